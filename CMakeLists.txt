@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.22)
+project(statgrove VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SG_WERROR "Treat warnings as errors" OFF)
+option(SG_TESTS "Build the tests" ON)
+set(SG_SANITIZE "" CACHE STRING "Value for -fsanitize, such as address,undefined")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(cmake/flags.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/proto.cmake)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
+  common/*.c common/*.cpp coordinator/*.c worker/*.c client/*.c launch/*.c)
+add_library(sg_objects OBJECT ${library_sources} ${proto_sources})
+target_include_directories(sg_objects PUBLIC . include)
+target_include_directories(sg_objects SYSTEM PUBLIC ${proto_output})
+target_compile_definitions(sg_objects PUBLIC SG_VERSION="${PROJECT_VERSION}")
+target_link_libraries(sg_objects PUBLIC sg_dependencies)
+
+# The shared library exports the public API alone; the executable and the tests reach inside.
+add_library(statgrove SHARED)
+target_link_libraries(statgrove PRIVATE sg_objects)
+target_include_directories(statgrove INTERFACE include)
+target_link_options(statgrove PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,text LINKER:--as-needed)
+set_target_properties(statgrove PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+add_library(sg_internal STATIC)
+target_link_libraries(sg_internal PUBLIC sg_objects)
+
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(statgrove_cli ${cli_sources})
+target_link_libraries(statgrove_cli PRIVATE sg_internal)
+set_target_properties(statgrove_cli PROPERTIES OUTPUT_NAME statgrove)
+
+if(SG_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,78 @@
+#include "cli/command.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_OPTIONS = 128, FIRST_OPTION_CODE = 256 };
+
+static _Noreturn void print_help(const sg_command *command, const sg_options *groups, size_t n_groups)
+{
+    sg_buf help = {0};
+    sg_buf_printf(&help, "%s\n\nUsage: statgrove %s %s\n\nOptions:\n", command->summary, command->name,
+                  command->usage);
+    for (size_t i = 0; i < n_groups; i++)
+        sg_options_describe(groups[i].table, &help);
+    sg_buf_printf(&help, "\nExample:\n  %s\n", command->example);
+    fwrite(help.data, 1, help.size, stdout);
+    sg_buf_release(&help);
+    exit(0);
+}
+
+/* getopt refused `word`. The tables know a better message, or another spelling of the name. */
+static sg_status refuse(const char *word, const sg_options *groups, size_t n_groups, sg_error *err)
+{
+    char name[64];
+    word += strspn(word, "-");
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
+    SG_TRY(sg_options_set(groups, n_groups, name, NULL, err));
+    return sg_fail(err, SG_EUSAGE, "--%s takes no value", name);
+}
+
+sg_status sg_cli_parse(sg_invocation *call, const sg_options *groups, size_t n_groups, sg_error *err)
+{
+    struct option known[MAX_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
+    int n_known = 1;
+    for (size_t i = 0; i < n_groups; i++) {
+        SG_TRY(sg_options_init(groups[i], err));
+        for (const sg_option *row = groups[i].table; row->name && n_known <= MAX_OPTIONS; row++, n_known++)
+            known[n_known] =
+                (struct option){row->name, row->type != SG_OPTION_FLAG, NULL, FIRST_OPTION_CODE + n_known};
+    }
+    for (int i = 1; i < call->argc && strcmp(call->argv[i], "--") != 0; i++) {
+        /* Other trainers spell their settings with underscores. */
+        char *word = call->argv[i];
+        for (size_t j = 2; strncmp(word, "--", 2) == 0 && word[j] && word[j] != '='; j++)
+            if (word[j] == '_')
+                word[j] = '-';
+    }
+    opterr = 0;
+    for (int code; (code = getopt_long(call->argc, call->argv, "h", known, NULL)) != -1;) {
+        if (code == 'h')
+            print_help(call->command, groups, n_groups);
+        if (code == '?' && optopt > 0 && optopt < FIRST_OPTION_CODE)
+            return sg_fail(err, SG_EUSAGE, "unknown option -%c", optopt);
+        if (code == '?')
+            return refuse(call->argv[optind - 1], groups, n_groups, err);
+        SG_TRY(sg_options_set(groups, n_groups, known[code - FIRST_OPTION_CODE].name, optarg, err));
+    }
+    call->operands = call->argv + optind;
+    call->n_operands = (size_t)(call->argc - optind);
+    return SG_OK;
+}
+
+void sg_cli_release(const sg_options *groups, size_t n_groups)
+{
+    for (size_t i = 0; i < n_groups; i++)
+        sg_options_release(groups[i]);
+}
+
+sg_status sg_cli_print_json(json_t *value, sg_error *err)
+{
+    if (!value)
+        return sg_fail_memory(err);
+    json_dumpf(value, stdout, JSON_ENCODE_ANY);
+    json_decref(value);
+    putchar('\n');
+    return SG_OK;
+}

@@ -1,0 +1,134 @@
+#include "common/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <libgen.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/system.h"
+
+sg_status sg_path_format(char out[PATH_MAX], sg_error *err, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    int length = vsnprintf(out, PATH_MAX, format, args);
+    va_end(args);
+    return length < PATH_MAX ? SG_OK : sg_fail(err, SG_ELIMIT, "the path %.80s... is too long", out);
+}
+
+sg_status sg_file_read(const char *path, size_t max_bytes, sg_buf *out, sg_error *err)
+{
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return sg_fail_errno(err, "cannot open %s", path);
+    size_t start = out->size, got;
+    char block[1 << 16];
+    while (out->size - start <= max_bytes && !out->failed && (got = fread(block, 1, sizeof block, stream)))
+        sg_buf_put(out, block, got);
+    sg_status rc = ferror(stream) ? sg_fail_errno(err, "cannot read %s", path) : sg_buf_status(out, err);
+    fclose(stream);
+    if (rc == SG_OK && out->size - start > max_bytes)
+        return sg_fail(err, SG_ELIMIT, "%s is larger than the limit of %zu bytes", path, max_bytes);
+    return rc;
+}
+
+sg_status sg_output_open(sg_output *output, const char *path, mode_t mode, sg_error *err)
+{
+    *output = (sg_output){.stream = stdout, .path = "the standard output"};
+    if (!path || strcmp(path, "-") == 0)
+        return SG_OK;
+    output->stream = NULL;
+    /* Renaming onto a link would replace the link, and onto a device the device. */
+    if (!realpath(path, output->path))
+        SG_TRY(sg_path_format(output->path, err, "%s", path));
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    int fd;
+    if (exists && !S_ISREG(old.st_mode)) {
+        fd = open(path, O_WRONLY | O_CLOEXEC);
+    } else {
+        SG_TRY(sg_path_format(output->temporary, err, "%s.%08x.tmp", output->path, (unsigned)sg_random_id()));
+        fd = open(output->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                  exists ? mode & old.st_mode : mode);
+    }
+    if (fd < 0)
+        return sg_fail_errno(err, "cannot write %s", path);
+    output->stream = fdopen(fd, "wb");
+    if (output->stream)
+        return SG_OK;
+    close(fd);
+    unlink(output->temporary);
+    return sg_fail_memory(err);
+}
+
+sg_status sg_output_close(sg_output *output, sg_status status, sg_error *err)
+{
+    if (!output->stream)
+        return status;
+    bool staged = output->temporary[0];
+    if (status == SG_OK &&
+        (fflush(output->stream) || ferror(output->stream) || (staged && fsync(fileno(output->stream)))))
+        status = sg_fail_errno(err, "cannot write %s", output->path);
+    if (output->stream != stdout)
+        fclose(output->stream);
+    output->stream = NULL;
+    if (!staged)
+        return status;
+    if (status == SG_OK && rename(output->temporary, output->path))
+        status = sg_fail_errno(err, "cannot write %s", output->path);
+    if (status == SG_OK)
+        return sg_file_sync_parent(output->path, err);
+    unlink(output->temporary);
+    return status;
+}
+
+sg_status sg_file_write(const char *path, sg_bytes bytes, mode_t mode, sg_error *err)
+{
+    sg_output output;
+    SG_TRY(sg_output_open(&output, path, mode, err));
+    if (bytes.size)
+        fwrite(bytes.data, 1, bytes.size, output.stream);
+    return sg_output_close(&output, SG_OK, err);
+}
+
+sg_status sg_file_sync_parent(const char *path, sg_error *err)
+{
+    char copy[PATH_MAX];
+    SG_TRY(sg_path_format(copy, err, "%s", path));
+    int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    sg_status rc = fd < 0 || fsync(fd) ? sg_fail_errno(err, "cannot sync the folder of %s", path) : SG_OK;
+    if (fd >= 0)
+        close(fd);
+    return rc;
+}
+
+sg_status sg_folder_make(const char *path, mode_t mode, sg_error *err)
+{
+    char prefix[PATH_MAX];
+    SG_TRY(sg_path_format(prefix, err, "%s/", path));
+    for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(prefix, mode) && errno != EEXIST)
+            return sg_fail_errno(err, "cannot make the folder %s", prefix);
+        *slash = '/';
+    }
+    return SG_OK;
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)
+{
+    (void)info, (void)kind, (void)place;
+    return remove(path);
+}
+
+sg_status sg_folder_remove(const char *path, sg_error *err)
+{
+    if (nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) && errno != ENOENT)
+        return sg_fail_errno(err, "cannot remove %s", path);
+    return SG_OK;
+}

@@ -1,0 +1,34 @@
+/* Whole-file reads, and output files that appear whole or not at all. */
+#ifndef SG_BASE_FILE_H
+#define SG_BASE_FILE_H
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+#include "common/base/bytes.h"
+
+/* Appends the file to *out. SG_ELIMIT past max_bytes. */
+SG_NODISCARD sg_status sg_file_read(const char *path, size_t max_bytes, sg_buf *out, sg_error *err);
+
+typedef struct {
+    FILE *stream;
+    char path[PATH_MAX], temporary[PATH_MAX]; /* No temporary for stdout, a pipe or a device. */
+} sg_output;
+
+/* NULL or "-" is stdout. `mode` is cut by the umask. */
+SG_NODISCARD sg_status sg_output_open(sg_output *output, const char *path, mode_t mode, sg_error *err);
+/* Publishes the file, durably, if `status` is SG_OK; otherwise discards it and returns `status`. */
+SG_NODISCARD sg_status sg_output_close(sg_output *output, sg_status status, sg_error *err);
+SG_NODISCARD sg_status sg_file_write(const char *path, sg_bytes bytes, mode_t mode, sg_error *err);
+
+/* Makes the entry of `path` in its folder survive a power cut. */
+SG_NODISCARD sg_status sg_file_sync_parent(const char *path, sg_error *err);
+/* Like mkdir -p. */
+SG_NODISCARD sg_status sg_folder_make(const char *path, mode_t mode, sg_error *err);
+/* Like rm -rf; does not follow links. */
+SG_NODISCARD sg_status sg_folder_remove(const char *path, sg_error *err);
+SG_NODISCARD sg_status sg_path_format(char out[PATH_MAX], sg_error *err, const char *format, ...)
+    SG_PRINTF(3);
+
+#endif

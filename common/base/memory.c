@@ -1,0 +1,88 @@
+#include "common/base/memory.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
+
+/* Sanitizers only watch what malloc hands out. */
+#ifdef __SANITIZE_ADDRESS__
+#define MAP_FROM SIZE_MAX
+#else
+#define MAP_FROM ((size_t)1 << 20)
+#endif
+
+struct sg_pool_item {
+    struct sg_pool_item *next;
+    size_t bytes;
+};
+
+static struct sg_pool_item *allocate(size_t bytes)
+{
+    if (bytes < MAP_FROM)
+        return calloc(1, bytes);
+    void *mapped = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED)
+        return NULL;
+    if (bytes >= HUGE_PAGE)
+        madvise(mapped, bytes, MADV_HUGEPAGE); /* Scattered rows would otherwise miss the TLB each time. */
+    return mapped;
+}
+
+void *sg_pool_alloc(sg_pool *pool, size_t count, size_t size)
+{
+    size_t bytes = 0;
+    bool fits = !__builtin_mul_overflow(count, size, &bytes) && bytes < SIZE_MAX / 2;
+    bytes += sizeof(struct sg_pool_item) + (size_t)2 * ALIGNMENT;
+    struct sg_pool_item *item = fits ? allocate(bytes) : NULL;
+    if (!item) {
+        pool->failed = true;
+        return NULL;
+    }
+    *item = (struct sg_pool_item){pool->items, bytes};
+    pool->items = item;
+    char *start = (char *)(item + 1);
+    return start + (-(uintptr_t)start & (ALIGNMENT - 1));
+}
+
+void *sg_pool_copy(sg_pool *pool, const void *from, size_t count, size_t size)
+{
+    void *copy = sg_pool_alloc(pool, count, size);
+    return copy && count ? memcpy(copy, from, count * size) : copy;
+}
+
+char *sg_pool_text(sg_pool *pool, const char *text)
+{
+    return sg_pool_copy(pool, text, strlen(text) + 1, 1);
+}
+
+void sg_pool_release(sg_pool *pool)
+{
+    struct sg_pool_item *item = pool->items;
+    *pool = (sg_pool){0}; /* First, since a pool may live in one of its own items. */
+    while (item) {
+        struct sg_pool_item *next = item->next;
+        if (item->bytes < MAP_FROM)
+            free(item);
+        else
+            munmap(item, item->bytes);
+        item = next;
+    }
+}
+
+bool sg_grow(void *array_address, size_t *capacity, size_t count, size_t size)
+{
+    if (count <= *capacity)
+        return true;
+    size_t wanted = SG_MAX(SG_MAX(count, 8), *capacity * 2);
+    void *array;
+    memcpy(&array, array_address, sizeof array);
+    array = reallocarray(array, wanted, size);
+    if (!array)
+        return false;
+    memcpy(array_address, &array, sizeof array);
+    *capacity = wanted;
+    return true;
+}

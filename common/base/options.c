@@ -1,0 +1,210 @@
+#include "common/base/options.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/memory.h"
+#include "common/base/number.h"
+
+enum { MAX_NAME = 64 };
+
+static void *field_of(sg_options options, const sg_option *row)
+{
+    return (char *)options.values + row->offset;
+}
+
+/* Edit distance, with '_' equal to '-'. */
+static size_t name_distance(const char *typed, const char *known)
+{
+    size_t length = strnlen(known, MAX_NAME), costs[MAX_NAME + 1];
+    for (size_t j = 0; j <= length; j++)
+        costs[j] = j;
+    for (; *typed; typed++) {
+        size_t diagonal = costs[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            bool same = *typed == known[j - 1] || (*typed == '_' && known[j - 1] == '-');
+            size_t cost = SG_MIN(diagonal + !same, SG_MIN(costs[j], costs[j - 1]) + 1);
+            diagonal = costs[j];
+            costs[j] = cost;
+        }
+    }
+    return costs[length];
+}
+
+void sg_suggestion_offer(sg_suggestion *suggestion, const char *known)
+{
+    size_t distance = name_distance(suggestion->typed, known);
+    if (distance <= 1 + strlen(known) / 3 && (!suggestion->best || distance < suggestion->distance))
+        *suggestion = (sg_suggestion){suggestion->typed, known, distance};
+}
+
+static sg_status check_range(const sg_option *row, double value, const char *text, sg_error *err)
+{
+    if (row->min == row->max || (value >= row->min && value <= row->max))
+        return SG_OK;
+    return sg_fail(err, SG_EUSAGE, "--%s must be from %.10g to %.10g, not %s", row->name, row->min, row->max,
+                   text);
+}
+
+static sg_status append_text(sg_text_list *list, const char *text, sg_error *err)
+{
+    char **items = reallocarray(list->items, list->count + 1, sizeof *items);
+    if (items)
+        list->items = items;
+    if (!items || !(items[list->count] = strdup(text)))
+        return sg_fail_memory(err);
+    list->count++;
+    return SG_OK;
+}
+
+static sg_status set_row(sg_options options, const sg_option *row, const char *text, sg_error *err)
+{
+    void *field = field_of(options, row);
+    if (row->type == SG_OPTION_FLAG) {
+        if (text && strcmp(text, "true") != 0 && strcmp(text, "false") != 0)
+            return sg_fail(err, SG_EUSAGE, "--%s is true or false, not '%s'", row->name, text);
+        *(bool *)field = !text || text[0] == 't';
+        return SG_OK;
+    }
+    if (!text)
+        return sg_fail(err, SG_EUSAGE, "--%s needs a value", row->name);
+    if (row->type == SG_OPTION_INT) {
+        char *end;
+        errno = 0;
+        int64_t value = strtoll(text, &end, 10);
+        if (errno || end == text || *end)
+            return sg_fail(err, SG_EUSAGE, "--%s needs a whole number, not '%s'", row->name, text);
+        SG_TRY(check_range(row, (double)value, text, err));
+        *(int64_t *)field = value;
+        return SG_OK;
+    }
+    if (row->type == SG_OPTION_REAL) {
+        double value;
+        if (!sg_parse_double(text, text + strlen(text), &value) || !isfinite(value))
+            return sg_fail(err, SG_EUSAGE, "--%s needs a number, not '%s'", row->name, text);
+        SG_TRY(check_range(row, value, text, err));
+        *(double *)field = value;
+        return SG_OK;
+    }
+    if (row->type == SG_OPTION_LIST)
+        return append_text(field, text, err);
+    char *copy = strdup(text);
+    if (!copy)
+        return sg_fail_memory(err);
+    free(*(char **)field);
+    *(char **)field = copy;
+    return SG_OK;
+}
+
+sg_status sg_options_init(sg_options options, sg_error *err)
+{
+    for (const sg_option *row = options.table; row->name; row++)
+        if (row->initial)
+            SG_TRY(set_row(options, row, row->initial, err));
+    return SG_OK;
+}
+
+void sg_options_release(sg_options options)
+{
+    for (const sg_option *row = options.table; row->name; row++) {
+        if (row->type == SG_OPTION_TEXT) {
+            char **text = field_of(options, row);
+            free(*text);
+            *text = NULL;
+        } else if (row->type == SG_OPTION_LIST) {
+            sg_text_list *list = field_of(options, row);
+            for (size_t i = 0; i < list->count; i++)
+                free(list->items[i]);
+            free(list->items);
+            *list = (sg_text_list){0};
+        }
+    }
+}
+
+sg_status sg_options_set(const sg_options *groups, size_t n_groups, const char *name, const char *text,
+                         sg_error *err)
+{
+    sg_suggestion nearest = {.typed = name};
+    for (size_t i = 0; i < n_groups; i++) {
+        for (const sg_option *row = groups[i].table; row->name; row++) {
+            sg_suggestion_offer(&nearest, row->name);
+            if (nearest.best && nearest.distance == 0)
+                return set_row(groups[i], row, text, err);
+        }
+    }
+    if (nearest.best)
+        return sg_fail(err, SG_EUSAGE, "unknown option --%s; did you mean --%s?", name, nearest.best);
+    return sg_fail(err, SG_EUSAGE, "unknown option --%s", name);
+}
+
+static json_t *list_to_json(const sg_text_list *list)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i++) {
+        if (json_array_append_new(array, json_string(list->items[i]))) {
+            json_decref(array);
+            return NULL;
+        }
+    }
+    return array;
+}
+
+json_t *sg_options_to_json(sg_options options)
+{
+    json_t *object = json_object();
+    for (const sg_option *row = options.table; row->name; row++) {
+        void *field = field_of(options, row);
+        if (row->type == SG_OPTION_TEXT && !*(char **)field)
+            continue;
+        json_t *value = row->type == SG_OPTION_FLAG   ? json_boolean(*(bool *)field)
+                        : row->type == SG_OPTION_INT  ? json_integer(*(int64_t *)field)
+                        : row->type == SG_OPTION_REAL ? json_real(*(double *)field)
+                        : row->type == SG_OPTION_TEXT ? json_string(*(char **)field)
+                                                      : list_to_json(field);
+        if (json_object_set_new(object, row->name, value)) {
+            json_decref(object);
+            return NULL;
+        }
+    }
+    return object;
+}
+
+static sg_status set_from_json(sg_options options, const char *name, json_t *value, sg_error *err)
+{
+    if (json_is_string(value))
+        return sg_options_set(&options, 1, name, json_string_value(value), err);
+    char text[40] = {0};
+    if (!json_is_number(value) && !json_is_boolean(value))
+        return sg_fail(err, SG_EUSAGE, "%s must be text, a number, true or false", name);
+    json_dumpb(value, text, sizeof text - 1, JSON_ENCODE_ANY);
+    return sg_options_set(&options, 1, name, text, err);
+}
+
+sg_status sg_options_from_json(sg_options options, json_t *object, sg_error *err)
+{
+    if (!json_is_object(object))
+        return sg_fail(err, SG_EUSAGE, "settings must be a JSON object");
+    const char *name;
+    json_t *value;
+    json_object_foreach (object, name, value) {
+        if (!json_is_array(value))
+            SG_TRY(set_from_json(options, name, value, err));
+        for (size_t i = 0; i < json_array_size(value); i++)
+            SG_TRY(set_from_json(options, name, json_array_get(value, i), err));
+    }
+    return SG_OK;
+}
+
+void sg_options_describe(const sg_option *table, sg_buf *out)
+{
+    for (const sg_option *row = table; row->name; row++) {
+        int width = SG_MAX(25 - (int)strlen(row->name), 0);
+        sg_buf_printf(out, "  --%s %-*s %s", row->name, width, row->placeholder ? row->placeholder : "",
+                      row->help);
+        if (row->initial)
+            sg_buf_printf(out, " Default: %s.", row->initial);
+        sg_buf_printf(out, "\n");
+    }
+}

@@ -1,0 +1,59 @@
+/* Settings as table rows. One table drives parsing, defaults, help, JSON and the reference pages. */
+#ifndef SG_BASE_OPTIONS_H
+#define SG_BASE_OPTIONS_H
+
+#include <jansson.h>
+
+#include "common/base/bytes.h"
+
+typedef struct {
+    char **items;
+    size_t count;
+} sg_text_list;
+
+typedef enum {
+    SG_OPTION_FLAG, /* bool */
+    SG_OPTION_INT,  /* int64_t */
+    SG_OPTION_REAL, /* double */
+    SG_OPTION_TEXT, /* char *, NULL until set */
+    SG_OPTION_LIST, /* sg_text_list; each use adds an item */
+} sg_option_type;
+
+/* A table ends with {0}. */
+typedef struct {
+    const char *name; /* As on the command line, without the dashes. */
+    sg_option_type type;
+    size_t offset;
+    const char *placeholder; /* "N", "FILE"; NULL for a flag. */
+    const char *initial;     /* The default as text, or NULL for zero. */
+    const char *help;
+    double min, max; /* Inclusive; unchecked when equal. */
+} sg_option;
+
+/* A table and the struct that it describes. */
+typedef struct {
+    const sg_option *table;
+    void *values;
+} sg_options;
+
+/* Sets the defaults in a zeroed struct. */
+SG_NODISCARD sg_status sg_options_init(sg_options options, sg_error *err);
+void sg_options_release(sg_options options);
+/* Sets the row `name` in whichever group has it; '_' may stand for '-', and NULL turns a flag on.
+ * SG_EUSAGE for a bad value, or for an unknown name, with the nearest known one. */
+SG_NODISCARD sg_status sg_options_set(const sg_options *groups, size_t n_groups, const char *name,
+                                      const char *text, sg_error *err);
+/* An object with a member for each row that has a value. NULL if memory is short or text is not UTF-8. */
+json_t *sg_options_to_json(sg_options options);
+SG_NODISCARD sg_status sg_options_from_json(sg_options options, json_t *object, sg_error *err);
+void sg_options_describe(const sg_option *table, sg_buf *out);
+
+/* Finds the known name nearest to a mistyped one. Start with {.typed = ...}; `best` stays NULL if none is
+ * close. */
+typedef struct {
+    const char *typed, *best;
+    size_t distance;
+} sg_suggestion;
+void sg_suggestion_offer(sg_suggestion *suggestion, const char *known);
+
+#endif
