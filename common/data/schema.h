@@ -1,0 +1,38 @@
+/* What the columns mean. Decided once over all shards, and stored in the model. */
+#ifndef SG_DATA_SCHEMA_H
+#define SG_DATA_SCHEMA_H
+
+#include <jansson.h>
+
+#include "common/base/bytes.h"
+#include "common/base/memory.h"
+
+enum { SG_MAX_FEATURES = 1 << 20, SG_MAX_CATEGORIES = 65000 };
+
+typedef enum { SG_FEATURE_NUMBER, SG_FEATURE_DATE, SG_FEATURE_CATEGORY } sg_feature_kind;
+
+typedef struct {
+    const char *name;
+    sg_feature_kind kind;
+    double offset; /* Subtracted before a number or date is rounded to float32. */
+    size_t n_categories;
+    const char **categories; /* By falling count, then by bytes. */
+} sg_feature;
+
+typedef struct {
+    size_t n_features;
+    sg_feature *features;
+    const char *label, *weight; /* Column names; weight may be NULL. */
+    size_t n_classes;           /* 0 for a numeric label. */
+    const char **classes;       /* Ordered by value. */
+    float absent_value;         /* What a sparse row leaves out: 0 or NaN. */
+    sg_pool pool;
+} sg_schema;
+
+/* Depends on nothing but the schema: no path, and no trace of how the rows were split or ordered. */
+json_t *sg_schema_to_json(const sg_schema *schema);
+/* Checks everything that it reads. */
+SG_NODISCARD sg_status sg_schema_from_json(json_t *json, sg_schema **out, sg_error *err);
+void sg_schema_free(sg_schema *schema);
+
+#endif

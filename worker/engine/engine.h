@@ -1,0 +1,28 @@
+/* The worker's half of one training job: it holds shards and turns each step's request into a partial.
+ * It reads its shards and computes, and does no other I/O. One thread at a time. */
+#ifndef SG_ENGINE_ENGINE_H
+#define SG_ENGINE_ENGINE_H
+
+#include "common/data/shard.h"
+
+typedef struct sg_engine sg_engine;
+
+typedef struct {
+    uint32_t index;        /* In the job. */
+    uint32_t set;          /* As for sg_trainer_new. */
+    const sg_shard *shard; /* Must live while it is assigned; may be read again at any step. */
+} sg_engine_shard;
+
+/* Histograms stay within histogram_bytes, or within what two nodes need if that is more. */
+SG_NODISCARD sg_status sg_engine_new(int n_threads, uint64_t histogram_bytes, sg_engine **out, sg_error *err);
+void sg_engine_free(sg_engine *engine);
+/* Replaces the shards, given by ascending index. Those that it has already stay loaded and binned; the others
+ * are loaded by the next request, which must be one from sg_trainer_begin. */
+SG_NODISCARD sg_status sg_engine_assign(sg_engine *engine, const sg_engine_shard *shards, size_t n_shards,
+                                        sg_error *err);
+/* Appends the partial. The request is checked. Another thread may set *cancel, which gives SG_ECANCELLED
+ * soon. After any failure the next request must be one from sg_trainer_begin. */
+SG_NODISCARD sg_status sg_engine_run(sg_engine *engine, sg_bytes request, const atomic_bool *cancel,
+                                     sg_buf *partial, sg_error *err);
+
+#endif
