@@ -1,0 +1,117 @@
+#include "common/base/log.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <utf8proc.h>
+
+#include "common/base/memory.h"
+
+static const char *const level_names[] = {"debug", "info", "warning", "error", "off"};
+
+static atomic_int least_level = SG_LOG_WARNING;
+static atomic_bool as_json;
+static pthread_mutex_t output_lock = PTHREAD_MUTEX_INITIALIZER;
+static sg_log_hook *output_hook;
+static void *output_context;
+
+const sg_option sg_log_options[] = {
+    {"log-level", SG_OPTION_TEXT, offsetof(sg_log_settings, level), "LEVEL", "info",
+     "Least severe entries to log: debug, info, warning, error or off."},
+    {"log-json", SG_OPTION_FLAG, offsetof(sg_log_settings, json), NULL, NULL,
+     "Log a JSON object on each line."},
+    {0},
+};
+
+sg_status sg_log_configure(const sg_log_settings *settings, sg_error *err)
+{
+    const char *name = settings->level ? settings->level : "info";
+    for (size_t level = 0; level < SG_COUNT(level_names); level++) {
+        if (strcmp(name, level_names[level]) == 0) {
+            sg_log_set_level((sg_log_level)level);
+            as_json = settings->json;
+            return SG_OK;
+        }
+    }
+    return sg_fail(err, SG_EUSAGE, "--log-level must be debug, info, warning, error or off, not '%s'", name);
+}
+
+void sg_log_set_level(sg_log_level least)
+{
+    least_level = (int)least;
+}
+
+void sg_log_set_hook(sg_log_hook *hook, void *context)
+{
+    pthread_mutex_lock(&output_lock);
+    output_hook = hook;
+    output_context = context;
+    pthread_mutex_unlock(&output_lock);
+}
+
+void sg_buf_printable(sg_buf *out, sg_bytes text)
+{
+    for (size_t at = 0; at < text.size;) {
+        utf8proc_int32_t code;
+        utf8proc_ssize_t size = utf8proc_iterate(text.data + at, (utf8proc_ssize_t)(text.size - at), &code);
+        if (size > 0 && utf8proc_category(code) != UTF8PROC_CATEGORY_CC) {
+            sg_buf_put(out, text.data + at, (size_t)size);
+            at += (size_t)size;
+        } else {
+            sg_buf_printf(out, "\\x%02x", text.data[at++]);
+        }
+    }
+    sg_buf_printf(out, "%s", "");
+}
+
+static void format_time(char *out, size_t size)
+{
+    struct timespec now;
+    struct tm utc;
+    clock_gettime(CLOCK_REALTIME, &now);
+    size_t used = strftime(out, size, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
+    snprintf(out + used, size - used, ".%03dZ", (int)(now.tv_nsec / 1000000));
+}
+
+static void format_line(sg_buf *line, const char *level, const char *text)
+{
+    char time[40];
+    format_time(time, sizeof time);
+    if (!as_json) {
+        sg_buf_printf(line, "%s %s: %s\n", time, level, text);
+        return;
+    }
+    json_t *entry = json_pack("{ssssss}", "time", time, "level", level, "message", text);
+    char *encoded = json_dumps(entry, 0);
+    if (encoded)
+        sg_buf_printf(line, "%s\n", encoded);
+    free(encoded);
+    json_decref(entry);
+}
+
+void sg_log(sg_log_level level, const char *format, ...)
+{
+    if ((int)level < least_level)
+        return;
+    char raw[4096];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(raw, sizeof raw, format, args);
+    va_end(args);
+    sg_buf text = {0}, line = {0};
+    sg_buf_printable(&text, sg_bytes_of_text(raw));
+    if (!text.failed)
+        format_line(&line, level_names[level], (const char *)text.data);
+    pthread_mutex_lock(&output_lock);
+    if (line.size && output_hook)
+        output_hook(output_context, (const char *)line.data);
+    else if (line.size)
+        fputs((const char *)line.data, stderr);
+    pthread_mutex_unlock(&output_lock);
+    sg_buf_release(&text);
+    sg_buf_release(&line);
+}

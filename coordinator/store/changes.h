@@ -1,0 +1,42 @@
+/* A batch of changes to the store, applied in order, all or none. Pure data: a core emits it, and the store
+ * or a simulator applies it. */
+#ifndef SG_STORE_CHANGES_H
+#define SG_STORE_CHANGES_H
+
+#include "common/base/blob.h"
+
+/* Keys are 1 to this many bytes, and sort as bytes. */
+enum { SG_MAX_KEY_SIZE = 500 };
+
+typedef enum { SG_CHANGE_PUT, SG_CHANGE_DELETE, SG_CHANGE_DELETE_PREFIX } sg_change_kind;
+
+typedef struct {
+    sg_change_kind kind;
+    sg_blob *key, *value;
+} sg_change;
+
+/* Starts as {0} and remembers a failed allocation. */
+typedef struct {
+    sg_change *items;
+    size_t count, capacity;
+    bool failed;
+} sg_changes;
+
+void sg_changes_put(sg_changes *changes, sg_bytes key, sg_bytes value);
+/* Takes the buffer's memory without a copy, and leaves it {0}. */
+void sg_changes_put_buf(sg_changes *changes, sg_bytes key, sg_buf *value);
+void sg_changes_put_blob(sg_changes *changes, sg_bytes key, sg_blob *value); /* Adds a reference. */
+void sg_changes_delete(sg_changes *changes, sg_bytes key);                   /* It need not exist. */
+void sg_changes_delete_prefix(sg_changes *changes, sg_bytes prefix);
+/* Appends `from`, and leaves it {0}. */
+void sg_changes_move(sg_changes *to, sg_changes *from);
+void sg_changes_release(sg_changes *changes);
+
+/* A number in a key, as 8 big-endian bytes, so that keys sort as the numbers do. */
+void sg_key_put_number(sg_buf *key, uint64_t number);
+uint64_t sg_key_get_number(sg_cursor *key);
+
+/* Is given stored records, in key order. The bytes last for the call. A failure ends the scan. */
+typedef sg_status sg_record_visitor(void *context, sg_bytes key, sg_bytes value, sg_error *err);
+
+#endif

@@ -1,0 +1,45 @@
+/* The coordinator's durable key-value store: a folder with an LMDB file of checksummed records.
+ * One thread at a time calls these; commits run on a thread of the store's own. See docs/store.md. */
+#ifndef SG_STORE_STORE_H
+#define SG_STORE_STORE_H
+
+#include "coordinator/store/changes.h"
+
+typedef struct sg_store sg_store;
+
+/* Creates the store if the folder is absent or empty; else checks all of it. Commits the next epoch.
+ * SG_EBUSY if it is open elsewhere, SG_ECORRUPT for any damage, SG_EVERSION for a newer format. */
+SG_NODISCARD sg_status sg_store_open(const char *folder, sg_store **out, sg_error *err);
+/* Tries to commit what was submitted; call sg_store_sync first to learn whether it did. Accepts NULL. */
+void sg_store_close(sg_store *store);
+/* Closes the store without waiting for commits and deletes it, with its folder if that holds nothing else.
+ * A crash on the way leaves the whole store or none. */
+SG_NODISCARD sg_status sg_store_destroy(sg_store *store, sg_error *err);
+
+typedef struct {
+    uint64_t id;    /* Random; tells this store from any other. */
+    uint64_t epoch; /* 1 in a new store, and greater at each open. */
+    uint64_t n_records, record_bytes, file_bytes, n_commits;
+} sg_store_info;
+sg_store_info sg_store_describe(sg_store *store);
+
+/* Reads see what is committed, and wait for a commit that is under way. */
+/* Appends the value to *out. SG_ENOTFOUND if there is none. */
+SG_NODISCARD sg_status sg_store_get(sg_store *store, sg_bytes key, sg_buf *out, sg_error *err);
+/* An empty prefix gives every record. The visitor must not call the store. */
+SG_NODISCARD sg_status sg_store_scan(sg_store *store, sg_bytes prefix, sg_record_visitor *visit,
+                                     void *context, sg_error *err);
+
+/* Queues the batch, leaves *changes {0} and returns at once. Batches become durable in order; those that
+ * queue up during one commit share the next. `ticket` is the caller's number for it, above all earlier ones.
+ * An empty batch is a barrier. A batch that had failed, or has a bad key, is refused whole. */
+SG_NODISCARD sg_status sg_store_submit(sg_store *store, sg_changes *changes, uint64_t ticket, sg_error *err);
+/* Readable when a commit has ended, until the next sg_store_poll. */
+int sg_store_fd(const sg_store *store);
+/* Sets *durable to the last durable ticket, or 0. Fails while commits fail, as on a full disk: the store
+ * keeps the batches and retries each second, so the caller may wait or give up. */
+SG_NODISCARD sg_status sg_store_poll(sg_store *store, uint64_t *durable, sg_error *err);
+/* Waits until all that was submitted is durable, or a commit fails. */
+SG_NODISCARD sg_status sg_store_sync(sg_store *store, sg_error *err);
+
+#endif
