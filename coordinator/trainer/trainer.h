@@ -8,6 +8,7 @@
 
 #include "common/stats/accumulator.h"
 #include "common/train/params.h"
+#include "common/train/phase.h"
 
 typedef struct sg_trainer sg_trainer;
 
@@ -16,8 +17,6 @@ typedef struct {
     sg_bytes request;
     sg_sink sink;
 } sg_step;
-
-typedef enum { SG_PHASE_READING, SG_PHASE_BINNING, SG_PHASE_BOOSTING, SG_PHASE_DONE } sg_phase;
 
 typedef struct {
     sg_phase phase;

@@ -1,0 +1,46 @@
+/* A training job: the settings, and where the rows are. */
+#ifndef SG_JOB_SPEC_H
+#define SG_JOB_SPEC_H
+
+#include "common/data/shard.h"
+#include "common/train/params.h"
+
+enum { SG_MAX_SETS = 64, SG_MAX_HOLDERS = 4096 };
+
+/* A custom head and metric. They are code, so they exist only in the process that made the job. */
+typedef struct sg_hooks sg_hooks;
+
+typedef struct {
+    char *name; /* For people, such as the model's file name. It is no part of the job's identity. */
+    sg_params params;
+    json_t *data_options; /* As sg_options_to_json gives them. Workers read the data they hold with these. */
+    sg_text_list set_names; /* "train", then the validation sets. */
+    /* By set, and in row order within a set. shard_sets is as for sg_trainer_new. */
+    size_t n_shards;
+    sg_shard **shards;
+    uint32_t *shard_sets;
+    /* If not 0 there are no shards here: the job trains on the data that this many workers hold. */
+    uint32_t n_holders;
+    uint32_t
+        n_workers_expected; /* A hint: so many are starting, and the first placement may wait for them. */
+    sg_buf initial_model;   /* A model file to continue from, or empty. */
+    json_t *fingerprint;    /* See fingerprint.h. NULL in a job that is neither stored nor sent. */
+    const sg_hooks *hooks;  /* Borrowed, and never encoded. */
+    size_t shards_capacity, shard_sets_capacity;
+} sg_job_spec;
+
+/* The spec starts with default settings, no set and no shard. */
+SG_NODISCARD sg_status sg_job_spec_new(sg_job_spec **out, sg_error *err);
+void sg_job_spec_free(sg_job_spec *spec); /* Accepts NULL. */
+/* Starts the next set. Names are distinct. */
+SG_NODISCARD sg_status sg_job_spec_add_set(sg_job_spec *spec, const char *name, sg_error *err);
+/* Adds the shard to the last set, and owns it from then on, even on failure. */
+SG_NODISCARD sg_status sg_job_spec_add_shard(sg_job_spec *spec, sg_shard *shard, sg_error *err);
+
+/* Appends the versioned form that is sent and stored. */
+SG_NODISCARD sg_status sg_job_spec_write(const sg_job_spec *spec, sg_buf *out, sg_error *err);
+/* Checks everything that it reads, but not whether the shards' paths may be read. SG_EVERSION for a spec from
+ * a build with another format or SG_ALGORITHM_VERSION. */
+SG_NODISCARD sg_status sg_job_spec_read(sg_bytes bytes, sg_job_spec **out, sg_error *err);
+
+#endif

@@ -1,0 +1,50 @@
+/* Where a job stands, as the coordinator tells it. */
+#ifndef SG_JOB_STATUS_H
+#define SG_JOB_STATUS_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/base/error.h"
+#include "common/train/phase.h"
+
+typedef enum {
+    SG_JOB_QUEUED,
+    SG_JOB_RUNNING,
+    SG_JOB_SUCCEEDED,
+    SG_JOB_FAILED,
+    SG_JOB_CANCELLED
+} sg_job_state;
+
+/* Starts as {0}, and owns a reference to each JSON value that is not NULL. Texts are UTF-8. */
+typedef struct {
+    uint64_t id;
+    char name[256];
+    sg_job_state state;
+    sg_phase phase;
+    char waiting_for[256]; /* Such as "a worker". Empty while the job makes progress. */
+    uint64_t n_rounds_done, n_rounds;
+    uint64_t n_rounds_durable; /* Committed to the store. */
+    uint64_t n_rounds_resumed; /* Restored from the store when the job last started. */
+    uint64_t n_workers;        /* That hold its shards. */
+    /* An array with sg_trainer_metrics for each of the latest rounds, ending with the last one done: those
+     * that the asker has not seen, and at least that last one. */
+    json_t *metrics;
+    json_t *data_report; /* Once the data is read. Large, so it may be left out unless asked for. */
+    sg_error failure;    /* The first cause, if the job failed. */
+} sg_job_status;
+
+static inline bool sg_job_is_over(sg_job_state state)
+{
+    return state >= SG_JOB_SUCCEEDED;
+}
+
+const char *sg_job_state_name(sg_job_state state);
+const char *sg_phase_name(sg_phase phase);
+void sg_job_status_release(sg_job_status *status);
+json_t *sg_job_status_to_json(const sg_job_status *status); /* NULL if memory is short. */
+/* Checks everything that it reads. Release *out afterwards, whatever it returned. */
+SG_NODISCARD sg_status sg_job_status_from_json(json_t *json, sg_job_status *out, sg_error *err);
+
+#endif
