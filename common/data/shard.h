@@ -6,10 +6,45 @@
 
 #include "common/data/chunk.h"
 #include "common/data/schema.h"
+#include "common/data/table.h"
 
 /* All that is needed to read one run of rows: a range of a file with its dialect and the data options,
  * or a slice of arrays in this process. A table's shards, in order, are its rows in order. */
 typedef struct sg_shard sg_shard;
+
+typedef struct {
+    sg_shard **items;
+    size_t count, capacity;
+} sg_shard_list;
+
+/* Appends the table's shards, at least one, to *shards, which starts as {0}. They do not depend on n_threads.
+ * Files are read through once, for fingerprints and safe cuts. A compressed file is one shard. Shards of
+ * files outlive their table; those of arrays do not. `schema` may be NULL; it helps to find the header. */
+SG_NODISCARD sg_status sg_table_split(const sg_table *table, const sg_schema *schema, int n_threads,
+                                      sg_shard_list *shards, sg_error *err);
+void sg_shard_list_release(sg_shard_list *shards); /* Frees the items too. */
+void sg_shard_free(sg_shard *shard);               /* Accepts NULL. */
+
+/* A description, without the rows, for another process or the store. Decoding checks it. */
+void sg_shard_encode(const sg_shard *shard, sg_buf *out);
+SG_NODISCARD sg_status sg_shard_decode(sg_bytes encoded, sg_shard **out, sg_error *err);
+
+/* Absolute, with links resolved. NULL for arrays and the standard input, which others must have shipped. */
+const char *sg_shard_path(const sg_shard *shard);
+uint64_t sg_shard_size(const sg_shard *shard); /* In bytes, as stored; a measure of the work in it. */
+/* Of the contents and of how they are read, not of the path. Free for a file; reads the slice of an array. */
+uint64_t sg_shard_fingerprint(const sg_shard *shard);
+uint64_t sg_shard_memory_bytes(const sg_shard *shard); /* An estimate of what its loaded rows take. */
+bool sg_shard_is_sparse(const sg_shard *shard);
+/* SG_OK if this process can load it; else says why: no such file, or other contents. Reads the range.
+ * sg_rows_load checks the contents too, and gives SG_ECORRUPT if they have changed. */
+SG_NODISCARD sg_status sg_shard_check(const sg_shard *shard, sg_error *err);
+
+/* Shipping. Appends the shard's bytes from `offset` on, `limit` at most; fewer means that they have ended. */
+SG_NODISCARD sg_status sg_shard_read(const sg_shard *shard, uint64_t offset, size_t limit, sg_buf *out,
+                                     sg_error *err);
+/* Gives a decoded shard all of its bytes, which it checks and then loads from. Empties *bytes in any case. */
+SG_NODISCARD sg_status sg_shard_attach(sg_shard *shard, sg_buf *bytes, sg_error *err);
 
 /* A shard in memory. Separate ones may be used from separate threads. */
 typedef struct sg_rows sg_rows;

@@ -1,0 +1,27 @@
+/* How to read a table: the settings that train, eval, predict and inspect share. */
+#ifndef SG_DATA_OPTIONS_H
+#define SG_DATA_OPTIONS_H
+
+#include "common/base/options.h"
+
+/* Text is NULL, and a list empty, where the reader is to work it out. */
+typedef struct {
+    char *label, *weight, *query;
+    sg_text_list categorical, ignore, na;
+    char *format, *delimiter, *decimal, *header, *encoding, *date_format;
+    char *absent, *index_base;
+    char *dtype;
+    int64_t columns, skip_lines;
+} sg_data_options;
+
+extern const sg_option sg_data_option_table[];
+
+static inline sg_options sg_data_options_group(sg_data_options *options)
+{
+    return (sg_options){sg_data_option_table, options};
+}
+
+/* `to` starts as {0}. Release it with sg_options_release, whatever this returned. */
+SG_NODISCARD sg_status sg_data_options_copy(sg_data_options *to, const sg_data_options *from, sg_error *err);
+
+#endif

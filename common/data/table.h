@@ -1,0 +1,16 @@
+/* What the rest of the library may ask of a table. */
+#ifndef SG_DATA_TABLE_H
+#define SG_DATA_TABLE_H
+
+#include <statgrove/data.h>
+
+#include "common/data/options.h"
+
+/* sg_table_from_files, with a copy of the options. */
+SG_NODISCARD sg_status sg_table_open(char *const *paths, size_t n_paths, const sg_data_options *options,
+                                     sg_table **out, sg_error *err);
+const sg_data_options *sg_table_options(const sg_table *table);
+/* Its files, with folders and globs expanded, sorted; "-" is the standard input. None for one in memory. */
+const sg_text_list *sg_table_paths(const sg_table *table);
+
+#endif
