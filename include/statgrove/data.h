@@ -7,31 +7,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include <statgrove/status.h>
+#include <statgrove/tensor.h>
 
 SG_BEGIN_DECLS
 
 typedef struct sg_table sg_table;
 struct ArrowArrayStream;
-
-/* Element types. The numbers are TensorFlow's. */
-typedef enum {
-    SG_FLOAT32 = 1,
-    SG_FLOAT64 = 2,
-    SG_INT32 = 3,
-    SG_UINT8 = 4,
-    SG_INT16 = 5,
-    SG_INT8 = 6,
-    SG_STRING = 7,
-    SG_COMPLEX64 = 8,
-    SG_INT64 = 9,
-    SG_BOOL = 10,
-    SG_UINT16 = 17,
-    SG_COMPLEX128 = 18,
-    SG_FLOAT16 = 19,
-    SG_UINT32 = 22,
-    SG_UINT64 = 23,
-} sg_dtype;
 
 /* The caller owns *out, which is NULL on failure. */
 
