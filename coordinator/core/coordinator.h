@@ -1,0 +1,107 @@
+/* The coordinator's core: members, jobs, placement and checkpoints. It has no socket, file, clock or thread,
+ * and the same events give the same effects. It does write to the log. One thread at a time. */
+#ifndef SG_CORE_COORDINATOR_H
+#define SG_CORE_COORDINATOR_H
+
+#include "common/job/spec.h"
+#include "common/job/status.h"
+#include "coordinator/core/service.h"
+
+typedef struct sg_coordinator sg_coordinator;
+
+/* What an operator may set. Zero stands for the default. */
+typedef struct {
+    double lease_s;          /* A worker that is silent for so long is lost. */
+    double checkpoint_s;     /* Finished rounds wait so long at most for their commit to start. */
+    double holder_wait_s;    /* A job fails when it has waited so long for data that only workers hold. */
+    int64_t max_shard_kills; /* A job fails when a shard has killed so many workers with no round between. */
+} sg_coordinator_settings;
+extern const sg_option sg_coordinator_options[];
+
+typedef struct {
+    sg_coordinator_settings settings;
+    uint64_t epoch; /* The store's, or 0 if there is no store: nothing is then encoded or committed. */
+    /* No workers will come but those that a job expects, so one that does not fit in their memory fails. */
+    bool closed;
+    const sg_service *service; /* May be NULL. Borrowed. */
+    /* May be NULL. Refuses a job whose files may not be read. Asked when it is submitted and started. */
+    sg_status (*admit)(void *context, const sg_job_spec *spec, sg_error *err);
+    void *admit_context;
+} sg_coordinator_config;
+
+typedef enum {
+    SG_COORDINATOR_TICK,     /* After each turn's other events, and at wake_at_ms. Starts jobs, commits. */
+    SG_COORDINATOR_MESSAGE,  /* peer, message */
+    SG_COORDINATOR_PROGRESS, /* peer: part of a large message came. */
+    SG_COORDINATOR_DISCONNECTED, /* peer */
+    SG_COORDINATOR_COMMITTED,    /* ticket; or error, if the commit has failed and will be retried. */
+    SG_COORDINATOR_SHARD_READ,   /* bytes or error: the outcome of effects.read. */
+} sg_coordinator_event_kind;
+
+/* All is borrowed. */
+typedef struct {
+    sg_coordinator_event_kind kind;
+    sg_peer peer;
+    const sg_message *message;
+    uint64_t ticket;
+    sg_blob *bytes;
+    const sg_error *error;
+} sg_coordinator_event;
+
+/* Starts as {0}. Steps add to it; the caller takes what it has dealt with out. */
+typedef struct {
+    sg_outbox send;
+    /* If commit_ticket is not 0, commit these, after all earlier ones. */
+    sg_changes commit;
+    uint64_t commit_ticket;
+    /* If `shard` is not NULL, a worker needs these bytes of it. Their reading must be the next event. */
+    struct {
+        const sg_shard *shard;
+        uint64_t offset;
+        size_t limit;
+    } read;
+    uint64_t wake_at_ms; /* Set by each tick. */
+} sg_coordinator_effects;
+void sg_coordinator_effects_release(sg_coordinator_effects *effects);
+
+SG_NODISCARD sg_status sg_coordinator_new(const sg_coordinator_config *config, uint64_t now_ms,
+                                          sg_coordinator **out, sg_error *err);
+void sg_coordinator_free(sg_coordinator *coordinator); /* Accepts NULL. */
+/* Give it every stored record, in key order, then call ..._restored, before anything else. */
+sg_record_visitor sg_coordinator_restore;
+SG_NODISCARD sg_status sg_coordinator_restored(sg_coordinator *coordinator, sg_error *err);
+/* A bad message or a failing job is no failure of the step. After a failure, only free the core. */
+SG_NODISCARD sg_status sg_coordinator_step(sg_coordinator *coordinator, const sg_coordinator_event *event,
+                                           uint64_t now_ms, sg_coordinator_effects *effects, sg_error *err);
+
+/* The job API for this process. Changes take effect, and start to be committed, at the next tick. */
+
+/* The spec is borrowed until the job is removed or the core freed. If its id is known, a job that is running
+ * or has succeeded stays as it is; any other takes this spec and goes on from its records. */
+SG_NODISCARD sg_status sg_coordinator_submit(sg_coordinator *coordinator, const sg_job_spec *spec,
+                                             uint64_t *id, sg_error *err);
+/* Jobs are listed oldest first. */
+size_t sg_coordinator_n_jobs(const sg_coordinator *coordinator);
+uint64_t sg_coordinator_job_id(const sg_coordinator *coordinator, size_t index);
+/* NULL for an unknown job, or for one whose stored spec this build cannot read. */
+const sg_job_spec *sg_coordinator_job_spec(const sg_coordinator *coordinator, uint64_t id);
+/* Metrics start at from_round, counted from 0, or at the last round if that is earlier. Release *out
+ * afterwards, whatever it returned. */
+SG_NODISCARD sg_status sg_coordinator_job_status(sg_coordinator *coordinator, uint64_t id,
+                                                 uint64_t from_round, sg_job_status *out, sg_error *err);
+/* The same without metrics and data report, so it is cheap and needs no release. */
+SG_NODISCARD sg_status sg_coordinator_job_summary(const sg_coordinator *coordinator, uint64_t id,
+                                                  sg_job_status *out, sg_error *err);
+/* Appends the model file of the rounds so far. */
+SG_NODISCARD sg_status sg_coordinator_job_model(sg_coordinator *coordinator, uint64_t id, sg_buf *out,
+                                                sg_error *err);
+/* Does nothing to a job that is over. Its records stay. */
+SG_NODISCARD sg_status sg_coordinator_cancel(sg_coordinator *coordinator, uint64_t id, sg_error *err);
+/* SG_EBUSY unless the job is over. */
+SG_NODISCARD sg_status sg_coordinator_remove(sg_coordinator *coordinator, uint64_t id, sg_error *err);
+/* Has the next tick commit all that there is. */
+void sg_coordinator_checkpoint(sg_coordinator *coordinator);
+/* See docs/cluster.md. NULL if memory is short. */
+json_t *sg_coordinator_status(const sg_coordinator *coordinator);
+
+#endif

@@ -1,0 +1,48 @@
+/* The shell around the coordinator's core: its socket, store, clock and file reads. It installs no signal
+ * handler, and the loop is the caller's:
+ *
+ *     while (!stop && sg_server_turn(server, fds, n_fds, 100, err) == SG_OK)
+ *         ... look at the job, at fds[i].revents, at child processes ...
+ */
+#ifndef SG_COORDINATOR_SERVER_H
+#define SG_COORDINATOR_SERVER_H
+
+#include "common/net/transport.h"
+#include "coordinator/core/coordinator.h"
+
+typedef struct sg_server sg_server;
+
+typedef struct {
+    sg_coordinator_settings settings;
+    const sg_net_settings *listen; /* NULL for no socket: see sg_server_deliver. */
+    const char *state_folder;      /* NULL for no store. */
+    const char *data_root;         /* Jobs read only under it. NULL allows any path. */
+    const sg_service *service;     /* May be NULL. */
+    /* It serves one caller's job on that caller's workers. A job that does not fit in their memory fails, and
+     * a commit that fails is a failure of the turn; otherwise both are waited out. */
+    bool closed;
+} sg_server_config;
+
+/* Restores the stored jobs. None starts before the first turn. */
+SG_NODISCARD sg_status sg_server_open(const sg_server_config *config, sg_server **out, sg_error *err);
+/* Rounds since the last commit are lost, unless sg_server_checkpoint came first. Accepts NULL. */
+void sg_server_close(sg_server *server);
+/* Closes it and deletes its store, without waiting for commits. */
+SG_NODISCARD sg_status sg_server_destroy(sg_server *server, sg_error *err);
+/* For the core's job API, between turns. */
+sg_coordinator *sg_server_core(sg_server *server);
+const char *sg_server_endpoint(const sg_server *server);
+
+/* Waits for work, for one of at most 8 `fds` or for max_wait_ms (-1 is no limit), then does what is due. */
+SG_NODISCARD sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, int max_wait_ms,
+                                      sg_error *err);
+/* Returns when all that has happened so far is durable. */
+SG_NODISCARD sg_status sg_server_checkpoint(sg_server *server, sg_error *err);
+
+/* With no socket, the caller carries the messages: it delivers those of its worker, takes a turn with no
+ * wait, and hands on and clears the letters in the outbox. Bulk bytes are shared, not copied. */
+SG_NODISCARD sg_status sg_server_deliver(sg_server *server, sg_peer peer, const sg_message *message,
+                                         sg_error *err);
+sg_outbox *sg_server_outbox(sg_server *server);
+
+#endif

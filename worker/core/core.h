@@ -1,0 +1,69 @@
+/* The worker's core: it joins the coordinator, keeps its lease, runs each step once and resends what was
+ * lost. It has no socket, file, clock or thread; reading and computing are tasks that its shell runs. It does
+ * write to the log. One thread at a time, but a task may run on another meanwhile.
+ *
+ * In one process with the coordinator: step CONNECTED once, then carry letters both ways and, whenever
+ * effects.task is set, run it and step TASK_DONE. No tick is needed, since nothing is lost there. */
+#ifndef SG_WORKER_CORE_H
+#define SG_WORKER_CORE_H
+
+#include "common/job/spec.h"
+#include "common/net/message.h"
+
+typedef struct sg_worker_core sg_worker_core;
+typedef struct sg_task sg_task;
+
+/* All is borrowed, and must outlive the core. */
+typedef struct {
+    uint64_t id; /* Not 0, and unlike any other worker's. */
+    const char *name;
+    uint32_t pid;
+    int n_threads;
+    uint64_t memory_bytes, memory_pool; /* Workers with the same pool share the bytes. */
+    bool once;                          /* Leave when the first job is over. */
+    /* The data that it holds, if any: the training table, then the validation tables, and their name. */
+    const sg_table *const *tables;
+    size_t n_tables;
+    const char *part;
+    /* Set only in the coordinator's own process: the one job, whose shards it then uses in place. */
+    const sg_job_spec *local_job;
+} sg_worker_config;
+
+typedef enum {
+    SG_WORKER_TICK,      /* At wake_at_ms. */
+    SG_WORKER_CONNECTED, /* At first, and after each break. */
+    SG_WORKER_DISCONNECTED,
+    SG_WORKER_MESSAGE,   /* message */
+    SG_WORKER_PROGRESS,  /* Part of a large message came. */
+    SG_WORKER_TASK_DONE, /* compute_us, which only serves the status. */
+    SG_WORKER_DRAIN,     /* Give the shards up and finish. */
+} sg_worker_event_kind;
+
+typedef struct {
+    sg_worker_event_kind kind;
+    const sg_message *message; /* Borrowed. */
+    uint64_t compute_us;
+} sg_worker_event;
+
+/* Starts as {0}. Steps add to it; the caller takes what it has dealt with out, and releases `send`. */
+typedef struct {
+    sg_outbox send;
+    sg_task *task;    /* Run it, then step TASK_DONE. There is one at a time, and it stays the core's. */
+    bool cancel_task; /* Its result is no longer wanted. Cleared when the next task is set. */
+    bool reconnect;   /* The coordinator is silent: dial afresh. */
+    bool finished;    /* Drained: send what is left and stop. */
+    uint64_t wake_at_ms;
+} sg_worker_effects;
+
+SG_NODISCARD sg_status sg_worker_core_new(const sg_worker_config *config, uint64_t now_ms,
+                                          sg_worker_core **out, sg_error *err);
+void sg_worker_core_free(sg_worker_core *core); /* Accepts NULL. No task may be running. */
+/* A bad message or a failing task is no failure of the step. After a failure, only free the core. */
+SG_NODISCARD sg_status sg_worker_core_step(sg_worker_core *core, const sg_worker_event *event,
+                                           uint64_t now_ms, sg_worker_effects *effects, sg_error *err);
+
+/* Ends soon once another thread, or a signal handler, sets *cancel. If the core did not ask for that, the job
+ * fails with SG_ECANCELLED, so a caller who means to resume it stops without stepping TASK_DONE. */
+void sg_task_run(sg_task *task, const atomic_bool *cancel);
+
+#endif
