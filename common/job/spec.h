@@ -21,10 +21,11 @@ typedef struct {
     uint32_t *shard_sets;
     /* If not 0 there are no shards here: the job trains on the data that this many workers hold. */
     uint32_t n_holders;
+    uint64_t salt; /* Tells jobs on held data apart, since whoever submits them cannot hash it. */
     uint32_t
         n_workers_expected; /* A hint: so many are starting, and the first placement may wait for them. */
     sg_buf initial_model;   /* A model file to continue from, or empty. */
-    json_t *fingerprint;    /* See fingerprint.h. NULL in a job that is neither stored nor sent. */
+    uint64_t id;            /* Set by sg_job_identify and by sg_job_spec_read; else 0. */
     const sg_hooks *hooks;  /* Borrowed, and never encoded. */
     size_t shards_capacity, shard_sets_capacity;
 } sg_job_spec;
@@ -32,10 +33,24 @@ typedef struct {
 /* The spec starts with default settings, no set and no shard. */
 SG_NODISCARD sg_status sg_job_spec_new(sg_job_spec **out, sg_error *err);
 void sg_job_spec_free(sg_job_spec *spec); /* Accepts NULL. */
+/* Whether `name` starts with just `length` of the letters, digits, "_" and "-" that a set may be named with.
+ */
+bool sg_is_set_name(const char *name, size_t length);
 /* Starts the next set. Names are distinct. */
 SG_NODISCARD sg_status sg_job_spec_add_set(sg_job_spec *spec, const char *name, sg_error *err);
 /* Adds the shard to the last set, and owns it from then on, even on failure. */
 SG_NODISCARD sg_status sg_job_spec_add_shard(sg_job_spec *spec, sg_shard *shard, sg_error *err);
+
+/* Adds a set with the table's shards. The first one gives the job its data options. */
+SG_NODISCARD sg_status sg_job_spec_add_table(sg_job_spec *spec, const char *name, const sg_table *table,
+                                             int n_threads, sg_error *err);
+SG_NODISCARD sg_status sg_job_spec_set_data_options(sg_job_spec *spec, const sg_data_options *options,
+                                                    sg_error *err);
+
+static inline sg_options sg_job_spec_params(const sg_job_spec *spec)
+{
+    return (sg_options){sg_param_table, (void *)&spec->params};
+}
 
 /* Appends the versioned form that is sent and stored. */
 SG_NODISCARD sg_status sg_job_spec_write(const sg_job_spec *spec, sg_buf *out, sg_error *err);

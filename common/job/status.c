@@ -1,0 +1,132 @@
+#include "common/job/status.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/job/fingerprint.h"
+
+static const char *const state_names[] = {"queued", "running", "succeeded", "failed", "cancelled"};
+static const char *const phase_names[] = {"reading", "binning", "boosting", "done"};
+
+static const struct {
+    const char *name;
+    size_t offset;
+} counters[] = {
+    {"round", offsetof(sg_job_status, n_rounds_done)},
+    {"rounds", offsetof(sg_job_status, n_rounds)},
+    {"durable_round", offsetof(sg_job_status, n_rounds_durable)},
+    {"resumed_round", offsetof(sg_job_status, n_rounds_resumed)},
+    {"workers", offsetof(sg_job_status, n_workers)},
+};
+
+const char *sg_job_state_name(sg_job_state state)
+{
+    return state_names[state];
+}
+
+const char *sg_phase_name(sg_phase phase)
+{
+    return phase_names[phase];
+}
+
+void sg_job_status_release(sg_job_status *status)
+{
+    json_decref(status->metrics);
+    json_decref(status->data_report);
+    *status = (sg_job_status){0};
+}
+
+/* Messages quote paths and cells, which may hold any bytes. */
+static json_t *printable_json(const char *text)
+{
+    sg_buf safe = {0};
+    sg_buf_printable(&safe, sg_bytes_of_text(text));
+    json_t *json = safe.failed ? NULL : json_string((const char *)safe.data);
+    sg_buf_release(&safe);
+    return json;
+}
+
+json_t *sg_job_status_to_json(const sg_job_status *status)
+{
+    char id[SG_JOB_ID_TEXT_SIZE];
+    json_t *json = json_pack("{ss so ss ss}", "id", sg_job_id_format(status->id, id), "name",
+                             printable_json(status->name), "state", state_names[status->state], "phase",
+                             phase_names[status->phase]);
+    int failed = 0;
+    for (size_t i = 0; i < SG_COUNT(counters); i++) {
+        const uint64_t *count = (const void *)((const char *)status + counters[i].offset);
+        failed |= json_object_set_new(json, counters[i].name, json_integer((json_int_t)*count));
+    }
+    if (status->waiting_for[0])
+        failed |= json_object_set_new(json, "waiting_for", printable_json(status->waiting_for));
+    if (status->metrics)
+        failed |= json_object_set(json, "metrics", status->metrics);
+    if (status->data_report)
+        failed |= json_object_set(json, "data", status->data_report);
+    if (status->failure.status != SG_OK)
+        failed |= json_object_set_new(json, "error",
+                                      json_pack("{ss so}", "status", sg_status_name(status->failure.status),
+                                                "message", printable_json(status->failure.message)));
+    if (!failed)
+        return json;
+    json_decref(json);
+    return NULL;
+}
+
+/* The place of `name` among the names, or n_names. */
+static size_t find_name(const char *name, const char *const *names, size_t n_names)
+{
+    size_t i = 0;
+    while (i < n_names && strcmp(names[i], name) != 0)
+        i++;
+    return i;
+}
+
+static bool read_failure(json_t *json, sg_error *out)
+{
+    const char *name, *message;
+    if (json_unpack(json, "{ss ss}", "status", &name, "message", &message))
+        return false;
+    sg_status status = SG_ECANCELLED;
+    while (status > SG_EINVAL && strcmp(sg_status_name(status), name) != 0)
+        status--;
+    sg_error_set(out, status, "%s", message);
+    return true;
+}
+
+static bool read_status(json_t *json, sg_job_status *out)
+{
+    const char *id, *name, *state, *phase, *waiting_for = "";
+    json_t *metrics = NULL, *report = NULL, *failure = NULL;
+    if (json_unpack(json, "{ss ss ss ss s?s s?o s?o s?o}", "id", &id, "name", &name, "state", &state, "phase",
+                    &phase, "waiting_for", &waiting_for, "metrics", &metrics, "data", &report, "error",
+                    &failure))
+        return false;
+    size_t state_index = find_name(state, state_names, SG_COUNT(state_names));
+    size_t phase_index = find_name(phase, phase_names, SG_COUNT(phase_names));
+    if (state_index == SG_COUNT(state_names) || phase_index == SG_COUNT(phase_names))
+        return false;
+    *out = (sg_job_status){.id = strtoull(id, NULL, 16),
+                           .state = (sg_job_state)state_index,
+                           .phase = (sg_phase)phase_index,
+                           .metrics = json_incref(metrics),
+                           .data_report = json_incref(report)};
+    snprintf(out->name, sizeof out->name, "%s", name);
+    snprintf(out->waiting_for, sizeof out->waiting_for, "%s", waiting_for);
+    for (size_t i = 0; i < SG_COUNT(counters); i++) {
+        json_t *count = json_object_get(json, counters[i].name);
+        if (!json_is_integer(count) || json_integer_value(count) < 0)
+            return false;
+        *(uint64_t *)(void *)((char *)out + counters[i].offset) = (uint64_t)json_integer_value(count);
+    }
+    return (!metrics || (json_is_array(metrics) && json_array_size(metrics) <= out->n_rounds_done)) &&
+           (!failure || read_failure(failure, &out->failure));
+}
+
+sg_status sg_job_status_from_json(json_t *json, sg_job_status *out, sg_error *err)
+{
+    *out = (sg_job_status){0};
+    return read_status(json, out) ? SG_OK : sg_fail(err, SG_ECORRUPT, "malformed job status");
+}

@@ -1,0 +1,57 @@
+/* Training: in this process, in local worker processes, or on a running cluster. All give the same model. */
+#ifndef STATGROVE_TRAIN_H
+#define STATGROVE_TRAIN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include <statgrove/data.h>
+#include <statgrove/model.h>
+
+SG_BEGIN_DECLS
+
+/* Settings, validation sets and a callback. It may serve many runs, one at a time. */
+typedef struct sg_training sg_training;
+
+/* The caller owns *out, which is NULL on failure. */
+SG_API SG_NODISCARD sg_status sg_training_new(sg_training **out, sg_error *err);
+SG_API void sg_training_free(sg_training *training); /* Accepts NULL. */
+
+/* Sets an option of `statgrove train` by its name without the dashes; '_' may stand for '-'.
+ *   - What shapes the model: "rounds", "max-depth", "head", ...
+ *   - Where to run: "threads"; "workers" and "executable"; "coordinator", "timeout" and "holders".
+ *   - "state", a folder for checkpoints. Without it there are none. The same call resumes from it.
+ *   - Data options, such as "label", but only for data that workers hold: a table has its own.
+ * SG_EUSAGE for a bad value, or for an unknown name, with the nearest known one. */
+SG_API SG_NODISCARD sg_status sg_training_set(sg_training *training, const char *name, const char *value,
+                                              sg_error *err);
+/* Borrows the table. `name` is made of letters, digits, '_' and '-'. With "holders" the table is NULL. */
+SG_API SG_NODISCARD sg_status sg_training_add_validation(sg_training *training, const char *name,
+                                                         const sg_table *table, sg_error *err);
+
+typedef struct {
+    const char *set, *name; /* Such as "valid" and "logloss". */
+    double value;
+} sg_metric_value;
+
+/* Valid during the call. */
+typedef struct {
+    const char *phase;        /* "queued", "reading", "binning", "boosting" or "done". */
+    const char *waiting_for;  /* Such as "a worker"; NULL while the job makes progress. */
+    uint64_t round, n_rounds; /* Finished, and wanted. */
+    int round_is_new;         /* 1 if this call reports `round`; 0 if it only says that time has passed. */
+    const sg_metric_value *metrics; /* Those of `round`, if it is new. */
+    size_t n_metrics;
+} sg_progress;
+
+/* Called on the thread of sg_train, for each round in order and several times a second between them. A result
+ * other than 0 stops the run with SG_ECANCELLED: checkpoints stay, and a job on a cluster goes on there. */
+typedef int sg_progress_callback(void *context, const sg_progress *progress);
+SG_API void sg_training_set_callback(sg_training *training, sg_progress_callback *callback, void *context);
+
+/* Trains on the table, which is NULL with "holders". The caller owns *out, which is NULL on failure. */
+SG_API SG_NODISCARD sg_status sg_train(const sg_training *training, const sg_table *table, sg_model **out,
+                                       sg_error *err);
+
+SG_END_DECLS
+#endif
