@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include <getopt.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,12 +30,18 @@ static sg_status refuse(const char *word, const sg_options *groups, size_t n_gro
     return sg_fail(err, SG_EUSAGE, "--%s takes no value", name);
 }
 
-sg_status sg_cli_parse(sg_invocation *call, const sg_options *groups, size_t n_groups, sg_error *err)
+static sg_status set_defaults(const sg_options *groups, size_t n_groups, sg_error *err)
+{
+    for (size_t i = 0; i < n_groups; i++)
+        SG_TRY(sg_options_init(groups[i], err));
+    return SG_OK;
+}
+
+static sg_status read_arguments(sg_invocation *call, const sg_options *groups, size_t n_groups, sg_error *err)
 {
     struct option known[MAX_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
     int n_known = 1;
     for (size_t i = 0; i < n_groups; i++) {
-        SG_TRY(sg_options_init(groups[i], err));
         for (const sg_option *row = groups[i].table; row->name && n_known <= MAX_OPTIONS; row++, n_known++)
             known[n_known] =
                 (struct option){row->name, row->type != SG_OPTION_FLAG, NULL, FIRST_OPTION_CODE + n_known};
@@ -46,7 +53,7 @@ sg_status sg_cli_parse(sg_invocation *call, const sg_options *groups, size_t n_g
             if (word[j] == '_')
                 word[j] = '-';
     }
-    opterr = 0;
+    opterr = optind = 0;
     for (int code; (code = getopt_long(call->argc, call->argv, "h", known, NULL)) != -1;) {
         if (code == 'h')
             print_help(call->command, groups, n_groups);
@@ -59,6 +66,32 @@ sg_status sg_cli_parse(sg_invocation *call, const sg_options *groups, size_t n_g
     call->operands = call->argv + optind;
     call->n_operands = (size_t)(call->argc - optind);
     return SG_OK;
+}
+
+sg_status sg_cli_parse(sg_invocation *call, const sg_options *groups, size_t n_groups, sg_error *err)
+{
+    SG_TRY(set_defaults(groups, n_groups, err));
+    return read_arguments(call, groups, n_groups, err);
+}
+
+sg_status sg_cli_apply_config(sg_invocation *call, const sg_options *groups, size_t n_groups,
+                              const char *path, sg_error *err)
+{
+    json_error_t problem;
+    json_t *config = json_load_file(path, JSON_REJECT_DUPLICATES, &problem);
+    if (!config)
+        return problem.line < 0
+                   ? sg_fail(err, SG_EIO, "%s", problem.text)
+                   : sg_fail(err, SG_EUSAGE, "%s, line %d: %s", path, problem.line, problem.text);
+    char name[PATH_MAX]; /* The release frees `path`. */
+    snprintf(name, sizeof name, "%s", path);
+    sg_cli_release(groups, n_groups);
+    sg_status rc = set_defaults(groups, n_groups, err);
+    if (rc == SG_OK)
+        rc = sg_options_apply_json(groups, n_groups, config, err);
+    json_decref(config);
+    SG_TRY(sg_error_wrap(err, rc, "%s", name));
+    return read_arguments(call, groups, n_groups, err);
 }
 
 void sg_cli_release(const sg_options *groups, size_t n_groups)

@@ -28,6 +28,9 @@ struct sg_command {
  * Call sg_cli_release afterwards, whatever it returned. */
 SG_NODISCARD sg_status sg_cli_parse(sg_invocation *call, const sg_options *groups, size_t n_groups,
                                     sg_error *err);
+/* After sg_cli_parse: sets the options in a JSON file, then those of the command line over them again. */
+SG_NODISCARD sg_status sg_cli_apply_config(sg_invocation *call, const sg_options *groups, size_t n_groups,
+                                           const char *path, sg_error *err);
 void sg_cli_release(const sg_options *groups, size_t n_groups);
 /* Prints the value and a line end on stdout, and releases it. NULL counts as a lack of memory. */
 SG_NODISCARD sg_status sg_cli_print_json(json_t *value, sg_error *err);

@@ -171,18 +171,19 @@ json_t *sg_options_to_json(sg_options options)
     return object;
 }
 
-static sg_status set_from_json(sg_options options, const char *name, json_t *value, sg_error *err)
+static sg_status set_from_json(const sg_options *groups, size_t n_groups, const char *name, json_t *value,
+                               sg_error *err)
 {
     if (json_is_string(value))
-        return sg_options_set(&options, 1, name, json_string_value(value), err);
+        return sg_options_set(groups, n_groups, name, json_string_value(value), err);
     char text[40] = {0};
     if (!json_is_number(value) && !json_is_boolean(value))
         return sg_fail(err, SG_EUSAGE, "%s must be text, a number, true or false", name);
     json_dumpb(value, text, sizeof text - 1, JSON_ENCODE_ANY);
-    return sg_options_set(&options, 1, name, text, err);
+    return sg_options_set(groups, n_groups, name, text, err);
 }
 
-sg_status sg_options_from_json(sg_options options, json_t *object, sg_error *err)
+sg_status sg_options_apply_json(const sg_options *groups, size_t n_groups, json_t *object, sg_error *err)
 {
     if (!json_is_object(object))
         return sg_fail(err, SG_EUSAGE, "settings must be a JSON object");
@@ -190,11 +191,16 @@ sg_status sg_options_from_json(sg_options options, json_t *object, sg_error *err
     json_t *value;
     json_object_foreach (object, name, value) {
         if (!json_is_array(value))
-            SG_TRY(set_from_json(options, name, value, err));
+            SG_TRY(set_from_json(groups, n_groups, name, value, err));
         for (size_t i = 0; i < json_array_size(value); i++)
-            SG_TRY(set_from_json(options, name, json_array_get(value, i), err));
+            SG_TRY(set_from_json(groups, n_groups, name, json_array_get(value, i), err));
     }
     return SG_OK;
+}
+
+sg_status sg_options_from_json(sg_options options, json_t *object, sg_error *err)
+{
+    return sg_options_apply_json(&options, 1, object, err);
 }
 
 void sg_options_describe(const sg_option *table, sg_buf *out)

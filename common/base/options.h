@@ -46,6 +46,9 @@ SG_NODISCARD sg_status sg_options_set(const sg_options *groups, size_t n_groups,
 /* An object with a member for each row that has a value. NULL if memory is short or text is not UTF-8. */
 json_t *sg_options_to_json(sg_options options);
 SG_NODISCARD sg_status sg_options_from_json(sg_options options, json_t *object, sg_error *err);
+/* The same, for an object whose members belong to several groups. */
+SG_NODISCARD sg_status sg_options_apply_json(const sg_options *groups, size_t n_groups, json_t *object,
+                                             sg_error *err);
 void sg_options_describe(const sg_option *table, sg_buf *out);
 
 /* Finds the known name nearest to a mistyped one. Start with {.typed = ...}; `best` stays NULL if none is
