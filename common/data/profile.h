@@ -6,7 +6,12 @@
 
 typedef struct sg_profile sg_profile;
 
-typedef enum { SG_LABEL_AUTO, SG_LABEL_NUMBER, SG_LABEL_CLASS } sg_label_use;
+typedef enum {
+    SG_LABEL_AUTO,
+    SG_LABEL_NUMBER,
+    SG_LABEL_CLASS,
+    SG_LABEL_DESCRIBE, /* For a report alone: no label is needed, nor anything to learn. */
+} sg_label_use;
 
 SG_NODISCARD sg_status sg_profile_new(sg_profile **out, sg_error *err);
 void sg_profile_free(sg_profile *profile);
@@ -22,6 +27,8 @@ SG_NODISCARD sg_status sg_profile_merge(sg_profile *profile, sg_bytes written, s
 SG_NODISCARD sg_status sg_profile_decide(const sg_profile *profile, sg_label_use label_use,
                                          uint64_t min_category_rows, sg_schema **out, sg_error *err);
 /* Rows, column types, missing shares and classes, for people and for scripts. */
+json_t *sg_profile_report_columns(const sg_profile *profile, const sg_schema *schema, size_t max_columns);
+/* The same, with as many columns as suit the start of a training log. */
 json_t *sg_profile_report(const sg_profile *profile, const sg_schema *schema);
 void sg_profile_report_text(json_t *report, sg_buf *out);
 

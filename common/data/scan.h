@@ -8,8 +8,8 @@
 
 typedef struct {
     const sg_chunk *chunk;
-    const sg_bytes *carried; /* Row i's carried cells, as text, start at carried[i * carry.count]. */
-    int thread;              /* Below n_threads; no two visits at once have the same. */
+    const sg_string *carried; /* Row i's carried cells, as text, start at carried[i * carry.count]. */
+    int thread;               /* Below n_threads; no two visits at once have the same. */
 } sg_scan_batch;
 
 typedef struct {

@@ -1,0 +1,65 @@
+/* What the text of one cell is: a number, a date, missing or words. */
+#ifndef SG_DATA_CELL_H
+#define SG_DATA_CELL_H
+
+#include "common/base/options.h"
+#include "common/data/date.h"
+#include "common/data/text.h"
+
+/* The numbers travel in profiles. */
+typedef enum {
+    SG_CELL_MISSING,
+    SG_CELL_PLACEHOLDER, /* "None", "?": missing among numbers, a category among words. */
+    SG_CELL_NUMBER,
+    SG_CELL_DATE,
+    SG_CELL_UNCLEAR_DATE, /* 01/02/2024 */
+    SG_CELL_DRESSED,      /* Meant as a number, but not one: "12 kg", "1,234.5", "#DIV/0!". */
+    SG_CELL_TEXT,
+    SG_CELL_KIND_COUNT
+} sg_cell_kind;
+
+/* How one file writes its values. */
+typedef struct {
+    char decimal; /* '.', ',', or 0 for whichever a cell clearly has. */
+    sg_date_order date_order;
+    const char *date_format; /* For strptime, or NULL. */
+    sg_text_list na;
+} sg_notation;
+
+enum { SG_CELL_NUMBER_SIZE = 32 };
+
+/* The text must be trimmed. Sets *value for a number or a date. */
+sg_cell_kind sg_cell_classify(const sg_notation *notation, sg_string text, double *value);
+/* The same, but quick: anything other than a number or a date is SG_CELL_TEXT. */
+sg_cell_kind sg_cell_value(const sg_notation *notation, sg_string text, double *value);
+bool sg_cell_is_na_number(const sg_notation *notation, double value);
+/* The decimal mark that a number with a fraction shows, '?' if it may separate thousands, else 0. */
+char sg_cell_decimal_mark(sg_string text);
+/* A number as a category or a class: whole ones have no point or exponent. */
+sg_string sg_cell_spell(double value, char out[SG_CELL_NUMBER_SIZE]);
+/* The one spelling of a category, in *out: normalized, and 12 for 12.0. */
+sg_string sg_cell_category(const sg_notation *notation, sg_string text, sg_buf *out);
+
+/* Reads a plain decimal of up to 15 digits, which one division rounds correctly, and returns its end; NULL
+ * for anything else. Some byte that is no digit must follow the text. */
+static inline const char *sg_scan_decimal(const char *at, char mark, double *out)
+{
+    static const double scales[2][16] = {
+        {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15},
+        {-1, -1e1, -1e2, -1e3, -1e4, -1e5, -1e6, -1e7, -1e8, -1e9, -1e10, -1e11, -1e12, -1e13, -1e14, -1e15}};
+    bool negative = *at == '-';
+    at += negative;
+    uint64_t digits = 0;
+    size_t n_whole = 0, n_decimals = 0;
+    for (; sg_is_digit(*at); n_whole++)
+        digits = digits * 10 + (uint64_t)(*at++ - '0');
+    if (*at == mark)
+        for (at++; sg_is_digit(*at); n_decimals++)
+            digits = digits * 10 + (uint64_t)(*at++ - '0');
+    if (!n_whole || n_whole + n_decimals > 15)
+        return NULL;
+    *out = (double)(int64_t)digits / scales[negative][n_decimals];
+    return at;
+}
+
+#endif
