@@ -21,6 +21,16 @@ static const struct {
     {"workers", offsetof(sg_job_status, n_workers)},
 };
 
+sg_status sg_job_outcome(const sg_job_status *status, sg_error *err)
+{
+    if (status->state == SG_JOB_SUCCEEDED)
+        return SG_OK;
+    if (status->state == SG_JOB_FAILED && status->failure.status != SG_OK)
+        return sg_fail(err, status->failure.status, "%s", status->failure.message);
+    char id[SG_JOB_ID_TEXT_SIZE];
+    return sg_fail(err, SG_ECANCELLED, "job %s was cancelled", sg_job_id_format(status->id, id));
+}
+
 const char *sg_job_state_name(sg_job_state state)
 {
     return state_names[state];

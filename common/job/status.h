@@ -40,6 +40,8 @@ static inline bool sg_job_is_over(sg_job_state state)
     return state >= SG_JOB_SUCCEEDED;
 }
 
+/* For a job that is over: SG_OK, the first cause of its failure, or SG_ECANCELLED. */
+SG_NODISCARD sg_status sg_job_outcome(const sg_job_status *status, sg_error *err);
 const char *sg_job_state_name(sg_job_state state);
 const char *sg_phase_name(sg_phase phase);
 void sg_job_status_release(sg_job_status *status);

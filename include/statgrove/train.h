@@ -44,13 +44,17 @@ typedef struct {
     size_t n_metrics;
 } sg_progress;
 
-/* Called on the thread of sg_train, for each round in order and several times a second between them. A result
- * other than 0 stops the run with SG_ECANCELLED: checkpoints stay, and a job on a cluster goes on there. */
+/* Called on the thread of sg_train: once for each round, in order, even for those that a resumed job had done
+ * before, and several times a second while that thread waits. A result other than 0 is sg_training_stop. */
 typedef int sg_progress_callback(void *context, const sg_progress *progress);
 SG_API void sg_training_set_callback(sg_training *training, sg_progress_callback *callback, void *context);
 
+/* Makes the run under way, or else the next one, end soon with SG_ECANCELLED. Checkpoints stay, and a job on
+ * a cluster goes on there. Safe in a signal handler and on any thread. */
+SG_API void sg_training_stop(sg_training *training);
+
 /* Trains on the table, which is NULL with "holders". The caller owns *out, which is NULL on failure. */
-SG_API SG_NODISCARD sg_status sg_train(const sg_training *training, const sg_table *table, sg_model **out,
+SG_API SG_NODISCARD sg_status sg_train(sg_training *training, const sg_table *table, sg_model **out,
                                        sg_error *err);
 
 SG_END_DECLS

@@ -1,0 +1,35 @@
+/* Runs one job to its end: in this process, on local workers or on a cluster, as the settings say. */
+#ifndef SG_LAUNCH_LAUNCH_H
+#define SG_LAUNCH_LAUNCH_H
+
+#include <statgrove/model.h>
+
+#include "launch/settings.h"
+#include "launch/watcher.h"
+
+typedef struct {
+    const sg_train_settings *settings;
+    sg_job_spec *spec;
+    sg_watcher watcher;
+    /* For checkpoints if the settings name no folder, or NULL for none. It is removed on success. */
+    const char *default_state;
+    /* Where the model goes: to this file or, if that is NULL, to *model. */
+    const char *model_path;
+    sg_model **model;
+} sg_launch;
+
+/* Both give SG_ECANCELLED if the watcher stops them, and a failed job's first cause. Release *status
+ * afterwards, whatever they returned. */
+SG_NODISCARD sg_status sg_launch_local(const sg_launch *launch, sg_job_status *status, sg_error *err);
+SG_NODISCARD sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_error *err);
+
+static inline sg_status sg_launch_run(const sg_launch *launch, sg_job_status *status, sg_error *err)
+{
+    return launch->settings->net.endpoint ? sg_launch_remote(launch, status, err)
+                                          : sg_launch_local(launch, status, err);
+}
+
+/* Takes a model file's bytes to where the launch wants the model. */
+SG_NODISCARD sg_status sg_launch_deliver(const sg_launch *launch, sg_bytes model_file, sg_error *err);
+
+#endif

@@ -1,0 +1,23 @@
+/* A job on a running cluster: submit it, follow it and fetch its model. */
+#include "launch/client.h"
+#include "launch/launch.h"
+
+sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_error *err)
+{
+    *status = (sg_job_status){0};
+    sg_job_client client;
+    sg_blob *model = NULL;
+    sg_status rc = sg_job_client_open(&client, &launch->settings->net, &launch->watcher, err);
+    if (rc == SG_OK)
+        rc = sg_job_client_submit(&client, launch->spec, status, err);
+    if (rc == SG_OK)
+        rc = sg_job_client_follow(&client, status, err);
+    if (rc == SG_OK)
+        rc = sg_job_client_bytes(&client, sg_ClusterType_MSG_JOB_MODEL, (sg_JobRequest){.job = status->id},
+                                 &model, err);
+    sg_job_client_close(&client);
+    if (rc == SG_OK)
+        rc = sg_launch_deliver(launch, sg_blob_bytes(model), err);
+    sg_blob_unref(model);
+    return rc;
+}

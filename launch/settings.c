@@ -1,0 +1,79 @@
+#include "launch/settings.h"
+
+#include <string.h>
+
+#include "common/base/system.h"
+
+#define FIELD(name) offsetof(sg_run_options, name)
+
+static const sg_option run_table[] = {
+    {"threads", SG_OPTION_INT, FIELD(threads), "N", NULL,
+     "Threads in all, shared among --workers; as many as the CPUs unless set.", 0, 4096},
+    {"workers", SG_OPTION_INT, FIELD(workers), "N", NULL, "Train in so many processes on this machine.", 0,
+     1024},
+    {"executable", SG_OPTION_TEXT, FIELD(executable), "FILE", NULL,
+     "The statgrove program that --workers starts."},
+    {"state", SG_OPTION_TEXT, FIELD(state), "DIR", NULL,
+     "A folder for checkpoints that stays when the job is done."},
+    {"holders", SG_OPTION_INT, FIELD(holders), "N", NULL,
+     "With --coordinator: train on the data that so many workers hold.", 0, SG_MAX_HOLDERS},
+    {0},
+};
+
+void sg_train_settings_groups(sg_train_settings *settings, sg_options groups[SG_N_TRAIN_GROUPS])
+{
+    groups[0] = sg_data_options_group(&settings->data);
+    groups[1] = (sg_options){sg_param_table, &settings->params};
+    groups[2] = (sg_options){run_table, &settings->run};
+    groups[3] = (sg_options){sg_dial_options, &settings->net};
+    groups[4] = (sg_options){sg_coordinator_options, &settings->coordinator};
+}
+
+sg_status sg_train_settings_check(const sg_train_settings *settings, bool has_data, sg_error *err)
+{
+    const sg_run_options *run = &settings->run;
+    if (settings->net.endpoint && run->workers)
+        return sg_fail(err, SG_EUSAGE,
+                       "--workers starts a cluster and --coordinator uses one: give only one");
+    if (settings->net.endpoint && run->state)
+        return sg_fail(err, SG_EUSAGE, "--state does not go with --coordinator, which keeps the checkpoints");
+    if (run->holders && !settings->net.endpoint)
+        return sg_fail(err, SG_EUSAGE, "--holders needs --coordinator");
+    if (run->holders && has_data)
+        return sg_fail(err, SG_EUSAGE, "--holders trains on the workers' own data, so it takes none here");
+    if (!run->holders && !has_data)
+        return sg_fail(err, SG_EUSAGE, "no data to train on");
+    return SG_OK;
+}
+
+static sg_status copy_params(const sg_params *params, sg_job_spec *spec, sg_error *err)
+{
+    json_t *json = sg_options_to_json((sg_options){sg_param_table, (void *)params});
+    if (!json)
+        return sg_fail(err, SG_EUSAGE, "the settings must be UTF-8 text");
+    sg_status rc = sg_options_from_json(sg_job_spec_params(spec), json, err);
+    json_decref(json);
+    return rc;
+}
+
+sg_status sg_train_settings_job(const sg_train_settings *settings, const char *name,
+                                const sg_named_table *sets, size_t n_sets, sg_job_spec **out, sg_error *err)
+{
+    SG_TRY(sg_job_spec_new(out, err));
+    sg_job_spec *spec = *out;
+    if (!(spec->name = strdup(name)))
+        return sg_fail_memory(err);
+    SG_TRY(copy_params(&settings->params, spec, err));
+    spec->n_holders = (uint32_t)settings->run.holders;
+    spec->n_workers_expected = (uint32_t)settings->run.workers;
+    if (spec->n_holders)
+        SG_TRY(sg_job_spec_set_data_options(spec, &settings->data, err));
+    int n_threads = sg_thread_count(settings->run.threads);
+    for (size_t i = 0; i < n_sets; i++) {
+        if (!sets[i].table != (spec->n_holders > 0))
+            return sg_fail(err, SG_EUSAGE, "either workers hold every set, or each has a table");
+        SG_TRY(sets[i].table ? sg_job_spec_add_table(spec, sets[i].name, sets[i].table, n_threads, err)
+                             : sg_job_spec_add_set(spec, sets[i].name, err));
+    }
+    return SG_OK;
+}

@@ -1,0 +1,39 @@
+/* Every option of a training run, for the command line and the C API alike. */
+#ifndef SG_LAUNCH_SETTINGS_H
+#define SG_LAUNCH_SETTINGS_H
+
+#include "common/net/transport.h"
+#include "coordinator/core/coordinator.h"
+
+/* Where a job runs. None of it changes the model. */
+typedef struct {
+    int64_t threads, workers, holders;
+    char *state, *executable;
+} sg_run_options;
+
+typedef struct {
+    sg_data_options data;
+    sg_params params;
+    sg_run_options run;
+    sg_net_settings net;
+    sg_coordinator_settings coordinator; /* Of the one that a local run has inside. */
+} sg_train_settings;
+
+enum { SG_N_TRAIN_GROUPS = 5 };
+void sg_train_settings_groups(sg_train_settings *settings, sg_options groups[SG_N_TRAIN_GROUPS]);
+/* SG_EUSAGE for options that exclude each other. */
+SG_NODISCARD sg_status sg_train_settings_check(const sg_train_settings *settings, bool has_data,
+                                               sg_error *err);
+
+typedef struct {
+    const char *name;
+    const sg_table *table; /* NULL if workers hold it. */
+} sg_named_table;
+
+/* Makes the job for the training table, which comes first, and the validation tables. Free *out afterwards,
+ * whatever it returned, and before the tables. */
+SG_NODISCARD sg_status sg_train_settings_job(const sg_train_settings *settings, const char *name,
+                                             const sg_named_table *sets, size_t n_sets, sg_job_spec **out,
+                                             sg_error *err);
+
+#endif

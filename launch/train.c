@@ -1,0 +1,148 @@
+/* The public training API, over the launchers. */
+#include <statgrove/train.h>
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "launch/launch.h"
+
+struct sg_training {
+    sg_train_settings settings;
+    sg_options groups[SG_N_TRAIN_GROUPS];
+    bool has_data_options;
+    sg_named_table sets[SG_MAX_SETS]; /* The first is the training table of the current run. */
+    size_t n_sets;
+    sg_pool names;
+    sg_progress_callback *callback;
+    void *context;
+    atomic_bool stop;
+    uint64_t n_rounds_told;
+};
+
+sg_status sg_training_new(sg_training **out, sg_error *err)
+{
+    sg_training *training = calloc(1, sizeof *training);
+    *out = NULL;
+    if (!training)
+        return sg_fail_memory(err);
+    training->n_sets = 1;
+    sg_train_settings_groups(&training->settings, training->groups);
+    for (size_t i = 0; i < SG_N_TRAIN_GROUPS; i++) {
+        sg_status rc = sg_options_init(training->groups[i], err);
+        if (rc != SG_OK) {
+            sg_training_free(training);
+            return rc;
+        }
+    }
+    *out = training;
+    return SG_OK;
+}
+
+void sg_training_free(sg_training *training)
+{
+    if (!training)
+        return;
+    for (size_t i = 0; i < SG_N_TRAIN_GROUPS; i++)
+        sg_options_release(training->groups[i]);
+    sg_pool_release(&training->names);
+    free(training);
+}
+
+sg_status sg_training_set(sg_training *training, const char *name, const char *value, sg_error *err)
+{
+    /* The first group has the data options. */
+    if (sg_options_set(training->groups + 1, SG_N_TRAIN_GROUPS - 1, name, value, NULL) == SG_OK)
+        return SG_OK;
+    SG_TRY(sg_options_set(training->groups, SG_N_TRAIN_GROUPS, name, value, err));
+    training->has_data_options = true;
+    return SG_OK;
+}
+
+sg_status sg_training_add_validation(sg_training *training, const char *name, const sg_table *table,
+                                     sg_error *err)
+{
+    if (training->n_sets == SG_MAX_SETS)
+        return sg_fail(err, SG_ELIMIT, "a job has at most %d validation sets", SG_MAX_SETS - 1);
+    const char *copy = sg_pool_text(&training->names, name);
+    if (!copy)
+        return sg_fail_memory(err);
+    training->sets[training->n_sets++] = (sg_named_table){copy, table};
+    return SG_OK;
+}
+
+void sg_training_set_callback(sg_training *training, sg_progress_callback *callback, void *context)
+{
+    training->callback = callback;
+    training->context = context;
+}
+
+void sg_training_stop(sg_training *training)
+{
+    training->stop = true;
+}
+
+static void tell(sg_training *training, const sg_progress *progress)
+{
+    if (!training->stop && training->callback(training->context, progress))
+        training->stop = true;
+}
+
+static void tell_round(sg_training *training, sg_progress progress, json_t *sets)
+{
+    sg_metric_value values[SG_MAX_SETS * 16];
+    const char *set, *name;
+    json_t *metrics, *value;
+    json_object_foreach (sets, set, metrics)
+        json_object_foreach (metrics, name, value)
+            if (progress.n_metrics < SG_COUNT(values))
+                values[progress.n_metrics++] =
+                    (sg_metric_value){set, name, json_is_number(value) ? json_number_value(value) : NAN};
+    progress.round = ++training->n_rounds_told;
+    progress.round_is_new = 1;
+    progress.metrics = values;
+    tell(training, &progress);
+}
+
+static void relay(void *context, const sg_job_status *status)
+{
+    sg_training *training = context;
+    sg_progress progress = {.phase = status->state == SG_JOB_QUEUED ? "queued" : sg_phase_name(status->phase),
+                            .waiting_for = status->waiting_for[0] ? status->waiting_for : NULL,
+                            .round = training->n_rounds_told,
+                            .n_rounds = status->n_rounds};
+    /* After a coordinator's restart the job repeats rounds, which the caller has had already. */
+    if (status->n_rounds_done <= training->n_rounds_told)
+        tell(training, &progress);
+    uint64_t first = status->n_rounds_done - json_array_size(status->metrics);
+    for (uint64_t round = training->n_rounds_told; round < status->n_rounds_done; round++)
+        tell_round(training, progress, round < first ? NULL : json_array_get(status->metrics, round - first));
+}
+
+static sg_status run(sg_training *training, const sg_table *table, sg_job_spec **spec, sg_model **out,
+                     sg_error *err)
+{
+    SG_TRY(sg_train_settings_check(&training->settings, table != NULL, err));
+    if (table && training->has_data_options)
+        return sg_fail(err, SG_EUSAGE, "a table has its own data options: set them with sg_table_set_option");
+    training->sets[0] = (sg_named_table){"train", table};
+    training->n_rounds_told = 0;
+    SG_TRY(sg_train_settings_job(&training->settings, "", training->sets, training->n_sets, spec, err));
+    sg_launch launch = {.settings = &training->settings, .spec = *spec, .model = out};
+    launch.watcher = (sg_watcher){.stop = &training->stop};
+    if (training->callback)
+        launch.watcher = (sg_watcher){relay, training, true, &training->stop};
+    sg_job_status status;
+    sg_status rc = sg_launch_run(&launch, &status, err);
+    sg_job_status_release(&status);
+    return rc;
+}
+
+sg_status sg_train(sg_training *training, const sg_table *table, sg_model **out, sg_error *err)
+{
+    *out = NULL;
+    sg_job_spec *spec = NULL;
+    sg_status rc = run(training, table, &spec, out, err);
+    sg_job_spec_free(spec);
+    training->stop = false;
+    return rc;
+}
