@@ -41,10 +41,16 @@ sg_blob *sg_blob_ref(sg_blob *blob)
     return blob;
 }
 
-void sg_blob_unref(sg_blob *blob)
+sg_buf sg_blob_recycle(sg_blob *blob)
 {
     if (!blob || atomic_fetch_sub_explicit(&blob->n_references, 1, memory_order_acq_rel) > 1)
-        return;
-    sg_buf_release(&blob->bytes);
+        return (sg_buf){0};
+    sg_buf memory = {.data = blob->bytes.data, .capacity = blob->bytes.capacity};
     free(blob);
+    return memory;
+}
+
+void sg_blob_unref(sg_blob *blob)
+{
+    free(sg_blob_recycle(blob).data);
 }

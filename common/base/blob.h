@@ -13,5 +13,8 @@ SG_NODISCARD sg_status sg_blob_copy(sg_bytes bytes, sg_blob **out, sg_error *err
 sg_bytes sg_blob_bytes(const sg_blob *blob);
 sg_blob *sg_blob_ref(sg_blob *blob);
 void sg_blob_unref(sg_blob *blob);
+/* Drops a reference. If it was the last, returns the memory as an empty buffer, whose pages are already
+ * mapped; else {0}. */
+sg_buf sg_blob_recycle(sg_blob *blob);
 
 #endif

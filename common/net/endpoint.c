@@ -1,0 +1,91 @@
+#include "common/net/endpoint.h"
+
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/un.h>
+
+#include "common/net/transport.h"
+
+enum { MAX_HOST_SIZE = 256, MAX_PORT = 65535 };
+
+#define INSECURE_OPTION                                                                                      \
+    {                                                                                                        \
+        "insecure", SG_OPTION_FLAG, offsetof(sg_net_settings, insecure), NULL, NULL,                         \
+            "No cluster key and no encryption. Both ends must agree."                                        \
+    }
+
+const sg_option sg_listen_options[] = {
+    {"listen", SG_OPTION_TEXT, offsetof(sg_net_settings, endpoint), "ENDPOINT", SG_DEFAULT_ENDPOINT,
+     "HOST:PORT or ipc://PATH to listen at. 0.0.0.0:PORT lets other hosts in."},
+    INSECURE_OPTION,
+    {0},
+};
+
+const sg_option sg_dial_options[] = {
+    {"coordinator", SG_OPTION_TEXT, offsetof(sg_net_settings, endpoint), "ENDPOINT", NULL,
+     "The coordinator, as HOST:PORT or ipc://PATH. A local one is at " SG_DEFAULT_ENDPOINT "."},
+    INSECURE_OPTION,
+    {"timeout", SG_OPTION_REAL, offsetof(sg_net_settings, timeout_s), "SECONDS", "30",
+     "How long to wait for the coordinator; 0 is for ever.", 0, 1e9},
+    {0},
+};
+
+const char *sg_endpoint_ipc_path(const char *endpoint)
+{
+    return strncmp(endpoint, "ipc://", 6) == 0 ? endpoint + 6 : NULL;
+}
+
+static bool made_of(const char *text, const char *allowed)
+{
+    return *text && !text[strspn(text, allowed)];
+}
+
+static bool is_port(const char *port, bool to_listen)
+{
+    if (strcmp(port, "*") == 0)
+        return to_listen;
+    long number = strtol(port, NULL, 10);
+    return made_of(port, "0123456789") && strlen(port) <= 5 && number <= MAX_PORT && (number || to_listen);
+}
+
+static bool is_name(const char *host)
+{
+    return made_of(host, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_");
+}
+
+static sg_status resolve(char host[MAX_HOST_SIZE], sg_error *err)
+{
+    struct addrinfo *found;
+    int failure = getaddrinfo(host, NULL, &(struct addrinfo){.ai_family = AF_INET}, &found);
+    if (failure)
+        return sg_fail(err, SG_EIO, "cannot find the address of %s: %s", host, gai_strerror(failure));
+    getnameinfo(found->ai_addr, found->ai_addrlen, host, MAX_HOST_SIZE, NULL, 0, NI_NUMERICHOST);
+    freeaddrinfo(found);
+    return SG_OK;
+}
+
+sg_status sg_endpoint_parse(const char *text, bool to_listen, char out[SG_ENDPOINT_SIZE], sg_error *err)
+{
+    const char *path = sg_endpoint_ipc_path(text);
+    size_t max_path = sizeof((struct sockaddr_un *)0)->sun_path - 1;
+    if (path && (!*path || strlen(path) > max_path))
+        return sg_fail(err, SG_EUSAGE, "the path in '%s' must have 1 to %zu bytes", text, max_path);
+    if (path) {
+        snprintf(out, SG_ENDPOINT_SIZE, "%s", text);
+        return SG_OK;
+    }
+    const char *address = strncmp(text, "tcp://", 6) == 0 ? text + 6 : text, *colon = strrchr(address, ':');
+    char host[MAX_HOST_SIZE] = "";
+    if (colon && colon - address < MAX_HOST_SIZE)
+        memcpy(host, address, (size_t)(colon - address));
+    bool numeric = (host[0] == '[' && colon[-1] == ']') || (to_listen && strcmp(host, "*") == 0);
+    if (!colon || !(numeric || is_name(host)) || !is_port(colon + 1, to_listen))
+        return sg_fail(err, SG_EUSAGE, "'%s' is not an endpoint; write HOST:PORT, [IPV6]:PORT or ipc://PATH",
+                       text);
+    if (to_listen && !numeric)
+        SG_TRY(resolve(host, err));
+    snprintf(out, SG_ENDPOINT_SIZE, "tcp://%s:%.5s", host, colon + 1);
+    return SG_OK;
+}

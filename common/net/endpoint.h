@@ -1,0 +1,18 @@
+/* From what a user types to what ZeroMQ takes. */
+#ifndef SG_NET_ENDPOINT_H
+#define SG_NET_ENDPOINT_H
+
+#include "common/base/error.h"
+
+#include <stdbool.h>
+
+enum { SG_ENDPOINT_SIZE = 288 };
+
+/* Checks the text and writes its full form. To listen, a host name is resolved here, since ZeroMQ binds only
+ * to addresses. SG_EUSAGE if it is malformed. */
+SG_NODISCARD sg_status sg_endpoint_parse(const char *text, bool to_listen, char out[SG_ENDPOINT_SIZE],
+                                         sg_error *err);
+/* The path in an ipc endpoint; NULL for TCP. */
+const char *sg_endpoint_ipc_path(const char *endpoint);
+
+#endif

@@ -1,0 +1,63 @@
+/* What the server and the client share: the transport's common part, and one connection's queues. */
+#ifndef SG_NET_LINK_H
+#define SG_NET_LINK_H
+
+#include "common/net/endpoint.h"
+#include "common/net/socket.h"
+#include "common/net/transport.h"
+#include "common/net/wire.h"
+
+enum { SG_MAX_ROUTE_SIZE = 255 };
+
+/* Starts as {0}. */
+typedef struct sg_link {
+    uint8_t route[SG_MAX_ROUTE_SIZE]; /* A server's name for the connection; empty in a client. */
+    size_t route_size;
+    uint64_t max_bulk_size; /* The other end's limit. */
+    sg_assembler incoming;
+    struct sg_parcel *queue; /* What ZeroMQ had no room for. */
+    uint64_t queued_bytes, moved_at_ms;
+    bool broken;                 /* Nothing more can be sent; the owner ends the connection. */
+    struct sg_link *prev, *next; /* In the transport's backlog, while the queue is not empty. */
+} sg_link;
+
+typedef struct {
+    sg_status (*receive)(sg_transport *transport, sg_net_event *event, sg_error *err);
+    sg_link *(*find)(sg_transport *transport, sg_peer peer); /* NULL if it is not connected. */
+    void (*reset)(sg_transport *transport, sg_peer peer);
+    void (*release)(sg_transport *transport);
+} sg_role;
+
+/* The first member of a server or a client. */
+struct sg_transport {
+    const sg_role *role;
+    void *context;
+    sg_socket socket;
+    char endpoint[SG_ENDPOINT_SIZE], key_path[PATH_MAX];
+    bool secure;
+    double timeout_s;
+    sg_wire_budget budget;
+    sg_link *backlog;
+    uint64_t wake_at_ms; /* When the role next needs a receive, even if nothing comes. */
+    sg_net_counters counters;
+};
+
+SG_NODISCARD sg_status sg_transport_init(sg_transport *transport, const sg_role *role,
+                                         const sg_net_settings *settings, bool to_listen, sg_error *err);
+
+void sg_link_send(sg_transport *transport, sg_link *link, const sg_message *message);
+/* Sends HELLO or WELCOME. */
+void sg_link_greet(sg_transport *transport, sg_link *link, uint32_t type);
+SG_NODISCARD sg_status sg_link_take_greeting(sg_link *link, const sg_Envelope *envelope, sg_error *err);
+/* Decodes the envelope of the frames, which is number `first` among them. */
+SG_NODISCARD sg_status sg_link_unwrap(sg_transport *transport, sg_frames *frames, size_t first,
+                                      sg_Envelope *envelope, sg_error *err);
+/* Adds a chunk of a service's message, and sets the event's kind and message. */
+SG_NODISCARD sg_status sg_link_take_chunk(sg_transport *transport, sg_link *link, const sg_Envelope *envelope,
+                                          sg_bytes chunk, sg_net_event *event, sg_error *err);
+/* Sends what it can of every link's queue. True if anything moved. */
+bool sg_links_flush(sg_transport *transport);
+/* Drops what is queued and what is half received. */
+void sg_link_clear(sg_transport *transport, sg_link *link);
+
+#endif
