@@ -61,6 +61,20 @@ void sg_changes_move(sg_changes *to, sg_changes *from)
     sg_changes_release(from);
 }
 
+sg_status sg_changes_check(const sg_changes *changes, sg_error *err)
+{
+    for (size_t i = 0; i < changes->count; i++) {
+        const sg_change *change = &changes->items[i];
+        size_t key_size = sg_blob_bytes(change->key).size;
+        if (key_size > SG_MAX_KEY_SIZE || (!key_size && change->kind != SG_CHANGE_DELETE_PREFIX))
+            return sg_fail(err, SG_ELIMIT, "a key in the store must have 1 to %d bytes", SG_MAX_KEY_SIZE);
+        if (sg_blob_bytes(change->value).size > SG_MAX_VALUE_SIZE)
+            return sg_fail(err, SG_ELIMIT, "a value in the store can have at most %d bytes",
+                           SG_MAX_VALUE_SIZE);
+    }
+    return changes->failed ? sg_fail_memory(err) : SG_OK;
+}
+
 void sg_changes_release(sg_changes *changes)
 {
     for (size_t i = 0; i < changes->count; i++) {

@@ -6,7 +6,7 @@
 #include "common/base/blob.h"
 
 /* Keys are 1 to this many bytes, and sort as bytes. */
-enum { SG_MAX_KEY_SIZE = 500 };
+enum { SG_MAX_KEY_SIZE = 500, SG_MAX_VALUE_SIZE = 1 << 30 };
 
 typedef enum { SG_CHANGE_PUT, SG_CHANGE_DELETE, SG_CHANGE_DELETE_PREFIX } sg_change_kind;
 
@@ -30,6 +30,8 @@ void sg_changes_delete(sg_changes *changes, sg_bytes key);                   /* 
 void sg_changes_delete_prefix(sg_changes *changes, sg_bytes prefix);
 /* Appends `from`, and leaves it {0}. */
 void sg_changes_move(sg_changes *to, sg_changes *from);
+/* SG_ENOMEM if it had failed, SG_ELIMIT for a key or a value of a size that cannot be stored. */
+SG_NODISCARD sg_status sg_changes_check(const sg_changes *changes, sg_error *err);
 void sg_changes_release(sg_changes *changes);
 
 /* A number in a key, as 8 big-endian bytes, so that keys sort as the numbers do. */

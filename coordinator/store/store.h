@@ -7,7 +7,7 @@
 
 typedef struct sg_store sg_store;
 
-/* Creates the store if the folder is absent or empty; else checks all of it. Commits the next epoch.
+/* Creates the store, and its folder, if there is none; else checks all of it. Commits the next epoch.
  * SG_EBUSY if it is open elsewhere, SG_ECORRUPT for any damage, SG_EVERSION for a newer format. */
 SG_NODISCARD sg_status sg_store_open(const char *folder, sg_store **out, sg_error *err);
 /* Tries to commit what was submitted; call sg_store_sync first to learn whether it did. Accepts NULL. */

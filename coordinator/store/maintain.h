@@ -1,0 +1,19 @@
+/* What an operator does to a store. Each checks all that it reads, and describes the store in *info.
+ * Never call them in a process that has the same store open. */
+#ifndef SG_STORE_MAINTAIN_H
+#define SG_STORE_MAINTAIN_H
+
+#include "coordinator/store/store.h"
+
+/* These two work while a coordinator runs, on the state of one commit. */
+SG_NODISCARD sg_status sg_store_verify(const char *folder, sg_store_info *info, sg_error *err);
+SG_NODISCARD sg_status sg_store_backup(const char *folder, const char *file, sg_store_info *info,
+                                       sg_error *err);
+
+/* Refuses a folder that has a store, unless `replace`; then the old data file is kept under another name. */
+SG_NODISCARD sg_status sg_store_restore(const char *folder, const char *file, bool replace,
+                                        sg_store_info *info, sg_error *err);
+/* Rewrites the data file without its free pages. */
+SG_NODISCARD sg_status sg_store_compact(const char *folder, sg_store_info *info, sg_error *err);
+
+#endif
