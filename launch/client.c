@@ -5,7 +5,7 @@
 #include "common/base/system.h"
 #include "common/job/fingerprint.h"
 
-/* Silence, not the length of a transfer, is what counts. A connection can be dead with no sign of it. */
+/* A connection can be dead with no sign of it, hence the redial. */
 enum { REPORT_SILENCE_MS = 2000, REDIAL_SILENCE_MS = 10000 };
 
 sg_status sg_job_client_open(sg_job_client *client, const sg_net_settings *settings,
@@ -13,7 +13,7 @@ sg_status sg_job_client_open(sg_job_client *client, const sg_net_settings *setti
 {
     static const atomic_bool never;
     *client = (sg_job_client){.watcher = watcher ? *watcher : (sg_watcher){.stop = &never},
-                              .timeout_ms = (uint64_t)(settings->timeout_s * 1000),
+                              .timeout_s = settings->timeout_s,
                               .sender = sg_random_id()};
     return sg_transport_dial(settings, &client->transport, err);
 }
@@ -24,50 +24,21 @@ void sg_job_client_close(sg_job_client *client)
     client->transport = NULL;
 }
 
-static sg_status bear_silence(sg_job_client *client, uint64_t silence_ms, sg_error *err)
+static sg_status bear_silence(void *context, uint64_t silence_ms, sg_error *err)
 {
+    sg_job_client *client = context;
     const char *endpoint = sg_transport_endpoint(client->transport);
     if (*client->watcher.stop)
         return sg_fail(err, SG_ECANCELLED, "stopped while waiting for the coordinator at %s", endpoint);
-    if (!client->followed && client->timeout_ms && silence_ms >= client->timeout_ms)
-        return sg_fail(err, SG_ETIMEOUT, "no answer from a coordinator at %s in %g s", endpoint,
-                       (double)client->timeout_ms / 1000);
     if (client->watcher.report && silence_ms >= REPORT_SILENCE_MS) {
         sg_job_status status = client->followed ? *client->followed : (sg_job_status){0};
         snprintf(status.waiting_for, sizeof status.waiting_for, "the coordinator at %s", endpoint);
         client->watcher.report(client->watcher.context, &status);
     }
+    if (client->followed && silence_ms / REDIAL_SILENCE_MS > client->silence_ms / REDIAL_SILENCE_MS)
+        sg_transport_reset(client->transport, SG_SERVER_PEER);
+    client->silence_ms = silence_ms;
     return SG_OK;
-}
-
-/* Unlike sg_transport_call, it can be stopped, and tells the watcher what it waits for. */
-static sg_status exchange(sg_job_client *client, const sg_message *request, sg_message *reply, sg_error *err)
-{
-    uint64_t heard_ms = sg_now_ms(), dialled_ms = heard_ms;
-    SG_TRY(sg_transport_send(client->transport, SG_SERVER_PEER, request, err));
-    for (;;) {
-        sg_net_event event;
-        SG_TRY(sg_transport_receive(client->transport, &event, err));
-        uint64_t now_ms = sg_now_ms();
-        if (event.kind == SG_NET_MESSAGE && event.message.sequence == request->sequence) {
-            *reply = event.message;
-            return sg_message_get_error(reply, err);
-        }
-        if (event.kind == SG_NET_MESSAGE)
-            sg_message_release(&event.message);
-        if (event.kind == SG_NET_CONNECTED)
-            SG_TRY(sg_transport_send(client->transport, SG_SERVER_PEER, request, err));
-        if (event.kind == SG_NET_PROGRESS)
-            heard_ms = now_ms;
-        if (event.kind != SG_NET_NOTHING)
-            continue;
-        SG_TRY(bear_silence(client, now_ms - heard_ms, err));
-        if (client->followed && now_ms - SG_MAX(heard_ms, dialled_ms) >= REDIAL_SILENCE_MS) {
-            sg_transport_reset(client->transport, SG_SERVER_PEER);
-            dialled_ms = now_ms;
-        }
-        SG_TRY(sg_transport_wait(client->transport, NULL, 0, SG_WATCH_INTERVAL_MS, err));
-    }
 }
 
 /* Sends *bulk, which may be NULL, and puts the reply's in its place. */
@@ -77,9 +48,10 @@ static sg_status call(sg_job_client *client, sg_ClusterType type, sg_JobRequest 
     sg_message request = {
         .type = type, .sender = client->sender, .sequence = ++client->sequence, .bulk = *bulk};
     sg_message reply = {0};
+    sg_patience patience = {client->followed ? 0 : client->timeout_s, bear_silence, client};
     sg_status rc = sg_message_set_body(&request, sg_JobRequest_fields, &body, err);
     if (rc == SG_OK)
-        rc = exchange(client, &request, &reply, err);
+        rc = sg_transport_call_with(client->transport, &request, &patience, &reply, err);
     sg_message_release(&request);
     *bulk = reply.bulk;
     return rc;

@@ -10,7 +10,8 @@
 typedef struct {
     sg_transport *transport;
     sg_watcher watcher;
-    uint64_t timeout_ms, sender, sequence;
+    double timeout_s;
+    uint64_t sender, sequence, silence_ms;
     /* While a job is followed, its latest status. The coordinator's silence is then reported, and waited out.
      */
     sg_job_status *followed;

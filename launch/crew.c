@@ -183,7 +183,7 @@ sg_status sg_crew_tend(sg_crew *crew, uint64_t progress, sg_error *err)
     return SG_OK;
 }
 
-void sg_crew_free(sg_crew *crew)
+void sg_crew_stop(sg_crew *crew)
 {
     if (!crew)
         return;
@@ -193,6 +193,14 @@ void sg_crew_free(sg_crew *crew)
     for (int i = 0; i < crew->n_workers; i++)
         while (crew->pids[i] && waitpid(crew->pids[i], NULL, 0) < 0 && errno == EINTR)
             continue;
+    crew->n_workers = 0;
+}
+
+void sg_crew_free(sg_crew *crew)
+{
+    if (!crew)
+        return;
+    sg_crew_stop(crew);
     sg_error err;
     if (remove_folder(crew, &err) != SG_OK)
         sg_log(SG_LOG_WARNING, "%s", err.message);

@@ -15,6 +15,9 @@ const sg_net_settings *sg_crew_address(const sg_crew *crew);
 SG_NODISCARD sg_status sg_crew_start(sg_crew *crew, sg_error *err);
 /* Replaces those that have died. Fails if they keep dying while `progress` stays the same. */
 SG_NODISCARD sg_status sg_crew_tend(sg_crew *crew, uint64_t progress, sg_error *err);
-void sg_crew_free(sg_crew *crew); /* Kills the workers. Accepts NULL. */
+/* Both kill the workers, and accept NULL. The address stays the crew's own until the crew is freed, so close
+ * the coordinator before that. */
+void sg_crew_stop(sg_crew *crew);
+void sg_crew_free(sg_crew *crew);
 
 #endif

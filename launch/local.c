@@ -130,11 +130,12 @@ sg_status sg_launch_local(const sg_launch *launch, sg_job_status *status, sg_err
     sg_status rc = start(&run, err);
     if (rc == SG_OK)
         rc = follow(&run, err);
-    sg_crew_free(run.crew);
+    sg_crew_stop(run.crew);
     sg_embedded_release(&run.embedded);
     if (rc == SG_OK)
         rc = deliver(&run, err);
     close_server(&run, rc == SG_OK);
+    sg_crew_free(run.crew);
     if (rc == SG_ECANCELLED && err && run.state && run.summary.n_rounds_done)
         sg_error_set(err, rc, "%s; running it again resumes from %s", err->message, run.state);
     return rc;

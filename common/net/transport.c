@@ -125,20 +125,26 @@ void sg_transport_reset(sg_transport *transport, sg_peer peer)
     transport->role->reset(transport, peer);
 }
 
-static sg_status time_out(sg_transport *transport, sg_error *err)
+static sg_status time_out(sg_transport *transport, double timeout_s, sg_error *err)
 {
     if (transport->role->find(transport, SG_SERVER_PEER))
         return sg_fail(err, SG_ETIMEOUT, "the coordinator at %s did not answer within %g s",
-                       transport->endpoint, transport->timeout_s);
+                       transport->endpoint, timeout_s);
     return sg_fail(err, SG_ETIMEOUT, "cannot reach a coordinator at %s within %g s; is one running there?",
-                   transport->endpoint, transport->timeout_s);
+                   transport->endpoint, timeout_s);
 }
 
 sg_status sg_transport_call(sg_transport *transport, const sg_message *request, sg_message *reply,
                             sg_error *err)
 {
+    return sg_transport_call_with(transport, request, &(sg_patience){transport->timeout_s}, reply, err);
+}
+
+sg_status sg_transport_call_with(sg_transport *transport, const sg_message *request,
+                                 const sg_patience *patience, sg_message *reply, sg_error *err)
+{
     *reply = (sg_message){0};
-    uint64_t patience_ms = (uint64_t)(transport->timeout_s * 1000), deadline_ms = sg_now_ms() + patience_ms;
+    uint64_t timeout_ms = (uint64_t)(patience->timeout_s * 1000), heard_ms = sg_now_ms();
     SG_TRY(sg_transport_send(transport, SG_SERVER_PEER, request, err));
     for (;;) {
         sg_net_event event;
@@ -150,12 +156,14 @@ sg_status sg_transport_call(sg_transport *transport, const sg_message *request, 
         sg_message_release(&event.message);
         uint64_t now_ms = sg_now_ms();
         if (event.kind == SG_NET_PROGRESS)
-            deadline_ms = now_ms + patience_ms;
-        if (transport->timeout_s > 0 && now_ms > deadline_ms)
-            return time_out(transport, err);
+            heard_ms = now_ms;
+        if (patience->timeout_s > 0 && now_ms - heard_ms > timeout_ms)
+            return time_out(transport, patience->timeout_s, err);
         if (event.kind == SG_NET_CONNECTED)
             SG_TRY(sg_transport_send(transport, SG_SERVER_PEER, request, err));
+        if (event.kind == SG_NET_NOTHING && patience->idle)
+            SG_TRY(patience->idle(patience->context, now_ms - heard_ms, err));
         if (event.kind == SG_NET_NOTHING)
-            SG_TRY(sg_transport_wait(transport, NULL, 0, (int)SG_MIN(deadline_ms + 1 - now_ms, 1000), err));
+            SG_TRY(sg_transport_wait(transport, NULL, 0, SG_IDLE_INTERVAL_MS, err));
     }
 }

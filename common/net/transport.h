@@ -79,6 +79,16 @@ void sg_transport_reset(sg_transport *transport, sg_peer peer);
 SG_NODISCARD sg_status sg_transport_call(sg_transport *transport, const sg_message *request,
                                          sg_message *reply, sg_error *err);
 
+enum { SG_IDLE_INTERVAL_MS = 100 };
+typedef struct {
+    double timeout_s; /* Of silence; 0 is no limit. */
+    /* May be NULL. Called at least every SG_IDLE_INTERVAL_MS while nothing comes. A failure ends the call. */
+    sg_status (*idle)(void *context, uint64_t silence_ms, sg_error *err);
+    void *context;
+} sg_patience;
+SG_NODISCARD sg_status sg_transport_call_with(sg_transport *transport, const sg_message *request,
+                                              const sg_patience *patience, sg_message *reply, sg_error *err);
+
 /* Bytes count envelopes and bulk, before encryption. */
 typedef struct {
     uint64_t bytes_sent, bytes_received, messages_sent, messages_received;

@@ -1,8 +1,12 @@
 """Runs the real executable: single commands, background processes and whole clusters."""
 
+import contextlib
+import fcntl
 import itertools
 import json
 import os
+import re
+import select
 import signal
 import socket
 import subprocess
@@ -33,10 +37,10 @@ def wait_until(condition, what, timeout_s=PATIENCE_S):
     return result
 
 
-def run(*args, code=0, env=None, **options):
+def run(*args, code=0, env=None, prefix=(), **options):
     """Runs one command to its end and checks the exit code."""
     done = subprocess.run(
-        [EXECUTABLE, *map(str, args)],
+        [*prefix, EXECUTABLE, *map(str, args)],
         capture_output=True,
         text=True,
         timeout=PATIENCE_S,
@@ -138,11 +142,11 @@ def free_endpoint():
 class Cluster:
     """A coordinator that may be restarted at the same endpoint, and its workers."""
 
-    def __init__(self, *options, n_workers=0, endpoint=None):
+    def __init__(self, *options, n_workers=0, endpoint=None, prefix=()):
         self.endpoint = endpoint or free_endpoint()
         self.address = ("--coordinator", self.endpoint)
         self.state = Path(f"state-{next(_numbers)}").resolve()
-        self.options = options
+        self.options, self.prefix = options, prefix
         self.start_coordinator()
         self.workers = []
         for _ in range(n_workers):
@@ -151,37 +155,95 @@ class Cluster:
             self.wait_for_workers(n_workers)
 
     def start_coordinator(self):
-        self.coordinator = Process("coordinator", "--state", self.state, "--listen", self.endpoint, *self.options)
-        self.coordinator.wait_for_log(self.endpoint)
+        options = ("--state", self.state, "--listen", self.endpoint, *self.options)
+        self.coordinator = process = Process("coordinator", *options, prefix=self.prefix)
+        wait_until(lambda: process.output or not process.running, "the coordinator's start")
+        assert process.running, process.log
 
     def add_worker(self, *args, **options):
-        self.workers.append(Process("worker", *self.address, "--threads", 1, *args, **options))
-        return self.workers[-1]
+        """Its name, in the coordinator's log and status, is in its attribute `name`."""
+        name = f"worker-{next(_numbers):04}"
+        worker = Process("worker", *self.address, "--threads", 1, "--name", name, *args, **options)
+        worker.name = name
+        self.workers.append(worker)
+        return worker
 
-    def status(self):
-        return run_json("status", *self.address)
+    def run(self, *args, **options):
+        return run(*args, *self.address, prefix=self.prefix, **options)
+
+    def ask(self, *args, **options):
+        return json.loads(self.run(*args, "--json", **options).stdout)
 
     def wait_for_workers(self, count):
-        wait_until(lambda: len(self.status()["workers"]) == count, f"{count} workers")
+        wait_until(lambda: len(self.ask("status")["workers"]) == count, f"{count} workers")
 
     def submit(self, *args):
         """Starts a job and returns its id."""
-        return run_json("train", *args, *self.address, "--detach")["id"]
+        return self.ask("train", *args, "--detach")["id"]
 
     def job(self, job_id):
-        return run_json("job", "show", job_id, *self.address)
+        return self.ask("job", "show", job_id)
 
-    def wait_for_job(self, job_id, condition):
-        """Returns the first status of the running job that meets the condition."""
+    def wait_for_job(self, job_id, condition, between=lambda: None):
+        """Returns the first status of the job that meets the condition, which must come before its end."""
 
         def met():
+            between()
             status = self.job(job_id)
             assert condition(status) or status["state"] in ("queued", "running"), status
             return condition(status) and status
 
         return wait_until(met, lambda: f"a change in {self.job(job_id)}:\n{self.coordinator.log}")
 
+    @contextlib.contextmanager
+    def paused(self, job_id, condition):
+        """Lets the workers run in short slices until the job meets the condition, and keeps them frozen while the
+        block runs. So a fault always comes in mid-job. Those that the block takes out of `workers` stay frozen."""
+
+        def tell_workers(number):
+            for worker in self.workers:
+                worker.signal(number)
+
+        def run_a_slice():
+            tell_workers(signal.SIGCONT)
+            time.sleep(0.01)
+            tell_workers(signal.SIGSTOP)
+
+        yield self.wait_for_job(job_id, condition, run_a_slice)
+        tell_workers(signal.SIGCONT)
+
     def model(self, job_id):
         """Waits for the job to succeed and returns the model's bytes."""
-        run("job", "wait", job_id, *self.address)
-        return run("job", "model", job_id, *self.address).stdout.encode()
+        self.run("job", "wait", job_id)
+        return self.run("job", "model", job_id).stdout.encode()
+
+
+class PacedRun(Process):
+    """A local training run that gets no further than the test has read: it reports each round into a pipe that
+    holds some sixty lines. So a fault always comes in mid-run, however loaded the machine is."""
+
+    PIPE_BYTES = 4096
+
+    def __init__(self, *args, **options):
+        self.pipe, theirs = os.pipe()
+        fcntl.fcntl(theirs, fcntl.F_SETPIPE_SZ, self.PIPE_BYTES)
+        super().__init__("train", *args, "--progress-every", 0, "--checkpoint", 0.01, stderr=theirs, **options)
+        os.close(theirs)
+
+    def read_more(self):
+        assert select.select([self.pipe], [], [], PATIENCE_S)[0], f"silent after:\n{self.log}"
+        with self.log_path.open("ab") as log:
+            return log.write(os.read(self.pipe, self.PIPE_BYTES))
+
+    def wait_for_saved(self, n_rounds):
+        """Returns how many rounds are durable, once that is at least n_rounds."""
+        while (n_saved := max(map(int, re.findall(r"(\d+) saved", self.log)), default=0)) < n_rounds:
+            # The longer a commit takes, the slower the run may go, so that it never ends first.
+            time.sleep(0.002 * 2 ** (len(self.log) // self.PIPE_BYTES))
+            assert self.read_more(), f"ended with no checkpoint:\n{self.log}"
+        return n_saved
+
+    def finish(self, code=0, timeout_s=PATIENCE_S):
+        while self.read_more():
+            pass
+        return super().finish(code, timeout_s)
