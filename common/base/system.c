@@ -23,11 +23,16 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, note_fork);
 }
 
-uint64_t sg_now_ms(void)
+uint64_t sg_now_us(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
+uint64_t sg_now_ms(void)
+{
+    return sg_now_us() / 1000;
 }
 
 uint64_t sg_random_id(void)
