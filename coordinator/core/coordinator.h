@@ -26,7 +26,8 @@ typedef struct {
     const sg_service *service; /* May be NULL. Borrowed. */
     /* May be NULL. Refuses a job whose files may not be read. Asked when it is submitted and started. */
     sg_status (*admit)(void *context, const sg_job_spec *spec, sg_error *err);
-    void *admit_context;
+    void (*extend_status)(void *context, json_t *status); /* May be NULL. Adds what only the shell knows. */
+    void *context;
 } sg_coordinator_config;
 
 typedef enum {
@@ -36,6 +37,8 @@ typedef enum {
     SG_COORDINATOR_DISCONNECTED, /* peer */
     SG_COORDINATOR_COMMITTED,    /* ticket; or error, if the commit has failed and will be retried. */
     SG_COORDINATOR_SHARD_READ,   /* bytes or error: the outcome of effects.read. */
+    SG_COORDINATOR_CHECKPOINT,   /* While no commit is under way: commit all that there is, and start nothing.
+                                  */
 } sg_coordinator_event_kind;
 
 /* All is borrowed. */
@@ -66,42 +69,42 @@ void sg_coordinator_effects_release(sg_coordinator_effects *effects);
 
 SG_NODISCARD sg_status sg_coordinator_new(const sg_coordinator_config *config, uint64_t now_ms,
                                           sg_coordinator **out, sg_error *err);
-void sg_coordinator_free(sg_coordinator *coordinator); /* Accepts NULL. */
+void sg_coordinator_free(sg_coordinator *core); /* Accepts NULL. */
 /* Give it every stored record, in key order, then call ..._restored, before anything else. */
 sg_record_visitor sg_coordinator_restore;
-SG_NODISCARD sg_status sg_coordinator_restored(sg_coordinator *coordinator, sg_error *err);
+SG_NODISCARD sg_status sg_coordinator_restored(sg_coordinator *core, sg_error *err);
 /* A bad message or a failing job is no failure of the step. After a failure, only free the core. */
-SG_NODISCARD sg_status sg_coordinator_step(sg_coordinator *coordinator, const sg_coordinator_event *event,
+SG_NODISCARD sg_status sg_coordinator_step(sg_coordinator *core, const sg_coordinator_event *event,
                                            uint64_t now_ms, sg_coordinator_effects *effects, sg_error *err);
 
 /* The job API for this process. Changes take effect, and start to be committed, at the next tick. */
 
 /* The spec is borrowed until the job is removed or the core freed. If its id is known, a job that is running
  * or has succeeded stays as it is; any other takes this spec and goes on from its records. */
-SG_NODISCARD sg_status sg_coordinator_submit(sg_coordinator *coordinator, const sg_job_spec *spec,
-                                             uint64_t *id, sg_error *err);
+SG_NODISCARD sg_status sg_coordinator_submit(sg_coordinator *core, const sg_job_spec *spec, uint64_t *id,
+                                             sg_error *err);
 /* Jobs are listed oldest first. */
-size_t sg_coordinator_n_jobs(const sg_coordinator *coordinator);
-uint64_t sg_coordinator_job_id(const sg_coordinator *coordinator, size_t index);
+size_t sg_coordinator_n_jobs(const sg_coordinator *core);
+uint64_t sg_coordinator_job_id(const sg_coordinator *core, size_t index);
 /* NULL for an unknown job, or for one whose stored spec this build cannot read. */
-const sg_job_spec *sg_coordinator_job_spec(const sg_coordinator *coordinator, uint64_t id);
+const sg_job_spec *sg_coordinator_job_spec(const sg_coordinator *core, uint64_t id);
 /* Metrics start at from_round, counted from 0, or at the last round if that is earlier. Release *out
  * afterwards, whatever it returned. */
-SG_NODISCARD sg_status sg_coordinator_job_status(sg_coordinator *coordinator, uint64_t id,
-                                                 uint64_t from_round, sg_job_status *out, sg_error *err);
+SG_NODISCARD sg_status sg_coordinator_job_status(sg_coordinator *core, uint64_t id, uint64_t from_round,
+                                                 sg_job_status *out, sg_error *err);
 /* The same without metrics and data report, so it is cheap and needs no release. */
-SG_NODISCARD sg_status sg_coordinator_job_summary(const sg_coordinator *coordinator, uint64_t id,
-                                                  sg_job_status *out, sg_error *err);
+SG_NODISCARD sg_status sg_coordinator_job_summary(const sg_coordinator *core, uint64_t id, sg_job_status *out,
+                                                  sg_error *err);
 /* Appends the model file of the rounds so far. */
-SG_NODISCARD sg_status sg_coordinator_job_model(sg_coordinator *coordinator, uint64_t id, sg_buf *out,
+SG_NODISCARD sg_status sg_coordinator_job_model(sg_coordinator *core, uint64_t id, sg_buf *out,
                                                 sg_error *err);
 /* Does nothing to a job that is over. Its records stay. */
-SG_NODISCARD sg_status sg_coordinator_cancel(sg_coordinator *coordinator, uint64_t id, sg_error *err);
+SG_NODISCARD sg_status sg_coordinator_cancel(sg_coordinator *core, uint64_t id, sg_error *err);
 /* SG_EBUSY unless the job is over. */
-SG_NODISCARD sg_status sg_coordinator_remove(sg_coordinator *coordinator, uint64_t id, sg_error *err);
-/* Has the next tick commit all that there is. */
-void sg_coordinator_checkpoint(sg_coordinator *coordinator);
+SG_NODISCARD sg_status sg_coordinator_remove(sg_coordinator *core, uint64_t id, sg_error *err);
+/* True if one of these calls has changed a job since the last tick, so that the next is due at once. */
+bool sg_coordinator_is_due(const sg_coordinator *core);
 /* See docs/cluster.md. NULL if memory is short. */
-json_t *sg_coordinator_status(const sg_coordinator *coordinator);
+json_t *sg_coordinator_status(const sg_coordinator *core);
 
 #endif

@@ -1,0 +1,47 @@
+/* What the coordinator and its workers both read and write, beside the messages of proto/cluster.proto. */
+#ifndef SG_CLUSTER_PROTOCOL_H
+#define SG_CLUSTER_PROTOCOL_H
+
+#include "cluster.pb.h"
+#include "common/net/message.h"
+
+#define SG_NEVER UINT64_MAX
+
+/* Gives the message this body, unless `fields` is NULL, and adds it. The outbox remembers a failure. */
+void sg_cluster_post(sg_outbox *outbox, sg_peer peer, sg_message *message, const pb_msgdesc_t *fields,
+                     const void *body);
+/* Copies a peer's or a user's text as printable UTF-8, cut between characters to fit. */
+void sg_copy_printable(char *out, size_t size, sg_bytes text);
+/* For poll: the time from now until then, but at most max_wait_ms, where -1 is no limit. */
+int sg_timeout_ms(uint64_t now_ms, uint64_t wake_at_ms, int max_wait_ms);
+
+/* Shards' numbers in their job, strictly ascending. Starts as {0}; free `items`. */
+typedef struct {
+    uint32_t *items;
+    size_t count, capacity;
+} sg_indices;
+
+SG_NODISCARD sg_status sg_indices_add(sg_indices *indices, uint32_t index, sg_error *err);
+bool sg_indices_contain(const sg_indices *indices, uint32_t index);
+void sg_indices_write(const sg_indices *indices, sg_buf *out);
+/* Replaces the contents. */
+SG_NODISCARD sg_status sg_indices_read(sg_cursor *from, sg_indices *indices, sg_error *err);
+
+/* The data that one worker holds, as it is split for one job. */
+typedef struct {
+    uint32_t set;
+    uint64_t size, memory_bytes, fingerprint;
+} sg_held_shard;
+
+typedef struct {
+    char part[128];
+    uint64_t key; /* Set by reading: a hash of all the rest, never 0. */
+    size_t n_shards;
+    sg_held_shard *shards;
+} sg_inventory;
+
+void sg_inventory_write(const sg_inventory *inventory, sg_buf *out);
+/* Free out->shards afterwards, whatever it returned. */
+SG_NODISCARD sg_status sg_inventory_read(sg_bytes bytes, sg_inventory *out, sg_error *err);
+
+#endif

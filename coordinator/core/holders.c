@@ -1,0 +1,177 @@
+/* Jobs on data that only workers have. Each holder is asked for an inventory. Once as many different ones are
+ * in as the job asks for, they are its parts for good, and it trains only while each has a holder. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "coordinator/core/state.h"
+
+void sg_holders_inventory(sg_coordinator *core, sg_member *member, const sg_Result *result, sg_bytes bytes)
+{
+    sg_run *run = &core->run;
+    if (!member->question || result->stamp != member->question || member->is_surveyed ||
+        !run->job->spec->n_holders)
+        return;
+    member->question = 0;
+    member->is_surveyed = true;
+    member->is_settled = false;
+    if (!run->is_placed)
+        run->plan_at_ms = core->now_ms;
+    sg_error err = {.status = (sg_status)result->status};
+    if (err.status != SG_OK)
+        sg_copy_printable(err.message, sizeof err.message, bytes);
+    else if (sg_inventory_read(bytes, &member->inventory, &err) == SG_OK)
+        return;
+    member->inventory.key = 0;
+    /* A stranger's bad data must not end a job that has its parts. */
+    if (run->job->parts.size)
+        sg_core_fault(core, "worker %s cannot read its data: %s", member->hello.name, err.message);
+    else
+        sg_run_fail_for(core, member, err.status, sg_bytes_of_text(err.message));
+}
+
+static int by_name(const void *a, const void *b)
+{
+    const sg_inventory *x = *(const sg_inventory *const *)a, *y = *(const sg_inventory *const *)b;
+    int order = strcmp(x->part, y->part);
+    return order ? order : SG_COMPARE(x->key, y->key);
+}
+
+/* The members' different inventories, in row order. */
+static size_t list_parts(const sg_coordinator *core, const sg_inventory **parts)
+{
+    size_t n_listed = 0, n_parts = 0;
+    for (size_t i = 0; i < core->n_members; i++)
+        if (core->members[i]->inventory.key)
+            parts[n_listed++] = &core->members[i]->inventory;
+    qsort(parts, n_listed, sizeof *parts, by_name);
+    for (size_t i = 0; i < n_listed; i++)
+        if (!n_parts || parts[i]->key != parts[n_parts - 1]->key)
+            parts[n_parts++] = parts[i];
+    return n_parts;
+}
+
+static const sg_member *unsurveyed_holder(const sg_coordinator *core)
+{
+    for (size_t i = 0; i < core->n_members; i++)
+        if (core->members[i]->hello.holds_data && !core->members[i]->is_surveyed)
+            return core->members[i];
+    return NULL;
+}
+
+static void record_parts(sg_coordinator *core, const sg_inventory **parts, size_t n_parts)
+{
+    sg_job *job = core->run.job;
+    sg_buf part = {0};
+    for (size_t i = 0; i < n_parts; i++) {
+        part.size = 0;
+        sg_inventory_write(parts[i], &part);
+        sg_buf_put(&job->parts, &parts[i]->key, sizeof parts[i]->key);
+        sg_buf_sized(&job->parts, sg_buf_bytes(&part));
+    }
+    if (part.failed || job->parts.failed)
+        sg_core_out_of_memory(core);
+    sg_buf_release(&part);
+    sg_journal_put_parts(core, job);
+    sg_run_lay_out(core);
+}
+
+static sg_status next_part(sg_cursor *parts, sg_inventory *part, sg_error *err)
+{
+    uint64_t key;
+    sg_cursor_get(parts, &key, sizeof key);
+    sg_status rc = sg_inventory_read(sg_cursor_sized(parts), part, err);
+    part->key = key;
+    return rc;
+}
+
+static bool choose_parts(sg_coordinator *core)
+{
+    uint32_t n_wanted = core->run.job->spec->n_holders;
+    const sg_inventory **parts = calloc(core->n_members + 1, sizeof *parts);
+    if (!parts) {
+        sg_core_out_of_memory(core);
+        return false;
+    }
+    size_t n_parts = list_parts(core, parts);
+    bool is_complete = n_parts == n_wanted && !unsurveyed_holder(core);
+    if (is_complete)
+        record_parts(core, parts, n_parts);
+    else if (n_parts > n_wanted)
+        sg_run_fail(core, SG_EINVAL, "the job asks for the data of %u workers, but %zu hold different data",
+                    n_wanted, n_parts);
+    else
+        sg_plan_wait(core, "workers that hold its data: %zu of %u are here", n_parts, n_wanted);
+    free(parts);
+    return is_complete && core->run.job;
+}
+
+static bool is_held(const sg_coordinator *core, uint64_t key)
+{
+    for (size_t i = 0; i < core->n_members; i++)
+        if (core->members[i]->inventory.key == key)
+            return true;
+    return false;
+}
+
+static bool find_holders(sg_coordinator *core)
+{
+    bool all_held = true;
+    for (sg_cursor parts = sg_cursor_of(sg_buf_bytes(&core->run.job->parts)); parts.left && all_held;) {
+        sg_inventory part;
+        all_held = next_part(&parts, &part, &core->fatal) == SG_OK && is_held(core, part.key);
+        if (!all_held)
+            sg_plan_wait(core, "the worker that holds the data '%s', unchanged", part.part);
+        free(part.shards);
+    }
+    return all_held;
+}
+
+bool sg_holders_are_present(sg_coordinator *core)
+{
+    sg_run *run = &core->run;
+    if (run->job->parts.size ? find_holders(core) : choose_parts(core)) {
+        run->holder_deadline_ms = 0;
+        return true;
+    }
+    if (!run->job)
+        return false;
+    if (!run->holder_deadline_ms)
+        run->holder_deadline_ms = core->now_ms + core->holder_wait_ms;
+    const sg_member *reader = unsurveyed_holder(core);
+    if (reader) /* Its answer, or its loss, brings the next look. */
+        sg_plan_wait(core, "worker %s to look through its data", reader->hello.name);
+    else if (core->now_ms < run->holder_deadline_ms)
+        run->plan_at_ms = run->holder_deadline_ms;
+    else
+        sg_run_fail(core, SG_ETIMEOUT, "gave up after waiting %g s for %s",
+                    (double)core->holder_wait_ms / 1000, run->waiting_for);
+    return false;
+}
+
+static sg_status add_slots(const sg_inventory *part, sg_slot **slots, size_t *n_slots, size_t *capacity,
+                           sg_error *err)
+{
+    if (*n_slots + part->n_shards > SG_MAX_SHARDS)
+        return sg_fail(err, SG_ELIMIT, "the holders have more than %d shards", SG_MAX_SHARDS);
+    if (!SG_GROW(*slots, *capacity, *n_slots + part->n_shards))
+        return sg_fail_memory(err);
+    for (uint32_t i = 0; i < part->n_shards; i++) {
+        const sg_held_shard *shard = &part->shards[i];
+        (*slots)[(*n_slots)++] = (sg_slot){shard->set, shard->size, shard->memory_bytes, part->key, i};
+    }
+    return SG_OK;
+}
+
+sg_status sg_holders_slots(const sg_job *job, sg_slot **slots, size_t *n_slots, sg_error *err)
+{
+    sg_status rc = SG_OK;
+    size_t capacity = 0;
+    for (sg_cursor parts = sg_cursor_of(sg_buf_bytes(&job->parts)); parts.left && rc == SG_OK;) {
+        sg_inventory part;
+        rc = next_part(&parts, &part, err);
+        if (rc == SG_OK)
+            rc = add_slots(&part, slots, n_slots, &capacity, err);
+        free(part.shards);
+    }
+    return rc;
+}

@@ -1,0 +1,294 @@
+/* The table of jobs, and what can be asked of one. A job is its spec and its trainer's records; the model and
+ * the metrics of one that is not running are rebuilt from those when someone asks. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "coordinator/core/state.h"
+
+sg_job *sg_job_find(const sg_coordinator *core, uint64_t id)
+{
+    for (size_t i = core->n_jobs; i-- > 0;)
+        if (core->jobs[i]->id == id)
+            return core->jobs[i];
+    return NULL;
+}
+
+static sg_status require(const sg_coordinator *core, uint64_t id, sg_job **out, sg_error *err)
+{
+    *out = sg_job_find(core, id);
+    return *out ? SG_OK : sg_fail(err, SG_ENOTFOUND, "there is no job %016" PRIx64, id);
+}
+
+sg_status sg_job_add(sg_coordinator *core, uint64_t id, sg_job **out, sg_error *err)
+{
+    bool has_room = SG_GROW(core->jobs, core->jobs_capacity, core->n_jobs + 1);
+    *out = has_room ? calloc(1, sizeof **out) : NULL;
+    if (!*out)
+        return sg_fail_memory(err);
+    (*out)->id = id;
+    core->jobs[core->n_jobs++] = *out;
+    return SG_OK;
+}
+
+static void unlist(sg_coordinator *core, const sg_job *job)
+{
+    size_t at = 0;
+    while (core->jobs[at] != job)
+        at++;
+    memmove(core->jobs + at, core->jobs + at + 1, (--core->n_jobs - at) * sizeof *core->jobs);
+}
+
+void sg_job_close(sg_job *job)
+{
+    if (job->trainer)
+        sg_trainer_free(job->trainer);
+    job->trainer = NULL;
+}
+
+void sg_job_free(sg_job *job)
+{
+    sg_job_close(job);
+    sg_job_spec_free(job->owned_spec);
+    sg_buf_release(&job->parts);
+    sg_buf_release(&job->records);
+    free(job);
+}
+
+static sg_status check_new(const sg_coordinator *core, const sg_job_spec *spec, bool is_known, sg_error *err)
+{
+    if (!is_known && core->n_jobs >= SG_MAX_JOBS)
+        return sg_fail(err, SG_ELIMIT, "there are %d jobs already; remove old ones", SG_MAX_JOBS);
+    if (!spec->n_shards == !spec->n_holders || spec->n_shards > SG_MAX_SHARDS)
+        return sg_fail(err, SG_EINVAL, "a job needs either holders, or from 1 to %d shards", SG_MAX_SHARDS);
+    return core->config.admit ? core->config.admit(core->config.context, spec, err) : SG_OK;
+}
+
+static void queue(sg_coordinator *core, sg_job *job)
+{
+    uint64_t last_order = 0;
+    for (size_t i = 0; i < core->n_jobs; i++)
+        last_order = SG_MAX(last_order, core->jobs[i]->order);
+    unlist(core, job);
+    core->jobs[core->n_jobs++] = job;
+    job->order = last_order + 1;
+    job->state = SG_JOB_QUEUED;
+    job->failure = (sg_error){0};
+    core->may_have_queued = true;
+}
+
+sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_spec *owned_spec,
+                        sg_blob *encoded, uint64_t token, uint64_t *id, sg_error *err)
+{
+    *id = sg_job_id(spec);
+    sg_job *job = sg_job_find(core, *id);
+    bool is_repeat = job && token && job->token == token;
+    bool stays =
+        job && job->spec && (is_repeat || job->state == SG_JOB_RUNNING || job->state == SG_JOB_SUCCEEDED);
+    sg_status rc = check_new(core, spec, job != NULL, err);
+    if (rc == SG_OK && !job)
+        rc = sg_job_add(core, *id, &job, err);
+    if (rc != SG_OK || stays) {
+        sg_job_spec_free(owned_spec);
+        return rc;
+    }
+    sg_job_close(job);
+    sg_job_spec_free(job->owned_spec);
+    job->spec = spec;
+    job->owned_spec = owned_spec;
+    job->token = token;
+    job->n_rounds = (uint64_t)spec->params.rounds;
+    sg_copy_printable(job->name, sizeof job->name, sg_bytes_of_text(spec->name ? spec->name : ""));
+    if (!job->order || sg_job_is_over(job->state))
+        queue(core, job);
+    sg_journal_put_spec(core, job, encoded);
+    return SG_OK;
+}
+
+sg_status sg_coordinator_submit(sg_coordinator *core, const sg_job_spec *spec, uint64_t *id, sg_error *err)
+{
+    sg_buf bytes = {0};
+    sg_blob *encoded = NULL;
+    sg_status rc = core->config.epoch ? sg_job_spec_write(spec, &bytes, err) : SG_OK;
+    if (rc == SG_OK)
+        rc = sg_blob_adopt(&bytes, &encoded, err);
+    if (rc == SG_OK)
+        rc = sg_job_submit(core, spec, NULL, encoded, 0, id, err);
+    sg_blob_unref(encoded);
+    sg_buf_release(&bytes);
+    return rc;
+}
+
+sg_status sg_job_slots(const sg_job *job, sg_slot **slots, size_t *n_slots, sg_error *err)
+{
+    const sg_job_spec *spec = job->spec;
+    if (spec->n_holders)
+        return sg_holders_slots(job, slots, n_slots, err);
+    *slots = calloc(spec->n_shards, sizeof **slots);
+    if (!*slots)
+        return sg_fail_memory(err);
+    *n_slots = spec->n_shards;
+    for (size_t i = 0; i < spec->n_shards; i++)
+        (*slots)[i] = (sg_slot){spec->shard_sets[i], sg_shard_size(spec->shards[i]),
+                                sg_shard_memory_bytes(spec->shards[i])};
+    return SG_OK;
+}
+
+static sg_status new_trainer(sg_job *job, sg_error *err)
+{
+    sg_slot *slots = NULL;
+    size_t n_slots = 0;
+    sg_status rc = sg_job_slots(job, &slots, &n_slots, err);
+    uint32_t *sets = calloc(n_slots + 1, sizeof *sets);
+    if (rc == SG_OK && !sets)
+        rc = sg_fail_memory(err);
+    for (size_t i = 0; rc == SG_OK && i < n_slots; i++)
+        sets[i] = slots[i].set;
+    if (rc == SG_OK)
+        rc = sg_trainer_new(&job->spec->params, sets, n_slots, &job->trainer, err);
+    free(sets);
+    free(slots);
+    return rc;
+}
+
+sg_status sg_job_open(sg_coordinator *core, sg_job *job, sg_error *err)
+{
+    if (job->trainer)
+        return SG_OK;
+    if (!job->spec)
+        return sg_fail(err, SG_EVERSION, "job %016" PRIx64 " was stored by another version", job->id);
+    for (size_t i = 0; i < core->n_jobs; i++)
+        if (core->jobs[i] != core->run.job)
+            sg_job_close(core->jobs[i]);
+    sg_status rc = new_trainer(job, err);
+    for (sg_cursor records = sg_cursor_of(sg_buf_bytes(&job->records)); rc == SG_OK && records.left;)
+        rc = sg_trainer_restore(job->trainer, sg_cursor_sized(&records), err);
+    if (rc != SG_OK)
+        sg_job_close(job);
+    return rc;
+}
+
+void sg_job_end(sg_coordinator *core, sg_job *job, sg_job_state state, const sg_error *failure)
+{
+    job->state = state;
+    job->was_running = false;
+    if (failure) {
+        job->failure.status = failure->status;
+        sg_copy_printable(job->failure.message, sizeof job->failure.message,
+                          sg_bytes_of_text(failure->message));
+    }
+    if (state != SG_JOB_SUCCEEDED)
+        sg_job_close(job);
+    /* In a closed cluster the caller tells the user, and usually deletes the store next. */
+    sg_journal_touch(core, job, core->config.closed ? core->checkpoint_ms : 0);
+    if (core->config.closed)
+        return;
+    if (failure)
+        sg_core_fault(core, "job %016" PRIx64 " failed: %s", job->id, failure->message);
+    else
+        sg_log(SG_LOG_INFO, "job %016" PRIx64 " is over: %s", job->id, sg_job_state_name(state));
+}
+
+sg_status sg_coordinator_cancel(sg_coordinator *core, uint64_t id, sg_error *err)
+{
+    sg_job *job;
+    SG_TRY(require(core, id, &job, err));
+    if (job == core->run.job)
+        sg_run_end(core, SG_JOB_CANCELLED, NULL);
+    else if (!sg_job_is_over(job->state))
+        sg_job_end(core, job, SG_JOB_CANCELLED, NULL);
+    return SG_OK;
+}
+
+sg_status sg_coordinator_remove(sg_coordinator *core, uint64_t id, sg_error *err)
+{
+    sg_job *job;
+    SG_TRY(require(core, id, &job, err));
+    if (!sg_job_is_over(job->state))
+        return sg_fail(err, SG_EBUSY, "job %016" PRIx64 " is %s; cancel it first", id,
+                       sg_job_state_name(job->state));
+    sg_journal_delete(core, job);
+    unlist(core, job);
+    sg_job_free(job);
+    return SG_OK;
+}
+
+size_t sg_coordinator_n_jobs(const sg_coordinator *core)
+{
+    return core->n_jobs;
+}
+
+uint64_t sg_coordinator_job_id(const sg_coordinator *core, size_t index)
+{
+    return core->jobs[index]->id;
+}
+
+const sg_job_spec *sg_coordinator_job_spec(const sg_coordinator *core, uint64_t id)
+{
+    const sg_job *job = sg_job_find(core, id);
+    return job ? job->spec : NULL;
+}
+
+void sg_job_summarize(const sg_coordinator *core, const sg_job *job, sg_job_status *out)
+{
+    const sg_run *run = &core->run;
+    *out = (sg_job_status){.id = job->id,
+                           .state = job->state,
+                           .phase = job->phase,
+                           .n_rounds_done = job->n_rounds_done,
+                           .n_rounds = job->n_rounds,
+                           .n_rounds_durable = job->n_rounds_durable,
+                           .n_rounds_resumed = job->n_rounds_resumed,
+                           .failure = job->failure};
+    memcpy(out->name, job->name, sizeof out->name);
+    if (job->state == SG_JOB_QUEUED && run->job)
+        snprintf(out->waiting_for, sizeof out->waiting_for, "its turn; job %016" PRIx64 " is running",
+                 run->job->id);
+    if (job != run->job)
+        return;
+    sg_plan_describe_wait(core, out->waiting_for, sizeof out->waiting_for);
+    for (size_t i = 0; i < core->n_members; i++)
+        out->n_workers += core->members[i]->job_key == run->key && core->members[i]->shards.count;
+}
+
+sg_status sg_coordinator_job_summary(const sg_coordinator *core, uint64_t id, sg_job_status *out,
+                                     sg_error *err)
+{
+    sg_job *job;
+    *out = (sg_job_status){0};
+    SG_TRY(require(core, id, &job, err));
+    sg_job_summarize(core, job, out);
+    return SG_OK;
+}
+
+sg_status sg_coordinator_job_status(sg_coordinator *core, uint64_t id, uint64_t from_round,
+                                    sg_job_status *out, sg_error *err)
+{
+    sg_job *job;
+    *out = (sg_job_status){0};
+    SG_TRY(require(core, id, &job, err));
+    sg_job_summarize(core, job, out);
+    out->metrics = json_array();
+    if (!out->metrics)
+        return sg_fail_memory(err);
+    /* Records that cannot be read must not hide the job's state, which says so. */
+    if (!job->trainer && (!job->n_records || sg_job_open(core, job, NULL) != SG_OK))
+        return SG_OK;
+    sg_trainer_progress progress = sg_trainer_get_progress(job->trainer);
+    out->data_report = json_incref(progress.data_report);
+    uint64_t last_round = progress.n_rounds_done ? progress.n_rounds_done - 1 : 0;
+    for (uint64_t round = SG_MIN(from_round, last_round); round < progress.n_rounds_done; round++)
+        if (json_array_append_new(out->metrics, sg_trainer_metrics(job->trainer, round)))
+            return sg_fail_memory(err);
+    return SG_OK;
+}
+
+sg_status sg_coordinator_job_model(sg_coordinator *core, uint64_t id, sg_buf *out, sg_error *err)
+{
+    sg_job *job;
+    SG_TRY(require(core, id, &job, err));
+    if (!job->n_records)
+        return sg_fail(err, SG_ENOTFOUND, "job %016" PRIx64 " has no model yet", id);
+    SG_TRY(sg_job_open(core, job, err));
+    return sg_trainer_write_model(job->trainer, out, err);
+}

@@ -1,0 +1,323 @@
+/* The jobs in the store, and the commits that put them there. Numbers in keys are 8 big-endian bytes.
+ *
+ *   job/ID/h      the holders' inventories, in a job that has holders
+ *   job/ID/m      format, order, token, state, phase, rounds, rounds done, records, name, failure
+ *   job/ID/r N    the trainer's Nth record
+ *   job/ID/s      the spec
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/hash.h"
+#include "coordinator/core/state.h"
+
+enum { FORMAT_VERSION = 1 };
+enum { KEY_PARTS = 'h', KEY_META = 'm', KEY_RECORD = 'r', KEY_SPEC = 's', KEY_ANY = 0 };
+
+static sg_buf job_key(const sg_job *job, char kind)
+{
+    sg_buf key = {0};
+    sg_buf_printf(&key, SG_JOB_KEY_PREFIX);
+    sg_key_put_number(&key, job->id);
+    sg_buf_put(&key, (char[]){'/', kind}, kind == KEY_ANY ? 1 : 2);
+    return key;
+}
+
+/* Releases the key. */
+static void put(sg_changes *changes, sg_buf key, sg_bytes value)
+{
+    changes->failed |= key.failed;
+    sg_changes_put(changes, sg_buf_bytes(&key), value);
+    sg_buf_release(&key);
+}
+
+static void put_meta(sg_changes *changes, const sg_job *job)
+{
+    const uint64_t numbers[] = {FORMAT_VERSION,     job->order,     job->token,
+                                job->state,         job->phase,     job->n_rounds,
+                                job->n_rounds_done, job->n_records, job->failure.status};
+    sg_buf meta = {0};
+    for (size_t i = 0; i < SG_COUNT(numbers); i++)
+        sg_buf_uint(&meta, numbers[i]);
+    sg_buf_sized(&meta, sg_bytes_of_text(job->failure.message));
+    sg_buf_sized(&meta, sg_bytes_of_text(job->name));
+    changes->failed |= meta.failed;
+    put(changes, job_key(job, KEY_META), sg_buf_bytes(&meta));
+    sg_buf_release(&meta);
+}
+
+static sg_status read_meta(sg_job *job, sg_bytes value, sg_error *err)
+{
+    sg_cursor meta = sg_cursor_of(value);
+    if (sg_cursor_uint(&meta) != FORMAT_VERSION)
+        return sg_fail(err, SG_EVERSION, "it was stored in a format that this version does not know");
+    job->order = sg_cursor_uint(&meta);
+    job->token = sg_cursor_uint(&meta);
+    job->state = (sg_job_state)sg_cursor_below(&meta, SG_JOB_CANCELLED + 1);
+    job->phase = (sg_phase)sg_cursor_below(&meta, SG_PHASE_DONE + 1);
+    job->n_rounds = sg_cursor_uint(&meta);
+    job->n_rounds_durable = job->n_rounds_done = sg_cursor_uint(&meta);
+    job->n_records_saved = sg_cursor_uint(&meta);
+    job->failure.status = (sg_status)sg_cursor_below(&meta, SG_ECANCELLED + 1);
+    sg_copy_printable(job->failure.message, sizeof job->failure.message, sg_cursor_sized(&meta));
+    sg_copy_printable(job->name, sizeof job->name, sg_cursor_sized(&meta));
+    job->was_running = !sg_job_is_over(job->state);
+    if (job->was_running)
+        job->state = SG_JOB_QUEUED;
+    return sg_cursor_finish(&meta, "job record", err);
+}
+
+/* A spec of another version costs that job alone. */
+static sg_status read_spec(sg_job *job, sg_bytes value, sg_error *err)
+{
+    sg_error why;
+    job->spec_hash = sg_hash(0, value) | 1;
+    sg_status rc = sg_job_spec_read(value, &job->owned_spec, &why);
+    job->spec = job->owned_spec;
+    if (rc != SG_OK && rc != SG_EVERSION)
+        return sg_fail(err, rc, "%s", why.message);
+    if (rc != SG_OK && !sg_job_is_over(job->state)) {
+        job->state = SG_JOB_FAILED;
+        job->failure = why;
+    }
+    return SG_OK;
+}
+
+static sg_status restore_job(sg_job *job, sg_cursor key, sg_bytes value, sg_error *err)
+{
+    char kind[2];
+    sg_cursor_get(&key, kind, sizeof kind);
+    if (kind[1] == KEY_RECORD && sg_key_get_number(&key) != job->n_records++)
+        return sg_fail(err, SG_ECORRUPT, "a round is missing");
+    SG_TRY(sg_cursor_finish(&key, "key", err));
+    switch (kind[1]) {
+    case KEY_PARTS:
+        sg_buf_put(&job->parts, value.data, value.size);
+        return sg_buf_status(&job->parts, err);
+    case KEY_META:
+        return read_meta(job, value, err);
+    case KEY_RECORD:
+        sg_buf_sized(&job->records, value);
+        job->record_bytes_saved = job->records.size;
+        return sg_buf_status(&job->records, err);
+    case KEY_SPEC:
+        return read_spec(job, value, err);
+    default:
+        return sg_fail(err, SG_EVERSION, "it has a record that this version does not know");
+    }
+}
+
+static bool has_prefix(sg_bytes key, const char *prefix)
+{
+    return key.size >= strlen(prefix) && memcmp(key.data, prefix, strlen(prefix)) == 0;
+}
+
+sg_status sg_coordinator_restore(void *context, sg_bytes key, sg_bytes value, sg_error *err)
+{
+    sg_coordinator *core = context;
+    const sg_service *service = core->config.service;
+    if (service && has_prefix(key, service->key_prefix))
+        return service->restore(service->self, key, value, err);
+    if (!has_prefix(key, SG_JOB_KEY_PREFIX))
+        return SG_OK;
+    sg_cursor rest = sg_cursor_of(key);
+    sg_cursor_take(&rest, strlen(SG_JOB_KEY_PREFIX));
+    uint64_t id = sg_key_get_number(&rest);
+    sg_job *job = core->n_jobs ? core->jobs[core->n_jobs - 1] : NULL;
+    if (!job || job->id != id)
+        SG_TRY(sg_job_add(core, id, &job, err));
+    sg_status rc = restore_job(job, rest, value, err);
+    return sg_error_wrap(err, rc, "stored job %016" PRIx64, id);
+}
+
+static int by_order(const void *a, const void *b)
+{
+    return SG_COMPARE((*(sg_job *const *)a)->order, (*(sg_job *const *)b)->order);
+}
+
+sg_status sg_coordinator_restored(sg_coordinator *core, sg_error *err)
+{
+    for (size_t i = 0; i < core->n_jobs; i++) {
+        const sg_job *job = core->jobs[i];
+        if (!job->order || !job->spec_hash || job->n_records != job->n_records_saved)
+            return sg_fail(err, SG_ECORRUPT, "stored job %016" PRIx64 " lacks records", job->id);
+    }
+    if (core->n_jobs)
+        qsort(core->jobs, core->n_jobs, sizeof *core->jobs, by_order);
+    core->may_have_queued = true;
+    const sg_service *service = core->config.service;
+    return service ? service->restored(service->self, err) : SG_OK;
+}
+
+static void commit_within(sg_coordinator *core, uint64_t delay_ms)
+{
+    core->is_due = true;
+    if (core->config.epoch)
+        core->journal.due_ms = SG_MIN(core->journal.due_ms, core->now_ms + delay_ms);
+}
+
+void sg_journal_touch(sg_coordinator *core, sg_job *job, uint64_t within_ms)
+{
+    job->is_dirty = core->config.epoch != 0;
+    commit_within(core, within_ms);
+}
+
+void sg_journal_put_spec(sg_coordinator *core, sg_job *job, sg_blob *encoded)
+{
+    job->spec_hash = sg_hash(0, sg_blob_bytes(encoded)) | 1;
+    if (core->config.epoch)
+        put(&core->journal.changes, job_key(job, KEY_SPEC), sg_blob_bytes(encoded));
+    sg_journal_touch(core, job, core->checkpoint_ms);
+}
+
+void sg_journal_put_parts(sg_coordinator *core, sg_job *job)
+{
+    if (core->config.epoch)
+        put(&core->journal.changes, job_key(job, KEY_PARTS), sg_buf_bytes(&job->parts));
+    sg_journal_touch(core, job, 0);
+}
+
+void sg_journal_delete(sg_coordinator *core, const sg_job *job)
+{
+    if (!core->config.epoch)
+        return;
+    sg_buf prefix = job_key(job, KEY_ANY);
+    core->journal.changes.failed |= prefix.failed;
+    sg_changes_delete_prefix(&core->journal.changes, sg_buf_bytes(&prefix));
+    sg_buf_release(&prefix);
+    commit_within(core, 0);
+}
+
+void sg_journal_hold(sg_coordinator *core, sg_peer peer, const sg_message *message)
+{
+    sg_outbox_add(core->config.epoch ? &core->journal.held_for_next : &core->effects->send, peer, message);
+    commit_within(core, 0);
+}
+
+static void collect_job(sg_changes *changes, sg_job *job)
+{
+    sg_cursor records = sg_cursor_of(sg_buf_bytes(&job->records));
+    sg_cursor_take(&records, job->record_bytes_saved);
+    while (job->n_records_saved < job->n_records) {
+        sg_buf key = job_key(job, KEY_RECORD);
+        sg_key_put_number(&key, job->n_records_saved++);
+        put(changes, key, sg_cursor_sized(&records));
+    }
+    job->record_bytes_saved = job->records.size;
+    put_meta(changes, job);
+    job->is_dirty = false;
+    job->is_committing = true;
+    job->n_rounds_committing = job->n_rounds_done;
+}
+
+/* With an error, the letters become error replies. */
+static void release_letters(sg_coordinator *core, sg_outbox *held, const sg_error *error)
+{
+    for (size_t i = 0; i < held->count; i++) {
+        if (error) {
+            sg_message_release(&held->letters[i].message);
+            sg_message_set_error(&held->letters[i].message, error);
+        }
+        sg_outbox_add(&core->effects->send, held->letters[i].peer, &held->letters[i].message);
+    }
+    core->effects->send.failed |= held->failed;
+    sg_outbox_clear(held);
+}
+
+static uint64_t take_ticket(sg_coordinator *core)
+{
+    if (!core->effects->commit_ticket)
+        core->effects->commit_ticket = ++core->journal.n_tickets;
+    return core->effects->commit_ticket;
+}
+
+static void commit_jobs(sg_coordinator *core)
+{
+    sg_journal *journal = &core->journal;
+    for (size_t i = 0; i < core->n_jobs; i++)
+        if (core->jobs[i]->is_dirty)
+            collect_job(&journal->changes, core->jobs[i]);
+    journal->due_ms = SG_NEVER;
+    if (!journal->changes.count && !journal->changes.failed) {
+        release_letters(core, &journal->held_for_next, NULL);
+        return;
+    }
+    sg_changes_move(&core->effects->commit, &journal->changes);
+    journal->jobs_ticket = take_ticket(core);
+    sg_outbox emptied = journal->held_for_current;
+    journal->held_for_current = journal->held_for_next;
+    journal->held_for_next = emptied;
+}
+
+static void tick_service(sg_coordinator *core, const sg_service *service)
+{
+    sg_journal *journal = &core->journal;
+    sg_service_effects effects = {.changes = &core->effects->commit,
+                                  .outbox = &core->effects->send,
+                                  .wake_at_ms = SG_NEVER,
+                                  .store_failure = journal->failure.status ? &journal->failure : NULL};
+    sg_error err;
+    if (service->tick(service->self, core->now_ms, &effects, &err) != SG_OK)
+        core->fatal = err;
+    if (effects.wants_commit)
+        journal->service_ticket = take_ticket(core);
+    sg_wake_by(core, effects.wake_at_ms);
+}
+
+void sg_journal_tick(sg_coordinator *core)
+{
+    sg_journal *journal = &core->journal;
+    if (!journal->jobs_ticket && core->now_ms >= journal->due_ms)
+        commit_jobs(core);
+    if (!journal->jobs_ticket)
+        sg_wake_by(core, journal->due_ms);
+    if (core->config.service)
+        tick_service(core, core->config.service);
+}
+
+static void fail_commit(sg_coordinator *core, const sg_error *error)
+{
+    sg_journal *journal = &core->journal;
+    if (journal->failure.status == SG_OK)
+        sg_core_fault(core, "cannot commit, and will keep trying: %s", error->message);
+    journal->failure.status = error->status;
+    sg_copy_printable(journal->failure.message, sizeof journal->failure.message,
+                      sg_bytes_of_text(error->message));
+    release_letters(core, &journal->held_for_current, error);
+    release_letters(core, &journal->held_for_next, error);
+}
+
+void sg_journal_committed(sg_coordinator *core, uint64_t ticket, const sg_error *error)
+{
+    sg_journal *journal = &core->journal;
+    if (error) {
+        fail_commit(core, error);
+        return;
+    }
+    if (journal->failure.status != SG_OK)
+        sg_log(SG_LOG_INFO, "commits work again");
+    journal->failure.status = SG_OK;
+    journal->n_commits++;
+    journal->last_commit_ms = core->now_ms;
+    if (journal->service_ticket && ticket >= journal->service_ticket) {
+        journal->service_ticket = 0;
+        core->config.service->committed(core->config.service->self);
+    }
+    if (!journal->jobs_ticket || ticket < journal->jobs_ticket)
+        return;
+    journal->jobs_ticket = 0;
+    for (size_t i = 0; i < core->n_jobs; i++) {
+        if (core->jobs[i]->is_committing)
+            core->jobs[i]->n_rounds_durable = core->jobs[i]->n_rounds_committing;
+        core->jobs[i]->is_committing = false;
+    }
+    release_letters(core, &journal->held_for_current, NULL);
+}
+
+void sg_journal_release(sg_journal *journal)
+{
+    sg_changes_release(&journal->changes);
+    sg_outbox_release(&journal->held_for_next);
+    sg_outbox_release(&journal->held_for_current);
+}

@@ -1,0 +1,48 @@
+/* Which worker gets which shard: arithmetic on sizes, speeds and memory, with no idea of messages or time. */
+#ifndef SG_CORE_PLACEMENT_H
+#define SG_CORE_PLACEMENT_H
+
+#include <stdint.h>
+
+#include "common/base/memory.h"
+
+#define SG_NO_OWNER SIZE_MAX
+
+typedef struct {
+    double speed;          /* Work in a unit of time. */
+    uint64_t holds;        /* The key of the data that it holds, or 0. */
+    size_t pool;           /* The first of the workers that share its memory. */
+    uint64_t memory_bytes; /* Of the pool. */
+    bool needs_copies;     /* It keeps the bytes of its shards, which it cannot read itself. */
+    /* Kept up by the functions below. */
+    uint64_t work, pool_used_bytes;
+    size_t n_shards;
+} sg_place_worker;
+
+typedef struct {
+    uint64_t work; /* Its size, at least 1. */
+    uint64_t memory_bytes;
+    uint64_t holder; /* If not 0, only a worker that holds this can take it. */
+    size_t owner;
+} sg_place_shard;
+
+typedef struct {
+    sg_place_worker *workers;
+    sg_place_shard *shards;
+    size_t n_workers, n_shards;
+    uint64_t engine_bytes; /* What a worker with any shard needs beside its shards. */
+    sg_place_shard **by_size;
+    sg_pool pool;
+} sg_placement;
+
+/* Makes the arrays, with no shard owned, for the caller to fill. False if memory is short. Release `pool`. */
+bool sg_placement_init(sg_placement *placement, size_t n_workers, size_t n_shards);
+/* Leaves shards with their owners as far as they fit, and gives the others to whoever would finish first.
+ * Returns the memory needed by the shards that fit nowhere, or 0 if all have an owner. */
+uint64_t sg_placement_complete(sg_placement *placement);
+/* After completing it: moves shards off the workers that would finish late. Returns the work moved. */
+uint64_t sg_placement_balance(sg_placement *placement);
+/* When the last worker would finish. */
+double sg_placement_duration(const sg_placement *placement);
+
+#endif

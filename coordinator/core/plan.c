@@ -1,0 +1,328 @@
+/* When shards move: once the workers have gathered, after a loss, and when it saves more time than it costs.
+ */
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "coordinator/core/placement.h"
+#include "coordinator/core/state.h"
+
+enum {
+    SETTLE_MS = 250,      /* After a worker joins, for others that were started with it. */
+    EXPECTED_MS = 1500,   /* The same, while the job knows that more are coming. */
+    REJOIN_MS = 2000,     /* After a restart, for the workers that have the shards loaded. */
+    MAX_GATHER_MS = 5000, /* All of these together. */
+    QUIET_WAIT_MS = 500,  /* A shorter wait is not worth a word. */
+    LONG_STEP_MS = 10 * 1000,
+    NEWCOMER_WINDOW_MS = 50,
+    FIRST_WINDOW_MS = 1000,
+    MIN_WINDOW_ROUNDS = 3,
+};
+
+#define MAX_HISTOGRAM_BYTES ((uint64_t)1 << 30)
+/* The share of a round's time that a move must save. Timings are noisy; a newcomer's idleness is certain. */
+#define NEWCOMER_GAIN 0.03
+#define SPEED_GAIN 0.2
+/* Replaying a round on a new owner, against growing it. */
+#define REPLAY_COST 0.1
+
+/* A worker that has not been timed is taken to be as fast, thread for thread, as those that have. */
+static double speed_of_a_thread(const sg_coordinator *core)
+{
+    double speed = 0, n_threads = 0;
+    for (size_t i = 0; i < core->n_members; i++) {
+        speed += core->members[i]->speed;
+        n_threads += core->members[i]->speed > 0 ? core->members[i]->hello.n_threads : 0;
+    }
+    return speed > 0 ? speed / n_threads : 1;
+}
+
+static void describe_workers(const sg_coordinator *core, sg_placement *placement)
+{
+    double thread_speed = speed_of_a_thread(core);
+    for (size_t i = 0; i < core->n_members; i++) {
+        const sg_member *member = core->members[i];
+        size_t pool = 0;
+        while (core->members[pool]->hello.memory_pool != member->hello.memory_pool)
+            pool++;
+        placement->workers[i] = (sg_place_worker){
+            .speed = member->speed > 0 ? member->speed : thread_speed * member->hello.n_threads,
+            .holds = member->inventory.key,
+            .pool = pool,
+            .memory_bytes = member->hello.memory_bytes ? member->hello.memory_bytes : UINT64_MAX,
+            .needs_copies = member->needs_copies,
+        };
+    }
+}
+
+/* The cluster as it stands. Returns how many shards someone has, or SIZE_MAX if memory is short. */
+static size_t describe(sg_coordinator *core, sg_placement *placement)
+{
+    const sg_run *run = &core->run;
+    if (!sg_placement_init(placement, core->n_members, run->n_slots)) {
+        sg_core_out_of_memory(core);
+        return SIZE_MAX;
+    }
+    describe_workers(core, placement);
+    placement->engine_bytes = sg_trainer_engine_bytes(run->job->trainer);
+    for (uint32_t i = 0; i < run->n_slots; i++) {
+        uint64_t boost_bytes = sg_trainer_shard_bytes(run->job->trainer, i);
+        placement->shards[i].work = run->slots[i].size + 1;
+        placement->shards[i].memory_bytes = boost_bytes ? boost_bytes : run->slots[i].load_bytes;
+        placement->shards[i].holder = run->slots[i].holder;
+    }
+    size_t n_owned = 0;
+    for (size_t i = 0; i < core->n_members; i++) {
+        const sg_member *member = core->members[i];
+        for (size_t k = 0; member->job_key == run->key && k < member->shards.count; k++) {
+            uint32_t index = member->shards.items[k];
+            if (index < run->n_slots && placement->shards[index].owner == SG_NO_OWNER) {
+                placement->shards[index].owner = i;
+                n_owned++;
+            }
+        }
+    }
+    return n_owned;
+}
+
+/* Half of what the shards leave of the pool, in equal parts. */
+static uint64_t histogram_bytes(const sg_placement *placement, size_t worker)
+{
+    size_t pool = placement->workers[worker].pool, n_sharing = 1;
+    for (size_t i = pool + 1; i < placement->n_workers; i++)
+        n_sharing += placement->workers[i].pool == pool;
+    uint64_t free_bytes = placement->workers[pool].memory_bytes - placement->workers[pool].pool_used_bytes;
+    return SG_MIN(free_bytes / 2 / n_sharing, MAX_HISTOGRAM_BYTES);
+}
+
+static void adopt(sg_coordinator *core, const sg_placement *placement)
+{
+    sg_run *run = &core->run;
+    run->placed_ms = core->now_ms;
+    run->largest_share = 1;
+    for (size_t i = 0; i < core->n_members; i++) {
+        sg_member *member = core->members[i];
+        /* One that brought its shards along may have too few, so the next review looks at it too. */
+        member->is_settled |= member->job_key != run->key && placement->workers[i].n_shards;
+        member->shards.count = 0;
+        member->histogram_bytes = histogram_bytes(placement, i);
+        run->largest_share = SG_MAX(run->largest_share, placement->workers[i].work);
+    }
+    for (uint32_t i = 0; i < run->n_slots; i++)
+        if (sg_indices_add(&core->members[placement->shards[i].owner]->shards, i, NULL) != SG_OK)
+            sg_core_out_of_memory(core);
+}
+
+void sg_plan_wait(sg_coordinator *core, const char *format, ...)
+{
+    sg_run *run = &core->run;
+    char text[2 * sizeof run->waiting_for], reason[sizeof run->waiting_for];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    sg_copy_printable(reason, sizeof reason, sg_bytes_of_text(text));
+    run->has_said_why &= strcmp(reason, run->waiting_for) == 0;
+    memcpy(run->waiting_for, reason, sizeof reason);
+}
+
+void sg_plan_describe_wait(const sg_coordinator *core, char *out, size_t size)
+{
+    const sg_run *run = &core->run;
+    out[0] = '\0';
+    if (!run->is_placed && run->has_said_why)
+        snprintf(out, size, "%s", run->waiting_for);
+    if (!run->is_placed || core->now_ms < run->step_started_ms + LONG_STEP_MS)
+        return;
+    for (size_t i = 0; i < core->n_members && !out[0]; i++)
+        if (core->members[i]->question && core->members[i]->shards.count)
+            snprintf(out, size, "worker %s, which is alive and busy with a long step",
+                     core->members[i]->hello.name);
+}
+
+/* Placing at the first worker's arrival would load everything there, only to move most of it again. */
+static uint64_t gathered_at_ms(const sg_coordinator *core, size_t n_owned)
+{
+    const sg_run *run = &core->run;
+    const sg_job_spec *spec = run->job->spec;
+    if (n_owned == run->n_slots || spec->n_holders || core->members[0]->hello.in_process)
+        return 0;
+    if (spec->n_workers_expected && core->n_members >= spec->n_workers_expected)
+        return 0;
+    uint64_t at_ms = core->last_join_ms + SETTLE_MS;
+    if (spec->n_workers_expected)
+        at_ms = SG_MAX(core->last_join_ms, run->waiting_since_ms) + EXPECTED_MS;
+    if (run->is_recovering)
+        at_ms = SG_MAX(at_ms, core->started_ms + REJOIN_MS);
+    return SG_MIN(at_ms, SG_MAX(run->waiting_since_ms, core->members[0]->joined_ms) + MAX_GATHER_MS);
+}
+
+static void lack_memory(sg_coordinator *core, const sg_placement *placement, uint64_t missing_bytes)
+{
+    double needed_mb = SG_MEGABYTES(placement->engine_bytes), offered_mb = 0;
+    for (size_t i = 0; i < placement->n_shards; i++)
+        needed_mb += SG_MEGABYTES(placement->shards[i].memory_bytes);
+    for (size_t i = 0; i < placement->n_workers; i++)
+        offered_mb += placement->workers[i].pool == i ? SG_MEGABYTES(placement->workers[i].memory_bytes) : 0;
+    sg_plan_wait(core, "%.0f MB more memory: it needs about %.0f MB, and its %zu workers have %.0f MB",
+                 ceil(SG_MEGABYTES(missing_bytes)), ceil(needed_mb), core->n_members, offered_mb);
+    if (core->config.closed && core->n_members >= core->run.job->spec->n_workers_expected)
+        sg_run_fail(core, SG_ENOMEM, "the job does not fit; it takes %s", core->run.waiting_for);
+}
+
+static void try_to_place(sg_coordinator *core)
+{
+    sg_run *run = &core->run;
+    if (run->job->spec->n_holders && !sg_holders_are_present(core))
+        return;
+    if (!core->n_members) {
+        sg_plan_wait(core, "a worker");
+        return;
+    }
+    sg_placement placement;
+    size_t n_owned = describe(core, &placement);
+    uint64_t at_ms = gathered_at_ms(core, n_owned), missing_bytes = 0;
+    if (n_owned == SIZE_MAX || at_ms > core->now_ms) {
+        run->plan_at_ms = at_ms;
+        sg_plan_wait(core, "more workers to join");
+    } else if ((missing_bytes = sg_placement_complete(&placement))) {
+        lack_memory(core, &placement, missing_bytes);
+    } else {
+        adopt(core, &placement);
+        run->waiting_for[0] = '\0';
+        sg_run_begin(core);
+    }
+    sg_pool_release(&placement.pool);
+}
+
+bool sg_plan_still_fits(sg_coordinator *core)
+{
+    sg_run *run = &core->run;
+    if (run->plan_at_ms == SG_NEVER)
+        return true;
+    run->plan_at_ms = SG_NEVER;
+    sg_placement placement;
+    bool fits = describe(core, &placement) != SIZE_MAX && !sg_placement_complete(&placement);
+    for (uint32_t i = 0; fits && i < run->n_slots; i++)
+        fits = sg_indices_contain(&core->members[placement.shards[i].owner]->shards, i);
+    sg_pool_release(&placement.pool);
+    if (!fits)
+        sg_run_suspend(core);
+    return fits;
+}
+
+static void say_what_is_awaited(sg_coordinator *core)
+{
+    sg_run *run = &core->run;
+    uint64_t at_ms =
+        run->is_placed ? run->step_started_ms + run->overdue_ms : run->waiting_since_ms + QUIET_WAIT_MS;
+    if (!run->is_placed && run->has_said_why)
+        return;
+    if (core->now_ms < at_ms) {
+        sg_wake_by(core, at_ms);
+        return;
+    }
+    run->has_said_why = true;
+    run->overdue_ms *= 2;
+    char reason[sizeof run->waiting_for];
+    sg_plan_describe_wait(core, reason, sizeof reason);
+    sg_log(SG_LOG_INFO, "job %016" PRIx64 " is waiting for %s", run->job->id, reason);
+}
+
+void sg_plan_tick(sg_coordinator *core)
+{
+    sg_run *run = &core->run;
+    if (run->is_placed)
+        sg_plan_still_fits(core);
+    if (!run->is_placed && core->now_ms >= run->plan_at_ms) {
+        run->plan_at_ms = SG_NEVER;
+        try_to_place(core);
+    }
+    if (!run->job)
+        return;
+    sg_wake_by(core, run->plan_at_ms);
+    say_what_is_awaited(core);
+}
+
+static void open_window(sg_coordinator *core)
+{
+    sg_run *run = &core->run;
+    run->window.is_open = true;
+    run->window.opened_ms = core->now_ms;
+    run->window.first_round = run->job->n_rounds_done;
+    run->window.least_ms = SG_MAX(run->window.least_ms, FIRST_WINDOW_MS);
+    if (run->load_ms_per_work == 0)
+        run->load_ms_per_work = (double)(core->now_ms - run->placed_ms + 1) / (double)run->largest_share;
+    for (size_t i = 0; i < core->n_members; i++)
+        core->members[i]->window_ms = 0;
+}
+
+/* By the time from question to answer, so that a slow link counts as much as a slow processor. */
+static void measure_speeds(sg_coordinator *core, uint64_t n_rounds)
+{
+    for (size_t i = 0; i < core->n_members; i++) {
+        sg_member *member = core->members[i];
+        double work = 0;
+        for (size_t k = 0; k < member->shards.count; k++)
+            work += (double)core->run.slots[member->shards.items[k]].size + 1;
+        if (work > 0)
+            member->speed = work * (double)n_rounds / (double)(member->window_ms + 1);
+    }
+}
+
+/* Balances the placement, and says whether the rounds that are left repay twice the loading of what moved. */
+static bool balancing_pays(const sg_run *run, sg_placement *placement, double round_ms, double least_gain)
+{
+    double before = sg_placement_duration(placement);
+    double moved_work = (double)SG_MIN(sg_placement_balance(placement), run->largest_share);
+    double gain = 1 - sg_placement_duration(placement) / before;
+    double n_done = (double)run->job->n_rounds_done, n_left = (double)run->job->n_rounds - n_done;
+    double replay_ms_per_work = REPLAY_COST * round_ms * n_done / (double)run->largest_share;
+    double cost_ms = moved_work * (run->load_ms_per_work + replay_ms_per_work) + round_ms;
+    return gain > least_gain && gain * round_ms * n_left > 2 * cost_ms;
+}
+
+/* A slow worker must be slow in two windows running, and each such move doubles the window. */
+static bool rebalance(sg_coordinator *core, double round_ms, bool has_newcomer)
+{
+    sg_run *run = &core->run;
+    sg_placement placement;
+    bool pays = describe(core, &placement) != SIZE_MAX && !sg_placement_complete(&placement) &&
+                balancing_pays(run, &placement, round_ms, has_newcomer ? NEWCOMER_GAIN : SPEED_GAIN);
+    run->window.n_uneven = pays ? run->window.n_uneven + 1 : 0;
+    bool moves = pays && (has_newcomer || run->window.n_uneven > 1);
+    if (moves) {
+        sg_log(SG_LOG_INFO, "job %016" PRIx64 " moves shards %s", run->job->id,
+               has_newcomer ? "to a new worker" : "from slow workers to faster ones");
+        run->window.n_uneven = 0;
+        run->window.least_ms *= has_newcomer ? 1 : 2;
+        core->totals.n_rebalances++;
+        adopt(core, &placement);
+    }
+    sg_pool_release(&placement.pool);
+    return moves;
+}
+
+bool sg_plan_review(sg_coordinator *core)
+{
+    sg_run *run = &core->run;
+    if (!run->window.is_open) {
+        open_window(core);
+        return false;
+    }
+    bool has_newcomer = false;
+    for (size_t i = 0; i < core->n_members; i++)
+        has_newcomer |= !core->members[i]->is_settled;
+    uint64_t elapsed_ms = core->now_ms - run->window.opened_ms;
+    uint64_t n_rounds = run->job->n_rounds_done - run->window.first_round;
+    bool is_full = elapsed_ms >= run->window.least_ms && n_rounds >= MIN_WINDOW_ROUNDS;
+    if (!is_full && !(has_newcomer && elapsed_ms >= NEWCOMER_WINDOW_MS))
+        return false;
+    if (is_full)
+        measure_speeds(core, n_rounds);
+    for (size_t i = 0; i < core->n_members; i++)
+        core->members[i]->is_settled = true;
+    open_window(core);
+    return core->n_members > 1 && rebalance(core, (double)elapsed_ms / (double)n_rounds, has_newcomer);
+}

@@ -1,0 +1,265 @@
+/* The inside of the coordinator's core, shared by the files of this folder.
+ *
+ * Nothing here waits for an acknowledgement. The core knows what each member should have: an assignment, and
+ * perhaps a question (a step or a survey) to answer. Members report what they do have, and the difference
+ * is sent again. Whenever a member with shards goes, the stamp moves and the round begins anew. */
+#ifndef SG_CORE_STATE_H
+#define SG_CORE_STATE_H
+
+#include "common/base/log.h"
+#include "common/cluster/protocol.h"
+#include "common/job/fingerprint.h"
+#include "coordinator/core/coordinator.h"
+#include "coordinator/trainer/trainer.h"
+
+#define SG_JOB_KEY_PREFIX "job/"
+#define SG_MEGABYTES(bytes) ((double)(bytes) / (1 << 20))
+
+enum { SG_MAX_MEMBERS = 4096, SG_MAX_JOBS = 10000, SG_N_RECENT_FAULTS = 32 };
+
+/* A worker, for as long as it keeps its lease. */
+typedef struct {
+    uint64_t id, incarnation;
+    sg_peer peer;
+    sg_Hello hello;
+    uint64_t joined_ms, heard_ms;
+
+    /* What it should have. Until its first assignment, job_key and shards are what it says it has loaded. */
+    uint64_t job_key, histogram_bytes;
+    sg_indices shards;
+    int64_t assignment;
+    int64_t question; /* The stamp of the step or survey that it has yet to answer, or 0. */
+    uint64_t asked_ms;
+    uint64_t sent_sequence; /* Of the last assignment or question sent. */
+
+    struct {
+        uint32_t shard;
+        uint64_t offset, sequence;
+    } shipment; /* The last piece of a shard that it was sent. */
+
+    /* These last for one job. */
+    sg_inventory inventory;
+    bool is_surveyed, needs_copies;
+    bool is_settled;    /* Placement has taken it into account. */
+    double speed;       /* Work in a millisecond, or 0 until it is measured. */
+    uint64_t window_ms; /* Its answers took so long since the window opened. */
+
+    struct {
+        uint64_t n_steps, compute_us, response_ms, bytes_sent, bytes_received;
+    } totals;
+} sg_member;
+
+typedef struct {
+    uint64_t id;
+    uint64_t order; /* Its place in the queue. */
+    uint64_t token; /* Of the request that submitted it, which may come again. */
+    char name[256];
+    sg_job_state state;
+    bool was_running; /* When the last coordinator stopped. */
+    sg_error failure;
+    sg_phase phase;
+    uint64_t n_rounds, n_rounds_done, n_rounds_resumed, n_rounds_committing, n_rounds_durable;
+
+    const sg_job_spec *spec; /* NULL if this build cannot read it. */
+    sg_job_spec *owned_spec;
+    uint64_t spec_hash;
+    sg_buf parts;        /* Its holders' inventories, once all are known: key, then sized, in row order. */
+    sg_buf records;      /* The trainer's, sized. */
+    size_t n_records;    /* In `records`. */
+    sg_trainer *trainer; /* Of the running job, and of the last one that was looked at. */
+
+    /* What the store has, or is being given. */
+    size_t n_records_saved, record_bytes_saved;
+    bool is_dirty, is_committing;
+} sg_job;
+
+/* A shard of the running job. */
+typedef struct {
+    uint32_t set;
+    uint64_t size, load_bytes;
+    uint64_t holder;   /* The key of the inventory that has it, or 0 if it is one of the spec's. */
+    uint32_t position; /* In that inventory. */
+    int64_t n_kills;   /* Workers that died computing on it since the last round ended. */
+} sg_slot;
+
+typedef struct {
+    sg_job *job;  /* NULL while none is running. */
+    uint64_t key; /* Names the job and its shards. 0 until those are known. */
+    sg_slot *slots;
+    size_t n_slots;
+    bool is_recovering; /* It was running when the last coordinator stopped, and has not been placed since. */
+
+    bool is_placed; /* Each shard has an owner, and a step is under way. */
+    sg_accumulator accumulator;
+    sg_sink sink;
+    sg_blob *request;
+    uint64_t step_started_ms, overdue_ms, slowest_us;
+    uint64_t engine_bytes, first_shard_bytes; /* The trainer's estimates, to notice when they change. */
+
+    uint64_t plan_at_ms; /* When to try to place it, or to check that it still fits. */
+    char waiting_for[256];
+    uint64_t waiting_since_ms, holder_deadline_ms;
+    bool has_said_why;
+
+    /* A window is a run of whole rounds under one placement, over which workers are timed. */
+    struct {
+        bool is_open;
+        uint64_t opened_ms, first_round, least_ms;
+        unsigned n_uneven; /* Consecutive windows in which moving shards would have paid. */
+    } window;
+    uint64_t placed_ms, largest_share;
+    double load_ms_per_work; /* From the first placement to the first round. */
+} sg_run;
+
+/* A client that waits for a job to end. */
+typedef struct {
+    sg_peer peer;
+    sg_message reply;
+    sg_JobRequest request;
+    uint64_t deadline_ms;
+} sg_watcher;
+
+typedef struct {
+    uint64_t n_tickets, jobs_ticket, service_ticket; /* The last two are 0 unless that batch is under way. */
+    uint64_t due_ms;                                 /* When the jobs' next commit should start. */
+    sg_changes changes;                              /* For it, beside the dirty jobs. */
+    sg_outbox held_for_next, held_for_current;
+    sg_error failure;
+    uint64_t n_commits, last_commit_ms;
+} sg_journal;
+
+struct sg_coordinator {
+    sg_coordinator_config config;
+    uint64_t lease_ms, ping_interval_ms, checkpoint_ms, holder_wait_ms;
+
+    uint64_t now_ms, started_ms, longest_stall_ms;
+    sg_coordinator_effects *effects; /* During a step. */
+    sg_error fatal;                  /* The first failure of the core itself. */
+    int64_t last_stamp;
+    uint64_t last_sequence;
+
+    sg_member **members; /* Oldest first. */
+    size_t n_members, members_capacity;
+    uint64_t ping_at_ms, last_join_ms;
+    sg_member *reader; /* Whom effects->read is for. */
+
+    sg_job **jobs; /* By order. */
+    size_t n_jobs, jobs_capacity;
+    bool may_have_queued, is_due;
+    sg_run run;
+    sg_journal journal;
+    sg_watcher *watchers;
+    size_t n_watchers, watchers_capacity;
+
+    struct {
+        uint64_t n_steps, n_placements, n_rebalances, n_resends, n_workers_lost, n_bad_messages;
+        uint64_t n_stale, n_repeated, shipped_bytes, step_ms, compute_us;
+    } totals;
+    struct {
+        uint64_t at_ms;
+        char text[512];
+    } faults[SG_N_RECENT_FAULTS];
+    uint64_t n_faults;
+};
+
+static inline int64_t sg_next_stamp(sg_coordinator *core)
+{
+    return ++core->last_stamp;
+}
+
+static inline void sg_wake_by(sg_coordinator *core, uint64_t at_ms)
+{
+    core->effects->wake_at_ms = SG_MIN(core->effects->wake_at_ms, at_ms);
+}
+
+/* coordinator.c */
+void sg_core_out_of_memory(sg_coordinator *core);
+/* Logs it, and keeps it for the status. */
+void sg_core_fault(sg_coordinator *core, const char *format, ...) SG_PRINTF(2);
+
+/* members.c */
+void sg_members_receive(sg_coordinator *core, sg_peer peer, const sg_message *message);
+void sg_members_heard(sg_coordinator *core, sg_peer peer);
+void sg_members_disconnected(sg_coordinator *core, sg_peer peer);
+void sg_members_tick(sg_coordinator *core);
+void sg_member_send(sg_coordinator *core, sg_member *member, sg_ClusterType type, const pb_msgdesc_t *fields,
+                    const void *body, sg_blob *bulk);
+void sg_member_forget_job(sg_member *member);
+void sg_member_free(sg_member *member);
+
+/* orders.c: what members are told. */
+/* Makes member->shards of this job its assignment. */
+void sg_order_assignment(sg_coordinator *core, sg_member *member, uint64_t job_key, int64_t stamp);
+/* Asks it the running job's step, or for its inventory if the job needs that first. */
+void sg_order_question(sg_coordinator *core, sg_member *member, int64_t stamp);
+void sg_order_again(sg_coordinator *core, sg_member *member, const sg_Report *report);
+void sg_order_shipment(sg_coordinator *core, sg_blob *piece, const sg_error *error);
+
+/* run.c: the running job's steps. */
+void sg_run_tick(sg_coordinator *core);
+/* Gives the run its shards, from the spec or from the job's parts. */
+void sg_run_lay_out(sg_coordinator *core);
+/* Starts the round anew under the members' shards. */
+void sg_run_begin(sg_coordinator *core);
+/* Drops the step, until the shards have been placed again. */
+void sg_run_suspend(sg_coordinator *core);
+void sg_run_welcome(sg_coordinator *core, sg_member *member);
+void sg_run_farewell(sg_coordinator *core, const sg_member *member, bool has_died);
+void sg_run_partial(sg_coordinator *core, sg_member *member, const sg_Result *result, sg_bytes partial);
+/* `failure` is NULL unless the state is SG_JOB_FAILED. */
+void sg_run_end(sg_coordinator *core, sg_job_state state, const sg_error *failure);
+void sg_run_fail(sg_coordinator *core, sg_status status, const char *format, ...) SG_PRINTF(3);
+/* With an error that the member reported, or that its answer caused. */
+void sg_run_fail_for(sg_coordinator *core, const sg_member *member, sg_status status, sg_bytes text);
+void sg_run_release(sg_run *run);
+
+/* plan.c: when shards move. */
+void sg_plan_tick(sg_coordinator *core);
+void sg_plan_wait(sg_coordinator *core, const char *format, ...) SG_PRINTF(2);
+/* Empty while the job makes progress. */
+void sg_plan_describe_wait(const sg_coordinator *core, char *out, size_t size);
+/* Suspends the run if new estimates of memory rule its placement out. */
+bool sg_plan_still_fits(sg_coordinator *core);
+/* After a round. True if it gave the members other shards. */
+bool sg_plan_review(sg_coordinator *core);
+
+/* holders.c: data that only workers have. */
+void sg_holders_inventory(sg_coordinator *core, sg_member *member, const sg_Result *result, sg_bytes bytes);
+/* True if the job's parts are known and each has a holder. Otherwise the job waits, or has failed. */
+bool sg_holders_are_present(sg_coordinator *core);
+SG_NODISCARD sg_status sg_holders_slots(const sg_job *job, sg_slot **slots, size_t *n_slots, sg_error *err);
+
+/* job.c */
+sg_job *sg_job_find(const sg_coordinator *core, uint64_t id);
+SG_NODISCARD sg_status sg_job_add(sg_coordinator *core, uint64_t id, sg_job **out, sg_error *err);
+/* Owns `owned_spec`, which is NULL or `spec`, whatever it returns. `encoded` is NULL if there is no store. */
+SG_NODISCARD sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_spec *owned_spec,
+                                     sg_blob *encoded, uint64_t token, uint64_t *id, sg_error *err);
+SG_NODISCARD sg_status sg_job_slots(const sg_job *job, sg_slot **slots, size_t *n_slots, sg_error *err);
+/* Makes job->trainer from the records, unless it has one. */
+SG_NODISCARD sg_status sg_job_open(sg_coordinator *core, sg_job *job, sg_error *err);
+void sg_job_close(sg_job *job);
+void sg_job_end(sg_coordinator *core, sg_job *job, sg_job_state state, const sg_error *failure);
+void sg_job_summarize(const sg_coordinator *core, const sg_job *job, sg_job_status *out);
+void sg_job_free(sg_job *job);
+
+/* journal.c: the jobs' records, and commits. */
+void sg_journal_touch(sg_coordinator *core, sg_job *job, uint64_t within_ms);
+void sg_journal_put_spec(sg_coordinator *core, sg_job *job, sg_blob *encoded);
+void sg_journal_put_parts(sg_coordinator *core, sg_job *job);
+void sg_journal_delete(sg_coordinator *core, const sg_job *job);
+/* Sends the message once all that has happened to the jobs is durable. */
+void sg_journal_hold(sg_coordinator *core, sg_peer peer, const sg_message *message);
+void sg_journal_tick(sg_coordinator *core);
+void sg_journal_committed(sg_coordinator *core, uint64_t ticket, const sg_error *error);
+void sg_journal_release(sg_journal *journal);
+
+/* requests.c: the job API over the wire. */
+void sg_requests_receive(sg_coordinator *core, sg_peer peer, const sg_message *message);
+void sg_requests_disconnected(sg_coordinator *core, sg_peer peer);
+void sg_requests_tick(sg_coordinator *core);
+
+/* status.c */
+json_t *sg_status_of_jobs(const sg_coordinator *core, bool with_old);
+
+#endif

@@ -1,0 +1,266 @@
+#include "coordinator/server.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/system.h"
+#include "common/cluster/protocol.h"
+#include "coordinator/store/store.h"
+
+/* A turn takes only so many events, so that commits and pings keep flowing under any load. */
+enum { MAX_EVENTS_A_TURN = 256, MAX_CALLER_FDS = 8 };
+
+struct sg_server {
+    sg_coordinator *core;
+    sg_coordinator_effects effects;
+    sg_transport *transport;
+    sg_store *store;
+    char *data_root; /* With links resolved. */
+    bool closed;
+    uint64_t submitted_ticket, durable_ticket;
+    uint64_t busy_us;
+};
+
+static sg_status check_path(const sg_server *server, const sg_shard *shard, sg_error *err)
+{
+    if (!server->data_root)
+        return SG_OK;
+    const char *path = sg_shard_path(shard), *root = server->data_root;
+    if (!path)
+        return sg_fail(err, SG_EINVAL,
+                       "a job for a running cluster must name files that its coordinator can read");
+    char *real = realpath(path, NULL);
+    size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
+    bool is_inside = real && strncmp(real, root, length) == 0 && real[length] == '/';
+    free(real);
+    /* One message for both, so that a client learns nothing of what lies outside. */
+    return is_inside ? SG_OK
+                     : sg_fail(err, SG_EAUTH, "%s is not a file under the coordinator's --data-root, %s",
+                               path, root);
+}
+
+static sg_status admit(void *context, const sg_job_spec *spec, sg_error *err)
+{
+    for (size_t i = 0; i < spec->n_shards; i++)
+        SG_TRY(check_path(context, spec->shards[i], err));
+    return SG_OK;
+}
+
+static void extend_status(void *context, json_t *status)
+{
+    sg_server *server = context;
+    json_object_set_new(status, "busy_s", json_real((double)server->busy_us / 1e6));
+    if (server->transport) {
+        sg_net_counters net = sg_transport_counters(server->transport);
+        json_object_set_new(status, "network",
+                            json_pack("{sI sI sI sI}", "bytes_sent", (json_int_t)net.bytes_sent,
+                                      "bytes_received", (json_int_t)net.bytes_received, "connections",
+                                      (json_int_t)net.n_connections, "refused", (json_int_t)net.n_refused));
+    }
+    if (server->store) {
+        sg_store_info store = sg_store_describe(server->store);
+        json_object_set_new(status, "store",
+                            json_pack("{sI sI sI}", "records", (json_int_t)store.n_records, "record_bytes",
+                                      (json_int_t)store.record_bytes, "file_bytes",
+                                      (json_int_t)store.file_bytes));
+    }
+}
+
+static sg_status start(sg_server *server, const sg_server_config *config, sg_error *err)
+{
+    if (config->data_root && !(server->data_root = realpath(config->data_root, NULL)))
+        return sg_fail_errno(err, "cannot use %s as the data root", config->data_root);
+    if (config->state_folder)
+        SG_TRY(sg_store_open(config->state_folder, &server->store, err));
+    sg_coordinator_config core_config = {.settings = config->settings,
+                                         .epoch = server->store ? sg_store_describe(server->store).epoch : 0,
+                                         .closed = config->closed,
+                                         .service = config->service,
+                                         .admit = admit,
+                                         .extend_status = extend_status,
+                                         .context = server};
+    SG_TRY(sg_coordinator_new(&core_config, sg_now_ms(), &server->core, err));
+    if (server->store)
+        SG_TRY(sg_store_scan(server->store, (sg_bytes){0}, sg_coordinator_restore, server->core, err));
+    SG_TRY(sg_coordinator_restored(server->core, err));
+    return config->listen ? sg_transport_listen(config->listen, &server->transport, err) : SG_OK;
+}
+
+sg_status sg_server_open(const sg_server_config *config, sg_server **out, sg_error *err)
+{
+    sg_server *server = calloc(1, sizeof *server);
+    *out = NULL;
+    if (!server)
+        return sg_fail_memory(err);
+    server->closed = config->closed;
+    sg_status rc = start(server, config, err);
+    if (rc == SG_OK)
+        *out = server;
+    else
+        sg_server_close(server);
+    return rc;
+}
+
+void sg_server_close(sg_server *server)
+{
+    if (!server)
+        return;
+    sg_transport_close(server->transport);
+    sg_store_close(server->store);
+    sg_coordinator_free(server->core);
+    sg_coordinator_effects_release(&server->effects);
+    free(server->data_root);
+    free(server);
+}
+
+sg_status sg_server_destroy(sg_server *server, sg_error *err)
+{
+    sg_status rc = server->store ? sg_store_destroy(server->store, err) : SG_OK;
+    server->store = NULL;
+    sg_server_close(server);
+    return rc;
+}
+
+sg_coordinator *sg_server_core(sg_server *server)
+{
+    return server->core;
+}
+
+const char *sg_server_endpoint(const sg_server *server)
+{
+    return sg_transport_endpoint(server->transport);
+}
+
+sg_outbox *sg_server_outbox(sg_server *server)
+{
+    return &server->effects.send;
+}
+
+/* A piece is small enough to read between two messages. The path is checked again, as links may change. */
+static sg_status read_piece(sg_server *server, sg_error *err)
+{
+    sg_coordinator_effects *effects = &server->effects;
+    sg_coordinator_event event = {SG_COORDINATOR_SHARD_READ};
+    sg_buf piece = {0};
+    sg_error failure;
+    if (check_path(server, effects->read.shard, &failure) != SG_OK ||
+        sg_shard_read(effects->read.shard, effects->read.offset, effects->read.limit, &piece, &failure) !=
+            SG_OK ||
+        sg_blob_adopt(&piece, &event.bytes, &failure) != SG_OK)
+        event.error = &failure;
+    sg_status rc = sg_coordinator_step(server->core, &event, sg_now_ms(), effects, err);
+    sg_blob_unref(event.bytes);
+    sg_buf_release(&piece);
+    return rc;
+}
+
+static sg_status step(sg_server *server, const sg_coordinator_event *event, sg_error *err)
+{
+    sg_coordinator_effects *effects = &server->effects;
+    uint64_t started_us = sg_now_us();
+    SG_TRY(sg_coordinator_step(server->core, event, started_us / 1000, effects, err));
+    server->busy_us += sg_now_us() - started_us;
+    if (effects->read.shard)
+        SG_TRY(read_piece(server, err));
+    if (server->transport)
+        SG_TRY(sg_transport_send_all(server->transport, &effects->send, err));
+    if (!effects->commit_ticket)
+        return SG_OK;
+    server->submitted_ticket = effects->commit_ticket;
+    effects->commit_ticket = 0;
+    return sg_store_submit(server->store, &effects->commit, server->submitted_ticket, err);
+}
+
+static sg_status tick(sg_server *server, sg_error *err)
+{
+    return step(server, &(sg_coordinator_event){SG_COORDINATOR_TICK}, err);
+}
+
+sg_status sg_server_deliver(sg_server *server, sg_peer peer, const sg_message *message, sg_error *err)
+{
+    return step(server, &(sg_coordinator_event){SG_COORDINATOR_MESSAGE, peer, message}, err);
+}
+
+static sg_status poll_store(sg_server *server, sg_error *err)
+{
+    sg_error failure;
+    uint64_t durable = 0;
+    sg_status rc = sg_store_poll(server->store, &durable, &failure);
+    if (durable > server->durable_ticket) {
+        server->durable_ticket = durable;
+        SG_TRY(step(server, &(sg_coordinator_event){SG_COORDINATOR_COMMITTED, .ticket = durable}, err));
+    }
+    if (rc == SG_OK)
+        return SG_OK;
+    if (server->closed)
+        return sg_fail(err, rc, "%s", failure.message);
+    return step(server, &(sg_coordinator_event){SG_COORDINATOR_COMMITTED, .error = &failure}, err);
+}
+
+static sg_status receive(sg_server *server, sg_error *err)
+{
+    sg_status rc = SG_OK;
+    for (int i = 0; i < MAX_EVENTS_A_TURN && rc == SG_OK; i++) {
+        sg_net_event event;
+        SG_TRY(sg_transport_receive(server->transport, &event, err));
+        switch (event.kind) {
+        case SG_NET_NOTHING:
+            return SG_OK;
+        case SG_NET_MESSAGE:
+            rc = sg_server_deliver(server, event.peer, &event.message, err);
+            sg_message_release(&event.message);
+            break;
+        case SG_NET_PROGRESS:
+            rc = step(server, &(sg_coordinator_event){SG_COORDINATOR_PROGRESS, event.peer}, err);
+            break;
+        case SG_NET_DISCONNECTED:
+            rc = step(server, &(sg_coordinator_event){SG_COORDINATOR_DISCONNECTED, event.peer}, err);
+            break;
+        case SG_NET_CONNECTED:
+            break;
+        }
+    }
+    return rc;
+}
+
+sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, int max_wait_ms, sg_error *err)
+{
+    if (n_fds > MAX_CALLER_FDS)
+        return sg_fail(err, SG_ELIMIT, "a turn waits for %d descriptors at most", MAX_CALLER_FDS);
+    struct pollfd watched[MAX_CALLER_FDS + 1];
+    for (size_t i = 0; i < n_fds; i++)
+        watched[i] = (struct pollfd){fds[i].fd, fds[i].events};
+    bool is_committing = server->durable_ticket < server->submitted_ticket;
+    watched[n_fds] = (struct pollfd){is_committing ? sg_store_fd(server->store) : -1, POLLIN};
+
+    uint64_t wake_at_ms = sg_coordinator_is_due(server->core) ? 0 : server->effects.wake_at_ms;
+    int timeout_ms = sg_timeout_ms(sg_now_ms(), wake_at_ms, max_wait_ms);
+    size_t n_watched = n_fds + is_committing;
+    if (server->transport)
+        SG_TRY(sg_transport_wait(server->transport, watched, n_watched, timeout_ms, err));
+    else if (n_watched || timeout_ms)
+        poll(watched, n_watched, timeout_ms); /* An interruption is only an early return. */
+    for (size_t i = 0; i < n_fds; i++)
+        fds[i].revents = watched[i].revents;
+
+    if (watched[n_fds].revents)
+        SG_TRY(poll_store(server, err));
+    if (server->transport)
+        SG_TRY(receive(server, err));
+    return tick(server, err);
+}
+
+static sg_status await_commits(sg_server *server, sg_error *err)
+{
+    SG_TRY(sg_store_sync(server->store, err));
+    return poll_store(server, err);
+}
+
+sg_status sg_server_checkpoint(sg_server *server, sg_error *err)
+{
+    if (!server->store)
+        return SG_OK;
+    SG_TRY(await_commits(server, err));
+    SG_TRY(step(server, &(sg_coordinator_event){SG_COORDINATOR_CHECKPOINT}, err));
+    return await_commits(server, err);
+}

@@ -1,0 +1,407 @@
+/* A worker has at most one assignment and one question, each the latest by its stamp. It reports both at
+ * every heartbeat; the coordinator sees from that what to send again. */
+#include <stdlib.h>
+
+#include "common/base/log.h"
+#include "common/net/transport.h"
+#include "worker/core/task.h"
+
+/* Until the coordinator's first ping says otherwise. */
+enum { FIRST_INTERVAL_MS = 500, FIRST_PATIENCE_MS = 12 * 1000, QUIET_WAIT_MS = 2000 };
+
+struct sg_worker_core {
+    sg_worker_config config;
+    uint64_t now_ms;
+    sg_worker_effects *effects; /* During a step. */
+
+    uint64_t incarnation, epoch, echo;
+    bool is_connected, is_member, is_draining, has_complained;
+    uint64_t interval_ms, patience_ms, heard_ms, report_at_ms;
+
+    sg_Assign assignment;
+    sg_blob *shard_list;
+    sg_indices shards;
+    bool must_release;
+
+    struct {
+        int64_t stamp;
+        sg_task_kind kind;
+        sg_blob *request;
+        uint64_t job;
+        enum { DROPPED, DUE, COMPUTING, FETCHING, ANSWERED } state;
+        sg_Result result;
+        sg_blob *answer; /* Kept to be sent again. */
+    } question;
+
+    struct {
+        uint32_t shard; /* Plus one, or 0. */
+        sg_buf bytes;
+        bool is_whole;
+    } fetch;
+
+    bool is_busy;
+    sg_task task;
+};
+
+sg_status sg_worker_core_new(const sg_worker_config *config, uint64_t now_ms, sg_worker_core **out,
+                             sg_error *err)
+{
+    sg_worker_core *core = *out = calloc(1, sizeof *core);
+    if (!core)
+        return sg_fail_memory(err);
+    core->config = *config;
+    core->task.config = &core->config;
+    core->interval_ms = FIRST_INTERVAL_MS;
+    core->patience_ms = FIRST_PATIENCE_MS;
+    core->heard_ms = now_ms;
+    return SG_OK;
+}
+
+void sg_worker_core_free(sg_worker_core *core)
+{
+    if (!core)
+        return;
+    sg_task_release(&core->task);
+    sg_blob_unref(core->shard_list);
+    sg_blob_unref(core->question.request);
+    sg_blob_unref(core->question.answer);
+    sg_buf_release(&core->fetch.bytes);
+    free(core->shards.items);
+    free(core);
+}
+
+static void share(sg_blob **holder, sg_blob *blob)
+{
+    sg_blob *old = *holder;
+    *holder = sg_blob_ref(blob);
+    sg_blob_unref(old);
+}
+
+static void send(sg_worker_core *core, sg_ClusterType type, const pb_msgdesc_t *fields, const void *body,
+                 sg_blob *bulk)
+{
+    sg_message message = {.type = type,
+                          .epoch = core->epoch,
+                          .sender = core->config.id,
+                          .incarnation = core->incarnation,
+                          .bulk = bulk};
+    sg_cluster_post(&core->effects->send, SG_SERVER_PEER, &message, fields, body);
+}
+
+static void send_hello(sg_worker_core *core)
+{
+    const sg_worker_config *config = &core->config;
+    sg_Hello hello = {.pid = config->pid,
+                      .n_threads = (uint32_t)config->n_threads,
+                      .memory_bytes = config->memory_bytes,
+                      .memory_pool = config->memory_pool,
+                      .holds_data = config->n_tables > 0,
+                      .in_process = config->local_job != NULL,
+                      .job_key = core->assignment.job_key};
+    sg_copy_printable(hello.name, sizeof hello.name, sg_bytes_of_text(config->name ? config->name : "local"));
+    sg_buf loaded = {0};
+    sg_blob *bulk;
+    sg_indices_write(&core->shards, &loaded);
+    core->effects->send.failed |= sg_blob_adopt(&loaded, &bulk, NULL) != SG_OK;
+    send(core, sg_ClusterType_MSG_HELLO, sg_Hello_fields, &hello, bulk);
+    sg_blob_unref(bulk);
+}
+
+static void send_heartbeat(sg_worker_core *core)
+{
+    core->report_at_ms = core->now_ms + core->interval_ms;
+    bool is_fetching = core->question.state == FETCHING;
+    sg_Report report = {.echo = core->echo,
+                        .assignment = core->assignment.stamp,
+                        .stamp = core->question.stamp,
+                        .answered = core->question.state == ANSWERED,
+                        .wanted_shard = is_fetching ? core->fetch.shard : 0,
+                        .wanted_offset = is_fetching ? core->fetch.bytes.size : 0};
+    if (core->is_member)
+        send(core, sg_ClusterType_MSG_REPORT, sg_Report_fields, &report, NULL);
+    else if (core->is_connected)
+        send_hello(core);
+}
+
+static void send_answer(sg_worker_core *core)
+{
+    bool is_survey = core->question.kind == SG_TASK_SURVEY;
+    send(core, is_survey ? sg_ClusterType_MSG_INVENTORY : sg_ClusterType_MSG_PARTIAL, sg_Result_fields,
+         &core->question.result, core->question.answer);
+}
+
+static void drop_question(sg_worker_core *core)
+{
+    core->effects->cancel_task |= core->question.state == COMPUTING;
+    core->question.state = DROPPED;
+}
+
+static void drop_fetch(sg_worker_core *core)
+{
+    sg_buf_release(&core->fetch.bytes);
+    core->fetch.shard = 0;
+    core->fetch.is_whole = false;
+}
+
+/* The shards stay loaded. Stamps start afresh, since this may be a coordinator with another store. */
+static void join(sg_worker_core *core)
+{
+    core->incarnation++;
+    core->is_member = false;
+    core->echo = 0;
+    core->assignment.stamp = core->question.stamp = 0;
+    drop_question(core);
+    send_heartbeat(core);
+}
+
+static void drain(sg_worker_core *core)
+{
+    if (core->is_connected && !core->is_draining)
+        send(core, sg_ClusterType_MSG_LEAVE, NULL, NULL, NULL);
+    drop_question(core);
+    core->is_draining = core->effects->finished = true;
+}
+
+static sg_status receive_assignment(sg_worker_core *core, const sg_message *message, sg_error *err)
+{
+    sg_Assign assignment;
+    SG_TRY(sg_message_get_body(message, sg_Assign_fields, &assignment, err));
+    if (assignment.stamp <= core->assignment.stamp)
+        return SG_OK;
+    bool is_other_job = assignment.job_key != core->assignment.job_key;
+    if (core->config.once && (!assignment.job_key || (is_other_job && core->assignment.job_key))) {
+        drain(core);
+        return SG_OK;
+    }
+    sg_cursor list = sg_cursor_of(sg_blob_bytes(message->bulk));
+    sg_status rc = sg_indices_read(&list, &core->shards, err);
+    if (rc != SG_OK) {
+        core->shards.count = 0;
+        return rc;
+    }
+    if (core->question.kind != SG_TASK_SURVEY)
+        drop_question(core);
+    if (is_other_job || !sg_indices_contain(&core->shards, core->fetch.shard - 1))
+        drop_fetch(core);
+    core->assignment = assignment;
+    core->must_release = !core->shards.count;
+    share(&core->shard_list, message->bulk);
+    return SG_OK;
+}
+
+/* A question is computed once; when it comes again, its answer was lost. */
+static void take_question(sg_worker_core *core, int64_t stamp, sg_task_kind kind, sg_blob *request,
+                          uint64_t job)
+{
+    if (stamp == core->question.stamp && core->question.state == ANSWERED)
+        send_answer(core);
+    if (stamp <= core->question.stamp)
+        return;
+    drop_question(core);
+    core->question.stamp = stamp;
+    core->question.kind = kind;
+    core->question.job = job;
+    core->question.state = DUE;
+    share(&core->question.request, request);
+}
+
+static sg_status receive_step(sg_worker_core *core, const sg_message *message, sg_error *err)
+{
+    sg_Step step;
+    SG_TRY(sg_message_get_body(message, sg_Step_fields, &step, err));
+    if (step.assignment == core->assignment.stamp && core->shards.count)
+        take_question(core, step.stamp, step.stamp == step.assignment ? SG_TASK_BEGIN : SG_TASK_STEP,
+                      message->bulk, 0);
+    return SG_OK;
+}
+
+static sg_status receive_survey(sg_worker_core *core, const sg_message *message, sg_error *err)
+{
+    sg_Survey survey;
+    SG_TRY(sg_message_get_body(message, sg_Survey_fields, &survey, err));
+    take_question(core, survey.stamp, SG_TASK_SURVEY, message->bulk, survey.job);
+    return SG_OK;
+}
+
+static sg_status receive_piece(sg_worker_core *core, const sg_message *message, sg_error *err)
+{
+    sg_Shipment piece;
+    SG_TRY(sg_message_get_body(message, sg_Shipment_fields, &piece, err));
+    if (core->question.state != FETCHING || piece.job_key != core->assignment.job_key ||
+        piece.shard + 1 != core->fetch.shard || piece.offset != core->fetch.bytes.size)
+        return SG_OK;
+    sg_bytes bytes = sg_blob_bytes(message->bulk);
+    sg_buf_put(&core->fetch.bytes, bytes.data, bytes.size);
+    core->effects->send.failed |= core->fetch.bytes.failed;
+    core->fetch.is_whole = piece.last;
+    if (piece.last)
+        core->question.state = DUE;
+    else
+        send_heartbeat(core);
+    return SG_OK;
+}
+
+static sg_status receive_ping(sg_worker_core *core, const sg_message *message, sg_error *err)
+{
+    sg_Ping ping;
+    SG_TRY(sg_message_get_body(message, sg_Ping_fields, &ping, err));
+    core->interval_ms = SG_MAX(ping.interval_ms, 1);
+    core->patience_ms = SG_MAX(ping.patience_ms, 2 * core->interval_ms);
+    core->report_at_ms = SG_MIN(core->report_at_ms, core->now_ms + core->interval_ms);
+    return SG_OK;
+}
+
+static sg_status receive(sg_worker_core *core, const sg_message *message, sg_error *err)
+{
+    if (message->sender != core->config.id || message->incarnation != core->incarnation)
+        return SG_OK;
+    core->heard_ms = core->now_ms;
+    if (message->type == sg_ClusterType_MSG_DISMISS) {
+        sg_log(SG_LOG_WARNING, "the coordinator had given this worker up; joining again");
+        join(core);
+        return SG_OK;
+    }
+    if (!core->is_member && !core->config.local_job)
+        sg_log(SG_LOG_INFO, "joined the coordinator as %s", core->config.name);
+    core->is_member = true;
+    core->has_complained = false;
+    core->epoch = message->epoch;
+    core->echo = SG_MAX(core->echo, message->sequence);
+    switch (message->type) {
+    case sg_ClusterType_MSG_PING:
+        return receive_ping(core, message, err);
+    case sg_ClusterType_MSG_ASSIGN:
+        return receive_assignment(core, message, err);
+    case sg_ClusterType_MSG_STEP:
+        return receive_step(core, message, err);
+    case sg_ClusterType_MSG_SURVEY:
+        return receive_survey(core, message, err);
+    case sg_ClusterType_MSG_SHARD:
+        return receive_piece(core, message, err);
+    default:
+        return sg_fail(err, SG_EINVAL, "unknown type %u", message->type);
+    }
+}
+
+static void start_task(sg_worker_core *core)
+{
+    sg_task *task = &core->task;
+    task->kind = core->must_release ? SG_TASK_RELEASE : core->question.kind;
+    task->assignment = core->assignment;
+    task->surveyed_job = core->question.job;
+    task->shipped_shard = 0;
+    share(&task->shard_list, core->shard_list);
+    share(&task->request, core->question.request);
+    if (task->kind == SG_TASK_BEGIN && core->fetch.is_whole) {
+        task->shipped_shard = core->fetch.shard;
+        task->shipped = core->fetch.bytes;
+        core->fetch.bytes = (sg_buf){0};
+        drop_fetch(core);
+    }
+    /* The last answer's pages are warm, and fresh ones would each cost a fault. */
+    if (core->question.answer && core->question.state != ANSWERED) {
+        sg_buf_release(&task->answer);
+        sg_blob_reclaim(core->question.answer, &task->answer);
+        core->question.answer = NULL;
+    }
+    if (!core->must_release)
+        core->question.state = COMPUTING;
+    core->must_release = core->effects->cancel_task = false;
+    core->is_busy = true;
+    core->effects->task = task;
+}
+
+static void finish_task(sg_worker_core *core, uint64_t compute_us)
+{
+    sg_task *task = &core->task;
+    core->is_busy = false;
+    if (core->question.state != COMPUTING)
+        return;
+    if (task->wanted_shard) {
+        if (core->fetch.shard != task->wanted_shard)
+            drop_fetch(core);
+        core->fetch.shard = task->wanted_shard;
+        core->question.state = FETCHING;
+        send_heartbeat(core);
+        return;
+    }
+    if (task->error.status != SG_OK) {
+        sg_buf_release(&task->answer);
+        sg_buf_printf(&task->answer, "%s", task->error.message);
+    }
+    core->effects->send.failed |= sg_blob_adopt(&task->answer, &core->question.answer, NULL) != SG_OK;
+    core->question.result = (sg_Result){core->question.stamp, compute_us, task->error.status};
+    core->question.state = ANSWERED;
+    send_answer(core);
+}
+
+static void disconnected(sg_worker_core *core, const char *reason)
+{
+    if (core->is_member) {
+        sg_log(SG_LOG_WARNING, "lost the coordinator: %s; waiting for it, with %zu shards loaded", reason,
+               core->shards.count);
+        core->has_complained = true;
+    }
+    core->is_connected = core->is_member = false;
+}
+
+static void tick(sg_worker_core *core)
+{
+    uint64_t silent_ms = core->now_ms - core->heard_ms;
+    if (!core->is_member && !core->has_complained && silent_ms >= QUIET_WAIT_MS) {
+        sg_log(SG_LOG_WARNING, "waiting for the coordinator");
+        core->has_complained = true;
+    }
+    if (silent_ms >= core->patience_ms) {
+        disconnected(core, "it is silent");
+        core->effects->reconnect = true;
+        core->heard_ms = core->now_ms;
+    }
+    if (core->now_ms >= core->report_at_ms)
+        send_heartbeat(core);
+}
+
+static void dispatch(sg_worker_core *core, const sg_worker_event *event)
+{
+    sg_error err;
+    switch (event->kind) {
+    case SG_WORKER_TICK:
+        tick(core);
+        break;
+    case SG_WORKER_CONNECTED:
+        core->is_connected = true;
+        core->heard_ms = core->now_ms;
+        join(core);
+        break;
+    case SG_WORKER_DISCONNECTED:
+        disconnected(core, "the connection closed");
+        break;
+    case SG_WORKER_MESSAGE:
+        if (receive(core, event->message, &err) != SG_OK)
+            sg_log(SG_LOG_WARNING, "ignored a message of the coordinator: %s", err.message);
+        break;
+    case SG_WORKER_PROGRESS:
+        core->heard_ms = core->now_ms;
+        break;
+    case SG_WORKER_TASK_DONE:
+        finish_task(core, event->compute_us);
+        break;
+    case SG_WORKER_DRAIN:
+        drain(core);
+        break;
+    }
+}
+
+sg_status sg_worker_core_step(sg_worker_core *core, const sg_worker_event *event, uint64_t now_ms,
+                              sg_worker_effects *effects, sg_error *err)
+{
+    core->now_ms = now_ms;
+    core->effects = effects;
+    if (!core->is_draining)
+        dispatch(core, event);
+    if (!core->is_draining && !core->is_busy && (core->must_release || core->question.state == DUE))
+        start_task(core);
+    effects->wake_at_ms = core->is_draining ? SG_NEVER : core->report_at_ms;
+    core->effects = NULL;
+    return effects->send.failed ? sg_fail_memory(err) : SG_OK;
+}

@@ -1,0 +1,208 @@
+#include "worker/core/task.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void drop_job(sg_task *task)
+{
+    if (task->engine)
+        sg_engine_free(task->engine);
+    task->engine = NULL;
+    while (task->n_known)
+        sg_shard_free(task->known[--task->n_known].shard);
+    task->job_key = 0;
+}
+
+static void drop_held(sg_task *task)
+{
+    sg_shard_list_release(&task->held);
+    task->held = (sg_shard_list){0};
+    sg_buf_release(&task->inventory);
+    task->held_job = 0;
+}
+
+void sg_task_release(sg_task *task)
+{
+    drop_job(task);
+    drop_held(task);
+    free(task->known);
+    sg_blob_unref(task->shard_list);
+    sg_blob_unref(task->request);
+    sg_buf_release(&task->shipped);
+    sg_buf_release(&task->answer);
+}
+
+/* Files are read with the job's options over the table's own. Arrays bring their labels along. */
+static sg_status split_held_table(sg_task *task, const sg_table *table, json_t *job_options, sg_error *err)
+{
+    const sg_text_list *paths = sg_table_paths(table);
+    if (!paths->count)
+        return sg_table_split(table, NULL, task->config->n_threads, &task->held, err);
+    sg_data_options options = {0};
+    sg_table *reopened = NULL;
+    sg_status rc = sg_data_options_copy(&options, sg_table_options(table), err);
+    if (rc == SG_OK)
+        rc = sg_options_from_json(sg_data_options_group(&options), job_options, err);
+    if (rc == SG_OK)
+        rc = sg_table_open(paths->items, paths->count, &options, &reopened, err);
+    if (rc == SG_OK)
+        rc = sg_table_split(reopened, NULL, task->config->n_threads, &task->held, err);
+    sg_table_free(reopened);
+    sg_options_release(sg_data_options_group(&options));
+    return rc;
+}
+
+static sg_status take_inventory(sg_task *task, json_t *job_options, sg_inventory *inventory, sg_error *err)
+{
+    const sg_worker_config *config = task->config;
+    size_t capacity = 0;
+    sg_copy_printable(inventory->part, sizeof inventory->part,
+                      sg_bytes_of_text(config->part ? config->part : ""));
+    for (uint32_t set = 0; set < config->n_tables; set++) {
+        SG_TRY(split_held_table(task, config->tables[set], job_options, err));
+        if (!SG_GROW(inventory->shards, capacity, task->held.count))
+            return sg_fail_memory(err);
+        while (inventory->n_shards < task->held.count) {
+            const sg_shard *shard = task->held.items[inventory->n_shards];
+            inventory->shards[inventory->n_shards++] = (sg_held_shard){
+                set, sg_shard_size(shard), sg_shard_memory_bytes(shard), sg_shard_fingerprint(shard)};
+        }
+    }
+    sg_inventory_write(inventory, &task->inventory);
+    return sg_buf_status(&task->inventory, err);
+}
+
+/* A second survey for the same job, after a break, leaves what is loaded alone. */
+static sg_status survey(sg_task *task, sg_error *err)
+{
+    if (!task->held_job || task->held_job != task->surveyed_job) {
+        drop_job(task);
+        drop_held(task);
+        sg_bytes text = sg_blob_bytes(task->request);
+        json_t *options = json_loadb((const char *)text.data, text.size, 0, NULL);
+        sg_inventory inventory = {0};
+        sg_status rc = json_is_object(options) ? take_inventory(task, options, &inventory, err)
+                                               : sg_fail(err, SG_ECORRUPT, "malformed data options");
+        free(inventory.shards);
+        json_decref(options);
+        SG_TRY(rc);
+        task->held_job = task->surveyed_job;
+    }
+    sg_buf_put(&task->answer, task->inventory.data, task->inventory.size);
+    return SG_OK;
+}
+
+/* Leaves *out NULL if its bytes must be sent first. */
+static sg_status learn_shard(sg_task *task, uint32_t index, sg_bytes encoded, const sg_shard **out,
+                             sg_error *err)
+{
+    if (!SG_GROW(task->known, task->known_capacity, (size_t)index + 1))
+        return sg_fail_memory(err);
+    while (task->n_known <= index)
+        task->known[task->n_known++] = (sg_known_shard){0};
+    sg_known_shard *known = &task->known[index];
+    if (!known->shard) {
+        SG_TRY(sg_shard_decode(encoded, &known->shard, err));
+        known->is_readable = sg_shard_check(known->shard, NULL) == SG_OK;
+    }
+    if (!known->is_readable && task->shipped_shard == index + 1) {
+        SG_TRY(sg_shard_attach(known->shard, &task->shipped, err));
+        known->is_readable = true;
+    }
+    *out = known->is_readable ? known->shard : NULL;
+    return SG_OK;
+}
+
+static sg_status find_shard(sg_task *task, uint32_t index, sg_bytes encoded, const sg_shard **out,
+                            sg_error *err)
+{
+    const sg_job_spec *local_job = task->config->local_job;
+    if (!local_job && !task->assignment.held)
+        return learn_shard(task, index, encoded, out, err);
+    sg_cursor from = sg_cursor_of(encoded);
+    uint64_t position = local_job ? index : sg_cursor_uint(&from);
+    if (from.failed || position >= (local_job ? local_job->n_shards : task->held.count))
+        return sg_fail(err, SG_ECORRUPT, "it was assigned a shard that it does not hold");
+    *out = local_job ? local_job->shards[position] : task->held.items[position];
+    return SG_OK;
+}
+
+/* Stops at the first shard that is wanted. */
+static sg_status find_shards(sg_task *task, sg_cursor *from, const sg_indices *indices,
+                             sg_engine_shard *shards, const atomic_bool *cancel, sg_error *err)
+{
+    for (size_t i = 0; i < indices->count; i++) {
+        if (atomic_load(cancel))
+            return sg_fail(err, SG_ECANCELLED, "cancelled");
+        shards[i].index = indices->items[i];
+        shards[i].set = (uint32_t)sg_cursor_below(from, SG_MAX_SETS);
+        SG_TRY(find_shard(task, shards[i].index, sg_cursor_sized(from), &shards[i].shard, err));
+        if (!shards[i].shard) {
+            task->wanted_shard = shards[i].index + 1;
+            return SG_OK;
+        }
+    }
+    return sg_cursor_finish(from, "assignment", err);
+}
+
+static sg_status hand_to_engine(sg_task *task, const sg_indices *indices, const sg_engine_shard *shards,
+                                sg_error *err)
+{
+    if (!task->engine)
+        SG_TRY(sg_engine_new(task->config->n_threads, task->assignment.histogram_bytes, &task->engine, err));
+    SG_TRY(sg_engine_assign(task->engine, shards, indices->count, err));
+    for (uint32_t i = 0; i < task->n_known; i++) {
+        if (task->known[i].shard && !sg_indices_contain(indices, i)) {
+            sg_shard_free(task->known[i].shard);
+            task->known[i] = (sg_known_shard){0};
+        }
+    }
+    return SG_OK;
+}
+
+static sg_status assign(sg_task *task, const atomic_bool *cancel, sg_error *err)
+{
+    if (task->job_key != task->assignment.job_key)
+        drop_job(task);
+    task->job_key = task->assignment.job_key;
+    sg_cursor from = sg_cursor_of(sg_blob_bytes(task->shard_list));
+    sg_indices indices = {0};
+    sg_status rc = sg_indices_read(&from, &indices, err);
+    sg_engine_shard *shards = calloc(indices.count + 1, sizeof *shards);
+    if (rc == SG_OK)
+        rc = shards ? find_shards(task, &from, &indices, shards, cancel, err) : sg_fail_memory(err);
+    if (rc == SG_OK && !task->wanted_shard)
+        rc = hand_to_engine(task, &indices, shards, err);
+    free(shards);
+    free(indices.items);
+    return rc;
+}
+
+static sg_status perform(sg_task *task, const atomic_bool *cancel, sg_error *err)
+{
+    if (task->kind == SG_TASK_SURVEY)
+        return survey(task, err);
+    if (task->kind == SG_TASK_RELEASE) {
+        drop_job(task);
+        sg_buf_release(&task->answer);
+        return SG_OK;
+    }
+    if (task->kind == SG_TASK_BEGIN)
+        SG_TRY(assign(task, cancel, err));
+    if (task->wanted_shard)
+        return SG_OK;
+    if (!task->engine)
+        return sg_fail(err, SG_ECORRUPT, "it was asked for a step before it had shards");
+    return sg_engine_run(task->engine, sg_blob_bytes(task->request), cancel, &task->answer, err);
+}
+
+void sg_task_run(sg_task *task, const atomic_bool *cancel)
+{
+    task->wanted_shard = 0;
+    task->answer.size = 0;
+    task->answer.failed = false;
+    task->error.message[0] = '\0';
+    sg_status rc = perform(task, cancel, &task->error);
+    task->error.status = rc == SG_OK ? sg_buf_status(&task->answer, &task->error) : rc;
+    sg_buf_release(&task->shipped);
+}

@@ -1,0 +1,49 @@
+/* The part of a worker that reads and computes. While a task runs, the core touches none of it. */
+#ifndef SG_WORKER_TASK_H
+#define SG_WORKER_TASK_H
+
+#include "common/cluster/protocol.h"
+#include "worker/core/core.h"
+#include "worker/engine/engine.h"
+
+typedef enum {
+    SG_TASK_BEGIN,   /* Take the assignment's shards, then run the request. */
+    SG_TASK_STEP,    /* Run the request. */
+    SG_TASK_SURVEY,  /* Split the held tables with the data options in the request. */
+    SG_TASK_RELEASE, /* Free the engine and its shards. */
+} sg_task_kind;
+
+/* A shard that was described to this worker, by its number in the job. */
+typedef struct {
+    sg_shard *shard;
+    bool is_readable;
+} sg_known_shard;
+
+struct sg_task {
+    /* What to do. */
+    sg_task_kind kind;
+    sg_Assign assignment;
+    sg_blob *shard_list, *request;
+    uint64_t surveyed_job;
+    uint32_t shipped_shard; /* One more than the number of the shard whose bytes these are, or 0. */
+    sg_buf shipped;
+
+    /* What came of it: an error, a shard that it needs to be sent (plus one), or an answer. */
+    sg_error error;
+    uint32_t wanted_shard;
+    sg_buf answer;
+
+    /* What lasts from task to task. */
+    const sg_worker_config *config;
+    uint64_t job_key;
+    sg_engine *engine;
+    sg_known_shard *known;
+    size_t n_known, known_capacity;
+    uint64_t held_job;
+    sg_shard_list held;
+    sg_buf inventory;
+};
+
+void sg_task_release(sg_task *task);
+
+#endif

@@ -1,0 +1,225 @@
+/* The shell around the worker's core.
+ *
+ * The caller's thread both talks and computes, so a step passes between no threads of ours. It holds the lock
+ * except while it computes. A second thread, the keeper, looks in now and then; when it gets the lock a task
+ * is running, and it talks in the first one's place, so that pings, a cancel or a stop never wait for a task.
+ */
+#include <statgrove/worker.h>
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/hash.h"
+#include "common/base/system.h"
+#include "common/cluster/protocol.h"
+#include "common/net/transport.h"
+#include "worker/core/core.h"
+
+enum { KEEPER_INTERVAL_MS = 20, FAREWELL_MS = 500, MAX_EVENTS_A_TURN = 256 };
+
+struct sg_worker {
+    char name[128];
+    int stop_fd, keeper_quit_fd;
+    atomic_bool must_stop, cancel;
+
+    pthread_mutex_t lock; /* Guards all that follows. */
+    sg_transport *transport;
+    sg_worker_core *core;
+    sg_worker_effects effects;
+    sg_error failure;
+};
+
+/* Workers under one limit share it: those of a cgroup or, where the machine is the limit, of a machine. */
+static uint64_t memory_pool(uint64_t limit_bytes, const char *host)
+{
+    bool is_whole_machine =
+        limit_bytes >= (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    sg_buf place = {0};
+    if (sg_file_read("/proc/sys/kernel/random/boot_id", 1 << 16, &place, NULL) != SG_OK || !is_whole_machine)
+        sg_buf_printf(&place, "%s", host);
+    bool is_known = is_whole_machine || sg_file_read("/proc/self/cgroup", 1 << 16, &place, NULL) == SG_OK;
+    uint64_t pool = is_known ? sg_hash(limit_bytes, sg_buf_bytes(&place)) : sg_random_id();
+    sg_buf_release(&place);
+    return pool;
+}
+
+static sg_status check_tables(const sg_worker_options *options, sg_error *err)
+{
+    if (options->n_tables > SG_MAX_SETS)
+        return sg_fail(err, SG_ELIMIT, "a worker holds %d tables at most", SG_MAX_SETS);
+    for (size_t i = 0; i < options->n_tables; i++) {
+        const sg_text_list *paths = sg_table_paths(options->tables[i]);
+        for (size_t k = 0; k < paths->count; k++)
+            if (strcmp(paths->items[k], "-") == 0)
+                return sg_fail(err, SG_EUSAGE,
+                               "a worker reads its data for each job, so it cannot be a stream");
+    }
+    return SG_OK;
+}
+
+static const char *part_name(const sg_worker_options *options)
+{
+    if (options->part || !options->n_tables || !sg_table_paths(options->tables[0])->count)
+        return options->part;
+    return basename(sg_table_paths(options->tables[0])->items[0]);
+}
+
+static sg_status start(sg_worker *worker, const sg_worker_options *options, sg_error *err)
+{
+    if (worker->stop_fd < 0 || worker->keeper_quit_fd < 0)
+        return sg_fail_errno(err, "cannot make an event descriptor");
+    SG_TRY(check_tables(options, err));
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    snprintf(worker->name, sizeof worker->name, "%s:%d", host, getpid());
+    uint64_t limit_bytes = sg_memory_limit_bytes(), id = sg_random_id();
+    sg_worker_config config = {
+        .id = id,
+        .name = options->name ? options->name : worker->name,
+        .pid = (uint32_t)getpid(),
+        .n_threads = sg_thread_count(options->n_threads),
+        /* A tenth is left for the system and for what the estimates miss. */
+        .memory_bytes =
+            options->memory_bytes ? SG_MIN(options->memory_bytes, limit_bytes) : limit_bytes / 10 * 9,
+        .memory_pool = options->memory_bytes ? id : memory_pool(limit_bytes, host),
+        .once = options->once,
+        .tables = options->tables,
+        .n_tables = options->n_tables,
+        .part = part_name(options),
+    };
+    SG_TRY(sg_worker_core_new(&config, sg_now_ms(), &worker->core, err));
+    sg_net_settings net = {.endpoint = (char *)options->coordinator,
+                           .insecure = options->insecure,
+                           .key_file = (char *)options->key_file};
+    return sg_transport_dial(&net, &worker->transport, err);
+}
+
+sg_status sg_worker_open(const sg_worker_options *options, sg_worker **out, sg_error *err)
+{
+    sg_worker *worker = calloc(1, sizeof *worker);
+    *out = NULL;
+    if (!worker)
+        return sg_fail_memory(err);
+    pthread_mutex_init(&worker->lock, NULL);
+    worker->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    worker->keeper_quit_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    sg_status rc = start(worker, options, err);
+    if (rc == SG_OK)
+        *out = worker;
+    else
+        sg_worker_close(worker);
+    return rc;
+}
+
+void sg_worker_close(sg_worker *worker)
+{
+    if (!worker)
+        return;
+    sg_transport_close(worker->transport);
+    sg_outbox_release(&worker->effects.send);
+    sg_worker_core_free(worker->core);
+    if (worker->stop_fd >= 0)
+        close(worker->stop_fd);
+    if (worker->keeper_quit_fd >= 0)
+        close(worker->keeper_quit_fd);
+    pthread_mutex_destroy(&worker->lock);
+    free(worker);
+}
+
+void sg_worker_stop(sg_worker *worker)
+{
+    atomic_store(&worker->must_stop, true);
+    eventfd_write(worker->stop_fd, 1);
+}
+
+static sg_status step(sg_worker *worker, sg_worker_event event)
+{
+    sg_worker_effects *effects = &worker->effects;
+    SG_TRY(sg_worker_core_step(worker->core, &event, sg_now_ms(), effects, &worker->failure));
+    atomic_store(&worker->cancel, effects->cancel_task);
+    if (effects->reconnect)
+        sg_transport_reset(worker->transport, SG_SERVER_PEER);
+    effects->reconnect = false;
+    return sg_transport_send_all(worker->transport, &effects->send, &worker->failure);
+}
+
+static sg_status talk(sg_worker *worker, int max_wait_ms)
+{
+    static const sg_worker_event_kind kinds[] = {[SG_NET_MESSAGE] = SG_WORKER_MESSAGE,
+                                                 [SG_NET_PROGRESS] = SG_WORKER_PROGRESS,
+                                                 [SG_NET_CONNECTED] = SG_WORKER_CONNECTED,
+                                                 [SG_NET_DISCONNECTED] = SG_WORKER_DISCONNECTED};
+    int timeout_ms = sg_timeout_ms(sg_now_ms(), worker->effects.wake_at_ms, max_wait_ms);
+    struct pollfd stop = {worker->stop_fd, POLLIN};
+    SG_TRY(sg_transport_wait(worker->transport, &stop, 1, timeout_ms, &worker->failure));
+    if (atomic_load(&worker->must_stop))
+        return step(worker, (sg_worker_event){SG_WORKER_DRAIN});
+    for (int i = 0; i < MAX_EVENTS_A_TURN; i++) {
+        sg_net_event event;
+        SG_TRY(sg_transport_receive(worker->transport, &event, &worker->failure));
+        if (event.kind == SG_NET_NOTHING)
+            break;
+        sg_status rc = step(worker, (sg_worker_event){kinds[event.kind], &event.message});
+        if (event.kind == SG_NET_MESSAGE)
+            sg_message_release(&event.message);
+        SG_TRY(rc);
+    }
+    return sg_now_ms() >= worker->effects.wake_at_ms ? step(worker, (sg_worker_event){SG_WORKER_TICK})
+                                                     : SG_OK;
+}
+
+static bool is_running(const sg_worker *worker)
+{
+    return !worker->effects.finished && worker->failure.status == SG_OK;
+}
+
+static void *keep(void *context)
+{
+    sg_worker *worker = context;
+    while (poll(&(struct pollfd){worker->keeper_quit_fd, POLLIN}, 1, KEEPER_INTERVAL_MS) <= 0) {
+        pthread_mutex_lock(&worker->lock);
+        if (is_running(worker) && talk(worker, 0) != SG_OK)
+            atomic_store(&worker->cancel, true);
+        pthread_mutex_unlock(&worker->lock);
+    }
+    return NULL;
+}
+
+static void compute(sg_worker *worker)
+{
+    sg_task *task = worker->effects.task;
+    worker->effects.task = NULL;
+    pthread_mutex_unlock(&worker->lock);
+    uint64_t started_us = sg_now_us();
+    sg_task_run(task, &worker->cancel);
+    uint64_t compute_us = sg_now_us() - started_us;
+    pthread_mutex_lock(&worker->lock);
+    if (is_running(worker))
+        step(worker, (sg_worker_event){SG_WORKER_TASK_DONE, .compute_us = compute_us});
+}
+
+sg_status sg_worker_run(sg_worker *worker, sg_error *err)
+{
+    pthread_t keeper;
+    int code = pthread_create(&keeper, NULL, keep, worker);
+    if (code)
+        return sg_fail(err, SG_ENOMEM, "cannot start a thread: %s", strerror(code));
+    pthread_mutex_lock(&worker->lock);
+    while (is_running(worker)) {
+        if (worker->effects.task)
+            compute(worker);
+        else
+            talk(worker, -1);
+    }
+    pthread_mutex_unlock(&worker->lock);
+    eventfd_write(worker->keeper_quit_fd, 1);
+    pthread_join(keeper, NULL);
+    if (worker->failure.status != SG_OK)
+        return sg_fail(err, worker->failure.status, "%s", worker->failure.message);
+    sg_transport_drain(worker->transport, FAREWELL_MS);
+    return SG_OK;
+}
