@@ -15,6 +15,7 @@
 #include "common/base/file.h"
 #include "common/base/hash.h"
 #include "common/base/system.h"
+#include "common/base/thread.h"
 #include "common/cluster/protocol.h"
 #include "common/net/transport.h"
 #include "worker/core/core.h"
@@ -205,9 +206,7 @@ static void compute(sg_worker *worker)
 sg_status sg_worker_run(sg_worker *worker, sg_error *err)
 {
     pthread_t keeper;
-    int code = pthread_create(&keeper, NULL, keep, worker);
-    if (code)
-        return sg_fail(err, SG_ENOMEM, "cannot start a thread: %s", strerror(code));
+    SG_TRY(sg_thread_start(&keeper, keep, worker, err));
     pthread_mutex_lock(&worker->lock);
     while (is_running(worker)) {
         if (worker->effects.task)

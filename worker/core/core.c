@@ -301,7 +301,7 @@ static void start_task(sg_worker_core *core)
     /* The last answer's pages are warm, and fresh ones would each cost a fault. */
     if (core->question.answer && core->question.state != ANSWERED) {
         sg_buf_release(&task->answer);
-        sg_blob_reclaim(core->question.answer, &task->answer);
+        task->answer = sg_blob_recycle(core->question.answer);
         core->question.answer = NULL;
     }
     if (!core->must_release)
