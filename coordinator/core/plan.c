@@ -65,12 +65,13 @@ static size_t describe(sg_coordinator *core, sg_placement *placement)
         return SIZE_MAX;
     }
     describe_workers(core, placement);
-    placement->engine_bytes = sg_trainer_engine_bytes(run->job->trainer);
+    placement->engine_bytes = run->engine_bytes;
     for (uint32_t i = 0; i < run->n_slots; i++) {
-        uint64_t boost_bytes = sg_trainer_shard_bytes(run->job->trainer, i);
-        placement->shards[i].work = run->slots[i].size + 1;
-        placement->shards[i].memory_bytes = boost_bytes ? boost_bytes : run->slots[i].load_bytes;
-        placement->shards[i].holder = run->slots[i].holder;
+        const sg_slot *slot = &run->slots[i];
+        bool is_binned = run->job->n_records && slot->boost_bytes;
+        placement->shards[i].work = slot->size + 1;
+        placement->shards[i].memory_bytes = SG_MAX(slot->boost_bytes, is_binned ? 0 : slot->load_bytes);
+        placement->shards[i].holder = slot->holder;
     }
     size_t n_owned = 0;
     for (size_t i = 0; i < core->n_members; i++) {

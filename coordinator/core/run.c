@@ -59,6 +59,22 @@ void sg_run_suspend(sg_coordinator *core)
             core->members[i]->question = 0;
 }
 
+/* They are kept when a new beginning makes the trainer forget them, or a job that does not fit would be
+ * placed, read and suspended for ever. */
+static void note_estimates(sg_coordinator *core)
+{
+    sg_run *run = &core->run;
+    const sg_trainer *trainer = run->job->trainer;
+    uint64_t engine_bytes = sg_trainer_engine_bytes(trainer),
+             first_bytes = sg_trainer_shard_bytes(trainer, 0);
+    if (engine_bytes <= run->engine_bytes && (!first_bytes || first_bytes == run->slots[0].boost_bytes))
+        return;
+    run->engine_bytes = engine_bytes;
+    for (uint32_t i = 0; i < run->n_slots; i++)
+        run->slots[i].boost_bytes = sg_trainer_shard_bytes(trainer, i);
+    run->plan_at_ms = core->now_ms;
+}
+
 /* Takes over the trainer's new records. False if the job is over. */
 static bool note_progress(sg_coordinator *core, const sg_step *step)
 {
@@ -77,12 +93,7 @@ static bool note_progress(sg_coordinator *core, const sg_step *step)
         for (size_t i = 0; i < run->n_slots; i++)
             run->slots[i].n_kills = 0;
     }
-    uint64_t engine_bytes = sg_trainer_engine_bytes(job->trainer);
-    uint64_t first_shard_bytes = sg_trainer_shard_bytes(job->trainer, 0);
-    if (engine_bytes != run->engine_bytes || first_shard_bytes != run->first_shard_bytes)
-        run->plan_at_ms = core->now_ms;
-    run->engine_bytes = engine_bytes;
-    run->first_shard_bytes = first_shard_bytes;
+    note_estimates(core);
     if (!step->request.size)
         sg_run_end(core, SG_JOB_SUCCEEDED, NULL);
     return step->request.size;

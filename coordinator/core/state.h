@@ -77,9 +77,10 @@ typedef struct {
 typedef struct {
     uint32_t set;
     uint64_t size, load_bytes;
-    uint64_t holder;   /* The key of the inventory that has it, or 0 if it is one of the spec's. */
-    uint32_t position; /* In that inventory. */
-    int64_t n_kills;   /* Workers that died computing on it since the last round ended. */
+    uint64_t holder;      /* The key of the inventory that has it, or 0 if it is one of the spec's. */
+    uint32_t position;    /* In that inventory. */
+    uint64_t boost_bytes; /* The trainer's estimate, or 0 while there is none. */
+    int64_t n_kills;      /* Workers that died computing on it since the last round ended. */
 } sg_slot;
 
 typedef struct {
@@ -94,7 +95,7 @@ typedef struct {
     sg_sink sink;
     sg_blob *request;
     uint64_t step_started_ms, overdue_ms, slowest_us;
-    uint64_t engine_bytes, first_shard_bytes; /* The trainer's estimates, to notice when they change. */
+    uint64_t engine_bytes; /* The trainer's estimate. */
 
     uint64_t plan_at_ms; /* When to try to place it, or to check that it still fits. */
     char waiting_for[256];
