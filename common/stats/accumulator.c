@@ -21,8 +21,8 @@ static sg_status make_room(sg_buf *covered, uint32_t last_shard, sg_error *err)
     return SG_OK;
 }
 
-sg_status sg_accumulator_add(sg_accumulator *accumulator, const sg_update *update, sg_sink sink,
-                             sg_update_outcome *outcome, sg_error *err)
+sg_status sg_accumulator_judge(sg_accumulator *accumulator, const sg_update *update,
+                               sg_update_outcome *outcome, sg_error *err)
 {
     *outcome = SG_UPDATE_STALE;
     if (update->stamp != accumulator->stamp)
@@ -36,12 +36,21 @@ sg_status sg_accumulator_add(sg_accumulator *accumulator, const sg_update *updat
     }
     if (update->n_shards)
         SG_TRY(make_room(&accumulator->covered, update->shards[update->n_shards - 1], err));
+    *outcome = SG_UPDATE_APPLIED;
+    return SG_OK;
+}
+
+sg_status sg_accumulator_add(sg_accumulator *accumulator, const sg_update *update, sg_sink sink,
+                             sg_update_outcome *outcome, sg_error *err)
+{
+    SG_TRY(sg_accumulator_judge(accumulator, update, outcome, err));
+    if (*outcome != SG_UPDATE_APPLIED)
+        return SG_OK;
     SG_TRY(sink.merge(sink.sum, update->partial, err));
     for (size_t i = 0; i < update->n_shards; i++)
         accumulator->covered.data[update->shards[i] / 8] |= 1U << update->shards[i] % 8;
     accumulator->n_covered += update->n_shards;
     accumulator->n_updates++;
-    *outcome = SG_UPDATE_APPLIED;
     return SG_OK;
 }
 

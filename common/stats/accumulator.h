@@ -34,6 +34,9 @@ typedef struct {
 /* Merges the update into the sink, unless it is stale or one of its shards has counted already. */
 SG_NODISCARD sg_status sg_accumulator_add(sg_accumulator *accumulator, const sg_update *update, sg_sink sink,
                                           sg_update_outcome *outcome, sg_error *err);
+/* What an add would do. After this, that add fails only if its sink does. */
+SG_NODISCARD sg_status sg_accumulator_judge(sg_accumulator *accumulator, const sg_update *update,
+                                            sg_update_outcome *outcome, sg_error *err);
 bool sg_accumulator_has_shard(const sg_accumulator *accumulator, uint32_t shard);
 /* Moves the stamp and forgets the updates; the caller takes the sum. SG_ESTALE or SG_ESAMESTAMP change
  * nothing. */

@@ -1,0 +1,57 @@
+/* The unit of the statistics server's requests, replies and journal. Each uses the members that it needs:
+ *
+ *     kind, flags, stamp, next stamp, updates, history, slots, bytes    varints; the stamps zigzag
+ *     container, name, config, shards, boundaries                       each after its size, a varint
+ *     data                                                              after its size, in 8 bytes
+ */
+#ifndef SG_STATS_ITEM_H
+#define SG_STATS_ITEM_H
+
+#include <statgrove/stats.h>
+
+#include "common/base/bytes.h"
+
+enum {
+    SG_MAX_ITEMS = 1 << 16,       /* In a request. */
+    SG_MAX_ADD_BYTES = 1 << 28,   /* So that one add does not hold up the others for long. */
+    SG_MAX_UNACKNOWLEDGED = 4096, /* Writes of one client. */
+    SG_MAX_HISTORY = 1024,
+};
+
+enum {
+    SG_ITEM_HAS_BOUNDARIES = 1,
+    SG_ITEM_IS_FLUSHED = 2,    /* It has a next stamp. */
+    SG_ITEM_ANY_CONTAINER = 4, /* With an empty name, which is any name. */
+    SG_ITEM_FLAG_END = 8
+};
+
+typedef struct {
+    sg_kind kind;
+    unsigned flags;
+    int64_t stamp, next_stamp;
+    uint64_t n_updates, history, n_slots, memory_bytes;
+    sg_bytes container, name, config;
+    sg_bytes shards;     /* uint32, rising. */
+    sg_bytes boundaries; /* float64. */
+    sg_bytes data;       /* A partial. */
+} sg_item;
+
+void sg_item_write(const sg_item *item, sg_buf *out);
+/* Writes all but the data, which the caller appends before it passes the result to sg_item_end. */
+size_t sg_item_begin(const sg_item *item, sg_buf *out);
+void sg_item_end(size_t data_start, sg_buf *out);
+/* The item points into the cursor's bytes. False at their end, or if the cursor fails. */
+bool sg_item_read(sg_cursor *in, sg_item *item);
+
+/* How a write ended, when that was not a plain success: two varints, and the result after its size. */
+typedef struct {
+    uint64_t sequence;
+    sg_status status;
+    sg_bytes result; /* Or the error's text. */
+} sg_outcome;
+
+void sg_outcome_write(const sg_outcome *outcome, sg_buf *out);
+bool sg_outcome_read(sg_cursor *in, sg_outcome *outcome);
+SG_NODISCARD sg_status sg_outcome_status(const sg_outcome *outcome, sg_error *err);
+
+#endif

@@ -1,0 +1,310 @@
+#include "common/stats/keyed.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "common/base/system.h"
+#include "common/stats/slots.h"
+#include "common/stats/sum.h"
+
+enum { PREFETCH_AHEAD = 24, INDEX_BYTES_PER_SLOT = 24 };
+
+typedef struct {
+    sg_row_layout layout;
+    size_t widths[SG_VALUE_COLUMNS];
+    double scale; /* Of fixed-point cells; 0 if they are doubles. */
+    /* The scaled magnitudes of all terms so far. While it is under 2^126, no order of them overflows. */
+    double magnitude;
+    sg_slots table;
+    /* What `prepare` found: a slot for each row, in order. */
+    uint32_t *found;
+    size_t n_found, n_merged, found_capacity, count_before;
+    double magnitude_before;
+} keyed;
+
+void sg_keyed_config_write(const sg_keyed_config *config, sg_buf *out)
+{
+    sg_row_layout_write(&config->layout, out);
+    sg_buf_uint(out, config->fraction_bits);
+}
+
+sg_status sg_keyed_config_read(sg_bytes bytes, sg_keyed_config *config, sg_error *err)
+{
+    sg_cursor in = sg_cursor_of(bytes);
+    config->layout = sg_row_layout_read(&in);
+    config->fraction_bits = sg_cursor_uint(&in);
+    return sg_cursor_finish(&in, "accumulator settings", err);
+}
+
+static sg_status create(sg_kind kind, const sg_keyed_config *config, uint64_t seed, void **out, sg_error *err)
+{
+    SG_TRY(sg_row_layout_check(&config->layout, kind, err));
+    if (config->fraction_bits > SG_MAX_FRACTION_BITS)
+        return sg_fail(err, SG_ERANGE, "fixed point has 1 to %d fraction bits", SG_MAX_FRACTION_BITS);
+    keyed *self = *out = calloc(1, sizeof *self);
+    if (!self)
+        return sg_fail_memory(err);
+    self->layout = config->layout;
+    for (int i = 0; i < SG_VALUE_COLUMNS; i++)
+        self->widths[i] = sg_shape_count(&config->layout.shapes[i]);
+    self->scale = config->fraction_bits ? ldexp(1, (int)config->fraction_bits) : 0;
+    size_t cell_bytes =
+        (self->widths[0] + self->widths[1]) * (self->scale ? sizeof(__int128) : sizeof(double));
+    self->table = (sg_slots){.slot_bytes = sizeof(sg_slot_key) + SG_ROUND_UP(cell_bytes, 16), .seed = seed};
+    return SG_OK;
+}
+
+static sg_status create_scalar(sg_bytes bytes, uint64_t seed, void **out, sg_error *err)
+{
+    sg_keyed_config config;
+    SG_TRY(sg_keyed_config_read(bytes, &config, err));
+    return create(SG_KIND_SCALAR, &config, seed, out, err);
+}
+
+static sg_status create_tensor(sg_bytes bytes, uint64_t seed, void **out, sg_error *err)
+{
+    sg_keyed_config config;
+    SG_TRY(sg_keyed_config_read(bytes, &config, err));
+    return create(SG_KIND_TENSOR, &config, seed, out, err);
+}
+
+static void destroy(void *sum)
+{
+    keyed *self = sum;
+    sg_slots_release(&self->table);
+    free(self->found);
+    free(self);
+}
+
+static __int128 fixed_at(const uint8_t *values, size_t index)
+{
+    __int128 value;
+    memcpy(&value, values + index * sizeof value, sizeof value);
+    return value;
+}
+
+static sg_status check_values(keyed *self, const sg_rows *rows, sg_error *err)
+{
+    char got[SG_SHAPE_TEXT_SIZE], wanted[SG_SHAPE_TEXT_SIZE];
+    for (int i = 0; i < SG_VALUE_COLUMNS; i++)
+        if (!sg_shape_equal(&rows->layout.shapes[i], &self->layout.shapes[i]))
+            return sg_fail(err, SG_ESHAPE, "a %s has the shape %s, not %s", i ? "hessian" : "gradient",
+                           sg_shape_text(&self->layout.shapes[i], wanted),
+                           sg_shape_text(&rows->layout.shapes[i], got));
+    bool is_fixed = rows->value_type == SG_VALUES_FIXED128;
+    if (!self->scale)
+        return is_fixed ? sg_fail(err, SG_ETYPE, "its sums are not fixed-point") : SG_OK;
+    double magnitude = 0;
+    for (int column = 0; column < SG_VALUE_COLUMNS; column++)
+        for (size_t i = 0; i < rows->count * self->widths[column]; i++)
+            magnitude += fabs(is_fixed ? (double)fixed_at(rows->values[column], i)
+                                       : sg_value_get(rows->values[column], rows->value_type, i));
+    self->magnitude += is_fixed ? magnitude : magnitude * self->scale;
+    if (!(self->magnitude < 0x1p126))
+        return sg_fail(err, SG_ERANGE,
+                       "fixed-point terms must be finite, and their sizes add up to under %.3g",
+                       0x1p126 / self->scale);
+    return SG_OK;
+}
+
+static sg_status get_keys(const sg_rows *rows, size_t first, size_t count, sg_slot_key *keys, sg_error *err)
+{
+    int64_t ids[SG_ID_COLUMNS][SG_SLOT_BLOCK];
+    bool fit = true;
+    for (int i = 0; i < SG_ID_COLUMNS; i++)
+        sg_ids_get(&rows->ids[i], first, count, ids[i]);
+    for (size_t i = 0; i < count; i++) {
+        keys[i] =
+            (sg_slot_key){(int32_t)ids[SG_PARTITION][i], (int32_t)ids[SG_DIMENSION][i], ids[SG_FEATURE][i]};
+        fit &= (keys[i].partition == ids[SG_PARTITION][i]) & (keys[i].dimension == ids[SG_DIMENSION][i]);
+    }
+    return fit ? SG_OK : sg_fail(err, SG_ERANGE, "partition ids and dimensions must fit in 32 bits");
+}
+
+static sg_status prepare(void *sum, sg_bytes partial, sg_room room, sg_error *err)
+{
+    keyed *self = sum;
+    sg_rows rows;
+    SG_TRY(sg_rows_open(partial, &rows, err));
+    SG_TRY(check_values(self, &rows, err));
+    if (!SG_GROW(self->found, self->found_capacity, self->n_found + rows.count))
+        return sg_fail_memory(err);
+    size_t max_slots = SG_MIN(room.max_slots, SG_MAX_SLOTS);
+    size_t affordable =
+        self->table.count + room.spare_bytes / (self->table.slot_bytes + INDEX_BYTES_PER_SLOT);
+    for (size_t first = 0; first < rows.count; first += SG_SLOT_BLOCK) {
+        sg_slot_key keys[SG_SLOT_BLOCK];
+        size_t n = SG_MIN(SG_SLOT_BLOCK, rows.count - first);
+        SG_TRY(get_keys(&rows, first, n, keys, err));
+        sg_status rc = sg_slots_find(&self->table, keys, n, SG_MIN(max_slots, affordable),
+                                     self->found + self->n_found, err);
+        if (rc == SG_ELIMIT && affordable < max_slots)
+            return sg_room_check(room, SIZE_MAX, err);
+        if (rc == SG_ELIMIT)
+            return sg_fail(err, rc, "it would have over %zu slots; flush it, or raise --stats-max-slots",
+                           max_slots);
+        SG_TRY(rc);
+        self->n_found += n;
+    }
+    return SG_OK;
+}
+
+static void end_request(keyed *self)
+{
+    enum { MAX_KEPT = 256 };
+    self->n_found = self->n_merged = 0;
+    self->count_before = self->table.count;
+    self->magnitude_before = self->magnitude;
+    if (self->found_capacity > SG_MAX(self->table.count, MAX_KEPT)) {
+        free(self->found);
+        self->found = NULL;
+        self->found_capacity = 0;
+    }
+}
+
+static void abandon(void *sum)
+{
+    keyed *self = sum;
+    sg_slots_truncate(&self->table, self->count_before);
+    self->magnitude = self->magnitude_before;
+    end_request(self);
+}
+
+/* Rounds to nearest. A double beyond 2^62 is whole already. */
+static __int128 to_fixed(double scaled)
+{
+    return fabs(scaled) < 0x1p62 ? llrint(scaled) : (__int128)scaled;
+}
+
+static inline void add_row(const keyed *self, const sg_rows *rows, size_t row, void *cells)
+{
+    size_t cell = 0;
+    for (int column = 0; column < SG_VALUE_COLUMNS; column++) {
+        const uint8_t *values = rows->values[column];
+        for (size_t i = row * self->widths[column]; i < (row + 1) * self->widths[column]; i++, cell++) {
+            if (!self->scale)
+                ((double *)cells)[cell] += sg_value_get(values, rows->value_type, i);
+            else if (rows->value_type == SG_VALUES_FIXED128)
+                ((__int128 *)cells)[cell] += fixed_at(values, i);
+            else
+                ((__int128 *)cells)[cell] +=
+                    to_fixed(sg_value_get(values, rows->value_type, i) * self->scale);
+        }
+    }
+}
+
+static sg_status merge(void *sum, sg_bytes partial, sg_error *err)
+{
+    keyed *self = sum;
+    sg_rows rows;
+    SG_TRY(sg_rows_open(partial, &rows, err));
+    bool is_plain_pair = !self->scale && self->widths[SG_GRADIENTS] == 1;
+    for (size_t row = 0, next = self->n_merged; row < rows.count; row++, next++) {
+        if (row + PREFETCH_AHEAD < rows.count)
+            __builtin_prefetch(sg_slot_cells(&self->table, self->found[next + PREFETCH_AHEAD]));
+        double *cells = sg_slot_cells(&self->table, self->found[next]);
+        if (is_plain_pair) {
+            cells[0] += sg_value_get(rows.values[SG_GRADIENTS], rows.value_type, row);
+            cells[1] += sg_value_get(rows.values[SG_HESSIANS], rows.value_type, row);
+        } else {
+            add_row(self, &rows, row, cells);
+        }
+    }
+    self->n_merged += rows.count;
+    if (self->n_merged == self->n_found)
+        end_request(self);
+    return SG_OK;
+}
+
+static inline void write_cells(const keyed *self, const void *cells, const sg_rows *rows, size_t row)
+{
+    size_t cell = 0;
+    for (int column = 0; column < SG_VALUE_COLUMNS; column++) {
+        uint8_t *values = rows->values[column];
+        for (size_t i = row * self->widths[column]; i < (row + 1) * self->widths[column]; i++, cell++) {
+            if (rows->value_type == SG_VALUES_FIXED128) {
+                memcpy(values + i * sizeof(__int128), (const __int128 *)cells + cell, sizeof(__int128));
+                continue;
+            }
+            double value = self->scale ? (double)((const __int128 *)cells)[cell] / self->scale
+                                       : ((const double *)cells)[cell];
+            memcpy(values + i * sizeof value, &value, sizeof value);
+        }
+    }
+}
+
+/* `order` NULL is the order of arrival. */
+static void write_slots(const keyed *self, const uint64_t *order, const sg_rows *rows)
+{
+    for (size_t first = 0; first < rows->count; first += SG_SLOT_BLOCK) {
+        int64_t ids[SG_ID_COLUMNS][SG_SLOT_BLOCK];
+        size_t n = SG_MIN(SG_SLOT_BLOCK, rows->count - first);
+        for (size_t i = 0, row = first; i < n; i++, row++) {
+            if (order && row + PREFETCH_AHEAD < rows->count)
+                __builtin_prefetch(sg_slot_at(&self->table, order[row + PREFETCH_AHEAD]));
+            const sg_slot_key *key = sg_slot_at(&self->table, order ? order[row] : row);
+            ids[SG_PARTITION][i] = key->partition;
+            ids[SG_DIMENSION][i] = key->dimension;
+            ids[SG_FEATURE][i] = key->feature;
+            write_cells(self, key + 1, rows, row);
+        }
+        for (int i = 0; i < SG_ID_COLUMNS; i++)
+            sg_ids_set(&rows->ids[i], first, n, ids[i]);
+    }
+}
+
+static void write_rows(const void *sum, sg_sum_form form, sg_buf *partial)
+{
+    const keyed *self = sum;
+    sg_pool pool = {0};
+    sg_id_range ranges[SG_ID_COLUMNS];
+    sg_slots_find_ranges(&self->table, ranges);
+    const uint64_t *order = form == SG_FOR_CLIENTS ? sg_slots_sort(&self->table, ranges, &pool) : NULL;
+    sg_rows rows = {self->table.count, self->layout,
+                    form == SG_FOR_STORAGE && self->scale ? SG_VALUES_FIXED128 : SG_VALUES_FLOAT64};
+    partial->failed |= pool.failed;
+    if (sg_rows_begin(&rows, ranges, partial))
+        write_slots(self, order, &rows);
+    sg_pool_release(&pool);
+}
+
+static sg_sum_size measure(const void *sum)
+{
+    const sg_slots *table = &((const keyed *)sum)->table;
+    return (sg_sum_size){table->count,
+                         sizeof(keyed) + table->count * (table->slot_bytes + INDEX_BYTES_PER_SLOT),
+                         table->count * (table->slot_bytes - sizeof(sg_slot_key) / 2)};
+}
+
+const sg_sum_type sg_scalar_sum = {"scalar accumulator", create_scalar, destroy, prepare, abandon, merge,
+                                   write_rows,           measure};
+const sg_sum_type sg_tensor_sum = {"tensor accumulator", create_tensor, destroy, prepare, abandon, merge,
+                                   write_rows,           measure};
+
+static sg_status summarize(sg_kind kind, sg_buf *bytes, sg_error *err)
+{
+    sg_rows rows;
+    void *sum;
+    SG_TRY(sg_rows_open(sg_buf_bytes(bytes), &rows, err));
+    SG_TRY(create(kind, &(sg_keyed_config){rows.layout}, sg_random_id(), &sum, err));
+    sg_status rc = sg_sum_add(sg_sum_types[kind], sum, sg_buf_bytes(bytes), SG_ANY_ROOM, err);
+    bytes->size = 0;
+    write_rows(sum, SG_FOR_CLIENTS, bytes);
+    destroy(sum);
+    return rc == SG_OK ? sg_buf_status(bytes, err) : rc;
+}
+
+sg_status sg_make_summary(sg_kind kind, const sg_stats *rows, sg_stats *out, sg_error *err)
+{
+    *out = (sg_stats){0};
+    if (kind != SG_KIND_SCALAR && kind != SG_KIND_TENSOR)
+        return sg_fail(err, SG_ETYPE, "a summary is of the scalar or the tensor kind");
+    sg_buf bytes = {0};
+    sg_status rc = sg_stats_write(rows, &bytes, err);
+    if (rc == SG_OK)
+        rc = summarize(kind, &bytes, err);
+    if (rc == SG_OK)
+        rc = sg_stats_read(sg_buf_bytes(&bytes), out, err);
+    sg_buf_release(&bytes);
+    return rc;
+}

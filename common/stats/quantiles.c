@@ -1,0 +1,218 @@
+/* Bucket boundaries from a sketch, and the quantile accumulator. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "common/base/memory.h"
+#include "common/stats/sketch.h"
+#include "common/stats/sum.h"
+#include "common/tensor/codec.h"
+
+#define MIN_EPSILON 1e-6
+
+/* Counts the values at the ranks 0, 1/n, ..., 1, and writes them if `out` is not NULL. Each is the entry
+ * whose share of the ranks, taken to the middle of its gaps, holds that rank: it is off by half a gap at
+ * most. */
+static size_t pick(const sg_sketch *sketch, size_t n, bool keeps_repeats, double *out)
+{
+    const sg_sketch_entry *entries = sketch->entries;
+    size_t count = 0, at = 0, last = sketch->count - 1;
+    for (size_t i = 0; i <= n; i++) {
+        double rank = sg_sketch_total_weight(sketch) * ((double)i / (double)n);
+        size_t before = at;
+        while (i && at < last &&
+               (i == n || rank > (entries[at].min_rank + entries[at].weight) / 2 +
+                                     (entries[at + 1].max_rank - entries[at + 1].weight) / 2))
+            at++;
+        if (i && at == before && !keeps_repeats)
+            continue;
+        if (out)
+            out[count] = entries[at].value;
+        count++;
+    }
+    return count;
+}
+
+/* Heavy values take several quantiles each. A finer grid spends the boundaries that this leaves over. */
+static size_t finest_grid(const sg_sketch *sketch, size_t n)
+{
+    enum { MAX_REFINEMENT = 16 };
+    size_t fits = n, too_fine = SG_MIN(n * MAX_REFINEMENT, SG_MAX_QUANTILES) + 1;
+    while (too_fine - fits > 1) {
+        size_t middle = (fits + too_fine) / 2;
+        if (pick(sketch, middle, false, NULL) <= n + 1)
+            fits = middle;
+        else
+            too_fine = middle;
+    }
+    return fits;
+}
+
+static sg_status check_quantile_count(uint64_t num_quantiles, sg_error *err)
+{
+    if (num_quantiles < 1 || num_quantiles > SG_MAX_QUANTILES)
+        return sg_fail(err, SG_ERANGE, "the number of quantiles must be from 1 to %d", SG_MAX_QUANTILES);
+    return SG_OK;
+}
+
+sg_status sg_sketch_boundaries(const sg_sketch *sketch, size_t num_quantiles, bool generate_quantiles,
+                               sg_tensor *out, sg_error *err)
+{
+    *out = (sg_tensor){0};
+    SG_TRY(check_quantile_count(num_quantiles, err));
+    bool takes_all = !sketch->count || (!generate_quantiles && sketch->count <= num_quantiles + 1);
+    size_t grid = takes_all || generate_quantiles ? num_quantiles : finest_grid(sketch, num_quantiles);
+    size_t count = takes_all ? sketch->count : pick(sketch, grid, generate_quantiles, NULL);
+    SG_TRY(sg_tensor_new(SG_FLOAT64, &(sg_shape){1, {(int64_t)count}}, out, err));
+    if (!takes_all)
+        pick(sketch, grid, generate_quantiles, out->data);
+    for (size_t i = 0; takes_all && i < count; i++)
+        ((double *)out->data)[i] = sketch->entries[i].value;
+    return SG_OK;
+}
+
+static int32_t bucket_of(const double *boundaries, size_t count, double value)
+{
+    size_t first = 0;
+    for (; count > 1; count -= count / 2)
+        first += boundaries[first + count / 2 - 1] >= value ? 0 : count / 2;
+    return (int32_t)first;
+}
+
+static void fill_buckets(const double *boundaries, size_t n_boundaries, const sg_tensor *values, int32_t *out)
+{
+    double block[512];
+    for (size_t first = 0, count = sg_shape_count(&values->shape); first < count; first += SG_COUNT(block)) {
+        size_t n = SG_MIN(SG_COUNT(block), count - first);
+        sg_tensor_read_doubles(values, first, n, block);
+        for (size_t i = 0; i < n; i++)
+            out[first + i] = bucket_of(boundaries, n_boundaries, block[i]);
+    }
+}
+
+sg_status sg_bucketize(const sg_tensor *boundaries, const sg_tensor *values, sg_tensor *out, sg_error *err)
+{
+    *out = (sg_tensor){0};
+    SG_TRY(sg_tensor_check_real(boundaries, "boundaries", err));
+    SG_TRY(sg_tensor_check_real(values, "values", err));
+    size_t count = sg_shape_count(&boundaries->shape);
+    if (!count || count > INT32_MAX)
+        return sg_fail(err, SG_EINVAL, "cannot make buckets from %zu boundaries", count);
+    double *edges = calloc(count, sizeof *edges);
+    if (!edges)
+        return sg_fail_memory(err);
+    sg_tensor_read_doubles(boundaries, 0, count, edges);
+    bool rise = !isnan(edges[0]);
+    for (size_t i = 1; i < count; i++)
+        rise &= edges[i - 1] <= edges[i];
+    sg_status rc = rise ? sg_tensor_new(SG_INT32, &values->shape, out, err)
+                        : sg_fail(err, SG_EINVAL, "the boundaries must be in rising order");
+    if (rc == SG_OK)
+        fill_buckets(edges, count, values, out->data);
+    free(edges);
+    return rc;
+}
+
+void sg_quantile_config_write(const sg_quantile_config *config, sg_buf *out)
+{
+    sg_buf_double(out, config->epsilon);
+    sg_buf_uint(out, config->num_quantiles);
+    sg_buf_uint(out, config->generate_quantiles);
+}
+
+sg_status sg_quantile_config_read(sg_bytes bytes, sg_quantile_config *config, sg_error *err)
+{
+    sg_cursor in = sg_cursor_of(bytes);
+    config->epsilon = sg_cursor_double(&in);
+    config->num_quantiles = sg_cursor_uint(&in);
+    config->generate_quantiles = sg_cursor_below(&in, 2);
+    return sg_cursor_finish(&in, "accumulator settings", err);
+}
+
+typedef struct {
+    sg_quantile_config config;
+    sg_sketch sketch, prepared; /* `prepared` has the whole outcome of the request, if it has entries. */
+} quantiles;
+
+static sg_status create(sg_bytes bytes, uint64_t seed, void **out, sg_error *err)
+{
+    (void)seed;
+    sg_quantile_config config;
+    SG_TRY(sg_quantile_config_read(bytes, &config, err));
+    SG_TRY(check_quantile_count(config.num_quantiles, err));
+    if (!(config.epsilon >= MIN_EPSILON && config.epsilon < 1))
+        return sg_fail(err, SG_ERANGE, "epsilon must be at least %g and under 1", MIN_EPSILON);
+    quantiles *self = *out = malloc(sizeof *self);
+    if (!self)
+        return sg_fail_memory(err);
+    *self = (quantiles){config, {config.epsilon}, {config.epsilon}};
+    return SG_OK;
+}
+
+static void abandon(void *sum)
+{
+    sg_sketch_clear(&((quantiles *)sum)->prepared);
+}
+
+static void destroy(void *sum)
+{
+    abandon(sum);
+    sg_sketch_clear(&((quantiles *)sum)->sketch);
+    free(sum);
+}
+
+static sg_status prepare(void *sum, sg_bytes partial, sg_room room, sg_error *err)
+{
+    quantiles *self = sum;
+    const sg_sketch *so_far = self->prepared.entries ? &self->prepared : &self->sketch;
+    size_t count_before = so_far->count;
+    sg_sketch added = {self->config.epsilon};
+    sg_status rc = sg_sketch_read(partial, &added, err);
+    if (rc == SG_OK)
+        rc = sg_sketch_combine(so_far, &added, &self->prepared, err);
+    sg_sketch_clear(&added);
+    SG_TRY(rc);
+    size_t n_new = SG_MAX(self->prepared.count, count_before) - count_before;
+    return sg_room_check(room, n_new * sizeof(sg_sketch_entry), err);
+}
+
+static sg_status merge(void *sum, sg_bytes partial, sg_error *err)
+{
+    (void)partial;
+    (void)err;
+    quantiles *self = sum;
+    if (self->prepared.entries) {
+        sg_sketch_clear(&self->sketch);
+        self->sketch = self->prepared;
+        self->prepared = (sg_sketch){self->config.epsilon};
+    }
+    return SG_OK;
+}
+
+static void write_sketch(const void *sum, sg_sum_form form, sg_buf *partial)
+{
+    (void)form;
+    sg_sketch_write(&((const quantiles *)sum)->sketch, partial);
+}
+
+static sg_sum_size measure(const void *sum)
+{
+    const quantiles *self = sum;
+    size_t count = SG_MAX(self->sketch.count, self->prepared.count), bytes = count * sizeof(sg_sketch_entry);
+    return (sg_sum_size){count, sizeof *self + bytes, bytes};
+}
+
+static void write_boundaries(const void *sum, sg_buf *out)
+{
+    const quantiles *self = sum;
+    sg_tensor boundaries;
+    if (sg_sketch_boundaries(&self->sketch, self->config.num_quantiles, self->config.generate_quantiles,
+                             &boundaries, NULL) == SG_OK)
+        sg_buf_put(out, boundaries.data, (size_t)boundaries.shape.dims[0] * sizeof(double));
+    else
+        out->failed = true;
+    sg_tensor_release(&boundaries);
+}
+
+const sg_sum_type sg_quantile_sum = {
+    "quantile accumulator", create,  destroy,         prepare, abandon, merge,
+    write_sketch,           measure, write_boundaries};

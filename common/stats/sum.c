@@ -1,0 +1,31 @@
+#include "common/stats/sum.h"
+
+const sg_sum_type *const sg_sum_types[SG_KIND_ANY] = {
+    [SG_KIND_SCALAR] = &sg_scalar_sum,     [SG_KIND_TENSOR] = &sg_tensor_sum,
+    [SG_KIND_QUANTILE] = &sg_quantile_sum, [SG_KIND_METRIC] = &sg_metric_sum,
+    [SG_KIND_PARAM] = &sg_param_sum,
+};
+
+const char *sg_kind_name(sg_kind kind)
+{
+    static const char *const names[] = {"scalar", "tensor", "quantile", "metric", "param"};
+    return (unsigned)kind < SG_KIND_ANY ? names[kind] : "any";
+}
+
+sg_status sg_sum_add(const sg_sum_type *type, void *sum, sg_bytes partial, sg_room room, sg_error *err)
+{
+    sg_status rc = type->prepare(sum, partial, room, err);
+    if (rc == SG_OK)
+        return type->merge(sum, partial, err);
+    type->abandon(sum);
+    return rc;
+}
+
+sg_status sg_room_check(sg_room room, size_t wanted_bytes, sg_error *err)
+{
+    if (wanted_bytes <= room.spare_bytes)
+        return SG_OK;
+    return sg_fail(
+        err, SG_ELIMIT,
+        "the memory for statistics is used up; flush or delete something, or raise --stats-memory-mb");
+}
