@@ -1,0 +1,80 @@
+/* An add may name several entries. Each is judged by its own stamp, but an error in one refuses them all. */
+#include "coordinator/stats/operations.h"
+
+typedef struct {
+    sg_entry *entry;
+    sg_update update;
+    sg_update_outcome outcome;
+} judged_add;
+
+static sg_status prepare(sg_stats_request *request, const sg_item *item, judged_add *add, sg_error *err)
+{
+    sg_registry *registry = request->registry;
+    sg_entry *entry = add->entry;
+    if (entry->kind == SG_KIND_PARAM)
+        return sg_fail(err, SG_ETYPE, "a parameter is put, not added to");
+    SG_TRY(sg_update_of(item, &request->pool, &add->update, err));
+    if (add->update.n_shards && entry->mark == registry->last_mark)
+        return sg_fail(err, SG_EINVAL, "an add with shards may name it only once");
+    entry->mark = registry->last_mark;
+    SG_TRY(sg_accumulator_judge(&entry->round.accumulator, &add->update, &add->outcome, err));
+    if (add->outcome != SG_UPDATE_APPLIED || !item->data.size)
+        return SG_OK;
+    sg_status rc = entry->type->prepare(entry->round.sum, item->data, sg_registry_room(registry, entry), err);
+    sg_registry_recount(registry, entry);
+    return rc;
+}
+
+/* Unless all were applied: for each, its outcome and the entry's stamp. */
+static sg_status write_result(sg_stats_request *request, const judged_add *adds, sg_error *err)
+{
+    bool are_all_applied = true;
+    for (size_t i = 0; i < request->n_items; i++)
+        are_all_applied &= adds[i].outcome == SG_UPDATE_APPLIED;
+    for (size_t i = 0; !are_all_applied && i < request->n_items; i++) {
+        sg_buf_uint(&request->result, adds[i].outcome);
+        sg_buf_int(&request->result, adds[i].entry->round.accumulator.stamp);
+    }
+    return sg_buf_status(&request->result, err);
+}
+
+static sg_status prepare_all(sg_stats_request *request, judged_add *adds, sg_error *err)
+{
+    request->registry->last_mark++;
+    for (size_t i = 0; i < request->n_items; i++) {
+        SG_TRY(sg_registry_get(request->registry, &request->items[i], &adds[i].entry, err));
+        SG_TRY(sg_entry_blame(adds[i].entry, prepare(request, &request->items[i], &adds[i], err), err));
+    }
+    return write_result(request, adds, err);
+}
+
+static void apply(sg_stats_request *request, const sg_item *item, const judged_add *add)
+{
+    request->counters->n_stale += add->outcome == SG_UPDATE_STALE;
+    request->counters->n_repeated += add->outcome == SG_UPDATE_REPEATED;
+    if (add->outcome != SG_UPDATE_APPLIED)
+        return;
+    request->counters->n_applied++;
+    /* A prepared merge cannot fail. If one did, stopping is better than acknowledging it. */
+    request->journal->changes.failed |= sg_entry_merge(add->entry, &add->update, NULL) != SG_OK;
+    sg_stats_journal_added(request->journal, add->entry, item);
+}
+
+sg_status sg_serve_add(sg_stats_request *request, sg_error *err)
+{
+    if (request->n_bytes > SG_MAX_ADD_BYTES)
+        return sg_fail(err, SG_ELIMIT, "an add has at most %d MiB; send it in batches",
+                       SG_MAX_ADD_BYTES >> 20);
+    judged_add *adds = sg_pool_alloc(&request->pool, request->n_items, sizeof *adds);
+    if (!adds)
+        return sg_fail_memory(err);
+    sg_status rc = prepare_all(request, adds, err);
+    for (size_t i = 0; i < request->n_items && adds[i].entry; i++) {
+        if (rc == SG_OK)
+            apply(request, &request->items[i], &adds[i]);
+        else
+            adds[i].entry->type->abandon(adds[i].entry->round.sum);
+        sg_registry_recount(request->registry, adds[i].entry);
+    }
+    return rc;
+}

@@ -1,0 +1,218 @@
+#include "coordinator/stats/entry.h"
+
+#include <stdio.h>
+
+const char *sg_item_label(const sg_item *item, char label[SG_LABEL_SIZE])
+{
+    const char *container = item->container.size ? (const char *)item->container.data : "";
+    const char *name = item->name.size ? (const char *)item->name.data : "*";
+    snprintf(label, SG_LABEL_SIZE, "%s '%.*s%s%.*s'",
+             item->kind < SG_KIND_ANY ? sg_sum_types[item->kind]->noun : "entry", (int)item->container.size,
+             container, item->container.size ? "/" : "", (int)SG_MAX(item->name.size, 1), name);
+    return label;
+}
+
+void sg_item_key(const sg_item *item, sg_buf *key)
+{
+    sg_buf_put(key, item->container.data, item->container.size);
+    sg_buf_put(key, "", 1);
+    sg_buf_put(key, item->name.data, item->name.size);
+    sg_buf_put(key, (uint8_t[]){0, (uint8_t)item->kind}, 2);
+}
+
+sg_status sg_entry_new(const sg_item *item, uint64_t seed, sg_entry **out, sg_error *err)
+{
+    if (item->kind == SG_KIND_ANY || !item->name.size)
+        return sg_fail(err, SG_EINVAL, "a kind and a name are needed");
+    size_t max_flushed = item->kind == SG_KIND_PARAM ? 1 : item->history;
+    if (max_flushed < 1 || max_flushed > SG_MAX_HISTORY)
+        return sg_fail(err, SG_ELIMIT, "the history keeps 1 to %d summaries", SG_MAX_HISTORY);
+    sg_entry *entry = malloc(sizeof *entry);
+    if (!entry)
+        return sg_fail_memory(err);
+    *entry = (sg_entry){
+        .kind = item->kind, .type = sg_sum_types[item->kind], .seed = seed, .max_flushed = max_flushed};
+    sg_item_key(item, &entry->key);
+    sg_buf_put(&entry->config, item->config.data, item->config.size);
+    entry->history = calloc(max_flushed, sizeof *entry->history);
+    if (entry->key.failed || entry->config.failed || !entry->history) {
+        sg_entry_free(entry);
+        return sg_fail_memory(err);
+    }
+    entry->container = (const char *)entry->key.data;
+    entry->name = entry->container + item->container.size + 1;
+    *out = entry;
+    return SG_OK;
+}
+
+void sg_entry_free(sg_entry *entry)
+{
+    sg_round_release(entry, &entry->round);
+    for (size_t i = 0; i < entry->n_flushed; i++)
+        sg_blob_unref(entry->history[i].summary);
+    sg_buf_release(&entry->key);
+    sg_buf_release(&entry->config);
+    sg_buf_release(&entry->log.pending);
+    free(entry->history);
+    free(entry);
+}
+
+size_t sg_entry_memory(const sg_entry *entry)
+{
+    const sg_round *round = &entry->round;
+    return sizeof *entry + entry->key.size + entry->config.size + entry->max_flushed * sizeof(sg_flushed) +
+           entry->history_bytes + round->accumulator.covered.capacity + round->boundaries.size +
+           (round->sum ? entry->type->size(round->sum).memory_bytes : 0);
+}
+
+sg_item sg_entry_describe(const sg_entry *entry)
+{
+    return (sg_item){entry->kind, .history = entry->max_flushed,
+                     .container = sg_bytes_of_text(entry->container), .name = sg_bytes_of_text(entry->name),
+                     .config = sg_buf_bytes(&entry->config)};
+}
+
+sg_status sg_entry_blame(const sg_entry *entry, sg_status status, sg_error *err)
+{
+    if (status == SG_OK)
+        return SG_OK;
+    char label[SG_LABEL_SIZE];
+    sg_item item = sg_entry_describe(entry);
+    return sg_error_wrap(err, status, "%s", sg_item_label(&item, label));
+}
+
+size_t sg_entry_begin_item(const sg_entry *entry, sg_item header, sg_buf *out)
+{
+    const sg_round *round = &entry->round;
+    sg_buf shards = {0};
+    for (uint32_t shard = 0; shard < 8 * round->accumulator.covered.size; shard++)
+        if (sg_accumulator_has_shard(&round->accumulator, shard))
+            sg_buf_put(&shards, &shard, sizeof shard);
+    header.stamp = round->accumulator.stamp;
+    header.n_updates = round->accumulator.n_updates;
+    header.shards = sg_buf_bytes(&shards);
+    if (round->has_boundaries && !(header.flags & SG_ITEM_HAS_BOUNDARIES)) {
+        header.flags |= SG_ITEM_HAS_BOUNDARIES;
+        header.boundaries = sg_buf_bytes(&round->boundaries);
+    }
+    out->failed |= shards.failed;
+    size_t data_start = sg_item_begin(&header, out);
+    sg_buf_release(&shards);
+    return data_start;
+}
+
+sg_status sg_update_of(const sg_item *item, sg_pool *pool, sg_update *out, sg_error *err)
+{
+    *out = (sg_update){item->stamp, NULL, item->shards.size / sizeof(uint32_t), item->data};
+    if (out->n_shards &&
+        !(out->shards = sg_pool_copy(pool, item->shards.data, out->n_shards, sizeof(uint32_t))))
+        return sg_fail_memory(err);
+    return SG_OK;
+}
+
+static sg_status merge_nothing(void *sum, sg_bytes partial, sg_error *err)
+{
+    (void)sum;
+    (void)partial;
+    (void)err;
+    return SG_OK;
+}
+
+static sg_status merge_into(const sg_entry *entry, sg_round *round, const sg_update *update, sg_error *err)
+{
+    sg_update_outcome outcome;
+    sg_sink sink = {update->partial.size ? entry->type->merge : merge_nothing, round->sum};
+    return sg_accumulator_add(&round->accumulator, update, sink, &outcome, err);
+}
+
+sg_status sg_entry_merge(sg_entry *entry, const sg_update *update, sg_error *err)
+{
+    return merge_into(entry, &entry->round, update, err);
+}
+
+sg_status sg_round_open(const sg_entry *entry, const sg_item *item, sg_room room, sg_round *out,
+                        sg_error *err)
+{
+    *out = (sg_round){{item->stamp}};
+    SG_TRY(entry->type->create(sg_buf_bytes(&entry->config), entry->seed, &out->sum, err));
+    if (item->flags & SG_ITEM_HAS_BOUNDARIES && entry->type->write_boundaries) {
+        out->has_boundaries = true;
+        SG_TRY(sg_room_check(room, item->boundaries.size, err));
+        sg_buf_put(&out->boundaries, item->boundaries.data, item->boundaries.size);
+        SG_TRY(sg_buf_status(&out->boundaries, err));
+    }
+    if (item->data.size || entry->kind == SG_KIND_PARAM)
+        SG_TRY(entry->type->prepare(out->sum, item->data, room, err));
+    sg_pool pool = {0};
+    sg_update update;
+    sg_status rc = sg_update_of(item, &pool, &update, err);
+    if (rc == SG_OK)
+        rc = merge_into(entry, out, &update, err);
+    out->accumulator.n_updates = item->n_updates;
+    sg_pool_release(&pool);
+    return rc;
+}
+
+void sg_round_release(const sg_entry *entry, sg_round *round)
+{
+    if (round->sum)
+        entry->type->destroy(round->sum);
+    sg_accumulator_release(&round->accumulator);
+    sg_buf_release(&round->boundaries);
+    *round = (sg_round){0};
+}
+
+void sg_entry_set_round(sg_entry *entry, sg_round *round)
+{
+    sg_round_release(entry, &entry->round);
+    entry->round = *round;
+    *round = (sg_round){0};
+}
+
+sg_status sg_entry_plan_flush(const sg_entry *entry, bool keeps_boundaries, sg_flushed *flushed,
+                              sg_round *next, sg_error *err)
+{
+    const sg_round *round = &entry->round;
+    sg_accumulator moved = {round->accumulator.stamp};
+    SG_TRY(sg_accumulator_flush(&moved, flushed->stamp, flushed->next_stamp, err));
+    SG_TRY(sg_round_open(entry, &(sg_item){.stamp = moved.stamp}, SG_ANY_ROOM, next, err));
+    bool makes_boundaries = entry->type->write_boundaries && !keeps_boundaries;
+    next->has_boundaries = makes_boundaries || round->has_boundaries;
+    if (makes_boundaries)
+        entry->type->write_boundaries(round->sum, &next->boundaries);
+    else
+        sg_buf_put(&next->boundaries, round->boundaries.data, round->boundaries.size);
+    SG_TRY(sg_buf_status(&next->boundaries, err));
+
+    sg_item header = sg_entry_describe(entry);
+    header.flags = SG_ITEM_IS_FLUSHED | (next->has_boundaries ? SG_ITEM_HAS_BOUNDARIES : 0);
+    header.next_stamp = flushed->next_stamp;
+    header.boundaries = sg_buf_bytes(&next->boundaries);
+    header.n_slots = entry->type->size(round->sum).n_slots;
+    sg_buf summary = {0};
+    size_t data_start = sg_entry_begin_item(entry, header, &summary);
+    entry->type->write(round->sum, SG_FOR_CLIENTS, &summary);
+    sg_item_end(data_start, &summary);
+    return sg_blob_adopt(&summary, &flushed->summary, err);
+}
+
+void sg_entry_flush(sg_entry *entry, sg_flushed *flushed, sg_round *next)
+{
+    if (entry->n_flushed == entry->max_flushed) {
+        entry->history_bytes -= sg_blob_bytes(entry->history[0].summary).size;
+        sg_blob_unref(entry->history[0].summary);
+        memmove(entry->history, entry->history + 1, --entry->n_flushed * sizeof *entry->history);
+    }
+    entry->history_bytes += sg_blob_bytes(flushed->summary).size;
+    entry->history[entry->n_flushed++] = *flushed;
+    flushed->summary = NULL;
+    sg_entry_set_round(entry, next);
+}
+
+const sg_flushed *sg_entry_find_flushed(const sg_entry *entry, int64_t stamp)
+{
+    for (size_t i = entry->n_flushed; i--;)
+        if (entry->history[i].stamp == stamp)
+            return &entry->history[i];
+    return NULL;
+}

@@ -1,0 +1,86 @@
+/* One named accumulator, metric or parameter. It lives in rounds: a flush ends one, and begins the next. */
+#ifndef SG_COORDINATOR_STATS_ENTRY_H
+#define SG_COORDINATOR_STATS_ENTRY_H
+
+#include "common/base/blob.h"
+#include "common/base/memory.h"
+#include "common/stats/accumulator.h"
+#include "common/stats/item.h"
+#include "common/stats/name.h"
+#include "common/stats/sum.h"
+#include "coordinator/stats/table.h"
+
+typedef struct {
+    sg_accumulator accumulator;
+    void *sum;
+    bool has_boundaries;
+    sg_buf boundaries;
+} sg_round;
+
+typedef struct {
+    int64_t stamp, next_stamp;
+    uint64_t flush_id; /* Tells the request that made it from any other. */
+    sg_blob *summary;  /* An item, ready to send. */
+} sg_flushed;
+
+/* What the journal knows of an entry. */
+typedef struct {
+    uint64_t id, round, n_parts;
+    size_t round_bytes; /* Stored and pending. */
+    sg_buf pending;
+    bool needs_rewrite;
+    struct sg_entry *prev, *next; /* Among those with something to write; `prev` is NULL otherwise. */
+} sg_entry_log;
+
+typedef struct sg_entry {
+    UT_hash_handle hh;
+    sg_buf key; /* The container, a NUL, the name, a NUL and the kind. */
+    sg_kind kind;
+    const char *container, *name;
+    const sg_sum_type *type;
+    sg_buf config;
+    uint64_t seed;
+    sg_round round;
+    sg_flushed *history; /* Oldest first. */
+    size_t n_flushed, max_flushed, history_bytes;
+    size_t counted_bytes; /* By the registry. */
+    uint64_t mark;        /* The last request that named it. */
+    sg_entry_log log;
+} sg_entry;
+
+enum { SG_LABEL_SIZE = 2 * SG_MAX_NAME_SIZE + 64 };
+/* Such as "scalar accumulator 'job/bias'". The item's names must be valid. */
+const char *sg_item_label(const sg_item *item, char label[SG_LABEL_SIZE]);
+void sg_item_key(const sg_item *item, sg_buf *key);
+
+/* From the item's kind, names, config and history. It has no round yet. */
+SG_NODISCARD sg_status sg_entry_new(const sg_item *item, uint64_t seed, sg_entry **out, sg_error *err);
+void sg_entry_free(sg_entry *entry);
+size_t sg_entry_memory(const sg_entry *entry);
+/* Its kind, names, config and history. */
+sg_item sg_entry_describe(const sg_entry *entry);
+/* Puts the entry's label before the message. */
+sg_status sg_entry_blame(const sg_entry *entry, sg_status status, sg_error *err);
+/* Appends an item with the stamp, updates, shards and boundaries of its round, besides those of `header`. */
+size_t sg_entry_begin_item(const sg_entry *entry, sg_item header, sg_buf *out);
+
+/* A round with the item's stamp, updates, shards, boundaries and data. Release it even after a failure. */
+SG_NODISCARD sg_status sg_round_open(const sg_entry *entry, const sg_item *item, sg_room room, sg_round *out,
+                                     sg_error *err);
+void sg_round_release(const sg_entry *entry, sg_round *round);
+/* Takes the round. */
+void sg_entry_set_round(sg_entry *entry, sg_round *round);
+
+/* The update that an item stands for. Its shards are copied to the pool. */
+SG_NODISCARD sg_status sg_update_of(const sg_item *item, sg_pool *pool, sg_update *out, sg_error *err);
+/* The update must have been judged, and prepared if it is to be applied. */
+SG_NODISCARD sg_status sg_entry_merge(sg_entry *entry, const sg_update *update, sg_error *err);
+
+/* A flush in two steps. The first changes nothing; it makes the summary and the next round. */
+SG_NODISCARD sg_status sg_entry_plan_flush(const sg_entry *entry, bool keeps_boundaries, sg_flushed *flushed,
+                                           sg_round *next, sg_error *err);
+void sg_entry_flush(sg_entry *entry, sg_flushed *flushed, sg_round *next);
+/* The latest flush from that stamp, or NULL. */
+const sg_flushed *sg_entry_find_flushed(const sg_entry *entry, int64_t stamp);
+
+#endif

@@ -1,0 +1,47 @@
+/* What each request does to the entries. One that fails changes nothing. */
+#ifndef SG_COORDINATOR_STATS_OPERATIONS_H
+#define SG_COORDINATOR_STATS_OPERATIONS_H
+
+#include "coordinator/stats/journal.h"
+#include "stats.pb.h"
+
+typedef struct {
+    uint64_t n_applied, n_stale, n_repeated, n_flushes, n_resent, n_failed, n_commits;
+} sg_stats_counters;
+
+typedef struct {
+    sg_registry *registry;
+    sg_stats_journal *journal;
+    sg_stats_counters *counters;
+    sg_StatsRequest body;
+    uint64_t id; /* The same when a write is resent. */
+    sg_item *items;
+    size_t n_items, item_capacity, n_bytes;
+    sg_selection selection; /* For the operation's use. */
+    sg_pool pool;           /* Likewise. */
+
+    sg_buf result;  /* A write's is small, and is kept in case the write is resent. */
+    sg_blob *reply; /* If set, it is sent instead. */
+} sg_stats_request;
+
+typedef sg_status sg_stats_operation(sg_stats_request *request, sg_error *err);
+
+sg_stats_operation sg_serve_create, sg_serve_add, sg_serve_flush, sg_serve_restore, sg_serve_reset,
+    sg_serve_delete;
+sg_stats_operation sg_serve_read, sg_serve_history, sg_serve_list;
+
+/* Replies to a flush that has happened, from the history. */
+sg_stats_operation sg_serve_reply_flushed;
+/* The flush that the choice asks for, if the history has it. */
+const sg_flushed *sg_stats_find_flush(const sg_stats_request *request, const struct sg_choice *choice);
+SG_NODISCARD sg_status sg_stats_select(sg_stats_request *request, unsigned flags, sg_error *err);
+
+/* A wait's item, and its condition in `body`. */
+SG_NODISCARD sg_status sg_wait_check(const sg_stats_request *request, sg_error *err);
+/* Whether the wait has ended. If so, *outcome says how, and *reply has the entry as it stands. */
+bool sg_wait_ends(sg_registry *registry, const sg_item *item, const sg_StatsRequest *body, bool is_overdue,
+                  sg_buf *reply, sg_error *outcome);
+/* Appends an item for the entry as it stands. */
+void sg_entry_report(const sg_entry *entry, bool with_data, sg_buf *out);
+
+#endif

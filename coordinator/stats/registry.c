@@ -1,0 +1,168 @@
+#include "coordinator/stats/registry.h"
+
+#include "common/base/hash.h"
+
+enum { MAX_PATTERNS = 16 }; /* In a request; each looks at every entry. */
+
+void sg_registry_release(sg_registry *registry)
+{
+    sg_entry *entry = registry->entries;
+    HASH_CLEAR(hh, registry->entries);
+    for (sg_entry *next; entry; entry = next) {
+        next = entry->hh.next;
+        sg_entry_free(entry);
+    }
+    sg_buf_release(&registry->key);
+}
+
+sg_status sg_item_check_names(const sg_item *item, sg_error *err)
+{
+    SG_TRY(sg_name_check(item->container, "container's name", err));
+    return sg_name_check(item->name, "name", err);
+}
+
+static unsigned hash_of(const sg_registry *registry, const sg_buf *key)
+{
+    return (unsigned)sg_hash(registry->seed, sg_buf_bytes(key));
+}
+
+sg_status sg_registry_look_up(sg_registry *registry, const sg_item *item, sg_entry **out, sg_error *err)
+{
+    sg_buf *key = &registry->key;
+    key->size = 0;
+    key->failed = false;
+    sg_item_key(item, key);
+    SG_TRY(sg_buf_status(key, err));
+    unsigned hash = hash_of(registry, key);
+    HASH_FIND_BYHASHVALUE(hh, registry->entries, key->data, key->size, hash, *out);
+    return SG_OK;
+}
+
+static sg_status fail_not_found(sg_registry *registry, const sg_item *item, sg_error *err)
+{
+    char label[SG_LABEL_SIZE];
+    sg_item other = *item;
+    sg_entry *namesake = NULL;
+    for (other.kind = 0; other.kind < SG_KIND_ANY && !namesake; other.kind++)
+        SG_TRY(sg_registry_look_up(registry, &other, &namesake, err));
+    return sg_fail(err, SG_ENOTFOUND, "there is no %s%s%s", sg_item_label(item, label),
+                   namesake ? "; that name has a " : "", namesake ? namesake->type->noun : "");
+}
+
+sg_status sg_registry_get(sg_registry *registry, const sg_item *item, sg_entry **out, sg_error *err)
+{
+    SG_TRY(sg_registry_look_up(registry, item, out, err));
+    return *out ? SG_OK : fail_not_found(registry, item, err);
+}
+
+sg_status sg_registry_insert(sg_registry *registry, const sg_item *item, sg_entry **out, sg_error *err)
+{
+    sg_entry *entry;
+    SG_TRY(sg_entry_new(item, registry->seed, &entry, err));
+    unsigned hash = hash_of(registry, &entry->key);
+    HASH_ADD_KEYPTR_BYHASHVALUE(hh, registry->entries, entry->key.data, entry->key.size, hash, entry);
+    if (!entry->hh.tbl) {
+        sg_entry_free(entry);
+        return sg_fail_memory(err);
+    }
+    registry->counts[entry->kind]++;
+    sg_registry_recount(registry, entry);
+    *out = entry;
+    return SG_OK;
+}
+
+void sg_registry_remove(sg_registry *registry, sg_entry *entry)
+{
+    registry->used_bytes -= entry->counted_bytes;
+    registry->counts[entry->kind]--;
+    HASH_DELETE(hh, registry->entries, entry);
+    sg_entry_free(entry);
+}
+
+void sg_registry_recount(sg_registry *registry, sg_entry *entry)
+{
+    registry->used_bytes -= entry->counted_bytes;
+    entry->counted_bytes = sg_entry_memory(entry);
+    registry->used_bytes += entry->counted_bytes;
+}
+
+static size_t left_of(size_t limit, size_t used)
+{
+    return limit > used ? limit - used : 0;
+}
+
+sg_room sg_registry_room(const sg_registry *registry, const sg_entry *entry)
+{
+    return (sg_room){registry->max_slots, SG_MIN(left_of(registry->max_bytes, registry->used_bytes),
+                                                 left_of(registry->max_bytes / 2, entry->counted_bytes))};
+}
+
+static sg_status choose(sg_registry *registry, sg_entry *entry, const sg_item *item, sg_selection *out,
+                        sg_error *err)
+{
+    if (entry->mark == registry->last_mark)
+        return sg_entry_blame(entry, sg_fail(err, SG_EINVAL, "it is named twice"), err);
+    if (!SG_GROW(out->choices, out->capacity, out->count + 1))
+        return sg_fail_memory(err);
+    entry->mark = registry->last_mark;
+    out->choices[out->count++] = (struct sg_choice){entry, item};
+    return SG_OK;
+}
+
+static int compare_choices(const void *a, const void *b)
+{
+    return sg_bytes_compare(sg_buf_bytes(&((const struct sg_choice *)a)->entry->key),
+                            sg_buf_bytes(&((const struct sg_choice *)b)->entry->key));
+}
+
+static bool kind_matches(const sg_item *item, sg_kind kind, unsigned flags)
+{
+    return (item->kind == kind || item->kind == SG_KIND_ANY) &&
+           !(kind == SG_KIND_PARAM && flags & SG_SELECT_NO_PARAMS);
+}
+
+static sg_status select_by_pattern(sg_registry *registry, const sg_item *item, unsigned flags,
+                                   sg_selection *out, sg_error *err)
+{
+    size_t first = out->count;
+    for (sg_entry *entry = registry->entries; entry; entry = entry->hh.next)
+        if (kind_matches(item, entry->kind, flags) &&
+            (item->flags & SG_ITEM_ANY_CONTAINER ||
+             sg_bytes_compare(item->container, sg_bytes_of_text(entry->container)) == 0))
+            SG_TRY(choose(registry, entry, item, out, err));
+    if (out->count > first)
+        qsort(out->choices + first, out->count - first, sizeof *out->choices, compare_choices);
+    return SG_OK;
+}
+
+static sg_status select_by_name(sg_registry *registry, const sg_item *item, unsigned flags, sg_selection *out,
+                                sg_error *err)
+{
+    for (sg_item one = {.container = item->container, .name = item->name}; one.kind < SG_KIND_ANY;
+         one.kind++) {
+        sg_entry *entry = NULL;
+        if (kind_matches(item, one.kind, flags))
+            SG_TRY(sg_registry_look_up(registry, &one, &entry, err));
+        if (entry)
+            SG_TRY(choose(registry, entry, item, out, err));
+    }
+    return SG_OK;
+}
+
+sg_status sg_registry_select(sg_registry *registry, const sg_item *items, size_t n_items, unsigned flags,
+                             sg_selection *out, sg_error *err)
+{
+    registry->last_mark++;
+    size_t n_patterns = 0;
+    for (const sg_item *item = items; item < items + n_items; item++) {
+        size_t count_before = out->count;
+        if (item->kind == SG_KIND_PARAM && flags & SG_SELECT_NO_PARAMS)
+            continue;
+        if (!item->name.size && ++n_patterns > MAX_PATTERNS)
+            return sg_fail(err, SG_ELIMIT, "a request names at most %d whole containers", MAX_PATTERNS);
+        SG_TRY((item->name.size ? select_by_name : select_by_pattern)(registry, item, flags, out, err));
+        if (out->count == count_before && !(flags & SG_SELECT_MAY_BE_NONE))
+            return fail_not_found(registry, item, err);
+    }
+    return SG_OK;
+}

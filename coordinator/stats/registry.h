@@ -1,0 +1,51 @@
+/* All entries by name, and the limits that they share. */
+#ifndef SG_COORDINATOR_STATS_REGISTRY_H
+#define SG_COORDINATOR_STATS_REGISTRY_H
+
+#include "coordinator/stats/entry.h"
+
+/* Starts with its limits and seed, and the rest zero. */
+typedef struct {
+    size_t max_bytes, max_slots, max_entries;
+    uint64_t seed;
+    sg_entry *entries;
+    size_t used_bytes, counts[SG_KIND_ANY];
+    uint64_t last_mark;
+    sg_buf key; /* Scratch. */
+} sg_registry;
+
+void sg_registry_release(sg_registry *registry);
+/* The item's names must have been checked, here and below. */
+SG_NODISCARD sg_status sg_item_check_names(const sg_item *item, sg_error *err);
+/* *out is NULL if there is none. */
+SG_NODISCARD sg_status sg_registry_look_up(sg_registry *registry, const sg_item *item, sg_entry **out,
+                                           sg_error *err);
+/* SG_ENOTFOUND if there is none. */
+SG_NODISCARD sg_status sg_registry_get(sg_registry *registry, const sg_item *item, sg_entry **out,
+                                       sg_error *err);
+/* Adds an entry that has no round yet, whatever the limits. */
+SG_NODISCARD sg_status sg_registry_insert(sg_registry *registry, const sg_item *item, sg_entry **out,
+                                          sg_error *err);
+void sg_registry_remove(sg_registry *registry, sg_entry *entry);
+
+/* Call after anything that may have changed the entry's size. */
+void sg_registry_recount(sg_registry *registry, sg_entry *entry);
+/* No entry may take more than half of the memory, so that one runaway client leaves some for the others. */
+sg_room sg_registry_room(const sg_registry *registry, const sg_entry *entry);
+
+/* The entries that a request names. An item with no name stands for all that match it, in order of name. */
+typedef struct {
+    struct sg_choice {
+        sg_entry *entry;
+        const sg_item *item;
+    } * choices;
+    size_t count, capacity;
+} sg_selection;
+
+enum { SG_SELECT_MAY_BE_NONE = 1, SG_SELECT_NO_PARAMS = 2 };
+
+/* SG_EINVAL if an entry is named twice. Free `choices` even after a failure. */
+SG_NODISCARD sg_status sg_registry_select(sg_registry *registry, const sg_item *items, size_t n_items,
+                                          unsigned flags, sg_selection *out, sg_error *err);
+
+#endif

@@ -1,0 +1,235 @@
+/* The writes that give entries a new round: create, flush, restore and reset. Each makes a plan, which does
+ * all that can fail and changes nothing, and then carries it out. Also delete. */
+#include <inttypes.h>
+
+#include "coordinator/stats/operations.h"
+
+typedef struct {
+    sg_entry *entry;
+    bool is_new;
+    sg_round round;
+    sg_flushed flushed; /* If it has a summary, the step is a flush. */
+} step;
+
+typedef struct {
+    sg_stats_request *request;
+    step *steps;
+    size_t count, capacity;
+    size_t planned_bytes;
+} plan;
+
+static sg_status add_step(plan *self, sg_entry *entry, step **out, sg_error *err)
+{
+    if (!SG_GROW(self->steps, self->capacity, self->count + 1))
+        return sg_fail_memory(err);
+    *out = &self->steps[self->count++];
+    **out = (step){entry};
+    return SG_OK;
+}
+
+static size_t sum_bytes(const sg_entry *entry, const sg_round *round)
+{
+    return round->sum ? entry->type->size(round->sum).memory_bytes : 0;
+}
+
+/* Plans to give an entry these contents. With `entry` NULL, makes one as they describe it. */
+static sg_status plan_contents(plan *self, sg_entry *entry, const sg_item *contents, sg_error *err)
+{
+    sg_registry *registry = self->request->registry;
+    step *next;
+    SG_TRY(add_step(self, entry, &next, err));
+    if (!entry) {
+        if (HASH_COUNT(registry->entries) >= registry->max_entries)
+            return sg_fail(err, SG_ELIMIT,
+                           "there are %zu names already; delete some, or raise --stats-max-entries",
+                           registry->max_entries);
+        SG_TRY(sg_registry_insert(registry, contents, &next->entry, err));
+        next->is_new = true;
+        entry = next->entry;
+    }
+    entry->mark = registry->last_mark;
+    sg_room room = sg_registry_room(registry, entry);
+    room.spare_bytes -= SG_MIN(room.spare_bytes, self->planned_bytes);
+    room.spare_bytes += sum_bytes(entry, &entry->round);
+    SG_TRY(sg_entry_blame(entry, sg_round_open(entry, contents, room, &next->round, err), err));
+    size_t bytes = sum_bytes(entry, &next->round);
+    self->planned_bytes += bytes - SG_MIN(bytes, sum_bytes(entry, &entry->round));
+    return sg_entry_blame(entry, sg_room_check(room, bytes, err), err);
+}
+
+static void carry_out(sg_stats_request *request, step *next)
+{
+    if (next->flushed.summary) {
+        sg_stats_journal_flushing(request->journal, next->entry, &next->flushed,
+                                  request->body.keeps_boundaries);
+        sg_entry_flush(next->entry, &next->flushed, &next->round);
+        request->counters->n_flushes++;
+    } else {
+        sg_entry_set_round(next->entry, &next->round);
+        (next->is_new ? sg_stats_journal_created : sg_stats_journal_replaced)(request->journal, next->entry);
+    }
+    sg_registry_recount(request->registry, next->entry);
+}
+
+static void give_up(sg_stats_request *request, step *next)
+{
+    if (!next->entry)
+        return;
+    sg_round_release(next->entry, &next->round);
+    sg_blob_unref(next->flushed.summary);
+    if (next->is_new)
+        sg_registry_remove(request->registry, next->entry);
+}
+
+static sg_status run(sg_stats_request *request, sg_status (*make_plan)(plan *, sg_error *), sg_error *err)
+{
+    plan self = {request};
+    request->registry->last_mark++;
+    sg_status rc = make_plan(&self, err);
+    for (size_t i = 0; i < self.count; i++)
+        (rc == SG_OK ? carry_out : give_up)(request, &self.steps[i]);
+    free(self.steps);
+    return rc;
+}
+
+/* The result is the number of entries that were there already, unless that is 0. */
+static sg_status plan_creates(plan *self, sg_error *err)
+{
+    sg_stats_request *request = self->request;
+    size_t n_existing = 0;
+    for (const sg_item *item = request->items; item < request->items + request->n_items; item++) {
+        sg_entry *entry;
+        SG_TRY(sg_registry_look_up(request->registry, item, &entry, err));
+        n_existing += entry != NULL;
+        if (!entry)
+            SG_TRY(plan_contents(self, NULL, item, err));
+    }
+    if (n_existing)
+        sg_buf_uint(&request->result, n_existing);
+    return sg_buf_status(&request->result, err);
+}
+
+sg_status sg_serve_create(sg_stats_request *request, sg_error *err)
+{
+    return run(request, plan_creates, err);
+}
+
+/* A parameter need not exist beforehand. */
+static sg_status plan_restore(plan *self, const sg_item *item, sg_error *err)
+{
+    sg_registry *registry = self->request->registry;
+    sg_entry *entry;
+    SG_TRY(
+        (item->kind == SG_KIND_PARAM ? sg_registry_look_up : sg_registry_get)(registry, item, &entry, err));
+    if (entry && entry->mark == registry->last_mark)
+        return sg_entry_blame(entry, sg_fail(err, SG_EINVAL, "it is named twice"), err);
+    return plan_contents(self, entry, item, err);
+}
+
+static sg_status plan_restores(plan *self, sg_error *err)
+{
+    for (size_t i = 0; i < self->request->n_items; i++)
+        SG_TRY(plan_restore(self, &self->request->items[i], err));
+    return SG_OK;
+}
+
+sg_status sg_serve_restore(sg_stats_request *request, sg_error *err)
+{
+    return run(request, plan_restores, err);
+}
+
+static sg_status plan_resets(plan *self, sg_error *err)
+{
+    sg_stats_request *request = self->request;
+    for (size_t i = 0; i < request->n_items; i++)
+        if (request->items[i].kind == SG_KIND_PARAM)
+            return sg_fail(err, SG_ETYPE, "a parameter cannot be reset; put another value");
+    SG_TRY(sg_stats_select(request, SG_SELECT_NO_PARAMS, err));
+    for (size_t i = 0; i < request->selection.count; i++) {
+        sg_entry *entry = request->selection.choices[i].entry;
+        sg_item empty = {.flags = entry->round.has_boundaries ? SG_ITEM_HAS_BOUNDARIES : 0,
+                         .stamp = entry->round.accumulator.stamp,
+                         .boundaries = sg_buf_bytes(&entry->round.boundaries)};
+        step *next;
+        SG_TRY(add_step(self, entry, &next, err));
+        SG_TRY(sg_round_open(entry, &empty, SG_ANY_ROOM, &next->round, err));
+    }
+    return SG_OK;
+}
+
+sg_status sg_serve_reset(sg_stats_request *request, sg_error *err)
+{
+    return run(request, plan_resets, err);
+}
+
+static sg_status check_flush(const struct sg_choice *choice, sg_error *err)
+{
+    const sg_item *item = choice->item;
+    int64_t current = choice->entry->round.accumulator.stamp;
+    if (current != item->stamp && sg_entry_find_flushed(choice->entry, item->stamp))
+        return sg_fail(err, SG_ESTALE,
+                       "the stamp is %" PRId64 "; %" PRId64 " was flushed, and is in the history", current,
+                       item->stamp);
+    return sg_accumulator_flush(&(sg_accumulator){current}, item->stamp, item->next_stamp, err);
+}
+
+static sg_status plan_flushes(plan *self, sg_error *err)
+{
+    sg_stats_request *request = self->request;
+    const struct sg_choice *first = request->selection.choices, *end = first + request->selection.count;
+    for (const struct sg_choice *choice = first; choice < end; choice++)
+        SG_TRY(sg_entry_blame(choice->entry, check_flush(choice, err), err));
+    for (size_t i = 0; i < request->n_items; i++)
+        if (request->items[i].kind == SG_KIND_PARAM)
+            SG_TRY(plan_restore(self, &request->items[i], err));
+    for (const struct sg_choice *choice = first; choice < end; choice++) {
+        step *next;
+        SG_TRY(add_step(self, choice->entry, &next, err));
+        next->flushed = (sg_flushed){choice->item->stamp, choice->item->next_stamp, request->id};
+        SG_TRY(sg_entry_plan_flush(choice->entry, request->body.keeps_boundaries, &next->flushed,
+                                   &next->round, err));
+    }
+    return SG_OK;
+}
+
+static bool has_happened(const sg_stats_request *request)
+{
+    for (size_t i = 0; i < request->selection.count; i++) {
+        const struct sg_choice *choice = &request->selection.choices[i];
+        if (choice->entry->round.accumulator.stamp == choice->item->stamp ||
+            !sg_stats_find_flush(request, choice))
+            return false;
+    }
+    return true;
+}
+
+/* The result is 1 if it had happened before, and otherwise empty. */
+sg_status sg_serve_flush(sg_stats_request *request, sg_error *err)
+{
+    SG_TRY(sg_stats_select(request, SG_SELECT_NO_PARAMS, err));
+    if (!request->selection.count)
+        return sg_fail(err, SG_EINVAL, "a flush must name an accumulator");
+    if (!request->body.may_repeat || !has_happened(request))
+        return run(request, plan_flushes, err);
+    sg_buf_uint(&request->result, 1);
+    return sg_buf_status(&request->result, err);
+}
+
+/* The result is the number of entries that went. An empty container is no error. */
+sg_status sg_serve_delete(sg_stats_request *request, sg_error *err)
+{
+    bool has_name = false;
+    for (size_t i = 0; i < request->n_items; i++) {
+        if (request->items[i].flags & SG_ITEM_ANY_CONTAINER)
+            return sg_fail(err, SG_EINVAL, "a delete must name its container");
+        has_name |= request->items[i].name.size > 0;
+    }
+    SG_TRY(sg_stats_select(request, has_name ? 0 : SG_SELECT_MAY_BE_NONE, err));
+    sg_buf_uint(&request->result, request->selection.count);
+    SG_TRY(sg_buf_status(&request->result, err));
+    for (size_t i = 0; i < request->selection.count; i++) {
+        sg_stats_journal_deleting(request->journal, request->selection.choices[i].entry);
+        sg_registry_remove(request->registry, request->selection.choices[i].entry);
+    }
+    return SG_OK;
+}
