@@ -20,6 +20,12 @@ target_include_directories(sg_objects SYSTEM PUBLIC ${proto_output})
 target_compile_definitions(sg_objects PUBLIC SG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sg_objects PUBLIC sg_dependencies)
 
+# The loops of these folders are written for the vectorizer. Neither flag changes a result.
+file(GLOB vectorized_sources CONFIGURE_DEPENDS
+  common/kernels/*.c common/heads/*.c common/tree/*.c common/model/*.c worker/engine/*.c)
+set_source_files_properties(${vectorized_sources} PROPERTIES
+  COMPILE_OPTIONS "$<$<NOT:$<BOOL:${SG_SANITIZE}>>:-O3>;-fno-trapping-math")
+
 # The shared library exports the public API alone; the executable and the tests reach inside.
 add_library(statgrove SHARED)
 target_link_libraries(statgrove PRIVATE sg_objects)

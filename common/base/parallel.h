@@ -1,0 +1,22 @@
+/* One OpenMP loop for all work that comes in tasks and may fail. */
+#ifndef SG_BASE_PARALLEL_H
+#define SG_BASE_PARALLEL_H
+
+#include <stdatomic.h>
+#include <stddef.h>
+
+#include "common/base/error.h"
+
+typedef struct {
+    int n_threads;             /* From sg_thread_count. */
+    const atomic_bool *cancel; /* May be NULL. */
+} sg_team;
+
+/* `thread` is below n_threads; no two tasks run with the same one at once. */
+typedef sg_status sg_task(void *context, size_t index, int thread, sg_error *err);
+
+/* Starts the tasks in order. Of several failures it reports the earliest task's, whatever the threads. */
+SG_NODISCARD sg_status sg_parallel_for(sg_team team, size_t n_tasks, sg_task *task, void *context,
+                                       sg_error *err);
+
+#endif

@@ -1,0 +1,142 @@
+#include "common/kernels/histogram.h"
+
+#include <math.h>
+
+#include "common/base/memory.h"
+#include "common/base/sort.h"
+
+enum { TERM_BITS = 32, SUM_BITS = 52, BATCH_ROWS = 16, PREFETCH_ROWS = SG_ROW_LOOKAHEAD - BATCH_ROWS };
+
+typedef double pair_vector __attribute__((vector_size(16), may_alias));
+
+double sg_quantum(float largest, uint64_t n_rows)
+{
+    int exponent, row_bits = 64 - __builtin_clzll(n_rows | 1);
+    frexpf(largest, &exponent);
+    return ldexp(1, exponent - SG_MIN(TERM_BITS, SUM_BITS - row_bits));
+}
+
+/* Adding this pushes all that is below the quantum out of a double. */
+SG_INLINE pair_vector rounder_of(const sg_row_list *list)
+{
+    return (pair_vector){list->quantum.g, list->quantum.h} * 0x1.8p52;
+}
+
+SG_INLINE pair_vector term_of(const sg_gradient *gradient, pair_vector rounder)
+{
+#ifdef __x86_64__ /* The compiler would convert the halves one by one. */
+    pair_vector term = _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadl_epi64((const void *)gradient)));
+#else
+    pair_vector term = {gradient->g, gradient->h};
+#endif
+    return (term + rounder) - rounder;
+}
+
+/* Vector code turns a batch of rows into offsets, which leaves a load, an add and a store for each update.
+ * Offsets count doubles, since an address can be scaled by 8 but not by 16. */
+SG_INLINE void add_unrolled(sg_pair *slots, const sg_row_list *list, const uint8_t *bins,
+                            const sg_tile_shape *shape, const size_t n_features)
+{
+    const size_t width = sg_tile_row_bytes(n_features);
+    const sg_gradient *gradients = list->gradients;
+    pair_vector rounder = rounder_of(list);
+    _Alignas(64) uint16_t bases[SG_TILE_FEATURES], strides[SG_TILE_FEATURES],
+        offsets[BATCH_ROWS][SG_TILE_FEATURES];
+    for (size_t f = 0; f < width; f++) {
+        bases[f] = 2 * shape->bases[f];
+        strides[f] = 2 * shape->strides[f];
+    }
+    for (size_t first = 0; first < list->n_rows; first += BATCH_ROWS) {
+        const uint32_t *rows = list->rows + first;
+        size_t n = SG_MIN(list->n_rows - first, BATCH_ROWS);
+        for (size_t i = 0; i < n; i++) {
+            const uint8_t *row = bins + rows[i] * width;
+#pragma omp simd
+            for (size_t f = 0; f < width; f++)
+                offsets[i][f] = bases[f] + row[f] * strides[f];
+        }
+        for (size_t i = 0; i < n; i++) {
+            __builtin_prefetch(bins + rows[i + PREFETCH_ROWS] * width);
+            __builtin_prefetch(gradients + rows[i + PREFETCH_ROWS]);
+            pair_vector term = term_of(gradients + rows[i], rounder);
+#pragma GCC unroll 32
+            for (size_t f = 0; f < n_features; f++)
+                *(pair_vector *)((double *)slots + offsets[i][f]) += term;
+        }
+    }
+}
+
+#define UNROLLED(n)                                                                                          \
+    case (n):                                                                                                \
+        add_unrolled(slots, list, bins, shape, (n));                                                         \
+        break;
+#define UNROLLED_4(n) UNROLLED(n) UNROLLED((n) + 1) UNROLLED((n) + 2) UNROLLED((n) + 3)
+#define UNROLLED_16(n) UNROLLED_4(n) UNROLLED_4((n) + 4) UNROLLED_4((n) + 8) UNROLLED_4((n) + 12)
+
+SG_INLINE void add_dense(sg_pair *slots, const sg_row_list *list, const uint8_t *bins,
+                         const sg_tile_shape *shape)
+{
+    for (size_t i = 0; i < PREFETCH_ROWS; i++) {
+        __builtin_prefetch(bins + list->rows[i] * sg_tile_row_bytes(shape->n_features));
+        __builtin_prefetch(list->gradients + list->rows[i]);
+    }
+    switch (shape->n_features) {
+        UNROLLED_16(1)
+        UNROLLED_16(17)
+    }
+}
+SG_KERNEL(sg_add_dense_kernel, sg_add_dense, add_dense,
+          (sg_pair * slots, const sg_row_list *list, const uint8_t *bins, const sg_tile_shape *shape),
+          (slots, list, bins, shape));
+
+SG_INLINE void add_sparse(sg_pair *slots, const sg_row_list *list, const uint64_t *starts,
+                          const uint32_t *entries)
+{
+    pair_vector rounder = rounder_of(list), total = {0}, *sums = (pair_vector *)slots;
+    const uint32_t *rows = list->rows;
+    for (size_t i = 0; i < list->n_rows; i++) {
+        __builtin_prefetch(starts + rows[i + 32]);
+        __builtin_prefetch(list->gradients + rows[i + 16]);
+        __builtin_prefetch(entries + starts[rows[i + 16]]);
+        __builtin_prefetch(entries + starts[rows[i + 16]] + 16);
+        __builtin_prefetch(entries + starts[rows[i + 16] + 1]);
+        pair_vector term = term_of(list->gradients + rows[i], rounder);
+        total += term;
+        for (uint64_t at = starts[rows[i]], end = starts[rows[i] + 1]; at < end; at++)
+            sums[entries[at]] += term;
+    }
+    sums[0] += total;
+}
+SG_KERNEL(sg_add_sparse_kernel, sg_add_sparse, add_sparse,
+          (sg_pair * slots, const sg_row_list *list, const uint64_t *starts, const uint32_t *entries),
+          (slots, list, starts, entries));
+
+SG_INLINE void combine(sg_pair *out, const sg_pair *a, const sg_pair *b, double sign, size_t n)
+{
+#pragma omp simd
+    for (size_t i = 0; i < 2 * n; i++)
+        ((double *)out)[i] = ((const double *)a)[i] + sign * ((const double *)b)[i];
+}
+SG_KERNEL(sg_combine_kernel, sg_combine, combine,
+          (sg_pair * out, const sg_pair *a, const sg_pair *b, double sign, size_t n), (out, a, b, sign, n));
+
+/* Magnitudes are compared as integers, where a NaN is simply large. */
+SG_INLINE void weigh(sg_gradient *restrict out, const float *g, const float *h, const float *weights,
+                     size_t n, sg_gradient *largest)
+{
+    uint32_t most_g = sg_float_bits(largest->g), most_h = sg_float_bits(largest->h);
+    for (size_t i = 0; i < n; i++) {
+        float weight = weights ? weights[i] : 1, weighted_g = g[i] * weight, weighted_h = h[i] * weight;
+        out[i].g = weighted_g;
+        out[i].h = weighted_h;
+        uint32_t size_g = sg_float_bits(weighted_g) & INT32_MAX,
+                 size_h = sg_float_bits(weighted_h) & INT32_MAX;
+        most_g = SG_MAX(most_g, size_g);
+        most_h = SG_MAX(most_h, size_h);
+    }
+    *largest = (sg_gradient){sg_float_of_bits(most_g), sg_float_of_bits(most_h)};
+}
+SG_KERNEL(sg_weigh_kernel, sg_weigh, weigh,
+          (sg_gradient * out, const float *g, const float *h, const float *weights, size_t n,
+           sg_gradient *largest),
+          (out, g, h, weights, n, largest));

@@ -1,0 +1,78 @@
+/* Summing gradients into histograms.
+ *
+ * Each term is first rounded to a multiple of a power of two, the quantum, which is chosen so that no sum
+ * over all rows passes 2^53 quanta. The doubles then hold integers: every addition is exact, and no order of
+ * rows, threads or workers changes a sum. */
+#ifndef SG_KERNELS_HISTOGRAM_H
+#define SG_KERNELS_HISTOGRAM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/kernels/cpu.h"
+
+enum { SG_TILE_FEATURES = 32, SG_LANES = 8 };
+/* Kernels prefetch this far ahead, so a list of rows must be followed by as many more valid row numbers. */
+enum { SG_ROW_LOOKAHEAD = 64 };
+
+/* A gradient and a hessian: of one row, and summed. */
+typedef struct {
+    float g, h;
+} sg_gradient;
+
+typedef struct {
+    _Alignas(16) double g;
+    double h;
+} sg_pair;
+
+SG_INLINE sg_pair sg_pair_add(sg_pair a, sg_pair b)
+{
+    return (sg_pair){a.g + b.g, a.h + b.h};
+}
+
+SG_INLINE sg_pair sg_pair_subtract(sg_pair a, sg_pair b)
+{
+    return (sg_pair){a.g - b.g, a.h - b.h};
+}
+
+/* The quantum for n_rows terms whose magnitudes are at most `largest`. */
+double sg_quantum(float largest, uint64_t n_rows);
+
+typedef struct {
+    const uint32_t *rows;
+    size_t n_rows;
+    const sg_gradient *gradients; /* By row number. */
+    sg_pair quantum;
+} sg_row_list;
+
+/* A row of a tile is a byte for each feature. Feature f's bin b is the slot bases[f] + b * strides[f]. */
+typedef struct {
+    uint16_t bases[SG_TILE_FEATURES], strides[SG_TILE_FEATURES];
+    uint32_t n_features;
+} sg_tile_shape;
+
+SG_INLINE size_t sg_tile_row_bytes(size_t n_features)
+{
+    return n_features <= 8 ? 8 : n_features <= 16 ? 16 : 32;
+}
+
+typedef void sg_add_dense_kernel(sg_pair *slots, const sg_row_list *list, const uint8_t *bins,
+                                 const sg_tile_shape *shape);
+extern sg_add_dense_kernel *const sg_add_dense[SG_N_CPU_LEVELS];
+
+/* Row r adds to the slots entries[starts[r]] to entries[starts[r + 1] - 1], and to slot 0, the total. */
+typedef void sg_add_sparse_kernel(sg_pair *slots, const sg_row_list *list, const uint64_t *starts,
+                                  const uint32_t *entries);
+extern sg_add_sparse_kernel *const sg_add_sparse[SG_N_CPU_LEVELS];
+
+/* out = a + sign * b, where sign is 1 or -1. `out` may be `a`. */
+typedef void sg_combine_kernel(sg_pair *out, const sg_pair *a, const sg_pair *b, double sign, size_t n);
+extern sg_combine_kernel *const sg_combine[SG_N_CPU_LEVELS];
+
+/* Applies the weights, if any, pairs the two arrays up, and raises *largest to the greatest magnitudes.
+ * A NaN counts as greater than any number. */
+typedef void sg_weigh_kernel(sg_gradient *out, const float *g, const float *h, const float *weights, size_t n,
+                             sg_gradient *largest);
+extern sg_weigh_kernel *const sg_weigh[SG_N_CPU_LEVELS];
+
+#endif

@@ -1,0 +1,24 @@
+/* Routing: sending the rows of a node to its children. */
+#ifndef SG_KERNELS_PARTITION_H
+#define SG_KERNELS_PARTITION_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/kernels/cpu.h"
+
+enum { SG_PARTITION_SLACK = 32 };
+
+typedef struct {
+    const uint8_t *column; /* A bin for each row, and 4 readable bytes after the last. */
+    unsigned bin_bytes;    /* 1 or 2. */
+    /* A bit for each bin that goes left: 256 of them with one-byte bins. */
+    const uint32_t *goes_left;
+} sg_route;
+
+/* Moves the rows that go left to the front and returns their number. Both sides keep their order.
+ * `scratch` has room for n + SG_PARTITION_SLACK rows. */
+typedef size_t sg_partition_kernel(uint16_t *rows, size_t n, const sg_route *route, uint16_t *scratch);
+extern sg_partition_kernel *const sg_partition[SG_N_CPU_LEVELS];
+
+#endif
