@@ -11,8 +11,19 @@ typedef struct {
     char *head; /* NULL: it follows from the label. */
     int64_t rounds, max_depth, max_bins, seed;
     double learning_rate, l2, min_child_weight, subsample;
+    int64_t max_leaves;
+    double l1, min_gain, max_step;
+    double colsample_tree, colsample_node;
+    sg_text_list monotone, interaction;
+    int64_t min_category_rows, max_category_set;
+    double category_smoothing, category_l2;
 } sg_params;
 
 extern const sg_option sg_param_table[];
+
+static inline sg_options sg_params_group(sg_params *params)
+{
+    return (sg_options){sg_param_table, params};
+}
 
 #endif

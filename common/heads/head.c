@@ -1,0 +1,28 @@
+#include "common/heads/head.h"
+
+const sg_head *const sg_heads[] = {&sg_head_regression, &sg_head_binary, &sg_head_multiclass, NULL};
+
+static bool is_among(const char *name, const char *words)
+{
+    for (size_t length; (length = strcspn(words, " ")); words += length + (words[length] == ' '))
+        if (length == strlen(name) && strncmp(words, name, length) == 0)
+            return true;
+    return false;
+}
+
+sg_status sg_head_find(const char *name, const sg_head **out, sg_error *err)
+{
+    sg_suggestion nearest = {.typed = name};
+    char known[256] = "";
+    for (const sg_head *const *head = sg_heads; *head; head++) {
+        *out = *head;
+        if (strcmp(name, (*head)->name) == 0 || is_among(name, (*head)->aliases))
+            return SG_OK;
+        sg_suggestion_offer(&nearest, (*head)->name);
+        snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s", *known ? ", " : "",
+                 (*head)->name);
+    }
+    if (nearest.best)
+        return sg_fail(err, SG_EUSAGE, "unknown head '%s'; did you mean %s?", name, nearest.best);
+    return sg_fail(err, SG_EUSAGE, "unknown head '%s'; the heads are %s", name, known);
+}

@@ -1,0 +1,88 @@
+/* Heads and their metrics: what a model's margins mean, and how they are judged. Each is a row of a table. */
+#ifndef SG_HEADS_HEAD_H
+#define SG_HEADS_HEAD_H
+
+#include "common/kernels/elementary.h"
+#include "common/kernels/histogram.h"
+#include "common/train/params.h"
+
+/* Rows to work on. Output k of row i is margins[k * stride + i]. A ranking head gets one query at a time. */
+typedef struct {
+    size_t n_rows, n_outputs, stride;
+    const float *margins;
+    const float *labels;
+    const sg_params *params;
+} sg_head_batch;
+
+/* Unweighted derivatives of the loss, at [k * n_rows + i]. */
+typedef void sg_gradient_kernel(const sg_head_batch *batch, float *g, float *h);
+/* A metric's unweighted term for each row. */
+typedef void sg_term_kernel(const sg_head_batch *batch, double *terms);
+
+typedef enum {
+    SG_MEAN_OF_TERMS,
+    SG_ROOT_MEAN_OF_TERMS,
+    SG_AREA_UNDER_ROC, /* Has no terms. */
+} sg_reduction;
+
+typedef struct {
+    const char *name;
+    sg_reduction reduction;
+    sg_term_kernel *const *terms; /* By CPU level. */
+    bool higher_is_better;
+} sg_head_metric;
+
+typedef enum { SG_TARGET_NUMBER, SG_TARGET_TWO_CLASSES, SG_TARGET_CLASSES } sg_target;
+
+enum { SG_MAX_HEAD_METRICS = 3 };
+
+typedef struct {
+    const char *name;
+    const char *aliases; /* Other names that are accepted, between spaces. */
+    const char *help;
+    sg_target target;
+    /* For numbers: what a label must be, as a test and in words. NULL if any will do. */
+    bool (*accepts)(double label);
+    const char *label_rule;
+    /* The margin that predicts this mean label. NULL where the margin is in the label's own units: labels are
+     * then centred on their mean, so that float32 keeps their differences. */
+    double (*link)(double mean);
+    /* Turns one row's margins into predictions, in place. NULL if they are the same. */
+    void (*predict)(double *margins, size_t n_outputs);
+    sg_gradient_kernel *const *gradients;               /* By CPU level. */
+    const sg_head_metric *metrics[SG_MAX_HEAD_METRICS]; /* The first is the loss. */
+} sg_head;
+
+extern const sg_head sg_head_regression, sg_head_binary, sg_head_multiclass;
+extern const sg_head *const sg_heads[]; /* Ends with NULL. */
+
+/* SG_EUSAGE, with the known names, for an unknown one. */
+SG_NODISCARD sg_status sg_head_find(const char *name, const sg_head **out, sg_error *err);
+
+/* Each defines the static kernel array `name` from an SG_INLINE function of a batch. */
+#define SG_GRADIENT_KERNEL(name, body)                                                                       \
+    SG_KERNEL(static sg_gradient_kernel, name, body, (const sg_head_batch *batch, float *g, float *h),       \
+              (batch, g, h))
+#define SG_TERM_KERNEL(name, body)                                                                           \
+    SG_KERNEL(static sg_term_kernel, name, body, (const sg_head_batch *batch, double *terms), (batch, terms))
+
+/* The same for heads with one output, from a function of one row: formula(margin, label, params). */
+#define SG_ROW_GRADIENTS(name, formula)                                                                      \
+    SG_INLINE void formula##_rows(const sg_head_batch *batch, float *restrict g, float *restrict h)          \
+    {                                                                                                        \
+        for (size_t i = 0; i < batch->n_rows; i++) {                                                         \
+            sg_gradient gradient = formula(batch->margins[i], batch->labels[i], batch->params);              \
+            g[i] = gradient.g;                                                                               \
+            h[i] = gradient.h;                                                                               \
+        }                                                                                                    \
+    }                                                                                                        \
+    SG_GRADIENT_KERNEL(name, formula##_rows)
+#define SG_ROW_TERMS(name, formula)                                                                          \
+    SG_INLINE void formula##_rows(const sg_head_batch *batch, double *restrict terms)                        \
+    {                                                                                                        \
+        for (size_t i = 0; i < batch->n_rows; i++)                                                           \
+            terms[i] = formula(batch->margins[i], batch->labels[i], batch->params);                          \
+    }                                                                                                        \
+    SG_TERM_KERNEL(name, formula##_rows)
+
+#endif

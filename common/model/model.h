@@ -1,0 +1,28 @@
+/* The inside of a model. docs/model-format.md describes its file. */
+#ifndef SG_MODEL_MODEL_H
+#define SG_MODEL_MODEL_H
+
+#include <statgrove/model.h>
+
+#include "common/heads/objective.h"
+#include "common/tree/tree.h"
+
+enum { SG_MODEL_FORMAT_VERSION = 1 };
+
+struct sg_model {
+    sg_schema *schema;
+    sg_params params; /* Those it was trained with. */
+    sg_objective objective;
+    sg_forest forest; /* Compact trees, in the order in which they are summed. */
+    struct sg_predictor *predictor;
+};
+
+/* A model with no trees yet. It copies the params, and owns the schema even on failure. */
+SG_NODISCARD sg_status sg_model_new(sg_schema *schema, const sg_params *params, sg_model **out,
+                                    sg_error *err);
+/* Appends the file's text. */
+SG_NODISCARD sg_status sg_model_write(const sg_model *model, sg_buf *out, sg_error *err);
+/* What the file's "checksum" must be, given the text before that member. White space does not count. */
+uint32_t sg_model_checksum(sg_bytes text);
+
+#endif

@@ -1,0 +1,24 @@
+/* Predictions for chunks of rows. Any number of threads may predict with one model at once. */
+#ifndef SG_MODEL_PREDICT_H
+#define SG_MODEL_PREDICT_H
+
+#include "common/model/model.h"
+
+/* A model's trees, laid out for walking. Every model that users get has one. */
+typedef struct sg_predictor sg_predictor;
+
+SG_NODISCARD sg_status sg_predictor_new(const sg_model *model, sg_predictor **out, sg_error *err);
+void sg_predictor_free(sg_predictor *predictor);
+
+/* Output k of row i goes to margins[k * stride + i]. They are the very bits that training reached. */
+SG_NODISCARD sg_status sg_predict_margins(const sg_model *model, const sg_chunk *chunk, float *margins,
+                                          size_t stride, sg_error *err);
+/* Row i's predictions start at out[i * sg_model_n_outputs(model)]. */
+SG_NODISCARD sg_status sg_predict_chunk(const sg_model *model, const sg_chunk *chunk, double *out,
+                                        sg_error *err);
+/* For a model with classes: the index of the likeliest, and the probability of one, from a row's predictions.
+ */
+size_t sg_predicted_class(const sg_model *model, const double *predictions);
+double sg_class_probability(const sg_model *model, const double *predictions, size_t class_index);
+
+#endif

@@ -1,0 +1,25 @@
+/* The inside of a predictor. */
+#ifndef SG_MODEL_PREDICTOR_H
+#define SG_MODEL_PREDICTOR_H
+
+#include "common/kernels/traverse.h"
+#include "common/model/predict.h"
+
+typedef struct {
+    uint32_t root, depth;
+    bool has_categories;
+    const float *values; /* Of its nodes in walking order, from the root's on. */
+} sg_walk_tree;
+
+/* Rows are copied into columns for just the features that the trees use: numbers first, then categories. */
+struct sg_predictor {
+    sg_cpu_level cpu;
+    sg_walk_forest forest;
+    sg_walk_tree *trees;
+    size_t n_columns, n_numbers;
+    uint32_t *column_features;
+    uint32_t *feature_columns; /* n_columns for a feature that is not used. */
+    sg_pool pool;
+};
+
+#endif
