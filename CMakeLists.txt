@@ -3,6 +3,7 @@ project(statgrove VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SG_WERROR "Treat warnings as errors" OFF)
 option(SG_TESTS "Build the tests" ON)
+option(SG_FUZZ "Build the fuzz targets with libFuzzer (needs clang)" OFF)
 set(SG_SANITIZE "" CACHE STRING "Value for -fsanitize, such as address,undefined")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -19,6 +20,7 @@ target_include_directories(sg_objects PUBLIC . include)
 target_include_directories(sg_objects SYSTEM PUBLIC ${proto_output})
 target_compile_definitions(sg_objects PUBLIC SG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sg_objects PUBLIC sg_dependencies)
+add_dependencies(sg_objects sg_schemas)
 
 # The loops of these folders are written for the vectorizer. Neither flag changes a result.
 file(GLOB vectorized_sources CONFIGURE_DEPENDS

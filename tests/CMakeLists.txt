@@ -28,7 +28,10 @@ foreach(file ${test_files})
     add_executable(${name} ${file})
     target_link_libraries(${name} PRIVATE room_${room})
     add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES LABELS c)
   endif()
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT
     "SG_EXECUTABLE=${PROJECT_BINARY_DIR}/statgrove;OMP_WAIT_POLICY=passive;PYTHONDONTWRITEBYTECODE=1")
 endforeach()
+
+add_subdirectory(fuzz)

@@ -42,8 +42,7 @@ size_t sg_wire_encode(const sg_message *message, size_t offset, uint8_t out[sg_E
 sg_status sg_wire_decode(sg_bytes frame, sg_Envelope *envelope, sg_error *err)
 {
     pb_istream_t stream = pb_istream_from_buffer(frame.data, frame.size);
-    /* nanopb lets a bytes field run into the padding after it. */
-    if (!pb_decode(&stream, sg_Envelope_fields, envelope) || envelope->body.size > SG_MAX_BODY_SIZE)
+    if (!pb_decode(&stream, sg_Envelope_fields, envelope))
         return sg_fail(err, SG_ECORRUPT, "malformed envelope");
     if (envelope->version != SG_PROTOCOL_VERSION)
         return sg_fail(

@@ -112,7 +112,7 @@ static int measure_file(sg_database *database)
     if ((uint64_t)info.st_size < database->file_bytes)
         return MDB_CORRUPTED;
     database->file_bytes = (uint64_t)info.st_size;
-    return info.st_nlink ? 0 : ENOENT;
+    return info.st_nlink || database->mode != SG_DATABASE_LIVE ? 0 : ENOENT;
 }
 
 static int begin(sg_database *database, unsigned flags, MDB_txn **txn)

@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: moves to the top of the checkout, and lists and installs Debian packages.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+declare -A package_groups=(
+    [build]="gcc g++ libc6-dev cmake ninja-build pkg-config protobuf-compiler nanopb libnanopb-dev libzmq3-dev
+             liblmdb-dev libjansson-dev libisal-dev libxxhash-dev libutf8proc-dev zlib1g-dev libzstd-dev
+             libcsv-dev libfast-float-dev uthash-dev check libsubunit-dev python3-pytest"
+    [test]="iproute2 procps"
+    [clang]="clang libomp-dev libclang-rt-dev llvm"
+    [lint]="clang-format clang-tidy libomp-dev shellcheck python3-venv git"
+)
+
+say() {
+    printf '==> %s\n' "$*" >&2
+}
+
+# install_packages GROUP...: installs those that are missing.
+install_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        say "not Debian or Ubuntu: going on with what is installed (scripts/setup.sh lists what is needed)"
+        return
+    fi
+    local group package missing=() as_root=()
+    for group in "$@"; do
+        for package in ${package_groups[$group]}; do
+            [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) =~ (^| )installed ]] ||
+                missing+=("$package")
+        done
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            say "there is no sudo; as root, run: apt-get install ${missing[*]}"
+            exit 1
+        fi
+        as_root=(sudo)
+    fi
+    say "installing ${missing[*]}"
+    # One unreachable source fails the update, though the others may have all that is needed.
+    "${as_root[@]}" apt-get update -qq || say "apt-get update failed; trying the package lists at hand"
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
+}
+
+# configure PRESET [CMAKE_OPTION...]
+configure() {
+    cmake --log-level=WARNING --preset "$@" >/dev/null
+}

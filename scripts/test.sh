@@ -1,0 +1,18 @@
+#!/bin/bash
+# Installs what is missing, builds, and runs every test.
+#   scripts/test.sh [default|asan|tsan] [CTEST_OPTION...]
+# With CI set, warnings are errors.
+# shellcheck source=scripts/setup.sh
+source "$(dirname "$0")/setup.sh"
+
+preset=default
+if [[ ${1:--} != -* ]]; then
+    preset=$1
+    shift
+fi
+install_packages build test
+[[ $preset != tsan ]] || install_packages clang
+say "building the $preset preset"
+configure "$preset" ${CI:+-DSG_WERROR=ON}
+cmake --build --preset "$preset"
+ctest --preset "$preset" --parallel "$(nproc)" "$@"
