@@ -25,8 +25,10 @@ add_dependencies(sg_objects sg_schemas)
 # The loops of these folders are written for the vectorizer. Neither flag changes a result.
 file(GLOB vectorized_sources CONFIGURE_DEPENDS
   common/kernels/*.c common/heads/*.c common/tree/*.c common/model/*.c worker/engine/*.c)
-set_source_files_properties(${vectorized_sources} PROPERTIES
-  COMPILE_OPTIONS "$<$<NOT:$<BOOL:${SG_SANITIZE}>>:-O3>;-fno-trapping-math")
+set_source_files_properties(${vectorized_sources} PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+if(NOT SG_SANITIZE)
+  set_property(SOURCE ${vectorized_sources} APPEND PROPERTY COMPILE_OPTIONS -O3)
+endif()
 
 # The shared library exports the public API alone; the executable and the tests reach inside.
 add_library(statgrove SHARED)
