@@ -44,6 +44,14 @@ add_executable(statgrove_cli ${cli_sources})
 target_link_libraries(statgrove_cli PRIVATE sg_internal)
 set_target_properties(statgrove_cli PROPERTIES OUTPUT_NAME statgrove)
 
+# bench/NAME.c is the program bench_NAME.
+file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.c)
+foreach(source ${bench_sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(bench_${name} ${source})
+  target_link_libraries(bench_${name} PRIVATE sg_internal)
+endforeach()
+
 if(SG_TESTS)
   enable_testing()
   add_subdirectory(tests)

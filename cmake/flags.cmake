@@ -27,3 +27,6 @@ endif()
 if(SG_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
+if(SG_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL Clang)
+  add_compile_options(-Wno-pass-failed) # Instrumented loops cannot be vectorized.
+endif()

@@ -1,0 +1,74 @@
+"""statgrove store, on the stored formats' fixtures and beside a real coordinator."""
+
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import EXECUTABLE, ROOT, run, run_json
+
+FIXTURES = ROOT / "tests" / "store" / "fixtures"
+FIXTURE_RECORDS = {b"%02d" % i: bytes([ord("a") + i]) * (5000 if i == 7 else 30 * i) for i in range(20) if i != 3}
+
+
+def records_in(folder):
+    """Reads a backup as docs/store.md describes it."""
+    backup = subprocess.run([EXECUTABLE, "store", "backup", folder, "-"], capture_output=True, check=True).stdout
+    first_line, _, rest = backup.partition(b"\n")
+    assert first_line == b"statgrove backup"
+    records = {}
+    while rest:
+        key_size, value_size = struct.unpack_from("<II", rest)
+        key, value, rest = (*struct.unpack_from(f"8x{key_size}s{value_size}s", rest), rest[8 + key_size + value_size :])
+        if key.startswith(b"r"):
+            records[key[1:]] = value[5:]
+    return records
+
+
+@pytest.fixture
+def state():
+    return shutil.copytree(FIXTURES / "format-1", Path("state"))
+
+
+def test_format_1_is_read_and_compacted(state):
+    before = run_json("store", "verify", state)
+    assert (before["ok"], before["records"], before["epoch"]) == (True, 19, 1)
+    assert run_json("store", "compact", "--state", state)["id"] == before["id"]
+    assert records_in(state) == FIXTURE_RECORDS
+
+
+def test_a_format_1_backup_is_restored_from_a_file_or_a_pipe():
+    assert run_json("store", "restore", "a", FIXTURES / "format-1.backup")["epoch"] == 1001
+    with (FIXTURES / "format-1.backup").open("rb") as backup:
+        run("store", "restore", "b", "-", stdin=backup)
+    assert records_in("a") == records_in("b") == FIXTURE_RECORDS
+
+
+def test_restore_replaces_only_when_told_and_keeps_the_old_data(state):
+    old = (state / "data.mdb").read_bytes()
+    assert "--replace" in run("store", "restore", state, FIXTURES / "format-1.backup", code=1).stderr
+    run("store", "restore", state, FIXTURES / "format-1.backup", "--replace")
+    assert [kept.read_bytes() for kept in state.glob("replaced-*.mdb")] == [old]
+
+
+def test_damage_fails_every_action_and_changes_nothing(state):
+    run("store", "backup", state, "good")
+    good, damaged = Path("good").read_bytes(), (state / "data.mdb").read_bytes().replace(b"hhhh", b"hhHh", 1)
+    (state / "data.mdb").write_bytes(damaged)
+    for action in (("verify", state), ("compact", state), ("backup", state, "good")):
+        result = run_json("store", *action, code=1)
+        assert (result["ok"], result["error"]) == (False, "corrupt")
+        assert "checksum" in result["message"]
+    assert Path("good").read_bytes() == good
+    assert (state / "data.mdb").read_bytes() == damaged
+
+
+def test_mistakes_are_named(state):
+    for action in ("verify", "compact"):
+        assert "no store" in run("store", action, "absent", code=1).stderr
+    assert not Path("absent").exists()
+    assert "own folder" in run("store", "backup", state, state / "data.mdb", code=1).stderr
+    assert "not a statgrove backup" in run("store", "restore", "new", state / "data.mdb", code=1).stderr
+    for words in ((), ("mend", state), ("backup", state), ("verify", state, "more")):
+        run("store", *words, code=2)
