@@ -26,6 +26,8 @@ typedef struct {
     sg_text_list na;
 } sg_notation;
 
+#define SG_UNCLEAR_DATE "could be more than one date; give --date-format dmy, mdy or ymd"
+
 enum { SG_CELL_NUMBER_SIZE = 32 };
 
 /* The text must be trimmed. Sets *value for a number or a date. */

@@ -1,5 +1,8 @@
 #include "common/data/options.h"
 
+#include "common/base/memory.h"
+#include "common/data/text.h"
+
 #define FIELD(name) offsetof(sg_data_options, name)
 
 const sg_option sg_data_option_table[] = {
@@ -39,4 +42,55 @@ sg_status sg_data_options_copy(sg_data_options *to, const sg_data_options *from,
     sg_status rc = sg_options_from_json(sg_data_options_group(to), json, err);
     json_decref(json);
     return rc;
+}
+
+bool sg_data_option_is(const char *value, const char *choice)
+{
+    return value && sg_text_among(sg_string_of(value), choice);
+}
+
+char sg_data_delimiter(const sg_data_options *options)
+{
+    sg_string text = sg_string_of(options->delimiter ? options->delimiter : "");
+    if (sg_text_among(text, "tab|\\t"))
+        return '\t';
+    if (sg_text_among(text, "space"))
+        return ' ';
+    return text.size == 1 && !strchr("\"\r\n0123456789.-", text.data[0]) ? text.data[0] : 0;
+}
+
+sg_date_order sg_data_date_order(const sg_data_options *options)
+{
+    static const char *const names[] = {[SG_ORDER_DMY] = "dmy", "mdy", "ymd"};
+    for (sg_date_order order = SG_ORDER_DMY; order < SG_ORDER_COUNT; order++)
+        if (sg_data_option_is(options->date_format, names[order]))
+            return order;
+    return SG_ORDER_UNKNOWN;
+}
+
+bool sg_data_is_transcoded(const sg_data_options *options)
+{
+    return options->encoding && !sg_data_option_is(options->encoding, "utf-8|utf8|utf-8-sig");
+}
+
+sg_status sg_data_options_check(const sg_data_options *options, sg_error *err)
+{
+    const struct {
+        const char *name, *value, *choices;
+    } rows[] = {
+        {"decimal", options->decimal, "point|comma"},
+        {"header", options->header, "yes|no"},
+        {"absent", options->absent, "zero|missing"},
+        {"index-base", options->index_base, "0|1"},
+    };
+    for (size_t i = 0; i < SG_COUNT(rows); i++)
+        if (rows[i].value && !sg_data_option_is(rows[i].value, rows[i].choices))
+            return sg_fail(err, SG_EUSAGE, "--%s takes %s, not '%s'", rows[i].name, rows[i].choices,
+                           SG_SHOW_NAME(rows[i].value));
+    if (options->delimiter && !sg_data_delimiter(options))
+        return sg_fail(err, SG_EUSAGE,
+                       "--delimiter takes tab, space or one character that numbers do not hold");
+    if (options->date_format && !strchr(options->date_format, '%') && !sg_data_date_order(options))
+        return sg_fail(err, SG_EUSAGE, "--date-format takes dmy, mdy, ymd, or a format such as %%d/%%m/%%Y");
+    return SG_OK;
 }

@@ -3,6 +3,7 @@
 #define SG_DATA_OPTIONS_H
 
 #include "common/base/options.h"
+#include "common/data/date.h"
 
 /* Text is NULL, and a list empty, where the reader is to work it out. */
 typedef struct {
@@ -23,5 +24,11 @@ static inline sg_options sg_data_options_group(sg_data_options *options)
 
 /* `to` starts as {0}. Release it with sg_options_release, whatever this returned. */
 SG_NODISCARD sg_status sg_data_options_copy(sg_data_options *to, const sg_data_options *from, sg_error *err);
+/* SG_EUSAGE for a value that its option does not take. */
+SG_NODISCARD sg_status sg_data_options_check(const sg_data_options *options, sg_error *err);
+char sg_data_delimiter(const sg_data_options *options); /* 0 if it is not set, or not valid. */
+sg_date_order sg_data_date_order(const sg_data_options *options);
+bool sg_data_option_is(const char *value, const char *choice); /* False for NULL. */
+bool sg_data_is_transcoded(const sg_data_options *options);
 
 #endif

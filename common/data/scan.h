@@ -6,6 +6,8 @@
 #include "common/data/schema.h"
 #include "common/data/table.h"
 
+enum { SG_SCAN_MIN_RUN_ROWS = 512 }; /* No more rows in memory than this stay on one thread. */
+
 typedef struct {
     const sg_chunk *chunk;
     const sg_string *carried; /* Row i's carried cells, as text, start at carried[i * carry.count]. */

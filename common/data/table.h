@@ -12,5 +12,6 @@ SG_NODISCARD sg_status sg_table_open(char *const *paths, size_t n_paths, const s
 const sg_data_options *sg_table_options(const sg_table *table);
 /* Its files, with folders and globs expanded, sorted; "-" is the standard input. None for one in memory. */
 const sg_text_list *sg_table_paths(const sg_table *table);
+struct sg_source *sg_table_arrays(const sg_table *table); /* NULL for files. */
 
 #endif

@@ -65,6 +65,7 @@ static inline sg_string sg_trim(sg_string text)
 /* Whether the text is one of the lower-case words, which '|' separates, in any ASCII case. */
 bool sg_text_among(sg_string text, const char *words);
 bool sg_text_is_utf8(sg_string text); /* And holds no NUL. */
+#define SG_BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define SG_NOT_UTF8 "is not UTF-8 text; give the encoding, as in --encoding windows-1252"
 /* Replaces *out with the valid text, trimmed, with composed accents, plain spaces and LF line ends; if
  * `fold`, also in lower case. A NUL follows it. */

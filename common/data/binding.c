@@ -1,0 +1,327 @@
+#include "common/data/binding.h"
+
+#include "common/data/format.h"
+
+enum { MAX_LISTED = 8 };
+
+static const char *name_of(const sg_source *source)
+{
+    return source->name ? source->name : "the table";
+}
+
+/* A column, SG_NAME_ABSENT or SG_NAME_REPEATED. */
+static ptrdiff_t find_column(const sg_binding *binding, sg_string name, bool by_position)
+{
+    ptrdiff_t column = sg_names_find(&binding->source->names, name);
+    size_t position;
+    if (column == SG_NAME_ABSENT && by_position && !binding->source->format->sparse &&
+        sg_text_to_index(sg_trim(name), &position) && position < binding->n_rules)
+        return (ptrdiff_t)position;
+    return column;
+}
+
+static sg_status fail_unknown(const sg_binding *binding, const char *option, sg_string name, sg_error *err)
+{
+    const sg_source *source = binding->source;
+    const sg_names *names = &source->names;
+    sg_shown shown = sg_show(name);
+    if (sg_names_find(names, name) == SG_NAME_REPEATED)
+        return sg_fail(err, SG_EINVAL, "%s has several columns called '%s'; rename one", name_of(source),
+                       shown.text);
+    if (source->format->sparse)
+        return sg_fail(err, SG_EINVAL, "--%s does not apply to sparse data such as %s", option,
+                       name_of(source));
+    if (!names->count)
+        return sg_fail(err, SG_ENOTFOUND,
+                       "--%s %s: %s has no header, so give a position from 0 to %zu; if its first row does "
+                       "name the columns, give --header yes",
+                       option, shown.text, name_of(source), binding->n_rules - 1);
+    sg_suggestion nearest = {.typed = shown.text};
+    sg_buf list = {0};
+    for (size_t i = 0; i < names->count; i++) {
+        sg_suggestion_offer(&nearest, sg_names_at(names, i));
+        if (i <= MAX_LISTED)
+            sg_buf_printf(&list, i < MAX_LISTED ? "%s'%s'" : "%s...%.0s", i ? ", " : "",
+                          SG_SHOW_NAME(sg_names_at(names, i)));
+    }
+    if (nearest.best)
+        sg_error_set(err, SG_ENOTFOUND, "--%s: %s has no column '%s'; did you mean '%s'?", option,
+                     name_of(source), shown.text, SG_SHOW_NAME(nearest.best));
+    else
+        sg_error_set(err, SG_ENOTFOUND, "--%s: %s has no column '%s', only %s", option, name_of(source),
+                     shown.text, list.failed ? "others" : (const char *)list.data);
+    sg_buf_release(&list);
+    return SG_ENOTFOUND;
+}
+
+typedef void marker(sg_rule *rule);
+
+/* An item is one column or, failing that, several with commas between them. */
+static sg_status mark_list(sg_binding *binding, const sg_text_list *list, const char *option, bool required,
+                           marker *mark, sg_error *err)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const char *item = list->items[i];
+        bool several = find_column(binding, sg_string_of(item), true) == SG_NAME_ABSENT;
+        for (const char *at = item; at;) {
+            sg_string name = {at, several ? strcspn(at, ",") : strlen(at)};
+            ptrdiff_t column = find_column(binding, name, true);
+            if (column >= 0)
+                mark(&binding->rules[column]);
+            else if (required)
+                return fail_unknown(binding, option, name, err);
+            at = at[name.size] ? at + name.size + 1 : NULL;
+        }
+    }
+    return SG_OK;
+}
+
+static void mark_ignored(sg_rule *rule)
+{
+    rule->taken = true;
+}
+
+static void mark_categorical(sg_rule *rule)
+{
+    rule->categorical = true;
+}
+
+/* Finds the label, weight or query column. `given` is the option, and `known` the schema's name for it. */
+static sg_status bind_side(sg_binding *binding, sg_role role, const char *given, const char *known,
+                           ptrdiff_t *out, sg_error *err)
+{
+    static const char *const options[] = {[SG_ROLE_LABEL] = "label", "weight", "query"};
+    const sg_source *source = binding->source;
+    ptrdiff_t column = SG_NAME_ABSENT;
+    *out = SG_NO_COLUMN;
+    if (source->layout.sides & SG_SIDE_BIT(-(int)role)) {
+        *out = -(ptrdiff_t)role;
+        return SG_OK;
+    }
+    if (given)
+        column = find_column(binding, sg_string_of(given), true);
+    else if (known) /* A position means something only if the table has more than features. */
+        column = find_column(binding, sg_string_of(known),
+                             !binding->schema->named && binding->n_rules > binding->n_features);
+    if (column < 0)
+        return given ? fail_unknown(binding, options[role], sg_string_of(given), err) : SG_OK;
+    if (column == binding->label || column == binding->weight)
+        return sg_fail(err, SG_EUSAGE, "%s cannot serve twice, the second time as --%s",
+                       sg_source_column(source, column).text, options[role]);
+    binding->rules[column].taken = true;
+    *out = column;
+    return SG_OK;
+}
+
+static sg_status bind_sides(sg_binding *binding, bool labels, sg_error *err)
+{
+    const sg_data_options *options = &binding->source->options;
+    const sg_schema *schema = binding->schema, none = {0}, *known = schema ? schema : &none;
+    SG_TRY(bind_side(binding, SG_ROLE_LABEL, options->label, known->label, &binding->label, err));
+    SG_TRY(bind_side(binding, SG_ROLE_WEIGHT, options->weight, known->weight, &binding->weight, err));
+    SG_TRY(bind_side(binding, SG_ROLE_QUERY, options->query, known->query, &binding->query, err));
+    if (!labels)
+        binding->label = binding->weight = binding->query = SG_NO_COLUMN;
+    else if (schema && binding->label == SG_NO_COLUMN)
+        return sg_fail(err, SG_EMISSING, "%s has no label column '%s'; name it with --label",
+                       name_of(binding->source), SG_SHOW_NAME(schema->label));
+    if (binding->label != SG_NO_COLUMN) {
+        sg_rule *rule = &binding->rules[binding->label];
+        rule->role = SG_ROLE_LABEL;
+        rule->codes = known->class_codes;
+        rule->strict = schema && !rule->codes;
+        rule->categorical = schema ? !rule->strict : rule->categorical;
+    }
+    if (binding->weight != SG_NO_COLUMN)
+        binding->rules[binding->weight] = (sg_rule){SG_ROLE_WEIGHT, .strict = true, .taken = true};
+    if (binding->query != SG_NO_COLUMN)
+        binding->rules[binding->query].role = SG_ROLE_QUERY;
+    return SG_OK;
+}
+
+static void make_feature(sg_binding *binding, sg_rule *rule, size_t index)
+{
+    rule->role = SG_ROLE_FEATURE;
+    rule->feature = (uint32_t)index;
+    if (!binding->schema)
+        return;
+    const sg_feature *feature = &binding->schema->features[index];
+    rule->categorical = feature->kind == SG_FEATURE_CATEGORY;
+    rule->strict = !rule->categorical;
+    rule->date = feature->kind == SG_FEATURE_DATE;
+    rule->offset = feature->offset;
+    rule->codes = feature->codes;
+}
+
+static sg_status bind_in_order(sg_binding *binding, sg_error *err)
+{
+    const sg_source *source = binding->source;
+    size_t n_free = 0;
+    for (size_t i = 0; i < binding->n_rules; i++)
+        n_free += !binding->rules[i].taken;
+    if (binding->schema && n_free != binding->n_features)
+        return sg_fail(err, SG_ESHAPE, "%s has %zu feature columns, but the model has %zu; %s",
+                       name_of(source), n_free, binding->n_features,
+                       binding->schema->named ? "add a header, so that they can be matched by name"
+                                              : "leave the others out with --label or --ignore");
+    if (n_free > SG_MAX_FEATURES)
+        return sg_fail(err, SG_ELIMIT, "%s has more than the limit of %d features", name_of(source),
+                       SG_MAX_FEATURES);
+    binding->n_features = 0;
+    for (size_t i = 0; i < binding->n_rules; i++) {
+        if (binding->rules[i].taken)
+            continue;
+        sg_string name = sg_string_of(source->names.count ? sg_names_at(&source->names, i) : "");
+        if (sg_names_find(&source->names, name) == SG_NAME_REPEATED)
+            return fail_unknown(binding, "", name, err);
+        make_feature(binding, &binding->rules[i], binding->n_features++);
+    }
+    return SG_OK;
+}
+
+static sg_status bind_by_name(sg_binding *binding, sg_error *err)
+{
+    const sg_source *source = binding->source;
+    sg_buf lacking = {0};
+    sg_status rc = SG_OK;
+    for (size_t i = 0; i < binding->n_features && rc == SG_OK; i++) {
+        sg_string name = sg_string_of(binding->schema->features[i].name);
+        ptrdiff_t column = sg_names_find(&source->names, name);
+        if (column == SG_NAME_REPEATED)
+            rc = fail_unknown(binding, "", name, err);
+        else if (column >= 0 && binding->rules[column].role == SG_ROLE_NONE)
+            make_feature(binding, &binding->rules[column], i);
+        else if (binding->n_lacking++ < MAX_LISTED)
+            sg_buf_printf(&lacking, "%s'%s'", lacking.size ? ", " : "", SG_SHOW(name));
+    }
+    if (binding->n_lacking > MAX_LISTED)
+        sg_buf_printf(&lacking, " and %zu more", binding->n_lacking - MAX_LISTED);
+    bool allowed = source->format->keyed && binding->n_lacking < binding->n_features;
+    if (rc == SG_OK && binding->n_lacking && !allowed)
+        rc = sg_fail(err, SG_EMISSING, "%s lacks columns that the model needs: %s", name_of(source),
+                     lacking.failed ? "several" : (const char *)lacking.data);
+    sg_buf_release(&lacking);
+    return rc;
+}
+
+static bool can_view(const sg_source *source)
+{
+    const sg_matrix *matrix = &source->arrays.dense;
+    uintptr_t bits =
+        (uintptr_t)matrix->data | (uintptr_t)matrix->row_stride | (uintptr_t)matrix->column_stride;
+    return source->format == &sg_format_dense && matrix->dtype == SG_FLOAT32 && matrix->row_stride > 0 &&
+           bits % sizeof(float) == 0 && !source->options.na.count;
+}
+
+static sg_status bind_dense(sg_binding *binding, sg_error *err)
+{
+    const sg_source *source = binding->source;
+    const sg_schema *schema = binding->schema;
+    const sg_names *names = &source->names;
+    bool by_name = schema && names->count && (schema->named || sg_names_find(names, sg_string_of("f0")) >= 0);
+    if (!by_name)
+        SG_TRY(mark_list(binding, &source->options.ignore, "ignore", !schema && !source->format->keyed,
+                         mark_ignored, err));
+    for (size_t i = 0; i < names->count; i++)
+        binding->rules[i].taken |= !*sg_names_at(names, i); /* As pandas writes its index. */
+    SG_TRY(by_name ? bind_by_name(binding, err) : bind_in_order(binding, err));
+    bool viewable = can_view(source);
+    for (sg_rule *rule = binding->rules; rule < binding->rules + binding->n_rules; rule++)
+        if (rule->role == SG_ROLE_FEATURE)
+            rule->stored = viewable && !rule->categorical && rule->offset == 0 ? SG_VIEWED
+                                                                               : (int32_t)binding->n_stored++;
+    return SG_OK;
+}
+
+static bool is_special(const sg_feature *feature)
+{
+    return feature->kind == SG_FEATURE_CATEGORY || feature->offset != 0;
+}
+
+static sg_status bind_index_base(sg_binding *binding, sg_error *err)
+{
+    const sg_source *source = binding->source;
+    const sg_schema *schema = binding->schema;
+    if (source->format->load)
+        /* LibSVM files do not say how wide they are, so a model of them may know too few features. */
+        return source->layout.n_columns == schema->n_features ||
+                       (schema->has_index_base && source->layout.n_columns > schema->n_features)
+                   ? SG_OK
+                   : sg_fail(err, SG_ESHAPE, "the matrix has %zu columns, but the model has %zu features",
+                             (size_t)source->layout.n_columns, schema->n_features);
+    binding->index_base = source->options.index_base ? source->options.index_base[0] == '1'
+                          : schema->has_index_base   ? schema->index_base
+                                                     : (uint32_t)source->layout.index_base;
+    if (binding->index_base == SG_BASE_UNKNOWN)
+        return sg_fail(err, SG_EINVAL,
+                       "%s does not show whether its first feature is 0 or 1; give --index-base",
+                       source->name);
+    return SG_OK;
+}
+
+static sg_status bind_sparse(sg_binding *binding, sg_error *err)
+{
+    const sg_source *source = binding->source;
+    const sg_schema *schema = binding->schema;
+    if (!schema && source->categorical.size)
+        return fail_unknown(binding, "categorical", sg_string_of(""), err);
+    if (!schema)
+        return mark_list(binding, &source->options.ignore, "ignore", true, mark_ignored, err);
+    if (binding->n_rules && !SG_POOL_NEW(&binding->pool, binding->rule_of_feature, schema->n_features))
+        return sg_fail_memory(err);
+    for (size_t i = 0, n_special = 0; n_special < binding->n_rules; i++) {
+        if (is_special(&schema->features[i])) {
+            make_feature(binding, &binding->rules[n_special], i);
+            binding->rule_of_feature[i] = (uint32_t)++n_special;
+        }
+    }
+    return bind_index_base(binding, err);
+}
+
+static sg_status bind_carried(sg_binding *binding, const sg_text_list *carry, sg_error *err)
+{
+    for (size_t i = 0; i < carry->count; i++) {
+        sg_string name = sg_string_of(carry->items[i]);
+        ptrdiff_t column = find_column(binding, name, true);
+        if (column < 0)
+            return fail_unknown(binding, "carry", name, err);
+        if (binding->rules[column].carried)
+            return sg_fail(err, SG_EUSAGE, "--carry names '%s' twice", SG_SHOW(name));
+        binding->rules[column].carried = (uint32_t)++binding->n_carried;
+    }
+    return SG_OK;
+}
+
+sg_status sg_bind(sg_binding *binding, const sg_source *source, const sg_schema *schema, bool labels,
+                  const sg_text_list *carry, sg_error *err)
+{
+    bool sparse = source->format->sparse;
+    *binding = (sg_binding){source,
+                            schema,
+                            .n_rules = sparse ? 0 : source->layout.n_columns,
+                            .label = SG_NO_COLUMN,
+                            .weight = SG_NO_COLUMN,
+                            .query = SG_NO_COLUMN,
+                            .n_features = schema ? schema->n_features : 0};
+    bool empty = !source->format->load && !source->layout.n_columns && !source->layout.sides;
+    for (size_t i = 0; sparse && !empty && i < binding->n_features; i++)
+        binding->n_rules += is_special(&schema->features[i]);
+    if (!SG_POOL_NEW(&binding->pool, binding->rules, binding->n_rules + SG_N_SIDES))
+        return sg_fail_memory(err);
+    binding->rules += SG_N_SIDES;
+    if (empty)
+        return SG_OK;
+    for (size_t i = 0; !sparse && i < source->categorical.size; i++)
+        binding->rules[i].categorical = source->categorical.data[i];
+    if (!schema)
+        SG_TRY(mark_list(binding, &source->options.categorical, "categorical", !source->format->keyed,
+                         mark_categorical, err));
+    SG_TRY(bind_sides(binding, labels, err));
+    SG_TRY(sparse ? bind_sparse(binding, err) : bind_dense(binding, err));
+    return carry ? bind_carried(binding, carry, err) : SG_OK;
+}
+
+void sg_binding_release(sg_binding *binding)
+{
+    sg_pool_release(&binding->pool);
+}

@@ -1,0 +1,54 @@
+/* The formats. Each is a file in formats/ and a row of sg_formats. */
+#ifndef SG_DATA_FORMAT_H
+#define SG_DATA_FORMAT_H
+
+#include "common/data/reader.h"
+#include "common/data/shard.h"
+
+/* Takes the bytes of a table in memory, piece by piece, to hash or to ship them. */
+typedef struct sg_packer sg_packer;
+void sg_packer_put(sg_packer *packer, const void *data, size_t size);
+/* Its type, then its elements, aligned. */
+void sg_packer_put_array(sg_packer *packer, sg_vector array, size_t first, size_t count);
+sg_vector sg_unpack_array(sg_cursor *in, uint64_t count);
+
+typedef struct sg_format {
+    const char *name;
+    const char *unit; /* What messages count: "line". */
+    bool sparse;
+    bool keyed; /* Each record names its columns, and may lack any. They are ordered by name. */
+
+    /* Files. */
+    const char *extensions; /* Separated by '|'. */
+    bool text;
+    bool (*recognize)(sg_string head); /* May be NULL. */
+    sg_status (*open)(sg_probe *probe, sg_error *err);
+    size_t (*frame)(const sg_source *source, sg_string bytes);   /* The size of the whole records in front. */
+    size_t (*count)(const sg_source *source, sg_string records); /* In its unit. */
+    void (*parse)(sg_rows *rows, sg_block *block);               /* May change the block's bytes. */
+
+    /* Tables in memory. */
+    void (*load)(sg_rows *rows, size_t begin, size_t end);
+    uint64_t (*size)(const sg_source *source, size_t begin, size_t end);
+    void (*pack)(const sg_source *source, size_t begin, size_t end, sg_packer *packer);
+    /* Points source->arrays, whose n_rows is set, at what `pack` wrote. Fails the cursor if that is
+     * malformed. */
+    void (*unpack)(sg_source *source, sg_cursor *in);
+} sg_format;
+
+extern const sg_format sg_format_csv, sg_format_libsvm, sg_format_tfrecord, sg_format_npy, sg_format_raw,
+    sg_format_dense, sg_format_csr, sg_format_arrow;
+
+/* NULL for an unknown name. */
+const sg_format *sg_format_find(sg_string name);
+/* By --format, else the file's extension, else its contents. */
+SG_NODISCARD sg_status sg_format_choose(const sg_source *source, sg_string head, const sg_format **out,
+                                        sg_error *err);
+size_t sg_format_count_lines(const sg_source *source, sg_string records);
+
+SG_NODISCARD sg_status sg_csv_open(sg_probe *probe, sg_error *err);
+size_t sg_libsvm_count_rows(sg_string records);
+/* Checks the types, and that the row starts rise and stay within max_entries. */
+SG_NODISCARD sg_status sg_csr_check(const sg_source *source, uint64_t max_entries, sg_error *err);
+
+#endif

@@ -1,0 +1,117 @@
+/* CSV and TSV: the records. csv_layout.c works out the dialect and the header. */
+#include "common/data/csv.h"
+#include "common/data/format.h"
+#include "common/data/rows.h"
+
+static size_t frame(const sg_source *source, sg_string bytes)
+{
+    return sg_csv_frame(bytes, (char)source->layout.delimiter);
+}
+
+/* Passes over a record that holds nothing. In a table of features alone, bare separators are a row to
+ * predict. */
+static bool skip_blank(const sg_rows *rows, sg_csv *csv)
+{
+    char first = *csv->at;
+    if (first != csv->delimiter && first != '"' && !sg_is_blank(first) && !sg_is_line_end(first))
+        return false;
+    const sg_binding *binding = rows->binding;
+    sg_csv ahead = *csv;
+    size_t n_fields = 0;
+    for (sg_csv_field field = {0}; !field.last; n_fields++) {
+        field = sg_csv_next_field(&ahead);
+        if (sg_trim(field.text).size || ahead.problem)
+            return false;
+    }
+    if (binding->schema && binding->n_features == binding->n_rules && n_fields >= binding->n_rules &&
+        (n_fields > 1 || first == '"'))
+        return false;
+    *csv = ahead;
+    return true;
+}
+
+/* Reads plain numbers from `column` on, for as long as they come, and returns the first column that is left.
+ * It stops before a record's last field unless a bare LF follows it. */
+static size_t put_plain_numbers(sg_rows *rows, sg_csv *csv, size_t column, bool *ended)
+{
+    const sg_rule *rules = rows->binding->rules;
+    const sg_column *columns = rows->columns;
+    size_t n_columns = rows->binding->n_rules;
+    float *values = sg_rows_values(rows);
+    char delimiter = csv->delimiter, mark = rows->notation.decimal == ',' && delimiter != ',' ? ',' : '.';
+    const char *at = csv->at, *end;
+    double value;
+    if (rows->notation.decimal == ',' && delimiter == ',')
+        return column;
+    while (column < n_columns && columns[column].plain && (end = sg_scan_decimal(at, mark, &value)) &&
+           (*end == delimiter || *end == '\n')) {
+        values[rules[column].stored] = (float)(value - rules[column].offset);
+        column++;
+        at = end + 1;
+        if (*end == '\n') {
+            *ended = true;
+            csv->line++;
+            break;
+        }
+    }
+    csv->at = at;
+    return column;
+}
+
+static void parse_record(sg_rows *rows, sg_csv *csv, sg_buf *scratch)
+{
+    size_t n_columns = rows->binding->n_rules, column = 0;
+    bool ended = false, surplus = false;
+    while (column = put_plain_numbers(rows, csv, column, &ended), !ended) {
+        sg_csv_field field = sg_csv_next_field(csv);
+        if (csv->problem)
+            sg_rows_fail(rows, csv->line - rows->line, SG_NO_COLUMN, SG_EPARSE, "%s", csv->problem);
+        if (column >= n_columns)
+            surplus |= sg_trim(field.text).size;
+        else if (sg_rows_wants(rows, (ptrdiff_t)column))
+            sg_rows_put_text(rows, 0, (ptrdiff_t)column,
+                             field.escaped ? sg_csv_unescape(&field, scratch) : field.text);
+        column++;
+        if (field.last)
+            break;
+    }
+    if (column >= n_columns && !surplus)
+        return;
+    if (!csv->problem)
+        rows->status = SG_OK; /* What its cells lack follows from this. */
+    sg_rows_fail(rows, 0, SG_NO_COLUMN, SG_EPARSE, "%zu field%s where the table has %zu columns; %s", column,
+                 column == 1 ? "" : "s", n_columns,
+                 surplus ? "put quotes round a value that holds the delimiter, or check --delimiter"
+                         : "complete or remove the line");
+}
+
+static void parse(sg_rows *rows, sg_block *block)
+{
+    sg_csv csv =
+        sg_csv_of(sg_string_of_bytes(sg_buf_bytes(&block->bytes)), (char)rows->source->layout.delimiter);
+    sg_buf scratch = {0};
+    csv.line = block->first_line;
+    while (csv.at < csv.end) {
+        if (skip_blank(rows, &csv))
+            continue;
+        if (!sg_rows_reserve(rows, 1))
+            break;
+        rows->line = csv.line;
+        parse_record(rows, &csv, &scratch);
+        sg_rows_commit(rows, 1);
+    }
+    if (scratch.failed)
+        sg_rows_fail_memory(rows);
+    sg_buf_release(&scratch);
+}
+
+const sg_format sg_format_csv = {
+    "csv",
+    "line",
+    .extensions = "tsv|tab|psv",
+    .text = true,
+    .open = sg_csv_open,
+    .frame = frame,
+    .count = sg_format_count_lines,
+    .parse = parse,
+};

@@ -1,0 +1,309 @@
+/* Works out, from the first lines of a CSV file, its delimiter, where its table starts, whether that has a
+ * header, and how it writes fractions and dates. Whatever is guessed wrong here makes the parser fail. */
+#include <stdlib.h>
+
+#include "common/data/csv.h"
+#include "common/data/format.h"
+
+enum { MAX_SAMPLE = 48, COMPARED_ROWS = 16 };
+
+typedef struct {
+    sg_csv start;
+    size_t n_fields, n_filled, n_amounts, n_words;
+    bool hinted, open_ended; /* It holds a name that we look for; its last field is empty. */
+} summary;
+
+typedef struct {
+    char delimiter;
+    summary rows[MAX_SAMPLE];
+    size_t n_rows;
+    size_t width, n_fitting; /* The commonest number of fields, and how many rows have it. */
+    bool hinted;
+} sample;
+
+typedef struct {
+    sg_probe *probe;
+    sg_string text;
+    uint64_t first_line;
+    sg_names hints;
+    sg_csv_record record, other;
+} guesser;
+
+static sg_cell_kind kind_of(const sg_csv_field *field)
+{
+    static const sg_notation either_mark = {0};
+    sg_string text = sg_trim(field->text);
+    double value;
+    return sg_cell_decimal_mark(text) ? SG_CELL_NUMBER : sg_cell_classify(&either_mark, text, &value);
+}
+
+static bool is_amount(sg_cell_kind kind)
+{
+    return kind >= SG_CELL_NUMBER && kind <= SG_CELL_UNCLEAR_DATE;
+}
+
+/* False at the end of the text, and at a record that is malformed or cut off. */
+static bool next_record(const guesser *g, sg_csv *csv, sg_csv_record *record)
+{
+    return sg_csv_next_record(csv, record, NULL) == SG_OK && record->count &&
+           (g->probe->whole || csv->at < csv->end);
+}
+
+static summary summarize(const guesser *g, sg_csv start)
+{
+    summary row = {start, g->record.count};
+    for (const sg_csv_field *field = g->record.fields; field < g->record.fields + row.n_fields; field++) {
+        sg_cell_kind kind = kind_of(field);
+        row.open_ended = !sg_trim(field->text).size;
+        row.n_filled += !row.open_ended;
+        row.n_amounts += is_amount(kind);
+        row.n_words += kind >= SG_CELL_DRESSED;
+        row.hinted |= kind >= SG_CELL_DRESSED && sg_names_find(&g->hints, field->text) != SG_NAME_ABSENT;
+    }
+    return row;
+}
+
+static void take_sample(guesser *g, char delimiter, sample *out)
+{
+    sg_csv csv = sg_csv_of(g->text, delimiter);
+    csv.line = g->first_line;
+    *out = (sample){delimiter};
+    for (sg_csv start = csv; out->n_rows < MAX_SAMPLE && next_record(g, &csv, &g->record); start = csv) {
+        summary row = summarize(g, start);
+        if (row.n_filled)
+            out->rows[out->n_rows++] = row;
+        out->hinted |= row.hinted && row.n_fields > 1;
+    }
+    for (size_t i = 0; i < out->n_rows; i++) {
+        size_t width = out->rows[i].n_fields, n_fitting = 0;
+        for (size_t j = 0; j < out->n_rows; j++)
+            n_fitting += out->rows[j].n_fields == width;
+        /* Titles are narrow, and come first. */
+        if (n_fitting >= out->n_fitting || (width > 1 && out->width == 1 && i + n_fitting == out->n_rows))
+            out->width = width, out->n_fitting = n_fitting;
+    }
+}
+
+static size_t score(const sample *s)
+{
+    return s->width < 2 ? 0 : s->n_fitting + (s->hinted ? MAX_SAMPLE : 0);
+}
+
+/* On a tie the comma loses, since it also marks fractions. A space counts only between numbers. */
+static void choose_delimiter(guesser *g, sample *best)
+{
+    char given = sg_data_delimiter(&g->probe->source->options);
+    sample other;
+    take_sample(g, given ? given : ',', best);
+    for (const char *c = "|;\t"; !given && *c; c++) {
+        if (!memchr(g->text.data, *c, g->text.size))
+            continue;
+        take_sample(g, *c, &other);
+        if (score(&other) && score(&other) >= score(best))
+            *best = other;
+    }
+    if (given || score(best) || !best->n_rows || best->rows[best->n_rows - 1].n_amounts)
+        return;
+    take_sample(g, ' ', &other);
+    const summary *last = &other.rows[other.n_rows ? other.n_rows - 1 : 0];
+    if (last->n_amounts > 1 && last->n_amounts * 2 > last->n_filled)
+        *best = other;
+}
+
+/* As wide as the table, give or take a trailing separator. */
+static bool fits(const sample *s, const summary *row)
+{
+    return row->n_fields >= s->width || (row->n_fields + 1 == s->width && s->rows[s->n_rows - 1].open_ended);
+}
+
+static bool is_title(const sample *s, const summary *row)
+{
+    size_t most_filled = 0;
+    for (size_t i = 0; i < s->n_rows; i++)
+        most_filled = SG_MAX(most_filled, s->rows[i].n_filled);
+    return !fits(s, row) || (row->n_words && row->n_filled * 2 <= most_filled && most_filled > 2);
+}
+
+/* As pandas names the columns of an array. */
+static bool counts_from_zero(const sg_csv_record *record)
+{
+    size_t first = !record->fields[0].text.size, n_counted = 0, value;
+    while (first + n_counted < record->count &&
+           sg_text_to_index(record->fields[first + n_counted].text, &value) && value == n_counted)
+        n_counted++;
+    return n_counted >= 4 && first + n_counted == record->count;
+}
+
+/* Compares a record with those below it, column by column. */
+static bool looks_like_header(guesser *g, const summary *row)
+{
+    sg_csv csv = row->start;
+    if (row->hinted || !next_record(g, &csv, &g->record) || counts_from_zero(&g->record))
+        return true;
+    size_t n_fields = g->record.count, n_recurring = 0, n_over_amounts = 0;
+    enum { RECURS = 1, HAS_AMOUNT = 2, HAS_WORD = 4 };
+    uint8_t *below = calloc(n_fields, 1);
+    for (size_t i = 0; below && i < COMPARED_ROWS && next_record(g, &csv, &g->other); i++) {
+        for (size_t j = 0; j < SG_MIN(n_fields, g->other.count); j++) {
+            sg_cell_kind kind = kind_of(&g->other.fields[j]);
+            below[j] |=
+                (is_amount(kind) ? HAS_AMOUNT : 0) | (kind >= SG_CELL_DRESSED ? HAS_WORD : 0) |
+                (kind && sg_string_equal(g->other.fields[j].text, g->record.fields[j].text) ? RECURS : 0);
+        }
+    }
+    for (size_t j = 0; below && j < n_fields; j++) {
+        n_recurring += below[j] & RECURS;
+        n_over_amounts += below[j] == HAS_AMOUNT && kind_of(&g->record.fields[j]) == SG_CELL_TEXT;
+    }
+    free(below);
+    /* Names may be years, but then some other name stands over numbers, and the row is unlike the rest. */
+    if (row->n_amounts)
+        return n_over_amounts * 2 > row->n_amounts;
+    return row->n_words && (n_over_amounts || n_recurring * 2 <= n_fields);
+}
+
+static sg_status read_header(guesser *g, sg_csv *csv, sg_error *err)
+{
+    sg_source *source = g->probe->source;
+    sg_buf scratch = {0};
+    sg_status rc = sg_csv_next_record(csv, &g->record, err);
+    size_t count = g->record.count;
+    while (count && !sg_trim(g->record.fields[count - 1].text).size)
+        count--;
+    for (size_t i = 0; i < count && rc == SG_OK; i++)
+        rc = sg_names_add(&source->names, sg_csv_unescape(&g->record.fields[i], &scratch), err);
+    source->layout.n_columns = count;
+    if (rc == SG_OK)
+        rc = sg_buf_status(&scratch, err);
+    sg_buf_release(&scratch);
+    return sg_error_wrap(err, rc, "%s", source->name);
+}
+
+static size_t headerless_width(const sample *s, size_t first, const sg_schema *schema)
+{
+    bool trailing = s->width > 1 && !(schema && schema->n_features == s->width);
+    for (size_t i = first; i < s->n_rows; i++)
+        trailing &= s->rows[i].open_ended;
+    return s->width - trailing;
+}
+
+/* The sample is empty: the file is, or its first record says what is wrong. */
+static sg_status explain_no_sample(guesser *g, sg_csv csv, sg_error *err)
+{
+    const char *name = g->probe->source->name;
+    sg_status rc = sg_csv_next_record(&csv, &g->record, err);
+    if (rc == SG_OK && !g->probe->whole)
+        rc = sg_fail(err, SG_ELIMIT,
+                     "its first line is longer than the limit of %d MiB, or it starts with a "
+                     "great many blank ones",
+                     SG_MAX_RECORD_BYTES >> 20);
+    return sg_error_wrap(err, rc, "%s", name);
+}
+
+static sg_status find_table(guesser *g, const sample *s, sg_error *err)
+{
+    sg_source *source = g->probe->source;
+    const char *option = source->options.header;
+    size_t first = 0;
+    while (first < s->n_rows && !(s->rows[first].hinted && fits(s, &s->rows[first])))
+        first++;
+    if (first == s->n_rows || sg_data_option_is(option, "no"))
+        for (first = 0; first + 1 < s->n_rows && is_title(s, &s->rows[first]);)
+            first++;
+    sg_csv csv = s->rows[first].start;
+    if (option ? sg_data_option_is(option, "yes") : looks_like_header(g, &s->rows[first])) {
+        SG_TRY(read_header(g, &csv, err));
+    } else {
+        /* Without a header to mark the table's start, anything more than a lone phrase may be data. */
+        for (first = 0; !option && first + 1 < s->n_rows && s->rows[first].n_fields == 1 && s->width > 1 &&
+                        s->rows[first].n_words;)
+            first++;
+        csv = first ? s->rows[first].start : (sg_csv){g->text.data, .line = g->first_line};
+        source->layout.n_columns = headerless_width(s, first, g->probe->schema);
+    }
+    source->layout.data_start = (uint64_t)(csv.at - g->probe->head.data);
+    source->layout.first_line = csv.line;
+    return SG_OK;
+}
+
+typedef struct {
+    size_t n_points, n_commas;
+    bool unclear_mark, unclear_date;
+    unsigned orders;
+} evidence;
+
+static void weigh(evidence *seen, sg_string text)
+{
+    char mark = sg_cell_decimal_mark(text);
+    sg_date date = mark ? (sg_date){0} : sg_date_parse(text, SG_ORDER_UNKNOWN);
+    seen->n_points += mark == '.';
+    seen->n_commas += mark == ',';
+    seen->unclear_mark |= mark == '?' && memchr(text.data, ',', text.size);
+    seen->unclear_date |= date.ambiguous;
+    if (date.shows)
+        seen->orders |= 1U << date.shows;
+}
+
+/* Reads on for as long as it has seen a value that could be read two ways, and none that settles it. */
+static sg_status find_notation(sg_probe *probe, sg_error *err)
+{
+    const sg_data_options *options = &probe->source->options;
+    sg_layout *layout = &probe->source->layout;
+    evidence seen = {0};
+    sg_string records;
+    do {
+        SG_TRY(sg_probe_next(probe, &records, err));
+        for (sg_csv csv = sg_csv_of(records, (char)layout->delimiter); csv.at < csv.end;)
+            weigh(&seen, sg_trim(sg_csv_next_field(&csv).text));
+    } while (records.size && ((seen.unclear_date && !seen.orders && !options->date_format) ||
+                              (seen.unclear_mark && !seen.n_points && !seen.n_commas && !options->decimal &&
+                               layout->delimiter != ',')));
+    if (__builtin_popcount(seen.orders) == 1)
+        layout->date_order = (uint64_t)__builtin_ctz(seen.orders);
+    layout->decimal = seen.n_commas > seen.n_points               ? ','
+                      : seen.n_points || layout->delimiter == ',' ? '.'
+                                                                  : 0;
+    if (options->decimal)
+        layout->decimal = sg_data_option_is(options->decimal, "comma") ? ',' : '.';
+    return SG_OK;
+}
+
+static void skip_lines(guesser *g, int64_t n_lines)
+{
+    sg_csv csv = sg_csv_of(g->text, ',');
+    csv.no_quotes = true;
+    while (csv.line <= (uint64_t)n_lines && csv.at < csv.end)
+        sg_csv_next_field(&csv);
+    g->first_line = csv.line;
+    g->text = sg_string_between(csv.at, csv.end);
+}
+
+/* Names that a header should hold. One that is not valid text just cannot help. */
+static void gather_hints(guesser *g)
+{
+    const sg_schema *schema = g->probe->schema;
+    const char *names[] = {g->probe->source->options.label,
+                           schema && schema->named ? schema->features[0].name : NULL};
+    for (size_t i = 0; i < SG_COUNT(names); i++)
+        if (names[i] && sg_names_add(&g->hints, sg_string_of(names[i]), NULL) != SG_OK)
+            break;
+}
+
+sg_status sg_csv_open(sg_probe *probe, sg_error *err)
+{
+    sg_layout *layout = &probe->source->layout;
+    guesser g = {probe, {probe->head.data + layout->data_start, probe->head.size - layout->data_start}, 1};
+    sample s;
+    skip_lines(&g, probe->source->options.skip_lines);
+    gather_hints(&g);
+    choose_delimiter(&g, &s);
+    layout->delimiter = (uint64_t)s.delimiter;
+    if (!s.n_rows)
+        layout->data_start = probe->head.size;
+    sg_status rc =
+        s.n_rows ? find_table(&g, &s, err) : explain_no_sample(&g, sg_csv_of(g.text, s.delimiter), err);
+    sg_names_release(&g.hints);
+    free(g.record.fields);
+    free(g.other.fields);
+    return rc == SG_OK && s.n_rows ? find_notation(probe, err) : rc;
+}

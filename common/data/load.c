@@ -1,0 +1,182 @@
+/* Loading a shard, and bringing rows that were loaded without a schema into line with one. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "common/data/format.h"
+#include "common/data/rows.h"
+#include "common/data/shard_parts.h"
+
+static sg_status parse_range(sg_rows *rows, const atomic_bool *cancel, sg_error *err)
+{
+    sg_reader reader;
+    sg_block block = {0};
+    sg_status rc = sg_reader_open(&reader, rows->source, &rows->shard->range, err);
+    while (rc == SG_OK && rows->status == SG_OK &&
+           (rc = sg_reader_next(&reader, SG_BLOCK_BYTES, &block, err)) == SG_OK && block.bytes.size) {
+        rows->source->format->parse(rows, &block);
+        if (cancel && atomic_load(cancel))
+            rc = sg_fail(err, SG_ECANCELLED, "cancelled");
+    }
+    sg_reader_close(&reader);
+    sg_buf_release(&block.bytes);
+    /* Other contents explain a parse error better than the parser can. */
+    if (rc == SG_OK && rows->status != SG_OK)
+        rc = sg_shard_check(rows->shard, err);
+    return rc;
+}
+
+static sg_status load(sg_rows *rows, const sg_shard *shard, const sg_schema *schema,
+                      const atomic_bool *cancel, sg_error *err)
+{
+    const sg_source *source = shard->source;
+    sg_range range = shard->range;
+    *rows = (sg_rows){.shard = shard};
+    if (source->format->load)
+        SG_TRY(sg_shard_check(shard, err));
+    if (cancel && atomic_load(cancel))
+        return sg_fail(err, SG_ECANCELLED, "cancelled");
+    SG_TRY(sg_bind(&rows->own_binding, source, schema, true, NULL, err));
+    if (shard->remote)
+        range.first_row = 0; /* The arrays hold this shard alone. */
+    sg_rows_init(rows, &rows->own_binding, &range);
+    if (source->format->load)
+        source->format->load(rows, range.first_row, range.first_row + (range.end - range.begin));
+    else
+        SG_TRY(parse_range(rows, cancel, err));
+    SG_TRY(sg_rows_finish(rows, err));
+    if (schema)
+        sg_rows_forget_words(rows);
+    return SG_OK;
+}
+
+sg_status sg_rows_load(const sg_shard *shard, const sg_schema *schema, const atomic_bool *cancel,
+                       sg_rows **out, sg_error *err)
+{
+    if (!(*out = malloc(sizeof **out)))
+        return sg_fail_memory(err);
+    sg_status rc = load(*out, shard, schema, cancel, err);
+    if (rc != SG_OK) {
+        sg_rows_free(*out);
+        *out = NULL;
+    }
+    return rc;
+}
+
+void sg_rows_free(sg_rows *rows)
+{
+    if (rows)
+        sg_rows_release(rows);
+    free(rows);
+}
+
+/* Whether what was stored under the old rule can be turned into what the new one wants. */
+static bool can_convert(const sg_rule *old, const sg_rule *new, const sg_column *column)
+{
+    if (old->role != new->role)
+        return false;
+    if (new->role != SG_ROLE_FEATURE &&new->role != SG_ROLE_LABEL)
+        return true;
+    if (new->categorical)
+        return old->stored != SG_VIEWED && !column->overflowed && !column->n_dates &&
+               column->words.count <= SG_MAX_BOXED_WORDS &&
+               (!column->n_spelled || new->role == SG_ROLE_LABEL);
+    for (size_t i = 0; i < column->words.count; i++) {
+        int kind = column->words.words[i].kind;
+        if (kind > SG_CELL_DATE || (kind == SG_CELL_PLACEHOLDER && new->role == SG_ROLE_LABEL))
+            return false;
+    }
+    return !old->categorical && new->offset == 0 && (new->date || !column->n_dates);
+}
+
+static bool can_convert_entries(const sg_rows *rows, const sg_binding *binding)
+{
+    bool fits = !binding->n_rules;
+    for (const sg_piece *piece = rows->pieces; piece < rows->pieces + rows->n_pieces; piece++) {
+        const uint32_t *features = piece->entry_features;
+        for (size_t i = 0; features && i < piece->row_starts[piece->chunk.n_rows]; i++)
+            fits &= features[i] - binding->index_base < binding->n_features;
+    }
+    return fits;
+}
+
+static bool can_convert_all(const sg_rows *rows, const sg_binding *binding)
+{
+    if (rows->source->format->sparse && !can_convert_entries(rows, binding))
+        return false;
+    for (ptrdiff_t i = -SG_N_SIDES; i < (ptrdiff_t)binding->n_rules; i++)
+        if (!can_convert(&rows->binding->rules[i], &binding->rules[i], &rows->columns[i]))
+            return false;
+    return true;
+}
+
+/* Returns whether any stored value has to change. */
+static bool give_words_codes(sg_rows *rows, ptrdiff_t column)
+{
+    sg_dictionary *words = &rows->columns[column].words;
+    bool changed = false;
+    for (sg_word *word = words->words; word < words->words + words->count; word++) {
+        rows->line = word->place;
+        double code = sg_column_meaning(rows, 0, column, word);
+        changed |= word->kind != SG_CELL_MISSING && code != word->value;
+        word->value = code;
+    }
+    return changed;
+}
+
+static void convert_labels(sg_rows *rows, ptrdiff_t column, sg_piece *piece)
+{
+    for (double *label = piece->labels; label < piece->labels + piece->chunk.n_rows; label++)
+        *label = isnan(*label) ? rows->columns[column].words.words[sg_unbox((float)*label) - 1].value
+                               : sg_column_number(rows, 0, column, *label);
+}
+
+static void convert_categories(sg_rows *rows, ptrdiff_t column, sg_piece *piece)
+{
+    const sg_word *words = rows->columns[column].words.words;
+    size_t stride = rows->binding->n_stored;
+    float *values = piece->values + rows->binding->rules[column].stored;
+    for (size_t i = 0; i < piece->chunk.n_rows * stride; i += stride) {
+        uint32_t word = sg_unbox(values[i]);
+        if (word)
+            values[i] = (float)words[word - 1].value;
+    }
+}
+
+static void convert(sg_rows *rows)
+{
+    const sg_binding *binding = rows->binding;
+    for (ptrdiff_t i = -SG_N_SIDES; i < (ptrdiff_t)binding->n_rules; i++) {
+        if (!binding->rules[i].codes || !give_words_codes(rows, i))
+            continue;
+        for (sg_piece *piece = rows->pieces; piece < rows->pieces + rows->n_pieces; piece++)
+            (i == binding->label ? convert_labels : convert_categories)(rows, i, piece);
+    }
+    for (sg_piece *piece = rows->pieces; binding->index_base && piece < rows->pieces + rows->n_pieces;
+         piece++)
+        for (size_t i = 0; i < piece->row_starts[piece->chunk.n_rows]; i++)
+            piece->entry_features[i]--;
+}
+
+sg_status sg_rows_conform(sg_rows *rows, const sg_schema *schema, sg_error *err)
+{
+    if (rows->binding->schema)
+        return SG_OK;
+    sg_binding binding;
+    sg_status rc = sg_bind(&binding, rows->source, schema, true, NULL, err);
+    if (rc != SG_OK || !can_convert_all(rows, &binding)) {
+        sg_binding_release(&binding);
+        if (rc != SG_OK)
+            return rc;
+        const sg_shard *shard = rows->shard;
+        sg_rows_release(rows);
+        return load(rows, shard, schema, NULL, err);
+    }
+    for (size_t i = 0; i < binding.n_rules; i++)
+        binding.rules[i].stored = rows->binding->rules[i].stored;
+    binding.n_stored = rows->binding->n_stored;
+    sg_binding_release(&rows->own_binding);
+    rows->own_binding = binding;
+    convert(rows);
+    sg_rows_forget_words(rows);
+    return sg_rows_finish(rows, err);
+}

@@ -1,0 +1,180 @@
+/* Merging profiles. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/data/tally.h"
+
+sg_status sg_profile_new(sg_profile **out, sg_error *err)
+{
+    return (*out = calloc(1, sizeof **out)) ? SG_OK : sg_fail_memory(err);
+}
+
+void sg_profile_free(sg_profile *profile)
+{
+    if (!profile)
+        return;
+    for (size_t i = 0; profile->columns && i < profile->n_columns; i++)
+        sg_dictionary_release(&profile->columns[i].words);
+    for (size_t i = 0; i < SG_N_SIDES; i++)
+        free(profile->side_names[i]);
+    sg_dictionary_release(&profile->label.words);
+    sg_dictionary_release(&profile->files);
+    sg_dictionary_release(&profile->ignored);
+    sg_names_release(&profile->names);
+    free(profile->columns);
+    free(profile->extents);
+    free(profile);
+}
+
+bool sg_tally_word(sg_dictionary *words, sg_string text, int kind, uint64_t count, uint64_t place)
+{
+    sg_word *word = sg_dictionary_add(words, text);
+    if (!word)
+        return false;
+    word->place = word->count ? SG_MIN(word->place, place) : place;
+    word->kind = SG_MAX(word->kind, kind);
+    word->count += count;
+    return true;
+}
+
+static const char *file_of(const sg_profile *profile, uint64_t shard)
+{
+    const sg_word *best = NULL;
+    for (const sg_word *file = profile->files.words; file < profile->files.words + profile->files.count;
+         file++)
+        if (file->place <= shard && (!best || file->place > best->place))
+            best = file;
+    return best ? sg_word_text(&profile->files, best).data : "row";
+}
+
+sg_phrase sg_profile_place(const sg_profile *profile, uint64_t place)
+{
+    sg_phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%.370s %" PRIu64,
+             file_of(profile, place >> SG_PLACE_LINE_BITS),
+             place & (((uint64_t)1 << SG_PLACE_LINE_BITS) - 1));
+    return phrase;
+}
+
+/* The name of the profile's first file. */
+static sg_phrase first_file(const sg_profile *profile)
+{
+    sg_phrase phrase;
+    const char *place = file_of(profile, profile->first_shard), *comma = strrchr(place, ',');
+    snprintf(phrase.text, sizeof phrase.text, "%.*s", comma ? (int)(comma - place) : 99,
+             comma ? place : "a table");
+    return phrase;
+}
+
+static bool join_words(sg_dictionary *to, const sg_dictionary *from)
+{
+    for (const sg_word *word = from->words; word < from->words + from->count; word++)
+        if (!sg_tally_word(to, sg_word_text(from, word), word->kind, word->count, word->place))
+            return false;
+    return true;
+}
+
+static bool join_tally(sg_tally *to, sg_tally *from)
+{
+    to->extent = sg_extent_join(to->extent, from->extent);
+    to->n_dates += from->n_dates;
+    to->categorical |= from->categorical;
+    to->overflowed |= from->overflowed;
+    to->fine_dates |= from->fine_dates;
+    if (to->words.count < from->words.count) { /* Always the smaller into the larger. */
+        sg_dictionary larger = from->words;
+        from->words = to->words;
+        to->words = larger;
+    }
+    return join_words(&to->words, &from->words);
+}
+
+static void join_extents(sg_profile *to, sg_profile *from)
+{
+    if (to->n_columns < from->n_columns) {
+        sg_profile old = *to;
+        to->extents = from->extents, to->n_columns = from->n_columns;
+        from->extents = old.extents, from->n_columns = old.n_columns;
+    }
+    for (size_t i = 0; i < from->n_columns; i++)
+        to->extents[i] = sg_extent_join(to->extents[i], from->extents[i]);
+}
+
+static sg_status add_column(sg_profile *profile, sg_string name, size_t most, sg_error *err)
+{
+    sg_tally *columns = reallocarray(profile->columns, most, sizeof *columns);
+    if (!columns)
+        return sg_fail_memory(err);
+    profile->columns = columns;
+    SG_TRY(sg_names_add(&profile->names, name, err));
+    columns[profile->n_columns++] = (sg_tally){0};
+    return SG_OK;
+}
+
+static sg_status fail_unlike(const sg_profile *has, const sg_profile *lacks, const char *name, sg_error *err)
+{
+    return sg_fail(err, SG_ESHAPE, "%s has the column '%s', but %s does not; add it there, or remove it",
+                   first_file(has).text, SG_SHOW_NAME(name), first_file(lacks).text);
+}
+
+static sg_status join_columns(sg_profile *to, sg_profile *from, sg_error *err)
+{
+    bool named = to->names.count && from->names.count, keyed = to->keyed || from->keyed;
+    if (!named && !keyed && (to->n_columns != from->n_columns || to->names.count || from->names.count))
+        return sg_fail(err, SG_ESHAPE, "%s has %zu features %s a header, but %s has %zu %s one",
+                       first_file(to).text, to->n_columns, to->names.count ? "with" : "without",
+                       first_file(from).text, from->n_columns, from->names.count ? "with" : "without");
+    if (keyed && (to->names.count != to->n_columns || from->names.count != from->n_columns))
+        return sg_fail(err, SG_ESHAPE, "files with and without column names cannot be mixed");
+    for (size_t i = 0; named && !from->keyed && i < to->n_columns; i++)
+        if (sg_names_find(&from->names, sg_string_of(sg_names_at(&to->names, i))) < 0)
+            return fail_unlike(to, from, sg_names_at(&to->names, i), err);
+    size_t most = to->n_columns + from->n_columns;
+    for (size_t i = 0; i < from->n_columns; i++) {
+        sg_string name = sg_string_of(from->names.count ? sg_names_at(&from->names, i) : "");
+        ptrdiff_t column = from->names.count ? sg_names_find(&to->names, name) : (ptrdiff_t)i;
+        if (column < 0 && !to->keyed)
+            return fail_unlike(from, to, name.data, err);
+        if (column < 0) {
+            column = (ptrdiff_t)to->n_columns;
+            SG_TRY(add_column(to, name, most, err));
+        }
+        if (!join_tally(&to->columns[column], &from->columns[i]))
+            return sg_fail_memory(err);
+    }
+    return SG_OK;
+}
+
+static sg_status join(sg_profile *to, sg_profile *from, sg_error *err)
+{
+    static const char *const sides[] = {"labels", "weights", "query ids"};
+    if (to->sparse != from->sparse)
+        return sg_fail(err, SG_EINVAL, "sparse and dense data cannot be mixed");
+    for (size_t i = 0; i < SG_N_SIDES; i++)
+        if (!to->side_names[i] != !from->side_names[i])
+            return sg_fail(err, SG_ESHAPE, "only one of %s and %s has %s", first_file(to).text,
+                           first_file(from).text, sides[i]);
+    if (to->n_rows + from->n_rows >= SG_MAX_TALLY)
+        return sg_fail(err, SG_ELIMIT, "too many rows");
+    if (to->sparse)
+        join_extents(to, from);
+    else
+        SG_TRY(join_columns(to, from, err));
+    to->n_rows += from->n_rows;
+    return join_tally(&to->label, &from->label) && join_words(&to->files, &from->files) ? SG_OK
+                                                                                        : sg_fail_memory(err);
+}
+
+sg_status sg_profile_absorb(sg_profile *profile, sg_profile *other, sg_status status, sg_error *err)
+{
+    if (status == SG_OK && other->n_rows && (!profile->n_rows || other->first_shard < profile->first_shard)) {
+        sg_profile later = *profile;
+        *profile = *other;
+        *other = later;
+    }
+    if (status == SG_OK && other->n_rows)
+        status = join(profile, other, err);
+    sg_profile_free(other);
+    return status;
+}

@@ -1,0 +1,148 @@
+/* A profile on the wire. */
+#include <stdlib.h>
+
+#include "common/data/tally.h"
+
+static void write_words(const sg_dictionary *words, sg_buf *out)
+{
+    sg_buf_uint(out, words->count);
+    for (const sg_word *word = words->words; word < words->words + words->count; word++) {
+        sg_buf_sized(out, sg_bytes_of_string(sg_word_text(words, word)));
+        sg_buf_uint(out, (uint64_t)word->kind);
+        sg_buf_uint(out, word->count);
+        sg_buf_uint(out, word->place);
+    }
+}
+
+static void write_extent(sg_extent extent, sg_buf *out)
+{
+    sg_buf_uint(out, extent.count);
+    if (extent.count)
+        sg_buf_put(out, (float[]){extent.min, extent.max}, 2 * sizeof(float));
+}
+
+static void write_tally(const sg_tally *tally, sg_buf *out)
+{
+    write_extent(tally->extent, out);
+    sg_buf_uint(out, tally->n_dates);
+    sg_buf_uint(out, tally->position);
+    sg_buf_uint(out, (uint64_t)(tally->categorical | tally->overflowed << 1 | tally->fine_dates << 2));
+    write_words(&tally->words, out);
+}
+
+void sg_profile_write(const sg_profile *profile, sg_buf *out)
+{
+    sg_buf_uint(out, profile->n_rows);
+    if (!profile->n_rows)
+        return;
+    sg_buf_uint(out, profile->first_shard);
+    sg_buf_uint(out, (uint64_t)(profile->sparse | profile->keyed << 1 | profile->absent_missing << 2));
+    sg_buf_uint(out, profile->index_base);
+    for (size_t i = 0; i < SG_N_SIDES; i++) {
+        sg_buf_uint(out, profile->side_names[i] != NULL);
+        if (profile->side_names[i])
+            sg_buf_sized(out, sg_bytes_of_text(profile->side_names[i]));
+    }
+    write_words(&profile->files, out);
+    write_words(&profile->ignored, out);
+    write_tally(&profile->label, out);
+    sg_names_write(&profile->names, out);
+    sg_buf_uint(out, profile->n_columns);
+    for (size_t i = 0; i < profile->n_columns; i++) {
+        if (profile->sparse)
+            write_extent(profile->extents[i], out);
+        else
+            write_tally(&profile->columns[i], out);
+    }
+}
+
+static sg_string read_text(sg_cursor *in, bool must_be_utf8)
+{
+    sg_string text = sg_string_of_bytes(sg_cursor_sized(in));
+    if (must_be_utf8 && !sg_text_is_utf8(text))
+        sg_cursor_fail(in);
+    return text.size ? text : sg_string_of("");
+}
+
+static bool read_words(sg_dictionary *words, sg_cursor *in, bool must_be_utf8)
+{
+    for (size_t left = sg_cursor_count(in); left && !in->failed; left--) {
+        sg_string text = read_text(in, must_be_utf8);
+        int kind = (int)sg_cursor_below(in, SG_CELL_KIND_COUNT);
+        uint64_t count = sg_cursor_below(in, SG_MAX_TALLY);
+        if (!sg_tally_word(words, text, kind, count, sg_cursor_uint(in)))
+            return false;
+    }
+    return true;
+}
+
+static sg_extent read_extent(sg_cursor *in)
+{
+    float ends[2] = {0};
+    uint64_t count = sg_cursor_below(in, SG_MAX_TALLY);
+    if (count)
+        sg_cursor_get(in, ends, sizeof ends);
+    if (!(ends[0] <= ends[1]))
+        sg_cursor_fail(in);
+    return (sg_extent){count, ends[0], ends[1]};
+}
+
+static bool read_tally(sg_tally *tally, sg_cursor *in)
+{
+    tally->extent = read_extent(in);
+    tally->n_dates = sg_cursor_below(in, tally->extent.count + 1);
+    tally->position = sg_cursor_below(in, SG_MAX_COLUMNS);
+    uint64_t flags = sg_cursor_below(in, 8);
+    tally->categorical = flags & 1, tally->overflowed = flags & 2, tally->fine_dates = flags & 4;
+    return read_words(&tally->words, in, true);
+}
+
+static sg_status read_columns(sg_profile *profile, sg_cursor *in, sg_error *err)
+{
+    SG_TRY(sg_names_read(&profile->names, in, err));
+    size_t count = sg_cursor_count(in);
+    if (count > SG_MAX_FEATURES + 1 ||
+        (profile->names.count && (profile->sparse || profile->names.count != count)))
+        return sg_fail(err, SG_ECORRUPT, "malformed profile");
+    if (profile->sparse ? !(profile->extents = calloc(count + 1, sizeof *profile->extents))
+                        : !(profile->columns = calloc(count + 1, sizeof *profile->columns)))
+        return sg_fail_memory(err);
+    profile->n_columns = count;
+    for (size_t i = 0; i < count; i++) {
+        if (profile->sparse)
+            profile->extents[i] = read_extent(in);
+        else if (!read_tally(&profile->columns[i], in))
+            return sg_fail_memory(err);
+    }
+    return SG_OK;
+}
+
+static sg_status read_profile(sg_profile *profile, sg_cursor *in, sg_error *err)
+{
+    if (!(profile->n_rows = sg_cursor_below(in, SG_MAX_TALLY)))
+        return sg_cursor_finish(in, "profile", err);
+    profile->first_shard = sg_cursor_below(in, (uint64_t)1 << 32);
+    uint64_t flags = sg_cursor_below(in, 8);
+    profile->sparse = flags & 1, profile->keyed = flags & 2, profile->absent_missing = flags & 4;
+    profile->index_base = sg_cursor_below(in, SG_BASE_NONE + 1);
+    for (size_t i = 0; i < SG_N_SIDES; i++) {
+        if (!sg_cursor_below(in, 2))
+            continue;
+        sg_string name = read_text(in, true);
+        if (!(profile->side_names[i] = strndup(name.data, name.size)))
+            return sg_fail_memory(err);
+    }
+    if (!read_words(&profile->files, in, false) || !read_words(&profile->ignored, in, true) ||
+        !read_tally(&profile->label, in))
+        return sg_fail_memory(err);
+    SG_TRY(read_columns(profile, in, err));
+    return sg_cursor_finish(in, "profile", err);
+}
+
+sg_status sg_profile_merge(sg_profile *profile, sg_bytes written, sg_error *err)
+{
+    sg_cursor in = sg_cursor_of(written);
+    sg_profile *other;
+    SG_TRY(sg_profile_new(&other, err));
+    return sg_profile_absorb(profile, other, read_profile(other, &in, err), err);
+}

@@ -1,0 +1,51 @@
+/* A file as blocks of whole records, and the first look that works out its format and layout. */
+#ifndef SG_DATA_READER_H
+#define SG_DATA_READER_H
+
+#include "common/data/input.h"
+#include "common/data/schema.h"
+
+/* Small enough to be parsed while it is still in cache. */
+enum { SG_BLOCK_BYTES = 256 << 10 };
+
+/* Starts as {0}; release `bytes`. A NUL follows them. */
+typedef struct {
+    sg_buf bytes;
+    uint64_t first_line, first_row, n_lines;
+} sg_block;
+
+typedef struct {
+    const sg_source *source;
+    sg_input *input;
+    sg_buf pending;
+    bool ended, whole_file;
+    uint64_t line, row; /* Of the next block. Rows are counted only where groups need them. */
+} sg_reader;
+
+/* Close the reader whatever these two return. */
+SG_NODISCARD sg_status sg_reader_open(sg_reader *reader, const sg_source *source, const sg_range *range,
+                                      sg_error *err);
+/* Fills in the source's format and layout, and leaves the reader at its first record. `schema` may be NULL.
+ */
+SG_NODISCARD sg_status sg_reader_probe(sg_reader *reader, sg_source *source, const sg_schema *schema,
+                                       sg_error *err);
+void sg_reader_close(sg_reader *reader);
+/* The whole records in about `size` bytes, and at least one. The block is empty at the end. */
+SG_NODISCARD sg_status sg_reader_next(sg_reader *reader, size_t size, sg_block *block, sg_error *err);
+
+/* What a format is given to work out a layout. */
+typedef struct sg_probe {
+    sg_source *source;
+    const sg_schema *schema;
+    sg_string head; /* The start of the file, valid until sg_probe_next. */
+    bool whole;     /* The head is all of it. */
+    sg_reader *reader;
+    sg_block block;
+    size_t n_blocks;
+} sg_probe;
+
+/* Once the layout says where the records start, gives them, block by block, then an empty text. Of a stream,
+ * which cannot be read twice, it gives only those in the head. */
+SG_NODISCARD sg_status sg_probe_next(sg_probe *probe, sg_string *records, sg_error *err);
+
+#endif

@@ -1,0 +1,127 @@
+/* How formats fill rows. A parser reserves rows, puts their cells, in any order, and commits them. The first
+ * failure is kept in rows->status, after which sg_rows_reserve gives 0.
+ *
+ * Until there is a schema, a cell of words is held as a NaN whose payload numbers the word in its column's
+ * dictionary. So a column needs no type yet, and most shards conform without being read again. */
+#ifndef SG_DATA_ROWS_H
+#define SG_DATA_ROWS_H
+
+#include "common/data/binding.h"
+#include "common/data/input.h"
+#include "common/data/shard.h"
+
+enum {
+    SG_MAX_BOXED_WORDS = (1 << 22) - 2,
+    /* A column's numbers are also counted as words, in case it proves to hold categories such as 737 and
+     * A320, until there are more than this many. */
+    SG_MAX_SPELLED_NUMBERS = 256,
+    SG_MAX_SPELLED_LABELS = 2 * SG_MAX_LABEL_CLASSES,
+};
+
+typedef struct {
+    bool plain;      /* A number needs only its offset and a store. */
+    bool overflowed; /* Its numbers and dates are no longer counted as words. */
+    bool fine_dates; /* Float32 has rounded a date. */
+    bool in_row;     /* Sparse: the present row has an entry for it. */
+    uint32_t n_spelled;
+    uint64_t n_dates;
+    sg_dictionary words; /* A word's kind is an sg_cell_kind, its place a line, its value what is stored. */
+    uint32_t *word_of_code; /* For small whole numbers: the word plus one, or 0. */
+    size_t n_codes;
+} sg_column;
+
+/* A chunk, with what it owns. */
+typedef struct {
+    sg_chunk chunk;
+    size_t first_row, capacity;
+    float *values; /* Row after row of binding->n_stored. */
+    double *labels;
+    float *weights;
+    uint64_t *queries, *row_starts;
+    uint32_t *entry_features; /* NULL if they are the caller's. */
+    sg_tensor carried;
+    sg_pool pool;
+} sg_piece;
+
+typedef struct {
+    uint64_t row, line;
+} sg_line_jump;
+
+struct sg_rows {
+    const sg_shard *shard; /* NULL in a scan. */
+    const sg_source *source;
+    const sg_binding *binding;
+    sg_binding own_binding;
+    sg_notation notation;
+    sg_column *columns; /* Numbered as the rules are. */
+    uint64_t first_row, max_rows, n_rows;
+    uint64_t line;           /* Of the first reserved row; a parser sets it where lines and rows part ways. */
+    sg_piece *pieces, *open; /* `open` is the last piece while it has room. */
+    size_t n_pieces, pieces_capacity;
+    sg_line_jump *jumps;
+    size_t n_jumps, jumps_capacity;
+    sg_buf entry_features, entry_values; /* Of the open piece. */
+    sg_buf scratch;
+    sg_status status;
+    sg_error error;
+};
+
+/* The binding must outlive the rows. Release them whatever happens. */
+void sg_rows_init(sg_rows *rows, const sg_binding *binding, const sg_range *range);
+void sg_rows_release(sg_rows *rows);
+void sg_rows_forget_words(sg_rows *rows); /* Once they have served. */
+/* Makes the chunks ready, and returns the status. */
+SG_NODISCARD sg_status sg_rows_finish(sg_rows *rows, sg_error *err);
+/* Points the chunks' columns at their values. */
+void sg_rows_make_views(sg_rows *rows);
+
+/* Returns how many of the wanted rows may be filled now. `row` below counts from the first of them. */
+size_t sg_rows_reserve(sg_rows *rows, size_t n_wanted);
+void sg_rows_commit(sg_rows *rows, size_t n_rows);
+/* `column` may be SG_NO_COLUMN. */
+void sg_rows_fail(sg_rows *rows, size_t row, ptrdiff_t column, sg_status status, const char *format, ...)
+    SG_PRINTF(5);
+void sg_rows_fail_memory(sg_rows *rows);
+
+/* Every column of a row must be put once. */
+void sg_rows_put_text(sg_rows *rows, size_t row, ptrdiff_t column, sg_string text);
+void sg_rows_put_numbers(sg_rows *rows, size_t row, ptrdiff_t column, const double *values, size_t count);
+void sg_rows_put_integer(sg_rows *rows, size_t row, ptrdiff_t column,
+                         int64_t value); /* Keeps a long id whole. */
+void sg_rows_put_date(sg_rows *rows, size_t row, ptrdiff_t column, double seconds);
+/* Elements that lie from.row_stride apart. */
+void sg_rows_put_strided(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix from, size_t count);
+/* The first `n_rows` rows of every column. */
+void sg_rows_put_matrix(sg_rows *rows, const sg_matrix *matrix, size_t n_rows);
+/* Rows [first, first + n_rows) of the label, weight and query arrays of a table in memory. */
+void sg_rows_put_sides(sg_rows *rows, size_t first, size_t n_rows);
+/* Sparse: a row's entries, by the source's own indices, then their end. */
+void sg_rows_put_entry(sg_rows *rows, size_t row, uint64_t index, double value);
+void sg_rows_end_entries(sg_rows *rows, size_t row);
+void sg_rows_check_entries(sg_rows *rows, size_t row, const uint32_t *features,
+                           size_t count); /* For repeats. */
+
+/* What is stored for a number, and for a word, under the column's present rule. */
+double sg_column_number(sg_rows *rows, size_t row, ptrdiff_t column, double value);
+double sg_column_meaning(sg_rows *rows, size_t row, ptrdiff_t column, const sg_word *word);
+
+static inline bool sg_rows_wants(const sg_rows *rows, ptrdiff_t column)
+{
+    return rows->binding->rules[column].role != SG_ROLE_NONE || rows->binding->rules[column].carried;
+}
+
+/* The first reserved row's stored features. */
+static inline float *sg_rows_values(const sg_rows *rows)
+{
+    return rows->open->values + rows->open->chunk.n_rows * rows->binding->n_stored;
+}
+
+/* The word plus one that a NaN stands for; 0 if it is just missing. */
+static inline uint32_t sg_unbox(float nan)
+{
+    uint32_t bits;
+    memcpy(&bits, &nan, sizeof bits);
+    return bits & ((1U << 22) - 1);
+}
+
+#endif

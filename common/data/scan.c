@@ -1,0 +1,155 @@
+/* Threads take turns to fetch the next run of rows, then parse and visit theirs at once, then emit in the
+ * order in which they fetched. Each holds one run at a time, which bounds the memory. */
+#include "common/data/scan.h"
+
+#include <omp.h>
+#include <pthread.h>
+
+#include "common/base/log.h"
+#include "common/data/format.h"
+#include "common/data/rows.h"
+
+enum { MAX_RUN_ROWS = 1 << 14, RUNS_PER_THREAD = 4 };
+
+typedef struct {
+    const sg_scan *scan;
+    const sg_binding *binding;
+    sg_reader *reader; /* NULL for arrays. */
+    size_t run_rows, next_row;
+    pthread_mutex_t fetching, emitting;
+    pthread_cond_t turn_changed;
+    uint64_t n_fetched, n_emitted;
+    atomic_bool stopped;
+    sg_status status;
+    sg_error *err;
+} pass;
+
+typedef struct {
+    uint64_t turn;
+    sg_range range;
+    sg_block block;
+    sg_buf out;
+    sg_status status;
+    sg_error error;
+} run;
+
+static bool fetch(pass *p, run *r)
+{
+    pthread_mutex_lock(&p->fetching);
+    bool found = !atomic_load(&p->stopped);
+    r->status = SG_OK;
+    if (found && p->reader) {
+        r->status = sg_reader_next(p->reader, SG_BLOCK_BYTES, &r->block, &r->error);
+        r->range = (sg_range){.first_line = r->block.first_line, .max_rows = r->block.n_lines};
+        found = r->status != SG_OK || r->block.bytes.size;
+    } else if (found) {
+        size_t begin = p->next_row, count = SG_MIN(p->run_rows, p->binding->source->arrays.n_rows - begin);
+        r->range = (sg_range){begin, begin + count, begin, begin, count};
+        p->next_row += count;
+        found = count;
+    }
+    if (!found || r->status != SG_OK)
+        atomic_store(&p->stopped, true);
+    if (found)
+        r->turn = p->n_fetched++;
+    pthread_mutex_unlock(&p->fetching);
+    return found;
+}
+
+static sg_status visit(const pass *p, run *r, int thread)
+{
+    const sg_format *format = p->binding->source->format;
+    sg_rows rows = {0};
+    sg_rows_init(&rows, p->binding, &r->range);
+    if (p->reader)
+        format->parse(&rows, &r->block);
+    else
+        format->load(&rows, r->range.begin, r->range.end);
+    sg_status rc = sg_rows_finish(&rows, &r->error);
+    for (size_t i = 0; i < rows.n_pieces && rc == SG_OK; i++) {
+        sg_scan_batch batch = {&rows.pieces[i].chunk, rows.pieces[i].carried.data, thread};
+        rc = p->scan->visit(p->scan->context, &batch, &r->out, &r->error);
+    }
+    sg_rows_release(&rows);
+    return rc == SG_OK ? sg_buf_status(&r->out, &r->error) : rc;
+}
+
+static void emit(pass *p, run *r)
+{
+    pthread_mutex_lock(&p->emitting);
+    while (p->n_emitted != r->turn)
+        pthread_cond_wait(&p->turn_changed, &p->emitting);
+    if (p->status == SG_OK && r->status == SG_OK && p->scan->emit && r->out.size)
+        r->status = p->scan->emit(p->scan->context, sg_buf_bytes(&r->out), &r->error);
+    if (p->status == SG_OK && r->status != SG_OK) {
+        p->status = sg_fail(p->err, r->status, "%s", r->error.message);
+        atomic_store(&p->stopped, true);
+    }
+    r->out.size = 0;
+    p->n_emitted++;
+    pthread_cond_broadcast(&p->turn_changed);
+    pthread_mutex_unlock(&p->emitting);
+}
+
+static void work(pass *p, int thread)
+{
+    run r = {0};
+    while (fetch(p, &r)) {
+        if (r.status == SG_OK)
+            r.status = visit(p, &r, thread);
+        emit(p, &r);
+    }
+    sg_buf_release(&r.block.bytes);
+    sg_buf_release(&r.out);
+}
+
+static sg_status scan_source(const sg_source *source, sg_reader *reader, const sg_scan *scan, sg_error *err)
+{
+    sg_binding binding;
+    pass p = {scan,
+              &binding,
+              reader,
+              .fetching = PTHREAD_MUTEX_INITIALIZER,
+              .emitting = PTHREAD_MUTEX_INITIALIZER,
+              .turn_changed = PTHREAD_COND_INITIALIZER,
+              .err = err};
+    size_t n_rows = source->arrays.n_rows, n_runs = (size_t)SG_MAX(scan->n_threads, 1) * RUNS_PER_THREAD;
+    p.run_rows =
+        SG_MIN(SG_MAX(SG_CEIL_DIV(n_rows, n_runs), (size_t)SG_SCAN_MIN_RUN_ROWS), (size_t)MAX_RUN_ROWS);
+    p.status = sg_bind(&binding, source, scan->schema, scan->labels, &scan->carry, err);
+    if (p.status == SG_OK && binding.n_lacking)
+        sg_log(SG_LOG_WARNING, "no record of %s has %zu of the model's features; they count as missing",
+               source->name, binding.n_lacking);
+    if (p.status == SG_OK &&
+        (scan->n_threads < 2 || (reader ? reader->ended && !source->stream : n_rows <= p.run_rows))) {
+        work(&p, 0);
+    } else if (p.status == SG_OK) {
+#pragma omp parallel num_threads(scan->n_threads)
+        work(&p, omp_get_thread_num());
+    }
+    sg_binding_release(&binding);
+    return p.status;
+}
+
+sg_status sg_table_scan(const sg_table *table, const sg_scan *scan, sg_error *err)
+{
+    if (sg_table_arrays(table))
+        return scan_source(sg_table_arrays(table), NULL, scan, err);
+    const sg_text_list *paths = sg_table_paths(table);
+    bool all_empty = true;
+    for (size_t i = 0; i < paths->count; i++) {
+        sg_source *source;
+        sg_reader reader;
+        SG_TRY(sg_source_of_file(paths->items[i], i, sg_table_options(table), &source, err));
+        sg_status rc = sg_reader_probe(&reader, source, scan->schema, err);
+        all_empty &= !source->layout.n_columns;
+        if (rc == SG_OK && all_empty && i + 1 == paths->count)
+            rc = sg_fail(err, SG_EINVAL, "%s is empty", source->name);
+        if (rc == SG_OK)
+            rc = scan_source(source, &reader, scan, err);
+        sg_reader_close(&reader);
+        sg_source_release(source);
+        SG_TRY(rc);
+    }
+    return SG_OK;
+}

@@ -1,0 +1,90 @@
+/* One file, or one table in memory, with all that has been found out about how to read it. */
+#ifndef SG_DATA_SOURCE_H
+#define SG_DATA_SOURCE_H
+
+#include <stdatomic.h>
+
+#include "common/data/cell.h"
+#include "common/data/names.h"
+#include "common/data/options.h"
+
+/* Columns that lie beside the others, such as an array of labels, have negative numbers. */
+enum { SG_SIDE_LABEL = -1, SG_SIDE_WEIGHT = -2, SG_SIDE_QUERY = -3, SG_N_SIDES = 3 };
+#define SG_SIDE_BIT(column) (1U << (-(column)-1))
+
+enum { SG_BASE_UNKNOWN = 2 };
+
+/* Every member is a uint64_t, so that a table of limits can send and check them. */
+typedef struct {
+    uint64_t n_columns;
+    uint64_t sides;                  /* SG_SIDE_BITs. */
+    uint64_t data_start, first_line; /* Of the first record, once unpacked and decoded. */
+    uint64_t packed; /* Compressed, or in another encoding: read from the start, or not at all. */
+    uint64_t delimiter, decimal, date_order;
+    uint64_t index_base;
+    uint64_t dtype, big_endian;
+    uint64_t transposed_rows; /* The number of rows if the file holds column after column, else 0. */
+} sg_layout;
+
+typedef struct {
+    const void *data;
+    sg_dtype dtype;
+} sg_vector;
+
+typedef struct {
+    const char *data;
+    sg_dtype dtype;
+    ptrdiff_t row_stride, column_stride;
+} sg_matrix;
+
+typedef struct {
+    size_t n_rows;
+    sg_matrix dense;
+    sg_vector row_starts, columns, values;
+    struct sg_arrow *arrow;
+    sg_vector sides[SG_N_SIDES]; /* The label, the weight, the query. */
+} sg_arrays;
+
+/* Queries given as group sizes, in a file beside the data. */
+typedef struct {
+    uint64_t first_id;
+    uint64_t *ends; /* The row after each group. */
+    size_t count, capacity;
+} sg_groups;
+
+typedef struct sg_source {
+    atomic_size_t n_users;
+    const struct sg_format *format;
+    sg_data_options options;
+    char *name; /* As the user gave it; NULL in memory. */
+    char *path; /* Absolute; NULL unless it is a regular file. */
+    int fd;     /* A pipe, or the temporary file that it was copied to; else -1. */
+    bool stream;
+    uint64_t size;
+    sg_layout layout;
+    sg_names names;     /* None, or one for each column. */
+    sg_buf categorical; /* Empty, or a flag for each column. */
+    sg_groups groups;
+    sg_arrays arrays;
+} sg_source;
+
+sg_source *sg_source_new(void); /* With one user. */
+void sg_source_release(sg_source *source);
+/* Looks the path up, and reads nothing. "-" is the standard input. */
+SG_NODISCARD sg_status sg_source_of_file(const char *path, size_t file_index, const sg_data_options *options,
+                                         sg_source **out, sg_error *err);
+/* Copies a stream to a temporary file without a name, so that it can be read more than once. */
+SG_NODISCARD sg_status sg_source_spool(sg_source *source, sg_error *err);
+SG_NODISCARD sg_status sg_source_set_categorical(sg_source *source, size_t column, sg_error *err);
+sg_notation sg_source_notation(const sg_source *source);
+/* The index of the group that holds the row, or the number of groups. */
+size_t sg_groups_find(const sg_groups *groups, uint64_t row);
+
+/* Parts of messages. */
+typedef struct {
+    char text[400];
+} sg_phrase;
+sg_phrase sg_source_place(const sg_source *source);                    /* "a.csv, line" or "row" */
+sg_phrase sg_source_column(const sg_source *source, ptrdiff_t column); /* "column 'age'" or "column 3" */
+
+#endif

@@ -1,0 +1,75 @@
+/* Puts arrays of any real type and strides into rows. */
+#include "common/data/rows.h"
+
+enum { TILE_ROWS = 256 };
+
+/* Up to TILE_ROWS elements, which may be unaligned. */
+static void put_tile(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix from, size_t count)
+{
+    const sg_rule *rule = &rows->binding->rules[column];
+    double values[TILE_ROWS];
+    union {
+        int64_t integers[TILE_ROWS];
+        uint32_t words[TILE_ROWS];
+        char bytes[TILE_ROWS * sizeof(int64_t)];
+    } tile;
+    size_t width = sg_dtype_size(from.dtype);
+    for (ptrdiff_t i = 0; width == 4 && i < (ptrdiff_t)count; i++)
+        memcpy(&tile.words[i], from.data + i * from.row_stride, 4);
+    for (ptrdiff_t i = 0; width == 8 && i < (ptrdiff_t)count; i++)
+        memcpy(&tile.integers[i], from.data + i * from.row_stride, 8);
+    for (size_t i = 0; width < 4 && i < count * width; i++)
+        tile.bytes[i] =
+            from.data[(ptrdiff_t)(i >> (width - 1)) * from.row_stride + (ptrdiff_t)(i & (width - 1))];
+    bool ids = rule->categorical || rule->carried || rule->role == SG_ROLE_QUERY;
+    if (ids && (from.dtype == SG_INT64 || from.dtype == SG_UINT64)) {
+        uint64_t bits = 0;
+        for (size_t i = 0; i < count; i++)
+            bits |= (uint64_t)tile.integers[i];
+        for (size_t i = 0; bits >> 53 && i < count; i++)
+            sg_rows_put_integer(rows, row + i, column, tile.integers[i]);
+        if (bits >> 53)
+            return;
+    }
+    sg_tensor_read_doubles(&(sg_tensor){from.dtype, .data = &tile}, 0, count, values);
+    sg_rows_put_numbers(rows, row, column, values, count);
+}
+
+void sg_rows_put_strided(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix from, size_t count)
+{
+    const sg_rule *rule = &rows->binding->rules[column];
+    if (!rule->carried && (rule->role == SG_ROLE_NONE || rule->stored == SG_VIEWED))
+        return;
+    const char *start = from.data;
+    for (size_t done = 0; done < count; done += TILE_ROWS) {
+        from.data = start + (ptrdiff_t)done * from.row_stride;
+        put_tile(rows, row + done, column, from, SG_MIN(count - done, (size_t)TILE_ROWS));
+    }
+}
+
+/* A tile of rows at a time, so that each is fetched from memory once. */
+void sg_rows_put_matrix(sg_rows *rows, const sg_matrix *matrix, size_t n_rows)
+{
+    const sg_binding *binding = rows->binding;
+    bool has_sides = binding->label >= 0 || binding->weight >= 0 || binding->query >= 0;
+    for (size_t row = 0; row < n_rows && (binding->n_stored || binding->n_carried || has_sides);
+         row += TILE_ROWS) {
+        for (ptrdiff_t column = 0; column < (ptrdiff_t)binding->n_rules; column++) {
+            sg_matrix from = *matrix;
+            from.data += (ptrdiff_t)row * from.row_stride + column * from.column_stride;
+            sg_rows_put_strided(rows, row, column, from, SG_MIN(n_rows - row, (size_t)TILE_ROWS));
+        }
+    }
+}
+
+void sg_rows_put_sides(sg_rows *rows, size_t first, size_t n_rows)
+{
+    for (ptrdiff_t i = 0; i < SG_N_SIDES; i++) {
+        sg_vector side = rows->source->arrays.sides[i];
+        size_t width = sg_dtype_size(side.dtype);
+        if (side.data)
+            sg_rows_put_strided(
+                rows, 0, -i - 1,
+                (sg_matrix){(const char *)side.data + first * width, side.dtype, (ptrdiff_t)width}, n_rows);
+    }
+}

@@ -1,0 +1,147 @@
+#include "common/model/score.h"
+
+#include <stdlib.h>
+
+#include "common/base/number.h"
+#include "common/base/system.h"
+#include "common/data/csv.h"
+#include "common/data/scan.h"
+#include "common/data/source.h"
+#include "common/model/predict.h"
+
+typedef struct {
+    const sg_model *model;
+    double *out;
+    size_t capacity, size; /* In bytes. */
+} array_sink;
+
+static sg_status append_predictions(void *context, const sg_scan_batch *batch, sg_buf *out, sg_error *err)
+{
+    const sg_model *model = ((const array_sink *)context)->model;
+    double *to = sg_buf_extend(out, batch->chunk->n_rows * sg_model_n_outputs(model) * sizeof *to);
+    return to ? sg_predict_chunk(model, batch->chunk, to, err) : sg_fail_memory(err);
+}
+
+static sg_status copy_predictions(void *context, sg_bytes bytes, sg_error *err)
+{
+    array_sink *sink = context;
+    (void)err;
+    if (sink->size < sink->capacity)
+        memcpy((char *)sink->out + sink->size, bytes.data, SG_MIN(bytes.size, sink->capacity - sink->size));
+    sink->size += bytes.size;
+    return SG_OK;
+}
+
+sg_status sg_model_predict(const sg_model *model, const sg_table *table, int n_threads, double *out,
+                           size_t max_rows, size_t *n_rows, sg_error *err)
+{
+    const sg_source *arrays = sg_table_arrays(table);
+    size_t row_bytes = sg_model_n_outputs(model) * sizeof *out;
+    array_sink sink = {model, out, max_rows * row_bytes};
+    /* Asking the system for its processors takes longer than a few rows do. */
+    bool few = arrays && arrays->arrays.n_rows <= SG_SCAN_MIN_RUN_ROWS;
+    sg_scan scan = {model->schema, .n_threads = few ? 1 : sg_thread_count(n_threads), .context = &sink,
+                    .visit = append_predictions, .emit = copy_predictions};
+    sg_status rc = sg_table_scan(table, &scan, err);
+    if (n_rows)
+        *n_rows = sink.size / row_bytes;
+    if (rc == SG_OK && sink.size > sink.capacity)
+        return sg_fail(err, SG_ESHAPE, "the table has %zu rows, but there is room for %zu",
+                       sink.size / row_bytes, max_rows);
+    return rc;
+}
+
+typedef struct {
+    const sg_model *model;
+    size_t n_carried;
+    sg_buf header; /* Held back, so that a table that cannot be read gives no output at all. */
+    FILE *out;
+} text_sink;
+
+static void put_number(double value, sg_buf *out)
+{
+    char *to = sg_buf_extend(out, SG_NUMBER_TEXT_SIZE);
+    if (to)
+        out->size -= SG_NUMBER_TEXT_SIZE - sg_format_double(value, to);
+}
+
+static void put_row(const sg_model *model, const double *predictions, sg_buf *out)
+{
+    const sg_schema *schema = model->schema;
+    if (schema->n_classes)
+        sg_csv_write(sg_string_of(schema->classes[sg_predicted_class(model, predictions)]), out);
+    for (size_t k = 0; k < (schema->n_classes ? schema->n_classes : sg_model_n_outputs(model)); k++) {
+        sg_buf_put(out, ",", k || schema->n_classes);
+        put_number(schema->n_classes ? sg_class_probability(model, predictions, k) : predictions[k], out);
+    }
+    sg_buf_put(out, "\n", 1);
+}
+
+static sg_status append_lines(void *context, const sg_scan_batch *batch, sg_buf *out, sg_error *err)
+{
+    const text_sink *sink = context;
+    size_t n_rows = batch->chunk->n_rows, n_outputs = sg_model_n_outputs(sink->model);
+    double *predictions = reallocarray(NULL, n_rows * n_outputs, sizeof *predictions);
+    sg_status rc =
+        predictions ? sg_predict_chunk(sink->model, batch->chunk, predictions, err) : sg_fail_memory(err);
+    for (size_t row = 0; row < n_rows && rc == SG_OK; row++) {
+        for (size_t i = 0; i < sink->n_carried; i++) {
+            sg_csv_write(batch->carried[row * sink->n_carried + i], out);
+            sg_buf_put(out, ",", 1);
+        }
+        put_row(sink->model, predictions + row * n_outputs, out);
+    }
+    free(predictions);
+    return rc;
+}
+
+static sg_status write_lines(void *context, sg_bytes lines, sg_error *err)
+{
+    text_sink *sink = context;
+    fwrite(sink->header.data, 1, sink->header.size, sink->out);
+    sink->header.size = 0;
+    if (lines.size)
+        fwrite(lines.data, 1, lines.size, sink->out);
+    return ferror(sink->out) ? sg_fail_errno(err, "cannot write the predictions") : SG_OK;
+}
+
+static void put_name(const char *prefix, const char *name, sg_buf *header)
+{
+    sg_buf whole = {0};
+    sg_buf_printf(&whole, "%s%s", prefix, name);
+    sg_csv_write(sg_string_of_bytes(sg_buf_bytes(&whole)), header);
+    sg_buf_put(header, ",", 1);
+    header->failed |= whole.failed;
+    sg_buf_release(&whole);
+}
+
+static sg_status make_header(const sg_model *model, sg_text_list carry, sg_buf *header, sg_error *err)
+{
+    const sg_objective *objective = &model->objective;
+    for (size_t i = 0; i < carry.count; i++)
+        put_name("", carry.items[i], header);
+    for (size_t i = 0; i < objective->n_parts; i++) {
+        bool several = objective->n_parts > 1;
+        put_name(several ? "prediction_" : "prediction", several ? objective->parts[i].label : "", header);
+    }
+    for (size_t i = 0; i < model->schema->n_classes; i++)
+        put_name("p_", model->schema->classes[i], header);
+    SG_TRY(sg_buf_status(header, err));
+    header->data[header->size - 1] = '\n';
+    return SG_OK;
+}
+
+sg_status sg_model_predict_csv(const sg_model *model, const sg_table *table, sg_text_list carry,
+                               int n_threads, FILE *out, sg_error *err)
+{
+    text_sink sink = {model, carry.count, .out = out};
+    sg_scan scan = {model->schema,    .carry = carry,        .n_threads = n_threads,
+                    .context = &sink, .visit = append_lines, .emit = write_lines};
+    sg_status rc = make_header(model, carry, &sink.header, err);
+    if (rc == SG_OK)
+        rc = sg_table_scan(table, &scan, err);
+    if (rc == SG_OK)
+        rc = write_lines(&sink, (sg_bytes){0}, err);
+    sg_buf_release(&sink.header);
+    return rc;
+}

@@ -1,0 +1,15 @@
+/* A table's predictions as CSV. */
+#ifndef SG_MODEL_SCORE_H
+#define SG_MODEL_SCORE_H
+
+#include <stdio.h>
+
+#include <statgrove/predict.h>
+
+#include "common/base/options.h"
+
+/* A header, then a line for each row: the carried columns, `prediction`, and `p_<class>` for each class. */
+SG_NODISCARD sg_status sg_model_predict_csv(const sg_model *model, const sg_table *table, sg_text_list carry,
+                                            int n_threads, FILE *out, sg_error *err);
+
+#endif

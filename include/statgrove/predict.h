@@ -1,0 +1,17 @@
+/* Predictions for a whole table. Any number of threads may predict with one model at once. */
+#ifndef STATGROVE_PREDICT_H
+#define STATGROVE_PREDICT_H
+
+#include <statgrove/data.h>
+#include <statgrove/model.h>
+
+SG_BEGIN_DECLS
+
+/* Row i's predictions start at out[i * sg_model_n_outputs(model)], and `out` has room for max_rows rows.
+ * Columns are matched by name if both sides have names, else by position. n_threads 0 means every processor.
+ * Sets *n_rows, if that is not NULL, to the table's rows, even when they are too many, which is SG_ESHAPE. */
+SG_API SG_NODISCARD sg_status sg_model_predict(const sg_model *model, const sg_table *table, int n_threads,
+                                               double *out, size_t max_rows, size_t *n_rows, sg_error *err);
+
+SG_END_DECLS
+#endif
