@@ -159,7 +159,8 @@ static sg_status talk(sg_worker *worker, int max_wait_ms)
     SG_TRY(sg_transport_wait(worker->transport, &stop, 1, timeout_ms, &worker->failure));
     if (atomic_load(&worker->must_stop))
         return step(worker, (sg_worker_event){SG_WORKER_DRAIN});
-    for (int i = 0; i < MAX_EVENTS_A_TURN; i++) {
+    /* A task does not wait for the look that finds nothing more. */
+    for (int i = 0; i < MAX_EVENTS_A_TURN && !worker->effects.task; i++) {
         sg_net_event event;
         SG_TRY(sg_transport_receive(worker->transport, &event, &worker->failure));
         if (event.kind == SG_NET_NOTHING)
