@@ -9,6 +9,12 @@ enum { TERM_BITS = 32, SUM_BITS = 52, BATCH_ROWS = 16, PREFETCH_ROWS = SG_ROW_LO
 
 typedef double pair_vector __attribute__((vector_size(16), may_alias));
 
+sg_gradient sg_larger_gradient(sg_gradient a, sg_gradient b)
+{
+    return (sg_gradient){sg_float_bits(a.g) > sg_float_bits(b.g) ? a.g : b.g,
+                         sg_float_bits(a.h) > sg_float_bits(b.h) ? a.h : b.h};
+}
+
 double sg_quantum(float largest, uint64_t n_rows)
 {
     int exponent, row_bits = 64 - __builtin_clzll(n_rows | 1);

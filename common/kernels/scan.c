@@ -59,7 +59,7 @@ SG_INLINE void scan_lanes(const sg_lanes *lanes, sg_lane_splits *best)
 SG_KERNEL(sg_scan_lanes_kernel, sg_scan_lanes, scan_lanes, (const sg_lanes *lanes, sg_lane_splits *best),
           (lanes, best));
 
-SG_INLINE void coarsen(const sg_pair *slots, size_t n_bins, sg_pair *cell, sg_lane_ranges *out)
+SG_INLINE void sum_cell(const sg_pair *slots, size_t n_bins, sg_pair *cell, sg_lane_ranges *out)
 {
     sg_lane_ranges ranges = {{0}, {0}};
     double g[SG_LANES] = {0}, h[SG_LANES] = {0};
@@ -77,9 +77,18 @@ SG_INLINE void coarsen(const sg_pair *slots, size_t n_bins, sg_pair *cell, sg_la
     }
     *out = ranges;
 }
+
+SG_INLINE void coarsen(const sg_pair *slots, const uint16_t *edges, size_t n_cells, sg_pair *cells,
+                       sg_lane_ranges *ranges)
+{
+    for (size_t c = 0; c < n_cells; c++)
+        sum_cell(slots + (size_t)edges[c] * SG_LANES, edges[c + 1] - edges[c], cells + c * SG_LANES,
+                 ranges + c);
+}
 SG_KERNEL(sg_coarsen_kernel, sg_coarsen, coarsen,
-          (const sg_pair *slots, size_t n_bins, sg_pair *cell, sg_lane_ranges *ranges),
-          (slots, n_bins, cell, ranges));
+          (const sg_pair *slots, const uint16_t *edges, size_t n_cells, sg_pair *cells,
+           sg_lane_ranges *ranges),
+          (slots, edges, n_cells, cells, ranges));
 
 SG_INLINE double greater(double a, double b)
 {

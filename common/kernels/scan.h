@@ -27,8 +27,9 @@ typedef struct {
     double least[SG_LANES], most[SG_LANES];
 } sg_lane_ranges;
 
-/* Sums n_bins rows of a histogram into one cell. */
-typedef void sg_coarsen_kernel(const sg_pair *slots, size_t n_bins, sg_pair *cell, sg_lane_ranges *ranges);
+/* Cell c is the sum of the bins from edges[c] up to edges[c + 1]. */
+typedef void sg_coarsen_kernel(const sg_pair *slots, const uint16_t *edges, size_t n_cells, sg_pair *cells,
+                               sg_lane_ranges *ranges);
 extern sg_coarsen_kernel *const sg_coarsen[SG_N_CPU_LEVELS];
 
 /* For a histogram of cells: bounds[cell * SG_LANES + lane] is at least the score of any split inside that

@@ -1,0 +1,85 @@
+#include "common/train/plan.h"
+
+#include "common/kernels/binning.h"
+
+enum { BATCH_BYTES = 64 << 20, MAX_BATCH_NODES = 1024 };
+
+void sg_plan_write(const sg_model *model, const sg_census *census, uint64_t n_rows, sg_buf *out)
+{
+    const sg_objective *objective = &model->objective;
+    sg_buf_uint(out, n_rows);
+    for (size_t p = 0; p < objective->n_parts; p++)
+        sg_buf_double(out, objective->parts[p].label_offset);
+    sg_buf_put(out, objective->base_scores, objective->n_outputs * sizeof *objective->base_scores);
+    for (size_t f = 0; f < model->schema->n_features; f++) {
+        float cuts[SG_MAX_CUTS];
+        sg_feature_bins bins = sg_census_bins(census, f, n_rows, cuts);
+        sg_buf_uint(out, bins.n_uncommon);
+        if (bins.is_category)
+            continue;
+        sg_buf_uint(out, bins.has_missing);
+        sg_buf_uint(out, bins.n_bins - 2);
+        sg_buf_uint(out, bins.common_bin);
+        sg_buf_put(out, cuts, (bins.n_bins - 2) * sizeof *cuts);
+    }
+}
+
+/* Takes the cuts' room from *cuts. */
+static sg_feature_bins read_bins(sg_cursor *in, const sg_feature *feature, uint64_t n_rows, float **cuts)
+{
+    uint64_t n_uncommon = sg_cursor_below(in, n_rows + 1);
+    if (feature->kind == SG_FEATURE_CATEGORY)
+        return (sg_feature_bins){true, true, (uint32_t)feature->n_categories + 1, 0, n_uncommon ? n_rows : 0};
+    sg_feature_bins bins = {.has_missing = sg_cursor_below(in, 2), .n_uncommon = n_uncommon, .cuts = *cuts};
+    size_t n_cuts = sg_cursor_below(in, SG_MIN(SG_MAX_CUTS, in->left / sizeof **cuts) + 1);
+    bins.n_bins = (uint32_t)n_cuts + 2;
+    bins.common_bin = sg_cursor_below(in, bins.n_bins);
+    sg_cursor_get(in, bins.cuts, n_cuts * sizeof **cuts);
+    *cuts += n_cuts;
+    for (size_t i = 0; i < n_cuts; i++)
+        if (!isfinite(bins.cuts[i]) || (i && bins.cuts[i] <= bins.cuts[i - 1]))
+            sg_cursor_fail(in);
+    return bins;
+}
+
+sg_status sg_plan_read(sg_plan *plan, sg_model *model, sg_bytes written, sg_error *err)
+{
+    sg_objective *objective = &model->objective;
+    const sg_schema *schema = model->schema;
+    sg_cursor in = sg_cursor_of(written);
+    *plan = (sg_plan){model, sg_cursor_below(&in, SG_MAX_ROWS), .trees_per_round = objective->n_outputs};
+    for (size_t p = 0; p < objective->n_parts; p++)
+        objective->parts[p].label_offset = sg_cursor_double(&in);
+    sg_cursor_get(&in, objective->base_scores, objective->n_outputs * sizeof *objective->base_scores);
+    float *cuts = sg_pool_alloc(&plan->pool, written.size, 1);
+    if (!SG_POOL_NEW(&plan->pool, plan->bins, schema->n_features) || !cuts)
+        return sg_fail_memory(err);
+    for (size_t f = 0; f < schema->n_features; f++)
+        plan->bins[f] = read_bins(&in, &schema->features[f], plan->n_rows, &cuts);
+    SG_TRY(sg_cursor_finish(&in, "training plan", err));
+    if (!sg_layout_init(&plan->layout, plan->bins, schema->n_features, plan->n_rows, false, &plan->pool))
+        return sg_fail_memory(err);
+    if (!plan->layout.n_slots)
+        return sg_fail(err, SG_EINVAL,
+                       "nothing can be learned: every feature is the same in all rows, empty, or text that "
+                       "hardly ever repeats");
+    plan->histogram_bytes = plan->layout.n_slots * sizeof(sg_pair);
+    plan->max_batch_nodes = SG_MAX(2, SG_MIN(BATCH_BYTES / plan->histogram_bytes, MAX_BATCH_NODES));
+    return SG_OK;
+}
+
+void sg_plan_release(sg_plan *plan)
+{
+    sg_pool_release(&plan->pool);
+    *plan = (sg_plan){0};
+}
+
+sg_status sg_plan_quantum(const sg_plan *plan, sg_gradient largest, sg_pair *quantum, sg_error *err)
+{
+    if (!isfinite(largest.g) || !isfinite(largest.h))
+        return sg_fail(err, SG_ERANGE,
+                       "the gradients have overflowed; lower --learning-rate, raise --l2, or scale the label "
+                       "and the weights down");
+    *quantum = (sg_pair){sg_quantum(largest.g, plan->n_rows), sg_quantum(largest.h, plan->n_rows)};
+    return SG_OK;
+}

@@ -1,0 +1,42 @@
+/* All that is settled before the first tree: base scores, bins, and the layout that follows from them. */
+#ifndef SG_TRAIN_PLAN_H
+#define SG_TRAIN_PLAN_H
+
+#include "common/model/model.h"
+#include "common/tree/census.h"
+#include "common/tree/layout.h"
+
+#define SG_MAX_ROWS (1ULL << 40)
+
+/* Each use of the seed has its own stream of draws. */
+enum { SG_DRAW_COLUMNS, SG_DRAW_ROWS };
+
+/* Starts as {0}. */
+typedef struct {
+    const sg_model *model; /* For its schema, settings and objective. */
+    uint64_t n_rows;       /* For training. */
+    sg_feature_bins *bins;
+    sg_layout layout;
+    size_t trees_per_round;
+    size_t histogram_bytes; /* Of one node. */
+    size_t max_batch_nodes; /* Nodes that are searched in one step. */
+    sg_pool pool;
+} sg_plan;
+
+/* From a model whose base scores are set, and a finished census. */
+void sg_plan_write(const sg_model *model, const sg_census *census, uint64_t n_rows, sg_buf *out);
+/* Sets the model's base scores too. The model must outlive the plan. */
+SG_NODISCARD sg_status sg_plan_read(sg_plan *plan, sg_model *model, sg_bytes written, sg_error *err);
+void sg_plan_release(sg_plan *plan);
+
+/* The quantum for gradients up to these magnitudes. Fails if they are not finite. */
+SG_NODISCARD sg_status sg_plan_quantum(const sg_plan *plan, sg_gradient largest, sg_pair *quantum,
+                                       sg_error *err);
+
+/* --min-category-rows, but lower in a table so small that no category could reach it. */
+static inline uint64_t sg_min_category_rows(const sg_params *params, uint64_t n_rows)
+{
+    return SG_MIN((uint64_t)params->min_category_rows, 1 + n_rows / 100);
+}
+
+#endif

@@ -1,0 +1,46 @@
+/* The requests that the trainer sends and engines answer. Each starts with its kind.
+ * docs/architecture.md lists what follows it, and what comes back. */
+#ifndef SG_TRAIN_STEPS_H
+#define SG_TRAIN_STEPS_H
+
+#include "common/job/spec.h"
+#include "common/tree/grower.h"
+
+typedef enum {
+    SG_STEP_PROFILE, /* Read the training shards and say what their columns hold. */
+    SG_STEP_SETUP,   /* Take the schema and settings, read what is not read yet, and count the rows. */
+    SG_STEP_LABELS,  /* Sum the labels. */
+    SG_STEP_CENSUS,  /* Count values, to find the bins. */
+    SG_STEP_SYNC,    /* Bin the rows, catch up with the trees so far, and compute gradients. */
+    SG_STEP_GROW,    /* Grow a whole round: for an engine that has every shard. */
+    SG_STEP_SURVEY,  /* Route rows and summarize the histograms of a batch of nodes. */
+    SG_STEP_BINS,    /* Send some bins of those histograms. */
+    SG_STEP_FINISH,  /* Add a finished tree to the scores; after a round's last, evaluate and compute
+                        gradients. */
+    SG_N_STEPS,
+} sg_step_kind;
+
+/* What follows a tree. */
+enum {
+    SG_ROUND_ENDS = 1, /* Evaluate the validation sets, and report. */
+    SG_ROUND_GRADIENTS = 2,
+    SG_ROUND_TRAINING_METRICS = 4,
+    SG_ROUND_FLAG_VALUES = 8,
+};
+
+/* Appends JSON as sized text, and releases it. NULL counts as a lack of memory. */
+void sg_write_json(json_t *json, sg_buf *out);
+SG_NODISCARD sg_status sg_read_json(sg_cursor *in, json_t **out, sg_error *err);
+SG_NODISCARD sg_status sg_read_schema(sg_cursor *in, sg_schema **out, sg_error *err);
+
+/* A model's schema and settings, and a model without trees made from them. */
+void sg_setup_write(const sg_model *model, sg_buf *out);
+SG_NODISCARD sg_status sg_setup_read(sg_bytes written, sg_model **out, sg_error *err);
+
+/* A batch, with the splits of its parents. Reading puts these into the tree; the batch has room for
+ * max_nodes. */
+void sg_batch_write(const sg_batch *batch, const sg_tree *tree, sg_buf *out);
+SG_NODISCARD sg_status sg_batch_read(sg_batch *batch, sg_tree *tree, const sg_plan *plan, sg_cursor *in,
+                                     sg_error *err);
+
+#endif

@@ -1,0 +1,79 @@
+/* Splits by a set of categories.
+ *
+ * The best set is a prefix of the categories in the order of their mean gradient. Left at that, a column with
+ * many levels can fit any noise. So a category needs some rows to be picked, light ones are pulled to the
+ * middle of the order, a set grows by sizeable groups of rows, and its score pays an extra penalty. */
+#include "common/base/sort.h"
+#include "common/tree/search.h"
+
+enum { FEW_BINS = 5, GROUP_IN_MIN_ROWS = 10 };
+
+static void offer(const sg_search *search, uint32_t feature, double score, sg_pair left,
+                  const uint64_t *picked, size_t n_picked)
+{
+    sg_split *best = &search->finding->best;
+    /* Within a feature the first of equal scores stays. */
+    if (!sg_split_beats(score, feature, UINT32_MAX, best))
+        return;
+    best->score = score;
+    best->feature = feature;
+    best->left = left;
+    best->rank = best->n_codes = 0;
+    for (size_t i = 0; i < n_picked; i++) {
+        uint32_t bin = (uint32_t)picked[i];
+        if (bin)
+            best->codes[best->n_codes++] = (uint16_t)(bin - 1);
+        else
+            best->rank = 1;
+    }
+}
+
+static void try_sets(const sg_search *search, uint32_t feature, const sg_pair *slots, const uint64_t *order,
+                     size_t n, bool from_end, double group_weight)
+{
+    sg_leaf_rule rule = search->rules->leaf;
+    rule.l2 += search->rules->params->category_l2;
+    sg_pair total = search->finding->total, left = {0}, best_left = {0};
+    double best_score = -INFINITY, last_tried = 0;
+    size_t best_size = 0, most = SG_MIN((n + 1) / 2, (size_t)search->rules->params->max_category_set);
+    for (size_t size = 1; size <= most; size++) {
+        left = sg_pair_add(left, slots[(uint32_t)order[from_end ? n - size : size - 1]]);
+        if (total.h - left.h < group_weight)
+            break;
+        if (left.h - last_tried < group_weight)
+            continue;
+        last_tried = left.h;
+        double score = sg_split_score(&rule, rule.plain, left.g, left.h, total, 0);
+        if (score > best_score) {
+            best_score = score;
+            best_size = size;
+            best_left = left;
+        }
+    }
+    offer(search, feature, best_score, best_left, from_end ? order + n - best_size : order, best_size);
+}
+
+void sg_search_categories(const sg_search *search, const sg_section *section, const sg_pair *slots)
+{
+    const sg_node_rules *rules = search->rules;
+    sg_pair total = search->finding->total;
+    /* Rows are not counted by category; the node's mean hessian stands in for each. */
+    double row_weight = total.h / (double)search->finding->n_rows;
+    double min_weight = ((double)rules->min_category_rows - 0.5) * row_weight;
+    uint64_t *order = search->scratch;
+    size_t n = 0;
+    double single = section->n_bins <= FEW_BINS ? 0 : min_weight;
+    for (uint64_t bin = 0; bin < section->n_bins; bin++) {
+        sg_pair sum = slots[bin];
+        if (sum.h >= single)
+            offer(search, section->features[0],
+                  sg_split_score(&rules->leaf, rules->leaf.plain, sum.g, sum.h, total, 0), sum, &bin, 1);
+        if (sum.h >= min_weight && sum.h > 0)
+            order[n++] = (uint64_t)sg_float_key((float)(sum.g / (sum.h + rules->params->category_smoothing)))
+                             << 32 |
+                         bin;
+    }
+    sg_sort_keyed(order, order + n, n);
+    for (int from_end = 0; from_end < 2; from_end++)
+        try_sets(search, section->features[0], slots, order, n, from_end, GROUP_IN_MIN_ROWS * min_weight);
+}

@@ -1,0 +1,226 @@
+#include "common/tree/census.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "common/base/sort.h"
+#include "common/kernels/binning.h"
+
+enum { FIRST_SHIFT = 20, CELLS_PER_BIN = 4, MIN_PIECES = 16 };
+
+typedef struct {
+    uint32_t low, high;
+    uint32_t index; /* Among the cells of the pass that counted it. */
+    uint64_t count;
+} cell;
+
+typedef struct {
+    cell *items;
+    size_t count;
+} cell_list;
+
+typedef struct {
+    cell_list settled, counted;
+} feature_census;
+
+struct sg_census {
+    const sg_schema *schema;
+    size_t max_bins;
+    bool started;
+    feature_census *features;
+};
+
+sg_status sg_census_new(const sg_schema *schema, size_t max_bins, sg_census **out, sg_error *err)
+{
+    sg_census *census = *out = malloc(sizeof *census);
+    if (census)
+        *census = (sg_census){schema, SG_MIN(max_bins, SG_MAX_CUTS + 1),
+                              .features = calloc(schema->n_features, sizeof(feature_census))};
+    return census && census->features ? SG_OK : sg_fail_memory(err);
+}
+
+void sg_census_free(sg_census *census)
+{
+    if (!census)
+        return;
+    for (size_t f = 0; census->features && f < census->schema->n_features; f++) {
+        free(census->features[f].settled.items);
+        free(census->features[f].counted.items);
+    }
+    free(census->features);
+    free(census);
+}
+
+/* Moves `added` into `list`. With `same_pass`, cells of equal index become one. */
+static sg_status merge_lists(cell_list *list, cell_list *added, bool same_pass, sg_error *err)
+{
+    cell *merged = malloc((list->count + added->count + 1) * sizeof *merged);
+    size_t n = 0;
+    for (size_t a = 0, b = 0; merged && (a < list->count || b < added->count);) {
+        bool own = b == added->count || (a < list->count && list->items[a].low <= added->items[b].low);
+        cell next = own ? list->items[a++] : added->items[b++];
+        if (same_pass && n && merged[n - 1].index == next.index) {
+            merged[n - 1].high = SG_MAX(merged[n - 1].high, next.high);
+            merged[n - 1].count += next.count;
+        } else {
+            merged[n++] = next;
+        }
+    }
+    free(list->items);
+    free(added->items);
+    *list = (cell_list){merged, n};
+    *added = (cell_list){0};
+    return merged ? SG_OK : sg_fail_memory(err);
+}
+
+sg_status sg_census_merge(sg_census *census, sg_cursor *in, sg_error *err)
+{
+    while (in->left) {
+        feature_census *feature = &census->features[sg_cursor_below(in, census->schema->n_features)];
+        cell_list added = {.count = sg_cursor_count(in)};
+        added.items = malloc((added.count + 1) * sizeof *added.items);
+        if (!added.items)
+            return sg_fail_memory(err);
+        cell last = {0};
+        for (size_t i = 0; i < added.count; i++) {
+            last.index += (uint32_t)sg_cursor_uint(in);
+            last.low = last.high + (uint32_t)sg_cursor_below(in, (1ULL << 32) - last.high);
+            last.high = last.low + (uint32_t)sg_cursor_below(in, (1ULL << 32) - last.low);
+            last.count = sg_cursor_uint(in);
+            added.items[i] = last;
+        }
+        SG_TRY(merge_lists(&feature->counted, &added, true, err));
+    }
+    return SG_OK;
+}
+
+/* A cell as heavy as a whole bin gets a bin of its own; the rest share the other bins. */
+typedef struct {
+    double heavy_from, light_rows, light_bins;
+} budget;
+
+static budget budget_of(cell_list cells, size_t max_bins, bool only_single_values)
+{
+    budget share = {.light_bins = (double)max_bins};
+    for (size_t i = 0; i < cells.count; i++)
+        share.light_rows += (double)cells.items[i].count;
+    share.heavy_from = share.light_rows / share.light_bins;
+    for (const cell *at = cells.items; at < cells.items + cells.count; at++) {
+        if ((double)at->count >= share.heavy_from && (!only_single_values || at->low == at->high)) {
+            share.light_rows -= (double)at->count;
+            share.light_bins--;
+        }
+    }
+    return share;
+}
+
+static void write_range(sg_buf *ranges, uint32_t low, uint32_t high, unsigned shift)
+{
+    sg_buf_uint(ranges, low);
+    sg_buf_uint(ranges, high - low);
+    sg_buf_uint(ranges, shift);
+}
+
+/* Takes the cells that must be looked into out of the list, and appends them to `ranges`. */
+static size_t pick_ranges(cell_list *cells, size_t max_bins, sg_buf *ranges)
+{
+    double bin_rows = budget_of(*cells, max_bins, true).light_rows / (double)max_bins;
+    bool few_cells = cells->count < 2 * max_bins; /* Every distinct value may yet get its own bin. */
+    size_t n_kept = 0, n_before = cells->count;
+    for (const cell *at = cells->items; at < cells->items + n_before; at++) {
+        if (at->low == at->high || (!few_cells && (double)at->count <= bin_rows / 2)) {
+            cells->items[n_kept++] = *at;
+            continue;
+        }
+        double n_pieces = fmax(MIN_PIECES, 2 * CELLS_PER_BIN * (double)at->count / bin_rows);
+        unsigned shift = 0;
+        while ((at->high - at->low) >> shift >= n_pieces)
+            shift++;
+        write_range(ranges, at->low, at->high, shift);
+    }
+    cells->count = n_kept;
+    return n_before - n_kept;
+}
+
+sg_status sg_census_ask(sg_census *census, sg_buf *question, bool *done, sg_error *err)
+{
+    sg_buf ranges = {0}, asked = {0};
+    size_t n_questions = 0;
+    sg_status rc = SG_OK;
+    for (size_t f = 0; f < census->schema->n_features && rc == SG_OK; f++) {
+        feature_census *feature = &census->features[f];
+        size_t n_ranges = ranges.size = 0;
+        if (!census->started && census->schema->features[f].kind != SG_FEATURE_CATEGORY) {
+            write_range(&ranges, 0, UINT32_MAX, FIRST_SHIFT);
+            n_ranges = 1;
+        } else if (feature->counted.count) {
+            rc = merge_lists(&feature->settled, &feature->counted, false, err);
+            n_ranges = pick_ranges(&feature->settled, census->max_bins, &ranges);
+        }
+        if (!n_ranges)
+            continue;
+        n_questions++;
+        sg_buf_uint(&asked, f);
+        sg_buf_uint(&asked, n_ranges);
+        sg_buf_put(&asked, ranges.data, ranges.size);
+    }
+    census->started = true;
+    *done = n_questions == 0;
+    sg_buf_uint(question, n_questions);
+    sg_buf_put(question, asked.data, asked.size);
+    question->failed |= ranges.failed || asked.failed;
+    sg_buf_release(&ranges);
+    sg_buf_release(&asked);
+    return rc == SG_OK ? sg_buf_status(question, err) : rc;
+}
+
+/* Midway, which suits unseen values best, but above the lower cell. */
+static float cut_between(const cell *below, const cell *above)
+{
+    float low = sg_float_of_key(below->high), high = sg_float_of_key(above->low);
+    float middle = (float)(((double)low + high) / 2);
+    return middle > low ? middle + 0.0F : high;
+}
+
+static void note_bin(sg_feature_bins *bins, uint64_t count, uint64_t n_rows)
+{
+    if (n_rows - count < bins->n_uncommon) {
+        bins->common_bin = bins->n_bins;
+        bins->n_uncommon = n_rows - count;
+    }
+    bins->n_bins++;
+}
+
+sg_feature_bins sg_census_bins(const sg_census *census, size_t feature, uint64_t n_rows, float *cuts)
+{
+    const sg_feature *column = &census->schema->features[feature];
+    if (column->kind == SG_FEATURE_CATEGORY)
+        return (sg_feature_bins){true, true, (uint32_t)column->n_categories + 1, 0,
+                                 column->n_categories ? n_rows : 0};
+    cell_list cells = census->features[feature].settled;
+    sg_feature_bins bins = {.n_bins = 1, .cuts = cuts};
+    for (size_t i = 0; i < cells.count; i++)
+        bins.n_uncommon += cells.items[i].count;
+    bins.has_missing = bins.n_uncommon < n_rows;
+    budget left = budget_of(cells, census->max_bins, false);
+    uint64_t in_bin = 0;
+    for (size_t i = 0; i < cells.count; i++) {
+        const cell *at = &cells.items[i];
+        in_bin += at->count;
+        if (i + 1 == cells.count || bins.n_bins == census->max_bins)
+            continue;
+        double target = left.light_rows / fmax(left.light_bins, 1), next = (double)at[1].count;
+        bool heavy = (double)at->count >= left.heavy_from;
+        bool bins_to_spare = cells.count - i <= census->max_bins + 1 - bins.n_bins;
+        if (!bins_to_spare && !heavy &&
+            (double)in_bin < (next >= left.heavy_from ? target / 2 : target - next / 2))
+            continue;
+        cuts[bins.n_bins - 1] = cut_between(at, at + 1);
+        note_bin(&bins, in_bin, n_rows);
+        left.light_rows -= (double)(heavy ? in_bin - at->count : in_bin);
+        left.light_bins -= !heavy;
+        in_bin = 0;
+    }
+    note_bin(&bins, in_bin, n_rows);
+    return bins;
+}

@@ -1,0 +1,134 @@
+#include "common/tree/layout.h"
+
+#include <stdlib.h>
+
+/* A sparse update costs about two dense ones, and a pass over sparse rows about this many. */
+enum { SPARSE_ROW_COST = 16, SLOTS_PER_LINE = 4, THIN_BELOW_ONE_IN = 32, END_BINS = 16 };
+static const double sparse_below = 0.35;
+
+typedef struct {
+    uint32_t feature, n_bins;
+    bool is_sparse, is_category;
+    double density;
+} entry;
+
+/* Features of like size become neighbours, since a section is as long as its longest. */
+static int compare_entries(const void *first, const void *second)
+{
+    const entry *a = first, *b = second;
+    if (a->is_sparse != b->is_sparse)
+        return a->is_sparse - b->is_sparse;
+    if (a->is_category != b->is_category)
+        return a->is_category - b->is_category;
+    return a->n_bins != b->n_bins ? SG_COMPARE(b->n_bins, a->n_bins) : SG_COMPARE(a->feature, b->feature);
+}
+
+/* Lists the usable features in the order of their columns, and says how each is stored. */
+static size_t place_columns(sg_layout *layout, uint64_t n_rows, entry *entries)
+{
+    size_t n = 0;
+    double saving = 0;
+    for (uint32_t f = 0; f < layout->n_features; f++) {
+        const sg_feature_bins *bins = &layout->bins[f];
+        double density = (double)bins->n_uncommon / (double)n_rows;
+        if (!bins->n_uncommon)
+            continue;
+        entries[n++] = (entry){f, bins->n_bins, bins->n_bins > 256 || density < sparse_below,
+                               bins->is_category, density};
+        saving += bins->n_bins > 256 ? SPARSE_ROW_COST : density < sparse_below ? 1 - 2 * density : 0;
+    }
+    for (entry *at = entries; at < entries + n; at++) {
+        at->is_sparse &= saving >= SPARSE_ROW_COST;
+        if (at->is_sparse && at->density * THIN_BELOW_ONE_IN < 1) {
+            layout->columns[at->feature] =
+                (sg_column_place){SG_STORE_THIN, (uint32_t)layout->n_thin_columns++};
+        } else {
+            layout->columns[at->feature] = (sg_column_place){
+                at->n_bins > 256 ? SG_STORE_WORDS : SG_STORE_BYTES, (uint32_t)layout->column_bytes};
+            layout->column_bytes += at->n_bins > 256 ? 2 : 1;
+        }
+    }
+    return n;
+}
+
+/* Cells are narrow at both ends, where a few rows swing the gain most: 1, 1, 2, 4, 8, 16, ..., 8, 4, 2, 1, 1.
+ */
+static void cut_cells(sg_section *section)
+{
+    uint16_t *edge = section->edges, end = (uint16_t)section->n_bins;
+    *edge++ = 0;
+    *edge++ = 1;
+    for (uint16_t past = 1; past < END_BINS; past *= 2)
+        *edge++ = 1 + past;
+    for (uint16_t bin = 1 + END_BINS; bin < end - END_BINS; bin += END_BINS)
+        *edge++ = bin;
+    for (uint16_t before = END_BINS; before; before /= 2)
+        *edge++ = end - before;
+    *edge = end;
+    section->n_cells = (uint32_t)(edge - section->edges);
+}
+
+static sg_section *add_section(sg_layout *layout, sg_tile *tile, const entry *first, bool whole)
+{
+    sg_section *section = &layout->sections[layout->n_sections++];
+    *section = (sg_section){first->is_category,           .tile = (uint32_t)(tile - layout->tiles),
+                            .n_bins = first->n_bins,      .first_slot = (uint32_t)tile->n_slots,
+                            .first_sent = layout->n_sent, .first_range = layout->n_ranges};
+    section->n_slots = section->n_bins * (uint32_t)sg_section_stride(section);
+    if (!whole && !section->is_category && section->n_bins > 2 * END_BINS)
+        cut_cells(section);
+    section->n_sent = section->n_cells ? section->n_cells * SG_LANES : section->n_slots;
+    tile->n_sections++;
+    tile->n_slots += SG_ROUND_UP(section->n_slots, SLOTS_PER_LINE);
+    layout->n_sent += section->n_sent;
+    layout->n_ranges += section->n_cells;
+    layout->most_bins = SG_MAX(layout->most_bins, section->n_bins);
+    return section;
+}
+
+static void add_tile(sg_layout *layout, const entry *entries, size_t n, bool whole)
+{
+    sg_tile *tile = &layout->tiles[layout->n_tiles++];
+    bool sparse = entries->is_sparse;
+    *tile = (sg_tile){sparse, layout->n_slots, sparse ? SLOTS_PER_LINE : 0, layout->n_sections,
+                      .updates_per_row = sparse ? SPARSE_ROW_COST : 0};
+    sg_section *section = NULL;
+    for (size_t i = 0; i < n; i++) {
+        if (!section || entries[i].is_category || section->n_features == SG_LANES)
+            section = add_section(layout, tile, &entries[i], whole);
+        if (!sparse) {
+            tile->features[tile->shape.n_features++] = entries[i].feature;
+            tile->shape.bases[i] = (uint16_t)(section->first_slot + section->n_features);
+            tile->shape.strides[i] = (uint16_t)sg_section_stride(section);
+        }
+        section->features[section->n_features++] = entries[i].feature;
+        tile->updates_per_row += sparse ? 2 * entries[i].density : 1;
+    }
+    layout->n_slots += tile->n_slots;
+    layout->most_tile_slots = SG_MAX(layout->most_tile_slots, tile->n_slots);
+}
+
+bool sg_layout_init(sg_layout *layout, const sg_feature_bins *bins, size_t n_features, uint64_t n_rows,
+                    bool whole, sg_pool *pool)
+{
+    *layout = (sg_layout){n_features, bins};
+    size_t most_sections = n_features / SG_LANES + 2;
+    for (size_t f = 0; f < n_features; f++)
+        most_sections += bins[f].is_category;
+    entry *entries = sg_pool_alloc(pool, n_features, sizeof *entries);
+    SG_POOL_NEW(pool, layout->columns, n_features);
+    SG_POOL_NEW(pool, layout->tiles, n_features / SG_TILE_FEATURES + 2);
+    SG_POOL_NEW(pool, layout->sections, most_sections);
+    if (pool->failed)
+        return false;
+    size_t n = place_columns(layout, n_rows, entries), n_dense = 0;
+    qsort(entries, n, sizeof *entries, compare_entries);
+    while (n_dense < n && !entries[n_dense].is_sparse)
+        n_dense++;
+    /* The sparse tile is first, since its tasks are the longest. */
+    if (n_dense < n)
+        add_tile(layout, entries + n_dense, n - n_dense, whole);
+    for (size_t first = 0; first < n_dense; first += SG_TILE_FEATURES)
+        add_tile(layout, entries + first, SG_MIN(n_dense - first, SG_TILE_FEATURES), whole);
+    return true;
+}
