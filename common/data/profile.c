@@ -178,3 +178,8 @@ sg_status sg_profile_absorb(sg_profile *profile, sg_profile *other, sg_status st
     sg_profile_free(other);
     return status;
 }
+
+uint64_t sg_profile_n_rows(const sg_profile *profile)
+{
+    return profile->n_rows;
+}

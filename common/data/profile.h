@@ -19,7 +19,9 @@ void sg_profile_free(sg_profile *profile);
 SG_NODISCARD sg_status sg_profile_add(sg_profile *profile, const sg_rows *rows, uint32_t shard_index,
                                       sg_error *err);
 /* Reads a whole table, holding a shard for each thread at a time. */
-SG_NODISCARD sg_status sg_profile_table(const sg_table *table, int n_threads, sg_profile **out, sg_error *err);
+SG_NODISCARD sg_status sg_profile_table(const sg_table *table, int n_threads, sg_profile **out,
+                                        sg_error *err);
+uint64_t sg_profile_n_rows(const sg_profile *profile);
 void sg_profile_write(const sg_profile *profile, sg_buf *out);
 /* Adds what sg_profile_write wrote, and checks it. */
 SG_NODISCARD sg_status sg_profile_merge(sg_profile *profile, sg_bytes written, sg_error *err);

@@ -80,10 +80,7 @@ static sg_status add_batch(tally *item, sg_cpu_level cpu, const sg_head_batch *b
 sg_status sg_evaluation_add(sg_evaluation *evaluation, const sg_scored_rows *rows, sg_error *err)
 {
     evaluation->n_rows += rows->n_rows;
-    if (!rows->weights)
-        sg_exact_add(&evaluation->weight, (double)rows->n_rows);
-    for (size_t i = 0; rows->weights && i < rows->n_rows; i++)
-        sg_exact_add(&evaluation->weight, rows->weights[i]);
+    sg_exact_add_weights(&evaluation->weight, rows->weights, rows->n_rows);
     EACH_TALLY (item, evaluation) {
         for (size_t first = 0; first < rows->n_rows;) {
             sg_head_batch batch = sg_objective_batch(evaluation->objective, item->part, rows, first);

@@ -49,19 +49,23 @@ void sg_objective_release(sg_objective *objective)
     *objective = (sg_objective){0};
 }
 
-const char *sg_part_refusal(const sg_part *part, double label)
+void sg_objective_set_base(sg_objective *objective, size_t output, double mean)
 {
-    if (fabs(label) > 1e30)
-        return "between -1e30 and 1e30";
-    return !part->head->accepts || part->head->accepts(label) ? NULL : part->head->label_rule;
+    sg_part *part = objective->parts;
+    while (output >= part->first_output + part->n_outputs)
+        part++;
+    if (part->head->link)
+        objective->base_scores[output] = (float)part->head->link(mean);
+    else
+        part->label_offset = mean;
 }
 
-void sg_objective_set_base(sg_objective *objective, sg_part *part, const double *means)
+void sg_exact_add_weights(sg_exact *sum, const float *weights, size_t n)
 {
-    if (!part->head->link)
-        part->label_offset = means[0];
-    for (size_t k = 0; part->head->link && k < part->n_outputs; k++)
-        objective->base_scores[part->first_output + k] = (float)part->head->link(means[k]);
+    if (!weights)
+        sg_exact_add(sum, (double)n);
+    for (size_t i = 0; weights && i < n; i++)
+        sg_exact_add(sum, weights[i]);
 }
 
 void sg_objective_labels(const sg_objective *objective, const sg_chunk *chunk, float *out, size_t stride)

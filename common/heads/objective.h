@@ -4,6 +4,7 @@
 
 #include "common/data/profile.h"
 #include "common/heads/head.h"
+#include "common/stats/exact.h"
 
 enum { SG_MAX_OUTPUTS = 10000 };
 
@@ -30,10 +31,8 @@ SG_NODISCARD sg_status sg_objective_init(sg_objective *objective, const sg_param
                                          const sg_schema *schema, sg_error *err);
 void sg_objective_release(sg_objective *objective);
 
-/* NULL if the part can learn from this label; else what a label must be. */
-const char *sg_part_refusal(const sg_part *part, double label);
-/* Sets the part's offset and base scores from the mean label, or from each class's share. */
-void sg_objective_set_base(sg_objective *objective, sg_part *part, const double *means);
+/* Sets an output's base score, or its part's offset, from the mean label or the class's share. */
+void sg_objective_set_base(sg_objective *objective, size_t output, double mean);
 /* A chunk's labels as heads take them: those of part p start at out[p * stride]. */
 void sg_objective_labels(const sg_objective *objective, const sg_chunk *chunk, float *out, size_t stride);
 /* Turns one row's margins, at margins[k * stride], into its predictions. */
@@ -45,6 +44,9 @@ typedef struct {
     const float *margins, *labels;
     const float *weights; /* NULL if all are 1. */
 } sg_scored_rows;
+
+/* Adds the weights of n rows, which are 1 if there are none. */
+void sg_exact_add_weights(sg_exact *sum, const float *weights, size_t n);
 
 enum { SG_HEAD_BATCH_ROWS = 1024 };
 

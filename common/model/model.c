@@ -8,7 +8,7 @@
 
 static const size_t max_file_bytes = (size_t)8 << 30;
 
-sg_status sg_model_new(sg_schema *schema, const sg_params *params, sg_model **out, sg_error *err)
+sg_status sg_model_new(sg_schema *schema, json_t *settings, sg_model **out, sg_error *err)
 {
     sg_model *model = *out = calloc(1, sizeof *model);
     if (!model) {
@@ -16,10 +16,9 @@ sg_status sg_model_new(sg_schema *schema, const sg_params *params, sg_model **ou
         return sg_fail_memory(err);
     }
     model->schema = schema;
-    json_t *settings = sg_options_to_json(sg_params_group((sg_params *)params));
-    sg_status rc = settings ? sg_options_from_json(sg_params_group(&model->params), settings, err)
-                            : sg_fail(err, SG_EUSAGE, "settings must be UTF-8");
-    json_decref(settings);
+    sg_status rc = sg_options_init(sg_params_group(&model->params), err);
+    if (rc == SG_OK)
+        rc = sg_options_from_json(sg_params_group(&model->params), settings, err);
     if (rc == SG_OK)
         rc = sg_objective_init(&model->objective, &model->params, schema, err);
     if (rc != SG_OK) {

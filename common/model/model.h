@@ -17,9 +17,9 @@ struct sg_model {
     struct sg_predictor *predictor;
 };
 
-/* A model with no trees yet. It copies the params, and owns the schema even on failure. */
-SG_NODISCARD sg_status sg_model_new(sg_schema *schema, const sg_params *params, sg_model **out,
-                                    sg_error *err);
+/* A model with no trees yet, and settings as sg_options_to_json gives them. It owns the schema even on
+ * failure. */
+SG_NODISCARD sg_status sg_model_new(sg_schema *schema, json_t *settings, sg_model **out, sg_error *err);
 /* Appends the file's text. */
 SG_NODISCARD sg_status sg_model_write(const sg_model *model, sg_buf *out, sg_error *err);
 /* What the file's "checksum" must be, given the text before that member. White space does not count. */

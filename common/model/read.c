@@ -131,16 +131,10 @@ static sg_status check_identity(json_t *root, sg_bytes text, sg_error *err)
 
 static sg_status read_model(json_t *root, sg_model **out, sg_error *err)
 {
-    sg_params params = {0};
     sg_schema *schema;
-    sg_status rc = sg_options_init(sg_params_group(&params), err);
+    sg_status rc = sg_schema_from_json(json_object_get(root, "schema"), &schema, err);
     if (rc == SG_OK)
-        rc = sg_options_from_json(sg_params_group(&params), json_object_get(root, "settings"), err);
-    if (rc == SG_OK)
-        rc = sg_schema_from_json(json_object_get(root, "schema"), &schema, err);
-    if (rc == SG_OK)
-        rc = sg_model_new(schema, &params, out, err);
-    sg_options_release(sg_params_group(&params));
+        rc = sg_model_new(schema, json_object_get(root, "settings"), out, err);
     if (rc == SG_OK)
         rc = read_body(root, *out, err);
     if (rc == SG_OK)

@@ -145,7 +145,7 @@ static sg_status new_trainer(sg_job *job, sg_error *err)
     for (size_t i = 0; rc == SG_OK && i < n_slots; i++)
         sets[i] = slots[i].set;
     if (rc == SG_OK)
-        rc = sg_trainer_new(&job->spec->params, sets, n_slots, &job->trainer, err);
+        rc = sg_trainer_new(job->spec, sets, n_slots, &job->trainer, err);
     free(sets);
     free(slots);
     return rc;

@@ -6,8 +6,11 @@
 #ifndef SG_TRAINER_TRAINER_H
 #define SG_TRAINER_TRAINER_H
 
+#include <statgrove/model.h>
+
+#include "common/job/spec.h"
 #include "common/stats/accumulator.h"
-#include "common/train/params.h"
+
 #include "common/train/phase.h"
 
 typedef struct sg_trainer sg_trainer;
@@ -25,8 +28,8 @@ typedef struct {
 } sg_trainer_progress;
 
 /* shard_sets[i] is 0 if shard i is training data, and k if it is in the k-th validation set. The shards of a
- * set are in row order. The params must outlive the trainer. */
-SG_NODISCARD sg_status sg_trainer_new(const sg_params *params, const uint32_t *shard_sets, size_t n_shards,
+ * set are in row order. The spec must outlive the trainer. */
+SG_NODISCARD sg_status sg_trainer_new(const sg_job_spec *spec, const uint32_t *shard_sets, size_t n_shards,
                                       sg_trainer **out, sg_error *err);
 void sg_trainer_free(sg_trainer *trainer);
 
@@ -54,5 +57,8 @@ uint64_t sg_trainer_shard_bytes(const sg_trainer *trainer, uint32_t shard);
 uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer);
 /* Appends the model file of the rounds so far. */
 SG_NODISCARD sg_status sg_trainer_write_model(const sg_trainer *trainer, sg_buf *out, sg_error *err);
+
+/* The same model, ready to predict. */
+SG_NODISCARD sg_status sg_trainer_model(const sg_trainer *trainer, sg_model **out, sg_error *err);
 
 #endif

@@ -1,0 +1,76 @@
+#include "common/model/evaluate.h"
+
+#include <stdlib.h>
+
+#include "common/data/scan.h"
+#include "common/model/predictor.h"
+
+sg_status sg_check_labels(const sg_objective *objective, const sg_chunk *chunk, size_t *row, sg_error *err)
+{
+    for (size_t p = 0; p < objective->n_parts; p++) {
+        const sg_part *part = &objective->parts[p];
+        const double *labels = chunk->labels + p * chunk->n_rows;
+        for (size_t i = 0; i < chunk->n_rows; i++) {
+            bool fits = fabs(labels[i]) <= 1e30;
+            if (fits && (!part->head->accepts || part->head->accepts(labels[i])))
+                continue;
+            *row = i;
+            return sg_fail(err, SG_ERANGE, "the label '%s' is %g, but for the head %s it must be %s",
+                           part->label, labels[i], part->head->name,
+                           fits ? part->head->label_rule : "between -1e30 and 1e30");
+        }
+    }
+    return SG_OK;
+}
+
+typedef struct {
+    const sg_model *model;
+    sg_evaluation **by_thread;
+} evaluating;
+
+static sg_status evaluate_chunk(void *context, const sg_scan_batch *batch, sg_buf *out, sg_error *err)
+{
+    (void)out;
+    const evaluating *pass = context;
+    const sg_objective *objective = &pass->model->objective;
+    const sg_chunk *chunk = batch->chunk;
+    size_t n = chunk->n_rows;
+    SG_TRY(sg_check_labels(objective, chunk, &(size_t){0}, err));
+    float *margins = malloc((objective->n_outputs + objective->n_parts) * n * sizeof *margins);
+    if (!margins)
+        return sg_fail_memory(err);
+    float *labels = margins + objective->n_outputs * n;
+    sg_objective_labels(objective, chunk, labels, n);
+    sg_status rc = sg_predict_margins(pass->model, chunk, margins, n, err);
+    if (rc == SG_OK)
+        rc = sg_evaluation_add(pass->by_thread[batch->thread],
+                               &(sg_scored_rows){n, n, margins, labels, chunk->weights}, err);
+    free(margins);
+    return rc;
+}
+
+sg_status sg_model_evaluate(const sg_model *model, const sg_table *table, int n_threads,
+                            sg_evaluation *evaluation, sg_error *err)
+{
+    evaluating pass = {model, calloc((size_t)n_threads, sizeof(void *))};
+    if (!pass.by_thread)
+        return sg_fail_memory(err);
+    sg_status rc = SG_OK;
+    for (int thread = 0; thread < n_threads && rc == SG_OK; thread++)
+        rc = sg_evaluation_new(&model->objective, model->predictor->cpu, &pass.by_thread[thread], err);
+    if (rc == SG_OK)
+        rc = sg_table_scan(table,
+                           &(sg_scan){.schema = model->schema,
+                                      .labels = true,
+                                      .n_threads = n_threads,
+                                      .context = &pass,
+                                      .visit = evaluate_chunk},
+                           err);
+    for (int thread = 0; thread < n_threads; thread++) {
+        if (rc == SG_OK)
+            rc = sg_evaluation_absorb(evaluation, pass.by_thread[thread], err);
+        sg_evaluation_free(pass.by_thread[thread]);
+    }
+    free(pass.by_thread);
+    return rc;
+}

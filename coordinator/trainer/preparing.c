@@ -1,0 +1,147 @@
+/* The steps before the first tree: the schema, the base scores and the bins. */
+#include "common/tree/constraints.h"
+#include "coordinator/trainer/state.h"
+
+sg_status sg_ask_profile(sg_trainer *trainer, sg_error *err)
+{
+    sg_trainer_ask(trainer, SG_STEP_PROFILE);
+    sg_profile_free(trainer->profile);
+    return sg_profile_new(&trainer->profile, err);
+}
+
+sg_status sg_merge_profile(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
+{
+    return sg_profile_merge(trainer->profile, sg_cursor_take(partial, partial->left), err);
+}
+
+sg_status sg_trainer_adopt_model(sg_trainer *trainer, sg_model *model, sg_error *err)
+{
+    const sg_objective *objective = &model->objective;
+    trainer->model = model;
+    sg_setup_write(model, &trainer->setup);
+    SG_POOL_NEW(&trainer->pool, trainer->label_sums, objective->n_outputs + 1);
+    SG_POOL_NEW(&trainer->pool, trainer->largest, objective->n_outputs);
+    if (trainer->pool.failed || trainer->setup.failed)
+        return sg_fail_memory(err);
+    for (size_t set = 0; set < trainer->n_sets; set++)
+        SG_TRY(sg_evaluation_new(objective, trainer->cpu, &trainer->evaluations[set], err));
+    sg_pool scratch = {0};
+    sg_status rc =
+        sg_constraints_init(&(sg_constraints){0}, &model->params, model->schema, NULL, &scratch, err);
+    sg_pool_release(&scratch);
+    return rc;
+}
+
+sg_status sg_after_profile(sg_trainer *trainer, sg_error *err)
+{
+    const sg_params *params = &trainer->spec->params;
+    sg_label_use label_use;
+    sg_schema *schema;
+    sg_model *model;
+    SG_TRY(sg_objective_label_use(params, &label_use, err));
+    SG_TRY(sg_profile_decide(trainer->profile, label_use,
+                             sg_min_category_rows(params, sg_profile_n_rows(trainer->profile)), &schema,
+                             err));
+    trainer->data_report = sg_profile_report(trainer->profile, schema);
+    sg_profile_free(trainer->profile);
+    trainer->profile = NULL;
+    json_t *settings = sg_options_to_json(sg_job_spec_params(trainer->spec));
+    sg_status rc = sg_model_new(schema, settings, &model, err);
+    json_decref(settings);
+    SG_TRY(rc);
+    SG_TRY(sg_trainer_adopt_model(trainer, model, err));
+    return sg_ask_setup(trainer, err);
+}
+
+sg_status sg_ask_setup(sg_trainer *trainer, sg_error *err)
+{
+    (void)err;
+    sg_buf *request = sg_trainer_ask(trainer, SG_STEP_SETUP);
+    sg_buf_uint(request, trainer->n_sets);
+    sg_buf_sized(request, sg_buf_bytes(&trainer->setup));
+    return SG_OK;
+}
+
+sg_status sg_merge_setup(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
+{
+    (void)err;
+    while (partial->left) {
+        size_t shard = sg_cursor_below(partial, trainer->n_shards);
+        trainer->shard_rows[shard] = sg_cursor_below(partial, SG_MAX_ROWS);
+    }
+    return SG_OK;
+}
+
+static uint64_t count_training_rows(const sg_trainer *trainer)
+{
+    uint64_t n_rows = 0;
+    for (size_t i = 0; i < trainer->n_shards; i++)
+        n_rows += trainer->shard_sets[i] ? 0 : trainer->shard_rows[i];
+    return n_rows;
+}
+
+void sg_write_first_rows(const sg_trainer *trainer, sg_buf *request)
+{
+    uint64_t n_rows[SG_MAX_SETS] = {0};
+    sg_buf_uint(request, trainer->n_shards);
+    for (size_t i = 0; i < trainer->n_shards; i++) {
+        sg_buf_uint(request, n_rows[trainer->shard_sets[i]]);
+        n_rows[trainer->shard_sets[i]] += trainer->shard_rows[i];
+    }
+}
+
+sg_status sg_after_setup(sg_trainer *trainer, sg_error *err)
+{
+    uint64_t n_rows = count_training_rows(trainer);
+    if (n_rows >= SG_MAX_ROWS)
+        return sg_fail(err, SG_ELIMIT, "a job may have up to 2^40 rows");
+    if (trainer->n_records && n_rows != trainer->plan.n_rows)
+        return sg_fail(err, SG_EINVAL, "the job began with %llu rows, and now has %llu",
+                       (unsigned long long)trainer->plan.n_rows, (unsigned long long)n_rows);
+    if (trainer->n_records)
+        return sg_ask_sync(trainer, err);
+    memset(trainer->label_sums, 0, (trainer->model->objective.n_outputs + 1) * sizeof *trainer->label_sums);
+    sg_write_first_rows(trainer, sg_trainer_ask(trainer, SG_STEP_LABELS));
+    return SG_OK;
+}
+
+sg_status sg_merge_labels(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
+{
+    (void)err;
+    for (size_t i = 0; i <= trainer->model->objective.n_outputs; i++)
+        sg_exact_merge_from(&trainer->label_sums[i], partial);
+    return SG_OK;
+}
+
+sg_status sg_after_labels(sg_trainer *trainer, sg_error *err)
+{
+    sg_model *model = trainer->model;
+    double weight = sg_exact_value(trainer->label_sums);
+    if (!(weight > 0))
+        return sg_fail(err, SG_EINVAL, "nothing can be learned: every row has the weight 0");
+    for (size_t k = 0; k < model->objective.n_outputs; k++)
+        sg_objective_set_base(&model->objective, k, sg_exact_value(&trainer->label_sums[k + 1]) / weight);
+    sg_census_free(trainer->census);
+    SG_TRY(sg_census_new(model->schema, (size_t)model->params.max_bins, &trainer->census, err));
+    return sg_after_census(trainer, err);
+}
+
+sg_status sg_merge_census(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
+{
+    return sg_census_merge(trainer->census, partial, err);
+}
+
+sg_status sg_after_census(sg_trainer *trainer, sg_error *err)
+{
+    bool done;
+    SG_TRY(sg_census_ask(trainer->census, sg_trainer_ask(trainer, SG_STEP_CENSUS), &done, err));
+    if (!done)
+        return SG_OK;
+    sg_buf plan = {0};
+    sg_plan_write(trainer->model, trainer->census, count_training_rows(trainer), &plan);
+    sg_census_free(trainer->census);
+    trainer->census = NULL;
+    sg_status rc = plan.failed ? sg_fail_memory(err) : sg_record_plan(trainer, sg_buf_bytes(&plan), err);
+    sg_buf_release(&plan);
+    return rc == SG_OK ? sg_ask_sync(trainer, err) : rc;
+}

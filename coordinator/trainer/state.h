@@ -1,0 +1,87 @@
+/* The inside of a trainer. */
+#ifndef SG_TRAINER_STATE_H
+#define SG_TRAINER_STATE_H
+
+#include "common/heads/evaluation.h"
+#include "common/stats/exact.h"
+#include "common/train/steps.h"
+#include "common/tree/survey.h"
+#include "coordinator/trainer/trainer.h"
+
+struct sg_trainer {
+    const sg_job_spec *spec;
+    size_t n_sets, n_shards;
+    uint32_t *shard_sets;
+    uint64_t *shard_rows;
+    sg_cpu_level cpu;
+    bool sole_owner;
+    sg_step_kind step;
+    sg_buf request;
+
+    /* Before the first tree. */
+    sg_profile *profile;
+    json_t *data_report;
+    sg_model *model;
+    sg_buf setup;
+    sg_exact *label_sums; /* Of the weights, then of each output's weighted label. */
+    sg_census *census;
+    sg_bytes written_plan; /* In record 0. */
+    sg_plan plan;
+
+    /* Within a round. */
+    sg_gradient *largest;
+    sg_evaluation *evaluations[SG_MAX_SETS];
+    sg_grower *grower;
+    sg_survey *survey;
+    sg_pair quantum;
+    sg_tree received;
+
+    /* Finished rounds. */
+    sg_buf *records;
+    size_t n_records, records_capacity;
+    double *metrics; /* By round, set and metric. */
+    size_t metrics_capacity;
+    sg_pool pool;
+};
+
+/* A step is two functions: one merges a partial, the other uses the sum and puts the next request. */
+typedef sg_status sg_step_merger(sg_trainer *trainer, sg_cursor *partial, sg_error *err);
+typedef sg_status sg_step_sequel(sg_trainer *trainer, sg_error *err);
+
+sg_step_merger sg_merge_profile, sg_merge_setup, sg_merge_labels, sg_merge_census;
+sg_step_merger sg_merge_report, sg_merge_grown, sg_merge_survey, sg_merge_bins, sg_merge_finish;
+sg_step_sequel sg_after_profile, sg_after_setup, sg_after_labels, sg_after_census;
+sg_step_sequel sg_after_sync, sg_after_round, sg_after_survey, sg_after_bins, sg_after_finish;
+
+/* Starts the next request, and returns it for the rest to be appended. */
+sg_buf *sg_trainer_ask(sg_trainer *trainer, sg_step_kind step);
+sg_step_sequel sg_ask_profile, sg_ask_setup, sg_ask_sync;
+void sg_write_first_rows(const sg_trainer *trainer, sg_buf *request);
+
+/* Takes the model, which has its schema and settings, as the job's. */
+SG_NODISCARD sg_status sg_trainer_adopt_model(sg_trainer *trainer, sg_model *model, sg_error *err);
+/* Each appends a record. */
+SG_NODISCARD sg_status sg_record_plan(sg_trainer *trainer, sg_bytes plan, sg_error *err);
+SG_NODISCARD sg_status sg_record_round(sg_trainer *trainer, sg_error *err);
+/* Reads a tree and appends it, compacted, to the model. */
+SG_NODISCARD sg_status sg_trainer_read_tree(sg_trainer *trainer, sg_cursor *in, sg_error *err);
+SG_NODISCARD sg_status sg_trainer_add_tree(sg_trainer *trainer, const sg_tree *tree, sg_error *err);
+
+static inline uint64_t sg_trainer_n_rounds_done(const sg_trainer *trainer)
+{
+    return trainer->n_records ? trainer->n_records - 1 : 0;
+}
+
+static inline size_t sg_trainer_n_metrics(const sg_trainer *trainer)
+{
+    return sg_evaluation_n_metrics(trainer->evaluations[0]);
+}
+
+static inline double *sg_trainer_metric_values(const sg_trainer *trainer, uint64_t round, size_t set)
+{
+    return trainer->metrics + (round * trainer->n_sets + set) * sg_trainer_n_metrics(trainer);
+}
+
+bool sg_trainer_is_done(const sg_trainer *trainer);
+
+#endif

@@ -1,0 +1,91 @@
+/* The model does not depend on who computes it. */
+#include <stdlib.h>
+
+#include "common/model/evaluate.h"
+#include "tests/trainer/rig.h"
+
+static const struct {
+    rows_recipe rows;
+    const char *settings;
+} cases[] = {
+    {{6000, 6, 1}, "rounds=4 max-depth=7"},
+    {{6000, 40, 2, 2, 12, 0.2, .weighted = true}, "rounds=4 min-category-rows=3"},
+    {{5000, 9, 3, 4, 600, 0.1}, "head=multiclass rounds=3 max-depth=4 min-category-rows=2"},
+    {{6000, 90, 4, .missing_share = 0.1, .zero_share = 0.98}, "rounds=4 max-depth=9"},
+    {{3000, 5, 5, .missing_share = 0.3}, "rounds=2 max-depth=20 l2=0 min-child-weight=0 max-bins=40"},
+    {{6000, 12, 6, 2, 30, 0.1}, "rounds=4 subsample=0.6 colsample-tree=0.7 colsample-node=0.5 seed=9"},
+    {{6000, 8, 7, .missing_share = 0.1}, "rounds=4 max-leaves=23 max-depth=0"},
+    {{6000, 8, 8, .missing_share = 0.1},
+     "rounds=4 l1=3 max-step=1.5 min-gain=2 monotone=f0=1 monotone=f3=-1 interaction=f0,f1 "
+     "interaction=f2,f3,f7"},
+};
+
+START_TEST(every_placement_gives_the_same_bytes)
+{
+    static const rig_options placements[] = {
+        {1, 2},
+        {2, 1},
+        {5, 2},
+        {1, 2, .histogram_bytes = 1},
+        {3, 1, .histogram_bytes = 300000},
+        {3, 1, .restart_every = 5},
+    };
+    test_rows rows = make_rows(cases[_i].rows);
+    sg_job_spec *spec = make_spec(rows.table, NULL, cases[_i].settings);
+    ck_assert_uint_gt(spec->n_shards, 2);
+    char *expected = rig_model_text(spec, (rig_options){1});
+    for (size_t i = 0; i < SG_COUNT(placements); i++) {
+        setenv("SG_CPU", sg_cpu_names[i % SG_N_CPU_LEVELS], 1);
+        char *text = rig_model_text(spec, placements[i]);
+        ck_assert_msg(strcmp(text, expected) == 0, "placement %zu gives another model", i);
+        free(text);
+    }
+    free(expected);
+    sg_job_spec_free(spec);
+    release_rows(&rows);
+}
+END_TEST
+
+/* Training routes bins, and prediction compares raw values. Both must reach the same margins. */
+START_TEST(validation_metrics_are_those_of_the_saved_model)
+{
+    rows_recipe other = cases[_i].rows;
+    other.seed += 100;
+    other.missing_share = 0.15;
+    test_rows rows = make_rows(cases[_i].rows), held_out = make_rows(other);
+    sg_job_spec *spec = make_spec(rows.table, held_out.table, cases[_i].settings);
+    rig_result result = rig_run(spec, (rig_options){3});
+    assert_ok(result.status);
+    sg_buf text = {0};
+    sg_model *model;
+    sg_evaluation *evaluation;
+    double values[8];
+    assert_ok(sg_trainer_write_model(result.trainer, &text, &test_error));
+    assert_ok(sg_model_parse((char *)text.data, text.size, &model, &test_error));
+    assert_ok(sg_evaluation_new(&model->objective, SG_CPU_PORTABLE, &evaluation, &test_error));
+    assert_ok(sg_model_evaluate(model, held_out.table, 2, evaluation, &test_error));
+    assert_ok(sg_evaluation_values(evaluation, values, &test_error));
+    json_t *evaluated = sg_evaluation_to_json(evaluation, values),
+           *first = sg_trainer_metrics(result.trainer, 0);
+    json_t *last = sg_trainer_metrics(result.trainer, (uint64_t)spec->params.rounds - 1);
+    ck_assert(json_equal(evaluated, json_object_get(last, "valid")));
+    ck_assert_double_lt(values[0], json_number_value(json_object_get(json_object_get(first, "valid"),
+                                                                     sg_evaluation_name(evaluation, 0))));
+    json_decref(evaluated);
+    json_decref(first);
+    json_decref(last);
+    sg_evaluation_free(evaluation);
+    sg_model_free(model);
+    sg_buf_release(&text);
+    sg_trainer_free(result.trainer);
+    sg_job_spec_free(spec);
+    release_rows(&rows);
+    release_rows(&held_out);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, every_placement_gives_the_same_bytes, 0, SG_COUNT(cases));
+    tcase_add_loop_test(tests, validation_metrics_are_those_of_the_saved_model, 0, SG_COUNT(cases));
+}

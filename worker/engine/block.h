@@ -1,0 +1,55 @@
+/* A chunk once it is binned: up to 65,536 rows, by column, with their labels and current margins.
+ * Blocks are what threads take when they route rows or compute gradients. */
+#ifndef SG_ENGINE_BLOCK_H
+#define SG_ENGINE_BLOCK_H
+
+#include "common/train/plan.h"
+#include "worker/engine/raw.h"
+
+/* A node's rows are order[begin] up to order[end]. */
+typedef struct {
+    uint32_t begin, end;
+    bool is_routed; /* Its children have their segments. */
+} sg_segment;
+
+/* Starts as {0}. */
+typedef struct {
+    size_t n_rows, stride;
+    uint32_t set;
+    uint64_t first_row; /* Within its set. */
+    size_t position;    /* Of its first row in this worker's matrix. */
+
+    uint8_t *columns;
+    /* Thin column t lists its rows outside the common bin from thin_starts[t] up to thin_starts[t + 1]. */
+    size_t *thin_starts;
+    uint16_t *thin_rows;
+    uint8_t *thin_bins;
+
+    float *labels, *weights, *margins;
+    size_t n_trees; /* That the margins include. */
+
+    /* The rows, grouped by node of the current tree. Those from n_sampled on take no part in growing it. */
+    uint16_t *order;
+    size_t n_sampled;
+    sg_segment *segments;
+    size_t segments_capacity;
+    sg_pool pool;
+} sg_block;
+
+SG_NODISCARD sg_status sg_block_init(sg_block *block, const sg_raw_chunk *raw, const sg_plan *plan,
+                                     sg_cpu_level cpu, sg_error *err);
+void sg_block_release(sg_block *block);
+/* Sets the margins to those before the first tree. */
+void sg_block_rewind(sg_block *block, const sg_objective *objective);
+
+static inline uint8_t *sg_block_column(const sg_block *block, sg_column_place place)
+{
+    return block->columns + place.index * block->stride;
+}
+
+static inline sg_scored_rows sg_block_scored(const sg_block *block)
+{
+    return (sg_scored_rows){block->n_rows, block->stride, block->margins, block->labels, block->weights};
+}
+
+#endif

@@ -1,0 +1,53 @@
+/* What an engine holds while it boosts. It is made anew whenever the shards or the plan change. */
+#ifndef SG_ENGINE_BOOSTER_H
+#define SG_ENGINE_BOOSTER_H
+
+#include "common/heads/evaluation.h"
+#include "worker/engine/histograms.h"
+#include "worker/engine/routing.h"
+#include "worker/engine/state.h"
+
+typedef struct {
+    sg_router *router;
+    float *g, *h;         /* For a head's batch. */
+    sg_gradient *largest; /* By output. */
+    sg_evaluation *evaluations[SG_MAX_SETS];
+    sg_buf report;
+    sg_finding *findings;
+    uint64_t *search_scratch;
+} sg_booster_thread;
+
+typedef struct sg_booster {
+    sg_engine *engine;
+    sg_block **blocks; /* Those for training come first. */
+    size_t n_blocks;
+    sg_matrix matrix;
+    sg_histograms *histograms;
+    sg_booster_thread *threads;
+    uint64_t n_trees;     /* Finished so far. */
+    sg_gradient *largest; /* Of this round's gradients, by output. */
+
+    /* The tree that is growing. */
+    const sg_tree *tree;
+    sg_pair quantum;
+    bool is_started; /* The training blocks have their roots. */
+    sg_grower *grower;
+    const sg_node_rules *rules;
+    /* The same, when the coordinator grows it. */
+    sg_tree received;
+    sg_batch batch;
+    sg_buf *surveys; /* By node and tile. */
+
+    uint32_t *reachable;
+    size_t n_reachable, reachable_capacity;
+    sg_pool pool;
+} sg_booster;
+
+/* Adds the tree to the margins of the blocks that lack just it. With SG_ROUND_ENDS among the flags it goes on
+ * to sg_booster_report, block by block while each is in cache. */
+SG_NODISCARD sg_status sg_booster_add_tree(sg_booster *booster, const sg_tree *tree, unsigned flags,
+                                           sg_buf *partial, sg_error *err);
+/* Evaluates and computes gradients, as the flags say, and appends the round's report. */
+SG_NODISCARD sg_status sg_booster_report(sg_booster *booster, unsigned flags, sg_buf *partial, sg_error *err);
+
+#endif

@@ -1,0 +1,132 @@
+/* Growing trees: alone, or a batch of nodes at a time for the coordinator. */
+#include "common/tree/packing.h"
+#include "common/tree/survey.h"
+#include "worker/engine/booster.h"
+
+static sg_status route_block(void *context, size_t index, int thread, sg_error *err)
+{
+    const sg_histogram_order *order = context;
+    const sg_booster *booster = order->context;
+    sg_router *router = booster->threads[thread].router;
+    uint64_t round = booster->n_trees / booster->engine->plan.trees_per_round;
+    for (const sg_expansion *at = order->batch->expansions;
+         at < order->batch->expansions + order->batch->n_expansions; at++)
+        SG_TRY(at->parent == SG_NO_PARENT
+                   ? sg_route_start(router, booster->blocks[index], &round, err)
+                   : sg_route_split(router, booster->blocks[index], order->tree, at->parent, err));
+    return SG_OK;
+}
+
+static sg_status expand(sg_booster *booster, sg_histogram_order order, sg_error *err)
+{
+    order.quantum = booster->quantum;
+    order.context = booster;
+    booster->is_started = true;
+    SG_TRY(sg_parallel_for(booster->engine->team, booster->matrix.n_blocks, route_block, &order, err));
+    return sg_histograms_build(booster->histograms, &order, booster->engine->team, err);
+}
+
+static void search_section(void *context, const sg_section_view *view)
+{
+    const sg_booster *booster = context;
+    const sg_booster_thread *own = &booster->threads[view->thread];
+    sg_finding *finding = &own->findings[view->place];
+    finding->n_rows = view->n_rows;
+    finding->total = view->total;
+    sg_search search = {&booster->rules[view->place], finding, booster->engine->cpu, own->search_scratch};
+    sg_search_section(&search, view->section, view->slots);
+}
+
+/* Leaves each node's best finding with thread 0. */
+static sg_status search_batch(sg_booster *booster, const sg_batch *batch, sg_error *err)
+{
+    sg_booster_thread *first = booster->threads, *end = first + booster->engine->team.n_threads;
+    for (const sg_booster_thread *own = first; own < end; own++)
+        for (size_t i = 0; i < batch->n_nodes; i++)
+            own->findings[i] = (sg_finding){.best.score = -INFINITY};
+    SG_TRY(expand(
+        booster, (sg_histogram_order){batch, sg_grower_tree(booster->grower), .visit = search_section}, err));
+    for (const sg_booster_thread *own = first + 1; own < end; own++) {
+        for (size_t i = 0; i < batch->n_nodes; i++) {
+            const sg_split *split = &own->findings[i].best;
+            if (!first->findings[i].n_rows ||
+                sg_split_beats(split->score, split->feature, split->rank, &first->findings[i].best))
+                first->findings[i] = own->findings[i];
+        }
+    }
+    return SG_OK;
+}
+
+sg_status sg_step_grow(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
+{
+    sg_booster *booster = engine->booster;
+    unsigned flags = sg_cursor_below(request, SG_ROUND_FLAG_VALUES);
+    for (size_t t = 0; t < engine->plan.trees_per_round; t++) {
+        SG_TRY(sg_plan_quantum(&engine->plan, booster->largest[t], &booster->quantum, err));
+        SG_TRY(sg_grower_start(booster->grower, booster->n_trees, booster->quantum, err));
+        for (const sg_batch *batch; (batch = sg_grower_next(booster->grower, &booster->rules))->n_nodes;) {
+            SG_TRY(search_batch(booster, batch, err));
+            SG_TRY(sg_grower_accept(booster->grower, booster->threads->findings, err));
+        }
+        sg_tree_write(sg_grower_tree(booster->grower), partial);
+        SG_TRY(sg_booster_add_tree(booster, sg_grower_tree(booster->grower),
+                                   t + 1 == engine->plan.trees_per_round ? flags : 0, partial, err));
+    }
+    return SG_OK;
+}
+
+static void survey_section(void *context, const sg_section_view *view)
+{
+    const sg_booster *booster = context;
+    const sg_layout *layout = &booster->engine->plan.layout;
+    sg_buf *out = &booster->surveys[view->place * layout->n_tiles + view->section->tile];
+    if (view->section == layout->sections)
+        sg_survey_write_total(view->n_rows, view->total, booster->quantum, out);
+    sg_survey_write_section(view->section, view->slots, booster->quantum, booster->engine->cpu, out);
+}
+
+sg_status sg_step_survey(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
+{
+    sg_booster *booster = engine->booster;
+    if (!booster->is_started) {
+        size_t output = booster->n_trees % engine->plan.trees_per_round;
+        sg_gradient largest;
+        sg_cursor_get(request, &largest, sizeof largest);
+        /* With less than our own, sums would outgrow what packing can hold. */
+        SG_TRY(sg_plan_quantum(&engine->plan, sg_larger_gradient(largest, booster->largest[output]),
+                               &booster->quantum, err));
+        SG_TRY(sg_tree_start(&booster->received, (uint32_t)output, 1, err));
+    }
+    SG_TRY(sg_batch_read(&booster->batch, &booster->received, &engine->plan, request, err));
+    if (booster->is_started == (booster->batch.expansions->parent == SG_NO_PARENT))
+        return sg_fail(err, SG_ECORRUPT, "a tree's batches are out of order");
+    SG_TRY(expand(
+        booster,
+        (sg_histogram_order){&booster->batch, &booster->received, .visit = survey_section, .hold = true},
+        err));
+    for (sg_buf *piece = booster->surveys;
+         piece < booster->surveys + booster->batch.n_nodes * engine->plan.layout.n_tiles; piece++) {
+        sg_buf_put(partial, piece->data, piece->size);
+        partial->failed |= piece->failed;
+        piece->size = 0;
+    }
+    sg_pack_finish(partial);
+    return SG_OK;
+}
+
+sg_status sg_step_bins(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
+{
+    const sg_booster *booster = engine->booster;
+    return sg_survey_write_bins(&engine->plan.layout, sg_histograms_held(booster->histograms),
+                                booster->is_started ? booster->batch.n_nodes : 0, booster->quantum, request,
+                                partial, err);
+}
+
+sg_status sg_step_finish(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
+{
+    sg_booster *booster = engine->booster;
+    unsigned flags = sg_cursor_below(request, SG_ROUND_FLAG_VALUES);
+    SG_TRY(sg_tree_read(&booster->received, request, engine->model->schema,
+                        engine->model->objective.n_outputs, err));
+    return sg_booster_add_tree(booster, &booster->received, flags, partial, err);
+}

@@ -1,0 +1,140 @@
+#include "worker/engine/histogram_tasks.h"
+
+static void add_listed(const sg_histogram_work *work, size_t tile_index, const uint32_t *rows, size_t n_rows,
+                       sg_pair *slots)
+{
+    const sg_matrix *matrix = work->matrix;
+    const sg_tile *tile = &matrix->plan->layout.tiles[tile_index];
+    sg_row_list list = {rows, n_rows, matrix->gradients + work->order->tree->first_output * matrix->n_rows,
+                        work->order->quantum};
+    if (tile->is_sparse)
+        sg_add_sparse[work->cpu](slots, &list, matrix->starts, matrix->entries);
+    else
+        sg_add_dense[work->cpu](slots, &list, matrix->tiles[tile_index], &tile->shape);
+}
+
+/* Strings the node's segments into lists, so that prefetching runs on from one block into the next. */
+static void add_piece(const sg_histogram_work *work, const sg_histogram_task *task, uint32_t *rows,
+                      sg_pair *slots)
+{
+    const sg_matrix *matrix = work->matrix;
+    size_t n = 0, end = matrix->n_blocks * (task->piece + 1) / task->n_pieces;
+    for (size_t b = matrix->n_blocks * task->piece / task->n_pieces; b < end; b++) {
+        const sg_block *block = matrix->blocks[b];
+        uint32_t position = (uint32_t)block->position;
+        sg_segment segment = block->segments[task->unit->built.node];
+        for (size_t at = segment.begin; at < segment.end;) {
+            size_t n_taken = SG_MIN(segment.end - at, SG_LIST_ROWS - n);
+            for (size_t i = 0; i < n_taken; i++)
+                rows[n + i] = position + block->order[at + i];
+            at += n_taken;
+            n += n_taken;
+            if (n == SG_LIST_ROWS) {
+                add_listed(work, task->tile, rows, n - SG_ROW_LOOKAHEAD, slots);
+                memcpy(rows, rows + n - SG_ROW_LOOKAHEAD, SG_ROW_LOOKAHEAD * sizeof *rows);
+                n = SG_ROW_LOOKAHEAD;
+            }
+        }
+    }
+    if (!n)
+        return;
+    for (size_t i = 0; i < SG_ROW_LOOKAHEAD; i++)
+        rows[n + i] = rows[n - 1];
+    add_listed(work, task->tile, rows, n, slots);
+}
+
+static sg_pair sum_lane(const sg_section *section, const sg_pair *slots, size_t lane)
+{
+    sg_pair sum = {0};
+    for (size_t at = lane; at < section->n_slots; at += sg_section_stride(section))
+        sum = sg_pair_add(sum, slots[at]);
+    return sum;
+}
+
+static sg_pair tile_total(const sg_layout *layout, const sg_tile *tile, const sg_pair *slots)
+{
+    return tile->is_sparse ? slots[0] : sum_lane(&layout->sections[tile->first_section], slots, 0);
+}
+
+static void fill_common_bins(const sg_histogram_work *work, const sg_section *section, sg_pair total,
+                             sg_pair *slots)
+{
+    sg_pair sums[SG_LANES];
+    if (section->is_category)
+        sums[0] = sum_lane(section, slots, 0);
+    else
+        sg_coarsen[work->cpu](slots, (uint16_t[]){0, (uint16_t)section->n_bins}, 1, sums,
+                              &(sg_lane_ranges){{0}});
+    for (size_t lane = 0; lane < section->n_features; lane++) {
+        size_t common = work->matrix->plan->bins[section->features[lane]].common_bin;
+        slots[common * sg_section_stride(section) + lane] = sg_pair_subtract(total, sums[lane]);
+    }
+}
+
+static void show(const sg_histogram_work *work, const sg_target_node *node, sg_section_view view)
+{
+    view.place = node->place;
+    view.n_rows = node->n_rows;
+    if (node->place != SG_NOT_SEARCHED)
+        work->order->visit(work->order->context, &view);
+}
+
+static void finish_tile(const sg_histogram_work *work, const sg_histogram_task *task, sg_pair *built,
+                        int thread)
+{
+    const sg_layout *layout = &work->matrix->plan->layout;
+    const sg_tile *tile = &layout->tiles[task->tile];
+    const sg_sibling_unit *unit = task->unit;
+    sg_pair *parent = unit->parent ? unit->parent + tile->first_slot : NULL;
+    sg_pair total = tile_total(layout, tile, built), derived_total = {0};
+    if (parent)
+        derived_total = sg_pair_subtract(tile_total(layout, tile, parent), total);
+    if (parent && tile->is_sparse)
+        parent[0] = derived_total;
+    for (size_t s = 0; s < tile->n_sections; s++) {
+        const sg_section *section = &layout->sections[tile->first_section + s];
+        sg_pair *slots = built + section->first_slot;
+        if (tile->is_sparse)
+            fill_common_bins(work, section, total, slots);
+        show(work, &unit->built, (sg_section_view){.total = total, section, slots, thread});
+        if (!parent)
+            continue;
+        /* A histogram that is kept takes its parent's place. */
+        sg_pair *derived =
+            unit->derived.histogram ? parent + section->first_slot : work->scratch[thread].derived;
+        sg_combine[work->cpu](derived, parent + section->first_slot, slots, -1, section->n_slots);
+        show(work, &unit->derived, (sg_section_view){.total = derived_total, section, derived, thread});
+    }
+}
+
+/* True for the last piece to arrive. */
+static bool hand_in_piece(const sg_histogram_work *work, sg_histogram_task *task, const sg_pair *piece,
+                          sg_pair *whole, size_t n_slots)
+{
+    sg_histogram_task *first = task - task->piece;
+    pthread_mutex_lock(&first->lock);
+    if (first->n_pieces_done)
+        sg_combine[work->cpu](whole, whole, piece, 1, n_slots);
+    else
+        memcpy(whole, piece, n_slots * sizeof *whole);
+    bool last = ++first->n_pieces_done == task->n_pieces;
+    pthread_mutex_unlock(&first->lock);
+    return last;
+}
+
+sg_status sg_run_histogram_task(void *context, size_t index, int thread, sg_error *err)
+{
+    (void)err;
+    const sg_histogram_work *work = context;
+    sg_histogram_task *task = &work->tasks[index];
+    const sg_tile *tile = &work->matrix->plan->layout.tiles[task->tile];
+    const sg_histogram_scratch *scratch = &work->scratch[thread];
+    sg_pair *whole =
+        task->unit->built.histogram ? task->unit->built.histogram + tile->first_slot : scratch->built;
+    sg_pair *piece = task->n_pieces > 1 ? scratch->built : whole;
+    memset(piece, 0, tile->n_slots * sizeof *piece);
+    add_piece(work, task, scratch->rows, piece);
+    if (task->n_pieces == 1 || hand_in_piece(work, task, piece, whole, tile->n_slots))
+        finish_tile(work, task, whole, thread);
+    return SG_OK;
+}

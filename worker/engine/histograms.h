@@ -1,0 +1,42 @@
+/* Builds the histograms of a batch of nodes, and shows each section to a visitor while it is still in cache.
+ *
+ * Of two siblings only the one with fewer rows is built; the other is their parent less that one. A task is a
+ * node and a tile. A task that is too large a share of the batch is cut into pieces by rows: each thread sums
+ * its piece apart, and the last to finish goes on with the whole. */
+#ifndef SG_ENGINE_HISTOGRAMS_H
+#define SG_ENGINE_HISTOGRAMS_H
+
+#include "common/tree/grower.h"
+#include "worker/engine/matrix.h"
+
+typedef struct sg_histograms sg_histograms;
+
+typedef struct {
+    size_t place; /* Of the node in the batch. */
+    uint64_t n_rows;
+    sg_pair total;
+    const sg_section *section;
+    const sg_pair *slots;
+    int thread;
+} sg_section_view;
+
+typedef struct {
+    const sg_batch *batch; /* Its parents are routed already. */
+    const sg_tree *tree;
+    sg_pair quantum;
+    /* Gets the sections of one node and tile in order, on one thread. */
+    void (*visit)(void *context, const sg_section_view *view);
+    void *context;
+    bool hold; /* Every node's histogram stays readable until the next batch. */
+} sg_histogram_order;
+
+/* The matrix must outlive it. */
+SG_NODISCARD sg_status sg_histograms_new(const sg_matrix *matrix, int n_threads, sg_cpu_level cpu,
+                                         size_t budget_bytes, sg_histograms **out, sg_error *err);
+void sg_histograms_free(sg_histograms *histograms);
+SG_NODISCARD sg_status sg_histograms_build(sg_histograms *histograms, const sg_histogram_order *order,
+                                           sg_team team, sg_error *err);
+/* Those of the last batch, by place, if it was held. */
+sg_pair *const *sg_histograms_held(const sg_histograms *histograms);
+
+#endif

@@ -1,0 +1,134 @@
+#include "worker/engine/matrix.h"
+
+#include <stdlib.h>
+
+enum { STRIP_ROWS = 256 };
+
+static void fill_dense(const sg_block *block, const sg_layout *layout, const sg_tile *tile, uint8_t *rows)
+{
+    size_t width = sg_tile_row_bytes(tile->shape.n_features);
+    for (size_t first = 0; first < block->n_rows; first += STRIP_ROWS) {
+        size_t n = SG_MIN(block->n_rows - first, STRIP_ROWS);
+        for (size_t f = 0; f < tile->shape.n_features; f++) {
+            const uint8_t *from = sg_block_column(block, layout->columns[tile->features[f]]) + first;
+            uint8_t *to = rows + (block->position + first) * width + f;
+#pragma GCC unroll 8
+            for (size_t i = 0; i < n; i++)
+                to[i * width] = from[i];
+        }
+    }
+}
+
+/* The rows of a column that are outside its common bin. */
+typedef struct {
+    uint16_t rows[SG_CHUNK_MAX_ROWS], bins[SG_CHUNK_MAX_ROWS];
+} uncommon_rows;
+
+static size_t list_uncommon(const sg_block *block, const sg_layout *layout, uint32_t feature,
+                            uncommon_rows *out)
+{
+    sg_column_place place = layout->columns[feature];
+    size_t n = 0;
+    if (place.storage == SG_STORE_THIN) {
+        for (size_t at = block->thin_starts[place.index]; at < block->thin_starts[place.index + 1];
+             at++, n++) {
+            out->rows[n] = block->thin_rows[at];
+            out->bins[n] = block->thin_bins[at];
+        }
+        return n;
+    }
+    const uint8_t *column = sg_block_column(block, place);
+    uint32_t common = layout->bins[feature].common_bin;
+    for (size_t row = 0; row < block->n_rows; row++) {
+        uint16_t bin = place.storage == SG_STORE_WORDS ? ((const uint16_t *)column)[row] : column[row];
+        out->rows[n] = (uint16_t)row;
+        out->bins[n] = bin;
+        n += bin != common;
+    }
+    return n;
+}
+
+/* Without entries it counts each row's in ends[row]. With them, ends[row] moves from its start to its end. */
+static sg_status place_sparse(const sg_matrix *matrix, const sg_block *block, sg_error *err)
+{
+    const sg_layout *layout = &matrix->plan->layout;
+    uint64_t *ends = matrix->starts + block->position + 1;
+    uint32_t *entries = matrix->entries;
+    uncommon_rows *list = malloc(sizeof *list);
+    if (!list)
+        return sg_fail_memory(err);
+    for (const sg_section *section = layout->sections; section < layout->sections + layout->tiles->n_sections;
+         section++) {
+        for (uint32_t lane = 0, stride = (uint32_t)sg_section_stride(section); lane < section->n_features;
+             lane++) {
+            size_t n = list_uncommon(block, layout, section->features[lane], list);
+            for (size_t i = 0; i < n; i++) {
+                uint64_t at = ends[list->rows[i]]++;
+                if (entries)
+                    entries[at] = section->first_slot + lane + list->bins[i] * stride;
+            }
+        }
+    }
+    free(list);
+    return SG_OK;
+}
+
+static sg_status count_entries(void *context, size_t index, int thread, sg_error *err)
+{
+    (void)thread;
+    const sg_matrix *matrix = context;
+    return place_sparse(matrix, matrix->blocks[index], err);
+}
+
+static sg_status fill_block(void *context, size_t index, int thread, sg_error *err)
+{
+    (void)thread;
+    const sg_matrix *matrix = context;
+    const sg_layout *layout = &matrix->plan->layout;
+    for (size_t t = layout->tiles->is_sparse; t < layout->n_tiles; t++)
+        fill_dense(matrix->blocks[index], layout, &layout->tiles[t], matrix->tiles[t]);
+    return layout->tiles->is_sparse ? place_sparse(matrix, matrix->blocks[index], err) : SG_OK;
+}
+
+static sg_status make_room_for_entries(sg_matrix *matrix, sg_team team, sg_error *err)
+{
+    if (!SG_POOL_NEW(&matrix->pool, matrix->starts, matrix->n_rows + 1))
+        return sg_fail_memory(err);
+    SG_TRY(sg_parallel_for(team, matrix->n_blocks, count_entries, matrix, err));
+    uint64_t n_entries = 0;
+    for (size_t row = 0; row < matrix->n_rows; row++) {
+        uint64_t count = matrix->starts[row + 1];
+        matrix->starts[row + 1] = n_entries;
+        n_entries += count;
+    }
+    return SG_POOL_NEW(&matrix->pool, matrix->entries, n_entries) ? SG_OK : sg_fail_memory(err);
+}
+
+sg_status sg_matrix_init(sg_matrix *matrix, const sg_plan *plan, sg_block *const *blocks, size_t n_blocks,
+                         sg_team team, sg_error *err)
+{
+    const sg_layout *layout = &plan->layout;
+    *matrix = (sg_matrix){plan, blocks, n_blocks};
+    for (size_t b = 0; b < n_blocks; b++) {
+        blocks[b]->position = matrix->n_rows;
+        matrix->n_rows += blocks[b]->n_rows;
+    }
+    if (matrix->n_rows > UINT32_MAX)
+        return sg_fail(err, SG_ELIMIT, "one worker can train on 2^32 rows at most; add workers");
+    SG_POOL_NEW(&matrix->pool, matrix->gradients, plan->model->objective.n_outputs * matrix->n_rows);
+    SG_POOL_NEW(&matrix->pool, matrix->tiles, layout->n_tiles);
+    for (size_t t = layout->tiles->is_sparse; t < layout->n_tiles && matrix->tiles; t++)
+        SG_POOL_NEW(&matrix->pool, matrix->tiles[t],
+                    matrix->n_rows * sg_tile_row_bytes(layout->tiles[t].shape.n_features));
+    if (matrix->pool.failed)
+        return sg_fail_memory(err);
+    if (layout->tiles->is_sparse)
+        SG_TRY(make_room_for_entries(matrix, team, err));
+    return sg_parallel_for(team, n_blocks, fill_block, matrix, err);
+}
+
+void sg_matrix_release(sg_matrix *matrix)
+{
+    sg_pool_release(&matrix->pool);
+    *matrix = (sg_matrix){0};
+}

@@ -1,0 +1,28 @@
+/* A chunk's values by feature, as counting and binning want them. */
+#ifndef SG_ENGINE_RAW_H
+#define SG_ENGINE_RAW_H
+
+#include "common/base/memory.h"
+#include "common/data/chunk.h"
+
+/* Dense chunks are read in patches of this size: a cache line of each row, and few enough rows to stay in
+ * cache. */
+enum { SG_PATCH_FEATURES = 16, SG_PATCH_ROWS = 2048, SG_PATCH_STRIDE = SG_PATCH_ROWS + 16 };
+
+typedef struct {
+    const sg_chunk *chunk;
+    /* Of a sparse chunk: feature f has the entries from starts[f] up to starts[f + 1], by rising row. */
+    size_t *starts;
+    uint16_t *rows;
+    float *values;
+    sg_pool pool;
+} sg_raw_chunk;
+
+/* False if memory is short. */
+bool sg_raw_init(sg_raw_chunk *raw, const sg_chunk *chunk, size_t n_features);
+/* Copies the dense rows from `first` on: features[i] goes to patch + i * SG_PATCH_STRIDE. Returns their
+ * number. */
+size_t sg_raw_patch(const sg_chunk *chunk, const uint32_t *features, size_t n_features, size_t first,
+                    float *patch);
+
+#endif

@@ -1,0 +1,105 @@
+/* What happens between trees: margins, metrics and gradients. A thread takes a block through all three. */
+#include "worker/engine/booster.h"
+
+typedef struct {
+    sg_booster *booster;
+    const sg_tree *tree; /* May be NULL. */
+    unsigned flags;
+} scoring_pass;
+
+static void compute_gradients(const sg_booster *booster, const sg_block *block, const sg_booster_thread *own)
+{
+    const sg_objective *objective = &booster->engine->model->objective;
+    sg_cpu_level cpu = booster->engine->cpu;
+    sg_scored_rows rows = sg_block_scored(block);
+    for (size_t p = 0; p < objective->n_parts; p++) {
+        const sg_part *part = &objective->parts[p];
+        for (size_t first = 0; first < rows.n_rows;) {
+            sg_head_batch batch = sg_objective_batch(objective, p, &rows, first);
+            part->head->gradients[cpu](&batch, own->g, own->h);
+            for (size_t k = 0, output = part->first_output; k < part->n_outputs; k++, output++)
+                sg_weigh[cpu](
+                    booster->matrix.gradients + output * booster->matrix.n_rows + block->position + first,
+                    own->g + k * batch.n_rows, own->h + k * batch.n_rows,
+                    rows.weights ? rows.weights + first : NULL, batch.n_rows, &own->largest[output]);
+            first += batch.n_rows;
+        }
+    }
+}
+
+static sg_status score_block(void *context, size_t index, int thread, sg_error *err)
+{
+    const scoring_pass *pass = context;
+    const sg_booster *booster = pass->booster;
+    const sg_booster_thread *own = &booster->threads[thread];
+    sg_block *block = booster->blocks[index];
+    if (pass->tree && block->n_trees == booster->n_trees) {
+        if (block->set || !booster->is_started)
+            SG_TRY(sg_route_start(own->router, block, NULL, err));
+        SG_TRY(
+            sg_route_finish(own->router, block, pass->tree, booster->reachable, booster->n_reachable, err));
+    }
+    if (!block->set && (pass->flags & SG_ROUND_GRADIENTS))
+        compute_gradients(booster, block, own);
+    if (!(pass->flags & (block->set ? SG_ROUND_ENDS : SG_ROUND_TRAINING_METRICS)))
+        return SG_OK;
+    sg_scored_rows rows = sg_block_scored(block);
+    return sg_evaluation_add(own->evaluations[block->set], &rows, err);
+}
+
+/* A task, since writing sorts the margins for the AUC. */
+static sg_status write_evaluations(void *context, size_t index, int thread, sg_error *err)
+{
+    (void)thread;
+    const sg_booster *booster = context;
+    sg_booster_thread *own = &booster->threads[index];
+    for (size_t set = 0; set < booster->engine->n_sets; set++) {
+        if (!sg_evaluation_n_rows(own->evaluations[set]))
+            continue;
+        sg_buf_uint(&own->report, set);
+        SG_TRY(sg_evaluation_write(own->evaluations[set], &own->report, err));
+        sg_evaluation_reset(own->evaluations[set]);
+    }
+    return SG_OK;
+}
+
+static sg_status write_report(sg_booster *booster, unsigned flags, sg_buf *partial, sg_error *err)
+{
+    const sg_engine *engine = booster->engine;
+    size_t n_outputs = engine->model->objective.n_outputs;
+    memset(booster->largest, 0, n_outputs * sizeof *booster->largest);
+    if (engine->n_sets > 1 || (flags & SG_ROUND_TRAINING_METRICS))
+        SG_TRY(
+            sg_parallel_for(engine->team, (size_t)engine->team.n_threads, write_evaluations, booster, err));
+    for (sg_booster_thread *own = booster->threads; own < booster->threads + engine->team.n_threads; own++) {
+        for (size_t k = 0; k < n_outputs; k++)
+            booster->largest[k] = sg_larger_gradient(booster->largest[k], own->largest[k]);
+        memset(own->largest, 0, n_outputs * sizeof *own->largest);
+    }
+    sg_buf_put(partial, booster->largest, n_outputs * sizeof *booster->largest);
+    for (sg_booster_thread *own = booster->threads; own < booster->threads + engine->team.n_threads; own++) {
+        sg_buf_put(partial, own->report.data, own->report.size);
+        own->report.size = 0;
+    }
+    return SG_OK;
+}
+
+sg_status sg_booster_report(sg_booster *booster, unsigned flags, sg_buf *partial, sg_error *err)
+{
+    SG_TRY(sg_parallel_for(booster->engine->team, booster->n_blocks, score_block,
+                           &(scoring_pass){booster, NULL, flags}, err));
+    return write_report(booster, flags, partial, err);
+}
+
+sg_status sg_booster_add_tree(sg_booster *booster, const sg_tree *tree, unsigned flags, sg_buf *partial,
+                              sg_error *err)
+{
+    if (!SG_GROW(booster->reachable, booster->reachable_capacity, tree->n_nodes))
+        return sg_fail_memory(err);
+    booster->n_reachable = sg_tree_reachable(tree, booster->reachable);
+    SG_TRY(sg_parallel_for(booster->engine->team, booster->n_blocks, score_block,
+                           &(scoring_pass){booster, tree, flags}, err));
+    booster->n_trees++;
+    booster->is_started = false;
+    return flags & SG_ROUND_ENDS ? write_report(booster, flags, partial, err) : SG_OK;
+}
