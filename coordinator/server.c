@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/log.h"
 #include "common/base/system.h"
 #include "common/cluster/protocol.h"
 #include "coordinator/store/store.h"
@@ -154,6 +155,16 @@ static sg_status read_piece(sg_server *server, sg_error *err)
     return rc;
 }
 
+/* A letter that is too large for its peer is that peer's loss alone. */
+static sg_status send_letters(sg_server *server, sg_error *err)
+{
+    sg_error failure;
+    sg_status rc = sg_transport_send_all(server->transport, &server->effects.send, &failure);
+    if (rc == SG_ELIMIT)
+        sg_log(SG_LOG_WARNING, "cannot send: %s", failure.message);
+    return rc == SG_OK || rc == SG_ELIMIT ? SG_OK : sg_fail(err, rc, "%s", failure.message);
+}
+
 static sg_status step(sg_server *server, const sg_coordinator_event *event, sg_error *err)
 {
     sg_coordinator_effects *effects = &server->effects;
@@ -163,7 +174,7 @@ static sg_status step(sg_server *server, const sg_coordinator_event *event, sg_e
     if (effects->read.shard)
         SG_TRY(read_piece(server, err));
     if (server->transport)
-        SG_TRY(sg_transport_send_all(server->transport, &effects->send, err));
+        SG_TRY(send_letters(server, err));
     if (!effects->commit_ticket)
         return SG_OK;
     server->submitted_ticket = effects->commit_ticket;

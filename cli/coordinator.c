@@ -1,0 +1,96 @@
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "common/base/log.h"
+#include "common/base/system.h"
+#include "coordinator/server.h"
+#include "coordinator/stats/service.h"
+
+typedef struct {
+    char *state, *data_root;
+} folders;
+
+static const sg_option folder_options[] = {
+    {"state", SG_OPTION_TEXT, offsetof(folders, state), "DIR", NULL,
+     "The folder of its store, on a local disk. Required."},
+    {"data-root", SG_OPTION_TEXT, offsetof(folders, data_root), "DIR", ".",
+     "Jobs read only under this folder."},
+    {0},
+};
+
+static sg_status serve(const sg_server_config *config, int signal_fd, sg_error *err)
+{
+    sg_server *server;
+    SG_TRY(sg_server_open(config, &server, err));
+    sg_log(SG_LOG_INFO, "listening on %s, with %zu stored jobs", sg_server_endpoint(server),
+           sg_coordinator_n_jobs(sg_server_core(server)));
+    printf("%s\n", sg_server_endpoint(server));
+    fflush(stdout);
+    struct pollfd stop = {signal_fd, POLLIN};
+    sg_status rc = SG_OK;
+    while (rc == SG_OK && !stop.revents)
+        rc = sg_server_turn(server, &stop, 1, -1, err);
+    if (rc == SG_OK)
+        rc = sg_server_checkpoint(server, err);
+    if (rc == SG_OK)
+        sg_log(SG_LOG_INFO, "stopped, with everything committed");
+    sg_server_close(server);
+    return rc;
+}
+
+static sg_status serve_until_signalled(const sg_server_config *config, sg_error *err)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN); /* Losing the reader of the log must not end the jobs. */
+    int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    if (signal_fd < 0)
+        return sg_fail_errno(err, "cannot wait for signals");
+    sg_status rc = serve(config, signal_fd, err);
+    close(signal_fd);
+    return rc;
+}
+
+static sg_status run(sg_invocation *call, sg_error *err)
+{
+    folders paths = {0};
+    sg_net_settings net = {0};
+    sg_log_settings log = {0};
+    sg_stats_settings stats_settings = {.machine_bytes = sg_memory_limit_bytes(), .seed = sg_random_id()};
+    sg_service stats = {0};
+    sg_server_config config = {.listen = &net, .service = &stats};
+    const sg_options groups[] = {{folder_options, &paths},
+                                 {sg_listen_options, &net},
+                                 {sg_coordinator_options, &config.settings},
+                                 {sg_stats_options, &stats_settings},
+                                 {sg_log_options, &log}};
+    sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
+    if (rc == SG_OK && call->n_operands)
+        rc = sg_fail(err, SG_EUSAGE, "unexpected argument '%s'", call->operands[0]);
+    if (rc == SG_OK && !paths.state)
+        rc = sg_fail(err, SG_EUSAGE, "--state is required");
+    if (rc == SG_OK)
+        rc = sg_log_configure(&log, err);
+    config.state_folder = paths.state;
+    config.data_root = paths.data_root;
+    if (rc == SG_OK)
+        rc = sg_stats_service_new(&stats_settings, &stats, err);
+    if (rc == SG_OK)
+        rc = serve_until_signalled(&config, err);
+    sg_stats_service_free(&stats);
+    sg_cli_release(groups, SG_COUNT(groups));
+    return rc;
+}
+
+const sg_command sg_command_coordinator = {
+    .name = "coordinator",
+    .summary = "Serve jobs, workers and statistics, and print the endpoint when ready.",
+    .usage = "--state DIR [OPTIONS]",
+    .example = "statgrove coordinator --state /var/lib/statgrove --listen 0.0.0.0:7447 --data-root /data",
+    .run = run,
+};
