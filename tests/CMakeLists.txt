@@ -35,3 +35,7 @@ foreach(file ${test_files})
 endforeach()
 
 add_subdirectory(fuzz)
+
+# The simulator stands between the cores and these calls; see sim/checks.c.
+target_link_options(room_sim INTERFACE
+  LINKER:--wrap=sg_accumulator_add,--wrap=sg_trainer_advance,--wrap=sg_shard_check,--wrap=sg_rows_load)

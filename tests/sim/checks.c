@@ -1,0 +1,126 @@
+/* The invariants. They are judged from the messages and from the calls that reach the trainer, not from the
+ * core's own books. The linker's --wrap puts this file between the core and those calls; that is also how
+ * bugs are planted, and how a worker comes to have no files, with no switch in the library. */
+#include <inttypes.h>
+#include <malloc.h>
+#include <stdarg.h>
+
+#include "coordinator/trainer/trainer.h"
+#include "tests/sim/world.h"
+
+#define WRAP(name) __typeof__(name) __real_##name, __wrap_##name
+WRAP(sg_accumulator_add);
+WRAP(sg_trainer_advance);
+WRAP(sg_shard_check);
+WRAP(sg_rows_load);
+
+enum { MAX_EVENTS = 5000, MAX_HEAP_BYTES = 256 << 20 };
+
+sim *sim_current;
+
+void sim_violate(sim *cluster, const char *format, ...)
+{
+    if (cluster->violation[0])
+        return;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(cluster->violation, sizeof cluster->violation, format, args);
+    va_end(args);
+}
+
+static void note_assignment(sim *cluster, const sg_message *message)
+{
+    sg_cursor list = sg_cursor_of(sg_blob_bytes(message->bulk));
+    for (size_t n_left = sg_cursor_count(&list); n_left; n_left--)
+        cluster->owners[sg_cursor_below(&list, SIM_N_FILES)] = message->sender;
+    if (list.failed && !cluster->is_unchecked)
+        sim_violate(cluster, "an assignment has a shard that is not one of the files");
+}
+
+void sim_check_order(sim *cluster, const sg_message *message)
+{
+    sg_Step step = {0};
+    if (message->type == sg_ClusterType_MSG_ASSIGN)
+        note_assignment(cluster, message);
+    if (message->type != sg_ClusterType_MSG_STEP)
+        return;
+    if (sg_message_get_body(message, sg_Step_fields, &step, NULL) != SG_OK ||
+        step.stamp < cluster->step_stamp)
+        sim_violate(cluster, "the stamp went back from %" PRId64, cluster->step_stamp);
+    if (step.stamp > cluster->step_stamp)
+        memset(cluster->times_merged, 0, sizeof cluster->times_merged);
+    else if (cluster->step_epoch != cluster->epoch)
+        sim_violate(cluster, "a stamp was used again after a restart");
+    cluster->step_stamp = step.stamp;
+    cluster->step_epoch = cluster->epoch;
+}
+
+static sg_status checked_merge(void *context, sg_bytes partial, sg_error *err)
+{
+    sim *cluster = sim_current;
+    const sg_sink *sink = context;
+    sg_Result result;
+    SG_TRY(sg_message_get_body(cluster->delivered, sg_Result_fields, &result, err));
+    if (result.stamp != cluster->step_stamp || cluster->delivered->epoch != cluster->epoch)
+        sim_violate(cluster, "a stale partial was merged");
+    for (size_t i = 0; i < SIM_N_FILES; i++)
+        if (cluster->owners[i] == cluster->delivered->sender && cluster->times_merged[i]++)
+            sim_violate(cluster, "a shard counted twice");
+    return sink->merge(sink->sum, partial, err);
+}
+
+sg_status __wrap_sg_accumulator_add(sg_accumulator *accumulator, const sg_update *update, sg_sink sink,
+                                    sg_update_outcome *outcome, sg_error *err)
+{
+    sg_update planted = *update;
+    if (sim_current->options.bug == SIM_BUG_NO_STAMP_CHECK)
+        planted.stamp = accumulator->stamp;
+    if (sim_current->options.bug == SIM_BUG_NO_DEDUPLICATION)
+        accumulator->covered.size = 0;
+    sg_sink checked = sim_current->is_unchecked ? sink : (sg_sink){checked_merge, &sink};
+    return __real_sg_accumulator_add(accumulator, &planted, checked, outcome, err);
+}
+
+sg_status __wrap_sg_trainer_advance(sg_trainer *trainer, sg_step *step, sg_error *err)
+{
+    for (size_t i = 0; i < SIM_N_FILES && !sim_current->is_unchecked; i++)
+        if (!sim_current->times_merged[i])
+            sim_violate(sim_current, "a step was flushed without shard %zu", i);
+    return __real_sg_trainer_advance(trainer, step, err);
+}
+
+sg_status __wrap_sg_shard_check(const sg_shard *shard, sg_error *err)
+{
+    if (sim_current->running->options.has_no_files)
+        return sg_fail(err, SG_EIO, "no such file");
+    return __real_sg_shard_check(shard, err);
+}
+
+sg_status __wrap_sg_rows_load(const sg_shard *shard, const sg_schema *schema, const atomic_bool *cancel,
+                              sg_rows **out, sg_error *err)
+{
+    sim_current->n_loads++;
+    return __real_sg_rows_load(shard, schema, cancel, out, err);
+}
+
+void sim_check_promises(sim *cluster)
+{
+    for (const promise *told = cluster->promises; told < cluster->promises + cluster->n_promises; told++) {
+        sg_job_status now;
+        if (sg_coordinator_job_summary(cluster->core, told->id, &now, NULL) != SG_OK)
+            sim_violate(cluster, "a job that was acknowledged is gone");
+        else if (now.n_rounds_done < told->n_rounds_durable)
+            sim_violate(cluster, "rounds that were called durable are gone");
+        else if (told->has_succeeded && now.state != SG_JOB_SUCCEEDED)
+            sim_violate(cluster, "a job that was said to have succeeded is %s", sg_job_state_name(now.state));
+    }
+}
+
+/* A core that answered each resend with more resends would show in the first, and a leak in the second. */
+void sim_check_memory(sim *cluster)
+{
+    if (cluster->n_events > MAX_EVENTS)
+        sim_violate(cluster, "%zu messages are under way", cluster->n_events);
+    if (++cluster->n_steps % 512 == 0 && mallinfo2().uordblks > MAX_HEAP_BYTES)
+        sim_violate(cluster, "the heap has grown past %d MB", MAX_HEAP_BYTES >> 20);
+}

@@ -1,0 +1,87 @@
+/* A store whose commits take time, are whole or absent after a crash, and may fail for a while. */
+#include <stdlib.h>
+
+#include "tests/sim/world.h"
+
+static void schedule_commit(sim *cluster, uint64_t longest_ms)
+{
+    uint64_t at_ms = cluster->now_ms + 1 + random_below(&cluster->random, longest_ms);
+    sim_schedule(cluster, at_ms, EVENT_COMMIT, 0, cluster->epoch);
+}
+
+static void erase(sim *cluster, size_t at)
+{
+    sg_blob_unref(cluster->records[at].key);
+    sg_blob_unref(cluster->records[at].value);
+    memmove(cluster->records + at, cluster->records + at + 1, (--cluster->n_records - at) * sizeof(record));
+}
+
+static bool covers(const sg_change *change, sg_bytes key)
+{
+    sg_bytes changed = sg_blob_bytes(change->key);
+    if (change->kind == SG_CHANGE_DELETE_PREFIX)
+        key.size = SG_MIN(key.size, changed.size);
+    return sg_bytes_compare(key, changed) == 0;
+}
+
+static void apply(sim *cluster, const sg_change *change)
+{
+    size_t at = 0;
+    while (at < cluster->n_records &&
+           sg_bytes_compare(sg_blob_bytes(cluster->records[at].key), sg_blob_bytes(change->key)) < 0)
+        at++;
+    while (at < cluster->n_records && covers(change, sg_blob_bytes(cluster->records[at].key)))
+        erase(cluster, at);
+    if (change->kind != SG_CHANGE_PUT ||
+        !SG_GROW(cluster->records, cluster->records_capacity, cluster->n_records + 1))
+        return;
+    memmove(cluster->records + at + 1, cluster->records + at, (cluster->n_records++ - at) * sizeof(record));
+    cluster->records[at] = (record){sg_blob_ref(change->key), sg_blob_ref(change->value)};
+}
+
+static void settle(sim *cluster, bool is_kept)
+{
+    for (size_t i = 0; is_kept && i < cluster->uncommitted.count; i++)
+        apply(cluster, &cluster->uncommitted.items[i]);
+    sg_changes_release(&cluster->uncommitted);
+    cluster->uncommitted_ticket = 0;
+}
+
+void sim_start_commit(sim *cluster)
+{
+    if (!cluster->uncommitted_ticket)
+        schedule_commit(cluster, 20);
+    sg_changes_move(&cluster->uncommitted, &cluster->effects.commit);
+    cluster->uncommitted_ticket = cluster->effects.commit_ticket;
+    cluster->effects.commit_ticket = 0;
+}
+
+void sim_finish_commit(sim *cluster)
+{
+    if (cluster->now_ms < cluster->disk_full_until_ms) {
+        static const sg_error full = {SG_EIO, "the disk is full"};
+        schedule_commit(cluster, 200);
+        sim_step_coordinator(cluster, (sg_coordinator_event){SG_COORDINATOR_COMMITTED, .error = &full});
+        return;
+    }
+    /* Before the commit, or between it and its acknowledgement; and then just after that. */
+    if (sim_maybe_crash_at_commit(cluster))
+        return;
+    uint64_t ticket = cluster->uncommitted_ticket;
+    settle(cluster, true);
+    sim_step_coordinator(cluster, (sg_coordinator_event){SG_COORDINATOR_COMMITTED, .ticket = ticket});
+    sim_maybe_crash_at_commit(cluster);
+}
+
+void sim_lose_or_keep_commit(sim *cluster)
+{
+    settle(cluster, cluster->now_ms >= cluster->disk_full_until_ms && sim_chance(cluster, 0.5));
+}
+
+void sim_release_disk(sim *cluster)
+{
+    settle(cluster, false);
+    while (cluster->n_records)
+        erase(cluster, cluster->n_records - 1);
+    free(cluster->records);
+}

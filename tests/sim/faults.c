@@ -1,0 +1,135 @@
+/* What can happen to a process or a link, by name or at random. */
+#include "tests/sim/world.h"
+
+void sim_set_faults(sim *cluster, sim_faults faults)
+{
+    cluster->faults = faults;
+}
+
+void sim_kill_worker(sim *cluster, int worker)
+{
+    sim_end_worker(cluster, &cluster->nodes[worker]);
+}
+
+void sim_drain_worker(sim *cluster, int worker)
+{
+    if (cluster->nodes[worker].core)
+        sim_step_worker(cluster, &cluster->nodes[worker], (sg_worker_event){SG_WORKER_DRAIN});
+}
+
+void sim_freeze_worker(sim *cluster, int worker, uint64_t ms)
+{
+    cluster->nodes[worker].frozen_until_ms = cluster->now_ms + ms;
+}
+
+void sim_slow_worker(sim *cluster, int worker, uint64_t shard_ms)
+{
+    cluster->nodes[worker].options.shard_ms = shard_ms;
+}
+
+void sim_break_link(sim *cluster, int worker)
+{
+    node *end = &cluster->nodes[worker];
+    if (end->peer)
+        sim_schedule(cluster, cluster->now_ms, EVENT_BROKEN, worker, end->life)->peer = end->peer;
+}
+
+void sim_stall_link(sim *cluster, int worker, uint64_t ms)
+{
+    cluster->nodes[worker].stalled_until_ms = cluster->now_ms + ms;
+}
+
+void sim_kill_coordinator(sim *cluster, uint64_t restart_ms)
+{
+    if (!cluster->core)
+        return;
+    sim_end_coordinator(cluster);
+    sim_lose_or_keep_commit(cluster);
+    memset(cluster->open_peers.data, false, cluster->open_peers.size);
+    /* What it had sent still arrives, and then the break. */
+    for (node *end = cluster->nodes; end <= &cluster->nodes[SIM_CLIENT]; end++)
+        if (end->peer)
+            sim_schedule(cluster, SG_MAX(cluster->now_ms, end->last_down_ms), EVENT_BROKEN,
+                         (int)(end - cluster->nodes), end->life)
+                ->peer = end->peer;
+    sim_schedule(cluster, cluster->now_ms + restart_ms, EVENT_START_COORDINATOR, 0, 0);
+}
+
+void sim_freeze_coordinator(sim *cluster, uint64_t ms)
+{
+    cluster->frozen_until_ms = cluster->now_ms + ms;
+}
+
+void sim_fill_disk(sim *cluster, uint64_t ms)
+{
+    cluster->disk_full_until_ms = cluster->now_ms + ms;
+}
+
+/* Mostly short, and sometimes well past the lease and the workers' patience. */
+static uint64_t random_duration_ms(sim *cluster)
+{
+    uint64_t lease_ms = (uint64_t)(1000 * cluster->options.settings.lease_s);
+    return 1 + random_below(&cluster->random, sim_chance(cluster, 0.5) ? 30 : 4 * lease_ms);
+}
+
+static bool spend(sim *cluster, double probability)
+{
+    bool is_spent = cluster->faults.process_budget && sim_chance(cluster, probability);
+    cluster->faults.process_budget -= is_spent;
+    return is_spent;
+}
+
+static void strike(sim *cluster)
+{
+    int worker = (int)random_below(&cluster->random, (uint64_t)cluster->n_workers);
+    uint64_t ms = random_duration_ms(cluster);
+    switch (random_below(&cluster->random, 10)) {
+    case 0:
+    case 1:
+        sim_kill_worker(cluster, worker);
+        break;
+    case 2:
+        sim_drain_worker(cluster, worker);
+        break;
+    case 3:
+        sim_freeze_worker(cluster, worker, ms);
+        break;
+    case 4:
+        sim_break_link(cluster, worker);
+        break;
+    case 5: /* Several links stall, and come free in any order. */
+        for (int i = 0; i < cluster->n_workers; i++)
+            if (i == worker || sim_chance(cluster, 0.5))
+                sim_stall_link(cluster, i, random_duration_ms(cluster));
+        break;
+    case 6:
+        sim_kill_coordinator(cluster, ms);
+        break;
+    case 7:
+        sim_freeze_coordinator(cluster, ms);
+        break;
+    case 8:
+        sim_fill_disk(cluster, ms);
+        break;
+    default:
+        sim_slow_worker(cluster, worker, 1 + ms % 20);
+    }
+}
+
+/* Faults follow the work and not the clock, or most would fall on a cluster that is only waiting. */
+void sim_maybe_fault(sim *cluster)
+{
+    for (double chance = cluster->faults.process_fault; spend(cluster, chance); chance = 0.3)
+        strike(cluster);
+}
+
+bool sim_maybe_crash_at_commit(sim *cluster)
+{
+    if (!spend(cluster, cluster->faults.crash_at_commit))
+        return false;
+    if (sim_chance(cluster, 0.7))
+        sim_kill_coordinator(cluster, random_duration_ms(cluster));
+    else
+        sim_kill_worker(cluster, (int)random_below(&cluster->random, (uint64_t)cluster->n_workers));
+    return !cluster->core;
+}

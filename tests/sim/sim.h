@@ -1,0 +1,100 @@
+/* A whole cluster in one thread: the real cores, trainer and engines on a simulated clock, network and disk.
+ * The same seed gives the same run. Invariants are checked at every event; the first that breaks stops it. */
+#ifndef SG_TESTS_SIM_H
+#define SG_TESTS_SIM_H
+
+#include "common/cluster/protocol.h"
+#include "coordinator/core/coordinator.h"
+#include "tests/support/test.h"
+
+enum { SIM_MAX_WORKERS = 64, SIM_N_FILES = 6, SIM_N_PARTS = 3 };
+
+typedef struct sim sim;
+
+typedef enum { SIM_NO_BUG, SIM_BUG_NO_DEDUPLICATION, SIM_BUG_NO_STAMP_CHECK } sim_bug;
+
+typedef struct {
+    uint64_t seed;
+    sg_coordinator_settings settings;
+    bool closed;
+    sim_bug bug;
+} sim_options;
+
+typedef struct {
+    uint64_t shard_ms; /* That a step takes for each shard. 0 is 2. */
+    uint64_t memory_bytes, memory_pool;
+    bool has_no_files;   /* It cannot open the job's. */
+    int part;            /* If not 0 it holds this part of the data, from 1 to SIM_N_PARTS. */
+    int deadly_shard;    /* If not 0, the worker dies when it computes on the shard before this number. */
+    uint64_t restart_ms; /* If not 0, a new process takes its place so long after it ends. */
+    bool once;
+} sim_worker_options;
+
+/* Chances for each message and commit, until the budgets are spent. */
+typedef struct {
+    double drop, duplicate, delay, outlive_connection;
+    double process_fault, crash_at_commit;
+    uint64_t message_budget, process_budget;
+} sim_faults;
+
+/* data.c: SIM_N_FILES small files in the test's folder, a shard each, and jobs on them. */
+typedef struct {
+    int64_t rounds; /* 0 is 5. */
+    int64_t seed;
+    bool held;     /* By SIM_N_PARTS workers. */
+    bool bad_data; /* One label is missing. */
+    uint32_t n_workers_expected;
+} sim_job;
+
+const char *sim_file(int index);
+sg_job_spec *sim_spec(sim_job job);
+/* The model that one undisturbed worker makes. Release it. */
+sg_buf sim_fault_free_model(sim_job job);
+
+/* sim.c. It starts with a coordinator and no worker. Only the newest one may be run. */
+sim *sim_new(sim_options options);
+void sim_free(sim *cluster);
+/* Workers are numbered from 0, and named w0, w1 and so on. */
+int sim_add_worker(sim *cluster, sim_worker_options options);
+void sim_add_workers(sim *cluster, int count, sim_worker_options options);
+void sim_run_for(sim *cluster, uint64_t ms);
+uint64_t sim_now(const sim *cluster);
+/* The invariant that broke, or NULL. */
+const char *sim_violation(const sim *cluster);
+/* A hash of every event so far, with its time and bytes. */
+uint64_t sim_trace(const sim *cluster);
+bool sim_log_has(const sim *cluster, const char *words);
+const char *sim_log(const sim *cluster);
+uint64_t sim_n_loads(const sim *cluster); /* Of a shard's rows. */
+sg_coordinator *sim_core(sim *cluster);
+/* Flips bits in so many of the coming messages. The invariants no longer hold then, and are not checked. */
+void sim_garble(sim *cluster, uint64_t n_messages);
+
+/* faults.c */
+void sim_set_faults(sim *cluster, sim_faults faults);
+void sim_kill_worker(sim *cluster, int worker);
+void sim_drain_worker(sim *cluster, int worker);
+void sim_freeze_worker(sim *cluster, int worker, uint64_t ms);
+void sim_slow_worker(sim *cluster, int worker, uint64_t shard_ms);
+/* It dials again, and so returns under a new address. */
+void sim_break_link(sim *cluster, int worker);
+void sim_stall_link(sim *cluster, int worker, uint64_t ms);
+void sim_kill_coordinator(sim *cluster, uint64_t restart_ms);
+void sim_freeze_coordinator(sim *cluster, uint64_t ms);
+void sim_fill_disk(sim *cluster, uint64_t ms);
+
+/* client.c: the job API over the simulated network. Each call runs the cluster until it is answered. */
+sg_status sim_call(sim *cluster, sg_ClusterType type, sg_JobRequest request, sg_bytes bulk, sg_buf *reply,
+                   sg_error *err);
+sg_status sim_try_submit(sim *cluster, sim_job job, uint64_t *id, sg_error *err);
+uint64_t sim_submit(sim *cluster, sim_job job);
+/* Follows the job to its end. A job that fails gives its failure. */
+sg_status sim_finish(sim *cluster, uint64_t id, sg_buf *model, sg_error *err);
+void sim_assert_fault_free_end(sim *cluster, uint64_t id, sim_job job);
+/* These look into the coordinator directly. */
+sg_job_status sim_summary(sim *cluster, uint64_t id);
+void sim_run_to_round(sim *cluster, uint64_t id, uint64_t round);
+int64_t sim_counter(sim *cluster, const char *name); /* Of the status's "training" section. */
+size_t sim_n_shards(sim *cluster, int worker);
+
+#endif

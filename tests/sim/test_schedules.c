@@ -1,0 +1,143 @@
+/* Random fault schedules. SG_SIM_SCHEDULES sets how many and SG_SIM_FIRST_SEED where they start, so a failure
+ * is replayed with its seed and 1. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "tests/sim/sim.h"
+
+typedef struct {
+    sg_error error;
+    uint64_t trace;
+} outcome;
+
+static uint64_t setting(const char *name, uint64_t fallback)
+{
+    return getenv(name) ? strtoull(getenv(name), NULL, 10) : fallback;
+}
+
+/* Each kind of fault is absent from some schedules and frequent in others. */
+static double random_rate(test_random *random, double greatest)
+{
+    return random_below(random, 3) ? greatest * random_unit(random) : 0;
+}
+
+static sim *random_cluster(uint64_t seed, sim_bug bug, sim_job *job)
+{
+    test_random random = {~seed};
+    sg_coordinator_settings settings = {.lease_s = 0.6, .max_shard_kills = 1000};
+    settings.checkpoint_s = 0.001 + 0.1 * random_unit(&random);
+    sim *cluster = sim_new((sim_options){seed, settings, .bug = bug});
+    *job = (sim_job){.held = random_below(&random, 5) == 0};
+    int n_workers = (job->held ? SIM_N_PARTS : 1) + (int)random_below(&random, job->held ? 2 : 4);
+    for (int i = 0; i < n_workers; i++) {
+        sim_worker_options worker = {.part = job->held ? 1 + i % SIM_N_PARTS : 0};
+        worker.shard_ms = 1 + random_below(&random, 4);
+        worker.has_no_files = random_below(&random, 4) == 0;
+        worker.restart_ms = 1 + random_below(&random, 1000);
+        sim_add_worker(cluster, worker);
+    }
+    sim_faults faults = {.message_budget = 200, .process_budget = 1 + random_below(&random, 12)};
+    double *rates[] = {&faults.drop,          &faults.duplicate,
+                       &faults.delay,         &faults.outlive_connection,
+                       &faults.process_fault, &faults.crash_at_commit};
+    for (size_t i = 0; i < SG_COUNT(rates); i++)
+        *rates[i] = random_rate(&random, 0.2);
+    sim_set_faults(cluster, faults);
+    return cluster;
+}
+
+static outcome run_schedule(uint64_t seed, sim_bug bug, const sg_buf *wanted)
+{
+    sim_job job;
+    sim *cluster = random_cluster(seed, bug, &job);
+    outcome result = {0};
+    sg_buf model = {0};
+    uint64_t id;
+    sg_status rc;
+    while ((rc = sim_try_submit(cluster, job, &id, &result.error)) == SG_EIO) /* The disk is full. */
+        sim_run_for(cluster, 100);
+    if (rc == SG_OK)
+        rc = sim_finish(cluster, id, &model, &result.error);
+    if (rc == SG_OK && sg_bytes_compare(sg_buf_bytes(&model), sg_buf_bytes(wanted)))
+        rc = sg_fail(&result.error, SG_ECORRUPT, "the model is not the fault-free one");
+    if (rc != SG_OK && bug == SIM_NO_BUG)
+        fputs(sim_log(cluster), stderr);
+    result.error.status = rc;
+    result.trace = sim_trace(cluster);
+    sg_buf_release(&model);
+    sim_free(cluster);
+    return result;
+}
+
+START_TEST(every_schedule_ends_in_the_fault_free_model)
+{
+    sg_buf wanted = sim_fault_free_model((sim_job){0});
+    uint64_t first = setting("SG_SIM_FIRST_SEED", 1), count = setting("SG_SIM_SCHEDULES", 400);
+    for (uint64_t seed = first; seed < first + count; seed++) {
+        outcome result = run_schedule(seed, SIM_NO_BUG, &wanted);
+        ck_assert_msg(result.error.status == SG_OK, "seed %" PRIu64 ": %s", seed, result.error.message);
+    }
+    sg_buf_release(&wanted);
+}
+END_TEST
+
+START_TEST(a_seed_gives_one_run)
+{
+    sg_buf wanted = sim_fault_free_model((sim_job){0});
+    uint64_t last_trace = 0;
+    for (uint64_t seed = 1; seed <= 15; seed++) {
+        uint64_t trace = run_schedule(seed, SIM_NO_BUG, &wanted).trace;
+        ck_assert_uint_eq(run_schedule(seed, SIM_NO_BUG, &wanted).trace, trace);
+        ck_assert_uint_ne(trace, last_trace);
+        last_trace = trace;
+    }
+    sg_buf_release(&wanted);
+}
+END_TEST
+
+static const struct {
+    sim_bug bug;
+    const char *complaint;
+} planted[] = {{SIM_BUG_NO_DEDUPLICATION, "counted twice"}, {SIM_BUG_NO_STAMP_CHECK, "stale partial"}};
+
+START_TEST(a_planted_bug_is_caught)
+{
+    sg_buf wanted = sim_fault_free_model((sim_job){0});
+    int n_caught = 0;
+    for (uint64_t seed = 1; seed <= 30; seed++)
+        n_caught +=
+            strstr(run_schedule(seed, planted[_i].bug, &wanted).error.message, planted[_i].complaint) != NULL;
+    printf("planted bug %d: caught in %d of 30 schedules\n", _i, n_caught);
+    ck_assert_int_ge(n_caught, 5);
+    sg_buf_release(&wanted);
+}
+END_TEST
+
+/* The transport's checksum keeps damage out, so this stands for a peer with a bug. The job may end in any
+ * way, or not at all; but nothing may crash, and the coordinator must go on answering. */
+START_TEST(garbled_messages_crash_nothing)
+{
+    for (uint64_t seed = 1; seed <= setting("SG_SIM_SCHEDULES", 400) / 4; seed++) {
+        sim *cluster = sim_new((sim_options){seed});
+        sim_job job = {.held = seed % 4 == 0};
+        for (int i = 0; i < SIM_N_PARTS; i++)
+            sim_add_worker(cluster,
+                           (sim_worker_options){.part = job.held ? i + 1 : 0, .has_no_files = i == 0});
+        sim_submit(cluster, job);
+        sim_run_for(cluster, seed % 2 ? 0 : 250 + seed % 200);
+        sim_garble(cluster, 1 + seed % 10);
+        sim_run_for(cluster, 2000);
+        assert_ok(sim_call(cluster, sg_ClusterType_MSG_STATUS, (sg_JobRequest){0}, (sg_bytes){0}, NULL,
+                           &test_error));
+        sim_free(cluster);
+    }
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, every_schedule_ends_in_the_fault_free_model);
+    tcase_add_test(tests, a_seed_gives_one_run);
+    tcase_add_loop_test(tests, a_planted_bug_is_caught, 0, SG_COUNT(planted));
+    tcase_add_test(tests, garbled_messages_crash_nothing);
+}

@@ -1,0 +1,134 @@
+/* The inside of the simulator. */
+#ifndef SG_TESTS_SIM_WORLD_H
+#define SG_TESTS_SIM_WORLD_H
+
+#include "tests/sim/sim.h"
+#include "worker/core/core.h"
+
+enum { SIM_CLIENT = SIM_MAX_WORKERS }; /* The node after the workers. */
+
+typedef enum {
+    /* For the coordinator. */
+    EVENT_ARRIVE,
+    EVENT_HANG_UP,
+    EVENT_COMMIT,
+    /* For a node. */
+    EVENT_RECEIVE,
+    EVENT_DIAL,
+    EVENT_BROKEN,
+    EVENT_TASK,
+    /* For a process that is not there. */
+    EVENT_START_COORDINATOR,
+    EVENT_START_WORKER,
+} event_kind;
+
+typedef struct event {
+    struct event *next;
+    uint64_t at_ms;
+    event_kind kind;
+    int node;
+    uint64_t life; /* The coordinator's epoch or the node's life that it is meant for; 0 is any. */
+    sg_peer peer;
+    sg_message message;
+} event;
+
+/* A process that dials the coordinator. */
+typedef struct {
+    uint64_t life; /* 0 while it is dead. A worker's id. */
+    uint64_t frozen_until_ms, stalled_until_ms, last_up_ms, last_down_ms;
+    sg_peer peer; /* 0 while it has no connection. */
+
+    sim_worker_options options;
+    char name[16], part[16];
+    sg_table *table;
+    sg_worker_core *core;
+    sg_worker_effects effects;
+    sg_task *task;
+} node;
+
+typedef struct {
+    sg_blob *key, *value;
+} record;
+
+/* What a client was told, and so must outlast any crash. */
+typedef struct {
+    uint64_t id, n_rounds_durable;
+    bool has_succeeded;
+} promise;
+
+struct sim {
+    sim_options options;
+    test_random random;
+    sim_faults faults;
+    uint64_t now_ms, trace, n_lives, n_garbled_left, n_loads;
+    event *events; /* By time, then by age. */
+    size_t n_events;
+    char violation[1200];
+    sg_buf log;
+
+    sg_coordinator *core; /* NULL while it is dead. */
+    sg_coordinator_effects effects;
+    uint64_t epoch, frozen_until_ms, disk_full_until_ms;
+    sg_buf open_peers; /* A byte for each connection there has been. */
+    sg_changes uncommitted;
+    uint64_t uncommitted_ticket;
+    record *records; /* By key. */
+    size_t n_records, records_capacity;
+
+    node nodes[SIM_MAX_WORKERS + 1];
+    int n_workers;
+    const node *running;         /* Whose task is being run. */
+    const sg_message *delivered; /* What the coordinator is handling. */
+
+    uint64_t n_calls;
+    bool is_answered;
+    sg_message answer;
+
+    bool is_unchecked;
+    int64_t step_stamp; /* The latest that any coordinator has sent. */
+    uint64_t step_epoch, n_steps;
+    uint64_t owners[SIM_N_FILES]; /* The worker that each shard was last assigned to. */
+    unsigned times_merged[SIM_N_FILES];
+    promise promises[8];
+    size_t n_promises;
+};
+
+static inline bool sim_chance(sim *cluster, double probability)
+{
+    return probability > 0 && random_unit(&cluster->random) < probability;
+}
+
+/* sim.c */
+event *sim_schedule(sim *cluster, uint64_t at_ms, event_kind kind, int node_index, uint64_t life);
+/* Handles the next event or tick that is due by then. False if there is none, or an invariant has broken. */
+bool sim_next(sim *cluster, uint64_t until_ms);
+void sim_step_coordinator(sim *cluster, sg_coordinator_event what);
+void sim_step_worker(sim *cluster, node *worker, sg_worker_event what);
+void sim_end_worker(sim *cluster, node *worker);
+void sim_end_coordinator(sim *cluster);
+
+/* network.c */
+void sim_send_up(sim *cluster, node *from, const sg_message *message);
+void sim_send_down(sim *cluster, sg_peer peer, const sg_message *message);
+void sim_dial(sim *cluster, node *from);
+void sim_hang_up(sim *cluster, node *from);
+void sim_redial(sim *cluster, node *from);
+
+/* disk.c */
+void sim_start_commit(sim *cluster);
+void sim_finish_commit(sim *cluster);
+void sim_lose_or_keep_commit(sim *cluster);
+void sim_release_disk(sim *cluster);
+
+/* faults.c */
+void sim_maybe_fault(sim *cluster);
+bool sim_maybe_crash_at_commit(sim *cluster);
+
+/* checks.c */
+extern sim *sim_current;
+void sim_violate(sim *cluster, const char *format, ...) SG_PRINTF(2);
+void sim_check_order(sim *cluster, const sg_message *message);
+void sim_check_promises(sim *cluster);
+void sim_check_memory(sim *cluster);
+
+#endif
