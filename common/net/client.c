@@ -12,7 +12,7 @@
 #include "common/base/system.h"
 #include "common/net/link.h"
 
-enum { PAUSE_MS = 100, REFUSALS_TO_BELIEVE = 2 };
+enum { PAUSE_MS = 100, REFUSALS_TO_BELIEVE = 3 };
 /* The greeting of ZeroMQ's RFC 23: a signature and a major version, then the minor one and the mechanism. */
 enum { ZMTP_OPENING_SIZE = 11, ZMTP_MECHANISM_AT = 12, ZMTP_GREETING_SIZE = 64 };
 

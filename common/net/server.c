@@ -288,6 +288,8 @@ static sg_status receive(sg_transport *transport, sg_net_event *event, sg_error 
                 break;
         }
     }
+    if (self->any_closed)
+        transport->wake_at_ms = 0;
     return SG_OK;
 }
 

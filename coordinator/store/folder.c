@@ -134,8 +134,10 @@ static sg_status take_snapshot(const sg_store_folder *folder, snapshot *view, sg
     if (fstat(view->fd, &info) || view->root.last_page > (uint64_t)info.st_size)
         return sg_fail(err, SG_ECORRUPT, "the data file is cut short");
     SG_TRY(sg_database_pin(&view->reader, &view->pin, err));
-    if (mdb_txn_id(view->pin) != view->root.transaction)
-        return sg_fail(err, SG_EBUSY, "it changes too fast to be read; try again");
+    /* The pin protects its own commit and every later one, so whichever is now the last. */
+    SG_TRY(sg_pages_root(view->fd, &view->root, err));
+    if (view->root.transaction < mdb_txn_id(view->pin))
+        return sg_fail(err, SG_EBUSY, "its data file was replaced during the check; try again");
     return SG_OK;
 }
 

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "coordinator/store/folder.h"
 #include "tests/store/sample.h"
 
 static sample expected;
@@ -43,6 +44,34 @@ START_TEST(random_changes_survive_each_reopening)
             await_ticket(store, expected.ticket);
         sg_store_close(store);
     }
+}
+END_TEST
+
+/* A reader keeps freed pages from reuse, so their list grows into a tree with long values. */
+START_TEST(a_long_list_of_free_pages_passes_the_check)
+{
+    sample_build(&expected, "state", 1);
+    sg_database writer = {0};
+    sg_store_folder folder;
+    sg_audit audit = {0};
+    assert_ok(sg_store_folder_init(&folder, test_path("state"), &test_error));
+    assert_ok(sg_store_folder_lock(&folder, &test_error));
+    assert_ok(sg_store_folder_check(&folder, &audit, &test_error));
+    memcpy(writer.path, folder.data, PATH_MAX);
+    writer.manifest = audit.manifest;
+    MDB_txn *reader = NULL;
+    for (int i = 0; i < 120; i++) {
+        if (i % 60 == 0)
+            assert_ok(sg_database_pin(&writer, &reader, &test_error));
+        if (i % 60 == 40)
+            mdb_txn_abort(reader);
+        sg_changes changes = sample_next(&expected, i % 30 == 5 ? 3000 : 30);
+        assert_ok(sg_database_commit(&writer, &changes, &test_error));
+        sg_changes_release(&changes);
+        assert_ok(sg_store_folder_check(&folder, &(sg_audit){0}, &test_error));
+    }
+    sg_database_close(&writer);
+    sg_store_folder_release(&folder);
 }
 END_TEST
 
@@ -242,6 +271,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, random_changes_survive_each_reopening, 0, 3);
+    tcase_add_test(tests, a_long_list_of_free_pages_passes_the_check);
     tcase_add_test(tests, get_tells_absent_from_empty_and_bad_batches_change_nothing);
     tcase_add_test(tests, batches_share_commits);
     tcase_add_test(tests, the_map_grows);
