@@ -29,7 +29,4 @@ static inline sg_status sg_launch_run(const sg_launch *launch, sg_job_status *st
                                           : sg_launch_local(launch, status, err);
 }
 
-/* Takes a model file's bytes to where the launch wants the model. */
-SG_NODISCARD sg_status sg_launch_deliver(const sg_launch *launch, sg_bytes model_file, sg_error *err);
-
 #endif

@@ -85,19 +85,16 @@ static sg_status follow(local_run *run, sg_error *err)
     return sg_job_outcome(&run->summary, err);
 }
 
-sg_status sg_launch_deliver(const sg_launch *launch, sg_bytes model_file, sg_error *err)
-{
-    return launch->model_path
-               ? sg_file_write(launch->model_path, model_file, 0666, err)
-               : sg_model_parse((const char *)model_file.data, model_file.size, launch->model, err);
-}
-
 static sg_status deliver(local_run *run, sg_error *err)
 {
+    const sg_trainer *trainer;
+    SG_TRY(sg_coordinator_job_trainer(sg_server_core(run->server), run->id, &trainer, err));
+    if (!run->launch->model_path)
+        return sg_trainer_model(trainer, run->launch->model, err);
     sg_buf file = {0};
-    sg_status rc = sg_coordinator_job_model(sg_server_core(run->server), run->id, &file, err);
+    sg_status rc = sg_trainer_write_model(trainer, &file, err);
     if (rc == SG_OK)
-        rc = sg_launch_deliver(run->launch, sg_buf_bytes(&file), err);
+        rc = sg_file_write(run->launch->model_path, sg_buf_bytes(&file), 0666, err);
     sg_buf_release(&file);
     return rc;
 }

@@ -1,4 +1,5 @@
 /* A job on a running cluster: submit it, follow it and fetch its model. */
+#include "common/base/file.h"
 #include "launch/client.h"
 #include "launch/launch.h"
 
@@ -16,8 +17,10 @@ sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_er
         rc = sg_job_client_bytes(&client, sg_ClusterType_MSG_JOB_MODEL, (sg_JobRequest){.job = status->id},
                                  &model, err);
     sg_job_client_close(&client);
+    sg_bytes file = sg_blob_bytes(model);
     if (rc == SG_OK)
-        rc = sg_launch_deliver(launch, sg_blob_bytes(model), err);
+        rc = launch->model_path ? sg_file_write(launch->model_path, file, 0666, err)
+                                : sg_model_parse((const char *)file.data, file.size, launch->model, err);
     sg_blob_unref(model);
     return rc;
 }

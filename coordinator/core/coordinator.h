@@ -6,6 +6,7 @@
 #include "common/job/spec.h"
 #include "common/job/status.h"
 #include "coordinator/core/service.h"
+#include "coordinator/trainer/trainer.h"
 
 typedef struct sg_coordinator sg_coordinator;
 
@@ -94,6 +95,9 @@ SG_NODISCARD sg_status sg_coordinator_job_status(sg_coordinator *core, uint64_t 
                                                  sg_job_status *out, sg_error *err);
 /* The same without metrics and data report, so it is cheap and needs no release. */
 SG_NODISCARD sg_status sg_coordinator_job_summary(const sg_coordinator *core, uint64_t id, sg_job_status *out,
+                                                  sg_error *err);
+/* The trainer of a job that has a model, valid until the next call to the core. */
+SG_NODISCARD sg_status sg_coordinator_job_trainer(sg_coordinator *core, uint64_t id, const sg_trainer **out,
                                                   sg_error *err);
 /* Appends the model file of the rounds so far. */
 SG_NODISCARD sg_status sg_coordinator_job_model(sg_coordinator *core, uint64_t id, sg_buf *out,

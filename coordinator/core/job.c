@@ -283,12 +283,20 @@ sg_status sg_coordinator_job_status(sg_coordinator *core, uint64_t id, uint64_t 
     return SG_OK;
 }
 
-sg_status sg_coordinator_job_model(sg_coordinator *core, uint64_t id, sg_buf *out, sg_error *err)
+sg_status sg_coordinator_job_trainer(sg_coordinator *core, uint64_t id, const sg_trainer **out, sg_error *err)
 {
     sg_job *job;
     SG_TRY(require(core, id, &job, err));
     if (!job->n_records)
         return sg_fail(err, SG_ENOTFOUND, "job %016" PRIx64 " has no model yet", id);
     SG_TRY(sg_job_open(core, job, err));
-    return sg_trainer_write_model(job->trainer, out, err);
+    *out = job->trainer;
+    return SG_OK;
+}
+
+sg_status sg_coordinator_job_model(sg_coordinator *core, uint64_t id, sg_buf *out, sg_error *err)
+{
+    const sg_trainer *trainer;
+    SG_TRY(sg_coordinator_job_trainer(core, id, &trainer, err));
+    return sg_trainer_write_model(trainer, out, err);
 }

@@ -1,0 +1,232 @@
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/data/profile.h"
+#include "common/job/fingerprint.h"
+#include "launch/client.h"
+
+typedef struct {
+    char *output;
+    bool unfinished;
+    sg_display_options display;
+    sg_net_settings net;
+
+    sg_job_client client;
+    sg_JobRequest request;
+    sg_job_status status;
+    json_t *jobs;
+    sg_buf text; /* For stdout. */
+} job_command;
+
+static const sg_option table[] = {
+    {"output", SG_OPTION_TEXT, offsetof(job_command, output), "FILE", NULL,
+     "model: where it goes, if not to the standard output."},
+    {"unfinished", SG_OPTION_FLAG, offsetof(job_command, unfinished), NULL, NULL,
+     "model: the rounds so far will do."},
+    {0},
+};
+
+static void describe_field(sg_buf *out, const char *before, const char *text, const char *after)
+{
+    if (!text[0])
+        return;
+    sg_buf_printf(out, "%s", before);
+    sg_buf_printable(out, sg_bytes_of_text(text));
+    sg_buf_printf(out, "%s", after);
+}
+
+static void describe_row(const sg_job_status *job, sg_buf *out)
+{
+    char id[SG_JOB_ID_TEXT_SIZE], rounds[48];
+    snprintf(rounds, sizeof rounds, "%" PRIu64 "/%" PRIu64, job->n_rounds_done, job->n_rounds);
+    sg_buf_printf(out, "%s  %-9s  %-11s", sg_job_id_format(job->id, id), sg_job_state_name(job->state),
+                  rounds);
+    describe_field(out, "  ", job->name, "");
+    describe_field(out, "  (waiting for ", job->waiting_for, ")");
+    describe_field(out, "  (", job->failure.message, ")");
+    sg_buf_printf(out, "\n");
+}
+
+static void describe_job(const sg_job_status *job, sg_buf *out)
+{
+    char id[SG_JOB_ID_TEXT_SIZE];
+    sg_buf_printf(out, "job      %s\n", sg_job_id_format(job->id, id));
+    describe_field(out, "name     ", job->name, "\n");
+    sg_buf_printf(out, "state    %s\n", sg_job_state_name(job->state));
+    if (job->state == SG_JOB_RUNNING)
+        sg_buf_printf(out, "phase    %s\nworkers  %" PRIu64 "\n", sg_phase_name(job->phase), job->n_workers);
+    describe_field(out, "waiting  for ", job->waiting_for, "\n");
+    describe_field(out, "error    ", job->failure.message, "\n");
+    sg_buf_printf(out, "round    %" PRIu64 " of %" PRIu64 ", %" PRIu64 " saved\n", job->n_rounds_done,
+                  job->n_rounds, job->n_rounds_durable);
+    sg_display_metrics(job, "\n", out);
+    if (job->data_report)
+        sg_profile_report_text(job->data_report, out);
+}
+
+static sg_status fetch_jobs(job_command *command, sg_error *err)
+{
+    return sg_job_client_json(&command->client, sg_ClusterType_MSG_JOB_LIST, command->request, &command->jobs,
+                              err);
+}
+
+static sg_status list_jobs(job_command *command, sg_error *err)
+{
+    SG_TRY(fetch_jobs(command, err));
+    if (command->display.json)
+        return sg_cli_print_json(json_incref(command->jobs), err);
+    sg_buf_printf(&command->text, "%-16s  %-9s  %-11s  %s\n", "JOB", "STATE", "ROUND", "NAME");
+    for (size_t i = 0; i < json_array_size(command->jobs); i++) {
+        sg_job_status_release(&command->status);
+        SG_TRY(sg_job_status_from_json(json_array_get(command->jobs, i), &command->status, err));
+        describe_row(&command->status, &command->text);
+    }
+    return SG_OK;
+}
+
+static sg_status print_status(job_command *command, sg_ClusterType type,
+                              void (*describe)(const sg_job_status *, sg_buf *), sg_error *err)
+{
+    SG_TRY(sg_job_client_status(&command->client, type, command->request, &command->status, err));
+    if (command->display.json)
+        return sg_cli_print_json(sg_display_json(&command->status), err);
+    describe(&command->status, &command->text);
+    return SG_OK;
+}
+
+static sg_status show_job(job_command *command, sg_error *err)
+{
+    command->request.with_report = true;
+    return print_status(command, sg_ClusterType_MSG_JOB_SHOW, describe_job, err);
+}
+
+static sg_status cancel_job(job_command *command, sg_error *err)
+{
+    return print_status(command, sg_ClusterType_MSG_JOB_CANCEL, describe_row, err);
+}
+
+static sg_status wait_for_job(job_command *command, sg_error *err)
+{
+    sg_job_status *status = &command->status;
+    /* Following waits out any silence, which a mistyped endpoint should not earn. */
+    SG_TRY(
+        sg_job_client_status(&command->client, sg_ClusterType_MSG_JOB_SHOW, command->request, status, err));
+    command->client.watcher = sg_display_start(&command->display);
+    sg_status rc = sg_job_client_follow(&command->client, status, err);
+    sg_display_end();
+    if (rc == SG_OK || (command->display.json && sg_job_is_over(status->state)))
+        SG_TRY(sg_display_result(&command->display, status, err));
+    return rc;
+}
+
+static sg_status save_model(job_command *command, sg_error *err)
+{
+    sg_blob *model;
+    command->request.unfinished = command->unfinished;
+    sg_status rc =
+        sg_job_client_bytes(&command->client, sg_ClusterType_MSG_JOB_MODEL, command->request, &model, err);
+    if (rc == SG_OK)
+        rc = sg_file_write(command->output, sg_blob_bytes(model), 0666, err);
+    sg_blob_unref(model);
+    return rc;
+}
+
+static sg_status remove_job(job_command *command, sg_error *err)
+{
+    sg_blob *nothing;
+    sg_status rc =
+        sg_job_client_bytes(&command->client, sg_ClusterType_MSG_JOB_REMOVE, command->request, &nothing, err);
+    sg_blob_unref(nothing);
+    char id[SG_JOB_ID_TEXT_SIZE];
+    if (rc == SG_OK && command->display.json)
+        return sg_cli_print_json(json_pack("{ss}", "removed", sg_job_id_format(command->request.job, id)),
+                                 err);
+    return rc;
+}
+
+/* A job is given by its id, the start of its id, or its name. */
+static sg_status find_job(job_command *command, const char *word, sg_error *err)
+{
+    size_t length = strlen(word), n_matches = 0;
+    const char *found = word;
+    if (length != SG_JOB_ID_TEXT_SIZE - 1 || strspn(word, "0123456789abcdef") != length) {
+        SG_TRY(fetch_jobs(command, err));
+        for (size_t i = 0; length && i < json_array_size(command->jobs); i++) {
+            const char *id, *name;
+            if (json_unpack(json_array_get(command->jobs, i), "{ss ss}", "id", &id, "name", &name) == 0 &&
+                (strncmp(id, word, length) == 0 || strcmp(name, word) == 0)) {
+                found = id;
+                n_matches++;
+            }
+        }
+        if (n_matches == 0)
+            return sg_fail(err, SG_ENOTFOUND, "there is no job '%s'; 'statgrove job list' shows them", word);
+        if (n_matches > 1)
+            return sg_fail(err, SG_EINVAL, "'%s' could be any of %zu jobs: give the id", word, n_matches);
+    }
+    command->request.job = strtoull(found, NULL, 16);
+    return SG_OK;
+}
+
+static const struct action {
+    const char *name;
+    sg_status (*run)(job_command *command, sg_error *err);
+    bool takes_job;
+} actions[] = {
+    {"list", list_jobs, false},   {"show", show_job, true},    {"wait", wait_for_job, true},
+    {"cancel", cancel_job, true}, {"model", save_model, true}, {"remove", remove_job, true},
+};
+
+static sg_status act(job_command *command, const sg_invocation *call, sg_error *err)
+{
+    const struct action *action = NULL;
+    for (size_t i = 0; call->n_operands && i < SG_COUNT(actions); i++)
+        if (strcmp(actions[i].name, call->operands[0]) == 0)
+            action = &actions[i];
+    if (!action)
+        return sg_fail(err, SG_EUSAGE, "say what to do: list, show, wait, cancel, model or remove");
+    if (call->n_operands != 1U + action->takes_job)
+        return sg_fail(err, SG_EUSAGE, "'job %s' takes %s job", action->name,
+                       action->takes_job ? "one" : "no");
+    if (action->run != save_model && (command->output || command->unfinished))
+        return sg_fail(err, SG_EUSAGE, "--output and --unfinished go with 'job model'");
+    SG_TRY(sg_job_client_open(&command->client, &command->net, NULL, err));
+    if (action->takes_job)
+        SG_TRY(find_job(command, call->operands[1], err));
+    SG_TRY(action->run(command, err));
+    if (command->text.size)
+        fwrite(command->text.data, 1, command->text.size, stdout);
+    return sg_buf_status(&command->text, err);
+}
+
+static sg_status run(sg_invocation *call, sg_error *err)
+{
+    job_command command = {.request.from_round = UINT64_MAX};
+    sg_options groups[] = {
+        {table, &command}, {sg_display_option_table, &command.display}, {sg_dial_options, &command.net}};
+    sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
+    if (rc == SG_OK)
+        rc = act(&command, call, err);
+    sg_job_client_close(&command.client);
+    sg_job_status_release(&command.status);
+    json_decref(command.jobs);
+    sg_buf_release(&command.text);
+    sg_cli_release(groups, SG_COUNT(groups));
+    return rc;
+}
+
+const sg_command sg_command_job = {
+    .name = "job",
+    .summary = "List, follow, cancel or remove a cluster's jobs, or fetch a model.",
+    .usage = "list | show JOB | wait JOB | cancel JOB | model JOB | remove JOB [OPTIONS]\n\n"
+             "JOB is an id, the start of one, or a name. 'wait' exits with 0 only if the job succeeds. A "
+             "cancelled\n"
+             "job keeps its rounds until it is removed, and goes on from them if it is submitted again.",
+    .example = "statgrove job wait 3f9a && statgrove job model 3f9a --output model.json",
+    .run = run,
+};

@@ -1,0 +1,241 @@
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/job/fingerprint.h"
+#include "launch/client.h"
+#include "launch/launch.h"
+
+typedef struct {
+    char *model, *config;
+    sg_text_list valid;
+    bool detach, no_checkpoint, verbose;
+    sg_display_options display;
+    sg_train_settings settings;
+
+    sg_pool pool;
+    sg_named_table sets[SG_MAX_SETS];
+    size_t n_sets;
+    sg_job_spec *spec;
+    sg_job_status status;
+} train_command;
+
+#define FIELD(name) offsetof(train_command, name)
+
+static const sg_option table[] = {
+    {"model", SG_OPTION_TEXT, FIELD(model), "FILE", NULL,
+     "Where the model goes. Checkpoints go to FILE.state."},
+    {"valid", SG_OPTION_LIST, FIELD(valid), "[NAME=]DATA", NULL,
+     "A validation set; may be repeated. Those with one name make one set."},
+    {"config", SG_OPTION_TEXT, FIELD(config), "FILE", NULL,
+     "A JSON object of options; the command line wins."},
+    {"detach", SG_OPTION_FLAG, FIELD(detach), NULL, NULL,
+     "With --coordinator: submit, print the job's id and exit."},
+    {"no-checkpoint", SG_OPTION_FLAG, FIELD(no_checkpoint), NULL, NULL,
+     "Keep no state, so a killed run starts over."},
+    {"verbose", SG_OPTION_FLAG, FIELD(verbose), NULL, NULL, "Also log what the coordinator and workers do."},
+    {0},
+};
+
+/* A shell turns `--valid v*.csv` into one validation file and more training files. Looks before getopt
+ * reorders the words, and returns such a stray one. */
+static const char *word_after_valid(const sg_invocation *call)
+{
+    for (int i = 1; i + 2 < call->argc; i++)
+        if (strcmp(call->argv[i], "--valid") == 0 && call->argv[i + 2][0] != '-')
+            return call->argv[i + 2];
+    return NULL;
+}
+
+static sg_status check_usage(const train_command *command, const sg_invocation *call, const char *stray,
+                             sg_error *err)
+{
+    SG_TRY(sg_train_settings_check(&command->settings, call->n_operands > 0, err));
+    if (stray && call->n_operands > 1)
+        return sg_fail(
+            err, SG_EUSAGE,
+            "is %s for training or validation? Put training data first, and quote a pattern after --valid",
+            stray);
+    if (command->detach && !command->settings.net.endpoint)
+        return sg_fail(err, SG_EUSAGE, "--detach needs --coordinator");
+    if (command->no_checkpoint && (command->settings.run.state || command->settings.net.endpoint))
+        return sg_fail(err, SG_EUSAGE, "--no-checkpoint does not go with --state or --coordinator");
+    if (!command->detach && !(command->model && command->model[0]))
+        return sg_fail(err, SG_EUSAGE, "--model must say where the model goes");
+    return SG_OK;
+}
+
+/* Splits NAME=DATA, unless that is how a path starts, as in year=2024/a.csv. Else the name is valid, valid2,
+ * ... by its place. With --holders there is nothing but the name. */
+static sg_status name_validation(train_command *command, size_t index, char **name, char **path,
+                                 sg_error *err)
+{
+    char *text = command->valid.items[index], first_part[PATH_MAX], numbered[32];
+    size_t length = strcspn(text, "=");
+    snprintf(first_part, sizeof first_part, "%.*s", (int)strcspn(text, "/"), text);
+    snprintf(numbered, sizeof numbered, "valid%.0zu", index ? index + 1 : 0);
+    bool named = text[length] && sg_is_set_name(text, length) && access(first_part, F_OK) != 0;
+    *name = sg_pool_text(&command->pool, named || command->settings.run.holders ? text : numbered);
+    if (!*name)
+        return sg_fail_memory(err);
+    if (named)
+        (*name)[length] = '\0';
+    *path = named ? text + length + 1 : text;
+    return SG_OK;
+}
+
+static sg_status open_set(train_command *command, const char *name, char *const *paths, size_t n_paths,
+                          sg_error *err)
+{
+    if (command->n_sets == SG_MAX_SETS)
+        return sg_fail(err, SG_ELIMIT, "a job has at most %d validation sets", SG_MAX_SETS - 1);
+    sg_table *opened = NULL;
+    if (!command->settings.run.holders)
+        SG_TRY(sg_table_open(paths, n_paths, &command->settings.data, &opened, err));
+    command->sets[command->n_sets++] = (sg_named_table){name, opened};
+    return SG_OK;
+}
+
+static sg_status open_validation_sets(train_command *command, sg_error *err)
+{
+    size_t count = command->valid.count;
+    char **names, **paths, **members;
+    SG_POOL_NEW(&command->pool, names, count);
+    SG_POOL_NEW(&command->pool, paths, count);
+    SG_POOL_NEW(&command->pool, members, count);
+    if (command->pool.failed)
+        return sg_fail_memory(err);
+    for (size_t i = 0; i < count; i++)
+        SG_TRY(name_validation(command, i, &names[i], &paths[i], err));
+    for (size_t i = 0; i < count; i++) {
+        size_t n_members = 0;
+        for (size_t j = i; j < count; j++) {
+            if (paths[j] && strcmp(names[i], names[j]) == 0) {
+                members[n_members++] = paths[j];
+                paths[j] = NULL;
+            }
+        }
+        if (n_members)
+            SG_TRY(open_set(command, names[i], members, n_members, err));
+    }
+    return SG_OK;
+}
+
+static bool is_input(const train_command *command, const struct stat *file)
+{
+    for (size_t set = 0; set < command->n_sets && command->sets[set].table; set++) {
+        const sg_text_list *paths = sg_table_paths(command->sets[set].table);
+        struct stat input;
+        for (size_t i = 0; i < paths->count; i++)
+            if (stat(paths->items[i], &input) == 0 && input.st_dev == file->st_dev &&
+                input.st_ino == file->st_ino)
+                return true;
+    }
+    return false;
+}
+
+/* Finds out now, not after the training, that the model cannot be written. A stream has no place beside it
+ * for checkpoints, and would take a trial opening for the whole output. */
+static sg_status check_model_path(const train_command *command, bool *is_stream, sg_error *err)
+{
+    const char *path = command->model;
+    struct stat file;
+    bool exists = stat(path, &file) == 0;
+    *is_stream = strcmp(path, "-") == 0 || (exists && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode));
+    if (*is_stream)
+        return exists && access(path, W_OK) ? sg_fail_errno(err, "cannot write %s", path) : SG_OK;
+    if (exists && is_input(command, &file))
+        return sg_fail(err, SG_EUSAGE, "--model %s is among the data, which it would overwrite", path);
+    sg_output trial;
+    SG_TRY(sg_output_open(&trial, path, 0666, err));
+    sg_status discarded = sg_output_close(&trial, SG_ECANCELLED, NULL);
+    return discarded == SG_ECANCELLED ? SG_OK : discarded;
+}
+
+static sg_status submit(train_command *command, sg_error *err)
+{
+    sg_job_client client;
+    sg_status rc = sg_job_client_open(&client, &command->settings.net, NULL, err);
+    if (rc == SG_OK)
+        rc = sg_job_client_submit(&client, command->spec, &command->status, err);
+    sg_job_client_close(&client);
+    SG_TRY(rc);
+    if (command->status.state == SG_JOB_FAILED)
+        return sg_job_outcome(&command->status, err);
+    if (command->display.json)
+        return sg_display_result(&command->display, &command->status, err);
+    char id[SG_JOB_ID_TEXT_SIZE];
+    puts(sg_job_id_format(command->status.id, id));
+    return SG_OK;
+}
+
+static sg_status launch(train_command *command, bool checkpoints, sg_error *err)
+{
+    char state[PATH_MAX];
+    SG_TRY(sg_path_format(state, err, "%s.state", command->model));
+    sg_run_options *run = &command->settings.run;
+    if (!run->executable && !(run->executable = realpath("/proc/self/exe", NULL)))
+        return sg_fail_errno(err, "cannot find this program's file");
+    sg_launch launch = {.settings = &command->settings,
+                        .spec = command->spec,
+                        .watcher = sg_display_start(&command->display),
+                        .default_state = checkpoints ? state : NULL,
+                        .model_path = command->model};
+    sg_status rc = sg_launch_run(&launch, &command->status, err);
+    sg_display_end();
+    bool stdout_is_taken = strcmp(command->model, "-") == 0 || strcmp(command->model, "/dev/stdout") == 0;
+    return rc != SG_OK || stdout_is_taken ? rc : sg_display_result(&command->display, &command->status, err);
+}
+
+static sg_status train(train_command *command, sg_invocation *call, const sg_options *groups, size_t n_groups,
+                       sg_error *err)
+{
+    const char *stray = word_after_valid(call);
+    SG_TRY(sg_cli_parse(call, groups, n_groups, err));
+    if (command->config)
+        SG_TRY(sg_cli_apply_config(call, groups, n_groups, command->config, err));
+    SG_TRY(check_usage(command, call, stray, err));
+    if (command->verbose)
+        sg_log_set_level(SG_LOG_INFO);
+    SG_TRY(open_set(command, "train", call->operands, call->n_operands, err));
+    SG_TRY(open_validation_sets(command, err));
+    bool is_stream = false;
+    if (!command->detach)
+        SG_TRY(check_model_path(command, &is_stream, err));
+    SG_TRY(sg_train_settings_job(&command->settings, command->model ? basename(command->model) : "",
+                                 command->sets, command->n_sets, &command->spec, err));
+    return command->detach ? submit(command, err)
+                           : launch(command, !is_stream && !command->no_checkpoint, err);
+}
+
+static sg_status run(sg_invocation *call, sg_error *err)
+{
+    train_command command = {0};
+    sg_options groups[SG_N_TRAIN_GROUPS + 2] = {{table, &command},
+                                                {sg_display_option_table, &command.display}};
+    sg_train_settings_groups(&command.settings, groups + 2);
+    sg_status rc = train(&command, call, groups, SG_COUNT(groups), err);
+    sg_job_status_release(&command.status);
+    sg_job_spec_free(command.spec);
+    for (size_t i = 0; i < command.n_sets; i++)
+        sg_table_free((sg_table *)command.sets[i].table);
+    sg_pool_release(&command.pool);
+    sg_cli_release(groups, SG_COUNT(groups));
+    return rc;
+}
+
+const sg_command sg_command_train = {
+    .name = "train",
+    .summary = "Train a model: in this process, in local workers or on a cluster.",
+    .usage =
+        "DATA... --label COL --model FILE [--workers N | --coordinator ENDPOINT] [OPTIONS]\n\n"
+        "DATA is a file, a folder, a quoted pattern, or - for the standard input. After a kill or a crash,\n"
+        "the same command resumes from the last checkpoint and ends with the same model.",
+    .example = "statgrove train train.csv --label price --valid test.csv --model model.json --workers 2",
+    .run = run,
+};
