@@ -49,6 +49,10 @@ configure default
 cmake --build build --target sg_schemas >/dev/null
 files=("$@")
 (($#)) || mapfile -d '' files < <(git ls-files -z --cached --others --exclude-standard)
+if ((${#files[@]} == 0)); then
+    say "no files to check: name some, or run this in a git checkout"
+    exit 1
+fi
 
 check '\.(c|h|cpp)$' clang-format --dry-run --Werror
 check '\.py$' "$tools/bin/ruff" format --check --quiet
