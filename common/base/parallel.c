@@ -3,7 +3,7 @@
 #include <omp.h>
 #include <stdint.h>
 
-sg_status sg_parallel_for(sg_team team, size_t n_tasks, sg_task *task, void *context, sg_error *err)
+sg_status sg_parallel_for(sg_team team, size_t n_tasks, sg_parallel_task *task, void *context, sg_error *err)
 {
     atomic_size_t next = 0;
     size_t earliest_failure = SIZE_MAX;

@@ -13,10 +13,10 @@ typedef struct {
 } sg_team;
 
 /* `thread` is below n_threads; no two tasks run with the same one at once. */
-typedef sg_status sg_task(void *context, size_t index, int thread, sg_error *err);
+typedef sg_status sg_parallel_task(void *context, size_t index, int thread, sg_error *err);
 
 /* Starts the tasks in order. Of several failures it reports the earliest task's, whatever the threads. */
-SG_NODISCARD sg_status sg_parallel_for(sg_team team, size_t n_tasks, sg_task *task, void *context,
+SG_NODISCARD sg_status sg_parallel_for(sg_team team, size_t n_tasks, sg_parallel_task *task, void *context,
                                        sg_error *err);
 
 #endif

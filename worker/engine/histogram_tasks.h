@@ -45,6 +45,6 @@ typedef struct {
 } sg_histogram_work;
 
 /* Its context is an sg_histogram_work. */
-sg_task sg_run_histogram_task;
+sg_parallel_task sg_run_histogram_task;
 
 #endif
