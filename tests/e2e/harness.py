@@ -17,7 +17,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 EXECUTABLE = os.environ.get("SG_EXECUTABLE", str(ROOT / "build" / "statgrove"))
-PATIENCE_S = 120  # Only a failing test waits this long.
+PATIENCE_S = float(os.environ.get("SG_TEST_PATIENCE_S", "120"))  # Only a failing test waits this long.
 
 
 def shared_file(name):

@@ -1,0 +1,171 @@
+"""Random faults in real processes and networks. SG_CHAOS_FAULTS makes a run longer, and SG_CHAOS_SEED varies it."""
+
+import collections
+import itertools
+import os
+import random
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import Cluster, train, wait_until
+from tables import make_rows, split, write_parts
+
+N_FAULTS = int(os.environ.get("SG_CHAOS_FAULTS", "8"))
+SEED = int(os.environ.get("SG_CHAOS_SEED", "1"))
+LEASE_S = 0.5
+# Kills at random are no sign of a poisonous shard.
+OPTIONS = ("--lease", LEASE_S, "--checkpoint", 0.05, "--max-shard-kills", 1000)
+
+
+def wait_for_a_round(cluster, job):
+    before = cluster.job(job)["round"]
+    cluster.wait_for_job(job, lambda status: status["round"] > before or status["state"] == "succeeded")
+
+
+def endure(cluster, inflict, heal, n_faults, rounds_per_fault):
+    """Inflicts faults on running jobs, as many jobs as that takes, and checks each model."""
+    write_parts("data", split(make_rows(6000, "multiclass"), 12))
+    faults = collections.Counter()
+    for seed in itertools.count():
+        settings = ("data", "--label", "y", "--weight", "w", "--max-depth", 3, "--subsample", 0.6, "--seed", seed)
+        settings += ("--rounds", rounds_per_fault * n_faults, "--learning-rate", 0.02)
+        job = cluster.submit(*settings)
+        while (status := cluster.job(job))["state"] in ("queued", "running") and faults.total() < n_faults:
+            faults[inflict()] += 1
+            # Two faults may fall in one recovery, but the third waits for trees to grow again.
+            if faults.total() % 2 == 0:
+                heal()
+                wait_for_a_round(cluster, job)
+        heal()
+        assert cluster.model(job) == train(*settings)
+        print(f"job {seed}: {dict(faults)} by round {status['round']} of {status['rounds']}")
+        if faults.total() == n_faults:
+            return
+
+
+def test_kills_and_freezes():
+    draw = random.Random(SEED)
+    cluster = Cluster(*OPTIONS, n_workers=3)
+
+    def kill_coordinator():
+        cluster.coordinator.kill()
+        cluster.start_coordinator()
+
+    def freeze_coordinator():
+        cluster.coordinator.freeze()
+        time.sleep(draw.uniform(0, 1.5 * LEASE_S))
+        cluster.coordinator.thaw()
+
+    def kill_worker():
+        victim = cluster.workers.pop(draw.randrange(3))
+        assert victim.running, victim.log
+        victim.kill()
+        cluster.add_worker()
+
+    def freeze_worker():
+        """It stays frozen through later faults, until it is drawn to thaw."""
+        draw.choice(cluster.workers).freeze()
+        time.sleep(draw.uniform(0, 1.5 * LEASE_S))
+
+    deck = []
+
+    def inflict():
+        if not deck:
+            deck.extend(draw.sample([kill_coordinator, freeze_coordinator, kill_worker, freeze_worker], 4))
+        fault = deck.pop()
+        fault()
+        for worker in draw.sample(cluster.workers, 2):
+            worker.thaw()
+        time.sleep(draw.uniform(0, 0.15))
+        return fault.__name__
+
+    def heal():
+        for worker in cluster.workers:
+            worker.thaw()
+
+    endure(cluster, inflict, heal, N_FAULTS, rounds_per_fault=25)
+
+
+class Namespace:
+    """A network of its own, with no link to the machine's. It ends with the process that holds it."""
+
+    def __init__(self):
+        self.holder = subprocess.Popen(["unshare", "--net", "cat"], stdin=subprocess.PIPE)
+        own = Path("/proc/self/ns/net").readlink()
+        wait_until(lambda: Path(f"/proc/{self.holder.pid}/ns/net").readlink() != own, "a namespace")
+        self.prefix = ("nsenter", f"--net=/proc/{self.holder.pid}/ns/net")
+        self.run("ip link set lo up")
+
+    def run(self, script):
+        return subprocess.run([*self.prefix, "sh", "-ec", script], check=True, stdout=subprocess.PIPE).stdout
+
+    def drop(self, percent):
+        """Drops that share of the packets on the link, each way, in place of the share before."""
+        rule = f"numgen random mod 100 lt {percent} counter drop" if percent < 100 else "counter drop"
+        self.run(
+            "nft flush chain netfaults in; nft flush chain netfaults out;"
+            f"nft add rule netfaults in {rule}; nft add rule netfaults out {rule}"
+        )
+
+
+HUB_ADDRESS = "10.77.0.1"
+FILTER = """
+    nft add table netfaults
+    nft 'add chain netfaults in { type filter hook input priority 0; }'
+    nft 'add chain netfaults out { type filter hook output priority 0; }'
+"""
+
+
+@pytest.fixture
+def network():
+    """A hub with a bridge, and three hosts that are wired to it."""
+    probe = FILTER + "ip link add name hub type bridge; ip link add name one type veth peer name two"
+    if subprocess.run(["unshare", "--net", "sh", "-ec", probe], capture_output=True, check=False).returncode:
+        pytest.skip("needs ip, nft and the right to make network namespaces")
+    hub, *hosts = spaces = [Namespace() for _ in range(4)]
+    hub.run(f"ip link add name hub up type bridge; ip address add {HUB_ADDRESS}/24 dev hub")
+    for i, host in enumerate(hosts):
+        hub.run(f"ip link add name port{i} up master hub type veth peer name wire netns {host.holder.pid}")
+        host.run(f"ip link set wire up; ip address add 10.77.0.{i + 2}/24 dev wire; {FILTER}")
+    yield hub, hosts
+    for space in spaces:
+        space.holder.communicate()
+
+
+def test_partitions_and_packet_loss(network):
+    hub, hosts = network
+    draw = random.Random(SEED)
+    cluster = Cluster(*OPTIONS, endpoint=f"tcp://{HUB_ADDRESS}:7447", prefix=hub.prefix)
+    for host in hosts:
+        cluster.add_worker(prefix=host.prefix)
+    cluster.wait_for_workers(3)
+
+    def heal():
+        for host in hosts:
+            host.run("nft flush table netfaults")
+
+    def partition():
+        cut = draw.sample(range(3), draw.randint(1, 3))
+        for i in cut:
+            hosts[i].drop(100)
+        names = {cluster.workers[i].name for i in cut}
+        wait_until(lambda: names.isdisjoint(w["name"] for w in cluster.ask("status")["workers"]), "the lease")
+
+    def packet_loss():
+        for host in hosts:
+            host.drop(draw.choice((2, 5, 20)))
+        time.sleep(1)
+
+    faults = itertools.cycle((packet_loss, partition))
+
+    def inflict():
+        fault = next(faults)
+        fault()
+        heal()
+        time.sleep(draw.uniform(0, 0.3))
+        return fault.__name__
+
+    endure(cluster, inflict, heal, max(N_FAULTS // 4, 2), rounds_per_fault=75)
+    cluster.wait_for_workers(3)

@@ -1,0 +1,120 @@
+"""Jobs on a running cluster: `train --coordinator` and `statgrove job`."""
+
+import json
+import signal
+from pathlib import Path
+
+import pytest
+from harness import Cluster, Process, run, train
+from tables import make_rows, split, write_csv, write_parts
+
+JOB = ("data", "--label", "y", "--rounds", 10)
+
+
+@pytest.fixture(autouse=True)
+def data():
+    write_parts("data", split(make_rows(1500), 3))
+
+
+def test_two_jobs_submitted_at_once():
+    cluster = Cluster(n_workers=2)
+    depths = (2, 3)
+    runs = [Process("train", *JOB, "--max-depth", d, "--model", f"{d}.json", *cluster.address) for d in depths]
+    for depth, process in zip(depths, runs, strict=True):
+        process.finish()
+        assert Path(f"{depth}.json").read_bytes() == train(*JOB, "--max-depth", depth)
+    assert [job["state"] for job in cluster.ask("job", "list")] == ["succeeded"] * 2
+
+
+def test_changed_data_is_another_job():
+    cluster = Cluster(n_workers=1)
+    first = train(*JOB, *cluster.address)
+    write_csv("data/part-01.csv", make_rows(500, seed=5))
+    assert train(*JOB, *cluster.address) == train(*JOB) != first
+
+
+def test_a_job_fails_alone_with_its_first_cause():
+    cluster = Cluster()
+    write_csv("bad.csv", [*make_rows(50, "regression"), {"main": 1, "y": "NaN"}])
+    bad, good = cluster.submit("bad.csv", "--label", "y"), cluster.submit(*JOB)
+    cluster.add_worker()
+    assert cluster.model(good) == train(*JOB)
+    assert "line 52" in cluster.run("job", "wait", bad, code=1).stderr
+    assert "line 52" in cluster.ask("job", "wait", bad, code=1)["error"]["message"]
+    assert "line 52" in cluster.run("job", "list").stdout
+    cluster.run("job", "model", bad, "--output", "m.json", code=1)
+    assert not Path("m.json").exists()
+
+
+def test_detaching_leaves_the_job_and_the_same_command_attaches():
+    cluster = Cluster()
+    command = ("train", *JOB, "--model", "m.json", *cluster.address)
+    first = Process(*command, prefix=("env", "--default-signal"))
+    first.wait_for_log("waiting for")
+    first.signal(signal.SIGINT)
+    (job,) = cluster.ask("job", "list")
+    assert f"job {job['id']} goes on" in first.finish(code=1).log
+    assert run(*command, "--detach").stdout == job["id"] + "\n"
+    cluster.add_worker()
+    run(*command)
+    assert Path("m.json").read_bytes() == train(*JOB)
+    assert len(cluster.ask("job", "list")) == 1
+
+
+def test_cancel_resubmit_and_remove():
+    cluster = Cluster()
+    job = cluster.submit(*JOB, "--model", "prices.json")
+    cluster.run("job", "remove", job, code=1)
+    assert cluster.ask("job", "cancel", job[:6])["state"] == "cancelled"
+    assert "was cancelled" in cluster.run("job", "wait", "prices.json", code=1).stderr
+    cluster.add_worker()
+    assert cluster.submit(*JOB) == job
+    assert cluster.model(job) == train(*JOB)
+    assert "10 of 10" in cluster.run("job", "show", job).stdout
+    assert cluster.ask("job", "remove", job) == {"removed": job}
+    assert cluster.ask("job", "list") == []
+    cluster.run("job", "show", job, code=1)
+
+
+def test_a_name_stays_text():
+    cluster = Cluster()
+    job = cluster.submit(*JOB, "--model", "a\033[2J\n.json")
+    for command in (("list",), ("show", job)):
+        assert r"a\x1b[2J\x0a.json" in cluster.run("job", *command).stdout
+
+
+@pytest.mark.parametrize("words", [(), ("start",), ("show",), ("list", "x"), ("show", "x", "--output", "m")])
+def test_wrong_usage(words):
+    run("job", *words, "--coordinator", "ipc://none", code=2)
+
+
+def test_no_coordinator_answers():
+    message = run("job", "wait", "0" * 16, "--coordinator", "ipc://none", "--timeout", 0.2, code=1).stderr
+    assert "cannot reach a coordinator at ipc://none" in message
+
+
+def test_a_pipe_cannot_be_submitted():
+    text = Path("data/part-00.csv").read_text()
+    assert "save the data" in Cluster().run("train", "-", *JOB[1:], "--detach", input=text, code=2).stderr
+
+
+def test_held_data_is_trained_on_afresh_once_its_job_is_over():
+    cluster = Cluster()
+    held = (*JOB[1:], "--holders", 2)
+    job = cluster.submit(*held)
+    assert cluster.submit(*held) == job
+    holders = [cluster.add_worker("--data", f"data/part-0{i}.csv") for i in (0, 1)]
+    assert cluster.model(job) == train("data/part-0[01].csv", *JOB[1:])
+    holders[1].kill()
+    cluster.wait_for_workers(1)
+    cluster.add_worker("--data", "data/part-02.csv")
+    assert train(*held, *cluster.address) == train("data/part-0[02].csv", *JOB[1:])
+
+
+def test_held_validation_data():
+    cluster = Cluster()
+    cluster.add_worker("--data", "data/part-00.csv", "--valid", "data/part-01.csv")
+    options = (*JOB[1:], "--model", "m.json", "--json")
+    held = cluster.ask("train", *options, "--holders", 1, "--valid", "valid")
+    local = run("train", "data/part-00.csv", "--valid", "data/part-01.csv", *options)
+    assert held["metrics"] == json.loads(local.stdout)["metrics"]
