@@ -172,6 +172,7 @@ static sg_status read_summary(sg_item item, bool is_listed, sg_summary *out, sg_
                         item.memory_bytes};
     if (!out->handle.container || !out->handle.name)
         return sg_fail_memory(err);
+    out->is_flushed = item.flags & SG_ITEM_IS_FLUSHED;
     SG_TRY(read_array(item.shards, SG_UINT32, &out->shards, err));
     if (is_listed) {
         SG_TRY(read_array(item.data, SG_INT64, &out->kept_stamps, err));

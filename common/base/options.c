@@ -98,6 +98,23 @@ static sg_status set_row(sg_options options, const sg_option *row, const char *t
     return SG_OK;
 }
 
+bool sg_option_is_set(sg_options options, const sg_option *row)
+{
+    const void *field = field_of(options, row);
+    switch (row->type) {
+    case SG_OPTION_FLAG:
+        return *(const bool *)field;
+    case SG_OPTION_INT:
+        return *(const int64_t *)field != 0;
+    case SG_OPTION_REAL:
+        return *(const double *)field != 0;
+    case SG_OPTION_TEXT:
+        return *(char *const *)field != NULL;
+    default:
+        return ((const sg_text_list *)field)->count > 0;
+    }
+}
+
 sg_status sg_options_init(sg_options options, sg_error *err)
 {
     for (const sg_option *row = options.table; row->name; row++)

@@ -43,6 +43,8 @@ void sg_options_release(sg_options options);
  * SG_EUSAGE for a bad value, or for an unknown name, with the nearest known one. */
 SG_NODISCARD sg_status sg_options_set(const sg_options *groups, size_t n_groups, const char *name,
                                       const char *text, sg_error *err);
+/* Whether the row's value is other than zero, NULL or empty. */
+bool sg_option_is_set(sg_options options, const sg_option *row);
 /* An object with a member for each row that has a value. NULL if memory is short or text is not UTF-8. */
 json_t *sg_options_to_json(sg_options options);
 SG_NODISCARD sg_status sg_options_from_json(sg_options options, json_t *object, sg_error *err);

@@ -101,13 +101,10 @@ static sg_status find_row(const char *type, const sg_metric_row **out, sg_error 
 static sg_status refuse_foreign_settings(const sg_metric_row *row, const sg_metric_params *params,
                                          sg_error *err)
 {
-    for (const sg_option *option = sg_metric_options; option->name; option++) {
-        const void *field = (const char *)params + option->offset;
-        bool is_set =
-            option->type == SG_OPTION_INT ? *(const int64_t *)field != 0 : *(char *const *)field != NULL;
-        if (is_set && !sg_words_contain(row->settings, option->name))
+    sg_options given = {sg_metric_options, (void *)params};
+    for (const sg_option *option = sg_metric_options; option->name; option++)
+        if (sg_option_is_set(given, option) && !sg_words_contain(row->settings, option->name))
             return sg_fail(err, SG_EUSAGE, "%s has no setting %s", row->name, option->name);
-    }
     return SG_OK;
 }
 

@@ -7,7 +7,7 @@
 #include "common/stats/sum.h"
 #include "common/tensor/codec.h"
 
-#define MIN_EPSILON 1e-6
+#define MIN_EPSILON 1e-5
 
 /* Counts the values at the ranks 0, 1/n, ..., 1, and writes them if `out` is not NULL. Each is the entry
  * whose share of the ranks, taken to the middle of its gaps, holds that rank: it is off by half a gap at

@@ -54,7 +54,9 @@ static sg_status grow_index(sg_slots *table, unsigned bits, sg_error *err)
 static sg_status grow_slots(sg_slots *table, sg_error *err)
 {
     sg_pool memory = {0};
-    size_t capacity = SG_MAX(2 * table->capacity, SG_CEIL_DIV(512, table->slot_bytes));
+    /* Pages cost nothing until they are touched, and each copy touches new ones, so a large table leaps. */
+    size_t factor = table->capacity * table->slot_bytes < 1 << 20 ? 2 : 4;
+    size_t capacity = SG_MAX(factor * table->capacity, SG_CEIL_DIV(512, table->slot_bytes));
     uint8_t *slots = sg_pool_alloc(&memory, capacity, table->slot_bytes);
     if (!slots)
         return sg_fail_memory(err);

@@ -1,6 +1,10 @@
 /* An add may name several entries. Each is judged by its own stamp, but an error in one refuses them all. */
 #include "coordinator/stats/operations.h"
 
+enum {
+    MAX_MENTIONS = 64
+}; /* However small a sketch is, merging it costs the size of the one that it joins. */
+
 typedef struct {
     sg_entry *entry;
     sg_update update;
@@ -16,7 +20,10 @@ static sg_status prepare(sg_stats_request *request, const sg_item *item, judged_
     SG_TRY(sg_update_of(item, &request->pool, &add->update, err));
     if (add->update.n_shards && entry->mark == registry->last_mark)
         return sg_fail(err, SG_EINVAL, "an add with shards may name it only once");
+    entry->n_mentions = entry->mark == registry->last_mark ? entry->n_mentions + 1 : 1;
     entry->mark = registry->last_mark;
+    if (entry->n_mentions > MAX_MENTIONS)
+        return sg_fail(err, SG_ELIMIT, "an add may name it at most %d times", MAX_MENTIONS);
     SG_TRY(sg_accumulator_judge(&entry->round.accumulator, &add->update, &add->outcome, err));
     if (add->outcome != SG_UPDATE_APPLIED || !item->data.size)
         return SG_OK;

@@ -43,8 +43,8 @@ typedef struct sg_entry {
     sg_round round;
     sg_flushed *history; /* Oldest first. */
     size_t n_flushed, max_flushed, history_bytes;
-    size_t counted_bytes; /* By the registry. */
-    uint64_t mark;        /* The last request that named it. */
+    size_t counted_bytes;      /* By the registry. */
+    uint64_t mark, n_mentions; /* The last request that named it, and how often an add did. */
     sg_entry_log log;
 } sg_entry;
 

@@ -112,7 +112,7 @@ SG_API SG_NODISCARD sg_status sg_client_sync(sg_client *client, sg_push_report *
 typedef struct {
     sg_handle handle;
     sg_accumulator_settings settings;
-    int64_t stamp, next_stamp; /* The latter only in a flushed one. */
+    int64_t stamp, next_stamp; /* The latter only if is_flushed. */
     uint64_t n_updates, n_slots, memory_bytes;
     sg_tensor shards; /* uint32: those that have counted. */
 
@@ -122,7 +122,7 @@ typedef struct {
         *metric; /* For the value of a metric of your own, merge this into one that has its functions. */
     sg_tensor value;
 
-    bool has_boundaries;
+    bool is_flushed, has_boundaries;
     sg_tensor boundaries;  /* float64: those of the last flush that made any. */
     sg_tensor kept_stamps; /* int64, only in a list: the history, oldest first. */
 } sg_summary;
