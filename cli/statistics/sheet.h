@@ -1,0 +1,58 @@
+/* CSV with a header, a row at a time, in constant memory. */
+#ifndef SG_CLI_STATISTICS_SHEET_H
+#define SG_CLI_STATISTICS_SHEET_H
+
+#include <stdio.h>
+
+#include "cli/statistics/action.h"
+#include "common/data/csv.h"
+#include "common/data/names.h"
+
+typedef struct {
+    FILE *file;
+    const char *path;
+    bool has_decimal_comma;
+    sg_names names;
+    bool *is_used;
+    sg_buf text, scratch;
+    sg_csv csv;
+    sg_csv_record record; /* Its count is 0 after the last row. */
+    sg_pool pool;
+} sg_sheet;
+
+/* The columns that hold one element each of a row's tensor. */
+typedef struct {
+    size_t *positions, count;
+    sg_shape shape;
+} sg_columns;
+
+/* The file that --input names, or the standard input. */
+const char *sg_action_input_path(const sg_action_options *options);
+/* Reads the header. Close it even after a failure. */
+SG_NODISCARD sg_status sg_sheet_open(sg_sheet *input, const sg_action_options *options, sg_error *err);
+void sg_sheet_close(sg_sheet *input);
+
+/* Finds `stem`; or stem_0, stem_1, ...; or stem_0_0, stem_0_1, ... The count is 0 if there are none. */
+SG_NODISCARD sg_status sg_sheet_find(sg_sheet *input, const char *stem, sg_columns *out, sg_error *err);
+SG_NODISCARD sg_status sg_sheet_require(sg_sheet *input, const char *stem, sg_columns *out, sg_error *err);
+/* The columns with these names; several make a vector. */
+SG_NODISCARD sg_status sg_sheet_require_listed(sg_sheet *input, const sg_text_list *names, sg_columns *out,
+                                               sg_error *err);
+/* Refuses columns that were not asked for: a mistyped optional one would change the result unseen. */
+SG_NODISCARD sg_status sg_sheet_check_all_used(const sg_sheet *input, sg_error *err);
+
+SG_NODISCARD sg_status sg_sheet_next(sg_sheet *input, sg_error *err);
+/* Lasts until the next call. */
+sg_string sg_sheet_text(sg_sheet *input, size_t position);
+/* Appends the row's cells as float64, float32, int64 or int32. */
+SG_NODISCARD sg_status sg_sheet_append(sg_sheet *input, const sg_columns *columns, sg_dtype dtype,
+                                       sg_buf *out, sg_error *err);
+/* Says where the cell is, and that it is not what `wanted` describes. */
+sg_status sg_sheet_refuse(sg_sheet *input, size_t position, const char *wanted, sg_error *err);
+/* A view of appended rows. */
+sg_tensor sg_columns_tensor(const sg_columns *columns, sg_dtype dtype, const sg_buf *rows);
+
+/* Also reads 12.0 and 1e3. */
+bool sg_text_to_integer(sg_string text, int64_t *out);
+
+#endif
