@@ -104,6 +104,11 @@ int64_t vector_int(json_t *value)
     return json_is_integer(value) ? json_integer_value(value) : (int64_t)vector_double(value);
 }
 
+int64_t vector_int_at(json_t *object, const char *key)
+{
+    return vector_int(vector_member(object, key));
+}
+
 sg_string vector_hex(json_t *value)
 {
     const char *hex = json_string_value(value);

@@ -29,6 +29,7 @@ const char *vector_text(json_t *object, const char *key);
 bool vector_is(json_t *object, const char *key, const char *text);
 double vector_double(json_t *value); /* Also reads "NaN", "Inf" and "-Inf". */
 int64_t vector_int(json_t *value);   /* Also reads strings. */
+int64_t vector_int_at(json_t *object, const char *key);
 sg_string vector_hex(json_t *value);
 sg_shape vector_shape(json_t *array);
 const sg_tensor *vector_tensor(json_t *value);                /* NULL for null or an absent member. */
