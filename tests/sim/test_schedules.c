@@ -1,5 +1,5 @@
 /* Random fault schedules. SG_SIM_SCHEDULES sets how many and SG_SIM_FIRST_SEED where they start, so a failure
- * is replayed with its seed and 1. */
+ * is replayed with its seed and 1. SG_SIM_GARBLED is the number of runs with garbled messages. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -117,7 +117,8 @@ END_TEST
  * way, or not at all; but nothing may crash, and the coordinator must go on answering. */
 START_TEST(garbled_messages_crash_nothing)
 {
-    for (uint64_t seed = 1; seed <= setting("SG_SIM_SCHEDULES", 400) / 4; seed++) {
+    uint64_t first = setting("SG_SIM_FIRST_SEED", 1), count = setting("SG_SIM_GARBLED", 100);
+    for (uint64_t seed = first; seed < first + count; seed++) {
         sim *cluster = sim_new((sim_options){seed});
         sim_job job = {.held = seed % 4 == 0};
         for (int i = 0; i < SIM_N_PARTS; i++)
