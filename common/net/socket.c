@@ -149,9 +149,14 @@ void sg_frames_release(sg_frames *frames)
         zmq_msg_close(&frames->frames[i]);
 }
 
+/* Repeats the order that ZeroMQ's queue gives a chunk's sender and releaser, where ThreadSanitizer sees it.
+ */
+static atomic_uint n_chunks_lent;
+
 static void release_chunk(void *data, void *owner)
 {
     (void)data;
+    (void)atomic_load_explicit(&n_chunks_lent, memory_order_acquire);
     sg_blob_unref(owner);
 }
 
@@ -185,6 +190,7 @@ sg_send_result sg_socket_send(sg_socket *socket, sg_bytes route, sg_bytes envelo
     if (zmq_msg_init_data(&frame, (void *)chunk.data, chunk.size, release_chunk, owner))
         return SG_SEND_LATER;
     sg_blob_ref(owner);
+    atomic_fetch_add_explicit(&n_chunks_lent, 1, memory_order_release);
     sg_send_result result = send_frames(socket->handle, route, envelope, &frame);
     zmq_msg_close(&frame);
     return result;
