@@ -1,12 +1,13 @@
 """statgrove store, on the stored formats' fixtures and beside a real coordinator."""
 
+import random
 import shutil
 import struct
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import EXECUTABLE, ROOT, run, run_json
+from harness import EXECUTABLE, ROOT, Cluster, Process, run, run_json, wait_until
 
 FIXTURES = ROOT / "tests" / "store" / "fixtures"
 FIXTURE_RECORDS = {b"%02d" % i: bytes([ord("a") + i]) * (5000 if i == 7 else 30 * i) for i in range(20) if i != 3}
@@ -72,3 +73,67 @@ def test_mistakes_are_named(state):
     assert "not a statgrove backup" in run("store", "restore", "new", state / "data.mdb", code=1).stderr
     for words in ((), ("mend", state), ("backup", state), ("verify", state, "more")):
         run("store", *words, code=2)
+
+
+def put_values(cluster, draw):
+    values = {f"p{size}": draw.randbytes(size).hex() for size in (30, 900, 9000)}
+    for name, value in values.items():
+        cluster.run("param", "put", name, input=value)
+    return values
+
+
+def has_values(endpoint, values):
+    return all(run("param", "get", name, "--coordinator", endpoint).stdout == values[name] for name in values)
+
+
+def start_on(folder):
+    """The coordinator, and its endpoint if it started."""
+    process = Process("coordinator", "--state", folder, "--listen", "127.0.0.1:*")
+    wait_until(lambda: process.output or not process.running, "a start or a refusal")
+    return process, process.output.strip()
+
+
+def test_a_running_coordinator_is_backed_up_and_keeps_writers_out():
+    cluster, draw = Cluster(), random.Random(1)
+    values = put_values(cluster, draw)
+    run("store", "verify", cluster.state)
+    run("store", "backup", cluster.state, "backup")
+    put_values(cluster, draw)
+    assert "in use" in run("store", "compact", cluster.state, code=1).stderr
+    assert "in use" in run("store", "restore", cluster.state, "backup", "--replace", code=1).stderr
+    assert "in use" in start_on(cluster.state)[0].finish(code=1).log
+    run("store", "restore", "restored", "backup")
+    assert has_values(start_on("restored")[1], values)
+
+
+def damage(data, draw):
+    at = draw.randrange(len(data) - 64)
+    kind = draw.choice(("cut", "noise", "noise", "page start"))
+    if kind == "cut":
+        return data[: draw.choice((at, at - at % 4096))]
+    if kind == "page start":
+        at -= at % 4096 - draw.randrange(150)
+    noise = draw.randbytes(64 if kind == "noise" else 1)
+    return data[:at] + noise + data[at + len(noise) :]
+
+
+def test_200_damaged_stores_give_neither_wrong_data_nor_a_crash():
+    cluster, draw = Cluster(), random.Random(2)
+    put_values(cluster, draw)
+    values = put_values(cluster, draw)  # The first ones linger in free pages.
+    cluster.coordinator.kill()
+    data, marker = cluster.state / "data.mdb", cluster.state / "marker"
+    sound_data, sound_marker, n_refused = data.read_bytes(), marker.read_bytes(), 0
+    for _ in range(200):
+        data.write_bytes(damage(sound_data, draw))
+        marker.write_bytes(sound_marker)
+        coordinator, endpoint = start_on(cluster.state)
+        if endpoint:
+            assert has_values(endpoint, values)
+            assert coordinator.running
+            coordinator.kill()
+        else:
+            assert "is damaged" in coordinator.finish(code=1).log
+            n_refused += 1
+    print(f"{n_refused} reported, {200 - n_refused} harmless")
+    assert 0 < n_refused < 200
