@@ -86,57 +86,82 @@ static void mark_categorical(sg_rule *rule)
     rule->categorical = true;
 }
 
-/* Finds the label, weight or query column. `given` is the option, and `known` the schema's name for it. */
+/* Finds a column that is not a feature and, if it is wanted, gives it its role. `given` is the option, and
+ * `known` the schema's name for it. */
 static sg_status bind_side(sg_binding *binding, sg_role role, const char *given, const char *known,
-                           ptrdiff_t *out, sg_error *err)
+                           bool wanted, ptrdiff_t *out, sg_error *err)
 {
-    static const char *const options[] = {[SG_ROLE_LABEL] = "label", "weight", "query"};
+    static const char *const options[] = {[SG_ROLE_LABEL] = "label", "weight", "query", "offset"};
     const sg_source *source = binding->source;
-    ptrdiff_t column = SG_NAME_ABSENT;
+    ptrdiff_t column = -(ptrdiff_t)role;
     *out = SG_NO_COLUMN;
-    if (source->layout.sides & SG_SIDE_BIT(-(int)role)) {
-        *out = -(ptrdiff_t)role;
-        return SG_OK;
+    if (!(source->layout.sides & SG_SIDE_BIT(column))) {
+        /* A position from the schema means something only if the table has more than features. */
+        bool by_position =
+            given || (known && !binding->schema->named && binding->n_rules > binding->n_features);
+        column = given || known ? find_column(binding, sg_string_of(given ? given : known), by_position)
+                                : SG_NAME_ABSENT;
+        if (column < 0 && given)
+            return fail_unknown(binding, options[role], sg_string_of(given), err);
+        if (column < 0 && known && wanted && (role == SG_ROLE_LABEL || role == SG_ROLE_OFFSET))
+            return sg_fail(err, SG_EMISSING, "%s has no %s column '%s'; name it with --%s", name_of(source),
+                           options[role], SG_SHOW_NAME(known), options[role]);
+        if (column < 0)
+            return SG_OK;
+        if (binding->rules[column].taken)
+            return sg_fail(err, SG_EUSAGE, "%s cannot serve twice, the second time as --%s",
+                           sg_source_column(source, column).text, options[role]);
     }
-    if (given)
-        column = find_column(binding, sg_string_of(given), true);
-    else if (known) /* A position means something only if the table has more than features. */
-        column = find_column(binding, sg_string_of(known),
-                             !binding->schema->named && binding->n_rules > binding->n_features);
-    if (column < 0)
-        return given ? fail_unknown(binding, options[role], sg_string_of(given), err) : SG_OK;
-    if (column == binding->label || column == binding->weight)
-        return sg_fail(err, SG_EUSAGE, "%s cannot serve twice, the second time as --%s",
-                       sg_source_column(source, column).text, options[role]);
-    binding->rules[column].taken = true;
-    *out = column;
+    sg_rule *rule = &binding->rules[column];
+    rule->taken = true;
+    if (wanted) {
+        rule->role = role;
+        rule->strict = role == SG_ROLE_WEIGHT || role == SG_ROLE_OFFSET;
+        rule->categorical &= !rule->strict;
+        *out = column;
+    }
+    return SG_OK;
+}
+
+static sg_status bind_labels(sg_binding *binding, bool wanted, sg_error *err)
+{
+    const sg_source *source = binding->source;
+    const sg_schema *schema = binding->schema;
+    const sg_text_list *given = &source->options.labels;
+    bool beside = source->layout.sides & SG_SIDE_BIT(SG_SIDE_LABEL);
+    size_t count = beside                    ? sg_side_width(source, 0)
+                   : given->count || !schema ? given->count
+                                             : schema->n_labels;
+    if (count > SG_MAX_LABELS)
+        return sg_fail(err, SG_ELIMIT, "more than the limit of %d labels", SG_MAX_LABELS);
+    if (wanted && schema && count != schema->n_labels)
+        return sg_fail(err, SG_ESHAPE, "%s has %zu labels, but the model has %zu", name_of(source), count,
+                       schema->n_labels);
+    for (size_t i = beside ? 1 : count; i--;) {
+        SG_TRY(bind_side(binding, SG_ROLE_LABEL, i < given->count ? given->items[i] : NULL,
+                         schema && i < schema->n_labels ? schema->labels[i] : NULL, wanted, &binding->label,
+                         err));
+        if (!wanted)
+            continue;
+        sg_rule *rule = &binding->rules[binding->label];
+        rule->feature = (uint32_t)i;
+        rule->codes = schema ? schema->class_codes : NULL;
+        rule->strict = count > 1 || (schema && !rule->codes);
+        rule->categorical = !rule->strict && (schema || rule->categorical);
+    }
+    binding->n_labels = wanted ? count : 0;
     return SG_OK;
 }
 
 static sg_status bind_sides(sg_binding *binding, bool labels, sg_error *err)
 {
     const sg_data_options *options = &binding->source->options;
-    const sg_schema *schema = binding->schema, none = {0}, *known = schema ? schema : &none;
-    SG_TRY(bind_side(binding, SG_ROLE_LABEL, options->label, known->label, &binding->label, err));
-    SG_TRY(bind_side(binding, SG_ROLE_WEIGHT, options->weight, known->weight, &binding->weight, err));
-    SG_TRY(bind_side(binding, SG_ROLE_QUERY, options->query, known->query, &binding->query, err));
-    if (!labels)
-        binding->label = binding->weight = binding->query = SG_NO_COLUMN;
-    else if (schema && binding->label == SG_NO_COLUMN)
-        return sg_fail(err, SG_EMISSING, "%s has no label column '%s'; name it with --label",
-                       name_of(binding->source), SG_SHOW_NAME(schema->label));
-    if (binding->label != SG_NO_COLUMN) {
-        sg_rule *rule = &binding->rules[binding->label];
-        rule->role = SG_ROLE_LABEL;
-        rule->codes = known->class_codes;
-        rule->strict = schema && !rule->codes;
-        rule->categorical = schema ? !rule->strict : rule->categorical;
-    }
-    if (binding->weight != SG_NO_COLUMN)
-        binding->rules[binding->weight] = (sg_rule){SG_ROLE_WEIGHT, .strict = true, .taken = true};
-    if (binding->query != SG_NO_COLUMN)
-        binding->rules[binding->query].role = SG_ROLE_QUERY;
-    return SG_OK;
+    const sg_schema none = {0}, *known = binding->schema ? binding->schema : &none;
+    SG_TRY(bind_labels(binding, labels, err));
+    SG_TRY(bind_side(binding, SG_ROLE_WEIGHT, options->weight, known->weight, labels, &binding->weight, err));
+    SG_TRY(bind_side(binding, SG_ROLE_QUERY, options->query, known->query, labels, &binding->query, err));
+    return bind_side(binding, SG_ROLE_OFFSET, options->offset, known->offset_column, true, &binding->offset,
+                     err);
 }
 
 static void make_feature(sg_binding *binding, sg_rule *rule, size_t index)
@@ -302,6 +327,7 @@ sg_status sg_bind(sg_binding *binding, const sg_source *source, const sg_schema 
                             .label = SG_NO_COLUMN,
                             .weight = SG_NO_COLUMN,
                             .query = SG_NO_COLUMN,
+                            .offset = SG_NO_COLUMN,
                             .n_features = schema ? schema->n_features : 0};
     bool empty = !source->format->load && !source->layout.n_columns && !source->layout.sides;
     for (size_t i = 0; sparse && !empty && i < binding->n_features; i++)

@@ -5,7 +5,14 @@
 #include "common/data/schema.h"
 #include "common/data/source.h"
 
-typedef enum { SG_ROLE_NONE, SG_ROLE_LABEL, SG_ROLE_WEIGHT, SG_ROLE_QUERY, SG_ROLE_FEATURE } sg_role;
+typedef enum {
+    SG_ROLE_NONE,
+    SG_ROLE_LABEL,
+    SG_ROLE_WEIGHT,
+    SG_ROLE_QUERY,
+    SG_ROLE_OFFSET,
+    SG_ROLE_FEATURE
+} sg_role;
 
 enum { SG_NO_COLUMN = -SG_N_SIDES - 1, SG_VIEWED = -1 };
 
@@ -14,8 +21,8 @@ typedef struct {
     bool categorical; /* Every cell is a word. */
     bool strict;      /* Every cell is a number, or with `date` a date; anything else is refused. */
     bool date;
-    bool taken; /* It is not a feature, though it may have no role. */
-    uint32_t feature;
+    bool taken;       /* It is not a feature, though it may have no role. */
+    uint32_t feature; /* Or which label it is. */
     int32_t stored;   /* Its place in a stored row, or SG_VIEWED. */
     uint32_t carried; /* Its place among the carried columns plus one, or 0. */
     double offset;
@@ -29,8 +36,9 @@ typedef struct {
      * features: those with categories or an offset. */
     sg_rule *rules;
     size_t n_rules;
-    uint32_t *rule_of_feature;      /* Sparse: the rule plus one, or 0; NULL if none is special. */
-    ptrdiff_t label, weight, query; /* Columns, or SG_NO_COLUMN. */
+    uint32_t *rule_of_feature;              /* Sparse: the rule plus one, or 0; NULL if none is special. */
+    ptrdiff_t label, weight, query, offset; /* Columns, or SG_NO_COLUMN. `label` is the first of n_labels. */
+    size_t n_labels;
     size_t n_features, n_stored, n_carried;
     size_t n_lacking;    /* Features that a keyed source never names. */
     uint32_t index_base; /* 0 until there is a schema. */
@@ -40,6 +48,7 @@ typedef struct {
 /* `schema` and `carry` may be NULL. Release the binding whatever this returns. */
 SG_NODISCARD sg_status sg_bind(sg_binding *binding, const sg_source *source, const sg_schema *schema,
                                bool labels, const sg_text_list *carry, sg_error *err);
+
 void sg_binding_release(sg_binding *binding);
 
 #endif

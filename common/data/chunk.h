@@ -25,9 +25,11 @@ typedef struct {
     const float *entry_values;
     /* Checked already: a label is finite, and a class's index if the schema has classes; a weight is
      * from 0 to SG_MAX_WEIGHT. NULL if there are none. */
-    const double *labels;
+    const double *labels; /* Label l of row i is at [l * n_rows + i]. */
     const float *weights;
-    const uint64_t *queries; /* A hash of each row's query id, equal across shards. NULL if there are none. */
+    /* A hash of each row's query id, equal across shards; a query's rows are neighbours in one chunk. */
+    const uint64_t *queries;
+    const float *offsets; /* Finite. */
 } sg_chunk;
 
 #define SG_MAX_WEIGHT 1e15

@@ -240,12 +240,20 @@ static inline void store(sg_rows *rows, size_t row, ptrdiff_t column, double val
     if (rule->role == SG_ROLE_FEATURE) {
         piece->values[at * rows->binding->n_stored + (size_t)rule->stored] = (float)value;
     } else if (rule->role == SG_ROLE_LABEL) {
-        piece->labels[at] = value;
+        piece->labels[(rule->feature + rows->side_label) * piece->capacity + at] = value;
+        if (!isfinite(value) && (isinf(value) || !sg_unbox((float)value) || rule->strict))
+            sg_rows_fail(rows, row, column, SG_EMISSING, "the label is %s; mend or remove the row",
+                         isinf(value) ? "infinite" : "missing or NaN");
     } else if (isnan(value)) {
         sg_rows_fail(rows, row, column, SG_EMISSING, "the %s is missing or NaN; mend or remove the row",
-                     rule->role == SG_ROLE_WEIGHT ? "weight" : "query id");
+                     rule->role == SG_ROLE_WEIGHT  ? "weight"
+                     : rule->role == SG_ROLE_QUERY ? "query id"
+                                                   : "offset");
     } else if (rule->role == SG_ROLE_QUERY) {
         piece->queries[at] = hash_number(value);
+    } else if (rule->role == SG_ROLE_OFFSET) {
+        if (isinf(piece->offsets[at] = (float)value))
+            sg_rows_fail(rows, row, column, SG_ERANGE, "the offset is infinite; mend or remove the row");
     } else if (value >= 0 && value <= SG_MAX_WEIGHT) {
         piece->weights[at] = (float)value;
     } else {
@@ -320,9 +328,17 @@ void sg_rows_put_integer(sg_rows *rows, size_t row, ptrdiff_t column, int64_t va
                          (sg_string){text, (size_t)snprintf(text, sizeof text, "%" PRId64, value)});
 }
 
-void sg_rows_put_date(sg_rows *rows, size_t row, ptrdiff_t column, double seconds)
+void sg_rows_put_value(sg_rows *rows, size_t row, ptrdiff_t column, const sg_value *value)
 {
-    sg_rows_put_numbers(rows, row, column, &seconds, 1);
-    if (!rows->binding->rules[column].categorical)
-        count_date(&rows->columns[column], seconds);
+    if (value->kind == SG_VALUE_NUMBER || value->kind == SG_VALUE_DATE)
+        sg_rows_put_numbers(rows, row, column, &value->number, 1);
+    else if (value->kind == SG_VALUE_INTEGER)
+        sg_rows_put_integer(rows, row, column, value->integer);
+    else if (value->kind == SG_VALUE_UNREADABLE)
+        sg_rows_fail(rows, row, column, SG_ETYPE,
+                     "its type is neither number, date nor text; convert it, or ignore the column");
+    else
+        sg_rows_put_text(rows, row, column, value->kind == SG_VALUE_TEXT ? value->text : sg_string_of(""));
+    if (value->kind == SG_VALUE_DATE && !rows->binding->rules[column].categorical)
+        count_date(&rows->columns[column], value->number);
 }

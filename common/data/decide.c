@@ -273,7 +273,7 @@ static sg_status decide_numeric_label(const subject *s, sg_label_use use, bool *
 static sg_status decide_label(const sg_profile *profile, sg_label_use use, sg_schema *schema, sg_error *err)
 {
     const sg_tally *tally = &profile->label;
-    subject s = examine(profile, tally, profile->side_names[0], true);
+    subject s = examine(profile, tally, sg_names_at(&profile->labels, 0), true);
     bool classes = is_categorical(&s) || (!tally->extent.count && use == SG_LABEL_CLASS);
     if (!classes)
         SG_TRY(decide_numeric_label(&s, use, &classes, err));
@@ -295,15 +295,42 @@ static sg_status decide_label(const sg_profile *profile, sg_label_use use, sg_sc
                       &schema->n_classes, err);
 }
 
+static sg_status name_sides(const sg_profile *profile, sg_schema *schema, sg_error *err)
+{
+    const char **names[] = {&schema->weight, &schema->query, &schema->offset_column};
+    for (size_t i = 0; i < SG_N_NAMED_SIDES; i++)
+        *names[i] = profile->side_names[i] ? sg_pool_text(&schema->pool, profile->side_names[i]) : NULL;
+    if (!SG_POOL_NEW(&schema->pool, schema->labels, profile->labels.count + 1))
+        return sg_fail_memory(err);
+    for (schema->n_labels = 0; schema->n_labels < profile->labels.count; schema->n_labels++)
+        schema->labels[schema->n_labels] =
+            sg_pool_text(&schema->pool, sg_names_at(&profile->labels, schema->n_labels));
+    schema->label = schema->labels[0];
+    return schema->pool.failed ? sg_fail_memory(err) : SG_OK;
+}
+
+static sg_status check_queries(const sg_profile *profile, sg_error *err)
+{
+    const sg_word *first = NULL;
+    for (size_t i = 0; i < profile->queries.count; i++)
+        if (profile->queries.words[i].count > 1 && (!first || profile->queries.words[i].place < first->place))
+            first = &profile->queries.words[i];
+    return first ? sg_fail(err, SG_EINVAL,
+                           "%s: this query comes back later, or in another file; sort by the query column, "
+                           "and keep each query in one file",
+                           sg_profile_place(profile, first->place).text)
+                 : SG_OK;
+}
+
 static sg_status decide(const sg_profile *profile, sg_label_use use, uint64_t min_category_rows,
                         sg_schema *schema, sg_error *err)
 {
-    const char **names[] = {&schema->label, &schema->weight, &schema->query};
-    for (size_t i = 0; i < SG_N_SIDES; i++)
-        *names[i] = profile->side_names[i] ? sg_pool_text(&schema->pool, profile->side_names[i]) : NULL;
+    SG_TRY(name_sides(profile, schema, err));
+    if (use != SG_LABEL_DESCRIBE)
+        SG_TRY(check_queries(profile, err));
     schema->absent_value = profile->absent_missing ? NAN : 0;
     bool varies = use == SG_LABEL_DESCRIBE;
-    if (profile->side_names[0])
+    if (schema->n_labels == 1)
         SG_TRY(decide_label(profile, use, schema, err));
     if (profile->sparse)
         decide_sparse(profile, schema, &varies);
@@ -322,7 +349,7 @@ sg_status sg_profile_decide(const sg_profile *profile, sg_label_use label_use, u
     *out = NULL;
     if (!profile->n_rows)
         return sg_fail(err, SG_EINVAL, "there is nothing to learn from: the data has no rows");
-    if (!profile->side_names[0] && label_use != SG_LABEL_DESCRIBE)
+    if (!profile->labels.count && label_use != SG_LABEL_DESCRIBE)
         return sg_fail(err, SG_EUSAGE, "the data has no labels; name their column with --label");
     bool has_base = profile->sparse && profile->index_base != SG_BASE_NONE;
     bool has_zero = has_base && profile->n_columns && profile->extents[0].count;

@@ -1,10 +1,8 @@
 #include "common/data/format.h"
 
 static const sg_format *const sg_formats[] = {
-    &sg_format_libsvm,
-    &sg_format_csv,
-    &sg_format_dense,
-    &sg_format_csr,
+    &sg_format_tfrecord, &sg_format_npy,   &sg_format_libsvm, &sg_format_csv,
+    &sg_format_raw,      &sg_format_dense, &sg_format_csr,    &sg_format_arrow,
 };
 
 /* What people try, and would otherwise be told is bad CSV. */

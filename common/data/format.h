@@ -25,7 +25,8 @@ typedef struct sg_format {
     sg_status (*open)(sg_probe *probe, sg_error *err);
     size_t (*frame)(const sg_source *source, sg_string bytes);   /* The size of the whole records in front. */
     size_t (*count)(const sg_source *source, sg_string records); /* In its unit. */
-    void (*parse)(sg_rows *rows, sg_block *block);               /* May change the block's bytes. */
+    /* Some byte that is no digit follows the records. */
+    void (*parse)(sg_rows *rows, sg_string records, uint64_t first_line, uint64_t first_row);
 
     /* Tables in memory. */
     void (*load)(sg_rows *rows, size_t begin, size_t end);

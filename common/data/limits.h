@@ -4,9 +4,10 @@
 
 enum {
     SG_MAX_FEATURES = 1 << 20,
-    SG_MAX_COLUMNS = SG_MAX_FEATURES + 16, /* With a label, weights and ids. */
+    SG_MAX_COLUMNS = SG_MAX_FEATURES + 1024, /* With a label, weights and ids. */
     SG_MAX_CATEGORIES = 65000,
     SG_MAX_LABEL_CLASSES = 1000,
+    SG_MAX_LABELS = 1000,
     SG_MAX_FIELD_BYTES = 1 << 20,
     SG_MAX_RECORD_BYTES = 64 << 20,
     /* A compressed file may unpack to SG_FREE_UNPACKED_BYTES, and SG_MAX_UNPACK_RATIO times its size beyond.

@@ -13,7 +13,7 @@ static sg_status parse_range(sg_rows *rows, const atomic_bool *cancel, sg_error 
     sg_status rc = sg_reader_open(&reader, rows->source, &rows->shard->range, err);
     while (rc == SG_OK && rows->status == SG_OK &&
            (rc = sg_reader_next(&reader, SG_BLOCK_BYTES, &block, err)) == SG_OK && block.bytes.size) {
-        rows->source->format->parse(rows, &block);
+        rows->source->format->parse(rows, sg_block_text(&block), block.first_line, block.first_row);
         if (cancel && atomic_load(cancel))
             rc = sg_fail(err, SG_ECANCELLED, "cancelled");
     }
@@ -74,10 +74,12 @@ static bool can_convert(const sg_rule *old, const sg_rule *new, const sg_column 
 {
     if (old->role != new->role)
         return false;
+    if (new->role == SG_ROLE_LABEL && old->feature != new->feature)
+        return false;
     if (new->role != SG_ROLE_FEATURE &&new->role != SG_ROLE_LABEL)
         return true;
     if (new->categorical)
-        return old->stored != SG_VIEWED && !column->overflowed && !column->n_dates &&
+        return old->stored != SG_VIEWED && !old->strict && !column->overflowed && !column->n_dates &&
                column->words.count <= SG_MAX_BOXED_WORDS &&
                (!column->n_spelled || new->role == SG_ROLE_LABEL);
     for (size_t i = 0; i < column->words.count; i++) {

@@ -6,10 +6,12 @@
 #define FIELD(name) offsetof(sg_data_options, name)
 
 const sg_option sg_data_option_table[] = {
-    {"label", SG_OPTION_TEXT, FIELD(label), "COL", NULL,
-     "The column to learn: its name or, with no header, its position from 0."},
+    {"label", SG_OPTION_LIST, FIELD(labels), "COL", NULL,
+     "The column to learn: its name or, with no header, its position from 0. May be repeated."},
     {"weight", SG_OPTION_TEXT, FIELD(weight), "COL", NULL, "The column of row weights."},
     {"query", SG_OPTION_TEXT, FIELD(query), "COL", NULL, "The column of query ids, for ranking."},
+    {"offset", SG_OPTION_TEXT, FIELD(offset), "COL", NULL,
+     "A column of numbers to add to the margin, in training and in prediction."},
     {"categorical", SG_OPTION_LIST, FIELD(categorical), "COL,...", NULL,
      "Columns that hold categories, whatever they look like."},
     {"ignore", SG_OPTION_LIST, FIELD(ignore), "COL,...", NULL, "Columns to leave out."},

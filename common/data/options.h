@@ -7,7 +7,8 @@
 
 /* Text is NULL, and a list empty, where the reader is to work it out. */
 typedef struct {
-    char *label, *weight, *query;
+    sg_text_list labels;
+    char *weight, *query, *offset;
     sg_text_list categorical, ignore, na;
     char *format, *delimiter, *decimal, *header, *encoding, *date_format;
     char *absent, *index_base;

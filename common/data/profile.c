@@ -16,12 +16,14 @@ void sg_profile_free(sg_profile *profile)
         return;
     for (size_t i = 0; profile->columns && i < profile->n_columns; i++)
         sg_dictionary_release(&profile->columns[i].words);
-    for (size_t i = 0; i < SG_N_SIDES; i++)
+    for (size_t i = 0; i < SG_N_NAMED_SIDES; i++)
         free(profile->side_names[i]);
     sg_dictionary_release(&profile->label.words);
     sg_dictionary_release(&profile->files);
     sg_dictionary_release(&profile->ignored);
     sg_names_release(&profile->names);
+    sg_names_release(&profile->labels);
+    sg_dictionary_release(&profile->queries);
     free(profile->columns);
     free(profile->extents);
     free(profile);
@@ -67,8 +69,14 @@ static sg_phrase first_file(const sg_profile *profile)
     return phrase;
 }
 
-static bool join_words(sg_dictionary *to, const sg_dictionary *from)
+/* Always the smaller into the larger. */
+static bool join_words(sg_dictionary *to, sg_dictionary *from)
 {
+    if (to->count < from->count) {
+        sg_dictionary larger = *from;
+        *from = *to;
+        *to = larger;
+    }
     for (const sg_word *word = from->words; word < from->words + from->count; word++)
         if (!sg_tally_word(to, sg_word_text(from, word), word->kind, word->count, word->place))
             return false;
@@ -82,11 +90,7 @@ static bool join_tally(sg_tally *to, sg_tally *from)
     to->categorical |= from->categorical;
     to->overflowed |= from->overflowed;
     to->fine_dates |= from->fine_dates;
-    if (to->words.count < from->words.count) { /* Always the smaller into the larger. */
-        sg_dictionary larger = from->words;
-        from->words = to->words;
-        to->words = larger;
-    }
+
     return join_words(&to->words, &from->words);
 }
 
@@ -148,13 +152,16 @@ static sg_status join_columns(sg_profile *to, sg_profile *from, sg_error *err)
 
 static sg_status join(sg_profile *to, sg_profile *from, sg_error *err)
 {
-    static const char *const sides[] = {"labels", "weights", "query ids"};
+    static const char *const sides[] = {"weights", "query ids", "offsets"};
     if (to->sparse != from->sparse)
         return sg_fail(err, SG_EINVAL, "sparse and dense data cannot be mixed");
-    for (size_t i = 0; i < SG_N_SIDES; i++)
+    for (size_t i = 0; i < SG_N_NAMED_SIDES; i++)
         if (!to->side_names[i] != !from->side_names[i])
             return sg_fail(err, SG_ESHAPE, "only one of %s and %s has %s", first_file(to).text,
                            first_file(from).text, sides[i]);
+    if (to->labels.count != from->labels.count)
+        return sg_fail(err, SG_ESHAPE, "%s has %zu labels in a row, but %s has %zu", first_file(to).text,
+                       to->labels.count, first_file(from).text, from->labels.count);
     if (to->n_rows + from->n_rows >= SG_MAX_TALLY)
         return sg_fail(err, SG_ELIMIT, "too many rows");
     if (to->sparse)
@@ -162,8 +169,10 @@ static sg_status join(sg_profile *to, sg_profile *from, sg_error *err)
     else
         SG_TRY(join_columns(to, from, err));
     to->n_rows += from->n_rows;
-    return join_tally(&to->label, &from->label) && join_words(&to->files, &from->files) ? SG_OK
-                                                                                        : sg_fail_memory(err);
+    return join_tally(&to->label, &from->label) && join_words(&to->files, &from->files) &&
+                   join_words(&to->queries, &from->queries)
+               ? SG_OK
+               : sg_fail_memory(err);
 }
 
 sg_status sg_profile_absorb(sg_profile *profile, sg_profile *other, sg_status status, sg_error *err)

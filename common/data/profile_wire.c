@@ -38,11 +38,13 @@ void sg_profile_write(const sg_profile *profile, sg_buf *out)
     sg_buf_uint(out, profile->first_shard);
     sg_buf_uint(out, (uint64_t)(profile->sparse | profile->keyed << 1 | profile->absent_missing << 2));
     sg_buf_uint(out, profile->index_base);
-    for (size_t i = 0; i < SG_N_SIDES; i++) {
+    for (size_t i = 0; i < SG_N_NAMED_SIDES; i++) {
         sg_buf_uint(out, profile->side_names[i] != NULL);
         if (profile->side_names[i])
             sg_buf_sized(out, sg_bytes_of_text(profile->side_names[i]));
     }
+    sg_names_write(&profile->labels, out);
+    write_words(&profile->queries, out);
     write_words(&profile->files, out);
     write_words(&profile->ignored, out);
     write_tally(&profile->label, out);
@@ -125,15 +127,18 @@ static sg_status read_profile(sg_profile *profile, sg_cursor *in, sg_error *err)
     uint64_t flags = sg_cursor_below(in, 8);
     profile->sparse = flags & 1, profile->keyed = flags & 2, profile->absent_missing = flags & 4;
     profile->index_base = sg_cursor_below(in, SG_BASE_NONE + 1);
-    for (size_t i = 0; i < SG_N_SIDES; i++) {
+    for (size_t i = 0; i < SG_N_NAMED_SIDES; i++) {
         if (!sg_cursor_below(in, 2))
             continue;
         sg_string name = read_text(in, true);
         if (!(profile->side_names[i] = strndup(name.data, name.size)))
             return sg_fail_memory(err);
     }
-    if (!read_words(&profile->files, in, false) || !read_words(&profile->ignored, in, true) ||
-        !read_tally(&profile->label, in))
+    SG_TRY(sg_names_read(&profile->labels, in, err));
+    if (profile->labels.count > SG_MAX_LABELS)
+        sg_cursor_fail(in);
+    if (!read_words(&profile->queries, in, false) || !read_words(&profile->files, in, false) ||
+        !read_words(&profile->ignored, in, true) || !read_tally(&profile->label, in))
         return sg_fail_memory(err);
     SG_TRY(read_columns(profile, in, err));
     return sg_cursor_finish(in, "profile", err);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/data/format.h"
+#include "common/data/queries.h"
 
 enum { HEAD_LINES = 32, STREAM_HEAD_BYTES = 4 << 20 };
 
@@ -55,6 +56,15 @@ static size_t frame(const sg_reader *reader, const sg_buf *bytes)
     return reader->ended ? bytes->size : reader->source->format->frame(reader->source, text_of(bytes));
 }
 
+/* How much of the bytes makes the next block; 0 if more are needed. */
+static size_t block_size(const sg_reader *reader, const sg_buf *bytes)
+{
+    size_t whole = frame(reader, bytes);
+    if (!reader->by_query || reader->ended || !whole)
+        return whole;
+    return sg_last_query_start(reader->by_query, (sg_string){text_of(bytes).data, whole}, reader->row);
+}
+
 static sg_status check_groups(const sg_reader *reader, bool at_end, sg_error *err)
 {
     const sg_groups *groups = &reader->source->groups;
@@ -74,11 +84,13 @@ sg_status sg_reader_next(sg_reader *reader, size_t size, sg_block *block, sg_err
     SG_TRY(sg_buf_status(bytes, err));
     SG_TRY(fill(reader, bytes, size, err));
     size_t whole;
-    while (!(whole = frame(reader, bytes)) && !reader->ended) {
+    while (!(whole = block_size(reader, bytes)) && !reader->ended) {
         if (bytes->size > SG_MAX_RECORD_BYTES)
             return sg_fail(err, SG_ELIMIT, "%s %" PRIu64 " is longer than the limit of %d MiB%s",
                            sg_source_place(source).text, reader->line, SG_MAX_RECORD_BYTES >> 20,
-                           source->layout.delimiter ? "; is a quote left open?" : "");
+                           reader->by_query           ? ", or its query is"
+                           : source->layout.delimiter ? "; is a quote left open?"
+                                                      : "");
         SG_TRY(fill(reader, bytes, SG_MIN(bytes->size * 2 + 16, (size_t)SG_MAX_RECORD_BYTES + 1), err));
     }
     reader->pending.size = 0;

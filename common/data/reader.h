@@ -2,8 +2,8 @@
 #ifndef SG_DATA_READER_H
 #define SG_DATA_READER_H
 
+#include "common/data/binding.h"
 #include "common/data/input.h"
-#include "common/data/schema.h"
 
 /* Small enough to be parsed while it is still in cache. */
 enum { SG_BLOCK_BYTES = 256 << 10 };
@@ -14,12 +14,18 @@ typedef struct {
     uint64_t first_line, first_row, n_lines;
 } sg_block;
 
+static inline sg_string sg_block_text(const sg_block *block)
+{
+    return sg_string_of_bytes(sg_buf_bytes(&block->bytes));
+}
+
 typedef struct {
     const sg_source *source;
     sg_input *input;
     sg_buf pending;
     bool ended, whole_file;
-    uint64_t line, row; /* Of the next block. Rows are counted only where groups need them. */
+    const sg_binding *by_query; /* If set, by sg_bind_queries, no block ends inside a query. */
+    uint64_t line, row;         /* Of the next block. Rows are counted only where groups need them. */
 } sg_reader;
 
 /* Close the reader whatever these two return. */

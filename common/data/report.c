@@ -51,10 +51,10 @@ static json_t *column_report(const sg_profile *profile, const sg_schema *schema,
     return report;
 }
 
-static json_t *label_report(const sg_profile *profile, const sg_schema *schema)
+static json_t *label_report(const sg_profile *profile, const sg_schema *schema, size_t index)
 {
     json_t *report =
-        json_pack("{ss ss}", "name", schema->label, "kind", schema->n_classes ? "class" : "number");
+        json_pack("{ss ss}", "name", schema->labels[index], "kind", schema->n_classes ? "class" : "number");
     json_t *classes = schema->n_classes ? json_array() : NULL;
     for (size_t i = 0; i < schema->n_classes; i++) {
         const sg_word *word = sg_dictionary_find(&profile->label.words, sg_string_of(schema->classes[i]));
@@ -70,17 +70,19 @@ static json_t *label_report(const sg_profile *profile, const sg_schema *schema)
 
 json_t *sg_profile_report_columns(const sg_profile *profile, const sg_schema *schema, size_t max_columns)
 {
-    json_t *columns = json_array(), *ignored = json_array();
+    json_t *columns = json_array(), *ignored = json_array(), *labels = json_array();
+    for (size_t i = 0; i < schema->n_labels; i++)
+        json_array_append_new(labels, label_report(profile, schema, i));
     for (size_t i = 0; i < SG_MIN(schema->n_features, max_columns); i++)
         json_array_append_new(columns, column_report(profile, schema, i));
     for (size_t i = 0; i < SG_MIN(profile->ignored.count, max_columns); i++)
         json_array_append_new(ignored,
                               json_string(sg_word_text(&profile->ignored, &profile->ignored.words[i]).data));
-    return json_pack("{sI sI sb so* so* ss* ss* so so}", "rows", (json_int_t)profile->n_rows, "features",
+    return json_pack("{sI sI sb so* so ss* ss* ss* so so}", "rows", (json_int_t)profile->n_rows, "features",
                      (json_int_t)schema->n_features, "sparse", profile->sparse, "index_base",
-                     schema->has_index_base ? json_integer(schema->index_base) : NULL, "label",
-                     schema->label ? label_report(profile, schema) : NULL, "weight", schema->weight, "query",
-                     schema->query, "columns", columns, "ignored", ignored);
+                     schema->has_index_base ? json_integer(schema->index_base) : NULL, "labels", labels,
+                     "offset", schema->offset_column, "weight", schema->weight, "query", schema->query,
+                     "columns", columns, "ignored", ignored);
 }
 
 json_t *sg_profile_report(const sg_profile *profile, const sg_schema *schema)
@@ -169,7 +171,7 @@ static void put_label(json_t *label, sg_buf *out)
     size_t n_classes = json_array_size(classes);
     sg_buf_printf(out, "Label %s: ", shown(json_object_get(label, "name")).text);
     if (!n_classes) {
-        sg_buf_printf(out, "numbers from ");
+        sg_buf_printf(out, json_object_get(label, "min") ? "numbers from " : "numbers");
         put_values(label, out);
         return;
     }
@@ -183,15 +185,17 @@ static void put_label(json_t *label, sg_buf *out)
 
 void sg_profile_report_text(json_t *report, sg_buf *out)
 {
-    json_t *ignored = json_object_get(report, "ignored");
+    json_t *ignored = json_object_get(report, "ignored"), *labels = json_object_get(report, "labels");
     sg_buf_printf(out, "Read %lld rows of %lld %sfeatures", integer(report, "rows"),
                   integer(report, "features"),
                   json_is_true(json_object_get(report, "sparse")) ? "sparse " : "");
     if (json_object_get(report, "index_base"))
         sg_buf_printf(out, ", counted from %lld", integer(report, "index_base"));
     sg_buf_printf(out, "\n");
-    if (json_object_get(report, "label"))
-        put_label(json_object_get(report, "label"), out);
+    for (size_t i = 0; i < json_array_size(labels); i++)
+        put_label(json_array_get(labels, i), out);
+    if (json_object_get(report, "offset"))
+        sg_buf_printf(out, "Offsets: %s\n", shown(json_object_get(report, "offset")).text);
     if (json_object_get(report, "weight"))
         sg_buf_printf(out, "Weights: %s\n", shown(json_object_get(report, "weight")).text);
     if (json_object_get(report, "query"))

@@ -92,14 +92,14 @@ static size_t next_capacity(const sg_rows *rows)
     return SG_CEIL_DIV(left, n_pieces);
 }
 
-static void open_piece(sg_rows *rows)
+static void open_piece(sg_rows *rows, size_t capacity)
 {
     const sg_binding *binding = rows->binding;
     if (!SG_GROW(rows->pieces, rows->pieces_capacity, rows->n_pieces + 1)) {
         sg_rows_fail_memory(rows);
         return;
     }
-    size_t capacity = next_capacity(rows);
+
     sg_piece *piece = rows->open = &rows->pieces[rows->n_pieces++];
     *piece = (sg_piece){.first_row = rows->n_rows, .capacity = capacity};
     if (rows->source->format->sparse)
@@ -107,56 +107,104 @@ static void open_piece(sg_rows *rows)
     else
         SG_POOL_NEW(&piece->pool, piece->values, capacity * binding->n_stored);
     if (binding->label != SG_NO_COLUMN)
-        piece->chunk.labels = SG_POOL_NEW(&piece->pool, piece->labels, capacity);
+        piece->chunk.labels = SG_POOL_NEW(&piece->pool, piece->labels, capacity * binding->n_labels);
     if (binding->weight != SG_NO_COLUMN)
         piece->chunk.weights = SG_POOL_NEW(&piece->pool, piece->weights, capacity);
     if (binding->query != SG_NO_COLUMN)
         piece->chunk.queries = SG_POOL_NEW(&piece->pool, piece->queries, capacity);
+    if (binding->offset != SG_NO_COLUMN)
+        piece->chunk.offsets = SG_POOL_NEW(&piece->pool, piece->offsets, capacity);
     sg_shape carried = {1, {(int64_t)(capacity * binding->n_carried)}};
     if (piece->pool.failed ||
         (binding->n_carried && sg_tensor_new(SG_STRING, &carried, &piece->carried, NULL) != SG_OK))
         sg_rows_fail_memory(rows);
 }
 
-static void close_piece(sg_rows *rows)
+static void *take_entries(sg_buf *entries, sg_piece *piece)
 {
-    sg_piece *piece = rows->open;
-    rows->open = NULL;
+    size_t size = piece->row_starts[piece->chunk.n_rows] * sizeof(uint32_t);
+    void *copy = sg_pool_copy(&piece->pool, entries->data, size, 1);
+    entries->size -= size;
+    if (entries->size)
+        memmove(entries->data, entries->data + size, entries->size);
+    return copy;
+}
+
+static void close_piece(sg_rows *rows, sg_piece *piece)
+{
+    size_t n_rows = piece->chunk.n_rows;
+    for (size_t i = 1; i < rows->binding->n_labels; i++)
+        memmove(piece->labels + i * n_rows, piece->labels + i * piece->capacity,
+                n_rows * sizeof *piece->labels);
     if (!piece->row_starts || piece->chunk.entry_features)
         return;
-    piece->chunk.entry_features = piece->entry_features =
-        sg_pool_copy(&piece->pool, rows->entry_features.data, rows->entry_features.size, 1);
-    piece->chunk.entry_values =
-        sg_pool_copy(&piece->pool, rows->entry_values.data, rows->entry_values.size, 1);
-    rows->entry_features.size = rows->entry_values.size = 0;
+    piece->chunk.entry_features = piece->entry_features = take_entries(&rows->entry_features, piece);
+    piece->chunk.entry_values = take_entries(&rows->entry_values, piece);
     if (piece->pool.failed)
         sg_rows_fail_memory(rows);
 }
 
-size_t sg_rows_reserve(sg_rows *rows, size_t n_wanted)
+static void copy_rows(const sg_binding *binding, const sg_piece *from, size_t first, size_t count,
+                      sg_piece *to)
 {
-    if (!rows->open && rows->status == SG_OK && n_wanted)
-        open_piece(rows);
-    return rows->status == SG_OK && n_wanted
-               ? SG_MIN(n_wanted, rows->open->capacity - rows->open->chunk.n_rows)
-               : 0;
+    if (to->values)
+        memcpy(to->values, from->values + first * binding->n_stored,
+               count * binding->n_stored * sizeof *to->values);
+    for (size_t i = 0; i < binding->n_labels; i++)
+        memcpy(to->labels + i * to->capacity, from->labels + i * from->capacity + first,
+               count * sizeof *to->labels);
+    if (to->weights)
+        memcpy(to->weights, from->weights + first, count * sizeof *to->weights);
+    if (to->offsets)
+        memcpy(to->offsets, from->offsets + first, count * sizeof *to->offsets);
+    if (to->queries)
+        memcpy(to->queries, from->queries + first, count * sizeof *to->queries);
+    for (size_t i = 0; to->row_starts && i <= count; i++)
+        to->row_starts[i] = from->row_starts[first + i] - from->row_starts[first];
+    to->chunk.n_rows = count;
+    to->first_row -= count;
 }
 
-static void check_labels(sg_rows *rows, size_t n_rows)
+/* Closes the full piece and opens the next. The last query moves along, since more of it may follow. */
+static void turn_piece(sg_rows *rows)
 {
-    const sg_piece *piece = rows->open;
-    for (size_t i = 0; piece->labels && i < n_rows; i++) {
-        double label = piece->labels[piece->chunk.n_rows + i];
-        if (!isfinite(label) && (isinf(label) || !sg_unbox((float)label)))
-            sg_rows_fail(rows, i, rows->binding->label, SG_EMISSING,
-                         "the label is %s; mend or remove the row",
-                         isinf(label) ? "infinite" : "missing or NaN");
+    const sg_piece *full = rows->open;
+    size_t n_rows = full->chunk.n_rows, n_kept = n_rows;
+    while (full->queries && n_kept && full->queries[n_kept - 1] == full->queries[n_rows - 1])
+        n_kept--;
+    size_t n_moved = n_rows - n_kept;
+    if (n_moved == SG_CHUNK_MAX_ROWS)
+        sg_rows_fail(rows, 0, SG_NO_COLUMN, SG_ELIMIT, "a query has more than the limit of %d rows",
+                     SG_CHUNK_MAX_ROWS - 1);
+    else
+        open_piece(rows, SG_MIN(SG_MAX(next_capacity(rows), n_moved) + n_moved, (size_t)SG_CHUNK_MAX_ROWS));
+    if (rows->status != SG_OK)
+        return;
+    sg_piece *old = rows->open - 1;
+    if (n_moved)
+        copy_rows(rows->binding, old, n_kept, n_moved, rows->open);
+    old->chunk.n_rows = n_kept;
+    close_piece(rows, old);
+    if (!n_kept) {
+        sg_rows_drop_chunk(rows, --rows->n_pieces - 1);
+        *old = *rows->open--;
     }
+}
+
+size_t sg_rows_reserve(sg_rows *rows, size_t n_wanted)
+{
+    if (rows->status != SG_OK || !n_wanted)
+        return 0;
+    if (!rows->open)
+        open_piece(rows, next_capacity(rows));
+    else if (rows->open->chunk.n_rows == rows->open->capacity)
+        turn_piece(rows);
+    return rows->status == SG_OK ? SG_MIN(n_wanted, rows->open->capacity - rows->open->chunk.n_rows) : 0;
 }
 
 void sg_rows_commit(sg_rows *rows, size_t n_rows)
 {
-    check_labels(rows, n_rows);
+
     if (rows->status != SG_OK)
         return;
     const sg_line_jump *last = rows->n_jumps ? &rows->jumps[rows->n_jumps - 1] : NULL;
@@ -169,8 +217,6 @@ void sg_rows_commit(sg_rows *rows, size_t n_rows)
     rows->n_rows += n_rows;
     rows->line += n_rows;
     rows->open->chunk.n_rows += n_rows;
-    if (rows->open->chunk.n_rows == rows->open->capacity)
-        close_piece(rows);
 }
 
 static void make_views(sg_rows *rows, sg_piece *piece)
@@ -204,23 +250,19 @@ static void make_views(sg_rows *rows, sg_piece *piece)
     piece->chunk.columns = views;
 }
 
-void sg_rows_make_views(sg_rows *rows)
-{
-    for (size_t i = 0; i < rows->n_pieces && rows->status == SG_OK && !rows->source->format->sparse; i++)
-        make_views(rows, &rows->pieces[i]);
-}
-
 sg_status sg_rows_finish(sg_rows *rows, sg_error *err)
 {
     if (rows->open && rows->status == SG_OK)
-        close_piece(rows);
+        close_piece(rows, rows->open);
+    rows->open = NULL;
     if (rows->n_pieces && !rows->pieces[rows->n_pieces - 1].chunk.n_rows)
         sg_rows_drop_chunk(rows, --rows->n_pieces);
     if (rows->scratch.failed || rows->entry_features.failed || rows->entry_values.failed)
         sg_rows_fail_memory(rows);
     sg_buf_release(&rows->entry_features);
     sg_buf_release(&rows->entry_values);
-    sg_rows_make_views(rows);
+    for (size_t i = 0; i < rows->n_pieces && rows->status == SG_OK && !rows->source->format->sparse; i++)
+        make_views(rows, &rows->pieces[i]);
     if (rows->status != SG_OK && err)
         *err = rows->error;
     return rows->status;
@@ -236,11 +278,16 @@ const sg_chunk *sg_rows_chunk(const sg_rows *rows, size_t index)
     return &rows->pieces[index].chunk;
 }
 
+uint64_t sg_rows_line_of(const sg_rows *rows, uint64_t row)
+{
+    const sg_line_jump *jump = rows->jumps;
+    for (size_t count = rows->n_jumps; count > 1; count -= count / 2)
+        jump += jump[count / 2].row <= row ? count / 2 : 0;
+    return jump->line + (row - jump->row);
+}
+
 void sg_rows_locate(const sg_rows *rows, size_t chunk, size_t row, char *out, size_t size)
 {
-    row += rows->pieces[chunk].first_row;
-    const sg_line_jump *jump = &rows->jumps[rows->n_jumps - 1];
-    while (jump->row > row)
-        jump--;
-    snprintf(out, size, "%s %" PRIu64, sg_source_place(rows->source).text, jump->line + (row - jump->row));
+    snprintf(out, size, "%s %" PRIu64, sg_source_place(rows->source).text,
+             sg_rows_line_of(rows, rows->pieces[chunk].first_row + row));
 }

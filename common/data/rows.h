@@ -30,13 +30,30 @@ typedef struct {
     size_t n_codes;
 } sg_column;
 
+/* A cell of a binary format. */
+typedef struct {
+    enum {
+        SG_VALUE_MISSING,
+        SG_VALUE_NUMBER,
+        SG_VALUE_INTEGER,
+        SG_VALUE_DATE,
+        SG_VALUE_TEXT,
+        SG_VALUE_UNREADABLE
+    } kind;
+    union {
+        double number; /* Seconds, for a date. */
+        int64_t integer;
+        sg_string text;
+    };
+} sg_value;
+
 /* A chunk, with what it owns. */
 typedef struct {
     sg_chunk chunk;
     size_t first_row, capacity;
-    float *values; /* Row after row of binding->n_stored. */
-    double *labels;
-    float *weights;
+    float *values;  /* Row after row of binding->n_stored. */
+    double *labels; /* A run of `capacity` for each label until the piece is closed. */
+    float *weights, *offsets;
     uint64_t *queries, *row_starts;
     uint32_t *entry_features; /* NULL if they are the caller's. */
     sg_tensor carried;
@@ -56,7 +73,8 @@ struct sg_rows {
     sg_column *columns; /* Numbered as the rules are. */
     uint64_t first_row, max_rows, n_rows;
     uint64_t line;           /* Of the first reserved row; a parser sets it where lines and rows part ways. */
-    sg_piece *pieces, *open; /* `open` is the last piece while it has room. */
+    size_t side_label;       /* Which label of the side is being put. */
+    sg_piece *pieces, *open; /* `open` is the last, until the rows are finished. */
     size_t n_pieces, pieces_capacity;
     sg_line_jump *jumps;
     size_t n_jumps, jumps_capacity;
@@ -72,8 +90,7 @@ void sg_rows_release(sg_rows *rows);
 void sg_rows_forget_words(sg_rows *rows); /* Once they have served. */
 /* Makes the chunks ready, and returns the status. */
 SG_NODISCARD sg_status sg_rows_finish(sg_rows *rows, sg_error *err);
-/* Points the chunks' columns at their values. */
-void sg_rows_make_views(sg_rows *rows);
+uint64_t sg_rows_line_of(const sg_rows *rows, uint64_t row); /* For the rows of a shard. */
 
 /* Returns how many of the wanted rows may be filled now. `row` below counts from the first of them. */
 size_t sg_rows_reserve(sg_rows *rows, size_t n_wanted);
@@ -88,12 +105,12 @@ void sg_rows_put_text(sg_rows *rows, size_t row, ptrdiff_t column, sg_string tex
 void sg_rows_put_numbers(sg_rows *rows, size_t row, ptrdiff_t column, const double *values, size_t count);
 void sg_rows_put_integer(sg_rows *rows, size_t row, ptrdiff_t column,
                          int64_t value); /* Keeps a long id whole. */
-void sg_rows_put_date(sg_rows *rows, size_t row, ptrdiff_t column, double seconds);
+void sg_rows_put_value(sg_rows *rows, size_t row, ptrdiff_t column, const sg_value *value);
 /* Elements that lie from.row_stride apart. */
 void sg_rows_put_strided(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix from, size_t count);
 /* The first `n_rows` rows of every column. */
 void sg_rows_put_matrix(sg_rows *rows, const sg_matrix *matrix, size_t n_rows);
-/* Rows [first, first + n_rows) of the label, weight and query arrays of a table in memory. */
+/* Rows [first, first + n_rows) of the side arrays of a table in memory. */
 void sg_rows_put_sides(sg_rows *rows, size_t first, size_t n_rows);
 /* Sparse: a row's entries, by the source's own indices, then their end. */
 void sg_rows_put_entry(sg_rows *rows, size_t row, uint64_t index, double value);

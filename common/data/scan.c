@@ -7,6 +7,7 @@
 
 #include "common/base/log.h"
 #include "common/data/format.h"
+#include "common/data/queries.h"
 #include "common/data/rows.h"
 
 enum { MAX_RUN_ROWS = 1 << 14, RUNS_PER_THREAD = 4 };
@@ -14,7 +15,8 @@ enum { MAX_RUN_ROWS = 1 << 14, RUNS_PER_THREAD = 4 };
 typedef struct {
     const sg_scan *scan;
     const sg_binding *binding;
-    sg_reader *reader; /* NULL for arrays. */
+    const sg_binding *by_query; /* NULL if queries are not read. */
+    sg_reader *reader;          /* NULL for arrays. */
     size_t run_rows, next_row;
     pthread_mutex_t fetching, emitting;
     pthread_cond_t turn_changed;
@@ -44,6 +46,8 @@ static bool fetch(pass *p, run *r)
         found = r->status != SG_OK || r->block.bytes.size;
     } else if (found) {
         size_t begin = p->next_row, count = SG_MIN(p->run_rows, p->binding->source->arrays.n_rows - begin);
+        if (p->by_query)
+            count = sg_next_query_start(p->by_query, begin + count) - begin;
         r->range = (sg_range){begin, begin + count, begin, begin, count};
         p->next_row += count;
         found = count;
@@ -62,7 +66,7 @@ static sg_status visit(const pass *p, run *r, int thread)
     sg_rows rows = {0};
     sg_rows_init(&rows, p->binding, &r->range);
     if (p->reader)
-        format->parse(&rows, &r->block);
+        format->parse(&rows, sg_block_text(&r->block), r->block.first_line, r->block.first_row);
     else
         format->load(&rows, r->range.begin, r->range.end);
     sg_status rc = sg_rows_finish(&rows, &r->error);
@@ -105,9 +109,10 @@ static void work(pass *p, int thread)
 
 static sg_status scan_source(const sg_source *source, sg_reader *reader, const sg_scan *scan, sg_error *err)
 {
-    sg_binding binding;
+    sg_binding binding, by_query = {0};
     pass p = {scan,
               &binding,
+              NULL,
               reader,
               .fetching = PTHREAD_MUTEX_INITIALIZER,
               .emitting = PTHREAD_MUTEX_INITIALIZER,
@@ -116,7 +121,11 @@ static sg_status scan_source(const sg_source *source, sg_reader *reader, const s
     size_t n_rows = source->arrays.n_rows, n_runs = (size_t)SG_MAX(scan->n_threads, 1) * RUNS_PER_THREAD;
     p.run_rows =
         SG_MIN(SG_MAX(SG_CEIL_DIV(n_rows, n_runs), (size_t)SG_SCAN_MIN_RUN_ROWS), (size_t)MAX_RUN_ROWS);
-    p.status = sg_bind(&binding, source, scan->schema, scan->labels, &scan->carry, err);
+    p.status = sg_bind(&binding, source, scan->schema, scan->labels, scan->labels ? NULL : &scan->carry, err);
+    if (p.status == SG_OK && binding.query != SG_NO_COLUMN)
+        p.status = sg_bind_queries(&by_query, source, scan->schema, &p.by_query, err);
+    if (reader)
+        reader->by_query = p.by_query;
     if (p.status == SG_OK && binding.n_lacking)
         sg_log(SG_LOG_WARNING, "no record of %s has %zu of the model's features; they count as missing",
                source->name, binding.n_lacking);
@@ -128,6 +137,7 @@ static sg_status scan_source(const sg_source *source, sg_reader *reader, const s
         work(&p, omp_get_thread_num());
     }
     sg_binding_release(&binding);
+    sg_binding_release(&by_query);
     return p.status;
 }
 

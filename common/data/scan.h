@@ -19,7 +19,7 @@ typedef struct {
     /* Whether to read labels, weights and queries: the columns that the table's options name, else the
      * schema's. Only the label must be there. */
     bool labels;
-    sg_text_list carry; /* Columns to pass along. */
+    sg_text_list carry; /* Columns to pass along, if labels are not read. */
     int n_threads;      /* From sg_thread_count. */
     void *context;
     /* Called for each chunk, from several threads at once. It may append to *out. */

@@ -30,6 +30,8 @@ sg_status sg_schema_new(size_t n_features, sg_schema **out, sg_error *err)
         features[i].name = names;
     }
     *schema = (sg_schema){.n_features = n_features, .features = features, .label = "label", .pool = pool};
+    schema->n_labels = 1;
+    schema->labels = &schema->label;
     *out = schema;
     return SG_OK;
 }
@@ -109,9 +111,11 @@ json_t *sg_schema_to_json(const sg_schema *schema)
         if (feature->kind != SG_FEATURE_NUMBER || feature->offset != 0)
             features = append(features, feature_to_json(feature, i));
     }
-    return json_pack("{ss* ss* ss* so ss so sI so so}", "label", schema->label, "weight", schema->weight,
-                     "query", schema->query, "classes", texts_to_json(schema->classes, schema->n_classes),
-                     "absent", isnan(schema->absent_value) ? "missing" : "zero", "index_base",
+    return json_pack("{so ss* ss* ss* so ss so sI so so}", "labels",
+                     texts_to_json(schema->labels, schema->n_labels), "offset", schema->offset_column,
+                     "weight", schema->weight, "query", schema->query, "classes",
+                     texts_to_json(schema->classes, schema->n_classes), "absent",
+                     isnan(schema->absent_value) ? "missing" : "zero", "index_base",
                      schema->has_index_base ? json_integer(schema->index_base) : json_null(), "n_features",
                      (json_int_t)schema->n_features, "names", names, "features", features);
 }
@@ -154,8 +158,20 @@ static bool read_feature(sg_schema *schema, json_t *json, json_int_t *next)
            read_texts(schema, categories, SG_MAX_CATEGORIES, &feature->categories, &feature->n_categories);
 }
 
-static sg_status read_columns(sg_schema *schema, json_t *names, json_t *features, json_t *classes,
-                              sg_error *err)
+static sg_status read_labels(sg_schema *schema, json_t *labels, json_t *classes, sg_error *err)
+{
+    if (!read_texts(schema, labels, SG_MAX_LABELS, &schema->labels, &schema->n_labels) || !schema->n_labels)
+        return sg_fail(err, SG_ECORRUPT, "\"labels\" must hold 1 to %d names", SG_MAX_LABELS);
+    schema->label = schema->labels[0];
+    if (!read_texts(schema, classes, schema->n_labels > 1 ? 0 : SG_MAX_LABEL_CLASSES, &schema->classes,
+                    &schema->n_classes) ||
+        schema->n_classes == 1)
+        return sg_fail(err, SG_ECORRUPT, "\"classes\" must be empty or, for one label, hold 2 to %d texts",
+                       SG_MAX_LABEL_CLASSES);
+    return SG_OK;
+}
+
+static sg_status read_columns(sg_schema *schema, json_t *names, json_t *features, sg_error *err)
 {
     const char **texts;
     size_t n_names;
@@ -165,10 +181,7 @@ static sg_status read_columns(sg_schema *schema, json_t *names, json_t *features
     schema->named = n_names;
     for (size_t i = 0; i < n_names; i++)
         schema->features[i].name = texts[i];
-    if (!read_texts(schema, classes, SG_MAX_LABEL_CLASSES, &schema->classes, &schema->n_classes) ||
-        schema->n_classes == 1)
-        return sg_fail(err, SG_ECORRUPT, "\"classes\" must be empty or hold 2 to %d texts",
-                       SG_MAX_LABEL_CLASSES);
+
     if (!json_is_array(features))
         return sg_fail(err, SG_ECORRUPT, "\"features\" must be an array");
     json_int_t next = 0;
@@ -180,14 +193,15 @@ static sg_status read_columns(sg_schema *schema, json_t *names, json_t *features
 
 sg_status sg_schema_from_json(json_t *json, sg_schema **out, sg_error *err)
 {
-    const char *label, *weight = NULL, *query = NULL, *absent;
-    json_t *classes, *base, *names, *features;
+    const char *offset = NULL, *weight = NULL, *query = NULL, *absent;
+    json_t *labels, *classes, *base, *names, *features;
     json_int_t n_features;
     json_error_t why;
     *out = NULL;
-    if (json_unpack_ex(json, &why, 0, "{ss s?s s?s so ss so sI so so !}", "label", &label, "weight", &weight,
-                       "query", &query, "classes", &classes, "absent", &absent, "index_base", &base,
-                       "n_features", &n_features, "names", &names, "features", &features))
+    if (json_unpack_ex(json, &why, 0, "{so s?s s?s s?s so ss so sI so so !}", "labels", &labels, "offset",
+                       &offset, "weight", &weight, "query", &query, "classes", &classes, "absent", &absent,
+                       "index_base", &base, "n_features", &n_features, "names", &names, "features",
+                       &features))
         return sg_fail(err, SG_ECORRUPT, "schema: %s", SG_SHOW_NAME(why.text));
     if (n_features < 1 || n_features > SG_MAX_FEATURES)
         return sg_fail(err, SG_ECORRUPT, "schema: \"n_features\" must be from 1 to %d", SG_MAX_FEATURES);
@@ -197,13 +211,15 @@ sg_status sg_schema_from_json(json_t *json, sg_schema **out, sg_error *err)
         return sg_fail(err, SG_ECORRUPT, "schema: \"index_base\" must be 0, 1 or null");
     sg_schema *schema;
     SG_TRY(sg_schema_new((size_t)n_features, &schema, err));
-    schema->label = copy_text(schema, label);
+    schema->offset_column = copy_text(schema, offset);
     schema->weight = copy_text(schema, weight);
     schema->query = copy_text(schema, query);
     schema->absent_value = absent[0] == 'm' ? NAN : 0;
     schema->has_index_base = json_is_integer(base);
     schema->index_base = (unsigned)json_integer_value(base);
-    sg_status rc = read_columns(schema, names, features, classes, err);
+    sg_status rc = read_labels(schema, labels, classes, err);
+    if (rc == SG_OK)
+        rc = read_columns(schema, names, features, err);
     if (rc == SG_OK)
         *out = schema;
     else

@@ -32,6 +32,9 @@ typedef struct {
     bool has_index_base;
     unsigned index_base; /* The LibSVM index of feature 0. */
     struct sg_dictionary *class_codes;
+    size_t n_labels;           /* Several are all numeric. */
+    const char **labels;       /* `label` is the first. */
+    const char *offset_column; /* Or NULL. */
 } sg_schema;
 
 /* Features f0, f1, ..., all numbers, and a numeric label. */

@@ -6,7 +6,12 @@
 #include "common/base/hash.h"
 #include "common/data/format.h"
 
-enum { SHARD_VERSION = 1, TYPICAL_UNPACK_RATIO = 5, SHIPPED_ALIGNMENT = 8 };
+enum {
+    SHARD_VERSION = 1,
+    TYPICAL_UNPACK_RATIO = 5,
+    SHIPPED_ALIGNMENT = 8,
+    MAX_ARRAY_ROWS = 4 * SG_CHUNK_MAX_ROWS
+};
 #define MAX_COUNT ((uint64_t)1 << 56)
 
 sg_status sg_shard_list_add(sg_shard_list *shards, sg_source *source, const sg_range *range, sg_error *err)
@@ -85,9 +90,10 @@ static void pack(const sg_shard *shard, sg_packer *packer)
 {
     const sg_source *source = shard->source;
     const sg_range *range = &shard->range;
-    for (int i = 0; i < SG_N_SIDES; i++)
+    for (size_t i = 0; i < SG_N_SIDES; i++)
         if (source->layout.sides >> i & 1)
-            sg_packer_put_array(packer, source->arrays.sides[i], range->begin, range->end - range->begin);
+            sg_packer_put_array(packer, source->arrays.sides[i], range->begin * sg_side_width(source, i),
+                                (range->end - range->begin) * sg_side_width(source, i));
     source->format->pack(source, range->begin, range->end, packer);
 }
 
@@ -109,6 +115,7 @@ static const struct {
 } layout_fields[] = {
     {offsetof(sg_layout, n_columns), SG_MAX_COLUMNS + 1},
     {offsetof(sg_layout, sides), 1 << SG_N_SIDES},
+    {offsetof(sg_layout, more_labels), SG_MAX_LABELS},
     {offsetof(sg_layout, data_start), (uint64_t)4 * SG_MAX_RECORD_BYTES},
     {offsetof(sg_layout, first_line), MAX_COUNT},
     {offsetof(sg_layout, packed), 2},
@@ -224,11 +231,13 @@ static bool is_coherent(const sg_shard *shard)
     if (!names_fit || (source->categorical.size && source->categorical.size != layout->n_columns))
         return false;
     if (format->load)
-        return !source->path && !source->groups.count;
+        return !source->path && !source->groups.count &&
+               shard->range.end - shard->range.begin <= MAX_ARRAY_ROWS;
     return source->name && (!source->path || source->path[0] == '/') && (format->sparse || !layout->sides) &&
            (format != &sg_format_csv || layout->delimiter) &&
            (format->text || format->keyed || layout->n_columns) &&
-           !(layout->sides & SG_SIDE_BIT(SG_SIDE_WEIGHT));
+           !(layout->sides & ~(SG_SIDE_BIT(SG_SIDE_LABEL) | SG_SIDE_BIT(SG_SIDE_QUERY))) &&
+           !layout->more_labels;
 }
 
 static sg_status read_shard(sg_shard *shard, sg_cursor *in, sg_error *err)
@@ -335,9 +344,9 @@ static sg_status unpack(sg_shard *shard, sg_error *err)
     sg_source *source = shard->source;
     sg_cursor in = sg_cursor_of(sg_buf_bytes(&shard->shipped));
     source->arrays = (sg_arrays){.n_rows = shard->range.end - shard->range.begin};
-    for (int i = 0; i < SG_N_SIDES; i++)
+    for (size_t i = 0; i < SG_N_SIDES; i++)
         if (source->layout.sides >> i & 1)
-            source->arrays.sides[i] = sg_unpack_array(&in, source->arrays.n_rows);
+            source->arrays.sides[i] = sg_unpack_array(&in, source->arrays.n_rows * sg_side_width(source, i));
     source->format->unpack(source, &in);
     return sg_cursor_finish(&in, "shipped shard", err);
 }

@@ -151,7 +151,7 @@ sg_phrase sg_source_place(const sg_source *source)
 
 sg_phrase sg_source_column(const sg_source *source, ptrdiff_t column)
 {
-    static const char *const sides[] = {"the label", "the weight", "the query id"};
+    static const char *const sides[] = {"the label", "the weight", "the query id", "the offset"};
     sg_phrase phrase;
     if (column < 0)
         snprintf(phrase.text, sizeof phrase.text, "%s", sides[-column - 1]);

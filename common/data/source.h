@@ -9,7 +9,7 @@
 #include "common/data/options.h"
 
 /* Columns that lie beside the others, such as an array of labels, have negative numbers. */
-enum { SG_SIDE_LABEL = -1, SG_SIDE_WEIGHT = -2, SG_SIDE_QUERY = -3, SG_N_SIDES = 3 };
+enum { SG_SIDE_LABEL = -1, SG_SIDE_WEIGHT = -2, SG_SIDE_QUERY = -3, SG_SIDE_OFFSET = -4, SG_N_SIDES = 4 };
 #define SG_SIDE_BIT(column) (1U << (-(column)-1))
 
 enum { SG_BASE_UNKNOWN = 2 };
@@ -18,6 +18,7 @@ enum { SG_BASE_UNKNOWN = 2 };
 typedef struct {
     uint64_t n_columns;
     uint64_t sides;                  /* SG_SIDE_BITs. */
+    uint64_t more_labels;            /* In each row of the side of labels, besides the first. */
     uint64_t data_start, first_line; /* Of the first record, once unpacked and decoded. */
     uint64_t packed; /* Compressed, or in another encoding: read from the start, or not at all. */
     uint64_t delimiter, decimal, date_order;
@@ -42,7 +43,8 @@ typedef struct {
     sg_matrix dense;
     sg_vector row_starts, columns, values;
     struct sg_arrow *arrow;
-    sg_vector sides[SG_N_SIDES]; /* The label, the weight, the query. */
+    sg_bytes cells;              /* Arrow rows that were shipped. */
+    sg_vector sides[SG_N_SIDES]; /* Labels, weights, queries, offsets. */
 } sg_arrays;
 
 /* Queries given as group sizes, in a file beside the data. */
@@ -79,6 +81,12 @@ SG_NODISCARD sg_status sg_source_set_categorical(sg_source *source, size_t colum
 sg_notation sg_source_notation(const sg_source *source);
 /* The index of the group that holds the row, or the number of groups. */
 size_t sg_groups_find(const sg_groups *groups, uint64_t row);
+
+/* The elements that a row has in side -1 - index. */
+static inline size_t sg_side_width(const sg_source *source, size_t index)
+{
+    return index ? 1 : 1 + source->layout.more_labels;
+}
 
 /* Parts of messages. */
 typedef struct {

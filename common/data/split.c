@@ -4,6 +4,7 @@
 #include "common/base/hash.h"
 #include "common/data/binding.h"
 #include "common/data/format.h"
+#include "common/data/queries.h"
 #include "common/data/shard_parts.h"
 
 enum {
@@ -16,34 +17,52 @@ enum {
     MAX_ARRAY_SHARD_BYTES = 32 << 20,
 };
 
-static sg_status split_arrays(sg_source *source, sg_shard_list *shards, sg_error *err)
+static sg_status cut_arrays(sg_source *source, const sg_binding *by_query, sg_shard_list *shards,
+                            sg_error *err)
 {
     size_t n_rows = source->arrays.n_rows;
     uint64_t n_shards = SG_MAX(SG_CEIL_DIV(n_rows, SG_CHUNK_MAX_ROWS),
                                SG_CEIL_DIV(source->format->size(source, 0, n_rows), MAX_ARRAY_SHARD_BYTES));
     n_shards = SG_MAX(SG_ROUND_UP(n_shards, 2), (uint64_t)FEW_SHARDS);
     n_shards = SG_MAX(SG_MIN(n_shards, n_rows / MIN_ARRAY_SHARD_ROWS), 1U);
-    for (uint64_t i = 0, begin = 0, end; i < n_shards; i++, begin = end) {
-        end = begin + (n_rows - begin) / (n_shards - i);
+    for (uint64_t i = 0, begin = 0, end; !i || begin < n_rows; i++, begin = end) {
+        end = begin + SG_CEIL_DIV(n_rows - begin, n_shards - i);
+        if (by_query)
+            end = sg_next_query_start(by_query, end);
         sg_range range = {begin, end, .first_line = begin, .first_row = begin, .max_rows = end - begin};
         SG_TRY(sg_shard_list_add(shards, source, &range, err));
     }
     return SG_OK;
 }
 
+static sg_status split_arrays(sg_source *source, const sg_schema *schema, sg_shard_list *shards,
+                              sg_error *err)
+{
+    sg_binding binding;
+    const sg_binding *by_query;
+    sg_status rc = sg_bind_queries(&binding, source, schema, &by_query, err);
+    if (rc == SG_OK)
+        rc = cut_arrays(source, by_query, shards, err);
+    sg_binding_release(&binding);
+    return rc;
+}
+
 typedef struct {
     sg_source *source;
+    const sg_binding *by_query;
     sg_shard_list shards;
     sg_status status;
     sg_error *error; /* Made when it fails. */
 } file;
 
 /* Takes whole records until the offset `cut` is all but reached. */
-static sg_status measure(sg_reader *reader, sg_block *block, uint64_t cut, sg_range *range, sg_error *err)
+static sg_status measure(sg_reader *reader, const file *f, sg_block *block, uint64_t cut, sg_range *range,
+                         sg_error *err)
 {
     for (bool last = false; !last;) {
         uint64_t left = cut - SG_MIN(cut, range->end);
         last = left <= SG_BLOCK_BYTES;
+        reader->by_query = last ? f->by_query : NULL;
         SG_TRY(sg_reader_next(reader, SG_MIN(left, (uint64_t)SG_BLOCK_BYTES), block, err));
         range->crc = sg_crc32c(range->crc, sg_buf_bytes(&block->bytes));
         range->end += block->bytes.size;
@@ -61,7 +80,7 @@ static sg_status cut_records(sg_reader *reader, file *f, uint64_t shard_bytes, s
     sg_status rc = SG_OK;
     for (; n_left && rc == SG_OK; n_left--) {
         sg_range range = {at, at, reader->line, reader->row, .checked = true};
-        rc = measure(reader, &block, n_left > 1 ? at + (size - SG_MIN(at, size)) / n_left : UINT64_MAX,
+        rc = measure(reader, f, &block, n_left > 1 ? at + (size - SG_MIN(at, size)) / n_left : UINT64_MAX,
                      &range, err);
         if (rc == SG_OK && (range.end > at || !f->shards.count))
             rc = sg_shard_list_add(&f->shards, f->source, &range, err);
@@ -71,27 +90,35 @@ static sg_status cut_records(sg_reader *reader, file *f, uint64_t shard_bytes, s
     return rc;
 }
 
-static sg_status cut_file(file *f, const sg_schema *schema, uint64_t shard_bytes, sg_error *err)
+static sg_status cut_probed(file *f, uint64_t shard_bytes, sg_error *err)
 {
     sg_source *source = f->source;
     sg_reader reader;
-    sg_binding binding = {0};
-    sg_status rc = sg_reader_probe(&reader, source, schema, err);
-    if (rc == SG_OK && source->options.label) /* A mistyped column should not wait for a long read. */
-        rc = sg_bind(&binding, source, schema, true, NULL, err);
-    sg_binding_release(&binding);
-    sg_reader_close(&reader);
-    SG_TRY(rc);
     if (source->layout.packed) {
         sg_range range = {0, source->size, source->layout.first_line};
         SG_TRY(sg_input_checksum(source, &range, &range.crc, err));
         range.checked = true;
         return sg_shard_list_add(&f->shards, source, &range, err);
     }
-    rc = sg_reader_open(&reader, source, SG_WHOLE_FILE, err); /* Afresh: the head may be many shards long. */
+    sg_status rc =
+        sg_reader_open(&reader, source, SG_WHOLE_FILE, err); /* Afresh: the head may be many shards long. */
     if (rc == SG_OK)
         rc = cut_records(&reader, f, shard_bytes, err);
     sg_reader_close(&reader);
+    return rc;
+}
+
+static sg_status cut_file(file *f, const sg_schema *schema, uint64_t shard_bytes, sg_error *err)
+{
+    sg_reader reader;
+    sg_binding binding = {0};
+    sg_status rc = sg_reader_probe(&reader, f->source, schema, err);
+    sg_reader_close(&reader);
+    if (rc == SG_OK) /* This also refuses a mistyped column before the long read. */
+        rc = sg_bind_queries(&binding, f->source, schema, &f->by_query, err);
+    if (rc == SG_OK)
+        rc = cut_probed(f, shard_bytes, err);
+    sg_binding_release(&binding);
     return rc;
 }
 
@@ -155,7 +182,7 @@ sg_status sg_table_split(const sg_table *table, const sg_schema *schema, int n_t
                          sg_error *err)
 {
     if (sg_table_arrays(table))
-        return split_arrays(sg_table_arrays(table), shards, err);
+        return split_arrays(sg_table_arrays(table), schema, shards, err);
     const sg_text_list *paths = sg_table_paths(table);
     file *files = calloc(paths->count, sizeof *files);
     if (!files)

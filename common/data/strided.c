@@ -51,7 +51,8 @@ void sg_rows_put_strided(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix 
 void sg_rows_put_matrix(sg_rows *rows, const sg_matrix *matrix, size_t n_rows)
 {
     const sg_binding *binding = rows->binding;
-    bool has_sides = binding->label >= 0 || binding->weight >= 0 || binding->query >= 0;
+    bool has_sides =
+        binding->label >= 0 || binding->weight >= 0 || binding->query >= 0 || binding->offset >= 0;
     for (size_t row = 0; row < n_rows && (binding->n_stored || binding->n_carried || has_sides);
          row += TILE_ROWS) {
         for (ptrdiff_t column = 0; column < (ptrdiff_t)binding->n_rules; column++) {
@@ -66,10 +67,13 @@ void sg_rows_put_sides(sg_rows *rows, size_t first, size_t n_rows)
 {
     for (ptrdiff_t i = 0; i < SG_N_SIDES; i++) {
         sg_vector side = rows->source->arrays.sides[i];
-        size_t width = sg_dtype_size(side.dtype);
-        if (side.data)
-            sg_rows_put_strided(
-                rows, 0, -i - 1,
-                (sg_matrix){(const char *)side.data + first * width, side.dtype, (ptrdiff_t)width}, n_rows);
+        size_t size = sg_dtype_size(side.dtype), width = sg_side_width(rows->source, (size_t)i);
+        for (size_t k = 0; side.data && k < width; k++) {
+            rows->side_label = k;
+            sg_matrix from = {(const char *)side.data + (first * width + k) * size, side.dtype,
+                              (ptrdiff_t)(width * size)};
+            sg_rows_put_strided(rows, 0, -i - 1, from, n_rows);
+        }
+        rows->side_label = 0;
     }
 }

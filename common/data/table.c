@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "common/data/format.h"
+#include "common/data/formats/arrow.h"
 
 struct sg_table {
     sg_source *source; /* The arrays; for files, only the options. */
@@ -39,6 +40,7 @@ void sg_table_free(sg_table *table)
     for (size_t i = 0; i < table->paths.count; i++)
         free(table->paths.items[i]);
     free(table->paths.items);
+    sg_arrow_free(table->source->arrays.arrow);
     sg_source_release(table->source);
     free(table);
 }
@@ -171,6 +173,16 @@ sg_status sg_table_from_csr(const void *row_starts, sg_dtype row_start_dtype, co
     return keep_if_ok(sg_csr_check((*out)->source, UINT64_MAX, err), out);
 }
 
+sg_status sg_table_from_arrow(struct ArrowArrayStream *stream, sg_table **out, sg_error *err)
+{
+    sg_status rc = table_new(&sg_format_arrow, 0, 0, out, err);
+    if (rc == SG_OK)
+        rc = keep_if_ok(sg_arrow_import(stream, (*out)->source, err), out);
+    if (stream->release)
+        stream->release(stream);
+    return rc;
+}
+
 sg_status sg_table_set_option(sg_table *table, const char *name, const char *value, sg_error *err)
 {
     sg_options group = sg_data_options_group(&table->source->options);
@@ -191,7 +203,22 @@ static sg_status set_side(sg_table *table, int side, const char *what, sg_vector
 
 sg_status sg_table_set_labels(sg_table *table, const void *labels, sg_dtype dtype, sg_error *err)
 {
-    return set_side(table, SG_SIDE_LABEL, "the labels", (sg_vector){labels, dtype}, err);
+    return sg_table_set_label_matrix(table, labels, dtype, 1, err);
+}
+
+sg_status sg_table_set_label_matrix(sg_table *table, const void *labels, sg_dtype dtype, size_t n_labels,
+                                    sg_error *err)
+{
+    if (n_labels < 1 || n_labels > SG_MAX_LABELS)
+        return sg_fail(err, SG_ELIMIT, "a row has 1 to %d labels, not %zu", SG_MAX_LABELS, n_labels);
+    SG_TRY(set_side(table, SG_SIDE_LABEL, "the labels", (sg_vector){labels, dtype}, err));
+    table->source->layout.more_labels = n_labels - 1;
+    return SG_OK;
+}
+
+sg_status sg_table_set_offsets(sg_table *table, const void *offsets, sg_dtype dtype, sg_error *err)
+{
+    return set_side(table, SG_SIDE_OFFSET, "the offsets", (sg_vector){offsets, dtype}, err);
 }
 
 sg_status sg_table_set_weights(sg_table *table, const void *weights, sg_dtype dtype, sg_error *err)

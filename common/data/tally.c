@@ -173,14 +173,54 @@ static sg_extent measure_labels(const sg_rows *rows)
 }
 
 /* Its name, else its position, else its role. */
+static const char *side_name(const sg_source *source, ptrdiff_t column, const char *role, sg_phrase *scratch)
+{
+    snprintf(scratch->text, sizeof scratch->text, "%td", column);
+    return column < 0            ? role
+           : source->names.count ? sg_names_at(&source->names, (size_t)column)
+                                 : scratch->text;
+}
+
 static bool name_side(char **out, const sg_source *source, ptrdiff_t column, const char *role)
 {
-    char position[24];
-    snprintf(position, sizeof position, "%td", column);
-    const char *name = column < 0            ? role
-                       : source->names.count ? sg_names_at(&source->names, (size_t)column)
-                                             : position;
-    return column == SG_NO_COLUMN || (*out = strdup(name));
+    sg_phrase scratch;
+    return column == SG_NO_COLUMN || (*out = strdup(side_name(source, column, role, &scratch)));
+}
+
+static sg_status tally_labels(sg_profile *profile, const sg_rows *rows, sg_error *err)
+{
+    const sg_binding *binding = rows->binding;
+    for (size_t i = 0; i < binding->n_labels; i++) {
+        ptrdiff_t column = binding->label;
+        for (ptrdiff_t c = 0; i && c < (ptrdiff_t)binding->n_rules; c++)
+            column = binding->rules[c].role == SG_ROLE_LABEL && binding->rules[c].feature == i ? c : column;
+        char role[32];
+        sg_phrase scratch;
+        snprintf(role, sizeof role, binding->n_labels > 1 ? "label%zu" : "label", i);
+        SG_TRY(sg_names_add(&profile->labels, sg_string_of(side_name(rows->source, column, role, &scratch)),
+                            err));
+    }
+    if (binding->n_labels != 1)
+        return SG_OK;
+    profile->label.extent = measure_labels(rows);
+    return tally_words(&profile->label, rows, binding->label, profile->first_shard) ? SG_OK
+                                                                                    : sg_fail_memory(err);
+}
+
+static bool tally_queries(sg_profile *profile, const sg_rows *rows)
+{
+    for (const sg_piece *piece = rows->pieces; piece < rows->pieces + rows->n_pieces; piece++) {
+        for (size_t i = 0; piece->queries && i < piece->chunk.n_rows; i++) {
+            if (i && piece->queries[i] == piece->queries[i - 1])
+                continue;
+            uint64_t place =
+                profile->first_shard << SG_PLACE_LINE_BITS | sg_rows_line_of(rows, piece->first_row + i);
+            if (!sg_tally_word(&profile->queries,
+                               (sg_string){(const char *)&piece->queries[i], sizeof(uint64_t)}, 0, 1, place))
+                return false;
+        }
+    }
+    return true;
 }
 
 static sg_status tally_rows(sg_profile *profile, const sg_rows *rows, uint32_t shard_index, sg_error *err)
@@ -194,13 +234,12 @@ static sg_status tally_rows(sg_profile *profile, const sg_rows *rows, uint32_t s
     profile->absent_missing = sg_data_option_is(source->options.absent, "missing");
     profile->index_base = SG_BASE_NONE;
     if (!sg_tally_word(&profile->files, sg_string_of(sg_source_place(source).text), 0, 1, shard_index) ||
-        !name_side(&profile->side_names[0], source, binding->label, "label") ||
-        !name_side(&profile->side_names[1], source, binding->weight, "weight") ||
-        !name_side(&profile->side_names[2], source, binding->query, "query") ||
-        (binding->label != SG_NO_COLUMN && !tally_words(&profile->label, rows, binding->label, shard_index)))
+        !name_side(&profile->side_names[0], source, binding->weight, "weight") ||
+        !name_side(&profile->side_names[1], source, binding->query, "query") ||
+        !name_side(&profile->side_names[2], source, binding->offset, "offset") ||
+        !tally_queries(profile, rows))
         return sg_fail_memory(err);
-    if (binding->label != SG_NO_COLUMN)
-        profile->label.extent = measure_labels(rows);
+    SG_TRY(tally_labels(profile, rows, err));
     return profile->sparse ? tally_sparse(profile, rows, err) : tally_dense(profile, rows, err);
 }
 

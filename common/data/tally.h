@@ -27,6 +27,8 @@ typedef struct {
 /* A place is a shard's index above a line's number, so that the least is the first. */
 enum { SG_PLACE_LINE_BITS = 40 };
 
+enum { SG_N_NAMED_SIDES = SG_N_SIDES - 1 };
+
 struct sg_profile {
     uint64_t n_rows;
     uint64_t first_shard; /* The least index of a shard with rows. Names and their order are that shard's. */
@@ -37,9 +39,11 @@ struct sg_profile {
     sg_tally *columns;   /* If dense. */
     sg_extent *extents;  /* If sparse. */
     sg_tally label;
-    char *side_names[SG_N_SIDES]; /* The label's, the weight's and the query's, or NULL. */
-    sg_dictionary files;          /* "a.csv, line", with the index of its first shard as its place. */
-    sg_dictionary ignored;        /* Names. */
+    sg_names labels;                    /* `label` sums up the first, if it is the only one. */
+    char *side_names[SG_N_NAMED_SIDES]; /* The weight's, the query's and the offset's, or NULL. */
+    sg_dictionary queries;              /* Hashes of ids, each counted once for each run of rows. */
+    sg_dictionary files;                /* "a.csv, line", with the index of its first shard as its place. */
+    sg_dictionary ignored;              /* Names. */
 };
 
 enum { SG_BASE_NONE = SG_BASE_UNKNOWN + 1 };

@@ -45,6 +45,11 @@ SG_API SG_NODISCARD sg_status sg_table_set_weights(sg_table *table, const void *
                                                    sg_error *err);
 SG_API SG_NODISCARD sg_status sg_table_set_queries(sg_table *table, const void *query_ids, sg_dtype dtype,
                                                    sg_error *err);
+SG_API SG_NODISCARD sg_status sg_table_set_offsets(sg_table *table, const void *offsets, sg_dtype dtype,
+                                                   sg_error *err);
+/* Several labels for each row, row after row. */
+SG_API SG_NODISCARD sg_status sg_table_set_label_matrix(sg_table *table, const void *labels, sg_dtype dtype,
+                                                        size_t n_labels, sg_error *err);
 /* Copies a UTF-8 name for each column of a dense array. */
 SG_API SG_NODISCARD sg_status sg_table_set_names(sg_table *table, const char *const *names, sg_error *err);
 /* The column holds codes of categories, not amounts. */

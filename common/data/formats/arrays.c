@@ -49,11 +49,7 @@ static void pack_dense(const sg_source *source, size_t begin, size_t end, sg_pac
 
 static void unpack_dense(sg_source *source, sg_cursor *in)
 {
-    uint64_t count;
-    if (__builtin_mul_overflow(source->arrays.n_rows, source->layout.n_columns, &count) ||
-        source->arrays.n_rows > SG_CHUNK_MAX_ROWS)
-        sg_cursor_fail(in);
-    sg_vector values = sg_unpack_array(in, count);
+    sg_vector values = sg_unpack_array(in, source->arrays.n_rows * source->layout.n_columns);
     ptrdiff_t width = (ptrdiff_t)sg_dtype_size(values.dtype);
     source->arrays.dense =
         (sg_matrix){values.data, values.dtype, width * (ptrdiff_t)source->layout.n_columns, width};
@@ -151,7 +147,7 @@ static void load_csr(sg_rows *rows, size_t begin, size_t end)
     const sg_binding *binding = rows->binding;
     bool viewable = sg_dtype_size(arrays->columns.dtype) == sizeof(uint32_t) &&
                     arrays->values.dtype == SG_FLOAT32 && arrays->values.data && !binding->n_rules &&
-                    !rows->notation.na.count &&
+                    binding->query == SG_NO_COLUMN && !rows->notation.na.count &&
                     (!binding->schema || rows->source->layout.n_columns <= binding->n_features);
     for (size_t count; (count = sg_rows_reserve(rows, end - begin)); begin += count) {
         if (viewable)

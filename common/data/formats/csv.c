@@ -85,12 +85,12 @@ static void parse_record(sg_rows *rows, sg_csv *csv, sg_buf *scratch)
                          : "complete or remove the line");
 }
 
-static void parse(sg_rows *rows, sg_block *block)
+static void parse(sg_rows *rows, sg_string records, uint64_t first_line, uint64_t first_row)
 {
-    sg_csv csv =
-        sg_csv_of(sg_string_of_bytes(sg_buf_bytes(&block->bytes)), (char)rows->source->layout.delimiter);
+    sg_csv csv = sg_csv_of(records, (char)rows->source->layout.delimiter);
     sg_buf scratch = {0};
-    csv.line = block->first_line;
+    (void)first_row;
+    csv.line = first_line;
     while (csv.at < csv.end) {
         if (skip_blank(rows, &csv))
             continue;

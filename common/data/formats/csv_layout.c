@@ -282,7 +282,8 @@ static void skip_lines(guesser *g, int64_t n_lines)
 static void gather_hints(guesser *g)
 {
     const sg_schema *schema = g->probe->schema;
-    const char *names[] = {g->probe->source->options.label,
+    const sg_text_list *labels = &g->probe->source->options.labels;
+    const char *names[] = {labels->count ? labels->items[0] : NULL,
                            schema && schema->named ? schema->features[0].name : NULL};
     for (size_t i = 0; i < SG_COUNT(names); i++)
         if (names[i] && sg_names_add(&g->hints, sg_string_of(names[i]), NULL) != SG_OK)

@@ -204,10 +204,10 @@ static void parse_row(sg_rows *rows, scanner *in, sg_string word, uint64_t row_i
     sg_rows_end_entries(rows, 0);
 }
 
-static void parse(sg_rows *rows, sg_block *block)
+static void parse(sg_rows *rows, sg_string records, uint64_t first_line, uint64_t first_row)
 {
-    scanner in = scanner_of(sg_string_of_bytes(sg_buf_bytes(&block->bytes)));
-    for (uint64_t line = block->first_line, row = block->first_row; in.at < in.end; next_line(&in), line++) {
+    scanner in = scanner_of(records);
+    for (uint64_t line = first_line, row = first_row; in.at < in.end; next_line(&in), line++) {
         sg_string word = next_word(&in);
         if (!word.size)
             continue;
