@@ -1,0 +1,18 @@
+/* How much the trees lean on each feature. Each measure is a row of a table. */
+#ifndef SG_EXPLAIN_IMPORTANCE_H
+#define SG_EXPLAIN_IMPORTANCE_H
+
+#include <statgrove/explain.h>
+
+#include "common/tree/tree.h"
+
+typedef struct {
+    const char *name;
+    double (*of_split)(const sg_tree_node *split);
+    bool is_mean; /* Over the feature's splits; otherwise their sum. */
+} sg_importance;
+
+enum { SG_N_IMPORTANCES = 5 };
+extern const sg_importance sg_importances[SG_N_IMPORTANCES]; /* Reports rank by the first. */
+
+#endif

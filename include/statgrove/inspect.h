@@ -1,0 +1,39 @@
+/* What a model takes and gives. Texts are UTF-8 and live as long as the model. An index out of range gives
+ * NULL or 0. */
+#ifndef STATGROVE_INSPECT_H
+#define STATGROVE_INSPECT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <statgrove/model.h>
+
+SG_BEGIN_DECLS
+
+/* If not, the features are called f0, f1, ... and are matched by position. */
+SG_API bool sg_model_has_names(const sg_model *model);
+SG_API const char *sg_model_feature_name(const sg_model *model, size_t feature);
+/* "number", "date" or "category". */
+SG_API const char *sg_model_feature_kind(const sg_model *model, size_t feature);
+SG_API size_t sg_model_n_categories(const sg_model *model, size_t feature);
+SG_API const char *sg_model_category(const sg_model *model, size_t feature, size_t code);
+/* Returns how many features the trees split on, and lists them in rising order unless `out` is NULL. */
+SG_API size_t sg_model_used_features(const sg_model *model, uint32_t *out);
+
+/* Each label has a head. */
+SG_API size_t sg_model_n_labels(const sg_model *model);
+SG_API const char *sg_model_label(const sg_model *model, size_t label);
+SG_API const char *sg_model_head(const sg_model *model, size_t label);
+/* 0 unless the label holds classes. They are ordered by value. */
+SG_API size_t sg_model_n_classes(const sg_model *model);
+SG_API const char *sg_model_class(const sg_model *model, size_t index);
+SG_API size_t sg_model_n_trees(const sg_model *model);
+
+/* The text of the model's file, for sg_model_parse. A NUL follows its *size bytes. The caller owns *text,
+ * which is NULL on failure, and frees it with sg_text_free. */
+SG_API SG_NODISCARD sg_status sg_model_to_json(const sg_model *model, char **text, size_t *size,
+                                               sg_error *err);
+SG_API void sg_text_free(char *text); /* Accepts NULL. */
+
+SG_END_DECLS
+#endif
