@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cli/statistics/sheet.h"
+#include "common/base/log.h"
 
 enum { PREDICTIONS, LABELS, WEIGHTS, N_ROLES };
 enum { BATCH_BYTES = 1 << 18 };
@@ -77,8 +78,8 @@ static sg_status update(const reader *self, const sg_summary *target, size_t fir
 static sg_status take_batch(reader *self, sg_error *err)
 {
     size_t n_rows = self->lines.size / sizeof(uint64_t);
-    for (const sg_summary *target = self->metrics->items;
-         target < self->metrics->items + self->metrics->count; target++) {
+    for (size_t at = 0; at < self->metrics->count; at++) {
+        const sg_summary *target = &self->metrics->items[at];
         sg_status rc = update(self, target, 0, n_rows, err);
         for (size_t row = 0; rc == SG_ERANGE && row < n_rows; row++) /* Which row was it? */
             if (update(self, target, row, 1, err) != SG_OK)
@@ -92,11 +93,33 @@ static sg_status take_batch(reader *self, sg_error *err)
     return SG_OK;
 }
 
+static bool looks_like_a_total(sg_sheet *input)
+{
+    for (size_t i = 0; i < input->record.count; i++)
+        if (!input->is_used[i] && sg_text_among(sg_sheet_text(input, i), "total|totals|grand total|sum"))
+            return true;
+    return false;
+}
+
+static void warn_of_unused_weights(const reader *self)
+{
+    for (size_t i = 0; !self->columns[WEIGHTS].count && i < self->input.names.count; i++) {
+        const char *name = sg_names_at(&self->input.names, i);
+        if (!self->input.is_used[i] && sg_text_among(sg_string_of(name), "weights|sample_weight"))
+            sg_log(SG_LOG_WARNING, "the rows are not weighted; to weight them, give --weight %s", name);
+    }
+}
+
 static sg_status read_batches(reader *self, sg_action_options *options, sg_error *err)
 {
     SG_TRY(find_roles(self, options, err));
-    for (;;) {
+    warn_of_unused_weights(self);
+    for (bool is_total = false;; is_total = looks_like_a_total(&self->input)) {
         SG_TRY(sg_sheet_next(&self->input, err));
+        if (!self->input.record.count && is_total)
+            return sg_fail(err, SG_EPARSE,
+                           "%s: the last row looks like a total; remove it, or the word that says so",
+                           self->input.path);
         if (!self->input.record.count)
             return take_batch(self, err);
         for (int role = 0; role < N_ROLES; role++)

@@ -19,7 +19,8 @@ static sg_status look_up(sg_action_call *call, const sg_handle *pattern, sg_erro
     SG_TRY(sg_client_list(call->client, pattern, &listed, err));
     size_t capacity = found->count;
     bool has_room = SG_GROW(found->items, capacity, found->count + listed.count);
-    for (sg_summary *each = listed.items; has_room && each < listed.items + listed.count; each++) {
+    for (size_t i = 0; has_room && i < listed.count; i++) {
+        sg_summary *each = &listed.items[i];
         if (each->handle.kind >= call->first_kind && each->handle.kind <= call->last_kind) {
             found->items[found->count++] = *each;
             *each = (sg_summary){0};
@@ -101,7 +102,8 @@ static sg_status print_entries(sg_action_call *call, const sg_summaries *entries
                                     err);
     sg_buf text = {0};
     sg_buf_printf(&text, "kind,container,name,stamp,updates,shards,slots,bytes\n");
-    for (const sg_summary *entry = entries->items; entry < entries->items + entries->count; entry++) {
+    for (size_t at = 0; at < entries->count; at++) {
+        const sg_summary *entry = &entries->items[at];
         sg_buf_printf(&text, "%s,", sg_kind_name(entry->handle.kind));
         sg_csv_put_name(entry->handle.container, &text);
         sg_csv_put_name(entry->handle.name, &text);
@@ -131,7 +133,9 @@ sg_status sg_action_print_count(sg_action_call *call, const char *what, size_t c
 sg_status sg_action_delete(sg_action_call *call, sg_error *err)
 {
     SG_TRY(sg_action_find_explicitly(call, err));
-    for (size_t i = 0; i < call->found.count; i++)
+    for (sg_kind kind = call->first_kind; call->options.all && kind <= call->last_kind; kind++)
+        SG_TRY(sg_client_delete(call->client, &(sg_handle){kind, call->options.container}, NULL, err));
+    for (size_t i = 0; i < call->n_names; i++)
         SG_TRY(sg_client_delete(call->client, &call->handles[i], NULL, err));
     return sg_action_print_count(call, "deleted", call->found.count, err);
 }

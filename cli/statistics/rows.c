@@ -82,9 +82,11 @@ static sg_status read_rows(reader *self, sg_pool *pool, sg_row_groups *groups, s
             SG_TRY(sg_sheet_append(&self->input, &self->columns[i], self->table[i].dtype,
                                    &groups->groups[index].cells[i], err));
     }
-    for (sg_row_group *group = groups->groups; group < groups->groups + groups->count; group++)
+    for (size_t at = 0; at < groups->count; at++) {
+        sg_row_group *group = &groups->groups[at];
         for (size_t i = 0; self->table[i].stem; i++)
             group->tensors[i] = sg_columns_tensor(&self->columns[i], self->table[i].dtype, &group->cells[i]);
+    }
     return SG_OK;
 }
 

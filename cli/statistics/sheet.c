@@ -246,14 +246,14 @@ sg_status sg_sheet_refuse(sg_sheet *input, size_t position, const char *wanted, 
     bool may_be_decimal = !input->has_decimal_comma && text.size && memchr(text.data, ',', text.size);
     return sg_fail(err, SG_EPARSE, "%s: line %" PRIu64 ", column '%s': '%s' is not %s%s", input->path,
                    input->record.line, SG_SHOW_NAME(sg_names_at(&input->names, position)), SG_SHOW(text),
-                   wanted, may_be_decimal ? "; if that is a decimal comma, give --decimal comma" : "");
+                   wanted, may_be_decimal ? "; leave out thousands separators, or give --decimal comma" : "");
 }
 
 sg_status sg_sheet_append(sg_sheet *input, const sg_columns *columns, sg_dtype dtype, sg_buf *out,
                           sg_error *err)
 {
-    for (const size_t *position = columns->positions; position < columns->positions + columns->count;
-         position++) {
+    for (size_t at = 0; at < columns->count; at++) {
+        const size_t *position = &columns->positions[at];
         sg_string text = sg_sheet_text(input, *position);
         double real;
         int64_t whole;

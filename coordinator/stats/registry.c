@@ -154,7 +154,8 @@ sg_status sg_registry_select(sg_registry *registry, const sg_item *items, size_t
 {
     registry->last_mark++;
     size_t n_patterns = 0;
-    for (const sg_item *item = items; item < items + n_items; item++) {
+    for (size_t at = 0; at < n_items; at++) {
+        const sg_item *item = &items[at];
         size_t count_before = out->count;
         if (item->kind == SG_KIND_PARAM && flags & SG_SELECT_NO_PARAMS)
             continue;

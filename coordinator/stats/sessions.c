@@ -127,6 +127,11 @@ sg_status sg_sessions_admit(sg_sessions *sessions, uint64_t id, uint64_t sequenc
                             sg_session **out, bool *is_new, sg_error *err)
 {
     sg_session *session = *out = sg_sessions_find(sessions, id);
+    if (session && acknowledged > session->last_sequence && sequence > acknowledged) {
+        sg_sessions_forget(sessions,
+                           id); /* The store was put back from a backup, which knows less than the client. */
+        session = NULL;
+    }
     if (!session)
         return sg_fail(err, SG_ENOTFOUND, "the coordinator does not know client %016" PRIx64, id);
     DL_DELETE(sessions->by_use, session);

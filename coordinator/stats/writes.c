@@ -97,7 +97,8 @@ static sg_status plan_creates(plan *self, sg_error *err)
 {
     sg_stats_request *request = self->request;
     size_t n_existing = 0;
-    for (const sg_item *item = request->items; item < request->items + request->n_items; item++) {
+    for (size_t at = 0; at < request->n_items; at++) {
+        const sg_item *item = &request->items[at];
         sg_entry *entry;
         SG_TRY(sg_registry_look_up(request->registry, item, &entry, err));
         n_existing += entry != NULL;

@@ -91,7 +91,8 @@ void assert_state(sg_client *client, const sg_handle *handle, int64_t stamp, uin
 void digest(sg_summaries *summaries, sg_buf *out)
 {
     sg_request request = {0};
-    for (sg_summary *summary = summaries->items; summary < summaries->items + summaries->count; summary++) {
+    for (size_t at = 0; at < summaries->count; at++) {
+        sg_summary *summary = &summaries->items[at];
         /* A metric's cells may hold one sum in several ways, so its variables stand for it. */
         sg_named_tensors variables = {0};
         sg_summary plain = *summary;

@@ -101,7 +101,8 @@ def test_several_accumulators_take_one_add_and_one_flush(server):
     Path("model").write_bytes(b"\0\xff")
     assert server.out("stats flush a b,c --container job --next-stamp 9 --publish model=model") == rows
     assert server.run("param wait model --container job --stamp 9").stdout == b"\0\xff"
-    assert server.json("stats drop job") == {"deleted": 4}
+    assert server.out("stats delete --all --kind tensor --container job") == "deleted 2\n"
+    assert server.json("stats drop job") == {"deleted": 2}
 
 
 def test_what_is_serialized_can_be_deserialized(server):
@@ -164,6 +165,11 @@ def test_rows_come_in_many_dialects(text, options):
 )
 def test_bad_rows_are_named(text, message):
     assert message in run("stats", "make-summary", stdin=text, code=1).stderr.decode()
+
+
+def test_likely_slips_in_scored_rows_are_not_silent():
+    assert b"--weight weights" in run("metric", "compute", "mean", stdin="prediction,weights\n1,2\n").stderr
+    assert b"a total" in run("metric", "compute", "mean", stdin="id,prediction\na,1\nTotal,1\n", code=1).stderr
 
 
 def test_usage_mistakes_exit_with_2():

@@ -238,6 +238,20 @@ START_TEST(a_forgotten_client_never_counts_twice)
 }
 END_TEST
 
+START_TEST(a_client_outlives_a_return_to_a_backup)
+{
+    start((sg_stats_settings){0});
+    sg_blob *key = sg_blob_ref(cluster.records->key), *old_record = sg_blob_ref(cluster.records->value);
+    assert_ok(sg_client_delete(client, &(sg_handle){SG_KIND_ANY, "empty"}, NULL, &test_error));
+    world_store(&cluster, sg_blob_bytes(key), sg_blob_bytes(old_record));
+    world_crash(&cluster);
+    assert_ok(add_rows(client, SCALAR("a"), 0, 0, 1, 1));
+    assert_state(client, SCALAR("a"), 0, 1, 1, 1);
+    sg_blob_unref(key);
+    sg_blob_unref(old_record);
+}
+END_TEST
+
 START_TEST(nothing_is_acknowledged_while_the_disk_is_full)
 {
     start((sg_stats_settings){0});
@@ -265,5 +279,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, sync_reports_on_pushes);
     tcase_add_test(tests, a_commit_costs_what_changed);
     tcase_add_test(tests, a_forgotten_client_never_counts_twice);
+    tcase_add_test(tests, a_client_outlives_a_return_to_a_backup);
     tcase_add_test(tests, nothing_is_acknowledged_while_the_disk_is_full);
 }
