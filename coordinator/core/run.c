@@ -294,8 +294,8 @@ static void start(sg_coordinator *core, sg_job *job)
     job->n_rounds_resumed = job->n_rounds_done;
     sg_journal_touch(core, job, core->checkpoint_ms);
     if (!core->config.closed)
-        sg_log(SG_LOG_INFO, "job %016" PRIx64 " (%s) %s round %" PRIu64, job->id, job->name,
-               job->n_records ? "resumes after" : "starts at", job->n_rounds_done);
+        sg_log(SG_LOG_INFO, "job %016" PRIx64 " %s, with %" PRIu64 " of %" PRIu64 " rounds done", job->id,
+               job->n_records ? "resumes" : "starts", job->n_rounds_done, job->n_rounds);
     sg_error err;
     if (core->config.admit && core->config.admit(core->config.context, job->spec, &err) != SG_OK) {
         sg_run_end(core, SG_JOB_FAILED, &err);

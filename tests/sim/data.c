@@ -50,10 +50,10 @@ sg_job_spec *sim_spec(sim_job job)
     assert_ok(sg_table_set_option(table, "label", "y", &test_error));
     assert_ok(sg_table_set_option(table, "weight", "w", &test_error));
     assert_ok(sg_job_spec_new(&spec, &test_error));
-    if (job.held) {
+    if (job.n_holders) {
         assert_ok(sg_job_spec_add_set(spec, "train", &test_error));
         assert_ok(sg_job_spec_set_data_options(spec, sg_table_options(table), &test_error));
-        spec->n_holders = SIM_N_PARTS;
+        spec->n_holders = job.n_holders;
         spec->salt = 1;
     } else {
         assert_ok(sg_job_spec_add_table(spec, "train", table, 1, &test_error));

@@ -119,7 +119,8 @@ static void strike(sim *cluster)
 /* Faults follow the work and not the clock, or most would fall on a cluster that is only waiting. */
 void sim_maybe_fault(sim *cluster)
 {
-    for (double chance = cluster->faults.process_fault; spend(cluster, chance); chance = 0.3)
+    for (bool is_first = true; spend(cluster, is_first ? cluster->faults.process_fault : 0.3);
+         is_first = false)
         strike(cluster);
 }
 

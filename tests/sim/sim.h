@@ -41,8 +41,8 @@ typedef struct {
 typedef struct {
     int64_t rounds; /* 0 is 5. */
     int64_t seed;
-    bool held;     /* By SIM_N_PARTS workers. */
-    bool bad_data; /* One label is missing. */
+    uint32_t n_holders; /* 0 for a job on the files. */
+    bool bad_data;      /* One label is missing. */
     uint32_t n_workers_expected;
 } sim_job;
 

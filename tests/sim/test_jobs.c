@@ -3,8 +3,15 @@
 #include "tests/sim/sim.h"
 
 static const sim_job long_job = {.rounds = 150}, short_job = {.seed = 7};
-static const sim_job held_job = {.rounds = 150, .held = true};
+static const sim_job held_job = {.rounds = 150, .n_holders = SIM_N_PARTS};
 static const sim_worker_options plain = {0};
+
+static sim *cluster_of_two(void)
+{
+    sim *cluster = sim_new((sim_options){1});
+    sim_add_workers(cluster, 2, plain);
+    return cluster;
+}
 
 static sg_status ask(sim *cluster, sg_ClusterType type, uint64_t id)
 {
@@ -37,8 +44,7 @@ END_TEST
 
 START_TEST(a_frozen_coordinator_blames_no_worker)
 {
-    sim *cluster = sim_new((sim_options){1});
-    sim_add_workers(cluster, 2, plain);
+    sim *cluster = cluster_of_two();
     uint64_t id = sim_submit(cluster, long_job);
     sim_run_to_round(cluster, id, 3);
     sim_freeze_coordinator(cluster, 9000);
@@ -51,8 +57,7 @@ END_TEST
 
 START_TEST(two_jobs_queue_in_order_and_outlast_a_restart)
 {
-    sim *cluster = sim_new((sim_options){1});
-    sim_add_workers(cluster, 2, plain);
+    sim *cluster = cluster_of_two();
     uint64_t first = sim_submit(cluster, long_job), second = sim_submit(cluster, short_job);
     ck_assert_uint_eq(sim_submit(cluster, long_job), first);
     ck_assert_uint_eq(sg_coordinator_n_jobs(sim_core(cluster)), 2);
@@ -69,13 +74,24 @@ END_TEST
 
 START_TEST(bad_data_fails_its_job_alone)
 {
-    sim *cluster = sim_new((sim_options){1});
-    sim_add_workers(cluster, 2, plain);
+    sim *cluster = cluster_of_two();
     uint64_t bad = sim_submit(cluster, (sim_job){.bad_data = true}), good = sim_submit(cluster, short_job);
     sim_assert_fault_free_end(cluster, good, short_job);
     sim_kill_coordinator(cluster, 10);
     ck_assert_int_ne(sim_finish(cluster, bad, NULL, &test_error), SG_OK);
     ck_assert_msg(strstr(test_error.message, "rows6.csv, line 7"), "%s", test_error.message);
+    sim_free(cluster);
+}
+END_TEST
+
+START_TEST(a_file_that_has_changed_since_the_submission_fails_its_job)
+{
+    sim *cluster = sim_new((sim_options){1});
+    uint64_t id = sim_submit(cluster, short_job);
+    FILE *file = fopen(sim_file(2), "r+");
+    ck_assert(fseek(file, -2, SEEK_END) == 0 && fputc('x', file) != EOF && fclose(file) == 0);
+    sim_add_workers(cluster, 2, plain);
+    assert_fails(sim_finish(cluster, id, NULL, &test_error), SG_ECORRUPT, "rows2.csv");
     sim_free(cluster);
 }
 END_TEST
@@ -109,8 +125,7 @@ END_TEST
 
 START_TEST(a_cancelled_job_goes_on_when_submitted_again_and_can_be_removed)
 {
-    sim *cluster = sim_new((sim_options){1});
-    sim_add_workers(cluster, 2, plain);
+    sim *cluster = cluster_of_two();
     uint64_t id = sim_submit(cluster, long_job);
     sim_run_to_round(cluster, id, 20);
     assert_fails(ask(cluster, sg_ClusterType_MSG_JOB_REMOVE, id), SG_EBUSY, "cancel it first");
@@ -130,8 +145,7 @@ END_TEST
 
 START_TEST(a_full_disk_refuses_new_jobs_and_lets_the_running_one_go_on)
 {
-    sim *cluster = sim_new((sim_options){1});
-    sim_add_workers(cluster, 2, plain);
+    sim *cluster = cluster_of_two();
     uint64_t id = sim_submit(cluster, long_job), other;
     sim_fill_disk(cluster, 60 * 1000);
     sim_run_to_round(cluster, id, 100);
@@ -216,6 +230,18 @@ START_TEST(a_job_waits_for_its_holders_and_orders_their_rows_by_name)
 }
 END_TEST
 
+START_TEST(a_job_does_not_choose_among_more_holders_than_it_asks_for)
+{
+    sim *cluster = sim_new((sim_options){1});
+    for (int part = 1; part <= SIM_N_PARTS; part++)
+        sim_add_worker(cluster, (sim_worker_options){.part = part});
+    sim_run_for(cluster, 1000);
+    uint64_t id = sim_submit(cluster, (sim_job){.n_holders = 2});
+    assert_fails(sim_finish(cluster, id, NULL, &test_error), SG_EINVAL, "2 workers, but 3 hold");
+    sim_free(cluster);
+}
+END_TEST
+
 START_TEST(a_job_gives_up_on_a_holder_at_the_deadline)
 {
     sim *cluster = sim_new((sim_options){1, {.holder_wait_s = 30}});
@@ -240,6 +266,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_frozen_coordinator_blames_no_worker);
     tcase_add_test(tests, two_jobs_queue_in_order_and_outlast_a_restart);
     tcase_add_test(tests, bad_data_fails_its_job_alone);
+    tcase_add_test(tests, a_file_that_has_changed_since_the_submission_fails_its_job);
     tcase_add_test(tests, a_shard_that_kills_every_worker_fails_its_job);
     tcase_add_test(tests, deaths_with_rounds_between_them_blame_no_shard);
     tcase_add_test(tests, a_cancelled_job_goes_on_when_submitted_again_and_can_be_removed);
@@ -247,5 +274,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_survivor_is_not_given_more_than_it_has_room_for);
     tcase_add_test(tests, workers_on_one_machine_do_not_add_up_its_memory);
     tcase_add_test(tests, a_job_waits_for_its_holders_and_orders_their_rows_by_name);
+    tcase_add_test(tests, a_job_does_not_choose_among_more_holders_than_it_asks_for);
     tcase_add_test(tests, a_job_gives_up_on_a_holder_at_the_deadline);
 }

@@ -27,10 +27,10 @@ static sim *random_cluster(uint64_t seed, sim_bug bug, sim_job *job)
     sg_coordinator_settings settings = {.lease_s = 0.6, .max_shard_kills = 1000};
     settings.checkpoint_s = 0.001 + 0.1 * random_unit(&random);
     sim *cluster = sim_new((sim_options){seed, settings, .bug = bug});
-    *job = (sim_job){.held = random_below(&random, 5) == 0};
-    int n_workers = (job->held ? SIM_N_PARTS : 1) + (int)random_below(&random, job->held ? 2 : 4);
+    *job = (sim_job){.n_holders = random_below(&random, 5) ? 0 : SIM_N_PARTS};
+    int n_workers = (job->n_holders ? SIM_N_PARTS : 1) + (int)random_below(&random, job->n_holders ? 2 : 4);
     for (int i = 0; i < n_workers; i++) {
-        sim_worker_options worker = {.part = job->held ? 1 + i % SIM_N_PARTS : 0};
+        sim_worker_options worker = {.part = job->n_holders ? 1 + i % SIM_N_PARTS : 0};
         worker.shard_ms = 1 + random_below(&random, 4);
         worker.has_no_files = random_below(&random, 4) == 0;
         worker.restart_ms = 1 + random_below(&random, 1000);
@@ -120,10 +120,10 @@ START_TEST(garbled_messages_crash_nothing)
     uint64_t first = setting("SG_SIM_FIRST_SEED", 1), count = setting("SG_SIM_GARBLED", 100);
     for (uint64_t seed = first; seed < first + count; seed++) {
         sim *cluster = sim_new((sim_options){seed});
-        sim_job job = {.held = seed % 4 == 0};
+        sim_job job = {.n_holders = seed % 4 ? 0 : SIM_N_PARTS};
         for (int i = 0; i < SIM_N_PARTS; i++)
             sim_add_worker(cluster,
-                           (sim_worker_options){.part = job.held ? i + 1 : 0, .has_no_files = i == 0});
+                           (sim_worker_options){.part = job.n_holders ? i + 1 : 0, .has_no_files = i == 0});
         sim_submit(cluster, job);
         sim_run_for(cluster, seed % 2 ? 0 : 250 + seed % 200);
         sim_garble(cluster, 1 + seed % 10);
