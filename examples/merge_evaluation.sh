@@ -27,5 +27,5 @@ done
 wait
 
 # If an update failed, this names its shard.
-metric wait auc --shards "$shard" --timeout 5 >/dev/null
+metric wait auc --shards "$shard" >/dev/null
 metric flush --all

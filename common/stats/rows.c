@@ -235,9 +235,9 @@ static sg_status read_ids(const sg_rows *rows, int column, sg_tensor *out, sg_er
         sg_ids_get(&rows->ids[column], 0, rows->count, out->data);
         return SG_OK;
     }
+    int64_t block[BLOCK] = {0};
     bool are_zero = !rows->ids[column].width && !rows->ids[column].base;
     for (size_t first = 0; !are_zero && first < rows->count; first += BLOCK) {
-        int64_t block[BLOCK];
         size_t n = SG_MIN(BLOCK, rows->count - first);
         sg_ids_get(&rows->ids[column], first, n, block);
         for (size_t i = 0; i < n; i++)

@@ -66,7 +66,8 @@ static sg_status fail_not_kept(const struct sg_choice *choice, sg_error *err)
 {
     sg_error_set(err, SG_ENOTFOUND, "no summary of stamp %" PRId64 " is among the last %zu, which it keeps",
                  choice->item->stamp, choice->entry->max_flushed);
-    return sg_entry_blame(choice->entry, SG_ENOTFOUND, err);
+    sg_entry_blame(choice->entry, SG_ENOTFOUND, err);
+    return SG_ENOTFOUND;
 }
 
 static sg_status reply_from_history(sg_stats_request *request, flush_finder *find, sg_error *err)

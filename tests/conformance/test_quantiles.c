@@ -34,7 +34,7 @@ static void run_add(run *self, json_t *step, json_t *expect)
     const sg_tensor *values = vector_array(vector_member(step, "values"), SG_FLOAT32);
     const sg_tensor *weights = vector_array(vector_member(step, "weights"), SG_FLOAT32);
     sg_sketch *sketch;
-    sg_add_result result;
+    sg_add_result result = {0};
     assert_ok(sg_sketch_new(self->settings.epsilon / 2, &sketch, &test_error));
     sg_add add = {vector_int_at(step, "stamp"), &(sg_contents){handle, .sketch = sketch}, 1};
     sg_status rc = sg_sketch_add(sketch, values, weights, &test_error);

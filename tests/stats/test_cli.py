@@ -57,6 +57,13 @@ class Coordinator:
     def error(self, line, *args, code=1, **options):
         return self.run(line, *args, code=code, **options).stderr.decode()
 
+    def timeout(self, line):
+        """What a short wait was missing. On a busy machine it may have heard nothing, and is then run again."""
+        for seconds in 0.05, 1, 30:
+            if "no answer" not in (message := self.error(line, "--timeout", seconds)):
+                break
+        return message
+
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
@@ -76,7 +83,7 @@ def test_an_accumulator_lives_through_a_crash(server):
     assert "h,repeated,3" in server.out("stats add h --stamp 3 --shard 1", stdin=ROWS)
     assert "its stamp is 3" in server.error("stats add h --stamp 2", stdin=ROWS)
     assert server.json("stats add h --stale-ok", stdin=ROWS)["results"][0]["outcome"] == "stale"
-    assert "missing: 0, 2" in server.error("stats wait h --stamp 3 --shards 3 --timeout 0.05")
+    assert "missing: 0, 2" in server.timeout("stats wait h --stamp 3 --shards 3")
     assert server.out("stats serialize h") == server.out("stats flush h --stamp 3") == SUMS
     server.crash()
     assert server.json("stats flush h --stamp 3", code=1)["error"] == "stale_stamp"
@@ -220,7 +227,7 @@ def test_parameters_wake_their_waiters(server):
     assert Path("copy").read_bytes() == big
     assert server.out("param get w") == "value_0,value_1\n0.1,2\n3,4\n"
     assert server.json("param get w")["stamp"] == -4
-    assert "still -4" in server.error("param wait w --after -4 --timeout 0.05")
+    assert "still -4" in server.timeout("param wait w --after -4")
 
 
 def test_names_stay_text_in_a_spreadsheet(server):

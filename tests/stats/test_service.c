@@ -44,6 +44,7 @@ START_TEST(a_shard_counts_once_a_stamp_whoever_sends_it)
     sg_add_result stale = add_shard(restarted, 0, 6);
     ck_assert(stale.outcome == SG_ADD_STALE && stale.stamp == 1);
     ck_assert_int_eq(add_shard(restarted, 1, 5).outcome, SG_ADD_APPLIED);
+    assert_ok(sg_client_close(restarted, &test_error));
 }
 END_TEST
 
@@ -104,7 +105,8 @@ START_TEST(a_timeout_names_what_is_missing)
     sg_summaries got;
     assert_fails(sg_client_wait(client, &wait, &got, &test_error), SG_ETIMEOUT,
                  "6 of 8 shards missing: 0, 2-3, 5-7");
-    ck_assert_mem_eq(got.items->shards.data, ((uint32_t[]){1, 4}), 8);
+    const uint32_t *counted = got.items->shards.data;
+    ck_assert(got.items->shards.shape.dims[0] == 2 && counted[0] == 1 && counted[1] == 4);
     sg_summaries_release(&got);
     wait.count = 2;
     assert_fails(sg_client_wait(client, &wait, NULL, &test_error), SG_ETIMEOUT, "missing: 0");
@@ -235,6 +237,7 @@ START_TEST(a_forgotten_client_never_counts_twice)
     assert_fails(sg_client_sync(client, NULL, &test_error), SG_ENOTFOUND, "unknown whether");
     assert_ok(add_rows(client, SCALAR("a"), 0, 0, 1, 1));
     assert_state(client, SCALAR("a"), 0, 5, 1, 5);
+    assert_ok(sg_client_close(other, &test_error));
 }
 END_TEST
 
@@ -255,14 +258,17 @@ END_TEST
 START_TEST(nothing_is_acknowledged_while_the_disk_is_full)
 {
     start((sg_stats_settings){0});
-    sg_client *hasty = world_client(&cluster, &(sg_client_options){.timeout_s = 0.5});
+    sg_client *hasty = world_client(&cluster, &(sg_client_options){.timeout_s = 0.05});
     cluster.is_disk_full = true;
-    assert_fails(add_rows(hasty, SCALAR("a"), 0, 0, 1, 1), SG_ETIMEOUT, "the disk is full");
+    assert_fails(add_rows(hasty, SCALAR("a"), 0, 0, 1, 1), SG_ETIMEOUT, "no answer");
+    while (!strstr(test_error.message, "the disk is full"))
+        assert_fails(sg_client_sync(hasty, NULL, &test_error), SG_ETIMEOUT, "no answer");
     cluster.is_disk_full = false;
     sg_push_report report;
     while (sg_client_sync(hasty, &report, NULL) == SG_ETIMEOUT)
         ;
     ck_assert_uint_eq(report.n_applied, 1);
+    assert_ok(sg_client_close(hasty, &test_error));
     assert_state(client, SCALAR("a"), 0, 1, 1, 1);
 }
 END_TEST
