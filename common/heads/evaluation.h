@@ -22,7 +22,8 @@ SG_NODISCARD sg_status sg_evaluation_merge_from(sg_evaluation *evaluation, sg_cu
 SG_NODISCARD sg_status sg_evaluation_absorb(sg_evaluation *evaluation, sg_evaluation *other, sg_error *err);
 
 uint64_t sg_evaluation_n_rows(const sg_evaluation *evaluation);
-/* The first metric is the loss. */
+/* The first metric is the custom one if there is any, else the loss. With several labels, those over all of
+ * them come before each label's own, which are named METRIC/LABEL. */
 size_t sg_evaluation_n_metrics(const sg_evaluation *evaluation);
 const char *sg_evaluation_name(const sg_evaluation *evaluation, size_t metric);
 bool sg_evaluation_higher_is_better(const sg_evaluation *evaluation, size_t metric);

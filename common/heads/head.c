@@ -1,6 +1,16 @@
 #include "common/heads/head.h"
 
-const sg_head *const sg_heads[] = {&sg_head_regression, &sg_head_binary, &sg_head_multiclass, NULL};
+const sg_head *const sg_heads[] = {
+    &sg_head_regression, &sg_head_binary,   &sg_head_multiclass, &sg_head_svm,          &sg_head_proportion,
+    &sg_head_absolute,   &sg_head_quantile, &sg_head_huber,      &sg_head_pseudo_huber, &sg_head_poisson,
+    &sg_head_gamma,      &sg_head_tweedie,  &sg_head_ranking,    &sg_head_custom,       NULL,
+};
+
+double sg_link_to_zero(double mean)
+{
+    (void)mean;
+    return 0;
+}
 
 static bool is_among(const char *name, const char *words)
 {

@@ -12,7 +12,10 @@ typedef struct {
     const float *margins;
     const float *labels;
     const sg_params *params;
+    void *scratch; /* For a query: SG_QUERY_SCRATCH_BYTES, aligned as malloc aligns. */
 } sg_head_batch;
+
+#define SG_QUERY_SCRATCH_BYTES ((size_t)36 << 16) /* For the longest query. */
 
 /* Unweighted derivatives of the loss, at [k * n_rows + i]. */
 typedef void sg_gradient_kernel(const sg_head_batch *batch, float *g, float *h);
@@ -22,7 +25,8 @@ typedef void sg_term_kernel(const sg_head_batch *batch, double *terms);
 typedef enum {
     SG_MEAN_OF_TERMS,
     SG_ROOT_MEAN_OF_TERMS,
-    SG_AREA_UNDER_ROC, /* Has no terms. */
+    SG_AREA_UNDER_ROC,  /* Has no terms. */
+    SG_MEAN_OF_QUERIES, /* One term for a query, which has the mean weight of its rows. Named with @k. */
 } sg_reduction;
 
 typedef struct {
@@ -41,6 +45,7 @@ typedef struct {
     const char *aliases; /* Other names that are accepted, between spaces. */
     const char *help;
     sg_target target;
+    bool by_query;
     /* For numbers: what a label must be, as a test and in words. NULL if any will do. */
     bool (*accepts)(double label);
     const char *label_rule;
@@ -49,15 +54,26 @@ typedef struct {
     double (*link)(double mean);
     /* Turns one row's margins into predictions, in place. NULL if they are the same. */
     void (*predict)(double *margins, size_t n_outputs);
-    sg_gradient_kernel *const *gradients;               /* By CPU level. */
+    /* If set, the base score and each leaf are refitted to this quantile of the residuals. */
+    double (*leaf_quantile)(const sg_params *params);
+    double default_max_step; /* Stands in for a --max-step of 0. */
+    /* The trainer's factor on the hessians. NULL for 1. */
+    double (*damping)(const sg_params *params);
+    /* By CPU level. Where the true hessian is 0 they give 1. */
+    sg_gradient_kernel *const *gradients;
     const sg_head_metric *metrics[SG_MAX_HEAD_METRICS]; /* The first is the loss. */
 } sg_head;
 
-extern const sg_head sg_head_regression, sg_head_binary, sg_head_multiclass;
+extern const sg_head sg_head_regression, sg_head_binary, sg_head_multiclass, sg_head_svm, sg_head_proportion,
+    sg_head_absolute, sg_head_quantile, sg_head_huber, sg_head_pseudo_huber, sg_head_poisson, sg_head_gamma,
+    sg_head_tweedie, sg_head_ranking, sg_head_custom;
 extern const sg_head *const sg_heads[]; /* Ends with NULL. */
 
 /* SG_EUSAGE, with the known names, for an unknown one. */
 SG_NODISCARD sg_status sg_head_find(const char *name, const sg_head **out, sg_error *err);
+
+/* The link of heads whose margins start at 0. */
+double sg_link_to_zero(double mean);
 
 /* Each defines the static kernel array `name` from an SG_INLINE function of a batch. */
 #define SG_GRADIENT_KERNEL(name, body)                                                                       \

@@ -5,24 +5,6 @@
 #include "common/data/scan.h"
 #include "common/model/predictor.h"
 
-sg_status sg_check_labels(const sg_objective *objective, const sg_chunk *chunk, size_t *row, sg_error *err)
-{
-    for (size_t p = 0; p < objective->n_parts; p++) {
-        const sg_part *part = &objective->parts[p];
-        const double *labels = chunk->labels + p * chunk->n_rows;
-        for (size_t i = 0; i < chunk->n_rows; i++) {
-            bool fits = fabs(labels[i]) <= 1e30;
-            if (fits && (!part->head->accepts || part->head->accepts(labels[i])))
-                continue;
-            *row = i;
-            return sg_fail(err, SG_ERANGE, "the label '%s' is %g, but for the head %s it must be %s",
-                           part->label, labels[i], part->head->name,
-                           fits ? part->head->label_rule : "between -1e30 and 1e30");
-        }
-    }
-    return SG_OK;
-}
-
 typedef struct {
     const sg_model *model;
     sg_evaluation **by_thread;
@@ -44,7 +26,7 @@ static sg_status evaluate_chunk(void *context, const sg_scan_batch *batch, sg_bu
     sg_status rc = sg_predict_margins(pass->model, chunk, margins, n, err);
     if (rc == SG_OK)
         rc = sg_evaluation_add(pass->by_thread[batch->thread],
-                               &(sg_scored_rows){n, n, margins, labels, chunk->weights}, err);
+                               &(sg_scored_rows){n, n, margins, labels, chunk->weights, chunk->queries}, err);
     free(margins);
     return rc;
 }

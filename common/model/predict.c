@@ -151,16 +151,10 @@ sg_status sg_predict_chunk(const sg_model *model, const sg_chunk *chunk, double 
 
 double sg_class_probability(const sg_model *model, const double *predictions, size_t class_index)
 {
-    if (model->objective.n_outputs > 1)
-        return predictions[class_index];
-    return class_index ? predictions[0] : 1 - predictions[0];
+    return sg_part_probability(model->objective.parts, predictions, class_index);
 }
 
 size_t sg_predicted_class(const sg_model *model, const double *predictions)
 {
-    size_t best = 0;
-    for (size_t k = 1; k < model->schema->n_classes; k++)
-        if (sg_class_probability(model, predictions, k) > sg_class_probability(model, predictions, best))
-            best = k;
-    return best;
+    return sg_part_class(model->objective.parts, predictions);
 }

@@ -65,16 +65,27 @@ static void put_number(double value, sg_buf *out)
         out->size -= SG_NUMBER_TEXT_SIZE - sg_format_double(value, to);
 }
 
+static void put_part(const sg_schema *schema, const sg_part *part, const double *predictions, sg_buf *out)
+{
+    size_t n_classes = sg_part_n_classes(part);
+    if (schema->n_classes)
+        sg_csv_write(sg_string_of(schema->classes[sg_part_class(part, predictions)]), out);
+    else if (n_classes)
+        put_number((double)sg_part_class(part, predictions), out);
+    bool by_class = schema->n_classes && part->head->predict;
+    for (size_t k = 0; k < (by_class ? n_classes : part->n_outputs); k++) {
+        sg_buf_put(out, ",", k || n_classes);
+        put_number(by_class ? sg_part_probability(part, predictions, k) : predictions[part->first_output + k],
+                   out);
+    }
+}
+
 static void put_row(const sg_model *model, const double *predictions, sg_buf *out)
 {
-    const sg_schema *schema = model->schema;
-    if (schema->n_classes)
-        sg_csv_write(sg_string_of(schema->classes[sg_predicted_class(model, predictions)]), out);
-    for (size_t k = 0; k < (schema->n_classes ? schema->n_classes : sg_model_n_outputs(model)); k++) {
-        sg_buf_put(out, ",", k || schema->n_classes);
-        put_number(schema->n_classes ? sg_class_probability(model, predictions, k) : predictions[k], out);
+    for (size_t p = 0; p < model->objective.n_parts; p++) {
+        put_part(model->schema, &model->objective.parts[p], predictions, out);
+        sg_buf_put(out, p + 1 < model->objective.n_parts ? "," : "\n", 1);
     }
-    sg_buf_put(out, "\n", 1);
 }
 
 static sg_status append_lines(void *context, const sg_scan_batch *batch, sg_buf *out, sg_error *err)
@@ -105,27 +116,42 @@ static sg_status write_lines(void *context, sg_bytes lines, sg_error *err)
     return ferror(sink->out) ? sg_fail_errno(err, "cannot write the predictions") : SG_OK;
 }
 
-static void put_name(const char *prefix, const char *name, sg_buf *header)
+/* STEM, then _NAME and _INDEX unless they are NULL or negative. */
+static void put_name(const char *stem, const char *name, long index, sg_buf *header)
 {
     sg_buf whole = {0};
-    sg_buf_printf(&whole, "%s%s", prefix, name);
+    sg_buf_printf(&whole, "%s%s%s", stem, name ? "_" : "", name ? name : "");
+    if (index >= 0)
+        sg_buf_printf(&whole, "_%ld", index);
     sg_csv_write(sg_string_of_bytes(sg_buf_bytes(&whole)), header);
     sg_buf_put(header, ",", 1);
     header->failed |= whole.failed;
     sg_buf_release(&whole);
 }
 
+static void put_part_names(const sg_model *model, const sg_part *part, sg_buf *header)
+{
+    const sg_schema *schema = model->schema;
+    const char *label = model->objective.n_parts > 1 ? part->label : NULL, *stem = "prediction";
+    if (sg_part_n_classes(part)) {
+        put_name(stem, label, -1, header);
+        stem = part->head->predict ? "p" : "score";
+    }
+    if (schema->n_classes && part->head->predict) {
+        for (size_t k = 0; k < schema->n_classes; k++)
+            put_name(stem, schema->classes[k], -1, header);
+        return;
+    }
+    for (size_t k = 0; k < part->n_outputs; k++)
+        put_name(stem, label, part->n_outputs > 1 ? (long)k : -1, header);
+}
+
 static sg_status make_header(const sg_model *model, sg_text_list carry, sg_buf *header, sg_error *err)
 {
-    const sg_objective *objective = &model->objective;
     for (size_t i = 0; i < carry.count; i++)
-        put_name("", carry.items[i], header);
-    for (size_t i = 0; i < objective->n_parts; i++) {
-        bool several = objective->n_parts > 1;
-        put_name(several ? "prediction_" : "prediction", several ? objective->parts[i].label : "", header);
-    }
-    for (size_t i = 0; i < model->schema->n_classes; i++)
-        put_name("p_", model->schema->classes[i], header);
+        put_name(carry.items[i], NULL, -1, header);
+    for (size_t p = 0; p < model->objective.n_parts; p++)
+        put_part_names(model, &model->objective.parts[p], header);
     SG_TRY(sg_buf_status(header, err));
     header->data[header->size - 1] = '\n';
     return SG_OK;

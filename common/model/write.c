@@ -86,7 +86,7 @@ static void put_node(sg_buf *out, const sg_tree *tree, size_t index)
 static json_t *settings_of(const sg_model *model)
 {
     sg_params params = model->params;
-    params.head = (char *)model->objective.parts[0].head->name;
+    params.head = (char *)model->objective.name;
     return sg_options_to_json(sg_params_group(&params));
 }
 

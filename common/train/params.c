@@ -6,7 +6,8 @@
 #define LIST(field, placeholder) SG_OPTION_LIST, offsetof(sg_params, field), placeholder, NULL
 
 const sg_option sg_param_table[] = {
-    {"head", TEXT(head, "NAME"), "What to predict. It follows from the label unless named."},
+    {"head", TEXT(head, "NAME"),
+     "What to predict, or a list with one for each label. It follows from the label unless named."},
     {"rounds", INT(rounds), "100", "Boosting rounds.", 1, 1e6},
     {"learning-rate", REAL(learning_rate), "0.1", "Factor on every leaf value.", 1e-9, 10},
     {"max-depth", INT(max_depth), "6", "Most splits from root to leaf; 0 for no limit.", 0, 255},
@@ -16,8 +17,8 @@ const sg_option sg_param_table[] = {
     {"l1", REAL(l1), "0", "L1 penalty on leaf values.", 0, 1e30},
     {"min-child-weight", REAL(min_child_weight), "1", "Least sum of hessians in a leaf.", 0, 1e30},
     {"min-gain", REAL(min_gain), "0", "Least gain of a split.", 0, 1e30},
-    {"max-step", REAL(max_step), "0", "Greatest leaf value, before the learning rate; 0 for no limit.", 0,
-     1e30},
+    {"max-step", REAL(max_step), "0",
+     "Greatest leaf value, before the learning rate; 0 for no limit, or 0.7 with the head poisson.", 0, 1e30},
     {"max-bins", INT(max_bins), "255", "Most bins for a numeric feature; 256 means 255 and one for missing.",
      2, 256},
     {"subsample", REAL(subsample), "1", "Share of the rows that each round sees.", 1e-6, 1},
@@ -35,5 +36,14 @@ const sg_option sg_param_table[] = {
     {"category-smoothing", REAL(category_smoothing), "10",
      "Pulls light categories to the middle when ranking them.", 0, 1e30},
     {"category-l2", REAL(category_l2), "10", "Extra L2 penalty when judging a split by category.", 0, 1e30},
+    {"loss-weight", TEXT(loss_weight, "X,X..."), "With several labels, a factor on the loss of each."},
+    {"quantile", REAL(quantile), "0.5", "The quantile that the head quantile predicts.", 1e-6, 1 - 1e-6},
+    {"huber-delta", REAL(huber_delta), "1",
+     "The error, in the label's units, past which a Huber loss is linear.", 1e-30, 1e30},
+    {"tweedie-power", REAL(tweedie_power), "1.5",
+     "The head tweedie's variance grows as this power of the mean.", 1.001, 1.999},
+    {"rank-at", INT(rank_at), "10", "The k of ndcg@k and map@k.", 1, 1 << 16},
+    {"rank-depth", INT(rank_depth), "32",
+     "Ranking learns from the pairs with a row among this many at the top.", 1, 1 << 16},
     {0},
 };

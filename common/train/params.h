@@ -17,6 +17,9 @@ typedef struct {
     sg_text_list monotone, interaction;
     int64_t min_category_rows, max_category_set;
     double category_smoothing, category_l2;
+    char *loss_weight;
+    double quantile, huber_delta, tweedie_power;
+    int64_t rank_at, rank_depth;
 } sg_params;
 
 extern const sg_option sg_param_table[];

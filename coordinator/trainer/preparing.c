@@ -18,6 +18,7 @@ sg_status sg_trainer_adopt_model(sg_trainer *trainer, sg_model *model, sg_error 
 {
     const sg_objective *objective = &model->objective;
     trainer->model = model;
+    model->objective.hooks = trainer->spec->hooks;
     sg_setup_write(model, &trainer->setup);
     SG_POOL_NEW(&trainer->pool, trainer->label_sums, objective->n_outputs + 1);
     SG_POOL_NEW(&trainer->pool, trainer->largest, objective->n_outputs);

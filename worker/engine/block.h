@@ -26,7 +26,8 @@ typedef struct {
     uint8_t *thin_bins;
 
     float *labels, *weights, *margins;
-    size_t n_trees; /* That the margins include. */
+    uint64_t *queries; /* NULL unless the head or a callback may want them. */
+    size_t n_trees;    /* That the margins include. */
 
     /* The rows, grouped by node of the current tree. Those from n_sampled on take no part in growing it. */
     uint16_t *order;
@@ -49,7 +50,8 @@ static inline uint8_t *sg_block_column(const sg_block *block, sg_column_place pl
 
 static inline sg_scored_rows sg_block_scored(const sg_block *block)
 {
-    return (sg_scored_rows){block->n_rows, block->stride, block->margins, block->labels, block->weights};
+    return (sg_scored_rows){block->n_rows,  block->stride,  block->margins, block->labels,
+                            block->weights, block->queries, block->set,     block->first_row};
 }
 
 #endif

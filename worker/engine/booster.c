@@ -34,8 +34,9 @@ static sg_status equip_thread(sg_booster *booster, sg_booster_thread *thread, sg
     const sg_objective *objective = &engine->model->objective;
     sg_pool *pool = &booster->pool;
     SG_POOL_NEW(pool, thread->router, 1);
-    SG_POOL_NEW(pool, thread->g, objective->n_outputs * SG_HEAD_BATCH_ROWS);
-    SG_POOL_NEW(pool, thread->h, objective->n_outputs * SG_HEAD_BATCH_ROWS);
+    SG_POOL_NEW(pool, thread->g, objective->n_outputs * sg_objective_max_batch_rows(objective));
+    SG_POOL_NEW(pool, thread->h, objective->n_outputs * sg_objective_max_batch_rows(objective));
+    thread->head_scratch = sg_pool_alloc(pool, sg_objective_scratch_bytes(objective), 1);
     SG_POOL_NEW(pool, thread->largest, objective->n_outputs);
     SG_POOL_NEW(pool, thread->findings, engine->plan.max_batch_nodes);
     SG_POOL_NEW(pool, thread->search_scratch, 2 * engine->plan.layout.most_bins);

@@ -9,7 +9,8 @@
 
 typedef struct {
     sg_router *router;
-    float *g, *h;         /* For a head's batch. */
+    float *g, *h; /* For a head's batch. */
+    void *head_scratch;
     sg_gradient *largest; /* By output. */
     sg_evaluation *evaluations[SG_MAX_SETS];
     sg_buf report;

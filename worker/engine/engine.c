@@ -48,6 +48,11 @@ static bool same_shard(const sg_engine_shard *a, const sg_engine_shard *b)
     return a->index == b->index && a->set == b->set && a->shard == b->shard;
 }
 
+void sg_engine_set_hooks(sg_engine *engine, const sg_hooks *hooks)
+{
+    engine->hooks = hooks;
+}
+
 sg_status sg_engine_assign(sg_engine *engine, const sg_engine_shard *shards, size_t n_shards, sg_error *err)
 {
     bool unchanged = n_shards == engine->n_shards;

@@ -6,6 +6,7 @@
 #include "common/data/shard.h"
 
 typedef struct sg_engine sg_engine;
+struct sg_hooks;
 
 typedef struct {
     uint32_t index;        /* In the job. */
@@ -16,6 +17,8 @@ typedef struct {
 /* Histograms stay within histogram_bytes, or within what two nodes need if that is more. */
 SG_NODISCARD sg_status sg_engine_new(int n_threads, uint64_t histogram_bytes, sg_engine **out, sg_error *err);
 void sg_engine_free(sg_engine *engine);
+/* Borrows a job's callbacks, before its first request. */
+void sg_engine_set_hooks(sg_engine *engine, const struct sg_hooks *hooks);
 /* Replaces the shards, given by ascending index. Those that it has already stay loaded and binned; the others
  * are loaded by the next request, which must be one from sg_trainer_begin. */
 SG_NODISCARD sg_status sg_engine_assign(sg_engine *engine, const sg_engine_shard *shards, size_t n_shards,

@@ -135,6 +135,7 @@ sg_status sg_step_setup(sg_engine *engine, sg_cursor *request, sg_buf *partial, 
         engine->model = NULL;
         engine->setup_hash = 0;
         SG_TRY(sg_setup_read(setup, &engine->model, err));
+        engine->model->objective.hooks = engine->hooks;
         engine->setup_hash = hash;
     }
     SG_TRY(sg_engine_load_chunks(engine, true, err));

@@ -7,7 +7,8 @@ typedef struct {
     unsigned flags;
 } scoring_pass;
 
-static void compute_gradients(const sg_booster *booster, const sg_block *block, const sg_booster_thread *own)
+static sg_status compute_gradients(const sg_booster *booster, const sg_block *block,
+                                   const sg_booster_thread *own, sg_error *err)
 {
     const sg_objective *objective = &booster->engine->model->objective;
     sg_cpu_level cpu = booster->engine->cpu;
@@ -15,8 +16,8 @@ static void compute_gradients(const sg_booster *booster, const sg_block *block, 
     for (size_t p = 0; p < objective->n_parts; p++) {
         const sg_part *part = &objective->parts[p];
         for (size_t first = 0; first < rows.n_rows;) {
-            sg_head_batch batch = sg_objective_batch(objective, p, &rows, first);
-            part->head->gradients[cpu](&batch, own->g, own->h);
+            sg_head_batch batch = sg_objective_batch(objective, p, &rows, first, own->head_scratch);
+            SG_TRY(sg_objective_gradients(objective, p, cpu, &rows, &batch, own->g, own->h, err));
             for (size_t k = 0, output = part->first_output; k < part->n_outputs; k++, output++)
                 sg_weigh[cpu](
                     booster->matrix.gradients + output * booster->matrix.n_rows + block->position + first,
@@ -25,6 +26,7 @@ static void compute_gradients(const sg_booster *booster, const sg_block *block, 
             first += batch.n_rows;
         }
     }
+    return SG_OK;
 }
 
 static sg_status score_block(void *context, size_t index, int thread, sg_error *err)
@@ -40,7 +42,7 @@ static sg_status score_block(void *context, size_t index, int thread, sg_error *
             sg_route_finish(own->router, block, pass->tree, booster->reachable, booster->n_reachable, err));
     }
     if (!block->set && (pass->flags & SG_ROUND_GRADIENTS))
-        compute_gradients(booster, block, own);
+        SG_TRY(compute_gradients(booster, block, own, err));
     if (!(pass->flags & (block->set ? SG_ROUND_ENDS : SG_ROUND_TRAINING_METRICS)))
         return SG_OK;
     sg_scored_rows rows = sg_block_scored(block);

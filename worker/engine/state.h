@@ -30,6 +30,7 @@ struct sg_engine {
     sg_held_shard *shards;
     size_t n_shards, n_sets;
     sg_model *model; /* Without trees. */
+    const sg_hooks *hooks;
     sg_plan plan;
     uint64_t setup_hash, plan_hash;
     sg_chunk_place *chunks;
