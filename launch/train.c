@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "common/heads/objective.h"
 #include "launch/launch.h"
 
 struct sg_training {
@@ -13,6 +14,7 @@ struct sg_training {
     sg_named_table sets[SG_MAX_SETS]; /* The first is the training table of the current run. */
     size_t n_sets;
     sg_pool names;
+    sg_hooks hooks;
     sg_progress_callback *callback;
     void *context;
     atomic_bool stop;
@@ -67,6 +69,50 @@ sg_status sg_training_add_validation(sg_training *training, const char *name, co
     if (!copy)
         return sg_fail_memory(err);
     training->sets[training->n_sets++] = (sg_named_table){copy, table};
+    return SG_OK;
+}
+
+sg_status sg_training_set_head(sg_training *training, const sg_custom_head *head, sg_error *err)
+{
+    if (!head->gradients || head->n_outputs > SG_MAX_OUTPUTS)
+        return sg_fail(err, SG_EUSAGE, "a custom head needs a callback, and has up to %d outputs",
+                       SG_MAX_OUTPUTS);
+    char name[32];
+    snprintf(name, sizeof name, "%s:%zu", sg_head_custom.name, SG_MAX(head->n_outputs, 1));
+    SG_TRY(sg_training_set(training, "head", name, err));
+    training->hooks.head = *head;
+    return SG_OK;
+}
+
+sg_status sg_training_set_metric(sg_training *training, const sg_custom_metric *metric, sg_error *err)
+{
+    if (!metric->terms || metric->n_terms > SG_MAX_CUSTOM_TERMS)
+        return sg_fail(err, SG_EUSAGE, "a custom metric needs a callback, and has up to %d terms",
+                       SG_MAX_CUSTOM_TERMS);
+    if (!metric->name || !sg_is_set_name(metric->name, strlen(metric->name)))
+        return sg_fail(err, SG_EUSAGE, "name the custom metric with letters, digits, '_' and '-'");
+    sg_custom_metric copy = *metric;
+    copy.n_terms = SG_MAX(copy.n_terms, 1);
+    if (!(copy.name = sg_pool_text(&training->names, metric->name)))
+        return sg_fail_memory(err);
+    training->hooks.metric = copy;
+    return SG_OK;
+}
+
+static sg_status attach_hooks(const sg_training *training, sg_job_spec *spec, sg_error *err)
+{
+    const sg_train_settings *settings = &training->settings;
+    if (!training->hooks.head.gradients && !training->hooks.metric.terms)
+        return SG_OK;
+    if (settings->run.workers || settings->net.endpoint)
+        return sg_fail(err, SG_EUSAGE,
+                       "a custom head or metric is code in this process, so it cannot go with workers or "
+                       "coordinator; use threads");
+    if (settings->run.state)
+        return sg_fail(err, SG_EUSAGE,
+                       "a custom head or metric cannot go with state: a checkpoint cannot tell whether its "
+                       "code has changed");
+    spec->hooks = &training->hooks;
     return SG_OK;
 }
 
@@ -127,6 +173,7 @@ static sg_status run(sg_training *training, const sg_table *table, sg_job_spec *
     training->sets[0] = (sg_named_table){"train", table};
     training->n_rounds_told = 0;
     SG_TRY(sg_train_settings_job(&training->settings, "", training->sets, training->n_sets, spec, err));
+    SG_TRY(attach_hooks(training, *spec, err));
     sg_launch launch = {.settings = &training->settings, .spec = *spec, .model = out};
     launch.watcher = (sg_watcher){.stop = &training->stop};
     if (training->callback)

@@ -36,6 +36,21 @@ sg_status sg_objective_label_use(const sg_params *params, sg_label_use *use, sg_
     return SG_OK;
 }
 
+sg_status sg_objective_check_heads(const sg_params *params, const sg_hooks *hooks, sg_error *err)
+{
+    sg_part part = {0};
+    for (const char *list = params->head; list;)
+        SG_TRY(read_head(&list, &part, err));
+    bool is_custom = part.head == &sg_head_custom, has_callback = hooks && hooks->head.gradients;
+    if (is_custom && !has_callback)
+        return sg_fail(
+            err, SG_EUSAGE,
+            "the head custom needs a callback, which only a program can give: see sg_training_set_head");
+    if (has_callback && (!is_custom || SG_MAX(part.n_outputs, 1) != SG_MAX(hooks->head.n_outputs, 1)))
+        return sg_fail(err, SG_EUSAGE, "a custom head is set, so do not set head as well");
+    return SG_OK;
+}
+
 static size_t count_items(const char *list)
 {
     size_t count = 1;

@@ -18,7 +18,7 @@ typedef struct {
     double loss_weight;
 } sg_part;
 
-/* Either callback may be NULL. The counts are 1 or more. */
+/* Either callback may be NULL. The metric has a term or more. */
 typedef struct sg_hooks {
     sg_custom_head head;
     sg_custom_metric metric;
@@ -37,6 +37,9 @@ typedef struct {
 
 /* How the label column is to be read for the head that the params name. */
 SG_NODISCARD sg_status sg_objective_label_use(const sg_params *params, sg_label_use *use, sg_error *err);
+/* SG_EUSAGE unless --head is well formed, and is custom just if there is a callback for it. */
+SG_NODISCARD sg_status sg_objective_check_heads(const sg_params *params, const sg_hooks *hooks,
+                                                sg_error *err);
 /* Picks the heads. Offsets and base scores start at 0. A --max-step of 0 becomes the head's default. */
 SG_NODISCARD sg_status sg_objective_init(sg_objective *objective, sg_params *params, const sg_schema *schema,
                                          sg_error *err);

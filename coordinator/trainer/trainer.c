@@ -24,7 +24,7 @@ sg_status sg_trainer_new(const sg_job_spec *spec, const uint32_t *shard_sets, si
     sg_cpu_level cpu;
     *out = NULL;
     SG_TRY(sg_cpu_choose(&cpu, err));
-    SG_TRY(sg_objective_label_use(&spec->params, &(sg_label_use){0}, err));
+    SG_TRY(sg_objective_check_heads(&spec->params, spec->hooks, err));
     sg_trainer *trainer = calloc(1, sizeof *trainer);
     if (!trainer)
         return sg_fail_memory(err);

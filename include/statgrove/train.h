@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <statgrove/custom.h>
 #include <statgrove/data.h>
 #include <statgrove/model.h>
 
@@ -28,6 +29,14 @@ SG_API SG_NODISCARD sg_status sg_training_set(sg_training *training, const char 
 /* Borrows the table. `name` is made of letters, digits, '_' and '-'. With "holders" the table is NULL. */
 SG_API SG_NODISCARD sg_status sg_training_add_validation(sg_training *training, const char *name,
                                                          const sg_table *table, sg_error *err);
+
+/* Each copies its argument. Callbacks are code, which can be neither sent nor compared with a checkpoint's,
+ * so sg_train refuses them together with "workers", "coordinator" or "state". The head sets "head" to
+ * "custom". The metric goes with any head, and comes first among the metrics. */
+SG_API SG_NODISCARD sg_status sg_training_set_head(sg_training *training, const sg_custom_head *head,
+                                                   sg_error *err);
+SG_API SG_NODISCARD sg_status sg_training_set_metric(sg_training *training, const sg_custom_metric *metric,
+                                                     sg_error *err);
 
 typedef struct {
     const char *set, *name; /* Such as "valid" and "logloss". */
