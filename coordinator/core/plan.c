@@ -68,9 +68,9 @@ static size_t describe(sg_coordinator *core, sg_placement *placement)
     placement->engine_bytes = run->engine_bytes;
     for (uint32_t i = 0; i < run->n_slots; i++) {
         const sg_slot *slot = &run->slots[i];
-        bool is_binned = run->job->n_records && slot->boost_bytes;
         placement->shards[i].work = slot->size + 1;
-        placement->shards[i].memory_bytes = SG_MAX(slot->boost_bytes, is_binned ? 0 : slot->load_bytes);
+        /* Any shard may move, and a new owner has its rows as floats before it bins them. */
+        placement->shards[i].memory_bytes = SG_MAX(slot->boost_bytes, slot->load_bytes);
         placement->shards[i].holder = slot->holder;
     }
     size_t n_owned = 0;
@@ -166,8 +166,8 @@ static void lack_memory(sg_coordinator *core, const sg_placement *placement, uin
         needed_mb += SG_MEGABYTES(placement->shards[i].memory_bytes);
     for (size_t i = 0; i < placement->n_workers; i++)
         offered_mb += placement->workers[i].pool == i ? SG_MEGABYTES(placement->workers[i].memory_bytes) : 0;
-    sg_plan_wait(core, "%.0f MB more memory: it needs about %.0f MB, and its %zu workers have %.0f MB",
-                 ceil(SG_MEGABYTES(missing_bytes)), ceil(needed_mb), core->n_members, offered_mb);
+    sg_plan_wait(core, "%.0f MB more memory: it needs about %.0f MB, and its workers have %.0f MB",
+                 ceil(SG_MEGABYTES(missing_bytes)), ceil(needed_mb), offered_mb);
     if (core->config.closed && core->n_members >= core->run.job->spec->n_workers_expected)
         sg_run_fail(core, SG_ENOMEM, "the job does not fit; it takes %s", core->run.waiting_for);
 }
