@@ -4,8 +4,7 @@ find_package(Threads REQUIRED)
 find_package(nanopb CONFIG REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
   libzmq lmdb jansson libisal libxxhash libutf8proc zlib libzstd)
-find_library(CSV_LIBRARY csv REQUIRED)
 
 add_library(sg_dependencies INTERFACE)
-target_link_libraries(sg_dependencies INTERFACE PkgConfig::libraries ${CSV_LIBRARY}
+target_link_libraries(sg_dependencies INTERFACE PkgConfig::libraries
   nanopb::protobuf-nanopb-static OpenMP::OpenMP_C Threads::Threads m)

@@ -13,3 +13,7 @@ foreach(file ${fuzz_files})
     set_tests_properties(${name} PROPERTIES LABELS c TIMEOUT 600 ENVIRONMENT OMP_WAIT_POLICY=passive)
   endif()
 endforeach()
+target_sources(fuzz_table PRIVATE ../data/pipeline.c)
+# Only as a second opinion on our own tokenizer.
+find_library(CSV_LIBRARY csv REQUIRED)
+target_link_libraries(fuzz_decode PRIVATE ${CSV_LIBRARY})
