@@ -57,6 +57,9 @@ double sg_column_meaning(sg_rows *rows, size_t row, ptrdiff_t column, const sg_w
     sg_string text = sg_word_text(words, word);
     if (word->kind == SG_CELL_MISSING || (word->kind == SG_CELL_PLACEHOLDER && rule->strict))
         return NAN;
+    if (rule->strict && !rule->date && rows->binding->schema && sg_text_among(text, "false|true"))
+        return sg_text_among(text, "true") -
+               rule->offset; /* As an array of them would have been in training. */
     if (rule->strict)
         refuse(rows, row, column, word->kind, text);
     if (!rule->codes) {
@@ -81,7 +84,7 @@ static void overflow(sg_rows *rows, sg_column *column)
 {
     sg_dictionary kept = {0};
     bool seen[SG_CELL_KIND_COUNT] = {0};
-    for (const sg_word *word = column->words.words; word < column->words.words + column->words.count;
+    for (const sg_word *word = column->words.words; word && word < column->words.words + column->words.count;
          word++) {
         if (is_amount(word->kind) && seen[word->kind])
             continue;

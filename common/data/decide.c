@@ -29,7 +29,8 @@ static subject examine(const sg_profile *profile, const sg_tally *tally, const c
 {
     subject s = {profile, tally};
     census *c = &s.counts;
-    for (const sg_word *word = tally->words.words; word < tally->words.words + tally->words.count; word++) {
+    for (const sg_word *word = tally->words.words; word && word < tally->words.words + tally->words.count;
+         word++) {
         c->n_cells[word->kind] += word->count;
         c->n_words[word->kind]++;
         if (!c->first[word->kind] || word->place < c->first[word->kind]->place)
@@ -138,7 +139,7 @@ static sg_status list_words(const sg_dictionary *words, uint64_t min_count, size
     if (!entries)
         return sg_fail_memory(err);
     size_t n_entries = 0, size = 0;
-    for (const sg_word *word = words->words; word < words->words + words->count; word++) {
+    for (const sg_word *word = words->words; word && word < words->words + words->count; word++) {
         sg_string text = sg_word_text(words, word);
         double rank = -(double)word->count;
         if (by_value && (!sg_parse_double(text.data, text.data + text.size, &rank) || isnan(rank)))
@@ -244,7 +245,7 @@ static sg_status check_spellings(const subject *s, sg_error *err)
 
 static bool all_whole(const sg_dictionary *words)
 {
-    for (const sg_word *word = words->words; word < words->words + words->count; word++) {
+    for (const sg_word *word = words->words; word && word < words->words + words->count; word++) {
         sg_string text = sg_word_text(words, word);
         if (strspn(text.data, "-0123456789") != text.size)
             return false;

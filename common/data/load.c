@@ -93,7 +93,7 @@ static bool can_convert(const sg_rule *old, const sg_rule *new, const sg_column 
 static bool can_convert_entries(const sg_rows *rows, const sg_binding *binding)
 {
     bool fits = !binding->n_rules;
-    for (const sg_piece *piece = rows->pieces; piece < rows->pieces + rows->n_pieces; piece++) {
+    for (const sg_piece *piece = rows->pieces; piece && piece < rows->pieces + rows->n_pieces; piece++) {
         const uint32_t *features = piece->entry_features;
         for (size_t i = 0; features && i < piece->row_starts[piece->chunk.n_rows]; i++)
             fits &= features[i] - binding->index_base < binding->n_features;
@@ -116,7 +116,7 @@ static bool give_words_codes(sg_rows *rows, ptrdiff_t column)
 {
     sg_dictionary *words = &rows->columns[column].words;
     bool changed = false;
-    for (sg_word *word = words->words; word < words->words + words->count; word++) {
+    for (sg_word *word = words->words; word && word < words->words + words->count; word++) {
         rows->line = word->place;
         double code = sg_column_meaning(rows, 0, column, word);
         changed |= word->kind != SG_CELL_MISSING && code != word->value;
@@ -150,11 +150,11 @@ static void convert(sg_rows *rows)
     for (ptrdiff_t i = -SG_N_SIDES; i < (ptrdiff_t)binding->n_rules; i++) {
         if (!binding->rules[i].codes || !give_words_codes(rows, i))
             continue;
-        for (sg_piece *piece = rows->pieces; piece < rows->pieces + rows->n_pieces; piece++)
+        for (sg_piece *piece = rows->pieces; piece && piece < rows->pieces + rows->n_pieces; piece++)
             (i == binding->label ? convert_labels : convert_categories)(rows, i, piece);
     }
-    for (sg_piece *piece = rows->pieces; binding->index_base && piece < rows->pieces + rows->n_pieces;
-         piece++)
+    for (sg_piece *piece = rows->pieces;
+         binding->index_base && piece && piece < rows->pieces + rows->n_pieces; piece++)
         for (size_t i = 0; i < piece->row_starts[piece->chunk.n_rows]; i++)
             piece->entry_features[i]--;
 }

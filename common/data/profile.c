@@ -43,8 +43,8 @@ bool sg_tally_word(sg_dictionary *words, sg_string text, int kind, uint64_t coun
 static const char *file_of(const sg_profile *profile, uint64_t shard)
 {
     const sg_word *best = NULL;
-    for (const sg_word *file = profile->files.words; file < profile->files.words + profile->files.count;
-         file++)
+    for (const sg_word *file = profile->files.words;
+         file && file < profile->files.words + profile->files.count; file++)
         if (file->place <= shard && (!best || file->place > best->place))
             best = file;
     return best ? sg_word_text(&profile->files, best).data : "row";
@@ -77,7 +77,7 @@ static bool join_words(sg_dictionary *to, sg_dictionary *from)
         *from = *to;
         *to = larger;
     }
-    for (const sg_word *word = from->words; word < from->words + from->count; word++)
+    for (const sg_word *word = from->words; word && word < from->words + from->count; word++)
         if (!sg_tally_word(to, sg_word_text(from, word), word->kind, word->count, word->place))
             return false;
     return true;

@@ -6,7 +6,7 @@
 static void write_words(const sg_dictionary *words, sg_buf *out)
 {
     sg_buf_uint(out, words->count);
-    for (const sg_word *word = words->words; word < words->words + words->count; word++) {
+    for (const sg_word *word = words->words; word && word < words->words + words->count; word++) {
         sg_buf_sized(out, sg_bytes_of_string(sg_word_text(words, word)));
         sg_buf_uint(out, (uint64_t)word->kind);
         sg_buf_uint(out, word->count);

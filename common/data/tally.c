@@ -73,8 +73,8 @@ static bool tally_words(sg_tally *tally, const sg_rows *rows, ptrdiff_t column, 
     tally->n_dates = state->n_dates;
     tally->fine_dates = state->fine_dates;
     tally->position = (uint64_t)SG_MAX(column, 0);
-    for (const sg_word *word = state->words.words; ok && word < state->words.words + state->words.count;
-         word++) {
+    for (const sg_word *word = state->words.words;
+         ok && word && word < state->words.words + state->words.count; word++) {
         char spelled[SG_CELL_NUMBER_SIZE];
         bool by_value = rule->role == SG_ROLE_LABEL && !rule->categorical && word->kind == SG_CELL_NUMBER;
         sg_string text = by_value
@@ -124,8 +124,8 @@ static sg_status tally_sparse(sg_profile *profile, const sg_rows *rows, sg_error
 {
     const sg_source *source = rows->source;
     size_t n_indices = source->format->load ? source->layout.n_columns : 0;
-    for (const sg_piece *piece = rows->pieces; !source->format->load && piece < rows->pieces + rows->n_pieces;
-         piece++)
+    for (const sg_piece *piece = rows->pieces;
+         !source->format->load && piece && piece < rows->pieces + rows->n_pieces; piece++)
         for (size_t i = 0; i < piece->row_starts[piece->chunk.n_rows]; i++)
             n_indices = SG_MAX(n_indices, (size_t)piece->chunk.entry_features[i] + 1);
     sg_extent *extents = profile->extents = malloc((n_indices + 1) * sizeof *extents);
@@ -134,7 +134,7 @@ static sg_status tally_sparse(sg_profile *profile, const sg_rows *rows, sg_error
     profile->n_columns = n_indices;
     for (size_t i = 0; i < n_indices; i++)
         extents[i] = (sg_extent){0, INFINITY, -INFINITY};
-    for (const sg_piece *piece = rows->pieces; piece < rows->pieces + rows->n_pieces; piece++) {
+    for (const sg_piece *piece = rows->pieces; piece && piece < rows->pieces + rows->n_pieces; piece++) {
         const sg_chunk *chunk = &piece->chunk;
         for (size_t i = 0, n_entries = chunk->row_starts[chunk->n_rows]; i < n_entries; i++) {
             sg_extent *extent = &extents[chunk->entry_features[i]];
@@ -161,8 +161,8 @@ static sg_extent measure_labels(const sg_rows *rows)
         min = value < min ? value : min;
         max = value > max ? value : max;
     }
-    for (const sg_piece *piece = rows->pieces; column->overflowed && piece < rows->pieces + rows->n_pieces;
-         piece++) {
+    for (const sg_piece *piece = rows->pieces;
+         column->overflowed && piece && piece < rows->pieces + rows->n_pieces; piece++) {
         for (const double *label = piece->labels; label < piece->labels + piece->chunk.n_rows; label++) {
             count += !isnan(*label);
             min = *label < min ? *label : min;
@@ -209,7 +209,7 @@ static sg_status tally_labels(sg_profile *profile, const sg_rows *rows, sg_error
 
 static bool tally_queries(sg_profile *profile, const sg_rows *rows)
 {
-    for (const sg_piece *piece = rows->pieces; piece < rows->pieces + rows->n_pieces; piece++) {
+    for (const sg_piece *piece = rows->pieces; piece && piece < rows->pieces + rows->n_pieces; piece++) {
         for (size_t i = 0; piece->queries && i < piece->chunk.n_rows; i++) {
             if (i && piece->queries[i] == piece->queries[i - 1])
                 continue;

@@ -19,7 +19,8 @@ static void put_chunk(const sg_schema *schema, const sg_chunk *chunk, sg_buf *ou
             sg_buf_printf(out, "|");
         for (size_t i = 0; chunk->columns && i < schema->n_features; i++)
             put_value(i ? " " : "", chunk->columns[i].values[row * chunk->columns[i].stride], out);
-        for (size_t i = chunk->columns ? 0 : chunk->row_starts[row]; !chunk->columns && i < chunk->row_starts[row + 1]; i++) {
+        for (size_t i = chunk->columns ? 0 : chunk->row_starts[row];
+             !chunk->columns && i < chunk->row_starts[row + 1]; i++) {
             assert(chunk->entry_features[i] < schema->n_features);
             sg_buf_printf(out, i > chunk->row_starts[row] ? " %u" : "%u", chunk->entry_features[i]);
             put_value(":", chunk->entry_values[i], out);
@@ -161,7 +162,8 @@ static sg_status emit(void *context, sg_bytes text, sg_error *err)
     return sg_buf_status(out, err);
 }
 
-sg_status scan_table(const sg_table *table, const sg_schema *schema, bool labels, int n_threads, sg_buf *out, sg_error *err)
+sg_status scan_table(const sg_table *table, const sg_schema *schema, bool labels, int n_threads, sg_buf *out,
+                     sg_error *err)
 {
     transcript written = {schema, out};
     out->size = 0;

@@ -15,6 +15,7 @@ typedef struct {
 /* Profiles are merged last shard first, and the schema goes through JSON. Release *out in any case. */
 sg_status read_table(const sg_table *table, sg_label_use use, reading *out, sg_error *err);
 void reading_release(reading *read);
-sg_status scan_table(const sg_table *table, const sg_schema *schema, bool labels, int n_threads, sg_buf *out, sg_error *err);
+sg_status scan_table(const sg_table *table, const sg_schema *schema, bool labels, int n_threads, sg_buf *out,
+                     sg_error *err);
 
 #endif

@@ -15,10 +15,15 @@ static sg_error err;
 
 static void decode_csv(sg_string text)
 {
-    sg_tensor defaults[] = {{SG_INT32, {1, {1}}, (int32_t[]){7}}, {SG_INT64, {1}}, {SG_FLOAT32, {1}}, {SG_FLOAT64, {1}}, {SG_STRING, {1}}};
+    sg_tensor defaults[] = {{SG_INT32, {1, {1}}, (int32_t[]){7}},
+                            {SG_INT64, {1}},
+                            {SG_FLOAT32, {1}},
+                            {SG_FLOAT64, {1}},
+                            {SG_STRING, {1}}};
     sg_tensor columns[SG_COUNT(defaults)];
     sg_csv_settings settings = {.na_value = "NA", .ignore_quotes = text.size % 4 == 0};
-    if (sg_decode_csv(&(sg_tensor){SG_STRING, .data = &text}, defaults, SG_COUNT(defaults), &settings, columns, &err) == SG_OK)
+    if (sg_decode_csv(&(sg_tensor){SG_STRING, .data = &text}, defaults, SG_COUNT(defaults), &settings,
+                      columns, &err) == SG_OK)
         for (size_t i = 0; i < SG_COUNT(columns); i++)
             sg_tensor_release(&columns[i]);
 }
@@ -68,7 +73,12 @@ static void parse_example(sg_string text)
         {"y", SG_FIXED_LEN, SG_INT64, .default_value = &zero},
         {"a", SG_VAR_LEN, SG_STRING},
         {"b", SG_FIXED_LEN_SEQUENCE, SG_FLOAT32, {1, {2}}, .allow_missing = true},
-        {"c", SG_SPARSE_FEATURE, SG_FLOAT32, {1, {100}}, .index_keys = (const char *[]){"i"}, .value_key = "b"},
+        {"c",
+         SG_SPARSE_FEATURE,
+         SG_FLOAT32,
+         {1, {100}},
+         .index_keys = (const char *[]){"i"},
+         .value_key = "b"},
     };
     sg_tensor batch = {SG_STRING, {1, {2}}, (sg_string[]){text, text}};
     for (size_t i = 0; i < SG_COUNT(specs); i++) {

@@ -22,8 +22,8 @@ static void predict(const sg_model *model)
         return;
     for (size_t i = 0; i < N_ROWS * n_features; i++)
         values[i] = samples[i % SG_COUNT(samples)];
-    sg_status rc = sg_table_from_dense(values, SG_FLOAT32, N_ROWS, n_features, (ptrdiff_t)(n_features * sizeof(float)),
-                                       sizeof(float), &table, &err);
+    sg_status rc = sg_table_from_dense(values, SG_FLOAT32, N_ROWS, n_features,
+                                       (ptrdiff_t)(n_features * sizeof(float)), sizeof(float), &table, &err);
     if (rc == SG_OK)
         rc = sg_model_predict(model, table, 1, out, N_ROWS, NULL, &err);
     assert(rc == SG_OK);

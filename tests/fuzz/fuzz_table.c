@@ -21,7 +21,8 @@ static const char *const settings[][MAX_OPTIONS] = {
     {"format", "libsvm", "absent", "missing", "index-base", "0"},
     {"format", "npy", "label", "0", "categorical", "1"},
     {"format", "raw", "label", "0", "columns", "3", "dtype", "int16"},
-    {"format", "tfrecord", "label", "y"}, /* Last: its records are given checksums, which no fuzzer would find. */
+    {"format", "tfrecord", "label",
+     "y"}, /* Last: its records are given checksums, which no fuzzer would find. */
 };
 
 static char path[] = "/tmp/statgrove-fuzz-XXXXXX";
@@ -53,8 +54,9 @@ static void write_file(sg_bytes contents, bool as_records)
         put_checked(record, &records);
     }
     contents = as_records ? sg_buf_bytes(&records) : contents;
-    bool written = (!contents.size || pwrite(fd, contents.data, contents.size, 0) == (ssize_t)contents.size) &&
-                   ftruncate(fd, (off_t)contents.size) == 0;
+    bool written =
+        (!contents.size || pwrite(fd, contents.data, contents.size, 0) == (ssize_t)contents.size) &&
+        ftruncate(fd, (off_t)contents.size) == 0;
     assert(written);
     sg_buf_release(&records);
 }
