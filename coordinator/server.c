@@ -8,8 +8,8 @@
 #include "common/cluster/protocol.h"
 #include "coordinator/store/store.h"
 
-/* A turn takes only so many events, so that commits and pings keep flowing under any load. */
-enum { MAX_EVENTS_A_TURN = 256, MAX_CALLER_FDS = 8 };
+/* A turn takes only so many events, for so long, so that commits and pings keep flowing under any load. */
+enum { MAX_EVENTS_A_TURN = 256, MAX_TURN_MS = 10, MAX_CALLER_FDS = 8 };
 
 struct sg_server {
     sg_coordinator *core;
@@ -211,7 +211,8 @@ static sg_status poll_store(sg_server *server, sg_error *err)
 static sg_status receive(sg_server *server, sg_error *err)
 {
     sg_status rc = SG_OK;
-    for (int i = 0; i < MAX_EVENTS_A_TURN && rc == SG_OK; i++) {
+    uint64_t until_ms = sg_now_ms() + MAX_TURN_MS;
+    for (int i = 0; i < MAX_EVENTS_A_TURN && rc == SG_OK && sg_now_ms() < until_ms; i++) {
         sg_net_event event;
         SG_TRY(sg_transport_receive(server->transport, &event, err));
         switch (event.kind) {
