@@ -29,9 +29,10 @@ typedef struct {
 
 static const sg_option table[] = {
     {"model", SG_OPTION_TEXT, FIELD(model), "FILE", NULL,
-     "Where the model goes. Checkpoints go to FILE.state."},
+     "Where the model goes. Checkpoints go to FILE.state.", .others = "output_model model_out"},
     {"valid", SG_OPTION_LIST, FIELD(valid), "[NAME=]DATA", NULL,
-     "A validation set; may be repeated. Those with one name make one set."},
+     "A validation set; may be repeated. Those with one name make one set.",
+     .others = "~eval_set ~evals ~valid_sets"},
     {"config", SG_OPTION_TEXT, FIELD(config), "FILE", NULL,
      "A JSON object of options; the command line wins."},
     {"detach", SG_OPTION_FLAG, FIELD(detach), NULL, NULL,

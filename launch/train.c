@@ -52,6 +52,7 @@ void sg_training_free(sg_training *training)
 
 sg_status sg_training_set(sg_training *training, const char *name, const char *value, sg_error *err)
 {
+    name = sg_options_own_name(training->groups, SG_N_TRAIN_GROUPS, name);
     /* The first group has the data options. */
     if (sg_options_set(training->groups + 1, SG_N_TRAIN_GROUPS - 1, name, value, NULL) == SG_OK)
         return SG_OK;

@@ -15,6 +15,11 @@ static void *field_of(sg_options options, const sg_option *row)
     return (char *)options.values + row->offset;
 }
 
+static int dashed(char letter)
+{
+    return letter == '_' ? '-' : letter;
+}
+
 /* Edit distance, with '_' equal to '-'. */
 static size_t name_distance(const char *typed, const char *known)
 {
@@ -24,8 +29,8 @@ static size_t name_distance(const char *typed, const char *known)
     for (; *typed; typed++) {
         size_t diagonal = costs[0]++;
         for (size_t j = 1; j <= length; j++) {
-            bool same = *typed == known[j - 1] || (*typed == '_' && known[j - 1] == '-');
-            size_t cost = SG_MIN(diagonal + !same, SG_MIN(costs[j], costs[j - 1]) + 1);
+            size_t cost = SG_MIN(diagonal + (dashed(*typed) != dashed(known[j - 1])),
+                                 SG_MIN(costs[j], costs[j - 1]) + 1);
             diagonal = costs[j];
             costs[j] = cost;
         }
@@ -140,20 +145,77 @@ void sg_options_release(sg_options options)
     }
 }
 
-sg_status sg_options_set(const sg_options *groups, size_t n_groups, const char *name, const char *text,
-                         sg_error *err)
+bool sg_option_next_other(const char **others, sg_other_name *out)
 {
+    if (!*others || !**others)
+        return false;
+    out->is_alike = **others != '~';
+    const char *name = *others + !out->is_alike;
+    size_t length = strcspn(name, " ");
+    snprintf(out->name, sizeof out->name, "%.*s", (int)length, name);
+    *others = name + length + (name[length] == ' ');
+    return true;
+}
+
+/* The row whose own or other name is nearest to the typed one. */
+typedef struct {
+    const sg_option *row, *second; /* `second` has that very name too. */
+    bool is_exact, is_alike;
+} match;
+
+static match match_name(const sg_options *groups, size_t n_groups, const char *name)
+{
+    match found = {0};
     sg_suggestion nearest = {.typed = name};
     for (size_t i = 0; i < n_groups; i++) {
         for (const sg_option *row = groups[i].table; row->name; row++) {
-            sg_suggestion_offer(&nearest, row->name);
-            if (nearest.best && nearest.distance == 0)
-                return set_row(groups[i], row, text, err);
+            sg_other_name other = {0};
+            const char *others = row->others, *known = row->name;
+            do {
+                sg_suggestion before = nearest;
+                sg_suggestion_offer(&nearest, known);
+                if (nearest.best && (!before.best || nearest.distance < before.distance))
+                    found = (match){row, NULL, nearest.distance == 0, other.is_alike};
+                else if (found.is_exact && name_distance(name, known) == 0)
+                    found.second = row;
+                known = other.name;
+            } while (sg_option_next_other(&others, &other));
         }
     }
-    if (nearest.best)
-        return sg_fail(err, SG_EUSAGE, "unknown option --%s; did you mean --%s?", name, nearest.best);
-    return sg_fail(err, SG_EUSAGE, "unknown option --%s", name);
+    return found;
+}
+
+const char *sg_options_own_name(const sg_options *groups, size_t n_groups, const char *name)
+{
+    match found = match_name(groups, n_groups, name);
+    return found.is_exact && found.is_alike && !found.second ? found.row->name : name;
+}
+
+static sg_status refuse_name(const char *name, match found, sg_error *err)
+{
+    const sg_option *row = found.row;
+    if (!row)
+        return sg_fail(err, SG_EUSAGE, "unknown option --%s", name);
+    if (!found.is_exact)
+        return sg_fail(err, SG_EUSAGE, "unknown option --%s; did you mean --%s?", name, row->name);
+    if (found.second)
+        return sg_fail(err, SG_EUSAGE, "unknown option --%s; here it is --%s or --%s", name, row->name,
+                       found.second->name);
+    if (found.is_alike)
+        return sg_fail(err, SG_EUSAGE, "unknown option --%s; here it is called --%s", name, row->name);
+    return sg_fail(err, SG_EUSAGE, "unknown option --%s; the nearest thing here is --%s%s%s: %s", name,
+                   row->name, row->placeholder ? " " : "", row->placeholder ? row->placeholder : "",
+                   row->help);
+}
+
+sg_status sg_options_set(const sg_options *groups, size_t n_groups, const char *name, const char *text,
+                         sg_error *err)
+{
+    for (size_t i = 0; i < n_groups; i++)
+        for (const sg_option *row = groups[i].table; row->name; row++)
+            if (strlen(name) == strlen(row->name) && name_distance(name, row->name) == 0)
+                return set_row(groups[i], row, text, err);
+    return refuse_name(name, match_name(groups, n_groups, name), err);
 }
 
 static json_t *list_to_json(const sg_text_list *list)

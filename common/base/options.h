@@ -28,6 +28,9 @@ typedef struct {
     const char *initial;     /* The default as text, or NULL for zero. */
     const char *help;
     double min, max; /* Inclusive; unchecked when equal. */
+    /* XGBoost's and LightGBM's names for it, between spaces. A name after '~' is only the nearest thing: its
+     * value does not carry over. */
+    const char *others;
 } sg_option;
 
 /* A table and the struct that it describes. */
@@ -40,9 +43,12 @@ typedef struct {
 SG_NODISCARD sg_status sg_options_init(sg_options options, sg_error *err);
 void sg_options_release(sg_options options);
 /* Sets the row `name` in whichever group has it; '_' may stand for '-', and NULL turns a flag on.
- * SG_EUSAGE for a bad value, or for an unknown name, with the nearest known one. */
+ * SG_EUSAGE for a bad value, or for an unknown name, with the nearest known one or the row that has it among
+ * its others. */
 SG_NODISCARD sg_status sg_options_set(const sg_options *groups, size_t n_groups, const char *name,
                                       const char *text, sg_error *err);
+/* The name of the row that has `name` among its others, with the same meaning; else `name` itself. */
+const char *sg_options_own_name(const sg_options *groups, size_t n_groups, const char *name);
 /* Whether the row's value is other than zero, NULL or empty. */
 bool sg_option_is_set(sg_options options, const sg_option *row);
 /* An object with a member for each row that has a value. NULL if memory is short or text is not UTF-8. */
@@ -52,6 +58,13 @@ SG_NODISCARD sg_status sg_options_from_json(sg_options options, json_t *object, 
 SG_NODISCARD sg_status sg_options_apply_json(const sg_options *groups, size_t n_groups, json_t *object,
                                              sg_error *err);
 void sg_options_describe(const sg_option *table, sg_buf *out);
+
+typedef struct {
+    char name[64];
+    bool is_alike; /* Its value means the same. */
+} sg_other_name;
+/* Walks a row's others. False at their end. */
+bool sg_option_next_other(const char **others, sg_other_name *out);
 
 /* Finds the known name nearest to a mistyped one. Start with {.typed = ...}; `best` stays NULL if none is
  * close. */
