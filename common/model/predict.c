@@ -14,13 +14,6 @@ typedef struct {
     size_t stride;
 } batch;
 
-static inline float column_value(const sg_predictor *predictor, size_t column, float value)
-{
-    if (column < predictor->n_numbers)
-        return sg_clamp_feature(value);
-    return sg_float_of_bits(value >= 0 && value < SG_MAX_CATEGORIES ? (uint32_t)value + 1 : 0);
-}
-
 static void copy_dense(const batch *in)
 {
     const sg_predictor *predictor = in->model->predictor;
@@ -30,7 +23,7 @@ static void copy_dense(const batch *in)
             sg_column_view view = in->chunk->columns[predictor->column_features[column]];
             for (size_t i = first; i < end; i++)
                 in->rows[i * in->width + column] =
-                    column_value(predictor, column, view.values[(in->first + i) * view.stride]);
+                    sg_column_value(predictor, column, view.values[(in->first + i) * view.stride]);
         }
     }
 }
@@ -44,7 +37,7 @@ static void copy_sparse(const batch *in, bool undo)
         for (uint64_t at = chunk->row_starts[in->first + i]; at < chunk->row_starts[in->first + i + 1];
              at++) {
             size_t column = predictor->feature_columns[chunk->entry_features[at]];
-            in->rows[i * in->width + column] = column_value(
+            in->rows[i * in->width + column] = sg_column_value(
                 predictor, column, undo ? in->model->schema->absent_value : chunk->entry_values[at]);
         }
     }
@@ -127,7 +120,7 @@ sg_status sg_predict_margins(const sg_model *model, const sg_chunk *chunk, float
         return sg_fail_memory(err);
     for (size_t i = 0; !chunk->columns && i < batch_rows; i++)
         for (size_t column = 0; column < in.width; column++)
-            in.rows[i * in.width + column] = column_value(predictor, column, model->schema->absent_value);
+            in.rows[i * in.width + column] = sg_column_value(predictor, column, model->schema->absent_value);
     for (; in.first < chunk->n_rows; in.first += batch_rows) {
         in.n_rows = SG_MIN(batch_rows, chunk->n_rows - in.first);
         in.margins = margins + in.first;

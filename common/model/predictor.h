@@ -22,4 +22,12 @@ struct sg_predictor {
     sg_pool pool;
 };
 
+/* A feature's value as its column holds it; see sg_walk_node. */
+static inline float sg_column_value(const sg_predictor *predictor, size_t column, float value)
+{
+    if (column < predictor->n_numbers)
+        return sg_clamp_feature(value);
+    return sg_float_of_bits(value >= 0 && value < SG_MAX_CATEGORIES ? (uint32_t)value + 1 : 0);
+}
+
 #endif

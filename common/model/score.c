@@ -2,11 +2,10 @@
 
 #include <stdlib.h>
 
-#include "common/base/number.h"
 #include "common/base/system.h"
 #include "common/data/csv.h"
-#include "common/data/scan.h"
 #include "common/data/source.h"
+#include "common/model/lines.h"
 #include "common/model/predict.h"
 
 typedef struct {
@@ -53,17 +52,8 @@ sg_status sg_model_predict(const sg_model *model, const sg_table *table, int n_t
 
 typedef struct {
     const sg_model *model;
-    size_t n_carried;
-    sg_buf header; /* Held back, so that a table that cannot be read gives no output at all. */
-    FILE *out;
+    sg_lines lines;
 } text_sink;
-
-static void put_number(double value, sg_buf *out)
-{
-    char *to = sg_buf_extend(out, SG_NUMBER_TEXT_SIZE);
-    if (to)
-        out->size -= SG_NUMBER_TEXT_SIZE - sg_format_double(value, to);
-}
 
 static void put_part(const sg_schema *schema, const sg_part *part, const double *predictions, sg_buf *out)
 {
@@ -71,12 +61,12 @@ static void put_part(const sg_schema *schema, const sg_part *part, const double 
     if (schema->n_classes)
         sg_csv_write(sg_string_of(schema->classes[sg_part_class(part, predictions)]), out);
     else if (n_classes)
-        put_number((double)sg_part_class(part, predictions), out);
+        sg_lines_put_number((double)sg_part_class(part, predictions), out);
     bool by_class = schema->n_classes && part->head->predict;
     for (size_t k = 0; k < (by_class ? n_classes : part->n_outputs); k++) {
         sg_buf_put(out, ",", k || n_classes);
-        put_number(by_class ? sg_part_probability(part, predictions, k) : predictions[part->first_output + k],
-                   out);
+        sg_lines_put_number(
+            by_class ? sg_part_probability(part, predictions, k) : predictions[part->first_output + k], out);
     }
 }
 
@@ -96,10 +86,7 @@ static sg_status append_lines(void *context, const sg_scan_batch *batch, sg_buf 
     sg_status rc =
         predictions ? sg_predict_chunk(sink->model, batch->chunk, predictions, err) : sg_fail_memory(err);
     for (size_t row = 0; row < n_rows && rc == SG_OK; row++) {
-        for (size_t i = 0; i < sink->n_carried; i++) {
-            sg_csv_write(batch->carried[row * sink->n_carried + i], out);
-            sg_buf_put(out, ",", 1);
-        }
+        sg_lines_put_carried(&sink->lines, batch, row, out);
         put_row(sink->model, predictions + row * n_outputs, out);
     }
     free(predictions);
@@ -108,66 +95,40 @@ static sg_status append_lines(void *context, const sg_scan_batch *batch, sg_buf 
 
 static sg_status write_lines(void *context, sg_bytes lines, sg_error *err)
 {
-    text_sink *sink = context;
-    fwrite(sink->header.data, 1, sink->header.size, sink->out);
-    sink->header.size = 0;
-    if (lines.size)
-        fwrite(lines.data, 1, lines.size, sink->out);
-    return ferror(sink->out) ? sg_fail_errno(err, "cannot write the predictions") : SG_OK;
+    return sg_lines_write(&((text_sink *)context)->lines, lines, err);
 }
 
-/* STEM, then _NAME and _INDEX unless they are NULL or negative. */
-static void put_name(const char *stem, const char *name, long index, sg_buf *header)
-{
-    sg_buf whole = {0};
-    sg_buf_printf(&whole, "%s%s%s", stem, name ? "_" : "", name ? name : "");
-    if (index >= 0)
-        sg_buf_printf(&whole, "_%ld", index);
-    sg_csv_write(sg_string_of_bytes(sg_buf_bytes(&whole)), header);
-    sg_buf_put(header, ",", 1);
-    header->failed |= whole.failed;
-    sg_buf_release(&whole);
-}
-
-static void put_part_names(const sg_model *model, const sg_part *part, sg_buf *header)
+static void put_part_names(const sg_model *model, const sg_part *part, sg_lines *lines)
 {
     const sg_schema *schema = model->schema;
     const char *label = model->objective.n_parts > 1 ? part->label : NULL, *stem = "prediction";
     if (sg_part_n_classes(part)) {
-        put_name(stem, label, -1, header);
+        sg_lines_add_name(lines, stem, label, -1);
         stem = part->head->predict ? "p" : "score";
     }
     if (schema->n_classes && part->head->predict) {
         for (size_t k = 0; k < schema->n_classes; k++)
-            put_name(stem, schema->classes[k], -1, header);
+            sg_lines_add_name(lines, stem, schema->classes[k], -1);
         return;
     }
     for (size_t k = 0; k < part->n_outputs; k++)
-        put_name(stem, label, part->n_outputs > 1 ? (long)k : -1, header);
-}
-
-static sg_status make_header(const sg_model *model, sg_text_list carry, sg_buf *header, sg_error *err)
-{
-    for (size_t i = 0; i < carry.count; i++)
-        put_name(carry.items[i], NULL, -1, header);
-    for (size_t p = 0; p < model->objective.n_parts; p++)
-        put_part_names(model, &model->objective.parts[p], header);
-    SG_TRY(sg_buf_status(header, err));
-    header->data[header->size - 1] = '\n';
-    return SG_OK;
+        sg_lines_add_name(lines, stem, label, part->n_outputs > 1 ? (long)k : -1);
 }
 
 sg_status sg_model_predict_csv(const sg_model *model, const sg_table *table, sg_text_list carry,
                                int n_threads, FILE *out, sg_error *err)
 {
-    text_sink sink = {model, carry.count, .out = out};
+    text_sink sink = {model, {out}};
     sg_scan scan = {model->schema,    .carry = carry,        .n_threads = n_threads,
                     .context = &sink, .visit = append_lines, .emit = write_lines};
-    sg_status rc = make_header(model, carry, &sink.header, err);
+    sg_lines_start_header(&sink.lines, carry);
+    for (size_t p = 0; p < model->objective.n_parts; p++)
+        put_part_names(model, &model->objective.parts[p], &sink.lines);
+    sg_status rc = sg_lines_end_header(&sink.lines, err);
     if (rc == SG_OK)
         rc = sg_table_scan(table, &scan, err);
     if (rc == SG_OK)
         rc = write_lines(&sink, (sg_bytes){0}, err);
-    sg_buf_release(&sink.header);
+    sg_buf_release(&sink.lines.header);
     return rc;
 }

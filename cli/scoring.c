@@ -1,0 +1,72 @@
+#include "cli/scoring.h"
+
+#include <sys/stat.h>
+
+#include "common/base/file.h"
+#include "common/base/system.h"
+#include "common/data/table.h"
+
+typedef struct {
+    char *output;
+    sg_text_list carry;
+    int64_t threads;
+} settings;
+
+static const sg_option options[] = {
+    {"output", SG_OPTION_TEXT, offsetof(settings, output), "FILE", NULL,
+     "Where to write, if not the standard output."},
+    {"carry", SG_OPTION_LIST, offsetof(settings, carry), "COL", NULL,
+     "A column, such as an id, to copy to the front of each line; may be repeated."},
+    {"threads", SG_OPTION_INT, offsetof(settings, threads), "N", NULL, "Threads; all processors unless set.",
+     0, 4096},
+    {0},
+};
+
+sg_status sg_cli_refuse_overwriting(const char *output, char *const *inputs, size_t n_inputs, sg_error *err)
+{
+    struct stat to, from;
+    if (!output || stat(output, &to) || !S_ISREG(to.st_mode))
+        return SG_OK;
+    for (size_t i = 0; i < n_inputs; i++)
+        if (stat(inputs[i], &from) == 0 && from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+            return sg_fail(err, SG_EUSAGE, "--output would replace the input %s", inputs[i]);
+    return SG_OK;
+}
+
+static sg_status write_output(const sg_invocation *call, const char *path, sg_scoring *scoring,
+                              sg_scoring_writer *writer, sg_error *err)
+{
+    const sg_text_list *data = sg_table_paths(scoring->table);
+    sg_output output;
+    SG_TRY(sg_cli_refuse_overwriting(path, call->operands, 1, err));
+    SG_TRY(sg_cli_refuse_overwriting(path, data->items, data->count, err));
+    SG_TRY(sg_output_open(&output, path, 0666, err));
+    scoring->out = output.stream;
+    return sg_output_close(&output, writer(scoring, err), err);
+}
+
+sg_status sg_cli_score(sg_invocation *call, sg_options own, sg_scoring_writer *writer, sg_error *err)
+{
+    static const sg_option none[] = {{0}};
+    settings shared = {0};
+    sg_data_options data = {0};
+    sg_options groups[] = {
+        {options, &shared}, own.table ? own : (sg_options){none}, sg_data_options_group(&data)};
+    sg_model *model = NULL;
+    sg_table *table = NULL;
+    sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
+    if (rc == SG_OK && call->n_operands < 2)
+        rc = sg_fail(err, SG_EUSAGE, "name a model, then the data (- for the standard input)");
+    if (rc == SG_OK)
+        rc = sg_model_load(call->operands[0], &model, err);
+    if (rc == SG_OK)
+        rc = sg_table_open(call->operands + 1, call->n_operands - 1, &data, &table, err);
+    if (rc == SG_OK) {
+        sg_scoring scoring = {model, table, shared.carry, sg_thread_count(shared.threads), .own = own.values};
+        rc = write_output(call, shared.output, &scoring, writer, err);
+    }
+    sg_table_free(table);
+    sg_model_free(model);
+    sg_cli_release(groups, SG_COUNT(groups));
+    return rc;
+}

@@ -1,0 +1,29 @@
+/* What the commands share that take a model and data, and write a line of CSV for each row. */
+#ifndef SG_CLI_SCORING_H
+#define SG_CLI_SCORING_H
+
+#include <stdio.h>
+
+#include <statgrove/predict.h>
+
+#include "cli/command.h"
+
+typedef struct {
+    const sg_model *model;
+    const sg_table *table;
+    sg_text_list carry;
+    int n_threads;
+    FILE *out;
+    const void *own; /* The values of the command's own options. */
+} sg_scoring;
+
+typedef sg_status sg_scoring_writer(const sg_scoring *scoring, sg_error *err);
+
+/* Runs the whole command. `own` is {0} if it has no options of its own. */
+SG_NODISCARD sg_status sg_cli_score(sg_invocation *call, sg_options own, sg_scoring_writer *writer,
+                                    sg_error *err);
+/* SG_EUSAGE if the output, which may be NULL, is one of the inputs. */
+SG_NODISCARD sg_status sg_cli_refuse_overwriting(const char *output, char *const *inputs, size_t n_inputs,
+                                                 sg_error *err);
+
+#endif
