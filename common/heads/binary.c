@@ -97,5 +97,6 @@ const sg_head sg_head_svm = {
     .target = SG_TARGET_TWO_CLASSES,
     .link = mean_sign,
     .gradients = hinge_gradients,
+    .is_flat = sg_flat_everywhere,
     .metrics = {&hinge, &auc, &accuracy},
 };

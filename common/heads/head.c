@@ -12,6 +12,12 @@ double sg_link_to_zero(double mean)
     return 0;
 }
 
+bool sg_flat_everywhere(float gradient, const sg_params *params)
+{
+    (void)gradient, (void)params;
+    return true;
+}
+
 static bool is_among(const char *name, const char *words)
 {
     for (size_t length; (length = strcspn(words, " ")); words += length + (words[length] == ' '))

@@ -59,8 +59,10 @@ typedef struct {
     double default_max_step; /* Stands in for a --max-step of 0. */
     /* The trainer's factor on the hessians. NULL for 1. */
     double (*damping)(const sg_params *params);
-    /* By CPU level. Where the true hessian is 0 they give 1. */
-    sg_gradient_kernel *const *gradients;
+    sg_gradient_kernel *const *gradients; /* By CPU level. */
+    bool is_halved;                       /* They are those of half the loss. */
+    /* Whether the true hessian is 0 where the gradient is this; the kernel then gives 1. NULL for nowhere. */
+    bool (*is_flat)(float gradient, const sg_params *params);
     const sg_head_metric *metrics[SG_MAX_HEAD_METRICS]; /* The first is the loss. */
 } sg_head;
 
@@ -74,6 +76,8 @@ SG_NODISCARD sg_status sg_head_find(const char *name, const sg_head **out, sg_er
 
 /* The link of heads whose margins start at 0. */
 double sg_link_to_zero(double mean);
+/* The is_flat of a piecewise linear loss. */
+bool sg_flat_everywhere(float gradient, const sg_params *params);
 
 /* Each defines the static kernel array `name` from an SG_INLINE function of a batch. */
 #define SG_GRADIENT_KERNEL(name, body)                                                                       \

@@ -73,6 +73,7 @@ const sg_head sg_head_poisson = {
     .default_max_step = POISSON_MAX_STEP,
     .damping = poisson_damping,
     .gradients = poisson_gradients,
+    .is_halved = true,
     .metrics = {&poisson, &rmse},
 };
 
@@ -101,6 +102,7 @@ const sg_head sg_head_gamma = {
     .link = log_mean,
     .predict = exponential,
     .gradients = gamma_gradients,
+    .is_halved = true,
     .metrics = {&gamma_metric, &rmse},
 };
 
@@ -130,5 +132,6 @@ const sg_head sg_head_tweedie = {
     .link = log_mean,
     .predict = exponential,
     .gradients = tweedie_gradients,
+    .is_halved = true,
     .metrics = {&tweedie, &rmse},
 };

@@ -8,7 +8,7 @@ void sg_objective_release(sg_objective *objective)
     *objective = (sg_objective){0};
 }
 
-static sg_status check_label(const sg_part *part, double label, sg_error *err)
+sg_status sg_part_check_label(const sg_part *part, double label, sg_error *err)
 {
     size_t n_classes = sg_part_n_classes(part);
     const char *rule = NULL;
@@ -35,7 +35,7 @@ sg_status sg_check_labels(const sg_objective *objective, const sg_chunk *chunk, 
                        objective->parts->head->name);
     for (size_t p = 0; p < objective->n_parts; p++)
         for (*row = 0; *row < chunk->n_rows; ++*row)
-            SG_TRY(check_label(&objective->parts[p], chunk->labels[p * chunk->n_rows + *row], err));
+            SG_TRY(sg_part_check_label(&objective->parts[p], chunk->labels[p * chunk->n_rows + *row], err));
     return SG_OK;
 }
 

@@ -58,6 +58,7 @@ void sg_objective_labels(const sg_objective *objective, const sg_chunk *chunk, f
 /* Turns one row's margins, at margins[k * stride], into its predictions. */
 void sg_objective_predict(const sg_objective *objective, const float *margins, size_t stride, double *out);
 
+SG_NODISCARD sg_status sg_part_check_label(const sg_part *part, double label, sg_error *err);
 /* 0 if the part predicts numbers. */
 size_t sg_part_n_classes(const sg_part *part);
 /* From a row's predictions for all parts: the index of the part's likeliest class, and the probability of

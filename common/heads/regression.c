@@ -30,6 +30,7 @@ const sg_head sg_head_regression = {
     .aliases = "squared l2 mse regression_l2 reg:squarederror",
     .help = "The mean of a number, by squared error.",
     .gradients = squared_gradients,
+    .is_halved = true,
     .metrics = {&rmse, &mae},
 };
 
@@ -52,6 +53,7 @@ const sg_head sg_head_absolute = {
     .help = "The median of a number, by absolute error.",
     .leaf_quantile = median,
     .gradients = absolute_gradients,
+    .is_flat = sg_flat_everywhere,
     .metrics = {&mae, &rmse},
 };
 
@@ -87,6 +89,7 @@ const sg_head sg_head_quantile = {
     .help = "The --quantile of a number, by pinball loss.",
     .leaf_quantile = chosen_quantile,
     .gradients = pinball_gradients,
+    .is_flat = sg_flat_everywhere,
     .metrics = {&pinball, &coverage},
 };
 
@@ -105,11 +108,17 @@ SG_INLINE sg_gradient huber_gradient(float margin, float label, const sg_params 
 }
 SG_ROW_GRADIENTS(huber_gradients, huber_gradient);
 
+static bool is_past_delta(float gradient, const sg_params *params)
+{
+    return fabsf(gradient) >= (float)params->huber_delta;
+}
+
 const sg_head sg_head_huber = {
     .name = "huber",
     .aliases = "",
     .help = "A number, by an error that is squared up to --huber-delta and linear beyond.",
     .gradients = huber_gradients,
+    .is_flat = is_past_delta,
     .metrics = {&huber, &mae, &rmse},
 };
 

@@ -140,17 +140,23 @@ static sg_status parse_settings(char *text, sg_options options, sg_error *err)
     return SG_OK;
 }
 
+sg_status sg_options_apply_words(sg_options options, const char *words, sg_error *err)
+{
+    char *text = strdup(words ? words : "");
+    sg_status rc = text ? parse_settings(text, options, err) : sg_fail_memory(err);
+    free(text);
+    return rc;
+}
+
 sg_status sg_metric_new(const char *type, const char *settings, sg_metric **out, sg_error *err)
 {
     sg_metric_params params = {0};
     sg_options options = {sg_metric_options, &params};
-    char *text = strdup(settings ? settings : "");
     *out = NULL;
-    sg_status rc = text ? parse_settings(text, options, err) : sg_fail_memory(err);
+    sg_status rc = sg_options_apply_words(options, settings, err);
     if (rc == SG_OK)
         rc = sg_metric_from_params(type ? type : "", &params, out, err);
     sg_options_release(options);
-    free(text);
     return rc;
 }
 

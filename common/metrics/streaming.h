@@ -93,6 +93,8 @@ SG_NODISCARD sg_status sg_weights_fit(sg_tensor *weights, sg_shape shape, sg_err
 void sg_weights_read(const sg_tensor *weights, const sg_shape *shape, size_t first, size_t count,
                      double *out);
 
+/* Sets options from words such as "curve=PR num_thresholds=500", which may be NULL. */
+SG_NODISCARD sg_status sg_options_apply_words(sg_options options, const char *words, sg_error *err);
 SG_NODISCARD sg_status sg_metric_from_params(const char *type, const sg_metric_params *params,
                                              sg_metric **out, sg_error *err);
 /* An empty metric from another's `definition`. A user's own comes without its functions. */
