@@ -1,5 +1,6 @@
 #include "cli/progress.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <signal.h>
@@ -145,19 +146,24 @@ static void describe_round(const sg_job_status *status, uint64_t now_ms, sg_buf 
         line->size -= strlen("  ");
 }
 
-static void draw(sg_bytes line)
+/* A line that wraps could not be erased. With `after_number`, no metric's name stays without its value. */
+static size_t fit(sg_bytes line, bool after_number)
 {
-    if (!display.on_terminal) {
-        fprintf(stderr, "%.*s\n", (int)line.size, (const char *)line.data);
-        return;
-    }
-    /* A line that wraps could not be erased. */
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
     size_t size = SG_MIN(line.size, (size_t)(window.ws_col ? window.ws_col : 80) - 1);
-    while (size > 0 && size < line.size && line.data[size] != ' ')
+    while (size > 0 && size < line.size &&
+           (line.data[size] != ' ' || (after_number && !isdigit(line.data[size - 1]))))
         size--;
-    fprintf(stderr, "\r%.*s\033[K", (int)size, (const char *)line.data);
+    return size;
+}
+
+static void draw(sg_bytes line, bool is_round)
+{
+    if (display.on_terminal)
+        fprintf(stderr, "\r%.*s\033[K", (int)fit(line, is_round), (const char *)line.data);
+    else
+        fprintf(stderr, "%.*s\n", (int)line.size, (const char *)line.data);
 }
 
 static void report(void *context, const sg_job_status *status)
@@ -184,7 +190,7 @@ static void report(void *context, const sg_job_status *status)
         display.draw_at_ms = now_ms + display.interval_ms;
     }
     if (line.size && !line.failed)
-        draw(sg_buf_bytes(&line));
+        draw(sg_buf_bytes(&line), !activity[0]);
     sg_buf_release(&line);
 }
 

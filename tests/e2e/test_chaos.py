@@ -4,6 +4,7 @@ import collections
 import itertools
 import os
 import random
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -157,6 +158,7 @@ def test_partitions_and_packet_loss(network):
         for host in hosts:
             host.drop(draw.choice((2, 5, 20)))
         time.sleep(1)
+        wait_until(lambda: any(re.search(rb"packets [1-9]", host.run("nft list ruleset")) for host in hosts), "a loss")
 
     faults = itertools.cycle((packet_loss, partition))
 
