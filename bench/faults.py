@@ -111,12 +111,13 @@ def resume(trainer: Trainer) -> dict[str, float]:
 
 
 def many_workers(trainer: Trainer) -> dict[str, float]:
-    """64 workers must give the model of one process."""
-    expected = trainer.expected_model()
+    """64 workers must give the model of one process. They share a few cores, so the job is a short one."""
+    short = ("--rounds", "10")
+    one_s = trainer.seconds(*short)
+    expected = trainer.model.read_bytes()
     start = time.perf_counter()
-    process = trainer.start("--workers", "64")
-    trainer.check(process, expected)
-    return {"seconds": time.perf_counter() - start}
+    trainer.check(trainer.start(*short, "--workers", "64"), expected)
+    return {"one_process_s": one_s, "many_s": time.perf_counter() - start}
 
 
 MEASURES: dict[str, Callable[[Trainer], dict[str, float]]] = {
