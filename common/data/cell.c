@@ -39,6 +39,8 @@ char sg_cell_decimal_mark(sg_string text)
 static bool parse_number(char decimal, sg_string text, double *value)
 {
     static const char minus_sign[] = "\u2212";
+    if (decimal == '?' && sg_cell_decimal_mark(text) == '?')
+        return false;
     if (decimal != ',' && sg_parse_double(text.data, text.data + text.size, value))
         return true;
     char copy[128];
@@ -139,6 +141,14 @@ sg_cell_kind sg_cell_classify(const sg_notation *notation, sg_string text, doubl
         return SG_CELL_PLACEHOLDER;
     bool error = text.data[0] == '#' && sg_text_among(text, spreadsheet_errors);
     return error || is_dressed_number(text) ? SG_CELL_DRESSED : SG_CELL_TEXT;
+}
+
+const char *sg_cell_decimal_hint(sg_string text)
+{
+    if (sg_cell_decimal_mark(text) == 0)
+        return "";
+    return memchr(text.data, ',', text.size) ? " (if its comma is the decimal mark, give --decimal comma)"
+                                             : " (if its point is the decimal mark, give --decimal point)";
 }
 
 sg_string sg_cell_spell(double value, char out[SG_CELL_NUMBER_SIZE])

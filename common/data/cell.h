@@ -20,7 +20,9 @@ typedef enum {
 
 /* How one file writes its values. */
 typedef struct {
-    char decimal; /* '.', ',', or 0 for whichever a cell clearly has. */
+    /* '.' or ','. Else whichever a cell has, unless it may separate thousands: with 0 a comma may, with '?'
+     * either. */
+    char decimal;
     sg_date_order date_order;
     const char *date_format; /* For strptime, or NULL. */
     sg_text_list na;
@@ -30,6 +32,32 @@ typedef struct {
 
 enum { SG_CELL_NUMBER_SIZE = 32 };
 
+/* Which of 0 to 255 a column holds, plainly written. Pixels, counts and flags are too common to count as
+ * words. */
+typedef struct {
+    uint64_t bits[4];
+    uint64_t place; /* Of the first. */
+} sg_small_set;
+
+enum { SG_SMALL_LIMIT = 256 };
+
+static inline bool sg_small_set_add(sg_small_set *set, sg_string text, double value)
+{
+    if (!(value >= 0 && value < SG_SMALL_LIMIT) || text.size != 1U + (value >= 10) + (value >= 100) ||
+        value != (int)value)
+        return false;
+    set->bits[(int)value / 64] |= (uint64_t)1 << (int)value % 64;
+    return true;
+}
+
+static inline size_t sg_small_set_count(const sg_small_set *set)
+{
+    int count = 0;
+    for (int i = 0; i < SG_SMALL_LIMIT / 64; i++)
+        count += __builtin_popcountll(set->bits[i]);
+    return (size_t)count;
+}
+
 /* The text must be trimmed. Sets *value for a number or a date. */
 sg_cell_kind sg_cell_classify(const sg_notation *notation, sg_string text, double *value);
 /* The same, but quick: anything other than a number or a date is SG_CELL_TEXT. */
@@ -37,6 +65,8 @@ sg_cell_kind sg_cell_value(const sg_notation *notation, sg_string text, double *
 bool sg_cell_is_na_number(const sg_notation *notation, double value);
 /* The decimal mark that a number with a fraction shows, '?' if it may separate thousands, else 0. */
 char sg_cell_decimal_mark(sg_string text);
+/* For a message about text that was not taken as a number; may be empty. */
+const char *sg_cell_decimal_hint(sg_string text);
 /* A number as a category or a class: whole ones have no point or exponent. */
 sg_string sg_cell_spell(double value, char out[SG_CELL_NUMBER_SIZE]);
 /* The one spelling of a category, in *out: normalized, and 12 for 12.0. */

@@ -42,12 +42,9 @@ static void refuse(sg_rows *rows, size_t row, ptrdiff_t column, sg_cell_kind kin
         sg_rows_fail(rows, row, column, SG_EPARSE, "'%s' " SG_UNCLEAR_DATE, SG_SHOW(text));
     else
         sg_rows_fail(rows, row, column, SG_ETYPE,
-                     "'%s' is not a %s; mend it, or give it to --na if it means missing%s", SG_SHOW(text),
+                     "'%s' is not a %s%s; mend it, or give it to --na if it means missing", SG_SHOW(text),
                      rule->date ? "date" : "number",
-                     rule->date ? ", or give --date-format"
-                     : kind == SG_CELL_DRESSED && memchr(text.data, ',', text.size)
-                         ? ", or give --decimal comma if its comma is the decimal mark"
-                         : "");
+                     rule->date ? " (if it is one, give --date-format)" : sg_cell_decimal_hint(text));
 }
 
 double sg_column_meaning(sg_rows *rows, size_t row, ptrdiff_t column, const sg_word *word)
@@ -160,6 +157,14 @@ static double read_text(sg_rows *rows, size_t row, ptrdiff_t column, sg_string t
         if (is_amount(kind) && fits)
             return (kind == SG_CELL_DATE ? count_date(state, value) : value) - rule->offset;
     }
+    size_t whole;
+    if (rule->role == SG_ROLE_FEATURE && !rule->categorical && !rule->strict &&
+        sg_text_to_index(text, &whole) && sg_cell_value(&rows->notation, text, &value) == SG_CELL_NUMBER &&
+        sg_small_set_add(&state->small, text, value)) {
+        state->small.place = state->small.place ? state->small.place : rows->line + row;
+        state->small_plain = !rows->notation.na.count;
+        return value;
+    }
     const sg_word *word = count_word(rows, row, column, text);
     if (!word)
         return NAN;
@@ -199,16 +204,21 @@ static double count_new_number(sg_rows *rows, size_t row, ptrdiff_t column, doub
     return value;
 }
 
+/* The word of a small whole number that has been seen before, or NULL. */
+static inline sg_word *known_code(const sg_column *column, double value)
+{
+    uint32_t code = value >= 0 && value < MAX_CACHED_CODE ? (uint32_t)(int32_t)value : UINT32_MAX;
+    uint32_t word = code < column->n_codes && code == value ? column->word_of_code[code] : 0;
+    return word ? &column->words.words[word - 1] : NULL;
+}
+
 static inline double count_number(sg_rows *rows, size_t row, ptrdiff_t column, double value)
 {
-    const sg_column *state = &rows->columns[column];
-    if (value >= 0 && value < (double)(int32_t)state->n_codes && value == (int32_t)value &&
-        state->word_of_code[(int32_t)value]) {
-        sg_word *word = &state->words.words[state->word_of_code[(int32_t)value] - 1];
-        word->count++;
-        return word->value;
-    }
-    return count_new_number(rows, row, column, value);
+    sg_word *word = known_code(&rows->columns[column], value);
+    if (!word)
+        return count_new_number(rows, row, column, value);
+    word->count++;
+    return word->value;
 }
 
 static inline double read_number(sg_rows *rows, size_t row, ptrdiff_t column, double value)
@@ -297,6 +307,26 @@ void sg_rows_put_text(sg_rows *rows, size_t row, ptrdiff_t column, sg_string tex
         store(rows, row, column, read_text(rows, row, column, text));
 }
 
+/* Stores a feature's or a label's known codes for as long as they come, and returns how many did. */
+static size_t put_known_codes(sg_rows *rows, size_t row, ptrdiff_t column, const double *values, size_t count)
+{
+    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column state = rows->columns[column]; /* A copy, which the stores below cannot alias. */
+    size_t stride = rows->binding->n_stored, i = 0;
+    sg_word *word;
+    if (rule->role == SG_ROLE_FEATURE) {
+        float *to = sg_rows_values(rows) + row * stride + rule->stored;
+        for (; i < count && (word = known_code(&state, values[i])); word->count++)
+            to[i++ * stride] = (float)word->value;
+    } else {
+        double *to = rows->open->labels + rows->open->chunk.n_rows + row;
+        for (; i < count && (word = known_code(&state, values[i])) && word->kind != SG_CELL_MISSING;
+             word->count++)
+            to[i++] = word->value;
+    }
+    return i;
+}
+
 void sg_rows_put_numbers(sg_rows *rows, size_t row, ptrdiff_t column, const double *values, size_t count)
 {
     const sg_rule *rule = &rows->binding->rules[column];
@@ -313,9 +343,14 @@ void sg_rows_put_numbers(sg_rows *rows, size_t row, ptrdiff_t column, const doub
         rows->columns[column].overflowed = true;
         return;
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        const sg_column *state = &rows->columns[column];
+        if (count > 1 && state->n_codes && !state->overflowed &&
+            (i += put_known_codes(rows, row + i, column, values + i, count - i)) == count)
+            break;
         store(rows, row + i, column,
               rule->role == SG_ROLE_QUERY ? values[i] : read_number(rows, row + i, column, values[i]));
+    }
 }
 
 void sg_rows_put_integer(sg_rows *rows, size_t row, ptrdiff_t column, int64_t value)

@@ -59,7 +59,8 @@ static bool is_categorical(const subject *s)
     const census *c = &s->counts;
     bool all_spelled =
         !s->tally->extent.count || (!s->tally->overflowed && c->n_spelled <= SG_MAX_SPELLED_NUMBERS);
-    uint64_t n_amount_words = c->n_spelled + c->n_words[SG_CELL_DRESSED] + c->n_words[SG_CELL_UNCLEAR_DATE];
+    uint64_t n_amount_words = c->n_spelled + sg_small_set_count(&s->tally->small) +
+                              c->n_words[SG_CELL_DRESSED] + c->n_words[SG_CELL_UNCLEAR_DATE];
     return s->tally->categorical || (all_spelled && c->n_cells[SG_CELL_TEXT] > c->n_amounts &&
                                      c->n_words[SG_CELL_TEXT] >= n_amount_words);
 }
@@ -68,8 +69,10 @@ static sg_status fail_at(const subject *s, const sg_word *word, const char *prob
                          sg_error *err)
 {
     const char *option = s->option.text;
-    sg_phrase place = word ? sg_profile_place(s->profile, word->place) : (sg_phrase){"the data"};
-    sg_shown value = word ? sg_show(sg_word_text(&s->tally->words, word)) : (sg_shown){"a value"};
+    sg_phrase place = word || sg_small_set_count(&s->tally->small)
+                          ? sg_profile_place(s->profile, word ? word->place : s->tally->small.place)
+                          : (sg_phrase){"the data"};
+    sg_shown value = word ? sg_show(sg_word_text(&s->tally->words, word)) : (sg_shown){"a number"};
     if (is_label)
         return sg_fail(
             err, SG_ETYPE,
@@ -94,18 +97,33 @@ static sg_status check_amounts(const subject *s, bool is_label, sg_error *err)
                        SG_SHOW(sg_word_text(&s->tally->words, unclear)));
     if (dressed && (!odd || dressed->place < odd->place))
         odd = dressed;
-    if (odd && odd == dressed && !dates)
-        return fail_at(s, odd,
-                       strchr(sg_word_text(&s->tally->words, odd).data, ',')
-                           ? "is not a plain number (if its comma is the decimal mark, give --decimal comma)"
-                           : "is not a plain number",
-                       is_label, err);
+    if (odd && odd == dressed && !dates) {
+        sg_phrase problem;
+        snprintf(problem.text, sizeof problem.text, "is not a plain number%s",
+                 sg_cell_decimal_hint(sg_word_text(&s->tally->words, odd)));
+        return fail_at(s, odd, problem.text, is_label, err);
+    }
     if (has_text(c) || (c->n_cells[SG_CELL_DATE] && c->n_cells[SG_CELL_NUMBER])) {
         odd = has_text(c) ? (odd ? odd : unclear) : c->first[dates ? SG_CELL_NUMBER : SG_CELL_DATE];
         return fail_at(s, odd,
                        dates ? "is not a date, unlike other values there"
                              : "is not a number, unlike other values there",
                        is_label, err);
+    }
+    return SG_OK;
+}
+
+/* Spreadsheets often end with a row of sums, which says so in its first column. */
+static sg_status check_for_totals(const subject *s, sg_error *err)
+{
+    const sg_dictionary *words = &s->tally->words;
+    for (size_t i = 0; !s->tally->categorical && !s->tally->position && i < words->count; i++) {
+        sg_string text = sg_word_text(words, &words->words[i]);
+        if (words->words[i].count == 1 && sg_text_among(text, "total|total:|totals|grand total"))
+            return sg_fail(
+                err, SG_EINVAL,
+                "%s: '%s' marks a row of totals; remove it or, if it is data, give --categorical %s",
+                sg_profile_place(s->profile, words->words[i].place).text, SG_SHOW(text), s->option.text);
     }
     return SG_OK;
 }
@@ -159,16 +177,43 @@ static sg_status list_words(const sg_dictionary *words, uint64_t min_count, size
     return schema->pool.failed ? sg_fail_memory(err) : SG_OK;
 }
 
+/* The small set has no counts, so its numbers share their rows evenly. */
+static sg_status list_categories(const subject *s, uint64_t min_count, sg_schema *schema, sg_feature *feature,
+                                 sg_error *err)
+{
+    const sg_dictionary *words = &s->tally->words;
+    size_t n_small = sg_small_set_count(&s->tally->small);
+    uint64_t n_rows = s->tally->extent.count;
+    sg_dictionary all = {0};
+    bool ok = true;
+    for (size_t i = 0; n_small && ok && i < words->count; i++) {
+        const sg_word *word = &words->words[i];
+        n_rows -=
+            word->kind == SG_CELL_NUMBER || word->kind == SG_CELL_DATE ? SG_MIN(word->count, n_rows) : 0;
+        ok = sg_tally_word(&all, sg_word_text(words, word), word->kind, word->count, 0);
+    }
+    for (int i = 0; n_small && ok && i < SG_SMALL_LIMIT; i++) {
+        char spelled[SG_CELL_NUMBER_SIZE];
+        if (s->tally->small.bits[i / 64] >> i % 64 & 1)
+            ok = sg_tally_word(&all, sg_cell_spell(i, spelled), SG_CELL_NUMBER, n_rows / n_small, 0);
+    }
+    sg_status rc = ok ? list_words(n_small ? &all : words, min_count, SG_MAX_CATEGORIES, false, schema,
+                                   &feature->categories, &feature->n_categories, err)
+                      : sg_fail_memory(err);
+    sg_dictionary_release(&all);
+    return rc;
+}
+
 static sg_status decide_feature(const sg_profile *profile, const sg_tally *tally, uint64_t min_category_rows,
                                 sg_schema *schema, sg_feature *feature, bool *varies, sg_error *err)
 {
     subject s = examine(profile, tally, feature->name, false);
     if (is_categorical(&s)) {
         feature->kind = SG_FEATURE_CATEGORY;
-        SG_TRY(list_words(&tally->words, min_category_rows, SG_MAX_CATEGORIES, false, schema,
-                          &feature->categories, &feature->n_categories, err));
+        SG_TRY(check_for_totals(&s, err));
+        SG_TRY(list_categories(&s, min_category_rows, schema, feature, err));
         *varies |= feature->n_categories &&
-                   (tally->words.count > 1 || tally->words.words[0].count < profile->n_rows);
+                   (tally->words.count != 1 || tally->words.words[0].count < profile->n_rows);
         return SG_OK;
     }
     SG_TRY(check_amounts(&s, false, err));
@@ -218,7 +263,7 @@ static void decide_sparse(const sg_profile *profile, sg_schema *schema, bool *va
     }
 }
 
-/* "Good" beside "good" is far likelier a slip than a class. */
+/* "Good" or "good." beside "good" is far likelier a slip than a class. */
 static sg_status check_spellings(const subject *s, sg_error *err)
 {
     const sg_dictionary *words = &s->tally->words;
@@ -226,14 +271,15 @@ static sg_status check_spellings(const subject *s, sg_error *err)
     sg_buf scratch = {0};
     sg_status rc = SG_OK;
     for (size_t i = 0; i < words->count && rc == SG_OK; i++) {
-        sg_word *seen = sg_dictionary_add(
-            &folded, sg_text_normalize(sg_word_text(words, &words->words[i]), true, &scratch));
+        sg_string text = sg_text_normalize(sg_word_text(words, &words->words[i]), true, &scratch);
+        text.size -= text.size && text.data[text.size - 1] == '.';
+        sg_word *seen = sg_dictionary_add(&folded, text);
         if (!seen || scratch.failed) {
             rc = sg_fail_memory(err);
         } else if (seen->count++ && seen->size > 1) {
             const sg_word *a = &words->words[i], *b = &words->words[seen->place];
-            rc =
-                fail_at(s, a->count < b->count ? a : b, "differs from another class only in case", true, err);
+            rc = fail_at(s, a->count < b->count ? a : b,
+                         "differs from another class only in case or a final point", true, err);
         } else {
             seen->place = i;
         }
@@ -290,6 +336,7 @@ static sg_status decide_label(const sg_profile *profile, sg_label_use use, sg_sc
     if (tally->overflowed || tally->words.count > SG_MAX_LABEL_CLASSES)
         return sg_fail(err, SG_ELIMIT, "the %s has more than the limit of %d classes", s.name.text,
                        SG_MAX_LABEL_CLASSES);
+    SG_TRY(check_for_totals(&s, err));
     if (!tally->categorical)
         SG_TRY(check_spellings(&s, err));
     return list_words(&tally->words, 0, SG_MAX_LABEL_CLASSES, true, schema, &schema->classes,

@@ -80,7 +80,7 @@ static bool can_convert(const sg_rule *old, const sg_rule *new, const sg_column 
         return true;
     if (new->categorical)
         return old->stored != SG_VIEWED && !old->strict && !column->overflowed && !column->n_dates &&
-               column->words.count <= SG_MAX_BOXED_WORDS &&
+               !sg_small_set_count(&column->small) && column->words.count <= SG_MAX_BOXED_WORDS &&
                (!column->n_spelled || new->role == SG_ROLE_LABEL);
     for (size_t i = 0; i < column->words.count; i++) {
         int kind = column->words.words[i].kind;

@@ -86,6 +86,11 @@ static bool join_words(sg_dictionary *to, sg_dictionary *from)
 static bool join_tally(sg_tally *to, sg_tally *from)
 {
     to->extent = sg_extent_join(to->extent, from->extent);
+    if (sg_small_set_count(&from->small) &&
+        (!sg_small_set_count(&to->small) || from->small.place < to->small.place))
+        to->small.place = from->small.place;
+    for (size_t i = 0; i < SG_COUNT(to->small.bits); i++)
+        to->small.bits[i] |= from->small.bits[i];
     to->n_dates += from->n_dates;
     to->categorical |= from->categorical;
     to->overflowed |= from->overflowed;

@@ -24,6 +24,9 @@ static void write_extent(sg_extent extent, sg_buf *out)
 static void write_tally(const sg_tally *tally, sg_buf *out)
 {
     write_extent(tally->extent, out);
+    for (size_t i = 0; i < SG_COUNT(tally->small.bits); i++)
+        sg_buf_uint(out, tally->small.bits[i]);
+    sg_buf_uint(out, tally->small.place);
     sg_buf_uint(out, tally->n_dates);
     sg_buf_uint(out, tally->position);
     sg_buf_uint(out, (uint64_t)(tally->categorical | tally->overflowed << 1 | tally->fine_dates << 2));
@@ -92,6 +95,9 @@ static sg_extent read_extent(sg_cursor *in)
 static bool read_tally(sg_tally *tally, sg_cursor *in)
 {
     tally->extent = read_extent(in);
+    for (size_t i = 0; i < SG_COUNT(tally->small.bits); i++)
+        tally->small.bits[i] = sg_cursor_uint(in);
+    tally->small.place = sg_cursor_uint(in);
     tally->n_dates = sg_cursor_below(in, tally->extent.count + 1);
     tally->position = sg_cursor_below(in, SG_MAX_COLUMNS);
     uint64_t flags = sg_cursor_below(in, 8);

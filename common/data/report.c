@@ -36,12 +36,16 @@ static json_t *column_report(const sg_profile *profile, const sg_schema *schema,
     if (feature->kind == SG_FEATURE_CATEGORY) {
         const sg_dictionary *words = &profile->columns[column].words;
         json_t *commonest = json_array();
-        extent.count = 0;
+        bool declared =
+            profile->columns[column].categorical; /* If not, the extent has counted its amounts. */
         for (size_t i = 0; i < words->count; i++)
-            extent.count += words->words[i].count;
+            if (declared || (words->words[i].kind != SG_CELL_NUMBER && words->words[i].kind != SG_CELL_DATE))
+                extent.count += words->words[i].count;
         for (size_t i = 0; i < SG_MIN(feature->n_categories, (size_t)SHOWN_WORDS); i++)
             json_array_append_new(commonest, json_string(feature->categories[i]));
-        json_object_set_new(report, "categories", json_integer((json_int_t)words->count));
+        json_object_set_new(
+            report, "categories",
+            json_integer((json_int_t)(words->count + sg_small_set_count(&profile->columns[column].small))));
         json_object_set_new(report, "commonest", commonest);
     } else {
         add_extent(report, extent);

@@ -12,18 +12,20 @@
 
 enum {
     SG_MAX_BOXED_WORDS = (1 << 22) - 2,
-    /* A column's numbers are also counted as words, in case it proves to hold categories such as 737 and
-     * A320, until there are more than this many. */
-    SG_MAX_SPELLED_NUMBERS = 256,
+    /* A column's larger numbers are also counted as words, in case it proves to hold categories such as 737
+     * and A320, until there are more than this many. */
+    SG_MAX_SPELLED_NUMBERS = 64,
     SG_MAX_SPELLED_LABELS = 2 * SG_MAX_LABEL_CLASSES,
 };
 
 typedef struct {
-    bool plain;      /* A number needs only its offset and a store. */
-    bool overflowed; /* Its numbers and dates are no longer counted as words. */
-    bool fine_dates; /* Float32 has rounded a date. */
-    bool in_row;     /* Sparse: the present row has an entry for it. */
+    bool plain;       /* A number needs only its offset and a store. */
+    bool small_plain; /* So does one that the small set takes. */
+    bool overflowed;  /* Its numbers and dates are no longer counted as words. */
+    bool fine_dates;  /* Float32 has rounded a date. */
+    bool in_row;      /* Sparse: the present row has an entry for it. */
     uint32_t n_spelled;
+    sg_small_set small;
     uint64_t n_dates;
     sg_dictionary words; /* A word's kind is an sg_cell_kind, its place a line, its value what is stored. */
     uint32_t *word_of_code; /* For small whole numbers: the word plus one, or 0. */

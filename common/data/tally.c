@@ -70,6 +70,8 @@ static bool tally_words(sg_tally *tally, const sg_rows *rows, ptrdiff_t column, 
     bool ok = true;
     tally->categorical = rule->categorical;
     tally->overflowed = !rule->categorical && (state->overflowed || rule->stored == SG_VIEWED);
+    tally->small = state->small;
+    tally->small.place |= shard << SG_PLACE_LINE_BITS;
     tally->n_dates = state->n_dates;
     tally->fine_dates = state->fine_dates;
     tally->position = (uint64_t)SG_MAX(column, 0);

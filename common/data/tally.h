@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     sg_extent extent;
+    sg_small_set small;
     uint64_t n_dates;
     uint64_t position; /* In the first file. */
     bool categorical, overflowed, fine_dates;

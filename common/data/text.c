@@ -61,9 +61,9 @@ sg_string sg_text_normalize(sg_string text, bool fold, sg_buf *out)
 {
     uint8_t *mapped = NULL;
     if (!is_ascii(text)) {
-        ptrdiff_t size =
-            utf8proc_map_custom((const uint8_t *)text.data, (ptrdiff_t)text.size, &mapped,
-                                UTF8PROC_COMPOSE | (fold ? UTF8PROC_CASEFOLD : 0), plain_space, NULL);
+        ptrdiff_t size = utf8proc_map_custom(
+            (const uint8_t *)text.data, (ptrdiff_t)text.size, &mapped,
+            UTF8PROC_COMPOSE | (fold ? UTF8PROC_CASEFOLD | UTF8PROC_COMPAT : 0), plain_space, NULL);
         out->failed |= size == UTF8PROC_ERROR_NOMEM;
         if (size >= 0)
             text = (sg_string){(const char *)mapped, (size_t)size};

@@ -68,7 +68,7 @@ bool sg_text_is_utf8(sg_string text); /* And holds no NUL. */
 #define SG_BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define SG_NOT_UTF8 "is not UTF-8 text; give the encoding, as in --encoding windows-1252"
 /* Replaces *out with the valid text, trimmed, with composed accents, plain spaces and LF line ends; if
- * `fold`, also in lower case. A NUL follows it. */
+ * `fold`, also in lower case and plain letter forms. A NUL follows it. */
 sg_string sg_text_normalize(sg_string text, bool fold, sg_buf *out);
 size_t sg_text_count_lines(sg_string text);         /* Line ends: LF, CRLF or CR. */
 bool sg_text_to_index(sg_string text, size_t *out); /* Up to nine digits, and nothing else. */

@@ -56,6 +56,9 @@ static const struct {
     {"x,y\n$1,a\n$2,b\n", "", SG_ETYPE, "'$1'"},
     {"x,y\nlow,a\nlow,a\nlow,b\n1,b\n2,b\n", "", SG_ETYPE, "'low'"},
     {"x;y\n1,234;a\n2,345;b\n", "", SG_ETYPE, "--decimal comma"},
+    {"x;y\n800;a\n1.200;b\n", "", SG_ETYPE, "--decimal point"},
+    {"shop,x,y\na,1,0.5\nb,2,1\nTotal,3,1.5\n", "", SG_EINVAL, "line 4: 'Total' marks a row of totals"},
+    {"x,y\n1,good\n2,good\n3,good.\n", "", SG_ETYPE, "'good.' differs"},
     {"x,y\n01/02/2024,a\n03/02/2024,b\n", "", SG_EPARSE,
      "'01/02/2024' could be more than one date; give --date-format"},
     {"x,y\n13/02/2024,a\n02/13/2024,b\n", "date-format=dmy", SG_ETYPE, "'02/13/2024' is not a date"},
@@ -119,6 +122,13 @@ START_TEST(types_are_decided_over_all_files)
     test_file("d.csv", "y,plane,seats\n5,A320,180\n");
     assert_refused(table_at(test_path("*.csv"), "label=y"), SG_LABEL_NUMBER, SG_ESHAPE,
                    "d.csv has the column 'seats'");
+}
+END_TEST
+
+START_TEST(small_numbers_among_words_are_categories_too)
+{
+    assert_rows(table_of("grade,y\n7,1\nA,2\nA,3\nA,4\nB,5\n07,6\nC,7\n7,8\n", "label=y"),
+                "1 -> 1;0 -> 2;0 -> 3;0 -> 4;3 -> 5;2 -> 6;4 -> 7;1 -> 8;");
 }
 END_TEST
 
@@ -240,6 +250,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, headers_are_told_from_data);
     tcase_add_test(tests, classes_are_ordered_by_value);
     tcase_add_test(tests, types_are_decided_over_all_files);
+    tcase_add_test(tests, small_numbers_among_words_are_categories_too);
     tcase_add_test(tests, text_late_in_a_column_of_numbers_is_found);
     tcase_add_test(tests, the_order_of_dates_may_show_late);
     tcase_add_test(tests, large_values_keep_their_steps);

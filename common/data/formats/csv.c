@@ -31,24 +31,28 @@ static bool skip_blank(const sg_rows *rows, sg_csv *csv)
 }
 
 /* Reads plain numbers from `column` on, for as long as they come, and returns the first column that is left.
- * It stops before a record's last field unless a bare LF follows it. */
+ */
 static size_t put_plain_numbers(sg_rows *rows, sg_csv *csv, size_t column, bool *ended)
 {
     const sg_rule *rules = rows->binding->rules;
-    const sg_column *columns = rows->columns;
+    sg_column *columns = rows->columns;
     size_t n_columns = rows->binding->n_rules;
     float *values = sg_rows_values(rows);
-    char delimiter = csv->delimiter, mark = rows->notation.decimal == ',' && delimiter != ',' ? ',' : '.';
+    char delimiter = csv->delimiter, mark = rows->notation.decimal ? rows->notation.decimal : '.';
     const char *at = csv->at, *end;
     double value;
-    if (rows->notation.decimal == ',' && delimiter == ',')
-        return column;
-    while (column < n_columns && columns[column].plain && (end = sg_scan_decimal(at, mark, &value)) &&
-           (*end == delimiter || *end == '\n')) {
+    if (mark == delimiter || mark == '?')
+        mark = '0'; /* No byte after the digits is that, so only whole numbers pass. */
+    while (column < n_columns && (columns[column].plain || columns[column].small_plain) &&
+           (end = sg_scan_decimal(at, mark, &value)) && (*end == delimiter || sg_is_line_end(*end))) {
+        if (!columns[column].plain &&
+            !sg_small_set_add(&columns[column].small, sg_string_between(at, end), value))
+            break;
         values[rules[column].stored] = (float)(value - rules[column].offset);
         column++;
         at = end + 1;
-        if (*end == '\n') {
+        if (*end != delimiter) {
+            at += *end == '\r' && *at == '\n';
             *ended = true;
             csv->line++;
             break;

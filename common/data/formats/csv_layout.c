@@ -228,7 +228,7 @@ static sg_status find_table(guesser *g, const sample *s, sg_error *err)
 
 typedef struct {
     size_t n_points, n_commas;
-    bool unclear_mark, unclear_date;
+    bool unclear_comma, unclear_point, unclear_date;
     unsigned orders;
 } evidence;
 
@@ -238,16 +238,35 @@ static void weigh(evidence *seen, sg_string text)
     sg_date date = mark ? (sg_date){0} : sg_date_parse(text, SG_ORDER_UNKNOWN);
     seen->n_points += mark == '.';
     seen->n_commas += mark == ',';
-    seen->unclear_mark |= mark == '?' && memchr(text.data, ',', text.size);
+    if (mark == '?')
+        *(memchr(text.data, ',', text.size) ? &seen->unclear_comma : &seen->unclear_point) = true;
     seen->unclear_date |= date.ambiguous;
     if (date.shows)
         seen->orders |= 1U << date.shows;
 }
 
+/* Where semicolons separate fields, points often separate thousands. */
+static char decimal_mark(const evidence *seen, const sg_source *source)
+{
+    if (source->options.decimal)
+        return sg_data_option_is(source->options.decimal, "comma") ? ',' : '.';
+    if (seen->n_commas > seen->n_points)
+        return ',';
+    return seen->n_points || source->layout.delimiter == ',' ? '.'
+           : source->layout.delimiter == ';'                 ? '?'
+                                                             : 0;
+}
+
+static bool is_in_doubt(const evidence *seen, const sg_source *source)
+{
+    char mark = decimal_mark(seen, source);
+    return (seen->unclear_date && !seen->orders && !source->options.date_format) ||
+           (seen->unclear_comma && (!mark || mark == '?')) || (seen->unclear_point && mark == '?');
+}
+
 /* Reads on for as long as it has seen a value that could be read two ways, and none that settles it. */
 static sg_status find_notation(sg_probe *probe, sg_error *err)
 {
-    const sg_data_options *options = &probe->source->options;
     sg_layout *layout = &probe->source->layout;
     evidence seen = {0};
     sg_string records;
@@ -255,16 +274,10 @@ static sg_status find_notation(sg_probe *probe, sg_error *err)
         SG_TRY(sg_probe_next(probe, &records, err));
         for (sg_csv csv = sg_csv_of(records, (char)layout->delimiter); csv.at < csv.end;)
             weigh(&seen, sg_trim(sg_csv_next_field(&csv).text));
-    } while (records.size && ((seen.unclear_date && !seen.orders && !options->date_format) ||
-                              (seen.unclear_mark && !seen.n_points && !seen.n_commas && !options->decimal &&
-                               layout->delimiter != ',')));
+    } while (records.size && is_in_doubt(&seen, probe->source));
     if (__builtin_popcount(seen.orders) == 1)
         layout->date_order = (uint64_t)__builtin_ctz(seen.orders);
-    layout->decimal = seen.n_commas > seen.n_points               ? ','
-                      : seen.n_points || layout->delimiter == ',' ? '.'
-                                                                  : 0;
-    if (options->decimal)
-        layout->decimal = sg_data_option_is(options->decimal, "comma") ? ',' : '.';
+    layout->decimal = (uint64_t)decimal_mark(&seen, probe->source);
     return SG_OK;
 }
 
