@@ -196,9 +196,8 @@ static sg_status bind_in_order(sg_binding *binding, sg_error *err)
     for (size_t i = 0; i < binding->n_rules; i++) {
         if (binding->rules[i].taken)
             continue;
-        sg_string name = sg_string_of(source->names.count ? sg_names_at(&source->names, i) : "");
-        if (sg_names_find(&source->names, name) == SG_NAME_REPEATED)
-            return fail_unknown(binding, "", name, err);
+        if (source->names.count && sg_names_is_repeated(&source->names, i))
+            return fail_unknown(binding, "", sg_string_of(sg_names_at(&source->names, i)), err);
         make_feature(binding, &binding->rules[i], binding->n_features++);
     }
     return SG_OK;

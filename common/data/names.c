@@ -47,6 +47,12 @@ ptrdiff_t sg_names_find(const sg_names *names, sg_string name)
     return !word ? SG_NAME_ABSENT : word->count > 1 ? SG_NAME_REPEATED : (ptrdiff_t)word->place;
 }
 
+bool sg_names_equal(const sg_names *a, const sg_names *b)
+{
+    return a->count == a->exact.count && b->count == b->exact.count &&
+           sg_bytes_compare(sg_buf_bytes(&a->exact.text), sg_buf_bytes(&b->exact.text)) == 0;
+}
+
 void sg_names_release(sg_names *names)
 {
     free(names->words);

@@ -16,9 +16,15 @@ enum { SG_NAME_ABSENT = -1, SG_NAME_REPEATED = -2 };
 
 SG_NODISCARD sg_status sg_names_add(sg_names *names, sg_string name, sg_error *err);
 ptrdiff_t sg_names_find(const sg_names *names, sg_string name);
+bool sg_names_equal(const sg_names *a, const sg_names *b); /* The same, without repeats, in the same order. */
 void sg_names_release(sg_names *names);
 void sg_names_write(const sg_names *names, sg_buf *out);
 SG_NODISCARD sg_status sg_names_read(sg_names *names, sg_cursor *in, sg_error *err);
+
+static inline bool sg_names_is_repeated(const sg_names *names, size_t index)
+{
+    return names->exact.words[names->words[index]].count > 1;
+}
 
 static inline const char *sg_names_at(const sg_names *names, size_t index)
 {

@@ -136,13 +136,14 @@ static sg_status join_columns(sg_profile *to, sg_profile *from, sg_error *err)
                        first_file(from).text, from->n_columns, from->names.count ? "with" : "without");
     if (keyed && (to->names.count != to->n_columns || from->names.count != from->n_columns))
         return sg_fail(err, SG_ESHAPE, "files with and without column names cannot be mixed");
-    for (size_t i = 0; named && !from->keyed && i < to->n_columns; i++)
+    bool in_order = sg_names_equal(&to->names, &from->names);
+    for (size_t i = 0; !in_order && !from->keyed && i < to->n_columns; i++)
         if (sg_names_find(&from->names, sg_string_of(sg_names_at(&to->names, i))) < 0)
             return fail_unlike(to, from, sg_names_at(&to->names, i), err);
     size_t most = to->n_columns + from->n_columns;
     for (size_t i = 0; i < from->n_columns; i++) {
         sg_string name = sg_string_of(from->names.count ? sg_names_at(&from->names, i) : "");
-        ptrdiff_t column = from->names.count ? sg_names_find(&to->names, name) : (ptrdiff_t)i;
+        ptrdiff_t column = in_order ? (ptrdiff_t)i : sg_names_find(&to->names, name);
         if (column < 0 && !to->keyed)
             return fail_unlike(from, to, name.data, err);
         if (column < 0) {
