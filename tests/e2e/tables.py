@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 
 TASKS = ("regression", "binary", "multiclass")
+SAMPLING = ("--subsample", 0.6, "--colsample-tree", 0.8, "--colsample-node", 0.8, "--seed", 7)
 COLUMNS = ("main", "other", "patchy", "count", "colour", "town", "w", "y")
 
 

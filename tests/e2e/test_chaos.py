@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import Cluster, train, wait_until
-from tables import make_rows, split, write_parts
+from tables import SAMPLING, make_rows, split, write_parts
 
 N_FAULTS = int(os.environ.get("SG_CHAOS_FAULTS", "8"))
 SEED = int(os.environ.get("SG_CHAOS_SEED", "1"))
@@ -30,7 +30,7 @@ def endure(cluster, inflict, heal, n_faults, rounds_per_fault):
     write_parts("data", split(make_rows(6000, "multiclass"), 12))
     faults = collections.Counter()
     for seed in itertools.count():
-        settings = ("data", "--label", "y", "--weight", "w", "--max-depth", 3, "--subsample", 0.6, "--seed", seed)
+        settings = ("data", "--label", "y", "--weight", "w", "--max-depth", 3, *SAMPLING, "--seed", seed)
         settings += ("--rounds", rounds_per_fault * n_faults, "--learning-rate", 0.02)
         job = cluster.submit(*settings)
         while (status := cluster.job(job))["state"] in ("queued", "running") and faults.total() < n_faults:

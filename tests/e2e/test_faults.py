@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 from harness import Cluster, Process, train
-from tables import make_rows, split, write_parts
+from tables import SAMPLING, make_rows, split, write_parts
 
-JOB = ("data", "--label", "y", "--rounds", 250, "--max-depth", 3, "--subsample", 0.7, "--seed", 3)
+JOB = ("data", "--label", "y", "--rounds", 250, "--max-depth", 3, *SAMPLING)
 LONG_LEASE = ("--lease", 600)  # So that only what the test does can lose a worker.
 
 

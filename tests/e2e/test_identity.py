@@ -5,10 +5,9 @@ import random
 
 import pytest
 from harness import Cluster, run, run_json, train
-from tables import COLUMNS, TASKS, make_rows, split, write_csv, write_parts
+from tables import COLUMNS, SAMPLING, TASKS, make_rows, split, write_csv, write_parts
 
 SETTINGS = ("--label", "y", "--weight", "w", "--rounds", 12, "--max-depth", 5)
-SAMPLING = ("--subsample", 0.6, "--seed", 7)
 NO_FMA = {"GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2,-FMA,-FMA4"}
 
 

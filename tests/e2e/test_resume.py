@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 from harness import PacedRun, is_alive, run, run_json, train, wait_until
-from tables import make_rows, split, write_csv, write_parts
+from tables import SAMPLING, make_rows, split, write_csv, write_parts
 
-JOB = ("data", "--label", "y", "--rounds", 600, "--max-depth", 2, "--subsample", 0.7, "--valid", "valid.csv")
+JOB = ("data", "--label", "y", "--rounds", 600, "--max-depth", 2, *SAMPLING, "--valid", "valid.csv")
 COMMAND = (*JOB, "--model", "m.json")
 EMBEDDED, WORKERS = ("--threads", 1), ("--workers", 2)
 

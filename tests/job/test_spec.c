@@ -136,7 +136,7 @@ START_TEST(format_1_is_still_read)
     sg_job_spec *spec;
     assert_ok(sg_job_spec_read((sg_bytes){(const uint8_t *)stored, sizeof stored - 1}, &spec, &test_error));
     ck_assert(spec->params.rounds == 7 && spec->n_holders == 2 && spec->salt == 3);
-    ck_assert_str_eq(json_string_value(json_object_get(spec->data_options, "label")), "y");
+    ck_assert_str_eq(json_string_value(json_array_get(json_object_get(spec->data_options, "label"), 0)), "y");
     sg_job_spec_free(spec);
 }
 END_TEST
