@@ -1,9 +1,10 @@
 #include <inttypes.h>
-#include <stdlib.h>
+#include <math.h>
+#include <string.h>
 
-#include "cli/command.h"
-#include "common/base/system.h"
-#include "common/model/evaluate.h"
+#include "cli/scoring.h"
+#include "common/base/log.h"
+#include "common/data/table.h"
 
 typedef struct {
     bool json;
@@ -17,23 +18,58 @@ static const sg_option options[] = {
     {0},
 };
 
-static sg_status print_metrics(sg_evaluation *evaluation, bool json, sg_error *err)
+static double value_at(const sg_named_tensors *metrics, size_t index)
 {
-    uint64_t n_rows = sg_evaluation_n_rows(evaluation);
-    if (!n_rows)
-        return sg_fail(err, SG_EINVAL, "there are no rows to evaluate");
-    double *values = malloc(sg_evaluation_n_metrics(evaluation) * sizeof *values);
-    sg_status rc = values ? sg_evaluation_values(evaluation, values, err) : sg_fail_memory(err);
-    if (rc == SG_OK && json) {
-        rc = sg_cli_print_json(json_pack("{so sI}", "metrics", sg_evaluation_to_json(evaluation, values),
-                                         "rows", (json_int_t)n_rows),
-                               err);
-    } else if (rc == SG_OK) {
-        printf("%-10s %" PRIu64 "\n", "rows", n_rows);
-        for (size_t i = 0; i < sg_evaluation_n_metrics(evaluation); i++)
-            printf("%-10s %.6g\n", sg_evaluation_name(evaluation, i), values[i]);
+    return *(const double *)metrics->tensors[index].data;
+}
+
+static sg_status print_json(const sg_function_result *result, sg_error *err)
+{
+    json_t *metrics = json_object();
+    for (size_t i = 0; i < result->metrics.count; i++) {
+        double value = value_at(&result->metrics, i);
+        json_object_set_new(metrics, result->metrics.names[i],
+                            isfinite(value) ? json_real(value) : json_null());
     }
-    free(values);
+    return sg_cli_print_json(json_pack("{so sI}", "metrics", metrics, "rows", (json_int_t)result->n_rows),
+                             err);
+}
+
+/* A metric's name may hold a label's, which is the user's text. */
+static sg_status print_text(const sg_function_result *result, sg_error *err)
+{
+    const sg_named_tensors *metrics = &result->metrics;
+    size_t width = 10;
+    for (size_t i = 0; i < metrics->count; i++)
+        width = SG_MAX(width, strnlen(metrics->names[i], 40));
+    sg_buf text = {0};
+    sg_buf_printf(&text, "%-*s %" PRIu64 "\n", (int)width, "rows", result->n_rows);
+    for (size_t i = 0; i < metrics->count; i++) {
+        sg_buf_printable(&text, sg_bytes_of_text(metrics->names[i]));
+        sg_buf_printf(&text, "%*s %.6g\n", (int)(width - strnlen(metrics->names[i], width)), "",
+                      value_at(metrics, i));
+    }
+    sg_status rc = sg_buf_status(&text, err);
+    if (rc == SG_OK)
+        fwrite(text.data, 1, text.size, stdout);
+    sg_buf_release(&text);
+    return rc;
+}
+
+static sg_status evaluate(const sg_model *model, const sg_table *table, const settings *own, sg_error *err)
+{
+    sg_estimator *estimator;
+    sg_estimator_function *eval;
+    sg_function_result result = {0};
+    sg_status rc = sg_cli_bind_model(model, SG_MODE_EVAL, (int)own->threads, &estimator, &eval, err);
+    if (rc == SG_OK)
+        rc = sg_function_call(eval, &(sg_function_input){.table = table}, &result, err);
+    if (rc == SG_OK && !result.n_rows)
+        rc = sg_fail(err, SG_EINVAL, "there are no rows to evaluate");
+    if (rc == SG_OK)
+        rc = own->json ? print_json(&result, err) : print_text(&result, err);
+    sg_function_result_release(&result);
+    sg_estimator_free(estimator);
     return rc;
 }
 
@@ -44,7 +80,6 @@ static sg_status run(sg_invocation *call, sg_error *err)
     sg_options groups[] = {{options, &own}, sg_data_options_group(&data)};
     sg_model *model = NULL;
     sg_table *table = NULL;
-    sg_evaluation *evaluation = NULL;
     sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
     if (rc == SG_OK && call->n_operands < 2)
         rc = sg_fail(err, SG_EUSAGE, "name a model, then the data (- for the standard input)");
@@ -53,12 +88,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
     if (rc == SG_OK)
         rc = sg_table_open(call->operands + 1, call->n_operands - 1, &data, &table, err);
     if (rc == SG_OK)
-        rc = sg_evaluation_new(&model->objective, SG_CPU_PORTABLE, &evaluation, err);
-    if (rc == SG_OK)
-        rc = sg_model_evaluate(model, table, sg_thread_count(own.threads), evaluation, err);
-    if (rc == SG_OK)
-        rc = print_metrics(evaluation, own.json, err);
-    sg_evaluation_free(evaluation);
+        rc = evaluate(model, table, &own, err);
     sg_table_free(table);
     sg_model_free(model);
     sg_cli_release(groups, SG_COUNT(groups));

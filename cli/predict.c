@@ -1,9 +1,15 @@
 #include "cli/scoring.h"
-#include "common/model/score.h"
 
 static sg_status write_predictions(const sg_scoring *in, sg_error *err)
 {
-    return sg_model_predict_csv(in->model, in->table, in->carry, in->n_threads, in->out, err);
+    sg_estimator *estimator;
+    sg_estimator_function *infer;
+    sg_status rc = sg_cli_bind_model(in->model, SG_MODE_INFER, in->n_threads, &estimator, &infer, err);
+    if (rc == SG_OK)
+        rc = sg_function_write_csv(infer, &(sg_function_input){.table = in->table},
+                                   (const char *const *)in->carry.items, in->carry.count, in->out, err);
+    sg_estimator_free(estimator);
+    return rc;
 }
 
 static sg_status run(sg_invocation *call, sg_error *err)

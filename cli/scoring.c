@@ -33,6 +33,16 @@ sg_status sg_cli_refuse_overwriting(const char *output, char *const *inputs, siz
     return SG_OK;
 }
 
+sg_status sg_cli_bind_model(const sg_model *model, sg_mode mode, int n_threads, sg_estimator **estimator,
+                            sg_estimator_function **function, sg_error *err)
+{
+    char threads[16];
+    snprintf(threads, sizeof threads, "%d", n_threads);
+    SG_TRY(sg_estimator_new(model, (sg_settings){&(sg_setting){"threads", threads}, 1}, (sg_settings){0},
+                            estimator, err));
+    return sg_estimator_add_mode(*estimator, mode, NULL, function, err);
+}
+
 static sg_status write_output(const sg_invocation *call, const char *path, sg_scoring *scoring,
                               sg_scoring_writer *writer, sg_error *err)
 {

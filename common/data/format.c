@@ -63,3 +63,8 @@ size_t sg_format_count_lines(const sg_source *source, sg_string records)
     (void)source;
     return sg_text_count_lines(records) + (records.size && !sg_is_line_end(records.data[records.size - 1]));
 }
+
+uint64_t sg_format_size_of_cells(const sg_source *source, size_t begin, size_t end)
+{
+    return (end - begin) * source->layout.n_columns * sizeof(double);
+}

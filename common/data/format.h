@@ -40,6 +40,13 @@ typedef struct sg_format {
 extern const sg_format sg_format_csv, sg_format_libsvm, sg_format_tfrecord, sg_format_npy, sg_format_raw,
     sg_format_dense, sg_format_csr, sg_format_arrow;
 
+/* These two stay in their process: they have no `pack`, and no name finds them. */
+extern const sg_format sg_format_columns, sg_format_examples;
+/* Takes the source's n_rows serialized tf.Examples, and names its columns. */
+SG_NODISCARD sg_status sg_examples_open(sg_source *source, const sg_string *examples, sg_error *err);
+/* A `size` that counts a double for each cell. */
+uint64_t sg_format_size_of_cells(const sg_source *source, size_t begin, size_t end);
+
 /* NULL for an unknown name. */
 const sg_format *sg_format_find(sg_string name);
 /* By --format, else the file's extension, else its contents. */

@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "common/base/log.h"
+#include "common/base/system.h"
 #include "common/data/format.h"
 #include "common/data/queries.h"
 #include "common/data/rows.h"
@@ -126,7 +127,7 @@ static sg_status scan_source(const sg_source *source, sg_reader *reader, const s
         p.status = sg_bind_queries(&by_query, source, scan->schema, &p.by_query, err);
     if (reader)
         reader->by_query = p.by_query;
-    if (p.status == SG_OK && binding.n_lacking)
+    if (p.status == SG_OK && binding.n_lacking && reader)
         sg_log(SG_LOG_WARNING, "no record of %s has %zu of the model's features; they count as missing",
                source->name, binding.n_lacking);
     if (p.status == SG_OK &&
@@ -139,6 +140,12 @@ static sg_status scan_source(const sg_source *source, sg_reader *reader, const s
     sg_binding_release(&binding);
     sg_binding_release(&by_query);
     return p.status;
+}
+
+int sg_scan_thread_count(const sg_table *table, int wanted)
+{
+    const sg_source *arrays = sg_table_arrays(table);
+    return arrays && arrays->arrays.n_rows <= SG_SCAN_MIN_RUN_ROWS ? 1 : sg_thread_count(wanted);
 }
 
 sg_status sg_table_scan(const sg_table *table, const sg_scan *scan, sg_error *err)

@@ -28,6 +28,9 @@ typedef struct {
     sg_status (*emit)(void *context, sg_bytes out, sg_error *err);
 } sg_scan;
 
+/* As sg_thread_count, but 1 for a few rows: asking the system for its processors takes longer than they do.
+ */
+int sg_scan_thread_count(const sg_table *table, int wanted);
 /* Of several failures, the one in the earliest rows is reported. */
 SG_NODISCARD sg_status sg_table_scan(const sg_table *table, const sg_scan *scan, sg_error *err);
 

@@ -43,6 +43,8 @@ typedef struct {
     sg_matrix dense;
     sg_vector row_starts, columns, values;
     struct sg_arrow *arrow;
+    const sg_matrix *own_columns; /* An array for each column. */
+    const sg_string *examples;
     sg_bytes cells;              /* Arrow rows that were shipped. */
     sg_vector sides[SG_N_SIDES]; /* Labels, weights, queries, offsets. */
 } sg_arrays;

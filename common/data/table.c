@@ -15,8 +15,8 @@ struct sg_table {
     size_t paths_capacity;
 };
 
-static sg_status table_new(const sg_format *format, size_t n_rows, size_t n_columns, sg_table **out,
-                           sg_error *err)
+sg_status sg_table_new(const sg_format *format, size_t n_rows, size_t n_columns, sg_table **out,
+                       sg_error *err)
 {
     *out = NULL;
     if (n_columns > SG_MAX_COLUMNS)
@@ -131,7 +131,7 @@ static sg_status add_paths(sg_table *table, const char *const *paths, size_t n_p
 
 sg_status sg_table_from_files(const char *const *paths, size_t n_paths, sg_table **out, sg_error *err)
 {
-    SG_TRY(table_new(NULL, 0, 0, out, err));
+    SG_TRY(sg_table_new(NULL, 0, 0, out, err));
     return keep_if_ok(add_paths(*out, paths, n_paths, err), out);
 }
 
@@ -156,7 +156,7 @@ sg_status sg_table_from_dense(const void *values, sg_dtype dtype, size_t n_rows,
 {
     *out = NULL;
     SG_TRY(check_vector("the values", (sg_vector){values, dtype}, !n_rows || !n_columns, err));
-    SG_TRY(table_new(&sg_format_dense, n_rows, n_columns, out, err));
+    SG_TRY(sg_table_new(&sg_format_dense, n_rows, n_columns, out, err));
     (*out)->source->arrays.dense = (sg_matrix){values ? values : "", dtype, row_stride, column_stride};
     return SG_OK;
 }
@@ -165,7 +165,7 @@ sg_status sg_table_from_csr(const void *row_starts, sg_dtype row_start_dtype, co
                             sg_dtype column_dtype, const void *values, sg_dtype value_dtype, size_t n_rows,
                             size_t n_columns, sg_table **out, sg_error *err)
 {
-    SG_TRY(table_new(&sg_format_csr, n_rows, n_columns, out, err));
+    SG_TRY(sg_table_new(&sg_format_csr, n_rows, n_columns, out, err));
     sg_arrays *arrays = &(*out)->source->arrays;
     arrays->row_starts = (sg_vector){row_starts, row_start_dtype};
     arrays->columns = (sg_vector){columns, column_dtype};
@@ -175,7 +175,7 @@ sg_status sg_table_from_csr(const void *row_starts, sg_dtype row_start_dtype, co
 
 sg_status sg_table_from_arrow(struct ArrowArrayStream *stream, sg_table **out, sg_error *err)
 {
-    sg_status rc = table_new(&sg_format_arrow, 0, 0, out, err);
+    sg_status rc = sg_table_new(&sg_format_arrow, 0, 0, out, err);
     if (rc == SG_OK)
         rc = keep_if_ok(sg_arrow_import(stream, (*out)->source, err), out);
     if (stream->release)

@@ -6,6 +6,11 @@
 
 #include "common/data/options.h"
 
+struct sg_format;
+
+/* A table in memory, whose arrays the caller fills in; or, with no format, one of no files yet. */
+SG_NODISCARD sg_status sg_table_new(const struct sg_format *format, size_t n_rows, size_t n_columns,
+                                    sg_table **out, sg_error *err);
 /* sg_table_from_files, with a copy of the options. */
 SG_NODISCARD sg_status sg_table_open(char *const *paths, size_t n_paths, const sg_data_options *options,
                                      sg_table **out, sg_error *err);

@@ -2,9 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/base/system.h"
 #include "common/data/csv.h"
-#include "common/data/source.h"
 #include "common/model/lines.h"
 #include "common/model/predict.h"
 
@@ -12,6 +10,7 @@ typedef struct {
     const sg_model *model;
     double *out;
     size_t capacity, size; /* In bytes. */
+    sg_buf *all;           /* Takes them instead, if set. */
 } array_sink;
 
 static sg_status append_predictions(void *context, const sg_scan_batch *batch, sg_buf *out, sg_error *err)
@@ -24,24 +23,35 @@ static sg_status append_predictions(void *context, const sg_scan_batch *batch, s
 static sg_status copy_predictions(void *context, sg_bytes bytes, sg_error *err)
 {
     array_sink *sink = context;
-    (void)err;
+    if (sink->all) {
+        sg_buf_put(sink->all, bytes.data, bytes.size);
+        return sg_buf_status(sink->all, err);
+    }
     if (sink->size < sink->capacity)
         memcpy((char *)sink->out + sink->size, bytes.data, SG_MIN(bytes.size, sink->capacity - sink->size));
     sink->size += bytes.size;
     return SG_OK;
 }
 
+static sg_status scan_into(array_sink *sink, const sg_table *table, int n_threads, sg_error *err)
+{
+    sg_scan scan = {sink->model->schema, .n_threads = sg_scan_thread_count(table, n_threads), .context = sink,
+                    .visit = append_predictions, .emit = copy_predictions};
+    return sg_table_scan(table, &scan, err);
+}
+
+sg_status sg_model_predict_all(const sg_model *model, const sg_table *table, int n_threads, sg_buf *out,
+                               sg_error *err)
+{
+    return scan_into(&(array_sink){model, .all = out}, table, n_threads, err);
+}
+
 sg_status sg_model_predict(const sg_model *model, const sg_table *table, int n_threads, double *out,
                            size_t max_rows, size_t *n_rows, sg_error *err)
 {
-    const sg_source *arrays = sg_table_arrays(table);
     size_t row_bytes = sg_model_n_outputs(model) * sizeof *out;
     array_sink sink = {model, out, max_rows * row_bytes};
-    /* Asking the system for its processors takes longer than a few rows do. */
-    bool few = arrays && arrays->arrays.n_rows <= SG_SCAN_MIN_RUN_ROWS;
-    sg_scan scan = {model->schema, .n_threads = few ? 1 : sg_thread_count(n_threads), .context = &sink,
-                    .visit = append_predictions, .emit = copy_predictions};
-    sg_status rc = sg_table_scan(table, &scan, err);
+    sg_status rc = scan_into(&sink, table, n_threads, err);
     if (n_rows)
         *n_rows = sink.size / row_bytes;
     if (rc == SG_OK && sink.size > sink.capacity)

@@ -267,11 +267,6 @@ static void load(sg_rows *rows, size_t begin, size_t end)
     }
 }
 
-static uint64_t size(const sg_source *source, size_t begin, size_t end)
-{
-    return (end - begin) * source->layout.n_columns * sizeof(double);
-}
-
 static void pack(const sg_source *source, size_t begin, size_t end, sg_packer *packer)
 {
     sg_buf cells = {0};
@@ -293,8 +288,8 @@ static void unpack(sg_source *source, sg_cursor *in)
         read_value(in);
 }
 
-const sg_format sg_format_arrow = {"arrow",      "row",        .load = load,
-                                   .size = size, .pack = pack, .unpack = unpack};
+const sg_format sg_format_arrow = {
+    "arrow", "row", .load = load, .size = sg_format_size_of_cells, .pack = pack, .unpack = unpack};
 
 static sg_status fail_stream(struct ArrowArrayStream *stream, int code, sg_error *err)
 {

@@ -1,5 +1,5 @@
-/* TFRecord files of tf.Example. A key is a column; a list of n values is the columns key, key[1], ...
- * key[n-1]. */
+/* tf.Examples, in TFRecord files or in memory. A key is a column; a list of n values is the columns key,
+ * key[1], ... key[n-1]. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -31,11 +31,10 @@ static size_t count(const sg_source *source, sg_string records)
 }
 
 /* Keeps each key's longest list as its count. */
-static sg_status survey_record(sg_cursor *in, sg_dictionary *keys, sg_error *err)
+static sg_status survey_example(sg_bytes data, sg_dictionary *keys, sg_error *err)
 {
-    sg_bytes data, feature;
+    sg_bytes feature;
     sg_string key;
-    SG_TRY(sg_record_take(in, &data, err));
     sg_example example = sg_example_of(data);
     while (sg_example_next(&example, &key, &feature)) {
         size_t n_values = sg_list_count(sg_list_of(feature));
@@ -58,7 +57,10 @@ static sg_status survey(sg_probe *probe, sg_dictionary *keys, sg_error *err)
     do {
         SG_TRY(sg_probe_next(probe, &records, err));
         for (sg_cursor in = sg_cursor_of(sg_bytes_of_string(records)); in.left; number++) {
-            sg_status rc = survey_record(&in, keys, err);
+            sg_bytes data;
+            sg_status rc = sg_record_take(&in, &data, err);
+            if (rc == SG_OK)
+                rc = survey_example(data, keys, err);
             if (rc != SG_OK)
                 return sg_error_wrap(err, rc, "%s %" PRIu64, sg_source_place(probe->source).text, number);
         }
@@ -87,7 +89,7 @@ static sg_status name_columns(sg_source *source, const sg_dictionary *keys, sg_e
     }
     source->layout.n_columns = source->names.count;
     sg_buf_release(&name);
-    return sg_error_wrap(err, rc, "%s", source->name);
+    return sg_error_wrap(err, rc, "%s", source->name ? source->name : "the examples");
 }
 
 static sg_status open_file(sg_probe *probe, sg_error *err)
@@ -139,16 +141,11 @@ static bool read_list(sg_bytes feature, slot *slots)
     return true;
 }
 
-static void parse_record(sg_rows *rows, sg_cursor *in, slot *slots)
+static void put_example(sg_rows *rows, sg_bytes data, slot *slots)
 {
     const sg_names *names = &rows->source->names;
-    sg_bytes data, feature;
+    sg_bytes feature;
     sg_string key;
-    sg_error why;
-    if (sg_record_take(in, &data, &why) != SG_OK) {
-        sg_rows_fail(rows, 0, SG_NO_COLUMN, why.status, "%s", why.message);
-        return;
-    }
     sg_example example = sg_example_of(data);
     while (sg_example_next(&example, &key, &feature)) {
         ptrdiff_t column = sg_names_find(names, key);
@@ -163,19 +160,30 @@ static void parse_record(sg_rows *rows, sg_cursor *in, slot *slots)
     }
 }
 
-static void parse(sg_rows *rows, sg_string records, uint64_t first_line, uint64_t first_row)
+static slot *new_slots(sg_rows *rows)
 {
     slot *slots = calloc(rows->source->names.count + 1, sizeof *slots);
-    (void)first_row;
-    if (!slots) {
+    if (slots)
+        measure_keys(&rows->source->names, slots);
+    else
         sg_rows_fail_memory(rows);
-        return;
-    }
-    measure_keys(&rows->source->names, slots);
+    return slots;
+}
+
+static void parse(sg_rows *rows, sg_string records, uint64_t first_line, uint64_t first_row)
+{
+    slot *slots = new_slots(rows);
+    (void)first_row;
     rows->line = first_line;
-    for (sg_cursor in = sg_cursor_of(sg_bytes_of_string(records)); in.left && sg_rows_reserve(rows, 1);
-         sg_rows_commit(rows, 1))
-        parse_record(rows, &in, slots);
+    for (sg_cursor in = sg_cursor_of(sg_bytes_of_string(records));
+         slots && in.left && sg_rows_reserve(rows, 1); sg_rows_commit(rows, 1)) {
+        sg_bytes data;
+        sg_error why;
+        if (sg_record_take(&in, &data, &why) == SG_OK)
+            put_example(rows, data, slots);
+        else
+            sg_rows_fail(rows, 0, SG_NO_COLUMN, why.status, "%s", why.message);
+    }
     free(slots);
 }
 
@@ -190,3 +198,29 @@ const sg_format sg_format_tfrecord = {
     .count = count,
     .parse = parse,
 };
+
+sg_status sg_examples_open(sg_source *source, const sg_string *examples, sg_error *err)
+{
+    sg_dictionary keys = {0};
+    sg_status rc = SG_OK;
+    source->arrays.examples = examples;
+    for (size_t row = 0; row < source->arrays.n_rows && rc == SG_OK; row++) {
+        rc = survey_example(sg_bytes_of_string(examples[row]), &keys, err);
+        sg_error_prefix(err, rc, "example %zu", row);
+    }
+    if (rc == SG_OK)
+        rc = name_columns(source, &keys, err);
+    sg_dictionary_release(&keys);
+    return rc;
+}
+
+static void load(sg_rows *rows, size_t begin, size_t end)
+{
+    slot *slots = new_slots(rows);
+    for (; slots && begin < end && sg_rows_reserve(rows, 1); sg_rows_commit(rows, 1))
+        put_example(rows, sg_bytes_of_string(rows->source->arrays.examples[begin++]), slots);
+    free(slots);
+}
+
+const sg_format sg_format_examples = {"examples", "example", .keyed = true, .load = load,
+                                      .size = sg_format_size_of_cells};
