@@ -43,9 +43,9 @@ static json_t *column_report(const sg_profile *profile, const sg_schema *schema,
                 extent.count += words->words[i].count;
         for (size_t i = 0; i < SG_MIN(feature->n_categories, (size_t)SHOWN_WORDS); i++)
             json_array_append_new(commonest, json_string(feature->categories[i]));
-        json_object_set_new(
-            report, "categories",
-            json_integer((json_int_t)(words->count + sg_small_set_count(&profile->columns[column].small))));
+        json_object_set_new(report, "categories",
+                            json_integer((json_int_t)words->count +
+                                         (json_int_t)sg_small_set_count(&profile->columns[column].small)));
         json_object_set_new(report, "commonest", commonest);
     } else {
         add_extent(report, extent);

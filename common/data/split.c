@@ -25,8 +25,8 @@ static sg_status cut_arrays(sg_source *source, const sg_binding *by_query, sg_sh
                                SG_CEIL_DIV(source->format->size(source, 0, n_rows), MAX_ARRAY_SHARD_BYTES));
     n_shards = SG_MAX(SG_ROUND_UP(n_shards, 2), (uint64_t)FEW_SHARDS);
     n_shards = SG_MAX(SG_MIN(n_shards, n_rows / MIN_ARRAY_SHARD_ROWS), 1U);
-    for (uint64_t i = 0, begin = 0, end; !i || begin < n_rows; i++, begin = end) {
-        end = begin + SG_CEIL_DIV(n_rows - begin, n_shards - i);
+    for (uint64_t begin = 0, end; n_shards && (begin < n_rows || !n_rows); n_shards--, begin = end) {
+        end = begin + SG_CEIL_DIV(n_rows - begin, n_shards);
         if (by_query)
             end = sg_next_query_start(by_query, end);
         sg_range range = {begin, end, .first_line = begin, .first_row = begin, .max_rows = end - begin};

@@ -22,7 +22,7 @@ static void put_tile(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix from
         tile.bytes[i] =
             from.data[(ptrdiff_t)(i >> (width - 1)) * from.row_stride + (ptrdiff_t)(i & (width - 1))];
     bool ids = rule->categorical || rule->carried || rule->role == SG_ROLE_QUERY;
-    if (ids && (from.dtype == SG_INT64 || from.dtype == SG_UINT64)) {
+    if (ids && width == 8 && (from.dtype == SG_INT64 || from.dtype == SG_UINT64)) {
         uint64_t bits = 0;
         for (size_t i = 0; i < count; i++)
             bits |= (uint64_t)tile.integers[i];

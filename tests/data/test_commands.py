@@ -53,7 +53,12 @@ def as_libsvm(rows, base):
 def as_npy(rows, order, fortran):
     header = repr({"descr": order + "f8", "fortran_order": fortran, "shape": (len(rows), len(rows[0]))}) + "\n"
     cells = [cell for line in (zip(*rows, strict=True) if fortran else rows) for cell in line]
-    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header.encode() + struct.pack(f"{order}{len(cells)}d", *cells)
+    return (
+        b"\x93NUMPY\1\0"
+        + struct.pack("<H", len(header))
+        + header.encode()
+        + struct.pack(f"{order}{len(cells)}d", *cells)
+    )
 
 
 def with_checksum(data):
