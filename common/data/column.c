@@ -24,14 +24,14 @@ static const sg_word *find_code(sg_rows *rows, const sg_dictionary *codes, sg_st
     if (code)
         return code;
     /* Tools disagree on how to write numbers and truth values. */
-    static const char *const truths[] = {"true", "True", "TRUE", "false", "False", "FALSE"};
+    static const char *const truths[2][4] = {{"false", "False", "FALSE", "0"}, {"true", "True", "TRUE", "1"}};
     char spelled[SG_CELL_NUMBER_SIZE];
     double value;
     if (sg_cell_value(&rows->notation, text, &value) == SG_CELL_NUMBER && fabs(value) < 0x1p53)
-        return sg_dictionary_find(codes, sg_cell_spell(value, spelled));
-    for (size_t i = 0; i < SG_COUNT(truths) && !code; i++)
-        if (sg_text_among(text, truths[i / 3 * 3]))
-            code = sg_dictionary_find(codes, sg_string_of(truths[i]));
+        code = sg_dictionary_find(codes, text = sg_cell_spell(value, spelled));
+    bool truth = sg_text_among(text, "true|1");
+    for (size_t i = 0; !code && i < SG_COUNT(truths[0]) && (truth || sg_text_among(text, "false|0")); i++)
+        code = sg_dictionary_find(codes, sg_string_of(truths[truth][i]));
     return code;
 }
 

@@ -202,6 +202,16 @@ START_TEST(scans_match_by_name_and_value)
 }
 END_TEST
 
+START_TEST(truth_values_match_in_any_spelling)
+{
+    reading read = assert_reads(table_of("word,digit,y\nTrue,1,1\nTrue,0,2\nFalse,0,3\n", "label=y"),
+                                SG_LABEL_NUMBER, NULL);
+    assert_scans(table_of("word,digit\nFALSE,true\n1.0,False\n0,1\n2,0\n", ""), read.schema,
+                 "1 1;0 0;1 1;nan 0;");
+    reading_release(&read);
+}
+END_TEST
+
 START_TEST(input_past_a_limit_is_refused)
 {
     sg_buf text = {0};
@@ -255,6 +265,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_order_of_dates_may_show_late);
     tcase_add_test(tests, large_values_keep_their_steps);
     tcase_add_test(tests, scans_match_by_name_and_value);
+    tcase_add_test(tests, truth_values_match_in_any_spelling);
     tcase_add_test(tests, input_past_a_limit_is_refused);
     tcase_add_test(tests, quick_decimals_round_as_the_library_does);
     tcase_add_test(tests, written_text_is_never_a_formula);
