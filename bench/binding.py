@@ -58,7 +58,9 @@ def create(name: str, *arguments: Any) -> c.c_void_p:
     return handle
 
 
-def table(x: Any, y: np.ndarray | None = None, categorical: tuple[int, ...] = ()) -> c.c_void_p:
+def table(
+    x: Any, y: np.ndarray | None = None, categorical: tuple[int, ...] = (), queries: np.ndarray | None = None
+) -> c.c_void_p:
     """The arrays are borrowed."""
     if sp.issparse(x):
         parts = (x.indptr, x.indptr.dtype, x.indices, x.indices.dtype, x.data, x.dtype)
@@ -66,7 +68,9 @@ def table(x: Any, y: np.ndarray | None = None, categorical: tuple[int, ...] = ()
     else:
         handle = create("sg_table_from_dense", x, x.dtype, *x.shape, *x.strides)
     if y is not None:
-        call("sg_table_set_labels", handle, y, y.dtype)
+        call("sg_table_set_label_matrix", handle, y, y.dtype, y.size // len(y))
+    if queries is not None:
+        call("sg_table_set_queries", handle, queries, queries.dtype)
     for column in categorical:
         call("sg_table_set_categorical", handle, column)
     return handle
