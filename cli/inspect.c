@@ -1,25 +1,30 @@
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "cli/inspect.h"
 #include "common/base/system.h"
 #include "common/data/profile.h"
 
 typedef struct {
     bool json;
     int64_t threads;
+    char *tree;
 } settings;
 
 static const sg_option options[] = {
     {"json", SG_OPTION_FLAG, offsetof(settings, json), NULL, NULL, "Print JSON."},
+    {"tree", SG_OPTION_TEXT, offsetof(settings, tree), "N", NULL,
+     "Show this tree of a model, counted from 0."},
     {"threads", SG_OPTION_INT, offsetof(settings, threads), "N", NULL, "Threads; all processors unless set.",
      0, 4096},
     {0},
 };
 
-static sg_status print_text(json_t *report, sg_error *err)
+sg_status sg_cli_print_report(json_t *report, void (*to_text)(json_t *report, sg_buf *out), sg_error *err)
 {
     sg_buf text = {0};
-    sg_profile_report_text(report, &text);
+    if (report)
+        to_text(report, &text);
     sg_status rc = report ? sg_buf_status(&text, err) : sg_fail_memory(err);
     if (rc == SG_OK)
         fwrite(text.data, 1, text.size, stdout);
@@ -43,7 +48,8 @@ static sg_status inspect_data(const sg_invocation *call, const sg_data_options *
     if (rc == SG_OK) {
         size_t max_columns = schema->has_index_base && !own->json ? MAX_SPARSE_LINES : SIZE_MAX;
         json_t *report = sg_profile_report_columns(profile, schema, max_columns);
-        rc = own->json ? sg_cli_print_json(report, err) : print_text(report, err);
+        rc = own->json ? sg_cli_print_json(report, err)
+                       : sg_cli_print_report(report, sg_profile_report_text, err);
     }
     sg_schema_free(schema);
     sg_profile_free(profile);
@@ -57,7 +63,9 @@ static sg_status run(sg_invocation *call, sg_error *err)
     sg_data_options data = {0};
     sg_options groups[] = {{options, &own}, sg_data_options_group(&data)};
     sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
-    if (rc == SG_OK)
+    if (rc == SG_OK && (own.tree || (call->n_operands == 1 && sg_cli_looks_like_model(call->operands[0]))))
+        rc = sg_cli_inspect_model(call, own.tree, own.json, err);
+    else if (rc == SG_OK)
         rc = inspect_data(call, &data, &own, err);
     sg_cli_release(groups, SG_COUNT(groups));
     return rc;
@@ -65,8 +73,9 @@ static sg_status run(sg_invocation *call, sg_error *err)
 
 const sg_command sg_command_inspect = {
     .name = "inspect",
-    .summary = "Show what a table holds: rows, column types, missing shares and classes.",
-    .usage = "DATA... [options]",
-    .example = "statgrove inspect examples/penguins.csv --label species",
+    .summary = "Show a table's columns and classes, or a model's signature, importances and trees.",
+    .usage = "DATA... [options]\n       statgrove inspect MODEL [--tree N] [--json]",
+    .example =
+        "statgrove inspect examples/penguins.csv --label species\n  statgrove inspect model.json --tree 0",
     .run = run,
 };

@@ -22,8 +22,8 @@ static double one(const sg_tree_node *split)
 }
 
 const sg_importance sg_importances[SG_N_IMPORTANCES] = {
-    {"total_gain", gain_of},   {"gain", gain_of, true}, {"total_cover", cover_of},
-    {"cover", cover_of, true}, {"splits", one},
+    {"total_gain", gain_of},   {"gain", gain_of, true},           {"total_cover", cover_of},
+    {"cover", cover_of, true}, {"splits", one, .is_count = true},
 };
 
 static void add_splits(const sg_forest *forest, double (*of_split)(const sg_tree_node *), double *sums)

@@ -10,6 +10,7 @@ typedef struct {
     const char *name;
     double (*of_split)(const sg_tree_node *split);
     bool is_mean; /* Over the feature's splits; otherwise their sum. */
+    bool is_count;
 } sg_importance;
 
 enum { SG_N_IMPORTANCES = 5 };

@@ -41,7 +41,7 @@ size_t sg_model_used_features(const sg_model *model, uint32_t *out)
 {
     const sg_predictor *predictor = model->predictor;
     for (uint32_t f = 0; out && f < model->schema->n_features; f++)
-        if (predictor->feature_columns[f] < predictor->n_columns)
+        if (sg_predictor_uses(predictor, f))
             *out++ = f;
     return predictor->n_columns;
 }

@@ -8,7 +8,7 @@
 #include "common/base/parallel.h"
 #include "common/base/system.h"
 #include "common/explain/explainer.h"
-#include "common/explain/outputs.h"
+#include "common/explain/report.h"
 #include "common/model/lines.h"
 
 typedef struct {

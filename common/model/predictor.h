@@ -22,6 +22,11 @@ struct sg_predictor {
     sg_pool pool;
 };
 
+static inline bool sg_predictor_uses(const sg_predictor *predictor, size_t feature)
+{
+    return predictor->feature_columns[feature] < predictor->n_columns;
+}
+
 /* A feature's value as its column holds it; see sg_walk_node. */
 static inline float sg_column_value(const sg_predictor *predictor, size_t column, float value)
 {

@@ -13,7 +13,7 @@ static int put_dumped(const char *text, size_t size, void *out)
     return 0;
 }
 
-static void put_member(sg_buf *out, const char *name, json_t *value)
+void sg_put_json_member(sg_buf *out, const char *name, json_t *value)
 {
     sg_buf_printf(out, "\"%s\":", name);
     out->failed |= !value || json_dump_callback(value, put_dumped, out, JSON_COMPACT) != 0;
@@ -83,7 +83,7 @@ static void put_node(sg_buf *out, const sg_tree *tree, size_t index)
 }
 
 /* The head is named in full, so that the file is the same whether it was given, abbreviated or inferred. */
-static json_t *settings_of(const sg_model *model)
+json_t *sg_model_settings(const sg_model *model)
 {
     sg_params params = model->params;
     params.head = (char *)model->objective.name;
@@ -95,12 +95,12 @@ sg_status sg_model_write(const sg_model *model, sg_buf *out, sg_error *err)
     const sg_objective *objective = &model->objective;
     size_t start = out->size;
     sg_buf_printf(out, "{\"format\":\"statgrove\",\"version\":%d,\n", SG_MODEL_FORMAT_VERSION);
-    put_member(out, "settings", settings_of(model));
-    put_member(out, "schema", sg_schema_to_json(model->schema));
+    sg_put_json_member(out, "settings", sg_model_settings(model));
+    sg_put_json_member(out, "schema", sg_schema_to_json(model->schema));
     json_t *offsets = json_array();
     for (size_t p = 0; p < objective->n_parts; p++)
         out->failed |= json_array_append_new(offsets, json_real(objective->parts[p].label_offset)) != 0;
-    put_member(out, "label_offsets", offsets);
+    sg_put_json_member(out, "label_offsets", offsets);
     put_text(out, "\"base_scores\":");
     put_floats(out, objective->base_scores, objective->n_outputs);
     put_text(out, ",\n\"trees\":[");

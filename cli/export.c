@@ -1,0 +1,48 @@
+#include "common/export/export.h"
+
+#include "cli/scoring.h"
+
+typedef struct {
+    char *format, *output;
+} settings;
+
+static const sg_option options[] = {
+    {"format", SG_OPTION_TEXT, offsetof(settings, format), "NAME", NULL,
+     "xgboost; or xgboost-dense or xgboost-sparse, to say which kind of rows it will score."},
+    {"output", SG_OPTION_TEXT, offsetof(settings, output), "FILE", NULL,
+     "Where to write, if not the standard output. XGBoost wants a name that ends in .json."},
+    {0},
+};
+
+static sg_status export_model(const sg_invocation *call, const settings *own, sg_error *err)
+{
+    const sg_export_format *format;
+    sg_model *model;
+    if (call->n_operands != 1)
+        return sg_fail(err, SG_EUSAGE, "name one model");
+    SG_TRY(sg_export_find(own->format, &format, err));
+    SG_TRY(sg_cli_refuse_overwriting(own->output, call->operands, 1, err));
+    SG_TRY(sg_model_load(call->operands[0], &model, err));
+    sg_status rc = sg_model_export(model, format->name, own->output, err);
+    sg_model_free(model);
+    return rc;
+}
+
+static sg_status run(sg_invocation *call, sg_error *err)
+{
+    settings own = {0};
+    sg_options group = {options, &own};
+    sg_status rc = sg_cli_parse(call, &group, 1, err);
+    if (rc == SG_OK)
+        rc = export_model(call, &own, err);
+    sg_cli_release(&group, 1);
+    return rc;
+}
+
+const sg_command sg_command_export = {
+    .name = "export",
+    .summary = "Write a model in another program's format.",
+    .usage = "MODEL --format xgboost [--output FILE]",
+    .example = "statgrove export model.json --format xgboost --output xgboost.json",
+    .run = run,
+};
