@@ -92,10 +92,11 @@ static char *attribute_of(const sg_model *model, sg_xgboost_missing missing, jso
 {
     json_t *schema = sg_schema_to_json(model->schema);
     json_t *attribute = json_pack(
-        "{si ss sO sO sO? sO sb sO}", "version", ATTRIBUTE_VERSION, "head", model->objective.name, "labels",
-        json_object_get(schema, "labels"), "classes", json_object_get(schema, "classes"), "base_margin",
-        json_object_get(schema, "offset"), "index_base", json_object_get(schema, "index_base"),
-        "missing_is_zero", missing == SG_XGBOOST_MISSING_AS_ZERO, "features", conversions);
+        "{si ss sI sO sO sO? sO sb sO}", "version", ATTRIBUTE_VERSION, "head", model->objective.name,
+        "n_outputs", (json_int_t)model->objective.n_outputs, "labels", json_object_get(schema, "labels"),
+        "classes", json_object_get(schema, "classes"), "base_margin", json_object_get(schema, "offset"),
+        "index_base", json_object_get(schema, "index_base"), "missing_is_zero",
+        missing == SG_XGBOOST_MISSING_AS_ZERO, "features", conversions);
     char *text = json_dumps(attribute, JSON_COMPACT | JSON_ENSURE_ASCII);
     json_decref(attribute);
     json_decref(schema);
