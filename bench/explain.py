@@ -34,7 +34,7 @@ def explain(model: c.c_void_p, x: Any, threads: int) -> np.ndarray:
 def exported(model: c.c_void_p, sparse: bool, threads: int) -> xgboost.Booster:
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder) / "model.json")
-        binding.call("sg_model_export", model, "xgboost-sparse" if sparse else "xgboost", path)
+        binding.call("sg_model_export", model, "xgboost-sparse" if sparse else "xgboost-dense", path)
         return xgboost.Booster({"nthread": threads}, model_file=path)
 
 

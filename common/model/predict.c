@@ -97,7 +97,8 @@ static void predict_batch(const batch *in)
     const sg_objective *objective = &in->model->objective;
     for (size_t k = 0; k < objective->n_outputs; k++)
         for (size_t i = 0; i < in->n_rows; i++)
-            in->margins[k * in->stride + i] = objective->base_scores[k];
+            in->margins[k * in->stride + i] =
+                objective->base_scores[k] + (in->chunk->offsets ? in->chunk->offsets[in->first + i] : 0);
     if (in->chunk->columns)
         copy_dense(in);
     else

@@ -167,7 +167,12 @@ static sg_status write_sparse(const sg_model *model, sg_buf *out, sg_buf *notes,
 
 static sg_status write_as_trained(const sg_model *model, sg_buf *out, sg_buf *notes, sg_error *err)
 {
-    if (!model->schema->has_index_base || isnan(model->schema->absent_value))
+    const sg_schema *schema = model->schema;
+    bool kinds_differ = !isnan(schema->absent_value);
+    if (kinds_differ && !schema->has_index_base && !schema->named)
+        sg_buf_printf(notes,
+                      "this export is for dense rows; for a sparse matrix use the format xgboost-sparse\n");
+    if (!kinds_differ || !schema->has_index_base)
         return write_dense(model, out, notes, err);
     sg_buf_printf(notes,
                   "the model was trained on LibSVM, so this export takes missing values as 0; for rows "

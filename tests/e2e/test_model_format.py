@@ -1,0 +1,112 @@
+"""The model file is what docs/model-format.md says, old files still load, and damaged ones are refused."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+import reference
+from harness import ROOT, run
+from models import CASES, assert_close, edited, outputs_of, predictions, read_table, train_case, write_wild_rows
+
+FIXTURES = ROOT / "tests" / "model" / "fixtures" / "format-1"
+TOLERANCE = 1e-13  # Margins agree exactly; exp may differ in its last digits.
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_predictor_written_from_the_docs_agrees(case):
+    model, rows = train_case(case), write_wild_rows()
+    assert_close(predictions(model), list(map(reference.Model(model.read_text()).predict, rows)), TOLERANCE)
+
+
+def test_the_example_in_the_docs_is_a_model():
+    example = re.search(r"```json(.*?)```", (ROOT / "docs" / "model-format.md").read_text(), re.DOTALL)[1]
+    Path("example.json").write_text(example)
+    Path("rows.csv").write_text("distance,airport\n,SFO\n751,ORD\n1,JFK\n")
+    lines = read_table(run("predict", "example.json", "rows.csv").stdout)
+    wanted = reference.link("binary", [-1.14, -1.23, -1.29])
+    assert_close([float(line["p_yes"]) for line in lines], wanted, 1e-6)
+
+
+def test_the_checksum_is_as_documented():
+    data = train_case("regression").read_bytes()
+    assert json.loads(data)["checksum"] == reference.checksum(data)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in FIXTURES.glob("*.json")) or ["none found"])
+def test_version_1_files_predict_what_they_did(name):
+    model, wanted = FIXTURES / f"{name}.json", (FIXTURES / f"{name}.csv").read_text()
+    assert run("predict", model, FIXTURES / "rows.csv").stdout == wanted
+    rows = read_table((FIXTURES / "rows.csv").read_text())
+    by_the_docs = list(map(reference.Model(model.read_text()).predict, rows))
+    assert_close(list(map(outputs_of, read_table(wanted))), by_the_docs, TOLERANCE)
+
+
+def refusal(path):
+    """Every command that loads a model says the same, on one line that names the file."""
+    commands = (["predict", path, "rows.csv"], ["explain", path, "rows.csv"], ["export", path, "--format", "xgboost"])
+    said = [run(*command, code=1) for command in (*commands, ["inspect", path, "--tree", 0])]
+    (message,) = {done.stderr.partition(": ")[2] for done in said}
+    assert not any(done.stdout for done in said) and str(path) in message and message.count("\n") == 1
+    return message
+
+
+def flip_a_digit(data):
+    at = re.compile(rb"\.\d").search(data, data.index(b'"trees"')).end() - 1
+    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda data: data[: len(data) // 2], "cut short"),
+        (lambda data: data[:-3], "cut short"),
+        (lambda data: b"", "cut short"),
+        (lambda data: data + data, "line"),
+        (lambda data: b"x,y\n1,2\n", "not a model"),
+        (lambda data: bytes(range(256)), "not a model"),
+        (lambda data: b"[" * 100_000, "not a model"),
+        (lambda data: b'{"learner": {}}', "not a statgrove model"),
+        (flip_a_digit, "checksum does not match"),
+        (lambda data: data.replace(b"Oslo", b"Olso"), "checksum does not match"),
+        (lambda data: data.replace(b'"version":1', b'"version":2'), "version 2.*upgrade"),
+    ],
+)
+def test_damaged_bytes_are_refused(damage, words):
+    Path("damaged.json").write_bytes(damage((FIXTURES / "binary.json").read_bytes()))
+    assert re.search(words, refusal("damaged.json"))
+
+
+LEAF = [1, [0.5]]
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "words"),
+    [
+        (["trees"], "many", '"trees" is missing'),
+        (["base_scores"], [0, 0], "wrong length"),
+        (["label_offsets", 0], "0", "label_offsets"),
+        (["settings", "head"], "oracle", "oracle"),
+        (["settings", "rounds"], "many", "rounds"),
+        (["schema", "n_features"], "ten", "schema"),
+        (["schema", "names"], ["x"], "name each feature"),
+        (["schema", "features", 0, "categories"], ["a", "a"], "listed twice"),
+        (["trees", 1, "output"], 1, "tree 1: .*output"),
+        (["trees", 1, "nodes"], [], "tree 1: .*end with a leaf"),
+        (["trees", 1, "nodes"], [[1, ["0.5"]]], "tree 1: node 0 is neither"),
+        (["trees", 1, "nodes"], [[1, [1e300]]], "tree 1: node 0 is neither"),
+        (["trees", 1, "nodes"], [[2, 1, 0, 0, True, 1], [2, 1, 0, 0, True, 1], LEAF], "node 1: .*out of place"),
+        (["trees", 1, "nodes"], [[2, 1, 0, 0, True, 1], [2, 2, 0, 0, True, 1], LEAF, LEAF], "node 1: .*shared"),
+        (["trees", 1, "nodes"], [[2, 5, 0, 0, True, 1], LEAF, LEAF], "node 0: .*out of place"),
+        (["trees", 1, "nodes"], [[2, 1, 99, 0, True, 1], LEAF, LEAF], "feature does not exist"),
+        (["trees", 1, "nodes"], [[2, 1, 0, [1], True, 1], LEAF, LEAF], "does not suit its feature"),
+        (["trees", 1, "nodes"], [[2, 1, 3, [99], True, 1], LEAF, LEAF], "categories are unknown"),
+    ],
+)
+def test_a_wrong_structure_is_refused_without_the_checksums_help(path, value, words):
+    def change(part):
+        for key in path[:-1]:
+            part = part[key]
+        part[path[-1]] = value
+
+    assert re.search(words, refusal(edited(FIXTURES / "binary.json", change)))
