@@ -33,16 +33,29 @@ endif()
 # The shared library exports the public API alone; the executable and the tests reach inside.
 add_library(statgrove SHARED)
 target_link_libraries(statgrove PRIVATE sg_objects)
-target_include_directories(statgrove INTERFACE include)
+target_include_directories(statgrove INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_options(statgrove PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,text LINKER:--as-needed)
 set_target_properties(statgrove PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 add_library(sg_internal STATIC)
 target_link_libraries(sg_internal PUBLIC sg_objects)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(statgrove_cli ${cli_sources})
-target_link_libraries(statgrove_cli PRIVATE sg_internal)
+list(FILTER cli_sources EXCLUDE REGEX "/cli/main\\.c$")
+add_library(sg_commands OBJECT ${cli_sources})
+target_link_libraries(sg_commands PRIVATE sg_objects)
+add_executable(statgrove_cli cli/main.c)
+target_link_libraries(statgrove_cli PRIVATE sg_commands sg_internal)
 set_target_properties(statgrove_cli PROPERTIES OUTPUT_NAME statgrove)
+
+# The commands again, for the Python package to run beside its Parquet provider.
+add_library(statgrove_commands MODULE)
+target_link_libraries(statgrove_commands PRIVATE sg_commands sg_objects)
+target_link_options(statgrove_commands PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
+
+add_custom_target(sg_python DEPENDS statgrove statgrove_commands statgrove_cli)
+
+include(cmake/predict.cmake)
+include(cmake/install.cmake)
 
 # bench/NAME.c is the program bench_NAME.
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.c)

@@ -14,6 +14,7 @@ typedef struct {
     char **argv;
     char **operands;
     size_t n_operands;
+    const char *executable; /* The program that runs these commands, or NULL if that is not known. */
 } sg_invocation;
 
 struct sg_command {
@@ -23,6 +24,9 @@ struct sg_command {
     /* SG_EUSAGE exits with 2, any other failure with 1; main prints the message. */
     sg_status (*run)(sg_invocation *call, sg_error *err);
 };
+
+/* All of the program but its start, which the Python package has its own of. Returns the exit code. */
+SG_API int sg_cli_main(int argc, char **argv, const char *executable);
 
 /* Sets the groups' defaults, then their options. For --help it prints the help and exits.
  * Call sg_cli_release afterwards, whatever it returned. */

@@ -179,9 +179,6 @@ static sg_status launch(train_command *command, bool checkpoints, sg_error *err)
 {
     char state[PATH_MAX];
     SG_TRY(sg_path_format(state, err, "%s.state", command->model));
-    sg_run_options *run = &command->settings.run;
-    if (!run->executable && !(run->executable = realpath("/proc/self/exe", NULL)))
-        return sg_fail_errno(err, "cannot find this program's file");
     sg_launch launch = {.settings = &command->settings,
                         .spec = command->spec,
                         .watcher = sg_display_start(&command->display),
@@ -201,6 +198,9 @@ static sg_status train(train_command *command, sg_invocation *call, const sg_opt
     if (command->config)
         SG_TRY(sg_cli_apply_config(call, groups, n_groups, command->config, err));
     SG_TRY(check_usage(command, call, stray, err));
+    sg_run_options *where = &command->settings.run;
+    if (!where->executable && call->executable && !(where->executable = strdup(call->executable)))
+        return sg_fail_memory(err);
     if (command->verbose)
         sg_log_set_level(SG_LOG_INFO);
     SG_TRY(open_set(command, "train", call->operands, call->n_operands, err));

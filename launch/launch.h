@@ -16,7 +16,14 @@ typedef struct {
     /* Where the model goes: to this file or, if that is NULL, to *model. */
     const char *model_path;
     sg_model **model;
+    const uint64_t
+        *n_rounds_kept; /* If it is there and not 0, a stop gives the model of the rounds so far. */
 } sg_launch;
+
+static inline bool sg_launch_is_finished_early(const sg_launch *launch, sg_status status)
+{
+    return status == SG_ECANCELLED && launch->n_rounds_kept && *launch->n_rounds_kept;
+}
 
 /* Both give SG_ECANCELLED if the watcher stops them, and a failed job's first cause. Release *status
  * afterwards, whatever they returned. */

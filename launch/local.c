@@ -129,7 +129,7 @@ sg_status sg_launch_local(const sg_launch *launch, sg_job_status *status, sg_err
         rc = follow(&run, err);
     sg_crew_stop(run.crew);
     sg_embedded_release(&run.embedded);
-    if (rc == SG_OK)
+    if (rc == SG_OK || sg_launch_is_finished_early(launch, rc))
         rc = deliver(&run, err);
     close_server(&run, rc == SG_OK);
     sg_crew_free(run.crew);

@@ -3,6 +3,15 @@
 #include "launch/client.h"
 #include "launch/launch.h"
 
+/* The watcher has asked to stop, so from here on only the timeout bounds a wait. */
+static sg_status end_early(sg_job_client *client, sg_JobRequest request, sg_job_status *status, sg_error *err)
+{
+    static const atomic_bool never;
+    client->watcher = (sg_watcher){.stop = &never};
+    client->followed = NULL;
+    return sg_job_client_status(client, sg_ClusterType_MSG_JOB_CANCEL, request, status, err);
+}
+
 sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_error *err)
 {
     *status = (sg_job_status){0};
@@ -13,9 +22,12 @@ sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_er
         rc = sg_job_client_submit(&client, launch->spec, status, err);
     if (rc == SG_OK)
         rc = sg_job_client_follow(&client, status, err);
+    sg_JobRequest request = {
+        .job = status->id, .from_round = UINT64_MAX, .unfinished = sg_launch_is_finished_early(launch, rc)};
+    if (request.unfinished)
+        rc = end_early(&client, request, status, err);
     if (rc == SG_OK)
-        rc = sg_job_client_bytes(&client, sg_ClusterType_MSG_JOB_MODEL, (sg_JobRequest){.job = status->id},
-                                 &model, err);
+        rc = sg_job_client_bytes(&client, sg_ClusterType_MSG_JOB_MODEL, request, &model, err);
     sg_job_client_close(&client);
     sg_bytes file = sg_blob_bytes(model);
     if (rc == SG_OK)

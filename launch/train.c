@@ -1,6 +1,8 @@
 /* The public training API, over the launchers. */
 #include <statgrove/train.h>
 
+#include <statgrove/inspect.h>
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -18,7 +20,7 @@ struct sg_training {
     sg_progress_callback *callback;
     void *context;
     atomic_bool stop;
-    uint64_t n_rounds_told;
+    uint64_t n_rounds_told, n_rounds_kept; /* The latter is 0 unless the callback has finished the run. */
 };
 
 sg_status sg_training_new(sg_training **out, sg_error *err)
@@ -128,6 +130,12 @@ void sg_training_stop(sg_training *training)
     training->stop = true;
 }
 
+void sg_training_finish(sg_training *training)
+{
+    training->n_rounds_kept = training->n_rounds_told;
+    training->stop = true;
+}
+
 static void tell(sg_training *training, const sg_progress *progress)
 {
     if (!training->stop && training->callback(training->context, progress))
@@ -172,16 +180,24 @@ static sg_status run(sg_training *training, const sg_table *table, sg_job_spec *
     if (table && training->has_data_options)
         return sg_fail(err, SG_EUSAGE, "a table has its own data options: set them with sg_table_set_option");
     training->sets[0] = (sg_named_table){"train", table};
-    training->n_rounds_told = 0;
+    training->n_rounds_told = training->n_rounds_kept = 0;
     SG_TRY(sg_train_settings_job(&training->settings, "", training->sets, training->n_sets, spec, err));
     SG_TRY(attach_hooks(training, *spec, err));
-    sg_launch launch = {.settings = &training->settings, .spec = *spec, .model = out};
+    sg_launch launch = {.settings = &training->settings,
+                        .spec = *spec,
+                        .model = out,
+                        .n_rounds_kept = &training->n_rounds_kept};
     launch.watcher = (sg_watcher){.stop = &training->stop};
     if (training->callback)
         launch.watcher = (sg_watcher){relay, training, true, &training->stop};
     sg_job_status status;
     sg_status rc = sg_launch_run(&launch, &status, err);
     sg_job_status_release(&status);
+    if (rc != SG_OK || !training->n_rounds_kept || sg_model_n_rounds(*out) <= training->n_rounds_kept)
+        return rc;
+    sg_model *longer = *out; /* The job ran ahead of its reports. */
+    rc = sg_model_first_rounds(longer, training->n_rounds_kept, out, err);
+    sg_model_free(longer);
     return rc;
 }
 

@@ -1,15 +1,14 @@
 #include "common/data/format.h"
 
 static const sg_format *const sg_formats[] = {
-    &sg_format_tfrecord, &sg_format_npy,   &sg_format_libsvm, &sg_format_csv,
-    &sg_format_raw,      &sg_format_dense, &sg_format_csr,    &sg_format_arrow,
+    &sg_format_parquet, &sg_format_tfrecord, &sg_format_npy, &sg_format_libsvm, &sg_format_csv,
+    &sg_format_raw,     &sg_format_dense,    &sg_format_csr, &sg_format_arrow,
 };
 
 /* What people try, and would otherwise be told is bad CSV. */
 static const struct {
     const char *magic, *advice;
 } refusals[] = {
-    {"PAR1\x15", "is Parquet, which this command cannot read; save it as CSV, or pass it as an Arrow stream"},
     {"ARROW1", "is an Arrow file, which this command cannot read; save it as CSV, or pass it as a stream"},
     {"PK\x03\x04", "is a zip archive, such as a workbook; unpack it, or save it as CSV"},
     {"\xd0\xcf\x11\xe0", "is a workbook; save it as CSV"},
@@ -46,7 +45,7 @@ sg_status sg_format_choose(const sg_source *source, sg_string head, const sg_for
     const sg_format *format =
         wanted ? sg_format_find(sg_string_of(wanted)) : by_extension(sg_string_of(source->name));
     if (wanted && (!format || !format->open))
-        return sg_fail(err, SG_EUSAGE, "--format takes csv, libsvm, tfrecord, npy or raw, not '%s'",
+        return sg_fail(err, SG_EUSAGE, "--format takes csv, libsvm, parquet, tfrecord, npy or raw, not '%s'",
                        SG_SHOW_NAME(wanted));
     for (size_t i = 0; !format && i < SG_COUNT(sg_formats); i++)
         if (sg_formats[i]->recognize && sg_formats[i]->recognize(head))

@@ -28,6 +28,11 @@ typedef struct sg_format {
     /* Some byte that is no digit follows the records. */
     void (*parse)(sg_rows *rows, sg_string records, uint64_t first_line, uint64_t first_row);
 
+    /* Files in blocks that another library decodes, which have these two in place of the last three. */
+    /* Appends runs of whole blocks, each of `run_bytes` or a block more; none for an empty file. */
+    sg_status (*cut)(const sg_source *source, uint64_t run_bytes, sg_range_list *ranges, sg_error *err);
+    sg_status (*read)(sg_rows *rows, const sg_range *range, sg_error *err);
+
     /* Tables in memory. */
     void (*load)(sg_rows *rows, size_t begin, size_t end);
     uint64_t (*size)(const sg_source *source, size_t begin, size_t end);
@@ -38,7 +43,7 @@ typedef struct sg_format {
 } sg_format;
 
 extern const sg_format sg_format_csv, sg_format_libsvm, sg_format_tfrecord, sg_format_npy, sg_format_raw,
-    sg_format_dense, sg_format_csr, sg_format_arrow;
+    sg_format_parquet, sg_format_dense, sg_format_csr, sg_format_arrow;
 
 /* These two stay in their process: they have no `pack`, and no name finds them. */
 extern const sg_format sg_format_columns, sg_format_examples;

@@ -82,8 +82,14 @@ static ssize_t fetch(const sg_input *input, char *to, size_t size)
     }
     if (input->map)
         return (ssize_t)gather(input, to, size);
+    const sg_layout *layout = &input->source->layout;
+    uint64_t at = input->at, body_end = input->range.end - layout->footer_size;
+    if (at < body_end)
+        size = SG_MIN(size, body_end - at);
+    else
+        at = layout->footer_start + (at - body_end);
     return TEMP_FAILURE_RETRY(input->source->stream ? read(input->fd, to, size)
-                                                    : pread(input->fd, to, size, (off_t)input->at));
+                                                    : pread(input->fd, to, size, (off_t)at));
 }
 
 static sg_status read_stored(sg_input *input, room *to, sg_error *err)

@@ -14,6 +14,11 @@ typedef struct {
     const sg_buf *copy; /* The bytes, if they were shipped. */
 } sg_range;
 
+typedef struct {
+    sg_range *items;
+    size_t count, capacity;
+} sg_range_list;
+
 #define SG_WHOLE_FILE (&(const sg_range){.end = UINT64_MAX})
 
 typedef struct sg_input sg_input;

@@ -25,6 +25,13 @@ static sg_status parse_range(sg_rows *rows, const atomic_bool *cancel, sg_error 
     return rc;
 }
 
+static sg_status read_range(sg_rows *rows, sg_error *err)
+{
+    sg_status rc = rows->source->format->read(rows, &rows->shard->range, err);
+    SG_TRY(sg_shard_check(rows->shard, err)); /* Afterwards, so that no change in between goes unseen. */
+    return rc;
+}
+
 static sg_status load(sg_rows *rows, const sg_shard *shard, const sg_schema *schema,
                       const atomic_bool *cancel, sg_error *err)
 {
@@ -42,7 +49,7 @@ static sg_status load(sg_rows *rows, const sg_shard *shard, const sg_schema *sch
     if (source->format->load)
         source->format->load(rows, range.first_row, range.first_row + (range.end - range.begin));
     else
-        SG_TRY(parse_range(rows, cancel, err));
+        SG_TRY(source->format->read ? read_range(rows, err) : parse_range(rows, cancel, err));
     SG_TRY(sg_rows_finish(rows, err));
     if (schema)
         sg_rows_forget_words(rows);

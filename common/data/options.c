@@ -24,7 +24,7 @@ const sg_option sg_data_option_table[] = {
     {"na", SG_OPTION_LIST, FIELD(na), "TEXT", NULL, "Another spelling of a missing value; may be repeated.",
      .others = "~missing"},
     {"format", SG_OPTION_TEXT, FIELD(format), "NAME", NULL,
-     "csv, libsvm, tfrecord, npy or raw, if not what the file looks like."},
+     "csv, libsvm, parquet, tfrecord, npy or raw, if not what the file looks like."},
     {"delimiter", SG_OPTION_TEXT, FIELD(delimiter), "CHAR", NULL, "CSV: one character, tab or space."},
     {"decimal", SG_OPTION_TEXT, FIELD(decimal), "MARK", NULL, "CSV: point or comma."},
     {"header", SG_OPTION_TEXT, FIELD(header), "yes|no", NULL, "CSV: whether a row names the columns."},

@@ -4,6 +4,7 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "common/base/log.h"
 #include "common/base/system.h"
@@ -11,13 +12,14 @@
 #include "common/data/queries.h"
 #include "common/data/rows.h"
 
-enum { MAX_RUN_ROWS = 1 << 14, RUNS_PER_THREAD = 4 };
+enum { MAX_RUN_ROWS = 1 << 14, RUNS_PER_THREAD = 4, BLOCK_RUN_BYTES = 1 << 20 };
 
 typedef struct {
     const sg_scan *scan;
     const sg_binding *binding;
     const sg_binding *by_query; /* NULL if queries are not read. */
     sg_reader *reader;          /* NULL for arrays. */
+    sg_range_list blocks;       /* Of a format that cuts its own runs. */
     size_t run_rows, next_row;
     pthread_mutex_t fetching, emitting;
     pthread_cond_t turn_changed;
@@ -41,7 +43,10 @@ static bool fetch(pass *p, run *r)
     pthread_mutex_lock(&p->fetching);
     bool found = !atomic_load(&p->stopped);
     r->status = SG_OK;
-    if (found && p->reader) {
+    if (found && p->binding->source->format->cut) {
+        if ((found = p->n_fetched < p->blocks.count))
+            r->range = p->blocks.items[p->n_fetched];
+    } else if (found && p->reader) {
         r->status = sg_reader_next(p->reader, SG_BLOCK_BYTES, &r->block, &r->error);
         r->range = (sg_range){.first_line = r->block.first_line, .max_rows = r->block.n_lines};
         found = r->status != SG_OK || r->block.bytes.size;
@@ -66,11 +71,15 @@ static sg_status visit(const pass *p, run *r, int thread)
     const sg_format *format = p->binding->source->format;
     sg_rows rows = {0};
     sg_rows_init(&rows, p->binding, &r->range);
-    if (p->reader)
+    sg_status rc = SG_OK;
+    if (format->read)
+        rc = format->read(&rows, &r->range, &r->error);
+    else if (p->reader)
         format->parse(&rows, sg_block_text(&r->block), r->block.first_line, r->block.first_row);
     else
         format->load(&rows, r->range.begin, r->range.end);
-    sg_status rc = sg_rows_finish(&rows, &r->error);
+    if (rc == SG_OK)
+        rc = sg_rows_finish(&rows, &r->error);
     for (size_t i = 0; i < rows.n_pieces && rc == SG_OK; i++) {
         sg_scan_batch batch = {&rows.pieces[i].chunk, rows.pieces[i].carried.data, thread};
         rc = p->scan->visit(p->scan->context, &batch, &r->out, &r->error);
@@ -127,6 +136,8 @@ static sg_status scan_source(const sg_source *source, sg_reader *reader, const s
         p.status = sg_bind_queries(&by_query, source, scan->schema, &p.by_query, err);
     if (reader)
         reader->by_query = p.by_query;
+    if (p.status == SG_OK && source->format->cut)
+        p.status = source->format->cut(source, p.by_query ? UINT64_MAX : BLOCK_RUN_BYTES, &p.blocks, err);
     if (p.status == SG_OK && binding.n_lacking && reader)
         sg_log(SG_LOG_WARNING, "no record of %s has %zu of the model's features; they count as missing",
                source->name, binding.n_lacking);
@@ -139,6 +150,7 @@ static sg_status scan_source(const sg_source *source, sg_reader *reader, const s
     }
     sg_binding_release(&binding);
     sg_binding_release(&by_query);
+    free(p.blocks.items);
     return p.status;
 }
 

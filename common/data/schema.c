@@ -51,6 +51,8 @@ void sg_schema_free(sg_schema *schema)
 static sg_status index_texts(sg_schema *schema, const char **texts, size_t count, sg_dictionary **out,
                              sg_error *err)
 {
+    if (*out)
+        sg_dictionary_release(*out);
     if (!SG_POOL_NEW(&schema->pool, *out, 1))
         return sg_fail_memory(err);
     for (size_t i = 0; i < count; i++) {

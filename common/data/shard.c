@@ -126,6 +126,8 @@ static const struct {
     {offsetof(sg_layout, dtype), SG_COMPLEX64},
     {offsetof(sg_layout, big_endian), 2},
     {offsetof(sg_layout, transposed_rows), MAX_COUNT},
+    {offsetof(sg_layout, footer_start), MAX_COUNT},
+    {offsetof(sg_layout, footer_size), MAX_COUNT},
 };
 _Static_assert(SG_COUNT(layout_fields) == sizeof(sg_layout) / sizeof(uint64_t), "each member has a row");
 
@@ -186,6 +188,8 @@ uint64_t sg_shard_fingerprint(const sg_shard *shard)
 {
     sg_buf contents = {0};
     write_contents(shard, &contents);
+    sg_string partitions = sg_source_partitions(shard->source);
+    sg_buf_put(&contents, partitions.data, partitions.size);
     uint64_t fingerprint = sg_hash(0, sg_buf_bytes(&contents));
     sg_buf_release(&contents);
     return fingerprint;
@@ -229,6 +233,11 @@ static bool is_coherent(const sg_shard *shard)
     bool names_fit = source->names.count == layout->n_columns ? !format->sparse || !layout->n_columns
                                                               : !source->names.count && !format->keyed;
     if (!names_fit || (source->categorical.size && source->categorical.size != layout->n_columns))
+        return false;
+    bool footer_fits = format->read ? layout->footer_size && sg_shard_size(shard) >= layout->footer_size &&
+                                          shard->range.end <= layout->footer_start + layout->footer_size
+                                    : !layout->footer_size;
+    if (!footer_fits)
         return false;
     if (format->load)
         return !source->path && !source->groups.count &&

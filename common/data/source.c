@@ -114,6 +114,19 @@ sg_status sg_source_set_categorical(sg_source *source, size_t column, sg_error *
     return SG_OK;
 }
 
+sg_string sg_source_partitions(const sg_source *source)
+{
+    const char *name = source->format->read ? source->name : "", *end = basename(name), *start = end;
+    while (start > name) {
+        const char *slash = memrchr(name, '/', (size_t)(start - 1 - name)),
+                   *folder = slash ? slash + 1 : name;
+        if (folder[0] != '/' && !memchr(folder + 1, '=', (size_t)(start - 1 - folder)))
+            break;
+        start = folder;
+    }
+    return sg_string_between(start, end);
+}
+
 sg_notation sg_source_notation(const sg_source *source)
 {
     const char *format = source->options.date_format;

@@ -25,6 +25,8 @@ typedef struct {
     uint64_t index_base;
     uint64_t dtype, big_endian;
     uint64_t transposed_rows; /* The number of rows if the file holds column after column, else 0. */
+    /* Bytes that no part of the file can be read without. They stand for the last ones of every range. */
+    uint64_t footer_start, footer_size;
 } sg_layout;
 
 typedef struct {
@@ -80,6 +82,8 @@ SG_NODISCARD sg_status sg_source_of_file(const char *path, size_t file_index, co
 /* Copies a stream to a temporary file without a name, so that it can be read more than once. */
 SG_NODISCARD sg_status sg_source_spool(sg_source *source, sg_error *err);
 SG_NODISCARD sg_status sg_source_set_categorical(sg_source *source, size_t column, sg_error *err);
+/* The folders just above a Parquet file that name Hive partitions, such as "year=2024/month=5/". */
+sg_string sg_source_partitions(const sg_source *source);
 sg_notation sg_source_notation(const sg_source *source);
 /* The index of the group that holds the row, or the number of groups. */
 size_t sg_groups_find(const sg_groups *groups, uint64_t row);

@@ -90,10 +90,28 @@ static sg_status cut_records(sg_reader *reader, file *f, uint64_t shard_bytes, s
     return rc;
 }
 
+/* A query may lie in two blocks, but not in two files. */
+static sg_status cut_blocks(file *f, uint64_t shard_bytes, sg_error *err)
+{
+    sg_range_list ranges = {0};
+    sg_status rc = f->source->format->cut(f->source, f->by_query ? UINT64_MAX : shard_bytes, &ranges, err);
+    for (size_t i = 0; i < ranges.count && rc == SG_OK; i++) {
+        sg_range range = ranges.items[i];
+        rc = sg_input_checksum(f->source, &range, &range.crc, err);
+        range.checked = true;
+        if (rc == SG_OK)
+            rc = sg_shard_list_add(&f->shards, f->source, &range, err);
+    }
+    free(ranges.items);
+    return rc;
+}
+
 static sg_status cut_probed(file *f, uint64_t shard_bytes, sg_error *err)
 {
     sg_source *source = f->source;
     sg_reader reader;
+    if (source->format->cut)
+        return cut_blocks(f, shard_bytes, err);
     if (source->layout.packed) {
         sg_range range = {0, source->size, source->layout.first_line};
         SG_TRY(sg_input_checksum(source, &range, &range.crc, err));
@@ -197,7 +215,10 @@ sg_status sg_table_split(const sg_table *table, const sg_schema *schema, int n_t
         rc = cut_files(files, paths->count, schema, SG_MAX(n_threads, 1), err);
     if (rc == SG_OK) {
         share_date_order(files, paths->count);
+        size_t n_before = shards->count;
         rc = gather_shards(files, paths->count, shards, err);
+        if (rc == SG_OK && shards->count == n_before)
+            rc = sg_fail(err, SG_EINVAL, "%s is empty", files[0].source->name);
     }
     for (size_t i = 0; i < paths->count; i++) {
         sg_shard_list_release(&files[i].shards);

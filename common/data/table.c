@@ -234,6 +234,10 @@ sg_status sg_table_set_queries(sg_table *table, const void *query_ids, sg_dtype 
 sg_status sg_table_set_names(sg_table *table, const char *const *names, sg_error *err)
 {
     sg_source *source = table->source;
+    if (!names && source->format) {
+        sg_names_release(&source->names);
+        return SG_OK;
+    }
     if (source->format != &sg_format_dense)
         return sg_fail(err, SG_EINVAL, "only the columns of a dense array can be given names");
     sg_status rc = SG_OK;

@@ -25,10 +25,16 @@ static sg_status read_head(const char **list, sg_part *part, sg_error *err)
     return SG_OK;
 }
 
+/* NULL if the label decides, as it does between binary and multiclass for "classification". */
+static const char *named_heads(const sg_params *params)
+{
+    return params->head && strcmp(params->head, "classification") != 0 ? params->head : NULL;
+}
+
 sg_status sg_objective_label_use(const sg_params *params, sg_label_use *use, sg_error *err)
 {
-    *use = SG_LABEL_AUTO;
-    for (const char *list = params->head; list;) {
+    *use = params->head ? SG_LABEL_CLASS : SG_LABEL_AUTO;
+    for (const char *list = named_heads(params); list;) {
         sg_part part;
         SG_TRY(read_head(&list, &part, err));
         *use = part.head->target == SG_TARGET_NUMBER ? SG_LABEL_NUMBER : SG_LABEL_CLASS;
@@ -39,7 +45,7 @@ sg_status sg_objective_label_use(const sg_params *params, sg_label_use *use, sg_
 sg_status sg_objective_check_heads(const sg_params *params, const sg_hooks *hooks, sg_error *err)
 {
     sg_part part = {0};
-    for (const char *list = params->head; list;)
+    for (const char *list = named_heads(params); list;)
         SG_TRY(read_head(&list, &part, err));
     bool is_custom = part.head == &sg_head_custom, has_callback = hooks && hooks->head.gradients;
     if (is_custom && !has_callback)
@@ -93,7 +99,7 @@ static sg_status suit_one_of_several(const sg_part *part, sg_error *err)
 
 static sg_status choose_heads(sg_objective *objective, const sg_schema *schema, sg_error *err)
 {
-    const char *list = objective->params->head;
+    const char *list = named_heads(objective->params);
     size_t n_heads = list ? count_items(list) : 1, n_classes = schema->n_classes;
     if (n_heads > 1 && n_heads != objective->n_parts)
         return sg_fail(err, SG_EUSAGE, "--head names %zu heads for %zu labels; name one, or one for each",

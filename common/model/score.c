@@ -11,6 +11,7 @@ typedef struct {
     double *out;
     size_t capacity, size; /* In bytes. */
     sg_buf *all;           /* Takes them instead, if set. */
+    bool margins;
 } array_sink;
 
 static sg_status append_predictions(void *context, const sg_scan_batch *batch, sg_buf *out, sg_error *err)
@@ -18,6 +19,23 @@ static sg_status append_predictions(void *context, const sg_scan_batch *batch, s
     const sg_model *model = ((const array_sink *)context)->model;
     double *to = sg_buf_extend(out, batch->chunk->n_rows * sg_model_n_outputs(model) * sizeof *to);
     return to ? sg_predict_chunk(model, batch->chunk, to, err) : sg_fail_memory(err);
+}
+
+static sg_status append_margins(void *context, const sg_scan_batch *batch, sg_buf *out, sg_error *err)
+{
+    const sg_model *model = ((const array_sink *)context)->model;
+    const sg_objective *objective = &model->objective;
+    size_t n_rows = batch->chunk->n_rows, count = n_rows * objective->n_outputs;
+    double *to = sg_buf_extend(out, count * sizeof *to);
+    float *margins = malloc((count + 1) * sizeof *margins);
+    sg_status rc =
+        to && margins ? sg_predict_margins(model, batch->chunk, margins, n_rows, err) : sg_fail_memory(err);
+    for (size_t row = 0; row < n_rows && rc == SG_OK; row++)
+        for (const sg_part *part = objective->parts; part < objective->parts + objective->n_parts; part++)
+            for (size_t k = part->first_output; k < part->first_output + part->n_outputs; k++)
+                *to++ = margins[k * n_rows + row] + part->label_offset;
+    free(margins);
+    return rc;
 }
 
 static sg_status copy_predictions(void *context, sg_bytes bytes, sg_error *err)
@@ -36,7 +54,7 @@ static sg_status copy_predictions(void *context, sg_bytes bytes, sg_error *err)
 static sg_status scan_into(array_sink *sink, const sg_table *table, int n_threads, sg_error *err)
 {
     sg_scan scan = {sink->model->schema, .n_threads = sg_scan_thread_count(table, n_threads), .context = sink,
-                    .visit = append_predictions, .emit = copy_predictions};
+                    .visit = sink->margins ? append_margins : append_predictions, .emit = copy_predictions};
     return sg_table_scan(table, &scan, err);
 }
 
@@ -46,17 +64,40 @@ sg_status sg_model_predict_all(const sg_model *model, const sg_table *table, int
     return scan_into(&(array_sink){model, .all = out}, table, n_threads, err);
 }
 
-sg_status sg_model_predict(const sg_model *model, const sg_table *table, int n_threads, double *out,
-                           size_t max_rows, size_t *n_rows, sg_error *err)
+static sg_status fill_array(const sg_model *model, const sg_table *table, bool margins, int n_threads,
+                            double *out, size_t max_rows, size_t *n_rows, sg_error *err)
 {
     size_t row_bytes = sg_model_n_outputs(model) * sizeof *out;
-    array_sink sink = {model, out, max_rows * row_bytes};
+    array_sink sink = {model, out, max_rows * row_bytes, .margins = margins};
     sg_status rc = scan_into(&sink, table, n_threads, err);
     if (n_rows)
         *n_rows = sink.size / row_bytes;
     if (rc == SG_OK && sink.size > sink.capacity)
         return sg_fail(err, SG_ESHAPE, "the table has %zu rows, but there is room for %zu",
                        sink.size / row_bytes, max_rows);
+    return rc;
+}
+
+sg_status sg_model_predict(const sg_model *model, const sg_table *table, int n_threads, double *out,
+                           size_t max_rows, size_t *n_rows, sg_error *err)
+{
+    return fill_array(model, table, false, n_threads, out, max_rows, n_rows, err);
+}
+
+sg_status sg_model_margins(const sg_model *model, const sg_table *table, int n_threads, double *out,
+                           size_t max_rows, size_t *n_rows, sg_error *err)
+{
+    return fill_array(model, table, true, n_threads, out, max_rows, n_rows, err);
+}
+
+sg_status sg_model_predict_row(const sg_model *model, const void *values, sg_dtype dtype, size_t n_values,
+                               double *out, sg_error *err)
+{
+    sg_table *table;
+    ptrdiff_t width = (ptrdiff_t)sg_dtype_size(dtype);
+    SG_TRY(sg_table_from_dense(values, dtype, 1, n_values, width * (ptrdiff_t)n_values, width, &table, err));
+    sg_status rc = sg_model_predict(model, table, 1, out, 1, NULL, err);
+    sg_table_free(table);
     return rc;
 }
 

@@ -50,7 +50,7 @@ SG_API SG_NODISCARD sg_status sg_table_set_offsets(sg_table *table, const void *
 /* Several labels for each row, row after row. */
 SG_API SG_NODISCARD sg_status sg_table_set_label_matrix(sg_table *table, const void *labels, sg_dtype dtype,
                                                         size_t n_labels, sg_error *err);
-/* Copies a UTF-8 name for each column of a dense array. */
+/* Copies a UTF-8 name for each column of a dense array. NULL takes the names off any table in memory. */
 SG_API SG_NODISCARD sg_status sg_table_set_names(sg_table *table, const char *const *names, sg_error *err);
 /* The column holds codes of categories, not amounts. */
 SG_API SG_NODISCARD sg_status sg_table_set_categorical(sg_table *table, size_t column, sg_error *err);

@@ -28,6 +28,16 @@ SG_API const char *sg_model_head(const sg_model *model, size_t label);
 SG_API size_t sg_model_n_classes(const sg_model *model);
 SG_API const char *sg_model_class(const sg_model *model, size_t index);
 SG_API size_t sg_model_n_trees(const sg_model *model);
+SG_API size_t sg_model_n_rounds(const sg_model *model);
+/* A copy with only so many rounds. The caller owns *out, which is NULL on failure. */
+SG_API SG_NODISCARD sg_status sg_model_first_rounds(const sg_model *model, size_t n_rounds, sg_model **out,
+                                                    sg_error *err);
+
+/* For a model that was trained on an array of labels, and that no other thread has yet: names its label, its
+ * classes, or both. Either may be NULL. After a failure the model is fit only to be freed. */
+SG_API SG_NODISCARD sg_status sg_model_name_label(sg_model *model, const char *name,
+                                                  const char *const *classes, size_t n_classes,
+                                                  sg_error *err);
 
 /* The text of the model's file, for sg_model_parse. A NUL follows its *size bytes. The caller owns *text,
  * which is NULL on failure, and frees it with sg_text_free. */

@@ -13,5 +13,13 @@ SG_BEGIN_DECLS
 SG_API SG_NODISCARD sg_status sg_model_predict(const sg_model *model, const sg_table *table, int n_threads,
                                                double *out, size_t max_rows, size_t *n_rows, sg_error *err);
 
+/* The same, but before the head's link: log odds, say, in place of probabilities. */
+SG_API SG_NODISCARD sg_status sg_model_margins(const sg_model *model, const sg_table *table, int n_threads,
+                                               double *out, size_t max_rows, size_t *n_rows, sg_error *err);
+/* Predicts for one row, given as a contiguous array of any real type with the features in the model's order.
+ */
+SG_API SG_NODISCARD sg_status sg_model_predict_row(const sg_model *model, const void *values, sg_dtype dtype,
+                                                   size_t n_values, double *out, sg_error *err);
+
 SG_END_DECLS
 #endif

@@ -27,6 +27,18 @@ SG_API void sg_training_free(sg_training *training); /* Accepts NULL. */
  * SG_EUSAGE for a bad value, or for an unknown name, with the nearest known one. */
 SG_API SG_NODISCARD sg_status sg_training_set(sg_training *training, const char *name, const char *value,
                                               sg_error *err);
+
+typedef struct {
+    const char *name;
+    const char *type;    /* "flag", "int", "real", "text", or "list", to which each setting adds. */
+    const char *initial; /* NULL if it starts unset. */
+    const char *help;
+    bool is_data; /* It is for sg_table_set_option. */
+} sg_option_info;
+
+/* Describes the options, one for each index from 0. False past the last. */
+SG_API bool sg_training_option(size_t index, sg_option_info *out);
+
 /* Borrows the table. `name` is made of letters, digits, '_' and '-'. With "holders" the table is NULL. */
 SG_API SG_NODISCARD sg_status sg_training_add_validation(sg_training *training, const char *name,
                                                          const sg_table *table, sg_error *err);
@@ -62,6 +74,10 @@ SG_API void sg_training_set_callback(sg_training *training, sg_progress_callback
 /* Makes the run under way, or else the next one, end soon with SG_ECANCELLED. Checkpoints stay, and a job on
  * a cluster goes on there. Safe in a signal handler and on any thread. */
 SG_API void sg_training_stop(sg_training *training);
+
+/* For the callback: ends the run with the model of the rounds that have been reported, if there are any. A
+ * job on a cluster is cancelled. */
+SG_API void sg_training_finish(sg_training *training);
 
 /* Trains on the table, which is NULL with "holders". The caller owns *out, which is NULL on failure. */
 SG_API SG_NODISCARD sg_status sg_train(sg_training *training, const sg_table *table, sg_model **out,

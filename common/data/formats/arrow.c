@@ -196,9 +196,9 @@ static const batch *batch_of(const sg_arrow *arrow, size_t row)
     return found;
 }
 
-static void put_column(sg_rows *rows, const batch *from, size_t column, size_t first, size_t count)
+static void put_column(sg_rows *rows, const sg_arrow *arrow, const batch *from, size_t column, size_t first,
+                       size_t count)
 {
-    const sg_arrow *arrow = rows->source->arrays.arrow;
     const column_type *t = &arrow->columns[column];
     const struct ArrowArray *array = from->array.children[column];
     if (t->own.encoding == NUMBERS && !t->coded && !has_nulls(array) && !has_nulls(&from->array)) {
@@ -248,23 +248,28 @@ static void load_shipped(sg_rows *rows, size_t n_rows)
     }
 }
 
-static void load(sg_rows *rows, size_t begin, size_t end)
+void sg_arrow_put(sg_rows *rows, const sg_arrow *arrow, size_t begin, size_t end)
 {
     enum { TILE_ROWS = 1024 };
-    const sg_arrow *arrow = rows->source->arrays.arrow;
-    if (!arrow)
-        load_shipped(rows, end);
-    for (size_t count; arrow && begin < end; begin += count) {
+    for (size_t count; begin < end; begin += count) {
         const batch *from = batch_of(arrow, begin);
         size_t stop = SG_MIN(SG_MIN(end, begin + TILE_ROWS), from->first_row + (size_t)from->array.length);
         if (!(count = sg_rows_reserve(rows, stop - begin)))
             return;
         for (size_t column = 0; column < rows->binding->n_rules; column++)
             if (sg_rows_wants(rows, (ptrdiff_t)column))
-                put_column(rows, from, column, begin, count);
+                put_column(rows, arrow, from, column, begin, count);
         sg_rows_put_sides(rows, begin, count);
         sg_rows_commit(rows, count);
     }
+}
+
+static void load(sg_rows *rows, size_t begin, size_t end)
+{
+    if (rows->source->arrays.arrow)
+        sg_arrow_put(rows, rows->source->arrays.arrow, begin, end);
+    else
+        load_shipped(rows, end);
 }
 
 static void pack(const sg_source *source, size_t begin, size_t end, sg_packer *packer)

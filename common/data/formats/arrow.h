@@ -2,6 +2,7 @@
 #ifndef SG_DATA_FORMATS_ARROW_H
 #define SG_DATA_FORMATS_ARROW_H
 
+#include "common/data/shard.h"
 #include "common/data/source.h"
 
 struct ArrowSchema {
@@ -32,6 +33,8 @@ typedef struct sg_arrow sg_arrow;
 
 /* Sets the source's columns, and holds every batch in source->arrays.arrow, even on failure. */
 SG_NODISCARD sg_status sg_arrow_import(struct ArrowArrayStream *stream, sg_source *source, sg_error *err);
+/* Appends rows [begin, end). Looks only at the columns that are wanted. */
+void sg_arrow_put(sg_rows *rows, const sg_arrow *arrow, size_t begin, size_t end);
 void sg_arrow_free(sg_arrow *arrow);
 
 #endif

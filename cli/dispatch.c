@@ -1,0 +1,62 @@
+#include <string.h>
+
+#include "cli/command.h"
+
+#define COMMAND(name) extern const sg_command sg_command_##name;
+#include "cli/commands.def"
+#undef COMMAND
+
+static const sg_command *const commands[] = {
+#define COMMAND(name) &sg_command_##name,
+#include "cli/commands.def"
+#undef COMMAND
+    NULL,
+};
+
+static void print_overview(FILE *to)
+{
+    fprintf(to, "Usage: statgrove COMMAND [ARGUMENTS]\n\nCommands:\n");
+    for (const sg_command *const *command = commands; *command; command++)
+        fprintf(to, "  %-12s %s\n", (*command)->name, (*command)->summary);
+    fprintf(to, "\n'statgrove COMMAND --help' gives a command's options and an example.\n");
+}
+
+static int run(const sg_command *command, int argc, char **argv, const char *executable)
+{
+    sg_error err = {0};
+    sg_status rc = command->run(&(sg_invocation){command, argc, argv, .executable = executable}, &err);
+    if (rc == SG_OK && (fflush(stdout) || ferror(stdout)))
+        rc = sg_fail_errno(&err, "cannot write the standard output");
+    if (rc == SG_OK)
+        return 0;
+    fprintf(stderr, "statgrove %s: %s\n", command->name, err.message);
+    if (rc != SG_EUSAGE)
+        return 1;
+    fprintf(stderr, "See 'statgrove %s --help'.\n", command->name);
+    return 2;
+}
+
+int sg_cli_main(int argc, char **argv, const char *executable)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return 2;
+    }
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0) {
+        print_overview(stdout);
+        return 0;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        printf("statgrove %s\n", sg_version());
+        return 0;
+    }
+    sg_suggestion nearest = {.typed = argv[1]};
+    for (const sg_command *const *command = commands; *command; command++) {
+        if (strcmp((*command)->name, argv[1]) == 0)
+            return run(*command, argc - 1, argv + 1, executable);
+        sg_suggestion_offer(&nearest, (*command)->name);
+    }
+    fprintf(stderr, "statgrove: unknown command '%s'; try 'statgrove %s'\n", argv[1],
+            nearest.best ? nearest.best : "--help");
+    return 2;
+}

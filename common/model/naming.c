@@ -1,0 +1,31 @@
+/* A label from an array has no name, and its classes are numbers. */
+#include <statgrove/inspect.h>
+
+#include "common/data/text.h"
+#include "common/model/model.h"
+
+static sg_status copy_name(sg_schema *schema, const char *name, const char **out, sg_error *err)
+{
+    if (!*name || !sg_text_is_utf8(sg_string_of(name)))
+        return sg_fail(err, SG_EINVAL, "a label or a class needs a name in UTF-8");
+    const char *copy = sg_pool_text(&schema->pool, name);
+    if (!copy)
+        return sg_fail_memory(err);
+    *out = copy;
+    return SG_OK;
+}
+
+sg_status sg_model_name_label(sg_model *model, const char *name, const char *const *classes, size_t n_classes,
+                              sg_error *err)
+{
+    sg_schema *schema = model->schema;
+    if (schema->n_labels != 1 || (classes && n_classes != schema->n_classes))
+        return sg_fail(err, SG_ESHAPE, "the model has %zu labels and %zu classes", schema->n_labels,
+                       schema->n_classes);
+    if (name)
+        SG_TRY(copy_name(schema, name, &schema->labels[0], err));
+    model->objective.parts[0].label = schema->label = schema->labels[0];
+    for (size_t i = 0; classes && i < n_classes; i++)
+        SG_TRY(copy_name(schema, classes[i], &schema->classes[i], err));
+    return sg_schema_index(schema, err);
+}
