@@ -9,7 +9,7 @@
 #include "common/net/transport.h"
 
 typedef struct {
-    char *coordinator, *name, *part;
+    char *coordinator, *key_file, *name, *part;
     bool insecure, once;
     int64_t n_threads, memory_mb;
     sg_text_list data, valid;
@@ -20,6 +20,8 @@ static const sg_option options[] = {
      "The coordinator to join."},
     {"insecure", SG_OPTION_FLAG, offsetof(settings, insecure), NULL, NULL,
      "Use TCP without the cluster key."},
+    {"key-file", SG_OPTION_TEXT, offsetof(settings, key_file), "FILE", NULL,
+     "The cluster key, if not $SG_KEY_FILE or the one in the config folder."},
     {"threads", SG_OPTION_INT, offsetof(settings, n_threads), "N", NULL,
      "Threads to compute on; by default, all that the CPU quota allows.", 0, 4096},
     {"memory-mb", SG_OPTION_INT, offsetof(settings, memory_mb), "N", NULL,
@@ -74,6 +76,7 @@ static sg_status work_with_tables(const settings *given, sg_error *err)
         rc = sg_table_from_files((const char *const *)lists[n_tables]->items, lists[n_tables]->count,
                                  &tables[n_tables], err);
     sg_worker_options worker_options = {.coordinator = given->coordinator,
+                                        .key_file = given->key_file,
                                         .insecure = given->insecure,
                                         .name = given->name,
                                         .n_threads = (int)given->n_threads,

@@ -56,7 +56,7 @@ const char *sg_model_label(const sg_model *model, size_t label)
     return label < model->objective.n_parts ? model->objective.parts[label].label : NULL;
 }
 
-const char *sg_model_head(const sg_model *model, size_t label)
+const char *sg_model_head_name(const sg_model *model, size_t label)
 {
     return label < model->objective.n_parts ? model->objective.parts[label].head->name : NULL;
 }

@@ -16,10 +16,17 @@ enum { MAX_HOST_SIZE = 256, MAX_PORT = 65535 };
             "No cluster key and no encryption. Both ends must agree."                                        \
     }
 
+#define KEY_FILE_OPTION                                                                                      \
+    {                                                                                                        \
+        "key-file", SG_OPTION_TEXT, offsetof(sg_net_settings, key_file), "FILE", NULL,                       \
+            "The cluster key, if not $SG_KEY_FILE or the one in the config folder."                          \
+    }
+
 const sg_option sg_listen_options[] = {
     {"listen", SG_OPTION_TEXT, offsetof(sg_net_settings, endpoint), "ENDPOINT", SG_DEFAULT_ENDPOINT,
      "HOST:PORT or ipc://PATH to listen at. 0.0.0.0:PORT lets other hosts in."},
     INSECURE_OPTION,
+    KEY_FILE_OPTION,
     {0},
 };
 
@@ -27,6 +34,7 @@ const sg_option sg_dial_options[] = {
     {"coordinator", SG_OPTION_TEXT, offsetof(sg_net_settings, endpoint), "ENDPOINT", NULL,
      "The coordinator, as HOST:PORT or ipc://PATH. A local one is at " SG_DEFAULT_ENDPOINT "."},
     INSECURE_OPTION,
+    KEY_FILE_OPTION,
     {"timeout", SG_OPTION_REAL, offsetof(sg_net_settings, timeout_s), "SECONDS", "30",
      "How long to wait for the coordinator; 0 is for ever.", 0, 1e9},
     {0},

@@ -24,8 +24,8 @@ typedef struct {
     char *key_file;   /* NULL is $SG_KEY_FILE, or else the file in the user's config folder. */
 } sg_net_settings;
 
-extern const sg_option sg_listen_options[]; /* --listen, --insecure */
-extern const sg_option sg_dial_options[];   /* --coordinator, --insecure, --timeout */
+extern const sg_option sg_listen_options[]; /* --listen, --insecure, --key-file */
+extern const sg_option sg_dial_options[];   /* --coordinator, --insecure, --key-file, --timeout */
 
 typedef struct sg_transport sg_transport;
 

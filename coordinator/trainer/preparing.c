@@ -119,7 +119,7 @@ sg_status sg_after_labels(sg_trainer *trainer, sg_error *err)
     sg_model *model = trainer->model;
     double weight = sg_exact_value(trainer->label_sums);
     if (!(weight > 0))
-        return sg_fail(err, SG_EINVAL, "nothing can be learned: every row has the weight 0");
+        return sg_fail(err, SG_EINVAL, "nothing can be learned: every weight is zero");
     for (size_t k = 0; k < model->objective.n_outputs; k++)
         sg_objective_set_base(&model->objective, k, sg_exact_value(&trainer->label_sums[k + 1]) / weight);
     sg_census_free(trainer->census);

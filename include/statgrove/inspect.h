@@ -23,7 +23,7 @@ SG_API size_t sg_model_used_features(const sg_model *model, uint32_t *out);
 /* Each label has a head. */
 SG_API size_t sg_model_n_labels(const sg_model *model);
 SG_API const char *sg_model_label(const sg_model *model, size_t label);
-SG_API const char *sg_model_head(const sg_model *model, size_t label);
+SG_API const char *sg_model_head_name(const sg_model *model, size_t label);
 /* 0 unless the label holds classes. They are ordered by value. */
 SG_API size_t sg_model_n_classes(const sg_model *model);
 SG_API const char *sg_model_class(const sg_model *model, size_t index);
