@@ -39,7 +39,7 @@ clang_tidy() {
 
 mypy_outside_tests() {
     local file typed=()
-    for file; do [[ $file == tests/* ]] || typed+=("$file"); done
+    for file; do [[ /$file == */tests/* ]] || typed+=("$file"); done
     ((${#typed[@]} == 0)) || "$tools/bin/mypy" "${typed[@]}"
 }
 

@@ -8,6 +8,8 @@ declare -A package_groups=(
              liblmdb-dev libjansson-dev libisal-dev libxxhash-dev libutf8proc-dev zlib1g-dev libzstd-dev
              libcsv-dev libfast-float-dev uthash-dev check libsubunit-dev python3-pytest"
     [test]="iproute2 nftables procps"
+    [package]="dpkg-dev file"
+    [venv]="python3-venv"
     [clang]="clang libomp-dev libclang-rt-dev llvm"
     [lint]="clang-format clang-tidy libomp-dev shellcheck python3-venv git"
 )
@@ -42,6 +44,24 @@ install_packages() {
     "${as_root[@]}" apt-get update -qq || say "apt-get update failed; trying the package lists at hand"
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
+}
+
+# python_environment FOLDER PACKAGE...: makes one with these packages, unless it is there. Where the names differ, a
+# package is CONDA_NAME/PYPI_NAME.
+python_environment() {
+    local folder
+    folder=$(realpath -m "$1")
+    shift
+    [[ $(cat "$folder/packages.txt" 2>/dev/null) != "$*" ]] || return 0
+    say "installing Python packages into $folder"
+    if command -v micromamba >/dev/null; then
+        micromamba create -q -y -p "$folder" -c conda-forge python=3.11 pip "${@%/*}"
+    else
+        install_packages venv
+        /usr/bin/python3 -m venv "$folder"
+        "$folder/bin/pip" install -q "${@#*/}"
+    fi
+    echo "$*" >"$folder/packages.txt"
 }
 
 # configure PRESET [CMAKE_OPTION...]

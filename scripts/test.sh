@@ -1,11 +1,13 @@
 #!/bin/bash
 # Installs what is missing, builds, and runs every test.
 #   scripts/test.sh [default|asan|tsan] [CTEST_OPTION...]
+# With no arguments it also tests the Python package, and what `cmake --install` installs.
 # With CI set, warnings are errors.
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
 preset=default
+n_arguments=$#
 if [[ ${1:--} != -* ]]; then
     preset=$1
     shift
@@ -16,3 +18,7 @@ say "building the $preset preset"
 configure "$preset" ${CI:+-DSG_WERROR=ON}
 cmake --build --preset "$preset"
 ctest --preset "$preset" --parallel "$(nproc)" "$@"
+if ((n_arguments == 0)); then
+    scripts/test-install.sh c
+    scripts/test-python.sh
+fi

@@ -1,0 +1,62 @@
+"""Boosted trees that give the same model on any cluster and through any crash, and their statistics server."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ._library import get_text
+from .errors import StatgroveError
+
+if TYPE_CHECKING:
+    from .client import Client, Handle
+    from .estimators import Classifier, Ranker, Regressor
+    from .model import Model
+    from .options import parameters
+    from .plotting import plot_importances, plot_learning_curves
+    from .progress import Progress
+    from .stats import Metric, Sketch, Stats
+
+# This also loads the library, and so sets OpenMP's wait policy before scikit-learn can.
+__version__ = get_text("sg_version")
+__all__ = [
+    "Classifier",
+    "Client",
+    "Handle",
+    "Metric",
+    "Model",
+    "Progress",
+    "Ranker",
+    "Regressor",
+    "Sketch",
+    "StatgroveError",
+    "Stats",
+    "parameters",
+    "plot_importances",
+    "plot_learning_curves",
+]
+
+# Imported on first use, so that the command starts without NumPy, and a client without scikit-learn.
+_MODULES = {
+    "client": ("Client", "Handle"),
+    "dask": (),
+    "decode": (),
+    "estimators": ("Classifier", "Ranker", "Regressor"),
+    "model": ("Model",),
+    "options": ("parameters",),
+    "plotting": ("plot_importances", "plot_learning_curves"),
+    "progress": ("Progress",),
+    "stats": ("Metric", "Sketch", "Stats"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name == module or name in names:
+            found = importlib.import_module(f".{module}", __name__)
+            return found if name == module else getattr(found, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,127 @@
+"""Loads libstatgrove and calls it. Every call releases the GIL. The command imports this, so NumPy stays out."""
+
+from __future__ import annotations
+
+import ctypes as c
+import functools
+import os
+import weakref
+from collections.abc import Iterable
+from typing import Any, NoReturn
+
+from . import errors
+
+PACKAGE = os.path.dirname(os.path.abspath(__file__))
+NATIVE = os.path.join(PACKAGE, "_native")
+if not os.path.isdir(NATIVE):  # A checkout, not a wheel.
+    NATIVE = os.environ.get("SG_BUILD_DIR") or os.path.join(PACKAGE, "..", "..", "build")
+EXECUTABLE = os.path.join(NATIVE, "statgrove")
+
+# By sg_status. Any other is an InputError.
+EXCEPTIONS: dict[int, type[errors.StatgroveError]] = {
+    3: errors.OutOfMemoryError,
+    4: errors.ResourceError,
+    6: errors.NotFoundError,
+    7: errors.StampError,
+    8: errors.StampError,
+    11: errors.InputTypeError,
+    15: errors.DeadlineError,
+    16: errors.AccessError,
+    18: errors.ResourceError,
+    19: errors.CancelledError,
+}
+
+
+class Error(c.Structure):
+    """sg_error"""
+
+    _fields_ = (("status", c.c_int), ("message", c.c_char * 1024))
+
+
+def load(name: str) -> c.CDLL:
+    """Idle OpenMP threads spin on cores that others need, and the runtime reads its policy once, as it loads."""
+    unset = not {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT"} & os.environ.keys()
+    if unset:
+        os.environ["GOMP_SPINCOUNT"] = "3000"
+    try:
+        return c.CDLL(os.path.join(NATIVE, name))
+    finally:
+        if unset:
+            del os.environ["GOMP_SPINCOUNT"]
+
+
+@functools.cache
+def library() -> c.CDLL:
+    return load("libstatgrove.so")
+
+
+@functools.cache
+def function(name: str, result: Any = c.c_int) -> Any:
+    found = library()[name]
+    found.restype = result
+    return found
+
+
+def encode(text: str) -> bytes:
+    if "\0" in text:
+        raise errors.InputError(f"{text!r} holds a NUL character")
+    return text.encode(errors="surrogateescape")
+
+
+def texts(items: Iterable[str]) -> c.Array[c.c_char_p]:
+    return array_of(c.c_char_p, [encode(item) for item in items])
+
+
+def array_of(kind: Any, items: Iterable[Any]) -> Any:
+    listed = list(items)
+    return (kind * len(listed))(*listed)
+
+
+def _argument(value: Any) -> Any:
+    """On 64-bit Linux an integer of any width takes a whole register or stack slot, so one type serves for all."""
+    if isinstance(value, int):
+        return c.c_int64(value)
+    if isinstance(value, str):
+        return encode(value)
+    if isinstance(value, float):
+        return c.c_double(value)
+    return c.byref(value) if isinstance(value, c.Structure) else value
+
+
+def get(name: str, result: Any, *arguments: Any) -> Any:
+    """Calls a function that cannot fail. Structures go by reference."""
+    return function(name, result)(*map(_argument, arguments))
+
+
+def get_text(name: str, *arguments: Any) -> str:
+    return (get(name, c.c_char_p, *arguments) or b"").decode(errors="replace")
+
+
+def fail(error: Error) -> NoReturn:
+    exception = EXCEPTIONS.get(error.status, errors.InputError)(error.message.decode(errors="replace"))
+    exception.status = get_text("sg_status_name", error.status)
+    raise exception
+
+
+def call(name: str, *arguments: Any) -> None:
+    """Calls a function whose last parameter is an sg_error, and raises that."""
+    error = Error()
+    if function(name)(*map(_argument, arguments), c.byref(error)):
+        fail(error)
+
+
+def create(name: str, *arguments: Any) -> c.c_void_p:
+    """Calls a function that gives a new object."""
+    pointer = c.c_void_p()
+    call(name, *arguments, c.byref(pointer))
+    return pointer
+
+
+class Owner:
+    """Holds an object of the library, passes for it in calls, and frees it when the last reference goes."""
+
+    def _own(self, pointer: c.c_void_p, destructor: str) -> None:
+        self._as_parameter_ = pointer
+        # At exit a daemon thread may still be inside the library.
+        finalizer: Any = weakref.finalize(self, function(destructor, None), pointer)
+        finalizer.atexit = False

@@ -1,0 +1,273 @@
+"""The structures of the public headers, each with its C name as its docstring. A test compares the layouts."""
+
+from __future__ import annotations
+
+import ctypes as c
+from ctypes import POINTER, Structure, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint64, c_void_p
+
+from ._tensor import Shape, Tensor
+
+KINDS = ("scalar", "tensor", "quantile", "metric", "param", "any")
+
+
+class MetricValue(Structure):
+    """sg_metric_value"""
+
+    _fields_ = (("set", c_char_p), ("name", c_char_p), ("value", c_double))
+
+
+class Progress(Structure):
+    """sg_progress"""
+
+    _fields_ = (
+        ("phase", c_char_p),
+        ("waiting_for", c_char_p),
+        ("round", c_uint64),
+        ("n_rounds", c_uint64),
+        ("round_is_new", c_int),
+        ("metrics", POINTER(MetricValue)),
+        ("n_metrics", c_size_t),
+    )
+
+
+class CustomRows(Structure):
+    """sg_custom_rows"""
+
+    _fields_ = (
+        *((name, c_size_t) for name in ("n_rows", "n_outputs", "n_labels", "set")),
+        ("first_row", c_uint64),
+        ("margins", POINTER(c_double)),
+        ("labels", POINTER(c_double)),
+        ("queries", POINTER(c_uint64)),
+    )
+
+
+Gradients = c.CFUNCTYPE(c_int, c_void_p, POINTER(CustomRows), POINTER(c.c_float), POINTER(c.c_float))
+Terms = c.CFUNCTYPE(c_int, c_void_p, POINTER(CustomRows), POINTER(c_double))
+
+
+class CustomHead(Structure):
+    """sg_custom_head"""
+
+    _fields_ = (("n_outputs", c_size_t), ("gradients", Gradients), ("context", c_void_p))
+
+
+class CustomMetric(Structure):
+    """sg_custom_metric"""
+
+    _fields_ = (
+        ("name", c_char_p),
+        ("higher_is_better", c_int),
+        ("n_terms", c_size_t),
+        ("terms", Terms),
+        ("value", c_void_p),
+        ("context", c_void_p),
+    )
+
+
+class WorkerOptions(Structure):
+    """sg_worker_options"""
+
+    _fields_ = (
+        ("coordinator", c_char_p),
+        ("key_file", c_char_p),
+        ("insecure", c_bool),
+        ("name", c_char_p),
+        ("n_threads", c_int),
+        ("memory_bytes", c_uint64),
+        ("once", c_bool),
+        ("tables", POINTER(c_void_p)),
+        ("n_tables", c_size_t),
+        ("part", c_char_p),
+    )
+
+
+class Stats(Structure):
+    """sg_stats"""
+
+    _fields_ = tuple((name, Tensor) for name in ("partition_ids", "feature_ids", "dimensions", "gradients", "hessians"))
+
+
+class NamedTensors(Structure):
+    """sg_named_tensors"""
+
+    _fields_ = (("count", c_size_t), ("names", POINTER(c_char_p)), ("tensors", POINTER(Tensor)))
+
+
+class MetricBatch(Structure):
+    """sg_metric_batch"""
+
+    _fields_ = tuple((name, POINTER(Tensor)) for name in ("predictions", "labels", "weights"))
+
+
+class ClientOptions(Structure):
+    """sg_client_options"""
+
+    _fields_ = (
+        ("endpoint", c_char_p),
+        ("key_file", c_char_p),
+        ("insecure", c_bool),
+        ("timeout_s", c_double),
+        ("window", c_size_t),
+        ("window_bytes", c_size_t),
+    )
+
+
+class Handle(Structure):
+    """sg_handle"""
+
+    _fields_ = (("kind", c_int), ("container", c_char_p), ("name", c_char_p))
+
+
+class AccumulatorSettings(Structure):
+    """sg_accumulator_settings"""
+
+    _fields_ = (
+        ("stamp", c_int64),
+        ("history", c_size_t),
+        ("gradient_shape", Shape),
+        ("hessian_shape", Shape),
+        ("fraction_bits", c.c_uint),
+        ("epsilon", c_double),
+        ("num_quantiles", c_size_t),
+        ("generate_quantiles", c_bool),
+        ("metric", c_void_p),
+    )
+
+
+class Contents(Structure):
+    """sg_contents"""
+
+    _fields_ = (
+        ("handle", Handle),
+        ("stats", POINTER(Stats)),
+        ("sketch", c_void_p),
+        ("metric", c_void_p),
+        ("value", POINTER(Tensor)),
+    )
+
+
+class Add(Structure):
+    """sg_add"""
+
+    _fields_ = (
+        ("stamp", c_int64),
+        ("contents", POINTER(Contents)),
+        ("n_contents", c_size_t),
+        ("shards", POINTER(c.c_uint32)),
+        ("n_shards", c_size_t),
+    )
+
+
+class AddResult(Structure):
+    """sg_add_result"""
+
+    _fields_ = (("outcome", c_int), ("stamp", c_int64))
+
+
+class PushReport(Structure):
+    """sg_push_report"""
+
+    _fields_ = (*((name, c_uint64) for name in ("n_applied", "n_stale", "n_repeated", "n_failed")), ("stamp", c_int64))
+
+
+class Summary(Structure):
+    """sg_summary"""
+
+    _fields_ = (
+        ("handle", Handle),
+        ("settings", AccumulatorSettings),
+        ("stamp", c_int64),
+        ("next_stamp", c_int64),
+        ("n_updates", c_uint64),
+        ("n_slots", c_uint64),
+        ("memory_bytes", c_uint64),
+        ("shards", Tensor),
+        ("stats", Stats),
+        ("sketch", c_void_p),
+        ("metric", c_void_p),
+        ("value", Tensor),
+        ("is_flushed", c_bool),
+        ("has_boundaries", c_bool),
+        ("boundaries", Tensor),
+        ("kept_stamps", Tensor),
+    )
+
+
+class Summaries(Structure):
+    """sg_summaries"""
+
+    _fields_ = (("items", POINTER(Summary)), ("count", c_size_t), ("repeated", c_bool))
+
+
+class Flush(Structure):
+    """sg_flush"""
+
+    _fields_ = (
+        ("stamp", c_int64),
+        ("next_stamp", c_int64),
+        ("handles", POINTER(Handle)),
+        ("n_handles", c_size_t),
+        ("params", POINTER(Contents)),
+        ("n_params", c_size_t),
+        ("may_repeat", c_bool),
+        ("keeps_boundaries", c_bool),
+    )
+
+
+class Wait(Structure):
+    """sg_wait"""
+
+    _fields_ = (
+        ("handle", Handle),
+        ("condition", c_int),
+        ("stamp", c_int64),
+        ("count", c_uint64),
+        ("timeout_s", c_double),
+    )
+
+
+class SparseTensor(Structure):
+    """sg_sparse_tensor"""
+
+    _fields_ = (("indices", Tensor), ("values", Tensor), ("dense_shape", Tensor))
+
+
+class CsvSettings(Structure):
+    """sg_csv_settings"""
+
+    _fields_ = (
+        ("field_delim", c_char_p),
+        ("ignore_quotes", c_bool),
+        ("na_value", c_char_p),
+        ("select_cols", POINTER(c_int64)),
+        ("n_select_cols", c_size_t),
+    )
+
+
+class FeatureSpec(Structure):
+    """sg_feature_spec"""
+
+    _fields_ = (
+        ("key", c_char_p),
+        ("form", c_int),
+        ("dtype", c_int),
+        ("shape", Shape),
+        ("default_value", POINTER(Tensor)),
+        ("allow_missing", c_bool),
+        ("index_keys", POINTER(c_char_p)),
+        ("value_key", c_char_p),
+        ("already_sorted", c_bool),
+    )
+
+
+class ParsedFeature(Structure):
+    """sg_parsed_feature"""
+
+    _fields_ = (("dense", Tensor), ("sparse", SparseTensor))
+
+
+class SerializedSparse(Structure):
+    """sg_serialized_sparse"""
+
+    _fields_ = (("bytes", Tensor), ("values", POINTER(SparseTensor)), ("n_values", c_size_t))

@@ -1,0 +1,108 @@
+"""NumPy arrays as the library's tensors, and back."""
+
+from __future__ import annotations
+
+import ctypes as c
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ._library import call, get
+from .errors import InputError, InputTypeError
+
+MAX_RANK = 8
+# In the order of sg_dtype. Strings are arrays of bytes objects.
+DTYPES = [np.dtype(code) for code in ("f8", "f4", "f2", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "?")]
+REAL_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
+DTYPES += [np.dtype("c8"), np.dtype("c16"), np.dtype(object)]
+STRING = len(DTYPES) - 1
+
+
+class Shape(c.Structure):
+    """sg_shape"""
+
+    _fields_ = (("rank", c.c_size_t), ("dims", c.c_int64 * MAX_RANK))
+
+
+class String(c.Structure):
+    """sg_string"""
+
+    _fields_ = (("data", c.c_void_p), ("size", c.c_size_t))
+
+
+class Tensor(c.Structure):
+    """sg_tensor"""
+
+    _fields_ = (("dtype", c.c_int), ("shape", Shape), ("data", c.POINTER(c.c_char)), ("memory", c.c_void_p))
+
+
+def dtype_code(dtype: DTypeLike) -> int:
+    found = np.dtype(dtype)
+    if found.kind in "OSUT":
+        return STRING
+    if found.newbyteorder("=") not in DTYPES:
+        raise InputTypeError(f"arrays of {found} are not supported")
+    return DTYPES.index(found.newbyteorder("="))
+
+
+def shape_of(dims: tuple[int, ...]) -> Shape:
+    if len(dims) > MAX_RANK:
+        raise InputError(f"an array has at most {MAX_RANK} axes")
+    return Shape(len(dims), tuple(dims))
+
+
+def dims_of(shape: Shape) -> tuple[int, ...]:
+    return tuple(shape.dims[: shape.rank])
+
+
+def _string_views(items: np.ndarray) -> tuple[np.ndarray, bytes]:
+    encoded = [item.encode() if isinstance(item, str) else item for item in items.flat]
+    joined = b"".join(encoded)
+    sizes = np.fromiter(map(len, encoded), np.intp, len(encoded))
+    start = np.frombuffer(joined, np.uint8).ctypes.data
+    return np.column_stack([start + sizes.cumsum() - sizes, sizes]), joined
+
+
+def view(value: ArrayLike) -> Tensor:
+    """Copies only what is not contiguous, aligned and in this machine's byte order."""
+    array = np.asarray(value)
+    code, shape, joined = dtype_code(array.dtype), shape_of(array.shape), b""
+    if code == STRING:  # From the value again, since NumPy's own strings drop NULs at the end.
+        array, joined = _string_views(np.asarray(value, object))
+    else:
+        array = np.require(array, DTYPES[code], "CA")
+    # ctypes keeps alive whatever a pointer was made from, through every copy of the structure.
+    first: Any = c.c_char.from_address(array.ctypes.data)
+    first.owners = array, joined
+    return Tensor(code, shape, c.pointer(first))
+
+
+def optional(value: ArrayLike | None) -> Any:
+    return None if value is None else c.pointer(view(value))
+
+
+def copy(tensor: Tensor) -> np.ndarray:
+    out = np.empty(dims_of(tensor.shape), DTYPES[tensor.dtype])
+    if not tensor.data:
+        return out if out.ndim else np.empty(0, out.dtype)  # {0} stands for no tensor.
+    if tensor.dtype == STRING:
+        strings = c.cast(tensor.data, c.POINTER(String))[: out.size]
+        out.reshape(-1)[:] = [c.string_at(item.data, item.size) for item in strings]
+    else:
+        c.memmove(out.ctypes.data, tensor.data, out.nbytes)
+    return out
+
+
+def take(tensor: Tensor) -> np.ndarray:
+    try:
+        return copy(tensor)
+    finally:
+        get("sg_tensor_release", None, tensor)
+
+
+def compute(name: str, *arguments: Any) -> np.ndarray:
+    """Calls a function that gives a tensor."""
+    out = Tensor()
+    call(name, *arguments, out)
+    return take(out)

@@ -1,0 +1,84 @@
+"""The estimators on Dask arrays and frames. Dask holds the partitions; statistics travel over statgrove's protocol."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import estimators
+from .._estimator import Estimator, Rows, label_array
+from .._training import Training
+from ..errors import InputError
+from ..model import Model
+from . import _job, _partitions
+
+__all__ = ["Classifier", "Ranker", "Regressor"]
+
+
+def _lazy(method: Callable[..., np.ndarray]) -> Callable[..., Any]:
+    """Makes a method give a Dask array for a Dask collection."""
+
+    @functools.wraps(method)
+    def run(self: Estimator, X: Any, **arguments: Any) -> Any:
+        if not _partitions.is_lazy(X):
+            return method(self, X, **arguments)
+        return _partitions.map_rows(_portable(self), method.__name__, X, arguments)
+
+    return run
+
+
+def _portable(estimator: Estimator) -> Estimator:
+    """An ordinary estimator with the same state, less the callbacks, which stay with the client."""
+    kind = next(base for base in type(estimator).__mro__ if base.__module__ == estimators.__name__)
+    plain = kind()
+    vars(plain).update(vars(estimator), callbacks=None)
+    return plain
+
+
+class _OnDask(Estimator):
+    """Uses the current distributed.Client. `n_jobs` is the threads on each worker: by default, as many as Dask's."""
+
+    def _fit(self, sets: list[Rows], verbose: bool | None) -> Any:
+        if not all(_partitions.is_lazy(rows.data) for rows in sets):
+            raise InputError("X must be a Dask array or frame; for other data, use the estimators of statgrove itself")
+        if self.get_params()["n_workers"]:
+            raise InputError("n_workers does not apply here: the Dask cluster's workers train")
+        return super()._fit(sets, verbose)
+
+    def _settings(self, rows: Rows) -> dict[str, Any]:
+        settings = super()._settings(rows)
+        return {name: value for name, value in settings.items() if name not in _job.COORDINATOR_OPTIONS}
+
+    def _train(self, training: Training, sets: list[Rows]) -> Model:
+        return _job.train(_portable(self), training, sets)
+
+
+class Regressor(_OnDask, estimators.Regressor):
+    predict = _lazy(estimators.Regressor.predict)
+    shap_values = _lazy(estimators.Regressor.shap_values)
+
+
+class Ranker(_OnDask, estimators.Ranker):
+    predict = _lazy(estimators.Ranker.predict)
+    shap_values = _lazy(estimators.Ranker.shap_values)
+
+
+class Classifier(_OnDask, estimators.Classifier):
+    predict = _lazy(estimators.Classifier.predict)
+    predict_proba = _lazy(estimators.Classifier.predict_proba)
+    decision_function = _lazy(estimators.Classifier.decision_function)
+    shap_values = _lazy(estimators.Classifier.shap_values)
+
+    def _learn_labels(self, rows: Rows) -> None:
+        if not _partitions.is_lazy(rows.label):
+            raise InputError("y must be a Dask array or series, or the name of a column")
+        found = _partitions.each(_distinct, rows.label)
+        super()._learn_labels(Rows(None, np.concatenate([part for part in found if len(part)] or found)))
+
+
+def _distinct(labels: Any) -> np.ndarray:
+    array = label_array(labels)
+    return estimators.distinct_classes(array) if array.ndim == 1 else array[:1]

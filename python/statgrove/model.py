@@ -1,0 +1,130 @@
+"""A trained model: the same file that the command writes and reads."""
+
+from __future__ import annotations
+
+import ctypes as c
+import os
+from typing import Any
+
+import numpy as np
+
+from ._library import Error, Owner, call, create, fail, function, get, get_text
+from ._table import Table
+from ._tensor import REAL_CODES
+from .errors import InputError
+
+FIRST_GUESS_BYTES = 256 << 20  # For the results of files. Pages that are not written cost nothing.
+EXPLAIN_ALL = 0
+
+_predict_row = function("sg_model_predict_row")
+_predict_row.argtypes = (c.c_void_p, c.c_char_p, c.c_int, c.c_size_t, c.c_void_p, c.POINTER(Error))
+
+
+class Model(Owner):
+    """It never changes, so any number of threads may share one. It needs only NumPy."""
+
+    def __init__(self, pointer: c.c_void_p) -> None:
+        """Use `load` or `from_json`, or an estimator's `model_`."""
+        if not isinstance(pointer, c.c_void_p):
+            raise TypeError("to read a model's file, call Model.load(path)")
+        self._own(pointer, "sg_model_free")
+        self.n_features = self._count("features")
+        self.n_outputs = self._count("outputs")
+        self.n_rounds = self._count("rounds")
+        self.heads = [get_text("sg_model_head_name", self, i) for i in range(self._count("labels"))]
+        self._row_type = c.c_double * self.n_outputs
+
+    def _count(self, what: str) -> int:
+        return get(f"sg_model_n_{what}", c.c_size_t, self)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Model:
+        return cls(create("sg_model_load", os.fspath(path)))
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Model:
+        encoded = text.encode() if isinstance(text, str) else text
+        return cls(create("sg_model_parse", encoded, len(encoded)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        call("sg_model_save", self, os.fspath(path))
+
+    def export(self, path: str | os.PathLike[str], format: str = "xgboost") -> None:
+        call("sg_model_export", self, format, os.fspath(path))
+
+    def to_json(self) -> str:
+        text, size = c.c_void_p(), c.c_size_t()
+        call("sg_model_to_json", self, c.byref(text), c.byref(size))
+        try:
+            return c.string_at(text, size.value).decode()
+        finally:
+            get("sg_text_free", None, text)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model.from_json, (self.to_json(),)
+
+    def __repr__(self) -> str:
+        return f"<Model: {', '.join(self.heads)}, {self.n_features} features, {self.n_rounds} rounds>"
+
+    @property
+    def has_names(self) -> bool:
+        """If not, features are called f0, f1, ... and are matched by position."""
+        return get("sg_model_has_names", c.c_bool, self)
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [get_text("sg_model_feature_name", self, i) for i in range(self.n_features)]
+
+    @property
+    def classes(self) -> list[str]:
+        return [get_text("sg_model_class", self, i) for i in range(self._count("classes"))]
+
+    def first_rounds(self, n_rounds: int) -> Model:
+        return Model(create("sg_model_first_rounds", self, int(n_rounds)))
+
+    def importances(self, kind: str = "gain") -> np.ndarray:
+        """One for each feature: "gain", "cover", "total_gain", "total_cover" or "splits"."""
+        out = np.empty(self.n_features)
+        call("sg_model_importances", self, kind, out.ctypes.data)
+        return out
+
+    def predict(
+        self, data: Any, *, margins: bool = False, offset: Any = None, threads: int = 0, **options: Any
+    ) -> np.ndarray:
+        """[rows] if the model has one output, such as the probability of the second class; else [rows, outputs].
+
+        `options` say how to read the data, as on the command line.
+        """
+        if type(data) is np.ndarray and data.shape == (1, self.n_features) and not (margins or options):
+            code = REAL_CODES.get(data.dtype)
+            if code is not None and offset is None:
+                return self._predict_one(data, code)
+        name = "sg_model_margins" if margins else "sg_model_predict"
+        out = self._fill(name, Table(data, options, offset=offset), self.n_outputs, int(threads))
+        return out[:, 0] if self.n_outputs == 1 else out
+
+    def _predict_one(self, row: np.ndarray, dtype: int) -> np.ndarray:
+        out, error = self._row_type(), Error()
+        if _predict_row(self._as_parameter_, row.tobytes(), dtype, self.n_features, out, error):
+            fail(error)
+        values = np.frombuffer(out)
+        return values if self.n_outputs == 1 else values[None]
+
+    def shap_values(self, data: Any, *, offset: Any = None, threads: int = 0, **options: Any) -> np.ndarray:
+        """[rows, features + 1], or [rows, outputs, features + 1]. With the last, the base, they sum to the margin."""
+        width = self.n_features + 1
+        table = Table(data, options, offset=offset)
+        out = self._fill("sg_model_explain", table, self.n_outputs * width, EXPLAIN_ALL, int(threads))
+        return out if self.n_outputs == 1 else out.reshape(-1, self.n_outputs, width)
+
+    def _fill(self, name: str, table: Table, width: int, *arguments: int) -> np.ndarray:
+        out = np.empty((FIRST_GUESS_BYTES // (8 * width) if table.n_rows is None else table.n_rows, width))
+        n_rows = c.c_size_t()
+        try:
+            call(name, self, table, *arguments, out.ctypes.data, len(out), c.byref(n_rows))
+        except InputError:
+            if n_rows.value <= len(out):
+                raise
+            table.n_rows = n_rows.value
+            return self._fill(name, table, width, *arguments)
+        return out if n_rows.value == len(out) else out[: n_rows.value].copy()

@@ -1,0 +1,92 @@
+import os
+import signal
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import statgrove
+import statgrove.dask
+from distributed import Client, LocalCluster
+from support import SETTINGS
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {
+        "n_workers": 3,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_port": 0,
+    }
+    with LocalCluster(**options) as cluster, Client(cluster) as connected:
+        yield connected
+
+
+def coordinators(client):
+    return client.run_on_scheduler(
+        lambda dask_scheduler: [name for name in dask_scheduler.plugins if "statgrove" in name]
+    )
+
+
+def test_a_frame_gives_the_commands_model_and_predictions(client, sales, reference):
+    frame = dd.from_pandas(sales, npartitions=7)
+    fitted = statgrove.dask.Classifier(**SETTINGS).fit(frame, "bought")
+    assert fitted.model_.to_json() == reference[0].read_text()
+    assert np.array_equal(fitted.predict_proba(frame).compute(), reference[1])
+    assert np.array_equal(fitted.predict(frame).compute(), fitted.predict(sales))
+    assert not coordinators(client)
+
+
+def test_arrays_with_sampling_weights_validation_and_a_callback(client, arrays):
+    x, y = arrays
+    weights = np.linspace(0.5, 2, len(y))
+    settings = {"n_estimators": 5000, "subsample": 0.5, "callbacks": [lambda progress: progress.round == 12]}
+    local = statgrove.Regressor(**settings).fit(x, y, weights, eval_set=[(x[:100], y[:100])])
+    lazy_x, lazy_y = da.from_array(x, (300, 4)), da.from_array(y, 450)
+    fitted = statgrove.dask.Regressor(**settings).fit(
+        lazy_x, lazy_y, da.from_array(weights), eval_set=[(lazy_x[:100], lazy_y[:100])]
+    )
+    assert fitted.model_.to_json() == local.model_.to_json()
+    assert fitted.evals_result() == local.evals_result()
+    assert np.array_equal(fitted.shap_values(lazy_x)[:40].compute(), local.shap_values(x[:40]))
+
+
+def test_queries_that_straddle_partitions(client, arrays):
+    frame = pd.DataFrame(arrays[0], columns=[*"abcdef"]).assign(
+        y=np.digitize(arrays[1], [0, 1]), q=np.arange(2000) // 30
+    )
+    fitted = statgrove.dask.Ranker(n_estimators=5).fit(dd.from_pandas(frame, chunksize=200), "y", qid="q")
+    assert fitted.model_.to_json() == statgrove.Ranker(n_estimators=5).fit(frame, "y", qid="q").model_.to_json()
+
+
+def test_errors_reach_the_caller_and_leave_nothing_running(client, arrays):
+    x, y = da.from_array(arrays[0], (500, 6)), da.from_array(arrays[1], 500)
+    with pytest.raises(ValueError, match="label"):
+        statgrove.dask.Regressor().fit(x, da.where(y > 2, np.nan, y))
+    with pytest.raises(ValueError, match="Complex"):
+        statgrove.dask.Regressor().fit(x * 1j, y)
+    with pytest.raises(ValueError, match="line up"):
+        statgrove.dask.Regressor().fit(x, y[1:])
+    assert not coordinators(client)
+
+
+def test_a_worker_is_killed_in_mid_run(client, sales):
+    """The job runs ahead of its callback, so the test checks that the kill did come before the end."""
+    pids, at_kill = client.run(os.getpid), []
+
+    def kill(progress):
+        if progress.round == 1:
+            holding = [worker for worker, keys in client.processing().items() if keys]
+            os.kill(pids[holding[0]], signal.SIGKILL)
+            at_kill.append(progress.phase)
+
+    frame, settings = dd.from_pandas(sales, npartitions=6), {"n_estimators": 1500, "max_depth": 2}
+    fitted = statgrove.dask.Classifier(**settings, lease=2, callbacks=[kill]).fit(frame, "bought")
+    assert at_kill == ["boosting"]
+    assert set(client.run(os.getpid).values()) != set(pids.values())
+    expected = statgrove.Classifier(**settings).fit(sales, "bought")
+    assert fitted.model_.to_json() == expected.model_.to_json()
+    assert np.array_equal(fitted.predict_proba(frame).compute(), expected.predict_proba(sales))

@@ -1,0 +1,118 @@
+import io
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import statgrove
+from statgrove import _parquet
+from support import SETTINGS, command
+
+TRAIN = ["--label=bought", "--rounds=30", "--max-depth=4", "--ignore=notes"]
+
+
+@pytest.fixture
+def lake(sales, tmp_path):
+    """Hive partitions of several row groups each, with markers and a column that cannot be a feature."""
+    table = pa.Table.from_pandas(sales.assign(notes=[[1, 2]] * len(sales)), preserve_index=True)
+    pq.write_to_dataset(table, tmp_path / "lake", ["region"], row_group_size=300, basename_template="part-{i}.parquet")
+    (tmp_path / "lake" / "_SUCCESS").touch()
+    (tmp_path / "lake" / "region=west" / ".part-0.parquet.crc").write_text("junk")
+    (tmp_path / "lake" / "region=west" / "part-1.parquet").touch()
+    return tmp_path / "lake"
+
+
+def test_a_folder_on_three_workers_gives_the_csv_model_and_predictions(lake, sales, reference, tmp_path):
+    command("train", lake, *TRAIN, "--workers=3", "--model", tmp_path / "model.json")
+    assert (tmp_path / "model.json").read_bytes() == reference[0].read_bytes()
+    out = pd.read_csv(
+        io.StringIO(command("predict", tmp_path / "model.json", lake, "--carry=region").stdout),
+        float_precision="round_trip",
+    )
+    order = np.argsort(sales.region.to_numpy(), kind="stable")
+    assert list(out.region) == list(sales.region[order])
+    assert np.array_equal(out[["p_no", "p_yes"]], reference[1][order])
+
+
+@pytest.mark.parametrize("n_workers", [None, 2])
+def test_an_estimator_reads_a_folder(n_workers, lake, reference):
+    fitted = statgrove.Classifier(**SETTINGS, ignore=["notes"], n_workers=n_workers).fit(lake, "bought")
+    assert fitted.model_.to_json() == reference[0].read_text()
+
+
+def test_a_cluster_reads_it_and_so_do_holders(lake, coordinator, start, reference, tmp_path):
+    worker = start("worker", "--coordinator", coordinator, "--once", native=False)
+    command("train", lake, *TRAIN, "--coordinator", coordinator, "--model", tmp_path / "model.json")
+    assert (tmp_path / "model.json").read_bytes() == reference[0].read_bytes()
+    assert worker.wait(60) == 0
+    for paths in (lake / "region=north", lake / "region=[sw]*"):
+        start("worker", "--coordinator", coordinator, "--data", paths, native=False)
+    command(
+        "train", *TRAIN, "--holders=2", "--coordinator", coordinator, "--model", tmp_path / "held.json", native=True
+    )
+    assert (tmp_path / "held.json").read_bytes() == reference[0].read_bytes()
+
+
+def test_row_groups_are_sent_to_workers_that_cannot_read_the_file(sales, reference, tmp_path):
+    """No worker can open the parent's standard input."""
+
+    sales.assign(notes=1).to_parquet(tmp_path / "sales.parquet", row_group_size=500)
+    words = [sys.executable, "-m", "statgrove", "train", "-", *TRAIN, "--workers=2", "--model", tmp_path / "model.json"]
+    subprocess.run(words, input=(tmp_path / "sales.parquet").read_bytes(), check=True, timeout=120)
+    assert (tmp_path / "model.json").read_bytes() == reference[0].read_bytes()
+
+
+def test_each_row_group_is_decoded_once_and_without_unneeded_columns(lake, monkeypatch):
+    reads, original = [], pq.ParquetFile.read_row_groups
+
+    def spy(self, groups, columns, **options):
+        reads.extend((self.metadata.row_group(group).num_rows, columns) for group in groups)
+        return original(self, groups, columns, **options)
+
+    monkeypatch.setattr(pq.ParquetFile, "read_row_groups", spy)
+    statgrove.Classifier(n_estimators=1, ignore=["notes", "when", "member"]).fit(lake, "bought")
+    assert sum(n_rows for n_rows, _ in reads) == 6000
+    assert {tuple(columns) for _, columns in reads} == {("price", "count", "city", "size", "bought")}
+
+
+def test_partitions_may_be_numbers_or_null_and_count_in_the_fingerprint(tmp_path):
+    for folder, y in (("year=2023", 1.0), ("year=2024", 5.0), (f"year={_parquet.HIVE_NULL}", 9.0)):
+        (tmp_path / "data" / folder).mkdir(parents=True)
+        pq.write_table(pa.table({"y": [y] * 50}), tmp_path / "data" / folder / "0.parquet")
+    estimator = statgrove.Regressor(learning_rate=1, n_estimators=10, state_dir=tmp_path / "state")
+    years = pd.DataFrame({"year": [2000, 2024, np.nan]})
+    assert estimator.fit(tmp_path / "data", "y").predict(years) == pytest.approx([1, 5, 9])
+    shutil.move(tmp_path / "data" / "year=2023", tmp_path / "data" / "year=2023.9e1")
+    assert estimator.fit(tmp_path / "data", "y").predict(years) == pytest.approx([5, 5, 9])
+
+
+def test_a_query_may_lie_in_two_row_groups(arrays, tmp_path):
+    frame = pd.DataFrame(arrays[0], columns=[*"abcdef"]).assign(
+        y=np.digitize(arrays[1], [0, 1]), q=np.arange(2000) // 30
+    )
+    frame.to_parquet(tmp_path / "ranked.parquet", row_group_size=100)
+    models = [statgrove.Ranker(n_estimators=3).fit(data, "y", qid="q") for data in (frame, tmp_path / "ranked.parquet")]
+    assert np.array_equal(models[0].predict(frame), models[1].predict(tmp_path / "ranked.parquet"))
+
+
+def test_damage_and_bad_values_are_reported(sales, tmp_path):
+    path = tmp_path / "sales.parquet"
+    sales.assign(w=np.where(np.arange(len(sales)) == 1234, -1, 1)).to_parquet(path, row_group_size=500)
+    whole = path.read_bytes()
+    with pytest.raises(ValueError, match=r"sales\.parquet, row 1235"):
+        statgrove.Classifier().fit(path, "bought", "w")
+    for damaged, message in (
+        (whole[:-100], "cut short"),
+        (whole[:5] + bytes(2000) + whole[2005:], "cannot read .* as Parquet"),
+    ):
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match=message):
+            statgrove.Classifier().fit(path, "bought")
+
+
+def test_the_plain_executable_says_how_to_get_parquet(lake, tmp_path):
+    assert "pip install" in command("train", lake, *TRAIN, "--model", tmp_path / "m.json", native=True, code=1).stderr
