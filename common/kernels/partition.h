@@ -10,7 +10,7 @@
 enum { SG_PARTITION_SLACK = 32 };
 
 typedef struct {
-    const uint8_t *column; /* A bin for each row, and 4 readable bytes after the last. */
+    const uint8_t *column; /* A bin for each row. */
     unsigned bin_bytes;    /* 1 or 2. */
     /* A bit for each bin that goes left: 256 of them with one-byte bins. */
     const uint32_t *goes_left;

@@ -11,7 +11,7 @@ typedef struct {
     const sg_plan *plan;
     sg_cpu_level cpu;
     uint16_t rows[SG_CHUNK_MAX_ROWS + SG_PARTITION_SLACK];
-    uint8_t flags[SG_CHUNK_MAX_ROWS + sizeof(uint32_t)]; /* All zero between calls. */
+    uint8_t flags[SG_CHUNK_MAX_ROWS]; /* All zero between calls. */
     uint32_t bins[SG_MAX_CATEGORIES / 32 + 16];
 } sg_router;
 
