@@ -31,7 +31,7 @@ SG_ROW_GRADIENTS(logistic_gradients, logistic_gradient);
 static double logit(double mean)
 {
     double p = sg_clamp(mean, 1e-15, 1 - 1e-15);
-    return sg_log(p / (1 - p));
+    return sg_ln(p / (1 - p));
 }
 
 static void sigmoid(double *margins, size_t n_outputs)

@@ -6,7 +6,7 @@
 
 static double log_mean(double mean)
 {
-    return sg_log(fmax(mean, 1e-30));
+    return sg_ln(fmax(mean, 1e-30));
 }
 
 static void exponential(double *margins, size_t n_outputs)
@@ -28,7 +28,7 @@ static bool is_positive(double label)
 /* Finite for 0, where the label's own factor makes the term vanish. */
 SG_INLINE double log_label(double label)
 {
-    return sg_log(label > DBL_MIN ? label : DBL_MIN);
+    return sg_ln(label > DBL_MIN ? label : DBL_MIN);
 }
 
 SG_INLINE double squared_error(double margin, double label, const sg_params *params)

@@ -56,7 +56,7 @@ SG_INLINE void log_loss(const sg_head_batch *batch, double *restrict terms)
             for (size_t i = 0; i < n; i++)
                 sum[i] += sg_exp((double)batch->margins[k * batch->stride + first + i] - top[i]);
         for (size_t i = 0, row = first; i < n; i++, row++)
-            terms[row] = sg_log(sum[i]) +
+            terms[row] = sg_ln(sum[i]) +
                          ((double)top[i] - batch->margins[(size_t)batch->labels[row] * batch->stride + row]);
     }
 }
@@ -78,7 +78,7 @@ static const sg_head_metric accuracy = {"accuracy", SG_MEAN_OF_TERMS, right_answ
 
 static double log_share(double share)
 {
-    return sg_log(fmax(share, 1e-15));
+    return sg_ln(fmax(share, 1e-15));
 }
 
 static void softmax(double *margins, size_t n_outputs)

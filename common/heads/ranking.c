@@ -16,7 +16,7 @@ static double discounts[SG_CHUNK_MAX_ROWS]; /* By rank, from 0. */
 static void fill_discounts(void)
 {
     for (size_t rank = 0; rank < SG_COUNT(discounts); rank++)
-        discounts[rank] = M_LN2 / sg_log((double)rank + 2);
+        discounts[rank] = M_LN2 / sg_ln((double)rank + 2);
 }
 
 SG_INLINE double gain_of(float label)
@@ -133,7 +133,7 @@ SG_INLINE void lambda_gradient(const sg_head_batch *batch, float *g, float *h)
         pull_towards(&query, rank, rank < depth ? n : depth, query.g, query.h, query.forces);
     for (uint32_t rank = 0; rank < n; rank++)
         force += query.forces[rank];
-    float damping = (float)(force > 1e-9 ? sg_log(1 + force) / force * M_LOG2E : M_LOG2E);
+    float damping = (float)(force > 1e-9 ? sg_ln(1 + force) / force * M_LOG2E : M_LOG2E);
     for (uint32_t rank = 0; rank < n; rank++) {
         g[(uint32_t)order[rank]] = query.g[rank] * damping;
         h[(uint32_t)order[rank]] = query.h[rank] * damping;

@@ -73,7 +73,7 @@ SG_INLINE double sg_exp(double x)
 
 /* ln x = k ln 2 + 2 atanh((m - 1) / (m + 1)) with m within a factor of sqrt(2) of 1. For normal, positive x.
  */
-SG_INLINE double sg_log(double x)
+SG_INLINE double sg_ln(double x)
 {
     uint64_t exponent = (sg_double_bits(x) + (sg_double_bits(1.0) - sg_double_bits(M_SQRT1_2))) >> 52;
     double k = sg_double_of_bits(sg_double_bits(0x1p52) | exponent) - (0x1p52 + 1023);
@@ -88,7 +88,7 @@ SG_INLINE double sg_log(double x)
 /* ln(1 + e^x) */
 SG_INLINE double sg_softplus(double x)
 {
-    return (x > 0 ? x : 0) + sg_log(1 + sg_exp(-fabs(x)));
+    return (x > 0 ? x : 0) + sg_ln(1 + sg_exp(-fabs(x)));
 }
 
 #endif

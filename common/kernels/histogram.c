@@ -86,10 +86,14 @@ SG_INLINE void add_dense(sg_pair *slots, const sg_row_list *list, const uint8_t 
         __builtin_prefetch(bins + list->rows[i] * sg_tile_row_bytes(shape->n_features));
         __builtin_prefetch(list->gradients + list->rows[i]);
     }
+#ifdef __SANITIZE_ADDRESS__ /* Instrumenting every unrolled copy takes the compiler minutes. */
+    add_unrolled(slots, list, bins, shape, shape->n_features);
+#else
     switch (shape->n_features) {
         UNROLLED_16(1)
         UNROLLED_16(17)
     }
+#endif
 }
 SG_KERNEL(sg_add_dense_kernel, sg_add_dense, add_dense,
           (sg_pair * slots, const sg_row_list *list, const uint8_t *bins, const sg_tile_shape *shape),

@@ -9,7 +9,7 @@
 /* A node's rows are order[begin] up to order[end]. */
 typedef struct {
     uint32_t begin, end;
-    bool is_routed; /* Its children have their segments. */
+    uint32_t left; /* Its left child, once the children have their segments. */
 } sg_segment;
 
 /* Starts as {0}. */

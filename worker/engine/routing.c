@@ -106,7 +106,7 @@ sg_status sg_route_split(sg_router *router, sg_block *block, const sg_tree *tree
                                              segment->end - segment->begin);
     block->segments[node->left] = (sg_segment){segment->begin, middle};
     block->segments[node->left + 1] = (sg_segment){middle, segment->end};
-    segment->is_routed = true;
+    segment->left = node->left;
     return SG_OK;
 }
 
@@ -128,7 +128,7 @@ static sg_status descend(sg_router *router, sg_block *block, const sg_tree *tree
     for (size_t i = 0; i < n_nodes; i++) {
         if (!tree->nodes[nodes[i]].left)
             add_leaf(block, tree, nodes[i]);
-        else if (!block->segments[nodes[i]].is_routed)
+        else if (block->segments[nodes[i]].left != tree->nodes[nodes[i]].left)
             SG_TRY(sg_route_split(router, block, tree, nodes[i], err));
     }
     return SG_OK;

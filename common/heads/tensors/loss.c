@@ -26,7 +26,7 @@ void sg_member_terms(const sg_member_batch *batch, size_t metric, double *out)
 static double poisson_likelihood(double deviance, double label)
 {
     return deviance / 2 +
-           (label > 1 ? sg_log(2 * M_PI * label) / 2 : label * (1 - sg_log(fmax(label, DBL_MIN))));
+           (label > 1 ? sg_ln(2 * M_PI * label) / 2 : label * (1 - sg_ln(fmax(label, DBL_MIN))));
 }
 
 double sg_member_sum_losses(sg_member_batch *batch)
