@@ -81,12 +81,8 @@ static sg_status run(sg_invocation *call, sg_error *err)
     sg_model *model = NULL;
     sg_table *table = NULL;
     sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
-    if (rc == SG_OK && call->n_operands < 2)
-        rc = sg_fail(err, SG_EUSAGE, "name a model, then the data (- for the standard input)");
     if (rc == SG_OK)
-        rc = sg_model_load(call->operands[0], &model, err);
-    if (rc == SG_OK)
-        rc = sg_table_open(call->operands + 1, call->n_operands - 1, &data, &table, err);
+        rc = sg_cli_open_operands(call, &data, &model, &table, err);
     if (rc == SG_OK)
         rc = evaluate(model, table, &own, err);
     sg_table_free(table);

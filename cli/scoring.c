@@ -55,6 +55,15 @@ static sg_status write_output(const sg_invocation *call, const char *path, sg_sc
     return sg_output_close(&output, writer(scoring, err), err);
 }
 
+sg_status sg_cli_open_operands(const sg_invocation *call, const sg_data_options *data, sg_model **model,
+                               sg_table **table, sg_error *err)
+{
+    if (call->n_operands < 2)
+        return sg_fail(err, SG_EUSAGE, "name a model, then the data (- for the standard input)");
+    SG_TRY(sg_model_load(call->operands[0], model, err));
+    return sg_table_open(call->operands + 1, call->n_operands - 1, data, table, err);
+}
+
 sg_status sg_cli_score(sg_invocation *call, sg_options own, sg_scoring_writer *writer, sg_error *err)
 {
     static const sg_option none[] = {{0}};
@@ -65,12 +74,8 @@ sg_status sg_cli_score(sg_invocation *call, sg_options own, sg_scoring_writer *w
     sg_model *model = NULL;
     sg_table *table = NULL;
     sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
-    if (rc == SG_OK && call->n_operands < 2)
-        rc = sg_fail(err, SG_EUSAGE, "name a model, then the data (- for the standard input)");
     if (rc == SG_OK)
-        rc = sg_model_load(call->operands[0], &model, err);
-    if (rc == SG_OK)
-        rc = sg_table_open(call->operands + 1, call->n_operands - 1, &data, &table, err);
+        rc = sg_cli_open_operands(call, &data, &model, &table, err);
     if (rc == SG_OK) {
         sg_scoring scoring = {model, table, shared.carry, sg_thread_count(shared.threads), .own = own.values};
         rc = write_output(call, shared.output, &scoring, writer, err);

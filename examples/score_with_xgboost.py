@@ -10,6 +10,13 @@ import pandas as pd
 import xgboost
 
 
+def read_rows(booster: xgboost.Booster, path: str) -> pd.DataFrame:
+    """Keeps text categories as text: pandas would take "None" as missing and "007" as 7."""
+    features = json.loads(booster.attr("statgrove"))["features"]
+    texts = [f["column"] for f in features if any(isinstance(value, str) for value in f.get("categories", ()))]
+    return pd.read_csv(path, converters=dict.fromkeys(texts, str.strip))
+
+
 def convert(column: pd.Series, feature: dict) -> pd.Series:
     if feature["kind"] == "category":
         known = feature["categories"]
@@ -32,11 +39,10 @@ def to_matrix(booster: xgboost.Booster, rows: pd.DataFrame) -> xgboost.DMatrix:
         columns[name] = column if column.dtype == "category" else column.astype(float).clip(-largest, largest)
     margins = None
     if about["base_margin"]:
-        n_outputs = about["n_outputs"]
-        margins = np.repeat(rows[[about["base_margin"]]].to_numpy(float), n_outputs, axis=1)
+        margins = np.repeat(rows[[about["base_margin"]]].to_numpy(float), about["n_outputs"], axis=1)
     return xgboost.DMatrix(pd.DataFrame(columns), base_margin=margins, enable_categorical=True)
 
 
 if __name__ == "__main__":
     model = xgboost.Booster(model_file=sys.argv[1])
-    np.savetxt(sys.stdout, model.predict(to_matrix(model, pd.read_csv(sys.argv[2]))), "%.7g", ",")
+    np.savetxt(sys.stdout, model.predict(to_matrix(model, read_rows(model, sys.argv[2]))), "%.7g", ",")

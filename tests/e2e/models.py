@@ -14,7 +14,7 @@ from reference import LARGEST
 from tables import write_csv
 
 FEATURES = ("x", "size [m]", "patchy", "town", "zip", "day", "time", "serial", "note", "constant")
-TOWNS = ("Oslo", "Zürich", "Zug", "Århus", "東京", 'say "hi", ok', "Os", "a\\b", "Evora", "Évora")
+TOWNS = ("Oslo", "Zürich", "Zug", "Århus", "東京", 'say "hi", ok', "Os", "a\\b", "Evora", "Évora", "None")
 
 # Labels, then options.
 EXPORTABLE = {

@@ -114,6 +114,12 @@ def test_xgboost_gets_our_predictions_and_shap_values(xgboost, case):
     check_with_xgboost(xgboost, train_case(case))
 
 
+def test_xgboost_refuses_a_column_whose_offset_was_not_subtracted(xgboost):
+    write_csv("plain.csv", make_rows(300), ("x", "serial", "real"))
+    run("train", "plain.csv", "--label", "real", "--rounds", 9, "--model", "m.json")
+    assert f"serial - {2**30}" in xgboost(export("m.json"), "plain.csv")["error"]
+
+
 def test_a_walker_follows_odd_trees():
     check_with_walker(edited(train_case("multiclass"), with_odd_trees), write_wild_rows())
 
@@ -125,7 +131,7 @@ def test_xgboost_follows_odd_trees_and_custom_heads(xgboost):
 
 
 def test_xgboost_recodes_a_frames_categories(xgboost):
-    rows = [row for row in make_rows(900) if row["town"]]
+    rows = [row for row in make_rows(900) if row["town"] != "None"]
     write_csv("train.csv", rows, ("x", "town", "zip", "real"))
     write_csv("plain.csv", [row for row in rows if row["town"] != "Zug" and row["zip"] != "7"], ("x", "town", "zip"))
     run("train", "train.csv", "--label", "real", "--categorical", "zip", "--rounds", 9, "--model", "m.json")

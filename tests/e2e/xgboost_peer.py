@@ -9,7 +9,7 @@ import xgboost
 from sklearn.datasets import load_svmlight_file
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "examples"))
-from score_with_xgboost import to_matrix
+from score_with_xgboost import read_rows, to_matrix
 
 
 def recoded(booster, path):
@@ -26,7 +26,7 @@ def answer(export, path):
     if path.endswith(".libsvm"):
         matrix = xgboost.DMatrix(load_svmlight_file(path, n_features=booster.num_features(), zero_based=True)[0])
     else:
-        matrix = recoded(booster, path) if path.endswith("plain.csv") else to_matrix(booster, pd.read_csv(path))
+        matrix = recoded(booster, path) if path.endswith("plain.csv") else to_matrix(booster, read_rows(booster, path))
     again = xgboost.Booster({"nthread": 1}, model_file=booster.save_raw("ubj"))
     return {
         "predictions": again.predict(matrix, strict_shape=True).tolist(),
