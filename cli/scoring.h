@@ -1,4 +1,4 @@
-/* What the commands share that take a model and data, and write a line of CSV for each row. */
+/* What the commands share that take a model and data. */
 #ifndef SG_CLI_SCORING_H
 #define SG_CLI_SCORING_H
 

@@ -53,7 +53,7 @@ def check_with_xgboost(xgboost, model, data="rows.csv", name="xgboost"):
         assert theirs["predictions"] == [[float(score > 0)] for (score,) in ours]
     assert_close(theirs["margins" if report["head"] == "svm" else "predictions"], ours, TOLERANCE)
     shap = explanations(model, data)
-    for columns in (slice(-1), slice(-1, None)):  # The base may dwarf the features' values.
+    for columns in (slice(None), slice(-1)):  # Also without the base, which may dwarf the rest.
         assert_close(
             *([[output[columns] for output in row] for row in rows] for rows in (theirs["shap"], shap)), TOLERANCE
         )
