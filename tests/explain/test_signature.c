@@ -52,13 +52,13 @@ START_TEST(accessors_tell_the_signature_and_nothing_past_it)
     ck_assert_str_eq(sg_model_feature_kind(model, 1), "category");
     ck_assert_str_eq(sg_model_category(model, 1, 5), "5");
     ck_assert_str_eq(sg_model_label(model, 0), "label");
-    ck_assert_str_eq(sg_model_head(model, 0), "multiclass");
+    ck_assert_str_eq(sg_model_head_name(model, 0), "multiclass");
     ck_assert_str_eq(sg_model_class(model, 2), "2");
     ck_assert(!sg_model_feature_name(model, 4) && !sg_model_feature_kind(model, 4) &&
               !sg_model_n_categories(model, 4));
     ck_assert(!sg_model_category(model, 1, 6) && !sg_model_category(model, 0, 0) &&
               !sg_model_class(model, 3));
-    ck_assert(!sg_model_label(model, 1) && !sg_model_head(model, 1));
+    ck_assert(!sg_model_label(model, 1) && !sg_model_head_name(model, 1));
     sg_model_free(model);
 }
 END_TEST
