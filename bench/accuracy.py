@@ -205,8 +205,8 @@ CASES = {
     "higgs": Case("binary", "higgs-7k", higgs, "logloss", "binary:logistic", "binary"),
     "multilabel": Case("multilabel", "credit: status, records", BOTH, "logloss", "binary:logistic", None),
     "svm": Case("svm", *STATUS, "hinge", "binary:hinge", None),
-    "multiclass": Case("multiclass", "birdstrikes: damage", birdstrikes, "class logloss", "multi:softprob", "multiclass",
-                       {}, undoing(2), undoing(3 / 2)),
+    "multiclass": Case("multiclass", "birdstrikes: damage", birdstrikes, "class logloss", "multi:softprob",
+                       "multiclass", {}, undoing(2), undoing(3 / 2)),
     "ranking": Case("ranking", "rank", rank, *RANKERS),
     "long-queries": Case("ranking", "made up: queries of 120", long_queries, *RANKERS, most_splits=1),
 }

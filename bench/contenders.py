@@ -86,7 +86,7 @@ class Statgrove:
     @contextlib.contextmanager
     def meeting(self, n_ranks: int) -> Iterator[Any]:
         endpoint = f"{HOST}:{free_ports(1)[0]}"
-        program, security = binding.BUILD / "statgrove", [] if self.encrypted else ["--insecure"]
+        program, security = str(binding.BUILD / "statgrove"), [] if self.encrypted else ["--insecure"]
         with tempfile.TemporaryDirectory() as state:
             command = [program, "coordinator", "--state", state, "--listen", endpoint, *security]
             with subprocess.Popen(command, stderr=subprocess.PIPE) as coordinator:

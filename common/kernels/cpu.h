@@ -36,6 +36,7 @@ SG_NODISCARD sg_status sg_cpu_choose(sg_cpu_level *level, sg_error *err);
                                          SG_X86_OR(body##_avx512, body##_portable)}
 
 /* Defines the array `name` by compiling the SG_INLINE function `body` for each level. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot be put in parentheses. */
 #define SG_KERNEL(type, name, body, parameters, arguments)                                                   \
     static void body##_portable parameters                                                                   \
     {                                                                                                        \
@@ -50,5 +51,6 @@ SG_NODISCARD sg_status sg_cpu_choose(sg_cpu_level *level, sg_error *err);
         body arguments;                                                                                      \
     }                                                                                                        \
     type *const name[SG_N_CPU_LEVELS] = {body##_portable, body##_avx2, body##_avx512}
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif
