@@ -64,7 +64,7 @@ static void describe_job(const sg_job_status *job, sg_buf *out)
     describe_field(out, "error    ", job->failure.message, "\n");
     sg_buf_printf(out, "round    %" PRIu64 " of %" PRIu64 ", %" PRIu64 " saved\n", job->n_rounds_done,
                   job->n_rounds, job->n_rounds_durable);
-    sg_display_metrics(job, "\n", out);
+    sg_display_metrics(job, out);
     if (job->data_report)
         sg_profile_report_text(job->data_report, out);
 }

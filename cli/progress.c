@@ -40,20 +40,26 @@ static json_t *latest_metrics(const sg_job_status *status)
     return json_array_get(status->metrics, json_array_size(status->metrics) - 1);
 }
 
+/* Of the last round that the model keeps. */
+static json_t *model_metrics(const sg_job_status *status)
+{
+    return status->best ? json_object_get(status->best, "metrics") : latest_metrics(status);
+}
+
 json_t *sg_display_json(const sg_job_status *status)
 {
-    json_t *json = sg_job_status_to_json(status), *latest = latest_metrics(status);
-    if (json_object_set_new(json, "metrics", latest ? json_incref(latest) : json_object()) == 0)
+    json_t *json = sg_job_status_to_json(status), *metrics = model_metrics(status);
+    if (json_object_set_new(json, "metrics", metrics ? json_incref(metrics) : json_object()) == 0)
         return json;
     json_decref(json);
     return NULL;
 }
 
-void sg_display_metrics(const sg_job_status *status, const char *separator, sg_buf *out)
+static void put_metrics(json_t *sets, const char *separator, sg_buf *out)
 {
     const char *set, *name;
     json_t *metrics, *value;
-    json_object_foreach (latest_metrics(status), set, metrics) {
+    json_object_foreach (sets, set, metrics) {
         sg_buf_printable(out, sg_bytes_of_text(set));
         json_object_foreach (metrics, name, value) {
             sg_buf_printf(out, " ");
@@ -64,12 +70,20 @@ void sg_display_metrics(const sg_job_status *status, const char *separator, sg_b
     }
 }
 
+void sg_display_metrics(const sg_job_status *status, sg_buf *out)
+{
+    if (status->best)
+        sg_buf_printf(out, "round %lld of %" PRIu64 " is the best, and the last that the model keeps:\n",
+                      json_integer_value(json_object_get(status->best, "round")), status->n_rounds_done);
+    put_metrics(model_metrics(status), "\n", out);
+}
+
 sg_status sg_display_result(const sg_display_options *options, const sg_job_status *status, sg_error *err)
 {
     if (options->json)
         return sg_cli_print_json(sg_display_json(status), err);
     sg_buf text = {0};
-    sg_display_metrics(status, "\n", &text);
+    sg_display_metrics(status, &text);
     if (text.size)
         fwrite(text.data, 1, text.size, stdout);
     sg_status rc = sg_buf_status(&text, err);
@@ -118,7 +132,7 @@ static void describe_activity(const sg_job_status *status, uint64_t now_ms, char
 static void describe_time_left(const sg_job_status *status, uint64_t now_ms, sg_buf *line)
 {
     uint64_t done = status->n_rounds_done;
-    if (done <= display.first_round || done >= status->n_rounds)
+    if (done <= display.first_round || done >= status->n_rounds || sg_job_is_over(status->state))
         return;
     double round_s = (double)(now_ms - display.first_round_ms) / 1000 / (double)(done - display.first_round);
     uint64_t left_s = (uint64_t)ceil(round_s * (double)(status->n_rounds - done));
@@ -141,7 +155,7 @@ static void describe_round(const sg_job_status *status, uint64_t now_ms, sg_buf 
     if (!display.on_terminal && status->n_rounds_durable && !sg_job_is_over(status->state))
         sg_buf_printf(line, "%" PRIu64 " saved  ", status->n_rounds_durable);
     describe_time_left(status, now_ms, line);
-    sg_display_metrics(status, "  ", line);
+    put_metrics(latest_metrics(status), "  ", line);
     if (!line->failed)
         line->size -= strlen("  ");
 }

@@ -17,10 +17,11 @@ extern const sg_option sg_display_option_table[];
 sg_watcher sg_display_start(const sg_display_options *options);
 void sg_display_end(void);
 
-/* The status for scripts: "metrics" is the latest round's object. NULL if memory is short. */
+/* The status for scripts: "metrics" is the object of the latest round or, with early stopping, of the best.
+ * NULL if memory is short. */
 json_t *sg_display_json(const sg_job_status *status);
-/* Appends the latest metrics, a set at a time, with the separator after each set. */
-void sg_display_metrics(const sg_job_status *status, const char *separator, sg_buf *out);
+/* Appends those metrics, a line for each set. */
+void sg_display_metrics(const sg_job_status *status, sg_buf *out);
 /* Prints the final metrics, or with --json the whole status. */
 SG_NODISCARD sg_status sg_display_result(const sg_display_options *options, const sg_job_status *status,
                                          sg_error *err);

@@ -12,13 +12,14 @@
 #include "launch/launch.h"
 
 typedef struct {
-    char *model, *config;
+    char *model, *config, *base_path;
     sg_text_list valid;
     bool detach, no_checkpoint, verbose;
     sg_display_options display;
     sg_train_settings settings;
 
     sg_pool pool;
+    sg_model *base;
     sg_named_table sets[SG_MAX_SETS];
     size_t n_sets;
     sg_job_spec *spec;
@@ -33,6 +34,9 @@ static const sg_option table[] = {
     {"valid", SG_OPTION_LIST, FIELD(valid), "[NAME=]DATA", NULL,
      "A validation set; may be repeated. Those with one name make one set.",
      .others = "~eval_set ~evals ~valid_sets"},
+    {"continue", SG_OPTION_TEXT, FIELD(base_path), "FILE", NULL,
+     "A model to add --rounds to, which may be the same file as --model. Its settings are the defaults.",
+     .others = "init_model input_model xgb_model model_in"},
     {"config", SG_OPTION_TEXT, FIELD(config), "FILE", NULL,
      "A JSON object of options; the command line wins."},
     {"detach", SG_OPTION_FLAG, FIELD(detach), NULL, NULL,
@@ -203,6 +207,9 @@ static sg_status train(train_command *command, sg_invocation *call, const sg_opt
         return sg_fail_memory(err);
     if (command->verbose)
         sg_log_set_level(SG_LOG_INFO);
+    if (command->base_path)
+        SG_TRY(sg_model_load(command->base_path, &command->base, err));
+    command->settings.base = command->base;
     SG_TRY(open_set(command, "train", call->operands, call->n_operands, err));
     SG_TRY(open_validation_sets(command, err));
     bool is_stream = false;
@@ -223,6 +230,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
     sg_status rc = train(&command, call, groups, SG_COUNT(groups), err);
     sg_job_status_release(&command.status);
     sg_job_spec_free(command.spec);
+    sg_model_free(command.base);
     for (size_t i = 0; i < command.n_sets; i++)
         sg_table_free((sg_table *)command.sets[i].table);
     sg_pool_release(&command.pool);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/system.h"
+#include "common/model/model.h"
 
 #define FIELD(name) offsetof(sg_run_options, name)
 
@@ -24,7 +25,7 @@ static const sg_option run_table[] = {
 void sg_train_settings_groups(sg_train_settings *settings, sg_options groups[SG_N_TRAIN_GROUPS])
 {
     groups[0] = sg_data_options_group(&settings->data);
-    groups[1] = (sg_options){sg_param_table, &settings->params};
+    groups[1] = (sg_options){sg_param_table, &settings->params, &settings->given_params};
     groups[2] = (sg_options){run_table, &settings->run};
     groups[3] = (sg_options){sg_dial_options, &settings->net};
     groups[4] = (sg_options){sg_coordinator_options, &settings->coordinator};
@@ -47,12 +48,34 @@ sg_status sg_train_settings_check(const sg_train_settings *settings, bool has_da
     return SG_OK;
 }
 
-static sg_status copy_params(const sg_params *params, sg_job_spec *spec, sg_error *err)
+/* When to stop is a matter of each run. */
+static bool is_inherited(const sg_option *row)
 {
-    json_t *json = sg_options_to_json((sg_options){sg_param_table, (void *)params});
+    return row->offset != offsetof(sg_params, rounds) && row->offset != offsetof(sg_params, early_stopping) &&
+           row->offset != offsetof(sg_params, metric);
+}
+
+static sg_status inherit_params(const sg_train_settings *settings, json_t *json, sg_error *err)
+{
+    json_t *old = sg_model_settings(settings->base);
+    bool failed = !old;
+    for (size_t i = 0; sg_param_table[i].name; i++) {
+        json_t *value = json_object_get(old, sg_param_table[i].name);
+        if (value && is_inherited(&sg_param_table[i]) && !(settings->given_params >> i & 1))
+            failed |= json_object_set(json, sg_param_table[i].name, value) != 0;
+    }
+    json_decref(old);
+    return failed ? sg_fail_memory(err) : SG_OK;
+}
+
+static sg_status copy_params(const sg_train_settings *settings, sg_job_spec *spec, sg_error *err)
+{
+    json_t *json = sg_options_to_json(sg_params_group((sg_params *)&settings->params));
     if (!json)
         return sg_fail(err, SG_EUSAGE, "the settings must be UTF-8 text");
-    sg_status rc = sg_options_from_json(sg_job_spec_params(spec), json, err);
+    sg_status rc = settings->base ? inherit_params(settings, json, err) : SG_OK;
+    if (rc == SG_OK)
+        rc = sg_options_from_json(sg_job_spec_params(spec), json, err);
     json_decref(json);
     return rc;
 }
@@ -64,7 +87,9 @@ sg_status sg_train_settings_job(const sg_train_settings *settings, const char *n
     sg_job_spec *spec = *out;
     if (!(spec->name = strdup(name)))
         return sg_fail_memory(err);
-    SG_TRY(copy_params(&settings->params, spec, err));
+    SG_TRY(copy_params(settings, spec, err));
+    if (settings->base)
+        SG_TRY(sg_model_write(settings->base, &spec->initial_model, err));
     spec->n_holders = (uint32_t)settings->run.holders;
     spec->n_workers_expected = (uint32_t)settings->run.workers;
     if (spec->n_holders)

@@ -2,6 +2,8 @@
 #ifndef SG_LAUNCH_SETTINGS_H
 #define SG_LAUNCH_SETTINGS_H
 
+#include <statgrove/model.h>
+
 #include "common/net/transport.h"
 #include "coordinator/core/coordinator.h"
 
@@ -14,6 +16,8 @@ typedef struct {
 typedef struct {
     sg_data_options data;
     sg_params params;
+    uint64_t given_params; /* A bit for each row that was set. */
+    const sg_model *base;  /* The model to continue, or NULL. Its settings stand in for those not given. */
     sg_run_options run;
     sg_net_settings net;
     sg_coordinator_settings coordinator; /* Of the one that a local run has inside. */

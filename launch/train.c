@@ -16,6 +16,7 @@ struct sg_training {
     sg_named_table sets[SG_MAX_SETS]; /* The first is the training table of the current run. */
     size_t n_sets;
     sg_pool names;
+    sg_model *base;
     sg_hooks hooks;
     sg_progress_callback *callback;
     void *context;
@@ -49,6 +50,7 @@ void sg_training_free(sg_training *training)
     for (size_t i = 0; i < SG_N_TRAIN_GROUPS; i++)
         sg_options_release(training->groups[i]);
     sg_pool_release(&training->names);
+    sg_model_free(training->base);
     free(training);
 }
 
@@ -72,6 +74,16 @@ sg_status sg_training_add_validation(sg_training *training, const char *name, co
     if (!copy)
         return sg_fail_memory(err);
     training->sets[training->n_sets++] = (sg_named_table){copy, table};
+    return SG_OK;
+}
+
+sg_status sg_training_set_base(sg_training *training, const sg_model *model, sg_error *err)
+{
+    sg_model *copy = NULL;
+    if (model)
+        SG_TRY(sg_model_first_rounds(model, sg_model_n_rounds(model), &copy, err));
+    sg_model_free(training->base);
+    training->settings.base = training->base = copy;
     return SG_OK;
 }
 
@@ -193,10 +205,11 @@ static sg_status run(sg_training *training, const sg_table *table, sg_job_spec *
     sg_job_status status;
     sg_status rc = sg_launch_run(&launch, &status, err);
     sg_job_status_release(&status);
-    if (rc != SG_OK || !training->n_rounds_kept || sg_model_n_rounds(*out) <= training->n_rounds_kept)
+    uint64_t n_rounds = training->n_rounds_kept + (training->base ? sg_model_n_rounds(training->base) : 0);
+    if (rc != SG_OK || !training->n_rounds_kept || sg_model_n_rounds(*out) <= n_rounds)
         return rc;
     sg_model *longer = *out; /* The job ran ahead of its reports. */
-    rc = sg_model_first_rounds(longer, training->n_rounds_kept, out, err);
+    rc = sg_model_first_rounds(longer, n_rounds, out, err);
     sg_model_free(longer);
     return rc;
 }

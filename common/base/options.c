@@ -211,10 +211,16 @@ static sg_status refuse_name(const char *name, match found, sg_error *err)
 sg_status sg_options_set(const sg_options *groups, size_t n_groups, const char *name, const char *text,
                          sg_error *err)
 {
-    for (size_t i = 0; i < n_groups; i++)
-        for (const sg_option *row = groups[i].table; row->name; row++)
-            if (strlen(name) == strlen(row->name) && name_distance(name, row->name) == 0)
-                return set_row(groups[i], row, text, err);
+    for (size_t i = 0; i < n_groups; i++) {
+        for (const sg_option *row = groups[i].table; row->name; row++) {
+            if (strlen(name) != strlen(row->name) || name_distance(name, row->name) != 0)
+                continue;
+            SG_TRY(set_row(groups[i], row, text, err));
+            if (groups[i].given)
+                *groups[i].given |= 1ULL << (row - groups[i].table);
+            return SG_OK;
+        }
+    }
     return refuse_name(name, match_name(groups, n_groups, name), err);
 }
 

@@ -37,6 +37,7 @@ typedef struct {
 typedef struct {
     const sg_option *table;
     void *values;
+    uint64_t *given; /* If not NULL, bit i is set when row i is set by name. For up to 64 rows. */
 } sg_options;
 
 /* Sets the defaults in a zeroed struct. */

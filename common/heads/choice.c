@@ -176,6 +176,7 @@ sg_status sg_objective_init(sg_objective *objective, sg_params *params, const sg
         return sg_fail_memory(err);
     SG_TRY(choose_heads(objective, schema, err));
     SG_TRY(read_loss_weights(objective, err));
+    SG_TRY(sg_objective_read_class_weights(objective, schema, err));
     if (params->max_step == 0 && sg_objective_is_uniform(objective))
         params->max_step = objective->parts->head->default_max_step;
     objective->name = full_name(objective);

@@ -39,15 +39,11 @@ sg_status sg_check_labels(const sg_objective *objective, const sg_chunk *chunk, 
     return SG_OK;
 }
 
-void sg_objective_set_base(sg_objective *objective, size_t output, double mean)
+void sg_objective_copy_start(sg_objective *objective, const sg_objective *from)
 {
-    sg_part *part = objective->parts;
-    while (output >= part->first_output + part->n_outputs)
-        part++;
-    if (part->head->link)
-        objective->base_scores[output] = (float)part->head->link(mean);
-    else
-        part->label_offset = mean;
+    memcpy(objective->base_scores, from->base_scores, from->n_outputs * sizeof *from->base_scores);
+    for (size_t p = 0; p < from->n_parts; p++)
+        objective->parts[p].label_offset = from->parts[p].label_offset;
 }
 
 void sg_exact_add_weights(sg_exact *sum, const float *weights, size_t n)

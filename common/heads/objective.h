@@ -28,7 +28,9 @@ typedef struct sg_hooks {
 typedef struct {
     size_t n_parts, n_outputs;
     sg_part *parts;
-    float *base_scores; /* The margins before the first tree. */
+    float *base_scores;    /* The margins before the first tree. */
+    double *class_weights; /* For training. NULL without --class-weight. */
+    bool balances_classes;
     const sg_params *params;
     const char *name;      /* What --head would say in full. */
     const sg_hooks *hooks; /* Borrowed while training; else NULL. */
@@ -51,8 +53,11 @@ bool sg_objective_is_uniform(const sg_objective *objective);
 SG_NODISCARD sg_status sg_check_labels(const sg_objective *objective, const sg_chunk *chunk, size_t *row,
                                        sg_error *err);
 
-/* Sets an output's base score, or its part's offset, from the mean label or the class's share. */
-void sg_objective_set_base(sg_objective *objective, size_t output, double mean);
+/* Copies the base scores and label offsets of an objective with the same heads. */
+void sg_objective_copy_start(sg_objective *objective, const sg_objective *from);
+/* Reads --class-weight; part of sg_objective_init. */
+SG_NODISCARD sg_status sg_objective_read_class_weights(sg_objective *objective, const sg_schema *schema,
+                                                       sg_error *err);
 /* A chunk's labels as heads take them: those of part p start at out[p * stride]. */
 void sg_objective_labels(const sg_objective *objective, const sg_chunk *chunk, float *out, size_t stride);
 /* Turns one row's margins, at margins[k * stride], into its predictions. */

@@ -44,6 +44,7 @@ const char *sg_phase_name(sg_phase phase)
 void sg_job_status_release(sg_job_status *status)
 {
     json_decref(status->metrics);
+    json_decref(status->best);
     json_decref(status->data_report);
     *status = (sg_job_status){0};
 }
@@ -73,6 +74,8 @@ json_t *sg_job_status_to_json(const sg_job_status *status)
         failed |= json_object_set_new(json, "waiting_for", printable_json(status->waiting_for));
     if (status->metrics)
         failed |= json_object_set(json, "metrics", status->metrics);
+    if (status->best)
+        failed |= json_object_set(json, "best", status->best);
     if (status->data_report)
         failed |= json_object_set(json, "data", status->data_report);
     if (status->failure.status != SG_OK)
@@ -122,6 +125,7 @@ static bool read_status(json_t *json, sg_job_status *out)
                            .state = (sg_job_state)state_index,
                            .phase = (sg_phase)phase_index,
                            .metrics = json_incref(metrics),
+                           .best = json_incref(json_object_get(json, "best")),
                            .data_report = json_incref(report)};
     snprintf(out->name, sizeof out->name, "%s", name);
     snprintf(out->waiting_for, sizeof out->waiting_for, "%s", waiting_for);

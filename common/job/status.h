@@ -31,6 +31,7 @@ typedef struct {
     /* An array with sg_trainer_metrics for each of the latest rounds, ending with the last one done: those
      * that the asker has not seen, and at least that last one. */
     json_t *metrics;
+    json_t *best;        /* With early stopping: {"round": N, "metrics": {...}} of the best round so far. */
     json_t *data_report; /* Once the data is read. Large, so it may be left out unless asked for. */
     sg_error failure;    /* The first cause, if the job failed. */
 } sg_job_status;

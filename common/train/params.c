@@ -9,8 +9,8 @@ const sg_option sg_param_table[] = {
     {"head", TEXT(head, "NAME"),
      "What to predict, or a list with one for each label. It follows from the label unless named.",
      .others = "objective application ~num_class"},
-    {"rounds", INT(rounds), "100", "Boosting rounds.", 1, 1e6,
-     .others = "n_estimators num_boost_round num_round num_iterations"},
+    {"rounds", INT(rounds), "100", "Boosting rounds; when a model is continued, so many more.", 1,
+     SG_MAX_ROUNDS, .others = "n_estimators num_boost_round num_round num_iterations"},
     {"learning-rate", REAL(learning_rate), "0.1", "Factor on every leaf value.", 1e-9, 10,
      .others = "eta shrinkage_rate"},
     {"max-depth", INT(max_depth), "6", "Most splits from root to leaf; 0 for no limit.", 0, 255},
@@ -61,5 +61,22 @@ const sg_option sg_param_table[] = {
     {"rank-depth", INT(rank_depth), "32",
      "Ranking learns from the pairs with a row among this many at the top.", 1, 1 << 16,
      .others = "lambdarank_truncation_level lambdarank_num_pair_per_sample"},
+    {"class-weight", LIST(class_weight, "CLASS=X"),
+     "A factor on the training rows of a class; X alone is for the positive class, and 'balanced' evens the "
+     "classes out. Repeatable.",
+     .others = "scale_pos_weight ~is_unbalance"},
+    {"valid-fraction", REAL(valid_fraction), "0",
+     "Share of the training rows, or of whole queries, to hold out as the last validation set.", 0, 0.99,
+     .others = "validation_fraction"},
+    {"early-stopping", INT(early_stopping), "0",
+     "Stop after so many rounds without a better metric on the last validation set, and keep the rounds up "
+     "to "
+     "the best.",
+     0, 1e6, .others = "early_stopping_rounds early_stopping_round n_iter_no_change"},
+    {"metric", TEXT(metric, "NAME"), "What early stopping watches; the head's first metric unless named.",
+     .others = "eval_metric"},
     {0},
 };
+
+_Static_assert(sizeof sg_param_table / sizeof *sg_param_table <= 64,
+               "sg_options.given has a bit for each row");

@@ -7,6 +7,8 @@
 /* Raised whenever the same data and settings would give another model, so that old state is not resumed. */
 enum { SG_ALGORITHM_VERSION = 1 };
 
+enum { SG_MAX_ROUNDS = 1000000 };
+
 typedef struct {
     char *head; /* NULL: it follows from the label. */
     int64_t rounds, max_depth, max_bins, seed;
@@ -20,6 +22,10 @@ typedef struct {
     char *loss_weight;
     double quantile, huber_delta, tweedie_power;
     int64_t rank_at, rank_depth;
+    sg_text_list class_weight;
+    double valid_fraction;
+    int64_t early_stopping;
+    char *metric;
 } sg_params;
 
 extern const sg_option sg_param_table[];

@@ -4,13 +4,17 @@
 
 enum { BATCH_BYTES = 64 << 20, MAX_BATCH_NODES = 1024 };
 
-void sg_plan_write(const sg_model *model, const sg_census *census, uint64_t n_rows, sg_buf *out)
+void sg_plan_write(const sg_model *model, const sg_census *census, uint64_t n_rows, uint64_t first_round,
+                   sg_buf *out)
 {
     const sg_objective *objective = &model->objective;
     sg_buf_uint(out, n_rows);
     for (size_t p = 0; p < objective->n_parts; p++)
         sg_buf_double(out, objective->parts[p].label_offset);
     sg_buf_put(out, objective->base_scores, objective->n_outputs * sizeof *objective->base_scores);
+    sg_buf_uint(out, first_round);
+    for (size_t c = 0; objective->class_weights && c < model->schema->n_classes; c++)
+        sg_buf_double(out, objective->class_weights[c]);
     for (size_t f = 0; f < model->schema->n_features; f++) {
         float cuts[SG_MAX_CUTS];
         sg_feature_bins bins = sg_census_bins(census, f, n_rows, cuts);
@@ -51,6 +55,9 @@ sg_status sg_plan_read(sg_plan *plan, sg_model *model, sg_bytes written, sg_erro
     for (size_t p = 0; p < objective->n_parts; p++)
         objective->parts[p].label_offset = sg_cursor_double(&in);
     sg_cursor_get(&in, objective->base_scores, objective->n_outputs * sizeof *objective->base_scores);
+    plan->first_round = sg_cursor_uint(&in);
+    for (size_t c = 0; objective->class_weights && c < schema->n_classes; c++)
+        objective->class_weights[c] = sg_cursor_double(&in);
     float *cuts = sg_pool_alloc(&plan->pool, written.size, 1);
     if (!SG_POOL_NEW(&plan->pool, plan->bins, schema->n_features) || !cuts)
         return sg_fail_memory(err);

@@ -9,12 +9,13 @@
 #define SG_MAX_ROWS (1ULL << 40)
 
 /* Each use of the seed has its own stream of draws. */
-enum { SG_DRAW_COLUMNS, SG_DRAW_ROWS };
+enum { SG_DRAW_COLUMNS, SG_DRAW_ROWS, SG_DRAW_HELD_OUT };
 
 /* Starts as {0}. */
 typedef struct {
     const sg_model *model; /* For its schema, settings and objective. */
     uint64_t n_rows;       /* For training. */
+    uint64_t first_round;  /* The rounds of the model that is continued; sampling counts on from them. */
     sg_feature_bins *bins;
     sg_layout layout;
     size_t trees_per_round;
@@ -24,8 +25,9 @@ typedef struct {
 } sg_plan;
 
 /* From a model whose base scores are set, and a finished census. */
-void sg_plan_write(const sg_model *model, const sg_census *census, uint64_t n_rows, sg_buf *out);
-/* Sets the model's base scores too. The model must outlive the plan. */
+void sg_plan_write(const sg_model *model, const sg_census *census, uint64_t n_rows, uint64_t first_round,
+                   sg_buf *out);
+/* Sets the model's base scores and class weights too. The model must outlive the plan. */
 SG_NODISCARD sg_status sg_plan_read(sg_plan *plan, sg_model *model, sg_bytes written, sg_error *err);
 void sg_plan_release(sg_plan *plan);
 

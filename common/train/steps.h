@@ -28,6 +28,15 @@ enum {
     SG_ROUND_FLAG_VALUES = 8,
 };
 
+/* The sums of SG_STEP_LABELS, over the rows that are not held out. After these come each output's weighted
+ * labels, then each part's weighted predictions from the offsets alone. */
+enum { SG_SUM_HELD_OUT_ROWS, SG_SUM_WEIGHTS, SG_SUM_LABELS };
+
+static inline size_t sg_n_label_sums(const sg_objective *objective)
+{
+    return SG_SUM_LABELS + objective->n_outputs + objective->n_parts;
+}
+
 /* Appends JSON as sized text, and releases it. NULL counts as a lack of memory. */
 void sg_write_json(json_t *json, sg_buf *out);
 SG_NODISCARD sg_status sg_read_json(sg_cursor *in, json_t **out, sg_error *err);

@@ -71,7 +71,8 @@ sg_status sg_grower_start(sg_grower *grower, uint64_t tree_number, sg_pair quant
     SG_TRY(sg_tree_start(&grower->tree, (uint32_t)(tree_number % plan->trees_per_round), 1, err));
     if (!SG_GROW(grower->states, grower->states_capacity, 1))
         return sg_fail_memory(err);
-    uint64_t key = sg_draw(sg_draw((uint64_t)params->seed, SG_DRAW_COLUMNS), tree_number);
+    uint64_t key = sg_draw(sg_draw((uint64_t)params->seed, SG_DRAW_COLUMNS),
+                           plan->first_round * plan->trees_per_round + tree_number);
     double bound = params->max_step > 0 ? params->max_step : INFINITY;
     grower->states[0] = (node_state){SG_NO_PARENT, 0, ~key, -bound, bound, .awaits_search = true};
     grower->min_weight = fmax(params->min_child_weight, quantum.h);

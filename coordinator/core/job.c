@@ -276,6 +276,9 @@ sg_status sg_coordinator_job_status(sg_coordinator *core, uint64_t id, uint64_t 
         return SG_OK;
     sg_trainer_progress progress = sg_trainer_get_progress(job->trainer);
     out->data_report = json_incref(progress.data_report);
+    if (progress.best_round)
+        out->best = json_pack("{sI so}", "round", (json_int_t)progress.best_round, "metrics",
+                              sg_trainer_metrics(job->trainer, progress.best_round - 1));
     uint64_t last_round = progress.n_rounds_done ? progress.n_rounds_done - 1 : 0;
     for (uint64_t round = SG_MIN(from_round, last_round); round < progress.n_rounds_done; round++)
         if (json_array_append_new(out->metrics, sg_trainer_metrics(job->trainer, round)))

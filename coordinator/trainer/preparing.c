@@ -1,4 +1,6 @@
 /* The steps before the first tree: the schema, the base scores and the bins. */
+#include <statgrove/inspect.h>
+
 #include "common/tree/constraints.h"
 #include "coordinator/trainer/state.h"
 
@@ -20,12 +22,13 @@ sg_status sg_trainer_adopt_model(sg_trainer *trainer, sg_model *model, sg_error 
     trainer->model = model;
     model->objective.hooks = trainer->spec->hooks;
     sg_setup_write(model, &trainer->setup);
-    SG_POOL_NEW(&trainer->pool, trainer->label_sums, objective->n_outputs + 1);
+    SG_POOL_NEW(&trainer->pool, trainer->label_sums, sg_n_label_sums(objective));
     SG_POOL_NEW(&trainer->pool, trainer->largest, objective->n_outputs);
     if (trainer->pool.failed || trainer->setup.failed)
         return sg_fail_memory(err);
     for (size_t set = 0; set < trainer->n_sets; set++)
         SG_TRY(sg_evaluation_new(objective, trainer->cpu, &trainer->evaluations[set], err));
+    SG_TRY(sg_trainer_choose_metric(trainer, err));
     sg_pool scratch = {0};
     sg_status rc =
         sg_constraints_init(&(sg_constraints){0}, &model->params, model->schema, NULL, &scratch, err);
@@ -54,12 +57,37 @@ sg_status sg_after_profile(sg_trainer *trainer, sg_error *err)
     return sg_ask_setup(trainer, err);
 }
 
+sg_status sg_continue_base(sg_trainer *trainer, sg_error *err)
+{
+    const sg_model *base = trainer->base;
+    sg_params params = trainer->spec->params;
+    params.head = params.head ? params.head : (char *)base->objective.name;
+    json_t *columns = sg_schema_to_json(base->schema),
+           *settings = sg_options_to_json(sg_params_group(&params));
+    sg_schema *schema;
+    sg_model *model = NULL;
+    sg_status rc = columns && settings ? sg_schema_from_json(columns, &schema, err) : sg_fail_memory(err);
+    if (rc == SG_OK)
+        rc = sg_model_new(schema, settings, &model, err);
+    json_decref(columns);
+    json_decref(settings);
+    if (rc == SG_EINVAL || (model && strcmp(model->objective.name, base->objective.name) != 0)) {
+        sg_model_free(model);
+        return sg_fail(err, SG_EUSAGE, "the model to continue has the head %s, not %s; leave --head out",
+                       base->objective.name, params.head);
+    }
+    SG_TRY(rc);
+    SG_TRY(sg_trainer_adopt_model(trainer, model, err));
+    return sg_ask_setup(trainer, err);
+}
+
 sg_status sg_ask_setup(sg_trainer *trainer, sg_error *err)
 {
     (void)err;
     sg_buf *request = sg_trainer_ask(trainer, SG_STEP_SETUP);
     sg_buf_uint(request, trainer->n_sets);
     sg_buf_sized(request, sg_buf_bytes(&trainer->setup));
+    sg_buf_sized(request, sg_buf_bytes(&trainer->spec->initial_model));
     return SG_OK;
 }
 
@@ -101,7 +129,7 @@ sg_status sg_after_setup(sg_trainer *trainer, sg_error *err)
                        (unsigned long long)trainer->plan.n_rows, (unsigned long long)n_rows);
     if (trainer->n_records)
         return sg_ask_sync(trainer, err);
-    memset(trainer->label_sums, 0, (trainer->model->objective.n_outputs + 1) * sizeof *trainer->label_sums);
+    memset(trainer->label_sums, 0, sg_n_label_sums(&trainer->model->objective) * sizeof *trainer->label_sums);
     sg_write_first_rows(trainer, sg_trainer_ask(trainer, SG_STEP_LABELS));
     return SG_OK;
 }
@@ -109,7 +137,7 @@ sg_status sg_after_setup(sg_trainer *trainer, sg_error *err)
 sg_status sg_merge_labels(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
 {
     (void)err;
-    for (size_t i = 0; i <= trainer->model->objective.n_outputs; i++)
+    for (size_t i = 0; i < sg_n_label_sums(&trainer->model->objective); i++)
         sg_exact_merge_from(&trainer->label_sums[i], partial);
     return SG_OK;
 }
@@ -117,11 +145,7 @@ sg_status sg_merge_labels(sg_trainer *trainer, sg_cursor *partial, sg_error *err
 sg_status sg_after_labels(sg_trainer *trainer, sg_error *err)
 {
     sg_model *model = trainer->model;
-    double weight = sg_exact_value(trainer->label_sums);
-    if (!(weight > 0))
-        return sg_fail(err, SG_EINVAL, "nothing can be learned: every weight is zero");
-    for (size_t k = 0; k < model->objective.n_outputs; k++)
-        sg_objective_set_base(&model->objective, k, sg_exact_value(&trainer->label_sums[k + 1]) / weight);
+    SG_TRY(sg_trainer_set_base_scores(trainer, count_training_rows(trainer), err));
     sg_census_free(trainer->census);
     SG_TRY(sg_census_new(model->schema, (size_t)model->params.max_bins, &trainer->census, err));
     return sg_after_census(trainer, err);
@@ -139,7 +163,8 @@ sg_status sg_after_census(sg_trainer *trainer, sg_error *err)
     if (!done)
         return SG_OK;
     sg_buf plan = {0};
-    sg_plan_write(trainer->model, trainer->census, count_training_rows(trainer), &plan);
+    sg_plan_write(trainer->model, trainer->census, count_training_rows(trainer),
+                  trainer->base ? sg_model_n_rounds(trainer->base) : 0, &plan);
     sg_census_free(trainer->census);
     trainer->census = NULL;
     sg_status rc = plan.failed ? sg_fail_memory(err) : sg_record_plan(trainer, sg_buf_bytes(&plan), err);

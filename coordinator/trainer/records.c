@@ -1,4 +1,5 @@
-/* The checkpoint. Record 0 is the format version, the setup, the report on the data, and the plan.
+/* The checkpoint. Record 0 is the format version, the setup, the report on the data (empty when a model is
+ * continued), and the plan.
  * Each later one is a round's trees and then its metrics, for every set. */
 #include "coordinator/trainer/state.h"
 
@@ -44,7 +45,7 @@ sg_status sg_record_plan(sg_trainer *trainer, sg_bytes plan, sg_error *err)
     sg_buf_uint(&record, RECORD_FORMAT_VERSION);
     sg_buf_uint(&record, trainer->n_sets);
     sg_buf_sized(&record, sg_buf_bytes(&trainer->setup));
-    sg_write_json(json_incref(trainer->data_report), &record);
+    sg_write_json(trainer->data_report ? json_incref(trainer->data_report) : json_object(), &record);
     sg_buf_put(&record, plan.data, plan.size);
     return append_plan(trainer, &record, plan.size, err);
 }
@@ -100,6 +101,7 @@ sg_status sg_record_round(sg_trainer *trainer, sg_error *err)
     for (size_t set = 0; set < trainer->n_sets; set++)
         SG_TRY(sg_evaluation_values(trainer->evaluations[set], values + set * sg_trainer_n_metrics(trainer),
                                     err));
+    SG_TRY(sg_trainer_judge_round(trainer, err));
     sg_buf record = {0};
     for (size_t t = forest->count - trainer->plan.trees_per_round; t < forest->count; t++)
         sg_tree_write(&forest->trees[t], &record);
@@ -119,6 +121,7 @@ sg_status sg_trainer_restore(sg_trainer *trainer, sg_bytes bytes, sg_error *err)
     SG_TRY(next_metrics(trainer, &values, &count, err));
     sg_cursor_get(&in, values, count * sizeof *values);
     SG_TRY(sg_cursor_finish(&in, "checkpoint of a round", err));
+    SG_TRY(sg_trainer_judge_round(trainer, err));
     sg_buf record = {0};
     sg_buf_put(&record, bytes.data, bytes.size);
     return append(trainer, &record, SG_OK, err);

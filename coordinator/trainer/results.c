@@ -1,11 +1,8 @@
 /* What a trainer tells others: progress, metrics, memory needs and the model. */
+#include <stdlib.h>
+
 #include "common/model/predict.h"
 #include "coordinator/trainer/state.h"
-
-bool sg_trainer_is_done(const sg_trainer *trainer)
-{
-    return trainer->n_records && sg_trainer_n_rounds_done(trainer) >= (uint64_t)trainer->model->params.rounds;
-}
 
 sg_trainer_progress sg_trainer_get_progress(const sg_trainer *trainer)
 {
@@ -13,19 +10,27 @@ sg_trainer_progress sg_trainer_get_progress(const sg_trainer *trainer)
                      : trainer->n_records        ? SG_PHASE_BOOSTING
                      : trainer->model            ? SG_PHASE_BINNING
                                                  : SG_PHASE_READING;
-    return (sg_trainer_progress){phase, sg_trainer_n_rounds_done(trainer),
-                                 (uint64_t)trainer->spec->params.rounds, trainer->data_report};
+    return (sg_trainer_progress){
+        phase, sg_trainer_n_rounds_done(trainer), (uint64_t)trainer->spec->params.rounds,
+        json_object_size(trainer->data_report) ? trainer->data_report : NULL, trainer->n_best_rounds};
+}
+
+const char *sg_trainer_set_name(const sg_trainer *trainer, size_t set)
+{
+    const sg_text_list *names = &trainer->spec->set_names;
+    if (set < names->count)
+        return names->items[set];
+    return set > 1 ? "held-out" : set ? "valid" : "train";
 }
 
 json_t *sg_trainer_metrics(const sg_trainer *trainer, uint64_t round)
 {
-    const sg_text_list *names = &trainer->spec->set_names;
     json_t *sets = json_object();
     for (size_t set = 0; set < trainer->n_sets && round < sg_trainer_n_rounds_done(trainer); set++) {
         const double *values = sg_trainer_metric_values(trainer, round, set);
-        const char *name = set < names->count ? names->items[set] : set ? "valid" : "train";
         if (set || !isnan(values[0]))
-            json_object_set_new(sets, name, sg_evaluation_to_json(trainer->evaluations[set], values));
+            json_object_set_new(sets, sg_trainer_set_name(trainer, set),
+                                sg_evaluation_to_json(trainer->evaluations[set], values));
     }
     return sets;
 }
@@ -42,6 +47,10 @@ uint64_t sg_trainer_shard_bytes(const sg_trainer *trainer, uint32_t shard)
         (double)(layout->column_bytes + (objective->n_parts + 1 + objective->n_outputs) * sizeof(float) +
                  sizeof(uint16_t));
     row_bytes += training ? (double)(objective->n_outputs * sizeof(sg_gradient)) : 0;
+    /* The margins to start from, and the copy of the rows that are held out. */
+    double outputs_bytes = (double)((objective->n_outputs + 1) * sizeof(float));
+    row_bytes += trainer->base ? outputs_bytes : trainer->model->schema->offset_column ? sizeof(float) : 0;
+    row_bytes += training ? trainer->model->params.valid_fraction * outputs_bytes : 0;
     for (const sg_tile *tile = layout->tiles; tile < layout->tiles + layout->n_tiles; tile++)
         row_bytes += tile->is_sparse ? tile->updates_per_row * sizeof(uint32_t)
                      : training      ? (double)sg_tile_row_bytes(tile->shape.n_features)
@@ -62,30 +71,40 @@ uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer)
     return (n_nodes + 2) * trainer->plan.histogram_bytes; /* A batch, and scratch. */
 }
 
-/* A view that shares all its memory with the trainer's model. */
-static sg_status finished_part(const sg_trainer *trainer, sg_model *view, sg_error *err)
+/* The trees of the model that is continued, then those of the rounds to keep. The view shares all its memory
+ * with the trainer but for the array of trees, which the caller frees. */
+static sg_status view_model(const sg_trainer *trainer, sg_model *view, sg_error *err)
 {
     if (!trainer->n_records)
         return sg_fail(err, SG_ENOTFOUND, "the job has no model yet");
+    uint64_t n_rounds = trainer->n_best_rounds ? trainer->n_best_rounds : sg_trainer_n_rounds_done(trainer);
+    size_t n_old = trainer->base ? trainer->base->forest.count : 0,
+           n_trees = n_old + n_rounds * trainer->plan.trees_per_round;
+    sg_tree *trees = calloc(n_trees + 1, sizeof *trees);
+    if (!trees)
+        return sg_fail_memory(err);
+    for (size_t t = 0; t < n_trees; t++)
+        trees[t] = t < n_old ? trainer->base->forest.trees[t] : trainer->model->forest.trees[t - n_old];
     *view = *trainer->model;
-    view->forest.count = sg_trainer_n_rounds_done(trainer) * trainer->plan.trees_per_round;
+    view->forest = (sg_forest){trees, n_trees};
+    /* So that a model trained in stages is the very file of one trained at once. */
+    view->params.rounds = SG_MIN(view->params.rounds + (int64_t)trainer->plan.first_round, SG_MAX_ROUNDS);
     return SG_OK;
 }
 
 sg_status sg_trainer_write_model(const sg_trainer *trainer, sg_buf *out, sg_error *err)
 {
     sg_model view;
-    SG_TRY(finished_part(trainer, &view, err));
-    return sg_model_write(&view, out, err);
+    SG_TRY(view_model(trainer, &view, err));
+    sg_status rc = sg_model_write(&view, out, err);
+    free(view.forest.trees);
+    return rc;
 }
 
 static sg_status fill_copy(sg_model *copy, const sg_model *model, sg_error *err)
 {
-    const sg_objective *objective = &model->objective;
-    memcpy(copy->objective.base_scores, objective->base_scores,
-           objective->n_outputs * sizeof *objective->base_scores);
-    for (size_t p = 0; p < objective->n_parts; p++)
-        copy->objective.parts[p].label_offset = objective->parts[p].label_offset;
+    copy->params.rounds = model->params.rounds;
+    sg_objective_copy_start(&copy->objective, &model->objective);
     for (size_t t = 0; t < model->forest.count; t++) {
         sg_tree *tree = sg_forest_add(&copy->forest);
         SG_TRY(tree ? sg_tree_compact(&model->forest.trees[t], tree, err) : sg_fail_memory(err));
@@ -97,12 +116,14 @@ sg_status sg_trainer_model(const sg_trainer *trainer, sg_model **out, sg_error *
 {
     sg_model view;
     *out = NULL;
-    SG_TRY(finished_part(trainer, &view, err));
-    SG_TRY(sg_setup_read(sg_buf_bytes(&trainer->setup), out, err));
-    sg_status rc = fill_copy(*out, &view, err);
+    SG_TRY(view_model(trainer, &view, err));
+    sg_status rc = sg_setup_read(sg_buf_bytes(&trainer->setup), out, err);
+    if (rc == SG_OK)
+        rc = fill_copy(*out, &view, err);
     if (rc != SG_OK) {
         sg_model_free(*out);
         *out = NULL;
     }
+    free(view.forest.trees);
     return rc;
 }

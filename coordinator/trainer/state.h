@@ -21,9 +21,10 @@ struct sg_trainer {
     /* Before the first tree. */
     sg_profile *profile;
     json_t *data_report;
-    sg_model *model;
+    sg_model *base;  /* The model that is continued, or NULL. */
+    sg_model *model; /* With the new trees only. */
     sg_buf setup;
-    sg_exact *label_sums; /* Of the weights, then of each output's weighted label. */
+    sg_exact *label_sums; /* See sg_n_label_sums. */
     sg_census *census;
     sg_bytes written_plan; /* In record 0. */
     sg_plan plan;
@@ -41,6 +42,8 @@ struct sg_trainer {
     size_t n_records, records_capacity;
     double *metrics; /* By round, set and metric. */
     size_t metrics_capacity;
+    size_t watched_metric;  /* By early stopping. */
+    uint64_t n_best_rounds; /* Up to its best value so far; 0 without early stopping. */
     sg_pool pool;
 };
 
@@ -56,10 +59,19 @@ sg_step_sequel sg_after_sync, sg_after_round, sg_after_survey, sg_after_bins, sg
 /* Starts the next request, and returns it for the rest to be appended. */
 sg_buf *sg_trainer_ask(sg_trainer *trainer, sg_step_kind step);
 sg_step_sequel sg_ask_profile, sg_ask_setup, sg_ask_sync;
+/* Stands in for the profile: the schema and the heads are those of the model that is continued. */
+sg_step_sequel sg_continue_base;
 void sg_write_first_rows(const sg_trainer *trainer, sg_buf *request);
 
 /* Takes the model, which has its schema and settings, as the job's. */
 SG_NODISCARD sg_status sg_trainer_adopt_model(sg_trainer *trainer, sg_model *model, sg_error *err);
+/* From the label sums of n_rows rows. It settles the class weights too. */
+SG_NODISCARD sg_status sg_trainer_set_base_scores(sg_trainer *trainer, uint64_t n_rows, sg_error *err);
+/* Finds the metric that early stopping watches. */
+SG_NODISCARD sg_status sg_trainer_choose_metric(sg_trainer *trainer, sg_error *err);
+/* Compares the round that is ending, whose metrics are in place, with the best so far. */
+SG_NODISCARD sg_status sg_trainer_judge_round(sg_trainer *trainer, sg_error *err);
+const char *sg_trainer_set_name(const sg_trainer *trainer, size_t set);
 /* Each appends a record. */
 SG_NODISCARD sg_status sg_record_plan(sg_trainer *trainer, sg_bytes plan, sg_error *err);
 SG_NODISCARD sg_status sg_record_round(sg_trainer *trainer, sg_error *err);

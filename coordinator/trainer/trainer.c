@@ -18,6 +18,28 @@ static const struct {
     [SG_STEP_FINISH] = {sg_merge_finish, sg_after_finish},
 };
 
+static sg_status check_and_load(sg_trainer *trainer, sg_error *err)
+{
+    const sg_job_spec *spec = trainer->spec;
+    if (trainer->pool.failed)
+        return sg_fail_memory(err);
+    if (trainer->n_sets > SG_MAX_SETS)
+        return sg_fail(err, SG_ELIMIT, "a job may have %d sets of data", SG_MAX_SETS);
+    if (spec->params.early_stopping && trainer->n_sets == 1)
+        return sg_fail(err, SG_EUSAGE,
+                       "--early-stopping needs validation data: give --valid DATA, or --valid-fraction 0.1");
+    for (size_t set = 0; spec->params.valid_fraction > 0 && set + 1 < trainer->n_sets; set++)
+        if (strcmp(sg_trainer_set_name(trainer, set), sg_trainer_set_name(trainer, trainer->n_sets - 1)) == 0)
+            return sg_fail(err, SG_EUSAGE,
+                           "the name '%s' is for the rows of --valid-fraction; choose another",
+                           sg_trainer_set_name(trainer, set));
+    if (!spec->initial_model.size)
+        return SG_OK;
+    sg_status rc =
+        sg_model_parse((const char *)spec->initial_model.data, spec->initial_model.size, &trainer->base, err);
+    return sg_error_wrap(err, rc, "cannot read the model to continue");
+}
+
 sg_status sg_trainer_new(const sg_job_spec *spec, const uint32_t *shard_sets, size_t n_shards,
                          sg_trainer **out, sg_error *err)
 {
@@ -31,12 +53,10 @@ sg_status sg_trainer_new(const sg_job_spec *spec, const uint32_t *shard_sets, si
     *trainer = (sg_trainer){spec, SG_MAX(spec->set_names.count, 1), n_shards, .cpu = cpu};
     for (size_t i = 0; i < n_shards; i++)
         trainer->n_sets = SG_MAX(trainer->n_sets, (size_t)shard_sets[i] + 1);
+    trainer->n_sets += spec->params.valid_fraction > 0;
     trainer->shard_sets = sg_pool_copy(&trainer->pool, shard_sets, n_shards, sizeof *shard_sets);
     SG_POOL_NEW(&trainer->pool, trainer->shard_rows, n_shards);
-    sg_status rc = trainer->n_sets > SG_MAX_SETS
-                       ? sg_fail(err, SG_ELIMIT, "a job may have %d sets of data", SG_MAX_SETS)
-                   : trainer->pool.failed ? sg_fail_memory(err)
-                                          : SG_OK;
+    sg_status rc = check_and_load(trainer, err);
     if (rc == SG_OK)
         *out = trainer;
     else
@@ -60,6 +80,7 @@ void sg_trainer_free(sg_trainer *trainer)
     sg_plan_release(&trainer->plan);
     sg_census_free(trainer->census);
     sg_model_free(trainer->model);
+    sg_model_free(trainer->base);
     json_decref(trainer->data_report);
     sg_profile_free(trainer->profile);
     sg_buf_release(&trainer->setup);
@@ -100,7 +121,8 @@ sg_status sg_trainer_begin(sg_trainer *trainer, bool sole_owner, sg_step *step, 
     if (trainer->model)
         sg_forest_truncate(&trainer->model->forest,
                            sg_trainer_n_rounds_done(trainer) * trainer->plan.trees_per_round);
-    return next_step(trainer, trainer->model ? sg_ask_setup : sg_ask_profile, step, err);
+    sg_step_sequel *first = trainer->model ? sg_ask_setup : trainer->base ? sg_continue_base : sg_ask_profile;
+    return next_step(trainer, first, step, err);
 }
 
 sg_status sg_trainer_advance(sg_trainer *trainer, sg_step *step, sg_error *err)

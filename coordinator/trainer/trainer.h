@@ -25,6 +25,7 @@ typedef struct {
     sg_phase phase;
     uint64_t n_rounds_done, n_rounds;
     json_t *data_report; /* sg_profile_report, once the data is read. Borrowed. */
+    uint64_t best_round; /* With early stopping, the best so far, counted from 1; else 0. */
 } sg_trainer_progress;
 
 /* shard_sets[i] is 0 if shard i is training data, and k if it is in the k-th validation set. The shards of a
@@ -55,7 +56,7 @@ json_t *sg_trainer_metrics(const sg_trainer *trainer, uint64_t round);
  * least beside its shards. */
 uint64_t sg_trainer_shard_bytes(const sg_trainer *trainer, uint32_t shard);
 uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer);
-/* Appends the model file of the rounds so far. */
+/* Appends the model file of the rounds so far or, with early stopping, up to the best. */
 SG_NODISCARD sg_status sg_trainer_write_model(const sg_trainer *trainer, sg_buf *out, sg_error *err);
 
 /* The same model, ready to predict. */

@@ -15,7 +15,7 @@ SG_BEGIN_DECLS
 typedef struct {
     size_t n_rows, n_outputs, n_labels;
     size_t set;              /* 0 for the training rows, k for the k-th validation set. */
-    uint64_t first_row;      /* The index of row 0 within its set. */
+    uint64_t first_row;      /* The index of row 0 within its set; not for those of "valid-fraction". */
     const double *margins;   /* Output k of row i is at [k * n_rows + i]. */
     const double *labels;    /* Likewise; rounded to float32's precision. A class is its index. */
     const uint64_t *queries; /* Equal for the rows of one query; NULL if there are none. */

@@ -43,6 +43,12 @@ SG_API bool sg_training_option(size_t index, sg_option_info *out);
 SG_API SG_NODISCARD sg_status sg_training_add_validation(sg_training *training, const char *name,
                                                          const sg_table *table, sg_error *err);
 
+/* Makes each run continue from a copy of the model, or with NULL start afresh. "rounds" is then the number to
+ * add, and progress counts those. The columns, heads and base scores are the model's, and so is each setting
+ * that is not set here, but for "rounds", "early-stopping" and "metric". */
+SG_API SG_NODISCARD sg_status sg_training_set_base(sg_training *training, const sg_model *model,
+                                                   sg_error *err);
+
 /* Each copies its argument. Callbacks are code, which can be neither sent nor compared with a checkpoint's,
  * so sg_train refuses them together with "workers", "coordinator" or "state". The head sets "head" to
  * "custom". The metric goes with any head, and comes first among the metrics. */

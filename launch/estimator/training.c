@@ -2,21 +2,11 @@
 #include "launch/estimator/state.h"
 #include "launch/launch.h"
 
-/* The model's settings, then one round, then the estimator's. */
-static sg_status settle(const sg_estimator *estimator, const sg_model *model, const sg_options *groups,
-                        sg_error *err)
+/* One round, unless the estimator's settings say otherwise. */
+static sg_status settle(const sg_estimator *estimator, const sg_options *groups, sg_error *err)
 {
     for (size_t i = 0; i < SG_N_TRAIN_GROUPS; i++)
         SG_TRY(sg_options_init(groups[i], err));
-    if (model) {
-        json_t *inherited = sg_options_to_json(sg_params_group((sg_params *)&model->params));
-        for (size_t i = 0; i < estimator->params.count; i++)
-            json_object_del(inherited, estimator->params.items[i].name);
-        sg_status rc = inherited ? sg_options_apply_json(groups, SG_N_TRAIN_GROUPS, inherited, err)
-                                 : sg_fail_memory(err);
-        json_decref(inherited);
-        SG_TRY(rc);
-    }
     SG_TRY(sg_options_set(groups, SG_N_TRAIN_GROUPS, "rounds", "1", err));
     for (const sg_setting *item = estimator->params.items;
          item != estimator->params.items + estimator->params.count; item++)
@@ -34,16 +24,14 @@ static sg_status report(const sg_job_status *status, sg_function_result *out, sg
     return SG_OK;
 }
 
-static sg_status run_job(const sg_train_settings *settings, const sg_model *model, const sg_table *table,
-                         sg_model **trained, sg_function_result *out, sg_error *err)
+static sg_status run_job(const sg_train_settings *settings, const sg_table *table, sg_model **trained,
+                         sg_function_result *out, sg_error *err)
 {
     atomic_bool stop = false;
     sg_job_status status = {0};
     sg_launch launch = {settings, .watcher = {.stop = &stop}, .model = trained};
     sg_status rc =
         sg_train_settings_job(settings, "", &(sg_named_table){"train", table}, 1, &launch.spec, err);
-    if (rc == SG_OK && model)
-        rc = sg_model_write(model, &launch.spec->initial_model, err);
     if (rc == SG_OK)
         rc = sg_launch_local(&launch, &status, err);
     if (rc == SG_OK)
@@ -62,9 +50,10 @@ sg_status sg_estimator_train(sg_estimator *estimator, const sg_table *table, sg_
     sg_train_settings_groups(&settings, groups);
     pthread_mutex_lock(&estimator->training);
     sg_shared_model *shared = sg_estimator_hold_model(estimator);
-    sg_status rc = settle(estimator, shared->model, groups, err);
+    settings.base = shared->model;
+    sg_status rc = settle(estimator, groups, err);
     if (rc == SG_OK)
-        rc = run_job(&settings, shared->model, table, &trained, out, err);
+        rc = run_job(&settings, table, &trained, out, err);
     if (rc == SG_OK)
         rc = sg_estimator_replace_model(estimator, trained, err);
     else

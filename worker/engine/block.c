@@ -152,7 +152,6 @@ sg_status sg_block_init(sg_block *block, const sg_raw_chunk *raw, const sg_plan 
         block->thin_rows = sg_pool_copy(pool, in.thin_rows.data, in.thin_rows.size, 1);
         block->thin_bins = sg_pool_copy(pool, in.thin_bins.data, in.thin_bins.size, 1);
         sg_objective_labels(objective, chunk, block->labels, stride);
-        sg_block_rewind(block, objective);
     }
     bool failed = pool->failed || scratch.failed || in.thin_rows.failed || in.thin_bins.failed;
     sg_buf_release(&in.thin_rows);
@@ -166,12 +165,4 @@ void sg_block_release(sg_block *block)
     sg_pool_release(&block->pool);
     free(block->segments);
     *block = (sg_block){0};
-}
-
-void sg_block_rewind(sg_block *block, const sg_objective *objective)
-{
-    for (size_t k = 0; k < objective->n_outputs; k++)
-        for (size_t i = 0; i < block->n_rows; i++)
-            block->margins[k * block->stride + i] = objective->base_scores[k];
-    block->n_trees = 0;
 }

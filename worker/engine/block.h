@@ -25,9 +25,20 @@ typedef struct {
     uint16_t *thin_rows;
     uint8_t *thin_bins;
 
-    float *labels, *weights, *margins;
+    float *labels, *margins;
+    float *weights; /* For fitting: with class weights, and 0 where a row is held out. NULL if all are 1. */
     uint64_t *queries; /* NULL unless the head or a callback may want them. */
     size_t n_trees;    /* That the margins include. */
+
+    /* The margins start from the predictions of the model that is continued, or else from the base scores and
+     * the offsets. Either may be NULL. */
+    float *base_margins, *offsets;
+
+    sg_scored_rows
+        judged; /* What metrics see: with --valid-fraction a copy of the held-out rows, else all. */
+    uint16_t *held_out;
+    size_t n_held_out;
+    float *held_out_margins;
 
     /* The rows, grouped by node of the current tree. Those from n_sampled on take no part in growing it. */
     uint16_t *order;
@@ -42,6 +53,8 @@ SG_NODISCARD sg_status sg_block_init(sg_block *block, const sg_raw_chunk *raw, c
 void sg_block_release(sg_block *block);
 /* Sets the margins to those before the first tree. */
 void sg_block_rewind(sg_block *block, const sg_objective *objective);
+/* The rows for metrics, with their current margins. */
+const sg_scored_rows *sg_block_judged(sg_block *block, const sg_objective *objective);
 
 static inline uint8_t *sg_block_column(const sg_block *block, sg_column_place place)
 {

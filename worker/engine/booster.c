@@ -52,16 +52,9 @@ static sg_status equip_thread(sg_booster *booster, sg_booster_thread *thread, sg
 static void list_blocks(sg_booster *booster, bool validation)
 {
     const sg_engine *engine = booster->engine;
-    for (const sg_held_shard *shard = engine->shards; shard < engine->shards + engine->n_shards; shard++) {
-        uint64_t first_row = shard->first_row;
-        for (sg_block *block = shard->blocks;
-             block < shard->blocks + shard->n_blocks && validation == (shard->id.set > 0); block++) {
-            block->set = shard->id.set;
-            block->first_row = first_row;
-            first_row += block->n_rows;
-            booster->blocks[booster->n_blocks++] = block;
-        }
-    }
+    for (const sg_held_shard *shard = engine->shards; shard < engine->shards + engine->n_shards; shard++)
+        for (size_t i = 0; i < shard->n_blocks && validation == (shard->id.set > 0); i++)
+            booster->blocks[booster->n_blocks++] = &shard->blocks[i];
 }
 
 static sg_status make_booster(sg_engine *engine, sg_error *err)

@@ -1,52 +1,5 @@
-/* The passes over raw values that come before the bins: sums of labels, and the census. */
-#include "common/stats/exact.h"
+/* The census: the passes over raw values that find the bins. */
 #include "worker/engine/state.h"
-
-typedef struct {
-    const sg_engine *engine;
-    sg_exact *sums; /* For each thread: of the weights, then of each output's weighted label. */
-} label_pass;
-
-static sg_status sum_labels(void *context, size_t index, int thread, sg_error *err)
-{
-    (void)err;
-    const label_pass *pass = context;
-    const sg_objective *objective = &pass->engine->model->objective;
-    sg_chunk_place place = pass->engine->chunks[index];
-    const sg_chunk *chunk = place.shard->raw[place.index].chunk;
-    sg_exact *weight = pass->sums + (size_t)thread * (objective->n_outputs + 1), *outputs = weight + 1;
-    sg_exact_add_weights(weight, chunk->weights, chunk->n_rows);
-    for (size_t p = 0; p < objective->n_parts; p++) {
-        const sg_part *part = &objective->parts[p];
-        for (size_t i = 0; i < chunk->n_rows; i++) {
-            double label = chunk->labels[p * chunk->n_rows + i],
-                   row_weight = chunk->weights ? chunk->weights[i] : 1;
-            if (part->head->target == SG_TARGET_CLASSES)
-                sg_exact_add(&outputs[part->first_output + (size_t)label], row_weight);
-            else
-                sg_exact_add(&outputs[part->first_output], row_weight * label);
-        }
-    }
-    return SG_OK;
-}
-
-sg_status sg_step_labels(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
-{
-    sg_engine_read_first_rows(engine, request);
-    SG_TRY(sg_engine_load_chunks(engine, false, err));
-    size_t n_sums = engine->model->objective.n_outputs + 1, n_threads = (size_t)engine->team.n_threads;
-    sg_pool pool = {0};
-    label_pass pass = {engine, sg_pool_alloc(&pool, n_threads * n_sums, sizeof(sg_exact))};
-    sg_status rc = pass.sums ? sg_parallel_for(engine->team, engine->n_chunks, sum_labels, &pass, err)
-                             : sg_fail_memory(err);
-    for (size_t i = 0; rc == SG_OK && i < n_sums; i++) {
-        for (size_t thread = 1; thread < n_threads; thread++)
-            sg_exact_merge(&pass.sums[i], &pass.sums[thread * n_sums + i]);
-        sg_exact_write(&pass.sums[i], partial);
-    }
-    sg_pool_release(&pool);
-    return rc;
-}
 
 typedef struct {
     sg_key_counter *counters[SG_PATCH_FEATURES];

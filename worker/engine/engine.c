@@ -39,6 +39,7 @@ void sg_engine_free(sg_engine *engine)
     drop_shards(engine);
     sg_plan_release(&engine->plan);
     sg_model_free(engine->model);
+    sg_model_free(engine->base);
     free(engine->chunks);
     free(engine);
 }

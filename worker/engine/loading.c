@@ -80,6 +80,9 @@ static sg_status make_raw(const sg_engine *engine, sg_held_shard *shard, sg_erro
     for (size_t i = 0; i < n_chunks; i++) {
         if (!sg_raw_init(&shard->raw[i], sg_rows_chunk(shard->rows, i), schema->n_features))
             return sg_fail_memory(err);
+        if (engine->base && shard->raw[i].chunk->offsets && !schema->offset_column)
+            return sg_fail(err, SG_EUSAGE,
+                           "the model to continue was trained without offsets, so it takes none");
         SG_TRY(check_labels(shard, i, &engine->model->objective, err));
         shard->n_rows += shard->raw[i].chunk->n_rows;
     }
@@ -115,27 +118,44 @@ sg_status sg_engine_load_chunks(sg_engine *engine, bool for_binning, sg_error *e
     for (sg_held_shard *shard = engine->shards; shard < engine->shards + engine->n_shards; shard++) {
         if (!SG_GROW(engine->chunks, engine->chunks_capacity, engine->n_chunks + shard->n_raw))
             return sg_fail_memory(err);
-        for (size_t i = 0; i < shard->n_raw && is_wanted(&load, shard); i++)
-            engine->chunks[engine->n_chunks++] = (sg_chunk_place){shard, i};
+        uint64_t first_row = shard->first_row;
+        for (size_t i = 0; i < shard->n_raw && is_wanted(&load, shard); i++) {
+            engine->chunks[engine->n_chunks++] = (sg_chunk_place){shard, i, first_row};
+            first_row += shard->raw[i].chunk->n_rows;
+        }
     }
     return SG_OK;
+}
+
+static sg_status replace_models(sg_engine *engine, sg_bytes setup, sg_bytes base, sg_error *err)
+{
+    sg_engine_drop_plan(engine);
+    for (size_t i = 0; i < engine->n_shards; i++)
+        if (engine->shards[i].raw)
+            sg_shard_drop_rows(&engine->shards[i]);
+    sg_model_free(engine->model);
+    sg_model_free(engine->base);
+    engine->model = engine->base = NULL;
+    engine->setup_hash = 0;
+    if (base.size)
+        SG_TRY(sg_model_parse((const char *)base.data, base.size, &engine->base, err));
+    SG_TRY(sg_setup_read(setup, &engine->model, err));
+    engine->model->objective.hooks = engine->hooks;
+    if (!engine->base || (engine->base->objective.n_outputs == engine->model->objective.n_outputs &&
+                          engine->base->schema->n_features == engine->model->schema->n_features))
+        return SG_OK;
+    sg_model_free(engine->model);
+    engine->model = NULL;
+    return sg_fail(err, SG_ECORRUPT, "the model to continue does not fit its job");
 }
 
 sg_status sg_step_setup(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
     engine->n_sets = sg_cursor_below(request, SG_MAX_SETS + 1);
-    sg_bytes setup = sg_cursor_sized(request);
-    uint64_t hash = sg_hash(engine->n_sets, setup);
+    sg_bytes setup = sg_cursor_sized(request), base = sg_cursor_sized(request);
+    uint64_t hash = sg_hash(sg_hash(engine->n_sets, setup), base);
     if (hash != engine->setup_hash) {
-        sg_engine_drop_plan(engine);
-        for (size_t i = 0; i < engine->n_shards; i++)
-            if (engine->shards[i].raw)
-                sg_shard_drop_rows(&engine->shards[i]);
-        sg_model_free(engine->model);
-        engine->model = NULL;
-        engine->setup_hash = 0;
-        SG_TRY(sg_setup_read(setup, &engine->model, err));
-        engine->model->objective.hooks = engine->hooks;
+        SG_TRY(replace_models(engine, setup, base, err));
         engine->setup_hash = hash;
     }
     SG_TRY(sg_engine_load_chunks(engine, true, err));
@@ -166,6 +186,8 @@ static sg_status bin_chunk(void *context, size_t index, int thread, sg_error *er
     sg_chunk_place place = engine->chunks[index];
     sg_status rc = sg_block_init(&place.shard->blocks[place.index], &place.shard->raw[place.index],
                                  &engine->plan, engine->cpu, err);
+    if (rc == SG_OK)
+        rc = sg_engine_start_block(engine, place, err);
     sg_pool_release(&place.shard->raw[place.index].pool);
     sg_rows_drop_chunk(place.shard->rows, place.index);
     return rc;

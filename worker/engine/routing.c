@@ -15,10 +15,17 @@ static size_t partition_by_flag(sg_router *router, uint16_t *rows, size_t n, boo
 static size_t sample_rows(sg_router *router, sg_block *block, uint64_t round)
 {
     const sg_params *params = &router->plan->model->params;
-    uint64_t key = sg_draw(sg_draw((uint64_t)params->seed, SG_DRAW_ROWS), round),
-             below = (uint64_t)(params->subsample * 0x1p64);
-    for (size_t i = 0; i < block->n_rows; i++)
-        router->flags[i] = sg_draw(key, block->first_row + i) < below;
+    if (params->subsample < 1) {
+        uint64_t key = sg_draw(sg_draw((uint64_t)params->seed, SG_DRAW_ROWS),
+                               router->plan->first_round + round),
+                 below = (uint64_t)(params->subsample * 0x1p64);
+        for (size_t i = 0; i < block->n_rows; i++)
+            router->flags[i] = sg_draw(key, block->first_row + i) < below;
+    } else {
+        memset(router->flags, 1, block->n_rows);
+    }
+    for (size_t i = 0; i < block->n_held_out; i++)
+        router->flags[block->held_out[i]] = 0;
     size_t n_sampled = partition_by_flag(router, block->order, block->n_rows, true);
     memset(router->flags, 0, block->n_rows);
     return n_sampled;
@@ -30,8 +37,8 @@ sg_status sg_route_start(sg_router *router, sg_block *block, const uint64_t *rou
         return sg_fail_memory(err);
     for (uint32_t i = 0, n = (uint32_t)block->n_rows; i < n; i++)
         block->order[i] = (uint16_t)i;
-    block->n_sampled = round && router->plan->model->params.subsample < 1 ? sample_rows(router, block, *round)
-                                                                          : block->n_rows;
+    bool leaves_some_out = round && (router->plan->model->params.subsample < 1 || block->n_held_out);
+    block->n_sampled = leaves_some_out ? sample_rows(router, block, *round) : block->n_rows;
     block->segments[0] = (sg_segment){0, (uint32_t)block->n_sampled};
     return SG_OK;
 }

@@ -43,10 +43,11 @@ static sg_status score_block(void *context, size_t index, int thread, sg_error *
     }
     if (!block->set && (pass->flags & SG_ROUND_GRADIENTS))
         SG_TRY(compute_gradients(booster, block, own, err));
-    if (!(pass->flags & (block->set ? SG_ROUND_ENDS : SG_ROUND_TRAINING_METRICS)))
+    uint32_t set = block->judged.set;
+    if (!block->judged.n_rows || !(pass->flags & (set ? SG_ROUND_ENDS : SG_ROUND_TRAINING_METRICS)))
         return SG_OK;
-    sg_scored_rows rows = sg_block_scored(block);
-    return sg_evaluation_add(own->evaluations[block->set], &rows, err);
+    return sg_evaluation_add(own->evaluations[set],
+                             sg_block_judged(block, &booster->engine->model->objective), err);
 }
 
 /* A task, since writing sorts the margins for the AUC. */

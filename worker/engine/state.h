@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     sg_held_shard *shard;
     size_t index;
+    uint64_t first_row; /* Within its set. */
 } sg_chunk_place;
 
 struct sg_engine {
@@ -30,6 +31,7 @@ struct sg_engine {
     sg_held_shard *shards;
     size_t n_shards, n_sets;
     sg_model *model; /* Without trees. */
+    sg_model *base;  /* The model that is continued, or NULL. */
     const sg_hooks *hooks;
     sg_plan plan;
     uint64_t setup_hash, plan_hash;
@@ -50,6 +52,14 @@ void sg_shard_drop_blocks(sg_held_shard *shard);
 SG_NODISCARD sg_status sg_engine_load_chunks(sg_engine *engine, bool for_binning, sg_error *err);
 /* Reads the number of each shard's first row within its set. */
 void sg_engine_read_first_rows(sg_engine *engine, sg_cursor *request);
+/* Lists the chunk's rows that --valid-fraction holds out, in order, and returns their number. */
+size_t sg_list_held_out(const sg_engine *engine, sg_chunk_place place, uint16_t *rows);
+/* Each row's weight times that of its class, if there are class weights; 0 for a row that is held out. */
+void sg_fitting_weights(const sg_chunk *chunk, const double *class_weights, const uint16_t *held_out,
+                        size_t n_held_out, float *out);
+/* Gives a binned block what it needs from its chunk beside features and labels: its weights, its held-out
+ * rows and its first margins. */
+SG_NODISCARD sg_status sg_engine_start_block(const sg_engine *engine, sg_chunk_place place, sg_error *err);
 /* Gives every shard its blocks. */
 SG_NODISCARD sg_status sg_engine_bin(sg_engine *engine, sg_error *err);
 /* Forgets all that depends on the plan, or just on which shards are held. */

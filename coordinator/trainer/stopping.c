@@ -1,0 +1,99 @@
+/* Early stopping. It looks only at the metrics in the records, so a resumed job decides as the first did. */
+#include "common/data/text.h"
+#include "coordinator/trainer/state.h"
+
+/* XGBoost's and LightGBM's metrics that are best at the same round as one of ours. */
+static const struct {
+    const char *other, *own;
+} synonyms[] = {
+    {"mlogloss", "logloss"},
+    {"binary_logloss", "logloss"},
+    {"multi_logloss", "logloss"},
+    {"cross_entropy", "logloss"},
+    {"error", "accuracy"},
+    {"merror", "accuracy"},
+    {"binary_error", "accuracy"},
+    {"multi_error", "accuracy"},
+    {"l1", "mae"},
+    {"l2", "rmse"},
+    {"mse", "rmse"},
+    {"quantile", "pinball"},
+    {"mphe", "pseudo-huber"},
+};
+
+/* A ranking metric may be named without its @k. */
+static bool names_metric(const char *name, const char *metric)
+{
+    for (size_t i = 0; i < SG_COUNT(synonyms); i++)
+        if (strcmp(name, synonyms[i].other) == 0 && strcmp(metric, synonyms[i].own) == 0)
+            return true;
+    size_t length = strlen(name);
+    return strncmp(name, metric, length) == 0 && (!metric[length] || metric[length] == '@');
+}
+
+static sg_status refuse_metric(const sg_trainer *trainer, const char *name, sg_error *err)
+{
+    sg_buf known = {0};
+    for (size_t m = 0; m < sg_trainer_n_metrics(trainer); m++)
+        sg_buf_printf(&known, "%s%s", m ? ", " : "",
+                      SG_SHOW_NAME(sg_evaluation_name(trainer->evaluations[0], m)));
+    sg_error_set(err, SG_EUSAGE, "--metric: the head %s has no metric '%s'%s; choose among %s",
+                 trainer->model->objective.name, SG_SHOW_NAME(name),
+                 strchr(name, '@') ? " (--rank-at sets the number after @)" : "",
+                 known.failed ? "those it prints" : (const char *)known.data);
+    sg_buf_release(&known);
+    return SG_EUSAGE;
+}
+
+sg_status sg_trainer_choose_metric(sg_trainer *trainer, sg_error *err)
+{
+    const char *name = trainer->model->params.metric;
+    for (size_t m = 0; m < sg_trainer_n_metrics(trainer); m++) {
+        trainer->watched_metric = m;
+        if (!name || names_metric(name, sg_evaluation_name(trainer->evaluations[0], m)))
+            return SG_OK;
+    }
+    return refuse_metric(trainer, name, err);
+}
+
+static double watched_value(const sg_trainer *trainer, uint64_t round)
+{
+    double value = sg_trainer_metric_values(trainer, round, trainer->n_sets - 1)[trainer->watched_metric];
+    return sg_evaluation_higher_is_better(trainer->evaluations[0], trainer->watched_metric) ? value : -value;
+}
+
+static sg_status refuse_undefined(const sg_trainer *trainer, sg_error *err)
+{
+    const sg_objective *objective = &trainer->model->objective;
+    if (objective->parts->head == &sg_head_custom && !(objective->hooks && objective->hooks->metric.terms))
+        return sg_fail(err, SG_EUSAGE, "early stopping with a custom head needs a custom metric");
+    return sg_fail(
+        err, SG_EINVAL,
+        "--early-stopping watches %s, which is not defined on the set '%s', as when that has no rows, "
+        "no weight or a single class; give it more data, or choose another --metric",
+        SG_SHOW_NAME(sg_evaluation_name(trainer->evaluations[0], trainer->watched_metric)),
+        sg_trainer_set_name(trainer, trainer->n_sets - 1));
+}
+
+sg_status sg_trainer_judge_round(sg_trainer *trainer, sg_error *err)
+{
+    if (!trainer->model->params.early_stopping)
+        return SG_OK;
+    uint64_t round = sg_trainer_n_rounds_done(trainer);
+    double value = watched_value(trainer, round);
+    if (!round && isnan(value))
+        return refuse_undefined(trainer, err);
+    if (!round || value > watched_value(trainer, trainer->n_best_rounds - 1))
+        trainer->n_best_rounds = round + 1;
+    return SG_OK;
+}
+
+bool sg_trainer_is_done(const sg_trainer *trainer)
+{
+    if (!trainer->n_records)
+        return false;
+    const sg_params *params = &trainer->model->params;
+    uint64_t n_rounds = sg_trainer_n_rounds_done(trainer);
+    return n_rounds >= (uint64_t)params->rounds ||
+           (params->early_stopping && n_rounds - trainer->n_best_rounds >= (uint64_t)params->early_stopping);
+}
