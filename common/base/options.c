@@ -275,6 +275,9 @@ sg_status sg_options_apply_json(const sg_options *groups, size_t n_groups, json_
     const char *name;
     json_t *value;
     json_object_foreach (object, name, value) {
+        match found = json_array_size(value) > 1 ? match_name(groups, n_groups, name) : (match){0};
+        if (found.is_exact && found.row->type != SG_OPTION_LIST)
+            return sg_fail(err, SG_EUSAGE, "%s takes one value, not a list", name);
         if (!json_is_array(value))
             SG_TRY(set_from_json(groups, n_groups, name, value, err));
         for (size_t i = 0; i < json_array_size(value); i++)
