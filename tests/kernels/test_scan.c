@@ -1,0 +1,190 @@
+/* The kernels of the split search, against trying each split in turn. */
+#include "common/kernels/scan.h"
+#include "tests/kernels/levels.h"
+
+enum { MAX_BINS = 256, MAX_CELLS = 64, N_ROWS = 400, N_TRIALS = 4 * MAX_BINS };
+
+typedef struct {
+    sg_pair slots[MAX_BINS * SG_LANES];
+    sg_lanes lanes;
+    size_t n_cells;
+    uint16_t edges[MAX_CELLS + 1];
+} histogram;
+
+/* Every number of bins, with and without missing values and constraints. Few gradients make many ties. */
+static void draw_histogram(histogram *self, int trial)
+{
+    test_random random = {(uint64_t)trial};
+    bool missing = trial % 2, plain = trial / 2 % 2;
+    size_t n_bins = SG_MAX((size_t)trial / 4 + 1, 2);
+    sg_leaf_rule rule = {plain ? 0 : 2,
+                         (double)random_below(&random, 3),
+                         0.25 + 20 * (double)random_below(&random, 3),
+                         plain ? -INFINITY : -0.5,
+                         plain ? INFINITY : 0.75,
+                         plain};
+    *self = (histogram){.lanes = {self->slots, n_bins, .rule = rule}, .n_cells = 1, .edges = {0, 1}};
+    for (size_t lane = 0; lane < SG_LANES && !plain; lane++)
+        self->lanes.slopes[lane] = (double)random_below(&random, 3) - 1;
+    for (size_t row = random_below(&random, N_ROWS); row < N_ROWS; row++) {
+        sg_pair term = {(double)random_below(&random, 5) - 2, (double)random_below(&random, 4) / 4};
+        self->lanes.total = sg_pair_add(self->lanes.total, term);
+        for (size_t lane = 0; lane < SG_LANES; lane++) {
+            size_t bin =
+                missing && random_below(&random, 16) < lane ? 0 : 1 + random_below(&random, n_bins - 1);
+            self->slots[bin * SG_LANES + lane] = sg_pair_add(self->slots[bin * SG_LANES + lane], term);
+        }
+    }
+    for (size_t edge = 1; edge < n_bins;) {
+        edge += self->n_cells + 1 == MAX_CELLS ? n_bins : 1 + random_below(&random, 16);
+        self->edges[++self->n_cells] = (uint16_t)SG_MIN(edge, n_bins);
+    }
+}
+
+static sg_pair sum_of_bins(const histogram *self, size_t lane, size_t first, size_t end)
+{
+    sg_pair sum = {0};
+    for (size_t bin = first; bin < end; bin++)
+        sum = sg_pair_add(sum, self->slots[bin * SG_LANES + lane]);
+    return sum;
+}
+
+/* Fills scores[rank] for every rank. */
+static void score_all(const histogram *self, size_t lane, double *scores)
+{
+    const sg_lanes *in = &self->lanes;
+    sg_pair sums[2] = {{0}, self->slots[lane]};
+    for (size_t rank = 0; rank < 2 * in->n_bins; rank++) {
+        sg_pair *left = &sums[rank % 2];
+        if (rank >= 2)
+            *left = sg_pair_add(*left, self->slots[rank / 2 * SG_LANES + lane]);
+        scores[rank] =
+            sg_split_score(&in->rule, in->rule.plain, left->g, left->h, in->total, in->slopes[lane]);
+    }
+}
+
+START_TEST(a_scan_finds_the_first_of_the_best_splits)
+{
+    static histogram self;
+    for (int trial = 0; trial < N_TRIALS; trial++) {
+        draw_histogram(&self, trial);
+        sg_lane_splits found, wanted;
+        for (size_t lane = 0; lane < SG_LANES; lane++) {
+            double scores[2 * MAX_BINS] = {0};
+            size_t best = 1;
+            score_all(&self, lane, scores);
+            for (size_t rank = 2; rank < 2 * self.lanes.n_bins; rank++)
+                best = scores[rank] > scores[best] ? rank : best;
+            wanted.scores[lane] = scores[best];
+            wanted.ranks[lane] = (double)best;
+        }
+        sg_scan_lanes[_i](&self.lanes, &found);
+        ck_assert_mem_eq(&found, &wanted, sizeof found);
+    }
+}
+END_TEST
+
+static bool cell_is_right(const histogram *self, size_t cell, size_t lane, const sg_pair *cells,
+                          const sg_lane_ranges *ranges)
+{
+    size_t first = self->edges[cell], end = self->edges[cell + 1];
+    sg_pair sum = sum_of_bins(self, lane, first, end), got = cells[cell * SG_LANES + lane];
+    double least = 0, most = 0;
+    for (size_t bin = first; bin < end; bin++) {
+        least = fmin(least, sum_of_bins(self, lane, first, bin).g);
+        most = fmax(most, sum_of_bins(self, lane, first, bin).g);
+    }
+    return got.g == sum.g && got.h == sum.h && ranges[cell].least[lane] == least &&
+           ranges[cell].most[lane] == most;
+}
+
+START_TEST(a_cell_has_its_sum_and_the_range_inside)
+{
+    static histogram self;
+    for (int trial = 0; trial < N_TRIALS; trial += 5) {
+        sg_pair cells[MAX_CELLS * SG_LANES];
+        sg_lane_ranges ranges[MAX_CELLS];
+        size_t n_right = 0;
+        draw_histogram(&self, trial);
+        sg_coarsen[_i](self.slots, self.edges, self.n_cells, cells, ranges);
+        for (size_t at = 0; at < self.n_cells * SG_LANES; at++)
+            n_right += cell_is_right(&self, at / SG_LANES, at % SG_LANES, cells, ranges);
+        ck_assert_uint_eq(n_right, self.n_cells * SG_LANES);
+    }
+}
+END_TEST
+
+static void bound(const histogram *self, sg_cpu_level cpu, double *bounds)
+{
+    sg_pair cells[MAX_CELLS * SG_LANES];
+    sg_lane_ranges ranges[MAX_CELLS];
+    sg_coarsen[cpu](self->slots, self->edges, self->n_cells, cells, ranges);
+    sg_lanes lanes = self->lanes;
+    lanes.slots = cells;
+    lanes.n_bins = self->n_cells;
+    sg_bound_cells[cpu](&lanes, ranges, bounds);
+}
+
+/* The best score inside a cell, of those that its first edge does not have too. */
+static double best_inside(const histogram *self, size_t cell, const double *scores)
+{
+    size_t first = self->edges[cell];
+    double best = -INFINITY;
+    for (size_t rank = 2 * first; rank < 2 * (self->edges[cell + 1] - (size_t)1); rank++)
+        if (scores[rank] != scores[2 * first - 2 + rank % 2])
+            best = fmax(best, scores[rank]);
+    return best;
+}
+
+START_TEST(no_split_inside_a_cell_passes_its_bound)
+{
+    static histogram self;
+    size_t n_cells = 0, n_ruled_out = 0;
+    for (int trial = 0; trial < N_TRIALS; trial++) {
+        double bounds[MAX_CELLS * SG_LANES] = {0}, portable[MAX_CELLS * SG_LANES] = {0};
+        draw_histogram(&self, trial);
+        bound(&self, _i, bounds);
+        bound(&self, SG_CPU_PORTABLE, portable);
+        ck_assert_mem_eq(bounds, portable, sizeof bounds);
+        sg_lane_splits best;
+        sg_scan_lanes[_i](&self.lanes, &best);
+        for (size_t lane = 0; lane < SG_LANES; lane++) {
+            double scores[2 * MAX_BINS] = {0};
+            score_all(&self, lane, scores);
+            for (size_t cell = 1; cell < self.n_cells; cell++, n_cells++) {
+                double inside = best_inside(&self, cell, scores), limit = bounds[cell * SG_LANES + lane];
+                if (!(inside - 1e-10 * fabs(inside) <= limit))
+                    ck_abort_msg("trial %d, cell %zu: %g passes %g", trial, cell, inside, limit);
+                n_ruled_out += limit < best.scores[lane];
+            }
+        }
+    }
+    ck_assert_msg(n_ruled_out > n_cells / 3, "the bounds are too loose to save anything");
+}
+END_TEST
+
+START_TEST(scores_and_leaves_follow_the_textbook)
+{
+    sg_leaf_rule rule = {.l2 = 1, .min_weight = 2, .lower = -INFINITY, .upper = INFINITY};
+    sg_pair total = {2, 10};
+    for (int plain = 0; plain < 2; plain++) {
+        ck_assert_double_eq_tol(sg_split_score(&rule, plain, -6, 3, total, 0), 36.0 / 4 + 64.0 / 8, 1e-12);
+        ck_assert(sg_split_score(&rule, plain, -6, 1.5, total, 0) == -INFINITY);
+        ck_assert(sg_split_score(&rule, plain, -6, 8.5, total, 0) == -INFINITY);
+    }
+    ck_assert(sg_split_score(&rule, false, -6, 3, total, 1) == -INFINITY);
+    rule.l1 = 2;
+    ck_assert_double_eq_tol(sg_split_score(&rule, false, -6, 3, total, -1), 16.0 / 4 + 36.0 / 8, 1e-12);
+    ck_assert(sg_leaf_value(&rule, -6, 3) == 1 && sg_leaf_value(&rule, 1.5, 3) == 0);
+    rule.upper = 0.25;
+    ck_assert(sg_leaf_value(&rule, -6, 3) == 0.25);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    add_level_test(tests, a_scan_finds_the_first_of_the_best_splits);
+    add_level_test(tests, a_cell_has_its_sum_and_the_range_inside);
+    add_level_test(tests, no_split_inside_a_cell_passes_its_bound);
+    tcase_add_test(tests, scores_and_leaves_follow_the_textbook);
+}
