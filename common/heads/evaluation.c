@@ -29,7 +29,7 @@ struct sg_evaluation {
 enum { ROW_WEIGHT, QUERY_WEIGHT, CUSTOM_TERMS };
 
 #define EACH_TALLY(item, evaluation)                                                                         \
-    for (tally *item = (evaluation)->tallies; (item) < (evaluation)->tallies + (evaluation)->n_tallies;      \
+    for (tally * (item) = (evaluation)->tallies; (item) < (evaluation)->tallies + (evaluation)->n_tallies;   \
          (item)++)
 
 static const char *name_tally(sg_evaluation *evaluation, const tally *item)

@@ -55,10 +55,10 @@ SG_INLINE const uint64_t *rank_rows(const sg_head_batch *batch)
         return order;
     }
     uint32_t keys[MOST_COUNTED], ranks[MOST_COUNTED], padded = SG_ROUND_UP(n, LANES);
-    for (uint32_t i = 0; i < padded; i++) {
-        keys[i] = i < n ? sg_float_key(batch->margins[i]) : 0;
-        ranks[i] = 0;
-    }
+    memset(keys, 0, padded * sizeof *keys);
+    memset(ranks, 0, padded * sizeof *ranks);
+    for (uint32_t i = 0; i < n; i++)
+        keys[i] = sg_float_key(batch->margins[i]);
     for (uint32_t other = 0; other < n; other++)
         for (uint32_t i = 0, key = keys[other]; i < padded; i++)
             ranks[i] += (key > keys[i]) | ((key == keys[i]) & (other < i));

@@ -134,7 +134,7 @@ static double plain_dcg(const sg_head_batch *batch, const float *keys, size_t k)
     double dcg = 0;
     for (size_t i = 0; i < batch->n_rows; i++) {
         size_t rank = rank_of(batch, keys, i);
-        dcg += rank < k ? (exp2(batch->labels[i]) - 1) / log2((double)rank + 2) : 0;
+        dcg += rank < k ? (exp2((double)batch->labels[i]) - 1) / log2((double)rank + 2) : 0;
     }
     return dcg;
 }
@@ -154,7 +154,7 @@ static double plain_lambdas(const sg_head_batch *batch, double *g, double *h)
             if (batch->labels[better] <= batch->labels[worse] || SG_MIN(ranks[better], ranks[worse]) >= depth)
                 continue;
             double lead = batch->margins[better] - batch->margins[worse], upset = 1 / (1 + exp(lead));
-            double swap = (exp2(batch->labels[better]) - exp2(batch->labels[worse])) / ideal *
+            double swap = (exp2((double)batch->labels[better]) - exp2((double)batch->labels[worse])) / ideal *
                           fabs(1 / log2((double)ranks[better] + 2) - 1 / log2((double)ranks[worse] + 2));
             double force = upset * swap / (all_tied ? 1 : 0.01 + fabs(lead));
             g[better] -= force;

@@ -106,8 +106,8 @@ START_TEST(the_linear_layer_learns_through_the_callback)
     sg_named_tensors *variables = sg_head_variables(head, "tower");
     assert_ok(sg_head_run(head, &call, &result, &test_error));
     ck_assert_str_eq(variables->names[0], "tower/logits/weights");
-    ck_assert_mem_eq(sg_named_tensors_find(&result.predictions, "tower/classes")->data,
-                     ((int64_t[]){2, 0, 1}), 24);
+    const int64_t *classes = sg_named_tensors_find(&result.predictions, "tower/classes")->data;
+    ck_assert(classes[0] == 2 && classes[1] == 0 && classes[2] == 1);
     for (size_t v = 0; v < variables->count; v++)
         assert_derivatives(head, &call, &variables->tensors[v], &result.variable_gradients.tensors[v], NULL);
     assert_derivatives(head, &call, call.logits_input, &result.input_gradients, NULL);
