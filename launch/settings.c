@@ -88,12 +88,17 @@ sg_status sg_train_settings_job(const sg_train_settings *settings, const char *n
     if (!(spec->name = strdup(name)))
         return sg_fail_memory(err);
     SG_TRY(copy_params(settings, spec, err));
-    if (settings->base)
+    sg_data_options data = settings->data;
+    if (settings->base) {
         SG_TRY(sg_model_write(settings->base, &spec->initial_model, err));
+        spec->schema = settings->base->schema;
+        /* Holders cut their files before they see the schema. */
+        data.query = data.query ? data.query : (char *)spec->schema->query;
+    }
     spec->n_holders = (uint32_t)settings->run.holders;
     spec->n_workers_expected = (uint32_t)settings->run.workers;
     if (spec->n_holders)
-        SG_TRY(sg_job_spec_set_data_options(spec, &settings->data, err));
+        SG_TRY(sg_job_spec_set_data_options(spec, &data, err));
     int n_threads = sg_thread_count(settings->run.threads);
     for (size_t i = 0; i < n_sets; i++) {
         if (!sets[i].table != (spec->n_holders > 0))

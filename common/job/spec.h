@@ -23,10 +23,11 @@ typedef struct {
     uint32_t n_holders;
     uint64_t salt; /* Tells jobs on held data apart, since whoever submits them cannot hash it. */
     uint32_t
-        n_workers_expected; /* A hint: so many are starting, and the first placement may wait for them. */
-    sg_buf initial_model;   /* A model file to continue from, or empty. */
-    uint64_t id;            /* Set by sg_job_identify and by sg_job_spec_read; else 0. */
-    const sg_hooks *hooks;  /* Borrowed, and never encoded. */
+        n_workers_expected;  /* A hint: so many are starting, and the first placement may wait for them. */
+    sg_buf initial_model;    /* A model file to continue from, or empty. */
+    uint64_t id;             /* Set by sg_job_identify and by sg_job_spec_read; else 0. */
+    const sg_hooks *hooks;   /* Borrowed, and never encoded. */
+    const sg_schema *schema; /* Likewise; that of initial_model, to find headers and queries in tables. */
     size_t shards_capacity, shard_sets_capacity;
 } sg_job_spec;
 

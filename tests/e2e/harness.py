@@ -230,10 +230,15 @@ class PacedRun(Process):
         super().__init__("train", *args, "--progress-every", 0, "--checkpoint", 0.01, stderr=theirs, **options)
         os.close(theirs)
 
-    def read_more(self):
+    def read_more(self, n_bytes=PIPE_BYTES):
         assert select.select([self.pipe], [], [], PATIENCE_S)[0], f"silent after:\n{self.log}"
         with self.log_path.open("ab") as log:
-            return log.write(os.read(self.pipe, self.PIPE_BYTES))
+            return log.write(os.read(self.pipe, n_bytes))
+
+    def wait_for_round(self, number):
+        """Reads in small sips, so that the run is at most a pipe's worth of lines further."""
+        while max(map(int, re.findall(r"^round (\d+)/", self.log, re.M)), default=0) < number:
+            assert self.read_more(256), f"ended before round {number}:\n{self.log}"
 
     def wait_for_saved(self, n_rounds):
         """Returns how many rounds are durable, once that is at least n_rounds."""

@@ -54,6 +54,24 @@ static uint64_t train_and_hash(void)
     return hash;
 }
 
+START_TEST(a_continued_model_is_that_of_one_run)
+{
+    set("subsample", "0.5");
+    uint64_t expected = train_and_hash();
+    sg_model *start;
+    set("rounds", "15");
+    assert_ok(sg_train(training, table, &start, &test_error));
+    sg_training_free(training);
+    assert_ok(sg_training_new(&training, &test_error));
+    assert_ok(sg_training_set_base(training, start, &test_error));
+    sg_model_free(start);
+    set("rounds", "25");
+    ck_assert_uint_eq(train_and_hash(), expected);
+    assert_ok(sg_training_set_base(training, NULL, &test_error));
+    ck_assert_uint_ne(train_and_hash(), expected);
+}
+END_TEST
+
 typedef struct {
     uint64_t n_rounds, stop_at;
     double losses[N_ROUNDS];
@@ -143,6 +161,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
+    tcase_add_test(tests, a_continued_model_is_that_of_one_run);
     tcase_add_test(tests, workers_give_the_same_model_and_curve);
     tcase_add_test(tests, a_stopped_run_resumes_with_its_whole_curve);
     tcase_add_test(tests, a_state_folder_tells_arrays_apart);

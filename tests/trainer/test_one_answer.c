@@ -18,6 +18,8 @@ static const struct {
     {{6000, 8, 8, .missing_share = 0.1},
      "rounds=4 l1=3 max-step=1.5 min-gain=2 monotone=f0=1 monotone=f3=-1 interaction=f0,f1 "
      "interaction=f2,f3,f7"},
+    {{6000, 8, 9, 2, 12, 0.1, .weighted = true},
+     "rounds=4 class-weight=balanced valid-fraction=0.3 subsample=0.8"},
 };
 
 START_TEST(every_placement_gives_the_same_bytes)
