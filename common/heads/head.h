@@ -60,7 +60,9 @@ typedef struct {
     /* The trainer's factor on the hessians. NULL for 1. */
     double (*damping)(const sg_params *params);
     sg_gradient_kernel *const *gradients; /* By CPU level. */
-    bool is_halved;                       /* They are those of half the loss. */
+    /* The hessian's entries between two outputs, from the batch's gradients. NULL if they are all 0. */
+    void (*cross_hessians)(const sg_head_batch *batch, const float *g, size_t a, size_t b, float *out);
+    bool is_halved; /* They are those of half the loss. */
     /* Whether the true hessian is 0 where the gradient is this; the kernel then gives 1. NULL for nowhere. */
     bool (*is_flat)(float gradient, const sg_params *params);
     const sg_head_metric *metrics[SG_MAX_HEAD_METRICS]; /* The first is the loss. */

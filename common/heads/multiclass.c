@@ -46,6 +46,16 @@ SG_INLINE void softmax_gradient(const sg_head_batch *batch, float *restrict g, f
 }
 SG_GRADIENT_KERNEL(softmax_gradients, softmax_gradient);
 
+/* A gradient is the class's probability, less 1 for the right class. */
+static void cross_hessians(const sg_head_batch *batch, const float *g, size_t a, size_t b, float *out)
+{
+    const float *g_a = g + a * batch->n_rows, *g_b = g + b * batch->n_rows, class_a = (float)a,
+                class_b = (float)b;
+    for (size_t i = 0; i < batch->n_rows; i++)
+        out[i] = -(g_a[i] + (float)(batch->labels[i] == class_a)) *
+                 (g_b[i] + (float)(batch->labels[i] == class_b));
+}
+
 SG_INLINE void log_loss(const sg_head_batch *batch, double *restrict terms)
 {
     for (size_t first = 0; first < batch->n_rows; first += RUN) {
@@ -102,5 +112,6 @@ const sg_head sg_head_multiclass = {
     .link = log_share,
     .predict = softmax,
     .gradients = softmax_gradients,
+    .cross_hessians = cross_hessians,
     .metrics = {&logloss, &accuracy},
 };

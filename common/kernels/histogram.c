@@ -22,10 +22,9 @@ double sg_quantum(float largest, uint64_t n_rows)
     return ldexp(1, exponent - SG_MIN(TERM_BITS, SUM_BITS - row_bits));
 }
 
-/* Adding this pushes all that is below the quantum out of a double. */
 SG_INLINE pair_vector rounder_of(const sg_row_list *list)
 {
-    return (pair_vector){list->quantum.g, list->quantum.h} * 0x1.8p52;
+    return (pair_vector){sg_rounder(list->quantum.g), sg_rounder(list->quantum.h)};
 }
 
 SG_INLINE pair_vector term_of(const sg_gradient *gradient, pair_vector rounder)

@@ -40,6 +40,12 @@ sg_gradient sg_larger_gradient(sg_gradient a, sg_gradient b);
 /* The quantum for n_rows terms whose magnitudes are at most `largest`. */
 double sg_quantum(float largest, uint64_t n_rows);
 
+/* Adding this and taking it off again rounds a term to the quantum: all below is pushed out of the double. */
+SG_INLINE double sg_rounder(double quantum)
+{
+    return quantum * 0x1.8p52;
+}
+
 typedef struct {
     const uint32_t *rows;
     size_t n_rows;

@@ -16,6 +16,10 @@ const sg_option sg_param_table[] = {
     {"max-depth", INT(max_depth), "6", "Most splits from root to leaf; 0 for no limit.", 0, 255},
     {"max-leaves", INT(max_leaves), "0", "Grow best-first to this many leaves; 0 grows by depth.", 0, 1 << 17,
      .others = "num_leaves ~grow_policy"},
+    {"leaves", SG_OPTION_TEXT, offsetof(sg_params, leaves), "KIND", "scalar",
+     "scalar grows a tree for each output; diagonal and full grow one for all, with that much of the "
+     "hessian.",
+     .others = "~multi_strategy"},
     {"l2", REAL(l2), "1", "L2 penalty on leaf values.", 0, 1e30, .others = "lambda reg_lambda lambda_l2"},
     {"l1", REAL(l1), "0", "L1 penalty on leaf values.", 0, 1e30, .others = "reg_alpha lambda_l1 ~alpha"},
     {"min-child-weight", REAL(min_child_weight), "1", "Least sum of hessians in a leaf.", 0, 1e30,

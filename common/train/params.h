@@ -14,6 +14,7 @@ typedef struct {
     int64_t rounds, max_depth, max_bins, seed;
     double learning_rate, l2, min_child_weight, subsample;
     int64_t max_leaves;
+    char *leaves;
     double l1, min_gain, max_step;
     double colsample_tree, colsample_node;
     sg_text_list monotone, interaction;

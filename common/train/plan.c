@@ -4,6 +4,32 @@
 
 enum { BATCH_BYTES = 64 << 20, MAX_BATCH_NODES = 1024 };
 
+sg_status sg_leaf_shape_of(const sg_model *model, sg_leaf_shape *shape, sg_error *err)
+{
+    const sg_params *params = &model->params;
+    const sg_objective *objective = &model->objective;
+    bool scalar = strcmp(params->leaves, "scalar") == 0, full = strcmp(params->leaves, "full") == 0;
+    if (!scalar && !full && strcmp(params->leaves, "diagonal") != 0)
+        return sg_fail(err, SG_EUSAGE, "--leaves is scalar, diagonal or full, not '%s'", params->leaves);
+    *shape = (sg_leaf_shape){scalar ? 1 : objective->n_outputs};
+    for (const sg_part *part = objective->parts; part < objective->parts + objective->n_parts; part++) {
+        shape->full |= full && part->head->cross_hessians; /* The others' hessians are diagonal anyway. */
+        if (params->monotone.count && part->head->leaf_quantile)
+            return sg_fail(
+                err, SG_EUSAGE,
+                "--monotone does not go with the head %s, whose leaves are refitted; try --head huber",
+                part->head->name);
+    }
+    if (shape->n_outputs > 1 && params->monotone.count)
+        return sg_fail(err, SG_EUSAGE, "--monotone needs --leaves scalar");
+    if (shape->full && (params->l1 > 0 || params->max_step > 0 || shape->n_outputs > SG_MAX_FULL_OUTPUTS))
+        return sg_fail(
+            err, SG_EUSAGE,
+            "--leaves full takes up to %d outputs, and neither --l1 nor --max-step; try --leaves diagonal",
+            SG_MAX_FULL_OUTPUTS);
+    return SG_OK;
+}
+
 void sg_plan_write(const sg_model *model, const sg_census *census, uint64_t n_rows, uint64_t first_round,
                    sg_buf *out)
 {
@@ -51,7 +77,11 @@ sg_status sg_plan_read(sg_plan *plan, sg_model *model, sg_bytes written, sg_erro
     sg_objective *objective = &model->objective;
     const sg_schema *schema = model->schema;
     sg_cursor in = sg_cursor_of(written);
-    *plan = (sg_plan){model, sg_cursor_below(&in, SG_MAX_ROWS), .trees_per_round = objective->n_outputs};
+    *plan = (sg_plan){model, sg_cursor_below(&in, SG_MAX_ROWS)};
+    SG_TRY(sg_leaf_shape_of(model, &plan->shape, err));
+    plan->trees_per_round = objective->n_outputs / plan->shape.n_outputs;
+    plan->n_planes = sg_shape_n_planes(plan->shape);
+    plan->n_gradients = plan->trees_per_round * plan->n_planes;
     for (size_t p = 0; p < objective->n_parts; p++)
         objective->parts[p].label_offset = sg_cursor_double(&in);
     sg_cursor_get(&in, objective->base_scores, objective->n_outputs * sizeof *objective->base_scores);
@@ -64,13 +94,14 @@ sg_status sg_plan_read(sg_plan *plan, sg_model *model, sg_bytes written, sg_erro
     for (size_t f = 0; f < schema->n_features; f++)
         plan->bins[f] = read_bins(&in, &schema->features[f], plan->n_rows, &cuts);
     SG_TRY(sg_cursor_finish(&in, "training plan", err));
-    if (!sg_layout_init(&plan->layout, plan->bins, schema->n_features, plan->n_rows, false, &plan->pool))
+    if (!sg_layout_init(&plan->layout, plan->bins, schema->n_features, plan->n_rows, plan->n_planes > 1,
+                        &plan->pool))
         return sg_fail_memory(err);
     if (!plan->layout.n_slots)
         return sg_fail(err, SG_EINVAL,
                        "nothing can be learned: every feature is the same in all rows, empty, or text that "
                        "hardly ever repeats");
-    plan->histogram_bytes = plan->layout.n_slots * sizeof(sg_pair);
+    plan->histogram_bytes = plan->n_planes * plan->layout.n_slots * sizeof(sg_pair);
     plan->max_batch_nodes = SG_MAX(2, SG_MIN(BATCH_BYTES / plan->histogram_bytes, MAX_BATCH_NODES));
     return SG_OK;
 }
@@ -81,12 +112,16 @@ void sg_plan_release(sg_plan *plan)
     *plan = (sg_plan){0};
 }
 
-sg_status sg_plan_quantum(const sg_plan *plan, sg_gradient largest, sg_pair *quantum, sg_error *err)
+sg_status sg_plan_quanta(const sg_plan *plan, const sg_gradient *largest, sg_pair *quanta, sg_error *err)
 {
-    if (!isfinite(largest.g) || !isfinite(largest.h))
-        return sg_fail(err, SG_ERANGE,
-                       "the gradients have overflowed; lower --learning-rate, raise --l2, or scale the label "
-                       "and the weights down");
-    *quantum = (sg_pair){sg_quantum(largest.g, plan->n_rows), sg_quantum(largest.h, plan->n_rows)};
+    for (size_t plane = 0; plane < plan->n_planes; plane++) {
+        if (!isfinite(largest[plane].g) || !isfinite(largest[plane].h))
+            return sg_fail(
+                err, SG_ERANGE,
+                "the gradients have overflowed; lower --learning-rate, raise --l2, or scale the label "
+                "and the weights down");
+        quanta[plane] =
+            (sg_pair){sg_quantum(largest[plane].g, plan->n_rows), sg_quantum(largest[plane].h, plan->n_rows)};
+    }
     return SG_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef SG_TRAIN_PLAN_H
 #define SG_TRAIN_PLAN_H
 
+#include "common/kernels/vector_gain.h"
 #include "common/model/model.h"
 #include "common/tree/census.h"
 #include "common/tree/layout.h"
@@ -18,11 +19,17 @@ typedef struct {
     uint64_t first_round;  /* The rounds of the model that is continued; sampling counts on from them. */
     sg_feature_bins *bins;
     sg_layout layout;
+    sg_leaf_shape shape;
     size_t trees_per_round;
+    size_t n_planes;        /* Pairs that a row adds to one tree's histograms. */
+    size_t n_gradients;     /* The same for all trees of a round. */
     size_t histogram_bytes; /* Of one node. */
     size_t max_batch_nodes; /* Nodes that are searched in one step. */
     sg_pool pool;
 } sg_plan;
+
+/* What --leaves means for this model. SG_EUSAGE if it does not go with the other settings. */
+SG_NODISCARD sg_status sg_leaf_shape_of(const sg_model *model, sg_leaf_shape *shape, sg_error *err);
 
 /* From a model whose base scores are set, and a finished census. */
 void sg_plan_write(const sg_model *model, const sg_census *census, uint64_t n_rows, uint64_t first_round,
@@ -31,9 +38,9 @@ void sg_plan_write(const sg_model *model, const sg_census *census, uint64_t n_ro
 SG_NODISCARD sg_status sg_plan_read(sg_plan *plan, sg_model *model, sg_bytes written, sg_error *err);
 void sg_plan_release(sg_plan *plan);
 
-/* The quantum for gradients up to these magnitudes. Fails if they are not finite. */
-SG_NODISCARD sg_status sg_plan_quantum(const sg_plan *plan, sg_gradient largest, sg_pair *quantum,
-                                       sg_error *err);
+/* The quantum of each plane, for gradients up to these magnitudes. Fails if they are not finite. */
+SG_NODISCARD sg_status sg_plan_quanta(const sg_plan *plan, const sg_gradient *largest, sg_pair *quanta,
+                                      sg_error *err);
 
 /* --min-category-rows, but lower in a table so small that no category could reach it. */
 static inline uint64_t sg_min_category_rows(const sg_params *params, uint64_t n_rows)

@@ -7,16 +7,17 @@
 #include "common/tree/grower.h"
 
 typedef enum {
-    SG_STEP_PROFILE, /* Read the training shards and say what their columns hold. */
-    SG_STEP_SETUP,   /* Take the schema and settings, read what is not read yet, and count the rows. */
-    SG_STEP_LABELS,  /* Sum the labels. */
-    SG_STEP_CENSUS,  /* Count values, to find the bins. */
-    SG_STEP_SYNC,    /* Bin the rows, catch up with the trees so far, and compute gradients. */
-    SG_STEP_GROW,    /* Grow a whole round: for an engine that has every shard. */
-    SG_STEP_SURVEY,  /* Route rows and summarize the histograms of a batch of nodes. */
-    SG_STEP_BINS,    /* Send some bins of those histograms. */
-    SG_STEP_FINISH,  /* Add a finished tree to the scores; after a round's last, evaluate and compute
-                        gradients. */
+    SG_STEP_PROFILE,   /* Read the training shards and say what their columns hold. */
+    SG_STEP_SETUP,     /* Take the schema and settings, read what is not read yet, and count the rows. */
+    SG_STEP_LABELS,    /* Sum the labels. */
+    SG_STEP_CENSUS,    /* Count values, to find the bins. */
+    SG_STEP_SYNC,      /* Bin the rows, catch up with the trees so far, and compute gradients. */
+    SG_STEP_GROW,      /* Grow a whole round: for an engine that has every shard. */
+    SG_STEP_SURVEY,    /* Route rows and summarize the histograms of a batch of nodes. */
+    SG_STEP_BINS,      /* Send some bins of those histograms. */
+    SG_STEP_RESIDUALS, /* Sum each leaf's weights by a byte of the residuals, to find their quantile. */
+    SG_STEP_FINISH,    /* Add a finished tree to the scores; after a round's last, evaluate and compute
+                          gradients. */
     SG_N_STEPS,
 } sg_step_kind;
 

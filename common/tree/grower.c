@@ -20,6 +20,9 @@ struct sg_grower {
     node_state *states;
     size_t states_capacity;
     double min_weight;
+    bool in_first_round;
+    sg_pair *right_sums;
+    double *values;
     uint32_t cursor; /* Growing by depth: the next node to expand. */
     uint32_t *heap;  /* Growing best-first: splits that could be taken next. */
     size_t heap_size;
@@ -40,6 +43,8 @@ sg_status sg_grower_new(const sg_plan *plan, sg_grower **out, sg_error *err)
     sg_pool *pool = &grower->pool;
     SG_TRY(sg_constraints_init(&grower->constraints, grower->params, plan->model->schema, plan->bins, pool,
                                err));
+    SG_POOL_NEW(pool, grower->right_sums, plan->n_planes);
+    SG_POOL_NEW(pool, grower->values, plan->shape.n_outputs);
     SG_POOL_NEW(pool, grower->heap, (size_t)grower->params->max_leaves + 1);
     SG_POOL_NEW(pool, grower->batch.expansions, plan->max_batch_nodes);
     SG_POOL_NEW(pool, grower->batch_nodes, plan->max_batch_nodes);
@@ -64,18 +69,25 @@ sg_tree *sg_grower_tree(sg_grower *grower)
     return &grower->tree;
 }
 
-sg_status sg_grower_start(sg_grower *grower, uint64_t tree_number, sg_pair quantum, sg_error *err)
+bool sg_grower_in_first_round(const sg_grower *grower)
+{
+    return grower->in_first_round;
+}
+
+sg_status sg_grower_start(sg_grower *grower, uint64_t tree_number, const sg_pair *quanta, sg_error *err)
 {
     const sg_params *params = grower->params;
     const sg_plan *plan = grower->plan;
-    SG_TRY(sg_tree_start(&grower->tree, (uint32_t)(tree_number % plan->trees_per_round), 1, err));
+    SG_TRY(sg_tree_start(&grower->tree, (uint32_t)(tree_number % plan->trees_per_round),
+                         (uint32_t)plan->shape.n_outputs, err));
     if (!SG_GROW(grower->states, grower->states_capacity, 1))
         return sg_fail_memory(err);
     uint64_t key = sg_draw(sg_draw((uint64_t)params->seed, SG_DRAW_COLUMNS),
                            plan->first_round * plan->trees_per_round + tree_number);
     double bound = params->max_step > 0 ? params->max_step : INFINITY;
     grower->states[0] = (node_state){SG_NO_PARENT, 0, ~key, -bound, bound, .awaits_search = true};
-    grower->min_weight = fmax(params->min_child_weight, quantum.h);
+    grower->min_weight = fmax(params->min_child_weight, quanta->h);
+    grower->in_first_round = !plan->first_round && tree_number < plan->trees_per_round;
     grower->cursor = 0;
     if (grower->allowed)
         sg_constraints_start_tree(&grower->constraints, key);
@@ -100,7 +112,8 @@ static void add_to_batch(sg_grower *grower, uint32_t index)
                         allowed,
                         grower->constraints.slopes,
                         params,
-                        sg_min_category_rows(params, grower->plan->n_rows)};
+                        sg_min_category_rows(params, grower->plan->n_rows),
+                        grower->plan->shape};
     if (!allowed)
         return;
     uint32_t path[SG_MAX_DEPTH];
@@ -206,14 +219,20 @@ const sg_batch *sg_grower_next(sg_grower *grower, const sg_node_rules **rules)
     return &grower->batch;
 }
 
-static double own_score(const sg_leaf_rule *rule, sg_pair total)
+/* Returns the score of a leaf with these sums, and gives its values unless `values` is NULL. */
+static double solve_leaf(const sg_node_rules *rules, const sg_pair *sums, double *values)
 {
-    return sg_leaf_score(rule, total.g, total.h, sg_leaf_value(rule, total.g, total.h));
+    if (rules->shape.n_outputs > 1)
+        return sg_vector_leaf(rules->shape, &rules->leaf, sums, values);
+    double value = sg_leaf_value(&rules->leaf, sums->g, sums->h);
+    if (values)
+        *values = value;
+    return sg_leaf_score(&rules->leaf, sums->g, sums->h, value);
 }
 
-double sg_score_to_beat(const sg_node_rules *rules, sg_pair total)
+double sg_score_to_beat(const sg_node_rules *rules, const sg_finding *finding)
 {
-    double own = own_score(&rules->leaf, total);
+    double own = solve_leaf(rules, finding->sums, NULL);
     return own + fmax(rules->params->min_gain, 1e-12 * fabs(own)); /* Less than that is rounding. */
 }
 
@@ -222,13 +241,17 @@ static float saturated(double value)
     return (float)sg_clamp(value, -FLT_MAX, FLT_MAX);
 }
 
-/* Returns the value before the learning rate. */
-static double set_leaf(sg_grower *grower, uint32_t node, const sg_leaf_rule *rule, sg_pair sum)
+/* Returns the first value, before the learning rate. */
+static double set_leaf(sg_grower *grower, uint32_t node, const sg_node_rules *rules, const sg_pair *sums)
 {
-    double value = sum.h >= rule->min_weight ? sg_leaf_value(rule, sum.g, sum.h) : 0;
-    grower->tree.values[node] = saturated(grower->params->learning_rate * value);
-    grower->tree.nodes[node].cover = saturated(sum.h);
-    return value;
+    size_t n_values = rules->shape.n_outputs;
+    double weight = sg_vector_weight(rules->shape, sums);
+    solve_leaf(rules, sums, grower->values);
+    for (size_t k = 0; k < n_values && weight >= rules->leaf.min_weight; k++)
+        grower->tree.values[node * n_values + k] =
+            saturated(grower->params->learning_rate * grower->values[k]);
+    grower->tree.nodes[node].cover = saturated(weight);
+    return grower->values[0];
 }
 
 static int compare_codes(const void *a, const void *b)
@@ -265,20 +288,25 @@ static sg_status split_node(sg_grower *grower, uint32_t index, const sg_node_rul
     if (!SG_GROW(grower->states, grower->states_capacity, (size_t)left + 2))
         return sg_fail_memory(err);
     node_state *state = &grower->states[index], *children = &grower->states[left];
-    state->gain = finding->best.score - own_score(&rules->leaf, finding->total);
+    state->gain = finding->best.score - solve_leaf(rules, finding->sums, NULL);
     grower->tree.nodes[index].left = left;
     grower->tree.nodes[index].gain = saturated(state->gain);
-    sg_pair sums[2] = {finding->best.left, sg_pair_subtract(finding->total, finding->best.left)};
+    size_t n_planes = grower->plan->n_planes;
+    const sg_pair *sums[2] = {n_planes > 1 ? finding->sums + n_planes : &finding->best.left,
+                              grower->right_sums};
+    for (size_t plane = 0; plane < n_planes; plane++)
+        grower->right_sums[plane] = sg_pair_subtract(finding->sums[plane], sums[0][plane]);
     double middle = 0;
     for (uint32_t side = 0; side < 2; side++) {
-        middle += set_leaf(grower, left + side, &rules->leaf, sums[side]) / 2;
+        middle += set_leaf(grower, left + side, rules, sums[side]) / 2;
         children[side] = (node_state){index,
                                       state->depth + 1,
                                       sg_draw(~state->key, side),
                                       state->lower,
                                       state->upper,
                                       .awaits_search = state->depth + 1 < max_depth(grower) &&
-                                                       sums[side].h >= 2 * grower->min_weight};
+                                                       sg_vector_weight(rules->shape, sums[side]) >=
+                                                           2 * grower->min_weight};
     }
     int slope = rules->slopes ? rules->slopes[finding->best.feature] : 0;
     if (slope) {
@@ -294,8 +322,8 @@ sg_status sg_grower_accept(sg_grower *grower, const sg_finding *findings, sg_err
         uint32_t node = grower->batch_nodes[i];
         grower->states[node].awaits_search = false;
         if (node == 0)
-            set_leaf(grower, 0, &grower->rules[i].leaf, findings[i].total);
-        if (findings[i].best.score > sg_score_to_beat(&grower->rules[i], findings[i].total))
+            set_leaf(grower, 0, &grower->rules[i], findings[i].sums);
+        if (findings[i].best.score > sg_score_to_beat(&grower->rules[i], &findings[i]))
             SG_TRY(split_node(grower, node, &grower->rules[i], &findings[i], err));
     }
     return SG_OK;

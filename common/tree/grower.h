@@ -30,8 +30,8 @@ typedef struct sg_grower sg_grower;
 SG_NODISCARD sg_status sg_grower_new(const sg_plan *plan, sg_grower **out, sg_error *err);
 void sg_grower_free(sg_grower *grower);
 
-/* Trees are numbered from 0 over all rounds. `quantum` is that of the tree's gradients. */
-SG_NODISCARD sg_status sg_grower_start(sg_grower *grower, uint64_t tree_number, sg_pair quantum,
+/* Trees are numbered from 0 over all rounds. `quanta` are those of the tree's planes. */
+SG_NODISCARD sg_status sg_grower_start(sg_grower *grower, uint64_t tree_number, const sg_pair *quanta,
                                        sg_error *err);
 /* The next batch, of at most the plan's max_batch_nodes, and its nodes' rules. Empty once the tree is
  * finished. */
@@ -39,8 +39,9 @@ const sg_batch *sg_grower_next(sg_grower *grower, const sg_node_rules **rules);
 /* Takes a finding for each node of the batch. */
 SG_NODISCARD sg_status sg_grower_accept(sg_grower *grower, const sg_finding *findings, sg_error *err);
 sg_tree *sg_grower_tree(sg_grower *grower);
+bool sg_grower_in_first_round(const sg_grower *grower);
 
-/* The score that a split of a node with this total must exceed. */
-double sg_score_to_beat(const sg_node_rules *rules, sg_pair total);
+/* The score that a split of the node must exceed. */
+double sg_score_to_beat(const sg_node_rules *rules, const sg_finding *finding);
 
 #endif

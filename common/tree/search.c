@@ -38,14 +38,17 @@ static void search_numbers(const sg_search *search, const sg_section *section, c
     best->left = left;
 }
 
-void sg_search_section(const sg_search *search, const sg_section *section, const sg_pair *slots)
+void sg_search_section(const sg_search *search, const sg_section *section, const sg_pair *slots,
+                       size_t plane_stride)
 {
     bool any_allowed = false;
     for (size_t lane = 0; lane < section->n_features; lane++)
         any_allowed |= sg_rules_allow(search->rules, section->features[lane]);
     if (!any_allowed)
         return;
-    if (section->is_category)
+    if (search->rules->shape.n_outputs > 1)
+        sg_search_vectors(search, section, slots, plane_stride);
+    else if (section->is_category)
         sg_search_categories(search, section, slots);
     else
         search_numbers(search, section, slots, section->n_bins, NULL);

@@ -3,6 +3,7 @@
 #define SG_TREE_SEARCH_H
 
 #include "common/kernels/scan.h"
+#include "common/kernels/vector_gain.h"
 #include "common/train/params.h"
 #include "common/tree/layout.h"
 
@@ -22,6 +23,9 @@ typedef struct {
     uint64_t n_rows;
     sg_pair total;
     sg_split best;
+    /* The totals by plane. With vector leaves the best split's left sums follow, and the pairs above are (0,
+     * weight). */
+    sg_pair *sums;
 } sg_finding;
 
 /* What one node may do. */
@@ -31,14 +35,27 @@ typedef struct {
     const int8_t *slopes; /* By feature; NULL if none is monotone. */
     const sg_params *params;
     uint64_t min_category_rows;
+    sg_leaf_shape shape;
 } sg_node_rules;
 
 typedef struct {
     const sg_node_rules *rules;
     sg_finding *finding; /* The rows and total are given; the best split is improved. */
     sg_cpu_level cpu;
-    uint64_t *scratch; /* Twice the layout's most_bins. */
+    void *scratch; /* Of sg_search_scratch_bytes. */
 } sg_search;
+
+static inline size_t sg_search_scratch_bytes(const sg_layout *layout, size_t n_planes)
+{
+    return SG_MAX(2 * layout->most_bins * sizeof(uint64_t), n_planes * SG_LANES * sizeof(sg_pair));
+}
+
+/* Sets `total` from `sums`. */
+static inline void sg_finding_set_total(sg_finding *finding, sg_leaf_shape shape)
+{
+    finding->total =
+        shape.n_outputs > 1 ? (sg_pair){0, sg_vector_weight(shape, finding->sums)} : finding->sums[0];
+}
 
 /* A strict order of all splits, so that the best does not depend on the order of the search. */
 static inline bool sg_split_beats(double score, uint32_t feature, uint32_t rank, const sg_split *best)
@@ -53,8 +70,11 @@ static inline bool sg_rules_allow(const sg_node_rules *rules, uint32_t feature)
     return !rules->allowed || rules->allowed[feature];
 }
 
-/* Tries every split of the section's bins. */
-void sg_search_section(const sg_search *search, const sg_section *section, const sg_pair *slots);
+/* Tries every split of the section's bins. Its planes lie plane_stride slots apart. */
+void sg_search_section(const sg_search *search, const sg_section *section, const sg_pair *slots,
+                       size_t plane_stride);
+void sg_search_vectors(const sg_search *search, const sg_section *section, const sg_pair *slots,
+                       size_t plane_stride);
 void sg_search_categories(const sg_search *search, const sg_section *section, const sg_pair *slots);
 /* Tries the splits at the edges of the section's cells. */
 void sg_search_cell_edges(const sg_search *search, const sg_section *section, const sg_pair *cells);

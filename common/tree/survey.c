@@ -19,31 +19,33 @@ typedef struct {
 
 struct sg_survey {
     const sg_layout *layout;
+    size_t n_planes;
     sg_cpu_level cpu;
     const sg_node_rules *rules;
     size_t n_nodes;
-    sg_pair quantum;
+    const sg_pair *quanta;
     sg_finding *findings;
-    sg_pair *sums;
+    sg_pair *sums, *finding_sums;
     sg_lane_ranges *ranges;
-    uint64_t *scratch;
+    void *scratch;
     open_cell *open;
     sg_pair *bins;
     size_t n_open, open_capacity, n_bins, bins_capacity, last_asked;
     sg_pool pool;
 };
 
-sg_status sg_survey_new(const sg_layout *layout, size_t max_nodes, sg_cpu_level cpu, sg_survey **out,
-                        sg_error *err)
+sg_status sg_survey_new(const sg_layout *layout, size_t n_planes, size_t max_nodes, sg_cpu_level cpu,
+                        sg_survey **out, sg_error *err)
 {
     sg_survey *survey = *out = calloc(1, sizeof *survey);
     if (!survey)
         return sg_fail_memory(err);
-    *survey = (sg_survey){layout, cpu};
+    *survey = (sg_survey){layout, n_planes, cpu};
     SG_POOL_NEW(&survey->pool, survey->findings, max_nodes);
-    SG_POOL_NEW(&survey->pool, survey->sums, max_nodes * layout->n_sent);
+    SG_POOL_NEW(&survey->pool, survey->sums, max_nodes * n_planes * layout->n_sent);
+    SG_POOL_NEW(&survey->pool, survey->finding_sums, max_nodes * 2 * n_planes);
     SG_POOL_NEW(&survey->pool, survey->ranges, max_nodes * layout->n_ranges);
-    SG_POOL_NEW(&survey->pool, survey->scratch, 2 * layout->most_bins);
+    survey->scratch = sg_pool_alloc(&survey->pool, sg_search_scratch_bytes(layout, n_planes), 1);
     return survey->pool.failed ? sg_fail_memory(err) : SG_OK;
 }
 
@@ -57,27 +59,32 @@ void sg_survey_free(sg_survey *survey)
     free(survey);
 }
 
-void sg_survey_start(sg_survey *survey, const sg_node_rules *rules, size_t n_nodes, sg_pair quantum)
+void sg_survey_start(sg_survey *survey, const sg_node_rules *rules, size_t n_nodes, const sg_pair *quanta)
 {
     survey->rules = rules;
     survey->n_nodes = n_nodes;
-    survey->quantum = quantum;
+    survey->quanta = quanta;
     survey->n_open = survey->n_bins = survey->last_asked = 0;
     for (size_t node = 0; node < n_nodes; node++)
-        survey->findings[node] = (sg_finding){.best.score = -INFINITY};
-    memset(survey->sums, 0, n_nodes * survey->layout->n_sent * sizeof *survey->sums);
+        survey->findings[node] =
+            (sg_finding){.best.score = -INFINITY, .sums = survey->finding_sums + node * 2 * survey->n_planes};
+    memset(survey->finding_sums, 0, n_nodes * 2 * survey->n_planes * sizeof *survey->finding_sums);
+    memset(survey->sums, 0, n_nodes * survey->n_planes * survey->layout->n_sent * sizeof *survey->sums);
     memset(survey->ranges, 0, n_nodes * survey->layout->n_ranges * sizeof *survey->ranges);
 }
 
-static void add_pairs(const sg_survey *survey, sg_pair *pairs, size_t n, sg_cursor *in)
+/* Adds n pairs to each plane. */
+static void add_pairs(const sg_survey *survey, sg_pair *pairs, size_t n, size_t plane_stride, sg_cursor *in)
 {
-    sg_unpack_add(&pairs->g, n, 2, survey->quantum.g, in);
-    sg_unpack_add(&pairs->h, n, 2, survey->quantum.h, in);
+    for (size_t plane = 0; plane < survey->n_planes; plane++) {
+        sg_unpack_add(&pairs[plane * plane_stride].g, n, 2, survey->quanta[plane].g, in);
+        sg_unpack_add(&pairs[plane * plane_stride].h, n, 2, survey->quanta[plane].h, in);
+    }
 }
 
 static sg_pair *sums_of(const sg_survey *survey, size_t node, const sg_section *section)
 {
-    return survey->sums + node * survey->layout->n_sent + section->first_sent;
+    return survey->sums + node * survey->n_planes * survey->layout->n_sent + section->first_sent;
 }
 
 static sg_lane_ranges *ranges_of(const sg_survey *survey, size_t node, const sg_section *section)
@@ -90,12 +97,13 @@ void sg_survey_merge(sg_survey *survey, sg_cursor *in)
     const sg_layout *layout = survey->layout;
     for (size_t node = 0; node < survey->n_nodes; node++) {
         survey->findings[node].n_rows += sg_cursor_uint(in);
-        add_pairs(survey, &survey->findings[node].total, 1, in);
+        add_pairs(survey, survey->findings[node].sums, 1, 1, in);
+        sg_finding_set_total(&survey->findings[node], survey->rules[node].shape);
         for (const sg_section *section = layout->sections; section < layout->sections + layout->n_sections;
              section++) {
-            add_pairs(survey, sums_of(survey, node, section), section->n_sent, in);
+            add_pairs(survey, sums_of(survey, node, section), section->n_sent, layout->n_sent, in);
             sg_unpack_add((double *)ranges_of(survey, node, section),
-                          section->n_cells * sizeof(sg_lane_ranges) / sizeof(double), 1, survey->quantum.g,
+                          section->n_cells * sizeof(sg_lane_ranges) / sizeof(double), 1, survey->quanta->g,
                           in);
         }
     }
@@ -139,10 +147,13 @@ sg_status sg_survey_ask(sg_survey *survey, sg_buf *question, size_t *n_cells, sg
     for (size_t node = 0; node < survey->n_nodes; node++) {
         sg_finding *finding = &survey->findings[node];
         sg_search search = {&survey->rules[node], finding, survey->cpu, survey->scratch};
-        for (const sg_section *section = sections; section < end; section++)
-            (section->n_cells ? sg_search_cell_edges : sg_search_section)(&search, section,
-                                                                          sums_of(survey, node, section));
-        double to_reach = fmax(finding->best.score, sg_score_to_beat(search.rules, finding->total));
+        for (const sg_section *section = sections; section < end; section++) {
+            if (section->n_cells)
+                sg_search_cell_edges(&search, section, sums_of(survey, node, section));
+            else
+                sg_search_section(&search, section, sums_of(survey, node, section), survey->layout->n_sent);
+        }
+        double to_reach = fmax(finding->best.score, sg_score_to_beat(search.rules, finding));
         for (const sg_section *section = sections; section < end; section++)
             if (section->n_cells &&
                 !open_cells(survey, &search, section, to_reach - rounding_margin * fabs(to_reach), question))
@@ -157,7 +168,7 @@ sg_status sg_survey_ask(sg_survey *survey, sg_buf *question, size_t *n_cells, sg
 
 void sg_survey_merge_bins(sg_survey *survey, sg_cursor *in)
 {
-    add_pairs(survey, survey->bins, survey->n_bins, in);
+    add_pairs(survey, survey->bins, survey->n_bins, 0, in);
     sg_unpack_finish(in);
 }
 

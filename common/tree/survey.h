@@ -11,8 +11,9 @@
 #include "common/base/bytes.h"
 #include "common/tree/search.h"
 
-/* The worker's side. A survey is, for each node, its total and then its sections, and sg_pack_finish. */
-void sg_survey_write_total(uint64_t n_rows, sg_pair total, sg_pair quantum, sg_buf *out);
+/* The worker's side. A survey is, for each node, its rows, its totals and its sections, each plane
+ * by plane; then sg_pack_finish. With several planes there are no cells. */
+void sg_survey_write_total(sg_pair total, sg_pair quantum, sg_buf *out);
 void sg_survey_write_section(const sg_section *section, const sg_pair *slots, sg_pair quantum,
                              sg_cpu_level cpu, sg_buf *out);
 /* Answers sg_survey_ask from the surveyed nodes' histograms. */
@@ -23,11 +24,11 @@ SG_NODISCARD sg_status sg_survey_write_bins(const sg_layout *layout, sg_pair *co
 /* The coordinator's side. */
 typedef struct sg_survey sg_survey;
 
-SG_NODISCARD sg_status sg_survey_new(const sg_layout *layout, size_t max_nodes, sg_cpu_level cpu,
-                                     sg_survey **out, sg_error *err);
+SG_NODISCARD sg_status sg_survey_new(const sg_layout *layout, size_t n_planes, size_t max_nodes,
+                                     sg_cpu_level cpu, sg_survey **out, sg_error *err);
 void sg_survey_free(sg_survey *survey);
-/* The rules must stay as they are until the findings are taken. */
-void sg_survey_start(sg_survey *survey, const sg_node_rules *rules, size_t n_nodes, sg_pair quantum);
+/* The rules and quanta must stay as they are until the findings are taken. */
+void sg_survey_start(sg_survey *survey, const sg_node_rules *rules, size_t n_nodes, const sg_pair *quanta);
 void sg_survey_merge(sg_survey *survey, sg_cursor *in);
 /* Searches the cells and appends the question for bins, which need not be put if *n_cells is 0. */
 SG_NODISCARD sg_status sg_survey_ask(sg_survey *survey, sg_buf *question, size_t *n_cells, sg_error *err);

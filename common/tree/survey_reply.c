@@ -12,9 +12,8 @@ static void pack_pairs(const sg_pair *pairs, size_t n, sg_pair quantum, sg_buf *
     sg_pack(&pairs->h, n, 2, quantum.h, out);
 }
 
-void sg_survey_write_total(uint64_t n_rows, sg_pair total, sg_pair quantum, sg_buf *out)
+void sg_survey_write_total(sg_pair total, sg_pair quantum, sg_buf *out)
 {
-    sg_buf_uint(out, n_rows);
     pack_pairs(&total, 1, quantum, out);
 }
 

@@ -1,16 +1,17 @@
 /* The steps of a round. */
+#include "common/tree/packing.h"
 #include "coordinator/trainer/state.h"
 
 static void clear_report(sg_trainer *trainer)
 {
-    memset(trainer->largest, 0, trainer->model->objective.n_outputs * sizeof *trainer->largest);
+    memset(trainer->largest, 0, trainer->plan.n_gradients * sizeof *trainer->largest);
     for (size_t set = 0; set < trainer->n_sets; set++)
         sg_evaluation_reset(trainer->evaluations[set]);
 }
 
 sg_status sg_merge_report(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
 {
-    for (size_t k = 0; k < trainer->model->objective.n_outputs; k++) {
+    for (size_t k = 0; k < trainer->plan.n_gradients; k++) {
         sg_gradient largest;
         sg_cursor_get(partial, &largest, sizeof largest);
         trainer->largest[k] = sg_larger_gradient(trainer->largest[k], largest);
@@ -65,17 +66,29 @@ static sg_status ask_finish(sg_trainer *trainer, sg_error *err)
     return SG_OK;
 }
 
+static sg_status ask_residuals(sg_trainer *trainer, sg_error *err)
+{
+    if (trainer->refit.is_done)
+        return ask_finish(trainer, err);
+    sg_refit_write(&trainer->refit, sg_trainer_ask(trainer, SG_STEP_RESIDUALS));
+    return SG_OK;
+}
+
 static sg_status ask_next_batch(sg_trainer *trainer, sg_error *err)
 {
     const sg_node_rules *rules;
     const sg_batch *batch = sg_grower_next(trainer->grower, &rules);
-    if (!batch->n_nodes)
-        return ask_finish(trainer, err);
+    if (!batch->n_nodes) {
+        SG_TRY(sg_refit_start(&trainer->refit, &trainer->plan, sg_grower_tree(trainer->grower),
+                              sg_grower_in_first_round(trainer->grower), err));
+        return ask_residuals(trainer, err);
+    }
     sg_buf *request = sg_trainer_ask(trainer, SG_STEP_SURVEY);
     if (batch->expansions->parent == SG_NO_PARENT)
-        sg_buf_put(request, &trainer->largest[tree_place(trainer)], sizeof *trainer->largest);
+        sg_buf_put(request, &trainer->largest[tree_place(trainer)],
+                   trainer->plan.n_planes * sizeof *trainer->largest);
     sg_batch_write(batch, sg_grower_tree(trainer->grower), request);
-    sg_survey_start(trainer->survey, rules, batch->n_nodes, trainer->quantum);
+    sg_survey_start(trainer->survey, rules, batch->n_nodes, trainer->quanta);
     return SG_OK;
 }
 
@@ -85,9 +98,10 @@ static sg_status start_tree(sg_trainer *trainer, sg_error *err)
     if (!trainer->grower)
         SG_TRY(sg_grower_new(plan, &trainer->grower, err));
     if (!trainer->survey)
-        SG_TRY(sg_survey_new(&plan->layout, plan->max_batch_nodes, trainer->cpu, &trainer->survey, err));
-    SG_TRY(sg_plan_quantum(plan, trainer->largest[tree_place(trainer)], &trainer->quantum, err));
-    SG_TRY(sg_grower_start(trainer->grower, trainer->model->forest.count, trainer->quantum, err));
+        SG_TRY(sg_survey_new(&plan->layout, plan->n_planes, plan->max_batch_nodes, trainer->cpu,
+                             &trainer->survey, err));
+    SG_TRY(sg_plan_quanta(plan, &trainer->largest[tree_place(trainer)], trainer->quanta, err));
+    SG_TRY(sg_grower_start(trainer->grower, trainer->model->forest.count, trainer->quanta, err));
     return ask_next_batch(trainer, err);
 }
 
@@ -137,6 +151,22 @@ sg_status sg_after_bins(sg_trainer *trainer, sg_error *err)
 {
     SG_TRY(sg_grower_accept(trainer->grower, sg_survey_findings(trainer->survey), err));
     return ask_next_batch(trainer, err);
+}
+
+sg_status sg_merge_residuals(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
+{
+    (void)err;
+    const sg_refit *refit = &trainer->refit;
+    sg_unpack_add((double *)refit->weights, sg_refit_n_weights(refit), 1, trainer->quanta[refit->value].h,
+                  partial);
+    sg_unpack_finish(partial);
+    return SG_OK;
+}
+
+sg_status sg_after_residuals(sg_trainer *trainer, sg_error *err)
+{
+    sg_refit_narrow(&trainer->refit);
+    return ask_residuals(trainer, err);
 }
 
 sg_status sg_merge_finish(sg_trainer *trainer, sg_cursor *partial, sg_error *err)

@@ -23,7 +23,10 @@ sg_status sg_trainer_adopt_model(sg_trainer *trainer, sg_model *model, sg_error 
     model->objective.hooks = trainer->spec->hooks;
     sg_setup_write(model, &trainer->setup);
     SG_POOL_NEW(&trainer->pool, trainer->label_sums, sg_n_label_sums(objective));
-    SG_POOL_NEW(&trainer->pool, trainer->largest, objective->n_outputs);
+    sg_leaf_shape shape;
+    SG_TRY(sg_leaf_shape_of(model, &shape, err));
+    SG_POOL_NEW(&trainer->pool, trainer->largest, SG_MAX(objective->n_outputs, sg_shape_n_planes(shape)));
+    SG_POOL_NEW(&trainer->pool, trainer->quanta, sg_shape_n_planes(shape));
     if (trainer->pool.failed || trainer->setup.failed)
         return sg_fail_memory(err);
     for (size_t set = 0; set < trainer->n_sets; set++)

@@ -46,7 +46,7 @@ uint64_t sg_trainer_shard_bytes(const sg_trainer *trainer, uint32_t shard)
     double row_bytes =
         (double)(layout->column_bytes + (objective->n_parts + 1 + objective->n_outputs) * sizeof(float) +
                  sizeof(uint16_t));
-    row_bytes += training ? (double)(objective->n_outputs * sizeof(sg_gradient)) : 0;
+    row_bytes += training ? (double)(trainer->plan.n_gradients * sizeof(sg_gradient)) : 0;
     /* The margins to start from, and the copy of the rows that are held out. */
     double outputs_bytes = (double)((objective->n_outputs + 1) * sizeof(float));
     row_bytes += trainer->base ? outputs_bytes : trainer->model->schema->offset_column ? sizeof(float) : 0;

@@ -5,6 +5,7 @@
 #include "common/heads/evaluation.h"
 #include "common/stats/exact.h"
 #include "common/train/steps.h"
+#include "common/tree/refit.h"
 #include "common/tree/survey.h"
 #include "coordinator/trainer/trainer.h"
 
@@ -34,7 +35,8 @@ struct sg_trainer {
     sg_evaluation *evaluations[SG_MAX_SETS];
     sg_grower *grower;
     sg_survey *survey;
-    sg_pair quantum;
+    sg_pair *quanta;
+    sg_refit refit;
     sg_tree received;
 
     /* Finished rounds. */
@@ -52,9 +54,11 @@ typedef sg_status sg_step_merger(sg_trainer *trainer, sg_cursor *partial, sg_err
 typedef sg_status sg_step_sequel(sg_trainer *trainer, sg_error *err);
 
 sg_step_merger sg_merge_profile, sg_merge_setup, sg_merge_labels, sg_merge_census;
-sg_step_merger sg_merge_report, sg_merge_grown, sg_merge_survey, sg_merge_bins, sg_merge_finish;
+sg_step_merger sg_merge_report, sg_merge_grown, sg_merge_survey, sg_merge_bins, sg_merge_residuals,
+    sg_merge_finish;
 sg_step_sequel sg_after_profile, sg_after_setup, sg_after_labels, sg_after_census;
-sg_step_sequel sg_after_sync, sg_after_round, sg_after_survey, sg_after_bins, sg_after_finish;
+sg_step_sequel sg_after_sync, sg_after_round, sg_after_survey, sg_after_bins, sg_after_residuals,
+    sg_after_finish;
 
 /* Starts the next request, and returns it for the rest to be appended. */
 sg_buf *sg_trainer_ask(sg_trainer *trainer, sg_step_kind step);

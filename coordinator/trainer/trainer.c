@@ -15,6 +15,7 @@ static const struct {
     [SG_STEP_GROW] = {sg_merge_grown, sg_after_round},
     [SG_STEP_SURVEY] = {sg_merge_survey, sg_after_survey},
     [SG_STEP_BINS] = {sg_merge_bins, sg_after_bins},
+    [SG_STEP_RESIDUALS] = {sg_merge_residuals, sg_after_residuals},
     [SG_STEP_FINISH] = {sg_merge_finish, sg_after_finish},
 };
 
@@ -75,6 +76,7 @@ void sg_trainer_free(sg_trainer *trainer)
     free(trainer->records);
     free(trainer->metrics);
     sg_tree_release(&trainer->received);
+    sg_refit_release(&trainer->refit);
     sg_survey_free(trainer->survey);
     sg_grower_free(trainer->grower);
     sg_plan_release(&trainer->plan);

@@ -19,6 +19,7 @@ void sg_engine_drop_booster(sg_engine *engine)
          i++)
         sg_buf_release(&booster->surveys[i]);
     sg_grower_free(booster->grower);
+    sg_refit_release(&booster->refit);
     sg_histograms_free(booster->histograms);
     sg_matrix_release(&booster->matrix);
     sg_tree_release(&booster->received);
@@ -37,9 +38,11 @@ static sg_status equip_thread(sg_booster *booster, sg_booster_thread *thread, sg
     SG_POOL_NEW(pool, thread->g, objective->n_outputs * sg_objective_max_batch_rows(objective));
     SG_POOL_NEW(pool, thread->h, objective->n_outputs * sg_objective_max_batch_rows(objective));
     thread->head_scratch = sg_pool_alloc(pool, sg_objective_scratch_bytes(objective), 1);
-    SG_POOL_NEW(pool, thread->largest, objective->n_outputs);
+    SG_POOL_NEW(pool, thread->largest, engine->plan.n_gradients);
     SG_POOL_NEW(pool, thread->findings, engine->plan.max_batch_nodes);
-    SG_POOL_NEW(pool, thread->search_scratch, 2 * engine->plan.layout.most_bins);
+    SG_POOL_NEW(pool, thread->finding_sums, engine->plan.max_batch_nodes * 2 * engine->plan.n_planes);
+    thread->search_scratch =
+        sg_pool_alloc(pool, sg_search_scratch_bytes(&engine->plan.layout, engine->plan.n_planes), 1);
     if (pool->failed)
         return sg_fail_memory(err);
     thread->router->plan = &engine->plan;
@@ -69,7 +72,8 @@ static sg_status make_booster(sg_engine *engine, sg_error *err)
         n_blocks += engine->shards[i].n_blocks;
     booster->blocks = sg_pool_alloc(&booster->pool, n_blocks, sizeof(void *));
     SG_POOL_NEW(&booster->pool, booster->threads, (size_t)engine->team.n_threads);
-    SG_POOL_NEW(&booster->pool, booster->largest, engine->model->objective.n_outputs);
+    SG_POOL_NEW(&booster->pool, booster->largest, plan->n_gradients);
+    SG_POOL_NEW(&booster->pool, booster->quanta, plan->n_planes);
     SG_POOL_NEW(&booster->pool, booster->batch.expansions, plan->max_batch_nodes);
     SG_POOL_NEW(&booster->pool, booster->surveys, plan->max_batch_nodes * plan->layout.n_tiles);
     if (booster->pool.failed)

@@ -3,6 +3,7 @@
 #define SG_ENGINE_BOOSTER_H
 
 #include "common/heads/evaluation.h"
+#include "common/tree/refit.h"
 #include "worker/engine/histograms.h"
 #include "worker/engine/routing.h"
 #include "worker/engine/state.h"
@@ -11,11 +12,12 @@ typedef struct {
     sg_router *router;
     float *g, *h; /* For a head's batch. */
     void *head_scratch;
-    sg_gradient *largest; /* By output. */
+    sg_gradient *largest; /* For each of the plan's gradients. */
     sg_evaluation *evaluations[SG_MAX_SETS];
     sg_buf report;
     sg_finding *findings;
-    uint64_t *search_scratch;
+    sg_pair *finding_sums;
+    void *search_scratch;
 } sg_booster_thread;
 
 typedef struct sg_booster {
@@ -26,14 +28,15 @@ typedef struct sg_booster {
     sg_histograms *histograms;
     sg_booster_thread *threads;
     uint64_t n_trees;     /* Finished so far. */
-    sg_gradient *largest; /* Of this round's gradients, by output. */
+    sg_gradient *largest; /* Of this round's gradients. */
 
     /* The tree that is growing. */
-    const sg_tree *tree;
-    sg_pair quantum;
+    sg_pair *quanta;
     bool is_started; /* The training blocks have their roots. */
     sg_grower *grower;
     const sg_node_rules *rules;
+    sg_refit refit;
+    struct sg_residual *residuals;
     /* The same, when the coordinator grows it. */
     sg_tree received;
     sg_batch batch;
@@ -50,5 +53,8 @@ SG_NODISCARD sg_status sg_booster_add_tree(sg_booster *booster, const sg_tree *t
                                            sg_buf *partial, sg_error *err);
 /* Evaluates and computes gradients, as the flags say, and appends the round's report. */
 SG_NODISCARD sg_status sg_booster_report(sg_booster *booster, unsigned flags, sg_buf *partial, sg_error *err);
+
+/* Fills in the weights for the refit's current pass. */
+SG_NODISCARD sg_status sg_booster_weigh_residuals(sg_booster *booster, sg_error *err);
 
 #endif

@@ -85,10 +85,15 @@ static const struct {
     sg_step_handler *run;
     prerequisite needs;
 } steps[SG_N_STEPS] = {
-    [SG_STEP_PROFILE] = {sg_step_profile, NEEDS_NOTHING}, [SG_STEP_SETUP] = {sg_step_setup, NEEDS_NOTHING},
-    [SG_STEP_LABELS] = {sg_step_labels, NEEDS_MODEL},     [SG_STEP_CENSUS] = {sg_step_census, NEEDS_MODEL},
-    [SG_STEP_SYNC] = {sg_step_sync, NEEDS_MODEL},         [SG_STEP_GROW] = {sg_step_grow, NEEDS_BOOSTER},
-    [SG_STEP_SURVEY] = {sg_step_survey, NEEDS_BOOSTER},   [SG_STEP_BINS] = {sg_step_bins, NEEDS_BOOSTER},
+    [SG_STEP_PROFILE] = {sg_step_profile, NEEDS_NOTHING},
+    [SG_STEP_SETUP] = {sg_step_setup, NEEDS_NOTHING},
+    [SG_STEP_LABELS] = {sg_step_labels, NEEDS_MODEL},
+    [SG_STEP_CENSUS] = {sg_step_census, NEEDS_MODEL},
+    [SG_STEP_SYNC] = {sg_step_sync, NEEDS_MODEL},
+    [SG_STEP_GROW] = {sg_step_grow, NEEDS_BOOSTER},
+    [SG_STEP_SURVEY] = {sg_step_survey, NEEDS_BOOSTER},
+    [SG_STEP_BINS] = {sg_step_bins, NEEDS_BOOSTER},
+    [SG_STEP_RESIDUALS] = {sg_step_residuals, NEEDS_BOOSTER},
     [SG_STEP_FINISH] = {sg_step_finish, NEEDS_BOOSTER},
 };
 

@@ -19,7 +19,7 @@ static sg_status route_block(void *context, size_t index, int thread, sg_error *
 
 static sg_status expand(sg_booster *booster, sg_histogram_order order, sg_error *err)
 {
-    order.quantum = booster->quantum;
+    order.quanta = booster->quanta;
     order.context = booster;
     booster->is_started = true;
     SG_TRY(sg_parallel_for(booster->engine->team, booster->matrix.n_blocks, route_block, &order, err));
@@ -32,18 +32,22 @@ static void search_section(void *context, const sg_section_view *view)
     const sg_booster_thread *own = &booster->threads[view->thread];
     sg_finding *finding = &own->findings[view->place];
     finding->n_rows = view->n_rows;
-    finding->total = view->total;
+    memcpy(finding->sums, view->totals, booster->engine->plan.n_planes * sizeof *view->totals);
+    sg_finding_set_total(finding, booster->engine->plan.shape);
     sg_search search = {&booster->rules[view->place], finding, booster->engine->cpu, own->search_scratch};
-    sg_search_section(&search, view->section, view->slots);
+    sg_search_section(&search, view->section, view->slots, view->plane_stride);
 }
 
 /* Leaves each node's best finding with thread 0. */
 static sg_status search_batch(sg_booster *booster, const sg_batch *batch, sg_error *err)
 {
     sg_booster_thread *first = booster->threads, *end = first + booster->engine->team.n_threads;
-    for (const sg_booster_thread *own = first; own < end; own++)
+    size_t n_sums = 2 * booster->engine->plan.n_planes;
+    for (const sg_booster_thread *own = first; own < end; own++) {
+        memset(own->finding_sums, 0, batch->n_nodes * n_sums * sizeof *own->finding_sums);
         for (size_t i = 0; i < batch->n_nodes; i++)
-            own->findings[i] = (sg_finding){.best.score = -INFINITY};
+            own->findings[i] = (sg_finding){.best.score = -INFINITY, .sums = own->finding_sums + i * n_sums};
+    }
     SG_TRY(expand(
         booster, (sg_histogram_order){batch, sg_grower_tree(booster->grower), .visit = search_section}, err));
     for (const sg_booster_thread *own = first + 1; own < end; own++) {
@@ -57,17 +61,27 @@ static sg_status search_batch(sg_booster *booster, const sg_batch *batch, sg_err
     return SG_OK;
 }
 
+static sg_status refit_leaves(sg_booster *booster, sg_error *err)
+{
+    SG_TRY(sg_refit_start(&booster->refit, &booster->engine->plan, sg_grower_tree(booster->grower),
+                          sg_grower_in_first_round(booster->grower), err));
+    for (; !booster->refit.is_done; sg_refit_narrow(&booster->refit))
+        SG_TRY(sg_booster_weigh_residuals(booster, err));
+    return SG_OK;
+}
+
 sg_status sg_step_grow(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
     sg_booster *booster = engine->booster;
     unsigned flags = sg_cursor_below(request, SG_ROUND_FLAG_VALUES);
     for (size_t t = 0; t < engine->plan.trees_per_round; t++) {
-        SG_TRY(sg_plan_quantum(&engine->plan, booster->largest[t], &booster->quantum, err));
-        SG_TRY(sg_grower_start(booster->grower, booster->n_trees, booster->quantum, err));
+        SG_TRY(sg_plan_quanta(&engine->plan, &booster->largest[t], booster->quanta, err));
+        SG_TRY(sg_grower_start(booster->grower, booster->n_trees, booster->quanta, err));
         for (const sg_batch *batch; (batch = sg_grower_next(booster->grower, &booster->rules))->n_nodes;) {
             SG_TRY(search_batch(booster, batch, err));
             SG_TRY(sg_grower_accept(booster->grower, booster->threads->findings, err));
         }
+        SG_TRY(refit_leaves(booster, err));
         sg_tree_write(sg_grower_tree(booster->grower), partial);
         SG_TRY(sg_booster_add_tree(booster, sg_grower_tree(booster->grower),
                                    t + 1 == engine->plan.trees_per_round ? flags : 0, partial, err));
@@ -80,9 +94,15 @@ static void survey_section(void *context, const sg_section_view *view)
     const sg_booster *booster = context;
     const sg_layout *layout = &booster->engine->plan.layout;
     sg_buf *out = &booster->surveys[view->place * layout->n_tiles + view->section->tile];
-    if (view->section == layout->sections)
-        sg_survey_write_total(view->n_rows, view->total, booster->quantum, out);
-    sg_survey_write_section(view->section, view->slots, booster->quantum, booster->engine->cpu, out);
+    size_t n_planes = booster->engine->plan.n_planes;
+    if (view->section == layout->sections) {
+        sg_buf_uint(out, view->n_rows);
+        for (size_t plane = 0; plane < n_planes; plane++)
+            sg_survey_write_total(view->totals[plane], booster->quanta[plane], out);
+    }
+    for (size_t plane = 0; plane < n_planes; plane++)
+        sg_survey_write_section(view->section, view->slots + plane * view->plane_stride,
+                                booster->quanta[plane], booster->engine->cpu, out);
 }
 
 sg_status sg_step_survey(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
@@ -90,12 +110,16 @@ sg_status sg_step_survey(sg_engine *engine, sg_cursor *request, sg_buf *partial,
     sg_booster *booster = engine->booster;
     if (!booster->is_started) {
         size_t output = booster->n_trees % engine->plan.trees_per_round;
-        sg_gradient largest;
-        sg_cursor_get(request, &largest, sizeof largest);
-        /* With less than our own, sums would outgrow what packing can hold. */
-        SG_TRY(sg_plan_quantum(&engine->plan, sg_larger_gradient(largest, booster->largest[output]),
-                               &booster->quantum, err));
-        SG_TRY(sg_tree_start(&booster->received, (uint32_t)output, 1, err));
+        sg_gradient *largest = &booster->largest[output];
+        for (size_t plane = 0; plane < engine->plan.n_planes; plane++) {
+            sg_gradient anywhere;
+            sg_cursor_get(request, &anywhere, sizeof anywhere);
+            /* With less than our own, sums would outgrow what packing can hold. */
+            largest[plane] = sg_larger_gradient(largest[plane], anywhere);
+        }
+        SG_TRY(sg_plan_quanta(&engine->plan, largest, booster->quanta, err));
+        SG_TRY(
+            sg_tree_start(&booster->received, (uint32_t)output, (uint32_t)engine->plan.shape.n_outputs, err));
     }
     SG_TRY(sg_batch_read(&booster->batch, &booster->received, &engine->plan, request, err));
     if (booster->is_started == (booster->batch.expansions->parent == SG_NO_PARENT))
@@ -118,7 +142,7 @@ sg_status sg_step_bins(sg_engine *engine, sg_cursor *request, sg_buf *partial, s
 {
     const sg_booster *booster = engine->booster;
     return sg_survey_write_bins(&engine->plan.layout, sg_histograms_held(booster->histograms),
-                                booster->is_started ? booster->batch.n_nodes : 0, booster->quantum, request,
+                                booster->is_started ? booster->batch.n_nodes : 0, booster->quanta[0], request,
                                 partial, err);
 }
 

@@ -5,12 +5,15 @@ static void add_listed(const sg_histogram_work *work, size_t tile_index, const u
 {
     const sg_matrix *matrix = work->matrix;
     const sg_tile *tile = &matrix->plan->layout.tiles[tile_index];
-    sg_row_list list = {rows, n_rows, matrix->gradients + work->order->tree->first_output * matrix->n_rows,
-                        work->order->quantum};
-    if (tile->is_sparse)
-        sg_add_sparse[work->cpu](slots, &list, matrix->starts, matrix->entries);
-    else
-        sg_add_dense[work->cpu](slots, &list, matrix->tiles[tile_index], &tile->shape);
+    for (size_t plane = 0; plane < matrix->plan->n_planes; plane++, slots += tile->n_slots) {
+        sg_row_list list = {rows, n_rows,
+                            matrix->gradients + (work->order->tree->first_output + plane) * matrix->n_rows,
+                            work->order->quanta[plane]};
+        if (tile->is_sparse)
+            sg_add_sparse[work->cpu](slots, &list, matrix->starts, matrix->entries);
+        else
+            sg_add_dense[work->cpu](slots, &list, matrix->tiles[tile_index], &tile->shape);
+    }
 }
 
 /* Strings the node's segments into lists, so that prefetching runs on from one block into the next. */
@@ -85,25 +88,35 @@ static void finish_tile(const sg_histogram_work *work, const sg_histogram_task *
     const sg_layout *layout = &work->matrix->plan->layout;
     const sg_tile *tile = &layout->tiles[task->tile];
     const sg_sibling_unit *unit = task->unit;
-    sg_pair *parent = unit->parent ? unit->parent + tile->first_slot : NULL;
-    sg_pair total = tile_total(layout, tile, built), derived_total = {0};
-    if (parent)
-        derived_total = sg_pair_subtract(tile_total(layout, tile, parent), total);
-    if (parent && tile->is_sparse)
-        parent[0] = derived_total;
+    size_t n_planes = work->matrix->plan->n_planes, stride = tile->n_slots;
+    sg_pair *parent = unit->parent ? unit->parent + n_planes * tile->first_slot : NULL;
+    sg_pair *totals = work->scratch[thread].totals, *derived_totals = totals + n_planes;
+    for (size_t plane = 0; plane < n_planes; plane++) {
+        totals[plane] = tile_total(layout, tile, built + plane * stride);
+        if (parent)
+            derived_totals[plane] =
+                sg_pair_subtract(tile_total(layout, tile, parent + plane * stride), totals[plane]);
+        if (parent && tile->is_sparse)
+            parent[plane * stride] = derived_totals[plane];
+    }
     for (size_t s = 0; s < tile->n_sections; s++) {
         const sg_section *section = &layout->sections[tile->first_section + s];
         sg_pair *slots = built + section->first_slot;
-        if (tile->is_sparse)
-            fill_common_bins(work, section, total, slots);
-        show(work, &unit->built, (sg_section_view){.total = total, section, slots, thread});
+        for (size_t plane = 0; tile->is_sparse && plane < n_planes; plane++)
+            fill_common_bins(work, section, totals[plane], slots + plane * stride);
+        show(work, &unit->built, (sg_section_view){.totals = totals, section, slots, stride, thread});
         if (!parent)
             continue;
         /* A histogram that is kept takes its parent's place. */
         sg_pair *derived =
             unit->derived.histogram ? parent + section->first_slot : work->scratch[thread].derived;
-        sg_combine[work->cpu](derived, parent + section->first_slot, slots, -1, section->n_slots);
-        show(work, &unit->derived, (sg_section_view){.total = derived_total, section, derived, thread});
+        size_t derived_stride = unit->derived.histogram ? stride : section->n_slots;
+        for (size_t plane = 0; plane < n_planes; plane++)
+            sg_combine[work->cpu](derived + plane * derived_stride,
+                                  parent + plane * stride + section->first_slot, slots + plane * stride, -1,
+                                  section->n_slots);
+        show(work, &unit->derived,
+             (sg_section_view){.totals = derived_totals, section, derived, derived_stride, thread});
     }
 }
 
@@ -129,12 +142,13 @@ sg_status sg_run_histogram_task(void *context, size_t index, int thread, sg_erro
     sg_histogram_task *task = &work->tasks[index];
     const sg_tile *tile = &work->matrix->plan->layout.tiles[task->tile];
     const sg_histogram_scratch *scratch = &work->scratch[thread];
-    sg_pair *whole =
-        task->unit->built.histogram ? task->unit->built.histogram + tile->first_slot : scratch->built;
+    size_t n_planes = work->matrix->plan->n_planes, n_slots = n_planes * tile->n_slots;
+    sg_pair *whole = task->unit->built.histogram ? task->unit->built.histogram + n_planes * tile->first_slot
+                                                 : scratch->built;
     sg_pair *piece = task->n_pieces > 1 ? scratch->built : whole;
-    memset(piece, 0, tile->n_slots * sizeof *piece);
+    memset(piece, 0, n_slots * sizeof *piece);
     add_piece(work, task, scratch->rows, piece);
-    if (task->n_pieces == 1 || hand_in_piece(work, task, piece, whole, tile->n_slots))
+    if (task->n_pieces == 1 || hand_in_piece(work, task, piece, whole, n_slots))
         finish_tile(work, task, whole, thread);
     return SG_OK;
 }

@@ -1,4 +1,4 @@
-/* What the scheduler of histograms hands to the threads. */
+/* What the scheduler of histograms hands to the threads. A histogram has each tile's planes side by side. */
 #ifndef SG_ENGINE_HISTOGRAM_TASKS_H
 #define SG_ENGINE_HISTOGRAM_TASKS_H
 
@@ -32,7 +32,8 @@ typedef struct {
 } sg_histogram_task;
 
 typedef struct {
-    sg_pair *built, *derived; /* A tile each. */
+    sg_pair *built, *derived; /* A tile and a section, in all planes. */
+    sg_pair *totals;          /* Of both nodes. */
     uint32_t *rows;           /* SG_LIST_ROWS + SG_ROW_LOOKAHEAD. */
 } sg_histogram_scratch;
 

@@ -33,9 +33,10 @@ sg_status sg_histograms_new(const sg_matrix *matrix, int n_threads, sg_cpu_level
     self->held = sg_pool_alloc(&self->pool, plan->max_batch_nodes, sizeof(void *));
     sg_histogram_scratch *scratch = SG_POOL_NEW(&self->pool, self->work.scratch, (size_t)n_threads);
     for (int thread = 0; scratch && thread < n_threads; thread++) {
-        SG_POOL_NEW(&self->pool, scratch[thread].built, plan->layout.most_tile_slots);
+        SG_POOL_NEW(&self->pool, scratch[thread].built, plan->n_planes * plan->layout.most_tile_slots);
+        SG_POOL_NEW(&self->pool, scratch[thread].totals, 2 * plan->n_planes);
         SG_POOL_NEW(&self->pool, scratch[thread].derived,
-                    SG_MAX(plan->layout.most_bins, (size_t)256 * SG_LANES));
+                    plan->n_planes * SG_MAX(plan->layout.most_bins, (size_t)256 * SG_LANES));
         SG_POOL_NEW(&self->pool, scratch[thread].rows, SG_LIST_ROWS + SG_ROW_LOOKAHEAD);
     }
     return self->pool.failed ? sg_fail_memory(err) : SG_OK;

@@ -115,7 +115,7 @@ sg_status sg_matrix_init(sg_matrix *matrix, const sg_plan *plan, sg_block *const
     }
     if (matrix->n_rows > UINT32_MAX)
         return sg_fail(err, SG_ELIMIT, "one worker can train on 2^32 rows at most; add workers");
-    SG_POOL_NEW(&matrix->pool, matrix->gradients, plan->model->objective.n_outputs * matrix->n_rows);
+    SG_POOL_NEW(&matrix->pool, matrix->gradients, plan->n_gradients * matrix->n_rows);
     SG_POOL_NEW(&matrix->pool, matrix->tiles, layout->n_tiles);
     for (size_t t = layout->tiles->is_sparse; t < layout->n_tiles && matrix->tiles; t++)
         SG_POOL_NEW(&matrix->pool, matrix->tiles[t],

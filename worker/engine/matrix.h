@@ -14,7 +14,7 @@ typedef struct {
     uint8_t **tiles;  /* For each dense tile, sg_tile_row_bytes for each row. */
     uint64_t *starts; /* The sparse tile, as sg_add_sparse takes it. */
     uint32_t *entries;
-    sg_gradient *gradients; /* Of output k and row i at [k * n_rows + i]. */
+    sg_gradient *gradients; /* At [k * n_rows + row]: the outputs', then any of a full hessian. */
     sg_pool pool;
 } sg_matrix;
 

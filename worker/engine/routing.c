@@ -129,15 +129,22 @@ static void add_leaf(sg_block *block, const sg_tree *tree, uint32_t node)
     }
 }
 
+sg_status sg_route_rest(sg_router *router, sg_block *block, const sg_tree *tree, const uint32_t *nodes,
+                        size_t n_nodes, sg_error *err)
+{
+    for (size_t i = 0; i < n_nodes; i++)
+        if (tree->nodes[nodes[i]].left && block->segments[nodes[i]].left != tree->nodes[nodes[i]].left)
+            SG_TRY(sg_route_split(router, block, tree, nodes[i], err));
+    return SG_OK;
+}
+
 static sg_status descend(sg_router *router, sg_block *block, const sg_tree *tree, const uint32_t *nodes,
                          size_t n_nodes, sg_error *err)
 {
-    for (size_t i = 0; i < n_nodes; i++) {
+    SG_TRY(sg_route_rest(router, block, tree, nodes, n_nodes, err));
+    for (size_t i = 0; i < n_nodes; i++)
         if (!tree->nodes[nodes[i]].left)
             add_leaf(block, tree, nodes[i]);
-        else if (block->segments[nodes[i]].left != tree->nodes[nodes[i]].left)
-            SG_TRY(sg_route_split(router, block, tree, nodes[i], err));
-    }
     return SG_OK;
 }
 

@@ -21,8 +21,10 @@ SG_NODISCARD sg_status sg_route_start(sg_router *router, sg_block *block, const 
 /* Splits the rows of a node that has its segment. */
 SG_NODISCARD sg_status sg_route_split(sg_router *router, sg_block *block, const sg_tree *tree, uint32_t node,
                                       sg_error *err);
-/* Routes whatever is not routed yet, and adds the leaves to the margins. `nodes` is from sg_tree_reachable.
- */
+/* Routes whatever of the root's rows is not routed yet. `nodes` is from sg_tree_reachable. */
+SG_NODISCARD sg_status sg_route_rest(sg_router *router, sg_block *block, const sg_tree *tree,
+                                     const uint32_t *nodes, size_t n_nodes, sg_error *err);
+/* The same for all rows, and adds the leaves to the margins. */
 SG_NODISCARD sg_status sg_route_finish(sg_router *router, sg_block *block, const sg_tree *tree,
                                        const uint32_t *nodes, size_t n_nodes, sg_error *err);
 

@@ -7,6 +7,29 @@ typedef struct {
     unsigned flags;
 } scoring_pass;
 
+/* Puts the entries below the diagonal of a part's hessian in their planes. All others stay 0. */
+static void store_cross_hessians(const sg_booster *booster, const sg_part *part, const sg_head_batch *batch,
+                                 size_t position, const float *weights, const sg_booster_thread *own)
+{
+    size_t n_outputs = booster->engine->plan.shape.n_outputs;
+    part->head->gradients[booster->engine->cpu](batch, own->g, own->h); /* Without the loss weight. */
+    for (size_t a = 1; a < part->n_outputs; a++) {
+        for (size_t b = 0; b < a; b++) {
+            size_t row = part->first_output + a, entry = row * (row - 1) / 2 + part->first_output + b;
+            size_t plane = n_outputs + entry / 2;
+            float *out = (float *)(booster->matrix.gradients + plane * booster->matrix.n_rows + position) +
+                         entry % 2,
+                  largest = 0;
+            part->head->cross_hessians(batch, own->g, a, b, own->h);
+            for (size_t i = 0; i < batch->n_rows; i++) {
+                out[2 * i] = own->h[i] * (float)part->loss_weight * (weights ? weights[i] : 1);
+                largest = SG_MAX(largest, fabsf(out[2 * i]));
+            }
+            own->largest[plane] = sg_larger_gradient(own->largest[plane], (sg_gradient){largest, largest});
+        }
+    }
+}
+
 static sg_status compute_gradients(const sg_booster *booster, const sg_block *block,
                                    const sg_booster_thread *own, sg_error *err)
 {
@@ -23,6 +46,9 @@ static sg_status compute_gradients(const sg_booster *booster, const sg_block *bl
                     booster->matrix.gradients + output * booster->matrix.n_rows + block->position + first,
                     own->g + k * batch.n_rows, own->h + k * batch.n_rows,
                     rows.weights ? rows.weights + first : NULL, batch.n_rows, &own->largest[output]);
+            if (booster->engine->plan.shape.full && part->head->cross_hessians)
+                store_cross_hessians(booster, part, &batch, block->position + first,
+                                     rows.weights ? rows.weights + first : NULL, own);
             first += batch.n_rows;
         }
     }
@@ -69,17 +95,17 @@ static sg_status write_evaluations(void *context, size_t index, int thread, sg_e
 static sg_status write_report(sg_booster *booster, unsigned flags, sg_buf *partial, sg_error *err)
 {
     const sg_engine *engine = booster->engine;
-    size_t n_outputs = engine->model->objective.n_outputs;
-    memset(booster->largest, 0, n_outputs * sizeof *booster->largest);
+    size_t n_gradients = engine->plan.n_gradients;
+    memset(booster->largest, 0, n_gradients * sizeof *booster->largest);
     if (engine->n_sets > 1 || (flags & SG_ROUND_TRAINING_METRICS))
         SG_TRY(
             sg_parallel_for(engine->team, (size_t)engine->team.n_threads, write_evaluations, booster, err));
     for (sg_booster_thread *own = booster->threads; own < booster->threads + engine->team.n_threads; own++) {
-        for (size_t k = 0; k < n_outputs; k++)
+        for (size_t k = 0; k < n_gradients; k++)
             booster->largest[k] = sg_larger_gradient(booster->largest[k], own->largest[k]);
-        memset(own->largest, 0, n_outputs * sizeof *own->largest);
+        memset(own->largest, 0, n_gradients * sizeof *own->largest);
     }
-    sg_buf_put(partial, booster->largest, n_outputs * sizeof *booster->largest);
+    sg_buf_put(partial, booster->largest, n_gradients * sizeof *booster->largest);
     for (sg_booster_thread *own = booster->threads; own < booster->threads + engine->team.n_threads; own++) {
         sg_buf_put(partial, own->report.data, own->report.size);
         own->report.size = 0;

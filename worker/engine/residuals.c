@@ -1,0 +1,81 @@
+/* The engine's part in refitting leaves to quantiles: summing weights by a byte of each row's residual. */
+#include "common/tree/packing.h"
+#include "worker/engine/booster.h"
+
+/* They lie in the blocks' order, so a leaf's are side by side. */
+typedef struct sg_residual {
+    uint32_t key;
+    float weight;
+} residual;
+
+static sg_status list_residuals(void *context, size_t index, int thread, sg_error *err)
+{
+    const sg_booster *booster = context;
+    const sg_refit *refit = &booster->refit;
+    sg_block *block = booster->blocks[index];
+    SG_TRY(sg_route_rest(booster->threads[thread].router, block, refit->tree, refit->nodes, refit->n_nodes,
+                         err));
+    if (refit->pass > 0)
+        return SG_OK;
+    size_t output = refit->tree->first_output + refit->value;
+    const float *labels = block->labels + sg_refit_part(refit) * block->stride,
+                *margins = block->margins + output * block->stride;
+    /* These heads train with the row's weight in place of a hessian. */
+    const sg_gradient *gradients =
+        booster->matrix.gradients + output * booster->matrix.n_rows + block->position;
+    for (size_t i = 0; i < block->n_sampled; i++) {
+        size_t row = block->order[i];
+        booster->residuals[block->position + i] =
+            (residual){sg_float_key(labels[row] - margins[row]), gradients[row].h};
+    }
+    return SG_OK;
+}
+
+static sg_status weigh_leaf(void *context, size_t index, int thread, sg_error *err)
+{
+    (void)thread, (void)err;
+    const sg_booster *booster = context;
+    const sg_refit *refit = &booster->refit;
+    const sg_refit_leaf *leaf = &refit->leaves[index];
+    unsigned shift = 24 - 8 * (unsigned)refit->pass;
+    double rounder = sg_rounder(booster->quanta[refit->value].h);
+    for (size_t upper = 0; upper <= (leaf->keys[0] != leaf->keys[1]); upper++) {
+        double *weights = refit->weights[index][upper];
+        uint32_t known = leaf->keys[upper];
+        for (size_t b = 0; b < booster->matrix.n_blocks; b++) {
+            sg_segment segment = booster->blocks[b]->segments[leaf->node];
+            const residual *rows = booster->residuals + booster->blocks[b]->position;
+            for (size_t i = segment.begin; i < segment.end; i++) {
+                uint32_t digit = (rows[i].key ^ known) >> shift;
+                if (digit < SG_REFIT_DIGITS)
+                    weights[digit] += (rows[i].weight + rounder) - rounder;
+            }
+        }
+    }
+    return SG_OK;
+}
+
+sg_status sg_booster_weigh_residuals(sg_booster *booster, sg_error *err)
+{
+
+    if (!booster->residuals && !SG_POOL_NEW(&booster->pool, booster->residuals, booster->matrix.n_rows))
+        return sg_fail_memory(err);
+
+    SG_TRY(sg_parallel_for(booster->engine->team, booster->matrix.n_blocks, list_residuals, booster, err));
+    return sg_parallel_for(booster->engine->team, booster->refit.n_leaves, weigh_leaf, booster, err);
+}
+
+sg_status sg_step_residuals(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
+{
+    sg_booster *booster = engine->booster;
+    sg_refit *refit = &booster->refit;
+    SG_TRY(sg_refit_read(refit, &engine->plan, &booster->received, request, err));
+    if (!booster->is_started || refit->value >= engine->plan.shape.n_outputs ||
+        refit->tree->first_output != booster->n_trees % engine->plan.trees_per_round)
+        return sg_fail(err, SG_ECORRUPT, "a request for residuals is out of order");
+    SG_TRY(sg_booster_weigh_residuals(booster, err));
+    sg_pack((const double *)refit->weights, sg_refit_n_weights(refit), 1, booster->quanta[refit->value].h,
+            partial);
+    sg_pack_finish(partial);
+    return SG_OK;
+}
