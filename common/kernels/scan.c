@@ -1,5 +1,6 @@
 #include "common/kernels/scan.h"
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name being declared. */
 #define EACH_LANE(lane) _Pragma("omp simd") for (size_t lane = 0; lane < SG_LANES; lane++)
 
 SG_INLINE bool has_missing(const sg_pair *slots)

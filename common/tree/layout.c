@@ -58,9 +58,9 @@ static void cut_cells(sg_section *section)
     uint16_t *edge = section->edges, end = (uint16_t)section->n_bins;
     *edge++ = 0;
     *edge++ = 1;
-    for (uint16_t past = 1; past < END_BINS; past *= 2)
+    for (int past = 1; past < END_BINS; past *= 2)
         *edge++ = 1 + past;
-    for (uint16_t bin = 1 + END_BINS; bin < end - END_BINS; bin += END_BINS)
+    for (int bin = 1 + END_BINS; bin < end - END_BINS; bin += END_BINS)
         *edge++ = bin;
     for (uint16_t before = END_BINS; before; before /= 2)
         *edge++ = end - before;

@@ -54,7 +54,7 @@ void sg_tree_write(const sg_tree *tree, sg_buf *out);
 SG_NODISCARD sg_status sg_tree_read(sg_tree *tree, sg_cursor *in, const sg_schema *schema, size_t n_outputs,
                                     sg_error *err);
 /* One node's split alone. Reading adds its children to the tree. */
-void sg_tree_write_split(const sg_tree *tree, size_t node, sg_buf *out);
+void sg_tree_write_split(const sg_tree *tree, size_t index, sg_buf *out);
 SG_NODISCARD sg_status sg_tree_read_split(sg_tree *tree, size_t node, sg_cursor *in, const sg_schema *schema,
                                           sg_error *err);
 

@@ -62,7 +62,7 @@ static sg_pair tile_total(const sg_layout *layout, const sg_tile *tile, const sg
 static void fill_common_bins(const sg_histogram_work *work, const sg_section *section, sg_pair total,
                              sg_pair *slots)
 {
-    sg_pair sums[SG_LANES];
+    sg_pair sums[SG_LANES] = {{0}};
     if (section->is_category)
         sums[0] = sum_lane(section, slots, 0);
     else

@@ -34,10 +34,10 @@ typedef struct {
 /* The matrix must outlive it. */
 SG_NODISCARD sg_status sg_histograms_new(const sg_matrix *matrix, int n_threads, sg_cpu_level cpu,
                                          size_t budget_bytes, sg_histograms **out, sg_error *err);
-void sg_histograms_free(sg_histograms *histograms);
+void sg_histograms_free(sg_histograms *self);
 SG_NODISCARD sg_status sg_histograms_build(sg_histograms *histograms, const sg_histogram_order *order,
                                            sg_team team, sg_error *err);
 /* Those of the last batch, by place, if it was held. */
-sg_pair *const *sg_histograms_held(const sg_histograms *histograms);
+sg_pair *const *sg_histograms_held(const sg_histograms *self);
 
 #endif
