@@ -42,10 +42,4 @@ void sg_plan_release(sg_plan *plan);
 SG_NODISCARD sg_status sg_plan_quanta(const sg_plan *plan, const sg_gradient *largest, sg_pair *quanta,
                                       sg_error *err);
 
-/* --min-category-rows, but lower in a table so small that no category could reach it. */
-static inline uint64_t sg_min_category_rows(const sg_params *params, uint64_t n_rows)
-{
-    return SG_MIN((uint64_t)params->min_category_rows, 1 + n_rows / 100);
-}
-
 #endif

@@ -6,7 +6,7 @@
 #include "common/base/sort.h"
 #include "common/tree/search.h"
 
-enum { FEW_BINS = 5, GROUP_IN_MIN_ROWS = 10 };
+enum { GROUP_IN_MIN_ROWS = 3 };
 
 static void offer(const sg_search *search, uint32_t feature, double score, sg_pair left,
                   const uint64_t *picked, size_t n_picked)
@@ -28,11 +28,11 @@ static void offer(const sg_search *search, uint32_t feature, double score, sg_pa
     }
 }
 
-static void try_sets(const sg_search *search, uint32_t feature, const sg_pair *slots, const uint64_t *order,
-                     size_t n, bool from_end, double group_weight)
+static void try_sets(const sg_search *search, const sg_section *section, const sg_pair *slots,
+                     const uint64_t *order, size_t n, bool from_end, double group_weight)
 {
     sg_leaf_rule rule = search->rules->leaf;
-    rule.l2 += search->rules->params->category_l2;
+    rule.l2 += sg_category_strictness(section) * search->rules->params->category_l2;
     sg_pair total = search->finding->total, left = {0}, best_left = {0};
     double best_score = -INFINITY, last_tried = 0;
     size_t best_size = 0, most = SG_MIN((n + 1) / 2, (size_t)search->rules->params->max_category_set);
@@ -50,7 +50,8 @@ static void try_sets(const sg_search *search, uint32_t feature, const sg_pair *s
             best_left = left;
         }
     }
-    offer(search, feature, best_score, best_left, from_end ? order + n - best_size : order, best_size);
+    offer(search, section->features[0], best_score, best_left, from_end ? order + n - best_size : order,
+          best_size);
 }
 
 void sg_search_categories(const sg_search *search, const sg_section *section, const sg_pair *slots)
@@ -59,21 +60,21 @@ void sg_search_categories(const sg_search *search, const sg_section *section, co
     sg_pair total = search->finding->total;
     /* Rows are not counted by category; the node's mean hessian stands in for each. */
     double row_weight = total.h / (double)search->finding->n_rows;
-    double min_weight = ((double)rules->min_category_rows - 0.5) * row_weight;
+    double strictness = sg_category_strictness(section),
+           smoothing = strictness * rules->params->category_smoothing;
+    double min_weight = (strictness * (double)rules->params->min_category_rows - 0.5) * row_weight;
     uint64_t *order = search->scratch;
     size_t n = 0;
-    double single = section->n_bins <= FEW_BINS ? 0 : min_weight;
+
     for (uint64_t bin = 0; bin < section->n_bins; bin++) {
         sg_pair sum = slots[bin];
-        if (sum.h >= single)
-            offer(search, section->features[0],
-                  sg_split_score(&rules->leaf, rules->leaf.plain, sum.g, sum.h, total, 0), sum, &bin, 1);
-        if (sum.h >= min_weight && sum.h > 0)
-            order[n++] = (uint64_t)sg_float_key((float)(sum.g / (sum.h + rules->params->category_smoothing)))
-                             << 32 |
-                         bin;
+        if (sum.h < min_weight || sum.h <= 0)
+            continue;
+        offer(search, section->features[0],
+              sg_split_score(&rules->leaf, rules->leaf.plain, sum.g, sum.h, total, 0), sum, &bin, 1);
+        order[n++] = (uint64_t)sg_float_key((float)(sum.g / (sum.h + smoothing))) << 32 | bin;
     }
     sg_sort_keyed(order, order + n, n);
     for (int from_end = 0; from_end < 2; from_end++)
-        try_sets(search, section->features[0], slots, order, n, from_end, GROUP_IN_MIN_ROWS * min_weight);
+        try_sets(search, section, slots, order, n, from_end, GROUP_IN_MIN_ROWS * min_weight);
 }

@@ -112,7 +112,7 @@ static void add_to_batch(sg_grower *grower, uint32_t index)
                         allowed,
                         grower->constraints.slopes,
                         params,
-                        sg_min_category_rows(params, grower->plan->n_rows),
+
                         grower->plan->shape};
     if (!allowed)
         return;

@@ -34,7 +34,7 @@ typedef struct {
     const bool *allowed;  /* By feature; NULL if all are. */
     const int8_t *slopes; /* By feature; NULL if none is monotone. */
     const sg_params *params;
-    uint64_t min_category_rows;
+
     sg_leaf_shape shape;
 } sg_node_rules;
 
@@ -63,6 +63,12 @@ static inline bool sg_split_beats(double score, uint32_t feature, uint32_t rank,
     if (score != best->score)
         return score > best->score;
     return score > -INFINITY && (feature != best->feature ? feature < best->feature : rank < best->rank);
+}
+
+/* The share of the category settings that applies to a feature. Few levels leave little room to fit noise. */
+static inline double sg_category_strictness(const sg_section *section)
+{
+    return fmin(1, (double)(section->n_bins - 1) / 100);
 }
 
 static inline bool sg_rules_allow(const sg_node_rules *rules, uint32_t feature)

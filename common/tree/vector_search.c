@@ -83,7 +83,9 @@ static void try_set_of(vector_search in, size_t output, const sg_section *sectio
         in.left[plane * SG_LANES] = sum;
     }
     double scores[SG_LANES];
-    in.node.rule.l2 += own.best.n_codes + own.best.rank > 1 ? rules.params->category_l2 : 0;
+    in.node.rule.l2 += own.best.n_codes + own.best.rank > 1
+                           ? sg_category_strictness(section) * rules.params->category_l2
+                           : 0;
     sg_score_vectors[in.search->cpu](&in.node, in.left, scores);
     if (sg_split_beats(scores[0], own.best.feature, UINT32_MAX, &finding->best)) {
         finding->best = own.best;

@@ -4,6 +4,13 @@
 #include "common/tree/constraints.h"
 #include "coordinator/trainer/state.h"
 
+/* Rarer categories count as missing, which empties an id-like column. A small table keeps them all. */
+static uint64_t min_dictionary_rows(const sg_trainer *trainer)
+{
+    uint64_t at_most = SG_MIN((uint64_t)trainer->spec->params.min_category_rows, 5);
+    return SG_MIN(at_most, 1 + sg_profile_n_rows(trainer->profile) / 1000);
+}
+
 sg_status sg_ask_profile(sg_trainer *trainer, sg_error *err)
 {
     sg_trainer_ask(trainer, SG_STEP_PROFILE);
@@ -46,9 +53,7 @@ sg_status sg_after_profile(sg_trainer *trainer, sg_error *err)
     sg_schema *schema;
     sg_model *model;
     SG_TRY(sg_objective_label_use(params, &label_use, err));
-    SG_TRY(sg_profile_decide(trainer->profile, label_use,
-                             sg_min_category_rows(params, sg_profile_n_rows(trainer->profile)), &schema,
-                             err));
+    SG_TRY(sg_profile_decide(trainer->profile, label_use, min_dictionary_rows(trainer), &schema, err));
     trainer->data_report = sg_profile_report(trainer->profile, schema);
     sg_profile_free(trainer->profile);
     trainer->profile = NULL;
