@@ -10,6 +10,7 @@ declare -A package_groups=(
     [test]="iproute2 nftables procps"
     [package]="dpkg-dev file"
     [venv]="python3-venv"
+    [bench]="iproute2 util-linux dataset-fashion-mnist"
     [clang]="clang libomp-dev libclang-rt-dev llvm"
     [lint]="clang-format clang-tidy libomp-dev shellcheck python3-venv git"
 )
