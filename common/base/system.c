@@ -46,7 +46,7 @@ uint64_t sg_random_id(void)
 /* The first number in a cgroup file, over the second if there is one. Infinite for "max" or -1. */
 static double read_limit(const char *folder, const char *name)
 {
-    char path[PATH_MAX], line[64], *end;
+    char path[PATH_MAX], line[64], *end = line;
     FILE *file = sg_path_format(path, NULL, "%s/%s", folder, name) == SG_OK ? fopen(path, "re") : NULL;
     if (!file)
         return INFINITY;
