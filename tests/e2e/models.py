@@ -32,6 +32,8 @@ EXPORTABLE = {
     "gamma": (["positive"], ["--head", "gamma"]),
     "tweedie": (["count"], ["--head", "tweedie"]),
     "ranking": (["level"], ["--head", "ranking", "--query", "query"]),
+    "vector-leaves": (["grade"], ["--leaves", "full"]),
+    "vector-numbers": (["real", "positive"], ["--head", "regression", "--leaves", "diagonal"]),
     "two-numbers": (["real", "positive"], ["--head", "regression"]),
     "two-quantiles": (["real", "positive"], ["--head", "quantile"]),
     "two-counts": (["count", "level"], ["--head", "poisson"]),
