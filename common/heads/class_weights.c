@@ -15,7 +15,7 @@ static bool names_class(sg_string name, const char *known)
            sg_parse_double(known, known + strlen(known), &value) && named == value;
 }
 
-static sg_status find_class(const sg_schema *schema, sg_string name, size_t *out, sg_error *err)
+sg_status sg_find_weighted_class(const sg_schema *schema, sg_string name, size_t *out, sg_error *err)
 {
     for (*out = 0; *out < schema->n_classes; ++*out)
         if (names_class(name, schema->classes[*out]))
@@ -35,7 +35,7 @@ static sg_status read_item(sg_objective *objective, const sg_schema *schema, con
                        "--class-weight takes 'balanced' or CLASS=X, with X from 0 to 1e9, not '%s'",
                        SG_SHOW_NAME(item));
     if (equals)
-        SG_TRY(find_class(schema, (sg_string){item, (size_t)(equals - item)}, &index, err));
+        SG_TRY(sg_find_weighted_class(schema, (sg_string){item, (size_t)(equals - item)}, &index, err));
     else if (schema->n_classes > 2)
         return sg_fail(err, SG_EUSAGE,
                        "with %zu classes none is the positive one: give --class-weight CLASS=X",

@@ -45,6 +45,9 @@ SG_NODISCARD sg_status sg_objective_check_heads(const sg_params *params, const s
 /* Picks the heads. Offsets and base scores start at 0. A --max-step of 0 becomes the head's default. */
 SG_NODISCARD sg_status sg_objective_init(sg_objective *objective, sg_params *params, const sg_schema *schema,
                                          sg_error *err);
+/* The class that --class-weight means by a name. */
+SG_NODISCARD sg_status sg_find_weighted_class(const sg_schema *schema, sg_string name, size_t *out,
+                                              sg_error *err);
 void sg_objective_release(sg_objective *objective);
 /* Whether all labels have the same head. */
 bool sg_objective_is_uniform(const sg_objective *objective);

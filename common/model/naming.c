@@ -1,6 +1,9 @@
 /* A label from an array has no name, and its classes are numbers. */
 #include <statgrove/inspect.h>
 
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "common/data/text.h"
 #include "common/model/model.h"
 
@@ -15,6 +18,23 @@ static sg_status copy_name(sg_schema *schema, const char *name, const char **out
     return SG_OK;
 }
 
+/* A setting CLASS=X must name a class of the model, or the model's file could not be loaded. */
+static sg_status rename_in_setting(char **item, const sg_schema *schema, const char *const *classes,
+                                   sg_error *err)
+{
+    const char *equals = strrchr(*item, '=');
+    if (!equals)
+        return SG_OK;
+    size_t index;
+    char *renamed;
+    SG_TRY(sg_find_weighted_class(schema, sg_string_between(*item, equals), &index, err));
+    if (asprintf(&renamed, "%s%s", classes[index], equals) < 0)
+        return sg_fail_memory(err);
+    free(*item);
+    *item = renamed;
+    return SG_OK;
+}
+
 sg_status sg_model_name_label(sg_model *model, const char *name, const char *const *classes, size_t n_classes,
                               sg_error *err)
 {
@@ -25,6 +45,8 @@ sg_status sg_model_name_label(sg_model *model, const char *name, const char *con
     if (name)
         SG_TRY(copy_name(schema, name, &schema->labels[0], err));
     model->objective.parts[0].label = schema->label = schema->labels[0];
+    for (size_t i = 0; classes && i < model->params.class_weight.count; i++)
+        SG_TRY(rename_in_setting(&model->params.class_weight.items[i], schema, classes, err));
     for (size_t i = 0; classes && i < n_classes; i++)
         SG_TRY(copy_name(schema, classes[i], &schema->classes[i], err));
     return sg_schema_index(schema, err);

@@ -124,13 +124,14 @@ class Estimator(BaseEstimator):
         eval_set: Sequence[tuple[Any, Any]] | None = None,
         sample_weight_eval_set: Sequence[Any] | None = None,
         base_margin_eval_set: Sequence[Any] | None = None,
+        init_model: Estimator | Model | str | os.PathLike[str] | None = None,
         verbose: bool | None = None,
     ) -> Self:
         """X is an array, a sparse matrix, a frame, or paths. With the last two, y and weights may name columns."""
         others = validation_sets(eval_set, sample_weight_eval_set, base_margin_eval_set)
-        return self._fit([Rows(X, y, sample_weight, base_margin), *others], verbose)
+        return self._fit([Rows(X, y, sample_weight, base_margin), *others], init_model, verbose)
 
-    def _fit(self: Self, sets: list[Rows], verbose: bool | None) -> Self:
+    def _fit(self: Self, sets: list[Rows], init_model: Any, verbose: bool | None) -> Self:
         if any(rows.label is None for rows in sets):
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         label_name = _frames.series_name(sets[0].label)
@@ -138,6 +139,8 @@ class Estimator(BaseEstimator):
         fresh = type(self)(**self.get_params())  # A fit that fails leaves this one as it was.
         fresh._learn_labels(sets[0])
         training = fresh._training(sets[0], self.verbose if verbose is None else verbose)
+        if init_model is not None:
+            training.continue_from(fresh._starting_model(init_model, sets[0]))
         model = fresh._train(training, sets)
         if not as_paths(sets[0].data) and len(model.heads) == 1:
             name_label(model, label_name, fresh._class_names(model))
@@ -165,6 +168,11 @@ class Estimator(BaseEstimator):
 
     def _class_names(self, model: Model) -> list[str] | None:
         return None
+
+    def _starting_model(self, given: Any, rows: Rows) -> Model:
+        if isinstance(given, Estimator):
+            return given._fitted()
+        return given if isinstance(given, Model) else Model.load(given)
 
     def _settings(self, rows: Rows) -> dict[str, Any]:
         params = self.get_params()

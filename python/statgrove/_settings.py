@@ -13,7 +13,7 @@ from .options import is_data_option
 
 RENAMED = {"n_workers": "workers", "state_dir": "state", "categorical_features": "categorical", "missing": "na"}
 # The estimator itself deals with these.
-NOT_OPTIONS = {"callbacks", "verbose", "importance_type", "class_weight", "n_jobs"}
+NOT_OPTIONS = {"callbacks", "verbose", "importance_type", "n_jobs"}
 # XGBoost's switches for what is always so here.
 ALWAYS = {"enable_categorical": True, "tree_method": "hist", "booster": "gbtree"}
 
@@ -41,6 +41,8 @@ def _option(name: str, value: Any, names: list[str] | None) -> tuple[str, Any]:
         return "monotone", _monotone(value, names)
     if name == "interaction_constraints":
         return "interaction", [[_feature(key, names) for key in group] for group in value]
+    if name == "eval_metric" and not isinstance(value, str):
+        return name, value[-1:]  # All are reported in any case; as in XGBoost, early stopping watches the last.
     if name == "random_state" and isinstance(value, np.random.Generator | np.random.RandomState):
         return name, int.from_bytes(value.bytes(4), "little")
     return RENAMED.get(name, name), value

@@ -15,7 +15,7 @@ from ._table import Table
 from .errors import InputError
 from .model import Model
 from .options import spell
-from .progress import Callback, Progress, ProgressBar
+from .progress import Callback, Progress, ProgressBar, WaitLog
 
 T = TypeVar("T")
 History = dict[str, dict[str, list[float]]]
@@ -74,6 +74,7 @@ class Training(Owner):
         self.history: History = {}
         self._callbacks = callbacks
         self._bar = ProgressBar() if verbose else None
+        self._waits = WaitLog()
         self._metrics: dict[str, dict[str, float]] = {}
         self._lent: list[Any] = []
         self._failure: BaseException | None = None
@@ -87,6 +88,9 @@ class Training(Owner):
     def add_validation(self, name: str, table: Table | None) -> None:
         call("sg_training_add_validation", self, name, table)
         self._lent.append(table)
+
+    def continue_from(self, model: Model) -> None:
+        call("sg_training_set_base", self, model)
 
     def _hook(self, kind: Any, action: Callable[..., None]) -> Any:
         """An exception cannot pass through C, so it ends the run and is raised afterwards."""
@@ -132,6 +136,8 @@ class Training(Owner):
         progress = Progress(told.phase.decode(), told.round, told.n_rounds, self._metrics, waiting_for)
         if self._bar:
             self._bar(progress)
+        else:
+            self._waits(progress)
         if told.round_is_new and sum(bool(callback(progress)) for callback in self._callbacks):
             get("sg_training_finish", None, self)
 

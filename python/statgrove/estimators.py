@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import numbers
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ._estimator import Estimator, Rows, label_array, validation_sets
+from ._estimator import Estimator, Rows, label_array, name_label, validation_sets
 from ._sklearn import ClassifierMixin, RegressorMixin
 from ._table import as_paths
 from .errors import InputError
@@ -77,10 +78,22 @@ class Classifier(ClassifierMixin, Estimator):
         return [_spell_class(value) for value in self.classes_.tolist()] if model.classes else None
 
     def _settings(self, rows: Rows) -> dict[str, Any]:
-        weights = self._options.get("class_weight")
+        settings = super()._settings(rows)
+        weights = settings.get("class_weight")
         if isinstance(weights, Mapping) and hasattr(self, "classes_"):
-            weights = dict(zip(self._encode(np.array(list(weights), object)), weights.values(), strict=True))
-        return super()._settings(rows) | ({"class_weight": weights} if weights else {})
+            codes = self._encode(np.array(list(weights), object))
+            settings["class_weight"] = dict(zip(codes, weights.values(), strict=True))
+        return settings
+
+    def _starting_model(self, given: Any, rows: Rows) -> Model:
+        model = super()._starting_model(given, rows)
+        if not model.classes or not hasattr(self, "classes_"):
+            return model
+        if model.classes != self._class_names(model):
+            raise InputError(f"init_model has the classes {model.classes}, but y has {self._class_names(model)}")
+        model = Model.from_json(model.to_json())
+        name_label(model, None, [str(code) for code in range(len(self.classes_))])
+        return model
 
     def _adopt(self, model: Model) -> None:
         if not hasattr(self, "classes_"):
@@ -151,6 +164,7 @@ class Ranker(Estimator):
         eval_group: Sequence[Any] | None = None,
         sample_weight_eval_set: Sequence[Any] | None = None,
         base_margin_eval_set: Sequence[Any] | None = None,
+        init_model: Estimator | Model | str | os.PathLike[str] | None = None,
         verbose: bool | None = None,
     ) -> Ranker:
         """Give `qid`, each row's query, or `group`, the number of rows in each query."""
@@ -161,7 +175,7 @@ class Ranker(Estimator):
         if qid is None and not as_paths(X):
             raise InputError("a Ranker needs qid or group, to know each row's query")
         others = validation_sets(eval_set, sample_weight_eval_set, base_margin_eval_set, eval_qid)
-        return self._fit([Rows(X, y, sample_weight, base_margin, qid), *others], verbose)
+        return self._fit([Rows(X, y, sample_weight, base_margin, qid), *others], init_model, verbose)
 
     def _table(self, rows: Rows) -> Any:
         if rows.query is not None and not as_paths(rows.data) and np.asarray(rows.query).dtype.kind in "OSUT":

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import math
 import shutil
 import sys
 import time
@@ -9,7 +11,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 BAR_WIDTH = 20
-REDRAW_S, LOG_S = 0.1, 5.0
+REDRAW_S, LOG_S, PATIENCE_S = 0.1, 5.0, 15.0
 
 
 class Progress(NamedTuple):
@@ -21,6 +23,21 @@ class Progress(NamedTuple):
 
 
 Callback = Callable[[Progress], bool | None]
+
+
+class WaitLog:
+    """Says what a fit waits for, once that has lasted a while."""
+
+    def __init__(self) -> None:
+        self._reason: str | None = None
+        self._due = math.inf
+
+    def __call__(self, progress: Progress) -> None:
+        if progress.waiting_for != self._reason:
+            self._reason, self._due = progress.waiting_for, time.monotonic() + PATIENCE_S
+        elif self._reason and time.monotonic() >= self._due:
+            self._due = math.inf
+            logging.getLogger("statgrove").warning("statgrove is waiting for %s", self._reason)
 
 
 class ProgressBar:

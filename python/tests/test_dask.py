@@ -73,8 +73,25 @@ def test_errors_reach_the_caller_and_leave_nothing_running(client, arrays):
     assert not coordinators(client)
 
 
+def test_a_fit_resumes_from_its_state(client, arrays, tmp_path):
+    def fail_late(progress):
+        assert progress.round < 20
+
+    x, y = da.from_array(arrays[0], (500, 6)), da.from_array(arrays[1], 500)
+    estimator = statgrove.dask.Regressor(
+        n_estimators=300, max_depth=2, state_dir=tmp_path / "state", callbacks=[fail_late]
+    )
+    with pytest.raises(AssertionError):
+        estimator.fit(x, y)
+    estimator.set_params(callbacks=None).fit(x, y)
+    assert len(list((tmp_path / "state").iterdir())) == 1
+    assert (
+        estimator.model_.to_json() == statgrove.Regressor(n_estimators=300, max_depth=2).fit(*arrays).model_.to_json()
+    )
+
+
 def test_a_worker_is_killed_in_mid_run(client, sales):
-    """The job runs ahead of its callback, so the test checks that the kill did come before the end."""
+    """The job runs ahead of its callback, so the test checks that the kill did come before the end. It uses TCP."""
     pids, at_kill = client.run(os.getpid), []
 
     def kill(progress):
@@ -84,7 +101,7 @@ def test_a_worker_is_killed_in_mid_run(client, sales):
             at_kill.append(progress.phase)
 
     frame, settings = dd.from_pandas(sales, npartitions=6), {"n_estimators": 1500, "max_depth": 2}
-    fitted = statgrove.dask.Classifier(**settings, lease=2, callbacks=[kill]).fit(frame, "bought")
+    fitted = statgrove.dask.Classifier(**settings, port=0, lease=2, callbacks=[kill]).fit(frame, "bought")
     assert at_kill == ["boosting"]
     assert set(client.run(os.getpid).values()) != set(pids.values())
     expected = statgrove.Classifier(**settings).fit(sales, "bought")

@@ -43,6 +43,48 @@ def test_validation_history_is_the_loss_of_each_round(arrays):
     assert curve[9] == pytest.approx(np.sqrt(np.average(errors**2, weights=weights)), rel=1e-5)
 
 
+@pytest.mark.parametrize("held_out", [{}, {"validation_fraction": 0.25}])
+def test_early_stopping_keeps_the_best_round(held_out, arrays):
+    x, y = arrays[0], arrays[1] > 0
+    estimator = statgrove.Classifier(
+        n_estimators=2000, early_stopping_rounds=5, eval_metric=["logloss", "auc"], **held_out
+    )
+    estimator.fit(x[500:], y[500:], eval_set=None if held_out else [(x[:500], y[:500])])
+    (metrics,) = estimator.evals_result().values()
+    assert estimator.best_iteration == np.argmax(metrics["auc"]) == len(metrics["auc"]) - 6
+
+
+def test_continuing_from_an_estimator_or_a_file(arrays, tmp_path):
+    x, y = arrays[0], np.where(arrays[1] > 0, "up", "down")
+    settings = {"class_weight": {"up": 2}, "max_depth": 3}
+    first = statgrove.Classifier(n_estimators=4, **settings).fit(x, y)
+    first.save_model(tmp_path / "first.json")
+    whole = statgrove.Classifier(n_estimators=10, **settings).fit(x, y)
+    for start in first, tmp_path / "first.json":
+        longer = statgrove.Classifier(n_estimators=6).fit(x, y, init_model=start)
+        assert np.array_equal(longer.predict_proba(x), whole.predict_proba(x))
+    with pytest.raises(ValueError, match="has the classes"):
+        statgrove.Classifier().fit(x, y == "up", init_model=first)
+
+
+def test_class_weights_are_row_weights(arrays):
+    x, y = arrays[0], np.where(arrays[1] > 1, 0, -1)  # The class 0 has the index 1.
+    expected = statgrove.Classifier(**SETTINGS).fit(x, y, np.where(y == 0, 4, 1)).predict_proba(x)
+    for weights in {"class_weight": {0: 4}}, {"scale_pos_weight": 4}:
+        fitted = pickle.loads(pickle.dumps(statgrove.Classifier(**SETTINGS, **weights).fit(x, y)))
+        assert np.array_equal(fitted.predict_proba(x), expected)
+
+
+def test_a_base_margin_counts_in_fit_and_predict(arrays):
+    x, y = arrays
+    offset = np.arange(len(y)) % 7 * 10.0
+    fitted = statgrove.Regressor(**SETTINGS).fit(x, y + offset, base_margin=offset)
+    for output_margin in False, True:
+        assert np.std(fitted.predict(x, base_margin=offset, output_margin=output_margin) - offset - y) < 1
+    with pytest.raises(ValueError, match="offset"):
+        fitted.predict(x[:1])
+
+
 @pytest.mark.parametrize("where", [{}, {"n_workers": 2}])
 def test_a_callback_ends_the_fit_and_keeps_its_rounds(where, arrays):
     x, y = arrays

@@ -41,12 +41,12 @@ def _portable(estimator: Estimator) -> Estimator:
 class _OnDask(Estimator):
     """Uses the current distributed.Client. `n_jobs` is the threads on each worker: by default, as many as Dask's."""
 
-    def _fit(self, sets: list[Rows], verbose: bool | None) -> Any:
+    def _fit(self, sets: list[Rows], init_model: Any, verbose: bool | None) -> Any:
         if not all(_partitions.is_lazy(rows.data) for rows in sets):
             raise InputError("X must be a Dask array or frame; for other data, use the estimators of statgrove itself")
         if self.get_params()["n_workers"]:
             raise InputError("n_workers does not apply here: the Dask cluster's workers train")
-        return super()._fit(sets, verbose)
+        return super()._fit(sets, init_model, verbose)
 
     def _settings(self, rows: Rows) -> dict[str, Any]:
         settings = super()._settings(rows)

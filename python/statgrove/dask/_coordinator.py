@@ -8,6 +8,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -15,6 +16,8 @@ from distributed import SchedulerPlugin
 
 from .._library import EXECUTABLE
 from ..errors import ResourceError
+
+MAX_SOCKET_PATH = 107
 
 
 class Address(NamedTuple):
@@ -29,6 +32,14 @@ class Address(NamedTuple):
             yield f"/proc/self/fd/{file.fileno()}"
 
 
+def _listen_at(host: str, port: int | None, folder: str) -> str:
+    """A scheduler on loopback has everyone on its machine, where a socket in a private folder saves encrypting."""
+    path = os.path.join(folder, "socket")
+    if port is None and host in ("127.0.0.1", "::1") and len(os.fsencode(path)) <= MAX_SOCKET_PATH:
+        return f"ipc://{path}"
+    return f"tcp://{f'[{host}]' if ':' in host else host}:{port or '*'}"
+
+
 class Coordinator(SchedulerPlugin):
     """Lives in the scheduler's process, and ends with the fit, with its client, or with the scheduler."""
 
@@ -36,7 +47,7 @@ class Coordinator(SchedulerPlugin):
         self.name, self._client_id = name, client_id
         self._folder = tempfile.TemporaryDirectory(prefix="statgrove-")
         key_file, log = (os.path.join(self._folder.name, name) for name in ("cluster.key", "log"))
-        listen = f"tcp://{f'[{host}]' if ':' in host else host}:{options.pop('port', '*')}"
+        listen = _listen_at(host, options.pop("port", None), self._folder.name)
         options = {"state": os.path.join(self._folder.name, "state"), "listen": listen} | options
         options |= {"data-root": self._folder.name, "key-file": key_file}
         command = [
@@ -55,8 +66,7 @@ class Coordinator(SchedulerPlugin):
                 self.stop()
                 errors.seek(0)
                 raise ResourceError(f"cannot start a coordinator beside the Dask scheduler: {errors.read().strip()}")
-        with open(key_file, "rb") as key:
-            self.address = Address(endpoint, key.read())
+        self.address = Address(endpoint, b"" if listen.startswith("ipc") else Path(key_file).read_bytes())
 
     def stop(self) -> None:
         self._process.terminate()

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes as c
+import os
 import uuid
 from collections.abc import Sequence
 from typing import Any
@@ -28,7 +29,8 @@ from ..model import Model
 from . import _coordinator, _partitions
 
 COORDINATOR_OPTIONS = {"state", "port", "lease", "checkpoint", "holder_wait", "max_shard_kills"}
-SAMPLING_OPTIONS = ("subsample", "bagging_fraction", "valid_fraction")
+FAREWELL_S = 2
+SAMPLING_OPTIONS = ("subsample", "bagging_fraction", "valid_fraction", "validation_fraction")
 
 
 def _work(options: structs.WorkerOptions, task: Any) -> None:
@@ -52,7 +54,7 @@ def hold(estimator: Estimator, address: _coordinator.Address, part: str, sets: l
     pointers = array_of(c.c_void_p, (table._as_parameter_ for table in tables))
     threads = host.state.nthreads if estimator.n_jobs is None else _settings.thread_count(estimator.n_jobs)
     with address.key_file() as key_file, contextlib.suppress(CancelledError):
-        options = structs.WorkerOptions(encode(address.endpoint), encode(key_file), n_threads=threads)
+        options = structs.WorkerOptions(encode(address.endpoint), encode(key_file), n_threads=threads, once=True)
         options.name, options.part = encode(f"{part} on {host.name}"), encode(part)
         options.tables, options.n_tables = pointers, len(pointers)
         _work(options, task)
@@ -99,6 +101,17 @@ def _raise_failure(futures: Sequence[distributed.Future]) -> None:
             future.result()
 
 
+def _coordinator_options(estimator: Estimator, sets: list[Rows], n_workers: int) -> dict[str, Any]:
+    params = estimator.get_params()
+    state_dir = params.pop("state_dir")
+    options = {name: params.pop(name) for name in COORDINATOR_OPTIONS if params.get(name) is not None}
+    if state_dir:  # A folder for each job, since another's that is unfinished would run first.
+        shaping = {name: value for name, value in params.items() if name not in ("n_jobs", "verbose")}
+        job = dask.base.tokenize(type(estimator).__name__, shaping, [tuple(rows) for rows in sets], n_workers)
+        options["state"] = os.path.join(state_dir, job)
+    return options
+
+
 def train(estimator: Estimator, training: Training, sets: list[Rows]) -> Model:
     client, name = distributed.get_client(), f"statgrove-{uuid.uuid4().hex}"
     client.wait_for_workers(1)
@@ -109,10 +122,7 @@ def train(estimator: Estimator, training: Training, sets: list[Rows]) -> Model:
     for partitions in computed:
         distributed.wait(partitions)
         _raise_failure(partitions)
-    options = _settings.translate(
-        {key: value for key, value in estimator.get_params().items() if key in COORDINATOR_OPTIONS | {"state_dir"}},
-        None,
-    )
+    options = _coordinator_options(estimator, sets, len(client.nthreads()))
     with contextlib.ExitStack() as stack:
         address = client.run_on_scheduler(_coordinator.start, name, client.id, options)
         stack.callback(client.run_on_scheduler, _coordinator.stop, name)
@@ -127,4 +137,7 @@ def train(estimator: Estimator, training: Training, sets: list[Rows]) -> Model:
         training.set("holders", len(holders))
         for i in range(len(sets) - 1):
             training.add_validation(f"validation_{i}", None)
-        return training.run(None, lambda: _raise_failure(holders))
+        model = training.run(None, lambda: _raise_failure(holders))
+        with contextlib.suppress(TimeoutError, distributed.TimeoutError):  # Lets them leave before their coordinator.
+            distributed.wait(holders, timeout=FAREWELL_S)
+        return model
