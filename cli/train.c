@@ -8,6 +8,7 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/job/fingerprint.h"
+#include "common/model/model.h"
 #include "launch/client.h"
 #include "launch/launch.h"
 
@@ -162,6 +163,18 @@ static sg_status check_model_path(const train_command *command, bool *is_stream,
     return discarded == SG_ECANCELLED ? SG_OK : discarded;
 }
 
+/* The query column is named, so that the new data's queries are checked as the old data's were. */
+static sg_status load_base(train_command *command, sg_error *err)
+{
+    SG_TRY(sg_model_load(command->base_path, &command->base, err));
+    command->settings.base = command->base;
+    const char *query = command->base->schema->query;
+    if (!query || command->settings.data.query)
+        return SG_OK;
+    sg_options data = sg_data_options_group(&command->settings.data);
+    return sg_options_set(&data, 1, "query", query, err);
+}
+
 static sg_status submit(train_command *command, sg_error *err)
 {
     sg_job_client client;
@@ -208,8 +221,7 @@ static sg_status train(train_command *command, sg_invocation *call, const sg_opt
     if (command->verbose)
         sg_log_set_level(SG_LOG_INFO);
     if (command->base_path)
-        SG_TRY(sg_model_load(command->base_path, &command->base, err));
-    command->settings.base = command->base;
+        SG_TRY(load_base(command, err));
     SG_TRY(open_set(command, "train", call->operands, call->n_operands, err));
     SG_TRY(open_validation_sets(command, err));
     bool is_stream = false;

@@ -357,7 +357,7 @@ static sg_status name_sides(const sg_profile *profile, sg_schema *schema, sg_err
     return schema->pool.failed ? sg_fail_memory(err) : SG_OK;
 }
 
-static sg_status check_queries(const sg_profile *profile, sg_error *err)
+sg_status sg_profile_check_queries(const sg_profile *profile, sg_error *err)
 {
     const sg_word *first = NULL;
     for (size_t i = 0; i < profile->queries.count; i++)
@@ -375,7 +375,7 @@ static sg_status decide(const sg_profile *profile, sg_label_use use, uint64_t mi
 {
     SG_TRY(name_sides(profile, schema, err));
     if (use != SG_LABEL_DESCRIBE)
-        SG_TRY(check_queries(profile, err));
+        SG_TRY(sg_profile_check_queries(profile, err));
     schema->absent_value = profile->absent_missing ? NAN : 0;
     bool varies = use == SG_LABEL_DESCRIBE;
     if (schema->n_labels == 1)

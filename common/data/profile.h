@@ -25,6 +25,8 @@ uint64_t sg_profile_n_rows(const sg_profile *profile);
 void sg_profile_write(const sg_profile *profile, sg_buf *out);
 /* Adds what sg_profile_write wrote, and checks it. */
 SG_NODISCARD sg_status sg_profile_merge(sg_profile *profile, sg_bytes written, sg_error *err);
+/* Refuses a query whose rows are not all together. sg_profile_decide does so too. */
+SG_NODISCARD sg_status sg_profile_check_queries(const sg_profile *profile, sg_error *err);
 /* Categories with fewer than min_category_rows rows, or past SG_MAX_CATEGORIES, stay out of the dictionaries.
  * Fails, with the place and the remedy, on an unclear column or label, no rows, no feature or a single class.
  */

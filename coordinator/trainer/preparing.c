@@ -48,6 +48,10 @@ sg_status sg_trainer_adopt_model(sg_trainer *trainer, sg_model *model, sg_error 
 
 sg_status sg_after_profile(sg_trainer *trainer, sg_error *err)
 {
+    if (trainer->base) {
+        SG_TRY(sg_profile_check_queries(trainer->profile, err));
+        return sg_continue_base(trainer, err);
+    }
     const sg_params *params = &trainer->spec->params;
     sg_label_use label_use;
     sg_schema *schema;

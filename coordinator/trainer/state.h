@@ -63,7 +63,7 @@ sg_step_sequel sg_after_sync, sg_after_round, sg_after_survey, sg_after_bins, sg
 /* Starts the next request, and returns it for the rest to be appended. */
 sg_buf *sg_trainer_ask(sg_trainer *trainer, sg_step_kind step);
 sg_step_sequel sg_ask_profile, sg_ask_setup, sg_ask_sync;
-/* Stands in for the profile: the schema and the heads are those of the model that is continued. */
+/* Takes the schema and the heads from the model that is continued. */
 sg_step_sequel sg_continue_base;
 void sg_write_first_rows(const sg_trainer *trainer, sg_buf *request);
 

@@ -120,11 +120,14 @@ static sg_status next_step(sg_trainer *trainer, sg_step_sequel *put_request, sg_
 sg_status sg_trainer_begin(sg_trainer *trainer, bool sole_owner, sg_step *step, sg_error *err)
 {
     trainer->sole_owner = sole_owner;
-    if (trainer->model)
+    if (trainer->model) {
         sg_forest_truncate(&trainer->model->forest,
                            sg_trainer_n_rounds_done(trainer) * trainer->plan.trees_per_round);
-    sg_step_sequel *first = trainer->model ? sg_ask_setup : trainer->base ? sg_continue_base : sg_ask_profile;
-    return next_step(trainer, first, step, err);
+        return next_step(trainer, sg_ask_setup, step, err);
+    }
+    /* With a model to continue, all that a profile can add is whether the queries are whole. */
+    bool needs_profile = !trainer->base || trainer->base->schema->query;
+    return next_step(trainer, needs_profile ? sg_ask_profile : sg_continue_base, step, err);
 }
 
 sg_status sg_trainer_advance(sg_trainer *trainer, sg_step *step, sg_error *err)

@@ -8,11 +8,12 @@ import pytest
 from harness import ROOT, PacedRun, run_json, train
 from learning import labelled_rows, write_task
 
-# The columns beside the features, and the options. The first columns are the labels, up to a "|".
+# By head: the labels, any other columns after a "|", and the options.
 CASES = {
     "regression": ("y | w", "--weight w --max-leaves 7 --max-depth 0 --l1 0.5 --l2 3 --min-gain 0.01 --max-bins 40"),
-    "binary": ("flag", "--class-weight 4 --valid-fraction 0.2 --early-stopping 130 --metric auc --rounds 900"),
-    "multiclass": ("level", "--class-weight balanced --class-weight low=2 --subsample 0.7 --seed 3 --max-depth 2"),
+    "binary": ("flag", "--class-weight 4 --valid-fraction 0.2 --early-stopping 100 --metric auc --rounds 900"),
+    "multiclass": ("level", "--class-weight balanced --class-weight low=2 --subsample 0.7 --seed 3 --max-depth 1"),
+    "multiclass full": ("level", "--leaves full --class-weight balanced --valid-fraction 0.2 --continue base.json"),
     "svm": ("flag", "--colsample-tree 0.7 --colsample-node 0.7 --min-child-weight 5 --learning-rate 0.05"),
     "proportion": ("share", "--monotone main=+1 --monotone patchy=-1 --max-step 0.5"),
     "absolute": ("y | log_exposure", "--offset log_exposure --interaction main,other --interaction colour,town"),
@@ -23,8 +24,8 @@ CASES = {
     "gamma": ("amount", "--continue base.json --subsample 0.6 --colsample-tree 0.8"),
     "tweedie": ("events", "--tweedie-power 1.2"),
     "ranking": ("grade | query", "--query query --rank-at 5 --rank-depth 8 --valid-fraction 0.2"),
-    "multilabel": ("flag other_flag", "--max-depth 2"),
-    "regression,multiclass:3": ("y grade", "--loss-weight 0.5,2 --max-depth 2"),
+    "multilabel": ("flag other_flag", "--leaves diagonal"),
+    "regression,multiclass:3": ("y grade", "--loss-weight 0.5,2 --max-depth 1"),
 }
 
 
@@ -37,17 +38,17 @@ def test_one_answer(case):
     if "base.json" in options:
         Path("base.json").write_bytes(train(*task, "--rounds", 3, "--max-bins", 7))
     valid = write_task(labelled_rows(150, seed=1), *names, path="valid.csv")
-    job = (*task, "--valid", valid, "--rounds", 130, "--max-depth", 3, *options.split())
+    job = (*task, "--valid", valid, "--rounds", 120, "--max-depth", 2, *options.split())
 
     alone = run_json("train", *job, "--model", "alone.json", "--workers", 1, "--threads", 1)
     together = run_json("train", *job, "--model", "together.json", "--workers", 3)
     stopped = PacedRun(*job, "--model", "resumed.json", "--threads", 1)
-    stopped.wait_for_round(20)
+    stopped.wait_for_round(10)
     stopped.signal(signal.SIGTERM)
     stopped.finish(code=1)
     resumed = run_json("train", *job, "--model", "resumed.json", "--workers", 3)
 
-    assert 20 <= resumed["resumed_round"] < resumed["round"]
+    assert 10 <= resumed["resumed_round"] < resumed["round"]
     for name, result in (("together.json", together), ("resumed.json", resumed)):
         assert Path(name).read_bytes() == Path("alone.json").read_bytes(), name
         assert (result["round"], result["metrics"]) == (alone["round"], alone["metrics"]), name

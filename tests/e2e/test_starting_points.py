@@ -69,6 +69,7 @@ def test_trees_learn_the_rate_that_exposure_leaves():
         ("y w", "--weight w --valid-fraction 0.2 --monotone main=+1"),
         ("y", "--head quantile --quantile 0.9"),
         ("level", "--class-weight balanced"),
+        ("level", "--leaves full"),
         ("events log_exposure", "--head poisson --offset log_exposure"),
         ("grade query", "--head ranking --query query"),
     ],
@@ -101,6 +102,12 @@ def test_continuing_with_early_stopping_on_data_that_workers_hold():
     result = cluster.ask("train", *job, "--holders", 1, "--model", "held.json")
     assert len(load("held.json")["trees"]) == 2 + result["best"]["round"]
     assert Path("held.json").read_bytes() == train("train.csv", *job)
+
+
+def test_scattered_queries_are_refused_when_continuing_too():
+    fit(write_task(ROWS, "grade", "query"), "--label", "grade", "--head", "ranking", "--query", "query", "--rounds", 1)
+    data = write_task(ROWS[::2] + ROWS[1::2], "grade", "query")
+    assert "query comes back" in run("train", data, "--continue", "model.json", "--model", "m.json", code=1).stderr
 
 
 def test_a_killed_run_that_continues_its_own_file_resumes():
