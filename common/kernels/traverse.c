@@ -4,37 +4,36 @@
 #include "common/base/sort.h"
 
 SG_INLINE void walk_as(const sg_walk_forest *forest, const float *rows, size_t row_stride, uint32_t depth,
-                       uint32_t *ends, const bool categories)
+                       uint32_t *restrict at, size_t n, const bool categories)
 {
     const sg_walk_forest in = *forest;
-    size_t at[SG_WALKS];
-    for (size_t i = 0; i < SG_WALKS; i++)
-        at[i] = ends[i];
     for (uint32_t step = 0; step < depth; step++) {
-#pragma GCC unroll 16
-        for (size_t i = 0; i < SG_WALKS; i++) {
-            const sg_walk_node *node = in.nodes + at[i];
-            uint32_t bits = sg_float_bits(rows[i * row_stride + node->column]);
-            size_t second = sg_float_of_bits(bits ^ node->sign) >= node->threshold;
+        const float *row = rows;
+#pragma GCC unroll 4
+        for (size_t i = 0; i < n; i++, row += row_stride) {
+            size_t index = at[i];
+            __asm__("" : "+r"(index)); /* Keeps the vectorizer out: gathers are slower than these loads. */
+            const sg_walk_node *node = in.nodes + index;
+            uint32_t bits = sg_float_bits(row[node->column]), next = node->first;
+            next += sg_float_of_bits(bits ^ node->sign) >= node->threshold;
             if (categories) {
-                uint32_t bit = in.sets[at[i]].set_start + SG_MIN(bits, in.sets[at[i]].set_end);
-                second |= in.set_bits[bit / 32] >> bit % 32 & 1;
+                uint32_t bit = in.sets[index].set_start + SG_MIN(bits, in.sets[index].set_end);
+                next += in.set_bits[bit / 32] >> bit % 32 & 1;
             }
-            at[i] = node->first + second;
+            at[i] = next;
         }
     }
-    for (size_t i = 0; i < SG_WALKS; i++)
-        ends[i] = (uint32_t)at[i];
 }
 
 SG_INLINE void walk(const sg_walk_forest *forest, const float *rows, size_t row_stride, uint32_t depth,
-                    uint32_t *at)
+                    uint32_t *at, size_t n)
 {
     if (forest->sets)
-        walk_as(forest, rows, row_stride, depth, at, true);
+        walk_as(forest, rows, row_stride, depth, at, n, true);
     else
-        walk_as(forest, rows, row_stride, depth, at, false);
+        walk_as(forest, rows, row_stride, depth, at, n, false);
 }
 SG_KERNEL(sg_walk_kernel, sg_walk, walk,
-          (const sg_walk_forest *forest, const float *rows, size_t row_stride, uint32_t depth, uint32_t *at),
-          (forest, rows, row_stride, depth, at));
+          (const sg_walk_forest *forest, const float *rows, size_t row_stride, uint32_t depth, uint32_t *at,
+           size_t n),
+          (forest, rows, row_stride, depth, at, n));

@@ -1,4 +1,4 @@
-/* Walking trees for prediction. Several walks advance in step, so that their loads overlap. */
+/* Walking trees for prediction. Many walks advance in step, so that their loads overlap. */
 #ifndef SG_KERNELS_TRAVERSE_H
 #define SG_KERNELS_TRAVERSE_H
 
@@ -8,10 +8,8 @@
 
 #include "common/kernels/cpu.h"
 
-enum { SG_WALKS = 8 };
-
 /* A row is a float for each numeric column and, for a category, the bits of an integer: 0 if it is missing,
- * else its code plus 1. A walk goes to child `first`, or to the next node if either test holds:
+ * else its code plus 1. A walk goes to child `first`, or to the next node if its one test holds:
  * - the value, with `sign` flipped, is at least the threshold. NaN fails, so `first` takes missing values.
  * - the category, capped at set_end, has its bit set among those that start at set_start.
  * A leaf passes neither, and is its own first child. */
@@ -30,10 +28,10 @@ typedef struct {
     const uint32_t *set_bits;
 } sg_walk_forest;
 
-/* Takes SG_WALKS walks from the nodes at[i] to their leaves, at most `depth` steps away.
+/* Takes n walks from the nodes at[i] to their leaves, at most `depth` steps away.
  * Walk i reads the row at rows + i * row_stride. */
 typedef void sg_walk_kernel(const sg_walk_forest *forest, const float *rows, size_t row_stride,
-                            uint32_t depth, uint32_t *at);
+                            uint32_t depth, uint32_t *at, size_t n);
 extern sg_walk_kernel *const sg_walk[SG_N_CPU_LEVELS];
 
 #endif

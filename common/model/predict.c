@@ -2,7 +2,8 @@
 
 #include "common/model/predictor.h"
 
-enum { MAX_BATCH_ROWS = 256, BATCH_BYTES = 128 << 10 };
+/* Fewer walks at once than MIN_WALKS would wait for their own loads. */
+enum { MIN_WALKS = 32, STRIP_ROWS = 8, MAX_BATCH_ROWS = 256, BATCH_BYTES = 128 << 10 };
 
 /* Rows of a chunk, copied into the predictor's columns. A row has a spare column for unused features. */
 typedef struct {
@@ -17,8 +18,8 @@ typedef struct {
 static void copy_dense(const batch *in)
 {
     const sg_predictor *predictor = in->model->predictor;
-    for (size_t first = 0; first < in->n_rows; first += SG_WALKS) {
-        size_t end = SG_MIN(first + SG_WALKS, in->n_rows);
+    for (size_t first = 0; first < in->n_rows; first += STRIP_ROWS) {
+        size_t end = SG_MIN(first + STRIP_ROWS, in->n_rows);
         for (size_t column = 0; column < predictor->n_columns; column++) {
             sg_column_view view = in->chunk->columns[predictor->column_features[column]];
             for (size_t i = first; i < end; i++)
@@ -43,52 +44,52 @@ static void copy_sparse(const batch *in, bool undo)
     }
 }
 
-static inline void add_leaf(const batch *in, size_t tree_index, uint32_t leaf, size_t row)
+/* Adds one tree's leaves to the rows from `first` on. */
+static inline void add_leaves(const batch *in, size_t tree_index, const uint32_t *leaves, size_t first,
+                              size_t n)
 {
     const sg_tree *tree = &in->model->forest.trees[tree_index];
     const sg_walk_tree *walked = &in->model->predictor->trees[tree_index];
-    for (size_t k = 0; k < tree->n_values; k++)
-        in->margins[(tree->first_output + k) * in->stride + row] +=
-            walked->values[(size_t)(leaf - walked->root) * tree->n_values + k];
+    for (size_t k = 0; k < tree->n_values; k++) {
+        float *margins = in->margins + (tree->first_output + k) * in->stride + first;
+        for (size_t i = 0; i < n; i++)
+            margins[i] += walked->values[(size_t)(leaves[i] - walked->root) * tree->n_values + k];
+    }
 }
 
-/* Takes whole groups of rows through one tree after another. Returns the number of rows done. */
-static size_t walk_rows_together(const batch *in)
+/* Takes all rows through one tree after another. */
+static void walk_rows_together(const batch *in)
 {
     const sg_predictor *predictor = in->model->predictor;
-    size_t n_rows = in->n_rows / SG_WALKS * SG_WALKS;
-    for (size_t t = 0; n_rows && t < in->model->forest.count; t++) {
+    for (size_t t = 0; t < in->model->forest.count; t++) {
         const sg_walk_tree *walked = &predictor->trees[t];
         sg_walk_forest forest = predictor->forest;
         forest.sets = walked->has_categories ? forest.sets : NULL;
         uint32_t at[MAX_BATCH_ROWS];
-        for (size_t i = 0; i < n_rows; i++)
+        for (size_t i = 0; i < in->n_rows; i++)
             at[i] = walked->root;
-        for (size_t i = 0; i < n_rows; i += SG_WALKS)
-            sg_walk[predictor->cpu](&forest, in->rows + i * in->width, in->width, walked->depth, at + i);
-        for (size_t i = 0; i < n_rows; i++)
-            add_leaf(in, t, at[i], i);
+        sg_walk[predictor->cpu](&forest, in->rows, in->width, walked->depth, at, in->n_rows);
+        add_leaves(in, t, at, 0, in->n_rows);
     }
-    return n_rows;
 }
 
 /* Takes one row through several trees at a time. */
 static void walk_trees_together(const batch *in, size_t row)
 {
     const sg_predictor *predictor = in->model->predictor;
-    size_t n_trees = in->model->forest.count;
-    for (size_t first = 0; first < n_trees; first += SG_WALKS) {
-        uint32_t at[SG_WALKS], depth = 0;
+    for (size_t first = 0; first < in->model->forest.count; first += MIN_WALKS) {
+        size_t n = SG_MIN(in->model->forest.count - first, MIN_WALKS);
+        uint32_t at[MIN_WALKS], depth = 0;
         sg_walk_forest forest = {predictor->forest.nodes, NULL, predictor->forest.set_bits};
-        for (size_t i = 0; i < SG_WALKS; i++) {
-            const sg_walk_tree *walked = &predictor->trees[SG_MIN(first + i, n_trees - 1)];
+        for (size_t i = 0; i < n; i++) {
+            const sg_walk_tree *walked = &predictor->trees[first + i];
             at[i] = walked->root;
             depth = SG_MAX(depth, walked->depth);
             forest.sets = walked->has_categories ? predictor->forest.sets : forest.sets;
         }
-        sg_walk[predictor->cpu](&forest, in->rows + row * in->width, 0, depth, at);
-        for (size_t i = 0; i < SG_WALKS && first + i < n_trees; i++)
-            add_leaf(in, first + i, at[i], row);
+        sg_walk[predictor->cpu](&forest, in->rows + row * in->width, 0, depth, at, n);
+        for (size_t i = 0; i < n; i++)
+            add_leaves(in, first + i, &at[i], row, 1);
     }
 }
 
@@ -103,7 +104,9 @@ static void predict_batch(const batch *in)
         copy_dense(in);
     else
         copy_sparse(in, false);
-    for (size_t row = walk_rows_together(in); row < in->n_rows; row++)
+    if (in->n_rows >= MIN_WALKS)
+        walk_rows_together(in);
+    for (size_t row = 0; in->n_rows < MIN_WALKS && row < in->n_rows; row++)
         walk_trees_together(in, row);
     if (!in->chunk->columns)
         copy_sparse(in, true);
@@ -114,7 +117,7 @@ sg_status sg_predict_margins(const sg_model *model, const sg_chunk *chunk, float
 {
     const sg_predictor *predictor = model->predictor;
     batch in = {model, chunk, .width = predictor->n_columns + 1, .stride = stride};
-    size_t fitting = SG_ROUND_UP(BATCH_BYTES / sizeof(float) / in.width + 1, (size_t)8 * SG_WALKS);
+    size_t fitting = SG_ROUND_UP(BATCH_BYTES / sizeof(float) / in.width + 1, (size_t)2 * MIN_WALKS);
     size_t batch_rows = SG_MIN(SG_MIN(fitting, MAX_BATCH_ROWS), chunk->n_rows);
     in.rows = calloc(batch_rows * in.width + 1, sizeof *in.rows);
     if (!in.rows)

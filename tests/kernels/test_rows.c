@@ -47,6 +47,7 @@ START_TEST(a_bin_counts_the_cuts_at_or_below)
 }
 END_TEST
 
+enum { N_WALKS = 11 };
 enum { N_ROWS = 1 << 16, MAX_LISTED = 3000 };
 
 /* Rows of neighbouring nodes follow the n that are partitioned, and must stay as they are. */
@@ -138,19 +139,19 @@ START_TEST(walks_reach_their_leaves)
         bool categories = trial % 2;
         size_t stride = trial / 2 % 2 ? N_COLUMNS : 0;
         draw_tree(&tree, categories, &random);
-        float rows[SG_WALKS * N_COLUMNS];
+        float rows[N_WALKS * N_COLUMNS];
         for (size_t i = 0; i < SG_COUNT(rows); i++)
             rows[i] = i % N_COLUMNS >= N_NUMBERS
                           ? sg_float_of_bits((uint32_t)random_below(&random, SET_BITS + 9))
                       : random_below(&random, 6) ? (float)random_below(&random, 7) - 3
                                                  : NAN;
-        uint32_t at[SG_WALKS], wanted[SG_WALKS];
-        for (size_t i = 0; i < SG_WALKS; i++) {
+        uint32_t at[N_WALKS], wanted[N_WALKS];
+        for (size_t i = 0; i < N_WALKS; i++) {
             at[i] = (uint32_t)random_below(&random, 3);
             wanted[i] = leaf_of(&tree, rows + i * stride, at[i]);
         }
         sg_walk[_i](&(sg_walk_forest){tree.nodes, categories ? tree.sets : NULL, tree.bits}, rows, stride,
-                    DEPTH, at);
+                    DEPTH, at, N_WALKS);
         ck_assert_mem_eq(at, wanted, sizeof at);
     }
 }
