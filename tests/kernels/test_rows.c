@@ -30,8 +30,9 @@ START_TEST(a_bin_counts_the_cuts_at_or_below)
     for (size_t n_cuts = 0; n_cuts <= SG_MAX_CUTS; n_cuts++) {
         float cuts[SG_MAX_CUTS], values[MAX_TAIL];
         uint8_t bins[MAX_TAIL] = {0}, wanted[MAX_TAIL] = {0};
+        size_t middle = n_cuts / 2;
         for (size_t c = 0; c < n_cuts; c++)
-            cuts[c] = 0.1F * (float)((int)c - (int)n_cuts / 2);
+            cuts[c] = 0.1F * ((float)c - (float)middle);
         size_t n = (SG_MAX_CUTS - n_cuts + 100) % (MAX_TAIL + 1);
         for (size_t i = 0; i < n; i++) {
             values[i] = value_near(cuts, n_cuts, &random);
