@@ -1,0 +1,83 @@
+"""The memory plan against the memory that processes really take."""
+
+import random
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import EXECUTABLE, Cluster, run, run_json
+
+MB = 1 << 20
+PROGRAM_MB = 20  # Code and libraries, which the kernel can drop under pressure.
+
+pytestmark = pytest.mark.skipif(
+    re.search(b"__[at]san_init", Path(EXECUTABLE).read_bytes()) is not None, reason="a sanitizer takes memory"
+)
+
+
+def write_noise(n_rows, n_features):
+    """Random bytes, and a random label in the first column, so that trees grow until the rows run out."""
+    draw = random.Random(1)
+    cells = [str(i) for i in range(256)]
+    with open("noise.csv", "w") as file:
+        print("y", *(f"x{i}" for i in range(n_features)), sep=",", file=file)
+        file.writelines(
+            f"{draw.random():.4f},{','.join(map(cells.__getitem__, draw.randbytes(n_features)))}\n"
+            for _ in range(n_rows)
+        )
+    return "noise.csv", "--label", "y", "--rounds", 1
+
+
+def peak_mb(process):
+    return int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024 / MB
+
+
+@pytest.mark.parametrize("n_workers", [1, 2])
+def test_depth_20_on_wide_data_stays_within_the_budget(n_workers):
+    """A histogram takes 1.2 MB, so those of the tree's nodes would take over 2 GB."""
+    job = write_noise(6000, 300)
+    cluster = Cluster()
+    workers = [cluster.add_worker("--memory-mb", 100) for _ in range(n_workers)]
+    cluster.wait_for_workers(n_workers)
+    cluster.run("train", *job, "--max-depth", 20, "--model", "m.json")
+    assert run_json("inspect", "m.json")["n_leaves"] > 1000
+    assert max(map(peak_mb, (*workers, cluster.coordinator))) < 100 + PROGRAM_MB
+
+
+def under_cgroup_limit(version, limit_mb):
+    """A prefix for a process that sees this limit in a file system of its own. Nothing enforces it."""
+    name = "memory.max" if version == 2 else "memory/memory.limit_in_bytes"
+    if not re.search("^0::" if version == 2 else ":memory:", Path("/proc/self/cgroup").read_text(), re.MULTILINE):
+        pytest.skip(f"needs cgroups of version {version}")
+    Path("cgroup/memory").mkdir(parents=True, exist_ok=True)
+    Path("cgroup", name).write_text(f"{limit_mb * MB}\n")
+    prefix = (
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-ec",
+        'mount --rbind cgroup /sys/fs/cgroup; exec "$@"',
+        "sh",
+    )
+    if subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode:
+        pytest.skip("needs the right to make mount namespaces")
+    return prefix
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_job_waits_under_a_cgroup_limit_and_fits_in_what_it_asks_for(version):
+    job = (*write_noise(200_000, 50), "--max-depth", 2)
+    assert (
+        "does not fit" in run("train", *job, "--model", "m.json", prefix=under_cgroup_limit(version, 10), code=1).stderr
+    )
+    cluster = Cluster()
+    small = cluster.add_worker(prefix=under_cgroup_limit(version, 10))
+    job_id = cluster.submit(*job)
+    status = cluster.wait_for_job(job_id, lambda status: "memory" in status.get("waiting_for", ""))
+    small.kill()
+    limit_mb = int(int(re.search(r"needs about (\d+) MB", status["waiting_for"])[1]) / 0.85)
+    worker = cluster.add_worker(prefix=under_cgroup_limit(version, limit_mb))
+    cluster.model(job_id)
+    assert limit_mb / 2 < peak_mb(worker) < limit_mb + PROGRAM_MB
