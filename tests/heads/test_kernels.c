@@ -51,6 +51,7 @@ static sample *sample_new(const sg_head *head, size_t n_rows, uint64_t seed)
 
 static void sample_free(sample *made)
 {
+    sg_options_release(sg_params_group(&made->params));
     free(made->batch.scratch);
     free(made);
 }
