@@ -35,15 +35,16 @@ static void try_lanes(const vector_search *in, const sg_section *section, uint32
 /* Adds a bin to the left sums. False if it is empty in every lane. */
 static bool move_left(const vector_search *in, const sg_pair *bin, size_t plane_stride)
 {
-    bool any = false;
+    uint64_t any = 0;
     for (size_t plane = 0; plane < in->n_planes; plane++) {
-        for (size_t lane = 0; lane < SG_LANES; lane++) {
-            sg_pair sum = bin[plane * plane_stride + lane], *left = &in->left[plane * SG_LANES + lane];
-            *left = sg_pair_add(*left, sum);
-            any = any || sum.h != 0 || sum.g != 0;
+        const double *from = &bin[plane * plane_stride].g;
+        double *restrict to = &in->left[plane * SG_LANES].g;
+        for (size_t i = 0; i < 2 * SG_LANES; i++) {
+            to[i] += from[i];
+            any |= sg_double_bits(from[i]);
         }
     }
-    return any;
+    return any << 1 != 0; /* Without the sign, which -0 has. */
 }
 
 static void search_numbers(const vector_search *in, const sg_section *section, const sg_pair *slots,
