@@ -18,7 +18,7 @@ sg_status sg_embedded_start(sg_embedded *worker, const sg_job_spec *spec, int n_
                                         .name = "this process",
                                         .pid = (uint32_t)getpid(),
                                         .n_threads = n_threads,
-                                        .memory_bytes = sg_memory_limit_bytes(),
+                                        .memory_bytes = sg_usable_bytes(sg_memory_limit_bytes()),
                                         .local_job = spec};
     SG_TRY(sg_worker_core_new(&worker->config, sg_now_ms(), &worker->core, err));
     return step(worker, (sg_worker_event){SG_WORKER_CONNECTED}, err);

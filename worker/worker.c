@@ -83,9 +83,8 @@ static sg_status start(sg_worker *worker, const sg_worker_options *options, sg_e
         .name = options->name ? options->name : worker->name,
         .pid = (uint32_t)getpid(),
         .n_threads = sg_thread_count(options->n_threads),
-        /* A tenth is left for the system and for what the estimates miss. */
         .memory_bytes =
-            options->memory_bytes ? SG_MIN(options->memory_bytes, limit_bytes) : limit_bytes / 10 * 9,
+            options->memory_bytes ? SG_MIN(options->memory_bytes, limit_bytes) : sg_usable_bytes(limit_bytes),
         .memory_pool = options->memory_bytes ? id : memory_pool(limit_bytes, host),
         .once = options->once,
         .tables = options->tables,

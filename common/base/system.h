@@ -13,4 +13,10 @@ int sg_thread_count(int64_t wanted);
 /* The lesser of physical memory and the cgroup's limit. */
 uint64_t sg_memory_limit_bytes(void);
 
+/* What a job may plan with. A tenth is left for the system and for what the estimates miss. */
+static inline uint64_t sg_usable_bytes(uint64_t limit_bytes)
+{
+    return limit_bytes / 10 * 9;
+}
+
 #endif

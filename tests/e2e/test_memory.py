@@ -69,9 +69,8 @@ def under_cgroup_limit(version, limit_mb):
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_job_waits_under_a_cgroup_limit_and_fits_in_what_it_asks_for(version):
     job = (*write_noise(200_000, 50), "--max-depth", 2)
-    assert (
-        "does not fit" in run("train", *job, "--model", "m.json", prefix=under_cgroup_limit(version, 10), code=1).stderr
-    )
+    refusal = run("train", *job, "--model", "m.json", prefix=under_cgroup_limit(version, 10), code=1).stderr
+    assert re.search("does not fit.* have 9 MB", refusal)
     cluster = Cluster()
     small = cluster.add_worker(prefix=under_cgroup_limit(version, 10))
     job_id = cluster.submit(*job)
