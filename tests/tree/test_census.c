@@ -163,13 +163,14 @@ START_TEST(bins_do_not_depend_on_order_or_parts)
 }
 END_TEST
 
-/* Whole numbers, neighbouring floats, and denormal ones. Most are in a single row. */
+/* Whole numbers, neighbouring floats, and denormal ones. The least nine are in one row each, the others in
+ * 200, and the greatest in all the rest. */
 START_TEST(few_values_each_get_a_bin)
 {
     static const size_t sizes[] = {1, 2, 17, MAX_BINS - 1, MAX_BINS};
     for (size_t i = 0; i < SG_COUNT(sizes); i++) {
         for (uint32_t row = 0; row < N_ROWS; row++) {
-            uint32_t rank = row < sizes[i] ? row : row % 3 * (uint32_t)(sizes[i] / 3);
+            uint32_t rank = SG_MIN(row < 9 ? row : 9 + row / 200, (uint32_t)sizes[i] - 1);
             values[row] =
                 _i == 0 ? (float)rank - 100 : sg_float_of_key(sg_float_key(_i == 1 ? -7.5F : 0) + rank);
         }
