@@ -26,8 +26,6 @@ add_dependencies(sg_objects sg_schemas)
 file(GLOB vectorized_sources CONFIGURE_DEPENDS
   common/kernels/*.c common/heads/*.c common/tree/*.c common/model/*.c common/explain/*.c worker/engine/*.c)
 set_source_files_properties(${vectorized_sources} PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
-# Except here, where gcc would then compare twice for each step of a walk.
-set_source_files_properties(common/kernels/traverse.c PROPERTIES COMPILE_OPTIONS "")
 if(NOT SG_SANITIZE)
   set_property(SOURCE ${vectorized_sources} APPEND PROPERTY COMPILE_OPTIONS -O3)
 endif()

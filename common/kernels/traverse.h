@@ -8,14 +8,13 @@
 
 #include "common/kernels/cpu.h"
 
-/* A row is a float for each numeric column and, for a category, the bits of an integer: 0 if it is missing,
- * else its code plus 1. A walk goes to child `first`, or to the next node if its one test holds:
- * - the value, with `sign` flipped, is at least the threshold. NaN fails, so `first` takes missing values.
- * - the category, capped at set_end, has its bit set among those that start at set_start.
+/* A row has a key for each column: 0 if the value is missing, else a number's sg_float_key or a category's
+ * code plus 1. A walk goes to child `first`, or to the next node if its one test holds:
+ * - the key is among the `count` from `least` on. These never include 0, so `first` takes missing values.
+ * - the key, capped at set_end, has its bit set among those that start at set_start.
  * A leaf passes neither, and is its own first child. */
 typedef struct {
-    float threshold;
-    uint32_t sign, column, first;
+    uint32_t least, count, column, first;
 } sg_walk_node;
 
 typedef struct {
@@ -30,7 +29,7 @@ typedef struct {
 
 /* Takes n walks from the nodes at[i] to their leaves, at most `depth` steps away.
  * Walk i reads the row at rows + i * row_stride. */
-typedef void sg_walk_kernel(const sg_walk_forest *forest, const float *rows, size_t row_stride,
+typedef void sg_walk_kernel(const sg_walk_forest *forest, const uint32_t *rows, size_t row_stride,
                             uint32_t depth, uint32_t *at, size_t n);
 extern sg_walk_kernel *const sg_walk[SG_N_CPU_LEVELS];
 

@@ -10,10 +10,16 @@ typedef struct {
     const sg_model *model;
     const sg_chunk *chunk;
     size_t first, n_rows, width;
-    float *rows;
+    uint32_t *rows;
     float *margins; /* The first row's. */
     size_t stride;
 } batch;
+
+static inline uint32_t key_of(const sg_predictor *predictor, size_t column, float value)
+{
+    float held = sg_column_value(predictor, column, value);
+    return column >= predictor->n_numbers ? sg_float_bits(held) : isnan(held) ? 0 : sg_float_key(held);
+}
 
 static void copy_dense(const batch *in)
 {
@@ -24,7 +30,7 @@ static void copy_dense(const batch *in)
             sg_column_view view = in->chunk->columns[predictor->column_features[column]];
             for (size_t i = first; i < end; i++)
                 in->rows[i * in->width + column] =
-                    sg_column_value(predictor, column, view.values[(in->first + i) * view.stride]);
+                    key_of(predictor, column, view.values[(in->first + i) * view.stride]);
         }
     }
 }
@@ -38,8 +44,8 @@ static void copy_sparse(const batch *in, bool undo)
         for (uint64_t at = chunk->row_starts[in->first + i]; at < chunk->row_starts[in->first + i + 1];
              at++) {
             size_t column = predictor->feature_columns[chunk->entry_features[at]];
-            in->rows[i * in->width + column] = sg_column_value(
-                predictor, column, undo ? in->model->schema->absent_value : chunk->entry_values[at]);
+            in->rows[i * in->width + column] =
+                key_of(predictor, column, undo ? in->model->schema->absent_value : chunk->entry_values[at]);
         }
     }
 }
@@ -124,7 +130,7 @@ sg_status sg_predict_margins(const sg_model *model, const sg_chunk *chunk, float
         return sg_fail_memory(err);
     for (size_t i = 0; !chunk->columns && i < batch_rows; i++)
         for (size_t column = 0; column < in.width; column++)
-            in.rows[i * in.width + column] = sg_column_value(predictor, column, model->schema->absent_value);
+            in.rows[i * in.width + column] = key_of(predictor, column, model->schema->absent_value);
     for (; in.first < chunk->n_rows; in.first += batch_rows) {
         in.n_rows = SG_MIN(batch_rows, chunk->n_rows - in.first);
         in.margins = margins + in.first;

@@ -37,7 +37,7 @@ static void add_tree(builder *build, const sg_tree *tree, sg_walk_tree *walked, 
         const sg_tree_node *node = &tree->nodes[i];
         uint32_t at = walked->root + places[i];
         sg_walk_node *out = &build->nodes[at];
-        *out = (sg_walk_node){.threshold = NAN, .first = node->left ? walked->root + node->left : at};
+        *out = (sg_walk_node){.first = node->left ? walked->root + node->left : at};
         memcpy(values + (size_t)places[i] * tree->n_values, tree->values + i * tree->n_values,
                tree->n_values * sizeof *values);
         if (!node->left)
@@ -50,9 +50,9 @@ static void add_tree(builder *build, const sg_tree *tree, sg_walk_tree *walked, 
             build->sets[at] = add_set(build, tree, node);
             walked->has_categories = true;
         } else {
-            /* x < t is -x >= the float after -t. */
-            out->threshold = right_first ? nextafterf(-node->threshold, INFINITY) : node->threshold;
-            out->sign = (uint32_t)right_first << 31;
+            uint32_t key = sg_float_key(node->threshold);
+            out->least = right_first ? 1 : key;
+            out->count = right_first ? key - 1 : -key;
         }
     }
     walked->values = values;

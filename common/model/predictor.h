@@ -27,7 +27,7 @@ static inline bool sg_predictor_uses(const sg_predictor *predictor, size_t featu
     return predictor->feature_columns[feature] < predictor->n_columns;
 }
 
-/* A feature's value as its column holds it; see sg_walk_node. */
+/* A number, clamped as in training, or the bits of a category's key; see sg_walk_node. */
 static inline float sg_column_value(const sg_predictor *predictor, size_t column, float value)
 {
     if (column < predictor->n_numbers)

@@ -109,25 +109,25 @@ static void draw_tree(walk_tree *tree, bool categories, test_random *random)
     for (uint32_t i = 0; i < N_NODES; i++) {
         uint32_t column = (uint32_t)random_below(random, categories ? N_COLUMNS : N_NUMBERS);
         bool leaf = i >= N_NODES / 2 || random_below(random, 8) == 0;
-        tree->nodes[i] = (sg_walk_node){NAN, 0, column, leaf ? i : 2 * i + 1};
+        tree->nodes[i] = (sg_walk_node){0, 0, column, leaf ? i : 2 * i + 1};
         if (!leaf && column >= N_NUMBERS) {
             tree->sets[i] = (sg_walk_set){32 + i * (SET_BITS + 1), SET_BITS};
         } else if (!leaf) {
-            tree->nodes[i].threshold = (float)random_below(random, 5) - 2;
-            tree->nodes[i].sign = (uint32_t)random_below(random, 2) << 31;
+            tree->nodes[i].least = 1 + (uint32_t)random_below(random, 5);
+            tree->nodes[i].count =
+                random_below(random, 2) ? -tree->nodes[i].least : (uint32_t)random_below(random, 4);
         }
     }
 }
 
-static uint32_t leaf_of(const walk_tree *tree, const float *row, uint32_t at)
+static uint32_t leaf_of(const walk_tree *tree, const uint32_t *row, uint32_t at)
 {
     while (tree->nodes[at].first != at) {
         sg_walk_node node = tree->nodes[at];
-        float value = row[node.column];
-        at = node.first +
-             (node.column < N_NUMBERS
-                  ? (node.sign ? -value : value) >= node.threshold
-                  : has_bit(tree->bits, tree->sets[at].set_start + SG_MIN(sg_float_bits(value), SET_BITS)));
+        uint64_t key = row[node.column];
+        at = node.first + (node.column < N_NUMBERS
+                               ? key >= node.least && key < (uint64_t)node.least + node.count
+                               : has_bit(tree->bits, tree->sets[at].set_start + SG_MIN(key, SET_BITS)));
     }
     return at;
 }
@@ -140,12 +140,9 @@ START_TEST(walks_reach_their_leaves)
         bool categories = trial % 2;
         size_t stride = trial / 2 % 2 ? N_COLUMNS : 0;
         draw_tree(&tree, categories, &random);
-        float rows[N_WALKS * N_COLUMNS];
+        uint32_t rows[N_WALKS * N_COLUMNS];
         for (size_t i = 0; i < SG_COUNT(rows); i++)
-            rows[i] = i % N_COLUMNS >= N_NUMBERS
-                          ? sg_float_of_bits((uint32_t)random_below(&random, SET_BITS + 9))
-                      : random_below(&random, 6) ? (float)random_below(&random, 7) - 3
-                                                 : NAN;
+            rows[i] = (uint32_t)random_below(&random, i % N_COLUMNS >= N_NUMBERS ? SET_BITS + 9 : 8);
         uint32_t at[N_WALKS], wanted[N_WALKS];
         for (size_t i = 0; i < N_WALKS; i++) {
             at[i] = (uint32_t)random_below(&random, 3);
