@@ -54,7 +54,8 @@ typedef struct {
     double (*link)(double mean);
     /* Turns one row's margins into predictions, in place. NULL if they are the same. */
     void (*predict)(double *margins, size_t n_outputs);
-    /* If set, the base score and each leaf are refitted to this quantile of the residuals. */
+    /* If set, trees grow on softened gradients, and each leaf is refitted to this quantile of the residuals.
+     */
     double (*leaf_quantile)(const sg_params *params);
     double default_max_step; /* Stands in for a --max-step of 0. */
     /* The trainer's factor on the hessians. NULL for 1. */

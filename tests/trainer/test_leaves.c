@@ -57,6 +57,26 @@ START_TEST(a_median_starts_at_the_median_and_falls_midway_between_two_rows)
 }
 END_TEST
 
+/* The gradients' softness is found from the trees, so no unit of the label is special. */
+START_TEST(a_median_does_not_depend_on_the_units_of_the_label)
+{
+    double *predictions[2];
+    test_rows rows = make_rows((rows_recipe){1000, 5, 3, .weighted = true});
+    for (size_t run = 0; run < 2; run++) {
+        sg_model *model = rig_model(rows.table, "head=absolute rounds=6 max-depth=3");
+        predictions[run] = predict_rows(model, rows.values, rows.n_rows);
+        sg_model_free(model);
+        for (size_t i = 0; i < rows.n_rows; i++)
+            rows.labels[i] *= 1024;
+    }
+    for (size_t i = 0; i < rows.n_rows; i++)
+        ck_assert_double_eq(predictions[1][i], 1024 * predictions[0][i]);
+    free(predictions[0]);
+    free(predictions[1]);
+    release_rows(&rows);
+}
+END_TEST
+
 /* A Newton step w has (H + l2 I) w + g = 0, with all of the hessian or just its diagonal. */
 START_TEST(a_vector_leaf_is_a_newton_step)
 {
@@ -123,6 +143,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_quantile_leaf_is_the_weighted_quantile_of_its_rows, 0, 4);
     tcase_add_test(tests, a_median_starts_at_the_median_and_falls_midway_between_two_rows);
+    tcase_add_test(tests, a_median_does_not_depend_on_the_units_of_the_label);
     tcase_add_loop_test(tests, a_vector_leaf_is_a_newton_step, 0, 2);
     tcase_add_test(tests, settings_that_leaves_cannot_honour_are_refused);
 }

@@ -15,7 +15,7 @@ static const struct {
     {{3000, 5, 5, .missing_share = 0.3}, "rounds=2 max-depth=20 l2=0 min-child-weight=0 max-bins=40"},
     {{6000, 12, 6, 2, 30, 0.1}, "rounds=4 subsample=0.6 colsample-tree=0.7 colsample-node=0.5 seed=9"},
     {{6000, 8, 7, .missing_share = 0.1}, "rounds=4 max-leaves=23 max-depth=0"},
-    {{5000, 6, 9, .weighted = true}, "head=quantile quantile=0.8 rounds=3 max-leaves=12 subsample=0.7"},
+    {{5000, 6, 9, .weighted = true}, "head=quantile quantile=0.8 rounds=5 max-leaves=12 subsample=0.7"},
     {{4000, 60, 10, 4, 20, 0.1, 0.97}, "head=multiclass leaves=diagonal rounds=3 max-depth=4 l1=0.1"},
     {{4000, 6, 11, 4, 20, 0.1, .weighted = true}, "head=multiclass leaves=full rounds=3 max-depth=4 l2=0"},
     {{6000, 8, 8, .missing_share = 0.1},

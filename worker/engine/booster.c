@@ -73,6 +73,7 @@ static sg_status make_booster(sg_engine *engine, sg_error *err)
     booster->blocks = sg_pool_alloc(&booster->pool, n_blocks, sizeof(void *));
     SG_POOL_NEW(&booster->pool, booster->threads, (size_t)engine->team.n_threads);
     SG_POOL_NEW(&booster->pool, booster->largest, plan->n_gradients);
+    SG_POOL_NEW(&booster->pool, booster->softness, engine->model->objective.n_outputs);
     SG_POOL_NEW(&booster->pool, booster->quanta, plan->n_planes);
     SG_POOL_NEW(&booster->pool, booster->batch.expansions, plan->max_batch_nodes);
     SG_POOL_NEW(&booster->pool, booster->surveys, plan->max_batch_nodes * plan->layout.n_tiles);
@@ -89,6 +90,17 @@ static sg_status make_booster(sg_engine *engine, sg_error *err)
                              &booster->histograms, err);
 }
 
+/* A model that is continued goes on as if it had never stopped. */
+static sg_status start_softness(sg_booster *booster, sg_error *err)
+{
+    const sg_model *base = booster->engine->base;
+    memset(booster->softness, 0, booster->engine->model->objective.n_outputs * sizeof *booster->softness);
+    for (size_t t = 0; base && t < base->forest.count; t++)
+        SG_TRY(sg_booster_note_tree(booster, &base->forest.trees[t],
+                                    t * booster->engine->plan.first_round / base->forest.count, err));
+    return SG_OK;
+}
+
 /* A block that is ahead starts over, since taking a float back out of a sum does not restore its bits. */
 static sg_status replay(sg_booster *booster, sg_cursor *request, sg_error *err)
 {
@@ -100,12 +112,15 @@ static sg_status replay(sg_booster *booster, sg_cursor *request, sg_error *err)
         first_needed = SG_MIN(first_needed, booster->blocks[b]->n_trees);
     }
     booster->is_started = false;
+    SG_TRY(start_softness(booster, err));
     for (booster->n_trees = 0; booster->n_trees < n_trees;) {
         SG_TRY(sg_tree_read(&booster->received, request, model->schema, model->objective.n_outputs, err));
-        if (booster->n_trees < first_needed)
+        if (booster->n_trees < first_needed) {
+            SG_TRY(sg_booster_note_tree(booster, &booster->received, sg_booster_round(booster), err));
             booster->n_trees++;
-        else
+        } else {
             SG_TRY(sg_booster_add_tree(booster, &booster->received, 0, NULL, err));
+        }
     }
     return SG_OK;
 }

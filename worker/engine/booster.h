@@ -29,6 +29,7 @@ typedef struct sg_booster {
     sg_booster_thread *threads;
     uint64_t n_trees;     /* Finished so far. */
     sg_gradient *largest; /* Of this round's gradients. */
+    double *softness;     /* By output, in the label's units. 0 unless its leaves are refitted. */
 
     /* The tree that is growing. */
     sg_pair *quanta;
@@ -54,7 +55,19 @@ SG_NODISCARD sg_status sg_booster_add_tree(sg_booster *booster, const sg_tree *t
 /* Evaluates and computes gradients, as the flags say, and appends the round's report. */
 SG_NODISCARD sg_status sg_booster_report(sg_booster *booster, unsigned flags, sg_buf *partial, sg_error *err);
 
+/* Lists the reachable nodes of a finished tree, and sets its outputs' softness from its leaves. That depends
+ * on the tree alone, so engines agree on it, even after a restart. */
+SG_NODISCARD sg_status sg_booster_note_tree(sg_booster *booster, const sg_tree *tree, uint64_t round,
+                                            sg_error *err);
+/* Fades the gradients of rows whose error is small beside the softness. */
+void sg_soften_gradients(const sg_head_batch *batch, double softness, float *g);
 /* Fills in the weights for the refit's current pass. */
 SG_NODISCARD sg_status sg_booster_weigh_residuals(sg_booster *booster, sg_error *err);
+
+/* The round of the next tree, counting those of a model that is continued. */
+static inline uint64_t sg_booster_round(const sg_booster *booster)
+{
+    return booster->engine->plan.first_round + booster->n_trees / booster->engine->plan.trees_per_round;
+}
 
 #endif

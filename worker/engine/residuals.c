@@ -1,6 +1,53 @@
-/* The engine's part in refitting leaves to quantiles: summing weights by a byte of each row's residual. */
+/* The engine's part in fitting quantiles: softening the gradients that a tree grows on, and, to refit its
+ * leaves, summing weights by a byte of each row's residual. */
 #include "common/tree/packing.h"
 #include "worker/engine/booster.h"
+
+/* The mean size of the leaves' values by cover, taken over square roots so that a leaf of outliers counts
+ * little. */
+static double typical_step(const sg_booster *booster, const sg_tree *tree, size_t value)
+{
+    double sum = 0, cover = 0;
+    for (const uint32_t *at = booster->reachable; at < booster->reachable + booster->n_reachable; at++) {
+        const sg_tree_node *node = &tree->nodes[*at];
+        if (node->left)
+            continue;
+        sum += (double)node->cover * sqrtf(fabsf(tree->values[(size_t)*at * tree->n_values + value]));
+        cover += node->cover;
+    }
+    return cover > 0 ? (sum / cover) * (sum / cover) : 0;
+}
+
+/* A bare sign treats a row that the next step will carry past its label like one that is far off. So the
+ * softness is a few of the last tree's steps. It shrinks as they do, which brings back the true gradient. */
+sg_status sg_booster_note_tree(sg_booster *booster, const sg_tree *tree, uint64_t round, sg_error *err)
+{
+    const double n_steps = 4;
+    const sg_model *model = booster->engine->model;
+    if (!SG_GROW(booster->reachable, booster->reachable_capacity, tree->n_nodes))
+        return sg_fail_memory(err);
+    booster->n_reachable = sg_tree_reachable(tree, booster->reachable);
+    /* The first round's leaves also hold the move from the mean to the quantile. */
+    if (round == 0)
+        return SG_OK;
+    for (size_t p = 0; p < model->objective.n_parts; p++) {
+        const sg_part *part = &model->objective.parts[p];
+        size_t value = part->first_output - tree->first_output;
+        if (!part->head->leaf_quantile || part->first_output < tree->first_output || value >= tree->n_values)
+            continue;
+        booster->softness[part->first_output] =
+            n_steps * typical_step(booster, tree, value) / model->params.learning_rate;
+    }
+    return SG_OK;
+}
+
+void sg_soften_gradients(const sg_head_batch *batch, double softness, float *g)
+{
+    for (size_t i = 0; i < batch->n_rows; i++) {
+        double error = (double)batch->margins[i] - batch->labels[i];
+        g[i] *= (float)(fabs(error) / sqrt(error * error + softness * softness));
+    }
+}
 
 /* They lie in the blocks' order, so a leaf's are side by side. */
 typedef struct sg_residual {
@@ -57,7 +104,6 @@ static sg_status weigh_leaf(void *context, size_t index, int thread, sg_error *e
 
 sg_status sg_booster_weigh_residuals(sg_booster *booster, sg_error *err)
 {
-
     if (!booster->residuals && !SG_POOL_NEW(&booster->pool, booster->residuals, booster->matrix.n_rows))
         return sg_fail_memory(err);
 

@@ -41,6 +41,8 @@ static sg_status compute_gradients(const sg_booster *booster, const sg_block *bl
         for (size_t first = 0; first < rows.n_rows;) {
             sg_head_batch batch = sg_objective_batch(objective, p, &rows, first, own->head_scratch);
             SG_TRY(sg_objective_gradients(objective, p, cpu, &rows, &batch, own->g, own->h, err));
+            if (booster->softness[part->first_output] > 0)
+                sg_soften_gradients(&batch, booster->softness[part->first_output], own->g);
             for (size_t k = 0, output = part->first_output; k < part->n_outputs; k++, output++)
                 sg_weigh[cpu](
                     booster->matrix.gradients + output * booster->matrix.n_rows + block->position + first,
@@ -123,9 +125,7 @@ sg_status sg_booster_report(sg_booster *booster, unsigned flags, sg_buf *partial
 sg_status sg_booster_add_tree(sg_booster *booster, const sg_tree *tree, unsigned flags, sg_buf *partial,
                               sg_error *err)
 {
-    if (!SG_GROW(booster->reachable, booster->reachable_capacity, tree->n_nodes))
-        return sg_fail_memory(err);
-    booster->n_reachable = sg_tree_reachable(tree, booster->reachable);
+    SG_TRY(sg_booster_note_tree(booster, tree, sg_booster_round(booster), err));
     SG_TRY(sg_parallel_for(booster->engine->team, booster->n_blocks, score_block,
                            &(scoring_pass){booster, tree, flags}, err));
     booster->n_trees++;
