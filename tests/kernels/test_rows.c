@@ -138,7 +138,7 @@ START_TEST(walks_reach_their_leaves)
     for (int trial = 0; trial < 400; trial++) {
         walk_tree tree;
         bool categories = trial % 2;
-        size_t stride = trial / 2 % 2 ? N_COLUMNS : 0;
+        size_t stride = trial / 2 % 2 ? N_COLUMNS : 0, n = (size_t)trial / 4 % (N_WALKS + 1);
         draw_tree(&tree, categories, &random);
         uint32_t rows[N_WALKS * N_COLUMNS];
         for (size_t i = 0; i < SG_COUNT(rows); i++)
@@ -146,10 +146,10 @@ START_TEST(walks_reach_their_leaves)
         uint32_t at[N_WALKS], wanted[N_WALKS];
         for (size_t i = 0; i < N_WALKS; i++) {
             at[i] = (uint32_t)random_below(&random, 3);
-            wanted[i] = leaf_of(&tree, rows + i * stride, at[i]);
+            wanted[i] = i < n ? leaf_of(&tree, rows + i * stride, at[i]) : at[i];
         }
         sg_walk[_i](&(sg_walk_forest){tree.nodes, categories ? tree.sets : NULL, tree.bits}, rows, stride,
-                    DEPTH, at, N_WALKS);
+                    DEPTH, at, n);
         ck_assert_mem_eq(at, wanted, sizeof at);
     }
 }
