@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+enum { STEPS_PER_ROW = 8 };
+
 size_t sg_refit_part(const sg_refit *refit)
 {
     const sg_part *parts = refit->plan->model->objective.parts, *part = parts;
@@ -93,15 +95,37 @@ static double quantile_of(const sg_refit_leaf *leaf, double otherwise)
                           : ((double)sg_float_of_key(leaf->keys[0]) + sg_float_of_key(leaf->keys[1])) / 2;
 }
 
+/* The geometric mean of the leaves' steps, by cover, which a few wild leaves hardly move. */
+static double typical_step(const sg_refit *refit, size_t n_leaves, double base)
+{
+    double sum = 0, cover = 0;
+    for (const sg_refit_leaf *leaf = refit->leaves; leaf < refit->leaves + n_leaves; leaf++) {
+        double step = fabs(quantile_of(leaf, base) - base);
+        if (step > DBL_MIN) {
+            sum += refit->tree->nodes[leaf->node].cover * sg_ln(step);
+            cover += refit->tree->nodes[leaf->node].cover;
+        }
+    }
+    return cover > 0 ? sg_exp(sum / cover) : 0;
+}
+
+/* The quantile of a handful of outliers is an outlier, so a leaf may move only so far for each of its rows.
+ */
 static void set_values(const sg_refit *refit)
 {
     const sg_params *params = &refit->plan->model->params;
-    double base = refit->is_first ? quantile_of(&refit->leaves[refit->n_leaves - 1], 0) : 0;
-    double bound = params->max_step > 0 ? params->max_step : INFINITY;
-    for (const sg_refit_leaf *leaf = refit->leaves; leaf < refit->leaves + refit->n_leaves - refit->is_first;
-         leaf++)
-        refit->tree->values[(size_t)leaf->node * refit->tree->n_values + refit->value] =
+    const sg_tree *tree = refit->tree;
+    size_t n_leaves = refit->n_leaves - refit->is_first;
+    double base = refit->is_first ? quantile_of(&refit->leaves[n_leaves], 0) : 0;
+    double reach = STEPS_PER_ROW * typical_step(refit, n_leaves, base) * (double)refit->plan->n_rows;
+    for (const sg_refit_leaf *leaf = refit->leaves; leaf < refit->leaves + n_leaves; leaf++) {
+        double bound =
+            tree->nodes->cover > 0 ? reach * tree->nodes[leaf->node].cover / tree->nodes->cover : 0;
+        if (params->max_step > 0)
+            bound = fmin(bound, params->max_step);
+        tree->values[(size_t)leaf->node * tree->n_values + refit->value] =
             (float)(base + params->learning_rate * sg_clamp(quantile_of(leaf, base) - base, -bound, bound));
+    }
 }
 
 void sg_refit_narrow(sg_refit *refit)

@@ -77,6 +77,23 @@ START_TEST(a_median_does_not_depend_on_the_units_of_the_label)
 }
 END_TEST
 
+START_TEST(a_few_wild_labels_do_not_move_the_median)
+{
+    test_rows rows = make_rows((rows_recipe){3000, 5, 1}), clean = make_rows((rows_recipe){1000, 5, 2});
+    for (size_t i = 0; i < rows.n_rows; i += 50)
+        rows.labels[i] += 1e5;
+    sg_model *model = rig_model(rows.table, "head=absolute");
+    double *predictions = predict_rows(model, clean.values, clean.n_rows), error = 0;
+    for (size_t i = 0; i < clean.n_rows; i++)
+        error += fabs(predictions[i] - clean.labels[i]) / (double)clean.n_rows;
+    ck_assert_double_lt(error, 1);
+    free(predictions);
+    sg_model_free(model);
+    release_rows(&rows);
+    release_rows(&clean);
+}
+END_TEST
+
 /* A Newton step w has (H + l2 I) w + g = 0, with all of the hessian or just its diagonal. */
 START_TEST(a_vector_leaf_is_a_newton_step)
 {
@@ -144,6 +161,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_quantile_leaf_is_the_weighted_quantile_of_its_rows, 0, 4);
     tcase_add_test(tests, a_median_starts_at_the_median_and_falls_midway_between_two_rows);
     tcase_add_test(tests, a_median_does_not_depend_on_the_units_of_the_label);
+    tcase_add_test(tests, a_few_wild_labels_do_not_move_the_median);
     tcase_add_loop_test(tests, a_vector_leaf_is_a_newton_step, 0, 2);
     tcase_add_test(tests, settings_that_leaves_cannot_honour_are_refused);
 }
