@@ -62,13 +62,15 @@ uint64_t sg_trainer_shard_bytes(const sg_trainer *trainer, uint32_t shard)
 
 uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer)
 {
+    /* The schema, also as JSON, the census and the bins: measured on 100,000 sparse features. */
+    uint64_t features_bytes = trainer->model ? trainer->model->schema->n_features * (uint64_t)1024 : 0;
     if (!trainer->n_records)
-        return 0;
+        return features_bytes;
     const sg_params *params = &trainer->model->params;
     size_t n_nodes = trainer->plan.max_batch_nodes;
     if (params->max_depth && params->max_depth < 32)
         n_nodes = SG_MIN(n_nodes, (size_t)1 << (params->max_depth - 1));
-    return (n_nodes + 2) * trainer->plan.histogram_bytes; /* A batch, and scratch. */
+    return features_bytes + (n_nodes + 2) * trainer->plan.histogram_bytes; /* A batch, and scratch. */
 }
 
 /* The trees of the model that is continued, then those of the rounds to keep. The view shares all its memory
