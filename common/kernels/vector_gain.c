@@ -39,6 +39,7 @@ SG_INLINE void factor_row(leaves in, size_t n_outputs, double l2, size_t i, fact
 {
     double scaled[SG_MAX_FULL_OUTPUTS][SG_LANES], pivot[SG_LANES], y[SG_LANES];
     for (size_t lane = 0; lane < in.n_lanes; lane++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): each output has its plane. */
         pivot[lane] = out->entries[2 * i + 1][lane] + l2;
         y[lane] = out->entries[2 * i][lane];
     }

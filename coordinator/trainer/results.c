@@ -64,7 +64,7 @@ uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer)
 {
     /* The schema, also as JSON, the census and the bins: measured on 100,000 sparse features. */
     uint64_t features_bytes = trainer->model ? trainer->model->schema->n_features * (uint64_t)1024 : 0;
-    if (!trainer->n_records)
+    if (!trainer->model || !trainer->n_records)
         return features_bytes;
     const sg_params *params = &trainer->model->params;
     size_t n_nodes = trainer->plan.max_batch_nodes;
