@@ -33,7 +33,8 @@ def as_real(values: Any) -> np.ndarray:
     array = np.asarray(values)
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported")
-    return array if array.dtype in REAL_CODES and array.flags.aligned else array.astype(np.float64)
+    # An unaligned array, as Dask may deliver one, keeps its type: a coordinator knows a part by its bytes.
+    return np.require(array, array.dtype if array.dtype in REAL_CODES else np.float64, "A")
 
 
 class Table(Owner):

@@ -107,3 +107,18 @@ def test_a_worker_is_killed_in_mid_run(client, sales):
     expected = statgrove.Classifier(**settings).fit(sales, "bought")
     assert fitted.model_.to_json() == expected.model_.to_json()
     assert np.array_equal(fitted.predict_proba(frame).compute(), expected.predict_proba(sales))
+
+
+def test_a_part_is_the_same_wherever_its_arrays_lie(tmp_path, arrays):
+    """A partition that came over the network may be unaligned. Other contents would make the resume fail."""
+
+    def fail_late(progress):
+        assert progress.round < 3
+
+    x, y = arrays
+    unaligned = np.frombuffer(b"\0" + x.tobytes(), x.dtype, offset=1).reshape(x.shape)
+    estimator = statgrove.Regressor(n_estimators=2000, max_depth=1, state_dir=tmp_path / "state")
+    with pytest.raises(AssertionError):
+        estimator.set_params(callbacks=[fail_late]).fit(x, y)
+    estimator.set_params(callbacks=None).fit(unaligned, y)
+    assert estimator.model_.to_json() == statgrove.Regressor(n_estimators=2000, max_depth=1).fit(x, y).model_.to_json()
