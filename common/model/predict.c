@@ -152,11 +152,6 @@ sg_status sg_predict_chunk(const sg_model *model, const sg_chunk *chunk, double 
     return rc;
 }
 
-double sg_class_probability(const sg_model *model, const double *predictions, size_t class_index)
-{
-    return sg_part_probability(model->objective.parts, predictions, class_index);
-}
-
 size_t sg_predicted_class(const sg_model *model, const double *predictions)
 {
     return sg_part_class(model->objective.parts, predictions);

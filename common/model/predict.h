@@ -16,9 +16,7 @@ SG_NODISCARD sg_status sg_predict_margins(const sg_model *model, const sg_chunk 
 /* Row i's predictions start at out[i * sg_model_n_outputs(model)]. */
 SG_NODISCARD sg_status sg_predict_chunk(const sg_model *model, const sg_chunk *chunk, double *out,
                                         sg_error *err);
-/* For a model with classes: the index of the likeliest, and the probability of one, from a row's predictions.
- */
+/* For a model with classes: the index of the likeliest, from a row's predictions. */
 size_t sg_predicted_class(const sg_model *model, const double *predictions);
-double sg_class_probability(const sg_model *model, const double *predictions, size_t class_index);
 
 #endif
