@@ -76,10 +76,12 @@ def table(
     return handle
 
 
-def train(rows: c.c_void_p | None, settings: dict[str, Any]) -> c.c_void_p:
+def train(rows: c.c_void_p | None, settings: dict[str, Any], validation: c.c_void_p | None = None) -> c.c_void_p:
     training = create("sg_training_new")
     for name, value in settings.items():
         call("sg_training_set", training, name, str(value))
+    if validation:
+        call("sg_training_add_validation", training, "valid", validation)
     model = create("sg_train", training, rows)
     library().sg_training_free(training)
     return model

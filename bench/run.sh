@@ -1,6 +1,6 @@
 #!/bin/bash
 # Builds statgrove and times it beside XGBoost and LightGBM. The arguments are those of bench/train.py.
-#   bench/run.sh dense flights --workers 2
+#   bench/run.sh dense flights --suites one two
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/../scripts/setup.sh"
 
@@ -18,5 +18,5 @@ fi
 configure default
 cmake --build build --target statgrove_cli libstatgrove.so >&2
 
-# The peers listen on every interface. With loopback alone they are private, and its counters show their traffic.
+# The peers listen on every interface. In a namespace of their own they are private, and its counters show their traffic.
 exec unshare --net --map-root-user sh -c 'ip link set lo up && exec "$@"' - "$peers/bin/python" bench/train.py "$@"

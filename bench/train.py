@@ -1,126 +1,131 @@
-"""Times statgrove, XGBoost and LightGBM in turns, and prints a table of medians. Run it through bench/run.sh.
+"""Times statgrove, XGBoost and LightGBM in turns, and prints tables of medians. Run it through bench/run.sh.
 
-The clock covers binning and boosting, from arrays in memory to a model that can predict.
+Every run is saved at once. It replaces what the file held for that suite, case and contender, and leaves the rest.
+bench/report.py prints the file's tables again, and bench/chart.py draws it.
 """
 
 from __future__ import annotations
 
 import argparse
-import contextlib
 import json
-import multiprocessing
 import os
-import re
-import statistics
 import sys
 import tempfile
-import time
-from dataclasses import replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from contenders import ALONE, TOGETHER, Contender, Seat
-from workloads import WORKLOADS, Workload, loss
+import binding
+import measure
+import report
+from contenders import CONTENDERS
+from network import Loopback
+from variants import VARIANTS
+from workloads import WORKLOADS, Workload
 
-Figures = dict[str, float]
-FORK = multiprocessing.get_context("fork")  # The arrays are shared, and each contender starts afresh.
-COLUMNS = {
-    "train_s": "Train, s",
-    "loss": "Test loss",
-    "predict_ms": "Predict, ms",
-    "memory_mb": "Memory, MB",
-    "wire_mb": "Wire, MB",
-}
+CASES = WORKLOADS | VARIANTS
+PEERS = ["xgboost", "lightgbm"]  # LightGBM's quantized mode diverges or aborts over several processes.
 
 
-def memory_mb(field: str) -> float:
-    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
-    assert found
-    return int(found[1]) / 1024
+@dataclass
+class Suite:
+    help: str
+    cases: Collection[str]
+    runs: dict[str, Callable[[Workload], measure.Figures]]
 
 
-def loopback_mb() -> float:
-    line = next(line for line in Path("/proc/net/dev").read_text().splitlines() if line.strip().startswith("lo:"))
-    return int(line.split(":")[1].split()[0]) / 1e6
+def suites(threads: int, worker_counts: list[int]) -> dict[str, Suite]:
+    def each(names: list[str], how: Callable[..., measure.Figures], **where: Any) -> dict[str, Any]:
+        return {name: partial(how, CONTENDERS[name], **where) for name in names}
 
-
-def take_seat(contender: Contender, w: Workload, seat: Seat, barrier: Any, results: Any) -> None:
-    if seat.n_ranks > 1:
-        w = replace(w, x=w.x[seat.rank :: seat.n_ranks].copy(), y=w.y[seat.rank :: seat.n_ranks].copy())
-    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    before = memory_mb("VmRSS")
-    barrier.wait()
-    start = time.perf_counter()
-    predict = contender.fit(w, seat)
-    figures = {"train_s": time.perf_counter() - start, "memory_mb": memory_mb("VmHWM") - before}
-    barrier.wait()
-    if predict and seat.rank == 0:
-        start = time.perf_counter()
-        predicted = predict(w.x_test)
-        figures |= {"predict_ms": 1000 * (time.perf_counter() - start), "loss": loss(w, predicted)}
-    results.put(figures)
-
-
-def measure(contender: Contender, w: Workload, n_ranks: int, threads: int) -> Figures:
-    """Over several processes each figure is the greatest of theirs."""
-    barrier, results = FORK.Barrier(n_ranks), FORK.SimpleQueue()
-    with contender.meeting(n_ranks) if n_ranks > 1 else contextlib.nullcontext() as link:
-        sent = loopback_mb()
-        seats = [Seat(threads, rank, n_ranks, link) for rank in range(n_ranks)]
-        ranks = [
-            FORK.Process(target=take_seat, args=(contender, w, seat, barrier, results), daemon=True) for seat in seats
-        ]
-        for rank in ranks:
-            rank.start()
-        for rank in ranks:
-            rank.join()
-            if rank.exitcode:
-                sys.exit(f"{contender} failed")
-        found = [results.get() for _ in ranks]
-        wire = {"wire_mb": loopback_mb() - sent} if n_ranks > 1 else {}
-    return {key: max(f[key] for f in found if key in f) for key in COLUMNS if any(key in f for f in found)} | wire
-
-
-def print_rows(workload: str, runs: dict[str, list[Figures]]) -> None:
-    medians = {
-        name: {key: statistics.median(f[key] for f in found) for key in found[0]} for name, found in runs.items()
+    alone = ["statgrove", *PEERS, "lightgbm-quantized"]
+    encrypted = "statgrove-encrypted"
+    return {
+        "one": Suite(
+            "one process, and prediction", WORKLOADS, each(["statgrove-avx2", *alone], measure.alone, threads=threads)
+        ),
+        "two": Suite(
+            "two processes over loopback TCP",
+            WORKLOADS,
+            each(["statgrove", encrypted, *PEERS], measure.together, n_ranks=2, network=Loopback()),
+        ),
+        "shaped": Suite(
+            "four processes on links of 1 Gbit/s",
+            ["dense", "wide"],
+            each([encrypted, *PEERS], measure.shaped, n_ranks=4, rate="1gbit"),
+        ),
+        "variants": Suite("other settings and data", VARIANTS, each(alone, measure.alone, threads=threads)),
+        "coordinator": Suite(
+            "what a tree costs the coordinator",
+            ["dense", "wide"],
+            {str(count): partial(measure.per_tree, CONTENDERS[encrypted], n_ranks=count) for count in worker_counts},
+        ),
     }
-    peers = [figures["train_s"] for name, figures in medians.items() if not name.startswith("statgrove")]
-    for name, figures in medians.items():
-        cells = [
-            f"{figures[key]:.{4 if key == 'loss' else 2 if key == 'train_s' else 1}f}" if key in figures else ""
-            for key in COLUMNS
-        ]
-        ratio = f"{min(peers) / figures['train_s']:.2f}x" if peers and name.startswith("statgrove") else ""
-        print("|", " | ".join([workload, name, *cells, ratio]), "|", flush=True)
+
+
+def parse_arguments() -> argparse.Namespace:
+    cli = argparse.ArgumentParser(description=__doc__)
+    known = suites(1, [])
+    cli.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}; all of a suite's unless named")
+    meanings = "; ".join(f"{name}: {suite.help}" for name, suite in known.items())
+    cli.add_argument("--suites", nargs="+", choices=known, default=list(known), help=f"all unless named. {meanings}")
+    cli.add_argument("--only", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
+    cli.add_argument("--repeat", type=int, default=3, help="runs in each median")
+    cli.add_argument("--seed", type=int, default=0)
+    cli.add_argument("--threads", type=int, default=2, help="when there is one process")
+    cli.add_argument("--workers", type=int, nargs="+", default=[2, 8, 32, 64], help="for the suite coordinator")
+    cli.add_argument("--scale", type=float, default=1, help="share of the rows, for a trial")
+    cli.add_argument("--rounds", type=int, help="in place of each case's own, for a trial")
+    cli.add_argument("--json", type=Path, default=binding.BUILD / "bench.json", help="where runs are saved")
+    args = cli.parse_args()
+    if unknown := set(args.cases) - {case for name in args.suites for case in known[name].cases}:
+        cli.error(f"these suites have no case {min(unknown)}")
+    return args
+
+
+def earlier_results(args: argparse.Namespace) -> dict[str, Any]:
+    setup = {name: getattr(args, name) for name in ("seed", "threads", "scale", "rounds")}
+    results = json.loads(args.json.read_text()) if args.json.exists() else {"setup": setup, "suites": {}}
+    if results["setup"] != setup:
+        sys.exit(f"{args.json} holds runs with {results['setup']}; remove it, or name another file with --json")
+    return dict(results)
+
+
+def take_turns(args: argparse.Namespace, results: dict[str, Any], suite: str, case: str, w: Workload) -> bool:
+    """False if a run failed. The others go on, as a benchmark is too long to lose."""
+    runs = suites(args.threads, args.workers)[suite].runs
+    runs = {name: run for name, run in runs.items() if name in args.only or name not in CONTENDERS}
+    entry = results["suites"].setdefault(suite, {}).setdefault(case, {"runs": {}})
+    entry |= {"tolerance": w.tolerance, "rounds": w.rounds, "shape": w.x.shape, "test_rows": len(w.y_test)}
+    entry["runs"] |= {name: [] for name in runs}
+    for _ in range(args.repeat):
+        for name, run in runs.items():
+            try:
+                figures = run(w)
+            except ChildProcessError as error:
+                print(suite, case, name, "failed:", error, file=sys.stderr)
+                continue
+            print(suite, case, name, *(f"{key}={value:.5g}" for key, value in figures.items()), file=sys.stderr)
+            entry["runs"][name].append(figures)
+            args.json.write_text(json.dumps(results) + "\n")
+    return all(len(entry["runs"][name]) == args.repeat for name in runs)
 
 
 def main() -> None:
-    cli = argparse.ArgumentParser(description=__doc__)
-    cli.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(WORKLOADS)}; all unless named")
-    cli.add_argument("--workers", type=int, default=1, help="processes, of one thread each if there are several")
-    cli.add_argument("--threads", type=int, default=2, help="threads when there is one process")
-    cli.add_argument("--repeat", type=int, default=3)
-    cli.add_argument("--seed", type=int, default=0)
-    cli.add_argument("--only", nargs="+", choices=ALONE | TOGETHER)
-    args = cli.parse_args()
-    if unknown := set(args.workloads) - set(WORKLOADS):
-        cli.error(f"unknown workload {min(unknown)}")
-    field = {name: c for name, c in (TOGETHER if args.workers > 1 else ALONE).items() if name in (args.only or [name])}
-    titles = ["Workload", "Trainer", *COLUMNS.values(), "Against the fastest peer"]
-    print("|", " | ".join(titles), "|\n" + "|---" * len(titles) + "|")
+    args = parse_arguments()
+    results, known, succeeded = earlier_results(args), suites(args.threads, args.workers), True
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SG_KEY_FILE"] = f"{folder}/cluster.key"
-        for workload in args.workloads or WORKLOADS:
-            w = WORKLOADS[workload](args.seed)
-            runs: dict[str, list[Figures]] = {name: [] for name in field}
-            for _ in range(args.repeat):
-                for name, contender in field.items():
-                    runs[name].append(measure(contender, w, args.workers, args.threads if args.workers == 1 else 1))
-                    print(
-                        workload, name, json.dumps({k: round(v, 4) for k, v in runs[name][-1].items()}), file=sys.stderr
-                    )
-            print_rows(workload, runs)
+        for case in args.cases or CASES:
+            if chosen := [suite for suite in args.suites if case in known[suite].cases]:
+                w = CASES[case](args.seed, args.scale)
+                w = replace(w, rounds=args.rounds or w.rounds)
+                for suite in chosen:
+                    succeeded &= take_turns(args, results, suite, case, w)
+    report.print_tables(results, args.suites)
+    sys.exit(not succeeded)
 
 
 if __name__ == "__main__":
