@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/monitor/http.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
 #include "coordinator/server.h"
@@ -61,11 +62,14 @@ static sg_status run(sg_invocation *call, sg_error *err)
     folders paths = {0};
     sg_net_settings net = {0};
     sg_log_settings log = {0};
+    sg_http_settings http_settings = {0};
+    sg_http *http = NULL;
     sg_stats_settings stats_settings = {.machine_bytes = sg_memory_limit_bytes(), .seed = sg_random_id()};
     sg_service stats = {0};
     sg_server_config config = {.listen = &net, .service = &stats};
     const sg_options groups[] = {{folder_options, &paths},
                                  {sg_listen_options, &net},
+                                 {sg_http_options, &http_settings},
                                  {sg_coordinator_options, &config.settings},
                                  {sg_stats_options, &stats_settings},
                                  {sg_log_options, &log}};
@@ -75,13 +79,17 @@ static sg_status run(sg_invocation *call, sg_error *err)
     if (rc == SG_OK && !paths.state)
         rc = sg_fail(err, SG_EUSAGE, "--state is required");
     if (rc == SG_OK)
-        rc = sg_log_configure(&log, err);
+        rc = sg_log_configure(&log, SG_LOG_INFO, err);
+    if (rc == SG_OK)
+        rc = sg_http_new(&http_settings, &http, err);
+    config.observer = sg_http_observer(http);
     config.state_folder = paths.state;
     config.data_root = paths.data_root;
     if (rc == SG_OK)
         rc = sg_stats_service_new(&stats_settings, &stats, err);
     if (rc == SG_OK)
         rc = serve_until_signalled(&config, err);
+    sg_http_free(http);
     sg_stats_service_free(&stats);
     sg_cli_release(groups, SG_COUNT(groups));
     return rc;

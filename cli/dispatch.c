@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "common/base/log.h"
 
 #define COMMAND(name) extern const sg_command sg_command_##name;
 #include "cli/commands.def"
@@ -29,6 +30,11 @@ static int run(const sg_command *command, int argc, char **argv, const char *exe
         rc = sg_fail_errno(&err, "cannot write the standard output");
     if (rc == SG_OK)
         return 0;
+    if (sg_log_is_json()) {
+        sg_log_set_level(SG_LOG_ERROR); /* Even a log that is off says why the command failed. */
+        sg_log(SG_LOG_ERROR, "%s", err.message);
+        return rc == SG_EUSAGE ? 2 : 1;
+    }
     fprintf(stderr, "statgrove %s: %s\n", command->name, err.message);
     if (rc != SG_EUSAGE)
         return 1;

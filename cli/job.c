@@ -207,9 +207,14 @@ static sg_status act(job_command *command, const sg_invocation *call, sg_error *
 static sg_status run(sg_invocation *call, sg_error *err)
 {
     job_command command = {.request.from_round = UINT64_MAX};
-    sg_options groups[] = {
-        {table, &command}, {sg_display_option_table, &command.display}, {sg_dial_options, &command.net}};
+    sg_log_settings log = {0};
+    sg_options groups[] = {{table, &command},
+                           {sg_display_option_table, &command.display},
+                           {sg_dial_options, &command.net},
+                           {sg_log_options, &log}};
     sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
+    if (rc == SG_OK)
+        rc = sg_log_configure(&log, SG_LOG_WARNING, err);
     if (rc == SG_OK)
         rc = act(&command, call, err);
     sg_job_client_close(&command.client);

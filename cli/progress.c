@@ -111,7 +111,7 @@ static void announce(const sg_job_status *status)
     }
     sg_buf_put(&text, "", 1);
     if (text.size > 1 && !text.failed)
-        say(NULL, (const char *)text.data);
+        sg_log_say((const char *)text.data);
     sg_buf_release(&text);
 }
 
@@ -172,12 +172,15 @@ static size_t fit(sg_bytes line, bool after_number)
     return size;
 }
 
-static void draw(sg_bytes line, bool is_round)
+static void draw(sg_buf *line, bool is_round)
 {
-    if (display.on_terminal)
-        fprintf(stderr, "\r%.*s\033[K", (int)fit(line, is_round), (const char *)line.data);
-    else
-        fprintf(stderr, "%.*s\n", (int)line.size, (const char *)line.data);
+    if (display.on_terminal) {
+        fprintf(stderr, "\r%.*s\033[K", (int)fit(sg_buf_bytes(line), is_round), (const char *)line->data);
+        return;
+    }
+    sg_buf_printf(line, "\n");
+    if (!line->failed)
+        sg_log_say((const char *)line->data);
 }
 
 static void report(void *context, const sg_job_status *status)
@@ -204,7 +207,7 @@ static void report(void *context, const sg_job_status *status)
         display.draw_at_ms = now_ms + display.interval_ms;
     }
     if (line.size && !line.failed)
-        draw(sg_buf_bytes(&line), !activity[0]);
+        draw(&line, !activity[0]);
     sg_buf_release(&line);
 }
 
@@ -224,8 +227,8 @@ sg_watcher sg_display_start(const sg_display_options *options)
             sigaction(signals[i], &action, NULL);
     }
     const char *terminal = getenv("TERM");
-    display.on_terminal =
-        !options->quiet && isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
+    display.on_terminal = !options->quiet && !sg_log_is_json() && isatty(STDERR_FILENO) && terminal &&
+                          strcmp(terminal, "dumb") != 0;
     display.interval_ms = display.on_terminal ? REDRAW_MS : (uint64_t)(options->every_s * 1000);
     sg_log_set_hook(say, NULL);
     return (sg_watcher){.report = options->quiet ? NULL : report, .stop = &display.stop};

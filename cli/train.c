@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/monitor/http.h"
 #include "cli/progress.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
@@ -17,6 +18,8 @@ typedef struct {
     sg_text_list valid;
     bool detach, no_checkpoint, verbose;
     sg_display_options display;
+    sg_log_settings log;
+    sg_http_settings http;
     sg_train_settings settings;
 
     sg_pool pool;
@@ -69,6 +72,8 @@ static sg_status check_usage(const train_command *command, const sg_invocation *
             stray);
     if (command->detach && !command->settings.net.endpoint)
         return sg_fail(err, SG_EUSAGE, "--detach needs --coordinator");
+    if (command->http.address && command->settings.net.endpoint)
+        return sg_fail(err, SG_EUSAGE, "--http does not go with --coordinator: give it to the coordinator");
     if (command->no_checkpoint && (command->settings.run.state || command->settings.net.endpoint))
         return sg_fail(err, SG_EUSAGE, "--no-checkpoint does not go with --state or --coordinator");
     if (!command->detach && !(command->model && command->model[0]))
@@ -196,12 +201,16 @@ static sg_status launch(train_command *command, bool checkpoints, sg_error *err)
 {
     char state[PATH_MAX];
     SG_TRY(sg_path_format(state, err, "%s.state", command->model));
+    sg_http *http;
+    SG_TRY(sg_http_new(&command->http, &http, err));
     sg_launch launch = {.settings = &command->settings,
                         .spec = command->spec,
                         .watcher = sg_display_start(&command->display),
+                        .observer = sg_http_observer(http),
                         .default_state = checkpoints ? state : NULL,
                         .model_path = command->model};
     sg_status rc = sg_launch_run(&launch, &command->status, err);
+    sg_http_free(http);
     sg_display_end();
     bool stdout_is_taken = strcmp(command->model, "-") == 0 || strcmp(command->model, "/dev/stdout") == 0;
     return rc != SG_OK || stdout_is_taken ? rc : sg_display_result(&command->display, &command->status, err);
@@ -214,12 +223,11 @@ static sg_status train(train_command *command, sg_invocation *call, const sg_opt
     SG_TRY(sg_cli_parse(call, groups, n_groups, err));
     if (command->config)
         SG_TRY(sg_cli_apply_config(call, groups, n_groups, command->config, err));
+    SG_TRY(sg_log_configure(&command->log, command->verbose ? SG_LOG_INFO : SG_LOG_WARNING, err));
     SG_TRY(check_usage(command, call, stray, err));
     sg_run_options *where = &command->settings.run;
     if (!where->executable && call->executable && !(where->executable = strdup(call->executable)))
         return sg_fail_memory(err);
-    if (command->verbose)
-        sg_log_set_level(SG_LOG_INFO);
     if (command->base_path)
         SG_TRY(load_base(command, err));
     SG_TRY(open_set(command, "train", call->operands, call->n_operands, err));
@@ -236,9 +244,11 @@ static sg_status train(train_command *command, sg_invocation *call, const sg_opt
 static sg_status run(sg_invocation *call, sg_error *err)
 {
     train_command command = {0};
-    sg_options groups[SG_N_TRAIN_GROUPS + 2] = {{table, &command},
-                                                {sg_display_option_table, &command.display}};
-    sg_train_settings_groups(&command.settings, groups + 2);
+    sg_options groups[SG_N_TRAIN_GROUPS + 4] = {{table, &command},
+                                                {sg_display_option_table, &command.display},
+                                                {sg_http_options, &command.http},
+                                                {sg_log_options, &command.log}};
+    sg_train_settings_groups(&command.settings, groups + 4);
     sg_status rc = train(&command, call, groups, SG_COUNT(groups), err);
     sg_job_status_release(&command.status);
     sg_job_spec_free(command.spec);

@@ -102,7 +102,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
         rc = sg_fail(err, SG_EUSAGE, "unexpected argument '%s'; give each path its own --data",
                      call->operands[0]);
     if (rc == SG_OK)
-        rc = sg_log_configure(&log, err);
+        rc = sg_log_configure(&log, SG_LOG_INFO, err);
     if (rc == SG_OK)
         rc = work_with_tables(&given, err);
     sg_cli_release(groups, SG_COUNT(groups));

@@ -4,6 +4,8 @@ find_package(Threads REQUIRED)
 find_package(nanopb CONFIG REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
   libzmq lmdb jansson libisal libxxhash libutf8proc zlib libzstd)
+# It brings GnuTLS along, so only the commands link it, and never the library.
+pkg_check_modules(http REQUIRED IMPORTED_TARGET libmicrohttpd)
 
 add_library(sg_dependencies INTERFACE)
 target_link_libraries(sg_dependencies INTERFACE PkgConfig::libraries

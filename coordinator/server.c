@@ -10,6 +10,9 @@
 
 /* A turn takes only so many events, for so long, so that commits and pings keep flowing under any load. */
 enum { MAX_EVENTS_A_TURN = 256, MAX_TURN_MS = 10, MAX_CALLER_FDS = 8 };
+/* A report that takes long to make is made less often, so that reports cost a hundredth of the time at most.
+ */
+enum { REPORT_INTERVAL_MS = 500, REPORT_COST_FACTOR = 100 };
 
 struct sg_server {
     sg_coordinator *core;
@@ -20,6 +23,8 @@ struct sg_server {
     bool closed;
     uint64_t submitted_ticket, durable_ticket;
     uint64_t busy_us;
+    const sg_observer *observer;
+    uint64_t report_at_ms;
 };
 
 static sg_status check_path(const sg_server *server, const sg_shard *shard, sg_error *err)
@@ -71,6 +76,8 @@ static sg_status start(sg_server *server, const sg_server_config *config, sg_err
 {
     if (config->data_root && !(server->data_root = realpath(config->data_root, NULL)))
         return sg_fail_errno(err, "cannot use %s as the data root", config->data_root);
+    if ((server->observer = config->observer))
+        SG_TRY(server->observer->start(server->observer->context, err));
     if (config->state_folder)
         SG_TRY(sg_store_open(config->state_folder, &server->store, err));
     sg_coordinator_config core_config = {.settings = config->settings,
@@ -235,6 +242,19 @@ static sg_status receive(sg_server *server, sg_error *err)
     return rc;
 }
 
+static void report_if_due(sg_server *server)
+{
+    if (!server->observer || sg_now_ms() < server->report_at_ms)
+        return;
+    uint64_t started_us = sg_thread_cpu_us();
+    json_t *report = sg_coordinator_status(server->core);
+    if (report)
+        server->observer->take(server->observer->context, report);
+    uint64_t pause_ms = (sg_thread_cpu_us() - started_us) * REPORT_COST_FACTOR / 1000;
+    server->report_at_ms =
+        sg_now_ms() + SG_MIN(SG_MAX(pause_ms, REPORT_INTERVAL_MS), SG_MAX_REPORT_INTERVAL_MS);
+}
+
 sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, int max_wait_ms, sg_error *err)
 {
     if (n_fds > MAX_CALLER_FDS)
@@ -246,6 +266,8 @@ sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, in
     watched[n_fds] = (struct pollfd){is_committing ? sg_store_fd(server->store) : -1, POLLIN};
 
     uint64_t wake_at_ms = sg_coordinator_is_due(server->core) ? 0 : server->effects.wake_at_ms;
+    if (server->observer)
+        wake_at_ms = SG_MIN(wake_at_ms, server->report_at_ms);
     int timeout_ms = sg_timeout_ms(sg_now_ms(), wake_at_ms, max_wait_ms);
     size_t n_watched = n_fds + is_committing;
     if (server->transport)
@@ -259,7 +281,9 @@ sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, in
         SG_TRY(poll_store(server, err));
     if (server->transport)
         SG_TRY(receive(server, err));
-    return tick(server, err);
+    SG_TRY(tick(server, err));
+    report_if_due(server);
+    return SG_OK;
 }
 
 static sg_status await_commits(sg_server *server, sg_error *err)

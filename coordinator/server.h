@@ -9,6 +9,7 @@
 
 #include "common/net/transport.h"
 #include "coordinator/core/coordinator.h"
+#include "coordinator/observer.h"
 
 typedef struct sg_server sg_server;
 
@@ -18,6 +19,7 @@ typedef struct {
     const char *state_folder;      /* NULL for no store. */
     const char *data_root;         /* Jobs read only under it. NULL allows any path. */
     const sg_service *service;     /* May be NULL. */
+    const sg_observer *observer;   /* May be NULL. */
     /* It serves one caller's job on that caller's workers. A job that does not fit in their memory fails, and
      * a commit that fails is a failure of the turn; otherwise both are waited out. */
     bool closed;

@@ -119,7 +119,13 @@ static sg_status start_worker(sg_crew *crew, int index, sg_error *err)
     char address[64], threads[32];
     snprintf(address, sizeof address, "--coordinator=ipc:///proc/self/fd/%d", crew->socket_fd);
     snprintf(threads, sizeof threads, "--threads=%d", SG_MAX(share, 1));
-    char *argv[] = {crew->executable, "worker", address, threads, "--log-level=error", NULL};
+    char *argv[] = {crew->executable,
+                    "worker",
+                    address,
+                    threads,
+                    "--log-level=error",
+                    sg_log_is_json() ? "--log-json" : NULL,
+                    NULL};
     pid_t child = spawn(crew, argv);
     if (child < 0)
         return sg_fail_errno(err, "cannot start a worker");

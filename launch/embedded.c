@@ -29,10 +29,12 @@ sg_status sg_embedded_turn(sg_embedded *worker, sg_server *server, const atomic_
     sg_task *task = worker->effects.task;
     if (task) {
         worker->effects.task = NULL;
+        uint64_t started_us = sg_now_us();
         sg_task_run(task, stop);
         if (*stop) /* The coordinator would take a task that was cut short for a failure of the job. */
             return SG_OK;
-        SG_TRY(step(worker, (sg_worker_event){SG_WORKER_TASK_DONE}, err));
+        SG_TRY(step(worker, (sg_worker_event){SG_WORKER_TASK_DONE, .compute_us = sg_now_us() - started_us},
+                    err));
     }
     sg_outbox *sent = &worker->effects.send, *received = sg_server_outbox(server);
     if (sent->failed)

@@ -4,6 +4,7 @@
 
 #include <statgrove/model.h>
 
+#include "coordinator/observer.h"
 #include "launch/settings.h"
 #include "launch/watcher.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     const sg_train_settings *settings;
     sg_job_spec *spec;
     sg_watcher watcher;
+    const sg_observer *observer; /* Of a coordinator in this process. May be NULL. */
     /* For checkpoints if the settings name no folder, or NULL for none. It is removed on success. */
     const char *default_state;
     /* Where the model goes: to this file or, if that is NULL, to *model. */

@@ -26,7 +26,10 @@ static sg_status start(local_run *run, sg_error *err)
 {
     const sg_train_settings *settings = run->launch->settings;
     sg_job_spec *spec = run->launch->spec;
-    sg_server_config config = {.settings = settings->coordinator, .state_folder = run->state, .closed = true};
+    sg_server_config config = {.settings = settings->coordinator,
+                               .state_folder = run->state,
+                               .observer = run->launch->observer,
+                               .closed = true};
     if (run->state)
         SG_TRY(sg_job_identify(spec, err));
     if (settings->run.workers) {

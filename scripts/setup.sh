@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 declare -A package_groups=(
     [build]="gcc g++ libc6-dev cmake ninja-build pkg-config protobuf-compiler nanopb libnanopb-dev libzmq3-dev
              liblmdb-dev libjansson-dev libisal-dev libxxhash-dev libutf8proc-dev zlib1g-dev libzstd-dev
-             libcsv-dev libfast-float-dev uthash-dev check libsubunit-dev python3-pytest"
+             libmicrohttpd-dev libcsv-dev libfast-float-dev uthash-dev check libsubunit-dev python3-pytest"
     [test]="iproute2 nftables procps"
     [package]="dpkg-dev file"
     [venv]="python3-venv"

@@ -20,16 +20,17 @@ static sg_log_hook *output_hook;
 static void *output_context;
 
 const sg_option sg_log_options[] = {
-    {"log-level", SG_OPTION_TEXT, offsetof(sg_log_settings, level), "LEVEL", "info",
-     "Least severe entries to log: debug, info, warning, error or off."},
+    {"log-level", SG_OPTION_TEXT, offsetof(sg_log_settings, level), "LEVEL", NULL,
+     "Least severe entries to log: debug, info, warning, error or off. Default: info for a coordinator or "
+     "worker, else warning."},
     {"log-json", SG_OPTION_FLAG, offsetof(sg_log_settings, json), NULL, NULL,
      "Log a JSON object on each line."},
     {0},
 };
 
-sg_status sg_log_configure(const sg_log_settings *settings, sg_error *err)
+sg_status sg_log_configure(const sg_log_settings *settings, sg_log_level usual, sg_error *err)
 {
-    const char *name = settings->level ? settings->level : "info";
+    const char *name = settings->level ? settings->level : level_names[usual];
     for (size_t level = 0; level < SG_COUNT(level_names); level++) {
         if (strcmp(name, level_names[level]) == 0) {
             sg_log_set_level((sg_log_level)level);
@@ -38,6 +39,11 @@ sg_status sg_log_configure(const sg_log_settings *settings, sg_error *err)
         }
     }
     return sg_fail(err, SG_EUSAGE, "--log-level must be debug, info, warning, error or off, not '%s'", name);
+}
+
+bool sg_log_is_json(void)
+{
+    return as_json;
 }
 
 void sg_log_set_level(sg_log_level least)
@@ -93,6 +99,39 @@ static void format_line(sg_buf *line, const char *level, const char *text)
     json_decref(entry);
 }
 
+static void write_lines(const char *lines)
+{
+    pthread_mutex_lock(&output_lock);
+    if (output_hook)
+        output_hook(output_context, lines);
+    else
+        fputs(lines, stderr);
+    pthread_mutex_unlock(&output_lock);
+}
+
+static void write_entry(sg_log_level level, sg_bytes raw)
+{
+    sg_buf text = {0}, line = {0};
+    sg_buf_printable(&text, raw);
+    if (!text.failed)
+        format_line(&line, level_names[level], (const char *)text.data);
+    if (line.size)
+        write_lines((const char *)line.data);
+    sg_buf_release(&text);
+    sg_buf_release(&line);
+}
+
+void sg_log_say(const char *lines)
+{
+    if (!as_json) {
+        write_lines(lines);
+        return;
+    }
+    for (size_t size; *lines; lines += size + (lines[size] != '\0'))
+        if ((size = strcspn(lines, "\n")))
+            write_entry(SG_LOG_INFO, (sg_bytes){(const uint8_t *)lines, size});
+}
+
 void sg_log(sg_log_level level, const char *format, ...)
 {
     if ((int)level < least_level)
@@ -102,16 +141,5 @@ void sg_log(sg_log_level level, const char *format, ...)
     va_start(args, format);
     vsnprintf(raw, sizeof raw, format, args);
     va_end(args);
-    sg_buf text = {0}, line = {0};
-    sg_buf_printable(&text, sg_bytes_of_text(raw));
-    if (!text.failed)
-        format_line(&line, level_names[level], (const char *)text.data);
-    pthread_mutex_lock(&output_lock);
-    if (line.size && output_hook)
-        output_hook(output_context, (const char *)line.data);
-    else if (line.size)
-        fputs((const char *)line.data, stderr);
-    pthread_mutex_unlock(&output_lock);
-    sg_buf_release(&text);
-    sg_buf_release(&line);
+    write_entry(level, sg_bytes_of_text(raw));
 }

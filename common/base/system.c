@@ -23,16 +23,26 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, note_fork);
 }
 
-uint64_t sg_now_us(void)
+static uint64_t read_clock_us(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
+uint64_t sg_now_us(void)
+{
+    return read_clock_us(CLOCK_MONOTONIC);
 }
 
 uint64_t sg_now_ms(void)
 {
     return sg_now_us() / 1000;
+}
+
+uint64_t sg_thread_cpu_us(void)
+{
+    return read_clock_us(CLOCK_THREAD_CPUTIME_ID);
 }
 
 uint64_t sg_random_id(void)

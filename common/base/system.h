@@ -4,8 +4,9 @@
 
 #include <stdint.h>
 
-uint64_t sg_now_ms(void); /* Monotonic. */
-uint64_t sg_now_us(void); /* The same clock. */
+uint64_t sg_now_ms(void);        /* Monotonic. */
+uint64_t sg_now_us(void);        /* The same clock. */
+uint64_t sg_thread_cpu_us(void); /* The processor time that this thread has had. */
 uint64_t sg_random_id(void);
 /* `wanted` if positive, else the least of the affinity mask and the cgroup's CPU quota. Always 1 in a
  * forked child, where OpenMP would hang. Pass the result as num_threads to every parallel region. */

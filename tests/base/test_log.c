@@ -20,14 +20,15 @@ END_TEST
 START_TEST(levels_filter_and_json_parses)
 {
     sg_log_set_hook(keep_line, NULL);
-    assert_ok(sg_log_configure(&(sg_log_settings){.json = true}, &test_error));
+    assert_ok(sg_log_configure(&(sg_log_settings){.json = true}, SG_LOG_INFO, &test_error));
     sg_log(SG_LOG_INFO, "said \"so\"");
     sg_log(SG_LOG_DEBUG, "dropped");
     json_t *entry = json_loads(last_line, 0, NULL);
     ck_assert_str_eq(json_string_value(json_object_get(entry, "message")), "said \"so\"");
     ck_assert_str_eq(json_string_value(json_object_get(entry, "level")), "info");
     json_decref(entry);
-    assert_fails(sg_log_configure(&(sg_log_settings){"loud"}, &test_error), SG_EUSAGE, "not 'loud'");
+    assert_fails(sg_log_configure(&(sg_log_settings){"loud"}, SG_LOG_INFO, &test_error), SG_EUSAGE,
+                 "not 'loud'");
 }
 END_TEST
 
