@@ -94,7 +94,7 @@ def earlier_results(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def take_turns(args: argparse.Namespace, results: dict[str, Any], suite: str, case: str, w: Workload) -> bool:
-    """False if a run failed. The others go on, as a benchmark is too long to lose."""
+    """False if a run of statgrove failed. A peer may: LightGBM's quantized mode aborts with sampling."""
     runs = suites(args.threads, args.workers)[suite].runs
     runs = {name: run for name, run in runs.items() if name in args.only or name not in CONTENDERS}
     entry = results["suites"].setdefault(suite, {}).setdefault(case, {"runs": {}})
@@ -110,7 +110,7 @@ def take_turns(args: argparse.Namespace, results: dict[str, Any], suite: str, ca
             print(suite, case, name, *(f"{key}={value:.5g}" for key, value in figures.items()), file=sys.stderr)
             entry["runs"][name].append(figures)
             args.json.write_text(json.dumps(results) + "\n")
-    return all(len(entry["runs"][name]) == args.repeat for name in runs)
+    return all(len(entry["runs"][name]) == args.repeat for name in runs if name not in report.LETTERS)
 
 
 def main() -> None:
