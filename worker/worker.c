@@ -20,7 +20,7 @@
 #include "common/net/transport.h"
 #include "worker/core/core.h"
 
-enum { KEEPER_INTERVAL_MS = 20, FAREWELL_MS = 500, MAX_EVENTS_A_TURN = 256 };
+enum { KEEPER_INTERVAL_MS = 20, FAREWELL_MS = 500, MAX_EVENTS_A_TURN = 256, PIECE_BYTES = 64 << 10 };
 
 struct sg_worker {
     char name[128];
@@ -69,6 +69,32 @@ static const char *part_name(const sg_worker_options *options)
     return basename(sg_table_paths(options->tables[0])->items[0]);
 }
 
+static sg_status step(sg_worker *worker, sg_worker_event event)
+{
+    sg_worker_effects *effects = &worker->effects;
+    SG_TRY(sg_worker_core_step(worker->core, &event, sg_now_ms(), effects, &worker->failure));
+    atomic_store(&worker->cancel, effects->cancel_task);
+    if (effects->reconnect)
+        sg_transport_reset(worker->transport, SG_SERVER_PEER);
+    effects->reconnect = false;
+    return sg_transport_send_all(worker->transport, &effects->send, &worker->failure);
+}
+
+static bool is_running(const sg_worker *worker)
+{
+    return !worker->effects.finished && worker->failure.status == SG_OK;
+}
+
+/* Called by any of the task's threads. */
+static void offer_output(void *context, sg_bytes so_far)
+{
+    sg_worker *worker = context;
+    pthread_mutex_lock(&worker->lock);
+    if (is_running(worker))
+        step(worker, (sg_worker_event){SG_WORKER_TASK_OUTPUT, .output = so_far});
+    pthread_mutex_unlock(&worker->lock);
+}
+
 static sg_status start(sg_worker *worker, const sg_worker_options *options, sg_error *err)
 {
     if (worker->stop_fd < 0 || worker->keeper_quit_fd < 0)
@@ -90,6 +116,7 @@ static sg_status start(sg_worker *worker, const sg_worker_options *options, sg_e
         .tables = options->tables,
         .n_tables = options->n_tables,
         .part = part_name(options),
+        .outlet = {offer_output, worker, PIECE_BYTES},
     };
     SG_TRY(sg_worker_core_new(&config, sg_now_ms(), &worker->core, err));
     sg_net_settings net = {.endpoint = (char *)options->coordinator,
@@ -136,17 +163,6 @@ void sg_worker_stop(sg_worker *worker)
     eventfd_write(worker->stop_fd, 1);
 }
 
-static sg_status step(sg_worker *worker, sg_worker_event event)
-{
-    sg_worker_effects *effects = &worker->effects;
-    SG_TRY(sg_worker_core_step(worker->core, &event, sg_now_ms(), effects, &worker->failure));
-    atomic_store(&worker->cancel, effects->cancel_task);
-    if (effects->reconnect)
-        sg_transport_reset(worker->transport, SG_SERVER_PEER);
-    effects->reconnect = false;
-    return sg_transport_send_all(worker->transport, &effects->send, &worker->failure);
-}
-
 static sg_status talk(sg_worker *worker, int max_wait_ms)
 {
     static const sg_worker_event_kind kinds[] = {[SG_NET_MESSAGE] = SG_WORKER_MESSAGE,
@@ -171,11 +187,6 @@ static sg_status talk(sg_worker *worker, int max_wait_ms)
     }
     return sg_now_ms() >= worker->effects.wake_at_ms ? step(worker, (sg_worker_event){SG_WORKER_TICK})
                                                      : SG_OK;
-}
-
-static bool is_running(const sg_worker *worker)
-{
-    return !worker->effects.finished && worker->failure.status == SG_OK;
 }
 
 static void *keep(void *context)

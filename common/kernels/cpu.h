@@ -51,6 +51,23 @@ SG_NODISCARD sg_status sg_cpu_choose(sg_cpu_level *level, sg_error *err);
         body arguments;                                                                                      \
     }                                                                                                        \
     type *const name[SG_N_CPU_LEVELS] = {body##_portable, body##_avx2, body##_avx512}
+
+/* The same for a body whose last argument is a function that differs by level. */
+#define SG_SPREAD(...) __VA_ARGS__
+#define SG_KERNEL_WITH(type, name, body, parameters, arguments, portable, avx2, avx512)                      \
+    static void body##_portable parameters                                                                   \
+    {                                                                                                        \
+        body(SG_SPREAD arguments, portable);                                                                 \
+    }                                                                                                        \
+    SG_AVX2 static void body##_avx2 parameters                                                               \
+    {                                                                                                        \
+        body(SG_SPREAD arguments, SG_X86_OR(avx2, portable));                                                \
+    }                                                                                                        \
+    SG_AVX512 static void body##_avx512 parameters                                                           \
+    {                                                                                                        \
+        body(SG_SPREAD arguments, SG_X86_OR(avx512, portable));                                              \
+    }                                                                                                        \
+    type *const name[SG_N_CPU_LEVELS] = {body##_portable, body##_avx2, body##_avx512}
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

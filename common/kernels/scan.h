@@ -5,6 +5,9 @@
 
 #include "common/kernels/gain.h"
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name being declared. */
+#define SG_EACH_LANE(lane) _Pragma("omp simd") for (size_t lane = 0; lane < SG_LANES; lane++)
+
 typedef struct {
     const sg_pair *slots;
     size_t n_bins;
@@ -22,19 +25,8 @@ typedef struct {
 typedef void sg_scan_lanes_kernel(const sg_lanes *lanes, sg_lane_splits *best);
 extern sg_scan_lanes_kernel *const sg_scan_lanes[SG_N_CPU_LEVELS];
 
-/* The least and greatest running gradient sum between the bins of a cell, counted from the cell's start. */
-typedef struct {
-    double least[SG_LANES], most[SG_LANES];
-} sg_lane_ranges;
-
-/* Cell c is the sum of the bins from edges[c] up to edges[c + 1]. */
-typedef void sg_coarsen_kernel(const sg_pair *slots, const uint16_t *edges, size_t n_cells, sg_pair *cells,
-                               sg_lane_ranges *ranges);
-extern sg_coarsen_kernel *const sg_coarsen[SG_N_CPU_LEVELS];
-
-/* For a histogram of cells: bounds[cell * SG_LANES + lane] is at least the score of any split inside that
- * cell, but for rounding. */
-typedef void sg_bound_cells_kernel(const sg_lanes *cells, const sg_lane_ranges *ranges, double *bounds);
-extern sg_bound_cells_kernel *const sg_bound_cells[SG_N_CPU_LEVELS];
+/* Each lane's sum over all bins. */
+typedef void sg_sum_lanes_kernel(const sg_pair *slots, size_t n_bins, sg_pair *out);
+extern sg_sum_lanes_kernel *const sg_sum_lanes[SG_N_CPU_LEVELS];
 
 #endif

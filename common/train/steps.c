@@ -80,5 +80,5 @@ sg_status sg_batch_read(sg_batch *batch, sg_tree *tree, const sg_plan *plan, sg_
     }
     if (!valid || batch->n_nodes > plan->max_batch_nodes)
         sg_cursor_fail(in);
-    return sg_cursor_finish(in, "batch of nodes", err);
+    return in->failed ? sg_fail(err, SG_ECORRUPT, "malformed batch of nodes") : SG_OK;
 }

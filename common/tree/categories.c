@@ -15,10 +15,8 @@ static void offer(const sg_search *search, uint32_t feature, double score, sg_pa
     /* Within a feature the first of equal scores stays. */
     if (!sg_split_beats(score, feature, UINT32_MAX, best))
         return;
-    best->score = score;
-    best->feature = feature;
-    best->left = left;
-    best->rank = best->n_codes = 0;
+    sg_split_set(best, score, feature, 0, left);
+    best->n_codes = 0;
     for (size_t i = 0; i < n_picked; i++) {
         uint32_t bin = (uint32_t)picked[i];
         if (bin)

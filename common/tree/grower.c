@@ -9,6 +9,7 @@ typedef struct {
     uint32_t parent, depth;
     uint64_t key; /* Follows from the path, so draws do not depend on the order of growth. */
     double lower, upper, gain;
+    float mean_gradient;
     bool awaits_search;
 } node_state;
 
@@ -112,8 +113,8 @@ static void add_to_batch(sg_grower *grower, uint32_t index)
                         allowed,
                         grower->constraints.slopes,
                         params,
-
-                        grower->plan->shape};
+                        grower->plan->shape,
+                        state->mean_gradient};
     if (!allowed)
         return;
     uint32_t path[SG_MAX_DEPTH];
@@ -299,14 +300,15 @@ static sg_status split_node(sg_grower *grower, uint32_t index, const sg_node_rul
     double middle = 0;
     for (uint32_t side = 0; side < 2; side++) {
         middle += set_leaf(grower, left + side, rules, sums[side]) / 2;
-        children[side] = (node_state){index,
-                                      state->depth + 1,
-                                      sg_draw(~state->key, side),
-                                      state->lower,
-                                      state->upper,
-                                      .awaits_search = state->depth + 1 < max_depth(grower) &&
-                                                       sg_vector_weight(rules->shape, sums[side]) >=
-                                                           2 * grower->min_weight};
+        children[side] = (node_state){
+            index,
+            state->depth + 1,
+            sg_draw(~state->key, side),
+            state->lower,
+            state->upper,
+            .mean_gradient = sums[side]->h > 0 ? saturated(sums[side]->g / sums[side]->h) : 0,
+            .awaits_search = state->depth + 1 < max_depth(grower) &&
+                             sg_vector_weight(rules->shape, sums[side]) >= 2 * grower->min_weight};
     }
     int slope = rules->slopes ? rules->slopes[finding->best.feature] : 0;
     if (slope) {

@@ -3,7 +3,12 @@
 #include <stdlib.h>
 
 /* A sparse update costs about two dense ones, and a pass over sparse rows about this many. */
-enum { SPARSE_ROW_COST = 16, SLOTS_PER_LINE = 4, THIN_BELOW_ONE_IN = 32, END_BINS = 16 };
+enum { SPARSE_ROW_COST = 16, SLOTS_PER_LINE = 4, THIN_BELOW_ONE_IN = 32 };
+/* With fewer bins an outline saves too little. */
+enum { MIN_OUTLINED_BINS = 16 };
+/* A node's best split is fetched once, but outlines come for every feature, so many features get coarser
+ * ones. */
+enum { FINE_CELLS = 16, COARSE_CELLS = 8, MOST_FINE_FEATURES = 128 };
 static const double sparse_below = 0.35;
 
 typedef struct {
@@ -51,37 +56,41 @@ static size_t place_columns(sg_layout *layout, uint64_t n_rows, entry *entries)
     return n;
 }
 
-/* Cells are narrow at both ends, where a few rows swing the gain most: 1, 1, 2, 4, 8, 16, ..., 8, 4, 2, 1, 1.
+/* Cells are narrow at both ends, where a few rows swing the gain most: 1, 1, 2, 4, ..., 16, 16, ..., 2, 1, 1.
  */
-static void cut_cells(sg_section *section)
+static sg_cells cut_cells(uint32_t n_bins, uint32_t n_wide)
 {
-    uint16_t *edge = section->edges, end = (uint16_t)section->n_bins;
-    *edge++ = 0;
-    *edge++ = 1;
-    for (int past = 1; past < END_BINS; past *= 2)
-        *edge++ = 1 + past;
-    for (int bin = 1 + END_BINS; bin < end - END_BINS; bin += END_BINS)
-        *edge++ = bin;
-    for (uint16_t before = END_BINS; before; before /= 2)
-        *edge++ = end - before;
-    *edge = end;
-    section->n_cells = (uint32_t)(edge - section->edges);
+    sg_cells cells = {.edges = {0, 1}};
+    uint16_t *edge = cells.edges + 2;
+    uint32_t wide = 1;
+    while (wide * n_wide < n_bins)
+        wide *= 2;
+    for (uint32_t past = 1; past < wide; past *= 2)
+        *edge++ = (uint16_t)(1 + past);
+    for (uint32_t bin = 1 + wide; bin < n_bins - wide; bin += wide)
+        *edge++ = (uint16_t)bin;
+    for (uint32_t before = wide; before; before /= 2)
+        *edge++ = (uint16_t)(n_bins - before);
+    *edge = (uint16_t)n_bins;
+    cells.count = (uint32_t)(edge - cells.edges);
+    return cells;
 }
 
 static sg_section *add_section(sg_layout *layout, sg_tile *tile, const entry *first, bool whole)
 {
     sg_section *section = &layout->sections[layout->n_sections++];
-    *section = (sg_section){first->is_category,           .tile = (uint32_t)(tile - layout->tiles),
-                            .n_bins = first->n_bins,      .first_slot = (uint32_t)tile->n_slots,
-                            .first_sent = layout->n_sent, .first_range = layout->n_ranges};
+    *section = (sg_section){first->is_category, .tile = (uint32_t)(tile - layout->tiles),
+                            .n_bins = first->n_bins, .first_slot = (uint32_t)tile->n_slots};
     section->n_slots = section->n_bins * (uint32_t)sg_section_stride(section);
-    if (!whole && !section->is_category && section->n_bins > 2 * END_BINS)
-        cut_cells(section);
-    section->n_sent = section->n_cells ? section->n_cells * SG_LANES : section->n_slots;
+    if (!whole && !section->is_category && section->n_bins >= MIN_OUTLINED_BINS)
+        section->cells =
+            cut_cells(section->n_bins, layout->n_features > MOST_FINE_FEATURES ? COARSE_CELLS : FINE_CELLS);
+    size_t *n_sent = section->cells.count ? &layout->n_cells : &layout->n_whole;
+    section->first_sent = *n_sent;
+    *n_sent += section->cells.count ? section->cells.count : section->n_slots;
     tile->n_sections++;
     tile->n_slots += SG_ROUND_UP(section->n_slots, SLOTS_PER_LINE);
-    layout->n_sent += section->n_sent;
-    layout->n_ranges += section->n_cells;
+
     layout->most_bins = SG_MAX(layout->most_bins, section->n_bins);
     return section;
 }

@@ -9,21 +9,16 @@
 #define SG_TREE_LAYOUT_H
 
 #include "common/base/memory.h"
-#include "common/kernels/histogram.h"
+#include "common/kernels/outline.h"
 #include "common/tree/bins.h"
-
-enum { SG_MAX_CELLS = 32 };
 
 typedef struct {
     bool is_category;
     uint32_t n_features, features[SG_LANES];
     uint32_t tile, n_bins;
     uint32_t first_slot, n_slots; /* Within the tile. */
-    /* Workers send cells in place of bins. Cell c has the bins from edges[c] up to edges[c + 1].
-     * 0 cells if each bin is its own. */
-    uint32_t n_cells;
-    uint16_t edges[SG_MAX_CELLS + 1];
-    size_t first_sent, n_sent, first_range; /* Among a node's sent sums and ranges. */
+    sg_cells cells;               /* Of its outline. None if workers send its bins. */
+    size_t first_sent;            /* Among a node's cells, or else among its slots that are sent. */
 } sg_section;
 
 typedef struct {
@@ -51,7 +46,7 @@ typedef struct {
     size_t n_tiles, n_sections;
     sg_tile *tiles;
     sg_section *sections;
-    size_t n_slots, most_tile_slots, most_bins, n_sent, n_ranges;
+    size_t n_slots, most_tile_slots, most_bins, n_whole, n_cells;
 } sg_layout;
 
 /* False if the pool fails. The bins must outlive the layout. With `whole`, no section has cells. */

@@ -4,126 +4,237 @@
 
 #include "common/base/memory.h"
 
-enum { RUN = 256, MAX_WIDTH = 56, SPARSE = 0x80, WORD = sizeof(uint64_t) };
+enum { RUN = 64, MAX_WIDTH = 56, WORD = sizeof(uint64_t), RUN_HEAD = 1 + WORD + 4 };
+typedef enum { NONE, SOME, ALL, N_KINDS } run_kind;
 
-static uint64_t zigzag(int64_t value)
+/* How a run has its gradients, or its hessians. */
+typedef struct {
+    uint8_t width, shift;
+} field;
+
+SG_INLINE uint64_t low_bits(size_t n)
+{
+    return n < 64 ? (1ULL << n) - 1 : UINT64_MAX;
+}
+
+SG_INLINE uint64_t zigzag(int64_t value)
 {
     return ((uint64_t)value << 1) ^ (uint64_t)(value >> 63);
 }
 
-/* Keeps the nonzero values, and sets a bit for each. */
-static void squeeze(int64_t *values, size_t n, uint8_t *present)
+/* From the union of the values' bits, and of the zigzagged ones'. */
+SG_INLINE field field_for(uint64_t any, uint64_t widest)
 {
-    size_t n_kept = 0;
-    for (size_t first = 0; first < n; first += 8) {
-        unsigned bits = 0;
-        for (size_t i = first; i < SG_MIN(first + 8, n); i++) {
-            int64_t value = values[i];
-            values[n_kept] = value;
-            n_kept += value != 0;
-            bits |= (unsigned)(value != 0) << (i - first);
-        }
-        *present++ = (uint8_t)bits;
-    }
+    int shift = any ? __builtin_ctzll(any) : 0;
+    return (field){(uint8_t)(any ? 64 - __builtin_clzll(widest) - shift : 0), (uint8_t)shift};
 }
 
-/* Returns the end of what it wrote, and may spoil a word beyond. */
-static uint8_t *pack_run(const double *values, size_t n, size_t stride, double per_quantum, uint8_t *to)
+typedef struct {
+    uint8_t *to;
+    uint64_t pending;
+    unsigned n_pending;
+} bit_writer;
+
+/* May spoil a word beyond. */
+SG_INLINE void write_value(bit_writer *out, int64_t value, field form)
 {
-    int64_t whole[RUN];
-    uint64_t any = 0, widest = 0;
-    size_t n_nonzero = 0;
+    out->pending |= zigzag(value >> form.shift) << out->n_pending;
+    out->n_pending += form.width;
+    memcpy(out->to, &out->pending, WORD);
+    out->to += out->n_pending / 8;
+    out->pending >>= out->n_pending & ~7U;
+    out->n_pending %= 8;
+}
+
+/* Returns the end of what it wrote. */
+SG_INLINE uint8_t *pack_run(const sg_pair *pairs, size_t n, sg_pair per_quantum, uint8_t *to)
+{
+    int64_t g[RUN], h[RUN];
+    uint64_t any_g = 0, any_h = 0, widest_g = 0, widest_h = 0, present = 0;
     for (size_t i = 0; i < n; i++) {
-        whole[i] = (int64_t)(values[i * stride] * per_quantum);
-        any |= (uint64_t)whole[i];
-        widest |= zigzag(whole[i]);
-        n_nonzero += whole[i] != 0;
+        g[i] = (int64_t)(pairs[i].g * per_quantum.g);
+        h[i] = (int64_t)(pairs[i].h * per_quantum.h);
+        any_g |= (uint64_t)g[i];
+        any_h |= (uint64_t)h[i];
+        widest_g |= zigzag(g[i]);
+        widest_h |= zigzag(h[i]);
+        present |= (uint64_t)((g[i] | h[i]) != 0) << i;
     }
-    unsigned shift = any ? (unsigned)__builtin_ctzll(any) : 0,
-             width = any ? 64 - (unsigned)__builtin_clzll(widest) - shift : 0;
-    *to++ = (uint8_t)width;
-    if (!any)
+    run_kind kind = !present ? NONE : present == low_bits(n) ? ALL : SOME;
+    *to++ = (uint8_t)kind;
+    if (kind == NONE)
         return to;
-    bool sparse = (n - n_nonzero) * width > 2 * n;
-    *to++ = (uint8_t)(shift | (sparse ? SPARSE : 0));
-    if (sparse) {
-        squeeze(whole, n, to);
-        to += SG_CEIL_DIV(n, 8);
-        n = n_nonzero;
+    memcpy(to, &present, WORD);
+    to += kind == SOME ? SG_CEIL_DIV(n, 8) : 0;
+    field forms[2] = {field_for(any_g, widest_g), field_for(any_h, widest_h)};
+    memcpy(to, forms, sizeof forms);
+    bit_writer out = {to + sizeof forms};
+    for (; present; present &= present - 1) {
+        write_value(&out, g[__builtin_ctzll(present)], forms[0]);
+        write_value(&out, h[__builtin_ctzll(present)], forms[1]);
     }
-    uint64_t pending = 0;
-    unsigned n_pending = 0;
-    for (size_t i = 0; i < n; i++) {
-        pending |= zigzag(whole[i] >> shift) << n_pending;
-        n_pending += width;
-        memcpy(to, &pending, WORD);
-        to += n_pending / 8;
-        pending >>= n_pending & ~7U;
-        n_pending %= 8;
-    }
-    return to + (n_pending > 0);
+    return out.to + (out.n_pending > 0);
 }
 
-void sg_pack(const double *values, size_t n, size_t stride, double quantum, sg_buf *out)
+SG_INLINE void pack(const sg_pair *pairs, size_t n, sg_pair quantum, sg_buf *out)
 {
-    uint8_t *to = sg_buf_extend(out, (n + 2) * WORD);
+    uint8_t *to = sg_buf_extend(out, n * sizeof *pairs + RUN_HEAD + WORD);
     if (!to)
         return;
     for (size_t first = 0; first < n; first += RUN)
-        to = pack_run(values + first * stride, SG_MIN(n - first, RUN), stride, 1 / quantum, to);
+        to = pack_run(pairs + first, SG_MIN(n - first, RUN), (sg_pair){1 / quantum.g, 1 / quantum.h}, to);
     out->size = (size_t)(to - out->data);
 }
+SG_KERNEL(sg_pack_kernel, sg_pack, pack, (const sg_pair *pairs, size_t n, sg_pair quantum, sg_buf *out),
+          (pairs, n, quantum, out));
 
 void sg_pack_finish(sg_buf *out)
 {
     sg_buf_put(out, &(uint64_t){0}, WORD);
 }
 
-static double value_at(const uint8_t *bits, size_t index, unsigned width)
+/* NULL unless a word can be read at each of the bytes. */
+SG_INLINE const uint8_t *take_padded(sg_cursor *in, size_t size)
+{
+    if (in->left < size + WORD) {
+        sg_cursor_fail(in);
+        return NULL;
+    }
+    in->at += size;
+    in->left -= size;
+    return in->at - size;
+}
+
+SG_INLINE uint64_t word_at(const uint8_t *bytes)
 {
     uint64_t word;
-    memcpy(&word, bits + index * width / 8, WORD);
-    word = word >> index * width % 8 & ((1ULL << width) - 1);
+    memcpy(&word, bytes, WORD);
+    return word;
+}
+
+SG_INLINE double value_at(const uint8_t *bits, size_t at, uint64_t mask)
+{
+    uint64_t word = word_at(bits + at / 8) >> at % 8 & mask;
     return (double)(int64_t)((word >> 1) ^ -(word & 1));
 }
 
-static void unpack_run(double *values, size_t n, size_t stride, double quantum, sg_cursor *in)
+SG_INLINE void unpack_run(sg_pair *pairs, size_t n, sg_pair quantum, sg_cursor *in)
 {
-    unsigned width = sg_cursor_below(in, MAX_WIDTH + 1);
-    if (!width)
+    const uint8_t *kind = take_padded(in, 1);
+    if (!kind || *kind == NONE)
         return;
-    uint8_t shift;
-    sg_cursor_get(in, &shift, 1);
-    uint64_t present[RUN / 64] = {0};
-    size_t n_sent = n;
-    if (shift & SPARSE) {
-        sg_cursor_get(in, present, SG_CEIL_DIV(n, 8));
-        n_sent = 0;
-        for (size_t word = 0; word < RUN / 64; word++)
-            n_sent += (size_t)__builtin_popcountll(present[word]);
-        if (n % 64 && present[n / 64] >> n % 64)
-            sg_cursor_fail(in);
-    }
-    const uint8_t *bits = sg_cursor_take(in, SG_CEIL_DIV(n_sent * width, 8)).data;
-    if (!bits || in->left < WORD) {
+    field forms[2];
+    size_t mask_size = *kind == SOME ? SG_CEIL_DIV(n, 8) : 0;
+    const uint8_t *head = take_padded(in, mask_size + sizeof forms);
+    if (!head)
+        return;
+    uint64_t present = (*kind == SOME ? word_at(head) : UINT64_MAX) & low_bits(n);
+    memcpy(forms, head + mask_size, sizeof forms);
+    if (*kind >= N_KINDS || SG_MAX(forms[0].width, forms[1].width) > MAX_WIDTH)
         sg_cursor_fail(in);
+    size_t pair_bits = (size_t)forms[0].width + forms[1].width;
+    const uint8_t *bits = take_padded(in, SG_CEIL_DIV((size_t)__builtin_popcountll(present) * pair_bits, 8));
+    if (!bits)
         return;
+    sg_pair unit = {quantum.g * (double)(1LL << forms[0].shift % 63),
+                    quantum.h * (double)(1LL << forms[1].shift % 63)};
+    for (size_t at = 0; present; present &= present - 1, at += pair_bits) {
+        sg_pair *pair = &pairs[__builtin_ctzll(present)];
+        pair->g += unit.g * value_at(bits, at, low_bits(forms[0].width));
+        pair->h += unit.h * value_at(bits, at + forms[0].width, low_bits(forms[1].width));
     }
-    double unit = quantum * (double)(1ULL << shift % 64);
-    for (size_t i = 0; i < n && !(shift & SPARSE); i++)
-        values[i * stride] += unit * value_at(bits, i, width);
-    for (size_t word = 0, i = 0; word < RUN / 64; word++)
-        for (uint64_t left = present[word]; left; left &= left - 1)
-            values[(64 * word + (size_t)__builtin_ctzll(left)) * stride] += unit * value_at(bits, i++, width);
 }
 
-void sg_unpack_add(double *values, size_t n, size_t stride, double quantum, sg_cursor *in)
+SG_INLINE void unpack_add(sg_pair *pairs, size_t n, sg_pair quantum, sg_cursor *in)
 {
     for (size_t first = 0; first < n; first += RUN)
-        unpack_run(values + first * stride, SG_MIN(n - first, RUN), stride, quantum, in);
+        unpack_run(pairs + first, SG_MIN(n - first, RUN), quantum, in);
 }
+SG_KERNEL(sg_unpack_add_kernel, sg_unpack_add, unpack_add,
+          (sg_pair * pairs, size_t n, sg_pair quantum, sg_cursor *in), (pairs, n, quantum, in));
 
 void sg_unpack_finish(sg_cursor *in)
 {
     sg_cursor_take(in, WORD);
 }
+
+/* Moves the nonzero ones of a cell's words together, and says which they are. May spoil the others' room. */
+typedef unsigned squeeze_function(const uint32_t *words, uint8_t *to);
+/* The reverse. May read a word too many. */
+typedef void spread_function(const uint8_t *from, unsigned present, uint32_t *words);
+
+static inline unsigned squeeze_portable(const uint32_t *words, uint8_t *to)
+{
+    unsigned present = 0;
+    for (size_t lane = 0; lane < SG_LANES; lane++) {
+        memcpy(to, &words[lane], sizeof *words);
+        to += words[lane] ? sizeof *words : 0;
+        present |= (unsigned)(words[lane] != 0) << lane;
+    }
+    return present;
+}
+
+static inline void spread_portable(const uint8_t *from, unsigned present, uint32_t *words)
+{
+    for (size_t lane = 0; lane < SG_LANES; lane++, present >>= 1) {
+        words[lane] = (uint32_t)word_at(from) & -(present & 1);
+        from += (present & 1) * sizeof *words;
+    }
+}
+
+#ifdef __x86_64__
+SG_AVX512 static inline unsigned squeeze_avx512(const uint32_t *words, uint8_t *to)
+{
+    __m256i all = _mm256_loadu_si256((const void *)words);
+    __mmask8 present = _mm256_test_epi32_mask(all, all);
+    _mm256_storeu_si256((void *)to, _mm256_maskz_compress_epi32(present, all));
+    return present;
+}
+
+SG_AVX512 static inline void spread_avx512(const uint8_t *from, unsigned present, uint32_t *words)
+{
+    __m256i sent = _mm256_maskz_loadu_epi32((__mmask8)low_bits((size_t)__builtin_popcount(present)), from);
+    _mm256_storeu_si256((void *)words, _mm256_maskz_expand_epi32((__mmask8)present, sent));
+}
+#endif
+
+SG_INLINE void pack_outline(const sg_outline *outline, size_t n_cells, sg_buf *out, squeeze_function *squeeze)
+{
+    uint8_t *head = sg_buf_extend(out, sizeof *outline + n_cells);
+    if (!head)
+        return;
+    memcpy(head, outline->units, sizeof outline->units);
+    uint8_t *present = head + sizeof outline->units, *to = present + n_cells;
+    for (size_t c = 0; c < n_cells; c++) {
+        unsigned lanes = squeeze(outline->words + c * SG_LANES, to);
+        present[c] = (uint8_t)lanes;
+        to += (size_t)__builtin_popcount(lanes) * sizeof *outline->words;
+    }
+    out->size = (size_t)(to - out->data);
+}
+
+SG_INLINE void unpack_outline(sg_outline *outline, size_t n_cells, sg_cursor *in, spread_function *spread)
+{
+    const uint8_t *head = take_padded(in, sizeof outline->units + n_cells);
+    size_t n_words = 0;
+    for (size_t c = 0; head && c < n_cells; c++)
+        n_words += (size_t)__builtin_popcount(head[sizeof outline->units + c]);
+    const uint8_t *from = take_padded(in, n_words * sizeof *outline->words);
+    if (!head || !from) {
+        *outline = (sg_outline){{0}};
+        return;
+    }
+    memcpy(outline->units, head, sizeof outline->units);
+    for (size_t c = 0; c < n_cells; c++) {
+        unsigned lanes = head[sizeof outline->units + c];
+        spread(from, lanes, outline->words + c * SG_LANES);
+        from += (size_t)__builtin_popcount(lanes) * sizeof *outline->words;
+    }
+}
+
+SG_KERNEL_WITH(sg_pack_outline_kernel, sg_pack_outline, pack_outline,
+               (const sg_outline *outline, size_t n_cells, sg_buf *out), (outline, n_cells, out),
+               squeeze_portable, squeeze_portable, squeeze_avx512);
+SG_KERNEL_WITH(sg_unpack_outline_kernel, sg_unpack_outline, unpack_outline,
+               (sg_outline * outline, size_t n_cells, sg_cursor *in), (outline, n_cells, in), spread_portable,
+               spread_portable, spread_avx512);

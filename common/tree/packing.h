@@ -1,20 +1,30 @@
-/* The wire form of exact sums. They are whole numbers of a quantum, and go in runs of up to 256:
+/* The wire form of exact sums. They are whole numbers of a quantum, and go in runs of up to 64 pairs:
  *
- *   width | shift, and 0x80 if sparse | [a bit for each value: is it nonzero?] | `width` bits for each value
+ *   kind | [a bit for each pair: is it nonzero?] | g's width and shift | h's | the bits of each pair's g and
+ * h
  *
- * A value is zigzagged, after the run's common trailing zeros (shift) are taken off. A width of 0 is a run of
- * zeros, and ends it. Readers load 8 bytes at a time, so a message ends with sg_pack_finish. */
+ * The kind says whether no pair, some or all are nonzero; with none, it ends the run. A value is zigzagged,
+ * after the trailing zeros that the run's values share (shift) are taken off. Readers load 8 bytes at a time,
+ * so a message ends with sg_pack_finish. */
 #ifndef SG_TREE_PACKING_H
 #define SG_TREE_PACKING_H
 
 #include "common/base/bytes.h"
+#include "common/kernels/outline.h"
 
-/* Appends values[0], values[stride], ..., n in all. */
-void sg_pack(const double *values, size_t n, size_t stride, double quantum, sg_buf *out);
+typedef void sg_pack_kernel(const sg_pair *pairs, size_t n, sg_pair quantum, sg_buf *out);
+extern sg_pack_kernel *const sg_pack[SG_N_CPU_LEVELS];
 void sg_pack_finish(sg_buf *out);
 
-/* Adds what sg_pack wrote to the values. */
-void sg_unpack_add(double *values, size_t n, size_t stride, double quantum, sg_cursor *in);
+/* Adds what sg_pack wrote to the pairs. */
+typedef void sg_unpack_add_kernel(sg_pair *pairs, size_t n, sg_pair quantum, sg_cursor *in);
+extern sg_unpack_add_kernel *const sg_unpack_add[SG_N_CPU_LEVELS];
 void sg_unpack_finish(sg_cursor *in);
+
+/* An outline is its units, a byte for each cell with a bit for each word that is not 0, and those words. */
+typedef void sg_pack_outline_kernel(const sg_outline *outline, size_t n_cells, sg_buf *out);
+extern sg_pack_outline_kernel *const sg_pack_outline[SG_N_CPU_LEVELS];
+typedef void sg_unpack_outline_kernel(sg_outline *outline, size_t n_cells, sg_cursor *in);
+extern sg_unpack_outline_kernel *const sg_unpack_outline[SG_N_CPU_LEVELS];
 
 #endif

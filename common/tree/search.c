@@ -1,27 +1,23 @@
 #include "common/tree/search.h"
 
-sg_lanes sg_search_lanes(const sg_search *search, const sg_section *section, const sg_pair *slots,
-                         size_t n_bins)
+sg_lanes sg_search_lanes(const sg_search *search, const sg_section *section, const sg_pair *slots)
 {
-    sg_lanes lanes = {slots, n_bins, search->finding->total, search->rules->leaf};
+    sg_lanes lanes = {slots, section->n_bins, search->finding->total, search->rules->leaf};
     for (size_t lane = 0; search->rules->slopes && lane < section->n_features; lane++)
         lanes.slopes[lane] = search->rules->slopes[section->features[lane]];
     return lanes;
 }
 
-/* The rows of `slots` are bins or, given `edges`, cells. */
-static void search_numbers(const sg_search *search, const sg_section *section, const sg_pair *slots,
-                           size_t n_rows, const uint16_t *edges)
+static void search_numbers(const sg_search *search, const sg_section *section, const sg_pair *slots)
 {
-    sg_lanes lanes = sg_search_lanes(search, section, slots, n_rows);
+    sg_lanes lanes = sg_search_lanes(search, section, slots);
     sg_lane_splits found;
     sg_scan_lanes[search->cpu](&lanes, &found);
     sg_split *best = &search->finding->best;
     size_t winner = SG_LANES;
     for (size_t lane = 0; lane < section->n_features; lane++) {
         uint32_t feature = section->features[lane], rank = (uint32_t)found.ranks[lane];
-        if (edges)
-            rank = 2 * (edges[rank / 2 + 1] - 1U) + rank % 2;
+
         if (sg_split_beats(found.scores[lane], feature, rank, best) &&
             sg_rules_allow(search->rules, feature)) {
             best->score = found.scores[lane];
@@ -33,7 +29,7 @@ static void search_numbers(const sg_search *search, const sg_section *section, c
     if (winner == SG_LANES)
         return;
     sg_pair left = {0};
-    for (size_t row = !(best->rank % 2); row <= (size_t)found.ranks[winner] / 2; row++)
+    for (size_t row = !(best->rank % 2); row <= best->rank / 2; row++)
         left = sg_pair_add(left, slots[row * SG_LANES + winner]);
     best->left = left;
 }
@@ -51,10 +47,5 @@ void sg_search_section(const sg_search *search, const sg_section *section, const
     else if (section->is_category)
         sg_search_categories(search, section, slots);
     else
-        search_numbers(search, section, slots, section->n_bins, NULL);
-}
-
-void sg_search_cell_edges(const sg_search *search, const sg_section *section, const sg_pair *cells)
-{
-    search_numbers(search, section, cells, section->n_cells, section->edges);
+        search_numbers(search, section, slots);
 }

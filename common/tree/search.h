@@ -34,9 +34,20 @@ typedef struct {
     const bool *allowed;  /* By feature; NULL if all are. */
     const int8_t *slopes; /* By feature; NULL if none is monotone. */
     const sg_params *params;
-
     sg_leaf_shape shape;
+    float mean_gradient; /* For each unit of hessian; 0 in a root. It changes no result. */
 } sg_node_rules;
+
+/* A section of one worker's histogram of a node. */
+typedef struct {
+    size_t place; /* Of the node in the batch. */
+    uint64_t n_rows;
+    const sg_pair *totals; /* By plane. */
+    const sg_section *section;
+    const sg_pair *slots;
+    size_t plane_stride;
+    int thread;
+} sg_section_view;
 
 typedef struct {
     const sg_node_rules *rules;
@@ -65,6 +76,15 @@ static inline bool sg_split_beats(double score, uint32_t feature, uint32_t rank,
     return score > -INFINITY && (feature != best->feature ? feature < best->feature : rank < best->rank);
 }
 
+/* Leaves the codes as they are. */
+static inline void sg_split_set(sg_split *split, double score, uint32_t feature, uint32_t rank, sg_pair left)
+{
+    split->score = score;
+    split->feature = feature;
+    split->rank = rank;
+    split->left = left;
+}
+
 /* The share of the category settings that applies to a feature. Few levels leave little room to fit noise. */
 static inline double sg_category_strictness(const sg_section *section)
 {
@@ -82,9 +102,6 @@ void sg_search_section(const sg_search *search, const sg_section *section, const
 void sg_search_vectors(const sg_search *search, const sg_section *section, const sg_pair *slots,
                        size_t plane_stride);
 void sg_search_categories(const sg_search *search, const sg_section *section, const sg_pair *slots);
-/* Tries the splits at the edges of the section's cells. */
-void sg_search_cell_edges(const sg_search *search, const sg_section *section, const sg_pair *cells);
-sg_lanes sg_search_lanes(const sg_search *search, const sg_section *section, const sg_pair *slots,
-                         size_t n_bins);
+sg_lanes sg_search_lanes(const sg_search *search, const sg_section *section, const sg_pair *slots);
 
 #endif

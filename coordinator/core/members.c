@@ -11,6 +11,7 @@ void sg_member_forget_job(sg_member *member)
     free(member->inventory.shards);
     member->inventory = (sg_inventory){0};
     member->is_surveyed = member->needs_copies = member->is_settled = false;
+    sg_buf_release(&member->pieces);
     member->speed = 0;
     member->question = 0;
     member->shards.count = 0;
@@ -23,6 +24,7 @@ void sg_member_free(sg_member *member)
         return;
     free(member->inventory.shards);
     free(member->shards.items);
+    sg_buf_release(&member->pieces);
     free(member);
 }
 
@@ -124,6 +126,18 @@ static sg_status receive_hello(sg_coordinator *core, sg_peer peer, const sg_mess
     return join(core, peer, message, err);
 }
 
+/* After a gap it takes nothing. The member's next report then shows that an answer is missing, which comes
+ * again whole. */
+static bool take_piece(sg_coordinator *core, sg_member *member, const sg_Result *result, sg_bytes piece)
+{
+    if (!member->question || result->stamp != member->question || result->offset != member->pieces.size)
+        return false;
+    sg_buf_put(&member->pieces, piece.data, piece.size);
+    if (member->pieces.failed)
+        sg_core_out_of_memory(core);
+    return !member->pieces.failed;
+}
+
 static sg_status receive_from_member(sg_coordinator *core, size_t at, const sg_message *message,
                                      sg_error *err)
 {
@@ -138,11 +152,18 @@ static sg_status receive_from_member(sg_coordinator *core, size_t at, const sg_m
         SG_TRY(sg_message_get_body(message, sg_Report_fields, &report, err));
         sg_order_again(core, member, &report);
         return SG_OK;
+    case sg_ClusterType_MSG_PIECE:
+        SG_TRY(sg_message_get_body(message, sg_Result_fields, &result, err));
+        take_piece(core, member, &result, bulk);
+        return SG_OK;
     case sg_ClusterType_MSG_PARTIAL:
     case sg_ClusterType_MSG_INVENTORY:
         SG_TRY(sg_message_get_body(message, sg_Result_fields, &result, err));
         if (result.status > SG_ECANCELLED)
             result.status = SG_EINVAL;
+        if (result.offset && !take_piece(core, member, &result, bulk))
+            return SG_OK;
+        bulk = result.offset ? sg_buf_bytes(&member->pieces) : bulk;
         (message->type == sg_ClusterType_MSG_PARTIAL ? sg_run_partial : sg_holders_inventory)(core, member,
                                                                                               &result, bulk);
         return SG_OK;

@@ -80,6 +80,7 @@ void sg_order_assignment(sg_coordinator *core, sg_member *member, uint64_t job_k
 void sg_order_question(sg_coordinator *core, sg_member *member, int64_t stamp)
 {
     member->question = stamp;
+    member->pieces.size = 0;
     member->asked_ms = core->now_ms;
     send_question(core, member);
 }

@@ -32,6 +32,8 @@ typedef struct {
     uint64_t asked_ms;
     uint64_t sent_sequence; /* Of the last assignment or question sent. */
 
+    sg_buf pieces; /* The start of its answer to the question. */
+
     struct {
         uint32_t shard;
         uint64_t offset, sequence;

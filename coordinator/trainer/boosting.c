@@ -89,7 +89,7 @@ static sg_status ask_next_batch(sg_trainer *trainer, sg_error *err)
         sg_buf_put(request, &trainer->largest[tree_place(trainer)],
                    trainer->plan.n_planes * sizeof *trainer->largest);
     sg_batch_write(batch, sg_grower_tree(trainer->grower), request);
-    sg_survey_start(trainer->survey, rules, batch->n_nodes, trainer->quanta);
+    sg_survey_start(trainer->survey, rules, batch->n_nodes, request);
     return SG_OK;
 }
 
@@ -99,7 +99,8 @@ static sg_status start_tree(sg_trainer *trainer, sg_error *err)
     if (!trainer->grower)
         SG_TRY(sg_grower_new(plan, &trainer->grower, err));
     if (!trainer->survey)
-        SG_TRY(sg_survey_new(&plan->layout, plan->n_planes, plan->max_batch_nodes, trainer->cpu,
+        SG_TRY(sg_survey_new(&(sg_survey_scope){&plan->layout, plan->n_planes, plan->max_batch_nodes,
+                                                trainer->quanta, .cpu = trainer->cpu},
                              &trainer->survey, err));
     SG_TRY(sg_plan_quanta(plan, &trainer->largest[tree_place(trainer)], trainer->quanta, err));
     SG_TRY(sg_grower_start(trainer->grower, trainer->model->forest.count, trainer->quanta, err));
@@ -152,9 +153,12 @@ sg_status sg_merge_survey(sg_trainer *trainer, sg_cursor *partial, sg_error *err
 
 sg_status sg_after_survey(sg_trainer *trainer, sg_error *err)
 {
-    size_t n_cells;
-    SG_TRY(sg_survey_ask(trainer->survey, sg_trainer_ask(trainer, SG_STEP_BINS), &n_cells, err));
-    return n_cells ? SG_OK : sg_after_bins(trainer, err);
+    bool is_done;
+    SG_TRY(sg_survey_ask(trainer->survey, sg_trainer_ask(trainer, SG_STEP_BINS), &is_done, err));
+    if (!is_done)
+        return SG_OK;
+    SG_TRY(sg_grower_accept(trainer->grower, sg_survey_findings(trainer->survey), err));
+    return ask_next_batch(trainer, err);
 }
 
 sg_status sg_merge_bins(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
@@ -164,18 +168,13 @@ sg_status sg_merge_bins(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
     return SG_OK;
 }
 
-sg_status sg_after_bins(sg_trainer *trainer, sg_error *err)
-{
-    SG_TRY(sg_grower_accept(trainer->grower, sg_survey_findings(trainer->survey), err));
-    return ask_next_batch(trainer, err);
-}
-
 sg_status sg_merge_residuals(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
 {
     (void)err;
     const sg_refit *refit = &trainer->refit;
-    sg_unpack_add((double *)refit->weights, sg_refit_n_weights(refit), 1, trainer->quanta[refit->value].h,
-                  partial);
+    double quantum = trainer->quanta[refit->value].h;
+    sg_unpack_add[trainer->cpu]((sg_pair *)refit->weights, sg_refit_n_weights(refit) / 2,
+                                (sg_pair){quantum, quantum}, partial);
     sg_unpack_finish(partial);
     return SG_OK;
 }

@@ -57,8 +57,7 @@ sg_step_merger sg_merge_profile, sg_merge_setup, sg_merge_labels, sg_merge_censu
 sg_step_merger sg_merge_report, sg_merge_grown, sg_merge_survey, sg_merge_bins, sg_merge_residuals,
     sg_merge_finish;
 sg_step_sequel sg_after_profile, sg_after_setup, sg_after_labels, sg_after_census;
-sg_step_sequel sg_after_sync, sg_after_round, sg_after_survey, sg_after_bins, sg_after_residuals,
-    sg_after_finish;
+sg_step_sequel sg_after_sync, sg_after_round, sg_after_survey, sg_after_residuals, sg_after_finish;
 
 /* Starts the next request, and returns it for the rest to be appended. */
 sg_buf *sg_trainer_ask(sg_trainer *trainer, sg_step_kind step);

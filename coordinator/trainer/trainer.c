@@ -14,7 +14,7 @@ static const struct {
     [SG_STEP_SYNC] = {sg_merge_report, sg_after_sync},
     [SG_STEP_GROW] = {sg_merge_grown, sg_after_round},
     [SG_STEP_SURVEY] = {sg_merge_survey, sg_after_survey},
-    [SG_STEP_BINS] = {sg_merge_bins, sg_after_bins},
+    [SG_STEP_BINS] = {sg_merge_bins, sg_after_survey},
     [SG_STEP_RESIDUALS] = {sg_merge_residuals, sg_after_residuals},
     [SG_STEP_FINISH] = {sg_merge_finish, sg_after_finish},
 };

@@ -1,14 +1,13 @@
 /* The kernels of the split search, against trying each split in turn. */
-#include "common/kernels/scan.h"
+#include "common/kernels/outline.h"
 #include "tests/kernels/levels.h"
 
-enum { MAX_BINS = 256, MAX_CELLS = 64, N_ROWS = 400, N_TRIALS = 4 * MAX_BINS };
+enum { MAX_BINS = 256, N_ROWS = 400, N_TRIALS = 4 * MAX_BINS };
 
 typedef struct {
     sg_pair slots[MAX_BINS * SG_LANES];
     sg_lanes lanes;
-    size_t n_cells;
-    uint16_t edges[MAX_CELLS + 1];
+    sg_cells cells;
 } histogram;
 
 /* Every number of bins, with and without missing values and constraints. Few gradients make many ties. */
@@ -23,7 +22,7 @@ static void draw_histogram(histogram *self, int trial)
                          plain ? -INFINITY : -0.5,
                          plain ? INFINITY : 0.75,
                          plain};
-    *self = (histogram){.lanes = {self->slots, n_bins, .rule = rule}, .n_cells = 1, .edges = {0, 1}};
+    *self = (histogram){.lanes = {self->slots, n_bins, .rule = rule}, .cells = {1, {0, 1}}};
     for (size_t lane = 0; lane < SG_LANES && !plain; lane++)
         self->lanes.slopes[lane] = (double)random_below(&random, 3) - 1;
     for (size_t row = random_below(&random, N_ROWS); row < N_ROWS; row++) {
@@ -36,17 +35,9 @@ static void draw_histogram(histogram *self, int trial)
         }
     }
     for (size_t edge = 1; edge < n_bins;) {
-        edge += self->n_cells + 1 == MAX_CELLS ? n_bins : 1 + random_below(&random, 16);
-        self->edges[++self->n_cells] = (uint16_t)SG_MIN(edge, n_bins);
+        edge += self->cells.count + 1 == SG_MAX_CELLS ? n_bins : 1 + random_below(&random, 16);
+        self->cells.edges[++self->cells.count] = (uint16_t)SG_MIN(edge, n_bins);
     }
-}
-
-static sg_pair sum_of_bins(const histogram *self, size_t lane, size_t first, size_t end)
-{
-    sg_pair sum = {0};
-    for (size_t bin = first; bin < end; bin++)
-        sum = sg_pair_add(sum, self->slots[bin * SG_LANES + lane]);
-    return sum;
 }
 
 /* Fills scores[rank] for every rank. */
@@ -84,76 +75,66 @@ START_TEST(a_scan_finds_the_first_of_the_best_splits)
 }
 END_TEST
 
-static bool cell_is_right(const histogram *self, size_t cell, size_t lane, const sg_pair *cells,
-                          const sg_lane_ranges *ranges)
-{
-    size_t first = self->edges[cell], end = self->edges[cell + 1];
-    sg_pair sum = sum_of_bins(self, lane, first, end), got = cells[cell * SG_LANES + lane];
-    double least = 0, most = 0;
-    for (size_t bin = first; bin < end; bin++) {
-        least = fmin(least, sum_of_bins(self, lane, first, bin).g);
-        most = fmax(most, sum_of_bins(self, lane, first, bin).g);
-    }
-    return got.g == sum.g && got.h == sum.h && ranges[cell].least[lane] == least &&
-           ranges[cell].most[lane] == most;
-}
-
-START_TEST(a_cell_has_its_sum_and_the_range_inside)
+START_TEST(lanes_are_summed_over_all_bins)
 {
     static histogram self;
     for (int trial = 0; trial < N_TRIALS; trial += 5) {
-        sg_pair cells[MAX_CELLS * SG_LANES];
-        sg_lane_ranges ranges[MAX_CELLS];
-        size_t n_right = 0;
+        sg_pair sums[SG_LANES];
         draw_histogram(&self, trial);
-        sg_coarsen[_i](self.slots, self.edges, self.n_cells, cells, ranges);
-        for (size_t at = 0; at < self.n_cells * SG_LANES; at++)
-            n_right += cell_is_right(&self, at / SG_LANES, at % SG_LANES, cells, ranges);
-        ck_assert_uint_eq(n_right, self.n_cells * SG_LANES);
+        sg_sum_lanes[_i](self.slots, self.lanes.n_bins, sums);
+        for (size_t lane = 0; lane < SG_LANES; lane++)
+            ck_assert(sums[lane].g == self.lanes.total.g && sums[lane].h == self.lanes.total.h);
     }
 }
 END_TEST
 
-static void bound(const histogram *self, sg_cpu_level cpu, double *bounds)
+/* Cuts the histogram in two parts, as if two workers had its rows, and bounds the sum of their outlines. */
+static void bound(const histogram *self, sg_cpu_level cpu, double *bounds, sg_outline_summary *summary)
 {
-    sg_pair cells[MAX_CELLS * SG_LANES];
-    sg_lane_ranges ranges[MAX_CELLS];
-    sg_coarsen[cpu](self->slots, self->edges, self->n_cells, cells, ranges);
-    sg_lanes lanes = self->lanes;
-    lanes.slots = cells;
-    lanes.n_bins = self->n_cells;
-    sg_bound_cells[cpu](&lanes, ranges, bounds);
+    static sg_pair part[MAX_BINS * SG_LANES];
+    sg_outline_cell sum[SG_MAX_CELLS];
+    sg_outline_frame frame = {&self->cells, {1, 0.25}, self->lanes.total.g / (self->lanes.total.h + 1)};
+    for (size_t worker = 0; worker < 2; worker++) {
+        sg_outline outline;
+        for (size_t at = 0; at < self->lanes.n_bins * SG_LANES; at++)
+            part[at] = at % 3 % 2 == worker ? self->slots[at] : (sg_pair){0};
+        sg_draw_outline[cpu](part, &frame, &outline);
+        sg_add_outline[cpu](sum, worker == 0, &outline, &frame);
+    }
+    sg_bound_outline[cpu](sum, &frame, &self->lanes, bounds, summary);
 }
 
-/* The best score inside a cell, of those that its first edge does not have too. */
+/* The best score in a cell, of those that the split before it does not have too. */
 static double best_inside(const histogram *self, size_t cell, const double *scores)
 {
-    size_t first = self->edges[cell];
+    size_t first = self->cells.edges[cell];
     double best = -INFINITY;
-    for (size_t rank = 2 * first; rank < 2 * (self->edges[cell + 1] - (size_t)1); rank++)
-        if (scores[rank] != scores[2 * first - 2 + rank % 2])
+    for (size_t rank = 2 * first; rank < 2 * (size_t)self->cells.edges[cell + 1]; rank++)
+        if (!first || scores[rank] != scores[2 * first - 2 + rank % 2])
             best = fmax(best, scores[rank]);
     return best;
 }
 
-START_TEST(no_split_inside_a_cell_passes_its_bound)
+START_TEST(no_split_in_a_cell_passes_its_bound)
 {
     static histogram self;
     size_t n_cells = 0, n_ruled_out = 0;
     for (int trial = 0; trial < N_TRIALS; trial++) {
-        double bounds[MAX_CELLS * SG_LANES] = {0}, portable[MAX_CELLS * SG_LANES] = {0};
+        double bounds[SG_MAX_CELLS * SG_LANES] = {0}, portable[SG_MAX_CELLS * SG_LANES] = {0};
+        sg_outline_summary summaries[2];
         draw_histogram(&self, trial);
-        bound(&self, _i, bounds);
-        bound(&self, SG_CPU_PORTABLE, portable);
+        bound(&self, _i, bounds, &summaries[0]);
+        bound(&self, SG_CPU_PORTABLE, portable, &summaries[1]);
         ck_assert_mem_eq(bounds, portable, sizeof bounds);
+        ck_assert_mem_eq(&summaries[0], &summaries[1], sizeof *summaries);
         sg_lane_splits best;
         sg_scan_lanes[_i](&self.lanes, &best);
         for (size_t lane = 0; lane < SG_LANES; lane++) {
             double scores[2 * MAX_BINS] = {0};
             score_all(&self, lane, scores);
-            for (size_t cell = 1; cell < self.n_cells; cell++, n_cells++) {
+            for (size_t cell = 0; cell < self.cells.count; cell++, n_cells++) {
                 double inside = best_inside(&self, cell, scores), limit = bounds[cell * SG_LANES + lane];
-                if (!(inside - 1e-10 * fabs(inside) <= limit))
+                if (!(inside - 1e-10 * fabs(inside) <= limit && limit <= summaries->highest[lane]))
                     ck_abort_msg("trial %d, cell %zu: %g passes %g", trial, cell, inside, limit);
                 n_ruled_out += limit < best.scores[lane];
             }
@@ -184,7 +165,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     add_level_test(tests, a_scan_finds_the_first_of_the_best_splits);
-    add_level_test(tests, a_cell_has_its_sum_and_the_range_inside);
-    add_level_test(tests, no_split_inside_a_cell_passes_its_bound);
+    add_level_test(tests, lanes_are_summed_over_all_bins);
+    add_level_test(tests, no_split_in_a_cell_passes_its_bound);
     tcase_add_test(tests, scores_and_leaves_follow_the_textbook);
 }

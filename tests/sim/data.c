@@ -14,7 +14,7 @@ static const char *write_file(int index)
     sg_buf text = {0};
     sg_buf_printf(&text, "a,b,colour,w,y\n");
     for (int row = 0; row < N_ROWS_A_FILE; row++) {
-        int a = (int)random_below(&random, 12), b = (int)random_below(&random, 9),
+        int a = (int)random_below(&random, 40), b = (int)random_below(&random, 9),
             colour = (int)random_below(&random, 3);
         sg_buf_printf(&text, "%d,", a);
         if (b)

@@ -4,6 +4,9 @@
 
 #include "common/base/log.h"
 #include "tests/sim/world.h"
+
+/* So small that most surveys travel in pieces. */
+enum { PIECE_BYTES = 150 };
 #include "worker/core/task.h"
 
 #define MUST(cluster, call)                                                                                  \
@@ -108,6 +111,12 @@ static void finish_task(sim *cluster, node *worker)
     sim_step_worker(cluster, worker, (sg_worker_event){SG_WORKER_TASK_DONE});
 }
 
+static void offer_output(void *context, sg_bytes so_far)
+{
+    sim *cluster = context;
+    sim_step_worker(cluster, cluster->running, (sg_worker_event){SG_WORKER_TASK_OUTPUT, .output = so_far});
+}
+
 void sim_step_worker(sim *cluster, node *worker, sg_worker_event what)
 {
     sg_worker_effects *effects = &worker->effects;
@@ -137,7 +146,8 @@ static void start_worker(sim *cluster, node *worker)
                                .once = worker->options.once,
                                .tables = (const sg_table *const *)&worker->table,
                                .n_tables = worker->table != NULL,
-                               .part = worker->part};
+                               .part = worker->part,
+                               .outlet = {offer_output, cluster, PIECE_BYTES}};
     MUST(cluster, sg_worker_core_new(&config, cluster->now_ms, &worker->core, &test_error));
     worker->effects = (sg_worker_effects){.wake_at_ms = cluster->now_ms};
     sim_redial(cluster, worker);

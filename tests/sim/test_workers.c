@@ -133,7 +133,7 @@ END_TEST
 START_TEST(nothing_moves_for_a_worker_that_comes_too_late_to_pay)
 {
     start_training(2);
-    sim_run_to_round(cluster, id, 143);
+    sim_run_to_round(cluster, id, 146);
     sim_add_worker(cluster, plain);
     assert_ok(sim_finish(cluster, id, NULL, &test_error));
     ck_assert(sim_log_has(cluster, "worker w2 joined"));

@@ -1,36 +1,44 @@
-/* The wire form of exact sums. */
+/* The wire form of exact sums and of outlines. */
 #include <math.h>
 
 #include "common/tree/packing.h"
-#include "tests/support/test.h"
+#include "tests/kernels/levels.h"
 
-enum { MAX_VALUES = 600, MAX_BITS = 53 };
+enum { MAX_PAIRS = 300, MAX_BITS = 53 };
 
-/* Whole numbers of either sign, of up to n_bits. */
-static void draw_values(double *values, size_t n, unsigned n_bits, double zero_share, test_random *random)
+/* A whole number of either sign, of up to n_bits. */
+static double draw_value(unsigned n_bits, unsigned n_trailing_zeros, test_random *random)
+{
+    uint64_t size = random_below(random, 8) ? random_bits(random) : UINT64_MAX;
+    size = size >> (64 - n_bits + n_trailing_zeros) << n_trailing_zeros;
+    return random_below(random, 2) ? (double)size : -(double)size;
+}
+
+static void draw_pairs(sg_pair *pairs, unsigned n_bits, double zero_share, sg_pair quantum,
+                       test_random *random)
 {
     unsigned n_trailing_zeros = (unsigned)random_below(random, 2) * (unsigned)random_below(random, n_bits);
-    for (size_t i = 0; i < n; i++) {
-        uint64_t size = random_below(random, 8) ? random_bits(random) : UINT64_MAX;
-        size = size >> (64 - n_bits + n_trailing_zeros) << n_trailing_zeros;
-        values[i] = random_unit(random) < zero_share ? 0
-                    : random_below(random, 2)        ? (double)size
-                                                     : -(double)size;
+    bool has_hessians = random_below(random, 8);
+    for (size_t i = 0; i < MAX_PAIRS; i++) {
+        pairs[i] = (sg_pair){quantum.g * draw_value(n_bits, 0, random),
+                             quantum.h * draw_value(n_bits, n_trailing_zeros, random) * has_hessians};
+        if (random_unit(random) < zero_share)
+            pairs[i] = (sg_pair){0};
     }
 }
 
-static sg_buf packed(const double *values, size_t n, size_t stride, double quantum)
+static sg_buf packed(sg_cpu_level cpu, const sg_pair *pairs, size_t n, sg_pair quantum)
 {
     sg_buf out = {0};
-    sg_pack(values, n, stride, quantum, &out);
+    sg_pack[cpu](pairs, n, quantum, &out);
     sg_pack_finish(&out);
     return out;
 }
 
-static sg_status unpack(double *values, size_t n, size_t stride, double quantum, sg_bytes bytes)
+static sg_status unpack(sg_cpu_level cpu, sg_pair *pairs, size_t n, sg_pair quantum, sg_bytes bytes)
 {
     sg_cursor in = sg_cursor_of(bytes);
-    sg_unpack_add(values, n, stride, quantum, &in);
+    sg_unpack_add[cpu](pairs, n, quantum, &in);
     sg_unpack_finish(&in);
     return sg_cursor_finish(&in, "sums", &test_error);
 }
@@ -38,20 +46,18 @@ static sg_status unpack(double *values, size_t n, size_t stride, double quantum,
 START_TEST(sums_of_every_width_and_length_come_back_exactly)
 {
     static const double zero_shares[] = {0, 0.3, 0.95, 1};
-    test_random random = {(uint64_t)_i};
-    for (size_t n = 0; n <= MAX_VALUES; n++) {
-        double values[2 * MAX_VALUES], sums[2 * MAX_VALUES] = {0};
-        double quantum = ldexp(1, (int)random_below(&random, 300) - 180);
-        size_t stride = 1 + random_below(&random, 2), n_wrong = 0;
-        draw_values(values, SG_COUNT(values), 1 + n % MAX_BITS, zero_shares[_i], &random);
-        for (size_t i = 0; i < SG_COUNT(values); i++)
-            values[i] *= quantum;
-        sg_buf bytes = packed(values, n, stride, quantum);
-        for (int worker = 0; worker < 2; worker++)
-            assert_ok(unpack(sums, n, stride, quantum, sg_buf_bytes(&bytes)));
-        for (size_t i = 0; i < SG_COUNT(values); i++)
-            n_wrong += sums[i] != (i % stride == 0 && i < n * stride ? 2 * values[i] : 0);
-        ck_assert_msg(n_wrong == 0, "%zu of %zu values are wrong", n_wrong, n);
+    test_random random = {1};
+    for (size_t trial = 0; trial < SG_COUNT(zero_shares) * MAX_PAIRS; trial++) {
+        size_t n = trial / SG_COUNT(zero_shares), n_wrong = 0;
+        sg_pair pairs[MAX_PAIRS], sums[MAX_PAIRS] = {{0}};
+        sg_pair quantum = {ldexp(1, (int)random_below(&random, 300) - 180), 0x1p-20};
+        draw_pairs(pairs, 1 + n % MAX_BITS, zero_shares[trial % SG_COUNT(zero_shares)], quantum, &random);
+        sg_buf bytes = packed(_i, pairs, n, quantum);
+        assert_ok(unpack(_i, sums, n, quantum, sg_buf_bytes(&bytes)));
+        assert_ok(unpack(SG_CPU_PORTABLE, sums, n, quantum, sg_buf_bytes(&bytes)));
+        for (size_t i = 0; i < MAX_PAIRS; i++)
+            n_wrong += sums[i].g != (i < n) * 2 * pairs[i].g || sums[i].h != (i < n) * 2 * pairs[i].h;
+        ck_assert_msg(n_wrong == 0, "%zu of %zu pairs are wrong", n_wrong, n);
         sg_buf_release(&bytes);
     }
 }
@@ -61,13 +67,13 @@ START_TEST(small_sums_and_zeros_take_little_room)
 {
     static const struct {
         double zero_share, most_bits;
-    } cases[] = {{0, 11.5}, {0.9, 3}, {1, 0.2}};
+    } cases[] = {{0, 23.5}, {0.9, 5}, {1, 0.4}};
     test_random random = {1};
     for (size_t i = 0; i < SG_COUNT(cases); i++) {
-        double values[MAX_VALUES];
-        draw_values(values, MAX_VALUES, 10, cases[i].zero_share, &random);
-        sg_buf bytes = packed(values, MAX_VALUES, 1, 0x1p-30);
-        ck_assert_double_le(8.0 * (double)bytes.size / MAX_VALUES, cases[i].most_bits);
+        sg_pair pairs[MAX_PAIRS];
+        draw_pairs(pairs, 10, cases[i].zero_share, (sg_pair){1, 1}, &random);
+        sg_buf bytes = packed(SG_CPU_PORTABLE, pairs, MAX_PAIRS, (sg_pair){0x1p-30, 0x1p-30});
+        ck_assert_double_le(8.0 * (double)bytes.size / MAX_PAIRS, cases[i].most_bits);
         sg_buf_release(&bytes);
     }
 }
@@ -75,16 +81,17 @@ END_TEST
 
 START_TEST(cut_bytes_are_refused_and_garbled_ones_stay_in_bounds)
 {
-    enum { N = 300 };
+    enum { N = 150 };
+    const sg_pair one = {1, 1};
     test_random random = {2};
-    double values[N], sums[MAX_VALUES] = {0}, zeros[MAX_VALUES - N] = {0};
-    draw_values(values, N, 12, 0.7, &random);
-    sg_buf bytes = packed(values, N, 1, 1);
+    sg_pair pairs[MAX_PAIRS], sums[MAX_PAIRS] = {{0}}, zeros[MAX_PAIRS - N] = {{0}};
+    draw_pairs(pairs, 12, 0.7, one, &random);
+    sg_buf bytes = packed(_i, pairs, N, one);
     for (size_t size = 0; size < bytes.size; size++) {
-        assert_fails(unpack(sums, N, 1, 1, (sg_bytes){bytes.data, size}), SG_ECORRUPT, "malformed");
+        assert_fails(unpack(_i, sums, N, one, (sg_bytes){bytes.data, size}), SG_ECORRUPT, "malformed");
         for (int bit = 0; bit < 8; bit++) {
             bytes.data[size] ^= 1 << bit;
-            unpack(sums, N, 1, 1, sg_buf_bytes(&bytes));
+            unpack(_i, sums, N, one, sg_buf_bytes(&bytes));
             bytes.data[size] ^= 1 << bit;
         }
     }
@@ -93,9 +100,36 @@ START_TEST(cut_bytes_are_refused_and_garbled_ones_stay_in_bounds)
 }
 END_TEST
 
+START_TEST(an_outline_comes_back_without_room_for_its_empty_cells)
+{
+    test_random random = {3};
+    for (size_t n_cells = 1; n_cells <= SG_MAX_CELLS; n_cells++) {
+        sg_outline outline = {{1, 2, 3, 4, 5, 6, 7, 8}}, read = {{0}};
+        size_t n_words = 0;
+        for (size_t at = 0; at < n_cells * SG_LANES; at++) {
+            outline.words[at] = random_below(&random, 3) ? (uint32_t)random_bits(&random) | 1 : 0;
+            n_words += outline.words[at] != 0;
+        }
+        sg_buf bytes = {0};
+        sg_pack_outline[_i](&outline, n_cells, &bytes);
+        ck_assert_uint_eq(bytes.size, sizeof outline.units + n_cells + 4 * n_words);
+        sg_pack_finish(&bytes);
+        for (int cpu = 0; cpu <= _i; cpu++) {
+            sg_cursor in = sg_cursor_of(sg_buf_bytes(&bytes)), cut = {in.at, in.left - 1};
+            sg_unpack_outline[cpu](&read, n_cells, &in);
+            ck_assert_mem_eq(&read, &outline, sizeof read);
+            sg_unpack_outline[cpu](&read, n_cells, &cut);
+            ck_assert(cut.failed && !in.failed);
+        }
+        sg_buf_release(&bytes);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, sums_of_every_width_and_length_come_back_exactly, 0, 4);
+    add_level_test(tests, sums_of_every_width_and_length_come_back_exactly);
     tcase_add_test(tests, small_sums_and_zeros_take_little_room);
-    tcase_add_test(tests, cut_bytes_are_refused_and_garbled_ones_stay_in_bounds);
+    add_level_test(tests, cut_bytes_are_refused_and_garbled_ones_stay_in_bounds);
+    add_level_test(tests, an_outline_comes_back_without_room_for_its_empty_cells);
 }

@@ -31,6 +31,7 @@ struct sg_worker_core {
         enum { DROPPED, DUE, COMPUTING, FETCHING, ANSWERED } state;
         sg_Result result;
         sg_blob *answer; /* Kept to be sent again. */
+        size_t n_sent_ahead;
     } question;
 
     struct {
@@ -123,17 +124,41 @@ static void send_heartbeat(sg_worker_core *core)
         send_hello(core);
 }
 
+/* Sends what has not gone ahead yet. */
+static void send_rest(sg_worker_core *core, sg_ClusterType type, sg_Result result, sg_bytes partial)
+{
+    sg_blob *rest;
+    result.offset = core->question.n_sent_ahead;
+    sg_bytes unsent = {partial.data + result.offset, partial.size - result.offset};
+    core->effects->send.failed |= sg_blob_copy(unsent, &rest, NULL) != SG_OK;
+    send(core, type, sg_Result_fields, &result, rest);
+    sg_blob_unref(rest);
+    core->question.n_sent_ahead = type == sg_ClusterType_MSG_PIECE ? partial.size : 0;
+}
+
+/* The wire works while the task does. */
+static void send_ahead(sg_worker_core *core, sg_bytes output)
+{
+    if (core->question.state == COMPUTING)
+        send_rest(core, sg_ClusterType_MSG_PIECE, (sg_Result){core->question.stamp}, output);
+}
+
 static void send_answer(sg_worker_core *core)
 {
     bool is_survey = core->question.kind == SG_TASK_SURVEY;
-    send(core, is_survey ? sg_ClusterType_MSG_INVENTORY : sg_ClusterType_MSG_PARTIAL, sg_Result_fields,
-         &core->question.result, core->question.answer);
+    if (core->question.n_sent_ahead)
+        send_rest(core, sg_ClusterType_MSG_PARTIAL, core->question.result,
+                  sg_blob_bytes(core->question.answer));
+    else
+        send(core, is_survey ? sg_ClusterType_MSG_INVENTORY : sg_ClusterType_MSG_PARTIAL, sg_Result_fields,
+             &core->question.result, core->question.answer);
 }
 
 static void drop_question(sg_worker_core *core)
 {
     core->effects->cancel_task |= core->question.state == COMPUTING;
     core->question.state = DROPPED;
+    core->question.n_sent_ahead = 0;
 }
 
 static void drop_fetch(sg_worker_core *core)
@@ -326,6 +351,7 @@ static void finish_task(sg_worker_core *core, uint64_t compute_us)
         return;
     }
     if (task->error.status != SG_OK) {
+        core->question.n_sent_ahead = 0;
         sg_buf_release(&task->answer);
         sg_buf_printf(&task->answer, "%s", task->error.message);
     }
@@ -382,6 +408,9 @@ static void dispatch(sg_worker_core *core, const sg_worker_event *event)
         break;
     case SG_WORKER_PROGRESS:
         core->heard_ms = core->now_ms;
+        break;
+    case SG_WORKER_TASK_OUTPUT:
+        send_ahead(core, event->output);
         break;
     case SG_WORKER_TASK_DONE:
         finish_task(core, event->compute_us);

@@ -9,6 +9,7 @@
 
 #include "common/job/spec.h"
 #include "common/net/message.h"
+#include "worker/engine/engine.h"
 
 typedef struct sg_worker_core sg_worker_core;
 typedef struct sg_task sg_task;
@@ -27,22 +28,25 @@ typedef struct {
     const char *part;
     /* Set only in the coordinator's own process: the one job, whose shards it then uses in place. */
     const sg_job_spec *local_job;
+    sg_outlet outlet; /* Optional. It steps TASK_OUTPUT. */
 } sg_worker_config;
 
 typedef enum {
     SG_WORKER_TICK,      /* At wake_at_ms. */
     SG_WORKER_CONNECTED, /* At first, and after each break. */
     SG_WORKER_DISCONNECTED,
-    SG_WORKER_MESSAGE,   /* message */
-    SG_WORKER_PROGRESS,  /* Part of a large message came. */
-    SG_WORKER_TASK_DONE, /* compute_us, which only serves the status. */
-    SG_WORKER_DRAIN,     /* Give the shards up and finish. */
+    SG_WORKER_MESSAGE,     /* message */
+    SG_WORKER_PROGRESS,    /* Part of a large message came. */
+    SG_WORKER_TASK_OUTPUT, /* output: what the running task has offered to the outlet. */
+    SG_WORKER_TASK_DONE,   /* compute_us, which only serves the status. */
+    SG_WORKER_DRAIN,       /* Give the shards up and finish. */
 } sg_worker_event_kind;
 
 typedef struct {
     sg_worker_event_kind kind;
     const sg_message *message; /* Borrowed. */
     uint64_t compute_us;
+    sg_bytes output; /* Borrowed. */
 } sg_worker_event;
 
 /* Starts as {0}. Steps add to it; the caller takes what it has dealt with out, and releases `send`. */

@@ -152,6 +152,7 @@ static sg_status hand_to_engine(sg_task *task, const sg_indices *indices, const 
         SG_TRY(sg_engine_new(task->config->n_threads, task->assignment.histogram_bytes, &task->engine, err));
     if (task->config->local_job)
         sg_engine_set_hooks(task->engine, task->config->local_job->hooks);
+    sg_engine_set_outlet(task->engine, task->config->outlet);
     SG_TRY(sg_engine_assign(task->engine, shards, indices->count, err));
     for (uint32_t i = 0; i < task->n_known; i++) {
         if (task->known[i].shard && !sg_indices_contain(indices, i)) {

@@ -15,9 +15,7 @@ void sg_engine_drop_booster(sg_engine *engine)
             sg_evaluation_free(booster->threads[thread].evaluations[set]);
         sg_buf_release(&booster->threads[thread].report);
     }
-    for (size_t i = 0; booster->surveys && i < engine->plan.max_batch_nodes * engine->plan.layout.n_tiles;
-         i++)
-        sg_buf_release(&booster->surveys[i]);
+    pthread_mutex_destroy(&booster->survey_lock);
     sg_grower_free(booster->grower);
     sg_refit_release(&booster->refit);
     sg_histograms_free(booster->histograms);
@@ -67,6 +65,7 @@ static sg_status make_booster(sg_engine *engine, sg_error *err)
     if (!booster)
         return sg_fail_memory(err);
     booster->engine = engine;
+    pthread_mutex_init(&booster->survey_lock, NULL);
     size_t n_blocks = 0;
     for (size_t i = 0; i < engine->n_shards; i++)
         n_blocks += engine->shards[i].n_blocks;
@@ -76,7 +75,7 @@ static sg_status make_booster(sg_engine *engine, sg_error *err)
     SG_POOL_NEW(&booster->pool, booster->softness, engine->model->objective.n_outputs);
     SG_POOL_NEW(&booster->pool, booster->quanta, plan->n_planes);
     SG_POOL_NEW(&booster->pool, booster->batch.expansions, plan->max_batch_nodes);
-    SG_POOL_NEW(&booster->pool, booster->surveys, plan->max_batch_nodes * plan->layout.n_tiles);
+    SG_POOL_NEW(&booster->pool, booster->drifts, plan->max_batch_nodes);
     if (booster->pool.failed)
         return sg_fail_memory(err);
     for (int thread = 0; thread < engine->team.n_threads; thread++)

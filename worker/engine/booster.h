@@ -2,6 +2,8 @@
 #ifndef SG_ENGINE_BOOSTER_H
 #define SG_ENGINE_BOOSTER_H
 
+#include <pthread.h>
+
 #include "common/heads/evaluation.h"
 #include "common/tree/refit.h"
 #include "worker/engine/histograms.h"
@@ -14,7 +16,7 @@ typedef struct {
     void *head_scratch;
     sg_gradient *largest; /* For each of the plan's gradients. */
     sg_evaluation *evaluations[SG_MAX_SETS];
-    sg_buf report;
+    sg_buf report; /* Or sections of a survey. */
     sg_finding *findings;
     sg_pair *finding_sums;
     void *search_scratch;
@@ -41,7 +43,9 @@ typedef struct sg_booster {
     /* The same, when the coordinator grows it. */
     sg_tree received;
     sg_batch batch;
-    sg_buf *surveys; /* By node and tile. */
+    float *drifts;
+    sg_buf *survey; /* The partial, to which threads add under the lock. */
+    pthread_mutex_t survey_lock;
 
     uint32_t *reachable;
     size_t n_reachable, reachable_capacity;

@@ -54,6 +54,11 @@ void sg_engine_set_hooks(sg_engine *engine, const sg_hooks *hooks)
     engine->hooks = hooks;
 }
 
+void sg_engine_set_outlet(sg_engine *engine, sg_outlet outlet)
+{
+    engine->outlet = outlet;
+}
+
 sg_status sg_engine_assign(sg_engine *engine, const sg_engine_shard *shards, size_t n_shards, sg_error *err)
 {
     bool unchanged = n_shards == engine->n_shards;

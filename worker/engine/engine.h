@@ -14,11 +14,19 @@ typedef struct {
     const sg_shard *shard; /* Must live while it is assigned; may be read again at any step. */
 } sg_engine_shard;
 
+/* Is shown a long partial as it grows, by one thread at a time, so that sending can begin. */
+typedef struct {
+    void (*offer)(void *context, sg_bytes so_far);
+    void *context;
+    size_t piece_bytes; /* The least that is new each time. */
+} sg_outlet;
+
 /* Histograms stay within histogram_bytes, or within what two nodes need if that is more. */
 SG_NODISCARD sg_status sg_engine_new(int n_threads, uint64_t histogram_bytes, sg_engine **out, sg_error *err);
 void sg_engine_free(sg_engine *engine);
 /* Borrows a job's callbacks, before its first request. */
 void sg_engine_set_hooks(sg_engine *engine, const struct sg_hooks *hooks);
+void sg_engine_set_outlet(sg_engine *engine, sg_outlet outlet);
 /* Replaces the shards, given by ascending index. Those that it has already stay loaded and binned; the others
  * are loaded by the next request, which must be one from sg_trainer_begin. */
 SG_NODISCARD sg_status sg_engine_assign(sg_engine *engine, const sg_engine_shard *shards, size_t n_shards,

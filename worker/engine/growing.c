@@ -89,20 +89,35 @@ sg_status sg_step_grow(sg_engine *engine, sg_cursor *request, sg_buf *partial, s
     return SG_OK;
 }
 
+static sg_survey_scope scope_of(const sg_booster *booster)
+{
+    const sg_plan *plan = &booster->engine->plan;
+    return (sg_survey_scope){
+        &plan->layout,   plan->n_planes,  booster->is_started ? booster->batch.n_nodes : 0,
+        booster->quanta, booster->drifts, booster->engine->cpu};
+}
+
+static void hand_in_sections(sg_buf *survey, sg_buf *sections)
+{
+    sg_buf_put(survey, sections->data, sections->size);
+    survey->failed |= sections->failed;
+    sections->size = 0;
+}
+
 static void survey_section(void *context, const sg_section_view *view)
 {
-    const sg_booster *booster = context;
-    const sg_layout *layout = &booster->engine->plan.layout;
-    sg_buf *out = &booster->surveys[view->place * layout->n_tiles + view->section->tile];
-    size_t n_planes = booster->engine->plan.n_planes;
-    if (view->section == layout->sections) {
-        sg_buf_uint(out, view->n_rows);
-        for (size_t plane = 0; plane < n_planes; plane++)
-            sg_survey_write_total(view->totals[plane], booster->quanta[plane], out);
-    }
-    for (size_t plane = 0; plane < n_planes; plane++)
-        sg_survey_write_section(view->section, view->slots + plane * view->plane_stride,
-                                booster->quanta[plane], booster->engine->cpu, out);
+    sg_booster *booster = context;
+    const sg_outlet *outlet = &booster->engine->outlet;
+    sg_buf *sections = &booster->threads[view->thread].report;
+    sg_survey_scope scope = scope_of(booster);
+    sg_survey_write_section(&scope, view, sections);
+    if (!outlet->offer || sections->size < outlet->piece_bytes)
+        return;
+    pthread_mutex_lock(&booster->survey_lock);
+    hand_in_sections(booster->survey, sections);
+    if (!booster->survey->failed)
+        outlet->offer(outlet->context, sg_buf_bytes(booster->survey));
+    pthread_mutex_unlock(&booster->survey_lock);
 }
 
 sg_status sg_step_survey(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
@@ -124,26 +139,23 @@ sg_status sg_step_survey(sg_engine *engine, sg_cursor *request, sg_buf *partial,
     SG_TRY(sg_batch_read(&booster->batch, &booster->received, &engine->plan, request, err));
     if (booster->is_started == (booster->batch.expansions->parent == SG_NO_PARENT))
         return sg_fail(err, SG_ECORRUPT, "a tree's batches are out of order");
+    sg_cursor_get(request, booster->drifts, booster->batch.n_nodes * sizeof *booster->drifts);
+    booster->survey = partial;
     SG_TRY(expand(
         booster,
         (sg_histogram_order){&booster->batch, &booster->received, .visit = survey_section, .hold = true},
         err));
-    for (sg_buf *piece = booster->surveys;
-         piece < booster->surveys + booster->batch.n_nodes * engine->plan.layout.n_tiles; piece++) {
-        sg_buf_put(partial, piece->data, piece->size);
-        partial->failed |= piece->failed;
-        piece->size = 0;
-    }
+    for (int thread = 0; thread < engine->team.n_threads; thread++)
+        hand_in_sections(partial, &booster->threads[thread].report);
     sg_pack_finish(partial);
     return SG_OK;
 }
 
 sg_status sg_step_bins(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
-    const sg_booster *booster = engine->booster;
-    return sg_survey_write_bins(&engine->plan.layout, sg_histograms_held(booster->histograms),
-                                booster->is_started ? booster->batch.n_nodes : 0, booster->quanta[0], request,
-                                partial, err);
+    sg_survey_scope scope = scope_of(engine->booster);
+    return sg_survey_write_bins(&scope, sg_histograms_held(engine->booster->histograms), request, partial,
+                                err);
 }
 
 sg_status sg_step_finish(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)

@@ -66,8 +66,7 @@ static void fill_common_bins(const sg_histogram_work *work, const sg_section *se
     if (section->is_category)
         sums[0] = sum_lane(section, slots, 0);
     else
-        sg_coarsen[work->cpu](slots, (uint16_t[]){0, (uint16_t)section->n_bins}, 1, sums,
-                              &(sg_lane_ranges){{0}});
+        sg_sum_lanes[work->cpu](slots, section->n_bins, sums);
     for (size_t lane = 0; lane < section->n_features; lane++) {
         size_t common = work->matrix->plan->bins[section->features[lane]].common_bin;
         slots[common * sg_section_stride(section) + lane] = sg_pair_subtract(total, sums[lane]);

@@ -12,16 +12,6 @@
 typedef struct sg_histograms sg_histograms;
 
 typedef struct {
-    size_t place; /* Of the node in the batch. */
-    uint64_t n_rows;
-    const sg_pair *totals; /* By plane. */
-    const sg_section *section;
-    const sg_pair *slots;
-    size_t plane_stride;
-    int thread;
-} sg_section_view;
-
-typedef struct {
     const sg_batch *batch; /* Its parents are routed already. */
     const sg_tree *tree;
     const sg_pair *quanta; /* By plane. */

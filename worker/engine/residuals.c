@@ -120,8 +120,9 @@ sg_status sg_step_residuals(sg_engine *engine, sg_cursor *request, sg_buf *parti
         refit->tree->first_output != booster->n_trees % engine->plan.trees_per_round)
         return sg_fail(err, SG_ECORRUPT, "a request for residuals is out of order");
     SG_TRY(sg_booster_weigh_residuals(booster, err));
-    sg_pack((const double *)refit->weights, sg_refit_n_weights(refit), 1, booster->quanta[refit->value].h,
-            partial);
+    double quantum = booster->quanta[refit->value].h;
+    sg_pack[engine->cpu]((const sg_pair *)refit->weights, sg_refit_n_weights(refit) / 2,
+                         (sg_pair){quantum, quantum}, partial);
     sg_pack_finish(partial);
     return SG_OK;
 }

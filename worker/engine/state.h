@@ -33,6 +33,7 @@ struct sg_engine {
     sg_model *model; /* Without trees. */
     sg_model *base;  /* The model that is continued, or NULL. */
     const sg_hooks *hooks;
+    sg_outlet outlet;
     sg_plan plan;
     uint64_t setup_hash, plan_hash;
     sg_chunk_place *chunks;
