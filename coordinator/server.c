@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statvfs.h>
 
 #include "common/base/log.h"
 #include "common/base/system.h"
@@ -19,6 +20,7 @@ struct sg_server {
     sg_coordinator_effects effects;
     sg_transport *transport;
     sg_store *store;
+    char *state_folder;
     char *data_root; /* With links resolved. */
     bool closed;
     uint64_t submitted_ticket, durable_ticket;
@@ -52,6 +54,15 @@ static sg_status admit(void *context, const sg_job_spec *spec, sg_error *err)
     return SG_OK;
 }
 
+static void describe_disk(const char *folder, json_t *store)
+{
+    struct statvfs disk;
+    if (statvfs(folder, &disk))
+        return;
+    json_object_set_new(store, "disk_bytes", json_integer((json_int_t)(disk.f_blocks * disk.f_frsize)));
+    json_object_set_new(store, "disk_free_bytes", json_integer((json_int_t)(disk.f_bavail * disk.f_frsize)));
+}
+
 static void extend_status(void *context, json_t *status)
 {
     sg_server *server = context;
@@ -69,6 +80,7 @@ static void extend_status(void *context, json_t *status)
                             json_pack("{sI sI sI}", "records", (json_int_t)store.n_records, "record_bytes",
                                       (json_int_t)store.record_bytes, "file_bytes",
                                       (json_int_t)store.file_bytes));
+        describe_disk(server->state_folder, json_object_get(status, "store"));
     }
 }
 
@@ -78,6 +90,8 @@ static sg_status start(sg_server *server, const sg_server_config *config, sg_err
         return sg_fail_errno(err, "cannot use %s as the data root", config->data_root);
     if ((server->observer = config->observer))
         SG_TRY(server->observer->start(server->observer->context, err));
+    if (config->state_folder && !(server->state_folder = strdup(config->state_folder)))
+        return sg_fail_memory(err);
     if (config->state_folder)
         SG_TRY(sg_store_open(config->state_folder, &server->store, err));
     sg_coordinator_config core_config = {.settings = config->settings,
@@ -117,6 +131,7 @@ void sg_server_close(sg_server *server)
     sg_store_close(server->store);
     sg_coordinator_free(server->core);
     sg_coordinator_effects_release(&server->effects);
+    free(server->state_folder);
     free(server->data_root);
     free(server);
 }
@@ -177,7 +192,9 @@ static sg_status step(sg_server *server, const sg_coordinator_event *event, sg_e
     sg_coordinator_effects *effects = &server->effects;
     uint64_t started_us = sg_now_us();
     SG_TRY(sg_coordinator_step(server->core, event, started_us / 1000, effects, err));
-    server->busy_us += sg_now_us() - started_us;
+    uint64_t ended_us = sg_now_us();
+    server->busy_us += ended_us - started_us;
+    sg_coordinator_note_time(server->core, started_us, ended_us);
     if (effects->read.shard)
         SG_TRY(read_piece(server, err));
     if (server->transport)

@@ -41,6 +41,13 @@ static const struct {
 } views[] = {
     {"/healthz", PLAIN_TEXT, sg_view_health},
     {"/status.json", "application/json", sg_view_json},
+    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", sg_view_metrics},
+};
+
+static const struct {
+    const char *path, *type, *text;
+} files[] = {
+#include "files.def" /* Made from the folder `page` by cmake/page.cmake. */
 };
 
 typedef struct {
@@ -146,6 +153,9 @@ static enum MHD_Result route(sg_http *http, struct MHD_Connection *connection, c
     for (size_t i = 0; i < SG_COUNT(views); i++)
         if (strcmp(path, views[i].path) == 0)
             return show(http, connection, i);
+    for (size_t i = 0; i < SG_COUNT(files); i++)
+        if (strcmp(strcmp(path, "/") == 0 ? "/index.html" : path, files[i].path) == 0)
+            return reply(connection, MHD_HTTP_OK, files[i].type, sg_bytes_of_text(files[i].text));
     return refuse(connection, MHD_HTTP_NOT_FOUND, "not found; try /, /healthz, /metrics or /status.json\n");
 }
 

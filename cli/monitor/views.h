@@ -7,7 +7,7 @@
 #include "common/base/bytes.h"
 
 typedef void sg_view(json_t *report, sg_buf *out);
-sg_view sg_view_json;
+sg_view sg_view_json, sg_view_metrics, sg_view_terminal;
 sg_view sg_view_health; /* "ok", or a line for each problem. */
 
 bool sg_report_is_healthy(const json_t *report);

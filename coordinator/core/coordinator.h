@@ -108,7 +108,9 @@ SG_NODISCARD sg_status sg_coordinator_cancel(sg_coordinator *core, uint64_t id, 
 SG_NODISCARD sg_status sg_coordinator_remove(sg_coordinator *core, uint64_t id, sg_error *err);
 /* True if one of these calls has changed a job since the last tick, so that the next is due at once. */
 bool sg_coordinator_is_due(const sg_coordinator *core);
-/* See docs/cluster.md. NULL if memory is short. */
+/* For the status alone: straight after each step, the shell may say when it began and ended. */
+void sg_coordinator_note_time(sg_coordinator *core, uint64_t started_us, uint64_t ended_us);
+/* See docs/monitoring.md. NULL if memory is short. */
 json_t *sg_coordinator_status(const sg_coordinator *core);
 
 #endif

@@ -50,6 +50,7 @@ void sg_job_free(sg_job *job)
 {
     sg_job_close(job);
     sg_job_spec_free(job->owned_spec);
+    json_decref(job->curves);
     sg_buf_release(&job->parts);
     sg_buf_release(&job->records);
     free(job);
@@ -177,6 +178,7 @@ void sg_job_end(sg_coordinator *core, sg_job *job, sg_job_state state, const sg_
         sg_copy_printable(job->failure.message, sizeof job->failure.message,
                           sg_bytes_of_text(failure->message));
     }
+    sg_curves_keep(core, job);
     if (state != SG_JOB_SUCCEEDED)
         sg_job_close(job);
     /* In a closed cluster the caller tells the user, and usually deletes the store next. */

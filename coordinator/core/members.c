@@ -67,12 +67,22 @@ static void remove_member(sg_coordinator *core, size_t at, bool has_died)
     sg_member_free(member);
 }
 
+static void forget_loss(sg_coordinator *core, size_t at)
+{
+    memmove(core->losses + at, core->losses + at + 1, (--core->n_losses - at) * sizeof *core->losses);
+}
+
 static void lose(sg_coordinator *core, size_t at, bool has_died, const char *reason)
 {
     const sg_member *member = core->members[at];
+    size_t n_shards = core->run.job ? member->shards.count : 0;
     core->totals.n_workers_lost++;
-    sg_core_fault(core, "lost worker %s, with %zu shards: %s", member->hello.name,
-                  core->run.job ? member->shards.count : 0, reason);
+    sg_core_fault(core, "lost worker %s, with %zu shards: %s", member->hello.name, n_shards, reason);
+    if (core->n_losses == SG_COUNT(core->losses))
+        forget_loss(core, 0);
+    sg_loss *loss = &core->losses[core->n_losses++];
+    *loss = (sg_loss){member->hello, core->now_ms, n_shards};
+    snprintf(loss->reason, sizeof loss->reason, "%s", reason);
     remove_member(core, at, has_died);
 }
 
@@ -106,6 +116,9 @@ static sg_status join(sg_coordinator *core, sg_peer peer, const sg_message *mess
     member->peer = peer;
     member->joined_ms = member->heard_ms = core->last_join_ms = core->now_ms;
     core->members[core->n_members++] = member;
+    for (size_t i = core->n_losses; i-- > 0;)
+        if (strcmp(core->losses[i].hello.name, member->hello.name) == 0)
+            forget_loss(core, i);
     if (!member->hello.in_process)
         sg_log(SG_LOG_INFO, "worker %s joined, with %u threads, %.0f MB and %zu shards loaded",
                member->hello.name, member->hello.n_threads, SG_MEGABYTES(member->hello.memory_bytes),

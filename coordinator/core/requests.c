@@ -75,7 +75,7 @@ static sg_status remove_job(exchange *call, sg_error *err)
 
 static sg_status list(exchange *call, sg_error *err)
 {
-    return reply_json(call, sg_status_of_jobs(call->core, true), err);
+    return reply_json(call, sg_status_of_jobs(call->core), err);
 }
 
 static sg_status model(exchange *call, sg_error *err)

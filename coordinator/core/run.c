@@ -207,6 +207,9 @@ void sg_run_partial(sg_coordinator *core, sg_member *member, const sg_Result *re
     member->totals.response_ms += core->now_ms - member->asked_ms;
     member->totals.compute_us += result->compute_us;
     member->totals.n_steps++;
+    core->totals.n_partials++;
+    core->timing.answered = member;
+    core->timing.answered_compute_us = result->compute_us;
     run->slowest_us = SG_MAX(run->slowest_us, result->compute_us);
     if (run->accumulator.n_covered >= run->n_slots)
         advance(core);

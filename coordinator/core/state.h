@@ -10,15 +10,16 @@
 #include "common/cluster/protocol.h"
 #include "common/job/fingerprint.h"
 #include "coordinator/core/coordinator.h"
+#include "coordinator/core/timing.h"
 #include "coordinator/trainer/trainer.h"
 
 #define SG_JOB_KEY_PREFIX "job/"
 #define SG_MEGABYTES(bytes) ((double)(bytes) / (1 << 20))
 
-enum { SG_MAX_MEMBERS = 4096, SG_MAX_JOBS = 10000, SG_N_RECENT_FAULTS = 32 };
+enum { SG_MAX_MEMBERS = 4096, SG_MAX_JOBS = 10000, SG_N_RECENT_FAULTS = 32, SG_N_PAST_JOBS = 8 };
 
 /* A worker, for as long as it keeps its lease. */
-typedef struct {
+typedef struct sg_member {
     uint64_t id, incarnation;
     sg_peer peer;
     sg_Hello hello;
@@ -49,7 +50,15 @@ typedef struct {
     struct {
         uint64_t n_steps, compute_us, response_ms, bytes_sent, bytes_received;
     } totals;
+    sg_member_timing timing;
 } sg_member;
+
+/* A worker that was lost, and has not come back under its name. */
+typedef struct {
+    sg_Hello hello;
+    uint64_t at_ms, n_shards;
+    char reason[64];
+} sg_loss;
 
 typedef struct {
     uint64_t id;
@@ -69,6 +78,7 @@ typedef struct {
     sg_buf records;      /* The trainer's, sized. */
     size_t n_records;    /* In `records`. */
     sg_trainer *trainer; /* Of the running job, and of the last one that was looked at. */
+    json_t *curves;      /* Of one that has ended lately, or NULL. */
 
     /* What the store has, or is being given. */
     size_t n_records_saved, record_bytes_saved;
@@ -156,13 +166,16 @@ struct sg_coordinator {
 
     struct {
         uint64_t n_steps, n_placements, n_rebalances, n_resends, n_workers_lost, n_bad_messages;
-        uint64_t n_stale, n_repeated, shipped_bytes, step_ms, compute_us;
+        uint64_t n_partials, n_stale, n_repeated, shipped_bytes, step_ms, compute_us;
     } totals;
     struct {
         uint64_t at_ms;
         char text[512];
     } faults[SG_N_RECENT_FAULTS];
     uint64_t n_faults;
+    sg_loss losses[SG_N_RECENT_FAULTS]; /* Oldest first. */
+    size_t n_losses;
+    sg_timing timing;
 };
 
 static inline int64_t sg_next_stamp(sg_coordinator *core)
@@ -262,7 +275,13 @@ void sg_requests_receive(sg_coordinator *core, sg_peer peer, const sg_message *m
 void sg_requests_disconnected(sg_coordinator *core, sg_peer peer);
 void sg_requests_tick(sg_coordinator *core);
 
+/* curves.c */
+json_t *sg_curves_of(const sg_trainer *trainer); /* NULL before the first round. */
+/* For a job that has just ended: keeps its curves, and drops those of jobs that the status no longer shows.
+ */
+void sg_curves_keep(sg_coordinator *core, sg_job *job);
+
 /* status.c */
-json_t *sg_status_of_jobs(const sg_coordinator *core, bool with_old);
+json_t *sg_status_of_jobs(const sg_coordinator *core);
 
 #endif

@@ -1,5 +1,7 @@
-/* The coordinator explains itself: named counters in sections. docs/cluster.md says what they mean. */
+/* The coordinator explains itself: named counters in sections. docs/monitoring.md says what they mean. */
 #include "coordinator/core/state.h"
+
+enum { MAX_QUEUED_SHOWN = 100 };
 
 static json_int_t count(uint64_t value)
 {
@@ -20,17 +22,55 @@ static json_t *append(json_t *array, json_t *value)
     return NULL;
 }
 
-json_t *sg_status_of_jobs(const sg_coordinator *core, bool with_old)
+/* Adds the members of `more`, and releases it. NULL if either is. */
+static json_t *extend(json_t *object, json_t *more)
+{
+    if (json_object_update_new(object, more) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+static json_t *describe_job(const sg_coordinator *core, const sg_job *job, bool with_curves)
+{
+    sg_job_status status;
+    sg_job_summarize(core, job, &status);
+    json_t *json = sg_job_status_to_json(&status), *curves = NULL;
+    double left_s = sg_timing_round_s(&core->timing) * (double)(job->n_rounds - job->n_rounds_done);
+    if (job == core->run.job && core->run.is_placed && left_s > 0)
+        json = extend(json, json_pack("{sf}", "left_s", left_s));
+    if (with_curves && sg_job_is_over(job->state) && job->curves)
+        curves = json_incref(job->curves);
+    else if (with_curves && job->trainer)
+        curves = sg_curves_of(job->trainer);
+    return curves ? extend(json, json_pack("{so}", "curves", curves)) : json;
+}
+
+json_t *sg_status_of_jobs(const sg_coordinator *core)
 {
     json_t *jobs = json_array();
-    for (size_t i = 0; i < core->n_jobs; i++) {
-        if (!with_old && sg_job_is_over(core->jobs[i]->state))
-            continue;
-        sg_job_status status;
-        sg_job_summarize(core, core->jobs[i], &status);
-        jobs = append(jobs, sg_job_status_to_json(&status));
-    }
+    for (size_t i = 0; i < core->n_jobs; i++)
+        jobs = append(jobs, describe_job(core, core->jobs[i], false));
     return jobs;
+}
+
+static json_t *describe_jobs(const sg_coordinator *core)
+{
+    json_t *present = json_array(), *past = json_array(), *counts = json_object();
+    json_int_t n_in_state[SG_JOB_CANCELLED + 1] = {0};
+    for (size_t i = 0; i < core->n_jobs; i++) {
+        const sg_job *job = core->jobs[i];
+        n_in_state[job->state]++;
+        if (job == core->run.job ||
+            (job->state == SG_JOB_QUEUED && n_in_state[SG_JOB_QUEUED] <= MAX_QUEUED_SHOWN))
+            present = append(present, describe_job(core, job, true));
+    }
+    for (size_t i = core->n_jobs; i-- > 0 && json_array_size(past) < SG_N_PAST_JOBS;)
+        if (sg_job_is_over(core->jobs[i]->state))
+            past = append(past, describe_job(core, core->jobs[i], true));
+    for (size_t state = 0; state < SG_COUNT(n_in_state); state++)
+        json_object_set_new(counts, sg_job_state_name((sg_job_state)state), json_integer(n_in_state[state]));
+    return json_pack("{so so so}", "jobs", present, "past_jobs", past, "job_counts", counts);
 }
 
 static json_t *describe_member(const sg_coordinator *core, const sg_member *member)
@@ -39,20 +79,72 @@ static json_t *describe_member(const sg_coordinator *core, const sg_member *memb
     for (size_t i = 0; core->run.job && member->job_key == core->run.key && i < member->shards.count; i++)
         shards = append(shards, json_integer(member->shards.items[i]));
     char id[SG_JOB_ID_TEXT_SIZE];
-    return json_pack("{ss ss sI sI sI sb so sb sf sf sI sf sf sI sI}", "id", sg_job_id_format(member->id, id),
-                     "name", member->hello.name, "pid", count(member->hello.pid), "threads",
-                     count(member->hello.n_threads), "memory_bytes", count(member->hello.memory_bytes),
-                     "holds_data", member->hello.holds_data, "shards", shards, "busy", member->question != 0,
-                     "age_s", seconds(core->now_ms - member->joined_ms), "silent_s",
-                     seconds(core->now_ms - member->heard_ms), "steps", count(member->totals.n_steps),
-                     "compute_s", seconds(member->totals.compute_us / 1000), "response_s",
-                     seconds(member->totals.response_ms), "bytes_sent", count(member->totals.bytes_sent),
-                     "bytes_received", count(member->totals.bytes_received));
+    return json_pack(
+        "{ss ss sI sI sI sb so sb sf sf sI sf sf sI sI}", "id", sg_job_id_format(member->id, id), "name",
+        member->hello.name, "pid", count(member->hello.pid), "threads", count(member->hello.n_threads),
+        "memory_bytes", count(member->hello.memory_bytes), "holds_data", member->hello.holds_data, "shards",
+        shards, "busy", member->question != 0, "age_s", seconds(core->now_ms - member->joined_ms), "silent_s",
+        seconds(member->hello.in_process ? 0 : core->now_ms - SG_MIN(member->heard_ms, core->now_ms)),
+        "steps", count(member->totals.n_steps), "compute_s", seconds(member->totals.compute_us / 1000),
+        "response_s", seconds(member->totals.response_ms), "bytes_sent", count(member->totals.bytes_sent),
+        "bytes_received", count(member->totals.bytes_received));
+}
+
+static bool is_timed(const sg_coordinator *core, const sg_member *member)
+{
+    return core->run.job && member->shards.count && member->timing.response.weight > 0;
+}
+
+/* The one whose answers have taken longest in recent rounds. NULL unless several are at work. */
+static const sg_member *find_slowest(const sg_coordinator *core)
+{
+    const sg_member *slowest = NULL;
+    double longest_s = 0;
+    size_t n_timed = 0;
+    for (size_t i = 0; i < core->n_members; i++) {
+        if (!is_timed(core, core->members[i]))
+            continue;
+        const sg_round_mean *response = &core->members[i]->timing.response;
+        n_timed++;
+        if (response->sum / response->weight > longest_s) {
+            longest_s = response->sum / response->weight;
+            slowest = core->members[i];
+        }
+    }
+    return n_timed > 1 ? slowest : NULL;
+}
+
+static json_t *describe_members(const sg_coordinator *core)
+{
+    const sg_member *slowest = find_slowest(core);
+    json_t *workers = json_array();
+    for (size_t i = 0; i < core->n_members; i++) {
+        const sg_member *member = core->members[i];
+        sg_member_timing timing = is_timed(core, member) ? member->timing : (sg_member_timing){0};
+        json_t *pace = json_pack("{so so sb}", "round_compute_s", sg_round_mean_to_json(&timing.compute),
+                                 "round_response_s", sg_round_mean_to_json(&timing.response), "slowest",
+                                 member == slowest);
+        workers = append(workers, extend(describe_member(core, member), pace));
+    }
+    return workers;
+}
+
+static json_t *describe_losses(const sg_coordinator *core)
+{
+    json_t *losses = json_array();
+    for (const sg_loss *loss = core->losses; loss < core->losses + core->n_losses; loss++)
+        losses =
+            append(losses, json_pack("{ss sI sI sf ss}", "name", loss->hello.name, "pid",
+                                     count(loss->hello.pid), "had_shards", count(loss->n_shards), "age_s",
+                                     seconds(core->now_ms - loss->at_ms), "reason", loss->reason));
+    return losses;
 }
 
 static json_t *describe_training(const sg_coordinator *core)
 {
-    return json_pack("{sI sf sf sI sI sI sI sI sI sI sI}", "steps", count(core->totals.n_steps), "step_s",
+    return json_pack("{sI sI sI sI sf sf sI sI sI sI sI sI sI sI}", "stamp",
+                     (json_int_t)core->run.accumulator.stamp, "shards", count(core->run.n_slots), "partials",
+                     count(core->totals.n_partials), "steps", count(core->totals.n_steps), "step_s",
                      seconds(core->totals.step_ms), "compute_s", seconds(core->totals.compute_us / 1000),
                      "placements", count(core->totals.n_placements), "rebalances",
                      count(core->totals.n_rebalances), "workers_lost", count(core->totals.n_workers_lost),
@@ -66,7 +158,8 @@ static json_t *describe_checkpoints(const sg_coordinator *core)
     const sg_journal *journal = &core->journal;
     json_t *age =
         journal->n_commits ? json_real(seconds(core->now_ms - journal->last_commit_ms)) : json_null();
-    return json_pack("{sI so ss?}", "commits", count(journal->n_commits), "last_age_s", age, "failure",
+    return json_pack("{sI so sb ss?}", "commits", count(journal->n_commits), "last_age_s", age, "failing",
+                     journal->failure.status != SG_OK, "failure",
                      journal->failure.status != SG_OK ? journal->failure.message : NULL);
 }
 
@@ -81,19 +174,29 @@ static json_t *describe_faults(const sg_coordinator *core)
     return faults;
 }
 
-json_t *sg_coordinator_status(const sg_coordinator *core)
+static json_t *describe_problems(const sg_coordinator *core)
 {
     const sg_run *run = &core->run;
-    json_t *workers = json_array();
-    for (size_t i = 0; i < core->n_members; i++)
-        workers = append(workers, describe_member(core, core->members[i]));
-    bool is_stalled = run->job && !run->is_placed && run->has_said_why;
+    json_t *problems = json_array();
+    if (run->job && !run->is_placed && run->has_said_why)
+        problems = append(problems, json_sprintf("the running job is waiting for %s", run->waiting_for));
+    if (core->journal.failure.status != SG_OK)
+        problems = append(problems, json_sprintf("commits are failing: %s", core->journal.failure.message));
+    return problems;
+}
+
+json_t *sg_coordinator_status(const sg_coordinator *core)
+{
+    json_t *problems = describe_problems(core);
     json_t *status =
-        json_pack("{sb ss sI sf so so so so so}", "healthy",
-                  !is_stalled && core->journal.failure.status == SG_OK, "version", sg_version(), "epoch",
+        json_pack("{sb so ss sb sI sf so so}", "healthy", !json_array_size(problems), "problems", problems,
+                  "version", sg_version(), "single_run", core->config.closed, "epoch",
                   count(core->config.epoch), "uptime_s", seconds(core->now_ms - core->started_ms), "workers",
-                  workers, "jobs", sg_status_of_jobs(core, false), "training", describe_training(core),
-                  "checkpoints", describe_checkpoints(core), "faults", describe_faults(core));
+                  describe_members(core), "lost_workers", describe_losses(core));
+    status = extend(status, describe_jobs(core));
+    status = extend(status, json_pack("{so so so so}", "time", sg_timing_to_json(&core->timing), "training",
+                                      describe_training(core), "checkpoints", describe_checkpoints(core),
+                                      "faults", describe_faults(core)));
     const sg_service *service = core->config.service;
     if (status && service)
         json_object_set_new(status, service->name, service->status(service->self));

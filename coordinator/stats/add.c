@@ -57,6 +57,7 @@ static sg_status prepare_all(sg_stats_request *request, judged_add *adds, sg_err
 
 static void apply(sg_stats_request *request, const sg_item *item, const judged_add *add)
 {
+    sg_registry_count_add(request->registry, add->entry, add->outcome);
     request->counters->n_stale += add->outcome == SG_UPDATE_STALE;
     request->counters->n_repeated += add->outcome == SG_UPDATE_REPEATED;
     if (add->outcome != SG_UPDATE_APPLIED)

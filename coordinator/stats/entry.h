@@ -46,6 +46,8 @@ typedef struct sg_entry {
     size_t counted_bytes;      /* By the registry. */
     uint64_t mark, n_mentions; /* The last request that named it, and how often an add did. */
     sg_entry_log log;
+    uint64_t n_adds[SG_UPDATE_REPEATED + 1]; /* By outcome, since the coordinator started. */
+    struct sg_entry *drop_prev, *drop_next;  /* See sg_registry; drop_prev is NULL until it drops an add. */
 } sg_entry;
 
 enum { SG_LABEL_SIZE = 2 * SG_MAX_NAME_SIZE + 64 };

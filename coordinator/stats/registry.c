@@ -3,6 +3,7 @@
 #include "common/base/hash.h"
 
 enum { MAX_PATTERNS = 16 }; /* In a request; each looks at every entry. */
+enum { MAX_SHOWN = 100 };
 
 void sg_registry_release(sg_registry *registry)
 {
@@ -71,8 +72,47 @@ sg_status sg_registry_insert(sg_registry *registry, const sg_item *item, sg_entr
     return SG_OK;
 }
 
+static void unlist_dropping(sg_registry *registry, sg_entry *entry)
+{
+    if (entry->drop_prev)
+        DL_DELETE2(registry->dropping, entry, drop_prev, drop_next);
+}
+
+void sg_registry_count_add(sg_registry *registry, sg_entry *entry, sg_update_outcome outcome)
+{
+    entry->n_adds[outcome]++;
+    if (outcome == SG_UPDATE_APPLIED)
+        return;
+    unlist_dropping(registry, entry);
+    DL_PREPEND2(registry->dropping, entry, drop_prev, drop_next);
+}
+
+static json_t *describe(const sg_entry *entry)
+{
+    const sg_accumulator *accumulator = &entry->round.accumulator;
+    return json_pack(
+        "{ss ss ss sI sI sI sI sI sI}", "container", entry->container, "name", entry->name, "kind",
+        sg_kind_name(entry->kind), "stamp", (json_int_t)accumulator->stamp, "updates",
+        (json_int_t)accumulator->n_updates, "adds_applied", (json_int_t)entry->n_adds[SG_UPDATE_APPLIED],
+        "adds_stale", (json_int_t)entry->n_adds[SG_UPDATE_STALE], "adds_repeated",
+        (json_int_t)entry->n_adds[SG_UPDATE_REPEATED], "memory_bytes", (json_int_t)entry->counted_bytes);
+}
+
+json_t *sg_registry_status(const sg_registry *registry)
+{
+    json_t *shown = json_array();
+    const sg_entry *entry;
+    for (entry = registry->dropping; entry && json_array_size(shown) < MAX_SHOWN; entry = entry->drop_next)
+        json_array_append_new(shown, describe(entry));
+    for (entry = registry->entries; entry && json_array_size(shown) < MAX_SHOWN; entry = entry->hh.next)
+        if (!entry->drop_prev)
+            json_array_append_new(shown, describe(entry));
+    return shown;
+}
+
 void sg_registry_remove(sg_registry *registry, sg_entry *entry)
 {
+    unlist_dropping(registry, entry);
     registry->used_bytes -= entry->counted_bytes;
     registry->counts[entry->kind]--;
     HASH_DELETE(hh, registry->entries, entry);

@@ -2,6 +2,8 @@
 #ifndef SG_COORDINATOR_STATS_REGISTRY_H
 #define SG_COORDINATOR_STATS_REGISTRY_H
 
+#include <jansson.h>
+
 #include "coordinator/stats/entry.h"
 
 /* Starts with its limits and seed, and the rest zero. */
@@ -9,6 +11,7 @@ typedef struct {
     size_t max_bytes, max_slots, max_entries;
     uint64_t seed;
     sg_entry *entries;
+    sg_entry *dropping; /* Those that have dropped an add, the latest to do so first. */
     size_t used_bytes, counts[SG_KIND_ANY];
     uint64_t last_mark;
     sg_buf key; /* Scratch. */
@@ -27,6 +30,10 @@ SG_NODISCARD sg_status sg_registry_get(sg_registry *registry, const sg_item *ite
 SG_NODISCARD sg_status sg_registry_insert(sg_registry *registry, const sg_item *item, sg_entry **out,
                                           sg_error *err);
 void sg_registry_remove(sg_registry *registry, sg_entry *entry);
+
+void sg_registry_count_add(sg_registry *registry, sg_entry *entry, sg_update_outcome outcome);
+/* For the status: a hundred entries at most, those that have dropped adds first, and then the oldest. */
+json_t *sg_registry_status(const sg_registry *registry);
 
 /* Call after anything that may have changed the entry's size. */
 void sg_registry_recount(sg_registry *registry, sg_entry *entry);

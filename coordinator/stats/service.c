@@ -391,6 +391,7 @@ static json_t *status(void *context)
     json_t *section = json_object();
     for (size_t i = 0; section && i < SG_COUNT(rows); i++)
         json_object_set_new(section, rows[i].name, json_integer((json_int_t)rows[i].value));
+    json_object_set_new(section, "entries", sg_registry_status(&self->registry));
     return section;
 }
 

@@ -1,0 +1,129 @@
+// The cards about the cluster: the summary, workers, accumulators and faults.
+
+import { h } from "./dom.js";
+import { ago, count, duration, plural, ranges, size, sum } from "./format.js";
+import { activity, jobTitle, progress, runningJob } from "./jobs.js";
+import { badge, empty, heading, meter, name, table } from "./parts.js";
+
+const SILENT_S = 2; // Workers report twice a second.
+const LOSS_IS_NEWS_S = 600;
+
+const tile = (title, figure, ...notes) => h("div.card.tile", h("h2", title), h("div.figure", figure), notes);
+const note = (...content) => h("div.muted.note", content);
+
+function jobTile(status) {
+  const job = runningJob(status);
+  if (!job) return tile("Job", "Idle", note(`${count(status.job_counts.succeeded)} succeeded`));
+  const figure = [count(job.round), h("small", ` / ${count(job.rounds)} rounds`)];
+  return tile("Job", figure, progress(job), note(name(jobTitle(job)), " · ", activity(job)));
+}
+
+function workersTile({ workers, lost_workers: lost }) {
+  const nLost = lost.filter((worker) => worker.age_s < LOSS_IS_NEWS_S).length;
+  const threads = plural(sum(workers.map((worker) => worker.threads)), "thread");
+  const shards = plural(sum(workers.map((worker) => worker.shards.length)), "shard");
+  return tile("Workers", [count(workers.length), nLost > 0 && badge("bad", `${nLost} lost`)], note(`${threads} · ${shards}`));
+}
+
+function checkpointTile(status) {
+  const { commits, failing, last_age_s: age } = status.checkpoints;
+  const job = runningJob(status);
+  if (!status.store) return tile("Last checkpoint", "Off", note("This run keeps no state"));
+  return tile(
+    "Last checkpoint",
+    [commits ? ago(age) : "None yet", failing && badge("bad", "failing")],
+    note(job && `round ${count(job.durable_round)} · `, plural(commits, "commit")),
+  );
+}
+
+function storeTile({ store }) {
+  if (!store) return tile("Store", "None");
+  const used = 1 - store.disk_free_bytes / store.disk_bytes;
+  const room = `${size(store.disk_free_bytes)} free on its disk`;
+  return tile("Store", size(store.file_bytes), meter([used > 0.9 ? "failed" : "queued", used]), note(room));
+}
+
+export const summary = (status) => [jobTile, workersTile, checkpointTile, storeTile].map((make) => make(status));
+
+function workerState(worker) {
+  if (worker.silent_s >= SILENT_S) return badge("warn", `silent ${duration(worker.silent_s)}`);
+  if (worker.slowest) return badge("warn", "slowest");
+  return worker.shards.length ? badge("good", "working") : badge("plain", "idle");
+}
+
+export function workers(status) {
+  const { workers: present, lost_workers: lost } = status;
+  if (!present.length && !lost.length) {
+    return [heading("Workers"), empty("No workers", "Start one with ", h("code", "statgrove worker --coordinator"))];
+  }
+  const longest = Math.max(...present.map((worker) => worker.round_response_s ?? 0));
+  const needsLook = (worker) => worker.slowest || worker.silent_s >= SILENT_S;
+  const pace = ({ round_compute_s: compute, round_response_s: response }) =>
+    h(
+      "div.pace",
+      { title: response && `${duration(compute)} of it computing` },
+      meter(["compute", compute / longest], ["wire", (response - compute) / longest]),
+      h("span.number", duration(response)),
+    );
+  const presentRow = (worker) => ({
+    cells: [
+      name(worker.name),
+      workerState(worker),
+      [count(worker.shards.length), h("span.muted.shards.optional", { title: ranges(worker.shards) }, ranges(worker.shards))],
+      pace(worker),
+      count(worker.threads),
+      size(worker.bytes_received),
+    ],
+  });
+  const lostRow = (worker) => ({
+    kind: "lost",
+    cells: [name(worker.name), badge("bad", "lost"), h("span.muted", `${ago(worker.age_s)}: ${worker.reason}`)],
+  });
+  const lostRows = (isNews) => lost.filter((worker) => worker.age_s < LOSS_IS_NEWS_S === isNews).reverse().map(lostRow);
+  // A short list stays in order; in a long one, those that need a look must not be out of sight.
+  const inOrder = [...present].sort(
+    (a, b) => (present.length > 8 && needsLook(b) - needsLook(a)) || a.name.localeCompare(b.name, "en", { numeric: true }),
+  );
+  const columns = [
+    ["Name", "first"],
+    ["State"],
+    ["Shards"],
+    ["Time a round"],
+    ["Threads", "number optional"],
+    ["Sent", "number optional"],
+  ];
+  return [heading("Workers"), table(columns, [...lostRows(true), ...inOrder.map(presentRow), ...lostRows(false)])];
+}
+
+export function accumulators({ training, stats }) {
+  const dropped = (number) => h(number ? "strong.dropped" : "span.muted", count(number));
+  const row = (title, kind, stamp, applied, stale, repeated) => ({
+    cells: [title, h("span.muted", kind), h("code", stamp), count(applied), dropped(stale), dropped(repeated)],
+  });
+  const entries = stats?.entries ?? [];
+  const total = stats ? stats.accumulators + stats.metrics + stats.parameters : 0;
+  const columns = [
+    ["Name", "first"],
+    ["Kind", "optional"],
+    ["Stamp", "number"],
+    ["Adds", "number optional"],
+    ["Stale", "number"],
+    ["Repeated", "number"],
+  ];
+  const rows = [
+    row(h("em", "training"), "built in", training.stamp, training.partials, training.dropped_stale, training.dropped_repeated),
+    ...entries.map((entry) => {
+      const title = name(entry.container ? `${entry.container}/${entry.name}` : entry.name);
+      return row(title, entry.kind, entry.stamp, entry.adds_applied, entry.adds_stale, entry.adds_repeated);
+    }),
+  ];
+  const nDropped = training.dropped_stale + training.dropped_repeated + (stats ? stats.adds_stale + stats.adds_repeated : 0);
+  const shown = entries.length < total && `${entries.length} of ${count(total)} shown · `;
+  return [heading("Accumulators", shown, `${plural(nDropped, "add")} dropped`), table(columns, rows)];
+}
+
+export function faults(status) {
+  const row = (fault) => h("li", h("div.muted", ago(fault.age_s)), h("bdi", fault.text));
+  const list = h("ul.scroll.faults", status.faults.map(row).reverse());
+  return [heading("Recent faults"), status.faults.length ? list : empty("None")];
+}

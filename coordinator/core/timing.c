@@ -1,0 +1,140 @@
+/* Where a round's time goes. Each step, from its question to the next one, is cut into four parts:
+ *
+ *     | compute: the workers' mean | waiting: for the slowest | wire: the rest | merge |
+ *
+ * Merging counts only after the slowest worker's computing has ended; before that it delays nothing. Time
+ * with no step under way, and that of a step that is dropped, is waiting too. Nothing here steers the job. */
+#include <math.h>
+
+#include "coordinator/core/state.h"
+
+#define MEMORY_S 5.0 /* Means forget a round over about so much time. */
+
+static const char *const part_names[SG_N_TIME_PARTS] = {"compute", "wire", "merge", "waiting"};
+
+static void spend(sg_timing *timing, sg_time_part part, double microseconds)
+{
+    timing->total_s[part] += microseconds / 1e6;
+    timing->parts[part].current += microseconds / 1e6;
+}
+
+static void end_step(sg_coordinator *core, uint64_t ended_us)
+{
+    sg_timing *timing = &core->timing;
+    double whole = (double)(ended_us - timing->counted_us), slowest = 0, sum = 0, n_answers = 0, merge = 0;
+    for (size_t i = 0; i < core->n_members; i++) {
+        const sg_member_timing *member = &core->members[i]->timing;
+        if (member->merged_us <= timing->counted_us)
+            continue;
+        /* A worker's own clock may disagree with ours. */
+        double compute = (double)SG_MIN(member->compute_us, member->arrived_us - timing->counted_us);
+        slowest = fmax(slowest, compute);
+        sum += compute;
+        n_answers++;
+    }
+    double computed_us = (double)timing->counted_us + slowest, mean = sum / fmax(n_answers, 1);
+    for (size_t i = 0; i < core->n_members; i++) {
+        const sg_member_timing *member = &core->members[i]->timing;
+        merge += fmax((double)member->merged_us - fmax((double)member->arrived_us, computed_us), 0);
+    }
+    spend(timing, SG_TIME_COMPUTE, mean);
+    spend(timing, SG_TIME_WAITING, slowest - mean);
+    spend(timing, SG_TIME_MERGE, merge);
+    spend(timing, SG_TIME_WIRE, fmax(whole - slowest - merge, 0));
+}
+
+static void fold(sg_round_mean *mean, double kept, double n_rounds)
+{
+    *mean =
+        (sg_round_mean){.sum = mean->sum * kept + mean->current, .weight = mean->weight * kept + n_rounds};
+}
+
+static void end_rounds(sg_coordinator *core, double n_rounds)
+{
+    sg_timing *timing = &core->timing;
+    double round_s = 0;
+    for (size_t part = 0; part < SG_N_TIME_PARTS; part++)
+        round_s += timing->parts[part].current;
+    /* The first round also bins the data, so the second replaces it. */
+    double kept = timing->n_rounds_timed++ < 2 ? 0 : MEMORY_S / (MEMORY_S + round_s);
+    for (size_t part = 0; part < SG_N_TIME_PARTS; part++)
+        fold(&timing->parts[part], kept, n_rounds);
+    for (size_t i = 0; i < core->n_members; i++) {
+        sg_member_timing *member = &core->members[i]->timing;
+        if (member->response.current > 0) {
+            fold(&member->compute, kept, n_rounds);
+            fold(&member->response, kept, n_rounds);
+        }
+    }
+}
+
+static void forget_rounds(sg_coordinator *core)
+{
+    core->timing.n_rounds_timed = 0;
+    for (size_t part = 0; part < SG_N_TIME_PARTS; part++)
+        core->timing.parts[part] = (sg_round_mean){0};
+    for (size_t i = 0; i < core->n_members; i++)
+        core->members[i]->timing = (sg_member_timing){0};
+}
+
+static void note_answer(sg_timing *timing, uint64_t started_us, uint64_t ended_us)
+{
+    sg_member_timing *member = &timing->answered->timing;
+    member->compute_us = timing->answered_compute_us;
+    member->arrived_us = started_us;
+    member->merged_us = ended_us;
+    member->compute.current += (double)member->compute_us / 1e6;
+    member->response.current += (double)(started_us - timing->counted_us) / 1e6;
+}
+
+void sg_coordinator_note_time(sg_coordinator *core, uint64_t started_us, uint64_t ended_us)
+{
+    sg_timing *timing = &core->timing;
+    const sg_run *run = &core->run;
+    bool has_ended_step = timing->n_steps != core->totals.n_steps;
+    bool is_within_step = run->is_placed && run->accumulator.stamp == timing->stamp;
+    if (timing->answered)
+        note_answer(timing, started_us, ended_us);
+    timing->answered = NULL;
+    if (is_within_step)
+        return;
+    if (has_ended_step)
+        end_step(core, ended_us);
+    else if (timing->job)
+        spend(timing, SG_TIME_WAITING, (double)(ended_us - timing->counted_us));
+
+    uint64_t job = run->job ? run->job->id : 0, n_rounds = run->job ? run->job->n_rounds_done : 0;
+    if (job && (job != timing->job || run->job->phase < SG_PHASE_BOOSTING))
+        forget_rounds(core);
+    else if (job && n_rounds > timing->n_rounds_done)
+        end_rounds(core, (double)(n_rounds - timing->n_rounds_done));
+    timing->job = job;
+    timing->n_rounds_done = n_rounds;
+    timing->n_steps = core->totals.n_steps;
+    timing->stamp = run->accumulator.stamp;
+    timing->counted_us = ended_us;
+}
+
+double sg_timing_round_s(const sg_timing *timing)
+{
+    double round_s = 0;
+    for (size_t part = 0; timing->n_rounds_timed && part < SG_N_TIME_PARTS; part++)
+        round_s += timing->parts[part].sum / timing->parts[part].weight;
+    return round_s;
+}
+
+json_t *sg_round_mean_to_json(const sg_round_mean *mean)
+{
+    return mean->weight > 0 ? json_real(mean->sum / mean->weight) : json_null();
+}
+
+json_t *sg_timing_to_json(const sg_timing *timing)
+{
+    json_t *total = json_object(), *round = timing->n_rounds_timed ? json_object() : json_null();
+    for (size_t part = 0; part < SG_N_TIME_PARTS; part++) {
+        json_object_set_new(total, part_names[part], json_real(timing->total_s[part]));
+        if (timing->n_rounds_timed)
+            json_object_set_new(round, part_names[part], sg_round_mean_to_json(&timing->parts[part]));
+    }
+    return json_pack("{so so}", "round_s", round, "total_s", total);
+}
