@@ -1,0 +1,133 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/cluster/session.h"
+#include "cli/command.h"
+
+#define FIELD(name) offsetof(sg_cluster_session, name)
+#define DEFAULT_DIR "~/.local/state/statgrove/cluster"
+
+static const sg_option options[] = {
+    {"dir", SG_OPTION_TEXT, FIELD(dir), "DIR", NULL,
+     "The cluster's folder, here and on each host, if not $SG_CLUSTER_DIR or " DEFAULT_DIR "."},
+    {"timeout", SG_OPTION_REAL, FIELD(timeout_s), "SECONDS", "30",
+     "How long to wait for a host, or for a process to start or stop.", 1, 86400},
+    {"fresh", SG_OPTION_FLAG, FIELD(fresh), NULL, NULL,
+     "up: start an empty store if the first host has none, though the cluster had one."},
+    {"lines", SG_OPTION_INT, FIELD(n_lines), "N", "20", "logs: the last so many of each.", 0, 1e9},
+    {"follow", SG_OPTION_FLAG, FIELD(follow), NULL, NULL, "logs: go on as they grow."},
+    {"json", SG_OPTION_FLAG, FIELD(json), NULL, NULL, "Print one JSON object; for logs, one a line."},
+    {0},
+};
+
+static const struct action {
+    const char *name;
+    sg_cluster_action *run;
+    size_t max_operands;
+    const char *setting; /* That its operand stands for. */
+    bool changes, needs_cluster;
+} actions[] = {
+    {"up", sg_cluster_up, 1, "hosts", .changes = true},
+    {"scale", sg_cluster_up, 1, "workers", .changes = true, .needs_cluster = true},
+    {"restart", sg_cluster_restart, SG_MAX_HOSTS, .changes = true, .needs_cluster = true},
+    {"rotate-key", sg_cluster_rotate_key, .changes = true, .needs_cluster = true},
+    {"down", sg_cluster_down, .changes = true},
+    {"status", sg_cluster_status, .needs_cluster = true},
+    {"logs", sg_cluster_logs, 2, .needs_cluster = true},
+};
+
+static sg_status choose_action(sg_cluster_session *session, const sg_invocation *call,
+                               const struct action **out, sg_error *err)
+{
+    const struct action *action = actions;
+    while (action < actions + SG_COUNT(actions) &&
+           (!call->n_operands || strcmp(action->name, call->operands[0]) != 0))
+        action++;
+    if (action == actions + SG_COUNT(actions))
+        return sg_fail(err, SG_EUSAGE,
+                       "say what to do: up, scale, restart, rotate-key, down, status or logs");
+    *out = action;
+    session->operands = call->operands + 1;
+    session->n_operands = call->n_operands - 1;
+    if (session->n_operands > action->max_operands)
+        return sg_fail(err, SG_EUSAGE, "unexpected argument '%s'", session->operands[action->max_operands]);
+    if (session->follow && action->run != sg_cluster_logs)
+        return sg_fail(err, SG_EUSAGE, "--follow goes only with logs");
+    if (!action->setting || !session->n_operands)
+        return SG_OK;
+    session->n_operands = 0;
+    sg_options settings = sg_cluster_plan_options(&session->plan);
+    return sg_options_set(&settings, 1, action->setting, session->operands[0], err);
+}
+
+static sg_status conclude(sg_cluster_session *session, const struct action *action, sg_status rc,
+                          sg_error *err)
+{
+    if (action->run == sg_cluster_logs)
+        return rc;
+    json_t *endpoint = session->plan.hosts ? sg_cluster_plan_endpoint(&session->plan, "") : NULL;
+    json_t *outcome = json_pack("{sb sO* so*}", "ok", rc == SG_OK, "coordinator", endpoint, "message",
+                                rc == SG_OK ? NULL : json_string(err->message));
+    if (rc == SG_OK && !session->json && endpoint && action->run != sg_cluster_down)
+        printf("The cluster is up: --coordinator %s\n", json_string_value(endpoint));
+    json_decref(endpoint);
+    if (json_object_update_new(session->report, outcome) || session->is_short_of_memory)
+        return sg_fail_memory(err);
+    if (session->json)
+        SG_TRY(sg_cli_print_json(json_incref(session->report), err));
+    return rc;
+}
+
+static sg_status act(sg_cluster_session *session, const sg_invocation *call, sg_error *err)
+{
+    if (!call->executable)
+        return sg_fail(err, SG_ENOTFOUND, "cannot tell where this executable is");
+    if (call->n_operands == 1 && strcmp(call->operands[0], "agent") == 0)
+        return sg_agent_serve(call->executable, err);
+    const struct action *action;
+    SG_TRY(choose_action(session, call, &action, err));
+    const char *dir = session->dir ? session->dir : getenv("SG_CLUSTER_DIR");
+    sg_status rc =
+        sg_cluster_plan_load(&session->plan, dir && *dir ? dir : DEFAULT_DIR, action->changes, err);
+    if (rc == SG_OK && action->needs_cluster && !session->plan.hosts)
+        rc = sg_fail(err, SG_ENOTFOUND, "no cluster was started with the --dir %s; begin with 'up'",
+                     session->plan.dir);
+    if (rc == SG_OK)
+        rc = action->run(session, err);
+    rc = conclude(session, action, rc, err);
+    sg_cluster_plan_release(&session->plan);
+    return rc;
+}
+
+static sg_status run(sg_invocation *call, sg_error *err)
+{
+    sg_cluster_session session = {.executable = call->executable,
+                                  .requests = json_array(),
+                                  .answers = json_object(),
+                                  .report = json_pack("{s[] s[]}", "processes", "errors")};
+    const sg_options groups[] = {sg_cluster_plan_options(&session.plan), {options, &session}};
+    sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
+    if (rc == SG_OK)
+        rc = act(&session, call, err);
+    json_decref(session.requests);
+    json_decref(session.answers);
+    json_decref(session.report);
+    sg_cli_release(groups, SG_COUNT(groups));
+    return rc;
+}
+
+const sg_command sg_command_cluster = {
+    .name = "cluster",
+    .summary = "Start, scale, restart or stop a cluster, on this machine or over ssh.",
+    .usage = "ACTION [OPTIONS]\n\n"
+             "  up [HOSTS-FILE]        Start what is missing, restart what has new settings, stop the rest.\n"
+             "  scale [N]              Change to N workers in all, or to the hosts now in the file.\n"
+             "  restart [HOST...]      Restart one process at a time. Jobs go on.\n"
+             "  rotate-key             Move every host to a new cluster key. Jobs go on.\n"
+             "  down                   Stop every process. The store and the logs stay.\n"
+             "  status                 List the processes. Exits 1 unless all are at work and healthy.\n"
+             "  logs [HOST [PROCESS]]  Print the ends of their logs.\n\n"
+             "The options above --dir are remembered. An empty value takes one back.",
+    .example = "statgrove cluster up hosts.txt --data-root /data\n  statgrove cluster scale 8",
+    .run = run,
+};

@@ -1,0 +1,227 @@
+#include "cli/cluster/plan.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "common/base/memory.h"
+#include "common/net/keys.h"
+
+#define FIELD(name) offsetof(sg_cluster_settings, name)
+
+const sg_option sg_cluster_options[] = {
+    {"hosts", SG_OPTION_TEXT, FIELD(hosts_file), "FILE", NULL,
+     "A host a line; the first also runs the coordinator. By default, this machine alone."},
+    {"workers", SG_OPTION_TEXT, FIELD(workers), "N", "auto", "Workers in all; auto is one on each host."},
+    {"data-root", SG_OPTION_TEXT, FIELD(data_root), "DIR", ".", "Jobs read only under this folder."},
+    {"state", SG_OPTION_TEXT, FIELD(state), "DIR", NULL,
+     "The store, on a local disk of the first host; by default, 'store' under --dir."},
+    {"address", SG_OPTION_TEXT, FIELD(address), "HOST", NULL,
+     "The first host, as the others reach it; by default, its name in the file."},
+    {"bind", SG_OPTION_TEXT, FIELD(bind), "ADDRESS", NULL,
+     "Where the coordinator listens; by default 0.0.0.0, or 127.0.0.1 for localhost alone."},
+    {"port", SG_OPTION_INT, FIELD(port), "N", "7447", "The coordinator's port.", 1, 65535, "~listen"},
+    {"key-file", SG_OPTION_TEXT, FIELD(key_file), "FILE", NULL,
+     "The key to hand out, if not $SG_KEY_FILE or the one in the config folder."},
+    {"executable", SG_OPTION_TEXT, FIELD(executable), "PATH", NULL,
+     "statgrove on the other hosts, if it is not at the same path as here."},
+    {"ssh-config", SG_OPTION_TEXT, FIELD(ssh_config), "FILE", NULL, "For ssh, in place of ~/.ssh/config."},
+    {"coordinator-option", SG_OPTION_LIST, FIELD(coordinator_options), "NAME=VALUE", NULL,
+     "Passed to the coordinator. May be repeated."},
+    {"worker-option", SG_OPTION_LIST, FIELD(worker_options), "NAME=VALUE", NULL,
+     "Passed to every worker. May be repeated."},
+    {0},
+};
+
+static sg_status make_absolute(const char *path, char out[PATH_MAX], sg_error *err)
+{
+    char here[PATH_MAX];
+    if (path[0] == '/' || strncmp(path, "~/", 2) == 0)
+        return sg_path_format(out, err, "%s", path);
+    if (!getcwd(here, sizeof here))
+        return sg_fail_errno(err, "cannot tell the current folder");
+    return strcmp(path, ".") == 0 ? sg_path_format(out, err, "%s", here)
+                                  : sg_path_format(out, err, "%s/%s", here, path);
+}
+
+static sg_status set_path(char **field, const char *path, sg_error *err)
+{
+    char absolute[PATH_MAX];
+    SG_TRY(make_absolute(path, absolute, err));
+    free(*field);
+    return (*field = strdup(absolute)) ? SG_OK : sg_fail_memory(err);
+}
+
+/* An empty text takes a setting back. Paths must hold in the next command, whatever its folder. */
+static sg_status settle(sg_cluster_plan *plan, sg_error *err)
+{
+    sg_cluster_settings *settings = &plan->settings;
+    char **optional[] = {&settings->hosts_file, &settings->state,      &settings->address,   &settings->bind,
+                         &settings->key_file,   &settings->executable, &settings->ssh_config};
+    for (size_t i = 0; i < SG_COUNT(optional); i++) {
+        if (*optional[i] && !**optional[i]) {
+            free(*optional[i]);
+            *optional[i] = NULL;
+        }
+    }
+    char **paths[] = {&settings->hosts_file, &settings->state, &settings->data_root, &settings->ssh_config};
+    for (size_t i = 0; i < SG_COUNT(paths); i++)
+        if (*paths[i])
+            SG_TRY(set_path(paths[i], *paths[i], err));
+    if (settings->executable && strchr(settings->executable, '/'))
+        SG_TRY(set_path(&settings->executable, settings->executable, err));
+    char key_path[PATH_MAX];
+    SG_TRY(sg_keyring_path(settings->key_file, key_path, err));
+    SG_TRY(set_path(&settings->key_file, key_path, err));
+    return settings->state ? sg_path_format(plan->state, err, "%s", settings->state)
+                           : sg_path_format(plan->state, err, "%s/store", plan->dir);
+}
+
+static sg_status read_kept(sg_cluster_plan *plan, sg_error *err)
+{
+    if (access(plan->path, F_OK) && errno == ENOENT)
+        return (plan->kept = json_pack("{si}", "format", SG_CLUSTER_FORMAT)) ? SG_OK : sg_fail_memory(err);
+    json_error_t problem;
+    if (!(plan->kept = json_load_file(plan->path, 0, &problem)))
+        return sg_fail(err, SG_ECORRUPT, "%s; remove it and run 'up' with the cluster's options",
+                       problem.text);
+    plan->hosts = json_incref(json_object_get(plan->kept, "hosts"));
+    if (sg_member_int(plan->kept, "format") != SG_CLUSTER_FORMAT || !json_array_size(plan->hosts))
+        return sg_fail(err, SG_EVERSION, "it is not in the format of statgrove %s", sg_version());
+    json_t *settings = json_deep_copy(json_object_get(plan->kept, "settings"));
+    for (size_t i = 0; sg_cluster_options[i].name; i++)
+        if (plan->given >> i & 1)
+            json_object_del(settings, sg_cluster_options[i].name);
+    sg_status rc = sg_options_from_json((sg_options){sg_cluster_options, &plan->settings}, settings, err);
+    json_decref(settings);
+    return rc;
+}
+
+static sg_status lock(sg_cluster_plan *plan, const char *folder, sg_error *err)
+{
+    SG_TRY(sg_folder_make(folder, 0700, err));
+    char path[PATH_MAX];
+    SG_TRY(sg_path_format(path, err, "%s/cluster.lock", folder));
+    plan->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (plan->lock_fd >= 0 && flock(plan->lock_fd, LOCK_EX | LOCK_NB) == 0)
+        return SG_OK;
+    return errno == EWOULDBLOCK
+               ? sg_fail(err, SG_EBUSY, "another command is changing the cluster of %s", folder)
+               : sg_fail_errno(err, "cannot lock %s", path);
+}
+
+sg_status sg_cluster_plan_load(sg_cluster_plan *plan, const char *dir, bool locks, sg_error *err)
+{
+    char folder[PATH_MAX];
+    plan->lock_fd = -1;
+    SG_TRY(make_absolute(dir, plan->dir, err));
+    SG_TRY(sg_path_expand_home(plan->dir, folder, err));
+    SG_TRY(sg_path_format(plan->path, err, "%s/cluster.json", folder));
+    if (locks)
+        SG_TRY(lock(plan, folder, err));
+    sg_status rc = read_kept(plan, err);
+    SG_TRY(sg_error_wrap(err, rc, "%s", plan->path));
+    SG_TRY(settle(plan, err));
+    json_t *settings = sg_options_to_json(sg_cluster_plan_options(plan)), *dir_text = json_string(plan->dir);
+    rc =
+        settings && dir_text ? SG_OK : sg_fail(err, SG_EUSAGE, "a cluster's paths and options must be UTF-8");
+    json_decref(settings);
+    json_decref(dir_text);
+    return rc;
+}
+
+void sg_cluster_plan_release(sg_cluster_plan *plan)
+{
+    json_decref(plan->kept);
+    json_decref(plan->hosts);
+    if (plan->lock_fd >= 0)
+        close(plan->lock_fd);
+}
+
+sg_status sg_cluster_plan_read_hosts(sg_cluster_plan *plan, sg_error *err)
+{
+    const char *text = plan->settings.workers;
+    bool is_auto = strcmp(text, "auto") == 0;
+    if (!is_auto && (!*text || text[strspn(text, "0123456789")]))
+        return sg_fail(err, SG_EUSAGE, "the number of workers is a whole number or auto, not '%s'", text);
+    json_decref(plan->hosts);
+    SG_TRY(sg_hosts_read(plan->settings.hosts_file, &plan->hosts, err));
+    return sg_hosts_share_workers(plan->hosts, is_auto ? -1 : strtoll(text, NULL, 10), err);
+}
+
+sg_status sg_cluster_plan_save(sg_cluster_plan *plan, bool coordinator_runs, sg_error *err)
+{
+    int failed = json_object_set(plan->kept, "hosts", plan->hosts);
+    if (coordinator_runs || !json_object_get(plan->kept, "store"))
+        failed |=
+            json_object_set_new(plan->kept, "settings", sg_options_to_json(sg_cluster_plan_options(plan)));
+    if (coordinator_runs)
+        failed |= json_object_set_new(plan->kept, "store",
+                                      json_sprintf("%s on %s", plan->state, sg_cluster_plan_head(plan)));
+    char *text = failed ? NULL : json_dumps(plan->kept, JSON_INDENT(2));
+    sg_status rc = text ? sg_file_write(plan->path, sg_bytes_of_text(text), 0600, err) : sg_fail_memory(err);
+    free(text);
+    return rc;
+}
+
+const char *sg_cluster_plan_head(const sg_cluster_plan *plan)
+{
+    return sg_member_text(json_array_get(plan->hosts, 0), "name");
+}
+
+static const char *bind_address(const sg_cluster_plan *plan)
+{
+    bool is_alone =
+        json_array_size(plan->hosts) == 1 && strcmp(sg_cluster_plan_head(plan), SG_THIS_HOST) == 0;
+    return plan->settings.bind                   ? plan->settings.bind
+           : is_alone && !plan->settings.address ? "127.0.0.1"
+                                                 : "0.0.0.0";
+}
+
+json_t *sg_cluster_plan_endpoint(const sg_cluster_plan *plan, const char *host)
+{
+    const char *head = sg_cluster_plan_head(plan), *bound = bind_address(plan),
+               *address = plan->settings.address;
+    bool is_bound_to_all = strcmp(bound, "0.0.0.0") == 0;
+    char own_name[HOST_NAME_MAX + 1] = "";
+    if (strcmp(host, head) == 0)
+        address = is_bound_to_all ? "127.0.0.1" : bound;
+    else if (!address && !is_bound_to_all)
+        address = bound;
+    else if (!address && strcmp(head, SG_THIS_HOST) == 0 && gethostname(own_name, sizeof own_name) == 0)
+        address = own_name;
+    else if (!address)
+        address = strrchr(head, '@') ? strrchr(head, '@') + 1 : head;
+    return json_sprintf("%s:%d", address, (int)plan->settings.port);
+}
+
+static json_t *with_options(json_t *arguments, const sg_text_list *options)
+{
+    for (size_t i = 0; i < options->count; i++) {
+        const char *option = options->items[i] + strspn(options->items[i], "-");
+        if (*option && json_array_append_new(arguments, json_sprintf("--%s", option))) {
+            json_decref(arguments);
+            return NULL;
+        }
+    }
+    return arguments;
+}
+
+json_t *sg_cluster_plan_coordinator_arguments(const sg_cluster_plan *plan)
+{
+    json_t *listen = json_sprintf("--listen=%s:%d", bind_address(plan), (int)plan->settings.port);
+    return with_options(json_pack("[o s+]", listen, "--data-root=", plan->settings.data_root),
+                        &plan->settings.coordinator_options);
+}
+
+json_t *sg_cluster_plan_worker_arguments(const sg_cluster_plan *plan, json_t *host)
+{
+    json_t *arguments = with_options(json_array(), &plan->settings.worker_options);
+    if (json_array_extend(arguments, json_object_get(host, "arguments")) == 0)
+        return arguments;
+    json_decref(arguments);
+    return NULL;
+}
