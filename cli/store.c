@@ -3,16 +3,21 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "coordinator/drill.h"
 #include "coordinator/store/maintain.h"
+#include "coordinator/store/shelf.h"
 
 typedef struct {
     char *state;
+    int64_t n_kept;
     bool replace, json;
 } store_settings;
 
 static const sg_option options[] = {
     {"state", SG_OPTION_TEXT, offsetof(store_settings, state), "DIR", NULL,
      "The store's folder, in place of the DIR operand."},
+    {"keep", SG_OPTION_INT, offsetof(store_settings, n_kept), "N", NULL,
+     "backup: FILE is a folder. Add a backup to it, drill that, and keep this store's latest N.", 1, 1e6},
     {"replace", SG_OPTION_FLAG, offsetof(store_settings, replace), NULL, NULL,
      "Restore over an existing store. Its data file is kept under another name."},
     {"json", SG_OPTION_FLAG, offsetof(store_settings, json), NULL, NULL,
@@ -20,22 +25,30 @@ static const sg_option options[] = {
     {0},
 };
 
-typedef enum { VERIFY, BACKUP, RESTORE, COMPACT, N_ACTIONS } action;
+typedef enum { VERIFY, BACKUP, RESTORE, COMPACT, DRILL, N_ACTIONS } action;
 
 static const struct {
-    const char *name, *outcome;
-    bool takes_file;
+    const char *name, *outcome, *operands;
+    bool takes_folder, takes_file;
 } actions[] = {
-    [VERIFY] = {"verify", "is sound"},
-    [BACKUP] = {"backup", "is backed up", true},
-    [RESTORE] = {"restore", "is restored", true},
-    [COMPACT] = {"compact", "is compacted"},
+    [VERIFY] = {"verify", "is sound", "the store's folder", true},
+    [BACKUP] = {"backup", "is backed up", "the store's folder, then the backup file or folder", true, true},
+    [RESTORE] = {"restore", "is restored", "the store's folder, then the backup file", true, true},
+    [COMPACT] = {"compact", "is compacted", "the store's folder", true},
+    [DRILL] = {"drill", "can be restored", "the backup file alone", false, true},
 };
 
 typedef struct {
     action action;
     const char *folder, *file;
 } request;
+
+typedef struct {
+    sg_store_info store;
+    bool is_drilled;
+    sg_drill_report drill;
+    sg_shelf shelf;
+} outcome;
 
 static sg_status parse_request(const sg_invocation *call, const store_settings *settings, request *out,
                                sg_error *err)
@@ -44,60 +57,97 @@ static sg_status parse_request(const sg_invocation *call, const store_settings *
            (!call->n_operands || strcmp(call->operands[0], actions[out->action].name) != 0))
         out->action++;
     if (out->action == N_ACTIONS)
-        return sg_fail(err, SG_EUSAGE, "name an action: verify, backup, restore or compact");
-    bool takes_file = actions[out->action].takes_file;
-    if (call->n_operands != 1U + !settings->state + takes_file)
-        return sg_fail(err, SG_EUSAGE, "%s takes the store's folder%s", call->operands[0],
-                       takes_file ? ", then the backup file" : "");
+        return sg_fail(err, SG_EUSAGE, "name an action: verify, backup, restore, drill or compact");
+    bool takes_folder = actions[out->action].takes_folder, takes_file = actions[out->action].takes_file;
+    if (call->n_operands + !!settings->state != 1U + takes_folder + takes_file ||
+        (settings->state && !takes_folder))
+        return sg_fail(err, SG_EUSAGE, "%s takes %s", call->operands[0], actions[out->action].operands);
     out->folder = settings->state ? settings->state : call->operands[1];
     out->file = takes_file ? call->operands[call->n_operands - 1] : "";
+    bool is_piped = strcmp(out->file, "-") == 0;
     if (settings->replace && out->action != RESTORE)
         return sg_fail(err, SG_EUSAGE, "--replace goes only with restore");
-    if (out->action == BACKUP && strcmp(out->file, "-") == 0 && (settings->json || isatty(STDOUT_FILENO)))
+    if (settings->n_kept && (out->action != BACKUP || is_piped || !*out->file))
+        return sg_fail(err, SG_EUSAGE, "--keep goes only with a backup to a folder");
+    if (out->action == BACKUP && is_piped && (settings->json || isatty(STDOUT_FILENO)))
         return sg_fail(err, SG_EUSAGE, "a backup to '-' needs a pipe or a file on stdout, and no --json");
     return SG_OK;
 }
 
-static sg_status perform(const request *wanted, bool replace, sg_store_info *info, sg_error *err)
+static sg_status drill_new_backup(void *report, const char *file, sg_error *err)
 {
+    return sg_drill(file, &(sg_store_info){0}, report, err);
+}
+
+static sg_status perform(const request *wanted, const store_settings *settings, outcome *out, sg_error *err)
+{
+    out->is_drilled = wanted->action == DRILL || settings->n_kept;
+    if (settings->n_kept) {
+        out->shelf = (sg_shelf){wanted->file, (size_t)settings->n_kept, drill_new_backup, &out->drill};
+        return sg_shelf_add(&out->shelf, wanted->folder, &out->store, err);
+    }
     switch (wanted->action) {
     case BACKUP:
-        return sg_store_backup(wanted->folder, wanted->file, info, err);
+        return sg_store_backup(wanted->folder, wanted->file, &out->store, err);
     case RESTORE:
-        return sg_store_restore(wanted->folder, wanted->file, replace, info, err);
+        return sg_store_restore(wanted->folder, wanted->file, settings->replace, &out->store, err);
     case COMPACT:
-        return sg_store_compact(wanted->folder, info, err);
+        return sg_store_compact(wanted->folder, &out->store, err);
+    case DRILL:
+        return sg_drill(wanted->file, &out->store, &out->drill, err);
     default:
-        return sg_store_verify(wanted->folder, info, err);
+        return sg_store_verify(wanted->folder, &out->store, err);
     }
 }
 
-static json_t *info_to_json(const sg_store_info *info)
+static json_t *outcome_to_json(const outcome *done)
 {
-    return json_pack("{sb so sI sI sI sI sI}", "ok", true, "id", json_sprintf("%016" PRIx64, info->id),
-                     "epoch", (json_int_t)info->epoch, "commits", (json_int_t)info->n_commits, "records",
-                     (json_int_t)info->n_records, "record_bytes", (json_int_t)info->record_bytes,
-                     "file_bytes", (json_int_t)info->file_bytes);
+    const sg_store_info *info = &done->store;
+    json_t *drill = done->is_drilled ? json_pack("{sI sI sI sI}", "jobs", (json_int_t)done->drill.n_jobs,
+                                                 "unfinished", (json_int_t)done->drill.n_unfinished, "models",
+                                                 (json_int_t)done->drill.n_models, "outdated",
+                                                 (json_int_t)done->drill.n_outdated)
+                                     : NULL;
+    bool is_shelved = done->shelf.folder;
+    return json_pack("{sb so sI sI sI sI sI so* so* so*}", "ok", true, "id",
+                     json_sprintf("%016" PRIx64, info->id), "epoch", (json_int_t)info->epoch, "commits",
+                     (json_int_t)info->n_commits, "records", (json_int_t)info->n_records, "record_bytes",
+                     (json_int_t)info->record_bytes, "file_bytes", (json_int_t)info->file_bytes, "drill",
+                     drill, "backup", is_shelved ? json_string(done->shelf.newest) : NULL, "removed",
+                     is_shelved ? json_integer((json_int_t)done->shelf.n_removed) : NULL);
+}
+
+static void print_outcome(const request *wanted, const outcome *done)
+{
+    const sg_store_info *info = &done->store;
+    fprintf(wanted->action == BACKUP && strcmp(wanted->file, "-") == 0 ? stderr : stdout,
+            "%s %s: %" PRIu64 " records of %" PRIu64 " bytes, in a file of %" PRIu64 "; epoch %" PRIu64 "\n",
+            wanted->folder, actions[wanted->action].outcome, info->n_records, info->record_bytes,
+            info->file_bytes, info->epoch);
+    if (done->is_drilled)
+        printf("the drill loaded %zu jobs, %zu of them unfinished, and rebuilt %zu models\n",
+               done->drill.n_jobs, done->drill.n_unfinished, done->drill.n_models);
+    if (done->drill.n_outdated)
+        printf("%zu jobs are of another version, which alone can rebuild their models\n",
+               done->drill.n_outdated);
+    if (done->shelf.folder)
+        printf("wrote %s, and removed %zu older\n", done->shelf.newest, done->shelf.n_removed);
 }
 
 static sg_status maintain(const sg_invocation *call, const store_settings *settings, sg_error *err)
 {
     request wanted = {0};
     SG_TRY(parse_request(call, settings, &wanted, err));
-    sg_store_info info;
-    sg_status rc = perform(&wanted, settings->replace, &info, err);
+    outcome done = {0};
+    sg_status rc = perform(&wanted, settings, &done, err);
     if (settings->json)
         SG_TRY(sg_cli_print_json(rc == SG_OK
-                                     ? info_to_json(&info)
+                                     ? outcome_to_json(&done)
                                      : json_pack("{sb ss so?}", "ok", false, "error", sg_status_name(rc),
                                                  "message", json_string(err->message)),
                                  err));
     else if (rc == SG_OK)
-        fprintf(wanted.action == BACKUP && strcmp(wanted.file, "-") == 0 ? stderr : stdout,
-                "%s %s: %" PRIu64 " records of %" PRIu64 " bytes, in a file of %" PRIu64 "; epoch %" PRIu64
-                "\n",
-                wanted.folder, actions[wanted.action].outcome, info.n_records, info.record_bytes,
-                info.file_bytes, info.epoch);
+        print_outcome(&wanted, &done);
     return rc;
 }
 
@@ -114,11 +164,12 @@ static sg_status run(sg_invocation *call, sg_error *err)
 
 const sg_command sg_command_store = {
     .name = "store",
-    .summary = "Verify, back up, restore or compact a coordinator's store.",
+    .summary = "Verify, back up, restore or compact a coordinator's store, or try a backup out.",
     .usage = "ACTION DIR [FILE] [--json]\n\n"
              "  verify DIR         Check every page and record. Works while a coordinator runs.\n"
              "  backup DIR FILE    Write one commit's state to FILE, or - for stdout. Works while it runs.\n"
              "  restore DIR FILE   Make a store in DIR from a backup, or - for stdin.\n"
+             "  drill FILE         Restore a backup in a scratch folder, load it and rebuild its models.\n"
              "  compact DIR        Give the store's free space back to the file system.",
     .example =
         "statgrove store backup state monday.backup\n  statgrove store restore new-state monday.backup",

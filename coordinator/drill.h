@@ -1,0 +1,17 @@
+/* A restore drill: all that a recovery does with a backup, in a scratch folder and with no socket. */
+#ifndef SG_COORDINATOR_DRILL_H
+#define SG_COORDINATOR_DRILL_H
+
+#include "coordinator/store/store.h"
+
+typedef struct {
+    size_t n_jobs, n_unfinished, n_models;
+    size_t n_outdated; /* Stored by a version whose models this one cannot rebuild. */
+} sg_drill_report;
+
+/* Restores the backup under $TMPDIR or /var/tmp, loads its jobs and statistics as a coordinator would, and
+ * rebuilds each job's model. */
+SG_NODISCARD sg_status sg_drill(const char *file, sg_store_info *info, sg_drill_report *report,
+                                sg_error *err);
+
+#endif

@@ -1,0 +1,94 @@
+#include "coordinator/store/shelf.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "coordinator/store/maintain.h"
+
+#define DRAFT_NAME ".statgrove-draft"
+#define TIME_PATTERN "[0-9]???????T??????.??????Z"
+
+/* Removes the entries that match, but for `spared` and the last n_kept by name. */
+static sg_status prune(const char *folder, const char *pattern, const char *spared, size_t n_kept,
+                       size_t *n_removed, sg_error *err)
+{
+    struct dirent **entries;
+    int n_entries = scandir(folder, &entries, NULL, alphasort);
+    if (n_entries < 0)
+        return sg_fail_errno(err, "cannot read %s", folder);
+    sg_status rc = SG_OK;
+    for (size_t n_matches = 0; n_entries-- > 0; free(entries[n_entries])) {
+        const char *name = entries[n_entries]->d_name;
+        if (rc != SG_OK || fnmatch(pattern, name, 0) != 0 || strcmp(name, spared) == 0 ||
+            ++n_matches <= n_kept)
+            continue;
+        char path[PATH_MAX];
+        if ((rc = sg_path_format(path, err, "%s/%s", folder, name)) == SG_OK)
+            rc = sg_folder_remove(path, err);
+        ++*n_removed;
+    }
+    free(entries);
+    return rc;
+}
+
+static sg_status publish(sg_shelf *shelf, const char *draft, uint64_t id, sg_error *err)
+{
+    struct timespec now;
+    struct tm utc;
+    char time[32], pattern[80];
+    clock_gettime(CLOCK_REALTIME, &now);
+    strftime(time, sizeof time, "%Y%m%dT%H%M%S", gmtime_r(&now.tv_sec, &utc));
+    SG_TRY(sg_path_format(shelf->newest, err, "%s/%s.%06ldZ-%016" PRIx64 ".backup", shelf->folder, time,
+                          now.tv_nsec / 1000, id));
+    if (rename(draft, shelf->newest))
+        return sg_fail_errno(err, "cannot write %s", shelf->newest);
+    SG_TRY(sg_file_sync_parent(shelf->newest, err));
+    /* The new one is spared by name, since the clock may have been set back. */
+    snprintf(pattern, sizeof pattern, TIME_PATTERN "-%016" PRIx64 ".backup", id);
+    return prune(shelf->folder, pattern, basename(shelf->newest), shelf->n_kept - 1, &shelf->n_removed, err);
+}
+
+static sg_status add(sg_shelf *shelf, const char *store, sg_store_info *info, sg_error *err)
+{
+    /* What a killed backup left. */
+    SG_TRY(prune(shelf->folder, DRAFT_NAME "*", "", 0, &(size_t){0}, err));
+    char draft[PATH_MAX];
+    SG_TRY(sg_path_format(draft, err, "%s/" DRAFT_NAME, shelf->folder));
+    SG_TRY(sg_store_backup(store, draft, info, err));
+    sg_status rc = shelf->check ? shelf->check(shelf->context, draft, err) : SG_OK;
+    if (rc == SG_OK)
+        return publish(shelf, draft, info->id, err);
+    unlink(draft);
+    return rc;
+}
+
+/* The lock is on a file, as NFS wants it. */
+sg_status sg_shelf_add(sg_shelf *shelf, const char *store, sg_store_info *info, sg_error *err)
+{
+    SG_TRY(sg_folder_make(shelf->folder, 0700, err));
+    struct stat ours, theirs;
+    if (stat(shelf->folder, &ours) == 0 && stat(store, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+        ours.st_ino == theirs.st_ino)
+        return sg_fail(err, SG_EINVAL, "%s is the store's own folder; keep the backups elsewhere",
+                       shelf->folder);
+    char lock[PATH_MAX];
+    SG_TRY(sg_path_format(lock, err, "%s/.statgrove-lock", shelf->folder));
+    int fd = open(lock, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return sg_fail_errno(err, "cannot write in %s", shelf->folder);
+    sg_status rc = flock(fd, LOCK_EX | LOCK_NB) == 0 ? add(shelf, store, info, err)
+                   : errno == EWOULDBLOCK
+                       ? sg_fail(err, SG_EBUSY, "another backup is writing in %s", shelf->folder)
+                       : sg_fail_errno(err, "cannot lock %s", lock);
+    close(fd);
+    return rc;
+}
