@@ -8,6 +8,7 @@ declare -A package_groups=(
              liblmdb-dev libjansson-dev libisal-dev libxxhash-dev libutf8proc-dev zlib1g-dev libzstd-dev
              libmicrohttpd-dev libcsv-dev libfast-float-dev uthash-dev check libsubunit-dev python3-pytest"
     [test]="iproute2 nftables procps"
+    [ssh]="openssh-server openssh-client systemd strace"
     [package]="dpkg-dev file"
     [venv]="python3-venv"
     [bench]="iproute2 util-linux dataset-fashion-mnist"

@@ -29,10 +29,20 @@ train_with_programs() {
     fi
 }
 
+# operate PREFIX: the scripts find the command beside them, and the files for operators are there.
+operate() {
+    "$1/bin/statgrove-cluster" --help | grep '^Usage: statgrove cluster'
+    "$1/bin/statgrove" train penguins.csv --label species --rounds 2 --model kept.json --state state --quiet
+    "$1/bin/statgrove-backup" state backups | grep 'rebuilt 1 models'
+    ls "$1"/lib/systemd/system/statgrove-{{coordinator,worker,backup}.service,backup.timer,.service.d/*.conf} \
+        "$1/lib/sysusers.d/statgrove.conf" "$1"/share/statgrove/{prometheus/alerts.yml,slurm/train.sbatch} >/dev/null
+}
+
 check_c() {
     build
     cmake --install build --prefix "$work/prefix" >/dev/null
     cd "$work"
+    operate prefix
     cmake -S embed -B by-cmake -G Ninja -DCMAKE_PREFIX_PATH="$work/prefix" >/dev/null
     cmake --build by-cmake >/dev/null
     train_with_programs by-cmake
@@ -56,6 +66,7 @@ check_deb() {
     apt-get install --simulate ./deb/*.deb | grep '^Inst statgrove '
     dpkg-deb --extract deb/*.deb root
     train_with_command root/usr/bin/statgrove penguins.csv
+    operate root/usr
 }
 
 # train_with_package PIP_ARGUMENT: in a new environment that takes the dependencies from one that has them.
