@@ -9,6 +9,7 @@ declare -A package_groups=(
              libmicrohttpd-dev libcsv-dev libfast-float-dev uthash-dev check libsubunit-dev python3-pytest"
     [test]="iproute2 nftables procps"
     [ssh]="openssh-server openssh-client systemd strace"
+    [browser]="chromium"
     [package]="dpkg-dev file"
     [venv]="python3-venv"
     [bench]="iproute2 util-linux dataset-fashion-mnist"
@@ -46,6 +47,24 @@ install_packages() {
     "${as_root[@]}" apt-get update -qq || say "apt-get update failed; trying the package lists at hand"
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
+}
+
+# Chromium and promtool, for the tests of the live page and the metrics, which skip without them. Ubuntu has Chromium
+# only as a snap. promtool is unpacked into build/tools, as installing its package would start a server.
+install_monitoring_tools() {
+    grep -qsx ID=debian /etc/os-release || return 0
+    install_packages browser
+    ! command -v promtool >/dev/null && [[ ! -x build/tools/promtool ]] || return 0
+    say "unpacking promtool into build/tools"
+    local package=prometheus
+    [[ -z $(apt-cache pkgnames promtool) ]] || package=promtool # Its own package, after Debian 12.
+    mkdir -p build/tools
+    (
+        cd build/tools
+        apt-get download -qq "$package"
+        dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x --strip-components=3 ./usr/bin/promtool
+        rm "$package"_*.deb
+    )
 }
 
 # python_environment FOLDER PACKAGE...: makes one with these packages, unless it is there. Where the names differ, a

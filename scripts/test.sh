@@ -13,6 +13,7 @@ if [[ ${1:--} != -* ]]; then
     shift
 fi
 install_packages build test
+install_monitoring_tools
 [[ $preset != tsan ]] || install_packages clang
 say "building the $preset preset"
 configure "$preset" ${CI:+-DSG_WERROR=ON}

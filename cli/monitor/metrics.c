@@ -1,5 +1,6 @@
 /* The status report in Prometheus's text format. A metric is a row that says where in the report its samples
- * are. The table in docs/monitoring.md is made from this one by: SG_WRITE_DOCS=1 ctest -R e2e_metrics */
+ * are. The table in docs/monitoring.md is made from this one by: SG_WRITE_DOCS=1 scripts/test.sh -R
+ * e2e_metrics */
 #include <string.h>
 
 #include "cli/monitor/views.h"

@@ -120,7 +120,7 @@ static void add_job(sg_text_table *table, const json_t *job)
     sg_text_table_cell(table, "%s", bar(number(job, "round") / number(job, "rounds")).text);
     sg_text_table_cell(table, "%lld/%lld", whole(job, "round"), whole(job, "rounds"));
     sg_text_table_cell(table, "%lld", whole(job, "durable_round"));
-    if (is_running && text(job, "waiting_for")[0])
+    if (text(job, "waiting_for")[0])
         sg_text_table_cell(table, "waiting for %s", text(job, "waiting_for"));
     else if (json_object_get(job, "left_s"))
         sg_text_table_cell(table, "%s left", duration(job, "left_s").text);

@@ -71,6 +71,10 @@ class Browser:
         self.call("Page.navigate", url=url)
         self.wait_for_text("#health", "ealthy")
 
+    def leave(self):
+        self.call("Page.navigate", url="about:blank")
+        wait_until(lambda: self.evaluate("location.href") == "about:blank", "an empty tab")
+
     def look(self, width=1280, height=900, scheme="light", scale=1):
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=scale, mobile=False)
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])

@@ -15,11 +15,19 @@ from tables import make_rows, split, write_csv, write_parts
 ENDLESS = ("data", "--label", "y", "--valid", "valid.csv", "--rounds", 1_000_000, "--max-depth", 2)
 # A slash would end the name of a model's file.
 HOSTILE = "<img src=x onerror=alert(1)> \"a' \\n &amp; é"
+ROW = "partition,feature,gradient,hessian\n0,1,1,1\n"
 
 
 def write_data():
     write_parts("data", split(make_rows(1200), 4))
     write_csv("valid.csv", make_rows(300, seed=1))
+
+
+def write_two_labels():
+    """Returns the words of an endless job, one of whose metrics is named after a hostile column."""
+    column = HOSTILE + "\nup 0"
+    write_csv("two.csv", [row | {column: row["other"]} for row in make_rows(600, "regression")], ("main", "y", column))
+    return ("two.csv", "--label", "y", "--label", column, "--head", "regression", "--valid-fraction", 0.2, *ENDLESS[5:])
 
 
 def tool(name):

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { count } from "./format.js";
 
 const HEIGHT = 232;
-const MARGIN = { top: 10, right: 18, bottom: 24, left: 52 };
+const MARGIN = { top: 10, right: 20, bottom: 24, left: 36 };
 
 // About `wanted` round numbers, from at or below `least` to at or above `greatest`.
 function ticks(least, greatest, wanted, leastStep = 0) {
@@ -40,11 +40,12 @@ export function nearestIndex(rounds, round) {
 
 // `marked` is the index of the point to pick out, and onPoint hears of the round under the pointer, or of null.
 export function chart({ rounds, lines, bestRound, width, marked, label, onPoint }) {
-  const across = ticks(0, rounds.at(-1), Math.max(2, Math.floor(width / 100)), 1);
+  const end = rounds.at(-1);
+  const across = ticks(0, end, Math.max(4, Math.floor(width / 100)), 1).filter((round) => round <= end);
   const up = valueTicks(lines);
   const left = Math.max(MARGIN.left, 14 + 7 * Math.max(...up.map((value) => tickLabel(value).length)));
   const [right, bottom] = [width - MARGIN.right, HEIGHT - MARGIN.bottom];
-  const x = (round) => left + ((right - left) * round) / across.at(-1);
+  const x = (round) => left + ((right - left) * round) / end;
   const y = (value) => bottom - ((bottom - MARGIN.top) * (value - up[0])) / (up.at(-1) - up[0]);
   const upright = (kind, round) => h(`line.${kind}`, { x1: x(round), x2: x(round), y1: MARGIN.top, y2: bottom });
 
@@ -61,7 +62,7 @@ export function chart({ rounds, lines, bestRound, width, marked, label, onPoint 
 
   const roundAt = (event) => {
     const offset = event.clientX - event.currentTarget.getBoundingClientRect().left;
-    return ((offset - left) / (right - left)) * across.at(-1);
+    return ((offset - left) / (right - left)) * end;
   };
   const events = { onpointermove: (event) => onPoint(roundAt(event)), onpointerleave: () => onPoint(null) };
   return h(

@@ -36,14 +36,14 @@ function checkpointTile(status) {
   );
 }
 
-function storeTile({ store }) {
-  if (!store) return tile("Store", "None");
+function diskTile({ store }) {
+  if (!store) return tile("Disk", "Unused");
   const used = 1 - store.disk_free_bytes / store.disk_bytes;
-  const room = `${size(store.disk_free_bytes)} free on its disk`;
-  return tile("Store", size(store.file_bytes), meter([used > 0.9 ? "failed" : "queued", used]), note(room));
+  const figure = [size(store.disk_free_bytes), h("small", " free")];
+  return tile("Disk", figure, meter([used > 0.9 ? "failed" : "queued", used]), note(`the store takes ${size(store.file_bytes)}`));
 }
 
-export const summary = (status) => [jobTile, workersTile, checkpointTile, storeTile].map((make) => make(status));
+export const summary = (status) => [jobTile, workersTile, checkpointTile, diskTile].map((make) => make(status));
 
 function workerState(worker) {
   if (worker.silent_s >= SILENT_S) return badge("warn", `silent ${duration(worker.silent_s)}`);
@@ -54,7 +54,8 @@ function workerState(worker) {
 export function workers(status) {
   const { workers: present, lost_workers: lost } = status;
   if (!present.length && !lost.length) {
-    return [heading("Workers"), empty("No workers", "Start one with ", h("code", "statgrove worker --coordinator"))];
+    const hint = status.single_run ? ["They are starting."] : ["Start one with ", h("code", "statgrove worker")];
+    return [heading("Workers"), empty("No workers", hint)];
   }
   const longest = Math.max(...present.map((worker) => worker.round_response_s ?? 0));
   const needsLook = (worker) => worker.slowest || worker.silent_s >= SILENT_S;
@@ -88,7 +89,7 @@ export function workers(status) {
     ["Name", "first"],
     ["State"],
     ["Shards"],
-    ["Time a round"],
+    ["Per round"],
     ["Threads", "number optional"],
     ["Sent", "number optional"],
   ];

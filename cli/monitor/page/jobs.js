@@ -24,8 +24,8 @@ export function progress(job) {
 
 export function activity(job) {
   if (job.error) return job.error.message;
-  if (job.state !== "running") return null;
   if (job.waiting_for) return `waiting for ${job.waiting_for}`;
+  if (job.state !== "running") return null;
   if (job.phase !== "boosting") return `${job.phase} the data`;
   return job.left_s ? `${duration(job.left_s)} left` : "starting";
 }

@@ -1,0 +1,96 @@
+/* The parts of a round's time, on a made-up clock. Times are in milliseconds. */
+#include "coordinator/core/state.h"
+#include "tests/support/test.h"
+
+static sg_member members[2];
+static sg_member *member_list[] = {&members[0], &members[1]};
+static sg_job job;
+static sg_coordinator core;
+
+static void note(uint64_t from_ms, uint64_t to_ms)
+{
+    sg_coordinator_note_time(&core, 1000 * from_ms, 1000 * to_ms);
+}
+
+static void place(uint64_t at_ms)
+{
+    core.run.is_placed = true;
+    core.run.accumulator.stamp++;
+    note(at_ms, at_ms);
+}
+
+static void start(void)
+{
+    job = (sg_job){.id = 7, .phase = SG_PHASE_BOOSTING};
+    core = (sg_coordinator){.members = member_list, .n_members = 2, .run.job = &job};
+    place(1000);
+}
+
+static void answer(int member, uint64_t compute_ms, uint64_t arrived_ms, uint64_t merged_ms, bool ends_round)
+{
+    core.timing.answered = &members[member];
+    core.timing.answered_compute_us = 1000 * compute_ms;
+    core.totals.n_steps += ends_round;
+    core.run.accumulator.stamp += ends_round;
+    job.n_rounds_done += ends_round;
+    note(arrived_ms, merged_ms);
+}
+
+static void assert_round(double compute, double wire, double merge, double waiting)
+{
+    const double expected_ms[SG_N_TIME_PARTS] = {compute, wire, merge, waiting};
+    for (size_t part = 0; part < SG_N_TIME_PARTS; part++) {
+        const sg_round_mean *mean = &core.timing.parts[part];
+        ck_assert_double_eq_tol(1000 * mean->sum / mean->weight, expected_ms[part], 1e-6);
+    }
+}
+
+START_TEST(a_merge_counts_only_once_the_slowest_has_computed)
+{
+    start();
+    answer(0, 10, 1012, 1020, false);
+    note(1025, 1025);
+    answer(1, 30, 1034, 1040, true);
+    assert_round(20, 4, 6, 10);
+
+    answer(0, 10, 1052, 1057, false);
+    answer(1, 10, 1057, 1062, true);
+    assert_round(10, 2, 10, 0);
+    ck_assert_double_eq_tol(sg_timing_round_s(&core.timing), 0.022, 1e-9);
+    ck_assert_double_eq_tol(members[1].timing.response.sum, 0.017, 1e-9);
+}
+END_TEST
+
+START_TEST(a_dropped_step_and_the_time_without_workers_are_waiting)
+{
+    start();
+    answer(0, 10, 1010, 1011, false);
+    core.run.is_placed = false;
+    note(1500, 1500);
+    place(1800);
+    answer(1, 20, 1821, 1823, true);
+    assert_round(20, 1, 2, 800);
+}
+END_TEST
+
+START_TEST(time_between_jobs_is_no_ones)
+{
+    start();
+    answer(0, 10, 1010, 1010, true);
+    core.run = (sg_run){0};
+    note(1010, 1010);
+    note(9000, 9000);
+    assert_round(10, 0, 0, 0);
+    core.run.job = &job;
+    place(9500);
+    ck_assert_double_eq(sg_timing_round_s(&core.timing), 0);
+    ck_assert_double_eq(core.timing.total_s[SG_TIME_WAITING], 0);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_merge_counts_only_once_the_slowest_has_computed);
+    tcase_add_test(tests, a_dropped_step_and_the_time_without_workers_are_waiting);
+    tcase_add_test(tests, time_between_jobs_is_no_ones);
+}
