@@ -27,6 +27,9 @@ struct sg_command {
 
 /* All of the program but its start, which the Python package has its own of. Returns the exit code. */
 SG_API int sg_cli_main(int argc, char **argv, const char *executable);
+/* What follows every command, for one that must have it done sooner. The message is printed once only. */
+SG_NODISCARD sg_status sg_cli_flush(sg_error *err);
+void sg_cli_complain(const sg_command *command, sg_status status, sg_error *err);
 
 /* Sets the groups' defaults, then their options. For --help it prints the help and exits.
  * Call sg_cli_release afterwards, whatever it returned. */

@@ -22,24 +22,34 @@ static void print_overview(FILE *to)
     fprintf(to, "\n'statgrove COMMAND --help' gives a command's options and an example.\n");
 }
 
+void sg_cli_complain(const sg_command *command, sg_status status, sg_error *err)
+{
+    if (status == SG_OK || !err->message[0])
+        return;
+    if (sg_log_is_json()) {
+        sg_log_set_level(SG_LOG_ERROR); /* Even a log that is off says why the command failed. */
+        sg_log(SG_LOG_ERROR, "%s", err->message);
+    } else {
+        fprintf(stderr, "statgrove %s: %s\n", command->name, err->message);
+        if (status == SG_EUSAGE)
+            fprintf(stderr, "See 'statgrove %s --help'.\n", command->name);
+    }
+    err->message[0] = '\0';
+}
+
+sg_status sg_cli_flush(sg_error *err)
+{
+    return fflush(stdout) || ferror(stdout) ? sg_fail_errno(err, "cannot write the standard output") : SG_OK;
+}
+
 static int run(const sg_command *command, int argc, char **argv, const char *executable)
 {
     sg_error err = {0};
     sg_status rc = command->run(&(sg_invocation){command, argc, argv, .executable = executable}, &err);
-    if (rc == SG_OK && (fflush(stdout) || ferror(stdout)))
-        rc = sg_fail_errno(&err, "cannot write the standard output");
     if (rc == SG_OK)
-        return 0;
-    if (sg_log_is_json()) {
-        sg_log_set_level(SG_LOG_ERROR); /* Even a log that is off says why the command failed. */
-        sg_log(SG_LOG_ERROR, "%s", err.message);
-        return rc == SG_EUSAGE ? 2 : 1;
-    }
-    fprintf(stderr, "statgrove %s: %s\n", command->name, err.message);
-    if (rc != SG_EUSAGE)
-        return 1;
-    fprintf(stderr, "See 'statgrove %s --help'.\n", command->name);
-    return 2;
+        rc = sg_cli_flush(&err);
+    sg_cli_complain(command, rc, &err);
+    return rc == SG_OK ? 0 : rc == SG_EUSAGE ? 2 : 1;
 }
 
 int sg_cli_main(int argc, char **argv, const char *executable)

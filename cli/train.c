@@ -20,8 +20,12 @@ typedef struct {
     sg_display_options display;
     sg_log_settings log;
     sg_http_settings http;
+    sg_rank_options ranks;
     sg_train_settings settings;
 
+    char default_state[PATH_MAX];
+    sg_rank rank;
+    sg_leader *leader;
     sg_pool pool;
     sg_model *base;
     sg_named_table sets[SG_MAX_SETS];
@@ -61,6 +65,31 @@ static const char *word_after_valid(const sg_invocation *call)
     return NULL;
 }
 
+static bool is_stream(const char *path)
+{
+    struct stat file;
+    return strcmp(path, "-") == 0 ||
+           (stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode));
+}
+
+static sg_status check_launcher_usage(const train_command *command, sg_error *err)
+{
+    const sg_rank_options *ranks = &command->ranks;
+    const sg_train_settings *settings = &command->settings;
+    if (!sg_launcher_is_used(ranks->launcher))
+        return ranks->interface || ranks->port
+                   ? sg_fail(err, SG_EUSAGE, "--interface and --port need --launcher")
+                   : SG_OK;
+    if (settings->run.workers || settings->net.endpoint)
+        return sg_fail(err, SG_EUSAGE,
+                       "--launcher makes the ranks the workers, so it does not go with --workers or "
+                       "--coordinator");
+    if (!settings->run.state && is_stream(command->model))
+        return sg_fail(err, SG_EUSAGE, "the ranks need a folder to meet in: with --model %s, give --state",
+                       command->model);
+    return SG_OK;
+}
+
 static sg_status check_usage(const train_command *command, const sg_invocation *call, const char *stray,
                              sg_error *err)
 {
@@ -78,7 +107,7 @@ static sg_status check_usage(const train_command *command, const sg_invocation *
         return sg_fail(err, SG_EUSAGE, "--no-checkpoint does not go with --state or --coordinator");
     if (!command->detach && !(command->model && command->model[0]))
         return sg_fail(err, SG_EUSAGE, "--model must say where the model goes");
-    return SG_OK;
+    return check_launcher_usage(command, err);
 }
 
 /* Splits NAME=DATA, unless that is how a path starts, as in year=2024/a.csv. Else the name is valid, valid2,
@@ -152,13 +181,12 @@ static bool is_input(const train_command *command, const struct stat *file)
 
 /* Finds out now, not after the training, that the model cannot be written. A stream has no place beside it
  * for checkpoints, and would take a trial opening for the whole output. */
-static sg_status check_model_path(const train_command *command, bool *is_stream, sg_error *err)
+static sg_status check_model_path(const train_command *command, sg_error *err)
 {
     const char *path = command->model;
     struct stat file;
     bool exists = stat(path, &file) == 0;
-    *is_stream = strcmp(path, "-") == 0 || (exists && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode));
-    if (*is_stream)
+    if (is_stream(path))
         return exists && access(path, W_OK) ? sg_fail_errno(err, "cannot write %s", path) : SG_OK;
     if (exists && is_input(command, &file))
         return sg_fail(err, SG_EUSAGE, "--model %s is among the data, which it would overwrite", path);
@@ -197,17 +225,17 @@ static sg_status submit(train_command *command, sg_error *err)
     return SG_OK;
 }
 
-static sg_status launch(train_command *command, bool checkpoints, sg_error *err)
+static sg_status launch(train_command *command, sg_error *err)
 {
-    char state[PATH_MAX];
-    SG_TRY(sg_path_format(state, err, "%s.state", command->model));
+    bool checkpoints = !command->no_checkpoint && !is_stream(command->model);
     sg_http *http;
     SG_TRY(sg_http_new(&command->http, &http, err));
     sg_launch launch = {.settings = &command->settings,
                         .spec = command->spec,
                         .watcher = sg_display_start(&command->display),
                         .observer = sg_http_observer(http),
-                        .default_state = checkpoints ? state : NULL,
+                        .leader = command->leader,
+                        .default_state = checkpoints ? command->default_state : NULL,
                         .model_path = command->model};
     sg_status rc = sg_launch_run(&launch, &command->status, err);
     sg_http_free(http);
@@ -216,15 +244,8 @@ static sg_status launch(train_command *command, bool checkpoints, sg_error *err)
     return rc != SG_OK || stdout_is_taken ? rc : sg_display_result(&command->display, &command->status, err);
 }
 
-static sg_status train(train_command *command, sg_invocation *call, const sg_options *groups, size_t n_groups,
-                       sg_error *err)
+static sg_status train(train_command *command, const sg_invocation *call, sg_error *err)
 {
-    const char *stray = word_after_valid(call);
-    SG_TRY(sg_cli_parse(call, groups, n_groups, err));
-    if (command->config)
-        SG_TRY(sg_cli_apply_config(call, groups, n_groups, command->config, err));
-    SG_TRY(sg_log_configure(&command->log, command->verbose ? SG_LOG_INFO : SG_LOG_WARNING, err));
-    SG_TRY(check_usage(command, call, stray, err));
     sg_run_options *where = &command->settings.run;
     if (!where->executable && call->executable && !(where->executable = strdup(call->executable)))
         return sg_fail_memory(err);
@@ -232,24 +253,66 @@ static sg_status train(train_command *command, sg_invocation *call, const sg_opt
         SG_TRY(load_base(command, err));
     SG_TRY(open_set(command, "train", call->operands, call->n_operands, err));
     SG_TRY(open_validation_sets(command, err));
-    bool is_stream = false;
     if (!command->detach)
-        SG_TRY(check_model_path(command, &is_stream, err));
+        SG_TRY(check_model_path(command, err));
     SG_TRY(sg_train_settings_job(&command->settings, command->model ? basename(command->model) : "",
                                  command->sets, command->n_sets, &command->spec, err));
-    return command->detach ? submit(command, err)
-                           : launch(command, !is_stream && !command->no_checkpoint, err);
+    return command->detach ? submit(command, err) : launch(command, err);
+}
+
+/* Only rank 0 opens the data. The ranks meet before that, so that all hear of whatever goes wrong. */
+static sg_status train_on_ranks(train_command *command, const sg_invocation *call, sg_error *err)
+{
+    sg_rank *rank = &command->rank;
+    sg_run_options *where = &command->settings.run;
+    rank->options = &command->ranks;
+    rank->net = &command->settings.net;
+    rank->folder = where->state ? where->state : command->default_state;
+    if (where->threads)
+        rank->place.n_threads = (int)where->threads;
+    where->threads = rank->place.n_threads;
+    sg_status rc;
+    if (rank->place.rank) {
+        rc = sg_rank_follow(rank, sg_display_start(&(sg_display_options){.quiet = true}).stop, err);
+        sg_display_end();
+    } else {
+        rc = sg_leader_gather(rank, &command->leader, err);
+        if (rc == SG_OK && (rc = train(command, call, err)) == SG_OK)
+            rc = sg_cli_flush(err);
+        sg_cli_complain(call->command, rc, err);
+        sg_leader_close(command->leader, rc);
+    }
+    if (!where->state)
+        rmdir(rank->folder); /* Fails, rightly, if it has checkpoints. */
+    return rc;
+}
+
+static sg_status read_options(train_command *command, sg_invocation *call, const sg_options *groups,
+                              size_t n_groups, sg_error *err)
+{
+    const char *stray = word_after_valid(call);
+    SG_TRY(sg_cli_parse(call, groups, n_groups, err));
+    if (command->config)
+        SG_TRY(sg_cli_apply_config(call, groups, n_groups, command->config, err));
+    SG_TRY(sg_log_configure(&command->log, command->verbose ? SG_LOG_INFO : SG_LOG_WARNING, err));
+    SG_TRY(check_usage(command, call, stray, err));
+    if (command->model)
+        SG_TRY(sg_path_format(command->default_state, err, "%s.state", command->model));
+    return sg_rank_place_find(command->ranks.launcher, &command->rank.place, err);
 }
 
 static sg_status run(sg_invocation *call, sg_error *err)
 {
     train_command command = {0};
-    sg_options groups[SG_N_TRAIN_GROUPS + 4] = {{table, &command},
+    sg_options groups[SG_N_TRAIN_GROUPS + 5] = {{table, &command},
                                                 {sg_display_option_table, &command.display},
+                                                {sg_rank_option_table, &command.ranks},
                                                 {sg_http_options, &command.http},
                                                 {sg_log_options, &command.log}};
-    sg_train_settings_groups(&command.settings, groups + 4);
-    sg_status rc = train(&command, call, groups, SG_COUNT(groups), err);
+    sg_train_settings_groups(&command.settings, groups + 5);
+    sg_status rc = read_options(&command, call, groups, SG_COUNT(groups), err);
+    if (rc == SG_OK)
+        rc = command.rank.place.n_ranks ? train_on_ranks(&command, call, err) : train(&command, call, err);
     sg_job_status_release(&command.status);
     sg_job_spec_free(command.spec);
     sg_model_free(command.base);
@@ -262,9 +325,10 @@ static sg_status run(sg_invocation *call, sg_error *err)
 
 const sg_command sg_command_train = {
     .name = "train",
-    .summary = "Train a model: in this process, in local workers or on a cluster.",
+    .summary = "Train a model: in this process, in local workers, under srun or mpirun, or on a cluster.",
     .usage =
-        "DATA... --label COL --model FILE [--workers N | --coordinator ENDPOINT] [OPTIONS]\n\n"
+        "DATA... --label COL --model FILE [--workers N | --launcher NAME | --coordinator ENDPOINT] "
+        "[OPTIONS]\n\n"
         "DATA is a file, a folder, a quoted pattern, or - for the standard input. After a kill or a crash,\n"
         "the same command resumes from the last checkpoint and ends with the same model.",
     .example = "statgrove train train.csv --label price --valid test.csv --model model.json --workers 2",

@@ -7,7 +7,6 @@
 #include "common/base/log.h"
 #include "common/base/system.h"
 #include "common/cluster/protocol.h"
-#include "coordinator/store/store.h"
 
 /* A turn takes only so many events, for so long, so that commits and pings keep flowing under any load. */
 enum { MAX_EVENTS_A_TURN = 256, MAX_TURN_MS = 10, MAX_CALLER_FDS = 8 };
@@ -147,6 +146,11 @@ sg_status sg_server_destroy(sg_server *server, sg_error *err)
 sg_coordinator *sg_server_core(sg_server *server)
 {
     return server->core;
+}
+
+sg_store *sg_server_store(sg_server *server)
+{
+    return server->store;
 }
 
 const char *sg_server_endpoint(const sg_server *server)

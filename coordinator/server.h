@@ -10,6 +10,7 @@
 #include "common/net/transport.h"
 #include "coordinator/core/coordinator.h"
 #include "coordinator/observer.h"
+#include "coordinator/store/store.h"
 
 typedef struct sg_server sg_server;
 
@@ -33,6 +34,7 @@ void sg_server_close(sg_server *server);
 SG_NODISCARD sg_status sg_server_destroy(sg_server *server, sg_error *err);
 /* For the core's job API, between turns. */
 sg_coordinator *sg_server_core(sg_server *server);
+sg_store *sg_server_store(sg_server *server); /* NULL if it has none. */
 const char *sg_server_endpoint(const sg_server *server);
 
 /* Waits for work, for one of at most 8 `fds` or for max_wait_ms (-1 is no limit), then does what is due. */

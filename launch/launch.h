@@ -1,10 +1,11 @@
-/* Runs one job to its end: in this process, on local workers or on a cluster, as the settings say. */
+/* Runs one job to its end: in this process, on local workers, on ranks or on a cluster. */
 #ifndef SG_LAUNCH_LAUNCH_H
 #define SG_LAUNCH_LAUNCH_H
 
 #include <statgrove/model.h>
 
 #include "coordinator/observer.h"
+#include "launch/ranks/leader.h"
 #include "launch/settings.h"
 #include "launch/watcher.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     sg_job_spec *spec;
     sg_watcher watcher;
     const sg_observer *observer; /* Of a coordinator in this process. May be NULL. */
+    sg_leader *leader;           /* If not NULL, this is rank 0 and the ranks are the workers. */
     /* For checkpoints if the settings name no folder, or NULL for none. It is removed on success. */
     const char *default_state;
     /* Where the model goes: to this file or, if that is NULL, to *model. */

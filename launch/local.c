@@ -1,11 +1,10 @@
-/* A coordinator in this process, with its one job, and either an embedded worker or a crew. */
+/* A coordinator in this process, with its one job, and an embedded worker, a crew or ranks. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
-#include "common/job/fingerprint.h"
 #include "launch/crew.h"
 #include "launch/embedded.h"
 #include "launch/launch.h"
@@ -13,8 +12,8 @@
 
 typedef struct {
     const sg_launch *launch;
-    const char *state; /* The folder, or NULL. */
-    bool state_is_default, job_is_new;
+    sg_state state;
+    bool job_is_new, is_stopped; /* The latter by a signal to another rank. */
     sg_server *server;
     sg_crew *crew;
     sg_embedded embedded;
@@ -26,20 +25,22 @@ static sg_status start(local_run *run, sg_error *err)
 {
     const sg_train_settings *settings = run->launch->settings;
     sg_job_spec *spec = run->launch->spec;
-    sg_server_config config = {.settings = settings->coordinator,
-                               .state_folder = run->state,
-                               .observer = run->launch->observer,
-                               .closed = true};
-    if (run->state)
-        SG_TRY(sg_job_identify(spec, err));
-    if (settings->run.workers) {
+    sg_leader *leader = run->launch->leader;
+    sg_server_config config = {
+        .settings = settings->coordinator, .observer = run->launch->observer, .closed = true};
+    if (leader) {
+        config.listen = sg_leader_address(leader);
+        spec->n_workers_expected = sg_leader_rank(leader)->place.n_ranks;
+    } else if (settings->run.workers) {
         SG_TRY(sg_crew_new(&settings->run, &run->crew, err));
         config.listen = sg_crew_address(run->crew);
     }
-    SG_TRY(sg_state_open(&config, run->state_is_default, spec, &run->server, err));
+    SG_TRY(sg_state_open(&run->state, run->launch, config, &run->server, err));
     sg_coordinator *core = sg_server_core(run->server);
     run->job_is_new = sg_coordinator_n_jobs(core) == 0;
     SG_TRY(sg_coordinator_submit(core, spec, &run->id, err));
+    if (leader)
+        return sg_leader_start_work(leader, sg_server_endpoint(run->server), err);
     if (run->crew)
         return sg_crew_start(run->crew, err);
     return sg_embedded_start(&run->embedded, spec, sg_thread_count(settings->run.threads), err);
@@ -47,9 +48,14 @@ static sg_status start(local_run *run, sg_error *err)
 
 static sg_status take_turn(local_run *run, sg_error *err)
 {
-    if (!run->crew)
-        return sg_embedded_turn(&run->embedded, run->server, run->launch->watcher.stop, err);
-    SG_TRY(sg_crew_tend(run->crew, run->summary.n_rounds_done + run->summary.phase, err));
+    const sg_launch *launch = run->launch;
+    /* No rank is replaced, so a job that does not fit on those that are left must not wait for more. */
+    if (launch->leader)
+        SG_TRY(sg_leader_tend(launch->leader, &launch->spec->n_workers_expected, &run->is_stopped, err));
+    else if (run->crew)
+        SG_TRY(sg_crew_tend(run->crew, run->summary.n_rounds_done + run->summary.phase, err));
+    else
+        return sg_embedded_turn(&run->embedded, run->server, launch->watcher.stop, err);
     return sg_server_turn(run->server, NULL, 0, SG_WATCH_INTERVAL_MS, err);
 }
 
@@ -65,11 +71,13 @@ static sg_status report(local_run *run, sg_error *err)
     const sg_watcher *watcher = &run->launch->watcher;
     sg_coordinator *core = sg_server_core(run->server);
     SG_TRY(sg_coordinator_job_summary(core, run->id, &run->summary, err));
+    SG_TRY(sg_state_tend(&run->state, &run->summary, err));
     if (!sg_job_is_over(run->summary.state) && !(watcher->report && is_news(run)))
         return SG_OK;
     uint64_t first_round = sg_watcher_first_round(watcher, run->reported->n_rounds_done);
     sg_job_status_release(run->reported);
     SG_TRY(sg_coordinator_job_status(core, run->id, first_round, run->reported, err));
+    run->reported->n_rounds_durable = run->summary.n_rounds_durable;
     run->report_at_ms = sg_now_ms() + SG_WATCH_INTERVAL_MS;
     if (watcher->report)
         watcher->report(watcher->context, run->reported);
@@ -81,7 +89,7 @@ static sg_status follow(local_run *run, sg_error *err)
     do {
         SG_TRY(take_turn(run, err));
         SG_TRY(report(run, err));
-        if (*run->launch->watcher.stop)
+        if (*run->launch->watcher.stop || run->is_stopped)
             return sg_fail(err, SG_ECANCELLED, "stopped after %" PRIu64 " of %" PRIu64 " rounds",
                            run->summary.n_rounds_done, run->summary.n_rounds);
     } while (!sg_job_is_over(run->summary.state));
@@ -102,30 +110,32 @@ static sg_status deliver(local_run *run, sg_error *err)
     return rc;
 }
 
+static bool succeeds_or_warns(sg_status rc, const sg_error *err)
+{
+    if (rc != SG_OK)
+        sg_log(SG_LOG_WARNING, "%s", err->message);
+    return rc == SG_OK;
+}
+
 /* Default state goes once the model is safe, or if there is nothing in it; all other state is brought up to
- * date. Trouble here costs no result, so it does not replace the run's outcome. */
-static void close_server(local_run *run, bool delivered)
+ * date, before all else, as a launcher gives little time after SIGTERM. Trouble here costs no result, so it
+ * does not replace the run's outcome. Returns whether the state was saved. */
+static bool close_server(local_run *run, bool delivered)
 {
     sg_error err;
-    sg_status rc = SG_OK;
-    if (run->state_is_default && (delivered || (run->job_is_new && !run->summary.n_rounds_done))) {
-        rc = sg_server_destroy(run->server, &err);
-    } else {
-        if (run->state && run->id)
-            rc = sg_server_checkpoint(run->server, &err);
-        sg_server_close(run->server);
-    }
-    if (rc != SG_OK)
-        sg_log(SG_LOG_WARNING, "%s", err.message);
+    sg_state *state = &run->state;
+    bool discard = state->is_default && (delivered || (run->job_is_new && !run->summary.n_rounds_done));
+    bool is_saved = !discard && state->folder && run->id &&
+                    succeeds_or_warns(sg_state_save(state, run->server, &err), &err);
+    if (run->launch->leader)
+        sg_leader_end_work(run->launch->leader);
+    succeeds_or_warns(sg_state_close(state, run->server, discard, &err), &err);
+    return is_saved;
 }
 
 sg_status sg_launch_local(const sg_launch *launch, sg_job_status *status, sg_error *err)
 {
-    const char *named = launch->settings->run.state;
-    local_run run = {.launch = launch,
-                     .state = named ? named : launch->default_state,
-                     .state_is_default = !named && launch->default_state,
-                     .reported = status};
+    local_run run = {.launch = launch, .reported = status};
     *status = (sg_job_status){0};
     sg_status rc = start(&run, err);
     if (rc == SG_OK)
@@ -134,9 +144,9 @@ sg_status sg_launch_local(const sg_launch *launch, sg_job_status *status, sg_err
     sg_embedded_release(&run.embedded);
     if (rc == SG_OK || sg_launch_is_finished_early(launch, rc))
         rc = deliver(&run, err);
-    close_server(&run, rc == SG_OK);
+    bool is_saved = close_server(&run, rc == SG_OK);
     sg_crew_free(run.crew);
-    if (rc == SG_ECANCELLED && err && run.state && run.summary.n_rounds_done)
-        sg_error_set(err, rc, "%s; running it again resumes from %s", err->message, run.state);
+    if (rc == SG_ECANCELLED && err && is_saved && run.summary.n_rounds_done)
+        sg_error_set(err, rc, "%s; running it again resumes from %s", err->message, run.state.folder);
     return rc;
 }

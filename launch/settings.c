@@ -9,7 +9,7 @@
 
 static const sg_option run_table[] = {
     {"threads", SG_OPTION_INT, FIELD(threads), "N", NULL,
-     "Threads in all, shared among --workers; as many as the CPUs unless set.", 0, 4096,
+     "Threads in all, shared among --workers, or of each rank; as many as the CPUs unless set.", 0, 4096,
      .others = "nthread n_jobs num_threads"},
     {"workers", SG_OPTION_INT, FIELD(workers), "N", NULL, "Train in so many processes on this machine.", 0,
      1024, .others = "~num_machines"},

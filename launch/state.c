@@ -5,6 +5,7 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/job/fingerprint.h"
+#include "launch/ranks/card.h"
 
 /* Describes the first job that is in the way of `spec`, if there is one. */
 static sg_status describe_obstacle(const sg_coordinator *core, const sg_job_spec *spec, bool even_if_over,
@@ -25,39 +26,102 @@ static sg_status describe_obstacle(const sg_coordinator *core, const sg_job_spec
     return sg_buf_status(out, err);
 }
 
-static sg_status set_aside(const char *folder, const char *difference, sg_error *err)
+static sg_status set_aside(const sg_state *state, const char *difference, sg_error *err)
 {
+    const char *folder = state->folder;
     char aside[PATH_MAX];
     unsigned number = 0;
     do
         SG_TRY(sg_path_format(aside, err, "%s.old-%u", folder, ++number));
     while (access(aside, F_OK) == 0);
-    if (rename(folder, aside))
+    if (state->mirror)
+        SG_TRY(sg_mirror_set_aside(state->mirror, aside, err));
+    else if (rename(folder, aside))
         return sg_fail_errno(err, "cannot rename %s to %s", folder, aside);
     sg_log(SG_LOG_WARNING, "starting afresh, as %s is from another job (%s); it is now %s", folder,
            difference, aside);
     return SG_OK;
 }
 
-sg_status sg_state_open(const sg_server_config *config, bool is_default, const sg_job_spec *spec,
-                        sg_server **out, sg_error *err)
+static sg_status open_server(const sg_state *state, const sg_server_config *config, const sg_job_spec *spec,
+                             sg_server **out, sg_error *err)
 {
     SG_TRY(sg_server_open(config, out, err));
     sg_buf obstacle = {0};
-    sg_status rc = describe_obstacle(sg_server_core(*out), spec, is_default, &obstacle, err);
+    sg_status rc = describe_obstacle(sg_server_core(*out), spec, state->is_default, &obstacle, err);
     const char *difference = (const char *)obstacle.data;
-    if (rc == SG_OK && difference && !is_default)
+    if (rc == SG_OK && difference && !state->is_default)
         rc = sg_fail(
             err, SG_EINVAL,
             "%s holds another, unfinished job (%s): finish that one, remove the folder or name another",
-            config->state_folder, difference);
+            state->folder, difference);
     if (rc == SG_OK && difference) {
         sg_server_close(*out);
         *out = NULL;
-        rc = set_aside(config->state_folder, difference, err);
+        rc = set_aside(state, difference, err);
         if (rc == SG_OK)
             rc = sg_server_open(config, out, err);
     }
     sg_buf_release(&obstacle);
+    return rc;
+}
+
+/* Gives the folder that the live store is to be in. */
+static sg_status prepare(sg_state *state, const sg_launch *launch, const char **store_folder, sg_error *err)
+{
+    sg_mirror_config config = {state->folder, launch->settings->coordinator.lease_s,
+                               .stop = launch->watcher.stop};
+    *store_folder = state->folder;
+    if (!launch->leader)
+        return sg_mirror_unpack(&config, err);
+    config.interval_s = sg_leader_rank(launch->leader)->options->snapshot_s;
+    SG_TRY(sg_mirror_open(&config, &state->mirror, err));
+    sg_cards_remove_all(state->folder);
+    *store_folder = sg_mirror_store_folder(state->mirror);
+    return SG_OK;
+}
+
+sg_status sg_state_open(sg_state *state, const sg_launch *launch, sg_server_config config, sg_server **out,
+                        sg_error *err)
+{
+    const char *named = launch->settings->run.state;
+    *state = (sg_state){named ? named : launch->default_state, !named && launch->default_state};
+    *out = NULL;
+    if (state->folder) {
+        SG_TRY(sg_job_identify(launch->spec, err));
+        SG_TRY(prepare(state, launch, &config.state_folder, err));
+    }
+    SG_TRY(open_server(state, &config, launch->spec, out, err));
+    if (!state->mirror)
+        return SG_OK;
+    sg_job_status stored;
+    bool is_stored =
+        sg_coordinator_job_summary(sg_server_core(*out), launch->spec->id, &stored, NULL) == SG_OK;
+    return sg_mirror_start(state->mirror, sg_server_store(*out), is_stored ? stored.n_rounds_durable : 0,
+                           err);
+}
+
+sg_status sg_state_tend(sg_state *state, sg_job_status *status, sg_error *err)
+{
+    return state->mirror ? sg_mirror_tend(state->mirror, &status->n_rounds_durable, err) : SG_OK;
+}
+
+sg_status sg_state_save(sg_state *state, sg_server *server, sg_error *err)
+{
+    sg_status rc = sg_server_checkpoint(server, err);
+    /* After a failed commit, the earlier ones are still worth a snapshot. */
+    sg_status mirrored = state->mirror ? sg_mirror_finish(state->mirror, rc == SG_OK ? err : NULL) : SG_OK;
+    return rc == SG_OK ? mirrored : rc;
+}
+
+sg_status sg_state_close(sg_state *state, sg_server *server, bool discard, sg_error *err)
+{
+    sg_status rc = state->mirror ? sg_mirror_detach(state->mirror, discard, err) : SG_OK;
+    if (discard && !state->mirror)
+        rc = sg_server_destroy(server, err);
+    else
+        sg_server_close(server);
+    sg_mirror_free(state->mirror);
+    state->mirror = NULL;
     return rc;
 }

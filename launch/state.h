@@ -1,13 +1,28 @@
-/* The state folder of a local run, which may hold the checkpoints of another job. */
+/* The state folder of a run that has its own coordinator. It may hold the checkpoints of another job. */
 #ifndef SG_LAUNCH_STATE_H
 #define SG_LAUNCH_STATE_H
 
 #include "coordinator/server.h"
+#include "launch/launch.h"
+#include "launch/mirror/mirror.h"
 
-/* Opens the server so that it runs no job but `spec`. Another job in a folder that the user named is left
- * alone if it is over, and refused if not; a default folder with another job is renamed. Both say what
- * differs. Close *out afterwards, whatever it returned. */
-SG_NODISCARD sg_status sg_state_open(const sg_server_config *config, bool is_default, const sg_job_spec *spec,
+/* Starts as {0}. */
+typedef struct {
+    const char *folder; /* NULL if the run keeps no checkpoints. */
+    bool is_default;
+    sg_mirror *mirror; /* Under a launcher, where the folder has only snapshots of the store. */
+} sg_state;
+
+/* Opens the server so that it runs no job but the launch's. Another job in a folder that the user named is
+ * left alone if it is over, and refused if not; another job in a default folder is set aside. Both say what
+ * differs. Call sg_state_close afterwards, whatever it returned. */
+SG_NODISCARD sg_status sg_state_open(sg_state *state, const sg_launch *launch, sg_server_config config,
                                      sg_server **out, sg_error *err);
+/* Counts as durable only the rounds that are in the folder. Fails if another run has taken that over. */
+SG_NODISCARD sg_status sg_state_tend(sg_state *state, sg_job_status *status, sg_error *err);
+/* Returns when the folder has all that has happened so far. */
+SG_NODISCARD sg_status sg_state_save(sg_state *state, sg_server *server, sg_error *err);
+/* Closes the server, which may be NULL, and with `discard` deletes its checkpoints. */
+SG_NODISCARD sg_status sg_state_close(sg_state *state, sg_server *server, bool discard, sg_error *err);
 
 #endif

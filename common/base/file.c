@@ -1,7 +1,9 @@
 #include "common/base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <ftw.h>
 #include <libgen.h>
 #include <stdarg.h>
@@ -131,4 +133,28 @@ sg_status sg_folder_remove(const char *path, sg_error *err)
     if (nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) && errno != ENOENT)
         return sg_fail_errno(err, "cannot remove %s", path);
     return SG_OK;
+}
+
+void sg_folder_remove_matches(const char *folder, const char *pattern)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (fnmatch(pattern, entry->d_name, 0) == 0)
+            unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
+}
+
+void sg_path_revalidate(const char *path)
+{
+    char prefix[PATH_MAX];
+    snprintf(prefix, sizeof prefix, "%s%s", *path == '/' ? "" : "./", path);
+    for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        int fd = open(prefix, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (fd >= 0)
+            close(fd);
+        *slash = '/';
+    }
 }

@@ -28,6 +28,11 @@ SG_NODISCARD sg_status sg_file_sync_parent(const char *path, sg_error *err);
 SG_NODISCARD sg_status sg_folder_make(const char *path, mode_t mode, sg_error *err);
 /* Like rm -rf; does not follow links. */
 SG_NODISCARD sg_status sg_folder_remove(const char *path, sg_error *err);
+/* Removes those of the folder's own files that match a shell pattern, as far as it can. */
+void sg_folder_remove_matches(const char *folder, const char *pattern);
+/* Opens each folder on the way to `path`. That makes an NFS client ask its server about them, where it would
+ * otherwise trust for up to a minute what it last saw there, such as that a file is missing. */
+void sg_path_revalidate(const char *path);
 SG_NODISCARD sg_status sg_path_format(char out[PATH_MAX], sg_error *err, const char *format, ...)
     SG_PRINTF(3);
 

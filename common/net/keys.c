@@ -97,14 +97,18 @@ sg_status sg_keyring_load(const char *path, sg_keyring *ring, sg_error *err)
     return rc;
 }
 
+void sg_keyring_print(const sg_keyring *ring, FILE *stream)
+{
+    fputs(FIRST_LINE "\n", stream);
+    for (const sg_cluster_key *key = ring->keys; key < ring->keys + ring->count; key++)
+        fprintf(stream, "%s %s %08x\n", key->server_secret, key->client_secret, sg_cluster_key_id(key));
+}
+
 static sg_status save(const char *path, const sg_keyring *ring, sg_error *err)
 {
     sg_output output;
     SG_TRY(sg_output_open(&output, path, 0600, err));
-    fputs(FIRST_LINE "\n", output.stream);
-    for (const sg_cluster_key *key = ring->keys; key < ring->keys + ring->count; key++)
-        fprintf(output.stream, "%s %s %08x\n", key->server_secret, key->client_secret,
-                sg_cluster_key_id(key));
+    sg_keyring_print(ring, output.stream);
     return sg_output_close(&output, SG_OK, err);
 }
 

@@ -28,6 +28,7 @@ SG_NODISCARD sg_status sg_keyring_ensure(const char *path, sg_keyring *ring, boo
 SG_NODISCARD sg_status sg_keyring_rotate(const char *path, sg_keyring *ring, sg_error *err);
 /* Removes the current key from the file, so that the next takes its place. */
 SG_NODISCARD sg_status sg_keyring_retire(const char *path, sg_keyring *ring, sg_error *err);
+void sg_keyring_print(const sg_keyring *ring, FILE *stream); /* As in the file. */
 
 SG_NODISCARD sg_status sg_cluster_key_generate(sg_cluster_key *key, sg_error *err);
 /* Tells keys apart in messages, and gives nothing away. */

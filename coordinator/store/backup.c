@@ -7,12 +7,7 @@
 #define FIRST_LINE "statgrove backup\n"
 enum { BLOCK_SIZE = 1 << 20 };
 
-void sg_backup_start(FILE *stream)
-{
-    fputs(FIRST_LINE, stream);
-}
-
-sg_status sg_backup_write(void *context, sg_bytes key, sg_bytes value, sg_error *err)
+static sg_status write_record(void *context, sg_bytes key, sg_bytes value, sg_error *err)
 {
     FILE *stream = context;
     uint32_t sizes[] = {(uint32_t)key.size, (uint32_t)value.size};
@@ -20,6 +15,12 @@ sg_status sg_backup_write(void *context, sg_bytes key, sg_bytes value, sg_error 
     fwrite(key.data, 1, key.size, stream);
     fwrite(value.data, 1, value.size, stream);
     return ferror(stream) ? sg_fail_errno(err, "cannot write the backup") : SG_OK;
+}
+
+sg_audit sg_backup_start(FILE *stream)
+{
+    fputs(FIRST_LINE, stream);
+    return (sg_audit){.visit = write_record, .context = stream, .as_stored = true};
 }
 
 /* In blocks, so that a damaged size costs no more memory than the file has bytes. */

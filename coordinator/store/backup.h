@@ -8,8 +8,8 @@
 
 #include "coordinator/store/record.h"
 
-void sg_backup_start(FILE *stream);
-sg_record_visitor sg_backup_write; /* Its context is the stream. */
+/* Writes the first line, and returns an audit that writes each record that it is given. */
+sg_audit sg_backup_start(FILE *stream);
 /* Gives each record to the audit, and finishes that. */
 SG_NODISCARD sg_status sg_backup_read(FILE *stream, sg_audit *audit, sg_error *err);
 

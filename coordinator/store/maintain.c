@@ -100,8 +100,7 @@ sg_status sg_store_backup(const char *folder, const char *file, sg_store_info *i
         return sg_fail(err, SG_EINVAL, "%s is in the store's own folder; write the backup elsewhere", file);
     sg_output output;
     SG_TRY(sg_output_open(&output, file, 0600, err));
-    sg_backup_start(output.stream);
-    sg_audit audit = {.visit = sg_backup_write, .context = output.stream, .as_stored = true};
+    sg_audit audit = sg_backup_start(output.stream);
     return sg_output_close(&output, check(folder, &audit, info, err), err);
 }
 

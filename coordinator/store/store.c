@@ -8,6 +8,7 @@
 
 #include "common/base/system.h"
 #include "common/base/thread.h"
+#include "coordinator/store/backup.h"
 #include "coordinator/store/folder.h"
 
 enum { RETRY_S = 1 };
@@ -226,6 +227,15 @@ sg_status sg_store_scan(sg_store *store, sg_bytes prefix, sg_record_visitor *vis
                         sg_error *err)
 {
     return read_records(store, prefix, false, visit, context, err);
+}
+
+sg_status sg_store_write_backup(sg_store *store, FILE *stream, sg_error *err)
+{
+    sg_audit audit = sg_backup_start(stream);
+    pthread_mutex_lock(&store->database_lock);
+    sg_status rc = sg_store_folder_check(&store->folder, &audit, err);
+    pthread_mutex_unlock(&store->database_lock);
+    return rc;
 }
 
 sg_status sg_store_submit(sg_store *store, sg_changes *changes, uint64_t ticket, sg_error *err)

@@ -3,6 +3,8 @@
 #ifndef SG_STORE_STORE_H
 #define SG_STORE_STORE_H
 
+#include <stdio.h>
+
 #include "coordinator/store/changes.h"
 
 typedef struct sg_store sg_store;
@@ -29,6 +31,9 @@ SG_NODISCARD sg_status sg_store_get(sg_store *store, sg_bytes key, sg_buf *out, 
 /* An empty prefix gives every record. The visitor must not call the store. */
 SG_NODISCARD sg_status sg_store_scan(sg_store *store, sg_bytes prefix, sg_record_visitor *visit,
                                      void *context, sg_error *err);
+/* Writes a backup file of the last commit. Any thread may call this and sg_store_describe. Commits wait for
+ * it, but sg_store_submit and sg_store_poll do not. */
+SG_NODISCARD sg_status sg_store_write_backup(sg_store *store, FILE *stream, sg_error *err);
 
 /* Queues the batch, leaves *changes {0} and returns at once. Batches become durable in order; those that
  * queue up during one commit share the next. `ticket` is the caller's number for it, above all earlier ones.

@@ -1,0 +1,211 @@
+#include "launch/mirror/mirror.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/system.h"
+#include "coordinator/store/backup.h"
+#include "coordinator/store/folder.h"
+#include "coordinator/store/maintain.h"
+#include "launch/mirror/claim.h"
+#include "launch/mirror/scratch.h"
+#include "launch/mirror/ticker.h"
+
+#define FILE_NAME "ranks.snapshot"
+
+/* However large the model grows, snapshots take a tenth of the file server's time at most. */
+enum { PAUSE_PER_WRITING = 9, SLOW_SNAPSHOT_MS = 30 * 1000 };
+
+struct sg_mirror {
+    sg_mirror_config config;
+    char snapshot[PATH_MAX], store_folder[PATH_MAX];
+    sg_claim *claim;
+    sg_scratch scratch;
+    sg_ticker ticker;
+    sg_store *store;
+    uint64_t n_commits_saved;
+    bool is_failing;
+    _Atomic uint64_t n_rounds_stored, n_rounds_saved;
+    _Atomic uint64_t overdue_at_ms; /* Of a snapshot under way, or 0. */
+};
+
+/* SG_ENOTFOUND only if it surely is not there: to start afresh by mistake would overwrite it. */
+static sg_status look_for_snapshot(const char *path, sg_error *err)
+{
+    sg_path_revalidate(path);
+    if (access(path, F_OK) == 0)
+        return SG_OK;
+    return errno == ENOENT || errno == ENOTDIR ? SG_ENOTFOUND : sg_fail_errno(err, "cannot read %s", path);
+}
+
+static sg_status restore(const char *snapshot, const char *folder, sg_error *err)
+{
+    sg_status rc = look_for_snapshot(snapshot, err);
+    if (rc != SG_OK)
+        return rc == SG_ENOTFOUND ? SG_OK : rc;
+    rc = sg_store_restore(folder, snapshot, false, &(sg_store_info){0}, err);
+    if (rc == SG_ECORRUPT && err)
+        sg_error_set(err, rc, "%s; move it away to start afresh", err->message);
+    return rc;
+}
+
+static sg_status remove_snapshot(const char *path, sg_error *err)
+{
+    return unlink(path) && errno != ENOENT ? sg_fail_errno(err, "cannot remove %s", path) : SG_OK;
+}
+
+/* The store's pages are read as a plain file, so LMDB never maps it. */
+static sg_status pack_store(const sg_mirror *mirror, sg_store_folder *folder, sg_error *err)
+{
+    SG_TRY(sg_store_folder_init(folder, mirror->config.folder, err));
+    if (!sg_store_folder_used(folder))
+        return SG_OK;
+    SG_TRY(sg_store_folder_lock(folder, err));
+    sg_output output;
+    SG_TRY(sg_output_open(&output, mirror->snapshot, 0600, err));
+    sg_audit audit = sg_backup_start(output.stream);
+    SG_TRY(sg_output_close(&output, sg_store_folder_check(folder, &audit, err), err));
+    return sg_store_folder_remove(folder, err);
+}
+
+sg_status sg_mirror_open(const sg_mirror_config *config, sg_mirror **out, sg_error *err)
+{
+    sg_mirror *mirror = *out = calloc(1, sizeof *mirror);
+    if (!mirror)
+        return sg_fail_memory(err);
+    mirror->config = *config;
+    SG_TRY(sg_path_format(mirror->snapshot, err, "%s/" FILE_NAME, config->folder));
+    SG_TRY(sg_claim_take(config->folder, config->lease_s, config->stop, &mirror->claim, err));
+    sg_folder_remove_matches(config->folder, FILE_NAME ".????????.tmp");
+    sg_store_folder folder;
+    sg_status rc = pack_store(mirror, &folder, err);
+    sg_store_folder_release(&folder);
+    SG_TRY(rc);
+    SG_TRY(sg_scratch_make(&mirror->scratch, err));
+    SG_TRY(sg_path_format(mirror->store_folder, err, "%s/store", mirror->scratch.path));
+    sg_log(SG_LOG_INFO, "the live store is %s, and its snapshots go to %s", mirror->store_folder,
+           mirror->snapshot);
+    return restore(mirror->snapshot, mirror->store_folder, err);
+}
+
+const char *sg_mirror_store_folder(const sg_mirror *mirror)
+{
+    return mirror->store_folder;
+}
+
+sg_status sg_mirror_set_aside(sg_mirror *mirror, const char *aside, sg_error *err)
+{
+    char path[PATH_MAX];
+    SG_TRY(sg_path_format(path, err, "%s/" FILE_NAME, aside));
+    SG_TRY(sg_folder_make(aside, 0700, err));
+    if (rename(mirror->snapshot, path))
+        return sg_fail_errno(err, "cannot rename %s to %s", mirror->snapshot, path);
+    return sg_folder_remove(mirror->store_folder, err);
+}
+
+static sg_status take_snapshot(sg_mirror *mirror, sg_error *err)
+{
+    /* Read before the store is, so that the snapshot has at least what they say. */
+    uint64_t n_rounds = mirror->n_rounds_stored, n_commits = sg_store_describe(mirror->store).n_commits;
+    if (n_commits != mirror->n_commits_saved) {
+        sg_output output;
+        SG_TRY(sg_output_open(&output, mirror->snapshot, 0600, err));
+        sg_status rc = sg_store_write_backup(mirror->store, output.stream, err);
+        SG_TRY(sg_output_close(&output, rc == SG_OK ? sg_claim_verify(mirror->claim, err) : rc, err));
+    }
+    mirror->n_commits_saved = n_commits;
+    mirror->n_rounds_saved = n_rounds;
+    return SG_OK;
+}
+
+static uint64_t tick(void *context)
+{
+    sg_mirror *mirror = context;
+    uint64_t started_ms = sg_now_ms();
+    sg_error err;
+    mirror->overdue_at_ms = started_ms + SLOW_SNAPSHOT_MS;
+    sg_status rc = take_snapshot(mirror, &err);
+    mirror->overdue_at_ms = 0;
+    if (rc != SG_OK && rc != SG_EBUSY && !mirror->is_failing)
+        sg_log(SG_LOG_WARNING, "cannot take a snapshot, and will keep trying: %s", err.message);
+    if (rc == SG_OK && mirror->is_failing)
+        sg_log(SG_LOG_WARNING, "snapshots work again");
+    mirror->is_failing = rc != SG_OK;
+    uint64_t pause_ms = PAUSE_PER_WRITING * (sg_now_ms() - started_ms);
+    return SG_MAX(pause_ms, (uint64_t)(mirror->config.interval_s * 1000));
+}
+
+sg_status sg_mirror_start(sg_mirror *mirror, sg_store *store, uint64_t n_rounds, sg_error *err)
+{
+    mirror->store = store;
+    mirror->n_commits_saved = sg_store_describe(store).n_commits;
+    mirror->n_rounds_stored = mirror->n_rounds_saved = n_rounds;
+    return sg_ticker_start(&mirror->ticker, (uint64_t)(mirror->config.interval_s * 1000), tick, mirror, err);
+}
+
+sg_status sg_mirror_tend(sg_mirror *mirror, uint64_t *n_rounds, sg_error *err)
+{
+    mirror->n_rounds_stored = *n_rounds;
+    *n_rounds = mirror->n_rounds_saved;
+    uint64_t overdue_at_ms = mirror->overdue_at_ms;
+    if (overdue_at_ms && sg_now_ms() > overdue_at_ms && atomic_exchange(&mirror->overdue_at_ms, 0))
+        sg_log(SG_LOG_WARNING, "a snapshot is waiting for the file server of %s; training goes on",
+               mirror->config.folder);
+    return sg_claim_check(mirror->claim, err);
+}
+
+sg_status sg_mirror_finish(sg_mirror *mirror, sg_error *err)
+{
+    sg_ticker_stop(&mirror->ticker);
+    SG_TRY(sg_claim_check(mirror->claim, err));
+    return take_snapshot(mirror, err);
+}
+
+sg_status sg_mirror_detach(sg_mirror *mirror, bool discard, sg_error *err)
+{
+    sg_ticker_stop(&mirror->ticker);
+    if (!discard)
+        return SG_OK;
+    SG_TRY(sg_claim_verify(mirror->claim, err));
+    return remove_snapshot(mirror->snapshot, err);
+}
+
+void sg_mirror_free(sg_mirror *mirror)
+{
+    if (!mirror)
+        return;
+    sg_ticker_stop(&mirror->ticker);
+    sg_claim_free(mirror->claim);
+    sg_scratch_release(&mirror->scratch);
+    free(mirror);
+}
+
+/* Both are there only after a crash between making one and removing the other, and then hold the same. */
+static sg_status unpack(const char *snapshot, const char *path, sg_error *err)
+{
+    sg_store_folder folder;
+    SG_TRY(sg_store_folder_init(&folder, path, err));
+    if (!sg_store_folder_used(&folder))
+        SG_TRY(restore(snapshot, path, err));
+    else if (access(snapshot, F_OK) == 0)
+        SG_TRY(sg_store_verify(path, &(sg_store_info){0}, err));
+    return remove_snapshot(snapshot, err);
+}
+
+sg_status sg_mirror_unpack(const sg_mirror_config *config, sg_error *err)
+{
+    char snapshot[PATH_MAX];
+    SG_TRY(sg_path_format(snapshot, err, "%s/" FILE_NAME, config->folder));
+    if (access(snapshot, F_OK) != 0 && !sg_claim_exists(config->folder))
+        return SG_OK;
+    sg_claim *claim;
+    sg_status rc = sg_claim_take(config->folder, config->lease_s, config->stop, &claim, err);
+    if (rc == SG_OK)
+        rc = unpack(snapshot, config->folder, err);
+    sg_claim_free(claim);
+    return rc;
+}

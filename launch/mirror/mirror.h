@@ -1,0 +1,41 @@
+/* Checkpoints for a state folder on a network file system, which LMDB does not support. The live store is on
+ * a local disk, and the folder has a snapshot of it: a backup file, replaced whole. Each run starts from the
+ * snapshot alone. */
+#ifndef SG_MIRROR_MIRROR_H
+#define SG_MIRROR_MIRROR_H
+
+#include <stdatomic.h>
+
+#include "coordinator/store/store.h"
+
+typedef struct sg_mirror sg_mirror;
+
+typedef struct {
+    const char *folder; /* Borrowed. */
+    double lease_s, interval_s;
+    const atomic_bool *stop;
+} sg_mirror_config;
+
+/* Claims the folder, and makes a local store of its snapshot, or of the store that a run without a launcher
+ * has left there. Free *out afterwards, whatever it returned. */
+SG_NODISCARD sg_status sg_mirror_open(const sg_mirror_config *config, sg_mirror **out, sg_error *err);
+const char *sg_mirror_store_folder(const sg_mirror *mirror);
+/* Moves the snapshot into a new folder, and deletes the local store, which must be closed. */
+SG_NODISCARD sg_status sg_mirror_set_aside(sg_mirror *mirror, const char *aside, sg_error *err);
+
+/* Takes snapshots in the background. The store starts with so many rounds. */
+SG_NODISCARD sg_status sg_mirror_start(sg_mirror *mirror, sg_store *store, uint64_t n_rounds, sg_error *err);
+/* Takes the rounds that the store has, and gives those that the snapshot has. SG_EBUSY if another run has
+ * taken the folder. It does no I/O. */
+SG_NODISCARD sg_status sg_mirror_tend(sg_mirror *mirror, uint64_t *n_rounds, sg_error *err);
+/* Takes a last snapshot. */
+SG_NODISCARD sg_status sg_mirror_finish(sg_mirror *mirror, sg_error *err);
+/* Before the store is closed: takes no more snapshots, and with `discard` deletes the one there is. */
+SG_NODISCARD sg_status sg_mirror_detach(sg_mirror *mirror, bool discard, sg_error *err);
+/* After the store is closed: deletes it, and gives the folder up. Accepts NULL. */
+void sg_mirror_free(sg_mirror *mirror);
+
+/* For a run without a launcher: turns a snapshot in the folder, if there is one, into a store there. */
+SG_NODISCARD sg_status sg_mirror_unpack(const sg_mirror_config *config, sg_error *err);
+
+#endif

@@ -1,0 +1,101 @@
+#include "launch/mirror/scratch.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/base/log.h"
+#include "common/base/memory.h"
+
+#define NAME_PREFIX "statgrove-live-store-"
+#define NAME_PATTERN NAME_PREFIX "XXXXXX"
+
+enum { UNLOCKED_AT_BIRTH_S = 60 };
+
+static const uint32_t network_file_systems[] = {
+    NFS_SUPER_MAGIC,
+    0xff534d42 /* CIFS */,
+    0xfe534d42 /* SMB2 */,
+    0x00c36400 /* Ceph */,
+    AFS_FS_MAGIC,
+    V9FS_MAGIC,
+    0x0bd00bd0 /* Lustre */,
+    0x47504653 /* GPFS */,
+    0x19830326 /* BeeGFS */,
+    0x65735546 /* FUSE, which may be anything */,
+};
+
+static bool is_usable(const char *folder)
+{
+    struct statfs info;
+    if (!folder || statfs(folder, &info) || access(folder, W_OK | X_OK))
+        return false;
+    for (size_t i = 0; i < SG_COUNT(network_file_systems); i++)
+        if ((uint32_t)info.f_type == network_file_systems[i])
+            return false;
+    return true;
+}
+
+static void remove_if_abandoned(const char *parent, const char *name)
+{
+    char path[PATH_MAX];
+    if (strlen(name) != strlen(NAME_PATTERN) || strncmp(name, NAME_PREFIX, strlen(NAME_PREFIX)) != 0 ||
+        sg_path_format(path, NULL, "%s/%s", parent, name) != SG_OK)
+        return;
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    struct stat info;
+    sg_error err;
+    if (fstat(fd, &info) == 0 && info.st_uid == geteuid() &&
+        info.st_mtime + UNLOCKED_AT_BIRTH_S < time(NULL) && flock(fd, LOCK_EX | LOCK_NB) == 0 &&
+        sg_folder_remove(path, &err) != SG_OK)
+        sg_log(SG_LOG_WARNING, "%s", err.message);
+    close(fd);
+}
+
+static sg_status make_in(sg_scratch *scratch, const char *parent, sg_error *err)
+{
+    DIR *listing = opendir(parent);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        remove_if_abandoned(parent, entry->d_name);
+    if (listing)
+        closedir(listing);
+    char path[PATH_MAX];
+    SG_TRY(sg_path_format(path, err, "%s/" NAME_PATTERN, parent));
+    if (!mkdtemp(path))
+        return sg_fail_errno(err, "cannot make the folder %s", path);
+    memcpy(scratch->path, path, sizeof path);
+    scratch->lock_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (scratch->lock_fd < 0 || flock(scratch->lock_fd, LOCK_EX))
+        return sg_fail_errno(err, "cannot lock %s", path);
+    return SG_OK;
+}
+
+sg_status sg_scratch_make(sg_scratch *scratch, sg_error *err)
+{
+    const char *const parents[] = {getenv("TMPDIR"), P_tmpdir, "/dev/shm"};
+    for (size_t i = 0; i < SG_COUNT(parents); i++)
+        if (is_usable(parents[i]))
+            return make_in(scratch, parents[i], err);
+    return sg_fail(err, SG_EIO, "rank 0 needs a folder on a local disk for its store; name one in TMPDIR");
+}
+
+void sg_scratch_release(sg_scratch *scratch)
+{
+    if (!scratch->path[0])
+        return;
+    sg_error err;
+    if (sg_folder_remove(scratch->path, &err) != SG_OK)
+        sg_log(SG_LOG_WARNING, "%s", err.message);
+    if (scratch->lock_fd >= 0)
+        close(scratch->lock_fd);
+    scratch->path[0] = '\0';
+}

@@ -1,0 +1,24 @@
+/* Rank 0's part in a run over ranks, beside being its coordinator. */
+#ifndef SG_RANKS_LEADER_H
+#define SG_RANKS_LEADER_H
+
+#include "launch/ranks/rank.h"
+
+typedef struct sg_leader sg_leader;
+
+/* Returns once every rank has come. Close *out afterwards, whatever it returned. The rank is borrowed. */
+SG_NODISCARD sg_status sg_leader_gather(const sg_rank *rank, sg_leader **out, sg_error *err);
+const sg_rank *sg_leader_rank(const sg_leader *leader);
+/* Where the coordinator is to listen. */
+const sg_net_settings *sg_leader_address(sg_leader *leader);
+/* Sets every rank to work for the coordinator that listens at `endpoint`. */
+SG_NODISCARD sg_status sg_leader_start_work(sg_leader *leader, const char *endpoint, sg_error *err);
+/* Counts the ranks that are left, and says whether one has asked to stop. */
+SG_NODISCARD sg_status sg_leader_tend(sg_leader *leader, uint32_t *n_ranks, bool *must_stop, sg_error *err);
+/* Stops the workers, and gives them a moment to leave the coordinator. */
+void sg_leader_end_work(sg_leader *leader);
+/* The other ranks exit with this outcome. A launcher may kill rank 0 as soon as one of them fails, so save
+ * and say all there is before this. Accepts NULL. */
+void sg_leader_close(sg_leader *leader, sg_status outcome);
+
+#endif

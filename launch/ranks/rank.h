@@ -1,0 +1,33 @@
+/* One run over the ranks of srun or mpirun. Every rank is a worker, and rank 0 is the coordinator too.
+ *
+ *   1. Rank 0 opens a desk, a socket on a thread of its own, and leaves a card in the state folder: the
+ *      desk's addresses and a key made for this run.
+ *   2. The others read the card and dial every address. When all have come, the card is removed.
+ *   3. The desk tells them the coordinator's port, and at last the outcome, which they exit with.
+ *
+ * The desk is apart from the coordinator so that it answers while rank 0 reads the data, waits for a disk or
+ * has failed early. Its silence therefore means that rank 0 is gone. */
+#ifndef SG_RANKS_RANK_H
+#define SG_RANKS_RANK_H
+
+#include <stdatomic.h>
+
+#include "common/net/transport.h"
+#include "launch/ranks/scheduler.h"
+
+enum { SG_RANK_BEAT_MS = 500, SG_RANK_FIRST_WORD_MS = 3000, SG_RANK_NEXT_WORD_MS = 30 * 1000 };
+
+/* All is borrowed. */
+typedef struct {
+    sg_rank_place place;
+    const sg_rank_options *options;
+    /* A key file or `insecure` takes the place of the run's own key. timeout_s bounds a rank's silence. */
+    const sg_net_settings *net;
+    const char *folder;
+} sg_rank;
+
+/* The whole life of a rank other than 0. Returns rank 0's outcome with an empty message, as rank 0 says why,
+ * or a failure of its own. Once *stop is set it asks rank 0 to end the run. */
+SG_NODISCARD sg_status sg_rank_follow(const sg_rank *rank, const atomic_bool *stop, sg_error *err);
+
+#endif
