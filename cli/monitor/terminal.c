@@ -35,8 +35,8 @@ static words duration(const json_t *object, const char *member)
     static const struct {
         double below, unit_s;
         const char *name;
-    } units[] = {
-        {0.9995, 1e-3, "ms"}, {120, 1, "s"}, {7200, 60, "min"}, {172800, 3600, "h"}, {INFINITY, 86400, "d"}};
+    } units[] = {{0.0009995, 1e-6, "us"}, {0.9995, 1e-3, "ms"}, {120, 1, "s"},
+                 {7200, 60, "min"},       {172800, 3600, "h"},  {INFINITY, 86400, "d"}};
     words out = {"-"};
     double seconds = number(object, member);
     size_t i = 0;
@@ -44,7 +44,7 @@ static words duration(const json_t *object, const char *member)
         i++;
     double amount = seconds / units[i].unit_s;
     if (json_is_number(json_object_get(object, member)))
-        snprintf(out.text, sizeof out.text, "%.*f %s", amount < 9.95, amount, units[i].name);
+        snprintf(out.text, sizeof out.text, "%.*f %s", i && amount < 9.95, amount, units[i].name);
     return out;
 }
 

@@ -55,8 +55,8 @@ static void end_rounds(sg_coordinator *core, double n_rounds)
     double round_s = 0;
     for (size_t part = 0; part < SG_N_TIME_PARTS; part++)
         round_s += timing->parts[part].current;
-    /* The first round also bins the data, so the second replaces it. */
-    double kept = timing->n_rounds_timed++ < 2 ? 0 : MEMORY_S / (MEMORY_S + round_s);
+    /* A placement sets a new pace. Its first round also loads the data, so the second replaces that too. */
+    double kept = timing->n_rounds_placed++ < 2 ? 0 : MEMORY_S / (MEMORY_S + round_s);
     for (size_t part = 0; part < SG_N_TIME_PARTS; part++)
         fold(&timing->parts[part], kept, n_rounds);
     for (size_t i = 0; i < core->n_members; i++) {
@@ -70,7 +70,7 @@ static void end_rounds(sg_coordinator *core, double n_rounds)
 
 static void forget_rounds(sg_coordinator *core)
 {
-    core->timing.n_rounds_timed = 0;
+    core->timing.n_rounds_placed = 0;
     for (size_t part = 0; part < SG_N_TIME_PARTS; part++)
         core->timing.parts[part] = (sg_round_mean){0};
     for (size_t i = 0; i < core->n_members; i++)
@@ -104,21 +104,29 @@ void sg_coordinator_note_time(sg_coordinator *core, uint64_t started_us, uint64_
         spend(timing, SG_TIME_WAITING, (double)(ended_us - timing->counted_us));
 
     uint64_t job = run->job ? run->job->id : 0, n_rounds = run->job ? run->job->n_rounds_done : 0;
+    if (timing->n_placements != core->totals.n_placements)
+        timing->n_rounds_placed = 0;
     if (job && (job != timing->job || run->job->phase < SG_PHASE_BOOSTING))
         forget_rounds(core);
     else if (job && n_rounds > timing->n_rounds_done)
         end_rounds(core, (double)(n_rounds - timing->n_rounds_done));
     timing->job = job;
     timing->n_rounds_done = n_rounds;
+    timing->n_placements = core->totals.n_placements;
     timing->n_steps = core->totals.n_steps;
     timing->stamp = run->accumulator.stamp;
     timing->counted_us = ended_us;
 }
 
+static bool has_rounds(const sg_timing *timing)
+{
+    return timing->parts[0].weight > 0;
+}
+
 double sg_timing_round_s(const sg_timing *timing)
 {
     double round_s = 0;
-    for (size_t part = 0; timing->n_rounds_timed && part < SG_N_TIME_PARTS; part++)
+    for (size_t part = 0; has_rounds(timing) && part < SG_N_TIME_PARTS; part++)
         round_s += timing->parts[part].sum / timing->parts[part].weight;
     return round_s;
 }
@@ -130,10 +138,10 @@ json_t *sg_round_mean_to_json(const sg_round_mean *mean)
 
 json_t *sg_timing_to_json(const sg_timing *timing)
 {
-    json_t *total = json_object(), *round = timing->n_rounds_timed ? json_object() : json_null();
+    json_t *total = json_object(), *round = has_rounds(timing) ? json_object() : json_null();
     for (size_t part = 0; part < SG_N_TIME_PARTS; part++) {
         json_object_set_new(total, part_names[part], json_real(timing->total_s[part]));
-        if (timing->n_rounds_timed)
+        if (has_rounds(timing))
             json_object_set_new(round, part_names[part], sg_round_mean_to_json(&timing->parts[part]));
     }
     return json_pack("{so so}", "round_s", round, "total_s", total);

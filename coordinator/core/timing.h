@@ -22,10 +22,10 @@ typedef struct {
     uint64_t answered_compute_us;
 
     /* All time up to counted_us is in the parts, and this is how things stood then. */
-    uint64_t counted_us, job, n_steps, n_rounds_done;
+    uint64_t counted_us, job, n_steps, n_placements, n_rounds_done;
     int64_t stamp;
 
-    uint64_t n_rounds_timed;
+    uint64_t n_rounds_placed; /* Those timed under this placement. */
     sg_round_mean parts[SG_N_TIME_PARTS];
     double total_s[SG_N_TIME_PARTS];
 } sg_timing;

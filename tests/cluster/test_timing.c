@@ -15,6 +15,7 @@ static void note(uint64_t from_ms, uint64_t to_ms)
 static void place(uint64_t at_ms)
 {
     core.run.is_placed = true;
+    core.totals.n_placements++;
     core.run.accumulator.stamp++;
     note(at_ms, at_ms);
 }
@@ -64,12 +65,14 @@ END_TEST
 START_TEST(a_dropped_step_and_the_time_without_workers_are_waiting)
 {
     start();
-    answer(0, 10, 1010, 1011, false);
+    for (int round = 0; round < 5; round++)
+        answer(0, 0, 1000 + round + 1, 1000 + round + 1, true);
+    answer(0, 5, 1010, 1011, false);
     core.run.is_placed = false;
     note(1500, 1500);
     place(1800);
     answer(1, 20, 1821, 1823, true);
-    assert_round(20, 1, 2, 800);
+    assert_round(20, 1, 2, 795);
 }
 END_TEST
 

@@ -2,6 +2,7 @@
 
 const DASH = "–";
 const TIME_UNITS = [
+  [0.0009995, 1e-6, "µs"],
   [0.9995, 1e-3, "ms"],
   [120, 1, "s"],
   [7200, 60, "min"],
@@ -11,7 +12,7 @@ const TIME_UNITS = [
 const SIZE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
 const grouped = new Intl.NumberFormat("en");
 
-const brief = (amount) => amount.toFixed(amount < 9.95 ? 1 : 0);
+const brief = (amount) => amount.toFixed(amount > 0 && amount < 9.95 ? 1 : 0);
 
 export const count = (number) => (number == null ? DASH : grouped.format(number));
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
