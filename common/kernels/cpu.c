@@ -13,7 +13,8 @@ sg_cpu_level sg_cpu_supported(void)
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2"))
         return SG_CPU_PORTABLE;
     bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                  __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi2");
+                  __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi") &&
+                  __builtin_cpu_supports("avx512vbmi2");
     return avx512 ? SG_CPU_AVX512 : SG_CPU_AVX2;
 #else
     return SG_CPU_PORTABLE;

@@ -5,7 +5,9 @@
 #include "common/base/memory.h"
 #include "common/base/sort.h"
 
-enum { TERM_BITS = 32, SUM_BITS = 52, BATCH_ROWS = 16, PREFETCH_ROWS = SG_ROW_LOOKAHEAD - BATCH_ROWS };
+enum { TERM_BITS = 32, SUM_BITS = 52, BATCH_ROWS = 16 };
+
+enum { STAGED_ROWS = 512 };
 
 typedef double pair_vector __attribute__((vector_size(16), may_alias));
 
@@ -37,66 +39,84 @@ SG_INLINE pair_vector term_of(const sg_gradient *gradient, pair_vector rounder)
     return (term + rounder) - rounder;
 }
 
+/* Memory takes about as long as this many updates to deliver a row. */
+SG_INLINE size_t rows_ahead(size_t n_columns)
+{
+    return SG_MIN(BATCH_ROWS + 1024 / n_columns, SG_ROW_LOOKAHEAD);
+}
+
 /* Vector code turns a batch of rows into offsets, which leaves a load, an add and a store for each update.
  * Offsets count doubles, since an address can be scaled by 8 but not by 16. */
-SG_INLINE void add_unrolled(sg_pair *slots, const sg_row_list *list, const uint8_t *bins,
-                            const sg_tile_shape *shape, const size_t n_features)
+SG_INLINE void add_unrolled(sg_pair *slots, const sg_row_list *list, const sg_dense_rows *tile,
+                            const size_t n_columns, const bool picks)
 {
-    const size_t width = sg_tile_row_bytes(n_features);
+    const size_t width = SG_MAX(sg_tile_row_bytes(n_columns), 16),
+                 ahead = rows_ahead(picks ? tile->n_picked : n_columns), row_bytes = tile->row_bytes,
+                 stride = list->gradient_stride, n_rows = list->n_rows, n_unrolled = picks ? 0 : n_columns,
+                 n_picked = picks ? tile->n_picked : 0;
+    const uint8_t *bins = tile->bins;
     const sg_gradient *gradients = list->gradients;
     pair_vector rounder = rounder_of(list);
     _Alignas(64) uint16_t bases[SG_TILE_FEATURES], strides[SG_TILE_FEATURES],
         offsets[BATCH_ROWS][SG_TILE_FEATURES];
-    for (size_t f = 0; f < width; f++) {
-        bases[f] = 2 * shape->bases[f];
-        strides[f] = 2 * shape->strides[f];
+    for (size_t c = 0; c < width; c++) {
+        bases[c] = 2 * tile->shape->bases[c];
+        strides[c] = 2 * tile->shape->strides[c];
     }
-    for (size_t first = 0; first < list->n_rows; first += BATCH_ROWS) {
+    for (size_t first = 0; first < n_rows; first += BATCH_ROWS) {
         const uint32_t *rows = list->rows + first;
-        size_t n = SG_MIN(list->n_rows - first, BATCH_ROWS);
+        size_t n = SG_MIN(n_rows - first, BATCH_ROWS);
         for (size_t i = 0; i < n; i++) {
-            const uint8_t *row = bins + rows[i] * width;
+            const uint8_t *row = bins + rows[i] * row_bytes;
 #pragma omp simd
-            for (size_t f = 0; f < width; f++)
-                offsets[i][f] = bases[f] + row[f] * strides[f];
+            for (size_t c = 0; c < width; c++)
+                offsets[i][c] = bases[c] + row[c] * strides[c];
         }
         for (size_t i = 0; i < n; i++) {
-            __builtin_prefetch(bins + rows[i + PREFETCH_ROWS] * width);
-            __builtin_prefetch(gradients + rows[i + PREFETCH_ROWS]);
-            pair_vector term = term_of(gradients + rows[i], rounder);
+            __builtin_prefetch(bins + rows[i + ahead] * row_bytes);
+            if (stride == 1)
+                __builtin_prefetch(gradients + rows[i + ahead]);
+            pair_vector term = term_of(gradients + rows[i] * stride, rounder);
 #pragma GCC unroll 32
-            for (size_t f = 0; f < n_features; f++)
-                *(pair_vector *)((double *)slots + offsets[i][f]) += term;
+            for (size_t c = 0; c < n_unrolled; c++)
+                *(pair_vector *)((double *)slots + offsets[i][c]) += term;
+#pragma GCC unroll 4
+            for (size_t p = 0; p < n_picked; p++)
+                *(pair_vector *)((double *)slots + offsets[i][tile->picked[p]]) += term;
         }
     }
 }
 
 #define UNROLLED(n)                                                                                          \
     case (n):                                                                                                \
-        add_unrolled(slots, list, bins, shape, (n));                                                         \
+        add_unrolled(slots, list, tile, (n), false);                                                         \
         break;
 #define UNROLLED_4(n) UNROLLED(n) UNROLLED((n) + 1) UNROLLED((n) + 2) UNROLLED((n) + 3)
 #define UNROLLED_16(n) UNROLLED_4(n) UNROLLED_4((n) + 4) UNROLLED_4((n) + 8) UNROLLED_4((n) + 12)
 
-SG_INLINE void add_dense(sg_pair *slots, const sg_row_list *list, const uint8_t *bins,
-                         const sg_tile_shape *shape)
+SG_INLINE void add_dense(sg_pair *slots, const sg_row_list *list, const sg_dense_rows *tile)
 {
-    for (size_t i = 0; i < PREFETCH_ROWS; i++) {
-        __builtin_prefetch(bins + list->rows[i] * sg_tile_row_bytes(shape->n_features));
-        __builtin_prefetch(list->gradients + list->rows[i]);
+    size_t n_columns = tile->shape->n_columns;
+    for (size_t i = 0; i < SG_MIN(list->n_rows, rows_ahead(tile->n_picked)); i++) {
+        __builtin_prefetch(tile->bins + list->rows[i] * tile->row_bytes);
+        __builtin_prefetch(list->gradients + list->rows[i] * list->gradient_stride);
+    }
+    if (tile->n_picked < n_columns) {
+        n_columns > 16 ? add_unrolled(slots, list, tile, 32, true)
+                       : add_unrolled(slots, list, tile, 16, true);
+        return;
     }
 #ifdef __SANITIZE_ADDRESS__ /* Instrumenting every unrolled copy takes the compiler minutes. */
-    add_unrolled(slots, list, bins, shape, shape->n_features);
+    add_unrolled(slots, list, tile, n_columns, false);
 #else
-    switch (shape->n_features) {
+    switch (n_columns) {
         UNROLLED_16(1)
         UNROLLED_16(17)
     }
 #endif
 }
 SG_KERNEL(sg_add_dense_kernel, sg_add_dense, add_dense,
-          (sg_pair * slots, const sg_row_list *list, const uint8_t *bins, const sg_tile_shape *shape),
-          (slots, list, bins, shape));
+          (sg_pair * slots, const sg_row_list *list, const sg_dense_rows *tile), (slots, list, tile));
 
 SG_INLINE void add_sparse(sg_pair *slots, const sg_row_list *list, const uint64_t *starts,
                           const uint32_t *entries)
@@ -105,11 +125,11 @@ SG_INLINE void add_sparse(sg_pair *slots, const sg_row_list *list, const uint64_
     const uint32_t *rows = list->rows;
     for (size_t i = 0; i < list->n_rows; i++) {
         __builtin_prefetch(starts + rows[i + 32]);
-        __builtin_prefetch(list->gradients + rows[i + 16]);
+        __builtin_prefetch(list->gradients + rows[i + 16] * list->gradient_stride);
         __builtin_prefetch(entries + starts[rows[i + 16]]);
         __builtin_prefetch(entries + starts[rows[i + 16]] + 16);
         __builtin_prefetch(entries + starts[rows[i + 16] + 1]);
-        pair_vector term = term_of(list->gradients + rows[i], rounder);
+        pair_vector term = term_of(list->gradients + rows[i] * list->gradient_stride, rounder);
         total += term;
         for (uint64_t at = starts[rows[i]], end = starts[rows[i] + 1]; at < end; at++)
             sums[entries[at]] += term;
@@ -130,8 +150,8 @@ SG_KERNEL(sg_combine_kernel, sg_combine, combine,
           (sg_pair * out, const sg_pair *a, const sg_pair *b, double sign, size_t n), (out, a, b, sign, n));
 
 /* Magnitudes are compared as integers, where a NaN is simply large. */
-SG_INLINE void weigh(sg_gradient *restrict out, const float *g, const float *h, const float *weights,
-                     size_t n, sg_gradient *largest)
+SG_INLINE void weigh_run(sg_gradient *restrict out, const float *g, const float *h, const float *weights,
+                         size_t n, sg_gradient *largest)
 {
     uint32_t most_g = sg_float_bits(largest->g), most_h = sg_float_bits(largest->h);
     for (size_t i = 0; i < n; i++) {
@@ -145,7 +165,25 @@ SG_INLINE void weigh(sg_gradient *restrict out, const float *g, const float *h, 
     }
     *largest = (sg_gradient){sg_float_of_bits(most_g), sg_float_of_bits(most_h)};
 }
+
+/* Vector code cannot write between the bins of a tile's rows, so there the pairs are moved one by one. */
+SG_INLINE void weigh(sg_gradient *out, size_t stride, const float *g, const float *h, const float *weights,
+                     size_t n, sg_gradient *largest)
+{
+    if (stride == 1) {
+        weigh_run(out, g, h, weights, n, largest);
+        return;
+    }
+    for (size_t first = 0; first < n; first += STAGED_ROWS) {
+        sg_gradient staged[STAGED_ROWS];
+        size_t length = SG_MIN(n - first, STAGED_ROWS);
+        weigh_run(staged, g + first, h + first, weights ? weights + first : NULL, length, largest);
+#pragma GCC unroll 8
+        for (size_t i = 0; i < length; i++)
+            memcpy(&out[(first + i) * stride], &staged[i], sizeof *staged);
+    }
+}
 SG_KERNEL(sg_weigh_kernel, sg_weigh, weigh,
-          (sg_gradient * out, const float *g, const float *h, const float *weights, size_t n,
+          (sg_gradient * out, size_t stride, const float *g, const float *h, const float *weights, size_t n,
            sg_gradient *largest),
-          (out, g, h, weights, n, largest));
+          (out, stride, g, h, weights, n, largest));

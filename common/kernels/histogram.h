@@ -13,7 +13,7 @@
 
 enum { SG_TILE_FEATURES = 32, SG_LANES = 8 };
 /* Kernels prefetch this far ahead, so a list of rows must be followed by as many more valid row numbers. */
-enum { SG_ROW_LOOKAHEAD = 64 };
+enum { SG_ROW_LOOKAHEAD = 256 };
 
 /* A gradient and a hessian: of one row, and summed. */
 typedef struct {
@@ -49,23 +49,32 @@ SG_INLINE double sg_rounder(double quantum)
 typedef struct {
     const uint32_t *rows;
     size_t n_rows;
-    const sg_gradient *gradients; /* By row number. */
+    const sg_gradient *gradients; /* At the row number times the stride. */
+    size_t gradient_stride;
     sg_pair quantum;
 } sg_row_list;
 
-/* A row of a tile is a byte for each feature. Feature f's bin b is the slot bases[f] + b * strides[f]. */
+/* A row of a tile is a byte for each column. Column c's value v is the slot bases[c] + v * strides[c]. */
 typedef struct {
     uint16_t bases[SG_TILE_FEATURES], strides[SG_TILE_FEATURES];
-    uint32_t n_features;
+    uint32_t n_columns;
 } sg_tile_shape;
 
-SG_INLINE size_t sg_tile_row_bytes(size_t n_features)
+SG_INLINE size_t sg_tile_row_bytes(size_t n_columns)
 {
-    return n_features <= 8 ? 8 : n_features <= 16 ? 16 : 32;
+    return n_columns <= 8 ? 8 : n_columns <= 16 ? 16 : 32;
 }
 
-typedef void sg_add_dense_kernel(sg_pair *slots, const sg_row_list *list, const uint8_t *bins,
-                                 const sg_tile_shape *shape);
+typedef struct {
+    const sg_tile_shape *shape;
+    uint8_t *bins;
+    size_t row_bytes; /* At least sg_tile_row_bytes. */
+    /* The columns to sum, if they are fewer than all. */
+    uint32_t n_picked;
+    uint8_t picked[SG_TILE_FEATURES];
+} sg_dense_rows;
+
+typedef void sg_add_dense_kernel(sg_pair *slots, const sg_row_list *list, const sg_dense_rows *tile);
 extern sg_add_dense_kernel *const sg_add_dense[SG_N_CPU_LEVELS];
 
 /* Row r adds to the slots entries[starts[r]] to entries[starts[r + 1] - 1], and to slot 0, the total. */
@@ -79,8 +88,8 @@ extern sg_combine_kernel *const sg_combine[SG_N_CPU_LEVELS];
 
 /* Applies the weights, if any, pairs the two arrays up, and raises *largest to the greatest magnitudes.
  * A NaN counts as greater than any number. */
-typedef void sg_weigh_kernel(sg_gradient *out, const float *g, const float *h, const float *weights, size_t n,
-                             sg_gradient *largest);
+typedef void sg_weigh_kernel(sg_gradient *out, size_t stride, const float *g, const float *h,
+                             const float *weights, size_t n, sg_gradient *largest);
 extern sg_weigh_kernel *const sg_weigh[SG_N_CPU_LEVELS];
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "common/base/memory.h"
 
-enum { GROUP = 32, RUN = 1024 };
+enum { GROUP = 32, RUN = 1024, CLOSE_ONE_IN = 26 };
 
 /* Does the rows from `done` on, of which n_left went left so far, and brings the right ones back from
  * scratch. Each row is written to both sides and only one side moves on, so there is no branch to mispredict.
@@ -24,9 +24,10 @@ SG_INLINE size_t finish(uint16_t *rows, size_t done, size_t n_left, size_t n, co
     return n_left;
 }
 
-static size_t partition_portable(uint16_t *rows, size_t n, const sg_route *route, uint16_t *scratch)
+static size_t partition_portable(uint16_t *rows, size_t n, const sg_route *route,
+                                 sg_partition_scratch *scratch)
 {
-    return finish(rows, 0, 0, n, route, scratch);
+    return finish(rows, 0, 0, n, route, scratch->rows);
 }
 
 #ifdef __x86_64__
@@ -65,54 +66,90 @@ SG_AVX2 SG_INLINE uint32_t look_up(const uint64_t *bins, const uint32_t *set)
         _mm256_cmpeq_epi8(_mm256_and_si256(_mm256_blendv_epi8(low, high, all), bit), bit));
 }
 
-/* Sends 32 rows to the two sides. `left` may be where they are read from. */
-typedef void deal_function(const uint16_t *rows, uint32_t goes_left, uint16_t *left, uint16_t *right);
-
-SG_AVX2 static inline void deal_avx2(const uint16_t *rows, uint32_t goes_left, uint16_t *left,
-                                     uint16_t *right)
-{
-    for (size_t i = 0; i < GROUP; i += 8, goes_left >>= 8) {
-        __m128i eight = _mm_loadu_si128((const void *)(rows + i));
-        _mm_storeu_si128((void *)left, _mm_shuffle_epi8(eight, packing_shuffle((uint8_t)goes_left)));
-        _mm_storeu_si128((void *)right, _mm_shuffle_epi8(eight, packing_shuffle((uint8_t)~goes_left)));
-        left += __builtin_popcount(goes_left & 0xff);
-        right += __builtin_popcount(~goes_left & 0xff);
-    }
-}
-
-SG_AVX512 static inline void deal_avx512(const uint16_t *rows, uint32_t goes_left, uint16_t *left,
-                                         uint16_t *right)
-{
-    __m512i all = _mm512_loadu_si512(rows);
-    _mm512_storeu_si512(left, _mm512_maskz_compress_epi16(goes_left, all));
-    _mm512_storeu_si512(right, _mm512_maskz_compress_epi16(~goes_left, all));
-}
-
-SG_AVX2 SG_INLINE size_t partition_with(uint16_t *rows, size_t n, const sg_route *route, uint16_t *scratch,
-                                        deal_function *deal)
+SG_AVX2 static size_t partition_avx2(uint16_t *rows, size_t n, const sg_route *route,
+                                     sg_partition_scratch *scratch)
 {
     size_t done = 0, n_left = 0;
-    while (route->bin_bytes == 1 && n - done >= GROUP) {
-        uint64_t bins[RUN / 8];
-        size_t length = SG_MIN((n - done) / GROUP * GROUP, RUN);
+    while (route->bin_bytes == 1 && n - done >= 8) {
+        uint64_t bins[(RUN + GROUP) / 8];
+        size_t length = SG_MIN((n - done) / 8 * 8, RUN);
         fetch_bins(rows + done, length, route->column, bins);
-        for (size_t i = 0; i < length; i += GROUP, done += GROUP) {
-            uint32_t goes_left = look_up(bins + i / 8, route->goes_left);
-            deal(rows + done, goes_left, rows + n_left, scratch + done - n_left);
-            n_left += (size_t)__builtin_popcount(goes_left);
+        memset(bins + length / 8, 0, GROUP);
+        for (uint32_t i = 0, goes_left = 0; i < length; i += 8, done += 8, goes_left >>= 8) {
+            goes_left = i % GROUP ? goes_left : look_up(bins + i / 8, route->goes_left);
+            __m128i eight = _mm_loadu_si128((const void *)(rows + done));
+            _mm_storeu_si128((void *)(rows + n_left),
+                             _mm_shuffle_epi8(eight, packing_shuffle((uint8_t)goes_left)));
+            _mm_storeu_si128((void *)(scratch->rows + done - n_left),
+                             _mm_shuffle_epi8(eight, packing_shuffle((uint8_t)~goes_left)));
+            n_left += (size_t)__builtin_popcount(goes_left & 0xff);
         }
     }
-    return finish(rows, done, n_left, n, route, scratch);
+    return finish(rows, done, n_left, n, route, scratch->rows);
 }
 
-SG_AVX2 static size_t partition_avx2(uint16_t *rows, size_t n, const sg_route *route, uint16_t *scratch)
+/* Sends up to 32 rows from `done` on to the two sides, and returns how many went left. */
+SG_AVX512 SG_INLINE size_t deal(uint16_t *rows, size_t done, size_t n_left, size_t n, uint32_t goes_left,
+                                uint16_t *right)
 {
-    return partition_with(rows, n, route, scratch, deal_avx2);
+    __mmask32 valid = _bzhi_u32(UINT32_MAX, (unsigned)SG_MIN(n - done, GROUP));
+    __m512i all = _mm512_maskz_loadu_epi16(valid, rows + done);
+    _mm512_mask_storeu_epi16(rows + n_left, valid, _mm512_maskz_compress_epi16(goes_left, all));
+    _mm512_storeu_si512(right + done - n_left, _mm512_maskz_compress_epi16(~goes_left, all));
+    return (size_t)__builtin_popcount(goes_left & valid);
 }
 
-SG_AVX512 static size_t partition_avx512(uint16_t *rows, size_t n, const sg_route *route, uint16_t *scratch)
+/* A bit for every row from `first` to `last`, listed or not. */
+SG_AVX512 SG_INLINE void test_column(const sg_route *route, size_t first, size_t last, uint64_t *bits)
 {
-    return partition_with(rows, n, route, scratch, deal_avx512);
+    __m512i set = _mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)route->goes_left));
+    __m512i powers = _mm512_set1_epi64((int64_t)0x8040201008040201);
+    for (size_t word = first / 64; word <= last / 64; word++) {
+        __m512i bins = _mm512_loadu_si512(route->column + 64 * word);
+        bits[word] = _mm512_test_epi8_mask(_mm512_permutexvar_epi8(_mm512_srli_epi16(bins, 3), set),
+                                           _mm512_permutexvar_epi8(bins, powers));
+    }
+}
+
+/* Whether 32 rows have their bits within one window of two vectors. */
+SG_INLINE bool fit_a_window(const uint16_t *rows)
+{
+    return rows[GROUP - 1] / 16 - rows[0] / 16 < 64;
+}
+
+SG_AVX512 SG_INLINE uint32_t look_up_in_window(const uint16_t *rows, const uint64_t *bits)
+{
+    const uint16_t *window = (const uint16_t *)bits + rows[0] / 16;
+    __m512i all = _mm512_loadu_si512(rows);
+    __m512i places = _mm512_sub_epi16(_mm512_srli_epi16(all, 4), _mm512_set1_epi16((int16_t)(rows[0] / 16)));
+    __m512i words =
+        _mm512_permutex2var_epi16(_mm512_loadu_si512(window), places, _mm512_loadu_si512(window + 32));
+    return _mm512_test_epi16_mask(_mm512_shrdv_epi16(words, words, all), _mm512_set1_epi16(1));
+}
+
+/* Rows that lie close together look their side up in a bitmap of the column, 32 at a time. */
+SG_AVX512 static size_t partition_avx512(uint16_t *rows, size_t n, const sg_route *route,
+                                         sg_partition_scratch *scratch)
+{
+    if (route->bin_bytes != 1 || !n)
+        return finish(rows, 0, 0, n, route, scratch->rows);
+    size_t done = 0, n_left = 0;
+    bool are_close = (size_t)(rows[n - 1] - rows[0]) < n * CLOSE_ONE_IN;
+    if (are_close)
+        test_column(route, rows[0], rows[n - 1], scratch->bits);
+    while (done < n) {
+        for (; are_close && n - done >= GROUP && fit_a_window(rows + done); done += GROUP)
+            n_left +=
+                deal(rows, done, n_left, n, look_up_in_window(rows + done, scratch->bits), scratch->rows);
+        uint64_t bins[(RUN + GROUP) / 8];
+        size_t length = SG_MIN(n - done, are_close ? GROUP : RUN);
+        memset(bins + length / 8, 0, GROUP);
+        fetch_bins(rows + done, length, route->column, bins);
+        for (size_t i = 0; i < length; i += GROUP, done += GROUP)
+            n_left += deal(rows, done, n_left, n, look_up(bins + i / 8, route->goes_left), scratch->rows);
+    }
+    memcpy(rows + n_left, scratch->rows, (n - n_left) * sizeof *rows);
+    return n_left;
 }
 #endif
 

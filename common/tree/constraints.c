@@ -52,6 +52,7 @@ sg_status sg_constraints_init(sg_constraints *constraints, const sg_params *para
     SG_POOL_NEW(pool, constraints->usable, n);
     SG_POOL_NEW(pool, constraints->in_tree, n);
     SG_POOL_NEW(pool, constraints->candidates, n);
+    SG_POOL_NEW(pool, constraints->is_in_tree, n);
     if (pool->failed)
         return sg_fail_memory(err);
     for (size_t i = 0; i < params->monotone.count; i++)
@@ -88,6 +89,9 @@ void sg_constraints_start_tree(sg_constraints *constraints, uint64_t tree_key)
     memcpy(constraints->in_tree, constraints->usable, constraints->n_usable * sizeof *constraints->usable);
     constraints->n_in_tree =
         sample(constraints->in_tree, constraints->n_usable, constraints->params->colsample_tree, tree_key);
+    memset(constraints->is_in_tree, false, constraints->n_features);
+    for (size_t i = 0; i < constraints->n_in_tree; i++)
+        constraints->is_in_tree[constraints->in_tree[i]] = true;
 }
 
 /* The path's own features, and those of each group that has them all. */

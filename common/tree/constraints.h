@@ -15,6 +15,7 @@ typedef struct {
     bool *groups; /* Whether group g has feature f, at [g * n_features + f]. */
     size_t n_usable, n_in_tree;
     uint32_t *usable, *in_tree, *candidates;
+    bool *is_in_tree; /* By feature. */
 } sg_constraints;
 
 /* SG_EUSAGE if the settings name unknown or unsuitable features. Without `bins` it only checks that. */

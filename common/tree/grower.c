@@ -70,6 +70,11 @@ sg_tree *sg_grower_tree(sg_grower *grower)
     return &grower->tree;
 }
 
+const bool *sg_grower_features(const sg_grower *grower)
+{
+    return grower->params->colsample_tree < 1 ? grower->constraints.is_in_tree : NULL;
+}
+
 bool sg_grower_in_first_round(const sg_grower *grower)
 {
     return grower->in_first_round;

@@ -38,6 +38,8 @@ SG_NODISCARD sg_status sg_grower_start(sg_grower *grower, uint64_t tree_number, 
 const sg_batch *sg_grower_next(sg_grower *grower, const sg_node_rules **rules);
 /* Takes a finding for each node of the batch. */
 SG_NODISCARD sg_status sg_grower_accept(sg_grower *grower, const sg_finding *findings, sg_error *err);
+/* By feature: whether any node of the tree may split on it. NULL if that holds for all. */
+const bool *sg_grower_features(const sg_grower *grower);
 sg_tree *sg_grower_tree(sg_grower *grower);
 bool sg_grower_in_first_round(const sg_grower *grower);
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 /* A sparse update costs about two dense ones, and a pass over sparse rows about this many. */
-enum { SPARSE_ROW_COST = 16, SLOTS_PER_LINE = 4, THIN_BELOW_ONE_IN = 32 };
+enum { SPARSE_ROW_COST = 16, SLOTS_PER_LINE = 4, THIN_BELOW_ONE_IN = 32, ROWS_FOR_A_SHARED_VALUE = 128 };
 /* With fewer bins an outline saves too little. */
 enum { MIN_OUTLINED_BINS = 16 };
 /* A node's best split is fetched once, but outlines come for every feature, so many features get coarser
@@ -95,7 +95,42 @@ static sg_section *add_section(sg_layout *layout, sg_tile *tile, const entry *fi
     return section;
 }
 
-static void add_tile(sg_layout *layout, const entry *entries, size_t n, bool whole)
+/* Gives each member the first column that has room for it. */
+static void share_columns(sg_tile *tile, const sg_feature_bins *bins, uint64_t n_rows)
+{
+    /* Spreading a shared column costs each node as much as two updates for each of its values. */
+    uint64_t most_values = SG_MIN(SG_MAX(n_rows / ROWS_FOR_A_SHARED_VALUE, 16), 256);
+    uint16_t n_values[SG_TILE_FEATURES], n_sharing[SG_TILE_FEATURES] = {0};
+    sg_tile_shape *shape = &tile->shape;
+    for (sg_tile_member *member = tile->members; member < tile->members + tile->n_members; member++) {
+        member->first_bin = !bins[member->feature].has_missing;
+        member->n_digits = (uint16_t)(bins[member->feature].n_bins - member->first_bin);
+        while (member->column < shape->n_columns &&
+               (uint64_t)n_values[member->column] * member->n_digits > most_values)
+            member->column++;
+        if (member->column == shape->n_columns)
+            n_values[shape->n_columns++] = 1;
+        member->digit_value = n_values[member->column];
+        n_values[member->column] *= member->n_digits;
+        n_sharing[member->column]++;
+    }
+    for (sg_tile_member *member = tile->members; member < tile->members + tile->n_members; member++) {
+        size_t column = member->column;
+        member->is_sharing = n_sharing[column] > 1;
+        if (!member->is_sharing) {
+            shape->bases[column] = member->base;
+            shape->strides[column] = member->stride;
+            member->first_bin = 0;
+        } else if (!shape->strides[column]) {
+            shape->bases[column] = (uint16_t)tile->n_slots;
+            shape->strides[column] = 1;
+            tile->n_slots += SG_ROUND_UP((size_t)n_values[column], SLOTS_PER_LINE);
+        }
+    }
+    tile->updates_per_row = shape->n_columns;
+}
+
+static void add_tile(sg_layout *layout, const entry *entries, size_t n, uint64_t n_rows, bool whole)
 {
     sg_tile *tile = &layout->tiles[layout->n_tiles++];
     bool sparse = entries->is_sparse;
@@ -105,14 +140,15 @@ static void add_tile(sg_layout *layout, const entry *entries, size_t n, bool who
     for (size_t i = 0; i < n; i++) {
         if (!section || entries[i].is_category || section->n_features == SG_LANES)
             section = add_section(layout, tile, &entries[i], whole);
-        if (!sparse) {
-            tile->features[tile->shape.n_features++] = entries[i].feature;
-            tile->shape.bases[i] = (uint16_t)(section->first_slot + section->n_features);
-            tile->shape.strides[i] = (uint16_t)sg_section_stride(section);
-        }
+        if (!sparse)
+            tile->members[tile->n_members++] =
+                (sg_tile_member){entries[i].feature, (uint16_t)(section->first_slot + section->n_features),
+                                 (uint16_t)sg_section_stride(section)};
         section->features[section->n_features++] = entries[i].feature;
-        tile->updates_per_row += sparse ? 2 * entries[i].density : 1;
+        tile->updates_per_row += 2 * entries[i].density;
     }
+    if (!sparse)
+        share_columns(tile, layout->bins, n_rows);
     layout->n_slots += tile->n_slots;
     layout->most_tile_slots = SG_MAX(layout->most_tile_slots, tile->n_slots);
 }
@@ -136,8 +172,8 @@ bool sg_layout_init(sg_layout *layout, const sg_feature_bins *bins, size_t n_fea
         n_dense++;
     /* The sparse tile is first, since its tasks are the longest. */
     if (n_dense < n)
-        add_tile(layout, entries + n_dense, n - n_dense, whole);
+        add_tile(layout, entries + n_dense, n - n_dense, n_rows, whole);
     for (size_t first = 0; first < n_dense; first += SG_TILE_FEATURES)
-        add_tile(layout, entries + first, SG_MIN(n_dense - first, SG_TILE_FEATURES), whole);
+        add_tile(layout, entries + first, SG_MIN(n_dense - first, SG_TILE_FEATURES), n_rows, whole);
     return true;
 }

@@ -21,13 +21,23 @@ typedef struct {
     size_t first_sent;            /* Among a node's cells, or else among its slots that are sent. */
 } sg_section;
 
+/* A feature of a dense tile. Features with few bins share a column, each as a digit of its value, so that one
+ * update serves them all. A shared column has slots of its own, which are then spread over the features'. */
+typedef struct {
+    uint32_t feature;
+    uint16_t base, stride; /* Of its slots. */
+    uint16_t column, first_bin, n_digits, digit_value;
+    bool is_sharing;
+} sg_tile_member;
+
 typedef struct {
     bool is_sparse;
     size_t first_slot, n_slots;
     size_t first_section, n_sections;
     double updates_per_row;
-    sg_tile_shape shape; /* These two are for dense tiles. */
-    uint32_t features[SG_TILE_FEATURES];
+    sg_tile_shape shape; /* These three are for dense tiles. */
+    size_t n_members;
+    sg_tile_member members[SG_TILE_FEATURES];
 } sg_tile;
 
 /* How a worker keeps a column: not at all, as a byte or two for each row, or as a list of uncommon rows. */

@@ -53,7 +53,7 @@ uint64_t sg_trainer_shard_bytes(const sg_trainer *trainer, uint32_t shard)
     row_bytes += training ? trainer->model->params.valid_fraction * outputs_bytes : 0;
     for (const sg_tile *tile = layout->tiles; tile < layout->tiles + layout->n_tiles; tile++)
         row_bytes += tile->is_sparse ? tile->updates_per_row * sizeof(uint32_t)
-                     : training      ? (double)sg_tile_row_bytes(tile->shape.n_features)
+                     : training      ? (double)sg_tile_row_bytes(tile->shape.n_columns)
                                      : 0;
     uint64_t n_rows = trainer->shard_rows[shard];
     return (uint64_t)(row_bytes * (double)n_rows) +

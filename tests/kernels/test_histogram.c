@@ -22,7 +22,7 @@ static summing *start_summing(test_random *random, sg_pool *pool)
             (sg_gradient){ldexpf((float)random_between(random, -50, 50), -(int)random_below(random, 40)),
                           ldexpf((float)random_unit(random), -(int)random_below(random, 40))};
     self->list =
-        (sg_row_list){self->rows, 0, self->gradients, {sg_quantum(50, 1 << 20), sg_quantum(1, 1 << 20)}};
+        (sg_row_list){self->rows, 0, self->gradients, 1, {sg_quantum(50, 1 << 20), sg_quantum(1, 1 << 20)}};
     return self;
 }
 
@@ -51,7 +51,7 @@ static size_t count_wrong_slots(const summing *self)
 /* Whole groups of lanes lie side by side, as numbers do. The rest lie alone, as categories do. */
 static sg_tile_shape shape_of(uint32_t n_features)
 {
-    sg_tile_shape shape = {.n_features = n_features};
+    sg_tile_shape shape = {.n_columns = n_features};
     for (uint32_t f = 0; f < n_features; f++) {
         bool in_lanes = f < n_features / SG_LANES * SG_LANES;
         shape.bases[f] = (uint16_t)(in_lanes ? f / SG_LANES * SG_LANES * 256 + f % SG_LANES : f * 256);
@@ -67,16 +67,20 @@ START_TEST(dense_rows_of_every_width_sum_exactly)
         sg_pool pool = {0};
         summing *self = start_summing(&random, &pool);
         sg_tile_shape shape = shape_of(n_features);
-        size_t width = sg_tile_row_bytes(n_features);
+        size_t width = sg_tile_row_bytes(n_features) << n_features % 2;
         uint8_t *bins = sg_pool_alloc(&pool, N_ROWS, width);
         for (size_t i = 0; i < N_ROWS * width; i++)
             bins[i] = (uint8_t)random_bits(&random);
         for (size_t n = 0; n <= MAX_TAIL; n++) {
             draw_rows(self, n, &random);
-            sg_add_dense[_i](self->slots, &self->list, bins, &shape);
+            sg_dense_rows tile = {&shape, bins, width};
+            for (uint8_t f = 0; f < n_features; f++)
+                if (n % 3 || !f || random_below(&random, 2))
+                    tile.picked[tile.n_picked++] = f;
+            sg_add_dense[_i](self->slots, &self->list, &tile);
             for (size_t i = 0; i < n; i++)
-                for (size_t f = 0; f < n_features; f++)
-                    expect(self, shape.bases[f] + bins[self->rows[i] * width + f] * shape.strides[f],
+                for (const uint8_t *f = tile.picked; f < tile.picked + tile.n_picked; f++)
+                    expect(self, shape.bases[*f] + bins[self->rows[i] * width + *f] * shape.strides[*f],
                            self->rows[i]);
         }
         ck_assert_msg(count_wrong_slots(self) == 0, "wrong sums with %u features", n_features);
@@ -140,12 +144,12 @@ START_TEST(weighing_pairs_up_and_finds_the_largest)
             wanted[i] = (sg_gradient){g[i] * weights[i], h[i] * weights[i]};
             most = (sg_gradient){fmaxf(most.g, fabsf(wanted[i].g)), fmaxf(most.h, wanted[i].h)};
         }
-        sg_weigh[_i](out, g, h, n % 2 ? weights : NULL, n / 2, &largest);
+        sg_weigh[_i](out, 1, g, h, n % 2 ? weights : NULL, n / 2, &largest);
         ck_assert_mem_eq(out, wanted, sizeof out);
         ck_assert(largest.g == most.g && largest.h == most.h);
         if (n / 2) {
             g[random_below(&random, n / 2)] = NAN;
-            sg_weigh[_i](out, g, h, NULL, n / 2, &largest);
+            sg_weigh[_i](out, 1, g, h, NULL, n / 2, &largest);
             ck_assert(isnan(largest.g) && isnan(sg_larger_gradient(most, largest).g));
         }
     }

@@ -54,10 +54,17 @@ enum { N_ROWS = 1 << 16, MAX_LISTED = 3000 };
 /* Rows of neighbouring nodes follow the n that are partitioned, and must stay as they are. */
 static void check_partition(sg_cpu_level cpu, const sg_route *route, size_t n, test_random *random)
 {
-    uint16_t rows[MAX_LISTED + 64], wanted[SG_COUNT(rows)], scratch[MAX_LISTED + SG_PARTITION_SLACK];
+    uint16_t rows[MAX_LISTED + 64], wanted[SG_COUNT(rows)];
+    static sg_partition_scratch scratch;
     size_t n_placed = 0, n_left = 0;
     for (size_t i = 0; i < SG_COUNT(rows); i++)
         rows[i] = wanted[i] = (uint16_t)random_bits(random);
+    /* Ascending, from side by side to far apart, with a wide gap now and then. */
+    size_t most_step = 1 + random_below(random, random_below(random, 2) ? 4 : 2 * N_ROWS / (n + 1));
+    for (size_t i = 0, row = random_below(random, 99); i < n; i++) {
+        rows[i] = (uint16_t)SG_MIN(row, N_ROWS - n + i);
+        row += 1 + random_below(random, random_below(random, 200) ? most_step : 2000);
+    }
     for (int left = 1; left >= 0; left--) {
         n_left = n_placed;
         for (const uint16_t *row = rows; row < rows + n; row++)
@@ -66,7 +73,7 @@ static void check_partition(sg_cpu_level cpu, const sg_route *route, size_t n, t
                                                       : ((const uint16_t *)route->column)[*row]))
                 wanted[n_placed++] = *row;
     }
-    ck_assert_uint_eq(sg_partition[cpu](rows, n, route, scratch + MAX_LISTED - n), n_left);
+    ck_assert_uint_eq(sg_partition[cpu](rows, n, route, &scratch), n_left);
     ck_assert_mem_eq(rows, wanted, sizeof rows);
 }
 

@@ -22,6 +22,7 @@ void sg_engine_drop_booster(sg_engine *engine)
     sg_matrix_release(&booster->matrix);
     sg_tree_release(&booster->received);
     sg_pool_release(&booster->pool);
+    sg_routes_release(&booster->routes);
     free(booster->reachable);
     free(booster);
     engine->booster = NULL;
@@ -65,6 +66,7 @@ static sg_status make_booster(sg_engine *engine, sg_error *err)
     if (!booster)
         return sg_fail_memory(err);
     booster->engine = engine;
+    booster->routes.layout = &plan->layout;
     pthread_mutex_init(&booster->survey_lock, NULL);
     size_t n_blocks = 0;
     for (size_t i = 0; i < engine->n_shards; i++)

@@ -47,6 +47,7 @@ typedef struct sg_booster {
     sg_buf *survey; /* The partial, to which threads add under the lock. */
     pthread_mutex_t survey_lock;
 
+    sg_routes routes;
     uint32_t *reachable;
     size_t n_reachable, reachable_capacity;
     sg_pool pool;

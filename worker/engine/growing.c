@@ -3,26 +3,34 @@
 #include "common/tree/survey.h"
 #include "worker/engine/booster.h"
 
+static sg_status start_tree(sg_booster *booster, sg_error *err)
+{
+    const sg_plan *plan = &booster->engine->plan;
+    SG_TRY(sg_plan_quanta(plan, &booster->largest[booster->n_trees % plan->trees_per_round], booster->quanta,
+                          err));
+    SG_TRY(sg_grower_start(booster->grower, booster->n_trees, booster->quanta, err));
+    if (sg_grower_features(booster->grower))
+        sg_matrix_pick(&booster->matrix, sg_grower_features(booster->grower));
+    return SG_OK;
+}
+
 static sg_status route_block(void *context, size_t index, int thread, sg_error *err)
 {
-    const sg_histogram_order *order = context;
-    const sg_booster *booster = order->context;
+    const sg_booster *booster = context;
     sg_router *router = booster->threads[thread].router;
     uint64_t round = booster->n_trees / booster->engine->plan.trees_per_round;
-    for (const sg_expansion *at = order->batch->expansions;
-         at < order->batch->expansions + order->batch->n_expansions; at++)
-        SG_TRY(at->parent == SG_NO_PARENT
-                   ? sg_route_start(router, booster->blocks[index], &round, err)
-                   : sg_route_split(router, booster->blocks[index], order->tree, at->parent, err));
-    return SG_OK;
+    return booster->is_started ? sg_route_along(router, booster->blocks[index], &booster->routes, err)
+                               : sg_route_start(router, booster->blocks[index], &round, err);
 }
 
 static sg_status expand(sg_booster *booster, sg_histogram_order order, sg_error *err)
 {
     order.quanta = booster->quanta;
     order.context = booster;
+    if (booster->is_started)
+        SG_TRY(sg_routes_of_batch(&booster->routes, order.tree, order.batch, err));
+    SG_TRY(sg_parallel_for(booster->engine->team, booster->matrix.n_blocks, route_block, booster, err));
     booster->is_started = true;
-    SG_TRY(sg_parallel_for(booster->engine->team, booster->matrix.n_blocks, route_block, &order, err));
     return sg_histograms_build(booster->histograms, &order, booster->engine->team, err);
 }
 
@@ -75,8 +83,7 @@ sg_status sg_step_grow(sg_engine *engine, sg_cursor *request, sg_buf *partial, s
     sg_booster *booster = engine->booster;
     unsigned flags = sg_cursor_below(request, SG_ROUND_FLAG_VALUES);
     for (size_t t = 0; t < engine->plan.trees_per_round; t++) {
-        SG_TRY(sg_plan_quanta(&engine->plan, &booster->largest[t], booster->quanta, err));
-        SG_TRY(sg_grower_start(booster->grower, booster->n_trees, booster->quanta, err));
+        SG_TRY(start_tree(booster, err));
         for (const sg_batch *batch; (batch = sg_grower_next(booster->grower, &booster->rules))->n_nodes;) {
             SG_TRY(search_batch(booster, batch, err));
             SG_TRY(sg_grower_accept(booster->grower, booster->threads->findings, err));
@@ -132,7 +139,7 @@ sg_status sg_step_survey(sg_engine *engine, sg_cursor *request, sg_buf *partial,
             /* With less than our own, sums would outgrow what packing can hold. */
             largest[plane] = sg_larger_gradient(largest[plane], anywhere);
         }
-        SG_TRY(sg_plan_quanta(&engine->plan, largest, booster->quanta, err));
+        SG_TRY(start_tree(booster, err));
         SG_TRY(
             sg_tree_start(&booster->received, (uint32_t)output, (uint32_t)engine->plan.shape.n_outputs, err));
     }

@@ -1,5 +1,7 @@
 #include "worker/engine/histogram_tasks.h"
 
+enum { PREFETCHED_ROWS = 512 };
+
 static void add_listed(const sg_histogram_work *work, size_t tile_index, const uint32_t *rows, size_t n_rows,
                        sg_pair *slots)
 {
@@ -7,13 +9,20 @@ static void add_listed(const sg_histogram_work *work, size_t tile_index, const u
     const sg_tile *tile = &matrix->plan->layout.tiles[tile_index];
     for (size_t plane = 0; plane < matrix->plan->n_planes; plane++, slots += tile->n_slots) {
         sg_row_list list = {rows, n_rows,
-                            matrix->gradients + (work->order->tree->first_output + plane) * matrix->n_rows,
-                            work->order->quanta[plane]};
+                            sg_matrix_gradients(matrix, work->order->tree->first_output + plane, 0),
+                            matrix->gradient_stride, work->order->quanta[plane]};
         if (tile->is_sparse)
             sg_add_sparse[work->cpu](slots, &list, matrix->starts, matrix->entries);
         else
-            sg_add_dense[work->cpu](slots, &list, matrix->tiles[tile_index], &tile->shape);
+            sg_add_dense[work->cpu](slots, &list, &matrix->tiles[tile_index]);
     }
+}
+
+static void prefetch_segment(const sg_block *block, uint32_t node)
+{
+    sg_segment segment = block->segments[node];
+    for (size_t at = segment.begin; at < SG_MIN(segment.end, segment.begin + PREFETCHED_ROWS); at += 32)
+        __builtin_prefetch(block->order + at);
 }
 
 /* Strings the node's segments into lists, so that prefetching runs on from one block into the next. */
@@ -26,6 +35,8 @@ static void add_piece(const sg_histogram_work *work, const sg_histogram_task *ta
         const sg_block *block = matrix->blocks[b];
         uint32_t position = (uint32_t)block->position;
         sg_segment segment = block->segments[task->unit->built.node];
+        if (b + 1 < end) /* A deep node's short segments end before the processor would fetch ahead. */
+            prefetch_segment(matrix->blocks[b + 1], task->unit->built.node);
         for (size_t at = segment.begin; at < segment.end;) {
             size_t n_taken = SG_MIN(segment.end - at, SG_LIST_ROWS - n);
             for (size_t i = 0; i < n_taken; i++)
@@ -73,6 +84,23 @@ static void fill_common_bins(const sg_histogram_work *work, const sg_section *se
     }
 }
 
+/* Takes the digits off from the highest. That leaves the shared slots spoilt. */
+static void spread_shared_columns(const sg_tile *tile, sg_pair *slots)
+{
+    for (const sg_tile_member *member = tile->members + tile->n_members; member-- > tile->members;) {
+        sg_pair *shared = slots + tile->shape.bases[member->column];
+        for (size_t digit = 0; member->is_sharing && digit < member->n_digits; digit++) {
+            const sg_pair *run = shared + digit * member->digit_value;
+            sg_pair sum = {0};
+            for (size_t rest = 0; rest < member->digit_value; rest++) {
+                sum = sg_pair_add(sum, run[rest]);
+                shared[rest] = digit ? sg_pair_add(shared[rest], run[rest]) : run[rest];
+            }
+            slots[member->base + (member->first_bin + digit) * member->stride] = sum;
+        }
+    }
+}
+
 static void show(const sg_histogram_work *work, const sg_target_node *node, sg_section_view view)
 {
     view.place = node->place;
@@ -91,6 +119,7 @@ static void finish_tile(const sg_histogram_work *work, const sg_histogram_task *
     sg_pair *parent = unit->parent ? unit->parent + n_planes * tile->first_slot : NULL;
     sg_pair *totals = work->scratch[thread].totals, *derived_totals = totals + n_planes;
     for (size_t plane = 0; plane < n_planes; plane++) {
+        spread_shared_columns(tile, built + plane * stride);
         totals[plane] = tile_total(layout, tile, built + plane * stride);
         if (parent)
             derived_totals[plane] =

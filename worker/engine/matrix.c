@@ -4,14 +4,21 @@
 
 enum { STRIP_ROWS = 256 };
 
-static void fill_dense(const sg_block *block, const sg_layout *layout, const sg_tile *tile, uint8_t *rows)
+static void fill_dense(const sg_block *block, const sg_layout *layout, const sg_tile *tile,
+                       const sg_dense_rows *rows)
 {
-    size_t width = sg_tile_row_bytes(tile->shape.n_features);
+    size_t width = rows->row_bytes;
     for (size_t first = 0; first < block->n_rows; first += STRIP_ROWS) {
         size_t n = SG_MIN(block->n_rows - first, STRIP_ROWS);
-        for (size_t f = 0; f < tile->shape.n_features; f++) {
-            const uint8_t *from = sg_block_column(block, layout->columns[tile->features[f]]) + first;
-            uint8_t *to = rows + (block->position + first) * width + f;
+        for (const sg_tile_member *at = tile->members; at < tile->members + tile->n_members; at++) {
+            const sg_tile_member member = *at;
+            const uint8_t *from = sg_block_column(block, layout->columns[member.feature]) + first;
+            uint8_t *to = rows->bins + (block->position + first) * width + member.column;
+            if (member.is_sharing) {
+                for (size_t i = 0; i < n; i++)
+                    to[i * width] += (uint8_t)((from[i] - member.first_bin) * member.digit_value);
+                continue;
+            }
 #pragma GCC unroll 8
             for (size_t i = 0; i < n; i++)
                 to[i * width] = from[i];
@@ -86,7 +93,7 @@ static sg_status fill_block(void *context, size_t index, int thread, sg_error *e
     const sg_matrix *matrix = context;
     const sg_layout *layout = &matrix->plan->layout;
     for (size_t t = layout->tiles->is_sparse; t < layout->n_tiles; t++)
-        fill_dense(matrix->blocks[index], layout, &layout->tiles[t], matrix->tiles[t]);
+        fill_dense(matrix->blocks[index], layout, &layout->tiles[t], &matrix->tiles[t]);
     return layout->tiles->is_sparse ? place_sparse(matrix, matrix->blocks[index], err) : SG_OK;
 }
 
@@ -104,6 +111,29 @@ static sg_status make_room_for_entries(sg_matrix *matrix, sg_team team, sg_error
     return SG_POOL_NEW(&matrix->pool, matrix->entries, n_entries) ? SG_OK : sg_fail_memory(err);
 }
 
+/* A deep node's rows are scattered, and each cache line of them is a wait. So where a table's one tile leaves
+ * room, a row's gradient lies at the end of its bins. */
+static void make_room_for_rows(sg_matrix *matrix)
+{
+    const sg_plan *plan = matrix->plan;
+    const sg_layout *layout = &plan->layout;
+    size_t n_bytes = layout->tiles->shape.n_columns + sizeof(sg_gradient);
+    bool together = plan->n_gradients == 1 && layout->n_tiles == 1 && !layout->tiles->is_sparse &&
+                    n_bytes <= SG_TILE_FEATURES;
+    SG_POOL_NEW(&matrix->pool, matrix->tiles, layout->n_tiles);
+    for (size_t t = layout->tiles->is_sparse; t < layout->n_tiles && matrix->tiles; t++) {
+        const sg_tile_shape *shape = &layout->tiles[t].shape;
+        size_t row_bytes = sg_tile_row_bytes(together ? n_bytes : shape->n_columns);
+        matrix->tiles[t] = (sg_dense_rows){shape, sg_pool_alloc(&matrix->pool, matrix->n_rows, row_bytes),
+                                           row_bytes, shape->n_columns};
+    }
+    matrix->gradient_stride = together ? sg_tile_row_bytes(n_bytes) / sizeof(sg_gradient) : 1;
+    if (!together)
+        SG_POOL_NEW(&matrix->pool, matrix->gradients, plan->n_gradients * matrix->n_rows);
+    else if (!matrix->pool.failed)
+        matrix->gradients = (sg_gradient *)matrix->tiles->bins + matrix->gradient_stride - 1;
+}
+
 sg_status sg_matrix_init(sg_matrix *matrix, const sg_plan *plan, sg_block *const *blocks, size_t n_blocks,
                          sg_team team, sg_error *err)
 {
@@ -115,16 +145,26 @@ sg_status sg_matrix_init(sg_matrix *matrix, const sg_plan *plan, sg_block *const
     }
     if (matrix->n_rows > UINT32_MAX)
         return sg_fail(err, SG_ELIMIT, "one worker can train on 2^32 rows at most; add workers");
-    SG_POOL_NEW(&matrix->pool, matrix->gradients, plan->n_gradients * matrix->n_rows);
-    SG_POOL_NEW(&matrix->pool, matrix->tiles, layout->n_tiles);
-    for (size_t t = layout->tiles->is_sparse; t < layout->n_tiles && matrix->tiles; t++)
-        SG_POOL_NEW(&matrix->pool, matrix->tiles[t],
-                    matrix->n_rows * sg_tile_row_bytes(layout->tiles[t].shape.n_features));
+    make_room_for_rows(matrix);
     if (matrix->pool.failed)
         return sg_fail_memory(err);
     if (layout->tiles->is_sparse)
         SG_TRY(make_room_for_entries(matrix, team, err));
     return sg_parallel_for(team, n_blocks, fill_block, matrix, err);
+}
+
+void sg_matrix_pick(sg_matrix *matrix, const bool *features)
+{
+    const sg_layout *layout = &matrix->plan->layout;
+    for (size_t t = layout->tiles->is_sparse; t < layout->n_tiles; t++) {
+        const sg_tile *tile = &layout->tiles[t];
+        sg_dense_rows *rows = &matrix->tiles[t];
+        uint32_t wanted = 1; /* The first gives the node's total. */
+        for (const sg_tile_member *member = tile->members; member < tile->members + tile->n_members; member++)
+            wanted |= (uint32_t)features[member->feature] << member->column;
+        for (rows->n_picked = 0; wanted; wanted &= wanted - 1)
+            rows->picked[rows->n_picked++] = (uint8_t)__builtin_ctz(wanted);
+    }
 }
 
 void sg_matrix_release(sg_matrix *matrix)

@@ -11,10 +11,11 @@ typedef struct {
     const sg_plan *plan;
     sg_block *const *blocks;
     size_t n_blocks, n_rows;
-    uint8_t **tiles;  /* For each dense tile, sg_tile_row_bytes for each row. */
-    uint64_t *starts; /* The sparse tile, as sg_add_sparse takes it. */
+    sg_dense_rows *tiles; /* By tile; a sparse one leaves its place empty. */
+    uint64_t *starts;     /* The sparse tile, as sg_add_sparse takes it. */
     uint32_t *entries;
-    sg_gradient *gradients; /* At [k * n_rows + row]: the outputs', then any of a full hessian. */
+    sg_gradient *gradients; /* See sg_matrix_gradients. */
+    size_t gradient_stride;
     sg_pool pool;
 } sg_matrix;
 
@@ -22,5 +23,14 @@ typedef struct {
 SG_NODISCARD sg_status sg_matrix_init(sg_matrix *matrix, const sg_plan *plan, sg_block *const *blocks,
                                       size_t n_blocks, sg_team team, sg_error *err);
 void sg_matrix_release(sg_matrix *matrix);
+
+/* Has histograms sum only the columns that these features need. */
+void sg_matrix_pick(sg_matrix *matrix, const bool *features);
+
+/* The outputs' come first, then any of a full hessian. Those of later rows follow at the matrix's stride. */
+static inline sg_gradient *sg_matrix_gradients(const sg_matrix *matrix, size_t k, size_t row)
+{
+    return matrix->gradients + k * matrix->n_rows + row * matrix->gradient_stride;
+}
 
 #endif

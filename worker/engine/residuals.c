@@ -60,20 +60,18 @@ static sg_status list_residuals(void *context, size_t index, int thread, sg_erro
     const sg_booster *booster = context;
     const sg_refit *refit = &booster->refit;
     sg_block *block = booster->blocks[index];
-    SG_TRY(sg_route_rest(booster->threads[thread].router, block, refit->tree, refit->nodes, refit->n_nodes,
-                         err));
+    SG_TRY(sg_route_along(booster->threads[thread].router, block, &booster->routes, err));
     if (refit->pass > 0)
         return SG_OK;
     size_t output = refit->tree->first_output + refit->value;
     const float *labels = block->labels + sg_refit_part(refit) * block->stride,
                 *margins = block->margins + output * block->stride;
     /* These heads train with the row's weight in place of a hessian. */
-    const sg_gradient *gradients =
-        booster->matrix.gradients + output * booster->matrix.n_rows + block->position;
+    const sg_gradient *gradients = sg_matrix_gradients(&booster->matrix, output, block->position);
     for (size_t i = 0; i < block->n_sampled; i++) {
         size_t row = block->order[i];
-        booster->residuals[block->position + i] =
-            (residual){sg_float_key(labels[row] - margins[row]), gradients[row].h};
+        booster->residuals[block->position + i] = (residual){
+            sg_float_key(labels[row] - margins[row]), gradients[row * booster->matrix.gradient_stride].h};
     }
     return SG_OK;
 }
@@ -106,7 +104,8 @@ sg_status sg_booster_weigh_residuals(sg_booster *booster, sg_error *err)
 {
     if (!booster->residuals && !SG_POOL_NEW(&booster->pool, booster->residuals, booster->matrix.n_rows))
         return sg_fail_memory(err);
-
+    const sg_refit *refit = &booster->refit;
+    SG_TRY(sg_routes_of_tree(&booster->routes, refit->tree, refit->nodes, refit->n_nodes, err));
     SG_TRY(sg_parallel_for(booster->engine->team, booster->matrix.n_blocks, list_residuals, booster, err));
     return sg_parallel_for(booster->engine->team, booster->refit.n_leaves, weigh_leaf, booster, err);
 }

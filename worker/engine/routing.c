@@ -3,13 +3,13 @@
 #include "common/base/hash.h"
 
 /* A thin column is searched row by row for a node with this many times fewer rows than it has entries. */
-enum { SEARCH_BELOW_ONE_IN = 16, BYTE_BIN_WORDS = 256 / 32 };
+enum { SEARCH_BELOW_ONE_IN = 16, LINE_BYTES = 64 };
 
 /* Moves the rows whose flag is `left` to the front. */
 static size_t partition_by_flag(sg_router *router, uint16_t *rows, size_t n, bool left)
 {
-    uint32_t goes_left[BYTE_BIN_WORDS] = {1U << left};
-    return sg_partition[router->cpu](rows, n, &(sg_route){router->flags, 1, goes_left}, router->rows);
+    uint32_t goes_left[SG_BYTE_BIN_WORDS] = {1U << left};
+    return sg_partition[router->cpu](rows, n, &(sg_route){router->flags, 1, goes_left}, &router->scratch);
 }
 
 static size_t sample_rows(sg_router *router, sg_block *block, uint64_t round)
@@ -43,118 +43,130 @@ sg_status sg_route_start(sg_router *router, sg_block *block, const uint64_t *rou
     return SG_OK;
 }
 
-static void mark_left_bins(const sg_tree *tree, const sg_tree_node *node, size_t n_bins, uint32_t *bits)
-{
-    memset(bits, 0, SG_MAX(SG_CEIL_DIV(n_bins, 32), BYTE_BIN_WORDS) * sizeof *bits);
-    for (size_t i = 0; i < node->n_codes; i++) {
-        uint32_t bin = tree->codes[node->first_code + i] + 1U;
-        bits[bin / 32] |= 1U << bin % 32;
-    }
-    if (!node->by_category) {
-        memset(bits, 0xff, node->bin / 32 * sizeof *bits);
-        bits[node->bin / 32] = (2U << node->bin % 32) - 1;
-    }
-    bits[0] = (bits[0] & ~1U) | node->missing_left;
-}
-
 static bool has_bin(const uint32_t *bits, unsigned bin)
 {
     return bits[bin / 32] >> bin % 32 & 1;
 }
 
 /* Flags the rows that leave the common bin's side, and partitions by the flags. */
-static size_t partition_thin(sg_router *router, const sg_block *block, uint32_t feature, uint16_t *rows,
-                             size_t n)
+static size_t partition_thin(sg_router *router, const sg_block *block, uint32_t feature,
+                             const uint32_t *goes_left, uint16_t *rows, size_t n)
 {
     const sg_layout *layout = &router->plan->layout;
     const size_t *starts = block->thin_starts + layout->columns[feature].index;
     const uint16_t *listed = block->thin_rows + starts[0];
     const uint8_t *bins = block->thin_bins + starts[0];
     size_t n_listed = starts[1] - starts[0];
-    bool common_left = has_bin(router->bins, layout->bins[feature].common_bin),
+    bool common_left = has_bin(goes_left, layout->bins[feature].common_bin),
          search = n * SEARCH_BELOW_ONE_IN < n_listed;
     for (size_t i = 0; search && i < n; i++) {
         size_t at = 0;
         for (size_t n_left = n_listed; n_left > 1; n_left -= n_left / 2)
             at += listed[at + n_left / 2] <= rows[i] ? n_left / 2 : 0;
-        router->flags[rows[i]] = listed[at] == rows[i] && has_bin(router->bins, bins[at]) != common_left;
+        router->flags[rows[i]] = listed[at] == rows[i] && has_bin(goes_left, bins[at]) != common_left;
     }
     for (size_t at = 0; !search && at < n_listed; at++)
-        router->flags[listed[at]] = has_bin(router->bins, bins[at]) != common_left;
+        router->flags[listed[at]] = has_bin(goes_left, bins[at]) != common_left;
     size_t n_left = partition_by_flag(router, rows, n, !common_left);
     for (size_t i = 0; i < (search ? n : n_listed); i++)
         router->flags[search ? rows[i] : listed[i]] = 0;
     return n_left;
 }
 
-static size_t partition(sg_router *router, const sg_block *block, const sg_tree *tree,
-                        const sg_tree_node *node, uint16_t *rows, size_t n)
+static size_t partition(sg_router *router, const sg_block *block, uint32_t feature, const uint32_t *goes_left,
+                        uint16_t *rows, size_t n)
 {
-    const sg_layout *layout = &router->plan->layout;
-    sg_column_place place = layout->columns[node->feature];
+    sg_column_place place = router->plan->layout.columns[feature];
     if (!n || place.storage == SG_STORE_NOTHING)
         return 0;
-    mark_left_bins(tree, node, layout->bins[node->feature].n_bins, router->bins);
     if (place.storage == SG_STORE_THIN)
-        return partition_thin(router, block, node->feature, rows, n);
-    sg_route route = {sg_block_column(block, place), place.storage == SG_STORE_WORDS ? 2 : 1, router->bins};
-    return sg_partition[router->cpu](rows, n, &route, router->rows);
+        return partition_thin(router, block, feature, goes_left, rows, n);
+    sg_route route = {sg_block_column(block, place), place.storage == SG_STORE_WORDS ? 2 : 1, goes_left};
+    return sg_partition[router->cpu](rows, n, &route, &router->scratch);
 }
 
-sg_status sg_route_split(sg_router *router, sg_block *block, const sg_tree *tree, uint32_t index,
-                         sg_error *err)
+/* Memory delivers an array several times faster in order than scattered. */
+static void bring_into_cache(const void *array, size_t n_bytes)
 {
-    const sg_tree_node *node = &tree->nodes[index];
-    if (!SG_GROW(block->segments, block->segments_capacity, tree->n_nodes))
-        return sg_fail_memory(err);
-    sg_segment *segment = &block->segments[index];
-    uint32_t middle =
-        segment->begin + (uint32_t)partition(router, block, tree, node, block->order + segment->begin,
-                                             segment->end - segment->begin);
-    block->segments[node->left] = (sg_segment){segment->begin, middle};
-    block->segments[node->left + 1] = (sg_segment){middle, segment->end};
-    segment->left = node->left;
-    return SG_OK;
+    for (size_t at = 0; at < n_bytes; at += LINE_BYTES)
+        (void)((const volatile char *)array)[at];
 }
 
-static void add_leaf(sg_block *block, const sg_tree *tree, uint32_t node)
+/* The rows of the split's node, unless it is made already. */
+static size_t n_waiting(const sg_block *block, const sg_route_split *split)
 {
-    sg_segment segment = block->segments[node];
-    for (size_t k = 0; k < tree->n_values; k++) {
-        float value = tree->values[(size_t)node * tree->n_values + k],
-              *margins = block->margins + (tree->first_output + k) * block->stride;
-#pragma GCC unroll 4
-        for (size_t i = segment.begin; i < segment.end; i++)
-            margins[block->order[i]] += value;
+    const sg_segment *segment = &block->segments[split->node];
+    return segment->left == split->left ? 0 : segment->end - segment->begin;
+}
+
+/* The splits share a feature. */
+static void route_group(sg_router *router, sg_block *block, const sg_routes *routes,
+                        const sg_route_split *first, const sg_route_split *end)
+{
+    sg_column_place place = router->plan->layout.columns[first->feature];
+    size_t n_rows = 0, n_bytes = place.storage == SG_STORE_BYTES   ? block->n_rows
+                                 : place.storage == SG_STORE_WORDS ? 2 * block->n_rows
+                                                                   : 0;
+    for (const sg_route_split *split = first; split < end; split++)
+        n_rows += n_waiting(block, split);
+    if (n_bytes && 2 * n_rows > n_bytes / LINE_BYTES)
+        bring_into_cache(sg_block_column(block, place), n_bytes);
+    for (const sg_route_split *split = first; split < end; split++) {
+        sg_segment *segment = &block->segments[split->node];
+        if (segment->left == split->left)
+            continue;
+        size_t n_left = partition(router, block, split->feature, sg_routes_bins(routes, split),
+                                  block->order + segment->begin, segment->end - segment->begin);
+        uint32_t middle = segment->begin + (uint32_t)n_left;
+        block->segments[split->left] = (sg_segment){segment->begin, middle};
+        block->segments[split->left + 1] = (sg_segment){middle, segment->end};
+        segment->left = split->left;
     }
 }
 
-sg_status sg_route_rest(sg_router *router, sg_block *block, const sg_tree *tree, const uint32_t *nodes,
-                        size_t n_nodes, sg_error *err)
+sg_status sg_route_along(sg_router *router, sg_block *block, const sg_routes *routes, sg_error *err)
 {
-    for (size_t i = 0; i < n_nodes; i++)
-        if (tree->nodes[nodes[i]].left && block->segments[nodes[i]].left != tree->nodes[nodes[i]].left)
-            SG_TRY(sg_route_split(router, block, tree, nodes[i], err));
+    if (!SG_GROW(block->segments, block->segments_capacity, routes->tree->n_nodes))
+        return sg_fail_memory(err);
+    if (routes->n_splits > 8)
+        bring_into_cache(block->order, block->n_rows * sizeof *block->order);
+    for (const sg_route_split *first = routes->splits, *end = first;
+         first < routes->splits + routes->n_splits; first = end) {
+        while (end < routes->splits + routes->n_splits && end->feature == first->feature &&
+               end->level == first->level)
+            end++;
+        route_group(router, block, routes, first, end);
+    }
     return SG_OK;
 }
 
-static sg_status descend(sg_router *router, sg_block *block, const sg_tree *tree, const uint32_t *nodes,
-                         size_t n_nodes, sg_error *err)
+static void add_leaves(sg_block *block, const sg_tree *tree, const uint32_t *nodes, size_t n_nodes)
 {
-    SG_TRY(sg_route_rest(router, block, tree, nodes, n_nodes, err));
-    for (size_t i = 0; i < n_nodes; i++)
-        if (!tree->nodes[nodes[i]].left)
-            add_leaf(block, tree, nodes[i]);
-    return SG_OK;
+    for (size_t k = 0; k < tree->n_values; k++) {
+        float *margins = block->margins + (tree->first_output + k) * block->stride;
+        bring_into_cache(margins, block->n_rows * sizeof *margins);
+        for (const uint32_t *node = nodes; node < nodes + n_nodes; node++) {
+            if (tree->nodes[*node].left)
+                continue;
+            sg_segment segment = block->segments[*node];
+            float value = tree->values[(size_t)*node * tree->n_values + k];
+#pragma GCC unroll 4
+            for (size_t i = segment.begin; i < segment.end; i++)
+                margins[block->order[i]] += value;
+        }
+    }
 }
 
-sg_status sg_route_finish(sg_router *router, sg_block *block, const sg_tree *tree, const uint32_t *nodes,
+sg_status sg_route_finish(sg_router *router, sg_block *block, const sg_routes *routes, const uint32_t *nodes,
                           size_t n_nodes, sg_error *err)
 {
     block->n_trees++;
-    SG_TRY(descend(router, block, tree, nodes, n_nodes, err));
+    SG_TRY(sg_route_along(router, block, routes, err));
+    add_leaves(block, routes->tree, nodes, n_nodes);
     if (block->n_sampled == block->n_rows)
         return SG_OK;
     block->segments[0] = (sg_segment){(uint32_t)block->n_sampled, (uint32_t)block->n_rows};
-    return descend(router, block, tree, nodes, n_nodes, err);
+    SG_TRY(sg_route_along(router, block, routes, err));
+    add_leaves(block, routes->tree, nodes, n_nodes);
+    return SG_OK;
 }

@@ -17,8 +17,7 @@ static void store_cross_hessians(const sg_booster *booster, const sg_part *part,
         for (size_t b = 0; b < a; b++) {
             size_t row = part->first_output + a, entry = row * (row - 1) / 2 + part->first_output + b;
             size_t plane = n_outputs + entry / 2;
-            float *out = (float *)(booster->matrix.gradients + plane * booster->matrix.n_rows + position) +
-                         entry % 2,
+            float *out = (float *)sg_matrix_gradients(&booster->matrix, plane, position) + entry % 2,
                   largest = 0;
             part->head->cross_hessians(batch, own->g, a, b, own->h);
             for (size_t i = 0; i < batch->n_rows; i++) {
@@ -44,10 +43,10 @@ static sg_status compute_gradients(const sg_booster *booster, const sg_block *bl
             if (booster->softness[part->first_output] > 0)
                 sg_soften_gradients(&batch, booster->softness[part->first_output], own->g);
             for (size_t k = 0, output = part->first_output; k < part->n_outputs; k++, output++)
-                sg_weigh[cpu](
-                    booster->matrix.gradients + output * booster->matrix.n_rows + block->position + first,
-                    own->g + k * batch.n_rows, own->h + k * batch.n_rows,
-                    rows.weights ? rows.weights + first : NULL, batch.n_rows, &own->largest[output]);
+                sg_weigh[cpu](sg_matrix_gradients(&booster->matrix, output, block->position + first),
+                              booster->matrix.gradient_stride, own->g + k * batch.n_rows,
+                              own->h + k * batch.n_rows, rows.weights ? rows.weights + first : NULL,
+                              batch.n_rows, &own->largest[output]);
             if (booster->engine->plan.shape.full && part->head->cross_hessians)
                 store_cross_hessians(booster, part, &batch, block->position + first,
                                      rows.weights ? rows.weights + first : NULL, own);
@@ -66,8 +65,8 @@ static sg_status score_block(void *context, size_t index, int thread, sg_error *
     if (pass->tree && block->n_trees == booster->n_trees) {
         if (block->set || !booster->is_started)
             SG_TRY(sg_route_start(own->router, block, NULL, err));
-        SG_TRY(
-            sg_route_finish(own->router, block, pass->tree, booster->reachable, booster->n_reachable, err));
+        SG_TRY(sg_route_finish(own->router, block, &booster->routes, booster->reachable, booster->n_reachable,
+                               err));
     }
     if (!block->set && (pass->flags & SG_ROUND_GRADIENTS))
         SG_TRY(compute_gradients(booster, block, own, err));
@@ -126,6 +125,7 @@ sg_status sg_booster_add_tree(sg_booster *booster, const sg_tree *tree, unsigned
                               sg_error *err)
 {
     SG_TRY(sg_booster_note_tree(booster, tree, sg_booster_round(booster), err));
+    SG_TRY(sg_routes_of_tree(&booster->routes, tree, booster->reachable, booster->n_reachable, err));
     SG_TRY(sg_parallel_for(booster->engine->team, booster->n_blocks, score_block,
                            &(scoring_pass){booster, tree, flags}, err));
     booster->n_trees++;
