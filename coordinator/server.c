@@ -58,8 +58,9 @@ static void describe_disk(const char *folder, json_t *store)
     struct statvfs disk;
     if (statvfs(folder, &disk))
         return;
-    json_object_set_new(store, "disk_bytes", json_integer((json_int_t)(disk.f_blocks * disk.f_frsize)));
-    json_object_set_new(store, "disk_free_bytes", json_integer((json_int_t)(disk.f_bavail * disk.f_frsize)));
+    uint64_t bytes = disk.f_blocks * disk.f_frsize, free_bytes = disk.f_bavail * disk.f_frsize;
+    json_object_set_new(store, "disk_bytes", json_integer((json_int_t)bytes));
+    json_object_set_new(store, "disk_free_bytes", json_integer((json_int_t)free_bytes));
 }
 
 static void extend_status(void *context, json_t *status)

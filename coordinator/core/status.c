@@ -95,12 +95,11 @@ static bool is_timed(const sg_coordinator *core, const sg_member *member)
     return core->run.job && member->shards.count && member->timing.response.weight > 0;
 }
 
-/* The one whose answers have taken longest in recent rounds. NULL unless several are at work. */
-static const sg_member *find_slowest(const sg_coordinator *core)
+/* The one whose answers have taken longest in recent rounds. SIZE_MAX unless several are at work. */
+static size_t find_slowest(const sg_coordinator *core)
 {
-    const sg_member *slowest = NULL;
     double longest_s = 0;
-    size_t n_timed = 0;
+    size_t slowest = SIZE_MAX, n_timed = 0;
     for (size_t i = 0; i < core->n_members; i++) {
         if (!is_timed(core, core->members[i]))
             continue;
@@ -108,22 +107,22 @@ static const sg_member *find_slowest(const sg_coordinator *core)
         n_timed++;
         if (response->sum / response->weight > longest_s) {
             longest_s = response->sum / response->weight;
-            slowest = core->members[i];
+            slowest = i;
         }
     }
-    return n_timed > 1 ? slowest : NULL;
+    return n_timed > 1 ? slowest : SIZE_MAX;
 }
 
 static json_t *describe_members(const sg_coordinator *core)
 {
-    const sg_member *slowest = find_slowest(core);
+    size_t slowest = find_slowest(core);
     json_t *workers = json_array();
     for (size_t i = 0; i < core->n_members; i++) {
         const sg_member *member = core->members[i];
         sg_member_timing timing = is_timed(core, member) ? member->timing : (sg_member_timing){0};
-        json_t *pace = json_pack("{so so sb}", "round_compute_s", sg_round_mean_to_json(&timing.compute),
-                                 "round_response_s", sg_round_mean_to_json(&timing.response), "slowest",
-                                 member == slowest);
+        json_t *pace =
+            json_pack("{so so sb}", "round_compute_s", sg_round_mean_to_json(&timing.compute),
+                      "round_response_s", sg_round_mean_to_json(&timing.response), "slowest", i == slowest);
         workers = append(workers, extend(describe_member(core, member), pace));
     }
     return workers;

@@ -76,7 +76,9 @@ class Browser:
         wait_until(lambda: self.evaluate("location.href") == "about:blank", "an empty tab")
 
     def look(self, width=1280, height=900, scheme="light", scale=1):
-        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=scale, mobile=False)
+        self.call(
+            "Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=scale, mobile=False
+        )
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
 
     def evaluate(self, expression):

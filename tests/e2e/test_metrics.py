@@ -114,14 +114,26 @@ DONE, DURABLE = (name for name in HEALTHY if name.startswith("job_rounds"))
 STORIES = {
     "health": ({}, None),
     "idleness": (
-        {'jobs{state="running"}': "0x60", "steps_total": "9x60", "checkpoint_age_seconds": "900+30x60", DONE: "", DURABLE: ""},
+        {
+            'jobs{state="running"}': "0x60",
+            "steps_total": "9x60",
+            "checkpoint_age_seconds": "900+30x60",
+            DONE: "",
+            DURABLE: "",
+        },
         None,
     ),
-    "a job that starts after a long idleness": ({'jobs{state="running"}': "0x40 1x19", "steps_total": "9x46 10+1x13"}, None),
+    "a job that starts after a long idleness": (
+        {'jobs{state="running"}': "0x40 1x19", "steps_total": "9x46 10+1x13"},
+        None,
+    ),
     "a restart": ({"up": "1x20 0 1x38", "steps_total": "0+7x20 0+7x39", "workers_lost_total": "2x20 0x39"}, None),
     "a long round": ({"checkpoint_age_seconds": "0+30x60", DONE: "5x60", DURABLE: "5x60"}, None),
     "a single run in a long step": ({"report_age_seconds": "0+30x10 0x49"}, None),
-    "a large disk that is nearly full": ({"disk_size_bytes": f"{9000 * GIB}x60", "disk_free_bytes": f"{400 * GIB}x60"}, None),
+    "a large disk that is nearly full": (
+        {"disk_size_bytes": f"{9000 * GIB}x60", "disk_free_bytes": f"{400 * GIB}x60"},
+        None,
+    ),
     "a dead coordinator": ({"up": "1x19 0x40"}, ("StatgroveDown", 11, 30)),
     "a stuck one": ({"report_age_seconds": "0x19 60+30x40", "healthy": "1x19 0x40"}, ("StatgroveDown", 11, 30)),
     "a stall": ({"steps_total": "0+7x20 140x39"}, ("StatgroveJobStalled", 20, 30)),
@@ -139,7 +151,9 @@ def story_for_promtool(title, changes, alert):
         return f'{"" if name == "up" else "statgrove_"}{metric}{{job="statgrove",instance="head:7448",{labels}}}'
 
     def check(minute):
-        firing = [{"labels": f'{{alertname="{alert[0]}"}}', "value": 1}] if alert and alert[1] <= minute <= alert[2] else []
+        firing = (
+            [{"labels": f'{{alertname="{alert[0]}"}}', "value": 1}] if alert and alert[1] <= minute <= alert[2] else []
+        )
         query = 'count by (alertname) (ALERTS{alertstate="firing"})'
         return {"expr": query, "eval_time": f"{minute}m", "exp_samples": firing}
 
@@ -155,5 +169,7 @@ def test_each_alert_fires_for_its_trouble_alone():
     assert names == {alert[0] for _, alert in STORIES.values() if alert}
     assert names <= set(re.findall(r"\w+", (ROOT / "docs" / "monitoring.md").read_text()))
     tests = [story_for_promtool(title, *story) for title, story in STORIES.items()]
-    Path("stories.yml").write_text(json.dumps({"rule_files": [str(rules)], "evaluation_interval": "30s", "tests": tests}))
+    Path("stories.yml").write_text(
+        json.dumps({"rule_files": [str(rules)], "evaluation_interval": "30s", "tests": tests})
+    )
     promtool("test", "rules", "stories.yml")

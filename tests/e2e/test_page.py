@@ -110,7 +110,19 @@ def test_it_says_when_the_coordinator_is_held_up_or_silent(browser):
 
 def test_a_single_run_in_both_colour_schemes(browser):
     write_data()
-    run = Process("train", "data", *ENDLESS[1:3], *ENDLESS[5:], "--model", "m.json", "--http", 0, "--no-checkpoint", "--workers", 2)
+    run = Process(
+        "train",
+        "data",
+        *ENDLESS[1:3],
+        *ENDLESS[5:],
+        "--model",
+        "m.json",
+        "--http",
+        0,
+        "--no-checkpoint",
+        "--workers",
+        2,
+    )
     site = Site(run)
     site.wait_for(rounds_done)
     browser.open(site.url)

@@ -22,7 +22,11 @@ function workersTile({ workers, lost_workers: lost }) {
   const nLost = lost.filter((worker) => worker.age_s < LOSS_IS_NEWS_S).length;
   const threads = plural(sum(workers.map((worker) => worker.threads)), "thread");
   const shards = plural(sum(workers.map((worker) => worker.shards.length)), "shard");
-  return tile("Workers", [count(workers.length), nLost > 0 && badge("bad", `${nLost} lost`)], note(`${threads} · ${shards}`));
+  return tile(
+    "Workers",
+    [count(workers.length), nLost > 0 && badge("bad", `${nLost} lost`)],
+    note(`${threads} · ${shards}`),
+  );
 }
 
 function checkpointTile(status) {
@@ -40,7 +44,12 @@ function diskTile({ store }) {
   if (!store) return tile("Disk", "Unused");
   const used = 1 - store.disk_free_bytes / store.disk_bytes;
   const figure = [size(store.disk_free_bytes), h("small", " free")];
-  return tile("Disk", figure, meter([used > 0.9 ? "failed" : "queued", used]), note(`the store takes ${size(store.file_bytes)}`));
+  return tile(
+    "Disk",
+    figure,
+    meter([used > 0.9 ? "failed" : "queued", used]),
+    note(`the store takes ${size(store.file_bytes)}`),
+  );
 }
 
 export const summary = (status) => [jobTile, workersTile, checkpointTile, diskTile].map((make) => make(status));
@@ -70,7 +79,10 @@ export function workers(status) {
     cells: [
       name(worker.name),
       workerState(worker),
-      [count(worker.shards.length), h("span.muted.shards.optional", { title: ranges(worker.shards) }, ranges(worker.shards))],
+      [
+        count(worker.shards.length),
+        h("span.muted.shards.optional", { title: ranges(worker.shards) }, ranges(worker.shards)),
+      ],
       pace(worker),
       count(worker.threads),
       size(worker.bytes_received),
@@ -80,10 +92,15 @@ export function workers(status) {
     kind: "lost",
     cells: [name(worker.name), badge("bad", "lost"), h("span.muted", `${ago(worker.age_s)}: ${worker.reason}`)],
   });
-  const lostRows = (isNews) => lost.filter((worker) => worker.age_s < LOSS_IS_NEWS_S === isNews).reverse().map(lostRow);
+  const lostRows = (isNews) =>
+    lost
+      .filter((worker) => worker.age_s < LOSS_IS_NEWS_S === isNews)
+      .reverse()
+      .map(lostRow);
   // A short list stays in order; in a long one, those that need a look must not be out of sight.
   const inOrder = [...present].sort(
-    (a, b) => (present.length > 8 && needsLook(b) - needsLook(a)) || a.name.localeCompare(b.name, "en", { numeric: true }),
+    (a, b) =>
+      (present.length > 8 && needsLook(b) - needsLook(a)) || a.name.localeCompare(b.name, "en", { numeric: true }),
   );
   const columns = [
     ["Name", "first"],
@@ -112,13 +129,21 @@ export function accumulators({ training, stats }) {
     ["Repeated", "number"],
   ];
   const rows = [
-    row(h("em", "training"), "built in", training.stamp, training.partials, training.dropped_stale, training.dropped_repeated),
+    row(
+      h("em", "training"),
+      "built in",
+      training.stamp,
+      training.partials,
+      training.dropped_stale,
+      training.dropped_repeated,
+    ),
     ...entries.map((entry) => {
       const title = name(entry.container ? `${entry.container}/${entry.name}` : entry.name);
       return row(title, entry.kind, entry.stamp, entry.adds_applied, entry.adds_stale, entry.adds_repeated);
     }),
   ];
-  const nDropped = training.dropped_stale + training.dropped_repeated + (stats ? stats.adds_stale + stats.adds_repeated : 0);
+  const nDropped =
+    training.dropped_stale + training.dropped_repeated + (stats ? stats.adds_stale + stats.adds_repeated : 0);
   const shown = entries.length < total && `${entries.length} of ${count(total)} shown · `;
   return [heading("Accumulators", shown, `${plural(nDropped, "add")} dropped`), table(columns, rows)];
 }

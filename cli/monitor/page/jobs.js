@@ -8,7 +8,7 @@ import { badge, empty, heading, meter, name } from "./parts.js";
 const STATE_TONES = { running: "good", queued: "plain", succeeded: "plain", failed: "bad", cancelled: "warn" };
 const TIME_PARTS = {
   compute: "The workers' mean computing",
-  wire: "Messages on their way",
+  wire: "Messages, or a crowded host",
   merge: "Adding up, and choosing splits",
   waiting: "For the slowest, or a lost worker",
 };
@@ -62,7 +62,8 @@ function noCurves(job) {
   if (job.curves) {
     return empty("No validation set", "Train with ", h("code", "--valid"), " or ", h("code", "--valid-fraction"));
   }
-  if (job.round) return empty("These curves are not in memory", h("code", `statgrove job show ${job.id}`), " loads them");
+  if (job.round)
+    return empty("These curves are not in memory", h("code", `statgrove job show ${job.id}`), " loads them");
   return empty("No rounds yet", activity(job) ?? job.state);
 }
 
@@ -74,14 +75,20 @@ export function curves(status, view) {
   const shown = metrics.includes(view.metric) ? view.metric : metrics[0];
   const lines = series.filter((each) => each.metric === shown);
   const marked = view.round == null ? rounds.length - 1 : nearestIndex(rounds, view.round);
-  const tab = (each) => h("button", { "aria-pressed": each === shown, onclick: () => view.set({ metric: each }) }, name(each));
+  const tab = (each) =>
+    h("button", { "aria-pressed": each === shown, onclick: () => view.set({ metric: each }) }, name(each));
   const key = (line, i) => h(`span.key.color-${i % 6}`, name(line.set), h("strong", metric(line.values[marked])));
   return [
     heading("Learning curves", h("div.tabs", metrics.map(tab))),
     h(
       "div.legend",
       lines.map(key),
-      h("span.muted", name(jobTitle(job)), `, round ${count(rounds[marked])}`, bestRound && `; best is ${count(bestRound)}`),
+      h(
+        "span.muted",
+        name(jobTitle(job)),
+        `, round ${count(rounds[marked])}`,
+        bestRound && `; best is ${count(bestRound)}`,
+      ),
     ),
     chart({
       rounds,

@@ -58,12 +58,16 @@ function draw() {
   main.hidden = !status;
   main.classList.toggle("stale", !isAnswering);
   if (!status) return;
-  patch(byId("about"), `${status.single_run ? "single run" : `epoch ${status.epoch}`} · up ${duration(status.uptime_s)} · version ${status.version}`);
+  patch(
+    byId("about"),
+    `${status.single_run ? "single run" : `epoch ${status.epoch}`} · up ${duration(status.uptime_s)} · version ${status.version}`,
+  );
   for (const [id, card] of Object.entries(CARDS)) patch(byId(id), card(status, view));
 }
 
 // A stamp has 64 bits, and a number here only 53, so its digits are kept.
-const parse = (text) => JSON.parse(text, (key, value, context) => (key === "stamp" ? (context?.source ?? value) : value));
+const parse = (text) =>
+  JSON.parse(text, (key, value, context) => (key === "stamp" ? (context?.source ?? value) : value));
 
 async function ask() {
   try {

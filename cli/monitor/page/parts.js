@@ -12,7 +12,10 @@ export const name = (text) => h("bdi.name", { title: text }, text);
 // Each segment is [class, share of the whole bar].
 export function meter(...segments) {
   const width = (share) => `width: ${(100 * Math.min(Math.max(share || 0, 0), 1)).toFixed(2)}%`;
-  return h("div.meter", segments.map(([kind, share]) => h(`span.${kind}`, { style: width(share) })));
+  return h(
+    "div.meter",
+    segments.map(([kind, share]) => h(`span.${kind}`, { style: width(share) })),
+  );
 }
 
 // Each column is [title, classes]; each row is {kind, cells}. A last cell fills the columns that are left.
