@@ -18,6 +18,7 @@ JOB = ("data", "--label", "y", "--rounds", N_ROUNDS, "--max-depth", 1, *SAMPLING
 SHORT_JOB, LONG_JOB = (*JOB, "--rounds", 5), (*JOB, "--rounds", N_LONG_ROUNDS)
 COMMAND, SHORT_COMMAND, LONG_COMMAND = ((*job, "--model", "m.json") for job in (JOB, SHORT_JOB, LONG_JOB))
 STATE = Path("m.json.state")
+OPEN_MPI = ("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe")
 
 _steps = itertools.count()
 
@@ -112,28 +113,36 @@ def may_unshare():
 
 
 class Host:
-    """A network, a name that resolves to loopback and a local disk of its own."""
+    """A network, a name that resolves to loopback and a local disk of its own.
 
-    def __init__(self, name):
+    With `has_daemons` its processes are numbered apart too, and so all end with it."""
+
+    def __init__(self, name, has_daemons=False):
         self.name, self.disk = name, Path(f"disk-{name}").resolve()
         self.disk.mkdir()
         hosts = Path(f"hosts-{name}").resolve()
         hosts.write_text(f"127.0.0.1 localhost\n127.0.1.1 {name}\n")
-        script = 'hostname "$0" && mount --bind "$1" /etc/hosts && ip link set lo up && echo ready && exec cat'
+        script = 'hostname "$0" && mount --bind "$1" /etc/hosts && ip link set lo up && echo ready && read -r _'
+        apart = ("--pid", "--fork", "--mount-proc") if has_daemons else ()
         self.keeper = subprocess.Popen(
-            ["unshare", "--net", "--uts", "--mount", "sh", "-c", script, name, hosts],
+            ["unshare", "--net", "--uts", "--mount", *apart, "bash", "-c", script, name, hosts],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
         assert self.keeper.stdout.readline() == b"ready\n"
-        enter = ("nsenter", f"--target={self.keeper.pid}", "--net", "--uts", "--mount", f"--wd={Path.cwd()}")
-        self.prefix = (*enter, "env", f"TMPDIR={self.disk}")
+        enter = ("nsenter", f"--target={self.keeper.pid}", "--net", "--uts", "--mount")
+        if has_daemons:
+            enter += (f"--pid=/proc/{self.keeper.pid}/ns/pid_for_children",)
+        self.daemons = []
+        self.prefix = (*enter, "env", f"--chdir={Path.cwd()}", f"TMPDIR={self.disk}")
 
     def ip(self, *commands):
         subprocess.run([*self.prefix, "ip", "-batch", "-"], input="\n".join(commands), text=True, check=True)
 
     def close(self):
         self.keeper.communicate()
+        for daemon in self.daemons:
+            daemon.wait()
 
 
 class Network:
@@ -143,8 +152,8 @@ class Network:
         self.hub = Host("hub")
         self.hosts = [self.hub]
 
-    def add_host(self, name):
-        self.hosts.append(Host(name))
+    def add_host(self, name, has_daemons=False):
+        self.hosts.append(Host(name, has_daemons))
         return self.hosts[-1]
 
     def connect(self, interface, addresses):

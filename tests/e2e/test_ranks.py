@@ -27,7 +27,7 @@ from ranks import (
 )
 
 N_CPUS = len(os.sched_getaffinity(0))
-OPEN_MPI = {"OMPI_COMM_WORLD_RANK": "1", "OMPI_COMM_WORLD_SIZE": "2", "OMPI_COMM_WORLD_LOCAL_SIZE": "2"}
+MPIRUN = {"OMPI_COMM_WORLD_RANK": "1", "OMPI_COMM_WORLD_SIZE": "2", "OMPI_COMM_WORLD_LOCAL_SIZE": "2"}
 SRUN = Step(3).options(1)["env"]
 BATCH_SCRIPT = {"SLURM_JOB_ID": "7", "SLURM_PROCID": "0", "SLURM_NTASKS": "4", "SLURM_NODEID": "0"}
 
@@ -192,8 +192,8 @@ def test_rank_0_alone_serves_the_page():
     ("env", "options", "words"),
     [
         (SRUN, (), "srun started 3 ranks: add --launcher slurm"),
-        (OPEN_MPI, (), "mpirun started 2 ranks: add --launcher mpi"),
-        (SRUN | OPEN_MPI, ("--launcher", "slurm"), "mpirun started this process, so it needs --launcher mpi"),
+        (MPIRUN, (), "mpirun started 2 ranks: add --launcher mpi"),
+        (SRUN | MPIRUN, ("--launcher", "slurm"), "mpirun started this process, so it needs --launcher mpi"),
         (SRUN, ("--launcher", "mpi"), "srun started this process, so it needs --launcher slurm"),
         ({}, ("--launcher", "mpi"), "needs mpirun before the command"),
         (BATCH_SCRIPT, ("--launcher", "slurm"), "needs srun before the command"),
