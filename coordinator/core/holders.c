@@ -130,18 +130,19 @@ bool sg_holders_are_present(sg_coordinator *core)
 {
     sg_run *run = &core->run;
     if (run->job->parts.size ? find_holders(core) : choose_parts(core)) {
-        run->holder_deadline_ms = 0;
+        run->job->holder_deadline_ms = 0;
         return true;
     }
     if (!run->job)
         return false;
-    if (!run->holder_deadline_ms)
-        run->holder_deadline_ms = core->now_ms + core->holder_wait_ms;
+    if (!run->job->holder_deadline_ms)
+        run->job->holder_deadline_ms = core->now_ms + core->holder_wait_ms;
     const sg_member *reader = unsurveyed_holder(core);
+    run->has_own_need = !reader;
     if (reader) /* Its answer, or its loss, brings the next look. */
         sg_plan_wait(core, "worker %s to look through its data", reader->hello.name);
-    else if (core->now_ms < run->holder_deadline_ms)
-        run->plan_at_ms = run->holder_deadline_ms;
+    else if (core->now_ms < run->job->holder_deadline_ms)
+        run->plan_at_ms = run->job->holder_deadline_ms;
     else
         sg_run_fail(core, SG_ETIMEOUT, "gave up after waiting %g s for %s",
                     (double)core->holder_wait_ms / 1000, run->waiting_for);

@@ -75,6 +75,8 @@ static void queue(sg_coordinator *core, sg_job *job)
     job->order = last_order + 1;
     job->state = SG_JOB_QUEUED;
     job->failure = (sg_error){0};
+    job->holder_deadline_ms = 0;
+    job->aside.waiting_for[0] = '\0';
     core->may_have_queued = true;
 }
 
@@ -243,7 +245,9 @@ void sg_job_summarize(const sg_coordinator *core, const sg_job *job, sg_job_stat
                            .n_rounds_resumed = job->n_rounds_resumed,
                            .failure = job->failure};
     memcpy(out->name, job->name, sizeof out->name);
-    if (job->state == SG_JOB_QUEUED && run->job)
+    if (job->state == SG_JOB_QUEUED && sg_job_is_held_up(core, job))
+        memcpy(out->waiting_for, job->aside.waiting_for, sizeof out->waiting_for);
+    else if (job->state == SG_JOB_QUEUED && run->job)
         snprintf(out->waiting_for, sizeof out->waiting_for, "its turn; job %016" PRIx64 " is running",
                  run->job->id);
     if (job != run->job)

@@ -115,6 +115,7 @@ static sg_status join(sg_coordinator *core, sg_peer peer, const sg_message *mess
     member->incarnation = message->incarnation;
     member->peer = peer;
     member->joined_ms = member->heard_ms = core->last_join_ms = core->now_ms;
+    core->n_joins++;
     core->members[core->n_members++] = member;
     for (size_t i = core->n_losses; i-- > 0;)
         if (strcmp(core->losses[i].hello.name, member->hello.name) == 0)

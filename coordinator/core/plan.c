@@ -168,6 +168,7 @@ static void lack_memory(sg_coordinator *core, const sg_placement *placement, uin
         offered_mb += placement->workers[i].pool == i ? SG_MEGABYTES(placement->workers[i].memory_bytes) : 0;
     sg_plan_wait(core, "%.0f MB more memory: it needs about %.0f MB, and its workers have %.0f MB",
                  ceil(SG_MEGABYTES(missing_bytes)), ceil(needed_mb), offered_mb);
+    core->run.has_own_need = true;
     if (core->config.closed && core->n_members >= core->run.job->spec->n_workers_expected)
         sg_run_fail(core, SG_ENOMEM, "the job does not fit; it takes %s", core->run.waiting_for);
 }
@@ -175,6 +176,7 @@ static void lack_memory(sg_coordinator *core, const sg_placement *placement, uin
 static void try_to_place(sg_coordinator *core)
 {
     sg_run *run = &core->run;
+    run->has_own_need = false;
     if (run->job->spec->n_holders && !sg_holders_are_present(core))
         return;
     if (!core->n_members) {

@@ -17,13 +17,18 @@ void sg_run_release(sg_run *run)
     *run = (sg_run){0};
 }
 
-void sg_run_end(sg_coordinator *core, sg_job_state state, const sg_error *failure)
+sg_job *sg_run_vacate(sg_coordinator *core)
 {
     sg_job *job = core->run.job;
     sg_run_release(&core->run);
     for (size_t i = 0; i < core->n_members; i++)
         sg_member_forget_job(core->members[i]);
-    sg_job_end(core, job, state, failure);
+    return job;
+}
+
+void sg_run_end(sg_coordinator *core, sg_job_state state, const sg_error *failure)
+{
+    sg_job_end(core, sg_run_vacate(core), state, failure);
 }
 
 void sg_run_fail(sg_coordinator *core, sg_status status, const char *format, ...)
@@ -294,6 +299,7 @@ static void start(sg_coordinator *core, sg_job *job)
     run->plan_at_ms = run->waiting_since_ms = core->now_ms;
     job->state = SG_JOB_RUNNING;
     job->was_running = false;
+    job->aside.waiting_for[0] = '\0';
     job->n_rounds_resumed = job->n_rounds_done;
     sg_journal_touch(core, job, core->checkpoint_ms);
     if (!core->config.closed)
@@ -309,15 +315,6 @@ static void start(sg_coordinator *core, sg_job *job)
     for (size_t i = 0; run->job && job->spec->n_holders && i < core->n_members; i++)
         if (core->members[i]->hello.holds_data)
             sg_order_question(core, core->members[i], sg_next_stamp(core));
-}
-
-static sg_job *next_queued(sg_coordinator *core)
-{
-    for (size_t i = 0; core->may_have_queued && i < core->n_jobs; i++)
-        if (core->jobs[i]->state == SG_JOB_QUEUED)
-            return core->jobs[i];
-    core->may_have_queued = false;
-    return NULL;
 }
 
 /* Not before the job's end is durable: until then a crash would have it need their shards again. */
@@ -339,7 +336,9 @@ void sg_run_tick(sg_coordinator *core)
     sg_run *run = &core->run;
     if (run->job)
         sg_plan_tick(core);
-    for (sg_job *job; !run->job && (job = next_queued(core));) {
+    if (run->job)
+        sg_queue_review(core);
+    for (sg_job *job; !run->job && (job = sg_queue_next(core));) {
         start(core, job);
         if (run->job)
             sg_plan_tick(core);

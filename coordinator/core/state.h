@@ -80,6 +80,13 @@ typedef struct {
     sg_trainer *trainer; /* Of the running job, and of the last one that was looked at. */
     json_t *curves;      /* Of one that has ended lately, or NULL. */
 
+    uint64_t holder_deadline_ms; /* 0 unless it is waiting for a holder. */
+    /* Of a queued job that has stepped aside; the text is empty for any other. */
+    struct {
+        char waiting_for[256];
+        uint64_t n_joins; /* The core's, at that time. */
+    } aside;
+
     /* What the store has, or is being given. */
     size_t n_records_saved, record_bytes_saved;
     bool is_dirty, is_committing;
@@ -111,8 +118,9 @@ typedef struct {
 
     uint64_t plan_at_ms; /* When to try to place it, or to check that it still fits. */
     char waiting_for[256];
-    uint64_t waiting_since_ms, holder_deadline_ms;
+    uint64_t waiting_since_ms;
     bool has_said_why;
+    bool has_own_need; /* It waits for a holder or for memory, which another job may not need. */
 
     /* A window is a run of whole rounds under one placement, over which workers are timed. */
     struct {
@@ -153,7 +161,7 @@ struct sg_coordinator {
 
     sg_member **members; /* Oldest first. */
     size_t n_members, members_capacity;
-    uint64_t ping_at_ms, last_join_ms;
+    uint64_t ping_at_ms, last_join_ms, n_joins;
     sg_member *reader; /* Whom effects->read is for. */
 
     sg_job **jobs; /* By order. */
@@ -228,6 +236,15 @@ void sg_run_fail(sg_coordinator *core, sg_status status, const char *format, ...
 /* With an error that the member reported, or that its answer caused. */
 void sg_run_fail_for(sg_coordinator *core, const sg_member *member, sg_status status, sg_bytes text);
 void sg_run_release(sg_run *run);
+/* Takes the job off the members, and returns it. */
+sg_job *sg_run_vacate(sg_coordinator *core);
+
+/* queue.c: whose turn it is. */
+/* Whether it has stepped aside, and nothing has happened since that could help it. */
+bool sg_job_is_held_up(const sg_coordinator *core, const sg_job *job);
+sg_job *sg_queue_next(sg_coordinator *core);
+/* Sends the running job back to the queue if it cannot go on and another may. */
+void sg_queue_review(sg_coordinator *core);
 
 /* plan.c: when shards move. */
 void sg_plan_tick(sg_coordinator *core);

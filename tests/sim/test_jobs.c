@@ -260,6 +260,68 @@ START_TEST(a_job_gives_up_on_a_holder_at_the_deadline)
 }
 END_TEST
 
+START_TEST(a_job_that_lacks_a_holder_lets_the_next_go_first_and_keeps_its_rounds)
+{
+    sim *cluster = sim_new((sim_options){1});
+    for (int part = 1; part <= SIM_N_PARTS; part++)
+        sim_add_worker(cluster, (sim_worker_options){.part = part});
+    uint64_t held = sim_submit(cluster, held_job), second = sim_submit(cluster, long_job);
+    uint64_t third = sim_submit(cluster, short_job);
+    sim_run_to_round(cluster, held, 20);
+    sim_kill_worker(cluster, 1);
+    sim_run_for(cluster, 9000);
+    assert_waits_for(cluster, second, "its turn");
+    sim_run_to_round(cluster, second, 10);
+    ck_assert_uint_lt(sim_now(cluster), 20 * 1000);
+    ck_assert_int_eq(sim_summary(cluster, held).state, SG_JOB_QUEUED);
+    assert_waits_for(cluster, held, "holds the data 'part2'");
+
+    sim_add_worker(cluster, (sim_worker_options){.part = 2});
+    sim_run_for(cluster, 100);
+    if (_i)
+        sim_kill_coordinator(cluster, 10);
+    sim_run_to_round(cluster, held, 30);
+    ck_assert_uint_ge(sim_summary(cluster, held).n_rounds_resumed, 20);
+    ck_assert_int_eq(sim_summary(cluster, third).state, SG_JOB_QUEUED);
+    sim_assert_fault_free_end(cluster, held, held_job);
+    sim_assert_fault_free_end(cluster, second, long_job);
+    sim_assert_fault_free_end(cluster, third, short_job);
+    sim_free(cluster);
+}
+END_TEST
+
+START_TEST(jobs_that_all_lack_holders_do_not_chase_each_other_and_each_gives_up_in_time)
+{
+    sim *cluster = sim_new((sim_options){1, {.holder_wait_s = 100}});
+    sim_add_worker(cluster, (sim_worker_options){.part = 1});
+    uint64_t first = sim_submit(cluster, held_job), second = sim_submit(cluster, (sim_job){.n_holders = 2});
+    sim_run_for(cluster, 90 * 1000);
+    const char *words = "lets others go first", *said = strstr(sim_log(cluster), words);
+    ck_assert(said && !strstr(said + 1, words));
+    assert_waits_for(cluster, first, "1 of 3 are here");
+    assert_waits_for(cluster, second, "1 of 2 are here");
+    sim_run_for(cluster, 25 * 1000);
+    ck_assert_int_eq(sim_summary(cluster, first).state, SG_JOB_FAILED);
+    ck_assert_int_eq(sim_summary(cluster, second).state, SG_JOB_FAILED);
+    sim_free(cluster);
+}
+END_TEST
+
+START_TEST(a_job_that_lacks_memory_lets_a_smaller_one_go_first_unless_a_worker_came_for_it_alone)
+{
+    sim_worker_options small = {.memory_bytes = memory_needed() - 1, .part = 1, .once = _i};
+    sim *cluster = sim_new((sim_options){1});
+    sim_add_worker(cluster, small);
+    uint64_t large = sim_submit(cluster, long_job), next = sim_submit(cluster, (sim_job){.n_holders = 1});
+    sim_run_for(cluster, 60 * 1000);
+    ck_assert_int_eq(sim_summary(cluster, next).state, small.once ? SG_JOB_QUEUED : SG_JOB_SUCCEEDED);
+    assert_waits_for(cluster, large, "MB more memory");
+    sim_add_worker(cluster, plain);
+    sim_assert_fault_free_end(cluster, large, long_job);
+    sim_free(cluster);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_restarted_coordinator_resumes_and_no_worker_reloads, 0, 2);
@@ -276,4 +338,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_job_waits_for_its_holders_and_orders_their_rows_by_name);
     tcase_add_test(tests, a_job_does_not_choose_among_more_holders_than_it_asks_for);
     tcase_add_test(tests, a_job_gives_up_on_a_holder_at_the_deadline);
+    tcase_add_loop_test(tests, a_job_that_lacks_a_holder_lets_the_next_go_first_and_keeps_its_rounds, 0, 2);
+    tcase_add_test(tests, jobs_that_all_lack_holders_do_not_chase_each_other_and_each_gives_up_in_time);
+    tcase_add_loop_test(
+        tests, a_job_that_lacks_memory_lets_a_smaller_one_go_first_unless_a_worker_came_for_it_alone, 0, 2);
 }

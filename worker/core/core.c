@@ -97,6 +97,7 @@ static void send_hello(sg_worker_core *core)
                       .memory_bytes = config->memory_bytes,
                       .memory_pool = config->memory_pool,
                       .holds_data = config->n_tables > 0,
+                      .once = config->once,
                       .in_process = config->local_job != NULL,
                       .job_key = core->assignment.job_key};
     sg_copy_printable(hello.name, sizeof hello.name, sg_bytes_of_text(config->name ? config->name : "local"));

@@ -1,0 +1,62 @@
+/* Jobs take their turns in the order of their submission. But one that has waited a while for a holder or for
+ * memory steps aside for those behind it. It keeps its place, its rounds and its deadline, and is tried again
+ * once a worker has joined, or when no other job is left. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "coordinator/core/state.h"
+
+/* Long enough for a worker to be restarted, since stepping aside costs the job its loaded shards. */
+enum { PATIENCE_MS = 10 * 1000, REVIEW_MS = 1000 };
+
+bool sg_job_is_held_up(const sg_coordinator *core, const sg_job *job)
+{
+    bool is_overdue = job->holder_deadline_ms && core->now_ms >= job->holder_deadline_ms;
+    return job->aside.waiting_for[0] && job->aside.n_joins == core->n_joins && !is_overdue;
+}
+
+sg_job *sg_queue_next(sg_coordinator *core)
+{
+    sg_job *first = NULL;
+    for (size_t i = 0; core->may_have_queued && i < core->n_jobs; i++) {
+        sg_job *job = core->jobs[i];
+        if (job->state == SG_JOB_QUEUED && !sg_job_is_held_up(core, job))
+            return job;
+        if (job->state == SG_JOB_QUEUED && !first)
+            first = job;
+    }
+    core->may_have_queued = first != NULL;
+    return first;
+}
+
+static void step_aside(sg_coordinator *core)
+{
+    sg_job *job = core->run.job;
+    memcpy(job->aside.waiting_for, core->run.waiting_for, sizeof job->aside.waiting_for);
+    job->aside.n_joins = core->n_joins;
+    job->state = SG_JOB_QUEUED;
+    sg_log(SG_LOG_INFO, "job %016" PRIx64 " lets others go first while it waits for %s", job->id,
+           job->aside.waiting_for);
+    sg_job_close(sg_run_vacate(core));
+}
+
+/* There must be workers, and none that is here for this job alone. */
+static bool can_lend_members(const sg_coordinator *core)
+{
+    for (size_t i = 0; i < core->n_members; i++)
+        if (core->members[i]->hello.once)
+            return false;
+    return core->n_members && !core->config.closed;
+}
+
+void sg_queue_review(sg_coordinator *core)
+{
+    const sg_run *run = &core->run;
+    if (run->is_placed || !run->has_own_need || !can_lend_members(core))
+        return;
+    const sg_job *next = sg_queue_next(core);
+    if (next && !sg_job_is_held_up(core, next) && core->now_ms >= run->waiting_since_ms + PATIENCE_MS)
+        step_aside(core);
+    else if (next)
+        sg_wake_by(core, core->now_ms + REVIEW_MS);
+}
