@@ -139,12 +139,15 @@ static sg_status add_batch(sg_evaluation *evaluation, tally *item, const sg_head
     return SG_OK;
 }
 
-sg_status sg_evaluation_add(sg_evaluation *evaluation, const sg_scored_rows *rows, sg_error *err)
+static sg_status add_rows(sg_evaluation *evaluation, const sg_scored_rows *rows, bool loss_only,
+                          sg_error *err)
 {
     const sg_objective *objective = evaluation->objective;
     evaluation->n_rows += rows->n_rows;
     sg_exact_add_weights(&evaluation->sums[ROW_WEIGHT], rows->weights, rows->n_rows);
     EACH_TALLY (item, evaluation) {
+        if (loss_only && item->metric != objective->parts[item->part].head->metrics[0])
+            continue;
         for (size_t first = 0; first < rows->n_rows;) {
             sg_head_batch batch = sg_objective_batch(objective, item->part, rows, first, evaluation->scratch);
             SG_TRY(add_batch(evaluation, item, &batch, rows->weights ? rows->weights + first : NULL, err));
@@ -153,6 +156,18 @@ sg_status sg_evaluation_add(sg_evaluation *evaluation, const sg_scored_rows *row
     }
     return evaluation->custom ? sg_custom_add_terms(objective, rows, evaluation->sums + CUSTOM_TERMS, err)
                               : SG_OK;
+}
+
+sg_status sg_evaluation_add(sg_evaluation *evaluation, const sg_scored_rows *rows, sg_error *err)
+{
+    return add_rows(evaluation, rows, false, err);
+}
+
+sg_status sg_evaluation_add_loss(sg_evaluation *evaluation, const sg_scored_rows *rows, sg_error *err)
+{
+    bool has_loss = !evaluation->custom && evaluation->objective->parts->head != &sg_head_custom &&
+                    !sg_evaluation_higher_is_better(evaluation, 0);
+    return has_loss ? add_rows(evaluation, rows, true, err) : SG_OK;
 }
 
 sg_status sg_evaluation_write(sg_evaluation *evaluation, sg_buf *out, sg_error *err)

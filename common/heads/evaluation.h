@@ -15,6 +15,9 @@ void sg_evaluation_reset(sg_evaluation *evaluation);
 
 SG_NODISCARD sg_status sg_evaluation_add(sg_evaluation *evaluation, const sg_scored_rows *rows,
                                          sg_error *err);
+/* The same for the first metric alone, which is far cheaper. Adds nothing unless that is a built-in loss. */
+SG_NODISCARD sg_status sg_evaluation_add_loss(sg_evaluation *evaluation, const sg_scored_rows *rows,
+                                              sg_error *err);
 SG_NODISCARD sg_status sg_evaluation_write(sg_evaluation *evaluation, sg_buf *out, sg_error *err);
 /* Adds what sg_evaluation_write wrote. Malformed bytes fail the cursor. */
 SG_NODISCARD sg_status sg_evaluation_merge_from(sg_evaluation *evaluation, sg_cursor *in, sg_error *err);

@@ -27,6 +27,7 @@ enum {
     SG_ROUND_GRADIENTS = 2,
     SG_ROUND_TRAINING_METRICS = 4,
     SG_ROUND_FLAG_VALUES = 8,
+    SG_ROUND_STARTING_LOSS = 8, /* Never sent: SYNC implies it while there is no tree. */
 };
 
 /* The sums of SG_STEP_LABELS, over the rows that are not held out. After these come each output's weighted

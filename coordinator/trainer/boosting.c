@@ -109,6 +109,8 @@ static sg_status start_tree(sg_trainer *trainer, sg_error *err)
 
 sg_status sg_after_sync(sg_trainer *trainer, sg_error *err)
 {
+    if (!sg_trainer_n_rounds_done(trainer))
+        SG_TRY(sg_trainer_note_starting_loss(trainer, err));
     if (!trainer->sole_owner)
         return start_tree(trainer, err);
     ask_round_end(trainer, SG_STEP_GROW);

@@ -1,6 +1,7 @@
 /* The checkpoint. Record 0 is the format version, the setup, the report on the data (empty when a model is
  * continued), and the plan.
- * Each later one is a round's trees and then its metrics, for every set. */
+ * Each later one is a round's trees and then its metrics, for every set. The first round's may end with the
+ * loss before it. */
 #include "coordinator/trainer/state.h"
 
 enum { RECORD_FORMAT_VERSION = 1 };
@@ -92,6 +93,20 @@ static sg_status next_metrics(sg_trainer *trainer, double **values, size_t *coun
     return SG_OK;
 }
 
+sg_status sg_trainer_note_starting_loss(sg_trainer *trainer, sg_error *err)
+{
+    double *values;
+    size_t count;
+    SG_TRY(next_metrics(trainer, &values, &count, err));
+    sg_evaluation *evaluation = trainer->evaluations[trainer->n_sets - 1];
+    trainer->starting_loss = NAN;
+    if (!sg_evaluation_n_rows(evaluation))
+        return SG_OK;
+    SG_TRY(sg_evaluation_values(evaluation, values, err));
+    trainer->starting_loss = values[0];
+    return SG_OK;
+}
+
 sg_status sg_record_round(sg_trainer *trainer, sg_error *err)
 {
     const sg_forest *forest = &trainer->model->forest;
@@ -102,10 +117,13 @@ sg_status sg_record_round(sg_trainer *trainer, sg_error *err)
         SG_TRY(sg_evaluation_values(trainer->evaluations[set], values + set * sg_trainer_n_metrics(trainer),
                                     err));
     SG_TRY(sg_trainer_judge_round(trainer, err));
+    SG_TRY(sg_trainer_judge_outcome(trainer, err));
     sg_buf record = {0};
     for (size_t t = forest->count - trainer->plan.trees_per_round; t < forest->count; t++)
         sg_tree_write(&forest->trees[t], &record);
     sg_buf_put(&record, values, count * sizeof *values);
+    if (!sg_trainer_n_rounds_done(trainer) && !isnan(trainer->starting_loss))
+        sg_buf_double(&record, trainer->starting_loss);
     return append(trainer, &record, SG_OK, err);
 }
 
@@ -120,6 +138,8 @@ sg_status sg_trainer_restore(sg_trainer *trainer, sg_bytes bytes, sg_error *err)
     size_t count;
     SG_TRY(next_metrics(trainer, &values, &count, err));
     sg_cursor_get(&in, values, count * sizeof *values);
+    if (!sg_trainer_n_rounds_done(trainer))
+        trainer->starting_loss = in.left ? sg_cursor_double(&in) : NAN;
     SG_TRY(sg_cursor_finish(&in, "checkpoint of a round", err));
     SG_TRY(sg_trainer_judge_round(trainer, err));
     sg_buf record = {0};

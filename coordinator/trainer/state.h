@@ -46,6 +46,7 @@ struct sg_trainer {
     size_t metrics_capacity;
     size_t watched_metric;  /* By early stopping. */
     uint64_t n_best_rounds; /* Up to its best value so far; 0 without early stopping. */
+    double starting_loss;   /* Of the last set, before the first tree. NaN if it is not known. */
     sg_pool pool;
 };
 
@@ -74,7 +75,11 @@ SG_NODISCARD sg_status sg_trainer_set_base_scores(sg_trainer *trainer, uint64_t 
 SG_NODISCARD sg_status sg_trainer_choose_metric(sg_trainer *trainer, sg_error *err);
 /* Compares the round that is ending, whose metrics are in place, with the best so far. */
 SG_NODISCARD sg_status sg_trainer_judge_round(sg_trainer *trainer, sg_error *err);
+/* Fails, or warns, if the job ends with that round and has made its loss worse. */
+SG_NODISCARD sg_status sg_trainer_judge_outcome(const sg_trainer *trainer, sg_error *err);
 const char *sg_trainer_set_name(const sg_trainer *trainer, size_t set);
+/* From the report of a SYNC before the first round. */
+SG_NODISCARD sg_status sg_trainer_note_starting_loss(sg_trainer *trainer, sg_error *err);
 /* Each appends a record. */
 SG_NODISCARD sg_status sg_record_plan(sg_trainer *trainer, sg_bytes plan, sg_error *err);
 SG_NODISCARD sg_status sg_record_round(sg_trainer *trainer, sg_error *err);

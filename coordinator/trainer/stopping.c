@@ -1,4 +1,6 @@
-/* Early stopping. It looks only at the metrics in the records, so a resumed job decides as the first did. */
+/* When a job ends, and whether it has diverged. Both look only at what is in the records, so a resumed job
+ * decides as the first did. */
+#include "common/base/log.h"
 #include "common/data/text.h"
 #include "coordinator/trainer/state.h"
 
@@ -88,12 +90,43 @@ sg_status sg_trainer_judge_round(sg_trainer *trainer, sg_error *err)
     return SG_OK;
 }
 
-bool sg_trainer_is_done(const sg_trainer *trainer)
+static bool ends_after(const sg_trainer *trainer, uint64_t n_rounds)
 {
-    if (!trainer->n_records)
-        return false;
     const sg_params *params = &trainer->model->params;
-    uint64_t n_rounds = sg_trainer_n_rounds_done(trainer);
     return n_rounds >= (uint64_t)params->rounds ||
            (params->early_stopping && n_rounds - trainer->n_best_rounds >= (uint64_t)params->early_stopping);
+}
+
+bool sg_trainer_is_done(const sg_trainer *trainer)
+{
+    return trainer->n_records && ends_after(trainer, sg_trainer_n_rounds_done(trainer));
+}
+
+/* Growth of the loss, in multiples of the starting one. Overfitting, or the first rounds' overshoot on a rare
+ * class, can make it a few times worse in a model that still ranks well, so that is only a warning. */
+#define NOTABLE_GROWTH 0.05
+#define DIVERGED_GROWTH 9
+#define ROUNDING_NOISE 1e-6
+
+sg_status sg_trainer_judge_outcome(const sg_trainer *trainer, sg_error *err)
+{
+    uint64_t n_rounds = sg_trainer_n_rounds_done(trainer) + 1;
+    if (!ends_after(trainer, n_rounds))
+        return SG_OK;
+    size_t set = trainer->n_sets - 1;
+    uint64_t n_kept = trainer->n_best_rounds ? trainer->n_best_rounds : n_rounds;
+    double start = trainer->starting_loss, end = sg_trainer_metric_values(trainer, n_kept - 1, set)[0];
+    double growth = (end - start) / (fabs(start) + ROUNDING_NOISE);
+    if (!(growth > NOTABLE_GROWTH))
+        return SG_OK;
+    char change[320];
+    snprintf(change, sizeof change, "%s on the set '%s' went from %.5g before the first round to %.5g",
+             SG_SHOW_NAME(sg_evaluation_name(trainer->evaluations[0], 0)),
+             SG_SHOW_NAME(sg_trainer_set_name(trainer, set)), start, end);
+    if (growth > DIVERGED_GROWTH)
+        return sg_fail(err, SG_EINVAL, "training has diverged: %s; lower --learning-rate, or set --max-step",
+                       change);
+    sg_log(SG_LOG_WARNING, "the trees do harm: %s; lower --learning-rate%s", change,
+           set ? ", or use fewer rounds or --early-stopping" : "");
+    return SG_OK;
 }

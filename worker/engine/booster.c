@@ -141,5 +141,6 @@ sg_status sg_step_sync(sg_engine *engine, sg_cursor *request, sg_buf *partial, s
         SG_TRY(make_booster(engine, err));
     }
     SG_TRY(replay(engine->booster, request, err));
-    return sg_booster_report(engine->booster, SG_ROUND_GRADIENTS, partial, err);
+    unsigned flags = SG_ROUND_GRADIENTS | (engine->booster->n_trees ? 0 : SG_ROUND_STARTING_LOSS);
+    return sg_booster_report(engine->booster, flags, partial, err);
 }

@@ -71,6 +71,9 @@ static sg_status score_block(void *context, size_t index, int thread, sg_error *
     if (!block->set && (pass->flags & SG_ROUND_GRADIENTS))
         SG_TRY(compute_gradients(booster, block, own, err));
     uint32_t set = block->judged.set;
+    if (block->judged.n_rows && (pass->flags & SG_ROUND_STARTING_LOSS) && set + 1 == booster->engine->n_sets)
+        return sg_evaluation_add_loss(own->evaluations[set],
+                                      sg_block_judged(block, &booster->engine->model->objective), err);
     if (!block->judged.n_rows || !(pass->flags & (set ? SG_ROUND_ENDS : SG_ROUND_TRAINING_METRICS)))
         return SG_OK;
     return sg_evaluation_add(own->evaluations[set],
@@ -98,7 +101,7 @@ static sg_status write_report(sg_booster *booster, unsigned flags, sg_buf *parti
     const sg_engine *engine = booster->engine;
     size_t n_gradients = engine->plan.n_gradients;
     memset(booster->largest, 0, n_gradients * sizeof *booster->largest);
-    if (engine->n_sets > 1 || (flags & SG_ROUND_TRAINING_METRICS))
+    if (engine->n_sets > 1 || (flags & (SG_ROUND_TRAINING_METRICS | SG_ROUND_STARTING_LOSS)))
         SG_TRY(
             sg_parallel_for(engine->team, (size_t)engine->team.n_threads, write_evaluations, booster, err));
     for (sg_booster_thread *own = booster->threads; own < booster->threads + engine->team.n_threads; own++) {

@@ -1,0 +1,46 @@
+"""A run that ends worse than it began says so, and one that has diverged writes no model."""
+
+from pathlib import Path
+
+import pytest
+from harness import Cluster, run
+from tables import TASKS, make_rows, write_csv
+
+
+def job_on(task, *options):
+    return ("train", write_csv("rows.csv", make_rows(2000, task)), "--label", "y", "--model", "m.json", *options)
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize(
+    "options", [(), ("--workers", 2), ("--valid-fraction", 0.2), ("--valid-fraction", 0.2, "--early-stopping", 30)]
+)
+def test_a_diverged_run_fails_or_warns(task, options):
+    job = job_on(task, "--rounds", 10, *options)
+    if "--early-stopping" in options:  # Its first round alone is kept, which is bad but not that bad.
+        assert "the trees do harm" in run(*job, "--learning-rate", 5).stderr
+    else:
+        assert "training has diverged" in run(*job, "--learning-rate", 10, code=1).stderr
+        assert not Path("m.json").exists()
+    assert "harm" not in run(*job).stderr
+
+
+def test_a_resumed_job_remembers_where_it_began():
+    cluster = Cluster(n_workers=1)
+    job = job_on("binary", "--rounds", 10, "--learning-rate", 10)
+    verdict = cluster.run(*job, code=1).stderr.splitlines()[-1]
+    assert "logloss on the set 'train' went from 0.69" in verdict
+    cluster.coordinator.kill()
+    cluster.start_coordinator()
+    again = cluster.run(*job, code=1).stderr
+    assert "resuming after round 9" in again
+    assert again.splitlines()[-1] == verdict
+
+
+def test_overfitting_is_a_warning():
+    rows = make_rows(1000)
+    for number, row in enumerate(rows):
+        row["y"] = number % 2
+    done = run("train", write_csv("noise.csv", rows), "--label", "y", "--model", "m.json", "--valid-fraction", 0.3)
+    assert "the trees do harm: logloss on the set 'valid' went from 0.69" in done.stderr
+    assert Path("m.json").exists()
