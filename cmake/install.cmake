@@ -16,7 +16,7 @@ install(DIRECTORY include/statgrove TYPE INCLUDE)
 install(DIRECTORY docs/ TYPE DOC)
 install(PROGRAMS scripts/cluster.sh TYPE BIN RENAME statgrove-cluster)
 install(PROGRAMS scripts/backup.sh TYPE BIN RENAME statgrove-backup)
-install(DIRECTORY examples/prometheus examples/slurm DESTINATION ${CMAKE_INSTALL_DATADIR}/statgrove OPTIONAL)
+install(DIRECTORY examples/prometheus examples/slurm DESTINATION ${CMAKE_INSTALL_DATADIR}/statgrove)
 # systemd looks in lib, whatever the libraries' folder is called.
 install(DIRECTORY systemd/ DESTINATION lib/systemd/system PATTERN sysusers.conf EXCLUDE)
 install(FILES systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME statgrove.conf)

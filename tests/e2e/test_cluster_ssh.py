@@ -163,6 +163,7 @@ def test_the_coordinator_moves_to_another_host_in_mid_job(site, operator):
 
     (site.hosts["head"].home / ".bashrc").unlink()  # Its greeting would spoil the pipe.
     site.at_desk(f"{remote('head', 'backup')} | {remote('north', 'restore')}")
+    site.at_desk(shlex.join(["ssh", "-F", str(site.ssh_config), "head", f"mv {DIR}/store {DIR}/store.moved"]))
     assert operator.report("up")["coordinator"] == "north:7447"
     cluster = RemoteCluster(site, "north")
     assert cluster.job(job)["round"] >= before["round"]
