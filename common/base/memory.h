@@ -27,6 +27,14 @@ char *sg_pool_text(sg_pool *pool, const char *text);
 void sg_pool_release(sg_pool *pool);
 #define SG_POOL_NEW(pool, pointer, count) ((pointer) = sg_pool_alloc(pool, count, sizeof *(pointer)))
 
+/* Starts to fetch a short array. The processor would only notice the pattern once most of it had been read.
+ */
+static inline void sg_prefetch(const void *start, size_t size)
+{
+    for (size_t at = 0; at < size; at += 64)
+        __builtin_prefetch((const char *)start + at, 0, 2);
+}
+
 /* Makes room for `count` items in a malloc'ed array, doubling. False, and no change, if memory is short. */
 bool sg_grow(void *array_address, size_t *capacity, size_t count, size_t size);
 #define SG_GROW(array, capacity, count) sg_grow(&(array), &(capacity), count, sizeof *(array))

@@ -104,6 +104,8 @@ static void open_piece(sg_rows *rows, size_t capacity)
     *piece = (sg_piece){.first_row = rows->n_rows, .capacity = capacity};
     if (rows->source->format->sparse)
         piece->chunk.row_starts = SG_POOL_NEW(&piece->pool, piece->row_starts, capacity + 1);
+    else if (rows->lent_values && rows->n_pieces == 1)
+        piece->values = rows->lent_values;
     else
         SG_POOL_NEW(&piece->pool, piece->values, capacity * binding->n_stored);
     if (binding->label != SG_NO_COLUMN)

@@ -82,6 +82,7 @@ struct sg_rows {
     size_t n_jumps, jumps_capacity;
     sg_buf entry_features, entry_values; /* Of the open piece. */
     sg_buf scratch;
+    float *lent_values; /* If not NULL, room for max_rows rows, which spares the first piece its own. */
     sg_status status;
     sg_error error;
 };

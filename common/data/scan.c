@@ -12,7 +12,7 @@
 #include "common/data/queries.h"
 #include "common/data/rows.h"
 
-enum { MAX_RUN_ROWS = 1 << 14, RUNS_PER_THREAD = 4, BLOCK_RUN_BYTES = 1 << 20 };
+enum { MAX_RUN_ROWS = 1 << 14, RUNS_PER_THREAD = 4, BLOCK_RUN_BYTES = 1 << 20, MAX_LENT_VALUES = 1 << 21 };
 
 typedef struct {
     const sg_scan *scan;
@@ -34,6 +34,7 @@ typedef struct {
     sg_range range;
     sg_block block;
     sg_buf out;
+    float *values; /* For one run after another: fresh memory costs a fault for each page. */
     sg_status status;
     sg_error error;
 } run;
@@ -71,6 +72,7 @@ static sg_status visit(const pass *p, run *r, int thread)
     const sg_format *format = p->binding->source->format;
     sg_rows rows = {0};
     sg_rows_init(&rows, p->binding, &r->range);
+    rows.lent_values = r->values;
     sg_status rc = SG_OK;
     if (format->read)
         rc = format->read(&rows, &r->range, &r->error);
@@ -108,6 +110,11 @@ static void emit(pass *p, run *r)
 static void work(pass *p, int thread)
 {
     run r = {0};
+    sg_pool pool = {0};
+    size_t n_values = p->run_rows * p->binding->n_stored;
+    if (!p->reader && !p->by_query && !p->binding->source->format->cut &&
+        p->binding->source->arrays.n_rows > p->run_rows && n_values <= MAX_LENT_VALUES)
+        SG_POOL_NEW(&pool, r.values, n_values);
     while (fetch(p, &r)) {
         if (r.status == SG_OK)
             r.status = visit(p, &r, thread);
@@ -115,6 +122,16 @@ static void work(pass *p, int thread)
     }
     sg_buf_release(&r.block.bytes);
     sg_buf_release(&r.out);
+    sg_pool_release(&pool);
+}
+
+/* Of a table in memory. What has to be converted should stay in the cache until it is visited. */
+static size_t rows_in_a_run(size_t n_rows, const sg_binding *binding, int n_threads)
+{
+    size_t even = SG_CEIL_DIV(n_rows, (size_t)SG_MAX(n_threads, 1) * RUNS_PER_THREAD);
+    size_t cached = BLOCK_RUN_BYTES / (binding->n_stored * sizeof(float) + 1);
+    size_t most = SG_MIN(SG_MIN(even, cached), (size_t)MAX_RUN_ROWS);
+    return SG_MAX(most / SG_SCAN_MIN_RUN_ROWS, 1) * SG_SCAN_MIN_RUN_ROWS; /* Prediction takes such blocks. */
 }
 
 static sg_status scan_source(const sg_source *source, sg_reader *reader, const sg_scan *scan, sg_error *err)
@@ -128,10 +145,9 @@ static sg_status scan_source(const sg_source *source, sg_reader *reader, const s
               .emitting = PTHREAD_MUTEX_INITIALIZER,
               .turn_changed = PTHREAD_COND_INITIALIZER,
               .err = err};
-    size_t n_rows = source->arrays.n_rows, n_runs = (size_t)SG_MAX(scan->n_threads, 1) * RUNS_PER_THREAD;
-    p.run_rows =
-        SG_MIN(SG_MAX(SG_CEIL_DIV(n_rows, n_runs), (size_t)SG_SCAN_MIN_RUN_ROWS), (size_t)MAX_RUN_ROWS);
     p.status = sg_bind(&binding, source, scan->schema, scan->labels, scan->labels ? NULL : &scan->carry, err);
+    size_t n_rows = source->arrays.n_rows;
+    p.run_rows = rows_in_a_run(n_rows, &binding, scan->n_threads);
     if (p.status == SG_OK && binding.query != SG_NO_COLUMN)
         p.status = sg_bind_queries(&by_query, source, scan->schema, &p.by_query, err);
     if (reader)

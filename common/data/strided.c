@@ -1,7 +1,9 @@
 /* Puts arrays of any real type and strides into rows. */
 #include "common/data/rows.h"
 
-enum { TILE_ROWS = 256 };
+enum { TILE_ROWS = 256, MIN_RUN_COLUMNS = 4, PREFETCH_COLUMNS = 2 };
+
+typedef double unaligned_double __attribute__((aligned(1), may_alias));
 
 /* Up to TILE_ROWS elements, which may be unaligned. */
 static void put_tile(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix from, size_t count)
@@ -14,6 +16,11 @@ static void put_tile(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix from
         char bytes[TILE_ROWS * sizeof(int64_t)];
     } tile;
     size_t width = sg_dtype_size(from.dtype);
+    if (from.dtype == SG_FLOAT64 && from.row_stride == sizeof(double) &&
+        (uintptr_t)from.data % sizeof(double) == 0) {
+        sg_rows_put_numbers(rows, row, column, (const void *)from.data, count);
+        return;
+    }
     for (ptrdiff_t i = 0; width == 4 && i < (ptrdiff_t)count; i++)
         memcpy(&tile.words[i], from.data + i * from.row_stride, 4);
     for (ptrdiff_t i = 0; width == 8 && i < (ptrdiff_t)count; i++)
@@ -47,18 +54,57 @@ void sg_rows_put_strided(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix 
     }
 }
 
+/* How many columns from this one on are neighbouring doubles that need only be rounded, and stored side by
+ * side. */
+static size_t plain_run(const sg_rows *rows, const sg_matrix *matrix, size_t first)
+{
+    const sg_rule *rules = rows->binding->rules;
+    size_t end = first;
+    if (matrix->dtype != SG_FLOAT64 || matrix->column_stride != sizeof(double) || rows->notation.na.count)
+        return 0;
+    while (end < rows->binding->n_rules && rules[end].role == SG_ROLE_FEATURE && !rules[end].categorical &&
+           !rules[end].carried && rules[end].offset == 0 &&
+           rules[end].stored == rules[first].stored + (int32_t)(end - first))
+        end++;
+    return end - first;
+}
+
+static void put_run(sg_rows *rows, size_t row, size_t column, sg_matrix from, size_t count, size_t n_columns)
+{
+    size_t stride = rows->binding->n_stored;
+    float *to = sg_rows_values(rows) + row * stride + rows->binding->rules[column].stored;
+    for (size_t i = 0; i < count; i++, to += stride) {
+        const char *doubles = from.data + (ptrdiff_t)i * from.row_stride;
+#pragma omp simd
+        for (size_t j = 0; j < n_columns; j++)
+            to[j] = (float)((const unaligned_double *)doubles)[j];
+    }
+    for (size_t j = 0; j < n_columns; j++)
+        rows->columns[column + j].overflowed = true;
+}
+
 /* A tile of rows at a time, so that each is fetched from memory once. */
 void sg_rows_put_matrix(sg_rows *rows, const sg_matrix *matrix, size_t n_rows)
 {
     const sg_binding *binding = rows->binding;
+    size_t width = sg_dtype_size(matrix->dtype);
     bool has_sides =
         binding->label >= 0 || binding->weight >= 0 || binding->query >= 0 || binding->offset >= 0;
     for (size_t row = 0; row < n_rows && (binding->n_stored || binding->n_carried || has_sides);
          row += TILE_ROWS) {
-        for (ptrdiff_t column = 0; column < (ptrdiff_t)binding->n_rules; column++) {
+        size_t count = SG_MIN(n_rows - row, (size_t)TILE_ROWS);
+        for (size_t column = 0; column < binding->n_rules;) {
             sg_matrix from = *matrix;
-            from.data += (ptrdiff_t)row * from.row_stride + column * from.column_stride;
-            sg_rows_put_strided(rows, row, column, from, SG_MIN(n_rows - row, (size_t)TILE_ROWS));
+            from.data += (ptrdiff_t)row * from.row_stride + (ptrdiff_t)column * from.column_stride;
+            if (from.row_stride == (ptrdiff_t)width && column + PREFETCH_COLUMNS < binding->n_rules)
+                sg_prefetch(from.data + PREFETCH_COLUMNS * from.column_stride, count * width);
+            size_t n_plain = plain_run(rows, matrix, column);
+            if (n_plain >= MIN_RUN_COLUMNS) {
+                put_run(rows, row, column, from, count, n_plain);
+                column += n_plain;
+            } else {
+                sg_rows_put_strided(rows, row, (ptrdiff_t)column++, from, count);
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "common/model/predictor.h"
+#include "common/model/sieve.h"
 
 /* Fewer walks at once than MIN_WALKS would wait for their own loads. */
 enum { MIN_WALKS = 32, STRIP_ROWS = 8, MAX_BATCH_ROWS = 256, BATCH_BYTES = 128 << 10 };
@@ -101,11 +101,6 @@ static void walk_trees_together(const batch *in, size_t row)
 
 static void predict_batch(const batch *in)
 {
-    const sg_objective *objective = &in->model->objective;
-    for (size_t k = 0; k < objective->n_outputs; k++)
-        for (size_t i = 0; i < in->n_rows; i++)
-            in->margins[k * in->stride + i] =
-                objective->base_scores[k] + (in->chunk->offsets ? in->chunk->offsets[in->first + i] : 0);
     if (in->chunk->columns)
         copy_dense(in);
     else
@@ -118,13 +113,14 @@ static void predict_batch(const batch *in)
         copy_sparse(in, true);
 }
 
-sg_status sg_predict_margins(const sg_model *model, const sg_chunk *chunk, float *margins, size_t stride,
-                             sg_error *err)
+/* Adds the trees' values to the margins of the rows from `first` on. */
+static sg_status walk(const sg_model *model, const sg_chunk *chunk, size_t first, float *margins,
+                      size_t stride, sg_error *err)
 {
     const sg_predictor *predictor = model->predictor;
-    batch in = {model, chunk, .width = predictor->n_columns + 1, .stride = stride};
+    batch in = {model, chunk, first, .width = predictor->n_columns + 1, .stride = stride};
     size_t fitting = SG_ROUND_UP(BATCH_BYTES / sizeof(float) / in.width + 1, (size_t)2 * MIN_WALKS);
-    size_t batch_rows = SG_MIN(SG_MIN(fitting, MAX_BATCH_ROWS), chunk->n_rows);
+    size_t batch_rows = SG_MIN(SG_MIN(fitting, MAX_BATCH_ROWS), chunk->n_rows - first);
     in.rows = calloc(batch_rows * in.width + 1, sizeof *in.rows);
     if (!in.rows)
         return sg_fail_memory(err);
@@ -140,6 +136,32 @@ sg_status sg_predict_margins(const sg_model *model, const sg_chunk *chunk, float
     return SG_OK;
 }
 
+/* A short block costs the sieve as much as a full one. */
+static size_t rows_to_sift(const sg_sieve *sieve, size_t n_rows)
+{
+    if (!sieve || sieve->least_rows > SG_SIEVE_ROWS)
+        return 0;
+    return n_rows % SG_SIEVE_ROWS < sieve->least_rows ? n_rows - n_rows % SG_SIEVE_ROWS : n_rows;
+}
+
+static void start_margins(const sg_model *model, const sg_chunk *chunk, float *margins, size_t stride)
+{
+    for (size_t k = 0; k < model->objective.n_outputs; k++)
+        for (size_t i = 0; i < chunk->n_rows; i++)
+            margins[k * stride + i] =
+                model->objective.base_scores[k] + (chunk->offsets ? chunk->offsets[i] : 0);
+}
+
+sg_status sg_predict_margins(const sg_model *model, const sg_chunk *chunk, float *margins, size_t stride,
+                             sg_error *err)
+{
+    start_margins(model, chunk, margins, stride);
+    size_t n_sifted = rows_to_sift(model->predictor->sieve, chunk->n_rows);
+    if (n_sifted)
+        SG_TRY(sg_sieve_add_trees(model, chunk, n_sifted, margins, stride, err));
+    return n_sifted < chunk->n_rows ? walk(model, chunk, n_sifted, margins, stride, err) : SG_OK;
+}
+
 sg_status sg_predict_chunk(const sg_model *model, const sg_chunk *chunk, double *out, sg_error *err)
 {
     size_t n_outputs = model->objective.n_outputs;
@@ -150,6 +172,45 @@ sg_status sg_predict_chunk(const sg_model *model, const sg_chunk *chunk, double 
         sg_objective_predict(&model->objective, margins + i, chunk->n_rows, out + i * n_outputs);
     free(margins);
     return rc;
+}
+
+bool sg_is_plain_row(const sg_model *model, sg_dtype dtype, size_t n_values)
+{
+    return (dtype == SG_FLOAT32 || dtype == SG_FLOAT64) && n_values == model->schema->n_features &&
+           model->predictor->n_numbers == model->predictor->n_columns && !model->schema->offset_column;
+}
+
+/* The array may be unaligned. */
+static inline double number_at(const char *values, sg_dtype dtype, size_t index)
+{
+    float single;
+    double wide;
+    if (dtype == SG_FLOAT32)
+        return *(float *)memcpy(&single, values + index * sizeof single, sizeof single);
+    return *(double *)memcpy(&wide, values + index * sizeof wide, sizeof wide);
+}
+
+sg_status sg_predict_plain_row(const sg_model *model, const void *values, sg_dtype dtype, double *out,
+                               sg_error *err)
+{
+    const sg_predictor *predictor = model->predictor;
+    size_t width = predictor->n_columns + 1, n_outputs = model->objective.n_outputs;
+    batch in = {model, .n_rows = 1, .width = width, .stride = 1};
+    in.rows = malloc(width * sizeof *in.rows + n_outputs * sizeof *in.margins);
+    if (!in.rows)
+        return sg_fail_memory(err);
+    in.rows[0] = 0; /* Leaves look at it, even if there are no columns. */
+    for (size_t column = 0; column < predictor->n_columns; column++) {
+        size_t f = predictor->column_features[column];
+        in.rows[column] = key_of(predictor, column,
+                                 (float)(number_at(values, dtype, f) - model->schema->features[f].offset));
+    }
+    in.margins = (void *)(in.rows + width);
+    start_margins(model, &(sg_chunk){.n_rows = 1}, in.margins, 1);
+    walk_trees_together(&in, 0);
+    sg_objective_predict(&model->objective, in.margins, 1, out);
+    free(in.rows);
+    return SG_OK;
 }
 
 size_t sg_predicted_class(const sg_model *model, const double *predictions)

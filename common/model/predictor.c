@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "common/model/sieve.h"
+
 typedef struct {
     sg_predictor *predictor;
     sg_walk_node *nodes;
@@ -11,16 +13,10 @@ typedef struct {
     uint32_t n_set_bits;
 } builder;
 
-/* Bit 0 of a set is for missing values, bit c + 1 for code c, and the last for all greater codes. */
-static uint32_t set_end_of(const sg_tree *tree, const sg_tree_node *node)
-{
-    return node->n_codes ? tree->codes[node->first_code + node->n_codes - 1] + 2U : 1;
-}
-
 /* The listed categories go to the second child, so the right child comes first. */
 static sg_walk_set add_set(builder *build, const sg_tree *tree, const sg_tree_node *node)
 {
-    sg_walk_set set = {build->n_set_bits, set_end_of(tree, node)};
+    sg_walk_set set = {build->n_set_bits, sg_set_end_of(tree, node)};
     for (size_t i = !node->missing_left; i <= node->n_codes; i++) {
         uint32_t bit = set.set_start + (i ? tree->codes[node->first_code + i - 1] + 1U : 0);
         build->set_bits[bit / 32] |= 1U << bit % 32;
@@ -87,7 +83,7 @@ static sg_status lay_out(sg_predictor *predictor, const sg_model *model, sg_pool
         n_values += tree->n_nodes * tree->n_values;
         most_nodes = SG_MAX(most_nodes, tree->n_nodes);
         for (size_t i = 0; i < tree->n_nodes; i++)
-            n_set_bits += tree->nodes[i].by_category ? set_end_of(tree, &tree->nodes[i]) + 1 : 0;
+            n_set_bits += tree->nodes[i].by_category ? sg_set_end_of(tree, &tree->nodes[i]) + 1 : 0;
     }
     if (n_nodes > UINT32_MAX || n_set_bits > UINT32_MAX)
         return sg_fail(err, SG_ELIMIT, "the model has over 2^32 nodes or category bits");
@@ -117,7 +113,7 @@ static sg_status lay_out(sg_predictor *predictor, const sg_model *model, sg_pool
         values += tree->n_nodes * tree->n_values;
     }
     predictor->forest = (sg_walk_forest){build.nodes, build.sets, build.set_bits};
-    return SG_OK;
+    return sg_sieve_lay_out(predictor, model, err);
 }
 
 sg_status sg_predictor_new(const sg_model *model, sg_predictor **out, sg_error *err)

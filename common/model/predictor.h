@@ -16,6 +16,7 @@ struct sg_predictor {
     sg_cpu_level cpu;
     sg_walk_forest forest;
     sg_walk_tree *trees;
+    struct sg_sieve *sieve; /* For many rows at once. May be NULL. */
     size_t n_columns, n_numbers;
     uint32_t *column_features;
     uint32_t *feature_columns; /* n_columns for a feature that is not used. */
@@ -25,6 +26,12 @@ struct sg_predictor {
 static inline bool sg_predictor_uses(const sg_predictor *predictor, size_t feature)
 {
     return predictor->feature_columns[feature] < predictor->n_columns;
+}
+
+/* Bit 0 of a set is for missing values, bit c + 1 for code c, and the last for all greater codes. */
+static inline uint32_t sg_set_end_of(const sg_tree *tree, const sg_tree_node *node)
+{
+    return node->n_codes ? tree->codes[node->first_code + node->n_codes - 1] + 2U : 1;
 }
 
 /* A number, clamped as in training, or the bits of a category's key; see sg_walk_node. */

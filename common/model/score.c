@@ -93,6 +93,8 @@ sg_status sg_model_margins(const sg_model *model, const sg_table *table, int n_t
 sg_status sg_model_predict_row(const sg_model *model, const void *values, sg_dtype dtype, size_t n_values,
                                double *out, sg_error *err)
 {
+    if (values && sg_is_plain_row(model, dtype, n_values))
+        return sg_predict_plain_row(model, values, dtype, out, err);
     sg_table *table;
     ptrdiff_t width = (ptrdiff_t)sg_dtype_size(dtype);
     SG_TRY(sg_table_from_dense(values, dtype, 1, n_values, width * (ptrdiff_t)n_values, width, &table, err));
