@@ -125,6 +125,7 @@ def variants(cases: list[Case]) -> None:
     size: Column = "Data, rounds", lambda case: "{:,} x {}, {}".format(*case.entry["shape"], case.entry["rounds"])
     print_cases(cases, size, *beside("Seconds", "train_s", OURS, X, L, Q), ratios(OURS), *losses(OURS))
     print_means(cases, [OURS])
+    print_cases(cases, *beside("Prediction, ms", "predict_ms", OURS, X, L, Q), ratios(OURS, "predict_ms"))
 
 
 def worker_counts(case: Case) -> list[str]:

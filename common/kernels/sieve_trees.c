@@ -52,10 +52,11 @@ SG_INLINE void split_rows(sg_sieve_tree tree, const sg_row_set *sets, sg_row_set
     }
 }
 
-/* planes[b] gets the rows whose leaf has bit b set. Each pass finds two planes and merges the leaves in
- * fours. */
-SG_INLINE void spell_leaves(sg_row_set *in_leaf, size_t n_leaves, sg_row_set *planes, operations with)
+/* planes[b] gets the rows whose leaf has bit b set; returns their number. Each pass finds two planes and
+ * merges the leaves in fours. */
+SG_INLINE size_t spell_leaves(sg_row_set *in_leaf, size_t n_leaves, sg_row_set *planes, operations with)
 {
+    size_t n_planes = 0;
     for (; n_leaves > 1; n_leaves = SG_CEIL_DIV(n_leaves, 4)) {
         sg_row_set odd, upper, last_two;
         with.unite(&odd, &no_rows, &no_rows);
@@ -70,9 +71,11 @@ SG_INLINE void spell_leaves(sg_row_set *in_leaf, size_t n_leaves, sg_row_set *pl
             with.unite(&last_two, &last_two, &four[1]);
             with.unite(&in_leaf[i], &last_two, &four[0]);
         }
-        with.unite(planes++, &odd, &no_rows);
-        with.unite(planes++, &upper, &no_rows);
+        with.unite(&planes[n_planes++], &odd, &no_rows);
+        if (n_leaves > 2)
+            with.unite(&planes[n_planes++], &upper, &no_rows);
     }
+    return n_planes;
 }
 
 SG_INLINE void sift_with(const sg_sieve_tree *tree, const sg_row_set *sets, sg_row_set *scratch,
@@ -80,8 +83,7 @@ SG_INLINE void sift_with(const sg_sieve_tree *tree, const sg_row_set *sets, sg_r
 {
     sg_row_set planes[MAX_LEAF_BITS];
     split_rows(*tree, sets, scratch, with);
-    spell_leaves(scratch, tree->n_splits + 1, planes, with);
-    with.read_leaves(planes, tree->n_splits ? 64 - (size_t)__builtin_clzll(tree->n_splits) : 0, leaves);
+    with.read_leaves(planes, spell_leaves(scratch, tree->n_splits + 1, planes, with), leaves);
 }
 
 SET_OPERATIONS(portable, , 16)

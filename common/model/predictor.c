@@ -57,9 +57,11 @@ static void add_tree(builder *build, const sg_tree *tree, sg_walk_tree *walked, 
 static void choose_columns(sg_predictor *predictor, const sg_model *model, bool *used)
 {
     const sg_schema *schema = model->schema;
-    for (const sg_tree *tree = model->forest.trees; tree < model->forest.trees + model->forest.count; tree++)
+    for (size_t t = 0; t < model->forest.count; t++) {
+        const sg_tree *tree = &model->forest.trees[t];
         for (size_t i = 0; i < tree->n_nodes; i++)
             used[tree->nodes[i].feature] |= tree->nodes[i].left != 0;
+    }
     for (int categories = 0; categories < 2; categories++) {
         predictor->n_numbers = predictor->n_columns;
         for (uint32_t f = 0; f < schema->n_features; f++) {
@@ -78,7 +80,8 @@ static sg_status lay_out(sg_predictor *predictor, const sg_model *model, sg_pool
 {
     const sg_forest *forest = &model->forest;
     size_t n_nodes = 0, n_values = 0, most_nodes = 0, n_set_bits = 1;
-    for (const sg_tree *tree = forest->trees; tree < forest->trees + forest->count; tree++) {
+    for (size_t t = 0; t < forest->count; t++) {
+        const sg_tree *tree = &forest->trees[t];
         n_nodes += tree->n_nodes;
         n_values += tree->n_nodes * tree->n_values;
         most_nodes = SG_MAX(most_nodes, tree->n_nodes);

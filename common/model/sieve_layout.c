@@ -39,7 +39,8 @@ static uint32_t column_of(const builder *build, const sg_tree_node *node)
 static void count_parts(builder *build)
 {
     const sg_forest *forest = &build->model->forest;
-    for (const sg_tree *tree = forest->trees; tree < forest->trees + forest->count; tree++) {
+    for (size_t t = 0; t < forest->count; t++) {
+        const sg_tree *tree = &forest->trees[t];
         size_t n_splits = 0;
         for (const sg_tree_node *node = tree->nodes; node < tree->nodes + tree->n_nodes; node++) {
             if (!node->left)
@@ -70,11 +71,13 @@ static void list_thresholds(const builder *build, uint64_t *items, size_t *run_e
         run_ends[c] = run_ends[c - 1] + build->sieve->columns[c - 1].n_bins;
     const sg_forest *forest = &build->model->forest;
     uint32_t number = 0;
-    for (const sg_tree *tree = forest->trees; tree < forest->trees + forest->count; tree++)
+    for (size_t t = 0; t < forest->count; t++) {
+        const sg_tree *tree = &forest->trees[t];
         for (const sg_tree_node *node = tree->nodes; node < tree->nodes + tree->n_nodes; node++)
             if (node->left && !node->by_category)
                 items[run_ends[column_of(build, node)]++] =
                     (uint64_t)sg_float_key(node->threshold) << 32 | number++;
+    }
 }
 
 static sg_status choose_cuts(builder *build, sg_error *err)

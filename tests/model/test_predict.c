@@ -129,8 +129,8 @@ static void walk_plainly(const sg_model *model, const float *row, float offset, 
 {
     for (size_t k = 0; k < model->objective.n_outputs; k++)
         margins[k * stride] = model->objective.base_scores[k] + offset;
-    for (const sg_tree *tree = model->forest.trees; tree < model->forest.trees + model->forest.count;
-         tree++) {
+    for (size_t t = 0; t < model->forest.count; t++) {
+        const sg_tree *tree = &model->forest.trees[t];
         size_t at = 0;
         while (tree->nodes[at].left)
             at = tree->nodes[at].left + !goes_left(tree, &tree->nodes[at], row[tree->nodes[at].feature]);
@@ -227,22 +227,25 @@ START_TEST(walking_and_sifting_give_the_same_bits)
 }
 END_TEST
 
-/* The public calls, which convert types and look categories up by name. */
+/* The public calls, which convert types and look categories up by name. _i chooses whether a feature has an
+ * offset, and whether the table lies by row or by column. */
 START_TEST(one_row_is_predicted_as_in_a_table)
 {
     test_random random = {23};
     for (const recipe *how = recipes; how < recipes + SG_COUNT(recipes); how++) {
         sg_model *model = random_model(how, &random);
         size_t n_outputs = sg_model_n_outputs(model), width = how->n_features;
-        model->schema->features[width - 1].offset = holds_categories(how, width - 1) ? 0 : 0.25 * _i;
+        model->schema->features[width - 1].offset = holds_categories(how, width - 1) ? 0 : 0.25 * (_i % 2);
         const trial *in = draw_trial(model, how, MAX_ROWS, &random);
         static double doubles[MAX_FEATURES * MAX_ROWS], wanted[MAX_OUTPUTS * MAX_ROWS], got[MAX_OUTPUTS];
+        static double by_column[MAX_FEATURES * MAX_ROWS];
         for (size_t i = 0; i < MAX_ROWS * width; i++)
-            doubles[i] = in->rows[i];
+            doubles[i] = by_column[i % width * MAX_ROWS + i / width] = in->rows[i];
+        ptrdiff_t row_step = _i < 2 ? (ptrdiff_t)width : 1, column_step = _i < 2 ? 1 : MAX_ROWS,
+                  size = sizeof(double);
         sg_table *table;
-        assert_ok(sg_table_from_dense(doubles, SG_FLOAT64, MAX_ROWS, width,
-                                      (ptrdiff_t)(width * sizeof *doubles), sizeof *doubles, &table,
-                                      &test_error));
+        assert_ok(sg_table_from_dense(_i < 2 ? doubles : by_column, SG_FLOAT64, MAX_ROWS, width,
+                                      row_step * size, column_step * size, &table, &test_error));
         assert_ok(sg_model_predict(model, table, 2, wanted, MAX_ROWS, NULL, &test_error));
         for (size_t i = 0; i < MAX_ROWS; i++) {
             const void *row = i % 2 ? (const void *)(doubles + i * width) : in->rows + i * width;
@@ -261,5 +264,5 @@ END_TEST
 void add_tests(TCase *tests)
 {
     add_level_test(tests, walking_and_sifting_give_the_same_bits);
-    tcase_add_loop_test(tests, one_row_is_predicted_as_in_a_table, 0, 2);
+    tcase_add_loop_test(tests, one_row_is_predicted_as_in_a_table, 0, 4);
 }
