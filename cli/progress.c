@@ -132,7 +132,8 @@ static void describe_activity(const sg_job_status *status, uint64_t now_ms, char
 static void describe_time_left(const sg_job_status *status, uint64_t now_ms, sg_buf *line)
 {
     uint64_t done = status->n_rounds_done;
-    if (done <= display.first_round || done >= status->n_rounds || sg_job_is_over(status->state))
+    if (!display.first_round || done <= display.first_round || done >= status->n_rounds ||
+        sg_job_is_over(status->state))
         return;
     double round_s = (double)(now_ms - display.first_round_ms) / 1000 / (double)(done - display.first_round);
     uint64_t left_s = (uint64_t)ceil(round_s * (double)(status->n_rounds - done));
@@ -188,7 +189,9 @@ static void report(void *context, const sg_job_status *status)
     (void)context;
     uint64_t now_ms = sg_now_ms();
     announce(status);
-    if (!display.first_round && status->n_rounds_done > status->n_rounds_resumed) {
+    if (status->state == SG_JOB_QUEUED || status->n_rounds_done <= status->n_rounds_resumed) {
+        display.first_round = 0; /* The time that a restart takes is no part of the pace. */
+    } else if (!display.first_round) {
         display.first_round = status->n_rounds_done;
         display.first_round_ms = now_ms;
     }

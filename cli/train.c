@@ -8,6 +8,7 @@
 #include "cli/progress.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
+#include "common/base/thread.h"
 #include "common/job/fingerprint.h"
 #include "common/model/model.h"
 #include "launch/client.h"
@@ -260,6 +261,28 @@ static sg_status train(train_command *command, const sg_invocation *call, sg_err
     return command->detach ? submit(command, err) : launch(command, err);
 }
 
+static void *discard_input(void *unused)
+{
+    static char block[1 << 16];
+    while (read(STDIN_FILENO, block, sizeof block) > 0)
+        continue;
+    return unused;
+}
+
+static sg_status follow_rank_0(const sg_rank *rank, sg_error *err)
+{
+    /* srun pipes its input to every rank, and gives rank 0 no more once another has stopped reading. */
+    struct stat input;
+    if (fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode)) {
+        pthread_t reader;
+        SG_TRY(sg_thread_start(&reader, discard_input, NULL, err));
+        pthread_detach(reader);
+    }
+    sg_status rc = sg_rank_follow(rank, sg_display_start(&(sg_display_options){.quiet = true}).stop, err);
+    sg_display_end();
+    return rc;
+}
+
 /* Only rank 0 opens the data. The ranks meet before that, so that all hear of whatever goes wrong. */
 static sg_status train_on_ranks(train_command *command, const sg_invocation *call, sg_error *err)
 {
@@ -273,8 +296,7 @@ static sg_status train_on_ranks(train_command *command, const sg_invocation *cal
     where->threads = rank->place.n_threads;
     sg_status rc;
     if (rank->place.rank) {
-        rc = sg_rank_follow(rank, sg_display_start(&(sg_display_options){.quiet = true}).stop, err);
-        sg_display_end();
+        rc = follow_rank_0(rank, err);
     } else {
         rc = sg_leader_gather(rank, &command->leader, err);
         if (rc == SG_OK && (rc = train(command, call, err)) == SG_OK)

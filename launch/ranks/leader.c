@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/base/log.h"
@@ -14,6 +15,7 @@
 #include "launch/ranks/hand.h"
 
 enum { POLL_MS = 2, REPUBLISH_MS = 1000, LEAVE_MS = 2000 };
+enum { DESK_PORT, COORDINATOR_PORT }; /* From --port. */
 
 struct sg_leader {
     const sg_rank *rank;
@@ -58,16 +60,34 @@ static const sg_net_settings *listen_at(sg_leader *leader, int nth_port)
                              first_port ? first_port + nth_port : 0);
 }
 
+static sg_status open_port(sg_leader *leader, int nth_port, sg_transport **out, sg_error *err)
+{
+    sg_status rc = sg_transport_listen(listen_at(leader, nth_port), out, err);
+    if (rc == SG_EBUSY)
+        sg_error_set(err, rc, "another process listens at %s; choose another --port",
+                     leader->access.endpoint);
+    return rc;
+}
+
+/* Each rank takes two descriptors, and more while it tries the addresses. The usual limit is 1024. */
+static void allow_many_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 static sg_status open_desk(sg_leader *leader, sg_error *err)
 {
+    allow_many_files();
     SG_TRY(make_card(leader->rank, &leader->card, err));
     SG_TRY(sg_card_access_open(&leader->access, leader->rank, &leader->card, err));
     sg_transport *transport;
-    sg_status rc = sg_transport_listen(listen_at(leader, 0), &transport, err);
-    if (rc == SG_EBUSY)
-        return sg_fail(err, rc, "another process listens at %s; choose another --port",
-                       leader->access.endpoint);
-    SG_TRY(rc);
+    if (leader->rank->options->port) { /* Better to know now than once the data is read. */
+        SG_TRY(open_port(leader, COORDINATOR_PORT, &transport, err));
+        sg_transport_close(transport);
+    }
+    SG_TRY(open_port(leader, DESK_PORT, &transport, err));
     leader->card.port = port_of(sg_transport_endpoint(transport));
     return sg_desk_open(leader->rank, leader->card.id, transport, &leader->desk, err);
 }
@@ -129,7 +149,7 @@ const sg_rank *sg_leader_rank(const sg_leader *leader)
 
 const sg_net_settings *sg_leader_address(sg_leader *leader)
 {
-    return listen_at(leader, 1);
+    return listen_at(leader, COORDINATOR_PORT);
 }
 
 sg_status sg_leader_start_work(sg_leader *leader, const char *endpoint, sg_error *err)

@@ -25,6 +25,7 @@ from ranks import (
     write_data,
 )
 from slurm import Slurm
+from tables import make_rows, write_csv
 
 # No pipe can hold back a job whose output a scheduler takes, so this one lasts for seconds.
 N_ROUNDS = 1500
@@ -70,6 +71,14 @@ def test_srun_on_one_node(net):
     failed = slurm.run("srun", "-n", 3, "--kill-on-bad-exit", *command, "--launcher", "slurm", "--valid", "absent.csv")
     assert failed.returncode
     assert len(re.findall("^statgrove train: .*absent.csv", failed.stderr, re.M)) == 1
+
+
+def test_srun_feeds_the_standard_input_to_rank_0(net):
+    write_csv("large.csv", make_rows(200000))
+    job = ("--label", "y", "--rounds", 3)
+    srun = ("srun", "-n", 2, EXECUTABLE, "train", "-", *job, "--model", "m.json", "--launcher", "slurm")
+    Slurm(make_hosts(net, "ash")).ask("sh", "-c", '"$@" <large.csv', "sh", *srun)
+    assert model() == train("large.csv", *job)
 
 
 def test_a_requeue_saves_every_round_and_needs_no_local_store(net):

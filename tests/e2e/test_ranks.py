@@ -10,7 +10,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from harness import free_endpoint, run, run_json, train, wait_until
+from harness import Process, free_endpoint, run, run_json, train, wait_until
 from ranks import (
     COMMAND,
     JOB,
@@ -132,10 +132,17 @@ def test_a_folder_that_cannot_be_made_ends_every_rank():
         assert "cannot make the folder" in rank.log
 
 
-def test_a_port_that_is_taken_ends_every_rank():
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_port_that_is_taken_ends_every_rank(place):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        first, _ = Step(2, *SHORT_COMMAND).run("--port", taken.getsockname()[1], code=1)
+        first, _ = Step(2, *SHORT_COMMAND).run("--port", taken.getsockname()[1] - place, code=1)
     assert "choose another --port" in first.log
+
+
+def test_rank_0_raises_its_limit_on_open_files():
+    step = Step(12, *SHORT_COMMAND)
+    first = Process("train", *step.command, env=step.options(0)["env"], prefix=("prlimit", "--nofile=24:"))
+    finish([first, *step.start_others()])
 
 
 def test_the_run_outlives_a_rank():

@@ -134,6 +134,16 @@ def test_a_damaged_snapshot_is_refused_and_kept():
     assert SNAPSHOT.read_bytes() == damaged
 
 
+def test_snapshots_that_fail_are_reported_and_promise_nothing():
+    ranks = Step(2, *COMMAND).start_paced("--snapshot", 3600)
+    ranks[0].wait_for_round(10)
+    SNAPSHOT.mkdir()
+    ranks[0].signal(signal.SIGTERM)
+    log = finish(ranks, 1)[0].log
+    assert f"warning: cannot write {SNAPSHOT}" in log
+    assert "resumes" not in log
+
+
 def test_a_folder_in_use_is_refused_and_its_run_goes_on():
     ranks = Step(2, *COMMAND).start_paced()
     ranks[0].wait_for_round(10)
