@@ -8,4 +8,5 @@ source "$(dirname "$0")/setup.sh"
 install_packages build test ssh
 [[ -f build/build.ninja ]] || configure default
 cmake --build build --target statgrove_cli
-ctest --test-dir build --output-on-failure --parallel 2 -R '^e2e_(cluster_ssh|systemd)$'
+OMP_WAIT_POLICY=passive PYTHONDONTWRITEBYTECODE=1 \
+    pytest-3 -q -rs -p no:cacheprovider tests/e2e/test_cluster_ssh.py tests/e2e/test_systemd.py

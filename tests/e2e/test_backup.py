@@ -29,7 +29,7 @@ def store():
 
 def test_a_backup_in_mid_job_finishes_elsewhere_with_the_same_bytes():
     write_parts("data", split(make_rows(4000), 8))
-    settings = ("data", "--label", "y", "--rounds", 400, "--max-depth", 3, *SAMPLING)
+    settings = ("data", "--label", "y", "--rounds", 1000, "--max-depth", 3, *SAMPLING)
     expected = train(*settings)
     first = Cluster("--lease", 600, "--checkpoint", 0.001, n_workers=2)
     job = first.submit(*settings)
@@ -48,7 +48,7 @@ def test_a_backup_in_mid_job_finishes_elsewhere_with_the_same_bytes():
         run("store", "restore", second.state, backup["backup"])
         second.start_coordinator()
         assert second.model(job) == expected
-        assert number or before["durable_round"] <= second.job(job)["resumed_round"] < 400
+        assert number or before["durable_round"] <= second.job(job)["resumed_round"] < 1000
 
 
 def test_only_the_latest_of_the_same_store_are_kept(store):

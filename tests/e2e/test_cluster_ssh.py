@@ -14,7 +14,7 @@ from harness import Cluster, run, train, wait_until
 from operating import Operator
 from tables import SAMPLING, make_rows, split, write_csv, write_parts
 
-N_ROUNDS = 400
+N_ROUNDS = 1000
 SETTINGS = ("--label", "y", "--rounds", N_ROUNDS, "--max-depth", 3, *SAMPLING)
 DIR = "~/.local/state/statgrove/cluster"
 
