@@ -3,8 +3,6 @@
 
 #include "common/kernels/sieve.h"
 
-enum { PREFETCH_FLOATS = 32 };
-
 SG_INLINE void copy_strip_from(sg_block_column *columns, const float *rows, size_t stride, size_t first,
                                size_t n)
 {
@@ -65,8 +63,6 @@ SG_AVX2 static void copy_strip_avx2(sg_block_column *columns, const float *rows,
 {
     size_t row = 0;
     for (; row + 8 <= n; row += 8) {
-        for (size_t i = 0; i < 8; i++)
-            __builtin_prefetch(rows + (row + i) * stride + PREFETCH_FLOATS, 0, 2);
         for (size_t j = 0; j < SG_STRIP_COLUMNS; j += 4)
             transpose_8x4(columns + j, row, rows + row * stride + j, stride);
     }

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+enum { COLUMNS_AHEAD = 24, FETCHED_ROWS = 64 };
+
 typedef struct {
     sg_block_column strip[SG_STRIP_COLUMNS];
     sg_row_set sets[]; /* The sieve's, then the scratch of a tree. */
@@ -77,16 +79,30 @@ static bool starts_strip(const block *in, size_t feature)
     return adjacent;
 }
 
+/* Neighbouring columns share their cache lines, so each asks for a part of the rows, well ahead. Asked for
+ * all at once, the lines would hold the arithmetic up. */
+static void fetch_ahead(const block *in, size_t c)
+{
+    if (c + COLUMNS_AHEAD >= in->predictor->n_columns)
+        return;
+    sg_column_view view = in->chunk->columns[in->predictor->column_features[c + COLUMNS_AHEAD]];
+    const float *values = view.values + in->first * view.stride;
+    if (view.stride == 1) {
+        sg_prefetch(values, in->n_rows * sizeof *values);
+        return;
+    }
+    size_t first = c * FETCHED_ROWS % SG_SIEVE_ROWS;
+    for (size_t i = first; i < SG_MIN(first + FETCHED_ROWS, in->n_rows); i++)
+        sg_prefetch(values + i * view.stride, sizeof *values);
+}
+
 static void test_dense(const block *in)
 {
     sg_block_column *strip = in->room->strip;
     size_t strip_start = 0, strip_end = 0;
     for (size_t c = 0; c < in->predictor->n_columns; c++) {
         size_t feature = in->predictor->column_features[c];
-        if (c + 1 < in->predictor->n_columns) {
-            sg_column_view next = in->chunk->columns[in->predictor->column_features[c + 1]];
-            sg_prefetch(next.values + in->first, next.stride == 1 ? in->n_rows * sizeof *next.values : 0);
-        }
+        fetch_ahead(in, c);
         if (feature < strip_start || feature >= strip_end) {
             sg_column_view view = in->chunk->columns[feature];
             const float *values = view.values + in->first * view.stride;
