@@ -65,7 +65,7 @@ sg_status sg_addresses_find(const char *interface, sg_addresses *out, sg_error *
     struct ifaddrs *entries;
     if (getifaddrs(&entries))
         return sg_fail_errno(err, "cannot list the network interfaces");
-    long speeds[SG_MAX_ADDRESSES];
+    long speeds[SG_MAX_ADDRESSES] = {0};
     for (const struct ifaddrs *entry = entries; entry && !(interface && out->count);
          entry = entry->ifa_next) {
         char address[SG_ADDRESS_SIZE] = "";

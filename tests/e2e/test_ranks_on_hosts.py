@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,19 @@ def test_rank_0_moves_from_host_to_host(net):
     # The store that the first attempt left on this host has n_stale rounds at most.
     assert Step(2, *LONG_COMMAND, hosts=[ash, cedar]).result()["resumed_round"] >= n_stale + 1
     assert model() == train(*LONG_JOB)
+
+
+def test_the_fastest_link_comes_first(net):
+    hosts = three_hosts(net)[:2]
+    net.connect("ib0", {hosts[0]: "10.2.0.1/24", hosts[1]: "10.2.0.2/24"})
+    for interface, speed in {"docker0": -1, "eth0": 1000, "ib0": 100000}.items():
+        Path("links", interface).mkdir(parents=True)
+        Path("links", interface, "speed").write_text(f"{speed}\n")
+    subprocess.run([*hosts[0].prefix, "mount", "--bind", "links", "/sys/class/net"], check=True)
+    step = Step(2, *SHORT_COMMAND, hosts=hosts)
+    first = step.start(0)
+    assert json.loads(wait_for_card().read_text())["addresses"] == ["10.2.0.1", "10.1.0.1", "172.17.0.1", "10.9.0.1"]
+    finish([first, step.start(1)])
 
 
 def test_an_interface_may_be_named(net):
