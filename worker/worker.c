@@ -7,6 +7,7 @@
 #include <statgrove/worker.h>
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -21,6 +22,10 @@
 #include "worker/core/core.h"
 
 enum { KEEPER_INTERVAL_MS = 20, FAREWELL_MS = 500, MAX_EVENTS_A_TURN = 256, PIECE_BYTES = 64 << 10 };
+
+/* The next step usually comes soon, and waking a processor that went idle can take longer than that. So after
+ * a task the worker polls for a while, and gives way to any other thread. */
+enum { ALERT_US = 3000 };
 
 struct sg_worker {
     char name[128];
@@ -219,11 +224,16 @@ sg_status sg_worker_run(sg_worker *worker, sg_error *err)
     pthread_t keeper;
     SG_TRY(sg_thread_start(&keeper, keep, worker, err));
     pthread_mutex_lock(&worker->lock);
-    while (is_running(worker)) {
-        if (worker->effects.task)
+    for (uint64_t alert_until_us = 0; is_running(worker);) {
+        if (worker->effects.task) {
             compute(worker);
-        else
+            alert_until_us = sg_now_us() + ALERT_US;
+        } else if (sg_now_us() < alert_until_us) {
+            sched_yield();
+            talk(worker, 0);
+        } else {
             talk(worker, -1);
+        }
     }
     pthread_mutex_unlock(&worker->lock);
     eventfd_write(worker->keeper_quit_fd, 1);

@@ -24,9 +24,9 @@ double sg_quantum(float largest, uint64_t n_rows)
     return ldexp(1, exponent - SG_MIN(TERM_BITS, SUM_BITS - row_bits));
 }
 
-SG_INLINE pair_vector rounder_of(const sg_row_list *list)
+SG_INLINE pair_vector rounder_of(sg_pair quantum)
 {
-    return (pair_vector){sg_rounder(list->quantum.g), sg_rounder(list->quantum.h)};
+    return (pair_vector){sg_rounder(quantum.g), sg_rounder(quantum.h)};
 }
 
 SG_INLINE pair_vector term_of(const sg_gradient *gradient, pair_vector rounder)
@@ -56,7 +56,7 @@ SG_INLINE void add_unrolled(sg_pair *slots, const sg_row_list *list, const sg_de
                  n_picked = picks ? tile->n_picked : 0;
     const uint8_t *bins = tile->bins;
     const sg_gradient *gradients = list->gradients;
-    pair_vector rounder = rounder_of(list);
+    pair_vector rounder = rounder_of(list->quantum);
     _Alignas(64) uint16_t bases[SG_TILE_FEATURES], strides[SG_TILE_FEATURES],
         offsets[BATCH_ROWS][SG_TILE_FEATURES];
     for (size_t c = 0; c < width; c++) {
@@ -121,7 +121,7 @@ SG_KERNEL(sg_add_dense_kernel, sg_add_dense, add_dense,
 SG_INLINE void add_sparse(sg_pair *slots, const sg_row_list *list, const uint64_t *starts,
                           const uint32_t *entries)
 {
-    pair_vector rounder = rounder_of(list), total = {0}, *sums = (pair_vector *)slots;
+    pair_vector rounder = rounder_of(list->quantum), total = {0}, *sums = (pair_vector *)slots;
     const uint32_t *rows = list->rows;
     for (size_t i = 0; i < list->n_rows; i++) {
         __builtin_prefetch(starts + rows[i + 32]);
@@ -139,6 +139,14 @@ SG_INLINE void add_sparse(sg_pair *slots, const sg_row_list *list, const uint64_
 SG_KERNEL(sg_add_sparse_kernel, sg_add_sparse, add_sparse,
           (sg_pair * slots, const sg_row_list *list, const uint64_t *starts, const uint32_t *entries),
           (slots, list, starts, entries));
+
+void sg_add_column(sg_pair *slots, const uint8_t *bins, const uint16_t *rows, size_t n_rows,
+                   const sg_gradient *gradients, size_t gradient_stride, sg_pair quantum)
+{
+    pair_vector rounder = rounder_of(quantum);
+    for (size_t i = 0; i < n_rows; i++)
+        ((pair_vector *)slots)[bins[i]] += term_of(gradients + rows[i] * gradient_stride, rounder);
+}
 
 SG_INLINE void combine(sg_pair *out, const sg_pair *a, const sg_pair *b, double sign, size_t n)
 {

@@ -92,4 +92,8 @@ typedef void sg_weigh_kernel(sg_gradient *out, size_t stride, const float *g, co
                              const float *weights, size_t n, sg_gradient *largest);
 extern sg_weigh_kernel *const sg_weigh[SG_N_CPU_LEVELS];
 
+/* Sums one column, of which bins[i] is that of rows[i]. */
+void sg_add_column(sg_pair *slots, const uint8_t *bins, const uint16_t *rows, size_t n_rows,
+                   const sg_gradient *gradients, size_t gradient_stride, sg_pair quantum);
+
 #endif

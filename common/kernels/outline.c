@@ -9,6 +9,7 @@ enum {
     RISE_AT = STEP_BITS,
     FALL_AT = RISE_AT + REACH_BITS,
     WEIGHT_AT = FALL_AT + REACH_BITS,
+    UNIT_DROPPED_BITS = 52 - 7,
 };
 
 /* A tiny float is the top bits of the double x + offset, counted from those of the offset, so that steps are
@@ -41,6 +42,12 @@ SG_INLINE double lesser(double a, double b)
     return a < b ? a : b;
 }
 
+/* gcc would otherwise jam two turns of a loop into the lanes inside it, and fall back to vectors of two. */
+SG_INLINE void keep_iterations_apart(void)
+{
+    __asm__ volatile("");
+}
+
 /* Continues from the last cell's end. */
 SG_INLINE void trace_cell(const sg_pair *slots, size_t n_bins, double drift, const double *start,
                           sg_outline_cell *out)
@@ -51,6 +58,7 @@ SG_INLINE void trace_cell(const sg_pair *slots, size_t n_bins, double drift, con
         cell.weight[lane] = 0;
     }
     for (const sg_pair *row = slots; row < slots + n_bins * SG_LANES; row += SG_LANES) {
+        keep_iterations_apart();
         SG_EACH_LANE (lane) {
             cell.end[lane] += row[lane].g - drift * row[lane].h;
             cell.weight[lane] += row[lane].h;
@@ -59,11 +67,6 @@ SG_INLINE void trace_cell(const sg_pair *slots, size_t n_bins, double drift, con
         }
     }
     *out = cell;
-}
-
-SG_INLINE double unit_of(uint16_t code, const sg_outline_frame *frame)
-{
-    return sg_float_of_bits((uint32_t)code << 16) * frame->quantum.g;
 }
 
 SG_INLINE uint64_t nearest_whole(double x)
@@ -90,9 +93,9 @@ SG_INLINE void draw_outline(const sg_pair *slots, const sg_outline_frame *frame,
     SG_EACH_LANE (lane) {
         /* The floor keeps a unit far above the rounding errors of the trace. */
         double unit = greater(span[lane] * (1.0 / MOST_UNITS), fabs(frame->drift) * weight[lane] * 0x1p-30);
-        uint32_t bits = sg_float_bits((float)sg_clamp(unit / frame->quantum.g, 0x1p-8, 0x1p126));
-        out->units[lane] = (uint16_t)((bits >> 16) + 1);
-        per_unit[lane] = 1 / unit_of(out->units[lane], frame);
+        uint64_t bits = sg_double_bits(sg_clamp(unit / frame->quantum.g, 0x1p-8, 0x1p126));
+        out->units[lane] = sg_double_of_bits(((bits >> UNIT_DROPPED_BITS) + 1) << UNIT_DROPPED_BITS);
+        per_unit[lane] = 1 / (out->units[lane] * frame->quantum.g);
     }
     for (size_t c = 0; c < cells->count; c++) {
         const sg_outline_cell *cell = &traced[c + 1];
@@ -103,10 +106,10 @@ SG_INLINE void draw_outline(const sg_pair *slots, const sg_outline_frame *frame,
             /* Rows without weight must leave a mark too, however small their step. */
             rise = cell->weight[lane] > 0 ? rise : cell->most[lane] - cell->least[lane];
             uint64_t step = (nearest_whole(end * scale) - nearest_whole(start * scale)) & STEP_MASK;
-            out->words[c * SG_LANES + lane] =
-                (uint32_t)(step | to_tiny(rise * scale, reach_format, true) << RISE_AT |
-                           to_tiny(fall * scale, reach_format, true) << FALL_AT |
-                           to_tiny(cell->weight[lane] * per_quantum, weight_format, false) << WEIGHT_AT);
+            out->words[c * SG_LANES + lane] = step | to_tiny(rise * scale, reach_format, true) << RISE_AT |
+                                              to_tiny(fall * scale, reach_format, true) << FALL_AT |
+                                              to_tiny(cell->weight[lane] * per_quantum, weight_format, false)
+                                                  << WEIGHT_AT;
         }
     }
 }
@@ -120,44 +123,46 @@ SG_INLINE double signed_units(uint64_t steps)
     return sg_double_of_bits(((steps + half) & STEP_MASK) | sg_double_bits(0x1p52)) - (0x1p52 + (double)half);
 }
 
-SG_INLINE void add_as(sg_outline_cell *restrict sum, const bool is_first, const sg_outline *outline,
+SG_INLINE void add_as(sg_outline_sum *restrict sum, const bool is_first, const sg_outline *outline,
                       const sg_outline_frame *frame)
 {
     const sg_cells *cells = frame->cells;
     double units[SG_LANES], last_end[SG_LANES], quantum = frame->quantum.h;
     uint64_t steps[SG_LANES];
     SG_EACH_LANE (lane) {
-        units[lane] = unit_of(outline->units[lane], frame);
+        units[lane] = outline->units[lane] * frame->quantum.g;
         last_end[lane] = 0;
         steps[lane] = 0;
+        sum->units[lane] = (is_first ? 0 : sum->units[lane]) + units[lane];
     }
     for (size_t c = 0; c < cells->count; c++) {
+        keep_iterations_apart();
         /* The only split in a cell of one bin is at its end. */
-        double is_wide = cells->edges[c + 1] - cells->edges[c] > 1, is_head = c == 0;
-        sg_outline_cell *cell = &sum[c];
+        double is_wide = cells->edges[c + 1] - cells->edges[c] > 1;
+        sg_outline_cell *cell = &sum->cells[c];
         SG_EACH_LANE (lane) {
             uint64_t word = outline->words[c * SG_LANES + lane];
             steps[lane] += word;
-            double end = signed_units(steps[lane]), start = is_wide > 0 ? last_end[lane] : end;
+            double end = signed_units(steps[lane]), start = end + is_wide * (last_end[lane] - end);
             double most = greater(start, end) + from_tiny(word >> RISE_AT & REACH_MASK, reach_format);
             double least = lesser(start, end) - from_tiny(word >> FALL_AT & REACH_MASK, reach_format);
             double weight = from_tiny(word >> WEIGHT_AT, weight_format) * quantum;
             last_end[lane] = end;
             cell->end[lane] = (is_first ? 0 : cell->end[lane]) + end * units[lane];
             cell->least[lane] = (is_first ? 0 : cell->least[lane]) + least * units[lane];
-            cell->most[lane] = (is_first ? 0 : cell->most[lane]) + (is_head > 0 ? 1 : most) * units[lane];
+            cell->most[lane] = (is_first ? 0 : cell->most[lane]) + most * units[lane];
             cell->weight[lane] = (is_first ? 0 : cell->weight[lane]) + weight;
         }
     }
 }
 
-SG_INLINE void add_outline(sg_outline_cell *sum, bool is_first, const sg_outline *outline,
+SG_INLINE void add_outline(sg_outline_sum *sum, bool is_first, const sg_outline *outline,
                            const sg_outline_frame *frame)
 {
     is_first ? add_as(sum, true, outline, frame) : add_as(sum, false, outline, frame);
 }
 SG_KERNEL(sg_add_outline_kernel, sg_add_outline, add_outline,
-          (sg_outline_cell * sum, bool is_first, const sg_outline *outline, const sg_outline_frame *frame),
+          (sg_outline_sum * sum, bool is_first, const sg_outline *outline, const sg_outline_frame *frame),
           (sum, is_first, outline, frame));
 
 /* What is known of the left sums of a cell's splits. */
@@ -195,7 +200,7 @@ SG_INLINE double guess_at(const sg_lanes *node, bool plain, double drift, double
     return lesser(lightest, node->total.h - heaviest) >= node->rule.min_weight ? score : -INFINITY;
 }
 
-SG_INLINE void bound_as(const sg_outline_cell *sum, const sg_outline_frame *frame, const sg_lanes *lanes,
+SG_INLINE void bound_as(const sg_outline_sum *sum, const sg_outline_frame *frame, const sg_lanes *lanes,
                         double *restrict bounds, sg_outline_summary *out, const bool plain,
                         const bool missing)
 {
@@ -211,21 +216,20 @@ SG_INLINE void bound_as(const sg_outline_cell *sum, const sg_outline_frame *fram
     }
     for (size_t c = 0; c < cells->count; c++)
         SG_EACH_LANE (lane)
-            lost[lane] -= sum[c].weight[lane];
+            lost[lane] -= sum->cells[c].weight[lane];
     for (size_t c = 0; c < cells->count; c++) {
-        const sg_outline_cell *cell = &sum[c];
+        const sg_outline_cell *cell = &sum->cells[c];
         double is_wide = cells->edges[c + 1] - cells->edges[c] > 1, is_head = c == 0;
         SG_EACH_LANE (lane) {
             /* Half a unit for this excess and half for that of the missing values, and a little to spare. */
-            double slack = 1.01 * sum->most[lane], slope = node.slopes[lane];
-            double end = cell->end[lane], least = cell->least[lane],
-                   most = is_head > 0 ? end : cell->most[lane];
+            double slack = 1.01 * sum->units[lane], slope = node.slopes[lane];
+            double end = cell->end[lane], least = cell->least[lane], most = cell->most[lane];
             double through = before[lane] + cell->weight[lane], heaviest = through + lost[lane];
-            box left = {least - slack, most + slack, is_wide > 0 ? before[lane] : through, heaviest};
+            box left = {least - slack, most + slack, through - is_wide * cell->weight[lane], heaviest};
             double bound = bound_box(&node, plain, drift, left);
             double likely = guess_at(&node, plain, drift, end, slack, through, heaviest, slope);
             if (missing) {
-                double excess = sum->end[lane], weight = sum->weight[lane];
+                double excess = sum->cells->end[lane], weight = sum->cells->weight[lane];
                 box right = {left.least - excess, left.most - excess, left.lightest - weight,
                              heaviest - weight};
                 bound = greater(bound, bound_box(&node, plain, drift, right));
@@ -242,12 +246,12 @@ SG_INLINE void bound_as(const sg_outline_cell *sum, const sg_outline_frame *fram
     *out = summary;
 }
 
-SG_INLINE void bound_outline(const sg_outline_cell *sum, const sg_outline_frame *frame, const sg_lanes *node,
+SG_INLINE void bound_outline(const sg_outline_sum *sum, const sg_outline_frame *frame, const sg_lanes *node,
                              double *bounds, sg_outline_summary *summary)
 {
     bool missing = false;
     for (size_t lane = 0; lane < SG_LANES; lane++)
-        missing |= sum->end[lane] != 0 || sum->weight[lane] != 0;
+        missing |= sum->cells->end[lane] != 0 || sum->cells->weight[lane] != 0;
     if (!node->rule.plain)
         bound_as(sum, frame, node, bounds, summary, false, true);
     else if (missing)
@@ -256,6 +260,6 @@ SG_INLINE void bound_outline(const sg_outline_cell *sum, const sg_outline_frame 
         bound_as(sum, frame, node, bounds, summary, true, false);
 }
 SG_KERNEL(sg_bound_outline_kernel, sg_bound_outline, bound_outline,
-          (const sg_outline_cell *sum, const sg_outline_frame *frame, const sg_lanes *node, double *bounds,
+          (const sg_outline_sum *sum, const sg_outline_frame *frame, const sg_lanes *node, double *bounds,
            sg_outline_summary *summary),
           (sum, frame, node, bounds, summary));

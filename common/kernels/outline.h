@@ -30,22 +30,26 @@ typedef struct {
  *   5 and 5   how far the excess rises above and falls below both ends, as tiny floats that are rounded up
  *   12        the cell's hessians in quanta, as a float that is rounded down */
 typedef struct {
-    uint16_t units[SG_LANES]; /* In quanta: the upper half of a float. */
-    uint32_t words[SG_MAX_CELLS * SG_LANES];
+    _Alignas(64) double units[SG_LANES];     /* In quanta. Each fits the upper half of a float. */
+    uint64_t words[SG_MAX_CELLS * SG_LANES]; /* As wide as a double, for the vectors' sake. */
 } sg_outline;
 
-/* A cell of a sum of outlines. Cell 0 has nothing inside, so its `most` holds the sum of the units instead.
- */
 typedef struct {
-    double end[SG_LANES], least[SG_LANES], most[SG_LANES]; /* Excess; off by half of those units at most. */
-    double weight[SG_LANES];                               /* No more than the truth. */
+    _Alignas(64) double end[SG_LANES];
+    double least[SG_LANES], most[SG_LANES], weight[SG_LANES];
 } sg_outline_cell;
+
+/* An excess is off by half of the units at most, and a weight is no more than the truth. */
+typedef struct {
+    double units[SG_LANES];
+    sg_outline_cell cells[SG_MAX_CELLS];
+} sg_outline_sum;
 
 typedef void sg_draw_outline_kernel(const sg_pair *slots, const sg_outline_frame *frame, sg_outline *out);
 extern sg_draw_outline_kernel *const sg_draw_outline[SG_N_CPU_LEVELS];
 
 /* With `is_first` it sets the sum instead. */
-typedef void sg_add_outline_kernel(sg_outline_cell *sum, bool is_first, const sg_outline *outline,
+typedef void sg_add_outline_kernel(sg_outline_sum *sum, bool is_first, const sg_outline *outline,
                                    const sg_outline_frame *frame);
 extern sg_add_outline_kernel *const sg_add_outline[SG_N_CPU_LEVELS];
 
@@ -56,7 +60,7 @@ typedef struct {
 
 /* bounds[cell * SG_LANES + lane] is, but for rounding, at least the score of each split whose last left bin
  * is in that cell. Splits that only repeat one of a lower rank are not counted. `node` needs no slots. */
-typedef void sg_bound_outline_kernel(const sg_outline_cell *sum, const sg_outline_frame *frame,
+typedef void sg_bound_outline_kernel(const sg_outline_sum *sum, const sg_outline_frame *frame,
                                      const sg_lanes *node, double *bounds, sg_outline_summary *summary);
 extern sg_bound_outline_kernel *const sg_bound_outline[SG_N_CPU_LEVELS];
 

@@ -57,6 +57,43 @@ SG_INLINE void scan_lanes(const sg_lanes *lanes, sg_lane_splits *best)
 SG_KERNEL(sg_scan_lanes_kernel, sg_scan_lanes, scan_lanes, (const sg_lanes *lanes, sg_lane_splits *best),
           (lanes, best));
 
+SG_INLINE void scan_run_as(const sg_lanes *lanes, sg_pair left, const sg_pair *bins, size_t n_bins,
+                           double to_reach, sg_run_split *best, const bool plain)
+{
+    const sg_lanes node = *lanes;
+    _Alignas(64) sg_pair sums[256];
+    _Alignas(64) double scores[256];
+    size_t n_padded = (n_bins / SG_LANES + 1) * SG_LANES;
+    sums[0] = left;
+    for (size_t i = 0; i < n_bins; i++)
+        sums[i + 1] = left = sg_pair_add(left, bins[i]);
+    for (size_t i = n_bins + 1; i < n_padded; i++)
+        sums[i] = left;
+    uint64_t n_reaching = 0;
+#pragma omp simd reduction(+ : n_reaching)
+    for (size_t i = 0; i < n_padded; i++) {
+        scores[i] = sg_split_score(&node.rule, plain, sums[i].g, sums[i].h, node.total, node.slopes[0]);
+        n_reaching += scores[i] >= to_reach;
+    }
+    *best = (sg_run_split){-INFINITY};
+    for (uint32_t i = 0; n_reaching && i <= n_bins; i++)
+        if (scores[i] > best->score)
+            *best = (sg_run_split){scores[i], i, sums[i]};
+}
+
+SG_INLINE void scan_run(const sg_lanes *node, sg_pair start, const sg_pair *bins, size_t n_bins,
+                        double to_reach, sg_run_split *best)
+{
+    if (node->rule.plain)
+        scan_run_as(node, start, bins, n_bins, to_reach, best, true);
+    else
+        scan_run_as(node, start, bins, n_bins, to_reach, best, false);
+}
+SG_KERNEL(sg_scan_run_kernel, sg_scan_run, scan_run,
+          (const sg_lanes *node, sg_pair start, const sg_pair *bins, size_t n_bins, double to_reach,
+           sg_run_split *best),
+          (node, start, bins, n_bins, to_reach, best));
+
 SG_INLINE void sum_lanes(const sg_pair *slots, size_t n_bins, sg_pair *out)
 {
     double sums[2 * SG_LANES] = {0};

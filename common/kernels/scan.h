@@ -25,6 +25,18 @@ typedef struct {
 typedef void sg_scan_lanes_kernel(const sg_lanes *lanes, sg_lane_splits *best);
 extern sg_scan_lanes_kernel *const sg_scan_lanes[SG_N_CPU_LEVELS];
 
+typedef struct {
+    double score;
+    uint32_t n_bins;
+    sg_pair left;
+} sg_run_split;
+
+/* The first of the best splits that send `start` left, with some first of up to 255 bins that follow it in
+ * one feature. The score is -INFINITY if it is below `to_reach`. `node` needs no slots, and one slope. */
+typedef void sg_scan_run_kernel(const sg_lanes *node, sg_pair start, const sg_pair *bins, size_t n_bins,
+                                double to_reach, sg_run_split *best);
+extern sg_scan_run_kernel *const sg_scan_run[SG_N_CPU_LEVELS];
+
 /* Each lane's sum over all bins. */
 typedef void sg_sum_lanes_kernel(const sg_pair *slots, size_t n_bins, sg_pair *out);
 extern sg_sum_lanes_kernel *const sg_sum_lanes[SG_N_CPU_LEVELS];

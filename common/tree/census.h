@@ -8,6 +8,7 @@
 
 #include "common/base/bytes.h"
 #include "common/data/schema.h"
+#include "common/kernels/cpu.h"
 #include "common/tree/bins.h"
 
 /* The coordinator's side. */
@@ -44,7 +45,9 @@ typedef struct sg_key_counter sg_key_counter;
 sg_key_counter *sg_key_counter_new(sg_pool *pool, size_t max_cells);
 void sg_key_counter_start(sg_key_counter *counter, const sg_census_question *question);
 /* Counts each value `times` times. */
-void sg_key_counter_add(sg_key_counter *counter, const float *values, size_t n, uint32_t times);
+typedef void sg_key_counter_add_kernel(sg_key_counter *counter, const float *values, size_t n,
+                                       uint32_t times);
+extern sg_key_counter_add_kernel *const sg_key_counter_add[SG_N_CPU_LEVELS];
 /* Appends the counts, for sg_census_merge. */
 void sg_key_counter_finish(sg_key_counter *counter, sg_buf *out);
 

@@ -71,8 +71,8 @@ void sg_key_counter_start(sg_key_counter *counter, const sg_census_question *que
     }
 }
 
-static void find_cells(const sg_key_counter *counter, const uint32_t *restrict keys, size_t n,
-                       uint32_t *restrict cells)
+SG_INLINE void find_cells(const sg_key_counter *counter, const uint32_t *restrict keys, size_t n,
+                          uint32_t *restrict cells)
 {
     const sg_key_range *ranges = counter->question->ranges;
     uint32_t elsewhere = counter->question->n_cells;
@@ -94,7 +94,7 @@ static void find_cells(const sg_key_counter *counter, const uint32_t *restrict k
     }
 }
 
-void sg_key_counter_add(sg_key_counter *counter, const float *values, size_t n, uint32_t times)
+SG_INLINE void count_keys(sg_key_counter *counter, const float *values, size_t n, uint32_t times)
 {
     for (size_t first = 0; first < n && times; first += RUN) {
         uint32_t keys[RUN], found[RUN], elsewhere = counter->question->n_cells;
@@ -104,19 +104,20 @@ void sg_key_counter_add(sg_key_counter *counter, const float *values, size_t n, 
         find_cells(counter, keys, length, found);
         for (size_t i = 0; i < length; i++)
             found[i] = isnan(values[first + i]) ? elsewhere : found[i];
+        cell *cells = counter->cells;
         for (size_t i = 0; i < length; i++) {
-            cell *at = &counter->cells[found[i]];
-            at->count += times;
-            /* Rare once a cell has seen a few values, and always so for its first. */
-            if (__builtin_expect((~keys[i] > at->inverted_low) | (keys[i] > at->high), 0)) {
-                if (!(at->inverted_low | at->high))
-                    counter->touched[counter->n_touched++] = (uint64_t)found[i] << 32;
-                at->inverted_low = SG_MAX(at->inverted_low, ~keys[i]);
-                at->high = SG_MAX(at->high, keys[i]);
-            }
+            cell seen = cells[found[i]];
+            if (__builtin_expect(!seen.count, 0))
+                counter->touched[counter->n_touched++] = (uint64_t)found[i] << 32;
+            cells[found[i]] =
+                (cell){seen.count + times, SG_MAX(seen.inverted_low, ~keys[i]), SG_MAX(seen.high, keys[i])};
         }
     }
 }
+
+SG_KERNEL(sg_key_counter_add_kernel, sg_key_counter_add, count_keys,
+          (sg_key_counter * counter, const float *values, size_t n, uint32_t times),
+          (counter, values, n, times));
 
 void sg_key_counter_finish(sg_key_counter *counter, sg_buf *out)
 {

@@ -85,9 +85,8 @@ static sg_section *add_section(sg_layout *layout, sg_tile *tile, const entry *fi
     if (!whole && !section->is_category && section->n_bins >= MIN_OUTLINED_BINS)
         section->cells =
             cut_cells(section->n_bins, layout->n_features > MOST_FINE_FEATURES ? COARSE_CELLS : FINE_CELLS);
-    size_t *n_sent = section->cells.count ? &layout->n_cells : &layout->n_whole;
-    section->first_sent = *n_sent;
-    *n_sent += section->cells.count ? section->cells.count : section->n_slots;
+    section->first_cell = layout->n_cells;
+    layout->n_cells += section->cells.count;
     tile->n_sections++;
     tile->n_slots += SG_ROUND_UP(section->n_slots, SLOTS_PER_LINE);
 

@@ -18,7 +18,7 @@ typedef struct {
     uint32_t tile, n_bins;
     uint32_t first_slot, n_slots; /* Within the tile. */
     sg_cells cells;               /* Of its outline. None if workers send its bins. */
-    size_t first_sent;            /* Among a node's cells, or else among its slots that are sent. */
+    size_t first_cell;            /* Among a node's. */
 } sg_section;
 
 /* A feature of a dense tile. Features with few bins share a column, each as a digit of its value, so that one
@@ -56,7 +56,7 @@ typedef struct {
     size_t n_tiles, n_sections;
     sg_tile *tiles;
     sg_section *sections;
-    size_t n_slots, most_tile_slots, most_bins, n_whole, n_cells;
+    size_t n_slots, most_tile_slots, most_bins, n_cells;
 } sg_layout;
 
 /* False if the pool fails. The bins must outlive the layout. With `whole`, no section has cells. */
@@ -67,6 +67,11 @@ bool sg_layout_init(sg_layout *layout, const sg_feature_bins *bins, size_t n_fea
 static inline size_t sg_section_stride(const sg_section *section)
 {
     return section->is_category ? 1 : SG_LANES;
+}
+
+static inline size_t sg_layout_most_section_slots(const sg_layout *layout)
+{
+    return SG_MAX(layout->most_bins, (size_t)256 * SG_LANES);
 }
 
 #endif

@@ -158,77 +158,85 @@ void sg_unpack_finish(sg_cursor *in)
     sg_cursor_take(in, WORD);
 }
 
-/* Moves the nonzero ones of a cell's words together, and says which they are. May spoil the others' room. */
-typedef unsigned squeeze_function(const uint32_t *words, uint8_t *to);
-/* The reverse. May read a word too many. */
-typedef void spread_function(const uint8_t *from, unsigned present, uint32_t *words);
+enum { SENT_WORD = sizeof(uint32_t), UNITS_SIZE = SG_LANES * sizeof(uint16_t) };
 
-static inline unsigned squeeze_portable(const uint32_t *words, uint8_t *to)
+/* Moves the nonzero ones of a cell's words together, and says which they are. May spoil the others' room. */
+typedef unsigned squeeze_function(const uint64_t *words, uint8_t *to);
+/* The reverse. May read a word too many. */
+typedef void spread_function(const uint8_t *from, unsigned present, uint64_t *words);
+
+static inline unsigned squeeze_portable(const uint64_t *words, uint8_t *to)
 {
     unsigned present = 0;
     for (size_t lane = 0; lane < SG_LANES; lane++) {
-        memcpy(to, &words[lane], sizeof *words);
-        to += words[lane] ? sizeof *words : 0;
+        memcpy(to, &words[lane], SENT_WORD);
+        to += words[lane] ? SENT_WORD : 0;
         present |= (unsigned)(words[lane] != 0) << lane;
     }
     return present;
 }
 
-static inline void spread_portable(const uint8_t *from, unsigned present, uint32_t *words)
+static inline void spread_portable(const uint8_t *from, unsigned present, uint64_t *words)
 {
     for (size_t lane = 0; lane < SG_LANES; lane++, present >>= 1) {
         words[lane] = (uint32_t)word_at(from) & -(present & 1);
-        from += (present & 1) * sizeof *words;
+        from += (present & 1) * SENT_WORD;
     }
 }
 
 #ifdef __x86_64__
-SG_AVX512 static inline unsigned squeeze_avx512(const uint32_t *words, uint8_t *to)
+SG_AVX512 static inline unsigned squeeze_avx512(const uint64_t *words, uint8_t *to)
 {
-    __m256i all = _mm256_loadu_si256((const void *)words);
+    __m256i all = _mm512_cvtepi64_epi32(_mm512_loadu_si512(words));
     __mmask8 present = _mm256_test_epi32_mask(all, all);
     _mm256_storeu_si256((void *)to, _mm256_maskz_compress_epi32(present, all));
     return present;
 }
 
-SG_AVX512 static inline void spread_avx512(const uint8_t *from, unsigned present, uint32_t *words)
+SG_AVX512 static inline void spread_avx512(const uint8_t *from, unsigned present, uint64_t *words)
 {
     __m256i sent = _mm256_maskz_loadu_epi32((__mmask8)low_bits((size_t)__builtin_popcount(present)), from);
-    _mm256_storeu_si256((void *)words, _mm256_maskz_expand_epi32((__mmask8)present, sent));
+    _mm512_storeu_si512(words, _mm512_cvtepu32_epi64(_mm256_maskz_expand_epi32((__mmask8)present, sent)));
 }
 #endif
 
 SG_INLINE void pack_outline(const sg_outline *outline, size_t n_cells, sg_buf *out, squeeze_function *squeeze)
 {
-    uint8_t *head = sg_buf_extend(out, sizeof *outline + n_cells);
+    uint8_t *head = sg_buf_extend(out, UNITS_SIZE + n_cells * (1 + SG_LANES * SENT_WORD));
     if (!head)
         return;
-    memcpy(head, outline->units, sizeof outline->units);
-    uint8_t *present = head + sizeof outline->units, *to = present + n_cells;
+    uint16_t units[SG_LANES];
+    for (size_t lane = 0; lane < SG_LANES; lane++)
+        units[lane] = (uint16_t)(sg_float_bits((float)outline->units[lane]) >> 16);
+    memcpy(head, units, UNITS_SIZE);
+    uint8_t *present = head + UNITS_SIZE, *to = present + n_cells;
     for (size_t c = 0; c < n_cells; c++) {
         unsigned lanes = squeeze(outline->words + c * SG_LANES, to);
         present[c] = (uint8_t)lanes;
-        to += (size_t)__builtin_popcount(lanes) * sizeof *outline->words;
+        to += (size_t)__builtin_popcount(lanes) * SENT_WORD;
     }
     out->size = (size_t)(to - out->data);
 }
 
 SG_INLINE void unpack_outline(sg_outline *outline, size_t n_cells, sg_cursor *in, spread_function *spread)
 {
-    const uint8_t *head = take_padded(in, sizeof outline->units + n_cells);
+    const uint8_t *head = take_padded(in, UNITS_SIZE + n_cells);
     size_t n_words = 0;
     for (size_t c = 0; head && c < n_cells; c++)
-        n_words += (size_t)__builtin_popcount(head[sizeof outline->units + c]);
-    const uint8_t *from = take_padded(in, n_words * sizeof *outline->words);
+        n_words += (size_t)__builtin_popcount(head[UNITS_SIZE + c]);
+    const uint8_t *from = take_padded(in, n_words * SENT_WORD);
     if (!head || !from) {
         *outline = (sg_outline){{0}};
         return;
     }
-    memcpy(outline->units, head, sizeof outline->units);
+    uint16_t units[SG_LANES];
+    memcpy(units, head, UNITS_SIZE);
+    for (size_t lane = 0; lane < SG_LANES; lane++)
+        outline->units[lane] = sg_float_of_bits((uint32_t)units[lane] << 16);
     for (size_t c = 0; c < n_cells; c++) {
-        unsigned lanes = head[sizeof outline->units + c];
+        unsigned lanes = head[UNITS_SIZE + c];
         spread(from, lanes, outline->words + c * SG_LANES);
-        from += (size_t)__builtin_popcount(lanes) * sizeof *outline->words;
+        from += (size_t)__builtin_popcount(lanes) * SENT_WORD;
     }
 }
 

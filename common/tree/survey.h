@@ -26,21 +26,32 @@ static inline sg_outline_frame sg_survey_frame(const sg_survey_scope *scope, siz
 }
 
 /* The worker's side. A survey is every section of every node, in any order; then sg_pack_finish. A section is
- * its number among all of these; if it is a node's first, the rows and totals; then its outline or planes. */
+ * its number among all of these; if it is a node's first, the rows and totals; then the size of its outline
+ * or planes, and those. */
+typedef uint32_t sg_section_size;
 void sg_survey_write_section(const sg_survey_scope *scope, const sg_section_view *view, sg_buf *out);
-/* Answers sg_survey_ask from the surveyed nodes' histograms. */
-SG_NODISCARD sg_status sg_survey_write_bins(const sg_survey_scope *scope, sg_pair *const *histograms,
+
+/* Gives a worker's bins of one numeric feature in a surveyed node, `stride` slots apart. */
+typedef struct {
+    const sg_pair *(*find)(void *context, size_t node, const sg_section *section, size_t lane,
+                           size_t *stride);
+    void *context;
+} sg_bin_source;
+
+/* Answers sg_survey_ask. */
+SG_NODISCARD sg_status sg_survey_write_bins(const sg_survey_scope *scope, sg_bin_source source,
                                             sg_cursor *question, sg_buf *out, sg_error *err);
 
 /* The coordinator's side. */
 typedef struct sg_survey sg_survey;
 
 /* For up to the scope's number of nodes. Its layout and quanta are borrowed. */
-SG_NODISCARD sg_status sg_survey_new(const sg_survey_scope *scope, sg_survey **out, sg_error *err);
+SG_NODISCARD sg_status sg_survey_new(const sg_survey_scope *scope, int n_threads, sg_survey **out,
+                                     sg_error *err);
 void sg_survey_free(sg_survey *survey);
 /* Appends the nodes' drifts. The rules and quanta must stay as they are until the findings are taken. */
 void sg_survey_start(sg_survey *survey, const sg_node_rules *rules, size_t n_nodes, sg_buf *request);
-void sg_survey_merge(sg_survey *survey, sg_cursor *in);
+SG_NODISCARD sg_status sg_survey_merge(sg_survey *survey, sg_cursor *in, sg_error *err);
 /* Searches what has been merged, and appends a question for bins. Put it, merge the answers and ask again,
  * until *is_done. */
 SG_NODISCARD sg_status sg_survey_ask(sg_survey *survey, sg_buf *question, bool *is_done, sg_error *err);

@@ -1,7 +1,11 @@
 /* The steps of a round. */
 #include "common/base/log.h"
+#include "common/base/system.h"
 #include "common/tree/packing.h"
 #include "coordinator/trainer/state.h"
+
+/* Each has scratch of its own, and a batch has few nodes. */
+enum { MOST_SEARCH_THREADS = 16 };
 
 static void clear_report(sg_trainer *trainer)
 {
@@ -101,7 +105,7 @@ static sg_status start_tree(sg_trainer *trainer, sg_error *err)
     if (!trainer->survey)
         SG_TRY(sg_survey_new(&(sg_survey_scope){&plan->layout, plan->n_planes, plan->max_batch_nodes,
                                                 trainer->quanta, .cpu = trainer->cpu},
-                             &trainer->survey, err));
+                             SG_MIN(sg_thread_count(0), MOST_SEARCH_THREADS), &trainer->survey, err));
     SG_TRY(sg_plan_quanta(plan, &trainer->largest[tree_place(trainer)], trainer->quanta, err));
     SG_TRY(sg_grower_start(trainer->grower, trainer->model->forest.count, trainer->quanta, err));
     return ask_next_batch(trainer, err);
@@ -148,9 +152,7 @@ sg_status sg_after_round(sg_trainer *trainer, sg_error *err)
 
 sg_status sg_merge_survey(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
 {
-    (void)err;
-    sg_survey_merge(trainer->survey, partial);
-    return SG_OK;
+    return sg_survey_merge(trainer->survey, partial, err);
 }
 
 sg_status sg_after_survey(sg_trainer *trainer, sg_error *err)

@@ -92,16 +92,16 @@ END_TEST
 static void bound(const histogram *self, sg_cpu_level cpu, double *bounds, sg_outline_summary *summary)
 {
     static sg_pair part[MAX_BINS * SG_LANES];
-    sg_outline_cell sum[SG_MAX_CELLS];
+    sg_outline_sum sum;
     sg_outline_frame frame = {&self->cells, {1, 0.25}, self->lanes.total.g / (self->lanes.total.h + 1)};
     for (size_t worker = 0; worker < 2; worker++) {
         sg_outline outline;
         for (size_t at = 0; at < self->lanes.n_bins * SG_LANES; at++)
             part[at] = at % 3 % 2 == worker ? self->slots[at] : (sg_pair){0};
         sg_draw_outline[cpu](part, &frame, &outline);
-        sg_add_outline[cpu](sum, worker == 0, &outline, &frame);
+        sg_add_outline[cpu](&sum, worker == 0, &outline, &frame);
     }
-    sg_bound_outline[cpu](sum, &frame, &self->lanes, bounds, summary);
+    sg_bound_outline[cpu](&sum, &frame, &self->lanes, bounds, summary);
 }
 
 /* The best score in a cell, of those that the split before it does not have too. */

@@ -27,7 +27,7 @@ static void answer(sg_census *census, sg_bytes question, size_t first, size_t en
     assert_ok(sg_census_read_questions(&in, 1, &pool, &asked, &n_asked, &test_error));
     sg_key_counter *counter = sg_key_counter_new(&pool, asked->n_cells);
     sg_key_counter_start(counter, asked);
-    sg_key_counter_add(counter, values + first, end - first, times);
+    sg_key_counter_add[first % (sg_cpu_supported() + 1)](counter, values + first, end - first, times);
     sg_key_counter_finish(counter, &counts);
     in = sg_cursor_of(sg_buf_bytes(&counts));
     assert_ok(sg_census_merge(census, &in, &test_error));

@@ -112,7 +112,7 @@ START_TEST(an_outline_comes_back_without_room_for_its_empty_cells)
         }
         sg_buf bytes = {0};
         sg_pack_outline[_i](&outline, n_cells, &bytes);
-        ck_assert_uint_eq(bytes.size, sizeof outline.units + n_cells + 4 * n_words);
+        ck_assert_uint_eq(bytes.size, 2 * (size_t)SG_LANES + n_cells + 4 * n_words);
         sg_pack_finish(&bytes);
         for (int cpu = 0; cpu <= _i; cpu++) {
             sg_cursor in = sg_cursor_of(sg_buf_bytes(&bytes)), cut = {in.at, in.left - 1};

@@ -124,13 +124,30 @@ typedef struct {
     size_t n_bytes, n_fetches;
 } cost;
 
-static void merge(sg_survey *survey, void (*add)(sg_survey *, sg_cursor *), sg_buf *answer, cost *spent)
+static void merge(sg_survey *survey, bool is_bins, sg_buf *answer, cost *spent)
 {
     sg_cursor in = sg_cursor_of(sg_buf_bytes(answer));
-    add(survey, &in);
+    if (is_bins)
+        sg_survey_merge_bins(survey, &in);
+    else
+        assert_ok(sg_survey_merge(survey, &in, &test_error));
     assert_ok(sg_cursor_finish(&in, "answer", &test_error));
     spent->n_bytes += answer->size;
     answer->size = 0;
+}
+
+typedef struct {
+    const node *self;
+    size_t worker;
+} holder;
+
+static const sg_pair *find_bins(void *context, size_t place, const sg_section *section, size_t lane,
+                                size_t *stride)
+{
+    const holder *from = context;
+    ck_assert_uint_eq(place, 0);
+    *stride = SG_LANES;
+    return slots_of(from->self, from->worker, section) + lane;
 }
 
 static sg_finding search_by_survey(node *self, sg_cpu_level cpu, cost *spent)
@@ -138,7 +155,7 @@ static sg_finding search_by_survey(node *self, sg_cpu_level cpu, cost *spent)
     sg_survey_scope scope = {&self->layout, 1, 1, &self->quantum, &self->rules.mean_gradient, cpu};
     sg_survey *survey;
     sg_buf question = {0}, answer = {0};
-    assert_ok(sg_survey_new(&scope, &survey, &test_error));
+    assert_ok(sg_survey_new(&scope, 1, &survey, &test_error));
     sg_survey_start(survey, &self->rules, 1, &question);
     for (size_t worker = 0; worker < self->n_workers; worker++) {
         for (const sg_section *section = self->layout.sections + self->layout.n_sections;
@@ -148,15 +165,16 @@ static sg_finding search_by_survey(node *self, sg_cpu_level cpu, cost *spent)
                                                        section, slots_of(self, worker, section)},
                                     &answer);
         sg_pack_finish(&answer);
-        merge(survey, sg_survey_merge, &answer, spent);
+        merge(survey, false, &answer, spent);
     }
     for (bool is_done = false; !is_done; spent->n_fetches += !is_done) {
         question.size = 0;
         assert_ok(sg_survey_ask(survey, &question, &is_done, &test_error));
         for (size_t worker = 0; worker < self->n_workers && !is_done; worker++) {
             sg_cursor in = sg_cursor_of(sg_buf_bytes(&question));
-            assert_ok(sg_survey_write_bins(&scope, &self->histograms[worker], &in, &answer, &test_error));
-            merge(survey, sg_survey_merge_bins, &answer, spent);
+            assert_ok(sg_survey_write_bins(&scope, (sg_bin_source){find_bins, &(holder){self, worker}}, &in,
+                                           &answer, &test_error));
+            merge(survey, true, &answer, spent);
         }
     }
     sg_finding finding = *sg_survey_findings(survey);

@@ -44,6 +44,7 @@ typedef struct sg_booster {
     sg_tree received;
     sg_batch batch;
     float *drifts;
+    sg_pair reread_bins[256];
     sg_buf *survey; /* The partial, to which threads add under the lock. */
     pthread_mutex_t survey_lock;
 

@@ -16,18 +16,20 @@ typedef struct {
 } census_pass;
 
 static void count_chunk(const census_thread *own, const sg_raw_chunk *raw, const uint32_t *features,
-                        size_t n_features, float absent_value)
+                        size_t n_features, const sg_engine *engine)
 {
+    sg_key_counter_add_kernel *count = sg_key_counter_add[engine->cpu];
+    float absent_value = engine->model->schema->absent_value;
     const sg_chunk *chunk = raw->chunk;
     for (size_t i = 0; !chunk->columns && i < n_features; i++) {
         size_t start = raw->starts[features[i]], n = raw->starts[features[i] + 1] - start;
-        sg_key_counter_add(own->counters[i], raw->values + start, n, 1);
-        sg_key_counter_add(own->counters[i], &absent_value, 1, (uint32_t)(chunk->n_rows - n));
+        count(own->counters[i], raw->values + start, n, 1);
+        count(own->counters[i], &absent_value, 1, (uint32_t)(chunk->n_rows - n));
     }
     for (size_t first = 0, n; chunk->columns && first < chunk->n_rows; first += n) {
         n = sg_raw_patch(chunk, features, n_features, first, own->patch);
         for (size_t i = 0; i < n_features; i++)
-            sg_key_counter_add(own->counters[i], own->patch + i * SG_PATCH_STRIDE, n, 1);
+            count(own->counters[i], own->patch + i * SG_PATCH_STRIDE, n, 1);
     }
 }
 
@@ -46,7 +48,7 @@ static sg_status count_values(void *context, size_t index, int thread, sg_error 
     for (size_t c = engine->n_chunks * part / pass->n_parts;
          c < engine->n_chunks * (part + 1) / pass->n_parts; c++)
         count_chunk(own, &engine->chunks[c].shard->raw[engine->chunks[c].index], features, n_features,
-                    engine->model->schema->absent_value);
+                    engine);
     for (size_t i = 0; i < n_features; i++)
         sg_key_counter_finish(own->counters[i], &own->counts);
     return sg_buf_status(&own->counts, err);

@@ -158,11 +158,33 @@ sg_status sg_step_survey(sg_engine *engine, sg_cursor *request, sg_buf *partial,
     return SG_OK;
 }
 
+static const sg_pair *find_bins(void *context, size_t place, const sg_section *section, size_t lane,
+                                size_t *stride)
+{
+    sg_booster *booster = context;
+    const sg_matrix *matrix = &booster->matrix;
+    sg_searched_node searched = sg_histograms_searched(booster->histograms, place);
+    *stride = searched.histogram ? SG_LANES : 1;
+    if (searched.histogram)
+        return searched.histogram + matrix->plan->layout.tiles[section->tile].first_slot +
+               section->first_slot + lane;
+    sg_pair *slots = memset(booster->reread_bins, 0, section->n_bins * sizeof *slots);
+    for (size_t b = 0; b < matrix->n_blocks; b++) {
+        const sg_block *block = matrix->blocks[b];
+        sg_segment segment = block->segments[searched.node];
+        const uint8_t *bins =
+            sg_route_read_bins(booster->threads->router, block, section->features[lane], segment);
+        sg_add_column(slots, bins, block->order + segment.begin, segment.end - segment.begin,
+                      sg_matrix_gradients(matrix, booster->received.first_output, block->position),
+                      matrix->gradient_stride, *booster->quanta);
+    }
+    return slots;
+}
+
 sg_status sg_step_bins(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
     sg_survey_scope scope = scope_of(engine->booster);
-    return sg_survey_write_bins(&scope, sg_histograms_held(engine->booster->histograms), request, partial,
-                                err);
+    return sg_survey_write_bins(&scope, (sg_bin_source){find_bins, engine->booster}, request, partial, err);
 }
 
 sg_status sg_step_finish(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)

@@ -15,6 +15,7 @@ typedef struct {
     uint64_t n_rows;
     sg_pair *histogram; /* NULL if a thread's scratch will do. */
     bool keep;          /* For its children's sake. */
+    bool hold;          /* For a question about its bins. */
 } sg_target_node;
 
 /* A node that is built from its rows and, if their parent's histogram is at hand, its sibling. */

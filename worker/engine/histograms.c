@@ -9,13 +9,17 @@
 /* Storing a slot and fetching it again costs about as much as this many updates. */
 enum { KEEPING_COST = 4, MIN_PIECE_UPDATES_PER_SLOT = 8, PIECES_PER_THREAD = 8 };
 
+/* Reading a row again, for the few features whose bins are fetched, costs about as much as holding so many
+ * slots. */
+enum { REREADING_COST = 256 };
+
 struct sg_histograms {
     sg_histogram_work work;
     sg_histogram_cache cache;
     double updates_per_row;
     sg_sibling_unit *units;
     size_t n_units, n_tasks, tasks_capacity;
-    sg_pair **held;
+    sg_searched_node *searched;
     sg_pool pool;
 };
 
@@ -30,13 +34,13 @@ sg_status sg_histograms_new(const sg_matrix *matrix, int n_threads, sg_cpu_level
     for (size_t t = 0; t < plan->layout.n_tiles; t++)
         self->updates_per_row += plan->layout.tiles[t].updates_per_row;
     SG_POOL_NEW(&self->pool, self->units, plan->max_batch_nodes);
-    self->held = sg_pool_alloc(&self->pool, plan->max_batch_nodes, sizeof(void *));
+    SG_POOL_NEW(&self->pool, self->searched, plan->max_batch_nodes);
     sg_histogram_scratch *scratch = SG_POOL_NEW(&self->pool, self->work.scratch, (size_t)n_threads);
     for (int thread = 0; scratch && thread < n_threads; thread++) {
         SG_POOL_NEW(&self->pool, scratch[thread].built, plan->n_planes * plan->layout.most_tile_slots);
         SG_POOL_NEW(&self->pool, scratch[thread].totals, 2 * plan->n_planes);
         SG_POOL_NEW(&self->pool, scratch[thread].derived,
-                    plan->n_planes * SG_MAX(plan->layout.most_bins, (size_t)256 * SG_LANES));
+                    plan->n_planes * sg_layout_most_section_slots(&plan->layout));
         SG_POOL_NEW(&self->pool, scratch[thread].rows, SG_LIST_ROWS + SG_ROW_LOOKAHEAD);
     }
     return self->pool.failed ? sg_fail_memory(err) : SG_OK;
@@ -52,9 +56,9 @@ void sg_histograms_free(sg_histograms *self)
     free(self);
 }
 
-sg_pair *const *sg_histograms_held(const sg_histograms *self)
+sg_searched_node sg_histograms_searched(const sg_histograms *self, size_t place)
 {
-    return self->held;
+    return self->searched[place];
 }
 
 static void put_away(sg_histograms *self, const sg_target_node *node)
@@ -91,6 +95,8 @@ static sg_target_node target_for(const sg_histograms *self, const sg_expansion *
     bool pays =
         (double)target.n_rows * self->updates_per_row > KEEPING_COST * (double)matrix->plan->layout.n_slots;
     target.keep = expansion->searched[side] && !expansion->last && pays;
+    target.hold = expansion->searched[side] && self->work.order->hold && matrix->plan->layout.n_cells &&
+                  target.n_rows * REREADING_COST > matrix->plan->layout.n_slots;
     return target;
 }
 
@@ -102,7 +108,7 @@ static void add_units(sg_histograms *self, const sg_expansion *expansion, size_t
     bool larger = children[1].n_rows > children[0].n_rows;
     sg_pair *parent = sg_cache_take(&self->cache, expansion->parent);
     if (parent && expansion->searched[larger]) {
-        children[larger].histogram = children[larger].keep || self->work.order->hold ? parent : NULL;
+        children[larger].histogram = children[larger].keep || children[larger].hold ? parent : NULL;
         self->units[self->n_units++] = (sg_sibling_unit){children[!larger], children[larger], parent};
         return;
     }
@@ -126,8 +132,8 @@ static bool add_tasks(sg_histograms *self, sg_sibling_unit *unit, uint32_t tile_
     double share = (double)unit->built.n_rows * tile->updates_per_row /
                    fmax(piece_updates, MIN_PIECE_UPDATES_PER_SLOT * (double)tile->n_slots);
     uint32_t n_pieces = (uint32_t)fmax(1, fmin(share + 0.5, (double)matrix->n_blocks));
-    bool needs_own = n_pieces > 1 || (self->work.order->hold && unit->built.place != SG_NOT_SEARCHED) ||
-                     (unit->built.keep && sg_cache_has_room(&self->cache, 1));
+    bool needs_own =
+        n_pieces > 1 || ((unit->built.keep || unit->built.hold) && sg_cache_has_room(&self->cache, 1));
     if (needs_own && !unit->built.histogram && !(unit->built.histogram = sg_cache_borrow(&self->cache)))
         return false;
     if (!SG_GROW(self->work.tasks, self->tasks_capacity, self->n_tasks + n_pieces))
@@ -138,10 +144,10 @@ static bool add_tasks(sg_histograms *self, sg_sibling_unit *unit, uint32_t tile_
     return true;
 }
 
-static void hold(sg_histograms *self, const sg_target_node *node)
+static void note_searched(sg_histograms *self, const sg_target_node *node)
 {
     if (node->place != SG_NOT_SEARCHED)
-        self->held[node->place] = node->histogram;
+        self->searched[node->place] = (sg_searched_node){node->node, node->histogram};
 }
 
 sg_status sg_histograms_build(sg_histograms *self, const sg_histogram_order *order, sg_team team,
@@ -165,8 +171,8 @@ sg_status sg_histograms_build(sg_histograms *self, const sg_histogram_order *ord
             if (!add_tasks(self, &self->units[u], tile, piece_updates))
                 return sg_fail_memory(err);
     for (size_t u = 0; u < self->n_units; u++) {
-        hold(self, &self->units[u].built);
-        hold(self, &self->units[u].derived);
+        note_searched(self, &self->units[u].built);
+        note_searched(self, &self->units[u].derived);
     }
     return sg_parallel_for(team, self->n_tasks, sg_run_histogram_task, &self->work, err);
 }

@@ -18,7 +18,7 @@ typedef struct {
     /* Gets the sections of one node and tile in order, on one thread. */
     void (*visit)(void *context, const sg_section_view *view);
     void *context;
-    bool hold; /* Every node's histogram stays readable until the next batch. */
+    bool hold; /* Large nodes' histograms stay readable until the next batch, as far as there is room. */
 } sg_histogram_order;
 
 /* The matrix must outlive it. */
@@ -27,7 +27,13 @@ SG_NODISCARD sg_status sg_histograms_new(const sg_matrix *matrix, int n_threads,
 void sg_histograms_free(sg_histograms *self);
 SG_NODISCARD sg_status sg_histograms_build(sg_histograms *histograms, const sg_histogram_order *order,
                                            sg_team team, sg_error *err);
-/* Those of the last batch, by place, if it was held. */
-sg_pair *const *sg_histograms_held(const sg_histograms *self);
+
+typedef struct {
+    uint32_t node;
+    const sg_pair *histogram; /* NULL unless it is held. */
+} sg_searched_node;
+
+/* A node of the last batch. */
+sg_searched_node sg_histograms_searched(const sg_histograms *self, size_t place);
 
 #endif

@@ -5,6 +5,16 @@
 #include "common/base/sort.h"
 #include "common/kernels/partition.h"
 
+/* A thin column is read as its bins xor the common one. */
+static void xor_bins(uint32_t *bits, uint32_t common)
+{
+    uint32_t plain[SG_BYTE_BIN_WORDS];
+    memcpy(plain, bits, sizeof plain);
+    memset(bits, 0, sizeof plain);
+    for (uint32_t bin = 0; bin < 32 * SG_BYTE_BIN_WORDS; bin++)
+        bits[(bin ^ common) / 32] |= (plain[bin / 32] >> bin % 32 & 1) << (bin ^ common) % 32;
+}
+
 static void add_left_bins(sg_routes *routes, const sg_tree_node *node)
 {
     size_t n_words = SG_MAX(SG_CEIL_DIV(routes->layout->bins[node->feature].n_bins, 32), SG_BYTE_BIN_WORDS);
@@ -21,6 +31,8 @@ static void add_left_bins(sg_routes *routes, const sg_tree_node *node)
         bits[node->bin / 32] = (2U << node->bin % 32) - 1;
     }
     bits[0] = (bits[0] & ~1U) | node->missing_left;
+    if (routes->layout->columns[node->feature].storage == SG_STORE_THIN)
+        xor_bins(bits, routes->layout->bins[node->feature].common_bin);
 }
 
 /* False if memory is short. */

@@ -5,13 +5,6 @@
 /* A thin column is searched row by row for a node with this many times fewer rows than it has entries. */
 enum { SEARCH_BELOW_ONE_IN = 16, LINE_BYTES = 64 };
 
-/* Moves the rows whose flag is `left` to the front. */
-static size_t partition_by_flag(sg_router *router, uint16_t *rows, size_t n, bool left)
-{
-    uint32_t goes_left[SG_BYTE_BIN_WORDS] = {1U << left};
-    return sg_partition[router->cpu](rows, n, &(sg_route){router->flags, 1, goes_left}, &router->scratch);
-}
-
 static size_t sample_rows(sg_router *router, sg_block *block, uint64_t round)
 {
     const sg_params *params = &router->plan->model->params;
@@ -26,7 +19,8 @@ static size_t sample_rows(sg_router *router, sg_block *block, uint64_t round)
     }
     for (size_t i = 0; i < block->n_held_out; i++)
         router->flags[block->held_out[i]] = 0;
-    size_t n_sampled = partition_by_flag(router, block->order, block->n_rows, true);
+    sg_route route = {router->flags, 1, (uint32_t[SG_BYTE_BIN_WORDS]){1U << 1}};
+    size_t n_sampled = sg_partition[router->cpu](block->order, block->n_rows, &route, &router->scratch);
     memset(router->flags, 0, block->n_rows);
     return n_sampled;
 }
@@ -43,34 +37,54 @@ sg_status sg_route_start(sg_router *router, sg_block *block, const uint64_t *rou
     return SG_OK;
 }
 
-static bool has_bin(const uint32_t *bits, unsigned bin)
-{
-    return bits[bin / 32] >> bin % 32 & 1;
-}
+/* A thin column, spread out in the router's flags for some rows: each has its bin xor the common one. */
+typedef struct {
+    const uint16_t *rows; /* Those whose flags may be set. */
+    size_t n_rows;
+} spread_column;
 
-/* Flags the rows that leave the common bin's side, and partitions by the flags. */
-static size_t partition_thin(sg_router *router, const sg_block *block, uint32_t feature,
-                             const uint32_t *goes_left, uint16_t *rows, size_t n)
+static spread_column spread_thin(sg_router *router, const sg_block *block, uint32_t feature,
+                                 const uint16_t *rows, size_t n)
 {
     const sg_layout *layout = &router->plan->layout;
     const size_t *starts = block->thin_starts + layout->columns[feature].index;
     const uint16_t *listed = block->thin_rows + starts[0];
-    const uint8_t *bins = block->thin_bins + starts[0];
+    const uint8_t *bins = block->thin_bins + starts[0], common = (uint8_t)layout->bins[feature].common_bin;
     size_t n_listed = starts[1] - starts[0];
-    bool common_left = has_bin(goes_left, layout->bins[feature].common_bin),
-         search = n * SEARCH_BELOW_ONE_IN < n_listed;
-    for (size_t i = 0; search && i < n; i++) {
+    if (n * SEARCH_BELOW_ONE_IN >= n_listed) {
+        for (size_t at = 0; at < n_listed; at++)
+            router->flags[listed[at]] = bins[at] ^ common;
+        return (spread_column){listed, n_listed};
+    }
+    for (size_t i = 0; i < n; i++) {
         size_t at = 0;
         for (size_t n_left = n_listed; n_left > 1; n_left -= n_left / 2)
             at += listed[at + n_left / 2] <= rows[i] ? n_left / 2 : 0;
-        router->flags[rows[i]] = listed[at] == rows[i] && has_bin(goes_left, bins[at]) != common_left;
+        router->flags[rows[i]] = listed[at] == rows[i] ? bins[at] ^ common : 0;
     }
-    for (size_t at = 0; !search && at < n_listed; at++)
-        router->flags[listed[at]] = has_bin(goes_left, bins[at]) != common_left;
-    size_t n_left = partition_by_flag(router, rows, n, !common_left);
-    for (size_t i = 0; i < (search ? n : n_listed); i++)
-        router->flags[search ? rows[i] : listed[i]] = 0;
-    return n_left;
+    return (spread_column){rows, n};
+}
+
+static void clear_flags(sg_router *router, spread_column spread)
+{
+    for (size_t i = 0; i < spread.n_rows; i++)
+        router->flags[spread.rows[i]] = 0;
+}
+
+const uint8_t *sg_route_read_bins(sg_router *router, const sg_block *block, uint32_t feature,
+                                  sg_segment segment)
+{
+    const sg_layout *layout = &router->plan->layout;
+    const uint16_t *rows = block->order + segment.begin;
+    size_t n = segment.end - segment.begin;
+    bool thin = layout->columns[feature].storage == SG_STORE_THIN;
+    spread_column spread = thin ? spread_thin(router, block, feature, rows, n) : (spread_column){0};
+    const uint8_t *column = thin ? router->flags : sg_block_column(block, layout->columns[feature]),
+                  common = thin ? (uint8_t)layout->bins[feature].common_bin : 0;
+    for (size_t i = 0; i < n; i++)
+        router->bins[i] = column[rows[i]] ^ common;
+    clear_flags(router, spread);
+    return router->bins;
 }
 
 static size_t partition(sg_router *router, const sg_block *block, uint32_t feature, const uint32_t *goes_left,
@@ -79,10 +93,13 @@ static size_t partition(sg_router *router, const sg_block *block, uint32_t featu
     sg_column_place place = router->plan->layout.columns[feature];
     if (!n || place.storage == SG_STORE_NOTHING)
         return 0;
-    if (place.storage == SG_STORE_THIN)
-        return partition_thin(router, block, feature, goes_left, rows, n);
-    sg_route route = {sg_block_column(block, place), place.storage == SG_STORE_WORDS ? 2 : 1, goes_left};
-    return sg_partition[router->cpu](rows, n, &route, &router->scratch);
+    bool thin = place.storage == SG_STORE_THIN;
+    spread_column spread = thin ? spread_thin(router, block, feature, rows, n) : (spread_column){0};
+    sg_route route = {thin ? router->flags : sg_block_column(block, place),
+                      place.storage == SG_STORE_WORDS ? 2 : 1, goes_left};
+    size_t n_left = sg_partition[router->cpu](rows, n, &route, &router->scratch);
+    clear_flags(router, spread);
+    return n_left;
 }
 
 /* Memory delivers an array several times faster in order than scattered. */

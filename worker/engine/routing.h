@@ -13,6 +13,7 @@ typedef struct {
     sg_cpu_level cpu;
     sg_partition_scratch scratch;
     uint8_t flags[SG_CHUNK_MAX_ROWS]; /* All zero between calls. */
+    uint8_t bins[SG_CHUNK_MAX_ROWS];
 
 } sg_router;
 
@@ -26,5 +27,9 @@ SG_NODISCARD sg_status sg_route_along(sg_router *router, sg_block *block, const 
  * sg_tree_reachable. */
 SG_NODISCARD sg_status sg_route_finish(sg_router *router, sg_block *block, const sg_routes *routes,
                                        const uint32_t *nodes, size_t n_nodes, sg_error *err);
+
+/* The bins of a segment's rows, for a feature with up to 256. Valid until the router's next use. */
+const uint8_t *sg_route_read_bins(sg_router *router, const sg_block *block, uint32_t feature,
+                                  sg_segment segment);
 
 #endif
