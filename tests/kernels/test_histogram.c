@@ -74,9 +74,9 @@ START_TEST(dense_rows_of_every_width_sum_exactly)
         for (size_t n = 0; n <= MAX_TAIL; n++) {
             draw_rows(self, n, &random);
             sg_dense_rows tile = {&shape, bins, width};
-            for (uint8_t f = 0; f < n_features; f++)
+            for (uint32_t f = 0; f < n_features; f++)
                 if (n % 3 || !f || random_below(&random, 2))
-                    tile.picked[tile.n_picked++] = f;
+                    tile.picked[tile.n_picked++] = (uint8_t)f;
             sg_add_dense[_i](self->slots, &self->list, &tile);
             for (size_t i = 0; i < n; i++)
                 for (const uint8_t *f = tile.picked; f < tile.picked + tile.n_picked; f++)

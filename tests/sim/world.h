@@ -77,7 +77,7 @@ struct sim {
 
     node nodes[SIM_MAX_WORKERS + 1];
     int n_workers;
-    node *running;         /* Whose task is being run. */
+    node *running;               /* Whose task is being run. */
     const sg_message *delivered; /* What the coordinator is handling. */
 
     uint64_t n_calls;
