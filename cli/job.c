@@ -61,6 +61,7 @@ static void describe_job(const sg_job_status *job, sg_buf *out)
     if (job->state == SG_JOB_RUNNING)
         sg_buf_printf(out, "phase    %s\nworkers  %" PRIu64 "\n", sg_phase_name(job->phase), job->n_workers);
     describe_field(out, "waiting  for ", job->waiting_for, "\n");
+    describe_field(out, "warning  ", job->warning, "\n");
     describe_field(out, "error    ", job->failure.message, "\n");
     sg_buf_printf(out, "round    %" PRIu64 " of %" PRIu64 ", %" PRIu64 " saved\n", job->n_rounds_done,
                   job->n_rounds, job->n_rounds_durable);

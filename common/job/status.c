@@ -23,6 +23,8 @@ static const struct {
 
 sg_status sg_job_outcome(const sg_job_status *status, sg_error *err)
 {
+    if (status->warning[0])
+        sg_log(SG_LOG_WARNING, "%s", status->warning);
     if (status->state == SG_JOB_SUCCEEDED)
         return SG_OK;
     if (status->state == SG_JOB_FAILED && status->failure.status != SG_OK)
@@ -72,6 +74,8 @@ json_t *sg_job_status_to_json(const sg_job_status *status)
     }
     if (status->waiting_for[0])
         failed |= json_object_set_new(json, "waiting_for", printable_json(status->waiting_for));
+    if (status->warning[0])
+        failed |= json_object_set_new(json, "warning", printable_json(status->warning));
     if (status->metrics)
         failed |= json_object_set(json, "metrics", status->metrics);
     if (status->best)
@@ -111,11 +115,11 @@ static bool read_failure(json_t *json, sg_error *out)
 
 static bool read_status(json_t *json, sg_job_status *out)
 {
-    const char *id, *name, *state, *phase, *waiting_for = "";
+    const char *id, *name, *state, *phase, *waiting_for = "", *warning = "";
     json_t *metrics = NULL, *report = NULL, *failure = NULL;
-    if (json_unpack(json, "{ss ss ss ss s?s s?o s?o s?o}", "id", &id, "name", &name, "state", &state, "phase",
-                    &phase, "waiting_for", &waiting_for, "metrics", &metrics, "data", &report, "error",
-                    &failure))
+    if (json_unpack(json, "{ss ss ss ss s?s s?s s?o s?o s?o}", "id", &id, "name", &name, "state", &state,
+                    "phase", &phase, "waiting_for", &waiting_for, "warning", &warning, "metrics", &metrics,
+                    "data", &report, "error", &failure))
         return false;
     size_t state_index = find_name(state, state_names, SG_COUNT(state_names));
     size_t phase_index = find_name(phase, phase_names, SG_COUNT(phase_names));
@@ -129,6 +133,7 @@ static bool read_status(json_t *json, sg_job_status *out)
                            .data_report = json_incref(report)};
     snprintf(out->name, sizeof out->name, "%s", name);
     snprintf(out->waiting_for, sizeof out->waiting_for, "%s", waiting_for);
+    snprintf(out->warning, sizeof out->warning, "%s", warning);
     for (size_t i = 0; i < SG_COUNT(counters); i++) {
         json_t *count = json_object_get(json, counters[i].name);
         if (!json_is_integer(count) || json_integer_value(count) < 0)

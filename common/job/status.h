@@ -33,6 +33,7 @@ typedef struct {
     json_t *metrics;
     json_t *best;        /* With early stopping: {"round": N, "metrics": {...}} of the best round so far. */
     json_t *data_report; /* Once the data is read. Large, so it may be left out unless asked for. */
+    char warning[512];   /* About the model of a job that has succeeded, or empty. */
     sg_error failure;    /* The first cause, if the job failed. */
 } sg_job_status;
 
@@ -41,7 +42,7 @@ static inline bool sg_job_is_over(sg_job_state state)
     return state >= SG_JOB_SUCCEEDED;
 }
 
-/* For a job that is over: SG_OK, the first cause of its failure, or SG_ECANCELLED. */
+/* For a job that is over: SG_OK, the first cause of its failure, or SG_ECANCELLED. Logs its warning. */
 SG_NODISCARD sg_status sg_job_outcome(const sg_job_status *status, sg_error *err);
 const char *sg_job_state_name(sg_job_state state);
 const char *sg_phase_name(sg_phase phase);

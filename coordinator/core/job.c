@@ -282,6 +282,7 @@ sg_status sg_coordinator_job_status(sg_coordinator *core, uint64_t id, uint64_t 
         return SG_OK;
     sg_trainer_progress progress = sg_trainer_get_progress(job->trainer);
     out->data_report = json_incref(progress.data_report);
+    sg_trainer_warning(job->trainer, out->warning, sizeof out->warning);
     if (progress.best_round)
         out->best = json_pack("{sI so}", "round", (json_int_t)progress.best_round, "metrics",
                               sg_trainer_metrics(job->trainer, progress.best_round - 1));

@@ -1,5 +1,4 @@
 /* The steps of a round. */
-#include "common/base/log.h"
 #include "common/base/system.h"
 #include "common/tree/packing.h"
 #include "coordinator/trainer/state.h"
@@ -128,25 +127,9 @@ sg_status sg_merge_grown(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
     return sg_merge_report(trainer, partial, err);
 }
 
-/* Weights that add up to 1 are the usual cause. */
-static void warn_if_constant(const sg_trainer *trainer)
-{
-    const sg_forest *forest = &trainer->model->forest;
-    for (size_t t = 0; t < forest->count; t++)
-        if (forest->trees[t].n_nodes > 1)
-            return;
-    sg_log(
-        SG_LOG_WARNING,
-        "no tree has a split, so the model ignores every feature; the rows weigh %g in hessians: scale the "
-        "weights up, or lower --min-child-weight, --min-gain or --l1",
-        forest->trees->nodes->cover);
-}
-
 sg_status sg_after_round(sg_trainer *trainer, sg_error *err)
 {
     SG_TRY(sg_record_round(trainer, err));
-    if (sg_trainer_is_done(trainer) && !trainer->base)
-        warn_if_constant(trainer);
     return sg_trainer_is_done(trainer) ? SG_OK : sg_after_sync(trainer, err);
 }
 

@@ -75,7 +75,7 @@ SG_NODISCARD sg_status sg_trainer_set_base_scores(sg_trainer *trainer, uint64_t 
 SG_NODISCARD sg_status sg_trainer_choose_metric(sg_trainer *trainer, sg_error *err);
 /* Compares the round that is ending, whose metrics are in place, with the best so far. */
 SG_NODISCARD sg_status sg_trainer_judge_round(sg_trainer *trainer, sg_error *err);
-/* Fails, or warns, if the job ends with that round and has made its loss worse. */
+/* Fails if the job ends with that round and has diverged. */
 SG_NODISCARD sg_status sg_trainer_judge_outcome(const sg_trainer *trainer, sg_error *err);
 const char *sg_trainer_set_name(const sg_trainer *trainer, size_t set);
 /* From the report of a SYNC before the first round. */

@@ -1,6 +1,5 @@
 /* When a job ends, and whether it has diverged. Both look only at what is in the records, so a resumed job
  * decides as the first did. */
-#include "common/base/log.h"
 #include "common/data/text.h"
 #include "coordinator/trainer/state.h"
 
@@ -108,25 +107,52 @@ bool sg_trainer_is_done(const sg_trainer *trainer)
 #define DIVERGED_GROWTH 9
 #define ROUNDING_NOISE 1e-6
 
-sg_status sg_trainer_judge_outcome(const sg_trainer *trainer, sg_error *err)
+enum { CHANGE_SIZE = 320 };
+
+/* Of the model that `n_rounds` rounds leave. NaN if it is not known. */
+static double loss_growth(const sg_trainer *trainer, uint64_t n_rounds, char change[CHANGE_SIZE])
 {
-    uint64_t n_rounds = sg_trainer_n_rounds_done(trainer) + 1;
-    if (!ends_after(trainer, n_rounds))
-        return SG_OK;
     size_t set = trainer->n_sets - 1;
     uint64_t n_kept = trainer->n_best_rounds ? trainer->n_best_rounds : n_rounds;
     double start = trainer->starting_loss, end = sg_trainer_metric_values(trainer, n_kept - 1, set)[0];
-    double growth = (end - start) / (fabs(start) + ROUNDING_NOISE);
-    if (!(growth > NOTABLE_GROWTH))
-        return SG_OK;
-    char change[320];
-    snprintf(change, sizeof change, "%s on the set '%s' went from %.5g before the first round to %.5g",
+    snprintf(change, CHANGE_SIZE, "%s on the set '%s' went from %.5g before the first round to %.5g",
              SG_SHOW_NAME(sg_evaluation_name(trainer->evaluations[0], 0)),
              SG_SHOW_NAME(sg_trainer_set_name(trainer, set)), start, end);
-    if (growth > DIVERGED_GROWTH)
+    return (end - start) / (fabs(start) + ROUNDING_NOISE);
+}
+
+sg_status sg_trainer_judge_outcome(const sg_trainer *trainer, sg_error *err)
+{
+    uint64_t n_rounds = sg_trainer_n_rounds_done(trainer) + 1;
+    char change[CHANGE_SIZE];
+    if (ends_after(trainer, n_rounds) && loss_growth(trainer, n_rounds, change) > DIVERGED_GROWTH)
         return sg_fail(err, SG_EINVAL, "training has diverged: %s; lower --learning-rate, or set --max-step",
                        change);
-    sg_log(SG_LOG_WARNING, "the trees do harm: %s; lower --learning-rate%s", change,
-           set ? ", or use fewer rounds or --early-stopping" : "");
     return SG_OK;
+}
+
+static bool has_split(const sg_forest *forest)
+{
+    for (size_t t = 0; t < forest->count; t++)
+        if (forest->trees[t].n_nodes > 1)
+            return true;
+    return false;
+}
+
+void sg_trainer_warning(const sg_trainer *trainer, char *out, size_t size)
+{
+    uint64_t n_rounds = sg_trainer_n_rounds_done(trainer);
+    out[0] = '\0';
+    if (!n_rounds || !sg_trainer_is_done(trainer))
+        return;
+    const sg_forest *forest = &trainer->model->forest;
+    char change[CHANGE_SIZE];
+    if (!trainer->base && !has_split(forest)) /* Weights that add up to 1 are the usual cause. */
+        snprintf(out, size,
+                 "no tree has a split, so the model ignores every feature; the rows weigh %g in hessians: "
+                 "scale the weights up, or lower --min-child-weight, --min-gain or --l1",
+                 forest->trees->nodes->cover);
+    else if (loss_growth(trainer, n_rounds, change) > NOTABLE_GROWTH)
+        snprintf(out, size, "the trees do harm: %s; lower --learning-rate%s", change,
+                 trainer->n_sets > 1 ? ", or use fewer rounds or --early-stopping" : "");
 }

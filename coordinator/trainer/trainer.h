@@ -49,6 +49,8 @@ sg_bytes sg_trainer_record(const sg_trainer *trainer, size_t index);
 SG_NODISCARD sg_status sg_trainer_restore(sg_trainer *trainer, sg_bytes record, sg_error *err);
 
 sg_trainer_progress sg_trainer_get_progress(const sg_trainer *trainer);
+/* What is doubtful about the model of a job that is done, or "". */
+void sg_trainer_warning(const sg_trainer *trainer, char *out, size_t size);
 /* A new object such as {"valid": {"logloss": 0.4, "auc": 0.8}} for a finished round, counted from 0. Without
  * a validation set it is empty, but for "train" in the last round. */
 json_t *sg_trainer_metrics(const sg_trainer *trainer, uint64_t round);

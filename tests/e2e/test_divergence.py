@@ -44,3 +44,23 @@ def test_overfitting_is_a_warning():
     done = run("train", write_csv("noise.csv", rows), "--label", "y", "--model", "m.json", "--valid-fraction", 0.3)
     assert "the trees do harm: logloss on the set 'valid' went from 0.69" in done.stderr
     assert Path("m.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (("--learning-rate", 5, "--valid-fraction", 0.2, "--early-stopping", 30), "the trees do harm"),
+        (("--min-child-weight", 1e9), "no tree has a split"),
+    ],
+)
+def test_a_warning_reaches_whoever_follows_the_job(options, words):
+    cluster = Cluster(n_workers=1)
+    job = job_on("binary", "--rounds", 10, *options)
+    assert cluster.run(*job, "--quiet").stderr.count(f"warning: {words}") == 1
+    cluster.coordinator.kill()
+    cluster.start_coordinator()
+    assert f"warning: {words}" in cluster.run("job", "wait", "m.json").stderr
+    assert f"warning  {words}" in cluster.run("job", "show", "m.json").stdout
+    assert cluster.job("m.json")["warning"].startswith(words)
+    for _ in range(2):  # The second time, the job is found finished.
+        assert run(*job, "--state", "kept").stderr.count(f"warning: {words}") == 1
