@@ -23,7 +23,11 @@ struct sg_command {
     const char *example; /* Whole command lines. */
     /* SG_EUSAGE exits with 2, any other failure with 1; main prints the message. */
     sg_status (*run)(sg_invocation *call, sg_error *err);
+    bool computes; /* On OpenMP's threads. */
 };
+
+/* Whether the command of that name does. */
+bool sg_cli_computes(const char *name);
 
 /* All of the program but its start, which the Python package has its own of. Returns the exit code. */
 SG_API int sg_cli_main(int argc, char **argv, const char *executable);

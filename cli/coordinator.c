@@ -101,4 +101,5 @@ const sg_command sg_command_coordinator = {
     .usage = "--state DIR [OPTIONS]",
     .example = "statgrove coordinator --state /var/lib/statgrove --listen 0.0.0.0:7447 --data-root /data",
     .run = run,
+    .computes = true,
 };

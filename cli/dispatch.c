@@ -52,6 +52,20 @@ static int run(const sg_command *command, int argc, char **argv, const char *exe
     return rc == SG_OK ? 0 : rc == SG_EUSAGE ? 2 : 1;
 }
 
+static const sg_command *find(const char *name)
+{
+    const sg_command *const *command = commands;
+    while (*command && strcmp((*command)->name, name) != 0)
+        command++;
+    return *command;
+}
+
+bool sg_cli_computes(const char *name)
+{
+    const sg_command *command = find(name);
+    return command && command->computes;
+}
+
 int sg_cli_main(int argc, char **argv, const char *executable)
 {
     if (argc < 2) {
@@ -66,12 +80,12 @@ int sg_cli_main(int argc, char **argv, const char *executable)
         printf("statgrove %s\n", sg_version());
         return 0;
     }
+    const sg_command *named = find(argv[1]);
+    if (named)
+        return run(named, argc - 1, argv + 1, executable);
     sg_suggestion nearest = {.typed = argv[1]};
-    for (const sg_command *const *command = commands; *command; command++) {
-        if (strcmp((*command)->name, argv[1]) == 0)
-            return run(*command, argc - 1, argv + 1, executable);
+    for (const sg_command *const *command = commands; *command; command++)
         sg_suggestion_offer(&nearest, (*command)->name);
-    }
     fprintf(stderr, "statgrove: unknown command '%s'; try 'statgrove %s'\n", argv[1],
             nearest.best ? nearest.best : "--help");
     return 2;

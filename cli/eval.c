@@ -97,4 +97,5 @@ const sg_command sg_command_eval = {
     .usage = "MODEL DATA... [--json] [options]",
     .example = "statgrove eval model.json examples/penguins.csv --json",
     .run = run,
+    .computes = true,
 };

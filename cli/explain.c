@@ -42,4 +42,5 @@ const sg_command sg_command_explain = {
     .usage = "MODEL DATA... [--output FILE] [--carry COL] [options]",
     .example = "statgrove explain model.json examples/penguins.csv --carry species --output shap.csv",
     .run = run,
+    .computes = true,
 };

@@ -23,4 +23,5 @@ const sg_command sg_command_predict = {
     .usage = "MODEL DATA... [--output FILE] [--carry COL] [options]",
     .example = "statgrove predict model.json examples/penguins.csv --carry island --output predictions.csv",
     .run = run,
+    .computes = true,
 };

@@ -355,4 +355,5 @@ const sg_command sg_command_train = {
         "the same command resumes from the last checkpoint and ends with the same model.",
     .example = "statgrove train train.csv --label price --valid test.csv --model model.json --workers 2",
     .run = run,
+    .computes = true,
 };

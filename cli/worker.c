@@ -115,4 +115,5 @@ const sg_command sg_command_worker = {
     .usage = "[--coordinator ENDPOINT] [OPTIONS]",
     .example = "statgrove worker --coordinator head:7447 --threads 8",
     .run = run,
+    .computes = true,
 };
