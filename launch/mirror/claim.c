@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
@@ -25,6 +26,7 @@ enum { FORMAT = 1, LINE_SIZE = 160, BEATS_A_LEASE = 6, WATCH_MS = 50, MAX_LEASE_
 struct sg_claim {
     char folder[PATH_MAX], path[PATH_MAX], holder[HOST_NAME_MAX + 16];
     uint64_t id, lease_ms, n_beats;
+    _Atomic uint64_t beaten_ms; /* When the latest beat that was written began. */
     atomic_bool is_held;
     sg_ticker ticker;
 };
@@ -70,20 +72,55 @@ static bool read_line(const sg_claim *claim, line *out)
     return fd >= 0;
 }
 
+/* Of several that come to a free folder at once, one succeeds; the others get *is_taken. */
+static sg_status create(const sg_claim *claim, sg_bytes text, bool *is_taken, sg_error *err)
+{
+    int fd = open(claim->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    *is_taken = fd < 0 && errno == EEXIST;
+    bool is_written = fd >= 0 && write(fd, text.data, text.size) == (ssize_t)text.size;
+    if (fd >= 0 && close(fd))
+        is_written = false;
+    return is_written || *is_taken ? SG_OK : sg_fail_errno(err, "cannot write %s", claim->path);
+}
+
+/* Nobody takes over within a lease of a beat, so a file that is missing by then was merely removed. Later,
+ * another run may have come and gone. */
+static bool is_within_lease(const sg_claim *claim)
+{
+    return sg_now_ms() < claim->beaten_ms + claim->lease_ms;
+}
+
+/* The folder's parents are not made: without them the whole file system is away. */
+static bool put_back(sg_claim *claim, sg_bytes text)
+{
+    bool is_taken;
+    mkdir(claim->folder, 0700);
+    if (create(claim, text, &is_taken, NULL) != SG_OK || is_taken)
+        return false;
+    sg_log(SG_LOG_WARNING, "%s was removed while in use, and is made anew", claim->path);
+    return true;
+}
+
 /* Trouble with the file server is no proof of a takeover, so it only costs this beat. */
 static uint64_t beat(void *context)
 {
     sg_claim *claim = context;
+    uint64_t began_ms = sg_now_ms();
     line found;
     int fd = open_line(claim, O_RDWR, &found);
-    if (fd >= 0 ? found.id && found.id != claim->id : errno == ENOENT)
+    bool is_missing = fd < 0 && errno == ENOENT, is_written = false;
+    if (is_missing ? !is_within_lease(claim) : found.id && found.id != claim->id)
         claim->is_held = false;
     claim->n_beats++;
     sg_bytes next = format_line(claim, found.text);
-    if (fd >= 0 && claim->is_held && pwrite(fd, next.data, next.size, 0) < 0)
+    if (is_missing && claim->is_held)
+        is_written = put_back(claim, next);
+    if (fd >= 0 && claim->is_held && !(is_written = pwrite(fd, next.data, next.size, 0) >= 0))
         sg_log(SG_LOG_WARNING, "cannot write %s: %s", claim->path, strerror(errno));
     if (fd >= 0)
         close(fd);
+    if (is_written)
+        claim->beaten_ms = began_ms;
     return claim->lease_ms / BEATS_A_LEASE;
 }
 
@@ -112,23 +149,12 @@ static sg_status outwait(const sg_claim *claim, const atomic_bool *stop, bool *i
     return SG_OK;
 }
 
-/* Of several that come to a free folder at once, one succeeds; the others get *is_taken. */
-static sg_status create(const sg_claim *claim, sg_bytes text, bool *is_taken, sg_error *err)
-{
-    SG_TRY(sg_folder_make(claim->folder, 0700, err));
-    int fd = open(claim->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    *is_taken = fd < 0 && errno == EEXIST;
-    bool is_written = fd >= 0 && write(fd, text.data, text.size) == (ssize_t)text.size;
-    if (fd >= 0 && close(fd))
-        is_written = false;
-    return is_written || *is_taken ? SG_OK : sg_fail_errno(err, "cannot write %s", claim->path);
-}
-
 static sg_status take(sg_claim *claim, const atomic_bool *stop, sg_error *err)
 {
     char buffer[LINE_SIZE];
     sg_bytes text = format_line(claim, buffer);
     for (bool is_taken, is_there;; poll(NULL, 0, WATCH_MS)) {
+        SG_TRY(sg_folder_make(claim->folder, 0700, err));
         SG_TRY(create(claim, text, &is_taken, err));
         if (!is_taken)
             return SG_OK;
@@ -154,6 +180,7 @@ sg_status sg_claim_take(const char *folder, double lease_s, const atomic_bool *s
     SG_TRY(sg_path_format(claim->folder, err, "%s", folder));
     SG_TRY(sg_path_format(claim->path, err, "%s/" FILE_NAME, folder));
     SG_TRY(take(claim, stop, err));
+    claim->beaten_ms = sg_now_ms();
     claim->is_held = true;
     return sg_ticker_start(&claim->ticker, claim->lease_ms / BEATS_A_LEASE, beat, claim, err);
 }
@@ -174,8 +201,10 @@ sg_status sg_claim_check(const sg_claim *claim, sg_error *err)
 sg_status sg_claim_verify(sg_claim *claim, sg_error *err)
 {
     line found;
-    if (!read_line(claim, &found) && errno != ENOENT)
+    if (!read_line(claim, &found) && (errno != ENOENT || is_within_lease(claim)))
         return sg_fail_errno(err, "cannot read %s", claim->path);
+    if (!found.id && is_within_lease(claim))
+        return sg_fail(err, SG_EIO, "%s is being made anew", claim->path);
     if (found.id != claim->id)
         claim->is_held = false;
     return sg_claim_check(claim, err);

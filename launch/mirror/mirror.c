@@ -111,7 +111,7 @@ static sg_status take_snapshot(sg_mirror *mirror, sg_error *err)
 {
     /* Read before the store is, so that the snapshot has at least what they say. */
     uint64_t n_rounds = mirror->n_rounds_stored, n_commits = sg_store_describe(mirror->store).n_commits;
-    if (n_commits != mirror->n_commits_saved) {
+    if (n_commits != mirror->n_commits_saved || (n_rounds && access(mirror->snapshot, F_OK) != 0)) {
         sg_output output;
         SG_TRY(sg_output_open(&output, mirror->snapshot, 0600, err));
         sg_status rc = sg_store_write_backup(mirror->store, output.stream, err);

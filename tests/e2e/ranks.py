@@ -95,11 +95,16 @@ def saved_rounds(log):
     return max(map(int, re.findall(r"(\d+) saved", log)), default=0)
 
 
+def read_slowly(first):
+    """Lets a paced, long job go a little further. The later it is, the slower the run may go."""
+    time.sleep(0.005 * 3 ** (len(first.log) // first.PIPE_BYTES))
+    assert first.read_more(), f"ended too soon:\n{first.log}"
+
+
 def wait_for_snapshot(first):
-    """Returns the rounds in a snapshot of a paced, long job. The later it is, the slower the run may go."""
+    """Returns the rounds in a snapshot of such a job."""
     while not saved_rounds(first.log):
-        time.sleep(0.005 * 3 ** (len(first.log) // first.PIPE_BYTES))
-        assert first.read_more(), f"ended with no snapshot:\n{first.log}"
+        read_slowly(first)
     return saved_rounds(first.log)
 
 

@@ -1,14 +1,16 @@
 """The state folder under a launcher: snapshots, resuming from them, and two runs that are given one folder."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PacedRun, run, run_json, train
+from harness import PacedRun, run, run_json, train, wait_until
 from ranks import (
     COMMAND,
     JOB,
@@ -23,6 +25,8 @@ from ranks import (
     finish,
     kill,
     model,
+    network,
+    read_slowly,
     wait_for_card,
     wait_for_snapshot,
     write_data,
@@ -142,6 +146,59 @@ def test_snapshots_that_fail_are_reported_and_promise_nothing():
     log = finish(ranks, 1)[0].log
     assert f"warning: cannot write {SNAPSHOT}" in log
     assert "resumes" not in log
+
+
+def read_until(first, words):
+    while words not in first.log:
+        read_slowly(first)
+
+
+def test_a_run_outlasts_periodic_snapshots_that_fail():
+    ranks = Step(2, *LONG_COMMAND).start_paced()
+    ranks[0].wait_for_round(1)
+
+    def block():
+        SNAPSHOT.unlink(missing_ok=True)
+        with contextlib.suppress(FileExistsError):
+            SNAPSHOT.mkdir()
+        return SNAPSHOT.is_dir()
+
+    wait_until(block, "a folder in the snapshot's place")
+    read_until(ranks[0], "warning: cannot take a snapshot, and will keep trying")
+    SNAPSHOT.rmdir()
+    read_until(ranks[0], "warning: snapshots work again")
+    assert SNAPSHOT.is_file()
+    assert finish(ranks)[0].log.count("cannot take a snapshot") == 1
+    assert model() == train(*LONG_JOB)
+
+
+def test_a_full_disk_keeps_the_last_snapshot_and_costs_no_model():
+    with network() as made:
+        host = made.add_host("one")
+        Path("small").mkdir()
+        subprocess.run([*host.prefix, "mount", "-t", "tmpfs", "-o", "size=1m", "none", "small"], check=True)
+        folder = Path(f"/proc/{host.keeper.pid}/root") / Path("small").resolve().relative_to("/")
+        (first,) = Step(1, *LONG_COMMAND, hosts=[host]).start_paced("--state", "small")
+        wait_for_snapshot(first)
+        while "No space left on device" not in first.log:  # A snapshot under way gives some room back.
+            with contextlib.suppress(OSError), (folder / "ballast").open("ab", buffering=0) as ballast:
+                ballast.write(bytes(1 << 20))
+            read_slowly(first)
+        assert "cannot take a snapshot, and will keep trying" in first.finish().log
+        assert model() == train(*LONG_JOB)
+        assert run_json("store", "drill", folder / SNAPSHOT.name)["drill"]["unfinished"] == 1
+
+
+def test_a_folder_that_is_removed_in_mid_run_is_made_anew():
+    ranks = Step(2, *LONG_COMMAND).start_paced("--lease", 12)
+    wait_for_snapshot(ranks[0])
+    STATE.rename("gone")
+    wait_until((STATE / "ranks.owner").exists, "a new claim", 20)
+    ranks[0].signal(signal.SIGTERM)
+    assert "was removed while in use" in finish(ranks, 1)[0].log
+    n_done = int(re.search(r"stopped after (\d+) of .* resumes from", ranks[0].log)[1])
+    assert Step(2, *LONG_COMMAND).result()["resumed_round"] == n_done
+    assert model() == train(*LONG_JOB)
 
 
 def test_a_folder_in_use_is_refused_and_its_run_goes_on():
