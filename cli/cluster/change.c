@@ -82,6 +82,24 @@ static bool is_chosen(const sg_cluster_session *session, const char *host)
     return !session->n_operands;
 }
 
+/* Options on which a process has exited would fail every later command too, so they are not remembered. */
+static sg_status ask_role(sg_cluster_session *session, const char *setting, sg_error *err)
+{
+    sg_status rc = ask_and_tell(session, err);
+    bool has_exited = false;
+    const char *host;
+    json_t *answers;
+    json_object_foreach (session->answers, host, answers)
+        has_exited |= sg_cluster_answer(session, host, "has_exited") != NULL;
+    sg_cluster_plan *plan = &session->plan;
+    json_t *saved = json_object_get(json_object_get(plan->kept, "settings"), setting);
+    if (!has_exited || !json_array_size(saved) || json_equal(saved, json_object_get(plan->former, setting)))
+        return rc;
+    SG_TRY(sg_cluster_plan_forget(plan, setting, err));
+    fprintf(stderr, "This command's --%s is not remembered.\n", setting);
+    return rc;
+}
+
 /* `common` has the key, and whether to restart. A restart takes one host at a time and ends at a failure. */
 static sg_status converge(sg_cluster_session *session, json_t *common, sg_error *err)
 {
@@ -89,7 +107,7 @@ static sg_status converge(sg_cluster_session *session, json_t *common, sg_error 
     if (is_chosen(session, sg_cluster_plan_head(plan))) {
         request_role(session, sg_cluster_plan_head(plan), "coordinator", 1,
                      sg_cluster_plan_coordinator_arguments(plan), common);
-        SG_TRY(ask_and_tell(session, err));
+        SG_TRY(ask_role(session, "coordinator-option", err));
         SG_TRY(sg_cluster_plan_save(plan, true, err));
     }
     size_t i;
@@ -98,11 +116,12 @@ static sg_status converge(sg_cluster_session *session, json_t *common, sg_error 
         if (is_chosen(session, name_of(host)))
             request_role(session, name_of(host), "worker", sg_member_int(host, "workers"),
                          sg_cluster_plan_worker_arguments(plan, host), common);
-        if (json_is_true(json_object_get(common, "restart")) && ask_and_tell(session, err) != SG_OK)
+        if (json_is_true(json_object_get(common, "restart")) &&
+            ask_role(session, "worker-option", err) != SG_OK)
             return sg_fail(err, SG_EIO, "failed on %s; the hosts after it were left as they are",
                            name_of(host));
     }
-    return ask_and_tell(session, err);
+    return ask_role(session, "worker-option", err);
 }
 
 static sg_status converge_with_key(sg_cluster_session *session, bool restarts, sg_error *err)

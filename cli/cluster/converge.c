@@ -91,6 +91,7 @@ static sg_status await_ready(const role_plan *plan, const sg_daemon *daemon, sg_
             return sg_error_wrap(err, rc, "%s runs, but is not ready", daemon->name);
         sg_agent_pause(plan->agent, JOIN_POLL_MS);
     }
+    sg_agent_say(plan->agent, json_pack("{sb}", "has_exited", true));
     return sg_daemon_fail(daemon, err);
 }
 

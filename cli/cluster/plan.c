@@ -80,6 +80,72 @@ static sg_status settle(sg_cluster_plan *plan, sg_error *err)
                            : sg_path_format(plan->state, err, "%s/store", plan->dir);
 }
 
+static const char *without_dashes(const char *option)
+{
+    return option + strspn(option, "-");
+}
+
+/* {NAME: [NAME=VALUE, ...]}, in the order of the list. */
+static json_t *group_by_name(json_t *options)
+{
+    json_t *groups = json_object(), *option;
+    size_t i;
+    json_array_foreach (options, i, option) {
+        const char *name = json_is_string(option) ? without_dashes(json_string_value(option)) : "";
+        size_t length = strcspn(name, "=");
+        if (!json_object_getn(groups, name, length))
+            json_object_setn_new(groups, name, length, json_array());
+        if (json_array_append(json_object_getn(groups, name, length), option)) {
+            json_decref(groups);
+            return NULL;
+        }
+    }
+    return groups;
+}
+
+/* Options that are passed on replace only those of their own names, and an empty one replaces all. Each keeps
+ * its place, since another order would restart the process. */
+static json_t *merge_passed_options(json_t *kept, json_t *given)
+{
+    json_t *news = group_by_name(given), *groups = group_by_name(json_object_get(news, "") ? NULL : kept);
+    json_t *merged = json_array(), *group;
+    int failed = json_object_update(groups, news);
+    const char *name;
+    json_object_foreach (groups, name, group)
+        failed |= json_array_extend(merged, group);
+    json_decref(news);
+    json_decref(groups);
+    if (!failed)
+        return merged;
+    json_decref(merged);
+    return NULL;
+}
+
+static sg_status add_kept_settings(sg_cluster_plan *plan, sg_error *err)
+{
+    json_t *settings = json_deep_copy(plan->former),
+           *given = sg_options_to_json(sg_cluster_plan_options(plan));
+    int failed = 0;
+    for (const sg_option *row = sg_cluster_options; row->name; row++) {
+        if (!(plan->given >> (row - sg_cluster_options) & 1))
+            continue;
+        if (row->type != SG_OPTION_LIST || !given) {
+            json_object_del(settings, row->name);
+            continue;
+        }
+        failed |= json_object_set_new(
+            settings, row->name,
+            merge_passed_options(json_object_get(settings, row->name), json_object_get(given, row->name)));
+        sg_options_release((sg_options){(sg_option[]){*row, {0}}, &plan->settings});
+    }
+    sg_status rc =
+        failed ? sg_fail_memory(err)
+               : sg_options_from_json((sg_options){sg_cluster_options, &plan->settings}, settings, err);
+    json_decref(settings);
+    json_decref(given);
+    return rc;
+}
+
 static sg_status read_kept(sg_cluster_plan *plan, sg_error *err)
 {
     if (access(plan->path, F_OK) && errno == ENOENT)
@@ -91,13 +157,8 @@ static sg_status read_kept(sg_cluster_plan *plan, sg_error *err)
     plan->hosts = json_incref(json_object_get(plan->kept, "hosts"));
     if (sg_member_int(plan->kept, "format") != SG_CLUSTER_FORMAT || !json_array_size(plan->hosts))
         return sg_fail(err, SG_EVERSION, "it is not in the format of statgrove %s", sg_version());
-    json_t *settings = json_deep_copy(json_object_get(plan->kept, "settings"));
-    for (size_t i = 0; sg_cluster_options[i].name; i++)
-        if (plan->given >> i & 1)
-            json_object_del(settings, sg_cluster_options[i].name);
-    sg_status rc = sg_options_from_json((sg_options){sg_cluster_options, &plan->settings}, settings, err);
-    json_decref(settings);
-    return rc;
+    plan->former = json_incref(json_object_get(plan->kept, "settings"));
+    return add_kept_settings(plan, err);
 }
 
 static sg_status lock(sg_cluster_plan *plan, const char *folder, sg_error *err)
@@ -136,6 +197,7 @@ sg_status sg_cluster_plan_load(sg_cluster_plan *plan, const char *dir, bool lock
 void sg_cluster_plan_release(sg_cluster_plan *plan)
 {
     json_decref(plan->kept);
+    json_decref(plan->former);
     json_decref(plan->hosts);
     if (plan->lock_fd >= 0)
         close(plan->lock_fd);
@@ -152,6 +214,14 @@ sg_status sg_cluster_plan_read_hosts(sg_cluster_plan *plan, sg_error *err)
     return sg_hosts_share_workers(plan->hosts, is_auto ? -1 : strtoll(text, NULL, 10), err);
 }
 
+static sg_status write_kept(const sg_cluster_plan *plan, sg_error *err)
+{
+    char *text = json_dumps(plan->kept, JSON_INDENT(2));
+    sg_status rc = text ? sg_file_write(plan->path, sg_bytes_of_text(text), 0600, err) : sg_fail_memory(err);
+    free(text);
+    return rc;
+}
+
 sg_status sg_cluster_plan_save(sg_cluster_plan *plan, bool coordinator_runs, sg_error *err)
 {
     int failed = json_object_set(plan->kept, "hosts", plan->hosts);
@@ -161,10 +231,16 @@ sg_status sg_cluster_plan_save(sg_cluster_plan *plan, bool coordinator_runs, sg_
     if (coordinator_runs)
         failed |= json_object_set_new(plan->kept, "store",
                                       json_sprintf("%s on %s", plan->state, sg_cluster_plan_head(plan)));
-    char *text = failed ? NULL : json_dumps(plan->kept, JSON_INDENT(2));
-    sg_status rc = text ? sg_file_write(plan->path, sg_bytes_of_text(text), 0600, err) : sg_fail_memory(err);
-    free(text);
-    return rc;
+    return failed ? sg_fail_memory(err) : write_kept(plan, err);
+}
+
+sg_status sg_cluster_plan_forget(sg_cluster_plan *plan, const char *setting, sg_error *err)
+{
+    json_t *settings = json_object_get(plan->kept, "settings"),
+           *former = json_object_get(plan->former, setting);
+    if (!former)
+        json_object_del(settings, setting);
+    return former && json_object_set(settings, setting, former) ? sg_fail_memory(err) : write_kept(plan, err);
 }
 
 const char *sg_cluster_plan_head(const sg_cluster_plan *plan)
@@ -201,8 +277,9 @@ json_t *sg_cluster_plan_endpoint(const sg_cluster_plan *plan, const char *host)
 static json_t *with_options(json_t *arguments, const sg_text_list *options)
 {
     for (size_t i = 0; i < options->count; i++) {
-        const char *option = options->items[i] + strspn(options->items[i], "-");
-        if (*option && json_array_append_new(arguments, json_sprintf("--%s", option))) {
+        const char *option = without_dashes(options->items[i]), *sign = strchr(option, '=');
+        bool is_taken_back = !*option || (sign && !sign[1]);
+        if (!is_taken_back && json_array_append_new(arguments, json_sprintf("--%s", option))) {
             json_decref(arguments);
             return NULL;
         }

@@ -18,8 +18,9 @@ typedef struct {
     /* These two may start with "~/", which each host reads as its own home. */
     char dir[PATH_MAX], state[PATH_MAX];
     char path[PATH_MAX];
-    json_t *kept;  /* The file: {"format", "settings", "hosts", "store"}. */
-    json_t *hosts; /* As in hosts.h, with their workers shared out. The first is the coordinator's. */
+    json_t *kept;   /* The file: {"format", "settings", "hosts", "store"}. */
+    json_t *former; /* Its settings before this command, or NULL. */
+    json_t *hosts;  /* As in hosts.h, with their workers shared out. The first is the coordinator's. */
     int lock_fd;
 } sg_cluster_plan;
 
@@ -37,6 +38,8 @@ void sg_cluster_plan_release(sg_cluster_plan *plan);
 SG_NODISCARD sg_status sg_cluster_plan_read_hosts(sg_cluster_plan *plan, sg_error *err);
 /* Until a coordinator has run with them, new settings do not replace those that were kept. */
 SG_NODISCARD sg_status sg_cluster_plan_save(sg_cluster_plan *plan, bool coordinator_runs, sg_error *err);
+/* Puts that setting in the file back to what it was before this command. */
+SG_NODISCARD sg_status sg_cluster_plan_forget(sg_cluster_plan *plan, const char *setting, sg_error *err);
 
 const char *sg_cluster_plan_head(const sg_cluster_plan *plan);
 /* Where that host finds the coordinator. These three are NULL if memory is short. */

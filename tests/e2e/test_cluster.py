@@ -104,6 +104,26 @@ def test_a_bad_setting_takes_nothing_down(cluster, options, words, victim):
     assert f"{report['processes'][-1]['host']}/{report['processes'][-1]['process']}" == victim
     assert report["processes"][-1]["state"] == "reverted"
     wait_until(lambda: cluster("status", code=None).returncode == 0, "a whole cluster")
+    assert set(cluster.states("up").values()) == {"running"}
+
+
+def test_a_new_option_leaves_those_of_other_names(cluster):
+    def passed():
+        words = Path(f"/proc/{cluster.pids()[HEAD]}/cmdline").read_text().split("\0")
+        return [word for word in words if word.startswith(("--lease", "--checkpoint"))]
+
+    cluster("up", "--coordinator-option", "lease=77")
+    cluster("up", "--coordinator-option", "checkpoint=2")
+    assert passed() == ["--lease=77", "--checkpoint=2"]
+    assert cluster.states("up", "--coordinator-option", "lease=77")[HEAD] == "running"
+    cluster("up", "--coordinator-option", "lease=")
+    assert passed() == ["--checkpoint=2"]
+
+
+@pytest.mark.parametrize("option", ["--coordinator-option", "--worker-option"])
+def test_a_mistyped_option_of_the_first_start_is_forgotten(operator, port, option):
+    assert f"{option} is not remembered" in operator("up", "--port", port, option, "leese=3", code=1).stderr
+    assert operator.states("up")[FIRST] == "started"
 
 
 def test_a_port_in_use_is_told(operator):
