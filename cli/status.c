@@ -97,10 +97,18 @@ static sg_status judge(json_t *report, sg_error *err)
     return sg_fail(err, SG_EBUSY, "not healthy: %s", safe);
 }
 
+/* Stands in for the report when none comes. */
+static json_t *describe_silence(void)
+{
+    return json_pack("{sb s[s]}", "healthy", false, "problems", "the coordinator does not answer");
+}
+
 static sg_status look_once(status_command *command, sg_error *err)
 {
     json_t *report;
     sg_status rc = fetch(command, command->net.timeout_s, &report, err);
+    if (rc == SG_ETIMEOUT && command->json)
+        SG_TRY(sg_cli_print_json(describe_silence(), err));
     if (rc == SG_OK)
         rc = show(command, report, err);
     if (rc == SG_OK)
@@ -123,7 +131,7 @@ static sg_status watch(status_command *command, sg_error *err)
         if (rc != SG_ECANCELLED)
             verdict = rc == SG_OK ? judge(report, err) : sg_fail(err, rc, "%s", failure.message);
         if (rc == SG_ETIMEOUT)
-            report = json_pack("{sb s[s]}", "healthy", false, "problems", "the coordinator does not answer");
+            report = describe_silence();
         if (rc == SG_OK || rc == SG_ETIMEOUT)
             rc = show(command, report, err);
         json_decref(report);

@@ -127,7 +127,7 @@ def test_a_watch_outlasts_the_coordinator_and_ends_with_its_last_verdict():
         wait_for(watch, "problems", ["the coordinator does not answer"])
     watches[0].signal(signal.SIGINT)
     watches[0].finish(1)
-    cluster.run("status", "--timeout", 0.1, code=1)
+    assert cluster.ask("status", "--timeout", 0.1, code=1)["healthy"] is False
     cluster.start_coordinator()
     wait_for(watches[1], "epoch", 2)
     watches[1].signal(signal.SIGTERM)
