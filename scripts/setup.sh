@@ -22,13 +22,22 @@ say() {
     printf '==> %s\n' "$*" >&2
 }
 
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# One unreachable source fails the update, though the others may have all that is needed.
+update_package_lists() {
+    as_root apt-get update -qq || say "apt-get update failed; trying the package lists at hand"
+}
+
 # install_packages GROUP...: installs those that are missing.
 install_packages() {
     if ! command -v dpkg-query >/dev/null; then
         say "not Debian or Ubuntu: going on with what is installed (scripts/setup.sh lists what is needed)"
         return
     fi
-    local group package missing=() as_root=()
+    local group package missing=()
     for group in "$@"; do
         for package in ${package_groups[$group]}; do
             [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) =~ (^| )installed ]] ||
@@ -36,17 +45,13 @@ install_packages() {
         done
     done
     ((${#missing[@]})) || return 0
-    if ((EUID != 0)); then
-        if ! command -v sudo >/dev/null; then
-            say "there is no sudo; as root, run: apt-get install ${missing[*]}"
-            exit 1
-        fi
-        as_root=(sudo)
+    if ((EUID != 0)) && ! command -v sudo >/dev/null; then
+        say "there is no sudo; as root, run: apt-get install ${missing[*]}"
+        exit 1
     fi
     say "installing ${missing[*]}"
-    # One unreachable source fails the update, though the others may have all that is needed.
-    "${as_root[@]}" apt-get update -qq || say "apt-get update failed; trying the package lists at hand"
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    update_package_lists
+    as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
 }
 
@@ -57,6 +62,7 @@ install_monitoring_tools() {
     install_packages browser
     ! command -v promtool >/dev/null && [[ ! -x build/tools/promtool ]] || return 0
     say "unpacking promtool into build/tools"
+    update_package_lists # They may be old or absent, if nothing had to be installed.
     local package=prometheus
     [[ -z $(apt-cache pkgnames promtool) ]] || package=promtool # Its own package, after Debian 12.
     mkdir -p build/tools

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs what is missing, builds, and runs every test.
+# Installs what is missing, builds, and runs the tests. test-ssh.sh and test-schedulers.sh have the rest.
 #   scripts/test.sh [default|asan|tsan] [CTEST_OPTION...]
 # With no arguments it also tests the Python package, and what `cmake --install` installs.
 # With CI set, warnings are errors.
