@@ -370,6 +370,23 @@ sg_status sg_profile_check_queries(const sg_profile *profile, sg_error *err)
                  : SG_OK;
 }
 
+/* Such values all become the same infinity, so whatever told them apart is lost. */
+static sg_status check_range(const sg_profile *profile, const sg_schema *schema, size_t index, sg_error *err)
+{
+    const sg_feature *feature = &schema->features[index];
+    size_t column = sg_profile_column_of(profile, schema, index);
+    sg_extent extent = profile->sparse ? profile->extents[column] : profile->columns[column].extent;
+    bool has_zeros = profile->sparse && !profile->absent_missing && extent.count < profile->n_rows;
+    if (feature->kind != SG_FEATURE_NUMBER || !extent.count || has_zeros || extent.min != extent.max ||
+        !isinf(extent.min))
+        return SG_OK;
+    return sg_fail(
+        err, SG_ERANGE,
+        "column '%s': every value is infinite or beyond the range of float32, 3.4e38, so none can be "
+        "told from another; scale the column down, take its logarithm, or %s",
+        SG_SHOW_NAME(feature->name), profile->sparse ? "remove it" : "give it to --ignore");
+}
+
 static sg_status decide(const sg_profile *profile, sg_label_use use, uint64_t min_category_rows,
                         sg_schema *schema, sg_error *err)
 {
@@ -384,6 +401,8 @@ static sg_status decide(const sg_profile *profile, sg_label_use use, uint64_t mi
         decide_sparse(profile, schema, &varies);
     else
         SG_TRY(decide_dense(profile, min_category_rows, schema, &varies, err));
+    for (size_t i = 0; use != SG_LABEL_DESCRIBE && i < schema->n_features; i++)
+        SG_TRY(check_range(profile, schema, i, err));
     if (!varies)
         return sg_fail(err, SG_EINVAL,
                        "there is nothing to learn from: no usable column, since each is constant, "
