@@ -58,6 +58,9 @@ typedef struct {
      */
     double (*leaf_quantile)(const sg_params *params);
     double default_max_step; /* Stands in for a --max-step of 0. */
+    /* The least that a leaf may add to the margin, given its value before the learning rate. It rises with
+     * that value, so monotone constraints hold. NULL for no limit. */
+    double (*least_step)(double value);
     /* The trainer's factor on the hessians. NULL for 1. */
     double (*damping)(const sg_params *params);
     sg_gradient_kernel *const *gradients; /* By CPU level. */

@@ -93,6 +93,13 @@ SG_INLINE sg_gradient gamma_gradient(float margin, float label, const sg_params 
 }
 SG_ROW_GRADIENTS(gamma_gradients, gamma_gradient);
 
+/* Where labels lie far below the prediction the loss is almost straight, and Newton's step has no bound. The
+ * loss is least at ln(1 - value) below the margin; a leaf may pass that by a factor of e. */
+static double gamma_least_step(double value)
+{
+    return -sg_ln(1 - fmin(value, 0)) - 1;
+}
+
 const sg_head sg_head_gamma = {
     .name = "gamma",
     .aliases = "reg:gamma",
@@ -101,6 +108,7 @@ const sg_head sg_head_gamma = {
     .label_rule = "above 0 (1e-30 at the least); the head tweedie takes zeros",
     .link = log_mean,
     .predict = exponential,
+    .least_step = gamma_least_step,
     .gradients = gamma_gradients,
     .is_halved = true,
     .metrics = {&gamma_metric, &rmse},

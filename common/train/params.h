@@ -5,7 +5,7 @@
 #include "common/base/options.h"
 
 /* Raised whenever the same data and settings would give another model, so that old state is not resumed. */
-enum { SG_ALGORITHM_VERSION = 1 };
+enum { SG_ALGORITHM_VERSION = 2 };
 
 enum { SG_MAX_ROUNDS = 1000000 };
 

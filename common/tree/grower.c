@@ -247,15 +247,25 @@ static float saturated(double value)
     return (float)sg_clamp(value, -FLT_MAX, FLT_MAX);
 }
 
+static float step_for(const sg_head *head, double learning_rate, double value)
+{
+    double step = learning_rate * value;
+    return saturated(head->least_step ? fmax(step, head->least_step(value)) : step);
+}
+
 /* Returns the first value, before the learning rate. */
 static double set_leaf(sg_grower *grower, uint32_t node, const sg_node_rules *rules, const sg_pair *sums)
 {
     size_t n_values = rules->shape.n_outputs;
     double weight = sg_vector_weight(rules->shape, sums);
     solve_leaf(rules, sums, grower->values);
-    for (size_t k = 0; k < n_values && weight >= rules->leaf.min_weight; k++)
+    const sg_part *part = grower->plan->model->objective.parts;
+    for (size_t k = 0; k < n_values && weight >= rules->leaf.min_weight; k++) {
+        while (part->first_output + part->n_outputs <= grower->tree.first_output + k)
+            part++;
         grower->tree.values[node * n_values + k] =
-            saturated(grower->params->learning_rate * grower->values[k]);
+            step_for(part->head, grower->params->learning_rate, grower->values[k]);
+    }
     grower->tree.nodes[node].cover = saturated(weight);
     return grower->values[0];
 }

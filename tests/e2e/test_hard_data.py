@@ -83,3 +83,16 @@ def test_a_feature_beyond_float32_is_refused_by_name(sign):
     write_csv("rows.csv", rows, ("y", "huge", "other"))
     run(*job)
     assert run_json("eval", "m.json", "rows.csv")["metrics"]["accuracy"] == 1
+
+
+def write_heavy_tail(path, seed):
+    """Means span 13 orders of magnitude, and the true ones have a deviance of 0.54."""
+    draw = random.Random(seed)
+    places = [int(30 * draw.random()) for _ in range(20000)]
+    rows = [{"a": a, "y": f"{math.exp(a) * draw.gammavariate(2, 0.5):.6g}"} for a in places]
+    return write_csv(path, rows, ("a", "y"))
+
+
+def test_gamma_does_not_overshoot_on_a_heavy_tail():
+    run(*TRAIN, write_heavy_tail("train.csv", 1), "--label", "y", "--head", "gamma")
+    assert run_json("eval", "m.json", write_heavy_tail("test.csv", 2))["metrics"]["deviance"] < 0.6
