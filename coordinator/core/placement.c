@@ -18,12 +18,21 @@ bool sg_placement_init(sg_placement *placement, size_t n_workers, size_t n_shard
     return true;
 }
 
+uint64_t sg_placement_least_overhead(const sg_placement *placement)
+{
+    uint64_t least = 0;
+    for (size_t i = 0; i < placement->n_workers; i++)
+        least = i ? SG_MIN(least, placement->workers[i].scratch_bytes) : placement->workers[i].scratch_bytes;
+    return placement->engine_bytes + least;
+}
+
 /* What the shard would add to the worker's pool. */
 static uint64_t bytes_needed(const sg_placement *placement, const sg_place_worker *worker,
                              const sg_place_shard *shard)
 {
     uint64_t copy_bytes = worker->needs_copies ? shard->work : 0;
-    return shard->memory_bytes + copy_bytes + (worker->n_shards ? 0 : placement->engine_bytes);
+    return shard->memory_bytes + copy_bytes +
+           (worker->n_shards ? 0 : placement->engine_bytes + worker->scratch_bytes);
 }
 
 static uint64_t bytes_free(const sg_placement *placement, const sg_place_worker *worker)
@@ -101,7 +110,8 @@ static uint64_t place_orphans(sg_placement *placement, cost_function *cost_of)
         if (taker != SG_NO_OWNER)
             give(placement, shard, taker);
         else
-            missing_bytes += shard->memory_bytes + (missing_bytes ? 0 : placement->engine_bytes + 1);
+            missing_bytes +=
+                shard->memory_bytes + (missing_bytes ? 0 : sg_placement_least_overhead(placement) + 1);
     }
     return missing_bytes;
 }

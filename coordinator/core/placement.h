@@ -9,11 +9,12 @@
 #define SG_NO_OWNER SIZE_MAX
 
 typedef struct {
-    double speed;          /* Work in a unit of time. */
-    uint64_t holds;        /* The key of the data that it holds, or 0. */
-    size_t pool;           /* The first of the workers that share its memory. */
-    uint64_t memory_bytes; /* Of the pool. */
-    bool needs_copies;     /* It keeps the bytes of its shards, which it cannot read itself. */
+    double speed;           /* Work in a unit of time. */
+    uint64_t holds;         /* The key of the data that it holds, or 0. */
+    size_t pool;            /* The first of the workers that share its memory. */
+    uint64_t memory_bytes;  /* Of the pool. */
+    bool needs_copies;      /* It keeps the bytes of its shards, which it cannot read itself. */
+    uint64_t scratch_bytes; /* What its threads need, if it has any shard. */
     /* Kept up by the functions below. */
     uint64_t work, pool_used_bytes;
     size_t n_shards;
@@ -37,6 +38,8 @@ typedef struct {
 
 /* Makes the arrays, with no shard owned, for the caller to fill. False if memory is short. Release `pool`. */
 bool sg_placement_init(sg_placement *placement, size_t n_workers, size_t n_shards);
+/* What the most frugal worker needs beside its shards. */
+uint64_t sg_placement_least_overhead(const sg_placement *placement);
 /* Leaves shards with their owners as far as they fit, and gives the others to whoever would finish first.
  * Returns the memory needed by the shards that fit nowhere, or 0 if all have an owner. */
 uint64_t sg_placement_complete(sg_placement *placement);

@@ -52,6 +52,7 @@ static void describe_workers(const sg_coordinator *core, sg_placement *placement
             .pool = pool,
             .memory_bytes = member->hello.memory_bytes ? member->hello.memory_bytes : UINT64_MAX,
             .needs_copies = member->needs_copies,
+            .scratch_bytes = member->hello.n_threads * core->run.thread_bytes,
         };
     }
 }
@@ -161,13 +162,16 @@ static uint64_t gathered_at_ms(const sg_coordinator *core, size_t n_owned)
 
 static void lack_memory(sg_coordinator *core, const sg_placement *placement, uint64_t missing_bytes)
 {
-    double needed_mb = SG_MEGABYTES(placement->engine_bytes), offered_mb = 0;
+    double needed_mb = SG_MEGABYTES(sg_placement_least_overhead(placement)), offered_mb = 0;
     for (size_t i = 0; i < placement->n_shards; i++)
         needed_mb += SG_MEGABYTES(placement->shards[i].memory_bytes);
     for (size_t i = 0; i < placement->n_workers; i++)
         offered_mb += placement->workers[i].pool == i ? SG_MEGABYTES(placement->workers[i].memory_bytes) : 0;
-    sg_plan_wait(core, "%.0f MB more memory: it needs about %.0f MB, and its workers have %.0f MB",
-                 ceil(SG_MEGABYTES(missing_bytes)), ceil(needed_mb), offered_mb);
+    sg_plan_wait(core,
+                 "%.0f MB more memory: it needs about %.0f MB, with %.0f MB for each thread, and its workers "
+                 "have %.0f MB",
+                 ceil(SG_MEGABYTES(missing_bytes)), ceil(needed_mb), SG_MEGABYTES(core->run.thread_bytes),
+                 offered_mb);
     core->run.has_own_need = true;
     if (core->config.closed && core->n_members >= core->run.job->spec->n_workers_expected)
         sg_run_fail(core, SG_ENOMEM, "the job does not fit; it takes %s", core->run.waiting_for);

@@ -75,6 +75,7 @@ static void note_estimates(sg_coordinator *core)
     if (engine_bytes <= run->engine_bytes && (!first_bytes || first_bytes == run->slots[0].boost_bytes))
         return;
     run->engine_bytes = engine_bytes;
+    run->thread_bytes = sg_trainer_thread_bytes(trainer);
     for (uint32_t i = 0; i < run->n_slots; i++)
         run->slots[i].boost_bytes = sg_trainer_shard_bytes(trainer, i);
     run->plan_at_ms = core->now_ms;

@@ -114,7 +114,7 @@ typedef struct {
     sg_sink sink;
     sg_blob *request;
     uint64_t step_started_ms, overdue_ms, slowest_us;
-    uint64_t engine_bytes; /* The trainer's estimate. */
+    uint64_t engine_bytes, thread_bytes; /* The trainer's estimates. */
 
     uint64_t plan_at_ms; /* When to try to place it, or to check that it still fits. */
     char waiting_for[256];

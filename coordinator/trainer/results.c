@@ -60,6 +60,17 @@ uint64_t sg_trainer_shard_bytes(const sg_trainer *trainer, uint32_t shard)
            SG_CEIL_DIV(n_rows, SG_CHUNK_MAX_ROWS) * layout->n_thin_columns * sizeof(size_t);
 }
 
+/* About the most that a worker sends of one node. Packed sums take half of their room. */
+static uint64_t survey_bytes(const sg_plan *plan)
+{
+    const sg_layout *layout = &plan->layout;
+    uint64_t n_bytes = layout->n_cells * SG_LANES * sizeof(uint32_t);
+    for (const sg_section *section = layout->sections; section < layout->sections + layout->n_sections;
+         section++)
+        n_bytes += section->cells.count ? 0 : plan->n_planes * section->n_slots * sizeof(sg_pair) / 2;
+    return n_bytes;
+}
+
 uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer)
 {
     /* The schema, also as JSON, the census and the bins: measured on 100,000 sparse features. */
@@ -70,7 +81,19 @@ uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer)
     size_t n_nodes = trainer->plan.max_batch_nodes;
     if (params->max_depth && params->max_depth < 32)
         n_nodes = SG_MIN(n_nodes, (size_t)1 << (params->max_depth - 1));
-    return features_bytes + (n_nodes + 2) * trainer->plan.histogram_bytes; /* A batch, and scratch. */
+    return features_bytes + SG_SPARE_HISTOGRAMS * trainer->plan.histogram_bytes +
+           n_nodes * survey_bytes(&trainer->plan);
+}
+
+uint64_t sg_trainer_thread_bytes(const sg_trainer *trainer)
+{
+    /* Its stack, row lists, findings and the census's counters. */
+    uint64_t n_bytes = 1 << 20;
+    const sg_plan *plan = &trainer->plan;
+    if (trainer->n_records)
+        n_bytes += plan->n_planes * sizeof(sg_pair) *
+                   (plan->layout.most_tile_slots + sg_layout_most_section_slots(&plan->layout));
+    return n_bytes;
 }
 
 /* The trees of the model that is continued, then those of the rounds to keep. The view shares all its memory

@@ -55,9 +55,10 @@ void sg_trainer_warning(const sg_trainer *trainer, char *out, size_t size);
  * a validation set it is empty, but for "train" in the last round. */
 json_t *sg_trainer_metrics(const sg_trainer *trainer, uint64_t round);
 /* The memory that an engine needs to boost on a shard, or 0 while that is not known, and what it needs at the
- * least beside its shards. */
+ * least beside its shards: once, and for each of its threads. */
 uint64_t sg_trainer_shard_bytes(const sg_trainer *trainer, uint32_t shard);
 uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer);
+uint64_t sg_trainer_thread_bytes(const sg_trainer *trainer);
 /* Appends the model file of the rounds so far or, with early stopping, up to the best. */
 SG_NODISCARD sg_status sg_trainer_write_model(const sg_trainer *trainer, sg_buf *out, sg_error *err);
 

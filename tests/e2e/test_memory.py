@@ -45,6 +45,49 @@ def test_depth_20_on_wide_data_stays_within_the_budget(n_workers):
     assert max(map(peak_mb, (*workers, cluster.coordinator))) < 100 + PROGRAM_MB
 
 
+def write_sparse(n_rows, n_features):
+    """The label is the first feature, so that trees are full and every thread gets nodes."""
+    draw = random.Random(1)
+    with open("sparse.svm", "w") as file:
+        for _ in range(n_rows):
+            entries = (f"{f + 2}:{draw.random():.3f}" for f in sorted(draw.sample(range(n_features), 100)))
+            label = draw.random()
+            print(f"{label:.4f} 1:{label:.4f}", *entries, file=file)
+    return "sparse.svm", "--rounds", 1
+
+
+def finish_in_least_memory(cluster, job_id, *options):
+    """Offers ever larger workers, each with what the job asks for. Returns the last one's limit, and that worker."""
+    limit_mb = 1
+    while True:
+        worker = cluster.add_worker("--memory-mb", limit_mb, *options)
+        refusal = f"have {limit_mb} MB"
+        status = cluster.wait_for_job(
+            job_id, lambda now, refusal=refusal: now["state"] == "succeeded" or refusal in now.get("waiting_for", "")
+        )
+        if status["state"] == "succeeded":
+            return limit_mb, worker
+        worker.kill()
+        limit_mb = int(re.search(r"needs about (\d+) MB", status["waiting_for"])[1]) + 1
+
+
+def test_many_threads_on_sparse_data_fit_in_what_the_job_asks_for():
+    """Each thread has a histogram of 7 MB."""
+    cluster = Cluster()
+    job_id = cluster.submit(*write_sparse(4000, 20_000), "--max-depth", 8, "--l2", 0)
+    limit_mb, worker = finish_in_least_memory(cluster, job_id, "--threads", 32)
+    assert limit_mb > 32 * 7
+    assert peak_mb(worker) < limit_mb + PROGRAM_MB
+
+
+def test_a_job_does_not_ask_for_a_batch_of_histograms():
+    """Those of a batch would take 64 MB."""
+    cluster = Cluster()
+    job_id = cluster.submit(*write_noise(6000, 300), "--max-depth", 20)
+    limit_mb, worker = finish_in_least_memory(cluster, job_id)
+    assert peak_mb(worker) - PROGRAM_MB < limit_mb < 40
+
+
 def under_cgroup_limit(version, limit_mb):
     """A prefix for a process that sees this limit in a file system of its own. Nothing enforces it."""
     name = "memory.max" if version == 2 else "memory/memory.limit_in_bytes"

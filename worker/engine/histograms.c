@@ -132,6 +132,8 @@ static bool add_tasks(sg_histograms *self, sg_sibling_unit *unit, uint32_t tile_
     double share = (double)unit->built.n_rows * tile->updates_per_row /
                    fmax(piece_updates, MIN_PIECE_UPDATES_PER_SLOT * (double)tile->n_slots);
     uint32_t n_pieces = (uint32_t)fmax(1, fmin(share + 0.5, (double)matrix->n_blocks));
+    if (!unit->built.histogram && !sg_cache_has_spare(&self->cache, SG_SPARE_HISTOGRAMS))
+        n_pieces = 1;
     bool needs_own =
         n_pieces > 1 || ((unit->built.keep || unit->built.hold) && sg_cache_has_room(&self->cache, 1));
     if (needs_own && !unit->built.histogram && !(unit->built.histogram = sg_cache_borrow(&self->cache)))
