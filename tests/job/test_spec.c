@@ -132,7 +132,7 @@ END_TEST
 START_TEST(format_1_is_still_read)
 {
     static const char stored[] =
-        "\x01\x01\x01m\x0c{\"rounds\":7}\x0d{\"label\":\"y\"}\x02\x03\x00\x00\x01\x05train\x00";
+        "\x01\x02\x01m\x0c{\"rounds\":7}\x0d{\"label\":\"y\"}\x02\x03\x00\x00\x01\x05train\x00";
     sg_job_spec *spec;
     assert_ok(sg_job_spec_read((sg_bytes){(const uint8_t *)stored, sizeof stored - 1}, &spec, &test_error));
     ck_assert(spec->params.rounds == 7 && spec->n_holders == 2 && spec->salt == 3);
