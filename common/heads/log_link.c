@@ -3,6 +3,7 @@
 #include "common/heads/head.h"
 
 #define POISSON_MAX_STEP 0.7
+#define GAMMA_FREE_STEP 5.0 /* A shorter step is never limited. */
 
 static double log_mean(double mean)
 {
@@ -94,10 +95,10 @@ SG_INLINE sg_gradient gamma_gradient(float margin, float label, const sg_params 
 SG_ROW_GRADIENTS(gamma_gradients, gamma_gradient);
 
 /* Where labels lie far below the prediction the loss is almost straight, and Newton's step has no bound. The
- * loss is least at ln(1 - value) below the margin; a leaf may pass that by a factor of e. */
+ * loss is least at ln(1 - value) below the margin; a long step may pass that by a factor of e. */
 static double gamma_least_step(double value)
 {
-    return -sg_ln(1 - fmin(value, 0)) - 1;
+    return fmin(-sg_ln(1 - fmin(value, 0)) - 1, -GAMMA_FREE_STEP);
 }
 
 const sg_head sg_head_gamma = {
