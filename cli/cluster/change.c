@@ -2,6 +2,7 @@
  */
 #include <string.h>
 
+#include "cli/cluster/passed.h"
 #include "cli/cluster/session.h"
 #include "common/net/keys.h"
 
@@ -139,6 +140,8 @@ static sg_status converge_with_key(sg_cluster_session *session, bool restarts, s
 static sg_status prepare(sg_cluster_session *session, sg_keyring *ring, sg_error *err)
 {
     sg_cluster_plan *plan = &session->plan;
+    SG_TRY(sg_passed_check(&plan->settings.coordinator_options, err));
+    SG_TRY(sg_passed_check(&plan->settings.worker_options, err));
     SG_TRY(sg_cluster_plan_read_hosts(plan, err));
     for (size_t i = 0; i < session->n_operands; i++)
         SG_TRY(sg_cluster_check_host(session, session->operands[i], err));

@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "cli/cluster/passed.h"
 #include "common/base/memory.h"
 #include "common/net/keys.h"
 
@@ -80,47 +81,6 @@ static sg_status settle(sg_cluster_plan *plan, sg_error *err)
                            : sg_path_format(plan->state, err, "%s/store", plan->dir);
 }
 
-static const char *without_dashes(const char *option)
-{
-    return option + strspn(option, "-");
-}
-
-/* {NAME: [NAME=VALUE, ...]}, in the order of the list. */
-static json_t *group_by_name(json_t *options)
-{
-    json_t *groups = json_object(), *option;
-    size_t i;
-    json_array_foreach (options, i, option) {
-        const char *name = json_is_string(option) ? without_dashes(json_string_value(option)) : "";
-        size_t length = strcspn(name, "=");
-        if (!json_object_getn(groups, name, length))
-            json_object_setn_new(groups, name, length, json_array());
-        if (json_array_append(json_object_getn(groups, name, length), option)) {
-            json_decref(groups);
-            return NULL;
-        }
-    }
-    return groups;
-}
-
-/* Options that are passed on replace only those of their own names, and an empty one replaces all. Each keeps
- * its place, since another order would restart the process. */
-static json_t *merge_passed_options(json_t *kept, json_t *given)
-{
-    json_t *news = group_by_name(given), *groups = group_by_name(json_object_get(news, "") ? NULL : kept);
-    json_t *merged = json_array(), *group;
-    int failed = json_object_update(groups, news);
-    const char *name;
-    json_object_foreach (groups, name, group)
-        failed |= json_array_extend(merged, group);
-    json_decref(news);
-    json_decref(groups);
-    if (!failed)
-        return merged;
-    json_decref(merged);
-    return NULL;
-}
-
 static sg_status add_kept_settings(sg_cluster_plan *plan, sg_error *err)
 {
     json_t *settings = json_deep_copy(plan->former),
@@ -135,7 +95,7 @@ static sg_status add_kept_settings(sg_cluster_plan *plan, sg_error *err)
         }
         failed |= json_object_set_new(
             settings, row->name,
-            merge_passed_options(json_object_get(settings, row->name), json_object_get(given, row->name)));
+            sg_passed_merge(json_object_get(settings, row->name), json_object_get(given, row->name)));
         sg_options_release((sg_options){(sg_option[]){*row, {0}}, &plan->settings});
     }
     sg_status rc =
@@ -274,29 +234,16 @@ json_t *sg_cluster_plan_endpoint(const sg_cluster_plan *plan, const char *host)
     return json_sprintf("%s:%d", address, (int)plan->settings.port);
 }
 
-static json_t *with_options(json_t *arguments, const sg_text_list *options)
-{
-    for (size_t i = 0; i < options->count; i++) {
-        const char *option = without_dashes(options->items[i]), *sign = strchr(option, '=');
-        bool is_taken_back = !*option || (sign && !sign[1]);
-        if (!is_taken_back && json_array_append_new(arguments, json_sprintf("--%s", option))) {
-            json_decref(arguments);
-            return NULL;
-        }
-    }
-    return arguments;
-}
-
 json_t *sg_cluster_plan_coordinator_arguments(const sg_cluster_plan *plan)
 {
     json_t *listen = json_sprintf("--listen=%s:%d", bind_address(plan), (int)plan->settings.port);
-    return with_options(json_pack("[o s+]", listen, "--data-root=", plan->settings.data_root),
-                        &plan->settings.coordinator_options);
+    return sg_passed_append(json_pack("[o s+]", listen, "--data-root=", plan->settings.data_root),
+                            &plan->settings.coordinator_options);
 }
 
 json_t *sg_cluster_plan_worker_arguments(const sg_cluster_plan *plan, json_t *host)
 {
-    json_t *arguments = with_options(json_array(), &plan->settings.worker_options);
+    json_t *arguments = sg_passed_append(json_array(), &plan->settings.worker_options);
     if (json_array_extend(arguments, json_object_get(host, "arguments")) == 0)
         return arguments;
     json_decref(arguments);

@@ -137,6 +137,7 @@ def test_a_lost_store_is_not_replaced_by_an_empty_one(cluster):
     assert "restore a backup there, or add --fresh" in cluster("up", code=1).stderr
     assert not (cluster.folder / "store").exists()
     cluster("up", "--state", "elsewhere")
+    assert "use --state" in cluster("up", "--coordinator-option", "state=empty", code=2).stderr
     assert cluster.states("up", "--state", "", "--fresh")[HEAD] == "restarted"
 
 
