@@ -44,12 +44,20 @@ SG_INLINE void fetch_bins(const uint16_t *rows, size_t n, const uint8_t *column,
     }
 }
 
-/* The byte shuffle that packs the chosen ones of eight rows at the front. */
-SG_AVX2 SG_INLINE __m128i packing_shuffle(uint8_t chosen)
+/* For each choice among eight rows, the byte shuffle that packs the chosen ones at the front. */
+static _Alignas(16) uint16_t packing_shuffles[256][8];
+
+__attribute__((constructor)) static void fill_packing_shuffles(void)
 {
-    uint64_t bytes = _pext_u64(0x0e0c0a0806040200, _pdep_u64(chosen, 0x0101010101010101) * 0xff);
-    return _mm_unpacklo_epi8(_mm_cvtsi64_si128((int64_t)bytes),
-                             _mm_cvtsi64_si128((int64_t)(bytes + 0x0101010101010101)));
+    for (unsigned chosen = 0; chosen < 256; chosen++)
+        for (unsigned row = 0, n_packed = 0; row < 8; row++)
+            if (chosen >> row & 1)
+                packing_shuffles[chosen][n_packed++] = (uint16_t)(0x0100 + 0x0202 * row);
+}
+
+SG_INLINE __m128i packing_shuffle(uint8_t chosen)
+{
+    return _mm_load_si128((const void *)packing_shuffles[chosen]);
 }
 
 /* A bit for each of 32 bins: is it in the set? */
@@ -75,14 +83,19 @@ SG_AVX2 static size_t partition_avx2(uint16_t *rows, size_t n, const sg_route *r
         size_t length = SG_MIN((n - done) / 8 * 8, RUN);
         fetch_bins(rows + done, length, route->column, bins);
         memset(bins + length / 8, 0, GROUP);
-        for (uint32_t i = 0, goes_left = 0; i < length; i += 8, done += 8, goes_left >>= 8) {
-            goes_left = i % GROUP ? goes_left : look_up(bins + i / 8, route->goes_left);
-            __m128i eight = _mm_loadu_si128((const void *)(rows + done));
-            _mm_storeu_si128((void *)(rows + n_left),
-                             _mm_shuffle_epi8(eight, packing_shuffle((uint8_t)goes_left)));
-            _mm_storeu_si128((void *)(scratch->rows + done - n_left),
-                             _mm_shuffle_epi8(eight, packing_shuffle((uint8_t)~goes_left)));
-            n_left += (size_t)__builtin_popcount(goes_left & 0xff);
+        for (size_t group = 0; group < length; group += GROUP) {
+            uint32_t goes_left = look_up(bins + group / 8, route->goes_left);
+#pragma GCC unroll 4
+            for (size_t i = 0; i < GROUP; i += 8, done += 8, goes_left >>= 8) {
+                if (group + i == length)
+                    break;
+                __m128i eight = _mm_loadu_si128((const void *)(rows + done));
+                _mm_storeu_si128((void *)(rows + n_left),
+                                 _mm_shuffle_epi8(eight, packing_shuffle((uint8_t)goes_left)));
+                _mm_storeu_si128((void *)(scratch->rows + done - n_left),
+                                 _mm_shuffle_epi8(eight, packing_shuffle((uint8_t)~goes_left)));
+                n_left += (size_t)__builtin_popcount(goes_left & 0xff);
+            }
         }
     }
     return finish(rows, done, n_left, n, route, scratch->rows);
