@@ -11,6 +11,24 @@ enum { STAGED_ROWS = 512 };
 
 typedef double pair_vector __attribute__((vector_size(16), may_alias));
 
+/* Sums are exact in any order, so four chains of additions run side by side. */
+sg_pair sg_pair_sum(const sg_pair *pairs, size_t stride, size_t n)
+{
+    const pair_vector *at = (const pair_vector *)pairs;
+    pair_vector a = {0}, b = {0}, c = {0}, d = {0};
+    size_t i = 0;
+    for (; i + 4 <= n; i += 4) {
+        a += at[i * stride];
+        b += at[(i + 1) * stride];
+        c += at[(i + 2) * stride];
+        d += at[(i + 3) * stride];
+    }
+    for (; i < n; i++)
+        a += at[i * stride];
+    a += b + c + d;
+    return (sg_pair){a[0], a[1]};
+}
+
 sg_gradient sg_larger_gradient(sg_gradient a, sg_gradient b)
 {
     return (sg_gradient){sg_float_bits(a.g) > sg_float_bits(b.g) ? a.g : b.g,

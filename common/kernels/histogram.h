@@ -35,6 +35,9 @@ SG_INLINE sg_pair sg_pair_subtract(sg_pair a, sg_pair b)
     return (sg_pair){a.g - b.g, a.h - b.h};
 }
 
+/* Of n pairs that lie `stride` apart. */
+sg_pair sg_pair_sum(const sg_pair *pairs, size_t stride, size_t n);
+
 /* The greater of each of two magnitudes. A NaN counts as greater than any number. */
 sg_gradient sg_larger_gradient(sg_gradient a, sg_gradient b);
 /* The quantum for n_rows terms whose magnitudes are at most `largest`. */

@@ -28,10 +28,8 @@ static void search_numbers(const sg_search *search, const sg_section *section, c
     }
     if (winner == SG_LANES)
         return;
-    sg_pair left = {0};
-    for (size_t row = !(best->rank % 2); row <= best->rank / 2; row++)
-        left = sg_pair_add(left, slots[row * SG_LANES + winner]);
-    best->left = left;
+    size_t first = !(best->rank % 2);
+    best->left = sg_pair_sum(slots + first * SG_LANES + winner, SG_LANES, best->rank / 2 + 1 - first);
 }
 
 void sg_search_section(const sg_search *search, const sg_section *section, const sg_pair *slots,

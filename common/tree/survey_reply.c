@@ -47,12 +47,10 @@ static void add_span(reply *self, size_t first, size_t end)
 {
     const sg_pair *slots = self->slots;
     size_t stride = self->stride;
-    sg_pair running = self->running;
-    for (size_t bin = self->n_summed; bin <= first; bin++)
-        running = sg_pair_add(running, slots[bin * stride]);
-    self->running = running;
+    self->running = sg_pair_add(
+        self->running, sg_pair_sum(slots + self->n_summed * stride, stride, first + 1 - self->n_summed));
     self->n_summed = first + 1;
-    sg_buf_put(&self->heads, (sg_pair[]){slots[0], running}, 2 * sizeof running);
+    sg_buf_put(&self->heads, (sg_pair[]){slots[0], self->running}, 2 * sizeof *slots);
     sg_pair *to = sg_buf_extend(&self->bins, (end - first - 1) * sizeof *to);
     for (size_t bin = first + 1; to && bin < end; bin++)
         *to++ = slots[bin * stride];

@@ -57,17 +57,14 @@ static void add_piece(const sg_histogram_work *work, const sg_histogram_task *ta
     add_listed(work, task->tile, rows, n, slots);
 }
 
-static sg_pair sum_lane(const sg_section *section, const sg_pair *slots, size_t lane)
+static sg_pair sum_first_feature(const sg_section *section, const sg_pair *slots)
 {
-    sg_pair sum = {0};
-    for (size_t at = lane; at < section->n_slots; at += sg_section_stride(section))
-        sum = sg_pair_add(sum, slots[at]);
-    return sum;
+    return sg_pair_sum(slots, sg_section_stride(section), section->n_bins);
 }
 
 static sg_pair tile_total(const sg_layout *layout, const sg_tile *tile, const sg_pair *slots)
 {
-    return tile->is_sparse ? slots[0] : sum_lane(&layout->sections[tile->first_section], slots, 0);
+    return tile->is_sparse ? slots[0] : sum_first_feature(&layout->sections[tile->first_section], slots);
 }
 
 static void fill_common_bins(const sg_histogram_work *work, const sg_section *section, sg_pair total,
@@ -75,7 +72,7 @@ static void fill_common_bins(const sg_histogram_work *work, const sg_section *se
 {
     sg_pair sums[SG_LANES] = {{0}};
     if (section->is_category)
-        sums[0] = sum_lane(section, slots, 0);
+        sums[0] = sum_first_feature(section, slots);
     else
         sg_sum_lanes[work->cpu](slots, section->n_bins, sums);
     for (size_t lane = 0; lane < section->n_features; lane++) {
