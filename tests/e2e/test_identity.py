@@ -29,6 +29,16 @@ def test_any_workers_threads_and_cpu_level(rows):
         assert train(*command, "--workers", 2, env=env) == expected, env
 
 
+def test_wide_surveys_that_come_in_pieces_and_are_searched_on_threads():
+    """The tests in C cannot reach the coordinator's threads: each is a forked child, which gets only one."""
+    draw = random.Random(1)
+    columns = ("y", *(f"x{i}" for i in range(300)))
+    parts = [[dict(zip(columns, draw.randbytes(len(columns)), strict=True)) for _ in range(700)] for _ in range(3)]
+    files = [write_csv(f"part{i}.csv", part, columns) for i, part in enumerate(parts)]
+    command = (*files, "--label", "y", "--rounds", 4, "--max-depth", 12, "--l2", 30)
+    assert train(*command, "--workers", 3, "--threads", 6) == train(*command, "--threads", 1)
+
+
 def test_a_cluster_of_unlike_machines(rows):
     command = (*write_parts("data", split(rows, 7)), *SETTINGS, *SAMPLING)
     cluster = Cluster()

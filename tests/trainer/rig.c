@@ -71,7 +71,25 @@ typedef struct {
     sg_engine *engines[RIG_MAX_ENGINES];
     size_t n_used;
     rig_result result;
+    sg_buf sent_ahead;
 } rig;
+
+enum { PIECE_BYTES = 2000 };
+
+static void take_piece(void *context, sg_bytes so_far)
+{
+    sg_buf *sent = context;
+    sg_buf_put(sent, so_far.data + sent->size, so_far.size - sent->size);
+}
+
+/* Puts the partial together as a coordinator would: from the pieces, and then the rest. */
+static sg_status merge_partial(rig *self, const sg_step *step, const sg_buf *partial)
+{
+    if (!self->sent_ahead.size)
+        return step->sink.merge(step->sink.sum, sg_buf_bytes(partial), &test_error);
+    take_piece(&self->sent_ahead, sg_buf_bytes(partial));
+    return step->sink.merge(step->sink.sum, sg_buf_bytes(&self->sent_ahead), &test_error);
+}
 
 static sg_status place_and_begin(rig *self, size_t n_engines, sg_step *step)
 {
@@ -93,11 +111,13 @@ static sg_status run_step(rig *self, sg_step *step)
     sg_status rc = SG_OK;
     for (size_t e = 0; e < self->n_used && rc == SG_OK; e++) {
         sg_buf partial = {0};
+        sg_engine_set_outlet(self->engines[e], (sg_outlet){take_piece, &self->sent_ahead, PIECE_BYTES});
         rc = sg_engine_run(self->engines[e], step->request, NULL, &partial, &test_error);
         if (rc == SG_OK)
-            rc = step->sink.merge(step->sink.sum, sg_buf_bytes(&partial), &test_error);
+            rc = merge_partial(self, step, &partial);
         self->result.n_partial_bytes += partial.size;
         sg_buf_release(&partial);
+        sg_buf_release(&self->sent_ahead);
     }
     self->result.n_steps++;
     return rc == SG_OK ? sg_trainer_advance(self->result.trainer, step, &test_error) : rc;

@@ -23,6 +23,8 @@ static const struct {
      "interaction=f2,f3,f7"},
     {{6000, 8, 9, 2, 12, 0.1, .weighted = true},
      "rounds=4 class-weight=balanced valid-fraction=0.3 subsample=0.8"},
+    /* So many features that outlines are coarse. */
+    {{2000, 200, 12, .missing_share = 0.1}, "rounds=2 max-depth=5 l2=0"},
 };
 
 START_TEST(every_placement_gives_the_same_bytes)

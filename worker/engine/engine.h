@@ -21,7 +21,7 @@ typedef struct {
     size_t piece_bytes; /* The least that is new each time. */
 } sg_outlet;
 
-/* Histograms stay within histogram_bytes, or within what two nodes need if that is more. */
+/* Histograms stay within histogram_bytes, but for SG_SPARE_HISTOGRAMS. */
 SG_NODISCARD sg_status sg_engine_new(int n_threads, uint64_t histogram_bytes, sg_engine **out, sg_error *err);
 void sg_engine_free(sg_engine *engine);
 /* Borrows a job's callbacks, before its first request. */
