@@ -82,7 +82,7 @@ void sg_inventory_write(const sg_inventory *inventory, sg_buf *out)
     sg_buf_sized(out, sg_bytes_of_text(inventory->part));
     sg_buf_uint(out, inventory->n_shards);
     for (size_t i = 0; i < inventory->n_shards; i++) {
-        const sg_held_shard *shard = &inventory->shards[i];
+        const sg_inventory_shard *shard = &inventory->shards[i];
         sg_buf_uint(out, shard->set);
         sg_buf_uint(out, shard->size);
         sg_buf_uint(out, shard->memory_bytes);
@@ -103,7 +103,7 @@ sg_status sg_inventory_read(sg_bytes bytes, sg_inventory *out, sg_error *err)
         return sg_fail_memory(err);
     out->n_shards = n_shards;
     for (size_t i = 0; i < n_shards; i++) {
-        sg_held_shard *shard = &out->shards[i];
+        sg_inventory_shard *shard = &out->shards[i];
         /* The sets start at 0 and leave no gap. */
         shard->set = (uint32_t)sg_cursor_below(&from, i ? SG_MIN(shard[-1].set + 2, SG_MAX_SETS) : 1);
         shard->size = sg_cursor_below(&from, MAX_SHARD_BYTES);

@@ -31,13 +31,13 @@ SG_NODISCARD sg_status sg_indices_read(sg_cursor *from, sg_indices *indices, sg_
 typedef struct {
     uint32_t set;
     uint64_t size, memory_bytes, fingerprint;
-} sg_held_shard;
+} sg_inventory_shard;
 
 typedef struct {
     char part[128];
     uint64_t key; /* Set by reading: a hash of all the rest, never 0. */
     size_t n_shards;
-    sg_held_shard *shards;
+    sg_inventory_shard *shards;
 } sg_inventory;
 
 void sg_inventory_write(const sg_inventory *inventory, sg_buf *out);

@@ -57,7 +57,7 @@ static sg_status fail_changed(const sg_input *input, sg_error *err)
 /* Gives a file that holds column after column as if it held row after row. */
 static size_t gather(const sg_input *input, char *to, size_t size)
 {
-    const sg_layout *layout = &input->source->layout;
+    const sg_file_layout *layout = &input->source->layout;
     size_t width = sg_dtype_size((sg_dtype)layout->dtype), done = 0;
     size = SG_MIN(size, input->map_size - SG_MIN(input->at, input->map_size));
     for (; done < size && input->at + done < layout->data_start; done++)
@@ -82,7 +82,7 @@ static ssize_t fetch(const sg_input *input, char *to, size_t size)
     }
     if (input->map)
         return (ssize_t)gather(input, to, size);
-    const sg_layout *layout = &input->source->layout;
+    const sg_file_layout *layout = &input->source->layout;
     uint64_t at = input->at, body_end = input->range.end - layout->footer_size;
     if (at < body_end)
         size = SG_MIN(size, body_end - at);
@@ -225,7 +225,7 @@ sg_status sg_input_read(sg_input *input, size_t size, sg_buf *out, sg_error *err
 static sg_status open_stored(sg_input *input, sg_error *err)
 {
     const sg_source *source = input->source;
-    const sg_layout *layout = &source->layout;
+    const sg_file_layout *layout = &source->layout;
     struct stat info;
     if (input->range.copy)
         return SG_OK;

@@ -113,23 +113,23 @@ static const struct {
     size_t offset;
     uint64_t limit;
 } layout_fields[] = {
-    {offsetof(sg_layout, n_columns), SG_MAX_COLUMNS + 1},
-    {offsetof(sg_layout, sides), 1 << SG_N_SIDES},
-    {offsetof(sg_layout, more_labels), SG_MAX_LABELS},
-    {offsetof(sg_layout, data_start), (uint64_t)4 * SG_MAX_RECORD_BYTES},
-    {offsetof(sg_layout, first_line), MAX_COUNT},
-    {offsetof(sg_layout, packed), 2},
-    {offsetof(sg_layout, delimiter), 128},
-    {offsetof(sg_layout, decimal), 128},
-    {offsetof(sg_layout, date_order), SG_ORDER_COUNT},
-    {offsetof(sg_layout, index_base), SG_BASE_UNKNOWN + 1},
-    {offsetof(sg_layout, dtype), SG_COMPLEX64},
-    {offsetof(sg_layout, big_endian), 2},
-    {offsetof(sg_layout, transposed_rows), MAX_COUNT},
-    {offsetof(sg_layout, footer_start), MAX_COUNT},
-    {offsetof(sg_layout, footer_size), MAX_COUNT},
+    {offsetof(sg_file_layout, n_columns), SG_MAX_COLUMNS + 1},
+    {offsetof(sg_file_layout, sides), 1 << SG_N_SIDES},
+    {offsetof(sg_file_layout, more_labels), SG_MAX_LABELS},
+    {offsetof(sg_file_layout, data_start), (uint64_t)4 * SG_MAX_RECORD_BYTES},
+    {offsetof(sg_file_layout, first_line), MAX_COUNT},
+    {offsetof(sg_file_layout, packed), 2},
+    {offsetof(sg_file_layout, delimiter), 128},
+    {offsetof(sg_file_layout, decimal), 128},
+    {offsetof(sg_file_layout, date_order), SG_ORDER_COUNT},
+    {offsetof(sg_file_layout, index_base), SG_BASE_UNKNOWN + 1},
+    {offsetof(sg_file_layout, dtype), SG_COMPLEX64},
+    {offsetof(sg_file_layout, big_endian), 2},
+    {offsetof(sg_file_layout, transposed_rows), MAX_COUNT},
+    {offsetof(sg_file_layout, footer_start), MAX_COUNT},
+    {offsetof(sg_file_layout, footer_size), MAX_COUNT},
 };
-_Static_assert(SG_COUNT(layout_fields) == sizeof(sg_layout) / sizeof(uint64_t), "each member has a row");
+_Static_assert(SG_COUNT(layout_fields) == sizeof(sg_file_layout) / sizeof(uint64_t), "each member has a row");
 
 static void write_options(const sg_data_options *options, sg_buf *out)
 {
@@ -228,7 +228,7 @@ static sg_status read_path(char **out, sg_cursor *in, sg_error *err)
 static bool is_coherent(const sg_shard *shard)
 {
     const sg_source *source = shard->source;
-    const sg_layout *layout = &source->layout;
+    const sg_file_layout *layout = &source->layout;
     const sg_format *format = source->format;
     bool names_fit = source->names.count == layout->n_columns ? !format->sparse || !layout->n_columns
                                                               : !source->names.count && !format->keyed;

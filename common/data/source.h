@@ -27,7 +27,7 @@ typedef struct {
     uint64_t transposed_rows; /* The number of rows if the file holds column after column, else 0. */
     /* Bytes that no part of the file can be read without. They stand for the last ones of every range. */
     uint64_t footer_start, footer_size;
-} sg_layout;
+} sg_file_layout;
 
 typedef struct {
     const void *data;
@@ -67,7 +67,7 @@ typedef struct sg_source {
     int fd;     /* A pipe, or the temporary file that it was copied to; else -1. */
     bool stream;
     uint64_t size;
-    sg_layout layout;
+    sg_file_layout layout;
     sg_names names;     /* None, or one for each column. */
     sg_buf categorical; /* Empty, or a flag for each column. */
     sg_groups groups;

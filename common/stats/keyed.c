@@ -83,7 +83,7 @@ static __int128 fixed_at(const uint8_t *values, size_t index)
     return value;
 }
 
-static sg_status check_values(keyed *self, const sg_rows *rows, sg_error *err)
+static sg_status check_values(keyed *self, const sg_encoded_rows *rows, sg_error *err)
 {
     char got[SG_SHAPE_TEXT_SIZE], wanted[SG_SHAPE_TEXT_SIZE];
     for (int i = 0; i < SG_VALUE_COLUMNS; i++)
@@ -107,7 +107,8 @@ static sg_status check_values(keyed *self, const sg_rows *rows, sg_error *err)
     return SG_OK;
 }
 
-static sg_status get_keys(const sg_rows *rows, size_t first, size_t count, sg_slot_key *keys, sg_error *err)
+static sg_status get_keys(const sg_encoded_rows *rows, size_t first, size_t count, sg_slot_key *keys,
+                          sg_error *err)
 {
     int64_t ids[SG_ID_COLUMNS][SG_SLOT_BLOCK];
     bool fit = true;
@@ -124,8 +125,8 @@ static sg_status get_keys(const sg_rows *rows, size_t first, size_t count, sg_sl
 static sg_status prepare(void *sum, sg_bytes partial, sg_room room, sg_error *err)
 {
     keyed *self = sum;
-    sg_rows rows;
-    SG_TRY(sg_rows_open(partial, &rows, err));
+    sg_encoded_rows rows;
+    SG_TRY(sg_encoded_rows_open(partial, &rows, err));
     SG_TRY(check_values(self, &rows, err));
     if (!SG_GROW(self->found, self->found_capacity, self->n_found + rows.count))
         return sg_fail_memory(err);
@@ -176,7 +177,7 @@ static __int128 to_fixed(double scaled)
     return fabs(scaled) < 0x1p62 ? llrint(scaled) : (__int128)scaled;
 }
 
-static inline void add_row(const keyed *self, const sg_rows *rows, size_t row, void *cells)
+static inline void add_row(const keyed *self, const sg_encoded_rows *rows, size_t row, void *cells)
 {
     size_t cell = 0;
     for (int column = 0; column < SG_VALUE_COLUMNS; column++) {
@@ -196,8 +197,8 @@ static inline void add_row(const keyed *self, const sg_rows *rows, size_t row, v
 static sg_status merge(void *sum, sg_bytes partial, sg_error *err)
 {
     keyed *self = sum;
-    sg_rows rows;
-    SG_TRY(sg_rows_open(partial, &rows, err));
+    sg_encoded_rows rows;
+    SG_TRY(sg_encoded_rows_open(partial, &rows, err));
     bool is_plain_pair = !self->scale && self->widths[SG_GRADIENTS] == 1;
     for (size_t row = 0, next = self->n_merged; row < rows.count; row++, next++) {
         if (row + PREFETCH_AHEAD < rows.count)
@@ -216,7 +217,7 @@ static sg_status merge(void *sum, sg_bytes partial, sg_error *err)
     return SG_OK;
 }
 
-static inline void write_cells(const keyed *self, const void *cells, const sg_rows *rows, size_t row)
+static inline void write_cells(const keyed *self, const void *cells, const sg_encoded_rows *rows, size_t row)
 {
     size_t cell = 0;
     for (int column = 0; column < SG_VALUE_COLUMNS; column++) {
@@ -234,7 +235,7 @@ static inline void write_cells(const keyed *self, const void *cells, const sg_ro
 }
 
 /* `order` NULL is the order of arrival. */
-static void write_slots(const keyed *self, const uint64_t *order, const sg_rows *rows)
+static void write_slots(const keyed *self, const uint64_t *order, const sg_encoded_rows *rows)
 {
     for (size_t first = 0; first < rows->count; first += SG_SLOT_BLOCK) {
         int64_t ids[SG_ID_COLUMNS][SG_SLOT_BLOCK];
@@ -260,10 +261,10 @@ static void write_rows(const void *sum, sg_sum_form form, sg_buf *partial)
     sg_id_range ranges[SG_ID_COLUMNS];
     sg_slots_find_ranges(&self->table, ranges);
     const uint64_t *order = form == SG_FOR_CLIENTS ? sg_slots_sort(&self->table, ranges, &pool) : NULL;
-    sg_rows rows = {self->table.count, self->layout,
-                    form == SG_FOR_STORAGE && self->scale ? SG_VALUES_FIXED128 : SG_VALUES_FLOAT64};
+    sg_encoded_rows rows = {self->table.count, self->layout,
+                            form == SG_FOR_STORAGE && self->scale ? SG_VALUES_FIXED128 : SG_VALUES_FLOAT64};
     partial->failed |= pool.failed;
-    if (sg_rows_begin(&rows, ranges, partial))
+    if (sg_encoded_rows_begin(&rows, ranges, partial))
         write_slots(self, order, &rows);
     sg_pool_release(&pool);
 }
@@ -283,9 +284,9 @@ const sg_sum_type sg_tensor_sum = {"tensor accumulator", create_tensor, destroy,
 
 static sg_status summarize(sg_kind kind, sg_buf *bytes, sg_error *err)
 {
-    sg_rows rows;
+    sg_encoded_rows rows;
     void *sum;
-    SG_TRY(sg_rows_open(sg_buf_bytes(bytes), &rows, err));
+    SG_TRY(sg_encoded_rows_open(sg_buf_bytes(bytes), &rows, err));
     SG_TRY(create(kind, &(sg_keyed_config){rows.layout}, sg_random_id(), &sum, err));
     sg_status rc = sg_sum_add(sg_sum_types[kind], sum, sg_buf_bytes(bytes), SG_ANY_ROOM, err);
     bytes->size = 0;

@@ -44,18 +44,18 @@ sg_row_layout sg_row_layout_read(sg_cursor *in)
     return layout;
 }
 
-static size_t value_bytes(const sg_rows *rows, int column)
+static size_t value_bytes(const sg_encoded_rows *rows, int column)
 {
     return sg_shape_count(&rows->layout.shapes[column]) * value_sizes[rows->value_type];
 }
 
-static size_t row_bytes(const sg_rows *rows)
+static size_t row_bytes(const sg_encoded_rows *rows)
 {
     return rows->ids[SG_PARTITION].width + rows->ids[SG_DIMENSION].width + rows->ids[SG_FEATURE].width +
            value_bytes(rows, SG_GRADIENTS) + value_bytes(rows, SG_HESSIANS);
 }
 
-static void place_columns(sg_rows *rows, uint8_t *at)
+static void place_columns(sg_encoded_rows *rows, uint8_t *at)
 {
     for (int i = 0; i < SG_ID_COLUMNS; at += rows->count * rows->ids[i++].width)
         rows->ids[i].offsets = at;
@@ -63,7 +63,7 @@ static void place_columns(sg_rows *rows, uint8_t *at)
         rows->values[i] = at;
 }
 
-bool sg_rows_begin(sg_rows *rows, const sg_id_range ranges[SG_ID_COLUMNS], sg_buf *out)
+bool sg_encoded_rows_begin(sg_encoded_rows *rows, const sg_id_range ranges[SG_ID_COLUMNS], sg_buf *out)
 {
     sg_buf_uint(out, rows->count);
     sg_row_layout_write(&rows->layout, out);
@@ -81,7 +81,7 @@ bool sg_rows_begin(sg_rows *rows, const sg_id_range ranges[SG_ID_COLUMNS], sg_bu
     return columns != NULL;
 }
 
-sg_status sg_rows_open(sg_bytes bytes, sg_rows *rows, sg_error *err)
+sg_status sg_encoded_rows_open(sg_bytes bytes, sg_encoded_rows *rows, sg_error *err)
 {
     sg_cursor in = sg_cursor_of(bytes);
     rows->count = sg_cursor_count(&in);
@@ -205,7 +205,7 @@ sg_status sg_stats_write(const sg_stats *stats, sg_buf *out, sg_error *err)
 {
     const sg_tensor *ids[] = {&stats->partition_ids, &stats->dimensions, &stats->feature_ids};
     const sg_tensor *values[] = {&stats->gradients, &stats->hessians};
-    sg_rows rows = {.count = (size_t)ids[0]->shape.dims[0], .value_type = SG_VALUES_FLOAT32};
+    sg_encoded_rows rows = {.count = (size_t)ids[0]->shape.dims[0], .value_type = SG_VALUES_FLOAT32};
     sg_id_range ranges[SG_ID_COLUMNS] = {0};
     for (int i = 0; i < SG_ID_COLUMNS; i++)
         if (i != SG_DIMENSION || ids[i]->data || ids[i]->shape.rank)
@@ -218,7 +218,7 @@ sg_status sg_stats_write(const sg_stats *stats, sg_buf *out, sg_error *err)
         if (values[i]->dtype == SG_FLOAT64)
             rows.value_type = SG_VALUES_FLOAT64;
     }
-    if (!sg_rows_begin(&rows, ranges, out))
+    if (!sg_encoded_rows_begin(&rows, ranges, out))
         return sg_fail_memory(err);
     for (int i = 0; i < SG_ID_COLUMNS; i++)
         write_ids(&rows.ids[i], ids[i], rows.count);
@@ -227,7 +227,7 @@ sg_status sg_stats_write(const sg_stats *stats, sg_buf *out, sg_error *err)
     return SG_OK;
 }
 
-static sg_status read_ids(const sg_rows *rows, int column, sg_tensor *out, sg_error *err)
+static sg_status read_ids(const sg_encoded_rows *rows, int column, sg_tensor *out, sg_error *err)
 {
     sg_shape shape = {1, {(int64_t)rows->count}};
     SG_TRY(sg_tensor_new(column == SG_FEATURE ? SG_INT64 : SG_INT32, &shape, out, err));
@@ -246,7 +246,7 @@ static sg_status read_ids(const sg_rows *rows, int column, sg_tensor *out, sg_er
     return SG_OK;
 }
 
-static sg_status read_values(const sg_rows *rows, int column, sg_tensor *out, sg_error *err)
+static sg_status read_values(const sg_encoded_rows *rows, int column, sg_tensor *out, sg_error *err)
 {
     const sg_shape *row_shape = &rows->layout.shapes[column];
     if (rows->value_type != SG_VALUES_FLOAT64 || row_shape->rank > 2)
@@ -262,9 +262,9 @@ sg_status sg_stats_read(sg_bytes bytes, sg_stats *out, sg_error *err)
 {
     sg_tensor *ids[] = {&out->partition_ids, &out->dimensions, &out->feature_ids};
     sg_tensor *values[] = {&out->gradients, &out->hessians};
-    sg_rows rows;
+    sg_encoded_rows rows;
     *out = (sg_stats){0};
-    sg_status rc = sg_rows_open(bytes, &rows, err);
+    sg_status rc = sg_encoded_rows_open(bytes, &rows, err);
     for (int i = 0; i < SG_ID_COLUMNS && rc == SG_OK; i++)
         rc = read_ids(&rows, i, ids[i], err);
     for (int i = 0; i < SG_VALUE_COLUMNS && rc == SG_OK; i++)

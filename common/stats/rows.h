@@ -42,15 +42,15 @@ typedef struct {
     sg_value_type value_type;
     sg_id_column ids[SG_ID_COLUMNS];
     uint8_t *values[SG_VALUE_COLUMNS];
-} sg_rows;
+} sg_encoded_rows;
 
 SG_NODISCARD sg_status sg_row_layout_check(const sg_row_layout *layout, sg_kind kind, sg_error *err);
 void sg_row_layout_write(const sg_row_layout *layout, sg_buf *out);
 sg_row_layout sg_row_layout_read(sg_cursor *in);
 
 /* Given its count, layout and value type, appends the header and points `rows` at room for the columns. */
-bool sg_rows_begin(sg_rows *rows, const sg_id_range ranges[SG_ID_COLUMNS], sg_buf *out);
-SG_NODISCARD sg_status sg_rows_open(sg_bytes bytes, sg_rows *rows, sg_error *err);
+bool sg_encoded_rows_begin(sg_encoded_rows *rows, const sg_id_range ranges[SG_ID_COLUMNS], sg_buf *out);
+SG_NODISCARD sg_status sg_encoded_rows_open(sg_bytes bytes, sg_encoded_rows *rows, sg_error *err);
 
 SG_NODISCARD sg_status sg_stats_write(const sg_stats *stats, sg_buf *out, sg_error *err);
 SG_NODISCARD sg_status sg_stats_read(sg_bytes bytes, sg_stats *out, sg_error *err);

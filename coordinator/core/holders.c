@@ -157,7 +157,7 @@ static sg_status add_slots(const sg_inventory *part, sg_slot **slots, size_t *n_
     if (!SG_GROW(*slots, *capacity, *n_slots + part->n_shards))
         return sg_fail_memory(err);
     for (uint32_t i = 0; i < part->n_shards; i++) {
-        const sg_held_shard *shard = &part->shards[i];
+        const sg_inventory_shard *shard = &part->shards[i];
         (*slots)[(*n_slots)++] = (sg_slot){shard->set, shard->size, shard->memory_bytes, part->key, i};
     }
     return SG_OK;

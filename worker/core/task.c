@@ -64,7 +64,7 @@ static sg_status take_inventory(sg_task *task, json_t *job_options, sg_inventory
             return sg_fail_memory(err);
         while (inventory->n_shards < task->held.count) {
             const sg_shard *shard = task->held.items[inventory->n_shards];
-            inventory->shards[inventory->n_shards++] = (sg_held_shard){
+            inventory->shards[inventory->n_shards++] = (sg_inventory_shard){
                 set, sg_shard_size(shard), sg_shard_memory_bytes(shard), sg_shard_fingerprint(shard)};
         }
     }

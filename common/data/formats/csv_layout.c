@@ -267,7 +267,7 @@ static bool is_in_doubt(const evidence *seen, const sg_source *source)
 /* Reads on for as long as it has seen a value that could be read two ways, and none that settles it. */
 static sg_status find_notation(sg_probe *probe, sg_error *err)
 {
-    sg_layout *layout = &probe->source->layout;
+    sg_file_layout *layout = &probe->source->layout;
     evidence seen = {0};
     sg_string records;
     do {
@@ -305,7 +305,7 @@ static void gather_hints(guesser *g)
 
 sg_status sg_csv_open(sg_probe *probe, sg_error *err)
 {
-    sg_layout *layout = &probe->source->layout;
+    sg_file_layout *layout = &probe->source->layout;
     guesser g = {probe, {probe->head.data + layout->data_start, probe->head.size - layout->data_start}, 1};
     sample s;
     skip_lines(&g, probe->source->options.skip_lines);

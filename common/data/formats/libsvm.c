@@ -114,7 +114,7 @@ static sg_status read_groups(sg_source *source, sg_error *err)
 }
 
 /* Notes what the records show: labels, query ids, and an index that only one base allows. */
-static void survey(sg_layout *layout, sg_string records, const sg_schema *schema)
+static void survey(sg_file_layout *layout, sg_string records, const sg_schema *schema)
 {
     size_t index;
     double value;

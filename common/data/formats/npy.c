@@ -25,7 +25,7 @@ static const char *member(const char *header, const char *key)
     return at ? at + strlen(key) + strspn(at + strlen(key), "'\": ") : "";
 }
 
-static bool read_type(const char *descr, sg_layout *layout)
+static bool read_type(const char *descr, sg_file_layout *layout)
 {
     static const char *const codes[SG_COMPLEX64] = {
         [SG_FLOAT64] = "f8", [SG_FLOAT32] = "f4", [SG_FLOAT16] = "f2", [SG_INT64] = "i8",
@@ -66,7 +66,7 @@ static sg_status check_width(const sg_source *source, sg_error *err)
 
 static sg_status read_header(sg_source *source, const char *header, sg_error *err)
 {
-    sg_layout *layout = &source->layout;
+    sg_file_layout *layout = &source->layout;
     uint64_t n_rows = 0, size;
     if (!read_type(member(header, "descr"), layout))
         return sg_fail(err, SG_ETYPE, "%s does not hold plain real numbers; save it as float32 or float64",

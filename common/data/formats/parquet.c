@@ -42,7 +42,7 @@ static sg_status map_file(const sg_source *source, sg_parquet_file *file, sg_err
     return rc;
 }
 
-static sg_status map_shipped(const sg_layout *layout, const sg_range *range, sg_parquet_file *file,
+static sg_status map_shipped(const sg_file_layout *layout, const sg_range *range, sg_parquet_file *file,
                              sg_error *err)
 {
     size_t size = layout->footer_start + layout->footer_size,
@@ -168,7 +168,7 @@ static void take_group(void *context, uint64_t start, uint64_t n_rows)
 
 static sg_status cut(const sg_source *source, uint64_t run_bytes, sg_range_list *ranges, sg_error *err)
 {
-    const sg_layout *layout = &source->layout;
+    const sg_file_layout *layout = &source->layout;
     if (!layout->n_columns)
         return SG_OK;
     cutter c = {ranges, run_bytes, layout->footer_start};
