@@ -24,7 +24,7 @@ sg_status sg_job_identify(sg_job_spec *spec, sg_error *err)
     if (!text)
         return sg_fail(err, SG_EUSAGE, "the settings must be UTF-8 text");
     sg_buf all = {0};
-    sg_buf_uint(&all, SG_ALGORITHM_VERSION);
+    sg_buf_uint(&all, spec->algorithm);
     sg_buf_sized(&all, sg_bytes_of_text(text));
     sg_buf_uint(&all, spec->n_holders);
     sg_buf_uint(&all, spec->salt);
@@ -125,6 +125,8 @@ static bool same_sets(const sg_text_list *a, const sg_text_list *b)
 void sg_job_describe_change(const sg_job_spec *before, const sg_job_spec *now, sg_buf *out)
 {
     clauses sentence = {out};
+    if (before->algorithm != now->algorithm)
+        sg_buf_printf(next_clause(&sentence), "it was begun by an earlier version of statgrove");
     describe_settings(before, now, &sentence);
     if (sg_bytes_compare(sg_buf_bytes(&before->initial_model), sg_buf_bytes(&now->initial_model)))
         sg_buf_printf(next_clause(&sentence), "the initial model has changed");

@@ -18,6 +18,7 @@ sg_status sg_job_spec_new(sg_job_spec **out, sg_error *err)
     *out = calloc(1, sizeof **out);
     if (!*out)
         return sg_fail_memory(err);
+    (*out)->algorithm = SG_ALGORITHM_VERSION;
     (*out)->data_options = json_object();
     (*out)->set_names.items = calloc(SG_MAX_SETS, sizeof(char *));
     sg_status rc = (*out)->data_options && (*out)->set_names.items
@@ -136,7 +137,7 @@ static void write_shards(sg_shard *const *shards, size_t n_shards, sg_buf *out)
 sg_status sg_job_spec_write(const sg_job_spec *spec, sg_buf *out, sg_error *err)
 {
     sg_buf_uint(out, SPEC_FORMAT);
-    sg_buf_uint(out, SG_ALGORITHM_VERSION);
+    sg_buf_uint(out, spec->algorithm);
     sg_buf_sized(out, sg_bytes_of_text(spec->name ? spec->name : ""));
     json_t *params = sg_options_to_json(sg_job_spec_params(spec));
     write_json(params, out);
@@ -202,8 +203,9 @@ static sg_status read_set(sg_cursor *in, sg_job_spec *spec, sg_error *err)
 
 static sg_status read_spec(sg_cursor *in, sg_job_spec *spec, sg_error *err)
 {
-    uint64_t format = sg_cursor_uint(in), algorithm = sg_cursor_uint(in);
-    if (!in->failed && (format != SPEC_FORMAT || algorithm != SG_ALGORITHM_VERSION))
+    uint64_t format = sg_cursor_uint(in);
+    spec->algorithm = sg_cursor_uint(in);
+    if (!in->failed && (format != SPEC_FORMAT || spec->algorithm > SG_ALGORITHM_VERSION))
         return sg_fail(err, SG_EVERSION, "it was made by another version of statgrove");
     if (!(spec->name = read_text(in)))
         return sg_fail_memory(err);

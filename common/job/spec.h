@@ -21,6 +21,8 @@ typedef struct {
     uint32_t *shard_sets;
     /* If not 0 there are no shards here: the job trains on the data that this many workers hold. */
     uint32_t n_holders;
+    uint64_t
+        algorithm; /* The SG_ALGORITHM_VERSION of the build that made it. Only that one may grow its trees. */
     uint64_t salt; /* Tells jobs on held data apart, since whoever submits them cannot hash it. */
     uint32_t
         n_workers_expected;  /* A hint: so many are starting, and the first placement may wait for them. */
@@ -56,7 +58,7 @@ static inline sg_options sg_job_spec_params(const sg_job_spec *spec)
 /* Appends the versioned form that is sent and stored. */
 SG_NODISCARD sg_status sg_job_spec_write(const sg_job_spec *spec, sg_buf *out, sg_error *err);
 /* Checks everything that it reads, but not whether the shards' paths may be read. SG_EVERSION for a spec from
- * a build with another format or SG_ALGORITHM_VERSION. */
+ * a build with another format or a later SG_ALGORITHM_VERSION. */
 SG_NODISCARD sg_status sg_job_spec_read(sg_bytes bytes, sg_job_spec **out, sg_error *err);
 
 #endif

@@ -60,6 +60,9 @@ static sg_status check_new(const sg_coordinator *core, const sg_job_spec *spec, 
 {
     if (!is_known && core->n_jobs >= SG_MAX_JOBS)
         return sg_fail(err, SG_ELIMIT, "there are %d jobs already; remove old ones", SG_MAX_JOBS);
+    if (spec->algorithm != SG_ALGORITHM_VERSION)
+        return sg_fail(err, SG_EVERSION,
+                       "the job comes from an earlier version of statgrove; upgrade the client");
     if (!spec->n_shards == !spec->n_holders || spec->n_shards > SG_MAX_SHARDS)
         return sg_fail(err, SG_EINVAL, "a job needs either holders, or from 1 to %d shards", SG_MAX_SHARDS);
     return core->config.admit ? core->config.admit(core->config.context, spec, err) : SG_OK;

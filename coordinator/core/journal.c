@@ -68,7 +68,8 @@ static sg_status read_meta(sg_job *job, sg_bytes value, sg_error *err)
     return sg_cursor_finish(&meta, "job record", err);
 }
 
-/* A spec of another version costs that job alone. */
+/* A spec of a later version costs that job alone. One of an earlier algorithm keeps its rounds and its model,
+ * but gets no more. */
 static sg_status read_spec(sg_job *job, sg_bytes value, sg_error *err)
 {
     sg_error why;
@@ -77,6 +78,11 @@ static sg_status read_spec(sg_job *job, sg_bytes value, sg_error *err)
     job->spec = job->owned_spec;
     if (rc != SG_OK && rc != SG_EVERSION)
         return sg_fail(err, rc, "%s", why.message);
+    if (rc == SG_OK && job->spec->algorithm != SG_ALGORITHM_VERSION)
+        rc = sg_fail(
+            &why, SG_EVERSION,
+            "an earlier version of statgrove began it, which grew other trees; submit it again, or fetch its "
+            "rounds with `statgrove job model --unfinished`");
     if (rc != SG_OK && !sg_job_is_over(job->state)) {
         job->state = SG_JOB_FAILED;
         job->failure = why;

@@ -1,7 +1,8 @@
 """A job that an earlier build left unfinished resumes, and ends with the model that it would have had there.
 
 If this fails, checkpoints in the field will not resume either, or not to the same model. Where that is meant, raise
-SG_ALGORITHM_VERSION or the version of the records, and run this file with SG_WRITE_FIXTURE=1.
+SG_ALGORITHM_VERSION or the version of the records, and run this file with SG_WRITE_FIXTURE=1. Keep the state that
+this replaces beside it, as `state-algorithm-N`: its rounds must stay readable.
 """
 
 import hashlib
@@ -12,7 +13,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import ROOT, PacedRun, run_json, train
+from harness import ROOT, Cluster, PacedRun, run, run_json, train
 from tables import SAMPLING, make_rows, write_csv
 
 FIXTURE = ROOT / "tests" / "e2e" / "fixtures" / "stored-job"
@@ -57,3 +58,23 @@ def test_a_stored_job_resumes_to_the_known_model(known, form):
 
 def test_a_fresh_run_gives_the_known_model(known):
     assert digest(train(*JOB)) == known["sha256"]
+
+
+def test_a_job_of_an_earlier_algorithm_keeps_its_rounds_and_is_not_continued(known):
+    cluster = Cluster(n_workers=1)
+    cluster.coordinator.kill()
+    cluster.state = Path("state-algorithm-1").resolve()
+    cluster.start_coordinator()
+    (job,) = cluster.ask("job", "list")
+    assert (job["state"], job["round"]) == ("failed", 44)
+    assert "earlier version" in cluster.run("job", "wait", job["id"], code=1).stderr
+    kept = json.loads(cluster.run("job", "model", job["id"], "--unfinished").stdout)["trees"]
+    assert len(kept) > 30
+    assert kept == json.loads(train(*JOB))["trees"][: len(kept)]
+
+
+def test_default_state_of_an_earlier_algorithm_is_set_aside(known):
+    Path("state-algorithm-1").rename("m.json.state")
+    assert "begun by an earlier version" in run("train", *JOB, "--model", "m.json").stderr
+    assert digest(Path("m.json").read_bytes()) == known["sha256"]
+    assert Path("m.json.state.old-1/data.mdb").exists()

@@ -275,15 +275,15 @@ START_TEST(rotation_keeps_those_with_the_next_key_and_ends_the_rest)
 }
 END_TEST
 
-static const uint8_t hello_of_version_2[] = {8, 2, 16, SG_TYPE_HELLO};
+static const uint8_t hello_of_version_1[] = {8, 1, 16, SG_TYPE_HELLO};
 
 START_TEST(a_server_refuses_another_version)
 {
     sg_transport *server = listen_at((sg_net_settings){.endpoint = ipc_endpoint()});
     void *socket = zmq_socket(server->context, ZMQ_DEALER);
     zmq_connect(socket, server->endpoint);
-    zmq_send(socket, hello_of_version_2, sizeof hello_of_version_2, 0);
-    expect_log(server, "protocol versions 2 and 1 do not match");
+    zmq_send(socket, hello_of_version_1, sizeof hello_of_version_1, 0);
+    expect_log(server, "protocol versions 1 and 2 do not match");
     uint8_t reply[sg_Envelope_size];
     sg_Envelope envelope;
     size_t size = (size_t)zmq_recv(socket, reply, sizeof reply, 0);
@@ -305,8 +305,8 @@ START_TEST(a_client_refuses_another_version)
     sg_net_event event;
     while (!sg_socket_receive(&socket, &hello))
         assert_ok(sg_transport_receive(client, &event, &test_error));
-    sg_socket_send(&socket, sg_frames_get(&hello, 0), (sg_bytes){hello_of_version_2, 4}, (sg_bytes){0}, NULL);
-    assert_fails(next_event(client, NULL, &event), SG_EVERSION, "protocol versions 2 and 1 do not match");
+    sg_socket_send(&socket, sg_frames_get(&hello, 0), (sg_bytes){hello_of_version_1, 4}, (sg_bytes){0}, NULL);
+    assert_fails(next_event(client, NULL, &event), SG_EVERSION, "protocol versions 1 and 2 do not match");
     sg_frames_release(&hello);
     sg_socket_close(&socket);
     sg_transport_close(client);

@@ -50,9 +50,9 @@ START_TEST(peers_share_one_budget)
 }
 END_TEST
 
-START_TEST(the_envelope_of_version_1_is_fixed)
+START_TEST(the_envelope_is_fixed)
 {
-    const uint8_t want[] = {0x08, 1,    0x10, 16,  0x18, 2, 0x20, 3,    0x28, 4,    0x30,
+    const uint8_t want[] = {0x08, 2,    0x10, 16,  0x18, 2, 0x20, 3,    0x28, 4,    0x30,
                             5,    0x42, 1,    'b', 0x48, 9, 0x5d, 0x83, 0x92, 0x06, 0xe3};
     sg_message message = {16, SG_OK, 2, 3, 4, 5, NULL, 1, {'b'}};
     assert_ok(sg_blob_copy(sg_bytes_of_text("123456789"), &message.bulk, &test_error));
@@ -78,6 +78,6 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_gap_or_a_repeat_discards_the_message, 0, 2);
     tcase_add_test(tests, peers_share_one_budget);
-    tcase_add_test(tests, the_envelope_of_version_1_is_fixed);
+    tcase_add_test(tests, the_envelope_is_fixed);
     tcase_add_test(tests, an_error_reply_reads_as_its_error);
 }
