@@ -1,5 +1,6 @@
 /* A job on a running cluster: submit it, follow it and fetch its model. */
 #include "common/base/file.h"
+#include "common/train/steps.h"
 #include "launch/client.h"
 #include "launch/launch.h"
 
@@ -22,17 +23,19 @@ sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_er
         rc = sg_job_client_submit(&client, launch->spec, status, err);
     if (rc == SG_OK)
         rc = sg_job_client_follow(&client, status, err);
-    sg_JobRequest request = {
-        .job = status->id, .from_round = UINT64_MAX, .unfinished = sg_launch_is_finished_early(launch, rc)};
+    sg_JobRequest request = {.job = status->id,
+                             .from_round = UINT64_MAX,
+                             .unfinished = sg_launch_is_finished_early(launch, rc),
+                             .packed = !launch->model_path};
     if (request.unfinished)
         rc = end_early(&client, request, status, err);
     if (rc == SG_OK)
         rc = sg_job_client_bytes(&client, sg_ClusterType_MSG_JOB_MODEL, request, &model, err);
     sg_job_client_close(&client);
-    sg_bytes file = sg_blob_bytes(model);
+    sg_bytes reply = sg_blob_bytes(model);
     if (rc == SG_OK)
-        rc = launch->model_path ? sg_file_write(launch->model_path, file, 0666, err)
-                                : sg_model_parse((const char *)file.data, file.size, launch->model, err);
+        rc = launch->model_path ? sg_file_write(launch->model_path, reply, 0666, err)
+                                : sg_model_unpack(reply, launch->model, err);
     sg_blob_unref(model);
     return rc;
 }

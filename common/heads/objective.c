@@ -46,6 +46,20 @@ void sg_objective_copy_start(sg_objective *objective, const sg_objective *from)
         objective->parts[p].label_offset = from->parts[p].label_offset;
 }
 
+void sg_objective_write_start(const sg_objective *objective, sg_buf *out)
+{
+    for (size_t p = 0; p < objective->n_parts; p++)
+        sg_buf_double(out, objective->parts[p].label_offset);
+    sg_buf_put(out, objective->base_scores, objective->n_outputs * sizeof *objective->base_scores);
+}
+
+void sg_objective_read_start(sg_objective *objective, sg_cursor *in)
+{
+    for (size_t p = 0; p < objective->n_parts; p++)
+        objective->parts[p].label_offset = sg_cursor_double(in);
+    sg_cursor_get(in, objective->base_scores, objective->n_outputs * sizeof *objective->base_scores);
+}
+
 void sg_exact_add_weights(sg_exact *sum, const float *weights, size_t n)
 {
     if (!weights)

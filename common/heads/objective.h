@@ -58,6 +58,9 @@ SG_NODISCARD sg_status sg_check_labels(const sg_objective *objective, const sg_c
 
 /* Copies the base scores and label offsets of an objective with the same heads. */
 void sg_objective_copy_start(sg_objective *objective, const sg_objective *from);
+/* The same two, for the wire and the store. */
+void sg_objective_write_start(const sg_objective *objective, sg_buf *out);
+void sg_objective_read_start(sg_objective *objective, sg_cursor *in);
 /* Reads --class-weight; part of sg_objective_init. */
 SG_NODISCARD sg_status sg_objective_read_class_weights(sg_objective *objective, const sg_schema *schema,
                                                        sg_error *err);

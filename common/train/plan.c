@@ -35,9 +35,7 @@ void sg_plan_write(const sg_model *model, const sg_census *census, uint64_t n_ro
 {
     const sg_objective *objective = &model->objective;
     sg_buf_uint(out, n_rows);
-    for (size_t p = 0; p < objective->n_parts; p++)
-        sg_buf_double(out, objective->parts[p].label_offset);
-    sg_buf_put(out, objective->base_scores, objective->n_outputs * sizeof *objective->base_scores);
+    sg_objective_write_start(objective, out);
     sg_buf_uint(out, first_round);
     for (size_t c = 0; objective->class_weights && c < model->schema->n_classes; c++)
         sg_buf_double(out, objective->class_weights[c]);
@@ -82,9 +80,7 @@ sg_status sg_plan_read(sg_plan *plan, sg_model *model, sg_bytes written, sg_erro
     plan->trees_per_round = objective->n_outputs / plan->shape.n_outputs;
     plan->n_planes = sg_shape_n_planes(plan->shape);
     plan->n_gradients = plan->trees_per_round * plan->n_planes;
-    for (size_t p = 0; p < objective->n_parts; p++)
-        objective->parts[p].label_offset = sg_cursor_double(&in);
-    sg_cursor_get(&in, objective->base_scores, objective->n_outputs * sizeof *objective->base_scores);
+    sg_objective_read_start(objective, &in);
     plan->first_round = sg_cursor_uint(&in);
     for (size_t c = 0; objective->class_weights && c < schema->n_classes; c++)
         objective->class_weights[c] = sg_cursor_double(&in);

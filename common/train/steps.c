@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "common/model/predict.h"
+
 void sg_write_json(json_t *json, sg_buf *out)
 {
     char *text = json ? json_dumps(json, JSON_COMPACT) : NULL;
@@ -44,6 +46,42 @@ sg_status sg_setup_read(sg_bytes written, sg_model **out, sg_error *err)
     if (rc == SG_OK)
         rc = sg_model_new(schema, settings, out, err);
     json_decref(settings);
+    return rc;
+}
+
+void sg_model_pack(const sg_model *model, sg_bytes setup, sg_buf *out)
+{
+    sg_buf_sized(out, setup);
+    sg_buf_uint(out, (uint64_t)model->params.rounds);
+    sg_objective_write_start(&model->objective, out);
+    for (size_t t = 0; t < model->forest.count; t++)
+        sg_tree_write(&model->forest.trees[t], out);
+}
+
+static sg_status unpack_rest(sg_model *model, sg_cursor *in, sg_error *err)
+{
+    model->params.rounds = (int64_t)sg_cursor_below(in, SG_MAX_ROUNDS + 1);
+    sg_objective_read_start(&model->objective, in);
+    while (in->left) {
+        sg_tree *tree = sg_forest_add(&model->forest);
+        SG_TRY(tree ? sg_tree_read(tree, in, model->schema, model->objective.n_outputs, err)
+                    : sg_fail_memory(err));
+    }
+    SG_TRY(sg_cursor_finish(in, "model", err));
+    return sg_predictor_new(model, &model->predictor, err);
+}
+
+sg_status sg_model_unpack(sg_bytes packed, sg_model **out, sg_error *err)
+{
+    sg_cursor in = sg_cursor_of(packed);
+    *out = NULL;
+    sg_status rc = sg_setup_read(sg_cursor_sized(&in), out, err);
+    if (rc == SG_OK)
+        rc = unpack_rest(*out, &in, err);
+    if (rc != SG_OK) {
+        sg_model_free(*out);
+        *out = NULL;
+    }
     return rc;
 }
 

@@ -48,6 +48,11 @@ SG_NODISCARD sg_status sg_read_schema(sg_cursor *in, sg_schema **out, sg_error *
 void sg_setup_write(const sg_model *model, sg_buf *out);
 SG_NODISCARD sg_status sg_setup_read(sg_bytes written, sg_model **out, sg_error *err);
 
+/* A whole model on its way to a caller's memory, which the file's text would take many times as long to
+ * reach. `setup` is what sg_setup_write gave. *out is ready to predict, or NULL on failure. */
+void sg_model_pack(const sg_model *model, sg_bytes setup, sg_buf *out);
+SG_NODISCARD sg_status sg_model_unpack(sg_bytes packed, sg_model **out, sg_error *err);
+
 /* A batch, with the splits of its parents. Reading puts these into the tree; the batch has room for
  * max_nodes. */
 void sg_batch_write(const sg_batch *batch, const sg_tree *tree, sg_buf *out);

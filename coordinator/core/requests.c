@@ -84,7 +84,10 @@ static sg_status model(exchange *call, sg_error *err)
     if (job && job->state != SG_JOB_SUCCEEDED && !call->request.unfinished)
         return sg_fail(err, SG_EBUSY, "job %016" PRIx64 " has no finished model: its state is %s", job->id,
                        sg_job_state_name(job->state));
-    return sg_coordinator_job_model(call->core, call->request.job, &call->reply, err);
+    const sg_trainer *trainer;
+    SG_TRY(sg_coordinator_job_trainer(call->core, call->request.job, &trainer, err));
+    return (call->request.packed ? sg_trainer_pack_model : sg_trainer_write_model)(trainer, &call->reply,
+                                                                                   err);
 }
 
 static sg_status status(exchange *call, sg_error *err)

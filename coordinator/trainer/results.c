@@ -1,7 +1,6 @@
 /* What a trainer tells others: progress, metrics, memory needs and the model. */
 #include <stdlib.h>
 
-#include "common/model/predict.h"
 #include "coordinator/trainer/state.h"
 
 sg_trainer_progress sg_trainer_get_progress(const sg_trainer *trainer)
@@ -126,29 +125,22 @@ sg_status sg_trainer_write_model(const sg_trainer *trainer, sg_buf *out, sg_erro
     return rc;
 }
 
-static sg_status fill_copy(sg_model *copy, const sg_model *model, sg_error *err)
+sg_status sg_trainer_pack_model(const sg_trainer *trainer, sg_buf *out, sg_error *err)
 {
-    copy->params.rounds = model->params.rounds;
-    sg_objective_copy_start(&copy->objective, &model->objective);
-    for (size_t t = 0; t < model->forest.count; t++) {
-        sg_tree *tree = sg_forest_add(&copy->forest);
-        SG_TRY(tree ? sg_tree_compact(&model->forest.trees[t], tree, err) : sg_fail_memory(err));
-    }
-    return sg_predictor_new(copy, &copy->predictor, err);
+    sg_model view;
+    SG_TRY(view_model(trainer, &view, err));
+    sg_model_pack(&view, sg_buf_bytes(&trainer->setup), out);
+    free(view.forest.trees);
+    return sg_buf_status(out, err);
 }
 
 sg_status sg_trainer_model(const sg_trainer *trainer, sg_model **out, sg_error *err)
 {
-    sg_model view;
+    sg_buf packed = {0};
     *out = NULL;
-    SG_TRY(view_model(trainer, &view, err));
-    sg_status rc = sg_setup_read(sg_buf_bytes(&trainer->setup), out, err);
+    sg_status rc = sg_trainer_pack_model(trainer, &packed, err);
     if (rc == SG_OK)
-        rc = fill_copy(*out, &view, err);
-    if (rc != SG_OK) {
-        sg_model_free(*out);
-        *out = NULL;
-    }
-    free(view.forest.trees);
+        rc = sg_model_unpack(sg_buf_bytes(&packed), out, err);
+    sg_buf_release(&packed);
     return rc;
 }

@@ -62,6 +62,8 @@ uint64_t sg_trainer_thread_bytes(const sg_trainer *trainer);
 /* Appends the model file of the rounds so far or, with early stopping, up to the best. */
 SG_NODISCARD sg_status sg_trainer_write_model(const sg_trainer *trainer, sg_buf *out, sg_error *err);
 
+/* The same model, for sg_model_unpack. */
+SG_NODISCARD sg_status sg_trainer_pack_model(const sg_trainer *trainer, sg_buf *out, sg_error *err);
 /* The same model, ready to predict. */
 SG_NODISCARD sg_status sg_trainer_model(const sg_trainer *trainer, sg_model **out, sg_error *err);
 
