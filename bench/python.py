@@ -83,14 +83,14 @@ def flights_frame() -> tuple[pd.DataFrame, np.ndarray]:
     return frame, flights["delay"].to_numpy() > 15
 
 
-def as_needed(trainer: str, frame: pd.DataFrame) -> pd.DataFrame:
-    """The peers refuse text, so their clocks include making categories of it."""
-    return frame if trainer == "statgrove" else frame.astype({"origin": "category", "destination": "category"})
-
-
 def frames(args: argparse.Namespace) -> None:
     frame, y = flights_frame()
     cut = len(frame) * 10 // 11
+    categories = {name: pd.CategoricalDtype(sorted(frame[name].unique())) for name in ("origin", "destination")}
+
+    def as_needed(trainer: str, rows: pd.DataFrame) -> pd.DataFrame:
+        """The peers refuse text, so their clocks include turning it into one fixed set of categories."""
+        return rows if trainer == "statgrove" else rows.astype(categories)
 
     def run(trainer: str) -> None:
         estimator = classifier(trainer, n_jobs=THREADS)
