@@ -84,7 +84,7 @@ static sg_status show(const status_command *command, json_t *report, sg_error *e
         printf("%s%s", (const char *)text.data, is_watched_text ? "\n" : "");
     sg_status rc = sg_buf_status(&text, err);
     sg_buf_release(&text);
-    return rc == SG_OK && fflush(stdout) ? sg_fail_errno(err, "cannot write the standard output") : rc;
+    return rc == SG_OK ? sg_cli_flush(err) : rc;
 }
 
 static sg_status judge(json_t *report, sg_error *err)

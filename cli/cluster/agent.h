@@ -4,8 +4,10 @@
  *
  *   Request                                                   Answers
  *   all: format, action, host, dir, timeout                   at the end: {done}, or {error}
- *   "list"      state; endpoint, to ask the coordinator       {process, state, pid, version}; {has_store};
- * {status} "converge"  role, count, arguments, endpoint, key,        {process, state, pid, version} restart
+ *   "list"      state; endpoint, to ask the coordinator       {process, state, pid, version};
+ *                                                             {has_store}; {status}
+ *   "converge"  role, count, arguments, endpoint, key,        {process, state, pid, version}
+ *               restart
  *   "logs"      process, lines, follow                        {process, line}
  *
  * A host's files are in DIR/run/HOST, so hosts may share DIR. */

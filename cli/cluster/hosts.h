@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "cli/members.h"
 #include "common/base/bytes.h"
 
 #define SG_THIS_HOST "localhost" /* Reached without ssh. */
@@ -17,17 +18,5 @@ SG_NODISCARD sg_status sg_hosts_read(const char *path, json_t **out, sg_error *e
 SG_NODISCARD sg_status sg_hosts_share_workers(json_t *hosts, int64_t total, sg_error *err);
 /* NULL if none has that name. */
 json_t *sg_hosts_find(json_t *hosts, const char *name);
-
-/* An object's member, or "" or 0 if it has none. */
-static inline const char *sg_member_text(const json_t *object, const char *name)
-{
-    const char *text = json_string_value(json_object_get(object, name));
-    return text ? text : "";
-}
-
-static inline int64_t sg_member_int(const json_t *object, const char *name)
-{
-    return json_integer_value(json_object_get(object, name));
-}
 
 #endif

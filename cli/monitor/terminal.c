@@ -1,7 +1,9 @@
 /* The status report as text. It came over the network, so a member that is missing reads as zero or empty. */
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
+#include "cli/members.h"
 #include "cli/monitor/table.h"
 #include "cli/monitor/views.h"
 #include "common/base/log.h"
@@ -17,17 +19,6 @@ typedef struct {
 static double number(const json_t *object, const char *member)
 {
     return json_number_value(json_object_get(object, member));
-}
-
-static long long whole(const json_t *object, const char *member)
-{
-    return json_integer_value(json_object_get(object, member));
-}
-
-static const char *text(const json_t *object, const char *member)
-{
-    const char *found = json_string_value(json_object_get(object, member));
-    return found ? found : "";
 }
 
 static words duration(const json_t *object, const char *member)
@@ -107,25 +98,27 @@ static void put_health(json_t *report, sg_buf *out)
 
 static void put_coordinator(json_t *report, sg_buf *out)
 {
-    sg_buf_printf(out, "  up %s, epoch %lld, ", duration(report, "uptime_s").text, whole(report, "epoch"));
-    put_line(out, "version ", text(report, "version"));
+    sg_buf_printf(out, "  up %s, epoch %" PRId64 ", ", duration(report, "uptime_s").text,
+                  sg_member_int(report, "epoch"));
+    put_line(out, "version ", sg_member_text(report, "version"));
 }
 
 static void add_job(sg_text_table *table, const json_t *job)
 {
-    bool is_running = strcmp(text(job, "state"), "running") == 0;
-    sg_text_table_cell(table, "%.8s", text(job, "id"));
-    sg_text_table_cell(table, "%s", text(job, "name"));
-    sg_text_table_cell(table, "%s", text(job, is_running ? "phase" : "state"));
+    bool is_running = strcmp(sg_member_text(job, "state"), "running") == 0;
+    sg_text_table_cell(table, "%.8s", sg_member_text(job, "id"));
+    sg_text_table_cell(table, "%s", sg_member_text(job, "name"));
+    sg_text_table_cell(table, "%s", sg_member_text(job, is_running ? "phase" : "state"));
     sg_text_table_cell(table, "%s", bar(number(job, "round") / number(job, "rounds")).text);
-    sg_text_table_cell(table, "%lld/%lld", whole(job, "round"), whole(job, "rounds"));
-    sg_text_table_cell(table, "%lld", whole(job, "durable_round"));
-    if (text(job, "waiting_for")[0])
-        sg_text_table_cell(table, "waiting for %s", text(job, "waiting_for"));
+    sg_text_table_cell(table, "%" PRId64 "/%" PRId64, sg_member_int(job, "round"),
+                       sg_member_int(job, "rounds"));
+    sg_text_table_cell(table, "%" PRId64, sg_member_int(job, "durable_round"));
+    if (sg_member_text(job, "waiting_for")[0])
+        sg_text_table_cell(table, "waiting for %s", sg_member_text(job, "waiting_for"));
     else if (json_object_get(job, "left_s"))
         sg_text_table_cell(table, "%s left", duration(job, "left_s").text);
     else
-        sg_text_table_cell(table, "%s", text(json_object_get(job, "error"), "message"));
+        sg_text_table_cell(table, "%s", sg_member_text(json_object_get(job, "error"), "message"));
 }
 
 static void put_curves(const json_t *job, sg_buf *out)
@@ -133,12 +126,13 @@ static void put_curves(const json_t *job, sg_buf *out)
     json_t *all = json_object_get(json_object_get(job, "curves"), "series"), *series;
     if (!json_array_size(all))
         return;
-    put_line(out, "\nLearning curves of ", text(job, text(job, "name")[0] ? "name" : "id"));
+    put_line(out, "\nLearning curves of ",
+             sg_member_text(job, sg_member_text(job, "name")[0] ? "name" : "id"));
     sg_text_table table = {"llrl"};
     size_t i;
     json_array_foreach (all, i, series) {
-        sg_text_table_cell(&table, "%s", text(series, "set"));
-        sg_text_table_cell(&table, "%s", text(series, "metric"));
+        sg_text_table_cell(&table, "%s", sg_member_text(series, "set"));
+        sg_text_table_cell(&table, "%s", sg_member_text(series, "metric"));
         sg_text_table_cell(&table, "%#.5g",
                            json_is_number(json_object_get(series, "latest")) ? number(series, "latest")
                                                                              : NAN);
@@ -152,15 +146,15 @@ static void put_jobs(json_t *report, sg_buf *out)
     json_t *lists[] = {json_object_get(report, "jobs"), json_object_get(report, "past_jobs")}, *job,
            *charted = NULL;
     json_t *counts = json_object_get(report, "job_counts");
-    sg_buf_printf(out, "\nJobs: %lld running, %lld queued\n", whole(counts, "running"),
-                  whole(counts, "queued"));
+    sg_buf_printf(out, "\nJobs: %" PRId64 " running, %" PRId64 " queued\n", sg_member_int(counts, "running"),
+                  sg_member_int(counts, "queued"));
     sg_text_table table = {"llllrrl"};
     if (json_array_size(lists[0]) + json_array_size(lists[1]))
         sg_text_table_cells(&table, "ID|NAME|STATE||ROUND|SAVED|");
     for (size_t list = 0, i; list < SG_COUNT(lists); list++) {
         json_array_foreach (lists[list], i, job) {
             add_job(&table, job);
-            charted = charted || strcmp(text(job, "state"), "queued") == 0 ? charted : job;
+            charted = charted || strcmp(sg_member_text(job, "state"), "queued") == 0 ? charted : job;
         }
     }
     sg_text_table_finish(&table, out);
@@ -197,8 +191,8 @@ static void put_workers(json_t *report, sg_buf *out)
         sg_text_table_cells(&table, "NAME|THREADS|SHARDS|ROUND|COMPUTE|SENT|SILENT|");
     size_t i;
     json_array_foreach (workers, i, worker) {
-        sg_text_table_cell(&table, "%s", text(worker, "name"));
-        sg_text_table_cell(&table, "%lld", whole(worker, "threads"));
+        sg_text_table_cell(&table, "%s", sg_member_text(worker, "name"));
+        sg_text_table_cell(&table, "%" PRId64, sg_member_int(worker, "threads"));
         sg_text_table_cell(&table, "%zu", json_array_size(json_object_get(worker, "shards")));
         sg_text_table_cell(&table, "%s", duration(worker, "round_response_s").text);
         sg_text_table_cell(&table, "%s", duration(worker, "round_compute_s").text);
@@ -207,9 +201,10 @@ static void put_workers(json_t *report, sg_buf *out)
         sg_text_table_cell(&table, "%s", json_is_true(json_object_get(worker, "slowest")) ? "slowest" : "");
     }
     json_array_foreach (lost, i, worker) {
-        sg_text_table_cell(&table, "%s", text(worker, "name"));
+        sg_text_table_cell(&table, "%s", sg_member_text(worker, "name"));
         sg_text_table_cells(&table, "-|-|-|-|-|-");
-        sg_text_table_cell(&table, "lost %s ago: %s", duration(worker, "age_s").text, text(worker, "reason"));
+        sg_text_table_cell(&table, "lost %s ago: %s", duration(worker, "age_s").text,
+                           sg_member_text(worker, "reason"));
     }
     sg_text_table_finish(&table, out);
 }
@@ -223,15 +218,17 @@ static void put_accumulators(json_t *report, sg_buf *out)
     sg_text_table table = {"llrrrr"};
     sg_text_table_cells(&table, "NAME|KIND|STAMP|ADDS|STALE|REPEATED|(training)|built in");
     for (size_t k = 0; k < SG_COUNT(trainer_counts); k++)
-        sg_text_table_cell(&table, "%lld", whole(json_object_get(report, "training"), trainer_counts[k]));
+        sg_text_table_cell(&table, "%" PRId64,
+                           sg_member_int(json_object_get(report, "training"), trainer_counts[k]));
     size_t n_shown = SG_MIN(json_array_size(entries), MAX_ENTRIES);
     for (size_t i = 0; i < n_shown; i++) {
         const json_t *entry = json_array_get(entries, i);
-        const char *container = text(entry, "container");
-        sg_text_table_cell(&table, "%s%s%s", container, container[0] ? "/" : "", text(entry, "name"));
-        sg_text_table_cell(&table, "%s", text(entry, "kind"));
+        const char *container = sg_member_text(entry, "container");
+        sg_text_table_cell(&table, "%s%s%s", container, container[0] ? "/" : "",
+                           sg_member_text(entry, "name"));
+        sg_text_table_cell(&table, "%s", sg_member_text(entry, "kind"));
         for (size_t k = 0; k < SG_COUNT(entry_counts); k++)
-            sg_text_table_cell(&table, "%lld", whole(entry, entry_counts[k]));
+            sg_text_table_cell(&table, "%" PRId64, sg_member_int(entry, entry_counts[k]));
     }
     sg_text_table_finish(&table, out);
     double n_more = number(stats, "accumulators") + number(stats, "metrics") + number(stats, "parameters") -
@@ -244,7 +241,7 @@ static void put_checkpoint(json_t *report, sg_buf *out)
 {
     const json_t *checkpoints = json_object_get(report, "checkpoints"),
                  *store = json_object_get(report, "store");
-    if (whole(checkpoints, "commits"))
+    if (sg_member_int(checkpoints, "commits"))
         sg_buf_printf(out, "\nLast checkpoint: %s ago", duration(checkpoints, "last_age_s").text);
     else
         sg_buf_printf(out, "\nLast checkpoint: none since the start");
@@ -260,7 +257,7 @@ static void put_faults(json_t *report, sg_buf *out)
     sg_text_table table = {"rl"};
     for (size_t i = n_faults; i-- > n_faults - SG_MIN(n_faults, MAX_FAULTS);) {
         sg_text_table_cell(&table, "%s ago", duration(json_array_get(faults, i), "age_s").text);
-        sg_text_table_cell(&table, "%s", text(json_array_get(faults, i), "text"));
+        sg_text_table_cell(&table, "%s", sg_member_text(json_array_get(faults, i), "text"));
     }
     sg_text_table_finish(&table, out);
 }

@@ -56,6 +56,14 @@ bool sg_objective_is_uniform(const sg_objective *objective);
 SG_NODISCARD sg_status sg_check_labels(const sg_objective *objective, const sg_chunk *chunk, size_t *row,
                                        sg_error *err);
 
+static inline const sg_part *sg_part_of_output(const sg_objective *objective, size_t output)
+{
+    const sg_part *part = objective->parts;
+    while (output >= part->first_output + part->n_outputs)
+        part++;
+    return part;
+}
+
 /* Copies the base scores and label offsets of an objective with the same heads. */
 void sg_objective_copy_start(sg_objective *objective, const sg_objective *from);
 /* The same two, for the wire and the store. */

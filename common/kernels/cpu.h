@@ -36,39 +36,33 @@ SG_NODISCARD sg_status sg_cpu_choose(sg_cpu_level *level, sg_error *err);
     type *const name[SG_N_CPU_LEVELS] = {body##_portable, SG_X86_OR(body##_avx2, body##_portable),           \
                                          SG_X86_OR(body##_avx512, body##_portable)}
 
-/* Defines the array `name` by compiling the SG_INLINE function `body` for each level. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot be put in parentheses. */
-#define SG_KERNEL(type, name, body, parameters, arguments)                                                   \
+#define SG_KERNEL_CALLING(type, name, body, parameters, portable_arguments, avx2_arguments,                  \
+                          avx512_arguments)                                                                  \
     static void body##_portable parameters                                                                   \
     {                                                                                                        \
-        body arguments;                                                                                      \
+        body portable_arguments;                                                                             \
     }                                                                                                        \
     SG_AVX2 static void body##_avx2 parameters                                                               \
     {                                                                                                        \
-        body arguments;                                                                                      \
+        body avx2_arguments;                                                                                 \
     }                                                                                                        \
     SG_AVX512 static void body##_avx512 parameters                                                           \
     {                                                                                                        \
-        body arguments;                                                                                      \
+        body avx512_arguments;                                                                               \
     }                                                                                                        \
     type *const name[SG_N_CPU_LEVELS] = {body##_portable, body##_avx2, body##_avx512}
+
+/* Defines the array `name` by compiling the SG_INLINE function `body` for each level. */
+#define SG_KERNEL(type, name, body, parameters, arguments)                                                   \
+    SG_KERNEL_CALLING(type, name, body, parameters, arguments, arguments, arguments)
 
 /* The same for a body whose last argument is a function that differs by level. */
 #define SG_SPREAD(...) __VA_ARGS__
 #define SG_KERNEL_WITH(type, name, body, parameters, arguments, portable, avx2, avx512)                      \
-    static void body##_portable parameters                                                                   \
-    {                                                                                                        \
-        body(SG_SPREAD arguments, portable);                                                                 \
-    }                                                                                                        \
-    SG_AVX2 static void body##_avx2 parameters                                                               \
-    {                                                                                                        \
-        body(SG_SPREAD arguments, SG_X86_OR(avx2, portable));                                                \
-    }                                                                                                        \
-    SG_AVX512 static void body##_avx512 parameters                                                           \
-    {                                                                                                        \
-        body(SG_SPREAD arguments, SG_X86_OR(avx512, portable));                                              \
-    }                                                                                                        \
-    type *const name[SG_N_CPU_LEVELS] = {body##_portable, body##_avx2, body##_avx512}
+    SG_KERNEL_CALLING(type, name, body, parameters, (SG_SPREAD arguments, portable),                         \
+                      (SG_SPREAD arguments, SG_X86_OR(avx2, portable)),                                      \
+                      (SG_SPREAD arguments, SG_X86_OR(avx512, portable)))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

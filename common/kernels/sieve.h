@@ -18,14 +18,14 @@ typedef struct {
 
 typedef struct {
     _Alignas(64) float values[SG_SIEVE_ROWS];
-} sg_block_column;
+} sg_sieve_values;
 
 /* Copies SG_STRIP_COLUMNS neighbouring values from each of n rows, which lie `stride` floats apart. */
-typedef void sg_strip_kernel(sg_block_column *columns, const float *rows, size_t stride, size_t n);
+typedef void sg_strip_kernel(sg_sieve_values *columns, const float *rows, size_t stride, size_t n);
 extern sg_strip_kernel *const sg_copy_strip[SG_N_CPU_LEVELS];
 
 /* *missing gets the rows with NaN, and above[j] those at or above cuts[j]. */
-typedef void sg_compare_kernel(const sg_block_column *column, const float *cuts, size_t n_cuts,
+typedef void sg_compare_kernel(const sg_sieve_values *column, const float *cuts, size_t n_cuts,
                                sg_row_set *missing, sg_row_set *above);
 extern sg_compare_kernel *const sg_compare_with_cuts[SG_N_CPU_LEVELS];
 

@@ -6,7 +6,7 @@
 enum { COLUMNS_AHEAD = 24, FETCHED_ROWS = 64 };
 
 typedef struct {
-    sg_block_column strip[SG_STRIP_COLUMNS];
+    sg_sieve_values strip[SG_STRIP_COLUMNS];
     sg_row_set sets[]; /* The sieve's, then the scratch of a tree. */
 } workspace;
 
@@ -46,7 +46,7 @@ static void accumulate(const block *in, size_t c)
                                                column->n_bins - SG_FIRST_CUT_BIN);
 }
 
-static void test_column(const block *in, size_t c, const sg_block_column *values)
+static void test_column(const block *in, size_t c, const sg_sieve_values *values)
 {
     const sg_sieve_column *column = &in->sieve->columns[c];
     sg_row_set *sets = in->room->sets + column->first_set;
@@ -98,7 +98,7 @@ static void fetch_ahead(const block *in, size_t c)
 
 static void test_dense(const block *in)
 {
-    sg_block_column *strip = in->room->strip;
+    sg_sieve_values *strip = in->room->strip;
     size_t strip_start = 0, strip_end = 0;
     for (size_t c = 0; c < in->predictor->n_columns; c++) {
         size_t feature = in->predictor->column_features[c];

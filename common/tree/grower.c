@@ -259,10 +259,10 @@ static double set_leaf(sg_grower *grower, uint32_t node, const sg_node_rules *ru
     size_t n_values = rules->shape.n_outputs;
     double weight = sg_vector_weight(rules->shape, sums);
     solve_leaf(rules, sums, grower->values);
-    const sg_part *part = grower->plan->model->objective.parts;
+
     for (size_t k = 0; k < n_values && weight >= rules->leaf.min_weight; k++) {
-        while (part->first_output + part->n_outputs <= grower->tree.first_output + k)
-            part++;
+        const sg_part *part =
+            sg_part_of_output(&grower->plan->model->objective, grower->tree.first_output + k);
         grower->tree.values[node * n_values + k] =
             step_for(part->head, grower->params->learning_rate, grower->values[k]);
     }

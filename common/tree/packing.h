@@ -1,7 +1,6 @@
 /* The wire form of exact sums. They are whole numbers of a quantum, and go in runs of up to 64 pairs:
  *
- *   kind | [a bit for each pair: is it nonzero?] | g's width and shift | h's | the bits of each pair's g and
- * h
+ *   kind | [a bit for each pair: is it nonzero?] | g's width and shift | h's | the pairs' bits
  *
  * The kind says whether no pair, some or all are nonzero; with none, it ends the run. A value is zigzagged,
  * after the trailing zeros that the run's values share (shift) are taken off. Readers load 8 bytes at a time,

@@ -6,10 +6,9 @@ enum { STEPS_PER_ROW = 8 };
 
 size_t sg_refit_part(const sg_refit *refit)
 {
-    const sg_part *parts = refit->plan->model->objective.parts, *part = parts;
-    while (refit->tree->first_output + refit->value >= part->first_output + part->n_outputs)
-        part++;
-    return (size_t)(part - parts);
+    const sg_objective *objective = &refit->plan->model->objective;
+    return (size_t)(sg_part_of_output(objective, refit->tree->first_output + refit->value) -
+                    objective->parts);
 }
 
 static const sg_head *current_head(const sg_refit *refit)
