@@ -1,5 +1,5 @@
 # libstatgrove_predict: the calls of these headers, and only the objects that they need.
-foreach(header data explain inspect model parquet predict status tensor)
+foreach(header data explain inspect model parquet predict status tensor warning)
   set(path ${PROJECT_SOURCE_DIR}/include/statgrove/${header}.h)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} text)

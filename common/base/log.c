@@ -1,5 +1,7 @@
 #include "common/base/log.h"
 
+#include <statgrove/warning.h>
+
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -18,6 +20,8 @@ static atomic_bool as_json;
 static pthread_mutex_t output_lock = PTHREAD_MUTEX_INITIALIZER;
 static sg_log_hook *output_hook;
 static void *output_context;
+static _Thread_local sg_warning_handler *warning_handler;
+static _Thread_local void *warning_context;
 
 const sg_option sg_log_options[] = {
     {"log-level", SG_OPTION_TEXT, offsetof(sg_log_settings, level), "LEVEL", NULL,
@@ -57,6 +61,12 @@ void sg_log_set_hook(sg_log_hook *hook, void *context)
     output_hook = hook;
     output_context = context;
     pthread_mutex_unlock(&output_lock);
+}
+
+void sg_set_warning_handler(sg_warning_handler *handler, void *context)
+{
+    warning_handler = handler;
+    warning_context = context;
 }
 
 void sg_buf_printable(sg_buf *out, sg_bytes text)
@@ -113,7 +123,9 @@ static void write_entry(sg_log_level level, sg_bytes raw)
 {
     sg_buf text = {0}, line = {0};
     sg_buf_printable(&text, raw);
-    if (!text.failed)
+    if (!text.failed && level == SG_LOG_WARNING && warning_handler)
+        warning_handler(warning_context, (const char *)text.data);
+    else if (!text.failed)
         format_line(&line, level_names[level], (const char *)text.data);
     if (line.size)
         write_lines((const char *)line.data);

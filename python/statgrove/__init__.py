@@ -6,7 +6,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ._library import get_text
-from .errors import StatgroveError
+from .errors import StatgroveError, StatgroveWarning
 
 if TYPE_CHECKING:
     from .client import Client, Handle
@@ -30,6 +30,7 @@ __all__ = [
     "Regressor",
     "Sketch",
     "StatgroveError",
+    "StatgroveWarning",
     "Stats",
     "parameters",
     "plot_importances",

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import collections
 import ctypes as c
 import functools
 import os
+import threading
 import weakref
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
-from . import errors
+from . import _messages, errors
 
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
 NATIVE = os.path.join(PACKAGE, "_native")
@@ -65,6 +67,8 @@ def function(name: str, result: Any = c.c_int) -> Any:
 def encode(text: str) -> bytes:
     if "\0" in text:
         raise errors.InputError(f"{text!r} holds a NUL character")
+    if " --" in text:
+        _messages.lookalikes.append(text)
     return text.encode(errors="surrogateescape")
 
 
@@ -97,16 +101,44 @@ def get_text(name: str, *arguments: Any) -> str:
     return (get(name, c.c_char_p, *arguments) or b"").decode(errors="replace")
 
 
+@c.CFUNCTYPE(None, c.c_void_p, c.c_char_p)
+def _keep_warning(_context: int, message: bytes) -> None:
+    """A filter may turn a warning into an exception, which cannot pass through C, so it waits for the call's end."""
+    thread_warnings.pending.append(message.decode())
+
+
+class ThreadWarnings(threading.local):
+    """The library's warnings for the calls of this thread."""
+
+    def __init__(self) -> None:
+        self.pending = collections.deque[str]()
+        self.is_relayed = False  # Another thread issues them.
+        get("sg_set_warning_handler", None, _keep_warning, None)
+
+    def issue(self) -> None:
+        if self.is_relayed:
+            return
+        for message in [self.pending.popleft() for _ in range(len(self.pending))]:
+            _messages.warn(_messages.reword(message))
+
+
+thread_warnings = ThreadWarnings()
+
+
 def fail(error: Error) -> NoReturn:
-    exception = EXCEPTIONS.get(error.status, errors.InputError)(error.message.decode(errors="replace"))
+    message = _messages.reword(error.message.decode(errors="replace"))
+    exception = EXCEPTIONS.get(error.status, errors.InputError)(message)
     exception.status = get_text("sg_status_name", error.status)
     raise exception
 
 
 def call(name: str, *arguments: Any) -> None:
     """Calls a function whose last parameter is an sg_error, and raises that."""
-    error = Error()
-    if function(name)(*map(_argument, arguments), c.byref(error)):
+    error, pending = Error(), thread_warnings.pending
+    status = function(name)(*map(_argument, arguments), c.byref(error))
+    if pending:
+        thread_warnings.issue()
+    if status:
         fail(error)
 
 

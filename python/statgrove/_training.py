@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import ctypes as c
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from . import _structs as structs
-from ._library import Owner, call, create, encode, get
+from ._library import Owner, call, create, encode, get, thread_warnings
 from ._table import Table
 from .errors import InputError
 from .model import Model
@@ -25,23 +26,27 @@ ProgressCallback = c.CFUNCTYPE(c.c_int, c.c_void_p, c.POINTER(structs.Progress))
 def interruptibly(work: Callable[[], T], stop: Callable[[], None], watch: Callable[[], None] = lambda: None) -> T:
     """Works on another thread, since Python sees Ctrl-C only between calls. An exception from `watch` stops it too."""
     outcome: list[Any] = []
-    done = threading.Event()
+    done, pending = threading.Event(), thread_warnings.pending
 
     def run() -> None:
+        thread_warnings.pending, thread_warnings.is_relayed = pending, True
         try:
             outcome.append(work())
         except BaseException as error:
             outcome.append(error)
         done.set()
 
-    threading.Thread(target=run, name="statgrove", daemon=True).start()
+    threading.Thread(target=contextvars.copy_context().run, args=[run], name="statgrove", daemon=True).start()
     try:
         while not done.wait(0.1):
+            thread_warnings.issue()
             watch()
     except BaseException:
         stop()
         done.wait()  # So that checkpoints are written and workers are gone.
         raise
+    finally:
+        thread_warnings.issue()
     if isinstance(outcome[0], BaseException):
         raise outcome.pop()
     return outcome[0]

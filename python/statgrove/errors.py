@@ -43,3 +43,7 @@ class OutOfMemoryError(StatgroveError, MemoryError):
 
 class CancelledError(StatgroveError):
     """The job was stopped."""
+
+
+class StatgroveWarning(UserWarning):
+    """A call succeeded, but there is something to know about its result."""

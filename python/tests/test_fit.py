@@ -102,7 +102,7 @@ def test_an_exception_in_a_callback_is_raised_and_the_checkpoint_resumes(arrays,
     )
     with pytest.raises(ZeroDivisionError):
         failing.fit(x, y)
-    with pytest.raises(statgrove.StatgroveError, match="max-depth"):
+    with pytest.raises(statgrove.StatgroveError, match="max_depth was 4"):
         statgrove.Regressor(n_estimators=30, max_depth=2, state_dir=tmp_path).fit(x, y)
     resumed = failing.set_params(callbacks=None).fit(x, y)
     assert resumed.model_.to_json() == statgrove.Regressor(**SETTINGS).fit(x, y).model_.to_json()
