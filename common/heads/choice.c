@@ -31,6 +31,18 @@ static const char *named_heads(const sg_params *params)
     return params->head && strcmp(params->head, "classification") != 0 ? params->head : NULL;
 }
 
+sg_status sg_heads_named(const sg_params *params, uint64_t *out, sg_error *err)
+{
+    *out = 0;
+    for (const char *list = named_heads(params); list;) {
+        sg_part part;
+        SG_TRY(read_head(&list, &part, err));
+        for (size_t i = 0; sg_heads[i]; i++)
+            *out |= (uint64_t)(sg_heads[i] == part.head) << i;
+    }
+    return SG_OK;
+}
+
 sg_status sg_objective_label_use(const sg_params *params, sg_label_use *use, sg_error *err)
 {
     *use = params->head ? SG_LABEL_CLASS : SG_LABEL_AUTO;
@@ -105,9 +117,10 @@ static sg_status choose_heads(sg_objective *objective, const sg_schema *schema, 
         return sg_fail(err, SG_EUSAGE, "--head names %zu heads for %zu labels; name one, or one for each",
                        n_heads, objective->n_parts);
     if (!list && objective->n_parts > 1)
-        return sg_fail(err, SG_EUSAGE,
-                       "with several labels, name the head: --head regression, --head multilabel, or one for "
-                       "each label, as in --head regression,binary");
+        return sg_fail(
+            err, SG_EUSAGE,
+            "with several labels, name the head: give --head regression or --head multilabel, or one "
+            "for each label, as in --head regression,binary");
     sg_part next = {n_classes > 2 ? &sg_head_multiclass : n_classes ? &sg_head_binary : &sg_head_regression};
     for (size_t p = 0; p < objective->n_parts; p++) {
         sg_part *part = &objective->parts[p];

@@ -44,6 +44,7 @@ typedef struct {
     const char *name;
     const char *aliases; /* Other names that are accepted, between spaces. */
     const char *help;
+    const char *options; /* Its own, between spaces. They are refused with a head that does not list them. */
     sg_target target;
     bool by_query;
     /* For numbers: what a label must be, as a test and in words. NULL if any will do. */
@@ -79,6 +80,9 @@ extern const sg_head *const sg_heads[]; /* Ends with NULL. */
 
 /* SG_EUSAGE, with the known names, for an unknown one. */
 SG_NODISCARD sg_status sg_head_find(const char *name, const sg_head **out, sg_error *err);
+
+/* The heads that the params name, with bit i for sg_heads[i]. 0 if the label is to decide. */
+SG_NODISCARD sg_status sg_heads_named(const sg_params *params, uint64_t *out, sg_error *err);
 
 /* The link of heads whose margins start at 0. */
 double sg_link_to_zero(double mean);

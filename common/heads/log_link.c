@@ -136,6 +136,7 @@ const sg_head sg_head_tweedie = {
     .name = "tweedie",
     .aliases = "reg:tweedie",
     .help = "The mean of an amount that is often exactly 0, with --tweedie-power.",
+    .options = "tweedie-power",
     .accepts = is_not_negative,
     .label_rule = "0 or more",
     .link = log_mean,

@@ -178,6 +178,7 @@ const sg_head sg_head_ranking = {
     .name = "ranking",
     .aliases = "rank lambdamart lambdarank rank:ndcg",
     .help = "A score that orders the rows of each query, by LambdaMART.",
+    .options = "rank-at rank-depth",
     .by_query = true,
     .accepts = is_grade,
     .label_rule = "a grade of relevance: a whole number from 0 to 31",
