@@ -2,22 +2,37 @@
 
 from __future__ import annotations
 
-import numbers
-import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ._columns import as_arrow_array, is_from
 from ._tensor import REAL_CODES
-from .errors import InputError, InputTypeError
+from .errors import InputError
 
 CHEAP_ROWS = 4096  # Copying so few takes less time than importing their columns one by one.
 
 
-def is_from(value: Any, package: str, kind: str) -> bool:
-    """Asks without importing the package."""
-    return isinstance(value, getattr(sys.modules.get(package), kind, ()))
+@dataclass(frozen=True)
+class Column:
+    """One that the user named, so that the model may look for it in other tables. A series' own name says less:
+    `np.log(frame.exposure)` is still called "exposure"."""
+
+    name: str
+    values: Any
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        array = np.asarray(self.values, dtype)
+        return array.copy() if copy else array
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
 
 
 def column_names(frame: Any) -> list[str] | None:
@@ -51,39 +66,54 @@ def as_matrix(frame: Any) -> np.ndarray | None:
     return frame.to_numpy() if is_one_block else None
 
 
-def _spelled(value: Any) -> str | None:
-    if value is None or type(value).__name__ in ("NAType", "NaTType"):
-        return None
-    if not isinstance(value, str | numbers.Real | np.bool_):
-        raise InputTypeError(f"each argument must be a string or a real number, not {type(value).__name__!r}")
-    return str(value) if value == value else None
-
-
-def _arrow_column(values: Any) -> Any:
-    import pyarrow as pa
-
-    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf":
-        return pa.array(np.asarray(values))  # NaN is missing as it is, with no bitmap to build.
-    try:
-        column = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, TypeError, OverflowError):  # Mixed types: text, which is read as a file's is.
-        return pa.array([_spelled(value) for value in values], pa.string())
-    if pa.types.is_dictionary(column.type) and isinstance(column.type.value_type, pa.BaseExtensionType):
-        return _arrow_column(values.cat.rename_categories(str))  # Intervals and periods.
-    return column
-
-
 def as_arrow(columns: Iterable[Any], names: Sequence[str] | None) -> Any:
-    """Numbers and Arrow-backed text are not copied."""
     import pyarrow as pa
 
-    arrays = [_arrow_column(column) for column in columns]
+    arrays = [as_arrow_array(column) for column in columns]
     return pa.Table.from_arrays(arrays, names or [f"f{i}" for i in range(len(arrays))])
 
 
-def split_off(frame: Any, names: Sequence[str]) -> tuple[Any, list[Any]]:
+def gathered(data: Any) -> Any:
+    """A lazy frame of Polars as an eager one, and any other source of Arrow batches as an Arrow table.
+
+    They would be read whole in any case, and then tell their names and size.
+    """
+    if is_from(data, "polars", "LazyFrame"):
+        return data.collect()
+    if is_from(data, "pandas", "DataFrame") or is_from(data, "polars", "DataFrame"):
+        return data
+    if not hasattr(data, "__arrow_c_stream__") or len(getattr(data, "shape", "..")) != 2:
+        return data
+    import pyarrow as pa
+
+    return without_pandas_extras(data if isinstance(data, pa.Table) else pa.table(data))
+
+
+def without_pandas_extras(table: Any) -> Any:
+    """pandas adds its unnamed index to an Arrow table as a column, and stores a period as its ordinal."""
+    index = (table.schema.pandas_metadata or {}).get("index_columns", ())
+    if unnamed := [name for name in table.column_names if name in index and name.startswith("__")]:
+        table = table.drop(unnamed)
+    for i, field in enumerate(table.schema):
+        if getattr(field.type, "extension_name", None) == "pandas.period":
+            table = table.set_column(i, field.name, as_arrow_array(table.select([i]).to_pandas().iloc[:, 0]))
+    return table
+
+
+def positions(frame: Any, names: Sequence[str]) -> list[int]:
+    known = column_names(frame) or []
+    for name in names:
+        if known.count(name) != 1:
+            raise InputError(f"the data has {'several columns' if name in known else 'no column'} called {name!r}")
+    return [known.index(name) for name in names]
+
+
+def split_off(frame: Any, names: Sequence[str]) -> tuple[Any, list[Column]]:
     """The frame without the named columns, and those."""
-    if absent := [name for name in names if name not in (column_names(frame) or ())]:
-        raise InputError(f"the data has no column called {absent[0]!r}")
-    columns = [frame[name] for name in names]
-    return frame.drop(columns=names) if hasattr(frame, "iloc") else frame.drop(names), columns
+    frame = gathered(frame)
+    found = positions(frame, names)
+    if is_from(frame, "pandas", "DataFrame"):
+        rest, columns = frame.drop(columns=frame.columns[found]), [frame.iloc[:, i] for i in found]
+    else:
+        rest, columns = frame.drop(list(dict.fromkeys(names))), [frame[name] for name in names]
+    return rest, list(map(Column, names, columns))

@@ -5,11 +5,12 @@ from __future__ import annotations
 import ctypes as c
 import os
 from collections.abc import Mapping
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 
-from . import _frames, _parquet
+from . import _columns, _frames, _parquet
 from ._library import Owner, call, create, library, texts
 from ._tensor import REAL_CODES
 from .errors import InputError, InputTypeError
@@ -29,8 +30,10 @@ def as_paths(data: Any) -> list[str] | None:
 
 def as_real(values: Any) -> np.ndarray:
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        return np.where(np.ma.getmaskarray(values), np.nan, as_real(values.data).astype(np.float64))
     array = np.asarray(values)
+    if array.dtype.kind in "mM":
+        return _columns.seconds(array)
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported")
     # An unaligned array, as Dask may deliver one, keeps its type: a coordinator knows a part by its bytes.
@@ -42,8 +45,7 @@ class Table(Owner):
 
     def __init__(self, data: Any, options: Mapping[str, Any], **sides: Any) -> None:
         self._borrowed: list[np.ndarray] = []
-        if _frames.is_from(data, "polars", "LazyFrame"):
-            data = data.collect()
+        data = _frames.gathered(data)
         self.paths = as_paths(data)
         self.names = _frames.column_names(data)
         self.n_rows: int | None = None
@@ -74,20 +76,17 @@ class Table(Owner):
                 self._open_arrow(_frames.as_arrow((column for _, column in data.items()), self.names))
             else:
                 self._open_dense(matrix)
-        elif hasattr(data, "__arrow_c_stream__") and len(getattr(data, "shape", "..")) == 2:
-            self._open_arrow(data if self.names and hasattr(data, "shape") else self._gather(data))
+        elif hasattr(data, "__arrow_c_stream__") and len(data.shape) == 2:
+            self._open_arrow(data)
         else:
             self._open_dense(data if isinstance(data, np.ndarray) else _as_array(data))
 
     def _open_dense(self, array: np.ndarray) -> None:
         _check_axes(array)
-        try:
-            array = as_real(array)
-        except (ValueError, TypeError):
-            if array.dtype.kind not in "OSUT":
-                raise
+        if _needs_arrow(array):
             self._open_arrow(_frames.as_arrow(array.T, None))
             return
+        array = as_real(array)
         self.n_rows, self.n_columns = array.shape
         self._create("sg_table_from_dense", *self._lend(array), *array.shape, *array.strides)
         if self.names:
@@ -103,14 +102,6 @@ class Table(Owner):
         parts = (self._lend(np.ascontiguousarray(as_real(part))) for part in (rows.indptr, rows.indices, rows.data))
         self._create("sg_table_from_csr", *(item for part in parts for item in part), self.n_rows, self.n_columns)
 
-    def _gather(self, stream: Any) -> Any:
-        """It would be read whole in any case, and then tells its names and size."""
-        import pyarrow as pa
-
-        frame = pa.table(stream)
-        self.names = frame.column_names
-        return frame
-
     def _open_arrow(self, frame: Any) -> None:
         self.n_rows, self.n_columns = frame.shape
         capsule = frame.__arrow_c_stream__()
@@ -125,7 +116,9 @@ class Table(Owner):
             return
         if self.paths:
             raise InputTypeError(f"with files, give the {side} as the name of a column")
-        array = np.ascontiguousarray(as_real(values))
+        if isinstance(values, _frames.Column) and side != "label":
+            call("sg_table_set_option", self, side, values.name)
+        array = np.ascontiguousarray(_query_ids(values) if side == "query" else as_real(values))
         if array.shape[:1] != (self.n_rows,) or array.ndim > (2 if side == "label" else 1):
             raise InputError(f"there are {self.n_rows} rows, but the {SIDES[side]} have the shape {array.shape}")
         if array.ndim == 2:
@@ -134,9 +127,47 @@ class Table(Owner):
             call(f"sg_table_set_{SIDES[side]}", self, *self._lend(array))
 
 
+def _needs_arrow(array: np.ndarray) -> bool:
+    """A matrix of floats has no place for text or dates, and rounds long integers."""
+    kind = array.dtype.kind
+    if kind == "O" and set(map(type, array.flat)) <= {float, int, bool}:
+        return _has_long_numbers(array)
+    if kind in "iu" and np.ma.is_masked(array):
+        return _has_long_numbers(array.astype(np.float64))
+    return kind in "OSUTmM" and array.shape[1] > 0
+
+
+def _has_long_numbers(array: np.ndarray) -> bool:
+    with np.errstate(invalid="ignore"):
+        return bool((abs(array) >= 2**53).any())
+
+
 def _as_array(rows: Any) -> np.ndarray:
+    """NumPy gives all cells one type: it spells numbers beside text, takes them for ticks beside durations, and rounds
+    long integers beside floats. Such cells stay objects."""
     array = np.asarray(rows)
-    return np.asarray(rows, object) if array.dtype.kind == "U" else array  # NumPy spells numbers that lie beside text.
+    if not isinstance(rows, list | tuple) or array.ndim != 2:
+        return array
+    if array.dtype.kind in "OSUm" or (array.dtype.kind == "f" and _has_long_numbers(array.astype(np.float64))):
+        return np.array([list(row) for row in rows], object)
+    return array
+
+
+def _query_ids(queries: Any) -> np.ndarray:
+    """Dates and names become integers that are the same in every process, as numbering them would not be."""
+    array = np.asarray(queries)
+    if array.dtype.kind not in "OSUTmM" or array.ndim != 1:
+        return as_real(queries)
+    missing = _columns.as_arrow_array(array).is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+    if missing.any():
+        raise InputError(f"the query of row {missing.argmax()} is missing")
+    if array.dtype.kind in "mM":
+        return array.astype(np.int64)
+    names = array.tolist()
+    ids = {
+        name: int.from_bytes(blake2b(str(name).encode(), digest_size=8).digest(), "little") >> 1 for name in set(names)
+    }
+    return np.fromiter(map(ids.__getitem__, names), np.int64, len(names))
 
 
 def _check_axes(array: Any) -> None:
