@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 
 import dask.array as da
@@ -9,7 +10,7 @@ import pytest
 import statgrove
 import statgrove.dask
 from distributed import Client, LocalCluster
-from support import SETTINGS
+from support import CHECKOUT, SETTINGS
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +72,81 @@ def test_errors_reach_the_caller_and_leave_nothing_running(client, arrays):
     with pytest.raises(ValueError, match="line up"):
         statgrove.dask.Regressor().fit(x, y[1:])
     assert not coordinators(client)
+
+
+@pytest.fixture(scope="module")
+def lake(arrays, tmp_path_factory):
+    """Small files, which Dask joins into fewer partitions when it reads few of their columns."""
+    folder, (x, y) = tmp_path_factory.mktemp("lake"), arrays
+    frame = pd.DataFrame(x, columns=[*"abcdef"]).assign(
+        y=y, w=1 + abs(x[:, 3]), m=x[:, 4] / 4, key=np.arange(2000) % 97
+    )
+    for i in range(4):
+        frame[i * 500 : i * 500 + 500].to_parquet(folder / f"{i}.parquet", index=False)
+    return frame, folder
+
+
+def test_the_example_of_the_dask_page_runs_on_several_files(client, sales, reference, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    dd.from_pandas(sales, npartitions=5).to_parquet("lake")
+    example = re.search(r"```python\n(.*?)```", (CHECKOUT / "docs" / "dask.md").read_text(), re.S)[1]
+    names = {}
+    exec(example.replace("tcp://scheduler:8786", client.scheduler.address).replace("=300", "=30, max_depth=4"), names)
+    assert (tmp_path / "model.json").read_text() == reference[0].read_text()
+    assert names["probabilities"].numblocks == (5, 1)
+    assert names["accuracy"] == ((reference[1][:, 1] > 0.5) == (sales.bought == "yes")).mean()
+
+
+@pytest.mark.parametrize("by_name", [True, False])
+def test_rows_stay_paired_through_a_shuffle_by_disk(client, lake, by_name):
+    """Without an index, nothing but the graph can keep them so."""
+
+    def fit(kind, frame):
+        x, *sides = (frame, "y", "w", "m") if by_name else (frame[[*"abc"]], frame.y, frame.w, frame.m)
+        y, w, m = sides
+        sets = {"eval_set": [(x, y)], "sample_weight_eval_set": [w], "base_margin_eval_set": [m]}
+        fitted = kind(n_estimators=5).fit(x, y, w, base_margin=m, **sets)
+        return fitted.model_.to_json(), fitted.evals_result()
+
+    shuffled = dd.read_parquet(lake[1]).shuffle("key", ignore_index=True, shuffle_method="disk")
+    assert fit(statgrove.dask.Regressor, shuffled) == fit(statgrove.Regressor, lake[0])
+
+
+def test_scores_are_scikit_learns(client, lake):
+    frame, lazy = lake[0], dd.read_parquet(lake[1]).shuffle("key", ignore_index=True, shuffle_method="disk")
+    x, both = frame[[*"abc"]], frame[["y", "m"]]
+    one, two = (statgrove.Regressor(**SETTINGS).fit(x, y) for y in (frame.y, both))
+    signs = statgrove.Classifier(**SETTINGS).fit(x, frame.y > 0)
+    for plain, y, lazy_y in ((one, frame.y, "y"), (two, both, lazy[["y", "m"]]), (signs, frame.y > 0, lazy.y > 0)):
+        fitted = getattr(statgrove.dask, type(plain).__name__)()
+        vars(fitted).update(vars(plain))
+        assert fitted.score(lazy, lazy_y, "w") == pytest.approx(plain.score(x, y, frame.w), 1e-6)
+        assert fitted.score(x, y) == plain.score(x, y)
+    with pytest.raises(ValueError, match="the classes are numbers"):
+        fitted.score(lazy, lazy.y.astype(str))
+
+
+def test_a_base_margin_may_be_named_in_a_prediction(client, lake):
+    frame, lazy = lake[0], dd.read_parquet(lake[1])
+    fitted = statgrove.dask.Regressor(n_estimators=3).fit(lazy[[*"abc"]], lazy.y, base_margin=lazy.m)
+    expected = fitted.predict(frame, base_margin=frame.m)
+    for margin in ("m", lazy.m):
+        assert np.array_equal(fitted.predict(lazy, base_margin=margin).compute(), expected)
+
+
+def test_collections_that_cannot_be_aligned_are_refused(client, lake):
+    frame, lazy = lake[0], dd.read_parquet(lake[1])
+    shuffled = lazy.shuffle("key", ignore_index=True, shuffle_method="disk")
+    x = dd.from_pandas(frame[[*"abc"]], npartitions=4)
+    for pair, message in (
+        ((shuffled[[*"abc"]].values, shuffled.y.values), "do not come from one shuffle"),
+        ((shuffled[[*"abc"]], lazy.y), "do not come from one shuffle"),
+        ((x, dd.from_pandas(frame.y[::-1], npartitions=4, sort=False)), "another index"),
+        ((x, dd.from_pandas(frame.y, npartitions=3)), "4 for the data, 3 for the label"),
+        ((x, "y"), "no column called 'y'"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            statgrove.dask.Regressor().fit(*pair)
 
 
 def test_a_fit_resumes_from_its_state(client, arrays, tmp_path):

@@ -13,7 +13,7 @@ from .._estimator import Estimator, Rows, label_array
 from .._training import Training
 from ..errors import InputError
 from ..model import Model
-from . import _job, _partitions
+from . import _job, _partitions, _scores
 
 __all__ = ["Classifier", "Ranker", "Regressor"]
 
@@ -46,7 +46,7 @@ class _OnDask(Estimator):
             raise InputError("X must be a Dask array or frame; for other data, use the estimators of statgrove itself")
         if self.get_params()["n_workers"]:
             raise InputError("n_workers does not apply here: the Dask cluster's workers train")
-        return super()._fit(sets, init_model, verbose)
+        return super()._fit(list(map(_partitions.with_named_sides, sets)), init_model, verbose)
 
     def _settings(self, rows: Rows) -> dict[str, Any]:
         settings = super()._settings(rows)
@@ -60,6 +60,12 @@ class Regressor(_OnDask, estimators.Regressor):
     predict = _lazy(estimators.Regressor.predict)
     shap_values = _lazy(estimators.Regressor.shap_values)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over the labels."""
+        if not _partitions.is_lazy(X):
+            return super().score(X, y, sample_weight)
+        return _scores.r_squared(_portable(self), Rows(X, y, sample_weight))
+
 
 class Ranker(_OnDask, estimators.Ranker):
     predict = _lazy(estimators.Ranker.predict)
@@ -72,13 +78,20 @@ class Classifier(_OnDask, estimators.Classifier):
     decision_function = _lazy(estimators.Classifier.decision_function)
     shap_values = _lazy(estimators.Classifier.shap_values)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose labels are all right."""
+        if not _partitions.is_lazy(X):
+            return super().score(X, y, sample_weight)
+        return _scores.accuracy(_portable(self), Rows(X, y, sample_weight))
+
     def _learn_labels(self, rows: Rows) -> None:
-        if not _partitions.is_lazy(rows.label):
+        labels = _partitions.collection_of(rows.label)
+        if not _partitions.is_lazy(labels):
             raise InputError("y must be a Dask array or series, or the name of a column")
-        found = _partitions.each(_distinct, rows.label)
+        found = _partitions.each(_distinct, Rows(labels))
         super()._learn_labels(Rows(None, np.concatenate([part for part in found if len(part)] or found)))
 
 
-def _distinct(labels: Any) -> np.ndarray:
-    array = label_array(labels)
+def _distinct(labels: Rows) -> np.ndarray:
+    array = label_array(labels.data)
     return estimators.distinct_classes(array) if array.ndim == 1 else array[:1]

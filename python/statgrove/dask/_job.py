@@ -20,7 +20,7 @@ import numpy as np
 
 from .. import _settings
 from .. import _structs as structs
-from .._estimator import Estimator, Rows
+from .._estimator import Estimator, Rows, take_named_columns
 from .._library import array_of, call, create, encode, get
 from .._training import Training, interruptibly
 from ..errors import CancelledError
@@ -50,7 +50,7 @@ def hold(estimator: Estimator, address: _coordinator.Address, part: str, sets: l
     host = distributed.get_worker()
     task = host.state.tasks[host.get_current_task()]
     distributed.secede()  # Frees Dask's thread, which may be needed to recompute another's partitions.
-    tables = [estimator._table(_partitions.join(partitions)) for partitions in sets]
+    tables = [estimator._table(take_named_columns(_partitions.join(partitions))) for partitions in sets]
     pointers = array_of(c.c_void_p, (table._as_parameter_ for table in tables))
     threads = host.state.nthreads if estimator.n_jobs is None else _settings.thread_count(estimator.n_jobs)
     with address.key_file() as key_file, contextlib.suppress(CancelledError):
@@ -60,12 +60,8 @@ def hold(estimator: Estimator, address: _coordinator.Address, part: str, sets: l
         _work(options, task)
 
 
-def _no_rows(rows: Rows) -> Rows:
-    return Rows(*(None if piece is None else getattr(piece, "iloc", piece)[:0] for piece in rows))
-
-
 def _edge_queries(rows: Rows) -> tuple[Any, Any] | None:
-    ids = np.asarray(rows.query)
+    ids = np.asarray(take_named_columns(rows).query)
     return (ids[0], ids[-1]) if len(ids) else None
 
 
@@ -107,7 +103,8 @@ def _coordinator_options(estimator: Estimator, sets: list[Rows], n_workers: int)
     options = {name: params.pop(name) for name in COORDINATOR_OPTIONS if params.get(name) is not None}
     if state_dir:  # A folder for each job, since another's that is unfinished would run first.
         shaping = {name: value for name, value in params.items() if name not in ("n_jobs", "verbose")}
-        job = dask.base.tokenize(type(estimator).__name__, shaping, [tuple(rows) for rows in sets], n_workers)
+        collections = [tuple(map(_partitions.collection_of, rows)) for rows in sets]
+        job = dask.base.tokenize(type(estimator).__name__, shaping, collections, n_workers)
         options["state"] = os.path.join(state_dir, job)
     return options
 
@@ -115,10 +112,7 @@ def _coordinator_options(estimator: Estimator, sets: list[Rows], n_workers: int)
 def train(estimator: Estimator, training: Training, sets: list[Rows]) -> Model:
     client, name = distributed.get_client(), f"statgrove-{uuid.uuid4().hex}"
     client.wait_for_workers(1)
-    computed = [
-        client.compute([dask.delayed(_partitions.lined_up)(*rows) for rows in _partitions.split(given)])
-        for given in sets
-    ]
+    computed = [client.compute(_partitions.split(rows)) for rows in sets]
     for partitions in computed:
         distributed.wait(partitions)
         _raise_failure(partitions)
@@ -129,7 +123,10 @@ def train(estimator: Estimator, training: Training, sets: list[Rows]) -> Model:
         holders: list[distributed.Future] = []
         stack.callback(client.cancel, holders)
         for i, (worker, share) in enumerate(_place(client, computed, estimator).items()):
-            share = [own or [client.submit(_no_rows, every[0])] for own, every in zip(share, computed, strict=True)]
+            share = [
+                own or [client.submit(_partitions.no_rows, every[0])]
+                for own, every in zip(share, computed, strict=True)
+            ]
             where = {"key": (name, i), "workers": [worker], "allow_other_workers": True}
             holders.append(client.submit(hold, estimator, address, f"part-{i:04}", share, **where))
         training.set("key_file", stack.enter_context(address.key_file()))
