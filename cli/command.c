@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/json.h"
+
 enum { MAX_OPTIONS = 128, FIRST_OPTION_CODE = 256 };
 
 static _Noreturn void print_help(const sg_command *command, const sg_options *groups, size_t n_groups)
@@ -102,10 +104,12 @@ void sg_cli_release(const sg_options *groups, size_t n_groups)
 
 sg_status sg_cli_print_json(json_t *value, sg_error *err)
 {
-    if (!value)
-        return sg_fail_memory(err);
-    json_dumpf(value, stdout, JSON_ENCODE_ANY);
+    sg_buf text = {0};
+    sg_json_write(value, SG_JSON_SPACED, &text);
     json_decref(value);
-    putchar('\n');
-    return SG_OK;
+    sg_status rc = sg_buf_status(&text, err);
+    if (rc == SG_OK)
+        puts((const char *)text.data);
+    sg_buf_release(&text);
+    return rc;
 }

@@ -55,14 +55,17 @@ static bool is_inherited(const sg_option *row)
            row->offset != offsetof(sg_params, metric);
 }
 
-static sg_status inherit_params(const sg_train_settings *settings, json_t *json, sg_error *err)
+static sg_status inherit_params(const sg_train_settings *settings, json_t *json, uint64_t *given,
+                                sg_error *err)
 {
     json_t *old = sg_model_settings(settings->base);
     bool failed = !old;
     for (size_t i = 0; sg_param_table[i].name; i++) {
         json_t *value = json_object_get(old, sg_param_table[i].name);
-        if (value && is_inherited(&sg_param_table[i]) && !(settings->given_params >> i & 1))
-            failed |= json_object_set(json, sg_param_table[i].name, value) != 0;
+        if (!value || !is_inherited(&sg_param_table[i]) || *given >> i & 1)
+            continue;
+        *given |= (uint64_t)!json_equal(value, json_object_get(json, sg_param_table[i].name)) << i;
+        failed |= json_object_set(json, sg_param_table[i].name, value) != 0;
     }
     json_decref(old);
     return failed ? sg_fail_memory(err) : SG_OK;
@@ -73,7 +76,8 @@ static sg_status copy_params(const sg_train_settings *settings, sg_job_spec *spe
     json_t *json = sg_options_to_json(sg_params_group((sg_params *)&settings->params));
     if (!json)
         return sg_fail(err, SG_EUSAGE, "the settings must be UTF-8 text");
-    sg_status rc = settings->base ? inherit_params(settings, json, err) : SG_OK;
+    spec->given_params = settings->given_params;
+    sg_status rc = settings->base ? inherit_params(settings, json, &spec->given_params, err) : SG_OK;
     if (rc == SG_OK)
         rc = sg_options_from_json(sg_job_spec_params(spec), json, err);
     json_decref(json);

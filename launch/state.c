@@ -4,6 +4,7 @@
 
 #include "common/base/file.h"
 #include "common/base/log.h"
+#include "common/job/compare.h"
 #include "common/job/fingerprint.h"
 #include "launch/ranks/card.h"
 
@@ -11,10 +12,11 @@
 static sg_status describe_obstacle(const sg_coordinator *core, const sg_job_spec *spec, bool even_if_over,
                                    sg_buf *out, sg_error *err)
 {
+    uint64_t id = sg_coordinator_id_for(core, spec);
     for (size_t i = 0; i < sg_coordinator_n_jobs(core); i++) {
         sg_job_status other;
         SG_TRY(sg_coordinator_job_summary(core, sg_coordinator_job_id(core, i), &other, err));
-        if (other.id == sg_job_id(spec) || (sg_job_is_over(other.state) && !even_if_over))
+        if (other.id == id || (sg_job_is_over(other.state) && !even_if_over))
             continue;
         const sg_job_spec *before = sg_coordinator_job_spec(core, other.id);
         if (before)
@@ -95,8 +97,9 @@ sg_status sg_state_open(sg_state *state, const sg_launch *launch, sg_server_conf
     if (!state->mirror)
         return SG_OK;
     sg_job_status stored;
+    const sg_coordinator *core = sg_server_core(*out);
     bool is_stored =
-        sg_coordinator_job_summary(sg_server_core(*out), launch->spec->id, &stored, NULL) == SG_OK;
+        sg_coordinator_job_summary(core, sg_coordinator_id_for(core, launch->spec), &stored, NULL) == SG_OK;
     return sg_mirror_start(state->mirror, sg_server_store(*out), is_stored ? stored.n_rounds_durable : 0,
                            err);
 }

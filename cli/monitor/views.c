@@ -2,9 +2,10 @@
 
 #include <stdlib.h>
 
+#include "common/base/json.h"
 #include "coordinator/observer.h"
 
-enum { STUCK_S = 3 * SG_MAX_REPORT_INTERVAL_MS / 1000, JSON_DIGITS = 15 };
+enum { STUCK_S = 3 * SG_MAX_REPORT_INTERVAL_MS / 1000 };
 
 bool sg_report_is_healthy(const json_t *report)
 {
@@ -25,10 +26,8 @@ void sg_report_set_age(json_t *report, uint64_t age_s)
 
 void sg_view_json(json_t *report, sg_buf *out)
 {
-    char *text = json_dumps(report, JSON_COMPACT | JSON_REAL_PRECISION(JSON_DIGITS));
-    out->failed |= !text;
-    sg_buf_printf(out, "%s\n", text ? text : "");
-    free(text);
+    sg_json_write(report, 0, out);
+    sg_buf_printf(out, "\n");
 }
 
 void sg_view_health(json_t *report, sg_buf *out)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/number.h"
 
@@ -261,11 +262,14 @@ static sg_status set_from_json(const sg_options *groups, size_t n_groups, const 
 {
     if (json_is_string(value))
         return sg_options_set(groups, n_groups, name, json_string_value(value), err);
-    char text[40] = {0};
     if (!json_is_number(value) && !json_is_boolean(value))
         return sg_fail(err, SG_EUSAGE, "%s must be text, a number, true or false", name);
-    json_dumpb(value, text, sizeof text - 1, JSON_ENCODE_ANY);
-    return sg_options_set(groups, n_groups, name, text, err);
+    sg_buf text = {0};
+    sg_json_write(value, 0, &text);
+    sg_status rc =
+        text.failed ? sg_fail_memory(err) : sg_options_set(groups, n_groups, name, (char *)text.data, err);
+    sg_buf_release(&text);
+    return rc;
 }
 
 sg_status sg_options_apply_json(const sg_options *groups, size_t n_groups, json_t *object, sg_error *err)

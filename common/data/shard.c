@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/base/hash.h"
+#include "common/base/json.h"
 #include "common/data/format.h"
 
 enum {
@@ -131,14 +132,16 @@ static const struct {
 };
 _Static_assert(SG_COUNT(layout_fields) == sizeof(sg_file_layout) / sizeof(uint64_t), "each member has a row");
 
+/* Stored jobs know their shards by fingerprint, so a new option must leave no trace until it is set. */
 static void write_options(const sg_data_options *options, sg_buf *out)
 {
-    json_t *json = sg_options_to_json(sg_data_options_group((sg_data_options *)options));
-    char *text = json ? json_dumps(json, JSON_COMPACT) : NULL;
-    if (text)
-        sg_buf_sized(out, sg_bytes_of_text(text));
-    out->failed |= !text;
-    free(text);
+    sg_options group = sg_data_options_group((sg_data_options *)options);
+    json_t *json = sg_options_to_json(group);
+    for (const sg_option *row = group.table; row->name; row++)
+        if (!sg_option_is_set(group, row) &&
+            !sg_text_among(sg_string_of(row->name), "label|categorical|ignore|na|skip-lines|columns"))
+            json_object_del(json, row->name);
+    sg_json_write_sized(json, out);
     json_decref(json);
 }
 

@@ -9,8 +9,6 @@ enum { SG_JOB_ID_TEXT_SIZE = 17 };
 
 /* Sets spec->id. Reads the shards that are arrays. */
 SG_NODISCARD sg_status sg_job_identify(sg_job_spec *spec, sg_error *err);
-/* Appends a sentence such as "--rounds was 100 and is now 200; the contents of a.csv differ". */
-void sg_job_describe_change(const sg_job_spec *before, const sg_job_spec *now, sg_buf *out);
 
 /* Never 0. A job that is neither stored nor sent needs no identity, and is not hashed. */
 static inline uint64_t sg_job_id(const sg_job_spec *spec)

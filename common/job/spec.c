@@ -1,17 +1,30 @@
 /* The encoded form, in varints and sized strings:
  *
- *     format | algorithm | name | settings (JSON) | data options (JSON) | holders | salt | expected workers |
- *     initial model | sets, each: name | shards, each: its description
+ *     format | algorithm | name | settings (JSON) | names of those that were given (JSON; not in format 1) |
+ *     data options (JSON) | holders | salt | expected workers | initial model |
+ *     sets, each: name | shards, each: its description
  */
 #include "common/job/spec.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/json.h"
 #include "common/job/fingerprint.h"
 #include "common/stats/accumulator.h"
 
-enum { SPEC_FORMAT = 1, MAX_SET_NAME = 64 };
+enum { SPEC_FORMAT = 2, MAX_SET_NAME = 64 };
+
+/* Format 1 does not say which settings were given. They are taken to be those that differ from its defaults.
+ */
+static const char format_1_defaults[] =
+    "{\"rounds\":100,\"learning-rate\":0.1,\"max-depth\":6,\"max-leaves\":0,\"leaves\":\"scalar\",\"l2\":1.0,"
+    "\"l1\":0.0,\"min-child-weight\":1.0,\"min-gain\":0.0,\"max-step\":0.0,\"max-bins\":255,\"subsample\":1."
+    "0,"
+    "\"colsample-tree\":1.0,\"colsample-node\":1.0,\"seed\":0,\"monotone\":[],\"interaction\":[],"
+    "\"min-category-rows\":30,\"max-category-set\":128,\"category-smoothing\":10.0,\"category-l2\":10.0,"
+    "\"quantile\":0.5,\"huber-delta\":1.0,\"tweedie-power\":1.5,\"rank-at\":10,\"rank-depth\":32,"
+    "\"class-weight\":[],\"valid-fraction\":0.0,\"early-stopping\":0}";
 
 sg_status sg_job_spec_new(sg_job_spec **out, sg_error *err)
 {
@@ -111,14 +124,25 @@ sg_status sg_job_spec_add_table(sg_job_spec *spec, const char *name, const sg_ta
     return rc;
 }
 
-static void write_json(json_t *json, sg_buf *out)
+json_t *sg_job_spec_settings(const sg_job_spec *spec)
 {
-    char *text = json_dumps(json, JSON_COMPACT);
-    if (text)
-        sg_buf_sized(out, sg_bytes_of_text(text));
-    else
-        out->failed = true;
-    free(text);
+    json_t *settings = sg_options_to_json(sg_job_spec_params(spec));
+    if (!spec->data_options || json_object_update(settings, spec->data_options) == 0)
+        return settings;
+    json_decref(settings);
+    return NULL;
+}
+
+static void write_params(const sg_job_spec *spec, sg_buf *out)
+{
+    json_t *params = sg_options_to_json(sg_job_spec_params(spec)), *given = json_object();
+    for (size_t i = 0; sg_param_table[i].name; i++)
+        if (spec->given_params >> i & 1)
+            out->failed |= json_object_set_new(given, sg_param_table[i].name, json_true()) != 0;
+    sg_json_write_sized(params, out);
+    sg_json_write_sized(given, out);
+    json_decref(params);
+    json_decref(given);
 }
 
 static void write_shards(sg_shard *const *shards, size_t n_shards, sg_buf *out)
@@ -139,10 +163,8 @@ sg_status sg_job_spec_write(const sg_job_spec *spec, sg_buf *out, sg_error *err)
     sg_buf_uint(out, SPEC_FORMAT);
     sg_buf_uint(out, spec->algorithm);
     sg_buf_sized(out, sg_bytes_of_text(spec->name ? spec->name : ""));
-    json_t *params = sg_options_to_json(sg_job_spec_params(spec));
-    write_json(params, out);
-    json_decref(params);
-    write_json(spec->data_options, out);
+    write_params(spec, out);
+    sg_json_write_sized(spec->data_options, out);
     sg_buf_uint(out, spec->n_holders);
     sg_buf_uint(out, spec->salt);
     sg_buf_uint(out, spec->n_workers_expected);
@@ -164,20 +186,41 @@ static char *read_text(sg_cursor *in)
     return strndup(text.size ? (const char *)text.data : "", text.size);
 }
 
-static sg_status read_options(sg_cursor *in, sg_options options, sg_error *err)
+static json_t *read_json(sg_cursor *in)
 {
     sg_bytes text = sg_cursor_sized(in);
-    json_t *json = json_loadb((const char *)text.data, text.size, JSON_REJECT_DUPLICATES, NULL);
-    sg_status rc =
-        json ? sg_options_from_json(options, json, err) : sg_fail(err, SG_ECORRUPT, "malformed settings");
-    json_decref(json);
+    return json_loadb((const char *)text.data, text.size, JSON_REJECT_DUPLICATES, NULL);
+}
+
+static sg_status set_options(sg_options options, json_t *json, sg_error *err)
+{
+    return json ? sg_options_from_json(options, json, err) : sg_fail(err, SG_ECORRUPT, "malformed settings");
+}
+
+static sg_status read_params(sg_cursor *in, uint64_t format, sg_job_spec *spec, sg_error *err)
+{
+    json_t *params = read_json(in), *given = format > 1 ? read_json(in) : NULL;
+    json_t *defaults = format > 1 ? NULL : json_loads(format_1_defaults, 0, NULL);
+    sg_status rc = set_options(sg_job_spec_params(spec), given || defaults ? params : NULL, err);
+    for (size_t i = 0; sg_param_table[i].name; i++) {
+        const char *name = sg_param_table[i].name;
+        json_t *value = json_object_get(params, name);
+        if (given ? json_object_get(given, name) != NULL
+                  : value && !json_equal(value, json_object_get(defaults, name)))
+            spec->given_params |= 1ULL << i;
+    }
+    json_decref(params);
+    json_decref(given);
+    json_decref(defaults);
     return rc;
 }
 
 static sg_status read_data_options(sg_cursor *in, sg_job_spec *spec, sg_error *err)
 {
     sg_data_options options = {0};
-    sg_status rc = read_options(in, sg_data_options_group(&options), err);
+    json_t *json = read_json(in);
+    sg_status rc = set_options(sg_data_options_group(&options), json, err);
+    json_decref(json);
     if (rc == SG_OK)
         rc = sg_job_spec_set_data_options(spec, &options, err);
     sg_options_release(sg_data_options_group(&options));
@@ -205,11 +248,11 @@ static sg_status read_spec(sg_cursor *in, sg_job_spec *spec, sg_error *err)
 {
     uint64_t format = sg_cursor_uint(in);
     spec->algorithm = sg_cursor_uint(in);
-    if (!in->failed && (format != SPEC_FORMAT || spec->algorithm > SG_ALGORITHM_VERSION))
+    if (!in->failed && (!format || format > SPEC_FORMAT || spec->algorithm > SG_ALGORITHM_VERSION))
         return sg_fail(err, SG_EVERSION, "it was made by another version of statgrove");
     if (!(spec->name = read_text(in)))
         return sg_fail_memory(err);
-    SG_TRY(read_options(in, sg_job_spec_params(spec), err));
+    SG_TRY(read_params(in, format, spec, err));
     SG_TRY(read_data_options(in, spec, err));
     spec->n_holders = (uint32_t)sg_cursor_below(in, SG_MAX_HOLDERS + 1);
     spec->salt = sg_cursor_uint(in);

@@ -13,7 +13,8 @@ typedef struct sg_hooks sg_hooks;
 typedef struct {
     char *name; /* For people, such as the model's file name. It is no part of the job's identity. */
     sg_params params;
-    json_t *data_options; /* As sg_options_to_json gives them. Workers read the data they hold with these. */
+    uint64_t given_params; /* Bit i: row i of sg_param_table was asked for, not left to its default. */
+    json_t *data_options;  /* As sg_options_to_json gives them. Workers read the data they hold with these. */
     sg_text_list set_names; /* "train", then the validation sets. */
     /* By set, and in row order within a set. shard_sets is as for sg_trainer_new. */
     size_t n_shards;
@@ -21,9 +22,8 @@ typedef struct {
     uint32_t *shard_sets;
     /* If not 0 there are no shards here: the job trains on the data that this many workers hold. */
     uint32_t n_holders;
-    uint64_t
-        algorithm; /* The SG_ALGORITHM_VERSION of the build that made it. Only that one may grow its trees. */
-    uint64_t salt; /* Tells jobs on held data apart, since whoever submits them cannot hash it. */
+    uint64_t algorithm; /* The SG_ALGORITHM_VERSION of the release that made it. */
+    uint64_t salt;      /* Tells jobs on held data apart, since whoever submits them cannot hash it. */
     uint32_t
         n_workers_expected;  /* A hint: so many are starting, and the first placement may wait for them. */
     sg_buf initial_model;    /* A model file to continue from, or empty. */
@@ -55,10 +55,13 @@ static inline sg_options sg_job_spec_params(const sg_job_spec *spec)
     return (sg_options){sg_param_table, (void *)&spec->params};
 }
 
+/* The settings and the data options as one new object, or NULL. */
+json_t *sg_job_spec_settings(const sg_job_spec *spec);
+
 /* Appends the versioned form that is sent and stored. */
 SG_NODISCARD sg_status sg_job_spec_write(const sg_job_spec *spec, sg_buf *out, sg_error *err);
 /* Checks everything that it reads, but not whether the shards' paths may be read. SG_EVERSION for a spec from
- * a build with another format or a later SG_ALGORITHM_VERSION. */
+ * a build with a later format or SG_ALGORITHM_VERSION. */
 SG_NODISCARD sg_status sg_job_spec_read(sg_bytes bytes, sg_job_spec **out, sg_error *err);
 
 #endif

@@ -1,4 +1,5 @@
-/* Trees are printed directly, in the shortest digits: through Jansson they would be three times as long. */
+/* Trees are printed directly: their floats take half the digits of JSON's doubles. */
+#include "common/base/json.h"
 #include "common/base/number.h"
 #include "common/model/model.h"
 
@@ -7,16 +8,10 @@ static void put_text(sg_buf *out, const char *text)
     sg_buf_put(out, text, strlen(text));
 }
 
-static int put_dumped(const char *text, size_t size, void *out)
-{
-    sg_buf_put(out, text, size);
-    return 0;
-}
-
 void sg_put_json_member(sg_buf *out, const char *name, json_t *value)
 {
     sg_buf_printf(out, "\"%s\":", name);
-    out->failed |= !value || json_dump_callback(value, put_dumped, out, JSON_COMPACT) != 0;
+    sg_json_write(value, 0, out);
     json_decref(value);
     put_text(out, ",\n");
 }

@@ -4,8 +4,8 @@
 
 #include "common/base/options.h"
 
-/* Raised whenever the same data and settings would give another model, so that old state is not resumed. */
-enum { SG_ALGORITHM_VERSION = 2 };
+/* Raised whenever the same data and settings would give another model. */
+enum { SG_ALGORITHM_VERSION = 3 };
 
 enum { SG_MAX_ROUNDS = 1000000 };
 

@@ -1,16 +1,11 @@
 #include "common/train/steps.h"
 
-#include <stdlib.h>
-
+#include "common/base/json.h"
 #include "common/model/predict.h"
 
 void sg_write_json(json_t *json, sg_buf *out)
 {
-    char *text = json ? json_dumps(json, JSON_COMPACT) : NULL;
-    out->failed |= !text;
-    if (text)
-        sg_buf_sized(out, sg_bytes_of_text(text));
-    free(text);
+    sg_json_write_sized(json, out);
     json_decref(json);
 }
 

@@ -80,10 +80,12 @@ SG_NODISCARD sg_status sg_coordinator_step(sg_coordinator *core, const sg_coordi
 
 /* The job API for this process. Changes take effect, and start to be committed, at the next tick. */
 
-/* The spec is borrowed until the job is removed or the core freed. If its id is known, a job that is running
+/* The spec is borrowed until the job is removed or the core freed. If the job is known, one that is running
  * or has succeeded stays as it is; any other takes this spec and goes on from its records. */
 SG_NODISCARD sg_status sg_coordinator_submit(sg_coordinator *core, const sg_job_spec *spec, uint64_t *id,
                                              sg_error *err);
+/* The id that submitting would give: the spec's, or that of the same job as an earlier release began it. */
+uint64_t sg_coordinator_id_for(const sg_coordinator *core, const sg_job_spec *spec);
 /* Jobs are listed oldest first. */
 size_t sg_coordinator_n_jobs(const sg_coordinator *core);
 uint64_t sg_coordinator_job_id(const sg_coordinator *core, size_t index);

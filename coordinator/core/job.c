@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/job/compare.h"
 #include "coordinator/core/state.h"
 
 sg_job *sg_job_find(const sg_coordinator *core, uint64_t id)
@@ -27,6 +28,7 @@ sg_status sg_job_add(sg_coordinator *core, uint64_t id, sg_job **out, sg_error *
     if (!*out)
         return sg_fail_memory(err);
     (*out)->id = id;
+    (*out)->algorithm = SG_ALGORITHM_VERSION;
     core->jobs[core->n_jobs++] = *out;
     return SG_OK;
 }
@@ -83,10 +85,59 @@ static void queue(sg_coordinator *core, sg_job *job)
     core->may_have_queued = true;
 }
 
+static const char earlier_release[] =
+    "an earlier release of statgrove began this job, and its rounds, bins and settings stay as they were; "
+    "to train afresh, remove the job or its state folder";
+
+void sg_job_mention_release(const sg_job *job)
+{
+    if (job->algorithm != SG_ALGORITHM_VERSION)
+        sg_log(SG_LOG_WARNING, "job %016" PRIx64 ": %s", job->id, earlier_release);
+}
+
+uint64_t sg_coordinator_id_for(const sg_coordinator *core, const sg_job_spec *spec)
+{
+    if (sg_job_find(core, sg_job_id(spec)))
+        return sg_job_id(spec);
+    for (size_t i = core->n_jobs; i-- > 0;) {
+        const sg_job *job = core->jobs[i];
+        /* A job on held data that is over says nothing about the data of today. */
+        bool is_of_use = !sg_job_is_over(job->state) || (job->n_rounds_done && !spec->n_holders);
+        if (job->algorithm != SG_ALGORITHM_VERSION && is_of_use && sg_job_asks_the_same(job->spec, spec))
+            return job->id;
+    }
+    return sg_job_id(spec);
+}
+
+static sg_status encode(const sg_coordinator *core, const sg_job_spec *spec, sg_blob **out, sg_error *err)
+{
+    sg_buf bytes = {0};
+    *out = NULL;
+    sg_status rc = core->config.epoch ? sg_job_spec_write(spec, &bytes, err) : SG_OK;
+    if (rc == SG_OK)
+        rc = sg_blob_adopt(&bytes, out, err);
+    sg_buf_release(&bytes);
+    return rc;
+}
+
+/* The stored spec keeps the version that began the job, so that the job is found again after a restart. */
+static void store_spec(sg_coordinator *core, sg_job *job, sg_blob *encoded)
+{
+    if (job->algorithm == job->spec->algorithm) {
+        sg_journal_put_spec(core, job, encoded);
+        return;
+    }
+    sg_job_spec stored = *job->spec;
+    stored.algorithm = job->algorithm;
+    if (encode(core, &stored, &encoded, &core->fatal) == SG_OK)
+        sg_journal_put_spec(core, job, encoded);
+    sg_blob_unref(encoded);
+}
+
 sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_spec *owned_spec,
                         sg_blob *encoded, uint64_t token, uint64_t *id, sg_error *err)
 {
-    *id = sg_job_id(spec);
+    *id = sg_coordinator_id_for(core, spec);
     sg_job *job = sg_job_find(core, *id);
     bool is_repeat = job && token && job->token == token;
     bool stays =
@@ -94,6 +145,8 @@ sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_sp
     sg_status rc = check_new(core, spec, job != NULL, err);
     if (rc == SG_OK && !job)
         rc = sg_job_add(core, *id, &job, err);
+    if (rc == SG_OK && !is_repeat)
+        sg_job_mention_release(job);
     if (rc != SG_OK || stays) {
         sg_job_spec_free(owned_spec);
         return rc;
@@ -107,21 +160,17 @@ sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_sp
     sg_copy_printable(job->name, sizeof job->name, sg_bytes_of_text(spec->name ? spec->name : ""));
     if (!job->order || sg_job_is_over(job->state))
         queue(core, job);
-    sg_journal_put_spec(core, job, encoded);
+    store_spec(core, job, encoded);
     return SG_OK;
 }
 
 sg_status sg_coordinator_submit(sg_coordinator *core, const sg_job_spec *spec, uint64_t *id, sg_error *err)
 {
-    sg_buf bytes = {0};
-    sg_blob *encoded = NULL;
-    sg_status rc = core->config.epoch ? sg_job_spec_write(spec, &bytes, err) : SG_OK;
-    if (rc == SG_OK)
-        rc = sg_blob_adopt(&bytes, &encoded, err);
+    sg_blob *encoded;
+    sg_status rc = encode(core, spec, &encoded, err);
     if (rc == SG_OK)
         rc = sg_job_submit(core, spec, NULL, encoded, 0, id, err);
     sg_blob_unref(encoded);
-    sg_buf_release(&bytes);
     return rc;
 }
 
@@ -286,6 +335,8 @@ sg_status sg_coordinator_job_status(sg_coordinator *core, uint64_t id, uint64_t 
     sg_trainer_progress progress = sg_trainer_get_progress(job->trainer);
     out->data_report = json_incref(progress.data_report);
     sg_trainer_warning(job->trainer, out->warning, sizeof out->warning);
+    if (!out->warning[0] && job->algorithm != SG_ALGORITHM_VERSION && !core->config.closed)
+        snprintf(out->warning, sizeof out->warning, "%s", earlier_release);
     if (progress.best_round)
         out->best = json_pack("{sI so}", "round", (json_int_t)progress.best_round, "metrics",
                               sg_trainer_metrics(job->trainer, progress.best_round - 1));

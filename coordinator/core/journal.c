@@ -68,8 +68,7 @@ static sg_status read_meta(sg_job *job, sg_bytes value, sg_error *err)
     return sg_cursor_finish(&meta, "job record", err);
 }
 
-/* A spec of a later version costs that job alone. One of an earlier algorithm keeps its rounds and its model,
- * but gets no more. */
+/* A spec of a later version costs that job alone. */
 static sg_status read_spec(sg_job *job, sg_bytes value, sg_error *err)
 {
     sg_error why;
@@ -78,11 +77,7 @@ static sg_status read_spec(sg_job *job, sg_bytes value, sg_error *err)
     job->spec = job->owned_spec;
     if (rc != SG_OK && rc != SG_EVERSION)
         return sg_fail(err, rc, "%s", why.message);
-    if (rc == SG_OK && job->spec->algorithm != SG_ALGORITHM_VERSION)
-        rc = sg_fail(
-            &why, SG_EVERSION,
-            "an earlier version of statgrove began it, which grew other trees; submit it again, or fetch its "
-            "rounds with `statgrove job model --unfinished`");
+    job->algorithm = job->spec ? job->spec->algorithm : SG_ALGORITHM_VERSION;
     if (rc != SG_OK && !sg_job_is_over(job->state)) {
         job->state = SG_JOB_FAILED;
         job->failure = why;
@@ -148,6 +143,8 @@ sg_status sg_coordinator_restored(sg_coordinator *core, sg_error *err)
         const sg_job *job = core->jobs[i];
         if (!job->order || !job->spec_hash || job->n_records != job->n_records_saved)
             return sg_fail(err, SG_ECORRUPT, "stored job %016" PRIx64 " lacks records", job->id);
+        if (!core->config.closed && !sg_job_is_over(job->state))
+            sg_job_mention_release(job);
     }
     if (core->n_jobs)
         qsort(core->jobs, core->n_jobs, sizeof *core->jobs, by_order);

@@ -1,6 +1,7 @@
 /* What members are told: assignments, questions and pieces of shards; and all of those again, when lost. */
 #include <stdlib.h>
 
+#include "common/base/json.h"
 #include "coordinator/core/state.h"
 
 enum { PIECE_BYTES = 4 << 20 };
@@ -51,10 +52,8 @@ static void send_survey(sg_coordinator *core, sg_member *member)
 {
     const sg_job *job = core->run.job;
     sg_Survey body = {.stamp = member->question, .job = job->id};
-    char *options = job->spec->data_options ? json_dumps(job->spec->data_options, JSON_COMPACT) : NULL;
-    sg_buf bulk = {.failed = job->spec->data_options && !options};
-    sg_buf_printf(&bulk, "%s", options ? options : "{}");
-    free(options);
+    sg_buf bulk = {0};
+    sg_json_write(job->spec->data_options, 0, &bulk);
     send_buffer(core, member, sg_ClusterType_MSG_SURVEY, sg_Survey_fields, &body, &bulk);
 }
 

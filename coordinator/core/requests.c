@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/hash.h"
+#include "common/base/json.h"
 #include "coordinator/core/state.h"
 
 enum { MAX_WATCHERS = 1024, MAX_WAIT_MS = 60 * 1000 };
@@ -15,18 +16,12 @@ typedef struct {
     bool needs_commit; /* The reply must not leave before what it says is durable. */
 } exchange;
 
-static int append_text(const char *text, size_t size, void *out)
-{
-    sg_buf_put(out, text, size);
-    return 0;
-}
-
 /* Releases the value. */
 static sg_status reply_json(exchange *call, json_t *value, sg_error *err)
 {
-    int failed = !value || json_dump_callback(value, append_text, &call->reply, JSON_COMPACT);
+    sg_json_write(value, 0, &call->reply);
     json_decref(value);
-    return failed ? sg_fail_memory(err) : SG_OK;
+    return sg_buf_status(&call->reply, err);
 }
 
 /* An end that a crash could undo is not told, unless the store is failing and would never let it be. */

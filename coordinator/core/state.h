@@ -74,6 +74,7 @@ typedef struct {
     const sg_job_spec *spec; /* NULL if this build cannot read it. */
     sg_job_spec *owned_spec;
     uint64_t spec_hash;
+    uint64_t algorithm;  /* The SG_ALGORITHM_VERSION of the release that began it. */
     sg_buf parts;        /* Its holders' inventories, once all are known: key, then sized, in row order. */
     sg_buf records;      /* The trainer's, sized. */
     size_t n_records;    /* In `records`. */
@@ -269,6 +270,8 @@ SG_NODISCARD sg_status sg_job_add(sg_coordinator *core, uint64_t id, sg_job **ou
 SG_NODISCARD sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_spec *owned_spec,
                                      sg_blob *encoded, uint64_t token, uint64_t *id, sg_error *err);
 SG_NODISCARD sg_status sg_job_slots(const sg_job *job, sg_slot **slots, size_t *n_slots, sg_error *err);
+/* Logs it, if an earlier release began the job. */
+void sg_job_mention_release(const sg_job *job);
 /* Makes job->trainer from the records, unless it has one. */
 SG_NODISCARD sg_status sg_job_open(sg_coordinator *core, sg_job *job, sg_error *err);
 void sg_job_close(sg_job *job);

@@ -142,10 +142,10 @@ def free_endpoint():
 class Cluster:
     """A coordinator that may be restarted at the same endpoint, and its workers."""
 
-    def __init__(self, *options, n_workers=0, endpoint=None, prefix=()):
+    def __init__(self, *options, n_workers=0, endpoint=None, prefix=(), state=None):
         self.endpoint = endpoint or free_endpoint()
         self.address = ("--coordinator", self.endpoint)
-        self.state = Path(f"state-{next(_numbers)}").resolve()
+        self.state = Path(state or f"state-{next(_numbers)}").resolve()
         self.options, self.prefix = options, prefix
         self.start_coordinator()
         self.workers = []

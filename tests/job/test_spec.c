@@ -1,3 +1,4 @@
+#include "common/job/compare.h"
 #include "common/job/fingerprint.h"
 #include "common/job/status.h"
 #include "tests/support/test.h"
@@ -141,6 +142,50 @@ START_TEST(format_1_is_still_read)
 }
 END_TEST
 
+static sg_job_spec *format_1_job(const char *settings)
+{
+    static const char rest[] = "\x02{}\x02\x03\x00\x00\x01\x05train\x00";
+    sg_buf stored = {0};
+    sg_buf_printf(&stored, "\x01\x02\x01m");
+    sg_buf_sized(&stored, sg_bytes_of_text(settings));
+    sg_buf_put(&stored, rest, sizeof rest - 1);
+    sg_job_spec *spec;
+    assert_ok(sg_job_spec_read(sg_buf_bytes(&stored), &spec, &test_error));
+    sg_buf_release(&stored);
+    return spec;
+}
+
+START_TEST(an_earlier_job_is_matched_by_what_was_asked_for)
+{
+    static const char settings[] = "{\"learning-rate\":0.29999999999999999,\"max-depth\":6}";
+    sg_job_spec *before = format_1_job(settings), *now = format_1_job(settings);
+    now->algorithm = SG_ALGORITHM_VERSION;
+    now->params.max_depth = 9; /* As if that were today's default. */
+    ck_assert(sg_job_asks_the_same(before, now));
+    sg_options named = {sg_param_table, &now->params, &now->given_params};
+    assert_ok(sg_options_set(&named, 1, "max-depth", "9", &test_error));
+    ck_assert(!sg_job_asks_the_same(before, now));
+    assert_ok(sg_options_set(&named, 1, "max-depth", "6", &test_error));
+    ck_assert(sg_job_asks_the_same(before, now));
+    now->params.learning_rate = 0.1;
+    now->given_params = 0;
+    ck_assert(!sg_job_asks_the_same(before, now));
+    sg_job_spec_free(before);
+    sg_job_spec_free(now);
+}
+END_TEST
+
+/* Neither a new option nor another Jansson may change it. */
+START_TEST(the_id_is_known)
+{
+    sg_job_spec *spec = job_on("a.csv", rows);
+    spec->algorithm = 3;
+    spec->params.learning_rate = 0.3;
+    ck_assert_uint_eq(id_of(spec), 11425082471457775864ULL);
+    sg_job_spec_free(spec);
+}
+END_TEST
+
 START_TEST(a_status_reads_back_even_with_broken_text)
 {
     sg_job_status status = {.id = UINT64_MAX - 1,
@@ -171,5 +216,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_spec_reads_back_as_the_same_job);
     tcase_add_test(tests, a_damaged_spec_is_refused_or_sound);
     tcase_add_test(tests, format_1_is_still_read);
+    tcase_add_test(tests, an_earlier_job_is_matched_by_what_was_asked_for);
+    tcase_add_test(tests, the_id_is_known);
     tcase_add_test(tests, a_status_reads_back_even_with_broken_text);
 }

@@ -1,6 +1,7 @@
 /* The features' names and types, and the attribute "statgrove", which says how raw rows become XGBoost's. */
 #include <stdlib.h>
 
+#include "common/base/json.h"
 #include "common/base/number.h"
 #include "common/data/dictionary.h"
 #include "common/data/text.h"
@@ -87,8 +88,8 @@ static sg_status add_column(const sg_model *model, size_t index, column_list *li
     return SG_OK;
 }
 
-/* An attribute is a text, so this one holds JSON. The caller frees it. */
-static char *attribute_of(const sg_model *model, sg_xgboost_missing missing, json_t *conversions)
+/* An attribute is a text, so this one holds JSON. */
+static json_t *attribute_of(const sg_model *model, sg_xgboost_missing missing, json_t *conversions)
 {
     json_t *schema = sg_schema_to_json(model->schema);
     json_t *attribute = json_pack(
@@ -97,10 +98,13 @@ static char *attribute_of(const sg_model *model, sg_xgboost_missing missing, jso
         "classes", json_object_get(schema, "classes"), "base_margin", json_object_get(schema, "offset"),
         "index_base", json_object_get(schema, "index_base"), "missing_is_zero",
         missing == SG_XGBOOST_MISSING_AS_ZERO, "features", conversions);
-    char *text = json_dumps(attribute, JSON_COMPACT | JSON_ENSURE_ASCII);
+    sg_buf text = {0};
+    sg_json_write(attribute, SG_JSON_ASCII, &text);
+    json_t *string = text.failed ? NULL : json_string((const char *)text.data);
+    sg_buf_release(&text);
     json_decref(attribute);
     json_decref(schema);
-    return text;
+    return string;
 }
 
 sg_status sg_xgboost_put_columns(const sg_model *model, sg_xgboost_missing missing, sg_buf *out,
@@ -112,12 +116,11 @@ sg_status sg_xgboost_put_columns(const sg_model *model, sg_xgboost_missing missi
         rc = add_column(model, f, &list, err);
     if (!model->schema->named && !json_array_size(list.conversions))
         json_array_clear(list.types); /* They may be a million, all the default. */
-    char *attribute = attribute_of(model, missing, list.conversions);
-    sg_put_json_member(out, "attributes", json_pack("{ss}", "statgrove", attribute));
+    json_t *attribute = attribute_of(model, missing, list.conversions);
+    sg_put_json_member(out, "attributes", json_pack("{so}", "statgrove", attribute));
     sg_put_json_member(out, "feature_names", list.names);
     sg_put_json_member(out, "feature_types", list.types);
     out->failed |= list.failed || list.name.failed;
-    free(attribute);
     json_decref(list.conversions);
     sg_dictionary_release(&list.taken);
     sg_buf_release(&list.name);

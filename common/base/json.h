@@ -1,0 +1,20 @@
+/* Writing JSON. Jansson's own output differs between its versions, and ours goes into models and job ids. */
+#ifndef SG_BASE_JSON_H
+#define SG_BASE_JSON_H
+
+#include <jansson.h>
+
+#include "common/base/bytes.h"
+
+enum {
+    SG_JSON_SPACED = 1, /* A space after each comma and colon. */
+    SG_JSON_ASCII = 2,  /* Escapes for all other characters. */
+};
+
+/* Appends the value, with members in the order that they were set and reals in their shortest digits, and
+ * leaves a NUL after it. A NULL value, as a failed allocation gives, makes the buffer fail. */
+void sg_json_write(const json_t *value, unsigned flags, sg_buf *out);
+/* The size of the compact text, then the text. */
+void sg_json_write_sized(const json_t *value, sg_buf *out);
+
+#endif

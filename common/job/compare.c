@@ -1,0 +1,146 @@
+#include "common/job/compare.h"
+
+#include <string.h>
+
+#include "common/base/json.h"
+#include "common/model/model.h"
+
+/* The clauses of one sentence. */
+typedef struct {
+    sg_buf *text;
+    size_t count;
+} clauses;
+
+static sg_buf *next_clause(clauses *out)
+{
+    sg_buf_printf(out->text, "%s", out->count++ ? "; " : "");
+    return out->text;
+}
+
+static void describe_value(const json_t *value, sg_buf *out)
+{
+    if (value)
+        sg_json_write(value, SG_JSON_SPACED, out);
+    else
+        sg_buf_printf(out, "unset");
+}
+
+static void describe_setting(const char *name, json_t *before, json_t *now, clauses *out)
+{
+    sg_buf_printf(next_clause(out), "--%s was ", name);
+    describe_value(before, out->text);
+    sg_buf_printf(out->text, " and is now ");
+    describe_value(now, out->text);
+}
+
+/* Defaults change between releases, so a setting that neither job names is no difference between them. */
+static void drop_unnamed(json_t *settings, const sg_job_spec *before, const sg_job_spec *now)
+{
+    for (size_t i = 0; before->algorithm != now->algorithm && sg_param_table[i].name; i++)
+        if (!((before->given_params | now->given_params) >> i & 1))
+            json_object_del(settings, sg_param_table[i].name);
+}
+
+static void describe_settings(const sg_job_spec *before, const sg_job_spec *now, clauses *out)
+{
+    json_t *old = sg_job_spec_settings(before), *new = sg_job_spec_settings(now), *value;
+    const char *name;
+    out->text->failed |= !old || !new;
+    drop_unnamed(old, before, now);
+    drop_unnamed(new, before, now);
+    json_object_foreach (old, name, value)
+        if (!json_equal(value, json_object_get(new, name)))
+            describe_setting(name, value, json_object_get(new, name), out);
+    json_object_foreach (new, name, value)
+        if (!json_object_get(old, name))
+            describe_setting(name, NULL, value, out);
+    json_decref(old);
+    json_decref(new);
+}
+
+/* The first shard of `set` or of a later one. */
+static size_t first_shard(const sg_job_spec *spec, size_t set)
+{
+    size_t i = 0;
+    while (i < spec->n_shards && spec->shard_sets[i] < set)
+        i++;
+    return i;
+}
+
+static void describe_set(const sg_job_spec *before, const sg_job_spec *now, size_t set, clauses *out)
+{
+    size_t old = first_shard(before, set), old_end = first_shard(before, set + 1);
+    size_t new = first_shard(now, set), new_end = first_shard(now, set + 1);
+    while (old < old_end && new < new_end &&
+           sg_shard_fingerprint(before->shards[old]) == sg_shard_fingerprint(now->shards[new]))
+        old++, new ++;
+    if (old == old_end && new == new_end)
+        return;
+    const char *path = sg_shard_path(new < new_end ? now->shards[new] : before->shards[old]);
+    sg_buf_printf(next_clause(out), "the %s data has changed", now->set_names.items[set]);
+    if (path)
+        sg_buf_printf(out->text, ", first in %s", path);
+}
+
+static bool same_sets(const sg_text_list *a, const sg_text_list *b)
+{
+    size_t i = 0;
+    while (i < a->count && i < b->count && strcmp(a->items[i], b->items[i]) == 0)
+        i++;
+    return i == a->count && i == b->count;
+}
+
+/* Each release writes the model into the spec in its own way. */
+static bool same_initial_model(const sg_job_spec *before, const sg_job_spec *now)
+{
+    sg_bytes old = sg_buf_bytes(&before->initial_model), new = sg_buf_bytes(&now->initial_model);
+    bool is_same = sg_bytes_compare(old, new) == 0;
+    if (is_same || before->algorithm == now->algorithm || !old.size || !new.size)
+        return is_same;
+    sg_model *model = NULL;
+    sg_buf rewritten = {0};
+    is_same = sg_model_parse((const char *)old.data, old.size, &model, NULL) == SG_OK &&
+              sg_model_write(model, &rewritten, NULL) == SG_OK &&
+              sg_bytes_compare(sg_buf_bytes(&rewritten), new) == 0;
+    sg_buf_release(&rewritten);
+    sg_model_free(model);
+    return is_same;
+}
+
+static void describe_settings_and_data(const sg_job_spec *before, const sg_job_spec *now, clauses *out)
+{
+    describe_settings(before, now, out);
+    if (before->n_holders != now->n_holders)
+        sg_buf_printf(next_clause(out), "--holders was %u and is now %u", before->n_holders, now->n_holders);
+    bool comparable = same_sets(&before->set_names, &now->set_names);
+    if (!comparable)
+        sg_buf_printf(next_clause(out), "the validation sets have changed");
+    /* Other data options give every shard another fingerprint, whatever it holds. */
+    if (json_equal(before->data_options, now->data_options))
+        for (size_t set = 0; set < (comparable ? now->set_names.count : 1); set++)
+            describe_set(before, now, set, out);
+}
+
+bool sg_job_asks_the_same(const sg_job_spec *before, const sg_job_spec *now)
+{
+    if (before->n_shards != now->n_shards)
+        return false;
+    sg_buf text = {0};
+    clauses differences = {&text};
+    describe_settings_and_data(before, now, &differences);
+    bool is_same = !differences.count && !text.failed && same_initial_model(before, now);
+    sg_buf_release(&text);
+    return is_same;
+}
+
+void sg_job_describe_change(const sg_job_spec *before, const sg_job_spec *now, sg_buf *out)
+{
+    clauses sentence = {out};
+    if (before->algorithm != now->algorithm)
+        sg_buf_printf(next_clause(&sentence), "it was begun by an earlier release of statgrove");
+    describe_settings_and_data(before, now, &sentence);
+    if (!same_initial_model(before, now))
+        sg_buf_printf(next_clause(&sentence), "the initial model has changed");
+    if (!sentence.count)
+        sg_buf_printf(out, "it is another job");
+}
