@@ -92,6 +92,14 @@ python_environment() {
     echo "$*" >"$folder/packages.txt"
 }
 
+# The Python package's tests run in this environment, and the export's tests find XGBoost there.
+install_python_test_tools() {
+    test_tools=$(realpath -m "${SG_PYTHON_TOOLS:-.venv-test}")
+    python_environment "$test_tools" numpy scipy pandas polars pyarrow 'scikit-learn>=1.8' matplotlib-base/matplotlib \
+        'dask-core/dask[array,dataframe]' distributed pytest 'xgboost >=3.1 cpu*/xgboost-cpu>=3.1' 'lightgbm=*=cpu*/lightgbm'
+    export SG_PEER_PYTHON=${SG_PEER_PYTHON:-$test_tools/bin/python}
+}
+
 # configure PRESET [CMAKE_OPTION...]
 configure() {
     cmake --log-level=WARNING --preset "$@" >/dev/null

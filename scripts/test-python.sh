@@ -4,10 +4,9 @@
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-environment=${SG_PYTHON_TOOLS:-.venv-test}
-python_environment "$environment" numpy scipy pandas polars pyarrow 'scikit-learn>=1.8' matplotlib-base/matplotlib \
-    'dask-core/dask[array,dataframe]' distributed pytest
+install_python_test_tools
 install_packages build
 [[ -f build/build.ninja ]] || configure default
 cmake --build build --target sg_python
-"$environment/bin/python" -m pytest -q -p no:cacheprovider python "$@"
+# Without SCIPY_ARRAY_API, scikit-learn skips one of its estimator checks.
+SCIPY_ARRAY_API=1 "$test_tools/bin/python" -m pytest -q -rs -p no:cacheprovider python "$@"

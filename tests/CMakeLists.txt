@@ -14,6 +14,9 @@ foreach(file ${test_files})
   string(REGEX REPLACE "/test_(.*)\\.(c|py)$" "_\\1" name ${file})
   if(file MATCHES "\\.py$")
     add_test(NAME ${name} COMMAND ${PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+    # pytest exits with 0 after a skip. This matches its last line only where nothing failed.
+    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION
+      "\n([0-9]+ passed, )?[0-9]+ skipped(, [0-9]+ warnings?)? in [^\n]*\n$")
   else()
     if(NOT TARGET room_${room})
       file(GLOB helpers CONFIGURE_DEPENDS ${room}/*.c)

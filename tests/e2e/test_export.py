@@ -1,14 +1,15 @@
-"""Exports, read by a small walker of XGBoost's format and, where $SG_PEER_PYTHON has it, by XGBoost itself."""
+"""Exports, read by a small walker of XGBoost's format and by XGBoost itself."""
 
 import json
 import os
 import random
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 import reference
-from harness import run, run_json
+from harness import ROOT, run, run_json
 from models import (
     EXPORTABLE,
     assert_close,
@@ -27,9 +28,9 @@ TOLERANCE = 1e-5  # XGBoost works in float32.
 
 @pytest.fixture(scope="module")
 def xgboost():
-    python = os.environ.get("SG_PEER_PYTHON")
-    if not python:
-        pytest.skip("set SG_PEER_PYTHON to a Python with xgboost, pandas and scikit-learn")
+    python = os.environ.get("SG_PEER_PYTHON", ROOT / ".venv-test" / "bin" / "python")
+    if not shutil.which(python):
+        pytest.skip("needs XGBoost: run scripts/test-python.sh once, or set SG_PEER_PYTHON")
     command = [python, "-B", Path(__file__).with_name("xgboost_peer.py")]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
 
