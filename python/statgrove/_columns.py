@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import decimal
+import json
 import numbers
 import sys
 from typing import Any
@@ -117,3 +118,19 @@ def as_arrow_array(values: Any) -> Any:
     if hasattr(values, "cat") and (column is None or isinstance(column.type.value_type, pa.BaseExtensionType)):
         return as_arrow_array(values.cat.rename_categories(str))  # Of mixed types, intervals or periods.
     return _from_cells(values) if column is None or _is_misread(column, values) else column
+
+
+def is_period(field: Any) -> bool:
+    """Arrow knows the type only once pandas has registered it. Until then its name is in the field's metadata."""
+    name = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    return getattr(field.type, "extension_name", name) == "pandas.period"
+
+
+def period_starts(field: Any, column: Any) -> Any:
+    """In Arrow and Parquet, pandas stores a period as its ordinal, which depends on its length."""
+    import pandas as pd
+    import pyarrow as pa
+
+    length = getattr(field.type, "freq", None) or json.loads(field.metadata[b"ARROW:extension:metadata"])["freq"]
+    ordinals = np.asarray(column.cast(pa.int64()).fill_null(pd.NaT.value))
+    return as_arrow_array(pd.Series(pd.PeriodIndex.from_ordinals(ordinals, freq=length)))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._columns import as_arrow_array, is_from
+from ._columns import as_arrow_array, is_from, is_period, period_starts
 from ._tensor import REAL_CODES
 from .errors import InputError
 
@@ -86,17 +86,10 @@ def gathered(data: Any) -> Any:
         return data
     import pyarrow as pa
 
-    return without_pandas_extras(data if isinstance(data, pa.Table) else pa.table(data))
-
-
-def without_pandas_extras(table: Any) -> Any:
-    """pandas adds its unnamed index to an Arrow table as a column, and stores a period as its ordinal."""
-    index = (table.schema.pandas_metadata or {}).get("index_columns", ())
-    if unnamed := [name for name in table.column_names if name in index and name.startswith("__")]:
-        table = table.drop(unnamed)
+    table = data if isinstance(data, pa.Table) else pa.table(data)
     for i, field in enumerate(table.schema):
-        if getattr(field.type, "extension_name", None) == "pandas.period":
-            table = table.set_column(i, field.name, as_arrow_array(table.select([i]).to_pandas().iloc[:, 0]))
+        if is_period(field):
+            table = table.set_column(i, field.name, period_starts(field, table.column(i)))
     return table
 
 

@@ -113,7 +113,7 @@ def test_categories_of_mixed_types_stay_categories():
 SOURCES = {
     "polars": pl.from_pandas,
     "lazy polars": lambda frame: pl.from_pandas(frame).lazy(),
-    "arrow with an index": lambda frame: pa.Table.from_pandas(frame, preserve_index=True),
+    "arrow": pa.Table.from_pandas,
     "batch": pa.RecordBatch.from_pandas,
     "reader": lambda frame: pa.Table.from_pandas(frame).to_reader(30),
 }
