@@ -5,11 +5,10 @@
 #include "cli/command.h"
 
 #define FIELD(name) offsetof(sg_cluster_session, name)
-#define DEFAULT_DIR "~/.local/state/statgrove/cluster"
 
 static const sg_option options[] = {
     {"dir", SG_OPTION_TEXT, FIELD(dir), "DIR", NULL,
-     "The cluster's folder, here and on each host, if not $SG_CLUSTER_DIR or " DEFAULT_DIR "."},
+     "The cluster's folder, here and on each host, if not $SG_CLUSTER_DIR or " SG_DEFAULT_CLUSTER_DIR "."},
     {"timeout", SG_OPTION_REAL, FIELD(timeout_s), "SECONDS", "30",
      "How long to wait for a host, or for a process to start or stop.", 1, 86400},
     {"fresh", SG_OPTION_FLAG, FIELD(fresh), NULL, NULL,
@@ -87,8 +86,8 @@ static sg_status act(sg_cluster_session *session, const sg_invocation *call, sg_
     const struct action *action;
     SG_TRY(choose_action(session, call, &action, err));
     const char *dir = session->dir ? session->dir : getenv("SG_CLUSTER_DIR");
-    sg_status rc =
-        sg_cluster_plan_load(&session->plan, dir && *dir ? dir : DEFAULT_DIR, action->changes, err);
+    sg_status rc = sg_cluster_plan_load(&session->plan, dir && *dir ? dir : SG_DEFAULT_CLUSTER_DIR,
+                                        action->changes, err);
     if (rc == SG_OK && action->needs_cluster && !session->plan.hosts)
         rc = sg_fail(err, SG_ENOTFOUND, "no cluster was started with the --dir %s; begin with 'up'",
                      session->plan.dir);

@@ -34,7 +34,7 @@ static sg_status serve(const sg_server_config *config, int signal_fd, sg_error *
     while (rc == SG_OK && !stop.revents)
         rc = sg_server_turn(server, &stop, 1, -1, err);
     if (rc == SG_OK)
-        rc = sg_server_checkpoint(server, err);
+        rc = sg_server_finish(server, err);
     if (rc == SG_OK)
         sg_log(SG_LOG_INFO, "stopped, with everything committed");
     sg_server_close(server);

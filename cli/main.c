@@ -1,7 +1,20 @@
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "cli/command.h"
+
+/* Stands in for the C library's. ZeroMQ's ipc listener aborts on EMFILE, but tries again on ENFILE. A server
+ * keeps descriptors spare, yet a burst of clients can take them all before it has turned any away. */
+SG_API int accept4(int fd, __SOCKADDR_ARG address, socklen_t *restrict size, int flags)
+{
+    int accepted = (int)syscall(SYS_accept4, fd, address, size, flags);
+    if (accepted < 0 && errno == EMFILE)
+        errno = ENFILE;
+    return accepted;
+}
 
 int main(int argc, char **argv)
 {

@@ -207,7 +207,7 @@ static const sg_action actions[] = {
     {"update", update, 0, SIZE_MAX, "stamp shard stale-ok" COLUMNS},
     {"value", value, 0, SIZE_MAX},
     {"variables", variables, 0, SIZE_MAX},
-    {"flush", flush, 0, SIZE_MAX, "all stamp next-stamp repeat publish variables"},
+    {"flush", flush, 0, SIZE_MAX, "all stamp next-stamp repeat publish rewind variables"},
     {"history", history, 0, SIZE_MAX, "stamp variables"},
     {"wait", sg_action_wait, 1, 1, SG_WAIT_OPTIONS},
     {"reset", sg_action_reset, 0, SIZE_MAX, "all"},

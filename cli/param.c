@@ -81,7 +81,8 @@ static sg_status put_value(sg_action_call *call, const sg_tensor *value, sg_erro
         SG_TRY(sg_client_list(call->client, &handle, &call->found, err));
     int64_t stamp = call->found.count ? SG_MIN(call->found.items->stamp, INT64_MAX - 1) + 1 : 0;
     SG_TRY(sg_action_integer("stamp", call->options.stamp, &stamp, err));
-    SG_TRY(sg_client_put(call->client, &handle, stamp, value, err));
+    SG_TRY(
+        (call->options.rewind ? sg_client_rewind : sg_client_put)(call->client, &handle, stamp, value, err));
     return print_stamp(call, stamp, err);
 }
 
@@ -178,7 +179,7 @@ static sg_status wait_and_get(sg_action_call *call, sg_error *err)
 }
 
 static const sg_action actions[] = {
-    {"put", put, 1, 1, "stamp dtype shape" SG_INPUT_OPTIONS},
+    {"put", put, 1, 1, "stamp rewind dtype shape" SG_INPUT_OPTIONS},
     {"get", get, 1, 1, "output"},
     {"wait", wait_and_get, 1, 1, "stamp after output"},
     {"is-initialized", sg_action_exists, 1, 1},

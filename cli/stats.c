@@ -262,7 +262,7 @@ static const sg_action actions[] = {
      "generate-quantiles"},
     {"is-initialized", sg_action_exists, 1, 1, "kind"},
     {"add", add, 0, 1, "kind stamp shard stale-ok" SG_INPUT_OPTIONS},
-    {"flush", flush, 0, SIZE_MAX, "kind all stamp next-stamp repeat publish sketch"},
+    {"flush", flush, 0, SIZE_MAX, "kind all stamp next-stamp repeat publish rewind sketch"},
     {"serialize", serialize, 0, SIZE_MAX, "kind"},
     {"deserialize", deserialize, 0, 1, "kind stamp updates shard" SG_INPUT_OPTIONS},
     {"history", history, 0, SIZE_MAX, "kind stamp sketch"},

@@ -86,6 +86,7 @@ static sg_status write_add(sg_request *request, const sg_add *add, sg_error *err
 {
     if (add->n_shards > SG_MAX_SHARDS)
         return sg_fail(err, SG_ELIMIT, "there are at most %d shards", SG_MAX_SHARDS);
+    request->stamp = add->stamp;
     sg_item item = {.stamp = add->stamp,
                     .shards = {(const uint8_t *)add->shards, add->n_shards * sizeof *add->shards}};
     for (size_t i = 0; i < add->n_contents; i++)
@@ -128,8 +129,13 @@ static sg_status write_flush(sg_request *request, const sg_flush *flush, sg_erro
 sg_status sg_client_flush(sg_client *client, const sg_flush *flush, sg_summaries *out, sg_error *err)
 {
     sg_request request = {sg_StatsType_STATS_FLUSH,
-                          {.may_repeat = flush->may_repeat, .keeps_boundaries = flush->keeps_boundaries}};
-    return call_for_summaries(client, &request, write_flush(&request, flush, err), out, err);
+                          {.may_repeat = flush->may_repeat,
+                           .keeps_boundaries = flush->keeps_boundaries,
+                           .may_rewind = flush->may_rewind}};
+    sg_status rc = write_flush(&request, flush, err);
+    if (rc == SG_OK)
+        rc = sg_session_check_pushes(client, flush->stamp, err);
+    return call_for_summaries(client, &request, rc, out, err);
 }
 
 sg_status sg_client_serialize(sg_client *client, const sg_handle *handles, size_t n_handles,
@@ -148,14 +154,20 @@ sg_status sg_client_history(sg_client *client, const sg_handle *handles, size_t 
         client, &request, name_all(&request, handles, n_handles, (sg_item){.stamp = stamp}, err), out, err);
 }
 
-sg_status sg_client_deserialize(sg_client *client, const sg_summary *summaries, size_t n_summaries,
-                                sg_error *err)
+static sg_status restore(sg_client *client, const sg_summary *summaries, size_t n_summaries, bool may_rewind,
+                         sg_error *err)
 {
-    sg_request request = {sg_StatsType_STATS_RESTORE};
+    sg_request request = {sg_StatsType_STATS_RESTORE, {.may_rewind = may_rewind}};
     sg_status rc = SG_OK;
     for (size_t i = 0; i < n_summaries && rc == SG_OK; i++)
         rc = sg_request_summary(&request, &summaries[i], err);
     return call_for_number(client, &request, rc, NULL, err);
+}
+
+sg_status sg_client_deserialize(sg_client *client, const sg_summary *summaries, size_t n_summaries,
+                                sg_error *err)
+{
+    return restore(client, summaries, n_summaries, true, err);
 }
 
 sg_status sg_client_reset(sg_client *client, const sg_handle *handles, size_t n_handles, sg_error *err)
@@ -208,7 +220,14 @@ sg_status sg_client_put(sg_client *client, const sg_handle *handle, int64_t stam
                         sg_error *err)
 {
     SG_TRY(check_one(handle, SG_KIND_PARAM, err));
-    return sg_client_deserialize(client, &(sg_summary){*handle, .stamp = stamp, .value = *value}, 1, err);
+    return restore(client, &(sg_summary){*handle, .stamp = stamp, .value = *value}, 1, false, err);
+}
+
+sg_status sg_client_rewind(sg_client *client, const sg_handle *handle, int64_t stamp, const sg_tensor *value,
+                           sg_error *err)
+{
+    SG_TRY(check_one(handle, SG_KIND_PARAM, err));
+    return restore(client, &(sg_summary){*handle, .stamp = stamp, .value = *value}, 1, true, err);
 }
 
 sg_status sg_client_get(sg_client *client, const sg_handle *handle, int64_t *stamp, sg_tensor *value,
@@ -232,14 +251,16 @@ sg_status sg_client_wait(sg_client *client, const sg_wait *wait, sg_summaries *o
         *out = (sg_summaries){0};
     for (uint64_t deadline_ms = sg_deadline_after(wait->timeout_s);;) {
         uint64_t now_ms = sg_now_ms(), left_ms = SG_MAX(deadline_ms, now_ms) - now_ms;
-        sg_request request = {sg_StatsType_STATS_WAIT,
-                              {.condition = (sg_StatsCondition)wait->condition,
-                               .count = wait->count,
-                               .timeout_ms = (uint32_t)SG_MIN(left_ms, SLICE_MS)}};
+        sg_request request = {
+            sg_StatsType_STATS_WAIT,
+            {.condition = (sg_StatsCondition)wait->condition,
+             .count = wait->count,
+             .timeout_ms = (uint32_t)SG_MAX(SG_MIN(left_ms, SLICE_MS), wait->timeout_s != 0)}};
         sg_message reply;
         sg_status rc = sg_request_name(&request, &wait->handle, (sg_item){.stamp = wait->stamp}, err);
         rc = sg_session_call(client, &request, rc, &reply, err);
-        bool goes_on = rc == SG_ETIMEOUT && sg_now_ms() < deadline_ms;
+        bool goes_on = rc == SG_ETIMEOUT && sg_now_ms() < deadline_ms &&
+                       !(deadline_ms == UINT64_MAX && sg_client_has_timed_out(client));
         if (!goes_on && out) {
             sg_status read_status = sg_summaries_read(&reply, out, err);
             rc = read_status == SG_OK ? rc : read_status;

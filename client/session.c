@@ -1,6 +1,8 @@
 #include "client/session.h"
 
+#include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "common/base/memory.h"
@@ -19,7 +21,9 @@ typedef struct {
     uint64_t sequence;
     sg_StatsRequest body;
     sg_blob *items;
-    size_t n_items, n_sends;
+    size_t n_items;
+    int64_t stamp;
+    size_t n_sends;
 } outgoing;
 
 struct sg_client {
@@ -27,6 +31,8 @@ struct sg_client {
     sg_client_options options;
     bool is_connected, has_timed_out;
     uint64_t heard_at_ms, patience_ms;
+    /* A wait returns at leave_at_ms if there is no connection. Such waits in a row share one timeout. */
+    uint64_t leave_at_ms, unanswered_ms;
     sg_error delay; /* The last reason that the coordinator gave for not answering. */
 
     uint64_t id; /* 0 until the coordinator has issued one. */
@@ -41,6 +47,11 @@ struct sg_client {
     sg_message *reply;
     sg_push_report report;
     sg_error first_failure;
+    /* The range of stamps of the report's pushes that were stale as their accumulator had not got so far. */
+    struct {
+        bool any;
+        int64_t least, greatest;
+    } early;
 };
 
 /* Reads and hellos are numbered apart from writes, so that a refusal's sequence says what it is for. */
@@ -101,6 +112,13 @@ sg_add_result sg_add_result_read(sg_cursor *results, int64_t stamp)
     return (sg_add_result){outcome, sg_cursor_int(results)};
 }
 
+static void note_early_push(sg_client *client, int64_t stamp)
+{
+    client->early.least = client->early.any ? SG_MIN(client->early.least, stamp) : stamp;
+    client->early.greatest = client->early.any ? SG_MAX(client->early.greatest, stamp) : stamp;
+    client->early.any = true;
+}
+
 /* For a write that no call is waiting for. */
 static void note_outcome(sg_client *client, outgoing *write, const sg_outcome *outcome)
 {
@@ -116,6 +134,8 @@ static void note_outcome(sg_client *client, outgoing *write, const sg_outcome *o
         report->n_stale += result.outcome == SG_ADD_STALE;
         if (result.outcome == SG_ADD_STALE)
             report->stamp = result.stamp;
+        if (result.outcome == SG_ADD_STALE && result.stamp < write->stamp)
+            note_early_push(client, write->stamp);
     }
     settle(client, write);
 }
@@ -241,11 +261,18 @@ uint64_t sg_deadline_after(double timeout_s)
     return timeout_s >= 0 && timeout_s < 1e12 ? sg_now_ms() + (uint64_t)ceil(timeout_s * 1000) : UINT64_MAX;
 }
 
-static sg_status time_out(sg_client *client, sg_error *err)
+bool sg_client_has_timed_out(const sg_client *client)
 {
-    client->has_timed_out = true;
-    return sg_fail(err, SG_ETIMEOUT, "no answer from %s in %g s%s%s", client->channel->name,
-                   client->options.timeout_s,
+    return client->has_timed_out;
+}
+
+static sg_status time_out(sg_client *client, bool is_past_deadline, sg_error *err)
+{
+    char time[32] = "";
+    client->has_timed_out = is_past_deadline;
+    if (is_past_deadline)
+        snprintf(time, sizeof time, " in %g s", client->options.timeout_s);
+    return sg_fail(err, SG_ETIMEOUT, "no answer from %s%s%s%s", client->channel->name, time,
                    client->delay.status != SG_OK ? ": "
                    : client->is_connected        ? ""
                                                  : "; is 'statgrove coordinator' running there?",
@@ -263,11 +290,11 @@ static sg_status run_until(sg_client *client, condition *is_met, const sg_reques
     client->heard_at_ms = sg_now_ms();
     while (!is_met(client, request)) {
         uint64_t now_ms = sg_now_ms(), give_up_ms = client->heard_at_ms + client->patience_ms;
-        if (now_ms >= deadline_ms)
-            return time_out(client, err);
+        uint64_t end_ms = client->is_connected ? deadline_ms : SG_MIN(deadline_ms, client->leave_at_ms);
+        if (now_ms >= end_ms)
+            return time_out(client, now_ms >= deadline_ms, err);
         if (now_ms < give_up_ms) {
-            SG_TRY(
-                client->channel->wait(client->channel, (int)(SG_MIN(deadline_ms, give_up_ms) - now_ms), err));
+            SG_TRY(client->channel->wait(client->channel, (int)(SG_MIN(end_ms, give_up_ms) - now_ms), err));
         } else {
             client->heard_at_ms = now_ms;
             client->patience_ms = SG_MIN(2 * client->patience_ms, 3600000);
@@ -320,7 +347,7 @@ static sg_status submit(sg_client *client, sg_request *request, uint64_t deadlin
     if (rc == SG_ETIMEOUT && reply)
         return sg_fail(err, SG_EBUSY, "not sent, as the window is full: %s", err ? err->message : "");
     SG_TRY(rc);
-    outgoing next = {request->type, 0, request->body, NULL, request->n_items};
+    outgoing next = {request->type, 0, request->body, NULL, request->n_items, request->stamp};
     SG_TRY(sg_blob_adopt(&request->items, &next.items, err));
     outgoing *place = is_write ? write_at(client, n_writes(client)) : &client->read;
     bool was_idle = !n_writes(client);
@@ -357,8 +384,13 @@ sg_status sg_session_push(sg_client *client, sg_request *request, sg_status stat
 sg_status sg_session_call(sg_client *client, sg_request *request, sg_status status, sg_message *reply,
                           sg_error *err)
 {
-    uint64_t deadline_ms = sg_deadline_after(client->options.timeout_s);
-    deadline_ms += deadline_ms < UINT64_MAX ? request->body.timeout_ms : 0;
+    enum { CONNECT_MS = 1000 };
+    uint64_t start_ms = sg_now_ms(), deadline_ms = sg_deadline_after(client->options.timeout_s);
+    uint64_t wait_ms = request->body.timeout_ms;
+    if (wait_ms)
+        client->leave_at_ms = start_ms + SG_MAX(wait_ms, CONNECT_MS);
+    if (wait_ms && deadline_ms < UINT64_MAX)
+        deadline_ms = deadline_ms + wait_ms - client->unanswered_ms;
     reply->type = request->type;
     reply->bulk = NULL;
     if (status == SG_OK)
@@ -366,22 +398,50 @@ sg_status sg_session_call(sg_client *client, sg_request *request, sg_status stat
     sg_buf_release(&request->items);
     if (status == SG_OK)
         status = run_until(client, is_answered, NULL, deadline_ms, err);
+    bool has_left_early = wait_ms && status == SG_ETIMEOUT && !client->has_timed_out;
+    client->unanswered_ms = has_left_early ? client->unanswered_ms + sg_now_ms() - start_ms : 0;
+    client->leave_at_ms = UINT64_MAX;
     client->awaited = NULL;
     settle(client, &client->read);
     return status == SG_OK ? sg_message_get_error(reply, err) : status;
 }
 
+sg_status sg_client_drain(sg_client *client, sg_push_report *report, sg_error *err)
+{
+    sg_status rc = run_until(client, is_all_durable, NULL, sg_deadline_after(client->options.timeout_s), err);
+    if (report)
+        *report = rc == SG_OK ? client->report : (sg_push_report){0};
+    return rc;
+}
+
 sg_status sg_client_sync(sg_client *client, sg_push_report *report, sg_error *err)
 {
-    if (report)
-        *report = (sg_push_report){0};
-    SG_TRY(run_until(client, is_all_durable, NULL, sg_deadline_after(client->options.timeout_s), err));
-    sg_push_report taken = client->report;
+    SG_TRY(sg_client_drain(client, report, err));
+    bool has_failed = client->report.n_failed;
     client->report = (sg_push_report){0};
-    if (report)
-        *report = taken;
-    return taken.n_failed ? sg_fail(err, client->first_failure.status, "%s", client->first_failure.message)
-                          : SG_OK;
+    client->early.any = false;
+    return has_failed ? sg_fail(err, client->first_failure.status, "%s", client->first_failure.message)
+                      : SG_OK;
+}
+
+sg_status sg_session_check_pushes(sg_client *client, int64_t stamp, sg_error *err)
+{
+    sg_status rc = sg_client_drain(client, NULL, err);
+    if (rc == SG_ETIMEOUT) /* That status would tell the caller that the flush is on its way. */
+        return sg_fail(err, SG_EBUSY, "not flushed, as earlier writes are unanswered: %s",
+                       err ? err->message : "");
+    SG_TRY(rc);
+    if (client->report.n_failed)
+        return sg_fail(err, client->first_failure.status,
+                       "not flushed, as the sums may lack a push (sync clears this): %s",
+                       client->first_failure.message);
+    if (client->early.any && stamp >= client->early.least && stamp <= client->early.greatest)
+        return sg_fail(
+            err, SG_ESTALE,
+            "not flushed, as the sums lack a push (sync clears this): it came before the stamp was "
+            "%" PRId64,
+            stamp);
+    return SG_OK;
 }
 
 sg_status sg_client_over(sg_channel *channel, const sg_client_options *options, sg_client **out,
@@ -401,6 +461,7 @@ sg_status sg_client_over(sg_channel *channel, const sg_client_options *options, 
         .window = window,
         .window_bytes = options->window_bytes ? options->window_bytes : DEFAULT_WINDOW_BYTES};
     client->last_tag = FIRST_TAG;
+    client->leave_at_ms = UINT64_MAX;
     client->patience_ms = FIRST_PATIENCE_MS;
     return SG_OK;
 }
@@ -432,16 +493,30 @@ sg_status sg_client_share(const sg_client *client, sg_client **out, sg_error *er
     return sg_client_over(channel, &client->options, out, err);
 }
 
+/* Nobody will read the report, so whatever did not count is an error. */
+static sg_status sync_finally(sg_client *client, sg_error *err)
+{
+    if (n_writes(client))
+        SG_TRY(take_events(client, err));
+    if (client->has_timed_out && n_writes(client))
+        return sg_fail(err, SG_ETIMEOUT, "%zu writes are unanswered, and may or may not count",
+                       n_writes(client));
+    sg_push_report report = client->report;
+    if (n_writes(client) || report.n_failed)
+        SG_TRY(sg_client_sync(client, &report, err));
+    if (!report.n_stale)
+        return SG_OK;
+    return sg_fail(err, SG_ESTALE,
+                   "%" PRIu64 " of the pushes were dropped as stale, the last at the stamp %" PRId64
+                   "; if that is expected, sync before closing",
+                   report.n_stale, report.stamp);
+}
+
 sg_status sg_client_close(sg_client *client, sg_error *err)
 {
     if (!client)
         return SG_OK;
-    sg_status rc = SG_OK;
-    if (client->has_timed_out && n_writes(client))
-        rc = sg_fail(err, SG_ETIMEOUT, "%zu writes are unanswered, and may or may not count",
-                     n_writes(client));
-    else if (n_writes(client) || client->report.n_failed)
-        rc = sg_client_sync(client, NULL, err);
+    sg_status rc = sync_finally(client, err);
     if (client->id && !n_writes(client))
         (void)transmit(client, &(outgoing){sg_StatsType_STATS_BYE, ++client->last_tag}, NULL);
     while (n_writes(client))

@@ -13,6 +13,7 @@ typedef struct {
     sg_StatsRequest body;
     sg_buf items;
     size_t n_items;
+    int64_t stamp; /* Of an add. */
 } sg_request;
 
 /* Takes the channel, even on failure. */
@@ -24,6 +25,8 @@ SG_NODISCARD sg_status sg_session_push(sg_client *client, sg_request *request, s
 /* Release *reply whatever the result. */
 SG_NODISCARD sg_status sg_session_call(sg_client *client, sg_request *request, sg_status status,
                                        sg_message *reply, sg_error *err);
+/* Waits for the outcomes of the client's writes, and fails if the sums of that stamp may lack one. */
+SG_NODISCARD sg_status sg_session_check_pushes(sg_client *client, int64_t stamp, sg_error *err);
 /* Reads the next of an add's results; an empty list means that all were applied. */
 sg_add_result sg_add_result_read(sg_cursor *results, int64_t stamp);
 /* UINT64_MAX for a negative timeout. */

@@ -85,9 +85,7 @@ sg_status sg_request_settings(sg_request *request, const sg_handle *handle,
 {
     sg_buf config = {0};
     sg_status rc = write_config(handle->kind, settings, &config, err);
-    sg_item item = {.stamp = settings->stamp,
-                    .history = settings->history ? settings->history : SG_DEFAULT_HISTORY,
-                    .config = sg_buf_bytes(&config)};
+    sg_item item = {.stamp = settings->stamp, .history = settings->history, .config = sg_buf_bytes(&config)};
     if (rc == SG_OK)
         rc = sg_request_name(request, handle, item, err);
     sg_buf_release(&config);

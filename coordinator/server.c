@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/statvfs.h>
 
+#include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
 #include "common/cluster/protocol.h"
@@ -73,6 +74,11 @@ static void extend_status(void *context, json_t *status)
                             json_pack("{sI sI sI sI}", "bytes_sent", (json_int_t)net.bytes_sent,
                                       "bytes_received", (json_int_t)net.bytes_received, "connections",
                                       (json_int_t)net.n_connections, "refused", (json_int_t)net.n_refused));
+        sg_error shortage;
+        if (sg_transport_check_room(&shortage) != SG_OK) {
+            json_object_set_new(status, "healthy", json_false());
+            json_array_append_new(json_object_get(status, "problems"), json_string(shortage.message));
+        }
     }
     if (server->store) {
         sg_store_info store = sg_store_describe(server->store);
@@ -86,6 +92,8 @@ static void extend_status(void *context, json_t *status)
 
 static sg_status start(sg_server *server, const sg_server_config *config, sg_error *err)
 {
+    if (config->data_root)
+        SG_TRY(sg_path_check(config->data_root, err));
     if (config->data_root && !(server->data_root = realpath(config->data_root, NULL)))
         return sg_fail_errno(err, "cannot use %s as the data root", config->data_root);
     if ((server->observer = config->observer))
@@ -321,4 +329,14 @@ sg_status sg_server_checkpoint(sg_server *server, sg_error *err)
     SG_TRY(await_commits(server, err));
     SG_TRY(step(server, &(sg_coordinator_event){SG_COORDINATOR_CHECKPOINT}, err));
     return await_commits(server, err);
+}
+
+sg_status sg_server_finish(sg_server *server, sg_error *err)
+{
+    enum { LAST_REPLIES_MS = 1000 };
+    SG_TRY(sg_server_checkpoint(server, err));
+    /* This one has nothing to commit, and releases the replies that waited for the last commit. */
+    SG_TRY(sg_server_checkpoint(server, err));
+    sg_transport_drain(server->transport, LAST_REPLIES_MS);
+    return SG_OK;
 }

@@ -17,6 +17,7 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
+#include "common/net/descriptors.h"
 
 enum { TEND_INTERVAL_MS = 20, EXIT_CANNOT_RUN = 127, MAX_FRUITLESS_DEATHS_EACH = 10 };
 
@@ -71,6 +72,7 @@ sg_status sg_crew_new(const sg_run_options *options, sg_crew **out, sg_error *er
     crew->folder_fd = crew->socket_fd = -1;
     crew->n_workers = (int)options->workers;
     crew->n_threads = sg_thread_count(options->threads);
+    SG_TRY(options->executable ? sg_path_check(options->executable, err) : SG_OK);
     SG_TRY(options->executable ? sg_path_format(crew->executable, err, "%s", options->executable)
                                : find_executable(crew->executable, err));
     return make_folder(crew, err);
@@ -146,6 +148,8 @@ sg_status sg_crew_start(sg_crew *crew, sg_error *err)
     if (crew->socket_fd < 0)
         return sg_fail_errno(err, "cannot open the socket in %s", crew->folder);
     SG_TRY(remove_folder(crew, err));
+    sg_status rc = sg_descriptors_check(crew->n_workers + SG_SPARE_DESCRIPTORS, err);
+    SG_TRY(sg_error_wrap(err, rc, "cannot start %d workers", crew->n_workers));
     for (int i = 0; i < crew->n_workers; i++)
         SG_TRY(start_worker(crew, i, err));
     return SG_OK;

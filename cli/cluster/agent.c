@@ -42,6 +42,15 @@ void sg_agent_pause(sg_agent *agent, unsigned pause_ms)
         sg_agent_say(agent, NULL);
 }
 
+sg_status sg_cluster_dir_make(const char *dir, sg_error *err)
+{
+    enum { N_DEFAULT_PARENTS = 3 }; /* Up to the home folder. */
+    char path[PATH_MAX];
+    SG_TRY(sg_path_expand_home(dir, path, err));
+    return sg_folder_make_with_parents(path, strcmp(dir, SG_DEFAULT_CLUSTER_DIR) == 0 ? N_DEFAULT_PARENTS : 0,
+                                       0700, err);
+}
+
 sg_status sg_path_expand_home(const char *path, char out[PATH_MAX], sg_error *err)
 {
     const char *home = getenv("HOME");

@@ -29,6 +29,8 @@ typedef struct {
 SG_NODISCARD sg_status sg_agent_serve(const char *executable, sg_error *err);
 /* Replaces a leading "~/" with this user's home folder. */
 SG_NODISCARD sg_status sg_path_expand_home(const char *path, char out[PATH_MAX], sg_error *err);
+#define SG_DEFAULT_CLUSTER_DIR "~/.local/state/statgrove/cluster"
+SG_NODISCARD sg_status sg_cluster_dir_make(const char *dir, sg_error *err);
 
 /* For the actions. */
 

@@ -223,7 +223,8 @@ sg_status sg_agent_converge(sg_agent *agent, sg_error *err)
 {
     if (!sg_member_int(agent->request, "count") && access(agent->folder, F_OK) && errno == ENOENT)
         return SG_OK;
-    SG_TRY(sg_folder_make(agent->folder, 0700, err));
+    SG_TRY(sg_cluster_dir_make(sg_member_text(agent->request, "dir"), err));
+    SG_TRY(sg_folder_make_with_parents(agent->folder, 1, 0700, err));
     int fd = open(agent->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return sg_fail_errno(err, "cannot open %s", agent->folder);

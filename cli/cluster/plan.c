@@ -40,6 +40,7 @@ const sg_option sg_cluster_options[] = {
 static sg_status make_absolute(const char *path, char out[PATH_MAX], sg_error *err)
 {
     char here[PATH_MAX];
+    SG_TRY(sg_path_check(path, err));
     if (path[0] == '/' || strncmp(path, "~/", 2) == 0)
         return sg_path_format(out, err, "%s", path);
     if (!getcwd(here, sizeof here))
@@ -123,7 +124,7 @@ static sg_status read_kept(sg_cluster_plan *plan, sg_error *err)
 
 static sg_status lock(sg_cluster_plan *plan, const char *folder, sg_error *err)
 {
-    SG_TRY(sg_folder_make(folder, 0700, err));
+    SG_TRY(sg_cluster_dir_make(plan->dir, err));
     char path[PATH_MAX];
     SG_TRY(sg_path_format(path, err, "%s/cluster.lock", folder));
     plan->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/statistics/sheet.h"
+#include "common/base/file.h"
 #include "common/stats/accumulator.h"
 
 #define AT SG_ACTION_FIELD
@@ -14,6 +15,8 @@ static const sg_option shared_options[] = {
     {"delimiter", SG_OPTION_TEXT, AT(delimiter), "CHAR", NULL,
      "CSV: one character, or tab; by default what the header has."},
     {"decimal", SG_OPTION_TEXT, AT(decimal), "MARK", NULL, "CSV: point, the default, or comma."},
+    {"rewind", SG_OPTION_FLAG, AT(rewind), NULL, NULL,
+     "Put or publish a parameter even if it has a later stamp now."},
     {"after", SG_OPTION_TEXT, AT(after), "N", NULL, "Wait until the stamp is any other than this."},
     {0},
 };
@@ -142,6 +145,7 @@ static sg_status perform(const sg_action *action, sg_action_call *call, sg_error
         return sg_fail(err, SG_EUSAGE, "unexpected operand '%s'",
                        SG_SHOW_NAME(call->names[action->max_names]));
     SG_TRY(narrow_kinds(call, err));
+    SG_TRY(sg_path_check(sg_action_input_path(&call->options), err));
     const sg_net_settings *net = &call->options.net;
     if (!action->is_local)
         SG_TRY(sg_client_open(&(sg_client_options){net->endpoint, net->key_file, net->insecure,

@@ -17,7 +17,7 @@ typedef struct {
     char *weight, *classes, *gradient_shape, *hessian_shape, *boundaries, *dtype, *shape;
     int64_t history, fraction_bits, num_quantiles;
     double epsilon;
-    bool json, all, repeat, stale_ok, fixed_point, generate_quantiles, sketch, variables;
+    bool json, all, repeat, rewind, stale_ok, fixed_point, generate_quantiles, sketch, variables;
     sg_metric_params metric;
     sg_net_settings net;
 } sg_action_options;

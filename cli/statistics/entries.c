@@ -231,7 +231,8 @@ sg_status sg_action_flush_found(sg_action_call *call, sg_error *err)
                       params,
                       options->publish.count,
                       options->repeat,
-                      options->sketch};
+                      options->sketch,
+                      options->rewind};
     SG_TRY(sg_action_integer("stamp", options->stamp, &flush.stamp, err));
     flush.next_stamp = flush.stamp + (flush.stamp < INT64_MAX);
     SG_TRY(sg_action_integer("next-stamp", options->next_stamp, &flush.next_stamp, err));

@@ -1,5 +1,6 @@
 #include "common/base/file.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -23,8 +24,21 @@ sg_status sg_path_format(char out[PATH_MAX], sg_error *err, const char *format, 
     return length < PATH_MAX ? SG_OK : sg_fail(err, SG_ELIMIT, "the path %.80s... is too long", out);
 }
 
+/* One slash is enough, since Python's pathlib turns s3://a into s3:/a. fsspec chains schemes with colons. */
+sg_status sg_path_check(const char *path, sg_error *err)
+{
+    size_t size = 0;
+    while (isalnum((unsigned char)path[size]) || (path[size] && strchr("+-._:", path[size])))
+        size++;
+    if (!isalpha((unsigned char)*path) || path[size - 1] != ':' || path[size] != '/')
+        return SG_OK;
+    return sg_fail(err, SG_EINVAL, "%s is a URL, and only local paths work: mount the storage, or use a copy",
+                   path);
+}
+
 sg_status sg_file_read(const char *path, size_t max_bytes, sg_buf *out, sg_error *err)
 {
+    SG_TRY(sg_path_check(path, err));
     FILE *stream = fopen(path, "rbe");
     if (!stream)
         return sg_fail_errno(err, "cannot open %s", path);
@@ -45,6 +59,7 @@ sg_status sg_output_open(sg_output *output, const char *path, mode_t mode, sg_er
     if (!path || strcmp(path, "-") == 0)
         return SG_OK;
     output->stream = NULL;
+    SG_TRY(sg_path_check(path, err));
     /* Renaming onto a link would replace the link, and onto a device the device. */
     if (!realpath(path, output->path))
         SG_TRY(sg_path_format(output->path, err, "%s", path));
@@ -109,17 +124,25 @@ sg_status sg_file_sync_parent(const char *path, sg_error *err)
     return rc;
 }
 
+sg_status sg_folder_make_with_parents(const char *path, int n_parents, mode_t mode, sg_error *err)
+{
+    SG_TRY(sg_path_check(path, err));
+    char copy[PATH_MAX];
+    SG_TRY(sg_path_format(copy, err, "%s", path));
+    const char *parent = dirname(copy);
+    if (n_parents > 0)
+        SG_TRY(sg_folder_make_with_parents(parent, n_parents - 1, mode, err));
+    if (mkdir(path, mode) == 0 || errno == EEXIST)
+        return SG_OK;
+    if (errno == ENOENT)
+        return sg_fail(err, SG_EIO, "cannot make the folder %s, as %s does not exist; mount it or make it",
+                       path, parent);
+    return sg_fail_errno(err, "cannot make the folder %s", path);
+}
+
 sg_status sg_folder_make(const char *path, mode_t mode, sg_error *err)
 {
-    char prefix[PATH_MAX];
-    SG_TRY(sg_path_format(prefix, err, "%s/", path));
-    for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(prefix, mode) && errno != EEXIST)
-            return sg_fail_errno(err, "cannot make the folder %s", prefix);
-        *slash = '/';
-    }
-    return SG_OK;
+    return sg_folder_make_with_parents(path, 0, mode, err);
 }
 
 static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)

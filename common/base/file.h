@@ -8,6 +8,10 @@
 
 #include "common/base/bytes.h"
 
+/* Refuses a URL, which the system would take for a path under a folder such as "s3:". Call it before a user's
+ * path first reaches the system; the functions here that read, write or make a path do. */
+SG_NODISCARD sg_status sg_path_check(const char *path, sg_error *err);
+
 /* Appends the file to *out. SG_ELIMIT past max_bytes. */
 SG_NODISCARD sg_status sg_file_read(const char *path, size_t max_bytes, sg_buf *out, sg_error *err);
 
@@ -24,8 +28,12 @@ SG_NODISCARD sg_status sg_file_write(const char *path, sg_bytes bytes, mode_t mo
 
 /* Makes the entry of `path` in its folder survive a power cut. */
 SG_NODISCARD sg_status sg_file_sync_parent(const char *path, sg_error *err);
-/* Like mkdir -p. */
+/* Makes the folder unless it exists. Its parent must: one that is missing may be a volume that is not
+ * mounted, and what was written in its place would later be hidden. */
 SG_NODISCARD sg_status sg_folder_make(const char *path, mode_t mode, sg_error *err);
+/* Makes up to n_parents of its parents too, for a path whose last parts are our own choice. */
+SG_NODISCARD sg_status sg_folder_make_with_parents(const char *path, int n_parents, mode_t mode,
+                                                   sg_error *err);
 /* Like rm -rf; does not follow links. */
 SG_NODISCARD sg_status sg_folder_remove(const char *path, sg_error *err);
 /* Removes those of the folder's own files that match a shell pattern, as far as it can. */

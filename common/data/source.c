@@ -39,6 +39,7 @@ static sg_status locate(sg_source *source, const char *path, sg_error *err)
 {
     bool standard_input = strcmp(path, "-") == 0;
     struct stat info;
+    SG_TRY(sg_path_check(path, err));
     if (!(source->name = strdup(standard_input ? "the standard input" : path)))
         return sg_fail_memory(err);
     if (!standard_input && stat(path, &info))

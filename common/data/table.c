@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "common/base/file.h"
 #include "common/data/format.h"
 #include "common/data/formats/arrow.h"
 
@@ -96,6 +97,7 @@ static sg_status add_path(sg_table *table, const char *path, bool may_be_glob, s
     struct stat info;
     if (strcmp(path, "-") == 0)
         return add_file(table, path, err);
+    SG_TRY(sg_path_check(path, err));
     if (stat(path, &info) == 0)
         return S_ISDIR(info.st_mode) ? add_folder(table, path, err) : add_file(table, path, err);
     if (!may_be_glob || !strpbrk(path, "*?[{"))

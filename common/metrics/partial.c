@@ -123,7 +123,22 @@ static sg_sum_size measure(const void *sum)
     return (sg_sum_size){n_cells, sizeof(sg_metric) + 2 * bytes + self->n_tails * sizeof(sg_exact), bytes};
 }
 
-const sg_sum_type sg_metric_sum = {"metric", create, destroy, prepare, abandon, merge, write_cells, measure};
+static void describe(const void *sum, sg_buf *out)
+{
+    const sg_metric *metric = ((const merger *)sum)->metric;
+    sg_buf_printf(out, "%s", metric->type);
+    if (metric->settings.size)
+        sg_buf_printf(out, " %.*s", (int)SG_MIN(metric->settings.size, 200),
+                      (const char *)metric->settings.data);
+    for (size_t i = 0; !metric->row && i < metric->n_variables; i++) {
+        char shape[SG_SHAPE_TEXT_SIZE];
+        sg_buf_printf(out, " %s%s", metric->variables[i].name,
+                      sg_shape_text(&metric->variables[i].shape, shape));
+    }
+}
+
+const sg_sum_type sg_metric_sum = {"metric", create,      destroy, prepare, abandon,
+                                   merge,    write_cells, measure, describe};
 
 sg_status sg_metric_read(sg_bytes partial, sg_metric **out, sg_error *err)
 {

@@ -12,7 +12,7 @@
 #include "common/base/system.h"
 #include "common/net/link.h"
 
-enum { PAUSE_MS = 100, REFUSALS_TO_BELIEVE = 3 };
+enum { PAUSE_MS = 100, SERVER_FULL_PAUSE_MS = 1000, REFUSALS_TO_BELIEVE = 3 };
 /* The greeting of ZeroMQ's RFC 23: a signature and a major version, then the minor one and the mechanism. */
 enum { ZMTP_OPENING_SIZE = 11, ZMTP_MECHANISM_AT = 12, ZMTP_GREETING_SIZE = 64 };
 
@@ -158,7 +158,7 @@ static void take_frames(client *self, sg_frames *frames, sg_net_event *event)
         give_up(self, rc, err.message);
     } else if (rc != SG_OK) {
         sg_log(SG_LOG_WARNING, "dropped the connection to %s: %s", self->transport.endpoint, err.message);
-        lose_connection(self, PAUSE_MS, event);
+        lose_connection(self, rc == SG_ELIMIT ? SERVER_FULL_PAUSE_MS : PAUSE_MS, event);
     }
 }
 

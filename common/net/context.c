@@ -7,6 +7,7 @@
 
 #include "common/base/memory.h"
 #include "common/base/thread.h"
+#include "common/net/descriptors.h"
 #include "common/net/keys.h"
 
 enum { MAX_SOCKETS = 16384, PUBLIC_KEY_SIZE = 32 };
@@ -35,6 +36,7 @@ __attribute__((constructor)) static void watch_forks(void)
 
 sg_status sg_context_acquire(void **context, sg_error *err)
 {
+    SG_TRY(sg_descriptors_check(SG_TRANSPORT_DESCRIPTORS, err));
     pthread_mutex_lock(&lock);
     if (!shared.context && (shared.context = zmq_ctx_new()))
         zmq_ctx_set(shared.context, ZMQ_MAX_SOCKETS, MAX_SOCKETS);

@@ -16,12 +16,9 @@
 #define FIRST_LINE "statgrove cluster key 1"
 enum { MAX_FILE_SIZE = 4096, SECRET_SIZE = 32 };
 
-sg_status sg_keyring_path(const char *chosen, char path[PATH_MAX], sg_error *err)
+static sg_status default_path(char path[PATH_MAX], sg_error *err)
 {
-    const char *file = chosen ? chosen : getenv("SG_KEY_FILE");
     const char *config = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
-    if (file && *file)
-        return sg_path_format(path, err, "%s", file);
     if (config && *config == '/')
         return sg_path_format(path, err, "%s/statgrove/cluster.key", config);
     char scratch[4096];
@@ -31,6 +28,15 @@ sg_status sg_keyring_path(const char *chosen, char path[PATH_MAX], sg_error *err
     if (!home || !*home)
         return sg_fail(err, SG_EAUTH, "this user has no home folder for the cluster key; set SG_KEY_FILE");
     return sg_path_format(path, err, "%s/.config/statgrove/cluster.key", home);
+}
+
+sg_status sg_keyring_path(const char *chosen, char path[PATH_MAX], sg_error *err)
+{
+    const char *file = chosen ? chosen : getenv("SG_KEY_FILE");
+    if (!file || !*file)
+        return default_path(path, err);
+    SG_TRY(sg_path_check(file, err));
+    return sg_path_format(path, err, "%s", file);
 }
 
 static bool derive_public_keys(sg_cluster_key *key)
@@ -118,10 +124,11 @@ sg_status sg_keyring_ensure(const char *path, sg_keyring *ring, bool *created, s
     sg_status rc = sg_keyring_load(path, ring, err);
     if (rc != SG_ENOTFOUND)
         return rc;
-    char folder[PATH_MAX], draft[PATH_MAX];
+    char folder[PATH_MAX], draft[PATH_MAX], usual[PATH_MAX];
+    bool is_default = default_path(usual, NULL) == SG_OK && strcmp(path, usual) == 0;
     SG_TRY(sg_path_format(folder, err, "%s", path));
     SG_TRY(sg_path_format(draft, err, "%s.%08x.new", path, (unsigned)sg_random_id()));
-    SG_TRY(sg_folder_make(dirname(folder), 0700, err));
+    SG_TRY(sg_folder_make_with_parents(dirname(folder), is_default ? 1 : 0, 0700, err));
     SG_TRY(sg_cluster_key_generate(&ring->keys[0], err));
     ring->count = 1;
     SG_TRY(save(draft, ring, err));

@@ -14,6 +14,7 @@
 #include "common/base/memory.h"
 #include "common/base/system.h"
 #include "common/net/context.h"
+#include "common/net/descriptors.h"
 #include "common/net/link.h"
 
 enum {
@@ -120,12 +121,24 @@ static void read_monitor(server *self)
     }
 }
 
+static sg_status check_room(int n_new_clients, sg_error *err)
+{
+    sg_status rc = sg_descriptors_check(SG_SPARE_DESCRIPTORS + n_new_clients, err);
+    return sg_error_wrap(err, rc, "the coordinator takes no more connections");
+}
+
+sg_status sg_transport_check_room(sg_error *err)
+{
+    return check_room(1, err);
+}
+
 static sg_status welcome(server *self, sg_frames *frames, const sg_Envelope *hello, sg_net_event *event,
                          sg_error *err)
 {
     sg_link link = {.route_size = sg_frames_get(frames, 0).size};
     memcpy(link.route, sg_frames_get(frames, 0).data, link.route_size);
     SG_TRY(sg_link_take_greeting(&link, hello, err));
+    SG_TRY(check_room(0, err));
     read_monitor(self); /* The end of the descriptor's last user must not be taken for this one's. */
     connection *client = malloc(sizeof *client);
     if (!client)
@@ -319,6 +332,7 @@ static sg_status start(server *self, const sg_net_settings *settings, sg_error *
 {
     static const sg_role role = {receive, find, reset, release};
     sg_transport *transport = &self->transport;
+    sg_descriptors_raise_limit();
     SG_TRY(sg_transport_init(transport, &role, settings, true, err));
     if (sg_endpoint_ipc_path(transport->endpoint))
         SG_TRY(check_ipc_path(sg_endpoint_ipc_path(transport->endpoint), err));
@@ -332,6 +346,7 @@ static sg_status start(server *self, const sg_net_settings *settings, sg_error *
         SG_TRY(sg_context_guard(err));
     }
     SG_TRY(bind_socket(self, CHORES_MS, err));
+    SG_TRY(sg_transport_check_room(err));
     if (!transport->secure && !sg_endpoint_ipc_path(transport->endpoint))
         sg_log(SG_LOG_WARNING, "--insecure: anyone who can reach %s has full access", transport->endpoint);
     return SG_OK;

@@ -12,12 +12,12 @@
 enum { ZAP_ENFORCE_DOMAIN = 93 };
 enum { CURVE_OVERHEAD = 64 };
 
-/* ZeroMQ's own heartbeats stay off: with a full queue they abort the process. */
+/* ZeroMQ's own heartbeats stay off: with a full queue they abort the process. ZMQ_IMMEDIATE stays off too:
+ * with it the end of a connection discards the messages that came over it and are not yet read. */
 static const struct {
     int name, value;
 } common_options[] = {
     {ZMQ_LINGER, 0},
-    {ZMQ_IMMEDIATE, 1},
     {ZMQ_RCVHWM, 32},   /* Chunks, so MiB, that one peer can park here. */
     {ZMQ_SNDHWM, 1024}, /* Costs little, since chunks are not copied. */
     {ZMQ_BACKLOG, 1024},

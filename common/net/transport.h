@@ -32,6 +32,8 @@ typedef struct sg_transport sg_transport;
 /* Writes the cluster key if TCP needs one and there is none. The port `*` takes a free one. */
 SG_NODISCARD sg_status sg_transport_listen(const sg_net_settings *settings, sg_transport **out,
                                            sg_error *err);
+/* SG_ELIMIT while a server in this process would refuse another client, for lack of file descriptors. */
+SG_NODISCARD sg_status sg_transport_check_room(sg_error *err);
 /* Returns at once, whether or not anyone listens yet, and whether or not the key file exists yet. */
 SG_NODISCARD sg_status sg_transport_dial(const sg_net_settings *settings, sg_transport **out, sg_error *err);
 /* Drops what is unsent: wait for an answer, or call sg_transport_drain, first. Accepts NULL. */

@@ -277,10 +277,24 @@ static sg_sum_size measure(const void *sum)
                          table->count * (table->slot_bytes - sizeof(sg_slot_key) / 2)};
 }
 
+static void describe(const void *sum, sg_buf *out)
+{
+    const keyed *self = sum;
+    char gradient[SG_SHAPE_TEXT_SIZE], hessian[SG_SHAPE_TEXT_SIZE];
+    if (self->layout.shapes[SG_GRADIENTS].rank)
+        sg_buf_printf(out, "gradients %s, hessians %s, ",
+                      sg_shape_text(&self->layout.shapes[SG_GRADIENTS], gradient),
+                      sg_shape_text(&self->layout.shapes[SG_HESSIANS], hessian));
+    if (self->scale != 0)
+        sg_buf_printf(out, "%d fraction bits", ilogb(self->scale));
+    else
+        sg_buf_printf(out, "float64 sums");
+}
+
 const sg_sum_type sg_scalar_sum = {"scalar accumulator", create_scalar, destroy, prepare, abandon, merge,
-                                   write_rows,           measure};
+                                   write_rows,           measure,       describe};
 const sg_sum_type sg_tensor_sum = {"tensor accumulator", create_tensor, destroy, prepare, abandon, merge,
-                                   write_rows,           measure};
+                                   write_rows,           measure,       describe};
 
 static sg_status summarize(sg_kind kind, sg_buf *bytes, sg_error *err)
 {

@@ -213,6 +213,13 @@ static void write_boundaries(const void *sum, sg_buf *out)
     sg_tensor_release(&boundaries);
 }
 
+static void describe(const void *sum, sg_buf *out)
+{
+    const sg_quantile_config *config = &((const quantiles *)sum)->config;
+    sg_buf_printf(out, "%zu quantiles, epsilon %.15g%s", (size_t)config->num_quantiles, config->epsilon,
+                  config->generate_quantiles ? ", repeated boundaries" : "");
+}
+
 const sg_sum_type sg_quantile_sum = {
-    "quantile accumulator", create,  destroy,         prepare, abandon, merge,
-    write_sketch,           measure, write_boundaries};
+    "quantile accumulator", create,  destroy,  prepare,         abandon, merge,
+    write_sketch,           measure, describe, write_boundaries};

@@ -25,6 +25,8 @@ sg_status sg_room_check(sg_room room, size_t wanted_bytes, sg_error *err)
 {
     if (wanted_bytes <= room.spare_bytes)
         return SG_OK;
+    if (room.is_full)
+        *room.is_full = true;
     return sg_fail(
         err, SG_ELIMIT,
         "the memory for statistics is used up; flush or delete something, or raise --stats-memory-mb");

@@ -12,6 +12,7 @@
 /* How far a sum may grow. */
 typedef struct {
     size_t max_slots, spare_bytes;
+    bool *is_full; /* If not NULL, it is set when spare_bytes are too few. */
 } sg_room;
 #define SG_ANY_ROOM ((sg_room){SIZE_MAX, SIZE_MAX})
 
@@ -35,6 +36,8 @@ typedef struct {
     sg_status (*merge)(void *sum, sg_bytes partial, sg_error *err); /* An sg_sink's. It does not fail. */
     void (*write)(const void *sum, sg_sum_form form, sg_buf *partial);
     sg_sum_size (*size)(const void *sum);
+    /* Its settings in words. NULL for a parameter, which has none. */
+    void (*describe)(const void *sum, sg_buf *out);
     /* Optional: the bucket boundaries that a flush leaves for the next stamp, as doubles. */
     void (*write_boundaries)(const void *sum, sg_buf *out);
 } sg_sum_type;

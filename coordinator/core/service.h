@@ -33,6 +33,8 @@ typedef struct {
     /* Once after each turn's messages, just before a commit may start, and at wake_at_ms. */
     sg_status (*tick)(void *self, uint64_t now_ms, sg_service_effects *effects, sg_error *err);
     json_t *(*status)(void *self); /* A new value. */
+    /* Appends a sentence for each thing that makes it unhealthy. */
+    void (*add_problems)(void *self, json_t *problems);
 } sg_service;
 
 #endif

@@ -181,6 +181,8 @@ static json_t *describe_problems(const sg_coordinator *core)
         problems = append(problems, json_sprintf("the running job is waiting for %s", run->waiting_for));
     if (core->journal.failure.status != SG_OK)
         problems = append(problems, json_sprintf("commits are failing: %s", core->journal.failure.message));
+    if (core->config.service)
+        core->config.service->add_problems(core->config.service->self, problems);
     return problems;
 }
 

@@ -131,10 +131,27 @@ static size_t left_of(size_t limit, size_t used)
     return limit > used ? limit - used : 0;
 }
 
-sg_room sg_registry_room(const sg_registry *registry, const sg_entry *entry)
+sg_room sg_registry_room(sg_registry *registry, const sg_entry *entry)
 {
-    return (sg_room){registry->max_slots, SG_MIN(left_of(registry->max_bytes, registry->used_bytes),
-                                                 left_of(registry->max_bytes / 2, entry->counted_bytes))};
+    size_t spare_bytes = SG_MIN(left_of(registry->max_bytes, registry->used_bytes),
+                                left_of(registry->max_bytes / 2, entry->counted_bytes));
+    /* With over half of an entry's share to spare, a refusal means only that the request is too large. */
+    return (sg_room){registry->max_slots, spare_bytes,
+                     spare_bytes <= registry->max_bytes / 4 ? &registry->is_full : NULL};
+}
+
+void sg_registry_problems(const sg_registry *registry, json_t *problems)
+{
+    if (registry->is_full || registry->used_bytes >= registry->max_bytes - registry->max_bytes / 20)
+        json_array_append_new(
+            problems, json_sprintf("the memory for statistics is full: %.1f of %zu MB are used, and one "
+                                   "entry may take half; flush or delete something, or raise "
+                                   "--stats-memory-mb",
+                                   (double)registry->used_bytes / (1 << 20), registry->max_bytes >> 20));
+    if (HASH_COUNT(registry->entries) >= registry->max_entries)
+        json_array_append_new(problems, json_sprintf("the statistics server has all its %zu entries; delete "
+                                                     "some, or raise --stats-max-entries",
+                                                     registry->max_entries));
 }
 
 static sg_status choose(sg_registry *registry, sg_entry *entry, const sg_item *item, sg_selection *out,

@@ -13,6 +13,7 @@ typedef struct {
     sg_entry *entries;
     sg_entry *dropping; /* Those that have dropped an add, the latest to do so first. */
     size_t used_bytes, counts[SG_KIND_ANY];
+    bool is_full; /* A write was refused for lack of memory, and none has freed any since. */
     uint64_t last_mark;
     sg_buf key; /* Scratch. */
 } sg_registry;
@@ -35,10 +36,13 @@ void sg_registry_count_add(sg_registry *registry, sg_entry *entry, sg_update_out
 /* For the status: a hundred entries at most, those that have dropped adds first, and then the oldest. */
 json_t *sg_registry_status(const sg_registry *registry);
 
+/* Appends a sentence for each limit that keeps writes out. */
+void sg_registry_problems(const sg_registry *registry, json_t *problems);
+
 /* Call after anything that may have changed the entry's size. */
 void sg_registry_recount(sg_registry *registry, sg_entry *entry);
 /* No entry may take more than half of the memory, so that one runaway client leaves some for the others. */
-sg_room sg_registry_room(const sg_registry *registry, const sg_entry *entry);
+sg_room sg_registry_room(sg_registry *registry, const sg_entry *entry);
 
 /* The entries that a request names. An item with no name stands for all that match it, in order of name. */
 typedef struct {

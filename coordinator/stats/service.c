@@ -158,7 +158,10 @@ static sg_status on_write(call *current, sg_error *err)
                              &session, &is_new, err));
     request->id = sg_draw(message->sender, message->sequence);
     if (is_new) {
+        size_t used_bytes = self->registry.used_bytes;
         perform(current->operation, message, request, err);
+        if (err->status == SG_OK && self->registry.used_bytes < used_bytes)
+            self->registry.is_full = false;
         sg_sessions_record(&self->sessions, session, err->status,
                            err->status == SG_OK ? sg_buf_bytes(&request->result)
                                                 : sg_bytes_of_text(err->message));
@@ -395,6 +398,11 @@ static json_t *status(void *context)
     return section;
 }
 
+static void add_problems(void *context, json_t *problems)
+{
+    sg_registry_problems(&((const service *)context)->registry, problems);
+}
+
 sg_status sg_stats_service_new(const sg_stats_settings *settings, sg_service *out, sg_error *err)
 {
     service *self = calloc(1, sizeof *self);
@@ -407,8 +415,9 @@ sg_status sg_stats_service_new(const sg_stats_settings *settings, sg_service *ou
     self->sessions = (sg_sessions){(size_t)settings->max_clients, settings->seed, settings->is_volatile};
     self->journal.is_off = settings->is_volatile;
     self->next_wake_ms = UINT64_MAX;
-    *out = (sg_service){self,     "stats", SG_STATS_KEY_PREFIX, SG_TYPE_FIRST_STATS, SG_TYPE_END, restore,
-                        restored, receive, disconnected,        committed,           tick,        status};
+    *out = (sg_service){self,        "stats", SG_STATS_KEY_PREFIX, SG_TYPE_FIRST_STATS, SG_TYPE_END, restore,
+                        restored,    receive, disconnected,        committed,           tick,        status,
+                        add_problems};
     return SG_OK;
 }
 

@@ -1,6 +1,7 @@
 /* The writes that give entries a new round: create, flush, restore and reset. Each makes a plan, which does
  * all that can fail and changes nothing, and then carries it out. Also delete. */
 #include <inttypes.h>
+#include <statgrove/client.h>
 
 #include "coordinator/stats/operations.h"
 
@@ -92,18 +93,43 @@ static sg_status run(sg_stats_request *request, sg_status (*make_plan)(plan *, s
     return rc;
 }
 
+/* The stamp is no setting, as it moves. A history of 0 leaves that open. */
+static sg_status check_same_settings(const sg_entry *entry, const sg_item *item, sg_error *err)
+{
+    if (item->history && item->history != entry->max_flushed)
+        return sg_fail(err, SG_EINVAL, "it exists with a history of %zu, not %" PRIu64 "; delete it first",
+                       entry->max_flushed, item->history);
+    if (!entry->type->describe || sg_bytes_compare(item->config, sg_buf_bytes(&entry->config)) == 0)
+        return SG_OK;
+    void *wanted;
+    SG_TRY(entry->type->create(item->config, entry->seed, &wanted, err));
+    sg_buf text = {0};
+    entry->type->describe(entry->round.sum, &text);
+    sg_buf_printf(&text, "; not ");
+    entry->type->describe(wanted, &text);
+    entry->type->destroy(wanted);
+    sg_status rc = text.failed
+                       ? sg_fail_memory(err)
+                       : sg_fail(err, SG_EINVAL, "it exists with other settings (%s); delete it first",
+                                 (const char *)text.data);
+    sg_buf_release(&text);
+    return rc;
+}
+
 /* The result is the number of entries that were there already, unless that is 0. */
 static sg_status plan_creates(plan *self, sg_error *err)
 {
     sg_stats_request *request = self->request;
     size_t n_existing = 0;
     for (size_t at = 0; at < request->n_items; at++) {
-        const sg_item *item = &request->items[at];
+        sg_item *item = &request->items[at];
         sg_entry *entry;
         SG_TRY(sg_registry_look_up(request->registry, item, &entry, err));
         n_existing += entry != NULL;
-        if (!entry)
-            SG_TRY(plan_contents(self, NULL, item, err));
+        if (!entry && !item->history)
+            item->history = SG_DEFAULT_HISTORY;
+        SG_TRY(entry ? sg_entry_blame(entry, check_same_settings(entry, item, err), err)
+                     : plan_contents(self, NULL, item, err));
     }
     if (n_existing)
         sg_buf_uint(&request->result, n_existing);
@@ -115,6 +141,16 @@ sg_status sg_serve_create(sg_stats_request *request, sg_error *err)
     return run(request, plan_creates, err);
 }
 
+/* A chief that restarts and puts its first model again would wipe the one that it has trained. */
+static sg_status check_not_earlier(const sg_entry *param, int64_t stamp, sg_error *err)
+{
+    int64_t current = param->round.accumulator.stamp;
+    if (stamp >= current)
+        return SG_OK;
+    return sg_fail(err, SG_ESTALE, "its stamp is %" PRId64 ", past %" PRId64 "; to go back, ask for a rewind",
+                   current, stamp);
+}
+
 /* A parameter need not exist beforehand. */
 static sg_status plan_restore(plan *self, const sg_item *item, sg_error *err)
 {
@@ -124,6 +160,8 @@ static sg_status plan_restore(plan *self, const sg_item *item, sg_error *err)
         (item->kind == SG_KIND_PARAM ? sg_registry_look_up : sg_registry_get)(registry, item, &entry, err));
     if (entry && entry->mark == registry->last_mark)
         return sg_entry_blame(entry, sg_fail(err, SG_EINVAL, "it is named twice"), err);
+    if (entry && entry->kind == SG_KIND_PARAM && !self->request->body.may_rewind)
+        SG_TRY(sg_entry_blame(entry, check_not_earlier(entry, item->stamp, err), err));
     return plan_contents(self, entry, item, err);
 }
 

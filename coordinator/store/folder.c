@@ -25,6 +25,7 @@ sg_status sg_store_folder_init(sg_store_folder *folder, const char *path, sg_err
     folder->lock_fd = folder->marker_fd = -1;
     if (!*path)
         return sg_fail(err, SG_EUSAGE, "the store's folder has an empty name");
+    SG_TRY(sg_path_check(path, err));
     SG_TRY(sg_path_format(folder->path, err, "%s", path));
     char base[PATH_MAX] = ""; /* The host of the library may change its working folder later. */
     if (*path != '/' && !getcwd(base, sizeof base))

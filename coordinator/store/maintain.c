@@ -139,6 +139,7 @@ static sg_status restore(sg_store_folder *folder, FILE *stream, bool replace, sg
 sg_status sg_store_restore(const char *folder, const char *file, bool replace, sg_store_info *info,
                            sg_error *err)
 {
+    SG_TRY(sg_path_check(file, err));
     FILE *stream = strcmp(file, "-") == 0 ? stdin : fopen(file, "rbe");
     if (!stream)
         return sg_fail_errno(err, "cannot open %s", file);

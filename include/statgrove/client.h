@@ -28,7 +28,8 @@ SG_API SG_NODISCARD sg_status sg_client_open(const sg_client_options *options, s
 SG_API SG_NODISCARD sg_status sg_client_open_local(sg_client **out, sg_error *err);
 /* Another client of the same accumulators, for another thread. */
 SG_API SG_NODISCARD sg_status sg_client_share(const sg_client *client, sg_client **out, sg_error *err);
-/* Does what sg_client_sync does, but does not wait again after a timeout. Frees the client. Accepts NULL. */
+/* Does what sg_client_sync does, but does not wait again after a timeout, and fails with SG_ESTALE over stale
+ * pushes that no sync has reported. Frees the client. Accepts NULL. */
 SG_API sg_status sg_client_close(sg_client *client, sg_error *err);
 
 /* Names are UTF-8, of at most 255 bytes. A NULL container is "". Where a call takes several handles, and in
@@ -43,7 +44,7 @@ enum { SG_DEFAULT_HISTORY = 4, SG_DEFAULT_FRACTION_BITS = 48 };
 /* Each kind reads its own members. */
 typedef struct {
     int64_t stamp;
-    size_t history; /* How many flushed summaries stay readable; 0 is SG_DEFAULT_HISTORY. */
+    size_t history; /* How many flushed summaries stay readable; 0 is SG_DEFAULT_HISTORY, or what it has. */
 
     sg_shape gradient_shape, hessian_shape; /* Tensor: [k], and [k] or [k,k]. */
     /* Scalar and tensor: 0 sums in float64. Otherwise each term is rounded to a multiple of 2^-fraction_bits
@@ -57,7 +58,8 @@ typedef struct {
     const sg_metric *metric; /* Metric: one like those that will be added. */
 } sg_accumulator_settings;
 
-/* If it exists already, nothing changes, whatever the settings. `created` may be NULL. */
+/* If it exists already, nothing changes; SG_EINVAL if its settings, other than the stamp, differ. `created`
+ * may be NULL. */
 SG_API SG_NODISCARD sg_status sg_client_create(sg_client *client, const sg_handle *handle,
                                                const sg_accumulator_settings *settings, bool *created,
                                                sg_error *err);
@@ -107,6 +109,8 @@ typedef struct {
 /* Waits until all earlier writes are durable. Reports on the pushes since the last sync, and returns the
  * first error among them. `report` may be NULL. */
 SG_API SG_NODISCARD sg_status sg_client_sync(sg_client *client, sg_push_report *report, sg_error *err);
+/* Waits likewise, but only shows the report so far: it and its errors are left for the next sync. */
+SG_API SG_NODISCARD sg_status sg_client_drain(sg_client *client, sg_push_report *report, sg_error *err);
 
 /* An accumulator or a parameter at some moment. It owns all that it points to. */
 typedef struct {
@@ -146,10 +150,12 @@ typedef struct {
      * history, change nothing, return its summaries and set `repeated`. */
     bool may_repeat;
     bool keeps_boundaries; /* Quantile accumulators keep their old ones. */
+    bool may_rewind;       /* The parameters are put as by sg_client_rewind. */
 } sg_flush;
 
 /* Returns the contents, empties the accumulators and moves their stamps: all of them, or none. `out` may be
- * NULL. */
+ * NULL. It waits for this client's pushes first. It fails if one of them failed, or came too early for this
+ * stamp, until sg_client_sync has reported that. */
 SG_API SG_NODISCARD sg_status sg_client_flush(sg_client *client, const sg_flush *flush, sg_summaries *out,
                                               sg_error *err);
 /* Reads the present contents, all at one moment. */
@@ -191,13 +197,20 @@ typedef struct {
 } sg_wait;
 
 /* SG_ETIMEOUT says what is missing. `out` may be NULL. It gets the entry, if that exists, even after a
- * timeout or SG_ESTALE: a parameter with its value, an accumulator without its contents. */
+ * timeout or SG_ESTALE: a parameter with its value, an accumulator without its contents. A wait with no limit
+ * still ends when the coordinator gives no answer for the client's timeout. */
 SG_API SG_NODISCARD sg_status sg_client_wait(sg_client *client, const sg_wait *wait, sg_summaries *out,
                                              sg_error *err);
 
-/* Creates or replaces a parameter. For plain bytes, use a uint8 tensor. */
+/* After SG_ETIMEOUT: whether the coordinator gave no answer for the whole of the client's timeout. */
+SG_API bool sg_client_has_timed_out(const sg_client *client);
+
+/* Creates or replaces a parameter. SG_ESTALE if it has a later stamp. For plain bytes, use a uint8 tensor. */
 SG_API SG_NODISCARD sg_status sg_client_put(sg_client *client, const sg_handle *handle, int64_t stamp,
                                             const sg_tensor *value, sg_error *err);
+/* A put that may go back to an earlier stamp. */
+SG_API SG_NODISCARD sg_status sg_client_rewind(sg_client *client, const sg_handle *handle, int64_t stamp,
+                                               const sg_tensor *value, sg_error *err);
 /* `stamp` may be NULL. */
 SG_API SG_NODISCARD sg_status sg_client_get(sg_client *client, const sg_handle *handle, int64_t *stamp,
                                             sg_tensor *value, sg_error *err);

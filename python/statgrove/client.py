@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes as c
 import functools
 import math
+import multiprocessing
 import operator
 import os
 import threading
 import time
+import warnings
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -17,10 +18,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _exit
 from . import _structs as structs
-from ._library import array_of, call, create, encode, function, get
+from ._library import array_of, call, create, encode, get
 from ._tensor import Tensor, copy, optional, shape_of, take, view
-from .errors import DeadlineError, InputError
+from .errors import DeadlineError, InputError, ResourceError, StatgroveError, StatgroveWarning
 from .stats import Metric, Sketch, Stats, stats_from_c, stats_to_c
 
 OUTCOMES = ("applied", "stale", "repeated")
@@ -118,6 +120,16 @@ def _param(name: str | Handle) -> structs.Handle:
     return _handle(Handle("param", name) if isinstance(name, str) else name)
 
 
+def _published(name: str | Handle, accumulators: Sequence[Handle]) -> structs.Handle:
+    """A parameter that has only a name goes in the accumulators' container."""
+    if not isinstance(name, str):
+        return _handle(name)
+    containers = {handle.container or "" for handle in accumulators} or {""}
+    if len(containers) > 1:
+        raise InputError(f"the accumulators are in several containers, so name {name!r} with a Handle")
+    return _handle(Handle("param", name, *containers))
+
+
 def _contents(handle: Handle, contents: Contents) -> structs.Contents:
     if isinstance(contents, Sketch):
         return structs.Contents(_handle(handle), sketch=contents._as_parameter_)
@@ -136,6 +148,7 @@ class Client:
     """A connection to a coordinator's accumulators and parameters. Threads that share one take turns.
 
     Each write counts once, through any resend or restart. Close the client, or use `with`, to wait for its pushes.
+    One that is left open is closed when it is collected or its process ends; if that fails, the process exits with 1.
     """
 
     def __init__(
@@ -149,24 +162,31 @@ class Client:
         window_bytes: int = 0,
     ) -> None:
         options = structs.ClientOptions(_text(coordinator), _text(key_file), insecure, timeout, window, window_bytes)
-        self._adopt(create("sg_client_open", options))
+        self._adopt(create("sg_client_open", options), must_pipeline=bool(window or window_bytes))
 
     @classmethod
     def local(cls) -> Client:
         """Accumulators in this process's memory, with no server."""
         return cls.__new__(cls)._adopt(create("sg_client_open_local"))
 
-    def _adopt(self, pointer: c.c_void_p) -> Client:
+    def _adopt(self, pointer: c.c_void_p, must_pipeline: bool = False) -> Client:
         self._pointer, self._lock, self._pid = pointer, threading.Lock(), os.getpid()
-        self._closer = weakref.finalize(self, _close_in, self._pid, pointer)
+        self._must_pipeline, self._is_in_with = must_pipeline, False
+        self._closer: Any = weakref.finalize(self, _close_in, self._pid, pointer)
+        self._closer.atexit = False
+        self._is_open = True
+        _exit.open_clients.add(self)
         return self
 
     def _call(self, name: str, *arguments: Any) -> None:
         if os.getpid() != self._pid:
             raise InputError("a client does not survive a fork: open another in this process")
         with self._lock:
-            if not self._closer.alive or (name == "close" and not self._closer.detach()):
+            if not self._is_open:
                 raise InputError("the client is closed")
+            if name == "close":
+                self._is_open = False
+                self._closer.detach()
             call(f"sg_client_{name}", self._pointer, *arguments)
 
     def _read(self, name: str, *arguments: Any) -> list[Summary]:
@@ -178,11 +198,12 @@ class Client:
         return [Summary(batch, i) for i in range(batch.count)]
 
     def close(self) -> None:
-        """Waits until every push is durable, and raises the first failure among them."""
-        if self._closer.alive:
+        """Waits until every push is durable, and raises if one failed or was stale, unless `sync` has reported it."""
+        if self._is_open:
             self._call("close")
 
     def __enter__(self) -> Client:
+        self._is_in_with = True
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -192,7 +213,7 @@ class Client:
         """Another client of the same accumulators, so that another thread need not take turns."""
         pointer = c.c_void_p()
         self._call("share", c.byref(pointer))
-        return Client.__new__(Client)._adopt(pointer)
+        return Client.__new__(Client)._adopt(pointer, self._must_pipeline)
 
     def create(
         self,
@@ -210,7 +231,7 @@ class Client:
         generate_quantiles: bool = False,
         metric: Metric | None = None,
     ) -> Handle:
-        """Makes an accumulator, unless it exists."""
+        """Makes an accumulator, unless it exists. It is an error if that one has other settings."""
         handle = Handle(kind, name, container)
         settings = structs.AccumulatorSettings(
             _integer(stamp),
@@ -240,6 +261,20 @@ class Client:
     def push(self, stamp: int, contents: Mapping[Handle, Contents], shards: Sequence[int] = ()) -> None:
         """An add that does not wait. `sync` reports on it."""
         self._call("push", _add(stamp, contents, shards))
+        if not (self._is_in_with or self._must_pipeline) and multiprocessing.current_process().daemon:
+            self._await_push()
+
+    def _await_push(self) -> None:
+        """A daemonic process, such as a Pool's worker, is killed at its end, with no chance to close anything."""
+        report = structs.PushReport()
+        try:
+            self._call("drain", report)
+        except DeadlineError as error:  # From a push, that would mean that it was not sent.
+            raise ResourceError(f"the push is on its way, and may or may not count: {error}") from None
+        if report.n_failed:
+            self.sync()
+        if report.n_stale:
+            warnings.warn("a push was dropped as stale; sync() counts such pushes", StatgroveWarning, stacklevel=3)
 
     def sync(self) -> PushReport:
         report = structs.PushReport()
@@ -255,10 +290,17 @@ class Client:
         params: Mapping[Any, ArrayLike] | None = None,
         may_repeat: bool = False,
         keeps_boundaries: bool = False,
+        rewind: bool = False,
     ) -> list[Summary]:
-        """Returns the contents, empties the accumulators, moves their stamps and puts `params`, all in one step."""
-        puts = [structs.Contents(_param(name), value=optional(value)) for name, value in (params or {}).items()]
-        members = (*_handles(handles), array_of(structs.Contents, puts), len(puts), may_repeat, keeps_boundaries)
+        """Returns the contents, empties the accumulators, moves their stamps and puts `params`, all in one step.
+
+        It fails if the sums may lack one of this client's pushes, until `sync` has reported that.
+        """
+        listed = [handles] if isinstance(handles, Handle) else list(handles)
+        puts = [
+            structs.Contents(_published(name, listed), value=optional(value)) for name, value in (params or {}).items()
+        ]
+        members = (*_handles(listed), array_of(structs.Contents, puts), len(puts), may_repeat, keeps_boundaries, rewind)
         return self._read("flush", structs.Flush(_integer(stamp), _integer(next_stamp), *members))
 
     def serialize(self, handles: Handle | Iterable[Handle]) -> list[Summary]:
@@ -292,8 +334,9 @@ class Client:
         self._call("delete", _handle(handle), c.byref(count))
         return count.value
 
-    def put(self, name: str | Handle, stamp: int, value: ArrayLike) -> None:
-        self._call("put", _param(name), _integer(stamp), view(value))
+    def put(self, name: str | Handle, stamp: int, value: ArrayLike, *, rewind: bool = False) -> None:
+        """Creates or replaces a parameter. Only with `rewind` may its stamp go back."""
+        self._call("rewind" if rewind else "put", _param(name), _integer(stamp), view(value))
 
     def get(self, name: str | Handle) -> tuple[int, np.ndarray]:
         """A parameter's stamp and value."""
@@ -311,21 +354,34 @@ class Client:
         shards: int | None = None,
         timeout: float = math.inf,
     ) -> Summary:
-        """Waits for this stamp or a higher one; for any `other`; or for so many `updates` or `shards` under it."""
+        """Waits for this stamp or a higher one; for any `other`; or for so many `updates` or `shards` under it.
+
+        With no `timeout`, it still ends when the coordinator gives no answer for the client's.
+        """
         chosen = [i for i, given in enumerate((other, updates is not None, shards is not None), 1) if given]
         if len(chosen) > 1:
             raise InputError("wait for only one of other, updates and shards")
         wait = structs.Wait(_param(name), sum(chosen), _integer(stamp), _integer(updates or shards or 0, signed=False))
         deadline = time.monotonic() + timeout
-        wait.timeout_s = WAIT_SLICE_S
-        while time.monotonic() + WAIT_SLICE_S < deadline:
-            with contextlib.suppress(DeadlineError):
+        left = timeout
+        while True:
+            wait.timeout_s = min(max(left, 0), WAIT_SLICE_S)
+            try:
                 return self._read("wait", wait)[0]
-        wait.timeout_s = max(deadline - time.monotonic(), 0)
-        return self._read("wait", wait)[0]
+            except DeadlineError:
+                left = deadline - time.monotonic()
+                if not left > 0 or (left == math.inf and self._has_timed_out()):
+                    raise
+
+    def _has_timed_out(self) -> bool:
+        with self._lock:
+            return self._is_open and bool(get("sg_client_has_timed_out", c.c_bool, self._pointer))
 
 
 def _close_in(pid: int, pointer: c.c_void_p) -> None:
     """A forked child has a copy of the client, but not of its sockets."""
     if os.getpid() == pid:
-        function("sg_client_close")(pointer, None)
+        try:
+            call("sg_client_close", pointer)
+        except StatgroveError as error:
+            _exit.report(error)

@@ -84,3 +84,63 @@ def test_the_operations_that_need_no_server():
     assert list(bucketize([1.0, 2.0], [0.5, 1.5, 9])) == [0, 1, 1]
     mean = Metric("mean").update([1, 2]).merge(Metric("mean").update([6]))
     assert {name: float(value) for name, value in mean.variables().items()} == {"total": 9, "count": 3}
+
+
+def test_a_flush_refuses_short_sums_and_a_close_stale_pushes(client):
+    sums = client.create("scalar", "sums", fraction_bits=48)
+    client.push(0, {sums: ROWS})
+    client.push(0, {sums: Stats([0], [0], [np.nan], [1.0])})
+    with pytest.raises(ValueError, match=r"not flushed.*finite"):
+        client.flush(sums, 0, 1)
+    with pytest.raises(ValueError, match="finite"):
+        client.sync()
+    assert client.flush(sums, 0, 1)[0].n_updates == 1
+    with pytest.raises(errors.StampError, match="1 of the pushes"), client:
+        client.push(0, {sums: ROWS})
+
+
+def test_a_flush_publishes_beside_its_accumulators_and_rewinds_only_if_asked(client):
+    sums, other = (client.create("scalar", "sums", container=name) for name in ("job", "other"))
+    model = Handle("param", "model", "job")
+    client.flush(iter([sums]), 0, 5, params={"model": [1]})
+    assert [entry.handle for entry in client.entries(Handle("param", container="job"))] == [model]
+    with pytest.raises(ValueError, match="several containers"):
+        client.flush([sums, other], 5, 6, params={"model": [2]})
+    with pytest.raises(errors.StampError, match="rewind"):
+        client.put(model, 0, [0])
+    with pytest.raises(errors.StampError, match="rewind"):
+        client.flush(other, 0, 1, params={model: [0]})
+    client.flush(other, 0, 1, params={model: [3]}, rewind=True)
+    client.put(model, 0, [4], rewind=True)
+    assert client.get(model) == (0, [4])
+
+
+def test_a_create_with_other_settings_is_refused(client):
+    client.create("metric", "auc", metric=Metric("auc"))
+    client.create("metric", "auc", metric=Metric("auc"))
+    with pytest.raises(ValueError, match=r"other settings \(auc.*; not mean\)"):
+        client.create("metric", "auc", metric=Metric("mean"))
+    client.create("quantile", "q", epsilon=0.01, num_quantiles=4)
+    with pytest.raises(ValueError, match=r"4 quantiles, epsilon 0\.01; not 8 quantiles"):
+        client.create("quantile", "q", epsilon=0.01, num_quantiles=8)
+
+
+def test_a_wait_ends_when_there_is_no_coordinator():
+    with Client("ipc://absent", timeout=1.1) as client, pytest.raises(TimeoutError, match="running there"):
+        client.wait("model", 1)
+    with Client("ipc://absent", timeout=-1) as client, pytest.raises(TimeoutError, match="running there"):
+        client.wait("model", 1, timeout=0.01)
+
+
+@pytest.mark.parametrize("listen", ["tcp://127.0.0.1:*", "ipc://socket"])
+def test_acknowledgements_outlive_the_coordinator(start, tmp_path, monkeypatch, listen):
+    monkeypatch.chdir(tmp_path)
+    coordinator = start("coordinator", "--state", "state", "--listen", listen)
+    with Client(coordinator.stdout.readline().strip(), timeout=10) as client, client.share() as observer:
+        sums = client.create("scalar", "sums")
+        for _ in range(100):
+            client.push(0, {sums: ROWS})
+        observer.wait(sums, 0, updates=100)
+        coordinator.terminate()
+        assert coordinator.wait() == 0
+        assert client.sync().n_applied == 100

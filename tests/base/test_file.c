@@ -93,7 +93,7 @@ END_TEST
 
 START_TEST(removing_a_folder_does_not_follow_links)
 {
-    assert_ok(sg_folder_make(test_path("state/inner"), 0700, &test_error));
+    assert_ok(sg_folder_make_with_parents(test_path("state/inner"), 1, 0700, &test_error));
     assert_ok(sg_folder_make(test_path("data"), 0700, &test_error));
     const char *kept = test_file("data/rows", "precious");
     ck_assert_int_eq(symlink(test_path("data"), test_path("state/inner/link")), 0);

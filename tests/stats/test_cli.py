@@ -77,7 +77,8 @@ def server(tmp_path, monkeypatch):
 def test_an_accumulator_lives_through_a_crash(server):
     assert server.out("stats is-initialized h") == "false\n"
     assert server.out("stats create h --stamp 3 --fixed-point") == "created\n"
-    assert server.json("stats create h") == {"created": False}
+    assert server.json("stats create h --fixed-point") == {"created": False}
+    assert "other settings" in server.json("stats create h", code=1)["message"]
     assert server.out("stats add h --stamp 3 --shard 1", stdin=ROWS) == "name,outcome,stamp\nh,applied,3\n"
     server.crash()
     assert "h,repeated,3" in server.out("stats add h --stamp 3 --shard 1", stdin=ROWS)
@@ -228,6 +229,8 @@ def test_parameters_wake_their_waiters(server):
     assert server.out("param get w") == "value_0,value_1\n0.1,2\n3,4\n"
     assert server.json("param get w")["stamp"] == -4
     assert "still -4" in server.timeout("param wait w --after -4")
+    assert server.json("param put model --stamp 0", code=1)["error"] == "stale_stamp"
+    assert server.out("param put model --stamp 0 --rewind") == "0\n"
 
 
 def test_names_stay_text_in_a_spreadsheet(server):

@@ -203,6 +203,61 @@ START_TEST(sync_reports_on_pushes)
 }
 END_TEST
 
+START_TEST(a_flush_waits_for_pushes_and_refuses_short_sums)
+{
+    start((sg_stats_settings){.max_slots = 10});
+    push_rows(client, SCALAR("a"), 0, 0, 2, 1);
+    push_rows(client, SCALAR("a"), 0, 0, 11, 1);
+    for (int attempt = 0; attempt < 2; attempt++)
+        assert_fails(flush_a(0, false, NULL), SG_ELIMIT, "not flushed");
+    assert_state(client, SCALAR("a"), 0, 1, 2, 2);
+    assert_fails(sg_client_sync(client, NULL, &test_error), SG_ELIMIT, "--stats-max-slots");
+
+    push_rows(client, SCALAR("a"), 1, 0, 2, 1);
+    assert_ok(flush_a(0, false, NULL));
+    assert_fails(flush_a(1, false, NULL), SG_ESTALE, "before the stamp was 1");
+    assert_ok(sg_client_sync(client, NULL, &test_error));
+
+    push_rows(client, SCALAR("a"), 0, 0, 2, 1); /* One that is late takes nothing from later sums. */
+    assert_ok(flush_a(1, false, NULL));
+    assert_fails(sg_client_close(client, &test_error), SG_ESTALE, "1 of the pushes");
+}
+END_TEST
+
+START_TEST(a_parameter_goes_back_only_if_asked)
+{
+    start((sg_stats_settings){0});
+    sg_contents model = {{SG_KIND_PARAM, NULL, "model"}, .value = &DOUBLES(1)};
+    for (int i = 0; i < 2; i++)
+        assert_ok(sg_client_put(client, &model.handle, 7, model.value, &test_error));
+    assert_fails(sg_client_put(client, &model.handle, 0, model.value, &test_error), SG_ESTALE, "7, past 0");
+    assert_fails(sg_client_flush(client, &(sg_flush){0, 1, SCALAR("a"), 1, &model, 1}, NULL, &test_error),
+                 SG_ESTALE, "7, past 1");
+    assert_state(client, SCALAR("a"), 0, 0, 0, 0);
+    assert_ok(sg_client_rewind(client, &model.handle, 0, &DOUBLES(5), &test_error));
+    int64_t stamp;
+    sg_tensor value;
+    assert_ok(sg_client_get(client, &model.handle, &stamp, &value, &test_error));
+    ck_assert(stamp == 0 && tensor_total(&value) == 5);
+    sg_tensor_release(&value);
+}
+END_TEST
+
+START_TEST(a_second_create_must_have_the_same_settings)
+{
+    start((sg_stats_settings){0});
+    world_crash(&cluster);
+    create(client, SCALAR("a"), (sg_accumulator_settings){.stamp = 9});
+    assert_fails(
+        sg_client_create(client, SCALAR("a"), &(sg_accumulator_settings){.history = 3}, NULL, &test_error),
+        SG_EINVAL, "history of 2, not 3");
+    assert_fails(sg_client_create(client, SCALAR("a"), &(sg_accumulator_settings){.fraction_bits = 48}, NULL,
+                                  &test_error),
+                 SG_EINVAL, "float64 sums; not 48 fraction bits");
+    assert_state(client, SCALAR("a"), 0, 0, 0, 0);
+}
+END_TEST
+
 START_TEST(a_commit_costs_what_changed)
 {
     start((sg_stats_settings){0});
@@ -283,6 +338,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, one_accumulator_cannot_take_all_the_memory);
     tcase_add_test(tests, bad_requests_get_typed_errors);
     tcase_add_test(tests, sync_reports_on_pushes);
+    tcase_add_test(tests, a_flush_waits_for_pushes_and_refuses_short_sums);
+    tcase_add_test(tests, a_parameter_goes_back_only_if_asked);
+    tcase_add_test(tests, a_second_create_must_have_the_same_settings);
     tcase_add_test(tests, a_commit_costs_what_changed);
     tcase_add_test(tests, a_forgotten_client_never_counts_twice);
     tcase_add_test(tests, a_client_outlives_a_return_to_a_backup);

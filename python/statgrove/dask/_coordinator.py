@@ -48,6 +48,9 @@ class Coordinator(SchedulerPlugin):
         self._folder = tempfile.TemporaryDirectory(prefix="statgrove-")
         key_file, log = (os.path.join(self._folder.name, name) for name in ("cluster.key", "log"))
         listen = _listen_at(host, options.pop("port", None), self._folder.name)
+        if "state" in options:  # It lies in the user's folder. The coordinator says why, if that cannot be made.
+            with contextlib.suppress(OSError):
+                os.mkdir(os.path.dirname(options["state"]))
         options = {"state": os.path.join(self._folder.name, "state"), "listen": listen} | options
         options |= {"data-root": self._folder.name, "key-file": key_file}
         command = [
