@@ -1,6 +1,7 @@
 /* The steps before the first tree: the schema, the base scores and the bins. */
 #include <statgrove/inspect.h>
 
+#include "common/data/set_check.h"
 #include "common/tree/constraints.h"
 #include "coordinator/trainer/state.h"
 
@@ -105,12 +106,32 @@ sg_status sg_ask_setup(sg_trainer *trainer, sg_error *err)
 
 sg_status sg_merge_setup(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
 {
-    (void)err;
     while (partial->left) {
         size_t shard = sg_cursor_below(partial, trainer->n_shards);
         trainer->shard_rows[shard] = sg_cursor_below(partial, SG_MAX_ROWS);
+        sg_bytes described = sg_cursor_sized(partial);
+        sg_buf *kept = &trainer->shard_descriptions[shard];
+        kept->size = 0;
+        sg_buf_put(kept, described.data, described.size);
+        SG_TRY(sg_buf_status(kept, err));
     }
     return SG_OK;
+}
+
+/* In the order of the shards, so that the same line is named on any cluster. A job that has begun goes on. */
+static sg_status check_sets(sg_trainer *trainer, sg_error *err)
+{
+    sg_status rc = SG_OK;
+    for (size_t set = 0; set < trainer->n_sets && !trainer->n_records; set++) {
+        sg_set_check check = {0};
+        for (size_t i = 0; i < trainer->n_shards && rc == SG_OK; i++)
+            if (trainer->shard_sets[i] == set)
+                rc = sg_set_check_add(&check, sg_buf_bytes(&trainer->shard_descriptions[i]), err);
+        sg_set_check_release(&check);
+    }
+    for (size_t i = 0; i < trainer->n_shards; i++)
+        sg_buf_release(&trainer->shard_descriptions[i]);
+    return rc;
 }
 
 static uint64_t count_training_rows(const sg_trainer *trainer)
@@ -133,6 +154,7 @@ void sg_write_first_rows(const sg_trainer *trainer, sg_buf *request)
 
 sg_status sg_after_setup(sg_trainer *trainer, sg_error *err)
 {
+    SG_TRY(check_sets(trainer, err));
     uint64_t n_rows = count_training_rows(trainer);
     if (n_rows >= SG_MAX_ROWS)
         return sg_fail(err, SG_ELIMIT, "a job may have up to 2^40 rows");

@@ -14,6 +14,7 @@ struct sg_trainer {
     size_t n_sets, n_shards;
     uint32_t *shard_sets;
     uint64_t *shard_rows;
+    sg_buf *shard_descriptions; /* For sg_set_check, during the setup step. */
     sg_cpu_level cpu;
     bool sole_owner;
     sg_step_kind step;

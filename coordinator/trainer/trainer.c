@@ -57,6 +57,7 @@ sg_status sg_trainer_new(const sg_job_spec *spec, const uint32_t *shard_sets, si
     trainer->n_sets += spec->params.valid_fraction > 0;
     trainer->shard_sets = sg_pool_copy(&trainer->pool, shard_sets, n_shards, sizeof *shard_sets);
     SG_POOL_NEW(&trainer->pool, trainer->shard_rows, n_shards);
+    SG_POOL_NEW(&trainer->pool, trainer->shard_descriptions, n_shards);
     sg_status rc = check_and_load(trainer, err);
     if (rc == SG_OK)
         *out = trainer;
@@ -73,6 +74,8 @@ void sg_trainer_free(sg_trainer *trainer)
         sg_buf_release(&trainer->records[i]);
     for (size_t set = 0; set < SG_MAX_SETS; set++)
         sg_evaluation_free(trainer->evaluations[set]);
+    for (size_t i = 0; trainer->shard_descriptions && i < trainer->n_shards; i++)
+        sg_buf_release(&trainer->shard_descriptions[i]);
     free(trainer->records);
     free(trainer->metrics);
     sg_tree_release(&trainer->received);

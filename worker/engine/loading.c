@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "common/base/hash.h"
+#include "common/data/set_check.h"
 #include "common/model/evaluate.h"
 #include "worker/engine/state.h"
 
@@ -149,6 +150,17 @@ static sg_status replace_models(sg_engine *engine, sg_bytes setup, sg_bytes base
     return sg_fail(err, SG_ECORRUPT, "the model to continue does not fit its job");
 }
 
+/* A shard that is binned has no rows left to describe, and was checked before it was binned. */
+static void describe_rows(const sg_held_shard *shard, sg_buf *partial)
+{
+    sg_buf description = {0};
+    if (shard->raw)
+        sg_set_check_describe(shard->rows, &description);
+    sg_buf_sized(partial, sg_buf_bytes(&description));
+    partial->failed |= description.failed;
+    sg_buf_release(&description);
+}
+
 sg_status sg_step_setup(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
     engine->n_sets = sg_cursor_below(request, SG_MAX_SETS + 1);
@@ -164,6 +176,7 @@ sg_status sg_step_setup(sg_engine *engine, sg_cursor *request, sg_buf *partial, 
             sg_cursor_fail(request);
         sg_buf_uint(partial, shard->id.index);
         sg_buf_uint(partial, shard->n_rows);
+        describe_rows(shard, partial);
     }
     return SG_OK;
 }
