@@ -1,21 +1,25 @@
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "cli/inspect.h"
-#include "common/data/text.h"
+#include "common/data/input.h"
 #include "common/explain/report.h"
 
+/* One JSON object is taken for a model. An object on each line is data, if not of a format that we read. */
 bool sg_cli_looks_like_model(const char *path)
 {
     struct stat about;
-    FILE *file = stat(path, &about) == 0 && S_ISREG(about.st_mode) ? fopen(path, "rbe") : NULL;
-    if (!file)
+    if (stat(path, &about) || !S_ISREG(about.st_mode))
         return false;
-    char start[256];
-    start[fread(start, 1, sizeof start - 1, file)] = '\0';
-    fclose(file);
-    const char *at = start + strspn(start, SG_BYTE_ORDER_MARK " \t\r\n");
-    return *at == '{' && at[1 + strspn(at + 1, " \t\r\n")] == '"';
+    sg_buf start = {0};
+    sg_status rc =
+        sg_input_read_file(path, 0, &start, NULL); /* It stops at the first piece past the limit. */
+    sg_buf_put(&start, "", 1);
+    const char *at = (rc == SG_OK || rc == SG_ELIMIT) && !start.failed ? (const char *)start.data : "";
+    at += strspn(at, SG_BYTE_ORDER_MARK " \t\r\n");
+    bool is_model = *at == '{' && at[1 + strspn(at + 1, " \t\r\n")] == '"' && !strstr(at, "}\n{") &&
+                    !strstr(at, "}\r\n{");
+    sg_buf_release(&start);
+    return is_model;
 }
 
 static sg_status print_tree(const sg_model *model, const char *tree, bool json, sg_error *err)

@@ -4,6 +4,7 @@
 #include "cli/statistics/sheet.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
+#include "common/data/output.h"
 
 #define AT SG_ACTION_FIELD
 static const sg_option options[] = {
@@ -154,6 +155,8 @@ static sg_status print_param(sg_action_call *call, sg_error *err)
     if (call->options.output) {
         if (param->value.dtype == SG_STRING)
             return sg_fail(err, SG_ETYPE, "a tensor of strings has no plain bytes; leave out --output");
+        if (param->value.dtype != SG_UINT8) /* A file that was put comes back as it was, under any name. */
+            SG_TRY(sg_output_check_name(call->options.output, SG_CONTENT_BINARY, err));
         SG_TRY(sg_file_write(call->options.output, bytes_of(&param->value), 0666, err));
         return print_stamp(call, param->stamp, err);
     }

@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "common/base/file.h"
 #include "common/base/system.h"
+#include "common/data/output.h"
 #include "common/data/table.h"
 
 typedef struct {
@@ -14,7 +14,7 @@ typedef struct {
 
 static const sg_option options[] = {
     {"output", SG_OPTION_TEXT, offsetof(settings, output), "FILE", NULL,
-     "Where to write, if not the standard output."},
+     "Where to write, if not the standard output. .tsv, .gz and .zst are honoured."},
     {"carry", SG_OPTION_LIST, offsetof(settings, carry), "COL", NULL,
      "A column, such as an id, to copy to the front of each line; may be repeated."},
     {"threads", SG_OPTION_INT, offsetof(settings, threads), "N", NULL, "Threads; all processors unless set.",
@@ -47,12 +47,12 @@ static sg_status write_output(const sg_invocation *call, const char *path, sg_sc
                               sg_scoring_writer *writer, sg_error *err)
 {
     const sg_text_list *data = sg_table_paths(scoring->table);
-    sg_output output;
+    sg_named_output output;
     SG_TRY(sg_cli_refuse_overwriting(path, call->operands, 1, err));
     SG_TRY(sg_cli_refuse_overwriting(path, data->items, data->count, err));
-    SG_TRY(sg_output_open(&output, path, 0666, err));
+    SG_TRY(sg_named_output_open(&output, path, SG_CONTENT_CSV, err));
     scoring->out = output.stream;
-    return sg_output_close(&output, writer(scoring, err), err);
+    return sg_named_output_close(&output, writer(scoring, err), err);
 }
 
 sg_status sg_cli_open_operands(const sg_invocation *call, const sg_data_options *data, sg_model **model,

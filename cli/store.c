@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "common/data/output.h"
 #include "coordinator/drill.h"
 #include "coordinator/store/maintain.h"
 #include "coordinator/store/shelf.h"
@@ -71,7 +72,9 @@ static sg_status parse_request(const sg_invocation *call, const store_settings *
         return sg_fail(err, SG_EUSAGE, "--keep goes only with a backup to a folder");
     if (out->action == BACKUP && is_piped && (settings->json || isatty(STDOUT_FILENO)))
         return sg_fail(err, SG_EUSAGE, "a backup to '-' needs a pipe or a file on stdout, and no --json");
-    return SG_OK;
+    return out->action == BACKUP && !settings->n_kept
+               ? sg_output_check_name(out->file, SG_CONTENT_BINARY, err)
+               : SG_OK;
 }
 
 static sg_status drill_new_backup(void *report, const char *file, sg_error *err)

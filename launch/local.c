@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
+#include "common/data/output.h"
 #include "launch/crew.h"
 #include "launch/embedded.h"
 #include "launch/launch.h"
@@ -105,7 +105,7 @@ static sg_status deliver(local_run *run, sg_error *err)
     sg_buf file = {0};
     sg_status rc = sg_trainer_write_model(trainer, &file, err);
     if (rc == SG_OK)
-        rc = sg_file_write(run->launch->model_path, sg_buf_bytes(&file), 0666, err);
+        rc = sg_named_output_write(run->launch->model_path, SG_CONTENT_JSON, sg_buf_bytes(&file), err);
     sg_buf_release(&file);
     return rc;
 }

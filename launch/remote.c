@@ -1,5 +1,5 @@
 /* A job on a running cluster: submit it, follow it and fetch its model. */
-#include "common/base/file.h"
+#include "common/data/output.h"
 #include "common/train/steps.h"
 #include "launch/client.h"
 #include "launch/launch.h"
@@ -34,7 +34,7 @@ sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_er
     sg_job_client_close(&client);
     sg_bytes reply = sg_blob_bytes(model);
     if (rc == SG_OK)
-        rc = launch->model_path ? sg_file_write(launch->model_path, reply, 0666, err)
+        rc = launch->model_path ? sg_named_output_write(launch->model_path, SG_CONTENT_JSON, reply, err)
                                 : sg_model_unpack(reply, launch->model, err);
     sg_blob_unref(model);
     return rc;

@@ -54,7 +54,7 @@ static const char *closing_quote(const char *open, const char *end, bool *escape
 
 static sg_csv_field quoted_field(sg_csv *csv, const char *open)
 {
-    sg_csv_field field = {0};
+    sg_csv_field field = {.quoted = true};
     const char *close = closing_quote(open, csv->end, &field.escaped);
     if (!close)
         return refuse(csv, "a quote is never closed");
@@ -166,11 +166,11 @@ static bool is_formula(sg_string text)
 
 void sg_csv_write(sg_string text, sg_buf *out)
 {
-    /* Semicolons and tabs too, since a spreadsheet that splits at them would find a new cell. */
+    /* The other delimiters too: a spreadsheet may split at them, and sg_named_output may switch to one. */
     bool quoted = false;
     for (size_t i = 0; i < text.size; i++) {
         char c = text.data[i];
-        quoted |= c == ',' || c == '"' || c == ';' || c == '\t' || sg_is_line_end(c);
+        quoted |= c == ',' || c == '"' || c == ';' || c == '\t' || c == '|' || sg_is_line_end(c);
     }
     sg_buf_put(out, "\"", quoted);
     sg_buf_put(out, "'", is_formula(text));

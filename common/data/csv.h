@@ -19,6 +19,7 @@ typedef struct {
     sg_string text; /* Without the quotes around it. */
     bool escaped;   /* It still has "" for each quote: see sg_csv_unescape. */
     bool last;      /* Of its record. */
+    bool quoted;
 } sg_csv_field;
 
 /* Starts as {0}; free `fields`. */

@@ -1,21 +1,10 @@
 #include "common/data/format.h"
 
+#include "common/data/foreign.h"
+
 static const sg_format *const sg_formats[] = {
     &sg_format_parquet, &sg_format_tfrecord, &sg_format_npy, &sg_format_libsvm, &sg_format_csv,
     &sg_format_raw,     &sg_format_dense,    &sg_format_csr, &sg_format_arrow,
-};
-
-/* What people try, and would otherwise be told is bad CSV. */
-static const struct {
-    const char *magic, *advice;
-} refusals[] = {
-    {"ARROW1", "is an Arrow file, which this command cannot read; save it as CSV, or pass it as a stream"},
-    {"PK\x03\x04", "is a zip archive, such as a workbook; unpack it, or save it as CSV"},
-    {"\xd0\xcf\x11\xe0", "is a workbook; save it as CSV"},
-    {"BZh91AY", "is packed with bzip2; unpack it, or use gzip or zstd"},
-    {"\xfd\x37zXZ", "is packed with xz; unpack it, or use gzip or zstd"},
-    {"\xff\xfe", "is UTF-16 text; give --encoding utf-16"},
-    {"\xfe\xff", "is UTF-16 text; give --encoding utf-16"},
 };
 
 const sg_format *sg_format_find(sg_string name)
@@ -27,34 +16,52 @@ const sg_format *sg_format_find(sg_string name)
     return NULL;
 }
 
-static const sg_format *by_extension(sg_string path)
+/* Takes the last extension off the name. */
+static sg_string take_extension(sg_string *name)
 {
-    for (const char *dot; (dot = memrchr(path.data, '.', path.size)); path.size = (size_t)(dot - path.data)) {
-        sg_string extension = sg_string_between(dot + 1, path.data + path.size);
-        if (!sg_text_among(extension, "gz|gzip|zst|zstd")) {
-            const sg_format *format = sg_format_find(extension);
-            return format && format->open ? format : NULL;
-        }
-    }
+    const char *end = name->data + name->size, *dot = memrchr(name->data, '.', name->size);
+    *name = sg_string_between(name->data, dot ? dot : end);
+    return sg_string_between(dot ? dot + 1 : end, end);
+}
+
+sg_string sg_path_extension(const char *path, sg_string *packing)
+{
+    sg_string name = sg_string_of(basename(path)), last = take_extension(&name);
+    bool packed = sg_text_among(last, SG_GZIP_EXTENSIONS "|" SG_ZSTD_EXTENSIONS);
+    if (packing)
+        *packing = packed ? last : sg_string_of("");
+    return packed ? take_extension(&name) : last;
+}
+
+static const sg_format *by_contents(sg_string head, bool text)
+{
+    for (size_t i = 0; i < SG_COUNT(sg_formats); i++)
+        if (sg_formats[i]->text == text && sg_formats[i]->recognize && sg_formats[i]->recognize(head))
+            return sg_formats[i];
     return NULL;
 }
 
 sg_status sg_format_choose(const sg_source *source, sg_string head, const sg_format **out, sg_error *err)
 {
     const char *wanted = source->options.format;
-    const sg_format *format =
-        wanted ? sg_format_find(sg_string_of(wanted)) : by_extension(sg_string_of(source->name));
-    if (wanted && (!format || !format->open))
+    const sg_format *named =
+        sg_format_find(wanted ? sg_string_of(wanted) : sg_path_extension(source->name, NULL));
+    named = named && named->open ? named : NULL;
+    if (wanted && !named)
         return sg_fail(err, SG_EUSAGE, "--format takes csv, libsvm, parquet, tfrecord, npy or raw, not '%s'",
                        SG_SHOW_NAME(wanted));
-    for (size_t i = 0; !format && i < SG_COUNT(sg_formats); i++)
-        if (sg_formats[i]->recognize && sg_formats[i]->recognize(head))
-            format = sg_formats[i];
-    *out = format ? format : &sg_format_csv;
-    for (size_t i = 0; (*out)->text && i < SG_COUNT(refusals); i++)
-        if (sg_string_starts(head, sg_string_of(refusals[i].magic)))
-            return sg_fail(err, SG_EPARSE, "%s %s", source->name, refusals[i].advice);
-    return SG_OK;
+    /* A binary format's magic outweighs the file's name. A raw array may start with any bytes. */
+    const sg_format *binary = named == &sg_format_raw ? named : by_contents(head, false);
+    if (binary && wanted && binary != named)
+        return sg_fail(err, SG_EUSAGE, "%s is %s, not %s; leave --format out", source->name, binary->title,
+                       named->title);
+    *out = binary ? binary : named ? named : by_contents(head, true);
+    *out = *out ? *out : &sg_format_csv;
+    if (binary || !head.size)
+        return SG_OK;
+    SG_TRY(sg_foreign_check_head(source->name, head, err));
+    /* A file that is named as a binary format, and is not it, gets that format's own message. */
+    return (*out)->text ? sg_foreign_check_text(source->name, head, err) : SG_OK;
 }
 
 size_t sg_format_count_lines(const sg_source *source, sg_string records)

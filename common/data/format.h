@@ -14,7 +14,8 @@ sg_vector sg_unpack_array(sg_cursor *in, uint64_t count);
 
 typedef struct sg_format {
     const char *name;
-    const char *unit; /* What messages count: "line". */
+    const char *unit;  /* What messages count: "line". */
+    const char *title; /* What messages call a file of it: "Parquet". */
     bool sparse;
     bool keyed; /* Each record names its columns, and may lack any. They are ordered by name. */
 
@@ -25,6 +26,10 @@ typedef struct sg_format {
     sg_status (*open)(sg_probe *probe, sg_error *err);
     size_t (*frame)(const sg_source *source, sg_string bytes);   /* The size of the whole records in front. */
     size_t (*count)(const sg_source *source, sg_string records); /* In its unit. */
+    /* The rows among the records, if the format has sidecars (sidecar.h); else NULL. */
+    size_t (*count_rows)(const sg_source *source, sg_string records);
+    /* The number of records that the bytes before the first announce. May be NULL. */
+    uint64_t (*count_announced)(sg_string header);
     /* Some byte that is no digit follows the records. */
     void (*parse)(sg_rows *rows, sg_string records, uint64_t first_line, uint64_t first_row);
 
@@ -52,6 +57,11 @@ SG_NODISCARD sg_status sg_examples_open(sg_source *source, const sg_string *exam
 /* A `size` that counts a double for each cell. */
 uint64_t sg_format_size_of_cells(const sg_source *source, size_t begin, size_t end);
 
+#define SG_GZIP_EXTENSIONS "gz|gzip"
+#define SG_ZSTD_EXTENSIONS "zst|zstd"
+/* "csv" for a.csv.gz, with "gz" in *packing unless that is NULL. Either may be empty. */
+sg_string sg_path_extension(const char *path, sg_string *packing);
+
 /* NULL for an unknown name. */
 const sg_format *sg_format_find(sg_string name);
 /* By --format, else the file's extension, else its contents. */
@@ -59,8 +69,9 @@ SG_NODISCARD sg_status sg_format_choose(const sg_source *source, sg_string head,
                                         sg_error *err);
 size_t sg_format_count_lines(const sg_source *source, sg_string records);
 
+#define SG_SEVERAL_ARRAYS "if it holds several arrays, save each to a file of its own"
+
 SG_NODISCARD sg_status sg_csv_open(sg_probe *probe, sg_error *err);
-size_t sg_libsvm_count_rows(sg_string records);
 /* Checks the types, and that the row starts rise and stay within max_entries. */
 SG_NODISCARD sg_status sg_csr_check(const sg_source *source, uint64_t max_entries, sg_error *err);
 

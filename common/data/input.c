@@ -173,9 +173,12 @@ static sg_status read_unpacked(sg_input *input, room *to, sg_error *err)
         if (!input->stored.size && !input->inside_frame)
             break;
         size_t before = to->left;
+        bool after_frame = !input->inside_frame && input->n_unpacked;
         const char *problem = input->gzip ? step_gzip(input, to) : step_zstd(input, to);
         if (!problem && !input->stored.size && input->inside_frame && to->left == before)
             problem = "it is cut short";
+        if (problem && after_frame && to->left == before)
+            problem = "other bytes follow the compressed data";
         if (problem)
             return sg_fail(err, SG_ECORRUPT, "cannot unpack %s: %s", name, problem);
         input->n_unpacked += before - to->left;
@@ -250,6 +253,14 @@ static sg_status open_stored(sg_input *input, sg_error *err)
     return SG_OK;
 }
 
+/* pzstd starts with a skippable frame, which has one of sixteen magic numbers. */
+static bool is_zstd(sg_string head)
+{
+    uint32_t magic = 0;
+    memcpy(&magic, head.data, SG_MIN(head.size, sizeof magic));
+    return magic == ZSTD_MAGICNUMBER || (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+}
+
 static sg_status open_filters(sg_input *input, sg_error *err)
 {
     enum { GZIP_WINDOW_BITS = 16 + MAX_WBITS };
@@ -259,7 +270,7 @@ static sg_status open_filters(sg_input *input, sg_error *err)
     if (sg_string_starts(head, sg_string_of("\x1f\x8b\x08")) &&
         !(input->gzip = inflateInit2(&input->inflater, GZIP_WINDOW_BITS) == Z_OK))
         return sg_fail_memory(err);
-    if (sg_string_starts(head, sg_string_of("\x28\xb5\x2f\xfd")) && !(input->zstd = ZSTD_createDStream()))
+    if (is_zstd(head) && !(input->zstd = ZSTD_createDStream()))
         return sg_fail_memory(err);
     if (!sg_data_is_transcoded(options))
         return SG_OK;
@@ -323,5 +334,22 @@ sg_status sg_input_checksum(const sg_source *source, const sg_range *range, uint
     } while (rc == SG_OK && input->stored.size);
     *crc = input->crc;
     sg_input_close(input);
+    return rc;
+}
+
+sg_status sg_input_read_file(const char *path, size_t max_bytes, sg_buf *out, sg_error *err)
+{
+    sg_source *source;
+    sg_input *input;
+    size_t start = out->size;
+    SG_TRY(sg_source_of_file(path, 0, &(sg_data_options){0}, &source, err));
+    sg_status rc = sg_input_open(source, SG_WHOLE_FILE, true, &input, err);
+    for (size_t wanted = start; rc == SG_OK && out->size == wanted; wanted += WINDOW_SIZE) {
+        rc = sg_input_read(input, WINDOW_SIZE, out, err);
+        if (rc == SG_OK && out->size - start > max_bytes)
+            rc = sg_fail(err, SG_ELIMIT, "%s is larger than the limit of %zu bytes", path, max_bytes);
+    }
+    sg_input_close(input);
+    sg_source_release(source);
     return rc;
 }

@@ -33,5 +33,7 @@ bool sg_input_is_packed(const sg_input *input);
 /* Reads the range as stored, and keeps only its CRC. */
 SG_NODISCARD sg_status sg_input_checksum(const sg_source *source, const sg_range *range, uint32_t *crc,
                                          sg_error *err);
+/* Appends a whole file, unpacked. SG_ELIMIT once it has appended more than max_bytes. */
+SG_NODISCARD sg_status sg_input_read_file(const char *path, size_t max_bytes, sg_buf *out, sg_error *err);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "common/data/format.h"
 #include "common/data/queries.h"
+#include "common/data/sidecar.h"
 
 enum { HEAD_LINES = 32, STREAM_HEAD_BYTES = 4 << 20 };
 
@@ -29,6 +30,9 @@ static sg_status skip_to_records(sg_reader *reader, sg_error *err)
     size_t start = reader->source->layout.data_start;
     SG_TRY(fill(reader, pending, start, err));
     start = SG_MIN(start, pending->size);
+    if (reader->source->format->count_announced)
+        reader->n_announced =
+            reader->source->format->count_announced((sg_string){text_of(pending).data, start});
     pending->size -= start;
     if (start)
         memmove(pending->data, pending->data + start, pending->size + 1);
@@ -40,6 +44,7 @@ sg_status sg_reader_open(sg_reader *reader, const sg_source *source, const sg_ra
 {
     *reader = (sg_reader){source, .whole_file = !range->begin && (source->layout.packed || !range->checked),
                           .line = range->first_line, .row = range->first_row};
+    reader->refuses_totals = reader->whole_file && source->format == &sg_format_csv;
     SG_TRY(sg_input_open(source, range, source->layout.packed, &reader->input, err));
     return reader->whole_file ? skip_to_records(reader, err) : SG_OK;
 }
@@ -65,14 +70,31 @@ static size_t block_size(const sg_reader *reader, const sg_buf *bytes)
     return sg_last_query_start(reader->by_query, (sg_string){text_of(bytes).data, whole}, reader->row);
 }
 
-static sg_status check_groups(const sg_reader *reader, bool at_end, sg_error *err)
+/* A plain file's size shows this beforehand, but a compressed file's does not. */
+static sg_status check_announced(const sg_reader *reader, bool at_end, sg_error *err)
 {
-    const sg_groups *groups = &reader->source->groups;
-    uint64_t n_rows = groups->ends[groups->count - 1];
-    if (reader->row > n_rows || (at_end && reader->whole_file && reader->row < n_rows))
-        return sg_fail(err, SG_ESHAPE, "%s has %s rows than the %" PRIu64 " in its .query file",
-                       reader->source->name, reader->row > n_rows ? "more" : "fewer", n_rows);
-    return SG_OK;
+    uint64_t n_read = reader->line - reader->source->layout.first_line;
+    if (n_read == reader->n_announced || (n_read < reader->n_announced && !at_end))
+        return SG_OK;
+    return sg_fail(err, SG_ECORRUPT, "%s is not as long as its header says; %s", reader->source->name,
+                   n_read > reader->n_announced ? SG_SEVERAL_ARRAYS : "is it cut short?");
+}
+
+/* What only the records so far, taken together, can show. */
+static sg_status check_block(sg_reader *reader, const sg_block *block, sg_error *err)
+{
+    const sg_source *source = reader->source;
+    bool at_end = reader->whole_file && reader->ended && !reader->pending.size;
+    if (reader->whole_file && source->format->count_announced)
+        SG_TRY(check_announced(reader, at_end, err));
+    if (reader->refuses_totals)
+        sg_totals_note(&reader->totals, source, sg_block_text(block), block->first_line);
+    if (at_end)
+        SG_TRY(sg_totals_check(&reader->totals, source, err));
+    if (!sg_source_has_sidecars(source))
+        return SG_OK;
+    reader->row += source->format->count_rows(source, sg_block_text(block));
+    return sg_sidecars_check(source, reader->row, at_end, err);
 }
 
 sg_status sg_reader_next(sg_reader *reader, size_t size, sg_block *block, sg_error *err)
@@ -101,10 +123,7 @@ sg_status sg_reader_next(sg_reader *reader, size_t size, sg_block *block, sg_err
     block->first_row = reader->row;
     block->n_lines = source->format->count(source, text_of(bytes));
     reader->line += block->n_lines;
-    if (!source->groups.count)
-        return SG_OK;
-    reader->row += sg_libsvm_count_rows(text_of(bytes));
-    return check_groups(reader, !whole, err);
+    return check_block(reader, block, err);
 }
 
 sg_status sg_probe_next(sg_probe *probe, sg_string *records, sg_error *err)
@@ -152,8 +171,10 @@ sg_status sg_reader_probe(sg_reader *reader, sg_source *source, const sg_schema 
         source->layout.data_start = strlen(SG_BYTE_ORDER_MARK);
     sg_status rc = source->format->open(&probe, err);
     sg_buf_release(&probe.block.bytes);
-    if (rc != SG_OK)
-        return rc;
+    SG_TRY(rc);
+    if (source->format->count_rows)
+        SG_TRY(sg_sidecars_read(source, err));
+    reader->refuses_totals = source->format == &sg_format_csv;
     if (source->stream || (probe.n_blocks < 2 && !source->layout.transposed_rows))
         return probe.n_blocks ? SG_OK : skip_to_records(reader, err);
     sg_reader_close(reader);

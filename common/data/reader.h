@@ -4,6 +4,7 @@
 
 #include "common/data/binding.h"
 #include "common/data/input.h"
+#include "common/data/totals.h"
 
 /* Small enough to be parsed while it is still in cache. */
 enum { SG_BLOCK_BYTES = 256 << 10 };
@@ -25,7 +26,10 @@ typedef struct {
     sg_buf pending;
     bool ended, whole_file;
     const sg_binding *by_query; /* If set, by sg_bind_queries, no block ends inside a query. */
-    uint64_t line, row;         /* Of the next block. Rows are counted only where groups need them. */
+    uint64_t line, row;         /* Of the next block. Rows are counted only where sidecars need them. */
+    uint64_t n_announced;       /* Records, if the format's header counts them. */
+    bool refuses_totals;        /* Set once a whole CSV file is open, for its last row. */
+    sg_totals_row totals;
 } sg_reader;
 
 /* Close the reader whatever these two return. */

@@ -6,6 +6,7 @@
 #include "common/base/hash.h"
 #include "common/base/json.h"
 #include "common/data/format.h"
+#include "common/data/sidecar.h"
 
 enum {
     SHARD_VERSION = 1,
@@ -160,7 +161,30 @@ static void write_groups(const sg_shard *shard, sg_buf *out)
         sg_buf_uint(out, groups->ends[i] - (i > first ? groups->ends[i - 1] : 0));
 }
 
-/* All but where the bytes are. */
+/* Only those that the shard's rows can have. */
+static void write_row_values(const sg_row_values *values, const sg_range *range, sg_buf *out)
+{
+    size_t first = SG_MIN(range->first_row - values->first_row, values->count), count = values->count - first;
+    count = range->max_rows ? SG_MIN(count, range->max_rows) : count;
+    sg_buf_uint(out, count);
+    if (count)
+        sg_buf_put(out, values->items + first, count * sizeof *values->items);
+}
+
+/* These come last and only if they are used, so that other shards keep the fingerprints that jobs stored. */
+static void write_extras(const sg_shard *shard, sg_buf *out)
+{
+    const sg_source *source = shard->source;
+    bool has_values = source->format->count_rows &&
+                      source->layout.sides & (SG_SIDE_BIT(SG_SIDE_WEIGHT) | SG_SIDE_BIT(SG_SIDE_OFFSET));
+    if (!source->optional.size && !has_values)
+        return;
+    sg_buf_sized(out, sg_buf_bytes(&source->optional));
+    write_row_values(&source->weights, &shard->range, out);
+    write_row_values(&source->offsets, &shard->range, out);
+}
+
+/* All but where the bytes are, and the extras. */
 static void write_contents(const sg_shard *shard, sg_buf *out)
 {
     const sg_source *source = shard->source;
@@ -185,6 +209,7 @@ void sg_shard_encode(const sg_shard *shard, sg_buf *out)
     write_contents(shard, out);
     sg_buf_sized(out, sg_bytes_of_text(source->name ? source->name : ""));
     sg_buf_sized(out, sg_bytes_of_text(source->path ? source->path : ""));
+    write_extras(shard, out);
 }
 
 uint64_t sg_shard_fingerprint(const sg_shard *shard)
@@ -193,6 +218,7 @@ uint64_t sg_shard_fingerprint(const sg_shard *shard)
     write_contents(shard, &contents);
     sg_string partitions = sg_source_partitions(shard->source);
     sg_buf_put(&contents, partitions.data, partitions.size);
+    write_extras(shard, &contents);
     uint64_t fingerprint = sg_hash(0, sg_buf_bytes(&contents));
     sg_buf_release(&contents);
     return fingerprint;
@@ -219,6 +245,31 @@ static sg_status read_groups(sg_groups *groups, sg_cursor *in, sg_error *err)
     return SG_OK;
 }
 
+static sg_status read_row_values(sg_row_values *values, const sg_range *range, sg_cursor *in, sg_error *err)
+{
+    values->first_row = range->first_row;
+    size_t count = sg_cursor_count(in);
+    if (!SG_GROW(values->items, values->capacity, count))
+        return sg_fail_memory(err);
+    while (values->count < count)
+        values->items[values->count++] = sg_cursor_double(in);
+    return SG_OK;
+}
+
+static sg_status read_flags(sg_buf *flags, sg_cursor *in, sg_error *err)
+{
+    sg_bytes bytes = sg_cursor_sized(in);
+    sg_buf_put(flags, bytes.data, bytes.size);
+    return sg_buf_status(flags, err);
+}
+
+static sg_status read_extras(sg_shard *shard, sg_cursor *in, sg_error *err)
+{
+    SG_TRY(read_flags(&shard->source->optional, in, err));
+    SG_TRY(read_row_values(&shard->source->weights, &shard->range, in, err));
+    return read_row_values(&shard->source->offsets, &shard->range, in, err);
+}
+
 static sg_status read_path(char **out, sg_cursor *in, sg_error *err)
 {
     sg_string text = sg_string_of_bytes(sg_cursor_sized(in));
@@ -235,7 +286,9 @@ static bool is_coherent(const sg_shard *shard)
     const sg_format *format = source->format;
     bool names_fit = source->names.count == layout->n_columns ? !format->sparse || !layout->n_columns
                                                               : !source->names.count && !format->keyed;
-    if (!names_fit || (source->categorical.size && source->categorical.size != layout->n_columns))
+    if (!names_fit || (source->categorical.size && source->categorical.size != layout->n_columns) ||
+        (source->optional.size && source->optional.size != layout->n_columns) ||
+        (sg_source_has_sidecars(source) && !format->count_rows))
         return false;
     bool footer_fits = format->read ? layout->footer_size && sg_shard_size(shard) >= layout->footer_size &&
                                           shard->range.end <= layout->footer_start + layout->footer_size
@@ -243,13 +296,10 @@ static bool is_coherent(const sg_shard *shard)
     if (!footer_fits)
         return false;
     if (format->load)
-        return !source->path && !source->groups.count &&
-               shard->range.end - shard->range.begin <= MAX_ARRAY_ROWS;
-    return source->name && (!source->path || source->path[0] == '/') && (format->sparse || !layout->sides) &&
-           (format != &sg_format_csv || layout->delimiter) &&
-           (format->text || format->keyed || layout->n_columns) &&
-           !(layout->sides & ~(SG_SIDE_BIT(SG_SIDE_LABEL) | SG_SIDE_BIT(SG_SIDE_QUERY))) &&
-           !layout->more_labels;
+        return !source->path && shard->range.end - shard->range.begin <= MAX_ARRAY_ROWS;
+    return source->name && (!source->path || source->path[0] == '/') &&
+           (format->count_rows || !layout->sides) && (format != &sg_format_csv || layout->delimiter) &&
+           (format->text || format->keyed || layout->n_columns) && !layout->more_labels;
 }
 
 static sg_status read_shard(sg_shard *shard, sg_cursor *in, sg_error *err)
@@ -274,12 +324,12 @@ static sg_status read_shard(sg_shard *shard, sg_cursor *in, sg_error *err)
             sg_cursor_below(in, layout_fields[i].limit);
     read_options(&source->options, in);
     SG_TRY(sg_names_read(&source->names, in, err));
-    sg_bytes flags = sg_cursor_sized(in);
-    sg_buf_put(&source->categorical, flags.data, flags.size);
-    SG_TRY(sg_buf_status(&source->categorical, err));
+    SG_TRY(read_flags(&source->categorical, in, err));
     SG_TRY(read_groups(&source->groups, in, err));
     SG_TRY(read_path(&source->name, in, err));
     SG_TRY(read_path(&source->path, in, err));
+    if (in->left)
+        SG_TRY(read_extras(shard, in, err));
     if (!is_coherent(shard))
         sg_cursor_fail(in);
     return sg_cursor_finish(in, "shard description", err);

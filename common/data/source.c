@@ -29,7 +29,10 @@ void sg_source_release(sg_source *source)
     sg_options_release(sg_data_options_group(&source->options));
     sg_names_release(&source->names);
     sg_buf_release(&source->categorical);
+    sg_buf_release(&source->optional);
     free(source->groups.ends);
+    free(source->weights.items);
+    free(source->offsets.items);
     free(source->name);
     free(source->path);
     free(source);
@@ -101,18 +104,27 @@ sg_status sg_source_spool(sg_source *source, sg_error *err)
     return SG_OK;
 }
 
-sg_status sg_source_set_categorical(sg_source *source, size_t column, sg_error *err)
+static sg_status set_flag(sg_buf *flags, size_t n_columns, size_t column, sg_error *err)
 {
-    size_t n_columns = source->layout.n_columns;
     if (column >= n_columns)
         return sg_fail(err, SG_ERANGE, "the table has no column %zu", column);
-    if (!source->categorical.size) {
-        if (!sg_buf_extend(&source->categorical, n_columns))
+    if (!flags->size) {
+        if (!sg_buf_extend(flags, n_columns))
             return sg_fail_memory(err);
-        memset(source->categorical.data, 0, n_columns);
+        memset(flags->data, 0, n_columns);
     }
-    source->categorical.data[column] = 1;
+    flags->data[column] = 1;
     return SG_OK;
+}
+
+sg_status sg_source_set_categorical(sg_source *source, size_t column, sg_error *err)
+{
+    return set_flag(&source->categorical, source->layout.n_columns, column, err);
+}
+
+sg_status sg_source_set_optional(sg_source *source, size_t column, sg_error *err)
+{
+    return set_flag(&source->optional, source->layout.n_columns, column, err);
 }
 
 sg_string sg_source_partitions(const sg_source *source)

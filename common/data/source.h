@@ -58,19 +58,30 @@ typedef struct {
     size_t count, capacity;
 } sg_groups;
 
+/* A number for each row from `first_row` on, from a file beside the data. */
+typedef struct {
+    uint64_t first_row;
+    double *items;
+    size_t count, capacity;
+} sg_row_values;
+
 typedef struct sg_source {
     atomic_size_t n_users;
     const struct sg_format *format;
     sg_data_options options;
-    char *name; /* As the user gave it; NULL in memory. */
-    char *path; /* Absolute; NULL unless it is a regular file. */
-    int fd;     /* A pipe, or the temporary file that it was copied to; else -1. */
+    char *name;        /* As the user gave it; NULL in memory. */
+    size_t above_size; /* The start of the name that lies above the paths that the user gave. */
+    char *path;        /* Absolute; NULL unless it is a regular file. */
+    int fd;            /* A pipe, or the temporary file that it was copied to; else -1. */
     bool stream;
     uint64_t size;
     sg_file_layout layout;
     sg_names names;     /* None, or one for each column. */
     sg_buf categorical; /* Empty, or a flag for each column. */
+    sg_buf
+        optional; /* The same, for columns such as an index, which are no features unless a model has them. */
     sg_groups groups;
+    sg_row_values weights, offsets;
     sg_arrays arrays;
 } sg_source;
 
@@ -82,6 +93,7 @@ SG_NODISCARD sg_status sg_source_of_file(const char *path, size_t file_index, co
 /* Copies a stream to a temporary file without a name, so that it can be read more than once. */
 SG_NODISCARD sg_status sg_source_spool(sg_source *source, sg_error *err);
 SG_NODISCARD sg_status sg_source_set_categorical(sg_source *source, size_t column, sg_error *err);
+SG_NODISCARD sg_status sg_source_set_optional(sg_source *source, size_t column, sg_error *err);
 /* The folders just above a Parquet file that name Hive partitions, such as "year=2024/month=5/". */
 sg_string sg_source_partitions(const sg_source *source);
 sg_notation sg_source_notation(const sg_source *source);

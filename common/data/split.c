@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "common/base/hash.h"
+#include "common/base/parallel.h"
 #include "common/data/binding.h"
 #include "common/data/format.h"
 #include "common/data/queries.h"
@@ -51,8 +52,6 @@ typedef struct {
     sg_source *source;
     const sg_binding *by_query;
     sg_shard_list shards;
-    sg_status status;
-    sg_error *error; /* Made when it fails. */
 } file;
 
 /* Takes whole records until the offset `cut` is all but reached. */
@@ -126,8 +125,18 @@ static sg_status cut_probed(file *f, uint64_t shard_bytes, sg_error *err)
     return rc;
 }
 
-static sg_status cut_file(file *f, const sg_schema *schema, uint64_t shard_bytes, sg_error *err)
+typedef struct {
+    file *files;
+    const sg_schema *schema;
+    uint64_t shard_bytes;
+} cutting;
+
+static sg_status cut_file(void *context, size_t index, int thread, sg_error *err)
 {
+    (void)thread;
+    const cutting *all = context;
+    const sg_schema *schema = all->schema;
+    file *f = &all->files[index];
     sg_reader reader;
     sg_binding binding = {0};
     sg_status rc = sg_reader_probe(&reader, f->source, schema, err);
@@ -135,7 +144,7 @@ static sg_status cut_file(file *f, const sg_schema *schema, uint64_t shard_bytes
     if (rc == SG_OK) /* This also refuses a mistyped column before the long read. */
         rc = sg_bind_queries(&binding, f->source, schema, &f->by_query, err);
     if (rc == SG_OK)
-        rc = cut_probed(f, shard_bytes, err);
+        rc = cut_probed(f, all->shard_bytes, err);
     sg_binding_release(&binding);
     return rc;
 }
@@ -152,18 +161,8 @@ static sg_status cut_files(file *files, size_t n_files, const sg_schema *schema,
     uint64_t total = 0;
     for (size_t i = 0; i < n_files; i++)
         total += files[i].source->size;
-#pragma omp parallel for schedule(dynamic) num_threads(n_threads) if (n_files > 1)
-    for (size_t i = 0; i < n_files; i++) {
-        sg_error why;
-        files[i].status = cut_file(&files[i], schema, shard_bytes_for(total), &why);
-        if (files[i].status != SG_OK && (files[i].error = malloc(sizeof why)))
-            *files[i].error = why;
-    }
-    for (size_t i = 0; i < n_files; i++)
-        if (files[i].status != SG_OK)
-            return sg_fail(err, files[i].status, "%s",
-                           files[i].error ? files[i].error->message : "out of memory");
-    return SG_OK;
+    cutting all = {files, schema, shard_bytes_for(total)};
+    return sg_parallel_for((sg_team){n_threads}, n_files, cut_file, &all, err);
 }
 
 /* A file of one day may not show what the others do. */
@@ -207,7 +206,7 @@ sg_status sg_table_split(const sg_table *table, const sg_schema *schema, int n_t
         return sg_fail_memory(err);
     sg_status rc = SG_OK;
     for (size_t i = 0; i < paths->count && rc == SG_OK; i++) {
-        rc = sg_source_of_file(paths->items[i], i, sg_table_options(table), &files[i].source, err);
+        rc = sg_table_locate_file(table, i, &files[i].source, err);
         if (rc == SG_OK && files[i].source->stream)
             rc = sg_source_spool(files[i].source, err);
     }
@@ -223,7 +222,6 @@ sg_status sg_table_split(const sg_table *table, const sg_schema *schema, int n_t
     for (size_t i = 0; i < paths->count; i++) {
         sg_shard_list_release(&files[i].shards);
         sg_source_release(files[i].source);
-        free(files[i].error);
     }
     free(files);
     return rc;

@@ -1,19 +1,14 @@
 #include "common/data/table.h"
 
-#include <errno.h>
-#include <fts.h>
-#include <glob.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
-#include "common/base/file.h"
+#include "common/data/files.h"
 #include "common/data/format.h"
 #include "common/data/formats/arrow.h"
 
 struct sg_table {
     sg_source *source; /* The arrays; for files, only the options. */
-    sg_text_list paths;
-    size_t paths_capacity;
+    sg_files files;
 };
 
 sg_status sg_table_new(const sg_format *format, size_t n_rows, size_t n_columns, sg_table **out,
@@ -38,9 +33,7 @@ void sg_table_free(sg_table *table)
 {
     if (!table)
         return;
-    for (size_t i = 0; i < table->paths.count; i++)
-        free(table->paths.items[i]);
-    free(table->paths.items);
+    sg_files_release(&table->files);
     sg_arrow_free(table->source->arrays.arrow);
     sg_source_release(table->source);
     free(table);
@@ -55,86 +48,10 @@ static sg_status keep_if_ok(sg_status status, sg_table **table)
     return status;
 }
 
-static sg_status add_file(sg_table *table, const char *path, sg_error *err)
-{
-    sg_text_list *paths = &table->paths;
-    if (!SG_GROW(paths->items, table->paths_capacity, paths->count + 1) ||
-        !(paths->items[paths->count] = strdup(path)))
-        return sg_fail_memory(err);
-    paths->count++;
-    return SG_OK;
-}
-
-/* Hidden files, markers such as _SUCCESS, and the group sizes that go with another file. */
-static bool is_data(const char *path)
-{
-    const char *name = basename(path), *dot = strrchr(name, '.');
-    return name[0] != '.' && name[0] != '_' && (!dot || strcmp(dot, ".query") != 0);
-}
-
-static sg_status add_folder(sg_table *table, const char *path, sg_error *err)
-{
-    FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, NULL);
-    sg_status rc = walk ? SG_OK : sg_fail_errno(err, "cannot list %s", path);
-    for (FTSENT *entry; rc == SG_OK && (entry = fts_read(walk));) {
-        int kind = entry->fts_info;
-        if (entry->fts_level && !is_data(entry->fts_name)) {
-            fts_set(walk, entry, FTS_SKIP);
-        } else if (kind == FTS_F) {
-            rc = add_file(table, entry->fts_path, err);
-        } else if (kind == FTS_DNR || kind == FTS_ERR || kind == FTS_NS || kind == FTS_SLNONE) {
-            errno = kind == FTS_SLNONE ? ENOENT : entry->fts_errno;
-            rc = sg_fail_errno(err, "cannot read %s", entry->fts_path);
-        }
-    }
-    if (walk)
-        fts_close(walk);
-    return rc;
-}
-
-static sg_status add_path(sg_table *table, const char *path, bool may_be_glob, sg_error *err)
-{
-    struct stat info;
-    if (strcmp(path, "-") == 0)
-        return add_file(table, path, err);
-    SG_TRY(sg_path_check(path, err));
-    if (stat(path, &info) == 0)
-        return S_ISDIR(info.st_mode) ? add_folder(table, path, err) : add_file(table, path, err);
-    if (!may_be_glob || !strpbrk(path, "*?[{"))
-        return sg_fail_errno(err, "cannot open %s", path);
-    glob_t found = {0};
-    int result = glob(path, GLOB_BRACE, NULL, &found);
-    sg_status rc = result && result != GLOB_NOMATCH ? sg_fail(err, SG_EIO, "cannot expand %s", path) : SG_OK;
-    for (size_t i = 0; rc == SG_OK && i < found.gl_pathc; i++)
-        if (is_data(found.gl_pathv[i]))
-            rc = add_path(table, found.gl_pathv[i], false, err);
-    globfree(&found);
-    return rc;
-}
-
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-static sg_status add_paths(sg_table *table, const char *const *paths, size_t n_paths, sg_error *err)
-{
-    if (!n_paths)
-        return sg_fail(err, SG_EUSAGE, "name the data: files, folders, or - for the standard input");
-    for (size_t i = 0; i < n_paths; i++) {
-        size_t before = table->paths.count;
-        SG_TRY(add_path(table, paths[i], true, err));
-        if (table->paths.count == before)
-            return sg_fail(err, SG_ENOTFOUND, "no data files in %s", paths[i]);
-    }
-    qsort(table->paths.items, table->paths.count, sizeof *table->paths.items, compare_paths);
-    return SG_OK;
-}
-
 sg_status sg_table_from_files(const char *const *paths, size_t n_paths, sg_table **out, sg_error *err)
 {
     SG_TRY(sg_table_new(NULL, 0, 0, out, err));
-    return keep_if_ok(add_paths(*out, paths, n_paths, err), out);
+    return keep_if_ok(sg_files_find(&(*out)->files, paths, n_paths, err), out);
 }
 
 sg_status sg_table_open(char *const *paths, size_t n_paths, const sg_data_options *options, sg_table **out,
@@ -266,7 +183,14 @@ const sg_data_options *sg_table_options(const sg_table *table)
 
 const sg_text_list *sg_table_paths(const sg_table *table)
 {
-    return &table->paths;
+    return &table->files.paths;
+}
+
+sg_status sg_table_locate_file(const sg_table *table, size_t index, sg_source **out, sg_error *err)
+{
+    SG_TRY(sg_source_of_file(table->files.paths.items[index], index, &table->source->options, out, err));
+    (*out)->above_size = table->files.above_size;
+    return SG_OK;
 }
 
 sg_source *sg_table_arrays(const sg_table *table)

@@ -7,6 +7,7 @@
 #include "common/data/options.h"
 
 struct sg_format;
+struct sg_source;
 
 /* A table in memory, whose arrays the caller fills in; or, with no format, one of no files yet. */
 SG_NODISCARD sg_status sg_table_new(const struct sg_format *format, size_t n_rows, size_t n_columns,
@@ -17,6 +18,9 @@ SG_NODISCARD sg_status sg_table_open(char *const *paths, size_t n_paths, const s
 const sg_data_options *sg_table_options(const sg_table *table);
 /* Its files, with folders and globs expanded, sorted; "-" is the standard input. None for one in memory. */
 const sg_text_list *sg_table_paths(const sg_table *table);
+/* A source for one of those files, which is looked up and not read. The caller releases it. */
+SG_NODISCARD sg_status sg_table_locate_file(const sg_table *table, size_t index, struct sg_source **out,
+                                            sg_error *err);
 struct sg_source *sg_table_arrays(const sg_table *table); /* NULL for files. */
 
 #endif

@@ -66,6 +66,13 @@ static inline sg_string sg_trim(sg_string text)
 bool sg_text_among(sg_string text, const char *words);
 bool sg_text_is_utf8(sg_string text); /* And holds no NUL. */
 #define SG_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static inline sg_string sg_text_without_mark(sg_string text)
+{
+    sg_string mark = sg_string_of(SG_BYTE_ORDER_MARK);
+    return sg_string_starts(text, mark) ? (sg_string){text.data + mark.size, text.size - mark.size} : text;
+}
+
 #define SG_NOT_UTF8 "is not UTF-8 text; give the encoding, as in --encoding windows-1252"
 /* Replaces *out with the valid text, trimmed, with composed accents, plain spaces and LF line ends; if
  * `fold`, also in lower case and plain letter forms. A NUL follows it. */

@@ -57,20 +57,6 @@ sg_status sg_record_take(sg_cursor *in, sg_bytes *data, sg_error *err)
     return is_intact(*data) ? SG_OK : sg_fail(err, SG_ECORRUPT, "its data fails its checksum");
 }
 
-static sg_status read_whole(const char *path, sg_buf *out, sg_error *err)
-{
-    enum { STEP = 1 << 20 };
-    sg_source *source;
-    sg_input *input;
-    SG_TRY(sg_source_of_file(path, 0, &(sg_data_options){0}, &source, err));
-    sg_status rc = sg_input_open(source, SG_WHOLE_FILE, true, &input, err);
-    for (size_t wanted = 0; rc == SG_OK && out->size == wanted; wanted += STEP)
-        rc = sg_input_read(input, STEP, out, err);
-    sg_input_close(input);
-    sg_source_release(source);
-    return rc;
-}
-
 static sg_status split_records(sg_bytes bytes, const char *path, sg_tensor *out, sg_error *err)
 {
     size_t count;
@@ -91,7 +77,7 @@ sg_status sg_read_tfrecord(const char *path, sg_tensor *out, sg_error *err)
 {
     sg_buf bytes = {0};
     *out = (sg_tensor){0};
-    sg_status rc = read_whole(path, &bytes, err);
+    sg_status rc = sg_input_read_file(path, SIZE_MAX, &bytes, err);
     if (rc == SG_OK)
         rc = split_records(sg_buf_bytes(&bytes), path, out, err);
     if (rc != SG_OK)

@@ -1,8 +1,8 @@
 #include "common/export/export.h"
 
-#include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
+#include "common/data/output.h"
 #include "common/data/text.h"
 
 static const sg_export_format *const formats[] = {&sg_export_xgboost, &sg_export_xgboost_dense,
@@ -37,7 +37,7 @@ sg_status sg_model_export(const sg_model *model, const char *format, const char 
     if (rc == SG_OK)
         rc = sg_buf_status(&notes, err);
     if (rc == SG_OK)
-        rc = sg_file_write(path, sg_buf_bytes(&text), 0666, err);
+        rc = sg_named_output_write(path, SG_CONTENT_JSON, sg_buf_bytes(&text), err);
     for (char *rest = (char *)notes.data; rc == SG_OK && rest && *rest;)
         sg_log(SG_LOG_WARNING, "%s", strsep(&rest, "\n"));
     sg_buf_release(&text);

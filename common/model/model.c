@@ -2,8 +2,9 @@
 
 #include <stdlib.h>
 
-#include "common/base/file.h"
 #include "common/base/hash.h"
+#include "common/data/input.h"
+#include "common/data/output.h"
 #include "common/model/predict.h"
 
 static const size_t max_file_bytes = (size_t)8 << 30;
@@ -69,7 +70,7 @@ sg_status sg_model_load(const char *path, sg_model **out, sg_error *err)
 {
     sg_buf text = {0};
     *out = NULL;
-    sg_status rc = sg_file_read(path, max_file_bytes, &text, err);
+    sg_status rc = sg_input_read_file(path, max_file_bytes, &text, err);
     if (rc == SG_OK) {
         rc = sg_model_parse((const char *)text.data, text.size, out, err);
         sg_error_prefix(err, rc, "cannot load the model %s", path);
@@ -83,7 +84,7 @@ sg_status sg_model_save(const sg_model *model, const char *path, sg_error *err)
     sg_buf text = {0};
     sg_status rc = sg_model_write(model, &text, err);
     if (rc == SG_OK)
-        rc = sg_file_write(path, sg_buf_bytes(&text), 0666, err);
+        rc = sg_named_output_write(path, SG_CONTENT_JSON, sg_buf_bytes(&text), err);
     sg_buf_release(&text);
     return rc;
 }

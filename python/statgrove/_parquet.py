@@ -60,13 +60,29 @@ def _partitions(file: File) -> dict[str, str | None]:
     return {unquote(name): None if value == HIVE_NULL else unquote(value) for name, value in pairs}
 
 
+def _refuse_concatenation(file: File, metadata: Any) -> None:
+    """Of files that were joined end to end, the last one's footer would point at the first one's rows."""
+    groups = _groups(metadata)
+    end = 0
+    if groups:
+        index, end, _ = groups[-1]
+        last = metadata.row_group(index)
+        end += sum(last.column(i).total_compressed_size for i in range(last.num_columns))
+    if end < file.size and b"PAR1PAR1" in c.string_at(file.bytes + end, min(file.size - end, 1 << 26)):
+        raise ValueError("it is several files joined end to end; give them separately")
+
+
 def _list(file: File, sink: Callable[[int, int, int], None], context: int) -> None:
-    for _, start, n_rows in _groups(_open(file).metadata):
+    metadata = _open(file).metadata
+    _refuse_concatenation(file, metadata)
+    for _, start, n_rows in _groups(metadata):
         sink(context, start, n_rows)
 
 
 def _read(file: File, begin: int, end: int, wanted: Any, out: int) -> None:
     import pyarrow as pa
+
+    from ._columns import is_period, period_starts
 
     parquet = _open(file)
     stored = parquet.schema_arrow.names
@@ -84,11 +100,14 @@ def _read(file: File, begin: int, end: int, wanted: Any, out: int) -> None:
     def column(name: str) -> Any:
         if name not in needed or stored.count(name) > 1:
             return absent
-        return pa.repeat(pa.scalar(partitions[name], pa.string()), n_rows) if name in partitions else rows[name]
+        if name in partitions:
+            return pa.repeat(pa.scalar(partitions[name], pa.string()), n_rows)
+        return period_starts(rows.field(name), rows[name]) if is_period(rows.field(name)) else rows[name]
 
     # A column with no name is left out, as pandas' index is in a CSV file.
     shown = ["" if name.startswith("__index_level_") else name for name in names]
-    pa.Table.from_arrays([column(name) for name in names], shown).to_reader()._export_to_c(out)
+    metadata = None if end else parquet.schema_arrow.metadata  # The library notes it once, with the columns.
+    pa.Table.from_arrays([column(name) for name in names], shown, metadata=metadata).to_reader()._export_to_c(out)
 
 
 def _guarded(action: Callable[..., None]) -> Callable[..., int]:

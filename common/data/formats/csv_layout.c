@@ -1,5 +1,6 @@
 /* Works out, from the first lines of a CSV file, its delimiter, where its table starts, whether that has a
  * header, and how it writes fractions and dates. Whatever is guessed wrong here makes the parser fail. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/data/csv.h"
@@ -11,6 +12,8 @@ typedef struct {
     sg_csv start;
     size_t n_fields, n_filled, n_amounts, n_words;
     bool hinted, open_ended; /* It holds a name that we look for; its last field is empty. */
+    bool all_quoted;
+    sg_csv_field first;
 } summary;
 
 typedef struct {
@@ -51,9 +54,10 @@ static bool next_record(const guesser *g, sg_csv *csv, sg_csv_record *record)
 
 static summary summarize(const guesser *g, sg_csv start)
 {
-    summary row = {start, g->record.count};
+    summary row = {start, g->record.count, .all_quoted = true, .first = g->record.fields[0]};
     for (const sg_csv_field *field = g->record.fields; field < g->record.fields + row.n_fields; field++) {
         sg_cell_kind kind = kind_of(field);
+        row.all_quoted &= field->quoted;
         row.open_ended = !sg_trim(field->text).size;
         row.n_filled += !row.open_ended;
         row.n_amounts += is_amount(kind);
@@ -89,7 +93,19 @@ static size_t score(const sample *s)
     return s->width < 2 ? 0 : s->n_fitting + (s->hinted ? MAX_SAMPLE : 0);
 }
 
-/* On a tie the comma loses, since it also marks fractions. A space counts only between numbers. */
+/* Whether a header stands over rows of one width, as R's write.table has it: with its names in quotes, or
+ * with one that we look for. */
+static bool is_spaced_table(const sample *s)
+{
+    const summary *header = s->rows;
+    return s->n_rows > 1 && s->width > 1 && s->n_fitting + 1 >= s->n_rows &&
+           s->width - header->n_fields <= 1 &&
+           (header->all_quoted ? header->n_fields > 1 || s->rows[1].first.quoted
+                               : header->hinted && header->n_fields > 1);
+}
+
+/* On a tie the comma loses, since it also marks fractions. A space counts only between numbers, or where a
+ * header shows it. */
 static void choose_delimiter(guesser *g, sample *best)
 {
     char given = sg_data_delimiter(&g->probe->source->options);
@@ -102,12 +118,22 @@ static void choose_delimiter(guesser *g, sample *best)
         if (score(&other) && score(&other) >= score(best))
             *best = other;
     }
-    if (given || score(best) || !best->n_rows || best->rows[best->n_rows - 1].n_amounts)
+    if (given || !memchr(g->text.data, ' ', g->text.size))
         return;
     take_sample(g, ' ', &other);
     const summary *last = &other.rows[other.n_rows ? other.n_rows - 1 : 0];
-    if (last->n_amounts > 1 && last->n_amounts * 2 > last->n_filled)
+    bool undivided = !score(best) && best->n_rows && !best->rows[best->n_rows - 1].n_amounts;
+    if ((undivided && last->n_amounts > 1 && last->n_amounts * 2 > last->n_filled) ||
+        (is_spaced_table(&other) && (undivided || other.rows->all_quoted)))
         *best = other;
+}
+
+static bool have_trailing_separator(const sample *s, size_t first)
+{
+    bool trailing = s->width > 1;
+    for (size_t i = first; i < s->n_rows; i++)
+        trailing &= s->rows[i].open_ended;
+    return trailing;
 }
 
 /* As wide as the table, give or take a trailing separator. */
@@ -162,7 +188,43 @@ static bool looks_like_header(guesser *g, const summary *row)
     return row->n_words && (n_over_amounts || n_recurring * 2 <= n_fields);
 }
 
-static sg_status read_header(guesser *g, sg_csv *csv, sg_error *err)
+/* The header that is one name short of its rows, or n_rows. */
+static size_t find_short_header(guesser *g, const sample *s)
+{
+    size_t at = 0;
+    while (at + 1 < s->n_rows && s->rows[at + 1].n_fields != s->width)
+        at++;
+    const summary *row = &s->rows[at], *next = row + 1;
+    if (at + 1 == s->n_rows || row->n_fields + 1 != s->width || row->n_filled != row->n_fields ||
+        next->hinted || have_trailing_separator(s, at + 1))
+        return s->n_rows;
+    /* It may also be a title, above a header or above bare rows. */
+    bool quoted = row->all_quoted && next->first.quoted;
+    if (row->hinted || (quoted && (s->delimiter == ' ' || is_amount(kind_of(&next->first)))))
+        return at;
+    bool has_names = quoted || (row->n_fields > 1 && row->n_words == row->n_fields);
+    return has_names && !looks_like_header(g, next) ? at : s->n_rows;
+}
+
+/* R leaves the column of row names out of the header. But the name that is lacking could be another, or a
+ * value could hold the delimiter, and then every name would go to the wrong column. */
+static bool starts_with_row_names(const sample *s, size_t header)
+{
+    bool quoted = s->rows[header].all_quoted;
+    for (size_t i = header + 1; i < s->n_rows; i++) {
+        sg_string name = sg_trim(s->rows[i].first.text);
+        quoted &= s->rows[i].first.quoted;
+        if (!name.size || (!quoted && sg_cell_decimal_mark(name)))
+            return false;
+        for (size_t j = header + 1; j < i; j++)
+            if (sg_string_equal(name, sg_trim(s->rows[j].first.text)))
+                return false;
+    }
+    return quoted || (sg_is_blank(s->delimiter) &&
+                      !sg_text_among(sg_trim(s->rows[header].first.text), "id|index|key|name|row"));
+}
+
+static sg_status read_header(guesser *g, sg_csv *csv, bool after_row_names, sg_error *err)
 {
     sg_source *source = g->probe->source;
     sg_buf scratch = {0};
@@ -170,9 +232,11 @@ static sg_status read_header(guesser *g, sg_csv *csv, sg_error *err)
     size_t count = g->record.count;
     while (count && !sg_trim(g->record.fields[count - 1].text).size)
         count--;
+    if (rc == SG_OK && after_row_names)
+        rc = sg_names_add(&source->names, sg_string_of(""), err);
     for (size_t i = 0; i < count && rc == SG_OK; i++)
         rc = sg_names_add(&source->names, sg_csv_unescape(&g->record.fields[i], &scratch), err);
-    source->layout.n_columns = count;
+    source->layout.n_columns = source->names.count;
     if (rc == SG_OK)
         rc = sg_buf_status(&scratch, err);
     sg_buf_release(&scratch);
@@ -181,10 +245,7 @@ static sg_status read_header(guesser *g, sg_csv *csv, sg_error *err)
 
 static size_t headerless_width(const sample *s, size_t first, const sg_schema *schema)
 {
-    bool trailing = s->width > 1 && !(schema && schema->n_features == s->width);
-    for (size_t i = first; i < s->n_rows; i++)
-        trailing &= s->rows[i].open_ended;
-    return s->width - trailing;
+    return s->width - (have_trailing_separator(s, first) && !(schema && schema->n_features == s->width));
 }
 
 /* The sample is empty: the file is, or its first record says what is wrong. */
@@ -210,9 +271,19 @@ static sg_status find_table(guesser *g, const sample *s, sg_error *err)
     if (first == s->n_rows || sg_data_option_is(option, "no"))
         for (first = 0; first + 1 < s->n_rows && is_title(s, &s->rows[first]);)
             first++;
-    sg_csv csv = s->rows[first].start;
-    if (option ? sg_data_option_is(option, "yes") : looks_like_header(g, &s->rows[first])) {
-        SG_TRY(read_header(g, &csv, err));
+    size_t short_header = sg_data_option_is(option, "no") ? s->n_rows : find_short_header(g, s);
+    sg_csv csv = s->rows[short_header < s->n_rows ? short_header : first].start;
+    if (short_header < s->n_rows) {
+        if (!starts_with_row_names(s, short_header))
+            return sg_fail(err, SG_EPARSE,
+                           "%s, line %" PRIu64
+                           ": the header has %zu name%s, but the rows have %zu fields; if they "
+                           "start with a row name, give that column a name too, and if a value holds the "
+                           "delimiter, put quotes round it",
+                           source->name, csv.line, s->width - 1, s->width == 2 ? "" : "s", s->width);
+        SG_TRY(read_header(g, &csv, true, err));
+    } else if (option ? sg_data_option_is(option, "yes") : looks_like_header(g, &s->rows[first])) {
+        SG_TRY(read_header(g, &csv, false, err));
     } else {
         /* Without a header to mark the table's start, anything more than a lone phrase may be data. */
         for (first = 0; !option && first + 1 < s->n_rows && s->rows[first].n_fields == 1 && s->width > 1 &&

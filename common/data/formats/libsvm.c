@@ -1,13 +1,9 @@
-/* LibSVM: "label qid:7 3:0.5 10:1 # comment". Queries may instead be group sizes in a .query file. */
-#include <unistd.h>
-
-#include "common/base/file.h"
+/* LibSVM: "label qid:7 3:0.5 10:1 # comment". */
 #include "common/base/number.h"
 #include "common/data/csv.h"
 #include "common/data/format.h"
 #include "common/data/rows.h"
-
-#define MAX_QUERY_FILE_BYTES ((size_t)1 << 30)
+#include "common/data/sidecar.h"
 
 typedef struct {
     const char *at, *end;
@@ -49,68 +45,64 @@ static bool split_entry(sg_string word, size_t *index, double *value)
            sg_parse_double(colon + 1, word.data + word.size, value);
 }
 
-size_t sg_libsvm_count_rows(sg_string records)
+static size_t count_rows(const sg_source *source, sg_string records)
 {
+    (void)source;
     size_t n_rows = 0;
     for (scanner in = scanner_of(records); in.at < in.end; next_line(&in))
         n_rows += next_word(&in).size > 0;
     return n_rows;
 }
 
+/* Times of day and durations, such as 08:15, have the form of entries too. */
+typedef struct {
+    size_t n_in_first_row;
+    bool ruled_out; /* An entry is no time, or rows differ in length. */
+    bool likely;    /* A number is padded with a zero, or an index repeats or falls within a row. */
+    bool varies;    /* Rows start with different indices, unlike those of a dense table in LibSVM's form. */
+    size_t first_index;
+} clock_evidence;
+
+static void weigh_as_time(clock_evidence *seen, sg_string word, size_t index, size_t position,
+                          size_t previous)
+{
+    const char *minutes = word.data + word.size - 2;
+    seen->ruled_out |= word.size < 4 || minutes[-1] != ':' || !sg_is_digit(minutes[0]) || minutes[0] > '5' ||
+                       !sg_is_digit(minutes[1]);
+    seen->likely |= !seen->ruled_out && (minutes[0] == '0' || (word.data[0] == '0' && word.size > 4) ||
+                                         (position && index <= previous));
+    if (!position && !seen->n_in_first_row)
+        seen->first_index = index;
+    seen->varies |= !position && index != seen->first_index;
+}
+
+/* The first rows must hold nothing but entries. Later ones are left to the parser, which can say more. */
 static bool recognize(sg_string head)
 {
     enum { ENOUGH_ENTRIES = 8 };
-    size_t n_entries = 0, index;
+    clock_evidence clock = {0};
+    size_t n_entries = 0;
     double value;
-    if (sg_string_starts(head, sg_string_of(SG_BYTE_ORDER_MARK)))
-        head = sg_string_between(head.data + strlen(SG_BYTE_ORDER_MARK), head.data + head.size);
-    for (scanner in = scanner_of(head); in.at < in.end && n_entries < ENOUGH_ENTRIES; next_line(&in)) {
+    for (scanner in = scanner_of(sg_text_without_mark(head));
+         in.at < in.end && (n_entries < ENOUGH_ENTRIES || !clock.ruled_out); next_line(&in)) {
+        size_t n_in_row = 0, index = 0;
         sg_string word = next_word(&in);
         if (word.size && sg_parse_double(word.data, word.data + word.size, &value))
             word = next_word(&in);
-        for (; word.size && n_entries < ENOUGH_ENTRIES; word = next_word(&in), n_entries++)
+        /* The head may end inside a word. */
+        for (; word.size && (in.at < in.end || n_entries + n_in_row < ENOUGH_ENTRIES);
+             word = next_word(&in)) {
+            size_t previous = index;
             if (!is_query(word) && !split_entry(word, &index, &value))
                 return false;
-    }
-    return n_entries;
-}
-
-static sg_status parse_groups(sg_groups *groups, sg_string text, const char *path, sg_error *err)
-{
-    size_t line = 1, end = 0, size;
-    for (scanner in = scanner_of(text); in.at < in.end; next_line(&in), line++) {
-        for (sg_string word; (word = next_word(&in)).size;) {
-            if (!sg_text_to_index(word, &size))
-                return sg_fail(err, SG_EPARSE, "%s, line %zu: '%s' is not the size of a group", path, line,
-                               SG_SHOW(word));
-            if (!SG_GROW(groups->ends, groups->capacity, groups->count + 1))
-                return sg_fail_memory(err);
-            groups->ends[groups->count++] = end += size;
+            clock.ruled_out |= is_query(word);
+            weigh_as_time(&clock, word, index, n_in_row++, previous);
         }
+        clock.n_in_first_row = n_entries ? clock.n_in_first_row : n_in_row;
+        clock.ruled_out |= !clock.likely && n_in_row && in.at < in.end && n_in_row != clock.n_in_first_row;
+        n_entries += n_in_row;
     }
-    return SG_OK;
-}
-
-/* For a.libsvm.gz: a.libsvm.gz.query, a.libsvm.query or a.query. */
-static sg_status read_groups(sg_source *source, sg_error *err)
-{
-    char path[PATH_MAX];
-    const char *file_name = basename(source->name), *end = source->name + strlen(source->name);
-    for (int i = 0; i < 3 && end; i++) {
-        SG_TRY(sg_path_format(path, err, "%.*s.query", (int)(end - source->name), source->name));
-        if (access(path, F_OK) == 0) {
-            sg_buf text = {0};
-            sg_status rc = sg_file_read(path, MAX_QUERY_FILE_BYTES, &text, err);
-            if (rc == SG_OK && text.size)
-                rc = parse_groups(&source->groups, sg_string_of_bytes(sg_buf_bytes(&text)), path, err);
-            sg_buf_release(&text);
-            return rc;
-        }
-        const char *dot = memrchr(file_name, '.', (size_t)(end - file_name));
-        end = dot && sg_text_among(sg_string_between(dot + 1, end), "gz|zst|libsvm|svm|svmlight|txt") ? dot
-                                                                                                      : NULL;
-    }
-    return SG_OK;
+    return n_entries && (clock.ruled_out || !(clock.likely || clock.varies));
 }
 
 /* Notes what the records show: labels, query ids, and an index that only one base allows. */
@@ -144,10 +136,6 @@ static sg_status open_file(sg_probe *probe, sg_error *err)
         survey(&source->layout, records, needs_base ? schema : NULL);
     } while (records.size &&
              (needs_base ? source->layout.index_base == SG_BASE_UNKNOWN : !source->layout.sides));
-    if (source->path && !(source->layout.sides & SG_SIDE_BIT(SG_SIDE_QUERY)))
-        SG_TRY(read_groups(source, err));
-    if (source->groups.count)
-        source->layout.sides |= SG_SIDE_BIT(SG_SIDE_QUERY);
     return SG_OK;
 }
 
@@ -175,7 +163,6 @@ static void put_plain_entries(sg_rows *rows, scanner *in)
 
 static void parse_row(sg_rows *rows, scanner *in, sg_string word, uint64_t row_in_file)
 {
-    const sg_groups *groups = &rows->source->groups;
     sg_string label = sg_string_of(""), query = label;
     if (!memchr(word.data, ':', word.size)) {
         label = word;
@@ -186,11 +173,9 @@ static void parse_row(sg_rows *rows, scanner *in, sg_string word, uint64_t row_i
         word = next_word(in);
     }
     sg_rows_put_text(rows, 0, SG_SIDE_LABEL, label);
-    if (groups->count)
-        sg_rows_put_integer(rows, 0, SG_SIDE_QUERY,
-                            (int64_t)(groups->first_id + sg_groups_find(groups, row_in_file)));
-    else
+    if (!rows->source->groups.count)
         sg_rows_put_text(rows, 0, SG_SIDE_QUERY, query);
+    sg_sidecars_put(rows, row_in_file);
     for (; word.size; word = next_word(in)) {
         size_t index;
         double value;
@@ -222,6 +207,7 @@ static void parse(sg_rows *rows, sg_string records, uint64_t first_line, uint64_
 const sg_format sg_format_libsvm = {
     "libsvm",
     "line",
+    "LibSVM",
     .sparse = true,
     .extensions = "svm|svmlight",
     .text = true,
@@ -229,5 +215,6 @@ const sg_format sg_format_libsvm = {
     .open = open_file,
     .frame = frame,
     .count = sg_format_count_lines,
+    .count_rows = count_rows,
     .parse = parse,
 };

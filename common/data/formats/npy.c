@@ -40,6 +40,26 @@ static bool read_type(const char *descr, sg_file_layout *layout)
     return false;
 }
 
+static sg_status refuse_type(const sg_source *source, const char *descr, sg_error *err)
+{
+    static const struct {
+        const char *codes, *name, *advice;
+    } varieties[] = {
+        {"(", "a structured array", "save pandas.DataFrame(x) as Parquet or CSV"},
+        {"O", "an array of pickled Python objects", "save x.astype(float), or a DataFrame as Parquet or CSV"},
+        {"USa", "an array of strings", "save it as CSV"},
+        {"Mm", "an array of datetime64 or timedelta64", "save pandas.DataFrame(x) as Parquet or CSV"},
+        {"c", "an array of complex numbers", "save the real and imaginary parts as columns"},
+        {"f", "an array of long doubles", "save it as float64"},
+    };
+    for (size_t i = 0; descr[0] && descr[1] && i < SG_COUNT(varieties); i++)
+        if (strchr(varieties[i].codes, descr[1]))
+            return sg_fail(err, SG_ETYPE, "%s is %s; that is not read, so %s", source->name,
+                           varieties[i].name, varieties[i].advice);
+    return sg_fail(err, SG_ETYPE, "%s does not hold plain real numbers; save it as float32 or float64",
+                   source->name);
+}
+
 /* Axes past the second are flattened into it. Returns the rank, or 0. */
 static size_t read_shape(const char *at, uint64_t *n_rows, uint64_t *n_columns)
 {
@@ -69,8 +89,7 @@ static sg_status read_header(sg_source *source, const char *header, sg_error *er
     sg_file_layout *layout = &source->layout;
     uint64_t n_rows = 0, size;
     if (!read_type(member(header, "descr"), layout))
-        return sg_fail(err, SG_ETYPE, "%s does not hold plain real numbers; save it as float32 or float64",
-                       source->name);
+        return refuse_type(source, member(header, "descr"), err);
     size_t rank = read_shape(member(header, "shape"), &n_rows, &layout->n_columns);
     bool by_column = member(header, "fortran_order")[0] == 'T' && rank > 1;
     if (!rank)
@@ -84,7 +103,8 @@ static sg_status read_header(sg_source *source, const char *header, sg_error *er
     if (!layout->packed && !source->stream &&
         (__builtin_mul_overflow(n_rows, row_size(source), &size) ||
          size != source->size - layout->data_start))
-        return sg_fail(err, SG_ECORRUPT, "%s is not as long as its header says", source->name);
+        return sg_fail(err, SG_ECORRUPT, "%s is not as long as its header says; %s", source->name,
+                       size < source->size - layout->data_start ? SG_SEVERAL_ARRAYS : "is it cut short?");
     layout->transposed_rows = by_column ? n_rows : 0;
     return SG_OK;
 }
@@ -105,6 +125,18 @@ static sg_status open_npy(sg_probe *probe, sg_error *err)
     sg_status rc = header ? read_header(probe->source, header, err) : sg_fail_memory(err);
     free(header);
     return rc;
+}
+
+static uint64_t count_announced(sg_string header)
+{
+    static const char key[] = "shape";
+    const char *end = header.data + header.size, *at = memmem(header.data, header.size, key, strlen(key));
+    uint64_t n_rows = 0;
+    while (at && at < end && !sg_is_digit(*at))
+        at++;
+    while (at && at < end && sg_is_digit(*at))
+        n_rows = n_rows * 10 + (uint64_t)(*at++ - '0');
+    return n_rows;
 }
 
 static sg_status open_raw(sg_probe *probe, sg_error *err)
@@ -160,9 +192,17 @@ static void parse(sg_rows *rows, sg_string records, uint64_t first_line, uint64_
 }
 
 const sg_format sg_format_npy = {
-    "npy", "row", .recognize = recognize, .open = open_npy, .frame = frame, .count = count, .parse = parse,
+    "npy",
+    "row",
+    "a NumPy array",
+    .recognize = recognize,
+    .open = open_npy,
+    .frame = frame,
+    .count = count,
+    .count_announced = count_announced,
+    .parse = parse,
 };
 
 const sg_format sg_format_raw = {
-    "raw", "row", .open = open_raw, .frame = frame, .count = count, .parse = parse,
+    "raw", "row", "a raw array", .open = open_raw, .frame = frame, .count = count, .parse = parse,
 };

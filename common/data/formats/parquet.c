@@ -72,11 +72,16 @@ static sg_status open_image(image *view, const sg_source *source, const sg_range
                        : map_file(source, &view->file, err);
 }
 
-static void close_image(image *view)
+static void drop_decoded(image *view)
 {
     if (view->decoded)
         sg_arrow_free(view->decoded->arrays.arrow);
     sg_source_release(view->decoded);
+}
+
+static void close_image(image *view)
+{
+    drop_decoded(view);
     if (view->file.bytes)
         munmap((void *)view->file.bytes, view->file.size);
     free((char *)view->file.partitions);
@@ -122,7 +127,24 @@ static sg_status copy_columns(const sg_source *from, sg_source *to, sg_error *er
     for (size_t i = 0; i < from->names.count; i++)
         SG_TRY(sg_names_add(&to->names, sg_string_of(sg_names_at(&from->names, i)), err));
     sg_buf_put(&to->categorical, from->categorical.data, from->categorical.size);
-    return sg_buf_status(&to->categorical, err);
+    sg_buf_put(&to->optional, from->optional.data, from->optional.size);
+    return to->categorical.failed || to->optional.failed ? sg_fail_memory(err) : SG_OK;
+}
+
+/* Folders above the given paths say where the data is kept, so their columns serve only a model that has
+ * them. Those are the columns that the provider does not give without these folders. */
+static sg_status mark_folders_above(image view, sg_source *source, sg_error *err)
+{
+    const char *start = sg_source_partitions(source).data, *given = source->name + source->above_size;
+    if (start >= given)
+        return SG_OK;
+    view.file.partitions += SG_MIN((size_t)(given - start), strlen(view.file.partitions));
+    sg_status rc = decode(&view, source, 0, 0, NULL, err);
+    for (size_t i = 0; rc == SG_OK && i < source->names.count; i++)
+        if (!sg_dictionary_find(&view.decoded->names.exact, sg_string_of(sg_names_at(&source->names, i))))
+            rc = sg_source_set_optional(source, i, err);
+    drop_decoded(&view);
+    return rc;
 }
 
 static sg_status open_file(sg_probe *probe, sg_error *err)
@@ -141,6 +163,8 @@ static sg_status open_file(sg_probe *probe, sg_error *err)
         rc = decode(&view, source, 0, 0, NULL, err);
     if (rc == SG_OK)
         rc = copy_columns(view.decoded, source, err);
+    if (rc == SG_OK)
+        rc = mark_folders_above(view, source, err);
     close_image(&view);
     return rc;
 }
@@ -217,10 +241,6 @@ static bool recognize(sg_string head)
     return sg_string_starts(head, sg_string_of(MAGIC "\x15"));
 }
 
-const sg_format sg_format_parquet = {"parquet",
-                                     "row",
-                                     .extensions = "parquet|parq|pq",
-                                     .recognize = recognize,
-                                     .open = open_file,
-                                     .cut = cut,
-                                     .read = read_range};
+const sg_format sg_format_parquet = {
+    "parquet",         "row",      "Parquet",         .extensions = "parquet|parq|pq", .recognize = recognize,
+    .open = open_file, .cut = cut, .read = read_range};

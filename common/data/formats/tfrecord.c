@@ -190,6 +190,7 @@ static void parse(sg_rows *rows, sg_string records, uint64_t first_line, uint64_
 const sg_format sg_format_tfrecord = {
     "tfrecord",
     "record",
+    "a TFRecord file",
     .keyed = true,
     .extensions = "tfrecords|tfrec",
     .recognize = recognize,
