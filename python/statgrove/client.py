@@ -172,9 +172,9 @@ class Client:
     def _adopt(self, pointer: c.c_void_p, must_pipeline: bool = False) -> Client:
         self._pointer, self._lock, self._pid = pointer, threading.Lock(), os.getpid()
         self._must_pipeline, self._is_in_with = must_pipeline, False
-        self._closer: Any = weakref.finalize(self, _close_in, self._pid, pointer)
-        self._closer.atexit = False
-        self._is_open = True
+        closer: Any = weakref.finalize(self, _close_in, self._pid, pointer)
+        closer.atexit = False
+        self._closer, self._is_open = closer, True
         _exit.open_clients.add(self)
         return self
 
