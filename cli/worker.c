@@ -1,4 +1,5 @@
 #include <signal.h>
+#include <unistd.h>
 
 #include <statgrove/worker.h>
 
@@ -38,7 +39,16 @@ static const sg_option options[] = {
     {0},
 };
 
+enum { STOP_PATIENCE_S = 3 };
+
 static sg_worker *_Atomic running;
+
+/* A task that hangs, as on a dead mount, ends only with the process. Its shards were given up already. */
+static void abandon_task(int signal_number)
+{
+    (void)signal_number;
+    _exit(0);
+}
 
 static void stop(int signal_number)
 {
@@ -46,6 +56,8 @@ static void stop(int signal_number)
     sg_worker *worker = running;
     if (worker)
         sg_worker_stop(worker);
+    signal(SIGALRM, abandon_task);
+    alarm(STOP_PATIENCE_S);
 }
 
 static sg_status work(const sg_worker_options *worker_options, sg_error *err)

@@ -198,7 +198,10 @@ static void put_workers(json_t *report, sg_buf *out)
         sg_text_table_cell(&table, "%s", duration(worker, "round_compute_s").text);
         sg_text_table_cell(&table, "%s", size(worker, "bytes_received").text);
         sg_text_table_cell(&table, "%.1f s", number(worker, "silent_s"));
-        sg_text_table_cell(&table, "%s", json_is_true(json_object_get(worker, "slowest")) ? "slowest" : "");
+        sg_text_table_cell(&table, "%s",
+                           json_is_true(json_object_get(worker, "overdue"))   ? "overdue, and perhaps hung"
+                           : json_is_true(json_object_get(worker, "slowest")) ? "slowest"
+                                                                              : "");
     }
     json_array_foreach (lost, i, worker) {
         sg_text_table_cell(&table, "%s", sg_member_text(worker, "name"));

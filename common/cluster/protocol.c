@@ -48,6 +48,13 @@ sg_status sg_indices_add(sg_indices *indices, uint32_t index, sg_error *err)
     return SG_OK;
 }
 
+void sg_indices_move(sg_indices *to, sg_indices *from)
+{
+    free(to->items);
+    *to = *from;
+    *from = (sg_indices){0};
+}
+
 static int compare_indices(const void *a, const void *b)
 {
     return SG_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);

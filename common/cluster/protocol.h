@@ -22,6 +22,7 @@ typedef struct {
 } sg_indices;
 
 SG_NODISCARD sg_status sg_indices_add(sg_indices *indices, uint32_t index, sg_error *err);
+void sg_indices_move(sg_indices *to, sg_indices *from); /* Replaces `to`, and leaves `from` {0}. */
 bool sg_indices_contain(const sg_indices *indices, uint32_t index);
 void sg_indices_write(const sg_indices *indices, sg_buf *out);
 /* Replaces the contents. */

@@ -50,11 +50,13 @@ static size_t list_parts(const sg_coordinator *core, const sg_inventory **parts)
     return n_parts;
 }
 
-static const sg_member *unsurveyed_holder(const sg_coordinator *core)
+static const sg_member *unsurveyed_holder(const sg_coordinator *core, bool is_overdue)
 {
-    for (size_t i = 0; i < core->n_members; i++)
-        if (core->members[i]->hello.holds_data && !core->members[i]->is_surveyed)
-            return core->members[i];
+    for (size_t i = 0; i < core->n_members; i++) {
+        const sg_member *member = core->members[i];
+        if (member->hello.holds_data && !member->is_surveyed && member->is_overdue == is_overdue)
+            return member;
+    }
     return NULL;
 }
 
@@ -93,7 +95,7 @@ static bool choose_parts(sg_coordinator *core)
         return false;
     }
     size_t n_parts = list_parts(core, parts);
-    bool is_complete = n_parts == n_wanted && !unsurveyed_holder(core);
+    bool is_complete = n_parts == n_wanted && !unsurveyed_holder(core, false);
     if (is_complete)
         record_parts(core, parts, n_parts);
     else if (n_parts > n_wanted)
@@ -137,8 +139,9 @@ bool sg_holders_are_present(sg_coordinator *core)
         return false;
     if (!run->job->holder_deadline_ms)
         run->job->holder_deadline_ms = core->now_ms + core->holder_wait_ms;
-    const sg_member *reader = unsurveyed_holder(core);
+    const sg_member *reader = unsurveyed_holder(core, false);
     run->has_own_need = !reader;
+    reader = reader ? reader : unsurveyed_holder(core, true);
     if (reader) /* Its answer, or its loss, brings the next look. */
         sg_plan_wait(core, "worker %s to look through its data", reader->hello.name);
     else if (core->now_ms < run->job->holder_deadline_ms)

@@ -14,7 +14,8 @@ void sg_member_forget_job(sg_member *member)
     sg_buf_release(&member->pieces);
     member->speed = 0;
     member->question = 0;
-    member->shards.count = 0;
+    member->shards.count = member->overdue.shards.count = 0;
+    member->overdue.patience_ms = 0;
     member->job_key |= 1; /* Even one that was never given shards is told of the end. */
 }
 
@@ -24,6 +25,7 @@ void sg_member_free(sg_member *member)
         return;
     free(member->inventory.shards);
     free(member->shards.items);
+    free(member->overdue.shards.items);
     sg_buf_release(&member->pieces);
     free(member);
 }
@@ -164,6 +166,7 @@ static sg_status receive_from_member(sg_coordinator *core, size_t at, const sg_m
     switch (message->type) {
     case sg_ClusterType_MSG_REPORT:
         SG_TRY(sg_message_get_body(message, sg_Report_fields, &report, err));
+        sg_overdue_report(core, member, report.task_ms);
         sg_order_again(core, member, &report);
         return SG_OK;
     case sg_ClusterType_MSG_PIECE:
@@ -173,6 +176,7 @@ static sg_status receive_from_member(sg_coordinator *core, size_t at, const sg_m
     case sg_ClusterType_MSG_PARTIAL:
     case sg_ClusterType_MSG_INVENTORY:
         SG_TRY(sg_message_get_body(message, sg_Result_fields, &result, err));
+        sg_overdue_end(core, member);
         if (result.status > SG_ECANCELLED)
             result.status = SG_EINVAL;
         if (result.offset && !take_piece(core, member, &result, bulk))

@@ -44,7 +44,7 @@ static uint64_t bytes_free(const sg_placement *placement, const sg_place_worker 
 static bool can_take(const sg_placement *placement, const sg_place_worker *worker,
                      const sg_place_shard *shard)
 {
-    return (!shard->holder || shard->holder == worker->holds) &&
+    return !worker->is_excluded && (!shard->holder || shard->holder == worker->holds) &&
            bytes_needed(placement, worker, shard) <= bytes_free(placement, worker);
 }
 
@@ -146,7 +146,7 @@ uint64_t sg_placement_balance(sg_placement *placement)
     double total_work = 0, total_speed = 0;
     for (size_t i = 0; i < placement->n_workers; i++) {
         total_work += (double)placement->workers[i].work;
-        total_speed += placement->workers[i].speed;
+        total_speed += placement->workers[i].is_excluded ? 0 : placement->workers[i].speed;
     }
     uint64_t moved_work = 0;
     for (size_t i = 0; i < placement->n_shards; i++) {

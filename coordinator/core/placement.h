@@ -15,6 +15,7 @@ typedef struct {
     uint64_t memory_bytes;  /* Of the pool. */
     bool needs_copies;      /* It keeps the bytes of its shards, which it cannot read itself. */
     uint64_t scratch_bytes; /* What its threads need, if it has any shard. */
+    bool is_excluded;       /* It takes no shard. */
     /* Kept up by the functions below. */
     uint64_t work, pool_used_bytes;
     size_t n_shards;

@@ -57,6 +57,17 @@ static void describe_workers(const sg_coordinator *core, sg_placement *placement
     }
 }
 
+static void exclude_overdue(const sg_coordinator *core, sg_placement *placement)
+{
+    for (size_t i = 0; i < core->n_members; i++) {
+        if (!core->members[i]->is_overdue)
+            continue;
+        uint64_t *pool_bytes = &placement->workers[placement->workers[i].pool].memory_bytes;
+        *pool_bytes -= SG_MIN(*pool_bytes, core->members[i]->overdue.memory_bytes);
+        placement->workers[i].is_excluded = true;
+    }
+}
+
 /* The cluster as it stands. Returns how many shards someone has, or SIZE_MAX if memory is short. */
 static size_t describe(sg_coordinator *core, sg_placement *placement)
 {
@@ -66,12 +77,12 @@ static size_t describe(sg_coordinator *core, sg_placement *placement)
         return SIZE_MAX;
     }
     describe_workers(core, placement);
+    exclude_overdue(core, placement);
     placement->engine_bytes = run->engine_bytes;
     for (uint32_t i = 0; i < run->n_slots; i++) {
         const sg_slot *slot = &run->slots[i];
         placement->shards[i].work = slot->size + 1;
-        /* Any shard may move, and a new owner has its rows as floats before it bins them. */
-        placement->shards[i].memory_bytes = SG_MAX(slot->boost_bytes, slot->load_bytes);
+        placement->shards[i].memory_bytes = sg_slot_bytes(slot);
         placement->shards[i].holder = slot->holder;
     }
     size_t n_owned = 0;
@@ -107,6 +118,8 @@ static void adopt(sg_coordinator *core, const sg_placement *placement)
         sg_member *member = core->members[i];
         /* One that brought its shards along may have too few, so the next review looks at it too. */
         member->is_settled |= member->job_key != run->key && placement->workers[i].n_shards;
+        if (member->is_overdue && member->job_key == run->key && member->assignment && member->shards.count)
+            sg_indices_move(&member->overdue.shards, &member->shards);
         member->shards.count = 0;
         member->histogram_bytes = histogram_bytes(placement, i);
         run->largest_share = SG_MAX(run->largest_share, placement->workers[i].work);
@@ -129,11 +142,18 @@ void sg_plan_wait(sg_coordinator *core, const char *format, ...)
     memcpy(run->waiting_for, reason, sizeof reason);
 }
 
+void sg_plan_wait_for_overdue(sg_coordinator *core, const sg_member *member)
+{
+    sg_plan_wait(core, "worker %s, whose step is overdue, or for another that can take its place",
+                 member->hello.name);
+    core->run.has_own_need = true;
+}
+
 void sg_plan_describe_wait(const sg_coordinator *core, char *out, size_t size)
 {
     const sg_run *run = &core->run;
     out[0] = '\0';
-    if (!run->is_placed && run->has_said_why)
+    if (sg_run_is_waiting(run) && run->has_said_why)
         snprintf(out, size, "%s", run->waiting_for);
     if (!run->is_placed || core->now_ms < run->step_started_ms + LONG_STEP_MS)
         return;
@@ -177,6 +197,28 @@ static void lack_memory(sg_coordinator *core, const sg_placement *placement, uin
         sg_run_fail(core, SG_ENOMEM, "the job does not fit; it takes %s", core->run.waiting_for);
 }
 
+static const sg_member *find_overdue(const sg_coordinator *core)
+{
+    for (size_t i = 0; i < core->n_members; i++)
+        if (core->members[i]->is_overdue)
+            return core->members[i];
+    return NULL;
+}
+
+/* An overdue member is to blame only if the job would fit with it. */
+static void lack_room(sg_coordinator *core, sg_placement *placement, uint64_t missing_bytes)
+{
+    const sg_member *overdue = find_overdue(core);
+    if (overdue) {
+        describe_workers(core, placement);
+        missing_bytes = sg_placement_complete(placement);
+    }
+    if (overdue && !missing_bytes)
+        sg_plan_wait_for_overdue(core, overdue);
+    else
+        lack_memory(core, placement, missing_bytes);
+}
+
 static void try_to_place(sg_coordinator *core)
 {
     sg_run *run = &core->run;
@@ -194,13 +236,23 @@ static void try_to_place(sg_coordinator *core)
         run->plan_at_ms = at_ms;
         sg_plan_wait(core, "more workers to join");
     } else if ((missing_bytes = sg_placement_complete(&placement))) {
-        lack_memory(core, &placement, missing_bytes);
+        lack_room(core, &placement, missing_bytes);
     } else {
         adopt(core, &placement);
         run->waiting_for[0] = '\0';
         sg_run_begin(core);
     }
     sg_pool_release(&placement.pool);
+}
+
+bool sg_plan_avoid_overdue(sg_coordinator *core)
+{
+    sg_placement placement;
+    bool fits = describe(core, &placement) != SIZE_MAX && !sg_placement_complete(&placement);
+    if (fits)
+        adopt(core, &placement);
+    sg_pool_release(&placement.pool);
+    return fits;
 }
 
 bool sg_plan_still_fits(sg_coordinator *core)
@@ -222,16 +274,16 @@ bool sg_plan_still_fits(sg_coordinator *core)
 static void say_what_is_awaited(sg_coordinator *core)
 {
     sg_run *run = &core->run;
-    uint64_t at_ms =
-        run->is_placed ? run->step_started_ms + run->overdue_ms : run->waiting_since_ms + QUIET_WAIT_MS;
-    if (!run->is_placed && run->has_said_why)
+    uint64_t at_ms = sg_run_is_waiting(run) ? run->waiting_since_ms + QUIET_WAIT_MS
+                                            : run->step_started_ms + run->remind_after_ms;
+    if (sg_run_is_waiting(run) && run->has_said_why)
         return;
     if (core->now_ms < at_ms) {
         sg_wake_by(core, at_ms);
         return;
     }
     run->has_said_why = true;
-    run->overdue_ms *= 2;
+    run->remind_after_ms *= 2;
     char reason[sizeof run->waiting_for];
     sg_plan_describe_wait(core, reason, sizeof reason);
     sg_log(SG_LOG_INFO, "job %016" PRIx64 " is waiting for %s", run->job->id, reason);
@@ -249,6 +301,7 @@ void sg_plan_tick(sg_coordinator *core)
     if (!run->job)
         return;
     sg_wake_by(core, run->plan_at_ms);
+    sg_overdue_tick(core);
     say_what_is_awaited(core);
 }
 

@@ -1,6 +1,6 @@
-/* Jobs take their turns in the order of their submission. But one that has waited a while for a holder or for
- * memory steps aside for those behind it. It keeps its place, its rounds and its deadline, and is tried again
- * once a worker has joined, or when no other job is left. */
+/* Jobs take their turns in the order of their submission. But one that has waited a while for a holder, for
+ * memory or for an overdue step steps aside for those behind it. It keeps its place, its rounds and its
+ * deadline, and is tried again once a worker has joined, or when no other job is left. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -35,24 +35,30 @@ static void step_aside(sg_coordinator *core)
     memcpy(job->aside.waiting_for, core->run.waiting_for, sizeof job->aside.waiting_for);
     job->aside.n_joins = core->n_joins;
     job->state = SG_JOB_QUEUED;
+    /* It gives up a step that may only be long, and must not do so every time. */
+    for (size_t i = 0; i < core->n_members; i++)
+        job->least_patience_ms = SG_MAX(job->least_patience_ms, 2 * core->members[i]->overdue.patience_ms);
     sg_log(SG_LOG_INFO, "job %016" PRIx64 " lets others go first while it waits for %s", job->id,
            job->aside.waiting_for);
     sg_job_close(sg_run_vacate(core));
 }
 
-/* There must be workers, and none that is here for this job alone. */
+/* There must be workers that are not overdue, and none that is here for this job alone. */
 static bool can_lend_members(const sg_coordinator *core)
 {
-    for (size_t i = 0; i < core->n_members; i++)
+    bool any_is_free = false;
+    for (size_t i = 0; i < core->n_members; i++) {
         if (core->members[i]->hello.once)
             return false;
-    return core->n_members && !core->config.closed;
+        any_is_free |= !core->members[i]->is_overdue;
+    }
+    return any_is_free && !core->config.closed;
 }
 
 void sg_queue_review(sg_coordinator *core)
 {
     const sg_run *run = &core->run;
-    if (run->is_placed || !run->has_own_need || !can_lend_members(core))
+    if (!sg_run_is_waiting(run) || !run->has_own_need || !can_lend_members(core))
         return;
     const sg_job *next = sg_queue_next(core);
     if (next && !sg_job_is_held_up(core, next) && core->now_ms >= run->waiting_since_ms + PATIENCE_MS)

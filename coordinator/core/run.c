@@ -7,7 +7,7 @@
 #include "common/base/hash.h"
 #include "coordinator/core/state.h"
 
-enum { FIRST_OVERDUE_MS = 30 * 1000 };
+enum { FIRST_REMINDER_MS = 30 * 1000 };
 
 void sg_run_release(sg_run *run)
 {
@@ -113,7 +113,7 @@ static void ask(sg_coordinator *core, const sg_step *step)
         sg_core_out_of_memory(core);
     run->sink = step->sink;
     run->step_started_ms = core->now_ms;
-    run->overdue_ms = FIRST_OVERDUE_MS;
+    run->remind_after_ms = FIRST_REMINDER_MS;
     run->slowest_us = 0;
     for (size_t i = 0; i < core->n_members; i++)
         if (core->members[i]->shards.count)
@@ -141,13 +141,15 @@ void sg_run_begin(sg_coordinator *core)
         return;
     run->is_placed = true;
     run->is_recovering = run->window.is_open = false;
+    run->pace.n_steps = run->pace.n_rounds = 0;
     core->totals.n_placements++;
     int64_t stamp = move_stamp(core);
     for (size_t i = 0; i < core->n_members; i++) {
         sg_member *member = core->members[i];
         if (member->is_surveyed || !run->job->spec->n_holders)
             member->question = 0;
-        sg_order_assignment(core, member, run->key, stamp);
+        if (!member->overdue.shards.count) /* It would drop the step that it may yet answer first. */
+            sg_order_assignment(core, member, run->key, stamp);
     }
     ask(core, &step);
 }
@@ -168,7 +170,9 @@ static void advance(sg_coordinator *core)
     }
     if (!note_progress(core, &step))
         return;
-    if (run->job->n_rounds_done > n_rounds_before && sg_plan_review(core))
+    bool ends_round = run->job->n_rounds_done > n_rounds_before;
+    sg_pace_note_step(&run->pace, ends_round);
+    if (ends_round && sg_plan_review(core))
         sg_run_begin(core);
     else if (sg_plan_still_fits(core))
         ask(core, &step);
@@ -209,6 +213,7 @@ void sg_run_partial(sg_coordinator *core, sg_member *member, const sg_Result *re
     if (outcome != SG_UPDATE_APPLIED)
         return;
     member->question = 0;
+    sg_pace_note_answer(&run->pace, core->now_ms - member->asked_ms);
     member->window_ms += core->now_ms - member->asked_ms;
     member->totals.response_ms += core->now_ms - member->asked_ms;
     member->totals.compute_us += result->compute_us;
@@ -318,14 +323,14 @@ static void start(sg_coordinator *core, sg_job *job)
             sg_order_question(core, core->members[i], sg_next_stamp(core));
 }
 
-/* Not before the job's end is durable: until then a crash would have it need their shards again. */
+/* Not before the job's end is durable: until then a crash would have it need their shards again. But the next
+ * job may be waiting for an overdue worker to drop its step. */
 static void release_members(sg_coordinator *core)
 {
-    if (core->journal.due_ms != SG_NEVER || core->journal.jobs_ticket)
-        return;
+    bool releases_all = !core->run.job && core->journal.due_ms == SG_NEVER && !core->journal.jobs_ticket;
     for (size_t i = 0; i < core->n_members; i++) {
         sg_member *member = core->members[i];
-        if (member->job_key) {
+        if (member->job_key && member->job_key != core->run.key && (releases_all || member->is_overdue)) {
             member->shards.count = 0;
             sg_order_assignment(core, member, 0, sg_next_stamp(core));
         }
@@ -344,6 +349,5 @@ void sg_run_tick(sg_coordinator *core)
         if (run->job)
             sg_plan_tick(core);
     }
-    if (!run->job)
-        release_members(core);
+    release_members(core);
 }

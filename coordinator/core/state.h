@@ -40,6 +40,14 @@ typedef struct sg_member {
         uint64_t offset, sequence;
     } shipment; /* The last piece of a shard that it was sent. */
 
+    uint64_t task_ms; /* Its task had run for so long at its last report. */
+    bool is_overdue;
+    struct {
+        sg_indices shards;     /* Of the running job. It is still computing on them, but others own them. */
+        uint64_t memory_bytes; /* That it cannot give up before its task ends. */
+        uint64_t patience_ms;  /* The running job's least, when this worker exceeded it. */
+    } overdue;
+
     /* These last for one job. */
     sg_inventory inventory;
     bool is_surveyed, needs_copies;
@@ -81,6 +89,7 @@ typedef struct {
     sg_trainer *trainer; /* Of the running job, and of the last one that was looked at. */
     json_t *curves;      /* Of one that has ended lately, or NULL. */
 
+    uint64_t least_patience_ms;  /* With any step. False alarms raise it. */
     uint64_t holder_deadline_ms; /* 0 unless it is waiting for a holder. */
     /* Of a queued job that has stepped aside; the text is empty for any other. */
     struct {
@@ -103,6 +112,19 @@ typedef struct {
     int64_t n_kills;      /* Workers that died computing on it since the last round ended. */
 } sg_slot;
 
+/* Any shard may move, and a new owner has its rows as floats before it bins them. */
+static inline uint64_t sg_slot_bytes(const sg_slot *slot)
+{
+    return SG_MAX(slot->boost_bytes, slot->load_bytes);
+}
+
+/* How long the running job's answers take, from which it follows when one is overdue. */
+typedef struct {
+    uint64_t longest_ms, longest_in_round_ms, longest_in_last_round_ms;
+    uint64_t n_steps, n_rounds; /* Under this placement. */
+    unsigned n_moves;           /* Off overdue workers, since the last round ended. */
+} sg_pace;
+
 typedef struct {
     sg_job *job;  /* NULL while none is running. */
     uint64_t key; /* Names the job and its shards. 0 until those are known. */
@@ -111,17 +133,19 @@ typedef struct {
     bool is_recovering; /* It was running when the last coordinator stopped, and has not been placed since. */
 
     bool is_placed; /* Each shard has an owner, and a step is under way. */
+    bool is_stuck;  /* That step is overdue, and no other worker can take it over. */
+    sg_pace pace;
     sg_accumulator accumulator;
     sg_sink sink;
     sg_blob *request;
-    uint64_t step_started_ms, overdue_ms, slowest_us;
+    uint64_t step_started_ms, remind_after_ms, slowest_us;
     uint64_t engine_bytes, thread_bytes; /* The trainer's estimates. */
 
     uint64_t plan_at_ms; /* When to try to place it, or to check that it still fits. */
     char waiting_for[256];
     uint64_t waiting_since_ms;
     bool has_said_why;
-    bool has_own_need; /* It waits for a holder or for memory, which another job may not need. */
+    bool has_own_need; /* What it waits for, such as a holder or memory, another job may not need. */
 
     /* A window is a run of whole rounds under one placement, over which workers are timed. */
     struct {
@@ -132,6 +156,11 @@ typedef struct {
     uint64_t placed_ms, largest_share;
     double load_ms_per_work; /* From the first placement to the first round. */
 } sg_run;
+
+static inline bool sg_run_is_waiting(const sg_run *run)
+{
+    return !run->is_placed || run->is_stuck;
+}
 
 /* A client that waits for a job to end. */
 typedef struct {
@@ -250,12 +279,23 @@ void sg_queue_review(sg_coordinator *core);
 /* plan.c: when shards move. */
 void sg_plan_tick(sg_coordinator *core);
 void sg_plan_wait(sg_coordinator *core, const char *format, ...) SG_PRINTF(2);
+void sg_plan_wait_for_overdue(sg_coordinator *core, const sg_member *member);
 /* Empty while the job makes progress. */
 void sg_plan_describe_wait(const sg_coordinator *core, char *out, size_t size);
 /* Suspends the run if new estimates of memory rule its placement out. */
 bool sg_plan_still_fits(sg_coordinator *core);
 /* After a round. True if it gave the members other shards. */
 bool sg_plan_review(sg_coordinator *core);
+/* Gives the shards of overdue members to the others. False if those cannot take them. */
+bool sg_plan_avoid_overdue(sg_coordinator *core);
+
+/* overdue.c: workers that may be hung. */
+void sg_pace_note_answer(sg_pace *pace, uint64_t duration_ms);
+void sg_pace_note_step(sg_pace *pace, bool ends_round);
+void sg_overdue_report(sg_coordinator *core, sg_member *member, uint64_t task_ms);
+void sg_overdue_end(sg_coordinator *core, sg_member *member); /* Its task has ended. */
+/* Finds out whether the running job is stuck. */
+void sg_overdue_tick(sg_coordinator *core);
 
 /* holders.c: data that only workers have. */
 void sg_holders_inventory(sg_coordinator *core, sg_member *member, const sg_Result *result, sg_bytes bytes);

@@ -1,4 +1,6 @@
 /* The coordinator explains itself: named counters in sections. docs/monitoring.md says what they mean. */
+#include <inttypes.h>
+
 #include "coordinator/core/state.h"
 
 enum { MAX_QUEUED_SHOWN = 100 };
@@ -120,9 +122,9 @@ static json_t *describe_members(const sg_coordinator *core)
     for (size_t i = 0; i < core->n_members; i++) {
         const sg_member *member = core->members[i];
         sg_member_timing timing = is_timed(core, member) ? member->timing : (sg_member_timing){0};
-        json_t *pace =
-            json_pack("{so so sb}", "round_compute_s", sg_round_mean_to_json(&timing.compute),
-                      "round_response_s", sg_round_mean_to_json(&timing.response), "slowest", i == slowest);
+        json_t *pace = json_pack("{so so sb sb}", "round_compute_s", sg_round_mean_to_json(&timing.compute),
+                                 "round_response_s", sg_round_mean_to_json(&timing.response), "slowest",
+                                 i == slowest, "overdue", member->is_overdue);
         workers = append(workers, extend(describe_member(core, member), pace));
     }
     return workers;
@@ -177,8 +179,14 @@ static json_t *describe_problems(const sg_coordinator *core)
 {
     const sg_run *run = &core->run;
     json_t *problems = json_array();
-    if (run->job && !run->is_placed && run->has_said_why)
+    if (run->job && sg_run_is_waiting(run) && run->has_said_why)
         problems = append(problems, json_sprintf("the running job is waiting for %s", run->waiting_for));
+    for (size_t i = 0; i < core->n_jobs && json_array_size(problems) < MAX_QUEUED_SHOWN; i++) {
+        const sg_job *job = core->jobs[i];
+        if (job->state == SG_JOB_QUEUED && sg_job_is_held_up(core, job))
+            problems = append(problems, json_sprintf("job %016" PRIx64 " is waiting for %s", job->id,
+                                                     job->aside.waiting_for));
+    }
     if (core->journal.failure.status != SG_OK)
         problems = append(problems, json_sprintf("commits are failing: %s", core->journal.failure.message));
     if (core->config.service)

@@ -145,6 +145,18 @@ int64_t sim_counter(sim *cluster, const char *name)
     return value;
 }
 
+bool sim_has_problem(sim *cluster, const char *words)
+{
+    json_t *status = sg_coordinator_status(cluster->core), *problem;
+    size_t i;
+    bool is_found = false;
+    json_array_foreach (json_object_get(status, "problems"), i, problem)
+        is_found |= strstr(json_string_value(problem), words) != NULL;
+    ck_assert(!is_found || json_is_false(json_object_get(status, "healthy")));
+    json_decref(status);
+    return is_found;
+}
+
 size_t sim_n_shards(sim *cluster, int worker)
 {
     json_t *status = sg_coordinator_status(cluster->core), *member;

@@ -22,6 +22,12 @@ void sim_freeze_worker(sim *cluster, int worker, uint64_t ms)
     cluster->nodes[worker].frozen_until_ms = cluster->now_ms + ms;
 }
 
+void sim_hang_worker(sim *cluster, int worker, uint64_t ms)
+{
+    node *hung = &cluster->nodes[worker];
+    hung->hung_until_ms = SG_MAX(hung->hung_until_ms, ms == SG_NEVER ? ms : cluster->now_ms + ms);
+}
+
 void sim_slow_worker(sim *cluster, int worker, uint64_t shard_ms)
 {
     cluster->nodes[worker].options.shard_ms = shard_ms;
@@ -79,11 +85,21 @@ static bool spend(sim *cluster, double probability)
     return is_spent;
 }
 
+/* Whether the job can end without this worker. */
+static bool has_stand_in(const sim *cluster, const node *worker)
+{
+    for (const node *other = cluster->nodes; other < cluster->nodes + cluster->n_workers; other++)
+        if (other != worker && other->options.part == worker->options.part &&
+            other->hung_until_ms != SG_NEVER)
+            return true;
+    return false;
+}
+
 static void strike(sim *cluster)
 {
     int worker = (int)random_below(&cluster->random, (uint64_t)cluster->n_workers);
     uint64_t ms = random_duration_ms(cluster);
-    switch (random_below(&cluster->random, 10)) {
+    switch (random_below(&cluster->random, 12)) {
     case 0:
     case 1:
         sim_kill_worker(cluster, worker);
@@ -110,6 +126,12 @@ static void strike(sim *cluster)
         break;
     case 8:
         sim_fill_disk(cluster, ms);
+        break;
+    case 9:
+        sim_hang_worker(cluster, worker, 2 * ms);
+        break;
+    case 10:
+        sim_hang_worker(cluster, worker, has_stand_in(cluster, &cluster->nodes[worker]) ? SG_NEVER : 8 * ms);
         break;
     default:
         sim_slow_worker(cluster, worker, 1 + ms % 20);

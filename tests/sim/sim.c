@@ -96,6 +96,11 @@ static void start_task(sim *cluster, node *worker)
 
 static void finish_task(sim *cluster, node *worker)
 {
+    if (worker->hung_until_ms > cluster->now_ms) {
+        sim_schedule(cluster, worker->hung_until_ms, EVENT_TASK, (int)(worker - cluster->nodes),
+                     worker->life);
+        return;
+    }
     sg_indices shards = {0};
     task_shards(worker->task, &shards);
     bool dies = sg_indices_contain(&shards, (uint32_t)worker->options.deadly_shard - 1);
@@ -136,7 +141,7 @@ void sim_step_worker(sim *cluster, node *worker, sg_worker_event what)
 static void start_worker(sim *cluster, node *worker)
 {
     worker->life = ++cluster->n_lives;
-    worker->frozen_until_ms = 0;
+    worker->frozen_until_ms = worker->hung_until_ms = 0;
     sg_worker_config config = {.id = worker->life,
                                .name = worker->name,
                                .n_threads = 1,

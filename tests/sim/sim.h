@@ -75,6 +75,8 @@ void sim_set_faults(sim *cluster, sim_faults faults);
 void sim_kill_worker(sim *cluster, int worker);
 void sim_drain_worker(sim *cluster, int worker);
 void sim_freeze_worker(sim *cluster, int worker, uint64_t ms);
+/* Its tasks stall while its pings go on. `ms` may be SG_NEVER. */
+void sim_hang_worker(sim *cluster, int worker, uint64_t ms);
 void sim_slow_worker(sim *cluster, int worker, uint64_t shard_ms);
 /* It dials again, and so returns under a new address. */
 void sim_break_link(sim *cluster, int worker);
@@ -94,7 +96,8 @@ void sim_assert_fault_free_end(sim *cluster, uint64_t id, sim_job job);
 /* These look into the coordinator directly. */
 sg_job_status sim_summary(sim *cluster, uint64_t id);
 void sim_run_to_round(sim *cluster, uint64_t id, uint64_t round);
-int64_t sim_counter(sim *cluster, const char *name); /* Of the status's "training" section. */
+int64_t sim_counter(sim *cluster, const char *name);   /* Of the status's "training" section. */
+bool sim_has_problem(sim *cluster, const char *words); /* In the status, which is then not healthy. */
 size_t sim_n_shards(sim *cluster, int worker);
 
 #endif

@@ -109,11 +109,11 @@ END_TEST
 START_TEST(a_long_step_keeps_the_lease_and_says_who_is_busy)
 {
     start_training(2);
-    sim_slow_worker(cluster, 1, 20 * 1000);
-    sim_run_for(cluster, 45 * 1000);
-    sim_slow_worker(cluster, 1, 2);
-    ck_assert_ptr_nonnull(strstr(sim_summary(cluster, id).waiting_for, "worker w1"));
-    ck_assert(sim_log_has(cluster, "is waiting for worker w1"));
+    sim_hang_worker(cluster, 1, 11 * 1000);
+    sim_run_for(cluster, 10500);
+    ck_assert_ptr_nonnull(strstr(sim_summary(cluster, id).waiting_for, "worker w1, which is alive and busy"));
+    sim_run_to_round(cluster, id, 5);
+    ck_assert_int_eq(sim_counter(cluster, "placements"), 1);
     ck_assert_int_eq(sim_counter(cluster, "workers_lost") + sim_counter(cluster, "resends"), 0);
     end_as_if_undisturbed();
 }

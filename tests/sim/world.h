@@ -36,7 +36,8 @@ typedef struct event {
 typedef struct {
     uint64_t life; /* 0 while it is dead. A worker's id. */
     uint64_t frozen_until_ms, stalled_until_ms, last_up_ms, last_down_ms;
-    sg_peer peer; /* 0 while it has no connection. */
+    uint64_t hung_until_ms; /* No task of this life ends earlier. */
+    sg_peer peer;           /* 0 while it has no connection. */
 
     sim_worker_options options;
     char name[16], part[16];

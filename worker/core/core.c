@@ -41,6 +41,7 @@ struct sg_worker_core {
     } fetch;
 
     bool is_busy;
+    uint64_t task_started_ms;
     sg_task task;
 };
 
@@ -118,7 +119,8 @@ static void send_heartbeat(sg_worker_core *core)
                         .stamp = core->question.stamp,
                         .answered = core->question.state == ANSWERED,
                         .wanted_shard = is_fetching ? core->fetch.shard : 0,
-                        .wanted_offset = is_fetching ? core->fetch.bytes.size : 0};
+                        .wanted_offset = is_fetching ? core->fetch.bytes.size : 0,
+                        .task_ms = core->is_busy ? core->now_ms - core->task_started_ms : 0};
     if (core->is_member)
         send(core, sg_ClusterType_MSG_REPORT, sg_Report_fields, &report, NULL);
     else if (core->is_connected)
@@ -334,6 +336,7 @@ static void start_task(sg_worker_core *core)
         core->question.state = COMPUTING;
     core->must_release = core->effects->cancel_task = false;
     core->is_busy = true;
+    core->task_started_ms = core->now_ms;
     core->effects->task = task;
 }
 

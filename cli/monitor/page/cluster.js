@@ -56,6 +56,7 @@ export const summary = (status) => [jobTile, workersTile, checkpointTile, diskTi
 
 function workerState(worker) {
   if (worker.silent_s >= SILENT_S) return badge("warn", `silent ${duration(worker.silent_s)}`);
+  if (worker.overdue) return badge("warn", "overdue");
   if (worker.slowest) return badge("warn", "slowest");
   return worker.shards.length ? badge("good", "working") : badge("plain", "idle");
 }
@@ -67,7 +68,7 @@ export function workers(status) {
     return [heading("Workers"), empty("No workers", hint)];
   }
   const longest = Math.max(...present.map((worker) => worker.round_response_s ?? 0));
-  const needsLook = (worker) => worker.slowest || worker.silent_s >= SILENT_S;
+  const needsLook = (worker) => worker.overdue || worker.slowest || worker.silent_s >= SILENT_S;
   const pace = ({ round_compute_s: compute, round_response_s: response }) =>
     h(
       "div.pace",

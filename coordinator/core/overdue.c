@@ -1,0 +1,151 @@
+/* Workers that answer pings but not their step, as on a dead mount.
+ *
+ * A hung worker cannot be told from a slow one, so an overdue worker is left to compute while other workers
+ * are given its shards too. An engine's state lasts for a round, so they begin the round anew. Whoever
+ * answers first keeps the shards. An overdue worker gets no others until its task has ended, and each false
+ * alarm doubles the job's patience. */
+#include <inttypes.h>
+
+#include "coordinator/core/state.h"
+
+enum {
+    LEASES_OF_PATIENCE = 2,     /* More than one, so that a frozen worker is lost first. */
+    SLOWDOWN_FACTOR = 4,        /* A step may take so many times as long as the longest before it. */
+    LEAST_BYTES_PER_MS = 10000, /* The slowest loading that is expected. */
+    MAX_DOUBLINGS = 4,
+    STEADY_ROUNDS = 2, /* After so many under one placement, loading no longer counts as a precedent. */
+};
+
+static uint64_t least_patience_ms(const sg_coordinator *core)
+{
+    const sg_job *job = core->run.job;
+    return SG_MAX(LEASES_OF_PATIENCE * core->lease_ms, job ? job->least_patience_ms : 0);
+}
+
+static bool is_owner(const sg_coordinator *core, const sg_member *member)
+{
+    return core->run.is_placed && member->shards.count;
+}
+
+/* It doubles with each move within a round: a shard that hangs whoever reads it must not take every worker at
+ * once. */
+static uint64_t patience_ms(const sg_coordinator *core, const sg_member *member)
+{
+    const sg_run *run = &core->run;
+    const sg_pace *pace = &run->pace;
+    uint64_t least_ms = least_patience_ms(core) << SG_MIN(pace->n_moves, MAX_DOUBLINGS), n_bytes = 0;
+    if (pace->n_rounds >= STEADY_ROUNDS)
+        return least_ms + SLOWDOWN_FACTOR * SG_MAX(pace->longest_in_round_ms, pace->longest_in_last_round_ms);
+    for (size_t i = 0; is_owner(core, member) && i < member->shards.count; i++)
+        n_bytes += run->slots[member->shards.items[i]].size;
+    return least_ms + SLOWDOWN_FACTOR * pace->longest_ms + n_bytes / LEAST_BYTES_PER_MS;
+}
+
+void sg_pace_note_answer(sg_pace *pace, uint64_t duration_ms)
+{
+    pace->longest_ms = SG_MAX(pace->longest_ms, duration_ms);
+    pace->longest_in_round_ms = SG_MAX(pace->longest_in_round_ms, duration_ms);
+}
+
+void sg_pace_note_step(sg_pace *pace, bool ends_round)
+{
+    pace->n_steps++;
+    if (!ends_round)
+        return;
+    pace->n_rounds++;
+    pace->n_moves = 0;
+    pace->longest_in_last_round_ms = pace->longest_in_round_ms;
+    pace->longest_in_round_ms = 0;
+}
+
+static void mark_overdue(sg_coordinator *core, sg_member *member)
+{
+    sg_run *run = &core->run;
+    member->is_overdue = true;
+    member->overdue.patience_ms = member->question ? least_patience_ms(core) : 0;
+    member->overdue.memory_bytes = is_owner(core, member) ? run->engine_bytes : 0;
+    for (size_t i = 0; is_owner(core, member) && i < member->shards.count; i++)
+        member->overdue.memory_bytes += sg_slot_bytes(&run->slots[member->shards.items[i]]);
+    if (run->job && !run->is_placed)
+        run->plan_at_ms = core->now_ms;
+    sg_core_fault(core, "worker %s is overdue: it has been on one step for %.1f s; restart it if it is hung",
+                  member->hello.name, (double)member->task_ms / 1000);
+}
+
+void sg_overdue_report(sg_coordinator *core, sg_member *member, uint64_t task_ms)
+{
+    if (task_ms < member->task_ms)
+        sg_overdue_end(core, member);
+    member->task_ms = task_ms;
+    if (task_ms <= patience_ms(core, member))
+        return;
+    if (!member->is_overdue)
+        mark_overdue(core, member);
+    if (!is_owner(core, member) || !member->question || !sg_plan_avoid_overdue(core))
+        return;
+    sg_log(SG_LOG_INFO, "job %016" PRIx64 " gives the shards of worker %s to others too", core->run.job->id,
+           member->hello.name);
+    core->run.pace.n_moves++;
+    sg_run_begin(core);
+}
+
+static void remove_shards(sg_indices *shards, const sg_indices *removed)
+{
+    size_t n_kept = 0;
+    for (size_t i = 0; i < shards->count; i++)
+        if (!sg_indices_contain(removed, shards->items[i]))
+            shards->items[n_kept++] = shards->items[i];
+    shards->count = n_kept;
+}
+
+static void give_shards_back(sg_coordinator *core, sg_member *member)
+{
+    sg_log(SG_LOG_INFO, "worker %s has answered first, and keeps its shards", member->hello.name);
+    sg_run_suspend(core);
+    for (size_t i = 0; i < core->n_members; i++)
+        remove_shards(&core->members[i]->shards, &member->overdue.shards);
+    sg_indices_move(&member->shards, &member->overdue.shards);
+}
+
+void sg_overdue_end(sg_coordinator *core, sg_member *member)
+{
+    sg_run *run = &core->run;
+    if (!member->is_overdue)
+        return;
+    sg_log(SG_LOG_INFO, "worker %s has ended its overdue step", member->hello.name);
+    member->is_overdue = member->is_settled = false;
+    core->n_joins++;
+    if (!run->job)
+        return;
+    run->job->least_patience_ms = SG_MAX(run->job->least_patience_ms, 2 * member->overdue.patience_ms);
+    bool was_replaced = member->overdue.shards.count;
+    if (was_replaced &&
+        run->pace.n_moves) /* Nobody else has ended the round, so the step may just be long. */
+        sg_pace_note_answer(&run->pace, member->task_ms);
+    if (was_replaced && !run->pace.n_steps)
+        give_shards_back(core, member);
+    else if (!run->is_placed)
+        run->plan_at_ms = core->now_ms;
+    else if (was_replaced)
+        sg_order_assignment(core, member, run->key, sg_next_stamp(core));
+    member->overdue.shards.count = 0;
+}
+
+void sg_overdue_tick(sg_coordinator *core)
+{
+    sg_run *run = &core->run;
+    bool was_stuck = run->is_stuck;
+    run->is_stuck = false;
+    for (size_t i = 0; i < core->n_members && !run->is_stuck; i++) {
+        const sg_member *member = core->members[i];
+        if (!is_owner(core, member) || !member->question)
+            continue;
+        run->is_stuck = member->is_overdue;
+        if (member->is_overdue)
+            sg_plan_wait_for_overdue(core, member);
+    }
+    if (run->is_stuck && !was_stuck) {
+        run->waiting_since_ms = core->now_ms;
+        run->has_said_why = false;
+    }
+}
