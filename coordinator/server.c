@@ -8,6 +8,7 @@
 #include "common/base/log.h"
 #include "common/base/system.h"
 #include "common/cluster/protocol.h"
+#include "coordinator/reader.h"
 
 /* A turn takes only so many events, for so long, so that commits and pings keep flowing under any load. */
 enum { MAX_EVENTS_A_TURN = 256, MAX_TURN_MS = 10, MAX_CALLER_FDS = 8 };
@@ -20,6 +21,7 @@ struct sg_server {
     sg_coordinator_effects effects;
     sg_transport *transport;
     sg_store *store;
+    sg_reader reader;
     char *state_folder;
     char *data_root; /* With links resolved. */
     bool closed;
@@ -28,31 +30,6 @@ struct sg_server {
     const sg_observer *observer;
     uint64_t report_at_ms;
 };
-
-static sg_status check_path(const sg_server *server, const sg_shard *shard, sg_error *err)
-{
-    if (!server->data_root)
-        return SG_OK;
-    const char *path = sg_shard_path(shard), *root = server->data_root;
-    if (!path)
-        return sg_fail(err, SG_EINVAL,
-                       "a job for a running cluster must name files that its coordinator can read");
-    char *real = realpath(path, NULL);
-    size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
-    bool is_inside = real && strncmp(real, root, length) == 0 && real[length] == '/';
-    free(real);
-    /* One message for both, so that a client learns nothing of what lies outside. */
-    return is_inside ? SG_OK
-                     : sg_fail(err, SG_EAUTH, "%s is not a file under the coordinator's --data-root, %s",
-                               path, root);
-}
-
-static sg_status admit(void *context, const sg_job_spec *spec, sg_error *err)
-{
-    for (size_t i = 0; i < spec->n_shards; i++)
-        SG_TRY(check_path(context, spec->shards[i], err));
-    return SG_OK;
-}
 
 static void describe_disk(const char *folder, json_t *store)
 {
@@ -102,11 +79,13 @@ static sg_status start(sg_server *server, const sg_server_config *config, sg_err
         return sg_fail_memory(err);
     if (config->state_folder)
         SG_TRY(sg_store_open(config->state_folder, &server->store, err));
+    server->reader = (sg_reader){server->data_root, server->store};
     sg_coordinator_config core_config = {.settings = config->settings,
                                          .epoch = server->store ? sg_store_describe(server->store).epoch : 0,
                                          .closed = config->closed,
                                          .service = config->service,
-                                         .admit = admit,
+                                         .checks_paths = server->data_root != NULL,
+                                         .unloads_jobs = server->store && config->listen && !config->closed,
                                          .extend_status = extend_status,
                                          .context = server};
     SG_TRY(sg_coordinator_new(&core_config, sg_now_ms(), &server->core, err));
@@ -136,6 +115,7 @@ void sg_server_close(sg_server *server)
     if (!server)
         return;
     sg_transport_close(server->transport);
+    sg_reader_release(&server->reader);
     sg_store_close(server->store);
     sg_coordinator_free(server->core);
     sg_coordinator_effects_release(&server->effects);
@@ -146,6 +126,7 @@ void sg_server_close(sg_server *server)
 
 sg_status sg_server_destroy(sg_server *server, sg_error *err)
 {
+    sg_reader_release(&server->reader);
     sg_status rc = server->store ? sg_store_destroy(server->store, err) : SG_OK;
     server->store = NULL;
     sg_server_close(server);
@@ -172,24 +153,6 @@ sg_outbox *sg_server_outbox(sg_server *server)
     return &server->effects.send;
 }
 
-/* A piece is small enough to read between two messages. The path is checked again, as links may change. */
-static sg_status read_piece(sg_server *server, sg_error *err)
-{
-    sg_coordinator_effects *effects = &server->effects;
-    sg_coordinator_event event = {SG_COORDINATOR_SHARD_READ};
-    sg_buf piece = {0};
-    sg_error failure;
-    if (check_path(server, effects->read.shard, &failure) != SG_OK ||
-        sg_shard_read(effects->read.shard, effects->read.offset, effects->read.limit, &piece, &failure) !=
-            SG_OK ||
-        sg_blob_adopt(&piece, &event.bytes, &failure) != SG_OK)
-        event.error = &failure;
-    sg_status rc = sg_coordinator_step(server->core, &event, sg_now_ms(), effects, err);
-    sg_blob_unref(event.bytes);
-    sg_buf_release(&piece);
-    return rc;
-}
-
 /* A letter that is too large for its peer is that peer's loss alone. */
 static sg_status send_letters(sg_server *server, sg_error *err)
 {
@@ -200,6 +163,22 @@ static sg_status send_letters(sg_server *server, sg_error *err)
     return rc == SG_OK || rc == SG_ELIMIT ? SG_OK : sg_fail(err, rc, "%s", failure.message);
 }
 
+/* A read that cannot start fails at once. */
+static sg_status start_reads(sg_server *server, sg_error *err)
+{
+    sg_coordinator_effects *effects = &server->effects;
+    while (effects->n_reads) {
+        sg_read read = effects->reads[--effects->n_reads];
+        sg_error failure;
+        sg_status rc = sg_reader_start(&server->reader, &read, &failure);
+        sg_blob_unref(read.subject);
+        sg_coordinator_event event = {SG_COORDINATOR_READ, .ticket = read.id, .error = &failure};
+        if (rc != SG_OK)
+            SG_TRY(sg_coordinator_step(server->core, &event, sg_now_ms(), effects, err));
+    }
+    return SG_OK;
+}
+
 static sg_status step(sg_server *server, const sg_coordinator_event *event, sg_error *err)
 {
     sg_coordinator_effects *effects = &server->effects;
@@ -208,8 +187,7 @@ static sg_status step(sg_server *server, const sg_coordinator_event *event, sg_e
     uint64_t ended_us = sg_now_us();
     server->busy_us += ended_us - started_us;
     sg_coordinator_note_time(server->core, started_us, ended_us);
-    if (effects->read.shard)
-        SG_TRY(read_piece(server, err));
+    SG_TRY(start_reads(server, err));
     if (server->transport)
         SG_TRY(send_letters(server, err));
     if (!effects->commit_ticket)
@@ -243,6 +221,19 @@ static sg_status poll_store(sg_server *server, sg_error *err)
     if (server->closed)
         return sg_fail(err, rc, "%s", failure.message);
     return step(server, &(sg_coordinator_event){SG_COORDINATOR_COMMITTED, .error = &failure}, err);
+}
+
+static sg_status poll_reads(sg_server *server, sg_error *err)
+{
+    sg_status rc = SG_OK;
+    sg_coordinator_event event = {SG_COORDINATOR_READ};
+    for (sg_error failure;
+         rc == SG_OK && sg_reader_take(&server->reader, &event.ticket, &event.bytes, &failure);) {
+        event.error = failure.status == SG_OK ? NULL : &failure;
+        rc = step(server, &event, err);
+        sg_blob_unref(event.bytes);
+    }
+    return rc;
 }
 
 static sg_status receive(sg_server *server, sg_error *err)
@@ -289,17 +280,20 @@ sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, in
 {
     if (n_fds > MAX_CALLER_FDS)
         return sg_fail(err, SG_ELIMIT, "a turn waits for %d descriptors at most", MAX_CALLER_FDS);
-    struct pollfd watched[MAX_CALLER_FDS + 1];
+    struct pollfd watched[MAX_CALLER_FDS + 2];
     for (size_t i = 0; i < n_fds; i++)
         watched[i] = (struct pollfd){fds[i].fd, fds[i].events};
+    size_t n_watched = n_fds;
     bool is_committing = server->durable_ticket < server->submitted_ticket;
-    watched[n_fds] = (struct pollfd){is_committing ? sg_store_fd(server->store) : -1, POLLIN};
+    if (is_committing)
+        watched[n_watched++] = (struct pollfd){sg_store_fd(server->store), POLLIN};
+    if (server->reader.pending)
+        watched[n_watched++] = (struct pollfd){server->reader.fd, POLLIN};
 
     uint64_t wake_at_ms = sg_coordinator_is_due(server->core) ? 0 : server->effects.wake_at_ms;
     if (server->observer)
         wake_at_ms = SG_MIN(wake_at_ms, server->report_at_ms);
     int timeout_ms = sg_timeout_ms(sg_now_ms(), wake_at_ms, max_wait_ms);
-    size_t n_watched = n_fds + is_committing;
     if (server->transport)
         SG_TRY(sg_transport_wait(server->transport, watched, n_watched, timeout_ms, err));
     else if (n_watched || timeout_ms)
@@ -307,7 +301,9 @@ sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, in
     for (size_t i = 0; i < n_fds; i++)
         fds[i].revents = watched[i].revents;
 
-    if (watched[n_fds].revents)
+    if (server->reader.pending && watched[n_watched - 1].revents)
+        SG_TRY(poll_reads(server, err));
+    if (is_committing && watched[n_fds].revents)
         SG_TRY(poll_store(server, err));
     if (server->transport)
         SG_TRY(receive(server, err));

@@ -10,6 +10,7 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
+#include "common/base/async.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/system.h"
@@ -19,6 +20,7 @@
 
 enum {
     CHORES_MS = 500,      /* Between looks at the key file. */
+    KEY_READING_MS = 50,  /* Until the outcome of a look is taken. */
     LAST_WORDS_MS = 1000, /* How long a closed connection's messages may wait behind others'. */
     REPEAT_WARNING_MS = 5000,
     REBIND_MS = 5000,
@@ -39,6 +41,7 @@ typedef struct {
     sg_peer last_id;
     bool bound, any_closed;
     sg_cluster_key key;
+    sg_async *key_reading;
     uint64_t chores_at_ms, warned_at_ms;
     sg_error last_warning;
 } server;
@@ -256,18 +259,49 @@ static sg_status bind_socket(server *self, uint64_t patience_ms, sg_error *err)
     return SG_OK;
 }
 
-/* A socket has one key for life, and closing it is also what ends the old key's connections. */
-static sg_status follow_key_file(server *self, sg_error *err)
-{
+typedef struct {
+    char path[PATH_MAX];
     sg_keyring ring;
     sg_error failure;
-    if (sg_keyring_load(self->transport.key_path, &ring, &failure) != SG_OK) {
+} key_file;
+
+static void read_key_file(void *context)
+{
+    key_file *file = context;
+    file->failure.status = sg_keyring_load(file->path, &file->ring, &file->failure);
+}
+
+/* On another thread, since the key is often in a home folder on a network file system. */
+static sg_status start_reading_key(server *self, sg_error *err)
+{
+    key_file *file = calloc(1, sizeof *file);
+    if (!file)
+        return sg_fail_memory(err);
+    memcpy(file->path, self->transport.key_path, sizeof file->path);
+    return sg_async_start(read_key_file, free, file, -1, &self->key_reading, err);
+}
+
+/* A socket has one key for life, and closing it is also what ends the old key's connections. */
+static sg_status follow_key_file(server *self, uint64_t now_ms, sg_error *err)
+{
+    sg_error failure;
+    self->chores_at_ms = now_ms + KEY_READING_MS;
+    if (!self->key_reading && start_reading_key(self, &failure) != SG_OK)
         warn(self, failure.message);
+    const key_file *file = self->key_reading ? sg_async_result(self->key_reading) : NULL;
+    if (!file)
         return SG_OK;
-    }
-    if (memcmp(&ring.keys[0], &self->key, sizeof self->key) == 0)
+    bool is_new =
+        file->failure.status == SG_OK && memcmp(&file->ring.keys[0], &self->key, sizeof self->key) != 0;
+    if (file->failure.status != SG_OK)
+        warn(self, file->failure.message);
+    if (is_new)
+        self->key = file->ring.keys[0];
+    sg_async_join(self->key_reading);
+    self->key_reading = NULL;
+    self->chores_at_ms = now_ms + CHORES_MS - KEY_READING_MS;
+    if (!is_new)
         return SG_OK;
-    self->key = ring.keys[0];
     sg_log(SG_LOG_INFO, "the cluster key is now %08x; clients will reconnect", sg_cluster_key_id(&self->key));
     for (connection *client = self->by_id; client; client = client->by_id.next)
         mark_closed(self, client);
@@ -283,11 +317,9 @@ static sg_status receive(sg_transport *transport, sg_net_event *event, sg_error 
         read_monitor(self);
         if (reap(self, now_ms - LAST_WORDS_MS, event))
             return SG_OK;
-        if (transport->secure && now_ms >= self->chores_at_ms) {
-            self->chores_at_ms = now_ms + CHORES_MS;
-            SG_TRY(follow_key_file(self, err));
-        }
-        transport->wake_at_ms = now_ms + CHORES_MS;
+        if (transport->secure && now_ms >= self->chores_at_ms)
+            SG_TRY(follow_key_file(self, now_ms, err));
+        transport->wake_at_ms = transport->secure ? self->chores_at_ms : now_ms + CHORES_MS;
     }
     for (int i = 0; i < MAX_SKIPPED && event->kind == SG_NET_NOTHING; i++) {
         sg_frames frames;
@@ -324,6 +356,7 @@ static void release(sg_transport *transport)
     server *self = (server *)transport;
     while (self->by_id)
         forget(self, self->by_id);
+    sg_async_abandon(self->key_reading);
     if (self->bound && sg_endpoint_ipc_path(transport->endpoint))
         unlink(sg_endpoint_ipc_path(transport->endpoint));
 }

@@ -49,7 +49,7 @@ sg_status sg_coordinator_new(const sg_coordinator_config *config, uint64_t now_m
     /* Stamps are volatile, so the epoch keeps them from being used again after a crash. */
     core->last_sequence = config->epoch << EPOCH_SHIFT;
     core->last_stamp = (int64_t)core->last_sequence;
-    core->journal.due_ms = SG_NEVER;
+    core->journal.due_ms = core->journal.unload_at_ms = SG_NEVER;
     return SG_OK;
 }
 
@@ -65,7 +65,7 @@ void sg_coordinator_free(sg_coordinator *core)
     sg_journal_release(&core->journal);
     free(core->members);
     free(core->jobs);
-    free(core->watchers);
+    sg_requests_release(core);
     free(core);
 }
 
@@ -73,6 +73,9 @@ void sg_coordinator_effects_release(sg_coordinator_effects *effects)
 {
     sg_outbox_release(&effects->send);
     sg_changes_release(&effects->commit);
+    while (effects->n_reads)
+        sg_blob_unref(effects->reads[--effects->n_reads].subject);
+    free(effects->reads);
 }
 
 void sg_core_out_of_memory(sg_coordinator *core)
@@ -167,8 +170,8 @@ sg_status sg_coordinator_step(sg_coordinator *core, const sg_coordinator_event *
         core->journal.due_ms = 0;
         sg_journal_tick(core);
         break;
-    case SG_COORDINATOR_SHARD_READ:
-        sg_order_shipment(core, event->bytes, event->error);
+    case SG_COORDINATOR_READ:
+        sg_reads_ended(core, event->ticket, event->bytes, event->error);
         break;
     }
     core->effects = NULL;

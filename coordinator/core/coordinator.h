@@ -25,8 +25,10 @@ typedef struct {
     /* No workers will come but those that a job expects, so one that does not fit in their memory fails. */
     bool closed;
     const sg_service *service; /* May be NULL. Borrowed. */
-    /* May be NULL. Refuses a job whose files may not be read. Asked when it is submitted and started. */
-    sg_status (*admit)(void *context, const sg_job_spec *spec, sg_error *err);
+    bool checks_paths;         /* Of each job, when it is submitted over the wire and when it starts. */
+    /* Jobs that are over leave their records to the store. Requests over the wire read them back; the calls
+     * at the end of this file then give no model and no metrics. */
+    bool unloads_jobs;
     void (*extend_status)(void *context, json_t *status); /* May be NULL. Adds what only the shell knows. */
     void *context;
 } sg_coordinator_config;
@@ -37,7 +39,7 @@ typedef enum {
     SG_COORDINATOR_PROGRESS, /* peer: part of a large message came. */
     SG_COORDINATOR_DISCONNECTED, /* peer */
     SG_COORDINATOR_COMMITTED,    /* ticket; or error, if the commit has failed and will be retried. */
-    SG_COORDINATOR_SHARD_READ,   /* bytes or error: the outcome of effects.read. */
+    SG_COORDINATOR_READ,         /* ticket, which is the id of one of effects.reads; and bytes or error. */
     SG_COORDINATOR_CHECKPOINT,   /* While no commit is under way: commit all that there is, and start nothing.
                                   */
 } sg_coordinator_event_kind;
@@ -52,18 +54,29 @@ typedef struct {
     const sg_error *error;
 } sg_coordinator_event;
 
+typedef enum {
+    SG_READ_PATHS, /* Whether jobs may read these paths, each of which ends with a NUL. It gives no bytes. */
+    SG_READ_SHARD, /* Up to `limit` bytes of this encoded shard, from `offset` on. */
+    SG_READ_RECORDS, /* The stored records under this prefix: each key and each value, sized. */
+} sg_read_kind;
+
+typedef struct {
+    uint64_t id;
+    sg_read_kind kind;
+    sg_blob *subject;
+    uint64_t offset;
+    size_t limit;
+} sg_read;
+
 /* Starts as {0}. Steps add to it; the caller takes what it has dealt with out. */
 typedef struct {
     sg_outbox send;
     /* If commit_ticket is not 0, commit these, after all earlier ones. */
     sg_changes commit;
     uint64_t commit_ticket;
-    /* If `shard` is not NULL, a worker needs these bytes of it. Their reading must be the next event. */
-    struct {
-        const sg_shard *shard;
-        uint64_t offset;
-        size_t limit;
-    } read;
+    /* They may end in any order, or never. The caller takes over their subjects. */
+    sg_read *reads;
+    size_t n_reads, reads_capacity;
     uint64_t wake_at_ms; /* Set by each tick. */
 } sg_coordinator_effects;
 void sg_coordinator_effects_release(sg_coordinator_effects *effects);

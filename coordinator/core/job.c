@@ -67,7 +67,7 @@ static sg_status check_new(const sg_coordinator *core, const sg_job_spec *spec, 
                        "the job comes from an earlier version of statgrove; upgrade the client");
     if (!spec->n_shards == !spec->n_holders || spec->n_shards > SG_MAX_SHARDS)
         return sg_fail(err, SG_EINVAL, "a job needs either holders, or from 1 to %d shards", SG_MAX_SHARDS);
-    return core->config.admit ? core->config.admit(core->config.context, spec, err) : SG_OK;
+    return SG_OK;
 }
 
 static void queue(sg_coordinator *core, sg_job *job)
@@ -155,6 +155,7 @@ sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_sp
     sg_job_spec_free(job->owned_spec);
     job->spec = spec;
     job->owned_spec = owned_spec;
+    job->lacks_initial_model = false;
     job->token = token;
     job->n_rounds = (uint64_t)spec->params.rounds;
     sg_copy_printable(job->name, sizeof job->name, sg_bytes_of_text(spec->name ? spec->name : ""));
@@ -212,6 +213,8 @@ sg_status sg_job_open(sg_coordinator *core, sg_job *job, sg_error *err)
         return SG_OK;
     if (!job->spec)
         return sg_fail(err, SG_EVERSION, "job %016" PRIx64 " was stored by another version", job->id);
+    if (job->is_unloaded)
+        return sg_fail(err, SG_EBUSY, "the rounds of job %016" PRIx64 " are not in memory", job->id);
     for (size_t i = 0; i < core->n_jobs; i++)
         if (core->jobs[i] != core->run.job)
             sg_job_close(core->jobs[i]);
@@ -233,6 +236,7 @@ void sg_job_end(sg_coordinator *core, sg_job *job, sg_job_state state, const sg_
                           sg_bytes_of_text(failure->message));
     }
     sg_curves_keep(core, job);
+    sg_journal_unload_soon(core);
     if (state != SG_JOB_SUCCEEDED)
         sg_job_close(job);
     /* In a closed cluster the caller tells the user, and usually deletes the store next. */

@@ -13,6 +13,7 @@
 #include "coordinator/core/state.h"
 
 enum { FORMAT_VERSION = 1 };
+enum { UNLOAD_DELAY_MS = 2000 }; /* Whoever has just seen a job end is about to ask for its model. */
 enum { KEY_PARTS = 'h', KEY_META = 'm', KEY_RECORD = 'r', KEY_SPEC = 's', KEY_ANY = 0 };
 
 static sg_buf job_key(const sg_job *job, char kind)
@@ -85,6 +86,19 @@ static sg_status read_spec(sg_job *job, sg_bytes value, sg_error *err)
     return SG_OK;
 }
 
+/* A job of an earlier release is recognised by comparing specs, so it keeps all of its own. */
+static void unload(sg_job *job)
+{
+    sg_job_close(job);
+    sg_buf_release(&job->records);
+    job->record_bytes_saved = 0;
+    job->is_unloaded = true;
+    if (job->owned_spec && job->owned_spec->initial_model.size && job->algorithm == SG_ALGORITHM_VERSION) {
+        sg_buf_release(&job->owned_spec->initial_model);
+        job->lacks_initial_model = true;
+    }
+}
+
 static sg_status restore_job(sg_job *job, sg_cursor key, sg_bytes value, sg_error *err)
 {
     char kind[2];
@@ -129,6 +143,8 @@ sg_status sg_coordinator_restore(void *context, sg_bytes key, sg_bytes value, sg
     if (!job || job->id != id)
         SG_TRY(sg_job_add(core, id, &job, err));
     sg_status rc = restore_job(job, rest, value, err);
+    if (core->config.unloads_jobs && job->spec_hash && sg_job_is_over(job->state)) /* The spec comes last. */
+        unload(job);
     return sg_error_wrap(err, rc, "stored job %016" PRIx64, id);
 }
 
@@ -190,6 +206,65 @@ void sg_journal_delete(sg_coordinator *core, const sg_job *job)
     sg_changes_delete_prefix(&core->journal.changes, sg_buf_bytes(&prefix));
     sg_buf_release(&prefix);
     commit_within(core, 0);
+}
+
+uint64_t sg_journal_load(sg_coordinator *core, sg_job *job)
+{
+    if (job->is_unloaded && !job->read) {
+        sg_buf prefix = job_key(job, KEY_ANY);
+        job->read = sg_reads_start(core, (sg_read){.kind = SG_READ_RECORDS}, &prefix);
+    }
+    return job->read;
+}
+
+static sg_status load_initial_model(sg_job *job, sg_bytes encoded_spec, sg_error *err)
+{
+    sg_job_spec *stored;
+    SG_TRY(sg_job_spec_read(encoded_spec, &stored, err));
+    job->owned_spec->initial_model = stored->initial_model;
+    job->lacks_initial_model = false;
+    stored->initial_model = (sg_buf){0};
+    sg_job_spec_free(stored);
+    return SG_OK;
+}
+
+void sg_journal_loaded(sg_coordinator *core, sg_job *job, sg_bytes records, const sg_error *error)
+{
+    job->read = 0;
+    if (error)
+        return;
+    size_t kind_at = strlen(SG_JOB_KEY_PREFIX) + sizeof job->id + 1;
+    for (sg_cursor in = sg_cursor_of(records); in.left;) {
+        sg_bytes key = sg_cursor_sized(&in), value = sg_cursor_sized(&in);
+        if (key.data[kind_at] == KEY_RECORD)
+            sg_buf_sized(&job->records, value);
+        if (key.data[kind_at] == KEY_SPEC && job->lacks_initial_model &&
+            load_initial_model(job, value, &core->fatal) != SG_OK)
+            return;
+    }
+    if (job->records.failed)
+        sg_core_out_of_memory(core);
+    job->record_bytes_saved = job->records.size;
+    job->is_unloaded = false;
+    sg_journal_unload_soon(core);
+}
+
+void sg_journal_unload_soon(sg_coordinator *core)
+{
+    if (core->config.unloads_jobs)
+        core->journal.unload_at_ms = SG_MIN(core->journal.unload_at_ms, core->now_ms + UNLOAD_DELAY_MS);
+}
+
+static void unload_finished_jobs(sg_coordinator *core)
+{
+    core->journal.unload_at_ms = SG_NEVER;
+    for (size_t i = 0; i < core->n_jobs; i++) {
+        sg_job *job = core->jobs[i];
+        if (sg_job_is_over(job->state) && (job->is_dirty || job->is_committing))
+            sg_journal_unload_soon(core);
+        else if (sg_job_is_over(job->state))
+            unload(job);
+    }
 }
 
 void sg_journal_hold(sg_coordinator *core, sg_peer peer, const sg_message *message)
@@ -275,6 +350,9 @@ void sg_journal_tick(sg_coordinator *core)
         commit_jobs(core);
     if (!journal->jobs_ticket)
         sg_wake_by(core, journal->due_ms);
+    if (core->now_ms >= journal->unload_at_ms)
+        unload_finished_jobs(core);
+    sg_wake_by(core, journal->unload_at_ms);
     if (core->config.service)
         tick_service(core, core->config.service);
 }

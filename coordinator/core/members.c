@@ -15,7 +15,7 @@ void sg_member_forget_job(sg_member *member)
     member->speed = 0;
     member->question = 0;
     member->shards.count = member->overdue.shards.count = 0;
-    member->overdue.patience_ms = 0;
+    member->overdue.patience_ms = member->shipment.read = 0;
     member->job_key |= 1; /* Even one that was never given shards is told of the end. */
 }
 

@@ -90,7 +90,7 @@ static void read_piece(sg_coordinator *core, sg_member *member, const sg_Report 
     uint32_t index = report->wanted_shard - 1;
     bool is_on_its_way = member->shipment.shard == index &&
                          member->shipment.offset == report->wanted_offset &&
-                         report->echo < member->shipment.sequence;
+                         (member->shipment.read || report->echo < member->shipment.sequence);
     if (!run->is_placed || !sg_indices_contain(&member->shards, index) || run->slots[index].holder ||
         is_on_its_way)
         return;
@@ -102,17 +102,30 @@ static void read_piece(sg_coordinator *core, sg_member *member, const sg_Report 
     }
     member->shipment.shard = index;
     member->shipment.offset = report->wanted_offset;
-    core->reader = member;
-    core->effects->read.shard = run->job->spec->shards[index];
-    core->effects->read.offset = report->wanted_offset;
-    core->effects->read.limit = PIECE_BYTES;
+    const sg_shard *shard = run->job->spec->shards[index];
+    sg_buf bytes = {0};
+    if (sg_shard_path(shard)) {
+        sg_shard_encode(shard, &bytes);
+        sg_read read = {.kind = SG_READ_SHARD, .offset = report->wanted_offset, .limit = PIECE_BYTES};
+        member->shipment.read = sg_reads_start(core, read, &bytes);
+        member->shipment.read_started_ms = core->now_ms;
+        return;
+    }
+    /* Its rows are in this process's memory. */
+    sg_blob *piece = NULL;
+    sg_error err;
+    bool is_read = sg_shard_read(shard, report->wanted_offset, PIECE_BYTES, &bytes, &err) == SG_OK &&
+                   sg_blob_adopt(&bytes, &piece, &err) == SG_OK;
+    sg_order_shipment(core, member, piece, is_read ? NULL : &err);
+    sg_blob_unref(piece);
+    sg_buf_release(&bytes);
 }
 
-void sg_order_shipment(sg_coordinator *core, sg_blob *piece, const sg_error *error)
+void sg_order_shipment(sg_coordinator *core, sg_member *member, sg_blob *piece, const sg_error *error)
 {
-    sg_member *member = core->reader;
-    core->reader = NULL;
-    core->effects->read.shard = NULL;
+    member->shipment.read = 0;
+    if (!sg_indices_contain(&member->shards, member->shipment.shard))
+        return;
     if (error) {
         sg_run_fail(core, error->status, "neither worker %s nor the coordinator can read the data: %s",
                     member->hello.name, error->message);

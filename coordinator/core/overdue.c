@@ -72,6 +72,15 @@ static void mark_overdue(sg_coordinator *core, sg_member *member)
                   member->hello.name, (double)member->task_ms / 1000);
 }
 
+/* Until the others have answered, or are overdue too, the step may be slow everywhere. */
+static bool are_only_overdue_awaited(const sg_coordinator *core)
+{
+    for (size_t i = 0; i < core->n_members; i++)
+        if (is_owner(core, core->members[i]) && core->members[i]->question && !core->members[i]->is_overdue)
+            return false;
+    return true;
+}
+
 void sg_overdue_report(sg_coordinator *core, sg_member *member, uint64_t task_ms)
 {
     if (task_ms < member->task_ms)
@@ -81,7 +90,8 @@ void sg_overdue_report(sg_coordinator *core, sg_member *member, uint64_t task_ms
         return;
     if (!member->is_overdue)
         mark_overdue(core, member);
-    if (!is_owner(core, member) || !member->question || !sg_plan_avoid_overdue(core))
+    if (!is_owner(core, member) || !member->question || !are_only_overdue_awaited(core) ||
+        !sg_plan_avoid_overdue(core))
         return;
     sg_log(SG_LOG_INFO, "job %016" PRIx64 " gives the shards of worker %s to others too", core->run.job->id,
            member->hello.name);
@@ -131,6 +141,12 @@ void sg_overdue_end(sg_coordinator *core, sg_member *member)
     member->overdue.shards.count = 0;
 }
 
+static bool has_stalled_read(const sg_coordinator *core, const sg_member *member)
+{
+    return member->shipment.read && sg_indices_contain(&member->shards, member->shipment.shard) &&
+           core->now_ms > member->shipment.read_started_ms + least_patience_ms(core);
+}
+
 void sg_overdue_tick(sg_coordinator *core)
 {
     sg_run *run = &core->run;
@@ -140,9 +156,13 @@ void sg_overdue_tick(sg_coordinator *core)
         const sg_member *member = core->members[i];
         if (!is_owner(core, member) || !member->question)
             continue;
-        run->is_stuck = member->is_overdue;
+        run->is_stuck = member->is_overdue || has_stalled_read(core, member);
         if (member->is_overdue)
             sg_plan_wait_for_overdue(core, member);
+        else if (run->is_stuck)
+            sg_plan_wait(core, "the coordinator's read of %s, which has stalled",
+                         sg_shard_path(run->job->spec->shards[member->shipment.shard]));
+        run->has_own_need |= run->is_stuck;
     }
     if (run->is_stuck && !was_stuck) {
         run->waiting_since_ms = core->now_ms;

@@ -222,7 +222,12 @@ static void lack_room(sg_coordinator *core, sg_placement *placement, uint64_t mi
 static void try_to_place(sg_coordinator *core)
 {
     sg_run *run = &core->run;
-    run->has_own_need = false;
+    run->has_own_need = run->read != 0;
+    if (run->read) {
+        sg_plan_wait(core, "the coordinator to %s",
+                     run->read == run->job->read ? "read its stored rounds" : "find its files");
+        return;
+    }
     if (run->job->spec->n_holders && !sg_holders_are_present(core))
         return;
     if (!core->n_members) {

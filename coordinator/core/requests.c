@@ -10,10 +10,8 @@ enum { MAX_WATCHERS = 1024, MAX_WAIT_MS = 60 * 1000 };
 
 typedef struct {
     sg_coordinator *core;
-    const sg_message *message; /* NULL once the request has waited. */
-    sg_JobRequest request;
+    sg_watcher asked; /* A handler that must wait for a read says so here. */
     sg_buf reply;
-    bool needs_commit; /* The reply must not leave before what it says is durable. */
 } exchange;
 
 /* Releases the value. */
@@ -27,45 +25,62 @@ static sg_status reply_json(exchange *call, json_t *value, sg_error *err)
 /* An end that a crash could undo is not told, unless the store is failing and would never let it be. */
 static void hold_if_just_over(exchange *call, const sg_job *job)
 {
-    call->needs_commit |= job && sg_job_is_over(job->state) && (job->is_dirty || job->is_committing) &&
-                          call->core->journal.failure.status == SG_OK;
+    call->asked.needs_commit |= job && sg_job_is_over(job->state) && (job->is_dirty || job->is_committing) &&
+                                call->core->journal.failure.status == SG_OK;
+}
+
+static bool must_wait_for_records(exchange *call)
+{
+    sg_job *job = sg_job_find(call->core, call->asked.request.job);
+    call->asked.read = job && job->n_records ? sg_journal_load(call->core, job) : 0;
+    return call->asked.read;
 }
 
 static sg_status show(exchange *call, sg_error *err)
 {
+    if (must_wait_for_records(call))
+        return SG_OK;
     sg_job_status status;
-    sg_status rc =
-        sg_coordinator_job_status(call->core, call->request.job, call->request.from_round, &status, err);
-    if (!call->request.with_report) {
+    sg_status rc = sg_coordinator_job_status(call->core, call->asked.request.job,
+                                             call->asked.request.from_round, &status, err);
+    if (!call->asked.request.with_report) {
         json_decref(status.data_report);
         status.data_report = NULL;
     }
     if (rc == SG_OK)
         rc = reply_json(call, sg_job_status_to_json(&status), err);
     sg_job_status_release(&status);
-    hold_if_just_over(call, sg_job_find(call->core, call->request.job));
+    hold_if_just_over(call, sg_job_find(call->core, call->asked.request.job));
     return rc;
+}
+
+static sg_status submit_checked(exchange *call, sg_error *err)
+{
+    sg_watcher *asked = &call->asked;
+    sg_job_spec *spec = asked->spec;
+    asked->spec = NULL;
+    uint64_t token = sg_draw(asked->reply.sender, asked->reply.sequence) | 1;
+    SG_TRY(sg_job_submit(call->core, spec, spec, asked->encoded_spec, token, &asked->request.job, err));
+    return show(call, err);
 }
 
 static sg_status submit(exchange *call, sg_error *err)
 {
-    const sg_message *message = call->message;
-    sg_job_spec *spec;
-    SG_TRY(sg_job_spec_read(sg_blob_bytes(message->bulk), &spec, err));
-    uint64_t token = sg_draw(message->sender, message->sequence) | 1;
-    SG_TRY(sg_job_submit(call->core, spec, spec, message->bulk, token, &call->request.job, err));
-    return show(call, err);
+    sg_watcher *asked = &call->asked;
+    SG_TRY(sg_job_spec_read(sg_blob_bytes(asked->encoded_spec), &asked->spec, err));
+    asked->read = sg_reads_check_paths(call->core, asked->spec);
+    return asked->read ? SG_OK : submit_checked(call, err);
 }
 
 static sg_status cancel(exchange *call, sg_error *err)
 {
-    SG_TRY(sg_coordinator_cancel(call->core, call->request.job, err));
+    SG_TRY(sg_coordinator_cancel(call->core, call->asked.request.job, err));
     return show(call, err);
 }
 
 static sg_status remove_job(exchange *call, sg_error *err)
 {
-    return sg_coordinator_remove(call->core, call->request.job, err);
+    return sg_coordinator_remove(call->core, call->asked.request.job, err);
 }
 
 static sg_status list(exchange *call, sg_error *err)
@@ -75,14 +90,16 @@ static sg_status list(exchange *call, sg_error *err)
 
 static sg_status model(exchange *call, sg_error *err)
 {
-    const sg_job *job = sg_job_find(call->core, call->request.job);
-    if (job && job->state != SG_JOB_SUCCEEDED && !call->request.unfinished)
+    const sg_job *job = sg_job_find(call->core, call->asked.request.job);
+    if (job && job->state != SG_JOB_SUCCEEDED && !call->asked.request.unfinished)
         return sg_fail(err, SG_EBUSY, "job %016" PRIx64 " has no finished model: its state is %s", job->id,
                        sg_job_state_name(job->state));
+    if (must_wait_for_records(call))
+        return SG_OK;
     const sg_trainer *trainer;
-    SG_TRY(sg_coordinator_job_trainer(call->core, call->request.job, &trainer, err));
-    return (call->request.packed ? sg_trainer_pack_model : sg_trainer_write_model)(trainer, &call->reply,
-                                                                                   err);
+    SG_TRY(sg_coordinator_job_trainer(call->core, call->asked.request.job, &trainer, err));
+    return (call->asked.request.packed ? sg_trainer_pack_model : sg_trainer_write_model)(trainer,
+                                                                                         &call->reply, err);
 }
 
 static sg_status status(exchange *call, sg_error *err)
@@ -109,65 +126,113 @@ static sg_status serve(exchange *call, uint32_t type, sg_error *err)
             continue;
         if (handlers[i].writes && store_failure->status != SG_OK)
             return sg_fail(err, store_failure->status, "%s", store_failure->message);
-        call->needs_commit = handlers[i].writes;
+        call->asked.needs_commit = handlers[i].writes;
         return handlers[i].serve(call, err);
     }
     return sg_fail(err, SG_EINVAL, "this coordinator serves no request of type %u", type);
 }
 
-static void answer(exchange *call, sg_peer peer, sg_message *reply, sg_status rc, sg_error *err)
+static void release_watcher(sg_watcher *watcher)
+{
+    sg_message_release(&watcher->reply);
+    sg_job_spec_free(watcher->spec);
+    sg_blob_unref(watcher->encoded_spec);
+}
+
+static bool add_watcher(sg_coordinator *core, const sg_watcher *watcher)
+{
+    if (core->n_watchers == MAX_WATCHERS ||
+        !SG_GROW(core->watchers, core->watchers_capacity, core->n_watchers + 1))
+        return false;
+    core->watchers[core->n_watchers++] = *watcher;
+    return true;
+}
+
+/* After a handler has returned `rc`. */
+static void answer_or_wait(exchange *call, sg_status rc, sg_error *err)
 {
     sg_coordinator *core = call->core;
+    sg_watcher *asked = &call->asked;
+    if (rc == SG_OK && asked->read && add_watcher(core, asked))
+        return;
+    if (rc == SG_OK && asked->read)
+        rc = sg_fail(err, SG_EBUSY, "%d requests are waiting already", MAX_WATCHERS);
     if (rc == SG_OK)
-        rc = serve(call, reply->type, err);
-    if (rc == SG_OK)
-        rc = sg_blob_adopt(&call->reply, &reply->bulk, err);
+        rc = sg_blob_adopt(&call->reply, &asked->reply.bulk, err);
     if (rc != SG_OK)
-        sg_message_set_error(reply, err);
-    reply->epoch = core->config.epoch;
-    if (rc == SG_OK && call->needs_commit)
-        sg_journal_hold(core, peer, reply);
+        sg_message_set_error(&asked->reply, err);
+    asked->reply.epoch = core->config.epoch;
+    if (rc == SG_OK && asked->needs_commit)
+        sg_journal_hold(core, asked->peer, &asked->reply);
     else
-        sg_outbox_add(&core->effects->send, peer, reply);
-    sg_message_release(reply);
+        sg_outbox_add(&core->effects->send, asked->peer, &asked->reply);
+    release_watcher(asked);
     sg_buf_release(&call->reply);
 }
 
 void sg_requests_receive(sg_coordinator *core, sg_peer peer, const sg_message *message)
 {
-    exchange call = {.core = core, .message = message};
-    sg_message reply;
+    exchange call = {core, {.peer = peer, .encoded_spec = sg_blob_ref(message->bulk)}};
+    sg_watcher *asked = &call.asked;
     sg_error err;
-    sg_message_reply(&reply, message, message->type);
-    sg_status rc = sg_message_get_body(message, sg_JobRequest_fields, &call.request, &err);
-    bool may_wait = rc == SG_OK && message->type == sg_ClusterType_MSG_JOB_SHOW && call.request.wait_ms;
-    if (may_wait && core->n_watchers < MAX_WATCHERS &&
-        SG_GROW(core->watchers, core->watchers_capacity, core->n_watchers + 1))
-        core->watchers[core->n_watchers++] =
-            (sg_watcher){peer, reply, call.request, core->now_ms + SG_MIN(call.request.wait_ms, MAX_WAIT_MS)};
+    sg_message_reply(&asked->reply, message, message->type);
+    sg_status rc = sg_message_get_body(message, sg_JobRequest_fields, &asked->request, &err);
+    asked->deadline_ms = core->now_ms + SG_MIN(asked->request.wait_ms, MAX_WAIT_MS);
+    bool may_wait = rc == SG_OK && message->type == sg_ClusterType_MSG_JOB_SHOW && asked->request.wait_ms;
+    if (!may_wait || !add_watcher(core, asked))
+        answer_or_wait(&call, rc == SG_OK ? serve(&call, message->type, &err) : rc, &err);
+}
+
+/* What it waited for has come, or has failed with `error`. */
+static void resume(sg_coordinator *core, size_t at, const sg_error *error)
+{
+    exchange call = {core, core->watchers[at]};
+    core->watchers[at] = core->watchers[--core->n_watchers];
+    call.asked.read = 0;
+    sg_error err;
+    if (error)
+        answer_or_wait(&call, sg_fail(&err, error->status, "%s", error->message), &err);
+    else if (call.asked.spec)
+        answer_or_wait(&call, submit_checked(&call, &err), &err);
     else
-        answer(&call, peer, &reply, rc, &err);
+        answer_or_wait(
+            &call, (call.asked.reply.type == sg_ClusterType_MSG_JOB_MODEL ? model : show)(&call, &err), &err);
+}
+
+void sg_requests_read_ended(sg_coordinator *core, uint64_t id, const sg_error *error)
+{
+    for (size_t i = core->n_watchers; i-- > 0;)
+        if (core->watchers[i].read == id)
+            resume(core, i, error);
 }
 
 void sg_requests_disconnected(sg_coordinator *core, sg_peer peer)
 {
-    for (size_t i = core->n_watchers; i-- > 0;)
-        if (core->watchers[i].peer == peer)
+    for (size_t i = core->n_watchers; i-- > 0;) {
+        if (core->watchers[i].peer == peer) {
+            release_watcher(&core->watchers[i]);
             core->watchers[i] = core->watchers[--core->n_watchers];
+        }
+    }
 }
 
 void sg_requests_tick(sg_coordinator *core)
 {
     for (size_t i = core->n_watchers; i-- > 0;) {
-        sg_watcher *watcher = &core->watchers[i];
-        const sg_job *job = sg_job_find(core, watcher->request.job);
-        if (job && !sg_job_is_over(job->state) && core->now_ms < watcher->deadline_ms) {
-            sg_wake_by(core, watcher->deadline_ms);
+        const sg_watcher *watcher = &core->watchers[i];
+        if (watcher->read)
             continue;
-        }
-        sg_error err;
-        answer(&(exchange){.core = core, .request = watcher->request}, watcher->peer, &watcher->reply, SG_OK,
-               &err);
-        *watcher = core->watchers[--core->n_watchers];
+        const sg_job *job = sg_job_find(core, watcher->request.job);
+        if (job && !sg_job_is_over(job->state) && core->now_ms < watcher->deadline_ms)
+            sg_wake_by(core, watcher->deadline_ms);
+        else
+            resume(core, i, NULL);
     }
+}
+
+void sg_requests_release(sg_coordinator *core)
+{
+    while (core->n_watchers)
+        release_watcher(&core->watchers[--core->n_watchers]);
+    free(core->watchers);
 }

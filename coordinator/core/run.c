@@ -298,6 +298,19 @@ void sg_run_lay_out(sg_coordinator *core)
         begin_round(core, false, &step);
 }
 
+void sg_run_prepare(sg_coordinator *core, const sg_error *error)
+{
+    sg_run *run = &core->run;
+    if (error) {
+        sg_run_end(core, SG_JOB_FAILED, error);
+        return;
+    }
+    run->plan_at_ms = core->now_ms;
+    run->read = sg_journal_load(core, run->job);
+    if (!run->read && (!run->job->spec->n_holders || run->job->parts.size))
+        sg_run_lay_out(core);
+}
+
 static void start(sg_coordinator *core, sg_job *job)
 {
     sg_run *run = &core->run;
@@ -311,13 +324,9 @@ static void start(sg_coordinator *core, sg_job *job)
     if (!core->config.closed)
         sg_log(SG_LOG_INFO, "job %016" PRIx64 " %s, with %" PRIu64 " of %" PRIu64 " rounds done", job->id,
                job->n_records ? "resumes" : "starts", job->n_rounds_done, job->n_rounds);
-    sg_error err;
-    if (core->config.admit && core->config.admit(core->config.context, job->spec, &err) != SG_OK) {
-        sg_run_end(core, SG_JOB_FAILED, &err);
-        return;
-    }
-    if (!job->spec->n_holders || job->parts.size)
-        sg_run_lay_out(core);
+    run->read = sg_reads_check_paths(core, job->spec);
+    if (!run->read)
+        sg_run_prepare(core, NULL);
     for (size_t i = 0; run->job && job->spec->n_holders && i < core->n_members; i++)
         if (core->members[i]->hello.holds_data)
             sg_order_question(core, core->members[i], sg_next_stamp(core));

@@ -38,7 +38,8 @@ typedef struct sg_member {
     struct {
         uint32_t shard;
         uint64_t offset, sequence;
-    } shipment; /* The last piece of a shard that it was sent. */
+        uint64_t read, read_started_ms; /* The first is 0 unless the piece is still being read. */
+    } shipment;                         /* The last piece of a shard that it was sent. */
 
     uint64_t task_ms; /* Its task had run for so long at its last report. */
     bool is_overdue;
@@ -85,9 +86,13 @@ typedef struct {
     uint64_t algorithm;  /* The SG_ALGORITHM_VERSION of the release that began it. */
     sg_buf parts;        /* Its holders' inventories, once all are known: key, then sized, in row order. */
     sg_buf records;      /* The trainer's, sized. */
-    size_t n_records;    /* In `records`. */
+    size_t n_records;    /* In `records`, unless the job is unloaded. */
     sg_trainer *trainer; /* Of the running job, and of the last one that was looked at. */
     json_t *curves;      /* Of one that has ended lately, or NULL. */
+
+    /* Only the store has its records and, if the second is set, the model that it continued. */
+    bool is_unloaded, lacks_initial_model;
+    uint64_t read; /* That brings them back, or 0. */
 
     uint64_t least_patience_ms;  /* With any step. False alarms raise it. */
     uint64_t holder_deadline_ms; /* 0 unless it is waiting for a holder. */
@@ -126,8 +131,9 @@ typedef struct {
 } sg_pace;
 
 typedef struct {
-    sg_job *job;  /* NULL while none is running. */
-    uint64_t key; /* Names the job and its shards. 0 until those are known. */
+    sg_job *job;   /* NULL while none is running. */
+    uint64_t key;  /* Names the job and its shards. 0 until those are known. */
+    uint64_t read; /* Of its paths or its records, which comes before all else; or 0. */
     sg_slot *slots;
     size_t n_slots;
     bool is_recovering; /* It was running when the last coordinator stopped, and has not been placed since. */
@@ -162,12 +168,16 @@ static inline bool sg_run_is_waiting(const sg_run *run)
     return !run->is_placed || run->is_stuck;
 }
 
-/* A client that waits for a job to end. */
+/* A request that waits for a read, or else for its job to end. */
 typedef struct {
     sg_peer peer;
     sg_message reply;
     sg_JobRequest request;
-    uint64_t deadline_ms;
+    uint64_t read, deadline_ms;
+    bool needs_commit; /* The reply must not leave before what it says is durable. */
+    /* A submission whose paths are being checked. */
+    sg_job_spec *spec;
+    sg_blob *encoded_spec;
 } sg_watcher;
 
 typedef struct {
@@ -175,6 +185,7 @@ typedef struct {
     uint64_t due_ms;                                 /* When the jobs' next commit should start. */
     sg_changes changes;                              /* For it, beside the dirty jobs. */
     sg_outbox held_for_next, held_for_current;
+    uint64_t unload_at_ms; /* When next to look for jobs to unload. */
     sg_error failure;
     uint64_t n_commits, last_commit_ms;
 } sg_journal;
@@ -187,12 +198,11 @@ struct sg_coordinator {
     sg_coordinator_effects *effects; /* During a step. */
     sg_error fatal;                  /* The first failure of the core itself. */
     int64_t last_stamp;
-    uint64_t last_sequence;
+    uint64_t last_sequence, n_reads;
 
     sg_member **members; /* Oldest first. */
     size_t n_members, members_capacity;
     uint64_t ping_at_ms, last_join_ms, n_joins;
-    sg_member *reader; /* Whom effects->read is for. */
 
     sg_job **jobs; /* By order. */
     size_t n_jobs, jobs_capacity;
@@ -247,9 +257,16 @@ void sg_order_assignment(sg_coordinator *core, sg_member *member, uint64_t job_k
 /* Asks it the running job's step, or for its inventory if the job needs that first. */
 void sg_order_question(sg_coordinator *core, sg_member *member, int64_t stamp);
 void sg_order_again(sg_coordinator *core, sg_member *member, const sg_Report *report);
-void sg_order_shipment(sg_coordinator *core, sg_blob *piece, const sg_error *error);
+void sg_order_shipment(sg_coordinator *core, sg_member *member, sg_blob *piece, const sg_error *error);
+
+/* reads.c. The first two return the read's number. */
+uint64_t sg_reads_start(sg_coordinator *core, sg_read read, sg_buf *subject); /* Releases the subject. */
+uint64_t sg_reads_check_paths(sg_coordinator *core, const sg_job_spec *spec); /* 0 if there is no need. */
+void sg_reads_ended(sg_coordinator *core, uint64_t id, sg_blob *bytes, const sg_error *error);
 
 /* run.c: the running job's steps. */
+/* Goes on with the job's start, after a read that ended with this error or with none. */
+void sg_run_prepare(sg_coordinator *core, const sg_error *error);
 void sg_run_tick(sg_coordinator *core);
 /* Gives the run its shards, from the spec or from the job's parts. */
 void sg_run_lay_out(sg_coordinator *core);
@@ -324,6 +341,10 @@ void sg_journal_touch(sg_coordinator *core, sg_job *job, uint64_t within_ms);
 void sg_journal_put_spec(sg_coordinator *core, sg_job *job, sg_blob *encoded);
 void sg_journal_put_parts(sg_coordinator *core, sg_job *job);
 void sg_journal_delete(sg_coordinator *core, const sg_job *job);
+/* Returns the read that brings an unloaded job's records back, or 0 if it has them. */
+uint64_t sg_journal_load(sg_coordinator *core, sg_job *job);
+void sg_journal_loaded(sg_coordinator *core, sg_job *job, sg_bytes records, const sg_error *error);
+void sg_journal_unload_soon(sg_coordinator *core);
 /* Sends the message once all that has happened to the jobs is durable. */
 void sg_journal_hold(sg_coordinator *core, sg_peer peer, const sg_message *message);
 void sg_journal_tick(sg_coordinator *core);
@@ -333,7 +354,9 @@ void sg_journal_release(sg_journal *journal);
 /* requests.c: the job API over the wire. */
 void sg_requests_receive(sg_coordinator *core, sg_peer peer, const sg_message *message);
 void sg_requests_disconnected(sg_coordinator *core, sg_peer peer);
+void sg_requests_read_ended(sg_coordinator *core, uint64_t id, const sg_error *error);
 void sg_requests_tick(sg_coordinator *core);
+void sg_requests_release(sg_coordinator *core);
 
 /* curves.c */
 json_t *sg_curves_of(const sg_trainer *trainer); /* NULL before the first round. */

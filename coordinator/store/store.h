@@ -28,7 +28,7 @@ sg_store_info sg_store_describe(sg_store *store);
 /* Reads see what is committed, and wait for a commit that is under way. */
 /* Appends the value to *out. SG_ENOTFOUND if there is none. */
 SG_NODISCARD sg_status sg_store_get(sg_store *store, sg_bytes key, sg_buf *out, sg_error *err);
-/* An empty prefix gives every record. The visitor must not call the store. */
+/* An empty prefix gives every record. The visitor must not call the store. Any thread may call this. */
 SG_NODISCARD sg_status sg_store_scan(sg_store *store, sg_bytes prefix, sg_record_visitor *visit,
                                      void *context, sg_error *err);
 /* Writes a backup file of the last commit. Any thread may call this and sg_store_describe. Commits wait for

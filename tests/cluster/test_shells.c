@@ -168,22 +168,16 @@ START_TEST(a_job_reads_only_under_the_data_root)
     const char *inside = test_file("root/rows.csv", text), *secret = test_file("root-too/rows.csv", text);
     ck_assert_int_eq(symlink(secret, test_path("root/link.csv")), 0);
     sg_server *server = open_server(test_path("root"));
-    sg_coordinator *core = sg_server_core(server);
-    uint64_t id;
-    for (size_t i = 0; i < SG_COUNT(outside); i++) {
-        sg_job_spec *spec = job_on_file(outside[i]);
-        assert_fails(sg_coordinator_submit(core, spec, &id, &test_error), SG_EAUTH, "--data-root");
-        sg_job_spec_free(spec);
-    }
-
-    /* A file that turns into a link while its job is queued. */
-    sg_job_spec *spec = job_on_file("root/rows.csv");
-    assert_ok(sg_coordinator_submit(core, spec, &id, &test_error));
+    /* The last is a file that turns into a link while its job is queued. */
+    sg_job_spec *spec = job_on_file(_i < (int)SG_COUNT(outside) ? outside[_i] : "root/rows.csv");
+    sg_job_status status = {0};
+    assert_ok(sg_coordinator_submit(sg_server_core(server), spec, &status.id, &test_error));
     ck_assert_int_eq(rename(test_path("root/link.csv"), inside), 0);
-    assert_ok(sg_server_turn(server, NULL, 0, 0, &test_error));
-    sg_job_status status;
-    assert_ok(sg_coordinator_job_summary(core, id, &status, &test_error));
-    ck_assert_int_eq(status.failure.status, SG_EAUTH);
+    while (!sg_job_is_over(status.state)) {
+        assert_ok(sg_server_turn(server, NULL, 0, 100, &test_error));
+        assert_ok(sg_coordinator_job_summary(sg_server_core(server), status.id, &status, &test_error));
+    }
+    assert_fails(sg_job_outcome(&status, &test_error), SG_EAUTH, "--data-root");
     sg_server_close(server);
     sg_job_spec_free(spec);
 }
@@ -192,5 +186,5 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, halves_in_two_workers_give_the_model_of_the_whole_through_a_drain_and_a_restart);
-    tcase_add_test(tests, a_job_reads_only_under_the_data_root);
+    tcase_add_loop_test(tests, a_job_reads_only_under_the_data_root, 0, SG_COUNT(outside) + 1);
 }

@@ -1,6 +1,8 @@
-/* A store whose commits take time, are whole or absent after a crash, and may fail for a while. */
+/* A store whose commits take time, are whole or absent after a crash, and may fail for a while; and the
+ * coordinator's reads, which take time too. */
 #include <stdlib.h>
 
+#include "coordinator/reader.h"
 #include "tests/sim/world.h"
 
 static void schedule_commit(sim *cluster, uint64_t longest_ms)
@@ -76,6 +78,41 @@ void sim_finish_commit(sim *cluster)
 void sim_lose_or_keep_commit(sim *cluster)
 {
     settle(cluster, cluster->now_ms >= cluster->disk_full_until_ms && sim_chance(cluster, 0.5));
+}
+
+void sim_start_reads(sim *cluster)
+{
+    while (cluster->effects.n_reads) {
+        sg_read read = cluster->effects.reads[--cluster->effects.n_reads];
+        uint64_t at_ms = SG_MAX(cluster->now_ms + random_below(&cluster->random, 2),
+                                cluster->reads_stalled_until_ms[read.kind]);
+        sim_schedule(cluster, at_ms, EVENT_READ, 0, cluster->epoch)->read = read;
+    }
+}
+
+static sg_status read_records(const sim *cluster, sg_blob *prefix, sg_buf *out, sg_error *err)
+{
+    for (const record *stored = cluster->records; stored < cluster->records + cluster->n_records; stored++) {
+        if (covers(&(sg_change){SG_CHANGE_DELETE_PREFIX, prefix}, sg_blob_bytes(stored->key))) {
+            sg_buf_sized(out, sg_blob_bytes(stored->key));
+            sg_buf_sized(out, sg_blob_bytes(stored->value));
+        }
+    }
+    return sg_buf_status(out, err);
+}
+
+void sim_finish_read(sim *cluster, const sg_read *read)
+{
+    sg_coordinator_event outcome = {SG_COORDINATOR_READ, .ticket = read->id};
+    sg_buf bytes = {0};
+    sg_error failure;
+    sg_status rc = read->kind == SG_READ_RECORDS ? read_records(cluster, read->subject, &bytes, &failure)
+                                                 : sg_read_files(read, NULL, &bytes, &failure);
+    if (rc != SG_OK || sg_blob_adopt(&bytes, &outcome.bytes, &failure) != SG_OK)
+        outcome.error = &failure;
+    sim_step_coordinator(cluster, outcome);
+    sg_blob_unref(outcome.bytes);
+    sg_buf_release(&bytes);
 }
 
 void sim_release_disk(sim *cluster)

@@ -71,6 +71,11 @@ void sim_fill_disk(sim *cluster, uint64_t ms)
     cluster->disk_full_until_ms = cluster->now_ms + ms;
 }
 
+void sim_stall_reads(sim *cluster, sg_read_kind kind, uint64_t ms)
+{
+    cluster->reads_stalled_until_ms[kind] = cluster->now_ms + ms;
+}
+
 /* Mostly short, and sometimes well past the lease and the workers' patience. */
 static uint64_t random_duration_ms(sim *cluster)
 {
@@ -99,7 +104,7 @@ static void strike(sim *cluster)
 {
     int worker = (int)random_below(&cluster->random, (uint64_t)cluster->n_workers);
     uint64_t ms = random_duration_ms(cluster);
-    switch (random_below(&cluster->random, 12)) {
+    switch (random_below(&cluster->random, 13)) {
     case 0:
     case 1:
         sim_kill_worker(cluster, worker);
@@ -132,6 +137,9 @@ static void strike(sim *cluster)
         break;
     case 10:
         sim_hang_worker(cluster, worker, has_stand_in(cluster, &cluster->nodes[worker]) ? SG_NEVER : 8 * ms);
+        break;
+    case 11:
+        sim_stall_reads(cluster, (sg_read_kind)random_below(&cluster->random, SG_READ_RECORDS + 1), ms);
         break;
     default:
         sim_slow_worker(cluster, worker, 1 + ms % 20);

@@ -22,27 +22,11 @@ event *sim_schedule(sim *cluster, uint64_t at_ms, event_kind kind, int node_inde
     return *place = added;
 }
 
-static void read_piece(sim *cluster)
-{
-    sg_coordinator_event outcome = {SG_COORDINATOR_SHARD_READ};
-    sg_buf piece = {0};
-    sg_error failure;
-    if (sg_shard_read(cluster->effects.read.shard, cluster->effects.read.offset, cluster->effects.read.limit,
-                      &piece, &failure) != SG_OK ||
-        sg_blob_adopt(&piece, &outcome.bytes, &failure) != SG_OK)
-        outcome.error = &failure;
-    MUST(cluster,
-         sg_coordinator_step(cluster->core, &outcome, cluster->now_ms, &cluster->effects, &test_error));
-    sg_blob_unref(outcome.bytes);
-    sg_buf_release(&piece);
-}
-
 void sim_step_coordinator(sim *cluster, sg_coordinator_event what)
 {
     sg_coordinator_effects *effects = &cluster->effects;
     MUST(cluster, sg_coordinator_step(cluster->core, &what, cluster->now_ms, effects, &test_error));
-    if (effects->read.shard)
-        read_piece(cluster);
+    sim_start_reads(cluster);
     if (what.kind != SG_COORDINATOR_TICK)
         effects->wake_at_ms = cluster->now_ms;
     for (size_t i = 0; i < effects->send.count; i++) {
@@ -56,7 +40,8 @@ void sim_step_coordinator(sim *cluster, sg_coordinator_event what)
 
 static void start_coordinator(sim *cluster)
 {
-    sg_coordinator_config config = {cluster->options.settings, ++cluster->epoch, cluster->options.closed};
+    sg_coordinator_config config = {cluster->options.settings, ++cluster->epoch, cluster->options.closed,
+                                    .checks_paths = true, .unloads_jobs = true};
     MUST(cluster, sg_coordinator_new(&config, cluster->now_ms, &cluster->core, &test_error));
     for (const record *stored = cluster->records; stored < cluster->records + cluster->n_records; stored++)
         MUST(cluster, sg_coordinator_restore(cluster->core, sg_blob_bytes(stored->key),
@@ -198,6 +183,8 @@ static void handle_at_coordinator(sim *cluster, const event *due)
 {
     if (due->kind == EVENT_COMMIT) {
         sim_finish_commit(cluster);
+    } else if (due->kind == EVENT_READ) {
+        sim_finish_read(cluster, &due->read);
     } else if (due->kind == EVENT_HANG_UP) {
         cluster->open_peers.data[due->peer] = false;
         sim_step_coordinator(cluster, (sg_coordinator_event){SG_COORDINATOR_DISCONNECTED, due->peer});
@@ -246,6 +233,8 @@ static void handle(sim *cluster, const event *due)
     } else if (thaw_ms > cluster->now_ms) {
         event *later = sim_schedule(cluster, thaw_ms, due->kind, due->node, due->life);
         later->peer = due->peer;
+        later->read = due->read;
+        sg_blob_ref(due->read.subject);
         sg_message_copy(&later->message, &due->message);
     } else {
         (is_for_coordinator ? handle_at_coordinator : handle_at_node)(cluster, due);
@@ -263,6 +252,7 @@ static event *pop(sim *cluster)
 static void free_event(event *done)
 {
     sg_message_release(&done->message);
+    sg_blob_unref(done->read.subject);
     free(done);
 }
 

@@ -84,6 +84,8 @@ void sim_stall_link(sim *cluster, int worker, uint64_t ms);
 void sim_kill_coordinator(sim *cluster, uint64_t restart_ms);
 void sim_freeze_coordinator(sim *cluster, uint64_t ms);
 void sim_fill_disk(sim *cluster, uint64_t ms);
+/* The coordinator's reads of this kind that start from now on end only after that time, which may be 0. */
+void sim_stall_reads(sim *cluster, sg_read_kind kind, uint64_t ms);
 
 /* client.c: the job API over the simulated network. Each call runs the cluster until it is answered. */
 sg_status sim_call(sim *cluster, sg_ClusterType type, sg_JobRequest request, sg_bytes bulk, sg_buf *reply,

@@ -2,6 +2,8 @@
  */
 #include "tests/sim/sim.h"
 
+#include "coordinator/core/state.h"
+
 static const sim_job long_job = {.rounds = 150}, short_job = {.seed = 7};
 static const sim_job held_job = {.rounds = 150, .n_holders = SIM_N_PARTS};
 static const sim_worker_options plain = {0};
@@ -139,6 +141,38 @@ START_TEST(a_cancelled_job_goes_on_when_submitted_again_and_can_be_removed)
     assert_ok(ask(cluster, sg_ClusterType_MSG_JOB_REMOVE, id));
     sim_kill_coordinator(cluster, 10);
     assert_fails(ask(cluster, sg_ClusterType_MSG_JOB_SHOW, id), SG_ENOTFOUND, "there is no job");
+    sim_free(cluster);
+}
+END_TEST
+
+static bool keeps_rounds(sim *cluster, uint64_t id)
+{
+    const sg_job *job = sg_job_find(sim_core(cluster), id);
+    return job->records.capacity || job->trainer;
+}
+
+START_TEST(a_job_that_is_over_leaves_its_rounds_to_the_store)
+{
+    sim *cluster = cluster_of_two();
+    uint64_t id = sim_submit(cluster, long_job);
+    sim_run_to_round(cluster, id, 20);
+    assert_ok(ask(cluster, sg_ClusterType_MSG_JOB_CANCEL, id));
+    sim_run_for(cluster, 3000);
+    ck_assert(!keeps_rounds(cluster, id));
+    sim_submit(cluster, long_job);
+    sim_run_to_round(cluster, id, 30);
+    ck_assert_uint_ge(sim_summary(cluster, id).n_rounds_resumed, 20);
+    sim_fill_disk(cluster, 20 * 1000);
+    sim_run_for(cluster, 15 * 1000);
+    ck_assert_int_eq(sim_summary(cluster, id).state, SG_JOB_SUCCEEDED);
+    ck_assert(keeps_rounds(cluster, id));
+    for (int i = 0; i < 3; i++) {
+        if (i == 2)
+            sim_kill_coordinator(cluster, 10);
+        sim_run_for(cluster, 10 * 1000);
+        ck_assert(!keeps_rounds(cluster, id));
+        sim_assert_fault_free_end(cluster, id, long_job);
+    }
     sim_free(cluster);
 }
 END_TEST
@@ -332,6 +366,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_shard_that_kills_every_worker_fails_its_job);
     tcase_add_test(tests, deaths_with_rounds_between_them_blame_no_shard);
     tcase_add_test(tests, a_cancelled_job_goes_on_when_submitted_again_and_can_be_removed);
+    tcase_add_test(tests, a_job_that_is_over_leaves_its_rounds_to_the_store);
     tcase_add_test(tests, a_full_disk_refuses_new_jobs_and_lets_the_running_one_go_on);
     tcase_add_test(tests, a_survivor_is_not_given_more_than_it_has_room_for);
     tcase_add_test(tests, workers_on_one_machine_do_not_add_up_its_memory);

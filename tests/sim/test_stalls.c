@@ -1,5 +1,7 @@
-/* Stories about workers that hang while their pings go on, and about steps that are only slow. */
+/* Stories about workers that hang while their pings go on, steps that are only slow, and reads that stall. */
 #include "tests/sim/sim.h"
+
+enum { NEVER_MS = 1000 * 1000 * 1000 };
 
 static const sim_job long_job = {.rounds = 150}, short_job = {.seed = 7};
 static const sim_job held_job = {.rounds = 150, .n_holders = SIM_N_PARTS};
@@ -125,7 +127,8 @@ START_TEST(steps_that_are_only_slow_do_not_keep_shards_moving)
     sim_run_for(cluster, 10 * 60 * 1000);
     int64_t n_placements = sim_counter(cluster, "placements"), n_steps = sim_counter(cluster, "steps");
     sim_run_for(cluster, 20 * 60 * 1000);
-    ck_assert_msg(sim_counter(cluster, "placements") == n_placements, "%.3500s", sim_log(cluster));
+    ck_assert_int_eq(sim_counter(cluster, "placements"), n_placements);
+    ck_assert(n_workers[_i] > SIM_N_FILES || n_placements == 1);
     ck_assert_int_ge(sim_counter(cluster, "steps"), n_steps + 19);
     ck_assert(!sim_has_problem(cluster, ""));
     for (int i = 0; i < n_workers[_i]; i++)
@@ -166,8 +169,41 @@ START_TEST(a_twin_stands_in_for_a_hung_holder)
 }
 END_TEST
 
+START_TEST(a_job_whose_shard_cannot_be_sent_says_so_and_lets_the_next_go_first)
+{
+    cluster = sim_new((sim_options){1});
+    sim_add_worker(cluster, (sim_worker_options){.has_no_files = true});
+    sim_stall_reads(cluster, SG_READ_SHARD, NEVER_MS);
+    uint64_t stalled = sim_submit(cluster, long_job);
+    sim_run_for(cluster, 14 * 1000);
+    ck_assert(sim_has_problem(cluster, "rows0.csv, which has stalled"));
+    ck_assert(!sim_log_has(cluster, "overdue"));
+    sim_stall_reads(cluster, SG_READ_SHARD, 0);
+    if (_i)
+        cancel(stalled);
+    sim_assert_fault_free_end(cluster, sim_submit(cluster, short_job), short_job);
+    end_as_if_undisturbed(sim_submit(cluster, long_job), long_job);
+}
+END_TEST
+
+START_TEST(a_job_whose_files_cannot_be_found_says_so_and_lets_the_next_go_first)
+{
+    uint64_t first = start_training(2), stalled = sim_submit(cluster, short_job);
+    sim_stall_reads(cluster, SG_READ_PATHS, NEVER_MS);
+    cancel(first);
+    sim_run_for(cluster, 1000);
+    ck_assert(sim_has_problem(cluster, "waiting for the coordinator to find its files"));
+    sim_stall_reads(cluster, SG_READ_PATHS, 0);
+    sim_job next = {.seed = 8};
+    sim_assert_fault_free_end(cluster, sim_submit(cluster, next), next);
+    end_as_if_undisturbed(stalled, short_job);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_job_whose_shard_cannot_be_sent_says_so_and_lets_the_next_go_first, 0, 2);
+    tcase_add_test(tests, a_job_whose_files_cannot_be_found_says_so_and_lets_the_next_go_first);
     tcase_add_test(tests, the_shards_of_a_hung_worker_go_to_others_and_the_next_job_does_not_wait_for_it);
     tcase_add_test(tests, a_worker_that_hangs_in_its_first_step_is_replaced);
     tcase_add_loop_test(tests, the_next_job_runs_after_a_cancel_or_a_restart, 0, 2);

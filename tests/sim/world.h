@@ -11,6 +11,7 @@ typedef enum {
     /* For the coordinator. */
     EVENT_ARRIVE,
     EVENT_HANG_UP,
+    EVENT_READ,
     EVENT_COMMIT,
     /* For a node. */
     EVENT_RECEIVE,
@@ -30,6 +31,7 @@ typedef struct event {
     uint64_t life; /* The coordinator's epoch or the node's life that it is meant for; 0 is any. */
     sg_peer peer;
     sg_message message;
+    sg_read read;
 } event;
 
 /* A process that dials the coordinator. */
@@ -70,7 +72,8 @@ struct sim {
     sg_coordinator *core; /* NULL while it is dead. */
     sg_coordinator_effects effects;
     uint64_t epoch, frozen_until_ms, disk_full_until_ms;
-    sg_buf open_peers; /* A byte for each connection there has been. */
+    uint64_t reads_stalled_until_ms[SG_READ_RECORDS + 1]; /* Those of each kind that start earlier. */
+    sg_buf open_peers;                                    /* A byte for each connection there has been. */
     sg_changes uncommitted;
     uint64_t uncommitted_ticket;
     record *records; /* By key. */
@@ -119,6 +122,8 @@ void sim_redial(sim *cluster, node *from);
 void sim_start_commit(sim *cluster);
 void sim_finish_commit(sim *cluster);
 void sim_lose_or_keep_commit(sim *cluster);
+void sim_start_reads(sim *cluster);
+void sim_finish_read(sim *cluster, const sg_read *read);
 void sim_release_disk(sim *cluster);
 
 /* faults.c */

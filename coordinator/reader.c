@@ -1,0 +1,147 @@
+#include "coordinator/reader.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+#include <utlist.h>
+
+/* All that a thread needs, since it may outlive the reader. */
+typedef struct {
+    sg_read read;
+    char *data_root;
+    sg_store *store;
+    sg_buf bytes;
+    sg_error failure;
+} reading;
+
+typedef struct sg_pending_read {
+    struct sg_pending_read *prev, *next;
+    sg_async *call;
+    bool uses_store;
+} pending_read;
+
+static sg_status check_path(const char *path, const char *root, sg_error *err)
+{
+    if (!root)
+        return SG_OK;
+    if (!path || !*path)
+        return sg_fail(err, SG_EINVAL,
+                       "a job for a running cluster must name files that its coordinator can read");
+    char *real = realpath(path, NULL);
+    size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
+    bool is_inside = real && strncmp(real, root, length) == 0 && real[length] == '/';
+    free(real);
+    /* One message for both, so that a client learns nothing of what lies outside. */
+    return is_inside ? SG_OK
+                     : sg_fail(err, SG_EAUTH, "%s is not a file under the coordinator's --data-root, %s",
+                               path, root);
+}
+
+sg_status sg_read_files(const sg_read *read, const char *data_root, sg_buf *out, sg_error *err)
+{
+    sg_bytes subject = sg_blob_bytes(read->subject);
+    if (read->kind == SG_READ_PATHS) {
+        for (size_t at = 0; at < subject.size; at += strlen((const char *)subject.data + at) + 1)
+            SG_TRY(check_path((const char *)subject.data + at, data_root, err));
+        return SG_OK;
+    }
+    sg_shard *shard;
+    SG_TRY(sg_shard_decode(subject, &shard, err));
+    sg_status rc = check_path(sg_shard_path(shard), data_root, err); /* Again, as links may change. */
+    if (rc == SG_OK)
+        rc = sg_shard_read(shard, read->offset, read->limit, out, err);
+    sg_shard_free(shard);
+    return rc;
+}
+
+static sg_status append_record(void *out, sg_bytes key, sg_bytes value, sg_error *err)
+{
+    sg_buf_sized(out, key);
+    sg_buf_sized(out, value);
+    return sg_buf_status(out, err);
+}
+
+static void perform(void *context)
+{
+    reading *self = context;
+    self->failure.status = self->read.kind == SG_READ_RECORDS
+                               ? sg_store_scan(self->store, sg_blob_bytes(self->read.subject), append_record,
+                                               &self->bytes, &self->failure)
+                               : sg_read_files(&self->read, self->data_root, &self->bytes, &self->failure);
+}
+
+static void free_reading(void *context)
+{
+    reading *self = context;
+    sg_blob_unref(self->read.subject);
+    sg_buf_release(&self->bytes);
+    free(self->data_root);
+    free(self);
+}
+
+static sg_status start_thread(const sg_reader *reader, const sg_read *read, sg_async **out, sg_error *err)
+{
+    reading *self = calloc(1, sizeof *self);
+    if (!self || (reader->data_root && !(self->data_root = strdup(reader->data_root)))) {
+        free(self);
+        return sg_fail_memory(err);
+    }
+    self->read = *read;
+    self->store = reader->store;
+    sg_blob_ref(read->subject);
+    return sg_async_start(perform, free_reading, self, reader->fd, out, err);
+}
+
+static void forget(sg_reader *reader, pending_read *pending)
+{
+    DL_DELETE(reader->pending, pending);
+    free(pending);
+    if (!reader->pending)
+        close(reader->fd);
+}
+
+sg_status sg_reader_start(sg_reader *reader, const sg_read *read, sg_error *err)
+{
+    pending_read *pending = calloc(1, sizeof *pending);
+    if (!pending)
+        return sg_fail_memory(err);
+    if (!reader->pending && (reader->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0) {
+        free(pending);
+        return sg_fail_errno(err, "cannot make an event descriptor");
+    }
+    pending->uses_store = read->kind == SG_READ_RECORDS;
+    DL_APPEND(reader->pending, pending);
+    sg_status rc = start_thread(reader, read, &pending->call, err);
+    if (rc != SG_OK)
+        forget(reader, pending);
+    return rc;
+}
+
+bool sg_reader_take(sg_reader *reader, uint64_t *id, sg_blob **bytes, sg_error *failure)
+{
+    if (reader->pending)
+        eventfd_read(reader->fd, &(eventfd_t){0});
+    for (pending_read *pending = reader->pending; pending; pending = pending->next) {
+        reading *done = sg_async_result(pending->call);
+        if (!done)
+            continue;
+        *id = done->read.id;
+        *bytes = NULL;
+        *failure = done->failure;
+        if (failure->status == SG_OK)
+            failure->status = sg_blob_adopt(&done->bytes, bytes, failure);
+        sg_async_join(pending->call);
+        forget(reader, pending);
+        return true;
+    }
+    return false;
+}
+
+void sg_reader_release(sg_reader *reader)
+{
+    while (reader->pending) {
+        (reader->pending->uses_store ? sg_async_join : sg_async_abandon)(reader->pending->call);
+        forget(reader, reader->pending);
+    }
+}
