@@ -89,6 +89,8 @@ sg_status sg_cli_apply_config(sg_invocation *call, const sg_options *groups, siz
     snprintf(name, sizeof name, "%s", path);
     sg_cli_release(groups, n_groups);
     sg_status rc = set_defaults(groups, n_groups, err);
+    if (rc == SG_OK && json_is_string(json_object_get(config, "config")))
+        rc = sg_fail(err, SG_EUSAGE, "one --config cannot name another");
     if (rc == SG_OK)
         rc = sg_options_apply_json(groups, n_groups, config, err);
     json_decref(config);

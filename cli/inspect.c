@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/inspect.h"
+#include "common/base/given.h"
 #include "common/base/system.h"
 #include "common/data/profile.h"
 
@@ -61,12 +62,15 @@ static sg_status run(sg_invocation *call, sg_error *err)
 {
     settings own = {0};
     sg_data_options data = {0};
-    sg_options groups[] = {{options, &own}, sg_data_options_group(&data)};
+    uint64_t given_data = 0;
+    sg_options groups[] = {{options, &own}, {sg_data_option_table, &data, &given_data}};
     sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
-    if (rc == SG_OK && (own.tree || (call->n_operands == 1 && sg_cli_looks_like_model(call->operands[0]))))
-        rc = sg_cli_inspect_model(call, own.tree, own.json, err);
-    else if (rc == SG_OK)
-        rc = inspect_data(call, &data, &own, err);
+    bool is_model = own.tree || (call->n_operands == 1 && sg_cli_looks_like_model(call->operands[0]));
+    if (rc == SG_OK && is_model)
+        rc = sg_options_refuse(groups[1], NULL, "is for reading data, and this is a model", err);
+    if (rc == SG_OK)
+        rc = is_model ? sg_cli_inspect_model(call, own.tree, own.json, err)
+                      : inspect_data(call, &data, &own, err);
     sg_cli_release(groups, SG_COUNT(groups));
     return rc;
 }

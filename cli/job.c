@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "common/base/file.h"
+#include "common/base/given.h"
 #include "common/base/log.h"
 #include "common/data/profile.h"
 #include "common/job/fingerprint.h"
@@ -14,6 +15,7 @@ typedef struct {
     char *output;
     bool unfinished;
     sg_display_options display;
+    uint64_t given_display;
     sg_net_settings net;
 
     sg_job_client client;
@@ -196,6 +198,10 @@ static sg_status act(job_command *command, const sg_invocation *call, sg_error *
                        action->takes_job ? "one" : "no");
     if (action->run != save_model && (command->output || command->unfinished))
         return sg_fail(err, SG_EUSAGE, "--output and --unfinished go with 'job model'");
+    if (action->run != wait_for_job)
+        SG_TRY(sg_options_refuse(
+            (sg_options){sg_display_option_table, &command->display, &command->given_display},
+            "progress-every", "goes with 'job wait'", err));
     SG_TRY(sg_job_client_open(&command->client, &command->net, NULL, err));
     if (action->takes_job)
         SG_TRY(find_job(command, call->operands[1], err));
@@ -210,7 +216,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
     job_command command = {.request.from_round = UINT64_MAX};
     sg_log_settings log = {0};
     sg_options groups[] = {{table, &command},
-                           {sg_display_option_table, &command.display},
+                           {sg_display_option_table, &command.display, &command.given_display},
                            {sg_dial_options, &command.net},
                            {sg_log_options, &log}};
     sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);

@@ -6,6 +6,7 @@
 
 #include "cli/command.h"
 #include "cli/monitor/views.h"
+#include "common/base/given.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
 #include "common/cluster/protocol.h"
@@ -147,10 +148,17 @@ static sg_status watch(status_command *command, sg_error *err)
 static sg_status run(sg_invocation *call, sg_error *err)
 {
     status_command command = {0};
-    const sg_options groups[] = {{sg_dial_options, &command.net}, {options, &command}};
+    uint64_t given_net = 0, given_own = 0;
+    const sg_options groups[] = {{sg_dial_options, &command.net, &given_net},
+                                 {options, &command, &given_own}};
     sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
     if (rc == SG_OK && call->n_operands)
         rc = sg_fail(err, SG_EUSAGE, "unexpected argument '%s'", call->operands[0]);
+    if (rc == SG_OK)
+        rc = command.watch
+                 ? sg_options_refuse(groups[0], "timeout",
+                                     "does not go with --watch, which asks until it is interrupted", err)
+                 : sg_options_refuse(groups[1], "interval", "needs --watch", err);
     if (rc == SG_OK)
         rc = sg_transport_dial(&command.net, &command.transport, err);
     if (rc == SG_OK)

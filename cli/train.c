@@ -7,12 +7,14 @@
 #include "cli/monitor/http.h"
 #include "cli/progress.h"
 #include "common/base/file.h"
+#include "common/base/given.h"
 #include "common/base/log.h"
 #include "common/base/thread.h"
 #include "common/job/fingerprint.h"
 #include "common/model/model.h"
 #include "launch/client.h"
 #include "launch/launch.h"
+#include "launch/usage.h"
 
 typedef struct {
     char *model, *config, *base_path;
@@ -22,6 +24,7 @@ typedef struct {
     sg_log_settings log;
     sg_http_settings http;
     sg_rank_options ranks;
+    uint64_t given_ranks;
     sg_train_settings settings;
 
     char default_state[PATH_MAX];
@@ -73,14 +76,12 @@ static bool is_stream(const char *path)
            (stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode));
 }
 
-static sg_status check_launcher_usage(const train_command *command, sg_error *err)
+static sg_status check_launcher_usage(train_command *command, sg_error *err)
 {
-    const sg_rank_options *ranks = &command->ranks;
     const sg_train_settings *settings = &command->settings;
-    if (!sg_launcher_is_used(ranks->launcher))
-        return ranks->interface || ranks->port
-                   ? sg_fail(err, SG_EUSAGE, "--interface and --port need --launcher")
-                   : SG_OK;
+    if (!settings->is_on_ranks)
+        return sg_options_refuse((sg_options){sg_rank_option_table, &command->ranks, &command->given_ranks},
+                                 "interface port rank-wait snapshot", "needs --launcher", err);
     if (settings->run.workers || settings->net.endpoint)
         return sg_fail(err, SG_EUSAGE,
                        "--launcher makes the ranks the workers, so it does not go with --workers or "
@@ -91,9 +92,10 @@ static sg_status check_launcher_usage(const train_command *command, sg_error *er
     return SG_OK;
 }
 
-static sg_status check_usage(const train_command *command, const sg_invocation *call, const char *stray,
+static sg_status check_usage(train_command *command, const sg_invocation *call, const char *stray,
                              sg_error *err)
 {
+    command->settings.is_on_ranks = sg_launcher_is_used(command->ranks.launcher);
     SG_TRY(sg_train_settings_check(&command->settings, call->n_operands > 0, err));
     if (stray && call->n_operands > 1)
         return sg_fail(
@@ -106,6 +108,10 @@ static sg_status check_usage(const train_command *command, const sg_invocation *
         return sg_fail(err, SG_EUSAGE, "--http does not go with --coordinator: give it to the coordinator");
     if (command->no_checkpoint && (command->settings.run.state || command->settings.net.endpoint))
         return sg_fail(err, SG_EUSAGE, "--no-checkpoint does not go with --state or --coordinator");
+    if (command->settings.run.executable && !command->settings.run.workers)
+        return sg_fail(err, SG_EUSAGE, "--executable needs --workers");
+    if (command->verbose && command->log.level)
+        return sg_fail(err, SG_EUSAGE, "--verbose stands for --log-level info: give only one");
     if (!command->detach && !(command->model && command->model[0]))
         return sg_fail(err, SG_EUSAGE, "--model must say where the model goes");
     return check_launcher_usage(command, err);
@@ -328,7 +334,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
     train_command command = {0};
     sg_options groups[SG_N_TRAIN_GROUPS + 5] = {{table, &command},
                                                 {sg_display_option_table, &command.display},
-                                                {sg_rank_option_table, &command.ranks},
+                                                {sg_rank_option_table, &command.ranks, &command.given_ranks},
                                                 {sg_http_options, &command.http},
                                                 {sg_log_options, &command.log}};
     sg_train_settings_groups(&command.settings, groups + 5);

@@ -2,14 +2,16 @@
 
 #include <string.h>
 
+#include "common/base/given.h"
 #include "common/base/system.h"
 #include "common/model/model.h"
+#include "launch/usage.h"
 
 #define FIELD(name) offsetof(sg_run_options, name)
 
 static const sg_option run_table[] = {
     {"threads", SG_OPTION_INT, FIELD(threads), "N", NULL,
-     "Threads in all, shared among --workers, or of each rank; as many as the CPUs unless set.", 0, 4096,
+     "Threads in all, shared among --workers, or of each rank; as many as the CPUs unless set.", -1, 4096,
      .others = "nthread n_jobs num_threads"},
     {"workers", SG_OPTION_INT, FIELD(workers), "N", NULL, "Train in so many processes on this machine.", 0,
      1024, .others = "~num_machines"},
@@ -24,28 +26,12 @@ static const sg_option run_table[] = {
 
 void sg_train_settings_groups(sg_train_settings *settings, sg_options groups[SG_N_TRAIN_GROUPS])
 {
-    groups[0] = sg_data_options_group(&settings->data);
-    groups[1] = (sg_options){sg_param_table, &settings->params, &settings->given_params};
-    groups[2] = (sg_options){run_table, &settings->run};
-    groups[3] = (sg_options){sg_dial_options, &settings->net};
-    groups[4] = (sg_options){sg_coordinator_options, &settings->coordinator};
-}
-
-sg_status sg_train_settings_check(const sg_train_settings *settings, bool has_data, sg_error *err)
-{
-    const sg_run_options *run = &settings->run;
-    if (settings->net.endpoint && run->workers)
-        return sg_fail(err, SG_EUSAGE,
-                       "--workers starts a cluster and --coordinator uses one: give only one");
-    if (settings->net.endpoint && run->state)
-        return sg_fail(err, SG_EUSAGE, "--state does not go with --coordinator, which keeps the checkpoints");
-    if (run->holders && !settings->net.endpoint)
-        return sg_fail(err, SG_EUSAGE, "--holders needs --coordinator");
-    if (run->holders && has_data)
-        return sg_fail(err, SG_EUSAGE, "--holders trains on the workers' own data, so it takes none here");
-    if (!run->holders && !has_data)
-        return sg_fail(err, SG_EUSAGE, "no data to train on");
-    return SG_OK;
+    groups[SG_GROUP_DATA] = sg_data_options_group(&settings->data);
+    groups[SG_GROUP_PARAMS] = (sg_options){sg_param_table, &settings->params, &settings->given_params};
+    groups[SG_GROUP_RUN] = (sg_options){run_table, &settings->run};
+    groups[SG_GROUP_NET] = (sg_options){sg_dial_options, &settings->net, &settings->given_net};
+    groups[SG_GROUP_COORDINATOR] =
+        (sg_options){sg_coordinator_options, &settings->coordinator, &settings->given_coordinator};
 }
 
 /* When to stop is a matter of each run. */
@@ -71,6 +57,14 @@ static sg_status inherit_params(const sg_train_settings *settings, json_t *json,
     return failed ? sg_fail_memory(err) : SG_OK;
 }
 
+/* The default depth would cap a tree at 64 leaves. A model that had a limit on leaves passes on its depth. */
+static bool lifts_depth(const sg_train_settings *settings)
+{
+    sg_options params = {sg_param_table, .given = (uint64_t *)&settings->given_params};
+    return settings->params.max_leaves && !sg_options_first_given(params, "max-depth") &&
+           !(settings->base && settings->base->params.max_leaves);
+}
+
 static sg_status copy_params(const sg_train_settings *settings, sg_job_spec *spec, sg_error *err)
 {
     json_t *json = sg_options_to_json(sg_params_group((sg_params *)&settings->params));
@@ -81,6 +75,8 @@ static sg_status copy_params(const sg_train_settings *settings, sg_job_spec *spe
     if (rc == SG_OK)
         rc = sg_options_from_json(sg_job_spec_params(spec), json, err);
     json_decref(json);
+    if (lifts_depth(settings))
+        spec->params.max_depth = 0;
     return rc;
 }
 
@@ -91,6 +87,7 @@ sg_status sg_train_settings_job(const sg_train_settings *settings, const char *n
     sg_job_spec *spec = *out;
     if (!(spec->name = strdup(name)))
         return sg_fail_memory(err);
+    SG_TRY(sg_train_settings_check_head(settings, err));
     SG_TRY(copy_params(settings, spec, err));
     sg_data_options data = settings->data;
     if (settings->base) {

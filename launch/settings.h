@@ -21,13 +21,12 @@ typedef struct {
     sg_run_options run;
     sg_net_settings net;
     sg_coordinator_settings coordinator; /* Of the one that a local run has inside. */
+    uint64_t given_net, given_coordinator;
+    bool is_on_ranks; /* Those of a launcher, which use `net` among themselves. */
 } sg_train_settings;
 
-enum { SG_N_TRAIN_GROUPS = 5 };
+enum { SG_GROUP_DATA, SG_GROUP_PARAMS, SG_GROUP_RUN, SG_GROUP_NET, SG_GROUP_COORDINATOR, SG_N_TRAIN_GROUPS };
 void sg_train_settings_groups(sg_train_settings *settings, sg_options groups[SG_N_TRAIN_GROUPS]);
-/* SG_EUSAGE for options that exclude each other. */
-SG_NODISCARD sg_status sg_train_settings_check(const sg_train_settings *settings, bool has_data,
-                                               sg_error *err);
 
 typedef struct {
     const char *name;

@@ -8,6 +8,7 @@
 
 #include "common/heads/objective.h"
 #include "launch/launch.h"
+#include "launch/usage.h"
 
 struct sg_training {
     sg_train_settings settings;
@@ -62,6 +63,14 @@ sg_status sg_training_set(sg_training *training, const char *name, const char *v
         return SG_OK;
     SG_TRY(sg_options_set(training->groups, SG_N_TRAIN_GROUPS, name, value, err));
     training->has_data_options = true;
+    return SG_OK;
+}
+
+sg_status sg_training_head(const sg_training *training, const char **out, sg_error *err)
+{
+    uint64_t heads;
+    SG_TRY(sg_train_settings_heads(&training->settings, &heads, err));
+    *out = heads ? sg_heads[__builtin_ctzll(heads)]->name : NULL;
     return SG_OK;
 }
 

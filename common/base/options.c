@@ -39,6 +39,13 @@ static size_t name_distance(const char *typed, const char *known)
     return costs[length];
 }
 
+static bool is_same_name(const char *a, const char *b)
+{
+    while (*a && dashed(*a) == dashed(*b))
+        a++, b++;
+    return *a == *b;
+}
+
 void sg_suggestion_offer(sg_suggestion *suggestion, const char *known)
 {
     size_t distance = name_distance(suggestion->typed, known);
@@ -52,6 +59,40 @@ static sg_status check_range(const sg_option *row, double value, const char *tex
         return SG_OK;
     return sg_fail(err, SG_EUSAGE, "--%s must be from %.10g to %.10g, not %s", row->name, row->min, row->max,
                    text);
+}
+
+/* Up to 2^53, past which a double may stand for several. */
+static bool is_whole(double value)
+{
+    return fabs(value) < 0x1p53 && value == floor(value);
+}
+
+/* Scripts write 5.0 for 5, and people 1e3. */
+static bool parse_whole(const char *text, int64_t *out)
+{
+    char *end;
+    errno = 0;
+    *out = strtoll(text, &end, 10);
+    if (!errno && end != text && !*end)
+        return true;
+    double value;
+    if (!sg_parse_double(text, text + strlen(text), &value) || !is_whole(value))
+        return false;
+    *out = (int64_t)value;
+    return true;
+}
+
+/* Python and JSON have their own spellings of some choices. */
+static const char *as_choice(const sg_option *row, const char *text)
+{
+    static const struct {
+        const char *choices, *spelling, *choice;
+    } spellings[] = {
+        {"yes|no", "true", "yes"}, {"yes|no", "false", "no"}, {"0|1", "0.0", "0"}, {"0|1", "1.0", "1"}};
+    for (size_t i = 0; row->placeholder && i < SG_COUNT(spellings); i++)
+        if (strcmp(row->placeholder, spellings[i].choices) == 0 && strcmp(text, spellings[i].spelling) == 0)
+            return spellings[i].choice;
+    return text;
 }
 
 static sg_status append_text(sg_text_list *list, const char *text, sg_error *err)
@@ -77,13 +118,12 @@ static sg_status set_row(sg_options options, const sg_option *row, const char *t
     if (!text)
         return sg_fail(err, SG_EUSAGE, "--%s needs a value", row->name);
     if (row->type == SG_OPTION_INT) {
-        char *end;
-        errno = 0;
-        int64_t value = strtoll(text, &end, 10);
-        if (errno || end == text || *end)
+        int64_t value;
+        if (!parse_whole(text, &value))
             return sg_fail(err, SG_EUSAGE, "--%s needs a whole number, not '%s'", row->name, text);
         SG_TRY(check_range(row, (double)value, text, err));
-        *(int64_t *)field = value;
+        /* A range that starts at -1 is that of a limit, which other trainers lift with -1 and we with 0. */
+        *(int64_t *)field = row->min == -1 ? SG_MAX(value, 0) : value;
         return SG_OK;
     }
     if (row->type == SG_OPTION_REAL) {
@@ -96,7 +136,7 @@ static sg_status set_row(sg_options options, const sg_option *row, const char *t
     }
     if (row->type == SG_OPTION_LIST)
         return append_text(field, text, err);
-    char *copy = strdup(text);
+    char *copy = strdup(as_choice(row, text));
     if (!copy)
         return sg_fail_memory(err);
     free(*(char **)field);
@@ -214,7 +254,7 @@ sg_status sg_options_set(const sg_options *groups, size_t n_groups, const char *
 {
     for (size_t i = 0; i < n_groups; i++) {
         for (const sg_option *row = groups[i].table; row->name; row++) {
-            if (strlen(name) != strlen(row->name) || name_distance(name, row->name) != 0)
+            if (!is_same_name(name, row->name))
                 continue;
             SG_TRY(set_row(groups[i], row, text, err));
             if (groups[i].given)
@@ -272,21 +312,47 @@ static sg_status set_from_json(const sg_options *groups, size_t n_groups, const 
     return rc;
 }
 
+/* A member before `name` that differs from it only in '_' and '-', or NULL. */
+static const char *earlier_spelling(json_t *object, const char *name)
+{
+    const char *other;
+    json_t *value;
+    json_object_foreach (object, other, value) {
+        if (other == name)
+            break;
+        if (!json_is_null(value) && is_same_name(other, name))
+            return other;
+    }
+    return NULL;
+}
+
+static sg_status apply_member(const sg_options *groups, size_t n_groups, json_t *object, const char *name,
+                              json_t *value, sg_error *err)
+{
+    match found =
+        json_is_null(value) || json_array_size(value) > 1 ? match_name(groups, n_groups, name) : (match){0};
+    if (json_is_null(value))
+        return found.is_exact ? SG_OK : refuse_name(name, found, err);
+    const char *other = earlier_spelling(object, name);
+    if (other)
+        return sg_fail(err, SG_EUSAGE, "%s and %s are two names of one option: give only one", other, name);
+    if (!json_is_array(value))
+        return set_from_json(groups, n_groups, name, value, err);
+    if (found.is_exact && found.row->type != SG_OPTION_LIST)
+        return sg_fail(err, SG_EUSAGE, "%s takes one value, not a list", name);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        SG_TRY(set_from_json(groups, n_groups, name, json_array_get(value, i), err));
+    return SG_OK;
+}
+
 sg_status sg_options_apply_json(const sg_options *groups, size_t n_groups, json_t *object, sg_error *err)
 {
     if (!json_is_object(object))
         return sg_fail(err, SG_EUSAGE, "settings must be a JSON object");
     const char *name;
     json_t *value;
-    json_object_foreach (object, name, value) {
-        match found = json_array_size(value) > 1 ? match_name(groups, n_groups, name) : (match){0};
-        if (found.is_exact && found.row->type != SG_OPTION_LIST)
-            return sg_fail(err, SG_EUSAGE, "%s takes one value, not a list", name);
-        if (!json_is_array(value))
-            SG_TRY(set_from_json(groups, n_groups, name, value, err));
-        for (size_t i = 0; i < json_array_size(value); i++)
-            SG_TRY(set_from_json(groups, n_groups, name, json_array_get(value, i), err));
-    }
+    json_object_foreach (object, name, value)
+        SG_TRY(apply_member(groups, n_groups, object, name, value, err));
     return SG_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "common/heads/head.h"
 
+#include "common/base/words.h"
+
 const sg_head *const sg_heads[] = {
     &sg_head_regression, &sg_head_binary,   &sg_head_multiclass, &sg_head_svm,          &sg_head_proportion,
     &sg_head_absolute,   &sg_head_quantile, &sg_head_huber,      &sg_head_pseudo_huber, &sg_head_poisson,
@@ -18,21 +20,13 @@ bool sg_flat_everywhere(float gradient, const sg_params *params)
     return true;
 }
 
-static bool is_among(const char *name, const char *words)
-{
-    for (size_t length; (length = strcspn(words, " ")); words += length + (words[length] == ' '))
-        if (length == strlen(name) && strncmp(words, name, length) == 0)
-            return true;
-    return false;
-}
-
 sg_status sg_head_find(const char *name, const sg_head **out, sg_error *err)
 {
     sg_suggestion nearest = {.typed = name};
     char known[256] = "";
     for (const sg_head *const *head = sg_heads; *head; head++) {
         *out = *head;
-        if (strcmp(name, (*head)->name) == 0 || is_among(name, (*head)->aliases))
+        if (strcmp(name, (*head)->name) == 0 || sg_words_contain((*head)->aliases, name))
             return SG_OK;
         sg_suggestion_offer(&nearest, (*head)->name);
         snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s", *known ? ", " : "",

@@ -18,16 +18,6 @@ struct sg_metric_set {
     sg_pool texts;
 };
 
-bool sg_words_contain(const char *words, const char *word)
-{
-    for (size_t size; words && *words; words += size + (words[size] == ' ')) {
-        size = strcspn(words, " ");
-        if (size && size == strlen(word) && memcmp(words, word, size) == 0)
-            return true;
-    }
-    return false;
-}
-
 sg_status sg_named_tensors_append(sg_named_tensors *list, const char *prefix, const char *name,
                                   sg_tensor *tensor, sg_error *err)
 {

@@ -6,6 +6,7 @@
 
 #include "common/base/memory.h"
 #include "common/base/options.h"
+#include "common/base/words.h"
 #include "common/metrics/tally.h"
 
 enum { SG_MAX_METRIC_CELLS = 1 << 22, SG_MAX_METRIC_VARIABLES = 1024, SG_METRIC_BLOCK = 512 };
@@ -112,7 +113,6 @@ SG_NODISCARD sg_status sg_metric_read_variable(const sg_metric *metric, size_t i
 /* Takes the tensor, even on failure. The name is "prefix/name", or with a NULL prefix just the name. */
 SG_NODISCARD sg_status sg_named_tensors_append(sg_named_tensors *list, const char *prefix, const char *name,
                                                sg_tensor *tensor, sg_error *err);
-bool sg_words_contain(const char *words, const char *word); /* `words` may be NULL. */
 
 extern const sg_metric_row sg_streaming_mean, sg_streaming_accuracy, sg_streaming_mean_squared_error,
     sg_streaming_root_mean_squared_error, sg_streaming_mean_absolute_error, sg_streaming_precision,

@@ -13,9 +13,10 @@ const sg_option sg_param_table[] = {
      SG_MAX_ROUNDS, .others = "n_estimators num_boost_round num_round num_iterations"},
     {"learning-rate", REAL(learning_rate), "0.1", "Factor on every leaf value.", 1e-9, 10,
      .others = "eta shrinkage_rate"},
-    {"max-depth", INT(max_depth), "6", "Most splits from root to leaf; 0 for no limit.", 0, 255},
-    {"max-leaves", INT(max_leaves), "0", "Grow best-first to this many leaves; 0 grows by depth.", 0, 1 << 17,
-     .others = "num_leaves ~grow_policy"},
+    {"max-depth", INT(max_depth), "6",
+     "Most splits from root to leaf; 0 or -1 for no limit, which is the default with --max-leaves.", -1, 255},
+    {"max-leaves", INT(max_leaves), "0", "Grow best-first to this many leaves; 0 or -1 grows by depth.", -1,
+     1 << 17, .others = "num_leaves ~grow_policy"},
     {"leaves", SG_OPTION_TEXT, offsetof(sg_params, leaves), "KIND", "scalar",
      "scalar grows a tree for each output; diagonal and full grow one for all, with that much of the "
      "hessian.",

@@ -1,5 +1,7 @@
 /* When a job ends, and whether it has diverged. Both look only at what is in the records, so a resumed job
  * decides as the first did. */
+#include <statgrove/train.h>
+
 #include "common/data/text.h"
 #include "coordinator/trainer/state.h"
 
@@ -22,8 +24,7 @@ static const struct {
     {"mphe", "pseudo-huber"},
 };
 
-/* A ranking metric may be named without its @k. */
-static bool names_metric(const char *name, const char *metric)
+bool sg_names_metric(const char *name, const char *metric)
 {
     for (size_t i = 0; i < SG_COUNT(synonyms); i++)
         if (strcmp(name, synonyms[i].other) == 0 && strcmp(metric, synonyms[i].own) == 0)
@@ -51,7 +52,7 @@ sg_status sg_trainer_choose_metric(sg_trainer *trainer, sg_error *err)
     const char *name = trainer->model->params.metric;
     for (size_t m = 0; m < sg_trainer_n_metrics(trainer); m++) {
         trainer->watched_metric = m;
-        if (!name || names_metric(name, sg_evaluation_name(trainer->evaluations[0], m)))
+        if (!name || sg_names_metric(name, sg_evaluation_name(trainer->evaluations[0], m)))
             return SG_OK;
     }
     return refuse_metric(trainer, name, err);

@@ -24,7 +24,8 @@ SG_API void sg_training_free(sg_training *training); /* Accepts NULL. */
  *   - "state", a folder for checkpoints. Without it there are none. The same call resumes from it.
  *   - Data options, such as "label", but only for data that workers hold: a table has its own.
  * XGBoost's and LightGBM's names serve too, where they mean the same: see docs/parameters.md.
- * SG_EUSAGE for a bad value, or for an unknown name, with the nearest known one. */
+ * SG_EUSAGE for a bad value, or for an unknown name, with the nearest known one. sg_train refuses an option
+ * that would have no effect, such as "quantile" with another head. */
 SG_API SG_NODISCARD sg_status sg_training_set(sg_training *training, const char *name, const char *value,
                                               sg_error *err);
 
@@ -38,6 +39,13 @@ typedef struct {
 
 /* Describes the options, one for each index from 0. False past the last. */
 SG_API bool sg_training_option(size_t index, sg_option_info *out);
+/* Its names in XGBoost and LightGBM, between spaces. One after '~' is only the nearest thing, and is refused.
+ */
+SG_API const char *sg_training_option_others(size_t index);
+
+/* The own name of the head that is set, or else of the base's; of several, one. NULL if the label is to
+ * decide. */
+SG_API SG_NODISCARD sg_status sg_training_head(const sg_training *training, const char **out, sg_error *err);
 
 /* Borrows the table. `name` is made of letters, digits, '_' and '-'. With "holders" the table is NULL. */
 SG_API SG_NODISCARD sg_status sg_training_add_validation(sg_training *training, const char *name,
@@ -61,6 +69,10 @@ typedef struct {
     const char *set, *name; /* Such as "valid" and "logloss". */
     double value;
 } sg_metric_value;
+
+/* Whether `name`, as a value of the option "metric", means the metric that is reported so. It may be
+ * XGBoost's or LightGBM's name, and may lack the @k. */
+SG_API bool sg_names_metric(const char *name, const char *metric);
 
 /* Valid during the call. */
 typedef struct {

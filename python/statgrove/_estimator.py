@@ -1,23 +1,22 @@
-"""What the three estimators share: parameters, the course of a fit, and the fitted model."""
+"""What the three estimators share: the course of a fit, and the fitted model."""
 
 from __future__ import annotations
 
-import inspect
 import os
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from . import _frames, _parquet, _settings
+from . import _frames, _messages, _parquet, _settings
 from ._library import call, texts
-from ._sklearn import BaseEstimator, DataConversionWarning, NotFittedError
+from ._parameters import KEYWORDS, Parameters
+from ._sklearn import DataConversionWarning, NotFittedError
 from ._table import Table, as_paths
 from ._training import History, Training
 from .errors import InputError
 from .model import Model
-from .progress import Callback
+from .options import is_data_option
 
 Self = TypeVar("Self", bound="Estimator")
 
@@ -51,60 +50,9 @@ def take_named_columns(rows: Rows) -> Rows:
     return rows._replace(data=data, **dict(zip(named, columns, strict=True)))
 
 
-class Estimator(BaseEstimator):
-    """A parameter that is None has the library's default. `statgrove.parameters()` lists the further options."""
-
-    n_jobs: int | None
-    objective: str | Callable[..., Any] | None
-    eval_metric: str | Sequence[str] | Callable[..., Any] | None
-    callbacks: Sequence[Callback] | None
-    importance_type: str
-    verbose: bool
+class Estimator(Parameters):
     model_: Model
     evals_result_: History
-
-    def __init__(
-        self,
-        *,
-        n_estimators: int | None = None,
-        max_depth: int | None = None,
-        max_leaves: int | None = None,
-        max_bin: int | None = None,
-        learning_rate: float | None = None,
-        objective: str | Callable[..., Any] | None = None,
-        gamma: float | None = None,
-        min_child_weight: float | None = None,
-        max_delta_step: float | None = None,
-        subsample: float | None = None,
-        colsample_bytree: float | None = None,
-        colsample_bynode: float | None = None,
-        reg_alpha: float | None = None,
-        reg_lambda: float | None = None,
-        monotone_constraints: Any = None,
-        interaction_constraints: Sequence[Sequence[int | str]] | None = None,
-        categorical_features: Sequence[int | str] | None = None,
-        eval_metric: str | Sequence[str] | Callable[..., Any] | None = None,
-        early_stopping_rounds: int | None = None,
-        callbacks: Sequence[Callback] | None = None,
-        importance_type: str = "gain",
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
-        n_jobs: int | None = None,
-        n_workers: int | None = None,
-        state_dir: str | os.PathLike[str] | None = None,
-        verbose: bool = False,
-        **options: Any,
-    ) -> None:
-        given = locals()
-        self.__dict__.update({name: given[name] for name in KEYWORDS})
-        self._options = options
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in KEYWORDS} | self._options
-
-    def set_params(self: Self, **params: Any) -> Self:
-        self.__dict__.update({name: value for name, value in params.items() if name in KEYWORDS})
-        self._options = self._options | {name: value for name, value in params.items() if name not in KEYWORDS}
-        return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -125,33 +73,40 @@ class Estimator(BaseEstimator):
         sample_weight_eval_set: Sequence[Any] | None = None,
         base_margin_eval_set: Sequence[Any] | None = None,
         init_model: Estimator | Model | str | os.PathLike[str] | None = None,
-        verbose: bool | None = None,
+        verbose: bool | int | None = None,
     ) -> Self:
         """X is an array, a sparse matrix, a frame, or paths. With the last two, y and weights may name columns."""
         others = validation_sets(eval_set, sample_weight_eval_set, base_margin_eval_set)
         return self._fit([Rows(X, y, sample_weight, base_margin), *others], init_model, verbose)
 
-    def _fit(self: Self, sets: list[Rows], init_model: Any, verbose: bool | None) -> Self:
+    def _fit(self: Self, sets: list[Rows], init_model: Any, verbose: bool | int | None) -> Self:
+        verbosity = (self.verbose if verbose is None else verbose) or 0
+        names = _settings.names_in_use(self._arguments())
+        for side, values in zip(Rows._fields[1:], sets[0][1:], strict=True):
+            if side in names and values is not None:
+                raise InputError(f"{names[side]} and fit's {USUAL_NAMES[side]} say the same thing: give only one")
+        with _messages.wording(USUAL_NAMES | names, is_silent=verbosity < 0):
+            return self._become(self._unfitted()._learn(sets, init_model, verbosity))  # A failure changes nothing.
+
+    def _learn(self: Self, sets: list[Rows], init_model: Any, verbosity: int) -> Self:
         if any(rows.label is None for rows in sets):
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         label_name = _frames.series_name(sets[0].label)
         sets = [take_named_columns(rows) for rows in sets]
-        fresh = type(self)(**self.get_params())  # A fit that fails leaves this one as it was.
-        fresh._learn_labels(sets[0])
-        training = fresh._training(sets[0], self.verbose if verbose is None else verbose)
-        if init_model is not None:
-            training.continue_from(fresh._starting_model(init_model, sets[0]))
-        model = fresh._train(training, sets)
+        self._learn_labels(sets[0])
+        base = None if init_model is None else self._starting_model(init_model, sets[0])
+        training = self._training(sets[0], base, verbosity)
+        model = self._train(training, sets)
         if not as_paths(sets[0].data) and len(model.heads) == 1:
-            name_label(model, label_name, fresh._class_names(model))
-        fresh._adopt(model)
-        fresh.evals_result_ = training.history
-        return self._become(fresh)
+            name_label(model, label_name, self._class_names(model))
+        self._adopt(model)
+        self.evals_result_ = training.history
+        return self
 
     def _become(self: Self, fitted: Estimator) -> Self:
-        for name in [name for name in vars(self) if name.endswith("_")]:
+        for name in self._fitted_attributes():
             delattr(self, name)
-        self.__dict__.update({name: value for name, value in vars(fitted).items() if name.endswith("_")})
+        vars(self).update(fitted._fitted_attributes())
         return self
 
     def _learn_labels(self, rows: Rows) -> None:
@@ -160,7 +115,7 @@ class Estimator(BaseEstimator):
     def _encode(self, labels: np.ndarray) -> np.ndarray:
         return labels
 
-    def _head(self) -> str | None:
+    def _head(self) -> str:
         raise NotImplementedError
 
     def _n_outputs(self) -> int:
@@ -175,30 +130,35 @@ class Estimator(BaseEstimator):
         return given if isinstance(given, Model) else Model.load(given)
 
     def _settings(self, rows: Rows) -> dict[str, Any]:
-        params = self.get_params()
-        settings = _settings.translate(params, _frames.column_names(rows.data))
-        for name in _settings.data_options(params):
-            del settings[name]
-        return settings
+        settings = _settings.translate(self._arguments(), _frames.column_names(rows.data))
+        return {option: value for option, value in settings.items() if not is_data_option(option)}
 
-    def _training(self, rows: Rows, verbose: bool) -> Training:
-        settings = {"threads": _settings.thread_count(self.n_jobs)} | self._settings(rows)
+    def _training(self, rows: Rows, base: Model | None, verbosity: int) -> Training:
+        settings = self._settings(rows)
         if as_paths(rows.data) and settings.get("workers"):
             settings.setdefault("executable", _parquet.worker_program())
-        training = Training(settings, self.callbacks or (), verbose)
-        if callable(self.objective):
-            training.set_objective(self.objective, self._n_outputs())
-        elif not {"objective", "head"} & settings.keys() and (head := self._head()):
-            training.set("head", head)
-        if callable(self.eval_metric):
-            training.set_metric(self.eval_metric)
+        if base is None:
+            settings.setdefault("head", self._head())
+        metrics = settings.get("metric")
+        if isinstance(metrics, list):  # As in XGBoost, early stopping watches the last.
+            settings["metric"] = metrics.pop() if metrics else None
+        values = {option: value for option, value in settings.items() if value is not None and not callable(value)}
+        training = Training(values, self.callbacks or (), verbosity)
+        if isinstance(metrics, list):
+            training.wanted_metrics = metrics
+        if base is not None:
+            training.continue_from(base)
+        if callable(settings.get("head")):
+            training.set_objective(settings["head"], self._n_outputs())
+        if callable(settings.get("metric")):
+            training.set_metric(settings["metric"])
         return training
 
     def _table(self, rows: Rows) -> Table:
         if not as_paths(rows.data):
             rows = rows._replace(label=self._encode(label_array(rows.label)))
         sides = rows._asdict()
-        return Table(sides.pop("data"), _settings.data_options(self.get_params()), **sides)
+        return Table(sides.pop("data"), _settings.data_options(self._arguments()), **sides)
 
     def _train(self, training: Training, sets: list[Rows]) -> Model:
         table, *others = map(self._table, sets)
@@ -220,16 +180,28 @@ class Estimator(BaseEstimator):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit or load_model") from None
 
     def _apply(self, method: Callable[..., np.ndarray], X: Any, **arguments: Any) -> np.ndarray:
+        arguments["threads"] = _settings.thread_count(self.n_jobs)
         if self._options:
-            arguments |= _settings.data_options(self._options)
+            arguments = self._with_options(arguments)
+        outer = _messages.argument_names.set(USUAL_NAMES)  # A context manager would double the time for one row.
         try:
-            return method(X, threads=_settings.thread_count(self.n_jobs), **arguments)
+            return method(X, **arguments)
         except InputError as error:
             shape: Any = getattr(X, "shape", ())
             if error.status != "shape" or len(shape) != 2 or shape[1] == self.n_features_in_:
                 raise
             wanted = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
             raise InputError(f"X has {shape[1]} features, but {wanted}") from None
+        finally:
+            _messages.argument_names.reset(outer)
+
+    def _with_options(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Adds the further options that bear on scoring. The call's own base_margin wins."""
+        bearing = {name: value for name, value in self._options.items() if _settings.bears_on_scoring(name)}
+        options = _settings.translate(bearing, None) if bearing else {}
+        if arguments["offset"] is not None:
+            options.pop("offset", None)
+        return arguments | options
 
     def _predict(self, X: Any, margins: bool, offset: Any, iteration_range: tuple[int, int] | None) -> np.ndarray:
         model = self._fitted()
@@ -256,7 +228,7 @@ class Estimator(BaseEstimator):
     @property
     def feature_importances_(self) -> np.ndarray:
         """Of the kind `importance_type`, scaled to sum to 1."""
-        values = self._fitted().importances({"weight": "splits"}.get(self.importance_type, self.importance_type))
+        values = self._fitted().importances(IMPORTANCE_TYPES.get(self.importance_type, self.importance_type or "gain"))
         return values / (values.sum() or 1)
 
     @property
@@ -273,13 +245,15 @@ class Estimator(BaseEstimator):
         self._fitted().save(path)
 
     def load_model(self: Self, path: str | os.PathLike[str]) -> Self:
-        fresh = type(self)()
+        fresh = self._unfitted()
         fresh._adopt(Model.load(path))
         fresh.evals_result_ = {}
         return self._become(fresh)
 
 
-KEYWORDS = [name for name, found in inspect.signature(Estimator).parameters.items() if found.kind is found.KEYWORD_ONLY]
+# By option, the name that messages give it unless the caller has used another.
+USUAL_NAMES = {_settings.option_of(name): name for name in (*KEYWORDS, *_settings.RENAMED)} | _settings.FIT_ARGUMENTS
+IMPORTANCE_TYPES = {"weight": "splits", "split": "splits"}  # XGBoost's and LightGBM's.
 
 
 def name_label(model: Model, name: str | None, classes: list[str] | None) -> None:
@@ -290,7 +264,7 @@ def label_array(labels: Any) -> np.ndarray:
     array = np.asarray(labels)
     if array.ndim == 2 and array.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected. It is taken as one."
-        warnings.warn(message, DataConversionWarning, stacklevel=2)
+        _messages.warn(message, DataConversionWarning)
         return array[:, 0]
     return array
 

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import contextvars
 import re
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from types import FrameType, MappingProxyType
 
 from .errors import StatgroveWarning
 
 # By option, its name in the call under way, where that is not just the option's with underscores.
 argument_names = contextvars.ContextVar[Mapping[str, str]]("argument_names", default=MappingProxyType({}))
+silent = contextvars.ContextVar("silent", default=False)
 # Messages quote cells and names, but not paths. These are the latest of the caller's texts that seem to hold an option.
 lookalikes = collections.deque[str](maxlen=64)
 
@@ -22,10 +24,18 @@ WORD_END = r"(?=[,;:.?)]*(?:\s|$))"
 # The word after an option is its value in advice, as in "give --header yes", and if it has dashes itself.
 ADVICE = r"(?P<verb>\b(?:give|try|needs|as in|here is|or) )?"
 PROSE = r"(?:or|and|if|to|for|with|the|as|when|unless)\b"
-VALUE = rf"(?: (?(verb)(?!{PROSE})|(?=--))(?P<value>[^\s']\S*?){WORD_END})?"
+VALUE = rf"(?: (?(verb)(?!{PROSE})|(?=--))(?P<value>'.*?'|\S+?){WORD_END})?"
 OPTION = rf"{ADVICE}(?P<unknown>unknown option )?(?<![^\s(])--(?P<name>\w[\w-]*){WORD_END}{VALUE}"
-# A column's name may go on past a space, so it is left as it is.
-COLUMN_OPTIONS = {"label", "weight", "query", "offset", "categorical", "ignore"}
+
+
+@contextlib.contextmanager
+def wording(names: Mapping[str, str], is_silent: bool) -> Iterator[None]:
+    outer_names, outer_silent = argument_names.set(names), silent.set(is_silent)
+    try:
+        yield
+    finally:
+        argument_names.reset(outer_names)
+        silent.reset(outer_silent)
 
 
 def _argument(found: re.Match[str]) -> str:
@@ -37,7 +47,8 @@ def _argument(found: re.Match[str]) -> str:
     argument = f"{found['verb'] or ''}{found['unknown'] or ''}{names.get(option, option)}"
     if value is None:
         return argument
-    return f"{argument}={value if option in COLUMN_OPTIONS or not re.search('[a-z]', value) else repr(value)}"
+    is_text = re.search("[a-z]", value) and not value.startswith("'")  # Not a number, nor a placeholder such as N.
+    return f"{argument}={value!r}" if is_text else f"{argument}={value}"
 
 
 def reword(message: str) -> str:
@@ -48,6 +59,8 @@ def reword(message: str) -> str:
 
 def warn(message: str, category: type[Warning] = StatgroveWarning) -> None:
     """Points at the line that called the package."""
+    if silent.get():
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:

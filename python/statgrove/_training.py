@@ -74,12 +74,13 @@ def _store(into: np.ndarray, values: Any, what: str) -> None:
 class Training(Owner):
     """Settings, validation sets and callbacks. `history` fills as it runs."""
 
-    def __init__(self, settings: Mapping[str, Any], callbacks: Sequence[Callback] = (), verbose: bool = False) -> None:
+    def __init__(self, settings: Mapping[str, Any], callbacks: Sequence[Callback] = (), verbosity: int = 0) -> None:
         self._own(create("sg_training_new"), "sg_training_free")
         self.history: History = {}
+        self.wanted_metrics: list[str] = []  # A head reports all that it has, so these are only checked.
         self._callbacks = callbacks
-        self._bar = ProgressBar() if verbose else None
-        self._waits = WaitLog()
+        self._bar = ProgressBar() if verbosity > 0 else None
+        self._waits = None if verbosity else WaitLog()
         self._metrics: dict[str, dict[str, float]] = {}
         self._lent: list[Any] = []
         self._failure: BaseException | None = None
@@ -89,6 +90,12 @@ class Training(Owner):
     def set(self, name: str, value: Any) -> None:
         for text in spell(name, value):
             call("sg_training_set", self, name, text)
+
+    def head(self) -> str | None:
+        """None if the labels are to decide."""
+        name = c.c_char_p()
+        call("sg_training_head", self, c.byref(name))
+        return name.value.decode() if name.value else None
 
     def add_validation(self, name: str, table: Table | None) -> None:
         call("sg_training_add_validation", self, name, table)
@@ -130,6 +137,13 @@ class Training(Owner):
             structs.CustomMetric(encode(name), rises, 1, self._hook(structs.Terms, measure)),
         )
 
+    def _check_metrics(self) -> None:
+        reported = list(next(iter(self._metrics.values())))
+        while self.wanted_metrics:
+            name = str(self.wanted_metrics.pop())
+            if not any(get("sg_names_metric", c.c_bool, name, metric) for metric in reported):
+                raise InputError(f"eval_metric: the head has no metric {name!r}; choose among {', '.join(reported)}")
+
     def _report(self, told: structs.Progress) -> None:
         if told.round_is_new:
             self._metrics = {}
@@ -137,11 +151,13 @@ class Training(Owner):
                 set_name, name = item.set.decode(), item.name.decode()
                 self._metrics.setdefault(set_name, {})[name] = item.value
                 self.history.setdefault(set_name, {}).setdefault(name, []).append(item.value)
+        if self.wanted_metrics and self._metrics:
+            self._check_metrics()
         waiting_for = told.waiting_for.decode(errors="replace") if told.waiting_for else None
         progress = Progress(told.phase.decode(), told.round, told.n_rounds, self._metrics, waiting_for)
         if self._bar:
             self._bar(progress)
-        else:
+        if self._waits:
             self._waits(progress)
         if told.round_is_new and sum(bool(callback(progress)) for callback in self._callbacks):
             get("sg_training_finish", None, self)

@@ -13,8 +13,10 @@ import numpy as np
 from ._estimator import Estimator, Rows, label_array, name_label, validation_sets
 from ._sklearn import ClassifierMixin, RegressorMixin
 from ._table import as_paths
+from ._training import Training
 from .errors import InputError
 from .model import Model
+from .options import spell
 
 
 class Regressor(RegressorMixin, Estimator):
@@ -80,10 +82,27 @@ class Classifier(ClassifierMixin, Estimator):
     def _settings(self, rows: Rows) -> dict[str, Any]:
         settings = super()._settings(rows)
         weights = settings.get("class_weight")
-        if isinstance(weights, Mapping) and hasattr(self, "classes_"):
+        if weights is None or not hasattr(self, "classes_"):
+            return settings
+        if isinstance(weights, Mapping):
             codes = self._encode(np.array(list(weights), object))
-            settings["class_weight"] = dict(zip(codes, weights.values(), strict=True))
-        return settings
+            return settings | {"class_weight": dict(zip(codes, weights.values(), strict=True))}
+        return settings | {"class_weight": [self._encode_weight(item) for item in spell("class_weight", weights)]}
+
+    def _encode_weight(self, item: str) -> str:
+        """In the command's form, CLASS=X."""
+        name, equals, weight = item.rpartition("=")
+        known = [_spell_class(value) for value in self.classes_.tolist()]
+        if equals and name not in known:
+            raise InputError(f"the class {name!r} is not in the training data")
+        return f"{known.index(name)}={weight}" if equals else item
+
+    def _training(self, rows: Rows, base: Model | None, verbosity: int) -> Training:
+        training = super()._training(rows, base, verbosity)
+        head = training.head()
+        if head and head not in CLASS_HEADS and not (head == "proportion" and self._n_outputs() == self._n_labels):
+            raise InputError(f"the head {head} predicts numbers, not classes: use a Regressor, or another objective")
+        return training
 
     def _starting_model(self, given: Any, rows: Rows) -> Model:
         model = super()._starting_model(given, rows)
@@ -165,9 +184,11 @@ class Ranker(Estimator):
         sample_weight_eval_set: Sequence[Any] | None = None,
         base_margin_eval_set: Sequence[Any] | None = None,
         init_model: Estimator | Model | str | os.PathLike[str] | None = None,
-        verbose: bool | None = None,
+        verbose: bool | int | None = None,
     ) -> Ranker:
         """Give `qid`, each row's query, or `group`, the number of rows in each query."""
+        if (qid is not None and group is not None) or (eval_qid is not None and eval_group is not None):
+            raise InputError("give a set's queries as ids (qid, eval_qid) or as sizes (group, eval_group), not as both")
         if group is not None:
             qid = _ids_of_groups(group)
         if eval_group is not None:
@@ -177,28 +198,16 @@ class Ranker(Estimator):
         others = validation_sets(eval_set, sample_weight_eval_set, base_margin_eval_set, eval_qid)
         return self._fit([Rows(X, y, sample_weight, base_margin, qid), *others], init_model, verbose)
 
-    def _table(self, rows: Rows) -> Any:
-        if rows.query is not None and not as_paths(rows.data) and np.asarray(rows.query).dtype.kind in "OSUT":
-            rows = rows._replace(query=_ids_of_names(rows.query))
-        return super()._table(rows)
 
-
+CLASS_HEADS = ("binary", "multiclass", "svm", "custom")
 SCORING_HEADS = ("svm", "custom")
 
 
 def _ids_of_groups(sizes: Any) -> np.ndarray:
-    return np.repeat(np.arange(len(sizes)), np.asarray(sizes, np.intp))
-
-
-def _ids_of_names(names: Any) -> np.ndarray:
-    """The same in every process, as numbering them would not be."""
-    from hashlib import blake2b
-
-    texts = np.asarray(names).tolist()
-    ids = {
-        text: int.from_bytes(blake2b(str(text).encode(), digest_size=8).digest(), "little") >> 1 for text in set(texts)
-    }
-    return np.fromiter(map(ids.__getitem__, texts), np.int64, len(texts))
+    counts = np.asarray(sizes)
+    if counts.ndim != 1 or counts.dtype.kind not in "iufO" or (counts % 1 != 0).any() or (counts < 0).any():
+        raise InputError("group must list the number of rows in each query; give ids or their column as qid")
+    return np.repeat(np.arange(len(counts)), counts.astype(np.intp))
 
 
 def distinct_classes(labels: np.ndarray) -> np.ndarray:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import ctypes as c
 import functools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._library import get
+from ._library import get, get_text
 
 
 class OptionInfo(c.Structure):
@@ -39,16 +39,28 @@ def parameters() -> Mapping[str, Parameter]:
     return found
 
 
+@functools.cache
+def own_names() -> Mapping[str, str | None]:
+    """By every name in the table, the option's own. None for a name that is only the nearest thing."""
+    found: dict[str, str | None] = {}
+    for index, own in enumerate(parameters()):
+        for other in get_text("sg_training_option_others", index).split():
+            found[other.removeprefix("~")] = None if other.startswith("~") else own
+    return found | {own: own for own in parameters()}
+
+
 def is_data_option(name: str) -> bool:
     return name in parameters() and parameters()[name].is_data
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value[()]
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    if isinstance(value, str | os.PathLike):
+    if isinstance(value, str | bytes | os.PathLike):
         return os.fsdecode(value)
-    return ",".join(map(_text, value)) if isinstance(value, Iterable) else str(value)
+    return ",".join(map(_text, value)) if np.iterable(value) else str(value)
 
 
 def spell(name: str, value: Any) -> list[str]:
@@ -58,6 +70,6 @@ def spell(name: str, value: Any) -> list[str]:
     repeats = name in parameters() and parameters()[name].type == "list"
     return (
         [_text(item) for item in value]
-        if repeats and np.iterable(value) and not isinstance(value, str)
+        if repeats and np.iterable(value) and not isinstance(value, str | bytes)
         else [_text(value)]
     )

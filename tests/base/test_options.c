@@ -84,7 +84,10 @@ START_TEST(json_of_the_wrong_shape_is_refused)
 {
     static const char *const mistakes[][2] = {
         {"[1]", "a JSON object"},
-        {"{\"rate\": null}", "rate must be"},
+        {"{\"rat\": null}", "did you mean --rate?"},
+        {"{\"ignore\": [null]}", "ignore must be"},
+        {"{\"max_depth\": 3, \"max-depth\": 3}", "two names of one option"},
+        {"{\"seed\": 9007199254740993.0}", "a whole number"},
         {"{\"ignore\": [[\"a\"]]}", "ignore must be"},
         {"{\"max_depth\": true}", "a whole number"},
         {"{\"max_depth\": [3, 6]}", "takes one value"},

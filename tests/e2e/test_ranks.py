@@ -209,7 +209,7 @@ def test_rank_0_alone_serves_the_page():
         (SRUN | {"SLURM_NODEID": "1"}, ("--launcher", "slurm"), "do not describe a rank"),
         (SRUN, ("--launcher", "slurm", "--workers", 2), "does not go with --workers"),
         (SRUN, ("--launcher", "slurm", "--model", "-"), "give --state"),
-        ({}, ("--interface", "lo"), "need --launcher"),
+        ({}, ("--interface", "lo"), "--interface needs --launcher"),
     ],
 )
 def test_wrong_usage_is_refused_with_the_remedy(env, options, words):

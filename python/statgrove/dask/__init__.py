@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import estimators
+from .. import _settings, estimators
 from .._estimator import Estimator, Rows, label_array
 from .._training import Training
 from ..errors import InputError
@@ -41,11 +41,14 @@ def _portable(estimator: Estimator) -> Estimator:
 class _OnDask(Estimator):
     """Uses the current distributed.Client. `n_jobs` is the threads on each worker: by default, as many as Dask's."""
 
-    def _fit(self, sets: list[Rows], init_model: Any, verbose: bool | None) -> Any:
+    def _fit(self, sets: list[Rows], init_model: Any, verbose: bool | int | None) -> Any:
         if not all(_partitions.is_lazy(rows.data) for rows in sets):
             raise InputError("X must be a Dask array or frame; for other data, use the estimators of statgrove itself")
-        if self.get_params()["n_workers"]:
-            raise InputError("n_workers does not apply here: the Dask cluster's workers train")
+        for option, name in _settings.names_in_use(self._arguments()).items():
+            if option in ("workers", "coordinator", "holders", "key_file", "insecure") and getattr(self, name):
+                raise InputError(f"{name} does not apply here: the Dask cluster's workers train")
+            if option == "threads" and name != "n_jobs":
+                raise InputError(f"{name} does not apply here: n_jobs is the threads on each worker")
         return super()._fit(list(map(_partitions.with_named_sides, sets)), init_model, verbose)
 
     def _settings(self, rows: Rows) -> dict[str, Any]:
