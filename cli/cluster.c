@@ -3,6 +3,7 @@
 
 #include "cli/cluster/session.h"
 #include "cli/command.h"
+#include "common/base/given.h"
 
 #define FIELD(name) offsetof(sg_cluster_session, name)
 
@@ -35,7 +36,20 @@ static const struct action {
     {"logs", sg_cluster_logs, 2, .needs_cluster = true},
 };
 
-static sg_status choose_action(sg_cluster_session *session, const sg_invocation *call,
+static sg_status refuse_unused(const struct action *action, sg_options settings, sg_options own,
+                               sg_error *err)
+{
+    if (action->run != sg_cluster_logs)
+        SG_TRY(sg_options_refuse(own, "follow lines", "goes only with logs", err));
+    if (action->changes && action->run != sg_cluster_down)
+        return SG_OK;
+    const char *reason = "goes only with an action that starts processes, such as up";
+    SG_TRY(sg_options_refuse(own, "fresh", reason, err));
+    return sg_options_refuse(settings, "hosts workers data-root state coordinator-option worker-option",
+                             reason, err);
+}
+
+static sg_status choose_action(sg_cluster_session *session, const sg_invocation *call, sg_options own,
                                const struct action **out, sg_error *err)
 {
     const struct action *action = actions;
@@ -50,12 +64,13 @@ static sg_status choose_action(sg_cluster_session *session, const sg_invocation 
     session->n_operands = call->n_operands - 1;
     if (session->n_operands > action->max_operands)
         return sg_fail(err, SG_EUSAGE, "unexpected argument '%s'", session->operands[action->max_operands]);
-    if (session->follow && action->run != sg_cluster_logs)
-        return sg_fail(err, SG_EUSAGE, "--follow goes only with logs");
+    sg_options settings = sg_cluster_plan_options(&session->plan);
+    SG_TRY(refuse_unused(action, settings, own, err));
     if (!action->setting || !session->n_operands)
         return SG_OK;
     session->n_operands = 0;
-    sg_options settings = sg_cluster_plan_options(&session->plan);
+    SG_TRY(sg_options_refuse(settings, action->setting, "and the operand say the same thing: give only one",
+                             err));
     return sg_options_set(&settings, 1, action->setting, session->operands[0], err);
 }
 
@@ -77,14 +92,14 @@ static sg_status conclude(sg_cluster_session *session, const struct action *acti
     return rc;
 }
 
-static sg_status act(sg_cluster_session *session, const sg_invocation *call, sg_error *err)
+static sg_status act(sg_cluster_session *session, const sg_invocation *call, sg_options own, sg_error *err)
 {
     if (!call->executable)
         return sg_fail(err, SG_ENOTFOUND, "cannot tell where this executable is");
     if (call->n_operands == 1 && strcmp(call->operands[0], "agent") == 0)
         return sg_agent_serve(call->executable, err);
     const struct action *action;
-    SG_TRY(choose_action(session, call, &action, err));
+    SG_TRY(choose_action(session, call, own, &action, err));
     const char *dir = session->dir ? session->dir : getenv("SG_CLUSTER_DIR");
     sg_status rc = sg_cluster_plan_load(&session->plan, dir && *dir ? dir : SG_DEFAULT_CLUSTER_DIR,
                                         action->changes, err);
@@ -104,10 +119,11 @@ static sg_status run(sg_invocation *call, sg_error *err)
                                   .requests = json_array(),
                                   .answers = json_object(),
                                   .report = json_pack("{s[] s[]}", "processes", "errors")};
-    const sg_options groups[] = {sg_cluster_plan_options(&session.plan), {options, &session}};
+    uint64_t given = 0;
+    const sg_options groups[] = {sg_cluster_plan_options(&session.plan), {options, &session, &given}};
     sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
     if (rc == SG_OK)
-        rc = act(&session, call, err);
+        rc = act(&session, call, groups[1], err);
     json_decref(session.requests);
     json_decref(session.answers);
     json_decref(session.report);

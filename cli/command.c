@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/file.h"
 #include "common/base/json.h"
 
 enum { MAX_OPTIONS = 128, FIRST_OPTION_CODE = 256 };
@@ -79,6 +80,7 @@ sg_status sg_cli_parse(sg_invocation *call, const sg_options *groups, size_t n_g
 sg_status sg_cli_apply_config(sg_invocation *call, const sg_options *groups, size_t n_groups,
                               const char *path, sg_error *err)
 {
+    SG_TRY(sg_path_check(path, err));
     json_error_t problem;
     json_t *config = json_load_file(path, JSON_REJECT_DUPLICATES, &problem);
     if (!config)

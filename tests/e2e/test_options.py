@@ -133,6 +133,11 @@ def test_an_option_of_train_that_would_have_no_effect(words):
         ("status --coordinator ipc://absent --watch", "--timeout 5"),
         ("job list --coordinator ipc://absent", "--progress-every 5"),
         ("inspect m.json", "--label y"),
+        ("cluster status --dir absent", "--lines 5"),
+        ("cluster status --dir absent", "--workers 8"),
+        ("cluster down --dir absent", "--hosts others.txt"),
+        ("cluster down --dir absent", "--fresh"),
+        ("cluster scale 2 --dir absent", "--workers 8"),
     ],
 )
 def test_an_option_of_another_command_that_would_have_no_effect(words, option):
