@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from ._table import Table, as_paths
 from ._training import History, Training
 from .errors import InputError
 from .model import Model
-from .options import is_data_option
+from .options import is_data_option, spell
 
 Self = TypeVar("Self", bound="Estimator")
 
@@ -82,9 +83,7 @@ class Estimator(Parameters):
     def _fit(self: Self, sets: list[Rows], init_model: Any, verbose: bool | int | None) -> Self:
         verbosity = (self.verbose if verbose is None else verbose) or 0
         names = _settings.names_in_use(self._arguments())
-        for side, values in zip(Rows._fields[1:], sets[0][1:], strict=True):
-            if side in names and values is not None:
-                raise InputError(f"{names[side]} and fit's {USUAL_NAMES[side]} say the same thing: give only one")
+        _refuse_unused(names, sets)
         with _messages.wording(USUAL_NAMES | names, is_silent=verbosity < 0):
             return self._become(self._unfitted()._learn(sets, init_model, verbosity))  # A failure changes nothing.
 
@@ -129,8 +128,17 @@ class Estimator(Parameters):
             return given._fitted()
         return given if isinstance(given, Model) else Model.load(given)
 
+    def _feature_names(self, data: Any) -> list[str] | None:
+        """By position in X. The library numbers the features of an array without its other columns."""
+        names, options = _frames.column_names(data), _settings.data_options(self._arguments())
+        texts = [text for name in ("ignore", "weight", "offset", "query") for text in spell(name, options.get(name))]
+        if names or not texts or len(getattr(data, "shape", ())) != 2:
+            return names
+        others, numbers = {text.strip() for text in ",".join(texts).split(",")}, itertools.count()
+        return [f"column {i}" if str(i) in others else f"f{next(numbers)}" for i in range(data.shape[1])]
+
     def _settings(self, rows: Rows) -> dict[str, Any]:
-        settings = _settings.translate(self._arguments(), _frames.column_names(rows.data))
+        settings = _settings.translate(self._arguments(), self._feature_names(rows.data))
         return {option: value for option, value in settings.items() if not is_data_option(option)}
 
     def _training(self, rows: Rows, base: Model | None, verbosity: int) -> Training:
@@ -142,7 +150,7 @@ class Estimator(Parameters):
         metrics = settings.get("metric")
         if isinstance(metrics, list):  # As in XGBoost, early stopping watches the last.
             settings["metric"] = metrics.pop() if metrics else None
-        values = {option: value for option, value in settings.items() if value is not None and not callable(value)}
+        values = {option: value for option, value in settings.items() if not callable(value)}
         training = Training(values, self.callbacks or (), verbosity)
         if isinstance(metrics, list):
             training.wanted_metrics = metrics
@@ -183,7 +191,7 @@ class Estimator(Parameters):
         arguments["threads"] = _settings.thread_count(self.n_jobs)
         if self._options:
             arguments = self._with_options(arguments)
-        outer = _messages.argument_names.set(USUAL_NAMES)  # A context manager would double the time for one row.
+        outer = _messages.argument_names.set(USUAL_NAMES)
         try:
             return method(X, **arguments)
         except InputError as error:
@@ -205,10 +213,12 @@ class Estimator(Parameters):
 
     def _predict(self, X: Any, margins: bool, offset: Any, iteration_range: tuple[int, int] | None) -> np.ndarray:
         model = self._fitted()
-        if iteration_range and iteration_range[0]:
-            raise InputError("iteration_range must start at 0")
-        if iteration_range and iteration_range[1]:
-            model = model.first_rounds(iteration_range[1])
+        if iteration_range is not None:
+            model = _rounds_of(model, iteration_range)
+        # One row takes less time to score than `_apply` takes to prepare.
+        is_row = type(X) is np.ndarray and X.shape == (1, model.n_features)
+        if is_row and offset is None and not (margins or self._options):
+            return model.predict(X)
         return self._apply(model.predict, X, margins=margins, offset=offset)
 
     def predict(
@@ -254,6 +264,26 @@ class Estimator(Parameters):
 # By option, the name that messages give it unless the caller has used another.
 USUAL_NAMES = {_settings.option_of(name): name for name in (*KEYWORDS, *_settings.RENAMED)} | _settings.FIT_ARGUMENTS
 IMPORTANCE_TYPES = {"weight": "splits", "split": "splits"}  # XGBoost's and LightGBM's.
+
+
+def _rounds_of(model: Model, iteration_range: Sequence[int]) -> Model:
+    """As in XGBoost, (0, 0) is every round."""
+    if len(iteration_range) != 2 or iteration_range[0] or iteration_range[1] < 0 or iteration_range[1] % 1:
+        raise InputError(f"iteration_range must be (0, n) for the first n rounds, not {iteration_range}")
+    return model.first_rounds(iteration_range[1]) if iteration_range[1] else model
+
+
+def _refuse_unused(names: Mapping[str, str], sets: list[Rows]) -> None:
+    """`names` are the parameters that are set, by option."""
+    for side, values in zip(Rows._fields[1:], sets[0][1:], strict=True):
+        if side in names and values is not None:
+            raise InputError(f"{names[side]} and fit's {USUAL_NAMES[side]} say the same thing: give only one")
+    for option in _settings.FILE_OPTIONS:
+        if option in names and not any(as_paths(rows.data) for rows in sets):
+            raise InputError(f"{names[option]} is for reading files, and X is in memory")
+    has_margins = sets[0].offset is not None and not isinstance(sets[0].offset, str)
+    if has_margins and any(rows.offset is None for rows in sets):
+        raise InputError("with base_margin, each of eval_set needs its own, in base_margin_eval_set")
 
 
 def name_label(model: Model, name: str | None, classes: list[str] | None) -> None:

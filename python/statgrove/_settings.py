@@ -25,6 +25,7 @@ RENAMED = {
 }
 # The options that `fit` has an argument for.
 FIT_ARGUMENTS = {"label": "y", "weight": "sample_weight", "offset": "base_margin", "query": "qid", "valid": "eval_set"}
+FILE_OPTIONS = ("format", "delimiter", "header", "skip_lines", "encoding", "index_base", "dtype", "columns")
 # The estimator itself deals with these.
 NOT_OPTIONS = {"callbacks", "verbose", "importance_type"}
 # XGBoost's switches for what is always so here.

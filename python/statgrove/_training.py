@@ -78,6 +78,8 @@ class Training(Owner):
         self._own(create("sg_training_new"), "sg_training_free")
         self.history: History = {}
         self.wanted_metrics: list[str] = []  # A head reports all that it has, so these are only checked.
+        if not isinstance(callbacks, Sequence) or not all(map(callable, callbacks)):
+            raise InputError("callbacks must be a list of functions, each of which takes a statgrove.Progress")
         self._callbacks = callbacks
         self._bar = ProgressBar() if verbosity > 0 else None
         self._waits = None if verbosity else WaitLog()

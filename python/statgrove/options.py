@@ -64,7 +64,9 @@ def _text(value: Any) -> str:
 
 
 def spell(name: str, value: Any) -> list[str]:
-    """The texts to set an option to, one after another."""
+    """The texts to set an option to, one after another. None leaves it as it is."""
+    if value is None:
+        return []
     if isinstance(value, Mapping):
         value = [f"{_text(key)}={_text(item)}" for key, item in value.items()]
     repeats = name in parameters() and parameters()[name].type == "list"

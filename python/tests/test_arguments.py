@@ -54,6 +54,8 @@ def test_a_search_over_another_name_fails_and_none_gives_way(arrays):
         (Regressor(objective=lambda y, margins: (margins - y, y * 0 + 1), head="huber"), "two names"),
         (Regressor(learning_rate=lambda round: 0.1), "learning_rate takes a value, not a function"),
         (Regressor(eval_metric=[np.subtract, "rmse"]), "eval_metric takes no function in a list"),
+        (Regressor(callbacks=iter([print])), "callbacks must be a list of functions"),
+        (Regressor(skip_lines=5), "skip_lines is for reading files"),
         (Regressor(timeout=60), "timeout is for reaching a cluster"),
         (Regressor(label="f0"), "label and fit's y say the same thing"),
         (Regressor(monotone_constraints=[0.5]), "takes 1, 0 or -1"),
@@ -81,6 +83,8 @@ def test_a_set_has_its_weights_and_queries_once(arrays):
     x, y = arrays[0], arrays[1] > 0
     with pytest.raises(ValueError, match="weight and fit's sample_weight"):
         Regressor(weight="0").fit(x, y, np.ones(len(y)))
+    with pytest.raises(ValueError, match="base_margin_eval_set"):
+        Regressor().fit(x, y, base_margin=np.ones(len(y)), eval_set=[(x, y)])
     with pytest.raises(ValueError, match="not as both"):
         Ranker().fit(x, y, qid=np.arange(2000) // 10, group=[1000, 1000])
     with pytest.raises(ValueError, match="group must list"):
@@ -106,6 +110,23 @@ def test_a_set_has_its_weights_and_queries_once(arrays):
 def test_other_shapes_of_a_value(given, plain, arrays):
     x, y = pd.DataFrame(arrays[0].round(), columns=list("abcdef")), 1 + (arrays[1] > 0)
     assert same_model(*(Classifier(n_estimators=2, **params).fit(x, y) for params in (given, plain)))
+
+
+def test_a_constraint_counts_the_ignored_columns_of_an_array(arrays):
+    x, y = arrays[0][:, ::-1], arrays[1]
+    fitted = Regressor(n_estimators=5, ignore=[0, 2], monotone_constraints={5: -1}).fit(x, y)
+    assert (fitted.predict(x + np.eye(6)[5]) <= fitted.predict(x)).all()
+    assert stored(fitted)["settings"]["monotone"] == ["f3=-1"]
+
+
+def test_the_arguments_of_predict(arrays):
+    x, y = arrays
+    fitted = Regressor(n_estimators=3).fit(x, y)
+    assert np.array_equal(fitted.model_.predict(x, na=None, delimiter=None), fitted.predict(x, iteration_range=(0, 0)))
+    assert fitted.predict(x[:1], iteration_range=np.arange(2)) == Regressor(n_estimators=1).fit(x, y).predict(x)[0]
+    for wrong in (1, 2), (0, -1), (0, 1.5), (0, 2, 2):
+        with pytest.raises(ValueError, match="iteration_range must be"):
+            fitted.predict(x, iteration_range=wrong)
 
 
 def test_naming_leaves_alone_lifts_the_depth(arrays):

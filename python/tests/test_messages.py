@@ -43,7 +43,7 @@ def message(action, *arguments, **keywords):
         ({"objective": "ranking"}, "name the column with qid"),
         ({"monotone_constraints": {"--na": 1}}, "monotone_constraints: there is no feature '--na'"),
         ({"date_format": "--ignore x"}, "date_format takes dmy"),
-        ({"header": "it's --na or so"}, "header takes yes|no, not 'it's --na or so'"),
+        ({"absent": "it's --na or so"}, "absent takes zero|missing, not 'it's --na or so'"),
     ],
 )
 def test_errors_name_the_callers_arguments(params, words, arrays):
