@@ -105,7 +105,7 @@ class Estimator(Parameters):
     def _become(self: Self, fitted: Estimator) -> Self:
         for name in self._fitted_attributes():
             delattr(self, name)
-        vars(self).update(fitted._fitted_attributes())
+        self.__dict__.update(fitted._fitted_attributes())
         return self
 
     def _learn_labels(self, rows: Rows) -> None:

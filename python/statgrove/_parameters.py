@@ -62,15 +62,15 @@ class Parameters(BaseEstimator):
         **options: Any,
     ) -> None:
         given = locals()
-        vars(self).update({name: given[name] for name in KEYWORDS})
+        self.__dict__.update({name: given[name] for name in KEYWORDS})
         self._add_options(options)
 
     def _add_options(self, options: Mapping[str, Any]) -> None:
-        vars(self).update(options, _options={**self._options, **options})
+        self.__dict__.update(options, _options={**self._options, **options})
 
     def _is_option(self, name: str) -> bool:
         """A name that is only the nearest thing counts, so that `fit` refuses it, unless a subclass has it."""
-        if name in _signature(type(self))[0]:
+        if name in self._signature()[0]:
             return name not in KEYWORDS and bool(own_names().get(name) or name in _settings.RENAMED)
         return name not in KEYWORDS and (name in own_names() or name in _settings.ALWAYS)
 
@@ -88,7 +88,7 @@ class Parameters(BaseEstimator):
         return {**{name: getattr(self, name) for name in KEYWORDS}, **self._options}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        names, takes_options = _signature(type(self))
+        names, takes_options = self._signature()
         params = {name: getattr(self, name) for name in names} | dict(self._options if takes_options else {})
         for name, value in list(params.items()):
             if deep and hasattr(value, "get_params") and not isinstance(value, type):
@@ -96,7 +96,7 @@ class Parameters(BaseEstimator):
         return params
 
     def set_params(self: Self, **params: Any) -> Self:
-        known = {*KEYWORDS, *_signature(type(self))[0]}
+        known = {*KEYWORDS, *self._signature()[0]}
         for key in sorted(params, key=lambda key: "__" in key):  # A new member comes before its parameters.
             name, _, inner = key.partition("__")
             if key in known:
@@ -123,19 +123,19 @@ class Parameters(BaseEstimator):
         params = self._arguments() | self.get_params(deep=False)
         return self._unfitted().set_params(**{name: clone(value, safe=False) for name, value in params.items()})
 
+    @classmethod
+    @functools.cache
+    def _signature(cls) -> tuple[tuple[str, ...], bool]:
+        """The names that the constructor takes, and whether it passes further keywords on to ours."""
+        names: list[str] = []
+        for base in cls.__mro__:
+            if "__init__" in vars(base):
+                _, *taken = inspect.signature(vars(base)["__init__"]).parameters.values()
+                names += [item.name for item in taken if item.kind in (item.POSITIONAL_OR_KEYWORD, item.KEYWORD_ONLY)]
+                is_open = any(item.kind is item.VAR_KEYWORD for item in taken)
+                if base is Parameters or not is_open:
+                    break
+        return tuple(dict.fromkeys(names)), is_open
 
-@functools.cache
-def _signature(kind: type) -> tuple[tuple[str, ...], bool]:
-    """The names that the class's constructor takes, and whether it passes further keywords on to ours."""
-    names: list[str] = []
-    for base in kind.__mro__:
-        if "__init__" in vars(base):
-            _, *taken = inspect.signature(vars(base)["__init__"]).parameters.values()
-            names += [item.name for item in taken if item.kind in (item.POSITIONAL_OR_KEYWORD, item.KEYWORD_ONLY)]
-            is_open = any(item.kind is item.VAR_KEYWORD for item in taken)
-            if base is Parameters or not is_open:
-                break
-    return tuple(dict.fromkeys(names)), is_open
 
-
-KEYWORDS = _signature(Parameters)[0]
+KEYWORDS: tuple[str, ...] = Parameters._signature()[0]
