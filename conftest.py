@@ -1,4 +1,4 @@
-"""With CI set, a test that skips fails, unless its reason is one that no script can remove."""
+"""For all Python tests. With CI set, a test that skips fails, unless its reason is one that no script can remove."""
 
 import os
 import re
@@ -7,9 +7,11 @@ from typing import Any
 
 import pytest
 
+os.environ["SG_OVERSUBSCRIBE"] = "1"  # Tests vary the threads, whatever the processors.
+
 ALLOWED_SKIPS = (
     r"/.* is absent",  # A file of the optional shared data.
-    r"namespaces|cgroups|IPv6|may not trace",  # What the kernel or a container may withhold.
+    r"namespaces|cgroups|IPv6|FUSE|two processors|may not trace",  # What the kernel or a container may withhold.
     r"a sanitizer|gcc's OpenMP",  # Tests of the ordinary build.
 )
 

@@ -5,43 +5,61 @@
 #include "cli/command.h"
 #include "cli/monitor/http.h"
 #include "common/base/log.h"
+#include "common/base/mounts.h"
 #include "common/base/system.h"
 #include "coordinator/server.h"
 #include "coordinator/stats/service.h"
+#include "launch/state.h"
+
+enum { TEND_INTERVAL_MS = 200 };
 
 typedef struct {
     char *state, *data_root;
+    double snapshot_s;
 } folders;
 
 static const sg_option folder_options[] = {
     {"state", SG_OPTION_TEXT, offsetof(folders, state), "DIR", NULL,
      "The folder of its store, on a local disk. Required."},
+    {"snapshot", SG_OPTION_REAL, offsetof(folders, snapshot_s), "SECONDS", NULL,
+     "Lets --state be on a network file system, which then gets a copy of the store this often. A kill loses "
+     "what came after the last copy.",
+     0.001, 86400},
     {"data-root", SG_OPTION_TEXT, offsetof(folders, data_root), "DIR", ".",
      "Jobs read only under this folder."},
     {0},
 };
 
-static sg_status serve(const sg_server_config *config, int signal_fd, sg_error *err)
+static sg_status open_server(sg_state *state, sg_server_config config, double snapshot_s, sg_server **out,
+                             sg_error *err)
 {
-    sg_server *server;
-    SG_TRY(sg_server_open(config, &server, err));
+    static const atomic_bool never;
+    sg_mirror_config copies = {state->folder, config.settings.lease_s, snapshot_s, &never};
+    /* Copies do not keep all that was acknowledged, so without the option the store refuses such a folder. */
+    if (snapshot_s || !sg_network_file_system(state->folder))
+        SG_TRY(sg_mirror_open(&copies, &state->mirror, &config.state_folder, err));
+    SG_TRY(sg_server_open(&config, out, err));
+    return state->mirror ? sg_mirror_start(state->mirror, sg_server_store(*out), 0, err) : SG_OK;
+}
+
+static sg_status serve(sg_server *server, sg_mirror *mirror, int signal_fd, sg_error *err)
+{
     sg_log(SG_LOG_INFO, "listening on %s, with %zu stored jobs", sg_server_endpoint(server),
            sg_coordinator_n_jobs(sg_server_core(server)));
     printf("%s\n", sg_server_endpoint(server));
     fflush(stdout);
     struct pollfd stop = {signal_fd, POLLIN};
-    sg_status rc = SG_OK;
-    while (rc == SG_OK && !stop.revents)
-        rc = sg_server_turn(server, &stop, 1, -1, err);
-    if (rc == SG_OK)
-        rc = sg_server_finish(server, err);
-    if (rc == SG_OK)
-        sg_log(SG_LOG_INFO, "stopped, with everything committed");
-    sg_server_close(server);
-    return rc;
+    while (!stop.revents) {
+        SG_TRY(sg_server_turn(server, &stop, 1, mirror ? TEND_INTERVAL_MS : -1, err));
+        SG_TRY(mirror ? sg_mirror_tend(mirror, &(uint64_t){0}, err) : SG_OK);
+    }
+    SG_TRY(sg_server_finish(server, err));
+    SG_TRY(mirror ? sg_mirror_finish(mirror, err) : SG_OK);
+    sg_log(SG_LOG_INFO, "stopped, with everything committed");
+    return SG_OK;
 }
 
-static sg_status serve_until_signalled(const sg_server_config *config, sg_error *err)
+static sg_status serve_until_signalled(const sg_server_config *config, double snapshot_s, sg_error *err)
 {
     sigset_t signals;
     sigemptyset(&signals);
@@ -52,9 +70,14 @@ static sg_status serve_until_signalled(const sg_server_config *config, sg_error 
     int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
     if (signal_fd < 0)
         return sg_fail_errno(err, "cannot wait for signals");
-    sg_status rc = serve(config, signal_fd, err);
+    sg_state state = {config->state_folder};
+    sg_server *server = NULL;
+    sg_status rc = open_server(&state, *config, snapshot_s, &server, err);
+    if (rc == SG_OK)
+        rc = serve(server, state.mirror, signal_fd, err);
+    sg_status closed = sg_state_close(&state, server, false, rc == SG_OK ? err : NULL);
     close(signal_fd);
-    return rc;
+    return rc == SG_OK ? closed : rc;
 }
 
 static sg_status run(sg_invocation *call, sg_error *err)
@@ -88,7 +111,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
     if (rc == SG_OK)
         rc = sg_stats_service_new(&stats_settings, &stats, err);
     if (rc == SG_OK)
-        rc = serve_until_signalled(&config, err);
+        rc = serve_until_signalled(&config, paths.snapshot_s, err);
     sg_http_free(http);
     sg_stats_service_free(&stats);
     sg_cli_release(groups, SG_COUNT(groups));

@@ -2,8 +2,9 @@ find_package(PkgConfig REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 find_package(nanopb CONFIG REQUIRED)
+# LMDB changes its file format with 1.0, whose previews are 0.9.90. Stores have that of 0.9, and we read its pages.
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
-  libzmq lmdb jansson libisal libxxhash libutf8proc zlib libzstd)
+  libzmq "lmdb<0.9.90" jansson libisal libxxhash libutf8proc zlib libzstd)
 # It brings GnuTLS along, so only the commands link it, and never the library.
 pkg_check_modules(http REQUIRED IMPORTED_TARGET libmicrohttpd)
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/base/file.h"
+#include "common/base/mounts.h"
 #include "common/base/system.h"
 #include "coordinator/server.h"
 #include "coordinator/stats/service.h"
@@ -51,7 +52,8 @@ static sg_status load(const char *folder, sg_drill_report *report, sg_error *err
 sg_status sg_drill(const char *file, sg_store_info *info, sg_drill_report *report, sg_error *err)
 {
     const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : "/var/tmp"; /* /tmp may be memory, and a store may be large. */
+    if (!parent || !*parent || sg_network_file_system(parent))
+        parent = "/var/tmp"; /* /tmp may be memory, and a store may be large. */
     char folder[PATH_MAX];
     SG_TRY(sg_path_format(folder, err, "%s/statgrove-drill-XXXXXX", parent));
     if (!mkdtemp(folder))

@@ -14,8 +14,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/base/affinity.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
+#include "common/base/mounts.h"
 #include "common/base/system.h"
 #include "common/net/descriptors.h"
 
@@ -25,6 +27,7 @@ struct sg_crew {
     char folder[PATH_MAX], executable[PATH_MAX], endpoint[64];
     int folder_fd, socket_fd;
     sg_net_settings address;
+    cpu_set_t processors; /* Or none. OpenMP may have bound the thread that starts the workers to one. */
     int n_workers, n_threads, n_fruitless_deaths;
     uint64_t progress, tend_at_ms;
     pid_t pids[]; /* 0 where none runs. */
@@ -49,9 +52,11 @@ static sg_status find_executable(char out[PATH_MAX], sg_error *err)
 
 static sg_status make_folder(sg_crew *crew, sg_error *err)
 {
-    const char *parent = getenv("TMPDIR");
+    const char *parent = sg_local_temporary_folder(P_tmpdir);
+    if (!parent)
+        return sg_fail(err, SG_EIO, "--workers needs a folder on a local disk; name one in TMPDIR");
     char folder[PATH_MAX];
-    SG_TRY(sg_path_format(folder, err, "%s/statgrove-XXXXXX", parent && *parent ? parent : P_tmpdir));
+    SG_TRY(sg_path_format(folder, err, "%s/statgrove-XXXXXX", parent));
     if (!mkdtemp(folder))
         return sg_fail_errno(err, "cannot make the folder %s", folder);
     memcpy(crew->folder, folder, sizeof folder);
@@ -72,6 +77,8 @@ sg_status sg_crew_new(const sg_run_options *options, sg_crew **out, sg_error *er
     crew->folder_fd = crew->socket_fd = -1;
     crew->n_workers = (int)options->workers;
     crew->n_threads = sg_thread_count(options->threads);
+    if (!sg_affinity_get(&crew->processors))
+        CPU_ZERO(&crew->processors);
     SG_TRY(options->executable ? sg_path_check(options->executable, err) : SG_OK);
     SG_TRY(options->executable ? sg_path_format(crew->executable, err, "%s", options->executable)
                                : find_executable(crew->executable, err));
@@ -91,6 +98,7 @@ static _Noreturn void become_worker(const sg_crew *crew, char *const *argv, pid_
         if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     }
+    sched_setaffinity(0, sizeof crew->processors, &crew->processors);
     sigset_t none;
     sigemptyset(&none);
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);

@@ -71,15 +71,14 @@ static sg_status open_server(const sg_state *state, const sg_server_config *conf
 /* Gives the folder that the live store is to be in. */
 static sg_status prepare(sg_state *state, const sg_launch *launch, const char **store_folder, sg_error *err)
 {
-    sg_mirror_config config = {state->folder, launch->settings->coordinator.lease_s,
-                               .stop = launch->watcher.stop};
-    *store_folder = state->folder;
-    if (!launch->leader)
-        return sg_mirror_unpack(&config, err);
-    config.interval_s = sg_leader_rank(launch->leader)->options->snapshot_s;
-    SG_TRY(sg_mirror_open(&config, &state->mirror, err));
-    sg_cards_remove_all(state->folder);
-    *store_folder = sg_mirror_store_folder(state->mirror);
+    const sg_coordinator_settings *settings = &launch->settings->coordinator;
+    double interval_s =
+        launch->leader ? sg_leader_rank(launch->leader)->options->snapshot_s : settings->checkpoint_s;
+    sg_mirror_config config = {state->folder, settings->lease_s, interval_s, launch->watcher.stop,
+                               .is_shared = launch->leader != NULL};
+    SG_TRY(sg_mirror_open(&config, &state->mirror, store_folder, err));
+    if (launch->leader)
+        sg_cards_remove_all(state->folder);
     return SG_OK;
 }
 
@@ -125,6 +124,8 @@ sg_status sg_state_close(sg_state *state, sg_server *server, bool discard, sg_er
     else
         sg_server_close(server);
     sg_mirror_free(state->mirror);
+    if (state->mirror && state->is_default)
+        rmdir(state->folder); /* Fails, rightly, if it has checkpoints. */
     state->mirror = NULL;
     return rc;
 }

@@ -10,7 +10,7 @@
 typedef struct {
     const char *folder; /* NULL if the run keeps no checkpoints. */
     bool is_default;
-    sg_mirror *mirror; /* Under a launcher, where the folder has only snapshots of the store. */
+    sg_mirror *mirror; /* If the folder has only snapshots of the store, else NULL. */
 } sg_state;
 
 /* Opens the server so that it runs no job but the launch's. Another job in a folder that the user named is

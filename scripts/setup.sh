@@ -7,9 +7,9 @@ declare -A package_groups=(
     [build]="gcc g++ libc6-dev cmake ninja-build pkg-config protobuf-compiler nanopb libnanopb-dev libzmq3-dev
              liblmdb-dev libjansson-dev libisal-dev libxxhash-dev libutf8proc-dev zlib1g-dev libzstd-dev
              libmicrohttpd-dev libcsv-dev libfast-float-dev uthash-dev check libsubunit-dev python3-pytest"
-    [test]="iproute2 nftables procps openmpi-bin"
+    [test]="iproute2 nftables procps openmpi-bin bindfs"
     [ssh]="openssh-server openssh-client systemd strace"
-    [schedulers]="slurmctld slurmd slurm-client munge mpich bindfs"
+    [schedulers]="slurmctld slurmd slurm-client munge mpich"
     [browser]="chromium"
     [package]="dpkg-dev file"
     [venv]="python3-venv"

@@ -13,8 +13,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "common/base/file.h"
-#include "common/base/hash.h"
 #include "common/base/system.h"
 #include "common/base/thread.h"
 #include "common/cluster/protocol.h"
@@ -28,7 +26,7 @@ enum { KEEPER_INTERVAL_MS = 20, FAREWELL_MS = 500, MAX_EVENTS_A_TURN = 256, PIEC
 enum { ALERT_US = 3000 };
 
 struct sg_worker {
-    char name[128];
+    sg_host_name name;
     int stop_fd, keeper_quit_fd;
     atomic_bool must_stop, cancel;
 
@@ -38,20 +36,6 @@ struct sg_worker {
     sg_worker_effects effects;
     sg_error failure;
 };
-
-/* Workers under one limit share it: those of a cgroup or, where the machine is the limit, of a machine. */
-static uint64_t memory_pool(uint64_t limit_bytes, const char *host)
-{
-    bool is_whole_machine =
-        limit_bytes >= (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    sg_buf place = {0};
-    if (sg_file_read("/proc/sys/kernel/random/boot_id", 1 << 16, &place, NULL) != SG_OK || !is_whole_machine)
-        sg_buf_printf(&place, "%s", host);
-    bool is_known = is_whole_machine || sg_file_read("/proc/self/cgroup", 1 << 16, &place, NULL) == SG_OK;
-    uint64_t pool = is_known ? sg_hash(limit_bytes, sg_buf_bytes(&place)) : sg_random_id();
-    sg_buf_release(&place);
-    return pool;
-}
 
 static sg_status check_tables(const sg_worker_options *options, sg_error *err)
 {
@@ -105,18 +89,16 @@ static sg_status start(sg_worker *worker, const sg_worker_options *options, sg_e
     if (worker->stop_fd < 0 || worker->keeper_quit_fd < 0)
         return sg_fail_errno(err, "cannot make an event descriptor");
     SG_TRY(check_tables(options, err));
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    snprintf(worker->name, sizeof worker->name, "%s:%d", host, getpid());
+    worker->name = sg_this_process();
     uint64_t limit_bytes = sg_memory_limit_bytes(), id = sg_random_id();
     sg_worker_config config = {
         .id = id,
-        .name = options->name ? options->name : worker->name,
+        .name = options->name ? options->name : worker->name.text,
         .pid = (uint32_t)getpid(),
         .n_threads = sg_thread_count(options->n_threads),
         .memory_bytes =
             options->memory_bytes ? SG_MIN(options->memory_bytes, limit_bytes) : sg_usable_bytes(limit_bytes),
-        .memory_pool = options->memory_bytes ? id : memory_pool(limit_bytes, host),
+        .memory_pool = options->memory_bytes ? id : sg_memory_pool_id(),
         .once = options->once,
         .tables = options->tables,
         .n_tables = options->n_tables,

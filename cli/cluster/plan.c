@@ -4,11 +4,14 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "cli/cluster/passed.h"
+#include "common/base/lock.h"
 #include "common/base/memory.h"
+#include "common/base/system.h"
+#include "common/net/endpoint.h"
 #include "common/net/keys.h"
 
 #define FIELD(name) offsetof(sg_cluster_settings, name)
@@ -23,7 +26,7 @@ const sg_option sg_cluster_options[] = {
     {"address", SG_OPTION_TEXT, FIELD(address), "HOST", NULL,
      "The first host, as the others reach it; by default, its name in the file."},
     {"bind", SG_OPTION_TEXT, FIELD(bind), "ADDRESS", NULL,
-     "Where the coordinator listens; by default 0.0.0.0, or 127.0.0.1 for localhost alone."},
+     "Where the coordinator listens; by default at every address, or 127.0.0.1 for localhost alone."},
     {"port", SG_OPTION_INT, FIELD(port), "N", "7447", "The coordinator's port.", 1, 65535, "~listen"},
     {"key-file", SG_OPTION_TEXT, FIELD(key_file), "FILE", NULL,
      "The key to hand out, if not $SG_KEY_FILE or the one in the config folder."},
@@ -127,12 +130,8 @@ static sg_status lock(sg_cluster_plan *plan, const char *folder, sg_error *err)
     SG_TRY(sg_cluster_dir_make(plan->dir, err));
     char path[PATH_MAX];
     SG_TRY(sg_path_format(path, err, "%s/cluster.lock", folder));
-    plan->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (plan->lock_fd >= 0 && flock(plan->lock_fd, LOCK_EX | LOCK_NB) == 0)
-        return SG_OK;
-    return errno == EWOULDBLOCK
-               ? sg_fail(err, SG_EBUSY, "another command is changing the cluster of %s", folder)
-               : sg_fail_errno(err, "cannot lock %s", path);
+    sg_status rc = sg_lock_take(path, 0, &plan->lock_fd, err);
+    return rc == SG_EBUSY ? sg_fail(err, rc, "another command is changing the cluster of %s", folder) : rc;
 }
 
 sg_status sg_cluster_plan_load(sg_cluster_plan *plan, const char *dir, bool locks, sg_error *err)
@@ -209,29 +208,37 @@ const char *sg_cluster_plan_head(const sg_cluster_plan *plan)
     return sg_member_text(json_array_get(plan->hosts, 0), "name");
 }
 
+/* What other hosts dial when the coordinator listens at all of its addresses. */
+static const char *head_address(const sg_cluster_plan *plan, sg_host_name *own_name)
+{
+    const char *head = sg_cluster_plan_head(plan);
+    *own_name = sg_this_host();
+    return plan->settings.address            ? plan->settings.address
+           : strcmp(head, SG_THIS_HOST) == 0 ? own_name->text
+           : strrchr(head, '@')              ? strrchr(head, '@') + 1
+                                             : head;
+}
+
 static const char *bind_address(const sg_cluster_plan *plan)
 {
+    sg_host_name own_name;
     bool is_alone =
         json_array_size(plan->hosts) == 1 && strcmp(sg_cluster_plan_head(plan), SG_THIS_HOST) == 0;
-    return plan->settings.bind                   ? plan->settings.bind
-           : is_alone && !plan->settings.address ? "127.0.0.1"
-                                                 : "0.0.0.0";
+    return plan->settings.bind                                         ? plan->settings.bind
+           : is_alone && !plan->settings.address                       ? "127.0.0.1"
+           : sg_host_family(head_address(plan, &own_name)) == AF_INET6 ? "[::]"
+                                                                       : "0.0.0.0";
 }
 
 json_t *sg_cluster_plan_endpoint(const sg_cluster_plan *plan, const char *host)
 {
-    const char *head = sg_cluster_plan_head(plan), *bound = bind_address(plan),
-               *address = plan->settings.address;
-    bool is_bound_to_all = strcmp(bound, "0.0.0.0") == 0;
-    char own_name[HOST_NAME_MAX + 1] = "";
-    if (strcmp(host, head) == 0)
-        address = is_bound_to_all ? "127.0.0.1" : bound;
-    else if (!address && !is_bound_to_all)
-        address = bound;
-    else if (!address && strcmp(head, SG_THIS_HOST) == 0 && gethostname(own_name, sizeof own_name) == 0)
-        address = own_name;
-    else if (!address)
-        address = strrchr(head, '@') ? strrchr(head, '@') + 1 : head;
+    const char *address = bind_address(plan);
+    bool is_bound_to_all = strcmp(address, "0.0.0.0") == 0 || strcmp(address, "[::]") == 0;
+    sg_host_name own_name;
+    if (strcmp(host, sg_cluster_plan_head(plan)) == 0)
+        address = is_bound_to_all ? "127.0.0.1" : address;
+    else if (plan->settings.address || is_bound_to_all)
+        address = head_address(plan, &own_name);
     return json_sprintf("%s:%d", address, (int)plan->settings.port);
 }
 

@@ -8,6 +8,9 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "common/base/system.h"
+#include "common/net/endpoint.h"
+
 enum { HOST_SIZE = sizeof((sg_http_address *)0)->host, BACKLOG = 128 };
 
 /* Takes the host off HOST or [IPV6], and returns what follows it. NULL if it is malformed. */
@@ -63,9 +66,7 @@ sg_status sg_http_address_listen(sg_http_address *address, int *fd, sg_error *er
 {
     char port[8];
     snprintf(port, sizeof port, "%u", address->port);
-    /* A name stands for its IPv4 address, as it does in --listen. */
-    struct addrinfo *found,
-        wanted = {.ai_family = strchr(address->host, ':') ? AF_INET6 : AF_INET, .ai_socktype = SOCK_STREAM};
+    struct addrinfo *found, wanted = {.ai_family = sg_host_family(address->host), .ai_socktype = SOCK_STREAM};
     int failure = getaddrinfo(address->host, port, &wanted, &found);
     if (failure)
         return sg_fail(err, SG_EIO, "--http: cannot find the address of %s: %s", address->host,
@@ -89,8 +90,10 @@ sg_status sg_http_address_listen(sg_http_address *address, int *fd, sg_error *er
 bool sg_http_address_admits(const sg_http_address *address, const sg_text_list *other_names,
                             const char *header)
 {
-    char host[HOST_SIZE], own_name[HOST_SIZE] = "";
-    const char *rest = header ? read_host(header, host) : NULL;
+    if (!header) /* A browser always sends one; a load balancer's check may not. */
+        return true;
+    char host[HOST_SIZE];
+    const char *rest = read_host(header, host);
     if (!rest || !host[0] || (rest[0] && (rest[0] != ':' || !is_port(rest + 1))))
         return false;
     struct in6_addr number;
@@ -99,7 +102,6 @@ bool sg_http_address_admits(const sg_http_address *address, const sg_text_list *
     for (size_t i = 0; i < other_names->count; i++)
         if (strcasecmp(host, other_names->items[i]) == 0)
             return true;
-    if (!address->is_loopback)
-        gethostname(own_name, sizeof own_name - 1);
-    return !strcasecmp(host, "localhost") || !strcasecmp(host, address->host) || !strcasecmp(host, own_name);
+    return !strcasecmp(host, "localhost") || !strcasecmp(host, address->host) ||
+           (!address->is_loopback && !strcasecmp(host, sg_this_host().text));
 }

@@ -1,30 +1,73 @@
 #include "common/base/parallel.h"
 
 #include <omp.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-sg_status sg_parallel_for(sg_team team, size_t n_tasks, sg_parallel_task *task, void *context, sg_error *err)
+/* In /proc/self/stat: the field of the kernel's flags, counted from the command's name, and PF_FORKNOEXEC. */
+enum { FLAGS_FIELD = 7, FORKED_WITHOUT_EXEC = 0x40 };
+
+static bool was_loaded_after_fork;
+
+__attribute__((constructor)) static void look_for_fork(void)
 {
-    atomic_size_t next = 0;
-    size_t earliest_failure = SIZE_MAX;
-    sg_status status = SG_OK;
-#pragma omp parallel num_threads(team.n_threads) if (n_tasks > 1)
+    char line[512] = "";
+    FILE *file = fopen("/proc/self/stat", "re");
+    const char *at = file && fread(line, 1, sizeof line - 1, file) ? strrchr(line, ')') : NULL;
+    for (int i = 0; at && i < FLAGS_FIELD; i++)
+        at = strchr(at + 1, ' ');
+    was_loaded_after_fork = at && strtoul(at, NULL, 10) & FORKED_WITHOUT_EXEC;
+    if (file)
+        fclose(file);
+}
+
+typedef struct {
+    sg_team team;
+    size_t n_tasks;
+    sg_parallel_task *task;
+    void *context;
+    atomic_size_t next;
+    size_t earliest_failure;
+    sg_status status;
+} loop;
+
+static void run_team(loop *self, sg_error *err)
+{
+    /* Where the host program has OpenMP bind its threads, they must not all share one processor. */
+#pragma omp parallel num_threads(self->team.n_threads) if (self->n_tasks > 1) proc_bind(spread)
     {
         sg_error own;
         own.message[0] = '\0';
-        for (size_t index; (index = atomic_fetch_add(&next, 1)) < n_tasks;) {
-            sg_status rc = team.cancel && atomic_load(team.cancel)
+        for (size_t index; (index = atomic_fetch_add(&self->next, 1)) < self->n_tasks;) {
+            sg_status rc = self->team.cancel && atomic_load(self->team.cancel)
                                ? sg_fail(&own, SG_ECANCELLED, "cancelled")
-                               : task(context, index, omp_get_thread_num(), &own);
+                               : self->task(self->context, index, omp_get_thread_num(), &own);
             if (rc == SG_OK)
                 continue;
-            atomic_store(&next, n_tasks);
+            atomic_store(&self->next, self->n_tasks);
 #pragma omp critical(sg_parallel_failure)
-            if (index < earliest_failure) {
-                earliest_failure = index;
-                status = sg_fail(err, rc, "%s", own.message);
+            if (index < self->earliest_failure) {
+                self->earliest_failure = index;
+                self->status = sg_fail(err, rc, "%s", own.message);
             }
         }
     }
-    return status;
+}
+
+sg_status sg_parallel_for(sg_team team, size_t n_tasks, sg_parallel_task *task, void *context, sg_error *err)
+{
+    loop self = {team, n_tasks, task, context, .earliest_failure = SIZE_MAX};
+    if (was_loaded_after_fork && gettid() == getpid()) {
+        /* This thread may have had a pool of OpenMP threads in the parent, which the fork did not copy. A
+         * nested team starts threads of its own. */
+#pragma omp parallel num_threads(1)
+        run_team(&self, err);
+    } else {
+        run_team(&self, err);
+    }
+    return self.status;
 }

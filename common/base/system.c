@@ -2,14 +2,20 @@
 
 #include <math.h>
 #include <pthread.h>
-#include <sched.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "common/base/affinity.h"
+#include "common/base/cgroup.h"
 #include "common/base/file.h"
+#include "common/base/hash.h"
+#include "common/base/memory.h"
+
+enum { QUOTA_KEPT_MS = 1000, MAX_THREADS = 4096 };
 
 static bool in_forked_child;
 
@@ -53,65 +59,78 @@ uint64_t sg_random_id(void)
     return id;
 }
 
-/* The first number in a cgroup file, over the second if there is one. Infinite for "max" or -1. */
-static double read_limit(const char *folder, const char *name)
+sg_host_name sg_this_host(void)
 {
-    char path[PATH_MAX], line[64], *end = line;
-    FILE *file = sg_path_format(path, NULL, "%s/%s", folder, name) == SG_OK ? fopen(path, "re") : NULL;
-    if (!file)
-        return INFINITY;
-    double limit = fgets(line, sizeof line, file) ? strtod(line, &end) : 0;
-    fclose(file);
-    return limit > 0 ? limit / fmax(strtod(end, NULL), 1) : INFINITY;
+    sg_host_name name = {""};
+    gethostname(name.text, HOST_NAME_MAX);
+    return name;
 }
 
-static double cpu_limit(const char *folder)
+sg_host_name sg_this_process(void)
 {
-    double quota = read_limit(folder, "cpu.cfs_quota_us");
-    return isinf(quota) ? read_limit(folder, "cpu.max") : quota / read_limit(folder, "cpu.cfs_period_us");
+    sg_host_name name = sg_this_host();
+    size_t length = strlen(name.text);
+    snprintf(name.text + length, sizeof name.text - length, ":%d", getpid());
+    return name;
 }
 
-static double memory_limit(const char *folder)
+/* Reading it takes longer than a small prediction does. */
+static int cpu_quota(void)
 {
-    return fmin(read_limit(folder, "memory.max"), read_limit(folder, "memory.limit_in_bytes"));
-}
-
-/* The tightest limit over this process's cgroups, version 1 or 2, and their ancestors. */
-static double cgroup_limit(double (*limit_of)(const char *folder))
-{
-    double limit = INFINITY;
-    FILE *groups = fopen("/proc/self/cgroup", "re");
-    char line[PATH_MAX], folder[PATH_MAX];
-    while (groups && fgets(line, sizeof line, groups)) {
-        char *rest = line;
-        strsep(&rest, ":");
-        const char *controllers = strsep(&rest, ":"), *group = strsep(&rest, "\n");
-        if (!group || sg_path_format(folder, NULL, "/sys/fs/cgroup/%s%s/", controllers, group) != SG_OK)
-            continue;
-        for (char *slash; (slash = strrchr(folder + strlen("/sys/fs/cgroup"), '/'));) {
-            *slash = '\0';
-            limit = fmin(limit, limit_of(folder));
-        }
+    static atomic_int quota;
+    static _Atomic uint64_t kept_until_ms;
+    uint64_t now_ms = sg_now_ms();
+    if (now_ms >= kept_until_ms) {
+        quota = (int)fmin(ceil(sg_cgroup_processors().amount), INT_MAX);
+        kept_until_ms = now_ms + QUOTA_KEPT_MS;
     }
-    if (groups)
-        fclose(groups);
-    return limit;
+    return quota;
+}
+
+int sg_processor_count(void)
+{
+    cpu_set_t allowed;
+    int n_allowed = sg_affinity_get(&allowed) ? CPU_COUNT(&allowed) : (int)sysconf(_SC_NPROCESSORS_ONLN);
+    int quota = cpu_quota();
+    return SG_MAX(1, SG_MIN(n_allowed, quota));
+}
+
+static long variable_number(const char *name)
+{
+    const char *text = getenv(name);
+    return text ? strtol(text, NULL, 10) : 0;
 }
 
 int sg_thread_count(int64_t wanted)
 {
-    if (in_forked_child)
+    if (in_forked_child || wanted == 1)
         return 1;
-    if (wanted > 0)
-        return (int)wanted;
-    cpu_set_t allowed;
-    long n_cpus =
-        sched_getaffinity(0, sizeof allowed, &allowed) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&allowed);
-    return (int)fmax(1, fmin((double)n_cpus, ceil(cgroup_limit(cpu_limit))));
+    if (wanted <= 0)
+        wanted = variable_number("OMP_NUM_THREADS");
+    if (wanted > 0 && variable_number("SG_OVERSUBSCRIBE") == 1)
+        return (int)SG_MIN(wanted, MAX_THREADS);
+    int n_processors = sg_processor_count();
+    return wanted > 0 && wanted < n_processors ? (int)wanted : n_processors;
+}
+
+static double physical_bytes(void)
+{
+    return (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
 }
 
 uint64_t sg_memory_limit_bytes(void)
 {
-    double physical = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    return (uint64_t)fmin(physical, cgroup_limit(memory_limit));
+    return (uint64_t)fmin(physical_bytes(), sg_cgroup_memory_bytes().amount);
+}
+
+/* Containers may share their host name and the path of their cgroup, and yet have a limit each. */
+uint64_t sg_memory_pool_id(void)
+{
+    sg_cgroup_limit limit = sg_cgroup_memory_bytes();
+    sg_buf machine = {0};
+    if (sg_file_read("/proc/sys/kernel/random/boot_id", 1 << 16, &machine, NULL) != SG_OK)
+        sg_buf_printf(&machine, "%s", sg_this_host().text);
+    uint64_t id = sg_hash(limit.amount < physical_bytes() ? limit.group : 0, sg_buf_bytes(&machine));
+    sg_buf_release(&machine);
+    return id;
 }

@@ -63,13 +63,38 @@ static bool is_name(const char *host)
     return made_of(host, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_");
 }
 
+int sg_host_family(const char *host)
+{
+    struct addrinfo *found;
+    if (host[0] == '[')
+        return AF_INET6;
+    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found))
+        return AF_INET;
+    int family = AF_INET6;
+    for (const struct addrinfo *at = found; at; at = at->ai_next)
+        family = at->ai_family == AF_INET ? AF_INET : family;
+    freeaddrinfo(found);
+    return family;
+}
+
+bool sg_endpoint_is_ipv6(const char *endpoint)
+{
+    if (strncmp(endpoint, "tcp://", 6) != 0 || endpoint[6] == '*')
+        return false;
+    char host[MAX_HOST_SIZE];
+    snprintf(host, sizeof host, "%.*s", (int)strcspn(endpoint + 6, ":"), endpoint + 6);
+    return sg_host_family(host) == AF_INET6;
+}
+
 static sg_status resolve(char host[MAX_HOST_SIZE], sg_error *err)
 {
     struct addrinfo *found;
-    int failure = getaddrinfo(host, NULL, &(struct addrinfo){.ai_family = AF_INET}, &found);
+    int failure = getaddrinfo(host, NULL, &(struct addrinfo){.ai_family = sg_host_family(host)}, &found);
     if (failure)
         return sg_fail(err, SG_EIO, "cannot find the address of %s: %s", host, gai_strerror(failure));
-    getnameinfo(found->ai_addr, found->ai_addrlen, host, MAX_HOST_SIZE, NULL, 0, NI_NUMERICHOST);
+    char number[MAX_HOST_SIZE - 2] = "";
+    getnameinfo(found->ai_addr, found->ai_addrlen, number, sizeof number, NULL, 0, NI_NUMERICHOST);
+    snprintf(host, MAX_HOST_SIZE, found->ai_family == AF_INET6 ? "[%s]" : "%s", number);
     freeaddrinfo(found);
     return SG_OK;
 }

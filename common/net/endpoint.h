@@ -14,5 +14,9 @@ SG_NODISCARD sg_status sg_endpoint_parse(const char *text, bool to_listen, char 
                                          sg_error *err);
 /* The path in an ipc endpoint; NULL for TCP. */
 const char *sg_endpoint_ipc_path(const char *endpoint);
+/* AF_INET6 for an IPv6 address, and for a name that has no other kind; else AF_INET. So both ends take a name
+ * that has both, as localhost often does, in the same way. It may wait for a name server. */
+int sg_host_family(const char *host);
+bool sg_endpoint_is_ipv6(const char *endpoint); /* Likewise, for what sg_endpoint_parse gives. */
 
 #endif

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/memory.h"
+#include "common/net/endpoint.h"
 #include "common/net/wire.h"
 
 /* zmq.h names this option only in its draft API. */
@@ -68,7 +69,7 @@ static bool configure(void *handle, int type, const char *endpoint, const sg_clu
             return false;
     int64_t max_frame = SG_CHUNK_SIZE + CURVE_OVERHEAD;
     return zmq_setsockopt(handle, ZMQ_MAXMSGSIZE, &max_frame, sizeof max_frame) == 0 &&
-           set_number(handle, ZMQ_IPV6, strchr(endpoint, '[') != NULL) &&
+           set_number(handle, ZMQ_IPV6, sg_endpoint_is_ipv6(endpoint)) &&
            (type != ZMQ_ROUTER || set_server_options(handle)) && (!key || secure(handle, type, key));
 }
 

@@ -2,14 +2,19 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "common/base/log.h"
 #include "common/base/memory.h"
+#include "common/base/system.h"
 
 enum { MIN_MAP_SIZE = 64 << 20, READERS_FILE_SIZE = 8192, LOW_DISK_BYTES = 1 << 20 };
+enum { RETRY_MS = 50, READER_PATIENCE_MS = 10 * 60 * 1000 };
 
 typedef struct {
     uint8_t bytes[1 + SG_MAX_KEY_SIZE];
@@ -115,14 +120,39 @@ static int measure_file(sg_database *database)
     return info.st_nlink || database->mode != SG_DATABASE_LIVE ? 0 : ENOENT;
 }
 
+static int find_own_pid(const char *line, void *context)
+{
+    *(bool *)context |= strtol(line, NULL, 10) == getpid();
+    return 0;
+}
+
+/* LMDB knows a reader by its process id, which a process in another container may have too. So the writer
+ * never stays in the table of readers, and a reader there with its id is another's. LMDB will not check
+ * whether that one is alive, but lets nobody else read under its id while it is; and closing drops all of
+ * one's id. */
+static void drop_dead_readers(sg_database *database)
+{
+    bool has_own_pid = false;
+    MDB_txn *txn;
+    mdb_reader_check(database->env, NULL);
+    mdb_reader_list(database->env, find_own_pid, &has_own_pid);
+    if (has_own_pid && mdb_txn_begin(database->env, NULL, MDB_RDONLY, &txn) == 0) {
+        mdb_txn_abort(txn);
+        sg_database_close(database);
+    }
+}
+
 static int begin(sg_database *database, unsigned flags, MDB_txn **txn)
 {
+    if (database->env && database->mode == SG_DATABASE_LIVE)
+        drop_dead_readers(database); /* A killed backup would pin old pages for ever. */
     int code = database->env ? 0 : open_env(database);
     if (code)
         sg_database_close(database);
     if (code || (code = measure_file(database)))
         return code;
-    mdb_reader_check(database->env, NULL); /* A killed backup would pin old pages for ever. */
+    if (database->mode == SG_DATABASE_READER)
+        mdb_reader_check(database->env, NULL);
     return mdb_txn_begin(database->env, NULL, flags, txn);
 }
 
@@ -241,6 +271,13 @@ sg_status sg_database_sync(sg_database *database, sg_error *err)
 sg_status sg_database_pin(sg_database *database, MDB_txn **txn, sg_error *err)
 {
     int code = begin(database, MDB_RDONLY, txn);
+    if (code == EAGAIN)
+        sg_log(SG_LOG_WARNING, "waiting for a reader of %s that has this process's id in another container",
+               database->path);
+    for (uint64_t until_ms = sg_now_ms() + READER_PATIENCE_MS; code == EAGAIN && sg_now_ms() < until_ms;) {
+        poll(NULL, 0, RETRY_MS);
+        code = begin(database, MDB_RDONLY, txn);
+    }
     return code ? fail_lmdb(database, code, "read", err) : SG_OK;
 }
 
@@ -250,13 +287,15 @@ sg_status sg_database_read(sg_database *database, sg_bytes key, bool exact, sg_r
     if (key.size > SG_MAX_KEY_SIZE)
         return SG_OK;
     MDB_txn *txn;
-    SG_TRY(sg_database_pin(database, &txn, err));
+    int code = begin(database, 0, &txn); /* As a writer: see drop_dead_readers. */
+    if (code)
+        return fail_lmdb(database, code, "read", err);
     stored_key wanted;
     make_key(&wanted, key);
     MDB_cursor *cursor = NULL;
     MDB_val found = wanted.value, stored;
     sg_status rc = SG_OK;
-    int code = open_cursor(txn, &cursor);
+    code = open_cursor(txn, &cursor);
     for (MDB_cursor_op move = MDB_SET_RANGE; !code && rc == SG_OK; move = MDB_NEXT) {
         if ((code = mdb_cursor_get(cursor, &found, &stored, move)) || !matches(found, &wanted, exact))
             break;

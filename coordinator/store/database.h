@@ -28,7 +28,7 @@ typedef struct {
 void sg_database_close(sg_database *database);
 SG_NODISCARD sg_status sg_database_commit(sg_database *database, const sg_changes *changes, sg_error *err);
 SG_NODISCARD sg_status sg_database_sync(sg_database *database, sg_error *err);
-/* Until mdb_txn_abort, no process reuses a page of the last commit. */
+/* For a reader. Until mdb_txn_abort, the writer reuses no page of the last commit. */
 SG_NODISCARD sg_status sg_database_pin(sg_database *database, MDB_txn **txn, sg_error *err);
 /* Visits the records under a prefix, or with `exact` the one with that key. */
 SG_NODISCARD sg_status sg_database_read(sg_database *database, sg_bytes key, bool exact,

@@ -3,14 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/lock.h"
 #include "common/base/log.h"
-#include "common/base/system.h"
+#include "common/base/mounts.h"
 #include "coordinator/store/pages.h"
 
 enum {
@@ -57,18 +57,23 @@ void sg_store_folder_release(sg_store_folder *folder)
 sg_status sg_store_folder_lock(sg_store_folder *folder, sg_error *err)
 {
     SG_TRY(sg_folder_make(folder->path, 0700, err));
-    folder->lock_fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder->lock_fd < 0)
-        return sg_fail_errno(err, "cannot open the folder %s", folder->path);
-    for (uint64_t deadline_ms = sg_now_ms() + LOCK_PATIENCE_MS; flock(folder->lock_fd, LOCK_EX | LOCK_NB);) {
-        if (errno != EWOULDBLOCK)
-            return sg_fail_errno(err, "cannot lock %s", folder->path);
-        if (sg_now_ms() > deadline_ms)
-            return sg_fail(err, SG_EBUSY, "the store %s is in use by another coordinator or training run",
-                           folder->path);
-        poll(NULL, 0, 10);
-    }
-    return SG_OK;
+    sg_status rc = sg_lock_take(folder->path, LOCK_PATIENCE_MS, &folder->lock_fd, err);
+    if (rc == SG_EBUSY)
+        return sg_fail(err, rc, "the store %s is in use by another coordinator or training run",
+                       folder->path);
+    return rc;
+}
+
+sg_status sg_store_folder_lock_to_write(sg_store_folder *folder, sg_error *err)
+{
+    const char *kind = sg_network_file_system(folder->path);
+    if (kind)
+        return sg_fail(
+            err, SG_EINVAL,
+            "%s is on a network file system (%s), where a live store is not safe; name a folder on a "
+            "local disk, or start the coordinator with --snapshot SECONDS",
+            folder->path, kind);
+    return sg_store_folder_lock(folder, err);
 }
 
 static bool absent(const char *path)

@@ -9,6 +9,9 @@
 
 #include "coordinator/store/database.h"
 
+/* A backup that takes the place of those files where the live store has to be elsewhere. */
+#define SG_SNAPSHOT_NAME "ranks.snapshot"
+
 typedef struct {
     char path[PATH_MAX], data[PATH_MAX], readers[PATH_MAX], draft[PATH_MAX], marker[PATH_MAX];
     int lock_fd, marker_fd;
@@ -19,6 +22,9 @@ SG_NODISCARD sg_status sg_store_folder_init(sg_store_folder *folder, const char 
 void sg_store_folder_release(sg_store_folder *folder);
 /* Makes the folder if need be, and keeps every other writer out. */
 SG_NODISCARD sg_status sg_store_folder_lock(sg_store_folder *folder, sg_error *err);
+/* The same, but refuses a network file system: LMDB is not safe there, and the lock may hold on one host
+ * only. */
+SG_NODISCARD sg_status sg_store_folder_lock_to_write(sg_store_folder *folder, sg_error *err);
 /* Whether a store is there, sound or not. */
 bool sg_store_folder_used(const sg_store_folder *folder);
 

@@ -9,6 +9,7 @@
 
 #include "common/base/log.h"
 #include "common/base/memory.h"
+#include "common/base/mounts.h"
 #include "common/base/system.h"
 #include "coordinator/store/backup.h"
 #include "coordinator/store/folder.h"
@@ -69,13 +70,32 @@ static sg_status end_copy(copier *self, sg_store_folder *folder, sg_status statu
     return sg_store_folder_end_draft(folder, &self->draft, status, err);
 }
 
+/* Gives the file that it has read. */
+static sg_status audit_folder(sg_store_folder *folder, sg_audit *audit, char file[PATH_MAX], sg_error *err)
+{
+    bool is_used = sg_store_folder_used(folder);
+    SG_TRY(sg_path_format(file, err, "%s/" SG_SNAPSHOT_NAME, folder->path));
+    FILE *snapshot = is_used ? NULL : fopen(file, "rbe");
+    if (snapshot) {
+        sg_status rc = sg_backup_read(snapshot, audit, err);
+        fclose(snapshot);
+        return sg_error_wrap(err, rc, "snapshot %s", file);
+    }
+    /* Under the lock the pages are read as a plain file, without LMDB. */
+    if (is_used && sg_network_file_system(folder->path))
+        SG_TRY(sg_store_folder_lock(folder, err));
+    memcpy(file, folder->data, PATH_MAX);
+    return sg_store_folder_check(folder, audit, err);
+}
+
 static sg_status check(const char *path, sg_audit *audit, sg_store_info *info, sg_error *err)
 {
     sg_store_folder folder;
+    char file[PATH_MAX];
     struct stat data = {0};
     sg_status rc = sg_store_folder_init(&folder, path, err);
-    if (rc == SG_OK && (rc = sg_store_folder_check(&folder, audit, err)) == SG_OK)
-        stat(folder.data, &data);
+    if (rc == SG_OK && (rc = audit_folder(&folder, audit, file, err)) == SG_OK)
+        stat(file, &data);
     *info = sg_manifest_describe(&audit->manifest, (uint64_t)data.st_size);
     sg_store_folder_release(&folder);
     return rc;
@@ -118,7 +138,7 @@ static sg_status keep_old_data(const sg_store_folder *folder, sg_error *err)
 static sg_status restore(sg_store_folder *folder, FILE *stream, bool replace, sg_store_info *info,
                          sg_error *err)
 {
-    SG_TRY(sg_store_folder_lock(folder, err));
+    SG_TRY(sg_store_folder_lock_to_write(folder, err));
     if (sg_store_folder_used(folder) && !replace)
         return sg_fail(err, SG_EINVAL, "%s already holds a store; add --replace, or name another folder",
                        folder->path);
@@ -157,7 +177,7 @@ static sg_status compact(sg_store_folder *folder, sg_store_info *info, sg_error 
 {
     if (!sg_store_folder_used(folder))
         return sg_fail(err, SG_ENOTFOUND, "there is no store in %s", folder->path);
-    SG_TRY(sg_store_folder_lock(folder, err));
+    SG_TRY(sg_store_folder_lock_to_write(folder, err));
     copier copy;
     start_copy(&copy, folder);
     sg_status rc = sg_store_folder_check(folder, &copy.audit, err);

@@ -2,16 +2,15 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "common/base/lock.h"
 #include "coordinator/store/maintain.h"
 
 #define DRAFT_NAME ".statgrove-draft"
@@ -82,13 +81,12 @@ sg_status sg_shelf_add(sg_shelf *shelf, const char *store, sg_store_info *info, 
                        shelf->folder);
     char lock[PATH_MAX];
     SG_TRY(sg_path_format(lock, err, "%s/.statgrove-lock", shelf->folder));
-    int fd = open(lock, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return sg_fail_errno(err, "cannot write in %s", shelf->folder);
-    sg_status rc = flock(fd, LOCK_EX | LOCK_NB) == 0 ? add(shelf, store, info, err)
-                   : errno == EWOULDBLOCK
-                       ? sg_fail(err, SG_EBUSY, "another backup is writing in %s", shelf->folder)
-                       : sg_fail_errno(err, "cannot lock %s", lock);
+    int fd;
+    sg_status rc = sg_lock_take(lock, 0, &fd, err);
+    if (rc == SG_EBUSY)
+        return sg_fail(err, rc, "another backup is writing in %s", shelf->folder);
+    SG_TRY(sg_error_wrap(err, rc, "cannot write in %s", shelf->folder));
+    rc = add(shelf, store, info, err);
     close(fd);
     return rc;
 }

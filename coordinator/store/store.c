@@ -121,7 +121,7 @@ static sg_status resume(sg_store *store, sg_error *err)
 static sg_status start(sg_store *store, const char *folder, sg_error *err)
 {
     SG_TRY(sg_store_folder_init(&store->folder, folder, err));
-    SG_TRY(sg_store_folder_lock(&store->folder, err));
+    SG_TRY(sg_store_folder_lock_to_write(&store->folder, err));
     memcpy(store->database.path, store->folder.data, PATH_MAX);
     SG_TRY(sg_store_folder_used(&store->folder) ? resume(store, err) : create(store, err));
     store->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

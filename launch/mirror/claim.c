@@ -24,7 +24,8 @@
 enum { FORMAT = 1, LINE_SIZE = 160, BEATS_A_LEASE = 6, WATCH_MS = 50, MAX_LEASE_MS = 3600 * 1000 };
 
 struct sg_claim {
-    char folder[PATH_MAX], path[PATH_MAX], holder[HOST_NAME_MAX + 16];
+    char folder[PATH_MAX], path[PATH_MAX];
+    sg_host_name holder;
     uint64_t id, lease_ms, n_beats;
     _Atomic uint64_t beaten_ms; /* When the latest beat that was written began. */
     atomic_bool is_held;
@@ -40,7 +41,7 @@ typedef struct {
 static sg_bytes format_line(const sg_claim *claim, char out[LINE_SIZE])
 {
     snprintf(out, LINE_SIZE, "%d %" PRIu64 " %" PRIu64 " %012" PRIu64 " %s\n", FORMAT, claim->id,
-             claim->lease_ms, claim->n_beats, claim->holder);
+             claim->lease_ms, claim->n_beats, claim->holder.text);
     return sg_bytes_of_text(out);
 }
 
@@ -172,9 +173,7 @@ sg_status sg_claim_take(const char *folder, double lease_s, const atomic_bool *s
     sg_claim *claim = *out = calloc(1, sizeof *claim);
     if (!claim)
         return sg_fail_memory(err);
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    snprintf(claim->holder, sizeof claim->holder, "%s:%d", host, getpid());
+    claim->holder = sg_this_process();
     claim->id = sg_random_id();
     claim->lease_ms = (uint64_t)(lease_s * 1000);
     SG_TRY(sg_path_format(claim->folder, err, "%s", folder));

@@ -7,6 +7,7 @@
 
 #include "common/base/log.h"
 #include "common/base/memory.h"
+#include "common/base/mounts.h"
 #include "common/base/system.h"
 #include "coordinator/store/backup.h"
 #include "coordinator/store/folder.h"
@@ -14,8 +15,6 @@
 #include "launch/mirror/claim.h"
 #include "launch/mirror/scratch.h"
 #include "launch/mirror/ticker.h"
-
-#define FILE_NAME "ranks.snapshot"
 
 /* However large the model grows, snapshots take a tenth of the file server's time at most. */
 enum { PAUSE_PER_WRITING = 9, SLOW_SNAPSHOT_MS = 30 * 1000 };
@@ -72,15 +71,15 @@ static sg_status pack_store(const sg_mirror *mirror, sg_store_folder *folder, sg
     return sg_store_folder_remove(folder, err);
 }
 
-sg_status sg_mirror_open(const sg_mirror_config *config, sg_mirror **out, sg_error *err)
+static sg_status open_mirror(const sg_mirror_config *config, sg_mirror **out, sg_error *err)
 {
     sg_mirror *mirror = *out = calloc(1, sizeof *mirror);
     if (!mirror)
         return sg_fail_memory(err);
     mirror->config = *config;
-    SG_TRY(sg_path_format(mirror->snapshot, err, "%s/" FILE_NAME, config->folder));
+    SG_TRY(sg_path_format(mirror->snapshot, err, "%s/" SG_SNAPSHOT_NAME, config->folder));
     SG_TRY(sg_claim_take(config->folder, config->lease_s, config->stop, &mirror->claim, err));
-    sg_folder_remove_matches(config->folder, FILE_NAME ".????????.tmp");
+    sg_folder_remove_matches(config->folder, SG_SNAPSHOT_NAME ".????????.tmp");
     sg_store_folder folder;
     sg_status rc = pack_store(mirror, &folder, err);
     sg_store_folder_release(&folder);
@@ -92,15 +91,10 @@ sg_status sg_mirror_open(const sg_mirror_config *config, sg_mirror **out, sg_err
     return restore(mirror->snapshot, mirror->store_folder, err);
 }
 
-const char *sg_mirror_store_folder(const sg_mirror *mirror)
-{
-    return mirror->store_folder;
-}
-
 sg_status sg_mirror_set_aside(sg_mirror *mirror, const char *aside, sg_error *err)
 {
     char path[PATH_MAX];
-    SG_TRY(sg_path_format(path, err, "%s/" FILE_NAME, aside));
+    SG_TRY(sg_path_format(path, err, "%s/" SG_SNAPSHOT_NAME, aside));
     SG_TRY(sg_folder_make(aside, 0700, err));
     if (rename(mirror->snapshot, path))
         return sg_fail_errno(err, "cannot rename %s to %s", mirror->snapshot, path);
@@ -196,10 +190,10 @@ static sg_status unpack(const char *snapshot, const char *path, sg_error *err)
     return remove_snapshot(snapshot, err);
 }
 
-sg_status sg_mirror_unpack(const sg_mirror_config *config, sg_error *err)
+static sg_status unpack_if_any(const sg_mirror_config *config, sg_error *err)
 {
     char snapshot[PATH_MAX];
-    SG_TRY(sg_path_format(snapshot, err, "%s/" FILE_NAME, config->folder));
+    SG_TRY(sg_path_format(snapshot, err, "%s/" SG_SNAPSHOT_NAME, config->folder));
     if (access(snapshot, F_OK) != 0 && !sg_claim_exists(config->folder))
         return SG_OK;
     sg_claim *claim;
@@ -208,4 +202,16 @@ sg_status sg_mirror_unpack(const sg_mirror_config *config, sg_error *err)
         rc = unpack(snapshot, config->folder, err);
     sg_claim_free(claim);
     return rc;
+}
+
+sg_status sg_mirror_open(const sg_mirror_config *config, sg_mirror **out, const char **store_folder,
+                         sg_error *err)
+{
+    *out = NULL;
+    *store_folder = config->folder;
+    if (!config->is_shared && !sg_network_file_system(config->folder))
+        return unpack_if_any(config, err);
+    SG_TRY(open_mirror(config, out, err));
+    *store_folder = (*out)->store_folder;
+    return SG_OK;
 }

@@ -14,12 +14,14 @@ typedef struct {
     const char *folder; /* Borrowed. */
     double lease_s, interval_s;
     const atomic_bool *stop;
+    bool is_shared; /* Other hosts see the folder, even if it is local to this one. */
 } sg_mirror_config;
 
-/* Claims the folder, and makes a local store of its snapshot, or of the store that a run without a launcher
- * has left there. Free *out afterwards, whatever it returned. */
-SG_NODISCARD sg_status sg_mirror_open(const sg_mirror_config *config, sg_mirror **out, sg_error *err);
-const char *sg_mirror_store_folder(const sg_mirror *mirror);
+/* Gives the folder that the live store is to be in. If the state folder is shared or on a network file
+ * system, claims it, and makes a local store of its snapshot, or of a store that is there. Otherwise *out is
+ * NULL, and a snapshot in the folder becomes a store there. Free *out afterwards, whatever it returned. */
+SG_NODISCARD sg_status sg_mirror_open(const sg_mirror_config *config, sg_mirror **out,
+                                      const char **store_folder, sg_error *err);
 /* Moves the snapshot into a new folder, and deletes the local store, which must be closed. */
 SG_NODISCARD sg_status sg_mirror_set_aside(sg_mirror *mirror, const char *aside, sg_error *err);
 
@@ -34,8 +36,5 @@ SG_NODISCARD sg_status sg_mirror_finish(sg_mirror *mirror, sg_error *err);
 SG_NODISCARD sg_status sg_mirror_detach(sg_mirror *mirror, bool discard, sg_error *err);
 /* After the store is closed: deletes it, and gives the folder up. Accepts NULL. */
 void sg_mirror_free(sg_mirror *mirror);
-
-/* For a run without a launcher: turns a snapshot in the folder, if there is one, into a store there. */
-SG_NODISCARD sg_status sg_mirror_unpack(const sg_mirror_config *config, sg_error *err);
 
 #endif

@@ -2,46 +2,21 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "common/base/lock.h"
 #include "common/base/log.h"
-#include "common/base/memory.h"
+#include "common/base/mounts.h"
 
 #define NAME_PREFIX "statgrove-live-store-"
 #define NAME_PATTERN NAME_PREFIX "XXXXXX"
 
 enum { UNLOCKED_AT_BIRTH_S = 60 };
-
-static const uint32_t network_file_systems[] = {
-    NFS_SUPER_MAGIC,
-    0xff534d42 /* CIFS */,
-    0xfe534d42 /* SMB2 */,
-    0x00c36400 /* Ceph */,
-    AFS_FS_MAGIC,
-    V9FS_MAGIC,
-    0x0bd00bd0 /* Lustre */,
-    0x47504653 /* GPFS */,
-    0x19830326 /* BeeGFS */,
-    0x65735546 /* FUSE, which may be anything */,
-};
-
-static bool is_usable(const char *folder)
-{
-    struct statfs info;
-    if (!folder || statfs(folder, &info) || access(folder, W_OK | X_OK))
-        return false;
-    for (size_t i = 0; i < SG_COUNT(network_file_systems); i++)
-        if ((uint32_t)info.f_type == network_file_systems[i])
-            return false;
-    return true;
-}
 
 static void remove_if_abandoned(const char *parent, const char *name)
 {
@@ -73,19 +48,14 @@ static sg_status make_in(sg_scratch *scratch, const char *parent, sg_error *err)
     if (!mkdtemp(path))
         return sg_fail_errno(err, "cannot make the folder %s", path);
     memcpy(scratch->path, path, sizeof path);
-    scratch->lock_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (scratch->lock_fd < 0 || flock(scratch->lock_fd, LOCK_EX))
-        return sg_fail_errno(err, "cannot lock %s", path);
-    return SG_OK;
+    return sg_lock_take(path, 0, &scratch->lock_fd, err);
 }
 
 sg_status sg_scratch_make(sg_scratch *scratch, sg_error *err)
 {
-    const char *const parents[] = {getenv("TMPDIR"), P_tmpdir, "/dev/shm"};
-    for (size_t i = 0; i < SG_COUNT(parents); i++)
-        if (is_usable(parents[i]))
-            return make_in(scratch, parents[i], err);
-    return sg_fail(err, SG_EIO, "rank 0 needs a folder on a local disk for its store; name one in TMPDIR");
+    const char *parent = sg_local_temporary_folder(P_tmpdir);
+    return parent ? make_in(scratch, parent, err)
+                  : sg_fail(err, SG_EIO, "the store needs a folder on a local disk; name one in TMPDIR");
 }
 
 void sg_scratch_release(sg_scratch *scratch)

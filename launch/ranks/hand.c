@@ -30,9 +30,7 @@ sg_status sg_hand_start(const sg_rank *rank, const sg_net_settings *coordinator,
     sg_hand *hand = *out = calloc(1, sizeof *hand);
     if (!hand)
         return sg_fail_memory(err);
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    snprintf(hand->name, sizeof hand->name, "rank%u@%s", rank->place.rank, host);
+    snprintf(hand->name, sizeof hand->name, "rank%u@%s", rank->place.rank, sg_this_host().text);
     /* Slurm gives each rank a cgroup of its own under one limit, so they could not tell that they share it.
      */
     sg_worker_options options = {.coordinator = coordinator->endpoint,

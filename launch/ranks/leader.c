@@ -33,9 +33,7 @@ static int port_of(const char *endpoint)
 
 static sg_status make_card(const sg_rank *rank, sg_card *card, sg_error *err)
 {
-    char host[sizeof card->host] = "";
-    gethostname(host, sizeof host - 1);
-    sg_copy_printable(card->host, sizeof card->host, sg_bytes_of_text(host));
+    sg_copy_printable(card->host, sizeof card->host, sg_bytes_of_text(sg_this_host().text));
     card->id = sg_random_id();
     if (rank->options->interface || rank->place.n_local_ranks < rank->place.n_ranks)
         SG_TRY(sg_addresses_find(rank->options->interface, &card->addresses, err));

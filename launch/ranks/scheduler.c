@@ -102,7 +102,7 @@ static int count_host_cpus(void)
     memset(&all, 0xff, sizeof all);
     bool is_widened =
         sched_getaffinity(0, sizeof own, &own) == 0 && sched_setaffinity(0, sizeof all, &all) == 0;
-    int count = sg_thread_count(0);
+    int count = sg_processor_count();
     if (is_widened)
         sched_setaffinity(0, sizeof own, &own);
     return count;

@@ -28,6 +28,14 @@ def shared_file(name):
     return path
 
 
+def in_namespaces(*kinds, script=":"):
+    """A prefix that runs a command in new namespaces, after a shell script. Skips the test where it may not."""
+    prefix = ("unshare", "--map-root-user", *kinds, "sh", "-ec", f'{script}; exec "$@"', "sh")
+    if subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode:
+        pytest.skip("needs the right to make namespaces")
+    return prefix
+
+
 def wait_until(condition, what, timeout_s=PATIENCE_S):
     """Returns the first true result of `condition`. `what` may be a function, to describe the latest state."""
     deadline = time.monotonic() + timeout_s

@@ -24,7 +24,7 @@ def shelved():
 
 @pytest.fixture
 def store():
-    return shutil.copytree(ROOT / "tests" / "e2e" / "fixtures" / "stored-job" / "state", Path("the store"))
+    return shutil.copytree(ROOT / "tests" / "e2e" / "fixtures" / "stored-job" / "state-algorithm-2", Path("the store"))
 
 
 def test_a_backup_in_mid_job_finishes_elsewhere_with_the_same_bytes():

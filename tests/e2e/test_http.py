@@ -88,8 +88,8 @@ def test_bad_clients_cost_only_their_own_connections():
 
     start = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"
     assert b" 200 " in reply(connect(start + b"\r\n"))
+    assert b" 200 " in reply(connect(b"GET /healthz HTTP/1.0\r\n\r\n"))  # As load balancers ask, with no Host.
     for request in (
-        b"GET /healthz HTTP/1.0\r\n\r\n",
         b"\xff\x00 nonsense\r\n\r\n",
         start + b"Cookie: " + b"a" * 100_000 + b"\r\n\r\n",
         start + b"Content-Length: 99999999999\r\n\r\nand so on",

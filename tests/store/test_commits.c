@@ -35,7 +35,7 @@ START_TEST(random_changes_survive_each_reopening)
 {
     expected.random.seed = (uint64_t)_i;
     for (uint64_t epoch = 1; epoch <= 15; epoch++) {
-        sg_store *store = open_store("deep/state");
+        sg_store *store = open_store("state");
         ck_assert_uint_eq(sg_store_describe(store).epoch, epoch);
         ck_assert(sample_matches(&expected, store));
         for (int i = 0; i < 3; i++)
@@ -46,6 +46,21 @@ START_TEST(random_changes_survive_each_reopening)
     }
 }
 END_TEST
+
+/* Returns a process that holds the last commit until it is killed. */
+static pid_t start_reader(const sg_store_folder *folder)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        sg_database reader = {.mode = SG_DATABASE_READER};
+        memcpy(reader.path, folder->data, PATH_MAX);
+        MDB_txn *txn;
+        _exit(sg_database_pin(&reader, &txn, NULL) == SG_OK ? raise(SIGSTOP) : 1);
+    }
+    int state;
+    ck_assert(waitpid(child, &state, WUNTRACED) == child && WIFSTOPPED(state));
+    return child;
+}
 
 /* A reader keeps freed pages from reuse, so their list grows into a tree with long values. */
 START_TEST(a_long_list_of_free_pages_passes_the_check)
@@ -59,12 +74,12 @@ START_TEST(a_long_list_of_free_pages_passes_the_check)
     assert_ok(sg_store_folder_check(&folder, &audit, &test_error));
     memcpy(writer.path, folder.data, PATH_MAX);
     writer.manifest = audit.manifest;
-    MDB_txn *reader = NULL;
+    pid_t reader = 0;
     for (int i = 0; i < 120; i++) {
         if (i % 60 == 0)
-            assert_ok(sg_database_pin(&writer, &reader, &test_error));
+            reader = start_reader(&folder);
         if (i % 60 == 40)
-            mdb_txn_abort(reader);
+            ck_assert(reader > 0 && kill(reader, SIGKILL) == 0 && waitpid(reader, NULL, 0) == reader);
         sg_changes changes = sample_next(&expected, i % 30 == 5 ? 3000 : 30);
         assert_ok(sg_database_commit(&writer, &changes, &test_error));
         sg_changes_release(&changes);
@@ -136,7 +151,6 @@ END_TEST
 /* The mount is in a namespace of this process alone, and ends with it. */
 static bool mount_small_disk(void)
 {
-    mkdir(test_path("disk"), 0700);
     return unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
            mount("none", test_path("disk"), "tmpfs", 0, "size=2m") == 0;
 }
@@ -151,6 +165,7 @@ static void limit_files(rlim_t bytes)
 
 START_TEST(a_full_disk_acknowledges_nothing_and_loses_nothing)
 {
+    mkdir(test_path("disk"), 0700);
     bool mounted = _i == 0 && mount_small_disk();
     if (_i == 0 && !mounted)
         fputs("no tmpfs may be mounted here; a limit on file sizes stands in\n", stderr);

@@ -33,6 +33,7 @@ static void make_test_folder(void)
 int main(int argc, char **argv)
 {
     (void)argc;
+    setenv("SG_OVERSUBSCRIBE", "1", 1); /* Tests vary the threads, whatever the processors. */
     if (!mkdtemp(suite_folder))
         return 1;
     TCase *tests = tcase_create("tests");

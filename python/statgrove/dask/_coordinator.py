@@ -53,6 +53,7 @@ class Coordinator(SchedulerPlugin):
                 os.mkdir(os.path.dirname(options["state"]))
         options = {"state": os.path.join(self._folder.name, "state"), "listen": listen} | options
         options |= {"data-root": self._folder.name, "key-file": key_file}
+        options |= {"snapshot": options.get("checkpoint", 1)}  # Only a network file system needs it.
         command = [
             EXECUTABLE,
             "coordinator",
