@@ -41,4 +41,4 @@ add_subdirectory(fuzz)
 
 # The simulator stands between the cores and these calls; see sim/checks.c.
 target_link_options(room_sim INTERFACE
-  LINKER:--wrap=sg_accumulator_add,--wrap=sg_trainer_advance,--wrap=sg_shard_check,--wrap=sg_rows_load)
+  LINKER:--wrap=sg_accumulator_add,--wrap=sg_trainer_advance,--wrap=sg_shard_check,--wrap=sg_rows_load,--wrap=sg_rows_load_guided)

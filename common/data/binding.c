@@ -86,6 +86,36 @@ static void mark_categorical(sg_rule *rule)
     rule->categorical = true;
 }
 
+sg_string sg_ordered_column(const char *item, sg_string *levels)
+{
+    const char *equals = strchr(item, '=');
+    *levels = sg_string_of(equals + 1);
+    return sg_string_between(item, equals);
+}
+
+static sg_status mark_declared(sg_binding *binding, bool required, sg_error *err)
+{
+    const sg_data_options *options = &binding->source->options;
+    for (size_t i = 0; i < options->ordered.count; i++) {
+        sg_string levels, name = sg_ordered_column(options->ordered.items[i], &levels);
+        ptrdiff_t column = find_column(binding, name, true);
+        if (column >= 0)
+            mark_categorical(&binding->rules[column]);
+        else if (required)
+            return fail_unknown(binding, "ordered", name, err);
+    }
+    return mark_list(binding, &options->categorical, "categorical", required, mark_categorical, err);
+}
+
+/* An array has no name, or for a label one that is made up, which a feature of the user's may have too. */
+static bool names_a_column(const sg_schema *schema, const char *name)
+{
+    for (size_t i = 0; schema->named && i < schema->n_features; i++)
+        if (strcmp(schema->features[i].name, name) == 0)
+            return false;
+    return *name;
+}
+
 /* Finds a column that is not a feature and, if it is wanted, gives it its role. `given` is the option, and
  * `known` the schema's name for it. */
 static sg_status bind_side(sg_binding *binding, sg_role role, const char *given, const char *known,
@@ -95,7 +125,16 @@ static sg_status bind_side(sg_binding *binding, sg_role role, const char *given,
     const sg_source *source = binding->source;
     ptrdiff_t column = -(ptrdiff_t)role;
     *out = SG_NO_COLUMN;
+    given = given && (*given || !binding->schema) ? given
+                                                  : NULL; /* A model passes on the empty name of an array. */
     if (!(source->layout.sides & SG_SIDE_BIT(column))) {
+        if (!given && known && !names_a_column(binding->schema, known)) {
+            if (wanted && (role == SG_ROLE_LABEL || role == SG_ROLE_OFFSET))
+                return sg_fail(err, SG_EMISSING,
+                               "the model was trained with an array of %ss, and %s has none; give --%s",
+                               options[role], name_of(source), options[role]);
+            return SG_OK;
+        }
         /* A position from the schema means something only if the table has more than features. */
         bool by_position =
             given || (known && !binding->schema->named && binding->n_rules > binding->n_features);
@@ -171,19 +210,34 @@ static void make_feature(sg_binding *binding, sg_rule *rule, size_t index)
     if (!binding->schema)
         return;
     const sg_feature *feature = &binding->schema->features[index];
-    rule->categorical = feature->kind == SG_FEATURE_CATEGORY;
+    if (feature->unused) {
+        /* An array's numbers cannot be wrong, and are quickest to take all together. */
+        rule->categorical = false;
+        rule->role = binding->source->format == &sg_format_dense ? SG_ROLE_FEATURE : SG_ROLE_NONE;
+        binding->n_unread += rule->role == SG_ROLE_NONE;
+        return;
+    }
+    rule->categorical = sg_feature_has_categories(feature);
     rule->strict = !rule->categorical;
     rule->date = feature->kind == SG_FEATURE_DATE;
-    rule->offset = feature->offset;
+    rule->known = feature;
     rule->codes = feature->codes;
+}
+
+static size_t count_free(const sg_binding *binding)
+{
+    size_t n_free = 0;
+    for (size_t i = 0; i < binding->n_rules; i++)
+        n_free += !binding->rules[i].taken;
+    return n_free;
 }
 
 static sg_status bind_in_order(sg_binding *binding, sg_error *err)
 {
     const sg_source *source = binding->source;
-    size_t n_free = 0;
-    for (size_t i = 0; i < binding->n_rules; i++)
-        n_free += !binding->rules[i].taken;
+    if (binding->schema && !source->options.ignore.count && count_free(binding) > binding->n_features)
+        SG_TRY(mark_list(binding, &binding->schema->reading.ignore, "ignore", false, mark_ignored, err));
+    size_t n_free = count_free(binding);
     if (binding->schema && n_free != binding->n_features)
         return sg_fail(err, SG_ESHAPE, "%s has %zu feature columns, but the model has %zu; %s",
                        name_of(source), n_free, binding->n_features,
@@ -211,16 +265,18 @@ static sg_status bind_by_name(sg_binding *binding, sg_error *err)
     for (size_t i = 0; i < binding->n_features && rc == SG_OK; i++) {
         sg_string name = sg_string_of(binding->schema->features[i].name);
         ptrdiff_t column = sg_names_find(&source->names, name);
-        if (column == SG_NAME_REPEATED)
-            rc = fail_unknown(binding, "", name, err);
-        else if (column >= 0 && binding->rules[column].role == SG_ROLE_NONE)
+        if (column >= 0 && binding->rules[column].role == SG_ROLE_NONE)
             make_feature(binding, &binding->rules[column], i);
+        else if (binding->schema->features[i].unused)
+            binding->n_unread++;
+        else if (column == SG_NAME_REPEATED)
+            rc = fail_unknown(binding, "", name, err);
         else if (binding->n_lacking++ < MAX_LISTED)
             sg_buf_printf(&lacking, "%s'%s'", lacking.size ? ", " : "", SG_SHOW(name));
     }
     if (binding->n_lacking > MAX_LISTED)
         sg_buf_printf(&lacking, " and %zu more", binding->n_lacking - MAX_LISTED);
-    bool allowed = source->format->keyed && binding->n_lacking < binding->n_features;
+    bool allowed = source->format->keyed && binding->n_lacking + binding->n_unread < binding->n_features;
     if (rc == SG_OK && binding->n_lacking && !allowed)
         rc = sg_fail(err, SG_EMISSING, "%s lacks columns that the model needs: %s", name_of(source),
                      lacking.failed ? "several" : (const char *)lacking.data);
@@ -228,13 +284,14 @@ static sg_status bind_by_name(sg_binding *binding, sg_error *err)
     return rc;
 }
 
-static bool can_view(const sg_source *source)
+static bool can_view(const sg_binding *binding)
 {
+    const sg_source *source = binding->source;
     const sg_matrix *matrix = &source->arrays.dense;
     uintptr_t bits =
         (uintptr_t)matrix->data | (uintptr_t)matrix->row_stride | (uintptr_t)matrix->column_stride;
     return source->format == &sg_format_dense && matrix->dtype == SG_FLOAT32 && matrix->row_stride > 0 &&
-           bits % sizeof(float) == 0 && !source->options.na.count;
+           bits % sizeof(float) == 0 && !binding->notation.n_na_numbers;
 }
 
 static sg_status bind_dense(sg_binding *binding, sg_error *err)
@@ -246,20 +303,21 @@ static sg_status bind_dense(sg_binding *binding, sg_error *err)
     if (!by_name)
         SG_TRY(mark_list(binding, &source->options.ignore, "ignore", !schema && !source->format->keyed,
                          mark_ignored, err));
+    /* pandas writes its index without a name, or marks it. */
     for (size_t i = 0; i < names->count; i++)
-        binding->rules[i].taken |= !*sg_names_at(names, i); /* As pandas writes its index. */
+        binding->rules[i].taken |=
+            !*sg_names_at(names, i) || (source->optional.size && source->optional.data[i]);
     SG_TRY(by_name ? bind_by_name(binding, err) : bind_in_order(binding, err));
-    bool viewable = can_view(source);
+    bool viewable = can_view(binding);
     for (sg_rule *rule = binding->rules; rule < binding->rules + binding->n_rules; rule++)
         if (rule->role == SG_ROLE_FEATURE)
-            rule->stored = viewable && !rule->categorical && rule->offset == 0 ? SG_VIEWED
-                                                                               : (int32_t)binding->n_stored++;
+            rule->stored = viewable && sg_rule_is_plain(rule) ? SG_VIEWED : (int32_t)binding->n_stored++;
     return SG_OK;
 }
 
 static bool is_special(const sg_feature *feature)
 {
-    return feature->kind == SG_FEATURE_CATEGORY || feature->offset != 0;
+    return !feature->unused && (sg_feature_has_categories(feature) || feature->offset != 0);
 }
 
 static sg_status bind_index_base(sg_binding *binding, sg_error *err)
@@ -316,6 +374,46 @@ static sg_status bind_carried(sg_binding *binding, const sg_text_list *carry, sg
     return SG_OK;
 }
 
+/* An option comes first, then what the file itself shows, then what the model remembers of its training. */
+static void bind_notation(sg_binding *binding)
+{
+    const sg_data_options *options = &binding->source->options;
+    const sg_data_options none = {0}, *known = binding->schema ? &binding->schema->reading : &none;
+    sg_notation *notation = &binding->notation;
+    *notation = sg_source_notation(binding->source);
+    sg_notation_add_na(notation, known->na, &binding->pool);
+    const char *decimal = options->decimal ? options->decimal : known->decimal;
+    if (decimal)
+        notation->usual_decimal = sg_data_option_is(decimal, "comma") ? ',' : '.';
+    if (notation->usual_decimal == ',' && !binding->source->format->text)
+        notation->decimal = 0;
+    if (options->date_format || !known->date_format)
+        return;
+    if (strchr(known->date_format, '%')) {
+        notation->date_format = known->date_format;
+        notation->date_order = SG_ORDER_UNKNOWN;
+    } else if (!notation->date_order) {
+        notation->date_order = sg_data_date_order(known);
+    }
+}
+
+/* The value of a partition is a part of a path, where month=01 is a number as it would be in a CSV file. */
+static void mark_typed(sg_binding *binding)
+{
+    for (size_t i = 0; i < binding->n_rules; i++)
+        binding->rules[i].typed = true;
+    sg_string folders = sg_source_partitions(binding->source);
+    for (const char *at = folders.data, *end = at + folders.size, *equals;
+         at < end && (equals = memchr(at, '=', (size_t)(end - at)));) {
+        ptrdiff_t column =
+            sg_names_find(&binding->source->names, sg_string_between(at + (*at == '/'), equals));
+        if (column >= 0)
+            binding->rules[column].typed = false;
+        const char *slash = memchr(equals, '/', (size_t)(end - equals));
+        at = slash ? slash : end;
+    }
+}
+
 sg_status sg_bind(sg_binding *binding, const sg_source *source, const sg_schema *schema, bool labels,
                   const sg_text_list *carry, sg_error *err)
 {
@@ -329,21 +427,69 @@ sg_status sg_bind(sg_binding *binding, const sg_source *source, const sg_schema 
                             .offset = SG_NO_COLUMN,
                             .n_features = schema ? schema->n_features : 0};
     bool empty = !source->format->load && !source->layout.n_columns && !source->layout.sides;
-    for (size_t i = 0; sparse && !empty && i < binding->n_features; i++)
+    for (size_t i = 0; sparse && !empty && i < binding->n_features; i++) {
         binding->n_rules += is_special(&schema->features[i]);
-    if (!SG_POOL_NEW(&binding->pool, binding->rules, binding->n_rules + SG_N_SIDES))
+        binding->has_cuts |= schema->features[i].n_cuts > 0;
+    }
+    bind_notation(binding);
+    if (!SG_POOL_NEW(&binding->pool, binding->rules, binding->n_rules + SG_N_SIDES) || binding->pool.failed)
         return sg_fail_memory(err);
     binding->rules += SG_N_SIDES;
     if (empty)
         return SG_OK;
     for (size_t i = 0; !sparse && i < source->categorical.size; i++)
         binding->rules[i].categorical = source->categorical.data[i];
+    if (!source->format->text && !sparse)
+        mark_typed(binding);
     if (!schema)
-        SG_TRY(mark_list(binding, &source->options.categorical, "categorical", !source->format->keyed,
-                         mark_categorical, err));
+        SG_TRY(mark_declared(binding, !source->format->keyed, err));
     SG_TRY(bind_sides(binding, labels, err));
     SG_TRY(sparse ? bind_sparse(binding, err) : bind_dense(binding, err));
     return carry ? bind_carried(binding, carry, err) : SG_OK;
+}
+
+sg_status sg_bind_by_guide(sg_binding *binding, const sg_source *source, const sg_schema *guide,
+                           sg_error *err)
+{
+    bool sparse = source->format->sparse;
+    SG_TRY(sg_bind(binding, source, sparse ? NULL : guide, true, NULL, err));
+    if (sparse) {
+        sg_notation_add_na(&binding->notation, guide->reading.na, &binding->pool);
+        return binding->pool.failed ? sg_fail_memory(err) : SG_OK;
+    }
+    binding->schema = NULL;
+    binding->n_features = binding->n_lacking = binding->n_stored = 0;
+    for (ptrdiff_t i = -SG_N_SIDES; i < (ptrdiff_t)binding->n_rules; i++) {
+        sg_rule *rule = &binding->rules[i];
+        if (rule->role == SG_ROLE_FEATURE) {
+            *rule = (sg_rule){SG_ROLE_FEATURE, rule->categorical, .typed = rule->typed,
+                              .feature = (uint32_t)binding->n_features++,
+                              .stored = rule->stored == SG_VIEWED ? SG_VIEWED : (int32_t)binding->n_stored++};
+        } else if (rule->role == SG_ROLE_LABEL && binding->n_labels == 1) {
+            rule->codes = NULL;
+            rule->strict = false;
+            rule->categorical =
+                guide->class_type || (i >= 0 && source->categorical.size && source->categorical.data[i]);
+        }
+    }
+    SG_TRY(mark_list(binding, &source->options.ignore, "ignore", false, mark_ignored, err));
+    return mark_declared(binding, false, err);
+}
+
+sg_status sg_bind_for_samples(sg_binding *binding, const sg_source *source, const sg_schema *schema,
+                              const sg_distinct *distinct, sg_error *err)
+{
+    SG_TRY(sg_bind(binding, source, schema, false, NULL, err));
+    binding->n_stored = 1; /* Where every value goes, unused. */
+    for (sg_rule *rule = binding->rules; rule < binding->rules + binding->n_rules; rule++) {
+        size_t n_samples;
+        if (rule->role != SG_ROLE_FEATURE || source->format->sparse)
+            continue;
+        rule->stored = 0;
+        rule->sampled = sg_distinct_of(distinct, rule->feature, &n_samples);
+        rule->role = rule->sampled ? SG_ROLE_FEATURE : SG_ROLE_NONE;
+    }
+    return SG_OK;
 }
 
 void sg_binding_release(sg_binding *binding)

@@ -2,6 +2,7 @@
 #ifndef SG_DATA_BINDING_H
 #define SG_DATA_BINDING_H
 
+#include "common/data/distinct.h"
 #include "common/data/schema.h"
 #include "common/data/source.h"
 
@@ -21,13 +22,22 @@ typedef struct {
     bool categorical; /* Every cell is a word. */
     bool strict;      /* Every cell is a number, or with `date` a date; anything else is refused. */
     bool date;
-    bool taken;       /* It is not a feature, though it may have no role. */
-    uint32_t feature; /* Or which label it is. */
-    int32_t stored;   /* Its place in a stored row, or SG_VIEWED. */
-    uint32_t carried; /* Its place among the carried columns plus one, or 0. */
-    double offset;
-    const sg_dictionary *codes; /* Under a schema, for words. */
+    bool taken;              /* It is not a feature, though it may have no role. */
+    uint32_t feature;        /* Or which label it is. */
+    int32_t stored;          /* Its place in a stored row, or SG_VIEWED. */
+    uint32_t carried;        /* Its place among the carried columns plus one, or 0. */
+    bool typed;              /* Its text comes from a format that has other ways to write numbers and gaps. */
+    bool sampled;            /* Its values go to the rows' `distinct`. */
+    const sg_feature *known; /* The schema's feature, or NULL. */
+    const struct sg_codes *codes; /* Under a schema, for words. */
 } sg_rule;
+
+/* Whether a number needs only be rounded to float32 and stored. */
+static inline bool sg_rule_is_plain(const sg_rule *rule)
+{
+    return rule->role == SG_ROLE_FEATURE && !rule->categorical && !rule->date && !rule->sampled &&
+           !(rule->known && sg_feature_is_recoded(rule->known));
+}
 
 typedef struct {
     const sg_source *source;
@@ -41,13 +51,27 @@ typedef struct {
     size_t n_labels;
     size_t n_features, n_stored, n_carried;
     size_t n_lacking;    /* Features that a keyed source never names. */
+    size_t n_unread;     /* Features that no tree uses, and that have no column therefore. */
     uint32_t index_base; /* 0 until there is a schema. */
+    bool has_cuts;       /* Sparse: some feature has. */
+    sg_notation notation;
     sg_pool pool;
 } sg_binding;
 
 /* `schema` and `carry` may be NULL. Release the binding whatever this returns. */
 SG_NODISCARD sg_status sg_bind(sg_binding *binding, const sg_source *source, const sg_schema *schema,
                                bool labels, const sg_text_list *carry, sg_error *err);
+
+/* For a profile: the guide says which columns are features and which hold categories, and how values are
+ * written. It must outlive the binding, whose own schema is NULL. */
+SG_NODISCARD sg_status sg_bind_by_guide(sg_binding *binding, const sg_source *source, const sg_schema *guide,
+                                        sg_error *err);
+/* Wants only the features that `distinct` asks about, as the numbers that they are. */
+SG_NODISCARD sg_status sg_bind_for_samples(sg_binding *binding, const sg_source *source,
+                                           const sg_schema *schema, const sg_distinct *distinct,
+                                           sg_error *err);
+/* The column that an item of --ordered names, and in *levels the rest of the item. */
+sg_string sg_ordered_column(const char *item, sg_string *levels);
 
 void sg_binding_release(sg_binding *binding);
 

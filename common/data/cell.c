@@ -1,8 +1,6 @@
 #include "common/data/cell.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 
 #include "common/base/memory.h"
 #include "common/base/number.h"
@@ -36,9 +34,17 @@ char sg_cell_decimal_mark(sg_string text)
     return end - mark == 4 && mark - start <= 3 && text.data[start] != '0' ? '?' : text.data[mark];
 }
 
-static bool parse_number(char decimal, sg_string text, double *value)
+bool sg_cell_is_padded(sg_string text)
+{
+    return text.size > 1 && text.data[0] == '0' && skip_digits(text, 1) == text.size;
+}
+
+static bool parse_number(const sg_notation *notation, sg_string text, double *value)
 {
     static const char minus_sign[] = "\u2212";
+    char decimal = notation->decimal, usual = notation->usual_decimal;
+    if (usual && (!decimal || decimal == '?') && memchr(text.data, usual, text.size))
+        decimal = usual;
     if (decimal == '?' && sg_cell_decimal_mark(text) == '?')
         return false;
     if (decimal != ',' && sg_parse_double(text.data, text.data + text.size, value))
@@ -59,34 +65,55 @@ static bool parse_number(char decimal, sg_string text, double *value)
     return size && sg_parse_double(copy, copy + size, value);
 }
 
-bool sg_cell_is_na_number(const sg_notation *notation, double value)
+void sg_notation_add_na(sg_notation *notation, sg_text_list markers, sg_pool *pool)
 {
-    for (size_t i = 0; i < notation->na.count; i++) {
-        double na;
-        if (parse_number('.', sg_string_of(notation->na.items[i]), &na) &&
-            (na == value || (float)na == value))
-            return true;
+    sg_text_list all = {.count = notation->na.count + markers.count};
+    sg_amount *numbers;
+    if (!all.count || !SG_POOL_NEW(pool, all.items, all.count) || !SG_POOL_NEW(pool, numbers, all.count))
+        return;
+    notation->n_na_numbers = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        all.items[i] = i < markers.count ? markers.items[i] : notation->na.items[i - markers.count];
+        sg_string text = sg_trim(sg_string_of(all.items[i]));
+        double value;
+        if (parse_number(&(sg_notation){.decimal = '.'}, text, &value) && !isnan(value))
+            numbers[notation->n_na_numbers++] = sg_amount_of_text(text, value);
     }
+    notation->na = all;
+    notation->na_numbers = numbers;
+}
+
+/* A float32 array holds the marker rounded. A marker past float32's range is not its 0 or its infinity. */
+bool sg_cell_is_na_number(const sg_notation *notation, sg_amount value)
+{
+    for (const sg_amount *na = notation->na_numbers; na && na < notation->na_numbers + notation->n_na_numbers;
+         na++)
+        if (sg_amount_equal(*na, value) ||
+            (value.low == 0 && (float)na->high == value.high && isnormal(value.high)))
+            return true;
     return false;
 }
 
-sg_cell_kind sg_cell_value(const sg_notation *notation, sg_string text, double *value)
+sg_cell sg_cell_read(const sg_notation *notation, sg_string text)
 {
     for (size_t i = 0; i < notation->na.count; i++)
         if (sg_string_equal(text, sg_trim(sg_string_of(notation->na.items[i]))))
-            return SG_CELL_MISSING;
+            return (sg_cell){SG_CELL_MISSING, .marked = true};
     if (!text.size)
-        return SG_CELL_MISSING;
-    if (parse_number(notation->decimal, text, value))
-        return isnan(*value) || sg_cell_is_na_number(notation, *value) ? SG_CELL_MISSING : SG_CELL_NUMBER;
+        return (sg_cell){SG_CELL_MISSING};
+    double value;
+    if (parse_number(notation, text, &value)) {
+        sg_amount amount = sg_amount_of_text(text, value);
+        bool marked = sg_cell_is_na_number(notation, amount);
+        return (sg_cell){marked || isnan(value) ? SG_CELL_MISSING : SG_CELL_NUMBER, amount, .marked = marked};
+    }
     sg_date date = notation->date_format ? sg_date_parse_as(text, notation->date_format) : (sg_date){0};
     if (!date.valid)
         date = sg_date_parse(text, notation->date_order);
-    *value = date.seconds;
     /* Under a format of the user's, a day and month that do not fit it must not be swapped. */
     if (date.ambiguous || (notation->date_format && date.shows))
-        return SG_CELL_UNCLEAR_DATE;
-    return date.valid ? SG_CELL_DATE : SG_CELL_TEXT;
+        return (sg_cell){SG_CELL_UNCLEAR_DATE};
+    return (sg_cell){date.valid ? SG_CELL_DATE : SG_CELL_TEXT, date.seconds, date.shows};
 }
 
 /* The size of whichever of the marks stands at `at`, or 0. */
@@ -130,17 +157,21 @@ static bool is_dressed_number(sg_string text)
     return end == text.size || is_unit((sg_string){text.data + end, text.size - end});
 }
 
-sg_cell_kind sg_cell_classify(const sg_notation *notation, sg_string text, double *value)
+sg_cell_kind sg_cell_kind_of_words(sg_string text)
 {
-    sg_cell_kind kind = sg_cell_value(notation, text, value);
-    if (kind != SG_CELL_TEXT)
-        return kind;
     if (text.size <= 7 && sg_text_among(text, missing_words))
         return SG_CELL_MISSING;
     if (text.size <= 7 && sg_text_among(text, placeholder_words))
         return SG_CELL_PLACEHOLDER;
     bool error = text.data[0] == '#' && sg_text_among(text, spreadsheet_errors);
     return error || is_dressed_number(text) ? SG_CELL_DRESSED : SG_CELL_TEXT;
+}
+
+sg_cell_kind sg_cell_classify(const sg_notation *notation, sg_string text, double *value)
+{
+    sg_cell cell = sg_cell_read(notation, text);
+    *value = cell.amount.high;
+    return cell.kind == SG_CELL_TEXT ? sg_cell_kind_of_words(text) : cell.kind;
 }
 
 const char *sg_cell_decimal_hint(sg_string text)
@@ -153,8 +184,8 @@ const char *sg_cell_decimal_hint(sg_string text)
 
 sg_string sg_cell_spell(double value, char out[SG_CELL_NUMBER_SIZE])
 {
-    if (fabs(value) < 0x1p63 && value == (double)(int64_t)value)
-        return (sg_string){out, (size_t)snprintf(out, SG_CELL_NUMBER_SIZE, "%" PRId64, (int64_t)value)};
+    if (fabs(value) < 0x1p64 && value == trunc(value))
+        return sg_amount_format((sg_amount){value}, out);
     /* So that 0.1 is the same category in a float32 array as in text. */
     return (sg_string){out, (float)value == value ? sg_format_float((float)value, out)
                                                   : sg_format_double(value, out)};
@@ -164,7 +195,7 @@ sg_string sg_cell_category(const sg_notation *notation, sg_string text, sg_buf *
 {
     text = sg_text_normalize(text, false, out);
     double value;
-    if (!sg_cell_decimal_mark(text) || !parse_number(notation->decimal, text, &value))
+    if (!sg_cell_decimal_mark(text) || !parse_number(notation, text, &value))
         return text;
     char *spelled = (char *)out->data;
     size_t mark = skip_digits(text, skip_sign(text, 0));

@@ -2,6 +2,7 @@
 #ifndef SG_DATA_CELL_H
 #define SG_DATA_CELL_H
 
+#include "common/base/memory.h"
 #include "common/base/options.h"
 #include "common/data/date.h"
 #include "common/data/text.h"
@@ -26,7 +27,20 @@ typedef struct {
     sg_date_order date_order;
     const char *date_format; /* For strptime, or NULL. */
     sg_text_list na;
+    const sg_amount *na_numbers; /* Those of `na` that are numbers; see sg_notation_add_na. */
+    size_t n_na_numbers;
+    char usual_decimal; /* Settles what `decimal` leaves in doubt, unless it is 0. */
 } sg_notation;
+
+/* Adds markers of missing values, which must outlive the notation. A lack of memory fails the pool. */
+void sg_notation_add_na(sg_notation *notation, sg_text_list markers, sg_pool *pool);
+
+typedef struct {
+    sg_cell_kind kind;
+    sg_amount amount;    /* Of a number or a date. */
+    sg_date_order order; /* That a date's text needed. */
+    bool marked;         /* It is missing because of the notation's `na`. */
+} sg_cell;
 
 #define SG_UNCLEAR_DATE "could be more than one date; give --date-format dmy, mdy or ymd"
 
@@ -50,6 +64,11 @@ static inline bool sg_small_set_add(sg_small_set *set, sg_string text, double va
     return true;
 }
 
+static inline bool sg_small_set_has(const sg_small_set *set, int value)
+{
+    return set->bits[value / 64] >> value % 64 & 1;
+}
+
 static inline size_t sg_small_set_count(const sg_small_set *set)
 {
     int count = 0;
@@ -58,11 +77,21 @@ static inline size_t sg_small_set_count(const sg_small_set *set)
     return (size_t)count;
 }
 
-/* The text must be trimmed. Sets *value for a number or a date. */
+/* The text must be trimmed. It is quick, since it leaves all words as SG_CELL_TEXT. */
+sg_cell sg_cell_read(const sg_notation *notation, sg_string text);
+/* What such words are. */
+sg_cell_kind sg_cell_kind_of_words(sg_string text);
+/* Both together. Sets *value for a number or a date. */
 sg_cell_kind sg_cell_classify(const sg_notation *notation, sg_string text, double *value);
-/* The same, but quick: anything other than a number or a date is SG_CELL_TEXT. */
-sg_cell_kind sg_cell_value(const sg_notation *notation, sg_string text, double *value);
-bool sg_cell_is_na_number(const sg_notation *notation, double value);
+bool sg_cell_is_na_number(const sg_notation *notation, sg_amount value);
+
+static inline bool sg_cell_is_truth(sg_string text)
+{
+    return text.size >= 4 && text.size <= 5 && sg_text_among(text, "false|true");
+}
+
+/* Digits that start with a zero which a number would not have, as in the postal code 02134. */
+bool sg_cell_is_padded(sg_string text);
 /* The decimal mark that a number with a fraction shows, '?' if it may separate thousands, else 0. */
 char sg_cell_decimal_mark(sg_string text);
 /* For a message about text that was not taken as a number; may be empty. */

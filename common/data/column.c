@@ -1,10 +1,10 @@
 /* Turns cells into what rows store, by each column's rule. */
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "common/base/hash.h"
+#include "common/data/codes.h"
 #include "common/data/rows.h"
 
 enum { MAX_CACHED_CODE = 1 << 17 };
@@ -16,23 +16,6 @@ static double box(size_t word)
     double nan;
     memcpy(&nan, &bits, sizeof nan);
     return nan;
-}
-
-static const sg_word *find_code(sg_rows *rows, const sg_dictionary *codes, sg_string text)
-{
-    const sg_word *code = sg_dictionary_find(codes, sg_cell_category(&rows->notation, text, &rows->scratch));
-    if (code)
-        return code;
-    /* Tools disagree on how to write numbers and truth values. */
-    static const char *const truths[2][4] = {{"false", "False", "FALSE", "0"}, {"true", "True", "TRUE", "1"}};
-    char spelled[SG_CELL_NUMBER_SIZE];
-    double value;
-    if (sg_cell_value(&rows->notation, text, &value) == SG_CELL_NUMBER && fabs(value) < 0x1p53)
-        code = sg_dictionary_find(codes, text = sg_cell_spell(value, spelled));
-    bool truth = sg_text_among(text, "true|1");
-    for (size_t i = 0; !code && i < SG_COUNT(truths[0]) && (truth || sg_text_among(text, "false|0")); i++)
-        code = sg_dictionary_find(codes, sg_string_of(truths[truth][i]));
-    return code;
 }
 
 static void refuse(sg_rows *rows, size_t row, ptrdiff_t column, sg_cell_kind kind, sg_string text)
@@ -47,6 +30,19 @@ static void refuse(sg_rows *rows, size_t row, ptrdiff_t column, sg_cell_kind kin
                      rule->date ? " (if it is one, give --date-format)" : sg_cell_decimal_hint(text));
 }
 
+/* What is stored for a number or a date that is not a category. */
+static inline double take_amount(sg_rows *rows, size_t row, ptrdiff_t column, sg_amount value)
+{
+    const sg_rule *rule = &rows->binding->rules[column];
+    if (rule->sampled)
+        sg_rows_sample(rows, row, rule->feature, value);
+    else if (rule->known)
+        return sg_feature_store(rule->known, value);
+    else if (!rows->binding->schema && rule->role == SG_ROLE_FEATURE)
+        sg_precision_add(&rows->columns[column].precision, value);
+    return value.high;
+}
+
 double sg_column_meaning(sg_rows *rows, size_t row, ptrdiff_t column, const sg_word *word)
 {
     const sg_rule *rule = &rows->binding->rules[column];
@@ -54,20 +50,24 @@ double sg_column_meaning(sg_rows *rows, size_t row, ptrdiff_t column, const sg_w
     sg_string text = sg_word_text(words, word);
     if (word->kind == SG_CELL_MISSING || (word->kind == SG_CELL_PLACEHOLDER && rule->strict))
         return NAN;
-    if (rule->strict && !rule->date && rows->binding->schema && sg_text_among(text, "false|true"))
-        return sg_text_among(text, "true") -
-               rule->offset; /* As an array of them would have been in training. */
+    if (rule->strict && !rule->date && sg_cell_is_truth(text))
+        return take_amount(rows, row, column, (sg_amount){sg_text_among(text, "true")});
     if (rule->strict)
         refuse(rows, row, column, word->kind, text);
     if (!rule->codes) {
         bool amount = !rule->categorical && (word->kind == SG_CELL_NUMBER || word->kind == SG_CELL_DATE);
         return amount ? word->value : box((size_t)(word - words->words));
     }
-    const sg_word *code = find_code(rows, rule->codes, text);
-    if (!code && rule->role == SG_ROLE_LABEL)
+    ptrdiff_t code = sg_codes_find(rule->codes, &rows->notation, text, &rows->scratch);
+    if (code != SG_NO_CODE)
+        return (double)code;
+    if (rule->role == SG_ROLE_LABEL)
         sg_rows_fail(rows, row, column, SG_ERANGE, "the class '%s' is not in the training data",
                      SG_SHOW(text));
-    return code ? (double)(code - rule->codes->words) : NAN;
+    else if (rule->known->kind == SG_FEATURE_ORDERED && rows->shard && word->kind != SG_CELL_PLACEHOLDER)
+        sg_rows_fail(rows, row, column, SG_ERANGE,
+                     "'%s' has no place in the column's order; add it to --ordered", SG_SHOW(text));
+    return NAN;
 }
 
 static bool is_amount(int kind)
@@ -98,16 +98,40 @@ static void overflow(sg_rows *rows, sg_column *column)
     column->overflowed = true;
 }
 
+/* A text file can only spell out that a value is missing. Elsewhere "NA" is a word like any other, unless it
+ * stands among numbers, and so it is in a text file if the model has such a category. */
+static bool is_word_for_a_value(const sg_rule *rule, sg_string text)
+{
+    return rule->typed || (rule->codes && sg_dictionary_find(&rule->codes->spelled, text));
+}
+
+static void note_notation(sg_column *column, sg_cell cell, sg_string text)
+{
+    if (cell.order)
+        column->shows |= 1 << cell.order;
+    if (cell.kind == SG_CELL_NUMBER && memchr(text.data, ',', text.size))
+        column->shows |= SG_SHOWS_COMMA;
+}
+
 static void learn_word(sg_rows *rows, size_t row, ptrdiff_t column, sg_word *word, sg_string text)
 {
+    const sg_rule *rule = &rows->binding->rules[column];
     if (!sg_text_is_utf8(text))
         sg_rows_fail(rows, row, column, SG_EPARSE, "'%s' %s", SG_SHOW(text),
                      memchr(text.data, 0, text.size) ? "holds a NUL byte; remove it, or check --encoding"
                                                      : SG_NOT_UTF8);
-    word->kind = sg_cell_classify(&rows->notation, text, &word->value);
+    sg_cell cell = sg_cell_read(&rows->notation, text);
+    word->kind = cell.kind == SG_CELL_TEXT ? sg_cell_kind_of_words(text) : cell.kind;
+    if (word->kind == SG_CELL_MISSING && !cell.marked && is_word_for_a_value(rule, text))
+        word->kind = SG_CELL_PLACEHOLDER;
     word->place = rows->line + row;
+    word->value = cell.amount.high;
+    if (is_amount(word->kind) && !rule->categorical && !rule->strict) {
+        word->value = take_amount(rows, row, column, cell.amount);
+        note_notation(&rows->columns[column], cell, text);
+        rows->columns[column].n_spelled++;
+    }
     word->value = sg_column_meaning(rows, row, column, word);
-    rows->columns[column].n_spelled += is_amount(word->kind) && !rows->binding->rules[column].categorical;
 }
 
 /* NULL after a failure. */
@@ -135,40 +159,38 @@ static void check_spelled(sg_rows *rows, ptrdiff_t column)
         overflow(rows, state);
 }
 
-static double count_date(sg_column *column, double seconds)
-{
-    column->n_dates++;
-    column->fine_dates |= (float)seconds != seconds;
-    return seconds;
-}
-
 static double read_text(sg_rows *rows, size_t row, ptrdiff_t column, sg_string text)
 {
     const sg_rule *rule = &rows->binding->rules[column];
     sg_column *state = &rows->columns[column];
-    double value;
-    if (!text.size)
+    if (!text.size && !(rule->typed && rule->categorical))
         return NAN;
+    if (rule->typed && !rule->strict && !rule->categorical && sg_cell_is_padded(text))
+        state->shows |= SG_SHOWS_PADDING;
     if (rule->strict || state->overflowed) {
-        sg_cell_kind kind = sg_cell_value(&rows->notation, text, &value);
-        bool fits = !rule->strict || rule->role == SG_ROLE_LABEL || rule->date == (kind == SG_CELL_DATE);
-        state->plain =
-            rule->role == SG_ROLE_FEATURE && !rule->date && !rule->carried && !rows->notation.na.count;
-        if (is_amount(kind) && fits)
-            return (kind == SG_CELL_DATE ? count_date(state, value) : value) - rule->offset;
+        sg_cell cell = sg_cell_read(&rows->notation, text);
+        bool fits = !rule->strict || rule->role == SG_ROLE_LABEL || rule->date == (cell.kind == SG_CELL_DATE);
+        state->plain = sg_rule_is_plain(rule) && !rule->carried && !rows->notation.na.count;
+        if (is_amount(cell.kind) && fits) {
+            state->n_dates += cell.kind == SG_CELL_DATE;
+            if (!rows->binding->schema)
+                note_notation(state, cell, text);
+            return take_amount(rows, row, column, cell.amount);
+        }
     }
     size_t whole;
     if (rule->role == SG_ROLE_FEATURE && !rule->categorical && !rule->strict &&
-        sg_text_to_index(text, &whole) && sg_cell_value(&rows->notation, text, &value) == SG_CELL_NUMBER &&
-        sg_small_set_add(&state->small, text, value)) {
+        sg_text_to_index(text, &whole) && sg_cell_read(&rows->notation, text).kind == SG_CELL_NUMBER &&
+        sg_small_set_add(&state->small, text, (double)whole)) {
         state->small.place = state->small.place ? state->small.place : rows->line + row;
         state->small_plain = !rows->notation.na.count;
-        return value;
+        return (double)whole;
     }
     const sg_word *word = count_word(rows, row, column, text);
     if (!word)
         return NAN;
-    value = word->kind == SG_CELL_DATE && !rule->categorical ? count_date(state, word->value) : word->value;
+    double value = word->value;
+    state->n_dates += word->kind == SG_CELL_DATE && !rule->categorical;
     check_spelled(rows, column);
     return value;
 }
@@ -196,6 +218,13 @@ static double count_new_number(sg_rows *rows, size_t row, ptrdiff_t column, doub
     rows->notation.decimal = decimal;
     if (!word)
         return NAN;
+    const sg_codes *codes = rows->binding->rules[column].codes;
+    if (codes && word->kind == SG_CELL_NUMBER && isnan(word->value) &&
+        sg_codes_are_words(codes, &rows->scratch))
+        sg_rows_fail(rows, row, column, SG_ETYPE,
+                     "it holds the number %s, but the model knows it by words, such as '%s'; give the words, "
+                     "not codes for them",
+                     text.data, SG_SHOW(sg_word_text(&codes->spelled, codes->spelled.words)));
     if (value >= 0 && value < MAX_CACHED_CODE && value == (int32_t)value)
         cache_code(rows, &rows->columns[column], (size_t)value, word);
     /* A float32's spelling is shorter than its value. */
@@ -221,20 +250,38 @@ static inline double count_number(sg_rows *rows, size_t row, ptrdiff_t column, d
     return word->value;
 }
 
-static inline double read_number(sg_rows *rows, size_t row, ptrdiff_t column, double value)
+/* An array cannot say that it holds dates, so there numbers count as seconds, unless they plainly are not. */
+static void check_number_as_date(sg_rows *rows, size_t row, ptrdiff_t column, sg_amount value)
+{
+    int day = value.high >= 19000101 && value.high <= 21991231 ? (int)value.high : 0;
+    bool like_a_day =
+        day == value.high && day % 100 && day % 100 <= 31 && day / 100 % 100 && day / 100 % 100 <= 12;
+    char spelled[SG_CELL_NUMBER_SIZE];
+    if (rows->source->names.count || like_a_day)
+        sg_rows_fail(
+            rows, row, column, SG_ETYPE,
+            "it holds the number %s, but the model was trained on dates there; convert the column to dates",
+            sg_amount_format(value, spelled).data);
+}
+
+static inline double read_number(sg_rows *rows, size_t row, ptrdiff_t column, sg_amount value, bool is_date)
 {
     const sg_rule *rule = &rows->binding->rules[column];
     sg_column *state = &rows->columns[column];
     if (rule->categorical || (rule->role == SG_ROLE_LABEL && !rule->strict && !state->overflowed))
-        return count_number(rows, row, column, value);
+        return count_number(rows, row, column, value.high);
     state->overflowed = true;
-    bool missing = isnan(value) || (rows->notation.na.count && sg_cell_is_na_number(&rows->notation, value));
-    return missing ? NAN : value - rule->offset;
+    if (isnan(value.high) ||
+        (!is_date && rows->notation.n_na_numbers && sg_cell_is_na_number(&rows->notation, value)))
+        return NAN;
+    if (rule->date && !is_date)
+        check_number_as_date(rows, row, column, value);
+    return take_amount(rows, row, column, value);
 }
 
-double sg_column_number(sg_rows *rows, size_t row, ptrdiff_t column, double value)
+double sg_column_number(sg_rows *rows, size_t row, ptrdiff_t column, sg_amount value)
 {
-    return read_number(rows, row, column, value);
+    return read_number(rows, row, column, value, false);
 }
 
 static uint64_t hash_number(double value)
@@ -289,6 +336,8 @@ static void put_query(sg_rows *rows, size_t row, ptrdiff_t column, sg_string tex
 {
     double value;
     sg_cell_kind kind = sg_cell_classify(&rows->notation, text, &value);
+    if (kind == SG_CELL_MISSING && text.size && rows->binding->rules[column].typed)
+        kind = SG_CELL_TEXT;
     if (kind == SG_CELL_MISSING || (kind == SG_CELL_NUMBER && fabs(value) < 0x1p53))
         store(rows, row, column, kind == SG_CELL_MISSING ? NAN : value);
     else
@@ -335,11 +384,13 @@ void sg_rows_put_numbers(sg_rows *rows, size_t row, ptrdiff_t column, const doub
         carry(rows, row + i, column, isnan(values[i]) ? sg_string_of("") : sg_cell_spell(values[i], spelled));
     if (rule->role == SG_ROLE_NONE || rule->stored == SG_VIEWED)
         return;
-    if (rule->role == SG_ROLE_FEATURE && !rule->categorical && !rows->notation.na.count) {
+    if (sg_rule_is_plain(rule) && !rows->notation.n_na_numbers) {
         size_t stride = rows->binding->n_stored;
         float *to = sg_rows_values(rows) + row * stride + rule->stored;
         for (size_t i = 0; i < count; i++)
-            to[i * stride] = (float)(values[i] - rule->offset);
+            to[i * stride] = (float)values[i];
+        if (!rows->binding->schema)
+            sg_precision_add_all(&rows->columns[column].precision, values, sizeof *values, count);
         rows->columns[column].overflowed = true;
         return;
     }
@@ -349,34 +400,73 @@ void sg_rows_put_numbers(sg_rows *rows, size_t row, ptrdiff_t column, const doub
             (i += put_known_codes(rows, row + i, column, values + i, count - i)) == count)
             break;
         store(rows, row + i, column,
-              rule->role == SG_ROLE_QUERY ? values[i] : read_number(rows, row + i, column, values[i]));
+              rule->role == SG_ROLE_QUERY
+                  ? values[i]
+                  : read_number(rows, row + i, column, (sg_amount){values[i]}, false));
     }
 }
 
-void sg_rows_put_integer(sg_rows *rows, size_t row, ptrdiff_t column, int64_t value)
+/* Whether the column tells its values apart by their text. */
+static bool is_spelled(const sg_rule *rule)
+{
+    return rule->categorical || rule->carried || rule->role == SG_ROLE_QUERY;
+}
+
+void sg_rows_put_amount(sg_rows *rows, size_t row, ptrdiff_t column, sg_amount value)
 {
     const sg_rule *rule = &rows->binding->rules[column];
-    double number = (double)value;
     char text[SG_CELL_NUMBER_SIZE];
-    if (fabs(number) < 0x1p53 || !(rule->categorical || rule->carried || rule->role == SG_ROLE_QUERY) ||
-        rule->stored == SG_VIEWED)
-        sg_rows_put_numbers(rows, row, column, &number, 1);
-    else
-        sg_rows_put_text(rows, row, column,
-                         (sg_string){text, (size_t)snprintf(text, sizeof text, "%" PRId64, value)});
+    if (fabs(value.high) < 0x1p53)
+        sg_rows_put_numbers(rows, row, column, &value.high, 1);
+    else if (is_spelled(rule) || rule->role == SG_ROLE_LABEL)
+        sg_rows_put_text(rows, row, column, sg_amount_format(value, text));
+    else if (rule->role != SG_ROLE_NONE)
+        store(rows, row, column, read_number(rows, row, column, value, false));
+}
+
+static void put_date(sg_rows *rows, size_t row, ptrdiff_t column, sg_amount seconds)
+{
+    const sg_rule *rule = &rows->binding->rules[column];
+    char text[SG_CELL_NUMBER_SIZE];
+    bool as_text = is_spelled(rule) || (rule->known && !rule->date);
+    if (as_text && sg_amount_format_date(seconds, text).size) {
+        sg_rows_put_text(rows, row, column, sg_string_of(text)); /* A feature of numbers refuses it. */
+    } else if (as_text || rule->role != SG_ROLE_FEATURE) {
+        sg_rows_put_numbers(rows, row, column, &seconds.high, 1);
+        rows->columns[column].n_dates += !rule->categorical;
+    } else {
+        store(rows, row, column, read_number(rows, row, column, seconds, true));
+        rows->columns[column].n_dates++;
+    }
 }
 
 void sg_rows_put_value(sg_rows *rows, size_t row, ptrdiff_t column, const sg_value *value)
 {
-    if (value->kind == SG_VALUE_NUMBER || value->kind == SG_VALUE_DATE)
-        sg_rows_put_numbers(rows, row, column, &value->number, 1);
-    else if (value->kind == SG_VALUE_INTEGER)
+    const sg_rule *rule = &rows->binding->rules[column];
+    switch (value->kind) {
+    case SG_VALUE_MISSING:
+        if (rule->carried)
+            carry(rows, row, column, sg_string_of(""));
+        if (rule->role != SG_ROLE_NONE)
+            store(rows, row, column, NAN);
+        break;
+    case SG_VALUE_NUMBER:
+        if (value->low == 0)
+            sg_rows_put_numbers(rows, row, column, &value->number, 1);
+        else
+            sg_rows_put_amount(rows, row, column, (sg_amount){value->number, value->low});
+        break;
+    case SG_VALUE_INTEGER:
         sg_rows_put_integer(rows, row, column, value->integer);
-    else if (value->kind == SG_VALUE_UNREADABLE)
+        break;
+    case SG_VALUE_DATE:
+        put_date(rows, row, column, (sg_amount){value->number, value->low});
+        break;
+    case SG_VALUE_TEXT:
+        sg_rows_put_text(rows, row, column, value->text);
+        break;
+    default:
         sg_rows_fail(rows, row, column, SG_ETYPE,
                      "its type is neither number, date nor text; convert it, or ignore the column");
-    else
-        sg_rows_put_text(rows, row, column, value->kind == SG_VALUE_TEXT ? value->text : sg_string_of(""));
-    if (value->kind == SG_VALUE_DATE && !rows->binding->rules[column].categorical)
-        count_date(&rows->columns[column], value->number);
+    }
 }

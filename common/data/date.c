@@ -72,10 +72,15 @@ static bool take_zone(scanner *in, double *seconds)
     return hours.n_digits && hours.value < 24 && minutes.value < 60;
 }
 
+typedef struct {
+    double seconds;
+    int nanoseconds;
+} clock_time;
+
 /* What follows the day: nothing, or as much of "T12:30:59.25 PM +01:00" as there is. */
-static bool take_time(scanner *in, double *seconds)
+static bool take_time(scanner *in, clock_time *time)
 {
-    *seconds = 0;
+    *time = (clock_time){0};
     if (in->at == in->end)
         return true;
     take(in, ',');
@@ -89,10 +94,8 @@ static bool take_time(scanner *in, double *seconds)
         second = take_number(in, 2);
     if (take(in, '.') || take(in, ',')) {
         part fraction = take_number(in, 9);
-        double scale = 1;
-        while (fraction.n_digits--)
-            scale *= 10;
-        *seconds = fraction.value / scale;
+        for (time->nanoseconds = fraction.value; fraction.n_digits < 9; fraction.n_digits++)
+            time->nanoseconds *= 10;
     }
     take(in, ' ');
     sg_string word = take_letters(in);
@@ -101,12 +104,13 @@ static bool take_time(scanner *in, double *seconds)
         take(in, ' ');
         word = take_letters(in);
     }
-    *seconds += hour.value * 3600 + minute.value * 60 + second.value;
-    return (!word.size || sg_text_among(word, "z|utc|gmt")) && take_zone(in, seconds) && in->at == in->end &&
-           minute.n_digits == 2 && hour.value < 24 && minute.value < 60 && second.value <= 60;
+    time->seconds = hour.value * 3600 + minute.value * 60 + second.value;
+    return (!word.size || sg_text_among(word, "z|utc|gmt")) && take_zone(in, &time->seconds) &&
+           in->at == in->end && minute.n_digits == 2 && hour.value < 24 && minute.value < 60 &&
+           second.value <= 60;
 }
 
-static sg_date date_of(part year_part, part month_part, part day_part, double time)
+static sg_date date_of(part year_part, part month_part, part day_part, clock_time time)
 {
     static const int days_before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
     enum { DAYS_BEFORE_1970 = 719162 };
@@ -119,27 +123,31 @@ static sg_date date_of(part year_part, part month_part, part day_part, double ti
         return (sg_date){0};
     int past = year - 1;
     int days = past * 365 + past / 4 - past / 100 + past / 400 + days_before[month - 1] + (leap && month > 2);
-    return (sg_date){.valid = true, .seconds = (days + day - 1 - DAYS_BEFORE_1970) * 86400.0 + time};
+    double whole = (days + day - 1 - DAYS_BEFORE_1970) * 86400.0 + time.seconds;
+    return (sg_date){.valid = true, .seconds = sg_amount_of_time(whole, time.nanoseconds)};
 }
 
 /* Three numbers, the first of one or two digits. */
-static sg_date resolve(const part parts[3], sg_date_order order, double time)
+static sg_date resolve(const part parts[3], sg_date_order order, clock_time time)
 {
     sg_date as[SG_ORDER_COUNT] = {
         [SG_ORDER_DMY] = date_of(parts[2], parts[1], parts[0], time),
         [SG_ORDER_MDY] = date_of(parts[2], parts[0], parts[1], time),
         [SG_ORDER_YMD] = date_of(parts[0], parts[1], parts[2], time),
     };
-    if (order != SG_ORDER_UNKNOWN)
-        return as[order];
+    sg_date_order known = order;
     sg_date found = {0};
+    bool ambiguous = false;
     for (order = SG_ORDER_DMY; order < SG_ORDER_COUNT; order++) {
-        if (as[order].valid && found.valid && as[order].seconds != found.seconds)
-            return (sg_date){.ambiguous = true};
+        if (as[order].valid && found.valid && as[order].seconds.high != found.seconds.high)
+            ambiguous = true;
         if (as[order].valid)
             found = (sg_date){true, false, found.valid ? SG_ORDER_UNKNOWN : order, as[order].seconds};
     }
-    return found;
+    if (known == SG_ORDER_UNKNOWN)
+        return ambiguous ? (sg_date){.ambiguous = true} : found;
+    as[known].shows = as[known].valid && (ambiguous || found.shows) ? known : SG_ORDER_UNKNOWN;
+    return as[known];
 }
 
 sg_date sg_date_parse(sg_string text, sg_date_order order)
@@ -147,7 +155,7 @@ sg_date sg_date_parse(sg_string text, sg_date_order order)
     scanner in = {text.data, text.data + text.size};
     part parts[3];
     char first, second;
-    double time;
+    clock_time time;
     if (text.size < 6 || !take_part(&in, &parts[0]) || !(first = take_separator(&in)) ||
         !take_part(&in, &parts[1]) || !(second = take_separator(&in)) || !take_part(&in, &parts[2]) ||
         !take_time(&in, &time))
@@ -176,5 +184,5 @@ sg_date sg_date_parse_as(sg_string text, const char *strptime_format)
     long zone = fields.tm_gmtoff;
     int day = fields.tm_mday;
     time_t seconds = timegm(&fields); /* Moves 30 February into March. */
-    return (sg_date){.valid = fields.tm_mday == day, .seconds = (double)(seconds - zone)};
+    return (sg_date){.valid = fields.tm_mday == day, .seconds = {(double)(seconds - zone)}};
 }

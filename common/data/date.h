@@ -2,7 +2,7 @@
 #ifndef SG_DATA_DATE_H
 #define SG_DATA_DATE_H
 
-#include <statgrove/tensor.h>
+#include "common/data/amount.h"
 
 /* How to read 01/02/03. */
 typedef enum { SG_ORDER_UNKNOWN, SG_ORDER_DMY, SG_ORDER_MDY, SG_ORDER_YMD, SG_ORDER_COUNT } sg_date_order;
@@ -10,8 +10,8 @@ typedef enum { SG_ORDER_UNKNOWN, SG_ORDER_DMY, SG_ORDER_MDY, SG_ORDER_YMD, SG_OR
 typedef struct {
     bool valid;
     bool ambiguous;      /* A date, but which depends on the order; not valid. */
-    sg_date_order shows; /* The order, if it was unknown and only one fits. */
-    double seconds;
+    sg_date_order shows; /* The order that it was read in, if its text needs one. */
+    sg_amount seconds;
 } sg_date;
 
 sg_date sg_date_parse(sg_string text, sg_date_order order);

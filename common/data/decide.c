@@ -4,42 +4,24 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/base/number.h"
+#include "common/data/csv.h"
 #include "common/data/rows.h"
 #include "common/data/tally.h"
+#include "common/data/totals.h"
 
 enum { MOST_UNCLEAR_CLASSES = 100 };
 
-/* A column's cells by kind. */
 typedef struct {
-    uint64_t n_cells[SG_CELL_KIND_COUNT], n_words[SG_CELL_KIND_COUNT];
-    const sg_word *first[SG_CELL_KIND_COUNT];
-    uint64_t n_amounts, n_spelled;
-} census;
-
-typedef struct {
-    const sg_profile *profile;
+    sg_profile *profile;
     const sg_tally *tally;
     sg_phrase name;   /* "column 'age'" */
     sg_phrase option; /* How an option names it: "'age'"; empty if none can. */
-    census counts;
+    sg_cell_counts counts;
 } subject;
 
-static subject examine(const sg_profile *profile, const sg_tally *tally, const char *name, bool is_label)
+static subject examine(sg_profile *profile, const sg_tally *tally, const char *name, bool is_label)
 {
-    subject s = {profile, tally};
-    census *c = &s.counts;
-    for (const sg_word *word = tally->words.words; word && word < tally->words.words + tally->words.count;
-         word++) {
-        c->n_cells[word->kind] += word->count;
-        c->n_words[word->kind]++;
-        if (!c->first[word->kind] || word->place < c->first[word->kind]->place)
-            c->first[word->kind] = word;
-    }
-    c->n_cells[SG_CELL_NUMBER] = tally->extent.count - tally->n_dates;
-    c->n_cells[SG_CELL_DATE] = tally->n_dates;
-    c->n_amounts = tally->extent.count + c->n_cells[SG_CELL_UNCLEAR_DATE] + c->n_cells[SG_CELL_DRESSED];
-    c->n_spelled = c->n_words[SG_CELL_NUMBER] + c->n_words[SG_CELL_DATE];
+    subject s = {profile, tally, .counts = sg_count_cells(tally, is_label)};
     if (profile->names.count || is_label)
         snprintf(s.option.text, sizeof s.option.text, "'%s'", SG_SHOW_NAME(name));
     else
@@ -48,31 +30,35 @@ static subject examine(const sg_profile *profile, const sg_tally *tally, const c
     return s;
 }
 
-static bool has_text(const census *c)
+static bool has_text(const sg_cell_counts *c)
 {
     return c->n_cells[SG_CELL_TEXT] || c->n_cells[SG_CELL_DRESSED] || c->n_cells[SG_CELL_UNCLEAR_DATE];
 }
 
-/* Words must outnumber amounts both in cells and in kinds, as among the aircraft A320, MD-80 and 737. */
-static bool is_categorical(const subject *s)
+static bool is_mixed(const sg_cell_counts *c)
 {
-    const census *c = &s->counts;
-    bool all_spelled =
-        !s->tally->extent.count || (!s->tally->overflowed && c->n_spelled <= SG_MAX_SPELLED_NUMBERS);
-    uint64_t n_amount_words = c->n_spelled + sg_small_set_count(&s->tally->small) +
-                              c->n_words[SG_CELL_DRESSED] + c->n_words[SG_CELL_UNCLEAR_DATE];
-    return s->tally->categorical || (all_spelled && c->n_cells[SG_CELL_TEXT] > c->n_amounts &&
-                                     c->n_words[SG_CELL_TEXT] >= n_amount_words);
+    return has_text(c) || (c->n_cells[SG_CELL_DATE] && c->n_cells[SG_CELL_NUMBER]);
 }
 
-static sg_status fail_at(const subject *s, const sg_word *word, const char *problem, bool is_label,
+static const sg_example *first_of(const subject *s, sg_cell_kind kind)
+{
+    return s->counts.first[kind].found ? &s->counts.first[kind] : NULL;
+}
+
+static sg_string text_of(const subject *s, uint64_t hash)
+{
+    const char *text = sg_profile_text(s->profile, hash);
+    return sg_string_of(text ? text : "...");
+}
+
+static sg_status fail_at(const subject *s, const sg_example *word, const char *problem, bool is_label,
                          sg_error *err)
 {
     const char *option = s->option.text;
     sg_phrase place = word || sg_small_set_count(&s->tally->small)
                           ? sg_profile_place(s->profile, word ? word->place : s->tally->small.place)
                           : (sg_phrase){"the data"};
-    sg_shown value = word ? sg_show(sg_word_text(&s->tally->words, word)) : (sg_shown){"a number"};
+    sg_shown value = word ? sg_show(text_of(s, word->hash)) : (sg_shown){"a number"};
     if (is_label)
         return sg_fail(
             err, SG_ETYPE,
@@ -87,24 +73,24 @@ static sg_status fail_at(const subject *s, const sg_word *word, const char *prob
 /* Refuses a column that is not all numbers or all dates. */
 static sg_status check_amounts(const subject *s, bool is_label, sg_error *err)
 {
-    const census *c = &s->counts;
-    const sg_word *unclear = c->first[SG_CELL_UNCLEAR_DATE], *dressed = c->first[SG_CELL_DRESSED],
-                  *odd = c->first[SG_CELL_TEXT];
+    const sg_cell_counts *c = &s->counts;
+    const sg_example *unclear = first_of(s, SG_CELL_UNCLEAR_DATE), *dressed = first_of(s, SG_CELL_DRESSED),
+                     *odd = first_of(s, SG_CELL_TEXT);
     bool dates = c->n_cells[SG_CELL_DATE] + c->n_cells[SG_CELL_UNCLEAR_DATE] > c->n_cells[SG_CELL_NUMBER];
     if (unclear && dates)
         return sg_fail(err, SG_EPARSE, "%s, %s: '%s' " SG_UNCLEAR_DATE,
                        sg_profile_place(s->profile, unclear->place).text, s->name.text,
-                       SG_SHOW(sg_word_text(&s->tally->words, unclear)));
+                       SG_SHOW(text_of(s, unclear->hash)));
     if (dressed && (!odd || dressed->place < odd->place))
         odd = dressed;
     if (odd && odd == dressed && !dates) {
         sg_phrase problem;
         snprintf(problem.text, sizeof problem.text, "is not a plain number%s",
-                 sg_cell_decimal_hint(sg_word_text(&s->tally->words, odd)));
+                 sg_cell_decimal_hint(text_of(s, odd->hash)));
         return fail_at(s, odd, problem.text, is_label, err);
     }
-    if (has_text(c) || (c->n_cells[SG_CELL_DATE] && c->n_cells[SG_CELL_NUMBER])) {
-        odd = has_text(c) ? (odd ? odd : unclear) : c->first[dates ? SG_CELL_NUMBER : SG_CELL_DATE];
+    if (is_mixed(c)) {
+        odd = has_text(c) ? (odd ? odd : unclear) : first_of(s, dates ? SG_CELL_NUMBER : SG_CELL_DATE);
         return fail_at(s, odd,
                        dates ? "is not a date, unlike other values there"
                              : "is not a number, unlike other values there",
@@ -113,115 +99,66 @@ static sg_status check_amounts(const subject *s, bool is_label, sg_error *err)
     return SG_OK;
 }
 
-/* Spreadsheets often end with a row of sums, which says so in its first column. */
+/* NULL unless the word that marks a row of totals stands once in the first column. */
+static const sg_example *find_totals(const sg_tally *tally)
+{
+    if (tally->categorical || tally->position || !tally->firsts || !tally->firsts[SG_WORD_TOTAL].found)
+        return NULL;
+    const sg_word_count *word = sg_word_counts_find(&tally->words, tally->firsts[SG_WORD_TOTAL].hash);
+    return word && word->count == 1 ? &tally->firsts[SG_WORD_TOTAL] : NULL;
+}
+
 static sg_status check_for_totals(const subject *s, sg_error *err)
 {
-    const sg_dictionary *words = &s->tally->words;
-    for (size_t i = 0; !s->tally->categorical && !s->tally->position && i < words->count; i++) {
-        sg_string text = sg_word_text(words, &words->words[i]);
-        if (words->words[i].count == 1 && sg_text_among(text, "total|total:|totals|grand total"))
-            return sg_fail(
-                err, SG_EINVAL,
-                "%s: '%s' marks a row of totals; remove it or, if it is data, give --categorical %s",
-                sg_profile_place(s->profile, words->words[i].place).text, SG_SHOW(text), s->option.text);
-    }
-    return SG_OK;
+    const sg_example *totals = find_totals(s->tally);
+    return totals ? sg_fail(err, SG_EINVAL, "%s: " SG_TOTALS_ROW,
+                            sg_profile_place(s->profile, totals->place).text,
+                            SG_SHOW(text_of(s, totals->hash)), s->option.text)
+                  : SG_OK;
 }
 
-/* Past 2^24, float32 merges neighbouring integers. An offset helps where the values lie far from zero. */
-static double offset_for(sg_extent extent)
+static sg_status list_levels(const subject *s, sg_string levels, sg_schema *schema, sg_feature *feature,
+                             sg_error *err)
 {
-    if (!extent.count || isinf(extent.min) || isinf(extent.max))
-        return 0;
-    if (extent.max >= 0x1p24 && extent.min >= extent.max / 2)
-        return extent.min;
-    return extent.min <= -0x1p24 && extent.max <= extent.min / 2 ? extent.max : 0;
-}
-
-typedef struct {
-    const char *text;
-    double rank; /* Sorts first; then the bytes do. */
-} entry;
-
-static int compare_entries(const void *a, const void *b)
-{
-    const entry *x = a, *y = b;
-    return x->rank != y->rank ? SG_COMPARE(x->rank, y->rank) : strcmp(x->text, y->text);
-}
-
-/* Copies up to `limit` words that have min_count rows into the schema: commonest first, or by value. */
-static sg_status list_words(const sg_dictionary *words, uint64_t min_count, size_t limit, bool by_value,
-                            sg_schema *schema, const char ***texts, size_t *count, sg_error *err)
-{
-    entry *entries = calloc(words->count + 1, sizeof *entries);
-    if (!entries)
-        return sg_fail_memory(err);
-    size_t n_entries = 0, size = 0;
-    for (const sg_word *word = words->words; word && word < words->words + words->count; word++) {
-        sg_string text = sg_word_text(words, word);
-        double rank = -(double)word->count;
-        if (by_value && (!sg_parse_double(text.data, text.data + text.size, &rank) || isnan(rank)))
-            rank = INFINITY;
-        if (word->count >= min_count)
-            entries[n_entries++] = (entry){text.data, rank};
+    sg_csv csv = sg_csv_of(levels, ',');
+    sg_csv_record record = {0};
+    sg_buf unquoted = {0}, spelled = {0};
+    sg_status rc = sg_csv_next_record(&csv, &record, err);
+    if (rc == SG_OK && (record.count < 2 || record.count > SG_MAX_CATEGORIES))
+        rc = sg_fail(err, SG_EUSAGE, "it takes 2 to %d categories", SG_MAX_CATEGORIES);
+    for (size_t i = 0; rc == SG_OK && i < record.count; i++) {
+        if (!i && !SG_POOL_NEW(&schema->pool, feature->categories, record.count))
+            break;
+        sg_string level = sg_cell_category(&(sg_notation){.decimal = '.'},
+                                           sg_trim(sg_csv_unescape(&record.fields[i], &unquoted)), &spelled);
+        feature->categories[feature->n_categories++] = sg_pool_text(&schema->pool, level.data);
     }
-    qsort(entries, n_entries, sizeof *entries, compare_entries);
-    n_entries = SG_MIN(n_entries, limit);
-    for (size_t i = 0; i < n_entries; i++)
-        size += strlen(entries[i].text) + 1;
-    char *copies = sg_pool_alloc(&schema->pool, size, 1);
-    if (copies && SG_POOL_NEW(&schema->pool, *texts, n_entries))
-        for (*count = 0; *count < n_entries; copies = stpcpy(copies, entries[(*count)++].text) + 1)
-            (*texts)[*count] = copies;
-    free(entries);
-    return schema->pool.failed ? sg_fail_memory(err) : SG_OK;
+    schema->pool.failed |= unquoted.failed || spelled.failed;
+    free(record.fields);
+    sg_buf_release(&unquoted);
+    sg_buf_release(&spelled);
+    return sg_error_wrap(err, rc, "--ordered %s", s->option.text);
 }
 
-/* The small set has no counts, so its numbers share their rows evenly. */
-static sg_status list_categories(const subject *s, uint64_t min_count, sg_schema *schema, sg_feature *feature,
-                                 sg_error *err)
-{
-    const sg_dictionary *words = &s->tally->words;
-    size_t n_small = sg_small_set_count(&s->tally->small);
-    uint64_t n_rows = s->tally->extent.count;
-    sg_dictionary all = {0};
-    bool ok = true;
-    for (size_t i = 0; n_small && ok && i < words->count; i++) {
-        const sg_word *word = &words->words[i];
-        n_rows -=
-            word->kind == SG_CELL_NUMBER || word->kind == SG_CELL_DATE ? SG_MIN(word->count, n_rows) : 0;
-        ok = sg_tally_word(&all, sg_word_text(words, word), word->kind, word->count, 0);
-    }
-    for (int i = 0; n_small && ok && i < SG_SMALL_LIMIT; i++) {
-        char spelled[SG_CELL_NUMBER_SIZE];
-        if (s->tally->small.bits[i / 64] >> i % 64 & 1)
-            ok = sg_tally_word(&all, sg_cell_spell(i, spelled), SG_CELL_NUMBER, n_rows / n_small, 0);
-    }
-    sg_status rc = ok ? list_words(n_small ? &all : words, min_count, SG_MAX_CATEGORIES, false, schema,
-                                   &feature->categories, &feature->n_categories, err)
-                      : sg_fail_memory(err);
-    sg_dictionary_release(&all);
-    return rc;
-}
-
-static sg_status decide_feature(const sg_profile *profile, const sg_tally *tally, uint64_t min_category_rows,
+static sg_status decide_feature(sg_profile *profile, const sg_tally *tally, uint64_t min_category_rows,
                                 sg_schema *schema, sg_feature *feature, bool *varies, sg_error *err)
 {
     subject s = examine(profile, tally, feature->name, false);
-    if (is_categorical(&s)) {
-        feature->kind = SG_FEATURE_CATEGORY;
+    if (sg_holds_categories(tally, &s.counts)) {
+        sg_string levels = sg_ordered_levels(profile, tally);
+        feature->kind = levels.data ? SG_FEATURE_ORDERED : SG_FEATURE_CATEGORY;
         SG_TRY(check_for_totals(&s, err));
-        SG_TRY(list_categories(&s, min_category_rows, schema, feature, err));
+        SG_TRY(levels.data ? list_levels(&s, levels, schema, feature, err)
+                           : sg_add_categories(profile, tally, min_category_rows, schema, feature, err));
         *varies |= feature->n_categories &&
-                   (tally->words.count != 1 || tally->words.words[0].count < profile->n_rows);
+                   (tally->words.count != 1 || tally->words.items[0].count < profile->n_rows);
         return SG_OK;
     }
     SG_TRY(check_amounts(&s, false, err));
-    sg_extent extent = tally->extent;
+    sg_extent extent = s.counts.extent;
     feature->kind = tally->n_dates ? SG_FEATURE_DATE : SG_FEATURE_NUMBER;
-    feature->offset = tally->n_dates && !tally->fine_dates ? 0 : offset_for(extent);
-    *varies |=
-        extent.count && (extent.min < extent.max || extent.count < profile->n_rows || feature->offset != 0);
+    *varies |= extent.count && (extent.min < extent.max || extent.count < profile->n_rows ||
+                                sg_amount_below(tally->precision.min, tally->precision.max));
     return SG_OK;
 }
 
@@ -230,16 +167,7 @@ static int compare_names(const void *a, const void *b)
     return strverscmp(((const sg_feature *)a)->name, ((const sg_feature *)b)->name);
 }
 
-size_t sg_profile_column_of(const sg_profile *profile, const sg_schema *schema, size_t feature)
-{
-    if (profile->keyed && profile->names.count)
-        return (size_t)SG_MAX(sg_names_find(&profile->names, sg_string_of(schema->features[feature].name)),
-                              0);
-    return feature + schema->index_base;
-}
-
-static sg_status decide_dense(const sg_profile *profile, uint64_t min_category_rows, sg_schema *schema,
-                              bool *varies, sg_error *err)
+static sg_status name_features(const sg_profile *profile, sg_schema *schema, sg_error *err)
 {
     schema->named = profile->names.count;
     for (size_t i = 0; i < profile->names.count; i++)
@@ -247,38 +175,34 @@ static sg_status decide_dense(const sg_profile *profile, uint64_t min_category_r
             return sg_fail_memory(err);
     if (profile->keyed)
         qsort(schema->features, schema->n_features, sizeof *schema->features, compare_names);
-    for (size_t i = 0; i < schema->n_features; i++)
-        SG_TRY(decide_feature(profile, &profile->columns[sg_profile_column_of(profile, schema, i)],
-                              min_category_rows, schema, &schema->features[i], varies, err));
     return SG_OK;
 }
 
-static void decide_sparse(const sg_profile *profile, sg_schema *schema, bool *varies)
+static bool sparse_data_varies(const sg_profile *profile)
 {
-    for (size_t i = 0; i < schema->n_features; i++) {
-        sg_extent extent = profile->extents[i + schema->index_base];
-        bool full = extent.count == profile->n_rows;
-        schema->features[i].offset = full || profile->absent_missing ? offset_for(extent) : 0;
-        *varies |= extent.count && (extent.min < extent.max || !full || schema->features[i].offset != 0);
-    }
+    bool varies = sg_may_merge(profile->entry_flags);
+    for (const sg_extent *extent = profile->extents; extent < profile->extents + profile->n_columns; extent++)
+        varies |= extent->count && (extent->min < extent->max || extent->count < profile->n_rows);
+    return varies;
 }
 
 /* "Good" or "good." beside "good" is far likelier a slip than a class. */
 static sg_status check_spellings(const subject *s, sg_error *err)
 {
-    const sg_dictionary *words = &s->tally->words;
+    const sg_word_counts *words = &s->tally->words;
     sg_dictionary folded = {0};
     sg_buf scratch = {0};
     sg_status rc = SG_OK;
     for (size_t i = 0; i < words->count && rc == SG_OK; i++) {
-        sg_string text = sg_text_normalize(sg_word_text(words, &words->words[i]), true, &scratch);
+        sg_string text = sg_text_normalize(text_of(s, words->items[i].hash), true, &scratch);
         text.size -= text.size && text.data[text.size - 1] == '.';
         sg_word *seen = sg_dictionary_add(&folded, text);
         if (!seen || scratch.failed) {
             rc = sg_fail_memory(err);
         } else if (seen->count++ && seen->size > 1) {
-            const sg_word *a = &words->words[i], *b = &words->words[seen->place];
-            rc = fail_at(s, a->count < b->count ? a : b,
+            const sg_word_count *a = &words->items[i], *b = &words->items[seen->place];
+            uint64_t rarer = a->count < b->count ? a->hash : b->hash;
+            rc = fail_at(s, &(sg_example){rarer, sg_profile_place_of_text(s->profile, rarer)},
                          "differs from another class only in case or a final point", true, err);
         } else {
             seen->place = i;
@@ -289,10 +213,10 @@ static sg_status check_spellings(const subject *s, sg_error *err)
     return rc;
 }
 
-static bool all_whole(const sg_dictionary *words)
+static bool all_whole(const subject *s)
 {
-    for (const sg_word *word = words->words; word && word < words->words + words->count; word++) {
-        sg_string text = sg_word_text(words, word);
+    for (size_t i = 0; i < s->tally->words.count; i++) {
+        sg_string text = text_of(s, s->tally->words.items[i].hash);
         if (strspn(text.data, "-0123456789") != text.size)
             return false;
     }
@@ -303,13 +227,13 @@ static bool all_whole(const sg_dictionary *words)
 static sg_status decide_numeric_label(const subject *s, sg_label_use use, bool *classes, sg_error *err)
 {
     const sg_tally *tally = s->tally;
-    const sg_word *placeholder = s->counts.first[SG_CELL_PLACEHOLDER];
+    const sg_example *placeholder = first_of(s, SG_CELL_PLACEHOLDER);
     size_t n_values = tally->overflowed ? SIZE_MAX : tally->words.count;
     SG_TRY(check_amounts(s, true, err));
     if (placeholder)
         return fail_at(s, placeholder, "stands for a missing label", true, err);
     *classes = use == SG_LABEL_CLASS || (use != SG_LABEL_NUMBER && n_values == 2);
-    if (use == SG_LABEL_AUTO && n_values > 2 && n_values <= MOST_UNCLEAR_CLASSES && all_whole(&tally->words))
+    if (use == SG_LABEL_AUTO && n_values > 2 && n_values <= MOST_UNCLEAR_CLASSES && all_whole(s))
         return sg_fail(err, SG_EINVAL,
                        "the %s has %zu distinct whole numbers, which could be classes or amounts; "
                        "give --head multiclass or --head regression",
@@ -317,20 +241,24 @@ static sg_status decide_numeric_label(const subject *s, sg_label_use use, bool *
     return SG_OK;
 }
 
-static sg_status decide_label(const sg_profile *profile, sg_label_use use, sg_schema *schema, sg_error *err)
+static sg_status decide_label(sg_profile *profile, sg_label_use use, sg_schema *schema, sg_error *err)
 {
     const sg_tally *tally = &profile->label;
     subject s = examine(profile, tally, sg_names_at(&profile->labels, 0), true);
-    bool classes = is_categorical(&s) || (!tally->extent.count && use == SG_LABEL_CLASS);
+    bool classes = sg_holds_categories(tally, &s.counts) || (!tally->extent.count && use == SG_LABEL_CLASS);
+    const sg_example *words = NULL;
+    for (sg_cell_kind kind = SG_CELL_PLACEHOLDER; kind < SG_CELL_KIND_COUNT; kind++)
+        if (kind != SG_CELL_NUMBER && kind != SG_CELL_DATE && first_of(&s, kind))
+            words = first_of(&s, kind);
     if (!classes)
         SG_TRY(decide_numeric_label(&s, use, &classes, err));
-    else if (use == SG_LABEL_NUMBER && (has_text(&s.counts) || s.counts.first[SG_CELL_PLACEHOLDER]))
+    else if (use == SG_LABEL_NUMBER && words)
         return sg_fail(err, SG_ETYPE, "%s: the %s holds text, but this head needs numbers",
-                       sg_profile_place(profile, tally->words.words[0].place).text, s.name.text);
+                       sg_profile_place(profile, words->place).text, s.name.text);
     if (use != SG_LABEL_DESCRIBE && !tally->overflowed && tally->words.count == 1)
         return sg_fail(err, SG_EINVAL, "there is nothing to learn: the %s has a single %s, '%s'", s.name.text,
                        use == SG_LABEL_NUMBER ? "value" : "class",
-                       SG_SHOW(sg_word_text(&tally->words, tally->words.words)));
+                       SG_SHOW(text_of(&s, tally->words.items[0].hash)));
     if (!classes || use == SG_LABEL_NUMBER)
         return SG_OK;
     if (tally->overflowed || tally->words.count > SG_MAX_LABEL_CLASSES)
@@ -339,8 +267,8 @@ static sg_status decide_label(const sg_profile *profile, sg_label_use use, sg_sc
     SG_TRY(check_for_totals(&s, err));
     if (!tally->categorical)
         SG_TRY(check_spellings(&s, err));
-    return list_words(&tally->words, 0, SG_MAX_LABEL_CLASSES, true, schema, &schema->classes,
-                      &schema->n_classes, err);
+    return sg_list_words(profile, tally->words.items, tally->words.count, true, schema, &schema->classes,
+                         &schema->n_classes, err);
 }
 
 static sg_status name_sides(const sg_profile *profile, sg_schema *schema, sg_error *err)
@@ -370,54 +298,9 @@ sg_status sg_profile_check_queries(const sg_profile *profile, sg_error *err)
                  : SG_OK;
 }
 
-/* Such values all become the same infinity, so whatever told them apart is lost. */
-static sg_status check_range(const sg_profile *profile, const sg_schema *schema, size_t index, sg_error *err)
-{
-    const sg_feature *feature = &schema->features[index];
-    size_t column = sg_profile_column_of(profile, schema, index);
-    sg_extent extent = profile->sparse ? profile->extents[column] : profile->columns[column].extent;
-    bool has_zeros = profile->sparse && !profile->absent_missing && extent.count < profile->n_rows;
-    if (feature->kind != SG_FEATURE_NUMBER || !extent.count || has_zeros || extent.min != extent.max ||
-        !isinf(extent.min))
-        return SG_OK;
-    return sg_fail(
-        err, SG_ERANGE,
-        "column '%s': every value is infinite or beyond the range of float32, 3.4e38, so none can be "
-        "told from another; scale the column down, take its logarithm, or %s",
-        SG_SHOW_NAME(feature->name), profile->sparse ? "remove it" : "give it to --ignore");
-}
-
-static sg_status decide(const sg_profile *profile, sg_label_use use, uint64_t min_category_rows,
-                        sg_schema *schema, sg_error *err)
-{
-    SG_TRY(name_sides(profile, schema, err));
-    if (use != SG_LABEL_DESCRIBE)
-        SG_TRY(sg_profile_check_queries(profile, err));
-    schema->absent_value = profile->absent_missing ? NAN : 0;
-    bool varies = use == SG_LABEL_DESCRIBE;
-    if (schema->n_labels == 1)
-        SG_TRY(decide_label(profile, use, schema, err));
-    if (profile->sparse)
-        decide_sparse(profile, schema, &varies);
-    else
-        SG_TRY(decide_dense(profile, min_category_rows, schema, &varies, err));
-    for (size_t i = 0; use != SG_LABEL_DESCRIBE && i < schema->n_features; i++)
-        SG_TRY(check_range(profile, schema, i, err));
-    if (!varies)
-        return sg_fail(err, SG_EINVAL,
-                       "there is nothing to learn from: no usable column, since each is constant, "
-                       "empty, or holds only rare categories");
-    return sg_schema_index(schema, err);
-}
-
-sg_status sg_profile_decide(const sg_profile *profile, sg_label_use label_use, uint64_t min_category_rows,
-                            sg_schema **out, sg_error *err)
+sg_status sg_profile_start_schema(const sg_profile *profile, sg_schema **out, sg_error *err)
 {
     *out = NULL;
-    if (!profile->n_rows)
-        return sg_fail(err, SG_EINVAL, "there is nothing to learn from: the data has no rows");
-    if (!profile->labels.count && label_use != SG_LABEL_DESCRIBE)
-        return sg_fail(err, SG_EUSAGE, "the data has no labels; name their column with --label");
     bool has_base = profile->sparse && profile->index_base != SG_BASE_NONE;
     bool has_zero = has_base && profile->n_columns && profile->extents[0].count;
     unsigned base = has_base && (profile->index_base == SG_BASE_UNKNOWN ? !has_zero : profile->index_base);
@@ -427,11 +310,97 @@ sg_status sg_profile_decide(const sg_profile *profile, sg_label_use label_use, u
         return sg_fail(err, SG_EINVAL, "there is nothing to learn from: no usable column besides the label");
     if (profile->n_columns - base > SG_MAX_FEATURES)
         return sg_fail(err, SG_ELIMIT, "the data has more than the limit of %d features", SG_MAX_FEATURES);
+    SG_TRY(sg_schema_new(profile->n_columns - base, out, err));
+    (*out)->has_index_base = has_base;
+    (*out)->index_base = base;
+    (*out)->absent_value = profile->absent_missing ? NAN : 0;
+    SG_TRY(name_sides(profile, *out, err));
+    SG_TRY(name_features(profile, *out, err));
+    return sg_profile_note_reading(profile, *out, err);
+}
+
+static void request_examples(const sg_profile *profile, const sg_tally *tally, const sg_cell_counts *counts,
+                             sg_buf *request)
+{
+    for (int kind = 0; kind < SG_CELL_KIND_COUNT; kind++)
+        if (counts->first[kind].found)
+            sg_request_text(profile, tally, counts->first[kind].hash, request);
+}
+
+static sg_status request_categories(sg_profile *profile, const sg_tally *tally, uint64_t min_category_rows,
+                                    sg_buf *request, sg_error *err)
+{
+    sg_word_count *chosen;
+    size_t count;
+    SG_TRY(sg_choose_categories(profile, tally, min_category_rows, &chosen, &count, err));
+    for (size_t i = 0; i < count; i++)
+        sg_request_text(profile, tally, chosen[i].hash, request);
+    free(chosen);
+    return SG_OK;
+}
+
+/* Beside the categories and the classes, it asks for the examples that a refusal of the data will quote. */
+sg_status sg_profile_request_texts(sg_profile *profile, const sg_schema *base, uint64_t min_category_rows,
+                                   sg_buf *request, sg_error *err)
+{
+    SG_TRY(sg_profile_settle(profile, err));
+    for (size_t i = 0; base && profile->columns && i < base->n_features; i++)
+        if (base->features[i].kind == SG_FEATURE_CATEGORY && sg_profile_has_feature(profile, base, i))
+            SG_TRY(request_categories(profile, &profile->columns[sg_profile_column_of(profile, base, i)],
+                                      min_category_rows, request, err));
+    if (base)
+        return sg_buf_status(request, err);
+    for (const sg_tally *tally = profile->columns; tally && tally < profile->columns + profile->n_columns;
+         tally++) {
+        sg_cell_counts counts = sg_count_cells(tally, false);
+        if (find_totals(tally))
+            sg_request_text(profile, tally, find_totals(tally)->hash, request);
+        if (!sg_holds_categories(tally, &counts) && is_mixed(&counts))
+            request_examples(profile, tally, &counts, request);
+        else if (sg_holds_categories(tally, &counts) && !sg_ordered_levels(profile, tally).data)
+            SG_TRY(request_categories(profile, tally, min_category_rows, request, err));
+    }
+    const sg_tally *label = &profile->label;
+    sg_cell_counts counts = sg_count_cells(label, true);
+    if (!sg_holds_categories(label, &counts) && (is_mixed(&counts) || counts.n_cells[SG_CELL_PLACEHOLDER]))
+        request_examples(profile, label, &counts, request);
+    else if (!label->overflowed && label->words.count <= SG_MAX_LABEL_CLASSES)
+        for (size_t i = 0; i < label->words.count; i++)
+            sg_request_text(profile, label, label->words.items[i].hash, request);
+    return sg_buf_status(request, err);
+}
+
+static sg_status decide(sg_profile *profile, sg_label_use use, uint64_t min_category_rows, sg_schema *schema,
+                        sg_error *err)
+{
+    if (use != SG_LABEL_DESCRIBE)
+        SG_TRY(sg_profile_check_queries(profile, err));
+    bool varies = use == SG_LABEL_DESCRIBE || (profile->sparse && sparse_data_varies(profile));
+    if (schema->n_labels == 1)
+        SG_TRY(decide_label(profile, use, schema, err));
+    for (size_t i = 0; !profile->sparse && i < schema->n_features; i++)
+        SG_TRY(decide_feature(profile, &profile->columns[sg_profile_column_of(profile, schema, i)],
+                              min_category_rows, schema, &schema->features[i], &varies, err));
+    if (!varies)
+        return sg_fail(err, SG_EINVAL,
+                       "there is nothing to learn from: no usable column, since each is constant, "
+                       "empty, or holds only rare categories");
+    return sg_schema_index(schema, err);
+}
+
+sg_status sg_profile_decide(sg_profile *profile, sg_label_use label_use, uint64_t min_category_rows,
+                            sg_schema **out, sg_error *err)
+{
+    *out = NULL;
+    if (!profile->n_rows)
+        return sg_fail(err, SG_EINVAL, "there is nothing to learn from: the data has no rows");
+    if (!profile->labels.count && label_use != SG_LABEL_DESCRIBE)
+        return sg_fail(err, SG_EUSAGE, "the data has no labels; name their column with --label");
+    SG_TRY(sg_profile_settle(profile, err));
     sg_schema *schema;
-    SG_TRY(sg_schema_new(profile->n_columns - base, &schema, err));
-    schema->has_index_base = has_base;
-    schema->index_base = base;
-    sg_status rc = decide(profile, label_use, min_category_rows, schema, err);
+    sg_status rc = sg_profile_start_schema(profile, &schema, err);
+    if (rc == SG_OK)
+        rc = decide(profile, label_use, min_category_rows, schema, err);
     if (rc == SG_OK)
         *out = schema;
     else

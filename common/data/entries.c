@@ -1,4 +1,5 @@
 /* The entries of sparse rows. */
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -22,7 +23,27 @@ static inline void append(sg_rows *rows, uint32_t feature, double value)
     push(&rows->entry_values, &stored);
 }
 
-void sg_rows_put_entry(sg_rows *rows, size_t row, uint64_t index, double value)
+static void note_precision(sg_rows *rows, size_t index, sg_amount value)
+{
+    double size = fabs(value.high);
+    bool far = size >= 0x1p24 || (size < FLT_MIN && size > 0);
+    if (far || (!sg_may_merge(rows->entry_flags) && size != (int32_t)fmin(size, 0x1p24)))
+        rows->entry_flags |= sg_precision_flags(value) & SG_MAY_MERGE;
+    if (!far)
+        return;
+    if (index >= rows->n_far_entries) {
+        if (!SG_GROW(rows->far_entries, rows->far_capacity, index + 1)) {
+            sg_rows_fail_memory(rows);
+            return;
+        }
+        memset(rows->far_entries + rows->n_far_entries, 0,
+               (index + 1 - rows->n_far_entries) * sizeof *rows->far_entries);
+        rows->n_far_entries = index + 1;
+    }
+    sg_precision_add(&rows->far_entries[index], value);
+}
+
+void sg_rows_put_exact_entry(sg_rows *rows, size_t row, uint64_t index, sg_amount value)
 {
     const sg_binding *binding = rows->binding;
     if (index < binding->index_base) {
@@ -40,11 +61,19 @@ void sg_rows_put_entry(sg_rows *rows, size_t row, uint64_t index, double value)
                      index, SG_MAX_FEATURES);
         return;
     }
+    double stored = value.high;
     if (binding->rule_of_feature && binding->rule_of_feature[index])
-        value = sg_column_number(rows, row, binding->rule_of_feature[index] - 1, value);
-    else if (rows->notation.na.count && sg_cell_is_na_number(&rows->notation, value))
-        value = NAN;
-    append(rows, (uint32_t)index, value);
+        stored = sg_column_number(rows, row, binding->rule_of_feature[index] - 1, value);
+    else if (rows->notation.n_na_numbers && sg_cell_is_na_number(&rows->notation, value))
+        stored = NAN;
+    else if (!binding->schema)
+        note_precision(rows, index, value);
+    else if (rows->distinct)
+        sg_rows_sample(rows, row, index, value);
+    else if (binding->has_cuts)
+        stored = sg_feature_store(&binding->schema->features[index], value);
+    if (!rows->distinct)
+        append(rows, (uint32_t)index, stored);
 }
 
 static int compare_features(const void *a, const void *b)
@@ -88,7 +117,7 @@ static void add_special_zeros(sg_rows *rows, size_t row, size_t first, size_t co
     }
     for (ptrdiff_t i = 0; i < (ptrdiff_t)binding->n_rules; i++) {
         if (!rows->columns[i].in_row)
-            append(rows, binding->rules[i].feature, sg_column_number(rows, row, i, 0));
+            append(rows, binding->rules[i].feature, sg_column_number(rows, row, i, (sg_amount){0}));
         rows->columns[i].in_row = false;
     }
 }

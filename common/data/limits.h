@@ -6,6 +6,7 @@ enum {
     SG_MAX_FEATURES = 1 << 20,
     SG_MAX_COLUMNS = SG_MAX_FEATURES + 1024, /* With a label, weights and ids. */
     SG_MAX_CATEGORIES = 65000,
+    SG_MAX_FEATURE_CUTS = 1 << 22, /* Float32 holds every rank, and every half between two. */
     SG_MAX_LABEL_CLASSES = 1000,
     SG_MAX_LABELS = 1000,
     SG_MAX_FIELD_BYTES = 1 << 20,

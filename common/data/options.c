@@ -1,5 +1,6 @@
 #include "common/data/options.h"
 
+#include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/data/text.h"
 
@@ -19,6 +20,8 @@ const sg_option sg_data_option_table[] = {
     {"categorical", SG_OPTION_LIST, FIELD(categorical), "COL,...", NULL,
      "Columns that hold categories, whatever they look like.",
      .others = "~categorical_feature ~enable_categorical"},
+    {"ordered", SG_OPTION_LIST, FIELD(ordered), "COL=A,B,...", NULL,
+     "A column of categories that have this order, from least to greatest; may be repeated."},
     {"ignore", SG_OPTION_LIST, FIELD(ignore), "COL,...", NULL, "Columns to leave out.",
      .others = "~ignore_column"},
     {"na", SG_OPTION_LIST, FIELD(na), "TEXT", NULL, "Another spelling of a missing value; may be repeated.",
@@ -53,6 +56,30 @@ sg_status sg_data_options_copy(sg_data_options *to, const sg_data_options *from,
     return rc;
 }
 
+/* A shard's fingerprint covers these bytes, so an option that is not set is left out, but for the first few.
+ */
+void sg_data_options_write(const sg_data_options *options, sg_buf *out)
+{
+    sg_options group = sg_data_options_group((sg_data_options *)options);
+    json_t *json = sg_options_to_json(group);
+    for (const sg_option *row = group.table; row->name; row++)
+        if (!sg_option_is_set(group, row) &&
+            !sg_text_among(sg_string_of(row->name), "label|categorical|ignore|na|skip-lines|columns"))
+            json_object_del(json, row->name);
+    sg_json_write_sized(json, out);
+    json_decref(json);
+}
+
+void sg_data_options_read(sg_data_options *options, sg_cursor *in)
+{
+    sg_string text = sg_string_of_bytes(sg_cursor_sized(in));
+    json_t *json = json_loadb(text.size ? text.data : "", text.size, 0, NULL);
+    if (sg_options_from_json(sg_data_options_group(options), json, NULL) != SG_OK ||
+        sg_data_options_check(options, NULL) != SG_OK)
+        sg_cursor_fail(in);
+    json_decref(json);
+}
+
 bool sg_data_option_is(const char *value, const char *choice)
 {
     return value && sg_text_among(sg_string_of(value), choice);
@@ -68,11 +95,16 @@ char sg_data_delimiter(const sg_data_options *options)
     return text.size == 1 && !strchr("\"\r\n0123456789.-", text.data[0]) ? text.data[0] : 0;
 }
 
-sg_date_order sg_data_date_order(const sg_data_options *options)
+const char *sg_date_order_name(sg_date_order order)
 {
     static const char *const names[] = {[SG_ORDER_DMY] = "dmy", "mdy", "ymd"};
+    return names[order];
+}
+
+sg_date_order sg_data_date_order(const sg_data_options *options)
+{
     for (sg_date_order order = SG_ORDER_DMY; order < SG_ORDER_COUNT; order++)
-        if (sg_data_option_is(options->date_format, names[order]))
+        if (sg_data_option_is(options->date_format, sg_date_order_name(order)))
             return order;
     return SG_ORDER_UNKNOWN;
 }
@@ -96,6 +128,10 @@ sg_status sg_data_options_check(const sg_data_options *options, sg_error *err)
         if (rows[i].value && !sg_data_option_is(rows[i].value, rows[i].choices))
             return sg_fail(err, SG_EUSAGE, "--%s takes %s, not '%s'", rows[i].name, rows[i].choices,
                            SG_SHOW_NAME(rows[i].value));
+    for (size_t i = 0; i < options->ordered.count; i++)
+        if (!strchr(options->ordered.items[i], '='))
+            return sg_fail(err, SG_EUSAGE, "--ordered takes COLUMN=LEAST,...,GREATEST, not '%s'",
+                           SG_SHOW_NAME(options->ordered.items[i]));
     if (options->delimiter && !sg_data_delimiter(options))
         return sg_fail(err, SG_EUSAGE,
                        "--delimiter takes tab, space or one character that numbers do not hold");

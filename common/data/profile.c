@@ -10,15 +10,25 @@ sg_status sg_profile_new(sg_profile **out, sg_error *err)
     return (*out = calloc(1, sizeof **out)) ? SG_OK : sg_fail_memory(err);
 }
 
+static void release_tally(sg_tally *tally)
+{
+    sg_word_counts_release(&tally->words);
+    free(tally->firsts);
+}
+
 void sg_profile_free(sg_profile *profile)
 {
     if (!profile)
         return;
     for (size_t i = 0; profile->columns && i < profile->n_columns; i++)
-        sg_dictionary_release(&profile->columns[i].words);
+        release_tally(&profile->columns[i]);
     for (size_t i = 0; i < SG_N_NAMED_SIDES; i++)
         free(profile->side_names[i]);
-    sg_dictionary_release(&profile->label.words);
+    release_tally(&profile->label);
+    sg_options_release(sg_data_options_group(&profile->options));
+    sg_dictionary_release(&profile->texts);
+    sg_dictionary_release(&profile->text_of_hash);
+    free(profile->far_entries);
     sg_dictionary_release(&profile->files);
     sg_dictionary_release(&profile->ignored);
     sg_names_release(&profile->names);
@@ -83,6 +93,15 @@ static bool join_words(sg_dictionary *to, sg_dictionary *from)
     return true;
 }
 
+bool sg_tally_note_first(sg_tally *tally, int kind, sg_example example)
+{
+    if (!tally->firsts && !(tally->firsts = calloc(SG_N_WORD_KINDS, sizeof *tally->firsts)))
+        return false;
+    if (!tally->firsts[kind].found || example.place < tally->firsts[kind].place)
+        tally->firsts[kind] = example;
+    return true;
+}
+
 static bool join_tally(sg_tally *to, sg_tally *from)
 {
     to->extent = sg_extent_join(to->extent, from->extent);
@@ -94,20 +113,30 @@ static bool join_tally(sg_tally *to, sg_tally *from)
     to->n_dates += from->n_dates;
     to->categorical |= from->categorical;
     to->overflowed |= from->overflowed;
-    to->fine_dates |= from->fine_dates;
-
-    return join_words(&to->words, &from->words);
+    to->shows |= from->shows;
+    sg_precision_join(&to->precision, &from->precision);
+    for (int kind = 0; from->firsts && kind < SG_N_WORD_KINDS; kind++)
+        if (from->firsts[kind].found && !sg_tally_note_first(to, kind, from->firsts[kind]))
+            return false;
+    return sg_word_counts_join(&to->words, &from->words);
 }
 
-static void join_extents(sg_profile *to, sg_profile *from)
+static bool join_extents(sg_profile *to, sg_profile *from)
 {
     if (to->n_columns < from->n_columns) {
         sg_profile old = *to;
-        to->extents = from->extents, to->n_columns = from->n_columns;
-        from->extents = old.extents, from->n_columns = old.n_columns;
+        to->extents = from->extents, to->far_entries = from->far_entries, to->n_columns = from->n_columns;
+        from->extents = old.extents, from->far_entries = old.far_entries, from->n_columns = old.n_columns;
     }
     for (size_t i = 0; i < from->n_columns; i++)
         to->extents[i] = sg_extent_join(to->extents[i], from->extents[i]);
+    to->entry_flags |= from->entry_flags;
+    if (from->far_entries && !to->far_entries &&
+        !(to->far_entries = calloc(to->n_columns + 1, sizeof *to->far_entries)))
+        return false;
+    for (size_t i = 0; from->far_entries && i < from->n_columns; i++)
+        sg_precision_join(&to->far_entries[i], &from->far_entries[i]);
+    return true;
 }
 
 static sg_status add_column(sg_profile *profile, sg_string name, size_t most, sg_error *err)
@@ -149,6 +178,7 @@ static sg_status join_columns(sg_profile *to, sg_profile *from, sg_error *err)
         if (column < 0) {
             column = (ptrdiff_t)to->n_columns;
             SG_TRY(add_column(to, name, most, err));
+            to->columns[column].seed = from->columns[i].seed;
         }
         if (!join_tally(&to->columns[column], &from->columns[i]))
             return sg_fail_memory(err);
@@ -170,13 +200,13 @@ static sg_status join(sg_profile *to, sg_profile *from, sg_error *err)
                        to->labels.count, first_file(from).text, from->labels.count);
     if (to->n_rows + from->n_rows >= SG_MAX_TALLY)
         return sg_fail(err, SG_ELIMIT, "too many rows");
-    if (to->sparse)
-        join_extents(to, from);
-    else
+    if (!to->sparse)
         SG_TRY(join_columns(to, from, err));
+    else if (!join_extents(to, from))
+        return sg_fail_memory(err);
     to->n_rows += from->n_rows;
     return join_tally(&to->label, &from->label) && join_words(&to->files, &from->files) &&
-                   join_words(&to->queries, &from->queries)
+                   join_words(&to->queries, &from->queries) && sg_profile_join_texts(to, from)
                ? SG_OK
                : sg_fail_memory(err);
 }
@@ -197,4 +227,48 @@ sg_status sg_profile_absorb(sg_profile *profile, sg_profile *other, sg_status st
 uint64_t sg_profile_n_rows(const sg_profile *profile)
 {
     return profile->n_rows;
+}
+
+bool sg_profile_is_sparse(const sg_profile *profile)
+{
+    return profile->sparse;
+}
+
+sg_status sg_profile_settle(sg_profile *profile, sg_error *err)
+{
+    bool ok = sg_word_counts_settle(&profile->label.words);
+    for (size_t i = 0; ok && profile->columns && i < profile->n_columns; i++)
+        ok = sg_word_counts_settle(&profile->columns[i].words);
+    return ok ? SG_OK : sg_fail_memory(err);
+}
+
+static ptrdiff_t find_column(const sg_profile *profile, const sg_schema *schema, size_t feature)
+{
+    if (profile->sparse)
+        return (ptrdiff_t)(feature + (profile->index_base == SG_BASE_NONE ? 0 : schema->index_base));
+    return profile->names.count && schema->named
+               ? sg_names_find(&profile->names, sg_string_of(schema->features[feature].name))
+               : (ptrdiff_t)feature;
+}
+
+bool sg_profile_has_feature(const sg_profile *profile, const sg_schema *schema, size_t feature)
+{
+    return (size_t)find_column(profile, schema, feature) < profile->n_columns;
+}
+
+size_t sg_profile_column_of(const sg_profile *profile, const sg_schema *schema, size_t feature)
+{
+    return sg_profile_has_feature(profile, schema, feature) ? (size_t)find_column(profile, schema, feature)
+                                                            : 0;
+}
+
+unsigned sg_profile_precision_flags(const sg_profile *profile, const sg_schema *schema, size_t feature)
+{
+    size_t column = sg_profile_column_of(profile, schema, feature);
+    if (!sg_profile_has_feature(profile, schema, feature) ||
+        sg_feature_has_categories(&schema->features[feature]))
+        return 0;
+    if (!profile->sparse)
+        return profile->columns[column].precision.flags;
+    return profile->entry_flags | (profile->far_entries ? profile->far_entries[column].flags : 0);
 }

@@ -1,9 +1,9 @@
 /* What was read, as JSON and as text. */
 #include <math.h>
 #include <stdio.h>
-#include <time.h>
 #include <utf8proc.h>
 
+#include "common/base/hash.h"
 #include "common/base/number.h"
 #include "common/data/tally.h"
 
@@ -19,39 +19,58 @@ static json_t *bound_to_json(float bound)
     return isfinite(value) ? json_real(value) : json_string(value < 0 ? "-inf" : "inf");
 }
 
-static void add_extent(json_t *object, sg_extent extent)
+/* The exact end, where that is the value behind the float32. */
+static json_t *end_to_json(float rounded, sg_amount exact, unsigned flags)
+{
+    return flags & SG_HAS_INEXACT && (float)exact.high == rounded ? sg_amount_report(exact)
+                                                                  : bound_to_json(rounded);
+}
+
+static void add_extent(json_t *object, sg_extent extent, sg_precision precision)
 {
     if (extent.count) {
-        json_object_set_new(object, "min", bound_to_json(extent.min));
-        json_object_set_new(object, "max", bound_to_json(extent.max));
+        json_object_set_new(object, "min", end_to_json(extent.min, precision.min, precision.flags));
+        json_object_set_new(object, "max", end_to_json(extent.max, precision.max, precision.flags));
     }
+}
+
+/* Returns the number of rows that have a category. */
+static uint64_t add_categories(json_t *report, const sg_tally *tally, const sg_feature *feature)
+{
+    json_t *commonest = json_array();
+    uint64_t n_rows = tally->extent.count;
+    for (const sg_word_count *word = tally->words.items;
+         word && word < tally->words.items + tally->words.count; word++)
+        if (tally->categorical || (word->kind != SG_CELL_NUMBER && word->kind != SG_CELL_DATE))
+            n_rows += word->count; /* The extent has counted the others. */
+    for (size_t i = 0; i < SG_MIN(feature->n_categories, (size_t)SHOWN_WORDS); i++)
+        json_array_append_new(commonest, json_string(feature->categories[i]));
+    json_object_set_new(
+        report, "categories",
+        json_integer((json_int_t)tally->words.count + (json_int_t)sg_small_set_count(&tally->small)));
+    json_object_set_new(report, "commonest", commonest);
+    return n_rows;
 }
 
 static json_t *column_report(const sg_profile *profile, const sg_schema *schema, size_t index)
 {
     const sg_feature *feature = &schema->features[index];
     size_t column = sg_profile_column_of(profile, schema, index);
-    sg_extent extent = profile->sparse ? profile->extents[column] : profile->columns[column].extent;
     json_t *report = json_pack("{ss ss}", "name", feature->name, "kind", sg_feature_kind_name(feature->kind));
-    if (feature->kind == SG_FEATURE_CATEGORY) {
-        const sg_dictionary *words = &profile->columns[column].words;
-        json_t *commonest = json_array();
-        bool declared =
-            profile->columns[column].categorical; /* If not, the extent has counted its amounts. */
-        for (size_t i = 0; i < words->count; i++)
-            if (declared || (words->words[i].kind != SG_CELL_NUMBER && words->words[i].kind != SG_CELL_DATE))
-                extent.count += words->words[i].count;
-        for (size_t i = 0; i < SG_MIN(feature->n_categories, (size_t)SHOWN_WORDS); i++)
-            json_array_append_new(commonest, json_string(feature->categories[i]));
-        json_object_set_new(report, "categories",
-                            json_integer((json_int_t)words->count +
-                                         (json_int_t)sg_small_set_count(&profile->columns[column].small)));
-        json_object_set_new(report, "commonest", commonest);
+    uint64_t n_present;
+    if (profile->sparse) {
+        add_extent(report, profile->extents[column],
+                   profile->far_entries ? profile->far_entries[column] : (sg_precision){0});
+        n_present = profile->extents[column].count;
+    } else if (sg_feature_has_categories(feature)) {
+        n_present = add_categories(report, &profile->columns[column], feature);
     } else {
-        add_extent(report, extent);
+        sg_cell_counts counts = sg_count_cells(&profile->columns[column], false);
+        add_extent(report, counts.extent, counts.precision);
+        n_present = counts.extent.count;
     }
     json_object_set_new(report, profile->sparse ? "absent" : "missing",
-                        json_real(1 - (double)extent.count / (double)profile->n_rows));
+                        json_real(1 - (double)n_present / (double)profile->n_rows));
     return report;
 }
 
@@ -61,14 +80,15 @@ static json_t *label_report(const sg_profile *profile, const sg_schema *schema, 
         json_pack("{ss ss}", "name", schema->labels[index], "kind", schema->n_classes ? "class" : "number");
     json_t *classes = schema->n_classes ? json_array() : NULL;
     for (size_t i = 0; i < schema->n_classes; i++) {
-        const sg_word *word = sg_dictionary_find(&profile->label.words, sg_string_of(schema->classes[i]));
+        const sg_word_count *word = sg_word_counts_find(
+            &profile->label.words, sg_hash(profile->label.seed, sg_bytes_of_text(schema->classes[i])));
         json_array_append_new(classes, json_pack("{ss sI}", "value", schema->classes[i], "rows",
                                                  (json_int_t)(word ? word->count : 0)));
     }
     if (classes)
         json_object_set_new(report, "classes", classes);
     else
-        add_extent(report, profile->label.extent);
+        add_extent(report, profile->label.extent, profile->label.precision);
     return report;
 }
 
@@ -78,7 +98,8 @@ json_t *sg_profile_report_columns(const sg_profile *profile, const sg_schema *sc
     for (size_t i = 0; i < schema->n_labels; i++)
         json_array_append_new(labels, label_report(profile, schema, i));
     for (size_t i = 0; i < SG_MIN(schema->n_features, max_columns); i++)
-        json_array_append_new(columns, column_report(profile, schema, i));
+        if (sg_profile_has_feature(profile, schema, i))
+            json_array_append_new(columns, column_report(profile, schema, i));
     for (size_t i = 0; i < SG_MIN(profile->ignored.count, max_columns); i++)
         json_array_append_new(ignored,
                               json_string(sg_word_text(&profile->ignored, &profile->ignored.words[i]).data));
@@ -105,17 +126,31 @@ static long long integer(json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
-static void put_bound(json_t *bound, bool date, sg_buf *out)
+/* Rounded to `digits`, unless those are 0. */
+static sg_shown show_bound(json_t *bound, bool date, int digits)
 {
-    double value = json_number_value(bound);
-    time_t seconds = fabs(value) < 1e12 ? (time_t)value : 0;
-    struct tm day;
+    sg_amount value = {json_number_value(bound)};
+    sg_shown text = shown(bound);
+    if (json_is_integer(bound))
+        value = sg_amount_of_int(json_integer_value(bound));
     if (json_is_string(bound))
-        sg_buf_printf(out, "%s", shown(bound).text);
-    else if (date && gmtime_r(&seconds, &day))
-        sg_buf_printf(out, "%04d-%02d-%02d", day.tm_year + 1900, day.tm_mon + 1, day.tm_mday);
+        return text;
+    if (date &&
+        sg_amount_format_date(digits ? (sg_amount){floor(value.high / 86400) * 86400} : value, text.text)
+            .size)
+        return text;
+    if (digits && (value.high != trunc(value.high) || fabs(value.high) >= 0x1p64))
+        snprintf(text.text, sizeof text.text, "%.*g", fabs(value.high) < 1e6 ? digits : 10, value.high);
     else
-        sg_buf_printf(out, fabs(value) < 1e6 ? "%.6g" : "%.10g", value);
+        sg_amount_format(value, text.text);
+    return text;
+}
+
+/* Short, unless the ends then look alike. */
+static void put_range(json_t *min, json_t *max, bool date, sg_buf *out)
+{
+    int digits = strcmp(show_bound(min, date, 6).text, show_bound(max, date, 6).text) != 0 ? 6 : 0;
+    sg_buf_printf(out, "%s to %s", show_bound(min, date, digits).text, show_bound(max, date, digits).text);
 }
 
 static void put_values(json_t *column, sg_buf *out)
@@ -130,9 +165,7 @@ static void put_values(json_t *column, sg_buf *out)
             integer(column, "categories") > (long long)json_array_size(commonest))
             sg_buf_printf(out, ", ...");
     } else if (json_object_get(column, "min")) {
-        put_bound(json_object_get(column, "min"), date, out);
-        sg_buf_printf(out, " to ");
-        put_bound(json_object_get(column, "max"), date, out);
+        put_range(json_object_get(column, "min"), json_object_get(column, "max"), date, out);
     }
     sg_buf_printf(out, "\n");
 }
@@ -198,12 +231,14 @@ void sg_profile_report_text(json_t *report, sg_buf *out)
     sg_buf_printf(out, "\n");
     for (size_t i = 0; i < json_array_size(labels); i++)
         put_label(json_array_get(labels, i), out);
-    if (json_object_get(report, "offset"))
-        sg_buf_printf(out, "Offsets: %s\n", shown(json_object_get(report, "offset")).text);
-    if (json_object_get(report, "weight"))
-        sg_buf_printf(out, "Weights: %s\n", shown(json_object_get(report, "weight")).text);
-    if (json_object_get(report, "query"))
-        sg_buf_printf(out, "Queries: %s\n", shown(json_object_get(report, "query")).text);
+    static const char *const sides[][2] = {
+        {"offset", "Offsets"}, {"weight", "Weights"}, {"query", "Queries"}};
+    for (size_t i = 0; i < SG_COUNT(sides); i++) {
+        json_t *name = json_object_get(report, sides[i][0]);
+        if (name)
+            sg_buf_printf(out, "%s: %s\n", sides[i][1],
+                          *shown(name).text ? shown(name).text : "(given apart)");
+    }
     for (size_t i = 0; i < json_array_size(ignored); i++) {
         sg_shown name = shown(json_array_get(ignored, i));
         sg_buf_printf(out, "%s %s%s", i ? "," : "Ignored:", *name.text ? name.text : "(no name)",

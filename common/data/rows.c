@@ -36,7 +36,7 @@ void sg_rows_init(sg_rows *rows, const sg_binding *binding, const sg_range *rang
 {
     rows->source = binding->source;
     rows->binding = binding;
-    rows->notation = sg_source_notation(binding->source);
+    rows->notation = binding->notation;
     rows->first_row = range->first_row;
     rows->max_rows = range->max_rows;
     rows->line = range->first_line;
@@ -64,6 +64,8 @@ void sg_rows_forget_words(sg_rows *rows)
             sg_dictionary_release(&rows->columns[i].words);
         free(rows->columns[i].word_of_code);
     }
+    free(rows->far_entries);
+    rows->far_entries = NULL;
     free(rows->columns - SG_N_SIDES);
     rows->columns = NULL;
 }
@@ -77,6 +79,7 @@ void sg_rows_release(sg_rows *rows)
     free(rows->jumps);
     sg_buf_release(&rows->entry_features);
     sg_buf_release(&rows->entry_values);
+    sg_buf_release(&rows->unseen);
     sg_buf_release(&rows->scratch);
     sg_binding_release(&rows->own_binding);
 }
@@ -226,8 +229,9 @@ static void make_views(sg_rows *rows, sg_piece *piece)
     const sg_binding *binding = rows->binding;
     const sg_matrix *matrix = &rows->source->arrays.dense;
     sg_column_view *views = sg_pool_alloc(&piece->pool, binding->n_features, sizeof *views);
-    float *missing =
-        binding->n_lacking ? sg_pool_alloc(&piece->pool, piece->chunk.n_rows, sizeof *missing) : NULL;
+    float *missing = binding->n_lacking || binding->n_unread
+                         ? sg_pool_alloc(&piece->pool, piece->chunk.n_rows, sizeof *missing)
+                         : NULL;
     if (piece->pool.failed) {
         sg_rows_fail_memory(rows);
         return;
@@ -263,11 +267,19 @@ sg_status sg_rows_finish(sg_rows *rows, sg_error *err)
         sg_rows_fail_memory(rows);
     sg_buf_release(&rows->entry_features);
     sg_buf_release(&rows->entry_values);
-    for (size_t i = 0; i < rows->n_pieces && rows->status == SG_OK && !rows->source->format->sparse; i++)
+    for (size_t i = 0;
+         i < rows->n_pieces && rows->status == SG_OK && !rows->source->format->sparse && !rows->distinct; i++)
         make_views(rows, &rows->pieces[i]);
     if (rows->status != SG_OK && err)
         *err = rows->error;
     return rows->status;
+}
+
+void sg_rows_sample(sg_rows *rows, size_t row, size_t feature, sg_amount value)
+{
+    uint64_t index = rows->n_rows + row;
+    if (index / 8 >= rows->left_out.size || !(rows->left_out.data[index / 8] >> index % 8 & 1))
+        sg_distinct_add(rows->distinct, feature, value);
 }
 
 size_t sg_rows_n_chunks(const sg_rows *rows)

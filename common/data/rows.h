@@ -8,6 +8,7 @@
 
 #include "common/data/binding.h"
 #include "common/data/input.h"
+#include "common/data/precision.h"
 #include "common/data/shard.h"
 
 enum {
@@ -18,12 +19,21 @@ enum {
     SG_MAX_SPELLED_LABELS = 2 * SG_MAX_LABEL_CLASSES,
 };
 
+/* What a column's text shows of how it is written. Below these, bit n stands for dates in sg_date_order n. */
+enum {
+    SG_SHOWS_COMMA = 1 << SG_ORDER_COUNT,
+    SG_SHOWS_PADDING = SG_SHOWS_COMMA << 1,
+    SG_SHOWS_VALUES = SG_SHOWS_PADDING << 1
+};
+
 typedef struct {
-    bool plain;       /* A number needs only its offset and a store. */
+    bool plain;       /* A number needs only a store. */
     bool small_plain; /* So does one that the small set takes. */
     bool overflowed;  /* Its numbers and dates are no longer counted as words. */
-    bool fine_dates;  /* Float32 has rounded a date. */
+    bool dropped;     /* Its words, which were nearly one for each row, are forgotten. */
     bool in_row;      /* Sparse: the present row has an entry for it. */
+    uint8_t shows;
+    sg_precision precision; /* Kept only while there is no schema. */
     uint32_t n_spelled;
     sg_small_set small;
     uint64_t n_dates;
@@ -47,6 +57,7 @@ typedef struct {
         int64_t integer;
         sg_string text;
     };
+    double low; /* Of a number's or a date's amount. */
 } sg_value;
 
 /* A chunk, with what it owns. */
@@ -81,6 +92,15 @@ struct sg_rows {
     sg_line_jump *jumps;
     size_t n_jumps, jumps_capacity;
     sg_buf entry_features, entry_values; /* Of the open piece. */
+    /* Sparse, while there is no schema: the flags of all entries, and by index the precision of those that
+     * float32 would show as quite another number. */
+    unsigned entry_flags;
+    sg_precision *far_entries;
+    size_t n_far_entries, far_capacity;
+    sg_distinct *distinct; /* If not NULL, it takes the features' values, and the rows keep none. */
+    sg_bytes left_out;     /* A bit for each row that `distinct` is not to count. */
+    sg_buf unseen;         /* See sg_rows_list_unseen. */
+    const sg_schema *guide;
     sg_buf scratch;
     float *lent_values; /* If not NULL, room for max_rows rows, which spares the first piece its own. */
     sg_status status;
@@ -106,8 +126,7 @@ void sg_rows_fail_memory(sg_rows *rows);
 /* Every column of a row must be put once. */
 void sg_rows_put_text(sg_rows *rows, size_t row, ptrdiff_t column, sg_string text);
 void sg_rows_put_numbers(sg_rows *rows, size_t row, ptrdiff_t column, const double *values, size_t count);
-void sg_rows_put_integer(sg_rows *rows, size_t row, ptrdiff_t column,
-                         int64_t value); /* Keeps a long id whole. */
+void sg_rows_put_amount(sg_rows *rows, size_t row, ptrdiff_t column, sg_amount value);
 void sg_rows_put_value(sg_rows *rows, size_t row, ptrdiff_t column, const sg_value *value);
 /* Elements that lie from.row_stride apart. */
 void sg_rows_put_strided(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix from, size_t count);
@@ -116,14 +135,29 @@ void sg_rows_put_matrix(sg_rows *rows, const sg_matrix *matrix, size_t n_rows);
 /* Rows [first, first + n_rows) of the side arrays of a table in memory. */
 void sg_rows_put_sides(sg_rows *rows, size_t first, size_t n_rows);
 /* Sparse: a row's entries, by the source's own indices, then their end. */
-void sg_rows_put_entry(sg_rows *rows, size_t row, uint64_t index, double value);
+void sg_rows_put_exact_entry(sg_rows *rows, size_t row, uint64_t index, sg_amount value);
 void sg_rows_end_entries(sg_rows *rows, size_t row);
 void sg_rows_check_entries(sg_rows *rows, size_t row, const uint32_t *features,
                            size_t count); /* For repeats. */
 
 /* What is stored for a number, and for a word, under the column's present rule. */
-double sg_column_number(sg_rows *rows, size_t row, ptrdiff_t column, double value);
+double sg_column_number(sg_rows *rows, size_t row, ptrdiff_t column, sg_amount value);
 double sg_column_meaning(sg_rows *rows, size_t row, ptrdiff_t column, const sg_word *word);
+
+/* Counts a feature's value into rows->distinct. */
+void sg_rows_sample(sg_rows *rows, size_t row, size_t feature, sg_amount value);
+/* Appends, for each feature with categories that the schema lacks, its index and their number of rows. */
+void sg_rows_list_unseen(const sg_rows *rows, sg_buf *out);
+
+static inline void sg_rows_put_integer(sg_rows *rows, size_t row, ptrdiff_t column, int64_t value)
+{
+    sg_rows_put_amount(rows, row, column, sg_amount_of_int(value));
+}
+
+static inline void sg_rows_put_entry(sg_rows *rows, size_t row, uint64_t index, double value)
+{
+    sg_rows_put_exact_entry(rows, row, index, (sg_amount){value});
+}
 
 static inline bool sg_rows_wants(const sg_rows *rows, ptrdiff_t column)
 {

@@ -2,15 +2,16 @@
  * order in which they fetched. Each holds one run at a time, which bounds the memory. */
 #include "common/data/scan.h"
 
-#include <omp.h>
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "common/base/log.h"
+#include "common/base/parallel.h"
 #include "common/base/system.h"
 #include "common/data/format.h"
 #include "common/data/queries.h"
 #include "common/data/rows.h"
+#include "common/data/unseen.h"
 
 enum { MAX_RUN_ROWS = 1 << 14, RUNS_PER_THREAD = 4, BLOCK_RUN_BYTES = 1 << 20, MAX_LENT_VALUES = 1 << 21 };
 
@@ -25,6 +26,7 @@ typedef struct {
     pthread_cond_t turn_changed;
     uint64_t n_fetched, n_emitted;
     atomic_bool stopped;
+    sg_unseen *unseen;
     sg_status status;
     sg_error *err;
 } pass;
@@ -33,7 +35,8 @@ typedef struct {
     uint64_t turn;
     sg_range range;
     sg_block block;
-    sg_buf out;
+    sg_buf out, unseen;
+    uint64_t n_rows;
     float *values; /* For one run after another: fresh memory costs a fault for each page. */
     sg_status status;
     sg_error error;
@@ -86,6 +89,9 @@ static sg_status visit(const pass *p, run *r, int thread)
         sg_scan_batch batch = {&rows.pieces[i].chunk, rows.pieces[i].carried.data, thread};
         rc = p->scan->visit(p->scan->context, &batch, &r->out, &r->error);
     }
+    r->n_rows = rows.n_rows;
+    sg_rows_list_unseen(&rows, &r->unseen);
+    r->out.failed |= r->unseen.failed;
     sg_rows_release(&rows);
     return rc == SG_OK ? sg_buf_status(&r->out, &r->error) : rc;
 }
@@ -97,18 +103,23 @@ static void emit(pass *p, run *r)
         pthread_cond_wait(&p->turn_changed, &p->emitting);
     if (p->status == SG_OK && r->status == SG_OK && p->scan->emit && r->out.size)
         r->status = p->scan->emit(p->scan->context, sg_buf_bytes(&r->out), &r->error);
+    if (p->status == SG_OK && r->status == SG_OK)
+        r->status =
+            sg_unseen_merge(p->unseen, p->scan->schema, sg_buf_bytes(&r->unseen), r->n_rows, &r->error);
     if (p->status == SG_OK && r->status != SG_OK) {
         p->status = sg_fail(p->err, r->status, "%s", r->error.message);
         atomic_store(&p->stopped, true);
     }
-    r->out.size = 0;
+    r->out.size = r->unseen.size = 0;
     p->n_emitted++;
     pthread_cond_broadcast(&p->turn_changed);
     pthread_mutex_unlock(&p->emitting);
 }
 
-static void work(pass *p, int thread)
+static sg_status work(void *context, size_t index, int thread, sg_error *err)
 {
+    (void)index, (void)err;
+    pass *p = context;
     run r = {0};
     sg_pool pool = {0};
     size_t n_values = p->run_rows * p->binding->n_stored;
@@ -122,7 +133,9 @@ static void work(pass *p, int thread)
     }
     sg_buf_release(&r.block.bytes);
     sg_buf_release(&r.out);
+    sg_buf_release(&r.unseen);
     sg_pool_release(&pool);
+    return SG_OK;
 }
 
 /* Of a table in memory. What has to be converted should stay in the cache until it is visited. */
@@ -134,7 +147,8 @@ static size_t rows_in_a_run(size_t n_rows, const sg_binding *binding, int n_thre
     return SG_MAX(most / SG_SCAN_MIN_RUN_ROWS, 1) * SG_SCAN_MIN_RUN_ROWS; /* Prediction takes such blocks. */
 }
 
-static sg_status scan_source(const sg_source *source, sg_reader *reader, const sg_scan *scan, sg_error *err)
+static sg_status scan_source(const sg_source *source, sg_reader *reader, const sg_scan *scan,
+                             sg_unseen *unseen, sg_error *err)
 {
     sg_binding binding, by_query = {0};
     pass p = {scan,
@@ -144,6 +158,7 @@ static sg_status scan_source(const sg_source *source, sg_reader *reader, const s
               .fetching = PTHREAD_MUTEX_INITIALIZER,
               .emitting = PTHREAD_MUTEX_INITIALIZER,
               .turn_changed = PTHREAD_COND_INITIALIZER,
+              .unseen = unseen,
               .err = err};
     p.status = sg_bind(&binding, source, scan->schema, scan->labels, scan->labels ? NULL : &scan->carry, err);
     size_t n_rows = source->arrays.n_rows;
@@ -157,17 +172,14 @@ static sg_status scan_source(const sg_source *source, sg_reader *reader, const s
     if (p.status == SG_OK && binding.n_lacking && reader)
         sg_log(SG_LOG_WARNING, "no record of %s has %zu of the model's features; they count as missing",
                source->name, binding.n_lacking);
-    if (p.status == SG_OK &&
-        (scan->n_threads < 2 || (reader ? reader->ended && !source->stream : n_rows <= p.run_rows))) {
-        work(&p, 0);
-    } else if (p.status == SG_OK) {
-#pragma omp parallel num_threads(scan->n_threads)
-        work(&p, omp_get_thread_num());
-    }
+    bool is_short = reader ? reader->ended && !source->stream : n_rows <= p.run_rows;
+    int n_threads = is_short ? 1 : SG_MAX(scan->n_threads, 1);
+    sg_status rc =
+        p.status == SG_OK ? sg_parallel_for((sg_team){n_threads}, (size_t)n_threads, work, &p, err) : SG_OK;
     sg_binding_release(&binding);
     sg_binding_release(&by_query);
     free(p.blocks.items);
-    return p.status;
+    return rc == SG_OK ? p.status : rc;
 }
 
 int sg_scan_thread_count(const sg_table *table, int wanted)
@@ -176,10 +188,10 @@ int sg_scan_thread_count(const sg_table *table, int wanted)
     return arrays && arrays->arrays.n_rows <= SG_SCAN_MIN_RUN_ROWS ? 1 : sg_thread_count(wanted);
 }
 
-sg_status sg_table_scan(const sg_table *table, const sg_scan *scan, sg_error *err)
+static sg_status scan_sources(const sg_table *table, const sg_scan *scan, sg_unseen *unseen, sg_error *err)
 {
     if (sg_table_arrays(table))
-        return scan_source(sg_table_arrays(table), NULL, scan, err);
+        return scan_source(sg_table_arrays(table), NULL, scan, unseen, err);
     const sg_text_list *paths = sg_table_paths(table);
     bool all_empty = true;
     for (size_t i = 0; i < paths->count; i++) {
@@ -191,10 +203,24 @@ sg_status sg_table_scan(const sg_table *table, const sg_scan *scan, sg_error *er
         if (rc == SG_OK && all_empty && i + 1 == paths->count)
             rc = sg_fail(err, SG_EINVAL, "%s is empty", source->name);
         if (rc == SG_OK)
-            rc = scan_source(source, &reader, scan, err);
+            rc = scan_source(source, &reader, scan, unseen, err);
         sg_reader_close(&reader);
         sg_source_release(source);
         SG_TRY(rc);
     }
     return SG_OK;
+}
+
+sg_status sg_table_scan(const sg_table *table, const sg_scan *scan, sg_error *err)
+{
+    sg_unseen unseen = {0};
+    sg_buf warning = {0};
+    sg_status rc = scan_sources(table, scan, &unseen, err);
+    if (rc == SG_OK)
+        sg_unseen_describe(&unseen, scan->schema, "the data", &warning);
+    if (warning.size)
+        sg_log(SG_LOG_WARNING, "%s", (const char *)warning.data);
+    sg_buf_release(&warning);
+    sg_unseen_release(&unseen);
+    return rc;
 }

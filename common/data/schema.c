@@ -2,11 +2,12 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-#include "common/data/dictionary.h"
+#include "common/data/codes.h"
 #include "common/data/text.h"
 
-static const char *const kind_names[] = {"number", "date", "category"};
+static const char *const kind_names[] = {"number", "date", "category", "ordered"};
 
 const char *sg_feature_kind_name(sg_feature_kind kind)
 {
@@ -42,23 +43,24 @@ void sg_schema_free(sg_schema *schema)
         return;
     for (size_t i = 0; i < schema->n_features; i++)
         if (schema->features[i].codes)
-            sg_dictionary_release(schema->features[i].codes);
+            sg_codes_release(schema->features[i].codes);
     if (schema->class_codes)
-        sg_dictionary_release(schema->class_codes);
+        sg_codes_release(schema->class_codes);
+    sg_options_release(sg_data_options_group(&schema->reading));
     sg_pool_release(&schema->pool);
 }
 
-static sg_status index_texts(sg_schema *schema, const char **texts, size_t count, sg_dictionary **out,
+static sg_status index_texts(sg_schema *schema, const char **texts, size_t count, sg_codes **out,
                              sg_error *err)
 {
     if (*out)
-        sg_dictionary_release(*out);
+        sg_codes_release(*out);
     if (!SG_POOL_NEW(&schema->pool, *out, 1))
         return sg_fail_memory(err);
     for (size_t i = 0; i < count; i++) {
-        if (!sg_dictionary_add(*out, sg_string_of(texts[i])))
+        if (!sg_dictionary_add(&(*out)->spelled, sg_string_of(texts[i])))
             return sg_fail_memory(err);
-        if ((*out)->count != i + 1)
+        if ((*out)->spelled.count != i + 1)
             return sg_fail(err, SG_ECORRUPT, "'%s' is listed twice", SG_SHOW_NAME(texts[i]));
     }
     return SG_OK;
@@ -69,7 +71,7 @@ sg_status sg_schema_index(sg_schema *schema, sg_error *err)
     if (schema->pool.failed)
         return sg_fail_memory(err);
     for (sg_feature *feature = schema->features; feature < schema->features + schema->n_features; feature++)
-        if (feature->kind == SG_FEATURE_CATEGORY)
+        if (sg_feature_has_categories(feature))
             SG_TRY(index_texts(schema, feature->categories, feature->n_categories, &feature->codes, err));
     return schema->n_classes
                ? index_texts(schema, schema->classes, schema->n_classes, &schema->class_codes, err)
@@ -93,13 +95,30 @@ static json_t *texts_to_json(const char **texts, size_t count)
     return array;
 }
 
+static json_t *cuts_to_json(const sg_feature *feature)
+{
+    json_t *array = json_array();
+    for (const sg_amount *cut = feature->cuts; cut < feature->cuts + feature->n_cuts; cut++)
+        array = append(array, cut->low != 0 ? json_pack("[ff]", cut->high, cut->low) : json_real(cut->high));
+    return array;
+}
+
 static json_t *feature_to_json(const sg_feature *feature, size_t index)
 {
-    bool category = feature->kind == SG_FEATURE_CATEGORY;
-    return json_pack("{sI ss so}", "index", (json_int_t)index, "kind", kind_names[feature->kind],
-                     category ? "categories" : "offset",
-                     category ? texts_to_json(feature->categories, feature->n_categories)
-                              : json_real(feature->offset));
+    json_t *json = json_pack("{sI ss}", "index", (json_int_t)index, "kind", kind_names[feature->kind]);
+    int failed = 0;
+    if (sg_feature_has_categories(feature))
+        failed |= json_object_set_new(json, "categories",
+                                      texts_to_json(feature->categories, feature->n_categories));
+    if (feature->rare_share != 0)
+        failed |= json_object_set_new(json, "rare", json_real(feature->rare_share));
+    if (feature->offset != 0)
+        failed |= json_object_set_new(json, "offset", json_real(feature->offset));
+    if (feature->n_cuts)
+        failed |= json_object_set_new(json, "cuts", cuts_to_json(feature));
+    if (failed)
+        json_decref(json);
+    return failed ? NULL : json;
 }
 
 /* Plain numbers, which may be a million, are not listed under "features". */
@@ -110,16 +129,22 @@ json_t *sg_schema_to_json(const sg_schema *schema)
         const sg_feature *feature = &schema->features[i];
         if (schema->named)
             names = append(names, json_string(feature->name));
-        if (feature->kind != SG_FEATURE_NUMBER || feature->offset != 0)
+        if (feature->kind != SG_FEATURE_NUMBER || sg_feature_is_recoded(feature))
             features = append(features, feature_to_json(feature, i));
     }
-    return json_pack("{so ss* ss* ss* so ss so sI so so}", "labels",
-                     texts_to_json(schema->labels, schema->n_labels), "offset", schema->offset_column,
-                     "weight", schema->weight, "query", schema->query, "classes",
-                     texts_to_json(schema->classes, schema->n_classes), "absent",
-                     isnan(schema->absent_value) ? "missing" : "zero", "index_base",
-                     schema->has_index_base ? json_integer(schema->index_base) : json_null(), "n_features",
-                     (json_int_t)schema->n_features, "names", names, "features", features);
+    json_t *reading = sg_schema_reading_to_json(schema);
+    json_t *json = json_pack(
+        "{so ss* ss* ss* so ss* ss so sO* sI so so}", "labels",
+        texts_to_json(schema->labels, schema->n_labels), "offset", schema->offset_column, "weight",
+        schema->weight, "query", schema->query, "classes", texts_to_json(schema->classes, schema->n_classes),
+        "class_type", schema->class_type, "absent", isnan(schema->absent_value) ? "missing" : "zero",
+        "index_base", schema->has_index_base ? json_integer(schema->index_base) : json_null(), "reading",
+        json_object_size(reading) ? reading : NULL, "n_features", (json_int_t)schema->n_features, "names",
+        names, "features", features);
+    if (!reading)
+        json_decref(json);
+    json_decref(reading);
+    return reading ? json : NULL;
 }
 
 static const char *copy_text(sg_schema *schema, const char *text)
@@ -138,25 +163,43 @@ static bool read_texts(sg_schema *schema, json_t *array, size_t limit, const cha
     return true;
 }
 
+static bool read_cuts(sg_schema *schema, size_t feature, json_t *array)
+{
+    size_t count = json_array_size(array);
+    sg_amount *cuts = count ? calloc(count, sizeof *cuts) : NULL;
+    bool valid = cuts;
+    for (size_t i = 0; valid && i < count; i++) {
+        json_t *cut = json_array_get(array, i);
+        cuts[i].high = json_number_value(cut);
+        valid = (json_is_number(cut) || json_unpack(cut, "[FF!]", &cuts[i].high, &cuts[i].low) == 0) &&
+                fabs(cuts[i].low) <= SG_MAX_AMOUNT_LOW && (!i || sg_amount_below(cuts[i - 1], cuts[i]));
+    }
+    valid = valid && sg_schema_set_cuts(schema, feature, cuts, count, NULL) == SG_OK;
+    free(cuts);
+    return valid;
+}
+
 /* `next` is the least index that may follow. */
 static bool read_feature(sg_schema *schema, json_t *json, json_int_t *next)
 {
     json_int_t index;
     const char *kind;
-    double offset = 0;
-    json_t *categories = NULL;
-    if (json_unpack(json, "{sI ss s?F s?o !}", "index", &index, "kind", &kind, "offset", &offset,
-                    "categories", &categories) ||
-        index < *next || (size_t)index >= schema->n_features)
+    double offset = 0, rare_share = 0;
+    json_t *categories = NULL, *cuts = NULL;
+    if (json_unpack(json, "{sI ss s?F s?o s?o s?F !}", "index", &index, "kind", &kind, "offset", &offset,
+                    "cuts", &cuts, "categories", &categories, "rare", &rare_share) ||
+        index < *next || (size_t)index >= schema->n_features || rare_share < 0 || rare_share > 1)
         return false;
     *next = index + 1;
     sg_feature *feature = &schema->features[index];
     feature->offset = offset;
-    while (feature->kind < SG_FEATURE_CATEGORY && strcmp(kind, kind_names[feature->kind]) != 0)
-        feature->kind++;
-    if (feature->kind != SG_FEATURE_CATEGORY)
-        return !categories;
-    return strcmp(kind, kind_names[feature->kind]) == 0 && offset == 0 &&
+    feature->rare_share = rare_share;
+    while (strcmp(kind, kind_names[feature->kind]) != 0)
+        if (++feature->kind == SG_N_FEATURE_KINDS)
+            return false;
+    if (!sg_feature_has_categories(feature))
+        return !categories && (!cuts || (offset == 0 && read_cuts(schema, (size_t)index, cuts)));
+    return offset == 0 && !cuts &&
            read_texts(schema, categories, SG_MAX_CATEGORIES, &feature->categories, &feature->n_categories);
 }
 
@@ -195,15 +238,15 @@ static sg_status read_columns(sg_schema *schema, json_t *names, json_t *features
 
 sg_status sg_schema_from_json(json_t *json, sg_schema **out, sg_error *err)
 {
-    const char *offset = NULL, *weight = NULL, *query = NULL, *absent;
-    json_t *labels, *classes, *base, *names, *features;
+    const char *offset = NULL, *weight = NULL, *query = NULL, *class_type = NULL, *absent;
+    json_t *labels, *classes, *base, *names, *features, *reading = NULL;
     json_int_t n_features;
     json_error_t why;
     *out = NULL;
-    if (json_unpack_ex(json, &why, 0, "{so s?s s?s s?s so ss so sI so so !}", "labels", &labels, "offset",
-                       &offset, "weight", &weight, "query", &query, "classes", &classes, "absent", &absent,
-                       "index_base", &base, "n_features", &n_features, "names", &names, "features",
-                       &features))
+    if (json_unpack_ex(json, &why, 0, "{so s?s s?s s?s so s?s ss so s?o sI so so !}", "labels", &labels,
+                       "offset", &offset, "weight", &weight, "query", &query, "classes", &classes,
+                       "class_type", &class_type, "absent", &absent, "index_base", &base, "reading", &reading,
+                       "n_features", &n_features, "names", &names, "features", &features))
         return sg_fail(err, SG_ECORRUPT, "schema: %s", SG_SHOW_NAME(why.text));
     if (n_features < 1 || n_features > SG_MAX_FEATURES)
         return sg_fail(err, SG_ECORRUPT, "schema: \"n_features\" must be from 1 to %d", SG_MAX_FEATURES);
@@ -216,10 +259,15 @@ sg_status sg_schema_from_json(json_t *json, sg_schema **out, sg_error *err)
     schema->offset_column = copy_text(schema, offset);
     schema->weight = copy_text(schema, weight);
     schema->query = copy_text(schema, query);
+    schema->class_type = copy_text(schema, class_type);
     schema->absent_value = absent[0] == 'm' ? NAN : 0;
     schema->has_index_base = json_is_integer(base);
     schema->index_base = (unsigned)json_integer_value(base);
     sg_status rc = read_labels(schema, labels, classes, err);
+    if (rc == SG_OK && reading)
+        rc = sg_options_from_json(sg_data_options_group(&schema->reading), reading, err);
+    if (rc == SG_OK)
+        rc = sg_data_options_check(&schema->reading, err);
     if (rc == SG_OK)
         rc = read_columns(schema, names, features, err);
     if (rc == SG_OK)
@@ -227,4 +275,31 @@ sg_status sg_schema_from_json(json_t *json, sg_schema **out, sg_error *err)
     else
         sg_schema_free(schema);
     return sg_error_wrap(err, rc, "schema");
+}
+
+sg_status sg_schema_copy(const sg_schema *schema, sg_schema **out, sg_error *err)
+{
+    json_t *json = sg_schema_to_json(schema);
+    *out = NULL;
+    sg_status rc = json ? sg_schema_from_json(json, out, err) : sg_fail_memory(err);
+    json_decref(json);
+    return rc;
+}
+
+sg_status sg_schema_copy_features(sg_schema *to, const sg_schema *from, sg_error *err)
+{
+    for (size_t i = 0; i < to->n_features; i++) {
+        sg_feature *feature = &to->features[i];
+        const sg_feature *other = &from->features[i];
+        if (feature->n_cuts != other->n_cuts)
+            SG_TRY(sg_schema_set_cuts(to, i, other->cuts, other->n_cuts, err));
+        feature->offset = other->offset;
+        if (feature->n_categories == other->n_categories ||
+            !SG_POOL_NEW(&to->pool, feature->categories, other->n_categories))
+            continue;
+        for (feature->n_categories = 0; feature->n_categories < other->n_categories; feature->n_categories++)
+            feature->categories[feature->n_categories] =
+                copy_text(to, other->categories[feature->n_categories]);
+    }
+    return sg_schema_index(to, err);
 }

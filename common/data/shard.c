@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "common/base/hash.h"
-#include "common/base/json.h"
 #include "common/data/format.h"
 #include "common/data/sidecar.h"
 
@@ -134,18 +133,6 @@ static const struct {
 _Static_assert(SG_COUNT(layout_fields) == sizeof(sg_file_layout) / sizeof(uint64_t), "each member has a row");
 
 /* Stored jobs know their shards by fingerprint, so a new option must leave no trace until it is set. */
-static void write_options(const sg_data_options *options, sg_buf *out)
-{
-    sg_options group = sg_data_options_group((sg_data_options *)options);
-    json_t *json = sg_options_to_json(group);
-    for (const sg_option *row = group.table; row->name; row++)
-        if (!sg_option_is_set(group, row) &&
-            !sg_text_among(sg_string_of(row->name), "label|categorical|ignore|na|skip-lines|columns"))
-            json_object_del(json, row->name);
-    sg_json_write_sized(json, out);
-    json_decref(json);
-}
-
 /* Only the groups that the shard's rows can be in. */
 static void write_groups(const sg_shard *shard, sg_buf *out)
 {
@@ -197,7 +184,7 @@ static void write_contents(const sg_shard *shard, sg_buf *out)
         sg_buf_uint(out, numbers[i]);
     for (size_t i = 0; i < SG_COUNT(layout_fields); i++)
         sg_buf_uint(out, *(const uint64_t *)((const char *)&source->layout + layout_fields[i].offset));
-    write_options(&source->options, out);
+    sg_data_options_write(&source->options, out);
     sg_names_write(&source->names, out);
     sg_buf_sized(out, sg_buf_bytes(&source->categorical));
     write_groups(shard, out);
@@ -222,16 +209,6 @@ uint64_t sg_shard_fingerprint(const sg_shard *shard)
     uint64_t fingerprint = sg_hash(0, sg_buf_bytes(&contents));
     sg_buf_release(&contents);
     return fingerprint;
-}
-
-static void read_options(sg_data_options *options, sg_cursor *in)
-{
-    sg_string text = sg_string_of_bytes(sg_cursor_sized(in));
-    json_t *json = json_loadb(text.size ? text.data : "", text.size, 0, NULL);
-    if (sg_options_from_json(sg_data_options_group(options), json, NULL) != SG_OK ||
-        sg_data_options_check(options, NULL) != SG_OK)
-        sg_cursor_fail(in);
-    json_decref(json);
 }
 
 static sg_status read_groups(sg_groups *groups, sg_cursor *in, sg_error *err)
@@ -322,7 +299,7 @@ static sg_status read_shard(sg_shard *shard, sg_cursor *in, sg_error *err)
     for (size_t i = 0; i < SG_COUNT(layout_fields); i++)
         *(uint64_t *)((char *)&source->layout + layout_fields[i].offset) =
             sg_cursor_below(in, layout_fields[i].limit);
-    read_options(&source->options, in);
+    sg_data_options_read(&source->options, in);
     SG_TRY(sg_names_read(&source->names, in, err));
     SG_TRY(read_flags(&source->categorical, in, err));
     SG_TRY(read_groups(&source->groups, in, err));

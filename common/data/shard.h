@@ -48,11 +48,22 @@ SG_NODISCARD sg_status sg_shard_attach(sg_shard *shard, sg_buf *bytes, sg_error 
 
 /* A shard in memory. Separate ones may be used from separate threads. */
 typedef struct sg_rows sg_rows;
+struct sg_distinct;
 
 /* The shard must outlive the rows. `schema` is NULL while it is not decided. Stops early once *cancel is set.
  */
 SG_NODISCARD sg_status sg_rows_load(const sg_shard *shard, const sg_schema *schema, const atomic_bool *cancel,
                                     sg_rows **out, sg_error *err);
+/* The same without a schema, for a profile. `guide` is NULL or as for sg_bind_by_guide. */
+SG_NODISCARD sg_status sg_rows_load_guided(const sg_shard *shard, const sg_schema *guide,
+                                           const atomic_bool *cancel, sg_rows **out, sg_error *err);
+/* Reads the shard again, for the values that its rows hold only rounded. A row whose bit is set in `left_out`
+ * does not count. */
+SG_NODISCARD sg_status sg_shard_sample(const sg_shard *shard, const sg_schema *schema, sg_bytes left_out,
+                                       const atomic_bool *cancel, struct sg_distinct *distinct,
+                                       sg_error *err);
+/* For sg_unseen_merge: the categories that the schema lacked, if the rows were loaded with one. */
+sg_bytes sg_rows_unseen(const sg_rows *rows);
 void sg_rows_free(sg_rows *rows);
 /* Expresses the rows in the schema's terms, reading the shard again if it must. Call it once, before any
  * chunk. */

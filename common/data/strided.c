@@ -8,7 +8,6 @@ typedef double unaligned_double __attribute__((aligned(1), may_alias));
 /* Up to TILE_ROWS elements, which may be unaligned. */
 static void put_tile(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix from, size_t count)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
     double values[TILE_ROWS];
     union {
         int64_t integers[TILE_ROWS];
@@ -28,13 +27,14 @@ static void put_tile(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix from
     for (size_t i = 0; width < 4 && i < count * width; i++)
         tile.bytes[i] =
             from.data[(ptrdiff_t)(i >> (width - 1)) * from.row_stride + (ptrdiff_t)(i & (width - 1))];
-    bool ids = rule->categorical || rule->carried || rule->role == SG_ROLE_QUERY;
-    if (ids && width == 8 && (from.dtype == SG_INT64 || from.dtype == SG_UINT64)) {
-        uint64_t bits = 0;
+    if (from.dtype == SG_INT64 || from.dtype == SG_UINT64) {
+        uint64_t bias = from.dtype == SG_INT64 ? (uint64_t)1 << 52 : 0, bits = 0;
         for (size_t i = 0; i < count; i++)
-            bits |= (uint64_t)tile.integers[i];
+            bits |= (uint64_t)tile.integers[i] + bias;
         for (size_t i = 0; bits >> 53 && i < count; i++)
-            sg_rows_put_integer(rows, row + i, column, tile.integers[i]);
+            sg_rows_put_amount(rows, row + i, column,
+                               bias ? sg_amount_of_int(tile.integers[i])
+                                    : sg_amount_of_uint((uint64_t)tile.integers[i]));
         if (bits >> 53)
             return;
     }
@@ -60,10 +60,9 @@ static size_t plain_run(const sg_rows *rows, const sg_matrix *matrix, size_t fir
 {
     const sg_rule *rules = rows->binding->rules;
     size_t end = first;
-    if (matrix->dtype != SG_FLOAT64 || matrix->column_stride != sizeof(double) || rows->notation.na.count)
+    if (matrix->dtype != SG_FLOAT64 || matrix->column_stride != sizeof(double) || rows->notation.n_na_numbers)
         return 0;
-    while (end < rows->binding->n_rules && rules[end].role == SG_ROLE_FEATURE && !rules[end].categorical &&
-           !rules[end].carried && rules[end].offset == 0 &&
+    while (end < rows->binding->n_rules && sg_rule_is_plain(&rules[end]) && !rules[end].carried &&
            rules[end].stored == rules[first].stored + (int32_t)(end - first))
         end++;
     return end - first;
@@ -79,8 +78,11 @@ static void put_run(sg_rows *rows, size_t row, size_t column, sg_matrix from, si
         for (size_t j = 0; j < n_columns; j++)
             to[j] = (float)((const unaligned_double *)doubles)[j];
     }
-    for (size_t j = 0; j < n_columns; j++)
+    for (size_t j = 0; !rows->binding->schema && j < n_columns; j++) {
         rows->columns[column + j].overflowed = true;
+        sg_precision_add_all(&rows->columns[column + j].precision, from.data + j * sizeof(double),
+                             from.row_stride, count);
+    }
 }
 
 /* A tile of rows at a time, so that each is fetched from memory once. */

@@ -5,8 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/base/hash.h"
 #include "common/data/format.h"
 #include "common/data/rows.h"
+#include "common/data/totals.h"
 
 typedef struct {
     float *min, *max;
@@ -62,6 +64,15 @@ static void measure_chunk(sg_profile *profile, const sg_chunk *chunk, lanes sums
     }
 }
 
+static int kind_of(const sg_word *word, sg_string text)
+{
+    if (word->kind != SG_CELL_TEXT)
+        return word->kind;
+    if (sg_cell_is_truth(text))
+        return sg_text_among(text, "true") ? SG_WORD_TRUE : SG_WORD_FALSE;
+    return sg_text_means_total(text) ? SG_WORD_TOTAL : SG_CELL_TEXT;
+}
+
 static bool tally_words(sg_tally *tally, const sg_rows *rows, ptrdiff_t column, uint64_t shard)
 {
     const sg_rule *rule = &rows->binding->rules[column];
@@ -73,18 +84,23 @@ static bool tally_words(sg_tally *tally, const sg_rows *rows, ptrdiff_t column, 
     tally->small = state->small;
     tally->small.place |= shard << SG_PLACE_LINE_BITS;
     tally->n_dates = state->n_dates;
-    tally->fine_dates = state->fine_dates;
+    tally->shows = state->shows;
     tally->position = (uint64_t)SG_MAX(column, 0);
+    tally->seed = sg_column_seed(rows, column);
+    sg_precision_join(&tally->precision, &state->precision);
+    for (int i = 0, any = sg_small_set_count(&state->small) > 0; any && i < SG_SMALL_LIMIT; i++)
+        if (sg_small_set_has(&state->small, i))
+            sg_precision_add(&tally->precision, (sg_amount){i});
     for (const sg_word *word = state->words.words;
          ok && word && word < state->words.words + state->words.count; word++) {
-        char spelled[SG_CELL_NUMBER_SIZE];
-        bool by_value = rule->role == SG_ROLE_LABEL && !rule->categorical && word->kind == SG_CELL_NUMBER;
-        sg_string text = by_value
-                             ? sg_cell_spell(word->value, spelled)
-                             : sg_cell_category(&rows->notation, sg_word_text(&state->words, word), &scratch);
-        if (word->kind != SG_CELL_MISSING)
-            ok = sg_tally_word(&tally->words, text, word->kind, word->count,
-                               shard << SG_PLACE_LINE_BITS | word->place);
+        if (word->kind == SG_CELL_MISSING)
+            continue;
+        sg_string text = sg_column_spelling(rows, column, word, &scratch);
+        uint64_t hash = sg_hash(tally->seed, sg_bytes_of_string(text));
+        int kind = kind_of(word, text);
+        ok = sg_word_counts_add(&tally->words, (sg_word_count){hash, word->count, (unsigned)kind}) &&
+             sg_tally_note_first(tally, kind,
+                                 (sg_example){hash, shard << SG_PLACE_LINE_BITS | word->place, true});
     }
     ok &= !scratch.failed;
     sg_buf_release(&scratch);
@@ -101,7 +117,7 @@ static sg_status tally_dense(sg_profile *profile, const sg_rows *rows, sg_error 
     for (size_t i = 0; i < binding->n_rules; i++) {
         const sg_rule *rule = &binding->rules[i];
         sg_string name = sg_string_of(names->count ? sg_names_at(names, i) : "");
-        if (rule->role == SG_ROLE_NONE && !sg_tally_word(&profile->ignored, name, 0, 1, 0))
+        if (rule->role == SG_ROLE_NONE && !sg_tally_word(&profile->ignored, name, !rule->taken, 1, 0))
             return sg_fail_memory(err);
         if (rule->role != SG_ROLE_FEATURE)
             continue;
@@ -146,13 +162,18 @@ static sg_status tally_sparse(sg_profile *profile, const sg_rows *rows, sg_error
             extent->max = value > extent->max ? value : extent->max;
         }
     }
+    profile->entry_flags = rows->entry_flags;
+    if (rows->far_entries && !(profile->far_entries = calloc(n_indices + 1, sizeof *profile->far_entries)))
+        return sg_fail_memory(err);
+    for (size_t i = 0; rows->far_entries && i < SG_MIN(rows->n_far_entries, n_indices); i++)
+        profile->far_entries[i] = rows->far_entries[i];
     const char *base = source->options.index_base;
     if (!source->format->load)
         profile->index_base = base ? base[0] == '1' : SG_BASE_UNKNOWN;
     return SG_OK;
 }
 
-static sg_extent measure_labels(const sg_rows *rows)
+static void measure_labels(sg_tally *tally, const sg_rows *rows)
 {
     uint64_t count = 0;
     double min = INFINITY, max = -INFINITY;
@@ -171,22 +192,26 @@ static sg_extent measure_labels(const sg_rows *rows)
             max = *label > max ? *label : max;
         }
     }
-    return (sg_extent){count, (float)min + 0.0F, (float)max + 0.0F};
+    tally->extent = (sg_extent){count, (float)min + 0.0F, (float)max + 0.0F};
+    if (count) {
+        sg_precision_add(&tally->precision, (sg_amount){min});
+        sg_precision_add(&tally->precision, (sg_amount){max});
+    }
 }
 
-/* Its name, else its position, else its role. */
-static const char *side_name(const sg_source *source, ptrdiff_t column, const char *role, sg_phrase *scratch)
+/* Its name, else its position. An array has the name that is given for it. */
+static const char *side_name(const sg_source *source, ptrdiff_t column, const char *given, sg_phrase *scratch)
 {
     snprintf(scratch->text, sizeof scratch->text, "%td", column);
-    return column < 0            ? role
+    return column < 0            ? given
            : source->names.count ? sg_names_at(&source->names, (size_t)column)
                                  : scratch->text;
 }
 
-static bool name_side(char **out, const sg_source *source, ptrdiff_t column, const char *role)
+static bool name_side(char **out, const sg_source *source, ptrdiff_t column, const char *given)
 {
     sg_phrase scratch;
-    return column == SG_NO_COLUMN || (*out = strdup(side_name(source, column, role, &scratch)));
+    return column == SG_NO_COLUMN || (*out = strdup(side_name(source, column, given ? given : "", &scratch)));
 }
 
 static sg_status tally_labels(sg_profile *profile, const sg_rows *rows, sg_error *err)
@@ -204,7 +229,7 @@ static sg_status tally_labels(sg_profile *profile, const sg_rows *rows, sg_error
     }
     if (binding->n_labels != 1)
         return SG_OK;
-    profile->label.extent = measure_labels(rows);
+    measure_labels(&profile->label, rows);
     return tally_words(&profile->label, rows, binding->label, profile->first_shard) ? SG_OK
                                                                                     : sg_fail_memory(err);
 }
@@ -236,11 +261,12 @@ static sg_status tally_rows(sg_profile *profile, const sg_rows *rows, uint32_t s
     profile->absent_missing = sg_data_option_is(source->options.absent, "missing");
     profile->index_base = SG_BASE_NONE;
     if (!sg_tally_word(&profile->files, sg_string_of(sg_source_place(source).text), 0, 1, shard_index) ||
-        !name_side(&profile->side_names[0], source, binding->weight, "weight") ||
-        !name_side(&profile->side_names[1], source, binding->query, "query") ||
-        !name_side(&profile->side_names[2], source, binding->offset, "offset") ||
+        !name_side(&profile->side_names[0], source, binding->weight, source->options.weight) ||
+        !name_side(&profile->side_names[1], source, binding->query, source->options.query) ||
+        !name_side(&profile->side_names[2], source, binding->offset, source->options.offset) ||
         !tally_queries(profile, rows))
         return sg_fail_memory(err);
+    SG_TRY(sg_data_options_copy(&profile->options, &source->options, err));
     SG_TRY(tally_labels(profile, rows, err));
     return profile->sparse ? tally_sparse(profile, rows, err) : tally_dense(profile, rows, err);
 }

@@ -10,7 +10,7 @@ static json_t *feature_report(const sg_model *model, size_t index, const double 
     json_t *report = json_pack("{sI ss ss}", "index", (json_int_t)index, "name", feature->name, "kind",
                                sg_feature_kind_name(feature->kind));
     int failed = 0;
-    if (feature->kind == SG_FEATURE_CATEGORY)
+    if (sg_feature_has_categories(feature))
         failed |=
             json_object_set_new(report, "n_categories", json_integer((json_int_t)feature->n_categories));
     for (size_t i = 0; i < SG_N_IMPORTANCES; i++) {

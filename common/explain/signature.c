@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include <statgrove/inspect.h>
 
@@ -93,4 +94,28 @@ sg_status sg_model_to_json(const sg_model *model, char **text, size_t *size, sg_
 void sg_text_free(char *text)
 {
     free(text);
+}
+
+const char *sg_model_class_type(const sg_model *model)
+{
+    return model->schema->class_type;
+}
+
+const char *sg_model_side_column(const sg_model *model, const char *side)
+{
+    const sg_schema *schema = model->schema;
+    return strcmp(side, "weight") == 0   ? schema->weight
+           : strcmp(side, "query") == 0  ? schema->query
+           : strcmp(side, "offset") == 0 ? schema->offset_column
+                                         : NULL;
+}
+
+size_t sg_model_n_missing(const sg_model *model)
+{
+    return model->schema->reading.na.count;
+}
+
+const char *sg_model_missing(const sg_model *model, size_t index)
+{
+    return index < sg_model_n_missing(model) ? model->schema->reading.na.items[index] : NULL;
 }

@@ -24,16 +24,28 @@ static json_t *leaf_report(const sg_tree *tree, size_t index)
                      as_printed(tree->nodes[index].cover));
 }
 
-static json_t *test_report(const sg_feature *feature, const sg_tree *tree, const sg_tree_node *node)
+/* In the terms of the input. The greatest threshold, which every number is below, stays as it is. */
+static json_t *threshold_report(const sg_feature *feature, float threshold)
 {
-    if (!node->by_category) {
-        bool as_stored = feature->kind == SG_FEATURE_DATE || feature->offset != 0;
-        return json_real(as_stored ? node->threshold + feature->offset : as_printed(node->threshold));
+    if (fabsf(threshold) == FLT_MAX)
+        return json_real(as_printed(threshold));
+    if (feature->n_cuts) {
+        sg_amount cut = sg_feature_boundary(feature, threshold);
+        return feature->kind == SG_FEATURE_DATE ? json_real(cut.high + cut.low) : sg_amount_report(cut);
     }
+    bool as_stored = feature->kind == SG_FEATURE_DATE || feature->offset != 0;
+    return json_real(as_stored ? threshold + feature->offset : as_printed(threshold));
+}
+
+static json_t *categories_report(const sg_feature *feature, const sg_tree *tree, const sg_tree_node *node)
+{
     json_t *list = json_array();
     int failed = 0;
     for (size_t i = node->first_code; i < node->first_code + node->n_codes; i++)
         failed |= json_array_append_new(list, json_string(feature->categories[tree->codes[i]]));
+    for (size_t code = 0; !node->by_category && code < feature->n_categories && (float)code < node->threshold;
+         code++)
+        failed |= json_array_append_new(list, json_string(feature->categories[code]));
     return sg_json_unless(failed, list);
 }
 
@@ -41,11 +53,13 @@ static json_t *split_report(const sg_schema *schema, const sg_tree *tree, const 
 {
     const sg_feature *feature = &schema->features[node->feature];
     json_int_t yes = node->left;
+    bool is_set = sg_feature_has_categories(feature);
     return json_pack("{ss ss so sI sI sI sf sf}", "feature", feature->name, "kind",
-                     sg_feature_kind_name(feature->kind), node->by_category ? "in" : "below",
-                     test_report(feature, tree, node), "yes", yes, "no", yes + 1, "missing",
-                     yes + !node->missing_left, "gain", as_printed(node->gain), "cover",
-                     as_printed(node->cover));
+                     sg_feature_kind_name(feature->kind), is_set ? "in" : "below",
+                     is_set ? categories_report(feature, tree, node)
+                            : threshold_report(feature, node->threshold),
+                     "yes", yes, "no", yes + 1, "missing", yes + !node->missing_left, "gain",
+                     as_printed(node->gain), "cover", as_printed(node->cover));
 }
 
 json_t *sg_tree_report(const sg_model *model, size_t index)
@@ -91,7 +105,7 @@ static void put_test(json_t *node, sg_buf *out)
         sg_buf_printf(out, " in {");
         sg_put_report_value(json_object_get(node, "in"), SIZE_MAX, out);
         sg_buf_printf(out, "}");
-    } else if ((float)json_number_value(below) == FLT_MAX) {
+    } else if (json_number_value(below) == as_printed(FLT_MAX)) {
         sg_buf_printf(out, " has a value");
     } else {
         bool is_date = strcmp(json_string_value(json_object_get(node, "kind")), "date") == 0;

@@ -7,7 +7,7 @@
 #include "common/heads/objective.h"
 #include "common/tree/tree.h"
 
-enum { SG_MODEL_FORMAT_VERSION = 1 };
+enum { SG_MODEL_FORMAT_VERSION = 2 };
 
 struct sg_model {
     sg_schema *schema;

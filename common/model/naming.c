@@ -51,3 +51,8 @@ sg_status sg_model_name_label(sg_model *model, const char *name, const char *con
         SG_TRY(copy_name(schema, classes[i], &schema->classes[i], err));
     return sg_schema_index(schema, err);
 }
+
+sg_status sg_model_set_class_type(sg_model *model, const char *type, sg_error *err)
+{
+    return copy_name(model->schema, type, &model->schema->class_type, err);
+}

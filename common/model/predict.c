@@ -177,7 +177,7 @@ sg_status sg_predict_chunk(const sg_model *model, const sg_chunk *chunk, double 
 bool sg_is_plain_row(const sg_model *model, sg_dtype dtype, size_t n_values)
 {
     return (dtype == SG_FLOAT32 || dtype == SG_FLOAT64) && n_values == model->schema->n_features &&
-           model->predictor->n_numbers == model->predictor->n_columns && !model->schema->offset_column;
+           model->predictor->takes_plain_rows && !model->schema->offset_column;
 }
 
 /* The array may be unaligned. */
@@ -203,7 +203,7 @@ sg_status sg_predict_plain_row(const sg_model *model, const void *values, sg_dty
     for (size_t column = 0; column < predictor->n_columns; column++) {
         size_t f = predictor->column_features[column];
         in.rows[column] = key_of(predictor, column,
-                                 (float)(number_at(values, dtype, f) - model->schema->features[f].offset));
+                                 (float)number_at(values, dtype, f));
     }
     in.margins = (void *)(in.rows + width);
     start_margins(model, &(sg_chunk){.n_rows = 1}, in.margins, 1);

@@ -71,9 +71,15 @@ static void choose_columns(sg_predictor *predictor, const sg_model *model, bool 
             }
         }
     }
-    for (size_t f = 0; f < schema->n_features; f++)
-        if (!used[f])
+    predictor->takes_plain_rows = !schema->reading.na.count;
+    for (size_t f = 0; f < schema->n_features; f++) {
+        sg_feature *feature = &schema->features[f];
+        feature->unused = !used[f];
+        if (feature->unused)
             predictor->feature_columns[f] = (uint32_t)predictor->n_columns;
+        else if (feature->kind != SG_FEATURE_NUMBER || sg_feature_is_recoded(feature))
+            predictor->takes_plain_rows = false;
+    }
 }
 
 static sg_status lay_out(sg_predictor *predictor, const sg_model *model, sg_pool *scratch, sg_error *err)

@@ -20,6 +20,7 @@ struct sg_predictor {
     size_t n_columns, n_numbers;
     uint32_t *column_features;
     uint32_t *feature_columns; /* n_columns for a feature that is not used. */
+    bool takes_plain_rows;     /* Each feature that it reads is a number that needs only be rounded. */
     sg_pool pool;
 };
 

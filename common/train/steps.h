@@ -8,9 +8,11 @@
 
 typedef enum {
     SG_STEP_PROFILE,   /* Read the training shards and say what their columns hold. */
+    SG_STEP_TEXTS,     /* Send the texts of the categories and classes that the model is to have. */
     SG_STEP_SETUP,     /* Take the schema and settings, read what is not read yet, and count the rows. */
     SG_STEP_LABELS,    /* Sum the labels. */
     SG_STEP_CENSUS,    /* Count values, to find the bins. */
+    SG_STEP_VALUES,    /* Read the shards again, for values that float32 may have merged. */
     SG_STEP_SYNC,      /* Bin the rows, catch up with the trees so far, and compute gradients. */
     SG_STEP_GROW,      /* Grow a whole round: for an engine that has every shard. */
     SG_STEP_SURVEY,    /* Route rows and summarize the histograms of a batch of nodes. */

@@ -1,4 +1,4 @@
-#include "common/tree/census.h"
+#include "common/tree/census_cells.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -9,18 +9,7 @@
 enum { FIRST_SHIFT = 20, CELLS_PER_BIN = 4, MIN_PIECES = 16 };
 
 typedef struct {
-    uint32_t low, high;
-    uint32_t index; /* Among the cells of the pass that counted it. */
-    uint64_t count;
-} cell;
-
-typedef struct {
-    cell *items;
-    size_t count;
-} cell_list;
-
-typedef struct {
-    cell_list settled, counted;
+    sg_key_cells settled, counted;
 } feature_census;
 
 struct sg_census {
@@ -52,13 +41,13 @@ void sg_census_free(sg_census *census)
 }
 
 /* Moves `added` into `list`. With `same_pass`, cells of equal index become one. */
-static sg_status merge_lists(cell_list *list, cell_list *added, bool same_pass, sg_error *err)
+static sg_status merge_lists(sg_key_cells *list, sg_key_cells *added, bool same_pass, sg_error *err)
 {
-    cell *merged = malloc((list->count + added->count + 1) * sizeof *merged);
+    sg_key_cell *merged = malloc((list->count + added->count + 1) * sizeof *merged);
     size_t n = 0;
     for (size_t a = 0, b = 0; merged && (a < list->count || b < added->count);) {
         bool own = b == added->count || (a < list->count && list->items[a].low <= added->items[b].low);
-        cell next = own ? list->items[a++] : added->items[b++];
+        sg_key_cell next = own ? list->items[a++] : added->items[b++];
         if (same_pass && n && merged[n - 1].index == next.index) {
             merged[n - 1].high = SG_MAX(merged[n - 1].high, next.high);
             merged[n - 1].count += next.count;
@@ -68,8 +57,8 @@ static sg_status merge_lists(cell_list *list, cell_list *added, bool same_pass, 
     }
     free(list->items);
     free(added->items);
-    *list = (cell_list){merged, n};
-    *added = (cell_list){0};
+    *list = (sg_key_cells){merged, n};
+    *added = (sg_key_cells){0};
     return merged ? SG_OK : sg_fail_memory(err);
 }
 
@@ -77,11 +66,11 @@ sg_status sg_census_merge(sg_census *census, sg_cursor *in, sg_error *err)
 {
     while (in->left) {
         feature_census *feature = &census->features[sg_cursor_below(in, census->schema->n_features)];
-        cell_list added = {.count = sg_cursor_count(in)};
+        sg_key_cells added = {.count = sg_cursor_count(in)};
         added.items = malloc((added.count + 1) * sizeof *added.items);
         if (!added.items)
             return sg_fail_memory(err);
-        cell last = {0};
+        sg_key_cell last = {0};
         for (size_t i = 0; i < added.count; i++) {
             last.index += (uint32_t)sg_cursor_uint(in);
             last.low = last.high + (uint32_t)sg_cursor_below(in, (1ULL << 32) - last.high);
@@ -99,19 +88,24 @@ typedef struct {
     double heavy_from, light_rows, light_bins;
 } budget;
 
-static budget budget_of(cell_list cells, size_t max_bins, bool only_single_values)
+static budget budget_of(sg_key_cells cells, size_t max_bins, bool only_single_values)
 {
     budget share = {.light_bins = (double)max_bins};
     for (size_t i = 0; i < cells.count; i++)
         share.light_rows += (double)cells.items[i].count;
     share.heavy_from = share.light_rows / share.light_bins;
-    for (const cell *at = cells.items; at < cells.items + cells.count; at++) {
+    for (const sg_key_cell *at = cells.items; at < cells.items + cells.count; at++) {
         if ((double)at->count >= share.heavy_from && (!only_single_values || at->low == at->high)) {
             share.light_rows -= (double)at->count;
             share.light_bins--;
         }
     }
     return share;
+}
+
+double sg_rows_per_bin(sg_key_cells cells, size_t max_bins)
+{
+    return budget_of(cells, max_bins, true).light_rows / (double)max_bins;
 }
 
 static void write_range(sg_buf *ranges, uint32_t low, uint32_t high, unsigned shift)
@@ -122,12 +116,12 @@ static void write_range(sg_buf *ranges, uint32_t low, uint32_t high, unsigned sh
 }
 
 /* Takes the cells that must be looked into out of the list, and appends them to `ranges`. */
-static size_t pick_ranges(cell_list *cells, size_t max_bins, sg_buf *ranges)
+static size_t pick_ranges(sg_key_cells *cells, size_t max_bins, sg_buf *ranges)
 {
-    double bin_rows = budget_of(*cells, max_bins, true).light_rows / (double)max_bins;
+    double bin_rows = sg_rows_per_bin(*cells, max_bins);
     bool few_cells = cells->count < 2 * max_bins; /* Every distinct value may yet get its own bin. */
     size_t n_kept = 0, n_before = cells->count;
-    for (const cell *at = cells->items; at < cells->items + n_before; at++) {
+    for (const sg_key_cell *at = cells->items; at < cells->items + n_before; at++) {
         if (at->low == at->high || (!few_cells && (double)at->count <= bin_rows / 2)) {
             cells->items[n_kept++] = *at;
             continue;
@@ -175,7 +169,7 @@ sg_status sg_census_ask(sg_census *census, sg_buf *question, bool *done, sg_erro
 }
 
 /* Midway, which suits unseen values best, but above the lower cell. */
-static float cut_between(const cell *below, const cell *above)
+float sg_cut_between(const sg_key_cell *below, const sg_key_cell *above)
 {
     float low = sg_float_of_key(below->high), high = sg_float_of_key(above->low);
     float middle = (float)(((double)low + high) / 2);
@@ -191,34 +185,57 @@ static void note_bin(sg_feature_bins *bins, uint64_t count, uint64_t n_rows)
     bins->n_bins++;
 }
 
+sg_key_cells sg_census_cells(const sg_census *census, size_t feature)
+{
+    return census->features[feature].settled;
+}
+
+size_t sg_census_max_bins(const sg_census *census)
+{
+    return census->max_bins;
+}
+
+size_t sg_choose_bins(sg_key_cells cells, size_t max_bins, size_t *ends)
+{
+    budget left = budget_of(cells, max_bins, false);
+    size_t n_ends = 0;
+    uint64_t in_bin = 0;
+    for (size_t i = 0; i + 1 < cells.count && n_ends + 1 < max_bins; i++) {
+        const sg_key_cell *at = &cells.items[i];
+        in_bin += at->count;
+        double target = left.light_rows / fmax(left.light_bins, 1), next = (double)at[1].count;
+        bool heavy = (double)at->count >= left.heavy_from;
+        bool bins_to_spare = cells.count - i <= max_bins - n_ends;
+        if (!bins_to_spare && !heavy &&
+            (double)in_bin < (next >= left.heavy_from ? target / 2 : target - next / 2))
+            continue;
+        ends[n_ends++] = i;
+        left.light_rows -= (double)(heavy ? in_bin - at->count : in_bin);
+        left.light_bins -= !heavy;
+        in_bin = 0;
+    }
+    return n_ends;
+}
+
 sg_feature_bins sg_census_bins(const sg_census *census, size_t feature, uint64_t n_rows, float *cuts)
 {
     const sg_feature *column = &census->schema->features[feature];
     if (column->kind == SG_FEATURE_CATEGORY)
         return (sg_feature_bins){true, true, (uint32_t)column->n_categories + 1, 0,
                                  column->n_categories ? n_rows : 0};
-    cell_list cells = census->features[feature].settled;
+    sg_key_cells cells = census->features[feature].settled;
     sg_feature_bins bins = {.n_bins = 1, .cuts = cuts};
     for (size_t i = 0; i < cells.count; i++)
         bins.n_uncommon += cells.items[i].count;
     bins.has_missing = bins.n_uncommon < n_rows;
-    budget left = budget_of(cells, census->max_bins, false);
+    size_t ends[SG_MAX_CUTS], n_ends = sg_choose_bins(cells, census->max_bins, ends);
     uint64_t in_bin = 0;
-    for (size_t i = 0; i < cells.count; i++) {
-        const cell *at = &cells.items[i];
-        in_bin += at->count;
-        if (i + 1 == cells.count || bins.n_bins == census->max_bins)
+    for (size_t i = 0, n_cuts = 0; i < cells.count; i++) {
+        in_bin += cells.items[i].count;
+        if (n_cuts == n_ends || ends[n_cuts] != i)
             continue;
-        double target = left.light_rows / fmax(left.light_bins, 1), next = (double)at[1].count;
-        bool heavy = (double)at->count >= left.heavy_from;
-        bool bins_to_spare = cells.count - i <= census->max_bins + 1 - bins.n_bins;
-        if (!bins_to_spare && !heavy &&
-            (double)in_bin < (next >= left.heavy_from ? target / 2 : target - next / 2))
-            continue;
-        cuts[bins.n_bins - 1] = cut_between(at, at + 1);
+        cuts[n_cuts++] = sg_cut_between(&cells.items[i], &cells.items[i + 1]);
         note_bin(&bins, in_bin, n_rows);
-        left.light_rows -= (double)(heavy ? in_bin - at->count : in_bin);
-        left.light_bins -= !heavy;
         in_bin = 0;
     }
     note_bin(&bins, in_bin, n_rows);

@@ -7,8 +7,9 @@
 #define SG_TREE_CENSUS_H
 
 #include "common/base/bytes.h"
+#include "common/data/distinct.h"
 #include "common/data/schema.h"
-#include "common/kernels/cpu.h"
+#include "common/kernels/binning.h"
 #include "common/tree/bins.h"
 
 /* The coordinator's side. */
@@ -22,6 +23,22 @@ SG_NODISCARD sg_status sg_census_ask(sg_census *census, sg_buf *question, bool *
 SG_NODISCARD sg_status sg_census_merge(sg_census *census, sg_cursor *in, sg_error *err);
 /* The cuts go to `cuts`, which has room for SG_MAX_CUTS. */
 sg_feature_bins sg_census_bins(const sg_census *census, size_t feature, uint64_t n_rows, float *cuts);
+
+/* Once it is done: asks for the values behind those float32s that may stand for more than one, and whose bins
+ * that would change. The flags are those of precision.h. */
+void sg_census_ask_values(const sg_census *census, size_t feature, unsigned precision_flags,
+                          sg_distinct *distinct);
+
+typedef struct {
+    sg_amount items[SG_MAX_CUTS];
+    size_t count;
+    bool are_needed; /* One lies between two values of one float32. */
+} sg_exact_cuts;
+
+/* The bins in the terms of the input. `omits_zeros` is for sparse data, whose zeros no sample counts. */
+SG_NODISCARD sg_status sg_census_exact_cuts(const sg_census *census, size_t feature,
+                                            const sg_distinct *distinct, bool omits_zeros, sg_exact_cuts *out,
+                                            sg_error *err);
 
 /* The keys from low to high, to be counted in cells of 2^shift keys. Past the first pass, all share their top
  * 12 bits. */

@@ -25,7 +25,8 @@ static sg_status read_slope(sg_constraints *constraints, const sg_schema *schema
     size_t feature;
     SG_TRY(find_feature(schema, "monotone", text, (size_t)(equals - text), &feature, err));
     if (slope && schema->features[feature].kind == SG_FEATURE_CATEGORY)
-        return sg_fail(err, SG_EUSAGE, "--monotone: '%s' holds categories, which have no order",
+        return sg_fail(err, SG_EUSAGE,
+                       "--monotone: '%s' holds categories, which have no order; give them one with --ordered",
                        schema->features[feature].name);
     constraints->slopes[feature] = (int8_t)slope;
     return SG_OK;

@@ -2,6 +2,7 @@
 #ifndef SG_TREE_SEARCH_H
 #define SG_TREE_SEARCH_H
 
+#include "common/data/schema.h"
 #include "common/kernels/scan.h"
 #include "common/kernels/vector_gain.h"
 #include "common/train/params.h"
@@ -88,7 +89,7 @@ static inline void sg_split_set(sg_split *split, double score, uint32_t feature,
 /* The share of the category settings that applies to a feature. Few levels leave little room to fit noise. */
 static inline double sg_category_strictness(const sg_section *section)
 {
-    return fmin(1, (double)(section->n_bins - 1) / 100);
+    return sg_strictness_of_levels(section->n_bins - 1);
 }
 
 static inline bool sg_rules_allow(const sg_node_rules *rules, uint32_t feature)

@@ -1,7 +1,7 @@
-/* The checkpoint. Record 0 is the format version, the setup, the report on the data (empty when a model is
- * continued), and the plan.
+/* The checkpoint. Record 0 is the format version, the setup, the report on the data, and the plan.
  * Each later one is a round's trees and then its metrics, for every set. The first round's may end with the
  * loss before it. */
+#include "common/model/recode.h"
 #include "coordinator/trainer/state.h"
 
 enum { RECORD_FORMAT_VERSION = 1 };
@@ -37,6 +37,8 @@ static sg_status append_plan(sg_trainer *trainer, sg_buf *record, size_t size, s
         trainer->written_plan = (sg_bytes){record->data + record->size - size, size};
         rc = sg_plan_read(&trainer->plan, trainer->model, trainer->written_plan, err);
     }
+    if (rc == SG_OK && trainer->base)
+        rc = sg_model_recode(trainer->base, trainer->model->schema, err);
     return append(trainer, record, rc, err);
 }
 

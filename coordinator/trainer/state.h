@@ -2,6 +2,7 @@
 #ifndef SG_TRAINER_STATE_H
 #define SG_TRAINER_STATE_H
 
+#include "common/data/unseen.h"
 #include "common/heads/evaluation.h"
 #include "common/stats/exact.h"
 #include "common/train/steps.h"
@@ -22,12 +23,17 @@ struct sg_trainer {
 
     /* Before the first tree. */
     sg_profile *profile;
+    sg_schema *guide; /* Of the profile, or NULL. */
     json_t *data_report;
+    sg_unseen unseen[SG_MAX_SETS];
     sg_model *base;  /* The model that is continued, or NULL. */
     sg_model *model; /* With the new trees only. */
     sg_buf setup;
     sg_exact *label_sums; /* See sg_n_label_sums. */
     sg_census *census;
+    uint8_t *precision_flags; /* For each feature, until it is settled which have cuts. */
+    bool omits_zeros;         /* The data is sparse, and what it leaves out is 0. */
+    sg_distinct distinct;
     sg_bytes written_plan; /* In record 0. */
     sg_plan plan;
 
@@ -55,17 +61,22 @@ struct sg_trainer {
 typedef sg_status sg_step_merger(sg_trainer *trainer, sg_cursor *partial, sg_error *err);
 typedef sg_status sg_step_sequel(sg_trainer *trainer, sg_error *err);
 
-sg_step_merger sg_merge_profile, sg_merge_setup, sg_merge_labels, sg_merge_census;
+sg_step_merger sg_merge_profile, sg_merge_texts, sg_merge_setup, sg_merge_labels, sg_merge_census,
+    sg_merge_values;
 sg_step_merger sg_merge_report, sg_merge_grown, sg_merge_survey, sg_merge_bins, sg_merge_residuals,
     sg_merge_finish;
-sg_step_sequel sg_after_profile, sg_after_setup, sg_after_labels, sg_after_census;
+sg_step_sequel sg_after_profile, sg_after_texts, sg_after_setup, sg_after_labels, sg_after_census,
+    sg_after_values;
 sg_step_sequel sg_after_sync, sg_after_round, sg_after_survey, sg_after_residuals, sg_after_finish;
 
 /* Starts the next request, and returns it for the rest to be appended. */
 sg_buf *sg_trainer_ask(sg_trainer *trainer, sg_step_kind step);
 sg_step_sequel sg_ask_profile, sg_ask_setup, sg_ask_sync;
-/* Takes the schema and the heads from the model that is continued. */
-sg_step_sequel sg_continue_base;
+uint64_t sg_trainer_n_training_rows(const sg_trainer *trainer);
+/* From the counts of the setup step. */
+SG_NODISCARD sg_status sg_trainer_warn_of_unseen(sg_trainer *trainer, sg_error *err);
+/* Appends to the text in `out`. */
+void sg_trainer_add_data_warnings(const sg_trainer *trainer, char *out, size_t size);
 void sg_write_first_rows(const sg_trainer *trainer, sg_buf *request);
 
 /* Takes the model, which has its schema and settings, as the job's. */

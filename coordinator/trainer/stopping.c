@@ -156,4 +156,5 @@ void sg_trainer_warning(const sg_trainer *trainer, char *out, size_t size)
     else if (loss_growth(trainer, n_rounds, change) > NOTABLE_GROWTH)
         snprintf(out, size, "the trees do harm: %s; lower --learning-rate%s", change,
                  trainer->n_sets > 1 ? ", or use fewer rounds or --early-stopping" : "");
+    sg_trainer_add_data_warnings(trainer, out, size);
 }

@@ -8,9 +8,11 @@ static const struct {
     sg_step_sequel *after;
 } steps[SG_N_STEPS] = {
     [SG_STEP_PROFILE] = {sg_merge_profile, sg_after_profile},
+    [SG_STEP_TEXTS] = {sg_merge_texts, sg_after_texts},
     [SG_STEP_SETUP] = {sg_merge_setup, sg_after_setup},
     [SG_STEP_LABELS] = {sg_merge_labels, sg_after_labels},
     [SG_STEP_CENSUS] = {sg_merge_census, sg_after_census},
+    [SG_STEP_VALUES] = {sg_merge_values, sg_after_values},
     [SG_STEP_SYNC] = {sg_merge_report, sg_after_sync},
     [SG_STEP_GROW] = {sg_merge_grown, sg_after_round},
     [SG_STEP_SURVEY] = {sg_merge_survey, sg_after_survey},
@@ -72,8 +74,10 @@ void sg_trainer_free(sg_trainer *trainer)
         return;
     for (size_t i = 0; i < trainer->n_records; i++)
         sg_buf_release(&trainer->records[i]);
-    for (size_t set = 0; set < SG_MAX_SETS; set++)
+    for (size_t set = 0; set < SG_MAX_SETS; set++) {
         sg_evaluation_free(trainer->evaluations[set]);
+        sg_unseen_release(&trainer->unseen[set]);
+    }
     for (size_t i = 0; trainer->shard_descriptions && i < trainer->n_shards; i++)
         sg_buf_release(&trainer->shard_descriptions[i]);
     free(trainer->records);
@@ -88,6 +92,8 @@ void sg_trainer_free(sg_trainer *trainer)
     sg_model_free(trainer->base);
     json_decref(trainer->data_report);
     sg_profile_free(trainer->profile);
+    sg_schema_free(trainer->guide);
+    sg_distinct_release(&trainer->distinct);
     sg_buf_release(&trainer->setup);
     sg_buf_release(&trainer->request);
     sg_pool_release(&trainer->pool);
@@ -128,9 +134,7 @@ sg_status sg_trainer_begin(sg_trainer *trainer, bool sole_owner, sg_step *step, 
                            sg_trainer_n_rounds_done(trainer) * trainer->plan.trees_per_round);
         return next_step(trainer, sg_ask_setup, step, err);
     }
-    /* With a model to continue, all that a profile can add is whether the queries are whole. */
-    bool needs_profile = !trainer->base || trainer->base->schema->query;
-    return next_step(trainer, needs_profile ? sg_ask_profile : sg_continue_base, step, err);
+    return next_step(trainer, sg_ask_profile, step, err);
 }
 
 sg_status sg_trainer_advance(sg_trainer *trainer, sg_step *step, sg_error *err)

@@ -13,7 +13,7 @@ SG_BEGIN_DECLS
 /* If not, the features are called f0, f1, ... and are matched by position. */
 SG_API bool sg_model_has_names(const sg_model *model);
 SG_API const char *sg_model_feature_name(const sg_model *model, size_t feature);
-/* "number", "date" or "category". */
+/* "number", "date", "category" or "ordered". */
 SG_API const char *sg_model_feature_kind(const sg_model *model, size_t feature);
 SG_API size_t sg_model_n_categories(const sg_model *model, size_t feature);
 SG_API const char *sg_model_category(const sg_model *model, size_t feature, size_t code);
@@ -27,6 +27,14 @@ SG_API const char *sg_model_head_name(const sg_model *model, size_t label);
 /* 0 unless the label holds classes. They are ordered by value. */
 SG_API size_t sg_model_n_classes(const sg_model *model);
 SG_API const char *sg_model_class(const sg_model *model, size_t index);
+/* What sg_model_set_class_type noted, or NULL. */
+SG_API const char *sg_model_class_type(const sg_model *model);
+/* The column of the "weight", "query" or "offset" in training: NULL if there was none, empty if it was an
+ * array. */
+SG_API const char *sg_model_side_column(const sg_model *model, const char *side);
+/* The markers of missing values that training was given. The model applies them to whatever it scores. */
+SG_API size_t sg_model_n_missing(const sg_model *model);
+SG_API const char *sg_model_missing(const sg_model *model, size_t index);
 SG_API size_t sg_model_n_trees(const sg_model *model);
 SG_API size_t sg_model_n_rounds(const sg_model *model);
 /* A copy with only so many rounds. The caller owns *out, which is NULL on failure. */
@@ -38,6 +46,10 @@ SG_API SG_NODISCARD sg_status sg_model_first_rounds(const sg_model *model, size_
 SG_API SG_NODISCARD sg_status sg_model_name_label(sg_model *model, const char *name,
                                                   const char *const *classes, size_t n_classes,
                                                   sg_error *err);
+
+/* For such a model too: notes in its file what its classes were before they became text, such as "text" for
+ * classes that look like numbers. */
+SG_API SG_NODISCARD sg_status sg_model_set_class_type(sg_model *model, const char *type, sg_error *err);
 
 /* The text of the model's file, for sg_model_parse. A NUL follows its *size bytes. The caller owns *text,
  * which is NULL on failure, and frees it with sg_text_free. */

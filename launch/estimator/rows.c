@@ -53,11 +53,17 @@ static sg_status add_columns(column_list *list, sg_named_inputs inputs, bool are
 }
 
 /* Where labels are not read they need not be there, nor the weights and queries that go with them. */
-static sg_status set_options(sg_table *table, const sg_estimator *estimator, bool with_labels, sg_error *err)
+static sg_status set_options(sg_table *table, sg_estimator *estimator, bool with_labels, sg_error *err)
 {
-    sg_data_options options = estimator->data;
-    if (!estimator->params.count)
-        return SG_OK;
+    sg_data_options options = estimator->params.count ? estimator->data : (sg_data_options){0};
+    /* The signature names the inputs that stand for the arrays of training. */
+    sg_shared_model *shared = sg_estimator_hold_model(estimator);
+    const sg_schema *schema = shared->model ? shared->model->schema : NULL;
+    if (schema && schema->offset_column && !*schema->offset_column && !options.offset)
+        options.offset = "offset";
+    if (schema && schema->query && !*schema->query && !options.query)
+        options.query = "query";
+    sg_shared_model_release(shared);
     if (!with_labels) {
         options.labels = (sg_text_list){0};
         options.weight = options.query = NULL;

@@ -56,11 +56,11 @@ sg_status sg_signature_of_model(const sg_model *model, bool with_labels, sg_pool
     for (size_t f = 0; schema->named && f < n; f++)
         specs[f] = column_spec(schema->features[f].name, schema->features[f].kind != SG_FEATURE_NUMBER);
     if (schema->offset_column)
-        specs[n++] = column_spec(schema->offset_column, false);
-    if (with_labels && schema->weight)
+        specs[n++] = column_spec(*schema->offset_column ? schema->offset_column : "offset", false);
+    if (with_labels && schema->weight && *schema->weight)
         specs[n++] = column_spec(schema->weight, false);
     if (with_labels && schema->query)
-        specs[n++] = column_spec(schema->query, true);
+        specs[n++] = column_spec(*schema->query ? schema->query : "query", true);
     *out = (sg_signature){specs, n, specs + n, with_labels ? objective->n_parts : 0};
     for (size_t p = 0; p < out->n_labels; p++)
         specs[n + p] = column_spec(objective->parts[p].label, schema->n_classes);

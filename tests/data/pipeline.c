@@ -74,13 +74,33 @@ static sg_status send_profile(const sg_rows *rows, size_t index, sg_profile *mer
     return rc;
 }
 
-static sg_status decide(sg_rows **rows, size_t count, sg_label_use use, sg_schema **out, sg_error *err)
+static sg_status send_texts(sg_rows **rows, size_t n_shards, sg_profile *profile, sg_error *err)
+{
+    sg_buf written = {0}, texts = {0};
+    sg_text_request request = {0};
+    sg_status rc = sg_profile_request_texts(profile, NULL, 1, &written, err);
+    sg_cursor in = sg_cursor_of(sg_buf_bytes(&written));
+    if (rc == SG_OK)
+        rc = sg_text_request_read(&request, &in, err);
+    for (size_t i = 0; rc == SG_OK && i < n_shards; i++)
+        rc = sg_rows_write_texts(rows[i], (uint32_t)i, &request, &texts, err);
+    if (rc == SG_OK)
+        rc = sg_profile_merge_texts(profile, sg_buf_bytes(&texts), err);
+    sg_text_request_release(&request);
+    sg_buf_release(&written);
+    sg_buf_release(&texts);
+    return rc;
+}
+
+static sg_status decide(sg_rows **rows, size_t n_shards, sg_label_use use, sg_schema **out, sg_error *err)
 {
     sg_profile *profile;
     sg_schema *schema = NULL;
     sg_status rc = sg_profile_new(&profile, err);
-    while (rc == SG_OK && count--)
-        rc = send_profile(rows[count], count, profile, err);
+    for (size_t i = n_shards; rc == SG_OK && i--;)
+        rc = send_profile(rows[i], i, profile, err);
+    if (rc == SG_OK)
+        rc = send_texts(rows, n_shards, profile, err);
     if (rc == SG_OK)
         rc = sg_profile_decide(profile, use, 1, &schema, err);
     if (rc == SG_OK) {

@@ -100,6 +100,7 @@ START_TEST(the_index_base_is_kept_or_shown_or_asked_for)
     assert_scans(table_of("0 1:5 3:9\n", ""), read.schema, "1:5;");
     reading_release(&read);
     read = assert_reads(table_of("a,b,y\n16777216,1,1\n16777217,2,2\n", "label=y"), SG_LABEL_NUMBER, NULL);
+    read.schema->features[0].offset = 16777216; /* As a model of format 1 has it. */
     assert_scans(table_of("0 2:5\n", ""), read.schema, "1:5 0:-16777216;");
     assert_scans(table_of("0 0:16777217\n", ""), read.schema, "0:1;");
     assert_scan_refused(table_of("0 1:5\n", ""), read.schema, SG_EINVAL, "--index-base");

@@ -71,18 +71,12 @@ def test_weights_too_small_for_any_split_get_a_warning(form):
 
 
 @pytest.mark.parametrize("sign", ["", "-"])
-def test_a_feature_beyond_float32_is_refused_by_name(sign):
+def test_a_feature_beyond_float32_is_learned(sign):
     rows = [{"y": i // 50, "huge": f"{sign}{i + 1}e40", "other": i % 3} for i in range(100)]
-    job = (*TRAIN, write_csv("rows.csv", rows, ("y", "huge", "other")), "--label", "y")
-    assert "column 'huge': every value is infinite or beyond the range of float32" in run(*job, code=1).stderr
-    run(*job, "--ignore", "huge")
     Path("rows.svm").write_text("".join(f"{row['y']} 1:{row['huge']} 2:{row['other']}\n" for row in rows))
-    assert "beyond the range of float32" in run(*TRAIN, "rows.svm", code=1).stderr
-    for row in rows[:50]:
-        row["huge"] = 1
-    write_csv("rows.csv", rows, ("y", "huge", "other"))
-    run(*job)
-    assert run_json("eval", "m.json", "rows.csv")["metrics"]["accuracy"] == 1
+    for data, *options in ((write_csv("rows.csv", rows, ("y", "huge", "other")), "--label", "y"), ("rows.svm",)):
+        run(*TRAIN, data, *options)
+        assert run_json("eval", "m.json", data)["metrics"]["accuracy"] == 1
 
 
 def write_heavy_tail(path, seed):

@@ -69,7 +69,7 @@ def flip_a_digit(data):
         (lambda data: b'{"learner": {}}', "not a statgrove model"),
         (flip_a_digit, "checksum does not match"),
         (lambda data: data.replace(b"Oslo", b"Olso"), "checksum does not match"),
-        (lambda data: data.replace(b'"version":1', b'"version":2'), "version 2.*upgrade"),
+        (lambda data: data.replace(b'"version":2', b'"version":3'), "version 3.*upgrade"),
     ],
 )
 def test_damaged_bytes_are_refused(damage, words):

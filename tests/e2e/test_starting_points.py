@@ -1,6 +1,7 @@
 """What training starts from: class weights, offsets, and an earlier model."""
 
 import math
+import json
 from pathlib import Path
 from statistics import fmean
 
@@ -88,7 +89,10 @@ def test_continuing_on_other_rows_with_other_settings():
     data = write_task([{**row, "colour": "new"} for row in OTHERS[:50]] + OTHERS[50:], "flag", path="new.csv")
     result = fit(data, "--continue", "old.json", "--rounds", 4, "--max-depth", 6, "--max-bins", 5)
     old, new = load("old.json"), load()
-    assert (new["schema"], new["base_scores"], new["trees"][:5]) == (old["schema"], old["base_scores"], old["trees"])
+    old_colours, new_colours = (model["schema"]["features"][0]["categories"] for model in (old, new))
+    assert (new_colours, new["base_scores"]) == ([*old_colours, "new"], old["base_scores"])
+    Path("first.json").write_text(json.dumps({**new, "trees": new["trees"][:5], "checksum": None}))
+    assert run("predict", "first.json", data).stdout == run("predict", "old.json", data).stdout
     assert [new["settings"][name] for name in ("rounds", "l2", "max-depth")] == [len(new["trees"]), 7, 6]
     assert result["metrics"]["train"] == run_json("eval", "model.json", data)["metrics"]
     assert result["metrics"]["train"]["logloss"] < run_json("eval", "old.json", data)["metrics"]["logloss"]

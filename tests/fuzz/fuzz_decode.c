@@ -104,9 +104,16 @@ static void deserialize_sparse(sg_string text)
     sg_sparse_tensor_release(&sparse);
 }
 
-static void describe(const sg_profile *profile)
+static void describe(sg_profile *profile)
 {
     sg_schema *schema;
+    sg_buf request = {0};
+    if (sg_profile_make_guide(profile, &schema, &err) == SG_OK)
+        sg_schema_free(schema);
+    sg_status requested = sg_profile_request_texts(profile, NULL, 1, &request, &err);
+    sg_buf_release(&request);
+    if (requested != SG_OK)
+        return;
     if (sg_profile_decide(profile, SG_LABEL_AUTO, 1, &schema, &err) == SG_OK)
         json_decref(sg_profile_report(profile, schema));
     sg_schema_free(schema);

@@ -13,6 +13,7 @@ WRAP(sg_accumulator_add);
 WRAP(sg_trainer_advance);
 WRAP(sg_shard_check);
 WRAP(sg_rows_load);
+WRAP(sg_rows_load_guided);
 
 enum { MAX_EVENTS = 5000, MAX_HEAP_BYTES = 256 << 20 };
 
@@ -101,6 +102,13 @@ sg_status __wrap_sg_rows_load(const sg_shard *shard, const sg_schema *schema, co
 {
     sim_current->n_loads++;
     return __real_sg_rows_load(shard, schema, cancel, out, err);
+}
+
+sg_status __wrap_sg_rows_load_guided(const sg_shard *shard, const sg_schema *guide, const atomic_bool *cancel,
+                                     sg_rows **out, sg_error *err)
+{
+    sim_current->n_loads++;
+    return __real_sg_rows_load_guided(shard, guide, cancel, out, err);
 }
 
 void sim_check_promises(sim *cluster)

@@ -35,7 +35,8 @@ static void multiply_row_counts(sg_buf *partial)
     for (sg_cursor in = sg_cursor_of(sg_buf_bytes(partial)); in.left;) {
         sg_buf_uint(&made_up, sg_cursor_uint(&in));
         sg_buf_uint(&made_up, sg_cursor_uint(&in) * N_COPIES);
-        sg_buf_sized(&made_up, sg_cursor_sized(&in));
+        for (int part = 0; part < 2; part++)
+            sg_buf_sized(&made_up, sg_cursor_sized(&in));
     }
     sg_buf_release(partial);
     *partial = made_up;

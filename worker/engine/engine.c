@@ -40,6 +40,7 @@ void sg_engine_free(sg_engine *engine)
     sg_plan_release(&engine->plan);
     sg_model_free(engine->model);
     sg_model_free(engine->base);
+    sg_schema_free(engine->guide);
     free(engine->chunks);
     free(engine);
 }
@@ -91,9 +92,11 @@ static const struct {
     prerequisite needs;
 } steps[SG_N_STEPS] = {
     [SG_STEP_PROFILE] = {sg_step_profile, NEEDS_NOTHING},
+    [SG_STEP_TEXTS] = {sg_step_texts, NEEDS_NOTHING},
     [SG_STEP_SETUP] = {sg_step_setup, NEEDS_NOTHING},
     [SG_STEP_LABELS] = {sg_step_labels, NEEDS_MODEL},
     [SG_STEP_CENSUS] = {sg_step_census, NEEDS_MODEL},
+    [SG_STEP_VALUES] = {sg_step_values, NEEDS_MODEL},
     [SG_STEP_SYNC] = {sg_step_sync, NEEDS_MODEL},
     [SG_STEP_GROW] = {sg_step_grow, NEEDS_BOOSTER},
     [SG_STEP_SURVEY] = {sg_step_survey, NEEDS_BOOSTER},

@@ -4,6 +4,7 @@
 #include "common/base/hash.h"
 #include "common/data/set_check.h"
 #include "common/model/evaluate.h"
+#include "common/model/recode.h"
 #include "worker/engine/state.h"
 
 void sg_shard_drop_rows(sg_held_shard *shard)
@@ -24,35 +25,6 @@ void sg_shard_drop_blocks(sg_held_shard *shard)
     free(shard->blocks);
     shard->blocks = NULL;
     shard->n_blocks = 0;
-}
-
-static sg_status load_untyped(void *context, size_t index, int thread, sg_error *err)
-{
-    (void)thread;
-    sg_engine *engine = context;
-    sg_held_shard *shard = &engine->shards[index];
-    if (shard->raw)
-        sg_shard_drop_rows(shard);
-    if (shard->rows || shard->id.set)
-        return SG_OK;
-    return sg_rows_load(shard->id.shard, NULL, engine->team.cancel, &shard->rows, err);
-}
-
-sg_status sg_step_profile(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
-{
-    (void)request;
-    SG_TRY(sg_parallel_for(engine->team, engine->n_shards, load_untyped, engine, err));
-    sg_profile *profile;
-    SG_TRY(sg_profile_new(&profile, err));
-    sg_status rc = SG_OK;
-    for (const sg_held_shard *shard = engine->shards;
-         shard < engine->shards + engine->n_shards && rc == SG_OK; shard++)
-        if (!shard->id.set)
-            rc = sg_profile_add(profile, shard->rows, shard->id.index, err);
-    if (rc == SG_OK)
-        sg_profile_write(profile, partial);
-    sg_profile_free(profile);
-    return rc;
 }
 
 static sg_status check_labels(const sg_held_shard *shard, size_t index, const sg_objective *objective,
@@ -177,6 +149,7 @@ sg_status sg_step_setup(sg_engine *engine, sg_cursor *request, sg_buf *partial, 
         sg_buf_uint(partial, shard->id.index);
         sg_buf_uint(partial, shard->n_rows);
         describe_rows(shard, partial);
+        sg_buf_sized(partial, shard->raw && shard->id.set ? sg_rows_unseen(shard->rows) : (sg_bytes){0});
     }
     return SG_OK;
 }
@@ -208,6 +181,8 @@ static sg_status bin_chunk(void *context, size_t index, int thread, sg_error *er
 
 sg_status sg_engine_bin(sg_engine *engine, sg_error *err)
 {
+    if (engine->base)
+        SG_TRY(sg_model_recode(engine->base, engine->model->schema, err));
     SG_TRY(sg_engine_load_chunks(engine, true, err));
     sg_status rc = SG_OK;
     for (sg_held_shard *shard = engine->shards; shard < engine->shards + engine->n_shards; shard++) {

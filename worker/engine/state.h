@@ -35,7 +35,8 @@ struct sg_engine {
     const sg_hooks *hooks;
     sg_outlet outlet;
     sg_plan plan;
-    uint64_t setup_hash, plan_hash;
+    sg_schema *guide; /* Of the rows that have no schema yet, or NULL. */
+    uint64_t guide_hash, setup_hash, plan_hash;
     sg_chunk_place *chunks;
     size_t n_chunks, chunks_capacity;
     struct sg_booster *booster;
@@ -43,7 +44,7 @@ struct sg_engine {
 
 typedef sg_status sg_step_handler(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err);
 
-sg_step_handler sg_step_profile, sg_step_setup, sg_step_labels, sg_step_census;
+sg_step_handler sg_step_profile, sg_step_texts, sg_step_setup, sg_step_labels, sg_step_census, sg_step_values;
 sg_step_handler sg_step_sync, sg_step_grow, sg_step_survey, sg_step_bins, sg_step_residuals, sg_step_finish;
 
 void sg_shard_drop_rows(sg_held_shard *shard);

@@ -132,8 +132,13 @@ static void copy_row(sg_rows *rows, size_t row, uint64_t first, uint64_t end)
         sg_tensor_read_doubles(&values, first, count, run);
         for (size_t i = 0; i < count; i++) {
             uint64_t column = index_at(arrays->columns, first + i);
+            sg_amount value = {run[i]};
+            if (values.dtype == SG_INT64)
+                value = sg_amount_of_int(((const int64_t *)values.data)[first + i]);
+            else if (values.dtype == SG_UINT64)
+                value = sg_amount_of_uint(((const uint64_t *)values.data)[first + i]);
             if (column < rows->source->layout.n_columns)
-                sg_rows_put_entry(rows, row, column, run[i]);
+                sg_rows_put_exact_entry(rows, row, column, value);
             else
                 refuse_column(rows, row, column);
         }
@@ -147,7 +152,8 @@ static void load_csr(sg_rows *rows, size_t begin, size_t end)
     const sg_binding *binding = rows->binding;
     bool viewable = sg_dtype_size(arrays->columns.dtype) == sizeof(uint32_t) &&
                     arrays->values.dtype == SG_FLOAT32 && arrays->values.data && !binding->n_rules &&
-                    binding->query == SG_NO_COLUMN && !rows->notation.na.count &&
+                    binding->query == SG_NO_COLUMN && !rows->notation.n_na_numbers && !binding->has_cuts &&
+                    !rows->distinct &&
                     (!binding->schema || rows->source->layout.n_columns <= binding->n_features);
     for (size_t count; (count = sg_rows_reserve(rows, end - begin)); begin += count) {
         if (viewable)

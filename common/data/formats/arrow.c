@@ -3,7 +3,10 @@
 #include <stdlib.h>
 
 #include "common/data/format.h"
+#include "common/data/formats/pandas.h"
 #include "common/data/rows.h"
+
+enum { TILE_ROWS = 1024, HAS_LOW = 8 };
 
 typedef enum { UNREADABLE, NULLS, BITS, NUMBERS, TIMES, DATES, DECIMALS, STRINGS, VIEWS } encoding;
 
@@ -11,7 +14,9 @@ typedef struct {
     const char *format; /* A final ':' has parameters after it. */
     encoding encoding;
     sg_dtype dtype;    /* Of the elements, or of the offsets of strings. */
-    double times, per; /* What turns its units into seconds, or into a decimal's value. */
+    double times, per; /* What turns its units into seconds. */
+    int scale;         /* A decimal's digits after the point. */
+    size_t n_bytes;    /* A decimal's. */
 } type;
 
 static const type types[] = {
@@ -54,6 +59,7 @@ static const type types[] = {
 typedef struct {
     type own, dictionary;
     bool coded;
+    atomic_int date_order; /* Of its text, plus one; 0 until that is looked for. */
 } column_type;
 
 typedef struct {
@@ -67,18 +73,17 @@ struct sg_arrow {
     size_t n_batches, capacity;
 };
 
-/* "d:precision,scale" and perhaps ",bits"; only the usual 128 bits are read. */
+/* "d:precision,scale", and ",bits" unless they are 128. */
 static type decimal_type(const char *format)
 {
     const char *comma = strchr(format, ',');
     char *end = NULL;
-    long scale = comma ? strtol(comma + 1, &end, 10) : 0;
-    type decimal = {"d:", DECIMALS, .times = 1, .per = 1};
-    if (!end || labs(scale) > 76 || (*end && strcmp(end, ",128") != 0))
+    long scale = comma ? strtol(comma + 1, &end, 10) : 0,
+         bits = end && *end ? strtol(end + 1, NULL, 10) : 128;
+    if (!end || labs(scale) > SG_MAX_DECIMAL_SCALE ||
+        (bits != 32 && bits != 64 && bits != 128 && bits != 256))
         return (type){0};
-    for (long i = 0; i < labs(scale); i++)
-        *(scale < 0 ? &decimal.times : &decimal.per) *= 10;
-    return decimal;
+    return (type){"d:", DECIMALS, .scale = (int)scale, .n_bytes = (size_t)bits / 8};
 }
 
 static type type_of(const char *format)
@@ -101,6 +106,11 @@ static bool has_nulls(const struct ArrowArray *array)
     return array->null_count && array->n_buffers && array->buffers[0];
 }
 
+static sg_value value_of(int kind, sg_amount amount)
+{
+    return (sg_value){kind, .number = amount.high, .low = amount.low};
+}
+
 static sg_value number_at(sg_dtype dtype, const void *buffer, int64_t i)
 {
     sg_value value = {SG_VALUE_INTEGER};
@@ -108,6 +118,8 @@ static sg_value number_at(sg_dtype dtype, const void *buffer, int64_t i)
     memcpy(&value.integer, (const char *)buffer + (size_t)i * size, size);
     if (dtype == SG_INT64 || (dtype == SG_UINT64 && value.integer >= 0))
         return value;
+    if (dtype == SG_UINT64)
+        return value_of(SG_VALUE_NUMBER, sg_amount_of_uint((uint64_t)value.integer));
     double number;
     _Alignas(double) char element[sizeof(double)];
     memcpy(element, &value.integer, sizeof element);
@@ -151,11 +163,9 @@ static sg_value value_at(const type *t, const struct ArrowArray *array, int64_t 
         return (sg_value){SG_VALUE_TEXT, .text = sg_string_of(bit_at(data, i) ? "true" : "false")};
     case NUMBERS:
         return number_at(t->dtype, data, i);
-    case DECIMALS: {
-        __extension__ __int128 units;
-        memcpy(&units, (const char *)data + i * 16, sizeof units);
-        return (sg_value){SG_VALUE_NUMBER, .number = (double)units * t->times / t->per};
-    }
+    case DECIMALS:
+        return value_of(SG_VALUE_NUMBER, sg_amount_of_decimal((const char *)data + (size_t)i * t->n_bytes,
+                                                              t->n_bytes, t->scale));
     case STRINGS: {
         int64_t start = integer_at(t->dtype, data, i), end = integer_at(t->dtype, data, i + 1);
         return (sg_value){SG_VALUE_TEXT, .text = {end > start ? (const char *)array->buffers[2] + start : "",
@@ -165,9 +175,14 @@ static sg_value value_at(const type *t, const struct ArrowArray *array, int64_t 
         return (sg_value){SG_VALUE_TEXT, .text = view_at(array, i)};
     default: {
         /* Whole seconds apart, since nanoseconds since 1970 are too many for a double. */
-        int64_t units = integer_at(t->dtype, data, i), per = (int64_t)t->per, whole = units / per;
-        return (sg_value){t->encoding == DATES ? SG_VALUE_DATE : SG_VALUE_NUMBER,
-                          .number = (double)whole * t->times + (double)(units % per) / t->per};
+        int64_t units = integer_at(t->dtype, data, i), per = (int64_t)t->per, whole = units / per,
+                rest = units % per;
+        if (t->encoding == TIMES)
+            return (sg_value){SG_VALUE_NUMBER, .number = (double)whole + (double)rest / t->per};
+        if (rest < 0)
+            whole--, rest += per;
+        return value_of(SG_VALUE_DATE,
+                        sg_amount_of_time((double)whole * t->times, rest * (1000000000 / per)));
     }
     }
 }
@@ -196,41 +211,93 @@ static const batch *batch_of(const sg_arrow *arrow, size_t row)
     return found;
 }
 
+/* As a CSV file takes it from its values: the first that fits only one order says which. */
+static sg_date_order find_date_order(const sg_arrow *arrow, size_t column)
+{
+    for (const batch *from = arrow->batches; from < arrow->batches + arrow->n_batches; from++) {
+        for (size_t i = 0; i < (size_t)from->array.length; i++) {
+            sg_value value = cell_at(arrow, from, column, from->first_row + i);
+            sg_date date = value.kind == SG_VALUE_TEXT ? sg_date_parse(sg_trim(value.text), SG_ORDER_UNKNOWN)
+                                                       : (sg_date){0};
+            bool year_first = date.valid && !date.shows &&
+                              sg_text_to_index((sg_string){sg_trim(value.text).data, 4}, &(size_t){0});
+            if (date.shows || year_first || (value.kind != SG_VALUE_TEXT && value.kind != SG_VALUE_MISSING))
+                return date.shows;
+        }
+    }
+    return SG_ORDER_UNKNOWN;
+}
+
+static sg_date_order date_order_of(const sg_arrow *arrow, size_t column)
+{
+    atomic_int *known = &arrow->columns[column].date_order;
+    if (!atomic_load(known))
+        atomic_store(known, (int)find_date_order(arrow, column) + 1);
+    return atomic_load(known) - 1;
+}
+
+static void put_bits(sg_rows *rows, ptrdiff_t column, const void *bits, int64_t start, size_t count)
+{
+    double values[TILE_ROWS];
+    for (size_t i = 0; i < count; i++)
+        values[i] = bit_at(bits, start + (int64_t)i);
+    sg_rows_put_numbers(rows, 0, column, values, count);
+}
+
 static void put_column(sg_rows *rows, const sg_arrow *arrow, const batch *from, size_t column, size_t first,
                        size_t count)
 {
     const column_type *t = &arrow->columns[column];
     const struct ArrowArray *array = from->array.children[column];
-    if (t->own.encoding == NUMBERS && !t->coded && !has_nulls(array) && !has_nulls(&from->array)) {
+    const sg_rule *rule = &rows->binding->rules[column];
+    bool is_full = !t->coded && !has_nulls(array) && !has_nulls(&from->array);
+    int64_t start = array->offset + from->array.offset + (int64_t)(first - from->first_row);
+    if (is_full && t->own.encoding == NUMBERS) {
         int64_t size = (int64_t)sg_dtype_size(t->own.dtype);
-        int64_t start = array->offset + from->array.offset + (int64_t)(first - from->first_row);
         sg_matrix values = {(const char *)array->buffers[1] + start * size, t->own.dtype, size};
         sg_rows_put_strided(rows, 0, (ptrdiff_t)column, values, count);
         return;
     }
+    if (is_full && t->own.encoding == BITS && sg_rule_is_plain(rule) && !rule->carried &&
+        !rows->notation.na.count) {
+        put_bits(rows, (ptrdiff_t)column, array->buffers[1], start, count);
+        return;
+    }
+    sg_date_order usual = rows->notation.date_order;
+    if (rule->date && !rows->source->options.date_format && !rows->notation.date_format &&
+        date_order_of(arrow, column))
+        rows->notation.date_order = date_order_of(arrow, column);
     for (size_t i = 0; i < count; i++) {
         sg_value value = cell_at(arrow, from, column, first + i);
         sg_rows_put_value(rows, i, (ptrdiff_t)column, &value);
     }
+    rows->notation.date_order = usual;
 }
 
-/* Shipped rows are cell after cell: a kind, then a number's eight bytes or a sized text. */
+/* Shipped rows are cell after cell: a kind, then a number's eight bytes or a sized text, then the low
+ * part of an amount that has one. */
 static void write_value(const sg_value *value, sg_buf *out)
 {
-    sg_buf_uint(out, value->kind);
+    sg_buf_uint(out, value->kind | (value->low != 0 ? HAS_LOW : 0));
     if (value->kind == SG_VALUE_TEXT)
         sg_buf_sized(out, sg_bytes_of_string(value->text));
     else if (value->kind != SG_VALUE_MISSING && value->kind != SG_VALUE_UNREADABLE)
         sg_buf_put(out, &value->integer, sizeof value->integer);
+    if (value->low != 0)
+        sg_buf_double(out, value->low);
 }
 
 static sg_value read_value(sg_cursor *in)
 {
-    sg_value value = {sg_cursor_below(in, SG_VALUE_UNREADABLE + 1)};
+    uint64_t tag = sg_cursor_below(in, (uint64_t)2 * HAS_LOW);
+    sg_value value = {tag % HAS_LOW};
     if (value.kind == SG_VALUE_TEXT)
         value.text = sg_string_of_bytes(sg_cursor_sized(in));
     else if (value.kind != SG_VALUE_MISSING && value.kind != SG_VALUE_UNREADABLE)
         sg_cursor_get(in, &value.integer, sizeof value.integer);
+    value.low = tag & HAS_LOW ? sg_cursor_double(in) : 0;
+    if (value.kind > SG_VALUE_UNREADABLE || !(fabs(value.low) <= SG_MAX_AMOUNT_LOW))
+        sg_cursor_fail(in);
     return value;
 }
 
@@ -250,7 +317,6 @@ static void load_shipped(sg_rows *rows, size_t n_rows)
 
 void sg_arrow_put(sg_rows *rows, const sg_arrow *arrow, size_t begin, size_t end)
 {
-    enum { TILE_ROWS = 1024 };
     for (size_t count; begin < end; begin += count) {
         const batch *from = batch_of(arrow, begin);
         size_t stop = SG_MIN(SG_MIN(end, begin + TILE_ROWS), from->first_row + (size_t)from->array.length);
@@ -324,7 +390,7 @@ static sg_status import_columns(const struct ArrowSchema *schema, sg_source *sou
             SG_TRY(sg_source_set_categorical(source, i, err));
         }
     }
-    return SG_OK;
+    return sg_pandas_apply_metadata(schema->metadata, source, err);
 }
 
 static sg_status import_batches(struct ArrowArrayStream *stream, sg_source *source, sg_error *err)

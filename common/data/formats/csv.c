@@ -40,6 +40,7 @@ static size_t put_plain_numbers(sg_rows *rows, sg_csv *csv, size_t column, bool 
     float *values = sg_rows_values(rows);
     char delimiter = csv->delimiter, mark = rows->notation.decimal ? rows->notation.decimal : '.';
     const char *at = csv->at, *end;
+    bool profiled = !rows->binding->schema;
     double value;
     if (mark == delimiter || mark == '?')
         mark = '0'; /* No byte after the digits is that, so only whole numbers pass. */
@@ -48,7 +49,13 @@ static size_t put_plain_numbers(sg_rows *rows, sg_csv *csv, size_t column, bool 
         if (!columns[column].plain &&
             !sg_small_set_add(&columns[column].small, sg_string_between(at, end), value))
             break;
-        values[rules[column].stored] = (float)(value - rules[column].offset);
+        if (profiled && columns[column].plain) {
+            sg_precision_add_decimal(&columns[column].precision, value, (size_t)(end - at));
+            if (mark == ',' && !(columns[column].shows & SG_SHOWS_COMMA) &&
+                memchr(at, ',', (size_t)(end - at)))
+                columns[column].shows |= SG_SHOWS_COMMA;
+        }
+        values[rules[column].stored] = (float)value;
         column++;
         at = end + 1;
         if (*end != delimiter) {

@@ -180,7 +180,10 @@ static void parse_row(sg_rows *rows, scanner *in, sg_string word, uint64_t row_i
         size_t index;
         double value;
         if (split_entry(word, &index, &value))
-            sg_rows_put_entry(rows, 0, index, value);
+            sg_rows_put_exact_entry(
+                rows, 0, index,
+                sg_amount_of_text(sg_string_between(strchr(word.data, ':') + 1, word.data + word.size),
+                                  value));
         else
             sg_rows_fail(rows, 0, SG_NO_COLUMN, SG_EPARSE, "'%s' is not INDEX:NUMBER, with an index up to %d",
                          SG_SHOW(word), SG_MAX_FEATURES);
