@@ -126,7 +126,7 @@ def test_codes_that_only_look_alike_do_not_match(training, scored):
 
 
 def test_codes_in_place_of_words_are_refused():
-    with pytest.raises(statgrove.StatgroveError, match="column 'c'.*knows it by words"):
+    with pytest.raises(statgrove.StatgroveError, match=r"column 'c'.*knows it by words"):
         fit({"c": ["red", "blue"] * 50}).predict(pd.DataFrame({"c": [0, 1]}))
 
 
@@ -138,7 +138,7 @@ def test_an_unusual_share_of_unseen_categories_is_reported():
         model.predict(pd.DataFrame({"c": ["red"] * 95 + ["pink"] * 5}))
         model.predict(pd.DataFrame({"c": ["pink"]}))
     training, other = pd.DataFrame({"c": ["red", "blue"] * 50}), pd.DataFrame({"c": ["rot", "blue"] * 50})
-    with pytest.warns(statgrove.StatgroveWarning, match="'validation_0'.*50% of column 'c'"):
+    with pytest.warns(statgrove.StatgroveWarning, match=r"'validation_0'.*50% of column 'c'"):
         statgrove.Regressor().fit(training, TWO, eval_set=[(other, TWO)])
 
 
@@ -154,7 +154,7 @@ def test_a_column_that_no_tree_uses_never_stops_a_prediction(files, tmp_path):
         assert_scores(model, {"x": [1, 2], **odd}, TWO[:2])
     assert model.shap_values(pd.DataFrame({"x": [2]})).sum() == pytest.approx(30.5, abs=0.01)
     assert files("x,same,y\n" + "1,4,0.5\n2,4,30.5\n" * 50, "x,same\n2,#DIV/0!\n", "--label=y") == [30.5]
-    with pytest.raises(statgrove.StatgroveError, match="lacks columns.*'x'"):
+    with pytest.raises(statgrove.StatgroveError, match=r"lacks columns.*'x'"):
         model.predict(pd.DataFrame({"same": [1.5]}))
     pd.DataFrame({"x": [1, 2, 3]}).to_parquet(tmp_path / "t.parquet")
     assert len(fit({"x": [1, 2] * 50}, [1, 1, 2.5, 2.5] * 25).predict(tmp_path / "t.parquet")) == 3

@@ -1,7 +1,7 @@
 """What training starts from: class weights, offsets, and an earlier model."""
 
-import math
 import json
+import math
 from pathlib import Path
 from statistics import fmean
 
