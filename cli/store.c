@@ -26,7 +26,7 @@ static const sg_option options[] = {
     {0},
 };
 
-typedef enum { VERIFY, BACKUP, RESTORE, COMPACT, DRILL, N_ACTIONS } action;
+typedef enum { VERIFY, BACKUP, RESTORE, COMPACT, DRILL, PROMOTE, N_ACTIONS } action;
 
 static const struct {
     const char *name, *outcome, *operands;
@@ -37,6 +37,7 @@ static const struct {
     [RESTORE] = {"restore", "is restored", "the store's folder, then the backup file", true, true},
     [COMPACT] = {"compact", "is compacted", "the store's folder", true},
     [DRILL] = {"drill", "can be restored", "the backup file alone", false, true},
+    [PROMOTE] = {"promote", "now supersedes its copies", "the store's folder", true},
 };
 
 typedef struct {
@@ -58,7 +59,7 @@ static sg_status parse_request(const sg_invocation *call, const store_settings *
            (!call->n_operands || strcmp(call->operands[0], actions[out->action].name) != 0))
         out->action++;
     if (out->action == N_ACTIONS)
-        return sg_fail(err, SG_EUSAGE, "name an action: verify, backup, restore, drill or compact");
+        return sg_fail(err, SG_EUSAGE, "name an action: verify, backup, restore, drill, promote or compact");
     bool takes_folder = actions[out->action].takes_folder, takes_file = actions[out->action].takes_file;
     if (call->n_operands + !!settings->state != 1U + takes_folder + takes_file ||
         (settings->state && !takes_folder))
@@ -96,6 +97,8 @@ static sg_status perform(const request *wanted, const store_settings *settings, 
         return sg_store_restore(wanted->folder, wanted->file, settings->replace, &out->store, err);
     case COMPACT:
         return sg_store_compact(wanted->folder, &out->store, err);
+    case PROMOTE:
+        return sg_store_promote(wanted->folder, &out->store, err);
     case DRILL:
         return sg_drill(wanted->file, &out->store, &out->drill, err);
     default:
@@ -167,12 +170,13 @@ static sg_status run(sg_invocation *call, sg_error *err)
 
 const sg_command sg_command_store = {
     .name = "store",
-    .summary = "Verify, back up, restore or compact a coordinator's store, or try a backup out.",
+    .summary = "Verify, back up, restore, promote or compact a coordinator's store, or try a backup out.",
     .usage = "ACTION DIR [FILE] [--json]\n\n"
              "  verify DIR         Check every page and record. Works while a coordinator runs.\n"
              "  backup DIR FILE    Write one commit's state to FILE, or - for stdout. Works while it runs.\n"
              "  restore DIR FILE   Make a store in DIR from a backup, or - for stdin.\n"
              "  drill FILE         Restore a backup in a scratch folder, load it and rebuild its models.\n"
+             "  promote DIR        Make this copy of a store the one that serves, as a restore would.\n"
              "  compact DIR        Give the store's free space back to the file system.",
     .example =
         "statgrove store backup state monday.backup\n  statgrove store restore new-state monday.backup",

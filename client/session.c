@@ -7,12 +7,14 @@
 
 #include "common/base/memory.h"
 #include "common/base/system.h"
+#include "common/cluster/position.h"
 #include "common/stats/item.h"
 
 enum {
     DEFAULT_TIMEOUT_S = 60,
     DEFAULT_WINDOW = 1024,
     DEFAULT_WINDOW_BYTES = 32 << 20,
+    CONNECT_MS = 1000,
     FIRST_PATIENCE_MS = 15000
 };
 
@@ -34,6 +36,9 @@ struct sg_client {
     /* A wait returns at leave_at_ms if there is no connection. Such waits in a row share one timeout. */
     uint64_t leave_at_ms, unanswered_ms;
     sg_error delay; /* The last reason that the coordinator gave for not answering. */
+
+    sg_seen seen;
+    bool was_cut_off; /* Since the last reply, so the coordinator may have another store by now. */
 
     uint64_t id; /* 0 until the coordinator has issued one. */
     outgoing hello, read;
@@ -73,8 +78,8 @@ static sg_status transmit(sg_client *client, outgoing *request, sg_error *err)
     if (!request->type || !client->is_connected || (is_write && !client->id))
         return SG_OK;
     sg_message message = {request->type, .sender = client->id, .sequence = request->sequence,
-                          .bulk = request->items};
-    request->body.acknowledged = is_write ? client->acknowledged : 0;
+                          .bulk = request->items, .position = sg_seen_position(&client->seen)};
+    request->body.acknowledged = client->acknowledged;
     request->n_sends++;
     SG_TRY(sg_message_set_body(&message, sg_StatsRequest_fields, &request->body, err));
     return client->channel->send(client->channel, &message, err);
@@ -216,8 +221,39 @@ static sg_status take_refusal(sg_client *client, const sg_message *refusal, sg_e
     return SG_OK;
 }
 
+static void redial(sg_client *client)
+{
+    if (!client->channel->reset)
+        return;
+    client->channel->reset(client->channel);
+    client->is_connected = false;
+    client->was_cut_off = true;
+}
+
+/* The unanswered writes rest on what this store lacks, so none of them may go to it later. The new connection
+ * drops their refusals, which would fail the next call too. */
+static sg_status abandon_writes(sg_client *client, const sg_error *reason, sg_error *err)
+{
+    while (n_writes(client)) {
+        outgoing *write = write_at(client, 0);
+        if (write == client->awaited)
+            settle(client, write);
+        else
+            note_outcome(client, write, &(sg_outcome){0, reason->status, sg_bytes_of_text(reason->message)});
+    }
+    /* There is no telling which of their sequences were used up, so the next write needs a new id. */
+    client->id = client->acknowledged = client->last_sequence = 0;
+    redial(client);
+    client->was_cut_off = reason->status == SG_ESUPERSEDED;
+    return sg_fail(err, reason->status, "%s", reason->message);
+}
+
 static sg_status take_message(sg_client *client, const sg_message *message, sg_error *err)
 {
+    sg_error refusal;
+    if (sg_seen_note(&client->seen, message, &refusal) != SG_OK)
+        return abandon_writes(client, &refusal, err);
+    client->was_cut_off = false;
     if (message->type == sg_StatsType_STATS_REFUSED)
         return take_refusal(client, message, err);
     client->delay.status = SG_OK;
@@ -247,6 +283,7 @@ static sg_status take_events(sg_client *client, sg_error *err)
         client->heard_at_ms = sg_now_ms();
         if (event.kind == SG_NET_CONNECTED || event.kind == SG_NET_DISCONNECTED) {
             client->is_connected = event.kind == SG_NET_CONNECTED;
+            client->was_cut_off |= !client->is_connected;
             SG_TRY(transmit_all(client, err));
         } else if (event.kind == SG_NET_MESSAGE) {
             sg_status rc = take_message(client, &event.message, err);
@@ -298,10 +335,7 @@ static sg_status run_until(sg_client *client, condition *is_met, const sg_reques
         } else {
             client->heard_at_ms = now_ms;
             client->patience_ms = SG_MIN(2 * client->patience_ms, 3600000);
-            if (client->channel->reset) {
-                client->channel->reset(client->channel);
-                client->is_connected = false;
-            }
+            redial(client);
         }
         SG_TRY(take_events(client, err));
     }
@@ -368,23 +402,27 @@ static bool has_id(const sg_client *client, const sg_request *request)
     return client->id || !n_writes(client);
 }
 
+/* For an exchange that a call can do without: only news of a lost history fails it. */
+static sg_status unless_refused(sg_client *client, sg_status status)
+{
+    client->has_timed_out = false;
+    return status == SG_ELOST || status == SG_ESUPERSEDED ? status : SG_OK;
+}
+
 sg_status sg_session_push(sg_client *client, sg_request *request, sg_status status, sg_error *err)
 {
-    enum { GREETING_MS = 1000 };
     if (status == SG_OK)
         status = submit(client, request, sg_deadline_after(client->options.timeout_s), NULL, err);
     sg_buf_release(&request->items);
     /* Nothing moves between calls, so the first push stays until it can leave, or for a moment. */
-    if (status == SG_OK && !client->id && n_writes(client) == 1 &&
-        run_until(client, has_id, NULL, sg_now_ms() + GREETING_MS, NULL) != SG_OK)
-        client->has_timed_out = false;
-    return status;
+    if (status != SG_OK || client->id || n_writes(client) != 1)
+        return status;
+    return unless_refused(client, run_until(client, has_id, NULL, sg_now_ms() + CONNECT_MS, err));
 }
 
 sg_status sg_session_call(sg_client *client, sg_request *request, sg_status status, sg_message *reply,
                           sg_error *err)
 {
-    enum { CONNECT_MS = 1000 };
     uint64_t start_ms = sg_now_ms(), deadline_ms = sg_deadline_after(client->options.timeout_s);
     uint64_t wait_ms = request->body.timeout_ms;
     if (wait_ms)
@@ -406,9 +444,24 @@ sg_status sg_session_call(sg_client *client, sg_request *request, sg_status stat
     return status == SG_OK ? sg_message_get_error(reply, err) : status;
 }
 
+/* What was acknowledged is not durable after all if the store has been restored since. A coordinator that is
+ * away cannot say, and is not waited for. */
+static sg_status check_history(sg_client *client, sg_error *err)
+{
+    if (!client->was_cut_off || !sg_seen_position(&client->seen).cluster)
+        return SG_OK;
+    sg_message reply;
+    client->leave_at_ms = sg_now_ms() + CONNECT_MS;
+    sg_status rc = sg_session_call(client, &(sg_request){sg_StatsType_STATS_READ}, SG_OK, &reply, err);
+    sg_message_release(&reply);
+    return unless_refused(client, rc);
+}
+
 sg_status sg_client_drain(sg_client *client, sg_push_report *report, sg_error *err)
 {
     sg_status rc = run_until(client, is_all_durable, NULL, sg_deadline_after(client->options.timeout_s), err);
+    if (rc == SG_OK)
+        rc = check_history(client, err);
     if (report)
         *report = rc == SG_OK ? client->report : (sg_push_report){0};
     return rc;
@@ -490,7 +543,9 @@ sg_status sg_client_share(const sg_client *client, sg_client **out, sg_error *er
     sg_channel *channel;
     *out = NULL;
     SG_TRY(client->channel->share(client->channel, &channel, err));
-    return sg_client_over(channel, &client->options, out, err);
+    SG_TRY(sg_client_over(channel, &client->options, out, err));
+    (*out)->seen = client->seen;
+    return SG_OK;
 }
 
 /* Nobody will read the report, so whatever did not count is an error. */

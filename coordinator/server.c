@@ -80,14 +80,19 @@ static sg_status start(sg_server *server, const sg_server_config *config, sg_err
     if (config->state_folder)
         SG_TRY(sg_store_open(config->state_folder, &server->store, err));
     server->reader = (sg_reader){server->data_root, server->store};
-    sg_coordinator_config core_config = {.settings = config->settings,
-                                         .epoch = server->store ? sg_store_describe(server->store).epoch : 0,
-                                         .closed = config->closed,
-                                         .service = config->service,
-                                         .checks_paths = server->data_root != NULL,
-                                         .unloads_jobs = server->store && config->listen && !config->closed,
-                                         .extend_status = extend_status,
-                                         .context = server};
+    sg_store_info store = server->store ? sg_store_describe(server->store) : (sg_store_info){0};
+    /* The workers of a closed cluster end with it, so they can meet no other copy of its store. */
+    uint64_t cluster = config->closed ? 0 : store.cluster;
+    sg_coordinator_config core_config = {
+        .settings = config->settings,
+        .epoch = store.epoch,
+        .history = {cluster, store.restored_ms, sg_random_id(), sg_unix_ms()},
+        .closed = config->closed,
+        .service = config->service,
+        .checks_paths = server->data_root != NULL,
+        .unloads_jobs = server->store && config->listen && !config->closed,
+        .extend_status = extend_status,
+        .context = server};
     SG_TRY(sg_coordinator_new(&core_config, sg_now_ms(), &server->core, err));
     if (server->store)
         SG_TRY(sg_store_scan(server->store, (sg_bytes){0}, sg_coordinator_restore, server->core, err));
@@ -190,6 +195,9 @@ static sg_status step(sg_server *server, const sg_coordinator_event *event, sg_e
     SG_TRY(start_reads(server, err));
     if (server->transport)
         SG_TRY(send_letters(server, err));
+    if (server->transport && effects->hangs_up)
+        sg_transport_reset(server->transport, SG_EVERY_PEER);
+    effects->hangs_up = false;
     if (!effects->commit_ticket)
         return SG_OK;
     server->submitted_ticket = effects->commit_ticket;

@@ -45,8 +45,11 @@ static sg_status bear_silence(void *context, uint64_t silence_ms, sg_error *err)
 static sg_status call(sg_job_client *client, sg_ClusterType type, sg_JobRequest body, sg_blob **bulk,
                       sg_error *err)
 {
-    sg_message request = {
-        .type = type, .sender = client->sender, .sequence = ++client->sequence, .bulk = *bulk};
+    sg_message request = {.type = type,
+                          .sender = client->sender,
+                          .sequence = ++client->sequence,
+                          .bulk = *bulk,
+                          .position = sg_seen_position(&client->seen)};
     sg_message reply = {0};
     sg_patience patience = {client->followed ? 0 : client->timeout_s, bear_silence, client};
     sg_status rc = sg_message_set_body(&request, sg_JobRequest_fields, &body, err);
@@ -54,6 +57,7 @@ static sg_status call(sg_job_client *client, sg_ClusterType type, sg_JobRequest 
         rc = sg_transport_call_with(client->transport, &request, &patience, &reply, err);
     sg_message_release(&request);
     *bulk = reply.bulk;
+    SG_TRY(sg_seen_note(&client->seen, &reply, err));
     return rc;
 }
 
@@ -153,6 +157,9 @@ sg_status sg_job_client_follow(sg_job_client *client, sg_job_status *status, sg_
             return sg_fail(err, SG_ECANCELLED,
                            "detached; job %s goes on, and the same command attaches to it again",
                            sg_job_id_format(request.job, id));
+        if (rc == SG_ELOST && err)
+            sg_error_set(err, rc, "%s; submit job %s again to go on from the rounds that are left",
+                         err->message, sg_job_id_format(request.job, id));
         SG_TRY(rc);
         request.from_round = sg_watcher_first_round(watcher, status->n_rounds_done);
         request.wait_ms = SG_WATCH_INTERVAL_MS;

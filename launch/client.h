@@ -1,8 +1,10 @@
-/* The job API of a running coordinator. Every request may be repeated, so a restart there does no harm. */
+/* The job API of a running coordinator. Every request may be repeated, so a restart there does no harm.
+ * After a restore the next request fails with SG_ELOST. */
 #ifndef SG_LAUNCH_CLIENT_H
 #define SG_LAUNCH_CLIENT_H
 
 #include "cluster.pb.h"
+#include "common/cluster/position.h"
 #include "common/job/spec.h"
 #include "common/net/transport.h"
 #include "launch/watcher.h"
@@ -12,6 +14,7 @@ typedef struct {
     sg_watcher watcher;
     double timeout_s;
     uint64_t sender, sequence, silence_ms;
+    sg_seen seen;
     /* While a job is followed, its latest status. The coordinator's silence is then reported, and waited out.
      */
     sg_job_status *followed;

@@ -40,5 +40,5 @@ endforeach()
 add_subdirectory(fuzz)
 
 # The simulator stands between the cores and these calls; see sim/checks.c.
-target_link_options(room_sim INTERFACE
+target_link_options(room_sim INTERFACE LINKER:--wrap=sg_fencing_admit
   LINKER:--wrap=sg_accumulator_add,--wrap=sg_trainer_advance,--wrap=sg_shard_check,--wrap=sg_rows_load,--wrap=sg_rows_load_guided)

@@ -30,6 +30,8 @@ const char *sg_status_name(sg_status status)
         [SG_EVERSION] = "version",
         [SG_EBUSY] = "busy",
         [SG_ECANCELLED] = "cancelled",
+        [SG_ELOST] = "data_lost",
+        [SG_ESUPERSEDED] = "superseded",
     };
     return (size_t)status < SG_COUNT(names) ? names[status] : "unknown";
 }

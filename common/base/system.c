@@ -46,6 +46,11 @@ uint64_t sg_now_ms(void)
     return sg_now_us() / 1000;
 }
 
+uint64_t sg_unix_ms(void)
+{
+    return read_clock_us(CLOCK_REALTIME) / 1000;
+}
+
 uint64_t sg_thread_cpu_us(void)
 {
     return read_clock_us(CLOCK_THREAD_CPUTIME_ID);

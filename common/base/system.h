@@ -6,6 +6,7 @@
 
 uint64_t sg_now_ms(void);        /* Monotonic. */
 uint64_t sg_now_us(void);        /* The same clock. */
+uint64_t sg_unix_ms(void);       /* The calendar's, which may jump. */
 uint64_t sg_thread_cpu_us(void); /* The processor time that this thread has had. */
 uint64_t sg_random_id(void);
 

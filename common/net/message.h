@@ -14,6 +14,16 @@ enum { SG_TYPE_FIRST_CLUSTER = 16, SG_TYPE_FIRST_STATS = 128, SG_TYPE_END = 256 
 /* Names one connection and is never reused by a transport. Never 0. */
 typedef uint64_t sg_peer;
 
+/* A point in the history of a coordinator's store. All zero is none. It is sent and stored as it lies here.
+ */
+typedef struct {
+    uint64_t cluster;      /* Random. A store shares it with its copies, its backups and their restores. */
+    uint64_t restored_ms;  /* The Unix time of the last restore, or 0. It rises even if the clock does not. */
+    uint64_t term;         /* The random id of the coordinator's start that made the last commit. */
+    uint64_t commit;       /* That commit's number, counted through all terms. */
+    uint64_t committed_ms; /* Its Unix time, for people only. */
+} sg_position;
+
 /* Starts as {.type = ...}. It owns one reference to `bulk`. The transport adds and checks the protocol
  * version, and carries the other fields without looking at them. */
 typedef struct {
@@ -21,6 +31,7 @@ typedef struct {
     sg_status status; /* If not SG_OK, the body is the error's text. */
     uint64_t epoch, sender, incarnation, sequence;
     sg_blob *bulk; /* Set it with sg_blob_adopt. */
+    sg_position position;
     size_t body_size;
     uint8_t body[SG_MAX_BODY_SIZE];
 } sg_message;

@@ -81,6 +81,13 @@ static void mark_closed(server *self, connection *closed)
     self->any_closed = true;
 }
 
+static void close_all(server *self)
+{
+    for (connection *client = self->by_id; client; client = client->by_id.next)
+        mark_closed(self, client);
+    self->transport.wake_at_ms = 0;
+}
+
 /* If the client has no room for it now, its next message draws another. */
 static void send_reset(server *self, sg_bytes route, const sg_error *reason)
 {
@@ -303,8 +310,7 @@ static sg_status follow_key_file(server *self, uint64_t now_ms, sg_error *err)
     if (!is_new)
         return SG_OK;
     sg_log(SG_LOG_INFO, "the cluster key is now %08x; clients will reconnect", sg_cluster_key_id(&self->key));
-    for (connection *client = self->by_id; client; client = client->by_id.next)
-        mark_closed(self, client);
+    close_all(self);
     sg_socket_close(&self->transport.socket);
     return bind_socket(self, REBIND_MS, err);
 }
@@ -349,6 +355,8 @@ static void reset(sg_transport *transport, sg_peer peer)
     connection *client = find_by_id((server *)transport, peer);
     if (client)
         cut_off((server *)transport, client);
+    if (peer == SG_EVERY_PEER)
+        close_all((server *)transport);
 }
 
 static void release(sg_transport *transport)

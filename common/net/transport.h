@@ -72,7 +72,9 @@ SG_NODISCARD sg_status sg_transport_send(sg_transport *transport, sg_peer peer, 
 SG_NODISCARD sg_status sg_transport_send_all(sg_transport *transport, sg_outbox *outbox, sg_error *err);
 /* Before a close: gives unsent messages up to timeout_ms to leave. */
 void sg_transport_drain(sg_transport *transport, int timeout_ms);
-/* Ends a connection, say after a silence, with no SG_NET_DISCONNECTED. The client then dials afresh. */
+/* Ends a connection, say after a silence, with no SG_NET_DISCONNECTED. The client then dials afresh.
+ * A server may end those of SG_EVERY_PEER; that does give each its event. */
+enum { SG_EVERY_PEER = 0 };
 void sg_transport_reset(sg_transport *transport, sg_peer peer);
 
 /* For a client with one request at a time: sends it, again after each reconnection, and waits for the message

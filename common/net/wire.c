@@ -14,6 +14,7 @@
 enum { HUGE_PAGE = 2 << 20 };
 
 _Static_assert(sizeof((sg_Envelope *)0)->body.bytes == SG_MAX_BODY_SIZE, "wire.options must agree");
+_Static_assert(sizeof((sg_Envelope *)0)->position.bytes == sizeof(sg_position), "wire.options must agree");
 
 size_t sg_wire_encode(const sg_message *message, size_t offset, uint8_t out[sg_Envelope_size],
                       sg_bytes *chunk)
@@ -32,6 +33,8 @@ size_t sg_wire_encode(const sg_message *message, size_t offset, uint8_t out[sg_E
                             .chunk_offset = offset,
                             .chunk_crc = sg_crc32c(0, *chunk)};
     memcpy(envelope.body.bytes, message->body, envelope.body.size);
+    envelope.position.size = message->position.cluster ? sizeof message->position : 0;
+    memcpy(envelope.position.bytes, &message->position, envelope.position.size);
     pb_ostream_t stream = pb_ostream_from_buffer(out, sg_Envelope_size);
     bool fits = pb_encode(&stream, sg_Envelope_fields, &envelope);
     assert(fits);
@@ -63,6 +66,9 @@ void sg_wire_open(const sg_Envelope *envelope, sg_message *message)
     message->incarnation = envelope->incarnation;
     message->sequence = envelope->sequence;
     message->bulk = NULL;
+    message->position = (sg_position){0};
+    if (envelope->position.size == sizeof message->position)
+        memcpy(&message->position, envelope->position.bytes, sizeof message->position);
     message->body_size = envelope->body.size;
     memcpy(message->body, envelope->body.bytes, envelope->body.size);
 }

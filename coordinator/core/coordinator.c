@@ -49,6 +49,7 @@ sg_status sg_coordinator_new(const sg_coordinator_config *config, uint64_t now_m
     /* Stamps are volatile, so the epoch keeps them from being used again after a crash. */
     core->last_sequence = config->epoch << EPOCH_SHIFT;
     core->last_stamp = (int64_t)core->last_sequence;
+    core->history.position = (sg_position){config->history.cluster, config->history.restored_ms};
     core->journal.due_ms = core->journal.unload_at_ms = SG_NEVER;
     return SG_OK;
 }
@@ -65,6 +66,7 @@ void sg_coordinator_free(sg_coordinator *core)
     sg_journal_release(&core->journal);
     free(core->members);
     free(core->jobs);
+    free(core->history.terms);
     sg_requests_release(core);
     free(core);
 }
@@ -126,10 +128,19 @@ bool sg_coordinator_is_due(const sg_coordinator *core)
     return core->is_due;
 }
 
-static void receive(sg_coordinator *core, sg_peer peer, const sg_message *message)
+const sg_service *sg_service_for(const sg_coordinator *core, const sg_message *message)
 {
     const sg_service *service = core->config.service;
-    if (service && message->type >= service->first_type && message->type < service->end_type)
+    return service && message->type >= service->first_type && message->type < service->end_type ? service
+                                                                                                : NULL;
+}
+
+static void receive(sg_coordinator *core, sg_peer peer, const sg_message *message)
+{
+    if (!sg_fencing_admit(core, peer, message))
+        return;
+    const sg_service *service = sg_service_for(core, message);
+    if (service)
         service->receive(service->self, peer, message, core->now_ms);
     else if (message->type >= sg_ClusterType_MSG_HELLO && message->type < sg_ClusterType_MSG_PING)
         sg_members_receive(core, peer, message);
@@ -145,11 +156,19 @@ static void disconnected(sg_coordinator *core, sg_peer peer)
         core->config.service->disconnected(core->config.service->self, peer);
 }
 
-sg_status sg_coordinator_step(sg_coordinator *core, const sg_coordinator_event *event, uint64_t now_ms,
-                              sg_coordinator_effects *effects, sg_error *err)
+/* Nothing starts any more, and no reply that was waiting leaves. */
+static void dispatch_superseded(sg_coordinator *core, const sg_coordinator_event *event)
 {
-    core->effects = effects;
-    advance_clock(core, now_ms);
+    core->effects->wake_at_ms = SG_NEVER;
+    core->is_due = false;
+    if (event->kind == SG_COORDINATOR_MESSAGE)
+        receive(core, event->peer, event->message);
+    else if (event->kind == SG_COORDINATOR_DISCONNECTED)
+        disconnected(core, event->peer);
+}
+
+static void dispatch(sg_coordinator *core, const sg_coordinator_event *event)
+{
     switch (event->kind) {
     case SG_COORDINATOR_TICK:
         tick(core);
@@ -174,6 +193,19 @@ sg_status sg_coordinator_step(sg_coordinator *core, const sg_coordinator_event *
         sg_reads_ended(core, event->ticket, event->bytes, event->error);
         break;
     }
+}
+
+sg_status sg_coordinator_step(sg_coordinator *core, const sg_coordinator_event *event, uint64_t now_ms,
+                              sg_coordinator_effects *effects, sg_error *err)
+{
+    size_t n_earlier_letters = effects->send.count;
+    core->effects = effects;
+    advance_clock(core, now_ms);
+    if (event->kind == SG_COORDINATOR_COMMITTED)
+        sg_fencing_committed(core, event->ticket, event->error);
+    (sg_is_superseded(core) ? dispatch_superseded : dispatch)(core, event);
+    for (size_t i = n_earlier_letters; i < effects->send.count; i++)
+        effects->send.letters[i].message.position = core->history.position;
     core->effects = NULL;
     if (effects->send.failed || effects->commit.failed)
         sg_core_out_of_memory(core);

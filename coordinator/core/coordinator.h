@@ -22,6 +22,10 @@ extern const sg_option sg_coordinator_options[];
 typedef struct {
     sg_coordinator_settings settings;
     uint64_t epoch; /* The store's, or 0 if there is no store: nothing is then encoded or committed. */
+    /* For fencing, which is off if `cluster` is 0. The first two are the store's, and `term` is random. */
+    struct {
+        uint64_t cluster, restored_ms, term, started_unix_ms;
+    } history;
     /* No workers will come but those that a job expects, so one that does not fit in their memory fails. */
     bool closed;
     const sg_service *service; /* May be NULL. Borrowed. */
@@ -77,6 +81,7 @@ typedef struct {
     /* They may end in any order, or never. The caller takes over their subjects. */
     sg_read *reads;
     size_t n_reads, reads_capacity;
+    bool hangs_up;       /* End every connection. */
     uint64_t wake_at_ms; /* Set by each tick. */
 } sg_coordinator_effects;
 void sg_coordinator_effects_release(sg_coordinator_effects *effects);

@@ -134,6 +134,8 @@ sg_status sg_coordinator_restore(void *context, sg_bytes key, sg_bytes value, sg
     const sg_service *service = core->config.service;
     if (service && has_prefix(key, service->key_prefix))
         return service->restore(service->self, key, value, err);
+    if (has_prefix(key, SG_HISTORY_KEY_PREFIX))
+        return sg_fencing_restore(core, key, value, err);
     if (!has_prefix(key, SG_JOB_KEY_PREFIX))
         return SG_OK;
     sg_cursor rest = sg_cursor_of(key);
@@ -165,6 +167,7 @@ sg_status sg_coordinator_restored(sg_coordinator *core, sg_error *err)
     if (core->n_jobs)
         qsort(core->jobs, core->n_jobs, sizeof *core->jobs, by_order);
     core->may_have_queued = true;
+    sg_fencing_restored(core);
     const sg_service *service = core->config.service;
     return service ? service->restored(service->self, err) : SG_OK;
 }
@@ -303,10 +306,12 @@ static void release_letters(sg_coordinator *core, sg_outbox *held, const sg_erro
     sg_outbox_clear(held);
 }
 
-static uint64_t take_ticket(sg_coordinator *core)
+uint64_t sg_journal_take_ticket(sg_coordinator *core)
 {
-    if (!core->effects->commit_ticket)
+    if (!core->effects->commit_ticket) {
         core->effects->commit_ticket = ++core->journal.n_tickets;
+        sg_fencing_record(core, core->effects->commit_ticket);
+    }
     return core->effects->commit_ticket;
 }
 
@@ -322,7 +327,7 @@ static void commit_jobs(sg_coordinator *core)
         return;
     }
     sg_changes_move(&core->effects->commit, &journal->changes);
-    journal->jobs_ticket = take_ticket(core);
+    journal->jobs_ticket = sg_journal_take_ticket(core);
     sg_outbox emptied = journal->held_for_current;
     journal->held_for_current = journal->held_for_next;
     journal->held_for_next = emptied;
@@ -339,7 +344,7 @@ static void tick_service(sg_coordinator *core, const sg_service *service)
     if (service->tick(service->self, core->now_ms, &effects, &err) != SG_OK)
         core->fatal = err;
     if (effects.wants_commit)
-        journal->service_ticket = take_ticket(core);
+        journal->service_ticket = sg_journal_take_ticket(core);
     sg_wake_by(core, effects.wake_at_ms);
 }
 

@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     void *self;
     const char *name;              /* Its member of the status JSON. */
-    const char *key_prefix;        /* Of all its records. The core's own start with "job/". */
+    const char *key_prefix;        /* Of all its records. The core's own start with "job/" or "history/". */
     uint32_t first_type, end_type; /* It receives the messages with first_type <= type < end_type. */
 
     sg_record_visitor *restore; /* Each of its records, with the whole key; then `restored`, once. */
@@ -35,6 +35,8 @@ typedef struct {
     json_t *(*status)(void *self); /* A new value. */
     /* Appends a sentence for each thing that makes it unhealthy. */
     void (*add_problems)(void *self, json_t *problems);
+    /* How many of the writes that the sender of this message saw acknowledged it does not have. */
+    uint64_t (*count_lost_writes)(void *self, const sg_message *message);
 } sg_service;
 
 #endif

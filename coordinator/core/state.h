@@ -190,6 +190,16 @@ typedef struct {
     uint64_t n_commits, last_commit_ms;
 } sg_journal;
 
+typedef struct {
+    sg_position position; /* Of the last commit that is known to be durable. */
+    sg_position *terms;   /* The last position of each term that has committed, oldest first. */
+    size_t n_terms, terms_capacity;
+    uint64_t n_earlier_commits; /* Before this term. */
+    sg_position superseded_by;
+    uint64_t stop_ticket; /* Not 0 until that is durable. */
+    sg_error refusal;
+} sg_history;
+
 struct sg_coordinator {
     sg_coordinator_config config;
     uint64_t lease_ms, ping_interval_ms, checkpoint_ms, holder_wait_ms;
@@ -209,6 +219,7 @@ struct sg_coordinator {
     bool may_have_queued, is_due;
     sg_run run;
     sg_journal journal;
+    sg_history history;
     sg_watcher *watchers;
     size_t n_watchers, watchers_capacity;
 
@@ -236,10 +247,26 @@ static inline void sg_wake_by(sg_coordinator *core, uint64_t at_ms)
     core->effects->wake_at_ms = SG_MIN(core->effects->wake_at_ms, at_ms);
 }
 
+static inline bool sg_is_superseded(const sg_coordinator *core)
+{
+    return core->history.superseded_by.cluster;
+}
+
 /* coordinator.c */
+const sg_service *sg_service_for(const sg_coordinator *core, const sg_message *message); /* Or NULL. */
 void sg_core_out_of_memory(sg_coordinator *core);
 /* Logs it, and keeps it for the status. */
 void sg_core_fault(sg_coordinator *core, const char *format, ...) SG_PRINTF(2);
+
+/* fencing.c: whether this store may serve. */
+SG_NODISCARD sg_status sg_fencing_restore(sg_coordinator *core, sg_bytes key, sg_bytes value, sg_error *err);
+void sg_fencing_restored(sg_coordinator *core);
+/* Adds the position that it will reach to the batch with this ticket. */
+void sg_fencing_record(sg_coordinator *core, uint64_t ticket);
+void sg_fencing_committed(sg_coordinator *core, uint64_t ticket, const sg_error *error);
+/* Whether the message is to be served. If not, it has been dealt with. */
+bool sg_fencing_admit(sg_coordinator *core, sg_peer peer, const sg_message *message);
+json_t *sg_fencing_status(const sg_coordinator *core);
 
 /* members.c */
 void sg_members_receive(sg_coordinator *core, sg_peer peer, const sg_message *message);
@@ -347,6 +374,8 @@ void sg_journal_loaded(sg_coordinator *core, sg_job *job, sg_bytes records, cons
 void sg_journal_unload_soon(sg_coordinator *core);
 /* Sends the message once all that has happened to the jobs is durable. */
 void sg_journal_hold(sg_coordinator *core, sg_peer peer, const sg_message *message);
+/* Has effects->commit committed, and returns its ticket. */
+uint64_t sg_journal_take_ticket(sg_coordinator *core);
 void sg_journal_tick(sg_coordinator *core);
 void sg_journal_committed(sg_coordinator *core, uint64_t ticket, const sg_error *error);
 void sg_journal_release(sg_journal *journal);

@@ -179,6 +179,8 @@ static json_t *describe_problems(const sg_coordinator *core)
 {
     const sg_run *run = &core->run;
     json_t *problems = json_array();
+    if (sg_is_superseded(core))
+        problems = append(problems, json_string(core->history.refusal.message));
     if (run->job && sg_run_is_waiting(run) && run->has_said_why)
         problems = append(problems, json_sprintf("the running job is waiting for %s", run->waiting_for));
     for (size_t i = 0; i < core->n_jobs && json_array_size(problems) < MAX_QUEUED_SHOWN; i++) {
@@ -203,9 +205,10 @@ json_t *sg_coordinator_status(const sg_coordinator *core)
                   count(core->config.epoch), "uptime_s", seconds(core->now_ms - core->started_ms), "workers",
                   describe_members(core), "lost_workers", describe_losses(core));
     status = extend(status, describe_jobs(core));
-    status = extend(status, json_pack("{so so so so}", "time", sg_timing_to_json(&core->timing), "training",
-                                      describe_training(core), "checkpoints", describe_checkpoints(core),
-                                      "faults", describe_faults(core)));
+    status =
+        extend(status, json_pack("{so so so so so}", "history", sg_fencing_status(core), "time",
+                                 sg_timing_to_json(&core->timing), "training", describe_training(core),
+                                 "checkpoints", describe_checkpoints(core), "faults", describe_faults(core)));
     const sg_service *service = core->config.service;
     if (status && service)
         json_object_set_new(status, service->name, service->status(service->self));

@@ -403,6 +403,16 @@ static void add_problems(void *context, json_t *problems)
     sg_registry_problems(&((const service *)context)->registry, problems);
 }
 
+static uint64_t count_lost_writes(void *context, const sg_message *message)
+{
+    const service *self = context;
+    const sg_session *session = sg_sessions_find(&self->sessions, message->sender);
+    sg_StatsRequest body;
+    if (sg_message_get_body(message, sg_StatsRequest_fields, &body, NULL) != SG_OK)
+        return 0;
+    return body.acknowledged - SG_MIN(body.acknowledged, session ? session->last_sequence : 0);
+}
+
 sg_status sg_stats_service_new(const sg_stats_settings *settings, sg_service *out, sg_error *err)
 {
     service *self = calloc(1, sizeof *self);
@@ -415,9 +425,10 @@ sg_status sg_stats_service_new(const sg_stats_settings *settings, sg_service *ou
     self->sessions = (sg_sessions){(size_t)settings->max_clients, settings->seed, settings->is_volatile};
     self->journal.is_off = settings->is_volatile;
     self->next_wake_ms = UINT64_MAX;
-    *out = (sg_service){self,        "stats", SG_STATS_KEY_PREFIX, SG_TYPE_FIRST_STATS, SG_TYPE_END, restore,
-                        restored,    receive, disconnected,        committed,           tick,        status,
-                        add_problems};
+    *out = (sg_service){
+        self,         "stats",          SG_STATS_KEY_PREFIX, SG_TYPE_FIRST_STATS, SG_TYPE_END, restore,
+        restored,     receive,          disconnected,        committed,           tick,        status,
+        add_problems, count_lost_writes};
     return SG_OK;
 }
 

@@ -8,6 +8,10 @@
 /* Keys are 1 to this many bytes, and sort as bytes. */
 enum { SG_MAX_KEY_SIZE = 500, SG_MAX_VALUE_SIZE = 1 << 30 };
 
+#define SG_HISTORY_KEY_PREFIX "history/"
+/* The position that has stopped this store's coordinator, if one has. A restore or a promotion drops it. */
+#define SG_SUPERSEDED_KEY SG_HISTORY_KEY_PREFIX "superseded"
+
 typedef enum { SG_CHANGE_PUT, SG_CHANGE_DELETE, SG_CHANGE_DELETE_PREFIX } sg_change_kind;
 
 typedef struct {

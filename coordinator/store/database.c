@@ -204,6 +204,8 @@ static int start_manifest(const sg_database *database, MDB_cursor *cursor, sg_Ma
         return MDB_CORRUPTED;
     manifest->id = database->manifest.id;
     manifest->epoch = database->manifest.epoch;
+    manifest->cluster = database->manifest.cluster;
+    manifest->restored_ms = database->manifest.restored_ms;
     manifest->n_commits = database->manifest.n_commits + 1;
     manifest->transaction = mdb_txn_id(mdb_cursor_txn(cursor));
     return 0;

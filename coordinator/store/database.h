@@ -19,7 +19,7 @@ typedef enum {
 typedef struct {
     char path[PATH_MAX];
     sg_database_mode mode;
-    sg_Manifest manifest; /* Of the last commit. The next one keeps its id and epoch. */
+    sg_Manifest manifest; /* Of the last commit. The next one keeps its id, epoch and history. */
     MDB_env *env;
     size_t map_size;
     uint64_t file_bytes;

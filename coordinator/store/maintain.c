@@ -11,6 +11,7 @@
 #include "common/base/memory.h"
 #include "common/base/mounts.h"
 #include "common/base/system.h"
+#include "common/cluster/position.h"
 #include "coordinator/store/backup.h"
 #include "coordinator/store/folder.h"
 
@@ -27,6 +28,9 @@ typedef struct {
     sg_database draft;
     sg_changes batch;
     size_t batch_bytes;
+    /* The copy is to supersede every other, and in particular one that was restored at this time. */
+    bool supersedes;
+    uint64_t rival_restored_ms;
 } copier;
 
 static sg_status write_batch(copier *self, sg_error *err)
@@ -42,14 +46,20 @@ static sg_status write_batch(copier *self, sg_error *err)
 static sg_status copy_record(void *context, sg_bytes key, sg_bytes value, sg_error *err)
 {
     copier *self = context;
+    if (self->supersedes && sg_bytes_compare(key, sg_bytes_of_text(SG_SUPERSEDED_KEY)) == 0) {
+        sg_position rival;
+        SG_TRY(sg_position_read(value, &rival, err));
+        self->rival_restored_ms = SG_MAX(self->rival_restored_ms, rival.restored_ms);
+        return SG_OK;
+    }
     sg_changes_put(&self->batch, key, value);
     self->batch_bytes += RECORD_OVERHEAD_BYTES + key.size + value.size;
     return self->batch_bytes > BATCH_BYTES ? write_batch(self, err) : SG_OK;
 }
 
-static void start_copy(copier *self, const sg_store_folder *folder)
+static void start_copy(copier *self, const sg_store_folder *folder, bool supersedes)
 {
-    *self = (copier){.audit = {.visit = copy_record, .context = self}};
+    *self = (copier){.audit = {.visit = copy_record, .context = self}, .supersedes = supersedes};
     sg_store_folder_start_draft(folder, &self->draft);
 }
 
@@ -58,6 +68,10 @@ static sg_status seal_copy(copier *self, uint64_t id, uint64_t epoch, sg_error *
     SG_TRY(write_batch(self, err));
     self->draft.manifest.id = id;
     self->draft.manifest.epoch = epoch;
+    sg_store_info original = sg_manifest_describe(&self->audit.manifest, 0);
+    uint64_t next_ms = SG_MAX(original.restored_ms, self->rival_restored_ms) + 1, now_ms = sg_unix_ms();
+    self->draft.manifest.cluster = original.cluster;
+    self->draft.manifest.restored_ms = self->supersedes ? SG_MAX(now_ms, next_ms) : original.restored_ms;
     self->draft.manifest.n_commits = SG_MAX(self->draft.manifest.n_commits, self->audit.manifest.n_commits);
     return write_batch(self, err);
 }
@@ -144,9 +158,10 @@ static sg_status restore(sg_store_folder *folder, FILE *stream, bool replace, sg
                        folder->path);
     sg_Manifest old;
     if (sg_store_folder_read_marker(folder, &old, NULL) != SG_OK)
-        old.epoch = 0;
+        old = (sg_Manifest){0};
     copier copy;
-    start_copy(&copy, folder);
+    start_copy(&copy, folder, true);
+    copy.rival_restored_ms = old.restored_ms;
     sg_status rc = sg_backup_read(stream, &copy.audit, err);
     if (rc == SG_OK)
         rc = seal_copy(&copy, sg_random_id(), SG_MAX(old.epoch, copy.audit.manifest.epoch) + EPOCHS_SKIPPED,
@@ -173,25 +188,35 @@ sg_status sg_store_restore(const char *folder, const char *file, bool replace, s
     return sg_error_wrap(err, rc, "cannot restore %s", file);
 }
 
-static sg_status compact(sg_store_folder *folder, sg_store_info *info, sg_error *err)
+static sg_status rewrite(sg_store_folder *folder, bool supersedes, sg_store_info *info, sg_error *err)
 {
     if (!sg_store_folder_used(folder))
         return sg_fail(err, SG_ENOTFOUND, "there is no store in %s", folder->path);
     SG_TRY(sg_store_folder_lock_to_write(folder, err));
     copier copy;
-    start_copy(&copy, folder);
+    start_copy(&copy, folder, supersedes);
     sg_status rc = sg_store_folder_check(folder, &copy.audit, err);
     if (rc == SG_OK)
         rc = seal_copy(&copy, copy.audit.manifest.id, copy.audit.manifest.epoch, err);
     return end_copy(&copy, folder, rc, info, err);
 }
 
-sg_status sg_store_compact(const char *folder, sg_store_info *info, sg_error *err)
+static sg_status rewrite_at(const char *folder, bool supersedes, sg_store_info *info, sg_error *err)
 {
     sg_store_folder target;
     sg_status rc = sg_store_folder_init(&target, folder, err);
     if (rc == SG_OK)
-        rc = compact(&target, info, err);
+        rc = rewrite(&target, supersedes, info, err);
     sg_store_folder_release(&target);
     return rc;
+}
+
+sg_status sg_store_promote(const char *folder, sg_store_info *info, sg_error *err)
+{
+    return rewrite_at(folder, true, info, err);
+}
+
+sg_status sg_store_compact(const char *folder, sg_store_info *info, sg_error *err)
+{
+    return rewrite_at(folder, false, info, err);
 }

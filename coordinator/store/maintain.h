@@ -13,6 +13,9 @@ SG_NODISCARD sg_status sg_store_backup(const char *folder, const char *file, sg_
 /* Refuses a folder that has a store, unless `replace`; then the old data file is kept under another name. */
 SG_NODISCARD sg_status sg_store_restore(const char *folder, const char *file, bool replace,
                                         sg_store_info *info, sg_error *err);
+/* Makes the store supersede all its copies, as a restore does, and lets it serve again if it was superseded.
+ */
+SG_NODISCARD sg_status sg_store_promote(const char *folder, sg_store_info *info, sg_error *err);
 /* Rewrites the data file without its free pages. */
 SG_NODISCARD sg_status sg_store_compact(const char *folder, sg_store_info *info, sg_error *err);
 

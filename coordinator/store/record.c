@@ -94,8 +94,14 @@ sg_status sg_manifest_open(sg_bytes stored, sg_Manifest *manifest, sg_error *err
 
 sg_store_info sg_manifest_describe(const sg_Manifest *manifest, uint64_t file_bytes)
 {
-    return (sg_store_info){manifest->id,           manifest->epoch, manifest->n_records,
-                           manifest->record_bytes, file_bytes,      manifest->n_commits};
+    return (sg_store_info){.id = manifest->id,
+                           .epoch = manifest->epoch,
+                           .n_records = manifest->n_records,
+                           .record_bytes = manifest->record_bytes,
+                           .file_bytes = file_bytes,
+                           .n_commits = manifest->n_commits,
+                           .cluster = manifest->cluster ? manifest->cluster : manifest->id,
+                           .restored_ms = manifest->restored_ms};
 }
 
 void sg_manifest_count(sg_Manifest *manifest, int sign, sg_bytes stored_key, sg_bytes stored)

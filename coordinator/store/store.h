@@ -22,6 +22,7 @@ typedef struct {
     uint64_t id;    /* Random; tells this store from any other. */
     uint64_t epoch; /* 1 in a new store, and greater at each open. */
     uint64_t n_records, record_bytes, file_bytes, n_commits;
+    uint64_t cluster, restored_ms; /* As in an sg_position. */
 } sg_store_info;
 sg_store_info sg_store_describe(sg_store *store);
 

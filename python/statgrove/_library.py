@@ -31,6 +31,8 @@ EXCEPTIONS: dict[int, type[errors.StatgroveError]] = {
     16: errors.AccessError,
     18: errors.ResourceError,
     19: errors.CancelledError,
+    20: errors.DataLossError,
+    21: errors.SupersededError,
 }
 
 

@@ -41,6 +41,14 @@ class OutOfMemoryError(StatgroveError, MemoryError):
     """An allocation failed."""
 
 
+class DataLossError(StatgroveError):
+    """The coordinator's store was restored or replaced, and lost what it had acknowledged."""
+
+
+class SupersededError(StatgroveError):
+    """The coordinator's store is not the latest copy, so it serves nothing."""
+
+
 class CancelledError(StatgroveError):
     """The job was stopped."""
 

@@ -118,3 +118,17 @@ def test_held_validation_data():
     held = cluster.ask("train", *options, "--holders", 1, "--valid", "valid")
     local = run("train", "data/part-00.csv", "--valid", "data/part-01.csv", *options)
     assert held["metrics"] == json.loads(local.stdout)["metrics"]
+
+
+def test_a_finished_job_that_continued_a_model_is_read_back_from_the_store():
+    rows = write_csv("rows.csv", make_rows(300))
+    run("train", rows, "--label", "y", "--rounds", 3, "--model", "first.json")
+    words = (rows, "--continue", "first.json", "--rounds", 2)
+    cluster = Cluster(n_workers=1)
+    job = cluster.submit(*words)
+    cluster.run("job", "wait", job)
+    before = cluster.job(job)
+    cluster.coordinator.kill()
+    cluster.start_coordinator()
+    assert cluster.job(job)["metrics"] == before["metrics"]
+    assert cluster.model(job) == train(*words)

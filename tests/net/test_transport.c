@@ -87,7 +87,7 @@ static void expect_log(sg_transport *server, const char *words)
 
 static sg_message message_of(uint64_t sequence, size_t bulk_size)
 {
-    sg_message message = {TYPE, SG_OK, 3, 4, 5, sequence, NULL, 2, {'h', 'i'}};
+    sg_message message = {TYPE, SG_OK, 3, 4, 5, sequence, NULL, {6, 7, 8, 9, 10}, 2, {'h', 'i'}};
     sg_buf bulk = {0};
     uint8_t *bytes = sg_buf_extend(&bulk, bulk_size);
     for (size_t i = 0; i < bulk_size; i++)
@@ -107,6 +107,7 @@ static void expect_one(sg_transport *at, sg_transport *other, uint64_t sequence,
 {
     sg_message got = expect(at, other, SG_NET_MESSAGE).message, want = message_of(sequence, bulk_size);
     ck_assert_mem_eq(&got, &want, offsetof(sg_message, bulk));
+    ck_assert_mem_eq(&got.position, &want.position, sizeof want.position);
     ck_assert(got.body_size == 2 && memcmp(got.body, "hi", 2) == 0);
     ck_assert_int_eq(sg_bytes_compare(sg_blob_bytes(got.bulk), sg_blob_bytes(want.bulk)), 0);
     sg_message_release(&got);

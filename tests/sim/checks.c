@@ -5,7 +5,7 @@
 #include <malloc.h>
 #include <stdarg.h>
 
-#include "coordinator/trainer/trainer.h"
+#include "coordinator/core/state.h"
 #include "tests/sim/world.h"
 
 #define WRAP(name) __typeof__(name) __real_##name, __wrap_##name
@@ -13,6 +13,7 @@ WRAP(sg_accumulator_add);
 WRAP(sg_trainer_advance);
 WRAP(sg_shard_check);
 WRAP(sg_rows_load);
+WRAP(sg_fencing_admit);
 WRAP(sg_rows_load_guided);
 
 enum { MAX_EVENTS = 5000, MAX_HEAP_BYTES = 256 << 20 };
@@ -109,6 +110,11 @@ sg_status __wrap_sg_rows_load_guided(const sg_shard *shard, const sg_schema *gui
 {
     sim_current->n_loads++;
     return __real_sg_rows_load_guided(shard, guide, cancel, out, err);
+}
+
+bool __wrap_sg_fencing_admit(sg_coordinator *core, sg_peer peer, const sg_message *message)
+{
+    return sim_current->options.bug == SIM_BUG_NO_FENCING || __real_sg_fencing_admit(core, peer, message);
 }
 
 void sim_check_promises(sim *cluster)

@@ -13,7 +13,10 @@ sg_status sim_call(sim *cluster, sg_ClusterType type, sg_JobRequest request, sg_
                    sg_error *err)
 {
     node *client = &cluster->nodes[SIM_CLIENT];
-    sg_message message = {.type = type, .sender = client->life, .sequence = ++cluster->n_calls};
+    sg_message message = {.type = type,
+                          .sender = client->life,
+                          .sequence = ++cluster->n_calls,
+                          .position = sg_seen_position(&cluster->client_seen)};
     SG_TRY(sg_message_set_body(&message, sg_JobRequest_fields, &request, err));
     SG_TRY(sg_blob_copy(bulk, &message.bulk, err));
     sg_message_release(&cluster->answer);
@@ -29,6 +32,9 @@ sg_status sim_call(sim *cluster, sg_ClusterType type, sg_JobRequest request, sg_
     sg_message_release(&message);
     if (!cluster->is_answered)
         return gave_up(cluster, err);
+    if (cluster->answer.status == SG_ELOST)
+        cluster->n_promises = 0;
+    SG_TRY(sg_seen_note(&cluster->client_seen, &cluster->answer, err));
     sg_bytes answer = sg_blob_bytes(cluster->answer.bulk);
     if (reply)
         sg_buf_put(reply, answer.data, answer.size);
@@ -45,7 +51,7 @@ static void remember(sim *cluster, const sg_job_status *status)
     /* While commits fail, an end is told without being durable. */
     bool is_durable = status->state == SG_JOB_SUCCEEDED && !cluster->disk_full_until_ms;
     cluster->promises[at] = (promise){status->id, status->n_rounds_durable, is_durable};
-    if (cluster->core)
+    if (cluster->core && sim_owes_promises(cluster))
         sim_check_promises(cluster);
 }
 

@@ -11,11 +11,11 @@ static void schedule_commit(sim *cluster, uint64_t longest_ms)
     sim_schedule(cluster, at_ms, EVENT_COMMIT, 0, cluster->epoch);
 }
 
-static void erase(sim *cluster, size_t at)
+static void erase(store *from, size_t at)
 {
-    sg_blob_unref(cluster->records[at].key);
-    sg_blob_unref(cluster->records[at].value);
-    memmove(cluster->records + at, cluster->records + at + 1, (--cluster->n_records - at) * sizeof(record));
+    sg_blob_unref(from->records[at].key);
+    sg_blob_unref(from->records[at].value);
+    memmove(from->records + at, from->records + at + 1, (--from->n_records - at) * sizeof(record));
 }
 
 static bool covers(const sg_change *change, sg_bytes key)
@@ -26,25 +26,41 @@ static bool covers(const sg_change *change, sg_bytes key)
     return sg_bytes_compare(key, changed) == 0;
 }
 
-static void apply(sim *cluster, const sg_change *change)
+static void apply(store *to, const sg_change *change)
 {
     size_t at = 0;
-    while (at < cluster->n_records &&
-           sg_bytes_compare(sg_blob_bytes(cluster->records[at].key), sg_blob_bytes(change->key)) < 0)
+    while (at < to->n_records &&
+           sg_bytes_compare(sg_blob_bytes(to->records[at].key), sg_blob_bytes(change->key)) < 0)
         at++;
-    while (at < cluster->n_records && covers(change, sg_blob_bytes(cluster->records[at].key)))
-        erase(cluster, at);
-    if (change->kind != SG_CHANGE_PUT ||
-        !SG_GROW(cluster->records, cluster->records_capacity, cluster->n_records + 1))
+    while (at < to->n_records && covers(change, sg_blob_bytes(to->records[at].key)))
+        erase(to, at);
+    if (change->kind != SG_CHANGE_PUT || !SG_GROW(to->records, to->records_capacity, to->n_records + 1))
         return;
-    memmove(cluster->records + at + 1, cluster->records + at, (cluster->n_records++ - at) * sizeof(record));
-    cluster->records[at] = (record){sg_blob_ref(change->key), sg_blob_ref(change->value)};
+    memmove(to->records + at + 1, to->records + at, (to->n_records++ - at) * sizeof(record));
+    to->records[at] = (record){sg_blob_ref(change->key), sg_blob_ref(change->value)};
+}
+
+void sim_delete_record(store *from, const char *key)
+{
+    sg_change deletion = {SG_CHANGE_DELETE};
+    assert_ok(sg_blob_copy(sg_bytes_of_text(key), &deletion.key, &test_error));
+    apply(from, &deletion);
+    sg_blob_unref(deletion.key);
+}
+
+void sim_empty_store(store *emptied)
+{
+    while (emptied->n_records)
+        erase(emptied, emptied->n_records - 1);
+    free(emptied->records);
 }
 
 static void settle(sim *cluster, bool is_kept)
 {
     for (size_t i = 0; is_kept && i < cluster->uncommitted.count; i++)
-        apply(cluster, &cluster->uncommitted.items[i]);
+        apply(cluster->store, &cluster->uncommitted.items[i]);
+    if (is_kept && cluster->uncommitted.count)
+        sim_note_commit(cluster);
     sg_changes_release(&cluster->uncommitted);
     cluster->uncommitted_ticket = 0;
 }
@@ -90,9 +106,9 @@ void sim_start_reads(sim *cluster)
     }
 }
 
-static sg_status read_records(const sim *cluster, sg_blob *prefix, sg_buf *out, sg_error *err)
+static sg_status read_records(const store *from, sg_blob *prefix, sg_buf *out, sg_error *err)
 {
-    for (const record *stored = cluster->records; stored < cluster->records + cluster->n_records; stored++) {
+    for (const record *stored = from->records; stored < from->records + from->n_records; stored++) {
         if (covers(&(sg_change){SG_CHANGE_DELETE_PREFIX, prefix}, sg_blob_bytes(stored->key))) {
             sg_buf_sized(out, sg_blob_bytes(stored->key));
             sg_buf_sized(out, sg_blob_bytes(stored->value));
@@ -106,8 +122,9 @@ void sim_finish_read(sim *cluster, const sg_read *read)
     sg_coordinator_event outcome = {SG_COORDINATOR_READ, .ticket = read->id};
     sg_buf bytes = {0};
     sg_error failure;
-    sg_status rc = read->kind == SG_READ_RECORDS ? read_records(cluster, read->subject, &bytes, &failure)
-                                                 : sg_read_files(read, NULL, &bytes, &failure);
+    sg_status rc = read->kind == SG_READ_RECORDS
+                       ? read_records(cluster->store, read->subject, &bytes, &failure)
+                       : sg_read_files(read, NULL, &bytes, &failure);
     if (rc != SG_OK || sg_blob_adopt(&bytes, &outcome.bytes, &failure) != SG_OK)
         outcome.error = &failure;
     sim_step_coordinator(cluster, outcome);
@@ -118,7 +135,7 @@ void sim_finish_read(sim *cluster, const sg_read *read)
 void sim_release_disk(sim *cluster)
 {
     settle(cluster, false);
-    while (cluster->n_records)
-        erase(cluster, cluster->n_records - 1);
-    free(cluster->records);
+    for (size_t i = 0; i < SIM_N_STORES; i++)
+        sim_empty_store(&cluster->stores[i]);
+    sg_buf_release(&cluster->parents);
 }

@@ -51,13 +51,7 @@ void sim_kill_coordinator(sim *cluster, uint64_t restart_ms)
         return;
     sim_end_coordinator(cluster);
     sim_lose_or_keep_commit(cluster);
-    memset(cluster->open_peers.data, false, cluster->open_peers.size);
-    /* What it had sent still arrives, and then the break. */
-    for (node *end = cluster->nodes; end <= &cluster->nodes[SIM_CLIENT]; end++)
-        if (end->peer)
-            sim_schedule(cluster, SG_MAX(cluster->now_ms, end->last_down_ms), EVENT_BROKEN,
-                         (int)(end - cluster->nodes), end->life)
-                ->peer = end->peer;
+    sim_break_all_links(cluster);
     sim_schedule(cluster, cluster->now_ms + restart_ms, EVENT_START_COORDINATOR, 0, 0);
 }
 
@@ -104,7 +98,7 @@ static void strike(sim *cluster)
 {
     int worker = (int)random_below(&cluster->random, (uint64_t)cluster->n_workers);
     uint64_t ms = random_duration_ms(cluster);
-    switch (random_below(&cluster->random, 13)) {
+    switch (random_below(&cluster->random, 19)) {
     case 0:
     case 1:
         sim_kill_worker(cluster, worker);
@@ -140,6 +134,20 @@ static void strike(sim *cluster)
         break;
     case 11:
         sim_stall_reads(cluster, (sg_read_kind)random_below(&cluster->random, SG_READ_RECORDS + 1), ms);
+        break;
+    case 12:
+        sim_back_up(cluster);
+        break;
+    case 13:
+    case 14:
+        sim_restore(cluster, ms);
+        break;
+    case 15:
+    case 16:
+    case 17:
+        sim_start_on(cluster, SIM_OLD + (sim_store)random_below(&cluster->random, SIM_BACKUP - SIM_OLD),
+                     1 + ms % 30);
+        sim_schedule(cluster, cluster->now_ms + 200 + ms, EVENT_PUT_RIGHT, 0, 0);
         break;
     default:
         sim_slow_worker(cluster, worker, 1 + ms % 20);

@@ -52,6 +52,7 @@ static void carry(sim *cluster, node *end, bool is_up, const sg_message *message
         event *parcel = sim_schedule(cluster, at_ms, is_up ? EVENT_ARRIVE : EVENT_RECEIVE,
                                      (int)(end - cluster->nodes), life);
         parcel->peer = outlives && !is_up ? 0 : end->peer;
+        parcel->view = is_up ? end->seen[end->cluster] : cluster->store->last;
         sg_message_copy(&parcel->message, message);
         if (cluster->n_garbled_left && end->core && sim_chance(cluster, 0.1)) {
             cluster->n_garbled_left--;
@@ -62,6 +63,7 @@ static void carry(sim *cluster, node *end, bool is_up, const sg_message *message
 
 void sim_send_up(sim *cluster, node *from, const sg_message *message)
 {
+    from->incarnation = message->incarnation;
     if (from->peer)
         carry(cluster, from, true, message);
 }
@@ -94,6 +96,17 @@ void sim_hang_up(sim *cluster, node *from)
         sim_schedule(cluster, arrival_ms(cluster, from, &from->last_up_ms), EVENT_HANG_UP, 0, cluster->epoch)
             ->peer = from->peer;
     from->peer = 0;
+}
+
+void sim_break_all_links(sim *cluster)
+{
+    memset(cluster->open_peers.data, false, cluster->open_peers.size);
+    /* What it had sent still arrives, and then the break. */
+    for (node *end = cluster->nodes; end <= &cluster->nodes[SIM_CLIENT]; end++)
+        if (end->peer)
+            sim_schedule(cluster, SG_MAX(cluster->now_ms, end->last_down_ms), EVENT_BROKEN,
+                         (int)(end - cluster->nodes), end->life)
+                ->peer = end->peer;
 }
 
 void sim_redial(sim *cluster, node *from)

@@ -30,25 +30,39 @@ void sim_step_coordinator(sim *cluster, sg_coordinator_event what)
     if (what.kind != SG_COORDINATOR_TICK)
         effects->wake_at_ms = cluster->now_ms;
     for (size_t i = 0; i < effects->send.count; i++) {
+        sim_check_fencing(cluster, &effects->send.letters[i].message);
         sim_check_order(cluster, &effects->send.letters[i].message);
         sim_send_down(cluster, effects->send.letters[i].peer, &effects->send.letters[i].message);
     }
     sg_outbox_clear(&effects->send);
+    cluster->must_tell_loss = false;
+    if (effects->hangs_up)
+        sim_break_all_links(cluster);
+    effects->hangs_up = false;
     if (effects->commit_ticket)
         sim_start_commit(cluster);
 }
 
 static void start_coordinator(sim *cluster)
 {
-    sg_coordinator_config config = {cluster->options.settings, ++cluster->epoch, cluster->options.closed,
-                                    .checks_paths = true, .unloads_jobs = true};
+    const store *from = cluster->store;
+    cluster->epoch++;
+    cluster->must_stop = false;
+    sg_coordinator_config config = {
+        .settings = cluster->options.settings,
+        .epoch = cluster->epoch,
+        .history = {from->last.cluster, from->last.restored_ms, cluster->epoch, cluster->now_ms},
+        .closed = cluster->options.closed,
+        .checks_paths = true,
+        .unloads_jobs = true};
     MUST(cluster, sg_coordinator_new(&config, cluster->now_ms, &cluster->core, &test_error));
-    for (const record *stored = cluster->records; stored < cluster->records + cluster->n_records; stored++)
+    for (const record *stored = from->records; stored < from->records + from->n_records; stored++)
         MUST(cluster, sg_coordinator_restore(cluster->core, sg_blob_bytes(stored->key),
                                              sg_blob_bytes(stored->value), &test_error));
     MUST(cluster, sg_coordinator_restored(cluster->core, &test_error));
     cluster->effects.wake_at_ms = cluster->now_ms;
-    sim_check_promises(cluster);
+    if (sim_owes_promises(cluster))
+        sim_check_promises(cluster);
 }
 
 void sim_end_coordinator(sim *cluster)
@@ -126,7 +140,8 @@ void sim_step_worker(sim *cluster, node *worker, sg_worker_event what)
 static void start_worker(sim *cluster, node *worker)
 {
     worker->life = ++cluster->n_lives;
-    worker->frozen_until_ms = worker->hung_until_ms = 0;
+    worker->frozen_until_ms = worker->hung_until_ms = worker->cluster = worker->incarnation = 0;
+    memset(worker->seen, 0, sizeof worker->seen);
     sg_worker_config config = {.id = worker->life,
                                .name = worker->name,
                                .n_threads = 1,
@@ -190,6 +205,7 @@ static void handle_at_coordinator(sim *cluster, const event *due)
         sim_step_coordinator(cluster, (sg_coordinator_event){SG_COORDINATOR_DISCONNECTED, due->peer});
     } else if (!due->life || cluster->open_peers.data[due->peer]) {
         cluster->delivered = &due->message;
+        sim_note_delivery(cluster, due->view);
         sim_step_coordinator(cluster,
                              (sg_coordinator_event){SG_COORDINATOR_MESSAGE, due->peer, &due->message});
         if (due->message.type == sg_ClusterType_MSG_PARTIAL)
@@ -211,8 +227,15 @@ static void handle_at_node(sim *cluster, const event *due)
         if (to->core)
             sim_step_worker(cluster, to, (sg_worker_event){SG_WORKER_DISCONNECTED});
     } else if (to->core) {
+        if (due->message.incarnation == to->incarnation) {
+            sim_note_heard(to, due);
+            /* It joins anew then, which shows in no message while it has no connection. */
+            to->incarnation +=
+                due->message.type == sg_ClusterType_MSG_DISMISS || due->message.status == SG_ELOST;
+        }
         sim_step_worker(cluster, to, (sg_worker_event){SG_WORKER_MESSAGE, &due->message});
     } else if (due->message.sequence == cluster->n_calls && !cluster->is_answered) {
+        sim_note_heard(to, due);
         sg_message_copy(&cluster->answer, &due->message);
         cluster->is_answered = true;
     }
@@ -228,11 +251,14 @@ static void handle(sim *cluster, const event *due)
         start_coordinator(cluster);
     } else if (due->kind == EVENT_START_WORKER) {
         start_worker(cluster, to);
+    } else if (due->kind == EVENT_PUT_RIGHT) {
+        sim_put_right(cluster);
     } else if (!life || (due->life && due->life != life)) {
         return;
     } else if (thaw_ms > cluster->now_ms) {
         event *later = sim_schedule(cluster, thaw_ms, due->kind, due->node, due->life);
         later->peer = due->peer;
+        later->view = due->view;
         later->read = due->read;
         sg_blob_ref(due->read.subject);
         sg_message_copy(&later->message, &due->message);
@@ -311,6 +337,9 @@ sim *sim_new(sim_options options)
     sg_buf_put(&cluster->open_peers, &(bool){false}, 1);
     sg_log_set_level(SG_LOG_INFO);
     sg_log_set_hook(keep_line, NULL);
+    for (size_t i = 0; i < SIM_N_STORES; i++)
+        cluster->stores[i].last.cluster = 1 + (i == SIM_UNRELATED);
+    cluster->store = &cluster->stores[SIM_LATEST];
     start_coordinator(cluster);
     cluster->nodes[SIM_CLIENT].life = ++cluster->n_lives;
     sim_dial(cluster, &cluster->nodes[SIM_CLIENT]);

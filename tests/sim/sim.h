@@ -11,7 +11,7 @@ enum { SIM_MAX_WORKERS = 64, SIM_N_FILES = 6, SIM_N_PARTS = 3 };
 
 typedef struct sim sim;
 
-typedef enum { SIM_NO_BUG, SIM_BUG_NO_DEDUPLICATION, SIM_BUG_NO_STAMP_CHECK } sim_bug;
+typedef enum { SIM_NO_BUG, SIM_BUG_NO_DEDUPLICATION, SIM_BUG_NO_STAMP_CHECK, SIM_BUG_NO_FENCING } sim_bug;
 
 typedef struct {
     uint64_t seed;
@@ -86,6 +86,23 @@ void sim_freeze_coordinator(sim *cluster, uint64_t ms);
 void sim_fill_disk(sim *cluster, uint64_t ms);
 /* The coordinator's reads of this kind that start from now on end only after that time, which may be 0. */
 void sim_stall_reads(sim *cluster, sg_read_kind kind, uint64_t ms);
+
+/* stores.c. All but the first kill the coordinator, which starts again after restart_ms. */
+typedef enum {
+    SIM_LATEST,    /* The one that should serve. */
+    SIM_OLD,       /* What that was before the last restore. */
+    SIM_COPY,      /* A plain copy of the folder, made with the last backup. */
+    SIM_UNRELATED, /* Another cluster's, empty at first. */
+    SIM_BACKUP,
+    SIM_N_STORES
+} sim_store;
+
+void sim_back_up(sim *cluster);
+void sim_restore(sim *cluster, uint64_t restart_ms);
+void sim_start_on(sim *cluster, sim_store which, uint64_t restart_ms);
+void sim_promote(sim *cluster, uint64_t restart_ms); /* The store that is in use. */
+/* As far as need be, goes back to the latest store, and promotes it. */
+void sim_put_right(sim *cluster);
 
 /* client.c: the job API over the simulated network. Each call runs the cluster until it is answered. */
 sg_status sim_call(sim *cluster, sg_ClusterType type, sg_JobRequest request, sg_bytes bulk, sg_buf *reply,

@@ -46,18 +46,28 @@ static sim *random_cluster(uint64_t seed, sim_bug bug, sim_job *job)
     return cluster;
 }
 
+/* As a user would: submits the job again after a full disk, a loss or a superseded coordinator. */
+static sg_status train(sim *cluster, sim_job job, sg_buf *model, sg_error *err)
+{
+    for (;; sim_run_for(cluster, 100)) {
+        uint64_t id;
+        sg_status rc = sim_try_submit(cluster, job, &id, err);
+        if (rc == SG_OK)
+            rc = sim_finish(cluster, id, model, err);
+        if (rc == SG_ESUPERSEDED)
+            sim_put_right(cluster);
+        else if (rc != SG_EIO && rc != SG_ELOST)
+            return rc;
+    }
+}
+
 static outcome run_schedule(uint64_t seed, sim_bug bug, const sg_buf *wanted)
 {
     sim_job job;
     sim *cluster = random_cluster(seed, bug, &job);
     outcome result = {0};
     sg_buf model = {0};
-    uint64_t id;
-    sg_status rc;
-    while ((rc = sim_try_submit(cluster, job, &id, &result.error)) == SG_EIO) /* The disk is full. */
-        sim_run_for(cluster, 100);
-    if (rc == SG_OK)
-        rc = sim_finish(cluster, id, &model, &result.error);
+    sg_status rc = train(cluster, job, &model, &result.error);
     if (rc == SG_OK && sg_bytes_compare(sg_buf_bytes(&model), sg_buf_bytes(wanted)))
         rc = sg_fail(&result.error, SG_ECORRUPT, "the model is not the fault-free one");
     if (rc != SG_OK && bug == SIM_NO_BUG)
@@ -98,7 +108,9 @@ END_TEST
 static const struct {
     sim_bug bug;
     const char *complaint;
-} planted[] = {{SIM_BUG_NO_DEDUPLICATION, "counted twice"}, {SIM_BUG_NO_STAMP_CHECK, "stale partial"}};
+} planted[] = {{SIM_BUG_NO_DEDUPLICATION, "counted twice"},
+               {SIM_BUG_NO_STAMP_CHECK, "stale partial"},
+               {SIM_BUG_NO_FENCING, "not fenced"}};
 
 START_TEST(a_planted_bug_is_caught)
 {

@@ -2,6 +2,7 @@
 #ifndef SG_TESTS_SIM_WORLD_H
 #define SG_TESTS_SIM_WORLD_H
 
+#include "common/cluster/position.h"
 #include "tests/sim/sim.h"
 #include "worker/core/core.h"
 
@@ -21,7 +22,15 @@ typedef enum {
     /* For a process that is not there. */
     EVENT_START_COORDINATOR,
     EVENT_START_WORKER,
+    EVENT_PUT_RIGHT, /* The operator sees to it that the latest store serves. */
 } event_kind;
+
+/* How far a store had got, by the simulator's own count. Clusters are 1 and 2, or 0 for none. */
+typedef struct {
+    uint64_t cluster, restored_ms;
+    size_t commit;  /* An index of `parents`. */
+    uint64_t epoch; /* Of the coordinator that made it. */
+} view;
 
 typedef struct event {
     struct event *next;
@@ -31,6 +40,7 @@ typedef struct event {
     uint64_t life; /* The coordinator's epoch or the node's life that it is meant for; 0 is any. */
     sg_peer peer;
     sg_message message;
+    view view; /* The sender's. */
     sg_read read;
 } event;
 
@@ -40,6 +50,8 @@ typedef struct {
     uint64_t frozen_until_ms, stalled_until_ms, last_up_ms, last_down_ms;
     uint64_t hung_until_ms; /* No task of this life ends earlier. */
     sg_peer peer;           /* 0 while it has no connection. */
+    uint64_t cluster, incarnation;
+    view seen[3]; /* By cluster. */
 
     sim_worker_options options;
     char name[16], part[16];
@@ -52,6 +64,13 @@ typedef struct {
 typedef struct {
     sg_blob *key, *value;
 } record;
+
+typedef struct {
+    record *records; /* By key. */
+    size_t n_records, records_capacity;
+    view last;
+    bool may_stop, has_stopped; /* Its coordinator has met a later history; it has said so. */
+} store;
 
 /* What a client was told, and so must outlast any crash. */
 typedef struct {
@@ -76,8 +95,10 @@ struct sim {
     sg_buf open_peers;                                    /* A byte for each connection there has been. */
     sg_changes uncommitted;
     uint64_t uncommitted_ticket;
-    record *records; /* By key. */
-    size_t n_records, records_capacity;
+    store stores[SIM_N_STORES], *store;
+    sg_buf parents; /* For each commit to any store, the one before it, as a size_t. */
+    uint64_t n_restores;
+    bool must_stop, must_tell_loss; /* This coordinator; in this step. */
 
     node nodes[SIM_MAX_WORKERS + 1];
     int n_workers;
@@ -87,6 +108,7 @@ struct sim {
     uint64_t n_calls;
     bool is_answered;
     sg_message answer;
+    sg_seen client_seen;
 
     bool is_unchecked;
     int64_t step_stamp; /* The latest that any coordinator has sent. */
@@ -117,6 +139,7 @@ void sim_send_down(sim *cluster, sg_peer peer, const sg_message *message);
 void sim_dial(sim *cluster, node *from);
 void sim_hang_up(sim *cluster, node *from);
 void sim_redial(sim *cluster, node *from);
+void sim_break_all_links(sim *cluster); /* From the coordinator's end. */
 
 /* disk.c */
 void sim_start_commit(sim *cluster);
@@ -124,7 +147,17 @@ void sim_finish_commit(sim *cluster);
 void sim_lose_or_keep_commit(sim *cluster);
 void sim_start_reads(sim *cluster);
 void sim_finish_read(sim *cluster, const sg_read *read);
+void sim_delete_record(store *from, const char *key);
+void sim_empty_store(store *emptied);
 void sim_release_disk(sim *cluster);
+
+/* stores.c */
+void sim_note_commit(sim *cluster);
+/* Whether the store in use has all that the client has seen. Any other must refuse it instead. */
+bool sim_owes_promises(const sim *cluster);
+void sim_note_heard(node *peer, const event *parcel);
+void sim_note_delivery(sim *cluster, view seen);
+void sim_check_fencing(sim *cluster, const sg_message *sent);
 
 /* faults.c */
 void sim_maybe_fault(sim *cluster);

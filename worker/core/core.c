@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/log.h"
+#include "common/cluster/position.h"
 #include "common/net/transport.h"
 #include "worker/core/task.h"
 
@@ -15,7 +16,8 @@ struct sg_worker_core {
     sg_worker_effects *effects; /* During a step. */
 
     uint64_t incarnation, epoch, echo;
-    bool is_connected, is_member, is_draining, has_complained;
+    sg_seen seen;
+    bool is_connected, is_member, is_draining, has_complained, was_refused;
     uint64_t interval_ms, patience_ms, heard_ms, report_at_ms;
 
     sg_Assign assignment;
@@ -86,7 +88,8 @@ static void send(sg_worker_core *core, sg_ClusterType type, const pb_msgdesc_t *
                           .epoch = core->epoch,
                           .sender = core->config.id,
                           .incarnation = core->incarnation,
-                          .bulk = bulk};
+                          .bulk = bulk,
+                          .position = sg_seen_position(&core->seen)};
     sg_cluster_post(&core->effects->send, SG_SERVER_PEER, &message, fields, body);
 }
 
@@ -279,10 +282,29 @@ static sg_status receive_ping(sg_worker_core *core, const sg_message *message, s
     return SG_OK;
 }
 
+/* A worker keeps nothing, so it loses nothing by joining a restored store or another cluster. A superseded
+ * coordinator counts as silent, so that it dials again, in case the name has come to mean another host. */
+static void take_refusal(sg_worker_core *core, const sg_message *message, const sg_error *refusal)
+{
+    if (refusal->status == SG_ELOST) {
+        sg_log(SG_LOG_INFO, "%s", refusal->message);
+        join(core);
+        return;
+    }
+    sg_seen_disown(&core->seen, message);
+    if (!core->was_refused)
+        sg_log(SG_LOG_WARNING, "%s", refusal->message);
+    core->was_refused = core->has_complained = true;
+}
+
 static sg_status receive(sg_worker_core *core, const sg_message *message, sg_error *err)
 {
     if (message->sender != core->config.id || message->incarnation != core->incarnation)
         return SG_OK;
+    if (sg_seen_note(&core->seen, message, err) != SG_OK) {
+        take_refusal(core, message, err);
+        return SG_OK;
+    }
     core->heard_ms = core->now_ms;
     if (message->type == sg_ClusterType_MSG_DISMISS) {
         sg_log(SG_LOG_WARNING, "the coordinator had given this worker up; joining again");
@@ -292,7 +314,7 @@ static sg_status receive(sg_worker_core *core, const sg_message *message, sg_err
     if (!core->is_member && !core->config.local_job)
         sg_log(SG_LOG_INFO, "joined the coordinator as %s", core->config.name);
     core->is_member = true;
-    core->has_complained = false;
+    core->has_complained = core->was_refused = false;
     core->epoch = message->epoch;
     core->echo = SG_MAX(core->echo, message->sequence);
     switch (message->type) {
