@@ -2,11 +2,10 @@
 
 import random
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
-from harness import EXECUTABLE, Cluster, run, run_json
+from harness import EXECUTABLE, Cluster, in_namespaces, run, run_json
 
 MB = 1 << 20
 PROGRAM_MB = 20  # Code and libraries, which the kernel can drop under pressure.
@@ -88,25 +87,14 @@ def test_a_job_does_not_ask_for_a_batch_of_histograms():
     assert peak_mb(worker) - PROGRAM_MB < limit_mb < 40
 
 
-def under_cgroup_limit(version, limit_mb):
+def under_cgroup_limit(version, limit_mb, group="cgroup"):
     """A prefix for a process that sees this limit in a file system of its own. Nothing enforces it."""
     name = "memory.max" if version == 2 else "memory/memory.limit_in_bytes"
     if not re.search("^0::" if version == 2 else ":memory:", Path("/proc/self/cgroup").read_text(), re.MULTILINE):
         pytest.skip(f"needs cgroups of version {version}")
-    Path("cgroup/memory").mkdir(parents=True, exist_ok=True)
-    Path("cgroup", name).write_text(f"{limit_mb * MB}\n")
-    prefix = (
-        "unshare",
-        "--map-root-user",
-        "--mount",
-        "sh",
-        "-ec",
-        'mount --rbind cgroup /sys/fs/cgroup; exec "$@"',
-        "sh",
-    )
-    if subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode:
-        pytest.skip("needs the right to make mount namespaces")
-    return prefix
+    Path(group, "memory").mkdir(parents=True, exist_ok=True)
+    Path(group, name).write_text(f"{limit_mb * MB}\n")
+    return in_namespaces("--mount", script=f"mount --rbind {group} /sys/fs/cgroup")
 
 
 @pytest.mark.parametrize("version", [1, 2])
@@ -123,3 +111,19 @@ def test_a_job_waits_under_a_cgroup_limit_and_fits_in_what_it_asks_for(version):
     worker = cluster.add_worker(prefix=under_cgroup_limit(version, limit_mb))
     cluster.model(job_id)
     assert limit_mb / 2 < peak_mb(worker) < limit_mb + PROGRAM_MB
+
+
+def test_containers_with_one_host_name_and_equal_limits_have_a_limit_each():
+    cluster = Cluster()
+    job_id = cluster.submit(*write_noise(200_000, 50), "--max-depth", 2)
+
+    def wait_for_memory(total_mb):
+        for worker in cluster.workers:
+            cluster.coordinator.wait_for_log(f"{worker.name} joined")
+        cluster.wait_for_job(job_id, lambda status: f"have {total_mb} MB" in status.get("waiting_for", ""))
+
+    for _ in range(2):
+        cluster.add_worker(prefix=under_cgroup_limit(2, 10, "one"))
+    wait_for_memory(9)
+    cluster.add_worker(prefix=under_cgroup_limit(2, 10, "another"))
+    wait_for_memory(18)

@@ -76,6 +76,7 @@ def test_the_sandbox_allows_what_the_programs_do():
     if re.search(rb"__[at]san_init", Path(EXECUTABLE).read_bytes()):
         pytest.skip("a sanitizer makes calls of its own")
     home, shelf = Path("lib").resolve(), Path("backups").resolve()
+    home.mkdir()  # As StateDirectory= does.
     key = {"SG_KEY_FILE": str(home / "cluster.key")}
     endpoint, http = free_endpoint().replace("127.0.0.1", "localhost"), free_endpoint().removeprefix("tcp://")
     options = ("--state", home / "store", "--listen", endpoint, "--http", http)
