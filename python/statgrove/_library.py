@@ -43,13 +43,17 @@ class Error(c.Structure):
 
 
 def load(name: str) -> c.CDLL:
-    """Idle OpenMP threads spin on cores that others need, and the runtime reads its policy once, as it loads."""
+    """OpenMP reads its settings once, as it loads. Its idle threads would spin on cores that others need, and its
+    binding would confine this thread, and every process that it starts, to one core."""
+    binding = {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"} & os.environ.keys()
+    hidden = {variable: os.environ.pop(variable) for variable in binding}
     unset = not {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT"} & os.environ.keys()
     if unset:
         os.environ["GOMP_SPINCOUNT"] = "3000"
     try:
         return c.CDLL(os.path.join(NATIVE, name))
     finally:
+        os.environ.update(hidden)
         if unset:
             del os.environ["GOMP_SPINCOUNT"]
 
