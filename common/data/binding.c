@@ -257,6 +257,37 @@ static sg_status bind_in_order(sg_binding *binding, sg_error *err)
     return SG_OK;
 }
 
+/* By name only: a position in one table says nothing of another, whose columns may be in any order. */
+static bool lists_name(const sg_text_list *list, const sg_names *names, const char *name)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const char *at = list->items[i];
+        bool several = sg_names_find(names, sg_string_of(at)) == SG_NAME_ABSENT;
+        for (size_t size; *at; at += size + (at[size] != '\0'))
+            if (sg_string_equal((sg_string){at, size = several ? strcspn(at, ",") : strlen(at)},
+                                sg_string_of(name)))
+                return true;
+    }
+    return false;
+}
+
+/* The model has settled what its features are, so an option that says otherwise could have no effect. */
+static sg_status check_options_agree(const sg_source *source, const sg_feature *feature, sg_error *err)
+{
+    if (feature->unused)
+        return SG_OK;
+    if (lists_name(&source->options.ignore, &source->names, feature->name))
+        return sg_fail(err, SG_EUSAGE,
+                       "--ignore: '%s' is a feature of the model; to do without it, train anew",
+                       SG_SHOW_NAME(feature->name));
+    if (!sg_feature_has_categories(feature) &&
+        lists_name(&source->options.categorical, &source->names, feature->name))
+        return sg_fail(err, SG_EUSAGE,
+                       "--categorical: the model reads '%s' as numbers; to change that, train anew",
+                       SG_SHOW_NAME(feature->name));
+    return SG_OK;
+}
+
 static sg_status bind_by_name(sg_binding *binding, sg_error *err)
 {
     const sg_source *source = binding->source;
@@ -265,14 +296,16 @@ static sg_status bind_by_name(sg_binding *binding, sg_error *err)
     for (size_t i = 0; i < binding->n_features && rc == SG_OK; i++) {
         sg_string name = sg_string_of(binding->schema->features[i].name);
         ptrdiff_t column = sg_names_find(&source->names, name);
-        if (column >= 0 && binding->rules[column].role == SG_ROLE_NONE)
+        if (column >= 0 && binding->rules[column].role == SG_ROLE_NONE) {
             make_feature(binding, &binding->rules[column], i);
-        else if (binding->schema->features[i].unused)
+            rc = check_options_agree(source, &binding->schema->features[i], err);
+        } else if (binding->schema->features[i].unused) {
             binding->n_unread++;
-        else if (column == SG_NAME_REPEATED)
+        } else if (column == SG_NAME_REPEATED) {
             rc = fail_unknown(binding, "", name, err);
-        else if (binding->n_lacking++ < MAX_LISTED)
+        } else if (binding->n_lacking++ < MAX_LISTED) {
             sg_buf_printf(&lacking, "%s'%s'", lacking.size ? ", " : "", SG_SHOW(name));
+        }
     }
     if (binding->n_lacking > MAX_LISTED)
         sg_buf_printf(&lacking, " and %zu more", binding->n_lacking - MAX_LISTED);

@@ -54,5 +54,6 @@ sg_status sg_model_name_label(sg_model *model, const char *name, const char *con
 
 sg_status sg_model_set_class_type(sg_model *model, const char *type, sg_error *err)
 {
-    return copy_name(model->schema, type, &model->schema->class_type, err);
+    model->schema->class_type = NULL;
+    return type ? copy_name(model->schema, type, &model->schema->class_type, err) : SG_OK;
 }

@@ -48,7 +48,7 @@ SG_API SG_NODISCARD sg_status sg_model_name_label(sg_model *model, const char *n
                                                   sg_error *err);
 
 /* For such a model too: notes in its file what its classes were before they became text, such as "text" for
- * classes that look like numbers. */
+ * classes that look like numbers. NULL takes the note back. */
 SG_API SG_NODISCARD sg_status sg_model_set_class_type(sg_model *model, const char *type, sg_error *err);
 
 /* The text of the model's file, for sg_model_parse. A NUL follows its *size bytes. The caller owns *text,

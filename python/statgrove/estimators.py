@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ._estimator import Estimator, Rows, label_array, name_label, validation_sets
+from ._library import call, get_text
 from ._sklearn import ClassifierMixin, RegressorMixin
 from ._table import as_paths
 from ._training import Training
@@ -118,7 +119,10 @@ class Classifier(ClassifierMixin, Estimator):
         if not hasattr(self, "classes_"):
             if not model.classes and len(model.heads) == 1:
                 raise InputError(f"the model has the head {model.heads[0]}, which does not predict classes")
-            self.classes_ = _parse_classes(model.classes) if model.classes else np.arange(model.n_outputs)
+            self.classes_ = _classes_of(model) if model.classes else np.arange(model.n_outputs)
+        elif model.classes and _is_text(self.classes_) != _is_text(_classes_of(model)):
+            # Only where the spelling misleads, so that the file is otherwise the one that the command writes.
+            call("sg_model_set_class_type", model, "text" if _is_text(self.classes_) else None)
         super()._adopt(model)
 
     def __sklearn_tags__(self) -> Any:
@@ -229,8 +233,15 @@ def _spell_class(value: Any) -> str:
     return str(int(value)) if isinstance(value, float) else str(value) or '""'
 
 
-def _parse_classes(names: list[str]) -> np.ndarray:
-    """A model's file has classes as text."""
+def _is_text(classes: np.ndarray) -> bool:
+    return isinstance(classes[0], str)
+
+
+def _classes_of(model: Model) -> np.ndarray:
+    """A model's file has classes as text. They are what they spell, unless it notes that they were text."""
+    names = ["" if name == '""' else name for name in model.classes]
+    if get_text("sg_model_class_type", model) == "text":
+        return np.array(names, object)
     if [name.lower() for name in names] == ["false", "true"]:
         return np.array([False, True])
     try:

@@ -79,6 +79,11 @@ class Model(Owner):
     def classes(self) -> list[str]:
         return [get_text("sg_model_class", self, i) for i in range(self._count("classes"))]
 
+    @property
+    def missing(self) -> list[str]:
+        """The markers of missing values that training was given. They hold for whatever the model scores."""
+        return [get_text("sg_model_missing", self, i) for i in range(self._count("missing"))]
+
     def first_rounds(self, n_rounds: int) -> Model:
         return Model(create("sg_model_first_rounds", self, int(n_rounds)))
 

@@ -56,6 +56,16 @@ def test_a_continued_model_passes_on_its_head_and_the_heads_options():
     assert "no effect on the head quantile" in refusal(*more, "--huber-delta", 2)
 
 
+@pytest.mark.parametrize("option", ["--ignore", "--categorical"])
+def test_a_model_has_settled_its_features(option):
+    same = ("--ignore", "other", "--categorical", "count,colour")
+    Path("first.json").write_bytes(train(*TASK, *same, "--rounds", 2))
+    assert train(*TASK, *same, "--continue", "first.json", "--rounds", 1) == train(*TASK, *same, "--rounds", 3)
+    assert run("predict", "first.json", "train.csv", *same).stdout == run("predict", "first.json", "train.csv").stdout
+    assert "train anew" in refusal("--continue", "first.json", option, "town,main")
+    assert "'main'" in run("predict", "first.json", "train.csv", option, "main", code=2).stderr
+
+
 def test_a_models_settings_serve_as_a_config():
     model = train(*TASK, "--head", "tweedie", "--tweedie-power", 1.2, "--rounds", 2, "--max-leaves", 5)
     assert train(*TASK, *config(json.loads(model)["settings"])) == model
@@ -88,7 +98,7 @@ def test_minus_one_is_stored_as_zero():
 def test_a_config_as_scripts_write_it():
     members = {"rounds": 5.0, "max_depth": None, "max-bins": 1e2, "header": True, "head": None, "eta": None}
     members |= {"quantile": None, "snapshot": None, "valid": None, "quiet": None}
-    assert train(*TASK, *config(members)) == train(*TASK, "--rounds", 5, "--max-bins", 100)
+    assert train(*TASK, *config(members)) == train(*TASK, "--rounds", 5, "--max-bins", 100, "--header", "yes")
 
 
 @pytest.mark.parametrize(
