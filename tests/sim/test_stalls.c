@@ -137,6 +137,20 @@ START_TEST(steps_that_are_only_slow_do_not_keep_shards_moving)
 }
 END_TEST
 
+START_TEST(a_cluster_that_was_suspended_as_a_whole_has_no_overdue_worker)
+{
+    uint64_t id = start_training(2);
+    sim_hang_worker(cluster, 0, 61 * 1000);
+    sim_run_for(cluster, 100);
+    sim_freeze_coordinator(cluster, 60 * 1000);
+    sim_freeze_worker(cluster, 0, 60 * 1000);
+    sim_freeze_worker(cluster, 1, 60 * 1000);
+    sim_run_to_round(cluster, id, 10);
+    ck_assert(!sim_log_has(cluster, "overdue"));
+    end_as_if_undisturbed(id, long_job);
+}
+END_TEST
+
 /* In the middle of the job, or while it looks through its data. */
 START_TEST(a_job_whose_only_holder_hangs_lets_the_next_go_first)
 {
@@ -211,6 +225,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, an_overdue_worker_that_answers_first_keeps_its_shards);
     tcase_add_test(tests, an_overdue_worker_that_answers_late_takes_a_share_again);
     tcase_add_loop_test(tests, steps_that_are_only_slow_do_not_keep_shards_moving, 0, 4);
+    tcase_add_test(tests, a_cluster_that_was_suspended_as_a_whole_has_no_overdue_worker);
     tcase_add_loop_test(tests, a_job_whose_only_holder_hangs_lets_the_next_go_first, 0, 2);
     tcase_add_loop_test(tests, a_twin_stands_in_for_a_hung_holder, 0, 2);
 }

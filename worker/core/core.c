@@ -450,6 +450,10 @@ static void dispatch(sg_worker_core *core, const sg_worker_event *event)
 sg_status sg_worker_core_step(sg_worker_core *core, const sg_worker_event *event, uint64_t now_ms,
                               sg_worker_effects *effects, sg_error *err)
 {
+    /* A tick comes at every heartbeat. After a longer gap the whole process was stopped, and its task not
+     * hung. */
+    if (now_ms - core->now_ms > 2 * core->interval_ms)
+        core->task_started_ms += now_ms - core->now_ms;
     core->now_ms = now_ms;
     core->effects = effects;
     if (!core->is_draining)
