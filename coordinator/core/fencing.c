@@ -161,13 +161,18 @@ static void stop(sg_coordinator *core, const sg_position *later)
         sg_member_free(core->members[--core->n_members]);
 }
 
-/* The last position that survived the restore. NULL for a backup from before histories were kept. */
+/* The last position of this history that the peer's shares, as far as can be told. A promoted copy may have
+ * made commits of its own since they parted. NULL for a backup from before histories were kept. */
 static const sg_position *find_last_kept(const sg_history *history, const sg_position *seen)
 {
-    const sg_position *last = contains(history, seen) ? NULL : find_term(history, seen->term);
-    for (size_t i = history->n_terms; !last && i-- > 0;)
-        if (history->terms[i].restored_ms < history->position.restored_ms)
-            last = &history->terms[i];
+    bool has_all = contains(history, seen);
+    const sg_position *last = has_all ? NULL : find_term(history, seen->term);
+    for (size_t i = history->n_terms; !last && i-- > 0;) {
+        const sg_position *term = &history->terms[i];
+        if (term->restored_ms < history->position.restored_ms &&
+            (has_all || term->committed_ms < seen->committed_ms))
+            last = term;
+    }
     return last;
 }
 

@@ -83,6 +83,21 @@ START_TEST(an_outdated_copy_stops_and_the_original_goes_on)
 }
 END_TEST
 
+START_TEST(a_promoted_copy_dates_the_loss_from_when_it_was_made)
+{
+    train_past_a_backup(0);
+    sim_kill_coordinator(cluster, 10);
+    sim_back_up(cluster);
+    sim_run_for(cluster, 60 * 1000);
+    sim_submit(cluster, (sim_job){.seed = 8});
+    sim_start_on(cluster, SIM_COPY, 60 * 1000);
+    assert_fails(show(), SG_ESUPERSEDED, "as late as 1970-01-01 00:01:00");
+    sim_promote(cluster, 10);
+    assert_fails(show(), SG_ELOST, "acknowledged after 1970-01-01 00:00:00");
+    sim_free(cluster);
+}
+END_TEST
+
 START_TEST(a_new_cluster_is_not_stopped_and_does_not_make_peers_forget_the_old_one)
 {
     train_past_a_backup(2);
@@ -115,6 +130,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_client_is_told_of_a_restore_once_and_workers_keep_their_shards);
     tcase_add_loop_test(tests, the_old_coordinator_stops_and_stays_stopped_until_it_is_promoted, 0, 2);
     tcase_add_loop_test(tests, an_outdated_copy_stops_and_the_original_goes_on, 0, 2);
+    tcase_add_test(tests, a_promoted_copy_dates_the_loss_from_when_it_was_made);
     tcase_add_test(tests, a_new_cluster_is_not_stopped_and_does_not_make_peers_forget_the_old_one);
     tcase_add_test(tests, a_coordinator_stops_even_if_it_cannot_record_that);
 }
