@@ -1,5 +1,6 @@
 #include "coordinator/server.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
@@ -197,7 +198,9 @@ static sg_status step(sg_server *server, const sg_coordinator_event *event, sg_e
         SG_TRY(send_letters(server, err));
     if (server->transport && effects->hangs_up)
         sg_transport_reset(server->transport, SG_EVERY_PEER);
-    effects->hangs_up = false;
+    if (effects->has_unloaded) /* The allocator would keep the pages of a model's many small parts. */
+        malloc_trim(0);
+    effects->hangs_up = effects->has_unloaded = false;
     if (!effects->commit_ticket)
         return SG_OK;
     server->submitted_ticket = effects->commit_ticket;

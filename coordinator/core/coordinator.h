@@ -81,6 +81,7 @@ typedef struct {
     /* They may end in any order, or never. The caller takes over their subjects. */
     sg_read *reads;
     size_t n_reads, reads_capacity;
+    bool has_unloaded;   /* Much memory may have come free. */
     bool hangs_up;       /* End every connection. */
     uint64_t wake_at_ms; /* Set by each tick. */
 } sg_coordinator_effects;

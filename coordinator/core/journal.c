@@ -261,6 +261,7 @@ void sg_journal_unload_soon(sg_coordinator *core)
 static void unload_finished_jobs(sg_coordinator *core)
 {
     core->journal.unload_at_ms = SG_NEVER;
+    core->effects->has_unloaded = true;
     for (size_t i = 0; i < core->n_jobs; i++) {
         sg_job *job = core->jobs[i];
         if (sg_job_is_over(job->state) && (job->is_dirty || job->is_committing))
