@@ -28,9 +28,9 @@ typedef struct {
 
 /* Restores the stored jobs. None starts before the first turn. */
 SG_NODISCARD sg_status sg_server_open(const sg_server_config *config, sg_server **out, sg_error *err);
-SG_NODISCARD sg_status sg_server_checkpoint(sg_server *server, sg_error *err);
 /* Before a listening server is closed: a checkpoint, and then the replies that waited for it. */
 SG_NODISCARD sg_status sg_server_finish(sg_server *server, sg_error *err);
+/* Rounds since the last commit are lost, unless sg_server_checkpoint came first. Accepts NULL. */
 void sg_server_close(sg_server *server);
 /* Closes it and deletes its store, without waiting for commits. */
 SG_NODISCARD sg_status sg_server_destroy(sg_server *server, sg_error *err);

@@ -39,6 +39,9 @@ endforeach()
 
 add_subdirectory(fuzz)
 
+# Its test compiles it. This only gives clang-tidy a command for it.
+add_library(dead_mount OBJECT EXCLUDE_FROM_ALL e2e/dead_mount.c)
+
 # The simulator stands between the cores and these calls; see sim/checks.c.
 target_link_options(room_sim INTERFACE LINKER:--wrap=sg_fencing_admit
   LINKER:--wrap=sg_accumulator_add,--wrap=sg_trainer_advance,--wrap=sg_shard_check,--wrap=sg_rows_load,--wrap=sg_rows_load_guided)

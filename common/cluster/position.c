@@ -34,13 +34,12 @@ static bool follow(sg_seen *seen, const sg_position *position)
     while (at + 1 < SG_COUNT(seen->latest) && seen->latest[at].cluster != position->cluster)
         at++;
     sg_position known = seen->latest[at];
-    if (known.cluster != position->cluster)
-        known = *position;
-    /* On a return to a cluster, its coordinator has yet to judge what was seen of it before. */
-    else if (!at && is_later(position, &known))
-        known = *position;
-    else if (!at && position->restored_ms < known.restored_ms)
+    bool is_known = known.cluster == position->cluster, is_present = is_known && !at;
+    if (is_present && position->restored_ms < known.restored_ms)
         return false;
+    /* On a return to a cluster, its coordinator has yet to judge what was seen of it before. */
+    if (!is_known || (is_present && is_later(position, &known)))
+        known = *position;
     memmove(seen->latest + 1, seen->latest, at * sizeof *seen->latest);
     seen->latest[0] = known;
     return true;
