@@ -209,6 +209,8 @@ class Estimator(Parameters):
         options = _settings.translate(bearing, None) if bearing else {}
         if arguments["offset"] is not None:
             options.pop("offset", None)
+        if "na" in options and spell("na", options["na"]) == self.model_.missing:  # It applies those itself.
+            del options["na"]
         return arguments | options
 
     def _predict(self, X: Any, margins: bool, offset: Any, iteration_range: tuple[int, int] | None) -> np.ndarray:
@@ -258,6 +260,8 @@ class Estimator(Parameters):
         fresh = self._unfitted()
         fresh._adopt(Model.load(path))
         fresh.evals_result_ = {}
+        if fresh.model_.missing and "na" not in _settings.data_options(self._options):
+            self.set_params(missing=_settings.missing_of(fresh.model_.missing))
         return self._become(fresh)
 
 

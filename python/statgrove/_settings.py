@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import numbers
@@ -129,6 +130,20 @@ def translate(params: Mapping[str, Any], names: list[str] | None) -> dict[str, A
         if callable(value) and name not in NOT_OPTIONS and option_of(name) not in TAKE_FUNCTIONS:
             raise InputError(f"{name} takes a value, not a function")
     return settings
+
+
+def missing_of(markers: list[str]) -> Any:
+    """The value of `missing` that has these spellings."""
+    values = [_as_number(text) for text in markers]
+    return values[0] if len(values) == 1 else values
+
+
+def _as_number(text: str) -> Any:
+    for kind in int, float:
+        with contextlib.suppress(ValueError):
+            if str(kind(text)) == text:
+                return kind(text)
+    return text
 
 
 @functools.lru_cache

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes as c
+import functools
 import os
 from typing import Any
 
@@ -79,7 +80,7 @@ class Model(Owner):
     def classes(self) -> list[str]:
         return [get_text("sg_model_class", self, i) for i in range(self._count("classes"))]
 
-    @property
+    @functools.cached_property
     def missing(self) -> list[str]:
         """The markers of missing values that training was given. They hold for whatever the model scores."""
         return [get_text("sg_model_missing", self, i) for i in range(self._count("missing"))]

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from statgrove import Classifier, Model, Regressor
 
 
@@ -62,8 +63,10 @@ def test_missing_is_kept(missing, arrays, copies):
     assert not np.array_equal(fitted.predict(np.where(x == -999, -998, x)), expected)
     row = np.argmax(y)
     for copy in copies(fitted):
+        assert copy.missing == missing
         assert np.array_equal(copy.predict(x), expected)
         assert copy.predict(x[row : row + 1]) == expected[row]
+        assert clone(copy).set_params(n_estimators=5).fit(x, y).model_.to_json() == fitted.model_.to_json()
     assert np.array_equal(Model.from_json(fitted.model_.to_json()).predict(x), expected)
 
 
