@@ -105,6 +105,14 @@ sg_status sg_training_set_head(sg_training *training, const sg_custom_head *head
     snprintf(name, sizeof name, "%s:%zu", sg_head_custom.name, SG_MAX(head->n_outputs, 1));
     SG_TRY(sg_training_set(training, "head", name, err));
     training->hooks.head = *head;
+    training->hooks.head_takes_all_rows = false;
+    return SG_OK;
+}
+
+sg_status sg_training_set_head_on_all_rows(sg_training *training, const sg_custom_head *head, sg_error *err)
+{
+    SG_TRY(sg_training_set_head(training, head, err));
+    training->hooks.head_takes_all_rows = true;
     return SG_OK;
 }
 
@@ -120,6 +128,15 @@ sg_status sg_training_set_metric(sg_training *training, const sg_custom_metric *
     if (!(copy.name = sg_pool_text(&training->names, metric->name)))
         return sg_fail_memory(err);
     training->hooks.metric = copy;
+    training->hooks.metric_takes_all_rows = false;
+    return SG_OK;
+}
+
+sg_status sg_training_set_metric_on_all_rows(sg_training *training, const sg_custom_metric *metric,
+                                             sg_error *err)
+{
+    SG_TRY(sg_training_set_metric(training, metric, err));
+    training->hooks.metric_takes_all_rows = true;
     return SG_OK;
 }
 

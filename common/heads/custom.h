@@ -4,11 +4,13 @@
 
 #include "common/heads/objective.h"
 
-/* Derivatives for all the rows, at [k * n_rows + i]. */
-SG_NODISCARD sg_status sg_custom_gradients(const sg_objective *objective, const sg_scored_rows *rows,
-                                           float *g, float *h, sg_error *err);
-/* Adds the rows' weighted terms to one sum for each. */
-SG_NODISCARD sg_status sg_custom_add_terms(const sg_objective *objective, const sg_scored_rows *rows,
-                                           sg_exact *sums, sg_error *err);
+/* Each makes one call, with the rows of all the runs strung together. */
+
+/* The derivatives go to [k * n + i], where n counts those rows. */
+SG_NODISCARD sg_status sg_custom_gradients(const sg_objective *objective, const sg_scored_rows *runs,
+                                           size_t n_runs, float *g, float *h, sg_error *err);
+/* Adds to one sum for each term: its weighted values, or its only one if the metric takes all rows. */
+SG_NODISCARD sg_status sg_custom_add_terms(const sg_objective *objective, const sg_scored_rows *runs,
+                                           size_t n_runs, sg_exact *sums, sg_error *err);
 
 #endif

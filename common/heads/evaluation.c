@@ -21,7 +21,7 @@ struct sg_evaluation {
     size_t n_sums, n_overall, n_tallies;
     tally *tallies;
     const char **names;
-    double *terms;
+    double *terms, *exact_margins;
     void *scratch;
     sg_pool pool;
 };
@@ -85,6 +85,7 @@ sg_status sg_evaluation_new(const sg_objective *objective, sg_cpu_level cpu, sg_
     SG_POOL_NEW(&evaluation->pool, evaluation->tallies, objective->n_parts * SG_MAX_HEAD_METRICS);
     SG_POOL_NEW(&evaluation->pool, evaluation->names, (objective->n_parts + 1) * SG_MAX_HEAD_METRICS + 1);
     SG_POOL_NEW(&evaluation->pool, evaluation->terms, sg_objective_max_batch_rows(objective));
+    SG_POOL_NEW(&evaluation->pool, evaluation->exact_margins, SG_HEAD_BATCH_ROWS);
     evaluation->scratch = sg_pool_alloc(&evaluation->pool, sg_objective_scratch_bytes(objective), 1);
     if (!evaluation->pool.failed)
         list_metrics(evaluation);
@@ -139,6 +140,19 @@ static sg_status add_batch(sg_evaluation *evaluation, tally *item, const sg_head
     return SG_OK;
 }
 
+/* Has a metric of numbers see what a user would. */
+static void make_exact(sg_evaluation *evaluation, size_t p, const sg_scored_rows *rows, size_t first,
+                       sg_head_batch *batch)
+{
+    const sg_part *part = &evaluation->objective->parts[p];
+    if (part->head->target != SG_TARGET_NUMBER || part->head->by_query || part->head == &sg_head_custom)
+        return;
+    for (size_t i = 0; i < batch->n_rows; i++)
+        evaluation->exact_margins[i] = sg_margin(rows->margins, part, part->first_output, first + i);
+    batch->exact_margins = evaluation->exact_margins;
+    batch->exact_labels = rows->exact_labels + p * rows->margins.stride + first;
+}
+
 static sg_status add_rows(sg_evaluation *evaluation, const sg_scored_rows *rows, bool loss_only,
                           sg_error *err)
 {
@@ -150,12 +164,20 @@ static sg_status add_rows(sg_evaluation *evaluation, const sg_scored_rows *rows,
             continue;
         for (size_t first = 0; first < rows->n_rows;) {
             sg_head_batch batch = sg_objective_batch(objective, item->part, rows, first, evaluation->scratch);
+            make_exact(evaluation, item->part, rows, first, &batch);
             SG_TRY(add_batch(evaluation, item, &batch, rows->weights ? rows->weights + first : NULL, err));
             first += batch.n_rows;
         }
     }
-    return evaluation->custom ? sg_custom_add_terms(objective, rows, evaluation->sums + CUSTOM_TERMS, err)
-                              : SG_OK;
+    if (!evaluation->custom || objective->hooks->metric_takes_all_rows)
+        return SG_OK;
+    return sg_custom_add_terms(objective, rows, 1, evaluation->sums + CUSTOM_TERMS, err);
+}
+
+sg_status sg_evaluation_add_custom(sg_evaluation *evaluation, const sg_scored_rows *runs, size_t n_runs,
+                                   sg_error *err)
+{
+    return sg_custom_add_terms(evaluation->objective, runs, n_runs, evaluation->sums + CUSTOM_TERMS, err);
 }
 
 sg_status sg_evaluation_add(sg_evaluation *evaluation, const sg_scored_rows *rows, sg_error *err)
@@ -243,8 +265,11 @@ static double custom_value(const sg_evaluation *evaluation)
 {
     const sg_custom_metric *custom = evaluation->custom;
     double means[SG_MAX_CUSTOM_TERMS] = {0};
-    for (size_t t = 0; t < custom->n_terms; t++)
-        means[t] = mean_of(evaluation, &evaluation->sums[CUSTOM_TERMS + t], ROW_WEIGHT);
+    bool are_means = evaluation->objective->hooks->metric_takes_all_rows && evaluation->n_rows;
+    for (size_t t = 0; t < custom->n_terms; t++) {
+        const sg_exact *sum = &evaluation->sums[CUSTOM_TERMS + t];
+        means[t] = are_means ? sg_exact_value(sum) : mean_of(evaluation, sum, ROW_WEIGHT);
+    }
     return custom->value && evaluation->n_rows ? custom->value(custom->context, means) : means[0];
 }
 

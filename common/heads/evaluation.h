@@ -18,6 +18,10 @@ SG_NODISCARD sg_status sg_evaluation_add(sg_evaluation *evaluation, const sg_sco
 /* The same for the first metric alone, which is far cheaper. Adds nothing unless that is a built-in loss. */
 SG_NODISCARD sg_status sg_evaluation_add_loss(sg_evaluation *evaluation, const sg_scored_rows *rows,
                                               sg_error *err);
+/* Calls a custom metric that takes all rows: once, with every run of rows that is added anywhere, in order.
+ */
+SG_NODISCARD sg_status sg_evaluation_add_custom(sg_evaluation *evaluation, const sg_scored_rows *runs,
+                                                size_t n_runs, sg_error *err);
 SG_NODISCARD sg_status sg_evaluation_write(sg_evaluation *evaluation, sg_buf *out, sg_error *err);
 /* Adds what sg_evaluation_write wrote. Malformed bytes fail the cursor. */
 SG_NODISCARD sg_status sg_evaluation_merge_from(sg_evaluation *evaluation, sg_cursor *in, sg_error *err);

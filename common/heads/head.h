@@ -13,6 +13,8 @@ typedef struct {
     const float *labels;
     const sg_params *params;
     void *scratch; /* For a query: SG_QUERY_SCRATCH_BYTES, aligned as malloc aligns. */
+    /* Metrics of one output go by these, if they are given: the margins as predicted, the labels as read. */
+    const double *exact_margins, *exact_labels;
 } sg_head_batch;
 
 #define SG_QUERY_SCRATCH_BYTES ((size_t)36 << 16) /* For the longest query. */
@@ -51,13 +53,18 @@ typedef struct {
     bool (*accepts)(double label);
     const char *label_rule;
     /* The margin that predicts this mean label. NULL where the margin is in the label's own units: labels are
-     * then centred on their mean, so that float32 keeps their differences. */
+     * then centred on where the model starts, so that float32 keeps their differences. */
     double (*link)(double mean);
     /* Turns one row's margins into predictions, in place. NULL if they are the same. */
     void (*predict)(double *margins, size_t n_outputs);
     /* If set, trees grow on softened gradients, and each leaf is refitted to this quantile of the residuals.
      */
     double (*leaf_quantile)(const sg_params *params);
+    /* If set, the model starts from this quantile of the labels, and not from their mean. */
+    double (*start_quantile)(const sg_params *params);
+    bool has_delta;          /* It uses --huber-delta. */
+    bool is_unbounded;       /* Its gradient grows without bound with the label. */
+    bool lifts_zeros;        /* See sg_part.zero_label. */
     double default_max_step; /* Stands in for a --max-step of 0. */
     /* The least that a leaf may add to the margin, given its value before the learning rate. It rises with
      * that value, so monotone constraints hold. NULL for no limit. */
@@ -65,6 +72,8 @@ typedef struct {
     /* The trainer's factor on the hessians. NULL for 1. */
     double (*damping)(const sg_params *params);
     sg_gradient_kernel *const *gradients; /* By CPU level. */
+    sg_gradient_kernel *const
+        *bounding_gradients; /* If set, trees grow on these, whose hessians are larger. */
     /* The hessian's entries between two outputs, from the batch's gradients. NULL if they are all 0. */
     void (*cross_hessians)(const sg_head_batch *batch, const float *g, size_t a, size_t b, float *out);
     bool is_halved; /* They are those of half the loss. */
@@ -83,6 +92,12 @@ SG_NODISCARD sg_status sg_head_find(const char *name, const sg_head **out, sg_er
 
 /* The heads that the params name, with bit i for sg_heads[i]. 0 if the label is to decide. */
 SG_NODISCARD sg_status sg_heads_named(const sg_params *params, uint64_t *out, sg_error *err);
+
+/* Whether its margins are in the label's units, and so may need as many digits. */
+static inline bool sg_head_may_be_float64(const sg_head *head)
+{
+    return !head->link || head == &sg_head_custom;
+}
 
 /* The link of heads whose margins start at 0. */
 double sg_link_to_zero(double mean);
@@ -110,8 +125,12 @@ bool sg_flat_everywhere(float gradient, const sg_params *params);
 #define SG_ROW_TERMS(name, formula)                                                                          \
     SG_INLINE void formula##_rows(const sg_head_batch *batch, double *restrict terms)                        \
     {                                                                                                        \
-        for (size_t i = 0; i < batch->n_rows; i++)                                                           \
-            terms[i] = formula(batch->margins[i], batch->labels[i], batch->params);                          \
+        if (batch->exact_labels)                                                                             \
+            for (size_t i = 0; i < batch->n_rows; i++)                                                       \
+                terms[i] = formula(batch->exact_margins[i], batch->exact_labels[i], batch->params);          \
+        else                                                                                                 \
+            for (size_t i = 0; i < batch->n_rows; i++)                                                       \
+                terms[i] = formula(batch->margins[i], batch->labels[i], batch->params);                      \
     }                                                                                                        \
     SG_TERM_KERNEL(name, formula##_rows)
 

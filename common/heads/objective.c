@@ -1,5 +1,7 @@
 #include "common/heads/objective.h"
 
+#include <stdlib.h>
+
 #include "common/heads/custom.h"
 
 void sg_objective_release(sg_objective *objective)
@@ -39,25 +41,92 @@ sg_status sg_check_labels(const sg_objective *objective, const sg_chunk *chunk, 
     return SG_OK;
 }
 
+void sg_objective_set_delta(sg_objective *objective, sg_part *part, double delta)
+{
+    sg_params *own = objective->n_parts == 1
+                         ? objective->params
+                         : sg_pool_copy(&objective->pool, objective->params, 1, sizeof *own);
+    if (own)
+        own->huber_delta = delta;
+    part->params = objective->n_parts == 1 ? NULL : own;
+}
+
+bool sg_objective_has_float64(const sg_objective *objective)
+{
+    for (size_t p = 0; p < objective->n_parts; p++)
+        if (objective->parts[p].is_float64)
+            return true;
+    return false;
+}
+
+bool sg_objective_has_numbers(const sg_objective *objective)
+{
+    for (size_t p = 0; p < objective->n_parts; p++)
+        if (objective->parts[p].head->target == SG_TARGET_NUMBER && !objective->parts[p].head->by_query)
+            return true;
+    return false;
+}
+
 void sg_objective_copy_start(sg_objective *objective, const sg_objective *from)
 {
     memcpy(objective->base_scores, from->base_scores, from->n_outputs * sizeof *from->base_scores);
-    for (size_t p = 0; p < from->n_parts; p++)
-        objective->parts[p].label_offset = from->parts[p].label_offset;
+    for (size_t p = 0; p < from->n_parts; p++) {
+        sg_part *part = &objective->parts[p];
+        part->label_offset = from->parts[p].label_offset;
+        part->is_float64 = from->parts[p].is_float64;
+        if (part->head->has_delta && objective->params->huber_delta == 0)
+            sg_objective_set_delta(objective, part, sg_part_params(from, &from->parts[p])->huber_delta);
+    }
 }
 
-void sg_objective_write_start(const sg_objective *objective, sg_buf *out)
+void sg_objective_write_bases(const sg_objective *objective, sg_buf *out)
 {
     for (size_t p = 0; p < objective->n_parts; p++)
         sg_buf_double(out, objective->parts[p].label_offset);
     sg_buf_put(out, objective->base_scores, objective->n_outputs * sizeof *objective->base_scores);
 }
 
-void sg_objective_read_start(sg_objective *objective, sg_cursor *in)
+void sg_objective_read_bases(sg_objective *objective, sg_cursor *in)
 {
     for (size_t p = 0; p < objective->n_parts; p++)
         objective->parts[p].label_offset = sg_cursor_double(in);
     sg_cursor_get(in, objective->base_scores, objective->n_outputs * sizeof *objective->base_scores);
+}
+
+void sg_objective_write_scales(const sg_objective *objective, sg_buf *out)
+{
+    for (const sg_part *part = objective->parts; part < objective->parts + objective->n_parts; part++) {
+        sg_buf_uint(out, part->is_float64);
+        if (part->head->has_delta)
+            sg_buf_double(out, sg_part_params(objective, part)->huber_delta);
+        if (part->head->lifts_zeros)
+            sg_buf_double(out, part->zero_label);
+    }
+}
+
+void sg_objective_read_scales(sg_objective *objective, sg_cursor *in)
+{
+    for (sg_part *part = objective->parts; part < objective->parts + objective->n_parts; part++) {
+        part->is_float64 = sg_cursor_below(in, sg_head_may_be_float64(part->head) ? 2 : 1);
+        if (part->head->has_delta)
+            sg_objective_set_delta(objective, part, sg_cursor_double(in));
+        if (part->head->lifts_zeros)
+            part->zero_label = sg_cursor_double(in);
+    }
+    if (objective->pool.failed)
+        sg_cursor_fail(in);
+}
+
+void sg_objective_write_start(const sg_objective *objective, sg_buf *out)
+{
+    sg_objective_write_bases(objective, out);
+    sg_objective_write_scales(objective, out);
+}
+
+void sg_objective_read_start(sg_objective *objective, sg_cursor *in)
+{
+    sg_objective_read_bases(objective, in);
+    sg_objective_read_scales(objective, in);
 }
 
 void sg_exact_add_weights(sg_exact *sum, const float *weights, size_t n)
@@ -77,17 +146,51 @@ void sg_exact_add_terms(sg_exact *sum, const double *terms, const float *weights
 
 void sg_objective_labels(const sg_objective *objective, const sg_chunk *chunk, float *out, size_t stride)
 {
-    for (size_t p = 0; p < objective->n_parts; p++)
+    for (size_t p = 0; p < objective->n_parts; p++) {
+        const double *labels = chunk->labels + p * chunk->n_rows;
+        double zero = objective->parts[p].zero_label, offset = objective->parts[p].label_offset;
         for (size_t i = 0; i < chunk->n_rows; i++)
-            out[p * stride + i] =
-                (float)(chunk->labels[p * chunk->n_rows + i] - objective->parts[p].label_offset);
+            out[p * stride + i] = (float)((labels[i] == 0 ? zero : labels[i]) - offset);
+    }
 }
 
-void sg_objective_predict(const sg_objective *objective, const float *margins, size_t stride, double *out)
+size_t sg_margins_bytes(const sg_objective *objective, size_t stride)
+{
+    size_t size = sizeof(float) + (sg_objective_has_float64(objective) ? sizeof(double) : 0);
+    return objective->n_outputs * stride * size + sizeof(float);
+}
+
+sg_margins sg_margins_in(void *memory, const sg_objective *objective, size_t stride)
+{
+    double *doubles = memory && sg_objective_has_float64(objective)
+                          ? (double *)memory + SG_CEIL_DIV(objective->n_outputs * stride, 2)
+                          : NULL;
+    return (sg_margins){memory, doubles, stride};
+}
+
+sg_margins sg_margins_new(const sg_objective *objective, size_t stride)
+{
+    return sg_margins_in(malloc(sg_margins_bytes(objective, stride)), objective, stride);
+}
+
+void sg_margins_start(sg_margins margins, const sg_objective *objective, const float *offsets, size_t n_rows)
+{
+    for (size_t k = 0; k < objective->n_outputs; k++) {
+        float *floats = margins.floats + k * margins.stride, base = objective->base_scores[k];
+        for (size_t i = 0; i < n_rows; i++)
+            floats[i] = base + (offsets ? (float)offsets[i] : 0);
+        double *doubles = sg_margins_float64(margins, objective, k);
+        double start = doubles ? sg_part_of_output(objective, k)->label_offset + base : 0;
+        for (size_t i = 0; doubles && i < n_rows; i++)
+            doubles[i] = start + (offsets ? offsets[i] : 0);
+    }
+}
+
+void sg_objective_predict(const sg_objective *objective, sg_margins margins, size_t row, double *out)
 {
     for (const sg_part *part = objective->parts; part < objective->parts + objective->n_parts; part++) {
         for (size_t k = part->first_output; k < part->first_output + part->n_outputs; k++)
-            out[k] = margins[k * stride] + part->label_offset;
+            out[k] = sg_margin(margins, part, k, row);
         if (part->head->predict)
             part->head->predict(out + part->first_output, part->n_outputs);
     }
@@ -139,10 +242,10 @@ sg_head_batch sg_objective_batch(const sg_objective *objective, size_t p, const 
     return (sg_head_batch){
         .n_rows = n_rows,
         .n_outputs = part->n_outputs,
-        .stride = rows->stride,
-        .margins = rows->margins + part->first_output * rows->stride + first,
-        .labels = rows->labels + p * rows->stride + first,
-        .params = objective->params,
+        .stride = rows->margins.stride,
+        .margins = rows->margins.floats + part->first_output * rows->margins.stride + first,
+        .labels = rows->labels + p * rows->margins.stride + first,
+        .params = sg_part_params(objective, part),
         .scratch = scratch,
     };
 }
@@ -161,9 +264,10 @@ sg_status sg_objective_gradients(const sg_objective *objective, size_t p, sg_cpu
 {
     const sg_part *part = &objective->parts[p];
     if (part->head == &sg_head_custom)
-        SG_TRY(sg_custom_gradients(objective, rows, g, h, err));
+        SG_TRY(sg_custom_gradients(objective, rows, 1, g, h, err));
     else
-        part->head->gradients[cpu](batch, g, h);
+        (part->head->bounding_gradients ? part->head->bounding_gradients : part->head->gradients)[cpu](batch,
+                                                                                                       g, h);
     double damping = part->head->damping ? part->head->damping(objective->params) : 1;
     scale(g, batch->n_rows * part->n_outputs, (float)part->loss_weight);
     scale(h, batch->n_rows * part->n_outputs, (float)(part->loss_weight * damping));

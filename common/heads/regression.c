@@ -29,6 +29,7 @@ const sg_head sg_head_regression = {
     .name = "regression",
     .aliases = "squared l2 mse regression_l2 reg:squarederror",
     .help = "The mean of a number, by squared error.",
+    .is_unbounded = true,
     .gradients = squared_gradients,
     .is_halved = true,
     .metrics = {&rmse, &mae},
@@ -52,6 +53,7 @@ const sg_head sg_head_absolute = {
     .aliases = "l1 mae regression_l1 reg:absoluteerror",
     .help = "The median of a number, by absolute error.",
     .leaf_quantile = median,
+    .start_quantile = median,
     .gradients = absolute_gradients,
     .is_flat = sg_flat_everywhere,
     .metrics = {&mae, &rmse},
@@ -89,6 +91,7 @@ const sg_head sg_head_quantile = {
     .help = "The --quantile of a number, by pinball loss.",
     .options = "quantile",
     .leaf_quantile = chosen_quantile,
+    .start_quantile = chosen_quantile,
     .gradients = pinball_gradients,
     .is_flat = sg_flat_everywhere,
     .metrics = {&pinball, &coverage},
@@ -119,6 +122,8 @@ const sg_head sg_head_huber = {
     .aliases = "",
     .help = "A number, by an error that is squared up to --huber-delta and linear beyond.",
     .options = "huber-delta",
+    .start_quantile = median,
+    .has_delta = true,
     .gradients = huber_gradients,
     .is_flat = is_past_delta,
     .metrics = {&huber, &mae, &rmse},
@@ -145,11 +150,23 @@ SG_INLINE sg_gradient pseudo_huber_gradient(float margin, float label, const sg_
 }
 SG_ROW_GRADIENTS(pseudo_huber_gradients, pseudo_huber_gradient);
 
+/* The true hessian all but vanishes for far rows, and Newton's step then overshoots. This is the curvature of
+ * the parabola that touches the loss from above, as in reweighted least squares. */
+SG_INLINE sg_gradient pseudo_huber_bound(float margin, float label, const sg_params *params)
+{
+    double error = margin - label, shrink = 1 / stretch_of(error, params);
+    return (sg_gradient){(float)(error * shrink), (float)shrink};
+}
+SG_ROW_GRADIENTS(pseudo_huber_bounds, pseudo_huber_bound);
+
 const sg_head sg_head_pseudo_huber = {
     .name = "pseudo-huber",
     .aliases = "pseudo_huber reg:pseudohubererror",
     .help = "A number, by a smooth form of the Huber loss.",
     .options = "huber-delta",
+    .start_quantile = median,
+    .has_delta = true,
     .gradients = pseudo_huber_gradients,
+    .bounding_gradients = pseudo_huber_bounds,
     .metrics = {&pseudo_huber, &mae, &rmse},
 };

@@ -175,13 +175,21 @@ SG_INLINE void combine(sg_pair *out, const sg_pair *a, const sg_pair *b, double 
 SG_KERNEL(sg_combine_kernel, sg_combine, combine,
           (sg_pair * out, const sg_pair *a, const sg_pair *b, double sign, size_t n), (out, a, b, sign, n));
 
+/* Leaves a float room for a factor of up to 8. Otherwise a weight of 3 would round differently from three
+ * rows, and break ties between splits another way. */
+SG_INLINE float shortened(float value)
+{
+    return sg_float_of_bits(sg_float_bits(value) & ~7U);
+}
+
 /* Magnitudes are compared as integers, where a NaN is simply large. */
 SG_INLINE void weigh_run(sg_gradient *restrict out, const float *g, const float *h, const float *weights,
                          size_t n, sg_gradient *largest)
 {
     uint32_t most_g = sg_float_bits(largest->g), most_h = sg_float_bits(largest->h);
     for (size_t i = 0; i < n; i++) {
-        float weight = weights ? weights[i] : 1, weighted_g = g[i] * weight, weighted_h = h[i] * weight;
+        float weight = weights ? weights[i] : 1, weighted_g = shortened(g[i]) * weight,
+              weighted_h = shortened(h[i]) * weight;
         out[i].g = weighted_g;
         out[i].h = weighted_h;
         uint32_t size_g = sg_float_bits(weighted_g) & INT32_MAX,

@@ -89,8 +89,8 @@ extern sg_add_sparse_kernel *const sg_add_sparse[SG_N_CPU_LEVELS];
 typedef void sg_combine_kernel(sg_pair *out, const sg_pair *a, const sg_pair *b, double sign, size_t n);
 extern sg_combine_kernel *const sg_combine[SG_N_CPU_LEVELS];
 
-/* Applies the weights, if any, pairs the two arrays up, and raises *largest to the greatest magnitudes.
- * A NaN counts as greater than any number. */
+/* Keeps 21 bits of each value, applies the weights, if any, pairs the two arrays up, and raises *largest to
+ * the greatest magnitudes. A NaN counts as greater than any number. */
 typedef void sg_weigh_kernel(sg_gradient *out, size_t stride, const float *g, const float *h,
                              const float *weights, size_t n, sg_gradient *largest);
 extern sg_weigh_kernel *const sg_weigh[SG_N_CPU_LEVELS];

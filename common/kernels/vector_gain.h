@@ -11,7 +11,8 @@ enum { SG_MAX_FULL_OUTPUTS = 32 };
 
 typedef struct {
     size_t n_outputs;
-    bool full; /* The rule's L1 and bounds then do not apply. */
+    bool full;            /* The rule's L1 and bounds then do not apply. */
+    size_t n_lower_limbs; /* See common/tree/limbs.h. The functions here take sums that are joined. */
 } sg_leaf_shape;
 
 static inline size_t sg_shape_n_planes(sg_leaf_shape shape)

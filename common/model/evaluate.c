@@ -18,16 +18,18 @@ static sg_status evaluate_chunk(void *context, const sg_scan_batch *batch, sg_bu
     const sg_chunk *chunk = batch->chunk;
     size_t n = chunk->n_rows;
     SG_TRY(sg_check_labels(objective, chunk, &(size_t){0}, err));
-    float *margins = malloc((objective->n_outputs + objective->n_parts) * n * sizeof *margins);
-    if (!margins)
-        return sg_fail_memory(err);
-    float *labels = margins + objective->n_outputs * n;
-    sg_objective_labels(objective, chunk, labels, n);
-    sg_status rc = sg_predict_margins(pass->model, chunk, margins, n, err);
-    if (rc == SG_OK)
-        rc = sg_evaluation_add(pass->by_thread[batch->thread],
-                               &(sg_scored_rows){n, n, margins, labels, chunk->weights, chunk->queries}, err);
-    free(margins);
+    sg_margins margins = sg_margins_new(objective, n);
+    float *labels = malloc((objective->n_parts * n + 1) * sizeof *labels);
+    sg_status rc =
+        margins.floats && labels ? sg_predict_margins(pass->model, chunk, margins, err) : sg_fail_memory(err);
+    if (rc == SG_OK) {
+        sg_objective_labels(objective, chunk, labels, n);
+        rc = sg_evaluation_add(
+            pass->by_thread[batch->thread],
+            &(sg_scored_rows){n, margins, labels, chunk->labels, chunk->weights, chunk->queries}, err);
+    }
+    free(margins.floats);
+    free(labels);
     return rc;
 }
 

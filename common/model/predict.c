@@ -11,8 +11,7 @@ typedef struct {
     const sg_chunk *chunk;
     size_t first, n_rows, width;
     uint32_t *rows;
-    float *margins; /* The first row's. */
-    size_t stride;
+    sg_margins margins; /* Of the whole chunk. */
 } batch;
 
 static inline uint32_t key_of(const sg_predictor *predictor, size_t column, float value)
@@ -57,9 +56,15 @@ static inline void add_leaves(const batch *in, size_t tree_index, const uint32_t
     const sg_tree *tree = &in->model->forest.trees[tree_index];
     const sg_walk_tree *walked = &in->model->predictor->trees[tree_index];
     for (size_t k = 0; k < tree->n_values; k++) {
-        float *margins = in->margins + (tree->first_output + k) * in->stride + first;
-        for (size_t i = 0; i < n; i++)
-            margins[i] += walked->values[(size_t)(leaves[i] - walked->root) * tree->n_values + k];
+        size_t output = tree->first_output + k, row = in->first + first;
+        float *floats = in->margins.floats + output * in->margins.stride + row;
+        double *doubles = sg_margins_float64(in->margins, &in->model->objective, output);
+        if (__builtin_expect(!doubles, 1))
+            for (size_t i = 0; i < n; i++)
+                floats[i] += walked->values[(size_t)(leaves[i] - walked->root) * tree->n_values + k];
+        else
+            for (size_t i = 0; i < n; i++)
+                doubles[row + i] += walked->values[(size_t)(leaves[i] - walked->root) * tree->n_values + k];
     }
 }
 
@@ -114,11 +119,11 @@ static void predict_batch(const batch *in)
 }
 
 /* Adds the trees' values to the margins of the rows from `first` on. */
-static sg_status walk(const sg_model *model, const sg_chunk *chunk, size_t first, float *margins,
-                      size_t stride, sg_error *err)
+static sg_status walk(const sg_model *model, const sg_chunk *chunk, size_t first, sg_margins margins,
+                      sg_error *err)
 {
     const sg_predictor *predictor = model->predictor;
-    batch in = {model, chunk, first, .width = predictor->n_columns + 1, .stride = stride};
+    batch in = {model, chunk, first, .width = predictor->n_columns + 1, .margins = margins};
     size_t fitting = SG_ROUND_UP(BATCH_BYTES / sizeof(float) / in.width + 1, (size_t)2 * MIN_WALKS);
     size_t batch_rows = SG_MIN(SG_MIN(fitting, MAX_BATCH_ROWS), chunk->n_rows - first);
     in.rows = calloc(batch_rows * in.width + 1, sizeof *in.rows);
@@ -129,7 +134,6 @@ static sg_status walk(const sg_model *model, const sg_chunk *chunk, size_t first
             in.rows[i * in.width + column] = key_of(predictor, column, model->schema->absent_value);
     for (; in.first < chunk->n_rows; in.first += batch_rows) {
         in.n_rows = SG_MIN(batch_rows, chunk->n_rows - in.first);
-        in.margins = margins + in.first;
         predict_batch(&in);
     }
     free(in.rows);
@@ -144,33 +148,23 @@ static size_t rows_to_sift(const sg_sieve *sieve, size_t n_rows)
     return n_rows % SG_SIEVE_ROWS < sieve->least_rows ? n_rows - n_rows % SG_SIEVE_ROWS : n_rows;
 }
 
-static void start_margins(const sg_model *model, const sg_chunk *chunk, float *margins, size_t stride)
+sg_status sg_predict_margins(const sg_model *model, const sg_chunk *chunk, sg_margins margins, sg_error *err)
 {
-    for (size_t k = 0; k < model->objective.n_outputs; k++)
-        for (size_t i = 0; i < chunk->n_rows; i++)
-            margins[k * stride + i] =
-                model->objective.base_scores[k] + (chunk->offsets ? chunk->offsets[i] : 0);
-}
-
-sg_status sg_predict_margins(const sg_model *model, const sg_chunk *chunk, float *margins, size_t stride,
-                             sg_error *err)
-{
-    start_margins(model, chunk, margins, stride);
+    sg_margins_start(margins, &model->objective, chunk->offsets, chunk->n_rows);
     size_t n_sifted = rows_to_sift(model->predictor->sieve, chunk->n_rows);
     if (n_sifted)
-        SG_TRY(sg_sieve_add_trees(model, chunk, n_sifted, margins, stride, err));
-    return n_sifted < chunk->n_rows ? walk(model, chunk, n_sifted, margins, stride, err) : SG_OK;
+        SG_TRY(sg_sieve_add_trees(model, chunk, n_sifted, margins, err));
+    return n_sifted < chunk->n_rows ? walk(model, chunk, n_sifted, margins, err) : SG_OK;
 }
 
 sg_status sg_predict_chunk(const sg_model *model, const sg_chunk *chunk, double *out, sg_error *err)
 {
-    size_t n_outputs = model->objective.n_outputs;
-    float *margins = malloc((chunk->n_rows * n_outputs + 1) * sizeof *margins);
-    sg_status rc =
-        margins ? sg_predict_margins(model, chunk, margins, chunk->n_rows, err) : sg_fail_memory(err);
+    const sg_objective *objective = &model->objective;
+    sg_margins margins = sg_margins_new(objective, chunk->n_rows);
+    sg_status rc = margins.floats ? sg_predict_margins(model, chunk, margins, err) : sg_fail_memory(err);
     for (size_t i = 0; rc == SG_OK && i < chunk->n_rows; i++)
-        sg_objective_predict(&model->objective, margins + i, chunk->n_rows, out + i * n_outputs);
-    free(margins);
+        sg_objective_predict(objective, margins, i, out + i * objective->n_outputs);
+    free(margins.floats);
     return rc;
 }
 
@@ -194,9 +188,9 @@ sg_status sg_predict_plain_row(const sg_model *model, const void *values, sg_dty
                                sg_error *err)
 {
     const sg_predictor *predictor = model->predictor;
-    size_t width = predictor->n_columns + 1, n_outputs = model->objective.n_outputs;
-    batch in = {model, .n_rows = 1, .width = width, .stride = 1};
-    in.rows = malloc(width * sizeof *in.rows + n_outputs * sizeof *in.margins);
+    size_t width = SG_ROUND_UP(predictor->n_columns + 1, 2); /* So that the margins after it are aligned. */
+    batch in = {model, .n_rows = 1, .width = width};
+    in.rows = malloc(width * sizeof *in.rows + sg_margins_bytes(&model->objective, 1));
     if (!in.rows)
         return sg_fail_memory(err);
     in.rows[0] = 0; /* Leaves look at it, even if there are no columns. */
@@ -205,10 +199,10 @@ sg_status sg_predict_plain_row(const sg_model *model, const void *values, sg_dty
         in.rows[column] = key_of(predictor, column,
                                  (float)number_at(values, dtype, f));
     }
-    in.margins = (void *)(in.rows + width);
-    start_margins(model, &(sg_chunk){.n_rows = 1}, in.margins, 1);
+    in.margins = sg_margins_in(in.rows + width, &model->objective, 1);
+    sg_margins_start(in.margins, &model->objective, NULL, 1);
     walk_trees_together(&in, 0);
-    sg_objective_predict(&model->objective, in.margins, 1, out);
+    sg_objective_predict(&model->objective, in.margins, 0, out);
     free(in.rows);
     return SG_OK;
 }

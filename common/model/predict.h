@@ -10,9 +10,9 @@ typedef struct sg_predictor sg_predictor;
 SG_NODISCARD sg_status sg_predictor_new(const sg_model *model, sg_predictor **out, sg_error *err);
 void sg_predictor_free(sg_predictor *predictor);
 
-/* Output k of row i goes to margins[k * stride + i]. They are the very bits that training reached. */
-SG_NODISCARD sg_status sg_predict_margins(const sg_model *model, const sg_chunk *chunk, float *margins,
-                                          size_t stride, sg_error *err);
+/* They are the very bits that training reached. */
+SG_NODISCARD sg_status sg_predict_margins(const sg_model *model, const sg_chunk *chunk, sg_margins margins,
+                                          sg_error *err);
 /* Row i's predictions start at out[i * sg_model_n_outputs(model)]. */
 SG_NODISCARD sg_status sg_predict_chunk(const sg_model *model, const sg_chunk *chunk, double *out,
                                         sg_error *err);

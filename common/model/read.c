@@ -80,6 +80,27 @@ static sg_status read_tree(json_t *json, const sg_model *model, sg_tree *tree, s
     return sg_tree_check(tree, model->schema, n_outputs, NULL, err);
 }
 
+/* The members that only some models have. */
+static sg_status read_scales(json_t *root, sg_objective *objective, sg_error *err)
+{
+    json_t *sums = json_object_get(root, "float64_sums"), *deltas = json_object_get(root, "huber_deltas");
+    bool valid = (!sums || json_array_size(sums) == objective->n_parts) &&
+                 (!deltas || json_array_size(deltas) == objective->n_parts);
+    for (size_t p = 0; valid && p < objective->n_parts; p++) {
+        sg_part *part = &objective->parts[p];
+        part->is_float64 = json_is_true(json_array_get(sums, p));
+        if (deltas && part->head->has_delta)
+            sg_objective_set_delta(objective, part, json_number_value(json_array_get(deltas, p)));
+        valid = (!sums || json_is_boolean(json_array_get(sums, p))) &&
+                (!part->is_float64 || sg_head_may_be_float64(part->head)) &&
+                (!part->head->has_delta || sg_part_params(objective, part)->huber_delta > 0);
+    }
+    if (objective->pool.failed)
+        return sg_fail_memory(err);
+    return valid ? SG_OK
+                 : sg_fail(err, SG_ECORRUPT, "\"float64_sums\" or a Huber delta does not suit the labels");
+}
+
 static sg_status read_body(json_t *root, sg_model *model, sg_error *err)
 {
     sg_objective *objective = &model->objective;
@@ -94,6 +115,7 @@ static sg_status read_body(json_t *root, sg_model *model, sg_error *err)
     if (!valid)
         return sg_fail(err, SG_ECORRUPT,
                        "\"label_offsets\", \"base_scores\" or \"trees\" is missing or has the wrong length");
+    SG_TRY(read_scales(root, objective, err));
     for (size_t t = 0; t < json_array_size(trees); t++) {
         sg_tree *tree = sg_forest_add(&model->forest);
         sg_status rc = tree ? read_tree(json_array_get(trees, t), model, tree, err) : sg_fail_memory(err);

@@ -27,14 +27,14 @@ static sg_status append_margins(void *context, const sg_scan_batch *batch, sg_bu
     const sg_objective *objective = &model->objective;
     size_t n_rows = batch->chunk->n_rows, count = n_rows * objective->n_outputs;
     double *to = sg_buf_extend(out, count * sizeof *to);
-    float *margins = malloc((count + 1) * sizeof *margins);
+    sg_margins margins = sg_margins_new(objective, n_rows);
     sg_status rc =
-        to && margins ? sg_predict_margins(model, batch->chunk, margins, n_rows, err) : sg_fail_memory(err);
+        to && margins.floats ? sg_predict_margins(model, batch->chunk, margins, err) : sg_fail_memory(err);
     for (size_t row = 0; row < n_rows && rc == SG_OK; row++)
         for (const sg_part *part = objective->parts; part < objective->parts + objective->n_parts; part++)
             for (size_t k = part->first_output; k < part->first_output + part->n_outputs; k++)
-                *to++ = margins[k * n_rows + row] + part->label_offset;
-    free(margins);
+                *to++ = sg_margin(margins, part, k, row);
+    free(margins.floats);
     return rc;
 }
 

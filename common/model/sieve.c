@@ -142,7 +142,7 @@ static void test_sparse(const block *in)
     }
 }
 
-static void add_trees(const block *in, float *margins, size_t stride)
+static void add_trees(const block *in, sg_margins margins)
 {
     const float *values = in->sieve->values;
     sg_cpu_level cpu = in->predictor->cpu;
@@ -151,13 +151,20 @@ static void add_trees(const block *in, float *margins, size_t stride)
         size_t n_leaves = in->sieve->trees[t].n_splits + 1;
         _Alignas(64) uint16_t leaves[SG_SIEVE_ROWS];
         sg_sift[cpu](&in->sieve->trees[t], in->room->sets, in->room->sets + in->sieve->n_sets, leaves);
-        for (size_t k = tree->first_output; k < tree->first_output + tree->n_values; k++, values += n_leaves)
-            sg_add_leaves[cpu](margins + k * stride, leaves, in->n_rows, values, n_leaves);
+        for (size_t k = tree->first_output; k < tree->first_output + tree->n_values;
+             k++, values += n_leaves) {
+            double *doubles = sg_margins_float64(margins, &in->model->objective, k);
+            if (!doubles)
+                sg_add_leaves[cpu](margins.floats + k * margins.stride + in->first, leaves, in->n_rows,
+                                   values, n_leaves);
+            for (size_t i = 0; doubles && i < in->n_rows; i++)
+                doubles[in->first + i] += values[leaves[i]];
+        }
     }
 }
 
-sg_status sg_sieve_add_trees(const sg_model *model, const sg_chunk *chunk, size_t n_rows, float *margins,
-                             size_t stride, sg_error *err)
+sg_status sg_sieve_add_trees(const sg_model *model, const sg_chunk *chunk, size_t n_rows, sg_margins margins,
+                             sg_error *err)
 {
     const sg_sieve *sieve = model->predictor->sieve;
     size_t bytes =
@@ -173,7 +180,7 @@ sg_status sg_sieve_add_trees(const sg_model *model, const sg_chunk *chunk, size_
             test_dense(&in);
         else
             test_sparse(&in);
-        add_trees(&in, margins + in.first, stride);
+        add_trees(&in, margins);
     }
     free(in.room);
     return SG_OK;

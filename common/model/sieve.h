@@ -35,6 +35,6 @@ typedef struct sg_sieve {
 SG_NODISCARD sg_status sg_sieve_lay_out(sg_predictor *predictor, const sg_model *model, sg_error *err);
 /* Adds the trees' values to the margins of the chunk's first n_rows rows. */
 SG_NODISCARD sg_status sg_sieve_add_trees(const sg_model *model, const sg_chunk *chunk, size_t n_rows,
-                                          float *margins, size_t stride, sg_error *err);
+                                          sg_margins margins, sg_error *err);
 
 #endif

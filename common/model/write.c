@@ -85,6 +85,26 @@ json_t *sg_model_settings(const sg_model *model)
     return sg_options_to_json(sg_params_group(&params));
 }
 
+static void put_labels(sg_buf *out, const sg_objective *objective)
+{
+    json_t *offsets = json_array(), *sums = json_array(), *deltas = json_array();
+    bool has_own_delta = false;
+    for (const sg_part *part = objective->parts; part < objective->parts + objective->n_parts; part++) {
+        double delta = sg_part_params(objective, part)->huber_delta;
+        has_own_delta |= delta != objective->params->huber_delta;
+        out->failed |= json_array_append_new(offsets, json_real(part->label_offset)) != 0;
+        out->failed |= json_array_append_new(sums, json_boolean(part->is_float64)) != 0;
+        out->failed |= json_array_append_new(deltas, json_real(delta)) != 0;
+    }
+    sg_put_json_member(out, "label_offsets", offsets);
+    if (sg_objective_has_float64(objective))
+        sg_put_json_member(out, "float64_sums", json_incref(sums));
+    if (has_own_delta)
+        sg_put_json_member(out, "huber_deltas", json_incref(deltas));
+    json_decref(sums);
+    json_decref(deltas);
+}
+
 sg_status sg_model_write(const sg_model *model, sg_buf *out, sg_error *err)
 {
     const sg_objective *objective = &model->objective;
@@ -92,10 +112,7 @@ sg_status sg_model_write(const sg_model *model, sg_buf *out, sg_error *err)
     sg_buf_printf(out, "{\"format\":\"statgrove\",\"version\":%d,\n", SG_MODEL_FORMAT_VERSION);
     sg_put_json_member(out, "settings", sg_model_settings(model));
     sg_put_json_member(out, "schema", sg_schema_to_json(model->schema));
-    json_t *offsets = json_array();
-    for (size_t p = 0; p < objective->n_parts; p++)
-        out->failed |= json_array_append_new(offsets, json_real(objective->parts[p].label_offset)) != 0;
-    sg_put_json_member(out, "label_offsets", offsets);
+    put_labels(out, objective);
     put_text(out, "\"base_scores\":");
     put_floats(out, objective->base_scores, objective->n_outputs);
     put_text(out, ",\n\"trees\":[");

@@ -30,18 +30,18 @@ sg_status sg_leaf_shape_of(const sg_model *model, sg_leaf_shape *shape, sg_error
     return SG_OK;
 }
 
-void sg_plan_write(const sg_model *model, const sg_census *census, uint64_t n_rows, uint64_t first_round,
-                   sg_buf *out)
+void sg_plan_write(const sg_plan *plan, const sg_census *census, uint64_t n_counted, sg_buf *out)
 {
+    const sg_model *model = plan->model;
     const sg_objective *objective = &model->objective;
-    sg_buf_uint(out, n_rows);
-    sg_objective_write_start(objective, out);
-    sg_buf_uint(out, first_round);
+    sg_buf_uint(out, plan->n_rows);
+    sg_objective_write_bases(objective, out);
+    sg_buf_uint(out, plan->first_round);
     for (size_t c = 0; objective->class_weights && c < model->schema->n_classes; c++)
         sg_buf_double(out, objective->class_weights[c]);
     for (size_t f = 0; f < model->schema->n_features; f++) {
         float cuts[SG_MAX_CUTS];
-        sg_feature_bins bins = sg_census_bins(census, f, n_rows, cuts);
+        sg_feature_bins bins = sg_census_bins(census, f, n_counted, cuts);
         sg_buf_uint(out, bins.n_uncommon);
         if (bins.is_category)
             continue;
@@ -50,6 +50,8 @@ void sg_plan_write(const sg_model *model, const sg_census *census, uint64_t n_ro
         sg_buf_uint(out, bins.common_bin);
         sg_buf_put(out, cuts, (bins.n_bins - 2) * sizeof *cuts);
     }
+    sg_buf_uint(out, plan->shape.n_lower_limbs);
+    sg_objective_write_scales(objective, out);
 }
 
 /* Takes the cuts' room from *cuts. */
@@ -78,9 +80,8 @@ sg_status sg_plan_read(sg_plan *plan, sg_model *model, sg_bytes written, sg_erro
     *plan = (sg_plan){model, sg_cursor_below(&in, SG_MAX_ROWS)};
     SG_TRY(sg_leaf_shape_of(model, &plan->shape, err));
     plan->trees_per_round = objective->n_outputs / plan->shape.n_outputs;
-    plan->n_planes = sg_shape_n_planes(plan->shape);
-    plan->n_gradients = plan->trees_per_round * plan->n_planes;
-    sg_objective_read_start(objective, &in);
+    plan->n_gradients = plan->trees_per_round * sg_shape_n_planes(plan->shape);
+    sg_objective_read_bases(objective, &in);
     plan->first_round = sg_cursor_uint(&in);
     for (size_t c = 0; objective->class_weights && c < schema->n_classes; c++)
         objective->class_weights[c] = sg_cursor_double(&in);
@@ -89,7 +90,12 @@ sg_status sg_plan_read(sg_plan *plan, sg_model *model, sg_bytes written, sg_erro
         return sg_fail_memory(err);
     for (size_t f = 0; f < schema->n_features; f++)
         plan->bins[f] = read_bins(&in, &schema->features[f], plan->n_rows, &cuts);
+    if (in.left) { /* The stored plans of algorithm 2 end here. */
+        plan->shape.n_lower_limbs = sg_cursor_below(&in, SG_MAX_LIMBS);
+        sg_objective_read_scales(objective, &in);
+    }
     SG_TRY(sg_cursor_finish(&in, "training plan", err));
+    plan->n_planes = sg_shape_n_sums(plan->shape);
     if (!sg_layout_init(&plan->layout, plan->bins, schema->n_features, plan->n_rows, plan->n_planes > 1,
                         &plan->pool))
         return sg_fail_memory(err);
@@ -110,7 +116,8 @@ void sg_plan_release(sg_plan *plan)
 
 sg_status sg_plan_quanta(const sg_plan *plan, const sg_gradient *largest, sg_pair *quanta, sg_error *err)
 {
-    for (size_t plane = 0; plane < plan->n_planes; plane++) {
+    size_t n_top = sg_shape_n_planes(plan->shape);
+    for (size_t plane = 0; plane < n_top; plane++) {
         if (!isfinite(largest[plane].g) || !isfinite(largest[plane].h))
             return sg_fail(
                 err, SG_ERANGE,
@@ -119,5 +126,9 @@ sg_status sg_plan_quanta(const sg_plan *plan, const sg_gradient *largest, sg_pai
         quanta[plane] =
             (sg_pair){sg_quantum(largest[plane].g, plan->n_rows), sg_quantum(largest[plane].h, plan->n_rows)};
     }
+    /* A limb's terms are at most half of the quantum above. */
+    double finer = sg_quantum(0.5F, plan->n_rows);
+    for (size_t plane = n_top; plane < plan->n_planes; plane++)
+        quanta[plane] = (sg_pair){quanta[plane - n_top].g * finer, quanta[plane - n_top].h * finer};
     return SG_OK;
 }

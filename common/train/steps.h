@@ -10,7 +10,8 @@ typedef enum {
     SG_STEP_PROFILE,   /* Read the training shards and say what their columns hold. */
     SG_STEP_TEXTS,     /* Send the texts of the categories and classes that the model is to have. */
     SG_STEP_SETUP,     /* Take the schema and settings, read what is not read yet, and count the rows. */
-    SG_STEP_LABELS,    /* Sum the labels. */
+    SG_STEP_LABELS,    /* Sum the labels, and say how they and the weights are spread. */
+    SG_STEP_QUANTILES, /* Weigh the labels by range, to find their quantiles. */
     SG_STEP_CENSUS,    /* Count values, to find the bins. */
     SG_STEP_VALUES,    /* Read the shards again, for values that float32 may have merged. */
     SG_STEP_SYNC,      /* Bin the rows, catch up with the trees so far, and compute gradients. */
@@ -33,8 +34,10 @@ enum {
 };
 
 /* The sums of SG_STEP_LABELS, over the rows that are not held out. After these come each output's weighted
- * labels, then each part's weighted predictions from the offsets alone. */
-enum { SG_SUM_HELD_OUT_ROWS, SG_SUM_WEIGHTS, SG_SUM_LABELS };
+ * labels, then each part's weighted predictions from the offsets alone. All follow a second time with
+ * each weight above 0 as 1, if there are weights. Then come the spreads: of the weights, and of each label.
+ */
+enum { SG_SUM_HELD_OUT_ROWS, SG_SUM_WEIGHTLESS_ROWS, SG_SUM_WEIGHTS, SG_SUM_LABELS };
 
 static inline size_t sg_n_label_sums(const sg_objective *objective)
 {

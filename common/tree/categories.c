@@ -52,12 +52,25 @@ static void try_sets(const sg_search *search, const sg_section *section, const s
           best_size);
 }
 
+/* Rows are not counted by category; the node's mean hessian stands in for each. Where a few rows may hold
+ * nearly all of that, it is limited by the mean if every category were as light as the lightest. */
+static double weight_of_a_row(const sg_search *search, const sg_section *section, const sg_pair *slots)
+{
+    const double most_skew = 1024;
+    double total = search->finding->total.h, lightest = total, n_present = 0;
+    for (size_t bin = 0; search->rules->shape.n_lower_limbs && bin < section->n_bins; bin++) {
+        lightest = slots[bin].h > 0 ? fmin(lightest, slots[bin].h) : lightest;
+        n_present += slots[bin].h > 0;
+    }
+    bool is_skewed = n_present && total > most_skew * lightest * n_present;
+    return (is_skewed ? lightest * n_present : total) / (double)search->finding->n_rows;
+}
+
 void sg_search_categories(const sg_search *search, const sg_section *section, const sg_pair *slots)
 {
     const sg_node_rules *rules = search->rules;
     sg_pair total = search->finding->total;
-    /* Rows are not counted by category; the node's mean hessian stands in for each. */
-    double row_weight = total.h / (double)search->finding->n_rows;
+    double row_weight = weight_of_a_row(search, section, slots);
     double strictness = sg_category_strictness(section),
            smoothing = strictness * rules->params->category_smoothing;
     double min_weight = (strictness * (double)rules->params->min_category_rows - 0.5) * row_weight;

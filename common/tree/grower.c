@@ -21,8 +21,7 @@ struct sg_grower {
     node_state *states;
     size_t states_capacity;
     double min_weight;
-    bool in_first_round;
-    sg_pair *right_sums;
+    sg_pair *right_sums, *joined;
     double *values;
     uint32_t cursor; /* Growing by depth: the next node to expand. */
     uint32_t *heap;  /* Growing best-first: splits that could be taken next. */
@@ -45,6 +44,7 @@ sg_status sg_grower_new(const sg_plan *plan, sg_grower **out, sg_error *err)
     SG_TRY(sg_constraints_init(&grower->constraints, grower->params, plan->model->schema, plan->bins, pool,
                                err));
     SG_POOL_NEW(pool, grower->right_sums, plan->n_planes);
+    SG_POOL_NEW(pool, grower->joined, sg_shape_n_planes(plan->shape));
     SG_POOL_NEW(pool, grower->values, plan->shape.n_outputs);
     SG_POOL_NEW(pool, grower->heap, (size_t)grower->params->max_leaves + 1);
     SG_POOL_NEW(pool, grower->batch.expansions, plan->max_batch_nodes);
@@ -75,11 +75,6 @@ const bool *sg_grower_features(const sg_grower *grower)
     return grower->params->colsample_tree < 1 ? grower->constraints.is_in_tree : NULL;
 }
 
-bool sg_grower_in_first_round(const sg_grower *grower)
-{
-    return grower->in_first_round;
-}
-
 sg_status sg_grower_start(sg_grower *grower, uint64_t tree_number, const sg_pair *quanta, sg_error *err)
 {
     const sg_params *params = grower->params;
@@ -92,8 +87,8 @@ sg_status sg_grower_start(sg_grower *grower, uint64_t tree_number, const sg_pair
                            plan->first_round * plan->trees_per_round + tree_number);
     double bound = params->max_step > 0 ? params->max_step : INFINITY;
     grower->states[0] = (node_state){SG_NO_PARENT, 0, ~key, -bound, bound, .awaits_search = true};
-    grower->min_weight = fmax(params->min_child_weight, quanta->h);
-    grower->in_first_round = !plan->first_round && tree_number < plan->trees_per_round;
+    grower->min_weight =
+        fmax(params->min_child_weight, quanta[plan->n_planes - sg_shape_n_planes(plan->shape)].h);
     grower->cursor = 0;
     if (grower->allowed)
         sg_constraints_start_tree(&grower->constraints, key);
@@ -239,7 +234,10 @@ static double solve_leaf(const sg_node_rules *rules, const sg_pair *sums, double
 double sg_score_to_beat(const sg_node_rules *rules, const sg_finding *finding)
 {
     double own = solve_leaf(rules, finding->sums, NULL);
-    return own + fmax(rules->params->min_gain, 1e-12 * fabs(own)); /* Less than that is rounding. */
+    bool is_gain = rules->shape.n_lower_limbs > 0;
+    /* Less than this is rounding, of the scores or else of the leaves' values, which enter a gain squared. */
+    double noise = (is_gain && !rules->shape.full ? 1e-24 : 1e-12) * fabs(own);
+    return (is_gain ? 0 : own) + fmax(rules->params->min_gain, noise);
 }
 
 static float saturated(double value)
@@ -257,8 +255,10 @@ static float step_for(const sg_head *head, double learning_rate, double value)
 static double set_leaf(sg_grower *grower, uint32_t node, const sg_node_rules *rules, const sg_pair *sums)
 {
     size_t n_values = rules->shape.n_outputs;
-    double weight = sg_vector_weight(rules->shape, sums);
-    solve_leaf(rules, sums, grower->values);
+    double weight = sg_limbs_weight(rules->shape, sums);
+    for (size_t plane = 0; plane < sg_shape_n_planes(rules->shape); plane++)
+        grower->joined[plane] = sg_join_limbs(rules->shape, sums, plane, 1);
+    solve_leaf(rules, grower->joined, grower->values);
 
     for (size_t k = 0; k < n_values && weight >= rules->leaf.min_weight; k++) {
         const sg_part *part =
@@ -304,7 +304,8 @@ static sg_status split_node(sg_grower *grower, uint32_t index, const sg_node_rul
     if (!SG_GROW(grower->states, grower->states_capacity, (size_t)left + 2))
         return sg_fail_memory(err);
     node_state *state = &grower->states[index], *children = &grower->states[left];
-    state->gain = finding->best.score - solve_leaf(rules, finding->sums, NULL);
+    state->gain =
+        finding->best.score - (rules->shape.n_lower_limbs ? 0 : solve_leaf(rules, finding->sums, NULL));
     grower->tree.nodes[index].left = left;
     grower->tree.nodes[index].gain = saturated(state->gain);
     size_t n_planes = grower->plan->n_planes;
@@ -323,7 +324,7 @@ static sg_status split_node(sg_grower *grower, uint32_t index, const sg_node_rul
             state->upper,
             .mean_gradient = sums[side]->h > 0 ? saturated(sums[side]->g / sums[side]->h) : 0,
             .awaits_search = state->depth + 1 < max_depth(grower) &&
-                             sg_vector_weight(rules->shape, sums[side]) >= 2 * grower->min_weight};
+                             sg_limbs_weight(rules->shape, sums[side]) >= 2 * grower->min_weight};
     }
     int slope = rules->slopes ? rules->slopes[finding->best.feature] : 0;
     if (slope) {

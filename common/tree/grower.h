@@ -41,7 +41,6 @@ SG_NODISCARD sg_status sg_grower_accept(sg_grower *grower, const sg_finding *fin
 /* By feature: whether any node of the tree may split on it. NULL if that holds for all. */
 const bool *sg_grower_features(const sg_grower *grower);
 sg_tree *sg_grower_tree(sg_grower *grower);
-bool sg_grower_in_first_round(const sg_grower *grower);
 
 /* The score that a split of the node must exceed. */
 double sg_score_to_beat(const sg_node_rules *rules, const sg_finding *finding);

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
-enum { STEPS_PER_ROW = 8 };
+#include "common/tree/packing.h"
+
+enum { STEPS_PER_ROW = 8, SURE_ROWS = 10 };
 
 size_t sg_refit_part(const sg_refit *refit)
 {
@@ -28,11 +30,10 @@ static void seek(sg_refit *refit, size_t value)
         refit->leaves[i] = (sg_refit_leaf){refit->leaves[i].node};
 }
 
-sg_status sg_refit_start(sg_refit *refit, const sg_plan *plan, sg_tree *tree, bool is_first, sg_error *err)
+sg_status sg_refit_start(sg_refit *refit, const sg_plan *plan, sg_tree *tree, sg_error *err)
 {
     refit->plan = plan;
     refit->tree = tree;
-    refit->is_first = is_first;
     refit->n_leaves = 0;
     seek(refit, 0);
     if (refit->is_done)
@@ -46,8 +47,6 @@ sg_status sg_refit_start(sg_refit *refit, const sg_plan *plan, sg_tree *tree, bo
     for (size_t i = 0; i < refit->n_nodes; i++)
         if (!tree->nodes[refit->nodes[i]].left)
             refit->leaves[refit->n_leaves++] = (sg_refit_leaf){refit->nodes[i]};
-    if (is_first)
-        refit->leaves[refit->n_leaves++] = (sg_refit_leaf){0};
     memset(refit->weights, 0, refit->n_leaves * sizeof *refit->weights);
     return SG_OK;
 }
@@ -88,42 +87,40 @@ static void narrow_leaf(const sg_refit *refit, sg_refit_leaf *leaf, double (*wei
                              << (24 - 8 * refit->pass);
 }
 
-static double quantile_of(const sg_refit_leaf *leaf, double otherwise)
+static double quantile_of(const sg_refit_leaf *leaf)
 {
-    return leaf->is_empty ? otherwise
-                          : ((double)sg_float_of_key(leaf->keys[0]) + sg_float_of_key(leaf->keys[1])) / 2;
+    return leaf->is_empty ? 0 : ((double)sg_float_of_key(leaf->keys[0]) + sg_float_of_key(leaf->keys[1])) / 2;
 }
 
-/* The geometric mean of the leaves' steps, by cover, which a few wild leaves hardly move. */
-static double typical_step(const sg_refit *refit, size_t n_leaves, double base)
+/* The geometric mean of the leaves' steps, by rows, which a few wild leaves hardly move. */
+static double typical_step(const sg_refit *refit)
 {
-    double sum = 0, cover = 0;
-    for (const sg_refit_leaf *leaf = refit->leaves; leaf < refit->leaves + n_leaves; leaf++) {
-        double step = fabs(quantile_of(leaf, base) - base);
+    double sum = 0, n_rows = 0;
+    for (const sg_refit_leaf *leaf = refit->leaves; leaf < refit->leaves + refit->n_leaves; leaf++) {
+        double step = fabs(quantile_of(leaf));
         if (step > DBL_MIN) {
-            sum += refit->tree->nodes[leaf->node].cover * sg_ln(step);
-            cover += refit->tree->nodes[leaf->node].cover;
+            sum += (double)leaf->n_rows * sg_ln(step);
+            n_rows += (double)leaf->n_rows;
         }
     }
-    return cover > 0 ? sg_exp(sum / cover) : 0;
+    return n_rows > 0 ? sg_exp(sum / n_rows) : 0;
 }
 
-/* The quantile of a handful of outliers is an outlier, so a leaf may move only so far for each of its rows.
- */
+/* The quantile of a handful of outliers is an outlier, so a leaf may move only so far for each of its rows,
+ * unless it has many on both sides of its quantile. A heavy row counts as several. */
 static void set_values(const sg_refit *refit)
 {
     const sg_params *params = &refit->plan->model->params;
     const sg_tree *tree = refit->tree;
-    size_t n_leaves = refit->n_leaves - refit->is_first;
-    double base = refit->is_first ? quantile_of(&refit->leaves[n_leaves], 0) : 0;
-    double reach = STEPS_PER_ROW * typical_step(refit, n_leaves, base) * (double)refit->plan->n_rows;
-    for (const sg_refit_leaf *leaf = refit->leaves; leaf < refit->leaves + n_leaves; leaf++) {
-        double bound =
-            tree->nodes->cover > 0 ? reach * tree->nodes[leaf->node].cover / tree->nodes->cover : 0;
+    double reach = STEPS_PER_ROW * typical_step(refit), quantile = current_head(refit)->leaf_quantile(params);
+    double rows_per_cover = tree->nodes->cover > 0 ? (double)refit->plan->n_rows / tree->nodes->cover : 0;
+    for (const sg_refit_leaf *leaf = refit->leaves; leaf < refit->leaves + refit->n_leaves; leaf++) {
+        double n_rows = fmax((double)leaf->n_rows, rows_per_cover * tree->nodes[leaf->node].cover);
+        double bound = n_rows * fmin(quantile, 1 - quantile) >= SURE_ROWS ? INFINITY : reach * n_rows;
         if (params->max_step > 0)
             bound = fmin(bound, params->max_step);
         tree->values[(size_t)leaf->node * tree->n_values + refit->value] =
-            (float)(base + params->learning_rate * sg_clamp(quantile_of(leaf, base) - base, -bound, bound));
+            (float)(params->learning_rate * sg_clamp(quantile_of(leaf), -bound, bound));
     }
 }
 
@@ -141,7 +138,6 @@ void sg_refit_narrow(sg_refit *refit)
 void sg_refit_write(const sg_refit *refit, sg_buf *out)
 {
     sg_tree_write(refit->tree, out);
-    sg_buf_uint(out, refit->is_first);
     sg_buf_uint(out, refit->value);
     sg_buf_uint(out, refit->pass);
     for (size_t i = 0; i < refit->n_leaves; i++)
@@ -151,7 +147,7 @@ void sg_refit_write(const sg_refit *refit, sg_buf *out)
 sg_status sg_refit_read(sg_refit *refit, const sg_plan *plan, sg_tree *tree, sg_cursor *in, sg_error *err)
 {
     SG_TRY(sg_tree_read(tree, in, plan->model->schema, plan->model->objective.n_outputs, err));
-    SG_TRY(sg_refit_start(refit, plan, tree, sg_cursor_below(in, 2), err));
+    SG_TRY(sg_refit_start(refit, plan, tree, err));
     seek(refit, sg_cursor_below(in, tree->n_values));
     refit->pass = sg_cursor_below(in, SG_REFIT_PASSES);
     for (size_t i = 0; i < refit->n_leaves; i++)
@@ -159,4 +155,32 @@ sg_status sg_refit_read(sg_refit *refit, const sg_plan *plan, sg_tree *tree, sg_
     if (refit->is_done)
         sg_cursor_fail(in);
     return sg_cursor_finish(in, "request for residuals", err);
+}
+
+double sg_refit_quantum(const sg_refit *refit, size_t leaf, const sg_pair *quanta)
+{
+    float cover = refit->tree->nodes[refit->leaves[leaf].node].cover;
+    return fmin(quanta[refit->value].h, cover > 0 ? sg_quantum(cover, refit->plan->n_rows) : INFINITY);
+}
+
+void sg_refit_write_weights(const sg_refit *refit, const sg_pair *quanta, sg_cpu_level cpu, sg_buf *out)
+{
+    for (size_t i = 0; i < refit->n_leaves; i++) {
+        double quantum = sg_refit_quantum(refit, i, quanta);
+        if (refit->pass == 0)
+            sg_buf_uint(out, refit->leaves[i].n_rows);
+        sg_pack[cpu]((const sg_pair *)refit->weights[i], SG_REFIT_DIGITS, (sg_pair){quantum, quantum}, out);
+    }
+    sg_pack_finish(out);
+}
+
+void sg_refit_merge_weights(sg_refit *refit, const sg_pair *quanta, sg_cpu_level cpu, sg_cursor *in)
+{
+    for (size_t i = 0; i < refit->n_leaves; i++) {
+        double quantum = sg_refit_quantum(refit, i, quanta);
+        if (refit->pass == 0)
+            refit->leaves[i].n_rows += sg_cursor_uint(in);
+        sg_unpack_add[cpu]((sg_pair *)refit->weights[i], SG_REFIT_DIGITS, (sg_pair){quantum, quantum}, in);
+    }
+    sg_unpack_finish(in);
 }

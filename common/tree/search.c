@@ -40,7 +40,7 @@ void sg_search_section(const sg_search *search, const sg_section *section, const
         any_allowed |= sg_rules_allow(search->rules, section->features[lane]);
     if (!any_allowed)
         return;
-    if (search->rules->shape.n_outputs > 1)
+    if (sg_shape_n_sums(search->rules->shape) > 1)
         sg_search_vectors(search, section, slots, plane_stride);
     else if (section->is_category)
         sg_search_categories(search, section, slots);

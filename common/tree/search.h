@@ -4,14 +4,14 @@
 
 #include "common/data/schema.h"
 #include "common/kernels/scan.h"
-#include "common/kernels/vector_gain.h"
 #include "common/train/params.h"
 #include "common/tree/layout.h"
+#include "common/tree/limbs.h"
 
 enum { SG_MAX_CATEGORY_SET = 128 };
 
 typedef struct {
-    double score; /* -INFINITY while there is none. */
+    double score; /* -INFINITY while there is none. With several limbs, less the node's own. */
     uint32_t feature;
     uint32_t rank; /* As in sg_lane_splits. For categories only its lowest bit counts. */
     sg_pair left;
@@ -24,7 +24,7 @@ typedef struct {
     uint64_t n_rows;
     sg_pair total;
     sg_split best;
-    /* The totals by plane. With vector leaves the best split's left sums follow, and the pairs above are (0,
+    /* The totals by plane. With several planes the best split's left sums follow, and the pairs above are (0,
      * weight). */
     sg_pair *sums;
 } sg_finding;
@@ -57,16 +57,18 @@ typedef struct {
     void *scratch; /* Of sg_search_scratch_bytes. */
 } sg_search;
 
+/* For sorting categories and, with several planes, for the left sums and the bins of one output. */
 static inline size_t sg_search_scratch_bytes(const sg_layout *layout, size_t n_planes)
 {
-    return SG_MAX(2 * layout->most_bins * sizeof(uint64_t), n_planes * SG_LANES * sizeof(sg_pair));
+    return 2 * layout->most_bins * sizeof(uint64_t) +
+           (n_planes > 1 ? (n_planes * SG_LANES + layout->most_bins) * sizeof(sg_pair) : 0);
 }
 
 /* Sets `total` from `sums`. */
 static inline void sg_finding_set_total(sg_finding *finding, sg_leaf_shape shape)
 {
     finding->total =
-        shape.n_outputs > 1 ? (sg_pair){0, sg_vector_weight(shape, finding->sums)} : finding->sums[0];
+        sg_shape_n_sums(shape) > 1 ? (sg_pair){0, sg_limbs_weight(shape, finding->sums)} : finding->sums[0];
 }
 
 /* A strict order of all splits, so that the best does not depend on the order of the search. */

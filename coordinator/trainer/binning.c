@@ -13,9 +13,12 @@ sg_status sg_merge_census(sg_trainer *trainer, sg_cursor *partial, sg_error *err
 
 static sg_status finish_plan(sg_trainer *trainer, sg_error *err)
 {
+    uint64_t n_rows = sg_trainer_n_training_rows(trainer);
+    double n_weightless = sg_clamp(sg_trainer_label_sum(trainer, SG_SUM_WEIGHTLESS_ROWS), 0, (double)n_rows);
+    sg_plan draft = {trainer->model, n_rows, trainer->base ? sg_model_n_rounds(trainer->base) : 0,
+                     .shape.n_lower_limbs = sg_trainer_choose_precision(trainer, n_rows)};
     sg_buf plan = {0};
-    sg_plan_write(trainer->model, trainer->census, sg_trainer_n_training_rows(trainer),
-                  trainer->base ? sg_model_n_rounds(trainer->base) : 0, &plan);
+    sg_plan_write(&draft, trainer->census, n_rows - (uint64_t)n_weightless, &plan);
     sg_census_free(trainer->census);
     trainer->census = NULL;
     sg_status rc = plan.failed ? sg_fail_memory(err) : sg_record_plan(trainer, sg_buf_bytes(&plan), err);

@@ -1,6 +1,5 @@
 /* The steps of a round. */
 #include "common/base/system.h"
-#include "common/tree/packing.h"
 #include "coordinator/trainer/state.h"
 
 /* Each has scratch of its own, and a batch has few nodes. */
@@ -83,14 +82,13 @@ static sg_status ask_next_batch(sg_trainer *trainer, sg_error *err)
     const sg_node_rules *rules;
     const sg_batch *batch = sg_grower_next(trainer->grower, &rules);
     if (!batch->n_nodes) {
-        SG_TRY(sg_refit_start(&trainer->refit, &trainer->plan, sg_grower_tree(trainer->grower),
-                              sg_grower_in_first_round(trainer->grower), err));
+        SG_TRY(sg_refit_start(&trainer->refit, &trainer->plan, sg_grower_tree(trainer->grower), err));
         return ask_residuals(trainer, err);
     }
     sg_buf *request = sg_trainer_ask(trainer, SG_STEP_SURVEY);
     if (batch->expansions->parent == SG_NO_PARENT)
         sg_buf_put(request, &trainer->largest[tree_place(trainer)],
-                   trainer->plan.n_planes * sizeof *trainer->largest);
+                   sg_shape_n_planes(trainer->plan.shape) * sizeof *trainer->largest);
     sg_batch_write(batch, sg_grower_tree(trainer->grower), request);
     sg_survey_start(trainer->survey, rules, batch->n_nodes, request);
     return SG_OK;
@@ -158,11 +156,7 @@ sg_status sg_merge_bins(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
 sg_status sg_merge_residuals(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
 {
     (void)err;
-    const sg_refit *refit = &trainer->refit;
-    double quantum = trainer->quanta[refit->value].h;
-    sg_unpack_add[trainer->cpu]((sg_pair *)refit->weights, sg_refit_n_weights(refit) / 2,
-                                (sg_pair){quantum, quantum}, partial);
-    sg_unpack_finish(partial);
+    sg_refit_merge_weights(&trainer->refit, trainer->quanta, trainer->cpu, partial);
     return SG_OK;
 }
 

@@ -9,11 +9,12 @@ sg_status sg_trainer_adopt_model(sg_trainer *trainer, sg_model *model, sg_error 
     trainer->model = model;
     model->objective.hooks = trainer->spec->hooks;
     sg_setup_write(model, &trainer->setup);
-    SG_POOL_NEW(&trainer->pool, trainer->label_sums, sg_n_label_sums(objective));
+    SG_POOL_NEW(&trainer->pool, trainer->label_sums, 2 * sg_n_label_sums(objective));
+    SG_POOL_NEW(&trainer->pool, trainer->spreads, 1 + objective->n_parts);
     sg_leaf_shape shape;
     SG_TRY(sg_leaf_shape_of(model, &shape, err));
     SG_POOL_NEW(&trainer->pool, trainer->largest, SG_MAX(objective->n_outputs, sg_shape_n_planes(shape)));
-    SG_POOL_NEW(&trainer->pool, trainer->quanta, sg_shape_n_planes(shape));
+    SG_POOL_NEW(&trainer->pool, trainer->quanta, SG_MAX_LIMBS * sg_shape_n_planes(shape));
     if (trainer->pool.failed || trainer->setup.failed)
         return sg_fail_memory(err);
     for (size_t set = 0; set < trainer->n_sets; set++)
@@ -100,7 +101,9 @@ sg_status sg_after_setup(sg_trainer *trainer, sg_error *err)
     if (trainer->n_records)
         return sg_ask_sync(trainer, err);
     SG_TRY(sg_trainer_warn_of_unseen(trainer, err));
-    memset(trainer->label_sums, 0, sg_n_label_sums(&trainer->model->objective) * sizeof *trainer->label_sums);
+    const sg_objective *objective = &trainer->model->objective;
+    memset(trainer->label_sums, 0, 2 * sg_n_label_sums(objective) * sizeof *trainer->label_sums);
+    memset(trainer->spreads, 0, (1 + objective->n_parts) * sizeof *trainer->spreads);
     sg_write_first_rows(trainer, sg_trainer_ask(trainer, SG_STEP_LABELS));
     return SG_OK;
 }
@@ -108,15 +111,25 @@ sg_status sg_after_setup(sg_trainer *trainer, sg_error *err)
 sg_status sg_merge_labels(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
 {
     (void)err;
-    for (size_t i = 0; i < sg_n_label_sums(&trainer->model->objective); i++)
+    const sg_objective *objective = &trainer->model->objective;
+    for (size_t i = 0; i < 2 * sg_n_label_sums(objective); i++)
         sg_exact_merge_from(&trainer->label_sums[i], partial);
+    while (partial->left)
+        sg_spread_merge_from(&trainer->spreads[sg_cursor_below(partial, 1 + objective->n_parts)], partial);
     return SG_OK;
 }
 
 sg_status sg_after_labels(sg_trainer *trainer, sg_error *err)
 {
-    sg_model *model = trainer->model;
     SG_TRY(sg_trainer_set_base_scores(trainer, sg_trainer_n_training_rows(trainer), err));
+    return sg_ask_quantiles(trainer, err);
+}
+
+sg_status sg_ask_census(sg_trainer *trainer, sg_error *err)
+{
+    sg_model *model = trainer->model;
+    if (model->objective.pool.failed)
+        return sg_fail_memory(err);
     sg_census_free(trainer->census);
     SG_TRY(sg_census_new(model->schema, (size_t)model->params.max_bins, &trainer->census, err));
     return sg_after_census(trainer, err);

@@ -45,10 +45,15 @@ uint64_t sg_trainer_shard_bytes(const sg_trainer *trainer, uint32_t shard)
     double row_bytes =
         (double)(layout->column_bytes + (objective->n_parts + 1 + objective->n_outputs) * sizeof(float) +
                  sizeof(uint16_t));
-    row_bytes += training ? (double)(trainer->plan.n_gradients * sizeof(sg_gradient)) : 0;
+    row_bytes += training ? (double)(sg_plan_n_row_pairs(&trainer->plan) * sizeof(sg_gradient)) : 0;
+    /* The labels as read, and margins in float64. */
+    double float64_bytes =
+        (double)(sizeof(double) * (sg_objective_has_numbers(objective) * objective->n_parts +
+                                   sg_objective_has_float64(objective) * objective->n_outputs));
+    row_bytes += float64_bytes;
     /* The margins to start from, and the copy of the rows that are held out. */
-    double outputs_bytes = (double)((objective->n_outputs + 1) * sizeof(float));
-    row_bytes += trainer->base ? outputs_bytes : trainer->model->schema->offset_column ? sizeof(float) : 0;
+    double outputs_bytes = (double)((objective->n_outputs + 1) * sizeof(float)) + float64_bytes;
+    row_bytes += trainer->base ? outputs_bytes : trainer->model->schema->offset_column ? sizeof(double) : 0;
     row_bytes += training ? trainer->model->params.valid_fraction * outputs_bytes : 0;
     for (const sg_tile *tile = layout->tiles; tile < layout->tiles + layout->n_tiles; tile++)
         row_bytes += tile->is_sparse ? tile->updates_per_row * sizeof(uint32_t)

@@ -5,6 +5,8 @@
 #include "common/data/unseen.h"
 #include "common/heads/evaluation.h"
 #include "common/stats/exact.h"
+#include "common/train/selection.h"
+#include "common/train/spread.h"
 #include "common/train/steps.h"
 #include "common/tree/refit.h"
 #include "common/tree/survey.h"
@@ -29,7 +31,9 @@ struct sg_trainer {
     sg_model *base;  /* The model that is continued, or NULL. */
     sg_model *model; /* With the new trees only. */
     sg_buf setup;
-    sg_exact *label_sums; /* See sg_n_label_sums. */
+    sg_exact *label_sums;     /* Twice sg_n_label_sums. */
+    sg_spread *spreads;       /* Of the weights, then of each label. */
+    sg_selection *selections; /* By label. */
     sg_census *census;
     uint8_t *precision_flags; /* For each feature, until it is settled which have cuts. */
     bool omits_zeros;         /* The data is sparse, and what it leaves out is 0. */
@@ -61,17 +65,19 @@ struct sg_trainer {
 typedef sg_status sg_step_merger(sg_trainer *trainer, sg_cursor *partial, sg_error *err);
 typedef sg_status sg_step_sequel(sg_trainer *trainer, sg_error *err);
 
-sg_step_merger sg_merge_profile, sg_merge_texts, sg_merge_setup, sg_merge_labels, sg_merge_census,
-    sg_merge_values;
+sg_step_merger sg_merge_profile, sg_merge_texts, sg_merge_setup, sg_merge_labels, sg_merge_quantiles,
+    sg_merge_census, sg_merge_values;
 sg_step_merger sg_merge_report, sg_merge_grown, sg_merge_survey, sg_merge_bins, sg_merge_residuals,
     sg_merge_finish;
-sg_step_sequel sg_after_profile, sg_after_texts, sg_after_setup, sg_after_labels, sg_after_census,
-    sg_after_values;
+sg_step_sequel sg_after_profile, sg_after_texts, sg_after_setup, sg_after_labels, sg_after_quantiles,
+    sg_after_census, sg_after_values;
 sg_step_sequel sg_after_sync, sg_after_round, sg_after_survey, sg_after_residuals, sg_after_finish;
 
 /* Starts the next request, and returns it for the rest to be appended. */
 sg_buf *sg_trainer_ask(sg_trainer *trainer, sg_step_kind step);
-sg_step_sequel sg_ask_profile, sg_ask_setup, sg_ask_sync;
+sg_step_sequel sg_ask_profile, sg_ask_setup, sg_ask_census, sg_ask_sync;
+/* Goes on to the census once each label that needs them has its quantile and its delta. */
+sg_step_sequel sg_ask_quantiles;
 uint64_t sg_trainer_n_training_rows(const sg_trainer *trainer);
 /* From the counts of the setup step. */
 SG_NODISCARD sg_status sg_trainer_warn_of_unseen(sg_trainer *trainer, sg_error *err);
@@ -83,11 +89,14 @@ void sg_write_first_rows(const sg_trainer *trainer, sg_buf *request);
 SG_NODISCARD sg_status sg_trainer_adopt_model(sg_trainer *trainer, sg_model *model, sg_error *err);
 /* From the label sums of n_rows rows. It settles the class weights too. */
 SG_NODISCARD sg_status sg_trainer_set_base_scores(sg_trainer *trainer, uint64_t n_rows, sg_error *err);
+/* From the spreads and the base scores: sets which parts sum in float64 and their zero labels, and returns
+ * the number of lower limbs. */
+size_t sg_trainer_choose_precision(sg_trainer *trainer, uint64_t n_rows);
 /* Finds the metric that early stopping watches. */
 SG_NODISCARD sg_status sg_trainer_choose_metric(sg_trainer *trainer, sg_error *err);
 /* Compares the round that is ending, whose metrics are in place, with the best so far. */
 SG_NODISCARD sg_status sg_trainer_judge_round(sg_trainer *trainer, sg_error *err);
-/* Fails if the job ends with that round and has diverged. */
+/* Fails if the job ends with that round and its training loss has diverged. */
 SG_NODISCARD sg_status sg_trainer_judge_outcome(const sg_trainer *trainer, sg_error *err);
 const char *sg_trainer_set_name(const sg_trainer *trainer, size_t set);
 /* From the report of a SYNC before the first round. */
@@ -98,6 +107,11 @@ SG_NODISCARD sg_status sg_record_round(sg_trainer *trainer, sg_error *err);
 /* Reads a tree and appends it, compacted, to the model. */
 SG_NODISCARD sg_status sg_trainer_read_tree(sg_trainer *trainer, sg_cursor *in, sg_error *err);
 SG_NODISCARD sg_status sg_trainer_add_tree(sg_trainer *trainer, const sg_tree *tree, sg_error *err);
+
+static inline double sg_trainer_label_sum(const sg_trainer *trainer, size_t index)
+{
+    return sg_exact_value(&trainer->label_sums[index]);
+}
 
 static inline uint64_t sg_trainer_n_rounds_done(const sg_trainer *trainer)
 {

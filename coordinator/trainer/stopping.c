@@ -102,8 +102,9 @@ bool sg_trainer_is_done(const sg_trainer *trainer)
     return trainer->n_records && ends_after(trainer, sg_trainer_n_rounds_done(trainer));
 }
 
-/* Growth of the loss, in multiples of the starting one. Overfitting, or the first rounds' overshoot on a rare
- * class, can make it a few times worse in a model that still ranks well, so that is only a warning. */
+/* Growth of the loss, in multiples of the starting one. The first rounds' overshoot on a rare class can make
+ * it a few times worse in a model that still ranks well, so that is only a warning. So is any growth on a
+ * validation set, where overfitting or other data can cause it. */
 #define NOTABLE_GROWTH 0.05
 #define DIVERGED_GROWTH 9
 #define ROUNDING_NOISE 1e-6
@@ -126,7 +127,8 @@ sg_status sg_trainer_judge_outcome(const sg_trainer *trainer, sg_error *err)
 {
     uint64_t n_rounds = sg_trainer_n_rounds_done(trainer) + 1;
     char change[CHANGE_SIZE];
-    if (ends_after(trainer, n_rounds) && loss_growth(trainer, n_rounds, change) > DIVERGED_GROWTH)
+    if (trainer->n_sets == 1 && ends_after(trainer, n_rounds) &&
+        loss_growth(trainer, n_rounds, change) > DIVERGED_GROWTH)
         return sg_fail(err, SG_EINVAL, "training has diverged: %s; lower --learning-rate, or set --max-step",
                        change);
     return SG_OK;

@@ -11,6 +11,7 @@ static const struct {
     [SG_STEP_TEXTS] = {sg_merge_texts, sg_after_texts},
     [SG_STEP_SETUP] = {sg_merge_setup, sg_after_setup},
     [SG_STEP_LABELS] = {sg_merge_labels, sg_after_labels},
+    [SG_STEP_QUANTILES] = {sg_merge_quantiles, sg_after_quantiles},
     [SG_STEP_CENSUS] = {sg_merge_census, sg_after_census},
     [SG_STEP_VALUES] = {sg_merge_values, sg_after_values},
     [SG_STEP_SYNC] = {sg_merge_report, sg_after_sync},

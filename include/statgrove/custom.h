@@ -1,6 +1,6 @@
 /* A head and a metric of your own, for sg_training_set_head and sg_training_set_metric.
  * The callbacks get runs of up to 65,536 rows that never cut a query, in any order and from several threads
- * at once. A result other than 0 ends the training with SG_EINVAL. */
+ * at once, unless they are set to take all rows. A result other than 0 ends the training with SG_EINVAL. */
 #ifndef STATGROVE_CUSTOM_H
 #define STATGROVE_CUSTOM_H
 
@@ -17,8 +17,11 @@ typedef struct {
     size_t set;              /* 0 for the training rows, k for the k-th validation set. */
     uint64_t first_row;      /* The index of row 0 within its set; not for those of "valid-fraction". */
     const double *margins;   /* Output k of row i is at [k * n_rows + i]. */
-    const double *labels;    /* Likewise; rounded to float32's precision. A class is its index. */
+    const double *labels;    /* Likewise, as they were read. A class is its index. */
     const uint64_t *queries; /* Equal for the rows of one query; NULL if there are none. */
+    const double
+        *weights; /* NULL if all are 1. A head's include class weights, and are 0 for held-out rows. */
+    const double *predictions; /* Laid out as the margins are. NULL but for a metric that takes all rows. */
 } sg_custom_rows;
 
 typedef struct {

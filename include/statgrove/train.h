@@ -65,6 +65,14 @@ SG_API SG_NODISCARD sg_status sg_training_set_head(sg_training *training, const 
 SG_API SG_NODISCARD sg_status sg_training_set_metric(sg_training *training, const sg_custom_metric *metric,
                                                      sg_error *err);
 
+/* The same, but the callback is called once a round with all rows of a set, in order, and applies the weights
+ * itself. The metric then gives one number for each term, not one for each row. */
+SG_API SG_NODISCARD sg_status sg_training_set_head_on_all_rows(sg_training *training,
+                                                               const sg_custom_head *head, sg_error *err);
+SG_API SG_NODISCARD sg_status sg_training_set_metric_on_all_rows(sg_training *training,
+                                                                 const sg_custom_metric *metric,
+                                                                 sg_error *err);
+
 typedef struct {
     const char *set, *name; /* Such as "valid" and "logloss". */
     double value;

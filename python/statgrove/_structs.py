@@ -39,6 +39,8 @@ class CustomRows(Structure):
         ("margins", POINTER(c_double)),
         ("labels", POINTER(c_double)),
         ("queries", POINTER(c_uint64)),
+        ("weights", POINTER(c_double)),
+        ("predictions", POINTER(c_double)),
     )
 
 

@@ -8,9 +8,8 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-import numpy as np
-
 from . import _structs as structs
+from ._custom import Metric, Objective
 from ._library import Owner, call, create, encode, get, thread_warnings
 from ._table import Table
 from .errors import InputError
@@ -50,25 +49,6 @@ def interruptibly(work: Callable[[], T], stop: Callable[[], None], watch: Callab
     if isinstance(outcome[0], BaseException):
         raise outcome.pop()
     return outcome[0]
-
-
-def _by_row(pointer: Any, n_columns: int, n_rows: int) -> np.ndarray:
-    """A view of the library's columns."""
-    columns = np.ctypeslib.as_array(pointer, (n_columns, n_rows))
-    return columns[0] if n_columns == 1 else columns.T
-
-
-def _labels_and_margins(rows: structs.CustomRows) -> tuple[np.ndarray, np.ndarray]:
-    """Copies, since the function may keep them."""
-    return _by_row(rows.labels, rows.n_labels, rows.n_rows).copy(), _by_row(
-        rows.margins, rows.n_outputs, rows.n_rows
-    ).copy()
-
-
-def _store(into: np.ndarray, values: Any, what: str) -> None:
-    if np.shape(values) != into.shape:
-        raise InputError(f"{what} must have the shape {into.shape}, with a value for each row, not {np.shape(values)}")
-    into[...] = values
 
 
 class Training(Owner):
@@ -120,24 +100,16 @@ class Training(Owner):
         self._lent.append(kind(guarded))
         return self._lent[-1]
 
-    def set_objective(self, objective: Callable[..., Any], n_outputs: int) -> None:
-        def derive(rows: structs.CustomRows, *outputs: Any) -> None:
-            for out, values in zip(outputs, objective(*_labels_and_margins(rows)), strict=True):
-                _store(_by_row(out, rows.n_outputs, rows.n_rows), values, "gradients and hessians")
+    def set_objective(self, function: Callable[..., Any], n_outputs: int) -> None:
+        head = structs.CustomHead(n_outputs, self._hook(structs.Gradients, Objective(function)))
+        call("sg_training_set_head_on_all_rows", self, head)
 
-        call("sg_training_set_head", self, structs.CustomHead(n_outputs, self._hook(structs.Gradients, derive)))
-
-    def set_metric(self, metric: Callable[..., Any]) -> None:
-        def measure(rows: structs.CustomRows, terms: Any) -> None:
-            _store(_by_row(terms, 1, rows.n_rows), metric(*_labels_and_margins(rows)), "a custom metric's result")
-
-        name = getattr(metric, "__name__", "custom").strip("<>")
-        rises = getattr(metric, "higher_is_better", False)
-        call(
-            "sg_training_set_metric",
-            self,
-            structs.CustomMetric(encode(name), rises, 1, self._hook(structs.Terms, measure)),
+    def set_metric(self, function: Callable[..., Any]) -> None:
+        metric = Metric(function)
+        hooked = structs.CustomMetric(
+            encode(metric.name), metric.higher_is_better, 1, self._hook(structs.Terms, metric)
         )
+        call("sg_training_set_metric_on_all_rows", self, hooked)
 
     def _check_metrics(self) -> None:
         reported = list(next(iter(self._metrics.values())))

@@ -17,18 +17,8 @@ class RankerOfOneQuery(statgrove.Ranker):
         return super().fit(X, y, qid=np.zeros(np.shape(y)[:1]))
 
 
-def expected_failures(estimator):
-    reason = (
-        "Bins are cut from the rows whatever their weights, so a row of weight 0 still moves a threshold within a gap "
-        "between the others, and is itself predicted otherwise. The test of weights below covers the rest."
-    )
-    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
-
-
 @parametrize_with_checks(
     [kind(n_estimators=30, n_jobs=1) for kind in (statgrove.Classifier, statgrove.Regressor, RankerOfOneQuery)],
-    expected_failed_checks=expected_failures,
-    xfail_strict=True,
 )
 def test_conventions(estimator, check):
     check(estimator)

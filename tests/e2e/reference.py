@@ -84,15 +84,18 @@ class Model:
 
     def margins(self, row):
         values = self.values(row)
-        offset = float32(float(row[self.schema["offset"]])) if "offset" in self.schema else 0
-        sums = [float32(float32(base) + offset) for base in self.json["base_scores"]]
+        offset = float(row[self.schema["offset"]]) if "offset" in self.schema else 0
+        labels = [label for label, (_, n) in enumerate(self.parts) for _ in range(n)]  # By output.
+        starts = [self.json["label_offsets"][label] for label in labels]
+        in_float64 = ["float64_sums" in self.json and self.json["float64_sums"][label] for label in labels]
+        sums = [
+            start + float32(base) + offset if wide else float32(float32(base) + float32(offset))
+            for base, start, wide in zip(self.json["base_scores"], starts, in_float64, strict=True)
+        ]
         for tree in self.json["trees"]:
             for k, value in enumerate(leaf_values(tree["nodes"], values), tree["output"]):
-                sums[k] = float32(sums[k] + float32(value))
-        offsets = [
-            offset for offset, (_, n) in zip(self.json["label_offsets"], self.parts, strict=True) for _ in range(n)
-        ]
-        return [total + offset for total, offset in zip(sums, offsets, strict=True)]
+                sums[k] = sums[k] + float32(value) if in_float64[k] else float32(sums[k] + float32(value))
+        return [total if wide else total + start for total, start, wide in zip(sums, starts, in_float64, strict=True)]
 
     def predict(self, row):
         margins, predictions = self.margins(row), []

@@ -1,4 +1,4 @@
-"""A run that ends worse than it began says so, and one that has diverged writes no model."""
+"""A run that ends worse than it began says so, and one whose training loss has diverged writes no model."""
 
 from pathlib import Path
 
@@ -17,8 +17,9 @@ def job_on(task, *options):
 )
 def test_a_diverged_run_fails_or_warns(task, options):
     job = job_on(task, "--rounds", 10, *options)
-    if "--early-stopping" in options:  # Its first round alone is kept, which is bad but not that bad.
-        assert "the trees do harm" in run(*job, "--learning-rate", 5).stderr
+    if "--valid-fraction" in options:
+        assert "the trees do harm" in run(*job, "--learning-rate", 10).stderr
+        assert Path("m.json").exists()
     else:
         assert "training has diverged" in run(*job, "--learning-rate", 10, code=1).stderr
         assert not Path("m.json").exists()
@@ -44,6 +45,16 @@ def test_overfitting_is_a_warning():
     done = run("train", write_csv("noise.csv", rows), "--label", "y", "--model", "m.json", "--valid-fraction", 0.3)
     assert "the trees do harm: logloss on the set 'valid' went from 0.69" in done.stderr
     assert Path("m.json").exists()
+
+
+def test_a_model_is_kept_however_bad_its_validation_score():
+    rows = make_rows(1000, "regression")
+    mean = sum(float(row["y"]) for row in rows) / len(rows)
+    job = ("train", write_csv("rows.csv", rows), "--label", "y", "--rounds", 20)
+    flat = write_csv("flat.csv", [row | {"y": mean} for row in rows])
+    assert "warning: the trees do harm: rmse" in run(*job, "--valid", flat, "--model", "m.json").stderr
+    run(*job, "--model", "alone.json")
+    assert Path("m.json").read_bytes() == Path("alone.json").read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def tweedie(y, p):
     ],
 )
 def test_numeric_heads(rows, head, label, metric, term):
-    fit([label], "--head", head)
+    fit([label], "--head", head, *(("--huber-delta", 1) if "huber" in head else ()))
     columns, metrics = results()
     labels = [row[label] for row in rows]
     assert next(iter(metrics)) == metric

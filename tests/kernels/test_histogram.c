@@ -131,6 +131,13 @@ START_TEST(histograms_add_and_subtract_in_place)
 }
 END_TEST
 
+static float top_bits(float value)
+{
+    int exponent;
+    float mantissa = frexpf(value, &exponent);
+    return ldexpf(truncf(ldexpf(mantissa, 21)), exponent - 21);
+}
+
 START_TEST(weighing_pairs_up_and_finds_the_largest)
 {
     test_random random = {4};
@@ -141,7 +148,7 @@ START_TEST(weighing_pairs_up_and_finds_the_largest)
             g[i] = (float)random_between(&random, -2, 1);
             h[i] = (float)random_unit(&random);
             weights[i] = n % 2 ? (float)random_between(&random, 0, 9) : 1;
-            wanted[i] = (sg_gradient){g[i] * weights[i], h[i] * weights[i]};
+            wanted[i] = (sg_gradient){top_bits(g[i]) * weights[i], top_bits(h[i]) * weights[i]};
             most = (sg_gradient){fmaxf(most.g, fabsf(wanted[i].g)), fmaxf(most.h, wanted[i].h)};
         }
         sg_weigh[_i](out, 1, g, h, n % 2 ? weights : NULL, n / 2, &largest);

@@ -152,7 +152,7 @@ static void check_chunk(const trial *in, sg_chunk chunk)
     chunk.n_rows = in->n_rows;
     chunk.offsets = in->offsets;
     memset(got, 0, sizeof got);
-    assert_ok(sg_predict_margins(in->model, &chunk, got, MAX_ROWS, &test_error));
+    assert_ok(sg_predict_margins(in->model, &chunk, (sg_margins){got, .stride = MAX_ROWS}, &test_error));
     ck_assert_mem_eq(got, in->wanted, sizeof got);
 }
 

@@ -125,6 +125,16 @@ static void bin_features(binner *in)
     }
 }
 
+static void copy_labels(sg_block *block, const sg_chunk *chunk, const sg_objective *objective)
+{
+    sg_objective_labels(objective, chunk, block->labels, block->stride);
+    for (size_t p = 0, n = chunk->n_rows; block->exact_labels && p < objective->n_parts; p++) {
+        memcpy(block->exact_labels + p * block->stride, chunk->labels + p * n, n * sizeof *chunk->labels);
+        if (objective->parts[p].is_float64)
+            memset(block->labels + p * block->stride, 0, n * sizeof *block->labels);
+    }
+}
+
 sg_status sg_block_init(sg_block *block, const sg_raw_chunk *raw, const sg_plan *plan, sg_cpu_level cpu,
                         sg_error *err)
 {
@@ -137,7 +147,10 @@ sg_status sg_block_init(sg_block *block, const sg_raw_chunk *raw, const sg_plan 
     SG_POOL_NEW(pool, block->columns, plan->layout.column_bytes * stride);
     SG_POOL_NEW(pool, block->thin_starts, plan->layout.n_thin_columns + 1);
     SG_POOL_NEW(pool, block->labels, objective->n_parts * stride);
-    SG_POOL_NEW(pool, block->margins, objective->n_outputs * stride);
+    if (sg_objective_has_numbers(objective))
+        SG_POOL_NEW(pool, block->exact_labels, objective->n_parts * stride);
+    block->margins =
+        sg_margins_in(sg_pool_alloc(pool, sg_margins_bytes(objective, stride), 1), objective, stride);
     SG_POOL_NEW(pool, block->order, stride);
     if (chunk->weights)
         block->weights = sg_pool_copy(pool, chunk->weights, chunk->n_rows, sizeof *chunk->weights);
@@ -151,7 +164,7 @@ sg_status sg_block_init(sg_block *block, const sg_raw_chunk *raw, const sg_plan 
         bin_features(&in);
         block->thin_rows = sg_pool_copy(pool, in.thin_rows.data, in.thin_rows.size, 1);
         block->thin_bins = sg_pool_copy(pool, in.thin_bins.data, in.thin_bins.size, 1);
-        sg_objective_labels(objective, chunk, block->labels, stride);
+        copy_labels(block, chunk, objective);
     }
     bool failed = pool->failed || scratch.failed || in.thin_rows.failed || in.thin_bins.failed;
     sg_buf_release(&in.thin_rows);

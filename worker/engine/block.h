@@ -25,20 +25,25 @@ typedef struct {
     uint16_t *thin_rows;
     uint8_t *thin_bins;
 
-    float *labels, *margins;
+    /* For a float64 part the floats among the margins hold the errors, and its labels are 0: that is all that
+     * the gradients of a head without a link depend on. */
+    sg_margins margins;
+    float *labels;
+    double *exact_labels; /* As in sg_scored_rows. */
+    bool has_weightless;  /* Some of the weights below are 0. */
     float *weights; /* For fitting: with class weights, and 0 where a row is held out. NULL if all are 1. */
     uint64_t *queries; /* NULL unless the head or a callback may want them. */
     size_t n_trees;    /* That the margins include. */
 
     /* The margins start from the predictions of the model that is continued, or else from the base scores and
      * the offsets. Either may be NULL. */
-    float *base_margins, *offsets;
+    void *base_margins;
+    float *offsets;
 
     sg_scored_rows
         judged; /* What metrics see: with --valid-fraction a copy of the held-out rows, else all. */
     uint16_t *held_out;
     size_t n_held_out;
-    float *held_out_margins;
 
     /* The rows, grouped by node of the current tree. Those from n_sampled on take no part in growing it. */
     uint16_t *order;
@@ -53,6 +58,9 @@ SG_NODISCARD sg_status sg_block_init(sg_block *block, const sg_raw_chunk *raw, c
 void sg_block_release(sg_block *block);
 /* Sets the margins to those before the first tree. */
 void sg_block_rewind(sg_block *block, const sg_objective *objective);
+/* To follow any change to the margins of these outputs. */
+void sg_block_update_errors(sg_block *block, const sg_objective *objective, size_t first_output,
+                            size_t n_outputs);
 /* The rows for metrics, with their current margins. */
 const sg_scored_rows *sg_block_judged(sg_block *block, const sg_objective *objective);
 
@@ -63,8 +71,8 @@ static inline uint8_t *sg_block_column(const sg_block *block, sg_column_place pl
 
 static inline sg_scored_rows sg_block_scored(const sg_block *block)
 {
-    return (sg_scored_rows){block->n_rows,  block->stride,  block->margins, block->labels,
-                            block->weights, block->queries, block->set,     block->first_row};
+    return (sg_scored_rows){block->n_rows,  block->margins, block->labels, block->exact_labels,
+                            block->weights, block->queries, block->set,    block->first_row};
 }
 
 #endif

@@ -97,8 +97,7 @@ static sg_status start_softness(sg_booster *booster, sg_error *err)
     const sg_model *base = booster->engine->base;
     memset(booster->softness, 0, booster->engine->model->objective.n_outputs * sizeof *booster->softness);
     for (size_t t = 0; base && t < base->forest.count; t++)
-        SG_TRY(sg_booster_note_tree(booster, &base->forest.trees[t],
-                                    t * booster->engine->plan.first_round / base->forest.count, err));
+        SG_TRY(sg_booster_note_tree(booster, &base->forest.trees[t], err));
     return SG_OK;
 }
 
@@ -117,7 +116,7 @@ static sg_status replay(sg_booster *booster, sg_cursor *request, sg_error *err)
     for (booster->n_trees = 0; booster->n_trees < n_trees;) {
         SG_TRY(sg_tree_read(&booster->received, request, model->schema, model->objective.n_outputs, err));
         if (booster->n_trees < first_needed) {
-            SG_TRY(sg_booster_note_tree(booster, &booster->received, sg_booster_round(booster), err));
+            SG_TRY(sg_booster_note_tree(booster, &booster->received, err));
             booster->n_trees++;
         } else {
             SG_TRY(sg_booster_add_tree(booster, &booster->received, 0, NULL, err));

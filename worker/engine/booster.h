@@ -63,17 +63,13 @@ SG_NODISCARD sg_status sg_booster_report(sg_booster *booster, unsigned flags, sg
 
 /* Lists the reachable nodes of a finished tree, and sets its outputs' softness from its leaves. That depends
  * on the tree alone, so engines agree on it, even after a restart. */
-SG_NODISCARD sg_status sg_booster_note_tree(sg_booster *booster, const sg_tree *tree, uint64_t round,
-                                            sg_error *err);
+SG_NODISCARD sg_status sg_booster_note_tree(sg_booster *booster, const sg_tree *tree, sg_error *err);
 /* Fades the gradients of rows whose error is small beside the softness. */
 void sg_soften_gradients(const sg_head_batch *batch, double softness, float *g);
 /* Fills in the weights for the refit's current pass. */
 SG_NODISCARD sg_status sg_booster_weigh_residuals(sg_booster *booster, sg_error *err);
 
-/* The round of the next tree, counting those of a model that is continued. */
-static inline uint64_t sg_booster_round(const sg_booster *booster)
-{
-    return booster->engine->plan.first_round + booster->n_trees / booster->engine->plan.trees_per_round;
-}
+/* Calls the custom head and metric that take all rows, if any, as the flags say. The blocks are scored. */
+SG_NODISCARD sg_status sg_booster_call_on_all_rows(sg_booster *booster, unsigned flags, sg_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-/* The census: the passes over raw values that find the bins. */
+/* The census: the passes over raw values that find the bins. Rows of weight 0 do not count. */
 #include "worker/engine/state.h"
 
 typedef struct {
@@ -15,6 +15,27 @@ typedef struct {
     census_thread *threads;
 } census_pass;
 
+/* Counts a sparse feature's entries in the rows that have weight, and returns their number. */
+static size_t count_entries(const census_thread *own, size_t i, const sg_raw_chunk *raw, uint32_t feature,
+                            sg_key_counter_add_kernel *count)
+{
+    size_t at = raw->starts[feature], end = raw->starts[feature + 1], n_counted = 0;
+    if (!raw->n_weightless) {
+        count(own->counters[i], raw->values + at, end - at, 1);
+        return end - at;
+    }
+    while (at < end) {
+        size_t n = 0;
+        for (; at < end && n < SG_PATCH_ROWS; at++) {
+            own->patch[n] = raw->values[at];
+            n += raw->chunk->weights[raw->rows[at]] > 0;
+        }
+        count(own->counters[i], own->patch, n, 1);
+        n_counted += n;
+    }
+    return n_counted;
+}
+
 static void count_chunk(const census_thread *own, const sg_raw_chunk *raw, const uint32_t *features,
                         size_t n_features, const sg_engine *engine)
 {
@@ -22,14 +43,17 @@ static void count_chunk(const census_thread *own, const sg_raw_chunk *raw, const
     float absent_value = engine->model->schema->absent_value;
     const sg_chunk *chunk = raw->chunk;
     for (size_t i = 0; !chunk->columns && i < n_features; i++) {
-        size_t start = raw->starts[features[i]], n = raw->starts[features[i] + 1] - start;
-        count(own->counters[i], raw->values + start, n, 1);
-        count(own->counters[i], &absent_value, 1, (uint32_t)(chunk->n_rows - n));
+        size_t n = count_entries(own, i, raw, features[i], count);
+        count(own->counters[i], &absent_value, 1, (uint32_t)(chunk->n_rows - raw->n_weightless - n));
     }
     for (size_t first = 0, n; chunk->columns && first < chunk->n_rows; first += n) {
         n = sg_raw_patch(chunk, features, n_features, first, own->patch);
-        for (size_t i = 0; i < n_features; i++)
-            count(own->counters[i], own->patch + i * SG_PATCH_STRIDE, n, 1);
+        for (size_t i = 0; i < n_features; i++) {
+            float *values = own->patch + i * SG_PATCH_STRIDE;
+            for (size_t row = 0; raw->n_weightless && row < n; row++)
+                values[row] = chunk->weights[first + row] > 0 ? values[row] : NAN;
+            count(own->counters[i], values, n, 1);
+        }
     }
 }
 

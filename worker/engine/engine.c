@@ -95,6 +95,7 @@ static const struct {
     [SG_STEP_TEXTS] = {sg_step_texts, NEEDS_NOTHING},
     [SG_STEP_SETUP] = {sg_step_setup, NEEDS_NOTHING},
     [SG_STEP_LABELS] = {sg_step_labels, NEEDS_MODEL},
+    [SG_STEP_QUANTILES] = {sg_step_quantiles, NEEDS_MODEL},
     [SG_STEP_CENSUS] = {sg_step_census, NEEDS_MODEL},
     [SG_STEP_VALUES] = {sg_step_values, NEEDS_MODEL},
     [SG_STEP_SYNC] = {sg_step_sync, NEEDS_MODEL},

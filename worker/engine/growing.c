@@ -19,6 +19,9 @@ static sg_status route_block(void *context, size_t index, int thread, sg_error *
     const sg_booster *booster = context;
     sg_router *router = booster->threads[thread].router;
     uint64_t round = booster->n_trees / booster->engine->plan.trees_per_round;
+    if (!booster->is_started)
+        sg_matrix_cut_limbs(&booster->matrix, booster->blocks[index],
+                            booster->n_trees % booster->engine->plan.trees_per_round, booster->quanta);
     return booster->is_started ? sg_route_along(router, booster->blocks[index], &booster->routes, err)
                                : sg_route_start(router, booster->blocks[index], &round, err);
 }
@@ -71,8 +74,7 @@ static sg_status search_batch(sg_booster *booster, const sg_batch *batch, sg_err
 
 static sg_status refit_leaves(sg_booster *booster, sg_error *err)
 {
-    SG_TRY(sg_refit_start(&booster->refit, &booster->engine->plan, sg_grower_tree(booster->grower),
-                          sg_grower_in_first_round(booster->grower), err));
+    SG_TRY(sg_refit_start(&booster->refit, &booster->engine->plan, sg_grower_tree(booster->grower), err));
     for (; !booster->refit.is_done; sg_refit_narrow(&booster->refit))
         SG_TRY(sg_booster_weigh_residuals(booster, err));
     return SG_OK;
@@ -133,7 +135,7 @@ sg_status sg_step_survey(sg_engine *engine, sg_cursor *request, sg_buf *partial,
     if (!booster->is_started) {
         size_t output = booster->n_trees % engine->plan.trees_per_round;
         sg_gradient *largest = &booster->largest[output];
-        for (size_t plane = 0; plane < engine->plan.n_planes; plane++) {
+        for (size_t plane = 0; plane < sg_shape_n_planes(engine->plan.shape); plane++) {
             sg_gradient anywhere;
             sg_cursor_get(request, &anywhere, sizeof anywhere);
             /* With less than our own, sums would outgrow what packing can hold. */

@@ -8,9 +8,11 @@ static void add_listed(const sg_histogram_work *work, size_t tile_index, const u
     const sg_matrix *matrix = work->matrix;
     const sg_tile *tile = &matrix->plan->layout.tiles[tile_index];
     for (size_t plane = 0; plane < matrix->plan->n_planes; plane++, slots += tile->n_slots) {
-        sg_row_list list = {rows, n_rows,
-                            sg_matrix_gradients(matrix, work->order->tree->first_output + plane, 0),
-                            matrix->gradient_stride, work->order->quanta[plane]};
+        sg_row_list list = {
+            rows, n_rows,
+            sg_matrix_gradients(
+                matrix, sg_plan_gradient_index(matrix->plan, work->order->tree->first_output, plane), 0),
+            matrix->gradient_stride, work->order->quanta[plane]};
         if (tile->is_sparse)
             sg_add_sparse[work->cpu](slots, &list, matrix->starts, matrix->entries);
         else

@@ -118,7 +118,7 @@ static void make_room_for_rows(sg_matrix *matrix)
     const sg_plan *plan = matrix->plan;
     const sg_layout *layout = &plan->layout;
     size_t n_bytes = layout->tiles->shape.n_columns + sizeof(sg_gradient);
-    bool together = plan->n_gradients == 1 && layout->n_tiles == 1 && !layout->tiles->is_sparse &&
+    bool together = sg_plan_n_row_pairs(plan) == 1 && layout->n_tiles == 1 && !layout->tiles->is_sparse &&
                     n_bytes <= SG_TILE_FEATURES;
     SG_POOL_NEW(&matrix->pool, matrix->tiles, layout->n_tiles);
     for (size_t t = layout->tiles->is_sparse; t < layout->n_tiles && matrix->tiles; t++) {
@@ -129,7 +129,7 @@ static void make_room_for_rows(sg_matrix *matrix)
     }
     matrix->gradient_stride = together ? sg_tile_row_bytes(n_bytes) / sizeof(sg_gradient) : 1;
     if (!together)
-        SG_POOL_NEW(&matrix->pool, matrix->gradients, plan->n_gradients * matrix->n_rows);
+        SG_POOL_NEW(&matrix->pool, matrix->gradients, sg_plan_n_row_pairs(plan) * matrix->n_rows);
     else if (!matrix->pool.failed)
         matrix->gradients = (sg_gradient *)matrix->tiles->bins + matrix->gradient_stride - 1;
 }
@@ -164,6 +164,23 @@ void sg_matrix_pick(sg_matrix *matrix, const bool *features)
             wanted |= (uint32_t)features[member->feature] << member->column;
         for (rows->n_picked = 0; wanted; wanted &= wanted - 1)
             rows->picked[rows->n_picked++] = (uint8_t)__builtin_ctz(wanted);
+    }
+}
+
+void sg_matrix_cut_limbs(const sg_matrix *matrix, const sg_block *block, size_t first_output,
+                         const sg_pair *quanta)
+{
+    const sg_plan *plan = matrix->plan;
+    size_t n_top = sg_shape_n_planes(plan->shape);
+    for (size_t plane = n_top; plane < plan->n_planes; plane++) {
+        const sg_gradient *above = sg_matrix_gradients(
+            matrix, sg_plan_gradient_index(plan, first_output, plane - n_top), block->position);
+        sg_gradient *own =
+            sg_matrix_gradients(matrix, sg_plan_gradient_index(plan, first_output, plane), block->position);
+        double round_g = sg_rounder(quanta[plane - n_top].g), round_h = sg_rounder(quanta[plane - n_top].h);
+        for (size_t i = 0; i < block->n_rows; i++)
+            own[i] = (sg_gradient){(float)(above[i].g - ((above[i].g + round_g) - round_g)),
+                                   (float)(above[i].h - ((above[i].h + round_h) - round_h))};
     }
 }
 

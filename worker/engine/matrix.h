@@ -27,7 +27,13 @@ void sg_matrix_release(sg_matrix *matrix);
 /* Has histograms sum only the columns that these features need. */
 void sg_matrix_pick(sg_matrix *matrix, const bool *features);
 
-/* The outputs' come first, then any of a full hessian. Those of later rows follow at the matrix's stride. */
+/* Gives each lower limb of a block's rows what rounding takes off the limb above, which a float holds
+ * exactly. */
+void sg_matrix_cut_limbs(const sg_matrix *matrix, const sg_block *block, size_t first_output,
+                         const sg_pair *quanta);
+
+/* The outputs' come first, then any of a full hessian, then any lower limbs. Those of later rows follow at
+ * the matrix's stride. */
 static inline sg_gradient *sg_matrix_gradients(const sg_matrix *matrix, size_t k, size_t row)
 {
     return matrix->gradients + k * matrix->n_rows + row * matrix->gradient_stride;

@@ -11,6 +11,7 @@ enum { SG_PATCH_FEATURES = 16, SG_PATCH_ROWS = 2048, SG_PATCH_STRIDE = SG_PATCH_
 
 typedef struct {
     const sg_chunk *chunk;
+    size_t n_weightless; /* Rows of weight 0. */
     /* Of a sparse chunk: feature f has the entries from starts[f] up to starts[f + 1], by rising row. */
     size_t *starts;
     uint16_t *rows;

@@ -1,6 +1,5 @@
 /* The engine's part in fitting quantiles: softening the gradients that a tree grows on, and, to refit its
  * leaves, summing weights by a byte of each row's residual. */
-#include "common/tree/packing.h"
 #include "worker/engine/booster.h"
 
 /* The mean size of the leaves' values by cover, taken over square roots so that a leaf of outliers counts
@@ -20,16 +19,13 @@ static double typical_step(const sg_booster *booster, const sg_tree *tree, size_
 
 /* A bare sign treats a row that the next step will carry past its label like one that is far off. So the
  * softness is a few of the last tree's steps. It shrinks as they do, which brings back the true gradient. */
-sg_status sg_booster_note_tree(sg_booster *booster, const sg_tree *tree, uint64_t round, sg_error *err)
+sg_status sg_booster_note_tree(sg_booster *booster, const sg_tree *tree, sg_error *err)
 {
     const double n_steps = 4;
     const sg_model *model = booster->engine->model;
     if (!SG_GROW(booster->reachable, booster->reachable_capacity, tree->n_nodes))
         return sg_fail_memory(err);
     booster->n_reachable = sg_tree_reachable(tree, booster->reachable);
-    /* The first round's leaves also hold the move from the mean to the quantile. */
-    if (round == 0)
-        return SG_OK;
     for (size_t p = 0; p < model->objective.n_parts; p++) {
         const sg_part *part = &model->objective.parts[p];
         size_t value = part->first_output - tree->first_output;
@@ -65,7 +61,7 @@ static sg_status list_residuals(void *context, size_t index, int thread, sg_erro
         return SG_OK;
     size_t output = refit->tree->first_output + refit->value;
     const float *labels = block->labels + sg_refit_part(refit) * block->stride,
-                *margins = block->margins + output * block->stride;
+                *margins = block->margins.floats + output * block->stride;
     /* These heads train with the row's weight in place of a hessian. */
     const sg_gradient *gradients = sg_matrix_gradients(&booster->matrix, output, block->position);
     for (size_t i = 0; i < block->n_sampled; i++) {
@@ -81,14 +77,15 @@ static sg_status weigh_leaf(void *context, size_t index, int thread, sg_error *e
     (void)thread, (void)err;
     const sg_booster *booster = context;
     const sg_refit *refit = &booster->refit;
-    const sg_refit_leaf *leaf = &refit->leaves[index];
+    sg_refit_leaf *leaf = &refit->leaves[index];
     unsigned shift = 24 - 8 * (unsigned)refit->pass;
-    double rounder = sg_rounder(booster->quanta[refit->value].h);
+    double rounder = sg_rounder(sg_refit_quantum(refit, index, booster->quanta));
     for (size_t upper = 0; upper <= (leaf->keys[0] != leaf->keys[1]); upper++) {
         double *weights = refit->weights[index][upper];
         uint32_t known = leaf->keys[upper];
         for (size_t b = 0; b < booster->matrix.n_blocks; b++) {
             sg_segment segment = booster->blocks[b]->segments[leaf->node];
+            leaf->n_rows += refit->pass == 0 ? segment.end - segment.begin : 0;
             const residual *rows = booster->residuals + booster->blocks[b]->position;
             for (size_t i = segment.begin; i < segment.end; i++) {
                 uint32_t digit = (rows[i].key ^ known) >> shift;
@@ -119,9 +116,6 @@ sg_status sg_step_residuals(sg_engine *engine, sg_cursor *request, sg_buf *parti
         refit->tree->first_output != booster->n_trees % engine->plan.trees_per_round)
         return sg_fail(err, SG_ECORRUPT, "a request for residuals is out of order");
     SG_TRY(sg_booster_weigh_residuals(booster, err));
-    double quantum = booster->quanta[refit->value].h;
-    sg_pack[engine->cpu]((const sg_pair *)refit->weights, sg_refit_n_weights(refit) / 2,
-                         (sg_pair){quantum, quantum}, partial);
-    sg_pack_finish(partial);
+    sg_refit_write_weights(refit, booster->quanta, engine->cpu, partial);
     return SG_OK;
 }

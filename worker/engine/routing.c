@@ -17,8 +17,12 @@ static size_t sample_rows(sg_router *router, sg_block *block, uint64_t round)
     } else {
         memset(router->flags, 1, block->n_rows);
     }
-    for (size_t i = 0; i < block->n_held_out; i++)
-        router->flags[block->held_out[i]] = 0;
+    if (block->has_weightless) {
+        uint8_t *restrict flags = router->flags;
+        const float *weights = block->weights;
+        for (size_t i = 0, n = block->n_rows; i < n; i++)
+            flags[i] &= weights[i] > 0;
+    }
     sg_route route = {router->flags, 1, (uint32_t[SG_BYTE_BIN_WORDS]){1U << 1}};
     size_t n_sampled = sg_partition[router->cpu](block->order, block->n_rows, &route, &router->scratch);
     memset(router->flags, 0, block->n_rows);
@@ -31,7 +35,7 @@ sg_status sg_route_start(sg_router *router, sg_block *block, const uint64_t *rou
         return sg_fail_memory(err);
     for (uint32_t i = 0, n = (uint32_t)block->n_rows; i < n; i++)
         block->order[i] = (uint16_t)i;
-    bool leaves_some_out = round && (router->plan->model->params.subsample < 1 || block->n_held_out);
+    bool leaves_some_out = round && (router->plan->model->params.subsample < 1 || block->has_weightless);
     block->n_sampled = leaves_some_out ? sample_rows(router, block, *round) : block->n_rows;
     block->segments[0] = (sg_segment){0, (uint32_t)block->n_sampled};
     return SG_OK;
@@ -157,16 +161,23 @@ sg_status sg_route_along(sg_router *router, sg_block *block, const sg_routes *ro
     return SG_OK;
 }
 
-static void add_leaves(sg_block *block, const sg_tree *tree, const uint32_t *nodes, size_t n_nodes)
+static void add_leaves(sg_block *block, const sg_objective *objective, const sg_tree *tree,
+                       const uint32_t *nodes, size_t n_nodes)
 {
     for (size_t k = 0; k < tree->n_values; k++) {
-        float *margins = block->margins + (tree->first_output + k) * block->stride;
+        float *margins = block->margins.floats + (tree->first_output + k) * block->stride;
+        double *doubles = sg_margins_float64(block->margins, objective, tree->first_output + k);
         bring_into_cache(margins, block->n_rows * sizeof *margins);
         for (const uint32_t *node = nodes; node < nodes + n_nodes; node++) {
             if (tree->nodes[*node].left)
                 continue;
             sg_segment segment = block->segments[*node];
             float value = tree->values[(size_t)*node * tree->n_values + k];
+            if (doubles) {
+                for (size_t i = segment.begin; i < segment.end; i++)
+                    doubles[block->order[i]] += value;
+                continue;
+            }
 #pragma GCC unroll 4
             for (size_t i = segment.begin; i < segment.end; i++)
                 margins[block->order[i]] += value;
@@ -177,13 +188,15 @@ static void add_leaves(sg_block *block, const sg_tree *tree, const uint32_t *nod
 sg_status sg_route_finish(sg_router *router, sg_block *block, const sg_routes *routes, const uint32_t *nodes,
                           size_t n_nodes, sg_error *err)
 {
+    const sg_objective *objective = &router->plan->model->objective;
     block->n_trees++;
     SG_TRY(sg_route_along(router, block, routes, err));
-    add_leaves(block, routes->tree, nodes, n_nodes);
-    if (block->n_sampled == block->n_rows)
-        return SG_OK;
-    block->segments[0] = (sg_segment){(uint32_t)block->n_sampled, (uint32_t)block->n_rows};
-    SG_TRY(sg_route_along(router, block, routes, err));
-    add_leaves(block, routes->tree, nodes, n_nodes);
+    add_leaves(block, objective, routes->tree, nodes, n_nodes);
+    if (block->n_sampled < block->n_rows) {
+        block->segments[0] = (sg_segment){(uint32_t)block->n_sampled, (uint32_t)block->n_rows};
+        SG_TRY(sg_route_along(router, block, routes, err));
+        add_leaves(block, objective, routes->tree, nodes, n_nodes);
+    }
+    sg_block_update_errors(block, objective, routes->tree->first_output, routes->tree->n_values);
     return SG_OK;
 }

@@ -34,6 +34,8 @@ static sg_status compute_gradients(const sg_booster *booster, const sg_block *bl
 {
     const sg_objective *objective = &booster->engine->model->objective;
     sg_cpu_level cpu = booster->engine->cpu;
+    if (objective->hooks && objective->hooks->head_takes_all_rows)
+        return SG_OK;
     sg_scored_rows rows = sg_block_scored(block);
     for (size_t p = 0; p < objective->n_parts; p++) {
         const sg_part *part = &objective->parts[p];
@@ -100,6 +102,7 @@ static sg_status write_report(sg_booster *booster, unsigned flags, sg_buf *parti
 {
     const sg_engine *engine = booster->engine;
     size_t n_gradients = engine->plan.n_gradients;
+    SG_TRY(sg_booster_call_on_all_rows(booster, flags, err));
     memset(booster->largest, 0, n_gradients * sizeof *booster->largest);
     if (engine->n_sets > 1 || (flags & (SG_ROUND_TRAINING_METRICS | SG_ROUND_STARTING_LOSS)))
         SG_TRY(
@@ -127,7 +130,7 @@ sg_status sg_booster_report(sg_booster *booster, unsigned flags, sg_buf *partial
 sg_status sg_booster_add_tree(sg_booster *booster, const sg_tree *tree, unsigned flags, sg_buf *partial,
                               sg_error *err)
 {
-    SG_TRY(sg_booster_note_tree(booster, tree, sg_booster_round(booster), err));
+    SG_TRY(sg_booster_note_tree(booster, tree, err));
     SG_TRY(sg_routes_of_tree(&booster->routes, tree, booster->reachable, booster->n_reachable, err));
     SG_TRY(sg_parallel_for(booster->engine->team, booster->n_blocks, score_block,
                            &(scoring_pass){booster, tree, flags}, err));

@@ -37,8 +37,12 @@ static void set_aside(const sg_engine *engine, sg_block *block)
     const sg_objective *objective = &engine->model->objective;
     size_t n = block->n_held_out, stride = SG_ROUND_UP(n, 16);
     float *labels, *weights = NULL;
+    double *exact_labels = NULL;
     uint64_t *queries = NULL;
-    SG_POOL_NEW(&block->pool, block->held_out_margins, objective->n_outputs * stride);
+    sg_margins margins =
+        sg_margins_in(sg_pool_alloc(&block->pool, sg_margins_bytes(objective, stride), 1), objective, stride);
+    if (block->exact_labels)
+        SG_POOL_NEW(&block->pool, exact_labels, objective->n_parts * stride);
     SG_POOL_NEW(&block->pool, labels, objective->n_parts * stride);
     if (block->weights)
         SG_POOL_NEW(&block->pool, weights, n);
@@ -48,13 +52,15 @@ static void set_aside(const sg_engine *engine, sg_block *block)
         size_t row = block->held_out[i];
         for (size_t p = 0; p < objective->n_parts; p++)
             labels[p * stride + i] = block->labels[p * block->stride + row];
+        for (size_t p = 0; exact_labels && p < objective->n_parts; p++)
+            exact_labels[p * stride + i] = block->exact_labels[p * block->stride + row];
         if (weights)
             weights[i] = block->weights[row];
         if (queries)
             queries[i] = block->queries[row];
     }
-    block->judged = (sg_scored_rows){n,       stride,  block->held_out_margins,      labels,
-                                     weights, queries, (uint32_t)engine->n_sets - 1, block->first_row};
+    block->judged = (sg_scored_rows){
+        n, margins, labels, exact_labels, weights, queries, (uint32_t)engine->n_sets - 1, block->first_row};
 }
 
 static void prepare_fitting(const sg_engine *engine, sg_chunk_place place, sg_block *block)
@@ -68,6 +74,8 @@ static void prepare_fitting(const sg_engine *engine, sg_chunk_place place, sg_bl
     if ((class_weights || block->n_held_out) && SG_POOL_NEW(&block->pool, block->weights, block->n_rows))
         sg_fitting_weights(place.shard->raw[place.index].chunk, class_weights, block->held_out,
                            block->n_held_out, block->weights);
+    for (size_t i = 0; block->weights && i < block->n_rows; i++)
+        block->has_weightless |= block->weights[i] == 0;
 }
 
 sg_status sg_engine_start_block(const sg_engine *engine, sg_chunk_place place, sg_error *err)
@@ -81,8 +89,10 @@ sg_status sg_engine_start_block(const sg_engine *engine, sg_chunk_place place, s
     if (!block->set)
         prepare_fitting(engine, place, block);
     /* The old trees' thresholds need not be cuts of the new bins, so they are applied to the raw values. */
-    if (engine->base && SG_POOL_NEW(&block->pool, block->base_margins, objective->n_outputs * block->stride))
-        SG_TRY(sg_predict_margins(engine->base, chunk, block->base_margins, block->stride, err));
+    if (engine->base &&
+        (block->base_margins = sg_pool_alloc(&block->pool, sg_margins_bytes(objective, block->stride), 1)))
+        SG_TRY(sg_predict_margins(engine->base, chunk,
+                                  sg_margins_in(block->base_margins, objective, block->stride), err));
     else if (chunk->offsets)
         block->offsets = sg_pool_copy(&block->pool, chunk->offsets, chunk->n_rows, sizeof *chunk->offsets);
     if (block->pool.failed)
@@ -94,21 +104,36 @@ sg_status sg_engine_start_block(const sg_engine *engine, sg_chunk_place place, s
 void sg_block_rewind(sg_block *block, const sg_objective *objective)
 {
     block->n_trees = 0;
-    if (block->base_margins) {
-        memcpy(block->margins, block->base_margins, objective->n_outputs * block->stride * sizeof(float));
-        return;
-    }
-    for (size_t k = 0; k < objective->n_outputs; k++)
+    if (block->base_margins)
+        memcpy(block->margins.floats, block->base_margins, sg_margins_bytes(objective, block->stride));
+    else
+        sg_margins_start(block->margins, objective, block->offsets, block->n_rows);
+    sg_block_update_errors(block, objective, 0, objective->n_outputs);
+}
+
+void sg_block_update_errors(sg_block *block, const sg_objective *objective, size_t first_output,
+                            size_t n_outputs)
+{
+    for (size_t k = first_output; k < first_output + n_outputs; k++) {
+        const double *margins = sg_margins_float64(block->margins, objective, k);
+        if (!margins)
+            continue;
+        const double *labels = block->exact_labels +
+                               (size_t)(sg_part_of_output(objective, k) - objective->parts) * block->stride;
+        float *errors = block->margins.floats + k * block->stride;
         for (size_t i = 0; i < block->n_rows; i++)
-            block->margins[k * block->stride + i] =
-                objective->base_scores[k] + (block->offsets ? block->offsets[i] : 0);
+            errors[i] = (float)(margins[i] - labels[i]);
+    }
 }
 
 const sg_scored_rows *sg_block_judged(sg_block *block, const sg_objective *objective)
 {
-    for (size_t k = 0; k < objective->n_outputs; k++)
+    sg_margins from = block->margins, to = block->judged.margins;
+    for (size_t k = 0; k < objective->n_outputs; k++) {
         for (size_t i = 0; i < block->n_held_out; i++)
-            block->held_out_margins[k * block->judged.stride + i] =
-                block->margins[k * block->stride + block->held_out[i]];
+            to.floats[k * to.stride + i] = from.floats[k * from.stride + block->held_out[i]];
+        for (size_t i = 0; from.doubles && i < block->n_held_out; i++)
+            to.doubles[k * to.stride + i] = from.doubles[k * from.stride + block->held_out[i]];
+    }
     return &block->judged;
 }

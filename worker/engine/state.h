@@ -44,7 +44,8 @@ struct sg_engine {
 
 typedef sg_status sg_step_handler(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err);
 
-sg_step_handler sg_step_profile, sg_step_texts, sg_step_setup, sg_step_labels, sg_step_census, sg_step_values;
+sg_step_handler sg_step_profile, sg_step_texts, sg_step_setup, sg_step_labels, sg_step_quantiles,
+    sg_step_census, sg_step_values;
 sg_step_handler sg_step_sync, sg_step_grow, sg_step_survey, sg_step_bins, sg_step_residuals, sg_step_finish;
 
 void sg_shard_drop_rows(sg_held_shard *shard);

@@ -39,6 +39,8 @@ static sg_status set_up(sg_member *member, const sg_head_settings *settings, sg_
                        row->by_query ? "needs a" : "takes no");
     SG_TRY(sg_options_init(sg_params_group(&member->params), err));
     SG_TRY(sg_options_apply_words(sg_params_group(&member->params), settings->parameters, err));
+    if (member->params.huber_delta == 0) /* There are no training labels to take it from. */
+        member->params.huber_delta = 1;
     return sg_member_list_probes(member, settings, pool, err);
 }
 
