@@ -29,7 +29,7 @@ typedef struct {
     const float *weights;
     /* A hash of each row's query id, equal across shards; a query's rows are neighbours in one chunk. */
     const uint64_t *queries;
-    const float *offsets; /* Finite. */
+    const double *offsets; /* Finite, even as floats. */
 } sg_chunk;
 
 #define SG_MAX_WEIGHT 1e15

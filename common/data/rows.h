@@ -66,7 +66,8 @@ typedef struct {
     size_t first_row, capacity;
     float *values;  /* Row after row of binding->n_stored. */
     double *labels; /* A run of `capacity` for each label until the piece is closed. */
-    float *weights, *offsets;
+    float *weights;
+    double *offsets;
     uint64_t *queries, *row_starts;
     uint32_t *entry_features; /* NULL if they are the caller's. */
     sg_tensor carried;

@@ -173,7 +173,7 @@ sg_margins sg_margins_new(const sg_objective *objective, size_t stride)
     return sg_margins_in(malloc(sg_margins_bytes(objective, stride)), objective, stride);
 }
 
-void sg_margins_start(sg_margins margins, const sg_objective *objective, const float *offsets, size_t n_rows)
+void sg_margins_start(sg_margins margins, const sg_objective *objective, const double *offsets, size_t n_rows)
 {
     for (size_t k = 0; k < objective->n_outputs; k++) {
         float *floats = margins.floats + k * margins.stride, base = objective->base_scores[k];

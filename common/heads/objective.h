@@ -110,7 +110,8 @@ sg_margins sg_margins_in(void *memory, const sg_objective *objective, size_t str
 /* The caller frees the floats, which are NULL if memory is short. */
 sg_margins sg_margins_new(const sg_objective *objective, size_t stride);
 /* Sets the first n_rows rows to the margins before any tree. `offsets` may be NULL. */
-void sg_margins_start(sg_margins margins, const sg_objective *objective, const float *offsets, size_t n_rows);
+void sg_margins_start(sg_margins margins, const sg_objective *objective, const double *offsets,
+                      size_t n_rows);
 
 /* The sums of an output if they are in float64, else NULL. */
 static inline double *sg_margins_float64(sg_margins margins, const sg_objective *objective, size_t output)

@@ -32,7 +32,7 @@ static void add_to_cell(sg_selection_cell *cell, sg_selection_cell more)
                                 SG_MAX(cell->high, more.high)};
 }
 
-void sg_selection_add(sg_selection *selection, const double *labels, const float *offsets,
+void sg_selection_add(sg_selection *selection, const double *labels, const double *offsets,
                       const float *weights, size_t n)
 {
     const sg_selection_range range = selection->range;

@@ -34,7 +34,7 @@ typedef struct {
 /* `total_weight` is that of all rows. */
 void sg_selection_start(sg_selection *selection, double quantile, double centre, double total_weight);
 /* Adds the labels less their offsets to the cells. Offsets and weights may be NULL. */
-void sg_selection_add(sg_selection *selection, const double *labels, const float *offsets,
+void sg_selection_add(sg_selection *selection, const double *labels, const double *offsets,
                       const float *weights, size_t n);
 void sg_selection_write_cells(const sg_selection *selection, sg_buf *out);
 void sg_selection_merge_cells(sg_selection *selection, sg_cursor *in);

@@ -57,8 +57,8 @@ void sg_spread_add_weights(sg_spread *spread, const float *weights, size_t n)
         spread->counts[magnitude_of(weights[i])] += weights[i] > 0;
 }
 
-void sg_spread_add_labels(sg_spread *spread, const double *labels, const float *offsets, const float *weights,
-                          size_t n)
+void sg_spread_add_labels(sg_spread *spread, const double *labels, const double *offsets,
+                          const float *weights, size_t n)
 {
     /* Most labels need no search of the sample: they were just seen, or their hash is too high. */
     uint64_t seen[N_REMEMBERED], highest = UINT64_MAX;

@@ -21,8 +21,8 @@ typedef struct {
 /* `weights` is NULL for n weights of 1. */
 void sg_spread_add_weights(sg_spread *spread, const float *weights, size_t n);
 /* Adds the labels less their offsets, but for rows of weight 0. Offsets and weights may be NULL. */
-void sg_spread_add_labels(sg_spread *spread, const double *labels, const float *offsets, const float *weights,
-                          size_t n);
+void sg_spread_add_labels(sg_spread *spread, const double *labels, const double *offsets,
+                          const float *weights, size_t n);
 void sg_spread_write(const sg_spread *spread, sg_buf *out);
 /* Adds what sg_spread_write wrote. Malformed bytes fail the cursor. */
 void sg_spread_merge_from(sg_spread *spread, sg_cursor *in);

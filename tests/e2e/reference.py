@@ -35,7 +35,7 @@ def feature_value(text, feature):
         return feature["categories"].index(text) if text in feature["categories"] else None
     if text == "":
         return None
-    value = (seconds(text) if feature["kind"] == "date" else float(text)) - feature["offset"]
+    value = (seconds(text) if feature["kind"] == "date" else float(text)) - feature.get("offset", 0)
     return float32(min(max(value, -LARGEST), BELOW_LARGEST))
 
 

@@ -123,6 +123,33 @@ START_TEST(a_custom_metric_comes_first)
 }
 END_TEST
 
+static int count_rows(void *context, const sg_custom_rows *rows, double *terms)
+{
+    ++*(int *)context;
+    *terms = (double)rows->n_rows + rows->predictions[0] - rows->margins[0];
+    return 0;
+}
+
+START_TEST(callbacks_can_take_all_rows_at_once)
+{
+    static double in_runs[N_VALID][2], at_once[N_VALID][2];
+    int n_calls = 0;
+    assert_ok(sg_training_set_head(training, &(sg_custom_head){2, squared_error}, &test_error));
+    train_and_predict(in_runs[0]);
+    sg_training_free(training);
+    assert_ok(sg_training_new(&training, &test_error));
+    sg_training_set_callback(training, keep_metrics, NULL);
+    set("rounds", "3");
+    assert_ok(sg_training_set_head_on_all_rows(training, &(sg_custom_head){2, squared_error}, &test_error));
+    assert_ok(sg_training_set_metric_on_all_rows(
+        training, &(sg_custom_metric){"mine", .terms = count_rows, .context = &n_calls}, &test_error));
+    train_and_predict(at_once[0]);
+    ck_assert_mem_eq(at_once, in_runs, sizeof in_runs);
+    ck_assert_int_eq(n_calls, 1);
+    ck_assert_double_eq_tol(last_metrics[0].value, N_ROWS, 1e-6);
+}
+END_TEST
+
 START_TEST(what_cannot_work_is_refused)
 {
     sg_model *model;
@@ -148,5 +175,6 @@ void add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, a_custom_head_can_equal_a_built_in_one);
     tcase_add_test(tests, a_custom_metric_comes_first);
+    tcase_add_test(tests, callbacks_can_take_all_rows_at_once);
     tcase_add_test(tests, what_cannot_work_is_refused);
 }

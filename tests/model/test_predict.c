@@ -85,8 +85,8 @@ static sg_model *random_model(const recipe *how, test_random *random)
     assert_ok(sg_schema_new(how->n_features, &schema, &test_error));
     for (size_t f = 0; f < how->n_features; f++)
         if (holds_categories(how, f))
-            schema->features[f] =
-                (sg_feature){schema->features[f].name, SG_FEATURE_CATEGORY, 0, N_LEVELS, names};
+            schema->features[f] = (sg_feature){schema->features[f].name, SG_FEATURE_CATEGORY,
+                                               .n_categories = N_LEVELS, .categories = names};
     schema->classes = names;
     schema->n_classes = how->n_outputs > 1 ? how->n_outputs : 0;
     assert_ok(sg_schema_index(schema, &test_error));
@@ -143,7 +143,8 @@ typedef struct {
     sg_model *model;
     size_t n_rows, n_features;
     float *rows; /* Of just their size, so that a sanitizer sees a load past their end. */
-    float offsets[MAX_ROWS], wanted[MAX_OUTPUTS * MAX_ROWS];
+    double offsets[MAX_ROWS];
+    float wanted[MAX_OUTPUTS * MAX_ROWS];
 } trial;
 
 static void check_chunk(const trial *in, sg_chunk chunk)
@@ -199,7 +200,7 @@ static trial *draw_trial(sg_model *model, const recipe *how, size_t n_rows, test
         for (size_t f = 0; f < how->n_features; f++)
             in.rows[i * how->n_features + f] = random_value(how, f, random);
         in.offsets[i] = (float)random_unit(random);
-        walk_plainly(model, in.rows + i * how->n_features, in.offsets[i], in.wanted + i, MAX_ROWS);
+        walk_plainly(model, in.rows + i * how->n_features, (float)in.offsets[i], in.wanted + i, MAX_ROWS);
     }
     return &in;
 }

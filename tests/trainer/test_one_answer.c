@@ -7,6 +7,7 @@
 static const struct {
     rows_recipe rows;
     const char *settings;
+    bool is_extreme;
 } cases[] = {
     {{6000, 6, 1}, "rounds=4 max-depth=7"},
     {{6000, 40, 2, 2, 12, 0.2, .weighted = true}, "rounds=4 min-category-rows=3"},
@@ -25,7 +26,24 @@ static const struct {
      "rounds=4 class-weight=balanced valid-fraction=0.3 subsample=0.8"},
     /* So many features that outlines are coarse. */
     {{2000, 200, 12, .missing_share = 0.1}, "rounds=2 max-depth=5 l2=0"},
+    {{4000, 6, 13, 0, 20, 0.1, .weighted = true}, "head=huber rounds=3 valid-fraction=0.2"},
+    {{4000, 40, 14, 0, 20, 0.1, 0.97, true}, "rounds=3 max-depth=4 monotone=f0=1", true},
+    {{4000, 6, 15, .weighted = true}, "head=absolute rounds=3 max-depth=4 subsample=0.8", true},
+    {{4000, 6, 16, 3, 20, 0.1, .weighted = true}, "head=multiclass rounds=2 max-depth=3", true},
+    {{4000, 6, 17, 3, 20, 0.1, .weighted = true}, "head=multiclass leaves=full rounds=2 max-depth=3", true},
 };
+
+/* Extreme rows have two far groups of labels, and weights from 0 to 1e14. */
+static test_rows rows_of_case(size_t index)
+{
+    test_rows rows = make_rows(cases[index].rows);
+    for (size_t i = 0; cases[index].is_extreme && i < rows.n_rows; i++) {
+        rows.weights[i] *= i % 1000 == 1 ? 1e14F : i % 7 ? 1.0F : 0;
+        if (!cases[index].rows.n_classes && rows.values[i * rows.n_features] > 0)
+            rows.labels[i] += 1e9;
+    }
+    return rows;
+}
 
 START_TEST(every_placement_gives_the_same_bytes)
 {
@@ -37,7 +55,7 @@ START_TEST(every_placement_gives_the_same_bytes)
         {3, 1, .histogram_bytes = 300000},
         {3, 1, .restart_every = 5},
     };
-    test_rows rows = make_rows(cases[_i].rows);
+    test_rows rows = rows_of_case(_i);
     sg_job_spec *spec = make_spec(rows.table, NULL, cases[_i].settings);
     ck_assert_uint_gt(spec->n_shards, 2);
     char *expected = rig_model_text(spec, (rig_options){1});
@@ -59,7 +77,7 @@ START_TEST(validation_metrics_are_those_of_the_saved_model)
     rows_recipe other = cases[_i].rows;
     other.seed += 100;
     other.missing_share = 0.15;
-    test_rows rows = make_rows(cases[_i].rows), held_out = make_rows(other);
+    test_rows rows = rows_of_case(_i), held_out = cases[_i].is_extreme ? rows_of_case(_i) : make_rows(other);
     sg_job_spec *spec = make_spec(rows.table, held_out.table, cases[_i].settings);
     rig_result result = rig_run(spec, (rig_options){3});
     assert_ok(result.status);

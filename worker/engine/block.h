@@ -38,7 +38,7 @@ typedef struct {
     /* The margins start from the predictions of the model that is continued, or else from the base scores and
      * the offsets. Either may be NULL. */
     void *base_margins;
-    float *offsets;
+    double *offsets;
 
     sg_scored_rows
         judged; /* What metrics see: with --valid-fraction a copy of the held-out rows, else all. */
