@@ -171,8 +171,19 @@ static void write_extras(const sg_shard *shard, sg_buf *out)
     write_row_values(&source->offsets, &shard->range, out);
 }
 
+sg_data_options sg_shard_options(const sg_shard *shard)
+{
+    const sg_source *source = shard->source;
+    sg_data_options options = source->options;
+    uint64_t arrays = source->format->load ? source->layout.sides : 0;
+    options.weight = arrays & SG_SIDE_BIT(SG_SIDE_WEIGHT) ? NULL : options.weight;
+    options.query = arrays & SG_SIDE_BIT(SG_SIDE_QUERY) ? NULL : options.query;
+    options.offset = arrays & SG_SIDE_BIT(SG_SIDE_OFFSET) ? NULL : options.offset;
+    return options;
+}
+
 /* All but where the bytes are, and the extras. */
-static void write_contents(const sg_shard *shard, sg_buf *out)
+static void write_contents(const sg_shard *shard, const sg_data_options *options, sg_buf *out)
 {
     const sg_source *source = shard->source;
     const sg_range *range = &shard->range;
@@ -184,7 +195,7 @@ static void write_contents(const sg_shard *shard, sg_buf *out)
         sg_buf_uint(out, numbers[i]);
     for (size_t i = 0; i < SG_COUNT(layout_fields); i++)
         sg_buf_uint(out, *(const uint64_t *)((const char *)&source->layout + layout_fields[i].offset));
-    sg_data_options_write(&source->options, out);
+    sg_data_options_write(options, out);
     sg_names_write(&source->names, out);
     sg_buf_sized(out, sg_buf_bytes(&source->categorical));
     write_groups(shard, out);
@@ -193,7 +204,7 @@ static void write_contents(const sg_shard *shard, sg_buf *out)
 void sg_shard_encode(const sg_shard *shard, sg_buf *out)
 {
     const sg_source *source = shard->source;
-    write_contents(shard, out);
+    write_contents(shard, &source->options, out);
     sg_buf_sized(out, sg_bytes_of_text(source->name ? source->name : ""));
     sg_buf_sized(out, sg_bytes_of_text(source->path ? source->path : ""));
     write_extras(shard, out);
@@ -202,7 +213,8 @@ void sg_shard_encode(const sg_shard *shard, sg_buf *out)
 uint64_t sg_shard_fingerprint(const sg_shard *shard)
 {
     sg_buf contents = {0};
-    write_contents(shard, &contents);
+    sg_data_options options = sg_shard_options(shard);
+    write_contents(shard, &options, &contents);
     sg_string partitions = sg_source_partitions(shard->source);
     sg_buf_put(&contents, partitions.data, partitions.size);
     write_extras(shard, &contents);

@@ -34,6 +34,8 @@ const char *sg_shard_path(const sg_shard *shard);
 uint64_t sg_shard_size(const sg_shard *shard); /* In bytes, as stored; a measure of the work in it. */
 /* Of the contents and of how they are read, not of the path. Free for a file; reads the slice of an array. */
 uint64_t sg_shard_fingerprint(const sg_shard *shard);
+/* A view of its data options, less those that only give a name to an array, such as the weights. */
+sg_data_options sg_shard_options(const sg_shard *shard);
 uint64_t sg_shard_memory_bytes(const sg_shard *shard); /* An estimate of what its loaded rows take. */
 bool sg_shard_is_sparse(const sg_shard *shard);
 /* SG_OK if this process can load it; else says why: no such file, or other contents. Reads the range.

@@ -111,11 +111,13 @@ sg_status sg_job_spec_set_data_options(sg_job_spec *spec, const sg_data_options 
 sg_status sg_job_spec_add_table(sg_job_spec *spec, const char *name, const sg_table *table, int n_threads,
                                 sg_error *err)
 {
-    if (!spec->set_names.count)
-        SG_TRY(sg_job_spec_set_data_options(spec, sg_table_options(table), err));
     SG_TRY(sg_job_spec_add_set(spec, name, err));
     sg_shard_list shards = {0};
     sg_status rc = sg_table_split(table, spec->schema, n_threads, &shards, err);
+    if (rc == SG_OK && !spec->n_shards) {
+        sg_data_options options = sg_shard_options(shards.items[0]);
+        rc = sg_job_spec_set_data_options(spec, &options, err);
+    }
     for (size_t i = 0; i < shards.count && rc == SG_OK; i++) {
         rc = sg_job_spec_add_shard(spec, shards.items[i], err);
         shards.items[i] = NULL;

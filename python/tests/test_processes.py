@@ -2,6 +2,7 @@
 
 import threading
 
+import pytest
 import statgrove
 from support import script
 
@@ -45,6 +46,42 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
     print(pool.map(work, range(2)) == [own, own])
 """
     assert script(PRELUDE + text).split() == ["True"]
+
+
+def test_a_forked_child_may_be_the_first_to_import_the_package():
+    text = """
+import multiprocessing, sys
+import lightgbm, numpy as np
+x = np.random.default_rng(0).random((20_000, 10))
+lightgbm.train({"num_threads": 2, "verbose": -1}, lightgbm.Dataset(x, x[:, 0]), 2)
+def work(_):
+    import statgrove
+    model = statgrove.Regressor(n_estimators=3, n_jobs=2).fit(x, x[:, 0]).model_
+    return model.predict(x, threads=2).sum(), model.shap_values(x[:2000], threads=2).sum()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.map_async(work, [0]).get(60) == [work(0)])
+"""
+    assert script(text).split() == ["True"]
+
+
+@pytest.mark.parametrize("before", ["", "ctypes.CDLL('libgomp.so.1')"], ids=["first", "after OpenMP"])
+def test_threads_and_workers_have_all_processors_though_openmp_is_told_to_bind(before):
+    text = f"""
+import ctypes, glob, os
+allowed = os.sched_getaffinity(0)
+os.environ["OMP_PROC_BIND"] = "master"
+{before}
+{PRELUDE}
+def look(progress):
+    if progress.round == 2:
+        threads = [int(name) for name in os.listdir("/proc/self/task")]
+        workers = [int(pid) for path in glob.glob("/proc/self/task/*/children") for pid in open(path).read().split()]
+        print(set().union(*map(os.sched_getaffinity, workers or threads)) == allowed)
+for n_workers in (None, 1):
+    statgrove.Regressor(n_estimators=3, n_jobs=len(allowed), n_workers=n_workers, callbacks=[look]).fit(x, x[:, 0])
+print(os.environ["OMP_PROC_BIND"], os.sched_getaffinity(0) == allowed or {bool(before)})
+"""
+    assert script(text).split() == ["True", "True", "master", "True"]
 
 
 def test_only_numpy_is_needed_for_arrays():
