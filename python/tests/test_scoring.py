@@ -1,4 +1,4 @@
-"""Typed data keeps its type, a model remembers how its data was read, and scored data is held to training's standard."""
+"""Typed data keeps its type, a model remembers how it was read, and scored data is held to training's standard."""
 
 import decimal
 import json

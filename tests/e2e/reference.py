@@ -3,7 +3,9 @@
 import json
 import math
 import struct
+from bisect import bisect_right
 from datetime import datetime, timezone
+from fractions import Fraction
 
 LARGEST = struct.unpack("f", b"\xff\xff\x7f\x7f")[0]
 BELOW_LARGEST = struct.unpack("f", b"\xfe\xff\x7f\x7f")[0]
@@ -31,10 +33,14 @@ def seconds(text):
 
 def feature_value(text, feature):
     """None is missing."""
-    if feature["kind"] == "category":
+    if "categories" in feature:
         return feature["categories"].index(text) if text in feature["categories"] else None
     if text == "":
         return None
+    if "cuts" in feature:
+        cuts = [sum(map(Fraction, cut)) if isinstance(cut, list) else cut for cut in feature["cuts"]]
+        exact = seconds(text) if feature["kind"] == "date" else int(text) if text.isdigit() else float(text)
+        return bisect_right(cuts, exact) - bisect_right(cuts, 0)
     value = (seconds(text) if feature["kind"] == "date" else float(text)) - feature.get("offset", 0)
     return float32(min(max(value, -LARGEST), BELOW_LARGEST))
 
@@ -78,9 +84,7 @@ class Model:
     def values(self, row):
         special = {feature["index"]: feature for feature in self.schema["features"]}
         names = self.schema["names"] or [f"f{i}" for i in range(self.schema["n_features"])]
-        return [
-            feature_value(row[name], special.get(i, {"kind": "number", "offset": 0})) for i, name in enumerate(names)
-        ]
+        return [feature_value(row[name], special.get(i, {"kind": "number"})) for i, name in enumerate(names)]
 
     def margins(self, row):
         values = self.values(row)

@@ -9,7 +9,7 @@ import reference
 from harness import ROOT, run
 from models import CASES, assert_close, edited, outputs_of, predictions, read_table, train_case, write_wild_rows
 
-FIXTURES = ROOT / "tests" / "model" / "fixtures" / "format-1"
+FIXTURES = ROOT / "tests" / "model" / "fixtures"
 TOLERANCE = 1e-13  # Margins agree exactly; exp may differ in its last digits.
 
 
@@ -33,11 +33,14 @@ def test_the_checksum_is_as_documented():
     assert json.loads(data)["checksum"] == reference.checksum(data)
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in FIXTURES.glob("*.json")) or ["none found"])
-def test_version_1_files_predict_what_they_did(name):
-    model, wanted = FIXTURES / f"{name}.json", (FIXTURES / f"{name}.csv").read_text()
-    assert run("predict", model, FIXTURES / "rows.csv").stdout == wanted
-    rows = read_table((FIXTURES / "rows.csv").read_text())
+@pytest.mark.parametrize(
+    "name", sorted(str(path.relative_to(FIXTURES)) for path in FIXTURES.glob("*/*.json")) or ["none"]
+)
+def test_files_of_each_version_predict_what_they_did(name):
+    model = FIXTURES / name
+    wanted = model.with_suffix(".csv").read_text()
+    assert run("predict", model, model.with_name("rows.csv")).stdout == wanted
+    rows = read_table(model.with_name("rows.csv").read_text())
     by_the_docs = list(map(reference.Model(model.read_text()).predict, rows))
     assert_close(list(map(outputs_of, read_table(wanted))), by_the_docs, TOLERANCE)
 
@@ -73,7 +76,7 @@ def flip_a_digit(data):
     ],
 )
 def test_damaged_bytes_are_refused(damage, words):
-    Path("damaged.json").write_bytes(damage((FIXTURES / "binary.json").read_bytes()))
+    Path("damaged.json").write_bytes(damage((FIXTURES / "format-2" / "binary.json").read_bytes()))
     assert re.search(words, refusal("damaged.json"))
 
 
@@ -109,4 +112,4 @@ def test_a_wrong_structure_is_refused_without_the_checksums_help(path, value, wo
             part = part[key]
         part[path[-1]] = value
 
-    assert re.search(words, refusal(edited(FIXTURES / "binary.json", change)))
+    assert re.search(words, refusal(edited(FIXTURES / "format-1" / "binary.json", change)))
