@@ -26,7 +26,7 @@ static sg_status read_cells(sg_sheet *input, sg_dtype dtype, sg_buf *cells, sg_t
     SG_TRY(sg_sheet_check_all_used(input, err));
     for (;;) {
         SG_TRY(sg_sheet_next(input, err));
-        if (!input->record.count)
+        if (!input->has_row)
             break;
         SG_TRY(sg_sheet_append(input, &columns, dtype, cells, err));
     }
@@ -43,7 +43,7 @@ static sg_status read_tensor(const sg_action_options *given, sg_buf *cells, sg_t
     SG_TRY(sg_dtype_parse(given->dtype, &dtype, err));
     SG_TRY(sg_action_shape(given->shape, &shape, err));
     sg_sheet input;
-    sg_status rc = sg_sheet_open(&input, given, err);
+    sg_status rc = sg_sheet_open(&input, given, "value", err);
     if (rc == SG_OK)
         rc = read_cells(&input, dtype, cells, out, err);
     sg_sheet_close(&input);
@@ -60,7 +60,7 @@ static sg_status read_value(const sg_action_options *given, sg_buf *cells, sg_te
 {
     if (given->dtype)
         return read_tensor(given, cells, out, err);
-    if (given->shape || given->delimiter || given->decimal)
+    if (given->shape || given->delimiter || given->decimal || given->encoding || given->skip_lines)
         return sg_fail(err, SG_EUSAGE, "to read a tensor from CSV, give --dtype");
     SG_TRY(sg_file_read(sg_action_input_path(given), SG_MAX_BULK_SIZE, cells, err));
     *out = (sg_tensor){SG_UINT8, {1, {(int64_t)cells->size}}, cells->data};

@@ -11,11 +11,11 @@
 
 /* Each is 0 or NULL unless given, so numbers that may be 0 are text. */
 typedef struct {
-    char *container, *kind, *input, *output, *delimiter, *decimal;
+    char *container, *kind, *input, *output, *delimiter, *decimal, *encoding;
     char *stamp, *next_stamp, *after, *updates, *shards;
     sg_text_list shard, publish, variable, prediction, label;
     char *weight, *classes, *gradient_shape, *hessian_shape, *boundaries, *dtype, *shape;
-    int64_t history, fraction_bits, num_quantiles;
+    int64_t skip_lines, history, fraction_bits, num_quantiles;
     double epsilon;
     bool json, all, repeat, rewind, stale_ok, fixed_point, generate_quantiles, sketch, variables;
     sg_metric_params metric;
@@ -54,7 +54,7 @@ typedef struct {
 
 SG_NODISCARD sg_status sg_action_main(sg_invocation *invocation, const sg_action_table *table, sg_error *err);
 
-#define SG_INPUT_OPTIONS " input delimiter decimal "
+#define SG_INPUT_OPTIONS " input delimiter decimal encoding skip-lines "
 #define SG_WAIT_OPTIONS " stamp after updates shards "
 
 /* Leaves *out as it is if `text` is NULL. */

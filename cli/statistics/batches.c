@@ -14,6 +14,7 @@ typedef struct {
     sg_dictionary classes;
     sg_columns columns[N_ROLES];
     sg_buf cells[N_ROLES], lines;
+    const char *path; /* Of the batch's rows, which are all in one file. */
 } reader;
 
 static sg_status find_role(reader *self, int role, const sg_text_list *named, const char *stem,
@@ -83,7 +84,7 @@ static sg_status take_batch(reader *self, sg_error *err)
         sg_status rc = update(self, target, 0, n_rows, err);
         for (size_t row = 0; rc == SG_ERANGE && row < n_rows; row++) /* Which row was it? */
             if (update(self, target, row, 1, err) != SG_OK)
-                return sg_error_wrap(err, rc, "%s: line %" PRIu64 ": %s", self->input.path,
+                return sg_error_wrap(err, rc, "%s, line %" PRIu64 ": %s", self->path,
                                      ((const uint64_t *)self->lines.data)[row], target->handle.name);
         SG_TRY(sg_error_wrap(err, rc, "%s", target->handle.name));
     }
@@ -95,8 +96,9 @@ static sg_status take_batch(reader *self, sg_error *err)
 
 static bool looks_like_a_total(sg_sheet *input)
 {
-    for (size_t i = 0; i < input->record.count; i++)
-        if (!input->is_used[i] && sg_text_among(sg_sheet_text(input, i), "total|totals|grand total|sum"))
+    for (size_t i = 0; i < input->names.count; i++)
+        if (!input->is_used[i] &&
+            (sg_text_means_total(sg_sheet_text(input, i)) || sg_text_among(sg_sheet_text(input, i), "sum")))
             return true;
     return false;
 }
@@ -116,16 +118,20 @@ static sg_status read_batches(reader *self, sg_action_options *options, sg_error
     warn_of_unused_weights(self);
     for (bool is_total = false;; is_total = looks_like_a_total(&self->input)) {
         SG_TRY(sg_sheet_next(&self->input, err));
-        if (!self->input.record.count && is_total)
+        bool has_file_ended = self->path && (!self->input.has_row || self->input.path != self->path);
+        if (has_file_ended && is_total)
             return sg_fail(err, SG_EPARSE,
                            "%s: the last row looks like a total; remove it, or the word that says so",
-                           self->input.path);
-        if (!self->input.record.count)
-            return take_batch(self, err);
+                           self->path);
+        if (has_file_ended || !self->input.has_row)
+            SG_TRY(take_batch(self, err));
+        if (!self->input.has_row)
+            return SG_OK;
+        self->path = self->input.path;
         for (int role = 0; role < N_ROLES; role++)
             for (size_t i = 0; i < self->columns[role].count; i++)
                 SG_TRY(append_cell(self, role, self->columns[role].positions[i], err));
-        sg_buf_put(&self->lines, &self->input.record.line, sizeof(uint64_t));
+        sg_buf_put(&self->lines, &self->input.line, sizeof(uint64_t));
         SG_TRY(sg_buf_status(&self->lines, err));
         if (self->cells[PREDICTIONS].size >= BATCH_BYTES)
             SG_TRY(take_batch(self, err));
@@ -180,7 +186,7 @@ static sg_status read_terms(reader *self, sg_metric *metric, sg_error *err)
         return sg_fail(err, SG_ESHAPE, "%s: the columns are variable, element and value", self->input.path);
     for (;;) {
         SG_TRY(sg_sheet_next(&self->input, err));
-        if (!self->input.record.count)
+        if (!self->input.has_row)
             return SG_OK;
         SG_TRY(take_term(self, metric, &names, &elements, err));
     }
@@ -194,7 +200,9 @@ sg_status sg_metrics_read_input(sg_action_call *call, const sg_summaries *metric
                            metrics->items[i].handle.name);
     reader self = {.metrics = metrics};
     sg_metric *first = metrics->items->metric;
-    sg_status rc = sg_sheet_open(&self.input, &call->options, err);
+    const sg_text_list *named = &call->options.prediction;
+    const char *likely_name = named->count ? named->items[0] : first->row ? "prediction" : "value";
+    sg_status rc = sg_sheet_open(&self.input, &call->options, likely_name, err);
     if (rc == SG_OK)
         rc = first->row ? read_batches(&self, &call->options, err) : read_terms(&self, first, err);
     for (int role = 0; role < N_ROLES; role++)

@@ -74,7 +74,7 @@ static sg_status read_rows(reader *self, sg_pool *pool, sg_row_groups *groups, s
 {
     for (size_t index = 0;;) {
         SG_TRY(sg_sheet_next(&self->input, err));
-        if (!self->input.record.count)
+        if (!self->input.has_row)
             break;
         if (self->names.count)
             SG_TRY(find_group(self, pool, groups, &index, err));
@@ -95,7 +95,7 @@ sg_status sg_row_groups_read(sg_action_call *call, const char *name, bool are_sk
 {
     reader self = {0};
     *out = (sg_row_groups){0};
-    sg_status rc = sg_sheet_open(&self.input, &call->options, err);
+    sg_status rc = sg_sheet_open(&self.input, &call->options, "value", err);
     if (rc == SG_OK)
         rc = find_columns(&self, !name, are_sketch_entries, &out->kind, err);
     if (rc == SG_OK && (out->kind < call->first_kind || out->kind > call->last_kind))

@@ -5,109 +5,88 @@
 #include <stdlib.h>
 
 #include "common/base/number.h"
-
-enum { CHUNK_BYTES = 1 << 18, MAX_RECORD_BYTES = 1 << 28 };
+#include "common/data/format.h"
+#include "common/data/sidecar.h"
 
 const char *sg_action_input_path(const sg_action_options *options)
 {
     return options->input && strcmp(options->input, "-") != 0 ? options->input : "/dev/stdin";
 }
 
-/* Appends to the text at least as much as it has, so that a long record is not framed again and again. */
-static sg_status read_more(sg_sheet *input, sg_error *err)
+/* pandas writes its index without a name, or marks it. */
+static bool is_index(const sg_source *source, size_t column)
 {
-    size_t wanted = SG_MAX(CHUNK_BYTES, input->text.size);
-    if (input->text.size >= MAX_RECORD_BYTES)
-        return sg_fail(err, SG_ELIMIT, "line %" PRIu64 ": a row of over %d MiB; is a quote left open?",
-                       input->csv.line, MAX_RECORD_BYTES >> 20);
-    char *space = sg_buf_extend(&input->text, wanted);
-    if (!space)
-        return sg_fail_memory(err);
-    input->text.size -= wanted - fread(space, 1, wanted, input->file);
-    return ferror(input->file) ? sg_fail_errno(err, "cannot be read") : SG_OK;
+    return !*sg_names_at(&source->names, column) || (source->optional.size && source->optional.data[column]);
 }
 
-static sg_status read_record(sg_sheet *input, sg_error *err)
+static void close_file(sg_sheet *input)
 {
-    sg_csv *csv = &input->csv;
-    for (;;) {
-        SG_TRY(sg_csv_next_record(csv, &input->record, err));
-        size_t n_left = input->text.size - (size_t)(csv->end - (const char *)input->text.data);
-        if (input->record.count || (!n_left && feof(input->file)))
+    sg_rows_release(&input->rows);
+    sg_binding_release(&input->binding);
+    sg_reader_close(&input->reader);
+    sg_source_release(input->source);
+    input->rows = (sg_rows){0};
+    input->binding = (sg_binding){0};
+    input->source = NULL;
+    input->ranges.count = input->n_runs_read = 0;
+}
+
+/* Passes over empty files. There is no source after the last. */
+static sg_status open_next_file(sg_sheet *input, sg_error *err)
+{
+    do {
+        close_file(input);
+        if (input->n_opened == sg_table_paths(input->table)->count)
             return SG_OK;
-        memmove(input->text.data, csv->end, n_left);
-        input->text.size = n_left;
-        if (!feof(input->file))
-            SG_TRY(read_more(input, err));
-        sg_string text = sg_string_of_bytes(sg_buf_bytes(&input->text));
-        csv->at = text.data;
-        csv->end = text.data + (feof(input->file) ? text.size : sg_csv_frame(text, csv->delimiter));
-    }
+        SG_TRY(sg_table_locate_file(input->table, input->n_opened++, &input->source, err));
+        if (!(input->path = sg_pool_text(&input->pool, input->source->name)))
+            return sg_fail_memory(err);
+        SG_TRY(sg_reader_probe(&input->reader, input->source, NULL, err));
+    } while (!input->source->layout.n_columns);
+    const sg_source *source = input->source;
+    input->reader.refuses_totals = false; /* An accumulator may be called "total". */
+    if (!source->names.count)
+        return sg_fail(err, SG_EPARSE, "%s is %s, whose columns have no names; give CSV, Parquet or TFRecord",
+                       source->name, source->format->title);
+    if (sg_source_has_sidecars(source))
+        return sg_fail(
+            err, SG_EINVAL,
+            "%s has weights, groups or offsets in a file beside it; make them a column, or move that file",
+            source->name);
+    return source->format->cut ? source->format->cut(source, SG_BLOCK_BYTES, &input->ranges, err) : SG_OK;
 }
 
-static sg_status choose_marks(sg_sheet *input, const sg_action_options *options, sg_string text,
-                              sg_error *err)
+sg_status sg_sheet_open(sg_sheet *input, const sg_action_options *options, const char *likely_name,
+                        sg_error *err)
 {
-    const char *delimiter =
-        options->delimiter && strcmp(options->delimiter, "tab") == 0 ? "\t" : options->delimiter;
-    if (delimiter && (strlen(delimiter) != 1 || *delimiter == '"' || sg_is_line_end(*delimiter)))
-        return sg_fail(err, SG_EUSAGE, "--delimiter is one character, or tab");
-    if (options->decimal && !sg_words_contain("point comma", options->decimal))
-        return sg_fail(err, SG_EUSAGE, "--decimal is point or comma");
-    input->has_decimal_comma = options->decimal && strcmp(options->decimal, "comma") == 0;
-    bool is_quoted = false, has_begun = false;
-    for (const char *at = text.data; !delimiter && at < text.data + text.size; at++) {
-        if (has_begun && !is_quoted && sg_is_line_end(*at))
-            break;
-        has_begun |= !sg_is_line_end(*at);
-        is_quoted ^= *at == '"';
-        if (!is_quoted && *at && strchr(",;\t|", *at))
-            delimiter = at;
-    }
-    input->csv.delimiter = delimiter ? *delimiter : ',';
+    sg_data_options reading = {.labels = {(char **)&likely_name, 1},
+                               .header = "yes",
+                               .delimiter = options->delimiter,
+                               .decimal = options->decimal,
+                               .encoding = options->encoding,
+                               .skip_lines = options->skip_lines};
+    char *path = options->input ? options->input : "-";
+    *input = (sg_sheet){0};
+    SG_TRY(sg_table_open(&path, 1, &reading, &input->table, err));
+    SG_TRY(open_next_file(input, err));
+    if (!input->source)
+        return sg_fail(err, SG_EPARSE, "%s: there is no header row", input->path);
+    const sg_source *source = input->source;
+    if (!SG_POOL_NEW(&input->pool, input->is_used, source->names.count))
+        return sg_fail_memory(err);
+    for (size_t i = 0; i < source->names.count; i++)
+        SG_TRY(sg_names_add(&input->names, sg_string_of(sg_names_at(&source->names, i)), err));
     return SG_OK;
-}
-
-static sg_status read_header(sg_sheet *input, const sg_action_options *options, sg_error *err)
-{
-    static const sg_string byte_order_mark = {"\xef\xbb\xbf", 3};
-    SG_TRY(read_more(input, err));
-    sg_string text = sg_string_of_bytes(sg_buf_bytes(&input->text));
-    size_t start = sg_string_starts(text, byte_order_mark) ? byte_order_mark.size : 0;
-    input->csv = sg_csv_of((sg_string){text.data + start}, ',');
-    SG_TRY(choose_marks(input, options, text, err));
-    SG_TRY(read_record(input, err));
-    if (!input->record.count)
-        return sg_fail(err, SG_EPARSE, "there is no header row");
-    for (size_t i = 0; i < input->record.count; i++) {
-        sg_string name = sg_sheet_text(input, i);
-        if (!sg_text_is_utf8(name))
-            return sg_fail(err, SG_EPARSE, "the header is not UTF-8 text; convert the file with iconv");
-        SG_TRY(sg_names_add(&input->names, name, err));
-    }
-    return SG_POOL_NEW(&input->pool, input->is_used, input->names.count) ? SG_OK : sg_fail_memory(err);
-}
-
-sg_status sg_sheet_open(sg_sheet *input, const sg_action_options *options, sg_error *err)
-{
-    bool is_stdin = strcmp(sg_action_input_path(options), "/dev/stdin") == 0;
-    *input = (sg_sheet){is_stdin ? stdin : fopen(options->input, "re"),
-                        is_stdin ? "standard input" : options->input};
-    if (!input->file)
-        return sg_fail_errno(err, "cannot open %s", input->path);
-    sg_status rc = read_header(input, options, err);
-    return sg_error_wrap(err, rc, "%s", input->path);
 }
 
 void sg_sheet_close(sg_sheet *input)
 {
-    if (input->file && input->file != stdin)
-        fclose(input->file);
+    close_file(input);
+    sg_table_free(input->table);
     sg_names_release(&input->names);
-    sg_buf_release(&input->text);
-    sg_buf_release(&input->scratch);
+    sg_buf_release(&input->block.bytes);
+    free(input->ranges.items);
     sg_pool_release(&input->pool);
-    free(input->record.fields);
 }
 
 /* The position of `stem` with `rank` indices after it. */
@@ -179,35 +158,91 @@ sg_status sg_sheet_require_listed(sg_sheet *input, const sg_text_list *names, sg
 sg_status sg_sheet_check_all_used(const sg_sheet *input, sg_error *err)
 {
     for (size_t i = 0; i < input->names.count; i++)
-        if (!input->is_used[i] && *sg_names_at(&input->names, i))
+        if (!input->is_used[i] && !is_index(input->source, i))
             return sg_fail(err, SG_EPARSE, "%s: the column '%s' has no meaning here; rename or remove it",
                            input->path, SG_SHOW_NAME(sg_names_at(&input->names, i)));
     return SG_OK;
 }
 
-static bool is_blank(const sg_csv_record *record)
+/* Has the present file's columns carried to their positions in the first file. */
+static sg_status bind_columns(sg_sheet *input, sg_error *err)
 {
-    for (size_t i = 0; i < record->count; i++)
-        if (sg_trim(record->fields[i].text).size)
-            return false;
-    return true;
+    const sg_source *source = input->source;
+    sg_binding *binding = &input->binding;
+    *binding = (sg_binding){source,
+                            .n_rules = source->layout.n_columns,
+                            .label = SG_NO_COLUMN,
+                            .weight = SG_NO_COLUMN,
+                            .query = SG_NO_COLUMN,
+                            .offset = SG_NO_COLUMN,
+                            .n_carried = input->names.count,
+                            .verbatim = true,
+                            .notation = sg_source_notation(source)};
+    if (!SG_POOL_NEW(&binding->pool, binding->rules, binding->n_rules + SG_N_SIDES))
+        return sg_fail_memory(err);
+    binding->rules += SG_N_SIDES;
+    for (size_t i = 0; i < source->names.count; i++) {
+        const char *name = sg_names_at(&source->names, i);
+        if (!is_index(source, i) && sg_names_find(&input->names, sg_string_of(name)) == SG_NAME_ABSENT)
+            return sg_fail(err, SG_ESHAPE, "%s has the column '%s', but the first file does not",
+                           source->name, SG_SHOW_NAME(name));
+    }
+    for (size_t i = 0; i < input->names.count; i++) {
+        const char *name = sg_names_at(&input->names, i);
+        ptrdiff_t column = sg_names_find(&source->names, sg_string_of(name));
+        if (column < 0 && input->is_used[i])
+            return sg_fail(err, SG_ESHAPE, "%s needs one column '%s', as the first file has", source->name,
+                           SG_SHOW_NAME(name));
+        if (column >= 0 && (input->is_used[i] || source->format->text))
+            binding->rules[column].carried = (uint32_t)i + 1;
+    }
+    return SG_OK;
+}
+
+/* Reads the file's next run of rows, which may have none, or goes on to the next file. */
+static sg_status read_run(sg_sheet *input, sg_error *err)
+{
+    const sg_format *format = input->source->format;
+    sg_rows *rows = &input->rows;
+    sg_block *block = &input->block;
+    if (!input->binding.source)
+        SG_TRY(bind_columns(input, err));
+    sg_rows_release(rows);
+    *rows = (sg_rows){0};
+    input->piece = input->next_row = 0;
+    if (format->read) {
+        if (input->n_runs_read == input->ranges.count)
+            return open_next_file(input, err);
+        const sg_range *range = &input->ranges.items[input->n_runs_read++];
+        sg_rows_init(rows, &input->binding, range);
+        SG_TRY(format->read(rows, range, err));
+    } else {
+        SG_TRY(sg_reader_next(&input->reader, SG_BLOCK_BYTES, block, err));
+        if (!block->bytes.size)
+            return open_next_file(input, err);
+        sg_rows_init(rows, &input->binding, &(sg_range){.max_rows = block->n_lines});
+        format->parse(rows, sg_block_text(block), block->first_line, block->first_row);
+    }
+    return sg_rows_finish(rows, err);
 }
 
 sg_status sg_sheet_next(sg_sheet *input, sg_error *err)
 {
-    sg_status rc;
-    do
-        rc = read_record(input, err);
-    while (rc == SG_OK && input->record.count && is_blank(&input->record));
-    if (rc == SG_OK && input->record.count && input->record.count != input->names.count)
-        rc = sg_fail(err, SG_EPARSE, "line %" PRIu64 ": %zu fields, but the header has %zu",
-                     input->record.line, input->record.count, input->names.count);
-    return rc == SG_OK ? SG_OK : sg_error_wrap(err, rc, "%s", input->path);
+    while (input->source && input->piece >= input->rows.n_pieces)
+        SG_TRY(read_run(input, err));
+    if (!(input->has_row = input->source))
+        return SG_OK;
+    const sg_piece *piece = &input->rows.pieces[input->piece];
+    input->cells = (const sg_string *)piece->carried.data + input->next_row * input->names.count;
+    input->line = sg_rows_line_of(&input->rows, piece->first_row + input->next_row);
+    if (++input->next_row == piece->chunk.n_rows)
+        input->piece++, input->next_row = 0;
+    return SG_OK;
 }
 
-sg_string sg_sheet_text(sg_sheet *input, size_t position)
+sg_string sg_sheet_text(const sg_sheet *input, size_t position)
 {
-    return sg_trim(sg_csv_unescape(&input->record.fields[position], &input->scratch));
+    return input->cells[position].size ? input->cells[position] : sg_string_of("");
 }
 
 bool sg_text_to_integer(sg_string text, int64_t *out)
@@ -224,29 +259,35 @@ bool sg_text_to_integer(sg_string text, int64_t *out)
     return value == floor(value);
 }
 
+/* Here NaN is a value, and nothing else stands for a missing one. */
 static bool parse_number(const sg_sheet *input, sg_string text, double *out)
 {
-    char copy[64];
-    if (input->has_decimal_comma) {
-        if (text.size > sizeof copy || memchr(text.data, '.', text.size))
-            return false;
-        for (size_t i = 0; i < text.size; i++)
-            copy[i] = text.data[i] == ',' ? '.' : text.data[i];
-        text.data = copy;
-    }
-    if (sg_parse_double(text.data, text.data + text.size, out))
+    if (sg_cell_classify(&input->binding.notation, text, out) == SG_CELL_NUMBER)
         return true;
-    *out = sg_text_among(text, "true");
-    return sg_text_among(text, "true|false");
+    *out = sg_text_among(text, "nan|-nan|+nan") ? NAN : (double)sg_text_among(text, "true");
+    return isnan(*out) || sg_text_among(text, "true|false");
+}
+
+/* From the text if it can be, since a double cannot hold every id. */
+static bool parse_integer(const sg_sheet *input, sg_string text, int64_t *out)
+{
+    double value;
+    if (!sg_cell_decimal_mark(text))
+        return sg_text_to_integer(text, out);
+    if (!parse_number(input, text, &value) || !(fabs(value) < 0x1p53))
+        return false;
+    *out = (int64_t)value;
+    return value == floor(value);
 }
 
 sg_status sg_sheet_refuse(sg_sheet *input, size_t position, const char *wanted, sg_error *err)
 {
     sg_string text = sg_sheet_text(input, position);
-    bool may_be_decimal = !input->has_decimal_comma && text.size && memchr(text.data, ',', text.size);
-    return sg_fail(err, SG_EPARSE, "%s: line %" PRIu64 ", column '%s': '%s' is not %s%s", input->path,
-                   input->record.line, SG_SHOW_NAME(sg_names_at(&input->names, position)), SG_SHOW(text),
-                   wanted, may_be_decimal ? "; leave out thousands separators, or give --decimal comma" : "");
+    double value;
+    return sg_fail(err, SG_EPARSE, "%s %" PRIu64 ", column '%s': '%s' is not %s%s",
+                   sg_source_place(input->source).text, input->line,
+                   SG_SHOW_NAME(sg_names_at(&input->names, position)), SG_SHOW(text), wanted,
+                   parse_number(input, text, &value) ? "" : sg_cell_decimal_hint(text));
 }
 
 sg_status sg_sheet_append(sg_sheet *input, const sg_columns *columns, sg_dtype dtype, sg_buf *out,
@@ -258,7 +299,7 @@ sg_status sg_sheet_append(sg_sheet *input, const sg_columns *columns, sg_dtype d
         double real;
         int64_t whole;
         if (dtype == SG_INT64 || dtype == SG_INT32) {
-            if (!sg_text_to_integer(text, &whole) || (dtype == SG_INT32 && whole != (int32_t)whole))
+            if (!parse_integer(input, text, &whole) || (dtype == SG_INT32 && whole != (int32_t)whole))
                 return sg_sheet_refuse(
                     input, *position,
                     dtype == SG_INT32 ? "a whole number of 32 bits" : "a whole number of 64 bits", err);

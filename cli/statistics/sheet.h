@@ -1,22 +1,30 @@
-/* CSV with a header, a row at a time, in constant memory. */
+/* A table with named columns, a row at a time, in constant memory. It is read as train reads it, but the
+ * cells stay text, so that 64-bit ids and float64 stay exact. */
 #ifndef SG_CLI_STATISTICS_SHEET_H
 #define SG_CLI_STATISTICS_SHEET_H
 
-#include <stdio.h>
-
 #include "cli/statistics/action.h"
-#include "common/data/csv.h"
-#include "common/data/names.h"
+#include "common/data/reader.h"
+#include "common/data/rows.h"
 
 typedef struct {
-    FILE *file;
-    const char *path;
-    bool has_decimal_comma;
-    sg_names names;
+    const char *path; /* Of the present file. */
+    sg_names names;   /* The first file's. */
     bool *is_used;
-    sg_buf text, scratch;
-    sg_csv csv;
-    sg_csv_record record; /* Its count is 0 after the last row. */
+    bool has_row; /* False after the last. */
+    uint64_t line;
+
+    sg_table *table;
+    size_t n_opened;
+    sg_source *source;
+    sg_reader reader;
+    sg_block block;
+    sg_range_list ranges; /* Of a format that cuts its own runs. */
+    size_t n_runs_read;
+    sg_binding binding;
+    sg_rows rows;
+    size_t piece, next_row;
+    const sg_string *cells; /* The present row's, by position in `names`. */
     sg_pool pool;
 } sg_sheet;
 
@@ -28,8 +36,9 @@ typedef struct {
 
 /* The file that --input names, or the standard input. */
 const char *sg_action_input_path(const sg_action_options *options);
-/* Reads the header. Close it even after a failure. */
-SG_NODISCARD sg_status sg_sheet_open(sg_sheet *input, const sg_action_options *options, sg_error *err);
+/* Reads the header, which `likely_name` helps to find. Close the sheet even after a failure. */
+SG_NODISCARD sg_status sg_sheet_open(sg_sheet *input, const sg_action_options *options,
+                                     const char *likely_name, sg_error *err);
 void sg_sheet_close(sg_sheet *input);
 
 /* Finds `stem`; or stem_0, stem_1, ...; or stem_0_0, stem_0_1, ... The count is 0 if there are none. */
@@ -41,9 +50,10 @@ SG_NODISCARD sg_status sg_sheet_require_listed(sg_sheet *input, const sg_text_li
 /* Refuses columns that were not asked for: a mistyped optional one would change the result unseen. */
 SG_NODISCARD sg_status sg_sheet_check_all_used(const sg_sheet *input, sg_error *err);
 
+/* Find all columns before the first row. */
 SG_NODISCARD sg_status sg_sheet_next(sg_sheet *input, sg_error *err);
-/* Lasts until the next call. */
-sg_string sg_sheet_text(sg_sheet *input, size_t position);
+/* Lasts until the next row. Of a binary file, only the columns that were found have text. */
+sg_string sg_sheet_text(const sg_sheet *input, size_t position);
 /* Appends the row's cells as float64, float32, int64 or int32. */
 SG_NODISCARD sg_status sg_sheet_append(sg_sheet *input, const sg_columns *columns, sg_dtype dtype,
                                        sg_buf *out, sg_error *err);

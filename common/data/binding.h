@@ -54,6 +54,7 @@ typedef struct {
     size_t n_unread;     /* Features that no tree uses, and that have no column therefore. */
     uint32_t index_base; /* 0 until there is a schema. */
     bool has_cuts;       /* Sparse: some feature has. */
+    bool verbatim; /* Carried cells are to be parsed, so they keep every digit and need not be valid text. */
     sg_notation notation;
     sg_pool pool;
 } sg_binding;

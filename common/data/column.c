@@ -4,8 +4,10 @@
 #include <stdlib.h>
 
 #include "common/base/hash.h"
+#include "common/base/number.h"
 #include "common/data/codes.h"
 #include "common/data/rows.h"
+#include "common/data/totals.h"
 
 enum { MAX_CACHED_CODE = 1 << 17 };
 
@@ -64,6 +66,10 @@ double sg_column_meaning(sg_rows *rows, size_t row, ptrdiff_t column, const sg_w
     if (rule->role == SG_ROLE_LABEL)
         sg_rows_fail(rows, row, column, SG_ERANGE, "the class '%s' is not in the training data",
                      SG_SHOW(text));
+    else if (!column && rows->binding->n_labels && sg_text_means_total(text) &&
+             rule->known->kind == SG_FEATURE_CATEGORY && !sg_source_allows_totals(rows->source))
+        sg_rows_fail(rows, row, SG_NO_COLUMN, SG_EINVAL, "%s",
+                     sg_totals_remark(rows->source, text.data).text);
     else if (rule->known->kind == SG_FEATURE_ORDERED && rows->shard && word->kind != SG_CELL_PLACEHOLDER)
         sg_rows_fail(rows, row, column, SG_ERANGE,
                      "'%s' has no place in the column's order; add it to --ordered", SG_SHOW(text));
@@ -326,7 +332,7 @@ static void carry(sg_rows *rows, size_t row, ptrdiff_t column, sg_string text)
 {
     size_t at = (rows->open->chunk.n_rows + row) * rows->binding->n_carried +
                 rows->binding->rules[column].carried - 1;
-    if (!sg_text_is_utf8(text))
+    if (!rows->binding->verbatim && !sg_text_is_utf8(text))
         sg_rows_fail(rows, row, column, SG_EPARSE, "'%s' " SG_NOT_UTF8, SG_SHOW(text));
     if (sg_tensor_set_string(&rows->open->carried, at, text, NULL) != SG_OK)
         sg_rows_fail_memory(rows);
@@ -381,7 +387,10 @@ void sg_rows_put_numbers(sg_rows *rows, size_t row, ptrdiff_t column, const doub
     const sg_rule *rule = &rows->binding->rules[column];
     char spelled[SG_CELL_NUMBER_SIZE];
     for (size_t i = 0; rule->carried && i < count; i++)
-        carry(rows, row + i, column, isnan(values[i]) ? sg_string_of("") : sg_cell_spell(values[i], spelled));
+        carry(rows, row + i, column,
+              rows->binding->verbatim ? (sg_string){spelled, sg_format_double(values[i], spelled)}
+              : isnan(values[i])      ? sg_string_of("")
+                                      : sg_cell_spell(values[i], spelled));
     if (rule->role == SG_ROLE_NONE || rule->stored == SG_VIEWED)
         return;
     if (sg_rule_is_plain(rule) && !rows->notation.n_na_numbers) {

@@ -213,7 +213,8 @@ void sg_rows_commit(sg_rows *rows, size_t n_rows)
     if (rows->status != SG_OK)
         return;
     const sg_line_jump *last = rows->n_jumps ? &rows->jumps[rows->n_jumps - 1] : NULL;
-    if (rows->shard && (!last || last->line + (rows->n_rows - last->row) != rows->line)) {
+    bool keeps_lines = rows->shard || rows->open->queries || rows->binding->verbatim;
+    if (keeps_lines && (!last || last->line + (rows->n_rows - last->row) != rows->line)) {
         if (SG_GROW(rows->jumps, rows->jumps_capacity, rows->n_jumps + 1))
             rows->jumps[rows->n_jumps++] = (sg_line_jump){rows->n_rows, rows->line};
         else

@@ -1,6 +1,7 @@
 """`statgrove stats`, `metric` and `param`, and the examples, against a real coordinator."""
 
 import csv
+import gzip
 import io
 import json
 import os
@@ -150,6 +151,10 @@ def test_quantiles_become_buckets(server):
         ("\ufeff" + ROWS.replace("\n", "\r\n"), []),
         (ROWS.replace(",", "\t").replace("partition", '"Partition"') + "\n\t\t\t\n", []),
         (ROWS.replace(",", ";").replace(".", ","), ["--decimal", "comma"]),
+        (ROWS.replace(",", ";").replace(".", ","), []),
+        ("sep=,\n" + ROWS, []),
+        ("Sums of March\n\n" + ROWS.replace("\n", ",\n"), []),
+        (ROWS.replace(",", " "), ["--delimiter", "space"]),
         ("hessian,gradient,feature,partition\n2,.75,5.0,1\n1,-2,9007199254740993,0", []),
     ],
 )
@@ -167,12 +172,25 @@ def test_rows_come_in_many_dialects(text, options):
         (ROWS + "1,2.5,3,4\n", "not a whole number"),
         (ROWS + "1,2,3\n", "line 5: 3 fields"),
         ("partition,feature,dimensoin,gradient,hessian\n", "'dimensoin' has no meaning"),
-        ("partition;feature;gradient;hessian\n1;1;0,5;1\n", "--decimal comma"),
+        ("partition;feature;gradient;hessian\n1;1;1,234;1\n", "--decimal comma"),
         ("partition,feature,gradient_0,gradient_1,hessian\n", "[k]"),
     ],
 )
 def test_bad_rows_are_named(text, message):
     assert message in run("stats", "make-summary", stdin=text, code=1).stderr.decode()
+
+
+def test_rows_may_be_compressed_encoded_and_in_several_files():
+    header, *lines = ROWS.splitlines(keepends=True)
+    Path("parts").mkdir()
+    Path("parts/0.csv").touch()
+    Path("parts/1.csv.gz").write_bytes(gzip.compress((header + lines[0]).encode()))
+    Path("parts/2.csv").write_text("\n".join(",".join(line.strip().split(",")[::-1]) for line in [header, *lines[1:]]))
+    Path("wide.csv").write_text(ROWS, "utf-16")
+    assert run("stats", "make-summary", "--input", "parts").stdout.decode() == SUMS
+    assert run("stats", "make-summary", "--input", "wide.csv", "--encoding", "utf-16").stdout.decode() == SUMS
+    Path("parts/3.csv").write_text(header.replace("\n", ",dimension\n") + "0,1,2,3,4\n")
+    assert b"3.csv has the column 'dimension'" in run("stats", "make-summary", "--input", "parts", code=1).stderr
 
 
 def test_likely_slips_in_scored_rows_are_not_silent():
