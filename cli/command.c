@@ -7,6 +7,7 @@
 
 #include "common/base/file.h"
 #include "common/base/json.h"
+#include "common/data/input.h"
 
 enum { MAX_OPTIONS = 128, FIRST_OPTION_CODE = 256 };
 
@@ -80,17 +81,20 @@ sg_status sg_cli_parse(sg_invocation *call, const sg_options *groups, size_t n_g
 sg_status sg_cli_apply_config(sg_invocation *call, const sg_options *groups, size_t n_groups,
                               const char *path, sg_error *err)
 {
-    SG_TRY(sg_path_check(path, err));
+    enum { MAX_CONFIG_BYTES = 64 << 20 };
+    sg_buf file = {0};
     json_error_t problem;
-    json_t *config = json_load_file(path, JSON_REJECT_DUPLICATES, &problem);
+    sg_status rc = sg_input_read_file(path, MAX_CONFIG_BYTES, &file, err);
+    sg_string text = sg_text_without_mark(sg_string_of_bytes(sg_buf_bytes(&file)));
+    json_t *config = rc == SG_OK ? json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, &problem) : NULL;
+    sg_buf_release(&file);
+    SG_TRY(rc);
     if (!config)
-        return problem.line < 0
-                   ? sg_fail(err, SG_EIO, "%s", problem.text)
-                   : sg_fail(err, SG_EUSAGE, "%s, line %d: %s", path, problem.line, problem.text);
+        return sg_fail(err, SG_EUSAGE, "%s, line %d: %s", path, problem.line, problem.text);
     char name[PATH_MAX]; /* The release frees `path`. */
     snprintf(name, sizeof name, "%s", path);
     sg_cli_release(groups, n_groups);
-    sg_status rc = set_defaults(groups, n_groups, err);
+    rc = set_defaults(groups, n_groups, err);
     if (rc == SG_OK && json_is_string(json_object_get(config, "config")))
         rc = sg_fail(err, SG_EUSAGE, "one --config cannot name another");
     if (rc == SG_OK)

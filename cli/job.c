@@ -4,9 +4,9 @@
 
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "common/base/file.h"
 #include "common/base/given.h"
 #include "common/base/log.h"
+#include "common/data/output.h"
 #include "common/data/profile.h"
 #include "common/job/fingerprint.h"
 #include "launch/client.h"
@@ -134,7 +134,7 @@ static sg_status save_model(job_command *command, sg_error *err)
     sg_status rc =
         sg_job_client_bytes(&command->client, sg_ClusterType_MSG_JOB_MODEL, command->request, &model, err);
     if (rc == SG_OK)
-        rc = sg_file_write(command->output, sg_blob_bytes(model), 0666, err);
+        rc = sg_named_output_write(command->output, SG_CONTENT_JSON, sg_blob_bytes(model), err);
     sg_blob_unref(model);
     return rc;
 }

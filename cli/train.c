@@ -10,6 +10,7 @@
 #include "common/base/given.h"
 #include "common/base/log.h"
 #include "common/base/thread.h"
+#include "common/data/output.h"
 #include "common/job/fingerprint.h"
 #include "common/model/model.h"
 #include "launch/client.h"
@@ -197,13 +198,14 @@ static sg_status check_model_path(const train_command *command, sg_error *err)
         return exists && access(path, W_OK) ? sg_fail_errno(err, "cannot write %s", path) : SG_OK;
     if (exists && is_input(command, &file))
         return sg_fail(err, SG_EUSAGE, "--model %s is among the data, which it would overwrite", path);
+    SG_TRY(sg_output_check_name(path, SG_CONTENT_JSON, err));
     sg_output trial;
     SG_TRY(sg_output_open(&trial, path, 0666, err));
     sg_status discarded = sg_output_close(&trial, SG_ECANCELLED, NULL);
     return discarded == SG_ECANCELLED ? SG_OK : discarded;
 }
 
-/* The query column is named, so that the new data's queries are checked as the old data's were. */
+/* The query column is named, so that the new data's shards are cut between queries, also by its holders. */
 static sg_status load_base(train_command *command, sg_error *err)
 {
     SG_TRY(sg_model_load(command->base_path, &command->base, err));

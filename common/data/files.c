@@ -31,6 +31,14 @@ static sg_status add_file(sg_files *files, const char *path, sg_error *err)
     return SG_OK;
 }
 
+sg_status sg_files_copy(sg_files *to, const sg_files *from, sg_error *err)
+{
+    to->above_size = from->above_size;
+    for (size_t i = 0; i < from->paths.count; i++)
+        SG_TRY(add_file(to, from->paths.items[i], err));
+    return SG_OK;
+}
+
 static int compare_paths(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);

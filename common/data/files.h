@@ -15,6 +15,7 @@ typedef struct {
 /* Expands folders and globs. Release the files whatever this returns. */
 SG_NODISCARD sg_status sg_files_find(sg_files *files, const char *const *given, size_t n_given,
                                      sg_error *err);
+SG_NODISCARD sg_status sg_files_copy(sg_files *to, const sg_files *from, sg_error *err);
 void sg_files_release(sg_files *files);
 
 #endif

@@ -83,6 +83,7 @@ static const foreign formats[] = {
     {"an ARFF file", CONVERT, NULL, BYTES("%"), .mark = "\n@RELATION "},
     {"XML", CONVERT, "xml", BYTES("<?xml")},
     {"a web page (HTML)", "download the data itself", "html|htm", BYTES("<"), .mark = "<html"},
+    {"a web page (HTML)", CONVERT, NULL, BYTES("<table ")},
     {"a PDF document", CONVERT, "pdf", BYTES("%PDF-")},
     {"a Git LFS pointer", "run git lfs pull", NULL, BYTES("version https://git-lfs")},
     {"UBJSON", CONVERT, "ubj"},

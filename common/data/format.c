@@ -33,7 +33,7 @@ sg_string sg_path_extension(const char *path, sg_string *packing)
     return packed ? take_extension(&name) : last;
 }
 
-static const sg_format *by_contents(sg_string head, bool text)
+const sg_format *sg_format_recognize(sg_string head, bool text)
 {
     for (size_t i = 0; i < SG_COUNT(sg_formats); i++)
         if (sg_formats[i]->text == text && sg_formats[i]->recognize && sg_formats[i]->recognize(head))
@@ -41,21 +41,27 @@ static const sg_format *by_contents(sg_string head, bool text)
     return NULL;
 }
 
-sg_status sg_format_choose(const sg_source *source, sg_string head, const sg_format **out, sg_error *err)
+const sg_format *sg_format_named(const sg_source *source)
 {
     const char *wanted = source->options.format;
     const sg_format *named =
         sg_format_find(wanted ? sg_string_of(wanted) : sg_path_extension(source->name, NULL));
-    named = named && named->open ? named : NULL;
+    return named && named->open ? named : NULL;
+}
+
+sg_status sg_format_choose(const sg_source *source, sg_string head, const sg_format **out, sg_error *err)
+{
+    const char *wanted = source->options.format;
+    const sg_format *named = sg_format_named(source);
     if (wanted && !named)
         return sg_fail(err, SG_EUSAGE, "--format takes csv, libsvm, parquet, tfrecord, npy or raw, not '%s'",
                        SG_SHOW_NAME(wanted));
     /* A binary format's magic outweighs the file's name. A raw array may start with any bytes. */
-    const sg_format *binary = named == &sg_format_raw ? named : by_contents(head, false);
+    const sg_format *binary = named == &sg_format_raw ? named : sg_format_recognize(head, false);
     if (binary && wanted && binary != named)
         return sg_fail(err, SG_EUSAGE, "%s is %s, not %s; leave --format out", source->name, binary->title,
                        named->title);
-    *out = binary ? binary : named ? named : by_contents(head, true);
+    *out = binary ? binary : named ? named : sg_format_recognize(head, true);
     *out = *out ? *out : &sg_format_csv;
     if (binary || !head.size)
         return SG_OK;

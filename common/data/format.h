@@ -64,7 +64,11 @@ sg_string sg_path_extension(const char *path, sg_string *packing);
 
 /* NULL for an unknown name. */
 const sg_format *sg_format_find(sg_string name);
-/* By --format, else the file's extension, else its contents. */
+/* By --format, else by the file's extension, else NULL. */
+const sg_format *sg_format_named(const sg_source *source);
+/* The text format, or the binary one, that the start of a file shows; else NULL. */
+const sg_format *sg_format_recognize(sg_string head, bool text);
+/* By those two. It refuses formats that are not read. */
 SG_NODISCARD sg_status sg_format_choose(const sg_source *source, sg_string head, const sg_format **out,
                                         sg_error *err);
 size_t sg_format_count_lines(const sg_source *source, sg_string records);

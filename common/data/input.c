@@ -272,6 +272,10 @@ static sg_status open_filters(sg_input *input, sg_error *err)
         return sg_fail_memory(err);
     if (is_zstd(head) && !(input->zstd = ZSTD_createDStream()))
         return sg_fail_memory(err);
+    if (input->zstd) /* zstd --long declares a window past the default limit. Only the part in use takes
+                        memory. */
+        ZSTD_DCtx_setParameter(input->zstd, ZSTD_d_windowLogMax,
+                               ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
     if (!sg_data_is_transcoded(options))
         return SG_OK;
     iconv_t decoder = iconv_open("UTF-8", options->encoding);

@@ -4,6 +4,7 @@
 
 #include "common/data/format.h"
 #include "common/data/queries.h"
+#include "common/data/recall.h"
 #include "common/data/sidecar.h"
 
 enum { HEAD_LINES = 32, STREAM_HEAD_BYTES = 4 << 20 };
@@ -165,6 +166,8 @@ static sg_status read_head(sg_reader *reader, sg_source *source, sg_error *err)
 sg_status sg_reader_probe(sg_reader *reader, sg_source *source, const sg_schema *schema, sg_error *err)
 {
     *reader = (sg_reader){source, .whole_file = true};
+    if (schema)
+        SG_TRY(sg_source_recall(source, schema, err));
     SG_TRY(read_head(reader, source, err));
     sg_probe probe = {source, schema, text_of(&reader->pending), reader->ended, reader};
     if (source->format->text && sg_string_starts(probe.head, sg_string_of(SG_BYTE_ORDER_MARK)))

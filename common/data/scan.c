@@ -11,9 +11,16 @@
 #include "common/data/format.h"
 #include "common/data/queries.h"
 #include "common/data/rows.h"
+#include "common/data/set_check.h"
 #include "common/data/unseen.h"
 
 enum { MAX_RUN_ROWS = 1 << 14, RUNS_PER_THREAD = 4, BLOCK_RUN_BYTES = 1 << 20, MAX_LENT_VALUES = 1 << 21 };
+
+/* What is gathered over all files. */
+typedef struct {
+    sg_unseen unseen;
+    sg_set_check check;
+} findings;
 
 typedef struct {
     const sg_scan *scan;
@@ -26,7 +33,7 @@ typedef struct {
     pthread_cond_t turn_changed;
     uint64_t n_fetched, n_emitted;
     atomic_bool stopped;
-    sg_unseen *unseen;
+    findings *found;
     sg_status status;
     sg_error *err;
 } pass;
@@ -35,7 +42,7 @@ typedef struct {
     uint64_t turn;
     sg_range range;
     sg_block block;
-    sg_buf out, unseen;
+    sg_buf out, unseen, description;
     uint64_t n_rows;
     float *values; /* For one run after another: fresh memory costs a fault for each page. */
     sg_status status;
@@ -91,7 +98,9 @@ static sg_status visit(const pass *p, run *r, int thread)
     }
     r->n_rows = rows.n_rows;
     sg_rows_list_unseen(&rows, &r->unseen);
-    r->out.failed |= r->unseen.failed;
+    if (rc == SG_OK && p->scan->labels)
+        sg_set_check_describe(&rows, &r->description);
+    r->out.failed |= r->unseen.failed || r->description.failed;
     sg_rows_release(&rows);
     return rc == SG_OK ? sg_buf_status(&r->out, &r->error) : rc;
 }
@@ -104,13 +113,15 @@ static void emit(pass *p, run *r)
     if (p->status == SG_OK && r->status == SG_OK && p->scan->emit && r->out.size)
         r->status = p->scan->emit(p->scan->context, sg_buf_bytes(&r->out), &r->error);
     if (p->status == SG_OK && r->status == SG_OK)
-        r->status =
-            sg_unseen_merge(p->unseen, p->scan->schema, sg_buf_bytes(&r->unseen), r->n_rows, &r->error);
+        r->status = sg_unseen_merge(&p->found->unseen, p->scan->schema, sg_buf_bytes(&r->unseen), r->n_rows,
+                                    &r->error);
+    if (p->status == SG_OK && r->status == SG_OK)
+        r->status = sg_set_check_add(&p->found->check, sg_buf_bytes(&r->description), &r->error);
     if (p->status == SG_OK && r->status != SG_OK) {
         p->status = sg_fail(p->err, r->status, "%s", r->error.message);
         atomic_store(&p->stopped, true);
     }
-    r->out.size = r->unseen.size = 0;
+    r->out.size = r->unseen.size = r->description.size = 0;
     p->n_emitted++;
     pthread_cond_broadcast(&p->turn_changed);
     pthread_mutex_unlock(&p->emitting);
@@ -134,6 +145,7 @@ static sg_status work(void *context, size_t index, int thread, sg_error *err)
     sg_buf_release(&r.block.bytes);
     sg_buf_release(&r.out);
     sg_buf_release(&r.unseen);
+    sg_buf_release(&r.description);
     sg_pool_release(&pool);
     return SG_OK;
 }
@@ -147,8 +159,8 @@ static size_t rows_in_a_run(size_t n_rows, const sg_binding *binding, int n_thre
     return SG_MAX(most / SG_SCAN_MIN_RUN_ROWS, 1) * SG_SCAN_MIN_RUN_ROWS; /* Prediction takes such blocks. */
 }
 
-static sg_status scan_source(const sg_source *source, sg_reader *reader, const sg_scan *scan,
-                             sg_unseen *unseen, sg_error *err)
+static sg_status scan_source(const sg_source *source, sg_reader *reader, const sg_scan *scan, findings *found,
+                             sg_error *err)
 {
     sg_binding binding, by_query = {0};
     pass p = {scan,
@@ -158,7 +170,7 @@ static sg_status scan_source(const sg_source *source, sg_reader *reader, const s
               .fetching = PTHREAD_MUTEX_INITIALIZER,
               .emitting = PTHREAD_MUTEX_INITIALIZER,
               .turn_changed = PTHREAD_COND_INITIALIZER,
-              .unseen = unseen,
+              .found = found,
               .err = err};
     p.status = sg_bind(&binding, source, scan->schema, scan->labels, scan->labels ? NULL : &scan->carry, err);
     size_t n_rows = source->arrays.n_rows;
@@ -188,22 +200,22 @@ int sg_scan_thread_count(const sg_table *table, int wanted)
     return arrays && arrays->arrays.n_rows <= SG_SCAN_MIN_RUN_ROWS ? 1 : sg_thread_count(wanted);
 }
 
-static sg_status scan_sources(const sg_table *table, const sg_scan *scan, sg_unseen *unseen, sg_error *err)
+static sg_status scan_sources(const sg_table *table, const sg_scan *scan, findings *found, sg_error *err)
 {
     if (sg_table_arrays(table))
-        return scan_source(sg_table_arrays(table), NULL, scan, unseen, err);
+        return scan_source(sg_table_arrays(table), NULL, scan, found, err);
     const sg_text_list *paths = sg_table_paths(table);
     bool all_empty = true;
     for (size_t i = 0; i < paths->count; i++) {
         sg_source *source;
         sg_reader reader;
-        SG_TRY(sg_source_of_file(paths->items[i], i, sg_table_options(table), &source, err));
+        SG_TRY(sg_table_locate_file(table, i, &source, err));
         sg_status rc = sg_reader_probe(&reader, source, scan->schema, err);
         all_empty &= !source->layout.n_columns;
         if (rc == SG_OK && all_empty && i + 1 == paths->count)
             rc = sg_fail(err, SG_EINVAL, "%s is empty", source->name);
         if (rc == SG_OK)
-            rc = scan_source(source, &reader, scan, unseen, err);
+            rc = scan_source(source, &reader, scan, found, err);
         sg_reader_close(&reader);
         sg_source_release(source);
         SG_TRY(rc);
@@ -213,14 +225,15 @@ static sg_status scan_sources(const sg_table *table, const sg_scan *scan, sg_uns
 
 sg_status sg_table_scan(const sg_table *table, const sg_scan *scan, sg_error *err)
 {
-    sg_unseen unseen = {0};
+    findings found = {0};
     sg_buf warning = {0};
-    sg_status rc = scan_sources(table, scan, &unseen, err);
+    sg_status rc = scan_sources(table, scan, &found, err);
     if (rc == SG_OK)
-        sg_unseen_describe(&unseen, scan->schema, "the data", &warning);
+        sg_unseen_describe(&found.unseen, scan->schema, "the data", &warning);
     if (warning.size)
         sg_log(SG_LOG_WARNING, "%s", (const char *)warning.data);
     sg_buf_release(&warning);
-    sg_unseen_release(&unseen);
+    sg_unseen_release(&found.unseen);
+    sg_set_check_release(&found.check);
     return rc;
 }

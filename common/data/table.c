@@ -63,6 +63,14 @@ sg_status sg_table_open(char *const *paths, size_t n_paths, const sg_data_option
     return keep_if_ok(sg_data_options_copy(&(*out)->source->options, options, err), out);
 }
 
+sg_status sg_table_reopen(const sg_table *table, const sg_data_options *options, sg_table **out,
+                          sg_error *err)
+{
+    SG_TRY(sg_table_new(NULL, 0, 0, out, err));
+    SG_TRY(keep_if_ok(sg_files_copy(&(*out)->files, &table->files, err), out));
+    return keep_if_ok(sg_data_options_copy(&(*out)->source->options, options, err), out);
+}
+
 static sg_status check_vector(const char *what, sg_vector vector, bool empty, sg_error *err)
 {
     if ((unsigned)vector.dtype >= SG_COMPLEX64)

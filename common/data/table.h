@@ -15,6 +15,9 @@ SG_NODISCARD sg_status sg_table_new(const struct sg_format *format, size_t n_row
 /* sg_table_from_files, with a copy of the options. */
 SG_NODISCARD sg_status sg_table_open(char *const *paths, size_t n_paths, const sg_data_options *options,
                                      sg_table **out, sg_error *err);
+/* The same files as `table` has, with a copy of other options. */
+SG_NODISCARD sg_status sg_table_reopen(const sg_table *table, const sg_data_options *options, sg_table **out,
+                                       sg_error *err);
 const sg_data_options *sg_table_options(const sg_table *table);
 /* Its files, with folders and globs expanded, sorted; "-" is the standard input. None for one in memory. */
 const sg_text_list *sg_table_paths(const sg_table *table);

@@ -1,8 +1,10 @@
 import io
+import json
 import shutil
 import subprocess
 import sys
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -88,6 +90,72 @@ def test_partitions_may_be_numbers_or_null_and_count_in_the_fingerprint(tmp_path
     assert estimator.fit(tmp_path / "data", "y").predict(years) == pytest.approx([1, 5, 9])
     shutil.move(tmp_path / "data" / "year=2023", tmp_path / "data" / "year=2023.9e1")
     assert estimator.fit(tmp_path / "data", "y").predict(years) == pytest.approx([5, 5, 9])
+
+
+def features_of(*paths):
+    return {
+        c["name"]: c["kind"] for c in json.loads(command("inspect", *paths, "--label=y", "--json").stdout)["columns"]
+    }
+
+
+def test_an_index_is_no_feature_but_can_be_named(tmp_path):
+    frame = pd.DataFrame({"x": np.arange(200) % 7, "y": np.arange(200) % 5 + 0.5}, np.arange(200)[::-1] * 3)
+    dd.from_pandas(frame, npartitions=2, sort=False).to_parquet(tmp_path / "dask")
+    assert "__null_dask_index__" in pq.read_schema(tmp_path / "dask" / "part.0.parquet").names
+    named = frame.rename_axis("id").assign(day=1).set_index("day", append=True)
+    named.to_parquet(tmp_path / "named.parquet")
+    expected = statgrove.Regressor(n_estimators=3).fit(frame, "y").model_.to_json()
+    for data in (
+        tmp_path / "dask",
+        tmp_path / "named.parquet",
+        pa.Table.from_pandas(named),
+        pa.Table.from_pandas(frame),
+    ):
+        assert statgrove.Regressor(n_estimators=3).fit(data, "y").model_.to_json() == expected
+    command(
+        "train", tmp_path / "named.parquet", "--label=y", "--rounds=3", "--workers=2", "--model", tmp_path / "m.json"
+    )
+    assert (tmp_path / "m.json").read_text() == expected
+    out = command("predict", tmp_path / "m.json", tmp_path / "named.parquet", "--carry=id").stdout
+    assert list(pd.read_csv(io.StringIO(out)).id) == list(frame.index)
+
+
+def test_categoricals_of_numbers_and_periods_keep_their_meaning(tmp_path):
+    zips, months = np.arange(300) % 3 * 1000, pd.period_range("2024-01", periods=12, freq="M").repeat(25)
+    frame = pd.DataFrame({"zip": pd.Categorical(zips), "month": months, "y": (zips == 1000) + months.month / 8})
+    frame.to_parquet(tmp_path / "a.parquet")
+    assert features_of(tmp_path / "a.parquet") == {"zip": "category", "month": "date"}
+    models = [statgrove.Regressor(n_estimators=3).fit(data, "y") for data in (frame, tmp_path / "a.parquet")]
+    assert models[0].model_.to_json() == models[1].model_.to_json()
+
+
+def test_folders_above_the_given_paths_serve_only_a_model_that_has_them(tmp_path):
+    lake = tmp_path / "run=7" / "year=2024"
+    for month in (1, 2):
+        (lake / f"month={month}").mkdir(parents=True)
+        pq.write_table(pa.table({"x": range(50), "y": [month * 4.5] * 50}), lake / f"month={month}" / "0.parquet")
+    files = sorted(lake.glob("*/*.parquet"))
+    assert list(features_of(lake)) == ["x", "year", "month"]
+    assert list(features_of(*files)) == list(features_of(lake / "*" / "0.parquet")) == ["x", "month"]
+    assert list(features_of(files[0])) == ["x"]
+    fitted = statgrove.Regressor(learning_rate=1, n_estimators=10).fit(files, "y")
+    assert fitted.predict(files[1]) == pytest.approx([9] * 50)
+
+
+def test_files_joined_end_to_end_are_refused(tmp_path):
+    for i in (0, 1):
+        pq.write_table(pa.table({"x": [i + 0.5, 2], "y": [3.5, 4]}), tmp_path / str(i), compression="none")
+    (tmp_path / "both.parquet").write_bytes((tmp_path / "0").read_bytes() + (tmp_path / "1").read_bytes())
+    with pytest.raises(ValueError, match="joined end to end"):
+        statgrove.Regressor().fit(tmp_path / "both.parquet", "y")
+
+
+def test_statistics_read_parquet_exactly(tmp_path):
+    gradients = [float(np.float32(0.1)), 1 / 3]
+    rows = {"partition": [0, 1], "feature": [2**63 - 1, 2**53 + 1], "gradient": gradients, "hessian": [1e-300, 2.0]}
+    pd.DataFrame(rows, pd.Index([7, 3], name="id")).to_parquet(tmp_path / "rows.parquet", row_group_size=1)
+    out = command("stats", "make-summary", "--input", tmp_path / "rows.parquet").stdout
+    assert pd.read_csv(io.StringIO(out), float_precision="round_trip")[list(rows)].to_dict("list") == rows
 
 
 def test_a_query_may_lie_in_two_row_groups(arrays, tmp_path):

@@ -63,7 +63,11 @@ def test_a_mixed_table_gives_one_model_in_every_format():
     assert expected.startswith("prediction,p_no,p_yes\n")
     assert len(set(expected.splitlines())) > 20
     for form in forms:
-        assert Path(train(*form, "--label", "y", stdin=text.encode())).read_text() == Path(model).read_text(), form
+        got = Path(train(*form, "--label", "y", stdin=text.encode())).read_text()
+        if "--encoding" in form:  # The model remembers it.
+            assert json.loads(got)["trees"] == json.loads(Path(model).read_text())["trees"]
+        else:
+            assert got == Path(model).read_text(), form
         assert run("predict", model, *form, stdin=text.encode()) == expected, form
 
 

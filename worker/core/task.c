@@ -35,8 +35,7 @@ void sg_task_release(sg_task *task)
 /* Files are read with the job's options over the table's own. Arrays bring their labels along. */
 static sg_status split_held_table(sg_task *task, const sg_table *table, json_t *job_options, sg_error *err)
 {
-    const sg_text_list *paths = sg_table_paths(table);
-    if (!paths->count)
+    if (!sg_table_paths(table)->count)
         return sg_table_split(table, NULL, task->config->n_threads, &task->held, err);
     sg_data_options options = {0};
     sg_table *reopened = NULL;
@@ -44,7 +43,7 @@ static sg_status split_held_table(sg_task *task, const sg_table *table, json_t *
     if (rc == SG_OK)
         rc = sg_options_from_json(sg_data_options_group(&options), job_options, err);
     if (rc == SG_OK)
-        rc = sg_table_open(paths->items, paths->count, &options, &reopened, err);
+        rc = sg_table_reopen(table, &options, &reopened, err);
     if (rc == SG_OK)
         rc = sg_table_split(reopened, NULL, task->config->n_threads, &task->held, err);
     sg_table_free(reopened);

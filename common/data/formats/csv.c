@@ -2,32 +2,52 @@
 #include "common/data/csv.h"
 #include "common/data/format.h"
 #include "common/data/rows.h"
+#include "common/data/sidecar.h"
 
 static size_t frame(const sg_source *source, sg_string bytes)
 {
     return sg_csv_frame(bytes, (char)source->layout.delimiter);
 }
 
-/* Passes over a record that holds nothing. In a table of features alone, bare separators are a row to
- * predict. */
-static bool skip_blank(const sg_rows *rows, sg_csv *csv)
+/* If the next record holds nothing, gives its number of fields and the text after it. Else 0. */
+static size_t measure_blank(const sg_csv *csv, sg_csv *after)
 {
     char first = *csv->at;
     if (first != csv->delimiter && first != '"' && !sg_is_blank(first) && !sg_is_line_end(first))
-        return false;
-    const sg_binding *binding = rows->binding;
-    sg_csv ahead = *csv;
+        return 0;
+    *after = *csv;
     size_t n_fields = 0;
     for (sg_csv_field field = {0}; !field.last; n_fields++) {
-        field = sg_csv_next_field(&ahead);
-        if (sg_trim(field.text).size || ahead.problem)
-            return false;
+        field = sg_csv_next_field(after);
+        if (sg_trim(field.text).size || after->problem)
+            return 0;
     }
-    if (binding->schema && binding->n_features == binding->n_rules && n_fields >= binding->n_rules &&
-        (n_fields > 1 || first == '"'))
+    return n_fields;
+}
+
+/* In a table of features alone, bare separators are a row to predict, unless sidecars count the rows. */
+static bool skip_blank(const sg_rows *rows, sg_csv *csv)
+{
+    const sg_binding *binding = rows->binding;
+    sg_csv after;
+    size_t n_fields = measure_blank(csv, &after);
+    if (!n_fields ||
+        (binding->schema && binding->n_features == binding->n_rules && n_fields >= binding->n_rules &&
+         (n_fields > 1 || *csv->at == '"') && !rows->source->layout.sides))
         return false;
-    *csv = ahead;
+    *csv = after;
     return true;
+}
+
+static size_t count_rows(const sg_source *source, sg_string records)
+{
+    size_t n_rows = 0;
+    for (sg_csv csv = sg_csv_of(records, (char)source->layout.delimiter), after; csv.at < csv.end;) {
+        n_rows += !measure_blank(&csv, &after);
+        while (!sg_csv_next_field(&csv).last)
+            continue;
+    }
+    return n_rows;
 }
 
 /* Reads plain numbers from `column` on, for as long as they come, and returns the first column that is left.
@@ -100,7 +120,6 @@ static void parse(sg_rows *rows, sg_string records, uint64_t first_line, uint64_
 {
     sg_csv csv = sg_csv_of(records, (char)rows->source->layout.delimiter);
     sg_buf scratch = {0};
-    (void)first_row;
     csv.line = first_line;
     while (csv.at < csv.end) {
         if (skip_blank(rows, &csv))
@@ -109,6 +128,8 @@ static void parse(sg_rows *rows, sg_string records, uint64_t first_line, uint64_
             break;
         rows->line = csv.line;
         parse_record(rows, &csv, &scratch);
+        if (rows->source->layout.sides)
+            sg_sidecars_put(rows, first_row++);
         sg_rows_commit(rows, 1);
     }
     if (scratch.failed)
@@ -119,10 +140,12 @@ static void parse(sg_rows *rows, sg_string records, uint64_t first_line, uint64_
 const sg_format sg_format_csv = {
     "csv",
     "line",
+    "CSV",
     .extensions = "tsv|tab|psv",
     .text = true,
     .open = sg_csv_open,
     .frame = frame,
     .count = sg_format_count_lines,
+    .count_rows = count_rows,
     .parse = parse,
 };
