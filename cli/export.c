@@ -8,7 +8,7 @@ typedef struct {
 
 static const sg_option options[] = {
     {"format", SG_OPTION_TEXT, offsetof(settings, format), "NAME", NULL,
-     "xgboost; or xgboost-dense or xgboost-sparse, to say which kind of rows it will score."},
+     "xgboost; or xgboost-dense, xgboost-sparse or xgboost-converted, to say which rows it will score."},
     {"output", SG_OPTION_TEXT, offsetof(settings, output), "FILE", NULL,
      "Where to write, if not the standard output. XGBoost wants a name that ends in .json."},
     {0},

@@ -8,6 +8,7 @@
 #include "common/data/text.h"
 
 static const char *const kind_names[] = {"number", "date", "category", "ordered"};
+static const char *const sparse_names[] = {NULL, "yes", "with NaN"};
 
 const char *sg_feature_kind_name(sg_feature_kind kind)
 {
@@ -133,14 +134,15 @@ json_t *sg_schema_to_json(const sg_schema *schema)
             features = append(features, feature_to_json(feature, i));
     }
     json_t *reading = sg_schema_reading_to_json(schema);
-    json_t *json = json_pack(
-        "{so ss* ss* ss* so ss* ss so sO* sI so so}", "labels",
-        texts_to_json(schema->labels, schema->n_labels), "offset", schema->offset_column, "weight",
-        schema->weight, "query", schema->query, "classes", texts_to_json(schema->classes, schema->n_classes),
-        "class_type", schema->class_type, "absent", isnan(schema->absent_value) ? "missing" : "zero",
-        "index_base", schema->has_index_base ? json_integer(schema->index_base) : json_null(), "reading",
-        json_object_size(reading) ? reading : NULL, "n_features", (json_int_t)schema->n_features, "names",
-        names, "features", features);
+    json_t *json = json_pack("{so ss* ss* ss* so ss* ss ss* so sO* sI so so}", "labels",
+                             texts_to_json(schema->labels, schema->n_labels), "offset", schema->offset_column,
+                             "weight", schema->weight, "query", schema->query, "classes",
+                             texts_to_json(schema->classes, schema->n_classes), "class_type",
+                             schema->class_type, "absent", isnan(schema->absent_value) ? "missing" : "zero",
+                             "sparse", sparse_names[schema->sparse], "index_base",
+                             schema->has_index_base ? json_integer(schema->index_base) : json_null(),
+                             "reading", json_object_size(reading) ? reading : NULL, "n_features",
+                             (json_int_t)schema->n_features, "names", names, "features", features);
     if (!reading)
         json_decref(json);
     json_decref(reading);
@@ -238,20 +240,26 @@ static sg_status read_columns(sg_schema *schema, json_t *names, json_t *features
 
 sg_status sg_schema_from_json(json_t *json, sg_schema **out, sg_error *err)
 {
-    const char *offset = NULL, *weight = NULL, *query = NULL, *class_type = NULL, *absent;
+    const char *offset = NULL, *weight = NULL, *query = NULL, *class_type = NULL, *sparse = NULL, *absent;
     json_t *labels, *classes, *base, *names, *features, *reading = NULL;
     json_int_t n_features;
     json_error_t why;
     *out = NULL;
-    if (json_unpack_ex(json, &why, 0, "{so s?s s?s s?s so s?s ss so s?o sI so so !}", "labels", &labels,
+    if (json_unpack_ex(json, &why, 0, "{so s?s s?s s?s so s?s ss s?s so s?o sI so so !}", "labels", &labels,
                        "offset", &offset, "weight", &weight, "query", &query, "classes", &classes,
-                       "class_type", &class_type, "absent", &absent, "index_base", &base, "reading", &reading,
-                       "n_features", &n_features, "names", &names, "features", &features))
+                       "class_type", &class_type, "absent", &absent, "sparse", &sparse, "index_base", &base,
+                       "reading", &reading, "n_features", &n_features, "names", &names, "features",
+                       &features))
         return sg_fail(err, SG_ECORRUPT, "schema: %s", SG_SHOW_NAME(why.text));
     if (n_features < 1 || n_features > SG_MAX_FEATURES)
         return sg_fail(err, SG_ECORRUPT, "schema: \"n_features\" must be from 1 to %d", SG_MAX_FEATURES);
     if (strcmp(absent, "zero") != 0 && strcmp(absent, "missing") != 0)
         return sg_fail(err, SG_ECORRUPT, "schema: \"absent\" must be zero or missing");
+    sg_sparseness sparseness = !sparse                                   ? SG_NOT_SPARSE
+                               : strcmp(sparse, sparse_names[SG_SPARSE]) ? SG_SPARSE_WITH_NAN
+                                                                         : SG_SPARSE;
+    if (sparse && strcmp(sparse, sparse_names[sparseness]) != 0)
+        return sg_fail(err, SG_ECORRUPT, "schema: \"sparse\" must be 'yes' or 'with NaN'");
     if (!json_is_null(base) && (!json_is_integer(base) || (json_integer_value(base) & ~1)))
         return sg_fail(err, SG_ECORRUPT, "schema: \"index_base\" must be 0, 1 or null");
     sg_schema *schema;
@@ -261,6 +269,7 @@ sg_status sg_schema_from_json(json_t *json, sg_schema **out, sg_error *err)
     schema->query = copy_text(schema, query);
     schema->class_type = copy_text(schema, class_type);
     schema->absent_value = absent[0] == 'm' ? NAN : 0;
+    schema->sparse = sparseness;
     schema->has_index_base = json_is_integer(base);
     schema->index_base = (unsigned)json_integer_value(base);
     sg_status rc = read_labels(schema, labels, classes, err);

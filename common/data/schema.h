@@ -65,6 +65,9 @@ static inline float sg_feature_store(const sg_feature *feature, sg_amount value)
 /* The least value that is stored as the threshold or more. It may be infinite. */
 sg_amount sg_feature_boundary(const sg_feature *feature, float threshold);
 
+/* Whether the training rows left out their zeros. An export needs to know. */
+typedef enum { SG_NOT_SPARSE, SG_SPARSE, SG_SPARSE_WITH_NAN } sg_sparseness;
+
 typedef struct {
     size_t n_features;
     sg_feature *features;
@@ -84,6 +87,7 @@ typedef struct {
     const char *class_type; /* What the classes were before they became text; NULL if their text shows it. */
     /* What training was told, or worked out, about how values and files are written. See reading.c. */
     sg_data_options reading;
+    sg_sparseness sparse;
 } sg_schema;
 
 /* Features f0, f1, ..., all numbers, and a numeric label. */

@@ -6,7 +6,7 @@
 #include "common/data/text.h"
 
 static const sg_export_format *const formats[] = {&sg_export_xgboost, &sg_export_xgboost_dense,
-                                                  &sg_export_xgboost_sparse};
+                                                  &sg_export_xgboost_sparse, &sg_export_xgboost_converted};
 
 sg_status sg_export_find(const char *name, const sg_export_format **out, sg_error *err)
 {

@@ -6,8 +6,9 @@
 
 SG_BEGIN_DECLS
 
-/* `format` is "xgboost", "xgboost-dense" or "xgboost-sparse"; SG_EUSAGE for an unknown one. SG_EINVAL, naming
- * the part, for a model that the format cannot express. The file appears whole or not at all. */
+/* `format` is "xgboost", "xgboost-dense", "xgboost-sparse" or "xgboost-converted"; SG_EUSAGE for an unknown
+ * one. SG_EINVAL, naming the part, for a model that the format cannot express. The file appears whole or not
+ * at all. */
 SG_API SG_NODISCARD sg_status sg_model_export(const sg_model *model, const char *format, const char *path,
                                               sg_error *err);
 

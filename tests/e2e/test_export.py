@@ -41,12 +41,12 @@ def xgboost():
         yield ask
 
 
-def export(model, name="xgboost"):
+def export(model, name="xgboost-converted"):
     run("export", model, "--format", name, "--output", "export.json")
     return Path("export.json")
 
 
-def check_with_xgboost(xgboost, model, data="rows.csv", name="xgboost"):
+def check_with_xgboost(xgboost, model, data="rows.csv", name="xgboost-converted"):
     theirs = xgboost(export(model, name), data)
     assert "error" not in theirs, theirs["error"]
     ours, report = predictions(model, data), run_json("inspect", model)
@@ -115,10 +115,10 @@ def test_xgboost_gets_our_predictions_and_shap_values(xgboost, case):
     check_with_xgboost(xgboost, train_case(case))
 
 
-def test_xgboost_refuses_a_column_whose_offset_was_not_subtracted(xgboost):
+def test_xgboost_refuses_a_column_that_was_not_ranked(xgboost):
     write_csv("plain.csv", make_rows(300), ("x", "serial", "real"))
     run("train", "plain.csv", "--label", "real", "--rounds", 9, "--model", "m.json")
-    assert f"serial - {2**30}" in xgboost(export("m.json"), "plain.csv")["error"]
+    assert "serial (rank)" in xgboost(export("m.json", "xgboost"), "plain.csv")["error"]
 
 
 def test_a_walker_follows_odd_trees():
@@ -152,7 +152,7 @@ def train_on_libsvm(*options):
 @pytest.mark.parametrize("absent", ["zero", "missing"])
 def test_xgboost_scores_sparse_rows(xgboost, absent):
     train_on_libsvm("--absent", absent)
-    check_with_xgboost(xgboost, "m.json", "rows.libsvm")
+    check_with_xgboost(xgboost, "m.json", "rows.libsvm", "xgboost")
 
 
 def test_the_sparse_export_sends_missing_values_the_way_of_zero():
@@ -166,19 +166,31 @@ def test_the_sparse_export_sends_missing_values_the_way_of_zero():
         assert walk(tree, [None] * 12) == walk(tree, [0] * 12)
 
 
-def test_offsets_show_in_names_and_in_a_note():
-    said = run("export", train_case("poisson-offset"), "--format", "xgboost")
-    names = json.loads(said.stdout)["learner"]["feature_names"]
-    assert {"size (m)", "day", f"serial - {2**30}"} < set(names)
-    assert "not the raw column" in said.stderr and "'exposure' as its base_margin" in said.stderr
+def test_ranks_show_in_names_and_in_a_note():
+    said = run("export", train_case("poisson-offset"), "--format", "xgboost-converted")
+    assert {"size (m)", "day", "serial (rank)"} < set(json.loads(said.stdout)["learner"]["feature_names"])
+    assert "not the raw column" in said.stderr
+
+
+def test_a_feature_of_format_1_keeps_its_offset(xgboost):
+    def with_offset(model):
+        model["schema"]["features"] = [{"index": 0, "kind": "number", "offset": 2**30}]
+
+    write_csv("small.csv", make_rows(300), ("x", "real"))
+    write_csv("plain.csv", [{"x": 2**30 + float(row["x"] or 0)} for row in make_rows(50)], ("x",))
+    run("train", "small.csv", "--label", "real", "--rounds", 3, "--model", "m.json")
+    model = edited("m.json", with_offset)
+    assert f"x - {2**30}" in xgboost(export(model, "xgboost"), "plain.csv")["error"]
+    check_with_xgboost(xgboost, model, shutil.copy("plain.csv", "rows.csv"), "xgboost")
 
 
 def test_what_xgboost_cannot_hold_is_refused_by_name():
-    def refusal(model):
-        said = run("export", model, "--format", "xgboost", "--output", "export.json", code=1)
+    def refusal(model, name="xgboost-converted"):
+        said = run("export", model, "--format", name, "--output", "export.json", code=1)
         assert not list(Path().glob("export*"))
         return said.stderr
 
+    assert "categories of 'zip' for its own codes" in refusal(train_case("regression"), "xgboost")
     assert "different heads (regression,binary,multiclass:3)" in refusal(train_case("mixed"))
     two_softmaxes = train_case("two-flags", "--head", "multiclass:3")
     assert "2 labels have the head multiclass" in refusal(two_softmaxes)

@@ -6,45 +6,65 @@
 #include "common/data/dictionary.h"
 #include "common/data/text.h"
 #include "common/export/xgboost/parts.h"
-#include "common/model/predictor.h"
 
-enum { ATTRIBUTE_VERSION = 1 };
+enum { ATTRIBUTE_VERSION = 2 };
 
-/* A feature has an offset because float32 merges its raw values, and XGBoost rounds to float32 before it
- * compares. So no threshold can take the offset in, and it is dropped only where no tree uses the feature. */
-static double carried_offset(const sg_model *model, size_t feature)
-{
-    return sg_predictor_uses(model->predictor, feature) ? model->schema->features[feature].offset : 0;
-}
-
-/* XGBoost forbids [, ] and <, and does not read back escaped control characters. An offset shows in the name,
+/* XGBoost forbids [, ] and <, and does not read back escaped control characters. Recoding shows in the name,
  * so that XGBoost refuses a frame that was not converted. */
-static const char *their_name(const sg_model *model, size_t feature, sg_buf *out)
+static const char *their_name(const sg_xgboost_export *export, size_t feature, sg_buf *out)
 {
+    const sg_model *model = export->model;
     out->size = 0;
     for (const char *at = model->schema->features[feature].name; *at; at++) {
         const char *instead = *at == '[' ? "(" : *at == ']' ? ")" : *at == '<' ? "lt" : NULL;
         instead = (uint8_t)*at < ' ' ? " " : instead;
         sg_buf_put(out, instead ? instead : at, instead ? strlen(instead) : 1);
     }
-    double offset = carried_offset(model, feature);
-    char amount[SG_NUMBER_TEXT_SIZE] = "";
-    if (offset != 0)
-        sg_format_double(fabs(offset), amount);
-    sg_buf_printf(out, "%s%s", offset > 0 ? " - " : offset < 0 ? " + " : "", amount);
+    double offset = model->schema->features[feature].offset;
+    char amount[SG_NUMBER_TEXT_SIZE];
+    sg_format_double(fabs(offset), amount);
+    if (export->recoded[feature] && offset != 0)
+        sg_buf_printf(out, " %c %s", offset > 0 ? '-' : '+', amount);
+    else
+        sg_buf_printf(out, "%s", export->recoded[feature] ? " (rank)" : "");
     return out->failed ? "" : (const char *)out->data;
 }
 
-static json_t *categories_of(const sg_feature *feature, bool *failed)
+static json_t *categories_of(const sg_xgboost_categories *categories, bool *failed)
 {
     json_t *array = json_array();
-    bool integers = sg_xgboost_has_integer_categories(feature);
-    for (size_t i = 0; i < feature->n_categories; i++) {
-        const char *text = feature->categories[i];
-        *failed |= json_array_append_new(array, integers ? json_integer(strtoll(text, NULL, 10))
-                                                         : json_string(text)) != 0;
+    for (size_t i = 0; i < categories->count; i++) {
+        const char *text = categories->texts[i];
+        json_t *item = categories->integers ? json_integer(strtoll(text, NULL, 10)) : json_string(text);
+        *failed |= json_array_append_new(array, item) != 0;
     }
     return array;
+}
+
+/* As texts, since JSON's readers round long integers. */
+static json_t *cuts_of(const sg_feature *feature, bool *failed)
+{
+    json_t *array = json_array();
+    for (const sg_amount *cut = feature->cuts; cut < feature->cuts + feature->n_cuts; cut++) {
+        char room[SG_NUMBER_TEXT_SIZE];
+        sg_string text =
+            (feature->kind == SG_FEATURE_DATE ? sg_amount_format_date : sg_amount_format)(*cut, room);
+        *failed |= json_array_append_new(array, json_stringn(text.data, text.size)) != 0;
+    }
+    return array;
+}
+
+static json_t *conversion_of(const sg_xgboost_export *export, size_t index, bool *failed)
+{
+    const sg_feature *feature = &export->model->schema->features[index];
+    if (sg_feature_has_categories(feature))
+        return json_pack("{sI ss ss so}", "index", (json_int_t)index, "column", feature->name, "kind",
+                         "category", "categories", categories_of(&export->categories[index], failed));
+    bool recoded = export->recoded[index];
+    return json_pack("{sI ss ss so* sf}", "index", (json_int_t)index, "column", feature->name, "kind",
+                     sg_feature_kind_name(feature->kind), "cuts",
+                     recoded && feature->n_cuts ? cuts_of(feature, failed) : NULL, "offset",
+                     recoded ? feature->offset + feature->zero_rank : 0.0);
 }
 
 typedef struct {
@@ -52,16 +72,16 @@ typedef struct {
     sg_buf *notes;
     sg_dictionary taken;
     sg_buf name;
-    size_t n_offsets;
+    size_t n_recoded;
     bool failed;
 } column_list;
 
 /* A category feature without categories is always missing, and XGBoost can take that only as a number. */
-static sg_status add_column(const sg_model *model, size_t index, column_list *list, sg_error *err)
+static sg_status add_column(const sg_xgboost_export *export, size_t index, column_list *list, sg_error *err)
 {
+    const sg_model *model = export->model;
     const sg_feature *feature = &model->schema->features[index];
-    const char *name = their_name(model, index, &list->name);
-    double offset = carried_offset(model, index);
+    const char *name = their_name(export, index, &list->name);
     if (model->schema->named) {
         if (list->name.failed || !sg_dictionary_add(&list->taken, sg_string_of(name)))
             return sg_fail_memory(err);
@@ -72,32 +92,30 @@ static sg_status add_column(const sg_model *model, size_t index, column_list *li
     }
     list->failed |=
         json_array_append_new(list->types, json_string(feature->n_categories ? "c" : "float")) != 0;
-    if (offset != 0 && !list->n_offsets++)
+    if (export->recoded[index] && !list->n_recoded++)
         sg_buf_printf(
             list->notes,
-            "give XGBoost '%s', not the raw column; the attribute 'statgrove' lists every such offset\n",
+            "give XGBoost '%s', not the raw column; the attribute 'statgrove' lists every such conversion\n",
             SG_SHOW_NAME(name));
     if (feature->kind == SG_FEATURE_NUMBER && strcmp(name, feature->name) == 0)
         return SG_OK;
-    bool is_category = feature->kind == SG_FEATURE_CATEGORY;
-    json_t *conversion =
-        json_pack("{sI ss ss so}", "index", (json_int_t)index, "column", feature->name, "kind",
-                  sg_feature_kind_name(feature->kind), is_category ? "categories" : "offset",
-                  is_category ? categories_of(feature, &list->failed) : json_real(offset));
+    json_t *conversion = conversion_of(export, index, &list->failed);
     list->failed |= json_array_append_new(list->conversions, conversion) != 0;
     return SG_OK;
 }
 
 /* An attribute is a text, so this one holds JSON. */
-static json_t *attribute_of(const sg_model *model, sg_xgboost_missing missing, json_t *conversions)
+static json_t *attribute_of(const sg_xgboost_export *export, json_t *conversions)
 {
+    const sg_model *model = export->model;
     json_t *schema = sg_schema_to_json(model->schema);
     json_t *attribute = json_pack(
-        "{si ss sI sO sO sO? sO sb sO}", "version", ATTRIBUTE_VERSION, "head", model->objective.name,
+        "{si ss sI sO sO sO? sO sb so sO}", "version", ATTRIBUTE_VERSION, "head", model->objective.name,
         "n_outputs", (json_int_t)model->objective.n_outputs, "labels", json_object_get(schema, "labels"),
         "classes", json_object_get(schema, "classes"), "base_margin", json_object_get(schema, "offset"),
         "index_base", json_object_get(schema, "index_base"), "missing_is_zero",
-        missing == SG_XGBOOST_MISSING_AS_ZERO, "features", conversions);
+        export->missing == SG_XGBOOST_MISSING_AS_ZERO, "reading", sg_schema_reading_to_json(model->schema),
+        "features", conversions);
     sg_buf text = {0};
     sg_json_write(attribute, SG_JSON_ASCII, &text);
     json_t *string = text.failed ? NULL : json_string((const char *)text.data);
@@ -107,16 +125,16 @@ static json_t *attribute_of(const sg_model *model, sg_xgboost_missing missing, j
     return string;
 }
 
-sg_status sg_xgboost_put_columns(const sg_model *model, sg_xgboost_missing missing, sg_buf *out,
-                                 sg_buf *notes, sg_error *err)
+sg_status sg_xgboost_put_columns(const sg_xgboost_export *export, sg_buf *out, sg_buf *notes, sg_error *err)
 {
+    const sg_model *model = export->model;
     column_list list = {json_array(), json_array(), json_array(), notes};
     sg_status rc = SG_OK;
     for (size_t f = 0; f < model->schema->n_features && rc == SG_OK; f++)
-        rc = add_column(model, f, &list, err);
+        rc = add_column(export, f, &list, err);
     if (!model->schema->named && !json_array_size(list.conversions))
         json_array_clear(list.types); /* They may be a million, all the default. */
-    json_t *attribute = attribute_of(model, missing, list.conversions);
+    json_t *attribute = attribute_of(export, list.conversions);
     sg_put_json_member(out, "attributes", json_pack("{so}", "statgrove", attribute));
     sg_put_json_member(out, "feature_names", list.names);
     sg_put_json_member(out, "feature_types", list.types);

@@ -68,9 +68,11 @@ static sg_status choose_objective(const sg_objective *ours, const objective_row 
 
 static double parameter_of(const sg_model *model, const objective_row *row)
 {
+    const sg_params *params =
+        model->objective.parts->params ? model->objective.parts->params : &model->params;
     for (const sg_option *option = sg_param_table; row->setting && option->name; option++)
         if (strcmp(option->name, row->setting) == 0)
-            return *(const double *)((const char *)&model->params + option->offset);
+            return *(const double *)((const char *)params + option->offset);
     return row->head == &sg_head_multiclass ? (double)model->objective.n_outputs : 1;
 }
 
@@ -123,61 +125,90 @@ static sg_status find_shifts(const sg_model *model, double *shifts, sg_error *er
     return SG_OK;
 }
 
-static sg_status put_booster(const sg_model *model, sg_xgboost_missing missing, sg_buf *out, sg_error *err)
+static sg_status put_booster(const sg_xgboost_export *export, sg_buf *out, sg_error *err)
 {
+    const sg_model *model = export->model;
     double *shifts = calloc(model->objective.n_outputs, sizeof *shifts);
     sg_status rc = shifts ? find_shifts(model, shifts, err) : sg_fail_memory(err);
     sg_buf_printf(out, "\"gradient_booster\":{\"name\":\"gbtree\",\"model\":{");
-    sg_xgboost_put_categories(model->schema, out);
+    sg_xgboost_put_categories(export, out);
     if (rc == SG_OK)
-        rc = sg_xgboost_put_forest(model, shifts, missing, out, err);
+        rc = sg_xgboost_put_forest(export, shifts, out, err);
     sg_buf_printf(out, "}},\n");
     free(shifts);
     return rc;
 }
 
-static sg_status write_model(const sg_model *model, sg_xgboost_missing missing, sg_buf *out, sg_buf *notes,
+static sg_status put_learner(const sg_xgboost_export *export, const objective_row *row, sg_buf *out,
+                             sg_buf *notes, sg_error *err)
+{
+    sg_buf_printf(out, "{\"version\":[3,1,0],\"learner\":{\n");
+    SG_TRY(sg_xgboost_put_columns(export, out, notes, err));
+    SG_TRY(put_booster(export, out, err));
+    put_shape(export->model, row, out);
+    put_objective(export->model, row, out);
+    sg_buf_printf(out, "}}\n");
+    return sg_buf_status(out, err);
+}
+
+typedef enum { RAW_ROWS, CONVERTED_ROWS } row_form;
+
+static sg_status write_model(const sg_model *model, bool sparse, row_form form, sg_buf *out, sg_buf *notes,
                              sg_error *err)
 {
     const objective_row *row;
     SG_TRY(choose_objective(&model->objective, &row, err));
-    sg_buf_printf(out, "{\"version\":[3,1,0],\"learner\":{\n");
-    SG_TRY(sg_xgboost_put_columns(model, missing, out, notes, err));
-    SG_TRY(put_booster(model, missing, out, err));
-    put_shape(model, row, out);
-    put_objective(model, row, out);
-    sg_buf_printf(out, "}}\n");
-    if (model->schema->offset_column)
-        sg_buf_printf(notes, "give XGBoost the column '%s' as its base_margin\n",
-                      SG_SHOW_NAME(model->schema->offset_column));
-    return sg_buf_status(out, err);
+    bool missing_as_zero = sparse && !isnan(model->schema->absent_value);
+    sg_xgboost_export export = {model,
+                                missing_as_zero ? SG_XGBOOST_MISSING_AS_ZERO : SG_XGBOOST_MISSING_AS_MISSING};
+    sg_status rc = sg_xgboost_find_categories(&export, err);
+    if (rc == SG_OK)
+        rc = sg_xgboost_find_recoded(&export, err);
+    if (rc == SG_OK && form == RAW_ROWS)
+        rc = sg_xgboost_check_raw_rows(&export, err);
+    if (rc == SG_OK)
+        rc = put_learner(&export, row, out, notes, err);
+    sg_pool_release(&export.pool);
+    return rc;
 }
 
 static sg_status write_dense(const sg_model *model, sg_buf *out, sg_buf *notes, sg_error *err)
 {
-    return write_model(model, SG_XGBOOST_MISSING_AS_MISSING, out, notes, err);
+    return write_model(model, false, RAW_ROWS, out, notes, err);
 }
 
 static sg_status write_sparse(const sg_model *model, sg_buf *out, sg_buf *notes, sg_error *err)
 {
-    bool absent_is_zero = !isnan(model->schema->absent_value);
-    return write_model(model, absent_is_zero ? SG_XGBOOST_MISSING_AS_ZERO : SG_XGBOOST_MISSING_AS_MISSING,
-                       out, notes, err);
+    return write_model(model, true, RAW_ROWS, out, notes, err);
+}
+
+/* Format 1 records only LibSVM. */
+static bool was_sparse(const sg_schema *schema)
+{
+    return schema->sparse || schema->has_index_base;
 }
 
 static sg_status write_as_trained(const sg_model *model, sg_buf *out, sg_buf *notes, sg_error *err)
 {
     const sg_schema *schema = model->schema;
-    bool kinds_differ = !isnan(schema->absent_value);
-    if (kinds_differ && !schema->has_index_base && !schema->named)
+    if (schema->sparse == SG_SPARSE_WITH_NAN)
+        return sg_fail(
+            err, SG_EINVAL,
+            "the training rows left out zeros and also held NaN, which XGBoost takes for the same; give it "
+            "dense rows, with the format xgboost-dense");
+    if (!was_sparse(schema) && !isnan(schema->absent_value) && !schema->named)
         sg_buf_printf(notes,
                       "this export is for dense rows; for a sparse matrix use the format xgboost-sparse\n");
-    if (!kinds_differ || !schema->has_index_base)
-        return write_dense(model, out, notes, err);
-    sg_buf_printf(notes,
-                  "the model was trained on LibSVM, so this export takes missing values as 0; for rows "
-                  "with NaN use the format xgboost-dense\n");
-    return write_sparse(model, out, notes, err);
+    if (was_sparse(schema) && !isnan(schema->absent_value))
+        sg_buf_printf(notes,
+                      "the model was trained on sparse rows, so this export takes missing values as 0; for "
+                      "rows with NaN use the format xgboost-dense\n");
+    return write_model(model, was_sparse(schema), RAW_ROWS, out, notes, err);
+}
+
+static sg_status write_converted(const sg_model *model, sg_buf *out, sg_buf *notes, sg_error *err)
+{
+    return write_model(model, was_sparse(model->schema), CONVERTED_ROWS, out, notes, err);
 }
 
 const sg_export_format sg_export_xgboost = {"xgboost", "XGBoost's JSON, for rows like the training data",
@@ -185,3 +216,5 @@ const sg_export_format sg_export_xgboost = {"xgboost", "XGBoost's JSON, for rows
 const sg_export_format sg_export_xgboost_dense = {"xgboost-dense", "for rows that may have NaN", write_dense};
 const sg_export_format sg_export_xgboost_sparse = {"xgboost-sparse", "for rows that leave out zeros",
                                                    write_sparse};
+const sg_export_format sg_export_xgboost_converted = {
+    "xgboost-converted", "for rows that you convert as its attribute says", write_converted};
