@@ -135,11 +135,13 @@ static sg_status bind_side(sg_binding *binding, sg_role role, const char *given,
                                options[role], name_of(source), options[role]);
             return SG_OK;
         }
-        /* A position from the schema means something only if the table has more than features. */
-        bool by_position =
-            given || (known && !binding->schema->named && binding->n_rules > binding->n_features);
-        column = given || known ? find_column(binding, sg_string_of(given ? given : known), by_position)
-                                : SG_NAME_ABSENT;
+        /* Features without names may lie in columns of any name, so a table that has no more has no label. */
+        bool in_order = known && !binding->schema->named;
+        bool may_be_there = known && (!in_order || binding->n_rules != binding->n_features);
+        bool by_position = given || (in_order && binding->n_rules > binding->n_features);
+        column = given || may_be_there
+                     ? find_column(binding, sg_string_of(given ? given : known), by_position)
+                     : SG_NAME_ABSENT;
         if (column < 0 && given)
             return fail_unknown(binding, options[role], sg_string_of(given), err);
         if (column < 0 && known && wanted && (role == SG_ROLE_LABEL || role == SG_ROLE_OFFSET))

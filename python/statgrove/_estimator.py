@@ -165,8 +165,10 @@ class Estimator(Parameters):
     def _table(self, rows: Rows) -> Table:
         if not as_paths(rows.data):
             rows = rows._replace(label=self._encode(label_array(rows.label)))
-        sides = rows._asdict()
-        return Table(sides.pop("data"), _settings.data_options(self._arguments()), **sides)
+        sides, arguments = rows._asdict(), self._arguments()
+        constraints = {name: value for name, value in arguments.items() if _settings.option_of(name) == "monotone"}
+        monotone = _settings.translate(constraints, self._feature_names(rows.data)).get("monotone")
+        return Table(sides.pop("data"), _settings.data_options(arguments), monotone, **sides)
 
     def _train(self, training: Training, sets: list[Rows]) -> Model:
         table, *others = map(self._table, sets)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _columns, _frames, _parquet
+from . import _columns, _frames, _ordered, _parquet
 from ._library import Owner, call, create, library, texts
 from ._tensor import REAL_CODES
 from .errors import InputError, InputTypeError
@@ -43,7 +43,8 @@ def as_real(values: Any) -> np.ndarray:
 class Table(Owner):
     """`n_rows` is None for files, which are not counted until they are read."""
 
-    def __init__(self, data: Any, options: Mapping[str, Any], **sides: Any) -> None:
+    def __init__(self, data: Any, options: Mapping[str, Any], monotone: Any = None, **sides: Any) -> None:
+        """`monotone` is that option of a fit."""
         self._borrowed: list[np.ndarray] = []
         data = _frames.gathered(data)
         self.paths = as_paths(data)
@@ -54,6 +55,8 @@ class Table(Owner):
         for side, values in sides.items():
             if values is not None:
                 self._set_side(side, values)
+        if monotone and "ordered" not in options:
+            options = {**options, "ordered": _ordered.orders(data, self.paths, spell("monotone", monotone))}
         for name, value in options.items():
             for text in spell(name, value):
                 call("sg_table_set_option", self, name, text)

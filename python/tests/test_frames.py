@@ -88,6 +88,7 @@ OBJECTS = {
     "timedelta64": ([np.timedelta64(step, "m") for step in STEPS], STEPS * 60),
     "nanoseconds": ([pd.Timedelta(step, "ns") for step in STEPS], STEPS.astype("m8[ns]")),
     "decimals and floats": ([decimal.Decimal(int(step)) if step % 2 else float(step) for step in STEPS], STEPS),
+    "long integers": ([2**60 + int(step) for step in STEPS], 2**60 + STEPS),
     "gaps": ([step if step > 2 else (None, pd.NA, pd.NaT)[step] for step in STEPS], np.where(STEPS > 2, STEPS, np.nan)),
 }
 
@@ -146,3 +147,46 @@ def test_queries_may_be_dates_or_names():
     dates[5] = "NaT"
     with pytest.raises(ValueError, match="query of row 5 is missing"):
         ranked(dates)
+
+
+SIZES = ['5" or less', "small, rather", "NA", "large", "unused"]
+ORDERED = {
+    "pandas": lambda frame, path: frame,
+    "arrow": lambda frame, path: pa.Table.from_pandas(frame),
+    "polars": lambda frame, path: pl.from_pandas(frame).cast({"size": pl.Enum(SIZES)}),
+    "parquet": lambda frame, path: frame.to_parquet(path / "rows.parquet") or path,
+}
+
+
+@pytest.mark.parametrize("kind", ORDERED)
+def test_a_constraint_follows_the_order_of_categories(kind, tmp_path):
+    level = 3 - STEPS % 4
+    frame = pd.DataFrame({"size": pd.Categorical.from_codes(level, SIZES, True), "y": np.array([0, 5, 3, 9])[level]})
+    estimator = statgrove.Regressor(n_estimators=100, learning_rate=0.5, monotone_constraints={"size": 1}, n_jobs=1)
+    predicted = estimator.fit(ORDERED[kind](frame, tmp_path), "y").predict(frame[3::-1])
+    assert predicted == pytest.approx([0, 4, 4, 9], abs=0.1)
+
+
+@pytest.mark.parametrize("side", ["weight", "offset", "label", "query"])
+def test_a_side_given_as_an_array_is_never_looked_up_by_a_name(side):
+    x = pd.DataFrame({"a": STEPS, side: STEPS % 7})
+
+    def fitted_to(frame):
+        sides = {"qid": np.arange(200) // 20, "base_margin": STEPS / 9}
+        return statgrove.Ranker(n_estimators=3).fit(frame, STEPS % 7, 1.0 + GAPS, **sides)
+
+    def scores(fitted, frame):
+        return fitted.predict(frame, base_margin=np.zeros(200)).tolist()
+
+    renamed = x.rename(columns={side: "b"})
+    assert scores(fitted_to(x), x) == scores(fitted_to(renamed), renamed)
+    assert scores(fitted_to(x.to_numpy()), x) == scores(fitted_to(x), x)
+    with pytest.raises(ValueError, match="base_margin"):
+        fitted_to(renamed).predict(renamed.assign(offset=5.0))
+
+
+def test_a_named_base_margin_is_found_in_later_frames():
+    frame = pd.DataFrame({"a": STEPS, "loge": STEPS % 3, "y": Y})
+    fitted = fit(frame, "y", base_margin="loge")
+    expected = fit(frame[["a"]], base_margin=frame.loge).predict(frame, base_margin=frame.loge)
+    assert np.array_equal(fitted.predict(frame.assign(offset=19.0)), expected)
