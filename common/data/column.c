@@ -318,7 +318,7 @@ static inline void store(sg_rows *rows, size_t row, ptrdiff_t column, double val
     } else if (rule->role == SG_ROLE_QUERY) {
         piece->queries[at] = hash_number(value);
     } else if (rule->role == SG_ROLE_OFFSET) {
-        if (isinf(piece->offsets[at] = (float)value))
+        if (isinf((float)(piece->offsets[at] = value)))
             sg_rows_fail(rows, row, column, SG_ERANGE, "the offset is infinite; mend or remove the row");
     } else if (value >= 0 && value <= SG_MAX_WEIGHT) {
         piece->weights[at] = (float)value;

@@ -2,6 +2,8 @@
 #include "coordinator/trainer/state.h"
 
 enum { MAX_LOG_OFFSET = 80 }; /* Its exponential is near the end of float32. */
+/* A mean that is further above the median than this is that of a few rows. */
+enum { MOST_MEDIANS = 128 };
 
 /* The sum of the row weights in a class of the only label. */
 static double class_total(const sg_trainer *trainer, size_t class_index)
@@ -49,9 +51,8 @@ static double typical_offset(const sg_trainer *trainer, size_t p, size_t first_s
  * other rows had no hessian left to learn with. */
 static bool has_lopsided_weights(const sg_trainer *trainer)
 {
-    const double most_medians = 128;
     double mean = sg_trainer_label_sum(trainer, SG_SUM_WEIGHTS) / (double)sg_spread_count(trainer->spreads);
-    return mean > most_medians * sg_spread_magnitude(trainer->spreads, 0.5);
+    return mean > MOST_MEDIANS * sg_spread_magnitude(trainer->spreads, 0.5);
 }
 
 static sg_status start_part(sg_trainer *trainer, size_t p, double weight, sg_error *err)
@@ -72,6 +73,8 @@ static sg_status start_part(sg_trainer *trainer, size_t p, double weight, sg_err
     for (size_t k = part->first_output; k < part->first_output + part->n_outputs; k++) {
         double factor = class_weights ? class_weights[part->n_outputs > 1 ? k : 1] : 1;
         double mean = factor * sg_trainer_label_sum(trainer, first_sum + SG_SUM_LABELS + k) / weight;
+        if (part->head == &sg_head_gamma) /* A row's hessian is its label over its prediction. */
+            mean = fmin(mean, MOST_MEDIANS * sg_spread_magnitude(&trainer->spreads[1 + p], 0.5));
         if (part->head->link)
             objective->base_scores[k] = (float)(part->head->link(mean) - offset);
         else
