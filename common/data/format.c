@@ -35,10 +35,12 @@ sg_string sg_path_extension(const char *path, sg_string *packing)
 
 const sg_format *sg_format_recognize(sg_string head, bool text)
 {
+    const sg_format *found = NULL;
     for (size_t i = 0; i < SG_COUNT(sg_formats); i++)
-        if (sg_formats[i]->text == text && sg_formats[i]->recognize && sg_formats[i]->recognize(head))
-            return sg_formats[i];
-    return NULL;
+        if (sg_formats[i]->text == text && sg_formats[i]->recognize && !found &&
+            sg_formats[i]->recognize(head))
+            found = sg_formats[i];
+    return found;
 }
 
 const sg_format *sg_format_named(const sg_source *source)

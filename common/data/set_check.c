@@ -7,7 +7,17 @@
 
 enum { HAS_WEIGHTS = 1, HAS_QUERIES = 2, HAS_OFFSETS = 4 };
 
-/* The file's name and place, its sides, then the id and the first line of each run of one query. */
+static bool is_weightless(const sg_rows *rows)
+{
+    for (const sg_piece *piece = rows->pieces; piece < rows->pieces + rows->n_pieces; piece++)
+        for (size_t i = 0; i < piece->chunk.n_rows; i++)
+            if (!piece->chunk.weights || piece->chunk.weights[i] > 0)
+                return false;
+    return true;
+}
+
+/* The file's name and place, its sides, its rows if none has any weight, then the id and the first line of
+ * each run of one query. */
 void sg_set_check_describe(const sg_rows *rows, sg_buf *out)
 {
     if (!rows->n_rows)
@@ -17,6 +27,7 @@ void sg_set_check_describe(const sg_rows *rows, sg_buf *out)
     sg_buf_sized(out, sg_bytes_of_text(sg_source_place(rows->source).text));
     sg_buf_uint(out, (first->weights ? HAS_WEIGHTS : 0) | (first->queries ? HAS_QUERIES : 0) |
                          (first->offsets ? HAS_OFFSETS : 0));
+    sg_buf_uint(out, is_weightless(rows) ? rows->n_rows : 0);
     for (const sg_piece *piece = rows->pieces; first->queries && piece < rows->pieces + rows->n_pieces;
          piece++) {
         const uint64_t *queries = piece->chunk.queries;
@@ -45,6 +56,7 @@ sg_status sg_set_check_add(sg_set_check *check, sg_bytes description, sg_error *
     sg_cursor in = sg_cursor_of(description);
     sg_phrase file = read_phrase(&in), place = read_phrase(&in);
     uint64_t sides = sg_cursor_uint(&in);
+    check->n_weightless += sg_cursor_uint(&in);
     if (!*check->first_file.text)
         check->first_file = file, check->sides = sides;
     uint64_t differing = sides ^ check->sides;

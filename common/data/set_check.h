@@ -11,6 +11,7 @@ typedef struct {
     sg_dictionary queries;
     sg_phrase first_file; /* Empty until there are rows. */
     uint64_t sides;
+    uint64_t n_weightless; /* Rows of runs in which every weight is zero. */
 } sg_set_check;
 
 /* Appends nothing if there are no rows. None of their chunks may have been dropped. */

@@ -61,9 +61,18 @@ static sg_status check_sets(sg_trainer *trainer, sg_error *err)
     sg_status rc = SG_OK;
     for (size_t set = 0; set < trainer->n_sets && !trainer->n_records; set++) {
         sg_set_check check = {0};
-        for (size_t i = 0; i < trainer->n_shards && rc == SG_OK; i++)
-            if (trainer->shard_sets[i] == set)
-                rc = sg_set_check_add(&check, sg_buf_bytes(&trainer->shard_descriptions[i]), err);
+        uint64_t n_shards = 0, n_rows = 0;
+        for (size_t i = 0; i < trainer->n_shards && rc == SG_OK; i++) {
+            if (trainer->shard_sets[i] != set)
+                continue;
+            n_shards++;
+            n_rows += trainer->shard_rows[i];
+            rc = sg_set_check_add(&check, sg_buf_bytes(&trainer->shard_descriptions[i]), err);
+        }
+        /* Its metrics would be NaN, and early stopping would go by them. */
+        if (rc == SG_OK && set && n_shards && check.n_weightless == n_rows)
+            rc = sg_fail(err, SG_EINVAL, "the validation set '%s' has no rows%s",
+                         sg_trainer_set_name(trainer, set), n_rows ? " with a weight above zero" : "");
         sg_set_check_release(&check);
     }
     for (size_t i = 0; i < trainer->n_shards; i++)

@@ -167,6 +167,15 @@ def test_a_query_may_lie_in_two_row_groups(arrays, tmp_path):
     assert np.array_equal(models[0].predict(frame), models[1].predict(tmp_path / "ranked.parquet"))
 
 
+def test_scattered_queries_are_refused_in_frames_and_files(tmp_path):
+    frame = pd.DataFrame({"x": np.arange(2000) % 13, "y": np.arange(2000) % 4, "q": np.arange(2000) // 20})
+    scattered = frame.sample(frac=1, random_state=0)
+    scattered.to_parquet(tmp_path / "a.parquet", row_group_size=100)
+    for data in (scattered, tmp_path / "a.parquet"):
+        with pytest.raises(ValueError, match="query comes back"):
+            statgrove.Ranker(n_estimators=2).fit(frame, "y", qid="q", eval_set=[(data, "y")], eval_qid=["q"])
+
+
 def test_damage_and_bad_values_are_reported(sales, tmp_path):
     path = tmp_path / "sales.parquet"
     sales.assign(w=np.where(np.arange(len(sales)) == 1234, -1, 1)).to_parquet(path, row_group_size=500)

@@ -37,6 +37,13 @@ def test_a_query_may_not_span_files_but_sets_may_share_ids():
     assert "2.csv, line 2: this query" in run("train", "a.csv", *RANK, "--valid=parts", "--model=m.json", code=1)
 
 
+def test_a_validation_set_needs_rows_that_count():
+    write("a.csv", as_csv(SHOPS))
+    for rows, message in ([], "has no rows"), ([["a", 0, 1.5]] * 50, "no rows with a weight above zero"):
+        valid = write("v.csv", as_csv([SHOPS[0], *rows]))
+        assert message in run("train", "a.csv", "--label=y", "--weight=x", "--valid", valid, "--model=m.json", code=1)
+
+
 def test_weights_in_only_some_files_are_refused():
     model = train(write("parts/1.csv", as_csv(SHOPS)), "--label=y", "--weight=x")
     write("parts/2.csv", as_csv(row[::2] for row in SHOPS))
