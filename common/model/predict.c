@@ -196,8 +196,7 @@ sg_status sg_predict_plain_row(const sg_model *model, const void *values, sg_dty
     in.rows[0] = 0; /* Leaves look at it, even if there are no columns. */
     for (size_t column = 0; column < predictor->n_columns; column++) {
         size_t f = predictor->column_features[column];
-        in.rows[column] = key_of(predictor, column,
-                                 (float)number_at(values, dtype, f));
+        in.rows[column] = key_of(predictor, column, (float)number_at(values, dtype, f));
     }
     in.margins = sg_margins_in(in.rows + width, &model->objective, 1);
     sg_margins_start(in.margins, &model->objective, NULL, 1);

@@ -39,7 +39,8 @@ size_t sg_trainer_choose_precision(sg_trainer *trainer, uint64_t n_rows)
     }
     step *= weight_ratio(trainer);
     size_t n_limbs = 1;
-    for (double finer = sg_quantum(0.5F, n_rows); n_limbs < SG_MAX_LIMBS && step < finer; step /= finer)
-        n_limbs++;
+    double finer = sg_quantum(0.5F, n_rows);
+    for (; n_limbs < SG_MAX_LIMBS && step < finer; n_limbs++)
+        step /= finer;
     return n_limbs - 1;
 }
