@@ -79,13 +79,19 @@ def walk(tree, values):
     return tree["split_conditions"][node]
 
 
+def as_in_a_schema(feature):
+    """The attribute has integer categories as numbers, and cuts as texts."""
+    if "cuts" in feature:
+        return feature | {"cuts": list(map(reference.seconds if feature["kind"] == "date" else float, feature["cuts"]))}
+    return feature | {"categories": list(map(str, feature["categories"]))} if "categories" in feature else feature
+
+
 def walked_margins(learner, row):
     about = json.loads(learner["attributes"]["statgrove"])
     plain = [{"column": name, "kind": "number", "offset": 0} for name in learner["feature_names"]]
     values = []
     for feature in (dict(enumerate(plain)) | {f["index"]: f for f in about["features"]}).values():
-        texts = {"categories": list(map(str, feature.get("categories", [])))}
-        values.append(reference.feature_value(row[feature["column"]], feature | texts))
+        values.append(reference.feature_value(row[feature["column"]], as_in_a_schema(feature)))
     base = json.loads(learner["learner_model_param"]["base_score"])
     if about["base_margin"]:
         base = float(row[about["base_margin"]])
