@@ -10,7 +10,8 @@ sg_model *empty_model(size_t n_features, size_t n_outputs, bool with_categories)
     sg_model *model;
     assert_ok(sg_schema_new(n_features, &schema, &test_error));
     if (with_categories)
-        schema->features[1] = (sg_feature){"f1", SG_FEATURE_CATEGORY, 0, N_CATEGORIES, digits};
+        schema->features[1] =
+            (sg_feature){"f1", SG_FEATURE_CATEGORY, .n_categories = N_CATEGORIES, .categories = digits};
     schema->classes = digits;
     schema->n_classes = n_outputs > 1 ? n_outputs : 0;
     assert_ok(sg_schema_index(schema, &test_error));
