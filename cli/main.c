@@ -9,6 +9,7 @@
 
 /* Stands in for the C library's. ZeroMQ's ipc listener aborts on EMFILE, but tries again on ENFILE. A server
  * keeps descriptors spare, yet a burst of clients can take them all before it has turned any away. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 SG_API int accept4(int fd, __SOCKADDR_ARG address, socklen_t *restrict size, int flags)
 {
     int accepted = (int)syscall(SYS_accept4, fd, address, size, flags);

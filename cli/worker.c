@@ -1,13 +1,12 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include <statgrove/worker.h>
-
 #include "cli/command.h"
 #include "common/base/log.h"
 #include "common/data/table.h"
 #include "common/job/spec.h"
 #include "common/net/transport.h"
+#include "worker/worker.h"
 
 typedef struct {
     char *coordinator, *key_file, *name, *part;
@@ -26,7 +25,7 @@ static const sg_option options[] = {
     {"threads", SG_OPTION_INT, offsetof(settings, n_threads), "N", NULL,
      "Threads to compute on; by default, all that the CPU quota allows.", 0, 4096},
     {"memory-mb", SG_OPTION_INT, offsetof(settings, memory_mb), "N", NULL,
-     "Memory for this worker alone; by default it shares its cgroup's or machine's.", 0, 1 << 30},
+     "The most memory that this process takes; by default it shares its cgroup's or machine's.", 0, 1 << 30},
     {"name", SG_OPTION_TEXT, offsetof(settings, name), "NAME", NULL,
      "For logs and status; by default HOST:PID."},
     {"data", SG_OPTION_LIST, offsetof(settings, data), "DATA", NULL,
@@ -63,7 +62,7 @@ static void stop(int signal_number)
 static sg_status work(const sg_worker_options *worker_options, sg_error *err)
 {
     sg_worker *worker;
-    SG_TRY(sg_worker_open(worker_options, &worker, err));
+    SG_TRY(sg_worker_open_alone(worker_options, &worker, err));
     running = worker;
     /* A second signal ends the process without a farewell. */
     struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESTART | SA_RESETHAND};

@@ -4,7 +4,7 @@
  * except while it computes. A second thread, the keeper, looks in now and then; when it gets the lock a task
  * is running, and it talks in the first one's place, so that pings, a cancel or a stop never wait for a task.
  */
-#include <statgrove/worker.h>
+#include "worker/worker.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -17,7 +17,8 @@
 #include "common/base/thread.h"
 #include "common/cluster/protocol.h"
 #include "common/net/transport.h"
-#include "worker/core/core.h"
+#include "worker/core/task.h"
+#include "worker/resident.h"
 
 enum { KEEPER_INTERVAL_MS = 20, FAREWELL_MS = 500, MAX_EVENTS_A_TURN = 256, PIECE_BYTES = 64 << 10 };
 
@@ -25,16 +26,27 @@ enum { KEEPER_INTERVAL_MS = 20, FAREWELL_MS = 500, MAX_EVENTS_A_TURN = 256, PIEC
  * a task the worker polls for a while, and gives way to any other thread. */
 enum { ALERT_US = 3000 };
 
+/* A program's code takes memory only once it has run. A task is given up at a margin below the limit, since
+ * it goes on a little, and the keeper looks again before the task could have crossed the rest. */
+enum {
+    UNTOUCHED_CODE_BYTES = 2 << 20,
+    MARGIN_BYTES = 3 << 20,
+    MARGIN_ONE_IN = 32,
+    MOST_BYTES_PER_THREAD_MS = 4 << 20,
+};
+
 struct sg_worker {
     sg_host_name name;
     int stop_fd, keeper_quit_fd;
     atomic_bool must_stop, cancel;
+    uint64_t alarm_bytes, most_bytes_per_ms; /* The first is 0 if the process's memory is not watched. */
 
     pthread_mutex_t lock; /* Guards all that follows. */
     sg_transport *transport;
     sg_worker_core *core;
     sg_worker_effects effects;
     sg_error failure;
+    bool is_out_of_memory; /* In the running task. */
 };
 
 static sg_status check_tables(const sg_worker_options *options, sg_error *err)
@@ -62,7 +74,7 @@ static sg_status step(sg_worker *worker, sg_worker_event event)
 {
     sg_worker_effects *effects = &worker->effects;
     SG_TRY(sg_worker_core_step(worker->core, &event, sg_now_ms(), effects, &worker->failure));
-    atomic_store(&worker->cancel, effects->cancel_task);
+    atomic_store(&worker->cancel, effects->cancel_task || worker->is_out_of_memory);
     if (effects->reconnect)
         sg_transport_reset(worker->transport, SG_SERVER_PEER);
     effects->reconnect = false;
@@ -84,7 +96,16 @@ static void offer_output(void *context, sg_bytes so_far)
     pthread_mutex_unlock(&worker->lock);
 }
 
-static sg_status start(sg_worker *worker, const sg_worker_options *options, sg_error *err)
+static void watch_memory(sg_worker *worker, sg_worker_config *config)
+{
+    uint64_t margin_bytes = MARGIN_BYTES + config->memory_bytes / MARGIN_ONE_IN;
+    config->program_bytes = sg_resident_bytes() + UNTOUCHED_CODE_BYTES + margin_bytes;
+    worker->alarm_bytes = config->memory_bytes - SG_MIN(margin_bytes, config->memory_bytes - 1);
+    worker->most_bytes_per_ms =
+        (uint64_t)SG_MIN(config->n_threads, sg_processor_count()) * MOST_BYTES_PER_THREAD_MS;
+}
+
+static sg_status start(sg_worker *worker, const sg_worker_options *options, bool is_alone, sg_error *err)
 {
     if (worker->stop_fd < 0 || worker->keeper_quit_fd < 0)
         return sg_fail_errno(err, "cannot make an event descriptor");
@@ -105,6 +126,8 @@ static sg_status start(sg_worker *worker, const sg_worker_options *options, sg_e
         .part = part_name(options),
         .outlet = {offer_output, worker, PIECE_BYTES},
     };
+    if (is_alone)
+        watch_memory(worker, &config);
     SG_TRY(sg_worker_core_new(&config, sg_now_ms(), &worker->core, err));
     sg_net_settings net = {.endpoint = (char *)options->coordinator,
                            .insecure = options->insecure,
@@ -112,7 +135,7 @@ static sg_status start(sg_worker *worker, const sg_worker_options *options, sg_e
     return sg_transport_dial(&net, &worker->transport, err);
 }
 
-sg_status sg_worker_open(const sg_worker_options *options, sg_worker **out, sg_error *err)
+static sg_status open_worker(const sg_worker_options *options, bool is_alone, sg_worker **out, sg_error *err)
 {
     sg_worker *worker = calloc(1, sizeof *worker);
     *out = NULL;
@@ -121,12 +144,22 @@ sg_status sg_worker_open(const sg_worker_options *options, sg_worker **out, sg_e
     pthread_mutex_init(&worker->lock, NULL);
     worker->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     worker->keeper_quit_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    sg_status rc = start(worker, options, err);
+    sg_status rc = start(worker, options, is_alone, err);
     if (rc == SG_OK)
         *out = worker;
     else
         sg_worker_close(worker);
     return rc;
+}
+
+sg_status sg_worker_open(const sg_worker_options *options, sg_worker **out, sg_error *err)
+{
+    return open_worker(options, false, out, err);
+}
+
+sg_status sg_worker_open_alone(const sg_worker_options *options, sg_worker **out, sg_error *err)
+{
+    return open_worker(options, true, out, err);
 }
 
 void sg_worker_close(sg_worker *worker)
@@ -176,11 +209,26 @@ static sg_status talk(sg_worker *worker, int max_wait_ms)
                                                      : SG_OK;
 }
 
+/* Returns how soon to look again. */
+static int check_memory(sg_worker *worker)
+{
+    if (!worker->alarm_bytes)
+        return KEEPER_INTERVAL_MS;
+    uint64_t resident_bytes = sg_resident_bytes();
+    if (resident_bytes < worker->alarm_bytes)
+        return (int)SG_MIN(1 + (worker->alarm_bytes - resident_bytes) / worker->most_bytes_per_ms,
+                           KEEPER_INTERVAL_MS);
+    worker->is_out_of_memory = true;
+    atomic_store(&worker->cancel, true);
+    return 1;
+}
+
 static void *keep(void *context)
 {
     sg_worker *worker = context;
-    while (poll(&(struct pollfd){worker->keeper_quit_fd, POLLIN}, 1, KEEPER_INTERVAL_MS) <= 0) {
+    for (int pause_ms = 1; poll(&(struct pollfd){worker->keeper_quit_fd, POLLIN}, 1, pause_ms) <= 0;) {
         pthread_mutex_lock(&worker->lock);
+        pause_ms = check_memory(worker);
         if (is_running(worker) && talk(worker, 0) != SG_OK)
             atomic_store(&worker->cancel, true);
         pthread_mutex_unlock(&worker->lock);
@@ -197,6 +245,9 @@ static void compute(sg_worker *worker)
     sg_task_run(task, &worker->cancel);
     uint64_t compute_us = sg_now_us() - started_us;
     pthread_mutex_lock(&worker->lock);
+    if (worker->is_out_of_memory)
+        sg_task_give_up(task);
+    worker->is_out_of_memory = false;
     if (is_running(worker))
         step(worker, (sg_worker_event){SG_WORKER_TASK_DONE, .compute_us = compute_us});
 }

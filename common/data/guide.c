@@ -43,7 +43,9 @@ static bool needs_guide(const sg_tally *tally, bool is_label, unsigned shows)
     sg_cell_counts counts = sg_count_cells(tally, is_label);
     bool is_settled_elsewhere = (counts.n_cells[SG_CELL_UNCLEAR_DATE] && order_shown(shows)) ||
                                 (counts.n_cells[SG_CELL_DRESSED] && shows & SG_SHOWS_COMMA);
-    return holds_codes(tally, is_label) || (is_settled_elsewhere && !sg_holds_categories(tally, &counts));
+    bool is_typed_two_ways = !is_label && tally->categorical && tally->has_amounts;
+    return holds_codes(tally, is_label) || is_typed_two_ways ||
+           (is_settled_elsewhere && !sg_holds_categories(tally, &counts));
 }
 
 sg_status sg_profile_make_guide(sg_profile *profile, sg_schema **out, sg_error *err)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/data/rows.h"
 #include "common/data/tally.h"
 
 sg_status sg_profile_new(sg_profile **out, sg_error *err)
@@ -113,12 +114,33 @@ static bool join_tally(sg_tally *to, sg_tally *from)
     to->n_dates += from->n_dates;
     to->categorical |= from->categorical;
     to->overflowed |= from->overflowed;
+    to->has_amounts |= from->has_amounts;
     to->shows |= from->shows;
     sg_precision_join(&to->precision, &from->precision);
     for (int kind = 0; from->firsts && kind < SG_N_WORD_KINDS; kind++)
         if (from->firsts[kind].found && !sg_tally_note_first(to, kind, from->firsts[kind]))
             return false;
     return sg_word_counts_join(&to->words, &from->words);
+}
+
+/* As within a shard, a feature's amounts count as words only while they are few. Otherwise a wide table would
+ * have dozens for each column and shard. */
+static bool join_feature(sg_tally *to, sg_tally *from)
+{
+    if (to->categorical || from->categorical)
+        return join_tally(to, from);
+    if (to->overflowed)
+        return sg_word_counts_drop_amounts(&from->words) && join_tally(to, from);
+    to->n_unchecked += sg_word_counts_n_amounts(&from->words);
+    if (!join_tally(to, from))
+        return false;
+    if (!to->overflowed && to->n_unchecked > SG_MAX_SPELLED_NUMBERS) {
+        if (!sg_word_counts_settle(&to->words))
+            return false;
+        to->overflowed = sg_word_counts_n_amounts(&to->words) > SG_MAX_SPELLED_NUMBERS;
+        to->n_unchecked = 0;
+    }
+    return !to->overflowed || sg_word_counts_drop_amounts(&to->words);
 }
 
 static bool join_extents(sg_profile *to, sg_profile *from)
@@ -180,7 +202,7 @@ static sg_status join_columns(sg_profile *to, sg_profile *from, sg_error *err)
             SG_TRY(add_column(to, name, most, err));
             to->columns[column].seed = from->columns[i].seed;
         }
-        if (!join_tally(&to->columns[column], &from->columns[i]))
+        if (!join_feature(&to->columns[column], &from->columns[i]))
             return sg_fail_memory(err);
     }
     return SG_OK;
@@ -222,6 +244,14 @@ sg_status sg_profile_absorb(sg_profile *profile, sg_profile *other, sg_status st
         status = join(profile, other, err);
     sg_profile_free(other);
     return status;
+}
+
+uint64_t sg_profile_n_entries(const sg_profile *profile)
+{
+    uint64_t n_entries = 0;
+    for (size_t i = 0; profile->extents && i < profile->n_columns; i++)
+        n_entries += profile->extents[i].count;
+    return n_entries;
 }
 
 uint64_t sg_profile_n_rows(const sg_profile *profile)

@@ -35,6 +35,7 @@ SG_NODISCARD sg_status sg_profile_absorb(sg_profile *profile, sg_profile *other,
 SG_NODISCARD sg_status sg_profile_table(const sg_table *table, int n_threads, sg_profile **out,
                                         sg_error *err);
 uint64_t sg_profile_n_rows(const sg_profile *profile);
+uint64_t sg_profile_n_entries(const sg_profile *profile); /* 0 unless it is sparse. */
 bool sg_profile_is_sparse(const sg_profile *profile);
 void sg_profile_write(sg_profile *profile, sg_buf *out);
 /* Adds what sg_profile_write wrote, and checks it. */
@@ -57,6 +58,8 @@ void sg_text_request_release(sg_text_request *request);
 /* Appends the texts that the rows have and the request wants; with no request, all that are at hand. */
 SG_NODISCARD sg_status sg_rows_write_texts(const sg_rows *rows, uint32_t shard_index,
                                            const sg_text_request *request, sg_buf *out, sg_error *err);
+/* Appends the texts that were merged, each once, in the same form. */
+void sg_profile_write_texts(const sg_profile *profile, sg_buf *out);
 SG_NODISCARD sg_status sg_profile_merge_texts(sg_profile *profile, sg_bytes written, sg_error *err);
 
 /* A category with too few rows for a split to pick it under --min-category-rows, or past SG_MAX_CATEGORIES,

@@ -33,7 +33,7 @@ static void write_tally(sg_tally *tally, sg_buf *out)
     sg_buf_uint(out, tally->position);
     sg_buf_uint(out, tally->seed);
     sg_buf_uint(out, (uint64_t)(tally->categorical | tally->overflowed << 1 | (tally->firsts != NULL) << 2 |
-                                tally->shows << 3));
+                                tally->has_amounts << 3 | tally->shows << 4));
     for (int kind = 0; tally->firsts && kind < SG_N_WORD_KINDS; kind++) {
         sg_buf_uint(out, tally->firsts[kind].found);
         if (tally->firsts[kind].found) {
@@ -118,8 +118,9 @@ static bool read_tally(sg_tally *tally, sg_cursor *in)
     tally->n_dates = sg_cursor_below(in, tally->extent.count + 1);
     tally->position = sg_cursor_below(in, SG_MAX_COLUMNS);
     tally->seed = sg_cursor_uint(in);
-    uint64_t flags = sg_cursor_below(in, SG_SHOWS_VALUES << 3);
-    tally->categorical = flags & 1, tally->overflowed = flags & 2, tally->shows = (uint8_t)(flags >> 3);
+    uint64_t flags = sg_cursor_below(in, SG_SHOWS_VALUES << 4);
+    tally->categorical = flags & 1, tally->overflowed = flags & 2, tally->has_amounts = flags & 8;
+    tally->shows = (uint8_t)(flags >> 4);
     for (int kind = 0; flags & 4 && kind < SG_N_WORD_KINDS; kind++) {
         if (!sg_cursor_below(in, 2))
             continue;

@@ -283,6 +283,21 @@ void sg_rows_sample(sg_rows *rows, size_t row, size_t feature, sg_amount value)
         sg_distinct_add(rows->distinct, feature, value);
 }
 
+uint64_t sg_rows_overhead_bytes(const sg_rows *rows)
+{
+    uint64_t n_bytes = sizeof *rows + rows->pieces_capacity * sizeof *rows->pieces +
+                       rows->far_capacity * sizeof *rows->far_entries +
+                       rows->binding->n_features * rows->n_pieces * sizeof(sg_column_view);
+    for (ptrdiff_t i = -SG_N_SIDES; i < (ptrdiff_t)rows->binding->n_rules; i++) {
+        const sg_column *column = &rows->columns[i];
+        const sg_dictionary *words = &column->words;
+        n_bytes += sizeof *column + sizeof(sg_rule) + column->n_codes * sizeof *column->word_of_code +
+                   words->capacity * sizeof *words->words + words->n_slots * sizeof *words->slots +
+                   words->text.capacity;
+    }
+    return n_bytes;
+}
+
 size_t sg_rows_n_chunks(const sg_rows *rows)
 {
     return rows->n_pieces;

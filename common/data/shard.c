@@ -9,7 +9,7 @@
 
 enum {
     SHARD_VERSION = 1,
-    TYPICAL_UNPACK_RATIO = 5,
+    TYPICAL_UNPACK_RATIO = 2, /* Of loaded rows to compressed text. */
     SHIPPED_ALIGNMENT = 8,
     MAX_ARRAY_ROWS = 4 * SG_CHUNK_MAX_ROWS
 };
@@ -353,6 +353,25 @@ uint64_t sg_shard_memory_bytes(const sg_shard *shard)
     if (source->format->sparse || !shard->range.max_rows)
         return size + shard->range.max_rows * 2 * sizeof(double);
     return shard->range.max_rows * (source->layout.n_columns * sizeof(float) + sizeof(double));
+}
+
+uint64_t sg_shard_description_bytes(const sg_shard *shard)
+{
+    /* Measured. The names are in the message that assigns it, and the path also in what is said of it. */
+    enum { FIXED_BYTES = 1536, N_PATH_COPIES = 6 };
+    const sg_source *source = shard->source;
+    return FIXED_BYTES + source->names.exact.text.size +
+           (source->path ? N_PATH_COPIES * strlen(source->path) : 0);
+}
+
+size_t sg_shard_n_columns(const sg_shard *shard)
+{
+    return shard->source->layout.n_columns;
+}
+
+void sg_shard_share_names(sg_shard *shard, const sg_shard *other)
+{
+    sg_source_share_names(shard->source, other->source);
 }
 
 bool sg_shard_is_sparse(const sg_shard *shard)

@@ -37,6 +37,11 @@ uint64_t sg_shard_fingerprint(const sg_shard *shard);
 /* A view of its data options, less those that only give a name to an array, such as the weights. */
 sg_data_options sg_shard_options(const sg_shard *shard);
 uint64_t sg_shard_memory_bytes(const sg_shard *shard); /* An estimate of what its loaded rows take. */
+/* An estimate of what a worker takes to know of it, loaded or not. */
+uint64_t sg_shard_description_bytes(const sg_shard *shard);
+size_t sg_shard_n_columns(const sg_shard *shard);
+/* Frees a decoded shard's column names if the other has the same, and uses those. */
+void sg_shard_share_names(sg_shard *shard, const sg_shard *other);
 bool sg_shard_is_sparse(const sg_shard *shard);
 /* SG_OK if this process can load it; else says why: no such file, or other contents. Reads the range.
  * sg_rows_load checks the contents too, and gives SG_ECORRUPT if they have changed. */
@@ -70,6 +75,8 @@ void sg_rows_free(sg_rows *rows);
 /* Expresses the rows in the schema's terms, reading the shard again if it must. Call it once, before any
  * chunk. */
 SG_NODISCARD sg_status sg_rows_conform(sg_rows *rows, const sg_schema *schema, sg_error *err);
+/* About what rows without a schema take beside their values. */
+uint64_t sg_rows_overhead_bytes(const sg_rows *rows);
 size_t sg_rows_n_chunks(const sg_rows *rows);
 const sg_chunk *sg_rows_chunk(const sg_rows *rows, size_t index);
 /* Gives a chunk's memory back to the system. */

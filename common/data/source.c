@@ -27,7 +27,10 @@ void sg_source_release(sg_source *source)
     if (source->fd >= 0)
         close(source->fd);
     sg_options_release(sg_data_options_group(&source->options));
-    sg_names_release(&source->names);
+    if (source->names_owner)
+        sg_source_release(source->names_owner);
+    else
+        sg_names_release(&source->names);
     sg_buf_release(&source->categorical);
     sg_buf_release(&source->optional);
     free(source->groups.ends);
@@ -36,6 +39,18 @@ void sg_source_release(sg_source *source)
     free(source->name);
     free(source->path);
     free(source);
+}
+
+void sg_source_share_names(sg_source *source, sg_source *other)
+{
+    sg_source *owner = other->names_owner ? other->names_owner : other;
+    if (source == owner || source->names_owner || !source->names.count ||
+        !sg_names_equal(&source->names, &owner->names))
+        return;
+    sg_names_release(&source->names);
+    source->names = owner->names;
+    source->names_owner = owner;
+    atomic_fetch_add(&owner->n_users, 1);
 }
 
 static sg_status locate(sg_source *source, const char *path, sg_error *err)

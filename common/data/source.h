@@ -76,8 +76,9 @@ typedef struct sg_source {
     bool stream;
     uint64_t size;
     sg_file_layout layout;
-    sg_names names;     /* None, or one for each column. */
-    sg_buf categorical; /* Empty, or a flag for each column. */
+    sg_names names;                /* None, or one for each column. */
+    struct sg_source *names_owner; /* NULL if they are its own. */
+    sg_buf categorical;            /* Empty, or a flag for each column. */
     sg_buf
         optional; /* The same, for columns such as an index, which are no features unless a model has them. */
     sg_groups groups;
@@ -87,6 +88,8 @@ typedef struct sg_source {
 
 sg_source *sg_source_new(void); /* With one user. */
 void sg_source_release(sg_source *source);
+/* Thousands of files with one header need one copy of its names. Neither source's may change afterwards. */
+void sg_source_share_names(sg_source *source, sg_source *other);
 /* Looks the path up, and reads nothing. "-" is the standard input. */
 SG_NODISCARD sg_status sg_source_of_file(const char *path, size_t file_index, const sg_data_options *options,
                                          sg_source **out, sg_error *err);

@@ -129,12 +129,13 @@ typedef struct {
     file *files;
     const sg_schema *schema;
     uint64_t shard_bytes;
+    sg_source *_Atomic first_cut;
 } cutting;
 
 static sg_status cut_file(void *context, size_t index, int thread, sg_error *err)
 {
     (void)thread;
-    const cutting *all = context;
+    cutting *all = context;
     const sg_schema *schema = all->schema;
     file *f = &all->files[index];
     sg_reader reader;
@@ -146,6 +147,10 @@ static sg_status cut_file(void *context, size_t index, int thread, sg_error *err
     if (rc == SG_OK)
         rc = cut_probed(f, all->shard_bytes, err);
     sg_binding_release(&binding);
+    sg_source *first = NULL;
+    if (rc == SG_OK && f->source->names.count &&
+        !atomic_compare_exchange_strong(&all->first_cut, &first, f->source))
+        sg_source_share_names(f->source, first);
     return rc;
 }
 

@@ -81,6 +81,7 @@ static bool tally_words(sg_tally *tally, const sg_rows *rows, ptrdiff_t column, 
     bool ok = true;
     tally->categorical = rule->categorical;
     tally->overflowed = !rule->categorical && (state->overflowed || rule->stored == SG_VIEWED);
+    tally->has_amounts = !rule->categorical && (tally->overflowed || state->n_spelled);
     tally->small = state->small;
     tally->small.place |= shard << SG_PLACE_LINE_BITS;
     tally->n_dates = state->n_dates;

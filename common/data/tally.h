@@ -28,7 +28,9 @@ typedef struct {
     uint64_t position; /* In the first file. */
     uint64_t seed;     /* Of its words' hashes. */
     bool categorical, overflowed;
-    uint8_t shows; /* As a column's. */
+    bool has_amounts;   /* Some shard, in which the column is not categorical, has numbers or dates. */
+    size_t n_unchecked; /* Amounts that joined its words since they were last counted. */
+    uint8_t shows;      /* As a column's. */
     sg_word_counts words;
     sg_example *firsts; /* The first word of each kind; NULL while there are no words. */
 } sg_tally;

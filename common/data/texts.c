@@ -125,6 +125,24 @@ void sg_text_request_release(sg_text_request *request)
     sg_dictionary_release(&request->hashes);
 }
 
+static void write_text(uint64_t hash, uint64_t place, sg_string text, sg_buf *out)
+{
+    sg_buf_put(out, &hash, sizeof hash);
+    sg_buf_uint(out, place);
+    sg_buf_sized(out, sg_bytes_of_string(text));
+}
+
+void sg_profile_write_texts(const sg_profile *profile, sg_buf *out)
+{
+    for (size_t i = 0; i < profile->text_of_hash.count; i++) {
+        const sg_word *known = &profile->text_of_hash.words[i];
+        uint64_t hash;
+        memcpy(&hash, sg_word_text(&profile->text_of_hash, known).data, sizeof hash);
+        write_text(hash, known->place,
+                   sg_word_text(&profile->texts, &profile->texts.words[(size_t)known->value]), out);
+    }
+}
+
 static void write_column(const sg_rows *rows, ptrdiff_t column, uint64_t shard,
                          const sg_text_request *request, sg_buf *out)
 {
@@ -137,9 +155,7 @@ static void write_column(const sg_rows *rows, ptrdiff_t column, uint64_t shard,
         if (word->kind == SG_CELL_MISSING ||
             (request && !sg_dictionary_find(&request->hashes, key_of(&hash))))
             continue;
-        sg_buf_put(out, &hash, sizeof hash);
-        sg_buf_uint(out, shard << SG_PLACE_LINE_BITS | word->place);
-        sg_buf_sized(out, sg_bytes_of_string(text));
+        write_text(hash, shard << SG_PLACE_LINE_BITS | word->place, text, out);
     }
     out->failed |= scratch.failed;
     sg_buf_release(&scratch);

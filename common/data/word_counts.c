@@ -61,6 +61,33 @@ bool sg_word_counts_join(sg_word_counts *to, sg_word_counts *from)
     return true;
 }
 
+static bool is_amount(sg_word_count word)
+{
+    return word.kind == SG_CELL_NUMBER || word.kind == SG_CELL_DATE;
+}
+
+size_t sg_word_counts_n_amounts(const sg_word_counts *counts)
+{
+    size_t n_amounts = 0;
+    for (size_t i = 0; i < counts->count + counts->n_added; i++)
+        n_amounts += is_amount(i < counts->count ? counts->items[i] : counts->added[i - counts->count]);
+    return n_amounts;
+}
+
+bool sg_word_counts_drop_amounts(sg_word_counts *counts)
+{
+    if (!sg_word_counts_settle(counts))
+        return false;
+    size_t n_kept = 0;
+    for (size_t i = 0; i < counts->count; i++)
+        if (!is_amount(counts->items[i]))
+            counts->items[n_kept++] = counts->items[i];
+    counts->count = n_kept;
+    if (!n_kept)
+        sg_word_counts_release(counts);
+    return true;
+}
+
 void sg_word_counts_write(sg_word_counts *counts, sg_buf *out)
 {
     out->failed |= !sg_word_counts_settle(counts);

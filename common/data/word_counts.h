@@ -28,6 +28,9 @@ bool sg_word_counts_add(sg_word_counts *counts, sg_word_count word);
 bool sg_word_counts_settle(sg_word_counts *counts);
 bool sg_word_counts_join(sg_word_counts *to, sg_word_counts *from); /* It may take `from` apart. */
 bool sg_word_counts_read(sg_word_counts *counts, sg_cursor *in);
+/* Those that are numbers or dates. Before it is settled a word may count twice. */
+size_t sg_word_counts_n_amounts(const sg_word_counts *counts);
+bool sg_word_counts_drop_amounts(sg_word_counts *counts);
 void sg_word_counts_write(sg_word_counts *counts, sg_buf *out);
 /* Among those that are settled. NULL if it is not there. */
 const sg_word_count *sg_word_counts_find(const sg_word_counts *counts, uint64_t hash);

@@ -241,6 +241,8 @@ static sg_status read_set(sg_cursor *in, sg_job_spec *spec, sg_error *err)
     for (size_t i = 0; i < n_shards; i++) {
         sg_shard *shard;
         SG_TRY(sg_shard_decode(sg_cursor_sized(in), &shard, err));
+        if (spec->n_shards)
+            sg_shard_share_names(shard, spec->shards[spec->n_shards - 1]);
         SG_TRY(sg_job_spec_add_shard(spec, shard, err));
     }
     return SG_OK;

@@ -63,9 +63,9 @@ static void mark_overdue(sg_coordinator *core, sg_member *member)
     sg_run *run = &core->run;
     member->is_overdue = true;
     member->overdue.patience_ms = member->question ? least_patience_ms(core) : 0;
-    member->overdue.memory_bytes = is_owner(core, member) ? run->engine_bytes : 0;
+    member->overdue.memory_bytes = is_owner(core, member) ? sg_memory_of_engine(core, member) : 0;
     for (size_t i = 0; is_owner(core, member) && i < member->shards.count; i++)
-        member->overdue.memory_bytes += sg_slot_bytes(&run->slots[member->shards.items[i]]);
+        member->overdue.memory_bytes += run->slots[member->shards.items[i]].memory_bytes;
     if (run->job && !run->is_placed)
         run->plan_at_ms = core->now_ms;
     sg_core_fault(core, "worker %s is overdue: it has been on one step for %.1f s; restart it if it is hung",

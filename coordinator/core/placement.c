@@ -22,17 +22,15 @@ uint64_t sg_placement_least_overhead(const sg_placement *placement)
 {
     uint64_t least = 0;
     for (size_t i = 0; i < placement->n_workers; i++)
-        least = i ? SG_MIN(least, placement->workers[i].scratch_bytes) : placement->workers[i].scratch_bytes;
-    return placement->engine_bytes + least;
+        least = i ? SG_MIN(least, placement->workers[i].engine_bytes) : placement->workers[i].engine_bytes;
+    return least;
 }
 
 /* What the shard would add to the worker's pool. */
-static uint64_t bytes_needed(const sg_placement *placement, const sg_place_worker *worker,
-                             const sg_place_shard *shard)
+static uint64_t bytes_needed(const sg_place_worker *worker, const sg_place_shard *shard)
 {
     uint64_t copy_bytes = worker->needs_copies ? shard->work : 0;
-    return shard->memory_bytes + copy_bytes +
-           (worker->n_shards ? 0 : placement->engine_bytes + worker->scratch_bytes);
+    return shard->memory_bytes + copy_bytes + (worker->n_shards ? 0 : worker->engine_bytes);
 }
 
 static uint64_t bytes_free(const sg_placement *placement, const sg_place_worker *worker)
@@ -45,13 +43,13 @@ static bool can_take(const sg_placement *placement, const sg_place_worker *worke
                      const sg_place_shard *shard)
 {
     return !worker->is_excluded && (!shard->holder || shard->holder == worker->holds) &&
-           bytes_needed(placement, worker, shard) <= bytes_free(placement, worker);
+           bytes_needed(worker, shard) <= bytes_free(placement, worker);
 }
 
 static void give(sg_placement *placement, sg_place_shard *shard, size_t owner)
 {
     sg_place_worker *worker = &placement->workers[owner];
-    placement->workers[worker->pool].pool_used_bytes += bytes_needed(placement, worker, shard);
+    placement->workers[worker->pool].pool_used_bytes += bytes_needed(worker, shard);
     worker->work += shard->work;
     worker->n_shards++;
     shard->owner = owner;
@@ -62,7 +60,7 @@ static void take_back(sg_placement *placement, sg_place_shard *shard)
     sg_place_worker *worker = &placement->workers[shard->owner];
     worker->n_shards--;
     worker->work -= shard->work;
-    placement->workers[worker->pool].pool_used_bytes -= bytes_needed(placement, worker, shard);
+    placement->workers[worker->pool].pool_used_bytes -= bytes_needed(worker, shard);
     shard->owner = SG_NO_OWNER;
 }
 
@@ -81,7 +79,7 @@ static double finish_time(const sg_placement *placement, const sg_place_worker *
 static double wasted_memory(const sg_placement *placement, const sg_place_worker *worker,
                             const sg_place_shard *shard)
 {
-    return (double)bytes_free(placement, worker) + (double)bytes_needed(placement, worker, shard);
+    return (double)bytes_free(placement, worker) + (double)bytes_needed(worker, shard);
 }
 
 static size_t best_taker(const sg_placement *placement, const sg_place_shard *shard, cost_function *cost_of)

@@ -9,13 +9,13 @@
 #define SG_NO_OWNER SIZE_MAX
 
 typedef struct {
-    double speed;           /* Work in a unit of time. */
-    uint64_t holds;         /* The key of the data that it holds, or 0. */
-    size_t pool;            /* The first of the workers that share its memory. */
-    uint64_t memory_bytes;  /* Of the pool. */
-    bool needs_copies;      /* It keeps the bytes of its shards, which it cannot read itself. */
-    uint64_t scratch_bytes; /* What its threads need, if it has any shard. */
-    bool is_excluded;       /* It takes no shard. */
+    double speed;          /* Work in a unit of time. */
+    uint64_t holds;        /* The key of the data that it holds, or 0. */
+    size_t pool;           /* The first of the workers that share its memory. */
+    uint64_t memory_bytes; /* Of the pool. */
+    bool needs_copies;     /* It keeps the bytes of its shards, which it cannot read itself. */
+    uint64_t engine_bytes; /* What it needs beside its shards, if it has any. */
+    bool is_excluded;      /* It takes no shard. */
     /* Kept up by the functions below. */
     uint64_t work, pool_used_bytes;
     size_t n_shards;
@@ -32,7 +32,6 @@ typedef struct {
     sg_place_worker *workers;
     sg_place_shard *shards;
     size_t n_workers, n_shards;
-    uint64_t engine_bytes; /* What a worker with any shard needs beside its shards. */
     sg_place_shard **by_size;
     sg_pool pool;
 } sg_placement;

@@ -52,7 +52,7 @@ static void describe_workers(const sg_coordinator *core, sg_placement *placement
             .pool = pool,
             .memory_bytes = member->hello.memory_bytes ? member->hello.memory_bytes : UINT64_MAX,
             .needs_copies = member->needs_copies,
-            .scratch_bytes = member->hello.n_threads * core->run.thread_bytes,
+            .engine_bytes = sg_memory_of_engine(core, member),
         };
     }
 }
@@ -78,11 +78,10 @@ static size_t describe(sg_coordinator *core, sg_placement *placement)
     }
     describe_workers(core, placement);
     exclude_overdue(core, placement);
-    placement->engine_bytes = run->engine_bytes;
     for (uint32_t i = 0; i < run->n_slots; i++) {
         const sg_slot *slot = &run->slots[i];
         placement->shards[i].work = slot->size + 1;
-        placement->shards[i].memory_bytes = sg_slot_bytes(slot);
+        placement->shards[i].memory_bytes = slot->memory_bytes;
         placement->shards[i].holder = slot->holder;
     }
     size_t n_owned = 0;
@@ -188,10 +187,10 @@ static void lack_memory(sg_coordinator *core, const sg_placement *placement, uin
     for (size_t i = 0; i < placement->n_workers; i++)
         offered_mb += placement->workers[i].pool == i ? SG_MEGABYTES(placement->workers[i].memory_bytes) : 0;
     sg_plan_wait(core,
-                 "%.0f MB more memory: it needs about %.0f MB, with %.0f MB for each thread, and its workers "
-                 "have %.0f MB",
-                 ceil(SG_MEGABYTES(missing_bytes)), ceil(needed_mb), SG_MEGABYTES(core->run.thread_bytes),
-                 offered_mb);
+                 "%.0f MB more memory: it needs about %.0f MB, of which each worker needs %.0f MB beside its "
+                 "shards, and its workers have %.0f MB",
+                 ceil(SG_MEGABYTES(missing_bytes)), ceil(needed_mb),
+                 SG_MEGABYTES(sg_placement_least_overhead(placement)), offered_mb);
     core->run.has_own_need = true;
     if (core->config.closed && core->n_members >= core->run.job->spec->n_workers_expected)
         sg_run_fail(core, SG_ENOMEM, "the job does not fit; it takes %s", core->run.waiting_for);
@@ -270,6 +269,10 @@ bool sg_plan_still_fits(sg_coordinator *core)
     bool fits = describe(core, &placement) != SIZE_MAX && !sg_placement_complete(&placement);
     for (uint32_t i = 0; fits && i < run->n_slots; i++)
         fits = sg_indices_contain(&core->members[placement.shards[i].owner]->shards, i);
+    /* A budget that was given before the bins were known may no longer be there. */
+    for (size_t i = 0; fits && run->job->n_records && i < core->n_members; i++)
+        fits = !core->members[i]->shards.count ||
+               core->members[i]->histogram_bytes <= histogram_bytes(&placement, i) / 2 * 3 + 2;
     sg_pool_release(&placement.pool);
     if (!fits)
         sg_run_suspend(core);

@@ -64,23 +64,6 @@ void sg_run_suspend(sg_coordinator *core)
             core->members[i]->question = 0;
 }
 
-/* They are kept when a new beginning makes the trainer forget them, or a job that does not fit would be
- * placed, read and suspended for ever. */
-static void note_estimates(sg_coordinator *core)
-{
-    sg_run *run = &core->run;
-    const sg_trainer *trainer = run->job->trainer;
-    uint64_t engine_bytes = sg_trainer_engine_bytes(trainer),
-             first_bytes = sg_trainer_shard_bytes(trainer, 0);
-    if (engine_bytes <= run->engine_bytes && (!first_bytes || first_bytes == run->slots[0].boost_bytes))
-        return;
-    run->engine_bytes = engine_bytes;
-    run->thread_bytes = sg_trainer_thread_bytes(trainer);
-    for (uint32_t i = 0; i < run->n_slots; i++)
-        run->slots[i].boost_bytes = sg_trainer_shard_bytes(trainer, i);
-    run->plan_at_ms = core->now_ms;
-}
-
 /* Takes over the trainer's new records. False if the job is over. */
 static bool note_progress(sg_coordinator *core, const sg_step *step)
 {
@@ -99,7 +82,7 @@ static bool note_progress(sg_coordinator *core, const sg_step *step)
         for (size_t i = 0; i < run->n_slots; i++)
             run->slots[i].n_kills = 0;
     }
-    note_estimates(core);
+    sg_memory_estimate(core);
     if (!step->request.size)
         sg_run_end(core, SG_JOB_SUCCEEDED, NULL);
     return step->request.size;
@@ -197,6 +180,10 @@ void sg_run_partial(sg_coordinator *core, sg_member *member, const sg_Result *re
         core->totals.n_stale++;
         return;
     }
+    if (result->has_outgrown && member->hello.memory_bytes) {
+        sg_memory_outgrown(core, member);
+        return;
+    }
     if (result->status) {
         sg_run_fail_for(core, member, (sg_status)result->status, partial);
         return;
@@ -292,6 +279,7 @@ void sg_run_lay_out(sg_coordinator *core)
         return;
     }
     run->key = sg_hash(sg_draw(job->id ^ job->spec_hash, job->order), sg_buf_bytes(&job->parts)) | 1;
+    sg_memory_estimate(core);
     /* A job whose last round is stored needs no worker. */
     sg_step step;
     if (job->n_records)

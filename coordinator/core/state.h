@@ -111,17 +111,11 @@ typedef struct {
 typedef struct {
     uint32_t set;
     uint64_t size, load_bytes;
-    uint64_t holder;      /* The key of the inventory that has it, or 0 if it is one of the spec's. */
-    uint32_t position;    /* In that inventory. */
-    uint64_t boost_bytes; /* The trainer's estimate, or 0 while there is none. */
-    int64_t n_kills;      /* Workers that died computing on it since the last round ended. */
+    uint64_t holder;       /* The key of the inventory that has it, or 0 if it is one of the spec's. */
+    uint32_t position;     /* In that inventory. */
+    uint64_t memory_bytes; /* The most that it takes, as far as is known. */
+    int64_t n_kills;       /* Workers that died computing on it since the last round ended. */
 } sg_slot;
-
-/* Any shard may move, and a new owner has its rows as floats before it bins them. */
-static inline uint64_t sg_slot_bytes(const sg_slot *slot)
-{
-    return SG_MAX(slot->boost_bytes, slot->load_bytes);
-}
 
 /* How long the running job's answers take, from which it follows when one is overdue. */
 typedef struct {
@@ -145,7 +139,7 @@ typedef struct {
     sg_sink sink;
     sg_blob *request;
     uint64_t step_started_ms, remind_after_ms, slowest_us;
-    uint64_t engine_bytes, thread_bytes; /* The trainer's estimates. */
+    uint64_t largest_load_bytes; /* Of any slot. */
 
     uint64_t plan_at_ms; /* When to try to place it, or to check that it still fits. */
     char waiting_for[256];
@@ -395,5 +389,13 @@ void sg_curves_keep(sg_coordinator *core, sg_job *job);
 
 /* status.c */
 json_t *sg_status_of_jobs(const sg_coordinator *core);
+
+/* memory.c */
+/* Brings the slots' memory up to date, and has the placement checked. */
+void sg_memory_estimate(sg_coordinator *core);
+/* What the member takes for the running job beside its shards and its budget for histograms. */
+uint64_t sg_memory_of_engine(const sg_coordinator *core, const sg_member *member);
+/* The member has dropped its shards, as they took more than was estimated. */
+void sg_memory_outgrown(sg_coordinator *core, sg_member *member);
 
 #endif

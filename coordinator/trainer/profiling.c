@@ -101,6 +101,7 @@ static sg_status note_profile(sg_trainer *trainer, const sg_schema *schema, sg_e
         return sg_fail_memory(err);
     for (size_t i = 0; i < schema->n_features; i++)
         trainer->precision_flags[i] = (uint8_t)sg_profile_precision_flags(profile, schema, i);
+    trainer->n_entries = sg_profile_n_entries(profile);
     trainer->omits_zeros = sg_profile_is_sparse(profile) && schema->absent_value == 0;
     trainer->data_report = sg_profile_n_rows(profile) ? sg_profile_report(profile, schema) : json_object();
     sg_buf text = {0};

@@ -1,4 +1,4 @@
-/* What a trainer tells others: progress, metrics, memory needs and the model. */
+/* What a trainer tells others: progress, metrics and the model. */
 #include <stdlib.h>
 
 #include "coordinator/trainer/state.h"
@@ -32,72 +32,6 @@ json_t *sg_trainer_metrics(const sg_trainer *trainer, uint64_t round)
                                 sg_evaluation_to_json(trainer->evaluations[set], values));
     }
     return sets;
-}
-
-uint64_t sg_trainer_shard_bytes(const sg_trainer *trainer, uint32_t shard)
-{
-    if (!trainer->n_records)
-        return 0;
-    const sg_layout *layout = &trainer->plan.layout;
-    const sg_objective *objective = &trainer->model->objective;
-    bool training = trainer->shard_sets[shard] == 0;
-    /* Columns, labels, weights, margins and order; for training also gradients and the rows of each tile. */
-    double row_bytes =
-        (double)(layout->column_bytes + (objective->n_parts + 1 + objective->n_outputs) * sizeof(float) +
-                 sizeof(uint16_t));
-    row_bytes += training ? (double)(sg_plan_n_row_pairs(&trainer->plan) * sizeof(sg_gradient)) : 0;
-    /* The labels as read, and margins in float64. */
-    double float64_bytes =
-        (double)(sizeof(double) * (sg_objective_has_numbers(objective) * objective->n_parts +
-                                   sg_objective_has_float64(objective) * objective->n_outputs));
-    row_bytes += float64_bytes;
-    /* The margins to start from, and the copy of the rows that are held out. */
-    double outputs_bytes = (double)((objective->n_outputs + 1) * sizeof(float)) + float64_bytes;
-    row_bytes += trainer->base ? outputs_bytes : trainer->model->schema->offset_column ? sizeof(double) : 0;
-    row_bytes += training ? trainer->model->params.valid_fraction * outputs_bytes : 0;
-    for (const sg_tile *tile = layout->tiles; tile < layout->tiles + layout->n_tiles; tile++)
-        row_bytes += tile->is_sparse ? tile->updates_per_row * sizeof(uint32_t)
-                     : training      ? (double)sg_tile_row_bytes(tile->shape.n_columns)
-                                     : 0;
-    uint64_t n_rows = trainer->shard_rows[shard];
-    return (uint64_t)(row_bytes * (double)n_rows) +
-           SG_CEIL_DIV(n_rows, SG_CHUNK_MAX_ROWS) * layout->n_thin_columns * sizeof(size_t);
-}
-
-/* About the most that a worker sends of one node. Packed sums take half of their room. */
-static uint64_t survey_bytes(const sg_plan *plan)
-{
-    const sg_layout *layout = &plan->layout;
-    uint64_t n_bytes = layout->n_cells * SG_LANES * sizeof(uint32_t);
-    for (const sg_section *section = layout->sections; section < layout->sections + layout->n_sections;
-         section++)
-        n_bytes += section->cells.count ? 0 : plan->n_planes * section->n_slots * sizeof(sg_pair) / 2;
-    return n_bytes;
-}
-
-uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer)
-{
-    /* The schema, also as JSON, the census and the bins: measured on 100,000 sparse features. */
-    uint64_t features_bytes = trainer->model ? trainer->model->schema->n_features * (uint64_t)1024 : 0;
-    if (!trainer->model || !trainer->n_records)
-        return features_bytes;
-    const sg_params *params = &trainer->model->params;
-    size_t n_nodes = trainer->plan.max_batch_nodes;
-    if (params->max_depth && params->max_depth < 32)
-        n_nodes = SG_MIN(n_nodes, (size_t)1 << (params->max_depth - 1));
-    return features_bytes + SG_SPARE_HISTOGRAMS * trainer->plan.histogram_bytes +
-           n_nodes * survey_bytes(&trainer->plan);
-}
-
-uint64_t sg_trainer_thread_bytes(const sg_trainer *trainer)
-{
-    /* Its stack, row lists, findings and the census's counters. */
-    uint64_t n_bytes = 1 << 20;
-    const sg_plan *plan = &trainer->plan;
-    if (trainer->n_records)
-        n_bytes += plan->n_planes * sizeof(sg_pair) *
-                   (plan->layout.most_tile_slots + sg_layout_most_section_slots(&plan->layout));
-    return n_bytes;
 }
 
 /* The trees of the model that is continued, then those of the rounds to keep. The view shares all its memory

@@ -37,6 +37,7 @@ struct sg_trainer {
     sg_census *census;
     uint8_t *precision_flags; /* For each feature, until it is settled which have cuts. */
     bool omits_zeros;         /* The data is sparse, and what it leaves out is 0. */
+    uint64_t n_entries;       /* Of the training set, if it is sparse and was profiled. */
     sg_distinct distinct;
     sg_bytes written_plan; /* In record 0. */
     sg_plan plan;

@@ -54,11 +54,17 @@ void sg_trainer_warning(const sg_trainer *trainer, char *out, size_t size);
 /* A new object such as {"valid": {"logloss": 0.4, "auc": 0.8}} for a finished round, counted from 0. Without
  * a validation set it is empty, but for "train" in the last round. */
 json_t *sg_trainer_metrics(const sg_trainer *trainer, uint64_t round);
-/* The memory that an engine needs to boost on a shard, or 0 while that is not known, and what it needs at the
- * least beside its shards: once, and for each of its threads. */
-uint64_t sg_trainer_shard_bytes(const sg_trainer *trainer, uint32_t shard);
-uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer);
-uint64_t sg_trainer_thread_bytes(const sg_trainer *trainer);
+
+typedef struct {
+    uint64_t size, n_bytes; /* As stored, and in a worker's memory. */
+} sg_shard_memory;
+/* For each shard, replaces the n_bytes that sg_shard_memory_bytes gave with the most that it takes. */
+void sg_trainer_shard_bytes(const sg_trainer *trainer, sg_shard_memory *shards);
+/* The most that an engine takes beside its shards and its budget for histograms. */
+uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer, uint64_t n_threads, uint64_t largest_shard_bytes);
+/* Whether the step under way comes before a round. Only with such a step do those estimates change. */
+bool sg_trainer_is_preparing(const sg_trainer *trainer);
+
 /* Appends the model file of the rounds so far or, with early stopping, up to the best. */
 SG_NODISCARD sg_status sg_trainer_write_model(const sg_trainer *trainer, sg_buf *out, sg_error *err);
 

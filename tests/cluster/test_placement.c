@@ -37,10 +37,16 @@ START_TEST(balancing_moves_only_what_the_newcomer_takes)
 }
 END_TEST
 
+static void set_engine_bytes(sg_placement *placement, uint64_t n_bytes)
+{
+    for (size_t i = 0; i < placement->n_workers; i++)
+        placement->workers[i].engine_bytes = n_bytes;
+}
+
 START_TEST(workers_that_share_memory_run_fewer_engines_to_fit)
 {
     sg_placement placement = cluster_of(4, 100, 8, 5);
-    placement.engine_bytes = 50;
+    set_engine_bytes(&placement, 50);
     for (size_t i = 0; i < 4; i++)
         placement.workers[i].pool = 0;
     ck_assert_uint_eq(sg_placement_complete(&placement), 0);
@@ -52,7 +58,7 @@ END_TEST
 START_TEST(what_is_missing_is_enough_for_one_more_worker)
 {
     sg_placement placement = cluster_of(2, 100, 8, 30);
-    placement.engine_bytes = 10;
+    set_engine_bytes(&placement, 10);
     uint64_t missing_bytes = sg_placement_complete(&placement);
     sg_pool_release(&placement.pool);
     ck_assert_uint_ge(missing_bytes, 10 + 2 * 30);
@@ -70,7 +76,7 @@ static void assert_within_limits(const sg_placement *placement)
         const sg_place_worker *worker = &placement->workers[shard->owner];
         ck_assert(!shard->holder || shard->holder == worker->holds);
         used[worker->pool] += shard->memory_bytes + (worker->needs_copies ? shard->work : 0);
-        used[worker->pool] += has_engine[shard->owner] ? 0 : placement->engine_bytes;
+        used[worker->pool] += has_engine[shard->owner] ? 0 : worker->engine_bytes;
         has_engine[shard->owner] = true;
         ck_assert_uint_le(used[worker->pool], placement->workers[worker->pool].memory_bytes);
     }
@@ -83,7 +89,7 @@ START_TEST(random_clusters_keep_their_limits_and_never_get_slower)
     for (int trial = 0; trial < 1000; trial++) {
         size_t n_workers = 1 + random_below(&random, 8);
         sg_placement placement = cluster_of(n_workers, 200 + random_below(&random, 800), 20, 0);
-        placement.engine_bytes = random_below(&random, 100);
+        set_engine_bytes(&placement, random_below(&random, 100));
         for (size_t i = 0; i < n_workers; i++) {
             sg_place_worker *worker = &placement.workers[i];
             worker->speed = 0.1 + random_unit(&random);

@@ -1,14 +1,15 @@
 """The memory plan against the memory that processes really take."""
 
+import gzip
 import random
 import re
 from pathlib import Path
 
 import pytest
 from harness import EXECUTABLE, Cluster, in_namespaces, run, run_json
+from memory_sweep import Shape, draw_shape, offer, peak_mb, sweep, write_data
 
 MB = 1 << 20
-PROGRAM_MB = 20  # Code and libraries, which the kernel can drop under pressure.
 
 pytestmark = pytest.mark.skipif(
     re.search(b"__[at]san_init", Path(EXECUTABLE).read_bytes()) is not None, reason="a sanitizer takes memory"
@@ -28,10 +29,6 @@ def write_noise(n_rows, n_features):
     return "noise.csv", "--label", "y", "--rounds", 1
 
 
-def peak_mb(process):
-    return int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024 / MB
-
-
 @pytest.mark.parametrize("n_workers", [1, 2])
 def test_depth_20_on_wide_data_stays_within_the_budget(n_workers):
     """A histogram takes 1.2 MB, so those of the tree's nodes would take over 2 GB."""
@@ -41,50 +38,43 @@ def test_depth_20_on_wide_data_stays_within_the_budget(n_workers):
     cluster.wait_for_workers(n_workers)
     cluster.run("train", *job, "--max-depth", 20, "--model", "m.json")
     assert run_json("inspect", "m.json")["n_leaves"] > 1000
-    assert max(map(peak_mb, (*workers, cluster.coordinator))) < 100 + PROGRAM_MB
+    assert max(map(peak_mb, (*workers, cluster.coordinator))) < 100
 
 
-def write_sparse(n_rows, n_features):
-    """The label is the first feature, so that trees are full and every thread gets nodes."""
-    draw = random.Random(1)
-    with open("sparse.svm", "w") as file:
-        for _ in range(n_rows):
-            entries = (f"{f + 2}:{draw.random():.3f}" for f in sorted(draw.sample(range(n_features), 100)))
-            label = draw.random()
-            print(f"{label:.4f} 1:{label:.4f}", *entries, file=file)
-    return "sparse.svm", "--rounds", 1
+SHAPES = [
+    Shape(n_rows=200, n_numbers=1000, options=("--max-depth", 3)),
+    Shape(n_rows=20_000, n_classes=100, options=("--max-depth", 2)),
+    Shape(n_rows=1000, n_numbers=10_000, n_entries=50, n_threads=16),
+    *(draw_shape(seed, n_values=300_000) for seed in (1, 2)),
+]
 
 
-def finish_in_least_memory(cluster, job_id, *options):
-    """Offers ever larger workers, each with what the job asks for. Returns the last one's limit, and that worker."""
-    limit_mb = 1
-    while True:
-        worker = cluster.add_worker("--memory-mb", limit_mb, *options)
-        refusal = f"have {limit_mb} MB"
-        status = cluster.wait_for_job(
-            job_id, lambda now, refusal=refusal: now["state"] == "succeeded" or refusal in now.get("waiting_for", "")
-        )
-        if status["state"] == "succeeded":
-            return limit_mb, worker
-        worker.kill()
-        limit_mb = int(re.search(r"needs about (\d+) MB", status["waiting_for"])[1]) + 1
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_workers_stay_within_their_limit_and_jobs_ask_for_little_more(shape):
+    runs = sweep(shape)
+    assert all(peak <= limit for limit, peak in runs), runs
+    assert runs[-2][0] < 4 * runs[-1][1], runs
 
 
-def test_many_threads_on_sparse_data_fit_in_what_the_job_asks_for():
-    """Each thread has a histogram of 7 MB."""
+def test_ten_thousand_small_files_fit_in_50_mb():
+    shape = Shape(n_rows=100_000, n_files=10_000)
+    peak, status = offer(shape, write_data(shape), 50)
+    assert status["state"] == "succeeded"
+    assert peak < 50
+
+
+def test_a_worker_gives_up_what_no_estimate_foresaw():
+    """This file unpacks to hundreds of times its size."""
+    rows = "".join(f"{i % 2},{i % 3}{',0' * 100}\n" for i in range(6)) * 30_000
+    Path("rows.csv.gz").write_bytes(gzip.compress(rows.encode(), 6))
     cluster = Cluster()
-    job_id = cluster.submit(*write_sparse(4000, 20_000), "--max-depth", 8, "--l2", 0)
-    limit_mb, worker = finish_in_least_memory(cluster, job_id, "--threads", 32)
-    assert limit_mb > 32 * 7
-    assert peak_mb(worker) < limit_mb + PROGRAM_MB
-
-
-def test_a_job_does_not_ask_for_a_batch_of_histograms():
-    """Those of a batch would take 64 MB."""
-    cluster = Cluster()
-    job_id = cluster.submit(*write_noise(6000, 300), "--max-depth", 20)
-    limit_mb, worker = finish_in_least_memory(cluster, job_id)
-    assert peak_mb(worker) - PROGRAM_MB < limit_mb < 40
+    small = cluster.add_worker("--memory-mb", 40)
+    job_id = cluster.submit("rows.csv.gz", "--label", 0, "--head", "squared", "--rounds", 1)
+    cluster.wait_for_job(job_id, lambda job: "more memory" in job.get("waiting_for", ""))
+    assert "came near its 40 MB" in cluster.coordinator.log
+    assert peak_mb(small) < 40
+    cluster.add_worker("--memory-mb", 200)
+    cluster.model(job_id)
 
 
 def under_cgroup_limit(version, limit_mb, group="cgroup"):
@@ -107,10 +97,10 @@ def test_a_job_waits_under_a_cgroup_limit_and_fits_in_what_it_asks_for(version):
     job_id = cluster.submit(*job)
     status = cluster.wait_for_job(job_id, lambda status: "memory" in status.get("waiting_for", ""))
     small.kill()
-    limit_mb = int(int(re.search(r"needs about (\d+) MB", status["waiting_for"])[1]) / 0.85)
+    limit_mb = int(int(re.search(r"needs about (\d+) MB", status["waiting_for"])[1]) / 0.75)
     worker = cluster.add_worker(prefix=under_cgroup_limit(version, limit_mb))
     cluster.model(job_id)
-    assert limit_mb / 2 < peak_mb(worker) < limit_mb + PROGRAM_MB
+    assert limit_mb / 2 < peak_mb(worker) < limit_mb
 
 
 def test_containers_with_one_host_name_and_equal_limits_have_a_limit_each():

@@ -43,7 +43,7 @@ def test_a_url_is_never_a_local_path(store):
         ("cluster", "up", "--dir", URL),
         ("train", URL, "--label", "species", "--model", "new"),
         (*TRAIN, "--model", URL),
-        *((*TRAIN, "--model", "new", option, URL) for option in ("--state", "--valid", "--continue")),
+        *((*TRAIN, "--model", "new", option, URL) for option in ("--state", "--valid", "--continue", "--config")),
         (*TRAIN, "--model", "new", "--no-checkpoint", "--workers", 1, "--executable", URL),
         ("predict", URL, DATA),
         ("predict", "model.json", DATA, "--output", URL),

@@ -100,6 +100,7 @@ static void send_hello(sg_worker_core *core)
                       .n_threads = (uint32_t)config->n_threads,
                       .memory_bytes = config->memory_bytes,
                       .memory_pool = config->memory_pool,
+                      .program_bytes = config->program_bytes,
                       .holds_data = config->n_tables > 0,
                       .once = config->once,
                       .in_process = config->local_job != NULL,
@@ -382,7 +383,8 @@ static void finish_task(sg_worker_core *core, uint64_t compute_us)
         sg_buf_printf(&task->answer, "%s", task->error.message);
     }
     core->effects->send.failed |= sg_blob_adopt(&task->answer, &core->question.answer, NULL) != SG_OK;
-    core->question.result = (sg_Result){core->question.stamp, compute_us, task->error.status};
+    core->question.result =
+        (sg_Result){core->question.stamp, compute_us, task->error.status, .has_outgrown = task->has_outgrown};
     core->question.state = ANSWERED;
     send_answer(core);
 }

@@ -1,5 +1,7 @@
 #include "worker/core/task.h"
 
+#include <inttypes.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +13,15 @@ static void drop_job(sg_task *task)
     while (task->n_known)
         sg_shard_free(task->known[--task->n_known].shard);
     task->job_key = 0;
+    task->last_learned = NULL;
+}
+
+static void forget_job(sg_task *task)
+{
+    drop_job(task);
+    sg_buf_release(&task->answer);
+    if (task->config->program_bytes)
+        malloc_trim(0);
 }
 
 static void drop_held(sg_task *task)
@@ -102,6 +113,9 @@ static sg_status learn_shard(sg_task *task, uint32_t index, sg_bytes encoded, co
     sg_known_shard *known = &task->known[index];
     if (!known->shard) {
         SG_TRY(sg_shard_decode(encoded, &known->shard, err));
+        if (task->last_learned)
+            sg_shard_share_names(known->shard, task->last_learned);
+        task->last_learned = known->shard;
         known->is_readable = sg_shard_check(known->shard, NULL) == SG_OK;
     }
     if (!known->is_readable && task->shipped_shard == index + 1) {
@@ -151,8 +165,12 @@ static sg_status hand_to_engine(sg_task *task, const sg_indices *indices, const 
         SG_TRY(sg_engine_new(task->config->n_threads, task->assignment.histogram_bytes, &task->engine, err));
     if (task->config->local_job)
         sg_engine_set_hooks(task->engine, task->config->local_job->hooks);
+    if (task->config->program_bytes)
+        sg_engine_allow_trimming(task->engine);
+    sg_engine_set_histogram_bytes(task->engine, task->assignment.histogram_bytes);
     sg_engine_set_outlet(task->engine, task->config->outlet);
     SG_TRY(sg_engine_assign(task->engine, shards, indices->count, err));
+    task->last_learned = NULL;
     for (uint32_t i = 0; i < task->n_known; i++) {
         if (task->known[i].shard && !sg_indices_contain(indices, i)) {
             sg_shard_free(task->known[i].shard);
@@ -165,7 +183,7 @@ static sg_status hand_to_engine(sg_task *task, const sg_indices *indices, const 
 static sg_status assign(sg_task *task, const atomic_bool *cancel, sg_error *err)
 {
     if (task->job_key != task->assignment.job_key)
-        drop_job(task);
+        forget_job(task);
     task->job_key = task->assignment.job_key;
     sg_cursor from = sg_cursor_of(sg_blob_bytes(task->shard_list));
     sg_indices indices = {0};
@@ -185,8 +203,7 @@ static sg_status perform(sg_task *task, const atomic_bool *cancel, sg_error *err
     if (task->kind == SG_TASK_SURVEY)
         return survey(task, err);
     if (task->kind == SG_TASK_RELEASE) {
-        drop_job(task);
-        sg_buf_release(&task->answer);
+        forget_job(task);
         return SG_OK;
     }
     if (task->kind == SG_TASK_BEGIN)
@@ -198,9 +215,19 @@ static sg_status perform(sg_task *task, const atomic_bool *cancel, sg_error *err
     return sg_engine_run(task->engine, sg_blob_bytes(task->request), cancel, &task->answer, err);
 }
 
+void sg_task_give_up(sg_task *task)
+{
+    forget_job(task);
+    task->wanted_shard = 0;
+    task->has_outgrown = true;
+    sg_error_set(&task->error, SG_ENOMEM, "it needs more than its %" PRIu64 " MB of memory",
+                 task->config->memory_bytes >> 20);
+}
+
 void sg_task_run(sg_task *task, const atomic_bool *cancel)
 {
     task->wanted_shard = 0;
+    task->has_outgrown = false;
     task->answer.size = 0;
     task->answer.failed = false;
     task->error.message[0] = '\0';

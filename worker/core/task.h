@@ -30,6 +30,7 @@ struct sg_task {
 
     /* What came of it: an error, a shard that it needs to be sent (plus one), or an answer. */
     sg_error error;
+    bool has_outgrown; /* The error is that it came near the worker's limit on memory. */
     uint32_t wanted_shard;
     sg_buf answer;
 
@@ -39,11 +40,14 @@ struct sg_task {
     sg_engine *engine;
     sg_known_shard *known;
     size_t n_known, known_capacity;
+    const sg_shard *last_learned; /* Among those, or NULL. */
     uint64_t held_job;
     sg_shard_list held;
     sg_buf inventory;
 };
 
 void sg_task_release(sg_task *task);
+/* After a run that came near the limit on memory: frees all of the job, and makes that the outcome. */
+void sg_task_give_up(sg_task *task);
 
 #endif

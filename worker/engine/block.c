@@ -156,6 +156,8 @@ sg_status sg_block_init(sg_block *block, const sg_raw_chunk *raw, const sg_plan 
         block->weights = sg_pool_copy(pool, chunk->weights, chunk->n_rows, sizeof *chunk->weights);
     if (chunk->queries && (objective->parts->head->by_query || objective->hooks))
         block->queries = sg_pool_copy(pool, chunk->queries, chunk->n_rows, sizeof *chunk->queries);
+    if (raw->row_numbers && plan->model->params.subsample < 1)
+        block->row_numbers = sg_pool_copy(pool, raw->row_numbers, chunk->n_rows, sizeof *raw->row_numbers);
     binner in = {block, raw, &plan->layout, cpu, plan->model->schema->absent_value};
     SG_POOL_NEW(&scratch, in.tables, SG_PATCH_FEATURES);
     SG_POOL_NEW(&scratch, in.patch, (size_t)SG_PATCH_FEATURES * SG_PATCH_STRIDE);

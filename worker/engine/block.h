@@ -16,8 +16,9 @@ typedef struct {
 typedef struct {
     size_t n_rows, stride;
     uint32_t set;
-    uint64_t first_row; /* Within its set. */
-    size_t position;    /* Of its first row in this worker's matrix. */
+    uint64_t first_row;    /* Within its set. */
+    uint64_t *row_numbers; /* As a raw chunk's, if rows are sampled. */
+    size_t position;       /* Of its first row in this worker's matrix. */
 
     uint8_t *columns;
     /* Thin column t lists its rows outside the common bin from thin_starts[t] up to thin_starts[t + 1]. */

@@ -127,6 +127,8 @@ static sg_status replay(sg_booster *booster, sg_cursor *request, sg_error *err)
 
 sg_status sg_step_sync(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
+    if (!partial->size) /* It may have the room of a census's answer, which is the largest. */
+        sg_buf_release(partial);
     sg_engine_read_first_rows(engine, request);
     sg_bytes plan = sg_cursor_sized(request);
     uint64_t hash = sg_hash(0, plan);

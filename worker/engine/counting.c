@@ -1,4 +1,6 @@
 /* The census: the passes over raw values that find the bins. Rows of weight 0 do not count. */
+#include <pthread.h>
+
 #include "worker/engine/state.h"
 
 typedef struct {
@@ -13,6 +15,8 @@ typedef struct {
     sg_census_question *questions;
     size_t n_questions, n_parts;
     census_thread *threads;
+    sg_buf *partial;
+    pthread_mutex_t appending;
 } census_pass;
 
 /* Counts a sparse feature's entries in the rows that have weight, and returns their number. */
@@ -59,7 +63,7 @@ static void count_chunk(const census_thread *own, const sg_raw_chunk *raw, const
 
 static sg_status count_values(void *context, size_t index, int thread, sg_error *err)
 {
-    const census_pass *pass = context;
+    census_pass *pass = context;
     const sg_engine *engine = pass->engine;
     census_thread *own = &pass->threads[thread];
     size_t first = index / pass->n_parts * SG_PATCH_FEATURES, part = index % pass->n_parts;
@@ -75,10 +79,14 @@ static sg_status count_values(void *context, size_t index, int thread, sg_error 
                     engine);
     for (size_t i = 0; i < n_features; i++)
         sg_key_counter_finish(own->counters[i], &own->counts);
+    pthread_mutex_lock(&pass->appending);
+    sg_buf_put(pass->partial, own->counts.data, own->counts.size);
+    pthread_mutex_unlock(&pass->appending);
+    own->counts.size = 0;
     return sg_buf_status(&own->counts, err);
 }
 
-static sg_status run_census(census_pass *pass, sg_pool *pool, sg_buf *partial, sg_error *err)
+static sg_status run_census(census_pass *pass, sg_pool *pool, sg_error *err)
 {
     size_t n_threads = (size_t)pass->engine->team.n_threads, max_cells = 0;
     for (size_t i = 0; i < pass->n_questions; i++)
@@ -94,10 +102,8 @@ static sg_status run_census(census_pass *pass, sg_pool *pool, sg_buf *partial, s
     size_t n_groups = SG_CEIL_DIV(pass->n_questions, SG_PATCH_FEATURES);
     pass->n_parts = n_groups >= 4 * n_threads ? 1 : SG_MIN(n_threads, pass->engine->n_chunks);
     sg_status rc = sg_parallel_for(pass->engine->team, n_groups * pass->n_parts, count_values, pass, err);
-    for (size_t thread = 0; thread < n_threads; thread++) {
-        sg_buf_put(partial, pass->threads[thread].counts.data, pass->threads[thread].counts.size);
+    for (size_t thread = 0; thread < n_threads; thread++)
         sg_buf_release(&pass->threads[thread].counts);
-    }
     return rc;
 }
 
@@ -105,11 +111,11 @@ sg_status sg_step_census(sg_engine *engine, sg_cursor *request, sg_buf *partial,
 {
     SG_TRY(sg_engine_load_chunks(engine, false, err));
     sg_pool pool = {0};
-    census_pass pass = {engine};
+    census_pass pass = {engine, .partial = partial, .appending = PTHREAD_MUTEX_INITIALIZER};
     sg_status rc = sg_census_read_questions(request, engine->model->schema->n_features, &pool,
                                             &pass.questions, &pass.n_questions, err);
     if (rc == SG_OK)
-        rc = run_census(&pass, &pool, partial, err);
+        rc = run_census(&pass, &pool, err);
     sg_pool_release(&pool);
     return rc;
 }

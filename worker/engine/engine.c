@@ -1,6 +1,7 @@
+#include <malloc.h>
 #include <stdlib.h>
 
-#include "worker/engine/state.h"
+#include "worker/engine/joining.h"
 
 sg_status sg_engine_new(int n_threads, uint64_t histogram_bytes, sg_engine **out, sg_error *err)
 {
@@ -28,6 +29,7 @@ static void drop_shards(sg_engine *engine)
     for (size_t i = 0; i < engine->n_shards; i++) {
         sg_shard_drop_rows(&engine->shards[i]);
         sg_shard_drop_blocks(&engine->shards[i]);
+        sg_buf_release(&engine->shards[i].description);
     }
     free(engine->shards);
 }
@@ -45,9 +47,22 @@ void sg_engine_free(sg_engine *engine)
     free(engine);
 }
 
-static bool same_shard(const sg_engine_shard *a, const sg_engine_shard *b)
+void sg_engine_set_histogram_bytes(sg_engine *engine, uint64_t histogram_bytes)
 {
-    return a->index == b->index && a->set == b->set && a->shard == b->shard;
+    if (histogram_bytes < engine->histogram_bytes)
+        sg_engine_drop_booster(engine);
+    engine->histogram_bytes = histogram_bytes;
+}
+
+void sg_engine_allow_trimming(sg_engine *engine)
+{
+    engine->trims_heap = true;
+}
+
+void sg_engine_trim_heap(const sg_engine *engine)
+{
+    if (engine->trims_heap)
+        malloc_trim(0);
 }
 
 void sg_engine_set_hooks(sg_engine *engine, const sg_hooks *hooks)
@@ -64,17 +79,18 @@ sg_status sg_engine_assign(sg_engine *engine, const sg_engine_shard *shards, siz
 {
     bool unchanged = n_shards == engine->n_shards;
     for (size_t i = 0; unchanged && i < n_shards; i++)
-        unchanged = same_shard(&shards[i], &engine->shards[i].id);
+        unchanged = sg_same_shard(&shards[i], &engine->shards[i].id);
     if (unchanged)
         return SG_OK;
     sg_held_shard *held = calloc(n_shards + 1, sizeof *held);
     if (!held)
         return sg_fail_memory(err);
+    sg_engine_break_groups(engine, shards, n_shards);
     for (size_t i = 0, old = 0; i < n_shards; i++) {
         while (old < engine->n_shards && engine->shards[old].id.index < shards[i].index)
             old++;
         held[i].id = shards[i];
-        if (old < engine->n_shards && same_shard(&shards[i], &engine->shards[old].id)) {
+        if (old < engine->n_shards && sg_same_shard(&shards[i], &engine->shards[old].id)) {
             held[i] = engine->shards[old];
             engine->shards[old++] = (sg_held_shard){0};
         }
@@ -82,6 +98,7 @@ sg_status sg_engine_assign(sg_engine *engine, const sg_engine_shard *shards, siz
     drop_shards(engine);
     engine->shards = held;
     engine->n_shards = n_shards;
+    sg_engine_form_groups(engine);
     return SG_OK;
 }
 
@@ -116,6 +133,8 @@ sg_status sg_engine_run(sg_engine *engine, sg_bytes request, const atomic_bool *
         return sg_fail(err, SG_ECORRUPT, "a training step is unknown or out of order");
     engine->team.cancel = cancel;
     sg_status rc = steps[kind].run(engine, &in, partial, err);
+    if (steps[kind].needs != NEEDS_BOOSTER)
+        sg_engine_trim_heap(engine);
     if (rc == SG_OK)
         rc = sg_cursor_finish(&in, "training step", err);
     if (rc == SG_OK)

@@ -26,6 +26,10 @@ SG_NODISCARD sg_status sg_engine_new(int n_threads, uint64_t histogram_bytes, sg
 void sg_engine_free(sg_engine *engine);
 /* Borrows a job's callbacks, before its first request. */
 void sg_engine_set_hooks(sg_engine *engine, const struct sg_hooks *hooks);
+/* From the next request on, which must be one from sg_trainer_begin. */
+void sg_engine_set_histogram_bytes(sg_engine *engine, uint64_t histogram_bytes);
+/* Lets it give the whole process's free heap back to the system, between the forms that its rows take. */
+void sg_engine_allow_trimming(sg_engine *engine);
 void sg_engine_set_outlet(sg_engine *engine, sg_outlet outlet);
 /* Replaces the shards, given by ascending index. Those that it has already stay loaded and binned; the others
  * are loaded by the next request, which must be one from sg_trainer_begin. */

@@ -6,6 +6,8 @@
 #include "common/data/distinct.h"
 #include "worker/engine/state.h"
 
+enum { SPARE_BYTES = 32 << 20 };
+
 typedef struct {
     sg_engine *engine;
     sg_profile *profile;
@@ -33,6 +35,15 @@ static sg_status take_guide(sg_engine *engine, sg_cursor *request, sg_error *err
     return SG_OK;
 }
 
+/* Rows are kept to spare reading them again, but not at any price: until there is a schema each shard has a
+ * dictionary for each column. They may borrow the histograms' budget. */
+static void drop_costly_rows(const sg_engine *engine, sg_held_shard *shard)
+{
+    uint64_t affordable = SPARE_BYTES / engine->n_shards + sg_shard_memory_bytes(shard->id.shard) / 2;
+    if (sg_rows_overhead_bytes(shard->rows) > SG_MIN(affordable, engine->histogram_bytes / engine->n_shards))
+        sg_shard_drop_rows(shard);
+}
+
 static sg_status profile_shard(void *context, size_t index, int thread, sg_error *err)
 {
     (void)thread;
@@ -49,6 +60,7 @@ static sg_status profile_shard(void *context, size_t index, int thread, sg_error
     SG_TRY(sg_profile_new(&own, err));
     sg_status rc = sg_profile_add(own, shard->rows, shard->id.index, err);
     sg_rows_drop_ids(shard->rows);
+    drop_costly_rows(p->engine, shard);
     pthread_mutex_lock(&p->merging);
     rc = sg_profile_absorb(p->profile, own, rc, err);
     pthread_mutex_unlock(&p->merging);
@@ -67,18 +79,7 @@ sg_status sg_step_profile(sg_engine *engine, sg_cursor *request, sg_buf *partial
     return rc;
 }
 
-/* Both steps' partials are lists whose parts may come in any order. Releases the part. */
-static sg_status add_part(pass *p, sg_buf *part, sg_status status, sg_error *err)
-{
-    pthread_mutex_lock(&p->merging);
-    sg_buf_put(p->partial, part->data, part->size);
-    pthread_mutex_unlock(&p->merging);
-    if (status == SG_OK)
-        status = sg_buf_status(part, err);
-    sg_buf_release(part);
-    return status;
-}
-
+/* Most shards have the same texts, so these are merged here first. */
 static sg_status write_texts(void *context, size_t index, int thread, sg_error *err)
 {
     (void)thread;
@@ -86,33 +87,52 @@ static sg_status write_texts(void *context, size_t index, int thread, sg_error *
     const sg_held_shard *shard = &p->engine->shards[index];
     if (shard->id.set)
         return SG_OK;
+    sg_rows *again = NULL;
     if (!shard->rows)
-        return sg_fail(err, SG_ECORRUPT, "texts were asked for before a profile");
+        SG_TRY(sg_rows_load_guided(shard->id.shard, p->engine->guide, p->engine->team.cancel, &again, err));
     sg_buf part = {0};
-    return add_part(p, &part, sg_rows_write_texts(shard->rows, shard->id.index, &p->texts, &part, err), err);
+    sg_status rc = sg_rows_write_texts(again ? again : shard->rows, shard->id.index, &p->texts, &part, err);
+    sg_rows_free(again);
+    pthread_mutex_lock(&p->merging);
+    if (rc == SG_OK)
+        rc = sg_profile_merge_texts(p->profile, sg_buf_bytes(&part), err);
+    pthread_mutex_unlock(&p->merging);
+    sg_buf_release(&part);
+    return rc;
 }
 
 sg_status sg_step_texts(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
-    pass p = {engine, .partial = partial, .merging = PTHREAD_MUTEX_INITIALIZER};
+    pass p = {engine, .merging = PTHREAD_MUTEX_INITIALIZER};
+    SG_TRY(sg_profile_new(&p.profile, err));
     sg_status rc = sg_text_request_read(&p.texts, request, err);
     if (rc == SG_OK)
         rc = sg_parallel_for(engine->team, engine->n_shards, write_texts, &p, err);
+    if (rc == SG_OK)
+        sg_profile_write_texts(p.profile, partial);
+    sg_profile_free(p.profile);
     sg_text_request_release(&p.texts);
     return rc;
 }
 
 /* A bit for each row that the census did not count. */
-static void mark_weightless(const sg_held_shard *shard, sg_buf *bits)
+static void mark_weightless(const sg_engine *engine, sg_held_shard *shard, sg_buf *bits)
 {
-    uint64_t row = 0;
+    const sg_held_shard *leader = sg_shard_leader(engine, shard);
     uint8_t *marks =
-        shard->n_raw && shard->raw->chunk->weights ? sg_buf_extend(bits, shard->n_rows / 8 + 1) : NULL;
-    if (marks)
-        memset(marks, 0, bits->size);
-    for (const sg_raw_chunk *raw = shard->raw; marks && raw < shard->raw + shard->n_raw; raw++)
-        for (size_t i = 0; i < raw->chunk->n_rows; i++, row++)
-            marks[row / 8] |= (uint8_t)((raw->chunk->weights[i] == 0) << row % 8);
+        leader->n_raw && leader->raw->chunk->weights ? sg_buf_extend(bits, shard->n_rows / 8 + 1) : NULL;
+    if (!marks)
+        return;
+    memset(marks, 0, bits->size);
+    uint64_t at = 0;
+    for (const sg_held_shard *earlier = leader; earlier != shard; earlier = earlier->next)
+        at += earlier->n_rows;
+    const sg_raw_chunk *raw = leader->raw;
+    for (uint64_t row = 0; row < shard->n_rows; row++, at++) {
+        for (; at >= raw->chunk->n_rows; raw++)
+            at -= raw->chunk->n_rows;
+        marks[row / 8] |= (uint8_t)((raw->chunk->weights[at] == 0) << row % 8);
+    }
 }
 
 /* A task takes every n-th shard, so that the partial has one set of samples for each thread. */
@@ -126,21 +146,22 @@ static sg_status sample_shards(void *context, size_t index, int thread, sg_error
     sg_distinct_read_request(&distinct, engine->model->schema->n_features, &request);
     sg_status rc = sg_cursor_finish(&request, "request for values", err);
     for (size_t i = index; rc == SG_OK && i < engine->n_shards; i += (size_t)engine->team.n_threads) {
-        const sg_held_shard *shard = &engine->shards[i];
+        sg_held_shard *shard = &engine->shards[i];
         if (shard->id.set)
             continue;
         sg_buf weightless = {0};
-        mark_weightless(shard, &weightless);
+        mark_weightless(engine, shard, &weightless);
         rc = weightless.failed
                  ? sg_fail_memory(err)
                  : sg_shard_sample(shard->id.shard, engine->model->schema, sg_buf_bytes(&weightless),
                                    engine->team.cancel, &distinct, err);
         sg_buf_release(&weightless);
     }
-    sg_buf part = {0};
-    sg_distinct_write_values(&distinct, &part);
+    pthread_mutex_lock(&p->merging);
+    sg_distinct_write_values(&distinct, p->partial);
+    pthread_mutex_unlock(&p->merging);
     sg_distinct_release(&distinct);
-    return add_part(p, &part, rc, err);
+    return rc;
 }
 
 sg_status sg_step_values(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)

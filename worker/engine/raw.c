@@ -4,7 +4,7 @@ enum { STRIP_ROWS = 16 };
 
 bool sg_raw_init(sg_raw_chunk *raw, const sg_chunk *chunk, size_t n_features)
 {
-    *raw = (sg_raw_chunk){chunk};
+    raw->chunk = chunk;
     for (size_t i = 0; chunk->weights && i < chunk->n_rows; i++)
         raw->n_weightless += chunk->weights[i] == 0;
     if (chunk->columns)

@@ -16,10 +16,17 @@ typedef struct {
     size_t *starts;
     uint16_t *rows;
     float *values;
+    uint64_t *row_numbers; /* Within their set, of joined rows that draws depend on; else NULL. */
     sg_pool pool;
 } sg_raw_chunk;
 
-/* False if memory is short. */
+/* A row's number within its set. `numbers` is NULL for consecutive rows. */
+static inline uint64_t sg_row_number(uint64_t first_row, const uint64_t *numbers, size_t row)
+{
+    return numbers ? numbers[row] : first_row + row;
+}
+
+/* For a raw chunk that is {0} but for its pool. False if memory is short. */
 bool sg_raw_init(sg_raw_chunk *raw, const sg_chunk *chunk, size_t n_features);
 /* Copies the dense rows from `first` on: features[i] goes to patch + i * SG_PATCH_STRIDE. Returns their
  * number. */

@@ -13,7 +13,7 @@ static size_t sample_rows(sg_router *router, sg_block *block, uint64_t round)
                                router->plan->first_round + round),
                  below = (uint64_t)(params->subsample * 0x1p64);
         for (size_t i = 0; i < block->n_rows; i++)
-            router->flags[i] = sg_draw(key, block->first_row + i) < below;
+            router->flags[i] = sg_draw(key, sg_row_number(block->first_row, block->row_numbers, i)) < below;
     } else {
         memset(router->flags, 1, block->n_rows);
     }

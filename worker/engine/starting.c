@@ -9,12 +9,13 @@ size_t sg_list_held_out(const sg_engine *engine, sg_chunk_place place, uint16_t 
     const sg_chunk *chunk = place.shard->raw[place.index].chunk;
     uint64_t key = sg_draw((uint64_t)params->seed, SG_DRAW_HELD_OUT),
              below = (uint64_t)(params->valid_fraction * 0x1p64);
+    const uint64_t *numbers = place.shard->raw[place.index].row_numbers;
     size_t n_held_out = 0;
     /* A query goes where its first row does. */
     for (size_t i = 0, leader = 0; below && i < chunk->n_rows; i++) {
         if (!chunk->queries || chunk->queries[i] != chunk->queries[leader])
             leader = i;
-        if (sg_draw(key, place.first_row + leader) < below)
+        if (sg_draw(key, sg_row_number(place.first_row, numbers, leader)) < below)
             rows[n_held_out++] = (uint16_t)i;
     }
     return n_held_out;

@@ -9,14 +9,34 @@
 
 /* A shard goes from rows, to raw chunks once there is a schema, to blocks once there are bins.
  * Each form is dropped for the next, and read again if an earlier step is repeated. */
-typedef struct {
+typedef struct sg_held_shard {
     sg_engine_shard id;
     sg_rows *rows;
     sg_raw_chunk *raw;
     sg_block *blocks;
     size_t n_raw, n_blocks;
     uint64_t n_rows, first_row;
+    sg_buf description; /* What the setup step tells of its rows, until they are binned. */
+    /* In a group: see joining.h. */
+    bool is_joined;
+    uint32_t leader_index;
+    struct sg_held_shard *next;
 } sg_held_shard;
+
+static inline bool sg_shard_leads(const sg_held_shard *shard)
+{
+    return shard->is_joined && shard->leader_index == shard->id.index;
+}
+
+static inline bool sg_shard_follows(const sg_held_shard *shard)
+{
+    return shard->is_joined && shard->leader_index != shard->id.index;
+}
+
+static inline bool sg_same_shard(const sg_engine_shard *a, const sg_engine_shard *b)
+{
+    return a->index == b->index && a->set == b->set && a->shard == b->shard;
+}
 
 typedef struct {
     sg_held_shard *shard;
@@ -28,6 +48,7 @@ struct sg_engine {
     sg_team team;
     sg_cpu_level cpu;
     size_t histogram_bytes;
+    bool trims_heap;
     sg_held_shard *shards;
     size_t n_shards, n_sets;
     sg_model *model; /* Without trees. */
@@ -48,6 +69,10 @@ sg_step_handler sg_step_profile, sg_step_texts, sg_step_setup, sg_step_labels, s
     sg_step_census, sg_step_values;
 sg_step_handler sg_step_sync, sg_step_grow, sg_step_survey, sg_step_bins, sg_step_residuals, sg_step_finish;
 
+/* The shard that has its raw chunks and blocks: itself, unless it is in a group. */
+sg_held_shard *sg_shard_leader(const sg_engine *engine, sg_held_shard *shard);
+/* Call when much has been freed. The C library would keep it, though large arrays do not come from there. */
+void sg_engine_trim_heap(const sg_engine *engine);
 void sg_shard_drop_rows(sg_held_shard *shard);
 void sg_shard_drop_blocks(sg_held_shard *shard);
 /* Gives the training shards, or all that have no blocks, their raw chunks, and lists these in engine->chunks.
