@@ -39,7 +39,7 @@ def convert(column: pd.Series, feature: dict, date_format: str) -> pd.Series:
     if "cuts" in feature:
         cuts = [number(cut) for cut in feature["cuts"]]
         column = column.astype(object).map(lambda value: bisect_right(cuts, number(value)), "ignore")
-    return column.astype(float) - feature["offset"]
+    return pd.Series(column.to_numpy(float, na_value=np.nan) - feature["offset"], column.index)
 
 
 def without_markers(column: pd.Series, markers: list[str]) -> pd.Series:

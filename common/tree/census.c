@@ -217,6 +217,15 @@ size_t sg_choose_bins(sg_key_cells cells, size_t max_bins, size_t *ends)
     return n_ends;
 }
 
+uint64_t sg_census_n_present(const sg_census *census, size_t feature)
+{
+    sg_key_cells cells = census->features[feature].settled;
+    uint64_t n_present = 0;
+    for (size_t i = 0; i < cells.count; i++)
+        n_present += cells.items[i].count;
+    return n_present;
+}
+
 sg_feature_bins sg_census_bins(const sg_census *census, size_t feature, uint64_t n_rows, float *cuts)
 {
     const sg_feature *column = &census->schema->features[feature];
@@ -224,9 +233,7 @@ sg_feature_bins sg_census_bins(const sg_census *census, size_t feature, uint64_t
         return (sg_feature_bins){true, true, (uint32_t)column->n_categories + 1, 0,
                                  column->n_categories ? n_rows : 0};
     sg_key_cells cells = census->features[feature].settled;
-    sg_feature_bins bins = {.n_bins = 1, .cuts = cuts};
-    for (size_t i = 0; i < cells.count; i++)
-        bins.n_uncommon += cells.items[i].count;
+    sg_feature_bins bins = {.n_bins = 1, .n_uncommon = sg_census_n_present(census, feature), .cuts = cuts};
     bins.has_missing = bins.n_uncommon < n_rows;
     size_t ends[SG_MAX_CUTS], n_ends = sg_choose_bins(cells, census->max_bins, ends);
     uint64_t in_bin = 0;

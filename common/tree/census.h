@@ -21,6 +21,8 @@ void sg_census_free(sg_census *census);
 /* Takes in the last pass's counts and appends the next pass's question, unless *done. */
 SG_NODISCARD sg_status sg_census_ask(sg_census *census, sg_buf *question, bool *done, sg_error *err);
 SG_NODISCARD sg_status sg_census_merge(sg_census *census, sg_cursor *in, sg_error *err);
+/* The rows in which a numeric feature is not missing. */
+uint64_t sg_census_n_present(const sg_census *census, size_t feature);
 /* The cuts go to `cuts`, which has room for SG_MAX_CUTS. */
 sg_feature_bins sg_census_bins(const sg_census *census, size_t feature, uint64_t n_rows, float *cuts);
 

@@ -11,14 +11,36 @@ sg_status sg_merge_census(sg_trainer *trainer, sg_cursor *partial, sg_error *err
     return sg_census_merge(trainer->census, partial, err);
 }
 
+static sg_status rewrite_setup(sg_trainer *trainer, sg_error *err)
+{
+    trainer->setup.size = 0;
+    sg_setup_write(trainer->model, &trainer->setup);
+    return sg_buf_status(&trainer->setup, err);
+}
+
+static sg_status note_sparse_nan(sg_trainer *trainer, uint64_t n_counted, sg_error *err)
+{
+    sg_schema *schema = trainer->model->schema;
+    for (size_t i = 0; schema->sparse == SG_SPARSE && i < schema->n_features; i++) {
+        if (schema->features[i].kind != SG_FEATURE_CATEGORY &&
+            sg_census_n_present(trainer->census, i) < n_counted) {
+            schema->sparse = SG_SPARSE_WITH_NAN;
+            return rewrite_setup(trainer, err);
+        }
+    }
+    return SG_OK;
+}
+
 static sg_status finish_plan(sg_trainer *trainer, sg_error *err)
 {
     uint64_t n_rows = sg_trainer_n_training_rows(trainer);
     double n_weightless = sg_clamp(sg_trainer_label_sum(trainer, SG_SUM_WEIGHTLESS_ROWS), 0, (double)n_rows);
     sg_plan draft = {trainer->model, n_rows, trainer->base ? sg_model_n_rounds(trainer->base) : 0,
                      .shape.n_lower_limbs = sg_trainer_choose_precision(trainer, n_rows)};
+    uint64_t n_counted = n_rows - (uint64_t)n_weightless;
+    SG_TRY(note_sparse_nan(trainer, n_counted, err));
     sg_buf plan = {0};
-    sg_plan_write(&draft, trainer->census, n_rows - (uint64_t)n_weightless, &plan);
+    sg_plan_write(&draft, trainer->census, n_counted, &plan);
     sg_census_free(trainer->census);
     trainer->census = NULL;
     sg_status rc = plan.failed ? sg_fail_memory(err) : sg_record_plan(trainer, sg_buf_bytes(&plan), err);
@@ -99,8 +121,6 @@ sg_status sg_after_values(sg_trainer *trainer, sg_error *err)
     trainer->precision_flags = NULL;
     if (!has_cuts)
         return finish_plan(trainer, err);
-    trainer->setup.size = 0;
-    sg_setup_write(trainer->model, &trainer->setup);
-    SG_TRY(sg_buf_status(&trainer->setup, err));
+    SG_TRY(rewrite_setup(trainer, err));
     return sg_ask_setup(trainer, err);
 }

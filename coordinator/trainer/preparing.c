@@ -8,6 +8,8 @@ sg_status sg_trainer_adopt_model(sg_trainer *trainer, sg_model *model, sg_error 
     const sg_objective *objective = &model->objective;
     trainer->model = model;
     model->objective.hooks = trainer->spec->hooks;
+    if (trainer->omits_zeros && !model->schema->sparse)
+        model->schema->sparse = SG_SPARSE;
     sg_setup_write(model, &trainer->setup);
     SG_POOL_NEW(&trainer->pool, trainer->label_sums, 2 * sg_n_label_sums(objective));
     SG_POOL_NEW(&trainer->pool, trainer->spreads, 1 + objective->n_parts);

@@ -41,14 +41,24 @@ static json_t *categories_of(const sg_xgboost_categories *categories, bool *fail
     return array;
 }
 
+/* A cut may lie between two microseconds, where no date does. */
+static sg_amount first_date_from(sg_amount cut)
+{
+    double whole = floor(cut.high);
+    int64_t nanoseconds = llround((cut.high - whole) * 1e6) * 1000;
+    return sg_amount_of_time(whole, nanoseconds).high < cut.high
+               ? sg_amount_of_time(whole, nanoseconds + 1000)
+               : cut;
+}
+
 /* As texts, since JSON's readers round long integers. */
 static json_t *cuts_of(const sg_feature *feature, bool *failed)
 {
     json_t *array = json_array();
     for (const sg_amount *cut = feature->cuts; cut < feature->cuts + feature->n_cuts; cut++) {
         char room[SG_NUMBER_TEXT_SIZE];
-        sg_string text =
-            (feature->kind == SG_FEATURE_DATE ? sg_amount_format_date : sg_amount_format)(*cut, room);
+        sg_string text = feature->kind == SG_FEATURE_DATE ? sg_amount_format_date(first_date_from(*cut), room)
+                                                          : sg_amount_format(*cut, room);
         *failed |= json_array_append_new(array, json_stringn(text.data, text.size)) != 0;
     }
     return array;
