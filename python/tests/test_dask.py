@@ -10,6 +10,7 @@ import pytest
 import statgrove
 import statgrove.dask
 from distributed import Client, LocalCluster
+from random_tables import SEEDS, estimator_for, random_table
 from support import CHECKOUT, SETTINGS
 
 
@@ -110,6 +111,13 @@ def test_rows_stay_paired_through_a_shuffle_by_disk(client, lake, by_name):
 
     shuffled = dd.read_parquet(lake[1]).shuffle("key", ignore_index=True, shuffle_method="disk")
     assert fit(statgrove.dask.Regressor, shuffled) == fit(statgrove.Regressor, lake[0])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_any_table_gives_the_model_of_pandas(client, seed):
+    head, frame = random_table(seed)
+    fitted = estimator_for(head, statgrove.dask).fit(dd.from_pandas(frame, npartitions=4), "y", "w")
+    assert fitted.model_.to_json() == estimator_for(head).fit(frame, "y", "w").model_.to_json()
 
 
 def test_scores_are_scikit_learns(client, lake):
