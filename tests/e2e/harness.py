@@ -250,10 +250,12 @@ class PacedRun(Process):
 
     def wait_for_saved(self, n_rounds):
         """Returns how many rounds are durable, once that is at least n_rounds."""
+        self.wait_for_round(n_rounds)
+        pause_s = 0.001
         while (n_saved := max(map(int, re.findall(r"(\d+) saved", self.log)), default=0)) < n_rounds:
             # The longer a commit takes, the slower the run may go, so that it never ends first.
-            time.sleep(0.002 * 2 ** (len(self.log) // self.PIPE_BYTES))
-            assert self.read_more(), f"ended with no checkpoint:\n{self.log}"
+            time.sleep(pause_s := min(pause_s * 1.4, 2))
+            assert self.read_more(512), f"ended with no checkpoint:\n{self.log}"
         return n_saved
 
     def finish(self, code=0, timeout_s=PATIENCE_S):

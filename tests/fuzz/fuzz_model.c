@@ -5,6 +5,7 @@
 
 #include <statgrove/predict.h>
 
+#include "common/data/codes.h"
 #include "common/model/model.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -20,8 +21,13 @@ static void predict(const sg_model *model)
     sg_error err;
     if (n_features > MAX_VALUES || sg_model_n_outputs(model) > MAX_VALUES || model->schema->offset_column)
         return;
-    for (size_t i = 0; i < N_ROWS * n_features; i++)
-        values[i] = samples[i % SG_COUNT(samples)];
+    sg_buf scratch = {0};
+    for (size_t i = 0; i < N_ROWS * n_features; i++) {
+        const sg_codes *codes = model->schema->features[i % n_features].codes;
+        bool refuses_numbers = codes && sg_codes_are_words(codes, &scratch);
+        values[i] = refuses_numbers ? NAN : samples[i % SG_COUNT(samples)];
+    }
+    sg_buf_release(&scratch);
     sg_status rc = sg_table_from_dense(values, SG_FLOAT32, N_ROWS, n_features,
                                        (ptrdiff_t)(n_features * sizeof(float)), sizeof(float), &table, &err);
     if (rc == SG_OK)

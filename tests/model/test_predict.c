@@ -237,6 +237,8 @@ START_TEST(one_row_is_predicted_as_in_a_table)
         sg_model *model = random_model(how, &random);
         size_t n_outputs = sg_model_n_outputs(model), width = how->n_features;
         model->schema->features[width - 1].offset = holds_categories(how, width - 1) ? 0 : 0.25 * (_i % 2);
+        sg_predictor_free(model->predictor);
+        assert_ok(sg_predictor_new(model, &model->predictor, &test_error));
         const trial *in = draw_trial(model, how, MAX_ROWS, &random);
         static double doubles[MAX_FEATURES * MAX_ROWS], wanted[MAX_OUTPUTS * MAX_ROWS], got[MAX_OUTPUTS];
         static double by_column[MAX_FEATURES * MAX_ROWS];
