@@ -285,19 +285,6 @@ static sg_status name_sides(const sg_profile *profile, sg_schema *schema, sg_err
     return schema->pool.failed ? sg_fail_memory(err) : SG_OK;
 }
 
-sg_status sg_profile_check_queries(const sg_profile *profile, sg_error *err)
-{
-    const sg_word *first = NULL;
-    for (size_t i = 0; i < profile->queries.count; i++)
-        if (profile->queries.words[i].count > 1 && (!first || profile->queries.words[i].place < first->place))
-            first = &profile->queries.words[i];
-    return first ? sg_fail(err, SG_EINVAL,
-                           "%s: this query comes back later, or in another file; sort by the query column, "
-                           "and keep each query in one file",
-                           sg_profile_place(profile, first->place).text)
-                 : SG_OK;
-}
-
 sg_status sg_profile_start_schema(const sg_profile *profile, sg_schema **out, sg_error *err)
 {
     *out = NULL;
@@ -373,8 +360,6 @@ sg_status sg_profile_request_texts(sg_profile *profile, const sg_schema *base, u
 static sg_status decide(sg_profile *profile, sg_label_use use, uint64_t min_category_rows, sg_schema *schema,
                         sg_error *err)
 {
-    if (use != SG_LABEL_DESCRIBE)
-        SG_TRY(sg_profile_check_queries(profile, err));
     bool varies = use == SG_LABEL_DESCRIBE || (profile->sparse && sparse_data_varies(profile));
     if (schema->n_labels == 1)
         SG_TRY(decide_label(profile, use, schema, err));

@@ -76,7 +76,6 @@ sg_status sg_profile_make_guide(sg_profile *profile, sg_schema **out, sg_error *
 
 sg_status sg_profile_extend(sg_profile *profile, uint64_t min_category_rows, sg_schema *schema, sg_error *err)
 {
-    SG_TRY(sg_profile_check_queries(profile, err));
     SG_TRY(sg_profile_settle(profile, err));
     for (size_t i = 0; profile->columns && i < schema->n_features; i++)
         if (schema->features[i].kind == SG_FEATURE_CATEGORY && sg_profile_has_feature(profile, schema, i))

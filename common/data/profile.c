@@ -34,7 +34,6 @@ void sg_profile_free(sg_profile *profile)
     sg_dictionary_release(&profile->ignored);
     sg_names_release(&profile->names);
     sg_names_release(&profile->labels);
-    sg_dictionary_release(&profile->queries);
     free(profile->columns);
     free(profile->extents);
     free(profile);
@@ -228,7 +227,7 @@ static sg_status join(sg_profile *to, sg_profile *from, sg_error *err)
         return sg_fail_memory(err);
     to->n_rows += from->n_rows;
     return join_tally(&to->label, &from->label) && join_words(&to->files, &from->files) &&
-                   join_words(&to->queries, &from->queries) && sg_profile_join_texts(to, from)
+                   sg_profile_join_texts(to, from)
                ? SG_OK
                : sg_fail_memory(err);
 }

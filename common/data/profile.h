@@ -37,11 +37,10 @@ SG_NODISCARD sg_status sg_profile_table(const sg_table *table, int n_threads, sg
 uint64_t sg_profile_n_rows(const sg_profile *profile);
 uint64_t sg_profile_n_entries(const sg_profile *profile); /* 0 unless it is sparse. */
 bool sg_profile_is_sparse(const sg_profile *profile);
+/* Takes its words out as it goes, so it is then fit only to be freed. */
 void sg_profile_write(sg_profile *profile, sg_buf *out);
 /* Adds what sg_profile_write wrote, and checks it. */
 SG_NODISCARD sg_status sg_profile_merge(sg_profile *profile, sg_bytes written, sg_error *err);
-/* Refuses a query whose rows are not all together. sg_profile_decide does so too. */
-SG_NODISCARD sg_status sg_profile_check_queries(const sg_profile *profile, sg_error *err);
 
 /* What only the whole table shows, such as the order of its dates. *out is NULL if that changes nothing. */
 SG_NODISCARD sg_status sg_profile_make_guide(sg_profile *profile, sg_schema **out, sg_error *err);

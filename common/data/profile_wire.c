@@ -61,7 +61,6 @@ void sg_profile_write(sg_profile *profile, sg_buf *out)
             sg_buf_sized(out, sg_bytes_of_text(profile->side_names[i]));
     }
     sg_names_write(&profile->labels, out);
-    write_words(&profile->queries, out);
     write_words(&profile->files, out);
     write_words(&profile->ignored, out);
     write_tally(&profile->label, out);
@@ -175,8 +174,8 @@ static sg_status read_profile(sg_profile *profile, sg_cursor *in, sg_error *err)
     SG_TRY(sg_names_read(&profile->labels, in, err));
     if (profile->labels.count > SG_MAX_LABELS)
         sg_cursor_fail(in);
-    if (!read_words(&profile->queries, in, false) || !read_words(&profile->files, in, false) ||
-        !read_words(&profile->ignored, in, true) || !read_tally(&profile->label, in))
+    if (!read_words(&profile->files, in, false) || !read_words(&profile->ignored, in, true) ||
+        !read_tally(&profile->label, in))
         return sg_fail_memory(err);
     SG_TRY(read_columns(profile, flags & 8, in, err));
     return sg_cursor_finish(in, "profile", err);

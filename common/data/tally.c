@@ -235,22 +235,6 @@ static sg_status tally_labels(sg_profile *profile, const sg_rows *rows, sg_error
                                                                                     : sg_fail_memory(err);
 }
 
-static bool tally_queries(sg_profile *profile, const sg_rows *rows)
-{
-    for (const sg_piece *piece = rows->pieces; piece && piece < rows->pieces + rows->n_pieces; piece++) {
-        for (size_t i = 0; piece->queries && i < piece->chunk.n_rows; i++) {
-            if (i && piece->queries[i] == piece->queries[i - 1])
-                continue;
-            uint64_t place =
-                profile->first_shard << SG_PLACE_LINE_BITS | sg_rows_line_of(rows, piece->first_row + i);
-            if (!sg_tally_word(&profile->queries,
-                               (sg_string){(const char *)&piece->queries[i], sizeof(uint64_t)}, 0, 1, place))
-                return false;
-        }
-    }
-    return true;
-}
-
 static sg_status tally_rows(sg_profile *profile, const sg_rows *rows, uint32_t shard_index, sg_error *err)
 {
     const sg_source *source = rows->source;
@@ -264,8 +248,7 @@ static sg_status tally_rows(sg_profile *profile, const sg_rows *rows, uint32_t s
     if (!sg_tally_word(&profile->files, sg_string_of(sg_source_place(source).text), 0, 1, shard_index) ||
         !name_side(&profile->side_names[0], source, binding->weight, source->options.weight) ||
         !name_side(&profile->side_names[1], source, binding->query, source->options.query) ||
-        !name_side(&profile->side_names[2], source, binding->offset, source->options.offset) ||
-        !tally_queries(profile, rows))
+        !name_side(&profile->side_names[2], source, binding->offset, source->options.offset))
         return sg_fail_memory(err);
     SG_TRY(sg_data_options_copy(&profile->options, &source->options, err));
     SG_TRY(tally_labels(profile, rows, err));

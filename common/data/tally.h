@@ -54,7 +54,6 @@ struct sg_profile {
     sg_tally label;
     sg_names labels;                    /* `label` sums up the first, if it is the only one. */
     char *side_names[SG_N_NAMED_SIDES]; /* The weight's, the query's and the offset's, or NULL. */
-    sg_dictionary queries;              /* Hashes of ids, each counted once for each run of rows. */
     sg_dictionary files;                /* "a.csv, line", with the index of its first shard as its place. */
     sg_dictionary ignored;      /* Names. One of kind 1 was left out only because the guide lacks it. */
     sg_data_options options;    /* The first shard's. */

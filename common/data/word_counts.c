@@ -4,7 +4,7 @@
 
 #include "common/base/memory.h"
 
-enum { MIN_BATCH = 1024 };
+enum { MIN_BATCH = 1024, BATCH_ONE_IN = 16, WRITTEN_AT_ONCE = 1 << 16 };
 
 static int compare_hashes(const void *a, const void *b)
 {
@@ -45,7 +45,7 @@ bool sg_word_counts_add(sg_word_counts *counts, sg_word_count word)
     if (!SG_GROW(counts->added, counts->added_capacity, counts->n_added + 1))
         return false;
     counts->added[counts->n_added++] = word;
-    return counts->n_added < MIN_BATCH + counts->count / 4 || sg_word_counts_settle(counts);
+    return counts->n_added < MIN_BATCH + counts->count / BATCH_ONE_IN || sg_word_counts_settle(counts);
 }
 
 bool sg_word_counts_join(sg_word_counts *to, sg_word_counts *from)
@@ -88,14 +88,21 @@ bool sg_word_counts_drop_amounts(sg_word_counts *counts)
     return true;
 }
 
+/* From the back, so that the array can shrink as the buffer grows. */
 void sg_word_counts_write(sg_word_counts *counts, sg_buf *out)
 {
     out->failed |= !sg_word_counts_settle(counts);
     sg_buf_uint(out, counts->count);
-    for (size_t i = 0; i < counts->count; i++) {
-        sg_buf_put(out, &counts->items[i].hash, sizeof(uint64_t));
-        sg_buf_uint(out, (uint64_t)counts->items[i].count * SG_N_WORD_KINDS + counts->items[i].kind);
+    while (counts->count) {
+        const sg_word_count *word = &counts->items[--counts->count];
+        sg_buf_put(out, &word->hash, sizeof word->hash);
+        sg_buf_uint(out, (uint64_t)word->count * SG_N_WORD_KINDS + word->kind);
+        if (counts->count && counts->count % WRITTEN_AT_ONCE == 0) {
+            sg_word_count *fewer = reallocarray(counts->items, counts->count, sizeof *fewer);
+            counts->items = fewer ? fewer : counts->items;
+        }
     }
+    sg_word_counts_release(counts);
 }
 
 bool sg_word_counts_read(sg_word_counts *counts, sg_cursor *in)

@@ -31,7 +31,7 @@ bool sg_word_counts_read(sg_word_counts *counts, sg_cursor *in);
 /* Those that are numbers or dates. Before it is settled a word may count twice. */
 size_t sg_word_counts_n_amounts(const sg_word_counts *counts);
 bool sg_word_counts_drop_amounts(sg_word_counts *counts);
-void sg_word_counts_write(sg_word_counts *counts, sg_buf *out);
+void sg_word_counts_write(sg_word_counts *counts, sg_buf *out); /* Leaves it empty. */
 /* Among those that are settled. NULL if it is not there. */
 const sg_word_count *sg_word_counts_find(const sg_word_counts *counts, uint64_t hash);
 void sg_word_counts_release(sg_word_counts *counts);

@@ -12,6 +12,7 @@ import random
 import re
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -108,7 +109,9 @@ def offer(shape, job, limit_mb):
     workers = [cluster.add_worker(*options, env={"SG_OVERSUBSCRIBE": "1"}) for _ in range(shape.n_workers)]
     cluster.wait_for_workers(shape.n_workers)
     status = cluster.wait_for_job(
-        cluster.submit(*job), lambda now: now["state"] == "succeeded" or "more memory" in now.get("waiting_for", "")
+        cluster.submit(*job),
+        lambda now: now["state"] == "succeeded" or "more memory" in now.get("waiting_for", ""),
+        between=lambda: time.sleep(0.05),
     )
     peak = max(map(peak_mb, workers))
     for process in (*workers, cluster.coordinator):
