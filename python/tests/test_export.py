@@ -69,6 +69,12 @@ def test_the_raw_training_rows_score_alike(case, export):
     assert_agree(export(fitted), rows, fitted.predict(rows))
 
 
+def test_infinities_are_not_missing(export):
+    fitted = fit(np.c_[np.where(LEVELS == 2, np.nan, 1)])
+    rows = np.c_[[-np.inf, 1, np.inf, np.nan]]
+    np.testing.assert_allclose(export(fitted).inplace_predict(rows), fitted.predict(rows), atol=1e-5)
+
+
 def test_rows_that_training_leaves_out_are_not_taken_for_nan(export):
     rows, estimator = RAW["sparse"][0], statgrove.Regressor(n_estimators=8, validation_fraction=0.2, n_workers=2)
     fitted = estimator.fit(rows, Y, NOISE > -1)

@@ -73,7 +73,7 @@ def walk(tree, values):
             at = tree["categories_nodes"].index(node)
             right = value in tree["categories"][tree["categories_segments"][at] :][: tree["categories_sizes"][at]]
         else:
-            right = value >= reference.float32(tree["split_conditions"][node])
+            right = value >= reference.float32(max(tree["split_conditions"][node], -reference.LARGEST))
         assert tree["right_children"][node] == left + 1 and tree["parents"][left + right] == node
         node = left + right
     return tree["split_conditions"][node]

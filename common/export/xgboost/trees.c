@@ -71,7 +71,7 @@ static void convert_split(const their_tree *in, their_node *node)
     else
         node->swapped = threshold == FLT_MAX;
     node->missing_left = missing_left != node->swapped;
-    node->threshold = threshold == FLT_MAX ? -FLT_MAX : threshold;
+    node->threshold = fabsf(threshold) == FLT_MAX ? -INFINITY : threshold;
 }
 
 /* Level by level, since XGBoost takes the right child to be next to the left. */
@@ -127,9 +127,13 @@ static void put_integer(sg_buf *out, int64_t value)
     sg_buf_printf(out, "%lld,", (long long)value);
 }
 
+/* JSON has no infinity, but XGBoost reads a number beyond float32 as one. */
 static void put_real(sg_buf *out, float value)
 {
-    sg_xgboost_put_float(out, value);
+    if (value == -INFINITY)
+        sg_buf_printf(out, "-1e39");
+    else
+        sg_xgboost_put_float(out, value);
     sg_buf_put(out, ",", 1);
 }
 
