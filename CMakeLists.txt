@@ -14,7 +14,7 @@ include(cmake/dependencies.cmake)
 include(cmake/proto.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
-  common/*.c common/*.cpp coordinator/*.c worker/*.c client/*.c launch/*.c)
+  common/*.c common/*.cpp data/*.c model/*.c boost/*.c coordinator/*.c worker/*.c client/*.c launch/*.c)
 add_library(sg_objects OBJECT ${library_sources} ${proto_sources})
 target_include_directories(sg_objects PUBLIC . include)
 target_include_directories(sg_objects SYSTEM PUBLIC ${proto_output})
@@ -23,8 +23,8 @@ target_link_libraries(sg_objects PUBLIC sg_dependencies)
 add_dependencies(sg_objects sg_schemas)
 
 # The loops of these folders are written for the vectorizer. Neither flag changes a result.
-file(GLOB vectorized_sources CONFIGURE_DEPENDS
-  common/kernels/*.c common/heads/*.c common/tree/*.c common/model/*.c common/explain/*.c worker/engine/*.c)
+file(GLOB_RECURSE vectorized_sources CONFIGURE_DEPENDS
+  boost/*.c model/*.c)
 set_source_files_properties(${vectorized_sources} PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 if(NOT SG_SANITIZE)
   set_property(SOURCE ${vectorized_sources} APPEND PROPERTY COMPILE_OPTIONS -O3)

@@ -7,7 +7,7 @@
 
 #include "common/base/file.h"
 #include "common/base/json.h"
-#include "common/data/input.h"
+#include "data/io/input.h"
 
 enum { MAX_OPTIONS = 128, FIRST_OPTION_CODE = 256 };
 

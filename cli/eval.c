@@ -4,7 +4,7 @@
 
 #include "cli/scoring.h"
 #include "common/base/log.h"
-#include "common/data/table.h"
+#include "data/table.h"
 
 typedef struct {
     bool json;

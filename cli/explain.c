@@ -2,7 +2,7 @@
 
 #include "cli/scoring.h"
 #include "common/base/log.h"
-#include "common/explain/table.h"
+#include "model/explain/shap_table.h"
 
 enum { MOST_FEATURES_SHOWN_IN_FULL = 10000 };
 

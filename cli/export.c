@@ -1,4 +1,4 @@
-#include "common/export/export.h"
+#include "model/export/export.h"
 
 #include "cli/scoring.h"
 

@@ -4,7 +4,7 @@
 #include "cli/inspect.h"
 #include "common/base/given.h"
 #include "common/base/system.h"
-#include "common/data/profile.h"
+#include "data/profile/profile.h"
 
 typedef struct {
     bool json;

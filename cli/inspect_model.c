@@ -1,8 +1,8 @@
 #include <sys/stat.h>
 
 #include "cli/inspect.h"
-#include "common/data/input.h"
-#include "common/explain/report.h"
+#include "data/io/input.h"
+#include "model/explain/report.h"
 
 /* One JSON object is taken for a model. An object on each line is data, if not of a format that we read. */
 bool sg_cli_looks_like_model(const char *path)

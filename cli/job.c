@@ -6,9 +6,9 @@
 #include "cli/progress.h"
 #include "common/base/given.h"
 #include "common/base/log.h"
-#include "common/data/output.h"
-#include "common/data/profile.h"
 #include "common/job/fingerprint.h"
+#include "data/io/output.h"
+#include "data/profile/profile.h"
 #include "launch/client.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 #include "cli/statistics/batches.h"
 #include "cli/statistics/output.h"
 #include "common/base/number.h"
-#include "common/data/text.h"
+#include "data/text/text.h"
 
 #define AT SG_ACTION_FIELD
 static const sg_option options[] = {

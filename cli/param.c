@@ -4,7 +4,7 @@
 #include "cli/statistics/sheet.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
-#include "common/data/output.h"
+#include "data/io/output.h"
 
 #define AT SG_ACTION_FIELD
 static const sg_option options[] = {

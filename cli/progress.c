@@ -12,7 +12,7 @@
 #include "cli/command.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
-#include "common/data/profile.h"
+#include "data/profile/profile.h"
 
 /* A wait that ends at once, as for workers that are starting, is not worth a word. */
 enum { REDRAW_MS = 50, MENTION_WAIT_MS = 1000, BAR_CELLS = 20 };

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "common/base/system.h"
-#include "common/data/output.h"
-#include "common/data/table.h"
+#include "data/io/output.h"
+#include "data/table.h"
 
 typedef struct {
     char *output;

@@ -7,7 +7,7 @@
 #include <statgrove/estimator.h>
 
 #include "cli/command.h"
-#include "common/data/options.h"
+#include "data/options.h"
 
 typedef struct {
     const sg_model *model;

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "common/data/output.h"
 #include "coordinator/drill.h"
 #include "coordinator/store/maintain.h"
 #include "coordinator/store/shelf.h"
+#include "data/io/output.h"
 
 typedef struct {
     char *state;

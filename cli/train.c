@@ -10,12 +10,12 @@
 #include "common/base/given.h"
 #include "common/base/log.h"
 #include "common/base/thread.h"
-#include "common/data/output.h"
 #include "common/job/fingerprint.h"
-#include "common/model/model.h"
+#include "data/io/output.h"
 #include "launch/client.h"
 #include "launch/launch.h"
 #include "launch/usage.h"
+#include "model/model.h"
 
 typedef struct {
     char *model, *config, *base_path;

@@ -3,9 +3,9 @@
 
 #include "cli/command.h"
 #include "common/base/log.h"
-#include "common/data/table.h"
 #include "common/job/spec.h"
 #include "common/net/transport.h"
+#include "data/table.h"
 #include "worker/worker.h"
 
 typedef struct {

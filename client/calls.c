@@ -2,7 +2,7 @@
 #include "client/summary.h"
 #include "common/base/memory.h"
 #include "common/base/system.h"
-#include "common/stats/accumulator.h"
+#include "common/reduce/accumulator.h"
 
 _Static_assert((int)SG_ADD_STALE == (int)SG_UPDATE_STALE && (int)SG_ADD_REPEATED == (int)SG_UPDATE_REPEATED &&
                    (int)SG_WAIT_SHARDS == (int)sg_StatsCondition_STATS_SHARDS,

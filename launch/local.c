@@ -4,7 +4,7 @@
 
 #include "common/base/log.h"
 #include "common/base/system.h"
-#include "common/data/output.h"
+#include "data/io/output.h"
 #include "launch/crew.h"
 #include "launch/embedded.h"
 #include "launch/launch.h"

@@ -1,6 +1,6 @@
 /* A job on a running cluster: submit it, follow it and fetch its model. */
-#include "common/data/output.h"
-#include "common/train/steps.h"
+#include "boost/steps/steps.h"
+#include "data/io/output.h"
 #include "launch/client.h"
 #include "launch/launch.h"
 

@@ -4,8 +4,8 @@
 
 #include "common/base/given.h"
 #include "common/base/system.h"
-#include "common/model/model.h"
 #include "launch/usage.h"
+#include "model/model.h"
 
 #define FIELD(name) offsetof(sg_run_options, name)
 

@@ -6,9 +6,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "common/heads/objective.h"
 #include "launch/launch.h"
 #include "launch/usage.h"
+#include "model/heads/objective.h"
 
 struct sg_training {
     sg_train_settings settings;

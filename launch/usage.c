@@ -2,7 +2,7 @@
 
 #include "common/base/given.h"
 #include "common/base/words.h"
-#include "common/model/model.h"
+#include "model/model.h"
 
 static sg_status check_unused(const sg_train_settings *settings, sg_error *err)
 {

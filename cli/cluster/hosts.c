@@ -7,7 +7,7 @@
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/base/options.h"
-#include "common/data/text.h"
+#include "data/text/text.h"
 
 enum { MAX_FILE_BYTES = 1 << 20, MAX_NAME_SIZE = 255 };
 

@@ -4,7 +4,7 @@
 
 #include "cli/statistics/sheet.h"
 #include "common/base/file.h"
-#include "common/stats/accumulator.h"
+#include "common/reduce/accumulator.h"
 
 #define AT SG_ACTION_FIELD
 static const sg_option shared_options[] = {

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "common/base/number.h"
-#include "common/data/csv.h"
+#include "data/text/csv.h"
 
 void sg_csv_put_name(const char *name, sg_buf *out)
 {

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "common/base/number.h"
-#include "common/data/format.h"
-#include "common/data/sidecar.h"
+#include "data/formats/format.h"
+#include "data/io/sidecar.h"
 
 const char *sg_action_input_path(const sg_action_options *options)
 {

@@ -4,8 +4,8 @@
 #define SG_CLI_STATISTICS_SHEET_H
 
 #include "cli/statistics/action.h"
-#include "common/data/reader.h"
-#include "common/data/rows.h"
+#include "data/io/block_reader.h"
+#include "data/rows/rows.h"
 
 typedef struct {
     const char *path; /* Of the present file. */

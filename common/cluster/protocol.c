@@ -7,7 +7,7 @@
 #include "common/base/hash.h"
 #include "common/base/log.h"
 #include "common/job/spec.h"
-#include "common/stats/accumulator.h"
+#include "common/reduce/accumulator.h"
 
 /* Small enough that the sizes of SG_MAX_SHARDS shards add up without overflow. */
 #define MAX_SHARD_BYTES ((uint64_t)1 << 43)

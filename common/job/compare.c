@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/base/json.h"
-#include "common/model/model.h"
+#include "model/model.h"
 
 /* The clauses of one sentence. */
 typedef struct {

@@ -11,7 +11,7 @@
 
 #include "common/base/json.h"
 #include "common/job/fingerprint.h"
-#include "common/stats/accumulator.h"
+#include "common/reduce/accumulator.h"
 
 enum { SPEC_FORMAT = 2, MAX_SET_NAME = 64 };
 

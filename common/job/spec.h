@@ -2,8 +2,8 @@
 #ifndef SG_JOB_SPEC_H
 #define SG_JOB_SPEC_H
 
-#include "common/data/shard.h"
-#include "common/train/params.h"
+#include "data/shards/shard.h"
+#include "model/params.h"
 
 enum { SG_MAX_SETS = 64, SG_MAX_HOLDERS = 4096 };
 

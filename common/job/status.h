@@ -6,8 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "boost/phase.h"
 #include "common/base/error.h"
-#include "common/train/phase.h"
 
 typedef enum {
     SG_JOB_QUEUED,

@@ -3,7 +3,7 @@
 #ifndef SG_METRICS_TALLY_H
 #define SG_METRICS_TALLY_H
 
-#include "common/stats/exact.h"
+#include "common/reduce/exact_sum.h"
 
 /* Starts as {0}. The sum is head + tail. */
 typedef struct {

@@ -3,10 +3,10 @@
 #ifndef SG_CORE_COORDINATOR_H
 #define SG_CORE_COORDINATOR_H
 
+#include "boost/trainer/trainer.h"
 #include "common/job/spec.h"
 #include "common/job/status.h"
 #include "coordinator/core/service.h"
-#include "coordinator/trainer/trainer.h"
 
 typedef struct sg_coordinator sg_coordinator;
 

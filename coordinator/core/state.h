@@ -6,12 +6,12 @@
 #ifndef SG_CORE_STATE_H
 #define SG_CORE_STATE_H
 
+#include "boost/trainer/trainer.h"
 #include "common/base/log.h"
 #include "common/cluster/protocol.h"
 #include "common/job/fingerprint.h"
 #include "coordinator/core/coordinator.h"
 #include "coordinator/core/timing.h"
-#include "coordinator/trainer/trainer.h"
 
 #define SG_JOB_KEY_PREFIX "job/"
 #define SG_MEGABYTES(bytes) ((double)(bytes) / (1 << 20))

@@ -4,7 +4,7 @@
 
 #include "common/base/blob.h"
 #include "common/base/memory.h"
-#include "common/stats/accumulator.h"
+#include "common/reduce/accumulator.h"
 #include "common/stats/item.h"
 #include "common/stats/name.h"
 #include "common/stats/sum.h"

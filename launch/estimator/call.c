@@ -2,13 +2,13 @@
 #include <stdlib.h>
 
 #include "common/base/system.h"
-#include "common/data/scan.h"
-#include "common/data/source.h"
 #include "common/metrics/streaming.h"
-#include "common/model/evaluate.h"
-#include "common/model/predict.h"
-#include "common/model/score.h"
+#include "data/io/source.h"
+#include "data/rows/scan.h"
 #include "launch/estimator/state.h"
+#include "model/evaluate.h"
+#include "model/predict/predict.h"
+#include "model/predict/predict_table.h"
 
 /* Files do not say how many rows they have, so their predictions are gathered first. */
 static sg_status predict(const sg_model *model, const sg_table *table, int n_threads, sg_tensor *out,

@@ -1,6 +1,6 @@
 /* Turns a call's tensors into a table, without copying their elements. */
-#include "common/data/format.h"
-#include "common/data/table.h"
+#include "data/formats/format.h"
+#include "data/table.h"
 #include "launch/estimator/state.h"
 
 static size_t width_of(const sg_tensor *tensor)

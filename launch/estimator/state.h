@@ -6,9 +6,9 @@
 
 #include <statgrove/estimator.h>
 
-#include "common/heads/evaluation.h"
-#include "common/model/model.h"
 #include "launch/settings.h"
+#include "model/heads/evaluation.h"
+#include "model/model.h"
 
 enum { SG_N_MODES = SG_MODE_INFER + 1 };
 #define SG_EXAMPLES_NAME "examples"

@@ -4,7 +4,7 @@
  * allowed, and a child of just the least weight is. Its L1 penalty, which TensorFlow leaves out of vector
  * leaves, is 0 for those here. Cases without splits are about the inputs of TensorFlow's operations, which
  * have no counterpart here. */
-#include "common/kernels/vector_gain.h"
+#include "boost/kernels/vector_gain.h"
 #include "tests/conformance/vectors.h"
 
 enum { MAX_WIDTH = 2, MAX_CELLS = MAX_WIDTH + MAX_WIDTH * MAX_WIDTH };

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "common/data/scan.h"
+#include "data/rows/scan.h"
 
 static void put_value(const char *before, double value, sg_buf *out)
 {

@@ -2,7 +2,7 @@
 #ifndef SG_TESTS_DATA_PIPELINE_H
 #define SG_TESTS_DATA_PIPELINE_H
 
-#include "common/data/profile.h"
+#include "data/profile/profile.h"
 
 /* Rows are text: "1 2 nan -> 0 w3;" or, if sparse, "0:1 4:2 -> 0;". A '|' comes before each new query. */
 typedef struct {

@@ -3,7 +3,7 @@
 #include <zstd.h>
 
 #include "common/base/file.h"
-#include "common/data/formats/arrow.h"
+#include "data/formats/arrow.h"
 #include "tests/data/sample.h"
 
 static const double labels[] = {1, 2, 3};

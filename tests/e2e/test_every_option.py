@@ -56,9 +56,9 @@ def test_one_answer(case):
 
 def test_the_cases_leave_nothing_out():
     """All but the head custom, which is code in one process and has no checkpoints."""
-    table = (ROOT / "common/train/params.c").read_text()
+    table = (ROOT / "model/params.c").read_text()
     used = {"head", *re.findall(r"--([a-z0-9-]+)", str(CASES))}
     assert used > set(re.findall(r'^    {"([a-z0-9-]+)"', table, re.M))
-    sources = "".join(path.read_text() for path in (ROOT / "common/heads").glob("*.c"))
+    sources = "".join(path.read_text() for path in (ROOT / "model/heads").glob("*.c"))
     heads = set(re.findall(r'const sg_head sg_head_\w+ = {\s*.name = "([^"]+)"', sources))
     assert heads - set(CASES) == {"custom"}

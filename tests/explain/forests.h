@@ -4,7 +4,7 @@
 
 #include <statgrove/explain.h>
 
-#include "common/model/predictor.h"
+#include "model/predict/predictor.h"
 #include "tests/support/test.h"
 
 enum { N_CATEGORIES = 6 };

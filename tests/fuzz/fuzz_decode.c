@@ -6,9 +6,9 @@
 #include <statgrove/decode.h>
 
 #include "common/base/hash.h"
-#include "common/data/csv.h"
-#include "common/data/profile.h"
-#include "common/data/shard_parts.h"
+#include "data/profile/profile.h"
+#include "data/shards/shard_internal.h"
+#include "data/text/csv.h"
 #include "tests/fuzz/fuzz.h"
 
 static sg_error err;

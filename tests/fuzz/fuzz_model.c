@@ -5,8 +5,8 @@
 
 #include <statgrove/predict.h>
 
-#include "common/data/codes.h"
-#include "common/model/model.h"
+#include "data/schema/category_codes.h"
+#include "model/model.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { N_ROWS = 4, MAX_VALUES = 1000 };

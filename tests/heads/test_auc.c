@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base/sort.h"
-#include "common/heads/auc.h"
+#include "model/heads/auc.h"
 #include "tests/support/test.h"
 
 enum { N_ROWS = 600000, BATCH_ROWS = 50000, MAX_PARTS = 7 };

@@ -2,7 +2,7 @@
  */
 #include <stdlib.h>
 
-#include "common/heads/head.h"
+#include "model/heads/head.h"
 #include "tests/support/test.h"
 
 enum { MAX_ROWS = 300, MAX_OUTPUTS = 3, SIZE = MAX_ROWS * MAX_OUTPUTS };

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "common/base/file.h"
-#include "common/heads/head.h"
 #include "launch/settings.h"
+#include "model/heads/head.h"
 #include "tests/support/test.h"
 
 static const char page_path[] = SG_SOURCE_DIR "/docs/parameters.md";

@@ -3,7 +3,7 @@
 #ifndef SG_TESTS_KERNELS_LEVELS_H
 #define SG_TESTS_KERNELS_LEVELS_H
 
-#include "common/kernels/cpu.h"
+#include "common/base/cpu.h"
 #include "tests/support/test.h"
 
 /* Lengths from 0 to this cover every tail of every vector and batch. */

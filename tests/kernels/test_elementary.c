@@ -1,7 +1,7 @@
 /* Our exp and log against the C library's, and the choice of a CPU level. */
 #include <stdlib.h>
 
-#include "common/kernels/elementary.h"
+#include "common/base/exp_log.h"
 #include "tests/kernels/levels.h"
 
 enum { N_DRAWS = 200000 };

@@ -1,7 +1,7 @@
 /* The kernels that sum gradients, against sums of integers. */
 #include <math.h>
 
-#include "common/kernels/histogram.h"
+#include "boost/kernels/histogram.h"
 #include "tests/kernels/levels.h"
 
 enum { N_ROWS = 300, N_SLOTS = SG_TILE_FEATURES * 256, MAX_ENTRIES = 9 };

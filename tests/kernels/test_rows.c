@@ -2,10 +2,10 @@
 #include <float.h>
 #include <math.h>
 
+#include "boost/kernels/binning.h"
+#include "boost/kernels/partition.h"
 #include "common/base/sort.h"
-#include "common/kernels/binning.h"
-#include "common/kernels/partition.h"
-#include "common/kernels/traverse.h"
+#include "model/predict/walk_kernel.h"
 #include "tests/kernels/levels.h"
 
 static bool has_bit(const uint32_t *bits, size_t bit)

@@ -1,5 +1,5 @@
 /* The kernels of the split search, against trying each split in turn. */
-#include "common/kernels/outline.h"
+#include "boost/kernels/histogram_summary.h"
 #include "tests/kernels/levels.h"
 
 enum { MAX_BINS = 256, N_ROWS = 400, N_TRIALS = 4 * MAX_BINS };

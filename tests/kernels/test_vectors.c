@@ -1,5 +1,5 @@
 /* The scores of vector leaves, against the equations that define them. */
-#include "common/kernels/vector_gain.h"
+#include "boost/kernels/vector_gain.h"
 #include "tests/kernels/levels.h"
 
 enum { MAX_OUTPUTS = SG_MAX_FULL_OUTPUTS, MAX_PLANES = MAX_OUTPUTS * MAX_OUTPUTS, N_ROWS = 24 };

@@ -5,7 +5,7 @@
 
 #include <statgrove/predict.h>
 
-#include "common/model/sieve.h"
+#include "model/predict/bitset_predictor.h"
 #include "tests/kernels/levels.h"
 
 enum { MAX_FEATURES = 21, MAX_OUTPUTS = 5, MAX_ROWS = 2 * SG_SIEVE_ROWS + 200, N_LEVELS = 300 };

@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "common/stats/exact.h"
+#include "common/reduce/exact_sum.h"
 
 static double sum_of(const double *terms, size_t n)
 {

@@ -2,10 +2,10 @@
 #ifndef SG_TESTS_TRAINER_RIG_H
 #define SG_TESTS_TRAINER_RIG_H
 
-#include "common/model/predict.h"
-#include "coordinator/trainer/trainer.h"
+#include "boost/engine/engine.h"
+#include "boost/trainer/trainer.h"
+#include "model/predict/predict.h"
 #include "tests/support/test.h"
-#include "worker/engine/engine.h"
 
 enum { RIG_MAX_ENGINES = 8 };
 

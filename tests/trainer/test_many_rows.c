@@ -2,7 +2,7 @@
  * rows. */
 #include <stdlib.h>
 
-#include "common/train/steps.h"
+#include "boost/steps/steps.h"
 #include "tests/trainer/rig.h"
 
 enum { N_ROWS = 1 << 19, N_FEATURES = 2, N_COPIES = 1 << 14, N_LEVELS = 40 };

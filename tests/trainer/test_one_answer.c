@@ -1,7 +1,7 @@
 /* The model does not depend on who computes it. */
 #include <stdlib.h>
 
-#include "common/model/evaluate.h"
+#include "model/evaluate.h"
 #include "tests/trainer/rig.h"
 
 static const struct {

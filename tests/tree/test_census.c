@@ -2,9 +2,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "boost/bins/bin_finder.h"
+#include "boost/kernels/binning.h"
 #include "common/base/sort.h"
-#include "common/kernels/binning.h"
-#include "common/tree/census.h"
 #include "tests/support/test.h"
 
 enum { N_ROWS = 60000, MAX_BINS = 255, MAX_PASSES = 8 };

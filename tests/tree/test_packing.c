@@ -1,7 +1,7 @@
 /* The wire form of exact sums and of outlines. */
 #include <math.h>
 
-#include "common/tree/packing.h"
+#include "boost/histograms/packing.h"
 #include "tests/kernels/levels.h"
 
 enum { MAX_PAIRS = 300, MAX_BITS = 53 };

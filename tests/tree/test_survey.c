@@ -1,7 +1,7 @@
 /* A survey of several workers' histograms finds the very split of a full search of their sum. */
-#include "common/tree/grower.h"
-#include "common/tree/packing.h"
-#include "common/tree/survey.h"
+#include "boost/histograms/packing.h"
+#include "boost/splits/distributed_search.h"
+#include "boost/trees/grower.h"
 #include "tests/kernels/levels.h"
 
 enum { MAX_FEATURES = 140, MAX_WORKERS = 9, N_TRIALS = 1500 };

@@ -7,9 +7,9 @@
 #ifndef SG_WORKER_CORE_H
 #define SG_WORKER_CORE_H
 
+#include "boost/engine/engine.h"
 #include "common/job/spec.h"
 #include "common/net/message.h"
-#include "worker/engine/engine.h"
 
 typedef struct sg_worker_core sg_worker_core;
 typedef struct sg_task sg_task;

@@ -2,9 +2,9 @@
 #ifndef SG_WORKER_TASK_H
 #define SG_WORKER_TASK_H
 
+#include "boost/engine/engine.h"
 #include "common/cluster/protocol.h"
 #include "worker/core/core.h"
-#include "worker/engine/engine.h"
 
 typedef enum {
     SG_TASK_BEGIN,   /* Take the assignment's shards, then run the request. */

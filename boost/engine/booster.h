@@ -1,0 +1,75 @@
+/* What an engine holds while it boosts. It is made anew whenever the shards or the plan change. */
+#ifndef SG_BOOST_ENGINE_BOOSTER_H
+#define SG_BOOST_ENGINE_BOOSTER_H
+
+#include <pthread.h>
+
+#include "boost/engine/routing.h"
+#include "boost/engine/state.h"
+#include "boost/histograms/build.h"
+#include "boost/trees/quantile_leaves.h"
+#include "model/heads/evaluation.h"
+
+typedef struct {
+    sg_router *router;
+    float *g, *h; /* For a head's batch. */
+    void *head_scratch;
+    sg_gradient *largest; /* For each of the plan's gradients. */
+    sg_evaluation *evaluations[SG_MAX_SETS];
+    sg_buf report; /* Or sections of a survey. */
+    sg_finding *findings;
+    sg_pair *finding_sums;
+    void *search_scratch;
+} sg_booster_thread;
+
+typedef struct sg_booster {
+    sg_engine *engine;
+    sg_block **blocks; /* Those for training come first. */
+    size_t n_blocks;
+    sg_matrix matrix;
+    sg_histograms *histograms;
+    sg_booster_thread *threads;
+    uint64_t n_trees;     /* Finished so far. */
+    sg_gradient *largest; /* Of this round's gradients. */
+    double *softness;     /* By output, in the label's units. 0 unless its leaves are refitted. */
+
+    /* The tree that is growing. */
+    sg_pair *quanta;
+    bool is_started; /* The training blocks have their roots. */
+    sg_grower *grower;
+    const sg_node_rules *rules;
+    sg_refit refit;
+    struct sg_residual *residuals;
+    /* The same, when the coordinator grows it. */
+    sg_tree received;
+    sg_batch batch;
+    float *drifts;
+    sg_pair reread_bins[256];
+    sg_buf *survey; /* The partial, to which threads add under the lock. */
+    pthread_mutex_t survey_lock;
+
+    sg_routes routes;
+    uint32_t *reachable;
+    size_t n_reachable, reachable_capacity;
+    sg_pool pool;
+} sg_booster;
+
+/* Adds the tree to the margins of the blocks that lack just it. With SG_ROUND_ENDS among the flags it goes on
+ * to sg_booster_report, block by block while each is in cache. */
+SG_NODISCARD sg_status sg_booster_add_tree(sg_booster *booster, const sg_tree *tree, unsigned flags,
+                                           sg_buf *partial, sg_error *err);
+/* Evaluates and computes gradients, as the flags say, and appends the round's report. */
+SG_NODISCARD sg_status sg_booster_report(sg_booster *booster, unsigned flags, sg_buf *partial, sg_error *err);
+
+/* Lists the reachable nodes of a finished tree, and sets its outputs' softness from its leaves. That depends
+ * on the tree alone, so engines agree on it, even after a restart. */
+SG_NODISCARD sg_status sg_booster_note_tree(sg_booster *booster, const sg_tree *tree, sg_error *err);
+/* Fades the gradients of rows whose error is small beside the softness. */
+void sg_soften_gradients(const sg_head_batch *batch, double softness, float *g);
+/* Fills in the weights for the refit's current pass. */
+SG_NODISCARD sg_status sg_booster_weigh_residuals(sg_booster *booster, sg_error *err);
+
+/* Calls the custom head and metric that take all rows, if any, as the flags say. The blocks are scored. */
+SG_NODISCARD sg_status sg_booster_call_on_all_rows(sg_booster *booster, unsigned flags, sg_error *err);
+
+#endif

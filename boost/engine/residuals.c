@@ -1,0 +1,121 @@
+/* The engine's part in fitting quantiles: softening the gradients that a tree grows on, and, to refit its
+ * leaves, summing weights by a byte of each row's residual. */
+#include "boost/engine/booster.h"
+
+/* The mean size of the leaves' values by cover, taken over square roots so that a leaf of outliers counts
+ * little. */
+static double typical_step(const sg_booster *booster, const sg_tree *tree, size_t value)
+{
+    double sum = 0, cover = 0;
+    for (const uint32_t *at = booster->reachable; at < booster->reachable + booster->n_reachable; at++) {
+        const sg_tree_node *node = &tree->nodes[*at];
+        if (node->left)
+            continue;
+        sum += (double)node->cover * sqrtf(fabsf(tree->values[(size_t)*at * tree->n_values + value]));
+        cover += node->cover;
+    }
+    return cover > 0 ? (sum / cover) * (sum / cover) : 0;
+}
+
+/* A bare sign treats a row that the next step will carry past its label like one that is far off. So the
+ * softness is a few of the last tree's steps. It shrinks as they do, which brings back the true gradient. */
+sg_status sg_booster_note_tree(sg_booster *booster, const sg_tree *tree, sg_error *err)
+{
+    const double n_steps = 4;
+    const sg_model *model = booster->engine->model;
+    if (!SG_GROW(booster->reachable, booster->reachable_capacity, tree->n_nodes))
+        return sg_fail_memory(err);
+    booster->n_reachable = sg_tree_reachable(tree, booster->reachable);
+    for (size_t p = 0; p < model->objective.n_parts; p++) {
+        const sg_part *part = &model->objective.parts[p];
+        size_t value = part->first_output - tree->first_output;
+        if (!part->head->leaf_quantile || part->first_output < tree->first_output || value >= tree->n_values)
+            continue;
+        booster->softness[part->first_output] =
+            n_steps * typical_step(booster, tree, value) / model->params.learning_rate;
+    }
+    return SG_OK;
+}
+
+void sg_soften_gradients(const sg_head_batch *batch, double softness, float *g)
+{
+    for (size_t i = 0; i < batch->n_rows; i++) {
+        double error = (double)batch->margins[i] - batch->labels[i];
+        g[i] *= (float)(fabs(error) / sqrt(error * error + softness * softness));
+    }
+}
+
+/* They lie in the blocks' order, so a leaf's are side by side. */
+typedef struct sg_residual {
+    uint32_t key;
+    float weight;
+} residual;
+
+static sg_status list_residuals(void *context, size_t index, int thread, sg_error *err)
+{
+    const sg_booster *booster = context;
+    const sg_refit *refit = &booster->refit;
+    sg_block *block = booster->blocks[index];
+    SG_TRY(sg_route_along(booster->threads[thread].router, block, &booster->routes, err));
+    if (refit->pass > 0)
+        return SG_OK;
+    size_t output = refit->tree->first_output + refit->value;
+    const float *labels = block->labels + sg_refit_part(refit) * block->stride,
+                *margins = block->margins.floats + output * block->stride;
+    /* These heads train with the row's weight in place of a hessian. */
+    const sg_gradient *gradients = sg_matrix_gradients(&booster->matrix, output, block->position);
+    for (size_t i = 0; i < block->n_sampled; i++) {
+        size_t row = block->order[i];
+        booster->residuals[block->position + i] = (residual){
+            sg_float_key(labels[row] - margins[row]), gradients[row * booster->matrix.gradient_stride].h};
+    }
+    return SG_OK;
+}
+
+static sg_status weigh_leaf(void *context, size_t index, int thread, sg_error *err)
+{
+    (void)thread, (void)err;
+    const sg_booster *booster = context;
+    const sg_refit *refit = &booster->refit;
+    sg_refit_leaf *leaf = &refit->leaves[index];
+    unsigned shift = 24 - 8 * (unsigned)refit->pass;
+    double rounder = sg_rounder(sg_refit_quantum(refit, index, booster->quanta));
+    for (size_t upper = 0; upper <= (leaf->keys[0] != leaf->keys[1]); upper++) {
+        double *weights = refit->weights[index][upper];
+        uint32_t known = leaf->keys[upper];
+        for (size_t b = 0; b < booster->matrix.n_blocks; b++) {
+            sg_segment segment = booster->blocks[b]->segments[leaf->node];
+            leaf->n_rows += refit->pass == 0 ? segment.end - segment.begin : 0;
+            const residual *rows = booster->residuals + booster->blocks[b]->position;
+            for (size_t i = segment.begin; i < segment.end; i++) {
+                uint32_t digit = (rows[i].key ^ known) >> shift;
+                if (digit < SG_REFIT_DIGITS)
+                    weights[digit] += (rows[i].weight + rounder) - rounder;
+            }
+        }
+    }
+    return SG_OK;
+}
+
+sg_status sg_booster_weigh_residuals(sg_booster *booster, sg_error *err)
+{
+    if (!booster->residuals && !SG_POOL_NEW(&booster->pool, booster->residuals, booster->matrix.n_rows))
+        return sg_fail_memory(err);
+    const sg_refit *refit = &booster->refit;
+    SG_TRY(sg_routes_of_tree(&booster->routes, refit->tree, refit->nodes, refit->n_nodes, err));
+    SG_TRY(sg_parallel_for(booster->engine->team, booster->matrix.n_blocks, list_residuals, booster, err));
+    return sg_parallel_for(booster->engine->team, booster->refit.n_leaves, weigh_leaf, booster, err);
+}
+
+sg_status sg_step_residuals(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
+{
+    sg_booster *booster = engine->booster;
+    sg_refit *refit = &booster->refit;
+    SG_TRY(sg_refit_read(refit, &engine->plan, &booster->received, request, err));
+    if (!booster->is_started || refit->value >= engine->plan.shape.n_outputs ||
+        refit->tree->first_output != booster->n_trees % engine->plan.trees_per_round)
+        return sg_fail(err, SG_ECORRUPT, "a request for residuals is out of order");
+    SG_TRY(sg_booster_weigh_residuals(booster, err));
+    sg_refit_write_weights(refit, booster->quanta, engine->cpu, partial);
+    return SG_OK;
+}

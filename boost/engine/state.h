@@ -1,0 +1,97 @@
+/* The inside of an engine, and its answer to each kind of step. */
+#ifndef SG_BOOST_ENGINE_STATE_H
+#define SG_BOOST_ENGINE_STATE_H
+
+#include "boost/engine/block.h"
+#include "boost/engine/engine.h"
+#include "boost/steps/steps.h"
+#include "common/base/parallel.h"
+
+/* A shard goes from rows, to raw chunks once there is a schema, to blocks once there are bins.
+ * Each form is dropped for the next, and read again if an earlier step is repeated. */
+typedef struct sg_held_shard {
+    sg_engine_shard id;
+    sg_rows *rows;
+    sg_raw_chunk *raw;
+    sg_block *blocks;
+    size_t n_raw, n_blocks;
+    uint64_t n_rows, first_row;
+    sg_buf description; /* What the setup step tells of its rows, until they are binned. */
+    /* In a group: see joining.h. */
+    bool is_joined;
+    uint32_t leader_index;
+    struct sg_held_shard *next;
+} sg_held_shard;
+
+static inline bool sg_shard_leads(const sg_held_shard *shard)
+{
+    return shard->is_joined && shard->leader_index == shard->id.index;
+}
+
+static inline bool sg_shard_follows(const sg_held_shard *shard)
+{
+    return shard->is_joined && shard->leader_index != shard->id.index;
+}
+
+static inline bool sg_same_shard(const sg_engine_shard *a, const sg_engine_shard *b)
+{
+    return a->index == b->index && a->set == b->set && a->shard == b->shard;
+}
+
+typedef struct {
+    sg_held_shard *shard;
+    size_t index;
+    uint64_t first_row; /* Within its set. */
+} sg_chunk_place;
+
+struct sg_engine {
+    sg_team team;
+    sg_cpu_level cpu;
+    size_t histogram_bytes;
+    bool trims_heap;
+    sg_held_shard *shards;
+    size_t n_shards, n_sets;
+    sg_model *model; /* Without trees. */
+    sg_model *base;  /* The model that is continued, or NULL. */
+    const sg_hooks *hooks;
+    sg_outlet outlet;
+    sg_plan plan;
+    sg_schema *guide; /* Of the rows that have no schema yet, or NULL. */
+    uint64_t guide_hash, setup_hash, plan_hash;
+    sg_chunk_place *chunks;
+    size_t n_chunks, chunks_capacity;
+    struct sg_booster *booster;
+};
+
+typedef sg_status sg_step_handler(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err);
+
+sg_step_handler sg_step_profile, sg_step_texts, sg_step_setup, sg_step_labels, sg_step_quantiles,
+    sg_step_census, sg_step_values;
+sg_step_handler sg_step_sync, sg_step_grow, sg_step_survey, sg_step_bins, sg_step_residuals, sg_step_finish;
+
+/* The shard that has its raw chunks and blocks: itself, unless it is in a group. */
+sg_held_shard *sg_shard_leader(const sg_engine *engine, sg_held_shard *shard);
+/* Call when much has been freed. The C library would keep it, though large arrays do not come from there. */
+void sg_engine_trim_heap(const sg_engine *engine);
+void sg_shard_drop_rows(sg_held_shard *shard);
+void sg_shard_drop_blocks(sg_held_shard *shard);
+/* Gives the training shards, or all that have no blocks, their raw chunks, and lists these in engine->chunks.
+ */
+SG_NODISCARD sg_status sg_engine_load_chunks(sg_engine *engine, bool for_binning, sg_error *err);
+/* Reads the number of each shard's first row within its set. */
+void sg_engine_read_first_rows(sg_engine *engine, sg_cursor *request);
+/* Lists the chunk's rows that --valid-fraction holds out, in order, and returns their number. */
+size_t sg_list_held_out(const sg_engine *engine, sg_chunk_place place, uint16_t *rows);
+/* Each row's weight times that of its class, if there are class weights; 0 for a row that is held out. */
+void sg_fitting_weights(const sg_chunk *chunk, const double *class_weights, const uint16_t *held_out,
+                        size_t n_held_out, float *out);
+/* Gives a binned block what it needs from its chunk beside features and labels: its weights, its held-out
+ * rows and its first margins. */
+SG_NODISCARD sg_status sg_engine_start_block(const sg_engine *engine, sg_chunk_place place, sg_error *err);
+/* Gives every shard its blocks. */
+SG_NODISCARD sg_status sg_engine_bin(sg_engine *engine, sg_error *err);
+/* Forgets all that depends on the plan, or just on which shards are held. */
+void sg_engine_drop_plan(sg_engine *engine);
+void sg_engine_drop_booster(sg_engine *engine);
+
+#endif

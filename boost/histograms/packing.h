@@ -1,0 +1,29 @@
+/* The wire form of exact sums. They are whole numbers of a quantum, and go in runs of up to 64 pairs:
+ *
+ *   kind | [a bit for each pair: is it nonzero?] | g's width and shift | h's | the pairs' bits
+ *
+ * The kind says whether no pair, some or all are nonzero; with none, it ends the run. A value is zigzagged,
+ * after the trailing zeros that the run's values share (shift) are taken off. Readers load 8 bytes at a time,
+ * so a message ends with sg_pack_finish. */
+#ifndef SG_BOOST_HISTOGRAMS_PACKING_H
+#define SG_BOOST_HISTOGRAMS_PACKING_H
+
+#include "boost/kernels/histogram_summary.h"
+#include "common/base/bytes.h"
+
+typedef void sg_pack_kernel(const sg_pair *pairs, size_t n, sg_pair quantum, sg_buf *out);
+extern sg_pack_kernel *const sg_pack[SG_N_CPU_LEVELS];
+void sg_pack_finish(sg_buf *out);
+
+/* Adds what sg_pack wrote to the pairs. */
+typedef void sg_unpack_add_kernel(sg_pair *pairs, size_t n, sg_pair quantum, sg_cursor *in);
+extern sg_unpack_add_kernel *const sg_unpack_add[SG_N_CPU_LEVELS];
+void sg_unpack_finish(sg_cursor *in);
+
+/* An outline is its units, a byte for each cell with a bit for each word that is not 0, and those words. */
+typedef void sg_pack_outline_kernel(const sg_outline *outline, size_t n_cells, sg_buf *out);
+extern sg_pack_outline_kernel *const sg_pack_outline[SG_N_CPU_LEVELS];
+typedef void sg_unpack_outline_kernel(sg_outline *outline, size_t n_cells, sg_cursor *in);
+extern sg_unpack_outline_kernel *const sg_unpack_outline[SG_N_CPU_LEVELS];
+
+#endif

@@ -1,0 +1,42 @@
+/* A worker's training rows again, by row, which is how histograms read them. It is made from the blocks'
+ * columns, and made anew when they change. */
+#ifndef SG_BOOST_HISTOGRAMS_ROW_MAJOR_BINS_H
+#define SG_BOOST_HISTOGRAMS_ROW_MAJOR_BINS_H
+
+#include "boost/engine/block.h"
+#include "common/base/parallel.h"
+
+/* Starts as {0}. */
+typedef struct {
+    const sg_plan *plan;
+    sg_block *const *blocks;
+    size_t n_blocks, n_rows;
+    sg_dense_rows *tiles; /* By tile; a sparse one leaves its place empty. */
+    uint64_t *starts;     /* The sparse tile, as sg_add_sparse takes it. */
+    uint32_t *entries;
+    sg_gradient *gradients; /* See sg_matrix_gradients. */
+    size_t gradient_stride;
+    sg_pool pool;
+} sg_matrix;
+
+/* Sets the blocks' positions. The array of blocks must outlive the matrix. */
+SG_NODISCARD sg_status sg_matrix_init(sg_matrix *matrix, const sg_plan *plan, sg_block *const *blocks,
+                                      size_t n_blocks, sg_team team, sg_error *err);
+void sg_matrix_release(sg_matrix *matrix);
+
+/* Has histograms sum only the columns that these features need. */
+void sg_matrix_pick(sg_matrix *matrix, const bool *features);
+
+/* Gives each lower limb of a block's rows what rounding takes off the limb above, which a float holds
+ * exactly. */
+void sg_matrix_cut_limbs(const sg_matrix *matrix, const sg_block *block, size_t first_output,
+                         const sg_pair *quanta);
+
+/* The outputs' come first, then any of a full hessian, then any lower limbs. Those of later rows follow at
+ * the matrix's stride. */
+static inline sg_gradient *sg_matrix_gradients(const sg_matrix *matrix, size_t k, size_t row)
+{
+    return matrix->gradients + k * matrix->n_rows + row * matrix->gradient_stride;
+}
+
+#endif

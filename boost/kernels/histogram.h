@@ -1,0 +1,102 @@
+/* Summing gradients into histograms.
+ *
+ * Each term is first rounded to a multiple of a power of two, the quantum, which is chosen so that no sum
+ * over all rows passes 2^53 quanta. The doubles then hold integers: every addition is exact, and no order of
+ * rows, threads or workers changes a sum. */
+#ifndef SG_BOOST_KERNELS_HISTOGRAM_H
+#define SG_BOOST_KERNELS_HISTOGRAM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/base/cpu.h"
+
+enum { SG_TILE_FEATURES = 32, SG_LANES = 8 };
+/* Kernels prefetch this far ahead, so a list of rows must be followed by as many more valid row numbers. */
+enum { SG_ROW_LOOKAHEAD = 256 };
+
+/* A gradient and a hessian: of one row, and summed. */
+typedef struct {
+    float g, h;
+} sg_gradient;
+
+typedef struct {
+    _Alignas(16) double g;
+    double h;
+} sg_pair;
+
+SG_INLINE sg_pair sg_pair_add(sg_pair a, sg_pair b)
+{
+    return (sg_pair){a.g + b.g, a.h + b.h};
+}
+
+SG_INLINE sg_pair sg_pair_subtract(sg_pair a, sg_pair b)
+{
+    return (sg_pair){a.g - b.g, a.h - b.h};
+}
+
+/* Of n pairs that lie `stride` apart. */
+sg_pair sg_pair_sum(const sg_pair *pairs, size_t stride, size_t n);
+
+/* The greater of each of two magnitudes. A NaN counts as greater than any number. */
+sg_gradient sg_larger_gradient(sg_gradient a, sg_gradient b);
+/* The quantum for n_rows terms whose magnitudes are at most `largest`. */
+double sg_quantum(float largest, uint64_t n_rows);
+
+/* Adding this and taking it off again rounds a term to the quantum: all below is pushed out of the double. */
+SG_INLINE double sg_rounder(double quantum)
+{
+    return quantum * 0x1.8p52;
+}
+
+typedef struct {
+    const uint32_t *rows;
+    size_t n_rows;
+    const sg_gradient *gradients; /* At the row number times the stride. */
+    size_t gradient_stride;
+    sg_pair quantum;
+} sg_row_list;
+
+/* A row of a tile is a byte for each column. Column c's value v is the slot bases[c] + v * strides[c]. */
+typedef struct {
+    uint16_t bases[SG_TILE_FEATURES], strides[SG_TILE_FEATURES];
+    uint32_t n_columns;
+} sg_tile_shape;
+
+SG_INLINE size_t sg_tile_row_bytes(size_t n_columns)
+{
+    return n_columns <= 8 ? 8 : n_columns <= 16 ? 16 : 32;
+}
+
+typedef struct {
+    const sg_tile_shape *shape;
+    uint8_t *bins;
+    size_t row_bytes; /* At least sg_tile_row_bytes. */
+    /* The columns to sum, if they are fewer than all. */
+    uint32_t n_picked;
+    uint8_t picked[SG_TILE_FEATURES];
+} sg_dense_rows;
+
+typedef void sg_add_dense_kernel(sg_pair *slots, const sg_row_list *list, const sg_dense_rows *tile);
+extern sg_add_dense_kernel *const sg_add_dense[SG_N_CPU_LEVELS];
+
+/* Row r adds to the slots entries[starts[r]] to entries[starts[r + 1] - 1], and to slot 0, the total. */
+typedef void sg_add_sparse_kernel(sg_pair *slots, const sg_row_list *list, const uint64_t *starts,
+                                  const uint32_t *entries);
+extern sg_add_sparse_kernel *const sg_add_sparse[SG_N_CPU_LEVELS];
+
+/* out = a + sign * b, where sign is 1 or -1. `out` may be `a`. */
+typedef void sg_combine_kernel(sg_pair *out, const sg_pair *a, const sg_pair *b, double sign, size_t n);
+extern sg_combine_kernel *const sg_combine[SG_N_CPU_LEVELS];
+
+/* Keeps 21 bits of each value, applies the weights, if any, pairs the two arrays up, and raises *largest to
+ * the greatest magnitudes. A NaN counts as greater than any number. */
+typedef void sg_weigh_kernel(sg_gradient *out, size_t stride, const float *g, const float *h,
+                             const float *weights, size_t n, sg_gradient *largest);
+extern sg_weigh_kernel *const sg_weigh[SG_N_CPU_LEVELS];
+
+/* Sums one column, of which bins[i] is that of rows[i]. */
+void sg_add_column(sg_pair *slots, const uint8_t *bins, const uint16_t *rows, size_t n_rows,
+                   const sg_gradient *gradients, size_t gradient_stride, sg_pair quantum);
+
+#endif

@@ -1,0 +1,110 @@
+/* The search for a node's best split, a section of its histogram at a time. */
+#ifndef SG_BOOST_SPLITS_SEARCH_H
+#define SG_BOOST_SPLITS_SEARCH_H
+
+#include "boost/histograms/layout.h"
+#include "boost/histograms/limbs.h"
+#include "boost/kernels/split_scan.h"
+#include "data/schema/schema.h"
+#include "model/params.h"
+
+enum { SG_MAX_CATEGORY_SET = 128 };
+
+typedef struct {
+    double score; /* -INFINITY while there is none. With several limbs, less the node's own. */
+    uint32_t feature;
+    uint32_t rank; /* As in sg_lane_splits. For categories only its lowest bit counts. */
+    sg_pair left;
+    uint32_t n_codes;
+    uint16_t codes[SG_MAX_CATEGORY_SET]; /* The categories that go left, in no order. */
+} sg_split;
+
+/* What the search of a node found. */
+typedef struct {
+    uint64_t n_rows;
+    sg_pair total;
+    sg_split best;
+    /* The totals by plane. With several planes the best split's left sums follow, and the pairs above are (0,
+     * weight). */
+    sg_pair *sums;
+} sg_finding;
+
+/* What one node may do. */
+typedef struct {
+    sg_leaf_rule leaf;
+    const bool *allowed;  /* By feature; NULL if all are. */
+    const int8_t *slopes; /* By feature; NULL if none is monotone. */
+    const sg_params *params;
+    sg_leaf_shape shape;
+    float mean_gradient; /* For each unit of hessian; 0 in a root. It changes no result. */
+} sg_node_rules;
+
+/* A section of one worker's histogram of a node. */
+typedef struct {
+    size_t place; /* Of the node in the batch. */
+    uint64_t n_rows;
+    const sg_pair *totals; /* By plane. */
+    const sg_section *section;
+    const sg_pair *slots;
+    size_t plane_stride;
+    int thread;
+} sg_section_view;
+
+typedef struct {
+    const sg_node_rules *rules;
+    sg_finding *finding; /* The rows and total are given; the best split is improved. */
+    sg_cpu_level cpu;
+    void *scratch; /* Of sg_search_scratch_bytes. */
+} sg_search;
+
+/* For sorting categories and, with several planes, for the left sums and the bins of one output. */
+static inline size_t sg_search_scratch_bytes(const sg_layout *layout, size_t n_planes)
+{
+    return 2 * layout->most_bins * sizeof(uint64_t) +
+           (n_planes > 1 ? (n_planes * SG_LANES + layout->most_bins) * sizeof(sg_pair) : 0);
+}
+
+/* Sets `total` from `sums`. */
+static inline void sg_finding_set_total(sg_finding *finding, sg_leaf_shape shape)
+{
+    finding->total =
+        sg_shape_n_sums(shape) > 1 ? (sg_pair){0, sg_limbs_weight(shape, finding->sums)} : finding->sums[0];
+}
+
+/* A strict order of all splits, so that the best does not depend on the order of the search. */
+static inline bool sg_split_beats(double score, uint32_t feature, uint32_t rank, const sg_split *best)
+{
+    if (score != best->score)
+        return score > best->score;
+    return score > -INFINITY && (feature != best->feature ? feature < best->feature : rank < best->rank);
+}
+
+/* Leaves the codes as they are. */
+static inline void sg_split_set(sg_split *split, double score, uint32_t feature, uint32_t rank, sg_pair left)
+{
+    split->score = score;
+    split->feature = feature;
+    split->rank = rank;
+    split->left = left;
+}
+
+/* The share of the category settings that applies to a feature. Few levels leave little room to fit noise. */
+static inline double sg_category_strictness(const sg_section *section)
+{
+    return sg_strictness_of_levels(section->n_bins - 1);
+}
+
+static inline bool sg_rules_allow(const sg_node_rules *rules, uint32_t feature)
+{
+    return !rules->allowed || rules->allowed[feature];
+}
+
+/* Tries every split of the section's bins. Its planes lie plane_stride slots apart. */
+void sg_search_section(const sg_search *search, const sg_section *section, const sg_pair *slots,
+                       size_t plane_stride);
+void sg_search_vectors(const sg_search *search, const sg_section *section, const sg_pair *slots,
+                       size_t plane_stride);
+void sg_search_categories(const sg_search *search, const sg_section *section, const sg_pair *slots);
+sg_lanes sg_search_lanes(const sg_search *search, const sg_section *section, const sg_pair *slots);
+
+#endif

@@ -1,0 +1,124 @@
+/* The split search over several planes: for leaves with a value for each output, and for sums in limbs. */
+#include "boost/splits/search.h"
+
+typedef struct {
+    const sg_search *search;
+    sg_vector_node node;
+    size_t n_planes;
+    sg_pair *left; /* By plane and lane. */
+    double slopes[SG_LANES];
+} vector_search;
+
+static void score_lanes(const vector_search *in, double *scores)
+{
+    if (in->node.shape.n_lower_limbs)
+        sg_limbs_gains(&in->node, in->search->rules->leaf.l2, in->slopes, in->left, scores);
+    else
+        sg_score_vectors[in->search->cpu](&in->node, in->left, scores);
+}
+
+static void take_left_sums(const vector_search *in, size_t lane)
+{
+    sg_finding *finding = in->search->finding;
+    for (size_t plane = 0; plane < in->n_planes; plane++)
+        finding->sums[in->n_planes + plane] = in->left[plane * SG_LANES + lane];
+    finding->best.left = (sg_pair){0, sg_limbs_weight(in->node.shape, finding->sums + in->n_planes)};
+}
+
+static void try_lanes(const vector_search *in, const sg_section *section, uint32_t rank)
+{
+    sg_split *best = &in->search->finding->best;
+    double scores[SG_LANES];
+    score_lanes(in, scores);
+    for (size_t lane = 0; lane < section->n_features; lane++) {
+        uint32_t feature = section->features[lane];
+        if (sg_split_beats(scores[lane], feature, rank, best) && sg_rules_allow(in->search->rules, feature)) {
+            best->score = scores[lane];
+            best->feature = feature;
+            best->rank = rank;
+            take_left_sums(in, lane);
+        }
+    }
+}
+
+/* Adds a bin to the left sums. False if it is empty in every lane. */
+static bool move_left(const vector_search *in, const sg_pair *bin, size_t plane_stride)
+{
+    uint64_t any = 0;
+    for (size_t plane = 0; plane < in->n_planes; plane++) {
+        const double *from = &bin[plane * plane_stride].g;
+        double *restrict to = &in->left[plane * SG_LANES].g;
+        for (size_t i = 0; i < 2 * SG_LANES; i++) {
+            to[i] += from[i];
+            any |= sg_double_bits(from[i]);
+        }
+    }
+    return any << 1 != 0; /* Without the sign, which -0 has. */
+}
+
+static void search_numbers(const vector_search *in, const sg_section *section, const sg_pair *slots,
+                           size_t plane_stride)
+{
+    for (uint32_t missing_left = 0; missing_left < 2; missing_left++) {
+        memset(in->left, 0, in->n_planes * SG_LANES * sizeof *in->left);
+        for (uint32_t bin = !missing_left; bin < section->n_bins; bin++) {
+            if (move_left(in, slots + (size_t)bin * SG_LANES, plane_stride))
+                try_lanes(in, section, 2 * bin + missing_left);
+            else if (bin == 0)
+                break;
+        }
+    }
+}
+
+/* Categories have no one order for all outputs. Each output proposes its own best set, and all judge it. */
+static void try_set_of(vector_search in, size_t output, const sg_section *section, const sg_pair *slots,
+                       size_t plane_stride)
+{
+    sg_finding *finding = in.search->finding, own = {finding->n_rows,
+                                                     sg_join_limbs(in.node.shape, in.node.totals, output, 1),
+                                                     {.score = -INFINITY}};
+    sg_node_rules rules = *in.search->rules;
+    if (!(own.total.h > 0))
+        return;
+    rules.leaf.min_weight *= own.total.h / finding->total.h;
+    sg_pair *joined = in.left + in.n_planes * SG_LANES;
+    for (size_t bin = 0; bin < section->n_bins; bin++)
+        joined[bin] = sg_join_limbs(in.node.shape, slots + bin, output, plane_stride);
+    sg_search_categories(&(sg_search){&rules, &own, in.search->cpu, joined + section->n_bins}, section,
+                         joined);
+    if (own.best.score == -INFINITY)
+        return;
+    memset(in.left, 0, in.n_planes * SG_LANES * sizeof *in.left);
+    for (size_t plane = 0; plane < in.n_planes; plane++) {
+        const sg_pair *bins = slots + plane * plane_stride;
+        sg_pair sum = own.best.rank ? bins[0] : (sg_pair){0};
+        for (size_t i = 0; i < own.best.n_codes; i++)
+            sum = sg_pair_add(sum, bins[own.best.codes[i] + 1]);
+        in.left[plane * SG_LANES] = sum;
+    }
+    double scores[SG_LANES];
+    in.node.rule.l2 += own.best.n_codes + own.best.rank > 1
+                           ? sg_category_strictness(section) * rules.params->category_l2
+                           : 0;
+    score_lanes(&in, scores);
+    if (sg_split_beats(scores[0], own.best.feature, UINT32_MAX, &finding->best)) {
+        finding->best = own.best;
+        finding->best.score = scores[0];
+        take_left_sums(&in, 0);
+    }
+}
+
+void sg_search_vectors(const sg_search *search, const sg_section *section, const sg_pair *slots,
+                       size_t plane_stride)
+{
+    sg_leaf_shape shape = search->rules->shape;
+    vector_search in = {
+        search, {shape, search->rules->leaf, search->finding->sums}, sg_shape_n_sums(shape), search->scratch};
+    for (size_t lane = 0; search->rules->slopes && !section->is_category && lane < section->n_features;
+         lane++)
+        in.slopes[lane] = search->rules->slopes[section->features[lane]];
+    if (!section->is_category)
+        search_numbers(&in, section, slots, plane_stride);
+    for (size_t output = 0; section->is_category && output < shape.n_outputs; output++)
+        try_set_of(in, output, section, slots, plane_stride);
+}

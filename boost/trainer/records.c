@@ -1,0 +1,150 @@
+/* The checkpoint. Record 0 is the format version, the setup, the report on the data, and the plan.
+ * Each later one is a round's trees and then its metrics, for every set. The first round's may end with the
+ * loss before it. */
+#include "boost/trainer/state.h"
+#include "model/recode.h"
+
+enum { RECORD_FORMAT_VERSION = 1 };
+
+size_t sg_trainer_n_records(const sg_trainer *trainer)
+{
+    return trainer->n_records;
+}
+
+sg_bytes sg_trainer_record(const sg_trainer *trainer, size_t index)
+{
+    return sg_buf_bytes(&trainer->records[index]);
+}
+
+/* Owns the record from here on. */
+static sg_status append(sg_trainer *trainer, sg_buf *record, sg_status status, sg_error *err)
+{
+    if (status == SG_OK &&
+        (record->failed || !SG_GROW(trainer->records, trainer->records_capacity, trainer->n_records + 1)))
+        status = sg_fail_memory(err);
+    if (status == SG_OK)
+        trainer->records[trainer->n_records++] = *record;
+    else
+        sg_buf_release(record);
+    return status;
+}
+
+/* The plan is the last `size` bytes of the record. */
+static sg_status append_plan(sg_trainer *trainer, sg_buf *record, size_t size, sg_error *err)
+{
+    sg_status rc = sg_buf_status(record, err);
+    if (rc == SG_OK) {
+        trainer->written_plan = (sg_bytes){record->data + record->size - size, size};
+        rc = sg_plan_read(&trainer->plan, trainer->model, trainer->written_plan, err);
+    }
+    if (rc == SG_OK && trainer->base)
+        rc = sg_model_recode(trainer->base, trainer->model->schema, err);
+    return append(trainer, record, rc, err);
+}
+
+sg_status sg_record_plan(sg_trainer *trainer, sg_bytes plan, sg_error *err)
+{
+    sg_buf record = {0};
+    sg_buf_uint(&record, RECORD_FORMAT_VERSION);
+    sg_buf_uint(&record, trainer->n_sets);
+    sg_buf_sized(&record, sg_buf_bytes(&trainer->setup));
+    sg_write_json(trainer->data_report ? json_incref(trainer->data_report) : json_object(), &record);
+    sg_buf_put(&record, plan.data, plan.size);
+    return append_plan(trainer, &record, plan.size, err);
+}
+
+static sg_status restore_plan(sg_trainer *trainer, sg_bytes bytes, sg_error *err)
+{
+    sg_cursor in = sg_cursor_of(bytes);
+    if (trainer->model || sg_cursor_uint(&in) != RECORD_FORMAT_VERSION)
+        return sg_fail(err, SG_EVERSION, "the checkpoint has a format that this statgrove does not know");
+    size_t n_sets = sg_cursor_below(&in, SG_MAX_SETS + 1);
+    if (n_sets < trainer->n_sets)
+        return sg_fail(err, SG_ECORRUPT, "the checkpoint has fewer sets of data than its job");
+    trainer->n_sets = n_sets;
+    sg_model *model;
+    SG_TRY(sg_setup_read(sg_cursor_sized(&in), &model, err));
+    SG_TRY(sg_trainer_adopt_model(trainer, model, err));
+    SG_TRY(sg_read_json(&in, &trainer->data_report, err));
+    sg_buf record = {0};
+    sg_buf_put(&record, bytes.data, bytes.size);
+    return append_plan(trainer, &record, in.left, err);
+}
+
+sg_status sg_trainer_add_tree(sg_trainer *trainer, const sg_tree *tree, sg_error *err)
+{
+    sg_tree *added = sg_forest_add(&trainer->model->forest);
+    return added ? sg_tree_compact(tree, added, err) : sg_fail_memory(err);
+}
+
+sg_status sg_trainer_read_tree(sg_trainer *trainer, sg_cursor *in, sg_error *err)
+{
+    SG_TRY(sg_tree_read(&trainer->received, in, trainer->model->schema, trainer->model->objective.n_outputs,
+                        err));
+    return sg_trainer_add_tree(trainer, &trainer->received, err);
+}
+
+/* Makes room for the metrics of the round that is ending. */
+static sg_status next_metrics(sg_trainer *trainer, double **values, size_t *count, sg_error *err)
+{
+    uint64_t round = sg_trainer_n_rounds_done(trainer);
+    *count = trainer->n_sets * sg_trainer_n_metrics(trainer);
+    if (!SG_GROW(trainer->metrics, trainer->metrics_capacity, (round + 1) * *count))
+        return sg_fail_memory(err);
+    *values = sg_trainer_metric_values(trainer, round, 0);
+    return SG_OK;
+}
+
+sg_status sg_trainer_note_starting_loss(sg_trainer *trainer, sg_error *err)
+{
+    double *values;
+    size_t count;
+    SG_TRY(next_metrics(trainer, &values, &count, err));
+    sg_evaluation *evaluation = trainer->evaluations[trainer->n_sets - 1];
+    trainer->starting_loss = NAN;
+    if (!sg_evaluation_n_rows(evaluation))
+        return SG_OK;
+    SG_TRY(sg_evaluation_values(evaluation, values, err));
+    trainer->starting_loss = values[0];
+    return SG_OK;
+}
+
+sg_status sg_record_round(sg_trainer *trainer, sg_error *err)
+{
+    const sg_forest *forest = &trainer->model->forest;
+    double *values;
+    size_t count;
+    SG_TRY(next_metrics(trainer, &values, &count, err));
+    for (size_t set = 0; set < trainer->n_sets; set++)
+        SG_TRY(sg_evaluation_values(trainer->evaluations[set], values + set * sg_trainer_n_metrics(trainer),
+                                    err));
+    SG_TRY(sg_trainer_judge_round(trainer, err));
+    SG_TRY(sg_trainer_judge_outcome(trainer, err));
+    sg_buf record = {0};
+    for (size_t t = forest->count - trainer->plan.trees_per_round; t < forest->count; t++)
+        sg_tree_write(&forest->trees[t], &record);
+    sg_buf_put(&record, values, count * sizeof *values);
+    if (!sg_trainer_n_rounds_done(trainer) && !isnan(trainer->starting_loss))
+        sg_buf_double(&record, trainer->starting_loss);
+    return append(trainer, &record, SG_OK, err);
+}
+
+sg_status sg_trainer_restore(sg_trainer *trainer, sg_bytes bytes, sg_error *err)
+{
+    if (!trainer->n_records)
+        return restore_plan(trainer, bytes, err);
+    sg_cursor in = sg_cursor_of(bytes);
+    for (size_t t = 0; t < trainer->plan.trees_per_round; t++)
+        SG_TRY(sg_trainer_read_tree(trainer, &in, err));
+    double *values;
+    size_t count;
+    SG_TRY(next_metrics(trainer, &values, &count, err));
+    sg_cursor_get(&in, values, count * sizeof *values);
+    if (!sg_trainer_n_rounds_done(trainer))
+        trainer->starting_loss = in.left ? sg_cursor_double(&in) : NAN;
+    SG_TRY(sg_cursor_finish(&in, "checkpoint of a round", err));
+    SG_TRY(sg_trainer_judge_round(trainer, err));
+    sg_buf record = {0};
+    sg_buf_put(&record, bytes.data, bytes.size);
+    return append(trainer, &record, SG_OK, err);
+}

@@ -1,0 +1,85 @@
+/* What a trainer tells others: progress, metrics and the model. */
+#include <stdlib.h>
+
+#include "boost/trainer/state.h"
+
+sg_trainer_progress sg_trainer_get_progress(const sg_trainer *trainer)
+{
+    sg_phase phase = sg_trainer_is_done(trainer) ? SG_PHASE_DONE
+                     : trainer->n_records        ? SG_PHASE_BOOSTING
+                     : trainer->model            ? SG_PHASE_BINNING
+                                                 : SG_PHASE_READING;
+    return (sg_trainer_progress){
+        phase, sg_trainer_n_rounds_done(trainer), (uint64_t)trainer->spec->params.rounds,
+        json_object_size(trainer->data_report) ? trainer->data_report : NULL, trainer->n_best_rounds};
+}
+
+const char *sg_trainer_set_name(const sg_trainer *trainer, size_t set)
+{
+    const sg_text_list *names = &trainer->spec->set_names;
+    if (set < names->count)
+        return names->items[set];
+    return set > 1 ? "held-out" : set ? "valid" : "train";
+}
+
+json_t *sg_trainer_metrics(const sg_trainer *trainer, uint64_t round)
+{
+    json_t *sets = json_object();
+    for (size_t set = 0; set < trainer->n_sets && round < sg_trainer_n_rounds_done(trainer); set++) {
+        const double *values = sg_trainer_metric_values(trainer, round, set);
+        if (set || !isnan(values[0]))
+            json_object_set_new(sets, sg_trainer_set_name(trainer, set),
+                                sg_evaluation_to_json(trainer->evaluations[set], values));
+    }
+    return sets;
+}
+
+/* The trees of the model that is continued, then those of the rounds to keep. The view shares all its memory
+ * with the trainer but for the array of trees, which the caller frees. */
+static sg_status view_model(const sg_trainer *trainer, sg_model *view, sg_error *err)
+{
+    if (!trainer->n_records)
+        return sg_fail(err, SG_ENOTFOUND, "the job has no model yet");
+    uint64_t n_rounds = trainer->n_best_rounds ? trainer->n_best_rounds : sg_trainer_n_rounds_done(trainer);
+    size_t n_old = trainer->base ? trainer->base->forest.count : 0,
+           n_trees = n_old + n_rounds * trainer->plan.trees_per_round;
+    sg_tree *trees = calloc(n_trees + 1, sizeof *trees);
+    if (!trees)
+        return sg_fail_memory(err);
+    for (size_t t = 0; t < n_trees; t++)
+        trees[t] = t < n_old ? trainer->base->forest.trees[t] : trainer->model->forest.trees[t - n_old];
+    *view = *trainer->model;
+    view->forest = (sg_forest){trees, n_trees};
+    /* So that a model trained in stages is the very file of one trained at once. */
+    view->params.rounds = SG_MIN(view->params.rounds + (int64_t)trainer->plan.first_round, SG_MAX_ROUNDS);
+    return SG_OK;
+}
+
+sg_status sg_trainer_write_model(const sg_trainer *trainer, sg_buf *out, sg_error *err)
+{
+    sg_model view;
+    SG_TRY(view_model(trainer, &view, err));
+    sg_status rc = sg_model_write(&view, out, err);
+    free(view.forest.trees);
+    return rc;
+}
+
+sg_status sg_trainer_pack_model(const sg_trainer *trainer, sg_buf *out, sg_error *err)
+{
+    sg_model view;
+    SG_TRY(view_model(trainer, &view, err));
+    sg_model_pack(&view, sg_buf_bytes(&trainer->setup), out);
+    free(view.forest.trees);
+    return sg_buf_status(out, err);
+}
+
+sg_status sg_trainer_model(const sg_trainer *trainer, sg_model **out, sg_error *err)
+{
+    sg_buf packed = {0};
+    *out = NULL;
+    sg_status rc = sg_trainer_pack_model(trainer, &packed, err);
+    if (rc == SG_OK)
+        rc = sg_model_unpack(sg_buf_bytes(&packed), out, err);
+    sg_buf_release(&packed);
+    return rc;
+}

@@ -1,0 +1,144 @@
+/* The table of steps, and the trainer's life. */
+#include <stdlib.h>
+
+#include "boost/trainer/state.h"
+
+static const struct {
+    sg_step_merger *merge;
+    sg_step_sequel *after;
+} steps[SG_N_STEPS] = {
+    [SG_STEP_PROFILE] = {sg_merge_profile, sg_after_profile},
+    [SG_STEP_TEXTS] = {sg_merge_texts, sg_after_texts},
+    [SG_STEP_SETUP] = {sg_merge_setup, sg_after_setup},
+    [SG_STEP_LABELS] = {sg_merge_labels, sg_after_labels},
+    [SG_STEP_QUANTILES] = {sg_merge_quantiles, sg_after_quantiles},
+    [SG_STEP_CENSUS] = {sg_merge_census, sg_after_census},
+    [SG_STEP_VALUES] = {sg_merge_values, sg_after_values},
+    [SG_STEP_SYNC] = {sg_merge_report, sg_after_sync},
+    [SG_STEP_GROW] = {sg_merge_grown, sg_after_round},
+    [SG_STEP_SURVEY] = {sg_merge_survey, sg_after_survey},
+    [SG_STEP_BINS] = {sg_merge_bins, sg_after_survey},
+    [SG_STEP_RESIDUALS] = {sg_merge_residuals, sg_after_residuals},
+    [SG_STEP_FINISH] = {sg_merge_finish, sg_after_finish},
+};
+
+static sg_status check_and_load(sg_trainer *trainer, sg_error *err)
+{
+    const sg_job_spec *spec = trainer->spec;
+    if (trainer->pool.failed)
+        return sg_fail_memory(err);
+    if (trainer->n_sets > SG_MAX_SETS)
+        return sg_fail(err, SG_ELIMIT, "a job may have %d sets of data", SG_MAX_SETS);
+    if (spec->params.early_stopping && trainer->n_sets == 1)
+        return sg_fail(err, SG_EUSAGE,
+                       "--early-stopping needs validation data: give --valid DATA, or --valid-fraction 0.1");
+    for (size_t set = 0; spec->params.valid_fraction > 0 && set + 1 < trainer->n_sets; set++)
+        if (strcmp(sg_trainer_set_name(trainer, set), sg_trainer_set_name(trainer, trainer->n_sets - 1)) == 0)
+            return sg_fail(err, SG_EUSAGE,
+                           "the name '%s' is for the rows of --valid-fraction; choose another",
+                           sg_trainer_set_name(trainer, set));
+    if (!spec->initial_model.size)
+        return SG_OK;
+    sg_status rc =
+        sg_model_parse((const char *)spec->initial_model.data, spec->initial_model.size, &trainer->base, err);
+    return sg_error_wrap(err, rc, "cannot read the model to continue");
+}
+
+sg_status sg_trainer_new(const sg_job_spec *spec, const uint32_t *shard_sets, size_t n_shards,
+                         sg_trainer **out, sg_error *err)
+{
+    sg_cpu_level cpu;
+    *out = NULL;
+    SG_TRY(sg_cpu_choose(&cpu, err));
+    SG_TRY(sg_objective_check_heads(&spec->params, spec->hooks, err));
+    sg_trainer *trainer = calloc(1, sizeof *trainer);
+    if (!trainer)
+        return sg_fail_memory(err);
+    *trainer = (sg_trainer){spec, SG_MAX(spec->set_names.count, 1), n_shards, .cpu = cpu};
+    for (size_t i = 0; i < n_shards; i++)
+        trainer->n_sets = SG_MAX(trainer->n_sets, (size_t)shard_sets[i] + 1);
+    trainer->n_sets += spec->params.valid_fraction > 0;
+    trainer->shard_sets = sg_pool_copy(&trainer->pool, shard_sets, n_shards, sizeof *shard_sets);
+    SG_POOL_NEW(&trainer->pool, trainer->shard_rows, n_shards);
+    SG_POOL_NEW(&trainer->pool, trainer->shard_descriptions, n_shards);
+    sg_status rc = check_and_load(trainer, err);
+    if (rc == SG_OK)
+        *out = trainer;
+    else
+        sg_trainer_free(trainer);
+    return rc;
+}
+
+void sg_trainer_free(sg_trainer *trainer)
+{
+    if (!trainer)
+        return;
+    for (size_t i = 0; i < trainer->n_records; i++)
+        sg_buf_release(&trainer->records[i]);
+    for (size_t set = 0; set < SG_MAX_SETS; set++) {
+        sg_evaluation_free(trainer->evaluations[set]);
+        sg_unseen_release(&trainer->unseen[set]);
+    }
+    for (size_t i = 0; trainer->shard_descriptions && i < trainer->n_shards; i++)
+        sg_buf_release(&trainer->shard_descriptions[i]);
+    free(trainer->records);
+    free(trainer->metrics);
+    sg_tree_release(&trainer->received);
+    sg_refit_release(&trainer->refit);
+    sg_survey_free(trainer->survey);
+    sg_grower_free(trainer->grower);
+    sg_plan_release(&trainer->plan);
+    sg_census_free(trainer->census);
+    sg_model_free(trainer->model);
+    sg_model_free(trainer->base);
+    json_decref(trainer->data_report);
+    sg_profile_free(trainer->profile);
+    sg_schema_free(trainer->guide);
+    sg_distinct_release(&trainer->distinct);
+    sg_buf_release(&trainer->setup);
+    sg_buf_release(&trainer->request);
+    sg_pool_release(&trainer->pool);
+    free(trainer);
+}
+
+sg_buf *sg_trainer_ask(sg_trainer *trainer, sg_step_kind step)
+{
+    trainer->step = step;
+    trainer->request.size = 0;
+    sg_buf_uint(&trainer->request, step);
+    return &trainer->request;
+}
+
+static sg_status merge_partial(void *sum, sg_bytes partial, sg_error *err)
+{
+    sg_trainer *trainer = sum;
+    sg_cursor in = sg_cursor_of(partial);
+    SG_TRY(steps[trainer->step].merge(trainer, &in, err));
+    return sg_cursor_finish(&in, "partial", err);
+}
+
+static sg_status next_step(sg_trainer *trainer, sg_step_sequel *put_request, sg_step *step, sg_error *err)
+{
+    *step = (sg_step){.sink = {merge_partial, trainer}};
+    if (!sg_trainer_is_done(trainer))
+        SG_TRY(put_request(trainer, err));
+    if (!sg_trainer_is_done(trainer))
+        step->request = sg_buf_bytes(&trainer->request);
+    return sg_buf_status(&trainer->request, err);
+}
+
+sg_status sg_trainer_begin(sg_trainer *trainer, bool sole_owner, sg_step *step, sg_error *err)
+{
+    trainer->sole_owner = sole_owner;
+    if (trainer->model) {
+        sg_forest_truncate(&trainer->model->forest,
+                           sg_trainer_n_rounds_done(trainer) * trainer->plan.trees_per_round);
+        return next_step(trainer, sg_ask_setup, step, err);
+    }
+    return next_step(trainer, sg_ask_profile, step, err);
+}
+
+sg_status sg_trainer_advance(sg_trainer *trainer, sg_step *step, sg_error *err)
+{
+    return next_step(trainer, steps[trainer->step].after, step, err);
+}

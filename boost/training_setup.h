@@ -1,0 +1,62 @@
+/* All that is settled before the first tree: base scores, bins, and the layout that follows from them. */
+#ifndef SG_BOOST_TRAINING_SETUP_H
+#define SG_BOOST_TRAINING_SETUP_H
+
+#include "boost/bins/bin_finder.h"
+#include "boost/histograms/layout.h"
+#include "boost/histograms/limbs.h"
+#include "model/model.h"
+
+#define SG_MAX_ROWS (1ULL << 40)
+
+/* An engine may go beyond its budget by so many histograms, so that threads can share the largest nodes. */
+enum { SG_SPARE_HISTOGRAMS = 2 };
+
+/* Each use of the seed has its own stream of draws. */
+enum { SG_DRAW_COLUMNS, SG_DRAW_ROWS, SG_DRAW_HELD_OUT };
+
+/* Starts as {0}. */
+typedef struct {
+    const sg_model *model; /* For its schema, settings and objective. */
+    uint64_t n_rows;       /* For training. */
+    uint64_t first_round;  /* The rounds of the model that is continued; sampling counts on from them. */
+    sg_feature_bins *bins;
+    sg_layout layout;
+    sg_leaf_shape shape;
+    size_t trees_per_round;
+    size_t n_planes;    /* Pairs that a row adds to one tree's histograms, in all limbs. */
+    size_t n_gradients; /* Pairs that a row has for all trees of a round, before they are cut into limbs. */
+    size_t histogram_bytes; /* Of one node. */
+    size_t max_batch_nodes; /* Nodes that are searched in one step. */
+    sg_pool pool;
+} sg_plan;
+
+/* What --leaves means for this model. SG_EUSAGE if it does not go with the other settings. */
+SG_NODISCARD sg_status sg_leaf_shape_of(const sg_model *model, sg_leaf_shape *shape, sg_error *err);
+
+/* From a plan that has just its model, with the base scores set, its rows, first round and limbs, and from a
+ * finished census of n_counted rows. */
+void sg_plan_write(const sg_plan *plan, const sg_census *census, uint64_t n_counted, sg_buf *out);
+/* Sets the model's base scores and class weights too. The model must outlive the plan. */
+SG_NODISCARD sg_status sg_plan_read(sg_plan *plan, sg_model *model, sg_bytes written, sg_error *err);
+void sg_plan_release(sg_plan *plan);
+
+/* Where a tree's plane is among a row's gradients. The lower limbs of the growing tree come after all others.
+ */
+static inline size_t sg_plan_gradient_index(const sg_plan *plan, size_t first_output, size_t plane)
+{
+    size_t n_top = sg_shape_n_planes(plan->shape);
+    return plane < n_top ? first_output + plane : plan->n_gradients + plane - n_top;
+}
+
+/* With those lower limbs. */
+static inline size_t sg_plan_n_row_pairs(const sg_plan *plan)
+{
+    return sg_plan_gradient_index(plan, 0, plan->n_planes);
+}
+
+/* The quantum of each plane and limb, for gradients up to these magnitudes. Fails if they are not finite. */
+SG_NODISCARD sg_status sg_plan_quanta(const sg_plan *plan, const sg_gradient *largest, sg_pair *quanta,
+                                      sg_error *err);
+
+#endif

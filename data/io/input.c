@@ -1,0 +1,359 @@
+#include "data/io/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "common/base/hash.h"
+#include "common/base/memory.h"
+#include "data/limits.h"
+
+enum { WINDOW_SIZE = 1 << 16 };
+
+/* Bytes that one stage has made and the next has not taken yet. */
+typedef struct {
+    size_t at, size;
+    char bytes[WINDOW_SIZE];
+} window;
+
+typedef struct {
+    char *at;
+    size_t left;
+} room;
+
+struct sg_input {
+    const sg_source *source;
+    sg_range range;
+    int fd;
+    const char *map; /* Of a transposed file. */
+    size_t map_size;
+    uint64_t at, n_unpacked;
+    uint32_t crc;
+    bool gzip, inside_frame;
+    z_stream inflater;
+    ZSTD_DStream *zstd;
+    iconv_t decoder; /* NULL for UTF-8. */
+    window stored, unpacked, decoded;
+};
+
+static void advance(room *to, size_t size)
+{
+    to->at += size;
+    to->left -= size;
+}
+
+static sg_status fail_changed(const sg_input *input, sg_error *err)
+{
+    return sg_fail(err, SG_ECORRUPT, "%s does not hold what it held when the job began", input->source->name);
+}
+
+/* Gives a file that holds column after column as if it held row after row. */
+static size_t gather(const sg_input *input, char *to, size_t size)
+{
+    const sg_file_layout *layout = &input->source->layout;
+    size_t width = sg_dtype_size((sg_dtype)layout->dtype), done = 0;
+    size = SG_MIN(size, input->map_size - SG_MIN(input->at, input->map_size));
+    for (; done < size && input->at + done < layout->data_start; done++)
+        to[done] = input->map[input->at + done];
+    uint64_t offset = input->at + done - layout->data_start;
+    uint64_t row = offset / width / layout->n_columns, column = offset / width % layout->n_columns;
+    for (size_t skip = offset % width; done < size; skip = 0) {
+        const char *from = input->map + layout->data_start + (column * layout->transposed_rows + row) * width;
+        for (size_t i = skip; i < width && done < size; i++)
+            to[done++] = from[i];
+        if (++column == layout->n_columns)
+            column = 0, row++;
+    }
+    return size;
+}
+
+static ssize_t fetch(const sg_input *input, char *to, size_t size)
+{
+    if (input->range.copy) {
+        memcpy(to, input->range.copy->data + (input->at - input->range.begin), size);
+        return (ssize_t)size;
+    }
+    if (input->map)
+        return (ssize_t)gather(input, to, size);
+    const sg_file_layout *layout = &input->source->layout;
+    uint64_t at = input->at, body_end = input->range.end - layout->footer_size;
+    if (at < body_end)
+        size = SG_MIN(size, body_end - at);
+    else
+        at = layout->footer_start + (at - body_end);
+    return TEMP_FAILURE_RETRY(input->source->stream ? read(input->fd, to, size)
+                                                    : pread(input->fd, to, size, (off_t)at));
+}
+
+static sg_status read_stored(sg_input *input, room *to, sg_error *err)
+{
+    while (to->left && input->at < input->range.end) {
+        ssize_t got = fetch(input, to->at, SG_MIN(to->left, input->range.end - input->at));
+        if (got < 0)
+            return sg_fail_errno(err, "cannot read %s", input->source->name);
+        if (!got && input->range.end != UINT64_MAX)
+            return fail_changed(input, err);
+        if (!got)
+            input->range.end = input->at;
+        input->crc = sg_crc32c(input->crc, (sg_bytes){(const uint8_t *)to->at, (size_t)got});
+        input->at += (uint64_t)got;
+        advance(to, (size_t)got);
+    }
+    bool differs = input->range.checked && input->at == input->range.end && input->crc != input->range.crc;
+    return differs ? fail_changed(input, err) : SG_OK;
+}
+
+typedef sg_status stage(sg_input *input, room *to, sg_error *err);
+
+static sg_status refill(sg_input *input, window *buffer, stage *fill, sg_error *err)
+{
+    size_t kept = buffer->size - buffer->at;
+    memmove(buffer->bytes, buffer->bytes + buffer->at, kept);
+    room to = {buffer->bytes + kept, WINDOW_SIZE - kept};
+    sg_status rc = fill(input, &to, err);
+    buffer->at = 0;
+    buffer->size = WINDOW_SIZE - to.left;
+    return rc;
+}
+
+static void drain(window *buffer, room *to)
+{
+    size_t size = SG_MIN(buffer->size - buffer->at, to->left);
+    memcpy(to->at, buffer->bytes + buffer->at, size);
+    buffer->at += size;
+    advance(to, size);
+}
+
+/* These two return what is wrong with the data, or NULL. */
+static const char *step_gzip(sg_input *input, room *to)
+{
+    z_stream *z = &input->inflater;
+    size_t size = SG_MIN(to->left, (size_t)1 << 30);
+    z->next_in = (Bytef *)input->stored.bytes + input->stored.at;
+    z->avail_in = (uInt)(input->stored.size - input->stored.at);
+    z->next_out = (Bytef *)to->at;
+    z->avail_out = (uInt)size;
+    int result = inflate(z, Z_NO_FLUSH);
+    input->stored.at = input->stored.size - z->avail_in;
+    advance(to, size - z->avail_out);
+    input->inside_frame = result != Z_STREAM_END;
+    if (result == Z_STREAM_END)
+        result = inflateReset(z); /* Another member may follow. */
+    return result == Z_OK || result == Z_BUF_ERROR ? NULL : z->msg ? z->msg : zError(result);
+}
+
+static const char *step_zstd(sg_input *input, room *to)
+{
+    ZSTD_inBuffer in = {input->stored.bytes, input->stored.size, input->stored.at};
+    ZSTD_outBuffer out = {to->at, to->left, 0};
+    size_t result = ZSTD_decompressStream(input->zstd, &out, &in);
+    input->stored.at = in.pos;
+    advance(to, out.pos);
+    input->inside_frame = result;
+    return ZSTD_isError(result) ? ZSTD_getErrorName(result) : NULL;
+}
+
+static sg_status read_unpacked(sg_input *input, room *to, sg_error *err)
+{
+    const char *name = input->source->name;
+    if (!input->gzip && !input->zstd) {
+        drain(&input->stored, to);
+        return read_stored(input, to, err);
+    }
+    while (to->left) {
+        if (input->stored.at == input->stored.size)
+            SG_TRY(refill(input, &input->stored, read_stored, err));
+        if (!input->stored.size && !input->inside_frame)
+            break;
+        size_t before = to->left;
+        bool after_frame = !input->inside_frame && input->n_unpacked;
+        const char *problem = input->gzip ? step_gzip(input, to) : step_zstd(input, to);
+        if (!problem && !input->stored.size && input->inside_frame && to->left == before)
+            problem = "it is cut short";
+        if (problem && after_frame && to->left == before)
+            problem = "other bytes follow the compressed data";
+        if (problem)
+            return sg_fail(err, SG_ECORRUPT, "cannot unpack %s: %s", name, problem);
+        input->n_unpacked += before - to->left;
+        if (input->n_unpacked > SG_FREE_UNPACKED_BYTES + SG_MAX_UNPACK_RATIO * input->at)
+            return sg_fail(err, SG_ELIMIT,
+                           "%s unpacks to over %d times its size; if that is right, unpack it first", name,
+                           SG_MAX_UNPACK_RATIO);
+    }
+    return SG_OK;
+}
+
+/* May leave a few bytes of room, since it writes whole characters. */
+static sg_status decode(sg_input *input, room *to, sg_error *err)
+{
+    window *from = &input->unpacked;
+    SG_TRY(refill(input, from, read_unpacked, err));
+    char *at = from->bytes;
+    size_t left = from->size;
+    bool bad = iconv(input->decoder, &at, &left, &to->at, &to->left) == (size_t)-1 &&
+               (errno == EILSEQ || (errno == EINVAL && from->size < WINDOW_SIZE));
+    from->at = from->size - left;
+    return bad ? sg_fail(err, SG_EPARSE, "%s is not %s text; check --encoding", input->source->name,
+                         SG_SHOW_NAME(input->source->options.encoding))
+               : SG_OK;
+}
+
+static sg_status read_decoded(sg_input *input, room *to, sg_error *err)
+{
+    for (drain(&input->decoded, to); to->left; drain(&input->decoded, to)) {
+        SG_TRY(refill(input, &input->decoded, decode, err));
+        if (!input->decoded.size && !input->unpacked.size)
+            break;
+    }
+    return SG_OK;
+}
+
+sg_status sg_input_read(sg_input *input, size_t size, sg_buf *out, sg_error *err)
+{
+    room to = {sg_buf_extend(out, size), size};
+    if (!to.at)
+        return sg_fail_memory(err);
+    sg_status rc = input->decoder ? read_decoded(input, &to, err) : read_unpacked(input, &to, err);
+    out->size -= to.left;
+    return rc;
+}
+
+static sg_status open_stored(sg_input *input, sg_error *err)
+{
+    const sg_source *source = input->source;
+    const sg_file_layout *layout = &source->layout;
+    struct stat info;
+    if (input->range.copy)
+        return SG_OK;
+    if (!source->path && source->fd < 0)
+        return sg_fail(err, SG_ENOTFOUND, "%s was read by another process", source->name);
+    /* Non-blocking, in case the path has become a pipe. */
+    input->fd = source->path ? open(source->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : source->fd;
+    if (input->fd < 0 || fstat(input->fd, &info))
+        return sg_fail_errno(err, "cannot open %s", source->path ? source->path : source->name);
+    if (!layout->transposed_rows)
+        return SG_OK;
+    size_t size;
+    if (__builtin_mul_overflow(layout->transposed_rows,
+                               layout->n_columns * sg_dtype_size((sg_dtype)layout->dtype), &size) ||
+        !size || size > (uint64_t)info.st_size || size + layout->data_start != (uint64_t)info.st_size)
+        return sg_fail(err, SG_ECORRUPT, "%s is not as long as its header says", source->name);
+    void *map = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, input->fd, 0);
+    if (map == MAP_FAILED)
+        return sg_fail_errno(err, "cannot read %s", source->name);
+    input->map = map;
+    input->map_size = (size_t)info.st_size;
+    return SG_OK;
+}
+
+/* pzstd starts with a skippable frame, which has one of sixteen magic numbers. */
+static bool is_zstd(sg_string head)
+{
+    uint32_t magic = 0;
+    memcpy(&magic, head.data, SG_MIN(head.size, sizeof magic));
+    return magic == ZSTD_MAGICNUMBER || (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+}
+
+static sg_status open_filters(sg_input *input, sg_error *err)
+{
+    enum { GZIP_WINDOW_BITS = 16 + MAX_WBITS };
+    const sg_data_options *options = &input->source->options;
+    SG_TRY(refill(input, &input->stored, read_stored, err));
+    sg_string head = {input->stored.bytes, input->stored.size};
+    if (sg_string_starts(head, sg_string_of("\x1f\x8b\x08")) &&
+        !(input->gzip = inflateInit2(&input->inflater, GZIP_WINDOW_BITS) == Z_OK))
+        return sg_fail_memory(err);
+    if (is_zstd(head) && !(input->zstd = ZSTD_createDStream()))
+        return sg_fail_memory(err);
+    if (input->zstd) /* zstd --long declares a window past the default limit. Only the part in use takes
+                        memory. */
+        ZSTD_DCtx_setParameter(input->zstd, ZSTD_d_windowLogMax,
+                               ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+    if (!sg_data_is_transcoded(options))
+        return SG_OK;
+    iconv_t decoder = iconv_open("UTF-8", options->encoding);
+    if ((intptr_t)decoder == -1)
+        return sg_fail(err, SG_EUSAGE, "unknown --encoding '%s'; `iconv --list` shows the known ones",
+                       SG_SHOW_NAME(options->encoding));
+    input->decoder = decoder;
+    return SG_OK;
+}
+
+sg_status sg_input_open(const sg_source *source, const sg_range *range, bool unpack, sg_input **out,
+                        sg_error *err)
+{
+    sg_input *input = *out = calloc(1, sizeof *input);
+    if (!input)
+        return sg_fail_memory(err);
+    input->source = source;
+    input->range = *range;
+    input->at = range->begin;
+    input->fd = -1;
+    sg_status rc = open_stored(input, err);
+    if (rc == SG_OK && unpack)
+        rc = open_filters(input, err);
+    if (rc != SG_OK) {
+        sg_input_close(input);
+        *out = NULL;
+    }
+    return rc;
+}
+
+void sg_input_close(sg_input *input)
+{
+    if (!input)
+        return;
+    if (input->gzip)
+        inflateEnd(&input->inflater);
+    ZSTD_freeDStream(input->zstd);
+    if (input->decoder)
+        iconv_close(input->decoder);
+    if (input->map)
+        munmap((void *)input->map, input->map_size);
+    if (input->fd >= 0 && input->source->path)
+        close(input->fd);
+    free(input);
+}
+
+bool sg_input_is_packed(const sg_input *input)
+{
+    return input->gzip || input->zstd || input->decoder;
+}
+
+sg_status sg_input_checksum(const sg_source *source, const sg_range *range, uint32_t *crc, sg_error *err)
+{
+    sg_input *input;
+    SG_TRY(sg_input_open(source, range, false, &input, err));
+    sg_status rc;
+    do {
+        input->stored.at = input->stored.size;
+        rc = refill(input, &input->stored, read_stored, err);
+    } while (rc == SG_OK && input->stored.size);
+    *crc = input->crc;
+    sg_input_close(input);
+    return rc;
+}
+
+sg_status sg_input_read_file(const char *path, size_t max_bytes, sg_buf *out, sg_error *err)
+{
+    sg_source *source;
+    sg_input *input;
+    size_t start = out->size;
+    SG_TRY(sg_source_of_file(path, 0, &(sg_data_options){0}, &source, err));
+    sg_status rc = sg_input_open(source, SG_WHOLE_FILE, true, &input, err);
+    for (size_t wanted = start; rc == SG_OK && out->size == wanted; wanted += WINDOW_SIZE) {
+        rc = sg_input_read(input, WINDOW_SIZE, out, err);
+        if (rc == SG_OK && out->size - start > max_bytes)
+            rc = sg_fail(err, SG_ELIMIT, "%s is larger than the limit of %zu bytes", path, max_bytes);
+    }
+    sg_input_close(input);
+    sg_source_release(source);
+    return rc;
+}

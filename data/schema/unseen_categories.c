@@ -1,0 +1,71 @@
+#include "data/schema/unseen_categories.h"
+
+#include <stdlib.h>
+
+#include "data/rows/rows.h"
+
+enum { MAX_NAMED = 5 };
+
+void sg_rows_list_unseen(const sg_rows *rows, sg_buf *out)
+{
+    for (size_t i = 0; rows->columns && i < rows->binding->n_rules; i++) {
+        const sg_rule *rule = &rows->binding->rules[i];
+        const sg_dictionary *words = &rows->columns[i].words;
+        uint64_t count = 0;
+        for (size_t k = 0; rule->role == SG_ROLE_FEATURE && rule->codes && k < words->count; k++)
+            count += words->words[k].kind > SG_CELL_PLACEHOLDER && isnan(words->words[k].value)
+                         ? words->words[k].count
+                         : 0;
+        if (count) {
+            sg_buf_uint(out, rule->feature);
+            sg_buf_uint(out, count);
+        }
+    }
+}
+
+sg_status sg_unseen_merge(sg_unseen *unseen, const sg_schema *schema, sg_bytes listed, uint64_t n_rows,
+                          sg_error *err)
+{
+    unseen->n_rows += n_rows;
+    if (listed.size && !unseen->counts &&
+        !(unseen->counts = calloc(schema->n_features, sizeof *unseen->counts)))
+        return sg_fail_memory(err);
+    sg_cursor in = sg_cursor_of(listed);
+    while (in.left) {
+        size_t feature = sg_cursor_below(&in, schema->n_features);
+        unseen->counts[feature] += sg_cursor_below(&in, n_rows + 1);
+    }
+    return sg_cursor_finish(&in, "list of unseen categories", err);
+}
+
+/* A tenth more than training itself had too rarely to keep, and more than chance explains in so few rows. */
+static bool is_unusual(const sg_feature *feature, double share, uint64_t n_rows)
+{
+    double usual = feature->rare_share;
+    return feature->n_categories && share > usual + (1 - usual) * (0.1 + 1 / sqrt((double)n_rows));
+}
+
+void sg_unseen_describe(const sg_unseen *unseen, const sg_schema *schema, const char *what, sg_buf *out)
+{
+    size_t n_unusual = 0;
+    for (size_t i = 0; unseen->counts && i < schema->n_features; i++) {
+        const sg_feature *feature = &schema->features[i];
+        double share = (double)unseen->counts[i] / (double)unseen->n_rows;
+        if (!is_unusual(feature, share, unseen->n_rows) || n_unusual++ >= MAX_NAMED)
+            continue;
+        if (n_unusual == 1)
+            sg_buf_printf(out,
+                          "%s has categories that the model does not know, which count as missing: ", what);
+        sg_buf_printf(out, "%s%.0f%% of column '%s'", n_unusual > 1 ? "; " : "", 100 * share,
+                      SG_SHOW_NAME(feature->name));
+        sg_buf_printf(out, " (it knows, for example, '%s')", SG_SHOW_NAME(feature->categories[0]));
+    }
+    if (n_unusual > MAX_NAMED)
+        sg_buf_printf(out, "; and %zu more columns", n_unusual - MAX_NAMED);
+}
+
+void sg_unseen_release(sg_unseen *unseen)
+{
+    free(unseen->counts);
+    *unseen = (sg_unseen){0};
+}

@@ -1,0 +1,445 @@
+/* A shard on the wire: its description, its fingerprint and its bytes. */
+#include "data/shards/shard_internal.h"
+
+#include <stdlib.h>
+
+#include "common/base/hash.h"
+#include "data/formats/format.h"
+#include "data/io/sidecar.h"
+
+enum {
+    SHARD_VERSION = 1,
+    TYPICAL_UNPACK_RATIO = 2, /* Of loaded rows to compressed text. */
+    SHIPPED_ALIGNMENT = 8,
+    MAX_ARRAY_ROWS = 4 * SG_CHUNK_MAX_ROWS
+};
+#define MAX_COUNT ((uint64_t)1 << 56)
+
+sg_status sg_shard_list_add(sg_shard_list *shards, sg_source *source, const sg_range *range, sg_error *err)
+{
+    sg_shard *shard;
+    if (!SG_GROW(shards->items, shards->capacity, shards->count + 1) || !(shard = calloc(1, sizeof *shard)))
+        return sg_fail_memory(err);
+    atomic_fetch_add(&source->n_users, 1);
+    shard->source = source;
+    shard->range = *range;
+    if (source->format->load)
+        shard->packed_size = source->format->size(source, range->begin, range->end);
+    shards->items[shards->count++] = shard;
+    return SG_OK;
+}
+
+void sg_shard_free(sg_shard *shard)
+{
+    if (!shard)
+        return;
+    sg_source_release(shard->source);
+    sg_buf_release(&shard->shipped);
+    free(shard);
+}
+
+void sg_shard_list_release(sg_shard_list *shards)
+{
+    for (size_t i = 0; i < shards->count; i++)
+        sg_shard_free(shards->items[i]);
+    free(shards->items);
+    *shards = (sg_shard_list){0};
+}
+
+/* Keeps the bytes that fall in [offset, end), or, with no buffer, the CRC of all. */
+struct sg_packer {
+    sg_buf *out;
+    uint64_t at, offset, end;
+    uint32_t crc;
+};
+
+void sg_packer_put(sg_packer *packer, const void *data, size_t size)
+{
+    uint64_t from = SG_MAX(packer->at, packer->offset), to = SG_MIN(packer->at + size, packer->end);
+    if (!packer->out)
+        packer->crc = sg_crc32c(packer->crc, (sg_bytes){data, size});
+    else if (from < to)
+        sg_buf_put(packer->out, (const char *)data + (from - packer->at), to - from);
+    packer->at += size;
+}
+
+void sg_packer_put_array(sg_packer *packer, sg_vector array, size_t first, size_t count)
+{
+    uint64_t dtype = array.dtype, zero = 0;
+    size_t width = sg_dtype_size(array.dtype);
+    sg_packer_put(packer, &zero, -packer->at % SHIPPED_ALIGNMENT);
+    sg_packer_put(packer, &dtype, sizeof dtype);
+    if (count)
+        sg_packer_put(packer, (const char *)array.data + first * width, count * width);
+}
+
+sg_vector sg_unpack_array(sg_cursor *in, uint64_t count)
+{
+    uint64_t dtype;
+    sg_cursor_take(in, -(uintptr_t)in->at % SHIPPED_ALIGNMENT);
+    sg_cursor_get(in, &dtype, sizeof dtype);
+    if (dtype >= SG_COMPLEX64 || count > in->left)
+        sg_cursor_fail(in);
+    if (in->failed)
+        return (sg_vector){0};
+    sg_vector array = {in->at, (sg_dtype)dtype};
+    sg_cursor_take(in, count * sg_dtype_size(array.dtype));
+    return array;
+}
+
+static void pack(const sg_shard *shard, sg_packer *packer)
+{
+    const sg_source *source = shard->source;
+    const sg_range *range = &shard->range;
+    for (size_t i = 0; i < SG_N_SIDES; i++)
+        if (source->layout.sides >> i & 1)
+            sg_packer_put_array(packer, source->arrays.sides[i], range->begin * sg_side_width(source, i),
+                                (range->end - range->begin) * sg_side_width(source, i));
+    source->format->pack(source, range->begin, range->end, packer);
+}
+
+static uint32_t content_crc(const sg_shard *shard)
+{
+    if (!shard->source->format->load || shard->remote)
+        return shard->range.crc;
+    if (!atomic_load(&shard->known_crc)) {
+        sg_packer packer = {0};
+        pack(shard, &packer);
+        atomic_store(&((sg_shard *)shard)->known_crc, (uint64_t)1 << 32 | packer.crc);
+    }
+    return (uint32_t)atomic_load(&shard->known_crc);
+}
+
+static const struct {
+    size_t offset;
+    uint64_t limit;
+} layout_fields[] = {
+    {offsetof(sg_file_layout, n_columns), SG_MAX_COLUMNS + 1},
+    {offsetof(sg_file_layout, sides), 1 << SG_N_SIDES},
+    {offsetof(sg_file_layout, more_labels), SG_MAX_LABELS},
+    {offsetof(sg_file_layout, data_start), (uint64_t)4 * SG_MAX_RECORD_BYTES},
+    {offsetof(sg_file_layout, first_line), MAX_COUNT},
+    {offsetof(sg_file_layout, packed), 2},
+    {offsetof(sg_file_layout, delimiter), 128},
+    {offsetof(sg_file_layout, decimal), 128},
+    {offsetof(sg_file_layout, date_order), SG_ORDER_COUNT},
+    {offsetof(sg_file_layout, index_base), SG_BASE_UNKNOWN + 1},
+    {offsetof(sg_file_layout, dtype), SG_COMPLEX64},
+    {offsetof(sg_file_layout, big_endian), 2},
+    {offsetof(sg_file_layout, transposed_rows), MAX_COUNT},
+    {offsetof(sg_file_layout, footer_start), MAX_COUNT},
+    {offsetof(sg_file_layout, footer_size), MAX_COUNT},
+};
+_Static_assert(SG_COUNT(layout_fields) == sizeof(sg_file_layout) / sizeof(uint64_t), "each member has a row");
+
+/* Stored jobs know their shards by fingerprint, so a new option must leave no trace until it is set. */
+/* Only the groups that the shard's rows can be in. */
+static void write_groups(const sg_shard *shard, sg_buf *out)
+{
+    const sg_groups *groups = &shard->source->groups;
+    const sg_range *range = &shard->range;
+    size_t first = sg_groups_find(groups, range->first_row);
+    size_t end =
+        range->max_rows ? sg_groups_find(groups, range->first_row + range->max_rows) + 1 : groups->count;
+    end = SG_MIN(end, groups->count);
+    sg_buf_uint(out, end > first ? groups->first_id + first : 0);
+    sg_buf_uint(out, end - first);
+    for (size_t i = first; i < end; i++)
+        sg_buf_uint(out, groups->ends[i] - (i > first ? groups->ends[i - 1] : 0));
+}
+
+/* Only those that the shard's rows can have. */
+static void write_row_values(const sg_row_values *values, const sg_range *range, sg_buf *out)
+{
+    size_t first = SG_MIN(range->first_row - values->first_row, values->count), count = values->count - first;
+    count = range->max_rows ? SG_MIN(count, range->max_rows) : count;
+    sg_buf_uint(out, count);
+    if (count)
+        sg_buf_put(out, values->items + first, count * sizeof *values->items);
+}
+
+/* These come last and only if they are used, so that other shards keep the fingerprints that jobs stored. */
+static void write_extras(const sg_shard *shard, sg_buf *out)
+{
+    const sg_source *source = shard->source;
+    bool has_values = source->format->count_rows &&
+                      source->layout.sides & (SG_SIDE_BIT(SG_SIDE_WEIGHT) | SG_SIDE_BIT(SG_SIDE_OFFSET));
+    if (!source->optional.size && !has_values)
+        return;
+    sg_buf_sized(out, sg_buf_bytes(&source->optional));
+    write_row_values(&source->weights, &shard->range, out);
+    write_row_values(&source->offsets, &shard->range, out);
+}
+
+sg_data_options sg_shard_options(const sg_shard *shard)
+{
+    const sg_source *source = shard->source;
+    sg_data_options options = source->options;
+    uint64_t arrays = source->format->load ? source->layout.sides : 0;
+    options.weight = arrays & SG_SIDE_BIT(SG_SIDE_WEIGHT) ? NULL : options.weight;
+    options.query = arrays & SG_SIDE_BIT(SG_SIDE_QUERY) ? NULL : options.query;
+    options.offset = arrays & SG_SIDE_BIT(SG_SIDE_OFFSET) ? NULL : options.offset;
+    return options;
+}
+
+/* All but where the bytes are, and the extras. */
+static void write_contents(const sg_shard *shard, const sg_data_options *options, sg_buf *out)
+{
+    const sg_source *source = shard->source;
+    const sg_range *range = &shard->range;
+    uint64_t numbers[] = {range->begin,    range->end - range->begin, range->first_line, range->first_row,
+                          range->max_rows, shard->packed_size,        content_crc(shard)};
+    sg_buf_uint(out, SHARD_VERSION);
+    sg_buf_sized(out, sg_bytes_of_text(source->format->name));
+    for (size_t i = 0; i < SG_COUNT(numbers); i++)
+        sg_buf_uint(out, numbers[i]);
+    for (size_t i = 0; i < SG_COUNT(layout_fields); i++)
+        sg_buf_uint(out, *(const uint64_t *)((const char *)&source->layout + layout_fields[i].offset));
+    sg_data_options_write(options, out);
+    sg_names_write(&source->names, out);
+    sg_buf_sized(out, sg_buf_bytes(&source->categorical));
+    write_groups(shard, out);
+}
+
+void sg_shard_encode(const sg_shard *shard, sg_buf *out)
+{
+    const sg_source *source = shard->source;
+    write_contents(shard, &source->options, out);
+    sg_buf_sized(out, sg_bytes_of_text(source->name ? source->name : ""));
+    sg_buf_sized(out, sg_bytes_of_text(source->path ? source->path : ""));
+    write_extras(shard, out);
+}
+
+uint64_t sg_shard_fingerprint(const sg_shard *shard)
+{
+    sg_buf contents = {0};
+    sg_data_options options = sg_shard_options(shard);
+    write_contents(shard, &options, &contents);
+    sg_string partitions = sg_source_partitions(shard->source);
+    sg_buf_put(&contents, partitions.data, partitions.size);
+    write_extras(shard, &contents);
+    uint64_t fingerprint = sg_hash(0, sg_buf_bytes(&contents));
+    sg_buf_release(&contents);
+    return fingerprint;
+}
+
+static sg_status read_groups(sg_groups *groups, sg_cursor *in, sg_error *err)
+{
+    groups->first_id = sg_cursor_below(in, MAX_COUNT);
+    size_t count = sg_cursor_count(in);
+    if (!SG_GROW(groups->ends, groups->capacity, count))
+        return sg_fail_memory(err);
+    for (uint64_t end = 0; groups->count < count; groups->ends[groups->count++] = end)
+        end += sg_cursor_below(in, MAX_COUNT - end);
+    return SG_OK;
+}
+
+static sg_status read_row_values(sg_row_values *values, const sg_range *range, sg_cursor *in, sg_error *err)
+{
+    values->first_row = range->first_row;
+    size_t count = sg_cursor_count(in);
+    if (!SG_GROW(values->items, values->capacity, count))
+        return sg_fail_memory(err);
+    while (values->count < count)
+        values->items[values->count++] = sg_cursor_double(in);
+    return SG_OK;
+}
+
+static sg_status read_flags(sg_buf *flags, sg_cursor *in, sg_error *err)
+{
+    sg_bytes bytes = sg_cursor_sized(in);
+    sg_buf_put(flags, bytes.data, bytes.size);
+    return sg_buf_status(flags, err);
+}
+
+static sg_status read_extras(sg_shard *shard, sg_cursor *in, sg_error *err)
+{
+    SG_TRY(read_flags(&shard->source->optional, in, err));
+    SG_TRY(read_row_values(&shard->source->weights, &shard->range, in, err));
+    return read_row_values(&shard->source->offsets, &shard->range, in, err);
+}
+
+static sg_status read_path(char **out, sg_cursor *in, sg_error *err)
+{
+    sg_string text = sg_string_of_bytes(sg_cursor_sized(in));
+    if (text.size && memchr(text.data, 0, text.size))
+        sg_cursor_fail(in);
+    return !text.size || (*out = strndup(text.data, text.size)) ? SG_OK : sg_fail_memory(err);
+}
+
+/* What the parsers take for granted. */
+static bool is_coherent(const sg_shard *shard)
+{
+    const sg_source *source = shard->source;
+    const sg_file_layout *layout = &source->layout;
+    const sg_format *format = source->format;
+    bool names_fit = source->names.count == layout->n_columns ? !format->sparse || !layout->n_columns
+                                                              : !source->names.count && !format->keyed;
+    if (!names_fit || (source->categorical.size && source->categorical.size != layout->n_columns) ||
+        (source->optional.size && source->optional.size != layout->n_columns) ||
+        (sg_source_has_sidecars(source) && !format->count_rows))
+        return false;
+    bool footer_fits = format->read ? layout->footer_size && sg_shard_size(shard) >= layout->footer_size &&
+                                          shard->range.end <= layout->footer_start + layout->footer_size
+                                    : !layout->footer_size;
+    if (!footer_fits)
+        return false;
+    if (format->load)
+        return !source->path && shard->range.end - shard->range.begin <= MAX_ARRAY_ROWS;
+    return source->name && (!source->path || source->path[0] == '/') &&
+           (format->count_rows || !layout->sides) && (format != &sg_format_csv || layout->delimiter) &&
+           (format->text || format->keyed || layout->n_columns) && !layout->more_labels;
+}
+
+static sg_status read_shard(sg_shard *shard, sg_cursor *in, sg_error *err)
+{
+    sg_source *source = shard->source;
+    sg_range *range = &shard->range;
+    if (sg_cursor_uint(in) != SHARD_VERSION)
+        return sg_fail(err, in->failed ? SG_ECORRUPT : SG_EVERSION,
+                       "a shard was described by another version");
+    if (!(source->format = sg_format_find(sg_string_of_bytes(sg_cursor_sized(in)))))
+        return sg_fail(err, SG_ECORRUPT, "a shard has an unknown format");
+    uint64_t *numbers[] = {&range->begin,     &range->end,      &range->first_line,
+                           &range->first_row, &range->max_rows, &shard->packed_size};
+    for (size_t i = 0; i < SG_COUNT(numbers); i++)
+        *numbers[i] = sg_cursor_below(in, MAX_COUNT);
+    range->end += range->begin;
+    range->crc = (uint32_t)sg_cursor_below(in, (uint64_t)1 << 32);
+    range->checked = true;
+    shard->remote = source->format->load;
+    for (size_t i = 0; i < SG_COUNT(layout_fields); i++)
+        *(uint64_t *)((char *)&source->layout + layout_fields[i].offset) =
+            sg_cursor_below(in, layout_fields[i].limit);
+    sg_data_options_read(&source->options, in);
+    SG_TRY(sg_names_read(&source->names, in, err));
+    SG_TRY(read_flags(&source->categorical, in, err));
+    SG_TRY(read_groups(&source->groups, in, err));
+    SG_TRY(read_path(&source->name, in, err));
+    SG_TRY(read_path(&source->path, in, err));
+    if (in->left)
+        SG_TRY(read_extras(shard, in, err));
+    if (!is_coherent(shard))
+        sg_cursor_fail(in);
+    return sg_cursor_finish(in, "shard description", err);
+}
+
+sg_status sg_shard_decode(sg_bytes encoded, sg_shard **out, sg_error *err)
+{
+    sg_cursor in = sg_cursor_of(encoded);
+    sg_shard *shard = calloc(1, sizeof *shard);
+    sg_status rc =
+        shard && (shard->source = sg_source_new()) ? read_shard(shard, &in, err) : sg_fail_memory(err);
+    *out = rc == SG_OK ? shard : NULL;
+    if (rc != SG_OK)
+        sg_shard_free(shard);
+    return rc;
+}
+
+const char *sg_shard_path(const sg_shard *shard)
+{
+    return shard->source->path;
+}
+
+uint64_t sg_shard_size(const sg_shard *shard)
+{
+    return shard->source->format->load ? shard->packed_size : shard->range.end - shard->range.begin;
+}
+
+uint64_t sg_shard_memory_bytes(const sg_shard *shard)
+{
+    const sg_source *source = shard->source;
+    uint64_t size = sg_shard_size(shard) * (source->layout.packed ? TYPICAL_UNPACK_RATIO : 1);
+    if (source->format->sparse || !shard->range.max_rows)
+        return size + shard->range.max_rows * 2 * sizeof(double);
+    return shard->range.max_rows * (source->layout.n_columns * sizeof(float) + sizeof(double));
+}
+
+uint64_t sg_shard_description_bytes(const sg_shard *shard)
+{
+    /* Measured. The names are in the message that assigns it, and the path also in what is said of it. */
+    enum { FIXED_BYTES = 1536, N_PATH_COPIES = 6 };
+    const sg_source *source = shard->source;
+    return FIXED_BYTES + source->names.exact.text.size +
+           (source->path ? N_PATH_COPIES * strlen(source->path) : 0);
+}
+
+size_t sg_shard_n_columns(const sg_shard *shard)
+{
+    return shard->source->layout.n_columns;
+}
+
+void sg_shard_share_names(sg_shard *shard, const sg_shard *other)
+{
+    sg_source_share_names(shard->source, other->source);
+}
+
+bool sg_shard_is_sparse(const sg_shard *shard)
+{
+    return shard->source->format->sparse;
+}
+
+sg_status sg_shard_check(const sg_shard *shard, sg_error *err)
+{
+    uint32_t crc;
+    if (shard->range.copy)
+        return SG_OK;
+    if (shard->source->format->load)
+        return shard->remote ? sg_fail(err, SG_ENOTFOUND, "the rows are in the memory of another process")
+                             : SG_OK;
+    return sg_input_checksum(shard->source, &shard->range, &crc, err);
+}
+
+sg_status sg_shard_read(const sg_shard *shard, uint64_t offset, size_t limit, sg_buf *out, sg_error *err)
+{
+    sg_packer packer = {out, 0, offset, offset + SG_MIN((uint64_t)limit, UINT64_MAX - offset)};
+    if (shard->range.copy) {
+        sg_packer_put(&packer, shard->shipped.data, shard->shipped.size);
+    } else if (shard->source->format->load) {
+        SG_TRY(sg_shard_check(shard, err));
+        pack(shard, &packer);
+    } else {
+        sg_range rest = {shard->range.begin + SG_MIN(offset, sg_shard_size(shard)), shard->range.end};
+        sg_input *input;
+        SG_TRY(sg_input_open(shard->source, &rest, false, &input, err));
+        sg_status rc = sg_input_read(input, SG_MIN(limit, rest.end - rest.begin), out, err);
+        sg_input_close(input);
+        return rc;
+    }
+    return sg_buf_status(out, err);
+}
+
+static sg_status unpack(sg_shard *shard, sg_error *err)
+{
+    sg_source *source = shard->source;
+    sg_cursor in = sg_cursor_of(sg_buf_bytes(&shard->shipped));
+    source->arrays = (sg_arrays){.n_rows = shard->range.end - shard->range.begin};
+    for (size_t i = 0; i < SG_N_SIDES; i++)
+        if (source->layout.sides >> i & 1)
+            source->arrays.sides[i] = sg_unpack_array(&in, source->arrays.n_rows * sg_side_width(source, i));
+    source->format->unpack(source, &in);
+    return sg_cursor_finish(&in, "shipped shard", err);
+}
+
+sg_status sg_shard_attach(sg_shard *shard, sg_buf *bytes, sg_error *err)
+{
+    bool arrays = shard->source->format->load;
+    if ((arrays && !shard->remote) || shard->range.copy) { /* It has them already. */
+        sg_buf_release(bytes);
+        return SG_OK;
+    }
+    shard->shipped = *bytes;
+    *bytes = (sg_buf){0};
+    sg_status rc = SG_OK;
+    if ((!arrays && shard->shipped.size != sg_shard_size(shard)) ||
+        sg_crc32c(0, sg_buf_bytes(&shard->shipped)) != shard->range.crc)
+        rc = sg_fail(err, SG_ECORRUPT, "%s does not hold what it held when the job began",
+                     shard->source->name ? shard->source->name : "the table");
+    else if (arrays)
+        rc = unpack(shard, err);
+    if (rc == SG_OK)
+        shard->range.copy = &shard->shipped;
+    else
+        sg_buf_release(&shard->shipped);
+    return rc;
+}

@@ -1,0 +1,87 @@
+/* Shards, the unit of work, and the rows that a worker loads from one. */
+#ifndef SG_DATA_SHARDS_SHARD_H
+#define SG_DATA_SHARDS_SHARD_H
+
+#include <stdatomic.h>
+
+#include "data/rows/chunk.h"
+#include "data/schema/schema.h"
+#include "data/table.h"
+
+/* All that is needed to read one run of rows: a range of a file with its dialect and the data options,
+ * or a slice of arrays in this process. A table's shards, in order, are its rows in order. */
+typedef struct sg_shard sg_shard;
+
+typedef struct {
+    sg_shard **items;
+    size_t count, capacity;
+} sg_shard_list;
+
+/* Appends the table's shards, at least one, to *shards, which starts as {0}. They do not depend on n_threads.
+ * Files are read through once, for fingerprints and safe cuts. A compressed file is one shard. Shards of
+ * files outlive their table; those of arrays do not. `schema` may be NULL; it helps to find the header. */
+SG_NODISCARD sg_status sg_table_split(const sg_table *table, const sg_schema *schema, int n_threads,
+                                      sg_shard_list *shards, sg_error *err);
+void sg_shard_list_release(sg_shard_list *shards); /* Frees the items too. */
+void sg_shard_free(sg_shard *shard);               /* Accepts NULL. */
+
+/* A description, without the rows, for another process or the store. Decoding checks it. */
+void sg_shard_encode(const sg_shard *shard, sg_buf *out);
+SG_NODISCARD sg_status sg_shard_decode(sg_bytes encoded, sg_shard **out, sg_error *err);
+
+/* Absolute, with links resolved. NULL for arrays and the standard input, which others must have shipped. */
+const char *sg_shard_path(const sg_shard *shard);
+uint64_t sg_shard_size(const sg_shard *shard); /* In bytes, as stored; a measure of the work in it. */
+/* Of the contents and of how they are read, not of the path. Free for a file; reads the slice of an array. */
+uint64_t sg_shard_fingerprint(const sg_shard *shard);
+/* A view of its data options, less those that only give a name to an array, such as the weights. */
+sg_data_options sg_shard_options(const sg_shard *shard);
+uint64_t sg_shard_memory_bytes(const sg_shard *shard); /* An estimate of what its loaded rows take. */
+/* An estimate of what a worker takes to know of it, loaded or not. */
+uint64_t sg_shard_description_bytes(const sg_shard *shard);
+size_t sg_shard_n_columns(const sg_shard *shard);
+/* Frees a decoded shard's column names if the other has the same, and uses those. */
+void sg_shard_share_names(sg_shard *shard, const sg_shard *other);
+bool sg_shard_is_sparse(const sg_shard *shard);
+/* SG_OK if this process can load it; else says why: no such file, or other contents. Reads the range.
+ * sg_rows_load checks the contents too, and gives SG_ECORRUPT if they have changed. */
+SG_NODISCARD sg_status sg_shard_check(const sg_shard *shard, sg_error *err);
+
+/* Shipping. Appends the shard's bytes from `offset` on, `limit` at most; fewer means that they have ended. */
+SG_NODISCARD sg_status sg_shard_read(const sg_shard *shard, uint64_t offset, size_t limit, sg_buf *out,
+                                     sg_error *err);
+/* Gives a decoded shard all of its bytes, which it checks and then loads from. Empties *bytes in any case. */
+SG_NODISCARD sg_status sg_shard_attach(sg_shard *shard, sg_buf *bytes, sg_error *err);
+
+/* A shard in memory. Separate ones may be used from separate threads. */
+typedef struct sg_rows sg_rows;
+struct sg_distinct;
+
+/* The shard must outlive the rows. `schema` is NULL while it is not decided. Stops early once *cancel is set.
+ */
+SG_NODISCARD sg_status sg_rows_load(const sg_shard *shard, const sg_schema *schema, const atomic_bool *cancel,
+                                    sg_rows **out, sg_error *err);
+/* The same without a schema, for a profile. `guide` is NULL or as for sg_bind_by_guide. */
+SG_NODISCARD sg_status sg_rows_load_guided(const sg_shard *shard, const sg_schema *guide,
+                                           const atomic_bool *cancel, sg_rows **out, sg_error *err);
+/* Reads the shard again, for the values that its rows hold only rounded. A row whose bit is set in `left_out`
+ * does not count. */
+SG_NODISCARD sg_status sg_shard_sample(const sg_shard *shard, const sg_schema *schema, sg_bytes left_out,
+                                       const atomic_bool *cancel, struct sg_distinct *distinct,
+                                       sg_error *err);
+/* For sg_unseen_merge: the categories that the schema lacked, if the rows were loaded with one. */
+sg_bytes sg_rows_unseen(const sg_rows *rows);
+void sg_rows_free(sg_rows *rows);
+/* Expresses the rows in the schema's terms, reading the shard again if it must. Call it once, before any
+ * chunk. */
+SG_NODISCARD sg_status sg_rows_conform(sg_rows *rows, const sg_schema *schema, sg_error *err);
+/* About what rows without a schema take beside their values. */
+uint64_t sg_rows_overhead_bytes(const sg_rows *rows);
+size_t sg_rows_n_chunks(const sg_rows *rows);
+const sg_chunk *sg_rows_chunk(const sg_rows *rows, size_t index);
+/* Gives a chunk's memory back to the system. */
+void sg_rows_drop_chunk(sg_rows *rows, size_t index);
+/* Writes "FILE, line N" or "row N", for an error message. May be slow. */
+void sg_rows_locate(const sg_rows *rows, size_t chunk, size_t row, char *out, size_t size);
+
+#endif

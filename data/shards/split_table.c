@@ -1,0 +1,233 @@
+/* Cuts a table into shards. The cuts depend on the data alone, so a resumed job finds the same ones. */
+#include <stdlib.h>
+
+#include "common/base/hash.h"
+#include "common/base/parallel.h"
+#include "data/formats/format.h"
+#include "data/rows/column_roles.h"
+#include "data/shards/query_bounds.h"
+#include "data/shards/shard_internal.h"
+
+enum {
+    FEW_SHARDS = 6, /* Even a small table gives each of a few workers something. */
+    MANY_SHARDS = 64,
+    MANY_FROM_BYTES = 1 << 20, /* More than a few shards are no smaller than this. */
+    MIN_FILE_SHARD_BYTES = 256,
+    MAX_FILE_SHARD_BYTES = 16 << 20,
+    MIN_ARRAY_SHARD_ROWS = 16,
+    MAX_ARRAY_SHARD_BYTES = 32 << 20,
+};
+
+static sg_status cut_arrays(sg_source *source, const sg_binding *by_query, sg_shard_list *shards,
+                            sg_error *err)
+{
+    size_t n_rows = source->arrays.n_rows;
+    uint64_t n_shards = SG_MAX(SG_CEIL_DIV(n_rows, SG_CHUNK_MAX_ROWS),
+                               SG_CEIL_DIV(source->format->size(source, 0, n_rows), MAX_ARRAY_SHARD_BYTES));
+    n_shards = SG_MAX(SG_ROUND_UP(n_shards, 2), (uint64_t)FEW_SHARDS);
+    n_shards = SG_MAX(SG_MIN(n_shards, n_rows / MIN_ARRAY_SHARD_ROWS), 1U);
+    for (uint64_t begin = 0, end; n_shards && (begin < n_rows || !n_rows); n_shards--, begin = end) {
+        end = begin + SG_CEIL_DIV(n_rows - begin, n_shards);
+        if (by_query)
+            end = sg_next_query_start(by_query, end);
+        sg_range range = {begin, end, .first_line = begin, .first_row = begin, .max_rows = end - begin};
+        SG_TRY(sg_shard_list_add(shards, source, &range, err));
+    }
+    return SG_OK;
+}
+
+static sg_status split_arrays(sg_source *source, const sg_schema *schema, sg_shard_list *shards,
+                              sg_error *err)
+{
+    sg_binding binding;
+    const sg_binding *by_query;
+    sg_status rc = sg_bind_queries(&binding, source, schema, &by_query, err);
+    if (rc == SG_OK)
+        rc = cut_arrays(source, by_query, shards, err);
+    sg_binding_release(&binding);
+    return rc;
+}
+
+typedef struct {
+    sg_source *source;
+    const sg_binding *by_query;
+    sg_shard_list shards;
+} file;
+
+/* Takes whole records until the offset `cut` is all but reached. */
+static sg_status measure(sg_reader *reader, const file *f, sg_block *block, uint64_t cut, sg_range *range,
+                         sg_error *err)
+{
+    for (bool last = false; !last;) {
+        uint64_t left = cut - SG_MIN(cut, range->end);
+        last = left <= SG_BLOCK_BYTES;
+        reader->by_query = last ? f->by_query : NULL;
+        SG_TRY(sg_reader_next(reader, SG_MIN(left, (uint64_t)SG_BLOCK_BYTES), block, err));
+        range->crc = sg_crc32c(range->crc, sg_buf_bytes(&block->bytes));
+        range->end += block->bytes.size;
+        range->max_rows += block->n_lines;
+        last |= !block->bytes.size;
+    }
+    return SG_OK;
+}
+
+static sg_status cut_records(sg_reader *reader, file *f, uint64_t shard_bytes, sg_error *err)
+{
+    uint64_t at = f->source->layout.data_start, size = SG_MAX(f->source->size, at);
+    uint64_t n_left = SG_MAX(SG_CEIL_DIV(size - at, shard_bytes), 1U);
+    sg_block block = {0};
+    sg_status rc = SG_OK;
+    for (; n_left && rc == SG_OK; n_left--) {
+        sg_range range = {at, at, reader->line, reader->row, .checked = true};
+        rc = measure(reader, f, &block, n_left > 1 ? at + (size - SG_MIN(at, size)) / n_left : UINT64_MAX,
+                     &range, err);
+        if (rc == SG_OK && (range.end > at || !f->shards.count))
+            rc = sg_shard_list_add(&f->shards, f->source, &range, err);
+        at = range.end;
+    }
+    sg_buf_release(&block.bytes);
+    return rc;
+}
+
+/* A query may lie in two blocks, but not in two files. */
+static sg_status cut_blocks(file *f, uint64_t shard_bytes, sg_error *err)
+{
+    sg_range_list ranges = {0};
+    sg_status rc = f->source->format->cut(f->source, f->by_query ? UINT64_MAX : shard_bytes, &ranges, err);
+    for (size_t i = 0; i < ranges.count && rc == SG_OK; i++) {
+        sg_range range = ranges.items[i];
+        rc = sg_input_checksum(f->source, &range, &range.crc, err);
+        range.checked = true;
+        if (rc == SG_OK)
+            rc = sg_shard_list_add(&f->shards, f->source, &range, err);
+    }
+    free(ranges.items);
+    return rc;
+}
+
+static sg_status cut_probed(file *f, uint64_t shard_bytes, sg_error *err)
+{
+    sg_source *source = f->source;
+    sg_reader reader;
+    if (source->format->cut)
+        return cut_blocks(f, shard_bytes, err);
+    if (source->layout.packed) {
+        sg_range range = {0, source->size, source->layout.first_line};
+        SG_TRY(sg_input_checksum(source, &range, &range.crc, err));
+        range.checked = true;
+        return sg_shard_list_add(&f->shards, source, &range, err);
+    }
+    sg_status rc =
+        sg_reader_open(&reader, source, SG_WHOLE_FILE, err); /* Afresh: the head may be many shards long. */
+    if (rc == SG_OK)
+        rc = cut_records(&reader, f, shard_bytes, err);
+    sg_reader_close(&reader);
+    return rc;
+}
+
+typedef struct {
+    file *files;
+    const sg_schema *schema;
+    uint64_t shard_bytes;
+    sg_source *_Atomic first_cut;
+} cutting;
+
+static sg_status cut_file(void *context, size_t index, int thread, sg_error *err)
+{
+    (void)thread;
+    cutting *all = context;
+    const sg_schema *schema = all->schema;
+    file *f = &all->files[index];
+    sg_reader reader;
+    sg_binding binding = {0};
+    sg_status rc = sg_reader_probe(&reader, f->source, schema, err);
+    sg_reader_close(&reader);
+    if (rc == SG_OK) /* This also refuses a mistyped column before the long read. */
+        rc = sg_bind_queries(&binding, f->source, schema, &f->by_query, err);
+    if (rc == SG_OK)
+        rc = cut_probed(f, all->shard_bytes, err);
+    sg_binding_release(&binding);
+    sg_source *first = NULL;
+    if (rc == SG_OK && f->source->names.count &&
+        !atomic_compare_exchange_strong(&all->first_cut, &first, f->source))
+        sg_source_share_names(f->source, first);
+    return rc;
+}
+
+static uint64_t shard_bytes_for(uint64_t total)
+{
+    uint64_t n_shards = SG_MAX(SG_MIN(total / MANY_FROM_BYTES, (uint64_t)MANY_SHARDS), (uint64_t)FEW_SHARDS);
+    return SG_MAX(SG_MIN(SG_CEIL_DIV(total, n_shards), (uint64_t)MAX_FILE_SHARD_BYTES),
+                  (uint64_t)MIN_FILE_SHARD_BYTES);
+}
+
+static sg_status cut_files(file *files, size_t n_files, const sg_schema *schema, int n_threads, sg_error *err)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < n_files; i++)
+        total += files[i].source->size;
+    cutting all = {files, schema, shard_bytes_for(total)};
+    return sg_parallel_for((sg_team){n_threads}, n_files, cut_file, &all, err);
+}
+
+/* A file of one day may not show what the others do. */
+static void share_date_order(file *files, size_t n_files)
+{
+    unsigned orders = 0;
+    for (size_t i = 0; i < n_files; i++)
+        orders |= 1U << files[i].source->layout.date_order;
+    orders &= ~(1U << SG_ORDER_UNKNOWN);
+    for (size_t i = 0; __builtin_popcount(orders) == 1 && i < n_files; i++)
+        files[i].source->layout.date_order = (uint64_t)__builtin_ctz(orders);
+}
+
+/* Empty files, which failed jobs and sparse partitions leave, give no shard unless nothing else does. */
+static sg_status gather_shards(file *files, size_t n_files, sg_shard_list *shards, sg_error *err)
+{
+    const sg_source *first = NULL;
+    for (size_t i = 0; i < n_files; i++) {
+        const sg_source *source = files[i].source;
+        if (!source->layout.n_columns && !source->layout.sides && (first || i + 1 < n_files))
+            continue;
+        first = first ? first : source;
+        if (source->format->sparse != first->format->sparse)
+            return sg_fail(err, SG_EINVAL,
+                           "%s is %s and %s is %s, but sparse and dense files cannot be mixed", first->name,
+                           first->format->name, source->name, source->format->name);
+        for (size_t j = 0; j < files[i].shards.count; j++)
+            SG_TRY(sg_shard_list_add(shards, files[i].source, &files[i].shards.items[j]->range, err));
+    }
+    return SG_OK;
+}
+
+sg_status sg_table_split(const sg_table *table, const sg_schema *schema, int n_threads, sg_shard_list *shards,
+                         sg_error *err)
+{
+    if (sg_table_arrays(table))
+        return split_arrays(sg_table_arrays(table), schema, shards, err);
+    const sg_text_list *paths = sg_table_paths(table);
+    file *files = calloc(paths->count, sizeof *files);
+    if (!files)
+        return sg_fail_memory(err);
+    sg_status rc = SG_OK;
+    for (size_t i = 0; i < paths->count && rc == SG_OK; i++) {
+        rc = sg_table_locate_file(table, i, &files[i].source, err);
+        if (rc == SG_OK && files[i].source->stream)
+            rc = sg_source_spool(files[i].source, err);
+    }
+    if (rc == SG_OK)
+        rc = cut_files(files, paths->count, schema, SG_MAX(n_threads, 1), err);
+    if (rc == SG_OK) {
+        share_date_order(files, paths->count);
+        size_t n_before = shards->count;
+        rc = gather_shards(files, paths->count, shards, err);
+        if (rc == SG_OK && shards->count == n_before)
+            rc = sg_fail(err, SG_EINVAL, "%s is empty", files[0].source->name);
+    }
+    for (size_t i = 0; i < paths->count; i++) {
+        sg_shard_list_release(&files[i].shards);
+        sg_source_release(files[i].source);
+    }
+    free(files);
+    return rc;
+}

@@ -1,0 +1,25 @@
+/* What `inspect` says of a model. Each report is JSON, NULL if memory is short, and its text is made from
+ * that. */
+#ifndef SG_MODEL_EXPLAIN_REPORT_H
+#define SG_MODEL_EXPLAIN_REPORT_H
+
+#include "model/model.h"
+
+/* Its signature, size, settings, and its features with their importances. */
+json_t *sg_model_report(const sg_model *model);
+void sg_model_report_text(json_t *report, sg_buf *out);
+
+/* One tree's nodes, with names, raw thresholds and categories in place of indexes and codes. */
+json_t *sg_tree_report(const sg_model *model, size_t index);
+void sg_tree_report_text(json_t *report, sg_buf *out);
+
+/* Replaces *out with the output's class, its label, or LABEL_N for one of a label's several; returns that, or
+ * NULL if memory is short. */
+const char *sg_output_name(const sg_model *model, size_t output, sg_buf *out);
+json_t *sg_output_names(const sg_model *model, size_t first, size_t count);
+/* The value, or NULL after releasing it if building it failed. */
+json_t *sg_json_unless(bool failed, json_t *value);
+/* Appends a text, a number or an array of them, as is safe for a terminal. */
+void sg_put_report_value(json_t *value, size_t most_items, sg_buf *out);
+
+#endif

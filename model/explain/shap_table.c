@@ -1,0 +1,166 @@
+/* Explaining a row costs far more than reading it, and gives far more bytes. So one thread scans, and all
+ * threads share each chunk's blocks: a small file keeps them all busy, and a wide model's text stays small.
+ */
+#include "model/explain/shap_table.h"
+
+#include <stdlib.h>
+
+#include "common/base/parallel.h"
+#include "common/base/system.h"
+#include "model/explain/explainer.h"
+#include "model/explain/report.h"
+#include "model/predict/csv_output.h"
+
+typedef struct {
+    sg_explainer explainer;
+    double *out;
+    size_t max_rows, n_rows; /* n_rows came before the chunk. */
+    const sg_chunk *chunk;
+} array_sink;
+
+static size_t values_per_row(const sg_explainer *explainer)
+{
+    return explainer->width * sg_model_n_outputs(explainer->model);
+}
+
+static sg_status block_to_array(void *context, size_t block, int thread, sg_error *err)
+{
+    const array_sink *sink = context;
+    size_t first = block * sink->explainer.block_rows;
+    double *out = sink->out + (sink->n_rows + first) * values_per_row(&sink->explainer);
+    return sg_explain_block(&sink->explainer, thread, sink->chunk, first, out, err);
+}
+
+/* Once the rows do not fit, they are only counted. */
+static sg_status chunk_to_array(void *context, const sg_scan_batch *batch, sg_buf *unused, sg_error *err)
+{
+    array_sink *sink = context;
+    size_t n_rows = batch->chunk->n_rows, n_blocks = SG_CEIL_DIV(n_rows, sink->explainer.block_rows);
+    (void)unused;
+    sink->chunk = batch->chunk;
+    if (sink->n_rows + n_rows <= sink->max_rows)
+        SG_TRY(sg_parallel_for((sg_team){sink->explainer.n_threads}, n_blocks, block_to_array, sink, err));
+    sink->n_rows += n_rows;
+    return SG_OK;
+}
+
+sg_status sg_model_explain(const sg_model *model, const sg_table *table, sg_explain_features features,
+                           int n_threads, double *out, size_t max_rows, size_t *n_rows, sg_error *err)
+{
+    array_sink sink = {{model, features, sg_thread_count(n_threads)}, out, max_rows};
+    sg_scan scan = {model->schema, .n_threads = 1, .context = &sink, .visit = chunk_to_array};
+    sg_status rc = sg_explainer_init(&sink.explainer, err);
+    if (rc == SG_OK)
+        rc = sg_table_scan(table, &scan, err);
+    sg_explainer_release(&sink.explainer);
+    if (n_rows)
+        *n_rows = sink.n_rows;
+    if (rc == SG_OK && sink.n_rows > max_rows)
+        return sg_fail(err, SG_ESHAPE, "the table has %zu rows, but there is room for %zu", sink.n_rows,
+                       max_rows);
+    return rc;
+}
+
+typedef struct {
+    sg_explainer explainer;
+    sg_lines lines;
+    sg_buf *texts; /* One for each block of a turn. */
+    size_t blocks_per_turn;
+    const sg_scan_batch *batch;
+    size_t first_block; /* Of the turn. */
+} text_sink;
+
+static void put_line(const text_sink *sink, size_t row, const double *values, sg_buf *out)
+{
+    size_t n_values = values_per_row(&sink->explainer);
+    sg_lines_put_carried(&sink->lines, sink->batch, row, out);
+    for (size_t i = 0; i < n_values; i++) {
+        sg_lines_put_number(values[i], out);
+        sg_buf_put(out, i + 1 < n_values ? "," : "\n", 1);
+    }
+}
+
+static sg_status block_to_text(void *context, size_t index, int thread, sg_error *err)
+{
+    const text_sink *sink = context;
+    const sg_explainer *explainer = &sink->explainer;
+    const sg_chunk *chunk = sink->batch->chunk;
+    size_t first = (sink->first_block + index) * explainer->block_rows, n_values = values_per_row(explainer);
+    size_t n_rows = SG_MIN(explainer->block_rows, chunk->n_rows - first);
+    double *values = reallocarray(NULL, n_rows * n_values, sizeof *values);
+    sg_status rc =
+        values ? sg_explain_block(explainer, thread, chunk, first, values, err) : sg_fail_memory(err);
+    sg_buf text = sink->texts[index]; /* A copy, so that threads write to no shared cache line. */
+    text.size = 0;
+    for (size_t i = 0; i < n_rows && rc == SG_OK; i++)
+        put_line(sink, first + i, values + i * n_values, &text);
+    sink->texts[index] = text;
+    free(values);
+    return rc == SG_OK ? sg_buf_status(&text, err) : rc;
+}
+
+static sg_status chunk_to_text(void *context, const sg_scan_batch *batch, sg_buf *unused, sg_error *err)
+{
+    text_sink *sink = context;
+    size_t n_blocks = SG_CEIL_DIV(batch->chunk->n_rows, sink->explainer.block_rows);
+    (void)unused;
+    sink->batch = batch;
+    for (sink->first_block = 0; sink->first_block < n_blocks; sink->first_block += sink->blocks_per_turn) {
+        size_t count = SG_MIN(sink->blocks_per_turn, n_blocks - sink->first_block);
+        SG_TRY(sg_parallel_for((sg_team){sink->explainer.n_threads}, count, block_to_text, sink, err));
+        for (size_t i = 0; i < count; i++)
+            SG_TRY(sg_lines_write(&sink->lines, sg_buf_bytes(&sink->texts[i]), err));
+    }
+    return SG_OK;
+}
+
+static sg_status make_header(const sg_explainer *explainer, sg_text_list carry, sg_lines *lines,
+                             sg_error *err)
+{
+    const sg_model *model = explainer->model;
+    size_t n_outputs = sg_model_n_outputs(model);
+    sg_buf name = {0}, stem = {0};
+    sg_lines_start_header(lines, carry);
+    for (size_t k = 0; k < n_outputs; k++) {
+        const char *output = n_outputs > 1 ? sg_output_name(model, k, &name) : NULL;
+        stem.size = 0;
+        sg_buf_printf(&stem, "shap%s%s", output ? "_" : "", output ? output : "");
+        for (size_t i = 0; i + 1 < explainer->width && !stem.failed; i++) {
+            size_t feature = explainer->features == SG_EXPLAIN_USED ? explainer->used[i] : i;
+            sg_lines_add_name(lines, (const char *)stem.data, model->schema->features[feature].name, -1);
+        }
+        sg_lines_add_name(lines, "base", output, -1);
+    }
+    lines->header.failed |= name.failed || stem.failed;
+    sg_buf_release(&name);
+    sg_buf_release(&stem);
+    return sg_lines_end_header(lines, err);
+}
+
+static sg_status write_table(text_sink *sink, const sg_table *table, sg_text_list carry, sg_error *err)
+{
+    enum { VALUES_PER_THREAD = 1 << 18 };
+    sg_explainer *explainer = &sink->explainer;
+    SG_TRY(sg_explainer_init(explainer, err));
+    SG_TRY(make_header(explainer, carry, &sink->lines, err));
+    size_t block_values = explainer->block_rows * values_per_row(explainer);
+    sink->blocks_per_turn = (size_t)explainer->n_threads * SG_CEIL_DIV(VALUES_PER_THREAD, block_values);
+    if (!SG_POOL_NEW(&explainer->pool, sink->texts, sink->blocks_per_turn))
+        return sg_fail_memory(err);
+    sg_scan scan = {explainer->model->schema, .carry = carry, .n_threads = 1, .context = sink,
+                    .visit = chunk_to_text};
+    SG_TRY(sg_table_scan(table, &scan, err));
+    return sg_lines_write(&sink->lines, (sg_bytes){0}, err);
+}
+
+sg_status sg_model_explain_csv(const sg_model *model, const sg_table *table, sg_explain_features features,
+                               sg_text_list carry, int n_threads, FILE *out, sg_error *err)
+{
+    text_sink sink = {{model, features, n_threads}, {out}};
+    sg_status rc = write_table(&sink, table, carry, err);
+    for (size_t i = 0; sink.texts && i < sink.blocks_per_turn; i++)
+        sg_buf_release(&sink.texts[i]);
+    sg_buf_release(&sink.lines.header);
+    sg_explainer_release(&sink.explainer);
+    return rc;
+}

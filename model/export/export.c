@@ -1,0 +1,46 @@
+#include "model/export/export.h"
+
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "data/io/output.h"
+#include "data/text/text.h"
+
+static const sg_export_format *const formats[] = {&sg_export_xgboost, &sg_export_xgboost_dense,
+                                                  &sg_export_xgboost_sparse, &sg_export_xgboost_converted};
+
+sg_status sg_export_find(const char *name, const sg_export_format **out, sg_error *err)
+{
+    for (size_t i = 0; name && i < SG_COUNT(formats); i++) {
+        *out = formats[i];
+        if (strcmp(name, formats[i]->name) == 0)
+            return SG_OK;
+    }
+    sg_buf known = {0};
+    for (size_t i = 0; i < SG_COUNT(formats); i++)
+        sg_buf_printf(&known, "%s%s (%s)", i ? ", " : "", formats[i]->name, formats[i]->help);
+    const char *list = known.failed ? "" : (const char *)known.data;
+    if (name)
+        sg_error_set(err, SG_EUSAGE, "unknown format '%s'; the formats are %s", SG_SHOW_NAME(name), list);
+    else
+        sg_error_set(err, SG_EUSAGE, "give a --format: %s", list);
+    sg_buf_release(&known);
+    return SG_EUSAGE;
+}
+
+sg_status sg_model_export(const sg_model *model, const char *format, const char *path, sg_error *err)
+{
+    const sg_export_format *found;
+    SG_TRY(sg_export_find(format, &found, err));
+    sg_buf text = {0}, notes = {0};
+    sg_status rc = found->write(model, &text, &notes, err);
+    sg_error_prefix(err, rc, "cannot export as %s", format);
+    if (rc == SG_OK)
+        rc = sg_buf_status(&notes, err);
+    if (rc == SG_OK)
+        rc = sg_named_output_write(path, SG_CONTENT_JSON, sg_buf_bytes(&text), err);
+    for (char *rest = (char *)notes.data; rc == SG_OK && rest && *rest;)
+        sg_log(SG_LOG_WARNING, "%s", strsep(&rest, "\n"));
+    sg_buf_release(&text);
+    sg_buf_release(&notes);
+    return rc;
+}

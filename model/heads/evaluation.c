@@ -1,0 +1,324 @@
+#include "model/heads/evaluation.h"
+
+#include "model/heads/auc.h"
+#include "model/heads/custom.h"
+
+/* One metric of one label. */
+typedef struct {
+    const sg_head_metric *metric;
+    size_t part;
+    sg_exact total;
+    sg_auc auc;
+} tally;
+
+/* The metrics are the custom one if any, then those over all labels, then a tally each. */
+struct sg_evaluation {
+    const sg_objective *objective;
+    const sg_custom_metric *custom;
+    sg_cpu_level cpu;
+    uint64_t n_rows;
+    sg_exact *sums; /* Of the rows' weights, of the queries' weights, then of the custom terms. */
+    size_t n_sums, n_overall, n_tallies;
+    tally *tallies;
+    const char **names;
+    double *terms, *exact_margins;
+    void *scratch;
+    sg_pool pool;
+};
+
+enum { ROW_WEIGHT, QUERY_WEIGHT, CUSTOM_TERMS };
+
+#define EACH_TALLY(item, evaluation)                                                                         \
+    for (tally * (item) = (evaluation)->tallies; (item) < (evaluation)->tallies + (evaluation)->n_tallies;   \
+         (item)++)
+
+static const char *name_tally(sg_evaluation *evaluation, const tally *item)
+{
+    const sg_objective *objective = evaluation->objective;
+    sg_buf name = {0};
+    sg_buf_printf(&name, "%s", item->metric->name);
+    if (item->metric->reduction == SG_MEAN_OF_QUERIES)
+        sg_buf_printf(&name, "@%d", (int)objective->params->rank_at);
+    if (objective->n_parts > 1)
+        sg_buf_printf(&name, "/%s", objective->parts[item->part].label);
+    const char *kept = sg_pool_text(&evaluation->pool, name.failed ? "" : (const char *)name.data);
+    evaluation->pool.failed |= name.failed;
+    sg_buf_release(&name);
+    return kept;
+}
+
+static void list_metrics(sg_evaluation *evaluation)
+{
+    const sg_objective *objective = evaluation->objective;
+    for (size_t p = 0; p < objective->n_parts; p++) {
+        const sg_head *head = objective->parts[p].head;
+        if (head == &sg_head_custom && evaluation->custom)
+            continue;
+        for (size_t m = 0; m < SG_MAX_HEAD_METRICS && head->metrics[m]; m++)
+            evaluation->tallies[evaluation->n_tallies++] = (tally){head->metrics[m], p};
+    }
+    const char **name = evaluation->names;
+    if (evaluation->custom)
+        *name++ = evaluation->custom->name;
+    bool uniform = sg_objective_is_uniform(objective);
+    if (objective->n_parts > 1)
+        evaluation->n_overall = uniform ? evaluation->n_tallies / objective->n_parts : 1;
+    for (size_t m = 0; m < evaluation->n_overall; m++)
+        *name++ = uniform ? evaluation->tallies[m].metric->name : "loss";
+    EACH_TALLY (item, evaluation)
+        *name++ = name_tally(evaluation, item);
+}
+
+sg_status sg_evaluation_new(const sg_objective *objective, sg_cpu_level cpu, sg_evaluation **out,
+                            sg_error *err)
+{
+    sg_pool pool = {0};
+    sg_evaluation *evaluation = sg_pool_alloc(&pool, 1, sizeof *evaluation);
+    *out = NULL;
+    if (!evaluation)
+        return sg_fail_memory(err);
+    const sg_hooks *hooks = objective->hooks;
+    *evaluation =
+        (sg_evaluation){objective, hooks && hooks->metric.terms ? &hooks->metric : NULL, cpu, .pool = pool};
+    evaluation->n_sums = CUSTOM_TERMS + (evaluation->custom ? evaluation->custom->n_terms : 0);
+    SG_POOL_NEW(&evaluation->pool, evaluation->sums, evaluation->n_sums);
+    SG_POOL_NEW(&evaluation->pool, evaluation->tallies, objective->n_parts * SG_MAX_HEAD_METRICS);
+    SG_POOL_NEW(&evaluation->pool, evaluation->names, (objective->n_parts + 1) * SG_MAX_HEAD_METRICS + 1);
+    SG_POOL_NEW(&evaluation->pool, evaluation->terms, sg_objective_max_batch_rows(objective));
+    SG_POOL_NEW(&evaluation->pool, evaluation->exact_margins, SG_HEAD_BATCH_ROWS);
+    evaluation->scratch = sg_pool_alloc(&evaluation->pool, sg_objective_scratch_bytes(objective), 1);
+    if (!evaluation->pool.failed)
+        list_metrics(evaluation);
+    if (evaluation->pool.failed) {
+        sg_pool_release(&evaluation->pool);
+        return sg_fail_memory(err);
+    }
+    *out = evaluation;
+    return SG_OK;
+}
+
+void sg_evaluation_reset(sg_evaluation *evaluation)
+{
+    evaluation->n_rows = 0;
+    memset(evaluation->sums, 0, evaluation->n_sums * sizeof *evaluation->sums);
+    EACH_TALLY (item, evaluation) {
+        item->total = (sg_exact){0};
+        sg_auc_release(&item->auc);
+    }
+}
+
+void sg_evaluation_free(sg_evaluation *evaluation)
+{
+    if (!evaluation)
+        return;
+    sg_evaluation_reset(evaluation);
+    sg_pool_release(&evaluation->pool);
+}
+
+static float mean_weight(const float *weights, size_t n)
+{
+    double sum = 0;
+    for (size_t i = 0; i < n; i++)
+        sum += weights ? weights[i] : 1;
+    return (float)(sum / (double)n);
+}
+
+static sg_status add_batch(sg_evaluation *evaluation, tally *item, const sg_head_batch *batch,
+                           const float *weights, sg_error *err)
+{
+    if (item->metric->reduction == SG_AREA_UNDER_ROC)
+        return sg_auc_add(&item->auc, batch->margins, batch->labels, weights, batch->n_rows, err);
+    item->metric->terms[evaluation->cpu](batch, evaluation->terms);
+    if (item->metric->reduction != SG_MEAN_OF_QUERIES) {
+        sg_exact_add_terms(&item->total, evaluation->terms, weights, batch->n_rows);
+        return SG_OK;
+    }
+    float weight = mean_weight(weights, batch->n_rows);
+    sg_exact_add_terms(&item->total, evaluation->terms, &weight, 1);
+    if (item == evaluation->tallies)
+        sg_exact_add(&evaluation->sums[QUERY_WEIGHT], weight);
+    return SG_OK;
+}
+
+/* Has a metric of numbers see what a user would. */
+static void make_exact(sg_evaluation *evaluation, size_t p, const sg_scored_rows *rows, size_t first,
+                       sg_head_batch *batch)
+{
+    const sg_part *part = &evaluation->objective->parts[p];
+    if (part->head->target != SG_TARGET_NUMBER || part->head->by_query || part->head == &sg_head_custom)
+        return;
+    for (size_t i = 0; i < batch->n_rows; i++)
+        evaluation->exact_margins[i] = sg_margin(rows->margins, part, part->first_output, first + i);
+    batch->exact_margins = evaluation->exact_margins;
+    batch->exact_labels = rows->exact_labels + p * rows->margins.stride + first;
+}
+
+static sg_status add_rows(sg_evaluation *evaluation, const sg_scored_rows *rows, bool loss_only,
+                          sg_error *err)
+{
+    const sg_objective *objective = evaluation->objective;
+    evaluation->n_rows += rows->n_rows;
+    sg_exact_add_weights(&evaluation->sums[ROW_WEIGHT], rows->weights, rows->n_rows);
+    EACH_TALLY (item, evaluation) {
+        if (loss_only && item->metric != objective->parts[item->part].head->metrics[0])
+            continue;
+        for (size_t first = 0; first < rows->n_rows;) {
+            sg_head_batch batch = sg_objective_batch(objective, item->part, rows, first, evaluation->scratch);
+            make_exact(evaluation, item->part, rows, first, &batch);
+            SG_TRY(add_batch(evaluation, item, &batch, rows->weights ? rows->weights + first : NULL, err));
+            first += batch.n_rows;
+        }
+    }
+    if (!evaluation->custom || objective->hooks->metric_takes_all_rows)
+        return SG_OK;
+    return sg_custom_add_terms(objective, rows, 1, evaluation->sums + CUSTOM_TERMS, err);
+}
+
+sg_status sg_evaluation_add_custom(sg_evaluation *evaluation, const sg_scored_rows *runs, size_t n_runs,
+                                   sg_error *err)
+{
+    return sg_custom_add_terms(evaluation->objective, runs, n_runs, evaluation->sums + CUSTOM_TERMS, err);
+}
+
+sg_status sg_evaluation_add(sg_evaluation *evaluation, const sg_scored_rows *rows, sg_error *err)
+{
+    return add_rows(evaluation, rows, false, err);
+}
+
+sg_status sg_evaluation_add_loss(sg_evaluation *evaluation, const sg_scored_rows *rows, sg_error *err)
+{
+    bool has_loss = !evaluation->custom && evaluation->objective->parts->head != &sg_head_custom &&
+                    !sg_evaluation_higher_is_better(evaluation, 0);
+    return has_loss ? add_rows(evaluation, rows, true, err) : SG_OK;
+}
+
+sg_status sg_evaluation_write(sg_evaluation *evaluation, sg_buf *out, sg_error *err)
+{
+    sg_buf_uint(out, evaluation->n_rows);
+    for (size_t i = 0; i < evaluation->n_sums; i++)
+        sg_exact_write(&evaluation->sums[i], out);
+    EACH_TALLY (item, evaluation) {
+        if (item->metric->reduction == SG_AREA_UNDER_ROC)
+            SG_TRY(sg_auc_write(&item->auc, out, err));
+        else
+            sg_exact_write(&item->total, out);
+    }
+    return sg_buf_status(out, err);
+}
+
+sg_status sg_evaluation_merge_from(sg_evaluation *evaluation, sg_cursor *in, sg_error *err)
+{
+    evaluation->n_rows += sg_cursor_uint(in);
+    for (size_t i = 0; i < evaluation->n_sums; i++)
+        sg_exact_merge_from(&evaluation->sums[i], in);
+    EACH_TALLY (item, evaluation) {
+        if (item->metric->reduction == SG_AREA_UNDER_ROC)
+            SG_TRY(sg_auc_merge_from(&item->auc, in, err));
+        else
+            sg_exact_merge_from(&item->total, in);
+    }
+    return SG_OK;
+}
+
+sg_status sg_evaluation_absorb(sg_evaluation *evaluation, sg_evaluation *other, sg_error *err)
+{
+    sg_buf partial = {0};
+    sg_status rc = sg_evaluation_write(other, &partial, err);
+    sg_cursor in = sg_cursor_of(sg_buf_bytes(&partial));
+    if (rc == SG_OK)
+        rc = sg_evaluation_merge_from(evaluation, &in, err);
+    sg_buf_release(&partial);
+    sg_evaluation_reset(other);
+    return rc;
+}
+
+uint64_t sg_evaluation_n_rows(const sg_evaluation *evaluation)
+{
+    return evaluation->n_rows;
+}
+
+size_t sg_evaluation_n_metrics(const sg_evaluation *evaluation)
+{
+    return (evaluation->custom != NULL) + evaluation->n_overall + evaluation->n_tallies;
+}
+
+const char *sg_evaluation_name(const sg_evaluation *evaluation, size_t metric)
+{
+    return evaluation->names[metric];
+}
+
+bool sg_evaluation_higher_is_better(const sg_evaluation *evaluation, size_t metric)
+{
+    if (evaluation->custom && metric-- == 0)
+        return evaluation->custom->higher_is_better;
+    size_t index = metric < evaluation->n_overall ? metric : metric - evaluation->n_overall;
+    return evaluation->tallies[index].metric->higher_is_better;
+}
+
+static double mean_of(const sg_evaluation *evaluation, const sg_exact *total, size_t weight_index)
+{
+    double weight = sg_exact_value(&evaluation->sums[weight_index]);
+    return weight > 0 ? sg_exact_value(total) / weight : NAN;
+}
+
+static double custom_value(const sg_evaluation *evaluation)
+{
+    const sg_custom_metric *custom = evaluation->custom;
+    double means[SG_MAX_CUSTOM_TERMS] = {0};
+    bool are_means = evaluation->objective->hooks->metric_takes_all_rows && evaluation->n_rows;
+    for (size_t t = 0; t < custom->n_terms; t++) {
+        const sg_exact *sum = &evaluation->sums[CUSTOM_TERMS + t];
+        means[t] = are_means ? sg_exact_value(sum) : mean_of(evaluation, sum, ROW_WEIGHT);
+    }
+    return custom->value && evaluation->n_rows ? custom->value(custom->context, means) : means[0];
+}
+
+static double finish(const sg_head_metric *metric, double mean)
+{
+    return metric->reduction == SG_ROOT_MEAN_OF_TERMS ? sqrt(mean) : mean;
+}
+
+/* From the tallies' means, by loss weight: the mean of a metric that all labels have, or the sum of unlike
+ * losses. */
+static double overall_value(const sg_evaluation *evaluation, size_t metric, const double *means)
+{
+    const sg_objective *objective = evaluation->objective;
+    double total = 0, weight = 0;
+    EACH_TALLY (item, evaluation) {
+        const sg_part *part = &objective->parts[item->part];
+        if (item->metric != part->head->metrics[metric])
+            continue;
+        total += part->loss_weight * means[item - evaluation->tallies];
+        weight += part->loss_weight;
+    }
+    return sg_objective_is_uniform(objective) ? finish(evaluation->tallies[metric].metric, total / weight)
+                                              : total;
+}
+
+sg_status sg_evaluation_values(sg_evaluation *evaluation, double *values, sg_error *err)
+{
+    if (evaluation->custom)
+        *values++ = custom_value(evaluation);
+    double *own = values + evaluation->n_overall;
+    for (size_t i = 0; i < evaluation->n_tallies; i++) {
+        tally *item = &evaluation->tallies[i];
+        own[i] = mean_of(evaluation, &item->total,
+                         item->metric->reduction == SG_MEAN_OF_QUERIES ? QUERY_WEIGHT : ROW_WEIGHT);
+        if (item->metric->reduction == SG_AREA_UNDER_ROC)
+            SG_TRY(sg_auc_value(&item->auc, &own[i], err));
+    }
+    for (size_t m = 0; m < evaluation->n_overall; m++)
+        values[m] = overall_value(evaluation, m, own);
+    for (size_t i = 0; i < evaluation->n_tallies; i++)
+        own[i] = finish(evaluation->tallies[i].metric, own[i]);
+    return SG_OK;
+}
+
+json_t *sg_evaluation_to_json(const sg_evaluation *evaluation, const double *values)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < sg_evaluation_n_metrics(evaluation); i++)
+        json_object_set_new(object, evaluation->names[i],
+                            isfinite(values[i]) ? json_real(values[i]) : json_null());
+    return object;
+}

@@ -1,0 +1,90 @@
+#include "model/model.h"
+
+#include <stdlib.h>
+
+#include "common/base/hash.h"
+#include "data/io/input.h"
+#include "data/io/output.h"
+#include "model/predict/predict.h"
+
+static const size_t max_file_bytes = (size_t)8 << 30;
+
+sg_status sg_model_new(sg_schema *schema, json_t *settings, sg_model **out, sg_error *err)
+{
+    sg_model *model = *out = calloc(1, sizeof *model);
+    if (!model) {
+        sg_schema_free(schema);
+        return sg_fail_memory(err);
+    }
+    model->schema = schema;
+    sg_status rc = sg_options_init(sg_params_group(&model->params), err);
+    if (rc == SG_OK)
+        rc = sg_options_from_json(sg_params_group(&model->params), settings, err);
+    if (rc == SG_OK)
+        rc = sg_objective_init(&model->objective, &model->params, schema, err);
+    if (rc != SG_OK) {
+        sg_model_free(model);
+        *out = NULL;
+    }
+    return rc;
+}
+
+void sg_model_free(sg_model *model)
+{
+    if (!model)
+        return;
+    sg_predictor_free(model->predictor);
+    sg_forest_release(&model->forest);
+    sg_objective_release(&model->objective);
+    sg_options_release(sg_params_group(&model->params));
+    sg_schema_free(model->schema);
+    free(model);
+}
+
+size_t sg_model_n_features(const sg_model *model)
+{
+    return model->schema->n_features;
+}
+
+size_t sg_model_n_outputs(const sg_model *model)
+{
+    return model->objective.n_outputs;
+}
+
+uint32_t sg_model_checksum(sg_bytes text)
+{
+    uint32_t crc = 0;
+    uint8_t kept[4096];
+    for (size_t at = 0; at < text.size;) {
+        size_t n = 0;
+        for (; at < text.size && n < sizeof kept; at++) {
+            kept[n] = text.data[at];
+            n += text.data[at] > ' ';
+        }
+        crc = sg_crc32c(crc, (sg_bytes){kept, n});
+    }
+    return crc;
+}
+
+sg_status sg_model_load(const char *path, sg_model **out, sg_error *err)
+{
+    sg_buf text = {0};
+    *out = NULL;
+    sg_status rc = sg_input_read_file(path, max_file_bytes, &text, err);
+    if (rc == SG_OK) {
+        rc = sg_model_parse((const char *)text.data, text.size, out, err);
+        sg_error_prefix(err, rc, "cannot load the model %s", path);
+    }
+    sg_buf_release(&text);
+    return rc;
+}
+
+sg_status sg_model_save(const sg_model *model, const char *path, sg_error *err)
+{
+    sg_buf text = {0};
+    sg_status rc = sg_model_write(model, &text, err);
+    if (rc == SG_OK)
+        rc = sg_named_output_write(path, SG_CONTENT_JSON, sg_buf_bytes(&text), err);
+    sg_buf_release(&text);
+    return rc;
+}

@@ -1,0 +1,59 @@
+/* A label from an array has no name, and its classes are numbers. */
+#include <statgrove/inspect.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "data/text/text.h"
+#include "model/model.h"
+
+static sg_status copy_name(sg_schema *schema, const char *name, const char **out, sg_error *err)
+{
+    if (!*name || !sg_text_is_utf8(sg_string_of(name)))
+        return sg_fail(err, SG_EINVAL, "a label or a class needs a name in UTF-8");
+    const char *copy = sg_pool_text(&schema->pool, name);
+    if (!copy)
+        return sg_fail_memory(err);
+    *out = copy;
+    return SG_OK;
+}
+
+/* A setting CLASS=X must name a class of the model, or the model's file could not be loaded. */
+static sg_status rename_in_setting(char **item, const sg_schema *schema, const char *const *classes,
+                                   sg_error *err)
+{
+    const char *equals = strrchr(*item, '=');
+    if (!equals)
+        return SG_OK;
+    size_t index;
+    char *renamed;
+    SG_TRY(sg_find_weighted_class(schema, sg_string_between(*item, equals), &index, err));
+    if (asprintf(&renamed, "%s%s", classes[index], equals) < 0)
+        return sg_fail_memory(err);
+    free(*item);
+    *item = renamed;
+    return SG_OK;
+}
+
+sg_status sg_model_name_label(sg_model *model, const char *name, const char *const *classes, size_t n_classes,
+                              sg_error *err)
+{
+    sg_schema *schema = model->schema;
+    if (schema->n_labels != 1 || (classes && n_classes != schema->n_classes))
+        return sg_fail(err, SG_ESHAPE, "the model has %zu labels and %zu classes", schema->n_labels,
+                       schema->n_classes);
+    if (name)
+        SG_TRY(copy_name(schema, name, &schema->labels[0], err));
+    model->objective.parts[0].label = schema->label = schema->labels[0];
+    for (size_t i = 0; classes && i < model->params.class_weight.count; i++)
+        SG_TRY(rename_in_setting(&model->params.class_weight.items[i], schema, classes, err));
+    for (size_t i = 0; classes && i < n_classes; i++)
+        SG_TRY(copy_name(schema, classes[i], &schema->classes[i], err));
+    return sg_schema_index(schema, err);
+}
+
+sg_status sg_model_set_class_type(sg_model *model, const char *type, sg_error *err)
+{
+    model->schema->class_type = NULL;
+    return type ? copy_name(model->schema, type, &model->schema->class_type, err) : SG_OK;
+}

@@ -1,0 +1,28 @@
+/* Writing CSV with a line for each row of a table: the carried cells, then what a model says of the row. */
+#ifndef SG_MODEL_PREDICT_CSV_OUTPUT_H
+#define SG_MODEL_PREDICT_CSV_OUTPUT_H
+
+#include <stdio.h>
+
+#include "data/rows/scan.h"
+
+/* The caller sets `out` and the rest to zero, and releases the header. */
+typedef struct {
+    FILE *out;
+    size_t n_carried;
+    sg_buf header; /* Held back, so that a table that cannot be read gives no output at all. */
+} sg_lines;
+
+/* The header is the carried columns, then those added. A name is STEM, then _NAME and _INDEX unless they are
+ * NULL or negative. */
+void sg_lines_start_header(sg_lines *lines, sg_text_list carry);
+void sg_lines_add_name(sg_lines *lines, const char *stem, const char *name, long index);
+SG_NODISCARD sg_status sg_lines_end_header(sg_lines *lines, sg_error *err);
+
+/* A row's carried cells, each with a comma after it. */
+void sg_lines_put_carried(const sg_lines *lines, const sg_scan_batch *batch, size_t row, sg_buf *out);
+void sg_lines_put_number(double value, sg_buf *out);
+/* Writes the text, which may be empty, after the header if that has not gone out yet. */
+SG_NODISCARD sg_status sg_lines_write(sg_lines *lines, sg_bytes text, sg_error *err);
+
+#endif

@@ -1,0 +1,187 @@
+#include "model/predict/predict_table.h"
+
+#include <stdlib.h>
+
+#include "data/text/csv.h"
+#include "model/predict/csv_output.h"
+#include "model/predict/predict.h"
+
+typedef struct {
+    const sg_model *model;
+    double *out;
+    size_t capacity, size; /* In bytes. */
+    sg_buf *all;           /* Takes them instead, if set. */
+    bool margins;
+} array_sink;
+
+static sg_status append_predictions(void *context, const sg_scan_batch *batch, sg_buf *out, sg_error *err)
+{
+    const sg_model *model = ((const array_sink *)context)->model;
+    double *to = sg_buf_extend(out, batch->chunk->n_rows * sg_model_n_outputs(model) * sizeof *to);
+    return to ? sg_predict_chunk(model, batch->chunk, to, err) : sg_fail_memory(err);
+}
+
+static sg_status append_margins(void *context, const sg_scan_batch *batch, sg_buf *out, sg_error *err)
+{
+    const sg_model *model = ((const array_sink *)context)->model;
+    const sg_objective *objective = &model->objective;
+    size_t n_rows = batch->chunk->n_rows, count = n_rows * objective->n_outputs;
+    double *to = sg_buf_extend(out, count * sizeof *to);
+    sg_margins margins = sg_margins_new(objective, n_rows);
+    sg_status rc =
+        to && margins.floats ? sg_predict_margins(model, batch->chunk, margins, err) : sg_fail_memory(err);
+    for (size_t row = 0; row < n_rows && rc == SG_OK; row++)
+        for (const sg_part *part = objective->parts; part < objective->parts + objective->n_parts; part++)
+            for (size_t k = part->first_output; k < part->first_output + part->n_outputs; k++)
+                *to++ = sg_margin(margins, part, k, row);
+    free(margins.floats);
+    return rc;
+}
+
+static sg_status copy_predictions(void *context, sg_bytes bytes, sg_error *err)
+{
+    array_sink *sink = context;
+    if (sink->all) {
+        sg_buf_put(sink->all, bytes.data, bytes.size);
+        return sg_buf_status(sink->all, err);
+    }
+    if (sink->size < sink->capacity)
+        memcpy((char *)sink->out + sink->size, bytes.data, SG_MIN(bytes.size, sink->capacity - sink->size));
+    sink->size += bytes.size;
+    return SG_OK;
+}
+
+static sg_status scan_into(array_sink *sink, const sg_table *table, int n_threads, sg_error *err)
+{
+    sg_scan scan = {sink->model->schema, .n_threads = sg_scan_thread_count(table, n_threads), .context = sink,
+                    .visit = sink->margins ? append_margins : append_predictions, .emit = copy_predictions};
+    return sg_table_scan(table, &scan, err);
+}
+
+sg_status sg_model_predict_all(const sg_model *model, const sg_table *table, int n_threads, sg_buf *out,
+                               sg_error *err)
+{
+    return scan_into(&(array_sink){model, .all = out}, table, n_threads, err);
+}
+
+static sg_status fill_array(const sg_model *model, const sg_table *table, bool margins, int n_threads,
+                            double *out, size_t max_rows, size_t *n_rows, sg_error *err)
+{
+    size_t row_bytes = sg_model_n_outputs(model) * sizeof *out;
+    array_sink sink = {model, out, max_rows * row_bytes, .margins = margins};
+    sg_status rc = scan_into(&sink, table, n_threads, err);
+    if (n_rows)
+        *n_rows = sink.size / row_bytes;
+    if (rc == SG_OK && sink.size > sink.capacity)
+        return sg_fail(err, SG_ESHAPE, "the table has %zu rows, but there is room for %zu",
+                       sink.size / row_bytes, max_rows);
+    return rc;
+}
+
+sg_status sg_model_predict(const sg_model *model, const sg_table *table, int n_threads, double *out,
+                           size_t max_rows, size_t *n_rows, sg_error *err)
+{
+    return fill_array(model, table, false, n_threads, out, max_rows, n_rows, err);
+}
+
+sg_status sg_model_margins(const sg_model *model, const sg_table *table, int n_threads, double *out,
+                           size_t max_rows, size_t *n_rows, sg_error *err)
+{
+    return fill_array(model, table, true, n_threads, out, max_rows, n_rows, err);
+}
+
+sg_status sg_model_predict_row(const sg_model *model, const void *values, sg_dtype dtype, size_t n_values,
+                               double *out, sg_error *err)
+{
+    if (values && sg_is_plain_row(model, dtype, n_values))
+        return sg_predict_plain_row(model, values, dtype, out, err);
+    sg_table *table;
+    ptrdiff_t width = (ptrdiff_t)sg_dtype_size(dtype);
+    SG_TRY(sg_table_from_dense(values, dtype, 1, n_values, width * (ptrdiff_t)n_values, width, &table, err));
+    sg_status rc = sg_model_predict(model, table, 1, out, 1, NULL, err);
+    sg_table_free(table);
+    return rc;
+}
+
+typedef struct {
+    const sg_model *model;
+    sg_lines lines;
+} text_sink;
+
+static void put_part(const sg_schema *schema, const sg_part *part, const double *predictions, sg_buf *out)
+{
+    size_t n_classes = sg_part_n_classes(part);
+    if (schema->n_classes)
+        sg_csv_write(sg_string_of(schema->classes[sg_part_class(part, predictions)]), out);
+    else if (n_classes)
+        sg_lines_put_number((double)sg_part_class(part, predictions), out);
+    bool by_class = schema->n_classes && part->head->predict;
+    for (size_t k = 0; k < (by_class ? n_classes : part->n_outputs); k++) {
+        sg_buf_put(out, ",", k || n_classes);
+        sg_lines_put_number(
+            by_class ? sg_part_probability(part, predictions, k) : predictions[part->first_output + k], out);
+    }
+}
+
+static void put_row(const sg_model *model, const double *predictions, sg_buf *out)
+{
+    for (size_t p = 0; p < model->objective.n_parts; p++) {
+        put_part(model->schema, &model->objective.parts[p], predictions, out);
+        sg_buf_put(out, p + 1 < model->objective.n_parts ? "," : "\n", 1);
+    }
+}
+
+static sg_status append_lines(void *context, const sg_scan_batch *batch, sg_buf *out, sg_error *err)
+{
+    const text_sink *sink = context;
+    size_t n_rows = batch->chunk->n_rows, n_outputs = sg_model_n_outputs(sink->model);
+    double *predictions = reallocarray(NULL, n_rows * n_outputs, sizeof *predictions);
+    sg_status rc =
+        predictions ? sg_predict_chunk(sink->model, batch->chunk, predictions, err) : sg_fail_memory(err);
+    for (size_t row = 0; row < n_rows && rc == SG_OK; row++) {
+        sg_lines_put_carried(&sink->lines, batch, row, out);
+        put_row(sink->model, predictions + row * n_outputs, out);
+    }
+    free(predictions);
+    return rc;
+}
+
+static sg_status write_lines(void *context, sg_bytes lines, sg_error *err)
+{
+    return sg_lines_write(&((text_sink *)context)->lines, lines, err);
+}
+
+static void put_part_names(const sg_model *model, const sg_part *part, sg_lines *lines)
+{
+    const sg_schema *schema = model->schema;
+    const char *label = model->objective.n_parts > 1 ? part->label : NULL, *stem = "prediction";
+    if (sg_part_n_classes(part)) {
+        sg_lines_add_name(lines, stem, label, -1);
+        stem = part->head->predict ? "p" : "score";
+    }
+    if (schema->n_classes && part->head->predict) {
+        for (size_t k = 0; k < schema->n_classes; k++)
+            sg_lines_add_name(lines, stem, schema->classes[k], -1);
+        return;
+    }
+    for (size_t k = 0; k < part->n_outputs; k++)
+        sg_lines_add_name(lines, stem, label, part->n_outputs > 1 ? (long)k : -1);
+}
+
+sg_status sg_model_predict_csv(const sg_model *model, const sg_table *table, sg_text_list carry,
+                               int n_threads, FILE *out, sg_error *err)
+{
+    text_sink sink = {model, {out}};
+    sg_scan scan = {model->schema,    .carry = carry,        .n_threads = n_threads,
+                    .context = &sink, .visit = append_lines, .emit = write_lines};
+    sg_lines_start_header(&sink.lines, carry);
+    for (size_t p = 0; p < model->objective.n_parts; p++)
+        put_part_names(model, &model->objective.parts[p], &sink.lines);
+    sg_status rc = sg_lines_end_header(&sink.lines, err);
+    if (rc == SG_OK)
+        rc = sg_table_scan(table, &scan, err);
+    if (rc == SG_OK)
+        rc = write_lines(&sink, (sg_bytes){0}, err);
+    sg_buf_release(&sink.lines.header);
+    return rc;
+}
