@@ -53,7 +53,10 @@ static void send_survey(sg_coordinator *core, sg_member *member)
     const sg_job *job = core->run.job;
     sg_Survey body = {.stamp = member->question, .job = job->id};
     sg_buf bulk = {0};
-    sg_json_write(job->spec->data_options, 0, &bulk);
+    sg_json_write_sized(job->spec->data_options, &bulk);
+    /* An earlier release's holders cut their files without the model, and its jobs must find those shards. */
+    if (job->algorithm == SG_ALGORITHM_VERSION)
+        sg_buf_put(&bulk, job->spec->initial_model.data, job->spec->initial_model.size);
     send_buffer(core, member, sg_ClusterType_MSG_SURVEY, sg_Survey_fields, &body, &bulk);
 }
 

@@ -108,6 +108,17 @@ def test_continuing_with_early_stopping_on_data_that_workers_hold():
     assert Path("held.json").read_bytes() == train("train.csv", *job)
 
 
+def test_workers_that_hold_data_read_it_as_the_continued_model_remembers():
+    lines = ["x:town:y", *(f"{i % 11}:{['Köln', 'Bonn'][i % 2]}:{i % 11 + i % 2 / 4}" for i in range(300))]
+    Path("old.csv").write_text("\n".join(lines), "latin-1")
+    fit("old.csv", "--label", "y", "--delimiter", ":", "--encoding", "latin1", "--rounds", 2)
+    job = ("--continue", "model.json", "--rounds", 2)
+    cluster = Cluster()
+    cluster.add_worker("--data", "old.csv")
+    cluster.ask("train", *job, "--holders", 1, "--model", "held.json")
+    assert Path("held.json").read_bytes() == train("old.csv", *job)
+
+
 def test_scattered_queries_are_refused_when_continuing_too():
     fit(write_task(ROWS, "grade", "query"), "--label", "grade", "--head", "ranking", "--query", "query", "--rounds", 1)
     data = write_task(ROWS[::2] + ROWS[1::2], "grade", "query")

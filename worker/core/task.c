@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/model/model.h"
+#include "common/train/steps.h"
+
 static void drop_job(sg_task *task)
 {
     if (task->engine)
@@ -44,7 +47,8 @@ void sg_task_release(sg_task *task)
 }
 
 /* Files are read with the job's options over the table's own. Arrays bring their labels along. */
-static sg_status split_held_table(sg_task *task, const sg_table *table, json_t *job_options, sg_error *err)
+static sg_status split_held_table(sg_task *task, const sg_table *table, json_t *job_options,
+                                  const sg_model *base, sg_error *err)
 {
     if (!sg_table_paths(table)->count)
         return sg_table_split(table, NULL, task->config->n_threads, &task->held, err);
@@ -56,20 +60,21 @@ static sg_status split_held_table(sg_task *task, const sg_table *table, json_t *
     if (rc == SG_OK)
         rc = sg_table_reopen(table, &options, &reopened, err);
     if (rc == SG_OK)
-        rc = sg_table_split(reopened, NULL, task->config->n_threads, &task->held, err);
+        rc = sg_table_split(reopened, base ? base->schema : NULL, task->config->n_threads, &task->held, err);
     sg_table_free(reopened);
     sg_options_release(sg_data_options_group(&options));
     return rc;
 }
 
-static sg_status take_inventory(sg_task *task, json_t *job_options, sg_inventory *inventory, sg_error *err)
+static sg_status take_inventory(sg_task *task, json_t *job_options, const sg_model *base,
+                                sg_inventory *inventory, sg_error *err)
 {
     const sg_worker_config *config = task->config;
     size_t capacity = 0;
     sg_copy_printable(inventory->part, sizeof inventory->part,
                       sg_bytes_of_text(config->part ? config->part : ""));
     for (uint32_t set = 0; set < config->n_tables; set++) {
-        SG_TRY(split_held_table(task, config->tables[set], job_options, err));
+        SG_TRY(split_held_table(task, config->tables[set], job_options, base, err));
         if (!SG_GROW(inventory->shards, capacity, task->held.count))
             return sg_fail_memory(err);
         while (inventory->n_shards < task->held.count) {
@@ -88,11 +93,18 @@ static sg_status survey(sg_task *task, sg_error *err)
     if (!task->held_job || task->held_job != task->surveyed_job) {
         drop_job(task);
         drop_held(task);
-        sg_bytes text = sg_blob_bytes(task->request);
-        json_t *options = json_loadb((const char *)text.data, text.size, 0, NULL);
+        sg_cursor in = sg_cursor_of(sg_blob_bytes(task->request));
+        json_t *options = NULL;
+        sg_model *base = NULL;
         sg_inventory inventory = {0};
-        sg_status rc = json_is_object(options) ? take_inventory(task, options, &inventory, err)
-                                               : sg_fail(err, SG_ECORRUPT, "malformed data options");
+        sg_status rc = sg_read_json(&in, &options, err);
+        if (rc == SG_OK && !json_is_object(options))
+            rc = sg_fail(err, SG_ECORRUPT, "malformed data options");
+        if (rc == SG_OK && in.left)
+            rc = sg_model_parse((const char *)in.at, in.left, &base, err);
+        if (rc == SG_OK)
+            rc = take_inventory(task, options, base, &inventory, err);
+        sg_model_free(base);
         free(inventory.shards);
         json_decref(options);
         SG_TRY(rc);
