@@ -56,6 +56,15 @@ static sg_status print_text(const sg_function_result *result, sg_error *err)
     return rc;
 }
 
+/* Every metric is a weighted mean. */
+static bool is_weightless(const sg_named_tensors *metrics)
+{
+    for (size_t i = 0; i < metrics->count; i++)
+        if (!isnan(value_at(metrics, i)))
+            return false;
+    return metrics->count;
+}
+
 static sg_status evaluate(const sg_model *model, const sg_table *table, const settings *own, sg_error *err)
 {
     sg_estimator *estimator;
@@ -66,6 +75,8 @@ static sg_status evaluate(const sg_model *model, const sg_table *table, const se
         rc = sg_function_call(eval, &(sg_function_input){.table = table}, &result, err);
     if (rc == SG_OK && !result.n_rows)
         rc = sg_fail(err, SG_EINVAL, "there are no rows to evaluate");
+    if (rc == SG_OK && is_weightless(&result.metrics))
+        rc = sg_fail(err, SG_EINVAL, "there are no rows with a weight above zero to evaluate");
     if (rc == SG_OK)
         rc = own->json ? print_json(&result, err) : print_text(&result, err);
     sg_function_result_release(&result);

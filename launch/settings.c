@@ -4,6 +4,8 @@
 
 #include "common/base/given.h"
 #include "common/base/system.h"
+#include "common/data/table.h"
+#include "common/data/unused.h"
 #include "common/model/model.h"
 #include "launch/usage.h"
 
@@ -93,7 +95,7 @@ sg_status sg_train_settings_job(const sg_train_settings *settings, const char *n
     if (settings->base) {
         SG_TRY(sg_model_write(settings->base, &spec->initial_model, err));
         spec->schema = settings->base->schema;
-        /* Holders cut their files before they see the schema. */
+        /* Stored jobs have this among their options, and are found by those. */
         data.query = data.query ? data.query : (char *)spec->schema->query;
     }
     spec->n_holders = (uint32_t)settings->run.holders;
@@ -107,5 +109,9 @@ sg_status sg_train_settings_job(const sg_train_settings *settings, const char *n
         SG_TRY(sets[i].table ? sg_job_spec_add_table(spec, sets[i].name, sets[i].table, n_threads, err)
                              : sg_job_spec_add_set(spec, sets[i].name, err));
     }
-    return SG_OK;
+    if (!spec->n_shards)
+        return SG_OK;
+    if (!settings->base)
+        sg_warn_of_unused_partition(spec->shards, spec->n_shards);
+    return sg_refuse_unused_options(sg_table_options(sets[0].table), spec->shards, spec->n_shards, err);
 }

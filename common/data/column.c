@@ -6,6 +6,7 @@
 #include "common/base/hash.h"
 #include "common/base/number.h"
 #include "common/data/codes.h"
+#include "common/data/format.h"
 #include "common/data/rows.h"
 #include "common/data/totals.h"
 
@@ -212,16 +213,24 @@ static void cache_code(sg_rows *rows, sg_column *column, size_t code, const sg_w
     column->word_of_code[code] = (uint32_t)(word - column->words.words) + 1;
 }
 
+/* The marker 0 or 1 is meant for the features: classes, weights and offsets can hardly do without these. */
+static inline bool escapes_markers(const sg_rows *rows, ptrdiff_t column, double value)
+{
+    return column < 0 && rows->source->format->load && (value == 0 || value == 1);
+}
+
 static double count_new_number(sg_rows *rows, size_t row, ptrdiff_t column, double value)
 {
     char spelled[SG_CELL_NUMBER_SIZE];
     if (isnan(value))
         return NAN;
     sg_string text = sg_cell_spell(value, spelled);
-    char decimal = rows->notation.decimal;
+    sg_notation own = rows->notation;
     rows->notation.decimal = '.';
+    if (escapes_markers(rows, column, value))
+        rows->notation.na.count = rows->notation.n_na_numbers = 0;
     const sg_word *word = count_word(rows, row, column, text);
-    rows->notation.decimal = decimal;
+    rows->notation = own;
     if (!word)
         return NAN;
     const sg_codes *codes = rows->binding->rules[column].codes;
@@ -278,7 +287,8 @@ static inline double read_number(sg_rows *rows, size_t row, ptrdiff_t column, sg
         return count_number(rows, row, column, value.high);
     state->overflowed = true;
     if (isnan(value.high) ||
-        (!is_date && rows->notation.n_na_numbers && sg_cell_is_na_number(&rows->notation, value)))
+        (!is_date && rows->notation.n_na_numbers && sg_cell_is_na_number(&rows->notation, value) &&
+         !escapes_markers(rows, column, value.high)))
         return NAN;
     if (rule->date && !is_date)
         check_number_as_date(rows, row, column, value);

@@ -297,6 +297,8 @@ def name_label(model: Model, name: str | None, classes: list[str] | None) -> Non
 
 
 def label_array(labels: Any) -> np.ndarray:
+    if isinstance(labels, np.ma.MaskedArray) and np.ma.is_masked(labels):
+        raise InputError(f"row {np.argwhere(labels.mask)[0, 0]}: the label is masked; mend or remove the row")
     array = np.asarray(labels)
     if array.ndim == 2 and array.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected. It is taken as one."

@@ -31,6 +31,12 @@ class Regressor(RegressorMixin, Estimator):
     def _head(self) -> str:
         return "regression"
 
+    def _settings(self, rows: Rows) -> dict[str, Any]:
+        settings = super()._settings(rows)
+        if settings.get("head") in CLASS_OBJECTIVES:
+            raise InputError(f"the objective {settings['head']} predicts classes, not numbers: use a Classifier")
+        return settings
+
     def _n_outputs(self) -> int:
         return self._n_labels
 
@@ -204,6 +210,8 @@ class Ranker(Estimator):
 
 
 CLASS_HEADS = ("binary", "multiclass", "svm", "custom")
+# With these XGBoost predicts the class itself, where their heads give probabilities or a score.
+CLASS_OBJECTIVES = ("multi:softmax", "binary:hinge")
 SCORING_HEADS = ("svm", "custom")
 
 

@@ -220,3 +220,9 @@ def test_lightgbms_name_for_counting_splits(arrays):
     fitted = Regressor(n_estimators=2, importance_type="split").fit(*arrays)
     counts = fitted.model_.importances("splits")
     assert fitted.feature_importances_ == pytest.approx(counts / counts.sum())
+
+
+@pytest.mark.parametrize("objective", ["multi:softmax", "binary:hinge"])
+def test_a_regressor_refuses_objectives_that_give_classes_in_xgboost(objective):
+    with pytest.raises(ValueError, match=f"{objective} predicts classes"):
+        Regressor(objective=objective).fit(np.arange(20.0)[:, None], np.arange(20) // 10)

@@ -88,6 +88,29 @@ def test_masked_entries_and_missing_markers(arrays):
     assert np.array_equal(statgrove.Regressor(**SETTINGS, missing=-999).fit(marked, y).predict(marked), expected)
 
 
+def test_a_masked_or_marked_label_is_refused(arrays):
+    x, _ = arrays
+    labels = np.where(np.arange(len(x)) == 3, -999, np.arange(len(x)) % 2)
+    for kind in statgrove.Regressor, statgrove.Classifier:
+        with pytest.raises(ValueError, match="row 3: the label is masked"):
+            kind(**SETTINGS).fit(x, np.ma.masked_less(labels, 0))
+    with pytest.raises(ValueError, match="row 3: the label is missing"):
+        statgrove.Regressor(**SETTINGS, missing=-999).fit(x, labels)
+
+
+@pytest.mark.parametrize("marker", [0, 1])
+def test_the_markers_0_and_1_spare_labels_weights_and_offsets(arrays, marker):
+    x, y = arrays
+    marked, gaps = np.where(x > 1, marker, x), np.where(x > 1, np.nan, x)
+    sides = {"sample_weight": np.arange(len(x)) % 3, "base_margin": np.arange(len(x)) % 2}
+    amounts, classes = np.where(y > np.median(y), marker, y), np.where(y > np.median(y), "high", "low")
+    for kind, labels in (statgrove.Regressor, amounts), (statgrove.Classifier, classes):
+        fitted = kind(**SETTINGS, missing=marker).fit(marked, labels, **sides)
+        expected = kind(**SETTINGS).fit(gaps, labels, **sides)
+        asked = {"output_margin": True, "base_margin": sides["base_margin"]}
+        assert np.array_equal(fitted.predict(marked, **asked), expected.predict(gaps, **asked))
+
+
 @pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame, lambda x: pd.DataFrame(dict(enumerate(x.T)), copy=False)])
 def test_numbers_are_not_copied(wrap):
     x = np.asfortranarray(np.random.default_rng(0).random((50_000, 20), np.float32))

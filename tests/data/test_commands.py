@@ -152,3 +152,22 @@ def test_inspect_shows_what_was_read():
     text = run("inspect", "a.csv")
     assert "2024-01-31 to 2024-02-01" in text
     assert "\x1b" not in text
+
+
+def test_training_refuses_an_option_for_a_format_that_no_file_has():
+    rows = [[i % 7 + 0.5, i % 5 + 1] for i in range(50)]
+    write("a.csv", as_csv(rows)), write("a.libsvm", as_libsvm(rows, 1)), write("a.npy", as_npy(rows, "<", False))
+    for *data, option, value in [
+        ("a.csv", "--label", 0, "--dtype", "float64"),
+        ("a.csv", "--label", 0, "--columns", 2),
+        ("a.csv", "--label", 0, "--index-base", 1),
+        ("a.npy", "--label", 0, "--skip-lines", 1),
+        ("a.libsvm", "--header", "yes"),
+    ]:
+        assert f"{option} is for the format" in run("train", *data, option, value, "--model", "m.json", code=2)
+    train("a.npy", "--label", 0, "--header", "no", "--valid", "a.csv")
+
+
+def test_eval_refuses_rows_of_which_none_has_weight():
+    model = train(write("a.csv", "x,w,y\n" + "1,1,0.5\n2,1,1.7\n3,1,2.5\n" * 9), "--label", "y", "--weight", "w")
+    assert "no rows with a weight" in run("eval", model, write("b.csv", "x,w,y\n1,0,0.5\n2,0,1\n"), code=1)

@@ -2,10 +2,11 @@
 
 import gzip
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
-from commands import as_csv, as_libsvm, metrics, run, train, write
+from commands import EXECUTABLE, as_csv, as_libsvm, metrics, run, train, write
 
 ROWS = [[i % 7 + 0.5 * (i % 2), i % 5 + 1, i % 3 + 1] for i in range(600)]
 WEIGHTS = [(i % 4) * 0.7 + 0.1 for i in range(600)]
@@ -111,3 +112,15 @@ def test_a_sidecar_that_does_not_fit_is_refused(name, values, message):
     write(f"a.libsvm.{name}", lines(values))
     assert message in run("train", "a.libsvm", "--model=m.json", code=1)
     assert message in run("eval", model, "a.libsvm", code=1)
+
+
+def test_training_names_a_partition_that_csv_files_lack():
+    def log_of(*data):
+        command = [EXECUTABLE, "train", *data, "--label", "y", "--model", "m.json", "--rounds", "1", "--quiet"]
+        return subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stderr
+
+    for year in 2023, 2024:
+        write(f"run=1/lake/year={year}/a.csv", as_csv([["y", "a", "b"], *ROWS]))
+        write(f"kept/a={year}/a.csv", as_csv([["y", "a", "b"], *ROWS]))
+    assert "'year' in run=1/lake/year=2023/a.csv is no feature" in log_of("run=1/lake")
+    assert log_of("run=1/lake/year=2023/a.csv") == log_of("kept") == ""
