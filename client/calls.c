@@ -126,16 +126,28 @@ static sg_status write_flush(sg_request *request, const sg_flush *flush, sg_erro
     return SG_OK;
 }
 
-sg_status sg_client_flush(sg_client *client, const sg_flush *flush, sg_summaries *out, sg_error *err)
+static sg_status send_flush(sg_client *client, const sg_flush *flush, bool may_rewind, sg_summaries *out,
+                            sg_error *err)
 {
     sg_request request = {sg_StatsType_STATS_FLUSH,
                           {.may_repeat = flush->may_repeat,
                            .keeps_boundaries = flush->keeps_boundaries,
-                           .may_rewind = flush->may_rewind}};
+                           .may_rewind = may_rewind}};
     sg_status rc = write_flush(&request, flush, err);
     if (rc == SG_OK)
         rc = sg_session_check_pushes(client, flush->stamp, err);
     return call_for_summaries(client, &request, rc, out, err);
+}
+
+sg_status sg_client_flush(sg_client *client, const sg_flush *flush, sg_summaries *out, sg_error *err)
+{
+    return send_flush(client, flush, false, out, err);
+}
+
+sg_status sg_client_flush_and_rewind(sg_client *client, const sg_flush *flush, sg_summaries *out,
+                                     sg_error *err)
+{
+    return send_flush(client, flush, true, out, err);
 }
 
 sg_status sg_client_serialize(sg_client *client, const sg_handle *handles, size_t n_handles,

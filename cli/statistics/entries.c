@@ -231,12 +231,12 @@ sg_status sg_action_flush_found(sg_action_call *call, sg_error *err)
                       params,
                       options->publish.count,
                       options->repeat,
-                      options->sketch,
-                      options->rewind};
+                      options->sketch};
     SG_TRY(sg_action_integer("stamp", options->stamp, &flush.stamp, err));
     flush.next_stamp = flush.stamp + (flush.stamp < INT64_MAX);
     SG_TRY(sg_action_integer("next-stamp", options->next_stamp, &flush.next_stamp, err));
-    sg_status rc = sg_client_flush(call->client, &flush, &call->summaries, err);
+    sg_status rc = (options->rewind ? sg_client_flush_and_rewind : sg_client_flush)(call->client, &flush,
+                                                                                    &call->summaries, err);
     return rc == SG_ETIMEOUT
                ? sg_error_wrap(err, rc, "the flush may or may not happen; run it again with --repeat")
                : rc;

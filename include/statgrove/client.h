@@ -150,7 +150,6 @@ typedef struct {
      * history, change nothing, return its summaries and set `repeated`. */
     bool may_repeat;
     bool keeps_boundaries; /* Quantile accumulators keep their old ones. */
-    bool may_rewind;       /* The parameters are put as by sg_client_rewind. */
 } sg_flush;
 
 /* Returns the contents, empties the accumulators and moves their stamps: all of them, or none. `out` may be
@@ -158,6 +157,9 @@ typedef struct {
  * stamp, until sg_client_sync has reported that. */
 SG_API SG_NODISCARD sg_status sg_client_flush(sg_client *client, const sg_flush *flush, sg_summaries *out,
                                               sg_error *err);
+/* A flush whose parameters may go back to an earlier stamp. */
+SG_API SG_NODISCARD sg_status sg_client_flush_and_rewind(sg_client *client, const sg_flush *flush,
+                                                         sg_summaries *out, sg_error *err);
 /* Reads the present contents, all at one moment. */
 SG_API SG_NODISCARD sg_status sg_client_serialize(sg_client *client, const sg_handle *handles,
                                                   size_t n_handles, sg_summaries *out, sg_error *err);

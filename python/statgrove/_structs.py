@@ -214,7 +214,6 @@ class Flush(Structure):
         ("n_params", c_size_t),
         ("may_repeat", c_bool),
         ("keeps_boundaries", c_bool),
-        ("may_rewind", c_bool),
     )
 
 

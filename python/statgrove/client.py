@@ -300,8 +300,9 @@ class Client:
         puts = [
             structs.Contents(_published(name, listed), value=optional(value)) for name, value in (params or {}).items()
         ]
-        members = (*_handles(listed), array_of(structs.Contents, puts), len(puts), may_repeat, keeps_boundaries, rewind)
-        return self._read("flush", structs.Flush(_integer(stamp), _integer(next_stamp), *members))
+        members = (*_handles(listed), array_of(structs.Contents, puts), len(puts), may_repeat, keeps_boundaries)
+        flush = structs.Flush(_integer(stamp), _integer(next_stamp), *members)
+        return self._read("flush_and_rewind" if rewind else "flush", flush)
 
     def serialize(self, handles: Handle | Iterable[Handle]) -> list[Summary]:
         """Reads the present contents, all at one moment."""

@@ -231,9 +231,14 @@ START_TEST(a_parameter_goes_back_only_if_asked)
     for (int i = 0; i < 2; i++)
         assert_ok(sg_client_put(client, &model.handle, 7, model.value, &test_error));
     assert_fails(sg_client_put(client, &model.handle, 0, model.value, &test_error), SG_ESTALE, "7, past 0");
-    assert_fails(sg_client_flush(client, &(sg_flush){0, 1, SCALAR("a"), 1, &model, 1}, NULL, &test_error),
-                 SG_ESTALE, "7, past 1");
+    /* To a program that was built for 0.1.0, the bytes after keeps_boundaries are padding, and hold anything.
+     */
+    sg_flush flush = {0, 1, SCALAR("a"), 1, &model, 1};
+    size_t end = offsetof(sg_flush, keeps_boundaries) + sizeof flush.keeps_boundaries;
+    memset((char *)&flush + end, 1, sizeof flush - end);
+    assert_fails(sg_client_flush(client, &flush, NULL, &test_error), SG_ESTALE, "7, past 1");
     assert_state(client, SCALAR("a"), 0, 0, 0, 0);
+    assert_ok(sg_client_flush_and_rewind(client, &flush, NULL, &test_error));
     assert_ok(sg_client_rewind(client, &model.handle, 0, &DOUBLES(5), &test_error));
     int64_t stamp;
     sg_tensor value;
