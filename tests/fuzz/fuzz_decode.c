@@ -124,7 +124,7 @@ static void merge_profiles(sg_string text)
     sg_profile *profile;
     sg_status rc = sg_profile_new(&profile, &err);
     for (sg_cursor in = sg_cursor_of(sg_bytes_of_string(text)); rc == SG_OK && in.left;)
-        rc = sg_profile_merge(profile, sg_cursor_sized(&in), &err);
+        rc = sg_profile_merge(profile, sg_cursor_sized(&in), &fuzz_refusal);
     if (rc == SG_OK)
         describe(profile);
     sg_profile_free(profile);
@@ -139,15 +139,16 @@ static void load_shipped_shard(sg_string text)
     sg_rows *rows = NULL;
     sg_profile *profile = NULL;
     sg_buf bytes = {0};
-    if (sg_shard_decode(sg_cursor_sized(&in), &shard, &err) != SG_OK)
+    if (sg_shard_decode(sg_cursor_sized(&in), &shard, &fuzz_refusal) != SG_OK)
         return;
     sg_buf_put(&bytes, in.at, in.left);
     shard->range.crc = sg_crc32c(0, sg_buf_bytes(&bytes));
     if (!shard->remote)
         shard->range.end = shard->range.begin + bytes.size;
-    if (sg_shard_attach(shard, &bytes, &err) == SG_OK && shard->source->layout.n_columns < MAX_COLUMNS &&
-        sg_rows_load(shard, NULL, NULL, &rows, &err) == SG_OK && sg_profile_new(&profile, &err) == SG_OK &&
-        sg_profile_add(profile, rows, 0, &err) == SG_OK)
+    if (sg_shard_attach(shard, &bytes, &fuzz_refusal) == SG_OK &&
+        shard->source->layout.n_columns < MAX_COLUMNS &&
+        sg_rows_load(shard, NULL, NULL, &rows, &fuzz_refusal) == SG_OK &&
+        sg_profile_new(&profile, &err) == SG_OK && sg_profile_add(profile, rows, 0, &fuzz_refusal) == SG_OK)
         describe(profile);
     sg_profile_free(profile);
     sg_rows_free(rows);

@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         uint64_t flags = sg_cursor_uint(&input);
         sg_bytes encoded = sg_cursor_sized(&input), chunk = sg_cursor_sized(&input);
         sg_Envelope envelope;
-        if (sg_wire_decode(encoded, &envelope, NULL) != SG_OK)
+        if (sg_wire_decode(encoded, &envelope, &fuzz_refusal) != SG_OK)
             continue;
         if ((flags & FULL_CHUNK) && n_full_chunks++ < MAX_FULL_CHUNKS)
             chunk = (sg_bytes){zeros, sizeof zeros};
@@ -39,7 +39,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             envelope.chunk_crc = sg_crc32c(0, chunk);
         sg_message message;
         bool whole;
-        if (sg_assembler_add(&assembler, &budget, &envelope, chunk, &message, &whole, NULL) == SG_OK &&
+        if (sg_assembler_add(&assembler, &budget, &envelope, chunk, &message, &whole, &fuzz_refusal) ==
+                SG_OK &&
             whole) {
             assert(sg_blob_bytes(message.bulk).size == envelope.bulk_size);
             check_round_trip(&message);

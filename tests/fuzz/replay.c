@@ -29,7 +29,12 @@ static sg_status replay(const char *path, sg_error *err)
     sg_status rc = sg_file_read(path, SIZE_MAX, &seed, err);
     printf("%s\n", path);
     fflush(stdout);
-    for (uint64_t variation = 0; rc == SG_OK && variation <= N_VARIATIONS; variation++)
+    fuzz_refusal.status = SG_OK;
+    if (rc == SG_OK)
+        run_variation(sg_buf_bytes(&seed), 0);
+    if (fuzz_refusal.status != SG_OK && !strstr(strrchr(path, '/'), "/bad_"))
+        rc = sg_fail(err, SG_EINVAL, "the seed %s is refused; write it anew: %s", path, fuzz_refusal.message);
+    for (uint64_t variation = 1; rc == SG_OK && variation <= N_VARIATIONS; variation++)
         run_variation(sg_buf_bytes(&seed), variation);
     sg_buf_release(&seed);
     return rc;
