@@ -71,13 +71,26 @@ def in_folder(folder, words):
     return [folder / word if (FIXTURE / "data" / str(word)).is_file() else word for word in words]
 
 
-def place_data():
-    """Other runs may be reading there, so each file appears whole."""
-    DATA.mkdir(exist_ok=True)
+def place_data(folder=DATA):
+    """Other runs and other users share the folder. So it and each file appear whole, and anyone may mend it."""
+    if not folder.exists():
+        draft = Path(tempfile.mkdtemp(dir=folder.parent))
+        (draft / ".keep").touch()  # A rename would replace an empty folder.
+        draft.chmod(0o777)
+        try:
+            draft.rename(folder)
+        except OSError:  # Another run was first.
+            shutil.rmtree(draft)
+    assert folder.is_dir(), f"cannot make {folder}"
+    assert not folder.is_symlink(), f"{folder} is a link; remove it"
     for path in (FIXTURE / "data").iterdir():
-        placed = DATA / path.name
+        placed = folder / path.name
         if not placed.exists() or placed.read_bytes() != path.read_bytes():
-            Path(shutil.copy(path, DATA / f".{os.getpid()}")).replace(placed)
+            descriptor, draft = tempfile.mkstemp(dir=folder)
+            with open(descriptor, "wb") as file:
+                file.write(path.read_bytes())
+                os.fchmod(descriptor, 0o644)
+            Path(draft).replace(placed)
 
 
 def scored_file(words):

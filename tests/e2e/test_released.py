@@ -2,8 +2,10 @@
 
 import gzip
 import json
+import os
 import shutil
 import statistics
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -35,6 +37,19 @@ KNOWN = json.loads(unpack("known.json"))
 @pytest.fixture(autouse=True, scope="module")
 def _data():
     place_data()
+
+
+def test_runs_of_any_user_can_place_the_data_at_once():
+    folder, umask = Path("shared").resolve(), os.umask(0o077)
+    try:
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(place_data, [folder] * 8))
+    finally:
+        os.umask(umask)
+    assert folder.stat().st_mode & 0o777 == 0o777
+    for path in (FIXTURE / "data").iterdir():
+        assert (folder / path.name).read_bytes() == path.read_bytes()
+        assert (folder / path.name).stat().st_mode & 0o777 == 0o644
 
 
 def store(name, folder="state"):
