@@ -110,6 +110,10 @@ static sg_status check(const char *path, sg_audit *audit, sg_store_info *info, s
     sg_status rc = sg_store_folder_init(&folder, path, err);
     if (rc == SG_OK && (rc = audit_folder(&folder, audit, file, err)) == SG_OK)
         stat(file, &data);
+    if (rc == SG_OK && audit->is_superseded)
+        sg_log(SG_LOG_WARNING,
+               "%s is superseded: another copy of this store has changes that it lacks, so back that one up",
+               path);
     *info = sg_manifest_describe(&audit->manifest, (uint64_t)data.st_size);
     sg_store_folder_release(&folder);
     return rc;

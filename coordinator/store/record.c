@@ -118,6 +118,8 @@ sg_status sg_audit_record(void *context, sg_bytes key, sg_bytes value, sg_error 
     if (audit->has_manifest) {
         SG_TRY(sg_record_visit(key, value, audit->as_stored ? NULL : audit->visit, audit->context, err));
         sg_manifest_count(&audit->found, 1, key, value);
+        sg_bytes untagged = {key.data + 1, key.size - 1};
+        audit->is_superseded |= sg_bytes_compare(untagged, sg_bytes_of_text(SG_SUPERSEDED_KEY)) == 0;
     } else if (sg_bytes_compare(key, sg_manifest_key) == 0) {
         SG_TRY(sg_manifest_open(value, &audit->manifest, err));
         audit->has_manifest = true;

@@ -34,6 +34,7 @@ typedef struct {
     bool as_stored; /* The visitor gets them sealed, and the manifest too. */
     sg_Manifest manifest, found;
     bool has_manifest;
+    bool is_superseded; /* Its coordinator has met a later copy of it. */
 } sg_audit;
 
 sg_record_visitor sg_audit_record; /* Its context is an sg_audit. */

@@ -59,7 +59,7 @@ def address(start, tmp_path, monkeypatch):
 
 
 def store(*words):
-    command("store", *words, native=True)
+    return command("store", *words, native=True).stderr
 
 
 def rows(value):
@@ -84,6 +84,9 @@ def test_the_old_store_is_fenced_until_it_is_promoted(address):
             add(client, 10)
         address.stop()
         store("compact", "old")
+        for words in (("verify", "old"), ("backup", "old", "again"), ("backup", "old", "shelf", "--keep", 1)):
+            assert store(*words).count("old is superseded") == 1
+        assert not store("verify", "new")
         address.serve("old")
         assert "superseded" in address.status()["problems"][0]
         with Client(address.endpoint) as stranger, pytest.raises(SupersededError):
