@@ -115,7 +115,7 @@ class Classifier(ClassifierMixin, Estimator):
         model = super()._starting_model(given, rows)
         if not model.classes or not hasattr(self, "classes_"):
             return model
-        if model.classes != self._class_names(model):
+        if model.classes != self._class_names(model) and _classes_of(model).tolist() != self.classes_.tolist():
             raise InputError(f"init_model has the classes {model.classes}, but y has {self._class_names(model)}")
         model = Model.from_json(model.to_json())
         name_label(model, None, [str(code) for code in range(len(self.classes_))])

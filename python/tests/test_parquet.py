@@ -193,3 +193,17 @@ def test_damage_and_bad_values_are_reported(sales, tmp_path):
 
 def test_the_plain_executable_says_how_to_get_parquet(lake, tmp_path):
     assert "pip install" in command("train", lake, *TRAIN, "--model", tmp_path / "m.json", native=True, code=1).stderr
+
+
+def test_a_boolean_label_has_the_same_classes_from_every_source(tmp_path):
+    frame = pd.DataFrame({"x": np.arange(200) % 17, "y": np.arange(200) % 17 > 8})
+    parquet, by_pandas, lower = (tmp_path / name for name in ("a.parquet", "a.csv", "lower.csv"))
+    frame.to_parquet(parquet)
+    frame.to_csv(by_pandas, index=False)
+    lower.write_text(by_pandas.read_text().lower())
+    fitted = [statgrove.Classifier(n_estimators=2).fit(data, "y") for data in (frame, parquet, by_pandas, lower)]
+    assert len({estimator.model_.to_json() for estimator in fitted[:3]}) == 1
+    for first in fitted:
+        for data in frame, parquet:
+            continued = statgrove.Classifier(n_estimators=20).fit(data, "y", init_model=first)
+            assert continued.predict(frame).tolist() == frame.y.tolist()

@@ -267,8 +267,12 @@ static void put_column(sg_rows *rows, const sg_arrow *arrow, const batch *from, 
     if (rule->date && !rows->source->options.date_format && !rows->notation.date_format &&
         date_order_of(arrow, column))
         rows->notation.date_order = date_order_of(arrow, column);
+    /* Parquet's classes are spelled as Python's are. Rows in memory may be shipped, and then have no type. */
+    bool has_classes = rule->role == SG_ROLE_LABEL && t->own.encoding == BITS && rows->source->format->read;
     for (size_t i = 0; i < count; i++) {
         sg_value value = cell_at(arrow, from, column, first + i);
+        if (has_classes && value.kind == SG_VALUE_TEXT)
+            value.text = sg_string_of(value.text.data[0] == 't' ? "True" : "False");
         sg_rows_put_value(rows, i, (ptrdiff_t)column, &value);
     }
     rows->notation.date_order = usual;
