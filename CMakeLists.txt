@@ -15,6 +15,7 @@ include(cmake/proto.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
   common/*.c common/*.cpp data/*.c model/*.c boost/*.c coordinator/*.c worker/*.c client/*.c launch/*.c)
+list(FILTER library_sources EXCLUDE REGEX "/(coordinator/monitor|launch/ssh)/")
 add_library(sg_objects OBJECT ${library_sources} ${proto_sources})
 target_include_directories(sg_objects PUBLIC . include)
 target_include_directories(sg_objects SYSTEM PUBLIC ${proto_output})
@@ -39,7 +40,7 @@ set_target_properties(statgrove PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 
 add_library(sg_internal STATIC)
 target_link_libraries(sg_internal PUBLIC sg_objects)
 
-file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c coordinator/monitor/*.c launch/ssh/*.c)
 list(FILTER cli_sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(sg_commands OBJECT ${cli_sources})
 target_link_libraries(sg_commands PRIVATE sg_objects PkgConfig::http)

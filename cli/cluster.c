@@ -1,9 +1,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/cluster/session.h"
 #include "cli/command.h"
 #include "common/base/given.h"
+#include "launch/ssh/session.h"
 
 #define FIELD(name) offsetof(sg_cluster_session, name)
 
@@ -64,7 +64,7 @@ static sg_status choose_action(sg_cluster_session *session, const sg_invocation 
     session->n_operands = call->n_operands - 1;
     if (session->n_operands > action->max_operands)
         return sg_fail(err, SG_EUSAGE, "unexpected argument '%s'", session->operands[action->max_operands]);
-    sg_options settings = sg_cluster_plan_options(&session->plan);
+    sg_options settings = sg_cluster_config_options(&session->config);
     SG_TRY(refuse_unused(action, settings, own, err));
     if (!action->setting || !session->n_operands)
         return SG_OK;
@@ -79,7 +79,7 @@ static sg_status conclude(sg_cluster_session *session, const struct action *acti
 {
     if (action->run == sg_cluster_logs)
         return rc;
-    json_t *endpoint = session->plan.hosts ? sg_cluster_plan_endpoint(&session->plan, "") : NULL;
+    json_t *endpoint = session->config.hosts ? sg_cluster_config_endpoint(&session->config, "") : NULL;
     json_t *outcome = json_pack("{sb sO* so*}", "ok", rc == SG_OK, "coordinator", endpoint, "message",
                                 rc == SG_OK ? NULL : json_string(err->message));
     if (rc == SG_OK && !session->json && endpoint && action->run != sg_cluster_down)
@@ -101,15 +101,15 @@ static sg_status act(sg_cluster_session *session, const sg_invocation *call, sg_
     const struct action *action;
     SG_TRY(choose_action(session, call, own, &action, err));
     const char *dir = session->dir ? session->dir : getenv("SG_CLUSTER_DIR");
-    sg_status rc = sg_cluster_plan_load(&session->plan, dir && *dir ? dir : SG_DEFAULT_CLUSTER_DIR,
-                                        action->changes, err);
-    if (rc == SG_OK && action->needs_cluster && !session->plan.hosts)
+    sg_status rc = sg_cluster_config_load(&session->config, dir && *dir ? dir : SG_DEFAULT_CLUSTER_DIR,
+                                          action->changes, err);
+    if (rc == SG_OK && action->needs_cluster && !session->config.hosts)
         rc = sg_fail(err, SG_ENOTFOUND, "no cluster was started with the --dir %s; begin with 'up'",
-                     session->plan.dir);
+                     session->config.dir);
     if (rc == SG_OK)
         rc = action->run(session, err);
     rc = conclude(session, action, rc, err);
-    sg_cluster_plan_release(&session->plan);
+    sg_cluster_config_release(&session->config);
     return rc;
 }
 
@@ -120,7 +120,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
                                   .answers = json_object(),
                                   .report = json_pack("{s[] s[]}", "processes", "errors")};
     uint64_t given = 0;
-    const sg_options groups[] = {sg_cluster_plan_options(&session.plan), {options, &session, &given}};
+    const sg_options groups[] = {sg_cluster_config_options(&session.config), {options, &session, &given}};
     sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
     if (rc == SG_OK)
         rc = act(&session, call, groups[1], err);

@@ -3,15 +3,15 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "cli/monitor/http.h"
 #include "common/base/log.h"
 #include "common/base/mounts.h"
 #include "common/base/system.h"
+#include "coordinator/monitor/http_server.h"
 #include "coordinator/server.h"
 #include "coordinator/stats/service.h"
-#include "launch/state.h"
+#include "launch/state_folder.h"
 
-enum { TEND_INTERVAL_MS = 200 };
+enum { POLL_INTERVAL_MS = 200 };
 
 typedef struct {
     char *state, *data_root;
@@ -30,19 +30,20 @@ static const sg_option folder_options[] = {
     {0},
 };
 
-static sg_status open_server(sg_state *state, sg_server_config config, double snapshot_s, sg_server **out,
-                             sg_error *err)
+static sg_status open_server(sg_state_folder *state, sg_server_config config, double snapshot_s,
+                             sg_server **out, sg_error *err)
 {
     static const atomic_bool never;
-    sg_mirror_config copies = {state->folder, config.settings.lease_s, snapshot_s, &never};
+    sg_shared_checkpoint_config copies = {state->folder, config.settings.lease_s, snapshot_s, &never};
     /* Copies do not keep all that was acknowledged, so without the option the store refuses such a folder. */
     if (snapshot_s || !sg_network_file_system(state->folder))
-        SG_TRY(sg_mirror_open(&copies, &state->mirror, &config.state_folder, err));
+        SG_TRY(sg_shared_checkpoint_open(&copies, &state->checkpoint, &config.state_folder, err));
     SG_TRY(sg_server_open(&config, out, err));
-    return state->mirror ? sg_mirror_start(state->mirror, sg_server_store(*out), 0, err) : SG_OK;
+    return state->checkpoint ? sg_shared_checkpoint_start(state->checkpoint, sg_server_store(*out), 0, err)
+                             : SG_OK;
 }
 
-static sg_status serve(sg_server *server, sg_mirror *mirror, int signal_fd, sg_error *err)
+static sg_status serve(sg_server *server, sg_shared_checkpoint *checkpoint, int signal_fd, sg_error *err)
 {
     sg_log(SG_LOG_INFO, "listening on %s, with %zu stored jobs", sg_server_endpoint(server),
            sg_coordinator_n_jobs(sg_server_core(server)));
@@ -50,11 +51,11 @@ static sg_status serve(sg_server *server, sg_mirror *mirror, int signal_fd, sg_e
     fflush(stdout);
     struct pollfd stop = {signal_fd, POLLIN};
     while (!stop.revents) {
-        SG_TRY(sg_server_turn(server, &stop, 1, mirror ? TEND_INTERVAL_MS : -1, err));
-        SG_TRY(mirror ? sg_mirror_tend(mirror, &(uint64_t){0}, err) : SG_OK);
+        SG_TRY(sg_server_turn(server, &stop, 1, checkpoint ? POLL_INTERVAL_MS : -1, err));
+        SG_TRY(checkpoint ? sg_shared_checkpoint_poll(checkpoint, &(uint64_t){0}, err) : SG_OK);
     }
     SG_TRY(sg_server_finish(server, err));
-    SG_TRY(mirror ? sg_mirror_finish(mirror, err) : SG_OK);
+    SG_TRY(checkpoint ? sg_shared_checkpoint_finish(checkpoint, err) : SG_OK);
     sg_log(SG_LOG_INFO, "stopped, with everything committed");
     return SG_OK;
 }
@@ -70,12 +71,12 @@ static sg_status serve_until_signalled(const sg_server_config *config, double sn
     int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
     if (signal_fd < 0)
         return sg_fail_errno(err, "cannot wait for signals");
-    sg_state state = {config->state_folder};
+    sg_state_folder state = {config->state_folder};
     sg_server *server = NULL;
     sg_status rc = open_server(&state, *config, snapshot_s, &server, err);
     if (rc == SG_OK)
-        rc = serve(server, state.mirror, signal_fd, err);
-    sg_status closed = sg_state_close(&state, server, false, rc == SG_OK ? err : NULL);
+        rc = serve(server, state.checkpoint, signal_fd, err);
+    sg_status closed = sg_state_folder_close(&state, server, false, rc == SG_OK ? err : NULL);
     close(signal_fd);
     return rc == SG_OK ? closed : rc;
 }

@@ -4,12 +4,12 @@
 
 #include "cli/command.h"
 #include "cli/progress.h"
+#include "client/job_client.h"
 #include "common/base/given.h"
 #include "common/base/log.h"
 #include "common/job/fingerprint.h"
 #include "data/io/output.h"
 #include "data/profile/profile.h"
-#include "launch/client.h"
 
 typedef struct {
     char *output;
@@ -119,7 +119,7 @@ static sg_status wait_for_job(job_command *command, sg_error *err)
     /* Following waits out any silence, which a mistyped endpoint should not earn. */
     SG_TRY(
         sg_job_client_status(&command->client, sg_ClusterType_MSG_JOB_SHOW, command->request, status, err));
-    command->client.watcher = sg_display_start(&command->display);
+    command->client.listener = sg_display_start(&command->display);
     sg_status rc = sg_job_client_follow(&command->client, status, err);
     sg_display_end();
     if (rc == SG_OK || (command->display.json && sg_job_is_over(status->state)))

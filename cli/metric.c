@@ -1,4 +1,4 @@
-#include "cli/statistics/batches.h"
+#include "cli/statistics/metric_input.h"
 #include "cli/statistics/output.h"
 #include "common/base/number.h"
 #include "data/text/text.h"

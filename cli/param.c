@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "cli/statistics/output.h"
-#include "cli/statistics/sheet.h"
+#include "cli/statistics/table_input.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "data/io/output.h"
@@ -19,16 +19,17 @@ static const sg_option options[] = {
     {0},
 };
 
-static sg_status read_cells(sg_sheet *input, sg_dtype dtype, sg_buf *cells, sg_tensor *out, sg_error *err)
+static sg_status read_cells(sg_table_input *input, sg_dtype dtype, sg_buf *cells, sg_tensor *out,
+                            sg_error *err)
 {
     sg_columns columns;
-    SG_TRY(sg_sheet_require(input, "value", &columns, err));
-    SG_TRY(sg_sheet_check_all_used(input, err));
+    SG_TRY(sg_table_input_require(input, "value", &columns, err));
+    SG_TRY(sg_table_input_check_all_used(input, err));
     for (;;) {
-        SG_TRY(sg_sheet_next(input, err));
+        SG_TRY(sg_table_input_next(input, err));
         if (!input->has_row)
             break;
-        SG_TRY(sg_sheet_append(input, &columns, dtype, cells, err));
+        SG_TRY(sg_table_input_append(input, &columns, dtype, cells, err));
     }
     *out = sg_columns_tensor(&columns, dtype, cells);
     return SG_OK;
@@ -42,11 +43,11 @@ static sg_status read_tensor(const sg_action_options *given, sg_buf *cells, sg_t
         return sg_fail(err, SG_EUSAGE, "--dtype is float64, float32, int64 or int32");
     SG_TRY(sg_dtype_parse(given->dtype, &dtype, err));
     SG_TRY(sg_action_shape(given->shape, &shape, err));
-    sg_sheet input;
-    sg_status rc = sg_sheet_open(&input, given, "value", err);
+    sg_table_input input;
+    sg_status rc = sg_table_input_open(&input, given, "value", err);
     if (rc == SG_OK)
         rc = read_cells(&input, dtype, cells, out, err);
-    sg_sheet_close(&input);
+    sg_table_input_close(&input);
     if (rc != SG_OK || !given->shape)
         return rc;
     if (sg_shape_count(&shape) != sg_shape_count(&out->shape))

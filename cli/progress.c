@@ -220,7 +220,7 @@ static void on_signal(int number)
     display.stop = true;
 }
 
-sg_watcher sg_display_start(const sg_display_options *options)
+sg_progress_listener sg_display_start(const sg_display_options *options)
 {
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
     for (size_t i = 0; i < SG_COUNT(signals); i++) {
@@ -234,7 +234,7 @@ sg_watcher sg_display_start(const sg_display_options *options)
                           strcmp(terminal, "dumb") != 0;
     display.interval_ms = display.on_terminal ? REDRAW_MS : (uint64_t)(options->every_s * 1000);
     sg_log_set_hook(say, NULL);
-    return (sg_watcher){.report = options->quiet ? NULL : report, .stop = &display.stop};
+    return (sg_progress_listener){.report = options->quiet ? NULL : report, .stop = &display.stop};
 }
 
 void sg_display_end(void)

@@ -3,8 +3,8 @@
 #ifndef SG_CLI_PROGRESS_H
 #define SG_CLI_PROGRESS_H
 
+#include "client/progress_listener.h"
 #include "common/base/options.h"
-#include "launch/watcher.h"
 
 typedef struct {
     bool json, quiet;
@@ -14,7 +14,7 @@ extern const sg_option sg_display_option_table[];
 
 /* Starts the process's one display. From then on SIGINT, SIGTERM and SIGHUP stop the watcher; a second one
  * kills the process. */
-sg_watcher sg_display_start(const sg_display_options *options);
+sg_progress_listener sg_display_start(const sg_display_options *options);
 void sg_display_end(void);
 
 /* The status for scripts: "metrics" is the object of the latest round or, with early stopping, of the best.

@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
+#include "cli/statistics/accumulator_rows.h"
 #include "cli/statistics/output.h"
-#include "cli/statistics/rows.h"
-#include "cli/statistics/sheet.h"
+#include "cli/statistics/table_input.h"
 #include "common/base/number.h"
 
 #define AT SG_ACTION_FIELD

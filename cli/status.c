@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "cli/monitor/views.h"
+#include "cli/status_text.h"
 #include "common/base/given.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
@@ -104,7 +104,7 @@ static json_t *describe_silence(void)
     return json_pack("{sb s[s]}", "healthy", false, "problems", "the coordinator does not answer");
 }
 
-static sg_status look_once(status_command *command, sg_error *err)
+static sg_status show_once(status_command *command, sg_error *err)
 {
     json_t *report;
     sg_status rc = fetch(command, command->net.timeout_s, &report, err);
@@ -162,7 +162,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
     if (rc == SG_OK)
         rc = sg_transport_dial(&command.net, &command.transport, err);
     if (rc == SG_OK)
-        rc = command.watch ? watch(&command, err) : look_once(&command, err);
+        rc = command.watch ? watch(&command, err) : show_once(&command, err);
     sg_transport_close(command.transport);
     sg_cli_release(groups, SG_COUNT(groups));
     return rc;

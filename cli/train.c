@@ -4,17 +4,17 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "cli/monitor/http.h"
 #include "cli/progress.h"
+#include "client/job_client.h"
 #include "common/base/file.h"
 #include "common/base/given.h"
 #include "common/base/log.h"
 #include "common/base/thread.h"
 #include "common/job/fingerprint.h"
+#include "coordinator/monitor/http_server.h"
 #include "data/io/output.h"
-#include "launch/client.h"
+#include "launch/check_options.h"
 #include "launch/launch.h"
-#include "launch/usage.h"
 #include "model/model.h"
 
 typedef struct {
@@ -241,7 +241,7 @@ static sg_status launch(train_command *command, sg_error *err)
     SG_TRY(sg_http_new(&command->http, &http, err));
     sg_launch launch = {.settings = &command->settings,
                         .spec = command->spec,
-                        .watcher = sg_display_start(&command->display),
+                        .listener = sg_display_start(&command->display),
                         .observer = sg_http_observer(http),
                         .leader = command->leader,
                         .default_state = checkpoints ? command->default_state : NULL,

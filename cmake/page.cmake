@@ -1,6 +1,6 @@
 # The live page's files become the rows of a C table, so that the executable needs nothing beside it.
 set(page_types html text/html css text/css js text/javascript svg image/svg+xml)
-file(GLOB page_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cli/monitor/page/*)
+file(GLOB page_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/coordinator/monitor/page/*)
 list(FILTER page_files INCLUDE REGEX "\\.(html|css|js|svg)$")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
 set(page_rows "")

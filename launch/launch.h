@@ -4,15 +4,15 @@
 
 #include <statgrove/model.h>
 
+#include "client/progress_listener.h"
 #include "coordinator/observer.h"
 #include "launch/ranks/leader.h"
 #include "launch/settings.h"
-#include "launch/watcher.h"
 
 typedef struct {
     const sg_train_settings *settings;
     sg_job_spec *spec;
-    sg_watcher watcher;
+    sg_progress_listener listener;
     const sg_observer *observer; /* Of a coordinator in this process. May be NULL. */
     sg_leader *leader;           /* If not NULL, this is rank 0 and the ranks are the workers. */
     /* For checkpoints if the settings name no folder, or NULL for none. It is removed on success. */

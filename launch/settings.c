@@ -6,7 +6,7 @@
 #include "common/base/system.h"
 #include "data/io/unused.h"
 #include "data/table.h"
-#include "launch/usage.h"
+#include "launch/check_options.h"
 #include "model/model.h"
 
 #define FIELD(name) offsetof(sg_run_options, name)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "cli/statistics/sheet.h"
+#include "cli/statistics/table_input.h"
 #include "common/base/file.h"
 #include "common/reduce/accumulator.h"
 

@@ -17,4 +17,16 @@ void sg_json_write(const json_t *value, unsigned flags, sg_buf *out);
 /* The size of the compact text, then the text. */
 void sg_json_write_sized(const json_t *value, sg_buf *out);
 
+/* An object's member, or "" or 0 if it has none: JSON from another process may lack anything. */
+static inline const char *sg_json_text(const json_t *object, const char *name)
+{
+    const char *text = json_string_value(json_object_get(object, name));
+    return text ? text : "";
+}
+
+static inline int64_t sg_json_int(const json_t *object, const char *name)
+{
+    return json_integer_value(json_object_get(object, name));
+}
+
 #endif

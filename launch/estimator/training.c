@@ -29,7 +29,7 @@ static sg_status run_job(const sg_train_settings *settings, const sg_table *tabl
 {
     atomic_bool stop = false;
     sg_job_status status = {0};
-    sg_launch launch = {settings, .watcher = {.stop = &stop}, .model = trained};
+    sg_launch launch = {settings, .listener = {.stop = &stop}, .model = trained};
     sg_status rc =
         sg_train_settings_job(settings, "", &(sg_named_table){"train", table}, 1, &launch.spec, err);
     if (rc == SG_OK)

@@ -10,19 +10,19 @@
 #include "common/base/system.h"
 #include "common/cluster/protocol.h"
 #include "common/net/keys.h"
-#include "launch/ranks/card.h"
-#include "launch/ranks/desk.h"
-#include "launch/ranks/hand.h"
+#include "launch/ranks/rendezvous_file.h"
+#include "launch/ranks/rendezvous_server.h"
+#include "launch/ranks/worker_thread.h"
 
 enum { POLL_MS = 2, REPUBLISH_MS = 1000, LEAVE_MS = 2000 };
-enum { DESK_PORT, COORDINATOR_PORT }; /* From --port. */
+enum { RENDEZVOUS_PORT, COORDINATOR_PORT }; /* From --port. */
 
 struct sg_leader {
     const sg_rank *rank;
-    sg_card card;
-    sg_card_access access;
-    sg_desk *desk;
-    sg_hand *hand;
+    sg_rendezvous_file file;
+    sg_rank_endpoint access;
+    sg_rendezvous_server *server;
+    sg_worker_thread *worker_thread;
     bool has_gathered;
 };
 
@@ -31,19 +31,19 @@ static int port_of(const char *endpoint)
     return (int)strtol(strrchr(endpoint, ':') + 1, NULL, 10);
 }
 
-static sg_status make_card(const sg_rank *rank, sg_card *card, sg_error *err)
+static sg_status make_file(const sg_rank *rank, sg_rendezvous_file *file, sg_error *err)
 {
-    sg_copy_printable(card->host, sizeof card->host, sg_bytes_of_text(sg_this_host().text));
-    card->id = sg_random_id();
+    sg_copy_printable(file->host, sizeof file->host, sg_bytes_of_text(sg_this_host().text));
+    file->id = sg_random_id();
     if (rank->options->interface || rank->place.n_local_ranks < rank->place.n_ranks)
-        SG_TRY(sg_addresses_find(rank->options->interface, &card->addresses, err));
+        SG_TRY(sg_addresses_find(rank->options->interface, &file->addresses, err));
     else
-        card->addresses = (sg_addresses){{"127.0.0.1"}, 1};
+        file->addresses = (sg_addresses){{"127.0.0.1"}, 1};
     if (rank->net->key_file || rank->net->insecure)
         return SG_OK;
     sg_keyring ring = {.count = 1};
     SG_TRY(sg_cluster_key_generate(&ring.keys[0], err));
-    FILE *text = fmemopen(card->key, sizeof card->key, "w");
+    FILE *text = fmemopen(file->key, sizeof file->key, "w");
     if (!text)
         return sg_fail_memory(err);
     sg_keyring_print(&ring, text);
@@ -54,8 +54,8 @@ static sg_status make_card(const sg_rank *rank, sg_card *card, sg_error *err)
 static const sg_net_settings *listen_at(sg_leader *leader, int nth_port)
 {
     int first_port = (int)leader->rank->options->port;
-    return sg_card_access_at(&leader->access, sg_addresses_cover(&leader->card.addresses),
-                             first_port ? first_port + nth_port : 0);
+    return sg_rank_endpoint_at(&leader->access, sg_addresses_cover(&leader->file.addresses),
+                               first_port ? first_port + nth_port : 0);
 }
 
 static sg_status open_port(sg_leader *leader, int nth_port, sg_transport **out, sg_error *err)
@@ -75,47 +75,47 @@ static void allow_many_files(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-static sg_status open_desk(sg_leader *leader, sg_error *err)
+static sg_status open_server(sg_leader *leader, sg_error *err)
 {
     allow_many_files();
-    SG_TRY(make_card(leader->rank, &leader->card, err));
-    SG_TRY(sg_card_access_open(&leader->access, leader->rank, &leader->card, err));
+    SG_TRY(make_file(leader->rank, &leader->file, err));
+    SG_TRY(sg_rank_endpoint_init(&leader->access, leader->rank, &leader->file, err));
     sg_transport *transport;
     if (leader->rank->options->port) { /* Better to know now than once the data is read. */
         SG_TRY(open_port(leader, COORDINATOR_PORT, &transport, err));
         sg_transport_close(transport);
     }
-    SG_TRY(open_port(leader, DESK_PORT, &transport, err));
-    leader->card.port = port_of(sg_transport_endpoint(transport));
-    return sg_desk_open(leader->rank, leader->card.id, transport, &leader->desk, err);
+    SG_TRY(open_port(leader, RENDEZVOUS_PORT, &transport, err));
+    leader->file.port = port_of(sg_transport_endpoint(transport));
+    return sg_rendezvous_server_new(leader->rank, leader->file.id, transport, &leader->server, err);
 }
 
 static void describe_wait(sg_leader *leader, sg_error *out)
 {
     char absent[128];
-    sg_desk_name_absent(leader->desk, absent, sizeof absent);
+    sg_rendezvous_server_name_absent(leader->server, absent, sizeof absent);
     sg_error_set(out, SG_ETIMEOUT, "%s of %u, which must see the folder %s and reach port %d of %s", absent,
-                 leader->rank->place.n_ranks, leader->rank->folder, leader->card.port, leader->card.host);
+                 leader->rank->place.n_ranks, leader->rank->folder, leader->file.port, leader->file.host);
 }
 
 /* As no rank can come late, none is left waiting for a run that was over before it started. */
 static sg_status await_ranks(sg_leader *leader, sg_error *err)
 {
     const sg_rank *rank = leader->rank;
-    uint64_t started_ms = sg_now_ms(), publish_at_ms = 0, word_at_ms = SG_RANK_FIRST_WORD_MS;
-    for (sg_roll roll;; poll(NULL, 0, POLL_MS)) {
-        SG_TRY(sg_desk_roll(leader->desk, &roll, err));
-        if (roll.stopping_rank)
-            return sg_fail(err, SG_ECANCELLED, "stopped by a signal to rank %u", roll.stopping_rank);
-        if (roll.n_seen + 1 == rank->place.n_ranks)
+    uint64_t started_ms = sg_now_ms(), publish_at_ms = 0, warn_at_ms = SG_RANK_FIRST_WARNING_MS;
+    for (sg_rank_counts counts;; poll(NULL, 0, POLL_MS)) {
+        SG_TRY(sg_rendezvous_server_count(leader->server, &counts, err));
+        if (counts.stopping_rank)
+            return sg_fail(err, SG_ECANCELLED, "stopped by a signal to rank %u", counts.stopping_rank);
+        if (counts.n_seen + 1 == rank->place.n_ranks)
             return SG_OK;
         uint64_t waited_ms = sg_now_ms() - started_ms;
         if (waited_ms >= publish_at_ms) {
-            SG_TRY(sg_card_publish(rank, &leader->card, err));
+            SG_TRY(sg_rendezvous_file_publish(rank, &leader->file, err));
             publish_at_ms = waited_ms + REPUBLISH_MS;
         }
         bool is_late = (double)waited_ms >= rank->options->rank_wait_s * 1000;
-        if (!is_late && waited_ms < word_at_ms)
+        if (!is_late && waited_ms < warn_at_ms)
             continue;
         sg_error awaited;
         describe_wait(leader, &awaited);
@@ -123,7 +123,7 @@ static sg_status await_ranks(sg_leader *leader, sg_error *err)
             return sg_fail(err, SG_ETIMEOUT, "waited %g s (--rank-wait) for %s", rank->options->rank_wait_s,
                            awaited.message);
         sg_log(SG_LOG_WARNING, "waiting for %s", awaited.message);
-        word_at_ms = waited_ms + SG_RANK_NEXT_WORD_MS;
+        warn_at_ms = waited_ms + SG_RANK_NEXT_WARNING_MS;
     }
 }
 
@@ -133,9 +133,9 @@ sg_status sg_leader_gather(const sg_rank *rank, sg_leader **out, sg_error *err)
     if (!leader)
         return sg_fail_memory(err);
     leader->rank = rank;
-    SG_TRY(open_desk(leader, err));
+    SG_TRY(open_server(leader, err));
     sg_status rc = await_ranks(leader, err);
-    sg_card_remove(rank);
+    sg_rendezvous_file_remove(rank);
     leader->has_gathered = rc == SG_OK;
     return rc;
 }
@@ -153,45 +153,47 @@ const sg_net_settings *sg_leader_address(sg_leader *leader)
 sg_status sg_leader_start_work(sg_leader *leader, const char *endpoint, sg_error *err)
 {
     int port = port_of(endpoint);
-    sg_desk_post(leader->desk, (sg_Notice){.work_port = (uint32_t)port});
-    const sg_addresses *addresses = &leader->card.addresses;
+    sg_rendezvous_server_broadcast(leader->server, (sg_Notice){.work_port = (uint32_t)port});
+    const sg_addresses *addresses = &leader->file.addresses;
     const char *own = addresses->count == 1 ? addresses->items[0] : "127.0.0.1";
-    return sg_hand_start(leader->rank, sg_card_access_at(&leader->access, own, port), &leader->hand, err);
+    return sg_worker_thread_new(leader->rank, sg_rank_endpoint_at(&leader->access, own, port),
+                                &leader->worker_thread, err);
 }
 
-sg_status sg_leader_tend(sg_leader *leader, uint32_t *n_ranks, bool *must_stop, sg_error *err)
+sg_status sg_leader_poll(sg_leader *leader, uint32_t *n_ranks, bool *must_stop, sg_error *err)
 {
-    sg_roll roll;
-    SG_TRY(sg_desk_roll(leader->desk, &roll, err));
-    *n_ranks = roll.n_present + 1;
-    *must_stop = roll.stopping_rank != 0;
-    return sg_hand_check(leader->hand, err);
+    sg_rank_counts counts;
+    SG_TRY(sg_rendezvous_server_count(leader->server, &counts, err));
+    *n_ranks = counts.n_present + 1;
+    *must_stop = counts.stopping_rank != 0;
+    return sg_worker_thread_check(leader->worker_thread, err);
 }
 
 /* A rank that is frozen or cut off must not hold up the rest. */
 static void await_leaving(sg_leader *leader, bool for_good)
 {
-    sg_roll roll;
-    for (uint64_t deadline_ms = sg_now_ms() + LEAVE_MS; sg_desk_roll(leader->desk, &roll, NULL) == SG_OK &&
-                                                        (for_good ? roll.n_present : roll.n_working) &&
-                                                        sg_now_ms() < deadline_ms;)
+    sg_rank_counts counts;
+    for (uint64_t deadline_ms = sg_now_ms() + LEAVE_MS;
+         sg_rendezvous_server_count(leader->server, &counts, NULL) == SG_OK &&
+         (for_good ? counts.n_present : counts.n_working) && sg_now_ms() < deadline_ms;)
         poll(NULL, 0, POLL_MS);
 }
 
 void sg_leader_end_work(sg_leader *leader)
 {
-    sg_desk_post(leader->desk, (sg_Notice){0});
-    sg_hand_free(leader->hand);
-    leader->hand = NULL;
+    sg_rendezvous_server_broadcast(leader->server, (sg_Notice){0});
+    sg_worker_thread_free(leader->worker_thread);
+    leader->worker_thread = NULL;
     await_leaving(leader, false);
 }
 
 /* For the ranks that the desk cannot tell. It stays until a later run in that folder removes it. */
-static void leave_word(const sg_rank *rank)
+static void publish_failure(const sg_rank *rank)
 {
     sg_error err;
     if (rank->place.is_attempt_unique && rank->place.n_ranks > 1 &&
-        sg_card_publish(rank, &(sg_card){.id = sg_random_id(), .has_failed = true}, &err) != SG_OK)
+        sg_rendezvous_file_publish(rank, &(sg_rendezvous_file){.id = sg_random_id(), .has_failed = true},
+                                   &err) != SG_OK)
         sg_log(SG_LOG_INFO, "%s", err.message);
 }
 
@@ -200,13 +202,13 @@ void sg_leader_close(sg_leader *leader, sg_status outcome)
     if (!leader)
         return;
     if (!leader->has_gathered)
-        leave_word(leader->rank);
-    if (leader->desk) {
-        sg_desk_post(leader->desk, (sg_Notice){.is_over = true, .outcome = outcome});
+        publish_failure(leader->rank);
+    if (leader->server) {
+        sg_rendezvous_server_broadcast(leader->server, (sg_Notice){.is_over = true, .outcome = outcome});
         await_leaving(leader, true);
     }
-    sg_hand_free(leader->hand);
-    sg_desk_free(leader->desk);
-    sg_card_access_release(&leader->access);
+    sg_worker_thread_free(leader->worker_thread);
+    sg_rendezvous_server_free(leader->server);
+    sg_rank_endpoint_release(&leader->access);
     free(leader);
 }

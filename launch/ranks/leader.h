@@ -14,7 +14,7 @@ const sg_net_settings *sg_leader_address(sg_leader *leader);
 /* Sets every rank to work for the coordinator that listens at `endpoint`. */
 SG_NODISCARD sg_status sg_leader_start_work(sg_leader *leader, const char *endpoint, sg_error *err);
 /* Counts the ranks that are left, and says whether one has asked to stop. */
-SG_NODISCARD sg_status sg_leader_tend(sg_leader *leader, uint32_t *n_ranks, bool *must_stop, sg_error *err);
+SG_NODISCARD sg_status sg_leader_poll(sg_leader *leader, uint32_t *n_ranks, bool *must_stop, sg_error *err);
 /* Stops the workers, and gives them a moment to leave the coordinator. */
 void sg_leader_end_work(sg_leader *leader);
 /* The other ranks exit with this outcome. A launcher may kill rank 0 as soon as one of them fails, so save

@@ -13,9 +13,9 @@
 #include <stdatomic.h>
 
 #include "common/net/transport.h"
-#include "launch/ranks/scheduler.h"
+#include "launch/ranks/environment.h"
 
-enum { SG_RANK_BEAT_MS = 500, SG_RANK_FIRST_WORD_MS = 3000, SG_RANK_NEXT_WORD_MS = 30 * 1000 };
+enum { SG_RANK_HEARTBEAT_MS = 500, SG_RANK_FIRST_WARNING_MS = 3000, SG_RANK_NEXT_WARNING_MS = 30 * 1000 };
 
 /* All is borrowed. */
 typedef struct {

@@ -1,0 +1,168 @@
+#include "client/job_client.h"
+
+#include <string.h>
+
+#include "common/base/system.h"
+#include "common/job/fingerprint.h"
+
+/* A connection can be dead with no sign of it, hence the redial. */
+enum { REPORT_SILENCE_MS = 2000, REDIAL_SILENCE_MS = 10000 };
+
+sg_status sg_job_client_open(sg_job_client *client, const sg_net_settings *settings,
+                             const sg_progress_listener *listener, sg_error *err)
+{
+    static const atomic_bool never;
+    *client = (sg_job_client){.listener = listener ? *listener : (sg_progress_listener){.stop = &never},
+                              .timeout_s = settings->timeout_s,
+                              .sender = sg_random_id()};
+    return sg_transport_dial(settings, &client->transport, err);
+}
+
+void sg_job_client_close(sg_job_client *client)
+{
+    sg_transport_close(client->transport);
+    client->transport = NULL;
+}
+
+static sg_status check_silence(void *context, uint64_t silence_ms, sg_error *err)
+{
+    sg_job_client *client = context;
+    const char *endpoint = sg_transport_endpoint(client->transport);
+    if (*client->listener.stop)
+        return sg_fail(err, SG_ECANCELLED, "stopped while waiting for the coordinator at %s", endpoint);
+    if (client->listener.report && silence_ms >= REPORT_SILENCE_MS) {
+        sg_job_status status = client->followed ? *client->followed : (sg_job_status){0};
+        snprintf(status.waiting_for, sizeof status.waiting_for, "the coordinator at %s", endpoint);
+        client->listener.report(client->listener.context, &status);
+    }
+    if (client->followed && silence_ms / REDIAL_SILENCE_MS > client->silence_ms / REDIAL_SILENCE_MS)
+        sg_transport_reset(client->transport, SG_SERVER_PEER);
+    client->silence_ms = silence_ms;
+    return SG_OK;
+}
+
+/* Sends *bulk, which may be NULL, and puts the reply's in its place. */
+static sg_status call(sg_job_client *client, sg_ClusterType type, sg_JobRequest body, sg_blob **bulk,
+                      sg_error *err)
+{
+    sg_message request = {.type = type,
+                          .sender = client->sender,
+                          .sequence = ++client->sequence,
+                          .bulk = *bulk,
+                          .position = sg_seen_position(&client->seen)};
+    sg_message reply = {0};
+    sg_patience patience = {client->followed ? 0 : client->timeout_s, check_silence, client};
+    sg_status rc = sg_message_set_body(&request, sg_JobRequest_fields, &body, err);
+    if (rc == SG_OK)
+        rc = sg_transport_call_with(client->transport, &request, &patience, &reply, err);
+    sg_message_release(&request);
+    *bulk = reply.bulk;
+    SG_TRY(sg_seen_note(&client->seen, &reply, err));
+    return rc;
+}
+
+sg_status sg_job_client_bytes(sg_job_client *client, sg_ClusterType type, sg_JobRequest request,
+                              sg_blob **out, sg_error *err)
+{
+    *out = NULL;
+    return call(client, type, request, out, err);
+}
+
+/* Takes over `bulk`. */
+static sg_status call_for_json(sg_job_client *client, sg_ClusterType type, sg_JobRequest request,
+                               sg_blob *bulk, json_t **out, sg_error *err)
+{
+    sg_status rc = call(client, type, request, &bulk, err);
+    sg_bytes text = sg_blob_bytes(bulk);
+    *out = rc == SG_OK ? json_loadb((const char *)text.data, text.size, 0, NULL) : NULL;
+    sg_blob_unref(bulk);
+    return rc == SG_OK && !*out ? sg_fail(err, SG_ECORRUPT, "malformed answer from the coordinator") : rc;
+}
+
+sg_status sg_job_client_json(sg_job_client *client, sg_ClusterType type, sg_JobRequest request, json_t **out,
+                             sg_error *err)
+{
+    return call_for_json(client, type, request, NULL, out, err);
+}
+
+/* The data report is large and never changes, so *out keeps it when the answer has none. */
+static sg_status call_for_status(sg_job_client *client, sg_ClusterType type, sg_JobRequest request,
+                                 sg_blob *bulk, sg_job_status *out, sg_error *err)
+{
+    json_t *json;
+    SG_TRY(call_for_json(client, type, request, bulk, &json, err));
+    sg_job_status before = *out;
+    sg_status rc = sg_job_status_from_json(json, out, err);
+    if (!out->data_report)
+        out->data_report = json_incref(before.data_report);
+    sg_job_status_release(&before);
+    json_decref(json);
+    return rc;
+}
+
+sg_status sg_job_client_status(sg_job_client *client, sg_ClusterType type, sg_JobRequest request,
+                               sg_job_status *out, sg_error *err)
+{
+    return call_for_status(client, type, request, NULL, out, err);
+}
+
+/* Held data cannot be hashed here, so a job on it that is over says nothing about the data of today. Takes
+ * the first salt that names no such job: a new one, or one still under way, to attach to. */
+static sg_status choose_salt(sg_job_client *client, sg_job_spec *spec, sg_error *err)
+{
+    for (;; spec->salt++) {
+        SG_TRY(sg_job_identify(spec, err));
+        sg_job_status known = {0};
+        sg_status rc =
+            sg_job_client_status(client, sg_ClusterType_MSG_JOB_SHOW,
+                                 (sg_JobRequest){.job = spec->id, .from_round = UINT64_MAX}, &known, err);
+        bool taken = rc == SG_OK && sg_job_is_over(known.state);
+        sg_job_status_release(&known);
+        if (!taken)
+            return rc == SG_ENOTFOUND ? SG_OK : rc;
+    }
+}
+
+sg_status sg_job_client_submit(sg_job_client *client, sg_job_spec *spec, sg_job_status *out, sg_error *err)
+{
+    for (size_t i = 0; i < spec->n_shards; i++)
+        if (!sg_shard_path(spec->shards[i]))
+            return sg_fail(err, SG_EUSAGE,
+                           "a running cluster cannot read a pipe or this process's memory: "
+                           "save the data to a file, or use --workers or --holders");
+    SG_TRY(spec->n_holders ? choose_salt(client, spec, err) : sg_job_identify(spec, err));
+    sg_buf encoded = {0};
+    sg_blob *bulk;
+    sg_status rc = sg_job_spec_write(spec, &encoded, err);
+    if (rc == SG_OK)
+        rc = sg_blob_adopt(&encoded, &bulk, err);
+    sg_buf_release(&encoded);
+    SG_TRY(rc);
+    return call_for_status(client, sg_ClusterType_MSG_JOB_SUBMIT,
+                           (sg_JobRequest){.job = spec->id, .from_round = UINT64_MAX}, bulk, out, err);
+}
+
+sg_status sg_job_client_follow(sg_job_client *client, sg_job_status *status, sg_error *err)
+{
+    const sg_progress_listener *listener = &client->listener;
+    sg_JobRequest request = {.job = status->id, .from_round = sg_listener_first_round(listener, 0)};
+    client->followed = status;
+    do {
+        request.with_report = listener->report && !status->data_report;
+        sg_status rc = sg_job_client_status(client, sg_ClusterType_MSG_JOB_SHOW, request, status, err);
+        if (rc == SG_OK && listener->report)
+            listener->report(listener->context, status);
+        char id[SG_JOB_ID_TEXT_SIZE];
+        if (*listener->stop)
+            return sg_fail(err, SG_ECANCELLED,
+                           "detached; job %s goes on, and the same command attaches to it again",
+                           sg_job_id_format(request.job, id));
+        if (rc == SG_ELOST && err)
+            sg_error_set(err, rc, "%s; submit job %s again to go on from the rounds that are left",
+                         err->message, sg_job_id_format(request.job, id));
+        SG_TRY(rc);
+        request.from_round = sg_listener_first_round(listener, status->n_rounds_done);
+        request.wait_ms = SG_PROGRESS_INTERVAL_MS;
+    } while (!sg_job_is_over(status->state));
+    return sg_job_outcome(status, err);
+}

@@ -1,0 +1,43 @@
+/* The job API of a running coordinator. Every request may be repeated, so a restart there does no harm.
+ * After a restore the next request fails with SG_ELOST. */
+#ifndef SG_CLIENT_JOB_CLIENT_H
+#define SG_CLIENT_JOB_CLIENT_H
+
+#include "client/progress_listener.h"
+#include "cluster.pb.h"
+#include "common/cluster/position.h"
+#include "common/job/spec.h"
+#include "common/net/transport.h"
+
+typedef struct {
+    sg_transport *transport;
+    sg_progress_listener listener;
+    double timeout_s;
+    uint64_t sender, sequence, silence_ms;
+    sg_seen seen;
+    /* While a job is followed, its latest status. The coordinator's silence is then reported, and waited out.
+     */
+    sg_job_status *followed;
+} sg_job_client;
+
+/* The watcher may be NULL. Close it afterwards, whatever this returned. */
+SG_NODISCARD sg_status sg_job_client_open(sg_job_client *client, const sg_net_settings *settings,
+                                          const sg_progress_listener *listener, sg_error *err);
+void sg_job_client_close(sg_job_client *client);
+
+/* Three ways to make a request and read its reply. Release *out afterwards, whatever they returned; it is
+ * replaced, so it starts as {0}. */
+SG_NODISCARD sg_status sg_job_client_bytes(sg_job_client *client, sg_ClusterType type, sg_JobRequest request,
+                                           sg_blob **out, sg_error *err);
+SG_NODISCARD sg_status sg_job_client_json(sg_job_client *client, sg_ClusterType type, sg_JobRequest request,
+                                          json_t **out, sg_error *err);
+SG_NODISCARD sg_status sg_job_client_status(sg_job_client *client, sg_ClusterType type, sg_JobRequest request,
+                                            sg_job_status *out, sg_error *err);
+
+/* Identifies the job and submits it. One that the coordinator knows already goes on where it is. */
+SG_NODISCARD sg_status sg_job_client_submit(sg_job_client *client, sg_job_spec *spec, sg_job_status *out,
+                                            sg_error *err);
+/* Keeps *status, which has the job's id, up to date until the job is over, and returns its outcome. */
+SG_NODISCARD sg_status sg_job_client_follow(sg_job_client *client, sg_job_status *status, sg_error *err);
+
+#endif

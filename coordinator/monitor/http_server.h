@@ -1,0 +1,24 @@
+/* The read-only HTTP server behind --http. It answers on a thread of its own, from the latest status report.
+ */
+#ifndef SG_MONITOR_HTTP_SERVER_H
+#define SG_MONITOR_HTTP_SERVER_H
+
+#include "common/base/options.h"
+#include "coordinator/observer.h"
+
+typedef struct sg_http sg_http;
+
+typedef struct {
+    char *address;
+    sg_text_list hosts;
+} sg_http_settings;
+extern const sg_option sg_http_options[]; /* --http, --http-host */
+
+/* Checks the settings, which it borrows. *out is NULL if they name no address. It listens only once a
+ * coordinator opens with its observer. */
+SG_NODISCARD sg_status sg_http_new(const sg_http_settings *settings, sg_http **out, sg_error *err);
+/* Both accept NULL. Close the coordinator first. */
+const sg_observer *sg_http_observer(const sg_http *http);
+void sg_http_free(sg_http *http);
+
+#endif

@@ -1,0 +1,251 @@
+/* The public training API, over the launchers. */
+#include <statgrove/train.h>
+
+#include <statgrove/inspect.h>
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "launch/check_options.h"
+#include "launch/launch.h"
+#include "model/heads/objective.h"
+
+struct sg_training {
+    sg_train_settings settings;
+    sg_options groups[SG_N_TRAIN_GROUPS];
+    bool has_data_options;
+    sg_named_table sets[SG_MAX_SETS]; /* The first is the training table of the current run. */
+    size_t n_sets;
+    sg_pool names;
+    sg_model *base;
+    sg_hooks hooks;
+    sg_progress_callback *callback;
+    void *context;
+    atomic_bool stop;
+    uint64_t n_rounds_told, n_rounds_kept; /* The latter is 0 unless the callback has finished the run. */
+};
+
+sg_status sg_training_new(sg_training **out, sg_error *err)
+{
+    sg_training *training = calloc(1, sizeof *training);
+    *out = NULL;
+    if (!training)
+        return sg_fail_memory(err);
+    training->n_sets = 1;
+    sg_train_settings_groups(&training->settings, training->groups);
+    for (size_t i = 0; i < SG_N_TRAIN_GROUPS; i++) {
+        sg_status rc = sg_options_init(training->groups[i], err);
+        if (rc != SG_OK) {
+            sg_training_free(training);
+            return rc;
+        }
+    }
+    *out = training;
+    return SG_OK;
+}
+
+void sg_training_free(sg_training *training)
+{
+    if (!training)
+        return;
+    for (size_t i = 0; i < SG_N_TRAIN_GROUPS; i++)
+        sg_options_release(training->groups[i]);
+    sg_pool_release(&training->names);
+    sg_model_free(training->base);
+    free(training);
+}
+
+sg_status sg_training_set(sg_training *training, const char *name, const char *value, sg_error *err)
+{
+    name = sg_options_own_name(training->groups, SG_N_TRAIN_GROUPS, name);
+    /* The first group has the data options. */
+    if (sg_options_set(training->groups + 1, SG_N_TRAIN_GROUPS - 1, name, value, NULL) == SG_OK)
+        return SG_OK;
+    SG_TRY(sg_options_set(training->groups, SG_N_TRAIN_GROUPS, name, value, err));
+    training->has_data_options = true;
+    return SG_OK;
+}
+
+sg_status sg_training_head(const sg_training *training, const char **out, sg_error *err)
+{
+    uint64_t heads;
+    SG_TRY(sg_train_settings_heads(&training->settings, &heads, err));
+    *out = heads ? sg_heads[__builtin_ctzll(heads)]->name : NULL;
+    return SG_OK;
+}
+
+sg_status sg_training_add_validation(sg_training *training, const char *name, const sg_table *table,
+                                     sg_error *err)
+{
+    if (training->n_sets == SG_MAX_SETS)
+        return sg_fail(err, SG_ELIMIT, "a job has at most %d validation sets", SG_MAX_SETS - 1);
+    const char *copy = sg_pool_text(&training->names, name);
+    if (!copy)
+        return sg_fail_memory(err);
+    training->sets[training->n_sets++] = (sg_named_table){copy, table};
+    return SG_OK;
+}
+
+sg_status sg_training_set_base(sg_training *training, const sg_model *model, sg_error *err)
+{
+    sg_model *copy = NULL;
+    if (model)
+        SG_TRY(sg_model_first_rounds(model, sg_model_n_rounds(model), &copy, err));
+    sg_model_free(training->base);
+    training->settings.base = training->base = copy;
+    return SG_OK;
+}
+
+sg_status sg_training_set_head(sg_training *training, const sg_custom_head *head, sg_error *err)
+{
+    if (!head->gradients || head->n_outputs > SG_MAX_OUTPUTS)
+        return sg_fail(err, SG_EUSAGE, "a custom head needs a callback, and has up to %d outputs",
+                       SG_MAX_OUTPUTS);
+    char name[32];
+    snprintf(name, sizeof name, "%s:%zu", sg_head_custom.name, SG_MAX(head->n_outputs, 1));
+    SG_TRY(sg_training_set(training, "head", name, err));
+    training->hooks.head = *head;
+    training->hooks.head_takes_all_rows = false;
+    return SG_OK;
+}
+
+sg_status sg_training_set_head_on_all_rows(sg_training *training, const sg_custom_head *head, sg_error *err)
+{
+    SG_TRY(sg_training_set_head(training, head, err));
+    training->hooks.head_takes_all_rows = true;
+    return SG_OK;
+}
+
+sg_status sg_training_set_metric(sg_training *training, const sg_custom_metric *metric, sg_error *err)
+{
+    if (!metric->terms || metric->n_terms > SG_MAX_CUSTOM_TERMS)
+        return sg_fail(err, SG_EUSAGE, "a custom metric needs a callback, and has up to %d terms",
+                       SG_MAX_CUSTOM_TERMS);
+    if (!metric->name || !sg_is_set_name(metric->name, strlen(metric->name)))
+        return sg_fail(err, SG_EUSAGE, "name the custom metric with letters, digits, '_' and '-'");
+    sg_custom_metric copy = *metric;
+    copy.n_terms = SG_MAX(copy.n_terms, 1);
+    if (!(copy.name = sg_pool_text(&training->names, metric->name)))
+        return sg_fail_memory(err);
+    training->hooks.metric = copy;
+    training->hooks.metric_takes_all_rows = false;
+    return SG_OK;
+}
+
+sg_status sg_training_set_metric_on_all_rows(sg_training *training, const sg_custom_metric *metric,
+                                             sg_error *err)
+{
+    SG_TRY(sg_training_set_metric(training, metric, err));
+    training->hooks.metric_takes_all_rows = true;
+    return SG_OK;
+}
+
+static sg_status attach_hooks(const sg_training *training, sg_job_spec *spec, sg_error *err)
+{
+    const sg_train_settings *settings = &training->settings;
+    if (!training->hooks.head.gradients && !training->hooks.metric.terms)
+        return SG_OK;
+    if (settings->run.workers || settings->net.endpoint)
+        return sg_fail(err, SG_EUSAGE,
+                       "a custom head or metric is code in this process, so it cannot go with workers or "
+                       "coordinator; use threads");
+    if (settings->run.state)
+        return sg_fail(err, SG_EUSAGE,
+                       "a custom head or metric cannot go with state: a checkpoint cannot tell whether its "
+                       "code has changed");
+    spec->hooks = &training->hooks;
+    return SG_OK;
+}
+
+void sg_training_set_callback(sg_training *training, sg_progress_callback *callback, void *context)
+{
+    training->callback = callback;
+    training->context = context;
+}
+
+void sg_training_stop(sg_training *training)
+{
+    training->stop = true;
+}
+
+void sg_training_finish(sg_training *training)
+{
+    training->n_rounds_kept = training->n_rounds_told;
+    training->stop = true;
+}
+
+static void tell(sg_training *training, const sg_progress *progress)
+{
+    if (!training->stop && training->callback(training->context, progress))
+        training->stop = true;
+}
+
+static void tell_round(sg_training *training, sg_progress progress, json_t *sets)
+{
+    sg_metric_value values[SG_MAX_SETS * 16];
+    const char *set, *name;
+    json_t *metrics, *value;
+    json_object_foreach (sets, set, metrics)
+        json_object_foreach (metrics, name, value)
+            if (progress.n_metrics < SG_COUNT(values))
+                values[progress.n_metrics++] =
+                    (sg_metric_value){set, name, json_is_number(value) ? json_number_value(value) : NAN};
+    progress.round = ++training->n_rounds_told;
+    progress.round_is_new = 1;
+    progress.metrics = values;
+    tell(training, &progress);
+}
+
+static void relay(void *context, const sg_job_status *status)
+{
+    sg_training *training = context;
+    sg_progress progress = {.phase = status->state == SG_JOB_QUEUED ? "queued" : sg_phase_name(status->phase),
+                            .waiting_for = status->waiting_for[0] ? status->waiting_for : NULL,
+                            .round = training->n_rounds_told,
+                            .n_rounds = status->n_rounds};
+    /* After a coordinator's restart the job repeats rounds, which the caller has had already. */
+    if (status->n_rounds_done <= training->n_rounds_told)
+        tell(training, &progress);
+    uint64_t first = status->n_rounds_done - json_array_size(status->metrics);
+    for (uint64_t round = training->n_rounds_told; round < status->n_rounds_done; round++)
+        tell_round(training, progress, round < first ? NULL : json_array_get(status->metrics, round - first));
+}
+
+static sg_status run(sg_training *training, const sg_table *table, sg_job_spec **spec, sg_model **out,
+                     sg_error *err)
+{
+    SG_TRY(sg_train_settings_check(&training->settings, table != NULL, err));
+    if (table && training->has_data_options)
+        return sg_fail(err, SG_EUSAGE, "a table has its own data options: set them with sg_table_set_option");
+    training->sets[0] = (sg_named_table){"train", table};
+    training->n_rounds_told = training->n_rounds_kept = 0;
+    SG_TRY(sg_train_settings_job(&training->settings, "", training->sets, training->n_sets, spec, err));
+    SG_TRY(attach_hooks(training, *spec, err));
+    sg_launch launch = {.settings = &training->settings,
+                        .spec = *spec,
+                        .model = out,
+                        .n_rounds_kept = &training->n_rounds_kept};
+    launch.listener = (sg_progress_listener){.stop = &training->stop};
+    if (training->callback)
+        launch.listener = (sg_progress_listener){relay, training, true, &training->stop};
+    sg_job_status status;
+    sg_status rc = sg_launch_run(&launch, &status, err);
+    sg_job_status_release(&status);
+    uint64_t n_rounds = training->n_rounds_kept + (training->base ? sg_model_n_rounds(training->base) : 0);
+    if (rc != SG_OK || !training->n_rounds_kept || sg_model_n_rounds(*out) <= n_rounds)
+        return rc;
+    sg_model *longer = *out; /* The job ran ahead of its reports. */
+    rc = sg_model_first_rounds(longer, n_rounds, out, err);
+    sg_model_free(longer);
+    return rc;
+}
+
+sg_status sg_train(sg_training *training, const sg_table *table, sg_model **out, sg_error *err)
+{
+    *out = NULL;
+    sg_job_spec *spec = NULL;
+    sg_status rc = run(training, table, &spec, out, err);
+    sg_job_spec_free(spec);
+    training->stop = false;
+    return rc;
+}
