@@ -1,8 +1,11 @@
+#include <inttypes.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/command.h"
 #include "common/base/given.h"
+#include "common/base/log.h"
 #include "launch/ssh/session.h"
 
 #define FIELD(name) offsetof(sg_cluster_session, name)
@@ -35,6 +38,65 @@ static const struct action {
     {"status", sg_cluster_status, .needs_cluster = true},
     {"logs", sg_cluster_logs, 2, .needs_cluster = true},
 };
+
+/* What a host says must not drive the terminal. Releases the line. */
+static void print_line(FILE *to, sg_buf *line)
+{
+    sg_buf safe = {0};
+    sg_buf_printable(&safe, sg_buf_bytes(line));
+    fprintf(to, "%s\n", safe.failed ? "(out of memory)" : (char *)safe.data);
+    fflush(to);
+    sg_buf_release(&safe);
+    sg_buf_release(line);
+}
+
+static void print_log_line(const sg_cluster_session *session, const char *host, json_t *answer)
+{
+    sg_buf line = {0};
+    if (!session->json) {
+        sg_buf_printf(&line, "%s/%s: %s", host, sg_json_text(answer, "process"),
+                      sg_json_text(answer, "line"));
+        print_line(stdout, &line);
+    } else if (json_object_set_new(answer, "host", json_string(host)) == 0) {
+        json_dumpf(answer, stdout, 0);
+        print_line(stdout, &line);
+    }
+}
+
+static void print_process(const sg_cluster_session *session, const char *host, json_t *answer)
+{
+    size_t width = 0;
+    for (size_t i = 0; i < json_array_size(session->config.hosts); i++)
+        width = SG_MAX(width, strlen(sg_json_text(json_array_get(session->config.hosts, i), "name")));
+    int64_t pid = sg_json_int(answer, "pid");
+    sg_buf line = {0};
+    sg_buf_printf(&line, "%-*s  %-11s  %-*s", (int)width, host, sg_json_text(answer, "process"), pid ? 9 : 0,
+                  sg_json_text(answer, "state"));
+    if (pid)
+        sg_buf_printf(&line, "  pid %-7" PRId64 "  %s", pid, sg_json_text(answer, "version"));
+    print_line(stdout, &line);
+}
+
+static void show_answer(const sg_cluster_session *session, const char *host, json_t *answer)
+{
+    if (json_object_get(answer, "error")) {
+        sg_buf line = {0};
+        sg_buf_printf(&line, "%s: %s", host, sg_json_text(answer, "error"));
+        print_line(stderr, &line);
+    } else if (json_object_get(answer, "line")) {
+        print_log_line(session, host, answer);
+    } else if (!session->json) {
+        print_process(session, host, answer);
+    }
+}
+
+SG_PRINTF(1) static void show_note(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vfprintf(stderr, format, args);
+    va_end(args);
+}
 
 static sg_status refuse_unused(const struct action *action, sg_options settings, sg_options own,
                                sg_error *err)
@@ -116,6 +178,8 @@ static sg_status act(sg_cluster_session *session, const sg_invocation *call, sg_
 static sg_status run(sg_invocation *call, sg_error *err)
 {
     sg_cluster_session session = {.executable = call->executable,
+                                  .show_answer = show_answer,
+                                  .show_note = show_note,
                                   .requests = json_array(),
                                   .answers = json_object(),
                                   .report = json_pack("{s[] s[]}", "processes", "errors")};

@@ -37,7 +37,7 @@ static sg_status open_server(sg_state_folder *state, sg_server_config config, do
     sg_shared_checkpoint_config copies = {state->folder, config.settings.lease_s, snapshot_s, &never};
     /* Copies do not keep all that was acknowledged, so without the option the store refuses such a folder. */
     if (snapshot_s || !sg_network_file_system(state->folder))
-        SG_TRY(sg_shared_checkpoint_open(&copies, &state->checkpoint, &config.state_folder, err));
+        SG_TRY(sg_shared_checkpoint_new(&copies, &state->checkpoint, &config.state_folder, err));
     SG_TRY(sg_server_open(&config, out, err));
     return state->checkpoint ? sg_shared_checkpoint_start(state->checkpoint, sg_server_store(*out), 0, err)
                              : SG_OK;

@@ -202,7 +202,7 @@ static sg_status act(job_command *command, const sg_invocation *call, sg_error *
         SG_TRY(sg_options_refuse(
             (sg_options){sg_display_option_table, &command->display, &command->given_display},
             "progress-every", "goes with 'job wait'", err));
-    SG_TRY(sg_job_client_open(&command->client, &command->net, NULL, err));
+    SG_TRY(sg_job_client_init(&command->client, &command->net, NULL, err));
     if (action->takes_job)
         SG_TRY(find_job(command, call->operands[1], err));
     SG_TRY(action->run(command, err));
@@ -224,7 +224,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
         rc = sg_log_configure(&log, SG_LOG_WARNING, err);
     if (rc == SG_OK)
         rc = act(&command, call, err);
-    sg_job_client_close(&command.client);
+    sg_job_client_release(&command.client);
     sg_job_status_release(&command.status);
     json_decref(command.jobs);
     sg_buf_release(&command.text);

@@ -220,10 +220,10 @@ static sg_status load_base(train_command *command, sg_error *err)
 static sg_status submit(train_command *command, sg_error *err)
 {
     sg_job_client client;
-    sg_status rc = sg_job_client_open(&client, &command->settings.net, NULL, err);
+    sg_status rc = sg_job_client_init(&client, &command->settings.net, NULL, err);
     if (rc == SG_OK)
         rc = sg_job_client_submit(&client, command->spec, &command->status, err);
-    sg_job_client_close(&client);
+    sg_job_client_release(&client);
     SG_TRY(rc);
     if (command->status.state == SG_JOB_FAILED)
         return sg_job_outcome(&command->status, err);
@@ -306,11 +306,12 @@ static sg_status train_on_ranks(train_command *command, const sg_invocation *cal
     if (rank->place.rank) {
         rc = follow_rank_0(rank, err);
     } else {
-        rc = sg_leader_gather(rank, &command->leader, err);
+        SG_TRY(sg_leader_new(rank, &command->leader, err));
+        rc = sg_leader_gather(command->leader, err);
         if (rc == SG_OK && (rc = train(command, call, err)) == SG_OK)
             rc = sg_cli_flush(err);
         sg_cli_complain(call->command, rc, err);
-        sg_leader_close(command->leader, rc);
+        sg_leader_finish(command->leader, rc);
     }
     if (!where->state)
         rmdir(rank->folder); /* Fails, rightly, if it has checkpoints. */

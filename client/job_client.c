@@ -8,7 +8,7 @@
 /* A connection can be dead with no sign of it, hence the redial. */
 enum { REPORT_SILENCE_MS = 2000, REDIAL_SILENCE_MS = 10000 };
 
-sg_status sg_job_client_open(sg_job_client *client, const sg_net_settings *settings,
+sg_status sg_job_client_init(sg_job_client *client, const sg_net_settings *settings,
                              const sg_progress_listener *listener, sg_error *err)
 {
     static const atomic_bool never;
@@ -18,7 +18,7 @@ sg_status sg_job_client_open(sg_job_client *client, const sg_net_settings *setti
     return sg_transport_dial(settings, &client->transport, err);
 }
 
-void sg_job_client_close(sg_job_client *client)
+void sg_job_client_release(sg_job_client *client)
 {
     sg_transport_close(client->transport);
     client->transport = NULL;

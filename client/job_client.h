@@ -20,10 +20,10 @@ typedef struct {
     sg_job_status *followed;
 } sg_job_client;
 
-/* The watcher may be NULL. Close it afterwards, whatever this returned. */
-SG_NODISCARD sg_status sg_job_client_open(sg_job_client *client, const sg_net_settings *settings,
+/* The listener may be NULL. Release the client afterwards, whatever this returned. */
+SG_NODISCARD sg_status sg_job_client_init(sg_job_client *client, const sg_net_settings *settings,
                                           const sg_progress_listener *listener, sg_error *err);
-void sg_job_client_close(sg_job_client *client);
+void sg_job_client_release(sg_job_client *client);
 
 /* Three ways to make a request and read its reply. Release *out afterwards, whatever they returned; it is
  * replaced, so it starts as {0}. */

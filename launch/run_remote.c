@@ -18,7 +18,7 @@ sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_er
     *status = (sg_job_status){0};
     sg_job_client client;
     sg_blob *model = NULL;
-    sg_status rc = sg_job_client_open(&client, &launch->settings->net, &launch->listener, err);
+    sg_status rc = sg_job_client_init(&client, &launch->settings->net, &launch->listener, err);
     if (rc == SG_OK)
         rc = sg_job_client_submit(&client, launch->spec, status, err);
     if (rc == SG_OK)
@@ -31,7 +31,7 @@ sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_er
         rc = end_early(&client, request, status, err);
     if (rc == SG_OK)
         rc = sg_job_client_bytes(&client, sg_ClusterType_MSG_JOB_MODEL, request, &model, err);
-    sg_job_client_close(&client);
+    sg_job_client_release(&client);
     sg_bytes reply = sg_blob_bytes(model);
     if (rc == SG_OK)
         rc = launch->model_path ? sg_named_output_write(launch->model_path, SG_CONTENT_JSON, reply, err)

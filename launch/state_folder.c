@@ -77,7 +77,7 @@ static sg_status prepare(sg_state_folder *state, const sg_launch *launch, const 
         launch->leader ? sg_leader_rank(launch->leader)->options->snapshot_s : settings->checkpoint_s;
     sg_shared_checkpoint_config config = {state->folder, settings->lease_s, interval_s, launch->listener.stop,
                                           .is_shared = launch->leader != NULL};
-    SG_TRY(sg_shared_checkpoint_open(&config, &state->checkpoint, store_folder, err));
+    SG_TRY(sg_shared_checkpoint_new(&config, &state->checkpoint, store_folder, err));
     if (launch->leader)
         sg_rendezvous_file_remove_all(state->folder);
     return SG_OK;

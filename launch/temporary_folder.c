@@ -1,10 +1,8 @@
 #include "launch/temporary_folder.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -18,26 +16,35 @@
 
 enum { UNLOCKED_AT_BIRTH_S = 60 };
 
+static void remove_and_unlock(const char *path, int lock_fd)
+{
+    sg_error err;
+    if (sg_folder_remove(path, &err) != SG_OK)
+        sg_log(SG_LOG_WARNING, "%s", err.message);
+    if (lock_fd >= 0)
+        close(lock_fd);
+}
+
+/* A folder in use is locked, except for a moment after it is made. */
 static void remove_if_abandoned(const char *parent, const char *name)
 {
     char path[PATH_MAX];
     if (strlen(name) != strlen(NAME_PATTERN) || strncmp(name, NAME_PREFIX, strlen(NAME_PREFIX)) != 0 ||
         sg_path_format(path, NULL, "%s/%s", parent, name) != SG_OK)
         return;
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0)
-        return;
     struct stat info;
-    sg_error err;
-    if (fstat(fd, &info) == 0 && info.st_uid == geteuid() &&
-        info.st_mtime + UNLOCKED_AT_BIRTH_S < time(NULL) && flock(fd, LOCK_EX | LOCK_NB) == 0 &&
-        sg_folder_remove(path, &err) != SG_OK)
-        sg_log(SG_LOG_WARNING, "%s", err.message);
-    close(fd);
+    int fd;
+    if (lstat(path, &info) || !S_ISDIR(info.st_mode) || info.st_uid != geteuid() ||
+        info.st_mtime + UNLOCKED_AT_BIRTH_S >= time(NULL) || sg_lock_take(path, 0, &fd, NULL) != SG_OK)
+        return;
+    remove_and_unlock(path, fd);
 }
 
-static sg_status make_in(sg_temporary_folder *folder, const char *parent, sg_error *err)
+sg_status sg_temporary_folder_init(sg_temporary_folder *folder, sg_error *err)
 {
+    const char *parent = sg_local_temporary_folder(P_tmpdir);
+    if (!parent)
+        return sg_fail(err, SG_EIO, "the store needs a folder on a local disk; name one in TMPDIR");
     DIR *listing = opendir(parent);
     for (const struct dirent *entry; listing && (entry = readdir(listing));)
         remove_if_abandoned(parent, entry->d_name);
@@ -51,21 +58,9 @@ static sg_status make_in(sg_temporary_folder *folder, const char *parent, sg_err
     return sg_lock_take(path, 0, &folder->lock_fd, err);
 }
 
-sg_status sg_temporary_folder_init(sg_temporary_folder *folder, sg_error *err)
-{
-    const char *parent = sg_local_temporary_folder(P_tmpdir);
-    return parent ? make_in(folder, parent, err)
-                  : sg_fail(err, SG_EIO, "the store needs a folder on a local disk; name one in TMPDIR");
-}
-
 void sg_temporary_folder_release(sg_temporary_folder *folder)
 {
-    if (!folder->path[0])
-        return;
-    sg_error err;
-    if (sg_folder_remove(folder->path, &err) != SG_OK)
-        sg_log(SG_LOG_WARNING, "%s", err.message);
-    if (folder->lock_fd >= 0)
-        close(folder->lock_fd);
+    if (folder->path[0])
+        remove_and_unlock(folder->path, folder->lock_fd);
     folder->path[0] = '\0';
 }

@@ -1,6 +1,6 @@
-/* The socket is bound in a new folder of mode 0700, which is removed at once. The workers inherit a
- * descriptor of the unlinked socket file and dial it as /proc/self/fd/N. So no other user can reach the
- * coordinator, and a SIGKILL leaves nothing to clean up. */
+/* Starts and replaces the processes of --workers. The coordinator's socket is bound in a new folder of mode
+ * 0700, which is removed at once. The workers inherit a descriptor of the unlinked socket file and dial it as
+ * /proc/self/fd/N. So no other user can reach the coordinator, and a SIGKILL leaves nothing to clean up. */
 #include "launch/worker_processes.h"
 
 #include <dlfcn.h>
@@ -10,7 +10,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,10 +17,11 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/mounts.h"
+#include "common/base/process.h"
 #include "common/base/system.h"
 #include "common/net/descriptors.h"
 
-enum { POLL_INTERVAL_MS = 20, EXIT_CANNOT_RUN = 127, MAX_FRUITLESS_DEATHS_EACH = 10 };
+enum { POLL_INTERVAL_MS = 20, MAX_FRUITLESS_DEATHS_EACH = 10 };
 
 struct sg_worker_processes {
     char folder[PATH_MAX], executable[PATH_MAX], endpoint[64];
@@ -33,10 +33,15 @@ struct sg_worker_processes {
     pid_t pids[]; /* 0 where none runs. */
 };
 
-/* The program that was built or installed with this library, or else the one on the PATH. */
-static sg_status find_executable(char out[PATH_MAX], sg_error *err)
+/* The program that is named, or that was built or installed with this library, or else the one on the PATH.
+ */
+static sg_status find_executable(const char *named, char out[PATH_MAX], sg_error *err)
 {
     static const char *const places[] = {"statgrove", "../bin/statgrove"};
+    if (named) {
+        SG_TRY(sg_path_check(named, err));
+        return sg_path_format(out, err, "%s", named);
+    }
     char library[PATH_MAX];
     Dl_info info;
     if (dladdr(places, &info) && realpath(info.dli_fname, library)) {
@@ -72,8 +77,8 @@ static sg_status make_folder(sg_worker_processes *workers, sg_error *err)
 
 sg_status sg_worker_processes_new(const sg_run_options *options, sg_worker_processes **out, sg_error *err)
 {
-    sg_worker_processes *workers = *out =
-        calloc(1, sizeof *workers + (size_t)options->workers * sizeof(pid_t));
+    sg_worker_processes *workers = calloc(1, sizeof *workers + (size_t)options->workers * sizeof(pid_t));
+    *out = NULL;
     if (!workers)
         return sg_fail_memory(err);
     workers->folder_fd = workers->socket_fd = -1;
@@ -81,48 +86,17 @@ sg_status sg_worker_processes_new(const sg_run_options *options, sg_worker_proce
     workers->n_threads = sg_thread_count(options->threads);
     if (!sg_affinity_get(&workers->processors))
         CPU_ZERO(&workers->processors);
-    SG_TRY(options->executable ? sg_path_check(options->executable, err) : SG_OK);
-    SG_TRY(options->executable ? sg_path_format(workers->executable, err, "%s", options->executable)
-                               : find_executable(workers->executable, err));
-    return make_folder(workers, err);
+    sg_status rc = find_executable(options->executable, workers->executable, err);
+    if (rc == SG_OK && (rc = make_folder(workers, err)) == SG_OK)
+        *out = workers;
+    else
+        sg_worker_processes_free(workers);
+    return rc;
 }
 
 const sg_net_settings *sg_worker_processes_address(const sg_worker_processes *workers)
 {
     return &workers->address;
-}
-
-/* Runs in the child of vfork, on the parent's memory, so it makes nothing but system calls. */
-static _Noreturn void become_worker(const sg_worker_processes *workers, char *const *argv, pid_t parent)
-{
-    for (int number = 1; number < NSIG; number++) {
-        struct sigaction action;
-        if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    }
-    sched_setaffinity(0, sizeof workers->processors, &workers->processors);
-    sigset_t none;
-    sigemptyset(&none);
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && null >= 0 &&
-        dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
-        fcntl(workers->socket_fd, F_SETFD, 0) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0)
-        execvp(workers->executable, argv);
-    _exit(EXIT_CANNOT_RUN);
-}
-
-/* posix_spawn cannot ask for the parent-death signal, and fork would copy the page tables of a large host. */
-static pid_t spawn(const sg_worker_processes *workers, char *const *argv)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t parent = getpid();
-    pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
-    if (child == 0)
-        become_worker(workers, argv, parent); /* NOLINT(clang-analyzer-unix.Vfork) */
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return child;
 }
 
 static sg_status start_worker(sg_worker_processes *workers, int index, sg_error *err)
@@ -131,18 +105,22 @@ static sg_status start_worker(sg_worker_processes *workers, int index, sg_error 
     char address[64], threads[32];
     snprintf(address, sizeof address, "--coordinator=ipc:///proc/self/fd/%d", workers->socket_fd);
     snprintf(threads, sizeof threads, "--threads=%d", SG_MAX(share, 1));
-    char *argv[] = {workers->executable,
-                    "worker",
-                    address,
-                    threads,
-                    "--log-level=error",
-                    sg_log_is_json() ? "--log-json" : NULL,
-                    NULL};
-    pid_t child = spawn(workers, argv);
-    if (child < 0)
-        return sg_fail_errno(err, "cannot start a worker");
-    workers->pids[index] = child;
-    return SG_OK;
+    const char *argv[] = {workers->executable,
+                          "worker",
+                          address,
+                          threads,
+                          "--log-level=error",
+                          sg_log_is_json() ? "--log-json" : NULL,
+                          NULL};
+    sg_process_options options = {.argv = argv,
+                                  .paths = {"/dev/null", "/dev/null"},
+                                  .kept_fd = &workers->socket_fd,
+                                  .processors = &workers->processors,
+                                  .dies_with_parent = true};
+    sg_status rc = sg_process_start(&options, &workers->pids[index], err);
+    if (rc != SG_OK && err)
+        sg_error_set(err, rc, "%s; --executable names the workers' program", err->message);
+    return rc;
 }
 
 static sg_status remove_folder(sg_worker_processes *workers, sg_error *err)
@@ -169,7 +147,7 @@ static sg_status replace_worker(sg_worker_processes *workers, int index, int end
 {
     pid_t pid = workers->pids[index];
     workers->pids[index] = 0;
-    if (WIFEXITED(ending) && WEXITSTATUS(ending) == EXIT_CANNOT_RUN)
+    if (WIFEXITED(ending) && WEXITSTATUS(ending) == SG_EXIT_CANNOT_RUN)
         return sg_fail(err, SG_EIO, "cannot run %s as a worker; --executable names the program",
                        workers->executable);
     char cause[96];

@@ -8,7 +8,7 @@
 
 typedef struct sg_worker_processes sg_worker_processes;
 
-/* Makes a private folder for the coordinator's socket. Free *out afterwards, whatever it returned. */
+/* Makes a private folder for the coordinator's socket. */
 SG_NODISCARD sg_status sg_worker_processes_new(const sg_run_options *options, sg_worker_processes **out,
                                                sg_error *err);
 const sg_net_settings *sg_worker_processes_address(const sg_worker_processes *workers);

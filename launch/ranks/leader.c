@@ -127,15 +127,19 @@ static sg_status await_ranks(sg_leader *leader, sg_error *err)
     }
 }
 
-sg_status sg_leader_gather(const sg_rank *rank, sg_leader **out, sg_error *err)
+sg_status sg_leader_new(const sg_rank *rank, sg_leader **out, sg_error *err)
 {
-    sg_leader *leader = *out = calloc(1, sizeof *leader);
-    if (!leader)
+    if (!(*out = calloc(1, sizeof **out)))
         return sg_fail_memory(err);
-    leader->rank = rank;
+    (*out)->rank = rank;
+    return SG_OK;
+}
+
+sg_status sg_leader_gather(sg_leader *leader, sg_error *err)
+{
     SG_TRY(open_server(leader, err));
     sg_status rc = await_ranks(leader, err);
-    sg_rendezvous_file_remove(rank);
+    sg_rendezvous_file_remove(leader->rank);
     leader->has_gathered = rc == SG_OK;
     return rc;
 }
@@ -197,7 +201,7 @@ static void publish_failure(const sg_rank *rank)
         sg_log(SG_LOG_INFO, "%s", err.message);
 }
 
-void sg_leader_close(sg_leader *leader, sg_status outcome)
+void sg_leader_finish(sg_leader *leader, sg_status outcome)
 {
     if (!leader)
         return;

@@ -6,8 +6,10 @@
 
 typedef struct sg_leader sg_leader;
 
-/* Returns once every rank has come. Close *out afterwards, whatever it returned. The rank is borrowed. */
-SG_NODISCARD sg_status sg_leader_gather(const sg_rank *rank, sg_leader **out, sg_error *err);
+/* The rank is borrowed. */
+SG_NODISCARD sg_status sg_leader_new(const sg_rank *rank, sg_leader **out, sg_error *err);
+/* Returns once every rank has connected. */
+SG_NODISCARD sg_status sg_leader_gather(sg_leader *leader, sg_error *err);
 const sg_rank *sg_leader_rank(const sg_leader *leader);
 /* Where the coordinator is to listen. */
 const sg_net_settings *sg_leader_address(sg_leader *leader);
@@ -19,6 +21,6 @@ SG_NODISCARD sg_status sg_leader_poll(sg_leader *leader, uint32_t *n_ranks, bool
 void sg_leader_end_work(sg_leader *leader);
 /* The other ranks exit with this outcome. A launcher may kill rank 0 as soon as one of them fails, so save
  * and say all there is before this. Accepts NULL. */
-void sg_leader_close(sg_leader *leader, sg_status outcome);
+void sg_leader_finish(sg_leader *leader, sg_status outcome);
 
 #endif

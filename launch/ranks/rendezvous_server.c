@@ -114,8 +114,8 @@ static void *serve(void *context)
 sg_status sg_rendezvous_server_new(const sg_rank *rank, uint64_t file_id, sg_transport *transport,
                                    sg_rendezvous_server **out, sg_error *err)
 {
-    sg_rendezvous_server *server = *out =
-        calloc(1, sizeof *server + rank->place.n_ranks * sizeof(rank_state));
+    sg_rendezvous_server *server = calloc(1, sizeof *server + rank->place.n_ranks * sizeof(rank_state));
+    *out = NULL;
     if (!server) {
         sg_transport_close(transport);
         return sg_fail_memory(err);
@@ -126,11 +126,14 @@ sg_status sg_rendezvous_server_new(const sg_rank *rank, uint64_t file_id, sg_tra
     server->timeout_ms = (uint64_t)(rank->net->timeout_s * 1000);
     server->n_ranks = rank->place.n_ranks;
     server->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (server->wake_fd < 0)
-        return sg_fail_errno(err, "cannot make an event descriptor");
-    SG_TRY(sg_thread_start(&server->thread, serve, server, err));
-    server->has_thread = true;
-    return SG_OK;
+    sg_status rc = server->wake_fd < 0 ? sg_fail_errno(err, "cannot make an event descriptor")
+                                       : sg_thread_start(&server->thread, serve, server, err);
+    server->has_thread = rc == SG_OK;
+    if (rc == SG_OK)
+        *out = server;
+    else
+        sg_rendezvous_server_free(server);
+    return rc;
 }
 
 void sg_rendezvous_server_free(sg_rendezvous_server *server)

@@ -7,7 +7,7 @@
 
 typedef struct sg_rendezvous_server sg_rendezvous_server;
 
-/* Takes over the transport, which listens. Free *out afterwards, whatever it returned. */
+/* Takes over the transport, which listens. */
 SG_NODISCARD sg_status sg_rendezvous_server_new(const sg_rank *rank, uint64_t file_id,
                                                 sg_transport *transport, sg_rendezvous_server **out,
                                                 sg_error *err);

@@ -13,7 +13,6 @@ struct sg_worker_thread {
     char name[HOST_NAME_MAX + 32];
     sg_worker *worker;
     pthread_t thread;
-    bool has_thread;
     atomic_bool has_failed; /* From then on `failure` may be read. */
     sg_error failure;
 };
@@ -28,7 +27,8 @@ static void *work(void *context)
 sg_status sg_worker_thread_new(const sg_rank *rank, const sg_net_settings *coordinator,
                                sg_worker_thread **out, sg_error *err)
 {
-    sg_worker_thread *self = *out = calloc(1, sizeof *self);
+    sg_worker_thread *self = calloc(1, sizeof *self);
+    *out = NULL;
     if (!self)
         return sg_fail_memory(err);
     snprintf(self->name, sizeof self->name, "rank%u@%s", rank->place.rank, sg_this_host().text);
@@ -41,10 +41,14 @@ sg_status sg_worker_thread_new(const sg_rank *rank, const sg_net_settings *coord
                                  .n_threads = rank->place.n_threads,
                                  .memory_bytes =
                                      sg_usable_bytes(sg_memory_limit_bytes()) / rank->place.n_local_ranks};
-    SG_TRY(sg_worker_open(&options, &self->worker, err));
-    SG_TRY(sg_thread_start(&self->thread, work, self, err));
-    self->has_thread = true;
-    return SG_OK;
+    sg_status rc = sg_worker_open(&options, &self->worker, err);
+    if (rc == SG_OK && (rc = sg_thread_start(&self->thread, work, self, err)) == SG_OK) {
+        *out = self;
+        return SG_OK;
+    }
+    sg_worker_close(self->worker);
+    free(self);
+    return rc;
 }
 
 sg_status sg_worker_thread_check(const sg_worker_thread *self, sg_error *err)
@@ -58,10 +62,8 @@ void sg_worker_thread_free(sg_worker_thread *self)
 {
     if (!self)
         return;
-    if (self->has_thread) {
-        sg_worker_stop(self->worker);
-        pthread_join(self->thread, NULL);
-    }
+    sg_worker_stop(self->worker);
+    pthread_join(self->thread, NULL);
     sg_worker_close(self->worker);
     free(self);
 }

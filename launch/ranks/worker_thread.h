@@ -6,7 +6,6 @@
 
 typedef struct sg_worker_thread sg_worker_thread;
 
-/* Free *out afterwards, whatever it returned. */
 SG_NODISCARD sg_status sg_worker_thread_new(const sg_rank *rank, const sg_net_settings *coordinator,
                                             sg_worker_thread **out, sg_error *err);
 /* The failure that has ended the worker, if one has. Both accept NULL. */

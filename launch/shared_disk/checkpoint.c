@@ -71,15 +71,11 @@ static sg_status pack_store(const sg_shared_checkpoint *checkpoint, sg_store_fol
     return sg_store_folder_remove(folder, err);
 }
 
-static sg_status open_checkpoint(const sg_shared_checkpoint_config *config, sg_shared_checkpoint **out,
-                                 sg_error *err)
+static sg_status prepare_local_store(sg_shared_checkpoint *checkpoint, sg_error *err)
 {
-    sg_shared_checkpoint *checkpoint = *out = calloc(1, sizeof *checkpoint);
-    if (!checkpoint)
-        return sg_fail_memory(err);
-    checkpoint->config = *config;
+    const sg_shared_checkpoint_config *config = &checkpoint->config;
     SG_TRY(sg_path_format(checkpoint->snapshot, err, "%s/" SG_SNAPSHOT_NAME, config->folder));
-    SG_TRY(sg_lease_file_take(config->folder, config->lease_s, config->stop, &checkpoint->lease, err));
+    SG_TRY(sg_lease_file_new(config->folder, config->lease_s, config->stop, &checkpoint->lease, err));
     sg_folder_remove_matches(config->folder, SG_SNAPSHOT_NAME ".????????.tmp");
     sg_store_folder folder;
     sg_status rc = pack_store(checkpoint, &folder, err);
@@ -202,21 +198,29 @@ static sg_status unpack_if_any(const sg_shared_checkpoint_config *config, sg_err
     if (access(snapshot, F_OK) != 0 && !sg_lease_file_exists(config->folder))
         return SG_OK;
     sg_lease_file *lease;
-    sg_status rc = sg_lease_file_take(config->folder, config->lease_s, config->stop, &lease, err);
-    if (rc == SG_OK)
-        rc = unpack(snapshot, config->folder, err);
+    SG_TRY(sg_lease_file_new(config->folder, config->lease_s, config->stop, &lease, err));
+    sg_status rc = unpack(snapshot, config->folder, err);
     sg_lease_file_free(lease);
     return rc;
 }
 
-sg_status sg_shared_checkpoint_open(const sg_shared_checkpoint_config *config, sg_shared_checkpoint **out,
-                                    const char **store_folder, sg_error *err)
+sg_status sg_shared_checkpoint_new(const sg_shared_checkpoint_config *config, sg_shared_checkpoint **out,
+                                   const char **store_folder, sg_error *err)
 {
     *out = NULL;
     *store_folder = config->folder;
     if (!config->is_shared && !sg_network_file_system(config->folder))
         return unpack_if_any(config, err);
-    SG_TRY(open_checkpoint(config, out, err));
-    *store_folder = (*out)->store_folder;
+    sg_shared_checkpoint *checkpoint = calloc(1, sizeof *checkpoint);
+    if (!checkpoint)
+        return sg_fail_memory(err);
+    checkpoint->config = *config;
+    sg_status rc = prepare_local_store(checkpoint, err);
+    if (rc != SG_OK) {
+        sg_shared_checkpoint_free(checkpoint);
+        return rc;
+    }
+    *out = checkpoint;
+    *store_folder = checkpoint->store_folder;
     return SG_OK;
 }

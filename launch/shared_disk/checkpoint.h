@@ -19,10 +19,10 @@ typedef struct {
 
 /* Gives the folder that the live store is to be in. If the state folder is shared or on a network file
  * system, claims it, and makes a local store of its snapshot, or of a store that is there. Otherwise *out is
- * NULL, and a snapshot in the folder becomes a store there. Free *out afterwards, whatever it returned. */
-SG_NODISCARD sg_status sg_shared_checkpoint_open(const sg_shared_checkpoint_config *config,
-                                                 sg_shared_checkpoint **out, const char **store_folder,
-                                                 sg_error *err);
+ * NULL, and a snapshot in the folder becomes a store there. */
+SG_NODISCARD sg_status sg_shared_checkpoint_new(const sg_shared_checkpoint_config *config,
+                                                sg_shared_checkpoint **out, const char **store_folder,
+                                                sg_error *err);
 /* Moves the snapshot into a new folder, and deletes the local store, which must be closed. */
 SG_NODISCARD sg_status sg_shared_checkpoint_set_aside(sg_shared_checkpoint *checkpoint, const char *aside,
                                                       sg_error *err);

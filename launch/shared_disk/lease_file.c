@@ -168,22 +168,29 @@ static sg_status take(sg_lease_file *lease, const atomic_bool *stop, sg_error *e
     }
 }
 
-sg_status sg_lease_file_take(const char *folder, double lease_s, const atomic_bool *stop, sg_lease_file **out,
-                             sg_error *err)
+sg_status sg_lease_file_new(const char *folder, double lease_s, const atomic_bool *stop, sg_lease_file **out,
+                            sg_error *err)
 {
-    sg_lease_file *lease = *out = calloc(1, sizeof *lease);
+    sg_lease_file *lease = calloc(1, sizeof *lease);
+    *out = NULL;
     if (!lease)
         return sg_fail_memory(err);
     lease->holder = sg_this_process();
     lease->id = sg_random_id();
     lease->lease_ms = (uint64_t)(lease_s * 1000);
-    SG_TRY(sg_path_format(lease->folder, err, "%s", folder));
-    SG_TRY(sg_path_format(lease->path, err, "%s/" FILE_NAME, folder));
-    SG_TRY(take(lease, stop, err));
-    lease->renewed_ms = sg_now_ms();
-    lease->is_held = true;
-    return sg_periodic_thread_start(&lease->periodic, lease->lease_ms / RENEWALS_PER_LEASE, renew, lease,
-                                    err);
+    snprintf(lease->folder, sizeof lease->folder, "%s", folder);
+    sg_status rc = sg_path_format(lease->path, err, "%s/" FILE_NAME, folder);
+    if (rc == SG_OK && (rc = take(lease, stop, err)) == SG_OK) {
+        lease->renewed_ms = sg_now_ms();
+        lease->is_held = true;
+        rc = sg_periodic_thread_start(&lease->periodic, lease->lease_ms / RENEWALS_PER_LEASE, renew, lease,
+                                      err);
+    }
+    if (rc == SG_OK)
+        *out = lease;
+    else
+        sg_lease_file_free(lease);
+    return rc;
 }
 
 bool sg_lease_file_exists(const char *folder)

@@ -11,9 +11,9 @@
 
 typedef struct sg_lease_file sg_lease_file;
 
-/* SG_EBUSY if another run holds the folder. Free *out afterwards, whatever it returned. */
-SG_NODISCARD sg_status sg_lease_file_take(const char *folder, double lease_s, const atomic_bool *stop,
-                                          sg_lease_file **out, sg_error *err);
+/* SG_EBUSY if another run holds the folder. */
+SG_NODISCARD sg_status sg_lease_file_new(const char *folder, double lease_s, const atomic_bool *stop,
+                                         sg_lease_file **out, sg_error *err);
 /* Whether any run, live or dead, has its claim there. */
 bool sg_lease_file_exists(const char *folder);
 /* Both give SG_EBUSY once another run has taken the folder. The first reads the file; the second does no I/O,

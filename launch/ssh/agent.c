@@ -97,10 +97,10 @@ sg_status sg_agent_ask_status(const sg_agent *agent, const char *role, json_t **
                            .timeout_s = STATUS_TRY_S,
                            .key_file = key_path};
     sg_job_client client = {0};
-    sg_status rc = sg_job_client_open(&client, &net, NULL, err);
+    sg_status rc = sg_job_client_init(&client, &net, NULL, err);
     if (rc == SG_OK)
         rc = sg_job_client_json(&client, sg_ClusterType_MSG_STATUS, (sg_JobRequest){0}, out, err);
-    sg_job_client_close(&client);
+    sg_job_client_release(&client);
     return rc;
 }
 

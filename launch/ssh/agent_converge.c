@@ -1,13 +1,12 @@
 /* On one host, makes the processes of one role those that the request asks for. */
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/lock.h"
 #include "common/base/memory.h"
 #include "common/base/system.h"
 #include "common/net/keys.h"
@@ -205,16 +204,11 @@ static sg_status converge(sg_agent *agent, sg_error *err)
 }
 
 /* Whoever may write in the folder could swap the key, or the arguments that a failed restart goes back to. */
-static sg_status enter_folder(sg_agent *agent, int fd, sg_error *err)
+static sg_status check_folder(sg_agent *agent, int fd, sg_error *err)
 {
     struct stat info;
     if (fstat(fd, &info) || info.st_uid != geteuid() || info.st_mode & (S_IWGRP | S_IWOTH))
         return sg_fail(err, SG_EAUTH, "%s must be this user's alone; choose another --dir", agent->folder);
-    for (uint64_t deadline_ms = sg_now_ms() + agent->timeout_ms; flock(fd, LOCK_EX | LOCK_NB);) {
-        if (errno != EWOULDBLOCK || sg_now_ms() >= deadline_ms)
-            return sg_fail_errno(err, "cannot lock %s; another command may be at work there", agent->folder);
-        sg_agent_pause(agent, JOIN_POLL_MS);
-    }
     const char *home = getenv("HOME");
     return (home && chdir(home) == 0) || chdir("/") == 0 ? SG_OK : sg_fail_errno(err, "cannot change to /");
 }
@@ -225,10 +219,15 @@ sg_status sg_agent_converge(sg_agent *agent, sg_error *err)
         return SG_OK;
     SG_TRY(sg_cluster_dir_make(sg_json_text(agent->request, "dir"), err));
     SG_TRY(sg_folder_make_with_parents(agent->folder, 1, 0700, err));
-    int fd = open(agent->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
-        return sg_fail_errno(err, "cannot open %s", agent->folder);
-    sg_status rc = enter_folder(agent, fd, err);
+    int fd;
+    sg_status rc;
+    uint64_t deadline_ms = sg_now_ms() + agent->timeout_ms;
+    while ((rc = sg_lock_take(agent->folder, 0, &fd, err)) == SG_EBUSY && sg_now_ms() < deadline_ms)
+        sg_agent_pause(agent, JOIN_POLL_MS);
+    if (rc == SG_EBUSY)
+        return sg_fail(err, rc, "cannot lock %s; another command may be at work there", agent->folder);
+    SG_TRY(rc);
+    rc = check_folder(agent, fd, err);
     if (rc == SG_OK)
         rc = converge(agent, err);
     close(fd);

@@ -5,7 +5,6 @@
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,6 +13,7 @@
 
 #include "common/base/log.h"
 #include "common/base/memory.h"
+#include "common/base/process.h"
 #include "common/base/system.h"
 
 enum {
@@ -22,7 +22,6 @@ enum {
     TURN_MS = 100,
     MAX_LINE_BYTES = 64 << 20,
     SSH_FAILED = 255,
-    COMMAND_NOT_FOUND = 127,
 };
 
 typedef struct {
@@ -54,22 +53,12 @@ static void put_command(sg_buf *out, const char *executable)
     sg_buf_printf(out, "' cluster agent");
 }
 
-static sg_status spawn(const char *const *argv, const int fds[3], pid_t *pid, sg_error *err)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    for (int i = 0; i < 3; i++)
-        posix_spawn_file_actions_adddup2(&actions, fds[i], i);
-    int cause = posix_spawnp(pid, argv[0], &actions, NULL, (char *const *)argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    errno = cause;
-    return cause ? sg_fail_errno(err, "cannot run %s", argv[0]) : SG_OK;
-}
-
 static sg_status spawn_agent(const sg_agent_caller *caller, call *self, const int fds[3], sg_error *err)
 {
+    sg_process_options options = {.argv = (const char *[]){caller->executable, "cluster", "agent", NULL},
+                                  .fds = fds};
     if (strcmp(self->host, SG_THIS_HOST) == 0)
-        return spawn((const char *[]){caller->executable, "cluster", "agent", NULL}, fds, &self->pid, err);
+        return sg_process_start(&options, &self->pid, err);
     char timeout[32];
     snprintf(timeout, sizeof timeout, "-oConnectTimeout=%.0f",
              ceil(SG_MIN(caller->timeout_s, MAX_CONNECT_S)));
@@ -84,7 +73,8 @@ static sg_status spawn_agent(const sg_agent_caller *caller, call *self, const in
     }
     argv[n_words++] = self->host;
     argv[n_words] = (char *)command.data;
-    sg_status rc = command.failed ? sg_fail_memory(err) : spawn(argv, fds, &self->pid, err);
+    options.argv = argv;
+    sg_status rc = command.failed ? sg_fail_memory(err) : sg_process_start(&options, &self->pid, err);
     sg_buf_release(&command);
     return rc;
 }
@@ -172,7 +162,7 @@ static void explain_end(const sg_agent_caller *caller, const call *self, int wai
     else if (code == SSH_FAILED)
         sg_error_set(&failure, SG_EIO, "cannot reach it; 'ssh %s true' must work without a question: %s",
                      self->host, errors);
-    else if (code == COMMAND_NOT_FOUND)
+    else if (code == SG_EXIT_CANNOT_RUN)
         sg_error_set(&failure, SG_EIO, "install statgrove there, or give its path with --executable: %s",
                      errors);
     else

@@ -8,7 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { OLD_LOG_BYTES = 16 << 20, STARTED_FD = 3 };
+#include "common/base/process.h"
+enum { OLD_LOG_BYTES = 16 << 20 };
 
 sg_status sg_daemon_init(sg_daemon *daemon, const char *folder, const char *name, sg_error *err)
 {
@@ -43,53 +44,6 @@ static off_t size_of(const char *path)
     return stat(path, &info) == 0 ? info.st_size : 0;
 }
 
-static bool open_as(int number, const char *path, int flags)
-{
-    int fd = open(path, flags, 0600);
-    return fd >= 0 && dup2(fd, number) == number;
-}
-
-/* In the child. A successful exec closes `started`; otherwise errno is written to it. The lock is a POSIX
- * one, since only those name their holder, and stays through the exec. */
-static _Noreturn void become_daemon(const sg_daemon *daemon, char **argv, int started)
-{
-    dup2(started, STARTED_FD);
-    fcntl(STARTED_FD, F_SETFD, FD_CLOEXEC);
-    if (setsid() >= 0 && open_as(STDIN_FILENO, "/dev/null", O_RDONLY) &&
-        open_as(STDOUT_FILENO, daemon->out, O_WRONLY | O_CREAT | O_TRUNC) &&
-        open_as(STDERR_FILENO, daemon->log, O_WRONLY | O_CREAT | O_APPEND)) {
-        closefrom(STARTED_FD + 1);
-        if (fcntl(open(daemon->lock, O_WRONLY), F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0)
-            execv(argv[0], argv);
-    }
-    int cause = errno;
-    _exit(write(STARTED_FD, &cause, sizeof cause) < 0 ? 2 : 1);
-}
-
-static sg_status spawn(const sg_daemon *daemon, char **argv, sg_error *err)
-{
-    int started[2];
-    if (pipe2(started, O_CLOEXEC))
-        return sg_fail_errno(err, "cannot start %s", daemon->name);
-    pid_t pid = fork();
-    if (pid == 0)
-        become_daemon(daemon, argv, started[1]);
-    int cause = errno;
-    close(started[1]);
-    bool failed = pid < 0 || read(started[0], &cause, sizeof cause) > 0;
-    close(started[0]);
-    errno = cause;
-    return failed ? sg_fail_errno(err, "cannot start %s as %s", argv[0], daemon->name) : SG_OK;
-}
-
-static sg_status write_record(const sg_daemon *daemon, json_t *arguments, sg_error *err)
-{
-    json_t *record = json_pack("{sO ss}", "arguments", arguments, "version", sg_version());
-    int failed = json_dump_file(record, daemon->lock, 0);
-    json_decref(record);
-    return failed ? sg_fail_errno(err, "cannot write %s", daemon->lock) : SG_OK;
-}
-
 sg_status sg_daemon_start(sg_daemon *daemon, const char *executable, json_t *arguments, sg_error *err)
 {
     char old_log[PATH_MAX];
@@ -97,16 +51,22 @@ sg_status sg_daemon_start(sg_daemon *daemon, const char *executable, json_t *arg
     if (size_of(daemon->log) > OLD_LOG_BYTES && rename(daemon->log, old_log))
         return sg_fail_errno(err, "cannot set %s aside", daemon->log);
     daemon->log_start = size_of(daemon->log);
-    SG_TRY(write_record(daemon, arguments, err));
-    char **argv = calloc(json_array_size(arguments) + 2, sizeof *argv);
+    json_t *record = json_pack("{sO ss}", "arguments", arguments, "version", sg_version());
+    int failed = json_dump_file(record, daemon->lock, 0);
+    json_decref(record);
+    if (failed)
+        return sg_fail_errno(err, "cannot write %s", daemon->lock);
+    const char **argv = calloc(json_array_size(arguments) + 2, sizeof *argv);
     if (!argv)
         return sg_fail_memory(err);
-    argv[0] = (char *)executable;
+    argv[0] = executable;
     for (size_t i = 0; i < json_array_size(arguments); i++)
-        argv[i + 1] = (char *)json_string_value(json_array_get(arguments, i));
-    sg_status rc = spawn(daemon, argv, err);
+        argv[i + 1] = json_string_value(json_array_get(arguments, i));
+    sg_process_options options = {
+        .argv = argv, .paths = {"/dev/null", daemon->out, daemon->log}, .daemon_lock = daemon->lock};
+    sg_status rc = sg_process_start(&options, &(pid_t){0}, err);
     free(argv);
-    return rc;
+    return sg_error_wrap(err, rc, "cannot start %s", daemon->name);
 }
 
 sg_status sg_daemon_signal(const sg_daemon *daemon, int signal_number, sg_error *err)

@@ -1,9 +1,7 @@
 #include "launch/ssh/session.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-#include "common/base/log.h"
 #include "common/base/memory.h"
 #include "launch/ssh/call_agents.h"
 
@@ -20,43 +18,15 @@ void sg_cluster_request(sg_cluster_session *session, const char *host, const cha
     json_decref(fields);
 }
 
-/* What a host says must not drive the terminal. Releases the line. */
-static void print_line(FILE *to, sg_buf *line)
-{
-    sg_buf safe = {0};
-    sg_buf_printable(&safe, sg_buf_bytes(line));
-    fprintf(to, "%s\n", safe.failed ? "(out of memory)" : (char *)safe.data);
-    fflush(to);
-    sg_buf_release(&safe);
-    sg_buf_release(line);
-}
-
-static void print_log_line(const sg_cluster_session *session, const char *host, json_t *answer)
-{
-    sg_buf line = {0};
-    if (!session->json) {
-        sg_buf_printf(&line, "%s/%s: %s", host, sg_json_text(answer, "process"),
-                      sg_json_text(answer, "line"));
-        print_line(stdout, &line);
-    } else if (json_object_set_new(answer, "host", json_string(host)) == 0) {
-        json_dumpf(answer, stdout, 0);
-        print_line(stdout, &line);
-    }
-}
-
 static void on_answer(void *context, const char *host, json_t *answer)
 {
     sg_cluster_session *session = context;
-    if (json_object_get(answer, "line")) {
-        print_log_line(session, host, answer);
-        return;
-    }
-    session->is_short_of_memory |= json_array_append(json_object_get(session->answers, host), answer) != 0;
-    if (json_object_get(answer, "error")) {
-        sg_buf line = {0};
-        sg_buf_printf(&line, "%s: %s", host, sg_json_text(answer, "error"));
-        print_line(stderr, &line);
-    }
+    bool is_log_line = json_object_get(answer, "line");
+    if (is_log_line || json_object_get(answer, "error"))
+        session->show_answer(session, host, answer);
+    if (!is_log_line)
+        session->is_short_of_memory |=
+            json_array_append(json_object_get(session->answers, host), answer) != 0;
 }
 
 /* The Python package runs its commands through a helper that works only here. */
@@ -97,20 +67,6 @@ json_t *sg_cluster_answer(const sg_cluster_session *session, const char *host, c
     return NULL;
 }
 
-static void print_process(const sg_cluster_session *session, const char *host, json_t *answer)
-{
-    size_t width = 0;
-    for (size_t i = 0; i < json_array_size(session->config.hosts); i++)
-        width = SG_MAX(width, strlen(sg_json_text(json_array_get(session->config.hosts, i), "name")));
-    int64_t pid = sg_json_int(answer, "pid");
-    sg_buf line = {0};
-    sg_buf_printf(&line, "%-*s  %-11s  %-*s", (int)width, host, sg_json_text(answer, "process"), pid ? 9 : 0,
-                  sg_json_text(answer, "state"));
-    if (pid)
-        sg_buf_printf(&line, "  pid %-7" PRId64 "  %s", pid, sg_json_text(answer, "version"));
-    print_line(stdout, &line);
-}
-
 size_t sg_cluster_report(sg_cluster_session *session)
 {
     size_t n_failed = 0, i;
@@ -125,8 +81,8 @@ size_t sg_cluster_report(sg_cluster_session *session)
             json_t *list = json_object_get(session->report, is_error ? "errors" : "processes");
             session->is_short_of_memory |=
                 json_object_set_new(answer, "host", json_string(host)) || json_array_append(list, answer);
-            if (!is_error && !session->json)
-                print_process(session, host, answer);
+            if (!is_error)
+                session->show_answer(session, host, answer);
         }
     }
     return n_failed;

@@ -59,9 +59,8 @@ static sg_status stop_former_hosts(sg_cluster_session *session, sg_error *err)
         request_none(session, head, "coordinator");
     SG_TRY(sg_cluster_send(session, err));
     if (n_failed + sg_cluster_report(session))
-        fputs("Going on: such a host is no longer the cluster's. What still runs there must be stopped by "
-              "hand.\n",
-              stderr);
+        session->show_note("Going on: such a host is no longer the cluster's. What still runs there must be "
+                           "stopped by hand.\n");
     return SG_OK;
 }
 
@@ -97,7 +96,7 @@ static sg_status send_role_requests(sg_cluster_session *session, const char *set
     if (!has_exited || !json_array_size(saved) || json_equal(saved, json_object_get(config->former, setting)))
         return rc;
     SG_TRY(sg_cluster_config_forget(config, setting, err));
-    fprintf(stderr, "This command's --%s is not remembered.\n", setting);
+    session->show_note("This command's --%s is not remembered.\n", setting);
     return rc;
 }
 
@@ -175,8 +174,8 @@ sg_status sg_cluster_rotate_key(sg_cluster_session *session, sg_error *err)
     sg_status rc = converge_with_key(session, false, err);
     SG_TRY(sg_error_wrap(err, rc, "the old key stays in use until 'rotate-key' is run again"));
     SG_TRY(sg_keyring_retire(path, &ring, err));
-    fprintf(stderr, "Every host has the next key, %08x; retiring the old one.\n",
-            sg_cluster_key_id(ring.keys));
+    session->show_note("Every host has the next key, %08x; retiring the old one.\n",
+                       sg_cluster_key_id(ring.keys));
     json_array_clear(json_object_get(session->report, "processes"));
     rc = converge_with_key(session, false, err);
     return sg_error_wrap(err, rc, "the old key may be in use until 'up' is run");
@@ -186,7 +185,7 @@ sg_status sg_cluster_down(sg_cluster_session *session, sg_error *err)
 {
     const sg_cluster_config *config = &session->config;
     if (!config->hosts) {
-        fprintf(stderr, "No cluster was started with the --dir %s.\n", config->dir);
+        session->show_note("No cluster was started with the --dir %s.\n", config->dir);
         return SG_OK;
     }
     size_t i;
