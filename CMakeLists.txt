@@ -14,7 +14,7 @@ include(cmake/dependencies.cmake)
 include(cmake/proto.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
-  common/*.c common/*.cpp data/*.c model/*.c boost/*.c coordinator/*.c worker/*.c client/*.c launch/*.c)
+  common/*.c common/*.cpp data/*.c job/*.c model/*.c boost/*.c coordinator/*.c worker/*.c client/*.c launch/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/(coordinator/monitor|launch/ssh)/")
 add_library(sg_objects OBJECT ${library_sources} ${proto_sources})
 target_include_directories(sg_objects PUBLIC . include)

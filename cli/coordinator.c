@@ -2,6 +2,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "boost/job.h"
 #include "cli/command.h"
 #include "common/base/log.h"
 #include "common/base/mounts.h"
@@ -90,7 +91,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
     sg_http *http = NULL;
     sg_stats_settings stats_settings = {.machine_bytes = sg_memory_limit_bytes(), .seed = sg_random_id()};
     sg_service stats = {0};
-    sg_server_config config = {.listen = &net, .service = &stats};
+    sg_server_config config = {.job_type = &sg_boost_job, .listen = &net, .service = &stats};
     const sg_options groups[] = {{folder_options, &paths},
                                  {sg_listen_options, &net},
                                  {sg_http_options, &http_settings},

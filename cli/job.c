@@ -2,14 +2,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "boost/job.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "client/job_client.h"
 #include "common/base/given.h"
 #include "common/base/log.h"
-#include "common/job/fingerprint.h"
 #include "data/io/output.h"
 #include "data/profile/profile.h"
+#include "job/fingerprint.h"
 
 typedef struct {
     char *output;
@@ -61,7 +62,8 @@ static void describe_job(const sg_job_status *job, sg_buf *out)
     describe_field(out, "name     ", job->name, "\n");
     sg_buf_printf(out, "state    %s\n", sg_job_state_name(job->state));
     if (job->state == SG_JOB_RUNNING)
-        sg_buf_printf(out, "phase    %s\nworkers  %" PRIu64 "\n", sg_phase_name(job->phase), job->n_workers);
+        sg_buf_printf(out, "phase    %s\nworkers  %" PRIu64 "\n", sg_boost_job.phase_names[job->phase],
+                      job->n_workers);
     describe_field(out, "waiting  for ", job->waiting_for, "\n");
     describe_field(out, "warning  ", job->warning, "\n");
     describe_field(out, "error    ", job->failure.message, "\n");
@@ -86,7 +88,8 @@ static sg_status list_jobs(job_command *command, sg_error *err)
     sg_buf_printf(&command->text, "%-16s  %-9s  %-11s  %s\n", "JOB", "STATE", "ROUND", "NAME");
     for (size_t i = 0; i < json_array_size(command->jobs); i++) {
         sg_job_status_release(&command->status);
-        SG_TRY(sg_job_status_from_json(json_array_get(command->jobs, i), &command->status, err));
+        SG_TRY(
+            sg_job_status_from_json(&sg_boost_job, json_array_get(command->jobs, i), &command->status, err));
         describe_row(&command->status, &command->text);
     }
     return SG_OK;
@@ -132,7 +135,7 @@ static sg_status save_model(job_command *command, sg_error *err)
     sg_blob *model;
     command->request.unfinished = command->unfinished;
     sg_status rc =
-        sg_job_client_bytes(&command->client, sg_ClusterType_MSG_JOB_MODEL, command->request, &model, err);
+        sg_job_client_bytes(&command->client, sg_ClusterType_MSG_JOB_RESULT, command->request, &model, err);
     if (rc == SG_OK)
         rc = sg_named_output_write(command->output, SG_CONTENT_JSON, sg_blob_bytes(model), err);
     sg_blob_unref(model);

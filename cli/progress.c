@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "boost/job.h"
 #include "cli/command.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
@@ -48,7 +49,7 @@ static json_t *model_metrics(const sg_job_status *status)
 
 json_t *sg_display_json(const sg_job_status *status)
 {
-    json_t *json = sg_job_status_to_json(status), *metrics = model_metrics(status);
+    json_t *json = sg_job_status_to_json(&sg_boost_job, status), *metrics = model_metrics(status);
     if (json_object_set_new(json, "metrics", metrics ? json_incref(metrics) : json_object()) == 0)
         return json;
     json_decref(json);
@@ -123,8 +124,8 @@ static void describe_activity(const sg_job_status *status, uint64_t now_ms, char
     display.was_waiting = status->waiting_for[0];
     if (now_ms - display.waiting_since_ms >= MENTION_WAIT_MS)
         snprintf(out, size, "waiting for %s", status->waiting_for);
-    else if (status->state == SG_JOB_RUNNING && status->phase < SG_PHASE_BOOSTING)
-        snprintf(out, size, "%s the data", sg_phase_name(status->phase));
+    else if (status->state == SG_JOB_RUNNING && status->phase < SG_PHASE_ROUNDS)
+        snprintf(out, size, "%s the data", sg_boost_job.phase_names[status->phase]);
     else
         out[0] = '\0';
 }
@@ -203,7 +204,7 @@ static void report(void *context, const sg_job_status *status)
     if (activity[0] && (changed || (display.on_terminal && due))) {
         sg_buf_printable(&line, sg_bytes_of_text(activity));
     } else if (!activity[0] && (due || changed || sg_job_is_over(status->state)) &&
-               (display.on_terminal ? status->phase >= SG_PHASE_BOOSTING
+               (display.on_terminal ? status->phase >= SG_PHASE_ROUNDS
                                     : status->n_rounds_done != display.shown_round)) {
         describe_round(status, now_ms, &line);
         display.shown_round = status->n_rounds_done;

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "boost/job.h"
 #include "cli/command.h"
 #include "coordinator/drill.h"
 #include "coordinator/store/maintain.h"
@@ -80,7 +81,7 @@ static sg_status parse_request(const sg_invocation *call, const store_settings *
 
 static sg_status drill_new_backup(void *report, const char *file, sg_error *err)
 {
-    return sg_drill(file, &(sg_store_info){0}, report, err);
+    return sg_drill(&sg_boost_job, file, &(sg_store_info){0}, report, err);
 }
 
 static sg_status perform(const request *wanted, const store_settings *settings, outcome *out, sg_error *err)
@@ -100,7 +101,7 @@ static sg_status perform(const request *wanted, const store_settings *settings, 
     case PROMOTE:
         return sg_store_promote(wanted->folder, &out->store, err);
     case DRILL:
-        return sg_drill(wanted->file, &out->store, &out->drill, err);
+        return sg_drill(&sg_boost_job, wanted->file, &out->store, &out->drill, err);
     default:
         return sg_store_verify(wanted->folder, &out->store, err);
     }
@@ -111,7 +112,7 @@ static json_t *outcome_to_json(const outcome *done)
     const sg_store_info *info = &done->store;
     json_t *drill = done->is_drilled ? json_pack("{sI sI sI sI}", "jobs", (json_int_t)done->drill.n_jobs,
                                                  "unfinished", (json_int_t)done->drill.n_unfinished, "models",
-                                                 (json_int_t)done->drill.n_models, "outdated",
+                                                 (json_int_t)done->drill.n_results, "outdated",
                                                  (json_int_t)done->drill.n_outdated)
                                      : NULL;
     bool is_shelved = done->shelf.folder;
@@ -132,7 +133,7 @@ static void print_outcome(const request *wanted, const outcome *done)
             info->file_bytes, info->epoch);
     if (done->is_drilled)
         printf("the drill loaded %zu jobs, %zu of them unfinished, and rebuilt %zu models\n",
-               done->drill.n_jobs, done->drill.n_unfinished, done->drill.n_models);
+               done->drill.n_jobs, done->drill.n_unfinished, done->drill.n_results);
     if (done->drill.n_outdated)
         printf("%zu jobs are of another version, which alone can rebuild their models\n",
                done->drill.n_outdated);

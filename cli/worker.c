@@ -1,11 +1,12 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "boost/job.h"
 #include "cli/command.h"
 #include "common/base/log.h"
-#include "common/job/spec.h"
 #include "common/net/transport.h"
 #include "data/table.h"
+#include "job/spec.h"
 #include "worker/worker.h"
 
 typedef struct {
@@ -62,7 +63,7 @@ static void stop(int signal_number)
 static sg_status work(const sg_worker_options *worker_options, sg_error *err)
 {
     sg_worker *worker;
-    SG_TRY(sg_worker_open_alone(worker_options, &worker, err));
+    SG_TRY(sg_worker_new(worker_options, &sg_boost_job, true, &worker, err));
     running = worker;
     /* A second signal ends the process without a farewell. */
     struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESTART | SA_RESETHAND};

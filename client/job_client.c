@@ -2,8 +2,9 @@
 
 #include <string.h>
 
+#include "boost/job.h"
 #include "common/base/system.h"
-#include "common/job/fingerprint.h"
+#include "job/fingerprint.h"
 
 /* A connection can be dead with no sign of it, hence the redial. */
 enum { REPORT_SILENCE_MS = 2000, REDIAL_SILENCE_MS = 10000 };
@@ -92,7 +93,7 @@ static sg_status call_for_status(sg_job_client *client, sg_ClusterType type, sg_
     json_t *json;
     SG_TRY(call_for_json(client, type, request, bulk, &json, err));
     sg_job_status before = *out;
-    sg_status rc = sg_job_status_from_json(json, out, err);
+    sg_status rc = sg_job_status_from_json(&sg_boost_job, json, out, err);
     if (!out->data_report)
         out->data_report = json_incref(before.data_report);
     sg_job_status_release(&before);

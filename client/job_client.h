@@ -6,8 +6,8 @@
 #include "client/progress_listener.h"
 #include "cluster.pb.h"
 #include "common/cluster/position.h"
-#include "common/job/spec.h"
 #include "common/net/transport.h"
+#include "job/spec.h"
 
 typedef struct {
     sg_transport *transport;

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "common/job/status.h"
+#include "job/status.h"
 
 enum { SG_PROGRESS_INTERVAL_MS = 100 };
 

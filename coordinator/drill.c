@@ -10,7 +10,7 @@
 #include "coordinator/stats/service.h"
 #include "coordinator/store/maintain.h"
 
-static sg_status rebuild_model(sg_coordinator *core, uint64_t id, sg_drill_report *report, sg_error *err)
+static sg_status rebuild_result(sg_coordinator *core, uint64_t id, sg_drill_report *report, sg_error *err)
 {
     sg_job_status job;
     SG_TRY(sg_coordinator_job_summary(core, id, &job, err));
@@ -21,14 +21,14 @@ static sg_status rebuild_model(sg_coordinator *core, uint64_t id, sg_drill_repor
     }
     if (!job.n_rounds_done)
         return SG_OK;
-    sg_buf model = {0};
-    sg_status rc = sg_coordinator_job_model(core, id, &model, err);
-    sg_buf_release(&model);
-    report->n_models++;
+    sg_buf result = {0};
+    sg_status rc = sg_coordinator_job_result(core, id, &result, err);
+    sg_buf_release(&result);
+    report->n_results++;
     return sg_error_wrap(err, rc, "job %016" PRIx64, id);
 }
 
-static sg_status load(const char *folder, sg_drill_report *report, sg_error *err)
+static sg_status load(const sg_job_type *job_type, const char *folder, sg_drill_report *report, sg_error *err)
 {
     sg_stats_settings settings = {.machine_bytes = sg_memory_limit_bytes(), .seed = sg_random_id()};
     sg_options options = {sg_stats_options, &settings};
@@ -38,18 +38,21 @@ static sg_status load(const char *folder, sg_drill_report *report, sg_error *err
     if (rc == SG_OK)
         rc = sg_stats_service_new(&settings, &stats, err);
     if (rc == SG_OK)
-        rc = sg_server_open(&(sg_server_config){.state_folder = folder, .service = &stats}, &server, err);
+        rc = sg_server_open(
+            &(sg_server_config){.job_type = job_type, .state_folder = folder, .service = &stats}, &server,
+            err);
     report->n_jobs = rc == SG_OK ? sg_coordinator_n_jobs(sg_server_core(server)) : 0;
     for (size_t i = 0; rc == SG_OK && i < report->n_jobs; i++)
-        rc = rebuild_model(sg_server_core(server), sg_coordinator_job_id(sg_server_core(server), i), report,
-                           err);
+        rc = rebuild_result(sg_server_core(server), sg_coordinator_job_id(sg_server_core(server), i), report,
+                            err);
     sg_server_close(server);
     sg_stats_service_free(&stats);
     sg_options_release(options);
     return rc;
 }
 
-sg_status sg_drill(const char *file, sg_store_info *info, sg_drill_report *report, sg_error *err)
+sg_status sg_drill(const sg_job_type *job_type, const char *file, sg_store_info *info,
+                   sg_drill_report *report, sg_error *err)
 {
     const char *parent = getenv("TMPDIR");
     if (!parent || !*parent || sg_network_file_system(parent))
@@ -61,7 +64,7 @@ sg_status sg_drill(const char *file, sg_store_info *info, sg_drill_report *repor
     *report = (sg_drill_report){0};
     sg_status rc = sg_store_restore(folder, file, false, info, err);
     if (rc == SG_OK)
-        rc = load(folder, report, err);
+        rc = load(job_type, folder, report, err);
     sg_status removed = sg_folder_remove(folder, rc == SG_OK ? err : NULL);
     return rc == SG_OK ? removed : sg_error_wrap(err, rc, "the drill failed");
 }

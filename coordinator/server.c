@@ -85,6 +85,7 @@ static sg_status start(sg_server *server, const sg_server_config *config, sg_err
     /* The workers of a closed cluster end with it, so they can meet no other copy of its store. */
     uint64_t cluster = config->closed ? 0 : store.cluster;
     sg_coordinator_config core_config = {
+        .job_type = config->job_type,
         .settings = config->settings,
         .epoch = store.epoch,
         .history = {cluster, store.restored_ms, sg_random_id(), sg_unix_ms()},
@@ -198,7 +199,7 @@ static sg_status step(sg_server *server, const sg_coordinator_event *event, sg_e
         SG_TRY(send_letters(server, err));
     if (server->transport && effects->hangs_up)
         sg_transport_reset(server->transport, SG_EVERY_PEER);
-    if (effects->has_unloaded) /* The allocator would keep the pages of a model's many small parts. */
+    if (effects->has_unloaded) /* The allocator would keep the pages of a job's many small parts. */
         malloc_trim(0);
     effects->hangs_up = effects->has_unloaded = false;
     if (!effects->commit_ticket)

@@ -15,6 +15,7 @@
 typedef struct sg_server sg_server;
 
 typedef struct {
+    const sg_job_type *job_type;
     sg_coordinator_settings settings;
     const sg_net_settings *listen; /* NULL for no socket: see sg_server_deliver. */
     const char *state_folder;      /* NULL for no store. */

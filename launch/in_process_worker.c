@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "boost/job.h"
 #include "client/progress_listener.h"
 #include "common/base/system.h"
 
@@ -15,7 +16,8 @@ static sg_status step(sg_in_process_worker *worker, sg_worker_event event, sg_er
 sg_status sg_in_process_worker_start(sg_in_process_worker *worker, const sg_job_spec *spec, int n_threads,
                                      sg_error *err)
 {
-    worker->config = (sg_worker_config){.id = 1,
+    worker->config = (sg_worker_config){.job_type = &sg_boost_job,
+                                        .id = 1,
                                         .name = "this process",
                                         .pid = (uint32_t)getpid(),
                                         .n_threads = n_threads,

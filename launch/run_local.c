@@ -2,6 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "boost/job.h"
+#include "boost/trainer/trainer.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
 #include "data/io/output.h"
@@ -26,8 +28,10 @@ static sg_status start(local_run *run, sg_error *err)
     const sg_train_settings *settings = run->launch->settings;
     sg_job_spec *spec = run->launch->spec;
     sg_leader *leader = run->launch->leader;
-    sg_server_config config = {
-        .settings = settings->coordinator, .observer = run->launch->observer, .closed = true};
+    sg_server_config config = {.job_type = &sg_boost_job,
+                               .settings = settings->coordinator,
+                               .observer = run->launch->observer,
+                               .closed = true};
     if (leader) {
         config.listen = sg_leader_address(leader);
         spec->n_workers_expected = sg_leader_rank(leader)->place.n_ranks;

@@ -30,7 +30,7 @@ sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_er
     if (request.unfinished)
         rc = end_early(&client, request, status, err);
     if (rc == SG_OK)
-        rc = sg_job_client_bytes(&client, sg_ClusterType_MSG_JOB_MODEL, request, &model, err);
+        rc = sg_job_client_bytes(&client, sg_ClusterType_MSG_JOB_RESULT, request, &model, err);
     sg_job_client_release(&client);
     sg_bytes reply = sg_blob_bytes(model);
     if (rc == SG_OK)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "boost/job.h"
 #include "common/base/given.h"
 #include "common/base/system.h"
 #include "data/io/unused.h"
@@ -78,14 +79,14 @@ static sg_status copy_params(const sg_train_settings *settings, sg_job_spec *spe
         rc = sg_options_from_json(sg_job_spec_params(spec), json, err);
     json_decref(json);
     if (lifts_depth(settings))
-        spec->params.max_depth = 0;
+        sg_boost_params(spec)->max_depth = 0;
     return rc;
 }
 
 sg_status sg_train_settings_job(const sg_train_settings *settings, const char *name,
                                 const sg_named_table *sets, size_t n_sets, sg_job_spec **out, sg_error *err)
 {
-    SG_TRY(sg_job_spec_new(out, err));
+    SG_TRY(sg_job_spec_new(&sg_boost_job, out, err));
     sg_job_spec *spec = *out;
     if (!(spec->name = strdup(name)))
         return sg_fail_memory(err);
@@ -93,7 +94,7 @@ sg_status sg_train_settings_job(const sg_train_settings *settings, const char *n
     SG_TRY(copy_params(settings, spec, err));
     sg_data_options data = settings->data;
     if (settings->base) {
-        SG_TRY(sg_model_write(settings->base, &spec->initial_model, err));
+        SG_TRY(sg_model_write(settings->base, &spec->initial_result, err));
         spec->schema = settings->base->schema;
         /* Stored jobs have this among their options, and are found by those. */
         data.query = data.query ? data.query : (char *)spec->schema->query;

@@ -4,6 +4,7 @@
 
 #include <statgrove/model.h>
 
+#include "boost/job.h"
 #include "common/net/transport.h"
 #include "coordinator/core/coordinator.h"
 

@@ -4,8 +4,8 @@
 
 #include "common/base/file.h"
 #include "common/base/log.h"
-#include "common/job/compare.h"
-#include "common/job/fingerprint.h"
+#include "job/compare.h"
+#include "job/fingerprint.h"
 #include "launch/ranks/rendezvous_file.h"
 
 /* Describes the first job that is in the way of `spec`, if there is one. */

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "boost/job.h"
 #include "launch/check_options.h"
 #include "launch/launch.h"
 #include "model/heads/objective.h"
@@ -199,7 +200,8 @@ static void tell_round(sg_training *training, sg_progress progress, json_t *sets
 static void relay(void *context, const sg_job_status *status)
 {
     sg_training *training = context;
-    sg_progress progress = {.phase = status->state == SG_JOB_QUEUED ? "queued" : sg_phase_name(status->phase),
+    sg_progress progress = {.phase = status->state == SG_JOB_QUEUED ? "queued"
+                                                                    : sg_boost_job.phase_names[status->phase],
                             .waiting_for = status->waiting_for[0] ? status->waiting_for : NULL,
                             .round = training->n_rounds_told,
                             .n_rounds = status->n_rounds};

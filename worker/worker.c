@@ -105,7 +105,8 @@ static void watch_memory(sg_worker *worker, sg_worker_config *config)
         (uint64_t)SG_MIN(config->n_threads, sg_processor_count()) * MOST_BYTES_PER_THREAD_MS;
 }
 
-static sg_status start(sg_worker *worker, const sg_worker_options *options, bool is_alone, sg_error *err)
+static sg_status start(sg_worker *worker, const sg_worker_options *options, const sg_job_type *job_type,
+                       bool is_alone, sg_error *err)
 {
     if (worker->stop_fd < 0 || worker->keeper_quit_fd < 0)
         return sg_fail_errno(err, "cannot make an event descriptor");
@@ -113,6 +114,7 @@ static sg_status start(sg_worker *worker, const sg_worker_options *options, bool
     worker->name = sg_this_process();
     uint64_t limit_bytes = sg_memory_limit_bytes(), id = sg_random_id();
     sg_worker_config config = {
+        .job_type = job_type,
         .id = id,
         .name = options->name ? options->name : worker->name.text,
         .pid = (uint32_t)getpid(),
@@ -135,7 +137,8 @@ static sg_status start(sg_worker *worker, const sg_worker_options *options, bool
     return sg_transport_dial(&net, &worker->transport, err);
 }
 
-static sg_status open_worker(const sg_worker_options *options, bool is_alone, sg_worker **out, sg_error *err)
+sg_status sg_worker_new(const sg_worker_options *options, const sg_job_type *job_type, bool is_alone,
+                        sg_worker **out, sg_error *err)
 {
     sg_worker *worker = calloc(1, sizeof *worker);
     *out = NULL;
@@ -144,22 +147,12 @@ static sg_status open_worker(const sg_worker_options *options, bool is_alone, sg
     pthread_mutex_init(&worker->lock, NULL);
     worker->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     worker->keeper_quit_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    sg_status rc = start(worker, options, is_alone, err);
+    sg_status rc = start(worker, options, job_type, is_alone, err);
     if (rc == SG_OK)
         *out = worker;
     else
         sg_worker_close(worker);
     return rc;
-}
-
-sg_status sg_worker_open(const sg_worker_options *options, sg_worker **out, sg_error *err)
-{
-    return open_worker(options, false, out, err);
-}
-
-sg_status sg_worker_open_alone(const sg_worker_options *options, sg_worker **out, sg_error *err)
-{
-    return open_worker(options, true, out, err);
 }
 
 void sg_worker_close(sg_worker *worker)

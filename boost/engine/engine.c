@@ -47,32 +47,20 @@ void sg_engine_free(sg_engine *engine)
     free(engine);
 }
 
-void sg_engine_set_histogram_bytes(sg_engine *engine, uint64_t histogram_bytes)
+void sg_engine_configure(sg_engine *engine, const sg_engine_config *config)
 {
-    if (histogram_bytes < engine->histogram_bytes)
+    if (config->cache_bytes < engine->histogram_bytes)
         sg_engine_drop_booster(engine);
-    engine->histogram_bytes = histogram_bytes;
-}
-
-void sg_engine_allow_trimming(sg_engine *engine)
-{
-    engine->trims_heap = true;
+    engine->histogram_bytes = config->cache_bytes;
+    engine->hooks = config->hooks;
+    engine->trims_heap = config->trims_heap;
+    engine->outlet = config->outlet;
 }
 
 void sg_engine_trim_heap(const sg_engine *engine)
 {
     if (engine->trims_heap)
         malloc_trim(0);
-}
-
-void sg_engine_set_hooks(sg_engine *engine, const sg_hooks *hooks)
-{
-    engine->hooks = hooks;
-}
-
-void sg_engine_set_outlet(sg_engine *engine, sg_outlet outlet)
-{
-    engine->outlet = outlet;
 }
 
 sg_status sg_engine_assign(sg_engine *engine, const sg_engine_shard *shards, size_t n_shards, sg_error *err)

@@ -3,8 +3,8 @@
 #ifndef SG_BOOST_STEPS_STEPS_H
 #define SG_BOOST_STEPS_STEPS_H
 
+#include "boost/job.h"
 #include "boost/trees/grower.h"
-#include "common/job/spec.h"
 
 typedef enum {
     SG_STEP_PROFILE,   /* Read the training shards and say what their columns hold. */

@@ -209,9 +209,9 @@ uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer, uint64_t n_threads, 
     enum { FEATURE_BYTES = 400 }; /* In the schema and the layout. */
     uint64_t lasting_bytes = n_features_of(trainer) * FEATURE_BYTES + 2 * trainer->written_plan.size +
                              SG_MIN(trainer->n_shards, SG_MAX_LOOSE_SHARDS) * chunk_overhead_bytes(trainer) +
-                             4 * trainer->spec->initial_model.size;
+                             4 * trainer->spec->initial_result.size;
     uint64_t step_bytes = SG_MAX(reading_bytes(trainer, n_threads, largest_shard_bytes),
-                                 JSON_FACTOR * (trainer->setup.size + trainer->spec->initial_model.size));
+                                 JSON_FACTOR * (trainer->setup.size + trainer->spec->initial_result.size));
     if (trainer->model)
         step_bytes = SG_MAX(step_bytes, binning_bytes(trainer, n_threads, largest_shard_bytes));
     if (has_plan(trainer))

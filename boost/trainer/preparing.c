@@ -37,7 +37,7 @@ sg_status sg_ask_setup(sg_trainer *trainer, sg_error *err)
     sg_buf *request = sg_trainer_ask(trainer, SG_STEP_SETUP);
     sg_buf_uint(request, trainer->n_sets);
     sg_buf_sized(request, sg_buf_bytes(&trainer->setup));
-    sg_buf_sized(request, sg_buf_bytes(&trainer->spec->initial_model));
+    sg_buf_sized(request, sg_buf_bytes(&trainer->spec->initial_result));
     return SG_OK;
 }
 

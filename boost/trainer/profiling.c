@@ -28,7 +28,8 @@ sg_status sg_after_profile(sg_trainer *trainer, sg_error *err)
     sg_buf *request = sg_trainer_ask(trainer, SG_STEP_TEXTS);
     size_t empty_size = request->size;
     SG_TRY(sg_profile_request_texts(trainer->profile, trainer->base ? trainer->guide : NULL,
-                                    (uint64_t)trainer->spec->params.min_category_rows, request, err));
+                                    (uint64_t)sg_boost_params(trainer->spec)->min_category_rows, request,
+                                    err));
     return request->size > empty_size ? SG_OK : sg_after_texts(trainer, err);
 }
 
@@ -81,13 +82,13 @@ static sg_status extend_base_schema(sg_trainer *trainer, sg_schema **out, sg_err
     for (size_t i = 0; i < schema->n_features; i++)
         if (sg_feature_is_recoded(&schema->features[i]))
             SG_TRY(sg_schema_set_cuts(schema, i, NULL, 0, err));
-    return sg_profile_extend(trainer->profile, (uint64_t)trainer->spec->params.min_category_rows, schema,
-                             err);
+    return sg_profile_extend(trainer->profile, (uint64_t)sg_boost_params(trainer->spec)->min_category_rows,
+                             schema, err);
 }
 
 static sg_status decide_schema(sg_trainer *trainer, sg_schema **out, sg_error *err)
 {
-    const sg_params *params = &trainer->spec->params;
+    const sg_params *params = sg_boost_params(trainer->spec);
     sg_label_use label_use;
     SG_TRY(sg_objective_label_use(params, &label_use, err));
     return sg_profile_decide(trainer->profile, label_use, (uint64_t)params->min_category_rows, out, err);
@@ -114,7 +115,7 @@ static sg_status note_profile(sg_trainer *trainer, const sg_schema *schema, sg_e
 static sg_status start_model(sg_trainer *trainer, sg_schema *schema, sg_error *err)
 {
     const sg_model *base = trainer->base;
-    sg_params params = trainer->spec->params;
+    sg_params params = *sg_boost_params(trainer->spec);
     if (base && !params.head)
         params.head = (char *)base->objective.name;
     json_t *settings = sg_options_to_json(sg_params_group(&params));

@@ -6,11 +6,11 @@
 sg_trainer_progress sg_trainer_get_progress(const sg_trainer *trainer)
 {
     sg_phase phase = sg_trainer_is_done(trainer) ? SG_PHASE_DONE
-                     : trainer->n_records        ? SG_PHASE_BOOSTING
-                     : trainer->model            ? SG_PHASE_BINNING
+                     : trainer->n_records        ? SG_PHASE_ROUNDS
+                     : trainer->model            ? SG_PHASE_PREPARING
                                                  : SG_PHASE_READING;
     return (sg_trainer_progress){
-        phase, sg_trainer_n_rounds_done(trainer), (uint64_t)trainer->spec->params.rounds,
+        phase, sg_trainer_n_rounds_done(trainer), (uint64_t)sg_boost_params(trainer->spec)->rounds,
         json_object_size(trainer->data_report) ? trainer->data_report : NULL, trainer->n_best_rounds};
 }
 

@@ -29,18 +29,18 @@ static sg_status check_and_load(sg_trainer *trainer, sg_error *err)
         return sg_fail_memory(err);
     if (trainer->n_sets > SG_MAX_SETS)
         return sg_fail(err, SG_ELIMIT, "a job may have %d sets of data", SG_MAX_SETS);
-    if (spec->params.early_stopping && trainer->n_sets == 1)
+    if (sg_boost_params(spec)->early_stopping && trainer->n_sets == 1)
         return sg_fail(err, SG_EUSAGE,
                        "--early-stopping needs validation data: give --valid DATA, or --valid-fraction 0.1");
-    for (size_t set = 0; spec->params.valid_fraction > 0 && set + 1 < trainer->n_sets; set++)
+    for (size_t set = 0; sg_boost_params(spec)->valid_fraction > 0 && set + 1 < trainer->n_sets; set++)
         if (strcmp(sg_trainer_set_name(trainer, set), sg_trainer_set_name(trainer, trainer->n_sets - 1)) == 0)
             return sg_fail(err, SG_EUSAGE,
                            "the name '%s' is for the rows of --valid-fraction; choose another",
                            sg_trainer_set_name(trainer, set));
-    if (!spec->initial_model.size)
+    if (!spec->initial_result.size)
         return SG_OK;
-    sg_status rc =
-        sg_model_parse((const char *)spec->initial_model.data, spec->initial_model.size, &trainer->base, err);
+    sg_status rc = sg_model_parse((const char *)spec->initial_result.data, spec->initial_result.size,
+                                  &trainer->base, err);
     return sg_error_wrap(err, rc, "cannot read the model to continue");
 }
 
@@ -50,14 +50,14 @@ sg_status sg_trainer_new(const sg_job_spec *spec, const uint32_t *shard_sets, si
     sg_cpu_level cpu;
     *out = NULL;
     SG_TRY(sg_cpu_choose(&cpu, err));
-    SG_TRY(sg_objective_check_heads(&spec->params, spec->hooks, err));
+    SG_TRY(sg_objective_check_heads(sg_boost_params(spec), spec->hooks, err));
     sg_trainer *trainer = calloc(1, sizeof *trainer);
     if (!trainer)
         return sg_fail_memory(err);
     *trainer = (sg_trainer){spec, SG_MAX(spec->set_names.count, 1), n_shards, .cpu = cpu};
     for (size_t i = 0; i < n_shards; i++)
         trainer->n_sets = SG_MAX(trainer->n_sets, (size_t)shard_sets[i] + 1);
-    trainer->n_sets += spec->params.valid_fraction > 0;
+    trainer->n_sets += sg_boost_params(spec)->valid_fraction > 0;
     trainer->shard_sets = sg_pool_copy(&trainer->pool, shard_sets, n_shards, sizeof *shard_sets);
     SG_POOL_NEW(&trainer->pool, trainer->shard_rows, n_shards);
     SG_POOL_NEW(&trainer->pool, trainer->shard_descriptions, n_shards);

@@ -28,21 +28,4 @@ void sg_indices_write(const sg_indices *indices, sg_buf *out);
 /* Replaces the contents. */
 SG_NODISCARD sg_status sg_indices_read(sg_cursor *from, sg_indices *indices, sg_error *err);
 
-/* The data that one worker holds, as it is split for one job. */
-typedef struct {
-    uint32_t set;
-    uint64_t size, memory_bytes, fingerprint;
-} sg_inventory_shard;
-
-typedef struct {
-    char part[128];
-    uint64_t key; /* Set by reading: a hash of all the rest, never 0. */
-    size_t n_shards;
-    sg_inventory_shard *shards;
-} sg_inventory;
-
-void sg_inventory_write(const sg_inventory *inventory, sg_buf *out);
-/* Free out->shards afterwards, whatever it returned. */
-SG_NODISCARD sg_status sg_inventory_read(sg_bytes bytes, sg_inventory *out, sg_error *err);
-
 #endif

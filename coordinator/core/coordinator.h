@@ -3,10 +3,9 @@
 #ifndef SG_CORE_COORDINATOR_H
 #define SG_CORE_COORDINATOR_H
 
-#include "boost/trainer/trainer.h"
-#include "common/job/spec.h"
-#include "common/job/status.h"
 #include "coordinator/core/service.h"
+#include "job/spec.h"
+#include "job/status.h"
 
 typedef struct sg_coordinator sg_coordinator;
 
@@ -20,6 +19,7 @@ typedef struct {
 extern const sg_option sg_coordinator_options[];
 
 typedef struct {
+    const sg_job_type *job_type;
     sg_coordinator_settings settings;
     uint64_t epoch; /* The store's, or 0 if there is no store: nothing is then encoded or committed. */
     /* For fencing, which is off if `cluster` is 0. The first two are the store's, and `term` is random. */
@@ -31,7 +31,7 @@ typedef struct {
     const sg_service *service; /* May be NULL. Borrowed. */
     bool checks_paths;         /* Of each job, when it is submitted over the wire and when it starts. */
     /* Jobs that are over leave their records to the store. Requests over the wire read them back; the calls
-     * at the end of this file then give no model and no metrics. */
+     * at the end of this file then give no result and no metrics. */
     bool unloads_jobs;
     void (*extend_status)(void *context, json_t *status); /* May be NULL. Adds what only the shell knows. */
     void *context;
@@ -117,12 +117,12 @@ SG_NODISCARD sg_status sg_coordinator_job_status(sg_coordinator *core, uint64_t 
 /* The same without metrics and data report, so it is cheap and needs no release. */
 SG_NODISCARD sg_status sg_coordinator_job_summary(const sg_coordinator *core, uint64_t id, sg_job_status *out,
                                                   sg_error *err);
-/* The trainer of a job that has a model, valid until the next call to the core. */
+/* The trainer of a job that has a result, valid until the next call to the core. */
 SG_NODISCARD sg_status sg_coordinator_job_trainer(sg_coordinator *core, uint64_t id, const sg_trainer **out,
                                                   sg_error *err);
-/* Appends the model file of the rounds so far. */
-SG_NODISCARD sg_status sg_coordinator_job_model(sg_coordinator *core, uint64_t id, sg_buf *out,
-                                                sg_error *err);
+/* Appends the result of the rounds so far. */
+SG_NODISCARD sg_status sg_coordinator_job_result(sg_coordinator *core, uint64_t id, sg_buf *out,
+                                                 sg_error *err);
 /* Does nothing to a job that is over. Its records stay. */
 SG_NODISCARD sg_status sg_coordinator_cancel(sg_coordinator *core, uint64_t id, sg_error *err);
 /* SG_EBUSY unless the job is over. */

@@ -18,9 +18,9 @@ static json_t *new_series(json_t *latest)
     return series;
 }
 
-static bool add_point(json_t *rounds, json_t *series, const sg_trainer *trainer, uint64_t round)
+static bool add_point(json_t *rounds, json_t *series, const sg_job *job, uint64_t round)
 {
-    json_t *sets = sg_trainer_metrics(trainer, round - 1), *each;
+    json_t *sets = job->type->trainer.metrics(job->trainer, round - 1), *each;
     int failed = json_array_append_new(rounds, json_integer((json_int_t)round));
     size_t i;
     json_array_foreach (series, i, each) {
@@ -32,21 +32,21 @@ static bool add_point(json_t *rounds, json_t *series, const sg_trainer *trainer,
     return !failed;
 }
 
-json_t *sg_curves_of(const sg_trainer *trainer)
+json_t *sg_curves_of(const sg_job *job)
 {
-    sg_trainer_progress progress = sg_trainer_get_progress(trainer);
+    sg_trainer_progress progress = job->type->trainer.progress(job->trainer);
     uint64_t last = progress.n_rounds_done, best = progress.best_round, stride = 1;
     if (!last)
         return NULL;
     /* By doubling, so that the points stay where they are as the curve grows. */
     while (last / stride > MAX_POINTS)
         stride *= 2;
-    json_t *latest = sg_trainer_metrics(trainer, last - 1), *series = new_series(latest),
+    json_t *latest = job->type->trainer.metrics(job->trainer, last - 1), *series = new_series(latest),
            *rounds = json_array();
     json_decref(latest);
     bool is_whole = true;
     for (uint64_t round = 1; is_whole && json_array_size(series) && round <= last;) {
-        is_whole = add_point(rounds, series, trainer, round);
+        is_whole = add_point(rounds, series, job, round);
         /* A curve bends most at its start, so there the gaps only double. */
         uint64_t next = round < stride ? 2 * round : (round / stride + 1) * stride;
         if (round < best)
@@ -64,7 +64,7 @@ json_t *sg_curves_of(const sg_trainer *trainer)
 void sg_curves_keep(sg_coordinator *core, sg_job *job)
 {
     json_decref(job->curves);
-    job->curves = job->trainer && !core->config.closed ? sg_curves_of(job->trainer) : NULL;
+    job->curves = job->trainer && !core->config.closed ? sg_curves_of(job) : NULL;
     size_t n_past = 0;
     for (size_t i = core->n_jobs; i-- > 0;) {
         if (sg_job_is_over(core->jobs[i]->state) && ++n_past > SG_N_PAST_JOBS) {

@@ -1,11 +1,11 @@
-/* The table of jobs, and what can be asked of one. A job is its spec and its trainer's records; the model and
- * the metrics of one that is not running are rebuilt from those when someone asks. */
+/* The table of jobs, and what can be asked of one. A job is its spec and its trainer's records; the result
+ * and the metrics of one that is not running are rebuilt from those when someone asks. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/job/compare.h"
 #include "coordinator/core/state.h"
+#include "job/compare.h"
 
 sg_job *sg_job_find(const sg_coordinator *core, uint64_t id)
 {
@@ -28,7 +28,8 @@ sg_status sg_job_add(sg_coordinator *core, uint64_t id, sg_job **out, sg_error *
     if (!*out)
         return sg_fail_memory(err);
     (*out)->id = id;
-    (*out)->algorithm = SG_ALGORITHM_VERSION;
+    (*out)->type = core->config.job_type;
+    (*out)->algorithm = core->config.job_type->version;
     core->jobs[core->n_jobs++] = *out;
     return SG_OK;
 }
@@ -43,8 +44,7 @@ static void unlist(sg_coordinator *core, const sg_job *job)
 
 void sg_job_close(sg_job *job)
 {
-    if (job->trainer)
-        sg_trainer_free(job->trainer);
+    job->type->trainer.free(job->trainer);
     job->trainer = NULL;
 }
 
@@ -62,7 +62,7 @@ static sg_status check_new(const sg_coordinator *core, const sg_job_spec *spec, 
 {
     if (!is_known && core->n_jobs >= SG_MAX_JOBS)
         return sg_fail(err, SG_ELIMIT, "there are %d jobs already; remove old ones", SG_MAX_JOBS);
-    if (spec->algorithm != SG_ALGORITHM_VERSION)
+    if (spec->algorithm != spec->type->version)
         return sg_fail(err, SG_EVERSION,
                        "the job comes from an earlier version of statgrove; upgrade the client");
     if (!spec->n_shards == !spec->n_holders || spec->n_shards > SG_MAX_SHARDS)
@@ -86,12 +86,12 @@ static void queue(sg_coordinator *core, sg_job *job)
 }
 
 static const char earlier_release[] =
-    "an earlier release of statgrove began this job, and its rounds, bins and settings stay as they were; "
+    "an earlier release of statgrove began this job, and its rounds and settings stay as they were; "
     "to train afresh, remove the job or its state folder";
 
 void sg_job_mention_release(const sg_job *job)
 {
-    if (job->algorithm != SG_ALGORITHM_VERSION)
+    if (job->algorithm != job->type->version)
         sg_log(SG_LOG_WARNING, "job %016" PRIx64 ": %s", job->id, earlier_release);
 }
 
@@ -103,7 +103,7 @@ uint64_t sg_coordinator_id_for(const sg_coordinator *core, const sg_job_spec *sp
         const sg_job *job = core->jobs[i];
         /* A job on held data that is over says nothing about the data of today. */
         bool is_of_use = !sg_job_is_over(job->state) || (job->n_rounds_done && !spec->n_holders);
-        if (job->algorithm != SG_ALGORITHM_VERSION && is_of_use && sg_job_asks_the_same(job->spec, spec))
+        if (job->algorithm != job->type->version && is_of_use && sg_job_asks_the_same(job->spec, spec))
             return job->id;
     }
     return sg_job_id(spec);
@@ -155,9 +155,9 @@ sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_sp
     sg_job_spec_free(job->owned_spec);
     job->spec = spec;
     job->owned_spec = owned_spec;
-    job->lacks_initial_model = false;
+    job->lacks_initial_result = false;
     job->token = token;
-    job->n_rounds = (uint64_t)spec->params.rounds;
+    job->n_rounds = *(const uint64_t *)(const void *)((const char *)spec->params + spec->type->rounds_offset);
     sg_copy_printable(job->name, sizeof job->name, sg_bytes_of_text(spec->name ? spec->name : ""));
     if (!job->order || sg_job_is_over(job->state))
         queue(core, job);
@@ -201,7 +201,7 @@ static sg_status new_trainer(sg_job *job, sg_error *err)
     for (size_t i = 0; rc == SG_OK && i < n_slots; i++)
         sets[i] = slots[i].set;
     if (rc == SG_OK)
-        rc = sg_trainer_new(job->spec, sets, n_slots, &job->trainer, err);
+        rc = job->type->trainer.create(job->spec, sets, n_slots, &job->trainer, err);
     free(sets);
     free(slots);
     return rc;
@@ -220,7 +220,7 @@ sg_status sg_job_open(sg_coordinator *core, sg_job *job, sg_error *err)
             sg_job_close(core->jobs[i]);
     sg_status rc = new_trainer(job, err);
     for (sg_cursor records = sg_cursor_of(sg_buf_bytes(&job->records)); rc == SG_OK && records.left;)
-        rc = sg_trainer_restore(job->trainer, sg_cursor_sized(&records), err);
+        rc = job->type->trainer.restore(job->trainer, sg_cursor_sized(&records), err);
     if (rc != SG_OK)
         sg_job_close(job);
     return rc;
@@ -336,17 +336,18 @@ sg_status sg_coordinator_job_status(sg_coordinator *core, uint64_t id, uint64_t 
     /* Records that cannot be read must not hide the job's state, which says so. */
     if (!job->trainer && (!job->n_records || sg_job_open(core, job, NULL) != SG_OK))
         return SG_OK;
-    sg_trainer_progress progress = sg_trainer_get_progress(job->trainer);
+    sg_trainer_progress progress = job->type->trainer.progress(job->trainer);
     out->data_report = json_incref(progress.data_report);
-    sg_trainer_warning(job->trainer, out->warning, sizeof out->warning);
-    if (!out->warning[0] && job->algorithm != SG_ALGORITHM_VERSION && !core->config.closed)
+    if (job->type->trainer.warning)
+        job->type->trainer.warning(job->trainer, out->warning, sizeof out->warning);
+    if (!out->warning[0] && job->algorithm != job->type->version && !core->config.closed)
         snprintf(out->warning, sizeof out->warning, "%s", earlier_release);
     if (progress.best_round)
         out->best = json_pack("{sI so}", "round", (json_int_t)progress.best_round, "metrics",
-                              sg_trainer_metrics(job->trainer, progress.best_round - 1));
+                              job->type->trainer.metrics(job->trainer, progress.best_round - 1));
     uint64_t last_round = progress.n_rounds_done ? progress.n_rounds_done - 1 : 0;
     for (uint64_t round = SG_MIN(from_round, last_round); round < progress.n_rounds_done; round++)
-        if (json_array_append_new(out->metrics, sg_trainer_metrics(job->trainer, round)))
+        if (json_array_append_new(out->metrics, job->type->trainer.metrics(job->trainer, round)))
             return sg_fail_memory(err);
     return SG_OK;
 }
@@ -356,15 +357,15 @@ sg_status sg_coordinator_job_trainer(sg_coordinator *core, uint64_t id, const sg
     sg_job *job;
     SG_TRY(require(core, id, &job, err));
     if (!job->n_records)
-        return sg_fail(err, SG_ENOTFOUND, "job %016" PRIx64 " has no model yet", id);
+        return sg_fail(err, SG_ENOTFOUND, "job %016" PRIx64 " has no %s yet", id, job->type->result_name);
     SG_TRY(sg_job_open(core, job, err));
     *out = job->trainer;
     return SG_OK;
 }
 
-sg_status sg_coordinator_job_model(sg_coordinator *core, uint64_t id, sg_buf *out, sg_error *err)
+sg_status sg_coordinator_job_result(sg_coordinator *core, uint64_t id, sg_buf *out, sg_error *err)
 {
     const sg_trainer *trainer;
     SG_TRY(sg_coordinator_job_trainer(core, id, &trainer, err));
-    return sg_trainer_write_model(trainer, out, err);
+    return core->config.job_type->trainer.write_result(trainer, out, err);
 }

@@ -13,7 +13,7 @@
 #include "coordinator/core/state.h"
 
 enum { FORMAT_VERSION = 1 };
-enum { UNLOAD_DELAY_MS = 2000 }; /* Whoever has just seen a job end is about to ask for its model. */
+enum { UNLOAD_DELAY_MS = 2000 }; /* Whoever has just seen a job end is about to ask for its result. */
 enum { KEY_PARTS = 'h', KEY_META = 'm', KEY_RECORD = 'r', KEY_SPEC = 's', KEY_ANY = 0 };
 
 static sg_buf job_key(const sg_job *job, char kind)
@@ -74,11 +74,11 @@ static sg_status read_spec(sg_job *job, sg_bytes value, sg_error *err)
 {
     sg_error why;
     job->spec_hash = sg_hash(0, value) | 1;
-    sg_status rc = sg_job_spec_read(value, &job->owned_spec, &why);
+    sg_status rc = sg_job_spec_read(job->type, value, &job->owned_spec, &why);
     job->spec = job->owned_spec;
     if (rc != SG_OK && rc != SG_EVERSION)
         return sg_fail(err, rc, "%s", why.message);
-    job->algorithm = job->spec ? job->spec->algorithm : SG_ALGORITHM_VERSION;
+    job->algorithm = job->spec ? job->spec->algorithm : job->type->version;
     if (rc != SG_OK && !sg_job_is_over(job->state)) {
         job->state = SG_JOB_FAILED;
         job->failure = why;
@@ -93,9 +93,9 @@ static void unload(sg_job *job)
     sg_buf_release(&job->records);
     job->record_bytes_saved = 0;
     job->is_unloaded = true;
-    if (job->owned_spec && job->owned_spec->initial_model.size && job->algorithm == SG_ALGORITHM_VERSION) {
-        sg_buf_release(&job->owned_spec->initial_model);
-        job->lacks_initial_model = true;
+    if (job->owned_spec && job->owned_spec->initial_result.size && job->algorithm == job->type->version) {
+        sg_buf_release(&job->owned_spec->initial_result);
+        job->lacks_initial_result = true;
     }
 }
 
@@ -220,13 +220,13 @@ uint64_t sg_journal_load(sg_coordinator *core, sg_job *job)
     return job->read;
 }
 
-static sg_status load_initial_model(sg_job *job, sg_bytes encoded_spec, sg_error *err)
+static sg_status load_initial_result(sg_job *job, sg_bytes encoded_spec, sg_error *err)
 {
     sg_job_spec *stored;
-    SG_TRY(sg_job_spec_read(encoded_spec, &stored, err));
-    job->owned_spec->initial_model = stored->initial_model;
-    job->lacks_initial_model = false;
-    stored->initial_model = (sg_buf){0};
+    SG_TRY(sg_job_spec_read(job->type, encoded_spec, &stored, err));
+    job->owned_spec->initial_result = stored->initial_result;
+    job->lacks_initial_result = false;
+    stored->initial_result = (sg_buf){0};
     sg_job_spec_free(stored);
     return SG_OK;
 }
@@ -241,8 +241,8 @@ void sg_journal_loaded(sg_coordinator *core, sg_job *job, sg_bytes records, cons
         sg_bytes key = sg_cursor_sized(&in), value = sg_cursor_sized(&in);
         if (key.data[kind_at] == KEY_RECORD)
             sg_buf_sized(&job->records, value);
-        if (key.data[kind_at] == KEY_SPEC && job->lacks_initial_model &&
-            load_initial_model(job, value, &core->fatal) != SG_OK)
+        if (key.data[kind_at] == KEY_SPEC && job->lacks_initial_result &&
+            load_initial_result(job, value, &core->fatal) != SG_OK)
             return;
     }
     if (job->records.failed)

@@ -7,7 +7,7 @@
 void sg_memory_estimate(sg_coordinator *core)
 {
     sg_run *run = &core->run;
-    if (!sg_trainer_is_preparing(run->job->trainer))
+    if (!run->job->type->trainer.is_preparing(run->job->trainer))
         return;
     sg_shard_memory *shards = calloc(run->n_slots + 1, sizeof *shards);
     if (!shards) {
@@ -18,7 +18,8 @@ void sg_memory_estimate(sg_coordinator *core)
         shards[i] = (sg_shard_memory){run->slots[i].size, run->slots[i].load_bytes};
         run->largest_load_bytes = SG_MAX(run->largest_load_bytes, run->slots[i].load_bytes);
     }
-    sg_trainer_shard_bytes(run->job->trainer, shards);
+    if (run->job->type->trainer.shard_bytes)
+        run->job->type->trainer.shard_bytes(run->job->trainer, shards);
     for (size_t i = 0; i < run->n_slots; i++)
         run->slots[i].memory_bytes = SG_MAX(run->slots[i].memory_bytes, shards[i].n_bytes);
     free(shards);
@@ -28,17 +29,20 @@ void sg_memory_estimate(sg_coordinator *core)
 uint64_t sg_memory_of_engine(const sg_coordinator *core, const sg_member *member)
 {
     const sg_run *run = &core->run;
-    return member->hello.program_bytes +
-           sg_trainer_engine_bytes(run->job->trainer, member->hello.n_threads, run->largest_load_bytes);
+    if (!run->job->type->trainer.engine_bytes)
+        return member->hello.program_bytes;
+    return member->hello.program_bytes + run->job->type->trainer.engine_bytes(run->job->trainer,
+                                                                              member->hello.n_threads,
+                                                                              run->largest_load_bytes);
 }
 
-/* How much more it needs is not known. So its budget for histograms goes first, three quarters at a time, and
+/* How much more it needs is not known. So its cache goes first, three quarters at a time, and
  * after that the job asks for a quarter more than the worker has. Other shards are taken to be like its own.
  */
 void sg_memory_outgrown(sg_coordinator *core, sg_member *member)
 {
     sg_run *run = &core->run;
-    uint64_t limit_bytes = member->hello.memory_bytes, budget_bytes = member->histogram_bytes;
+    uint64_t limit_bytes = member->hello.memory_bytes, budget_bytes = member->cache_bytes;
     uint64_t wanted_bytes =
         budget_bytes > limit_bytes / 32 ? limit_bytes - budget_bytes / 2 : limit_bytes + limit_bytes / 4;
     double shards_bytes = 1;

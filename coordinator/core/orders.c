@@ -40,7 +40,7 @@ static void send_assignment(sg_coordinator *core, sg_member *member)
 {
     sg_Assign body = {.stamp = member->assignment,
                       .job_key = member->job_key,
-                      .histogram_bytes = member->histogram_bytes,
+                      .cache_bytes = member->cache_bytes,
                       .held = member->shards.count && core->run.job->spec->n_holders};
     sg_buf bulk = {0};
     write_shards(&core->run, member, &bulk);
@@ -54,9 +54,10 @@ static void send_survey(sg_coordinator *core, sg_member *member)
     sg_Survey body = {.stamp = member->question, .job = job->id};
     sg_buf bulk = {0};
     sg_json_write_sized(job->spec->data_options, &bulk);
-    /* An earlier release's holders cut their files without the model, and its jobs must find those shards. */
-    if (job->algorithm == SG_ALGORITHM_VERSION)
-        sg_buf_put(&bulk, job->spec->initial_model.data, job->spec->initial_model.size);
+    /* An earlier release's holders cut their files without its schema, and its jobs must find those shards.
+     */
+    if (job->algorithm == job->type->version)
+        sg_buf_put(&bulk, job->spec->initial_result.data, job->spec->initial_result.size);
     send_buffer(core, member, sg_ClusterType_MSG_SURVEY, sg_Survey_fields, &body, &bulk);
 }
 

@@ -20,7 +20,7 @@ enum {
     MIN_WINDOW_ROUNDS = 3,
 };
 
-#define MAX_HISTOGRAM_BYTES ((uint64_t)1 << 30)
+#define MAX_CACHE_BYTES ((uint64_t)1 << 30)
 /* The share of a round's time that a move must save. Timings are noisy; a newcomer's idleness is certain. */
 #define NEWCOMER_GAIN 0.03
 #define SPEED_GAIN 0.2
@@ -99,13 +99,13 @@ static size_t describe(sg_coordinator *core, sg_placement *placement)
 }
 
 /* Half of what the shards leave of the pool, in equal parts. */
-static uint64_t histogram_bytes(const sg_placement *placement, size_t worker)
+static uint64_t cache_bytes(const sg_placement *placement, size_t worker)
 {
     size_t pool = placement->workers[worker].pool, n_sharing = 1;
     for (size_t i = pool + 1; i < placement->n_workers; i++)
         n_sharing += placement->workers[i].pool == pool;
     uint64_t free_bytes = placement->workers[pool].memory_bytes - placement->workers[pool].pool_used_bytes;
-    return SG_MIN(free_bytes / 2 / n_sharing, MAX_HISTOGRAM_BYTES);
+    return SG_MIN(free_bytes / 2 / n_sharing, MAX_CACHE_BYTES);
 }
 
 static void adopt(sg_coordinator *core, const sg_placement *placement)
@@ -120,7 +120,7 @@ static void adopt(sg_coordinator *core, const sg_placement *placement)
         if (member->is_overdue && member->job_key == run->key && member->assignment && member->shards.count)
             sg_indices_move(&member->overdue.shards, &member->shards);
         member->shards.count = 0;
-        member->histogram_bytes = histogram_bytes(placement, i);
+        member->cache_bytes = cache_bytes(placement, i);
         run->largest_share = SG_MAX(run->largest_share, placement->workers[i].work);
     }
     for (uint32_t i = 0; i < run->n_slots; i++)
@@ -272,7 +272,7 @@ bool sg_plan_still_fits(sg_coordinator *core)
     /* A budget that was given before the bins were known may no longer be there. */
     for (size_t i = 0; fits && run->job->n_records && i < core->n_members; i++)
         fits = !core->members[i]->shards.count ||
-               core->members[i]->histogram_bytes <= histogram_bytes(&placement, i) / 2 * 3 + 2;
+               core->members[i]->cache_bytes <= cache_bytes(&placement, i) / 2 * 3 + 2;
     sg_pool_release(&placement.pool);
     if (!fits)
         sg_run_suspend(core);

@@ -48,7 +48,7 @@ static sg_status show(exchange *call, sg_error *err)
         status.data_report = NULL;
     }
     if (rc == SG_OK)
-        rc = reply_json(call, sg_job_status_to_json(&status), err);
+        rc = reply_json(call, sg_job_status_to_json(call->core->config.job_type, &status), err);
     sg_job_status_release(&status);
     hold_if_just_over(call, sg_job_find(call->core, call->asked.request.job));
     return rc;
@@ -67,7 +67,8 @@ static sg_status submit_checked(exchange *call, sg_error *err)
 static sg_status submit(exchange *call, sg_error *err)
 {
     sg_watcher *asked = &call->asked;
-    SG_TRY(sg_job_spec_read(sg_blob_bytes(asked->encoded_spec), &asked->spec, err));
+    SG_TRY(
+        sg_job_spec_read(call->core->config.job_type, sg_blob_bytes(asked->encoded_spec), &asked->spec, err));
     asked->read = sg_reads_check_paths(call->core, asked->spec);
     return asked->read ? SG_OK : submit_checked(call, err);
 }
@@ -88,18 +89,18 @@ static sg_status list(exchange *call, sg_error *err)
     return reply_json(call, sg_status_of_jobs(call->core), err);
 }
 
-static sg_status model(exchange *call, sg_error *err)
+static sg_status result(exchange *call, sg_error *err)
 {
     const sg_job *job = sg_job_find(call->core, call->asked.request.job);
     if (job && job->state != SG_JOB_SUCCEEDED && !call->asked.request.unfinished)
-        return sg_fail(err, SG_EBUSY, "job %016" PRIx64 " has no finished model: its state is %s", job->id,
-                       sg_job_state_name(job->state));
+        return sg_fail(err, SG_EBUSY, "job %016" PRIx64 " has no finished %s: its state is %s", job->id,
+                       job->type->result_name, sg_job_state_name(job->state));
     if (must_wait_for_records(call))
         return SG_OK;
     const sg_trainer *trainer;
     SG_TRY(sg_coordinator_job_trainer(call->core, call->asked.request.job, &trainer, err));
-    return (call->asked.request.packed ? sg_trainer_pack_model : sg_trainer_write_model)(trainer,
-                                                                                         &call->reply, err);
+    return (call->asked.request.packed ? job->type->trainer.pack_result
+                                       : job->type->trainer.write_result)(trainer, &call->reply, err);
 }
 
 static sg_status status(exchange *call, sg_error *err)
@@ -114,7 +115,7 @@ static const struct {
 } handlers[] = {
     {sg_ClusterType_MSG_JOB_SUBMIT, submit, true}, {sg_ClusterType_MSG_JOB_LIST, list},
     {sg_ClusterType_MSG_JOB_SHOW, show},           {sg_ClusterType_MSG_JOB_CANCEL, cancel, true},
-    {sg_ClusterType_MSG_JOB_MODEL, model},         {sg_ClusterType_MSG_JOB_REMOVE, remove_job, true},
+    {sg_ClusterType_MSG_JOB_RESULT, result},       {sg_ClusterType_MSG_JOB_REMOVE, remove_job, true},
     {sg_ClusterType_MSG_STATUS, status},
 };
 
@@ -195,8 +196,9 @@ static void resume(sg_coordinator *core, size_t at, const sg_error *error)
     else if (call.asked.spec)
         answer_or_wait(&call, submit_checked(&call, &err), &err);
     else
-        answer_or_wait(
-            &call, (call.asked.reply.type == sg_ClusterType_MSG_JOB_MODEL ? model : show)(&call, &err), &err);
+        answer_or_wait(&call,
+                       (call.asked.reply.type == sg_ClusterType_MSG_JOB_RESULT ? result : show)(&call, &err),
+                       &err);
 }
 
 void sg_requests_read_ended(sg_coordinator *core, uint64_t id, const sg_error *error)

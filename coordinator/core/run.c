@@ -69,13 +69,13 @@ static bool note_progress(sg_coordinator *core, const sg_step *step)
 {
     sg_run *run = &core->run;
     sg_job *job = run->job;
-    sg_trainer_progress progress = sg_trainer_get_progress(job->trainer);
+    sg_trainer_progress progress = job->type->trainer.progress(job->trainer);
     job->phase = progress.phase;
     job->n_rounds = progress.n_rounds;
     job->n_rounds_done = progress.n_rounds_done;
-    if (job->n_records < sg_trainer_n_records(job->trainer)) {
-        while (job->n_records < sg_trainer_n_records(job->trainer))
-            sg_buf_sized(&job->records, sg_trainer_record(job->trainer, job->n_records++));
+    if (job->n_records < job->type->trainer.n_records(job->trainer)) {
+        while (job->n_records < job->type->trainer.n_records(job->trainer))
+            sg_buf_sized(&job->records, job->type->trainer.record(job->trainer, job->n_records++));
         if (job->records.failed)
             sg_core_out_of_memory(core);
         sg_journal_touch(core, job, core->checkpoint_ms);
@@ -107,7 +107,7 @@ static void ask(sg_coordinator *core, const sg_step *step)
 static bool begin_round(sg_coordinator *core, bool sole_owner, sg_step *step)
 {
     sg_error err;
-    if (sg_trainer_begin(core->run.job->trainer, sole_owner, step, &err) == SG_OK)
+    if (core->run.job->type->trainer.begin(core->run.job->trainer, sole_owner, step, &err) == SG_OK)
         return note_progress(core, step);
     sg_run_end(core, SG_JOB_FAILED, &err);
     return false;
@@ -147,7 +147,7 @@ static void advance(sg_coordinator *core)
     move_stamp(core);
     sg_step step;
     sg_error err;
-    if (sg_trainer_advance(run->job->trainer, &step, &err) != SG_OK) {
+    if (run->job->type->trainer.advance(run->job->trainer, &step, &err) != SG_OK) {
         sg_run_end(core, SG_JOB_FAILED, &err);
         return;
     }

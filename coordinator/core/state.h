@@ -6,12 +6,12 @@
 #ifndef SG_CORE_STATE_H
 #define SG_CORE_STATE_H
 
-#include "boost/trainer/trainer.h"
 #include "common/base/log.h"
 #include "common/cluster/protocol.h"
-#include "common/job/fingerprint.h"
 #include "coordinator/core/coordinator.h"
 #include "coordinator/core/timing.h"
+#include "job/fingerprint.h"
+#include "job/inventory.h"
 
 #define SG_JOB_KEY_PREFIX "job/"
 #define SG_MEGABYTES(bytes) ((double)(bytes) / (1 << 20))
@@ -26,7 +26,7 @@ typedef struct sg_member {
     uint64_t joined_ms, heard_ms;
 
     /* What it should have. Until its first assignment, job_key and shards are what it says it has loaded. */
-    uint64_t job_key, histogram_bytes;
+    uint64_t job_key, cache_bytes;
     sg_indices shards;
     int64_t assignment;
     int64_t question; /* The stamp of the step or survey that it has yet to answer, or 0. */
@@ -70,6 +70,7 @@ typedef struct {
 } sg_loss;
 
 typedef struct {
+    const sg_job_type *type;
     uint64_t id;
     uint64_t order; /* Its place in the queue. */
     uint64_t token; /* Of the request that submitted it, which may come again. */
@@ -83,15 +84,15 @@ typedef struct {
     const sg_job_spec *spec; /* NULL if this build cannot read it. */
     sg_job_spec *owned_spec;
     uint64_t spec_hash;
-    uint64_t algorithm;  /* The SG_ALGORITHM_VERSION of the release that began it. */
+    uint64_t algorithm;  /* The version of its type in the release that began it. */
     sg_buf parts;        /* Its holders' inventories, once all are known: key, then sized, in row order. */
     sg_buf records;      /* The trainer's, sized. */
     size_t n_records;    /* In `records`, unless the job is unloaded. */
     sg_trainer *trainer; /* Of the running job, and of the last one that was looked at. */
     json_t *curves;      /* Of one that has ended lately, or NULL. */
 
-    /* Only the store has its records and, if the second is set, the model that it continued. */
-    bool is_unloaded, lacks_initial_model;
+    /* Only the store has its records and, if the second is set, the result that it continued. */
+    bool is_unloaded, lacks_initial_result;
     uint64_t read; /* That brings them back, or 0. */
 
     uint64_t least_patience_ms;  /* With any step. False alarms raise it. */
@@ -382,7 +383,7 @@ void sg_requests_tick(sg_coordinator *core);
 void sg_requests_release(sg_coordinator *core);
 
 /* curves.c */
-json_t *sg_curves_of(const sg_trainer *trainer); /* NULL before the first round. */
+json_t *sg_curves_of(const sg_job *job); /* NULL before the first round. */
 /* For a job that has just ended: keeps its curves, and drops those of jobs that the status no longer shows.
  */
 void sg_curves_keep(sg_coordinator *core, sg_job *job);
@@ -393,7 +394,7 @@ json_t *sg_status_of_jobs(const sg_coordinator *core);
 /* memory.c */
 /* Brings the slots' memory up to date, and has the placement checked. */
 void sg_memory_estimate(sg_coordinator *core);
-/* What the member takes for the running job beside its shards and its budget for histograms. */
+/* What the member takes for the running job beside its shards and its cache. */
 uint64_t sg_memory_of_engine(const sg_coordinator *core, const sg_member *member);
 /* The member has dropped its shards, as they took more than was estimated. */
 void sg_memory_outgrown(sg_coordinator *core, sg_member *member);

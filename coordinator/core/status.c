@@ -37,14 +37,14 @@ static json_t *describe_job(const sg_coordinator *core, const sg_job *job, bool 
 {
     sg_job_status status;
     sg_job_summarize(core, job, &status);
-    json_t *json = sg_job_status_to_json(&status), *curves = NULL;
+    json_t *json = sg_job_status_to_json(job->type, &status), *curves = NULL;
     double left_s = sg_timing_round_s(&core->timing) * (double)(job->n_rounds - job->n_rounds_done);
     if (job == core->run.job && core->run.is_placed && left_s > 0)
         json = extend(json, json_pack("{sf}", "left_s", left_s));
     if (with_curves && sg_job_is_over(job->state) && job->curves)
         curves = json_incref(job->curves);
     else if (with_curves && job->trainer)
-        curves = sg_curves_of(job->trainer);
+        curves = sg_curves_of(job);
     return curves ? extend(json, json_pack("{so}", "curves", curves)) : json;
 }
 

@@ -106,7 +106,7 @@ void sg_coordinator_note_time(sg_coordinator *core, uint64_t started_us, uint64_
     uint64_t job = run->job ? run->job->id : 0, n_rounds = run->job ? run->job->n_rounds_done : 0;
     if (timing->n_placements != core->totals.n_placements)
         timing->n_rounds_placed = 0;
-    if (job && (job != timing->job || run->job->phase < SG_PHASE_BOOSTING))
+    if (job && (job != timing->job || run->job->phase < SG_PHASE_ROUNDS))
         forget_rounds(core);
     else if (job && n_rounds > timing->n_rounds_done)
         end_rounds(core, (double)(n_rounds - timing->n_rounds_done));

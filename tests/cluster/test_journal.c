@@ -1,6 +1,7 @@
 /* The stored form of a job, as version 1 wrote it. */
-#include "common/job/fingerprint.h"
+#include "boost/job.h"
 #include "coordinator/core/coordinator.h"
+#include "job/fingerprint.h"
 #include "tests/support/test.h"
 
 #define BYTES(literal) ((sg_bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
@@ -14,7 +15,7 @@ static sg_status restore(sg_bytes meta, sg_bytes record_key, sg_job_status *stat
 {
     sg_job_spec *spec;
     sg_buf encoded = {0};
-    assert_ok(sg_job_spec_new(&spec, &test_error));
+    assert_ok(sg_job_spec_new(&sg_boost_job, &spec, &test_error));
     assert_ok(sg_job_spec_add_set(spec, "train", &test_error));
     spec->n_holders = 1;
     assert_ok(sg_job_identify(spec, &test_error));
@@ -22,7 +23,8 @@ static sg_status restore(sg_bytes meta, sg_bytes record_key, sg_job_status *stat
     const sg_bytes records[][2] = {
         {KEY("m"), meta}, {record_key, BYTES("plan")}, {KEY("s"), sg_buf_bytes(&encoded)}};
     sg_coordinator *core;
-    sg_status rc = sg_coordinator_new(&(sg_coordinator_config){.epoch = 2}, 0, &core, &test_error);
+    sg_status rc = sg_coordinator_new(&(sg_coordinator_config){.job_type = &sg_boost_job, .epoch = 2}, 0,
+                                      &core, &test_error);
     for (size_t i = 0; i < SG_COUNT(records) && rc == SG_OK; i++)
         rc = sg_coordinator_restore(core, records[i][0], records[i][1], &test_error);
     if (rc == SG_OK)

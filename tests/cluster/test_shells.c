@@ -5,11 +5,12 @@
 
 #include <statgrove/worker.h>
 
+#include "boost/job.h"
 #include "common/base/file.h"
 #include "common/base/system.h"
 #include "common/base/thread.h"
-#include "common/job/fingerprint.h"
 #include "coordinator/server.h"
+#include "job/fingerprint.h"
 #include "tests/support/test.h"
 
 enum { N_ROWS = 3000, N_COLUMNS = 6, N_ROUNDS = 40, DEADLINE_MS = 200 * 1000 };
@@ -43,12 +44,12 @@ static sg_table *rows(size_t first, size_t count)
 static sg_job_spec *job_on(const sg_table *table)
 {
     sg_job_spec *spec;
-    assert_ok(sg_job_spec_new(&spec, &test_error));
+    assert_ok(sg_job_spec_new(&sg_boost_job, &spec, &test_error));
     assert_ok(table ? sg_job_spec_add_table(spec, "train", table, 1, &test_error)
                     : sg_job_spec_add_set(spec, "train", &test_error));
     spec->n_holders = table ? 0 : 2;
-    spec->params.rounds = N_ROUNDS;
-    spec->params.subsample = 0.7;
+    sg_boost_params(spec)->rounds = N_ROUNDS;
+    sg_boost_params(spec)->subsample = 0.7;
     assert_ok(sg_job_identify(spec, &test_error));
     return spec;
 }
@@ -57,7 +58,10 @@ static sg_server *open_server(const char *data_root)
 {
     snprintf(endpoint, sizeof endpoint, "ipc://%s", test_path("socket"));
     sg_net_settings net = {.endpoint = endpoint};
-    sg_server_config config = {.listen = &net, .state_folder = test_path("state"), .data_root = data_root};
+    sg_server_config config = {.job_type = &sg_boost_job,
+                               .listen = &net,
+                               .state_folder = test_path("state"),
+                               .data_root = data_root};
     config.settings.checkpoint_s = 0.01;
     sg_server *server;
     assert_ok(sg_server_open(&config, &server, &test_error));
@@ -103,7 +107,7 @@ static uint64_t model_hash(sg_server *server, uint64_t id)
 {
     run_to_round(server, id, N_ROUNDS);
     sg_buf model = {0};
-    assert_ok(sg_coordinator_job_model(sg_server_core(server), id, &model, &test_error));
+    assert_ok(sg_coordinator_job_result(sg_server_core(server), id, &model, &test_error));
     uint64_t hash = sg_hash(0, sg_buf_bytes(&model));
     sg_buf_release(&model);
     return hash;

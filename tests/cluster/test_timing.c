@@ -22,7 +22,7 @@ static void place(uint64_t at_ms)
 
 static void start(void)
 {
-    job = (sg_job){.id = 7, .phase = SG_PHASE_BOOSTING};
+    job = (sg_job){.id = 7, .phase = SG_PHASE_ROUNDS};
     core = (sg_coordinator){.members = member_list, .n_members = 2, .run.job = &job};
     place(1000);
 }

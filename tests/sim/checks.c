@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <stdarg.h>
 
+#include "boost/trainer/trainer.h"
 #include "coordinator/core/state.h"
 #include "tests/sim/world.h"
 

@@ -1,4 +1,5 @@
 /* A client that sends each request again until it is answered, and remembers what it was promised. */
+#include "boost/job.h"
 #include "tests/sim/world.h"
 
 enum { RESEND_MS = 250, FOLLOW_MS = 50, GIVE_UP_MS = 300 * 1000 };
@@ -62,7 +63,7 @@ static sg_status ask_status(sim *cluster, sg_ClusterType type, sg_JobRequest req
     sg_bytes text = sg_blob_bytes(cluster->answer.bulk);
     json_t *json = json_loadb((const char *)text.data, text.size, 0, NULL);
     sg_job_status read = {0};
-    sg_status rc = sg_job_status_from_json(json, &read, err);
+    sg_status rc = sg_job_status_from_json(&sg_boost_job, json, &read, err);
     *status = read;
     status->metrics = status->data_report = NULL;
     sg_job_status_release(&read);
@@ -107,7 +108,7 @@ sg_status sim_finish(sim *cluster, uint64_t id, sg_buf *model, sg_error *err)
             return sg_fail(err, SG_ECANCELLED, "the job was cancelled");
         if (status.state == SG_JOB_FAILED)
             return sg_fail(err, status.failure.status, "%s", status.failure.message);
-        rc = sim_call(cluster, sg_ClusterType_MSG_JOB_MODEL, request, (sg_bytes){0}, model, err);
+        rc = sim_call(cluster, sg_ClusterType_MSG_JOB_RESULT, request, (sg_bytes){0}, model, err);
         if (rc != SG_EBUSY)
             return cluster->violation[0] ? gave_up(cluster, err) : rc;
     }

@@ -1,7 +1,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/job/fingerprint.h"
+#include "boost/job.h"
+#include "job/fingerprint.h"
 #include "tests/sim/world.h"
 
 /* So few rows that no file is cut in two. */
@@ -49,7 +50,7 @@ sg_job_spec *sim_spec(sim_job job)
     assert_ok(sg_table_from_files(paths, SIM_N_FILES, &table, &test_error));
     assert_ok(sg_table_set_option(table, "label", "y", &test_error));
     assert_ok(sg_table_set_option(table, "weight", "w", &test_error));
-    assert_ok(sg_job_spec_new(&spec, &test_error));
+    assert_ok(sg_job_spec_new(&sg_boost_job, &spec, &test_error));
     if (job.n_holders) {
         assert_ok(sg_job_spec_add_set(spec, "train", &test_error));
         assert_ok(sg_job_spec_set_data_options(spec, sg_table_options(table), &test_error));
@@ -60,10 +61,10 @@ sg_job_spec *sim_spec(sim_job job)
         ck_assert_uint_eq(spec->n_shards, SIM_N_FILES);
     }
     sg_table_free(table);
-    spec->params.rounds = job.rounds ? job.rounds : 5;
-    spec->params.seed = job.seed;
-    spec->params.max_depth = 2;
-    spec->params.subsample = 0.8;
+    sg_boost_params(spec)->rounds = job.rounds ? job.rounds : 5;
+    sg_boost_params(spec)->seed = job.seed;
+    sg_boost_params(spec)->max_depth = 2;
+    sg_boost_params(spec)->subsample = 0.8;
     spec->n_workers_expected = job.n_workers_expected;
     assert_ok(sg_job_identify(spec, &test_error));
     return spec;

@@ -7,6 +7,7 @@
 
 /* So small that most surveys travel in pieces. */
 enum { PIECE_BYTES = 150 };
+#include "boost/job.h"
 #include "worker/core/task.h"
 
 #define MUST(cluster, call)                                                                                  \
@@ -49,6 +50,7 @@ static void start_coordinator(sim *cluster)
     cluster->epoch++;
     cluster->must_stop = false;
     sg_coordinator_config config = {
+        .job_type = &sg_boost_job,
         .settings = cluster->options.settings,
         .epoch = cluster->epoch,
         .history = {from->last.cluster, from->last.restored_ms, cluster->epoch, cluster->now_ms},
@@ -142,7 +144,8 @@ static void start_worker(sim *cluster, node *worker)
     worker->life = ++cluster->n_lives;
     worker->frozen_until_ms = worker->hung_until_ms = worker->cluster = worker->incarnation = 0;
     memset(worker->seen, 0, sizeof worker->seen);
-    sg_worker_config config = {.id = worker->life,
+    sg_worker_config config = {.job_type = &sg_boost_job,
+                               .id = worker->life,
                                .name = worker->name,
                                .n_threads = 1,
                                .memory_bytes = worker->options.memory_bytes,

@@ -134,7 +134,7 @@ START_TEST(a_cancelled_job_goes_on_when_submitted_again_and_can_be_removed)
     assert_ok(ask(cluster, sg_ClusterType_MSG_JOB_CANCEL, id));
     sim_kill_coordinator(cluster, 10);
     assert_fails(sim_finish(cluster, id, NULL, &test_error), SG_ECANCELLED, "");
-    assert_fails(ask(cluster, sg_ClusterType_MSG_JOB_MODEL, id), SG_EBUSY, "no finished model");
+    assert_fails(ask(cluster, sg_ClusterType_MSG_JOB_RESULT, id), SG_EBUSY, "no finished model");
     sim_submit(cluster, long_job);
     ck_assert_uint_ge(sim_summary(cluster, id).n_rounds_resumed, 20);
     sim_assert_fault_free_end(cluster, id, long_job);

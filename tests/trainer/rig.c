@@ -1,4 +1,5 @@
 #include "tests/trainer/rig.h"
+#include "boost/job.h"
 
 #include <stdlib.h>
 
@@ -52,7 +53,7 @@ void release_rows(test_rows *rows)
 sg_job_spec *make_spec(const sg_table *train, const sg_table *valid, const char *settings)
 {
     sg_job_spec *spec;
-    assert_ok(sg_job_spec_new(&spec, &test_error));
+    assert_ok(sg_job_spec_new(&sg_boost_job, &spec, &test_error));
     char *words = strdup(settings), *rest = words;
     sg_options params = sg_job_spec_params(spec);
     for (char *value; (value = strsep(&rest, " ")) && *value;) {
@@ -111,7 +112,6 @@ static sg_status run_step(rig *self, sg_step *step)
     sg_status rc = SG_OK;
     for (size_t e = 0; e < self->n_used && rc == SG_OK; e++) {
         sg_buf partial = {0};
-        sg_engine_set_outlet(self->engines[e], (sg_outlet){take_piece, &self->sent_ahead, PIECE_BYTES});
         rc = sg_engine_run(self->engines[e], step->request, NULL, &partial, &test_error);
         if (rc == SG_OK)
             rc = merge_partial(self, step, &partial);
@@ -137,10 +137,13 @@ static sg_status replace_trainer(rig *self)
 rig_result rig_run(const sg_job_spec *spec, rig_options options)
 {
     rig self = {spec};
-    for (size_t e = 0; e < options.n_engines; e++)
-        assert_ok(sg_engine_new(SG_MAX(options.n_threads, 1),
-                                options.histogram_bytes ? options.histogram_bytes : 1U << 30,
-                                &self.engines[e], &test_error));
+    sg_engine_config config = {.cache_bytes = options.histogram_bytes ? options.histogram_bytes : 1U << 30,
+                               .outlet = {take_piece, &self.sent_ahead, PIECE_BYTES}};
+    for (size_t e = 0; e < options.n_engines; e++) {
+        assert_ok(
+            sg_engine_new(SG_MAX(options.n_threads, 1), config.cache_bytes, &self.engines[e], &test_error));
+        sg_engine_configure(self.engines[e], &config);
+    }
     sg_step step = {0};
     sg_status rc = SG_OK;
     for (size_t start = 0; rc == SG_OK && (!start || step.request.size); start++) {

@@ -1,6 +1,7 @@
 /* The model does not depend on who computes it. */
 #include <stdlib.h>
 
+#include "boost/job.h"
 #include "model/evaluate.h"
 #include "tests/trainer/rig.h"
 
@@ -92,7 +93,7 @@ START_TEST(validation_metrics_are_those_of_the_saved_model)
     assert_ok(sg_evaluation_values(evaluation, values, &test_error));
     json_t *evaluated = sg_evaluation_to_json(evaluation, values),
            *first = sg_trainer_metrics(result.trainer, 0);
-    json_t *last = sg_trainer_metrics(result.trainer, (uint64_t)spec->params.rounds - 1);
+    json_t *last = sg_trainer_metrics(result.trainer, (uint64_t)sg_boost_params(spec)->rounds - 1);
     ck_assert(json_equal(evaluated, json_object_get(last, "valid")));
     ck_assert_double_lt(values[0], json_number_value(json_object_get(json_object_get(first, "valid"),
                                                                      sg_evaluation_name(evaluation, 0))));

@@ -7,15 +7,15 @@
 #ifndef SG_WORKER_CORE_H
 #define SG_WORKER_CORE_H
 
-#include "boost/engine/engine.h"
-#include "common/job/spec.h"
 #include "common/net/message.h"
+#include "job/type.h"
 
 typedef struct sg_worker_core sg_worker_core;
 typedef struct sg_task sg_task;
 
 /* All is borrowed, and must outlive the core. */
 typedef struct {
+    const sg_job_type *job_type;
     uint64_t id; /* Not 0, and unlike any other worker's. */
     const char *name;
     uint32_t pid;

@@ -5,13 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "boost/steps/steps.h"
-#include "model/model.h"
-
 static void drop_job(sg_task *task)
 {
-    if (task->engine)
-        sg_engine_free(task->engine);
+    task->config->job_type->engine.free(task->engine);
     task->engine = NULL;
     while (task->n_known)
         sg_shard_free(task->known[--task->n_known].shard);
@@ -48,7 +44,7 @@ void sg_task_release(sg_task *task)
 
 /* Files are read with the job's options over the table's own. Arrays bring their labels along. */
 static sg_status split_held_table(sg_task *task, const sg_table *table, json_t *job_options,
-                                  const sg_model *base, sg_error *err)
+                                  const sg_schema *schema, sg_error *err)
 {
     if (!sg_table_paths(table)->count)
         return sg_table_split(table, NULL, task->config->n_threads, &task->held, err);
@@ -60,13 +56,13 @@ static sg_status split_held_table(sg_task *task, const sg_table *table, json_t *
     if (rc == SG_OK)
         rc = sg_table_reopen(table, &options, &reopened, err);
     if (rc == SG_OK)
-        rc = sg_table_split(reopened, base ? base->schema : NULL, task->config->n_threads, &task->held, err);
+        rc = sg_table_split(reopened, schema, task->config->n_threads, &task->held, err);
     sg_table_free(reopened);
     sg_options_release(sg_data_options_group(&options));
     return rc;
 }
 
-static sg_status take_inventory(sg_task *task, json_t *job_options, const sg_model *base,
+static sg_status take_inventory(sg_task *task, json_t *job_options, const sg_schema *schema,
                                 sg_inventory *inventory, sg_error *err)
 {
     const sg_worker_config *config = task->config;
@@ -74,7 +70,7 @@ static sg_status take_inventory(sg_task *task, json_t *job_options, const sg_mod
     sg_copy_printable(inventory->part, sizeof inventory->part,
                       sg_bytes_of_text(config->part ? config->part : ""));
     for (uint32_t set = 0; set < config->n_tables; set++) {
-        SG_TRY(split_held_table(task, config->tables[set], job_options, base, err));
+        SG_TRY(split_held_table(task, config->tables[set], job_options, schema, err));
         if (!SG_GROW(inventory->shards, capacity, task->held.count))
             return sg_fail_memory(err);
         while (inventory->n_shards < task->held.count) {
@@ -94,17 +90,16 @@ static sg_status survey(sg_task *task, sg_error *err)
         drop_job(task);
         drop_held(task);
         sg_cursor in = sg_cursor_of(sg_blob_bytes(task->request));
-        json_t *options = NULL;
-        sg_model *base = NULL;
+        sg_bytes text = sg_cursor_sized(&in);
+        json_t *options = json_loadb((const char *)text.data, text.size, 0, NULL);
+        sg_schema *schema = NULL;
         sg_inventory inventory = {0};
-        sg_status rc = sg_read_json(&in, &options, err);
-        if (rc == SG_OK && !json_is_object(options))
-            rc = sg_fail(err, SG_ECORRUPT, "malformed data options");
+        sg_status rc = json_is_object(options) ? SG_OK : sg_fail(err, SG_ECORRUPT, "malformed data options");
         if (rc == SG_OK && in.left)
-            rc = sg_model_parse((const char *)in.at, in.left, &base, err);
+            rc = task->config->job_type->read_schema((sg_bytes){in.at, in.left}, &schema, err);
         if (rc == SG_OK)
-            rc = take_inventory(task, options, base, &inventory, err);
-        sg_model_free(base);
+            rc = take_inventory(task, options, schema, &inventory, err);
+        sg_schema_free(schema);
         free(inventory.shards);
         json_decref(options);
         SG_TRY(rc);
@@ -173,15 +168,17 @@ static sg_status find_shards(sg_task *task, sg_cursor *from, const sg_indices *i
 static sg_status hand_to_engine(sg_task *task, const sg_indices *indices, const sg_engine_shard *shards,
                                 sg_error *err)
 {
+    const sg_worker_config *config = task->config;
+    const sg_engine_calls *calls = &config->job_type->engine;
+    sg_engine_config wanted = {.cache_bytes = task->assignment.cache_bytes,
+                               .hooks = config->local_job ? config->local_job->hooks : NULL,
+                               .trims_heap = config->program_bytes > 0,
+                               .outlet = config->outlet};
     if (!task->engine)
-        SG_TRY(sg_engine_new(task->config->n_threads, task->assignment.histogram_bytes, &task->engine, err));
-    if (task->config->local_job)
-        sg_engine_set_hooks(task->engine, task->config->local_job->hooks);
-    if (task->config->program_bytes)
-        sg_engine_allow_trimming(task->engine);
-    sg_engine_set_histogram_bytes(task->engine, task->assignment.histogram_bytes);
-    sg_engine_set_outlet(task->engine, task->config->outlet);
-    SG_TRY(sg_engine_assign(task->engine, shards, indices->count, err));
+        SG_TRY(calls->create(config->n_threads, wanted.cache_bytes, &task->engine, err));
+    if (calls->configure)
+        calls->configure(task->engine, &wanted);
+    SG_TRY(calls->assign(task->engine, shards, indices->count, err));
     task->last_learned = NULL;
     for (uint32_t i = 0; i < task->n_known; i++) {
         if (task->known[i].shard && !sg_indices_contain(indices, i)) {
@@ -224,7 +221,8 @@ static sg_status perform(sg_task *task, const atomic_bool *cancel, sg_error *err
         return SG_OK;
     if (!task->engine)
         return sg_fail(err, SG_ECORRUPT, "it was asked for a step before it had shards");
-    return sg_engine_run(task->engine, sg_blob_bytes(task->request), cancel, &task->answer, err);
+    return task->config->job_type->engine.run(task->engine, sg_blob_bytes(task->request), cancel,
+                                              &task->answer, err);
 }
 
 void sg_task_give_up(sg_task *task)

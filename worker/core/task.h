@@ -2,8 +2,8 @@
 #ifndef SG_WORKER_TASK_H
 #define SG_WORKER_TASK_H
 
-#include "boost/engine/engine.h"
 #include "common/cluster/protocol.h"
+#include "job/inventory.h"
 #include "worker/core/core.h"
 
 typedef enum {

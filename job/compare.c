@@ -1,9 +1,9 @@
-#include "common/job/compare.h"
+#include "job/compare.h"
 
 #include <string.h>
 
 #include "common/base/json.h"
-#include "model/model.h"
+#include "job/type.h"
 
 /* The clauses of one sentence. */
 typedef struct {
@@ -36,9 +36,9 @@ static void describe_setting(const char *name, json_t *before, json_t *now, clau
 /* Defaults change between releases, so a setting that neither job names is no difference between them. */
 static void drop_unnamed(json_t *settings, const sg_job_spec *before, const sg_job_spec *now)
 {
-    for (size_t i = 0; before->algorithm != now->algorithm && sg_param_table[i].name; i++)
+    for (size_t i = 0; before->algorithm != now->algorithm && now->type->param_table[i].name; i++)
         if (!((before->given_params | now->given_params) >> i & 1))
-            json_object_del(settings, sg_param_table[i].name);
+            json_object_del(settings, now->type->param_table[i].name);
 }
 
 static void describe_settings(const sg_job_spec *before, const sg_job_spec *now, clauses *out)
@@ -90,20 +90,17 @@ static bool same_sets(const sg_text_list *a, const sg_text_list *b)
     return i == a->count && i == b->count;
 }
 
-/* Each release writes the model into the spec in its own way. */
-static bool same_initial_model(const sg_job_spec *before, const sg_job_spec *now)
+/* Each release writes the result into the spec in its own way. */
+static bool same_initial_result(const sg_job_spec *before, const sg_job_spec *now)
 {
-    sg_bytes old = sg_buf_bytes(&before->initial_model), new = sg_buf_bytes(&now->initial_model);
+    sg_bytes old = sg_buf_bytes(&before->initial_result), new = sg_buf_bytes(&now->initial_result);
     bool is_same = sg_bytes_compare(old, new) == 0;
     if (is_same || before->algorithm == now->algorithm || !old.size || !new.size)
         return is_same;
-    sg_model *model = NULL;
     sg_buf rewritten = {0};
-    is_same = sg_model_parse((const char *)old.data, old.size, &model, NULL) == SG_OK &&
-              sg_model_write(model, &rewritten, NULL) == SG_OK &&
+    is_same = now->type->rewrite_result(old, &rewritten, NULL) == SG_OK &&
               sg_bytes_compare(sg_buf_bytes(&rewritten), new) == 0;
     sg_buf_release(&rewritten);
-    sg_model_free(model);
     return is_same;
 }
 
@@ -128,7 +125,7 @@ bool sg_job_asks_the_same(const sg_job_spec *before, const sg_job_spec *now)
     sg_buf text = {0};
     clauses differences = {&text};
     describe_settings_and_data(before, now, &differences);
-    bool is_same = !differences.count && !text.failed && same_initial_model(before, now);
+    bool is_same = !differences.count && !text.failed && same_initial_result(before, now);
     sg_buf_release(&text);
     return is_same;
 }
@@ -139,8 +136,8 @@ void sg_job_describe_change(const sg_job_spec *before, const sg_job_spec *now, s
     if (before->algorithm != now->algorithm)
         sg_buf_printf(next_clause(&sentence), "it was begun by an earlier release of statgrove");
     describe_settings_and_data(before, now, &sentence);
-    if (!same_initial_model(before, now))
-        sg_buf_printf(next_clause(&sentence), "the initial model has changed");
+    if (!same_initial_result(before, now))
+        sg_buf_printf(next_clause(&sentence), "the initial %s has changed", now->type->result_name);
     if (!sentence.count)
         sg_buf_printf(out, "it is another job");
 }

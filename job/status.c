@@ -1,14 +1,13 @@
-#include "common/job/status.h"
+#include "job/status.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/log.h"
 #include "common/base/memory.h"
-#include "common/job/fingerprint.h"
+#include "job/fingerprint.h"
 
 static const char *const state_names[] = {"queued", "running", "succeeded", "failed", "cancelled"};
-static const char *const phase_names[] = {"reading", "binning", "boosting", "done"};
 
 static const struct {
     const char *name;
@@ -38,11 +37,6 @@ const char *sg_job_state_name(sg_job_state state)
     return state_names[state];
 }
 
-const char *sg_phase_name(sg_phase phase)
-{
-    return phase_names[phase];
-}
-
 void sg_job_status_release(sg_job_status *status)
 {
     json_decref(status->metrics);
@@ -61,12 +55,12 @@ static json_t *printable_json(const char *text)
     return json;
 }
 
-json_t *sg_job_status_to_json(const sg_job_status *status)
+json_t *sg_job_status_to_json(const sg_job_type *type, const sg_job_status *status)
 {
     char id[SG_JOB_ID_TEXT_SIZE];
     json_t *json = json_pack("{ss so ss ss}", "id", sg_job_id_format(status->id, id), "name",
                              printable_json(status->name), "state", state_names[status->state], "phase",
-                             phase_names[status->phase]);
+                             type->phase_names[status->phase]);
     int failed = 0;
     for (size_t i = 0; i < SG_COUNT(counters); i++) {
         const uint64_t *count = (const void *)((const char *)status + counters[i].offset);
@@ -113,7 +107,7 @@ static bool read_failure(json_t *json, sg_error *out)
     return true;
 }
 
-static bool read_status(json_t *json, sg_job_status *out)
+static bool read_status(const sg_job_type *type, json_t *json, sg_job_status *out)
 {
     const char *id, *name, *state, *phase, *waiting_for = "", *warning = "";
     json_t *metrics = NULL, *report = NULL, *failure = NULL;
@@ -122,8 +116,8 @@ static bool read_status(json_t *json, sg_job_status *out)
                     "data", &report, "error", &failure))
         return false;
     size_t state_index = find_name(state, state_names, SG_COUNT(state_names));
-    size_t phase_index = find_name(phase, phase_names, SG_COUNT(phase_names));
-    if (state_index == SG_COUNT(state_names) || phase_index == SG_COUNT(phase_names))
+    size_t phase_index = find_name(phase, type->phase_names, SG_COUNT(type->phase_names));
+    if (state_index == SG_COUNT(state_names) || phase_index == SG_COUNT(type->phase_names))
         return false;
     *out = (sg_job_status){.id = strtoull(id, NULL, 16),
                            .state = (sg_job_state)state_index,
@@ -144,8 +138,8 @@ static bool read_status(json_t *json, sg_job_status *out)
            (!failure || read_failure(failure, &out->failure));
 }
 
-sg_status sg_job_status_from_json(json_t *json, sg_job_status *out, sg_error *err)
+sg_status sg_job_status_from_json(const sg_job_type *type, json_t *json, sg_job_status *out, sg_error *err)
 {
     *out = (sg_job_status){0};
-    return read_status(json, out) ? SG_OK : sg_fail(err, SG_ECORRUPT, "malformed job status");
+    return read_status(type, json, out) ? SG_OK : sg_fail(err, SG_ECORRUPT, "malformed job status");
 }

@@ -3,7 +3,7 @@
 #ifndef SG_JOB_FINGERPRINT_H
 #define SG_JOB_FINGERPRINT_H
 
-#include "common/job/spec.h"
+#include "job/spec.h"
 
 enum { SG_JOB_ID_TEXT_SIZE = 17 };
 

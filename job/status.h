@@ -6,8 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "boost/phase.h"
-#include "common/base/error.h"
+#include "job/type.h"
 
 typedef enum {
     SG_JOB_QUEUED,
@@ -28,12 +27,12 @@ typedef struct {
     uint64_t n_rounds_durable; /* Committed to the store. */
     uint64_t n_rounds_resumed; /* Restored from the store when the job last started. */
     uint64_t n_workers;        /* That hold its shards. */
-    /* An array with sg_trainer_metrics for each of the latest rounds, ending with the last one done: those
+    /* An array with the metrics of each of the latest rounds, ending with the last one done: those
      * that the asker has not seen, and at least that last one. */
     json_t *metrics;
     json_t *best;        /* With early stopping: {"round": N, "metrics": {...}} of the best round so far. */
     json_t *data_report; /* Once the data is read. Large, so it may be left out unless asked for. */
-    char warning[512];   /* About the model of a job that has succeeded, or empty. */
+    char warning[512];   /* About the result of a job that has succeeded, or empty. */
     sg_error failure;    /* The first cause, if the job failed. */
 } sg_job_status;
 
@@ -45,10 +44,11 @@ static inline bool sg_job_is_over(sg_job_state state)
 /* For a job that is over: SG_OK, the first cause of its failure, or SG_ECANCELLED. Logs its warning. */
 SG_NODISCARD sg_status sg_job_outcome(const sg_job_status *status, sg_error *err);
 const char *sg_job_state_name(sg_job_state state);
-const char *sg_phase_name(sg_phase phase);
 void sg_job_status_release(sg_job_status *status);
-json_t *sg_job_status_to_json(const sg_job_status *status); /* NULL if memory is short. */
+json_t *sg_job_status_to_json(const sg_job_type *type,
+                              const sg_job_status *status); /* NULL if memory is short. */
 /* Checks everything that it reads. Release *out afterwards, whatever it returned. */
-SG_NODISCARD sg_status sg_job_status_from_json(json_t *json, sg_job_status *out, sg_error *err);
+SG_NODISCARD sg_status sg_job_status_from_json(const sg_job_type *type, json_t *json, sg_job_status *out,
+                                               sg_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-#include "common/job/fingerprint.h"
+#include "job/fingerprint.h"
 
 #include <inttypes.h>
 
@@ -9,7 +9,7 @@
 static sg_status hash_settings(const sg_job_spec *spec, uint64_t *hash, sg_error *err)
 {
     sg_job_spec *plain;
-    SG_TRY(sg_job_spec_new(&plain, err));
+    SG_TRY(sg_job_spec_new(spec->type, &plain, err));
     sg_status rc = sg_job_spec_set_data_options(plain, &(sg_data_options){0}, err);
     json_t *settings = sg_job_spec_settings(spec), *defaults = sg_job_spec_settings(plain), *value;
     const char *name;
@@ -42,7 +42,7 @@ sg_status sg_job_identify(sg_job_spec *spec, sg_error *err)
     sg_buf_uint(&all, settings);
     sg_buf_uint(&all, spec->n_holders);
     sg_buf_uint(&all, spec->salt);
-    sg_buf_uint(&all, sg_hash(0, sg_buf_bytes(&spec->initial_model)));
+    sg_buf_uint(&all, sg_hash(0, sg_buf_bytes(&spec->initial_result)));
     sg_buf_uint(&all, spec->set_names.count);
     for (size_t set = 0; set < spec->set_names.count; set++)
         sg_buf_sized(&all, sg_bytes_of_text(spec->set_names.items[set]));

@@ -4,37 +4,33 @@
  *     data options (JSON) | holders | salt | expected workers | initial model |
  *     sets, each: name | shards, each: its description
  */
-#include "common/job/spec.h"
+#include "job/spec.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/json.h"
-#include "common/job/fingerprint.h"
-#include "common/reduce/accumulator.h"
+#include "job/fingerprint.h"
+#include "job/type.h"
 
 enum { SPEC_FORMAT = 2, MAX_SET_NAME = 64 };
 
-/* Format 1 does not say which settings were given. They are taken to be those that differ from its defaults.
- */
-static const char format_1_defaults[] =
-    "{\"rounds\":100,\"learning-rate\":0.1,\"max-depth\":6,\"max-leaves\":0,\"leaves\":\"scalar\",\"l2\":1.0,"
-    "\"l1\":0.0,\"min-child-weight\":1.0,\"min-gain\":0.0,\"max-step\":0.0,\"max-bins\":255,\"subsample\":1."
-    "0,"
-    "\"colsample-tree\":1.0,\"colsample-node\":1.0,\"seed\":0,\"monotone\":[],\"interaction\":[],"
-    "\"min-category-rows\":30,\"max-category-set\":128,\"category-smoothing\":10.0,\"category-l2\":10.0,"
-    "\"quantile\":0.5,\"huber-delta\":1.0,\"tweedie-power\":1.5,\"rank-at\":10,\"rank-depth\":32,"
-    "\"class-weight\":[],\"valid-fraction\":0.0,\"early-stopping\":0}";
+sg_options sg_job_spec_params(const sg_job_spec *spec)
+{
+    return (sg_options){spec->type->param_table, spec->params};
+}
 
-sg_status sg_job_spec_new(sg_job_spec **out, sg_error *err)
+sg_status sg_job_spec_new(const sg_job_type *type, sg_job_spec **out, sg_error *err)
 {
     *out = calloc(1, sizeof **out);
     if (!*out)
         return sg_fail_memory(err);
-    (*out)->algorithm = SG_ALGORITHM_VERSION;
+    (*out)->type = type;
+    (*out)->algorithm = type->version;
+    (*out)->params = calloc(1, type->params_size);
     (*out)->data_options = json_object();
     (*out)->set_names.items = calloc(SG_MAX_SETS, sizeof(char *));
-    sg_status rc = (*out)->data_options && (*out)->set_names.items
+    sg_status rc = (*out)->params && (*out)->data_options && (*out)->set_names.items
                        ? sg_options_init(sg_job_spec_params(*out), err)
                        : sg_fail_memory(err);
     if (rc != SG_OK) {
@@ -52,9 +48,11 @@ void sg_job_spec_free(sg_job_spec *spec)
         sg_shard_free(spec->shards[i]);
     for (size_t i = 0; i < spec->set_names.count; i++)
         free(spec->set_names.items[i]);
-    sg_options_release(sg_job_spec_params(spec));
+    if (spec->params)
+        sg_options_release(sg_job_spec_params(spec));
+    free(spec->params);
     json_decref(spec->data_options);
-    sg_buf_release(&spec->initial_model);
+    sg_buf_release(&spec->initial_result);
     free(spec->set_names.items);
     free(spec->shards);
     free(spec->shard_sets);
@@ -138,9 +136,9 @@ json_t *sg_job_spec_settings(const sg_job_spec *spec)
 static void write_params(const sg_job_spec *spec, sg_buf *out)
 {
     json_t *params = sg_options_to_json(sg_job_spec_params(spec)), *given = json_object();
-    for (size_t i = 0; sg_param_table[i].name; i++)
+    for (size_t i = 0; spec->type->param_table[i].name; i++)
         if (spec->given_params >> i & 1)
-            out->failed |= json_object_set_new(given, sg_param_table[i].name, json_true()) != 0;
+            out->failed |= json_object_set_new(given, spec->type->param_table[i].name, json_true()) != 0;
     sg_json_write_sized(params, out);
     sg_json_write_sized(given, out);
     json_decref(params);
@@ -170,7 +168,7 @@ sg_status sg_job_spec_write(const sg_job_spec *spec, sg_buf *out, sg_error *err)
     sg_buf_uint(out, spec->n_holders);
     sg_buf_uint(out, spec->salt);
     sg_buf_uint(out, spec->n_workers_expected);
-    sg_buf_sized(out, sg_buf_bytes(&spec->initial_model));
+    sg_buf_sized(out, sg_buf_bytes(&spec->initial_result));
     sg_buf_uint(out, spec->set_names.count);
     for (size_t set = 0, begin = 0, end = 0; set < spec->set_names.count; set++, begin = end) {
         while (end < spec->n_shards && spec->shard_sets[end] == set)
@@ -202,10 +200,10 @@ static sg_status set_options(sg_options options, json_t *json, sg_error *err)
 static sg_status read_params(sg_cursor *in, uint64_t format, sg_job_spec *spec, sg_error *err)
 {
     json_t *params = read_json(in), *given = format > 1 ? read_json(in) : NULL;
-    json_t *defaults = format > 1 ? NULL : json_loads(format_1_defaults, 0, NULL);
+    json_t *defaults = format > 1 ? NULL : json_loads(spec->type->format_1_defaults, 0, NULL);
     sg_status rc = set_options(sg_job_spec_params(spec), given || defaults ? params : NULL, err);
-    for (size_t i = 0; sg_param_table[i].name; i++) {
-        const char *name = sg_param_table[i].name;
+    for (size_t i = 0; spec->type->param_table[i].name; i++) {
+        const char *name = spec->type->param_table[i].name;
         json_t *value = json_object_get(params, name);
         if (given ? json_object_get(given, name) != NULL
                   : value && !json_equal(value, json_object_get(defaults, name)))
@@ -252,7 +250,7 @@ static sg_status read_spec(sg_cursor *in, sg_job_spec *spec, sg_error *err)
 {
     uint64_t format = sg_cursor_uint(in);
     spec->algorithm = sg_cursor_uint(in);
-    if (!in->failed && (!format || format > SPEC_FORMAT || spec->algorithm > SG_ALGORITHM_VERSION))
+    if (!in->failed && (!format || format > SPEC_FORMAT || spec->algorithm > spec->type->version))
         return sg_fail(err, SG_EVERSION, "it was made by another version of statgrove");
     if (!(spec->name = read_text(in)))
         return sg_fail_memory(err);
@@ -262,8 +260,8 @@ static sg_status read_spec(sg_cursor *in, sg_job_spec *spec, sg_error *err)
     spec->salt = sg_cursor_uint(in);
     spec->n_workers_expected = (uint32_t)sg_cursor_below(in, SG_MAX_HOLDERS + 1);
     sg_bytes model = sg_cursor_sized(in);
-    sg_buf_put(&spec->initial_model, model.data, model.size);
-    SG_TRY(sg_buf_status(&spec->initial_model, err));
+    sg_buf_put(&spec->initial_result, model.data, model.size);
+    SG_TRY(sg_buf_status(&spec->initial_result, err));
     size_t n_sets = sg_cursor_count(in);
     if (!n_sets)
         sg_cursor_fail(in);
@@ -273,9 +271,9 @@ static sg_status read_spec(sg_cursor *in, sg_job_spec *spec, sg_error *err)
     return sg_job_identify(spec, err);
 }
 
-sg_status sg_job_spec_read(sg_bytes bytes, sg_job_spec **out, sg_error *err)
+sg_status sg_job_spec_read(const sg_job_type *type, sg_bytes bytes, sg_job_spec **out, sg_error *err)
 {
-    SG_TRY(sg_job_spec_new(out, err));
+    SG_TRY(sg_job_spec_new(type, out, err));
     sg_cursor in = sg_cursor_of(bytes);
     sg_status rc = read_spec(&in, *out, err);
     if (rc != SG_OK) {
