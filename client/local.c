@@ -14,6 +14,7 @@ typedef struct {
     pthread_mutex_t lock;
     pthread_cond_t delivered;
     sg_service service;
+    sg_reply_gate gate;
     struct local *channels;
     sg_peer last_peer;
     sg_outbox outbox;
@@ -33,10 +34,9 @@ typedef struct local {
 /* Under the lock. */
 static sg_status take_turn(hub *shared, sg_error *err)
 {
-    sg_changes none = {0};
-    sg_service_effects effects = {&none, &shared->outbox};
-    SG_TRY(shared->service.tick(shared->service.self, sg_now_ms(), &effects, err));
-    shared->wake_at_ms = effects.wake_at_ms;
+    shared->wake_at_ms = shared->service.tick(shared->service.self, sg_now_ms());
+    sg_gate_seal(&shared->gate, shared->service.take_changes(shared->service.self, &(sg_changes){0}));
+    sg_gate_send(&shared->gate, NULL, &shared->outbox);
     bool failed = shared->outbox.failed;
     for (size_t i = 0; i < shared->outbox.count; i++) {
         const sg_letter *letter = &shared->outbox.letters[i];
@@ -100,6 +100,7 @@ static sg_status wait_for_event(sg_channel *channel, int timeout_ms, sg_error *e
 static void free_hub(hub *shared)
 {
     sg_stats_service_free(&shared->service);
+    sg_gate_release(&shared->gate);
     sg_outbox_release(&shared->outbox);
     free(shared);
 }
@@ -151,8 +152,10 @@ sg_status sg_channel_open_local(sg_channel **out, sg_error *err)
         return sg_fail_memory(err);
     *shared = (hub){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .wake_at_ms = UINT64_MAX};
     sg_status rc = sg_stats_service_new(&settings, &shared->service, err);
-    if (rc == SG_OK)
+    if (rc == SG_OK) {
+        shared->service.attach(shared->service.self, &(sg_service_host){&shared->gate});
         rc = join(shared, out, err);
+    }
     if (rc != SG_OK)
         free_hub(shared);
     return rc;

@@ -8,7 +8,7 @@
 
 enum { SG_MAX_SHARDS = 1 << 20 };
 
-/* Where partials are summed. `merge` must check what it reads. */
+/* Where partials are summed. `merge` must check what it reads. If it is NULL, updates only count. */
 typedef struct {
     sg_status (*merge)(void *sum, sg_bytes partial, sg_error *err);
     void *sum;
@@ -21,7 +21,7 @@ typedef struct {
     sg_bytes partial;
 } sg_update;
 
-typedef enum { SG_UPDATE_APPLIED, SG_UPDATE_STALE, SG_UPDATE_REPEATED } sg_update_outcome;
+typedef enum { SG_UPDATE_APPLIED, SG_UPDATE_STALE, SG_UPDATE_REPEATED, SG_UPDATE_OUTCOMES } sg_update_outcome;
 
 /* Starts as {.stamp = ...}. */
 typedef struct {
@@ -37,7 +37,17 @@ SG_NODISCARD sg_status sg_accumulator_add(sg_accumulator *accumulator, const sg_
 /* What an add would do. After this, that add fails only if its sink does. */
 SG_NODISCARD sg_status sg_accumulator_judge(sg_accumulator *accumulator, const sg_update *update,
                                             sg_update_outcome *outcome, sg_error *err);
-bool sg_accumulator_has_shard(const sg_accumulator *accumulator, uint32_t shard);
+
+/* Whether each of the shards 0 to n_shards - 1 has counted under this stamp. */
+bool sg_accumulator_covers(const sg_accumulator *accumulator, size_t n_shards);
+/* Appends those of them that have not, as text such as "0-3, 7", and returns their number. */
+size_t sg_accumulator_name_missing(const sg_accumulator *accumulator, size_t n_shards, sg_buf *text);
+/* Appends the shards that have counted, as rising uint32. */
+void sg_accumulator_write_shards(const sg_accumulator *accumulator, sg_buf *out);
+
+/* The status that this flush would return. */
+SG_NODISCARD sg_status sg_accumulator_check_flush(const sg_accumulator *accumulator, int64_t stamp,
+                                                  int64_t next_stamp, sg_error *err);
 /* Moves the stamp and forgets the updates; the caller takes the sum. SG_ESTALE or SG_ESAMESTAMP change
  * nothing. */
 SG_NODISCARD sg_status sg_accumulator_flush(sg_accumulator *accumulator, int64_t stamp, int64_t next_stamp,

@@ -51,6 +51,8 @@ sg_status sg_coordinator_new(const sg_coordinator_config *config, uint64_t now_m
     core->last_stamp = (int64_t)core->last_sequence;
     core->history.position = (sg_position){config->history.cluster, config->history.restored_ms};
     core->journal.due_ms = core->journal.unload_at_ms = SG_NEVER;
+    if (config->service)
+        config->service->attach(config->service->self, &(sg_service_host){&core->journal.gate});
     return SG_OK;
 }
 

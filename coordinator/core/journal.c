@@ -273,7 +273,10 @@ static void unload_finished_jobs(sg_coordinator *core)
 
 void sg_journal_hold(sg_coordinator *core, sg_peer peer, const sg_message *message)
 {
-    sg_outbox_add(core->config.epoch ? &core->journal.held_for_next : &core->effects->send, peer, message);
+    if (core->config.epoch)
+        sg_gate_hold(&core->journal.gate, peer, message, 0);
+    else
+        sg_outbox_add(&core->effects->send, peer, message);
     commit_within(core, 0);
 }
 
@@ -293,20 +296,6 @@ static void collect_job(sg_changes *changes, sg_job *job)
     job->n_rounds_committing = job->n_rounds_done;
 }
 
-/* With an error, the letters become error replies. */
-static void release_letters(sg_coordinator *core, sg_outbox *held, const sg_error *error)
-{
-    for (size_t i = 0; i < held->count; i++) {
-        if (error) {
-            sg_message_release(&held->letters[i].message);
-            sg_message_set_error(&held->letters[i].message, error);
-        }
-        sg_outbox_add(&core->effects->send, held->letters[i].peer, &held->letters[i].message);
-    }
-    core->effects->send.failed |= held->failed;
-    sg_outbox_clear(held);
-}
-
 uint64_t sg_journal_take_ticket(sg_coordinator *core)
 {
     if (!core->effects->commit_ticket) {
@@ -316,51 +305,39 @@ uint64_t sg_journal_take_ticket(sg_coordinator *core)
     return core->effects->commit_ticket;
 }
 
-static void commit_jobs(sg_coordinator *core)
+/* Commits the service's changes, and the jobs' if they are due. */
+static void seal_batch(sg_coordinator *core)
 {
     sg_journal *journal = &core->journal;
-    for (size_t i = 0; i < core->n_jobs; i++)
-        if (core->jobs[i]->is_dirty)
-            collect_job(&journal->changes, core->jobs[i]);
-    journal->due_ms = SG_NEVER;
-    if (!journal->changes.count && !journal->changes.failed) {
-        release_letters(core, &journal->held_for_next, NULL);
-        return;
+    const sg_service *service = core->config.service;
+    if (core->now_ms >= journal->due_ms) {
+        for (size_t i = 0; i < core->n_jobs; i++)
+            if (core->jobs[i]->is_dirty)
+                collect_job(&journal->changes, core->jobs[i]);
+        journal->due_ms = SG_NEVER;
+        journal->is_committing_jobs = journal->changes.count || journal->changes.failed;
+        sg_changes_move(&core->effects->commit, &journal->changes);
     }
-    sg_changes_move(&core->effects->commit, &journal->changes);
-    journal->jobs_ticket = sg_journal_take_ticket(core);
-    sg_outbox emptied = journal->held_for_current;
-    journal->held_for_current = journal->held_for_next;
-    journal->held_for_next = emptied;
-}
-
-static void tick_service(sg_coordinator *core, const sg_service *service)
-{
-    sg_journal *journal = &core->journal;
-    sg_service_effects effects = {.changes = &core->effects->commit,
-                                  .outbox = &core->effects->send,
-                                  .wake_at_ms = SG_NEVER,
-                                  .store_failure = journal->failure.status ? &journal->failure : NULL};
-    sg_error err;
-    if (service->tick(service->self, core->now_ms, &effects, &err) != SG_OK)
-        core->fatal = err;
-    if (effects.wants_commit)
-        journal->service_ticket = sg_journal_take_ticket(core);
-    sg_wake_by(core, effects.wake_at_ms);
+    bool has_changes = service && service->take_changes(service->self, &core->effects->commit);
+    sg_gate_seal(&journal->gate, has_changes || journal->is_committing_jobs);
+    if (sg_gate_is_committing(&journal->gate))
+        journal->batch_ticket = sg_journal_take_ticket(core);
 }
 
 void sg_journal_tick(sg_coordinator *core)
 {
     sg_journal *journal = &core->journal;
-    if (!journal->jobs_ticket && core->now_ms >= journal->due_ms)
-        commit_jobs(core);
-    if (!journal->jobs_ticket)
+    const sg_service *service = core->config.service;
+    if (service)
+        sg_wake_by(core, service->tick(service->self, core->now_ms));
+    if (!sg_gate_is_committing(&journal->gate))
+        seal_batch(core);
+    if (!sg_gate_is_committing(&journal->gate))
         sg_wake_by(core, journal->due_ms);
+    sg_gate_send(&journal->gate, journal->failure.status ? &journal->failure : NULL, &core->effects->send);
     if (core->now_ms >= journal->unload_at_ms)
         unload_finished_jobs(core);
     sg_wake_by(core, journal->unload_at_ms);
-    if (core->config.service)
-        tick_service(core, core->config.service);
 }
 
 static void fail_commit(sg_coordinator *core, const sg_error *error)
@@ -371,8 +348,7 @@ static void fail_commit(sg_coordinator *core, const sg_error *error)
     journal->failure.status = error->status;
     sg_copy_printable(journal->failure.message, sizeof journal->failure.message,
                       sg_bytes_of_text(error->message));
-    release_letters(core, &journal->held_for_current, error);
-    release_letters(core, &journal->held_for_next, error);
+    sg_gate_send(&journal->gate, &journal->failure, &core->effects->send);
 }
 
 void sg_journal_committed(sg_coordinator *core, uint64_t ticket, const sg_error *error)
@@ -387,24 +363,20 @@ void sg_journal_committed(sg_coordinator *core, uint64_t ticket, const sg_error 
     journal->failure.status = SG_OK;
     journal->n_commits++;
     journal->last_commit_ms = core->now_ms;
-    if (journal->service_ticket && ticket >= journal->service_ticket) {
-        journal->service_ticket = 0;
-        core->config.service->committed(core->config.service->self);
-    }
-    if (!journal->jobs_ticket || ticket < journal->jobs_ticket)
+    if (!sg_gate_is_committing(&journal->gate) || ticket < journal->batch_ticket)
         return;
-    journal->jobs_ticket = 0;
-    for (size_t i = 0; i < core->n_jobs; i++) {
+    for (size_t i = 0; journal->is_committing_jobs && i < core->n_jobs; i++) {
         if (core->jobs[i]->is_committing)
             core->jobs[i]->n_rounds_durable = core->jobs[i]->n_rounds_committing;
         core->jobs[i]->is_committing = false;
     }
-    release_letters(core, &journal->held_for_current, NULL);
+    journal->is_committing_jobs = false;
+    sg_gate_committed(&journal->gate);
+    sg_gate_send(&journal->gate, NULL, &core->effects->send);
 }
 
 void sg_journal_release(sg_journal *journal)
 {
     sg_changes_release(&journal->changes);
-    sg_outbox_release(&journal->held_for_next);
-    sg_outbox_release(&journal->held_for_current);
+    sg_gate_release(&journal->gate);
 }

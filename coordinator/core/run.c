@@ -209,7 +209,7 @@ void sg_run_partial(sg_coordinator *core, sg_member *member, const sg_Result *re
     core->timing.answered = member;
     core->timing.answered_compute_us = result->compute_us;
     run->slowest_us = SG_MAX(run->slowest_us, result->compute_us);
-    if (run->accumulator.n_covered >= run->n_slots)
+    if (sg_accumulator_covers(&run->accumulator, run->n_slots))
         advance(core);
 }
 
@@ -324,7 +324,8 @@ static void start(sg_coordinator *core, sg_job *job)
  * job may be waiting for an overdue worker to drop its step. */
 static void release_members(sg_coordinator *core)
 {
-    bool releases_all = !core->run.job && core->journal.due_ms == SG_NEVER && !core->journal.jobs_ticket;
+    bool releases_all =
+        !core->run.job && core->journal.due_ms == SG_NEVER && !core->journal.is_committing_jobs;
     for (size_t i = 0; i < core->n_members; i++) {
         sg_member *member = core->members[i];
         if (member->job_key && member->job_key != core->run.key && (releases_all || member->is_overdue)) {

@@ -176,10 +176,11 @@ typedef struct {
 } sg_watcher;
 
 typedef struct {
-    uint64_t n_tickets, jobs_ticket, service_ticket; /* The last two are 0 unless that batch is under way. */
-    uint64_t due_ms;                                 /* When the jobs' next commit should start. */
-    sg_changes changes;                              /* For it, beside the dirty jobs. */
-    sg_outbox held_for_next, held_for_current;
+    uint64_t n_tickets, batch_ticket; /* The latter is that of the gate's last commit. */
+    bool is_committing_jobs;          /* That commit is under way, and has changes to the jobs. */
+    uint64_t due_ms;                  /* When the jobs' next commit should start. */
+    sg_changes changes;               /* For it, beside the dirty jobs. */
+    sg_reply_gate gate;
     uint64_t unload_at_ms; /* When next to look for jobs to unload. */
     sg_error failure;
     uint64_t n_commits, last_commit_ms;

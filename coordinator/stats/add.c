@@ -1,9 +1,8 @@
 /* An add may name several entries. Each is judged by its own stamp, but an error in one refuses them all. */
 #include "coordinator/stats/operations.h"
 
-enum {
-    MAX_MENTIONS = 64
-}; /* However small a sketch is, merging it costs the size of the one that it joins. */
+/* However small a sketch is, merging it costs the size of the one that it joins. */
+enum { MAX_MENTIONS = 64 };
 
 typedef struct {
     sg_entry *entry;
@@ -24,10 +23,11 @@ static sg_status prepare(sg_stats_request *request, const sg_item *item, judged_
     entry->mark = registry->last_mark;
     if (entry->n_mentions > MAX_MENTIONS)
         return sg_fail(err, SG_ELIMIT, "an add may name it at most %d times", MAX_MENTIONS);
-    SG_TRY(sg_accumulator_judge(&entry->round.accumulator, &add->update, &add->outcome, err));
+    SG_TRY(sg_accumulator_judge(&entry->generation.accumulator, &add->update, &add->outcome, err));
     if (add->outcome != SG_UPDATE_APPLIED || !item->data.size)
         return SG_OK;
-    sg_status rc = entry->type->prepare(entry->round.sum, item->data, sg_registry_room(registry, entry), err);
+    sg_status rc =
+        entry->type->prepare(entry->generation.sum, item->data, sg_registry_room(registry, entry), err);
     sg_registry_recount(registry, entry);
     return rc;
 }
@@ -40,7 +40,7 @@ static sg_status write_result(sg_stats_request *request, const judged_add *adds,
         are_all_applied &= adds[i].outcome == SG_UPDATE_APPLIED;
     for (size_t i = 0; !are_all_applied && i < request->n_items; i++) {
         sg_buf_uint(&request->result, adds[i].outcome);
-        sg_buf_int(&request->result, adds[i].entry->round.accumulator.stamp);
+        sg_buf_int(&request->result, adds[i].entry->generation.accumulator.stamp);
     }
     return sg_buf_status(&request->result, err);
 }
@@ -58,11 +58,9 @@ static sg_status prepare_all(sg_stats_request *request, judged_add *adds, sg_err
 static void apply(sg_stats_request *request, const sg_item *item, const judged_add *add)
 {
     sg_registry_count_add(request->registry, add->entry, add->outcome);
-    request->counters->n_stale += add->outcome == SG_UPDATE_STALE;
-    request->counters->n_repeated += add->outcome == SG_UPDATE_REPEATED;
+    request->counters->n_adds[add->outcome]++;
     if (add->outcome != SG_UPDATE_APPLIED)
         return;
-    request->counters->n_applied++;
     /* A prepared merge cannot fail. If one did, stopping is better than acknowledging it. */
     request->journal->changes.failed |= sg_entry_merge(add->entry, &add->update, NULL) != SG_OK;
     sg_stats_journal_added(request->journal, add->entry, item);
@@ -81,7 +79,7 @@ sg_status sg_serve_add(sg_stats_request *request, sg_error *err)
         if (rc == SG_OK)
             apply(request, &request->items[i], &adds[i]);
         else
-            adds[i].entry->type->abandon(adds[i].entry->round.sum);
+            adds[i].entry->type->abandon(adds[i].entry->generation.sum);
         sg_registry_recount(request->registry, adds[i].entry);
     }
     return rc;

@@ -1,3 +1,4 @@
+/* An entry's generations: opening one, merging into it, and flushing it into the history. */
 #include "coordinator/stats/entry.h"
 
 #include <stdio.h>
@@ -47,7 +48,7 @@ sg_status sg_entry_new(const sg_item *item, uint64_t seed, sg_entry **out, sg_er
 
 void sg_entry_free(sg_entry *entry)
 {
-    sg_round_release(entry, &entry->round);
+    sg_generation_release(entry, &entry->generation);
     for (size_t i = 0; i < entry->n_flushed; i++)
         sg_blob_unref(entry->history[i].summary);
     sg_buf_release(&entry->key);
@@ -59,10 +60,10 @@ void sg_entry_free(sg_entry *entry)
 
 size_t sg_entry_memory(const sg_entry *entry)
 {
-    const sg_round *round = &entry->round;
+    const sg_generation *generation = &entry->generation;
     return sizeof *entry + entry->key.size + entry->config.size + entry->max_flushed * sizeof(sg_flushed) +
-           entry->history_bytes + round->accumulator.covered.capacity + round->boundaries.size +
-           (round->sum ? entry->type->size(round->sum).memory_bytes : 0);
+           entry->history_bytes + generation->accumulator.covered.capacity + generation->boundaries.size +
+           (generation->sum ? entry->type->size(generation->sum).memory_bytes : 0);
 }
 
 sg_item sg_entry_describe(const sg_entry *entry)
@@ -83,17 +84,15 @@ sg_status sg_entry_blame(const sg_entry *entry, sg_status status, sg_error *err)
 
 size_t sg_entry_begin_item(const sg_entry *entry, sg_item header, sg_buf *out)
 {
-    const sg_round *round = &entry->round;
+    const sg_generation *generation = &entry->generation;
     sg_buf shards = {0};
-    for (uint32_t shard = 0; shard < 8 * round->accumulator.covered.size; shard++)
-        if (sg_accumulator_has_shard(&round->accumulator, shard))
-            sg_buf_put(&shards, &shard, sizeof shard);
-    header.stamp = round->accumulator.stamp;
-    header.n_updates = round->accumulator.n_updates;
+    sg_accumulator_write_shards(&generation->accumulator, &shards);
+    header.stamp = generation->accumulator.stamp;
+    header.n_updates = generation->accumulator.n_updates;
     header.shards = sg_buf_bytes(&shards);
-    if (round->has_boundaries && !(header.flags & SG_ITEM_HAS_BOUNDARIES)) {
+    if (generation->has_boundaries && !(header.flags & SG_ITEM_HAS_BOUNDARIES)) {
         header.flags |= SG_ITEM_HAS_BOUNDARIES;
-        header.boundaries = sg_buf_bytes(&round->boundaries);
+        header.boundaries = sg_buf_bytes(&generation->boundaries);
     }
     out->failed |= shards.failed;
     size_t data_start = sg_item_begin(&header, out);
@@ -110,30 +109,23 @@ sg_status sg_update_of(const sg_item *item, sg_pool *pool, sg_update *out, sg_er
     return SG_OK;
 }
 
-static sg_status merge_nothing(void *sum, sg_bytes partial, sg_error *err)
-{
-    (void)sum;
-    (void)partial;
-    (void)err;
-    return SG_OK;
-}
-
-static sg_status merge_into(const sg_entry *entry, sg_round *round, const sg_update *update, sg_error *err)
+static sg_status merge_into(const sg_entry *entry, sg_generation *generation, const sg_update *update,
+                            sg_error *err)
 {
     sg_update_outcome outcome;
-    sg_sink sink = {update->partial.size ? entry->type->merge : merge_nothing, round->sum};
-    return sg_accumulator_add(&round->accumulator, update, sink, &outcome, err);
+    sg_sink sink = {update->partial.size ? entry->type->merge : NULL, generation->sum};
+    return sg_accumulator_add(&generation->accumulator, update, sink, &outcome, err);
 }
 
 sg_status sg_entry_merge(sg_entry *entry, const sg_update *update, sg_error *err)
 {
-    return merge_into(entry, &entry->round, update, err);
+    return merge_into(entry, &entry->generation, update, err);
 }
 
-sg_status sg_round_open(const sg_entry *entry, const sg_item *item, sg_room room, sg_round *out,
-                        sg_error *err)
+sg_status sg_generation_open(const sg_entry *entry, const sg_item *item, sg_room room, sg_generation *out,
+                             sg_error *err)
 {
-    *out = (sg_round){{item->stamp}};
+    *out = (sg_generation){{item->stamp}};
     SG_TRY(entry->type->create(sg_buf_bytes(&entry->config), entry->seed, &out->sum, err));
     if (item->flags & SG_ITEM_HAS_BOUNDARIES && entry->type->write_boundaries) {
         out->has_boundaries = true;
@@ -153,50 +145,49 @@ sg_status sg_round_open(const sg_entry *entry, const sg_item *item, sg_room room
     return rc;
 }
 
-void sg_round_release(const sg_entry *entry, sg_round *round)
+void sg_generation_release(const sg_entry *entry, sg_generation *generation)
 {
-    if (round->sum)
-        entry->type->destroy(round->sum);
-    sg_accumulator_release(&round->accumulator);
-    sg_buf_release(&round->boundaries);
-    *round = (sg_round){0};
+    if (generation->sum)
+        entry->type->destroy(generation->sum);
+    sg_accumulator_release(&generation->accumulator);
+    sg_buf_release(&generation->boundaries);
+    *generation = (sg_generation){0};
 }
 
-void sg_entry_set_round(sg_entry *entry, sg_round *round)
+void sg_entry_set_generation(sg_entry *entry, sg_generation *generation)
 {
-    sg_round_release(entry, &entry->round);
-    entry->round = *round;
-    *round = (sg_round){0};
+    sg_generation_release(entry, &entry->generation);
+    entry->generation = *generation;
+    *generation = (sg_generation){0};
 }
 
-sg_status sg_entry_plan_flush(const sg_entry *entry, bool keeps_boundaries, sg_flushed *flushed,
-                              sg_round *next, sg_error *err)
+sg_status sg_entry_prepare_flush(const sg_entry *entry, bool keeps_boundaries, sg_flushed *flushed,
+                                 sg_generation *next, sg_error *err)
 {
-    const sg_round *round = &entry->round;
-    sg_accumulator moved = {round->accumulator.stamp};
-    SG_TRY(sg_accumulator_flush(&moved, flushed->stamp, flushed->next_stamp, err));
-    SG_TRY(sg_round_open(entry, &(sg_item){.stamp = moved.stamp}, SG_ANY_ROOM, next, err));
+    const sg_generation *generation = &entry->generation;
+    SG_TRY(sg_accumulator_check_flush(&generation->accumulator, flushed->stamp, flushed->next_stamp, err));
+    SG_TRY(sg_generation_open(entry, &(sg_item){.stamp = flushed->next_stamp}, SG_ANY_ROOM, next, err));
     bool makes_boundaries = entry->type->write_boundaries && !keeps_boundaries;
-    next->has_boundaries = makes_boundaries || round->has_boundaries;
+    next->has_boundaries = makes_boundaries || generation->has_boundaries;
     if (makes_boundaries)
-        entry->type->write_boundaries(round->sum, &next->boundaries);
+        entry->type->write_boundaries(generation->sum, &next->boundaries);
     else
-        sg_buf_put(&next->boundaries, round->boundaries.data, round->boundaries.size);
+        sg_buf_put(&next->boundaries, generation->boundaries.data, generation->boundaries.size);
     SG_TRY(sg_buf_status(&next->boundaries, err));
 
     sg_item header = sg_entry_describe(entry);
     header.flags = SG_ITEM_IS_FLUSHED | (next->has_boundaries ? SG_ITEM_HAS_BOUNDARIES : 0);
     header.next_stamp = flushed->next_stamp;
     header.boundaries = sg_buf_bytes(&next->boundaries);
-    header.n_slots = entry->type->size(round->sum).n_slots;
+    header.n_slots = entry->type->size(generation->sum).n_slots;
     sg_buf summary = {0};
     size_t data_start = sg_entry_begin_item(entry, header, &summary);
-    entry->type->write(round->sum, SG_FOR_CLIENTS, &summary);
+    entry->type->write(generation->sum, SG_FOR_CLIENTS, &summary);
     sg_item_end(data_start, &summary);
     return sg_blob_adopt(&summary, &flushed->summary, err);
 }
 
-void sg_entry_flush(sg_entry *entry, sg_flushed *flushed, sg_round *next)
+void sg_entry_flush(sg_entry *entry, sg_flushed *flushed, sg_generation *next)
 {
     if (entry->n_flushed == entry->max_flushed) {
         entry->history_bytes -= sg_blob_bytes(entry->history[0].summary).size;
@@ -206,7 +197,7 @@ void sg_entry_flush(sg_entry *entry, sg_flushed *flushed, sg_round *next)
     entry->history_bytes += sg_blob_bytes(flushed->summary).size;
     entry->history[entry->n_flushed++] = *flushed;
     flushed->summary = NULL;
-    sg_entry_set_round(entry, next);
+    sg_entry_set_generation(entry, next);
 }
 
 const sg_flushed *sg_entry_find_flushed(const sg_entry *entry, int64_t stamp)

@@ -1,4 +1,5 @@
-/* One named accumulator, metric or parameter. It lives in rounds: a flush ends one, and begins the next. */
+/* One named accumulator, metric or parameter. It lives in generations: a flush ends one, and begins the next.
+ */
 #ifndef SG_COORDINATOR_STATS_ENTRY_H
 #define SG_COORDINATOR_STATS_ENTRY_H
 
@@ -8,14 +9,14 @@
 #include "common/stats/item.h"
 #include "common/stats/name.h"
 #include "common/stats/sum.h"
-#include "coordinator/stats/table.h"
+#include "coordinator/store/table.h"
 
 typedef struct {
     sg_accumulator accumulator;
     void *sum;
     bool has_boundaries;
     sg_buf boundaries;
-} sg_round;
+} sg_generation;
 
 typedef struct {
     int64_t stamp, next_stamp;
@@ -25,8 +26,8 @@ typedef struct {
 
 /* What the journal knows of an entry. */
 typedef struct {
-    uint64_t id, round, n_parts;
-    size_t round_bytes; /* Stored and pending. */
+    uint64_t id, generation, n_parts;
+    size_t log_bytes; /* Stored and pending. */
     sg_buf pending;
     bool needs_rewrite;
     struct sg_entry *prev, *next; /* Among those with something to write; `prev` is NULL otherwise. */
@@ -40,14 +41,14 @@ typedef struct sg_entry {
     const sg_sum_type *type;
     sg_buf config;
     uint64_t seed;
-    sg_round round;
+    sg_generation generation;
     sg_flushed *history; /* Oldest first. */
     size_t n_flushed, max_flushed, history_bytes;
     size_t counted_bytes;      /* By the registry. */
     uint64_t mark, n_mentions; /* The last request that named it, and how often an add did. */
     sg_entry_log log;
-    uint64_t n_adds[SG_UPDATE_REPEATED + 1]; /* By outcome, since the coordinator started. */
-    struct sg_entry *drop_prev, *drop_next;  /* See sg_registry; drop_prev is NULL until it drops an add. */
+    uint64_t n_adds[SG_UPDATE_OUTCOMES];    /* By outcome, since the coordinator started. */
+    struct sg_entry *drop_prev, *drop_next; /* See sg_registry; drop_prev is NULL until it drops an add. */
 } sg_entry;
 
 enum { SG_LABEL_SIZE = 2 * SG_MAX_NAME_SIZE + 64 };
@@ -55,7 +56,7 @@ enum { SG_LABEL_SIZE = 2 * SG_MAX_NAME_SIZE + 64 };
 const char *sg_item_label(const sg_item *item, char label[SG_LABEL_SIZE]);
 void sg_item_key(const sg_item *item, sg_buf *key);
 
-/* From the item's kind, names, config and history. It has no round yet. */
+/* From the item's kind, names, config and history. It has no generation yet. */
 SG_NODISCARD sg_status sg_entry_new(const sg_item *item, uint64_t seed, sg_entry **out, sg_error *err);
 void sg_entry_free(sg_entry *entry);
 size_t sg_entry_memory(const sg_entry *entry);
@@ -63,25 +64,27 @@ size_t sg_entry_memory(const sg_entry *entry);
 sg_item sg_entry_describe(const sg_entry *entry);
 /* Puts the entry's label before the message. */
 sg_status sg_entry_blame(const sg_entry *entry, sg_status status, sg_error *err);
-/* Appends an item with the stamp, updates, shards and boundaries of its round, besides those of `header`. */
+/* Appends an item with the stamp, updates, shards and boundaries of its generation, besides those of
+ * `header`. */
 size_t sg_entry_begin_item(const sg_entry *entry, sg_item header, sg_buf *out);
 
-/* A round with the item's stamp, updates, shards, boundaries and data. Release it even after a failure. */
-SG_NODISCARD sg_status sg_round_open(const sg_entry *entry, const sg_item *item, sg_room room, sg_round *out,
-                                     sg_error *err);
-void sg_round_release(const sg_entry *entry, sg_round *round);
-/* Takes the round. */
-void sg_entry_set_round(sg_entry *entry, sg_round *round);
+/* A generation with the item's stamp, updates, shards, boundaries and data. Release it even after a failure.
+ */
+SG_NODISCARD sg_status sg_generation_open(const sg_entry *entry, const sg_item *item, sg_room room,
+                                          sg_generation *out, sg_error *err);
+void sg_generation_release(const sg_entry *entry, sg_generation *generation);
+/* Takes the generation. */
+void sg_entry_set_generation(sg_entry *entry, sg_generation *generation);
 
 /* The update that an item stands for. Its shards are copied to the pool. */
 SG_NODISCARD sg_status sg_update_of(const sg_item *item, sg_pool *pool, sg_update *out, sg_error *err);
 /* The update must have been judged, and prepared if it is to be applied. */
 SG_NODISCARD sg_status sg_entry_merge(sg_entry *entry, const sg_update *update, sg_error *err);
 
-/* A flush in two steps. The first changes nothing; it makes the summary and the next round. */
-SG_NODISCARD sg_status sg_entry_plan_flush(const sg_entry *entry, bool keeps_boundaries, sg_flushed *flushed,
-                                           sg_round *next, sg_error *err);
-void sg_entry_flush(sg_entry *entry, sg_flushed *flushed, sg_round *next);
+/* A flush in two steps. The first changes nothing; it makes the summary and the next generation. */
+SG_NODISCARD sg_status sg_entry_prepare_flush(const sg_entry *entry, bool keeps_boundaries,
+                                              sg_flushed *flushed, sg_generation *next, sg_error *err);
+void sg_entry_flush(sg_entry *entry, sg_flushed *flushed, sg_generation *next);
 /* The latest flush from that stamp, or NULL. */
 const sg_flushed *sg_entry_find_flushed(const sg_entry *entry, int64_t stamp);
 

@@ -15,7 +15,8 @@ bool sg_stats_journal_is_dirty(const sg_stats_journal *journal)
     return journal->dirty || journal->changes.count || journal->changes.failed;
 }
 
-/* The path is an id, perhaps a round, and perhaps a part. With no value, deletes all that the path leads to.
+/* The path is an id, perhaps a generation, and perhaps a part. With no value, deletes all that the path leads
+ * to.
  */
 static void change(sg_stats_journal *journal, const uint64_t *path, size_t depth, const sg_bytes *value)
 {
@@ -75,11 +76,12 @@ void sg_stats_journal_added(sg_stats_journal *journal, sg_entry *entry, const sg
     sg_entry_log *log = &entry->log;
     if (journal->is_off || log->needs_rewrite)
         return;
-    log->round_bytes +=
+    log->log_bytes +=
         add->shards.size + add->data.size + (log->pending.size ? RECORD_OVERHEAD / 4 : RECORD_OVERHEAD);
-    size_t contents_bytes = entry->type->size(entry->round.sum).written_bytes + entry->round.boundaries.size +
-                            entry->round.accumulator.n_covered * sizeof(uint32_t);
-    if (log->round_bytes > MAX_LOG_RATIO * contents_bytes + MIN_LOG_BYTES) {
+    size_t contents_bytes = entry->type->size(entry->generation.sum).written_bytes +
+                            entry->generation.boundaries.size +
+                            entry->generation.accumulator.n_covered * sizeof(uint32_t);
+    if (log->log_bytes > MAX_LOG_RATIO * contents_bytes + MIN_LOG_BYTES) {
         sg_stats_journal_replaced(journal, entry);
         return;
     }
@@ -93,13 +95,13 @@ static void rewrite_if_due(sg_stats_journal *journal, sg_entry *entry)
     if (!log->needs_rewrite)
         return;
     if (log->n_parts)
-        change(journal, (uint64_t[]){log->id, log->round}, 2, NULL);
+        change(journal, (uint64_t[]){log->id, log->generation}, 2, NULL);
     size_t data_start = sg_entry_begin_item(entry, (sg_item){0}, &log->pending);
-    entry->type->write(entry->round.sum, SG_FOR_STORAGE, &log->pending);
+    entry->type->write(entry->generation.sum, SG_FOR_STORAGE, &log->pending);
     sg_item_end(data_start, &log->pending);
     log->needs_rewrite = false;
     log->n_parts = 0;
-    log->round_bytes = log->pending.size;
+    log->log_bytes = log->pending.size;
 }
 
 static void write_pending(sg_stats_journal *journal, sg_entry *entry)
@@ -108,7 +110,7 @@ static void write_pending(sg_stats_journal *journal, sg_entry *entry)
     journal->changes.failed |= log->pending.failed;
     for (sg_cursor rest = sg_cursor_of(sg_buf_bytes(&log->pending)); rest.left;) {
         sg_bytes part = sg_cursor_take(&rest, SG_MIN(rest.left, PART_BYTES));
-        change(journal, (uint64_t[]){log->id, log->round, log->n_parts++}, 3, &part);
+        change(journal, (uint64_t[]){log->id, log->generation, log->n_parts++}, 3, &part);
     }
     sg_buf_release(&log->pending);
     mark_clean(journal, entry);
@@ -128,8 +130,8 @@ void sg_stats_journal_flushing(sg_stats_journal *journal, sg_entry *entry, const
     sg_item_write(&flush, &log->pending);
     write_pending(journal, entry);
     if (entry->n_flushed == entry->max_flushed)
-        change(journal, (uint64_t[]){log->id, log->round - entry->max_flushed}, 2, NULL);
-    log->round++;
+        change(journal, (uint64_t[]){log->id, log->generation - entry->max_flushed}, 2, NULL);
+    log->generation++;
     log->n_parts = 0;
     sg_stats_journal_replaced(journal, entry);
 }
@@ -161,9 +163,9 @@ sg_status sg_stats_format_check(sg_cursor *record, sg_error *err)
 
 static sg_status replay_contents(sg_entry *entry, const sg_item *item, sg_error *err)
 {
-    sg_round round;
-    sg_status rc = sg_round_open(entry, item, SG_ANY_ROOM, &round, err);
-    sg_entry_set_round(entry, &round);
+    sg_generation generation;
+    sg_status rc = sg_generation_open(entry, item, SG_ANY_ROOM, &generation, err);
+    sg_entry_set_generation(entry, &generation);
     return rc;
 }
 
@@ -174,11 +176,11 @@ static sg_status replay_add(sg_entry *entry, const sg_item *item, sg_error *err)
     sg_update_outcome outcome;
     sg_status rc = sg_update_of(item, &pool, &update, err);
     if (rc == SG_OK)
-        rc = sg_accumulator_judge(&entry->round.accumulator, &update, &outcome, err);
+        rc = sg_accumulator_judge(&entry->generation.accumulator, &update, &outcome, err);
     if (rc == SG_OK && outcome != SG_UPDATE_APPLIED)
         rc = sg_fail(err, SG_ECORRUPT, "a stored add does not apply");
     if (rc == SG_OK && item->data.size)
-        rc = entry->type->prepare(entry->round.sum, item->data, SG_ANY_ROOM, err);
+        rc = entry->type->prepare(entry->generation.sum, item->data, SG_ANY_ROOM, err);
     if (rc == SG_OK)
         rc = sg_entry_merge(entry, &update, err);
     sg_pool_release(&pool);
@@ -188,19 +190,20 @@ static sg_status replay_add(sg_entry *entry, const sg_item *item, sg_error *err)
 static sg_status replay_flush(sg_entry *entry, const sg_item *item, sg_error *err)
 {
     sg_flushed flushed = {item->stamp, item->next_stamp};
-    sg_round next = {0};
+    sg_generation next = {0};
     sg_cursor id = sg_cursor_of(item->data);
     sg_cursor_get(&id, &flushed.flush_id, sizeof flushed.flush_id);
     SG_TRY(sg_cursor_finish(&id, "flush record", err));
-    sg_status rc = sg_entry_plan_flush(entry, !(item->flags & SG_ITEM_HAS_BOUNDARIES), &flushed, &next, err);
+    sg_status rc =
+        sg_entry_prepare_flush(entry, !(item->flags & SG_ITEM_HAS_BOUNDARIES), &flushed, &next, err);
     if (rc == SG_OK)
         sg_entry_flush(entry, &flushed, &next);
-    sg_round_release(entry, &next);
+    sg_generation_release(entry, &next);
     return rc;
 }
 
-/* Replays the log that has been gathered. Only an entry's last round has no flush. */
-static sg_status replay_round(sg_stats_journal *journal, bool is_last, sg_error *err)
+/* Replays the log that has been gathered. Only an entry's last generation has no flush. */
+static sg_status replay_generation(sg_stats_journal *journal, bool is_last, sg_error *err)
 {
     sg_entry *entry = journal->loading;
     sg_cursor in = sg_cursor_of(sg_buf_bytes(&journal->log));
@@ -215,7 +218,7 @@ static sg_status replay_round(sg_stats_journal *journal, bool is_last, sg_error 
     }
     if (is_flushed == is_last)
         sg_cursor_fail(&in);
-    entry->log.round_bytes = journal->log.size + entry->log.n_parts * RECORD_OVERHEAD;
+    entry->log.log_bytes = journal->log.size + entry->log.n_parts * RECORD_OVERHEAD;
     sg_status rc = sg_cursor_finish(&in, "journal", err);
     sg_buf_release(&journal->log);
     return rc;
@@ -226,8 +229,8 @@ sg_status sg_stats_journal_loaded(sg_stats_journal *journal, sg_registry *regist
     sg_entry *entry = journal->loading;
     if (!entry)
         return SG_OK;
-    SG_TRY(sg_entry_blame(entry, replay_round(journal, true, err), err));
-    if (entry->n_flushed != SG_MIN(entry->log.round, entry->max_flushed))
+    SG_TRY(sg_entry_blame(entry, replay_generation(journal, true, err), err));
+    if (entry->n_flushed != SG_MIN(entry->log.generation, entry->max_flushed))
         return sg_entry_blame(entry, sg_fail(err, SG_ECORRUPT, "a kept summary is missing"), err);
     sg_registry_recount(registry, entry);
     journal->loading = NULL;
@@ -259,19 +262,19 @@ sg_status sg_stats_journal_load(sg_stats_journal *journal, sg_registry *registry
     uint64_t id = sg_key_get_number(&key);
     if (!key.failed && !key.left)
         return load_entry(journal, registry, id, value, err);
-    uint64_t round = sg_key_get_number(&key), part = sg_key_get_number(&key);
+    uint64_t generation = sg_key_get_number(&key), part = sg_key_get_number(&key);
     SG_TRY(sg_cursor_finish(&key, "key of a statistics record", err));
     sg_entry *entry = journal->loading;
     if (!entry || entry->log.id != id)
         return sg_fail(err, SG_ECORRUPT, "a statistics record belongs to no accumulator");
     if (!entry->log.n_parts) {
-        entry->log.round = round;
-    } else if (round == entry->log.round + 1) {
-        SG_TRY(sg_entry_blame(entry, replay_round(journal, false, err), err));
-        entry->log.round = round;
+        entry->log.generation = generation;
+    } else if (generation == entry->log.generation + 1) {
+        SG_TRY(sg_entry_blame(entry, replay_generation(journal, false, err), err));
+        entry->log.generation = generation;
         entry->log.n_parts = 0;
     }
-    if (round != entry->log.round || part != entry->log.n_parts++)
+    if (generation != entry->log.generation || part != entry->log.n_parts++)
         return sg_entry_blame(entry, sg_fail(err, SG_ECORRUPT, "a part of its journal is missing"), err);
     sg_buf_put(&journal->log, value.data, value.size);
     return sg_buf_status(&journal->log, err);

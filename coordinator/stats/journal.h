@@ -1,12 +1,12 @@
 /* The entries' records. Numbers in keys are 8 bytes, big-endian.
  *
  *     "stats/e" id               the format version, and an item with the kind, names, config and history
- *     "stats/e" id round part    up to 1 MiB of the round's log
+ *     "stats/e" id generation part    up to 1 MiB of the generation's log
  *
- * A round's log is a series of items: its contents at some moment, each add since, and the flush that ended
- * it, if one has. So a commit writes only the adds that it covers, and a flush only a few bytes: a kept
- * summary *is* its round's log, and is computed again at the next start. Once a log is three times the size
- * of the contents, it is replaced by them, which bounds both the store and the time to load it. */
+ * A generation's log is a series of items: its contents at some moment, each add since, and the flush that
+ * ended it, if one has. So a commit writes only the adds that it covers, and a flush only a few bytes: a kept
+ * summary *is* its generation's log, and is computed again at the next start. Once a log is three times the
+ * size of the contents, it is replaced by them, which bounds both the store and the time to load it. */
 #ifndef SG_COORDINATOR_STATS_JOURNAL_H
 #define SG_COORDINATOR_STATS_JOURNAL_H
 

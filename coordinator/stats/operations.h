@@ -6,7 +6,8 @@
 #include "stats.pb.h"
 
 typedef struct {
-    uint64_t n_applied, n_stale, n_repeated, n_flushes, n_resent, n_failed, n_commits;
+    uint64_t n_adds[SG_UPDATE_OUTCOMES], n_flushes, n_resent, n_failed;
+    uint64_t n_commits; /* With the one under way. */
 } sg_stats_counters;
 
 typedef struct {

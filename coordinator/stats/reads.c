@@ -14,7 +14,7 @@ sg_status sg_stats_select(sg_stats_request *request, unsigned flags, sg_error *e
 static size_t begin_report(const sg_entry *entry, sg_buf *out)
 {
     sg_item header = sg_entry_describe(entry);
-    header.n_slots = entry->type->size(entry->round.sum).n_slots;
+    header.n_slots = entry->type->size(entry->generation.sum).n_slots;
     header.memory_bytes = entry->counted_bytes;
     return sg_entry_begin_item(entry, header, out);
 }
@@ -23,7 +23,7 @@ void sg_entry_report(const sg_entry *entry, bool with_data, sg_buf *out)
 {
     size_t data_start = begin_report(entry, out);
     if (with_data)
-        entry->type->write(entry->round.sum, SG_FOR_CLIENTS, out);
+        entry->type->write(entry->generation.sum, SG_FOR_CLIENTS, out);
     sg_item_end(data_start, out);
 }
 

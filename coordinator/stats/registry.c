@@ -89,7 +89,7 @@ void sg_registry_count_add(sg_registry *registry, sg_entry *entry, sg_update_out
 
 static json_t *describe(const sg_entry *entry)
 {
-    const sg_accumulator *accumulator = &entry->round.accumulator;
+    const sg_accumulator *accumulator = &entry->generation.accumulator;
     return json_pack(
         "{ss ss ss sI sI sI sI sI sI}", "container", entry->container, "name", entry->name, "kind",
         sg_kind_name(entry->kind), "stamp", (json_int_t)accumulator->stamp, "updates",

@@ -27,7 +27,7 @@ SG_NODISCARD sg_status sg_registry_look_up(sg_registry *registry, const sg_item 
 /* SG_ENOTFOUND if there is none. */
 SG_NODISCARD sg_status sg_registry_get(sg_registry *registry, const sg_item *item, sg_entry **out,
                                        sg_error *err);
-/* Adds an entry that has no round yet, whatever the limits. */
+/* Adds an entry that has no generation yet, whatever the limits. */
 SG_NODISCARD sg_status sg_registry_insert(sg_registry *registry, const sg_item *item, sg_entry **out,
                                           sg_error *err);
 void sg_registry_remove(sg_registry *registry, sg_entry *entry);

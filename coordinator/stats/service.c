@@ -1,8 +1,9 @@
+/* Takes the clients' messages, runs the operations, and decides when each reply may leave. */
 #include "coordinator/stats/service.h"
 
 #include "common/base/hash.h"
 #include "coordinator/stats/operations.h"
-#include "coordinator/stats/replies.h"
+#include "coordinator/stats/sessions.h"
 
 #define AT(field) offsetof(sg_stats_settings, field)
 const sg_option sg_stats_options[] = {
@@ -18,6 +19,15 @@ const sg_option sg_stats_options[] = {
     {0},
 };
 
+enum { MAX_WAITS = 16 }; /* Of one connection. */
+
+typedef struct {
+    UT_hash_handle hh;
+    sg_peer peer;
+    uint64_t client_id; /* The last that was issued to it. */
+    size_t n_waits;
+} sg_connection;
+
 typedef struct wait {
     struct wait *prev, *next;
     sg_connection *connection;
@@ -31,13 +41,13 @@ typedef struct {
     sg_registry registry;
     sg_stats_journal journal;
     sg_sessions sessions;
-    sg_replies replies;
+    sg_service_host host;
+    sg_connection *connections;
     sg_stats_counters counters;
     wait *waits;
     bool has_written;      /* Since the waits were last looked at. */
     uint64_t next_wake_ms; /* No wait's deadline is earlier. */
-    /* At most one batch is under way, so that commits group themselves. */
-    uint64_t sealed_batch, durable_batch;
+    uint64_t last_batch;   /* The last that had changes of ours. */
 } service;
 
 static bool is_dirty(const service *self)
@@ -45,10 +55,41 @@ static bool is_dirty(const service *self)
     return sg_stats_journal_is_dirty(&self->journal) || sg_sessions_are_dirty(&self->sessions);
 }
 
-/* Every reply waits for the open batch, so that no client sees what a crash could take back. */
-static uint64_t open_batch(const service *self)
+/* Takes the reply's bulk. If all our changes are durable, it does not wait for a commit of the jobs' alone.
+ */
+static void send_when_durable(service *self, sg_peer peer, sg_message *reply)
 {
-    return self->sealed_batch + 1;
+    sg_reply_gate *gate = self->host.gate;
+    if (is_dirty(self) || gate->durable_batch < self->last_batch)
+        sg_gate_hold(gate, peer, reply, sg_StatsType_STATS_REFUSED);
+    else
+        sg_outbox_add(&gate->ready, peer, reply);
+    sg_message_release(reply);
+}
+
+/* One acknowledgement covers all of a client's pushes in a batch. It is filled in when the batch ends. */
+static void promise_ack(service *self, sg_peer peer, sg_session *session)
+{
+    sg_reply_gate *gate = self->host.gate;
+    if (session->ack_peer != peer || session->ack_batch != sg_gate_open_batch(gate))
+        sg_gate_hold(gate, peer, &(sg_message){sg_StatsType_STATS_ACK, .sender = session->id},
+                     sg_StatsType_STATS_REFUSED);
+    session->ack_peer = peer;
+    session->ack_batch = sg_gate_open_batch(gate);
+}
+
+static void fill_in_ack(service *self, sg_message *ack)
+{
+    const sg_session *session = sg_sessions_find(&self->sessions, ack->sender);
+    if (!session) {
+        ack->type = sg_StatsType_STATS_REFUSED;
+        sg_message_set_error(ack, &(sg_error){SG_ECANCELLED, "the coordinator has forgotten the client"});
+        return;
+    }
+    ack->sequence = session->last_sequence;
+    if (session->outcomes.size)
+        self->host.gate->ready.failed |=
+            sg_blob_copy(sg_buf_bytes(&session->outcomes), &ack->bulk, NULL) != SG_OK;
 }
 
 /* Takes `result`, which may be NULL, unless the reply has bulk already. */
@@ -61,7 +102,7 @@ static void answer(service *self, sg_connection *connection, sg_message *reply, 
         outcome = &failure;
     if (outcome->status != SG_OK)
         sg_message_set_error(reply, outcome);
-    sg_replies_hold(&self->replies, connection, reply, open_batch(self));
+    send_when_durable(self, connection->peer, reply);
 }
 
 static sg_status read_items(const sg_message *message, sg_stats_request *request, sg_error *err)
@@ -113,7 +154,7 @@ static sg_status on_hello(call *current, sg_error *err)
     SG_TRY(sg_sessions_issue(&current->self->sessions, &current->connection->client_id, err));
     sg_message_reply(&reply, current->message, current->message->type);
     reply.sender = current->connection->client_id;
-    sg_replies_hold(&current->self->replies, current->connection, &reply, open_batch(current->self));
+    send_when_durable(current->self, current->connection->peer, &reply);
     return SG_OK;
 }
 
@@ -173,7 +214,7 @@ static sg_status on_write(call *current, sg_error *err)
             err->status = sg_session_recall(session, message->sequence, &request->result, err);
     }
     if (message->type == sg_StatsType_STATS_PUSH)
-        sg_replies_promise_ack(&self->replies, current->connection, session, open_batch(self));
+        promise_ack(self, current->connection->peer, session);
     else if (message->type == sg_StatsType_STATS_FLUSH)
         reply_to_flush(current, err);
     else
@@ -258,21 +299,47 @@ static sg_status dispatch(call *current, sg_error *err)
         return sg_fail_memory(err);
     if (type >= SG_TYPE_END || !handlers[type].handle)
         return sg_fail(err, SG_EVERSION, "unknown request of type %u", type);
-    if (sg_connection_is_greedy(current->connection))
+    if (current->connection->n_waits >= MAX_WAITS ||
+        sg_gate_is_full(current->self->host.gate, current->connection->peer))
         return sg_fail(err, SG_EBUSY, "too many of this connection's requests are unanswered");
     SG_TRY(sg_message_get_body(current->message, sg_StatsRequest_fields, &current->request.body, err));
     current->operation = handlers[type].operation;
     return handlers[type].handle(current, err);
 }
 
+static sg_connection *find_connection(const service *self, sg_peer peer)
+{
+    sg_connection *connection;
+    HASH_FIND(hh, self->connections, &peer, sizeof peer, connection);
+    return connection;
+}
+
+/* NULL if memory is short. */
+static sg_connection *find_or_add_connection(service *self, sg_peer peer)
+{
+    sg_connection *connection = find_connection(self, peer);
+    if (connection || !(connection = calloc(1, sizeof *connection)))
+        return connection;
+    connection->peer = peer;
+    HASH_ADD(hh, self->connections, peer, sizeof peer, connection);
+    if (connection->hh.tbl)
+        return connection;
+    free(connection);
+    return NULL;
+}
+
 static void receive(void *context, sg_peer peer, const sg_message *message, uint64_t now_ms)
 {
     service *self = context;
-    call current = {self, sg_replies_connection(&self->replies, peer), message, .now_ms = now_ms,
+    call current = {self, find_or_add_connection(self, peer), message, .now_ms = now_ms,
                     .request = {&self->registry, &self->journal, &self->counters}};
     sg_error err;
-    if (dispatch(&current, &err) != SG_OK)
-        sg_replies_refuse(&self->replies, peer, message, &err);
+    if (dispatch(&current, &err) != SG_OK) {
+        sg_message refusal; /* It shows no state, so it need not wait. */
+        sg_message_reply(&refusal, message, sg_StatsType_STATS_REFUSED);
+        sg_message_set_error(&refusal, &err);
+        sg_outbox_add(&self->host.gate->ready, peer, &refusal);
+    }
     free(current.request.items);
     free(current.request.selection.choices);
     sg_pool_release(&current.request.pool);
@@ -287,49 +354,45 @@ static void disconnected(void *context, sg_peer peer)
         if (waiting->connection->peer == peer)
             drop_wait(self, waiting);
     }
-    sg_replies_disconnect(&self->replies, peer);
+    sg_connection *connection = find_connection(self, peer);
+    if (connection)
+        HASH_DELETE(hh, self->connections, connection);
+    free(connection);
 }
 
-static void committed(void *context)
+static uint64_t tick(void *context, uint64_t now_ms)
 {
     service *self = context;
-    self->durable_batch = self->sealed_batch;
-    self->counters.n_commits++;
-}
-
-static void look_at_waits(service *self, uint64_t now_ms)
-{
+    if (!self->has_written && now_ms < self->next_wake_ms)
+        return self->next_wake_ms;
     self->has_written = false;
     self->next_wake_ms = UINT64_MAX;
     for (wait *waiting = self->waits, *next; waiting; waiting = next) {
         next = waiting->next;
         look_at_wait(self, waiting, now_ms);
     }
+    return self->next_wake_ms;
 }
 
-static sg_status tick(void *context, uint64_t now_ms, sg_service_effects *effects, sg_error *err)
+static bool take_changes(void *context, sg_changes *changes)
 {
     service *self = context;
-    if (self->has_written || now_ms >= self->next_wake_ms)
-        look_at_waits(self, now_ms);
-    effects->wake_at_ms = self->next_wake_ms;
-    effects->wants_commit = false;
-    if (self->durable_batch == self->sealed_batch) {
-        effects->wants_commit = is_dirty(self);
-        sg_replies_seal(&self->replies, &self->sessions, ++self->sealed_batch);
-        if (effects->wants_commit) {
-            sg_stats_journal_take(&self->journal, effects->changes);
-            sg_sessions_take(&self->sessions, effects->changes);
-        } else {
-            self->durable_batch = self->sealed_batch;
-        }
-    }
-    if (effects->store_failure)
-        sg_replies_explain_delay(&self->replies, effects->store_failure);
-    if (effects->changes->failed || self->replies.failed)
-        return sg_fail(err, SG_ENOMEM, "out of memory while recording statistics");
-    sg_replies_send(&self->replies, self->durable_batch, effects->outbox);
-    return SG_OK;
+    uint64_t batch = sg_gate_open_batch(self->host.gate);
+    for (sg_held_reply *held = self->host.gate->held; held; held = held->next)
+        if (held->batch == batch && held->message.type == sg_StatsType_STATS_ACK)
+            fill_in_ack(self, &held->message);
+    if (!is_dirty(self))
+        return false;
+    sg_stats_journal_take(&self->journal, changes);
+    sg_sessions_take(&self->sessions, changes);
+    self->last_batch = batch;
+    self->counters.n_commits++;
+    return true;
+}
+
+static void attach(void *context, const sg_service_host *host)
+{
+    ((service *)context)->host = *host;
 }
 
 static bool skip_prefix(sg_cursor *key, sg_bytes whole_key, const char *prefix)
@@ -382,13 +445,13 @@ static json_t *status(void *context)
         {"clients", HASH_COUNT(self->sessions.by_id)},
         {"clients_forgotten", self->sessions.n_forgotten},
         {"waits", n_waits},
-        {"adds_applied", self->counters.n_applied},
-        {"adds_stale", self->counters.n_stale},
-        {"adds_repeated", self->counters.n_repeated},
+        {"adds_applied", self->counters.n_adds[SG_UPDATE_APPLIED]},
+        {"adds_stale", self->counters.n_adds[SG_UPDATE_STALE]},
+        {"adds_repeated", self->counters.n_adds[SG_UPDATE_REPEATED]},
         {"flushes", self->counters.n_flushes},
         {"writes_resent", self->counters.n_resent},
         {"writes_failed", self->counters.n_failed},
-        {"commits", self->counters.n_commits},
+        {"commits", self->counters.n_commits - (self->host.gate->durable_batch < self->last_batch)},
         {"journal_bytes", self->journal.bytes_written},
     };
     json_t *section = json_object();
@@ -425,10 +488,21 @@ sg_status sg_stats_service_new(const sg_stats_settings *settings, sg_service *ou
     self->sessions = (sg_sessions){(size_t)settings->max_clients, settings->seed, settings->is_volatile};
     self->journal.is_off = settings->is_volatile;
     self->next_wake_ms = UINT64_MAX;
-    *out = (sg_service){
-        self,         "stats",          SG_STATS_KEY_PREFIX, SG_TYPE_FIRST_STATS, SG_TYPE_END, restore,
-        restored,     receive,          disconnected,        committed,           tick,        status,
-        add_problems, count_lost_writes};
+    *out = (sg_service){.self = self,
+                        .name = "stats",
+                        .key_prefix = SG_STATS_KEY_PREFIX,
+                        .first_type = SG_TYPE_FIRST_STATS,
+                        .end_type = SG_TYPE_END,
+                        .attach = attach,
+                        .restore = restore,
+                        .restored = restored,
+                        .receive = receive,
+                        .disconnected = disconnected,
+                        .tick = tick,
+                        .take_changes = take_changes,
+                        .status = status,
+                        .add_problems = add_problems,
+                        .count_lost_writes = count_lost_writes};
     return SG_OK;
 }
 
@@ -438,9 +512,8 @@ void sg_stats_service_free(sg_service *interface)
     *interface = (sg_service){0};
     if (!self)
         return;
-    while (self->waits)
-        drop_wait(self, self->waits);
-    sg_replies_release(&self->replies);
+    while (self->connections)
+        disconnected(self, self->connections->peer);
     sg_sessions_release(&self->sessions);
     sg_stats_journal_release(&self->journal);
     sg_registry_release(&self->registry);

@@ -14,14 +14,6 @@ sg_status sg_wait_check(const sg_stats_request *request, sg_error *err)
     return SG_OK;
 }
 
-/* The first shard from `shard` on that is, or is not, covered; at most `end`. */
-static uint32_t find_shard(const sg_accumulator *accumulator, uint32_t shard, uint32_t end, bool is_covered)
-{
-    while (shard < end && sg_accumulator_has_shard(accumulator, shard) != is_covered)
-        shard++;
-    return shard;
-}
-
 static bool is_met(const sg_accumulator *accumulator, int64_t stamp, const sg_StatsRequest *body)
 {
     switch (body->condition) {
@@ -32,37 +24,23 @@ static bool is_met(const sg_accumulator *accumulator, int64_t stamp, const sg_St
     case sg_StatsCondition_STATS_UPDATES:
         return accumulator->stamp == stamp && accumulator->n_updates >= body->count;
     default:
-        return accumulator->stamp == stamp && accumulator->n_covered >= body->count &&
-               find_shard(accumulator, 0, (uint32_t)body->count, false) == body->count;
+        return accumulator->stamp == stamp && sg_accumulator_covers(accumulator, body->count);
     }
 }
 
-static void name_missing_shards(const sg_accumulator *accumulator, uint32_t count, sg_error *outcome)
+static void name_missing_shards(const sg_accumulator *accumulator, size_t count, sg_error *outcome)
 {
-    enum { MAX_TEXT = 300 };
     sg_buf text = {0};
-    uint32_t n_missing = 0;
-    for (uint32_t first = 0, end; (first = find_shard(accumulator, first, count, false)) < count;
-         first = end) {
-        end = find_shard(accumulator, first, count, true);
-        n_missing += end - first;
-        if (text.size > MAX_TEXT)
-            continue;
-        sg_buf_printf(&text, "%s%" PRIu32, text.size ? ", " : "", first);
-        if (end - first > 1)
-            sg_buf_printf(&text, "-%" PRIu32, end - 1);
-        if (text.size > MAX_TEXT)
-            sg_buf_printf(&text, ", ...");
-    }
-    sg_error_set(outcome, SG_ETIMEOUT, "timed out with %" PRIu32 " of %" PRIu32 " shards missing: %s",
-                 n_missing, count, text.failed ? "" : (const char *)text.data);
+    size_t n_missing = sg_accumulator_name_missing(accumulator, count, &text);
+    sg_error_set(outcome, SG_ETIMEOUT, "timed out with %zu of %zu shards missing: %s", n_missing, count,
+                 text.failed ? "" : (const char *)text.data);
     sg_buf_release(&text);
 }
 
 static void explain_timeout(const sg_entry *entry, int64_t stamp, const sg_StatsRequest *body,
                             sg_error *outcome)
 {
-    const sg_accumulator *accumulator = entry ? &entry->round.accumulator : NULL;
+    const sg_accumulator *accumulator = entry ? &entry->generation.accumulator : NULL;
     if (!entry)
         sg_error_set(outcome, SG_ETIMEOUT, "timed out; it does not exist");
     else if (body->condition < sg_StatsCondition_STATS_UPDATES || accumulator->stamp != stamp)
@@ -71,12 +49,12 @@ static void explain_timeout(const sg_entry *entry, int64_t stamp, const sg_Stats
         sg_error_set(outcome, SG_ETIMEOUT, "timed out with %" PRIu64 " of %" PRIu64 " updates",
                      accumulator->n_updates, body->count);
     else
-        name_missing_shards(accumulator, (uint32_t)body->count, outcome);
+        name_missing_shards(accumulator, body->count, outcome);
 }
 
 static bool is_past(const sg_entry *entry, int64_t stamp)
 {
-    int64_t current = entry->round.accumulator.stamp;
+    int64_t current = entry->generation.accumulator.stamp;
     return current > stamp || (current != stamp && sg_entry_find_flushed(entry, stamp));
 }
 
@@ -87,11 +65,11 @@ bool sg_wait_ends(sg_registry *registry, const sg_item *item, const sg_StatsRequ
     char label[SG_LABEL_SIZE];
     if (sg_registry_look_up(registry, item, &entry, outcome) != SG_OK)
         return true;
-    if (entry && is_met(&entry->round.accumulator, item->stamp, body))
+    if (entry && is_met(&entry->generation.accumulator, item->stamp, body))
         outcome->status = SG_OK;
     else if (entry && body->condition >= sg_StatsCondition_STATS_UPDATES && is_past(entry, item->stamp))
         sg_error_set(outcome, SG_ESTALE, "the stamp is %" PRId64 ", past %" PRId64,
-                     entry->round.accumulator.stamp, item->stamp);
+                     entry->generation.accumulator.stamp, item->stamp);
     else if (is_overdue)
         explain_timeout(entry, item->stamp, body, outcome);
     else

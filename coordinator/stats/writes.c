@@ -1,5 +1,5 @@
-/* The writes that give entries a new round: create, flush, restore and reset. Each makes a plan, which does
- * all that can fail and changes nothing, and then carries it out. Also delete. */
+/* Create, flush, restore and reset, which give entries a new generation; and delete. A request changes all of
+ * its entries or none, so it first prepares each change, doing all that can fail, and then applies them. */
 #include <inttypes.h>
 #include <statgrove/client.h>
 
@@ -8,37 +8,37 @@
 typedef struct {
     sg_entry *entry;
     bool is_new;
-    sg_round round;
-    sg_flushed flushed; /* If it has a summary, the step is a flush. */
-} step;
+    sg_generation generation;
+    sg_flushed flushed; /* If it has a summary, the change is a flush. */
+} change;
 
 typedef struct {
     sg_stats_request *request;
-    step *steps;
+    change *changes;
     size_t count, capacity;
-    size_t planned_bytes;
-} plan;
+    size_t prepared_bytes;
+} transaction;
 
-static sg_status add_step(plan *self, sg_entry *entry, step **out, sg_error *err)
+static sg_status add_change(transaction *self, sg_entry *entry, change **out, sg_error *err)
 {
-    if (!SG_GROW(self->steps, self->capacity, self->count + 1))
+    if (!SG_GROW(self->changes, self->capacity, self->count + 1))
         return sg_fail_memory(err);
-    *out = &self->steps[self->count++];
-    **out = (step){entry};
+    *out = &self->changes[self->count++];
+    **out = (change){entry};
     return SG_OK;
 }
 
-static size_t sum_bytes(const sg_entry *entry, const sg_round *round)
+static size_t sum_bytes(const sg_entry *entry, const sg_generation *generation)
 {
-    return round->sum ? entry->type->size(round->sum).memory_bytes : 0;
+    return generation->sum ? entry->type->size(generation->sum).memory_bytes : 0;
 }
 
-/* Plans to give an entry these contents. With `entry` NULL, makes one as they describe it. */
-static sg_status plan_contents(plan *self, sg_entry *entry, const sg_item *contents, sg_error *err)
+/* Prepares to give an entry these contents. With `entry` NULL, makes one as they describe it. */
+static sg_status prepare_contents(transaction *self, sg_entry *entry, const sg_item *contents, sg_error *err)
 {
     sg_registry *registry = self->request->registry;
-    step *next;
-    SG_TRY(add_step(self, entry, &next, err));
+    change *next;
+    SG_TRY(add_change(self, entry, &next, err));
     if (!entry) {
         if (HASH_COUNT(registry->entries) >= registry->max_entries)
             return sg_fail(err, SG_ELIMIT,
@@ -50,46 +50,47 @@ static sg_status plan_contents(plan *self, sg_entry *entry, const sg_item *conte
     }
     entry->mark = registry->last_mark;
     sg_room room = sg_registry_room(registry, entry);
-    room.spare_bytes -= SG_MIN(room.spare_bytes, self->planned_bytes);
-    room.spare_bytes += sum_bytes(entry, &entry->round);
-    SG_TRY(sg_entry_blame(entry, sg_round_open(entry, contents, room, &next->round, err), err));
-    size_t bytes = sum_bytes(entry, &next->round);
-    self->planned_bytes += bytes - SG_MIN(bytes, sum_bytes(entry, &entry->round));
+    room.spare_bytes -= SG_MIN(room.spare_bytes, self->prepared_bytes);
+    room.spare_bytes += sum_bytes(entry, &entry->generation);
+    SG_TRY(sg_entry_blame(entry, sg_generation_open(entry, contents, room, &next->generation, err), err));
+    size_t bytes = sum_bytes(entry, &next->generation);
+    self->prepared_bytes += bytes - SG_MIN(bytes, sum_bytes(entry, &entry->generation));
     return sg_entry_blame(entry, sg_room_check(room, bytes, err), err);
 }
 
-static void carry_out(sg_stats_request *request, step *next)
+static void apply(sg_stats_request *request, change *next)
 {
     if (next->flushed.summary) {
         sg_stats_journal_flushing(request->journal, next->entry, &next->flushed,
                                   request->body.keeps_boundaries);
-        sg_entry_flush(next->entry, &next->flushed, &next->round);
+        sg_entry_flush(next->entry, &next->flushed, &next->generation);
         request->counters->n_flushes++;
     } else {
-        sg_entry_set_round(next->entry, &next->round);
+        sg_entry_set_generation(next->entry, &next->generation);
         (next->is_new ? sg_stats_journal_created : sg_stats_journal_replaced)(request->journal, next->entry);
     }
     sg_registry_recount(request->registry, next->entry);
 }
 
-static void give_up(sg_stats_request *request, step *next)
+static void roll_back(sg_stats_request *request, change *next)
 {
     if (!next->entry)
         return;
-    sg_round_release(next->entry, &next->round);
+    sg_generation_release(next->entry, &next->generation);
     sg_blob_unref(next->flushed.summary);
     if (next->is_new)
         sg_registry_remove(request->registry, next->entry);
 }
 
-static sg_status run(sg_stats_request *request, sg_status (*make_plan)(plan *, sg_error *), sg_error *err)
+static sg_status run(sg_stats_request *request, sg_status (*prepare)(transaction *, sg_error *),
+                     sg_error *err)
 {
-    plan self = {request};
+    transaction self = {request};
     request->registry->last_mark++;
-    sg_status rc = make_plan(&self, err);
+    sg_status rc = prepare(&self, err);
     for (size_t i = 0; i < self.count; i++)
-        (rc == SG_OK ? carry_out : give_up)(request, &self.steps[i]);
-    free(self.steps);
+        (rc == SG_OK ? apply : roll_back)(request, &self.changes[i]);
+    free(self.changes);
     return rc;
 }
 
@@ -104,7 +105,7 @@ static sg_status check_same_settings(const sg_entry *entry, const sg_item *item,
     void *wanted;
     SG_TRY(entry->type->create(item->config, entry->seed, &wanted, err));
     sg_buf text = {0};
-    entry->type->describe(entry->round.sum, &text);
+    entry->type->describe(entry->generation.sum, &text);
     sg_buf_printf(&text, "; not ");
     entry->type->describe(wanted, &text);
     entry->type->destroy(wanted);
@@ -117,7 +118,7 @@ static sg_status check_same_settings(const sg_entry *entry, const sg_item *item,
 }
 
 /* The result is the number of entries that were there already, unless that is 0. */
-static sg_status plan_creates(plan *self, sg_error *err)
+static sg_status prepare_creates(transaction *self, sg_error *err)
 {
     sg_stats_request *request = self->request;
     size_t n_existing = 0;
@@ -129,7 +130,7 @@ static sg_status plan_creates(plan *self, sg_error *err)
         if (!entry && !item->history)
             item->history = SG_DEFAULT_HISTORY;
         SG_TRY(entry ? sg_entry_blame(entry, check_same_settings(entry, item, err), err)
-                     : plan_contents(self, NULL, item, err));
+                     : prepare_contents(self, NULL, item, err));
     }
     if (n_existing)
         sg_buf_uint(&request->result, n_existing);
@@ -138,13 +139,13 @@ static sg_status plan_creates(plan *self, sg_error *err)
 
 sg_status sg_serve_create(sg_stats_request *request, sg_error *err)
 {
-    return run(request, plan_creates, err);
+    return run(request, prepare_creates, err);
 }
 
 /* A chief that restarts and puts its first model again would wipe the one that it has trained. */
 static sg_status check_not_earlier(const sg_entry *param, int64_t stamp, sg_error *err)
 {
-    int64_t current = param->round.accumulator.stamp;
+    int64_t current = param->generation.accumulator.stamp;
     if (stamp >= current)
         return SG_OK;
     return sg_fail(err, SG_ESTALE, "its stamp is %" PRId64 ", past %" PRId64 "; to go back, ask for a rewind",
@@ -152,7 +153,7 @@ static sg_status check_not_earlier(const sg_entry *param, int64_t stamp, sg_erro
 }
 
 /* A parameter need not exist beforehand. */
-static sg_status plan_restore(plan *self, const sg_item *item, sg_error *err)
+static sg_status prepare_restore(transaction *self, const sg_item *item, sg_error *err)
 {
     sg_registry *registry = self->request->registry;
     sg_entry *entry;
@@ -162,22 +163,22 @@ static sg_status plan_restore(plan *self, const sg_item *item, sg_error *err)
         return sg_entry_blame(entry, sg_fail(err, SG_EINVAL, "it is named twice"), err);
     if (entry && entry->kind == SG_KIND_PARAM && !self->request->body.may_rewind)
         SG_TRY(sg_entry_blame(entry, check_not_earlier(entry, item->stamp, err), err));
-    return plan_contents(self, entry, item, err);
+    return prepare_contents(self, entry, item, err);
 }
 
-static sg_status plan_restores(plan *self, sg_error *err)
+static sg_status prepare_restores(transaction *self, sg_error *err)
 {
     for (size_t i = 0; i < self->request->n_items; i++)
-        SG_TRY(plan_restore(self, &self->request->items[i], err));
+        SG_TRY(prepare_restore(self, &self->request->items[i], err));
     return SG_OK;
 }
 
 sg_status sg_serve_restore(sg_stats_request *request, sg_error *err)
 {
-    return run(request, plan_restores, err);
+    return run(request, prepare_restores, err);
 }
 
-static sg_status plan_resets(plan *self, sg_error *err)
+static sg_status prepare_resets(transaction *self, sg_error *err)
 {
     sg_stats_request *request = self->request;
     for (size_t i = 0; i < request->n_items; i++)
@@ -186,33 +187,34 @@ static sg_status plan_resets(plan *self, sg_error *err)
     SG_TRY(sg_stats_select(request, SG_SELECT_NO_PARAMS, err));
     for (size_t i = 0; i < request->selection.count; i++) {
         sg_entry *entry = request->selection.choices[i].entry;
-        sg_item empty = {.flags = entry->round.has_boundaries ? SG_ITEM_HAS_BOUNDARIES : 0,
-                         .stamp = entry->round.accumulator.stamp,
-                         .boundaries = sg_buf_bytes(&entry->round.boundaries)};
-        step *next;
-        SG_TRY(add_step(self, entry, &next, err));
-        SG_TRY(sg_round_open(entry, &empty, SG_ANY_ROOM, &next->round, err));
+        sg_item empty = {.flags = entry->generation.has_boundaries ? SG_ITEM_HAS_BOUNDARIES : 0,
+                         .stamp = entry->generation.accumulator.stamp,
+                         .boundaries = sg_buf_bytes(&entry->generation.boundaries)};
+        change *next;
+        SG_TRY(add_change(self, entry, &next, err));
+        SG_TRY(sg_generation_open(entry, &empty, SG_ANY_ROOM, &next->generation, err));
     }
     return SG_OK;
 }
 
 sg_status sg_serve_reset(sg_stats_request *request, sg_error *err)
 {
-    return run(request, plan_resets, err);
+    return run(request, prepare_resets, err);
 }
 
 static sg_status check_flush(const struct sg_choice *choice, sg_error *err)
 {
     const sg_item *item = choice->item;
-    int64_t current = choice->entry->round.accumulator.stamp;
+    int64_t current = choice->entry->generation.accumulator.stamp;
     if (current != item->stamp && sg_entry_find_flushed(choice->entry, item->stamp))
         return sg_fail(err, SG_ESTALE,
                        "the stamp is %" PRId64 "; %" PRId64 " was flushed, and is in the history", current,
                        item->stamp);
-    return sg_accumulator_flush(&(sg_accumulator){current}, item->stamp, item->next_stamp, err);
+    return sg_accumulator_check_flush(&choice->entry->generation.accumulator, item->stamp, item->next_stamp,
+                                      err);
 }
 
-static sg_status plan_flushes(plan *self, sg_error *err)
+static sg_status prepare_flushes(transaction *self, sg_error *err)
 {
     sg_stats_request *request = self->request;
     const struct sg_choice *first = request->selection.choices, *end = first + request->selection.count;
@@ -220,13 +222,13 @@ static sg_status plan_flushes(plan *self, sg_error *err)
         SG_TRY(sg_entry_blame(choice->entry, check_flush(choice, err), err));
     for (size_t i = 0; i < request->n_items; i++)
         if (request->items[i].kind == SG_KIND_PARAM)
-            SG_TRY(plan_restore(self, &request->items[i], err));
+            SG_TRY(prepare_restore(self, &request->items[i], err));
     for (const struct sg_choice *choice = first; choice < end; choice++) {
-        step *next;
-        SG_TRY(add_step(self, choice->entry, &next, err));
+        change *next;
+        SG_TRY(add_change(self, choice->entry, &next, err));
         next->flushed = (sg_flushed){choice->item->stamp, choice->item->next_stamp, request->id};
-        SG_TRY(sg_entry_plan_flush(choice->entry, request->body.keeps_boundaries, &next->flushed,
-                                   &next->round, err));
+        SG_TRY(sg_entry_prepare_flush(choice->entry, request->body.keeps_boundaries, &next->flushed,
+                                      &next->generation, err));
     }
     return SG_OK;
 }
@@ -235,7 +237,7 @@ static bool has_happened(const sg_stats_request *request)
 {
     for (size_t i = 0; i < request->selection.count; i++) {
         const struct sg_choice *choice = &request->selection.choices[i];
-        if (choice->entry->round.accumulator.stamp == choice->item->stamp ||
+        if (choice->entry->generation.accumulator.stamp == choice->item->stamp ||
             !sg_stats_find_flush(request, choice))
             return false;
     }
@@ -249,7 +251,7 @@ sg_status sg_serve_flush(sg_stats_request *request, sg_error *err)
     if (!request->selection.count)
         return sg_fail(err, SG_EINVAL, "a flush must name an accumulator");
     if (!request->body.may_repeat || !has_happened(request))
-        return run(request, plan_flushes, err);
+        return run(request, prepare_flushes, err);
     sg_buf_uint(&request->result, 1);
     return sg_buf_status(&request->result, err);
 }

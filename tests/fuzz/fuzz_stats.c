@@ -10,19 +10,19 @@
 
 enum { PEER = 1 };
 
+static sg_reply_gate gate;
+
 /* Commits at once, lets every wait run out, and returns the one reply's envelope. */
 static sg_message exchange(sg_service *service, const sg_message *request)
 {
     sg_outbox replies = {0};
     service->receive(service->self, PEER, request, 0);
-    for (int turn = 0; turn < 3; turn++) {
-        sg_changes changes = {0};
-        sg_service_effects effects = {&changes, &replies};
-        assert(service->tick(service->self, UINT32_MAX, &effects, NULL) == SG_OK);
-        if (effects.wants_commit)
-            service->committed(service->self);
-        sg_changes_release(&changes);
-    }
+    service->tick(service->self, UINT32_MAX);
+    sg_changes changes = {0};
+    service->take_changes(service->self, &changes);
+    sg_changes_release(&changes);
+    sg_gate_seal(&gate, false);
+    sg_gate_send(&gate, NULL, &replies);
     assert(replies.count == 1);
     sg_message reply = {replies.letters->message.type, .sender = replies.letters->message.sender};
     sg_outbox_release(&replies);
@@ -66,8 +66,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     sg_service service;
     sg_cursor input = sg_cursor_of((sg_bytes){data, size});
     assert(sg_stats_service_new(&(sg_stats_settings){8, 1000, 20, 20}, &service, NULL) == SG_OK);
+    service.attach(service.self, &(sg_service_host){&gate});
     if (restore(&service, &input))
         serve(&service, &input);
     sg_stats_service_free(&service);
+    sg_gate_release(&gate);
     return 0;
 }

@@ -90,9 +90,10 @@ sg_status world_try_crash(world *self)
         break_connection(channel);
     sg_stats_service_free(&self->service);
     sg_changes_release(&self->committing);
-    self->is_committing = false;
+    sg_gate_release(&self->gate);
     self->settings.seed = random_bits(&self->random);
     SG_TRY(sg_stats_service_new(&self->settings, &self->service, &test_error));
+    self->service.attach(self->service.self, &(sg_service_host){&self->gate});
     for (size_t i = 0; i < self->n_records; i++)
         SG_TRY(self->service.restore(self->service.self, sg_blob_bytes(self->records[i].key),
                                      sg_blob_bytes(self->records[i].value), &test_error));
@@ -119,6 +120,7 @@ void world_release(world *self)
 {
     sg_stats_service_free(&self->service);
     sg_changes_release(&self->committing);
+    sg_gate_release(&self->gate);
     erase(self, (sg_bytes){0}, true);
     free(self->records);
 }
@@ -135,11 +137,12 @@ int64_t world_counter(const world *self, const char *name)
 static void tick(world *self, sg_outbox *replies)
 {
     static const sg_error full = {SG_EIO, "the disk is full"};
-    sg_service_effects effects = {&self->committing, replies,
-                                  .store_failure = self->is_disk_full ? &full : NULL};
-    if (self->service.tick(self->service.self, sg_now_ms(), &effects, NULL) != SG_OK)
+    self->service.tick(self->service.self, sg_now_ms());
+    if (!sg_gate_is_committing(&self->gate))
+        sg_gate_seal(&self->gate, self->service.take_changes(self->service.self, &self->committing));
+    sg_gate_send(&self->gate, self->is_disk_full ? &full : NULL, replies);
+    if (self->committing.failed || replies->failed)
         abort();
-    self->is_committing |= effects.wants_commit;
 }
 
 static bool strikes(world *self)
@@ -150,16 +153,15 @@ static bool strikes(world *self)
 /* A crash may come before the commit, or between it and its replies. */
 static void finish_commit(world *self)
 {
-    if (!self->is_committing || self->is_disk_full)
+    if (!sg_gate_is_committing(&self->gate) || self->is_disk_full)
         return;
     bool crashes = strikes(self);
     if (!crashes || random_below(&self->random, 2))
         write_to_disk(self);
-    self->is_committing = false;
     if (crashes)
         world_crash(self);
     else
-        self->service.committed(self->service.self);
+        sg_gate_committed(&self->gate);
 }
 
 void world_exchange(world *self, sg_peer peer, const sg_message *message, sg_outbox *replies)

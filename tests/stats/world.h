@@ -19,10 +19,10 @@ typedef struct {
     sg_stats_settings settings;
 
     sg_service service;
+    sg_reply_gate gate;
     stored_record *records; /* In order of key. */
     size_t n_records, record_capacity;
     sg_changes committing;
-    bool is_committing;
     struct sim_channel *channels;
     sg_peer last_peer;
     size_t n_crashes, bytes_committed;

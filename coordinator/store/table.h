@@ -1,6 +1,6 @@
 /* uthash and utlist. A failed HASH_ADD leaves hh.tbl NULL, instead of ending the process. */
-#ifndef SG_COORDINATOR_STATS_TABLE_H
-#define SG_COORDINATOR_STATS_TABLE_H
+#ifndef SG_STORE_TABLE_H
+#define SG_STORE_TABLE_H
 
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
