@@ -8,9 +8,24 @@
 #include "coordinator/store/changes.h"
 #include "coordinator/store/reply_gate.h"
 
+typedef enum { SG_VIEW_ROUND, SG_VIEW_METRICS, SG_VIEW_MODEL } sg_job_view_depth; /* Each has those before. */
+
+/* A job after its last finished round. It stays {0} if there is no such job. */
+typedef struct {
+    uint64_t round;
+    const char *end; /* Such as "cancelled"; NULL until the job is over. */
+    bool has_model;
+    json_t *metrics; /* The caller's, as is the model. NULL before the first round. */
+    sg_buf model;
+} sg_job_view;
+
 /* What a service gets from whoever runs it. */
 typedef struct {
     sg_reply_gate *gate;
+    void *context;
+    /* May be NULL. SG_EBUSY: ask again at a later tick. Past SG_VIEW_ROUND, the view is durable once the gate's
+     * open batch is. */
+    sg_status (*view_job)(void *context, uint64_t id, sg_job_view_depth depth, sg_job_view *out, sg_error *err);
 } sg_service_host;
 
 /* A bad request gets an error reply. A failure of one of these calls stops the coordinator. */

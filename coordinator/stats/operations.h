@@ -2,6 +2,7 @@
 #ifndef SG_COORDINATOR_STATS_OPERATIONS_H
 #define SG_COORDINATOR_STATS_OPERATIONS_H
 
+#include "coordinator/stats/job_container.h"
 #include "coordinator/stats/journal.h"
 #include "stats.pb.h"
 
@@ -14,10 +15,12 @@ typedef struct {
     sg_registry *registry;
     sg_stats_journal *journal;
     sg_stats_counters *counters;
+    const sg_service_host *host;
     sg_StatsRequest body;
     uint64_t id; /* The same when a write is resent. */
     sg_item *items;
     size_t n_items, item_capacity, n_bytes;
+    sg_job_container job;
     sg_selection selection; /* For the operation's use. */
     sg_pool pool;           /* Likewise. */
 
@@ -39,9 +42,8 @@ SG_NODISCARD sg_status sg_stats_select(sg_stats_request *request, unsigned flags
 
 /* A wait's item, and its condition in `body`. */
 SG_NODISCARD sg_status sg_wait_check(const sg_stats_request *request, sg_error *err);
-/* Whether the wait has ended. If so, *outcome says how, and *reply has the entry as it stands. */
-bool sg_wait_ends(sg_registry *registry, const sg_item *item, const sg_StatsRequest *body, bool is_overdue,
-                  sg_buf *reply, sg_error *outcome);
+/* Whether the wait has ended. If so, *outcome says how, and the result has the entry as it stands. */
+bool sg_wait_ends(sg_stats_request *request, bool is_overdue, sg_error *outcome);
 /* Appends an item for the entry as it stands. */
 void sg_entry_report(const sg_entry *entry, bool with_data, sg_buf *out);
 

@@ -19,23 +19,14 @@ const sg_option sg_stats_options[] = {
     {0},
 };
 
-enum { MAX_WAITS = 16 }; /* Of one connection. */
+enum { MAX_PARKED = 16 }; /* Of one connection. */
 
 typedef struct {
     UT_hash_handle hh;
     sg_peer peer;
     uint64_t client_id; /* The last that was issued to it. */
-    size_t n_waits;
+    size_t n_parked;
 } sg_connection;
-
-typedef struct wait {
-    struct wait *prev, *next;
-    sg_connection *connection;
-    sg_message message; /* Its bulk holds the item's names. */
-    sg_item item;
-    sg_StatsRequest body;
-    uint64_t deadline_ms;
-} wait;
 
 typedef struct {
     sg_registry registry;
@@ -44,26 +35,42 @@ typedef struct {
     sg_service_host host;
     sg_connection *connections;
     sg_stats_counters counters;
-    wait *waits;
-    bool has_written;      /* Since the waits were last looked at. */
-    uint64_t next_wake_ms; /* No wait's deadline is earlier. */
-    uint64_t last_batch;   /* The last that had changes of ours. */
+    struct call *parked;
+    bool has_written;    /* Since the last tick. */
+    uint64_t last_batch; /* The last that had changes of ours. */
 } service;
+
+/* A request, from its arrival to its reply. One that cannot be answered yet is parked, and resumed at ticks. */
+typedef struct call {
+    struct call *prev, *next;
+    service *self;
+    sg_connection *connection;
+    const sg_message *message;
+    sg_stats_operation *operation;
+    sg_stats_request request;
+    uint64_t now_ms, deadline_ms;
+    bool (*resume)(struct call *current); /* True once it has replied. */
+    bool needs_write;                     /* Nothing but a write or its deadline can end it. */
+} call;
+
+typedef struct {
+    call call;
+    sg_message message; /* The request's items point into its bulk. */
+} parked_call;
 
 static bool is_dirty(const service *self)
 {
     return sg_stats_journal_is_dirty(&self->journal) || sg_sessions_are_dirty(&self->sessions);
 }
 
-/* Takes the reply's bulk. If all our changes are durable, it does not wait for a commit of the jobs' alone.
- */
-static void send_when_durable(service *self, sg_peer peer, sg_message *reply)
+/* Takes the reply's bulk. It need not wait for a commit that has nothing of what it may show. */
+static void send_when_durable(const call *current, sg_message *reply)
 {
-    sg_reply_gate *gate = self->host.gate;
-    if (is_dirty(self) || gate->durable_batch < self->last_batch)
-        sg_gate_hold(gate, peer, reply, sg_StatsType_STATS_REFUSED);
+    sg_reply_gate *gate = current->self->host.gate;
+    if (is_dirty(current->self) || gate->durable_batch < current->self->last_batch || current->request.job.name.size)
+        sg_gate_hold(gate, current->connection->peer, reply, sg_StatsType_STATS_REFUSED);
     else
-        sg_outbox_add(&gate->ready, peer, reply);
+        sg_outbox_add(&gate->ready, current->connection->peer, reply);
     sg_message_release(reply);
 }
 
@@ -92,17 +99,55 @@ static void fill_in_ack(service *self, sg_message *ack)
             sg_blob_copy(sg_buf_bytes(&session->outcomes), &ack->bulk, NULL) != SG_OK;
 }
 
-/* Takes `result`, which may be NULL, unless the reply has bulk already. */
-static void answer(service *self, sg_connection *connection, sg_message *reply, const sg_error *outcome,
-                   sg_buf *result)
+static void answer(call *current, sg_error *outcome)
 {
-    sg_error failure = {SG_OK};
-    if (result && !reply->bulk && (result->size || result->failed) &&
-        sg_blob_adopt(result, &reply->bulk, &failure) != SG_OK)
-        outcome = &failure;
+    sg_stats_request *request = &current->request;
+    sg_message reply;
+    sg_message_reply(&reply, current->message, current->message->type);
+    reply.bulk = request->reply;
+    if (reply.type == sg_StatsType_STATS_FLUSH && outcome->status == SG_OK)
+        outcome->status = sg_message_set_body(&reply, sg_StatsFlushed_fields,
+                                              &(sg_StatsFlushed){request->result.size > 0}, outcome);
+    else if ((request->result.size || request->result.failed) && sg_blob_adopt(&request->result, &reply.bulk, NULL) != SG_OK)
+        outcome->status = sg_fail_memory(outcome);
     if (outcome->status != SG_OK)
-        sg_message_set_error(reply, outcome);
-    send_when_durable(self, connection->peer, reply);
+        sg_message_set_error(&reply, outcome);
+    send_when_durable(current, &reply);
+}
+
+static void release_request(sg_stats_request *request)
+{
+    free(request->items);
+    free(request->selection.choices);
+    sg_pool_release(&request->pool);
+    sg_buf_release(&request->result);
+}
+
+/* Resumes the call now and, unless that ends it, takes over its request. */
+static sg_status resume_or_park(call *current, bool (*resume)(call *), sg_error *err)
+{
+    current->resume = resume;
+    if (resume(current))
+        return SG_OK;
+    parked_call *parked = malloc(sizeof *parked);
+    if (!parked)
+        return sg_fail_memory(err);
+    parked->call = *current;
+    parked->call.message = &parked->message;
+    sg_message_copy(&parked->message, current->message);
+    current->request = (sg_stats_request){0};
+    current->connection->n_parked++;
+    DL_APPEND(current->self->parked, &parked->call);
+    return SG_OK;
+}
+
+static void drop_parked(service *self, call *parked)
+{
+    parked->connection->n_parked--;
+    DL_DELETE(self->parked, parked);
+    release_request(&parked->request);
+    sg_message_release(&((parked_call *)parked)->message);
+    free(parked);
 }
 
 static sg_status read_items(const sg_message *message, sg_stats_request *request, sg_error *err)
@@ -119,31 +164,18 @@ static sg_status read_items(const sg_message *message, sg_stats_request *request
     return sg_cursor_finish(&in, "request", err);
 }
 
-static void perform(sg_stats_operation *operation, const sg_message *message, sg_stats_request *request,
-                    sg_error *outcome)
+static sg_status perform_write(call *current, sg_error *err)
 {
-    outcome->status = read_items(message, request, outcome);
-    if (outcome->status == SG_OK)
-        outcome->status = operation(request, outcome);
-    if (outcome->status != SG_OK)
+    sg_stats_request *request = &current->request;
+    SG_TRY(read_items(current->message, request, err));
+    for (const sg_item *item = request->items; item < request->items + request->n_items; item++)
+        if (sg_is_job_container(item->container, NULL))
+            return sg_fail(err, SG_EINVAL, "the container '%.*s' is a job's, and read-only; 'statgrove job remove' removes it",
+                           (int)item->container.size, (const char *)item->container.data);
+    sg_status rc = current->operation(request, err);
+    if (rc != SG_OK)
         sg_buf_release(&request->result);
-}
-
-typedef struct {
-    service *self;
-    sg_connection *connection;
-    const sg_message *message;
-    sg_stats_operation *operation;
-    uint64_t now_ms;
-    sg_stats_request request;
-} call;
-
-static void reply_to(call *current, const sg_error *outcome)
-{
-    sg_message reply;
-    sg_message_reply(&reply, current->message, current->message->type);
-    reply.bulk = current->request.reply;
-    answer(current->self, current->connection, &reply, outcome, &current->request.result);
+    return rc;
 }
 
 /* A connection has one id at a time, so that asking again and again pushes no other client out. */
@@ -154,7 +186,7 @@ static sg_status on_hello(call *current, sg_error *err)
     SG_TRY(sg_sessions_issue(&current->self->sessions, &current->connection->client_id, err));
     sg_message_reply(&reply, current->message, current->message->type);
     reply.sender = current->connection->client_id;
-    send_when_durable(current->self, current->connection->peer, &reply);
+    send_when_durable(current, &reply);
     return SG_OK;
 }
 
@@ -165,10 +197,27 @@ static sg_status on_bye(call *current, sg_error *err)
     return SG_OK;
 }
 
+static bool resume_read(call *current)
+{
+    sg_stats_request *request = &current->request;
+    sg_error outcome;
+    outcome.status = sg_job_container_open(&request->job, request->registry, request->host, request->items, request->n_items, current->operation == sg_serve_read, &outcome);
+    if (outcome.status == SG_OK)
+        outcome.status = current->operation(request, &outcome);
+    sg_job_container_close(&request->job, request->registry);
+    if (request->job.must_wait)
+        return false;
+    if (outcome.status != SG_OK)
+        sg_buf_release(&request->result);
+    answer(current, &outcome);
+    return true;
+}
+
 static sg_status on_read(call *current, sg_error *err)
 {
-    perform(current->operation, current->message, &current->request, err);
-    reply_to(current, err);
+    if (read_items(current->message, &current->request, err) == SG_OK)
+        return resume_or_park(current, resume_read, err);
+    answer(current, err);
     return SG_OK;
 }
 
@@ -179,13 +228,7 @@ static void reply_to_flush(call *current, sg_error *outcome)
         outcome->status = read_items(current->message, request, outcome);
     if (outcome->status == SG_OK)
         outcome->status = sg_serve_reply_flushed(request, outcome);
-    sg_message reply;
-    sg_message_reply(&reply, current->message, current->message->type);
-    reply.bulk = request->reply;
-    if (outcome->status == SG_OK)
-        outcome->status = sg_message_set_body(&reply, sg_StatsFlushed_fields,
-                                              &(sg_StatsFlushed){request->result.size > 0}, outcome);
-    answer(current->self, current->connection, &reply, outcome, NULL);
+    answer(current, outcome);
 }
 
 static sg_status on_write(call *current, sg_error *err)
@@ -200,7 +243,7 @@ static sg_status on_write(call *current, sg_error *err)
     request->id = sg_draw(message->sender, message->sequence);
     if (is_new) {
         size_t used_bytes = self->registry.used_bytes;
-        perform(current->operation, message, request, err);
+        err->status = perform_write(current, err);
         if (err->status == SG_OK && self->registry.used_bytes < used_bytes)
             self->registry.is_full = false;
         sg_sessions_record(&self->sessions, session, err->status,
@@ -218,59 +261,29 @@ static sg_status on_write(call *current, sg_error *err)
     else if (message->type == sg_StatsType_STATS_FLUSH)
         reply_to_flush(current, err);
     else
-        reply_to(current, err);
+        answer(current, err);
     return SG_OK;
 }
 
-static void drop_wait(service *self, wait *waiting)
+static bool resume_wait(call *current)
 {
-    waiting->connection->n_waits--;
-    DL_DELETE(self->waits, waiting);
-    sg_message_release(&waiting->message);
-    free(waiting);
-}
-
-static void look_at_wait(service *self, wait *waiting, uint64_t now_ms)
-{
-    sg_buf result = {0};
     sg_error outcome;
-    if (!sg_wait_ends(&self->registry, &waiting->item, &waiting->body, now_ms >= waiting->deadline_ms,
-                      &result, &outcome)) {
-        self->next_wake_ms = SG_MIN(self->next_wake_ms, waiting->deadline_ms);
-        return;
-    }
-    sg_message reply;
-    sg_message_reply(&reply, &waiting->message, waiting->message.type);
-    answer(self, waiting->connection, &reply, &outcome, &result);
-    drop_wait(self, waiting);
-}
-
-static sg_status check_wait(sg_stats_request *request, sg_error *err)
-{
-    if (request->n_bytes > SG_MAX_BODY_SIZE)
-        return sg_fail(err, SG_ELIMIT, "a wait carries no data");
-    return sg_wait_check(request, err);
+    if (!sg_wait_ends(&current->request, current->now_ms >= current->deadline_ms, &outcome))
+        return false;
+    answer(current, &outcome);
+    return true;
 }
 
 static sg_status on_wait(call *current, sg_error *err)
 {
-    perform(check_wait, current->message, &current->request, err);
-    if (err->status != SG_OK) {
-        reply_to(current, err);
+    sg_stats_request *request = &current->request;
+    if (read_items(current->message, request, err) != SG_OK || sg_wait_check(request, err) != SG_OK) {
+        answer(current, err);
         return SG_OK;
     }
-    wait *waiting = malloc(sizeof *waiting);
-    if (!waiting)
-        return sg_fail_memory(err);
-    *waiting = (wait){.connection = current->connection,
-                      .item = current->request.items[0],
-                      .body = current->request.body,
-                      .deadline_ms = current->now_ms + current->request.body.timeout_ms};
-    sg_message_copy(&waiting->message, current->message);
-    current->connection->n_waits++;
-    DL_APPEND(current->self->waits, waiting);
-    look_at_wait(current->self, waiting, current->now_ms);
-    return SG_OK;
+    current->deadline_ms = current->now_ms + request->body.timeout_ms;
+    current->needs_write = !sg_is_job_container(request->items->container, NULL);
+    return resume_or_park(current, resume_wait, err);
 }
 
 static const struct {
@@ -299,7 +312,7 @@ static sg_status dispatch(call *current, sg_error *err)
         return sg_fail_memory(err);
     if (type >= SG_TYPE_END || !handlers[type].handle)
         return sg_fail(err, SG_EVERSION, "unknown request of type %u", type);
-    if (current->connection->n_waits >= MAX_WAITS ||
+    if (current->connection->n_parked >= MAX_PARKED ||
         sg_gate_is_full(current->self->host.gate, current->connection->peer))
         return sg_fail(err, SG_EBUSY, "too many of this connection's requests are unanswered");
     SG_TRY(sg_message_get_body(current->message, sg_StatsRequest_fields, &current->request.body, err));
@@ -331,8 +344,7 @@ static sg_connection *find_or_add_connection(service *self, sg_peer peer)
 static void receive(void *context, sg_peer peer, const sg_message *message, uint64_t now_ms)
 {
     service *self = context;
-    call current = {self, find_or_add_connection(self, peer), message, .now_ms = now_ms,
-                    .request = {&self->registry, &self->journal, &self->counters}};
+    call current = {.self = self, .connection = find_or_add_connection(self, peer), .message = message, .request = {&self->registry, &self->journal, &self->counters, &self->host}, .now_ms = now_ms};
     sg_error err;
     if (dispatch(&current, &err) != SG_OK) {
         sg_message refusal; /* It shows no state, so it need not wait. */
@@ -340,19 +352,16 @@ static void receive(void *context, sg_peer peer, const sg_message *message, uint
         sg_message_set_error(&refusal, &err);
         sg_outbox_add(&self->host.gate->ready, peer, &refusal);
     }
-    free(current.request.items);
-    free(current.request.selection.choices);
-    sg_pool_release(&current.request.pool);
-    sg_buf_release(&current.request.result);
+    release_request(&current.request);
 }
 
 static void disconnected(void *context, sg_peer peer)
 {
     service *self = context;
-    for (wait *waiting = self->waits, *next; waiting; waiting = next) {
-        next = waiting->next;
-        if (waiting->connection->peer == peer)
-            drop_wait(self, waiting);
+    for (call *parked = self->parked, *next; parked; parked = next) {
+        next = parked->next;
+        if (parked->connection->peer == peer)
+            drop_parked(self, parked);
     }
     sg_connection *connection = find_connection(self, peer);
     if (connection)
@@ -363,15 +372,18 @@ static void disconnected(void *context, sg_peer peer)
 static uint64_t tick(void *context, uint64_t now_ms)
 {
     service *self = context;
-    if (!self->has_written && now_ms < self->next_wake_ms)
-        return self->next_wake_ms;
-    self->has_written = false;
-    self->next_wake_ms = UINT64_MAX;
-    for (wait *waiting = self->waits, *next; waiting; waiting = next) {
-        next = waiting->next;
-        look_at_wait(self, waiting, now_ms);
+    uint64_t wake_at_ms = UINT64_MAX;
+    for (call *parked = self->parked, *next; parked; parked = next) {
+        next = parked->next;
+        parked->now_ms = now_ms;
+        bool may_end = !parked->needs_write || self->has_written || now_ms >= parked->deadline_ms;
+        if (may_end && parked->resume(parked))
+            drop_parked(self, parked);
+        else if (parked->deadline_ms > now_ms)
+            wake_at_ms = SG_MIN(wake_at_ms, parked->deadline_ms);
     }
-    return self->next_wake_ms;
+    self->has_written = false;
+    return wake_at_ms;
 }
 
 static bool take_changes(void *context, sg_changes *changes)
@@ -430,8 +442,8 @@ static json_t *status(void *context)
 {
     const service *self = context;
     size_t n_waits = 0;
-    for (const wait *waiting = self->waits; waiting; waiting = waiting->next)
-        n_waits++;
+    for (const call *parked = self->parked; parked; parked = parked->next)
+        n_waits += parked->resume == resume_wait;
     const size_t *counts = self->registry.counts;
     const struct {
         const char *name;
@@ -487,7 +499,6 @@ sg_status sg_stats_service_new(const sg_stats_settings *settings, sg_service *ou
                       (size_t)settings->max_slots, (size_t)settings->max_entries, sg_draw(settings->seed, 0)};
     self->sessions = (sg_sessions){(size_t)settings->max_clients, settings->seed, settings->is_volatile};
     self->journal.is_off = settings->is_volatile;
-    self->next_wake_ms = UINT64_MAX;
     *out = (sg_service){.self = self,
                         .name = "stats",
                         .key_prefix = SG_STATS_KEY_PREFIX,

@@ -3,6 +3,7 @@
  *     service.c    takes messages, and holds each reply back until all that it shows is durable
  *     sessions.c   client ids, and the outcomes that a resent write gets again
  *     add.c, writes.c, reads.c, waits.c   the operations
+ *     job_container.c              a job's model and metrics, as entries
  *     registry.c, entry.c          the named things and their memory
  *     journal.c    their records in the store
  */

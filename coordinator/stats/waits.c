@@ -5,6 +5,8 @@
 
 sg_status sg_wait_check(const sg_stats_request *request, sg_error *err)
 {
+    if (request->n_bytes > SG_MAX_BODY_SIZE)
+        return sg_fail(err, SG_ELIMIT, "a wait carries no data");
     if (request->n_items != 1 || request->items->kind == SG_KIND_ANY || !request->items->name.size)
         return sg_fail(err, SG_EINVAL, "a wait is for one kind and name");
     if ((unsigned)request->body.condition > _sg_StatsCondition_MAX)
@@ -58,24 +60,47 @@ static bool is_past(const sg_entry *entry, int64_t stamp)
     return current > stamp || (current != stamp && sg_entry_find_flushed(entry, stamp));
 }
 
-bool sg_wait_ends(sg_registry *registry, const sg_item *item, const sg_StatsRequest *body, bool is_overdue,
-                  sg_buf *reply, sg_error *outcome)
+static bool judge(sg_stats_request *request, bool is_overdue, const sg_job_view *job, sg_error *outcome)
 {
+    const sg_item *item = request->items;
+    const sg_StatsRequest *body = &request->body;
     sg_entry *entry;
     char label[SG_LABEL_SIZE];
-    if (sg_registry_look_up(registry, item, &entry, outcome) != SG_OK)
+    if (sg_registry_look_up(request->registry, item, &entry, outcome) != SG_OK)
         return true;
     if (entry && is_met(&entry->generation.accumulator, item->stamp, body))
         outcome->status = SG_OK;
     else if (entry && body->condition >= sg_StatsCondition_STATS_UPDATES && is_past(entry, item->stamp))
         sg_error_set(outcome, SG_ESTALE, "the stamp is %" PRId64 ", past %" PRId64,
                      entry->generation.accumulator.stamp, item->stamp);
+    else if (job->end)
+        sg_error_set(outcome, SG_ESTALE, "%sthe job is over (%s), after %" PRIu64 " rounds", entry ? "" : "it does not exist, and ", job->end, job->round);
     else if (is_overdue)
         explain_timeout(entry, item->stamp, body, outcome);
     else
         return false;
     sg_error_prefix(outcome, outcome->status, "%s", sg_item_label(item, label));
     if (entry)
-        sg_entry_report(entry, entry->kind == SG_KIND_PARAM && outcome->status == SG_OK, reply);
+        sg_entry_report(entry, entry->kind == SG_KIND_PARAM && outcome->status == SG_OK, &request->result);
     return true;
+}
+
+bool sg_wait_ends(sg_stats_request *request, bool is_overdue, sg_error *outcome)
+{
+    const sg_service_host *host = request->host;
+    sg_job_view job = {0};
+    uint64_t id;
+    if (!host->view_job || !sg_is_job_container(request->items->container, &id))
+        return judge(request, is_overdue, &job, outcome);
+    if (host->view_job(host->context, id, SG_VIEW_ROUND, &job, outcome) != SG_OK)
+        return true;
+    /* Until the round has come, the job's entries are not worth making. */
+    sg_accumulator round = {(int64_t)job.round};
+    bool has_come = is_met(&round, request->items->stamp, &request->body);
+    if (!has_come && !job.end && !is_overdue)
+        return false;
+    sg_status rc = sg_job_container_open(&request->job, request->registry, host, request->items, 1, has_come, outcome);
+    bool ends = rc == SG_OK ? judge(request, is_overdue, &job, outcome) : !request->job.must_wait;
+    sg_job_container_close(&request->job, request->registry);
+    return ends;
 }
