@@ -1,4 +1,5 @@
-/* Sorting by 32-bit keys, and keys that sort as floats do. */
+/* Stable sorting of words that pack a key above a payload, such as an index; and keys that sort as floats do.
+ */
 #ifndef SG_BASE_SORT_H
 #define SG_BASE_SORT_H
 
@@ -32,6 +33,14 @@ static inline float sg_float_of_key(uint32_t key)
     return sg_float_of_bits(key >> 31 ? key ^ 1U << 31 : ~key);
 }
 
+static inline unsigned sg_bit_width(uint64_t value)
+{
+    return value ? 64 - (unsigned)__builtin_clzll(value) : 0;
+}
+
+/* Sorts *items by their `n_bits` bits from `first_bit` up; any higher bits must be zero. The two arrays are
+ * equally long and may trade places. */
+void sg_sort_bits(uint64_t **items, uint64_t **scratch, size_t n, unsigned first_bit, unsigned n_bits);
 /* Sorts by the upper 32 bits of each item, stably. `scratch` has room for n items. */
 void sg_sort_keyed(uint64_t *items, uint64_t *scratch, size_t n);
 

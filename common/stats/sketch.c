@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/base/memory.h"
-#include "common/stats/radix.h"
+#include "common/base/sort.h"
 #include "common/tensor/codec.h"
 
 /* Ranks are sums of doubles, so checks allow this share of the total for their rounding. */
@@ -169,12 +169,12 @@ static void sort_block(sort_space *space, size_t count)
     enum { LOW_BITS = 24 }; /* A float32 has none of these set, so their passes are skipped. */
     for (size_t i = 0; i < count; i++)
         space->order[i] = (sortable(space->values[i]) & ((1 << LOW_BITS) - 1)) << BLOCK_BITS | i;
-    sg_radix_sort(&space->order, &space->scratch, count, BLOCK_BITS, LOW_BITS);
+    sg_sort_bits(&space->order, &space->scratch, count, BLOCK_BITS, LOW_BITS);
     for (size_t i = 0; i < count; i++) {
         size_t index = space->order[i] % BLOCK;
         space->order[i] = sortable(space->values[index]) >> LOW_BITS << BLOCK_BITS | index;
     }
-    sg_radix_sort(&space->order, &space->scratch, count, BLOCK_BITS, 64 - LOW_BITS);
+    sg_sort_bits(&space->order, &space->scratch, count, BLOCK_BITS, 64 - LOW_BITS);
 }
 
 static sg_status summarize_block(sort_space *space, size_t count, sg_error *err)

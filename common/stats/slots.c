@@ -1,7 +1,7 @@
 #include "common/stats/slots.h"
 
 #include "common/base/hash.h"
-#include "common/stats/radix.h"
+#include "common/base/sort.h"
 
 enum { MIN_INDEX_BITS = 4 };
 
@@ -181,7 +181,7 @@ uint64_t *sg_slots_sort(const sg_slots *table, const sg_id_range ranges[SG_ID_CO
             packed = packed << widths[SG_FEATURE] | ((uint64_t)key->feature - bases[SG_FEATURE]);
             items[i] = (uint64_t)(packed >> done) << slot_bits | slot;
         }
-        sg_radix_sort(&items, &scratch, table->count, slot_bits, SG_MIN(key_bits - done, 64 - slot_bits));
+        sg_sort_bits(&items, &scratch, table->count, slot_bits, SG_MIN(key_bits - done, 64 - slot_bits));
     }
     for (size_t i = 0; i < table->count; i++)
         items[i] &= slot_mask;
