@@ -1,5 +1,5 @@
 /* Metric partials as bytes, and the accumulator that merges them. After the definition, each cell that is not
- * zero comes as the number of cells skipped before it, and its tally. */
+ * zero comes as the number of cells skipped before it, and its sum. */
 #include <stdlib.h>
 
 #include "common/metrics/streaming.h"
@@ -19,7 +19,7 @@ void sg_metric_write(const sg_metric *metric, sg_buf *out)
         if (metric->cells[i].head == 0 && !metric->cells[i].tail)
             continue;
         sg_buf_uint(out, i - next);
-        sg_tally_write(&metric->cells[i], out);
+        sg_compact_sum_write(&metric->cells[i], out);
         next = i + 1;
     }
 }
@@ -27,8 +27,8 @@ void sg_metric_write(const sg_metric *metric, sg_buf *out)
 typedef struct {
     sg_cursor in;
     size_t next;
-    sg_tally *cell; /* Where `tally` belongs. */
-    sg_tally tally;
+    sg_compact_sum *cell; /* Where `sum` belongs. */
+    sg_compact_sum sum;
     sg_exact tail;
 } cell_reader;
 
@@ -49,7 +49,7 @@ static bool read_cell(const sg_metric *metric, cell_reader *reader)
     size_t index = reader->next + sg_cursor_below(&reader->in, metric->n_cells - reader->next);
     reader->cell = &metric->cells[index];
     reader->next = index + 1;
-    reader->tally = sg_tally_read(&reader->in, &reader->tail);
+    reader->sum = sg_compact_sum_read(&reader->in, &reader->tail);
     return !reader->in.failed;
 }
 
@@ -80,11 +80,11 @@ static sg_status prepare(void *sum, sg_bytes partial, sg_room room, sg_error *er
     for (size_t n_new = 0; read_cell(self->metric, &reader);) {
         /* After another partial of the same request, there is no telling what the head will be. */
         bool fits_head =
-            !self->is_prepared && !reader.tally.tail && sg_adds_exactly(reader.cell->head, reader.tally.head);
+            !self->is_prepared && !reader.sum.tail && sg_adds_exactly(reader.cell->head, reader.sum.head);
         if (reader.cell->tail || fits_head)
             continue;
         SG_TRY(sg_room_check(room, ++n_new * sizeof(sg_exact), err));
-        if (!sg_tally_make_tail(reader.cell))
+        if (!sg_compact_sum_make_tail(reader.cell))
             return sg_fail_memory(err);
         self->n_tails++;
     }
@@ -104,7 +104,7 @@ static sg_status merge(void *sum, sg_bytes partial, sg_error *err)
     self->is_prepared = false;
     SG_TRY(open_cells(self->metric, partial, &reader, err));
     while (read_cell(self->metric, &reader))
-        if (!sg_tally_merge(reader.cell, &reader.tally))
+        if (!sg_compact_sum_merge(reader.cell, &reader.sum))
             return sg_fail_memory(err);
     return SG_OK;
 }
@@ -119,7 +119,7 @@ static sg_sum_size measure(const void *sum)
 {
     const merger *self = sum;
     size_t n_cells = self->metric->n_cells,
-           bytes = n_cells * sizeof(sg_tally) + self->metric->definition.size;
+           bytes = n_cells * sizeof(sg_compact_sum) + self->metric->definition.size;
     return (sg_sum_size){n_cells, sizeof(sg_metric) + 2 * bytes + self->n_tails * sizeof(sg_exact), bytes};
 }
 

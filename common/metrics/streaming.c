@@ -10,7 +10,7 @@ void sg_metric_reset(sg_metric *metric)
 {
     for (size_t i = 0; metric->cells && i < metric->n_cells; i++)
         if (metric->cells[i].head != 0 || metric->cells[i].tail)
-            sg_tally_clear(&metric->cells[i]);
+            sg_compact_sum_clear(&metric->cells[i]);
     metric->failed = false;
 }
 
@@ -159,7 +159,7 @@ sg_status sg_metric_accumulate(sg_metric *metric, size_t variable, size_t elemen
                        element);
     size_t cell = metric->variables[variable].first_cell + element;
     if (!metric->is_staging)
-        return sg_tally_add(&metric->cells[cell], term) ? SG_OK : sg_fail_memory(err);
+        return sg_compact_sum_add(&metric->cells[cell], term) ? SG_OK : sg_fail_memory(err);
     if (!SG_GROW(metric->staged, metric->staged_capacity, metric->n_staged + 1))
         return sg_fail_memory(err);
     metric->staged[metric->n_staged++] = (sg_staged_term){cell, term};
@@ -179,8 +179,8 @@ sg_status sg_metric_read_variable(const sg_metric *metric, size_t index, sg_tens
         return rc;
     }
     for (size_t i = 0, count = sg_shape_count(&variable->shape); i < count; i++)
-        elements[i] = sg_tally_value(&metric->cells[variable->first_cell + i],
-                                     variable->initial ? variable->initial[i] : 0);
+        elements[i] = sg_compact_sum_value(&metric->cells[variable->first_cell + i],
+                                           variable->initial ? variable->initial[i] : 0);
     return SG_OK;
 }
 

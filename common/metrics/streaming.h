@@ -7,7 +7,7 @@
 #include "common/base/memory.h"
 #include "common/base/options.h"
 #include "common/base/words.h"
-#include "common/metrics/tally.h"
+#include "common/reduce/compact_sum.h"
 
 enum { SG_MAX_METRIC_CELLS = 1 << 22, SG_MAX_METRIC_VARIABLES = 1024, SG_METRIC_BLOCK = 512 };
 
@@ -62,7 +62,7 @@ struct sg_metric {
     sg_variable *variables;
     size_t n_variables, variable_capacity;
     sg_shape value_shape;
-    sg_tally *cells;
+    sg_compact_sum *cells;
     size_t n_cells;
     bool failed; /* A term was lost for lack of memory. */
 
@@ -85,7 +85,7 @@ void sg_metric_note_number(sg_metric *metric, const char *name, int64_t value);
 
 static inline void sg_metric_add_term(sg_metric *metric, size_t cell, double term)
 {
-    metric->failed |= !sg_tally_add(&metric->cells[cell], term);
+    metric->failed |= !sg_compact_sum_add(&metric->cells[cell], term);
 }
 
 /* Matches the weights' axes to `shape` and checks that they broadcast over it. */

@@ -136,16 +136,16 @@ static sg_status derive(const sg_metric *metric, size_t variable, double *out, s
     const char *name = metric->variables[variable].name;
     bool is_above = name[1] == 'p', label = (name[0] == 't') == is_above;
     double *by_rank = calloc(thresholds->count, sizeof *by_rank);
-    sg_tally sum = {0};
+    sg_compact_sum sum = {0};
     bool has_memory = by_rank != NULL;
     for (size_t i = 0; has_memory && i < thresholds->count; i++) {
         size_t rank = is_above ? thresholds->count - 1 - i : i;
-        has_memory = sg_tally_merge(&sum, &metric->cells[2 * (rank + is_above) + label]);
-        by_rank[rank] = sg_tally_value(&sum, 0);
+        has_memory = sg_compact_sum_merge(&sum, &metric->cells[2 * (rank + is_above) + label]);
+        by_rank[rank] = sg_compact_sum_value(&sum, 0);
     }
     for (size_t i = 0; has_memory && i < thresholds->count; i++)
         out[i] = by_rank[rank_of(thresholds, thresholds->given[i])];
-    sg_tally_clear(&sum);
+    sg_compact_sum_clear(&sum);
     free(by_rank);
     return has_memory ? SG_OK : sg_fail_memory(err);
 }
