@@ -96,9 +96,10 @@ static void offer_output(void *context, sg_bytes so_far)
     pthread_mutex_unlock(&worker->lock);
 }
 
-static void watch_memory(sg_worker *worker, sg_worker_config *config)
+/* A share of a machine's or a cgroup's memory has its margin taken off already. */
+static void watch_memory(sg_worker *worker, bool is_own_limit, sg_worker_config *config)
 {
-    uint64_t margin_bytes = MARGIN_BYTES + config->memory_bytes / MARGIN_ONE_IN;
+    uint64_t margin_bytes = is_own_limit ? MARGIN_BYTES + config->memory_bytes / MARGIN_ONE_IN : 0;
     config->program_bytes = sg_resident_bytes() + UNTOUCHED_CODE_BYTES + margin_bytes;
     worker->alarm_bytes = config->memory_bytes - SG_MIN(margin_bytes, config->memory_bytes - 1);
     worker->most_bytes_per_ms =
@@ -127,7 +128,7 @@ static sg_status start(sg_worker *worker, const sg_worker_options *options, bool
         .outlet = {offer_output, worker, PIECE_BYTES},
     };
     if (is_alone)
-        watch_memory(worker, &config);
+        watch_memory(worker, options->memory_bytes > 0, &config);
     SG_TRY(sg_worker_core_new(&config, sg_now_ms(), &worker->core, err));
     sg_net_settings net = {.endpoint = (char *)options->coordinator,
                            .insecure = options->insecure,

@@ -358,7 +358,7 @@ uint64_t sg_shard_memory_bytes(const sg_shard *shard)
 uint64_t sg_shard_description_bytes(const sg_shard *shard)
 {
     /* Measured. The names are in the message that assigns it, and the path also in what is said of it. */
-    enum { FIXED_BYTES = 1536, N_PATH_COPIES = 6 };
+    enum { FIXED_BYTES = 1400, N_PATH_COPIES = 4 };
     const sg_source *source = shard->source;
     return FIXED_BYTES + source->names.exact.text.size +
            (source->path ? N_PATH_COPIES * strlen(source->path) : 0);

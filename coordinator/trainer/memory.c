@@ -21,6 +21,13 @@ static bool has_plan(const sg_trainer *trainer)
     return trainer->n_records > 0;
 }
 
+/* Of data that workers hold, a resumed job has only the plan to go by. */
+static bool is_sparse(const sg_trainer *trainer)
+{
+    return trainer->spec->n_shards ? sg_shard_is_sparse(trainer->spec->shards[0])
+                                   : trainer->n_entries || trainer->plan.layout.n_thin_columns;
+}
+
 static uint64_t n_rows_in_all(const sg_trainer *trainer)
 {
     uint64_t n_rows = 0;
@@ -86,6 +93,10 @@ static double binned_row_bytes(const sg_trainer *trainer, bool is_training)
     if (!is_training)
         return n_bytes;
     n_bytes += (double)(sg_plan_n_row_pairs(&trainer->plan) * sizeof(sg_gradient));
+    /* A lone tile may be widened to hold the gradient. */
+    n_bytes += layout->n_tiles == 1 && layout->tiles->shape.n_columns > sizeof(sg_gradient)
+                   ? sizeof(sg_gradient)
+                   : 0;
     n_bytes += refits_leaves(&model->objective) ? 2 * sizeof(float) : 0;
     /* The copy of the rows that are held out, their list, and the weights without them. */
     return n_bytes +
@@ -96,7 +107,7 @@ static double binned_row_bytes(const sg_trainer *trainer, bool is_training)
 static uint64_t chunk_overhead_bytes(const sg_trainer *trainer)
 {
     enum { DENSE_COLUMN_BYTES = 96, SEGMENT_BYTES = 12 };
-    uint64_t raw_bytes = n_features_of(trainer) * (trainer->n_entries ? sizeof(size_t) : DENSE_COLUMN_BYTES);
+    uint64_t raw_bytes = n_features_of(trainer) * (is_sparse(trainer) ? sizeof(size_t) : DENSE_COLUMN_BYTES);
     if (!has_plan(trainer))
         return 4 * KB + raw_bytes;
     return 4 * KB + SG_MAX(raw_bytes, BLOCK_PADDING_ROWS * block_row_bytes(trainer) +
@@ -106,11 +117,10 @@ static uint64_t chunk_overhead_bytes(const sg_trainer *trainer)
 
 void sg_trainer_shard_bytes(const sg_trainer *trainer, sg_shard_memory *shards)
 {
+    const sg_params *params = &trainer->spec->params;
     uint64_t training_size = 1, overhead_bytes = chunk_overhead_bytes(trainer);
     for (size_t i = 0; i < trainer->n_shards; i++)
         training_size += trainer->shard_sets[i] ? 0 : shards[i].size;
-    /* A compressed file's rows are known only once it is read. */
-    bool is_dense = trainer->spec->n_shards && !sg_shard_is_sparse(trainer->spec->shards[0]);
     double row_bytes[2] = {0};
     for (int is_training = 0; has_plan(trainer) && is_training < 2; is_training++)
         row_bytes[is_training] = binned_row_bytes(trainer, is_training);
@@ -119,12 +129,15 @@ void sg_trainer_shard_bytes(const sg_trainer *trainer, sg_shard_memory *shards)
         double n_entries = (double)trainer->n_entries * (double)size / (double)training_size;
         uint64_t raw_bytes =
             trainer->n_entries ? (uint64_t)n_entries * SPARSE_ENTRY_BYTES + n_rows * 16 : shards[i].n_bytes;
-        if (is_dense)
+        if (!is_sparse(trainer)) /* A compressed file's rows are known only once it is read. */
             raw_bytes = SG_MAX(raw_bytes, n_rows * (n_features_of(trainer) * sizeof(float) + sizeof(double)));
         uint64_t binned_bytes = (uint64_t)(row_bytes[!trainer->shard_sets[i]] * (double)n_rows);
         double n_chunks = (double)(1 + SG_MAX(n_rows / SG_CHUNK_MAX_ROWS, raw_bytes / CHUNK_BYTES));
-        if (size < SG_SMALL_SHARD_BYTES)
+        if (size < SG_SMALL_SHARD_BYTES) {
             n_chunks = (double)size / SG_MAX_JOINED_BYTES + 1.0 / SG_MAX_JOINED_SHARDS;
+            raw_bytes += params->subsample < 1 || params->valid_fraction > 0 ? n_rows * sizeof(uint64_t) : 0;
+            binned_bytes += params->subsample < 1 ? n_rows * sizeof(uint64_t) : 0;
+        }
         /* Any shard may move, and a new owner has its rows as floats before it bins them. */
         shards[i].n_bytes =
             SG_MAX(raw_bytes, binned_bytes) + (uint64_t)(n_chunks * (double)overhead_bytes) +
@@ -135,27 +148,37 @@ void sg_trainer_shard_bytes(const sg_trainer *trainer, sg_shard_memory *shards)
 /* A thread reads one shard at a time, with a dictionary for each column until there is a schema. */
 static uint64_t reading_bytes(const sg_trainer *trainer, uint64_t n_threads, uint64_t largest_shard_bytes)
 {
-    enum { PROFILE_COLUMN_BYTES = 3000, DICTIONARY_BYTES = 7000, DICTIONARY_WORD_FACTOR = 32 };
-    uint64_t n_features = n_features_of(trainer);
-    if (trainer->n_entries)
-        return SG_MIN(n_threads, trainer->n_shards) * (MB + SG_MIN(largest_shard_bytes, 16 * MB));
+    enum {
+        PROFILE_COLUMN_BYTES = 3000,
+        DICTIONARY_BYTES = 7000,
+        DICTIONARY_WORD_FACTOR = 32,
+        EXTENT_BYTES = 16
+    };
+    uint64_t n_features = n_features_of(trainer), n_readers = SG_MIN(n_threads, trainer->n_shards);
+    if (is_sparse(trainer))
+        return n_readers * (MB + n_features * EXTENT_BYTES + SG_MIN(largest_shard_bytes, 16 * MB));
+    if (trainer->model || !n_features || !sg_shard_path(trainer->spec->shards[0]))
+        return n_readers * (MB + n_features * KB / 2);
     uint64_t words_bytes =
         SG_MIN(n_features * DICTIONARY_BYTES, DICTIONARY_WORD_FACTOR * largest_shard_bytes);
-    return n_features * PROFILE_COLUMN_BYTES +
-           SG_MIN(n_threads, trainer->n_shards) * (MB + n_features * KB + words_bytes);
+    return n_features * PROFILE_COLUMN_BYTES + n_readers * (MB + n_features * KB + words_bytes);
 }
 
-/* The census's answer and each thread's counters; then a block under way on each thread. */
-static uint64_t binning_bytes(const sg_trainer *trainer, uint64_t n_threads, uint64_t largest_shard_bytes)
+/* The answer, and each thread's counters. */
+static uint64_t census_bytes(const sg_trainer *trainer, uint64_t n_threads)
 {
     enum { CELL_BYTES = 12 }; /* In the answer, and its share of the next question. */
     uint64_t n_features = n_features_of(trainer), n_rows = n_rows_in_all(trainer);
-    uint64_t n_values = trainer->n_entries ? trainer->n_entries + n_features : n_rows * n_features;
+    uint64_t n_values = is_sparse(trainer) ? trainer->n_entries + n_features : n_rows * n_features;
     uint64_t counter_bytes = n_rows < 1000 ? 140 * KB : 200 * KB;
-    uint64_t census_bytes = SG_MIN(n_values, n_features * MOST_CENSUS_CELLS) * CELL_BYTES +
-                            n_threads * (MB / 4 + SG_MIN(n_features, 16) * counter_bytes);
-    return SG_MAX(census_bytes,
-                  SG_MIN(n_threads, trainer->n_shards) * (MB + SG_MIN(largest_shard_bytes, CHUNK_BYTES) / 2));
+    return SG_MIN(n_values, n_features * MOST_CENSUS_CELLS) * CELL_BYTES +
+           n_threads * (MB / 4 + SG_MIN(n_features, 16) * counter_bytes);
+}
+
+/* Each thread has one chunk in both forms. */
+static uint64_t binning_bytes(const sg_trainer *trainer, uint64_t n_threads, uint64_t largest_shard_bytes)
+{
+    return SG_MIN(n_threads, trainer->n_shards) * (MB + SG_MIN(largest_shard_bytes, CHUNK_BYTES) / 2);
 }
 
 /* About the most that a worker sends of one node. Packed sums take half of their room. */
@@ -212,10 +235,11 @@ uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer, uint64_t n_threads, 
                              4 * trainer->spec->initial_model.size;
     uint64_t step_bytes = SG_MAX(reading_bytes(trainer, n_threads, largest_shard_bytes),
                                  JSON_FACTOR * (trainer->setup.size + trainer->spec->initial_model.size));
-    if (trainer->model)
-        step_bytes = SG_MAX(step_bytes, binning_bytes(trainer, n_threads, largest_shard_bytes));
     if (has_plan(trainer))
-        step_bytes = SG_MAX(step_bytes, boosting_bytes(trainer, n_threads));
+        step_bytes = SG_MAX(step_bytes, SG_MAX(binning_bytes(trainer, n_threads, largest_shard_bytes),
+                                               boosting_bytes(trainer, n_threads)));
+    else if (trainer->model)
+        step_bytes = SG_MAX(step_bytes, census_bytes(trainer, n_threads));
     return lasting_bytes + step_bytes;
 }
 

@@ -77,6 +77,12 @@ def test_a_worker_gives_up_what_no_estimate_foresaw():
     cluster.model(job_id)
 
 
+def test_many_workers_that_share_a_machine_all_get_shards():
+    cluster = Cluster(n_workers=40)
+    cluster.model(cluster.submit(*write_data(Shape(n_rows=400, n_files=40))))
+    assert all(worker["steps"] for worker in cluster.ask("status")["workers"])
+
+
 def under_cgroup_limit(version, limit_mb, group="cgroup"):
     """A prefix for a process that sees this limit in a file system of its own. Nothing enforces it."""
     name = "memory.max" if version == 2 else "memory/memory.limit_in_bytes"

@@ -125,7 +125,8 @@ sg_status sg_engine_load_chunks(sg_engine *engine, bool for_binning, sg_error *e
     loading load = {engine, for_binning};
     SG_TRY(sg_parallel_for(engine->team, engine->n_shards, load_typed, &load, err));
     engine->n_chunks = 0;
-    bool draws_rows = engine->model->params.subsample < 1 || engine->model->params.valid_fraction > 0;
+    const sg_params *params = &engine->model->params;
+    bool draws_rows = engine->has_first_rows && (params->subsample < 1 || params->valid_fraction > 0);
     for (sg_held_shard *shard = engine->shards; shard < engine->shards + engine->n_shards; shard++) {
         if (!SG_GROW(engine->chunks, engine->chunks_capacity, engine->n_chunks + shard->n_raw))
             return sg_fail_memory(err);
@@ -188,6 +189,7 @@ sg_status sg_step_setup(sg_engine *engine, sg_cursor *request, sg_buf *partial, 
 void sg_engine_read_first_rows(sg_engine *engine, sg_cursor *request)
 {
     sg_held_shard *shard = engine->shards;
+    engine->has_first_rows = true;
     for (size_t index = 0, n_shards = sg_cursor_count(request); index < n_shards; index++) {
         uint64_t first_row = sg_cursor_uint(request);
         if (shard < engine->shards + engine->n_shards && shard->id.index == index)

@@ -40,7 +40,11 @@ static sg_status take_guide(sg_engine *engine, sg_cursor *request, sg_error *err
 static void drop_costly_rows(const sg_engine *engine, sg_held_shard *shard)
 {
     uint64_t affordable = SPARE_BYTES / engine->n_shards + sg_shard_memory_bytes(shard->id.shard) / 2;
-    if (sg_rows_overhead_bytes(shard->rows) > SG_MIN(affordable, engine->histogram_bytes / engine->n_shards))
+    uint64_t overhead_bytes = sg_rows_overhead_bytes(shard->rows);
+    /* Joining copies the values, and the heap seldom has the copy take their place. */
+    uint64_t borrowed_bytes =
+        overhead_bytes + (shard->is_joined ? sg_shard_memory_bytes(shard->id.shard) : 0);
+    if (overhead_bytes > affordable || borrowed_bytes > engine->histogram_bytes / engine->n_shards)
         sg_shard_drop_rows(shard);
 }
 

@@ -48,7 +48,7 @@ struct sg_engine {
     sg_team team;
     sg_cpu_level cpu;
     size_t histogram_bytes;
-    bool trims_heap;
+    bool trims_heap, has_first_rows;
     sg_held_shard *shards;
     size_t n_shards, n_sets;
     sg_model *model; /* Without trees. */
