@@ -12,12 +12,13 @@ static sg_string key_of(const uint64_t *hash)
     return (sg_string){(const char *)hash, sizeof *hash};
 }
 
-/* Files may order and capitalize their columns differently, so a feature's seed follows from its name. */
+/* Files may order and capitalize their columns differently, so a feature's seed follows from its name.
+ * A position is mixed first: under neighbouring seeds, XXH3 gives short texts each other's hashes. */
 uint64_t sg_column_seed(const sg_rows *rows, ptrdiff_t column)
 {
     const sg_rule *rule = &rows->binding->rules[column];
     if (rule->role == SG_ROLE_LABEL || !rows->source->names.count)
-        return rule->role == SG_ROLE_LABEL ? 0 : (uint64_t)rule->feature + 1;
+        return rule->role == SG_ROLE_LABEL ? 0 : sg_draw(0, rule->feature);
     sg_buf folded = {0};
     sg_string name = sg_string_of(sg_names_at(&rows->source->names, (size_t)column));
     uint64_t seed = sg_hash(0, sg_bytes_of_string(sg_text_normalize(name, true, &folded)));

@@ -267,3 +267,11 @@ def test_an_array_of_offsets_or_weights_is_never_looked_up_as_a_column():
     np.testing.assert_allclose(model.predict(unrelated, base_margin=np.zeros(100)), TWO, atol=0.01)
     with pytest.raises(statgrove.StatgroveError, match="trained with an array of offsets"):
         model.predict(unrelated)
+
+
+def test_columns_of_an_array_keep_their_own_categories():
+    codes = np.repeat(np.arange(300.0), 30)
+    x = np.column_stack([codes + 100 * i for i in range(6)])
+    model = statgrove.Regressor(n_estimators=1, categorical_features=list(range(6))).fit(x, codes)
+    for column, feature in zip(x.T, features_of(model), strict=True):
+        assert set(map(float, feature["categories"])) == set(column)
