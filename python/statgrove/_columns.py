@@ -99,23 +99,25 @@ def as_arrow_array(values: Any) -> Any:
     """Of an array or a pandas series. Numbers and Arrow-backed text are not copied."""
     import pyarrow as pa
 
-    if is_from(values.dtype, "pandas", "SparseDtype"):
-        values = np.asarray(values)
-    elif is_from(values.dtype, "pandas", "PeriodDtype"):
-        values = values.dt.start_time
+    dtype = values.dtype  # A series takes microseconds to tell it.
+    kind = dtype.kind if isinstance(dtype, np.dtype) else None
+    if kind is None and is_from(dtype, "pandas", "SparseDtype"):
+        return as_arrow_array(np.asarray(values))
+    if kind is None and is_from(dtype, "pandas", "PeriodDtype"):
+        return as_arrow_array(values.dt.start_time)
     if isinstance(values, np.ma.MaskedArray):
         shown = ~np.ma.getmaskarray(values)
         return as_arrow_array(values.data[shown]).take(pa.array(np.cumsum(shown) - 1, mask=~shown))
-    kind = values.dtype.kind if isinstance(values.dtype, np.dtype) else None
     if kind in ("i", "u", "f"):  # NaN is missing as it is, with no bitmap to build.
-        return pa.array(np.asarray(values, values.dtype.newbyteorder("=") if values.dtype.itemsize <= 8 else float))
+        array = values if isinstance(values, np.ndarray) else values.to_numpy()
+        return pa.array(np.asarray(array, dtype.newbyteorder("=") if dtype.itemsize <= 8 else float))
     if kind in ("m", "M"):
         return _from_times(np.asarray(values))
     try:
         column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, TypeError, ValueError, OverflowError):
         column = None
-    if hasattr(values, "cat") and (column is None or isinstance(column.type.value_type, pa.BaseExtensionType)):
+    if is_from(dtype, "pandas", "CategoricalDtype") and (column is None or isinstance(column.type.value_type, pa.BaseExtensionType)):
         return as_arrow_array(values.cat.rename_categories(str))  # Of mixed types, intervals or periods.
     return _from_cells(values) if column is None or _is_misread(column, values) else column
 

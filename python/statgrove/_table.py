@@ -46,12 +46,16 @@ class Table(Owner):
     def __init__(self, data: Any, options: Mapping[str, Any], monotone: Any = None, **sides: Any) -> None:
         """`monotone` is that option of a fit."""
         self._borrowed: list[np.ndarray] = []
-        data = _frames.gathered(data)
-        self.paths = as_paths(data)
-        self.names = _frames.column_names(data)
+        self.paths: list[str] | None = None
+        self.names: list[str] | None = None
         self.n_rows: int | None = None
         self.n_columns: int | None = None
-        self._open(data)
+        if type(data) is np.ndarray:  # A few rows take less time to score than the questions below take to ask.
+            self._open_dense(data)
+        else:
+            data = _frames.gathered(data)
+            self.paths, self.names = as_paths(data), _frames.column_names(data)
+            self._open(data)
         for side, values in sides.items():
             if values is not None:
                 self._set_side(side, values)
