@@ -27,6 +27,11 @@ sg_status sg_path_format(char out[PATH_MAX], sg_error *err, const char *format, 
 /* One slash is enough, since Python's pathlib turns s3://a into s3:/a. fsspec chains schemes with colons. */
 sg_status sg_path_check(const char *path, sg_error *err)
 {
+    const char *at = path + strcspn(path, "@/: ");
+    if (at > path && *at == '@' && isalpha((unsigned char)at[1]) && at[1 + strcspn(at + 1, "@/: ")] == ':')
+        return sg_fail(err, SG_EINVAL,
+                       "%s is a URL for scp, and only local paths work: mount the storage, or use a copy",
+                       path);
     size_t size = 0;
     while (isalnum((unsigned char)path[size]) || (path[size] && strchr("+-._:", path[size])))
         size++;

@@ -32,6 +32,7 @@ def test_a_url_is_never_a_local_path(store):
         ("store", "backup", "store", URL, "--keep", 2),
         ("store", "backup", "store", "s3:/bucket/b"),  # What pathlib makes of it.
         ("store", "backup", "store", "simplecache::s3://bucket/b"),
+        ("store", "backup", "store", "operator@vault:backup"),
         ("store", "restore", URL, "backup"),
         ("store", "restore", "new", URL),
         ("store", "verify", URL),
