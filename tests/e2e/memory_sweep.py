@@ -58,7 +58,8 @@ def draw_shape(seed, n_values=6_000_000):
     row_values = (shape.n_entries or shape.n_numbers) + 3 * shape.n_texts + shape.n_classes
     shape.n_rows = max(int(n_values * draw.uniform(0.05, 1)) // row_values, 4 * shape.n_classes, 100)
     shape.n_files = min(shape.n_files, shape.n_rows // 4)
-    shape.options = ("--max-depth", draw.choice([2, 4] if shape.n_classes > 10 else [3, 6, 12]))
+    deepest = 12 if shape.n_numbers <= 1000 else 7  # Or one tree would take minutes.
+    shape.options = ("--max-depth", draw.choice([2, 4] if shape.n_classes > 10 else [3, 6, deepest]))
     shape.options += draw.choice([(), (), ("--valid-fraction", 0.3), ("--subsample", 0.5)])
     if shape.n_classes > 2:
         shape.options += draw.choice([(), ("--leaves", "diagonal")])
