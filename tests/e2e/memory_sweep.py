@@ -1,6 +1,6 @@
 """Measures workers' peak memory against their --memory-mb, over seeded shapes of data.
 
-    /usr/bin/python3 tests/e2e/memory_sweep.py [N_SHAPES [FIRST_SEED]]
+    SG_TEST_PATIENCE_S=3600 /usr/bin/python3 tests/e2e/memory_sweep.py [N_SHAPES [FIRST_SEED]]
 
 prints a line for each shape, and exits with 1 if a worker passed its limit. test_memory.py runs a few small shapes.
 """
