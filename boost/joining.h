@@ -1,5 +1,5 @@
 /* A block costs memory and time for each feature and each node, however few rows it has. So an engine with
- * many small shards joins their rows. These limits also bound what that costs, for the memory plan. */
+ * many small shards joins their rows. These limits also bound what that costs, for the memory estimates. */
 #ifndef SG_BOOST_JOINING_H
 #define SG_BOOST_JOINING_H
 

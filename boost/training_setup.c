@@ -1,6 +1,6 @@
 #include "boost/training_setup.h"
 
-#include "boost/kernels/binning.h"
+#include "model/cut_table.h"
 
 enum { BATCH_BYTES = 64 << 20, MAX_BATCH_NODES = 1024 };
 
@@ -30,18 +30,18 @@ sg_status sg_leaf_shape_of(const sg_model *model, sg_leaf_shape *shape, sg_error
     return SG_OK;
 }
 
-void sg_plan_write(const sg_plan *plan, const sg_census *census, uint64_t n_counted, sg_buf *out)
+void sg_setup_write(const sg_setup *setup, const sg_bin_finder *finder, uint64_t n_counted, sg_buf *out)
 {
-    const sg_model *model = plan->model;
+    const sg_model *model = setup->model;
     const sg_objective *objective = &model->objective;
-    sg_buf_uint(out, plan->n_rows);
+    sg_buf_uint(out, setup->n_rows);
     sg_objective_write_bases(objective, out);
-    sg_buf_uint(out, plan->first_round);
+    sg_buf_uint(out, setup->first_round);
     for (size_t c = 0; objective->class_weights && c < model->schema->n_classes; c++)
         sg_buf_double(out, objective->class_weights[c]);
     for (size_t f = 0; f < model->schema->n_features; f++) {
         float cuts[SG_MAX_CUTS];
-        sg_feature_bins bins = sg_census_bins(census, f, n_counted, cuts);
+        sg_feature_bins bins = sg_bin_finder_bins(finder, f, n_counted, cuts);
         sg_buf_uint(out, bins.n_uncommon);
         if (bins.is_category)
             continue;
@@ -50,7 +50,7 @@ void sg_plan_write(const sg_plan *plan, const sg_census *census, uint64_t n_coun
         sg_buf_uint(out, bins.common_bin);
         sg_buf_put(out, cuts, (bins.n_bins - 2) * sizeof *cuts);
     }
-    sg_buf_uint(out, plan->shape.n_lower_limbs);
+    sg_buf_uint(out, setup->shape.n_lower_limbs);
     sg_objective_write_scales(objective, out);
 }
 
@@ -72,63 +72,63 @@ static sg_feature_bins read_bins(sg_cursor *in, const sg_feature *feature, uint6
     return bins;
 }
 
-sg_status sg_plan_read(sg_plan *plan, sg_model *model, sg_bytes written, sg_error *err)
+sg_status sg_setup_read(sg_setup *setup, sg_model *model, sg_bytes written, sg_error *err)
 {
     sg_objective *objective = &model->objective;
     const sg_schema *schema = model->schema;
     sg_cursor in = sg_cursor_of(written);
-    *plan = (sg_plan){model, sg_cursor_below(&in, SG_MAX_ROWS)};
-    SG_TRY(sg_leaf_shape_of(model, &plan->shape, err));
-    plan->trees_per_round = objective->n_outputs / plan->shape.n_outputs;
-    plan->n_gradients = plan->trees_per_round * sg_shape_n_planes(plan->shape);
+    *setup = (sg_setup){model, sg_cursor_below(&in, SG_MAX_ROWS)};
+    SG_TRY(sg_leaf_shape_of(model, &setup->shape, err));
+    setup->trees_per_round = objective->n_outputs / setup->shape.n_outputs;
+    setup->n_gradients = setup->trees_per_round * sg_shape_n_planes(setup->shape);
     sg_objective_read_bases(objective, &in);
-    plan->first_round = sg_cursor_uint(&in);
+    setup->first_round = sg_cursor_uint(&in);
     for (size_t c = 0; objective->class_weights && c < schema->n_classes; c++)
         objective->class_weights[c] = sg_cursor_double(&in);
-    float *cuts = sg_pool_alloc(&plan->pool, written.size, 1);
-    if (!SG_POOL_NEW(&plan->pool, plan->bins, schema->n_features) || !cuts)
+    float *cuts = sg_pool_alloc(&setup->pool, written.size, 1);
+    if (!SG_POOL_NEW(&setup->pool, setup->bins, schema->n_features) || !cuts)
         return sg_fail_memory(err);
     for (size_t f = 0; f < schema->n_features; f++)
-        plan->bins[f] = read_bins(&in, &schema->features[f], plan->n_rows, &cuts);
-    if (in.left) { /* The stored plans of algorithm 2 end here. */
-        plan->shape.n_lower_limbs = sg_cursor_below(&in, SG_MAX_LIMBS);
+        setup->bins[f] = read_bins(&in, &schema->features[f], setup->n_rows, &cuts);
+    if (in.left) { /* The stored set-ups of algorithm 2 end here. */
+        setup->shape.n_lower_limbs = sg_cursor_below(&in, SG_MAX_LIMBS);
         sg_objective_read_scales(objective, &in);
     }
-    SG_TRY(sg_cursor_finish(&in, "training plan", err));
-    plan->n_planes = sg_shape_n_sums(plan->shape);
-    if (!sg_layout_init(&plan->layout, plan->bins, schema->n_features, plan->n_rows, plan->n_planes > 1,
-                        &plan->pool))
+    SG_TRY(sg_cursor_finish(&in, "training set-up", err));
+    setup->n_planes = sg_shape_n_sums(setup->shape);
+    if (!sg_layout_init(&setup->layout, setup->bins, schema->n_features, setup->n_rows, setup->n_planes > 1,
+                        &setup->pool))
         return sg_fail_memory(err);
-    if (!plan->layout.n_slots)
+    if (!setup->layout.n_slots)
         return sg_fail(err, SG_EINVAL,
                        "nothing can be learned: every feature is the same in all rows, empty, or text that "
                        "hardly ever repeats");
-    plan->histogram_bytes = plan->n_planes * plan->layout.n_slots * sizeof(sg_pair);
-    plan->max_batch_nodes = SG_MAX(2, SG_MIN(BATCH_BYTES / plan->histogram_bytes, MAX_BATCH_NODES));
+    setup->histogram_bytes = setup->n_planes * setup->layout.n_slots * sizeof(sg_pair);
+    setup->max_batch_nodes = SG_MAX(2, SG_MIN(BATCH_BYTES / setup->histogram_bytes, MAX_BATCH_NODES));
     return SG_OK;
 }
 
-void sg_plan_release(sg_plan *plan)
+void sg_setup_release(sg_setup *setup)
 {
-    sg_pool_release(&plan->pool);
-    *plan = (sg_plan){0};
+    sg_pool_release(&setup->pool);
+    *setup = (sg_setup){0};
 }
 
-sg_status sg_plan_quanta(const sg_plan *plan, const sg_gradient *largest, sg_pair *quanta, sg_error *err)
+sg_status sg_setup_quanta(const sg_setup *setup, const sg_gradient *largest, sg_pair *quanta, sg_error *err)
 {
-    size_t n_top = sg_shape_n_planes(plan->shape);
+    size_t n_top = sg_shape_n_planes(setup->shape);
     for (size_t plane = 0; plane < n_top; plane++) {
         if (!isfinite(largest[plane].g) || !isfinite(largest[plane].h))
             return sg_fail(
                 err, SG_ERANGE,
                 "the gradients have overflowed; lower --learning-rate, raise --l2, or scale the label "
                 "and the weights down");
-        quanta[plane] =
-            (sg_pair){sg_quantum(largest[plane].g, plan->n_rows), sg_quantum(largest[plane].h, plan->n_rows)};
+        quanta[plane] = (sg_pair){sg_quantum(largest[plane].g, setup->n_rows),
+                                  sg_quantum(largest[plane].h, setup->n_rows)};
     }
     /* A limb's terms are at most half of the quantum above. */
-    double finer = sg_quantum(0.5F, plan->n_rows);
-    for (size_t plane = n_top; plane < plan->n_planes; plane++)
+    double finer = sg_quantum(0.5F, setup->n_rows);
+    for (size_t plane = n_top; plane < setup->n_planes; plane++)
         quanta[plane] = (sg_pair){quanta[plane - n_top].g * finer, quanta[plane - n_top].h * finer};
     return SG_OK;
 }

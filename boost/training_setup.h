@@ -29,34 +29,34 @@ typedef struct {
     size_t histogram_bytes; /* Of one node. */
     size_t max_batch_nodes; /* Nodes that are searched in one step. */
     sg_pool pool;
-} sg_plan;
+} sg_setup;
 
 /* What --leaves means for this model. SG_EUSAGE if it does not go with the other settings. */
 SG_NODISCARD sg_status sg_leaf_shape_of(const sg_model *model, sg_leaf_shape *shape, sg_error *err);
 
-/* From a plan that has just its model, with the base scores set, its rows, first round and limbs, and from a
- * finished census of n_counted rows. */
-void sg_plan_write(const sg_plan *plan, const sg_census *census, uint64_t n_counted, sg_buf *out);
-/* Sets the model's base scores and class weights too. The model must outlive the plan. */
-SG_NODISCARD sg_status sg_plan_read(sg_plan *plan, sg_model *model, sg_bytes written, sg_error *err);
-void sg_plan_release(sg_plan *plan);
+/* From a set-up that has just its model, with the base scores set, its rows, first round and limbs, and from
+ * a finished bin finder of n_counted rows. */
+void sg_setup_write(const sg_setup *setup, const sg_bin_finder *finder, uint64_t n_counted, sg_buf *out);
+/* Sets the model's base scores and class weights too. The model must outlive the set-up. */
+SG_NODISCARD sg_status sg_setup_read(sg_setup *setup, sg_model *model, sg_bytes written, sg_error *err);
+void sg_setup_release(sg_setup *setup);
 
 /* Where a tree's plane is among a row's gradients. The lower limbs of the growing tree come after all others.
  */
-static inline size_t sg_plan_gradient_index(const sg_plan *plan, size_t first_output, size_t plane)
+static inline size_t sg_setup_gradient_index(const sg_setup *setup, size_t first_output, size_t plane)
 {
-    size_t n_top = sg_shape_n_planes(plan->shape);
-    return plane < n_top ? first_output + plane : plan->n_gradients + plane - n_top;
+    size_t n_top = sg_shape_n_planes(setup->shape);
+    return plane < n_top ? first_output + plane : setup->n_gradients + plane - n_top;
 }
 
 /* With those lower limbs. */
-static inline size_t sg_plan_n_row_pairs(const sg_plan *plan)
+static inline size_t sg_setup_n_row_pairs(const sg_setup *setup)
 {
-    return sg_plan_gradient_index(plan, 0, plan->n_planes);
+    return sg_setup_gradient_index(setup, 0, setup->n_planes);
 }
 
 /* The quantum of each plane and limb, for gradients up to these magnitudes. Fails if they are not finite. */
-SG_NODISCARD sg_status sg_plan_quanta(const sg_plan *plan, const sg_gradient *largest, sg_pair *quanta,
-                                      sg_error *err);
+SG_NODISCARD sg_status sg_setup_quanta(const sg_setup *setup, const sg_gradient *largest, sg_pair *quanta,
+                                       sg_error *err);
 
 #endif

@@ -3,41 +3,41 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "boost/kernels/binning.h"
 #include "common/base/sort.h"
+#include "model/cut_table.h"
 
 enum { FIRST_SHIFT = 20, CELLS_PER_BIN = 4, MIN_PIECES = 16 };
 
 typedef struct {
     sg_key_cells settled, counted;
-} feature_census;
+} feature_counts;
 
-struct sg_census {
+struct sg_bin_finder {
     const sg_schema *schema;
     size_t max_bins;
     bool started;
-    feature_census *features;
+    feature_counts *features;
 };
 
-sg_status sg_census_new(const sg_schema *schema, size_t max_bins, sg_census **out, sg_error *err)
+sg_status sg_bin_finder_new(const sg_schema *schema, size_t max_bins, sg_bin_finder **out, sg_error *err)
 {
-    sg_census *census = *out = malloc(sizeof *census);
-    if (census)
-        *census = (sg_census){schema, SG_MIN(max_bins, SG_MAX_CUTS + 1),
-                              .features = calloc(schema->n_features, sizeof(feature_census))};
-    return census && census->features ? SG_OK : sg_fail_memory(err);
+    sg_bin_finder *finder = *out = malloc(sizeof *finder);
+    if (finder)
+        *finder = (sg_bin_finder){schema, SG_MIN(max_bins, SG_MAX_CUTS + 1),
+                                  .features = calloc(schema->n_features, sizeof(feature_counts))};
+    return finder && finder->features ? SG_OK : sg_fail_memory(err);
 }
 
-void sg_census_free(sg_census *census)
+void sg_bin_finder_free(sg_bin_finder *finder)
 {
-    if (!census)
+    if (!finder)
         return;
-    for (size_t f = 0; census->features && f < census->schema->n_features; f++) {
-        free(census->features[f].settled.items);
-        free(census->features[f].counted.items);
+    for (size_t f = 0; finder->features && f < finder->schema->n_features; f++) {
+        free(finder->features[f].settled.items);
+        free(finder->features[f].counted.items);
     }
-    free(census->features);
-    free(census);
+    free(finder->features);
+    free(finder);
 }
 
 /* Moves `added` into `list`. With `same_pass`, cells of equal index become one. */
@@ -62,10 +62,10 @@ static sg_status merge_lists(sg_key_cells *list, sg_key_cells *added, bool same_
     return merged ? SG_OK : sg_fail_memory(err);
 }
 
-sg_status sg_census_merge(sg_census *census, sg_cursor *in, sg_error *err)
+sg_status sg_bin_finder_merge(sg_bin_finder *finder, sg_cursor *in, sg_error *err)
 {
     while (in->left) {
-        feature_census *feature = &census->features[sg_cursor_below(in, census->schema->n_features)];
+        feature_counts *feature = &finder->features[sg_cursor_below(in, finder->schema->n_features)];
         sg_key_cells added = {.count = sg_cursor_count(in)};
         added.items = malloc((added.count + 1) * sizeof *added.items);
         if (!added.items)
@@ -136,36 +136,36 @@ static size_t pick_ranges(sg_key_cells *cells, size_t max_bins, sg_buf *ranges)
     return n_before - n_kept;
 }
 
-sg_status sg_census_ask(sg_census *census, sg_buf *question, bool *done, sg_error *err)
+sg_status sg_bin_finder_request_counts(sg_bin_finder *finder, sg_buf *request, bool *done, sg_error *err)
 {
     sg_buf ranges = {0}, asked = {0};
-    size_t n_questions = 0;
+    size_t n_requests = 0;
     sg_status rc = SG_OK;
-    for (size_t f = 0; f < census->schema->n_features && rc == SG_OK; f++) {
-        feature_census *feature = &census->features[f];
+    for (size_t f = 0; f < finder->schema->n_features && rc == SG_OK; f++) {
+        feature_counts *feature = &finder->features[f];
         size_t n_ranges = ranges.size = 0;
-        if (!census->started && census->schema->features[f].kind != SG_FEATURE_CATEGORY) {
+        if (!finder->started && finder->schema->features[f].kind != SG_FEATURE_CATEGORY) {
             write_range(&ranges, 0, UINT32_MAX, FIRST_SHIFT);
             n_ranges = 1;
         } else if (feature->counted.count) {
             rc = merge_lists(&feature->settled, &feature->counted, false, err);
-            n_ranges = pick_ranges(&feature->settled, census->max_bins, &ranges);
+            n_ranges = pick_ranges(&feature->settled, finder->max_bins, &ranges);
         }
         if (!n_ranges)
             continue;
-        n_questions++;
+        n_requests++;
         sg_buf_uint(&asked, f);
         sg_buf_uint(&asked, n_ranges);
         sg_buf_put(&asked, ranges.data, ranges.size);
     }
-    census->started = true;
-    *done = n_questions == 0;
-    sg_buf_uint(question, n_questions);
-    sg_buf_put(question, asked.data, asked.size);
-    question->failed |= ranges.failed || asked.failed;
+    finder->started = true;
+    *done = n_requests == 0;
+    sg_buf_uint(request, n_requests);
+    sg_buf_put(request, asked.data, asked.size);
+    request->failed |= ranges.failed || asked.failed;
     sg_buf_release(&ranges);
     sg_buf_release(&asked);
-    return rc == SG_OK ? sg_buf_status(question, err) : rc;
+    return rc == SG_OK ? sg_buf_status(request, err) : rc;
 }
 
 /* Midway, which suits unseen values best, but above the lower cell. */
@@ -185,14 +185,14 @@ static void note_bin(sg_feature_bins *bins, uint64_t count, uint64_t n_rows)
     bins->n_bins++;
 }
 
-sg_key_cells sg_census_cells(const sg_census *census, size_t feature)
+sg_key_cells sg_bin_finder_cells(const sg_bin_finder *finder, size_t feature)
 {
-    return census->features[feature].settled;
+    return finder->features[feature].settled;
 }
 
-size_t sg_census_max_bins(const sg_census *census)
+size_t sg_bin_finder_max_bins(const sg_bin_finder *finder)
 {
-    return census->max_bins;
+    return finder->max_bins;
 }
 
 size_t sg_choose_bins(sg_key_cells cells, size_t max_bins, size_t *ends)
@@ -217,25 +217,26 @@ size_t sg_choose_bins(sg_key_cells cells, size_t max_bins, size_t *ends)
     return n_ends;
 }
 
-uint64_t sg_census_n_present(const sg_census *census, size_t feature)
+uint64_t sg_bin_finder_n_present(const sg_bin_finder *finder, size_t feature)
 {
-    sg_key_cells cells = census->features[feature].settled;
+    sg_key_cells cells = finder->features[feature].settled;
     uint64_t n_present = 0;
     for (size_t i = 0; i < cells.count; i++)
         n_present += cells.items[i].count;
     return n_present;
 }
 
-sg_feature_bins sg_census_bins(const sg_census *census, size_t feature, uint64_t n_rows, float *cuts)
+sg_feature_bins sg_bin_finder_bins(const sg_bin_finder *finder, size_t feature, uint64_t n_rows, float *cuts)
 {
-    const sg_feature *column = &census->schema->features[feature];
+    const sg_feature *column = &finder->schema->features[feature];
     if (column->kind == SG_FEATURE_CATEGORY)
         return (sg_feature_bins){true, true, (uint32_t)column->n_categories + 1, 0,
                                  column->n_categories ? n_rows : 0};
-    sg_key_cells cells = census->features[feature].settled;
-    sg_feature_bins bins = {.n_bins = 1, .n_uncommon = sg_census_n_present(census, feature), .cuts = cuts};
+    sg_key_cells cells = finder->features[feature].settled;
+    sg_feature_bins bins = {
+        .n_bins = 1, .n_uncommon = sg_bin_finder_n_present(finder, feature), .cuts = cuts};
     bins.has_missing = bins.n_uncommon < n_rows;
-    size_t ends[SG_MAX_CUTS], n_ends = sg_choose_bins(cells, census->max_bins, ends);
+    size_t ends[SG_MAX_CUTS], n_ends = sg_choose_bins(cells, finder->max_bins, ends);
     uint64_t in_bin = 0;
     for (size_t i = 0, n_cuts = 0; i < cells.count; i++) {
         in_bin += cells.items[i].count;

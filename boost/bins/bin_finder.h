@@ -7,29 +7,30 @@
 #define SG_BOOST_BINS_BIN_FINDER_H
 
 #include "boost/bins/bins.h"
-#include "boost/kernels/binning.h"
 #include "common/base/bytes.h"
 #include "data/profile/distinct_values.h"
 #include "data/schema/schema.h"
+#include "model/cut_table.h"
 
 /* The coordinator's side. */
-typedef struct sg_census sg_census;
+typedef struct sg_bin_finder sg_bin_finder;
 
-SG_NODISCARD sg_status sg_census_new(const sg_schema *schema, size_t max_bins, sg_census **out,
-                                     sg_error *err);
-void sg_census_free(sg_census *census);
-/* Takes in the last pass's counts and appends the next pass's question, unless *done. */
-SG_NODISCARD sg_status sg_census_ask(sg_census *census, sg_buf *question, bool *done, sg_error *err);
-SG_NODISCARD sg_status sg_census_merge(sg_census *census, sg_cursor *in, sg_error *err);
+SG_NODISCARD sg_status sg_bin_finder_new(const sg_schema *schema, size_t max_bins, sg_bin_finder **out,
+                                         sg_error *err);
+void sg_bin_finder_free(sg_bin_finder *finder);
+/* Takes in the last pass's counts and appends the next pass's request, unless *done. */
+SG_NODISCARD sg_status sg_bin_finder_request_counts(sg_bin_finder *finder, sg_buf *request, bool *done,
+                                                    sg_error *err);
+SG_NODISCARD sg_status sg_bin_finder_merge(sg_bin_finder *finder, sg_cursor *in, sg_error *err);
 /* The rows in which a numeric feature is not missing. */
-uint64_t sg_census_n_present(const sg_census *census, size_t feature);
+uint64_t sg_bin_finder_n_present(const sg_bin_finder *finder, size_t feature);
 /* The cuts go to `cuts`, which has room for SG_MAX_CUTS. */
-sg_feature_bins sg_census_bins(const sg_census *census, size_t feature, uint64_t n_rows, float *cuts);
+sg_feature_bins sg_bin_finder_bins(const sg_bin_finder *finder, size_t feature, uint64_t n_rows, float *cuts);
 
 /* Once it is done: asks for the values behind those float32s that may stand for more than one, and whose bins
  * that would change. The flags are those of precision.h. */
-void sg_census_ask_values(const sg_census *census, size_t feature, unsigned precision_flags,
-                          sg_distinct *distinct);
+void sg_bin_finder_request_values(const sg_bin_finder *finder, size_t feature, unsigned precision_flags,
+                                  sg_distinct *distinct);
 
 typedef struct {
     sg_amount items[SG_MAX_CUTS];
@@ -38,9 +39,9 @@ typedef struct {
 } sg_exact_cuts;
 
 /* The bins in the terms of the input. `omits_zeros` is for sparse data, whose zeros no sample counts. */
-SG_NODISCARD sg_status sg_census_exact_cuts(const sg_census *census, size_t feature,
-                                            const sg_distinct *distinct, bool omits_zeros, sg_exact_cuts *out,
-                                            sg_error *err);
+SG_NODISCARD sg_status sg_bin_finder_exact_cuts(const sg_bin_finder *finder, size_t feature,
+                                                const sg_distinct *distinct, bool omits_zeros,
+                                                sg_exact_cuts *out, sg_error *err);
 
 /* The keys from low to high, to be counted in cells of 2^shift keys. Past the first pass, all share their top
  * 12 bits. */
@@ -51,23 +52,23 @@ typedef struct {
 typedef struct {
     uint32_t feature, n_ranges, n_cells;
     sg_key_range *ranges;
-} sg_census_question;
+} sg_count_request;
 
 /* The worker's side. */
-SG_NODISCARD sg_status sg_census_read_questions(sg_cursor *in, size_t n_features, sg_pool *pool,
-                                                sg_census_question **out, size_t *n_questions, sg_error *err);
+SG_NODISCARD sg_status sg_count_requests_read(sg_cursor *in, size_t n_features, sg_pool *pool,
+                                              sg_count_request **out, size_t *n_requests, sg_error *err);
 
 /* Counts one feature's values, and may then be used for another. */
 typedef struct sg_key_counter sg_key_counter;
 
 /* NULL if the pool fails. */
 sg_key_counter *sg_key_counter_new(sg_pool *pool, size_t max_cells);
-void sg_key_counter_start(sg_key_counter *counter, const sg_census_question *question);
+void sg_key_counter_start(sg_key_counter *counter, const sg_count_request *request);
 /* Counts each value `times` times. */
 typedef void sg_key_counter_add_kernel(sg_key_counter *counter, const float *values, size_t n,
                                        uint32_t times);
 extern sg_key_counter_add_kernel *const sg_key_counter_add[SG_N_CPU_LEVELS];
-/* Appends the counts, for sg_census_merge. */
+/* Appends the counts, for sg_bin finder_merge. */
 void sg_key_counter_finish(sg_key_counter *counter, sg_buf *out);
 
 #endif

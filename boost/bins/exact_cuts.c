@@ -1,25 +1,25 @@
 /* Bins for a feature whose values float32 cannot tell apart, such as the seconds of one minute beside a 0.
  *
- * The census counts float32s. Where it would have cut one of them finer if it could, the workers read the
+ * The bin finder counts float32s. Where it would have cut one of them finer if it could, the workers read the
  * values again and list those behind it. If a bin then ends between two such values, the feature is stored as
  * its rank among exact cuts. */
 #include <stdlib.h>
 
 #include "boost/bins/value_counts.h"
-#include "boost/kernels/binning.h"
 #include "common/base/sort.h"
 #include "data/profile/precision.h"
+#include "model/cut_table.h"
 
 /* A feature's samples share this many values by their rows, some for each bin. */
 enum { SHARED_VALUES = 2048, MIN_VALUES = 4 };
 
-void sg_census_ask_values(const sg_census *census, size_t feature, unsigned precision_flags,
-                          sg_distinct *distinct)
+void sg_bin_finder_request_values(const sg_bin_finder *finder, size_t feature, unsigned precision_flags,
+                                  sg_distinct *distinct)
 {
-    sg_key_cells cells = sg_census_cells(census, feature);
+    sg_key_cells cells = sg_bin_finder_cells(finder, feature);
     if (!sg_may_merge(precision_flags) || !cells.count)
         return;
-    size_t max_bins = sg_census_max_bins(census), spare_bins = max_bins - SG_MIN(cells.count, max_bins);
+    size_t max_bins = sg_bin_finder_max_bins(finder), spare_bins = max_bins - SG_MIN(cells.count, max_bins);
     double bin_rows = spare_bins ? 1 : fmax(sg_rows_per_bin(cells, max_bins), 1), n_rows = 0;
     for (size_t i = 0; i < cells.count; i++)
         n_rows += (double)cells.items[i].count;
@@ -63,10 +63,10 @@ static size_t list_values(const sg_key_cell *cell, const sg_value_sample *sample
     return count;
 }
 
-sg_status sg_census_exact_cuts(const sg_census *census, size_t feature, const sg_distinct *distinct,
-                               bool omits_zeros, sg_exact_cuts *out, sg_error *err)
+sg_status sg_bin_finder_exact_cuts(const sg_bin_finder *finder, size_t feature, const sg_distinct *distinct,
+                                   bool omits_zeros, sg_exact_cuts *out, sg_error *err)
 {
-    sg_key_cells rounded = sg_census_cells(census, feature), cells = {0};
+    sg_key_cells rounded = sg_bin_finder_cells(finder, feature), cells = {0};
     size_t n_samples, most = rounded.count + 1;
     const sg_value_sample *sample = sg_distinct_of(distinct, feature, &n_samples);
     for (size_t i = 0; i < n_samples; i++)
@@ -89,7 +89,7 @@ sg_status sg_census_exact_cuts(const sg_census *census, size_t feature, const sg
             cells.items[cells.count] = (sg_key_cell){at->low, at->high, .count = values[cells.count].count};
     }
     size_t ends[SG_MAX_CUTS];
-    out->count = sg_choose_bins(cells, sg_census_max_bins(census), ends);
+    out->count = sg_choose_bins(cells, sg_bin_finder_max_bins(finder), ends);
     out->are_needed = false;
     for (size_t i = 0; i < out->count; i++) {
         const sg_key_cell *below = &cells.items[ends[i]];

@@ -1,4 +1,4 @@
-/* The worker's side of the census. */
+/* The worker's side of the bin finder. */
 #include "boost/bins/bin_finder.h"
 #include "common/base/exp_log.h"
 
@@ -10,7 +10,7 @@ typedef struct {
 } cell;
 
 struct sg_key_counter {
-    const sg_census_question *question;
+    const sg_count_request *request;
     struct {
         uint16_t first, n_more;
     } tops[N_TOPS]; /* The ranges that have these top bits. */
@@ -20,33 +20,32 @@ struct sg_key_counter {
     size_t n_touched;
 };
 
-sg_status sg_census_read_questions(sg_cursor *in, size_t n_features, sg_pool *pool, sg_census_question **out,
-                                   size_t *n_questions, sg_error *err)
+sg_status sg_count_requests_read(sg_cursor *in, size_t n_features, sg_pool *pool, sg_count_request **out,
+                                 size_t *n_requests, sg_error *err)
 {
-    *n_questions = sg_cursor_count(in);
-    sg_census_question *questions = SG_POOL_NEW(pool, *out, *n_questions);
+    *n_requests = sg_cursor_count(in);
+    sg_count_request *requests = SG_POOL_NEW(pool, *out, *n_requests);
     sg_key_range *range = sg_pool_alloc(pool, in->left / 3 + 1, sizeof *range);
     if (pool->failed)
         return sg_fail_memory(err);
-    for (sg_census_question *question = questions; question < questions + *n_questions && !in->failed;
-         question++) {
-        question->feature = sg_cursor_below(in, n_features);
-        question->n_ranges = sg_cursor_below(in, UINT16_MAX);
-        question->ranges = range;
-        if (!question->n_ranges)
+    for (sg_count_request *request = requests; request < requests + *n_requests && !in->failed; request++) {
+        request->feature = sg_cursor_below(in, n_features);
+        request->n_ranges = sg_cursor_below(in, UINT16_MAX);
+        request->ranges = range;
+        if (!request->n_ranges)
             sg_cursor_fail(in);
-        for (size_t i = 0; i < question->n_ranges && !in->failed; i++, range++) {
+        for (size_t i = 0; i < request->n_ranges && !in->failed; i++, range++) {
             range->low = (uint32_t)sg_cursor_uint(in);
             range->high = range->low + (uint32_t)sg_cursor_below(in, (1ULL << 32) - range->low);
             range->shift = sg_cursor_below(in, 32);
-            range->first_cell = question->n_cells;
+            range->first_cell = request->n_cells;
             uint32_t last_cell = (range->high - range->low) >> range->shift;
-            if (last_cell >= MAX_CELLS - question->n_cells || (i && range->low <= range[-1].high))
+            if (last_cell >= MAX_CELLS - request->n_cells || (i && range->low <= range[-1].high))
                 sg_cursor_fail(in);
-            question->n_cells += last_cell + 1;
+            request->n_cells += last_cell + 1;
         }
     }
-    return sg_cursor_finish(in, "census request", err);
+    return sg_cursor_finish(in, "request for counts", err);
 }
 
 sg_key_counter *sg_key_counter_new(sg_pool *pool, size_t max_cells)
@@ -60,12 +59,12 @@ sg_key_counter *sg_key_counter_new(sg_pool *pool, size_t max_cells)
     return pool->failed ? NULL : counter;
 }
 
-void sg_key_counter_start(sg_key_counter *counter, const sg_census_question *question)
+void sg_key_counter_start(sg_key_counter *counter, const sg_count_request *request)
 {
-    counter->question = question;
-    for (uint32_t i = 0, first = 0; i < question->n_ranges; i++) {
-        uint32_t top = question->ranges[i].low >> TOP_SHIFT;
-        first = question->ranges[first].low >> TOP_SHIFT == top ? first : i;
+    counter->request = request;
+    for (uint32_t i = 0, first = 0; i < request->n_ranges; i++) {
+        uint32_t top = request->ranges[i].low >> TOP_SHIFT;
+        first = request->ranges[first].low >> TOP_SHIFT == top ? first : i;
         counter->tops[top].first = (uint16_t)first;
         counter->tops[top].n_more = (uint16_t)(i - first);
     }
@@ -74,9 +73,9 @@ void sg_key_counter_start(sg_key_counter *counter, const sg_census_question *que
 SG_INLINE void find_cells(const sg_key_counter *counter, const uint32_t *restrict keys, size_t n,
                           uint32_t *restrict cells)
 {
-    const sg_key_range *ranges = counter->question->ranges;
-    uint32_t elsewhere = counter->question->n_cells;
-    if (counter->question->n_ranges == 1) {
+    const sg_key_range *ranges = counter->request->ranges;
+    uint32_t elsewhere = counter->request->n_cells;
+    if (counter->request->n_ranges == 1) {
         for (size_t i = 0; i < n; i++)
             cells[i] = keys[i] - ranges->low <= ranges->high - ranges->low
                            ? (keys[i] - ranges->low) >> ranges->shift
@@ -97,7 +96,7 @@ SG_INLINE void find_cells(const sg_key_counter *counter, const uint32_t *restric
 SG_INLINE void count_keys(sg_key_counter *counter, const float *values, size_t n, uint32_t times)
 {
     for (size_t first = 0; first < n && times; first += RUN) {
-        uint32_t keys[RUN], found[RUN], elsewhere = counter->question->n_cells;
+        uint32_t keys[RUN], found[RUN], elsewhere = counter->request->n_cells;
         size_t length = SG_MIN(n - first, RUN);
         for (size_t i = 0; i < length; i++)
             keys[i] = sg_float_key(sg_clamp_feature(values[first + i]));
@@ -121,12 +120,12 @@ SG_KERNEL(sg_key_counter_add_kernel, sg_key_counter_add, count_keys,
 
 void sg_key_counter_finish(sg_key_counter *counter, sg_buf *out)
 {
-    const sg_census_question *question = counter->question;
+    const sg_count_request *request = counter->request;
     sg_sort_keyed(counter->touched, counter->scratch, counter->n_touched);
     size_t n = counter->n_touched -
-               (counter->n_touched && counter->touched[counter->n_touched - 1] >> 32 == question->n_cells);
+               (counter->n_touched && counter->touched[counter->n_touched - 1] >> 32 == request->n_cells);
     if (n) {
-        sg_buf_uint(out, question->feature);
+        sg_buf_uint(out, request->feature);
         sg_buf_uint(out, n);
     }
     for (uint32_t i = 0, last_index = 0, last_high = 0; i < n; i++) {
@@ -140,8 +139,8 @@ void sg_key_counter_finish(sg_key_counter *counter, sg_buf *out)
         last_high = at->high;
         *at = (cell){0};
     }
-    counter->cells[question->n_cells] = (cell){0};
+    counter->cells[request->n_cells] = (cell){0};
     counter->n_touched = 0;
-    for (size_t i = 0; i < question->n_ranges; i++)
-        memset(&counter->tops[question->ranges[i].low >> TOP_SHIFT], 0, sizeof counter->tops[0]);
+    for (size_t i = 0; i < request->n_ranges; i++)
+        memset(&counter->tops[request->ranges[i].low >> TOP_SHIFT], 0, sizeof counter->tops[0]);
 }

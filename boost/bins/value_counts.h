@@ -1,4 +1,4 @@
-/* The counts that a census has gathered for one feature. */
+/* The counts that a bin finder has gathered for one feature. */
 #ifndef SG_BOOST_BINS_VALUE_COUNTS_H
 #define SG_BOOST_BINS_VALUE_COUNTS_H
 
@@ -15,8 +15,8 @@ typedef struct {
     size_t count;
 } sg_key_cells;
 
-sg_key_cells sg_census_cells(const sg_census *census, size_t feature);
-size_t sg_census_max_bins(const sg_census *census);
+sg_key_cells sg_bin_finder_cells(const sg_bin_finder *finder, size_t feature);
+size_t sg_bin_finder_max_bins(const sg_bin_finder *finder);
 /* The rows that a bin should have, once the keys that fill one alone are set aside. */
 double sg_rows_per_bin(sg_key_cells cells, size_t max_bins);
 /* Groups the cells into bins of about equal rows. Lists the last cell of each bin but the last, and returns

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "boost/kernels/binning.h"
+#include "model/cut_table.h"
 
 typedef struct {
-    sg_block *block;
+    sg_row_block *block;
     const sg_raw_chunk *raw;
     const sg_layout *layout;
     sg_cpu_level cpu;
@@ -58,7 +58,7 @@ static uint8_t *column_for(const binner *in, uint32_t feature, size_t spare)
 {
     sg_column_place place = in->layout->columns[feature];
     return place.storage == SG_STORE_THIN ? in->whole_columns + spare * in->block->stride
-                                          : sg_block_column(in->block, place);
+                                          : sg_row_block_column(in->block, place);
 }
 
 static size_t bin_bytes(const binner *in, uint32_t feature)
@@ -125,7 +125,7 @@ static void bin_features(binner *in)
     }
 }
 
-static void copy_labels(sg_block *block, const sg_chunk *chunk, const sg_objective *objective)
+static void copy_labels(sg_row_block *block, const sg_chunk *chunk, const sg_objective *objective)
 {
     sg_objective_labels(objective, chunk, block->labels, block->stride);
     for (size_t p = 0, n = chunk->n_rows; block->exact_labels && p < objective->n_parts; p++) {
@@ -135,17 +135,17 @@ static void copy_labels(sg_block *block, const sg_chunk *chunk, const sg_objecti
     }
 }
 
-sg_status sg_block_init(sg_block *block, const sg_raw_chunk *raw, const sg_plan *plan, sg_cpu_level cpu,
-                        sg_error *err)
+sg_status sg_row_block_init(sg_row_block *block, const sg_raw_chunk *raw, const sg_setup *setup,
+                            sg_cpu_level cpu, sg_error *err)
 {
     const sg_chunk *chunk = raw->chunk;
-    const sg_objective *objective = &plan->model->objective;
+    const sg_objective *objective = &setup->model->objective;
     sg_pool scratch = {0}, *pool = &block->pool;
     /* An odd number of cache lines, so that one row of many columns does not crowd one set of the cache. */
     size_t stride = (SG_CEIL_DIV(chunk->n_rows, 64) | 1) * 64;
-    *block = (sg_block){chunk->n_rows, stride};
-    SG_POOL_NEW(pool, block->columns, plan->layout.column_bytes * stride);
-    SG_POOL_NEW(pool, block->thin_starts, plan->layout.n_thin_columns + 1);
+    *block = (sg_row_block){chunk->n_rows, stride};
+    SG_POOL_NEW(pool, block->columns, setup->layout.column_bytes * stride);
+    SG_POOL_NEW(pool, block->thin_starts, setup->layout.n_thin_columns + 1);
     SG_POOL_NEW(pool, block->labels, objective->n_parts * stride);
     if (sg_objective_has_numbers(objective))
         SG_POOL_NEW(pool, block->exact_labels, objective->n_parts * stride);
@@ -156,9 +156,9 @@ sg_status sg_block_init(sg_block *block, const sg_raw_chunk *raw, const sg_plan 
         block->weights = sg_pool_copy(pool, chunk->weights, chunk->n_rows, sizeof *chunk->weights);
     if (chunk->queries && (objective->parts->head->by_query || objective->hooks))
         block->queries = sg_pool_copy(pool, chunk->queries, chunk->n_rows, sizeof *chunk->queries);
-    if (raw->row_numbers && plan->model->params.subsample < 1)
+    if (raw->row_numbers && setup->model->params.subsample < 1)
         block->row_numbers = sg_pool_copy(pool, raw->row_numbers, chunk->n_rows, sizeof *raw->row_numbers);
-    binner in = {block, raw, &plan->layout, cpu, plan->model->schema->absent_value};
+    binner in = {block, raw, &setup->layout, cpu, setup->model->schema->absent_value};
     SG_POOL_NEW(&scratch, in.tables, SG_PATCH_FEATURES);
     SG_POOL_NEW(&scratch, in.patch, (size_t)SG_PATCH_FEATURES * SG_PATCH_STRIDE);
     SG_POOL_NEW(&scratch, in.whole_columns, SG_PATCH_FEATURES * stride);
@@ -175,9 +175,9 @@ sg_status sg_block_init(sg_block *block, const sg_raw_chunk *raw, const sg_plan 
     return failed ? sg_fail_memory(err) : SG_OK;
 }
 
-void sg_block_release(sg_block *block)
+void sg_row_block_release(sg_row_block *block)
 {
     sg_pool_release(&block->pool);
     free(block->segments);
-    *block = (sg_block){0};
+    *block = (sg_row_block){0};
 }

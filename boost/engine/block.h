@@ -42,7 +42,7 @@ typedef struct {
     double *offsets;
 
     sg_scored_rows
-        judged; /* What metrics see: with --valid-fraction a copy of the held-out rows, else all. */
+        evaluated; /* What metrics see: with --valid-fraction a copy of the held-out rows, else all. */
     uint16_t *held_out;
     size_t n_held_out;
 
@@ -52,25 +52,25 @@ typedef struct {
     sg_segment *segments;
     size_t segments_capacity;
     sg_pool pool;
-} sg_block;
+} sg_row_block;
 
-SG_NODISCARD sg_status sg_block_init(sg_block *block, const sg_raw_chunk *raw, const sg_plan *plan,
-                                     sg_cpu_level cpu, sg_error *err);
-void sg_block_release(sg_block *block);
+SG_NODISCARD sg_status sg_row_block_init(sg_row_block *block, const sg_raw_chunk *raw, const sg_setup *setup,
+                                         sg_cpu_level cpu, sg_error *err);
+void sg_row_block_release(sg_row_block *block);
 /* Sets the margins to those before the first tree. */
-void sg_block_rewind(sg_block *block, const sg_objective *objective);
+void sg_row_block_rewind(sg_row_block *block, const sg_objective *objective);
 /* To follow any change to the margins of these outputs. */
-void sg_block_update_errors(sg_block *block, const sg_objective *objective, size_t first_output,
-                            size_t n_outputs);
+void sg_row_block_update_errors(sg_row_block *block, const sg_objective *objective, size_t first_output,
+                                size_t n_outputs);
 /* The rows for metrics, with their current margins. */
-const sg_scored_rows *sg_block_judged(sg_block *block, const sg_objective *objective);
+const sg_scored_rows *sg_row_block_evaluated(sg_row_block *block, const sg_objective *objective);
 
-static inline uint8_t *sg_block_column(const sg_block *block, sg_column_place place)
+static inline uint8_t *sg_row_block_column(const sg_row_block *block, sg_column_place place)
 {
     return block->columns + place.index * block->stride;
 }
 
-static inline sg_scored_rows sg_block_scored(const sg_block *block)
+static inline sg_scored_rows sg_row_block_scored(const sg_row_block *block)
 {
     return (sg_scored_rows){block->n_rows,  block->margins, block->labels, block->exact_labels,
                             block->weights, block->queries, block->set,    block->first_row};

@@ -15,11 +15,11 @@ void sg_engine_drop_booster(sg_engine *engine)
             sg_evaluation_free(booster->threads[thread].evaluations[set]);
         sg_buf_release(&booster->threads[thread].report);
     }
-    pthread_mutex_destroy(&booster->survey_lock);
+    pthread_mutex_destroy(&booster->partial_lock);
     sg_grower_free(booster->grower);
     sg_refit_release(&booster->refit);
     sg_histograms_free(booster->histograms);
-    sg_matrix_release(&booster->matrix);
+    sg_bin_matrix_release(&booster->matrix);
     sg_tree_release(&booster->received);
     sg_pool_release(&booster->pool);
     sg_routes_release(&booster->routes);
@@ -28,7 +28,7 @@ void sg_engine_drop_booster(sg_engine *engine)
     engine->booster = NULL;
 }
 
-static sg_status equip_thread(sg_booster *booster, sg_booster_thread *thread, sg_error *err)
+static sg_status init_thread(sg_booster *booster, sg_booster_thread *thread, sg_error *err)
 {
     const sg_engine *engine = booster->engine;
     const sg_objective *objective = &engine->model->objective;
@@ -37,14 +37,14 @@ static sg_status equip_thread(sg_booster *booster, sg_booster_thread *thread, sg
     SG_POOL_NEW(pool, thread->g, objective->n_outputs * sg_objective_max_batch_rows(objective));
     SG_POOL_NEW(pool, thread->h, objective->n_outputs * sg_objective_max_batch_rows(objective));
     thread->head_scratch = sg_pool_alloc(pool, sg_objective_scratch_bytes(objective), 1);
-    SG_POOL_NEW(pool, thread->largest, engine->plan.n_gradients);
-    SG_POOL_NEW(pool, thread->findings, engine->plan.max_batch_nodes);
-    SG_POOL_NEW(pool, thread->finding_sums, engine->plan.max_batch_nodes * 2 * engine->plan.n_planes);
+    SG_POOL_NEW(pool, thread->largest, engine->setup.n_gradients);
+    SG_POOL_NEW(pool, thread->results, engine->setup.max_batch_nodes);
+    SG_POOL_NEW(pool, thread->result_sums, engine->setup.max_batch_nodes * 2 * engine->setup.n_planes);
     thread->search_scratch =
-        sg_pool_alloc(pool, sg_search_scratch_bytes(&engine->plan.layout, engine->plan.n_planes), 1);
+        sg_pool_alloc(pool, sg_search_scratch_bytes(&engine->setup.layout, engine->setup.n_planes), 1);
     if (pool->failed)
         return sg_fail_memory(err);
-    thread->router->plan = &engine->plan;
+    thread->router->setup = &engine->setup;
     thread->router->cpu = engine->cpu;
     for (size_t set = 0; set < engine->n_sets; set++)
         SG_TRY(sg_evaluation_new(objective, engine->cpu, &thread->evaluations[set], err));
@@ -61,32 +61,33 @@ static void list_blocks(sg_booster *booster, bool validation)
 
 static sg_status make_booster(sg_engine *engine, sg_error *err)
 {
-    const sg_plan *plan = &engine->plan;
+    const sg_setup *setup = &engine->setup;
     sg_booster *booster = engine->booster = calloc(1, sizeof *booster);
     if (!booster)
         return sg_fail_memory(err);
     booster->engine = engine;
-    booster->routes.layout = &plan->layout;
-    pthread_mutex_init(&booster->survey_lock, NULL);
+    booster->routes.layout = &setup->layout;
+    pthread_mutex_init(&booster->partial_lock, NULL);
     size_t n_blocks = 0;
     for (size_t i = 0; i < engine->n_shards; i++)
         n_blocks += engine->shards[i].n_blocks;
     booster->blocks = sg_pool_alloc(&booster->pool, n_blocks, sizeof(void *));
     SG_POOL_NEW(&booster->pool, booster->threads, (size_t)engine->team.n_threads);
-    SG_POOL_NEW(&booster->pool, booster->largest, plan->n_gradients);
+    SG_POOL_NEW(&booster->pool, booster->largest, setup->n_gradients);
     SG_POOL_NEW(&booster->pool, booster->softness, engine->model->objective.n_outputs);
-    SG_POOL_NEW(&booster->pool, booster->quanta, plan->n_planes);
-    SG_POOL_NEW(&booster->pool, booster->batch.expansions, plan->max_batch_nodes);
-    SG_POOL_NEW(&booster->pool, booster->drifts, plan->max_batch_nodes);
+    SG_POOL_NEW(&booster->pool, booster->quanta, setup->n_planes);
+    SG_POOL_NEW(&booster->pool, booster->batch.expansions, setup->max_batch_nodes);
+    SG_POOL_NEW(&booster->pool, booster->mean_gradients, setup->max_batch_nodes);
     if (booster->pool.failed)
         return sg_fail_memory(err);
     for (int thread = 0; thread < engine->team.n_threads; thread++)
-        SG_TRY(equip_thread(booster, &booster->threads[thread], err));
+        SG_TRY(init_thread(booster, &booster->threads[thread], err));
     list_blocks(booster, false);
     size_t n_training_blocks = booster->n_blocks;
     list_blocks(booster, true);
-    SG_TRY(sg_matrix_init(&booster->matrix, plan, booster->blocks, n_training_blocks, engine->team, err));
-    SG_TRY(sg_grower_new(plan, &booster->grower, err));
+    SG_TRY(
+        sg_bin_matrix_init(&booster->matrix, setup, booster->blocks, n_training_blocks, engine->team, err));
+    SG_TRY(sg_grower_new(setup, &booster->grower, err));
     return sg_histograms_new(&booster->matrix, engine->team.n_threads, engine->cpu, engine->histogram_bytes,
                              &booster->histograms, err);
 }
@@ -108,7 +109,7 @@ static sg_status replay(sg_booster *booster, sg_cursor *request, sg_error *err)
     size_t n_trees = sg_cursor_count(request), first_needed = n_trees;
     for (size_t b = 0; b < booster->n_blocks; b++) {
         if (booster->blocks[b]->n_trees > n_trees)
-            sg_block_rewind(booster->blocks[b], &model->objective);
+            sg_row_block_rewind(booster->blocks[b], &model->objective);
         first_needed = SG_MIN(first_needed, booster->blocks[b]->n_trees);
     }
     booster->is_started = false;
@@ -127,15 +128,15 @@ static sg_status replay(sg_booster *booster, sg_cursor *request, sg_error *err)
 
 sg_status sg_step_sync(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
-    if (!partial->size) /* It may have the room of a census's answer, which is the largest. */
+    if (!partial->size) /* It may have the room of a bin finder's answer, which is the largest. */
         sg_buf_release(partial);
     sg_engine_read_first_rows(engine, request);
-    sg_bytes plan = sg_cursor_sized(request);
-    uint64_t hash = sg_hash(0, plan);
-    if (hash != engine->plan_hash) {
-        sg_engine_drop_plan(engine);
-        SG_TRY(sg_plan_read(&engine->plan, engine->model, plan, err));
-        engine->plan_hash = hash;
+    sg_bytes setup = sg_cursor_sized(request);
+    uint64_t hash = sg_hash(0, setup);
+    if (hash != engine->setup_hash) {
+        sg_engine_drop_setup(engine);
+        SG_TRY(sg_setup_read(&engine->setup, engine->model, setup, err));
+        engine->setup_hash = hash;
     }
     if (!engine->booster) {
         SG_TRY(sg_engine_bin(engine, err));

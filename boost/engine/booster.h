@@ -1,4 +1,4 @@
-/* What an engine holds while it boosts. It is made anew whenever the shards or the plan change. */
+/* What an engine holds while it boosts. It is made anew whenever the shards or the set-up change. */
 #ifndef SG_BOOST_ENGINE_BOOSTER_H
 #define SG_BOOST_ENGINE_BOOSTER_H
 
@@ -14,19 +14,19 @@ typedef struct {
     sg_router *router;
     float *g, *h; /* For a head's batch. */
     void *head_scratch;
-    sg_gradient *largest; /* For each of the plan's gradients. */
+    sg_gradient *largest; /* For each of the set-up's gradients. */
     sg_evaluation *evaluations[SG_MAX_SETS];
-    sg_buf report; /* Or sections of a survey. */
-    sg_finding *findings;
-    sg_pair *finding_sums;
+    sg_buf report; /* Or sections of a summary. */
+    sg_search_result *results;
+    sg_pair *result_sums;
     void *search_scratch;
 } sg_booster_thread;
 
 typedef struct sg_booster {
     sg_engine *engine;
-    sg_block **blocks; /* Those for training come first. */
+    sg_row_block **blocks; /* Those for training come first. */
     size_t n_blocks;
-    sg_matrix matrix;
+    sg_bin_matrix matrix;
     sg_histograms *histograms;
     sg_booster_thread *threads;
     uint64_t n_trees;     /* Finished so far. */
@@ -43,10 +43,10 @@ typedef struct sg_booster {
     /* The same, when the coordinator grows it. */
     sg_tree received;
     sg_batch batch;
-    float *drifts;
+    float *mean_gradients;
     sg_pair reread_bins[256];
-    sg_buf *survey; /* The partial, to which threads add under the lock. */
-    pthread_mutex_t survey_lock;
+    sg_buf *partial; /* The partial, to which threads add under the lock. */
+    pthread_mutex_t partial_lock;
 
     sg_routes routes;
     uint32_t *reachable;

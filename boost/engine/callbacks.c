@@ -6,18 +6,18 @@
 static sg_status compute_gradients(sg_booster *booster, sg_scored_rows *runs, sg_pool *pool, sg_error *err)
 {
     const sg_objective *objective = &booster->engine->model->objective;
-    const sg_matrix *matrix = &booster->matrix;
+    const sg_bin_matrix *matrix = &booster->matrix;
     size_t count = objective->n_outputs * matrix->n_rows;
     float *g = sg_pool_alloc(pool, 2 * count, sizeof *g);
     if (!g)
         return sg_fail_memory(err);
     for (size_t b = 0; b < matrix->n_blocks; b++)
-        runs[b] = sg_block_scored(matrix->blocks[b]);
+        runs[b] = sg_row_block_scored(matrix->blocks[b]);
     SG_TRY(sg_custom_gradients(objective, runs, matrix->n_blocks, g, g + count, err));
     for (size_t i = 0; objective->parts->loss_weight != 1 && i < 2 * count; i++)
         g[i] *= (float)objective->parts->loss_weight;
     for (size_t k = 0; k < objective->n_outputs; k++)
-        sg_weigh[booster->engine->cpu](sg_matrix_gradients(matrix, k, 0), matrix->gradient_stride,
+        sg_weigh[booster->engine->cpu](sg_bin_matrix_gradients(matrix, k, 0), matrix->gradient_stride,
                                        g + k * matrix->n_rows, g + count + k * matrix->n_rows, NULL,
                                        matrix->n_rows, &booster->threads->largest[k]);
     return SG_OK;
@@ -27,8 +27,8 @@ static sg_status evaluate(sg_booster *booster, uint32_t set, sg_scored_rows *run
 {
     size_t n_runs = 0;
     for (size_t b = 0; b < booster->n_blocks; b++)
-        if (booster->blocks[b]->judged.set == set && booster->blocks[b]->judged.n_rows)
-            runs[n_runs++] = booster->blocks[b]->judged;
+        if (booster->blocks[b]->evaluated.set == set && booster->blocks[b]->evaluated.n_rows)
+            runs[n_runs++] = booster->blocks[b]->evaluated;
     /* An evaluation is reported only if it has rows. */
     for (int thread = 0; thread < booster->engine->team.n_threads; thread++)
         if (sg_evaluation_n_rows(booster->threads[thread].evaluations[set]))

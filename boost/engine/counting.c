@@ -1,4 +1,4 @@
-/* The census: the passes over raw values that find the bins. Rows of weight 0 do not count. */
+/* The bin finder: the passes over raw values that find the bins. Rows of weight 0 do not count. */
 #include <pthread.h>
 
 #include "boost/engine/state.h"
@@ -7,20 +7,20 @@ typedef struct {
     sg_key_counter *counters[SG_PATCH_FEATURES];
     float *patch;
     sg_buf counts;
-} census_thread;
+} counting_thread;
 
 /* A task is a patch's width of features and a part of the chunks. */
 typedef struct {
     const sg_engine *engine;
-    sg_census_question *questions;
-    size_t n_questions, n_parts;
-    census_thread *threads;
+    sg_count_request *requests;
+    size_t n_requests, n_parts;
+    counting_thread *threads;
     sg_buf *partial;
     pthread_mutex_t appending;
-} census_pass;
+} counting_pass;
 
 /* Counts a sparse feature's entries in the rows that have weight, and returns their number. */
-static size_t count_entries(const census_thread *own, size_t i, const sg_raw_chunk *raw, uint32_t feature,
+static size_t count_entries(const counting_thread *own, size_t i, const sg_raw_chunk *raw, uint32_t feature,
                             sg_key_counter_add_kernel *count)
 {
     size_t at = raw->starts[feature], end = raw->starts[feature + 1], n_counted = 0;
@@ -40,7 +40,7 @@ static size_t count_entries(const census_thread *own, size_t i, const sg_raw_chu
     return n_counted;
 }
 
-static void count_chunk(const census_thread *own, const sg_raw_chunk *raw, const uint32_t *features,
+static void count_chunk(const counting_thread *own, const sg_raw_chunk *raw, const uint32_t *features,
                         size_t n_features, const sg_engine *engine)
 {
     sg_key_counter_add_kernel *count = sg_key_counter_add[engine->cpu];
@@ -63,15 +63,15 @@ static void count_chunk(const census_thread *own, const sg_raw_chunk *raw, const
 
 static sg_status count_values(void *context, size_t index, int thread, sg_error *err)
 {
-    census_pass *pass = context;
+    counting_pass *pass = context;
     const sg_engine *engine = pass->engine;
-    census_thread *own = &pass->threads[thread];
+    counting_thread *own = &pass->threads[thread];
     size_t first = index / pass->n_parts * SG_PATCH_FEATURES, part = index % pass->n_parts;
-    size_t n_features = SG_MIN(pass->n_questions - first, SG_PATCH_FEATURES);
+    size_t n_features = SG_MIN(pass->n_requests - first, SG_PATCH_FEATURES);
     uint32_t features[SG_PATCH_FEATURES];
     for (size_t i = 0; i < n_features; i++) {
-        features[i] = pass->questions[first + i].feature;
-        sg_key_counter_start(own->counters[i], &pass->questions[first + i]);
+        features[i] = pass->requests[first + i].feature;
+        sg_key_counter_start(own->counters[i], &pass->requests[first + i]);
     }
     for (size_t c = engine->n_chunks * part / pass->n_parts;
          c < engine->n_chunks * (part + 1) / pass->n_parts; c++)
@@ -86,20 +86,20 @@ static sg_status count_values(void *context, size_t index, int thread, sg_error 
     return sg_buf_status(&own->counts, err);
 }
 
-static sg_status run_census(census_pass *pass, sg_pool *pool, sg_error *err)
+static sg_status count_all(counting_pass *pass, sg_pool *pool, sg_error *err)
 {
     size_t n_threads = (size_t)pass->engine->team.n_threads, max_cells = 0;
-    for (size_t i = 0; i < pass->n_questions; i++)
-        max_cells = SG_MAX(max_cells, pass->questions[i].n_cells);
+    for (size_t i = 0; i < pass->n_requests; i++)
+        max_cells = SG_MAX(max_cells, pass->requests[i].n_cells);
     SG_POOL_NEW(pool, pass->threads, n_threads);
     for (size_t thread = 0; thread < n_threads && !pool->failed; thread++) {
         SG_POOL_NEW(pool, pass->threads[thread].patch, (size_t)SG_PATCH_FEATURES * SG_PATCH_STRIDE);
-        for (size_t i = 0; i < SG_MIN(pass->n_questions, SG_PATCH_FEATURES); i++)
+        for (size_t i = 0; i < SG_MIN(pass->n_requests, SG_PATCH_FEATURES); i++)
             pass->threads[thread].counters[i] = sg_key_counter_new(pool, max_cells);
     }
     if (pool->failed)
         return sg_fail_memory(err);
-    size_t n_groups = SG_CEIL_DIV(pass->n_questions, SG_PATCH_FEATURES);
+    size_t n_groups = SG_CEIL_DIV(pass->n_requests, SG_PATCH_FEATURES);
     pass->n_parts = n_groups >= 4 * n_threads ? 1 : SG_MIN(n_threads, pass->engine->n_chunks);
     sg_status rc = sg_parallel_for(pass->engine->team, n_groups * pass->n_parts, count_values, pass, err);
     for (size_t thread = 0; thread < n_threads; thread++)
@@ -107,15 +107,15 @@ static sg_status run_census(census_pass *pass, sg_pool *pool, sg_error *err)
     return rc;
 }
 
-sg_status sg_step_census(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
+sg_status sg_step_find_bins(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
     SG_TRY(sg_engine_load_chunks(engine, false, err));
     sg_pool pool = {0};
-    census_pass pass = {engine, .partial = partial, .appending = PTHREAD_MUTEX_INITIALIZER};
-    sg_status rc = sg_census_read_questions(request, engine->model->schema->n_features, &pool,
-                                            &pass.questions, &pass.n_questions, err);
+    counting_pass pass = {engine, .partial = partial, .appending = PTHREAD_MUTEX_INITIALIZER};
+    sg_status rc = sg_count_requests_read(request, engine->model->schema->n_features, &pool, &pass.requests,
+                                          &pass.n_requests, err);
     if (rc == SG_OK)
-        rc = run_census(&pass, &pool, err);
+        rc = count_all(&pass, &pool, err);
     sg_pool_release(&pool);
     return rc;
 }

@@ -14,13 +14,13 @@ sg_status sg_engine_new(int n_threads, uint64_t histogram_bytes, sg_engine **out
     return SG_OK;
 }
 
-void sg_engine_drop_plan(sg_engine *engine)
+void sg_engine_drop_setup(sg_engine *engine)
 {
     sg_engine_drop_booster(engine);
     for (size_t i = 0; i < engine->n_shards; i++)
         sg_shard_drop_blocks(&engine->shards[i]);
-    sg_plan_release(&engine->plan);
-    engine->plan_hash = 0;
+    sg_setup_release(&engine->setup);
+    engine->setup_hash = 0;
 }
 
 static void drop_shards(sg_engine *engine)
@@ -39,7 +39,7 @@ void sg_engine_free(sg_engine *engine)
     if (!engine)
         return;
     drop_shards(engine);
-    sg_plan_release(&engine->plan);
+    sg_setup_release(&engine->setup);
     sg_model_free(engine->model);
     sg_model_free(engine->base);
     sg_schema_free(engine->guide);
@@ -98,15 +98,15 @@ static const struct {
 } steps[SG_N_STEPS] = {
     [SG_STEP_PROFILE] = {sg_step_profile, NEEDS_NOTHING},
     [SG_STEP_TEXTS] = {sg_step_texts, NEEDS_NOTHING},
-    [SG_STEP_SETUP] = {sg_step_setup, NEEDS_NOTHING},
+    [SG_STEP_LOAD] = {sg_step_load, NEEDS_NOTHING},
     [SG_STEP_LABELS] = {sg_step_labels, NEEDS_MODEL},
     [SG_STEP_QUANTILES] = {sg_step_quantiles, NEEDS_MODEL},
-    [SG_STEP_CENSUS] = {sg_step_census, NEEDS_MODEL},
+    [SG_STEP_FIND_BINS] = {sg_step_find_bins, NEEDS_MODEL},
     [SG_STEP_VALUES] = {sg_step_values, NEEDS_MODEL},
     [SG_STEP_SYNC] = {sg_step_sync, NEEDS_MODEL},
     [SG_STEP_GROW] = {sg_step_grow, NEEDS_BOOSTER},
-    [SG_STEP_SURVEY] = {sg_step_survey, NEEDS_BOOSTER},
-    [SG_STEP_BINS] = {sg_step_bins, NEEDS_BOOSTER},
+    [SG_STEP_SUMMARIZE] = {sg_step_summarize, NEEDS_BOOSTER},
+    [SG_STEP_FETCH_BINS] = {sg_step_fetch_bins, NEEDS_BOOSTER},
     [SG_STEP_RESIDUALS] = {sg_step_residuals, NEEDS_BOOSTER},
     [SG_STEP_FINISH] = {sg_step_finish, NEEDS_BOOSTER},
 };

@@ -21,7 +21,7 @@ void sg_shard_drop_rows(sg_held_shard *shard)
 void sg_shard_drop_blocks(sg_held_shard *shard)
 {
     for (size_t i = 0; i < shard->n_blocks; i++)
-        sg_block_release(&shard->blocks[i]);
+        sg_row_block_release(&shard->blocks[i]);
     free(shard->blocks);
     shard->blocks = NULL;
     shard->n_blocks = 0;
@@ -141,19 +141,19 @@ sg_status sg_engine_load_chunks(sg_engine *engine, bool for_binning, sg_error *e
     return SG_OK;
 }
 
-static sg_status replace_models(sg_engine *engine, sg_bytes setup, sg_bytes base, sg_error *err)
+static sg_status replace_models(sg_engine *engine, sg_bytes definition, sg_bytes base, sg_error *err)
 {
-    sg_engine_drop_plan(engine);
+    sg_engine_drop_setup(engine);
     for (size_t i = 0; i < engine->n_shards; i++)
         if (engine->shards[i].raw)
             sg_shard_drop_rows(&engine->shards[i]);
     sg_model_free(engine->model);
     sg_model_free(engine->base);
     engine->model = engine->base = NULL;
-    engine->setup_hash = 0;
+    engine->definition_hash = 0;
     if (base.size)
         SG_TRY(sg_model_parse((const char *)base.data, base.size, &engine->base, err));
-    SG_TRY(sg_setup_read(setup, &engine->model, err));
+    SG_TRY(sg_model_read_definition(definition, &engine->model, err));
     engine->model->objective.hooks = engine->hooks;
     if (!engine->base || (engine->base->objective.n_outputs == engine->model->objective.n_outputs &&
                           engine->base->schema->n_features == engine->model->schema->n_features))
@@ -163,14 +163,14 @@ static sg_status replace_models(sg_engine *engine, sg_bytes setup, sg_bytes base
     return sg_fail(err, SG_ECORRUPT, "the model to continue does not fit its job");
 }
 
-sg_status sg_step_setup(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
+sg_status sg_step_load(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
     engine->n_sets = sg_cursor_below(request, SG_MAX_SETS + 1);
-    sg_bytes setup = sg_cursor_sized(request), base = sg_cursor_sized(request);
-    uint64_t hash = sg_hash(sg_hash(engine->n_sets, setup), base);
-    if (hash != engine->setup_hash) {
-        SG_TRY(replace_models(engine, setup, base, err));
-        engine->setup_hash = hash;
+    sg_bytes definition = sg_cursor_sized(request), base = sg_cursor_sized(request);
+    uint64_t hash = sg_hash(sg_hash(engine->n_sets, definition), base);
+    if (hash != engine->definition_hash) {
+        SG_TRY(replace_models(engine, definition, base, err));
+        engine->definition_hash = hash;
     }
     SG_TRY(sg_engine_load_chunks(engine, true, err));
     for (const sg_held_shard *shard = engine->shards; shard < engine->shards + engine->n_shards; shard++) {
@@ -203,8 +203,8 @@ static sg_status bin_chunk(void *context, size_t index, int thread, sg_error *er
     (void)thread;
     const sg_engine *engine = context;
     sg_chunk_place place = engine->chunks[index];
-    sg_status rc = sg_block_init(&place.shard->blocks[place.index], &place.shard->raw[place.index],
-                                 &engine->plan, engine->cpu, err);
+    sg_status rc = sg_row_block_init(&place.shard->blocks[place.index], &place.shard->raw[place.index],
+                                     &engine->setup, engine->cpu, err);
     if (rc == SG_OK)
         rc = sg_engine_start_block(engine, place, err);
     sg_pool_release(&place.shard->raw[place.index].pool);

@@ -119,7 +119,7 @@ sg_status sg_step_texts(sg_engine *engine, sg_cursor *request, sg_buf *partial, 
     return rc;
 }
 
-/* A bit for each row that the census did not count. */
+/* A bit for each row that the bin finder did not count. */
 static void mark_weightless(const sg_engine *engine, sg_held_shard *shard, sg_buf *bits)
 {
     const sg_held_shard *leader = sg_shard_leader(engine, shard);

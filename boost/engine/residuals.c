@@ -55,7 +55,7 @@ static sg_status list_residuals(void *context, size_t index, int thread, sg_erro
 {
     const sg_booster *booster = context;
     const sg_refit *refit = &booster->refit;
-    sg_block *block = booster->blocks[index];
+    sg_row_block *block = booster->blocks[index];
     SG_TRY(sg_route_along(booster->threads[thread].router, block, &booster->routes, err));
     if (refit->pass > 0)
         return SG_OK;
@@ -63,7 +63,7 @@ static sg_status list_residuals(void *context, size_t index, int thread, sg_erro
     const float *labels = block->labels + sg_refit_part(refit) * block->stride,
                 *margins = block->margins.floats + output * block->stride;
     /* These heads train with the row's weight in place of a hessian. */
-    const sg_gradient *gradients = sg_matrix_gradients(&booster->matrix, output, block->position);
+    const sg_gradient *gradients = sg_bin_matrix_gradients(&booster->matrix, output, block->position);
     for (size_t i = 0; i < block->n_sampled; i++) {
         size_t row = block->order[i];
         booster->residuals[block->position + i] = (residual){
@@ -111,9 +111,9 @@ sg_status sg_step_residuals(sg_engine *engine, sg_cursor *request, sg_buf *parti
 {
     sg_booster *booster = engine->booster;
     sg_refit *refit = &booster->refit;
-    SG_TRY(sg_refit_read(refit, &engine->plan, &booster->received, request, err));
-    if (!booster->is_started || refit->value >= engine->plan.shape.n_outputs ||
-        refit->tree->first_output != booster->n_trees % engine->plan.trees_per_round)
+    SG_TRY(sg_refit_read(refit, &engine->setup, &booster->received, request, err));
+    if (!booster->is_started || refit->value >= engine->setup.shape.n_outputs ||
+        refit->tree->first_output != booster->n_trees % engine->setup.trees_per_round)
         return sg_fail(err, SG_ECORRUPT, "a request for residuals is out of order");
     SG_TRY(sg_booster_weigh_residuals(booster, err));
     sg_refit_write_weights(refit, booster->quanta, engine->cpu, partial);

@@ -11,13 +11,13 @@ typedef struct {
 static void store_cross_hessians(const sg_booster *booster, const sg_part *part, const sg_head_batch *batch,
                                  size_t position, const float *weights, const sg_booster_thread *own)
 {
-    size_t n_outputs = booster->engine->plan.shape.n_outputs;
+    size_t n_outputs = booster->engine->setup.shape.n_outputs;
     part->head->gradients[booster->engine->cpu](batch, own->g, own->h); /* Without the loss weight. */
     for (size_t a = 1; a < part->n_outputs; a++) {
         for (size_t b = 0; b < a; b++) {
             size_t row = part->first_output + a, entry = row * (row - 1) / 2 + part->first_output + b;
             size_t plane = n_outputs + entry / 2;
-            float *out = (float *)sg_matrix_gradients(&booster->matrix, plane, position) + entry % 2,
+            float *out = (float *)sg_bin_matrix_gradients(&booster->matrix, plane, position) + entry % 2,
                   largest = 0;
             part->head->cross_hessians(batch, own->g, a, b, own->h);
             for (size_t i = 0; i < batch->n_rows; i++) {
@@ -29,14 +29,14 @@ static void store_cross_hessians(const sg_booster *booster, const sg_part *part,
     }
 }
 
-static sg_status compute_gradients(const sg_booster *booster, const sg_block *block,
+static sg_status compute_gradients(const sg_booster *booster, const sg_row_block *block,
                                    const sg_booster_thread *own, sg_error *err)
 {
     const sg_objective *objective = &booster->engine->model->objective;
     sg_cpu_level cpu = booster->engine->cpu;
     if (objective->hooks && objective->hooks->head_takes_all_rows)
         return SG_OK;
-    sg_scored_rows rows = sg_block_scored(block);
+    sg_scored_rows rows = sg_row_block_scored(block);
     for (size_t p = 0; p < objective->n_parts; p++) {
         const sg_part *part = &objective->parts[p];
         for (size_t first = 0; first < rows.n_rows;) {
@@ -45,11 +45,11 @@ static sg_status compute_gradients(const sg_booster *booster, const sg_block *bl
             if (booster->softness[part->first_output] > 0)
                 sg_soften_gradients(&batch, booster->softness[part->first_output], own->g);
             for (size_t k = 0, output = part->first_output; k < part->n_outputs; k++, output++)
-                sg_weigh[cpu](sg_matrix_gradients(&booster->matrix, output, block->position + first),
+                sg_weigh[cpu](sg_bin_matrix_gradients(&booster->matrix, output, block->position + first),
                               booster->matrix.gradient_stride, own->g + k * batch.n_rows,
                               own->h + k * batch.n_rows, rows.weights ? rows.weights + first : NULL,
                               batch.n_rows, &own->largest[output]);
-            if (booster->engine->plan.shape.full && part->head->cross_hessians)
+            if (booster->engine->setup.shape.full && part->head->cross_hessians)
                 store_cross_hessians(booster, part, &batch, block->position + first,
                                      rows.weights ? rows.weights + first : NULL, own);
             first += batch.n_rows;
@@ -63,7 +63,7 @@ static sg_status score_block(void *context, size_t index, int thread, sg_error *
     const scoring_pass *pass = context;
     const sg_booster *booster = pass->booster;
     const sg_booster_thread *own = &booster->threads[thread];
-    sg_block *block = booster->blocks[index];
+    sg_row_block *block = booster->blocks[index];
     if (pass->tree && block->n_trees == booster->n_trees) {
         if (block->set || !booster->is_started)
             SG_TRY(sg_route_start(own->router, block, NULL, err));
@@ -72,14 +72,15 @@ static sg_status score_block(void *context, size_t index, int thread, sg_error *
     }
     if (!block->set && (pass->flags & SG_ROUND_GRADIENTS))
         SG_TRY(compute_gradients(booster, block, own, err));
-    uint32_t set = block->judged.set;
-    if (block->judged.n_rows && (pass->flags & SG_ROUND_STARTING_LOSS) && set + 1 == booster->engine->n_sets)
+    uint32_t set = block->evaluated.set;
+    if (block->evaluated.n_rows && (pass->flags & SG_ROUND_STARTING_LOSS) &&
+        set + 1 == booster->engine->n_sets)
         return sg_evaluation_add_loss(own->evaluations[set],
-                                      sg_block_judged(block, &booster->engine->model->objective), err);
-    if (!block->judged.n_rows || !(pass->flags & (set ? SG_ROUND_ENDS : SG_ROUND_TRAINING_METRICS)))
+                                      sg_row_block_evaluated(block, &booster->engine->model->objective), err);
+    if (!block->evaluated.n_rows || !(pass->flags & (set ? SG_ROUND_ENDS : SG_ROUND_TRAINING_METRICS)))
         return SG_OK;
     return sg_evaluation_add(own->evaluations[set],
-                             sg_block_judged(block, &booster->engine->model->objective), err);
+                             sg_row_block_evaluated(block, &booster->engine->model->objective), err);
 }
 
 /* A task, since writing sorts the margins for the AUC. */
@@ -101,7 +102,7 @@ static sg_status write_evaluations(void *context, size_t index, int thread, sg_e
 static sg_status write_report(sg_booster *booster, unsigned flags, sg_buf *partial, sg_error *err)
 {
     const sg_engine *engine = booster->engine;
-    size_t n_gradients = engine->plan.n_gradients;
+    size_t n_gradients = engine->setup.n_gradients;
     SG_TRY(sg_booster_call_on_all_rows(booster, flags, err));
     memset(booster->largest, 0, n_gradients * sizeof *booster->largest);
     if (engine->n_sets > 1 || (flags & (SG_ROUND_TRAINING_METRICS | SG_ROUND_STARTING_LOSS)))

@@ -33,7 +33,7 @@ void sg_fitting_weights(const sg_chunk *chunk, const double *class_weights, cons
 }
 
 /* Copies what metrics need of the held-out rows, so that a round has only their margins to gather. */
-static void set_aside(const sg_engine *engine, sg_block *block)
+static void set_aside(const sg_engine *engine, sg_row_block *block)
 {
     const sg_objective *objective = &engine->model->objective;
     size_t n = block->n_held_out, stride = SG_ROUND_UP(n, 16);
@@ -60,11 +60,11 @@ static void set_aside(const sg_engine *engine, sg_block *block)
         if (queries)
             queries[i] = block->queries[row];
     }
-    block->judged = (sg_scored_rows){
+    block->evaluated = (sg_scored_rows){
         n, margins, labels, exact_labels, weights, queries, (uint32_t)engine->n_sets - 1, block->first_row};
 }
 
-static void prepare_fitting(const sg_engine *engine, sg_chunk_place place, sg_block *block)
+static void prepare_fitting(const sg_engine *engine, sg_chunk_place place, sg_row_block *block)
 {
     const double *class_weights = engine->model->objective.class_weights;
     if (engine->model->params.valid_fraction > 0 &&
@@ -83,10 +83,10 @@ sg_status sg_engine_start_block(const sg_engine *engine, sg_chunk_place place, s
 {
     const sg_objective *objective = &engine->model->objective;
     const sg_chunk *chunk = place.shard->raw[place.index].chunk;
-    sg_block *block = &place.shard->blocks[place.index];
+    sg_row_block *block = &place.shard->blocks[place.index];
     block->set = place.shard->id.set;
     block->first_row = place.first_row;
-    block->judged = sg_block_scored(block);
+    block->evaluated = sg_row_block_scored(block);
     if (!block->set)
         prepare_fitting(engine, place, block);
     /* The old trees' thresholds need not be cuts of the new bins, so they are applied to the raw values. */
@@ -98,22 +98,22 @@ sg_status sg_engine_start_block(const sg_engine *engine, sg_chunk_place place, s
         block->offsets = sg_pool_copy(&block->pool, chunk->offsets, chunk->n_rows, sizeof *chunk->offsets);
     if (block->pool.failed)
         return sg_fail_memory(err);
-    sg_block_rewind(block, objective);
+    sg_row_block_rewind(block, objective);
     return SG_OK;
 }
 
-void sg_block_rewind(sg_block *block, const sg_objective *objective)
+void sg_row_block_rewind(sg_row_block *block, const sg_objective *objective)
 {
     block->n_trees = 0;
     if (block->base_margins)
         memcpy(block->margins.floats, block->base_margins, sg_margins_bytes(objective, block->stride));
     else
         sg_margins_start(block->margins, objective, block->offsets, block->n_rows);
-    sg_block_update_errors(block, objective, 0, objective->n_outputs);
+    sg_row_block_update_errors(block, objective, 0, objective->n_outputs);
 }
 
-void sg_block_update_errors(sg_block *block, const sg_objective *objective, size_t first_output,
-                            size_t n_outputs)
+void sg_row_block_update_errors(sg_row_block *block, const sg_objective *objective, size_t first_output,
+                                size_t n_outputs)
 {
     for (size_t k = first_output; k < first_output + n_outputs; k++) {
         const double *margins = sg_margins_float64(block->margins, objective, k);
@@ -127,14 +127,14 @@ void sg_block_update_errors(sg_block *block, const sg_objective *objective, size
     }
 }
 
-const sg_scored_rows *sg_block_judged(sg_block *block, const sg_objective *objective)
+const sg_scored_rows *sg_row_block_evaluated(sg_row_block *block, const sg_objective *objective)
 {
-    sg_margins from = block->margins, to = block->judged.margins;
+    sg_margins from = block->margins, to = block->evaluated.margins;
     for (size_t k = 0; k < objective->n_outputs; k++) {
         for (size_t i = 0; i < block->n_held_out; i++)
             to.floats[k * to.stride + i] = from.floats[k * from.stride + block->held_out[i]];
         for (size_t i = 0; from.doubles && i < block->n_held_out; i++)
             to.doubles[k * to.stride + i] = from.doubles[k * from.stride + block->held_out[i]];
     }
-    return &block->judged;
+    return &block->evaluated;
 }

@@ -13,10 +13,10 @@ typedef struct sg_held_shard {
     sg_engine_shard id;
     sg_rows *rows;
     sg_raw_chunk *raw;
-    sg_block *blocks;
+    sg_row_block *blocks;
     size_t n_raw, n_blocks;
     uint64_t n_rows, first_row;
-    sg_buf description; /* What the setup step tells of its rows, until they are binned. */
+    sg_buf description; /* What the LOAD step tells of its rows, until they are binned. */
     /* In a group: see joining.h. */
     bool is_joined;
     uint32_t leader_index;
@@ -55,9 +55,9 @@ struct sg_engine {
     sg_model *base;  /* The model that is continued, or NULL. */
     const sg_hooks *hooks;
     sg_outlet outlet;
-    sg_plan plan;
+    sg_setup setup;
     sg_schema *guide; /* Of the rows that have no schema yet, or NULL. */
-    uint64_t guide_hash, setup_hash, plan_hash;
+    uint64_t guide_hash, definition_hash, setup_hash;
     sg_chunk_place *chunks;
     size_t n_chunks, chunks_capacity;
     struct sg_booster *booster;
@@ -65,9 +65,10 @@ struct sg_engine {
 
 typedef sg_status sg_step_handler(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err);
 
-sg_step_handler sg_step_profile, sg_step_texts, sg_step_setup, sg_step_labels, sg_step_quantiles,
-    sg_step_census, sg_step_values;
-sg_step_handler sg_step_sync, sg_step_grow, sg_step_survey, sg_step_bins, sg_step_residuals, sg_step_finish;
+sg_step_handler sg_step_profile, sg_step_texts, sg_step_load, sg_step_labels, sg_step_quantiles,
+    sg_step_find_bins, sg_step_values;
+sg_step_handler sg_step_sync, sg_step_grow, sg_step_summarize, sg_step_fetch_bins, sg_step_residuals,
+    sg_step_finish;
 
 /* The shard that has its raw chunks and blocks: itself, unless it is in a group. */
 sg_held_shard *sg_shard_leader(const sg_engine *engine, sg_held_shard *shard);
@@ -90,8 +91,8 @@ void sg_fitting_weights(const sg_chunk *chunk, const double *class_weights, cons
 SG_NODISCARD sg_status sg_engine_start_block(const sg_engine *engine, sg_chunk_place place, sg_error *err);
 /* Gives every shard its blocks. */
 SG_NODISCARD sg_status sg_engine_bin(sg_engine *engine, sg_error *err);
-/* Forgets all that depends on the plan, or just on which shards are held. */
-void sg_engine_drop_plan(sg_engine *engine);
+/* Forgets all that depends on the set-up, or just on which shards are held. */
+void sg_engine_drop_setup(sg_engine *engine);
 void sg_engine_drop_booster(sg_engine *engine);
 
 #endif

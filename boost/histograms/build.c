@@ -23,24 +23,24 @@ struct sg_histograms {
     sg_pool pool;
 };
 
-sg_status sg_histograms_new(const sg_matrix *matrix, int n_threads, sg_cpu_level cpu, size_t budget_bytes,
+sg_status sg_histograms_new(const sg_bin_matrix *matrix, int n_threads, sg_cpu_level cpu, size_t budget_bytes,
                             sg_histograms **out, sg_error *err)
 {
-    const sg_plan *plan = matrix->plan;
+    const sg_setup *setup = matrix->setup;
     sg_histograms *self = *out = malloc(sizeof *self);
     if (!self)
         return sg_fail_memory(err);
-    *self = (sg_histograms){{matrix, cpu}, {plan->histogram_bytes, budget_bytes}};
-    for (size_t t = 0; t < plan->layout.n_tiles; t++)
-        self->updates_per_row += plan->layout.tiles[t].updates_per_row;
-    SG_POOL_NEW(&self->pool, self->units, plan->max_batch_nodes);
-    SG_POOL_NEW(&self->pool, self->searched, plan->max_batch_nodes);
+    *self = (sg_histograms){{matrix, cpu}, {setup->histogram_bytes, budget_bytes}};
+    for (size_t t = 0; t < setup->layout.n_tiles; t++)
+        self->updates_per_row += setup->layout.tiles[t].updates_per_row;
+    SG_POOL_NEW(&self->pool, self->units, setup->max_batch_nodes);
+    SG_POOL_NEW(&self->pool, self->searched, setup->max_batch_nodes);
     sg_histogram_scratch *scratch = SG_POOL_NEW(&self->pool, self->work.scratch, (size_t)n_threads);
     for (int thread = 0; scratch && thread < n_threads; thread++) {
-        SG_POOL_NEW(&self->pool, scratch[thread].built, plan->n_planes * plan->layout.most_tile_slots);
-        SG_POOL_NEW(&self->pool, scratch[thread].totals, 2 * plan->n_planes);
+        SG_POOL_NEW(&self->pool, scratch[thread].built, setup->n_planes * setup->layout.most_tile_slots);
+        SG_POOL_NEW(&self->pool, scratch[thread].totals, 2 * setup->n_planes);
         SG_POOL_NEW(&self->pool, scratch[thread].derived,
-                    plan->n_planes * sg_layout_most_section_slots(&plan->layout));
+                    setup->n_planes * sg_layout_most_section_slots(&setup->layout));
         SG_POOL_NEW(&self->pool, scratch[thread].rows, SG_LIST_ROWS + SG_ROW_LOOKAHEAD);
     }
     return self->pool.failed ? sg_fail_memory(err) : SG_OK;
@@ -61,7 +61,7 @@ sg_searched_node sg_histograms_searched(const sg_histograms *self, size_t place)
     return self->searched[place];
 }
 
-static void put_away(sg_histograms *self, const sg_target_node *node)
+static void keep_or_return(sg_histograms *self, const sg_target_node *node)
 {
     if (node->histogram && node->keep && sg_cache_has_room(&self->cache, 0))
         sg_cache_keep(&self->cache, node->node, node->histogram);
@@ -74,8 +74,8 @@ static void close_last_batch(sg_histograms *self)
     for (const sg_sibling_unit *unit = self->units; unit < self->units + self->n_units; unit++) {
         if (!unit->derived.histogram)
             sg_cache_return(&self->cache, unit->parent);
-        put_away(self, &unit->built);
-        put_away(self, &unit->derived);
+        keep_or_return(self, &unit->built);
+        keep_or_return(self, &unit->derived);
     }
     self->n_units = self->n_tasks = 0;
 }
@@ -83,20 +83,20 @@ static void close_last_batch(sg_histograms *self)
 static sg_target_node target_for(const sg_histograms *self, const sg_expansion *expansion, uint32_t side,
                                  size_t *n_places)
 {
-    const sg_matrix *matrix = self->work.matrix;
+    const sg_bin_matrix *matrix = self->work.matrix;
     sg_target_node target = {side, expansion->searched[side] ? (*n_places)++ : SG_NOT_SEARCHED};
     if (expansion->parent != SG_NO_PARENT)
-        target.node += self->work.order->tree->nodes[expansion->parent].left;
+        target.node += self->work.request->tree->nodes[expansion->parent].left;
     else if (side)
         return target;
     for (size_t b = 0; b < matrix->n_blocks; b++)
         target.n_rows +=
             matrix->blocks[b]->segments[target.node].end - matrix->blocks[b]->segments[target.node].begin;
     bool pays =
-        (double)target.n_rows * self->updates_per_row > KEEPING_COST * (double)matrix->plan->layout.n_slots;
+        (double)target.n_rows * self->updates_per_row > KEEPING_COST * (double)matrix->setup->layout.n_slots;
     target.keep = expansion->searched[side] && !expansion->last && pays;
-    target.hold = expansion->searched[side] && self->work.order->hold && matrix->plan->layout.n_cells &&
-                  target.n_rows * REREADING_COST > matrix->plan->layout.n_slots;
+    target.hold = expansion->searched[side] && self->work.request->hold && matrix->setup->layout.n_cells &&
+                  target.n_rows * REREADING_COST > matrix->setup->layout.n_slots;
     return target;
 }
 
@@ -127,8 +127,8 @@ static int larger_first(const void *first, const void *second)
 /* False if memory is short. */
 static bool add_tasks(sg_histograms *self, sg_sibling_unit *unit, uint32_t tile_index, double piece_updates)
 {
-    const sg_matrix *matrix = self->work.matrix;
-    const sg_tile *tile = &matrix->plan->layout.tiles[tile_index];
+    const sg_bin_matrix *matrix = self->work.matrix;
+    const sg_tile *tile = &matrix->setup->layout.tiles[tile_index];
     double share = (double)unit->built.n_rows * tile->updates_per_row /
                    fmax(piece_updates, MIN_PIECE_UPDATES_PER_SLOT * (double)tile->n_slots);
     uint32_t n_pieces = (uint32_t)fmax(1, fmin(share + 0.5, (double)matrix->n_blocks));
@@ -152,11 +152,11 @@ static void note_searched(sg_histograms *self, const sg_target_node *node)
         self->searched[node->place] = (sg_searched_node){node->node, node->histogram};
 }
 
-sg_status sg_histograms_build(sg_histograms *self, const sg_histogram_order *order, sg_team team,
+sg_status sg_histograms_build(sg_histograms *self, const sg_histogram_request *request, sg_team team,
                               sg_error *err)
 {
-    const sg_batch *batch = order->batch;
-    self->work.order = order;
+    const sg_batch *batch = request->batch;
+    self->work.request = request;
     close_last_batch(self);
     sg_cache_drop_before(&self->cache,
                          batch->expansions->parent == SG_NO_PARENT ? SIZE_MAX : batch->oldest_open);
@@ -168,7 +168,7 @@ sg_status sg_histograms_build(sg_histograms *self, const sg_histogram_order *ord
         n_updates += (double)self->units[u].built.n_rows * self->updates_per_row;
     double piece_updates = team.n_threads > 1 ? n_updates / team.n_threads / PIECES_PER_THREAD : INFINITY;
     /* Tile by tile, so that a tile's rows are fetched from memory once for all nodes. */
-    for (uint32_t tile = 0; tile < self->work.matrix->plan->layout.n_tiles; tile++)
+    for (uint32_t tile = 0; tile < self->work.matrix->setup->layout.n_tiles; tile++)
         for (size_t u = 0; u < self->n_units; u++)
             if (!add_tasks(self, &self->units[u], tile, piece_updates))
                 return sg_fail_memory(err);

@@ -19,13 +19,13 @@ typedef struct {
     void (*visit)(void *context, const sg_section_view *view);
     void *context;
     bool hold; /* Large nodes' histograms stay readable until the next batch, as far as there is room. */
-} sg_histogram_order;
+} sg_histogram_request;
 
 /* The matrix must outlive it. */
-SG_NODISCARD sg_status sg_histograms_new(const sg_matrix *matrix, int n_threads, sg_cpu_level cpu,
+SG_NODISCARD sg_status sg_histograms_new(const sg_bin_matrix *matrix, int n_threads, sg_cpu_level cpu,
                                          size_t budget_bytes, sg_histograms **out, sg_error *err);
 void sg_histograms_free(sg_histograms *self);
-SG_NODISCARD sg_status sg_histograms_build(sg_histograms *histograms, const sg_histogram_order *order,
+SG_NODISCARD sg_status sg_histograms_build(sg_histograms *histograms, const sg_histogram_request *request,
                                            sg_team team, sg_error *err);
 
 typedef struct {

@@ -4,9 +4,9 @@
 
 /* A sparse update costs about two dense ones, and a pass over sparse rows about this many. */
 enum { SPARSE_ROW_COST = 16, SLOTS_PER_LINE = 4, THIN_BELOW_ONE_IN = 32, ROWS_FOR_A_SHARED_VALUE = 128 };
-/* With fewer bins an outline saves too little. */
-enum { MIN_OUTLINED_BINS = 16 };
-/* A node's best split is fetched once, but outlines come for every feature, so many features get coarser
+/* With fewer bins a summary saves too little. */
+enum { MIN_SUMMARIZED_BINS = 16 };
+/* A node's best split is fetched once, but summaries come for every feature, so many features get coarser
  * ones. */
 enum { FINE_CELLS = 16, COARSE_CELLS = 8, MOST_FINE_FEATURES = 128 };
 static const double sparse_below = 0.35;
@@ -82,7 +82,7 @@ static sg_section *add_section(sg_layout *layout, sg_tile *tile, const entry *fi
     *section = (sg_section){first->is_category, .tile = (uint32_t)(tile - layout->tiles),
                             .n_bins = first->n_bins, .first_slot = (uint32_t)tile->n_slots};
     section->n_slots = section->n_bins * (uint32_t)sg_section_stride(section);
-    if (!whole && !section->is_category && section->n_bins >= MIN_OUTLINED_BINS)
+    if (!whole && !section->is_category && section->n_bins >= MIN_SUMMARIZED_BINS)
         section->cells =
             cut_cells(section->n_bins, layout->n_features > MOST_FINE_FEATURES ? COARSE_CELLS : FINE_CELLS);
     section->first_cell = layout->n_cells;
@@ -101,7 +101,7 @@ static void share_columns(sg_tile *tile, const sg_feature_bins *bins, uint64_t n
     uint64_t most_values = SG_MIN(SG_MAX(n_rows / ROWS_FOR_A_SHARED_VALUE, 16), 256);
     uint16_t n_values[SG_TILE_FEATURES], n_sharing[SG_TILE_FEATURES] = {0};
     sg_tile_shape *shape = &tile->shape;
-    for (sg_tile_member *member = tile->members; member < tile->members + tile->n_members; member++) {
+    for (sg_tile_feature *member = tile->members; member < tile->members + tile->n_members; member++) {
         member->first_bin = !bins[member->feature].has_missing;
         member->n_digits = (uint16_t)(bins[member->feature].n_bins - member->first_bin);
         while (member->column < shape->n_columns &&
@@ -113,7 +113,7 @@ static void share_columns(sg_tile *tile, const sg_feature_bins *bins, uint64_t n
         n_values[member->column] *= member->n_digits;
         n_sharing[member->column]++;
     }
-    for (sg_tile_member *member = tile->members; member < tile->members + tile->n_members; member++) {
+    for (sg_tile_feature *member = tile->members; member < tile->members + tile->n_members; member++) {
         size_t column = member->column;
         member->is_sharing = n_sharing[column] > 1;
         if (!member->is_sharing) {
@@ -141,8 +141,8 @@ static void add_tile(sg_layout *layout, const entry *entries, size_t n, uint64_t
             section = add_section(layout, tile, &entries[i], whole);
         if (!sparse)
             tile->members[tile->n_members++] =
-                (sg_tile_member){entries[i].feature, (uint16_t)(section->first_slot + section->n_features),
-                                 (uint16_t)sg_section_stride(section)};
+                (sg_tile_feature){entries[i].feature, (uint16_t)(section->first_slot + section->n_features),
+                                  (uint16_t)sg_section_stride(section)};
         section->features[section->n_features++] = entries[i].feature;
         tile->updates_per_row += 2 * entries[i].density;
     }

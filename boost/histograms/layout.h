@@ -17,7 +17,7 @@ typedef struct {
     uint32_t n_features, features[SG_LANES];
     uint32_t tile, n_bins;
     uint32_t first_slot, n_slots; /* Within the tile. */
-    sg_cells cells;               /* Of its outline. None if workers send its bins. */
+    sg_cells cells;               /* Of its summary. None if workers send its bins. */
     size_t first_cell;            /* Among a node's. */
 } sg_section;
 
@@ -28,7 +28,7 @@ typedef struct {
     uint16_t base, stride; /* Of its slots. */
     uint16_t column, first_bin, n_digits, digit_value;
     bool is_sharing;
-} sg_tile_member;
+} sg_tile_feature;
 
 typedef struct {
     bool is_sparse;
@@ -37,7 +37,7 @@ typedef struct {
     double updates_per_row;
     sg_tile_shape shape; /* These three are for dense tiles. */
     size_t n_members;
-    sg_tile_member members[SG_TILE_FEATURES];
+    sg_tile_feature members[SG_TILE_FEATURES];
 } sg_tile;
 
 /* How a worker keeps a column: not at all, as a byte or two for each row, or as a list of uncommon rows. */

@@ -200,25 +200,27 @@ SG_AVX512 static inline void spread_avx512(const uint8_t *from, unsigned present
 }
 #endif
 
-SG_INLINE void pack_outline(const sg_outline *outline, size_t n_cells, sg_buf *out, squeeze_function *squeeze)
+SG_INLINE void pack_summary(const sg_histogram_summary *summary, size_t n_cells, sg_buf *out,
+                            squeeze_function *squeeze)
 {
     uint8_t *head = sg_buf_extend(out, UNITS_SIZE + n_cells * (1 + SG_LANES * SENT_WORD));
     if (!head)
         return;
     uint16_t units[SG_LANES];
     for (size_t lane = 0; lane < SG_LANES; lane++)
-        units[lane] = (uint16_t)(sg_float_bits((float)outline->units[lane]) >> 16);
+        units[lane] = (uint16_t)(sg_float_bits((float)summary->units[lane]) >> 16);
     memcpy(head, units, UNITS_SIZE);
     uint8_t *present = head + UNITS_SIZE, *to = present + n_cells;
     for (size_t c = 0; c < n_cells; c++) {
-        unsigned lanes = squeeze(outline->words + c * SG_LANES, to);
+        unsigned lanes = squeeze(summary->words + c * SG_LANES, to);
         present[c] = (uint8_t)lanes;
         to += (size_t)__builtin_popcount(lanes) * SENT_WORD;
     }
     out->size = (size_t)(to - out->data);
 }
 
-SG_INLINE void unpack_outline(sg_outline *outline, size_t n_cells, sg_cursor *in, spread_function *spread)
+SG_INLINE void unpack_summary(sg_histogram_summary *summary, size_t n_cells, sg_cursor *in,
+                              spread_function *spread)
 {
     const uint8_t *head = take_padded(in, UNITS_SIZE + n_cells);
     size_t n_words = 0;
@@ -226,23 +228,23 @@ SG_INLINE void unpack_outline(sg_outline *outline, size_t n_cells, sg_cursor *in
         n_words += (size_t)__builtin_popcount(head[UNITS_SIZE + c]);
     const uint8_t *from = take_padded(in, n_words * SENT_WORD);
     if (!head || !from) {
-        *outline = (sg_outline){{0}};
+        *summary = (sg_histogram_summary){{0}};
         return;
     }
     uint16_t units[SG_LANES];
     memcpy(units, head, UNITS_SIZE);
     for (size_t lane = 0; lane < SG_LANES; lane++)
-        outline->units[lane] = sg_float_of_bits((uint32_t)units[lane] << 16);
+        summary->units[lane] = sg_float_of_bits((uint32_t)units[lane] << 16);
     for (size_t c = 0; c < n_cells; c++) {
         unsigned lanes = head[UNITS_SIZE + c];
-        spread(from, lanes, outline->words + c * SG_LANES);
+        spread(from, lanes, summary->words + c * SG_LANES);
         from += (size_t)__builtin_popcount(lanes) * SENT_WORD;
     }
 }
 
-SG_KERNEL_WITH(sg_pack_outline_kernel, sg_pack_outline, pack_outline,
-               (const sg_outline *outline, size_t n_cells, sg_buf *out), (outline, n_cells, out),
+SG_KERNEL_WITH(sg_pack_summary_kernel, sg_pack_summary, pack_summary,
+               (const sg_histogram_summary *summary, size_t n_cells, sg_buf *out), (summary, n_cells, out),
                squeeze_portable, squeeze_portable, squeeze_avx512);
-SG_KERNEL_WITH(sg_unpack_outline_kernel, sg_unpack_outline, unpack_outline,
-               (sg_outline * outline, size_t n_cells, sg_cursor *in), (outline, n_cells, in), spread_portable,
-               spread_portable, spread_avx512);
+SG_KERNEL_WITH(sg_unpack_summary_kernel, sg_unpack_summary, unpack_summary,
+               (sg_histogram_summary * summary, size_t n_cells, sg_cursor *in), (summary, n_cells, in),
+               spread_portable, spread_portable, spread_avx512);

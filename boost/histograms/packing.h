@@ -20,10 +20,10 @@ typedef void sg_unpack_add_kernel(sg_pair *pairs, size_t n, sg_pair quantum, sg_
 extern sg_unpack_add_kernel *const sg_unpack_add[SG_N_CPU_LEVELS];
 void sg_unpack_finish(sg_cursor *in);
 
-/* An outline is its units, a byte for each cell with a bit for each word that is not 0, and those words. */
-typedef void sg_pack_outline_kernel(const sg_outline *outline, size_t n_cells, sg_buf *out);
-extern sg_pack_outline_kernel *const sg_pack_outline[SG_N_CPU_LEVELS];
-typedef void sg_unpack_outline_kernel(sg_outline *outline, size_t n_cells, sg_cursor *in);
-extern sg_unpack_outline_kernel *const sg_unpack_outline[SG_N_CPU_LEVELS];
+/* A summary is its units, a byte for each cell with a bit for each word that is not 0, and those words. */
+typedef void sg_pack_summary_kernel(const sg_histogram_summary *summary, size_t n_cells, sg_buf *out);
+extern sg_pack_summary_kernel *const sg_pack_summary[SG_N_CPU_LEVELS];
+typedef void sg_unpack_summary_kernel(sg_histogram_summary *summary, size_t n_cells, sg_cursor *in);
+extern sg_unpack_summary_kernel *const sg_unpack_summary[SG_N_CPU_LEVELS];
 
 #endif

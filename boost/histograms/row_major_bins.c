@@ -4,15 +4,15 @@
 
 enum { STRIP_ROWS = 256 };
 
-static void fill_dense(const sg_block *block, const sg_layout *layout, const sg_tile *tile,
+static void fill_dense(const sg_row_block *block, const sg_layout *layout, const sg_tile *tile,
                        const sg_dense_rows *rows)
 {
     size_t width = rows->row_bytes;
     for (size_t first = 0; first < block->n_rows; first += STRIP_ROWS) {
         size_t n = SG_MIN(block->n_rows - first, STRIP_ROWS);
-        for (const sg_tile_member *at = tile->members; at < tile->members + tile->n_members; at++) {
-            const sg_tile_member member = *at;
-            const uint8_t *from = sg_block_column(block, layout->columns[member.feature]) + first;
+        for (const sg_tile_feature *at = tile->members; at < tile->members + tile->n_members; at++) {
+            const sg_tile_feature member = *at;
+            const uint8_t *from = sg_row_block_column(block, layout->columns[member.feature]) + first;
             uint8_t *to = rows->bins + (block->position + first) * width + member.column;
             if (member.is_sharing) {
                 for (size_t i = 0; i < n; i++)
@@ -31,7 +31,7 @@ typedef struct {
     uint16_t rows[SG_CHUNK_MAX_ROWS], bins[SG_CHUNK_MAX_ROWS];
 } uncommon_rows;
 
-static size_t list_uncommon(const sg_block *block, const sg_layout *layout, uint32_t feature,
+static size_t list_uncommon(const sg_row_block *block, const sg_layout *layout, uint32_t feature,
                             uncommon_rows *out)
 {
     sg_column_place place = layout->columns[feature];
@@ -44,7 +44,7 @@ static size_t list_uncommon(const sg_block *block, const sg_layout *layout, uint
         }
         return n;
     }
-    const uint8_t *column = sg_block_column(block, place);
+    const uint8_t *column = sg_row_block_column(block, place);
     uint32_t common = layout->bins[feature].common_bin;
     for (size_t row = 0; row < block->n_rows; row++) {
         uint16_t bin = place.storage == SG_STORE_WORDS ? ((const uint16_t *)column)[row] : column[row];
@@ -56,9 +56,9 @@ static size_t list_uncommon(const sg_block *block, const sg_layout *layout, uint
 }
 
 /* Without entries it counts each row's in ends[row]. With them, ends[row] moves from its start to its end. */
-static sg_status place_sparse(const sg_matrix *matrix, const sg_block *block, sg_error *err)
+static sg_status place_sparse(const sg_bin_matrix *matrix, const sg_row_block *block, sg_error *err)
 {
-    const sg_layout *layout = &matrix->plan->layout;
+    const sg_layout *layout = &matrix->setup->layout;
     uint64_t *ends = matrix->starts + block->position + 1;
     uint32_t *entries = matrix->entries;
     uncommon_rows *list = malloc(sizeof *list);
@@ -83,21 +83,21 @@ static sg_status place_sparse(const sg_matrix *matrix, const sg_block *block, sg
 static sg_status count_entries(void *context, size_t index, int thread, sg_error *err)
 {
     (void)thread;
-    const sg_matrix *matrix = context;
+    const sg_bin_matrix *matrix = context;
     return place_sparse(matrix, matrix->blocks[index], err);
 }
 
 static sg_status fill_block(void *context, size_t index, int thread, sg_error *err)
 {
     (void)thread;
-    const sg_matrix *matrix = context;
-    const sg_layout *layout = &matrix->plan->layout;
+    const sg_bin_matrix *matrix = context;
+    const sg_layout *layout = &matrix->setup->layout;
     for (size_t t = layout->tiles->is_sparse; t < layout->n_tiles; t++)
         fill_dense(matrix->blocks[index], layout, &layout->tiles[t], &matrix->tiles[t]);
     return layout->tiles->is_sparse ? place_sparse(matrix, matrix->blocks[index], err) : SG_OK;
 }
 
-static sg_status make_room_for_entries(sg_matrix *matrix, sg_team team, sg_error *err)
+static sg_status make_room_for_entries(sg_bin_matrix *matrix, sg_team team, sg_error *err)
 {
     if (!SG_POOL_NEW(&matrix->pool, matrix->starts, matrix->n_rows + 1))
         return sg_fail_memory(err);
@@ -113,12 +113,12 @@ static sg_status make_room_for_entries(sg_matrix *matrix, sg_team team, sg_error
 
 /* A deep node's rows are scattered, and each cache line of them is a wait. So where a table's one tile leaves
  * room, a row's gradient lies at the end of its bins. */
-static void make_room_for_rows(sg_matrix *matrix)
+static void make_room_for_rows(sg_bin_matrix *matrix)
 {
-    const sg_plan *plan = matrix->plan;
-    const sg_layout *layout = &plan->layout;
+    const sg_setup *setup = matrix->setup;
+    const sg_layout *layout = &setup->layout;
     size_t n_bytes = layout->tiles->shape.n_columns + sizeof(sg_gradient);
-    bool together = sg_plan_n_row_pairs(plan) == 1 && layout->n_tiles == 1 && !layout->tiles->is_sparse &&
+    bool together = sg_setup_n_row_pairs(setup) == 1 && layout->n_tiles == 1 && !layout->tiles->is_sparse &&
                     n_bytes <= SG_TILE_FEATURES;
     SG_POOL_NEW(&matrix->pool, matrix->tiles, layout->n_tiles);
     for (size_t t = layout->tiles->is_sparse; t < layout->n_tiles && matrix->tiles; t++) {
@@ -129,16 +129,16 @@ static void make_room_for_rows(sg_matrix *matrix)
     }
     matrix->gradient_stride = together ? sg_tile_row_bytes(n_bytes) / sizeof(sg_gradient) : 1;
     if (!together)
-        SG_POOL_NEW(&matrix->pool, matrix->gradients, sg_plan_n_row_pairs(plan) * matrix->n_rows);
+        SG_POOL_NEW(&matrix->pool, matrix->gradients, sg_setup_n_row_pairs(setup) * matrix->n_rows);
     else if (!matrix->pool.failed)
         matrix->gradients = (sg_gradient *)matrix->tiles->bins + matrix->gradient_stride - 1;
 }
 
-sg_status sg_matrix_init(sg_matrix *matrix, const sg_plan *plan, sg_block *const *blocks, size_t n_blocks,
-                         sg_team team, sg_error *err)
+sg_status sg_bin_matrix_init(sg_bin_matrix *matrix, const sg_setup *setup, sg_row_block *const *blocks,
+                             size_t n_blocks, sg_team team, sg_error *err)
 {
-    const sg_layout *layout = &plan->layout;
-    *matrix = (sg_matrix){plan, blocks, n_blocks};
+    const sg_layout *layout = &setup->layout;
+    *matrix = (sg_bin_matrix){setup, blocks, n_blocks};
     for (size_t b = 0; b < n_blocks; b++) {
         blocks[b]->position = matrix->n_rows;
         matrix->n_rows += blocks[b]->n_rows;
@@ -153,30 +153,31 @@ sg_status sg_matrix_init(sg_matrix *matrix, const sg_plan *plan, sg_block *const
     return sg_parallel_for(team, n_blocks, fill_block, matrix, err);
 }
 
-void sg_matrix_pick(sg_matrix *matrix, const bool *features)
+void sg_bin_matrix_pick(sg_bin_matrix *matrix, const bool *features)
 {
-    const sg_layout *layout = &matrix->plan->layout;
+    const sg_layout *layout = &matrix->setup->layout;
     for (size_t t = layout->tiles->is_sparse; t < layout->n_tiles; t++) {
         const sg_tile *tile = &layout->tiles[t];
         sg_dense_rows *rows = &matrix->tiles[t];
         uint32_t wanted = 1; /* The first gives the node's total. */
-        for (const sg_tile_member *member = tile->members; member < tile->members + tile->n_members; member++)
+        for (const sg_tile_feature *member = tile->members; member < tile->members + tile->n_members;
+             member++)
             wanted |= (uint32_t)features[member->feature] << member->column;
         for (rows->n_picked = 0; wanted; wanted &= wanted - 1)
             rows->picked[rows->n_picked++] = (uint8_t)__builtin_ctz(wanted);
     }
 }
 
-void sg_matrix_cut_limbs(const sg_matrix *matrix, const sg_block *block, size_t first_output,
-                         const sg_pair *quanta)
+void sg_bin_matrix_cut_limbs(const sg_bin_matrix *matrix, const sg_row_block *block, size_t first_output,
+                             const sg_pair *quanta)
 {
-    const sg_plan *plan = matrix->plan;
-    size_t n_top = sg_shape_n_planes(plan->shape);
-    for (size_t plane = n_top; plane < plan->n_planes; plane++) {
-        const sg_gradient *above = sg_matrix_gradients(
-            matrix, sg_plan_gradient_index(plan, first_output, plane - n_top), block->position);
-        sg_gradient *own =
-            sg_matrix_gradients(matrix, sg_plan_gradient_index(plan, first_output, plane), block->position);
+    const sg_setup *setup = matrix->setup;
+    size_t n_top = sg_shape_n_planes(setup->shape);
+    for (size_t plane = n_top; plane < setup->n_planes; plane++) {
+        const sg_gradient *above = sg_bin_matrix_gradients(
+            matrix, sg_setup_gradient_index(setup, first_output, plane - n_top), block->position);
+        sg_gradient *own = sg_bin_matrix_gradients(
+            matrix, sg_setup_gradient_index(setup, first_output, plane), block->position);
         double round_g = sg_rounder(quanta[plane - n_top].g), round_h = sg_rounder(quanta[plane - n_top].h);
         for (size_t i = 0; i < block->n_rows; i++)
             own[i] = (sg_gradient){(float)(above[i].g - ((above[i].g + round_g) - round_g)),
@@ -184,8 +185,8 @@ void sg_matrix_cut_limbs(const sg_matrix *matrix, const sg_block *block, size_t 
     }
 }
 
-void sg_matrix_release(sg_matrix *matrix)
+void sg_bin_matrix_release(sg_bin_matrix *matrix)
 {
     sg_pool_release(&matrix->pool);
-    *matrix = (sg_matrix){0};
+    *matrix = (sg_bin_matrix){0};
 }

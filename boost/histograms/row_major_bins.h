@@ -8,33 +8,34 @@
 
 /* Starts as {0}. */
 typedef struct {
-    const sg_plan *plan;
-    sg_block *const *blocks;
+    const sg_setup *setup;
+    sg_row_block *const *blocks;
     size_t n_blocks, n_rows;
     sg_dense_rows *tiles; /* By tile; a sparse one leaves its place empty. */
     uint64_t *starts;     /* The sparse tile, as sg_add_sparse takes it. */
     uint32_t *entries;
-    sg_gradient *gradients; /* See sg_matrix_gradients. */
+    sg_gradient *gradients; /* See sg_bin_matrix_gradients. */
     size_t gradient_stride;
     sg_pool pool;
-} sg_matrix;
+} sg_bin_matrix;
 
 /* Sets the blocks' positions. The array of blocks must outlive the matrix. */
-SG_NODISCARD sg_status sg_matrix_init(sg_matrix *matrix, const sg_plan *plan, sg_block *const *blocks,
-                                      size_t n_blocks, sg_team team, sg_error *err);
-void sg_matrix_release(sg_matrix *matrix);
+SG_NODISCARD sg_status sg_bin_matrix_init(sg_bin_matrix *matrix, const sg_setup *setup,
+                                          sg_row_block *const *blocks, size_t n_blocks, sg_team team,
+                                          sg_error *err);
+void sg_bin_matrix_release(sg_bin_matrix *matrix);
 
 /* Has histograms sum only the columns that these features need. */
-void sg_matrix_pick(sg_matrix *matrix, const bool *features);
+void sg_bin_matrix_pick(sg_bin_matrix *matrix, const bool *features);
 
 /* Gives each lower limb of a block's rows what rounding takes off the limb above, which a float holds
  * exactly. */
-void sg_matrix_cut_limbs(const sg_matrix *matrix, const sg_block *block, size_t first_output,
-                         const sg_pair *quanta);
+void sg_bin_matrix_cut_limbs(const sg_bin_matrix *matrix, const sg_row_block *block, size_t first_output,
+                             const sg_pair *quanta);
 
 /* The outputs' come first, then any of a full hessian, then any lower limbs. Those of later rows follow at
  * the matrix's stride. */
-static inline sg_gradient *sg_matrix_gradients(const sg_matrix *matrix, size_t k, size_t row)
+static inline sg_gradient *sg_bin_matrix_gradients(const sg_bin_matrix *matrix, size_t k, size_t row)
 {
     return matrix->gradients + k * matrix->n_rows + row * matrix->gradient_stride;
 }

@@ -5,14 +5,14 @@ enum { PREFETCHED_ROWS = 512 };
 static void add_listed(const sg_histogram_work *work, size_t tile_index, const uint32_t *rows, size_t n_rows,
                        sg_pair *slots)
 {
-    const sg_matrix *matrix = work->matrix;
-    const sg_tile *tile = &matrix->plan->layout.tiles[tile_index];
-    for (size_t plane = 0; plane < matrix->plan->n_planes; plane++, slots += tile->n_slots) {
+    const sg_bin_matrix *matrix = work->matrix;
+    const sg_tile *tile = &matrix->setup->layout.tiles[tile_index];
+    for (size_t plane = 0; plane < matrix->setup->n_planes; plane++, slots += tile->n_slots) {
         sg_row_list list = {
             rows, n_rows,
-            sg_matrix_gradients(
-                matrix, sg_plan_gradient_index(matrix->plan, work->order->tree->first_output, plane), 0),
-            matrix->gradient_stride, work->order->quanta[plane]};
+            sg_bin_matrix_gradients(
+                matrix, sg_setup_gradient_index(matrix->setup, work->request->tree->first_output, plane), 0),
+            matrix->gradient_stride, work->request->quanta[plane]};
         if (tile->is_sparse)
             sg_add_sparse[work->cpu](slots, &list, matrix->starts, matrix->entries);
         else
@@ -20,7 +20,7 @@ static void add_listed(const sg_histogram_work *work, size_t tile_index, const u
     }
 }
 
-static void prefetch_segment(const sg_block *block, uint32_t node)
+static void prefetch_segment(const sg_row_block *block, uint32_t node)
 {
     sg_segment segment = block->segments[node];
     for (size_t at = segment.begin; at < SG_MIN(segment.end, segment.begin + PREFETCHED_ROWS); at += 32)
@@ -31,10 +31,10 @@ static void prefetch_segment(const sg_block *block, uint32_t node)
 static void add_piece(const sg_histogram_work *work, const sg_histogram_task *task, uint32_t *rows,
                       sg_pair *slots)
 {
-    const sg_matrix *matrix = work->matrix;
+    const sg_bin_matrix *matrix = work->matrix;
     size_t n = 0, end = matrix->n_blocks * (task->piece + 1) / task->n_pieces;
     for (size_t b = matrix->n_blocks * task->piece / task->n_pieces; b < end; b++) {
-        const sg_block *block = matrix->blocks[b];
+        const sg_row_block *block = matrix->blocks[b];
         uint32_t position = (uint32_t)block->position;
         sg_segment segment = block->segments[task->unit->built.node];
         if (b + 1 < end) /* A deep node's short segments end before the processor would fetch ahead. */
@@ -78,7 +78,7 @@ static void fill_common_bins(const sg_histogram_work *work, const sg_section *se
     else
         sg_sum_lanes[work->cpu](slots, section->n_bins, sums);
     for (size_t lane = 0; lane < section->n_features; lane++) {
-        size_t common = work->matrix->plan->bins[section->features[lane]].common_bin;
+        size_t common = work->matrix->setup->bins[section->features[lane]].common_bin;
         slots[common * sg_section_stride(section) + lane] = sg_pair_subtract(total, sums[lane]);
     }
 }
@@ -86,7 +86,7 @@ static void fill_common_bins(const sg_histogram_work *work, const sg_section *se
 /* Takes the digits off from the highest. That leaves the shared slots spoilt. */
 static void spread_shared_columns(const sg_tile *tile, sg_pair *slots)
 {
-    for (const sg_tile_member *member = tile->members + tile->n_members; member-- > tile->members;) {
+    for (const sg_tile_feature *member = tile->members + tile->n_members; member-- > tile->members;) {
         sg_pair *shared = slots + tile->shape.bases[member->column];
         for (size_t digit = 0; member->is_sharing && digit < member->n_digits; digit++) {
             const sg_pair *run = shared + digit * member->digit_value;
@@ -105,16 +105,16 @@ static void show(const sg_histogram_work *work, const sg_target_node *node, sg_s
     view.place = node->place;
     view.n_rows = node->n_rows;
     if (node->place != SG_NOT_SEARCHED)
-        work->order->visit(work->order->context, &view);
+        work->request->visit(work->request->context, &view);
 }
 
 static void finish_tile(const sg_histogram_work *work, const sg_histogram_task *task, sg_pair *built,
                         int thread)
 {
-    const sg_layout *layout = &work->matrix->plan->layout;
+    const sg_layout *layout = &work->matrix->setup->layout;
     const sg_tile *tile = &layout->tiles[task->tile];
     const sg_sibling_unit *unit = task->unit;
-    size_t n_planes = work->matrix->plan->n_planes, stride = tile->n_slots;
+    size_t n_planes = work->matrix->setup->n_planes, stride = tile->n_slots;
     sg_pair *parent = unit->parent ? unit->parent + n_planes * tile->first_slot : NULL;
     sg_pair *totals = work->scratch[thread].totals, *derived_totals = totals + n_planes;
     for (size_t plane = 0; plane < n_planes; plane++) {
@@ -148,8 +148,8 @@ static void finish_tile(const sg_histogram_work *work, const sg_histogram_task *
 }
 
 /* True for the last piece to arrive. */
-static bool hand_in_piece(const sg_histogram_work *work, sg_histogram_task *task, const sg_pair *piece,
-                          sg_pair *whole, size_t n_slots)
+static bool merge_piece(const sg_histogram_work *work, sg_histogram_task *task, const sg_pair *piece,
+                        sg_pair *whole, size_t n_slots)
 {
     sg_histogram_task *first = task - task->piece;
     pthread_mutex_lock(&first->lock);
@@ -167,15 +167,15 @@ sg_status sg_run_histogram_task(void *context, size_t index, int thread, sg_erro
     (void)err;
     const sg_histogram_work *work = context;
     sg_histogram_task *task = &work->tasks[index];
-    const sg_tile *tile = &work->matrix->plan->layout.tiles[task->tile];
+    const sg_tile *tile = &work->matrix->setup->layout.tiles[task->tile];
     const sg_histogram_scratch *scratch = &work->scratch[thread];
-    size_t n_planes = work->matrix->plan->n_planes, n_slots = n_planes * tile->n_slots;
+    size_t n_planes = work->matrix->setup->n_planes, n_slots = n_planes * tile->n_slots;
     sg_pair *whole = task->unit->built.histogram ? task->unit->built.histogram + n_planes * tile->first_slot
                                                  : scratch->built;
     sg_pair *piece = task->n_pieces > 1 ? scratch->built : whole;
     memset(piece, 0, n_slots * sizeof *piece);
     add_piece(work, task, scratch->rows, piece);
-    if (task->n_pieces == 1 || hand_in_piece(work, task, piece, whole, n_slots))
+    if (task->n_pieces == 1 || merge_piece(work, task, piece, whole, n_slots))
         finish_tile(work, task, whole, thread);
     return SG_OK;
 }

@@ -15,7 +15,7 @@ typedef struct {
     uint64_t n_rows;
     sg_pair *histogram; /* NULL if a thread's scratch will do. */
     bool keep;          /* For its children's sake. */
-    bool hold;          /* For a question about its bins. */
+    bool hold;          /* For a request about its bins. */
 } sg_target_node;
 
 /* A node that is built from its rows and, if their parent's histogram is at hand, its sibling. */
@@ -39,9 +39,9 @@ typedef struct {
 } sg_histogram_scratch;
 
 typedef struct {
-    const sg_matrix *matrix;
+    const sg_bin_matrix *matrix;
     sg_cpu_level cpu;
-    const sg_histogram_order *order;
+    const sg_histogram_request *request;
     sg_histogram_task *tasks;
     sg_histogram_scratch *scratch; /* By thread. */
 } sg_histogram_work;

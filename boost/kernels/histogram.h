@@ -10,16 +10,13 @@
 #include <stdint.h>
 
 #include "common/base/cpu.h"
+#include "model/heads/gradient.h"
 
 enum { SG_TILE_FEATURES = 32, SG_LANES = 8 };
 /* Kernels prefetch this far ahead, so a list of rows must be followed by as many more valid row numbers. */
 enum { SG_ROW_LOOKAHEAD = 256 };
 
-/* A gradient and a hessian: of one row, and summed. */
-typedef struct {
-    float g, h;
-} sg_gradient;
-
+/* A sum of gradients and a sum of hessians. A histogram is an array of these, which are called its slots. */
 typedef struct {
     _Alignas(16) double g;
     double h;

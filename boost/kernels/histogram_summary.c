@@ -49,10 +49,10 @@ SG_INLINE void keep_iterations_apart(void)
 }
 
 /* Continues from the last cell's end. */
-SG_INLINE void trace_cell(const sg_pair *slots, size_t n_bins, double drift, const double *start,
-                          sg_outline_cell *out)
+SG_INLINE void trace_cell(const sg_pair *slots, size_t n_bins, double mean_gradient, const double *start,
+                          sg_summary_cell *out)
 {
-    sg_outline_cell cell;
+    sg_summary_cell cell;
     SG_EACH_LANE (lane) {
         cell.end[lane] = cell.least[lane] = cell.most[lane] = start[lane];
         cell.weight[lane] = 0;
@@ -60,7 +60,7 @@ SG_INLINE void trace_cell(const sg_pair *slots, size_t n_bins, double drift, con
     for (const sg_pair *row = slots; row < slots + n_bins * SG_LANES; row += SG_LANES) {
         keep_iterations_apart();
         SG_EACH_LANE (lane) {
-            cell.end[lane] += row[lane].g - drift * row[lane].h;
+            cell.end[lane] += row[lane].g - mean_gradient * row[lane].h;
             cell.weight[lane] += row[lane].h;
             cell.least[lane] = lesser(cell.least[lane], cell.end[lane]);
             cell.most[lane] = greater(cell.most[lane], cell.end[lane]);
@@ -74,17 +74,17 @@ SG_INLINE uint64_t nearest_whole(double x)
     return sg_double_bits(x + 0x1.8p52);
 }
 
-SG_INLINE void draw_outline(const sg_pair *slots, const sg_outline_frame *frame, sg_outline *out)
+SG_INLINE void summarize(const sg_pair *slots, const sg_summary_frame *frame, sg_histogram_summary *out)
 {
     const sg_cells *cells = frame->cells;
-    sg_outline_cell traced[1 + SG_MAX_CELLS];
+    sg_summary_cell traced[1 + SG_MAX_CELLS];
     double span[SG_LANES], weight[SG_LANES], per_unit[SG_LANES], per_quantum = 1 / frame->quantum.h;
     SG_EACH_LANE (lane)
         traced->end[lane] = span[lane] = weight[lane] = 0;
     for (size_t c = 0; c < cells->count; c++) {
-        sg_outline_cell *cell = &traced[c + 1];
+        sg_summary_cell *cell = &traced[c + 1];
         trace_cell(slots + (size_t)cells->edges[c] * SG_LANES, cells->edges[c + 1] - cells->edges[c],
-                   frame->drift, traced[c].end, cell);
+                   frame->mean_gradient, traced[c].end, cell);
         SG_EACH_LANE (lane) {
             span[lane] = greater(span[lane], greater(cell->most[lane], -cell->least[lane]));
             weight[lane] += cell->weight[lane];
@@ -92,13 +92,14 @@ SG_INLINE void draw_outline(const sg_pair *slots, const sg_outline_frame *frame,
     }
     SG_EACH_LANE (lane) {
         /* The floor keeps a unit far above the rounding errors of the trace. */
-        double unit = greater(span[lane] * (1.0 / MOST_UNITS), fabs(frame->drift) * weight[lane] * 0x1p-30);
+        double unit =
+            greater(span[lane] * (1.0 / MOST_UNITS), fabs(frame->mean_gradient) * weight[lane] * 0x1p-30);
         uint64_t bits = sg_double_bits(sg_clamp(unit / frame->quantum.g, 0x1p-8, 0x1p126));
         out->units[lane] = sg_double_of_bits(((bits >> UNIT_DROPPED_BITS) + 1) << UNIT_DROPPED_BITS);
         per_unit[lane] = 1 / (out->units[lane] * frame->quantum.g);
     }
     for (size_t c = 0; c < cells->count; c++) {
-        const sg_outline_cell *cell = &traced[c + 1];
+        const sg_summary_cell *cell = &traced[c + 1];
         SG_EACH_LANE (lane) {
             double start = traced[c].end[lane], end = cell->end[lane], scale = per_unit[lane];
             double rise = cell->most[lane] - greater(start, end),
@@ -113,8 +114,9 @@ SG_INLINE void draw_outline(const sg_pair *slots, const sg_outline_frame *frame,
         }
     }
 }
-SG_KERNEL(sg_draw_outline_kernel, sg_draw_outline, draw_outline,
-          (const sg_pair *slots, const sg_outline_frame *frame, sg_outline *out), (slots, frame, out));
+SG_KERNEL(sg_summarize_kernel, sg_summarize, summarize,
+          (const sg_pair *slots, const sg_summary_frame *frame, sg_histogram_summary *out),
+          (slots, frame, out));
 
 /* The value of the low STEP_BITS, with a sign. */
 SG_INLINE double signed_units(uint64_t steps)
@@ -123,14 +125,14 @@ SG_INLINE double signed_units(uint64_t steps)
     return sg_double_of_bits(((steps + half) & STEP_MASK) | sg_double_bits(0x1p52)) - (0x1p52 + (double)half);
 }
 
-SG_INLINE void add_as(sg_outline_sum *restrict sum, const bool is_first, const sg_outline *outline,
-                      const sg_outline_frame *frame)
+SG_INLINE void add_as(sg_summary_sum *restrict sum, const bool is_first, const sg_histogram_summary *summary,
+                      const sg_summary_frame *frame)
 {
     const sg_cells *cells = frame->cells;
     double units[SG_LANES], last_end[SG_LANES], quantum = frame->quantum.h;
     uint64_t steps[SG_LANES];
     SG_EACH_LANE (lane) {
-        units[lane] = outline->units[lane] * frame->quantum.g;
+        units[lane] = summary->units[lane] * frame->quantum.g;
         last_end[lane] = 0;
         steps[lane] = 0;
         sum->units[lane] = (is_first ? 0 : sum->units[lane]) + units[lane];
@@ -139,9 +141,9 @@ SG_INLINE void add_as(sg_outline_sum *restrict sum, const bool is_first, const s
         keep_iterations_apart();
         /* The only split in a cell of one bin is at its end. */
         double is_wide = cells->edges[c + 1] - cells->edges[c] > 1;
-        sg_outline_cell *cell = &sum->cells[c];
+        sg_summary_cell *cell = &sum->cells[c];
         SG_EACH_LANE (lane) {
-            uint64_t word = outline->words[c * SG_LANES + lane];
+            uint64_t word = summary->words[c * SG_LANES + lane];
             steps[lane] += word;
             double end = signed_units(steps[lane]), start = end + is_wide * (last_end[lane] - end);
             double most = greater(start, end) + from_tiny(word >> RISE_AT & REACH_MASK, reach_format);
@@ -156,61 +158,61 @@ SG_INLINE void add_as(sg_outline_sum *restrict sum, const bool is_first, const s
     }
 }
 
-SG_INLINE void add_outline(sg_outline_sum *sum, bool is_first, const sg_outline *outline,
-                           const sg_outline_frame *frame)
+SG_INLINE void add_summary(sg_summary_sum *sum, bool is_first, const sg_histogram_summary *summary,
+                           const sg_summary_frame *frame)
 {
-    is_first ? add_as(sum, true, outline, frame) : add_as(sum, false, outline, frame);
+    is_first ? add_as(sum, true, summary, frame) : add_as(sum, false, summary, frame);
 }
-SG_KERNEL(sg_add_outline_kernel, sg_add_outline, add_outline,
-          (sg_outline_sum * sum, bool is_first, const sg_outline *outline, const sg_outline_frame *frame),
-          (sum, is_first, outline, frame));
+SG_KERNEL(sg_add_summary_kernel, sg_add_summary, add_summary,
+          (sg_summary_sum * sum, bool is_first, const sg_histogram_summary *summary,
+           const sg_summary_frame *frame),
+          (sum, is_first, summary, frame));
 
 /* What is known of the left sums of a cell's splits. */
 typedef struct {
     double least, most, lightest, heaviest;
 } box;
 
-SG_INLINE double score_at(const sg_lanes *node, bool plain, double drift, double excess, double h)
+SG_INLINE double score_at(const sg_lanes *node, bool plain, double mean_gradient, double excess, double h)
 {
     sg_leaf_rule any_weight = node->rule;
     any_weight.min_weight = -INFINITY;
-    return sg_split_score(&any_weight, plain, excess + drift * h, h, node->total, 0);
+    return sg_split_score(&any_weight, plain, excess + mean_gradient * h, h, node->total, 0);
 }
 
 /* The score is convex, so over a box it is greatest at a corner. The box is first cut down to the hessians
  * that are allowed. Slopes only forbid splits, so the bound ignores them. */
-SG_INLINE double bound_box(const sg_lanes *node, bool plain, double drift, box in)
+SG_INLINE double bound_box(const sg_lanes *node, bool plain, double mean_gradient, box in)
 {
     double lightest = greater(in.lightest, node->rule.min_weight),
            heaviest = lesser(in.heaviest, node->total.h - node->rule.min_weight);
-    double bound = greater(greater(score_at(node, plain, drift, in.least, lightest),
-                                   score_at(node, plain, drift, in.most, lightest)),
-                           greater(score_at(node, plain, drift, in.least, heaviest),
-                                   score_at(node, plain, drift, in.most, heaviest)));
+    double bound = greater(greater(score_at(node, plain, mean_gradient, in.least, lightest),
+                                   score_at(node, plain, mean_gradient, in.most, lightest)),
+                           greater(score_at(node, plain, mean_gradient, in.least, heaviest),
+                                   score_at(node, plain, mean_gradient, in.most, heaviest)));
     return lightest <= heaviest ? bound : -INFINITY;
 }
 
 /* Errs on the low side: by `slack` in the excess, and in the weight by all that rounding may have lost. */
-SG_INLINE double guess_at(const sg_lanes *node, bool plain, double drift, double excess, double slack,
+SG_INLINE double guess_at(const sg_lanes *node, bool plain, double mean_gradient, double excess, double slack,
                           double lightest, double heaviest, double slope)
 {
     double h = sg_clamp(node->total.h / 2, lightest, heaviest);
-    double g = excess - sg_clamp(excess, -slack, slack) + drift * h;
+    double g = excess - sg_clamp(excess, -slack, slack) + mean_gradient * h;
     double score = sg_split_score(&node->rule, plain, g, h, node->total, slope);
     return lesser(lightest, node->total.h - heaviest) >= node->rule.min_weight ? score : -INFINITY;
 }
 
-SG_INLINE void bound_as(const sg_outline_sum *sum, const sg_outline_frame *frame, const sg_lanes *lanes,
-                        double *restrict bounds, sg_outline_summary *out, const bool plain,
-                        const bool missing)
+SG_INLINE void bound_as(const sg_summary_sum *sum, const sg_summary_frame *frame, const sg_lanes *lanes,
+                        double *restrict bounds, sg_lane_bounds *out, const bool plain, const bool missing)
 {
     const sg_cells *cells = frame->cells;
     const sg_lanes node = *lanes;
-    const double drift = frame->drift;
-    sg_outline_summary summary;
+    const double mean_gradient = frame->mean_gradient;
+    sg_lane_bounds by_lane;
     double before[SG_LANES], lost[SG_LANES];
     SG_EACH_LANE (lane) {
-        summary.likely[lane] = summary.highest[lane] = -INFINITY;
+        by_lane.likely[lane] = by_lane.highest[lane] = -INFINITY;
         before[lane] = 0;
         lost[lane] = node.total.h;
     }
@@ -218,7 +220,7 @@ SG_INLINE void bound_as(const sg_outline_sum *sum, const sg_outline_frame *frame
         SG_EACH_LANE (lane)
             lost[lane] -= sum->cells[c].weight[lane];
     for (size_t c = 0; c < cells->count; c++) {
-        const sg_outline_cell *cell = &sum->cells[c];
+        const sg_summary_cell *cell = &sum->cells[c];
         double is_wide = cells->edges[c + 1] - cells->edges[c] > 1, is_head = c == 0;
         SG_EACH_LANE (lane) {
             /* Half a unit for this excess and half for that of the missing values, and a little to spare. */
@@ -226,40 +228,40 @@ SG_INLINE void bound_as(const sg_outline_sum *sum, const sg_outline_frame *frame
             double end = cell->end[lane], least = cell->least[lane], most = cell->most[lane];
             double through = before[lane] + cell->weight[lane], heaviest = through + lost[lane];
             box left = {least - slack, most + slack, through - is_wide * cell->weight[lane], heaviest};
-            double bound = bound_box(&node, plain, drift, left);
-            double likely = guess_at(&node, plain, drift, end, slack, through, heaviest, slope);
+            double bound = bound_box(&node, plain, mean_gradient, left);
+            double likely = guess_at(&node, plain, mean_gradient, end, slack, through, heaviest, slope);
             if (missing) {
                 double excess = sum->cells->end[lane], weight = sum->cells->weight[lane];
                 box right = {left.least - excess, left.most - excess, left.lightest - weight,
                              heaviest - weight};
-                bound = greater(bound, bound_box(&node, plain, drift, right));
-                likely = greater(likely, guess_at(&node, plain, drift, end - excess, slack, through - weight,
-                                                  heaviest - weight, slope));
+                bound = greater(bound, bound_box(&node, plain, mean_gradient, right));
+                likely = greater(likely, guess_at(&node, plain, mean_gradient, end - excess, slack,
+                                                  through - weight, heaviest - weight, slope));
             }
             bound = is_head + cell->weight[lane] + (most - least) > 0 ? bound : -INFINITY;
             bounds[c * SG_LANES + lane] = bound;
-            summary.highest[lane] = greater(summary.highest[lane], bound);
-            summary.likely[lane] = greater(summary.likely[lane], likely);
+            by_lane.highest[lane] = greater(by_lane.highest[lane], bound);
+            by_lane.likely[lane] = greater(by_lane.likely[lane], likely);
             before[lane] = through;
         }
     }
-    *out = summary;
+    *out = by_lane;
 }
 
-SG_INLINE void bound_outline(const sg_outline_sum *sum, const sg_outline_frame *frame, const sg_lanes *node,
-                             double *bounds, sg_outline_summary *summary)
+SG_INLINE void bound_summary(const sg_summary_sum *sum, const sg_summary_frame *frame, const sg_lanes *node,
+                             double *bounds, sg_lane_bounds *by_lane)
 {
     bool missing = false;
     for (size_t lane = 0; lane < SG_LANES; lane++)
         missing |= sum->cells->end[lane] != 0 || sum->cells->weight[lane] != 0;
     if (!node->rule.plain)
-        bound_as(sum, frame, node, bounds, summary, false, true);
+        bound_as(sum, frame, node, bounds, by_lane, false, true);
     else if (missing)
-        bound_as(sum, frame, node, bounds, summary, true, true);
+        bound_as(sum, frame, node, bounds, by_lane, true, true);
     else
-        bound_as(sum, frame, node, bounds, summary, true, false);
+        bound_as(sum, frame, node, bounds, by_lane, true, false);
 }
-SG_KERNEL(sg_bound_outline_kernel, sg_bound_outline, bound_outline,
-          (const sg_outline_sum *sum, const sg_outline_frame *frame, const sg_lanes *node, double *bounds,
-           sg_outline_summary *summary),
-          (sum, frame, node, bounds, summary));
+SG_KERNEL(sg_bound_summary_kernel, sg_bound_summary, bound_summary,
+          (const sg_summary_sum *sum, const sg_summary_frame *frame, const sg_lanes *node, double *bounds,
+           sg_lane_bounds *by_lane),
+          (sum, frame, node, bounds, by_lane));

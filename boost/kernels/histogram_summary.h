@@ -1,9 +1,9 @@
-/* The outline of eight numeric features' histogram: a few bits for each cell of neighbouring bins, from which
- * follows a bound on every split in the cell. Outlines of different rows add up.
+/* The summary of eight numeric features' histogram: a few bits for each cell of neighbouring bins, from which
+ * follows a bound on every split in the cell. Summaries of different rows add up.
  *
- * It traces the *excess* of a split: the gradients that go left, less `drift` times their hessians. With the
- * node's mean for the drift, the excess stays near 0 unless the split is good, so few bits describe it.
- * Missing values, which are cell 0, count as going left. */
+ * It traces the *excess* of a split: the gradients that go left, less `mean gradient` times their hessians.
+ * With the node's mean for the mean gradient, the excess stays near 0 unless the split is good, so few bits
+ * describe it. Missing values, which are cell 0, count as going left. */
 #ifndef SG_BOOST_KERNELS_HISTOGRAM_SUMMARY_H
 #define SG_BOOST_KERNELS_HISTOGRAM_SUMMARY_H
 
@@ -21,10 +21,10 @@ typedef struct {
 typedef struct {
     const sg_cells *cells;
     sg_pair quantum;
-    double drift;
-} sg_outline_frame;
+    double mean_gradient;
+} sg_summary_frame;
 
-/* One worker's outline. A word is 0 for a cell without rows, and otherwise has, from its low bits up:
+/* One worker's summary. A word is 0 for a cell without rows, and otherwise has, from its low bits up:
  *
  *   10 bits   the step in excess from the last cell's end to this one's, in the lane's units
  *   5 and 5   how far the excess rises above and falls below both ends, as tiny floats that are rounded up
@@ -32,36 +32,37 @@ typedef struct {
 typedef struct {
     _Alignas(64) double units[SG_LANES];     /* In quanta. Each fits the upper half of a float. */
     uint64_t words[SG_MAX_CELLS * SG_LANES]; /* As wide as a double, for the vectors' sake. */
-} sg_outline;
+} sg_histogram_summary;
 
 typedef struct {
     _Alignas(64) double end[SG_LANES];
     double least[SG_LANES], most[SG_LANES], weight[SG_LANES];
-} sg_outline_cell;
+} sg_summary_cell;
 
 /* An excess is off by half of the units at most, and a weight is no more than the truth. */
 typedef struct {
     double units[SG_LANES];
-    sg_outline_cell cells[SG_MAX_CELLS];
-} sg_outline_sum;
+    sg_summary_cell cells[SG_MAX_CELLS];
+} sg_summary_sum;
 
-typedef void sg_draw_outline_kernel(const sg_pair *slots, const sg_outline_frame *frame, sg_outline *out);
-extern sg_draw_outline_kernel *const sg_draw_outline[SG_N_CPU_LEVELS];
+typedef void sg_summarize_kernel(const sg_pair *slots, const sg_summary_frame *frame,
+                                 sg_histogram_summary *out);
+extern sg_summarize_kernel *const sg_summarize[SG_N_CPU_LEVELS];
 
 /* With `is_first` it sets the sum instead. */
-typedef void sg_add_outline_kernel(sg_outline_sum *sum, bool is_first, const sg_outline *outline,
-                                   const sg_outline_frame *frame);
-extern sg_add_outline_kernel *const sg_add_outline[SG_N_CPU_LEVELS];
+typedef void sg_add_summary_kernel(sg_summary_sum *sum, bool is_first, const sg_histogram_summary *summary,
+                                   const sg_summary_frame *frame);
+extern sg_add_summary_kernel *const sg_add_summary[SG_N_CPU_LEVELS];
 
 typedef struct {
     double likely[SG_LANES];  /* About the best score of a split between cells. */
     double highest[SG_LANES]; /* Of the bounds. */
-} sg_outline_summary;
+} sg_lane_bounds;
 
 /* bounds[cell * SG_LANES + lane] is, but for rounding, at least the score of each split whose last left bin
  * is in that cell. Splits that only repeat one of a lower rank are not counted. `node` needs no slots. */
-typedef void sg_bound_outline_kernel(const sg_outline_sum *sum, const sg_outline_frame *frame,
-                                     const sg_lanes *node, double *bounds, sg_outline_summary *summary);
-extern sg_bound_outline_kernel *const sg_bound_outline[SG_N_CPU_LEVELS];
+typedef void sg_bound_summary_kernel(const sg_summary_sum *sum, const sg_summary_frame *frame,
+                                     const sg_lanes *node, double *bounds, sg_lane_bounds *by_lane);
+extern sg_bound_summary_kernel *const sg_bound_summary[SG_N_CPU_LEVELS];
 
 #endif

@@ -11,7 +11,7 @@ enum { GROUP_IN_MIN_ROWS = 3 };
 static void offer(const sg_search *search, uint32_t feature, double score, sg_pair left,
                   const uint64_t *picked, size_t n_picked)
 {
-    sg_split *best = &search->finding->best;
+    sg_split *best = &search->result->best;
     /* Within a feature the first of equal scores stays. */
     if (!sg_split_beats(score, feature, UINT32_MAX, best))
         return;
@@ -31,7 +31,7 @@ static void try_sets(const sg_search *search, const sg_section *section, const s
 {
     sg_leaf_rule rule = search->rules->leaf;
     rule.l2 += sg_category_strictness(section) * search->rules->params->category_l2;
-    sg_pair total = search->finding->total, left = {0}, best_left = {0};
+    sg_pair total = search->result->total, left = {0}, best_left = {0};
     double best_score = -INFINITY, last_tried = 0;
     size_t best_size = 0, most = SG_MIN((n + 1) / 2, (size_t)search->rules->params->max_category_set);
     for (size_t size = 1; size <= most; size++) {
@@ -57,19 +57,19 @@ static void try_sets(const sg_search *search, const sg_section *section, const s
 static double weight_of_a_row(const sg_search *search, const sg_section *section, const sg_pair *slots)
 {
     const double most_skew = 1024;
-    double total = search->finding->total.h, lightest = total, n_present = 0;
+    double total = search->result->total.h, lightest = total, n_present = 0;
     for (size_t bin = 0; search->rules->shape.n_lower_limbs && bin < section->n_bins; bin++) {
         lightest = slots[bin].h > 0 ? fmin(lightest, slots[bin].h) : lightest;
         n_present += slots[bin].h > 0;
     }
     bool is_skewed = n_present && total > most_skew * lightest * n_present;
-    return (is_skewed ? lightest * n_present : total) / (double)search->finding->n_rows;
+    return (is_skewed ? lightest * n_present : total) / (double)search->result->n_rows;
 }
 
 void sg_search_categories(const sg_search *search, const sg_section *section, const sg_pair *slots)
 {
     const sg_node_rules *rules = search->rules;
-    sg_pair total = search->finding->total;
+    sg_pair total = search->result->total;
     double row_weight = weight_of_a_row(search, section, slots);
     double strictness = sg_category_strictness(section),
            smoothing = strictness * rules->params->category_smoothing;

@@ -2,7 +2,7 @@
 
 sg_lanes sg_search_lanes(const sg_search *search, const sg_section *section, const sg_pair *slots)
 {
-    sg_lanes lanes = {slots, section->n_bins, search->finding->total, search->rules->leaf};
+    sg_lanes lanes = {slots, section->n_bins, search->result->total, search->rules->leaf};
     for (size_t lane = 0; search->rules->slopes && lane < section->n_features; lane++)
         lanes.slopes[lane] = search->rules->slopes[section->features[lane]];
     return lanes;
@@ -13,7 +13,7 @@ static void search_numbers(const sg_search *search, const sg_section *section, c
     sg_lanes lanes = sg_search_lanes(search, section, slots);
     sg_lane_splits found;
     sg_scan_lanes[search->cpu](&lanes, &found);
-    sg_split *best = &search->finding->best;
+    sg_split *best = &search->result->best;
     size_t winner = SG_LANES;
     for (size_t lane = 0; lane < section->n_features; lane++) {
         uint32_t feature = section->features[lane], rank = (uint32_t)found.ranks[lane];

@@ -27,7 +27,7 @@ typedef struct {
     /* The totals by plane. With several planes the best split's left sums follow, and the pairs above are (0,
      * weight). */
     sg_pair *sums;
-} sg_finding;
+} sg_search_result;
 
 /* What one node may do. */
 typedef struct {
@@ -52,7 +52,7 @@ typedef struct {
 
 typedef struct {
     const sg_node_rules *rules;
-    sg_finding *finding; /* The rows and total are given; the best split is improved. */
+    sg_search_result *result; /* The rows and total are given; the best split is improved. */
     sg_cpu_level cpu;
     void *scratch; /* Of sg_search_scratch_bytes. */
 } sg_search;
@@ -65,10 +65,10 @@ static inline size_t sg_search_scratch_bytes(const sg_layout *layout, size_t n_p
 }
 
 /* Sets `total` from `sums`. */
-static inline void sg_finding_set_total(sg_finding *finding, sg_leaf_shape shape)
+static inline void sg_search_result_set_total(sg_search_result *result, sg_leaf_shape shape)
 {
-    finding->total =
-        sg_shape_n_sums(shape) > 1 ? (sg_pair){0, sg_limbs_weight(shape, finding->sums)} : finding->sums[0];
+    result->total =
+        sg_shape_n_sums(shape) > 1 ? (sg_pair){0, sg_limbs_weight(shape, result->sums)} : result->sums[0];
 }
 
 /* A strict order of all splits, so that the best does not depend on the order of the search. */

@@ -1,4 +1,4 @@
-/* The coordinator's side of a survey: the search of one node. */
+/* The coordinator's side of a summary: the search of one node. */
 #include "boost/histograms/packing.h"
 #include "boost/splits/distributed_state.h"
 #include "boost/trees/grower.h"
@@ -7,28 +7,28 @@
 static const double rounding_margin = 1e-9;
 
 typedef struct {
-    const sg_survey *survey;
+    const sg_summary_search *owner;
     const sg_layout *layout;
     size_t index;
-    sg_surveyed_node *node;
-    const sg_survey_thread *own;
+    sg_summarized_node *node;
+    const sg_summary_search_thread *own;
     sg_search search;
     bool is_malformed;
 } node_search;
 
 static sg_cursor open_section(const node_search *in, size_t worker, const sg_section *section)
 {
-    const sg_survey *survey = in->survey;
-    size_t at = survey->places[(worker * survey->scope.n_nodes + in->index) * in->layout->n_sections +
-                               (size_t)(section - in->layout->sections)];
-    return (sg_cursor){survey->surveys.data + at, survey->surveys.size - at};
+    const sg_summary_search *self = in->owner;
+    size_t at = self->places[(worker * self->scope.n_nodes + in->index) * in->layout->n_sections +
+                             (size_t)(section - in->layout->sections)];
+    return (sg_cursor){self->partials.data + at, self->partials.size - at};
 }
 
 static void search_whole(node_search *in, const sg_section *section)
 {
-    const sg_survey_scope *scope = &in->survey->scope;
+    const sg_summary_scope *scope = &in->owner->scope;
     sg_pair *slots = memset(in->own->slots, 0, scope->n_planes * section->n_slots * sizeof *slots);
-    for (size_t worker = 0; worker < in->survey->n_surveys; worker++) {
+    for (size_t worker = 0; worker < in->owner->n_partials; worker++) {
         sg_cursor from = open_section(in, worker, section);
         for (size_t plane = 0; plane < scope->n_planes; plane++)
             sg_unpack_add[scope->cpu](slots + plane * section->n_slots, section->n_slots,
@@ -42,23 +42,23 @@ static void search_whole(node_search *in, const sg_section *section)
 static double bound_section(node_search *in, const sg_section *section)
 {
     sg_cpu_level cpu = in->search.cpu;
-    sg_outline_frame frame = sg_survey_frame(&in->survey->scope, in->index, section);
-    sg_outline_sum sum;
-    for (size_t worker = 0; worker < in->survey->n_surveys; worker++) {
-        sg_outline outline;
+    sg_summary_frame frame = sg_summary_frame_of(&in->owner->scope, in->index, section);
+    sg_summary_sum sum;
+    for (size_t worker = 0; worker < in->owner->n_partials; worker++) {
+        sg_histogram_summary summary;
         sg_cursor from = open_section(in, worker, section);
-        sg_unpack_outline[cpu](&outline, section->cells.count, &from);
-        sg_add_outline[cpu](&sum, worker == 0, &outline, &frame);
+        sg_unpack_summary[cpu](&summary, section->cells.count, &from);
+        sg_add_summary[cpu](&sum, worker == 0, &summary, &frame);
         in->is_malformed |= from.failed;
     }
     sg_lanes lanes = sg_search_lanes(&in->search, section, NULL);
-    sg_outline_summary summary;
-    sg_bound_outline[cpu](&sum, &frame, &lanes, in->own->bounds + section->first_cell * SG_LANES, &summary);
+    sg_lane_bounds by_lane;
+    sg_bound_summary[cpu](&sum, &frame, &lanes, in->own->bounds + section->first_cell * SG_LANES, &by_lane);
     double likely = -INFINITY, *highest = in->own->highest + (section - in->layout->sections) * SG_LANES;
     for (size_t lane = 0; lane < section->n_features; lane++) {
         bool is_allowed = sg_rules_allow(in->search.rules, section->features[lane]);
-        highest[lane] = is_allowed ? summary.highest[lane] : -INFINITY;
-        likely = is_allowed ? SG_MAX(likely, summary.likely[lane]) : likely;
+        highest[lane] = is_allowed ? by_lane.highest[lane] : -INFINITY;
+        likely = is_allowed ? SG_MAX(likely, by_lane.likely[lane]) : likely;
     }
     return likely;
 }
@@ -68,7 +68,7 @@ static bool open_lane(const node_search *in, uint32_t lane, double from)
 {
     const sg_section *section = &in->layout->sections[lane / SG_LANES];
     const double *bounds = in->own->bounds + section->first_cell * SG_LANES + lane % SG_LANES;
-    sg_surveyed_node *node = in->node;
+    sg_summarized_node *node = in->node;
     for (size_t first = 0, end; first < section->cells.count; first = end + 1) {
         end = first;
         while (end < section->cells.count && bounds[end * SG_LANES] >= from &&
@@ -102,26 +102,26 @@ static bool open_cells(const node_search *in, double from)
 static void search_span(const node_search *in, sg_bin_span span, const sg_pair *head, const sg_pair *bins)
 {
     const sg_node_rules *rules = in->search.rules;
-    sg_finding *finding = in->search.finding;
+    sg_search_result *result = in->search.result;
     uint32_t feature = in->layout->sections[span.lane / SG_LANES].features[span.lane % SG_LANES];
-    sg_lanes node = {.total = finding->total, rules->leaf, {rules->slopes ? rules->slopes[feature] : 0}};
+    sg_lanes node = {.total = result->total, rules->leaf, {rules->slopes ? rules->slopes[feature] : 0}};
     uint32_t n_directions = head[0].g != 0 || head[0].h != 0 ? 2 : 1;
     for (uint32_t missing_left = 0; missing_left < n_directions; missing_left++) {
         sg_run_split found;
         sg_scan_run[in->search.cpu](&node, missing_left ? sg_pair_add(head[1], head[0]) : head[1], bins,
-                                    span.end_bin - span.first_bin - 1U, finding->best.score, &found);
+                                    span.end_bin - span.first_bin - 1U, result->best.score, &found);
         uint32_t rank = 2 * (span.first_bin + found.n_bins) + missing_left;
-        if (sg_split_beats(found.score, feature, rank, &finding->best))
-            sg_split_set(&finding->best, found.score, feature, rank, found.left);
+        if (sg_split_beats(found.score, feature, rank, &result->best))
+            sg_split_set(&result->best, found.score, feature, rank, found.left);
     }
 }
 
 static void search_fetched(const node_search *in)
 {
-    sg_surveyed_node *node = in->node;
-    for (size_t i = 0, first = in->survey->n_heads + node->first_bin; i < node->n_spans; i++) {
-        search_span(in, node->spans[i], in->survey->fetched + node->first_head + 2 * i,
-                    in->survey->fetched + first);
+    sg_summarized_node *node = in->node;
+    for (size_t i = 0, first = in->owner->n_heads + node->first_bin; i < node->n_spans; i++) {
+        search_span(in, node->spans[i], in->owner->fetched + node->first_head + 2 * i,
+                    in->owner->fetched + first);
         first += node->spans[i].end_bin - node->spans[i].first_bin - 1U;
     }
     node->n_spans = 0;
@@ -132,14 +132,14 @@ static double less_rounding(double score)
     return score - rounding_margin * fabs(score);
 }
 
-sg_status sg_survey_search_node(void *context, size_t index, int thread, sg_error *err)
+sg_status sg_summary_search_node(void *context, size_t index, int thread, sg_error *err)
 {
-    const sg_survey *survey = context;
-    const sg_survey_thread *own = &survey->threads[thread];
+    const sg_summary_search *self = context;
+    const sg_summary_search_thread *own = &self->threads[thread];
     node_search in = {
-        survey, survey->scope.layout,
-        index,  &survey->nodes[index],
-        own,    {&survey->rules[index], &survey->findings[index], survey->scope.cpu, own->search_scratch}};
+        self,  self->scope.layout,
+        index, &self->nodes[index],
+        own,   {&self->rules[index], &self->results[index], self->scope.cpu, own->search_scratch}};
     const sg_section *sections = in.layout->sections, *end = sections + in.layout->n_sections;
     bool is_first = isnan(in.node->fetched_from);
     for (const sg_section *section = sections; is_first && section < end; section++)
@@ -147,7 +147,7 @@ sg_status sg_survey_search_node(void *context, size_t index, int thread, sg_erro
             search_whole(&in, section);
     search_fetched(&in);
     double certain = less_rounding(
-        fmax(in.search.finding->best.score, sg_score_to_beat(in.search.rules, in.search.finding)));
+        fmax(in.search.result->best.score, sg_score_to_beat(in.search.rules, in.search.result)));
     if (certain >= in.node->fetched_from)
         return SG_OK;
     double likely = -INFINITY;
@@ -155,7 +155,7 @@ sg_status sg_survey_search_node(void *context, size_t index, int thread, sg_erro
         if (section->cells.count)
             likely = fmax(likely, bound_section(&in, section));
     if (in.is_malformed)
-        return sg_fail(err, SG_ECORRUPT, "malformed survey");
+        return sg_fail(err, SG_ECORRUPT, "malformed summary");
     bool has_room = !is_first || !(less_rounding(likely) > certain) || open_cells(&in, less_rounding(likely));
     if (has_room && !in.node->n_spans)
         has_room = open_cells(&in, certain);

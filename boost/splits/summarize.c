@@ -1,8 +1,8 @@
-/* The worker's side of a survey. */
+/* The worker's side of a summary. */
 #include "boost/histograms/packing.h"
 #include "boost/splits/distributed_search.h"
 
-static void write_contents(const sg_survey_scope *scope, const sg_section_view *view, sg_buf *out)
+static void write_contents(const sg_summary_scope *scope, const sg_section_view *view, sg_buf *out)
 {
     const sg_section *section = view->section;
     if (!section->cells.count) {
@@ -11,13 +11,13 @@ static void write_contents(const sg_survey_scope *scope, const sg_section_view *
                                 scope->quanta[plane], out);
         return;
     }
-    sg_outline outline;
-    sg_outline_frame frame = sg_survey_frame(scope, view->place, section);
-    sg_draw_outline[scope->cpu](view->slots, &frame, &outline);
-    sg_pack_outline[scope->cpu](&outline, section->cells.count, out);
+    sg_histogram_summary summary;
+    sg_summary_frame frame = sg_summary_frame_of(scope, view->place, section);
+    sg_summarize[scope->cpu](view->slots, &frame, &summary);
+    sg_pack_summary[scope->cpu](&summary, section->cells.count, out);
 }
 
-void sg_survey_write_section(const sg_survey_scope *scope, const sg_section_view *view, sg_buf *out)
+void sg_write_section_summary(const sg_summary_scope *scope, const sg_section_view *view, sg_buf *out)
 {
     const sg_layout *layout = scope->layout;
     sg_buf_uint(out, view->place * layout->n_sections + (size_t)(view->section - layout->sections));
@@ -56,22 +56,22 @@ static void add_span(reply *self, size_t first, size_t end)
         *to++ = slots[bin * stride];
 }
 
-/* A question lists spans of bins: the rising number of the lane among those of all nodes' sections, as a
+/* A request lists spans of bins: the rising number of the lane among those of all nodes' sections, as a
  * difference; the first bin; and how many follow. The answer has for each the missing values and the sum of
  * the bins up to the first; then the following bins of all. */
-sg_status sg_survey_write_bins(const sg_survey_scope *scope, sg_bin_source source, sg_cursor *question,
-                               sg_buf *out, sg_error *err)
+sg_status sg_write_requested_bins(const sg_summary_scope *scope, sg_bin_source source, sg_cursor *request,
+                                  sg_buf *out, sg_error *err)
 {
     const sg_layout *layout = scope->layout;
     reply answer = {0};
-    for (size_t lane = 0, n_lanes = scope->n_nodes * layout->n_sections * SG_LANES; question->left;) {
-        size_t step = sg_cursor_below(question, n_lanes - lane);
+    for (size_t lane = 0, n_lanes = scope->n_nodes * layout->n_sections * SG_LANES; request->left;) {
+        size_t step = sg_cursor_below(request, n_lanes - lane);
         lane += step;
         const sg_section *section = &layout->sections[lane / SG_LANES % layout->n_sections];
-        size_t first = sg_cursor_below(question, section->cells.count ? section->n_bins : 0);
-        size_t end = first + 1 + sg_cursor_below(question, section->n_bins - first);
-        if (question->failed || lane % SG_LANES >= section->n_features) {
-            sg_cursor_fail(question);
+        size_t first = sg_cursor_below(request, section->cells.count ? section->n_bins : 0);
+        size_t end = first + 1 + sg_cursor_below(request, section->n_bins - first);
+        if (request->failed || lane % SG_LANES >= section->n_features) {
+            sg_cursor_fail(request);
             break;
         }
         if (step || !answer.slots || first + 1 < answer.n_summed) {
@@ -89,5 +89,5 @@ sg_status sg_survey_write_bins(const sg_survey_scope *scope, sg_bin_source sourc
         sg_buf_release(parts[i]);
     }
     sg_pack_finish(out);
-    return sg_cursor_finish(question, "request for bins", err);
+    return sg_cursor_finish(request, "request for bins", err);
 }

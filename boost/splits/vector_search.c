@@ -19,15 +19,15 @@ static void score_lanes(const vector_search *in, double *scores)
 
 static void take_left_sums(const vector_search *in, size_t lane)
 {
-    sg_finding *finding = in->search->finding;
+    sg_search_result *result = in->search->result;
     for (size_t plane = 0; plane < in->n_planes; plane++)
-        finding->sums[in->n_planes + plane] = in->left[plane * SG_LANES + lane];
-    finding->best.left = (sg_pair){0, sg_limbs_weight(in->node.shape, finding->sums + in->n_planes)};
+        result->sums[in->n_planes + plane] = in->left[plane * SG_LANES + lane];
+    result->best.left = (sg_pair){0, sg_limbs_weight(in->node.shape, result->sums + in->n_planes)};
 }
 
 static void try_lanes(const vector_search *in, const sg_section *section, uint32_t rank)
 {
-    sg_split *best = &in->search->finding->best;
+    sg_split *best = &in->search->result->best;
     double scores[SG_LANES];
     score_lanes(in, scores);
     for (size_t lane = 0; lane < section->n_features; lane++) {
@@ -74,13 +74,14 @@ static void search_numbers(const vector_search *in, const sg_section *section, c
 static void try_set_of(vector_search in, size_t output, const sg_section *section, const sg_pair *slots,
                        size_t plane_stride)
 {
-    sg_finding *finding = in.search->finding, own = {finding->n_rows,
-                                                     sg_join_limbs(in.node.shape, in.node.totals, output, 1),
-                                                     {.score = -INFINITY}};
+    sg_search_result *result = in.search->result,
+                     own = {result->n_rows,
+                            sg_join_limbs(in.node.shape, in.node.totals, output, 1),
+                            {.score = -INFINITY}};
     sg_node_rules rules = *in.search->rules;
     if (!(own.total.h > 0))
         return;
-    rules.leaf.min_weight *= own.total.h / finding->total.h;
+    rules.leaf.min_weight *= own.total.h / result->total.h;
     sg_pair *joined = in.left + in.n_planes * SG_LANES;
     for (size_t bin = 0; bin < section->n_bins; bin++)
         joined[bin] = sg_join_limbs(in.node.shape, slots + bin, output, plane_stride);
@@ -101,9 +102,9 @@ static void try_set_of(vector_search in, size_t output, const sg_section *sectio
                            ? sg_category_strictness(section) * rules.params->category_l2
                            : 0;
     score_lanes(&in, scores);
-    if (sg_split_beats(scores[0], own.best.feature, UINT32_MAX, &finding->best)) {
-        finding->best = own.best;
-        finding->best.score = scores[0];
+    if (sg_split_beats(scores[0], own.best.feature, UINT32_MAX, &result->best)) {
+        result->best = own.best;
+        result->best.score = scores[0];
         take_left_sums(&in, 0);
     }
 }
@@ -113,7 +114,7 @@ void sg_search_vectors(const sg_search *search, const sg_section *section, const
 {
     sg_leaf_shape shape = search->rules->shape;
     vector_search in = {
-        search, {shape, search->rules->leaf, search->finding->sums}, sg_shape_n_sums(shape), search->scratch};
+        search, {shape, search->rules->leaf, search->result->sums}, sg_shape_n_sums(shape), search->scratch};
     for (size_t lane = 0; search->rules->slopes && !section->is_category && lane < section->n_features;
          lane++)
         in.slopes[lane] = search->rules->slopes[section->features[lane]];

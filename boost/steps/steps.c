@@ -25,13 +25,13 @@ sg_status sg_read_schema(sg_cursor *in, sg_schema **out, sg_error *err)
     return rc;
 }
 
-void sg_setup_write(const sg_model *model, sg_buf *out)
+void sg_model_write_definition(const sg_model *model, sg_buf *out)
 {
     sg_write_json(sg_options_to_json(sg_params_group((sg_params *)&model->params)), out);
     sg_write_json(sg_schema_to_json(model->schema), out);
 }
 
-sg_status sg_setup_read(sg_bytes written, sg_model **out, sg_error *err)
+sg_status sg_model_read_definition(sg_bytes written, sg_model **out, sg_error *err)
 {
     sg_cursor in = sg_cursor_of(written);
     json_t *settings;
@@ -44,9 +44,9 @@ sg_status sg_setup_read(sg_bytes written, sg_model **out, sg_error *err)
     return rc;
 }
 
-void sg_model_pack(const sg_model *model, sg_bytes setup, sg_buf *out)
+void sg_model_pack(const sg_model *model, sg_bytes definition, sg_buf *out)
 {
-    sg_buf_sized(out, setup);
+    sg_buf_sized(out, definition);
     sg_buf_uint(out, (uint64_t)model->params.rounds);
     sg_objective_write_start(&model->objective, out);
     for (size_t t = 0; t < model->forest.count; t++)
@@ -70,7 +70,7 @@ sg_status sg_model_unpack(sg_bytes packed, sg_model **out, sg_error *err)
 {
     sg_cursor in = sg_cursor_of(packed);
     *out = NULL;
-    sg_status rc = sg_setup_read(sg_cursor_sized(&in), out, err);
+    sg_status rc = sg_model_read_definition(sg_cursor_sized(&in), out, err);
     if (rc == SG_OK)
         rc = unpack_rest(*out, &in, err);
     if (rc != SG_OK) {
@@ -92,10 +92,10 @@ void sg_batch_write(const sg_batch *batch, const sg_tree *tree, sg_buf *out)
     }
 }
 
-sg_status sg_batch_read(sg_batch *batch, sg_tree *tree, const sg_plan *plan, sg_cursor *in, sg_error *err)
+sg_status sg_batch_read(sg_batch *batch, sg_tree *tree, const sg_setup *setup, sg_cursor *in, sg_error *err)
 {
     batch->oldest_open = sg_cursor_below(in, SG_MAX_NODES);
-    batch->n_expansions = sg_cursor_below(in, plan->max_batch_nodes + 1);
+    batch->n_expansions = sg_cursor_below(in, setup->max_batch_nodes + 1);
     batch->n_nodes = 0;
     bool valid = batch->n_expansions > 0;
     for (sg_expansion *at = batch->expansions; valid && at < batch->expansions + batch->n_expansions; at++) {
@@ -108,10 +108,10 @@ sg_status sg_batch_read(sg_batch *batch, sg_tree *tree, const sg_plan *plan, sg_
         }
         valid = flags % 4 && parent < tree->n_nodes && !tree->nodes[parent].left;
         if (valid)
-            SG_TRY(sg_tree_read_split(tree, parent, in, plan->model->schema, err));
+            SG_TRY(sg_tree_read_split(tree, parent, in, setup->model->schema, err));
         valid = valid && tree->nodes[parent].left;
     }
-    if (!valid || batch->n_nodes > plan->max_batch_nodes)
+    if (!valid || batch->n_nodes > setup->max_batch_nodes)
         sg_cursor_fail(in);
     return in->failed ? sg_fail(err, SG_ECORRUPT, "malformed batch of nodes") : SG_OK;
 }

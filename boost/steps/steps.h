@@ -7,20 +7,20 @@
 #include "boost/trees/grower.h"
 
 typedef enum {
-    SG_STEP_PROFILE,   /* Read the training shards and say what their columns hold. */
-    SG_STEP_TEXTS,     /* Send the texts of the categories and classes that the model is to have. */
-    SG_STEP_SETUP,     /* Take the schema and settings, read what is not read yet, and count the rows. */
-    SG_STEP_LABELS,    /* Sum the labels, and say how they and the weights are spread. */
-    SG_STEP_QUANTILES, /* Weigh the labels by range, to find their quantiles. */
-    SG_STEP_CENSUS,    /* Count values, to find the bins. */
-    SG_STEP_VALUES,    /* Read the shards again, for values that float32 may have merged. */
-    SG_STEP_SYNC,      /* Bin the rows, catch up with the trees so far, and compute gradients. */
-    SG_STEP_GROW,      /* Grow a whole round: for an engine that has every shard. */
-    SG_STEP_SURVEY,    /* Route rows and summarize the histograms of a batch of nodes. */
-    SG_STEP_BINS,      /* Send some bins of those histograms. */
-    SG_STEP_RESIDUALS, /* Sum each leaf's weights by a byte of the residuals, to find their quantile. */
-    SG_STEP_FINISH,    /* Add a finished tree to the scores; after a round's last, evaluate and compute
-                          gradients. */
+    SG_STEP_PROFILE,    /* Read the training shards and say what their columns hold. */
+    SG_STEP_TEXTS,      /* Send the texts of the categories and classes that the model is to have. */
+    SG_STEP_LOAD,       /* Take the schema and settings, read what is not read yet, and count the rows. */
+    SG_STEP_LABELS,     /* Sum the labels, and say how they and the weights are spread. */
+    SG_STEP_QUANTILES,  /* Weigh the labels by range, to find their quantiles. */
+    SG_STEP_FIND_BINS,  /* Count values, to find the bins. */
+    SG_STEP_VALUES,     /* Read the shards again, for values that float32 may have merged. */
+    SG_STEP_SYNC,       /* Bin the rows, catch up with the trees so far, and compute gradients. */
+    SG_STEP_GROW,       /* Grow a whole round: for an engine that has every shard. */
+    SG_STEP_SUMMARIZE,  /* Route rows and summarize the histograms of a batch of nodes. */
+    SG_STEP_FETCH_BINS, /* Send some bins of those histograms. */
+    SG_STEP_RESIDUALS,  /* Sum each leaf's weights by a byte of the residuals, to find their quantile. */
+    SG_STEP_FINISH,     /* Add a finished tree to the scores; after a round's last, evaluate and compute
+                           gradients. */
     SG_N_STEPS,
 } sg_step_kind;
 
@@ -50,18 +50,19 @@ SG_NODISCARD sg_status sg_read_json(sg_cursor *in, json_t **out, sg_error *err);
 SG_NODISCARD sg_status sg_read_schema(sg_cursor *in, sg_schema **out, sg_error *err);
 
 /* A model's schema and settings, and a model without trees made from them. */
-void sg_setup_write(const sg_model *model, sg_buf *out);
-SG_NODISCARD sg_status sg_setup_read(sg_bytes written, sg_model **out, sg_error *err);
+void sg_model_write_definition(const sg_model *model, sg_buf *out);
+SG_NODISCARD sg_status sg_model_read_definition(sg_bytes written, sg_model **out, sg_error *err);
 
 /* A whole model on its way to a caller's memory, which the file's text would take many times as long to
- * reach. `setup` is what sg_setup_write gave. *out is ready to predict, or NULL on failure. */
-void sg_model_pack(const sg_model *model, sg_bytes setup, sg_buf *out);
+ * reach. `definition` is what sg_model_write_definition gave. *out is ready to predict, or NULL on failure.
+ */
+void sg_model_pack(const sg_model *model, sg_bytes definition, sg_buf *out);
 SG_NODISCARD sg_status sg_model_unpack(sg_bytes packed, sg_model **out, sg_error *err);
 
 /* A batch, with the splits of its parents. Reading puts these into the tree; the batch has room for
  * max_nodes. */
 void sg_batch_write(const sg_batch *batch, const sg_tree *tree, sg_buf *out);
-SG_NODISCARD sg_status sg_batch_read(sg_batch *batch, sg_tree *tree, const sg_plan *plan, sg_cursor *in,
+SG_NODISCARD sg_status sg_batch_read(sg_batch *batch, sg_tree *tree, const sg_setup *setup, sg_cursor *in,
                                      sg_error *err);
 
 #endif

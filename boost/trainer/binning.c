@@ -6,16 +6,16 @@
 #include "boost/trainer/state.h"
 #include "model/recode.h"
 
-sg_status sg_merge_census(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
+sg_status sg_merge_find_bins(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
 {
-    return sg_census_merge(trainer->census, partial, err);
+    return sg_bin_finder_merge(trainer->bin_finder, partial, err);
 }
 
-static sg_status rewrite_setup(sg_trainer *trainer, sg_error *err)
+static sg_status rewrite_definition(sg_trainer *trainer, sg_error *err)
 {
-    trainer->setup.size = 0;
-    sg_setup_write(trainer->model, &trainer->setup);
-    return sg_buf_status(&trainer->setup, err);
+    trainer->definition.size = 0;
+    sg_model_write_definition(trainer->model, &trainer->definition);
+    return sg_buf_status(&trainer->definition, err);
 }
 
 static sg_status note_sparse_nan(sg_trainer *trainer, uint64_t n_counted, sg_error *err)
@@ -23,42 +23,43 @@ static sg_status note_sparse_nan(sg_trainer *trainer, uint64_t n_counted, sg_err
     sg_schema *schema = trainer->model->schema;
     for (size_t i = 0; schema->sparse == SG_SPARSE && i < schema->n_features; i++) {
         if (schema->features[i].kind != SG_FEATURE_CATEGORY &&
-            sg_census_n_present(trainer->census, i) < n_counted) {
+            sg_bin_finder_n_present(trainer->bin_finder, i) < n_counted) {
             schema->sparse = SG_SPARSE_WITH_NAN;
-            return rewrite_setup(trainer, err);
+            return rewrite_definition(trainer, err);
         }
     }
     return SG_OK;
 }
 
-static sg_status finish_plan(sg_trainer *trainer, sg_error *err)
+static sg_status finish_setup(sg_trainer *trainer, sg_error *err)
 {
     uint64_t n_rows = sg_trainer_n_training_rows(trainer);
     double n_weightless = sg_clamp(sg_trainer_label_sum(trainer, SG_SUM_WEIGHTLESS_ROWS), 0, (double)n_rows);
-    sg_plan draft = {trainer->model, n_rows, trainer->base ? sg_model_n_rounds(trainer->base) : 0,
-                     .shape.n_lower_limbs = sg_trainer_choose_precision(trainer, n_rows)};
+    sg_setup draft = {trainer->model, n_rows, trainer->base ? sg_model_n_rounds(trainer->base) : 0,
+                      .shape.n_lower_limbs = sg_trainer_choose_precision(trainer, n_rows)};
     uint64_t n_counted = n_rows - (uint64_t)n_weightless;
     SG_TRY(note_sparse_nan(trainer, n_counted, err));
-    sg_buf plan = {0};
-    sg_plan_write(&draft, trainer->census, n_counted, &plan);
-    sg_census_free(trainer->census);
-    trainer->census = NULL;
-    sg_status rc = plan.failed ? sg_fail_memory(err) : sg_record_plan(trainer, sg_buf_bytes(&plan), err);
-    sg_buf_release(&plan);
+    sg_buf setup = {0};
+    sg_setup_write(&draft, trainer->bin_finder, n_counted, &setup);
+    sg_bin_finder_free(trainer->bin_finder);
+    trainer->bin_finder = NULL;
+    sg_status rc = setup.failed ? sg_fail_memory(err) : sg_record_setup(trainer, sg_buf_bytes(&setup), err);
+    sg_buf_release(&setup);
     return rc == SG_OK ? sg_ask_sync(trainer, err) : rc;
 }
 
-sg_status sg_after_census(sg_trainer *trainer, sg_error *err)
+sg_status sg_after_find_bins(sg_trainer *trainer, sg_error *err)
 {
     bool done;
-    SG_TRY(sg_census_ask(trainer->census, sg_trainer_ask(trainer, SG_STEP_CENSUS), &done, err));
+    SG_TRY(sg_bin_finder_request_counts(trainer->bin_finder, sg_trainer_ask(trainer, SG_STEP_FIND_BINS),
+                                        &done, err));
     if (!done)
         return SG_OK;
     if (!trainer->precision_flags)
-        return finish_plan(trainer, err);
+        return finish_setup(trainer, err);
     sg_distinct_release(&trainer->distinct);
     for (size_t i = 0; i < trainer->model->schema->n_features; i++)
-        sg_census_ask_values(trainer->census, i, trainer->precision_flags[i], &trainer->distinct);
+        sg_bin_finder_request_values(trainer->bin_finder, i, trainer->precision_flags[i], &trainer->distinct);
     sg_distinct_write_request(&trainer->distinct, sg_trainer_ask(trainer, SG_STEP_VALUES));
     return trainer->distinct.count && !trainer->distinct.failed ? SG_OK : sg_after_values(trainer, err);
 }
@@ -85,8 +86,8 @@ static sg_status set_cuts(sg_trainer *trainer, size_t feature, sg_error *err)
     if (!sg_distinct_of(&trainer->distinct, feature, &n_samples) && !old_needs_cuts)
         return SG_OK;
     sg_exact_cuts found;
-    SG_TRY(sg_census_exact_cuts(trainer->census, feature, &trainer->distinct, trainer->omits_zeros, &found,
-                                err));
+    SG_TRY(sg_bin_finder_exact_cuts(trainer->bin_finder, feature, &trainer->distinct, trainer->omits_zeros,
+                                    &found, err));
     if (!found.are_needed && !old_needs_cuts)
         return SG_OK;
     sg_buf all = {0};
@@ -106,7 +107,7 @@ static sg_status set_cuts(sg_trainer *trainer, size_t feature, sg_error *err)
     return rc;
 }
 
-/* If a feature has got cuts, the workers read their rows again as ranks, and the census counts those. */
+/* If a feature has got cuts, the workers read their rows again as ranks, and the bin finder counts those. */
 sg_status sg_after_values(sg_trainer *trainer, sg_error *err)
 {
     const sg_schema *schema = trainer->model->schema;
@@ -120,7 +121,7 @@ sg_status sg_after_values(sg_trainer *trainer, sg_error *err)
     sg_distinct_release(&trainer->distinct);
     trainer->precision_flags = NULL;
     if (!has_cuts)
-        return finish_plan(trainer, err);
-    SG_TRY(rewrite_setup(trainer, err));
-    return sg_ask_setup(trainer, err);
+        return finish_setup(trainer, err);
+    SG_TRY(rewrite_definition(trainer, err));
+    return sg_ask_load(trainer, err);
 }

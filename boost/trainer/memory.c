@@ -10,22 +10,22 @@
 enum {
     CHUNK_BYTES = 8 << 20,
     BLOCK_PADDING_ROWS = 128,
-    SPARSE_ENTRY_BYTES = 14,      /* Its feature and value by row, then its row and value by feature. */
-    MOST_PLANNED_NODES = 1 << 13, /* A deeper tree seldom fills its levels. */
-    MOST_CENSUS_CELLS = 2500,     /* Of one feature in one pass. */
-    JSON_FACTOR = 14,             /* Parsed, against its text. */
+    SPARSE_ENTRY_BYTES = 14,       /* Its feature and value by row, then its row and value by feature. */
+    MOST_EXPECTED_NODES = 1 << 13, /* A deeper tree seldom fills its levels. */
+    MOST_COUNTED_CELLS = 2500,     /* Of one feature in one pass. */
+    JSON_FACTOR = 14,              /* Parsed, against its text. */
 };
 
-static bool has_plan(const sg_trainer *trainer)
+static bool has_setup(const sg_trainer *trainer)
 {
     return trainer->n_records > 0;
 }
 
-/* Of data that workers hold, a resumed job has only the plan to go by. */
+/* Of data that workers hold, a resumed job has only the set-up to go by. */
 static bool is_sparse(const sg_trainer *trainer)
 {
     return trainer->spec->n_shards ? sg_shard_is_sparse(trainer->spec->shards[0])
-                                   : trainer->n_entries || trainer->plan.layout.n_thin_columns;
+                                   : trainer->n_entries || trainer->setup.layout.n_thin_columns;
 }
 
 static uint64_t n_rows_in_all(const sg_trainer *trainer)
@@ -47,7 +47,7 @@ static uint64_t n_features_of(const sg_trainer *trainer)
 static uint64_t n_tree_nodes(const sg_trainer *trainer)
 {
     const sg_params *params = &trainer->model->params;
-    uint64_t n_leaves = SG_MIN(trainer->plan.n_rows, MOST_PLANNED_NODES / 2);
+    uint64_t n_leaves = SG_MIN(trainer->setup.n_rows, MOST_EXPECTED_NODES / 2);
     if (params->max_depth && params->max_depth < 32)
         n_leaves = SG_MIN(n_leaves, (uint64_t)1 << params->max_depth);
     /* Growing best-first also searches the children of the leaves. */
@@ -73,13 +73,13 @@ static uint64_t float64_row_bytes(const sg_objective *objective)
 static uint64_t block_row_bytes(const sg_trainer *trainer)
 {
     const sg_objective *objective = &trainer->model->objective;
-    return trainer->plan.layout.column_bytes + float64_row_bytes(objective) +
+    return trainer->setup.layout.column_bytes + float64_row_bytes(objective) +
            (objective->n_parts + 1 + objective->n_outputs) * sizeof(float) + sizeof(uint16_t);
 }
 
 static double binned_row_bytes(const sg_trainer *trainer, bool is_training)
 {
-    const sg_layout *layout = &trainer->plan.layout;
+    const sg_layout *layout = &trainer->setup.layout;
     const sg_model *model = trainer->model;
     double n_bytes = (double)block_row_bytes(trainer);
     double outputs_bytes =
@@ -92,7 +92,7 @@ static double binned_row_bytes(const sg_trainer *trainer, bool is_training)
                                    : 0;
     if (!is_training)
         return n_bytes;
-    n_bytes += (double)(sg_plan_n_row_pairs(&trainer->plan) * sizeof(sg_gradient));
+    n_bytes += (double)(sg_setup_n_row_pairs(&trainer->setup) * sizeof(sg_gradient));
     /* A lone tile may be widened to hold the gradient. */
     n_bytes += layout->n_tiles == 1 && layout->tiles->shape.n_columns > sizeof(sg_gradient)
                    ? sizeof(sg_gradient)
@@ -108,10 +108,10 @@ static uint64_t chunk_overhead_bytes(const sg_trainer *trainer)
 {
     enum { DENSE_COLUMN_BYTES = 96, SEGMENT_BYTES = 12 };
     uint64_t raw_bytes = n_features_of(trainer) * (is_sparse(trainer) ? sizeof(size_t) : DENSE_COLUMN_BYTES);
-    if (!has_plan(trainer))
+    if (!has_setup(trainer))
         return 4 * KB + raw_bytes;
     return 4 * KB + SG_MAX(raw_bytes, BLOCK_PADDING_ROWS * block_row_bytes(trainer) +
-                                          trainer->plan.layout.n_thin_columns * sizeof(size_t) +
+                                          trainer->setup.layout.n_thin_columns * sizeof(size_t) +
                                           n_tree_nodes(trainer) * SEGMENT_BYTES);
 }
 
@@ -122,7 +122,7 @@ void sg_trainer_shard_bytes(const sg_trainer *trainer, sg_shard_memory *shards)
     for (size_t i = 0; i < trainer->n_shards; i++)
         training_size += trainer->shard_sets[i] ? 0 : shards[i].size;
     double row_bytes[2] = {0};
-    for (int is_training = 0; has_plan(trainer) && is_training < 2; is_training++)
+    for (int is_training = 0; has_setup(trainer) && is_training < 2; is_training++)
         row_bytes[is_training] = binned_row_bytes(trainer, is_training);
     for (size_t i = 0; i < trainer->n_shards; i++) {
         uint64_t size = shards[i].size, n_rows = trainer->shard_rows[i];
@@ -165,13 +165,13 @@ static uint64_t reading_bytes(const sg_trainer *trainer, uint64_t n_threads, uin
 }
 
 /* The answer, and each thread's counters. */
-static uint64_t census_bytes(const sg_trainer *trainer, uint64_t n_threads)
+static uint64_t bin_finder_bytes(const sg_trainer *trainer, uint64_t n_threads)
 {
-    enum { CELL_BYTES = 12 }; /* In the answer, and its share of the next question. */
+    enum { CELL_BYTES = 12 }; /* In the answer, and its share of the next request. */
     uint64_t n_features = n_features_of(trainer), n_rows = n_rows_in_all(trainer);
     uint64_t n_values = is_sparse(trainer) ? trainer->n_entries + n_features : n_rows * n_features;
     uint64_t counter_bytes = n_rows < 1000 ? 140 * KB : 200 * KB;
-    return SG_MIN(n_values, n_features * MOST_CENSUS_CELLS) * CELL_BYTES +
+    return SG_MIN(n_values, n_features * MOST_COUNTED_CELLS) * CELL_BYTES +
            n_threads * (MB / 4 + SG_MIN(n_features, 16) * counter_bytes);
 }
 
@@ -182,13 +182,13 @@ static uint64_t binning_bytes(const sg_trainer *trainer, uint64_t n_threads, uin
 }
 
 /* About the most that a worker sends of one node. Packed sums take half of their room. */
-static uint64_t survey_bytes(const sg_plan *plan)
+static uint64_t summary_bytes(const sg_setup *setup)
 {
-    const sg_layout *layout = &plan->layout;
+    const sg_layout *layout = &setup->layout;
     uint64_t n_bytes = layout->n_cells * SG_LANES * sizeof(uint32_t);
     for (const sg_section *section = layout->sections; section < layout->sections + layout->n_sections;
          section++)
-        n_bytes += section->cells.count ? 0 : plan->n_planes * section->n_slots * sizeof(sg_pair) / 2;
+        n_bytes += section->cells.count ? 0 : setup->n_planes * section->n_slots * sizeof(sg_pair) / 2;
     return n_bytes;
 }
 
@@ -208,38 +208,39 @@ static uint64_t auc_bytes(const sg_trainer *trainer, uint64_t n_threads)
 static uint64_t boosting_bytes(const sg_trainer *trainer, uint64_t n_threads)
 {
     enum { TASK_BYTES = 80, NODE_BYTES = 200, WRITTEN_NODE_BYTES = 32, HUGE_PAGE = 2 << 20 };
-    const sg_plan *plan = &trainer->plan;
+    const sg_setup *setup = &trainer->setup;
     const sg_objective *objective = &trainer->model->objective;
-    uint64_t n_nodes = n_tree_nodes(trainer), n_batched = SG_MIN(plan->max_batch_nodes, n_nodes / 4 + 1);
-    uint64_t tree_bytes = n_nodes * (NODE_BYTES + 3 * plan->shape.n_outputs * sizeof(float) +
-                                     plan->trees_per_round * WRITTEN_NODE_BYTES +
+    uint64_t n_nodes = n_tree_nodes(trainer), n_batched = SG_MIN(setup->max_batch_nodes, n_nodes / 4 + 1);
+    uint64_t tree_bytes = n_nodes * (NODE_BYTES + 3 * setup->shape.n_outputs * sizeof(float) +
+                                     setup->trees_per_round * WRITTEN_NODE_BYTES +
                                      (refits_leaves(objective) ? SG_REFIT_DIGITS * sizeof(sg_pair) : 0));
-    uint64_t batch_bytes = n_batched * (survey_bytes(plan) / 2 * 3 + plan->layout.n_tiles * TASK_BYTES);
+    uint64_t batch_bytes = n_batched * (summary_bytes(setup) / 2 * 3 + setup->layout.n_tiles * TASK_BYTES);
     uint64_t thread_bytes =
         MB / 2 + /* Its stack and row lists. */
-        plan->n_planes * sizeof(sg_pair) *
-            (plan->layout.most_tile_slots + sg_layout_most_section_slots(&plan->layout)) +
-        sg_search_scratch_bytes(&plan->layout, plan->n_planes) +
-        plan->max_batch_nodes * (sizeof(sg_finding) + 2 * plan->n_planes * sizeof(sg_pair)) +
+        setup->n_planes * sizeof(sg_pair) *
+            (setup->layout.most_tile_slots + sg_layout_most_section_slots(&setup->layout)) +
+        sg_search_scratch_bytes(&setup->layout, setup->n_planes) +
+        setup->max_batch_nodes * (sizeof(sg_search_result) + 2 * setup->n_planes * sizeof(sg_pair)) +
         2 * objective->n_outputs * sg_objective_max_batch_rows(objective) * sizeof(float) +
         (1 + trainer->n_sets) * sg_objective_scratch_bytes(objective);
-    return HUGE_PAGE + (n_threads > 1 ? SG_SPARE_HISTOGRAMS * plan->histogram_bytes : 0) + tree_bytes +
+    return HUGE_PAGE + (n_threads > 1 ? SG_SPARE_HISTOGRAMS * setup->histogram_bytes : 0) + tree_bytes +
            batch_bytes + n_threads * thread_bytes + auc_bytes(trainer, n_threads);
 }
 
 uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer, uint64_t n_threads, uint64_t largest_shard_bytes)
 {
     enum { FEATURE_BYTES = 400 }; /* In the schema and the layout. */
-    uint64_t lasting_bytes = n_features_of(trainer) * FEATURE_BYTES + 2 * trainer->written_plan.size +
+    uint64_t lasting_bytes = n_features_of(trainer) * FEATURE_BYTES + 2 * trainer->written_setup.size +
                              SG_MIN(trainer->n_shards, SG_MAX_LOOSE_SHARDS) * chunk_overhead_bytes(trainer) +
                              4 * trainer->spec->initial_result.size;
-    uint64_t step_bytes = SG_MAX(reading_bytes(trainer, n_threads, largest_shard_bytes),
-                                 JSON_FACTOR * (trainer->setup.size + trainer->spec->initial_result.size));
-    if (has_plan(trainer))
+    uint64_t step_bytes =
+        SG_MAX(reading_bytes(trainer, n_threads, largest_shard_bytes),
+               JSON_FACTOR * (trainer->definition.size + trainer->spec->initial_result.size));
+    if (has_setup(trainer))
         step_bytes = SG_MAX(step_bytes, SG_MAX(binning_bytes(trainer, n_threads, largest_shard_bytes),
                                                boosting_bytes(trainer, n_threads)));
     else if (trainer->model)
-        step_bytes = SG_MAX(step_bytes, census_bytes(trainer, n_threads));
+        step_bytes = SG_MAX(step_bytes, bin_finder_bytes(trainer, n_threads));
     return lasting_bytes + step_bytes;
 }
 

@@ -10,14 +10,14 @@ sg_status sg_trainer_adopt_model(sg_trainer *trainer, sg_model *model, sg_error 
     model->objective.hooks = trainer->spec->hooks;
     if (trainer->omits_zeros && !model->schema->sparse)
         model->schema->sparse = SG_SPARSE;
-    sg_setup_write(model, &trainer->setup);
+    sg_model_write_definition(model, &trainer->definition);
     SG_POOL_NEW(&trainer->pool, trainer->label_sums, 2 * sg_n_label_sums(objective));
     SG_POOL_NEW(&trainer->pool, trainer->spreads, 1 + objective->n_parts);
     sg_leaf_shape shape;
     SG_TRY(sg_leaf_shape_of(model, &shape, err));
     SG_POOL_NEW(&trainer->pool, trainer->largest, SG_MAX(objective->n_outputs, sg_shape_n_planes(shape)));
     SG_POOL_NEW(&trainer->pool, trainer->quanta, SG_MAX_LIMBS * sg_shape_n_planes(shape));
-    if (trainer->pool.failed || trainer->setup.failed)
+    if (trainer->pool.failed || trainer->definition.failed)
         return sg_fail_memory(err);
     for (size_t set = 0; set < trainer->n_sets; set++)
         SG_TRY(sg_evaluation_new(objective, trainer->cpu, &trainer->evaluations[set], err));
@@ -29,19 +29,19 @@ sg_status sg_trainer_adopt_model(sg_trainer *trainer, sg_model *model, sg_error 
     return rc;
 }
 
-sg_status sg_ask_setup(sg_trainer *trainer, sg_error *err)
+sg_status sg_ask_load(sg_trainer *trainer, sg_error *err)
 {
     (void)err;
     for (size_t set = 0; set < trainer->n_sets; set++)
         sg_unseen_release(&trainer->unseen[set]);
-    sg_buf *request = sg_trainer_ask(trainer, SG_STEP_SETUP);
+    sg_buf *request = sg_trainer_ask(trainer, SG_STEP_LOAD);
     sg_buf_uint(request, trainer->n_sets);
-    sg_buf_sized(request, sg_buf_bytes(&trainer->setup));
+    sg_buf_sized(request, sg_buf_bytes(&trainer->definition));
     sg_buf_sized(request, sg_buf_bytes(&trainer->spec->initial_result));
     return SG_OK;
 }
 
-sg_status sg_merge_setup(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
+sg_status sg_merge_load(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
 {
     while (partial->left) {
         size_t shard = sg_cursor_below(partial, trainer->n_shards);
@@ -100,15 +100,15 @@ void sg_write_first_rows(const sg_trainer *trainer, sg_buf *request)
     }
 }
 
-sg_status sg_after_setup(sg_trainer *trainer, sg_error *err)
+sg_status sg_after_load(sg_trainer *trainer, sg_error *err)
 {
     SG_TRY(check_sets(trainer, err));
     uint64_t n_rows = sg_trainer_n_training_rows(trainer);
     if (n_rows >= SG_MAX_ROWS)
         return sg_fail(err, SG_ELIMIT, "a job may have up to 2^40 rows");
-    if (trainer->n_records && n_rows != trainer->plan.n_rows)
+    if (trainer->n_records && n_rows != trainer->setup.n_rows)
         return sg_fail(err, SG_EINVAL, "the job began with %llu rows, and now has %llu",
-                       (unsigned long long)trainer->plan.n_rows, (unsigned long long)n_rows);
+                       (unsigned long long)trainer->setup.n_rows, (unsigned long long)n_rows);
     if (trainer->n_records)
         return sg_ask_sync(trainer, err);
     SG_TRY(sg_trainer_warn_of_unseen(trainer, err));
@@ -136,12 +136,12 @@ sg_status sg_after_labels(sg_trainer *trainer, sg_error *err)
     return sg_ask_quantiles(trainer, err);
 }
 
-sg_status sg_ask_census(sg_trainer *trainer, sg_error *err)
+sg_status sg_ask_find_bins(sg_trainer *trainer, sg_error *err)
 {
     sg_model *model = trainer->model;
     if (model->objective.pool.failed)
         return sg_fail_memory(err);
-    sg_census_free(trainer->census);
-    SG_TRY(sg_census_new(model->schema, (size_t)model->params.max_bins, &trainer->census, err));
-    return sg_after_census(trainer, err);
+    sg_bin_finder_free(trainer->bin_finder);
+    SG_TRY(sg_bin_finder_new(model->schema, (size_t)model->params.max_bins, &trainer->bin_finder, err));
+    return sg_after_find_bins(trainer, err);
 }

@@ -144,5 +144,5 @@ sg_status sg_after_texts(sg_trainer *trainer, sg_error *err)
         return rc;
     }
     SG_TRY(start_model(trainer, schema, err));
-    return sg_ask_setup(trainer, err);
+    return sg_ask_load(trainer, err);
 }

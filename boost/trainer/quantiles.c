@@ -23,7 +23,7 @@ static sg_status ask_pass(sg_trainer *trainer, sg_error *err)
         sg_buf_uint(request, p);
         sg_buf_put(request, &trainer->selections[p].range, sizeof(sg_selection_range));
     }
-    return request->size > empty_size ? SG_OK : sg_ask_census(trainer, err);
+    return request->size > empty_size ? SG_OK : sg_ask_find_bins(trainer, err);
 }
 
 sg_status sg_ask_quantiles(sg_trainer *trainer, sg_error *err)

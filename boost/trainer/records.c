@@ -1,4 +1,4 @@
-/* The checkpoint. Record 0 is the format version, the setup, the report on the data, and the plan.
+/* The checkpoint. Record 0 is the format version, the definition, the report on the data, and the set-up.
  * Each later one is a round's trees and then its metrics, for every set. The first round's may end with the
  * loss before it. */
 #include "boost/trainer/state.h"
@@ -29,31 +29,31 @@ static sg_status append(sg_trainer *trainer, sg_buf *record, sg_status status, s
     return status;
 }
 
-/* The plan is the last `size` bytes of the record. */
-static sg_status append_plan(sg_trainer *trainer, sg_buf *record, size_t size, sg_error *err)
+/* The set-up is the last `size` bytes of the record. */
+static sg_status append_setup(sg_trainer *trainer, sg_buf *record, size_t size, sg_error *err)
 {
     sg_status rc = sg_buf_status(record, err);
     if (rc == SG_OK) {
-        trainer->written_plan = (sg_bytes){record->data + record->size - size, size};
-        rc = sg_plan_read(&trainer->plan, trainer->model, trainer->written_plan, err);
+        trainer->written_setup = (sg_bytes){record->data + record->size - size, size};
+        rc = sg_setup_read(&trainer->setup, trainer->model, trainer->written_setup, err);
     }
     if (rc == SG_OK && trainer->base)
         rc = sg_model_recode(trainer->base, trainer->model->schema, err);
     return append(trainer, record, rc, err);
 }
 
-sg_status sg_record_plan(sg_trainer *trainer, sg_bytes plan, sg_error *err)
+sg_status sg_record_setup(sg_trainer *trainer, sg_bytes setup, sg_error *err)
 {
     sg_buf record = {0};
     sg_buf_uint(&record, RECORD_FORMAT_VERSION);
     sg_buf_uint(&record, trainer->n_sets);
-    sg_buf_sized(&record, sg_buf_bytes(&trainer->setup));
+    sg_buf_sized(&record, sg_buf_bytes(&trainer->definition));
     sg_write_json(trainer->data_report ? json_incref(trainer->data_report) : json_object(), &record);
-    sg_buf_put(&record, plan.data, plan.size);
-    return append_plan(trainer, &record, plan.size, err);
+    sg_buf_put(&record, setup.data, setup.size);
+    return append_setup(trainer, &record, setup.size, err);
 }
 
-static sg_status restore_plan(sg_trainer *trainer, sg_bytes bytes, sg_error *err)
+static sg_status restore_setup(sg_trainer *trainer, sg_bytes bytes, sg_error *err)
 {
     sg_cursor in = sg_cursor_of(bytes);
     if (trainer->model || sg_cursor_uint(&in) != RECORD_FORMAT_VERSION)
@@ -63,12 +63,12 @@ static sg_status restore_plan(sg_trainer *trainer, sg_bytes bytes, sg_error *err
         return sg_fail(err, SG_ECORRUPT, "the checkpoint has fewer sets of data than its job");
     trainer->n_sets = n_sets;
     sg_model *model;
-    SG_TRY(sg_setup_read(sg_cursor_sized(&in), &model, err));
+    SG_TRY(sg_model_read_definition(sg_cursor_sized(&in), &model, err));
     SG_TRY(sg_trainer_adopt_model(trainer, model, err));
     SG_TRY(sg_read_json(&in, &trainer->data_report, err));
     sg_buf record = {0};
     sg_buf_put(&record, bytes.data, bytes.size);
-    return append_plan(trainer, &record, in.left, err);
+    return append_setup(trainer, &record, in.left, err);
 }
 
 sg_status sg_trainer_add_tree(sg_trainer *trainer, const sg_tree *tree, sg_error *err)
@@ -118,10 +118,10 @@ sg_status sg_record_round(sg_trainer *trainer, sg_error *err)
     for (size_t set = 0; set < trainer->n_sets; set++)
         SG_TRY(sg_evaluation_values(trainer->evaluations[set], values + set * sg_trainer_n_metrics(trainer),
                                     err));
-    SG_TRY(sg_trainer_judge_round(trainer, err));
-    SG_TRY(sg_trainer_judge_outcome(trainer, err));
+    SG_TRY(sg_trainer_update_best_round(trainer, err));
+    SG_TRY(sg_trainer_check_divergence(trainer, err));
     sg_buf record = {0};
-    for (size_t t = forest->count - trainer->plan.trees_per_round; t < forest->count; t++)
+    for (size_t t = forest->count - trainer->setup.trees_per_round; t < forest->count; t++)
         sg_tree_write(&forest->trees[t], &record);
     sg_buf_put(&record, values, count * sizeof *values);
     if (!sg_trainer_n_rounds_done(trainer) && !isnan(trainer->starting_loss))
@@ -132,9 +132,9 @@ sg_status sg_record_round(sg_trainer *trainer, sg_error *err)
 sg_status sg_trainer_restore(sg_trainer *trainer, sg_bytes bytes, sg_error *err)
 {
     if (!trainer->n_records)
-        return restore_plan(trainer, bytes, err);
+        return restore_setup(trainer, bytes, err);
     sg_cursor in = sg_cursor_of(bytes);
-    for (size_t t = 0; t < trainer->plan.trees_per_round; t++)
+    for (size_t t = 0; t < trainer->setup.trees_per_round; t++)
         SG_TRY(sg_trainer_read_tree(trainer, &in, err));
     double *values;
     size_t count;
@@ -143,7 +143,7 @@ sg_status sg_trainer_restore(sg_trainer *trainer, sg_bytes bytes, sg_error *err)
     if (!sg_trainer_n_rounds_done(trainer))
         trainer->starting_loss = in.left ? sg_cursor_double(&in) : NAN;
     SG_TRY(sg_cursor_finish(&in, "checkpoint of a round", err));
-    SG_TRY(sg_trainer_judge_round(trainer, err));
+    SG_TRY(sg_trainer_update_best_round(trainer, err));
     sg_buf record = {0};
     sg_buf_put(&record, bytes.data, bytes.size);
     return append(trainer, &record, SG_OK, err);

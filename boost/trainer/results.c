@@ -42,7 +42,7 @@ static sg_status view_model(const sg_trainer *trainer, sg_model *view, sg_error 
         return sg_fail(err, SG_ENOTFOUND, "the job has no model yet");
     uint64_t n_rounds = trainer->n_best_rounds ? trainer->n_best_rounds : sg_trainer_n_rounds_done(trainer);
     size_t n_old = trainer->base ? trainer->base->forest.count : 0,
-           n_trees = n_old + n_rounds * trainer->plan.trees_per_round;
+           n_trees = n_old + n_rounds * trainer->setup.trees_per_round;
     sg_tree *trees = calloc(n_trees + 1, sizeof *trees);
     if (!trees)
         return sg_fail_memory(err);
@@ -51,7 +51,7 @@ static sg_status view_model(const sg_trainer *trainer, sg_model *view, sg_error 
     *view = *trainer->model;
     view->forest = (sg_forest){trees, n_trees};
     /* So that a model trained in stages is the very file of one trained at once. */
-    view->params.rounds = SG_MIN(view->params.rounds + (int64_t)trainer->plan.first_round, SG_MAX_ROUNDS);
+    view->params.rounds = SG_MIN(view->params.rounds + (int64_t)trainer->setup.first_round, SG_MAX_ROUNDS);
     return SG_OK;
 }
 
@@ -68,7 +68,7 @@ sg_status sg_trainer_pack_model(const sg_trainer *trainer, sg_buf *out, sg_error
 {
     sg_model view;
     SG_TRY(view_model(trainer, &view, err));
-    sg_model_pack(&view, sg_buf_bytes(&trainer->setup), out);
+    sg_model_pack(&view, sg_buf_bytes(&trainer->definition), out);
     free(view.forest.trees);
     return sg_buf_status(out, err);
 }

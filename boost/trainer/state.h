@@ -17,7 +17,7 @@ struct sg_trainer {
     size_t n_sets, n_shards;
     uint32_t *shard_sets;
     uint64_t *shard_rows;
-    sg_buf *shard_descriptions; /* For sg_set_check, during the setup step. */
+    sg_buf *shard_descriptions; /* For sg_set_check, during the LOAD step. */
     sg_cpu_level cpu;
     bool sole_owner;
     sg_step_kind step;
@@ -30,23 +30,23 @@ struct sg_trainer {
     sg_unseen unseen[SG_MAX_SETS];
     sg_model *base;  /* The model that is continued, or NULL. */
     sg_model *model; /* With the new trees only. */
-    sg_buf setup;
+    sg_buf definition;
     sg_exact *label_sums;     /* Twice sg_n_label_sums. */
     sg_spread *spreads;       /* Of the weights, then of each label. */
     sg_selection *selections; /* By label. */
-    sg_census *census;
+    sg_bin_finder *bin_finder;
     uint8_t *precision_flags; /* For each feature, until it is settled which have cuts. */
     bool omits_zeros;         /* The data is sparse, and what it leaves out is 0. */
     uint64_t n_entries;       /* Of the training set, if it is sparse and was profiled. */
     sg_distinct distinct;
-    sg_bytes written_plan; /* In record 0. */
-    sg_plan plan;
+    sg_bytes written_setup; /* In record 0. */
+    sg_setup setup;
 
     /* Within a round. */
     sg_gradient *largest;
     sg_evaluation *evaluations[SG_MAX_SETS];
     sg_grower *grower;
-    sg_survey *survey;
+    sg_summary_search *search;
     sg_pair *quanta;
     sg_refit refit;
     sg_tree received;
@@ -66,21 +66,21 @@ struct sg_trainer {
 typedef sg_status sg_step_merger(sg_trainer *trainer, sg_cursor *partial, sg_error *err);
 typedef sg_status sg_step_sequel(sg_trainer *trainer, sg_error *err);
 
-sg_step_merger sg_merge_profile, sg_merge_texts, sg_merge_setup, sg_merge_labels, sg_merge_quantiles,
-    sg_merge_census, sg_merge_values;
-sg_step_merger sg_merge_report, sg_merge_grown, sg_merge_survey, sg_merge_bins, sg_merge_residuals,
+sg_step_merger sg_merge_profile, sg_merge_texts, sg_merge_load, sg_merge_labels, sg_merge_quantiles,
+    sg_merge_find_bins, sg_merge_values;
+sg_step_merger sg_merge_report, sg_merge_grown, sg_merge_summarize, sg_merge_fetch_bins, sg_merge_residuals,
     sg_merge_finish;
-sg_step_sequel sg_after_profile, sg_after_texts, sg_after_setup, sg_after_labels, sg_after_quantiles,
-    sg_after_census, sg_after_values;
-sg_step_sequel sg_after_sync, sg_after_round, sg_after_survey, sg_after_residuals, sg_after_finish;
+sg_step_sequel sg_after_profile, sg_after_texts, sg_after_load, sg_after_labels, sg_after_quantiles,
+    sg_after_find_bins, sg_after_values;
+sg_step_sequel sg_after_sync, sg_after_round, sg_after_summarize, sg_after_residuals, sg_after_finish;
 
 /* Starts the next request, and returns it for the rest to be appended. */
 sg_buf *sg_trainer_ask(sg_trainer *trainer, sg_step_kind step);
-sg_step_sequel sg_ask_profile, sg_ask_setup, sg_ask_census, sg_ask_sync;
-/* Goes on to the census once each label that needs them has its quantile and its delta. */
+sg_step_sequel sg_ask_profile, sg_ask_load, sg_ask_find_bins, sg_ask_sync;
+/* Goes on to the bin finder once each label that needs them has its quantile and its delta. */
 sg_step_sequel sg_ask_quantiles;
 uint64_t sg_trainer_n_training_rows(const sg_trainer *trainer);
-/* From the counts of the setup step. */
+/* From the counts of the LOAD step. */
 SG_NODISCARD sg_status sg_trainer_warn_of_unseen(sg_trainer *trainer, sg_error *err);
 /* Appends to the text in `out`. */
 void sg_trainer_add_data_warnings(const sg_trainer *trainer, char *out, size_t size);
@@ -96,14 +96,14 @@ size_t sg_trainer_choose_precision(sg_trainer *trainer, uint64_t n_rows);
 /* Finds the metric that early stopping watches. */
 SG_NODISCARD sg_status sg_trainer_choose_metric(sg_trainer *trainer, sg_error *err);
 /* Compares the round that is ending, whose metrics are in place, with the best so far. */
-SG_NODISCARD sg_status sg_trainer_judge_round(sg_trainer *trainer, sg_error *err);
+SG_NODISCARD sg_status sg_trainer_update_best_round(sg_trainer *trainer, sg_error *err);
 /* Fails if the job ends with that round and its training loss has diverged. */
-SG_NODISCARD sg_status sg_trainer_judge_outcome(const sg_trainer *trainer, sg_error *err);
+SG_NODISCARD sg_status sg_trainer_check_divergence(const sg_trainer *trainer, sg_error *err);
 const char *sg_trainer_set_name(const sg_trainer *trainer, size_t set);
 /* From the report of a SYNC before the first round. */
 SG_NODISCARD sg_status sg_trainer_note_starting_loss(sg_trainer *trainer, sg_error *err);
 /* Each appends a record. */
-SG_NODISCARD sg_status sg_record_plan(sg_trainer *trainer, sg_bytes plan, sg_error *err);
+SG_NODISCARD sg_status sg_record_setup(sg_trainer *trainer, sg_bytes setup, sg_error *err);
 SG_NODISCARD sg_status sg_record_round(sg_trainer *trainer, sg_error *err);
 /* Reads a tree and appends it, compacted, to the model. */
 SG_NODISCARD sg_status sg_trainer_read_tree(sg_trainer *trainer, sg_cursor *in, sg_error *err);

@@ -77,7 +77,7 @@ static sg_status refuse_undefined(const sg_trainer *trainer, sg_error *err)
         sg_trainer_set_name(trainer, trainer->n_sets - 1));
 }
 
-sg_status sg_trainer_judge_round(sg_trainer *trainer, sg_error *err)
+sg_status sg_trainer_update_best_round(sg_trainer *trainer, sg_error *err)
 {
     if (!trainer->model->params.early_stopping)
         return SG_OK;
@@ -123,7 +123,7 @@ static double loss_growth(const sg_trainer *trainer, uint64_t n_rounds, char cha
     return (end - start) / (fabs(start) + ROUNDING_NOISE);
 }
 
-sg_status sg_trainer_judge_outcome(const sg_trainer *trainer, sg_error *err)
+sg_status sg_trainer_check_divergence(const sg_trainer *trainer, sg_error *err)
 {
     uint64_t n_rounds = sg_trainer_n_rounds_done(trainer) + 1;
     char change[CHANGE_SIZE];

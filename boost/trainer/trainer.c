@@ -9,15 +9,15 @@ static const struct {
 } steps[SG_N_STEPS] = {
     [SG_STEP_PROFILE] = {sg_merge_profile, sg_after_profile},
     [SG_STEP_TEXTS] = {sg_merge_texts, sg_after_texts},
-    [SG_STEP_SETUP] = {sg_merge_setup, sg_after_setup},
+    [SG_STEP_LOAD] = {sg_merge_load, sg_after_load},
     [SG_STEP_LABELS] = {sg_merge_labels, sg_after_labels},
     [SG_STEP_QUANTILES] = {sg_merge_quantiles, sg_after_quantiles},
-    [SG_STEP_CENSUS] = {sg_merge_census, sg_after_census},
+    [SG_STEP_FIND_BINS] = {sg_merge_find_bins, sg_after_find_bins},
     [SG_STEP_VALUES] = {sg_merge_values, sg_after_values},
     [SG_STEP_SYNC] = {sg_merge_report, sg_after_sync},
     [SG_STEP_GROW] = {sg_merge_grown, sg_after_round},
-    [SG_STEP_SURVEY] = {sg_merge_survey, sg_after_survey},
-    [SG_STEP_BINS] = {sg_merge_bins, sg_after_survey},
+    [SG_STEP_SUMMARIZE] = {sg_merge_summarize, sg_after_summarize},
+    [SG_STEP_FETCH_BINS] = {sg_merge_fetch_bins, sg_after_summarize},
     [SG_STEP_RESIDUALS] = {sg_merge_residuals, sg_after_residuals},
     [SG_STEP_FINISH] = {sg_merge_finish, sg_after_finish},
 };
@@ -85,17 +85,17 @@ void sg_trainer_free(sg_trainer *trainer)
     free(trainer->metrics);
     sg_tree_release(&trainer->received);
     sg_refit_release(&trainer->refit);
-    sg_survey_free(trainer->survey);
+    sg_summary_search_free(trainer->search);
     sg_grower_free(trainer->grower);
-    sg_plan_release(&trainer->plan);
-    sg_census_free(trainer->census);
+    sg_setup_release(&trainer->setup);
+    sg_bin_finder_free(trainer->bin_finder);
     sg_model_free(trainer->model);
     sg_model_free(trainer->base);
     json_decref(trainer->data_report);
     sg_profile_free(trainer->profile);
     sg_schema_free(trainer->guide);
     sg_distinct_release(&trainer->distinct);
-    sg_buf_release(&trainer->setup);
+    sg_buf_release(&trainer->definition);
     sg_buf_release(&trainer->request);
     sg_pool_release(&trainer->pool);
     free(trainer);
@@ -132,8 +132,8 @@ sg_status sg_trainer_begin(sg_trainer *trainer, bool sole_owner, sg_step *step, 
     trainer->sole_owner = sole_owner;
     if (trainer->model) {
         sg_forest_truncate(&trainer->model->forest,
-                           sg_trainer_n_rounds_done(trainer) * trainer->plan.trees_per_round);
-        return next_step(trainer, sg_ask_setup, step, err);
+                           sg_trainer_n_rounds_done(trainer) * trainer->setup.trees_per_round);
+        return next_step(trainer, sg_ask_load, step, err);
     }
     return next_step(trainer, sg_ask_profile, step, err);
 }

@@ -14,7 +14,7 @@ typedef struct {
 } node_state;
 
 struct sg_grower {
-    const sg_plan *plan;
+    const sg_setup *setup;
     const sg_params *params;
     sg_constraints constraints;
     sg_tree tree;
@@ -33,25 +33,25 @@ struct sg_grower {
     sg_pool pool;
 };
 
-sg_status sg_grower_new(const sg_plan *plan, sg_grower **out, sg_error *err)
+sg_status sg_grower_new(const sg_setup *setup, sg_grower **out, sg_error *err)
 {
     sg_grower *grower = *out = calloc(1, sizeof *grower);
     if (!grower)
         return sg_fail_memory(err);
-    grower->plan = plan;
-    grower->params = &plan->model->params;
+    grower->setup = setup;
+    grower->params = &setup->model->params;
     sg_pool *pool = &grower->pool;
-    SG_TRY(sg_constraints_init(&grower->constraints, grower->params, plan->model->schema, plan->bins, pool,
+    SG_TRY(sg_constraints_init(&grower->constraints, grower->params, setup->model->schema, setup->bins, pool,
                                err));
-    SG_POOL_NEW(pool, grower->right_sums, plan->n_planes);
-    SG_POOL_NEW(pool, grower->joined, sg_shape_n_planes(plan->shape));
-    SG_POOL_NEW(pool, grower->values, plan->shape.n_outputs);
+    SG_POOL_NEW(pool, grower->right_sums, setup->n_planes);
+    SG_POOL_NEW(pool, grower->joined, sg_shape_n_planes(setup->shape));
+    SG_POOL_NEW(pool, grower->values, setup->shape.n_outputs);
     SG_POOL_NEW(pool, grower->heap, (size_t)grower->params->max_leaves + 1);
-    SG_POOL_NEW(pool, grower->batch.expansions, plan->max_batch_nodes);
-    SG_POOL_NEW(pool, grower->batch_nodes, plan->max_batch_nodes);
-    SG_POOL_NEW(pool, grower->rules, plan->max_batch_nodes);
+    SG_POOL_NEW(pool, grower->batch.expansions, setup->max_batch_nodes);
+    SG_POOL_NEW(pool, grower->batch_nodes, setup->max_batch_nodes);
+    SG_POOL_NEW(pool, grower->rules, setup->max_batch_nodes);
     if (sg_constraints_restrict(&grower->constraints))
-        SG_POOL_NEW(pool, grower->allowed, plan->max_batch_nodes * plan->layout.n_features);
+        SG_POOL_NEW(pool, grower->allowed, setup->max_batch_nodes * setup->layout.n_features);
     return pool->failed ? sg_fail_memory(err) : SG_OK;
 }
 
@@ -78,17 +78,17 @@ const bool *sg_grower_features(const sg_grower *grower)
 sg_status sg_grower_start(sg_grower *grower, uint64_t tree_number, const sg_pair *quanta, sg_error *err)
 {
     const sg_params *params = grower->params;
-    const sg_plan *plan = grower->plan;
-    SG_TRY(sg_tree_start(&grower->tree, (uint32_t)(tree_number % plan->trees_per_round),
-                         (uint32_t)plan->shape.n_outputs, err));
+    const sg_setup *setup = grower->setup;
+    SG_TRY(sg_tree_start(&grower->tree, (uint32_t)(tree_number % setup->trees_per_round),
+                         (uint32_t)setup->shape.n_outputs, err));
     if (!SG_GROW(grower->states, grower->states_capacity, 1))
         return sg_fail_memory(err);
     uint64_t key = sg_draw(sg_draw((uint64_t)params->seed, SG_DRAW_COLUMNS),
-                           plan->first_round * plan->trees_per_round + tree_number);
+                           setup->first_round * setup->trees_per_round + tree_number);
     double bound = params->max_step > 0 ? params->max_step : INFINITY;
     grower->states[0] = (node_state){SG_NO_PARENT, 0, ~key, -bound, bound, .awaits_search = true};
     grower->min_weight =
-        fmax(params->min_child_weight, quanta[plan->n_planes - sg_shape_n_planes(plan->shape)].h);
+        fmax(params->min_child_weight, quanta[setup->n_planes - sg_shape_n_planes(setup->shape)].h);
     grower->cursor = 0;
     if (grower->allowed)
         sg_constraints_start_tree(&grower->constraints, key);
@@ -106,14 +106,14 @@ static void add_to_batch(sg_grower *grower, uint32_t index)
     const node_state *state = &grower->states[index];
     size_t place = grower->batch.n_nodes++;
     bool plain = params->l1 == 0 && params->max_step == 0 && !grower->constraints.slopes;
-    bool *allowed = grower->allowed ? grower->allowed + place * grower->plan->layout.n_features : NULL;
+    bool *allowed = grower->allowed ? grower->allowed + place * grower->setup->layout.n_features : NULL;
     grower->batch_nodes[place] = index;
     grower->rules[place] =
         (sg_node_rules){{params->l1, params->l2, grower->min_weight, state->lower, state->upper, plain},
                         allowed,
                         grower->constraints.slopes,
                         params,
-                        grower->plan->shape,
+                        grower->setup->shape,
                         state->mean_gradient};
     if (!allowed)
         return;
@@ -125,7 +125,7 @@ static void add_to_batch(sg_grower *grower, uint32_t index)
 
 static bool batch_has_room(const sg_grower *grower)
 {
-    return grower->batch.n_nodes + 2 <= grower->plan->max_batch_nodes;
+    return grower->batch.n_nodes + 2 <= grower->setup->max_batch_nodes;
 }
 
 /* Adds the node's children to the batch if they await their search. */
@@ -231,9 +231,9 @@ static double solve_leaf(const sg_node_rules *rules, const sg_pair *sums, double
     return sg_leaf_score(&rules->leaf, sums->g, sums->h, value);
 }
 
-double sg_score_to_beat(const sg_node_rules *rules, const sg_finding *finding)
+double sg_score_to_beat(const sg_node_rules *rules, const sg_search_result *result)
 {
-    double own = solve_leaf(rules, finding->sums, NULL);
+    double own = solve_leaf(rules, result->sums, NULL);
     bool is_gain = rules->shape.n_lower_limbs > 0;
     /* Less than this is rounding, of the scores or else of the leaves' values, which enter a gain squared. */
     double noise = (is_gain && !rules->shape.full ? 1e-24 : 1e-12) * fabs(own);
@@ -262,7 +262,7 @@ static double set_leaf(sg_grower *grower, uint32_t node, const sg_node_rules *ru
 
     for (size_t k = 0; k < n_values && weight >= rules->leaf.min_weight; k++) {
         const sg_part *part =
-            sg_part_of_output(&grower->plan->model->objective, grower->tree.first_output + k);
+            sg_part_of_output(&grower->setup->model->objective, grower->tree.first_output + k);
         grower->tree.values[node * n_values + k] =
             step_for(part->head, grower->params->learning_rate, grower->values[k]);
     }
@@ -275,10 +275,10 @@ static int compare_codes(const void *a, const void *b)
     return *(const uint16_t *)a - *(const uint16_t *)b;
 }
 
-static sg_status set_test(sg_grower *grower, uint32_t index, const sg_finding *finding, sg_error *err)
+static sg_status set_test(sg_grower *grower, uint32_t index, const sg_search_result *result, sg_error *err)
 {
-    const sg_split *split = &finding->best;
-    const sg_feature_bins *bins = &grower->plan->bins[split->feature];
+    const sg_split *split = &result->best;
+    const sg_feature_bins *bins = &grower->setup->bins[split->feature];
     sg_tree_node *node = &grower->tree.nodes[index];
     node->feature = split->feature;
     node->missing_left = split->rank % 2;
@@ -287,7 +287,7 @@ static sg_status set_test(sg_grower *grower, uint32_t index, const sg_finding *f
         node->threshold = sg_bins_threshold(bins, node->bin);
         /* Where training shows no missing value, the heavier child is the better guess for one. */
         if (!bins->has_missing)
-            node->missing_left = 2 * split->left.h > finding->total.h;
+            node->missing_left = 2 * split->left.h > result->total.h;
         return SG_OK;
     }
     uint16_t codes[SG_MAX_CATEGORY_SET];
@@ -297,7 +297,7 @@ static sg_status set_test(sg_grower *grower, uint32_t index, const sg_finding *f
 }
 
 static sg_status split_node(sg_grower *grower, uint32_t index, const sg_node_rules *rules,
-                            const sg_finding *finding, sg_error *err)
+                            const sg_search_result *result, sg_error *err)
 {
     uint32_t left = (uint32_t)grower->tree.n_nodes;
     SG_TRY(sg_tree_extend(&grower->tree, (size_t)left + 2, err));
@@ -305,14 +305,14 @@ static sg_status split_node(sg_grower *grower, uint32_t index, const sg_node_rul
         return sg_fail_memory(err);
     node_state *state = &grower->states[index], *children = &grower->states[left];
     state->gain =
-        finding->best.score - (rules->shape.n_lower_limbs ? 0 : solve_leaf(rules, finding->sums, NULL));
+        result->best.score - (rules->shape.n_lower_limbs ? 0 : solve_leaf(rules, result->sums, NULL));
     grower->tree.nodes[index].left = left;
     grower->tree.nodes[index].gain = saturated(state->gain);
-    size_t n_planes = grower->plan->n_planes;
-    const sg_pair *sums[2] = {n_planes > 1 ? finding->sums + n_planes : &finding->best.left,
+    size_t n_planes = grower->setup->n_planes;
+    const sg_pair *sums[2] = {n_planes > 1 ? result->sums + n_planes : &result->best.left,
                               grower->right_sums};
     for (size_t plane = 0; plane < n_planes; plane++)
-        grower->right_sums[plane] = sg_pair_subtract(finding->sums[plane], sums[0][plane]);
+        grower->right_sums[plane] = sg_pair_subtract(result->sums[plane], sums[0][plane]);
     double middle = 0;
     for (uint32_t side = 0; side < 2; side++) {
         middle += set_leaf(grower, left + side, rules, sums[side]) / 2;
@@ -326,23 +326,23 @@ static sg_status split_node(sg_grower *grower, uint32_t index, const sg_node_rul
             .awaits_search = state->depth + 1 < max_depth(grower) &&
                              sg_limbs_weight(rules->shape, sums[side]) >= 2 * grower->min_weight};
     }
-    int slope = rules->slopes ? rules->slopes[finding->best.feature] : 0;
+    int slope = rules->slopes ? rules->slopes[result->best.feature] : 0;
     if (slope) {
         children[slope < 0].upper = middle;
         children[slope > 0].lower = middle;
     }
-    return set_test(grower, index, finding, err);
+    return set_test(grower, index, result, err);
 }
 
-sg_status sg_grower_accept(sg_grower *grower, const sg_finding *findings, sg_error *err)
+sg_status sg_grower_accept(sg_grower *grower, const sg_search_result *results, sg_error *err)
 {
     for (size_t i = 0; i < grower->batch.n_nodes; i++) {
         uint32_t node = grower->batch_nodes[i];
         grower->states[node].awaits_search = false;
         if (node == 0)
-            set_leaf(grower, 0, &grower->rules[i], findings[i].sums);
-        if (findings[i].best.score > sg_score_to_beat(&grower->rules[i], &findings[i]))
-            SG_TRY(split_node(grower, node, &grower->rules[i], &findings[i], err));
+            set_leaf(grower, 0, &grower->rules[i], results[i].sums);
+        if (results[i].best.score > sg_score_to_beat(&grower->rules[i], &results[i]))
+            SG_TRY(split_node(grower, node, &grower->rules[i], &results[i], err));
     }
     return SG_OK;
 }

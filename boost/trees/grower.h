@@ -26,23 +26,23 @@ typedef struct {
 
 typedef struct sg_grower sg_grower;
 
-/* The plan must outlive it. */
-SG_NODISCARD sg_status sg_grower_new(const sg_plan *plan, sg_grower **out, sg_error *err);
+/* The set-up must outlive it. */
+SG_NODISCARD sg_status sg_grower_new(const sg_setup *setup, sg_grower **out, sg_error *err);
 void sg_grower_free(sg_grower *grower);
 
 /* Trees are numbered from 0 over all rounds. `quanta` are those of the tree's planes. */
 SG_NODISCARD sg_status sg_grower_start(sg_grower *grower, uint64_t tree_number, const sg_pair *quanta,
                                        sg_error *err);
-/* The next batch, of at most the plan's max_batch_nodes, and its nodes' rules. Empty once the tree is
+/* The next batch, of at most the set-up's max_batch_nodes, and its nodes' rules. Empty once the tree is
  * finished. */
 const sg_batch *sg_grower_next(sg_grower *grower, const sg_node_rules **rules);
-/* Takes a finding for each node of the batch. */
-SG_NODISCARD sg_status sg_grower_accept(sg_grower *grower, const sg_finding *findings, sg_error *err);
+/* Takes a result for each node of the batch. */
+SG_NODISCARD sg_status sg_grower_accept(sg_grower *grower, const sg_search_result *results, sg_error *err);
 /* By feature: whether any node of the tree may split on it. NULL if that holds for all. */
 const bool *sg_grower_features(const sg_grower *grower);
 sg_tree *sg_grower_tree(sg_grower *grower);
 
 /* The score that a split of the node must exceed. */
-double sg_score_to_beat(const sg_node_rules *rules, const sg_finding *finding);
+double sg_score_to_beat(const sg_node_rules *rules, const sg_search_result *result);
 
 #endif

@@ -8,14 +8,14 @@ enum { STEPS_PER_ROW = 8, SURE_ROWS = 10 };
 
 size_t sg_refit_part(const sg_refit *refit)
 {
-    const sg_objective *objective = &refit->plan->model->objective;
+    const sg_objective *objective = &refit->setup->model->objective;
     return (size_t)(sg_part_of_output(objective, refit->tree->first_output + refit->value) -
                     objective->parts);
 }
 
 static const sg_head *current_head(const sg_refit *refit)
 {
-    return refit->plan->model->objective.parts[sg_refit_part(refit)].head;
+    return refit->setup->model->objective.parts[sg_refit_part(refit)].head;
 }
 
 /* Moves to the first value from `value` on whose head wants a quantile. */
@@ -30,9 +30,9 @@ static void seek(sg_refit *refit, size_t value)
         refit->leaves[i] = (sg_refit_leaf){refit->leaves[i].node};
 }
 
-sg_status sg_refit_start(sg_refit *refit, const sg_plan *plan, sg_tree *tree, sg_error *err)
+sg_status sg_refit_start(sg_refit *refit, const sg_setup *setup, sg_tree *tree, sg_error *err)
 {
-    refit->plan = plan;
+    refit->setup = setup;
     refit->tree = tree;
     refit->n_leaves = 0;
     seek(refit, 0);
@@ -78,7 +78,7 @@ static void narrow_leaf(const sg_refit *refit, sg_refit_leaf *leaf, double (*wei
         for (size_t digit = 0; digit < SG_REFIT_DIGITS; digit++)
             total += weights[0][digit];
         leaf->to_pass[0] = leaf->to_pass[1] =
-            total * current_head(refit)->leaf_quantile(&refit->plan->model->params);
+            total * current_head(refit)->leaf_quantile(&refit->setup->model->params);
         leaf->is_empty = !(total > 0);
     }
     bool apart = leaf->keys[0] != leaf->keys[1];
@@ -110,10 +110,10 @@ static double typical_step(const sg_refit *refit)
  * unless it has many on both sides of its quantile. A heavy row counts as several. */
 static void set_values(const sg_refit *refit)
 {
-    const sg_params *params = &refit->plan->model->params;
+    const sg_params *params = &refit->setup->model->params;
     const sg_tree *tree = refit->tree;
     double reach = STEPS_PER_ROW * typical_step(refit), quantile = current_head(refit)->leaf_quantile(params);
-    double rows_per_cover = tree->nodes->cover > 0 ? (double)refit->plan->n_rows / tree->nodes->cover : 0;
+    double rows_per_cover = tree->nodes->cover > 0 ? (double)refit->setup->n_rows / tree->nodes->cover : 0;
     for (const sg_refit_leaf *leaf = refit->leaves; leaf < refit->leaves + refit->n_leaves; leaf++) {
         double n_rows = fmax((double)leaf->n_rows, rows_per_cover * tree->nodes[leaf->node].cover);
         double bound = n_rows * fmin(quantile, 1 - quantile) >= SURE_ROWS ? INFINITY : reach * n_rows;
@@ -144,10 +144,10 @@ void sg_refit_write(const sg_refit *refit, sg_buf *out)
         sg_buf_put(out, refit->leaves[i].keys, sizeof refit->leaves[i].keys);
 }
 
-sg_status sg_refit_read(sg_refit *refit, const sg_plan *plan, sg_tree *tree, sg_cursor *in, sg_error *err)
+sg_status sg_refit_read(sg_refit *refit, const sg_setup *setup, sg_tree *tree, sg_cursor *in, sg_error *err)
 {
-    SG_TRY(sg_tree_read(tree, in, plan->model->schema, plan->model->objective.n_outputs, err));
-    SG_TRY(sg_refit_start(refit, plan, tree, err));
+    SG_TRY(sg_tree_read(tree, in, setup->model->schema, setup->model->objective.n_outputs, err));
+    SG_TRY(sg_refit_start(refit, setup, tree, err));
     seek(refit, sg_cursor_below(in, tree->n_values));
     refit->pass = sg_cursor_below(in, SG_REFIT_PASSES);
     for (size_t i = 0; i < refit->n_leaves; i++)
@@ -160,7 +160,7 @@ sg_status sg_refit_read(sg_refit *refit, const sg_plan *plan, sg_tree *tree, sg_
 double sg_refit_quantum(const sg_refit *refit, size_t leaf, const sg_pair *quanta)
 {
     float cover = refit->tree->nodes[refit->leaves[leaf].node].cover;
-    return fmin(quanta[refit->value].h, cover > 0 ? sg_quantum(cover, refit->plan->n_rows) : INFINITY);
+    return fmin(quanta[refit->value].h, cover > 0 ? sg_quantum(cover, refit->setup->n_rows) : INFINITY);
 }
 
 void sg_refit_write_weights(const sg_refit *refit, const sg_pair *quanta, sg_cpu_level cpu, sg_buf *out)

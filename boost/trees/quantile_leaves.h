@@ -20,7 +20,7 @@ typedef struct {
 
 /* Starts as {0}. */
 typedef struct {
-    const sg_plan *plan;
+    const sg_setup *setup;
     sg_tree *tree;
     bool is_done;
     size_t value, pass; /* The tree's value that is being refitted, and the byte. */
@@ -33,15 +33,15 @@ typedef struct {
 } sg_refit;
 
 /* Until is_done, fill in the weights and call sg_refit_narrow. */
-SG_NODISCARD sg_status sg_refit_start(sg_refit *refit, const sg_plan *plan, sg_tree *tree, sg_error *err);
+SG_NODISCARD sg_status sg_refit_start(sg_refit *refit, const sg_setup *setup, sg_tree *tree, sg_error *err);
 void sg_refit_narrow(sg_refit *refit);
 void sg_refit_release(sg_refit *refit);
 /* The part whose residuals are wanted now. */
 size_t sg_refit_part(const sg_refit *refit);
 
-/* The question of the current pass. Reading starts a refit of `tree` and takes it to that pass. */
+/* The request of the current pass. Reading starts a refit of `tree` and takes it to that pass. */
 void sg_refit_write(const sg_refit *refit, sg_buf *out);
-SG_NODISCARD sg_status sg_refit_read(sg_refit *refit, const sg_plan *plan, sg_tree *tree, sg_cursor *in,
+SG_NODISCARD sg_status sg_refit_read(sg_refit *refit, const sg_setup *setup, sg_tree *tree, sg_cursor *in,
                                      sg_error *err);
 
 /* The quantum of a leaf's weights, from those of the tree's planes. It is finer where the leaf weighs less

@@ -13,10 +13,10 @@ typedef struct {
     sg_explainer *explainer;
     const sg_tree *tree;
     bool *on_path; /* By column. */
-} survey;
+} tree_walk;
 
 /* Adds the leaves' shares to the bases. Returns the most features that a path adds from here down. */
-static size_t survey_node(const survey *in, size_t index, double share)
+static size_t count_node(const tree_walk *in, size_t index, double share)
 {
     const sg_tree *tree = in->tree;
     const sg_tree_node *node = &tree->nodes[index];
@@ -29,17 +29,18 @@ static size_t survey_node(const survey *in, size_t index, double share)
     bool is_repeat = *on_path;
     double left_share = sg_left_share(tree, node);
     *on_path = true;
-    size_t left = survey_node(in, node->left, share * left_share);
-    size_t right = survey_node(in, node->left + 1, share * (1 - left_share));
+    size_t left = count_node(in, node->left, share * left_share);
+    size_t right = count_node(in, node->left + 1, share * (1 - left_share));
     *on_path = is_repeat;
     return SG_MAX(left, right) + !is_repeat;
 }
 
-static void survey_trees(sg_explainer *explainer, bool *on_path)
+static void count_trees(sg_explainer *explainer, bool *on_path)
 {
     const sg_model *model = explainer->model;
     for (size_t t = 0; t < model->forest.count; t++) {
-        size_t n_points = (survey_node(&(survey){explainer, &model->forest.trees[t], on_path}, 0, 1) + 1) / 2;
+        size_t n_points =
+            (count_node(&(tree_walk){explainer, &model->forest.trees[t], on_path}, 0, 1) + 1) / 2;
         explainer->n_points[t] = (uint8_t)n_points;
         explainer->max_points = SG_MAX(explainer->max_points, n_points);
         explainer->max_depth = SG_MAX(explainer->max_depth, model->predictor->trees[t].depth);
@@ -72,18 +73,18 @@ sg_status sg_explainer_init(sg_explainer *explainer, sg_error *err)
     SG_POOL_NEW(pool, explainer->used, model->predictor->n_columns);
     SG_POOL_NEW(pool, explainer->bases, model->objective.n_outputs);
     SG_POOL_NEW(pool, explainer->n_points, model->forest.count);
-    SG_POOL_NEW(pool, explainer->rooms, (size_t)explainer->n_threads);
+    SG_POOL_NEW(pool, explainer->scratch, (size_t)explainer->n_threads);
     bool *on_path = sg_pool_alloc(pool, model->predictor->n_columns, sizeof *on_path);
     if (pool->failed)
         return sg_fail_memory(err);
     sg_model_used_features(model, explainer->used);
-    survey_trees(explainer, on_path);
+    count_trees(explainer, on_path);
     return pool->failed ? sg_fail_memory(err) : SG_OK;
 }
 
 void sg_explainer_release(sg_explainer *explainer)
 {
-    for (int i = 0; explainer->rooms && i < explainer->n_threads; i++)
-        sg_pool_release(&explainer->rooms[i].pool);
+    for (int i = 0; explainer->scratch && i < explainer->n_threads; i++)
+        sg_pool_release(&explainer->scratch[i].pool);
     sg_pool_release(&explainer->pool);
 }

@@ -22,7 +22,7 @@ typedef struct {
     uint8_t *n_points; /* For each tree. */
     sg_quadrature_point *rules[SG_SHAP_MAX_POINTS + 1]; /* By their number of points. */
     size_t max_depth, max_points;
-    struct sg_shap_room *rooms; /* One for each thread. */
+    struct sg_shap_scratch *scratch; /* One for each thread. */
     sg_pool pool;
 } sg_explainer;
 

@@ -13,7 +13,7 @@ typedef struct {
 } sg_shap_filter;
 
 /* Columns are the predictor's. Arrays hold the block's rows side by side, for each column or level. */
-typedef struct sg_shap_room {
+typedef struct sg_shap_scratch {
     size_t n_rows; /* With padding. */
     float *values; /* By column. A category is its code plus 1, or 0 if it is missing. */
     double *gains; /* By column. */
@@ -23,6 +23,6 @@ typedef struct sg_shap_room {
     double *points;          /* The root's, then those of two children for each level. */
     float *category_sides;   /* By code plus 1: -1 for those that go left at the split in hand, else 0. */
     sg_pool pool;
-} sg_shap_room;
+} sg_shap_scratch;
 
 #endif

@@ -2,8 +2,9 @@
 #ifndef SG_MODEL_HEADS_HEAD_H
 #define SG_MODEL_HEADS_HEAD_H
 
-#include "boost/kernels/histogram.h"
+#include "common/base/cpu.h"
 #include "common/base/exp_log.h"
+#include "model/heads/gradient.h"
 #include "model/params.h"
 
 /* Rows to work on. Output k of row i is margins[k * stride + i]. A ranking head gets one query at a time. */

@@ -38,15 +38,15 @@ static const sg_row_set no_rows;
 static const uint16_t bit_values[16] = {1,   2,   4,    8,    16,   32,   64,    128,
                                         256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
 
-SG_INLINE void split_rows(sg_sieve_tree tree, const sg_row_set *sets, sg_row_set *in_leaf, operations with)
+SG_INLINE void split_rows(sg_bitset_tree tree, const sg_row_set *sets, sg_row_set *in_leaf, operations with)
 {
     memset(in_leaf, 0xff, sizeof *in_leaf);
     for (size_t k = 0; k < tree.n_splits; k++) {
-        const sg_sieve_split *split = &tree.splits[k];
+        const sg_bitset_split *split = &tree.splits[k];
         sg_row_set moving;
         with.unite(&moving, &sets[split->sets[0]], &sets[split->sets[1]]);
         for (size_t n = split->n_listed; n; n--)
-            for (size_t i = 0; i < SG_SIEVE_LIST_STEP; i++)
+            for (size_t i = 0; i < SG_BITSET_LIST_STEP; i++)
                 with.unite(&moving, &moving, &sets[*tree.listed++]);
         with.move(&in_leaf[split->leaf], &moving, &in_leaf[k + 1]);
     }
@@ -78,8 +78,8 @@ SG_INLINE size_t spell_leaves(sg_row_set *in_leaf, size_t n_leaves, sg_row_set *
     return n_planes;
 }
 
-SG_INLINE void sift_with(const sg_sieve_tree *tree, const sg_row_set *sets, sg_row_set *scratch,
-                         uint16_t *leaves, operations with)
+SG_INLINE void find_leaves_with(const sg_bitset_tree *tree, const sg_row_set *sets, sg_row_set *scratch,
+                                uint16_t *leaves, operations with)
 {
     sg_row_set planes[MAX_LEAF_BITS];
     split_rows(*tree, sets, scratch, with);
@@ -94,7 +94,7 @@ SG_INLINE void read_leaves_portable(const sg_row_set *planes, size_t n_planes, u
     typedef uint16_t lanes __attribute__((vector_size(16)));
     lanes bits[2];
     memcpy(bits, bit_values, sizeof bits);
-    for (size_t w = 0; w < SG_SIEVE_WORDS; w++) {
+    for (size_t w = 0; w < SG_BITSET_WORDS; w++) {
         lanes found[8] = {0};
         for (size_t b = n_planes; b--;) {
             for (size_t i = 0; i < 8; i++) {
@@ -106,10 +106,11 @@ SG_INLINE void read_leaves_portable(const sg_row_set *planes, size_t n_planes, u
     }
 }
 
-static void sift_portable(const sg_sieve_tree *tree, const sg_row_set *sets, sg_row_set *scratch,
-                          uint16_t *leaves)
+static void find_leaves_portable(const sg_bitset_tree *tree, const sg_row_set *sets, sg_row_set *scratch,
+                                 uint16_t *leaves)
 {
-    sift_with(tree, sets, scratch, leaves, (operations){unite_portable, move_portable, read_leaves_portable});
+    find_leaves_with(tree, sets, scratch, leaves,
+                     (operations){unite_portable, move_portable, read_leaves_portable});
 }
 
 static void add_leaves_portable(float *restrict margins, const uint16_t *leaves, size_t n,
@@ -127,7 +128,7 @@ SET_OPERATIONS(avx512, SG_AVX512, 64)
 SG_AVX2 static inline void read_leaves_avx2(const sg_row_set *planes, size_t n_planes, uint16_t *leaves)
 {
     __m256i bits = _mm256_loadu_si256((const __m256i *)bit_values);
-    for (size_t w = 0; w < SG_SIEVE_WORDS; w++) {
+    for (size_t w = 0; w < SG_BITSET_WORDS; w++) {
         __m256i found[4] = {0};
         for (size_t b = n_planes; b--;) {
             for (size_t i = 0; i < 4; i++) {
@@ -142,10 +143,10 @@ SG_AVX2 static inline void read_leaves_avx2(const sg_row_set *planes, size_t n_p
     }
 }
 
-SG_AVX2 static void sift_avx2(const sg_sieve_tree *tree, const sg_row_set *sets, sg_row_set *scratch,
-                              uint16_t *leaves)
+SG_AVX2 static void find_leaves_avx2(const sg_bitset_tree *tree, const sg_row_set *sets, sg_row_set *scratch,
+                                     uint16_t *leaves)
 {
-    sift_with(tree, sets, scratch, leaves, (operations){unite_avx2, move_avx2, read_leaves_avx2});
+    find_leaves_with(tree, sets, scratch, leaves, (operations){unite_avx2, move_avx2, read_leaves_avx2});
 }
 
 SG_AVX2 static void add_leaves_avx2(float *margins, const uint16_t *leaves, size_t n, const float *values,
@@ -162,7 +163,7 @@ SG_AVX2 static void add_leaves_avx2(float *margins, const uint16_t *leaves, size
 
 SG_AVX512 static inline void read_leaves_avx512(const sg_row_set *planes, size_t n_planes, uint16_t *leaves)
 {
-    for (size_t w = 0; w < SG_SIEVE_WORDS; w++) {
+    for (size_t w = 0; w < SG_BITSET_WORDS; w++) {
         __m512i low = _mm512_setzero_si512(), high = low, bit = _mm512_set1_epi16(1);
         for (size_t b = 0; b < n_planes; b++) {
             uint64_t word = planes[b].words[w];
@@ -175,10 +176,11 @@ SG_AVX512 static inline void read_leaves_avx512(const sg_row_set *planes, size_t
     }
 }
 
-SG_AVX512 static void sift_avx512(const sg_sieve_tree *tree, const sg_row_set *sets, sg_row_set *scratch,
-                                  uint16_t *leaves)
+SG_AVX512 static void find_leaves_avx512(const sg_bitset_tree *tree, const sg_row_set *sets,
+                                         sg_row_set *scratch, uint16_t *leaves)
 {
-    sift_with(tree, sets, scratch, leaves, (operations){unite_avx512, move_avx512, read_leaves_avx512});
+    find_leaves_with(tree, sets, scratch, leaves,
+                     (operations){unite_avx512, move_avx512, read_leaves_avx512});
 }
 
 /* A permutation looks 16 rows up among 32 leaves, which beats a gather unless the leaves are many. */
@@ -209,5 +211,5 @@ SG_AVX512 static void add_leaves_avx512(float *margins, const uint16_t *leaves, 
 }
 #endif
 
-SG_KERNEL_VERSIONS(sg_sift_kernel, sg_sift, sift);
+SG_KERNEL_VERSIONS(sg_find_leaves_kernel, sg_find_leaves, find_leaves);
 SG_KERNEL_VERSIONS(sg_add_leaves_kernel, sg_add_leaves, add_leaves);

@@ -1,4 +1,4 @@
-/* Takes blocks of rows through the sieve. */
+/* Takes blocks of rows through the bitset predictor. */
 #include "model/predict/bitset_predictor.h"
 
 #include <stdlib.h>
@@ -6,17 +6,17 @@
 enum { COLUMNS_AHEAD = 24, FETCHED_ROWS = 64 };
 
 typedef struct {
-    sg_sieve_values strip[SG_STRIP_COLUMNS];
-    sg_row_set sets[]; /* The sieve's, then the scratch of a tree. */
+    sg_bitset_values strip[SG_STRIP_COLUMNS];
+    sg_row_set sets[]; /* The bitset predictor's, then the scratch of a tree. */
 } workspace;
 
 typedef struct {
     const sg_model *model;
     const sg_predictor *predictor;
-    const sg_sieve *sieve;
+    const sg_bitset_predictor *bitsets;
     const sg_chunk *chunk;
     size_t first, n_rows;
-    workspace *room;
+    workspace *scratch;
 } block;
 
 static inline void add_row(sg_row_set *set, size_t row)
@@ -26,7 +26,7 @@ static inline void add_row(sg_row_set *set, size_t row)
 
 static inline size_t bin_of(const block *in, size_t c, float value)
 {
-    const sg_sieve_column *column = &in->sieve->columns[c];
+    const sg_bitset_column *column = &in->bitsets->columns[c];
     if (c >= in->predictor->n_numbers) {
         uint32_t key = sg_float_bits(sg_column_value(in->predictor, c, value));
         return SG_MIN(key, column->n_bins - 1);
@@ -40,16 +40,16 @@ static inline size_t bin_of(const block *in, size_t c, float value)
 /* The sets of a column of numbers first get the rows of their own bin alone. */
 static void accumulate(const block *in, size_t c)
 {
-    const sg_sieve_column *column = &in->sieve->columns[c];
+    const sg_bitset_column *column = &in->bitsets->columns[c];
     if (c < in->predictor->n_numbers)
-        sg_accumulate_sets[in->predictor->cpu](in->room->sets + column->first_set + SG_FIRST_CUT_BIN,
+        sg_accumulate_sets[in->predictor->cpu](in->scratch->sets + column->first_set + SG_FIRST_CUT_BIN,
                                                column->n_bins - SG_FIRST_CUT_BIN);
 }
 
-static void test_column(const block *in, size_t c, const sg_sieve_values *values)
+static void test_column(const block *in, size_t c, const sg_bitset_values *values)
 {
-    const sg_sieve_column *column = &in->sieve->columns[c];
-    sg_row_set *sets = in->room->sets + column->first_set;
+    const sg_bitset_column *column = &in->bitsets->columns[c];
+    sg_row_set *sets = in->scratch->sets + column->first_set;
     sg_cpu_level cpu = in->predictor->cpu;
     if (c < in->predictor->n_numbers && !column->table) {
         sg_compare_with_cuts[cpu](values, column->cuts, column->n_bins - SG_FIRST_CUT_BIN, sets,
@@ -58,7 +58,7 @@ static void test_column(const block *in, size_t c, const sg_sieve_values *values
     }
     memset(sets, 0, column->n_bins * sizeof *sets);
     if (column->table) {
-        uint8_t bins[SG_SIEVE_ROWS];
+        uint8_t bins[SG_BITSET_ROWS];
         sg_bin[cpu](bins, values->values, in->n_rows, column->table);
         for (size_t i = 0, n = in->n_rows; i < n; i++)
             add_row(&sets[bins[i]], i);
@@ -91,14 +91,14 @@ static void fetch_ahead(const block *in, size_t c)
         sg_prefetch(values, in->n_rows * sizeof *values);
         return;
     }
-    size_t first = c * FETCHED_ROWS % SG_SIEVE_ROWS;
+    size_t first = c * FETCHED_ROWS % SG_BITSET_ROWS;
     for (size_t i = first; i < SG_MIN(first + FETCHED_ROWS, in->n_rows); i++)
         sg_prefetch(values + i * view.stride, sizeof *values);
 }
 
 static void test_dense(const block *in)
 {
-    sg_sieve_values *strip = in->room->strip;
+    sg_bitset_values *strip = in->scratch->strip;
     size_t strip_start = 0, strip_end = 0;
     for (size_t c = 0; c < in->predictor->n_columns; c++) {
         size_t feature = in->predictor->column_features[c];
@@ -124,9 +124,9 @@ static void test_dense(const block *in)
 static void test_sparse(const block *in)
 {
     const sg_chunk *chunk = in->chunk;
-    const sg_sieve_column *columns = in->sieve->columns;
-    sg_row_set *sets = in->room->sets;
-    memset(sets, 0, in->sieve->n_sets * sizeof *sets);
+    const sg_bitset_column *columns = in->bitsets->columns;
+    sg_row_set *sets = in->scratch->sets;
+    memset(sets, 0, in->bitsets->n_sets * sizeof *sets);
     for (size_t i = 0; i < in->n_rows; i++) {
         for (uint64_t at = chunk->row_starts[in->first + i]; at < chunk->row_starts[in->first + i + 1];
              at++) {
@@ -136,21 +136,22 @@ static void test_sparse(const block *in)
         }
     }
     for (size_t c = 0; c < in->predictor->n_columns; c++) {
-        sg_place_strays[in->predictor->cpu](sets + columns[c].first_set, columns[c].n_bins,
-                                            bin_of(in, c, in->model->schema->absent_value));
+        sg_add_absent_rows[in->predictor->cpu](sets + columns[c].first_set, columns[c].n_bins,
+                                               bin_of(in, c, in->model->schema->absent_value));
         accumulate(in, c);
     }
 }
 
 static void add_trees(const block *in, sg_margins margins)
 {
-    const float *values = in->sieve->values;
+    const float *values = in->bitsets->values;
     sg_cpu_level cpu = in->predictor->cpu;
     for (size_t t = 0; t < in->model->forest.count; t++) {
         const sg_tree *tree = &in->model->forest.trees[t];
-        size_t n_leaves = in->sieve->trees[t].n_splits + 1;
-        _Alignas(64) uint16_t leaves[SG_SIEVE_ROWS];
-        sg_sift[cpu](&in->sieve->trees[t], in->room->sets, in->room->sets + in->sieve->n_sets, leaves);
+        size_t n_leaves = in->bitsets->trees[t].n_splits + 1;
+        _Alignas(64) uint16_t leaves[SG_BITSET_ROWS];
+        sg_find_leaves[cpu](&in->bitsets->trees[t], in->scratch->sets,
+                            in->scratch->sets + in->bitsets->n_sets, leaves);
         for (size_t k = tree->first_output; k < tree->first_output + tree->n_values;
              k++, values += n_leaves) {
             double *doubles = sg_margins_float64(margins, &in->model->objective, k);
@@ -163,25 +164,26 @@ static void add_trees(const block *in, sg_margins margins)
     }
 }
 
-sg_status sg_sieve_add_trees(const sg_model *model, const sg_chunk *chunk, size_t n_rows, sg_margins margins,
-                             sg_error *err)
+sg_status sg_bitset_add_trees(const sg_model *model, const sg_chunk *chunk, size_t n_rows, sg_margins margins,
+                              sg_error *err)
 {
-    const sg_sieve *sieve = model->predictor->sieve;
-    size_t bytes =
-        sizeof(workspace) + (sieve->n_sets + sieve->most_splits + SG_SIFT_SPARE_SETS) * sizeof(sg_row_set);
+    const sg_bitset_predictor *bitsets = model->predictor->bitsets;
+    size_t bytes = sizeof(workspace) +
+                   (bitsets->n_sets + bitsets->most_splits + SG_BITSET_SPARE_SETS) * sizeof(sg_row_set);
     /* Not from a pool, whose large arrays come fresh from the system: a fault for each page of each chunk. */
-    block in = {model, model->predictor, sieve, chunk, .room = aligned_alloc(_Alignof(workspace), bytes)};
-    if (!in.room)
+    block in = {model, model->predictor, bitsets, chunk,
+                .scratch = aligned_alloc(_Alignof(workspace), bytes)};
+    if (!in.scratch)
         return sg_fail_memory(err);
-    memset(in.room, 0, sizeof(workspace) + sizeof(sg_row_set));
-    for (; in.first < n_rows; in.first += SG_SIEVE_ROWS) {
-        in.n_rows = SG_MIN(n_rows - in.first, (size_t)SG_SIEVE_ROWS);
+    memset(in.scratch, 0, sizeof(workspace) + sizeof(sg_row_set));
+    for (; in.first < n_rows; in.first += SG_BITSET_ROWS) {
+        in.n_rows = SG_MIN(n_rows - in.first, (size_t)SG_BITSET_ROWS);
         if (chunk->columns)
             test_dense(&in);
         else
             test_sparse(&in);
         add_trees(&in, margins);
     }
-    free(in.room);
+    free(in.scratch);
     return SG_OK;
 }

@@ -3,7 +3,7 @@
 
 #include "model/predict/bitset_kernels.h"
 
-SG_INLINE void copy_strip_from(sg_sieve_values *columns, const float *rows, size_t stride, size_t first,
+SG_INLINE void copy_strip_from(sg_bitset_values *columns, const float *rows, size_t stride, size_t first,
                                size_t n)
 {
     for (size_t i = first; i < n; i++)
@@ -11,7 +11,7 @@ SG_INLINE void copy_strip_from(sg_sieve_values *columns, const float *rows, size
             columns[j].values[i] = rows[i * stride + j];
 }
 
-static void copy_strip_portable(sg_sieve_values *columns, const float *rows, size_t stride, size_t n)
+static void copy_strip_portable(sg_bitset_values *columns, const float *rows, size_t stride, size_t n)
 {
     copy_strip_from(columns, rows, stride, 0, n);
 }
@@ -33,10 +33,10 @@ SG_INLINE uint64_t compare_word(const float *values, float cut)
     return word;
 }
 
-static void compare_portable(const sg_sieve_values *column, const float *cuts, size_t n_cuts,
+static void compare_portable(const sg_bitset_values *column, const float *cuts, size_t n_cuts,
                              sg_row_set *missing, sg_row_set *above)
 {
-    for (size_t w = 0; w < SG_SIEVE_WORDS; w++) {
+    for (size_t w = 0; w < SG_BITSET_WORDS; w++) {
         missing->words[w] = ~compare_word(column->values + 64 * w, -INFINITY);
         for (size_t j = 0; j < n_cuts; j++)
             above[j].words[w] = compare_word(column->values + 64 * w, cuts[j]);
@@ -45,7 +45,7 @@ static void compare_portable(const sg_sieve_values *column, const float *cuts, s
 
 #ifdef __x86_64__
 /* Four values of each of eight rows: the first four rows go to the lower lanes. */
-SG_AVX2 static inline void transpose_8x4(sg_sieve_values *columns, size_t row, const float *from,
+SG_AVX2 static inline void transpose_8x4(sg_bitset_values *columns, size_t row, const float *from,
                                          size_t stride)
 {
     __m256 r[4];
@@ -59,7 +59,7 @@ SG_AVX2 static inline void transpose_8x4(sg_sieve_values *columns, size_t row, c
     _mm256_store_ps(columns[3].values + row, _mm256_shuffle_ps(high01, high23, 0xee));
 }
 
-SG_AVX2 static void copy_strip_avx2(sg_sieve_values *columns, const float *rows, size_t stride, size_t n)
+SG_AVX2 static void copy_strip_avx2(sg_bitset_values *columns, const float *rows, size_t stride, size_t n)
 {
     size_t row = 0;
     for (; row + 8 <= n; row += 8) {
@@ -80,10 +80,10 @@ SG_AVX2 static inline uint64_t signs_of(const __m256 *tests)
         _mm256_permutevar8x32_epi32(_mm256_packs_epi16(first, second), order));
 }
 
-SG_AVX2 static void compare_avx2(const sg_sieve_values *column, const float *cuts, size_t n_cuts,
+SG_AVX2 static void compare_avx2(const sg_bitset_values *column, const float *cuts, size_t n_cuts,
                                  sg_row_set *missing, sg_row_set *above)
 {
-    for (size_t w = 0; w < SG_SIEVE_WORDS; w++) {
+    for (size_t w = 0; w < SG_BITSET_WORDS; w++) {
         __m256 values[8], tests[8];
         for (size_t i = 0; i < 8; i++) {
             values[i] = _mm256_load_ps(column->values + 64 * w + 8 * i);
@@ -103,10 +103,10 @@ SG_AVX512 static inline uint64_t word_of_masks(const __mmask16 *masks)
     return _mm512_kunpackd(_mm512_kunpackw(masks[3], masks[2]), _mm512_kunpackw(masks[1], masks[0]));
 }
 
-SG_AVX512 static void compare_avx512(const sg_sieve_values *column, const float *cuts, size_t n_cuts,
+SG_AVX512 static void compare_avx512(const sg_bitset_values *column, const float *cuts, size_t n_cuts,
                                      sg_row_set *missing, sg_row_set *above)
 {
-    for (size_t w = 0; w < SG_SIEVE_WORDS; w++) {
+    for (size_t w = 0; w < SG_BITSET_WORDS; w++) {
         __m512 values[4];
         __mmask16 tests[4];
         for (size_t i = 0; i < 4; i++) {
@@ -130,19 +130,19 @@ SG_INLINE void accumulate(sg_row_set *sets, size_t n)
 {
     sg_row_set later = {0};
     while (n--)
-        for (size_t w = 0; w < SG_SIEVE_WORDS; w++)
+        for (size_t w = 0; w < SG_BITSET_WORDS; w++)
             sets[n].words[w] = later.words[w] |= sets[n].words[w];
 }
 SG_KERNEL(sg_accumulate_kernel, sg_accumulate_sets, accumulate, (sg_row_set * sets, size_t n), (sets, n));
 
-SG_INLINE void place_strays(sg_row_set *sets, size_t n, size_t home)
+SG_INLINE void add_absent_rows(sg_row_set *sets, size_t n, size_t home)
 {
     sg_row_set placed = {0};
     for (size_t i = 0; i < n; i++)
-        for (size_t w = 0; w < SG_SIEVE_WORDS; w++)
+        for (size_t w = 0; w < SG_BITSET_WORDS; w++)
             placed.words[w] |= sets[i].words[w];
-    for (size_t w = 0; w < SG_SIEVE_WORDS; w++)
+    for (size_t w = 0; w < SG_BITSET_WORDS; w++)
         sets[home].words[w] |= ~placed.words[w];
 }
-SG_KERNEL(sg_strays_kernel, sg_place_strays, place_strays, (sg_row_set * sets, size_t n, size_t home),
-          (sets, n, home));
+SG_KERNEL(sg_add_absent_rows_kernel, sg_add_absent_rows, add_absent_rows,
+          (sg_row_set * sets, size_t n, size_t home), (sets, n, home));

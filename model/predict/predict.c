@@ -140,21 +140,21 @@ static sg_status walk(const sg_model *model, const sg_chunk *chunk, size_t first
     return SG_OK;
 }
 
-/* A short block costs the sieve as much as a full one. */
-static size_t rows_to_sift(const sg_sieve *sieve, size_t n_rows)
+/* A short block costs the bitset predictor as much as a full one. */
+static size_t rows_for_bitsets(const sg_bitset_predictor *bitsets, size_t n_rows)
 {
-    if (!sieve || sieve->least_rows > SG_SIEVE_ROWS)
+    if (!bitsets || bitsets->least_rows > SG_BITSET_ROWS)
         return 0;
-    return n_rows % SG_SIEVE_ROWS < sieve->least_rows ? n_rows - n_rows % SG_SIEVE_ROWS : n_rows;
+    return n_rows % SG_BITSET_ROWS < bitsets->least_rows ? n_rows - n_rows % SG_BITSET_ROWS : n_rows;
 }
 
 sg_status sg_predict_margins(const sg_model *model, const sg_chunk *chunk, sg_margins margins, sg_error *err)
 {
     sg_margins_start(margins, &model->objective, chunk->offsets, chunk->n_rows);
-    size_t n_sifted = rows_to_sift(model->predictor->sieve, chunk->n_rows);
-    if (n_sifted)
-        SG_TRY(sg_sieve_add_trees(model, chunk, n_sifted, margins, err));
-    return n_sifted < chunk->n_rows ? walk(model, chunk, n_sifted, margins, err) : SG_OK;
+    size_t n_by_bitset = rows_for_bitsets(model->predictor->bitsets, chunk->n_rows);
+    if (n_by_bitset)
+        SG_TRY(sg_bitset_add_trees(model, chunk, n_by_bitset, margins, err));
+    return n_by_bitset < chunk->n_rows ? walk(model, chunk, n_by_bitset, margins, err) : SG_OK;
 }
 
 sg_status sg_predict_chunk(const sg_model *model, const sg_chunk *chunk, double *out, sg_error *err)

@@ -122,7 +122,7 @@ static sg_status lay_out(sg_predictor *predictor, const sg_model *model, sg_pool
         values += tree->n_nodes * tree->n_values;
     }
     predictor->forest = (sg_walk_forest){build.nodes, build.sets, build.set_bits};
-    return sg_sieve_lay_out(predictor, model, err);
+    return sg_bitset_lay_out(predictor, model, err);
 }
 
 sg_status sg_predictor_new(const sg_model *model, sg_predictor **out, sg_error *err)

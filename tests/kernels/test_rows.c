@@ -2,9 +2,9 @@
 #include <float.h>
 #include <math.h>
 
-#include "boost/kernels/binning.h"
 #include "boost/kernels/partition.h"
 #include "common/base/sort.h"
+#include "model/cut_table.h"
 #include "model/predict/walk_kernel.h"
 #include "tests/kernels/levels.h"
 

@@ -88,20 +88,20 @@ START_TEST(lanes_are_summed_over_all_bins)
 }
 END_TEST
 
-/* Cuts the histogram in two parts, as if two workers had its rows, and bounds the sum of their outlines. */
-static void bound(const histogram *self, sg_cpu_level cpu, double *bounds, sg_outline_summary *summary)
+/* Cuts the histogram in two parts, as if two workers had its rows, and bounds the sum of their summaries. */
+static void bound(const histogram *self, sg_cpu_level cpu, double *bounds, sg_lane_bounds *by_lane)
 {
     static sg_pair part[MAX_BINS * SG_LANES];
-    sg_outline_sum sum;
-    sg_outline_frame frame = {&self->cells, {1, 0.25}, self->lanes.total.g / (self->lanes.total.h + 1)};
+    sg_summary_sum sum;
+    sg_summary_frame frame = {&self->cells, {1, 0.25}, self->lanes.total.g / (self->lanes.total.h + 1)};
     for (size_t worker = 0; worker < 2; worker++) {
-        sg_outline outline;
+        sg_histogram_summary summary;
         for (size_t at = 0; at < self->lanes.n_bins * SG_LANES; at++)
             part[at] = at % 3 % 2 == worker ? self->slots[at] : (sg_pair){0};
-        sg_draw_outline[cpu](part, &frame, &outline);
-        sg_add_outline[cpu](&sum, worker == 0, &outline, &frame);
+        sg_summarize[cpu](part, &frame, &summary);
+        sg_add_summary[cpu](&sum, worker == 0, &summary, &frame);
     }
-    sg_bound_outline[cpu](&sum, &frame, &self->lanes, bounds, summary);
+    sg_bound_summary[cpu](&sum, &frame, &self->lanes, bounds, by_lane);
 }
 
 /* The best score in a cell, of those that the split before it does not have too. */
@@ -121,7 +121,7 @@ START_TEST(no_split_in_a_cell_passes_its_bound)
     size_t n_cells = 0, n_ruled_out = 0;
     for (int trial = 0; trial < N_TRIALS; trial++) {
         double bounds[SG_MAX_CELLS * SG_LANES] = {0}, portable[SG_MAX_CELLS * SG_LANES] = {0};
-        sg_outline_summary summaries[2];
+        sg_lane_bounds summaries[2];
         draw_histogram(&self, trial);
         bound(&self, _i, bounds, &summaries[0]);
         bound(&self, SG_CPU_PORTABLE, portable, &summaries[1]);

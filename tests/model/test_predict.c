@@ -8,7 +8,7 @@
 #include "model/predict/bitset_predictor.h"
 #include "tests/kernels/levels.h"
 
-enum { MAX_FEATURES = 21, MAX_OUTPUTS = 5, MAX_ROWS = 2 * SG_SIEVE_ROWS + 200, N_LEVELS = 300 };
+enum { MAX_FEATURES = 21, MAX_OUTPUTS = 5, MAX_ROWS = 2 * SG_BITSET_ROWS + 200, N_LEVELS = 300 };
 
 typedef struct {
     size_t n_features, n_outputs, n_trees, n_splits;
@@ -205,19 +205,19 @@ static trial *draw_trial(sg_model *model, const recipe *how, size_t n_rows, test
     return &in;
 }
 
-START_TEST(walking_and_sifting_give_the_same_bits)
+START_TEST(the_walk_and_the_bitsets_give_the_same_bits)
 {
-    static const size_t row_counts[] = {1, 7, 31, 33, 64, 200, SG_SIEVE_ROWS, SG_SIEVE_ROWS + 1, MAX_ROWS};
+    static const size_t row_counts[] = {1, 7, 31, 33, 64, 200, SG_BITSET_ROWS, SG_BITSET_ROWS + 1, MAX_ROWS};
     test_random random = {17};
     for (const recipe *how = recipes; how < recipes + SG_COUNT(recipes); how++) {
         sg_model *model = random_model(how, &random);
-        sg_sieve *sieve = model->predictor->sieve;
-        ck_assert_msg(sieve, "recipe %td is never sifted", how - recipes);
+        sg_bitset_predictor *bitsets = model->predictor->bitsets;
+        ck_assert_msg(bitsets, "recipe %td never uses the bitsets", how - recipes);
         model->predictor->cpu = (sg_cpu_level)_i;
         for (size_t r = 0; r < SG_COUNT(row_counts); r++) {
             const trial *in = draw_trial(model, how, row_counts[r], &random);
-            /* Sifts all, then leaves a short block to the walk, then walks all. */
-            for (sieve->least_rows = 0; sieve->least_rows <= 1000; sieve->least_rows += 500) {
+            /* Takes all by bitsets, then leaves a short block to the walk, then walks all. */
+            for (bitsets->least_rows = 0; bitsets->least_rows <= 1000; bitsets->least_rows += 500) {
                 check_dense(in);
                 check_sparse(in, 0);
                 check_sparse(in, NAN);
@@ -266,6 +266,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    add_level_test(tests, walking_and_sifting_give_the_same_bits);
+    add_level_test(tests, the_walk_and_the_bitsets_give_the_same_bits);
     tcase_add_loop_test(tests, one_row_is_predicted_as_in_a_table, 0, 4);
 }

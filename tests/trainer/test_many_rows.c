@@ -58,9 +58,9 @@ static sg_model *train_on_copies(const sg_job_spec *spec)
         sg_buf partial = {0};
         sg_step_kind kind = step.request.data[0];
         sg_status rc = sg_engine_run(engine, step.request, NULL, &partial, &test_error);
-        if (kind == SG_STEP_SETUP)
+        if (kind == SG_STEP_LOAD)
             multiply_row_counts(&partial);
-        for (size_t i = 0; rc == SG_OK && i < (kind <= SG_STEP_SETUP ? 1 : N_COPIES); i++)
+        for (size_t i = 0; rc == SG_OK && i < (kind <= SG_STEP_LOAD ? 1 : N_COPIES); i++)
             rc = step.sink.merge(step.sink.sum, sg_buf_bytes(&partial), &test_error);
         assert_ok(rc);
         sg_buf_release(&partial);

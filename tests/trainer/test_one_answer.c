@@ -25,7 +25,7 @@ static const struct {
      "interaction=f2,f3,f7"},
     {{6000, 8, 9, 2, 12, 0.1, .weighted = true},
      "rounds=4 class-weight=balanced valid-fraction=0.3 subsample=0.8"},
-    /* So many features that outlines are coarse. */
+    /* So many features that summaries are coarse. */
     {{2000, 200, 12, .missing_share = 0.1}, "rounds=2 max-depth=5 l2=0"},
     {{4000, 6, 13, 0, 20, 0.1, .weighted = true}, "head=huber rounds=3 valid-fraction=0.2"},
     {{4000, 40, 14, 0, 20, 0.1, 0.97, true}, "rounds=3 max-depth=4 monotone=f0=1", true},

@@ -1,4 +1,4 @@
-/* The wire form of exact sums and of outlines. */
+/* The wire form of exact sums and of summaries. */
 #include <math.h>
 
 #include "boost/histograms/packing.h"
@@ -100,25 +100,25 @@ START_TEST(cut_bytes_are_refused_and_garbled_ones_stay_in_bounds)
 }
 END_TEST
 
-START_TEST(an_outline_comes_back_without_room_for_its_empty_cells)
+START_TEST(a_summary_comes_back_without_room_for_its_empty_cells)
 {
     test_random random = {3};
     for (size_t n_cells = 1; n_cells <= SG_MAX_CELLS; n_cells++) {
-        sg_outline outline = {{1, 2, 3, 4, 5, 6, 7, 8}}, read = {{0}};
+        sg_histogram_summary summary = {{1, 2, 3, 4, 5, 6, 7, 8}}, read = {{0}};
         size_t n_words = 0;
         for (size_t at = 0; at < n_cells * SG_LANES; at++) {
-            outline.words[at] = random_below(&random, 3) ? (uint32_t)random_bits(&random) | 1 : 0;
-            n_words += outline.words[at] != 0;
+            summary.words[at] = random_below(&random, 3) ? (uint32_t)random_bits(&random) | 1 : 0;
+            n_words += summary.words[at] != 0;
         }
         sg_buf bytes = {0};
-        sg_pack_outline[_i](&outline, n_cells, &bytes);
+        sg_pack_summary[_i](&summary, n_cells, &bytes);
         ck_assert_uint_eq(bytes.size, 2 * (size_t)SG_LANES + n_cells + 4 * n_words);
         sg_pack_finish(&bytes);
         for (int cpu = 0; cpu <= _i; cpu++) {
             sg_cursor in = sg_cursor_of(sg_buf_bytes(&bytes)), cut = {in.at, in.left - 1};
-            sg_unpack_outline[cpu](&read, n_cells, &in);
-            ck_assert_mem_eq(&read, &outline, sizeof read);
-            sg_unpack_outline[cpu](&read, n_cells, &cut);
+            sg_unpack_summary[cpu](&read, n_cells, &in);
+            ck_assert_mem_eq(&read, &summary, sizeof read);
+            sg_unpack_summary[cpu](&read, n_cells, &cut);
             ck_assert(cut.failed && !in.failed);
         }
         sg_buf_release(&bytes);
@@ -131,5 +131,5 @@ void add_tests(TCase *tests)
     add_level_test(tests, sums_of_every_width_and_length_come_back_exactly);
     tcase_add_test(tests, small_sums_and_zeros_take_little_room);
     add_level_test(tests, cut_bytes_are_refused_and_garbled_ones_stay_in_bounds);
-    add_level_test(tests, an_outline_comes_back_without_room_for_its_empty_cells);
+    add_level_test(tests, a_summary_comes_back_without_room_for_its_empty_cells);
 }

@@ -56,9 +56,10 @@ static json_t *cuts_of(const sg_feature *feature, bool *failed)
 {
     json_t *array = json_array();
     for (const sg_amount *cut = feature->cuts; cut < feature->cuts + feature->n_cuts; cut++) {
-        char room[SG_NUMBER_TEXT_SIZE];
-        sg_string text = feature->kind == SG_FEATURE_DATE ? sg_amount_format_date(first_date_from(*cut), room)
-                                                          : sg_amount_format(*cut, room);
+        char buffer[SG_NUMBER_TEXT_SIZE];
+        sg_string text = feature->kind == SG_FEATURE_DATE
+                             ? sg_amount_format_date(first_date_from(*cut), buffer)
+                             : sg_amount_format(*cut, buffer);
         *failed |= json_array_append_new(array, json_stringn(text.data, text.size)) != 0;
     }
     return array;

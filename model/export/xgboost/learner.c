@@ -1,4 +1,4 @@
-/* The outline of XGBoost's model, its objective and its base score. */
+/* The top level of XGBoost's model, its objective and its base score. */
 #include <float.h>
 #include <stdlib.h>
 

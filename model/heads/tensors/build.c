@@ -1,7 +1,7 @@
 /* Making heads and their scopes. */
 #include <stdlib.h>
 
-#include "model/heads/tensors/member.h"
+#include "model/heads/tensors/tensor_head.h"
 
 static const char *keep_text(sg_pool *pool, const char *text)
 {
@@ -19,7 +19,8 @@ static sg_status check_size(const sg_head *row, const char *type, size_t size, s
                    size, size < least ? "; two classes are binary_logistic" : "");
 }
 
-static sg_status set_up(sg_member *member, const sg_head_settings *settings, sg_pool *pool, sg_error *err)
+static sg_status set_up(sg_tensor_head *member, const sg_head_settings *settings, sg_pool *pool,
+                        sg_error *err)
 {
     const sg_head *row;
     size_t size = SG_MAX(settings->size, 1);
@@ -41,14 +42,14 @@ static sg_status set_up(sg_member *member, const sg_head_settings *settings, sg_
     SG_TRY(sg_options_apply_words(sg_params_group(&member->params), settings->parameters, err));
     if (member->params.huber_delta == 0) /* There are no training labels to take it from. */
         member->params.huber_delta = 1;
-    return sg_member_list_probes(member, settings, pool, err);
+    return sg_tensor_head_list_probes(member, settings, pool, err);
 }
 
-static sg_status check_name(const sg_model_head *head, const sg_member *member, sg_error *err)
+static sg_status check_name(const sg_model_head *head, const sg_tensor_head *member, sg_error *err)
 {
     if (head->is_multi && !member->name)
         return sg_fail(err, SG_EINVAL, "every member of a multi-head needs a name");
-    for (const sg_member *earlier = head->members; earlier < member; earlier++)
+    for (const sg_tensor_head *earlier = head->members; earlier < member; earlier++)
         if (strcmp(earlier->name, member->name) == 0)
             return sg_fail(err, SG_EINVAL, "two members are named '%s'", member->name);
     return SG_OK;
@@ -61,7 +62,7 @@ static sg_status add_members(sg_model_head *head, const sg_head_settings *member
     if (!SG_POOL_NEW(&head->pool, head->members, n_members))
         return sg_fail_memory(err);
     for (size_t i = 0; i < n_members; i++) {
-        sg_member *member = &head->members[head->n_members++];
+        sg_tensor_head *member = &head->members[head->n_members++];
         SG_TRY(set_up(member, &members[i], &head->pool, err));
         if (head->pool.failed)
             return sg_fail_memory(err);
@@ -127,7 +128,7 @@ size_t sg_head_logits_dimension(const sg_model_head *head)
     return head->n_logits;
 }
 
-static sg_status add_metric(sg_head_scope *scope, const sg_member *member, const sg_probe_row *probe,
+static sg_status add_metric(sg_head_scope *scope, const sg_tensor_head *member, const sg_probe_row *probe,
                             sg_error *err)
 {
     sg_metric *metric;
@@ -148,7 +149,7 @@ sg_status sg_head_scope_new(const sg_model_head *head, const char *name, sg_head
     if (!scope || (name && *name && !(scope->name = strdup(name))))
         return sg_fail_memory(err);
     SG_TRY(sg_metric_set_new(&scope->metrics, err));
-    for (const sg_member *member = head->members; member < head->members + head->n_members; member++)
+    for (const sg_tensor_head *member = head->members; member < head->members + head->n_members; member++)
         for (size_t i = 0; i < member->n_probes; i++)
             SG_TRY(add_metric(scope, member, &member->probes[i], err));
     return SG_OK;

@@ -1,6 +1,6 @@
 /* Checking a call's tensors, and reading one member's share of them. */
 #include "common/tensor/codec.h"
-#include "model/heads/tensors/member.h"
+#include "model/heads/tensors/tensor_head.h"
 
 sg_status sg_matrix_check(const sg_tensor *tensor, const char *what, size_t n_rows, size_t n_columns,
                           sg_error *err)
@@ -20,7 +20,7 @@ sg_status sg_matrix_check(const sg_tensor *tensor, const char *what, size_t n_ro
                    sg_shape_text(shape, text), rows, columns);
 }
 
-static sg_status read_logits(sg_member_batch *batch, const sg_tensor *logits, size_t first_column,
+static sg_status read_logits(sg_tensor_head_batch *batch, const sg_tensor *logits, size_t first_column,
                              sg_error *err)
 {
     const sg_part *part = &batch->member->part;
@@ -43,9 +43,9 @@ static sg_status read_logits(sg_member_batch *batch, const sg_tensor *logits, si
     return SG_OK;
 }
 
-static sg_status read_labels(sg_member_batch *batch, const sg_head_call *call, sg_error *err)
+static sg_status read_labels(sg_tensor_head_batch *batch, const sg_head_call *call, sg_error *err)
 {
-    const sg_member *member = batch->member;
+    const sg_tensor_head *member = batch->member;
     const sg_tensor *labels =
         call->labels ? call->labels : sg_named_inputs_find(call->labels_by_name, member->label_name);
     if (!labels)
@@ -72,7 +72,7 @@ static sg_status find_feature(const sg_head_call *call, const char *name, const 
     return *out ? SG_OK : sg_fail(err, SG_EMISSING, "the features lack '%s'", name);
 }
 
-static sg_status read_weights(sg_member_batch *batch, const sg_head_call *call, sg_error *err)
+static sg_status read_weights(sg_tensor_head_batch *batch, const sg_head_call *call, sg_error *err)
 {
     sg_shape shape = sg_matrix_shape(batch->n_rows, batch->member->n_row_terms);
     const sg_tensor *given = NULL;
@@ -90,7 +90,7 @@ static sg_status read_weights(sg_member_batch *batch, const sg_head_call *call, 
     return SG_OK;
 }
 
-size_t sg_member_run_length(const sg_member_batch *batch, size_t first)
+size_t sg_tensor_head_run_length(const sg_tensor_head_batch *batch, size_t first)
 {
     size_t end = batch->queries ? first + 1 : batch->n_terms;
     while (end < batch->n_terms && batch->queries[end] == batch->queries[first])
@@ -98,7 +98,7 @@ size_t sg_member_run_length(const sg_member_batch *batch, size_t first)
     return end - first;
 }
 
-static sg_status read_queries(sg_member_batch *batch, const sg_head_call *call, sg_error *err)
+static sg_status read_queries(sg_tensor_head_batch *batch, const sg_head_call *call, sg_error *err)
 {
     const sg_tensor *ids;
     SG_TRY(find_feature(call, batch->member->query_column, &ids, err));
@@ -111,14 +111,14 @@ static sg_status read_queries(sg_member_batch *batch, const sg_head_call *call, 
         if (!(fabs(batch->queries[first]) < 0x1p53))
             return sg_fail(err, SG_ERANGE, "row %zu has the query id %g; it must be below 2^53", first,
                            batch->queries[first]);
-        if ((length = sg_member_run_length(batch, first)) > SG_CHUNK_MAX_ROWS)
+        if ((length = sg_tensor_head_run_length(batch, first)) > SG_CHUNK_MAX_ROWS)
             return sg_fail(err, SG_ELIMIT, "the query at row %zu has over %d rows", first, SG_CHUNK_MAX_ROWS);
     }
     return SG_OK;
 }
 
 /* To a kernel, a head of several labels is one with a row for each. A softmax wants class after class. */
-static sg_status make_view(sg_member_batch *batch, sg_error *err)
+static sg_status make_view(sg_tensor_head_batch *batch, sg_error *err)
 {
     size_t n = batch->n_terms, n_outputs = batch->member->part.n_outputs / batch->member->n_row_terms;
     float *labels = sg_pool_alloc(batch->pool, n * (1 + n_outputs), sizeof *labels);
@@ -134,10 +134,10 @@ static sg_status make_view(sg_member_batch *batch, sg_error *err)
     return SG_OK;
 }
 
-sg_status sg_member_read(sg_member_batch *batch, const sg_head_call *call, const sg_tensor *logits,
-                         sg_error *err)
+sg_status sg_tensor_head_read(sg_tensor_head_batch *batch, const sg_head_call *call, const sg_tensor *logits,
+                              sg_error *err)
 {
-    const sg_member *member = batch->member;
+    const sg_tensor_head *member = batch->member;
     batch->n_terms = batch->n_rows * member->n_row_terms;
     SG_TRY(read_logits(batch, logits, call->logits_by_name.count ? 0 : member->part.first_output, err));
     if (call->mode == SG_MODE_INFER)

@@ -1,7 +1,7 @@
 /* The linear layer from a logits_input to the logits. Sums are in double and in a fixed order. */
 #include <stdlib.h>
 
-#include "model/heads/tensors/member.h"
+#include "model/heads/tensors/tensor_head.h"
 
 enum { WEIGHTS, BIASES };
 

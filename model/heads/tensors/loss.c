@@ -1,17 +1,17 @@
 /* A member's loss and its derivatives, from the trainer's kernels. Those are for a sum of terms, some of them
  * halved, and have 1 for a hessian of 0; here they become the exact derivatives of a mean. */
-#include "model/heads/tensors/member.h"
+#include "model/heads/tensors/tensor_head.h"
 
-static sg_head_batch run_at(const sg_member_batch *batch, size_t first)
+static sg_head_batch run_at(const sg_tensor_head_batch *batch, size_t first)
 {
     sg_head_batch run = batch->view;
-    run.n_rows = sg_member_run_length(batch, first);
+    run.n_rows = sg_tensor_head_run_length(batch, first);
     run.margins += first;
     run.labels += first;
     return run;
 }
 
-void sg_member_terms(const sg_member_batch *batch, size_t metric, double *out)
+void sg_tensor_head_terms(const sg_tensor_head_batch *batch, size_t metric, double *out)
 {
     for (size_t first = 0; first < batch->n_terms;) {
         sg_head_batch run = run_at(batch, first);
@@ -29,11 +29,11 @@ static double poisson_likelihood(double deviance, double label)
            (label > 1 ? sg_ln(2 * M_PI * label) / 2 : label * (1 - sg_ln(fmax(label, DBL_MIN))));
 }
 
-double sg_member_sum_losses(sg_member_batch *batch)
+double sg_tensor_head_sum_losses(sg_tensor_head_batch *batch)
 {
     const sg_head *head = batch->member->part.head;
     sg_exact sum = {0};
-    sg_member_terms(batch, 0, batch->losses);
+    sg_tensor_head_terms(batch, 0, batch->losses);
     for (size_t i = 0; i < batch->n_terms; i++) {
         if (head == &sg_head_poisson)
             batch->losses[i] = poisson_likelihood(batch->losses[i], batch->view.labels[i]);
@@ -52,9 +52,9 @@ static void add_couplings(const double *probabilities, size_t size, size_t k, do
             row[other] = (float)(-factor * probabilities[k] * probabilities[other]);
 }
 
-sg_status sg_member_derive(const sg_member_batch *batch, sg_head_result *result, sg_error *err)
+sg_status sg_tensor_head_derive(const sg_tensor_head_batch *batch, sg_head_result *result, sg_error *err)
 {
-    const sg_member *member = batch->member;
+    const sg_tensor_head *member = batch->member;
     const sg_head *head = member->part.head;
     size_t size = member->part.n_outputs, n_logits = (size_t)result->gradients.shape.dims[1];
     float *g = sg_pool_alloc(batch->pool, 2 * batch->n_rows * size, sizeof *g);

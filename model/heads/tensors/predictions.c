@@ -1,7 +1,7 @@
 /* A member's predictions, under TensorFlow's keys and in its shapes. */
-#include "model/heads/tensors/member.h"
+#include "model/heads/tensors/tensor_head.h"
 
-size_t sg_member_class(const sg_member_batch *batch, size_t row)
+size_t sg_tensor_head_class(const sg_tensor_head_batch *batch, size_t row)
 {
     size_t size = batch->member->part.n_outputs, best = 0;
     const float *logits = batch->logits + row * size;
@@ -10,42 +10,42 @@ size_t sg_member_class(const sg_member_batch *batch, size_t row)
     return best;
 }
 
-bool sg_member_picks(const sg_member_batch *batch, size_t row, size_t column)
+bool sg_tensor_head_picks(const sg_tensor_head_batch *batch, size_t row, size_t column)
 {
     if (batch->member->part.head->target == SG_TARGET_CLASSES)
-        return sg_member_class(batch, row) == column;
+        return sg_tensor_head_class(batch, row) == column;
     return batch->logits[row * batch->member->part.n_outputs + column] > 0;
 }
 
-typedef double element_of(const sg_member_batch *batch, size_t index);
+typedef double element_of(const sg_tensor_head_batch *batch, size_t index);
 
-static double logit_at(const sg_member_batch *batch, size_t index)
+static double logit_at(const sg_tensor_head_batch *batch, size_t index)
 {
     return batch->logits[index];
 }
 
-static double prediction_at(const sg_member_batch *batch, size_t index)
+static double prediction_at(const sg_tensor_head_batch *batch, size_t index)
 {
     return batch->predictions[index];
 }
 
 /* Through the logit, since 1 - p loses the digits of a small probability. */
-static double either_probability_at(const sg_member_batch *batch, size_t index)
+static double either_probability_at(const sg_tensor_head_batch *batch, size_t index)
 {
     double value = index % 2 ? batch->logits[index / 2] : -batch->logits[index / 2];
     batch->member->part.head->predict(&value, 1);
     return value;
 }
 
-static double class_at(const sg_member_batch *batch, size_t index)
+static double class_at(const sg_tensor_head_batch *batch, size_t index)
 {
     if (batch->member->part.head->target == SG_TARGET_CLASSES)
-        return (double)sg_member_class(batch, index);
+        return (double)sg_tensor_head_class(batch, index);
     return batch->logits[index] > 0;
 }
 
 typedef struct {
-    const sg_member_batch *batch;
+    const sg_tensor_head_batch *batch;
     const char *prefix;
     sg_named_tensors *out;
 } listing;
@@ -67,8 +67,8 @@ static sg_status append(const listing *list, const char *key, size_t width, elem
     return sg_named_tensors_append(list->out, list->prefix, key, &tensor, err);
 }
 
-sg_status sg_member_predict(const sg_member_batch *batch, const char *prefix, sg_named_tensors *out,
-                            sg_error *err)
+sg_status sg_tensor_head_predict(const sg_tensor_head_batch *batch, const char *prefix, sg_named_tensors *out,
+                                 sg_error *err)
 {
     const listing list = {batch, prefix, out};
     const sg_head *head = batch->member->part.head;

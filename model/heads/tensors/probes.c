@@ -3,16 +3,16 @@
 #include <stdlib.h>
 
 #include "common/base/number.h"
-#include "model/heads/tensors/member.h"
+#include "model/heads/tensors/tensor_head.h"
 
 typedef struct {
-    sg_member *member;
+    sg_tensor_head *member;
     sg_pool *pool; /* Remembers failures. */
 } listing;
 
 SG_PRINTF(3) static void add(listing list, sg_probe_row probe, const char *name_format, ...)
 {
-    sg_member *member = list.member;
+    sg_tensor_head *member = list.member;
     char name[96];
     va_list arguments;
     va_start(arguments, name_format);
@@ -91,8 +91,8 @@ static sg_status add_class(listing list, int64_t id, sg_error *err)
     return SG_OK;
 }
 
-sg_status sg_member_list_probes(sg_member *member, const sg_head_settings *settings, sg_pool *pool,
-                                sg_error *err)
+sg_status sg_tensor_head_list_probes(sg_tensor_head *member, const sg_head_settings *settings, sg_pool *pool,
+                                     sg_error *err)
 {
     const listing list = {member, pool};
     const sg_head *head = member->part.head;
@@ -123,7 +123,7 @@ typedef struct {
     double *values, *labels, *weights;
 } feed;
 
-static void feed_elements(const sg_member_batch *batch, const sg_probe_row *probe, feed *to)
+static void feed_elements(const sg_tensor_head_batch *batch, const sg_probe_row *probe, feed *to)
 {
     size_t size = batch->member->part.n_outputs;
     bool is_softmax = batch->member->part.head->target == SG_TARGET_CLASSES,
@@ -142,8 +142,8 @@ static void feed_elements(const sg_member_batch *batch, const sg_probe_row *prob
             *value = batch->predictions[logit];
             break;
         case SG_PROBE_CLASS:
-            *value = is_softmax && is_whole ? (double)sg_member_class(batch, i)
-                                            : sg_member_picks(batch, logit / size, logit % size);
+            *value = is_softmax && is_whole ? (double)sg_tensor_head_class(batch, i)
+                                            : sg_tensor_head_picks(batch, logit / size, logit % size);
             break;
         case SG_PROBE_REACHES_THRESHOLD:
             *value = (float)batch->predictions[logit] >= probe->threshold;
@@ -158,12 +158,12 @@ static void feed_elements(const sg_member_batch *batch, const sg_probe_row *prob
 }
 
 /* One value for each query, with the mean weight of its rows. */
-static void feed_queries(const sg_member_batch *batch, size_t metric, feed *to)
+static void feed_queries(const sg_tensor_head_batch *batch, size_t metric, feed *to)
 {
-    sg_member_terms(batch, metric, to->values);
+    sg_tensor_head_terms(batch, metric, to->values);
     for (size_t first = 0, length; first < batch->n_rows; first += length, to->count++) {
         double weight = 0;
-        length = sg_member_run_length(batch, first);
+        length = sg_tensor_head_run_length(batch, first);
         for (size_t i = first; i < first + length; i++)
             weight += batch->weights[i];
         to->values[to->count] = to->values[first];
@@ -171,7 +171,7 @@ static void feed_queries(const sg_member_batch *batch, size_t metric, feed *to)
     }
 }
 
-static void feed_batch_loss(const sg_member_batch *batch, feed *to)
+static void feed_batch_loss(const sg_tensor_head_batch *batch, feed *to)
 {
     double total = 0, weight = 0;
     for (size_t i = 0; i < batch->n_terms; i++) {
@@ -183,14 +183,14 @@ static void feed_batch_loss(const sg_member_batch *batch, feed *to)
     to->weights[0] = 1;
 }
 
-sg_status sg_member_probe(const sg_member_batch *batch, const sg_probe_row *probe, sg_metric *metric,
-                          sg_error *err)
+sg_status sg_tensor_head_probe(const sg_tensor_head_batch *batch, const sg_probe_row *probe,
+                               sg_metric *metric, sg_error *err)
 {
-    size_t room = batch->n_terms + 1;
-    double *memory = calloc(3 * room, sizeof *memory);
+    size_t capacity = batch->n_terms + 1;
+    double *memory = calloc(3 * capacity, sizeof *memory);
     if (!memory)
         return sg_fail_memory(err);
-    feed fed = {0, memory, memory + room, memory + 2 * room};
+    feed fed = {0, memory, memory + capacity, memory + 2 * capacity};
     if (probe->probed == SG_PROBE_BATCH_LOSS)
         feed_batch_loss(batch, &fed);
     else if (probe->probed == SG_PROBE_QUERY_METRIC)

@@ -1,7 +1,7 @@
 /* The one call of a head. All that may refuse it comes before all that changes the head. */
 #include <stdlib.h>
 
-#include "model/heads/tensors/member.h"
+#include "model/heads/tensors/tensor_head.h"
 
 typedef struct {
     sg_model_head *head;
@@ -9,7 +9,7 @@ typedef struct {
     sg_head_scope *scope;
     sg_tensor made_logits;
     size_t n_rows;
-    sg_member_batch *batches;
+    sg_tensor_head_batch *batches;
     sg_head_result *result;
     sg_pool pool;
 } run;
@@ -25,7 +25,7 @@ static sg_status check_call(const sg_model_head *head, const sg_head_call *call,
     return SG_OK;
 }
 
-static sg_status find_logits(run *self, const sg_member *member, const sg_tensor **logits, sg_error *err)
+static sg_status find_logits(run *self, const sg_tensor_head *member, const sg_tensor **logits, sg_error *err)
 {
     const sg_head_call *call = self->call;
     bool by_name = call->logits_by_name.count;
@@ -51,28 +51,28 @@ static sg_status read_inputs(run *self, sg_error *err)
     if (!SG_POOL_NEW(&self->pool, self->batches, head->n_members))
         return sg_fail_memory(err);
     for (size_t i = 0; i < head->n_members; i++) {
-        const sg_member *member = &head->members[i];
+        const sg_tensor_head *member = &head->members[i];
         const sg_tensor *logits;
         sg_status rc = find_logits(self, member, &logits, err);
-        self->batches[i] = (sg_member_batch){member, head->cpu, self->n_rows, .pool = &self->pool};
+        self->batches[i] = (sg_tensor_head_batch){member, head->cpu, self->n_rows, .pool = &self->pool};
         if (rc == SG_OK)
-            rc = sg_member_read(&self->batches[i], self->call, logits, err);
+            rc = sg_tensor_head_read(&self->batches[i], self->call, logits, err);
         SG_TRY(member->name ? sg_error_wrap(err, rc, "head '%s'", member->name) : rc);
     }
     return SG_OK;
 }
 
-static sg_status predict(const run *self, const sg_member_batch *batch, sg_error *err)
+static sg_status predict(const run *self, const sg_tensor_head_batch *batch, sg_error *err)
 {
     const char *scope = self->scope->name, *member = self->head->is_multi ? batch->member->name : NULL;
     char *both = NULL;
     if (scope && member && asprintf(&both, "%s/%s", scope, member) < 0)
         return sg_fail_memory(err);
-    sg_status rc = sg_member_predict(batch,
-                                     both    ? both
-                                     : scope ? scope
-                                             : member,
-                                     &self->result->predictions, err);
+    sg_status rc = sg_tensor_head_predict(batch,
+                                          both    ? both
+                                          : scope ? scope
+                                                  : member,
+                                          &self->result->predictions, err);
     free(both);
     return rc;
 }
@@ -87,7 +87,7 @@ static sg_status train(const run *self, sg_error *err)
     shape.rank += !call->diagonal_hessians;
     SG_TRY(sg_tensor_new(SG_FLOAT32, &shape, &result->hessians, err));
     for (size_t i = 0; i < self->head->n_members; i++)
-        SG_TRY(sg_member_derive(&self->batches[i], result, err));
+        SG_TRY(sg_tensor_head_derive(&self->batches[i], result, err));
     if (call->logits_input)
         SG_TRY(sg_layer_backward(self->scope, call->logits_input, result, err));
     sg_error reason = {.message = "the train callback failed"};
@@ -110,10 +110,10 @@ static sg_status evaluate(const run *self, sg_error *err)
 {
     sg_named_tensors *metrics = &self->result->metrics;
     for (size_t i = 0, index = 0; i < self->head->n_members; i++) {
-        const sg_member *member = &self->head->members[i];
+        const sg_tensor_head *member = &self->head->members[i];
         for (const sg_probe_row *probe = member->probes; probe < member->probes + member->n_probes; probe++)
-            SG_TRY(sg_member_probe(&self->batches[i], probe,
-                                   sg_metric_set_at(self->scope->metrics, index++, NULL), err));
+            SG_TRY(sg_tensor_head_probe(&self->batches[i], probe,
+                                        sg_metric_set_at(self->scope->metrics, index++, NULL), err));
     }
     SG_TRY(sg_metric_set_values(self->scope->metrics, NULL, metrics, err));
     for (size_t i = 0; i < metrics->count; i++)
@@ -125,12 +125,13 @@ static sg_status run_mode(run *self, sg_error *err)
 {
     sg_mode mode = self->call->mode;
     SG_TRY(read_inputs(self, err));
-    for (sg_member_batch *batch = self->batches; batch < self->batches + self->head->n_members; batch++) {
+    for (sg_tensor_head_batch *batch = self->batches; batch < self->batches + self->head->n_members;
+         batch++) {
         if (mode != SG_MODE_TRAIN || !self->head->is_multi)
             SG_TRY(predict(self, batch, err));
         if (mode != SG_MODE_INFER)
             self->result->loss += batch->member->part.loss_weight *
-                                  sg_safe_div(sg_member_sum_losses(batch), (double)batch->n_terms);
+                                  sg_safe_div(sg_tensor_head_sum_losses(batch), (double)batch->n_terms);
     }
     return mode == SG_MODE_TRAIN ? train(self, err) : mode == SG_MODE_EVAL ? evaluate(self, err) : SG_OK;
 }

@@ -1,6 +1,7 @@
-/* Finding the bins of numbers. */
-#ifndef SG_BOOST_KERNELS_BINNING_H
-#define SG_BOOST_KERNELS_BINNING_H
+/* Finds which bin a number falls in, among sorted cuts. Training bins its rows with it, and the bitset
+ * predictor places values among a model's thresholds. */
+#ifndef SG_MODEL_CUT_TABLE_H
+#define SG_MODEL_CUT_TABLE_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "boost/kernels/binning.h"
+#include "model/cut_table.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-/* A survey of several workers' histograms finds the very split of a full search of their sum. */
+/* A summary of several workers' histograms finds the very split of a full search of their sum. */
 #include "boost/histograms/packing.h"
 #include "boost/splits/distributed_search.h"
 #include "boost/trees/grower.h"
@@ -108,29 +108,29 @@ static void draw_node(node *self, uint64_t seed)
     self->rules.mean_gradient = one_in(self, 4) ? 0 : (float)(total.g / (total.h + 1e-3));
 }
 
-static sg_finding search_in_full(node *self)
+static sg_search_result search_in_full(node *self)
 {
     sg_pair *total = &self->totals[self->n_workers];
-    sg_finding finding = {self->n_rows[self->n_workers], *total, {.score = -INFINITY}, total};
-    sg_search search = {&self->rules, &finding, SG_CPU_PORTABLE,
+    sg_search_result result = {self->n_rows[self->n_workers], *total, {.score = -INFINITY}, total};
+    sg_search search = {&self->rules, &result, SG_CPU_PORTABLE,
                         sg_pool_alloc(&self->pool, sg_search_scratch_bytes(&self->layout, 1), 1)};
     for (size_t s = 0; s < self->layout.n_sections; s++)
         sg_search_section(&search, &self->layout.sections[s],
                           slots_of(self, self->n_workers, &self->layout.sections[s]), 0);
-    return finding;
+    return result;
 }
 
 typedef struct {
     size_t n_bytes, n_fetches;
 } cost;
 
-static void merge(sg_survey *survey, bool is_bins, sg_buf *answer, cost *spent)
+static void merge(sg_summary_search *summaries, bool is_bins, sg_buf *answer, cost *spent)
 {
     sg_cursor in = sg_cursor_of(sg_buf_bytes(answer));
     if (is_bins)
-        sg_survey_merge_bins(survey, &in);
+        sg_summary_search_merge_bins(summaries, &in);
     else
-        assert_ok(sg_survey_merge(survey, &in, &test_error));
+        assert_ok(sg_summary_search_merge(summaries, &in, &test_error));
     assert_ok(sg_cursor_finish(&in, "answer", &test_error));
     spent->n_bytes += answer->size;
     answer->size = 0;
@@ -150,48 +150,48 @@ static const sg_pair *find_bins(void *context, size_t place, const sg_section *s
     return slots_of(from->self, from->worker, section) + lane;
 }
 
-static sg_finding search_by_survey(node *self, sg_cpu_level cpu, cost *spent)
+static sg_search_result search_by_summaries(node *self, sg_cpu_level cpu, cost *spent)
 {
-    sg_survey_scope scope = {&self->layout, 1, 1, &self->quantum, &self->rules.mean_gradient, cpu};
-    sg_survey *survey;
-    sg_buf question = {0}, answer = {0};
-    assert_ok(sg_survey_new(&scope, 1, &survey, &test_error));
-    sg_survey_start(survey, &self->rules, 1, &question);
+    sg_summary_scope scope = {&self->layout, 1, 1, &self->quantum, &self->rules.mean_gradient, cpu};
+    sg_summary_search *summaries;
+    sg_buf request = {0}, answer = {0};
+    assert_ok(sg_summary_search_new(&scope, 1, &summaries, &test_error));
+    sg_summary_search_start(summaries, &self->rules, 1, &request);
     for (size_t worker = 0; worker < self->n_workers; worker++) {
         for (const sg_section *section = self->layout.sections + self->layout.n_sections;
              section-- > self->layout.sections;)
-            sg_survey_write_section(&scope,
-                                    &(sg_section_view){0, self->n_rows[worker], &self->totals[worker],
-                                                       section, slots_of(self, worker, section)},
-                                    &answer);
+            sg_write_section_summary(&scope,
+                                     &(sg_section_view){0, self->n_rows[worker], &self->totals[worker],
+                                                        section, slots_of(self, worker, section)},
+                                     &answer);
         sg_pack_finish(&answer);
-        merge(survey, false, &answer, spent);
+        merge(summaries, false, &answer, spent);
     }
     for (bool is_done = false; !is_done; spent->n_fetches += !is_done) {
-        question.size = 0;
-        assert_ok(sg_survey_ask(survey, &question, &is_done, &test_error));
+        request.size = 0;
+        assert_ok(sg_summary_search_request_bins(summaries, &request, &is_done, &test_error));
         for (size_t worker = 0; worker < self->n_workers && !is_done; worker++) {
-            sg_cursor in = sg_cursor_of(sg_buf_bytes(&question));
-            assert_ok(sg_survey_write_bins(&scope, (sg_bin_source){find_bins, &(holder){self, worker}}, &in,
-                                           &answer, &test_error));
-            merge(survey, true, &answer, spent);
+            sg_cursor in = sg_cursor_of(sg_buf_bytes(&request));
+            assert_ok(sg_write_requested_bins(&scope, (sg_bin_source){find_bins, &(holder){self, worker}},
+                                              &in, &answer, &test_error));
+            merge(summaries, true, &answer, spent);
         }
     }
-    sg_finding finding = *sg_survey_findings(survey);
-    sg_survey_free(survey);
-    sg_buf_release(&question);
+    sg_search_result result = *sg_summary_search_results(summaries);
+    sg_summary_search_free(summaries);
+    sg_buf_release(&request);
     sg_buf_release(&answer);
-    return finding;
+    return result;
 }
 
-START_TEST(a_survey_finds_the_split_of_a_full_search)
+START_TEST(summaries_lead_to_the_split_of_a_full_search)
 {
     static node self;
     size_t n_splits = 0, n_second_fetches = 0;
     for (uint64_t trial = 0; trial < N_TRIALS; trial++) {
         cost spent = {0};
         draw_node(&self, trial + N_TRIALS * (uint64_t)_i);
-        sg_finding full = search_in_full(&self), found = search_by_survey(&self, _i, &spent);
+        sg_search_result full = search_in_full(&self), found = search_by_summaries(&self, _i, &spent);
         double to_beat = sg_score_to_beat(&self.rules, &full);
         bool is_same = found.best.score == full.best.score && found.best.feature == full.best.feature &&
                        found.best.rank == full.best.rank && found.best.left.g == full.best.left.g &&
@@ -228,7 +228,7 @@ START_TEST(it_takes_a_small_part_of_the_bytes)
     }
     cost spent = {0};
     sg_buf whole = {0};
-    search_by_survey(&self, sg_cpu_supported(), &spent);
+    search_by_summaries(&self, sg_cpu_supported(), &spent);
     for (size_t worker = 0; worker < self.n_workers; worker++)
         sg_pack[SG_CPU_PORTABLE](self.histograms[worker], self.layout.n_slots, self.quantum, &whole);
     ck_assert_uint_lt(spent.n_bytes, whole.size / 10);
@@ -239,6 +239,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    add_level_test(tests, a_survey_finds_the_split_of_a_full_search);
+    add_level_test(tests, summaries_lead_to_the_split_of_a_full_search);
     tcase_add_test(tests, it_takes_a_small_part_of_the_bytes);
 }

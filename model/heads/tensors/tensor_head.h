@@ -1,6 +1,6 @@
 /* The inside of the public heads: rows of the head table, dressed to take and give tensors. */
-#ifndef SG_MODEL_HEADS_TENSORS_MEMBER_H
-#define SG_MODEL_HEADS_TENSORS_MEMBER_H
+#ifndef SG_MODEL_HEADS_TENSORS_TENSOR_HEAD_H
+#define SG_MODEL_HEADS_TENSORS_TENSOR_HEAD_H
 
 #include <statgrove/head.h>
 
@@ -35,7 +35,7 @@ typedef struct {
     sg_params params;
     sg_probe_row *probes;
     size_t n_probes, probes_capacity;
-} sg_member;
+} sg_tensor_head;
 
 typedef struct sg_head_scope {
     struct sg_head_scope *next;
@@ -45,7 +45,7 @@ typedef struct sg_head_scope {
 } sg_head_scope;
 
 struct sg_model_head {
-    sg_member *members;
+    sg_tensor_head *members;
     size_t n_members, n_logits;
     bool is_multi;
     sg_cpu_level cpu;
@@ -55,7 +55,7 @@ struct sg_model_head {
 
 /* One member's share of a call. Arrays are row after row. */
 typedef struct {
-    const sg_member *member;
+    const sg_tensor_head *member;
     sg_cpu_level cpu;
     size_t n_rows, n_terms;
     float *logits;
@@ -65,30 +65,31 @@ typedef struct {
     double *queries;    /* By row; NULL unless the head ranks. */
     sg_head_batch view; /* All the terms, as the kernels take them. */
     sg_pool *pool;
-} sg_member_batch;
+} sg_tensor_head_batch;
 
 /* Takes the member's columns of the logits and, unless the mode is infer, its labels and weights. */
-SG_NODISCARD sg_status sg_member_read(sg_member_batch *batch, const sg_head_call *call,
-                                      const sg_tensor *logits, sg_error *err);
+SG_NODISCARD sg_status sg_tensor_head_read(sg_tensor_head_batch *batch, const sg_head_call *call,
+                                           const sg_tensor *logits, sg_error *err);
 /* The number of terms from `first` on that a kernel takes at once: a query, or all. */
-size_t sg_member_run_length(const sg_member_batch *batch, size_t first);
+size_t sg_tensor_head_run_length(const sg_tensor_head_batch *batch, size_t first);
 /* Each term's value of one of the head's metrics. Every row of a query has the query's. */
-void sg_member_terms(const sg_member_batch *batch, size_t metric, double *out);
+void sg_tensor_head_terms(const sg_tensor_head_batch *batch, size_t metric, double *out);
 /* Fills in `losses`, and returns their weighted sum. */
-double sg_member_sum_losses(sg_member_batch *batch);
+double sg_tensor_head_sum_losses(sg_tensor_head_batch *batch);
 /* Fills the member's columns of the result's gradients and hessians. */
-SG_NODISCARD sg_status sg_member_derive(const sg_member_batch *batch, sg_head_result *result, sg_error *err);
+SG_NODISCARD sg_status sg_tensor_head_derive(const sg_tensor_head_batch *batch, sg_head_result *result,
+                                             sg_error *err);
 /* Whether the row is predicted to be of a class, or to have a label. */
-bool sg_member_picks(const sg_member_batch *batch, size_t row, size_t column);
-size_t sg_member_class(const sg_member_batch *batch, size_t row);
+bool sg_tensor_head_picks(const sg_tensor_head_batch *batch, size_t row, size_t column);
+size_t sg_tensor_head_class(const sg_tensor_head_batch *batch, size_t row);
 /* Appends the predictions, each as "prefix/key". */
-SG_NODISCARD sg_status sg_member_predict(const sg_member_batch *batch, const char *prefix,
-                                         sg_named_tensors *out, sg_error *err);
+SG_NODISCARD sg_status sg_tensor_head_predict(const sg_tensor_head_batch *batch, const char *prefix,
+                                              sg_named_tensors *out, sg_error *err);
 
-SG_NODISCARD sg_status sg_member_list_probes(sg_member *member, const sg_head_settings *settings,
-                                             sg_pool *pool, sg_error *err);
-SG_NODISCARD sg_status sg_member_probe(const sg_member_batch *batch, const sg_probe_row *probe,
-                                       sg_metric *metric, sg_error *err);
+SG_NODISCARD sg_status sg_tensor_head_list_probes(sg_tensor_head *member, const sg_head_settings *settings,
+                                                  sg_pool *pool, sg_error *err);
+SG_NODISCARD sg_status sg_tensor_head_probe(const sg_tensor_head_batch *batch, const sg_probe_row *probe,
+                                            sg_metric *metric, sg_error *err);
 
 /* The linear layer. Both want an input that has passed sg_matrix_check. */
 SG_NODISCARD sg_status sg_layer_forward(sg_head_scope *scope, const sg_tensor *input, size_t n_logits,

@@ -1,10 +1,10 @@
-/* The bins that a census finds. */
+/* The bins that a bin finder finds. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "boost/bins/bin_finder.h"
-#include "boost/kernels/binning.h"
 #include "common/base/sort.h"
+#include "model/cut_table.h"
 #include "tests/support/test.h"
 
 enum { N_ROWS = 60000, MAX_BINS = 255, MAX_PASSES = 8 };
@@ -17,20 +17,20 @@ typedef struct {
     size_t counts[MAX_BINS + 1];
 } outcome;
 
-static void answer(sg_census *census, sg_bytes question, size_t first, size_t end, uint32_t times)
+static void answer(sg_bin_finder *finder, sg_bytes request, size_t first, size_t end, uint32_t times)
 {
     sg_pool pool = {0};
     sg_buf counts = {0};
-    sg_cursor in = sg_cursor_of(question);
-    sg_census_question *asked;
+    sg_cursor in = sg_cursor_of(request);
+    sg_count_request *asked;
     size_t n_asked;
-    assert_ok(sg_census_read_questions(&in, 1, &pool, &asked, &n_asked, &test_error));
+    assert_ok(sg_count_requests_read(&in, 1, &pool, &asked, &n_asked, &test_error));
     sg_key_counter *counter = sg_key_counter_new(&pool, asked->n_cells);
     sg_key_counter_start(counter, asked);
     sg_key_counter_add[first % (sg_cpu_supported() + 1)](counter, values + first, end - first, times);
     sg_key_counter_finish(counter, &counts);
     in = sg_cursor_of(sg_buf_bytes(&counts));
-    assert_ok(sg_census_merge(census, &in, &test_error));
+    assert_ok(sg_bin_finder_merge(finder, &in, &test_error));
     assert_ok(sg_cursor_finish(&in, "counts", &test_error));
     sg_buf_release(&counts);
     sg_pool_release(&pool);
@@ -45,26 +45,26 @@ static size_t bin_of(const outcome *found, float value)
 }
 
 /* Counts each of the values so many times, in uneven parts, and checks what holds for any bins. */
-static outcome take_census(size_t max_bins, size_t n_parts, uint32_t times)
+static outcome take_finder(size_t max_bins, size_t n_parts, uint32_t times)
 {
     sg_schema *schema;
-    sg_census *census;
+    sg_bin_finder *finder;
     assert_ok(sg_schema_new(1, &schema, &test_error));
-    assert_ok(sg_census_new(schema, max_bins, &census, &test_error));
+    assert_ok(sg_bin_finder_new(schema, max_bins, &finder, &test_error));
     bool done = false;
     for (size_t pass = 0; !done; pass++) {
-        sg_buf question = {0};
+        sg_buf request = {0};
         ck_assert_uint_le(pass, MAX_PASSES);
-        assert_ok(sg_census_ask(census, &question, &done, &test_error));
+        assert_ok(sg_bin_finder_request_counts(finder, &request, &done, &test_error));
         for (size_t part = n_parts; !done && part > 0; part--)
-            answer(census, sg_buf_bytes(&question), N_ROWS * (part - 1) * (part - 1) / n_parts / n_parts,
+            answer(finder, sg_buf_bytes(&request), N_ROWS * (part - 1) * (part - 1) / n_parts / n_parts,
                    N_ROWS * part * part / n_parts / n_parts, times);
-        sg_buf_release(&question);
+        sg_buf_release(&request);
     }
     outcome found = {0};
-    found.bins = sg_census_bins(census, 0, (uint64_t)N_ROWS * times, found.cuts);
+    found.bins = sg_bin_finder_bins(finder, 0, (uint64_t)N_ROWS * times, found.cuts);
     found.bins.cuts = NULL;
-    sg_census_free(census);
+    sg_bin_finder_free(finder);
     sg_schema_free(schema);
     ck_assert_uint_le(found.bins.n_bins, max_bins + 1);
     for (size_t c = 0; c + 2 < found.bins.n_bins; c++)
@@ -131,7 +131,7 @@ START_TEST(bins_are_about_equally_full_beside_heavy_values)
     size_t n_heavy = _i == MOSTLY_ZERO ? 1 : _i == SPIKES ? 10 : 0;
     draw_values(_i);
     for (size_t i = 0; i < SG_COUNT(limits); i++) {
-        outcome found = take_census(limits[i], 1, 1);
+        outcome found = take_finder(limits[i], 1, 1);
         size_t n_light_rows = 0, fullest = 0;
         for (size_t row = 0; row < N_ROWS; row++)
             if (n_heavy && values[row] == floorf(values[row]))
@@ -154,12 +154,12 @@ static int compare_values(const void *a, const void *b)
 START_TEST(bins_do_not_depend_on_order_or_parts)
 {
     draw_values(_i);
-    outcome expected = take_census(MAX_BINS, 1, 1);
-    ck_assert_mem_eq(take_census(MAX_BINS, 7, 1).cuts, expected.cuts, sizeof expected.cuts);
+    outcome expected = take_finder(MAX_BINS, 1, 1);
+    ck_assert_mem_eq(take_finder(MAX_BINS, 7, 1).cuts, expected.cuts, sizeof expected.cuts);
     qsort(values, N_ROWS, sizeof *values, compare_values);
-    ck_assert_mem_eq(take_census(MAX_BINS, 5, 1).cuts, expected.cuts, sizeof expected.cuts);
+    ck_assert_mem_eq(take_finder(MAX_BINS, 5, 1).cuts, expected.cuts, sizeof expected.cuts);
     /* Nearly 2^33 rows. */
-    ck_assert_mem_eq(take_census(MAX_BINS, 7, 1 << 17).cuts, expected.cuts, sizeof expected.cuts);
+    ck_assert_mem_eq(take_finder(MAX_BINS, 7, 1 << 17).cuts, expected.cuts, sizeof expected.cuts);
 }
 END_TEST
 
@@ -174,7 +174,7 @@ START_TEST(few_values_each_get_a_bin)
             values[row] =
                 _i == 0 ? (float)rank - 100 : sg_float_of_key(sg_float_key(_i == 1 ? -7.5F : 0) + rank);
         }
-        ck_assert_uint_eq(take_census(MAX_BINS, 3, 1).bins.n_bins, sizes[i] + 1);
+        ck_assert_uint_eq(take_finder(MAX_BINS, 3, 1).bins.n_bins, sizes[i] + 1);
     }
 }
 END_TEST
@@ -185,7 +185,7 @@ START_TEST(infinities_are_values_and_both_zeros_are_one)
     static const size_t wanted[] = {1, 2, 3, 3, 4, 5, 0};
     for (size_t row = 0; row < N_ROWS; row++)
         values[row] = special[row % SG_COUNT(special)];
-    outcome found = take_census(MAX_BINS, 2, 1);
+    outcome found = take_finder(MAX_BINS, 2, 1);
     for (size_t i = 0; i < SG_COUNT(special); i++)
         ck_assert_uint_eq(bin_of(&found, special[i]), wanted[i]);
     ck_assert_msg(found.cuts[1] == -0.5F && found.cuts[2] == 0.5F, "cuts lie midway");
@@ -196,7 +196,7 @@ START_TEST(a_feature_that_is_always_missing_is_of_no_use)
 {
     for (size_t row = 0; row < N_ROWS; row++)
         values[row] = NAN;
-    ck_assert_uint_eq(take_census(MAX_BINS, 2, 1).bins.n_uncommon, 0);
+    ck_assert_uint_eq(take_finder(MAX_BINS, 2, 1).bins.n_uncommon, 0);
 }
 END_TEST
 
