@@ -24,10 +24,10 @@ double sg_compact_sum_value(const sg_compact_sum *sum, double initial)
 {
     if (!sum->tail)
         return sum->head + initial;
-    sg_exact sum = *sum->tail;
-    sg_exact_add(&sum, sum->head);
-    sg_exact_add(&sum, initial);
-    return sg_exact_value(&sum);
+    sg_exact total = *sum->tail;
+    sg_exact_add(&total, sum->head);
+    sg_exact_add(&total, initial);
+    return sg_exact_value(&total);
 }
 
 void sg_compact_sum_clear(sg_compact_sum *sum)

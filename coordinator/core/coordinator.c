@@ -52,7 +52,8 @@ sg_status sg_coordinator_new(const sg_coordinator_config *config, uint64_t now_m
     core->history.position = (sg_position){config->history.cluster, config->history.restored_ms};
     core->journal.due_ms = core->journal.unload_at_ms = SG_NEVER;
     if (config->service)
-        config->service->attach(config->service->self, &(sg_service_host){&core->journal.gate});
+        config->service->attach(config->service->self,
+                                &(sg_service_host){&core->journal.gate, core, sg_job_show_to_service});
     return SG_OK;
 }
 

@@ -1,5 +1,5 @@
-/* What the statistics service sees of a job. All is made when a client asks, so a job that nobody watches pays
- * nothing, and a finished one is read from the store and unloaded again. */
+/* What the statistics service sees of a job. All is made when a client asks, so a job that nobody watches
+ * pays nothing, and a finished one is read from the store and unloaded again. */
 #include <inttypes.h>
 
 #include "coordinator/core/state.h"

@@ -234,6 +234,7 @@ static sg_status load_initial_result(sg_job *job, sg_bytes encoded_spec, sg_erro
 void sg_journal_loaded(sg_coordinator *core, sg_job *job, sg_bytes records, const sg_error *error)
 {
     job->read = 0;
+    job->has_failed_to_load = error != NULL;
     if (error)
         return;
     size_t kind_at = strlen(SG_JOB_KEY_PREFIX) + sizeof job->id + 1;

@@ -23,9 +23,10 @@ typedef struct {
 typedef struct {
     sg_reply_gate *gate;
     void *context;
-    /* May be NULL. SG_EBUSY: ask again at a later tick. Past SG_VIEW_ROUND, the view is durable once the gate's
-     * open batch is. */
-    sg_status (*view_job)(void *context, uint64_t id, sg_job_view_depth depth, sg_job_view *out, sg_error *err);
+    /* May be NULL. SG_EBUSY: ask again at a later tick. Past SG_VIEW_ROUND, the view is durable once the
+     * gate's open batch is. */
+    sg_status (*view_job)(void *context, uint64_t id, sg_job_view_depth depth, sg_job_view *out,
+                          sg_error *err);
 } sg_service_host;
 
 /* A bad request gets an error reply. A failure of one of these calls stops the coordinator. */

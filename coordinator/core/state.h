@@ -93,7 +93,8 @@ typedef struct {
 
     /* Only the store has its records and, if the second is set, the result that it continued. */
     bool is_unloaded, lacks_initial_result;
-    uint64_t read; /* That brings them back, or 0. */
+    uint64_t read;           /* That brings them back, or 0. */
+    bool has_failed_to_load; /* The last such read failed. */
 
     uint64_t least_patience_ms;  /* With any step. False alarms raise it. */
     uint64_t holder_deadline_ms; /* 0 unless it is waiting for a holder. */
@@ -388,6 +389,10 @@ json_t *sg_curves_of(const sg_job *job); /* NULL before the first round. */
 /* For a job that has just ended: keeps its curves, and drops those of jobs that the status no longer shows.
  */
 void sg_curves_keep(sg_coordinator *core, sg_job *job);
+
+/* job_view.c: sg_service_host's view_job, whose context is the core. */
+sg_status sg_job_show_to_service(void *context, uint64_t id, sg_job_view_depth depth, sg_job_view *out,
+                                 sg_error *err);
 
 /* status.c */
 json_t *sg_status_of_jobs(const sg_coordinator *core);

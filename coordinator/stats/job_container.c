@@ -56,7 +56,8 @@ static sg_status add_metrics(sg_job_container *container, sg_registry *registry,
             double number = json_is_number(value) ? json_number_value(value) : NAN;
             snprintf(name, sizeof name, "%s/%s", set, metric);
             if (sg_name_check(sg_bytes_of_text(name), "name", NULL) == SG_OK) /* Else only the JSON has it. */
-                SG_TRY(add_entry(container, registry, name, job->round, (sg_tensor){SG_FLOAT64, {0}, &number}, err));
+                SG_TRY(add_entry(container, registry, name, job->round, (sg_tensor){SG_FLOAT64, {0}, &number},
+                                 err));
         }
     }
     sg_buf text = {0};
@@ -85,7 +86,8 @@ sg_status sg_job_container_open(sg_job_container *container, sg_registry *regist
     if (!sg_is_job_container(container->name, &id) || !host->view_job)
         return SG_OK;
     sg_job_view job = {0};
-    sg_status rc = host->view_job(host->context, id, with_values && names_model ? SG_VIEW_MODEL : SG_VIEW_METRICS, &job, err);
+    sg_status rc = host->view_job(host->context, id,
+                                  with_values && names_model ? SG_VIEW_MODEL : SG_VIEW_METRICS, &job, err);
     container->must_wait = rc == SG_EBUSY;
     if (rc == SG_OK && job.has_model)
         rc = add_entry(container, registry, MODEL, job.round, byte_tensor(&job.model), err);

@@ -40,7 +40,8 @@ typedef struct {
     uint64_t last_batch; /* The last that had changes of ours. */
 } service;
 
-/* A request, from its arrival to its reply. One that cannot be answered yet is parked, and resumed at ticks. */
+/* A request, from its arrival to its reply. One that cannot be answered yet is parked, and resumed at ticks.
+ */
 typedef struct call {
     struct call *prev, *next;
     service *self;
@@ -67,7 +68,8 @@ static bool is_dirty(const service *self)
 static void send_when_durable(const call *current, sg_message *reply)
 {
     sg_reply_gate *gate = current->self->host.gate;
-    if (is_dirty(current->self) || gate->durable_batch < current->self->last_batch || current->request.job.name.size)
+    if (is_dirty(current->self) || gate->durable_batch < current->self->last_batch ||
+        current->request.job.name.size)
         sg_gate_hold(gate, current->connection->peer, reply, sg_StatsType_STATS_REFUSED);
     else
         sg_outbox_add(&gate->ready, current->connection->peer, reply);
@@ -108,7 +110,8 @@ static void answer(call *current, sg_error *outcome)
     if (reply.type == sg_StatsType_STATS_FLUSH && outcome->status == SG_OK)
         outcome->status = sg_message_set_body(&reply, sg_StatsFlushed_fields,
                                               &(sg_StatsFlushed){request->result.size > 0}, outcome);
-    else if ((request->result.size || request->result.failed) && sg_blob_adopt(&request->result, &reply.bulk, NULL) != SG_OK)
+    else if ((request->result.size || request->result.failed) &&
+             sg_blob_adopt(&request->result, &reply.bulk, NULL) != SG_OK)
         outcome->status = sg_fail_memory(outcome);
     if (outcome->status != SG_OK)
         sg_message_set_error(&reply, outcome);
@@ -170,8 +173,10 @@ static sg_status perform_write(call *current, sg_error *err)
     SG_TRY(read_items(current->message, request, err));
     for (const sg_item *item = request->items; item < request->items + request->n_items; item++)
         if (sg_is_job_container(item->container, NULL))
-            return sg_fail(err, SG_EINVAL, "the container '%.*s' is a job's, and read-only; 'statgrove job remove' removes it",
-                           (int)item->container.size, (const char *)item->container.data);
+            return sg_fail(
+                err, SG_EINVAL,
+                "the container '%.*s' is a job's, and read-only; 'statgrove job remove' removes it",
+                (int)item->container.size, (const char *)item->container.data);
     sg_status rc = current->operation(request, err);
     if (rc != SG_OK)
         sg_buf_release(&request->result);
@@ -201,7 +206,8 @@ static bool resume_read(call *current)
 {
     sg_stats_request *request = &current->request;
     sg_error outcome;
-    outcome.status = sg_job_container_open(&request->job, request->registry, request->host, request->items, request->n_items, current->operation == sg_serve_read, &outcome);
+    outcome.status = sg_job_container_open(&request->job, request->registry, request->host, request->items,
+                                           request->n_items, current->operation == sg_serve_read, &outcome);
     if (outcome.status == SG_OK)
         outcome.status = current->operation(request, &outcome);
     sg_job_container_close(&request->job, request->registry);
@@ -344,7 +350,11 @@ static sg_connection *find_or_add_connection(service *self, sg_peer peer)
 static void receive(void *context, sg_peer peer, const sg_message *message, uint64_t now_ms)
 {
     service *self = context;
-    call current = {.self = self, .connection = find_or_add_connection(self, peer), .message = message, .request = {&self->registry, &self->journal, &self->counters, &self->host}, .now_ms = now_ms};
+    call current = {.self = self,
+                    .connection = find_or_add_connection(self, peer),
+                    .message = message,
+                    .request = {&self->registry, &self->journal, &self->counters, &self->host},
+                    .now_ms = now_ms};
     sg_error err;
     if (dispatch(&current, &err) != SG_OK) {
         sg_message refusal; /* It shows no state, so it need not wait. */

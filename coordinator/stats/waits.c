@@ -74,7 +74,8 @@ static bool judge(sg_stats_request *request, bool is_overdue, const sg_job_view 
         sg_error_set(outcome, SG_ESTALE, "the stamp is %" PRId64 ", past %" PRId64,
                      entry->generation.accumulator.stamp, item->stamp);
     else if (job->end)
-        sg_error_set(outcome, SG_ESTALE, "%sthe job is over (%s), after %" PRIu64 " rounds", entry ? "" : "it does not exist, and ", job->end, job->round);
+        sg_error_set(outcome, SG_ESTALE, "%sthe job is over (%s), after %" PRIu64 " rounds",
+                     entry ? "" : "it does not exist, and ", job->end, job->round);
     else if (is_overdue)
         explain_timeout(entry, item->stamp, body, outcome);
     else
@@ -99,7 +100,8 @@ bool sg_wait_ends(sg_stats_request *request, bool is_overdue, sg_error *outcome)
     bool has_come = is_met(&round, request->items->stamp, &request->body);
     if (!has_come && !job.end && !is_overdue)
         return false;
-    sg_status rc = sg_job_container_open(&request->job, request->registry, host, request->items, 1, has_come, outcome);
+    sg_status rc =
+        sg_job_container_open(&request->job, request->registry, host, request->items, 1, has_come, outcome);
     bool ends = rc == SG_OK ? judge(request, is_overdue, &job, outcome) : !request->job.must_wait;
     sg_job_container_close(&request->job, request->registry);
     return ends;
