@@ -19,4 +19,9 @@ typedef sg_status sg_parallel_task(void *context, size_t index, int thread, sg_e
 SG_NODISCARD sg_status sg_parallel_for(sg_team team, size_t n_tasks, sg_parallel_task *task, void *context,
                                        sg_error *err);
 
+/* Runs work of many parallel loops on a thread that can start them at no extra cost. That is the caller's
+ * own, except in a process that was forked before it loaded the library. */
+typedef sg_status sg_team_work(void *context, sg_error *err);
+SG_NODISCARD sg_status sg_team_run(sg_team team, sg_team_work *work, void *context, sg_error *err);
+
 #endif

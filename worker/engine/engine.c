@@ -123,6 +123,19 @@ static const struct {
     [SG_STEP_FINISH] = {sg_step_finish, NEEDS_BOOSTER},
 };
 
+typedef struct {
+    sg_step_handler *run;
+    sg_engine *engine;
+    sg_cursor *request;
+    sg_buf *partial;
+} step_call;
+
+static sg_status call_step(void *context, sg_error *err)
+{
+    const step_call *call = context;
+    return call->run(call->engine, call->request, call->partial, err);
+}
+
 sg_status sg_engine_run(sg_engine *engine, sg_bytes request, const atomic_bool *cancel, sg_buf *partial,
                         sg_error *err)
 {
@@ -132,7 +145,8 @@ sg_status sg_engine_run(sg_engine *engine, sg_bytes request, const atomic_bool *
     if (in.failed || steps[kind].needs > met)
         return sg_fail(err, SG_ECORRUPT, "a training step is unknown or out of order");
     engine->team.cancel = cancel;
-    sg_status rc = steps[kind].run(engine, &in, partial, err);
+    sg_status rc =
+        sg_team_run(engine->team, call_step, &(step_call){steps[kind].run, engine, &in, partial}, err);
     if (steps[kind].needs != NEEDS_BOOSTER)
         sg_engine_trim_heap(engine);
     if (rc == SG_OK)
