@@ -24,7 +24,7 @@ add_dependencies(sg_objects sg_schemas)
 
 # The loops of these folders are written for the vectorizer. Neither flag changes a result.
 file(GLOB vectorized_sources CONFIGURE_DEPENDS
-  common/kernels/*.c common/heads/*.c common/tree/*.c common/model/*.c common/explain/*.c worker/engine/*.c)
+  common/data/precision.c common/kernels/*.c common/heads/*.c common/tree/*.c common/model/*.c common/explain/*.c worker/engine/*.c)
 set_source_files_properties(${vectorized_sources} PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 if(NOT SG_SANITIZE)
   set_property(SOURCE ${vectorized_sources} APPEND PROPERTY COMPILE_OPTIONS -O3)

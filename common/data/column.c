@@ -177,6 +177,7 @@ static double read_text(sg_rows *rows, size_t row, ptrdiff_t column, sg_string t
     if (rule->strict || state->overflowed) {
         sg_cell cell = sg_cell_read(&rows->notation, text);
         bool fits = !rule->strict || rule->role == SG_ROLE_LABEL || rule->date == (cell.kind == SG_CELL_DATE);
+        state->known_min = INFINITY;
         state->plain = sg_rule_is_plain(rule) && !rule->carried && !rows->notation.na.count;
         if (is_amount(cell.kind) && fits) {
             state->n_dates += cell.kind == SG_CELL_DATE;

@@ -54,29 +54,41 @@ static inline double double_at(const char *doubles, ptrdiff_t stride, size_t ind
     return value;
 }
 
-/* A first pass finds the range. Only if it meets a value that could raise a new flag does a second follow. */
-void sg_precision_add_all(sg_precision *precision, const void *doubles, ptrdiff_t stride, size_t count)
+/* One pass finds all but whether a value is long, which takes a division. That is looked for only until one
+ * is. */
+static inline void add_all(sg_precision *precision, const char *doubles, ptrdiff_t stride, size_t count)
 {
-    double min = INFINITY, max = -INFINITY, fraction = 0;
-    bool tiny = false;
+    double min = INFINITY, max = -INFINITY, most_lost = 0, least_size = 1;
+#pragma omp simd reduction(min : min, least_size) reduction(max : max, most_lost)
     for (size_t i = 0; i < count; i++) {
-        double value = double_at(doubles, stride, i), size = fabs(value);
-        double own_fraction = fabs(size + rounder - rounder - size);
+        double value = double_at(doubles, stride, i), lost = fabs((float)value - value);
+        double size = value != 0 ? fabs(value) : 1;
         min = value < min ? value : min;
         max = value > max ? value : max;
-        fraction = own_fraction > fraction ? own_fraction : fraction;
-        tiny |= (size < 0x1p-149) & (size > 0);
+        most_lost = lost > most_lost ? lost : most_lost;
+        least_size = size < least_size ? size : least_size;
     }
     if (min > max)
         return;
     sg_precision_add(precision, (sg_amount){min});
     sg_precision_add(precision, (sg_amount){max});
-    bool small_integers = fraction == 0 && min > -0x1p24 && max < 0x1p24;
-    for (size_t i = 0; !small_integers && i < count && (tiny || !sg_may_merge(precision->flags)); i++) {
-        double value = double_at(doubles, stride, i);
-        if (!(precision->flags & SG_HAS_LONG) || (float)value != value)
-            precision->flags |= sg_precision_flags((sg_amount){value});
-    }
+    precision->flags |= (most_lost > 0 ? SG_HAS_INEXACT : 0) | ((float)least_size == 0 ? SG_HAS_TINY : 0);
+    /* Values that are all float32s are not worth the search: to call them long can only cost a pass over the
+     * data. */
+    bool is_long = most_lost == 0 && min < max;
+    for (size_t i = 0; most_lost > 0 && !is_long && !(precision->flags & SG_HAS_LONG) && i < count; i++)
+        is_long = !isnan(double_at(doubles, stride, i)) && !is_short(double_at(doubles, stride, i));
+    precision->flags |= is_long ? SG_HAS_LONG : 0;
+}
+
+void sg_precision_add_all(sg_precision *precision, const void *doubles, ptrdiff_t stride, size_t count)
+{
+    if (count == 1)
+        sg_precision_add(precision, (sg_amount){double_at(doubles, 0, 0)});
+    else if (stride == sizeof(double))
+        add_all(precision, doubles, sizeof(double), count);
+    else
+        add_all(precision, doubles, stride, count);
 }
 
 void sg_precision_write(const sg_precision *precision, sg_buf *out)

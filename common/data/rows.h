@@ -33,7 +33,8 @@ typedef struct {
     bool dropped;     /* Its words, which were nearly one for each row, are forgotten. */
     bool in_row;      /* Sparse: the present row has an entry for it. */
     uint8_t shows;
-    sg_precision precision; /* Kept only while there is no schema. */
+    double known_min, known_max; /* A plain number between these adds nothing to the profile. */
+    sg_precision precision;      /* Kept only while there is no schema. */
     uint32_t n_spelled;
     sg_small_set small;
     uint64_t n_dates;

@@ -50,6 +50,21 @@ static size_t count_rows(const sg_source *source, sg_string records)
     return n_rows;
 }
 
+/* Once a column's flags cannot change, only a number outside its range has to come here. */
+static void note_number(const sg_rows *rows, sg_column *column, sg_string text, double value)
+{
+    if (rows->binding->schema) {
+        column->known_min = -INFINITY, column->known_max = INFINITY;
+        return;
+    }
+    sg_precision_add_decimal(&column->precision, value, text.size);
+    bool awaits_comma = rows->notation.decimal == ',' && !(column->shows & SG_SHOWS_COMMA);
+    if (awaits_comma && memchr(text.data, ',', text.size))
+        column->shows |= SG_SHOWS_COMMA;
+    if (!awaits_comma && sg_may_merge(column->precision.flags))
+        column->known_min = column->precision.min.high, column->known_max = column->precision.max.high;
+}
+
 /* Reads plain numbers from `column` on, for as long as they come, and returns the first column that is left.
  */
 static size_t put_plain_numbers(sg_rows *rows, sg_csv *csv, size_t column, bool *ended)
@@ -60,21 +75,16 @@ static size_t put_plain_numbers(sg_rows *rows, sg_csv *csv, size_t column, bool 
     float *values = sg_rows_values(rows);
     char delimiter = csv->delimiter, mark = rows->notation.decimal ? rows->notation.decimal : '.';
     const char *at = csv->at, *end;
-    bool profiled = !rows->binding->schema;
     double value;
     if (mark == delimiter || mark == '?')
         mark = '0'; /* No byte after the digits is that, so only whole numbers pass. */
     while (column < n_columns && (columns[column].plain || columns[column].small_plain) &&
            (end = sg_scan_decimal(at, mark, &value)) && (*end == delimiter || sg_is_line_end(*end))) {
-        if (!columns[column].plain &&
-            !sg_small_set_add(&columns[column].small, sg_string_between(at, end), value))
+        sg_column *state = &columns[column];
+        if (!state->plain && !sg_small_set_add(&state->small, sg_string_between(at, end), value))
             break;
-        if (profiled && columns[column].plain) {
-            sg_precision_add_decimal(&columns[column].precision, value, (size_t)(end - at));
-            if (mark == ',' && !(columns[column].shows & SG_SHOWS_COMMA) &&
-                memchr(at, ',', (size_t)(end - at)))
-                columns[column].shows |= SG_SHOWS_COMMA;
-        }
+        if (state->plain && (value < state->known_min || value > state->known_max))
+            note_number(rows, state, sg_string_between(at, end), value);
         values[rules[column].stored] = (float)value;
         column++;
         at = end + 1;
