@@ -24,8 +24,7 @@ target_link_libraries(sg_objects PUBLIC sg_dependencies)
 add_dependencies(sg_objects sg_schemas)
 
 # The loops of these folders are written for the vectorizer. Neither flag changes a result.
-file(GLOB_RECURSE vectorized_sources CONFIGURE_DEPENDS
-  boost/*.c model/*.c)
+file(GLOB_RECURSE vectorized_sources CONFIGURE_DEPENDS boost/*.c model/*.c data/profile/precision.c)
 set_source_files_properties(${vectorized_sources} PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 if(NOT SG_SANITIZE)
   set_property(SOURCE ${vectorized_sources} APPEND PROPERTY COMPILE_OPTIONS -O3)
