@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md from the runs that bench/run.sh saved: python3 bench/report.py FILE"""
+"""Prints the tables of docs/reference/benchmarks.md from bench/run.sh's saved runs: python3 bench/report.py FILE"""
 
 from __future__ import annotations
 

@@ -13,8 +13,9 @@ add_custom_target(sg_installed DEPENDS statgrove statgrove_predict statgrove_cli
 install(TARGETS statgrove_cli)
 install(TARGETS statgrove statgrove_predict EXPORT statgrove INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/statgrove TYPE INCLUDE)
-install(DIRECTORY docs/ TYPE DOC)
-install(FILES CHANGELOG.md TYPE DOC)
+# Laid out as in the checkout, with all that the pages link to.
+install(DIRECTORY docs examples proto TYPE DOC USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(PROGRAMS scripts/cluster.sh TYPE BIN RENAME statgrove-cluster)
 install(PROGRAMS scripts/backup.sh TYPE BIN RENAME statgrove-backup)
 install(DIRECTORY examples/prometheus examples/slurm DESTINATION ${CMAKE_INSTALL_DATADIR}/statgrove)

@@ -1,4 +1,4 @@
-/* Input past these is refused. docs/data.md lists them. */
+/* Input past these is refused. docs/reference/data-formats.md lists them. */
 #ifndef SG_DATA_LIMITS_H
 #define SG_DATA_LIMITS_H
 

@@ -1,4 +1,4 @@
-/* The inside of a model. docs/model-format.md describes its file. */
+/* The inside of a model. docs/reference/model-format.md describes its file. */
 #ifndef SG_MODEL_MODEL_H
 #define SG_MODEL_MODEL_H
 

@@ -36,7 +36,8 @@ operate() {
     "$1/bin/statgrove-backup" state backups | grep 'rebuilt 1 models'
     ls "$1"/lib/systemd/system/statgrove-{{coordinator,worker,backup}.service,backup.timer,.service.d/*.conf} \
         "$1/lib/sysusers.d/statgrove.conf" "$1"/share/statgrove/{prometheus/alerts.yml,slurm/train.sbatch} \
-        "$1/share/doc/statgrove/"{runbook,CHANGELOG}.md >/dev/null
+        "$1/share/doc/statgrove/"{docs/guides/runbook,CHANGELOG}.md >/dev/null
+    python3 "$checkout/tests/docs/links.py" "$1/share/doc/statgrove"
 }
 
 check_c() {

@@ -1,4 +1,5 @@
-/* The cluster key file. A coordinator uses its first key, and a client tries each. See docs/security.md. */
+/* The cluster key file. A coordinator uses its first key, and a client tries each. See
+ * docs/guides/security.md. */
 #ifndef SG_NET_KEYS_H
 #define SG_NET_KEYS_H
 

@@ -131,7 +131,7 @@ SG_NODISCARD sg_status sg_coordinator_remove(sg_coordinator *core, uint64_t id, 
 bool sg_coordinator_is_due(const sg_coordinator *core);
 /* For the status alone: straight after each step, the shell may say when it began and ended. */
 void sg_coordinator_note_time(sg_coordinator *core, uint64_t started_us, uint64_t ended_us);
-/* See docs/monitoring.md. NULL if memory is short. */
+/* See docs/reference/status.md. NULL if memory is short. */
 json_t *sg_coordinator_status(const sg_coordinator *core);
 
 #endif

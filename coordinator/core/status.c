@@ -1,4 +1,5 @@
-/* The coordinator explains itself: named counters in sections. docs/monitoring.md says what they mean. */
+/* The coordinator explains itself: named counters in sections. docs/reference/status.md says what they mean.
+ */
 #include <inttypes.h>
 
 #include "coordinator/core/state.h"

@@ -1,5 +1,5 @@
 /* The status report in Prometheus's text format. A metric is a row that says where in the report its samples
- * are. The table in docs/monitoring.md is made from this one by: SG_WRITE_DOCS=1 scripts/test.sh -R
+ * are. The table in docs/reference/status.md is made from this one by: SG_WRITE_DOCS=1 scripts/test.sh -R
  * e2e_metrics */
 #include <string.h>
 

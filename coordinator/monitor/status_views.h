@@ -1,4 +1,5 @@
-/* A coordinator's status report, and the forms that it is shown in. docs/monitoring.md has its members. */
+/* A coordinator's status report, and the forms that it is shown in. docs/reference/status.md has its members.
+ */
 #ifndef SG_MONITOR_STATUS_VIEWS_H
 #define SG_MONITOR_STATUS_VIEWS_H
 

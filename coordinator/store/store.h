@@ -1,5 +1,6 @@
 /* The coordinator's durable key-value store: a folder with an LMDB file of checksummed records.
- * One thread at a time calls these; commits run on a thread of the store's own. See docs/store.md. */
+ * One thread at a time calls these; commits run on a thread of the store's own. See docs/internals/store.md.
+ */
 #ifndef SG_STORE_STORE_H
 #define SG_STORE_STORE_H
 

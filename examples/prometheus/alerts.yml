@@ -10,7 +10,7 @@ groups:
           severity: critical
         annotations:
           summary: The coordinator at {{ $labels.instance }} does not answer, or is stuck.
-          runbook: docs/runbook.md#alerts
+          runbook: docs/guides/runbook.md#alerts
 
       - alert: StatgroveJobStalled
         expr: statgrove_jobs{state="running"} > 0 and ignoring(state) changes(statgrove_steps_total[2m]) == 0
@@ -19,7 +19,7 @@ groups:
           severity: critical
         annotations:
           summary: The job at {{ $labels.instance }} has not ended a step for ten minutes.
-          runbook: docs/runbook.md#alerts
+          runbook: docs/guides/runbook.md#alerts
 
       - alert: StatgroveWorkerLost
         expr: increase(statgrove_workers_lost_total[10m]) > 0
@@ -27,7 +27,7 @@ groups:
           severity: warning
         annotations:
           summary: The coordinator at {{ $labels.instance }} has lost a worker in the last ten minutes.
-          runbook: docs/runbook.md#alerts
+          runbook: docs/guides/runbook.md#alerts
 
       # An idle coordinator has nothing to commit, so its last checkpoint may be any age.
       - alert: StatgroveCheckpointOld
@@ -39,7 +39,7 @@ groups:
           severity: warning
         annotations:
           summary: Rounds at {{ $labels.instance }} are not saved, and the last checkpoint is over five minutes old.
-          runbook: docs/runbook.md#alerts
+          runbook: docs/guides/runbook.md#alerts
 
       - alert: StatgroveCommitsFailing
         expr: statgrove_commits_failing == 1
@@ -48,7 +48,7 @@ groups:
           severity: critical
         annotations:
           summary: The store at {{ $labels.instance }} refuses commits.
-          runbook: docs/runbook.md#alerts
+          runbook: docs/guides/runbook.md#alerts
 
       # A backup or a compaction needs room for a second copy of the store.
       - alert: StatgroveDiskLow
@@ -60,4 +60,4 @@ groups:
           severity: warning
         annotations:
           summary: The store's disk at {{ $labels.instance }} has only {{ $value | humanize1024 }}B free.
-          runbook: docs/runbook.md#alerts
+          runbook: docs/guides/runbook.md#alerts

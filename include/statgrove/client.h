@@ -1,6 +1,7 @@
 /* The statistics server's client: accumulators, metrics and parameters in a coordinator, or in this process.
  * Each write counts once, through any resend or restart. A blocking call returns when its effect is durable,
- * and one that is refused changes nothing. One thread at a time for each client. See docs/stats-api.md. */
+ * and one that is refused changes nothing. One thread at a time for each client. See
+ * docs/reference/stats-api.md. */
 #ifndef STATGROVE_CLIENT_H
 #define STATGROVE_CLIENT_H
 

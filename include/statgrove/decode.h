@@ -1,5 +1,5 @@
-/* TensorFlow's decoding operations; docs/decoding.md has the details. The caller owns and releases every
- * output, which is {0} on failure. All are safe to call from any number of threads. */
+/* TensorFlow's decoding operations; docs/reference/decoding.md has the details. The caller owns and releases
+ * every output, which is {0} on failure. All are safe to call from any number of threads. */
 #ifndef STATGROVE_DECODE_H
 #define STATGROVE_DECODE_H
 

@@ -1,6 +1,6 @@
 /* Estimator functions: a model bound to a mode, which leaves a function of the inputs alone. The functions of
  * one estimator share its model. Any number of threads may use them all at once: each call sees one whole
- * model, and calls in train mode take turns. See docs/estimator.md. */
+ * model, and calls in train mode take turns. See docs/reference/estimator.md. */
 #ifndef STATGROVE_ESTIMATOR_H
 #define STATGROVE_ESTIMATOR_H
 
@@ -43,8 +43,8 @@ typedef struct sg_estimator_function sg_estimator_function;
 typedef struct sg_concrete_function sg_concrete_function;
 
 /* Borrows the model, which is NULL to start from none, and copies the settings. `config` may set "threads".
- * `params` are training and data options, by the names of docs/parameters.md; they go over the model's own.
- * The caller owns *out, which is NULL on failure. */
+ * `params` are training and data options, by the names of docs/reference/parameters.md; they go over the
+ * model's own. The caller owns *out, which is NULL on failure. */
 SG_API SG_NODISCARD sg_status sg_estimator_new(const sg_model *model, sg_settings config, sg_settings params,
                                                sg_estimator **out, sg_error *err);
 SG_API void sg_estimator_free(sg_estimator *estimator); /* With its functions. Accepts NULL. */

@@ -1,4 +1,4 @@
-/* A model in another program's format. docs/export.md says what each carries. */
+/* A model in another program's format. docs/reference/xgboost-export.md says what each carries. */
 #ifndef STATGROVE_EXPORT_H
 #define STATGROVE_EXPORT_H
 

@@ -1,6 +1,6 @@
 /* Heads for models of your own: from logits and labels to predictions, loss, derivatives and metrics, as
- * TensorFlow's create_model_fn_ops gives them. They are the trainer's heads; docs/heads.md has the formulas
- * and the keys. One thread at a time for each head. */
+ * TensorFlow's create_model_fn_ops gives them. They are the trainer's heads; docs/reference/tensor-heads.md
+ * has the formulas and the keys. One thread at a time for each head. */
 #ifndef STATGROVE_HEAD_H
 #define STATGROVE_HEAD_H
 

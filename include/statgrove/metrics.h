@@ -1,6 +1,6 @@
 /* Streaming metrics. A metric is a few named variables, each a weighted sum over all that it has seen, and a
  * value that follows from them. The sums are exact, so no split into batches, workers or merges changes a
- * bit. One thread at a time for each metric or set. See docs/metrics.md. */
+ * bit. One thread at a time for each metric or set. See docs/reference/streaming-metrics.md. */
 #ifndef STATGROVE_METRICS_H
 #define STATGROVE_METRICS_H
 

@@ -23,7 +23,7 @@ SG_API void sg_training_free(sg_training *training); /* Accepts NULL. */
  *   - Where to run: "threads"; "workers" and "executable"; "coordinator", "timeout" and "holders".
  *   - "state", a folder for checkpoints. Without it there are none. The same call resumes from it.
  *   - Data options, such as "label", but only for data that workers hold: a table has its own.
- * XGBoost's and LightGBM's names serve too, where they mean the same: see docs/parameters.md.
+ * XGBoost's and LightGBM's names serve too, where they mean the same: see docs/reference/parameters.md.
  * SG_EUSAGE for a bad value, or for an unknown name, with the nearest known one. sg_train refuses an option
  * that would have no effect, such as "quantile" with another head. */
 SG_API SG_NODISCARD sg_status sg_training_set(sg_training *training, const char *name, const char *value,

@@ -1,4 +1,4 @@
-/* The hosts file: a host a line, with NAME=VALUE settings for its workers. See docs/cluster.md. */
+/* The hosts file: a host a line, with NAME=VALUE settings for its workers. See docs/reference/commands.md. */
 #ifndef SG_SSH_HOSTS_FILE_H
 #define SG_SSH_HOSTS_FILE_H
 

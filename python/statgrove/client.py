@@ -1,4 +1,4 @@
-"""The statistics server's client. docs/stats-api.md says what each call guarantees."""
+"""The statistics server's client. docs/reference/stats-api.md says what each call guarantees."""
 
 from __future__ import annotations
 

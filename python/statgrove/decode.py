@@ -1,4 +1,4 @@
-"""TensorFlow's decoding operations, on NumPy arrays. Strings come out as bytes. See docs/decoding.md."""
+"""TensorFlow's decoding operations, on NumPy arrays. Strings come out as bytes. See docs/reference/decoding.md."""
 
 from __future__ import annotations
 

@@ -90,7 +90,7 @@ def lake(arrays, tmp_path_factory):
 def test_the_example_of_the_dask_page_runs_on_several_files(client, sales, reference, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     dd.from_pandas(sales, npartitions=5).to_parquet("lake")
-    example = re.search(r"```python\n(.*?)```", (CHECKOUT / "docs" / "dask.md").read_text(), re.S)[1]
+    example = re.search(r"```python\n(.*?)```", (CHECKOUT / "docs/guides/dask.md").read_text(), re.S)[1]
     names = {}
     exec(example.replace("tcp://scheduler:8786", client.scheduler.address).replace("=300", "=30, max_depth=4"), names)
     assert (tmp_path / "model.json").read_text() == reference[0].read_text()

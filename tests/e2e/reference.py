@@ -1,4 +1,4 @@
-"""A predictor written from docs/model-format.md alone, which shares no code with the product."""
+"""A predictor written from docs/reference/model-format.md alone, which shares no code with the product."""
 
 import json
 import math

@@ -81,7 +81,7 @@ def test_every_metric_has_samples_and_is_in_the_manual(busy_metrics):
     assert samples.keys() == helps.keys()
     assert set(re.findall(r"statgrove_(\w+)", (EXAMPLES / "alerts.yml").read_text())) <= helps.keys()
 
-    page = ROOT / "docs" / "monitoring.md"
+    page = ROOT / "docs/reference/status.md"
     rows = [f"| `{name}` | {', '.join(samples[name][0][0])} | {text} |\n" for name, text in helps.items()]
     head = "| `statgrove_`... | Labels | Meaning |\n|---|---|---|\n"
     before, _, rest = page.read_text().partition(head)
@@ -167,7 +167,7 @@ def test_each_alert_fires_for_its_trouble_alone():
     promtool("check", "config", EXAMPLES / "prometheus.yml")
     names = set(re.findall(r"alert: (\w+)", rules.read_text()))
     assert names == {alert[0] for _, alert in STORIES.values() if alert}
-    assert names <= set(re.findall(r"\w+", (ROOT / "docs" / "monitoring.md").read_text()))
+    assert names <= set(re.findall(r"\w+", (ROOT / "docs/reference/status.md").read_text()))
     tests = [story_for_promtool(title, *story) for title, story in STORIES.items()]
     Path("stories.yml").write_text(
         json.dumps({"rule_files": [str(rules)], "evaluation_interval": "30s", "tests": tests})

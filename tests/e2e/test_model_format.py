@@ -1,4 +1,4 @@
-"""The model file is what docs/model-format.md says, old files still load, and damaged ones are refused."""
+"""The model file is what docs/reference/model-format.md says, old files still load, and damaged ones are refused."""
 
 import json
 import re
@@ -20,7 +20,7 @@ def test_a_predictor_written_from_the_docs_agrees(case):
 
 
 def test_the_example_in_the_docs_is_a_model():
-    example = re.search(r"```json(.*?)```", (ROOT / "docs" / "model-format.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```json(.*?)```", (ROOT / "docs/reference/model-format.md").read_text(), re.DOTALL)[1]
     Path("example.json").write_text(example)
     Path("rows.csv").write_text("distance,airport\n,SFO\n751,ORD\n1,JFK\n")
     lines = read_table(run("predict", "example.json", "rows.csv").stdout)

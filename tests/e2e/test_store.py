@@ -14,7 +14,7 @@ FIXTURE_RECORDS = {b"%02d" % i: bytes([ord("a") + i]) * (5000 if i == 7 else 30 
 
 
 def records_in(folder):
-    """Reads a backup as docs/store.md describes it."""
+    """Reads a backup as docs/internals/store.md describes it."""
     backup = subprocess.run([EXECUTABLE, "store", "backup", folder, "-"], capture_output=True, check=True).stdout
     first_line, _, rest = backup.partition(b"\n")
     assert first_line == b"statgrove backup"

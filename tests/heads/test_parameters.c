@@ -8,7 +8,7 @@
 #include "model/heads/head.h"
 #include "tests/support/test.h"
 
-static const char page_path[] = SG_SOURCE_DIR "/docs/parameters.md";
+static const char page_path[] = SG_SOURCE_DIR "/docs/reference/parameters.md";
 
 static void put_cell(const char *text, sg_buf *page)
 {
@@ -43,8 +43,10 @@ static void put_options(const char *title, const sg_option *table, sg_buf *page)
 
 static void put_heads(sg_buf *page)
 {
-    sg_buf_printf(page, "\n## Heads\n\nThe values of `--head`; [heads.md](heads.md) describes them.\n\n"
-                        "| Head | Predicts | Metrics | Also accepted |\n|---|---|---|---|\n");
+    sg_buf_printf(
+        page,
+        "\n## Objectives\n\nThe values of `--head`; [the guide](../guides/objectives.md) describes them.\n\n"
+        "| Objective | Predicts | Metrics | Also accepted |\n|---|---|---|---|\n");
     for (const sg_head *const *head = sg_heads; *head; head++) {
         sg_buf_printf(page, "| `%s` | %s |", (*head)->name, (*head)->help);
         for (size_t m = 0; m < SG_MAX_HEAD_METRICS && (*head)->metrics[m]; m++)
@@ -66,7 +68,7 @@ static void put_page(sg_buf *page)
         "<!-- Generated from the option tables by: SG_WRITE_DOCS=1 build/tests/heads_parameters -->\n\n"
         "The settings of `statgrove train`, of its `--config` file and of `sg_training_set`. In a name, `_` "
         "may stand for `-`.\nThe command's own options, such as `--model` and `--valid`, are in "
-        "[training.md](training.md).\n\n"
+        "[the guide](../guides/training.md). A *head* is an objective, and a *margin* is a raw score.\n\n"
         "*Elsewhere* lists XGBoost's and LightGBM's names. The command line answers them with ours, and the "
         "library takes them as they are.\nA name in brackets is only the nearest thing: its value does not "
         "carry over, so both refuse it.\n");
@@ -85,7 +87,7 @@ START_TEST(the_reference_page_is_current)
         assert_ok(sg_file_write(page_path, sg_buf_bytes(&page), 0666, &test_error));
     assert_ok(sg_file_read(page_path, 1 << 20, &stored, &test_error));
     ck_assert_msg(sg_bytes_compare(sg_buf_bytes(&page), sg_buf_bytes(&stored)) == 0,
-                  "docs/parameters.md is stale; run this test with SG_WRITE_DOCS=1");
+                  "docs/reference/parameters.md is stale; run this test with SG_WRITE_DOCS=1");
     sg_buf_release(&page);
     sg_buf_release(&stored);
 }

@@ -283,6 +283,6 @@ def test_the_evaluation_example_equals_one_process(server, monkeypatch):
 
 
 def test_the_docs_name_every_metric():
-    page = (ROOT / "docs/metrics.md").read_text()
+    page = (ROOT / "docs/reference/streaming-metrics.md").read_text()
     for row in json.loads(run("metric", "types", "--json").stdout)["types"]:
         assert f"`{row['type']}`" in page

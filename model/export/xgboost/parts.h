@@ -1,4 +1,4 @@
-/* The parts of XGBoost's JSON model. docs/export.md says how ours map to them. */
+/* The parts of XGBoost's JSON model. docs/reference/xgboost-export.md says how ours map to them. */
 #ifndef SG_MODEL_EXPORT_XGBOOST_PARTS_H
 #define SG_MODEL_EXPORT_XGBOOST_PARTS_H
 
