@@ -29,10 +29,10 @@ def test_the_index_lists_every_page():
 
 
 def test_the_source_files_that_pages_name_exist():
-    pattern = rf"`((?:{'|'.join(FOLDERS)})/[\w./-]*)[` ]"
+    pattern = rf"`((?:{'|'.join(FOLDERS)})/[a-z0-9_./-]*)[` ]"  # Capitals stand for any name.
     named = [(page.name, path) for page in PAGES for path in re.findall(pattern, without_blocks(page))]
     assert named
-    assert [(page, path) for page, path in named if "NAME" not in path and not (ROOT / path).exists()] == []
+    assert [(page, path) for page, path in named if not (ROOT / path).exists()] == []
 
 
 def test_the_pages_that_sources_name_exist():
