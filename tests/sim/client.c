@@ -1,5 +1,4 @@
 /* A client that sends each request again until it is answered, and remembers what it was promised. */
-#include "boost/job.h"
 #include "tests/sim/world.h"
 
 enum { RESEND_MS = 250, FOLLOW_MS = 50, GIVE_UP_MS = 300 * 1000 };
@@ -63,7 +62,7 @@ static sg_status ask_status(sim *cluster, sg_ClusterType type, sg_JobRequest req
     sg_bytes text = sg_blob_bytes(cluster->answer.bulk);
     json_t *json = json_loadb((const char *)text.data, text.size, 0, NULL);
     sg_job_status read = {0};
-    sg_status rc = sg_job_status_from_json(&sg_boost_job, json, &read, err);
+    sg_status rc = sg_job_status_from_json(cluster->options.job_type, json, &read, err);
     *status = read;
     status->metrics = status->data_report = NULL;
     sg_job_status_release(&read);

@@ -50,7 +50,7 @@ sg_job_spec *sim_spec(sim_job job)
     assert_ok(sg_table_from_files(paths, SIM_N_FILES, &table, &test_error));
     assert_ok(sg_table_set_option(table, "label", "y", &test_error));
     assert_ok(sg_table_set_option(table, "weight", "w", &test_error));
-    assert_ok(sg_job_spec_new(&sg_boost_job, &spec, &test_error));
+    assert_ok(sg_job_spec_new(job.type ? job.type : &sg_boost_job, &spec, &test_error));
     if (job.n_holders) {
         assert_ok(sg_job_spec_add_set(spec, "train", &test_error));
         assert_ok(sg_job_spec_set_data_options(spec, sg_table_options(table), &test_error));
@@ -61,10 +61,13 @@ sg_job_spec *sim_spec(sim_job job)
         ck_assert_uint_eq(spec->n_shards, SIM_N_FILES);
     }
     sg_table_free(table);
-    sg_boost_params(spec)->rounds = job.rounds ? job.rounds : 5;
-    sg_boost_params(spec)->seed = job.seed;
-    sg_boost_params(spec)->max_depth = 2;
-    sg_boost_params(spec)->subsample = 0.8;
+    if (spec->type == &sg_boost_job) {
+        sg_params *params = sg_boost_params(spec);
+        params->rounds = job.rounds ? job.rounds : 5;
+        params->seed = job.seed;
+        params->max_depth = 2;
+        params->subsample = 0.8;
+    }
     spec->n_workers_expected = job.n_workers_expected;
     assert_ok(sg_job_identify(spec, &test_error));
     return spec;
@@ -72,10 +75,10 @@ sg_job_spec *sim_spec(sim_job job)
 
 sg_buf sim_fault_free_model(sim_job job)
 {
-    sim *outer = sim_current, *cluster = sim_new((sim_options){0});
+    sim *outer = sim_current, *cluster = sim_new((sim_options){.job_type = job.type});
     sim_add_worker(cluster, (sim_worker_options){0});
     sg_buf model = {0};
-    uint64_t id = sim_submit(cluster, (sim_job){.rounds = job.rounds, .seed = job.seed});
+    uint64_t id = sim_submit(cluster, (sim_job){.rounds = job.rounds, .seed = job.seed, .type = job.type});
     assert_ok(sim_finish(cluster, id, &model, &test_error));
     sim_free(cluster);
     sim_current = outer;

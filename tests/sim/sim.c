@@ -50,7 +50,7 @@ static void start_coordinator(sim *cluster)
     cluster->epoch++;
     cluster->must_stop = false;
     sg_coordinator_config config = {
-        .job_type = &sg_boost_job,
+        .job_type = cluster->options.job_type,
         .settings = cluster->options.settings,
         .epoch = cluster->epoch,
         .history = {from->last.cluster, from->last.restored_ms, cluster->epoch, cluster->now_ms},
@@ -144,7 +144,7 @@ static void start_worker(sim *cluster, node *worker)
     worker->life = ++cluster->n_lives;
     worker->frozen_until_ms = worker->hung_until_ms = worker->cluster = worker->incarnation = 0;
     memset(worker->seen, 0, sizeof worker->seen);
-    sg_worker_config config = {.job_type = &sg_boost_job,
+    sg_worker_config config = {.job_type = cluster->options.job_type,
                                .id = worker->life,
                                .name = worker->name,
                                .n_threads = 1,
@@ -334,6 +334,7 @@ sim *sim_new(sim_options options)
 {
     sim *cluster = sim_current = calloc(1, sizeof *cluster);
     cluster->options = options;
+    cluster->options.job_type = options.job_type ? options.job_type : &sg_boost_job;
     cluster->random.seed = options.seed;
     cluster->now_ms = 1;
     sg_buf_printf(&cluster->log, "%s", "");

@@ -18,6 +18,7 @@ typedef struct {
     sg_coordinator_settings settings;
     bool closed;
     sim_bug bug;
+    const sg_job_type *job_type; /* NULL is boosting. */
 } sim_options;
 
 typedef struct {
@@ -44,12 +45,22 @@ typedef struct {
     uint32_t n_holders; /* 0 for a job on the files. */
     bool bad_data;      /* One label is missing. */
     uint32_t n_workers_expected;
+    const sg_job_type *type; /* NULL is boosting. */
 } sim_job;
 
 const char *sim_file(int index);
 sg_job_spec *sim_spec(sim_job job);
 /* The model that one undisturbed worker makes. Release it. */
 sg_buf sim_fault_free_model(sim_job job);
+
+/* kmeans.c. Its result is the centres after each round. */
+enum { SIM_N_CENTRES = 3, SIM_N_DIMENSIONS = 2 };
+typedef struct {
+    double at[SIM_N_CENTRES][SIM_N_DIMENSIONS];
+} sim_centres;
+extern const sg_job_type sim_kmeans_job;
+extern const sim_centres sim_first_centres;
+size_t sim_nearest_centre(const sim_centres *centres, double a, double y);
 
 /* sim.c. It starts with a coordinator and no worker. Only the newest one may be run. */
 sim *sim_new(sim_options options);

@@ -5,6 +5,8 @@
 
 #include "tests/sim/sim.h"
 
+static const sg_job_type *job_type; /* Of the running test. */
+
 typedef struct {
     sg_error error;
     uint64_t trace;
@@ -26,9 +28,11 @@ static sim *random_cluster(uint64_t seed, sim_bug bug, sim_job *job)
     test_random random = {~seed};
     sg_coordinator_settings settings = {.lease_s = 0.6, .max_shard_kills = 1000};
     settings.checkpoint_s = 0.001 + 0.1 * random_unit(&random);
-    sim *cluster = sim_new((sim_options){seed, settings, .bug = bug});
-    *job = (sim_job){.n_holders = random_below(&random, 5) ? 0 : SIM_N_PARTS};
+    sim *cluster = sim_new((sim_options){seed, settings, .bug = bug, .job_type = job_type});
+    *job = (sim_job){.n_holders = random_below(&random, 5) ? 0 : SIM_N_PARTS, .type = job_type};
     int n_workers = (job->n_holders ? SIM_N_PARTS : 1) + (int)random_below(&random, job->n_holders ? 2 : 4);
+    if (seed % 40 == 0)
+        n_workers = SIM_MAX_WORKERS;
     for (int i = 0; i < n_workers; i++) {
         sim_worker_options worker = {.part = job->n_holders ? 1 + i % SIM_N_PARTS : 0};
         worker.shard_ms = 1 + random_below(&random, 4);
@@ -81,13 +85,47 @@ static outcome run_schedule(uint64_t seed, sim_bug bug, const sg_buf *wanted)
 
 START_TEST(every_schedule_ends_in_the_fault_free_model)
 {
-    sg_buf wanted = sim_fault_free_model((sim_job){0});
+    job_type = _i ? &sim_kmeans_job : NULL;
+    sg_buf wanted = sim_fault_free_model((sim_job){.type = job_type});
     uint64_t first = setting("SG_SIM_FIRST_SEED", 1), count = setting("SG_SIM_SCHEDULES", 400);
     for (uint64_t seed = first; seed < first + count; seed++) {
         outcome result = run_schedule(seed, SIM_NO_BUG, &wanted);
         ck_assert_msg(result.error.status == SG_OK, "seed %" PRIu64 ": %s", seed, result.error.message);
     }
     sg_buf_release(&wanted);
+    job_type = NULL;
+}
+END_TEST
+
+/* Against the same rounds done in one plain loop, whose sums are rounded at each row. */
+START_TEST(kmeans_finds_the_centres_of_a_plain_loop)
+{
+    sg_buf result = sim_fault_free_model((sim_job){.type = &sim_kmeans_job});
+    ck_assert_uint_eq(result.size, 5 * sizeof(sim_centres));
+    sim_centres centres = sim_first_centres, found;
+    for (size_t at = 0; at < result.size; at += sizeof found) {
+        double sums[SIM_N_CENTRES][3] = {0};
+        for (int i = 0; i < SIM_N_FILES; i++) {
+            FILE *file = fopen(sim_file(i), "re");
+            char line[100];
+            for (bool is_header = true; fgets(line, sizeof line, file); is_header = false) {
+                double a = strtod(line, NULL), y = strtod(strrchr(line, ',') + 1, NULL);
+                double *sum = sums[sim_nearest_centre(&centres, a, y)];
+                sum[0] += a;
+                sum[1] += y;
+                sum[2] += !is_header;
+            }
+            fclose(file);
+        }
+        memcpy(&found, result.data + at, sizeof found);
+        for (size_t k = 0; k < SIM_N_CENTRES; k++) {
+            for (size_t i = 0; i < SIM_N_DIMENSIONS; i++) {
+                centres.at[k][i] = sums[k][i] / sums[k][2];
+                ck_assert_double_eq_tol(found.at[k][i], centres.at[k][i], 1e-9);
+            }
+        }
+    }
+    sg_buf_release(&result);
 }
 END_TEST
 
@@ -149,7 +187,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_test(tests, every_schedule_ends_in_the_fault_free_model);
+    tcase_add_loop_test(tests, every_schedule_ends_in_the_fault_free_model, 0, 2);
+    tcase_add_test(tests, kmeans_finds_the_centres_of_a_plain_loop);
     tcase_add_test(tests, a_seed_gives_one_run);
     tcase_add_loop_test(tests, a_planted_bug_is_caught, 0, SG_COUNT(planted));
     tcase_add_test(tests, garbled_messages_crash_nothing);
