@@ -1,12 +1,21 @@
+/* The coordinator's loop.
+ *
+ * A computation runs on the thread that was running the loop when it came up, because most take microseconds,
+ * which is less than waking another thread would. If it lasts, the *relief thread* takes the loop over until
+ * it ends, so that pings, commits and requests never wait for it. A server with no socket has no such thread.
+ */
 #include "coordinator/server.h"
 
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include "common/base/file.h"
 #include "common/base/log.h"
+#include "common/base/periodic_thread.h"
 #include "common/base/system.h"
 #include "common/cluster/protocol.h"
 #include "coordinator/reader.h"
@@ -16,6 +25,7 @@ enum { MAX_EVENTS_A_TURN = 256, MAX_TURN_MS = 10, MAX_CALLER_FDS = 8 };
 /* A report that takes long to make is made less often, so that reports cost a hundredth of the time at most.
  */
 enum { REPORT_INTERVAL_MS = 500, REPORT_COST_FACTOR = 100 };
+enum { RELIEF_INTERVAL_MS = 5, RELIEF_AFTER_US = 1000 };
 
 struct sg_server {
     sg_coordinator *core;
@@ -30,6 +40,14 @@ struct sg_server {
     uint64_t busy_us;
     const sg_observer *observer;
     uint64_t report_at_ms;
+
+    _Atomic uint64_t computing_since_us; /* 0 unless a computation runs. */
+    struct {
+        sg_periodic_thread thread;
+        pthread_mutex_t lock; /* It holds this while it has the loop. */
+        int wake_fd;          /* Asks for the loop back. */
+        sg_error failure;
+    } relief;
 };
 
 static void describe_disk(const char *folder, json_t *store)
@@ -68,6 +86,22 @@ static void extend_status(void *context, json_t *status)
     }
 }
 
+static uint64_t relieve(void *context)
+{
+    sg_server *server = context;
+    pthread_mutex_lock(&server->relief.lock);
+    for (uint64_t since_us; (since_us = server->computing_since_us) &&
+                            sg_now_us() > since_us + RELIEF_AFTER_US &&
+                            server->relief.failure.status == SG_OK;) {
+        struct pollfd wake = {server->relief.wake_fd, POLLIN};
+        server->relief.failure.status = sg_server_turn(server, &wake, 1, -1, &server->relief.failure);
+        if (wake.revents)
+            eventfd_read(wake.fd, &(eventfd_t){0});
+    }
+    pthread_mutex_unlock(&server->relief.lock);
+    return RELIEF_INTERVAL_MS;
+}
+
 static sg_status start(sg_server *server, const sg_server_config *config, sg_error *err)
 {
     if (config->data_root)
@@ -99,7 +133,12 @@ static sg_status start(sg_server *server, const sg_server_config *config, sg_err
     if (server->store)
         SG_TRY(sg_store_scan(server->store, (sg_bytes){0}, sg_coordinator_restore, server->core, err));
     SG_TRY(sg_coordinator_restored(server->core, err));
-    return config->listen ? sg_transport_listen(config->listen, &server->transport, err) : SG_OK;
+    if (!config->listen)
+        return SG_OK;
+    SG_TRY(sg_transport_listen(config->listen, &server->transport, err));
+    if ((server->relief.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return sg_fail_errno(err, "cannot make an event descriptor");
+    return sg_periodic_thread_start(&server->relief.thread, RELIEF_INTERVAL_MS, relieve, server, err);
 }
 
 sg_status sg_server_open(const sg_server_config *config, sg_server **out, sg_error *err)
@@ -109,6 +148,8 @@ sg_status sg_server_open(const sg_server_config *config, sg_server **out, sg_err
     if (!server)
         return sg_fail_memory(err);
     server->closed = config->closed;
+    server->relief.wake_fd = -1;
+    pthread_mutex_init(&server->relief.lock, NULL);
     sg_status rc = start(server, config, err);
     if (rc == SG_OK)
         *out = server;
@@ -121,6 +162,10 @@ void sg_server_close(sg_server *server)
 {
     if (!server)
         return;
+    sg_periodic_thread_stop(&server->relief.thread);
+    pthread_mutex_destroy(&server->relief.lock);
+    if (server->relief.wake_fd >= 0)
+        close(server->relief.wake_fd);
     sg_transport_close(server->transport);
     sg_reader_release(&server->reader);
     sg_store_close(server->store);
@@ -186,11 +231,12 @@ static sg_status start_reads(sg_server *server, sg_error *err)
     return SG_OK;
 }
 
-static sg_status step(sg_server *server, const sg_coordinator_event *event, sg_error *err)
+/* `started_us` is when work on the event began. */
+static sg_status step_core(sg_server *server, const sg_coordinator_event *event, uint64_t started_us,
+                           sg_error *err)
 {
     sg_coordinator_effects *effects = &server->effects;
-    uint64_t started_us = sg_now_us();
-    SG_TRY(sg_coordinator_step(server->core, event, started_us / 1000, effects, err));
+    SG_TRY(sg_coordinator_step(server->core, event, sg_now_ms(), effects, err));
     uint64_t ended_us = sg_now_us();
     server->busy_us += ended_us - started_us;
     sg_coordinator_note_time(server->core, started_us, ended_us);
@@ -207,6 +253,33 @@ static sg_status step(sg_server *server, const sg_coordinator_event *event, sg_e
     server->submitted_ticket = effects->commit_ticket;
     effects->commit_ticket = 0;
     return sg_store_submit(server->store, &effects->commit, server->submitted_ticket, err);
+}
+
+static sg_status compute(sg_server *server, sg_error *err)
+{
+    sg_computation computation = server->effects.computation;
+    server->effects.computation.run = NULL;
+    uint64_t started_us = server->computing_since_us = sg_now_us();
+    computation.run(computation.context);
+    server->computing_since_us = 0;
+    if (pthread_mutex_trylock(&server->relief.lock)) {
+        eventfd_write(server->relief.wake_fd, 1);
+        pthread_mutex_lock(&server->relief.lock);
+    }
+    pthread_mutex_unlock(&server->relief.lock);
+    if (server->relief.failure.status != SG_OK)
+        return sg_fail(err, server->relief.failure.status, "%s", server->relief.failure.message);
+    return step_core(server, &(sg_coordinator_event){SG_COORDINATOR_COMPUTED}, started_us, err);
+}
+
+/* The relief thread is never given a computation, since the core starts one at a time. */
+static sg_status step(sg_server *server, const sg_coordinator_event *event, sg_error *err)
+{
+    uint64_t started_us = sg_now_us();
+    SG_TRY(step_core(server, event, started_us, err));
+    while (server->effects.computation.run && sg_now_us() < started_us + 1000 * (uint64_t)MAX_TURN_MS)
+        SG_TRY(compute(server, err));
+    return SG_OK;
 }
 
 static sg_status tick(sg_server *server, sg_error *err)
@@ -302,7 +375,8 @@ sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, in
     if (server->reader.pending)
         watched[n_watched++] = (struct pollfd){server->reader.fd, POLLIN};
 
-    uint64_t wake_at_ms = sg_coordinator_is_due(server->core) ? 0 : server->effects.wake_at_ms;
+    bool is_due = sg_coordinator_is_due(server->core) || server->effects.computation.run;
+    uint64_t wake_at_ms = is_due ? 0 : server->effects.wake_at_ms;
     if (server->observer)
         wake_at_ms = SG_MIN(wake_at_ms, server->report_at_ms);
     int timeout_ms = sg_timeout_ms(sg_now_ms(), wake_at_ms, max_wait_ms);

@@ -52,8 +52,9 @@ sg_status sg_coordinator_new(const sg_coordinator_config *config, uint64_t now_m
     core->history.position = (sg_position){config->history.cluster, config->history.restored_ms};
     core->journal.due_ms = core->journal.unload_at_ms = SG_NEVER;
     if (config->service)
-        config->service->attach(config->service->self,
-                                &(sg_service_host){&core->journal.gate, core, sg_job_show_to_service});
+        config->service->attach(
+            config->service->self,
+            &(sg_service_host){&core->journal.gate, core, sg_job_show_to_service, sg_work_add_for_service});
     return SG_OK;
 }
 
@@ -61,6 +62,8 @@ void sg_coordinator_free(sg_coordinator *core)
 {
     if (!core)
         return;
+    while (core->work)
+        sg_work_drop_first(core);
     for (size_t i = 0; i < core->n_members; i++)
         sg_member_free(core->members[i]);
     for (size_t i = 0; i < core->n_jobs; i++)
@@ -100,20 +103,6 @@ void sg_core_fault(sg_coordinator *core, const char *format, ...)
     size_t at = core->n_faults++ % SG_N_RECENT_FAULTS;
     core->faults[at].at_ms = core->now_ms;
     sg_copy_printable(core->faults[at].text, sizeof core->faults[at].text, sg_bytes_of_text(text));
-}
-
-/* With members, a tick comes at every ping. A longer gap means that this process was frozen or busy, and
- * their silence during it is not held against them. */
-static void advance_clock(sg_coordinator *core, uint64_t now_ms)
-{
-    uint64_t gap_ms = now_ms - core->now_ms;
-    core->now_ms = now_ms;
-    if (gap_ms <= 2 * core->ping_interval_ms || !core->n_members)
-        return;
-    core->longest_stall_ms = SG_MAX(core->longest_stall_ms, gap_ms);
-    core->run.window.is_open = false;
-    for (size_t i = 0; i < core->n_members; i++)
-        core->members[i]->heard_ms += gap_ms;
 }
 
 static void tick(sg_coordinator *core)
@@ -192,6 +181,10 @@ static void dispatch(sg_coordinator *core, const sg_coordinator_event *event)
         core->journal.due_ms = 0;
         sg_journal_tick(core);
         break;
+    case SG_COORDINATOR_COMPUTED: /* What waited for a trainer gets its turn before the next computation. */
+        if (core->work)
+            tick(core);
+        break;
     case SG_COORDINATOR_READ:
         sg_reads_ended(core, event->ticket, event->bytes, event->error);
         break;
@@ -203,10 +196,13 @@ sg_status sg_coordinator_step(sg_coordinator *core, const sg_coordinator_event *
 {
     size_t n_earlier_letters = effects->send.count;
     core->effects = effects;
-    advance_clock(core, now_ms);
+    core->now_ms = now_ms;
+    if (event->kind == SG_COORDINATOR_COMPUTED)
+        sg_work_ended(core);
     if (event->kind == SG_COORDINATOR_COMMITTED)
         sg_fencing_committed(core, event->ticket, event->error);
     (sg_is_superseded(core) ? dispatch_superseded : dispatch)(core, event);
+    sg_work_start_next(core);
     for (size_t i = n_earlier_letters; i < effects->send.count; i++)
         effects->send.letters[i].message.position = core->history.position;
     core->effects = NULL;

@@ -44,6 +44,7 @@ typedef enum {
     SG_COORDINATOR_DISCONNECTED, /* peer */
     SG_COORDINATOR_COMMITTED,    /* ticket; or error, if the commit has failed and will be retried. */
     SG_COORDINATOR_READ,         /* ticket, which is the id of one of effects.reads; and bytes or error. */
+    SG_COORDINATOR_COMPUTED,     /* effects.computation has run. */
     SG_COORDINATOR_CHECKPOINT,   /* While no commit is under way: commit all that there is, and start nothing.
                                   */
 } sg_coordinator_event_kind;
@@ -81,6 +82,8 @@ typedef struct {
     /* They may end in any order, or never. The caller takes over their subjects. */
     sg_read *reads;
     size_t n_reads, reads_capacity;
+    /* If `run` is set: call it, then step COMPUTED. Another thread may step the core meanwhile. */
+    sg_computation computation;
     bool has_unloaded;   /* Much memory may have come free. */
     bool hangs_up;       /* End every connection. */
     uint64_t wake_at_ms; /* Set by each tick. */
@@ -97,7 +100,8 @@ SG_NODISCARD sg_status sg_coordinator_restored(sg_coordinator *core, sg_error *e
 SG_NODISCARD sg_status sg_coordinator_step(sg_coordinator *core, const sg_coordinator_event *event,
                                            uint64_t now_ms, sg_coordinator_effects *effects, sg_error *err);
 
-/* The job API for this process. Changes take effect, and start to be committed, at the next tick. */
+/* The job API for this process, while no computation runs. Changes take effect, and start to be committed, at
+ * the next tick. */
 
 /* The spec is borrowed until the job is removed or the core freed. If the job is known, one that is running
  * or has succeeded stays as it is; any other takes this spec and goes on from its records. */

@@ -32,7 +32,8 @@ static bool add_point(json_t *rounds, json_t *series, const sg_job *job, uint64_
     return !failed;
 }
 
-json_t *sg_curves_of(const sg_job *job)
+/* NULL before the first round. */
+static json_t *curves_of(const sg_job *job)
 {
     sg_trainer_progress progress = job->type->trainer.progress(job->trainer);
     uint64_t last = progress.n_rounds_done, best = progress.best_round, stride = 1;
@@ -61,10 +62,20 @@ json_t *sg_curves_of(const sg_job *job)
     return NULL;
 }
 
+void sg_curves_update(sg_job *job)
+{
+    if (job->is_computing || !job->trainer)
+        return;
+    json_decref(job->curves);
+    job->curves = curves_of(job);
+}
+
 void sg_curves_keep(sg_coordinator *core, sg_job *job)
 {
     json_decref(job->curves);
-    job->curves = job->trainer && !core->config.closed ? sg_curves_of(job) : NULL;
+    job->curves = NULL;
+    if (!core->config.closed)
+        sg_curves_update(job);
     size_t n_past = 0;
     for (size_t i = core->n_jobs; i-- > 0;) {
         if (sg_job_is_over(core->jobs[i]->state) && ++n_past > SG_N_PAST_JOBS) {

@@ -15,7 +15,7 @@ sg_job *sg_job_find(const sg_coordinator *core, uint64_t id)
     return NULL;
 }
 
-static sg_status require(const sg_coordinator *core, uint64_t id, sg_job **out, sg_error *err)
+sg_status sg_job_require(const sg_coordinator *core, uint64_t id, sg_job **out, sg_error *err)
 {
     *out = sg_job_find(core, id);
     return *out ? SG_OK : sg_fail(err, SG_ENOTFOUND, "there is no job %016" PRIx64, id);
@@ -44,13 +44,24 @@ static void unlist(sg_coordinator *core, const sg_job *job)
 
 void sg_job_close(sg_job *job)
 {
+    job->must_close = job->is_computing;
+    if (job->is_computing)
+        return;
     job->type->trainer.free(job->trainer);
     job->trainer = NULL;
 }
 
+/* One trainer is kept beside the running job's. */
+void sg_jobs_close_idle(sg_coordinator *core)
+{
+    for (size_t i = 0; i < core->n_jobs; i++)
+        if (core->jobs[i] != core->run.job)
+            sg_job_close(core->jobs[i]);
+}
+
 void sg_job_free(sg_job *job)
 {
-    sg_job_close(job);
+    job->type->trainer.free(job->trainer);
     sg_job_spec_free(job->owned_spec);
     json_decref(job->curves);
     sg_buf_release(&job->parts);
@@ -134,14 +145,24 @@ static void store_spec(sg_coordinator *core, sg_job *job, sg_blob *encoded)
     sg_blob_unref(encoded);
 }
 
+static bool keeps_its_spec(const sg_job *job)
+{
+    return job->spec && (job->state == SG_JOB_RUNNING || job->state == SG_JOB_SUCCEEDED);
+}
+
+bool sg_job_submit_must_wait(const sg_coordinator *core, const sg_job_spec *spec)
+{
+    const sg_job *job = sg_job_find(core, sg_coordinator_id_for(core, spec));
+    return job && job->n_works && !keeps_its_spec(job);
+}
+
 sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_spec *owned_spec,
                         sg_blob *encoded, uint64_t token, uint64_t *id, sg_error *err)
 {
     *id = sg_coordinator_id_for(core, spec);
     sg_job *job = sg_job_find(core, *id);
     bool is_repeat = job && token && job->token == token;
-    bool stays =
-        job && job->spec && (is_repeat || job->state == SG_JOB_RUNNING || job->state == SG_JOB_SUCCEEDED);
+    bool stays = job && (keeps_its_spec(job) || (job->spec && is_repeat));
     sg_status rc = check_new(core, spec, job != NULL, err);
     if (rc == SG_OK && !job)
         rc = sg_job_add(core, *id, &job, err);
@@ -151,6 +172,7 @@ sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_sp
         sg_job_spec_free(owned_spec);
         return rc;
     }
+    assert(!job->n_works);
     sg_job_close(job);
     sg_job_spec_free(job->owned_spec);
     job->spec = spec;
@@ -167,6 +189,8 @@ sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_sp
 
 sg_status sg_coordinator_submit(sg_coordinator *core, const sg_job_spec *spec, uint64_t *id, sg_error *err)
 {
+    if (sg_job_submit_must_wait(core, spec))
+        return sg_fail(err, SG_EBUSY, "the job is still in use; try again");
     sg_blob *encoded;
     sg_status rc = encode(core, spec, &encoded, err);
     if (rc == SG_OK)
@@ -207,7 +231,7 @@ static sg_status new_trainer(sg_job *job, sg_error *err)
     return rc;
 }
 
-sg_status sg_job_open(sg_coordinator *core, sg_job *job, sg_error *err)
+sg_status sg_job_open(sg_job *job, sg_error *err)
 {
     if (job->trainer)
         return SG_OK;
@@ -215,15 +239,22 @@ sg_status sg_job_open(sg_coordinator *core, sg_job *job, sg_error *err)
         return sg_fail(err, SG_EVERSION, "job %016" PRIx64 " was stored by another version", job->id);
     if (job->is_unloaded)
         return sg_fail(err, SG_EBUSY, "the rounds of job %016" PRIx64 " are not in memory", job->id);
-    for (size_t i = 0; i < core->n_jobs; i++)
-        if (core->jobs[i] != core->run.job)
-            sg_job_close(core->jobs[i]);
     sg_status rc = new_trainer(job, err);
     for (sg_cursor records = sg_cursor_of(sg_buf_bytes(&job->records)); rc == SG_OK && records.left;)
         rc = job->type->trainer.restore(job->trainer, sg_cursor_sized(&records), err);
-    if (rc != SG_OK)
-        sg_job_close(job);
+    if (rc != SG_OK) {
+        job->type->trainer.free(job->trainer);
+        job->trainer = NULL;
+    }
     return rc;
+}
+
+/* For a caller in this process, who waits for it. */
+static sg_status open_now(sg_coordinator *core, sg_job *job, sg_error *err)
+{
+    if (!job->trainer)
+        sg_jobs_close_idle(core);
+    return sg_job_open(job, err);
 }
 
 void sg_job_end(sg_coordinator *core, sg_job *job, sg_job_state state, const sg_error *failure)
@@ -252,7 +283,7 @@ void sg_job_end(sg_coordinator *core, sg_job *job, sg_job_state state, const sg_
 sg_status sg_coordinator_cancel(sg_coordinator *core, uint64_t id, sg_error *err)
 {
     sg_job *job;
-    SG_TRY(require(core, id, &job, err));
+    SG_TRY(sg_job_require(core, id, &job, err));
     if (job == core->run.job)
         sg_run_end(core, SG_JOB_CANCELLED, NULL);
     else if (!sg_job_is_over(job->state))
@@ -263,10 +294,12 @@ sg_status sg_coordinator_cancel(sg_coordinator *core, uint64_t id, sg_error *err
 sg_status sg_coordinator_remove(sg_coordinator *core, uint64_t id, sg_error *err)
 {
     sg_job *job;
-    SG_TRY(require(core, id, &job, err));
+    SG_TRY(sg_job_require(core, id, &job, err));
     if (!sg_job_is_over(job->state))
         return sg_fail(err, SG_EBUSY, "job %016" PRIx64 " is %s; cancel it first", id,
                        sg_job_state_name(job->state));
+    if (job->n_works)
+        return sg_fail(err, SG_EBUSY, "the job is still in use; try again");
     sg_journal_delete(core, job);
     unlist(core, job);
     sg_job_free(job);
@@ -318,7 +351,7 @@ sg_status sg_coordinator_job_summary(const sg_coordinator *core, uint64_t id, sg
 {
     sg_job *job;
     *out = (sg_job_status){0};
-    SG_TRY(require(core, id, &job, err));
+    SG_TRY(sg_job_require(core, id, &job, err));
     sg_job_summarize(core, job, out);
     return SG_OK;
 }
@@ -328,13 +361,20 @@ sg_status sg_coordinator_job_status(sg_coordinator *core, uint64_t id, uint64_t 
 {
     sg_job *job;
     *out = (sg_job_status){0};
-    SG_TRY(require(core, id, &job, err));
+    SG_TRY(sg_job_require(core, id, &job, err));
+    if (job->n_records) /* Records that cannot be read must not hide the job's state, which says so. */
+        open_now(core, job, NULL);
+    return sg_job_describe(core, job, from_round, out, err);
+}
+
+sg_status sg_job_describe(const sg_coordinator *core, const sg_job *job, uint64_t from_round,
+                          sg_job_status *out, sg_error *err)
+{
     sg_job_summarize(core, job, out);
     out->metrics = json_array();
     if (!out->metrics)
         return sg_fail_memory(err);
-    /* Records that cannot be read must not hide the job's state, which says so. */
-    if (!job->trainer && (!job->n_records || sg_job_open(core, job, NULL) != SG_OK))
+    if (!job->trainer)
         return SG_OK;
     sg_trainer_progress progress = job->type->trainer.progress(job->trainer);
     out->data_report = json_incref(progress.data_report);
@@ -355,10 +395,10 @@ sg_status sg_coordinator_job_status(sg_coordinator *core, uint64_t id, uint64_t 
 sg_status sg_coordinator_job_trainer(sg_coordinator *core, uint64_t id, const sg_trainer **out, sg_error *err)
 {
     sg_job *job;
-    SG_TRY(require(core, id, &job, err));
+    SG_TRY(sg_job_require(core, id, &job, err));
     if (!job->n_records)
         return sg_fail(err, SG_ENOTFOUND, "job %016" PRIx64 " has no %s yet", id, job->type->result_name);
-    SG_TRY(sg_job_open(core, job, err));
+    SG_TRY(open_now(core, job, err));
     *out = job->trainer;
     return SG_OK;
 }

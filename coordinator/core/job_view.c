@@ -4,6 +4,18 @@
 
 #include "coordinator/core/state.h"
 
+/* The service asks again at once, before the job can go on to another round. */
+static void prepared(sg_coordinator *core, sg_work *work)
+{
+    sg_job *job = work->job;
+    job->view.is_pending = false;
+    job->view.failure = &work->failure;
+    job->view.result = work->bytes;
+    sg_journal_tick(core);
+    job->view.failure = NULL;
+    job->view.result = NULL;
+}
+
 sg_status sg_job_show_to_service(void *context, uint64_t id, sg_job_view_depth depth, sg_job_view *out,
                                  sg_error *err)
 {
@@ -26,8 +38,20 @@ sg_status sg_job_show_to_service(void *context, uint64_t id, sg_job_view_depth d
         sg_journal_touch(core, job, 0);
     if (!out->has_model)
         return SG_OK;
-    SG_TRY(sg_job_open(core, job, err));
+    if (job->view.failure && job->view.failure->status != SG_OK)
+        return sg_fail(err, job->view.failure->status, "%s", job->view.failure->message);
+    bool lacks_result = depth == SG_VIEW_MODEL && !job->view.result;
+    if (lacks_result || job->is_computing || !job->trainer) {
+        if (!job->view.is_pending)
+            sg_work_add(core, (sg_work){.job = job,
+                                        .run = lacks_result ? sg_work_write_result : sg_work_open_job,
+                                        .end = prepared});
+        job->view.is_pending = true;
+        return sg_fail(err, SG_EBUSY, "job %016" PRIx64 " is being read", id);
+    }
     if (out->round && !(out->metrics = job->type->trainer.metrics(job->trainer, out->round - 1)))
         return sg_fail_memory(err);
-    return depth == SG_VIEW_MODEL ? job->type->trainer.write_result(job->trainer, &out->model, err) : SG_OK;
+    if (depth == SG_VIEW_MODEL)
+        sg_buf_put(&out->model, sg_blob_bytes(job->view.result).data, sg_blob_bytes(job->view.result).size);
+    return sg_buf_status(&out->model, err);
 }

@@ -265,7 +265,7 @@ static void unload_finished_jobs(sg_coordinator *core)
     core->effects->has_unloaded = true;
     for (size_t i = 0; i < core->n_jobs; i++) {
         sg_job *job = core->jobs[i];
-        if (sg_job_is_over(job->state) && (job->is_dirty || job->is_committing))
+        if (sg_job_is_over(job->state) && (job->is_dirty || job->is_committing || job->n_works))
             sg_journal_unload_soon(core);
         else if (sg_job_is_over(job->state))
             unload(job);
@@ -290,6 +290,7 @@ static void collect_job(sg_changes *changes, sg_job *job)
         sg_key_put_number(&key, job->n_records_saved++);
         put(changes, key, sg_cursor_sized(&records));
     }
+    assert(!records.left || job->records.failed);
     job->record_bytes_saved = job->records.size;
     put_meta(changes, job);
     job->is_dirty = false;

@@ -4,8 +4,6 @@
 
 #include "coordinator/core/state.h"
 
-enum { MAX_PATIENCE_MS = 600 * 1000 };
-
 void sg_member_forget_job(sg_member *member)
 {
     free(member->inventory.shards);
@@ -43,12 +41,10 @@ void sg_member_send(sg_coordinator *core, sg_member *member, sg_ClusterType type
     sg_cluster_post(&core->effects->send, member->peer, &message, fields, body);
 }
 
-/* A worker that redials costs the round. So that a long computation here cannot cause that again and again,
- * the workers' patience grows with the longest one. */
 static void ping(sg_coordinator *core, sg_member *member)
 {
-    uint64_t patience_ms = 2 * core->lease_ms + SG_MIN(2 * core->longest_stall_ms, MAX_PATIENCE_MS);
-    sg_Ping body = {.interval_ms = (uint32_t)core->ping_interval_ms, .patience_ms = (uint32_t)patience_ms};
+    sg_Ping body = {.interval_ms = (uint32_t)core->ping_interval_ms,
+                    .patience_ms = (uint32_t)(2 * core->lease_ms)};
     sg_member_send(core, member, sg_ClusterType_MSG_PING, sg_Ping_fields, &body, NULL);
 }
 
@@ -154,6 +150,23 @@ static bool take_piece(sg_coordinator *core, sg_member *member, const sg_Result 
     return !member->pieces.failed;
 }
 
+static void renew_lease(const sg_coordinator *core, sg_member *member)
+{
+    member->heard_ms = core->now_ms;
+    member->n_silent_pings = 0;
+}
+
+static void receive_partial(sg_coordinator *core, sg_member *member, const sg_Result *result, sg_blob *rest)
+{
+    sg_blob *joined = NULL;
+    if (!result->offset)
+        sg_run_partial(core, member, result, rest);
+    else if (take_piece(core, member, result, sg_blob_bytes(rest)) &&
+             sg_blob_adopt(&member->pieces, &joined, &core->fatal) == SG_OK)
+        sg_run_partial(core, member, result, joined);
+    sg_blob_unref(joined);
+}
+
 static sg_status receive_from_member(sg_coordinator *core, size_t at, const sg_message *message,
                                      sg_error *err)
 {
@@ -161,7 +174,7 @@ static sg_status receive_from_member(sg_coordinator *core, size_t at, const sg_m
     sg_bytes bulk = sg_blob_bytes(message->bulk);
     sg_Report report;
     sg_Result result;
-    member->heard_ms = core->now_ms;
+    renew_lease(core, member);
     member->totals.bytes_received += bulk.size;
     switch (message->type) {
     case sg_ClusterType_MSG_REPORT:
@@ -179,11 +192,10 @@ static sg_status receive_from_member(sg_coordinator *core, size_t at, const sg_m
         sg_overdue_end(core, member);
         if (result.status > SG_ECANCELLED)
             result.status = SG_EINVAL;
-        if (result.offset && !take_piece(core, member, &result, bulk))
-            return SG_OK;
-        bulk = result.offset ? sg_buf_bytes(&member->pieces) : bulk;
-        (message->type == sg_ClusterType_MSG_PARTIAL ? sg_run_partial : sg_holders_inventory)(core, member,
-                                                                                              &result, bulk);
+        if (message->type == sg_ClusterType_MSG_PARTIAL)
+            receive_partial(core, member, &result, message->bulk);
+        else
+            sg_holders_inventory(core, member, &result, bulk);
         return SG_OK;
     case sg_ClusterType_MSG_LEAVE:
         sg_log(SG_LOG_INFO, "worker %s left", member->hello.name);
@@ -218,7 +230,7 @@ void sg_members_heard(sg_coordinator *core, sg_peer peer)
 {
     for (size_t i = 0; i < core->n_members; i++)
         if (core->members[i]->peer == peer)
-            core->members[i]->heard_ms = core->now_ms;
+            renew_lease(core, core->members[i]);
 }
 
 void sg_members_disconnected(sg_coordinator *core, sg_peer peer)
@@ -236,7 +248,9 @@ void sg_members_tick(sg_coordinator *core)
             sg_member *member = core->members[i];
             if (member->hello.in_process)
                 continue;
-            if (core->now_ms < member->heard_ms + core->lease_ms) {
+            /* A lease is counted in pings too, so it does not run out while this process is suspended. */
+            uint64_t pinged_ms = ++member->n_silent_pings * core->ping_interval_ms;
+            if (SG_MIN(pinged_ms, core->now_ms - member->heard_ms) < core->lease_ms) {
                 ping(core, member);
                 continue;
             }

@@ -26,14 +26,14 @@ void sg_memory_estimate(sg_coordinator *core)
     run->plan_at_ms = core->now_ms;
 }
 
-uint64_t sg_memory_of_engine(const sg_coordinator *core, const sg_member *member)
+void sg_memory_estimate_engine(const sg_coordinator *core, sg_member *member)
 {
-    const sg_run *run = &core->run;
-    if (!run->job->type->trainer.engine_bytes)
-        return member->hello.program_bytes;
-    return member->hello.program_bytes + run->job->type->trainer.engine_bytes(run->job->trainer,
-                                                                              member->hello.n_threads,
-                                                                              run->largest_load_bytes);
+    const sg_job *job = core->run.job;
+    assert(!job->is_computing);
+    member->engine_bytes = member->hello.program_bytes;
+    if (job->type->trainer.engine_bytes)
+        member->engine_bytes += job->type->trainer.engine_bytes(job->trainer, member->hello.n_threads,
+                                                                core->run.largest_load_bytes);
 }
 
 /* How much more it needs is not known. So its cache goes first, three quarters at a time, and
@@ -48,7 +48,7 @@ void sg_memory_outgrown(sg_coordinator *core, sg_member *member)
     double shards_bytes = 1;
     for (size_t i = 0; i < member->shards.count; i++)
         shards_bytes += (double)run->slots[member->shards.items[i]].memory_bytes;
-    double factor = ((double)wanted_bytes - (double)sg_memory_of_engine(core, member)) / shards_bytes;
+    double factor = ((double)wanted_bytes - (double)member->engine_bytes) / shards_bytes;
     for (size_t i = 0; i < run->n_slots; i++)
         run->slots[i].memory_bytes =
             1 + (uint64_t)((double)run->slots[i].memory_bytes * SG_MAX(factor, 1.01));

@@ -63,7 +63,7 @@ static void mark_overdue(sg_coordinator *core, sg_member *member)
     sg_run *run = &core->run;
     member->is_overdue = true;
     member->overdue.patience_ms = member->question ? least_patience_ms(core) : 0;
-    member->overdue.memory_bytes = is_owner(core, member) ? sg_memory_of_engine(core, member) : 0;
+    member->overdue.memory_bytes = is_owner(core, member) ? member->engine_bytes : 0;
     for (size_t i = 0; is_owner(core, member) && i < member->shards.count; i++)
         member->overdue.memory_bytes += run->slots[member->shards.items[i]].memory_bytes;
     if (run->job && !run->is_placed)

@@ -42,7 +42,8 @@ static void describe_workers(const sg_coordinator *core, sg_placement *placement
 {
     double thread_speed = speed_of_a_thread(core);
     for (size_t i = 0; i < core->n_members; i++) {
-        const sg_member *member = core->members[i];
+        sg_member *member = core->members[i];
+        sg_memory_estimate_engine(core, member);
         size_t pool = 0;
         while (core->members[pool]->hello.memory_pool != member->hello.memory_pool)
             pool++;
@@ -52,7 +53,7 @@ static void describe_workers(const sg_coordinator *core, sg_placement *placement
             .pool = pool,
             .memory_bytes = member->hello.memory_bytes ? member->hello.memory_bytes : UINT64_MAX,
             .needs_copies = member->needs_copies,
-            .engine_bytes = sg_memory_of_engine(core, member),
+            .engine_bytes = member->engine_bytes,
         };
     }
 }
@@ -160,6 +161,8 @@ void sg_plan_describe_wait(const sg_coordinator *core, char *out, size_t size)
         if (core->members[i]->question && core->members[i]->shards.count)
             snprintf(out, size, "worker %s, which is alive and busy with a long step",
                      core->members[i]->hello.name);
+    if (!out[0] && core->is_computing)
+        snprintf(out, size, "the coordinator, which is busy with a long computation");
 }
 
 /* Placing at the first worker's arrival would load everything there, only to move most of it again. */
@@ -229,6 +232,10 @@ static void try_to_place(sg_coordinator *core)
     }
     if (run->job->spec->n_holders && !sg_holders_are_present(core))
         return;
+    if (run->is_opening) {
+        sg_plan_wait(core, "the coordinator to restore its rounds");
+        return;
+    }
     if (!core->n_members) {
         sg_plan_wait(core, "a worker");
         return;
@@ -251,6 +258,8 @@ static void try_to_place(sg_coordinator *core)
 
 bool sg_plan_avoid_overdue(sg_coordinator *core)
 {
+    if (core->run.job->is_computing)
+        return false;
     sg_placement placement;
     bool fits = describe(core, &placement) != SIZE_MAX && !sg_placement_complete(&placement);
     if (fits)
@@ -300,15 +309,17 @@ static void say_what_is_awaited(sg_coordinator *core)
 void sg_plan_tick(sg_coordinator *core)
 {
     sg_run *run = &core->run;
-    if (run->is_placed)
+    bool can_plan = run->is_opening || !run->job->is_computing; /* It takes the trainer's estimates. */
+    if (can_plan && run->is_placed)
         sg_plan_still_fits(core);
-    if (!run->is_placed && core->now_ms >= run->plan_at_ms) {
+    if (can_plan && !run->is_placed && core->now_ms >= run->plan_at_ms) {
         run->plan_at_ms = SG_NEVER;
         try_to_place(core);
     }
     if (!run->job)
         return;
-    sg_wake_by(core, run->plan_at_ms);
+    if (can_plan)
+        sg_wake_by(core, run->plan_at_ms);
     sg_overdue_tick(core);
     say_what_is_awaited(core);
 }

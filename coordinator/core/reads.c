@@ -7,7 +7,7 @@
 uint64_t sg_reads_start(sg_coordinator *core, sg_read read, sg_buf *subject)
 {
     sg_coordinator_effects *effects = core->effects;
-    read.id = ++core->n_reads;
+    read.id = ++core->last_ticket;
     if (sg_blob_adopt(subject, &read.subject, NULL) == SG_OK &&
         SG_GROW(effects->reads, effects->reads_capacity, effects->n_reads + 1)) {
         effects->reads[effects->n_reads++] = read;

@@ -10,7 +10,7 @@ enum { MAX_WATCHERS = 1024, MAX_WAIT_MS = 60 * 1000 };
 
 typedef struct {
     sg_coordinator *core;
-    sg_watcher asked; /* A handler that must wait for a read says so here. */
+    sg_watcher asked; /* A handler that must wait says so here. */
     sg_buf reply;
 } exchange;
 
@@ -25,24 +25,48 @@ static sg_status reply_json(exchange *call, json_t *value, sg_error *err)
 /* An end that a crash could undo is not told, unless the store is failing and would never let it be. */
 static void hold_if_just_over(exchange *call, const sg_job *job)
 {
-    call->asked.needs_commit |= job && sg_job_is_over(job->state) && (job->is_dirty || job->is_committing) &&
+    call->asked.needs_commit |= sg_job_is_over(job->state) && (job->is_dirty || job->is_committing) &&
                                 call->core->journal.failure.status == SG_OK;
 }
 
-static bool must_wait_for_records(exchange *call)
+static void resume(sg_coordinator *core, size_t at, sg_blob *bytes, const sg_error *error);
+
+static void work_ended(sg_coordinator *core, sg_work *work)
 {
-    sg_job *job = sg_job_find(call->core, call->asked.request.job);
-    call->asked.read = job && job->n_records ? sg_journal_load(call->core, job) : 0;
-    return call->asked.read;
+    /* Records that cannot be read must not hide the job's state, which says so. */
+    bool has_failed = work->failure.status != SG_OK && work->run != sg_work_open_job;
+    for (size_t i = core->n_watchers; i-- > 0;)
+        if (core->watchers[i].ticket == work->ticket)
+            resume(core, i, work->bytes, has_failed ? &work->failure : NULL);
+}
+
+/* Has the request wait for the job's stored records if they are not in memory, and otherwise for `run`. */
+static void wait_for(exchange *call, sg_job *job, sg_status (*run)(sg_work *work, sg_error *err))
+{
+    sg_watcher *asked = &call->asked;
+    if ((asked->ticket = sg_journal_load(call->core, job)))
+        return;
+    asked->ticket = ++call->core->last_ticket;
+    asked->has_tried_to_open = true;
+    sg_work_add(call->core, (sg_work){.job = job,
+                                      .run = run,
+                                      .end = work_ended,
+                                      .ticket = asked->ticket,
+                                      .packed = asked->request.packed});
 }
 
 static sg_status show(exchange *call, sg_error *err)
 {
-    if (must_wait_for_records(call))
+    sg_job *job;
+    SG_TRY(sg_job_require(call->core, call->asked.request.job, &job, err));
+    if ((call->asked.is_deferred = job->is_computing))
         return SG_OK;
+    if (job->n_records && !job->trainer && !call->asked.has_tried_to_open) {
+        wait_for(call, job, sg_work_open_job);
+        return SG_OK;
+    }
     sg_job_status status;
-    sg_status rc = sg_coordinator_job_status(call->core, call->asked.request.job,
-                                             call->asked.request.from_round, &status, err);
+    sg_status rc = sg_job_describe(call->core, job, call->asked.request.from_round, &status, err);
     if (!call->asked.request.with_report) {
         json_decref(status.data_report);
         status.data_report = NULL;
@@ -50,7 +74,7 @@ static sg_status show(exchange *call, sg_error *err)
     if (rc == SG_OK)
         rc = reply_json(call, sg_job_status_to_json(call->core->config.job_type, &status), err);
     sg_job_status_release(&status);
-    hold_if_just_over(call, sg_job_find(call->core, call->asked.request.job));
+    hold_if_just_over(call, job);
     return rc;
 }
 
@@ -58,6 +82,8 @@ static sg_status submit_checked(exchange *call, sg_error *err)
 {
     sg_watcher *asked = &call->asked;
     sg_job_spec *spec = asked->spec;
+    if ((asked->is_deferred = sg_job_submit_must_wait(call->core, spec)))
+        return SG_OK;
     asked->spec = NULL;
     uint64_t token = sg_draw(asked->reply.sender, asked->reply.sequence) | 1;
     SG_TRY(sg_job_submit(call->core, spec, spec, asked->encoded_spec, token, &asked->request.job, err));
@@ -69,8 +95,8 @@ static sg_status submit(exchange *call, sg_error *err)
     sg_watcher *asked = &call->asked;
     SG_TRY(
         sg_job_spec_read(call->core->config.job_type, sg_blob_bytes(asked->encoded_spec), &asked->spec, err));
-    asked->read = sg_reads_check_paths(call->core, asked->spec);
-    return asked->read ? SG_OK : submit_checked(call, err);
+    asked->ticket = sg_reads_check_paths(call->core, asked->spec);
+    return asked->ticket ? SG_OK : submit_checked(call, err);
 }
 
 static sg_status cancel(exchange *call, sg_error *err)
@@ -81,6 +107,9 @@ static sg_status cancel(exchange *call, sg_error *err)
 
 static sg_status remove_job(exchange *call, sg_error *err)
 {
+    const sg_job *job = sg_job_find(call->core, call->asked.request.job);
+    if ((call->asked.is_deferred = job && sg_job_is_over(job->state) && job->n_works))
+        return SG_OK;
     return sg_coordinator_remove(call->core, call->asked.request.job, err);
 }
 
@@ -91,16 +120,16 @@ static sg_status list(exchange *call, sg_error *err)
 
 static sg_status result(exchange *call, sg_error *err)
 {
-    const sg_job *job = sg_job_find(call->core, call->asked.request.job);
-    if (job && job->state != SG_JOB_SUCCEEDED && !call->asked.request.unfinished)
+    sg_job *job;
+    SG_TRY(sg_job_require(call->core, call->asked.request.job, &job, err));
+    if (job->state != SG_JOB_SUCCEEDED && !call->asked.request.unfinished)
         return sg_fail(err, SG_EBUSY, "job %016" PRIx64 " has no finished %s: its state is %s", job->id,
                        job->type->result_name, sg_job_state_name(job->state));
-    if (must_wait_for_records(call))
-        return SG_OK;
-    const sg_trainer *trainer;
-    SG_TRY(sg_coordinator_job_trainer(call->core, call->asked.request.job, &trainer, err));
-    return (call->asked.request.packed ? job->type->trainer.pack_result
-                                       : job->type->trainer.write_result)(trainer, &call->reply, err);
+    if (!job->n_records)
+        return sg_fail(err, SG_ENOTFOUND, "job %016" PRIx64 " has no %s yet", job->id,
+                       job->type->result_name);
+    wait_for(call, job, sg_work_write_result);
+    return SG_OK;
 }
 
 static sg_status status(exchange *call, sg_error *err)
@@ -154,11 +183,12 @@ static void answer_or_wait(exchange *call, sg_status rc, sg_error *err)
 {
     sg_coordinator *core = call->core;
     sg_watcher *asked = &call->asked;
-    if (rc == SG_OK && asked->read && add_watcher(core, asked))
+    bool must_wait = rc == SG_OK && (asked->ticket || asked->is_deferred);
+    if (must_wait && add_watcher(core, asked))
         return;
-    if (rc == SG_OK && asked->read)
+    if (must_wait)
         rc = sg_fail(err, SG_EBUSY, "%d requests are waiting already", MAX_WATCHERS);
-    if (rc == SG_OK)
+    if (rc == SG_OK && !asked->reply.bulk)
         rc = sg_blob_adopt(&call->reply, &asked->reply.bulk, err);
     if (rc != SG_OK)
         sg_message_set_error(&asked->reply, err);
@@ -184,28 +214,34 @@ void sg_requests_receive(sg_coordinator *core, sg_peer peer, const sg_message *m
         answer_or_wait(&call, rc == SG_OK ? serve(&call, message->type, &err) : rc, &err);
 }
 
-/* What it waited for has come, or has failed with `error`. */
-static void resume(sg_coordinator *core, size_t at, const sg_error *error)
+/* What it waited for has come, which may be the bytes of its reply, or has failed with `error`. */
+static void resume(sg_coordinator *core, size_t at, sg_blob *bytes, const sg_error *error)
 {
     exchange call = {core, core->watchers[at]};
+    sg_watcher *asked = &call.asked;
     core->watchers[at] = core->watchers[--core->n_watchers];
-    call.asked.read = 0;
+    asked->ticket = 0;
+    asked->is_deferred = false;
     sg_error err;
+    sg_status rc = SG_OK;
     if (error)
-        answer_or_wait(&call, sg_fail(&err, error->status, "%s", error->message), &err);
-    else if (call.asked.spec)
-        answer_or_wait(&call, submit_checked(&call, &err), &err);
+        rc = sg_fail(&err, error->status, "%s", error->message);
+    else if (bytes)
+        asked->reply.bulk = sg_blob_ref(bytes);
+    else if (asked->spec)
+        rc = submit_checked(&call, &err);
+    else if (asked->reply.type == sg_ClusterType_MSG_JOB_REMOVE)
+        rc = remove_job(&call, &err);
     else
-        answer_or_wait(&call,
-                       (call.asked.reply.type == sg_ClusterType_MSG_JOB_RESULT ? result : show)(&call, &err),
-                       &err);
+        rc = (asked->reply.type == sg_ClusterType_MSG_JOB_RESULT ? result : show)(&call, &err);
+    answer_or_wait(&call, rc, &err);
 }
 
-void sg_requests_read_ended(sg_coordinator *core, uint64_t id, const sg_error *error)
+void sg_requests_read_ended(sg_coordinator *core, uint64_t ticket, const sg_error *error)
 {
     for (size_t i = core->n_watchers; i-- > 0;)
-        if (core->watchers[i].read == id)
-            resume(core, i, error);
+        if (core->watchers[i].ticket == ticket)
+            resume(core, i, NULL, error);
 }
 
 void sg_requests_disconnected(sg_coordinator *core, sg_peer peer)
@@ -222,13 +258,14 @@ void sg_requests_tick(sg_coordinator *core)
 {
     for (size_t i = core->n_watchers; i-- > 0;) {
         const sg_watcher *watcher = &core->watchers[i];
-        if (watcher->read)
+        if (watcher->ticket)
             continue;
         const sg_job *job = sg_job_find(core, watcher->request.job);
-        if (job && !sg_job_is_over(job->state) && core->now_ms < watcher->deadline_ms)
+        if (!watcher->is_deferred && job && !sg_job_is_over(job->state) &&
+            core->now_ms < watcher->deadline_ms)
             sg_wake_by(core, watcher->deadline_ms);
         else
-            resume(core, i, NULL);
+            resume(core, i, NULL, NULL);
     }
 }
 

@@ -73,6 +73,7 @@ static bool note_progress(sg_coordinator *core, const sg_step *step)
     job->phase = progress.phase;
     job->n_rounds = progress.n_rounds;
     job->n_rounds_done = progress.n_rounds_done;
+    assert(job->n_records <= job->type->trainer.n_records(job->trainer));
     if (job->n_records < job->type->trainer.n_records(job->trainer)) {
         while (job->n_records < job->type->trainer.n_records(job->trainer))
             sg_buf_sized(&job->records, job->type->trainer.record(job->trainer, job->n_records++));
@@ -91,6 +92,7 @@ static bool note_progress(sg_coordinator *core, const sg_step *step)
 static void ask(sg_coordinator *core, const sg_step *step)
 {
     sg_run *run = &core->run;
+    size_t n_asked = 0;
     sg_blob_unref(run->request);
     if (sg_blob_copy(step->request, &run->request, NULL) != SG_OK)
         sg_core_out_of_memory(core);
@@ -98,19 +100,37 @@ static void ask(sg_coordinator *core, const sg_step *step)
     run->step_started_ms = core->now_ms;
     run->remind_after_ms = FIRST_REMINDER_MS;
     run->slowest_us = 0;
-    for (size_t i = 0; i < core->n_members; i++)
+    for (size_t i = 0; i < core->n_members; i++) {
+        n_asked += core->members[i]->shards.count;
         if (core->members[i]->shards.count)
             sg_order_question(core, core->members[i], run->accumulator.stamp);
+    }
+    /* The step can end only if the workers' shards add up to the job's. */
+    assert(n_asked == run->n_slots || core->fatal.status != SG_OK);
 }
 
-/* The first step of a round. False if the job is over. */
-static bool begin_round(sg_coordinator *core, bool sole_owner, sg_step *step)
+/* Takes over what a computation did to the running job. False if nothing is to follow from it. */
+static bool take_outcome(sg_coordinator *core, const sg_work *work)
 {
-    sg_error err;
-    if (core->run.job->type->trainer.begin(core->run.job->trainer, sole_owner, step, &err) == SG_OK)
-        return note_progress(core, step);
-    sg_run_end(core, SG_JOB_FAILED, &err);
-    return false;
+    /* The job may have ended, or stepped aside and started again with a trainer that is yet to be made. */
+    if (work->job != core->run.job || core->run.is_opening || !work->job->trainer)
+        return false;
+    if (work->failure.status != SG_OK) {
+        sg_run_end(core, SG_JOB_FAILED, &work->failure);
+        return false;
+    }
+    return note_progress(core, &work->step) && !sg_work_is_stale(core, work);
+}
+
+static sg_status begin(sg_work *work, sg_error *err)
+{
+    return work->job->type->trainer.begin(work->job->trainer, work->sole_owner, &work->step, err);
+}
+
+static void begun(sg_coordinator *core, sg_work *work)
+{
+    if (take_outcome(core, work))
+        ask(core, &work->step);
 }
 
 void sg_run_begin(sg_coordinator *core)
@@ -119,9 +139,11 @@ void sg_run_begin(sg_coordinator *core)
     size_t n_owners = 0;
     for (size_t i = 0; i < core->n_members; i++)
         n_owners += core->members[i]->shards.count > 0;
-    sg_step step;
-    if (!begin_round(core, n_owners == 1, &step))
-        return;
+    assert(n_owners > 0 && !run->is_opening);
+    sg_blob_unref(run->request);
+    run->request = NULL;
+    run->step_started_ms = core->now_ms;
+    run->remind_after_ms = FIRST_REMINDER_MS;
     run->is_placed = true;
     run->is_recovering = run->window.is_open = false;
     run->pace.n_steps = run->pace.n_rounds = 0;
@@ -134,31 +156,55 @@ void sg_run_begin(sg_coordinator *core)
         if (!member->overdue.shards.count) /* It would drop the step that it may yet answer first. */
             sg_order_assignment(core, member, run->key, stamp);
     }
-    ask(core, &step);
+    sg_work_add(
+        core,
+        (sg_work){.job = run->job, .run = begin, .end = begun, .stamp = stamp, .sole_owner = n_owners == 1});
 }
 
-static void advance(sg_coordinator *core)
+/* The step's last partial also brings on the next step. */
+static sg_status merge(sg_work *work, sg_error *err)
+{
+    SG_TRY(work->step.sink.merge(work->step.sink.sum, sg_blob_bytes(work->bytes), err));
+    work->is_merged = true;
+    return work->is_last ? work->job->type->trainer.advance(work->job->trainer, &work->step, err) : SG_OK;
+}
+
+static void end_step(sg_coordinator *core, const sg_step *step, bool ends_round)
 {
     sg_run *run = &core->run;
-    uint64_t n_rounds_before = run->job->n_rounds_done;
-    core->totals.n_steps++;
-    core->totals.step_ms += core->now_ms - run->step_started_ms;
-    core->totals.compute_us += run->slowest_us;
-    move_stamp(core);
-    sg_step step;
-    sg_error err;
-    if (run->job->type->trainer.advance(run->job->trainer, &step, &err) != SG_OK) {
-        sg_run_end(core, SG_JOB_FAILED, &err);
-        return;
-    }
-    if (!note_progress(core, &step))
-        return;
-    bool ends_round = run->job->n_rounds_done > n_rounds_before;
+    assert(sg_accumulator_covers(&run->accumulator, run->n_slots));
     sg_pace_note_step(&run->pace, ends_round);
+    move_stamp(core);
     if (ends_round && sg_plan_review(core))
         sg_run_begin(core);
     else if (sg_plan_still_fits(core))
-        ask(core, &step);
+        ask(core, step);
+}
+
+static void merged(sg_coordinator *core, sg_work *work)
+{
+    sg_run *run = &core->run;
+    bool is_current = !sg_work_is_stale(core, work);
+    if (is_current && !work->is_merged) {
+        sg_run_fail_for(core, work->member, work->failure.status, sg_bytes_of_text(work->failure.message));
+        return;
+    }
+    if (is_current) {
+        core->timing.answered = work->member;
+        core->timing.answered_compute_us = work->compute_us;
+        if (work->has_pieces && !work->member->pieces.data) { /* Fresh pages would each cost a fault. */
+            work->member->pieces = sg_blob_recycle(work->bytes);
+            work->bytes = NULL;
+        }
+    }
+    if (is_current && work->is_last) {
+        core->totals.n_steps++;
+        core->totals.step_ms += core->now_ms - run->step_started_ms;
+        core->totals.compute_us += run->slowest_us;
+    }
+    uint64_t n_rounds_before = work->job->n_rounds_done;
+    if ((work->is_last || !work->is_merged) && take_outcome(core, work))
+        end_step(core, &work->step, work->job->n_rounds_done > n_rounds_before);
 }
 
 void sg_run_fail_for(sg_coordinator *core, const sg_member *member, sg_status status, sg_bytes text)
@@ -173,10 +219,18 @@ void sg_run_fail_for(sg_coordinator *core, const sg_member *member, sg_status st
     sg_run_end(core, SG_JOB_FAILED, &failure);
 }
 
-void sg_run_partial(sg_coordinator *core, sg_member *member, const sg_Result *result, sg_bytes partial)
+/* The loop only counts a partial's shards. */
+static sg_status merge_later(void *sum, sg_bytes partial, sg_error *err)
+{
+    (void)sum, (void)partial, (void)err;
+    return SG_OK;
+}
+
+void sg_run_partial(sg_coordinator *core, sg_member *member, const sg_Result *result, sg_blob *partial)
 {
     sg_run *run = &core->run;
-    if (!run->is_placed || !member->shards.count || (result->status && result->stamp != member->question)) {
+    if (!run->is_placed || !run->request || !member->shards.count ||
+        (result->status && result->stamp != member->question)) {
         core->totals.n_stale++;
         return;
     }
@@ -185,16 +239,14 @@ void sg_run_partial(sg_coordinator *core, sg_member *member, const sg_Result *re
         return;
     }
     if (result->status) {
-        sg_run_fail_for(core, member, (sg_status)result->status, partial);
+        sg_run_fail_for(core, member, (sg_status)result->status, sg_blob_bytes(partial));
         return;
     }
-    sg_update update = {result->stamp, member->shards.items, member->shards.count, partial};
+    sg_update update = {result->stamp, member->shards.items, member->shards.count, sg_blob_bytes(partial)};
     sg_update_outcome outcome;
-    sg_error err;
-    if (sg_accumulator_add(&run->accumulator, &update, run->sink, &outcome, &err) != SG_OK) {
-        sg_run_fail_for(core, member, err.status, sg_bytes_of_text(err.message));
+    if (sg_accumulator_add(&run->accumulator, &update, (sg_sink){merge_later}, &outcome, &core->fatal) !=
+        SG_OK)
         return;
-    }
     core->totals.n_stale += outcome == SG_UPDATE_STALE;
     core->totals.n_repeated += outcome == SG_UPDATE_REPEATED;
     if (outcome != SG_UPDATE_APPLIED)
@@ -206,11 +258,18 @@ void sg_run_partial(sg_coordinator *core, sg_member *member, const sg_Result *re
     member->totals.compute_us += result->compute_us;
     member->totals.n_steps++;
     core->totals.n_partials++;
-    core->timing.answered = member;
-    core->timing.answered_compute_us = result->compute_us;
     run->slowest_us = SG_MAX(run->slowest_us, result->compute_us);
-    if (sg_accumulator_covers(&run->accumulator, run->n_slots))
-        advance(core);
+    assert(run->accumulator.n_covered <= run->n_slots);
+    sg_work_add(core, (sg_work){.job = run->job,
+                                .run = merge,
+                                .end = merged,
+                                .bytes = sg_blob_ref(partial),
+                                .stamp = run->accumulator.stamp,
+                                .member = member,
+                                .compute_us = result->compute_us,
+                                .has_pieces = result->offset > 0,
+                                .is_last = sg_accumulator_covers(&run->accumulator, run->n_slots),
+                                .step.sink = run->sink});
 }
 
 void sg_run_welcome(sg_coordinator *core, sg_member *member)
@@ -268,22 +327,39 @@ void sg_run_farewell(sg_coordinator *core, const sg_member *member, bool has_die
         sg_run_suspend(core);
 }
 
+/* It begins at once, since a job whose last round is stored needs no worker. */
+static sg_status open_job(sg_work *work, sg_error *err)
+{
+    SG_TRY(sg_job_open(work->job, err));
+    return work->job->n_records ? begin(work, err) : SG_OK;
+}
+
+static void opened(sg_coordinator *core, sg_work *work)
+{
+    if (sg_work_is_stale(core, work))
+        return;
+    core->run.is_opening = false;
+    core->run.plan_at_ms = core->now_ms;
+    if (work->failure.status != SG_OK)
+        sg_run_end(core, SG_JOB_FAILED, &work->failure);
+    else if (work->job->n_records)
+        note_progress(core, &work->step);
+    else
+        sg_memory_estimate(core);
+}
+
 void sg_run_lay_out(sg_coordinator *core)
 {
     sg_run *run = &core->run;
     sg_job *job = run->job;
     sg_error err;
-    if (sg_job_slots(job, &run->slots, &run->n_slots, &err) != SG_OK ||
-        sg_job_open(core, job, &err) != SG_OK) {
+    if (sg_job_slots(job, &run->slots, &run->n_slots, &err) != SG_OK) {
         sg_run_end(core, SG_JOB_FAILED, &err);
         return;
     }
     run->key = sg_hash(sg_draw(job->id ^ job->spec_hash, job->order), sg_buf_bytes(&job->parts)) | 1;
-    sg_memory_estimate(core);
-    /* A job whose last round is stored needs no worker. */
-    sg_step step;
-    if (job->n_records)
-        begin_round(core, false, &step);
+    run->is_opening = true;
+    sg_work_add(core, (sg_work){.job = job, .run = open_job, .end = opened, .stamp = move_stamp(core)});
 }
 
 void sg_run_prepare(sg_coordinator *core, const sg_error *error)

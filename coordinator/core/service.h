@@ -19,6 +19,15 @@ typedef struct {
     sg_buf model;
 } sg_job_view;
 
+/* Work that is too slow for the loop, such as a sort. Computations run one at a time, in order, while the
+ * loop goes on on another thread. Then `end` is called in the loop, unless the coordinator stops first, and a
+ * tick follows. The context stays its owner's. */
+typedef struct {
+    void (*run)(void *context);
+    void (*end)(void *context);
+    void *context;
+} sg_computation;
+
 /* What a service gets from whoever runs it. */
 typedef struct {
     sg_reply_gate *gate;
@@ -27,6 +36,7 @@ typedef struct {
      * gate's open batch is. */
     sg_status (*view_job)(void *context, uint64_t id, sg_job_view_depth depth, sg_job_view *out,
                           sg_error *err);
+    void (*compute)(void *context, sg_computation computation); /* May be NULL, where there is no loop. */
 } sg_service_host;
 
 /* A bad request gets an error reply. A failure of one of these calls stops the coordinator. */

@@ -6,6 +6,8 @@
 #ifndef SG_CORE_STATE_H
 #define SG_CORE_STATE_H
 
+#include <assert.h>
+
 #include "common/base/log.h"
 #include "common/cluster/protocol.h"
 #include "coordinator/core/coordinator.h"
@@ -24,6 +26,7 @@ typedef struct sg_member {
     sg_peer peer;
     sg_Hello hello;
     uint64_t joined_ms, heard_ms;
+    uint64_t n_silent_pings; /* Sent since it was last heard. */
 
     /* What it should have. Until its first assignment, job_key and shards are what it says it has loaded. */
     uint64_t job_key, cache_bytes;
@@ -52,9 +55,10 @@ typedef struct sg_member {
     /* These last for one job. */
     sg_inventory inventory;
     bool is_surveyed, needs_copies;
-    bool is_settled;    /* Placement has taken it into account. */
-    double speed;       /* Work in a millisecond, or 0 until it is measured. */
-    uint64_t window_ms; /* Its answers took so long since the window opened. */
+    bool is_settled;       /* Placement has taken it into account. */
+    uint64_t engine_bytes; /* What it takes beside its shards and its cache, as last estimated. */
+    double speed;          /* Work in a millisecond, or 0 until it is measured. */
+    uint64_t window_ms;    /* Its answers took so long since the window opened. */
 
     struct {
         uint64_t n_steps, compute_us, response_ms, bytes_sent, bytes_received;
@@ -89,7 +93,15 @@ typedef struct {
     sg_buf records;      /* The trainer's, sized. */
     size_t n_records;    /* In `records`, unless the job is unloaded. */
     sg_trainer *trainer; /* Of the running job, and of the last one that was looked at. */
-    json_t *curves;      /* Of one that has ended lately, or NULL. */
+    json_t *curves;      /* As the status last showed them, or NULL. */
+    struct {
+        bool is_pending;
+        const sg_error *failure; /* These two are set only while the service is shown the outcome. */
+        sg_blob *result;
+    } view;         /* The work that job_view.c has asked for. */
+    size_t n_works; /* In the core's queue. It cannot be removed, unloaded or given another spec until they
+                       end. */
+    bool is_computing, must_close; /* One of them is running; the trainer is to be freed when that ends. */
 
     /* Only the store has its records and, if the second is set, the result that it continued. */
     bool is_unloaded, lacks_initial_result;
@@ -138,8 +150,9 @@ typedef struct {
     bool is_stuck;  /* That step is overdue, and no other worker can take it over. */
     sg_pace pace;
     sg_accumulator accumulator;
+    bool is_opening; /* Its trainer is being made from its records. */
     sg_sink sink;
-    sg_blob *request;
+    sg_blob *request; /* NULL until the trainer has written the first of this placement. */
     uint64_t step_started_ms, remind_after_ms, slowest_us;
     uint64_t largest_load_bytes; /* Of any slot. */
 
@@ -164,12 +177,34 @@ static inline bool sg_run_is_waiting(const sg_run *run)
     return !run->is_placed || run->is_stuck;
 }
 
-/* A request that waits for a read, or else for its job to end. */
+/* An entry in the queue of work.c: a job's, or else a service's. */
+typedef struct sg_work {
+    struct sg_work *prev, *next;
+    sg_computation for_service;
+    sg_job *job;
+    sg_status (*run)(struct sg_work *work, sg_error *err); /* Off the loop. Sets `failure`. */
+    void (*end)(sg_coordinator *core, struct sg_work *work);
+    sg_error failure;
+    sg_blob *bytes; /* The partial to merge, or the result that was written. */
+
+    int64_t stamp;       /* If not 0, it is part of this step of the running job, and is dropped with it. */
+    sg_member *member;   /* Whose partial it is. Valid unless the work is stale. */
+    uint64_t compute_us; /* That the partial took. */
+    bool has_pieces, is_last, is_merged, sole_owner;
+    sg_step step;
+
+    uint64_t ticket; /* Of the request that waits for it. */
+    bool packed;
+} sg_work;
+
+/* A request that waits for a read or a computation, for its job's trainer, or else for its job to end. */
 typedef struct {
     sg_peer peer;
     sg_message reply;
     sg_JobRequest request;
-    uint64_t read, deadline_ms;
+    uint64_t ticket, deadline_ms; /* The first names that read or computation. */
+    bool is_deferred;             /* Until its job's work has ended. */
+    bool has_tried_to_open;
     bool needs_commit; /* The reply must not leave before what it says is durable. */
     /* A submission whose paths are being checked. */
     sg_job_spec *spec;
@@ -201,11 +236,11 @@ struct sg_coordinator {
     sg_coordinator_config config;
     uint64_t lease_ms, ping_interval_ms, checkpoint_ms, holder_wait_ms;
 
-    uint64_t now_ms, started_ms, longest_stall_ms;
+    uint64_t now_ms, started_ms;
     sg_coordinator_effects *effects; /* During a step. */
     sg_error fatal;                  /* The first failure of the core itself. */
     int64_t last_stamp;
-    uint64_t last_sequence, n_reads;
+    uint64_t last_sequence, last_ticket;
 
     sg_member **members; /* Oldest first. */
     size_t n_members, members_capacity;
@@ -215,6 +250,8 @@ struct sg_coordinator {
     size_t n_jobs, jobs_capacity;
     bool may_have_queued, is_due;
     sg_run run;
+    sg_work *work;     /* A queue. */
+    bool is_computing; /* The first of it is running. */
     sg_journal journal;
     sg_history history;
     sg_watcher *watchers;
@@ -288,6 +325,17 @@ uint64_t sg_reads_start(sg_coordinator *core, sg_read read, sg_buf *subject); /*
 uint64_t sg_reads_check_paths(sg_coordinator *core, const sg_job_spec *spec); /* 0 if there is no need. */
 void sg_reads_ended(sg_coordinator *core, uint64_t id, sg_blob *bytes, const sg_error *error);
 
+/* work.c */
+void sg_work_add(sg_coordinator *core, sg_work work); /* Takes over its bytes. */
+void sg_work_add_for_service(void *core, sg_computation computation);
+/* For sg_work.run. */
+sg_status sg_work_open_job(sg_work *work, sg_error *err);
+sg_status sg_work_write_result(sg_work *work, sg_error *err);
+void sg_work_drop_first(sg_coordinator *core);
+bool sg_work_is_stale(const sg_coordinator *core, const sg_work *work);
+void sg_work_start_next(sg_coordinator *core);
+void sg_work_ended(sg_coordinator *core);
+
 /* run.c: the running job's steps. */
 /* Goes on with the job's start, after a read that ended with this error or with none. */
 void sg_run_prepare(sg_coordinator *core, const sg_error *error);
@@ -300,7 +348,7 @@ void sg_run_begin(sg_coordinator *core);
 void sg_run_suspend(sg_coordinator *core);
 void sg_run_welcome(sg_coordinator *core, sg_member *member);
 void sg_run_farewell(sg_coordinator *core, const sg_member *member, bool has_died);
-void sg_run_partial(sg_coordinator *core, sg_member *member, const sg_Result *result, sg_bytes partial);
+void sg_run_partial(sg_coordinator *core, sg_member *member, const sg_Result *result, sg_blob *partial);
 /* `failure` is NULL unless the state is SG_JOB_FAILED. */
 void sg_run_end(sg_coordinator *core, sg_job_state state, const sg_error *failure);
 void sg_run_fail(sg_coordinator *core, sg_status status, const char *format, ...) SG_PRINTF(3);
@@ -346,6 +394,7 @@ SG_NODISCARD sg_status sg_holders_slots(const sg_job *job, sg_slot **slots, size
 
 /* job.c */
 sg_job *sg_job_find(const sg_coordinator *core, uint64_t id);
+SG_NODISCARD sg_status sg_job_require(const sg_coordinator *core, uint64_t id, sg_job **out, sg_error *err);
 SG_NODISCARD sg_status sg_job_add(sg_coordinator *core, uint64_t id, sg_job **out, sg_error *err);
 /* Owns `owned_spec`, which is NULL or `spec`, whatever it returns. `encoded` is NULL if there is no store. */
 SG_NODISCARD sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_spec *owned_spec,
@@ -353,9 +402,15 @@ SG_NODISCARD sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *sp
 SG_NODISCARD sg_status sg_job_slots(const sg_job *job, sg_slot **slots, size_t *n_slots, sg_error *err);
 /* Logs it, if an earlier release began the job. */
 void sg_job_mention_release(const sg_job *job);
-/* Makes job->trainer from the records, unless it has one. */
-SG_NODISCARD sg_status sg_job_open(sg_coordinator *core, sg_job *job, sg_error *err);
+/* Makes job->trainer from the records, unless it has one. Slow, so not for the loop. */
+SG_NODISCARD sg_status sg_job_open(sg_job *job, sg_error *err);
 void sg_job_close(sg_job *job);
+void sg_jobs_close_idle(sg_coordinator *core);
+/* The summary, with what the trainer knows if the job has one. Release *out afterwards. */
+SG_NODISCARD sg_status sg_job_describe(const sg_coordinator *core, const sg_job *job, uint64_t from_round,
+                                       sg_job_status *out, sg_error *err);
+/* Whether submitting this spec would replace one that queued work still needs. */
+bool sg_job_submit_must_wait(const sg_coordinator *core, const sg_job_spec *spec);
 void sg_job_end(sg_coordinator *core, sg_job *job, sg_job_state state, const sg_error *failure);
 void sg_job_summarize(const sg_coordinator *core, const sg_job *job, sg_job_status *out);
 void sg_job_free(sg_job *job);
@@ -380,12 +435,12 @@ void sg_journal_release(sg_journal *journal);
 /* requests.c: the job API over the wire. */
 void sg_requests_receive(sg_coordinator *core, sg_peer peer, const sg_message *message);
 void sg_requests_disconnected(sg_coordinator *core, sg_peer peer);
-void sg_requests_read_ended(sg_coordinator *core, uint64_t id, const sg_error *error);
+void sg_requests_read_ended(sg_coordinator *core, uint64_t ticket, const sg_error *error);
 void sg_requests_tick(sg_coordinator *core);
 void sg_requests_release(sg_coordinator *core);
 
 /* curves.c */
-json_t *sg_curves_of(const sg_job *job); /* NULL before the first round. */
+void sg_curves_update(sg_job *job); /* Unless it has no trainer to ask just now. */
 /* For a job that has just ended: keeps its curves, and drops those of jobs that the status no longer shows.
  */
 void sg_curves_keep(sg_coordinator *core, sg_job *job);
@@ -400,8 +455,7 @@ json_t *sg_status_of_jobs(const sg_coordinator *core);
 /* memory.c */
 /* Brings the slots' memory up to date, and has the placement checked. */
 void sg_memory_estimate(sg_coordinator *core);
-/* What the member takes for the running job beside its shards and its cache. */
-uint64_t sg_memory_of_engine(const sg_coordinator *core, const sg_member *member);
+void sg_memory_estimate_engine(const sg_coordinator *core, sg_member *member);
 /* The member has dropped its shards, as they took more than was estimated. */
 void sg_memory_outgrown(sg_coordinator *core, sg_member *member);
 

@@ -34,19 +34,17 @@ static json_t *extend(json_t *object, json_t *more)
     return NULL;
 }
 
-static json_t *describe_job(const sg_coordinator *core, const sg_job *job, bool with_curves)
+static json_t *describe_job(const sg_coordinator *core, sg_job *job, bool with_curves)
 {
     sg_job_status status;
     sg_job_summarize(core, job, &status);
-    json_t *json = sg_job_status_to_json(job->type, &status), *curves = NULL;
+    json_t *json = sg_job_status_to_json(job->type, &status);
     double left_s = sg_timing_round_s(&core->timing) * (double)(job->n_rounds - job->n_rounds_done);
     if (job == core->run.job && core->run.is_placed && left_s > 0)
         json = extend(json, json_pack("{sf}", "left_s", left_s));
-    if (with_curves && sg_job_is_over(job->state) && job->curves)
-        curves = json_incref(job->curves);
-    else if (with_curves && job->trainer)
-        curves = sg_curves_of(job);
-    return curves ? extend(json, json_pack("{so}", "curves", curves)) : json;
+    if (with_curves && !(sg_job_is_over(job->state) && job->curves))
+        sg_curves_update(job);
+    return with_curves && job->curves ? extend(json, json_pack("{sO}", "curves", job->curves)) : json;
 }
 
 json_t *sg_status_of_jobs(const sg_coordinator *core)
@@ -62,7 +60,7 @@ static json_t *describe_jobs(const sg_coordinator *core)
     json_t *present = json_array(), *past = json_array(), *counts = json_object();
     json_int_t n_in_state[SG_JOB_CANCELLED + 1] = {0};
     for (size_t i = 0; i < core->n_jobs; i++) {
-        const sg_job *job = core->jobs[i];
+        sg_job *job = core->jobs[i];
         n_in_state[job->state]++;
         if (job == core->run.job ||
             (job->state == SG_JOB_QUEUED && n_in_state[SG_JOB_QUEUED] <= MAX_QUEUED_SHOWN))
@@ -87,10 +85,10 @@ static json_t *describe_member(const sg_coordinator *core, const sg_member *memb
         member->hello.name, "pid", count(member->hello.pid), "threads", count(member->hello.n_threads),
         "memory_bytes", count(member->hello.memory_bytes), "holds_data", member->hello.holds_data, "shards",
         shards, "busy", member->question != 0, "age_s", seconds(core->now_ms - member->joined_ms), "silent_s",
-        seconds(member->hello.in_process ? 0 : core->now_ms - SG_MIN(member->heard_ms, core->now_ms)),
-        "steps", count(member->totals.n_steps), "compute_s", seconds(member->totals.compute_us / 1000),
-        "response_s", seconds(member->totals.response_ms), "bytes_sent", count(member->totals.bytes_sent),
-        "bytes_received", count(member->totals.bytes_received));
+        seconds(member->hello.in_process ? 0 : core->now_ms - member->heard_ms), "steps",
+        count(member->totals.n_steps), "compute_s", seconds(member->totals.compute_us / 1000), "response_s",
+        seconds(member->totals.response_ms), "bytes_sent", count(member->totals.bytes_sent), "bytes_received",
+        count(member->totals.bytes_received));
 }
 
 static bool is_timed(const sg_coordinator *core, const sg_member *member)

@@ -60,6 +60,11 @@ void sim_freeze_coordinator(sim *cluster, uint64_t ms)
     cluster->frozen_until_ms = cluster->now_ms + ms;
 }
 
+void sim_slow_computations(sim *cluster, uint64_t ms)
+{
+    cluster->computation_ms = ms;
+}
+
 void sim_fill_disk(sim *cluster, uint64_t ms)
 {
     cluster->disk_full_until_ms = cluster->now_ms + ms;

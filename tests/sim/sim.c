@@ -7,6 +7,7 @@
 
 /* So small that most surveys travel in pieces. */
 enum { PIECE_BYTES = 150 };
+enum { MAX_COMPUTATION_MS = 2000 };
 #include "boost/job.h"
 #include "worker/core/task.h"
 
@@ -23,11 +24,28 @@ event *sim_schedule(sim *cluster, uint64_t at_ms, event_kind kind, int node_inde
     return *place = added;
 }
 
+/* It runs at some time between its start and its end, while other events go on. */
+static void start_computation(sim *cluster)
+{
+    uint64_t duration_ms = cluster->computation_ms ? cluster->computation_ms : sim_chance(cluster, 0.1);
+    if (cluster->faults.message_budget && sim_chance(cluster, cluster->faults.slow_computation)) {
+        cluster->faults.message_budget--;
+        duration_ms = random_below(&cluster->random, 1 + random_below(&cluster->random, MAX_COMPUTATION_MS));
+    }
+    cluster->computation = cluster->effects.computation;
+    cluster->effects.computation.run = NULL;
+    sim_schedule(cluster, cluster->now_ms + random_below(&cluster->random, duration_ms + 1), EVENT_COMPUTE, 0,
+                 cluster->epoch);
+    sim_schedule(cluster, cluster->now_ms + duration_ms, EVENT_COMPUTED, 0, cluster->epoch);
+}
+
 void sim_step_coordinator(sim *cluster, sg_coordinator_event what)
 {
     sg_coordinator_effects *effects = &cluster->effects;
     MUST(cluster, sg_coordinator_step(cluster->core, &what, cluster->now_ms, effects, &test_error));
     sim_start_reads(cluster);
+    if (effects->computation.run)
+        start_computation(cluster);
     if (what.kind != SG_COORDINATOR_TICK)
         effects->wake_at_ms = cluster->now_ms;
     for (size_t i = 0; i < effects->send.count; i++) {
@@ -201,6 +219,10 @@ static void handle_at_coordinator(sim *cluster, const event *due)
 {
     if (due->kind == EVENT_COMMIT) {
         sim_finish_commit(cluster);
+    } else if (due->kind == EVENT_COMPUTE) {
+        cluster->computation.run(cluster->computation.context);
+    } else if (due->kind == EVENT_COMPUTED) {
+        sim_step_coordinator(cluster, (sg_coordinator_event){SG_COORDINATOR_COMPUTED});
     } else if (due->kind == EVENT_READ) {
         sim_finish_read(cluster, &due->read);
     } else if (due->kind == EVENT_HANG_UP) {

@@ -34,7 +34,7 @@ typedef struct {
 /* Chances for each message and commit, until the budgets are spent. */
 typedef struct {
     double drop, duplicate, delay, outlive_connection;
-    double process_fault, crash_at_commit;
+    double process_fault, crash_at_commit, slow_computation;
     uint64_t message_budget, process_budget;
 } sim_faults;
 
@@ -94,6 +94,7 @@ void sim_break_link(sim *cluster, int worker);
 void sim_stall_link(sim *cluster, int worker, uint64_t ms);
 void sim_kill_coordinator(sim *cluster, uint64_t restart_ms);
 void sim_freeze_coordinator(sim *cluster, uint64_t ms);
+void sim_slow_computations(sim *cluster, uint64_t ms); /* The coordinator's. 0 is the usual pace. */
 void sim_fill_disk(sim *cluster, uint64_t ms);
 /* The coordinator's reads of this kind that start from now on end only after that time, which may be 0. */
 void sim_stall_reads(sim *cluster, sg_read_kind kind, uint64_t ms);

@@ -57,6 +57,31 @@ START_TEST(a_frozen_coordinator_blames_no_worker)
 }
 END_TEST
 
+/* Each takes longer than a lease and than the workers' patience. */
+START_TEST(long_computations_lose_no_worker)
+{
+    sim *cluster = cluster_of_two();
+    uint64_t id = sim_submit(cluster, long_job);
+    sim_run_to_round(cluster, id, 3);
+    sim_slow_computations(cluster, 20 * 1000);
+    sim_run_for(cluster, 15 * 1000);
+    assert_waits_for(cluster, id, "a long computation");
+    uint64_t asked_ms = sim_now(cluster);
+    assert_ok(ask(cluster, sg_ClusterType_MSG_STATUS, 0));
+    ck_assert_uint_lt(sim_now(cluster), asked_ms + 10);
+    if (_i) { /* The job ends, and is given a new spec, under its running computation. */
+        assert_ok(sg_coordinator_cancel(sim_core(cluster), id, &test_error));
+        sim_slow_computations(cluster, 0);
+        ck_assert_uint_eq(sim_submit(cluster, long_job), id);
+    }
+    sim_run_for(cluster, 40 * 1000);
+    sim_slow_computations(cluster, 0);
+    sim_assert_fault_free_end(cluster, id, long_job);
+    ck_assert(!sim_log_has(cluster, "lost"));
+    sim_free(cluster);
+}
+END_TEST
+
 START_TEST(two_jobs_queue_in_order_and_outlast_a_restart)
 {
     sim *cluster = cluster_of_two();
@@ -359,6 +384,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_restarted_coordinator_resumes_and_no_worker_reloads, 0, 2);
+    tcase_add_loop_test(tests, long_computations_lose_no_worker, 0, 2);
     tcase_add_test(tests, a_frozen_coordinator_blames_no_worker);
     tcase_add_test(tests, two_jobs_queue_in_order_and_outlast_a_restart);
     tcase_add_test(tests, bad_data_fails_its_job_alone);

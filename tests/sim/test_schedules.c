@@ -41,9 +41,9 @@ static sim *random_cluster(uint64_t seed, sim_bug bug, sim_job *job)
         sim_add_worker(cluster, worker);
     }
     sim_faults faults = {.message_budget = 200, .process_budget = 1 + random_below(&random, 12)};
-    double *rates[] = {&faults.drop,          &faults.duplicate,
-                       &faults.delay,         &faults.outlive_connection,
-                       &faults.process_fault, &faults.crash_at_commit};
+    double *rates[] = {
+        &faults.drop,          &faults.duplicate,       &faults.delay,           &faults.outlive_connection,
+        &faults.process_fault, &faults.crash_at_commit, &faults.slow_computation};
     for (size_t i = 0; i < SG_COUNT(rates); i++)
         *rates[i] = random_rate(&random, 0.2);
     sim_set_faults(cluster, faults);

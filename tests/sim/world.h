@@ -13,6 +13,8 @@ typedef enum {
     EVENT_ARRIVE,
     EVENT_HANG_UP,
     EVENT_READ,
+    EVENT_COMPUTE,
+    EVENT_COMPUTED,
     EVENT_COMMIT,
     /* For a node. */
     EVENT_RECEIVE,
@@ -90,6 +92,8 @@ struct sim {
 
     sg_coordinator *core; /* NULL while it is dead. */
     sg_coordinator_effects effects;
+    sg_computation computation;
+    uint64_t computation_ms; /* That each takes, if not 0. */
     uint64_t epoch, frozen_until_ms, disk_full_until_ms;
     uint64_t reads_stalled_until_ms[SG_READ_RECORDS + 1]; /* Those of each kind that start earlier. */
     sg_buf open_peers;                                    /* A byte for each connection there has been. */

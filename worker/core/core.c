@@ -1,5 +1,6 @@
 /* A worker has at most one assignment and one question, each the latest by its stamp. It reports both at
  * every heartbeat; the coordinator sees from that what to send again. */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "common/base/log.h"
@@ -366,6 +367,7 @@ static void start_task(sg_worker_core *core)
 static void finish_task(sg_worker_core *core, uint64_t compute_us)
 {
     sg_task *task = &core->task;
+    assert(core->is_busy);
     core->is_busy = false;
     if (core->question.state != COMPUTING)
         return;
