@@ -1,19 +1,15 @@
-/* The encoded form, in varints and sized strings:
- *
- *     format | algorithm | name | settings (JSON) | names of those that were given (JSON; not in format 1) |
- *     data options (JSON) | holders | salt | expected workers | initial model |
- *     sets, each: name | shards, each: its description
- */
+/* Building a job's spec, and its encoded form, which proto/job.proto describes. */
 #include "job/spec.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/json.h"
+#include "job/encoding.h"
 #include "job/fingerprint.h"
 #include "job/type.h"
 
-enum { SPEC_FORMAT = 2, MAX_SET_NAME = 64 };
+enum { SPEC_FORMAT = 3, MAX_SET_NAME = 64 };
 
 sg_options sg_job_spec_params(const sg_job_spec *spec)
 {
@@ -133,14 +129,37 @@ json_t *sg_job_spec_settings(const sg_job_spec *spec)
     return NULL;
 }
 
-static void write_params(const sg_job_spec *spec, sg_buf *out)
+/* The fields of a JobSpec that are not numbers. */
+typedef struct {
+    sg_bytes name, params, given_params, data_options;
+} spec_texts;
+
+static void write_header(const sg_job_spec *spec, sg_buf *out)
 {
     json_t *params = sg_options_to_json(sg_job_spec_params(spec)), *given = json_object();
     for (size_t i = 0; spec->type->param_table[i].name; i++)
         if (spec->given_params >> i & 1)
             out->failed |= json_object_set_new(given, spec->type->param_table[i].name, json_true()) != 0;
-    sg_json_write_sized(params, out);
-    sg_json_write_sized(given, out);
+    sg_buf written = {0};
+    sg_json_write_sized(params, &written);
+    sg_json_write_sized(given, &written);
+    sg_json_write_sized(spec->data_options, &written);
+    sg_cursor from = sg_cursor_of(sg_buf_bytes(&written));
+    spec_texts texts = {.name = sg_bytes_of_text(spec->name ? spec->name : "")};
+    texts.params = sg_cursor_sized(&from);
+    texts.given_params = sg_cursor_sized(&from);
+    texts.data_options = sg_cursor_sized(&from);
+    sg_JobSpec header = {.algorithm = spec->algorithm,
+                         .name = sg_field_from(&texts.name),
+                         .params = sg_field_from(&texts.params),
+                         .given_params = sg_field_from(&texts.given_params),
+                         .data_options = sg_field_from(&texts.data_options),
+                         .n_holders = spec->n_holders,
+                         .salt = spec->salt,
+                         .n_workers_expected = spec->n_workers_expected};
+    sg_buf_message(out, sg_JobSpec_fields, &header);
+    out->failed |= written.failed;
+    sg_buf_release(&written);
     json_decref(params);
     json_decref(given);
 }
@@ -161,13 +180,7 @@ static void write_shards(sg_shard *const *shards, size_t n_shards, sg_buf *out)
 sg_status sg_job_spec_write(const sg_job_spec *spec, sg_buf *out, sg_error *err)
 {
     sg_buf_uint(out, SPEC_FORMAT);
-    sg_buf_uint(out, spec->algorithm);
-    sg_buf_sized(out, sg_bytes_of_text(spec->name ? spec->name : ""));
-    write_params(spec, out);
-    sg_json_write_sized(spec->data_options, out);
-    sg_buf_uint(out, spec->n_holders);
-    sg_buf_uint(out, spec->salt);
-    sg_buf_uint(out, spec->n_workers_expected);
+    write_header(spec, out);
     sg_buf_sized(out, sg_buf_bytes(&spec->initial_result));
     sg_buf_uint(out, spec->set_names.count);
     for (size_t set = 0, begin = 0, end = 0; set < spec->set_names.count; set++, begin = end) {
@@ -180,15 +193,13 @@ sg_status sg_job_spec_write(const sg_job_spec *spec, sg_buf *out, sg_error *err)
 }
 
 /* NULL if memory is short. */
-static char *read_text(sg_cursor *in)
+static char *read_text(sg_bytes text)
 {
-    sg_bytes text = sg_cursor_sized(in);
     return strndup(text.size ? (const char *)text.data : "", text.size);
 }
 
-static json_t *read_json(sg_cursor *in)
+static json_t *read_json(sg_bytes text)
 {
-    sg_bytes text = sg_cursor_sized(in);
     return json_loadb((const char *)text.data, text.size, JSON_REJECT_DUPLICATES, NULL);
 }
 
@@ -197,9 +208,11 @@ static sg_status set_options(sg_options options, json_t *json, sg_error *err)
     return json ? sg_options_from_json(options, json, err) : sg_fail(err, SG_ECORRUPT, "malformed settings");
 }
 
-static sg_status read_params(sg_cursor *in, uint64_t format, sg_job_spec *spec, sg_error *err)
+/* Format 1 does not say which settings were given. They are taken to be those that differ from its defaults.
+ */
+static sg_status read_params(const spec_texts *texts, uint64_t format, sg_job_spec *spec, sg_error *err)
 {
-    json_t *params = read_json(in), *given = format > 1 ? read_json(in) : NULL;
+    json_t *params = read_json(texts->params), *given = format > 1 ? read_json(texts->given_params) : NULL;
     json_t *defaults = format > 1 ? NULL : json_loads(spec->type->format_1_defaults, 0, NULL);
     sg_status rc = set_options(sg_job_spec_params(spec), given || defaults ? params : NULL, err);
     for (size_t i = 0; spec->type->param_table[i].name; i++) {
@@ -215,10 +228,10 @@ static sg_status read_params(sg_cursor *in, uint64_t format, sg_job_spec *spec, 
     return rc;
 }
 
-static sg_status read_data_options(sg_cursor *in, sg_job_spec *spec, sg_error *err)
+static sg_status read_data_options(sg_bytes text, sg_job_spec *spec, sg_error *err)
 {
     sg_data_options options = {0};
-    json_t *json = read_json(in);
+    json_t *json = read_json(text);
     sg_status rc = set_options(sg_data_options_group(&options), json, err);
     json_decref(json);
     if (rc == SG_OK)
@@ -229,7 +242,7 @@ static sg_status read_data_options(sg_cursor *in, sg_job_spec *spec, sg_error *e
 
 static sg_status read_set(sg_cursor *in, sg_job_spec *spec, sg_error *err)
 {
-    char *name = read_text(in);
+    char *name = read_text(sg_cursor_sized(in));
     sg_status rc = name ? sg_job_spec_add_set(spec, name, err) : sg_fail_memory(err);
     free(name);
     SG_TRY(rc);
@@ -246,21 +259,43 @@ static sg_status read_set(sg_cursor *in, sg_job_spec *spec, sg_error *err)
     return SG_OK;
 }
 
+static void read_format_1_header(sg_cursor *in, sg_JobSpec *header, spec_texts *texts)
+{
+    header->algorithm = sg_cursor_uint(in);
+    texts->name = sg_cursor_sized(in);
+    texts->params = sg_cursor_sized(in);
+    texts->data_options = sg_cursor_sized(in);
+    header->n_holders = sg_cursor_uint(in);
+    header->salt = sg_cursor_uint(in);
+    header->n_workers_expected = sg_cursor_uint(in);
+}
+
 static sg_status read_spec(sg_cursor *in, sg_job_spec *spec, sg_error *err)
 {
+    spec_texts texts;
+    sg_JobSpec header = {.name = sg_field_into(&texts.name),
+                         .params = sg_field_into(&texts.params),
+                         .given_params = sg_field_into(&texts.given_params),
+                         .data_options = sg_field_into(&texts.data_options)};
     uint64_t format = sg_cursor_uint(in);
-    spec->algorithm = sg_cursor_uint(in);
-    if (!in->failed && (!format || format > SPEC_FORMAT || spec->algorithm > spec->type->version))
+    if (format == 1)
+        read_format_1_header(in, &header, &texts);
+    else if (format == SPEC_FORMAT)
+        sg_cursor_message(in, sg_JobSpec_fields, &header);
+    if (!in->failed && ((format != 1 && format != SPEC_FORMAT) || header.algorithm > spec->type->version))
         return sg_fail(err, SG_EVERSION, "it was made by another version of statgrove");
-    if (!(spec->name = read_text(in)))
+    if (in->failed || header.n_holders > SG_MAX_HOLDERS || header.n_workers_expected > SG_MAX_HOLDERS)
+        return sg_fail(err, SG_ECORRUPT, "malformed description");
+    spec->algorithm = header.algorithm;
+    spec->n_holders = (uint32_t)header.n_holders;
+    spec->salt = header.salt;
+    spec->n_workers_expected = (uint32_t)header.n_workers_expected;
+    if (!(spec->name = read_text(texts.name)))
         return sg_fail_memory(err);
-    SG_TRY(read_params(in, format, spec, err));
-    SG_TRY(read_data_options(in, spec, err));
-    spec->n_holders = (uint32_t)sg_cursor_below(in, SG_MAX_HOLDERS + 1);
-    spec->salt = sg_cursor_uint(in);
-    spec->n_workers_expected = (uint32_t)sg_cursor_below(in, SG_MAX_HOLDERS + 1);
-    sg_bytes model = sg_cursor_sized(in);
-    sg_buf_put(&spec->initial_result, model.data, model.size);
+    SG_TRY(read_params(&texts, format, spec, err));
+    SG_TRY(read_data_options(texts.data_options, spec, err));
+    sg_bytes initial = sg_cursor_sized(in);
+    sg_buf_put(&spec->initial_result, initial.data, initial.size);
     SG_TRY(sg_buf_status(&spec->initial_result, err));
     size_t n_sets = sg_cursor_count(in);
     if (!n_sets)

@@ -1,7 +1,7 @@
 /* The jobs in the store, and the commits that put them there. Numbers in keys are 8 big-endian bytes.
  *
  *   job/ID/h      the holders' inventories, in a job that has holders
- *   job/ID/m      format, order, token, state, phase, rounds, rounds done, records, name, failure
+ *   job/ID/m      where it stands: a JobState of proto/job.proto
  *   job/ID/r N    the trainer's Nth record
  *   job/ID/s      the spec
  */
@@ -11,8 +11,9 @@
 
 #include "common/base/hash.h"
 #include "coordinator/core/state.h"
+#include "job/encoding.h"
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 };
 enum { UNLOAD_DELAY_MS = 2000 }; /* Whoever has just seen a job end is about to ask for its result. */
 enum { KEY_PARTS = 'h', KEY_META = 'm', KEY_RECORD = 'r', KEY_SPEC = 's', KEY_ANY = 0 };
 
@@ -35,14 +36,20 @@ static void put(sg_changes *changes, sg_buf key, sg_bytes value)
 
 static void put_meta(sg_changes *changes, const sg_job *job)
 {
-    const uint64_t numbers[] = {FORMAT_VERSION,     job->order,     job->token,
-                                job->state,         job->phase,     job->n_rounds,
-                                job->n_rounds_done, job->n_records, job->failure.status};
+    sg_bytes failure = sg_bytes_of_text(job->failure.message), name = sg_bytes_of_text(job->name);
+    sg_JobState stored = {.order = job->order,
+                          .token = job->token,
+                          .state = job->state,
+                          .phase = job->phase,
+                          .n_rounds = job->n_rounds,
+                          .n_rounds_done = job->n_rounds_done,
+                          .n_records = job->n_records,
+                          .failure_status = job->failure.status,
+                          .failure_text = sg_field_from(&failure),
+                          .name = sg_field_from(&name)};
     sg_buf meta = {0};
-    for (size_t i = 0; i < SG_COUNT(numbers); i++)
-        sg_buf_uint(&meta, numbers[i]);
-    sg_buf_sized(&meta, sg_bytes_of_text(job->failure.message));
-    sg_buf_sized(&meta, sg_bytes_of_text(job->name));
+    sg_buf_uint(&meta, FORMAT_VERSION);
+    sg_buf_message(&meta, sg_JobState_fields, &stored);
     changes->failed |= meta.failed;
     put(changes, job_key(job, KEY_META), sg_buf_bytes(&meta));
     sg_buf_release(&meta);
@@ -51,22 +58,40 @@ static void put_meta(sg_changes *changes, const sg_job *job)
 static sg_status read_meta(sg_job *job, sg_bytes value, sg_error *err)
 {
     sg_cursor meta = sg_cursor_of(value);
-    if (sg_cursor_uint(&meta) != FORMAT_VERSION)
+    sg_bytes failure, name;
+    sg_JobState stored = {.failure_text = sg_field_into(&failure), .name = sg_field_into(&name)};
+    uint64_t format = sg_cursor_uint(&meta);
+    if (format == FORMAT_VERSION) {
+        sg_cursor_message(&meta, sg_JobState_fields, &stored);
+    } else if (format == 1) {
+        uint64_t *numbers[] = {&stored.order,     &stored.token,         &stored.state,
+                               &stored.phase,     &stored.n_rounds,      &stored.n_rounds_done,
+                               &stored.n_records, &stored.failure_status};
+        for (size_t i = 0; i < SG_COUNT(numbers); i++)
+            *numbers[i] = sg_cursor_uint(&meta);
+        failure = sg_cursor_sized(&meta);
+        name = sg_cursor_sized(&meta);
+    } else {
         return sg_fail(err, SG_EVERSION, "it was stored in a format that this version does not know");
-    job->order = sg_cursor_uint(&meta);
-    job->token = sg_cursor_uint(&meta);
-    job->state = (sg_job_state)sg_cursor_below(&meta, SG_JOB_CANCELLED + 1);
-    job->phase = (sg_phase)sg_cursor_below(&meta, SG_PHASE_DONE + 1);
-    job->n_rounds = sg_cursor_uint(&meta);
-    job->n_rounds_durable = job->n_rounds_done = sg_cursor_uint(&meta);
-    job->n_records_saved = sg_cursor_uint(&meta);
-    job->failure.status = (sg_status)sg_cursor_below(&meta, SG_ECANCELLED + 1);
-    sg_copy_printable(job->failure.message, sizeof job->failure.message, sg_cursor_sized(&meta));
-    sg_copy_printable(job->name, sizeof job->name, sg_cursor_sized(&meta));
+    }
+    if (stored.state > SG_JOB_CANCELLED || stored.phase > SG_PHASE_DONE ||
+        stored.failure_status > SG_ECANCELLED)
+        sg_cursor_fail(&meta);
+    SG_TRY(sg_cursor_finish(&meta, "job record", err));
+    job->order = stored.order;
+    job->token = stored.token;
+    job->state = (sg_job_state)stored.state;
+    job->phase = (sg_phase)stored.phase;
+    job->n_rounds = stored.n_rounds;
+    job->n_rounds_durable = job->n_rounds_done = stored.n_rounds_done;
+    job->n_records_saved = stored.n_records;
+    job->failure.status = (sg_status)stored.failure_status;
+    sg_copy_printable(job->failure.message, sizeof job->failure.message, failure);
+    sg_copy_printable(job->name, sizeof job->name, name);
     job->was_running = !sg_job_is_over(job->state);
     if (job->was_running)
         job->state = SG_JOB_QUEUED;
-    return sg_cursor_finish(&meta, "job record", err);
+    return SG_OK;
 }
 
 /* A spec of a later version costs that job alone. */

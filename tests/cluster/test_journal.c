@@ -1,4 +1,4 @@
-/* The stored form of a job, as version 1 wrote it. */
+/* The stored form of a job, in each format. */
 #include "boost/job.h"
 #include "coordinator/core/coordinator.h"
 #include "job/fingerprint.h"
@@ -37,10 +37,15 @@ static sg_status restore(sg_bytes meta, sg_bytes record_key, sg_job_status *stat
     return rc;
 }
 
-START_TEST(version_1_is_read)
+/* The same as a JobState. */
+#define META_2                                                                                               \
+    "\x02\x24\x08\x03\x11\x09\0\0\0\0\0\0\0\x18\x03\x20\x02\x28\xac\x02\x38\x01\x40\x0f\x4a\x04late\x52\x06" \
+    "m.json"
+
+START_TEST(both_formats_are_read)
 {
     sg_job_status status;
-    assert_ok(restore(BYTES(META), KEY("r\0\0\0\0\0\0\0\0"), &status));
+    assert_ok(restore(_i ? BYTES(META_2) : BYTES(META), KEY("r\0\0\0\0\0\0\0\0"), &status));
     ck_assert_int_eq(status.state, SG_JOB_FAILED);
     ck_assert_int_eq(status.failure.status, SG_ETIMEOUT);
     ck_assert_str_eq(status.failure.message, "late");
@@ -53,7 +58,8 @@ START_TEST(damage_and_newer_formats_are_reported)
 {
     sg_job_status status;
     sg_bytes first = KEY("r\0\0\0\0\0\0\0\0");
-    assert_fails(restore(BYTES("\x02"), first, &status), SG_EVERSION, "job 000000000000002a");
+    assert_fails(restore(BYTES("\x03"), first, &status), SG_EVERSION, "job 000000000000002a");
+    assert_fails(restore(BYTES("\x02\x02\x50\x01"), first, &status), SG_ECORRUPT, "malformed job record");
     assert_fails(restore(BYTES(META "x"), first, &status), SG_ECORRUPT, "malformed job record");
     assert_fails(restore(BYTES(META), KEY("r\0\0\0\0\0\0\0\1"), &status), SG_ECORRUPT, "a round is missing");
     assert_fails(restore(BYTES(META), BYTES("other"), &status), SG_ECORRUPT, "lacks records");
@@ -62,6 +68,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_test(tests, version_1_is_read);
+    tcase_add_loop_test(tests, both_formats_are_read, 0, 2);
     tcase_add_test(tests, damage_and_newer_formats_are_reported);
 }
