@@ -1,3 +1,4 @@
+/* The threads that read files and stored records for the core. */
 #include "coordinator/reader.h"
 
 #include <stdlib.h>

@@ -205,8 +205,8 @@ sg_outbox *sg_server_outbox(sg_server *server)
     return &server->effects.send;
 }
 
-/* A letter that is too large for its peer is that peer's loss alone. */
-static sg_status send_letters(sg_server *server, sg_error *err)
+/* A message that is too large for its peer is that peer's loss alone. */
+static sg_status send_messages(sg_server *server, sg_error *err)
 {
     sg_error failure;
     sg_status rc = sg_transport_send_all(server->transport, &server->effects.send, &failure);
@@ -242,7 +242,7 @@ static sg_status step_core(sg_server *server, const sg_coordinator_event *event,
     sg_coordinator_note_time(server->core, started_us, ended_us);
     SG_TRY(start_reads(server, err));
     if (server->transport)
-        SG_TRY(send_letters(server, err));
+        SG_TRY(send_messages(server, err));
     if (server->transport && effects->hangs_up)
         sg_transport_reset(server->transport, SG_EVERY_PEER);
     if (effects->has_unloaded) /* The allocator would keep the pages of a job's many small parts. */

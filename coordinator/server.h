@@ -47,7 +47,7 @@ SG_NODISCARD sg_status sg_server_turn(sg_server *server, struct pollfd *fds, siz
 SG_NODISCARD sg_status sg_server_checkpoint(sg_server *server, sg_error *err);
 
 /* With no socket, the caller carries the messages: it delivers those of its worker, takes a turn with no
- * wait, and hands on and clears the letters in the outbox. Bulk bytes are shared, not copied. */
+ * wait, and hands on and clears the messages in the outbox. Bulk bytes are shared, not copied. */
 SG_NODISCARD sg_status sg_server_deliver(sg_server *server, sg_peer peer, const sg_message *message,
                                          sg_error *err);
 sg_outbox *sg_server_outbox(sg_server *server);

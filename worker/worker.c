@@ -1,7 +1,7 @@
 /* The shell around the worker's core.
  *
  * The caller's thread both talks and computes, so a step passes between no threads of ours. It holds the lock
- * except while it computes. A second thread, the keeper, looks in now and then; when it gets the lock a task
+ * except while it computes. The heartbeat thread wakes now and then; when it gets the lock a task
  * is running, and it talks in the first one's place, so that pings, a cancel or a stop never wait for a task.
  */
 #include "worker/worker.h"
@@ -13,21 +13,21 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "common/base/periodic_thread.h"
 #include "common/base/system.h"
-#include "common/base/thread.h"
 #include "common/cluster/protocol.h"
 #include "common/net/transport.h"
 #include "worker/core/task.h"
 #include "worker/resident.h"
 
-enum { KEEPER_INTERVAL_MS = 20, FAREWELL_MS = 500, MAX_EVENTS_A_TURN = 256, PIECE_BYTES = 64 << 10 };
+enum { HEARTBEAT_INTERVAL_MS = 20, FAREWELL_MS = 500, MAX_EVENTS_A_TURN = 256, PIECE_BYTES = 64 << 10 };
 
 /* The next step usually comes soon, and waking a processor that went idle can take longer than that. So after
  * a task the worker polls for a while, and gives way to any other thread. */
 enum { ALERT_US = 3000 };
 
 /* A program's code takes memory only once it has run. A task is given up at a margin below the limit, since
- * it goes on a little, and the keeper looks again before the task could have crossed the rest. */
+ * it goes on a little, and the heartbeat thread looks again before the task could have crossed the rest. */
 enum {
     UNTOUCHED_CODE_BYTES = 2 << 20,
     MARGIN_BYTES = 3 << 20,
@@ -37,7 +37,7 @@ enum {
 
 struct sg_worker {
     sg_host_name name;
-    int stop_fd, keeper_quit_fd;
+    int stop_fd;
     atomic_bool must_stop, cancel;
     uint64_t alarm_bytes, most_bytes_per_ms; /* The first is 0 if the process's memory is not watched. */
 
@@ -109,7 +109,7 @@ static void watch_memory(sg_worker *worker, bool is_own_limit, sg_worker_config 
 static sg_status start(sg_worker *worker, const sg_worker_options *options, const sg_job_type *job_type,
                        bool is_alone, sg_error *err)
 {
-    if (worker->stop_fd < 0 || worker->keeper_quit_fd < 0)
+    if (worker->stop_fd < 0)
         return sg_fail_errno(err, "cannot make an event descriptor");
     SG_TRY(check_tables(options, err));
     worker->name = sg_this_process();
@@ -147,7 +147,6 @@ sg_status sg_worker_new(const sg_worker_options *options, const sg_job_type *job
         return sg_fail_memory(err);
     pthread_mutex_init(&worker->lock, NULL);
     worker->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    worker->keeper_quit_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     sg_status rc = start(worker, options, job_type, is_alone, err);
     if (rc == SG_OK)
         *out = worker;
@@ -165,8 +164,6 @@ void sg_worker_close(sg_worker *worker)
     sg_worker_core_free(worker->core);
     if (worker->stop_fd >= 0)
         close(worker->stop_fd);
-    if (worker->keeper_quit_fd >= 0)
-        close(worker->keeper_quit_fd);
     pthread_mutex_destroy(&worker->lock);
     free(worker);
 }
@@ -207,27 +204,25 @@ static sg_status talk(sg_worker *worker, int max_wait_ms)
 static int check_memory(sg_worker *worker)
 {
     if (!worker->alarm_bytes)
-        return KEEPER_INTERVAL_MS;
+        return HEARTBEAT_INTERVAL_MS;
     uint64_t resident_bytes = sg_resident_bytes();
     if (resident_bytes < worker->alarm_bytes)
         return (int)SG_MIN(1 + (worker->alarm_bytes - resident_bytes) / worker->most_bytes_per_ms,
-                           KEEPER_INTERVAL_MS);
+                           HEARTBEAT_INTERVAL_MS);
     worker->is_out_of_memory = true;
     atomic_store(&worker->cancel, true);
     return 1;
 }
 
-static void *keep(void *context)
+static uint64_t beat(void *context)
 {
     sg_worker *worker = context;
-    for (int pause_ms = 1; poll(&(struct pollfd){worker->keeper_quit_fd, POLLIN}, 1, pause_ms) <= 0;) {
-        pthread_mutex_lock(&worker->lock);
-        pause_ms = check_memory(worker);
-        if (is_running(worker) && talk(worker, 0) != SG_OK)
-            atomic_store(&worker->cancel, true);
-        pthread_mutex_unlock(&worker->lock);
-    }
-    return NULL;
+    pthread_mutex_lock(&worker->lock);
+    int pause_ms = check_memory(worker);
+    if (is_running(worker) && talk(worker, 0) != SG_OK)
+        atomic_store(&worker->cancel, true);
+    pthread_mutex_unlock(&worker->lock);
+    return (uint64_t)pause_ms;
 }
 
 static void compute(sg_worker *worker)
@@ -248,8 +243,8 @@ static void compute(sg_worker *worker)
 
 sg_status sg_worker_run(sg_worker *worker, sg_error *err)
 {
-    pthread_t keeper;
-    SG_TRY(sg_thread_start(&keeper, keep, worker, err));
+    sg_periodic_thread heartbeat;
+    SG_TRY(sg_periodic_thread_start(&heartbeat, 1, beat, worker, err));
     pthread_mutex_lock(&worker->lock);
     for (uint64_t alert_until_us = 0; is_running(worker);) {
         if (worker->effects.task) {
@@ -263,8 +258,7 @@ sg_status sg_worker_run(sg_worker *worker, sg_error *err)
         }
     }
     pthread_mutex_unlock(&worker->lock);
-    eventfd_write(worker->keeper_quit_fd, 1);
-    pthread_join(keeper, NULL);
+    sg_periodic_thread_stop(&heartbeat);
     if (worker->failure.status != SG_OK)
         return sg_fail(err, worker->failure.status, "%s", worker->failure.message);
     sg_transport_drain(worker->transport, FAREWELL_MS);

@@ -64,13 +64,13 @@ void sg_coordinator_free(sg_coordinator *core)
         return;
     while (core->work)
         sg_work_drop_first(core);
-    for (size_t i = 0; i < core->n_members; i++)
-        sg_member_free(core->members[i]);
+    for (size_t i = 0; i < core->n_workers; i++)
+        sg_worker_state_free(core->workers[i]);
     for (size_t i = 0; i < core->n_jobs; i++)
         sg_job_free(core->jobs[i]);
     sg_run_release(&core->run);
     sg_journal_release(&core->journal);
-    free(core->members);
+    free(core->workers);
     free(core->jobs);
     free(core->history.terms);
     sg_requests_release(core);
@@ -108,7 +108,7 @@ void sg_core_fault(sg_coordinator *core, const char *format, ...)
 static void tick(sg_coordinator *core)
 {
     core->effects->wake_at_ms = SG_NEVER;
-    sg_members_tick(core);
+    sg_workers_tick(core);
     sg_run_tick(core);
     sg_requests_tick(core);
     sg_journal_tick(core);
@@ -135,14 +135,14 @@ static void receive(sg_coordinator *core, sg_peer peer, const sg_message *messag
     if (service)
         service->receive(service->self, peer, message, core->now_ms);
     else if (message->type >= sg_ClusterType_MSG_HELLO && message->type < sg_ClusterType_MSG_PING)
-        sg_members_receive(core, peer, message);
+        sg_workers_receive(core, peer, message);
     else
         sg_requests_receive(core, peer, message);
 }
 
 static void disconnected(sg_coordinator *core, sg_peer peer)
 {
-    sg_members_disconnected(core, peer);
+    sg_workers_disconnected(core, peer);
     sg_requests_disconnected(core, peer);
     if (core->config.service)
         core->config.service->disconnected(core->config.service->self, peer);
@@ -169,7 +169,7 @@ static void dispatch(sg_coordinator *core, const sg_coordinator_event *event)
         receive(core, event->peer, event->message);
         break;
     case SG_COORDINATOR_PROGRESS:
-        sg_members_heard(core, event->peer);
+        sg_workers_heard(core, event->peer);
         break;
     case SG_COORDINATOR_DISCONNECTED:
         disconnected(core, event->peer);
@@ -194,7 +194,7 @@ static void dispatch(sg_coordinator *core, const sg_coordinator_event *event)
 sg_status sg_coordinator_step(sg_coordinator *core, const sg_coordinator_event *event, uint64_t now_ms,
                               sg_coordinator_effects *effects, sg_error *err)
 {
-    size_t n_earlier_letters = effects->send.count;
+    size_t n_earlier_messages = effects->send.count;
     core->effects = effects;
     core->now_ms = now_ms;
     if (event->kind == SG_COORDINATOR_COMPUTED)
@@ -203,7 +203,7 @@ sg_status sg_coordinator_step(sg_coordinator *core, const sg_coordinator_event *
         sg_fencing_committed(core, event->ticket, event->error);
     (sg_is_superseded(core) ? dispatch_superseded : dispatch)(core, event);
     sg_work_start_next(core);
-    for (size_t i = n_earlier_letters; i < effects->send.count; i++)
+    for (size_t i = n_earlier_messages; i < effects->send.count; i++)
         effects->send.letters[i].message.position = core->history.position;
     core->effects = NULL;
     if (effects->send.failed || effects->commit.failed)

@@ -1,4 +1,4 @@
-/* The coordinator's core: members, jobs, placement and checkpoints. It has no socket, file, clock or thread,
+/* The coordinator's core: workers, jobs, placement and checkpoints. It has no socket, file, clock or thread,
  * and the same events give the same effects. It does write to the log. One thread at a time. */
 #ifndef SG_CORE_COORDINATOR_H
 #define SG_CORE_COORDINATOR_H

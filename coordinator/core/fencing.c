@@ -157,8 +157,8 @@ static void stop(sg_coordinator *core, const sg_position *later)
         core->run.job->state = SG_JOB_QUEUED;
         sg_job_close(sg_run_vacate(core));
     }
-    while (core->n_members)
-        sg_member_free(core->members[--core->n_members]);
+    while (core->n_workers)
+        sg_worker_state_free(core->workers[--core->n_workers]);
 }
 
 /* The last position of this history that the peer's shares, as far as can be told. A promoted copy may have

@@ -5,28 +5,29 @@
 
 #include "coordinator/core/state.h"
 
-void sg_holders_inventory(sg_coordinator *core, sg_member *member, const sg_Result *result, sg_bytes bytes)
+void sg_holders_inventory(sg_coordinator *core, sg_worker_state *worker, const sg_Result *result,
+                          sg_bytes bytes)
 {
     sg_run *run = &core->run;
-    if (!member->question || result->stamp != member->question || member->is_surveyed ||
+    if (!worker->awaited_stamp || result->stamp != worker->awaited_stamp || worker->has_inventory ||
         !run->job->spec->n_holders)
         return;
-    member->question = 0;
-    member->is_surveyed = true;
-    member->is_settled = false;
+    worker->awaited_stamp = 0;
+    worker->has_inventory = true;
+    worker->is_settled = false;
     if (!run->is_placed)
-        run->plan_at_ms = core->now_ms;
+        run->place_at_ms = core->now_ms;
     sg_error err = {.status = (sg_status)result->status};
     if (err.status != SG_OK)
         sg_copy_printable(err.message, sizeof err.message, bytes);
-    else if (sg_inventory_read(bytes, &member->inventory, &err) == SG_OK)
+    else if (sg_inventory_read(bytes, &worker->inventory, &err) == SG_OK)
         return;
-    member->inventory.key = 0;
+    worker->inventory.key = 0;
     /* A stranger's bad data must not end a job that has its parts. */
     if (run->job->parts.size)
-        sg_core_fault(core, "worker %s cannot read its data: %s", member->hello.name, err.message);
+        sg_core_fault(core, "worker %s cannot read its data: %s", worker->hello.name, err.message);
     else
-        sg_run_fail_for(core, member, err.status, sg_bytes_of_text(err.message));
+        sg_run_fail_for(core, worker, err.status, sg_bytes_of_text(err.message));
 }
 
 static int by_name(const void *a, const void *b)
@@ -36,13 +37,13 @@ static int by_name(const void *a, const void *b)
     return order ? order : SG_COMPARE(x->key, y->key);
 }
 
-/* The members' different inventories, in row order. */
+/* The workers' different inventories, in row order. */
 static size_t list_parts(const sg_coordinator *core, const sg_inventory **parts)
 {
     size_t n_listed = 0, n_parts = 0;
-    for (size_t i = 0; i < core->n_members; i++)
-        if (core->members[i]->inventory.key)
-            parts[n_listed++] = &core->members[i]->inventory;
+    for (size_t i = 0; i < core->n_workers; i++)
+        if (core->workers[i]->inventory.key)
+            parts[n_listed++] = &core->workers[i]->inventory;
     qsort(parts, n_listed, sizeof *parts, by_name);
     for (size_t i = 0; i < n_listed; i++)
         if (!n_parts || parts[i]->key != parts[n_parts - 1]->key)
@@ -50,12 +51,12 @@ static size_t list_parts(const sg_coordinator *core, const sg_inventory **parts)
     return n_parts;
 }
 
-static const sg_member *unsurveyed_holder(const sg_coordinator *core, bool is_overdue)
+static const sg_worker_state *holder_without_inventory(const sg_coordinator *core, bool is_overdue)
 {
-    for (size_t i = 0; i < core->n_members; i++) {
-        const sg_member *member = core->members[i];
-        if (member->hello.holds_data && !member->is_surveyed && member->is_overdue == is_overdue)
-            return member;
+    for (size_t i = 0; i < core->n_workers; i++) {
+        const sg_worker_state *worker = core->workers[i];
+        if (worker->hello.holds_data && !worker->has_inventory && worker->is_overdue == is_overdue)
+            return worker;
     }
     return NULL;
 }
@@ -89,28 +90,28 @@ static sg_status next_part(sg_cursor *parts, sg_inventory *part, sg_error *err)
 static bool choose_parts(sg_coordinator *core)
 {
     uint32_t n_wanted = core->run.job->spec->n_holders;
-    const sg_inventory **parts = calloc(core->n_members + 1, sizeof *parts);
+    const sg_inventory **parts = calloc(core->n_workers + 1, sizeof *parts);
     if (!parts) {
         sg_core_out_of_memory(core);
         return false;
     }
     size_t n_parts = list_parts(core, parts);
-    bool is_complete = n_parts == n_wanted && !unsurveyed_holder(core, false);
+    bool is_complete = n_parts == n_wanted && !holder_without_inventory(core, false);
     if (is_complete)
         record_parts(core, parts, n_parts);
     else if (n_parts > n_wanted)
         sg_run_fail(core, SG_EINVAL, "the job asks for the data of %u workers, but %zu hold different data",
                     n_wanted, n_parts);
     else
-        sg_plan_wait(core, "workers that hold its data: %zu of %u are here", n_parts, n_wanted);
+        sg_run_wait_for(core, "workers that hold its data: %zu of %u are here", n_parts, n_wanted);
     free(parts);
     return is_complete && core->run.job;
 }
 
 static bool is_held(const sg_coordinator *core, uint64_t key)
 {
-    for (size_t i = 0; i < core->n_members; i++)
-        if (core->members[i]->inventory.key == key)
+    for (size_t i = 0; i < core->n_workers; i++)
+        if (core->workers[i]->inventory.key == key)
             return true;
     return false;
 }
@@ -122,7 +123,7 @@ static bool find_holders(sg_coordinator *core)
         sg_inventory part;
         all_held = next_part(&parts, &part, &core->fatal) == SG_OK && is_held(core, part.key);
         if (!all_held)
-            sg_plan_wait(core, "the worker that holds the data '%s', unchanged", part.part);
+            sg_run_wait_for(core, "the worker that holds the data '%s', unchanged", part.part);
         free(part.shards);
     }
     return all_held;
@@ -139,34 +140,34 @@ bool sg_holders_are_present(sg_coordinator *core)
         return false;
     if (!run->job->holder_deadline_ms)
         run->job->holder_deadline_ms = core->now_ms + core->holder_wait_ms;
-    const sg_member *reader = unsurveyed_holder(core, false);
+    const sg_worker_state *reader = holder_without_inventory(core, false);
     run->has_own_need = !reader;
-    reader = reader ? reader : unsurveyed_holder(core, true);
+    reader = reader ? reader : holder_without_inventory(core, true);
     if (reader) /* Its answer, or its loss, brings the next look. */
-        sg_plan_wait(core, "worker %s to look through its data", reader->hello.name);
+        sg_run_wait_for(core, "worker %s to look through its data", reader->hello.name);
     else if (core->now_ms < run->job->holder_deadline_ms)
-        run->plan_at_ms = run->job->holder_deadline_ms;
+        run->place_at_ms = run->job->holder_deadline_ms;
     else
         sg_run_fail(core, SG_ETIMEOUT, "gave up after waiting %g s for %s",
                     (double)core->holder_wait_ms / 1000, run->waiting_for);
     return false;
 }
 
-static sg_status add_slots(const sg_inventory *part, sg_slot **slots, size_t *n_slots, size_t *capacity,
-                           sg_error *err)
+static sg_status add_shards(const sg_inventory *part, sg_job_shard **shards, size_t *n_shards,
+                            size_t *capacity, sg_error *err)
 {
-    if (*n_slots + part->n_shards > SG_MAX_SHARDS)
+    if (*n_shards + part->n_shards > SG_MAX_SHARDS)
         return sg_fail(err, SG_ELIMIT, "the holders have more than %d shards", SG_MAX_SHARDS);
-    if (!SG_GROW(*slots, *capacity, *n_slots + part->n_shards))
+    if (!SG_GROW(*shards, *capacity, *n_shards + part->n_shards))
         return sg_fail_memory(err);
     for (uint32_t i = 0; i < part->n_shards; i++) {
         const sg_inventory_shard *shard = &part->shards[i];
-        (*slots)[(*n_slots)++] = (sg_slot){shard->set, shard->size, shard->memory_bytes, part->key, i};
+        (*shards)[(*n_shards)++] = (sg_job_shard){shard->set, shard->size, shard->memory_bytes, part->key, i};
     }
     return SG_OK;
 }
 
-sg_status sg_holders_slots(const sg_job *job, sg_slot **slots, size_t *n_slots, sg_error *err)
+sg_status sg_holders_shards(const sg_job *job, sg_job_shard **shards, size_t *n_shards, sg_error *err)
 {
     sg_status rc = SG_OK;
     size_t capacity = 0;
@@ -174,7 +175,7 @@ sg_status sg_holders_slots(const sg_job *job, sg_slot **slots, size_t *n_slots, 
         sg_inventory part;
         rc = next_part(&parts, &part, err);
         if (rc == SG_OK)
-            rc = add_slots(&part, slots, n_slots, &capacity, err);
+            rc = add_shards(&part, shards, n_shards, &capacity, err);
         free(part.shards);
     }
     return rc;

@@ -23,8 +23,8 @@ sg_status sg_job_require(const sg_coordinator *core, uint64_t id, sg_job **out, 
 
 sg_status sg_job_add(sg_coordinator *core, uint64_t id, sg_job **out, sg_error *err)
 {
-    bool has_room = SG_GROW(core->jobs, core->jobs_capacity, core->n_jobs + 1);
-    *out = has_room ? calloc(1, sizeof **out) : NULL;
+    bool is_grown = SG_GROW(core->jobs, core->jobs_capacity, core->n_jobs + 1);
+    *out = is_grown ? calloc(1, sizeof **out) : NULL;
     if (!*out)
         return sg_fail_memory(err);
     (*out)->id = id;
@@ -199,35 +199,35 @@ sg_status sg_coordinator_submit(sg_coordinator *core, const sg_job_spec *spec, u
     return rc;
 }
 
-sg_status sg_job_slots(const sg_job *job, sg_slot **slots, size_t *n_slots, sg_error *err)
+sg_status sg_job_shards(const sg_job *job, sg_job_shard **shards, size_t *n_shards, sg_error *err)
 {
     const sg_job_spec *spec = job->spec;
     if (spec->n_holders)
-        return sg_holders_slots(job, slots, n_slots, err);
-    *slots = calloc(spec->n_shards, sizeof **slots);
-    if (!*slots)
+        return sg_holders_shards(job, shards, n_shards, err);
+    *shards = calloc(spec->n_shards, sizeof **shards);
+    if (!*shards)
         return sg_fail_memory(err);
-    *n_slots = spec->n_shards;
+    *n_shards = spec->n_shards;
     for (size_t i = 0; i < spec->n_shards; i++)
-        (*slots)[i] = (sg_slot){spec->shard_sets[i], sg_shard_size(spec->shards[i]),
-                                sg_shard_memory_bytes(spec->shards[i])};
+        (*shards)[i] = (sg_job_shard){spec->shard_sets[i], sg_shard_size(spec->shards[i]),
+                                      sg_shard_memory_bytes(spec->shards[i])};
     return SG_OK;
 }
 
 static sg_status new_trainer(sg_job *job, sg_error *err)
 {
-    sg_slot *slots = NULL;
-    size_t n_slots = 0;
-    sg_status rc = sg_job_slots(job, &slots, &n_slots, err);
-    uint32_t *sets = calloc(n_slots + 1, sizeof *sets);
+    sg_job_shard *shards = NULL;
+    size_t n_shards = 0;
+    sg_status rc = sg_job_shards(job, &shards, &n_shards, err);
+    uint32_t *sets = calloc(n_shards + 1, sizeof *sets);
     if (rc == SG_OK && !sets)
         rc = sg_fail_memory(err);
-    for (size_t i = 0; rc == SG_OK && i < n_slots; i++)
-        sets[i] = slots[i].set;
+    for (size_t i = 0; rc == SG_OK && i < n_shards; i++)
+        sets[i] = shards[i].set;
     if (rc == SG_OK)
-        rc = job->type->trainer.create(job->spec, sets, n_slots, &job->trainer, err);
+        rc = job->type->trainer.create(job->spec, sets, n_shards, &job->trainer, err);
     free(sets);
-    free(slots);
+    free(shards);
     return rc;
 }
 
@@ -341,9 +341,9 @@ void sg_job_summarize(const sg_coordinator *core, const sg_job *job, sg_job_stat
                  run->job->id);
     if (job != run->job)
         return;
-    sg_plan_describe_wait(core, out->waiting_for, sizeof out->waiting_for);
-    for (size_t i = 0; i < core->n_members; i++)
-        out->n_workers += core->members[i]->job_key == run->key && core->members[i]->shards.count;
+    sg_run_describe_wait(core, out->waiting_for, sizeof out->waiting_for);
+    for (size_t i = 0; i < core->n_workers; i++)
+        out->n_workers += core->workers[i]->job_key == run->key && core->workers[i]->shards.count;
 }
 
 sg_status sg_coordinator_job_summary(const sg_coordinator *core, uint64_t id, sg_job_status *out,

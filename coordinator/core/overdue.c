@@ -22,22 +22,22 @@ static uint64_t least_patience_ms(const sg_coordinator *core)
     return SG_MAX(LEASES_OF_PATIENCE * core->lease_ms, job ? job->least_patience_ms : 0);
 }
 
-static bool is_owner(const sg_coordinator *core, const sg_member *member)
+static bool is_owner(const sg_coordinator *core, const sg_worker_state *worker)
 {
-    return core->run.is_placed && member->shards.count;
+    return core->run.is_placed && worker->shards.count;
 }
 
 /* It doubles with each move within a round: a shard that hangs whoever reads it must not take every worker at
  * once. */
-static uint64_t patience_ms(const sg_coordinator *core, const sg_member *member)
+static uint64_t patience_ms(const sg_coordinator *core, const sg_worker_state *worker)
 {
     const sg_run *run = &core->run;
     const sg_pace *pace = &run->pace;
     uint64_t least_ms = least_patience_ms(core) << SG_MIN(pace->n_moves, MAX_DOUBLINGS), n_bytes = 0;
     if (pace->n_rounds >= STEADY_ROUNDS)
         return least_ms + SLOWDOWN_FACTOR * SG_MAX(pace->longest_in_round_ms, pace->longest_in_last_round_ms);
-    for (size_t i = 0; is_owner(core, member) && i < member->shards.count; i++)
-        n_bytes += run->slots[member->shards.items[i]].size;
+    for (size_t i = 0; is_owner(core, worker) && i < worker->shards.count; i++)
+        n_bytes += run->shards[worker->shards.items[i]].size;
     return least_ms + SLOWDOWN_FACTOR * pace->longest_ms + n_bytes / LEAST_BYTES_PER_MS;
 }
 
@@ -58,43 +58,44 @@ void sg_pace_note_step(sg_pace *pace, bool ends_round)
     pace->longest_in_round_ms = 0;
 }
 
-static void mark_overdue(sg_coordinator *core, sg_member *member)
+static void mark_overdue(sg_coordinator *core, sg_worker_state *worker)
 {
     sg_run *run = &core->run;
-    member->is_overdue = true;
-    member->overdue.patience_ms = member->question ? least_patience_ms(core) : 0;
-    member->overdue.memory_bytes = is_owner(core, member) ? member->engine_bytes : 0;
-    for (size_t i = 0; is_owner(core, member) && i < member->shards.count; i++)
-        member->overdue.memory_bytes += run->slots[member->shards.items[i]].memory_bytes;
+    worker->is_overdue = true;
+    worker->overdue.patience_ms = worker->awaited_stamp ? least_patience_ms(core) : 0;
+    worker->overdue.memory_bytes = is_owner(core, worker) ? worker->engine_bytes : 0;
+    for (size_t i = 0; is_owner(core, worker) && i < worker->shards.count; i++)
+        worker->overdue.memory_bytes += run->shards[worker->shards.items[i]].memory_bytes;
     if (run->job && !run->is_placed)
-        run->plan_at_ms = core->now_ms;
+        run->place_at_ms = core->now_ms;
     sg_core_fault(core, "worker %s is overdue: it has been on one step for %.1f s; restart it if it is hung",
-                  member->hello.name, (double)member->task_ms / 1000);
+                  worker->hello.name, (double)worker->task_ms / 1000);
 }
 
 /* Until the others have answered, or are overdue too, the step may be slow everywhere. */
 static bool are_only_overdue_awaited(const sg_coordinator *core)
 {
-    for (size_t i = 0; i < core->n_members; i++)
-        if (is_owner(core, core->members[i]) && core->members[i]->question && !core->members[i]->is_overdue)
+    for (size_t i = 0; i < core->n_workers; i++)
+        if (is_owner(core, core->workers[i]) && core->workers[i]->awaited_stamp &&
+            !core->workers[i]->is_overdue)
             return false;
     return true;
 }
 
-void sg_overdue_report(sg_coordinator *core, sg_member *member, uint64_t task_ms)
+void sg_overdue_report(sg_coordinator *core, sg_worker_state *worker, uint64_t task_ms)
 {
-    if (task_ms < member->task_ms)
-        sg_overdue_end(core, member);
-    member->task_ms = task_ms;
-    if (task_ms <= patience_ms(core, member))
+    if (task_ms < worker->task_ms)
+        sg_overdue_end(core, worker);
+    worker->task_ms = task_ms;
+    if (task_ms <= patience_ms(core, worker))
         return;
-    if (!member->is_overdue)
-        mark_overdue(core, member);
-    if (!is_owner(core, member) || !member->question || !are_only_overdue_awaited(core) ||
-        !sg_plan_avoid_overdue(core))
+    if (!worker->is_overdue)
+        mark_overdue(core, worker);
+    if (!is_owner(core, worker) || !worker->awaited_stamp || !are_only_overdue_awaited(core) ||
+        !sg_rebalance_avoid_overdue(core))
         return;
     sg_log(SG_LOG_INFO, "job %016" PRIx64 " gives the shards of worker %s to others too", core->run.job->id,
-           member->hello.name);
+           worker->hello.name);
     core->run.pace.n_moves++;
     sg_run_begin(core);
 }
@@ -108,43 +109,43 @@ static void remove_shards(sg_indices *shards, const sg_indices *removed)
     shards->count = n_kept;
 }
 
-static void give_shards_back(sg_coordinator *core, sg_member *member)
+static void give_shards_back(sg_coordinator *core, sg_worker_state *worker)
 {
-    sg_log(SG_LOG_INFO, "worker %s has answered first, and keeps its shards", member->hello.name);
+    sg_log(SG_LOG_INFO, "worker %s has answered first, and keeps its shards", worker->hello.name);
     sg_run_suspend(core);
-    for (size_t i = 0; i < core->n_members; i++)
-        remove_shards(&core->members[i]->shards, &member->overdue.shards);
-    sg_indices_move(&member->shards, &member->overdue.shards);
+    for (size_t i = 0; i < core->n_workers; i++)
+        remove_shards(&core->workers[i]->shards, &worker->overdue.shards);
+    sg_indices_move(&worker->shards, &worker->overdue.shards);
 }
 
-void sg_overdue_end(sg_coordinator *core, sg_member *member)
+void sg_overdue_end(sg_coordinator *core, sg_worker_state *worker)
 {
     sg_run *run = &core->run;
-    if (!member->is_overdue)
+    if (!worker->is_overdue)
         return;
-    sg_log(SG_LOG_INFO, "worker %s has ended its overdue step", member->hello.name);
-    member->is_overdue = member->is_settled = false;
+    sg_log(SG_LOG_INFO, "worker %s has ended its overdue step", worker->hello.name);
+    worker->is_overdue = worker->is_settled = false;
     core->n_joins++;
     if (!run->job)
         return;
-    run->job->least_patience_ms = SG_MAX(run->job->least_patience_ms, 2 * member->overdue.patience_ms);
-    bool was_replaced = member->overdue.shards.count;
+    run->job->least_patience_ms = SG_MAX(run->job->least_patience_ms, 2 * worker->overdue.patience_ms);
+    bool was_replaced = worker->overdue.shards.count;
     if (was_replaced &&
         run->pace.n_moves) /* Nobody else has ended the round, so the step may just be long. */
-        sg_pace_note_answer(&run->pace, member->task_ms);
+        sg_pace_note_answer(&run->pace, worker->task_ms);
     if (was_replaced && !run->pace.n_steps)
-        give_shards_back(core, member);
+        give_shards_back(core, worker);
     else if (!run->is_placed)
-        run->plan_at_ms = core->now_ms;
+        run->place_at_ms = core->now_ms;
     else if (was_replaced)
-        sg_order_assignment(core, member, run->key, sg_next_stamp(core));
-    member->overdue.shards.count = 0;
+        sg_send_assignment(core, worker, run->key, sg_next_stamp(core));
+    worker->overdue.shards.count = 0;
 }
 
-static bool has_stalled_read(const sg_coordinator *core, const sg_member *member)
+static bool has_stalled_read(const sg_coordinator *core, const sg_worker_state *worker)
 {
-    return member->shipment.read && sg_indices_contain(&member->shards, member->shipment.shard) &&
-           core->now_ms > member->shipment.read_started_ms + least_patience_ms(core);
+    return worker->shipment.read && sg_indices_contain(&worker->shards, worker->shipment.shard) &&
+           core->now_ms > worker->shipment.read_started_ms + least_patience_ms(core);
 }
 
 void sg_overdue_tick(sg_coordinator *core)
@@ -152,20 +153,20 @@ void sg_overdue_tick(sg_coordinator *core)
     sg_run *run = &core->run;
     bool was_stuck = run->is_stuck;
     run->is_stuck = false;
-    for (size_t i = 0; i < core->n_members && !run->is_stuck; i++) {
-        const sg_member *member = core->members[i];
-        if (!is_owner(core, member) || !member->question)
+    for (size_t i = 0; i < core->n_workers && !run->is_stuck; i++) {
+        const sg_worker_state *worker = core->workers[i];
+        if (!is_owner(core, worker) || !worker->awaited_stamp)
             continue;
-        run->is_stuck = member->is_overdue || has_stalled_read(core, member);
-        if (member->is_overdue)
-            sg_plan_wait_for_overdue(core, member);
+        run->is_stuck = worker->is_overdue || has_stalled_read(core, worker);
+        if (worker->is_overdue)
+            sg_run_wait_for_overdue(core, worker);
         else if (run->is_stuck)
-            sg_plan_wait(core, "the coordinator's read of %s, which has stalled",
-                         sg_shard_path(run->job->spec->shards[member->shipment.shard]));
+            sg_run_wait_for(core, "the coordinator's read of %s, which has stalled",
+                            sg_shard_path(run->job->spec->shards[worker->shipment.shard]));
         run->has_own_need |= run->is_stuck;
     }
     if (run->is_stuck && !was_stuck) {
         run->waiting_since_ms = core->now_ms;
-        run->has_said_why = false;
+        run->has_logged_wait = false;
     }
 }

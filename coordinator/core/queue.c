@@ -36,21 +36,21 @@ static void step_aside(sg_coordinator *core)
     job->aside.n_joins = core->n_joins;
     job->state = SG_JOB_QUEUED;
     /* It gives up a step that may only be long, and must not do so every time. */
-    for (size_t i = 0; i < core->n_members; i++)
-        job->least_patience_ms = SG_MAX(job->least_patience_ms, 2 * core->members[i]->overdue.patience_ms);
+    for (size_t i = 0; i < core->n_workers; i++)
+        job->least_patience_ms = SG_MAX(job->least_patience_ms, 2 * core->workers[i]->overdue.patience_ms);
     sg_log(SG_LOG_INFO, "job %016" PRIx64 " lets others go first while it waits for %s", job->id,
            job->aside.waiting_for);
     sg_job_close(sg_run_vacate(core));
 }
 
 /* There must be workers that are not overdue, and none that is here for this job alone. */
-static bool can_lend_members(const sg_coordinator *core)
+static bool can_lend_workers(const sg_coordinator *core)
 {
     bool any_is_free = false;
-    for (size_t i = 0; i < core->n_members; i++) {
-        if (core->members[i]->hello.once)
+    for (size_t i = 0; i < core->n_workers; i++) {
+        if (core->workers[i]->hello.once)
             return false;
-        any_is_free |= !core->members[i]->is_overdue;
+        any_is_free |= !core->workers[i]->is_overdue;
     }
     return any_is_free && !core->config.closed;
 }
@@ -58,7 +58,7 @@ static bool can_lend_members(const sg_coordinator *core)
 void sg_queue_review(sg_coordinator *core)
 {
     const sg_run *run = &core->run;
-    if (!sg_run_is_waiting(run) || !run->has_own_need || !can_lend_members(core))
+    if (!sg_run_is_waiting(run) || !run->has_own_need || !can_lend_workers(core))
         return;
     const sg_job *next = sg_queue_next(core);
     if (next && !sg_job_is_held_up(core, next) && core->now_ms >= run->waiting_since_ms + PATIENCE_MS)

@@ -1,4 +1,4 @@
-/* What the core has its shell read. Each read has a number, which whoever wants its outcome remembers. One
+/* What the core has its shell read. Each read has a number, which whoever wants its outcome reworkers. One
  * that nobody wants any more is left to end, or to stall, by itself. */
 #include <string.h>
 
@@ -35,9 +35,9 @@ uint64_t sg_reads_check_paths(sg_coordinator *core, const sg_job_spec *spec)
 
 void sg_reads_ended(sg_coordinator *core, uint64_t id, sg_blob *bytes, const sg_error *error)
 {
-    for (size_t i = 0; i < core->n_members; i++) {
-        if (core->members[i]->shipment.read == id) {
-            sg_order_shipment(core, core->members[i], bytes, error);
+    for (size_t i = 0; i < core->n_workers; i++) {
+        if (core->workers[i]->shipment.read == id) {
+            sg_send_shard_piece(core, core->workers[i], bytes, error);
             return;
         }
     }

@@ -1,4 +1,4 @@
-/* The running job: it asks each step of the members, merges their partials and advances the trainer. */
+/* The running job: it asks each step of the workers, merges their partials and advances the trainer. */
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@ enum { FIRST_REMINDER_MS = 30 * 1000 };
 
 void sg_run_release(sg_run *run)
 {
-    free(run->slots);
+    free(run->shards);
     sg_accumulator_release(&run->accumulator);
     sg_blob_unref(run->request);
     *run = (sg_run){0};
@@ -21,8 +21,8 @@ sg_job *sg_run_vacate(sg_coordinator *core)
 {
     sg_job *job = core->run.job;
     sg_run_release(&core->run);
-    for (size_t i = 0; i < core->n_members; i++)
-        sg_member_forget_job(core->members[i]);
+    for (size_t i = 0; i < core->n_workers; i++)
+        sg_worker_forget_job(core->workers[i]);
     return job;
 }
 
@@ -53,15 +53,15 @@ static int64_t move_stamp(sg_coordinator *core)
 void sg_run_suspend(sg_coordinator *core)
 {
     sg_run *run = &core->run;
-    run->plan_at_ms = core->now_ms;
+    run->place_at_ms = core->now_ms;
     if (!run->is_placed)
         return;
     run->is_placed = false;
     run->waiting_since_ms = core->now_ms;
     move_stamp(core);
-    for (size_t i = 0; i < core->n_members; i++)
-        if (core->members[i]->shards.count)
-            core->members[i]->question = 0;
+    for (size_t i = 0; i < core->n_workers; i++)
+        if (core->workers[i]->shards.count)
+            core->workers[i]->awaited_stamp = 0;
 }
 
 /* Takes over the trainer's new records. False if the job is over. */
@@ -80,8 +80,8 @@ static bool note_progress(sg_coordinator *core, const sg_step *step)
         if (job->records.failed)
             sg_core_out_of_memory(core);
         sg_journal_touch(core, job, core->checkpoint_ms);
-        for (size_t i = 0; i < run->n_slots; i++)
-            run->slots[i].n_kills = 0;
+        for (size_t i = 0; i < run->n_shards; i++)
+            run->shards[i].n_kills = 0;
     }
     sg_memory_estimate(core);
     if (!step->request.size)
@@ -100,13 +100,13 @@ static void ask(sg_coordinator *core, const sg_step *step)
     run->step_started_ms = core->now_ms;
     run->remind_after_ms = FIRST_REMINDER_MS;
     run->slowest_us = 0;
-    for (size_t i = 0; i < core->n_members; i++) {
-        n_asked += core->members[i]->shards.count;
-        if (core->members[i]->shards.count)
-            sg_order_question(core, core->members[i], run->accumulator.stamp);
+    for (size_t i = 0; i < core->n_workers; i++) {
+        n_asked += core->workers[i]->shards.count;
+        if (core->workers[i]->shards.count)
+            sg_send_request(core, core->workers[i], run->accumulator.stamp);
     }
     /* The step can end only if the workers' shards add up to the job's. */
-    assert(n_asked == run->n_slots || core->fatal.status != SG_OK);
+    assert(n_asked == run->n_shards || core->fatal.status != SG_OK);
 }
 
 /* Takes over what a computation did to the running job. False if nothing is to follow from it. */
@@ -137,8 +137,8 @@ void sg_run_begin(sg_coordinator *core)
 {
     sg_run *run = &core->run;
     size_t n_owners = 0;
-    for (size_t i = 0; i < core->n_members; i++)
-        n_owners += core->members[i]->shards.count > 0;
+    for (size_t i = 0; i < core->n_workers; i++)
+        n_owners += core->workers[i]->shards.count > 0;
     assert(n_owners > 0 && !run->is_opening);
     sg_blob_unref(run->request);
     run->request = NULL;
@@ -149,12 +149,12 @@ void sg_run_begin(sg_coordinator *core)
     run->pace.n_steps = run->pace.n_rounds = 0;
     core->totals.n_placements++;
     int64_t stamp = move_stamp(core);
-    for (size_t i = 0; i < core->n_members; i++) {
-        sg_member *member = core->members[i];
-        if (member->is_surveyed || !run->job->spec->n_holders)
-            member->question = 0;
-        if (!member->overdue.shards.count) /* It would drop the step that it may yet answer first. */
-            sg_order_assignment(core, member, run->key, stamp);
+    for (size_t i = 0; i < core->n_workers; i++) {
+        sg_worker_state *worker = core->workers[i];
+        if (worker->has_inventory || !run->job->spec->n_holders)
+            worker->awaited_stamp = 0;
+        if (!worker->overdue.shards.count) /* It would drop the step that it may yet answer first. */
+            sg_send_assignment(core, worker, run->key, stamp);
     }
     sg_work_add(
         core,
@@ -172,12 +172,12 @@ static sg_status merge(sg_work *work, sg_error *err)
 static void end_step(sg_coordinator *core, const sg_step *step, bool ends_round)
 {
     sg_run *run = &core->run;
-    assert(sg_accumulator_covers(&run->accumulator, run->n_slots));
+    assert(sg_accumulator_covers(&run->accumulator, run->n_shards));
     sg_pace_note_step(&run->pace, ends_round);
     move_stamp(core);
-    if (ends_round && sg_plan_review(core))
+    if (ends_round && sg_rebalance_review(core))
         sg_run_begin(core);
-    else if (sg_plan_still_fits(core))
+    else if (sg_rebalance_still_fits(core))
         ask(core, step);
 }
 
@@ -186,14 +186,14 @@ static void merged(sg_coordinator *core, sg_work *work)
     sg_run *run = &core->run;
     bool is_current = !sg_work_is_stale(core, work);
     if (is_current && !work->is_merged) {
-        sg_run_fail_for(core, work->member, work->failure.status, sg_bytes_of_text(work->failure.message));
+        sg_run_fail_for(core, work->worker, work->failure.status, sg_bytes_of_text(work->failure.message));
         return;
     }
     if (is_current) {
-        core->timing.answered = work->member;
+        core->timing.answered = work->worker;
         core->timing.answered_compute_us = work->compute_us;
-        if (work->has_pieces && !work->member->pieces.data) { /* Fresh pages would each cost a fault. */
-            work->member->pieces = sg_blob_recycle(work->bytes);
+        if (work->has_pieces && !work->worker->pieces.data) { /* Fresh pages would each cost a fault. */
+            work->worker->pieces = sg_blob_recycle(work->bytes);
             work->bytes = NULL;
         }
     }
@@ -207,15 +207,15 @@ static void merged(sg_coordinator *core, sg_work *work)
         end_step(core, &work->step, work->job->n_rounds_done > n_rounds_before);
 }
 
-void sg_run_fail_for(sg_coordinator *core, const sg_member *member, sg_status status, sg_bytes text)
+void sg_run_fail_for(sg_coordinator *core, const sg_worker_state *worker, sg_status status, sg_bytes text)
 {
     sg_error failure = {.status = status};
     sg_copy_printable(failure.message, sizeof failure.message, text);
     /* Bad data reads the same whoever finds it; these depend on the machine. */
     bool is_local =
-        status == SG_ENOMEM || status == SG_EIO || status == SG_ECORRUPT || member->hello.holds_data;
-    if (is_local && !member->hello.in_process)
-        sg_error_prefix(&failure, status, "worker %s", member->hello.name);
+        status == SG_ENOMEM || status == SG_EIO || status == SG_ECORRUPT || worker->hello.holds_data;
+    if (is_local && !worker->hello.in_process)
+        sg_error_prefix(&failure, status, "worker %s", worker->hello.name);
     sg_run_end(core, SG_JOB_FAILED, &failure);
 }
 
@@ -226,23 +226,23 @@ static sg_status merge_later(void *sum, sg_bytes partial, sg_error *err)
     return SG_OK;
 }
 
-void sg_run_partial(sg_coordinator *core, sg_member *member, const sg_Result *result, sg_blob *partial)
+void sg_run_partial(sg_coordinator *core, sg_worker_state *worker, const sg_Result *result, sg_blob *partial)
 {
     sg_run *run = &core->run;
-    if (!run->is_placed || !run->request || !member->shards.count ||
-        (result->status && result->stamp != member->question)) {
+    if (!run->is_placed || !run->request || !worker->shards.count ||
+        (result->status && result->stamp != worker->awaited_stamp)) {
         core->totals.n_stale++;
         return;
     }
-    if (result->has_outgrown && member->hello.memory_bytes) {
-        sg_memory_outgrown(core, member);
+    if (result->has_outgrown && worker->hello.memory_bytes) {
+        sg_memory_outgrown(core, worker);
         return;
     }
     if (result->status) {
-        sg_run_fail_for(core, member, (sg_status)result->status, sg_blob_bytes(partial));
+        sg_run_fail_for(core, worker, (sg_status)result->status, sg_blob_bytes(partial));
         return;
     }
-    sg_update update = {result->stamp, member->shards.items, member->shards.count, sg_blob_bytes(partial)};
+    sg_update update = {result->stamp, worker->shards.items, worker->shards.count, sg_blob_bytes(partial)};
     sg_update_outcome outcome;
     if (sg_accumulator_add(&run->accumulator, &update, (sg_sink){merge_later}, &outcome, &core->fatal) !=
         SG_OK)
@@ -251,60 +251,60 @@ void sg_run_partial(sg_coordinator *core, sg_member *member, const sg_Result *re
     core->totals.n_repeated += outcome == SG_UPDATE_REPEATED;
     if (outcome != SG_UPDATE_APPLIED)
         return;
-    member->question = 0;
-    sg_pace_note_answer(&run->pace, core->now_ms - member->asked_ms);
-    member->window_ms += core->now_ms - member->asked_ms;
-    member->totals.response_ms += core->now_ms - member->asked_ms;
-    member->totals.compute_us += result->compute_us;
-    member->totals.n_steps++;
+    worker->awaited_stamp = 0;
+    sg_pace_note_answer(&run->pace, core->now_ms - worker->asked_ms);
+    worker->window_ms += core->now_ms - worker->asked_ms;
+    worker->totals.response_ms += core->now_ms - worker->asked_ms;
+    worker->totals.compute_us += result->compute_us;
+    worker->totals.n_steps++;
     core->totals.n_partials++;
     run->slowest_us = SG_MAX(run->slowest_us, result->compute_us);
-    assert(run->accumulator.n_covered <= run->n_slots);
+    assert(run->accumulator.n_covered <= run->n_shards);
     sg_work_add(core, (sg_work){.job = run->job,
                                 .run = merge,
                                 .end = merged,
                                 .bytes = sg_blob_ref(partial),
                                 .stamp = run->accumulator.stamp,
-                                .member = member,
+                                .worker = worker,
                                 .compute_us = result->compute_us,
                                 .has_pieces = result->offset > 0,
-                                .is_last = sg_accumulator_covers(&run->accumulator, run->n_slots),
+                                .is_last = sg_accumulator_covers(&run->accumulator, run->n_shards),
                                 .step.sink = run->sink});
 }
 
-void sg_run_welcome(sg_coordinator *core, sg_member *member)
+void sg_run_welcome(sg_coordinator *core, sg_worker_state *worker)
 {
     sg_run *run = &core->run;
     if (!run->job)
         return;
     /* It lives, so the break in its connection was no shard's doing. */
-    for (size_t i = 0; member->job_key == run->key && i < member->shards.count; i++)
-        if (member->shards.items[i] < run->n_slots && run->slots[member->shards.items[i]].n_kills)
-            run->slots[member->shards.items[i]].n_kills--;
+    for (size_t i = 0; worker->job_key == run->key && i < worker->shards.count; i++)
+        if (worker->shards.items[i] < run->n_shards && run->shards[worker->shards.items[i]].n_kills)
+            run->shards[worker->shards.items[i]].n_kills--;
     if (run->is_placed) {
-        member->shards.count = 0;
-        sg_order_assignment(core, member, run->key, sg_next_stamp(core));
+        worker->shards.count = 0;
+        sg_send_assignment(core, worker, run->key, sg_next_stamp(core));
     } else {
-        run->plan_at_ms = core->now_ms;
+        run->place_at_ms = core->now_ms;
     }
-    if (run->job->spec->n_holders && member->hello.holds_data)
-        sg_order_question(core, member, sg_next_stamp(core));
+    if (run->job->spec->n_holders && worker->hello.holds_data)
+        sg_send_request(core, worker, sg_next_stamp(core));
 }
 
-static void blame_shards(sg_coordinator *core, const sg_member *member)
+static void blame_shards(sg_coordinator *core, const sg_worker_state *worker)
 {
     sg_run *run = &core->run;
     size_t n_suspects = 0;
     uint32_t first = 0;
-    for (size_t i = member->shards.count; i-- > 0;) {
-        if (++run->slots[member->shards.items[i]].n_kills >= core->config.settings.max_shard_kills) {
-            first = member->shards.items[i];
+    for (size_t i = worker->shards.count; i-- > 0;) {
+        if (++run->shards[worker->shards.items[i]].n_kills >= core->config.settings.max_shard_kills) {
+            first = worker->shards.items[i];
             n_suspects++;
         }
     }
     if (!n_suspects)
         return;
-    const char *path = run->slots[first].holder ? NULL : sg_shard_path(run->job->spec->shards[first]);
+    const char *path = run->shards[first].holder ? NULL : sg_shard_path(run->job->spec->shards[first]);
     char others[64] = "";
     if (n_suspects > 1)
         snprintf(others, sizeof others, ", or one of %zu others beside it,", n_suspects - 1);
@@ -312,17 +312,17 @@ static void blame_shards(sg_coordinator *core, const sg_member *member)
                 "shard %u (%s)%s has killed %" PRId64
                 " workers in a row, the last being %s; see their logs, and "
                 "whether they ran out of memory",
-                first, path ? path : "held in memory or by a worker", others, run->slots[first].n_kills,
-                member->hello.name);
+                first, path ? path : "held in memory or by a worker", others, run->shards[first].n_kills,
+                worker->hello.name);
 }
 
-void sg_run_farewell(sg_coordinator *core, const sg_member *member, bool has_died)
+void sg_run_farewell(sg_coordinator *core, const sg_worker_state *worker, bool has_died)
 {
     sg_run *run = &core->run;
-    if (!run->job || (run->is_placed && !member->shards.count))
+    if (!run->job || (run->is_placed && !worker->shards.count))
         return;
-    if (run->is_placed && has_died && member->question)
-        blame_shards(core, member);
+    if (run->is_placed && has_died && worker->awaited_stamp)
+        blame_shards(core, worker);
     if (run->job)
         sg_run_suspend(core);
 }
@@ -339,7 +339,7 @@ static void opened(sg_coordinator *core, sg_work *work)
     if (sg_work_is_stale(core, work))
         return;
     core->run.is_opening = false;
-    core->run.plan_at_ms = core->now_ms;
+    core->run.place_at_ms = core->now_ms;
     if (work->failure.status != SG_OK)
         sg_run_end(core, SG_JOB_FAILED, &work->failure);
     else if (work->job->n_records)
@@ -353,7 +353,7 @@ void sg_run_lay_out(sg_coordinator *core)
     sg_run *run = &core->run;
     sg_job *job = run->job;
     sg_error err;
-    if (sg_job_slots(job, &run->slots, &run->n_slots, &err) != SG_OK) {
+    if (sg_job_shards(job, &run->shards, &run->n_shards, &err) != SG_OK) {
         sg_run_end(core, SG_JOB_FAILED, &err);
         return;
     }
@@ -369,7 +369,7 @@ void sg_run_prepare(sg_coordinator *core, const sg_error *error)
         sg_run_end(core, SG_JOB_FAILED, error);
         return;
     }
-    run->plan_at_ms = core->now_ms;
+    run->place_at_ms = core->now_ms;
     run->read = sg_journal_load(core, run->job);
     if (!run->read && (!run->job->spec->n_holders || run->job->parts.size))
         sg_run_lay_out(core);
@@ -379,7 +379,7 @@ static void start(sg_coordinator *core, sg_job *job)
 {
     sg_run *run = &core->run;
     *run = (sg_run){.job = job, .is_recovering = job->was_running};
-    run->plan_at_ms = run->waiting_since_ms = core->now_ms;
+    run->place_at_ms = run->waiting_since_ms = core->now_ms;
     job->state = SG_JOB_RUNNING;
     job->was_running = false;
     job->aside.waiting_for[0] = '\0';
@@ -391,22 +391,22 @@ static void start(sg_coordinator *core, sg_job *job)
     run->read = sg_reads_check_paths(core, job->spec);
     if (!run->read)
         sg_run_prepare(core, NULL);
-    for (size_t i = 0; run->job && job->spec->n_holders && i < core->n_members; i++)
-        if (core->members[i]->hello.holds_data)
-            sg_order_question(core, core->members[i], sg_next_stamp(core));
+    for (size_t i = 0; run->job && job->spec->n_holders && i < core->n_workers; i++)
+        if (core->workers[i]->hello.holds_data)
+            sg_send_request(core, core->workers[i], sg_next_stamp(core));
 }
 
 /* Not before the job's end is durable: until then a crash would have it need their shards again. But the next
  * job may be waiting for an overdue worker to drop its step. */
-static void release_members(sg_coordinator *core)
+static void release_workers(sg_coordinator *core)
 {
     bool releases_all =
         !core->run.job && core->journal.due_ms == SG_NEVER && !core->journal.is_committing_jobs;
-    for (size_t i = 0; i < core->n_members; i++) {
-        sg_member *member = core->members[i];
-        if (member->job_key && member->job_key != core->run.key && (releases_all || member->is_overdue)) {
-            member->shards.count = 0;
-            sg_order_assignment(core, member, 0, sg_next_stamp(core));
+    for (size_t i = 0; i < core->n_workers; i++) {
+        sg_worker_state *worker = core->workers[i];
+        if (worker->job_key && worker->job_key != core->run.key && (releases_all || worker->is_overdue)) {
+            worker->shards.count = 0;
+            sg_send_assignment(core, worker, 0, sg_next_stamp(core));
         }
     }
 }
@@ -415,13 +415,13 @@ void sg_run_tick(sg_coordinator *core)
 {
     sg_run *run = &core->run;
     if (run->job)
-        sg_plan_tick(core);
+        sg_rebalance_tick(core);
     if (run->job)
         sg_queue_review(core);
     for (sg_job *job; !run->job && (job = sg_queue_next(core));) {
         start(core, job);
         if (run->job)
-            sg_plan_tick(core);
+            sg_rebalance_tick(core);
     }
-    release_members(core);
+    release_workers(core);
 }

@@ -1,8 +1,8 @@
 /* The inside of the coordinator's core, shared by the files of this folder.
  *
- * Nothing here waits for an acknowledgement. The core knows what each member should have: an assignment, and
- * perhaps a question (a step or a survey) to answer. Members report what they do have, and the difference
- * is sent again. Whenever a member with shards goes, the stamp moves and the round begins anew. */
+ * Nothing here waits for an acknowledgement. The core knows what each worker should have: an assignment, and
+ * perhaps a request (for a step or an inventory) to answer. Workers report what they do have, and the
+ * difference is sent again. Whenever a worker with shards goes, the stamp moves and the round begins anew. */
 #ifndef SG_CORE_STATE_H
 #define SG_CORE_STATE_H
 
@@ -18,10 +18,10 @@
 #define SG_JOB_KEY_PREFIX "job/"
 #define SG_MEGABYTES(bytes) ((double)(bytes) / (1 << 20))
 
-enum { SG_MAX_MEMBERS = 4096, SG_MAX_JOBS = 10000, SG_N_RECENT_FAULTS = 32, SG_N_PAST_JOBS = 8 };
+enum { SG_MAX_WORKERS = 4096, SG_MAX_JOBS = 10000, SG_N_RECENT_FAULTS = 32, SG_N_PAST_JOBS = 8 };
 
 /* A worker, for as long as it keeps its lease. */
-typedef struct sg_member {
+typedef struct sg_worker_state {
     uint64_t id, incarnation;
     sg_peer peer;
     sg_Hello hello;
@@ -32,11 +32,11 @@ typedef struct sg_member {
     uint64_t job_key, cache_bytes;
     sg_indices shards;
     int64_t assignment;
-    int64_t question; /* The stamp of the step or survey that it has yet to answer, or 0. */
+    int64_t awaited_stamp; /* The stamp of the step or inventory request that it has yet to answer, or 0. */
     uint64_t asked_ms;
-    uint64_t sent_sequence; /* Of the last assignment or question sent. */
+    uint64_t sent_sequence; /* Of the last assignment or request sent. */
 
-    sg_buf pieces; /* The start of its answer to the question. */
+    sg_buf pieces; /* The start of its answer to the request. */
 
     struct {
         uint32_t shard;
@@ -54,7 +54,7 @@ typedef struct sg_member {
 
     /* These last for one job. */
     sg_inventory inventory;
-    bool is_surveyed, needs_copies;
+    bool has_inventory, needs_copies;
     bool is_settled;       /* Placement has taken it into account. */
     uint64_t engine_bytes; /* What it takes beside its shards and its cache, as last estimated. */
     double speed;          /* Work in a millisecond, or 0 until it is measured. */
@@ -63,8 +63,8 @@ typedef struct sg_member {
     struct {
         uint64_t n_steps, compute_us, response_ms, bytes_sent, bytes_received;
     } totals;
-    sg_member_timing timing;
-} sg_member;
+    sg_worker_timing timing;
+} sg_worker_state;
 
 /* A worker that was lost, and has not come back under its name. */
 typedef struct {
@@ -129,7 +129,7 @@ typedef struct {
     uint32_t position;     /* In that inventory. */
     uint64_t memory_bytes; /* The most that it takes, as far as is known. */
     int64_t n_kills;       /* Workers that died computing on it since the last round ended. */
-} sg_slot;
+} sg_job_shard;
 
 /* How long the running job's answers take, from which it follows when one is overdue. */
 typedef struct {
@@ -142,8 +142,8 @@ typedef struct {
     sg_job *job;   /* NULL while none is running. */
     uint64_t key;  /* Names the job and its shards. 0 until those are known. */
     uint64_t read; /* Of its paths or its records, which comes before all else; or 0. */
-    sg_slot *slots;
-    size_t n_slots;
+    sg_job_shard *shards;
+    size_t n_shards;
     bool is_recovering; /* It was running when the last coordinator stopped, and has not been placed since. */
 
     bool is_placed; /* Each shard has an owner, and a step is under way. */
@@ -154,12 +154,12 @@ typedef struct {
     sg_sink sink;
     sg_blob *request; /* NULL until the trainer has written the first of this placement. */
     uint64_t step_started_ms, remind_after_ms, slowest_us;
-    uint64_t largest_load_bytes; /* Of any slot. */
+    uint64_t largest_load_bytes; /* Of any shard. */
 
-    uint64_t plan_at_ms; /* When to try to place it, or to check that it still fits. */
+    uint64_t place_at_ms; /* When to try to place it, or to check that it still fits. */
     char waiting_for[256];
     uint64_t waiting_since_ms;
-    bool has_said_why;
+    bool has_logged_wait;
     bool has_own_need; /* What it waits for, such as a holder or memory, another job may not need. */
 
     /* A window is a run of whole rounds under one placement, over which workers are timed. */
@@ -187,9 +187,9 @@ typedef struct sg_work {
     sg_error failure;
     sg_blob *bytes; /* The partial to merge, or the result that was written. */
 
-    int64_t stamp;       /* If not 0, it is part of this step of the running job, and is dropped with it. */
-    sg_member *member;   /* Whose partial it is. Valid unless the work is stale. */
-    uint64_t compute_us; /* That the partial took. */
+    int64_t stamp; /* If not 0, it is part of this step of the running job, and is dropped with it. */
+    sg_worker_state *worker; /* Whose partial it is. Valid unless the work is stale. */
+    uint64_t compute_us;     /* That the partial took. */
     bool has_pieces, is_last, is_merged, sole_owner;
     sg_step step;
 
@@ -209,7 +209,7 @@ typedef struct {
     /* A submission whose paths are being checked. */
     sg_job_spec *spec;
     sg_blob *encoded_spec;
-} sg_watcher;
+} sg_waiting_request;
 
 typedef struct {
     uint64_t n_tickets, batch_ticket; /* The latter is that of the gate's last commit. */
@@ -242,8 +242,8 @@ struct sg_coordinator {
     int64_t last_stamp;
     uint64_t last_sequence, last_ticket;
 
-    sg_member **members; /* Oldest first. */
-    size_t n_members, members_capacity;
+    sg_worker_state **workers; /* Oldest first. */
+    size_t n_workers, workers_capacity;
     uint64_t ping_at_ms, last_join_ms, n_joins;
 
     sg_job **jobs; /* By order. */
@@ -254,8 +254,8 @@ struct sg_coordinator {
     bool is_computing; /* The first of it is running. */
     sg_journal journal;
     sg_history history;
-    sg_watcher *watchers;
-    size_t n_watchers, watchers_capacity;
+    sg_waiting_request *waiting;
+    size_t n_waiting, waiting_capacity;
 
     struct {
         uint64_t n_steps, n_placements, n_rebalances, n_resends, n_workers_lost, n_bad_messages;
@@ -302,23 +302,24 @@ void sg_fencing_committed(sg_coordinator *core, uint64_t ticket, const sg_error 
 bool sg_fencing_admit(sg_coordinator *core, sg_peer peer, const sg_message *message);
 json_t *sg_fencing_status(const sg_coordinator *core);
 
-/* members.c */
-void sg_members_receive(sg_coordinator *core, sg_peer peer, const sg_message *message);
-void sg_members_heard(sg_coordinator *core, sg_peer peer);
-void sg_members_disconnected(sg_coordinator *core, sg_peer peer);
-void sg_members_tick(sg_coordinator *core);
-void sg_member_send(sg_coordinator *core, sg_member *member, sg_ClusterType type, const pb_msgdesc_t *fields,
-                    const void *body, sg_blob *bulk);
-void sg_member_forget_job(sg_member *member);
-void sg_member_free(sg_member *member);
+/* workers.c */
+void sg_workers_receive(sg_coordinator *core, sg_peer peer, const sg_message *message);
+void sg_workers_heard(sg_coordinator *core, sg_peer peer);
+void sg_workers_disconnected(sg_coordinator *core, sg_peer peer);
+void sg_workers_tick(sg_coordinator *core);
+void sg_send_to_worker(sg_coordinator *core, sg_worker_state *worker, sg_ClusterType type,
+                       const pb_msgdesc_t *fields, const void *body, sg_blob *bulk);
+void sg_worker_forget_job(sg_worker_state *worker);
+void sg_worker_state_free(sg_worker_state *worker);
 
-/* orders.c: what members are told. */
-/* Makes member->shards of this job its assignment. */
-void sg_order_assignment(sg_coordinator *core, sg_member *member, uint64_t job_key, int64_t stamp);
+/* worker_messages.c: what workers are told. */
+/* Makes worker->shards of this job its assignment. */
+void sg_send_assignment(sg_coordinator *core, sg_worker_state *worker, uint64_t job_key, int64_t stamp);
 /* Asks it the running job's step, or for its inventory if the job needs that first. */
-void sg_order_question(sg_coordinator *core, sg_member *member, int64_t stamp);
-void sg_order_again(sg_coordinator *core, sg_member *member, const sg_Report *report);
-void sg_order_shipment(sg_coordinator *core, sg_member *member, sg_blob *piece, const sg_error *error);
+void sg_send_request(sg_coordinator *core, sg_worker_state *worker, int64_t stamp);
+void sg_resend_what_was_lost(sg_coordinator *core, sg_worker_state *worker, const sg_Report *report);
+void sg_send_shard_piece(sg_coordinator *core, sg_worker_state *worker, sg_blob *piece,
+                         const sg_error *error);
 
 /* reads.c. The first two return the read's number. */
 uint64_t sg_reads_start(sg_coordinator *core, sg_read read, sg_buf *subject); /* Releases the subject. */
@@ -342,20 +343,20 @@ void sg_run_prepare(sg_coordinator *core, const sg_error *error);
 void sg_run_tick(sg_coordinator *core);
 /* Gives the run its shards, from the spec or from the job's parts. */
 void sg_run_lay_out(sg_coordinator *core);
-/* Starts the round anew under the members' shards. */
+/* Starts the round anew under the workers' shards. */
 void sg_run_begin(sg_coordinator *core);
 /* Drops the step, until the shards have been placed again. */
 void sg_run_suspend(sg_coordinator *core);
-void sg_run_welcome(sg_coordinator *core, sg_member *member);
-void sg_run_farewell(sg_coordinator *core, const sg_member *member, bool has_died);
-void sg_run_partial(sg_coordinator *core, sg_member *member, const sg_Result *result, sg_blob *partial);
+void sg_run_welcome(sg_coordinator *core, sg_worker_state *worker);
+void sg_run_farewell(sg_coordinator *core, const sg_worker_state *worker, bool has_died);
+void sg_run_partial(sg_coordinator *core, sg_worker_state *worker, const sg_Result *result, sg_blob *partial);
 /* `failure` is NULL unless the state is SG_JOB_FAILED. */
 void sg_run_end(sg_coordinator *core, sg_job_state state, const sg_error *failure);
 void sg_run_fail(sg_coordinator *core, sg_status status, const char *format, ...) SG_PRINTF(3);
-/* With an error that the member reported, or that its answer caused. */
-void sg_run_fail_for(sg_coordinator *core, const sg_member *member, sg_status status, sg_bytes text);
+/* With an error that the worker reported, or that its answer caused. */
+void sg_run_fail_for(sg_coordinator *core, const sg_worker_state *worker, sg_status status, sg_bytes text);
 void sg_run_release(sg_run *run);
-/* Takes the job off the members, and returns it. */
+/* Takes the job off the workers, and returns it. */
 sg_job *sg_run_vacate(sg_coordinator *core);
 
 /* queue.c: whose turn it is. */
@@ -365,32 +366,34 @@ sg_job *sg_queue_next(sg_coordinator *core);
 /* Sends the running job back to the queue if it cannot go on and another may. */
 void sg_queue_review(sg_coordinator *core);
 
-/* plan.c: when shards move. */
-void sg_plan_tick(sg_coordinator *core);
-void sg_plan_wait(sg_coordinator *core, const char *format, ...) SG_PRINTF(2);
-void sg_plan_wait_for_overdue(sg_coordinator *core, const sg_member *member);
+/* rebalance.c: when shards move. */
+void sg_rebalance_tick(sg_coordinator *core);
+void sg_run_wait_for(sg_coordinator *core, const char *format, ...) SG_PRINTF(2);
+void sg_run_wait_for_overdue(sg_coordinator *core, const sg_worker_state *worker);
 /* Empty while the job makes progress. */
-void sg_plan_describe_wait(const sg_coordinator *core, char *out, size_t size);
+void sg_run_describe_wait(const sg_coordinator *core, char *out, size_t size);
 /* Suspends the run if new estimates of memory rule its placement out. */
-bool sg_plan_still_fits(sg_coordinator *core);
-/* After a round. True if it gave the members other shards. */
-bool sg_plan_review(sg_coordinator *core);
-/* Gives the shards of overdue members to the others. False if those cannot take them. */
-bool sg_plan_avoid_overdue(sg_coordinator *core);
+bool sg_rebalance_still_fits(sg_coordinator *core);
+/* After a round. True if it gave the workers other shards. */
+bool sg_rebalance_review(sg_coordinator *core);
+/* Gives the shards of overdue workers to the others. False if those cannot take them. */
+bool sg_rebalance_avoid_overdue(sg_coordinator *core);
 
 /* overdue.c: workers that may be hung. */
 void sg_pace_note_answer(sg_pace *pace, uint64_t duration_ms);
 void sg_pace_note_step(sg_pace *pace, bool ends_round);
-void sg_overdue_report(sg_coordinator *core, sg_member *member, uint64_t task_ms);
-void sg_overdue_end(sg_coordinator *core, sg_member *member); /* Its task has ended. */
+void sg_overdue_report(sg_coordinator *core, sg_worker_state *worker, uint64_t task_ms);
+void sg_overdue_end(sg_coordinator *core, sg_worker_state *worker); /* Its task has ended. */
 /* Finds out whether the running job is stuck. */
 void sg_overdue_tick(sg_coordinator *core);
 
 /* holders.c: data that only workers have. */
-void sg_holders_inventory(sg_coordinator *core, sg_member *member, const sg_Result *result, sg_bytes bytes);
+void sg_holders_inventory(sg_coordinator *core, sg_worker_state *worker, const sg_Result *result,
+                          sg_bytes bytes);
 /* True if the job's parts are known and each has a holder. Otherwise the job waits, or has failed. */
 bool sg_holders_are_present(sg_coordinator *core);
-SG_NODISCARD sg_status sg_holders_slots(const sg_job *job, sg_slot **slots, size_t *n_slots, sg_error *err);
+SG_NODISCARD sg_status sg_holders_shards(const sg_job *job, sg_job_shard **shards, size_t *n_shards,
+                                         sg_error *err);
 
 /* job.c */
 sg_job *sg_job_find(const sg_coordinator *core, uint64_t id);
@@ -399,7 +402,8 @@ SG_NODISCARD sg_status sg_job_add(sg_coordinator *core, uint64_t id, sg_job **ou
 /* Owns `owned_spec`, which is NULL or `spec`, whatever it returns. `encoded` is NULL if there is no store. */
 SG_NODISCARD sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_spec *owned_spec,
                                      sg_blob *encoded, uint64_t token, uint64_t *id, sg_error *err);
-SG_NODISCARD sg_status sg_job_slots(const sg_job *job, sg_slot **slots, size_t *n_slots, sg_error *err);
+SG_NODISCARD sg_status sg_job_shards(const sg_job *job, sg_job_shard **shards, size_t *n_shards,
+                                     sg_error *err);
 /* Logs it, if an earlier release began the job. */
 void sg_job_mention_release(const sg_job *job);
 /* Makes job->trainer from the records, unless it has one. Slow, so not for the loop. */
@@ -432,7 +436,7 @@ void sg_journal_tick(sg_coordinator *core);
 void sg_journal_committed(sg_coordinator *core, uint64_t ticket, const sg_error *error);
 void sg_journal_release(sg_journal *journal);
 
-/* requests.c: the job API over the wire. */
+/* client_requests.c: the job API over the wire. */
 void sg_requests_receive(sg_coordinator *core, sg_peer peer, const sg_message *message);
 void sg_requests_disconnected(sg_coordinator *core, sg_peer peer);
 void sg_requests_read_ended(sg_coordinator *core, uint64_t ticket, const sg_error *error);
@@ -453,10 +457,10 @@ sg_status sg_job_show_to_service(void *context, uint64_t id, sg_job_view_depth d
 json_t *sg_status_of_jobs(const sg_coordinator *core);
 
 /* memory.c */
-/* Brings the slots' memory up to date, and has the placement checked. */
+/* Brings the shards' memory up to date, and has the placement checked. */
 void sg_memory_estimate(sg_coordinator *core);
-void sg_memory_estimate_engine(const sg_coordinator *core, sg_member *member);
-/* The member has dropped its shards, as they took more than was estimated. */
-void sg_memory_outgrown(sg_coordinator *core, sg_member *member);
+void sg_memory_estimate_engine(const sg_coordinator *core, sg_worker_state *worker);
+/* The worker has dropped its shards, as they took more than was estimated. */
+void sg_memory_outgrown(sg_coordinator *core, sg_worker_state *worker);
 
 #endif

@@ -25,7 +25,7 @@ static json_t *append(json_t *array, json_t *value)
     return NULL;
 }
 
-/* Adds the members of `more`, and releases it. NULL if either is. */
+/* Adds the fields of `more`, and releases it. NULL if either is. */
 static json_t *extend(json_t *object, json_t *more)
 {
     if (json_object_update_new(object, more) == 0)
@@ -74,26 +74,26 @@ static json_t *describe_jobs(const sg_coordinator *core)
     return json_pack("{so so so}", "jobs", present, "past_jobs", past, "job_counts", counts);
 }
 
-static json_t *describe_member(const sg_coordinator *core, const sg_member *member)
+static json_t *describe_worker(const sg_coordinator *core, const sg_worker_state *worker)
 {
     json_t *shards = json_array();
-    for (size_t i = 0; core->run.job && member->job_key == core->run.key && i < member->shards.count; i++)
-        shards = append(shards, json_integer(member->shards.items[i]));
+    for (size_t i = 0; core->run.job && worker->job_key == core->run.key && i < worker->shards.count; i++)
+        shards = append(shards, json_integer(worker->shards.items[i]));
     char id[SG_JOB_ID_TEXT_SIZE];
     return json_pack(
-        "{ss ss sI sI sI sb so sb sf sf sI sf sf sI sI}", "id", sg_job_id_format(member->id, id), "name",
-        member->hello.name, "pid", count(member->hello.pid), "threads", count(member->hello.n_threads),
-        "memory_bytes", count(member->hello.memory_bytes), "holds_data", member->hello.holds_data, "shards",
-        shards, "busy", member->question != 0, "age_s", seconds(core->now_ms - member->joined_ms), "silent_s",
-        seconds(member->hello.in_process ? 0 : core->now_ms - member->heard_ms), "steps",
-        count(member->totals.n_steps), "compute_s", seconds(member->totals.compute_us / 1000), "response_s",
-        seconds(member->totals.response_ms), "bytes_sent", count(member->totals.bytes_sent), "bytes_received",
-        count(member->totals.bytes_received));
+        "{ss ss sI sI sI sb so sb sf sf sI sf sf sI sI}", "id", sg_job_id_format(worker->id, id), "name",
+        worker->hello.name, "pid", count(worker->hello.pid), "threads", count(worker->hello.n_threads),
+        "memory_bytes", count(worker->hello.memory_bytes), "holds_data", worker->hello.holds_data, "shards",
+        shards, "busy", worker->awaited_stamp != 0, "age_s", seconds(core->now_ms - worker->joined_ms),
+        "silent_s", seconds(worker->hello.in_process ? 0 : core->now_ms - worker->heard_ms), "steps",
+        count(worker->totals.n_steps), "compute_s", seconds(worker->totals.compute_us / 1000), "response_s",
+        seconds(worker->totals.response_ms), "bytes_sent", count(worker->totals.bytes_sent), "bytes_received",
+        count(worker->totals.bytes_received));
 }
 
-static bool is_timed(const sg_coordinator *core, const sg_member *member)
+static bool is_timed(const sg_coordinator *core, const sg_worker_state *worker)
 {
-    return core->run.job && member->shards.count && member->timing.response.weight > 0;
+    return core->run.job && worker->shards.count && worker->timing.response.weight > 0;
 }
 
 /* The one whose answers have taken longest in recent rounds. SIZE_MAX unless several are at work. */
@@ -101,10 +101,10 @@ static size_t find_slowest(const sg_coordinator *core)
 {
     double longest_s = 0;
     size_t slowest = SIZE_MAX, n_timed = 0;
-    for (size_t i = 0; i < core->n_members; i++) {
-        if (!is_timed(core, core->members[i]))
+    for (size_t i = 0; i < core->n_workers; i++) {
+        if (!is_timed(core, core->workers[i]))
             continue;
-        const sg_round_mean *response = &core->members[i]->timing.response;
+        const sg_round_mean *response = &core->workers[i]->timing.response;
         n_timed++;
         if (response->sum / response->weight > longest_s) {
             longest_s = response->sum / response->weight;
@@ -114,17 +114,17 @@ static size_t find_slowest(const sg_coordinator *core)
     return n_timed > 1 ? slowest : SIZE_MAX;
 }
 
-static json_t *describe_members(const sg_coordinator *core)
+static json_t *describe_workers(const sg_coordinator *core)
 {
     size_t slowest = find_slowest(core);
     json_t *workers = json_array();
-    for (size_t i = 0; i < core->n_members; i++) {
-        const sg_member *member = core->members[i];
-        sg_member_timing timing = is_timed(core, member) ? member->timing : (sg_member_timing){0};
+    for (size_t i = 0; i < core->n_workers; i++) {
+        const sg_worker_state *worker = core->workers[i];
+        sg_worker_timing timing = is_timed(core, worker) ? worker->timing : (sg_worker_timing){0};
         json_t *pace = json_pack("{so so sb sb}", "round_compute_s", sg_round_mean_to_json(&timing.compute),
                                  "round_response_s", sg_round_mean_to_json(&timing.response), "slowest",
-                                 i == slowest, "overdue", member->is_overdue);
-        workers = append(workers, extend(describe_member(core, member), pace));
+                                 i == slowest, "overdue", worker->is_overdue);
+        workers = append(workers, extend(describe_worker(core, worker), pace));
     }
     return workers;
 }
@@ -143,7 +143,7 @@ static json_t *describe_losses(const sg_coordinator *core)
 static json_t *describe_training(const sg_coordinator *core)
 {
     return json_pack("{sI sI sI sI sf sf sI sI sI sI sI sI sI sI}", "stamp",
-                     (json_int_t)core->run.accumulator.stamp, "shards", count(core->run.n_slots), "partials",
+                     (json_int_t)core->run.accumulator.stamp, "shards", count(core->run.n_shards), "partials",
                      count(core->totals.n_partials), "steps", count(core->totals.n_steps), "step_s",
                      seconds(core->totals.step_ms), "compute_s", seconds(core->totals.compute_us / 1000),
                      "placements", count(core->totals.n_placements), "rebalances",
@@ -180,7 +180,7 @@ static json_t *describe_problems(const sg_coordinator *core)
     json_t *problems = json_array();
     if (sg_is_superseded(core))
         problems = append(problems, json_string(core->history.refusal.message));
-    if (run->job && sg_run_is_waiting(run) && run->has_said_why)
+    if (run->job && sg_run_is_waiting(run) && run->has_logged_wait)
         problems = append(problems, json_sprintf("the running job is waiting for %s", run->waiting_for));
     for (size_t i = 0; i < core->n_jobs && json_array_size(problems) < MAX_QUEUED_SHOWN; i++) {
         const sg_job *job = core->jobs[i];
@@ -202,7 +202,7 @@ json_t *sg_coordinator_status(const sg_coordinator *core)
         json_pack("{sb so ss sb sI sf so so}", "healthy", !json_array_size(problems), "problems", problems,
                   "version", sg_version(), "single_run", core->config.closed, "epoch",
                   count(core->config.epoch), "uptime_s", seconds(core->now_ms - core->started_ms), "workers",
-                  describe_members(core), "lost_workers", describe_losses(core));
+                  describe_workers(core), "lost_workers", describe_losses(core));
     status = extend(status, describe_jobs(core));
     status =
         extend(status, json_pack("{so so so so so}", "history", sg_fencing_status(core), "time",

@@ -1,4 +1,4 @@
-/* Where a round's time goes. Each step, from its question to the next one, is cut into four parts:
+/* Where a round's time goes. Each step, from its request to the next one, is cut into four parts:
  *
  *     | compute: the workers' mean | waiting: for the slowest | wire: the rest | merge |
  *
@@ -22,20 +22,20 @@ static void end_step(sg_coordinator *core, uint64_t ended_us)
 {
     sg_timing *timing = &core->timing;
     double whole = (double)(ended_us - timing->counted_us), slowest = 0, sum = 0, n_answers = 0, merge = 0;
-    for (size_t i = 0; i < core->n_members; i++) {
-        const sg_member_timing *member = &core->members[i]->timing;
-        if (member->merged_us <= timing->counted_us)
+    for (size_t i = 0; i < core->n_workers; i++) {
+        const sg_worker_timing *worker = &core->workers[i]->timing;
+        if (worker->merged_us <= timing->counted_us)
             continue;
         /* A worker's own clock may disagree with ours. */
-        double compute = (double)SG_MIN(member->compute_us, member->arrived_us - timing->counted_us);
+        double compute = (double)SG_MIN(worker->compute_us, worker->arrived_us - timing->counted_us);
         slowest = fmax(slowest, compute);
         sum += compute;
         n_answers++;
     }
     double computed_us = (double)timing->counted_us + slowest, mean = sum / fmax(n_answers, 1);
-    for (size_t i = 0; i < core->n_members; i++) {
-        const sg_member_timing *member = &core->members[i]->timing;
-        merge += fmax((double)member->merged_us - fmax((double)member->arrived_us, computed_us), 0);
+    for (size_t i = 0; i < core->n_workers; i++) {
+        const sg_worker_timing *worker = &core->workers[i]->timing;
+        merge += fmax((double)worker->merged_us - fmax((double)worker->arrived_us, computed_us), 0);
     }
     spend(timing, SG_TIME_COMPUTE, mean);
     spend(timing, SG_TIME_WAITING, slowest - mean);
@@ -59,11 +59,11 @@ static void end_rounds(sg_coordinator *core, double n_rounds)
     double kept = timing->n_rounds_placed++ < 2 ? 0 : MEMORY_S / (MEMORY_S + round_s);
     for (size_t part = 0; part < SG_N_TIME_PARTS; part++)
         fold(&timing->parts[part], kept, n_rounds);
-    for (size_t i = 0; i < core->n_members; i++) {
-        sg_member_timing *member = &core->members[i]->timing;
-        if (member->response.current > 0) {
-            fold(&member->compute, kept, n_rounds);
-            fold(&member->response, kept, n_rounds);
+    for (size_t i = 0; i < core->n_workers; i++) {
+        sg_worker_timing *worker = &core->workers[i]->timing;
+        if (worker->response.current > 0) {
+            fold(&worker->compute, kept, n_rounds);
+            fold(&worker->response, kept, n_rounds);
         }
     }
 }
@@ -73,18 +73,18 @@ static void forget_rounds(sg_coordinator *core)
     core->timing.n_rounds_placed = 0;
     for (size_t part = 0; part < SG_N_TIME_PARTS; part++)
         core->timing.parts[part] = (sg_round_mean){0};
-    for (size_t i = 0; i < core->n_members; i++)
-        core->members[i]->timing = (sg_member_timing){0};
+    for (size_t i = 0; i < core->n_workers; i++)
+        core->workers[i]->timing = (sg_worker_timing){0};
 }
 
 static void note_answer(sg_timing *timing, uint64_t started_us, uint64_t ended_us)
 {
-    sg_member_timing *member = &timing->answered->timing;
-    member->compute_us = timing->answered_compute_us;
-    member->arrived_us = started_us;
-    member->merged_us = ended_us;
-    member->compute.current += (double)member->compute_us / 1e6;
-    member->response.current += (double)(started_us - timing->counted_us) / 1e6;
+    sg_worker_timing *worker = &timing->answered->timing;
+    worker->compute_us = timing->answered_compute_us;
+    worker->arrived_us = started_us;
+    worker->merged_us = ended_us;
+    worker->compute.current += (double)worker->compute_us / 1e6;
+    worker->response.current += (double)(started_us - timing->counted_us) / 1e6;
 }
 
 void sg_coordinator_note_time(sg_coordinator *core, uint64_t started_us, uint64_t ended_us)

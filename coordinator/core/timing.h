@@ -15,10 +15,10 @@ typedef struct {
 typedef struct {
     uint64_t compute_us, arrived_us, merged_us; /* Of its latest answer. */
     sg_round_mean compute, response;
-} sg_member_timing;
+} sg_worker_timing;
 
 typedef struct {
-    struct sg_member *answered; /* Whose partial the core's latest step merged, if any. */
+    struct sg_worker_state *answered; /* Whose partial the core's latest step merged, if any. */
     uint64_t answered_compute_us;
 
     /* All time up to counted_us is in the parts, and this is how things stood then. */

@@ -2,8 +2,8 @@
 #include "coordinator/core/state.h"
 #include "tests/support/test.h"
 
-static sg_member members[2];
-static sg_member *member_list[] = {&members[0], &members[1]};
+static sg_worker_state workers[2];
+static sg_worker_state *worker_list[] = {&workers[0], &workers[1]};
 static sg_job job;
 static sg_coordinator core;
 
@@ -23,13 +23,13 @@ static void place(uint64_t at_ms)
 static void start(void)
 {
     job = (sg_job){.id = 7, .phase = SG_PHASE_ROUNDS};
-    core = (sg_coordinator){.members = member_list, .n_members = 2, .run.job = &job};
+    core = (sg_coordinator){.workers = worker_list, .n_workers = 2, .run.job = &job};
     place(1000);
 }
 
-static void answer(int member, uint64_t compute_ms, uint64_t arrived_ms, uint64_t merged_ms, bool ends_round)
+static void answer(int worker, uint64_t compute_ms, uint64_t arrived_ms, uint64_t merged_ms, bool ends_round)
 {
-    core.timing.answered = &members[member];
+    core.timing.answered = &workers[worker];
     core.timing.answered_compute_us = 1000 * compute_ms;
     core.totals.n_steps += ends_round;
     core.run.accumulator.stamp += ends_round;
@@ -58,7 +58,7 @@ START_TEST(a_merge_counts_only_once_the_slowest_has_computed)
     answer(1, 10, 1057, 1062, true);
     assert_round(10, 2, 10, 0);
     ck_assert_double_eq_tol(sg_timing_round_s(&core.timing), 0.022, 1e-9);
-    ck_assert_double_eq_tol(members[1].timing.response.sum, 0.017, 1e-9);
+    ck_assert_double_eq_tol(workers[1].timing.response.sum, 0.017, 1e-9);
 }
 END_TEST
 

@@ -5,7 +5,7 @@
 #include "common/base/log.h"
 #include "tests/sim/world.h"
 
-/* So small that most surveys travel in pieces. */
+/* So small that most partials travel in pieces. */
 enum { PIECE_BYTES = 150 };
 enum { MAX_COMPUTATION_MS = 2000 };
 #include "boost/job.h"
@@ -97,7 +97,7 @@ void sim_end_coordinator(sim *cluster)
 static void task_shards(const sg_task *task, sg_indices *shards)
 {
     sg_cursor list = sg_cursor_of(sg_blob_bytes(task->shard_list));
-    if (task->kind == SG_TASK_SURVEY || sg_indices_read(&list, shards, NULL) != SG_OK)
+    if (task->kind == SG_TASK_INVENTORY || sg_indices_read(&list, shards, NULL) != SG_OK)
         shards->count = 0;
 }
 

@@ -1,4 +1,4 @@
-/* A worker has at most one assignment and one question, each the latest by its stamp. It reports both at
+/* A worker has at most one assignment and one request, each the latest by its stamp. It reports both at
  * every heartbeat; the coordinator sees from that what to send again. */
 #include <assert.h>
 #include <stdlib.h>
@@ -18,7 +18,7 @@ struct sg_worker_core {
 
     uint64_t incarnation, epoch, echo;
     sg_seen seen;
-    bool is_connected, is_member, is_draining, has_complained, was_refused;
+    bool is_connected, has_joined, is_draining, has_complained, was_refused;
     uint64_t interval_ms, patience_ms, heard_ms, report_at_ms;
 
     sg_Assign assignment;
@@ -29,13 +29,13 @@ struct sg_worker_core {
     struct {
         int64_t stamp;
         sg_task_kind kind;
-        sg_blob *request;
+        sg_blob *bytes;
         uint64_t job;
         enum { DROPPED, DUE, COMPUTING, FETCHING, ANSWERED } state;
         sg_Result result;
         sg_blob *answer; /* Kept to be sent again. */
         size_t n_sent_ahead;
-    } question;
+    } request;
 
     struct {
         uint32_t shard; /* Plus one, or 0. */
@@ -68,8 +68,8 @@ void sg_worker_core_free(sg_worker_core *core)
         return;
     sg_task_release(&core->task);
     sg_blob_unref(core->shard_list);
-    sg_blob_unref(core->question.request);
-    sg_blob_unref(core->question.answer);
+    sg_blob_unref(core->request.bytes);
+    sg_blob_unref(core->request.answer);
     sg_buf_release(&core->fetch.bytes);
     free(core->shards.items);
     free(core);
@@ -118,15 +118,15 @@ static void send_hello(sg_worker_core *core)
 static void send_heartbeat(sg_worker_core *core)
 {
     core->report_at_ms = core->now_ms + core->interval_ms;
-    bool is_fetching = core->question.state == FETCHING;
+    bool is_fetching = core->request.state == FETCHING;
     sg_Report report = {.echo = core->echo,
                         .assignment = core->assignment.stamp,
-                        .stamp = core->question.stamp,
-                        .answered = core->question.state == ANSWERED,
+                        .stamp = core->request.stamp,
+                        .answered = core->request.state == ANSWERED,
                         .wanted_shard = is_fetching ? core->fetch.shard : 0,
                         .wanted_offset = is_fetching ? core->fetch.bytes.size : 0,
                         .task_ms = core->is_busy ? core->now_ms - core->task_started_ms : 0};
-    if (core->is_member)
+    if (core->has_joined)
         send(core, sg_ClusterType_MSG_REPORT, sg_Report_fields, &report, NULL);
     else if (core->is_connected)
         send_hello(core);
@@ -136,37 +136,37 @@ static void send_heartbeat(sg_worker_core *core)
 static void send_rest(sg_worker_core *core, sg_ClusterType type, sg_Result result, sg_bytes partial)
 {
     sg_blob *rest;
-    result.offset = core->question.n_sent_ahead;
+    result.offset = core->request.n_sent_ahead;
     sg_bytes unsent = {partial.data + result.offset, partial.size - result.offset};
     core->effects->send.failed |= sg_blob_copy(unsent, &rest, NULL) != SG_OK;
     send(core, type, sg_Result_fields, &result, rest);
     sg_blob_unref(rest);
-    core->question.n_sent_ahead = type == sg_ClusterType_MSG_PIECE ? partial.size : 0;
+    core->request.n_sent_ahead = type == sg_ClusterType_MSG_PIECE ? partial.size : 0;
 }
 
 /* The wire works while the task does. */
 static void send_ahead(sg_worker_core *core, sg_bytes output)
 {
-    if (core->question.state == COMPUTING)
-        send_rest(core, sg_ClusterType_MSG_PIECE, (sg_Result){core->question.stamp}, output);
+    if (core->request.state == COMPUTING)
+        send_rest(core, sg_ClusterType_MSG_PIECE, (sg_Result){core->request.stamp}, output);
 }
 
 static void send_answer(sg_worker_core *core)
 {
-    bool is_survey = core->question.kind == SG_TASK_SURVEY;
-    if (core->question.n_sent_ahead)
-        send_rest(core, sg_ClusterType_MSG_PARTIAL, core->question.result,
-                  sg_blob_bytes(core->question.answer));
+    bool is_inventory = core->request.kind == SG_TASK_INVENTORY;
+    if (core->request.n_sent_ahead)
+        send_rest(core, sg_ClusterType_MSG_PARTIAL, core->request.result,
+                  sg_blob_bytes(core->request.answer));
     else
-        send(core, is_survey ? sg_ClusterType_MSG_INVENTORY : sg_ClusterType_MSG_PARTIAL, sg_Result_fields,
-             &core->question.result, core->question.answer);
+        send(core, is_inventory ? sg_ClusterType_MSG_INVENTORY : sg_ClusterType_MSG_PARTIAL, sg_Result_fields,
+             &core->request.result, core->request.answer);
 }
 
-static void drop_question(sg_worker_core *core)
+static void drop_request(sg_worker_core *core)
 {
-    core->effects->cancel_task |= core->question.state == COMPUTING;
-    core->question.state = DROPPED;
-    core->question.n_sent_ahead = 0;
+    core->effects->cancel_task |= core->request.state == COMPUTING;
+    core->request.state = DROPPED;
+    core->request.n_sent_ahead = 0;
 }
 
 static void drop_fetch(sg_worker_core *core)
@@ -180,10 +180,10 @@ static void drop_fetch(sg_worker_core *core)
 static void join(sg_worker_core *core)
 {
     core->incarnation++;
-    core->is_member = false;
+    core->has_joined = false;
     core->echo = 0;
-    core->assignment.stamp = core->question.stamp = 0;
-    drop_question(core);
+    core->assignment.stamp = core->request.stamp = 0;
+    drop_request(core);
     send_heartbeat(core);
 }
 
@@ -191,7 +191,7 @@ static void drain(sg_worker_core *core)
 {
     if (core->is_connected && !core->is_draining)
         send(core, sg_ClusterType_MSG_LEAVE, NULL, NULL, NULL);
-    drop_question(core);
+    drop_request(core);
     core->is_draining = core->effects->finished = true;
 }
 
@@ -212,8 +212,8 @@ static sg_status receive_assignment(sg_worker_core *core, const sg_message *mess
         core->shards.count = 0;
         return rc;
     }
-    if (core->question.kind != SG_TASK_SURVEY)
-        drop_question(core);
+    if (core->request.kind != SG_TASK_INVENTORY)
+        drop_request(core);
     if (is_other_job || !sg_indices_contain(&core->shards, core->fetch.shard - 1))
         drop_fetch(core);
     core->assignment = assignment;
@@ -222,20 +222,20 @@ static sg_status receive_assignment(sg_worker_core *core, const sg_message *mess
     return SG_OK;
 }
 
-/* A question is computed once; when it comes again, its answer was lost. */
-static void take_question(sg_worker_core *core, int64_t stamp, sg_task_kind kind, sg_blob *request,
-                          uint64_t job)
+/* A request is computed once; when it comes again, its answer was lost. */
+static void take_request(sg_worker_core *core, int64_t stamp, sg_task_kind kind, sg_blob *request,
+                         uint64_t job)
 {
-    if (stamp == core->question.stamp && core->question.state == ANSWERED)
+    if (stamp == core->request.stamp && core->request.state == ANSWERED)
         send_answer(core);
-    if (stamp <= core->question.stamp)
+    if (stamp <= core->request.stamp)
         return;
-    drop_question(core);
-    core->question.stamp = stamp;
-    core->question.kind = kind;
-    core->question.job = job;
-    core->question.state = DUE;
-    share(&core->question.request, request);
+    drop_request(core);
+    core->request.stamp = stamp;
+    core->request.kind = kind;
+    core->request.job = job;
+    core->request.state = DUE;
+    share(&core->request.bytes, request);
 }
 
 static sg_status receive_step(sg_worker_core *core, const sg_message *message, sg_error *err)
@@ -243,16 +243,16 @@ static sg_status receive_step(sg_worker_core *core, const sg_message *message, s
     sg_Step step;
     SG_TRY(sg_message_get_body(message, sg_Step_fields, &step, err));
     if (step.assignment == core->assignment.stamp && core->shards.count)
-        take_question(core, step.stamp, step.stamp == step.assignment ? SG_TASK_BEGIN : SG_TASK_STEP,
-                      message->bulk, 0);
+        take_request(core, step.stamp, step.stamp == step.assignment ? SG_TASK_BEGIN : SG_TASK_STEP,
+                     message->bulk, 0);
     return SG_OK;
 }
 
-static sg_status receive_survey(sg_worker_core *core, const sg_message *message, sg_error *err)
+static sg_status receive_inventory_request(sg_worker_core *core, const sg_message *message, sg_error *err)
 {
-    sg_Survey survey;
-    SG_TRY(sg_message_get_body(message, sg_Survey_fields, &survey, err));
-    take_question(core, survey.stamp, SG_TASK_SURVEY, message->bulk, survey.job);
+    sg_TakeInventory body;
+    SG_TRY(sg_message_get_body(message, sg_TakeInventory_fields, &body, err));
+    take_request(core, body.stamp, SG_TASK_INVENTORY, message->bulk, body.job);
     return SG_OK;
 }
 
@@ -260,7 +260,7 @@ static sg_status receive_piece(sg_worker_core *core, const sg_message *message, 
 {
     sg_Shipment piece;
     SG_TRY(sg_message_get_body(message, sg_Shipment_fields, &piece, err));
-    if (core->question.state != FETCHING || piece.job_key != core->assignment.job_key ||
+    if (core->request.state != FETCHING || piece.job_key != core->assignment.job_key ||
         piece.shard + 1 != core->fetch.shard || piece.offset != core->fetch.bytes.size)
         return SG_OK;
     sg_bytes bytes = sg_blob_bytes(message->bulk);
@@ -268,7 +268,7 @@ static sg_status receive_piece(sg_worker_core *core, const sg_message *message, 
     core->effects->send.failed |= core->fetch.bytes.failed;
     core->fetch.is_whole = piece.last;
     if (piece.last)
-        core->question.state = DUE;
+        core->request.state = DUE;
     else
         send_heartbeat(core);
     return SG_OK;
@@ -313,9 +313,9 @@ static sg_status receive(sg_worker_core *core, const sg_message *message, sg_err
         join(core);
         return SG_OK;
     }
-    if (!core->is_member && !core->config.local_job)
+    if (!core->has_joined && !core->config.local_job)
         sg_log(SG_LOG_INFO, "joined the coordinator as %s", core->config.name);
-    core->is_member = true;
+    core->has_joined = true;
     core->has_complained = core->was_refused = false;
     core->epoch = message->epoch;
     core->echo = SG_MAX(core->echo, message->sequence);
@@ -326,8 +326,8 @@ static sg_status receive(sg_worker_core *core, const sg_message *message, sg_err
         return receive_assignment(core, message, err);
     case sg_ClusterType_MSG_STEP:
         return receive_step(core, message, err);
-    case sg_ClusterType_MSG_SURVEY:
-        return receive_survey(core, message, err);
+    case sg_ClusterType_MSG_TAKE_INVENTORY:
+        return receive_inventory_request(core, message, err);
     case sg_ClusterType_MSG_SHARD:
         return receive_piece(core, message, err);
     default:
@@ -338,12 +338,12 @@ static sg_status receive(sg_worker_core *core, const sg_message *message, sg_err
 static void start_task(sg_worker_core *core)
 {
     sg_task *task = &core->task;
-    task->kind = core->must_release ? SG_TASK_RELEASE : core->question.kind;
+    task->kind = core->must_release ? SG_TASK_RELEASE : core->request.kind;
     task->assignment = core->assignment;
-    task->surveyed_job = core->question.job;
+    task->inventory_job = core->request.job;
     task->shipped_shard = 0;
     share(&task->shard_list, core->shard_list);
-    share(&task->request, core->question.request);
+    share(&task->request, core->request.bytes);
     if (task->kind == SG_TASK_BEGIN && core->fetch.is_whole) {
         task->shipped_shard = core->fetch.shard;
         task->shipped = core->fetch.bytes;
@@ -351,13 +351,13 @@ static void start_task(sg_worker_core *core)
         drop_fetch(core);
     }
     /* The last answer's pages are warm, and fresh ones would each cost a fault. */
-    if (core->question.answer && core->question.state != ANSWERED) {
+    if (core->request.answer && core->request.state != ANSWERED) {
         sg_buf_release(&task->answer);
-        task->answer = sg_blob_recycle(core->question.answer);
-        core->question.answer = NULL;
+        task->answer = sg_blob_recycle(core->request.answer);
+        core->request.answer = NULL;
     }
     if (!core->must_release)
-        core->question.state = COMPUTING;
+        core->request.state = COMPUTING;
     core->must_release = core->effects->cancel_task = false;
     core->is_busy = true;
     core->task_started_ms = core->now_ms;
@@ -369,42 +369,42 @@ static void finish_task(sg_worker_core *core, uint64_t compute_us)
     sg_task *task = &core->task;
     assert(core->is_busy);
     core->is_busy = false;
-    if (core->question.state != COMPUTING)
+    if (core->request.state != COMPUTING)
         return;
     if (task->wanted_shard) {
         if (core->fetch.shard != task->wanted_shard)
             drop_fetch(core);
         core->fetch.shard = task->wanted_shard;
-        core->question.state = FETCHING;
+        core->request.state = FETCHING;
         send_heartbeat(core);
         return;
     }
     if (task->error.status != SG_OK) {
-        core->question.n_sent_ahead = 0;
+        core->request.n_sent_ahead = 0;
         sg_buf_release(&task->answer);
         sg_buf_printf(&task->answer, "%s", task->error.message);
     }
-    core->effects->send.failed |= sg_blob_adopt(&task->answer, &core->question.answer, NULL) != SG_OK;
-    core->question.result =
-        (sg_Result){core->question.stamp, compute_us, task->error.status, .has_outgrown = task->has_outgrown};
-    core->question.state = ANSWERED;
+    core->effects->send.failed |= sg_blob_adopt(&task->answer, &core->request.answer, NULL) != SG_OK;
+    core->request.result =
+        (sg_Result){core->request.stamp, compute_us, task->error.status, .has_outgrown = task->has_outgrown};
+    core->request.state = ANSWERED;
     send_answer(core);
 }
 
 static void disconnected(sg_worker_core *core, const char *reason)
 {
-    if (core->is_member) {
+    if (core->has_joined) {
         sg_log(SG_LOG_WARNING, "lost the coordinator: %s; waiting for it, with %zu shards loaded", reason,
                core->shards.count);
         core->has_complained = true;
     }
-    core->is_connected = core->is_member = false;
+    core->is_connected = core->has_joined = false;
 }
 
 static void tick(sg_worker_core *core)
 {
     uint64_t silent_ms = core->now_ms - core->heard_ms;
-    if (!core->is_member && !core->has_complained && silent_ms >= QUIET_WAIT_MS) {
+    if (!core->has_joined && !core->has_complained && silent_ms >= QUIET_WAIT_MS) {
         sg_log(SG_LOG_WARNING, "waiting for the coordinator");
         core->has_complained = true;
     }
@@ -462,7 +462,7 @@ sg_status sg_worker_core_step(sg_worker_core *core, const sg_worker_event *event
     core->effects = effects;
     if (!core->is_draining)
         dispatch(core, event);
-    if (!core->is_draining && !core->is_busy && (core->must_release || core->question.state == DUE))
+    if (!core->is_draining && !core->is_busy && (core->must_release || core->request.state == DUE))
         start_task(core);
     effects->wake_at_ms = core->is_draining ? SG_NEVER : core->report_at_ms;
     core->effects = NULL;

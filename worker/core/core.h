@@ -2,7 +2,7 @@
  * lost. It has no socket, file, clock or thread; reading and computing are tasks that its shell runs. It does
  * write to the log. One thread at a time, but a task may run on another meanwhile.
  *
- * In one process with the coordinator: step CONNECTED once, then carry letters both ways and, whenever
+ * In one process with the coordinator: step CONNECTED once, then carry messages both ways and, whenever
  * effects.task is set, run it and step TASK_DONE. No tick is needed, since nothing is lost there. */
 #ifndef SG_WORKER_CORE_H
 #define SG_WORKER_CORE_H

@@ -1,3 +1,4 @@
+/* What a worker does off its loop: taking its inventory, finding its shards and running a step. */
 #include "worker/core/task.h"
 
 #include <inttypes.h>
@@ -83,10 +84,10 @@ static sg_status take_inventory(sg_task *task, json_t *job_options, const sg_sch
     return sg_buf_status(&task->inventory, err);
 }
 
-/* A second survey for the same job, after a break, leaves what is loaded alone. */
-static sg_status survey(sg_task *task, sg_error *err)
+/* A second request for the same job, after a break, leaves what is loaded alone. */
+static sg_status answer_with_inventory(sg_task *task, sg_error *err)
 {
-    if (!task->held_job || task->held_job != task->surveyed_job) {
+    if (!task->held_job || task->held_job != task->inventory_job) {
         drop_job(task);
         drop_held(task);
         sg_cursor in = sg_cursor_of(sg_blob_bytes(task->request));
@@ -103,7 +104,7 @@ static sg_status survey(sg_task *task, sg_error *err)
         free(inventory.shards);
         json_decref(options);
         SG_TRY(rc);
-        task->held_job = task->surveyed_job;
+        task->held_job = task->inventory_job;
     }
     sg_buf_put(&task->answer, task->inventory.data, task->inventory.size);
     return SG_OK;
@@ -209,8 +210,8 @@ static sg_status assign(sg_task *task, const atomic_bool *cancel, sg_error *err)
 
 static sg_status perform(sg_task *task, const atomic_bool *cancel, sg_error *err)
 {
-    if (task->kind == SG_TASK_SURVEY)
-        return survey(task, err);
+    if (task->kind == SG_TASK_INVENTORY)
+        return answer_with_inventory(task, err);
     if (task->kind == SG_TASK_RELEASE) {
         forget_job(task);
         return SG_OK;

@@ -7,10 +7,10 @@
 #include "worker/core/core.h"
 
 typedef enum {
-    SG_TASK_BEGIN,   /* Take the assignment's shards, then run the request. */
-    SG_TASK_STEP,    /* Run the request. */
-    SG_TASK_SURVEY,  /* Split the held tables with the data options in the request. */
-    SG_TASK_RELEASE, /* Free the engine and its shards. */
+    SG_TASK_BEGIN,     /* Take the assignment's shards, then run the request. */
+    SG_TASK_STEP,      /* Run the request. */
+    SG_TASK_INVENTORY, /* Split the held tables with the data options in the request. */
+    SG_TASK_RELEASE,   /* Free the engine and its shards. */
 } sg_task_kind;
 
 /* A shard that was described to this worker, by its number in the job. */
@@ -24,7 +24,7 @@ struct sg_task {
     sg_task_kind kind;
     sg_Assign assignment;
     sg_blob *shard_list, *request;
-    uint64_t surveyed_job;
+    uint64_t inventory_job;
     uint32_t shipped_shard; /* One more than the number of the shard whose bytes these are, or 0. */
     sg_buf shipped;
 

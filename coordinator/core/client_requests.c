@@ -6,11 +6,11 @@
 #include "common/base/json.h"
 #include "coordinator/core/state.h"
 
-enum { MAX_WATCHERS = 1024, MAX_WAIT_MS = 60 * 1000 };
+enum { MAX_WAITING = 1024, MAX_WAIT_MS = 60 * 1000 };
 
 typedef struct {
     sg_coordinator *core;
-    sg_watcher asked; /* A handler that must wait says so here. */
+    sg_waiting_request asked; /* A handler that must wait says so here. */
     sg_buf reply;
 } exchange;
 
@@ -35,15 +35,15 @@ static void work_ended(sg_coordinator *core, sg_work *work)
 {
     /* Records that cannot be read must not hide the job's state, which says so. */
     bool has_failed = work->failure.status != SG_OK && work->run != sg_work_open_job;
-    for (size_t i = core->n_watchers; i-- > 0;)
-        if (core->watchers[i].ticket == work->ticket)
+    for (size_t i = core->n_waiting; i-- > 0;)
+        if (core->waiting[i].ticket == work->ticket)
             resume(core, i, work->bytes, has_failed ? &work->failure : NULL);
 }
 
 /* Has the request wait for the job's stored records if they are not in memory, and otherwise for `run`. */
 static void wait_for(exchange *call, sg_job *job, sg_status (*run)(sg_work *work, sg_error *err))
 {
-    sg_watcher *asked = &call->asked;
+    sg_waiting_request *asked = &call->asked;
     if ((asked->ticket = sg_journal_load(call->core, job)))
         return;
     asked->ticket = ++call->core->last_ticket;
@@ -80,7 +80,7 @@ static sg_status show(exchange *call, sg_error *err)
 
 static sg_status submit_checked(exchange *call, sg_error *err)
 {
-    sg_watcher *asked = &call->asked;
+    sg_waiting_request *asked = &call->asked;
     sg_job_spec *spec = asked->spec;
     if ((asked->is_deferred = sg_job_submit_must_wait(call->core, spec)))
         return SG_OK;
@@ -92,7 +92,7 @@ static sg_status submit_checked(exchange *call, sg_error *err)
 
 static sg_status submit(exchange *call, sg_error *err)
 {
-    sg_watcher *asked = &call->asked;
+    sg_waiting_request *asked = &call->asked;
     SG_TRY(
         sg_job_spec_read(call->core->config.job_type, sg_blob_bytes(asked->encoded_spec), &asked->spec, err));
     asked->ticket = sg_reads_check_paths(call->core, asked->spec);
@@ -162,19 +162,19 @@ static sg_status serve(exchange *call, uint32_t type, sg_error *err)
     return sg_fail(err, SG_EINVAL, "this coordinator serves no request of type %u", type);
 }
 
-static void release_watcher(sg_watcher *watcher)
+static void release_request(sg_waiting_request *waiting)
 {
-    sg_message_release(&watcher->reply);
-    sg_job_spec_free(watcher->spec);
-    sg_blob_unref(watcher->encoded_spec);
+    sg_message_release(&waiting->reply);
+    sg_job_spec_free(waiting->spec);
+    sg_blob_unref(waiting->encoded_spec);
 }
 
-static bool add_watcher(sg_coordinator *core, const sg_watcher *watcher)
+static bool add_waiting(sg_coordinator *core, const sg_waiting_request *waiting)
 {
-    if (core->n_watchers == MAX_WATCHERS ||
-        !SG_GROW(core->watchers, core->watchers_capacity, core->n_watchers + 1))
+    if (core->n_waiting == MAX_WAITING ||
+        !SG_GROW(core->waiting, core->waiting_capacity, core->n_waiting + 1))
         return false;
-    core->watchers[core->n_watchers++] = *watcher;
+    core->waiting[core->n_waiting++] = *waiting;
     return true;
 }
 
@@ -182,12 +182,12 @@ static bool add_watcher(sg_coordinator *core, const sg_watcher *watcher)
 static void answer_or_wait(exchange *call, sg_status rc, sg_error *err)
 {
     sg_coordinator *core = call->core;
-    sg_watcher *asked = &call->asked;
+    sg_waiting_request *asked = &call->asked;
     bool must_wait = rc == SG_OK && (asked->ticket || asked->is_deferred);
-    if (must_wait && add_watcher(core, asked))
+    if (must_wait && add_waiting(core, asked))
         return;
     if (must_wait)
-        rc = sg_fail(err, SG_EBUSY, "%d requests are waiting already", MAX_WATCHERS);
+        rc = sg_fail(err, SG_EBUSY, "%d requests are waiting already", MAX_WAITING);
     if (rc == SG_OK && !asked->reply.bulk)
         rc = sg_blob_adopt(&call->reply, &asked->reply.bulk, err);
     if (rc != SG_OK)
@@ -197,29 +197,29 @@ static void answer_or_wait(exchange *call, sg_status rc, sg_error *err)
         sg_journal_hold(core, asked->peer, &asked->reply);
     else
         sg_outbox_add(&core->effects->send, asked->peer, &asked->reply);
-    release_watcher(asked);
+    release_request(asked);
     sg_buf_release(&call->reply);
 }
 
 void sg_requests_receive(sg_coordinator *core, sg_peer peer, const sg_message *message)
 {
     exchange call = {core, {.peer = peer, .encoded_spec = sg_blob_ref(message->bulk)}};
-    sg_watcher *asked = &call.asked;
+    sg_waiting_request *asked = &call.asked;
     sg_error err;
     sg_message_reply(&asked->reply, message, message->type);
     sg_status rc = sg_message_get_body(message, sg_JobRequest_fields, &asked->request, &err);
     asked->deadline_ms = core->now_ms + SG_MIN(asked->request.wait_ms, MAX_WAIT_MS);
     bool may_wait = rc == SG_OK && message->type == sg_ClusterType_MSG_JOB_SHOW && asked->request.wait_ms;
-    if (!may_wait || !add_watcher(core, asked))
+    if (!may_wait || !add_waiting(core, asked))
         answer_or_wait(&call, rc == SG_OK ? serve(&call, message->type, &err) : rc, &err);
 }
 
 /* What it waited for has come, which may be the bytes of its reply, or has failed with `error`. */
 static void resume(sg_coordinator *core, size_t at, sg_blob *bytes, const sg_error *error)
 {
-    exchange call = {core, core->watchers[at]};
-    sg_watcher *asked = &call.asked;
-    core->watchers[at] = core->watchers[--core->n_watchers];
+    exchange call = {core, core->waiting[at]};
+    sg_waiting_request *asked = &call.asked;
+    core->waiting[at] = core->waiting[--core->n_waiting];
     asked->ticket = 0;
     asked->is_deferred = false;
     sg_error err;
@@ -239,31 +239,31 @@ static void resume(sg_coordinator *core, size_t at, sg_blob *bytes, const sg_err
 
 void sg_requests_read_ended(sg_coordinator *core, uint64_t ticket, const sg_error *error)
 {
-    for (size_t i = core->n_watchers; i-- > 0;)
-        if (core->watchers[i].ticket == ticket)
+    for (size_t i = core->n_waiting; i-- > 0;)
+        if (core->waiting[i].ticket == ticket)
             resume(core, i, NULL, error);
 }
 
 void sg_requests_disconnected(sg_coordinator *core, sg_peer peer)
 {
-    for (size_t i = core->n_watchers; i-- > 0;) {
-        if (core->watchers[i].peer == peer) {
-            release_watcher(&core->watchers[i]);
-            core->watchers[i] = core->watchers[--core->n_watchers];
+    for (size_t i = core->n_waiting; i-- > 0;) {
+        if (core->waiting[i].peer == peer) {
+            release_request(&core->waiting[i]);
+            core->waiting[i] = core->waiting[--core->n_waiting];
         }
     }
 }
 
 void sg_requests_tick(sg_coordinator *core)
 {
-    for (size_t i = core->n_watchers; i-- > 0;) {
-        const sg_watcher *watcher = &core->watchers[i];
-        if (watcher->ticket)
+    for (size_t i = core->n_waiting; i-- > 0;) {
+        const sg_waiting_request *waiting = &core->waiting[i];
+        if (waiting->ticket)
             continue;
-        const sg_job *job = sg_job_find(core, watcher->request.job);
-        if (!watcher->is_deferred && job && !sg_job_is_over(job->state) &&
-            core->now_ms < watcher->deadline_ms)
-            sg_wake_by(core, watcher->deadline_ms);
+        const sg_job *job = sg_job_find(core, waiting->request.job);
+        if (!waiting->is_deferred && job && !sg_job_is_over(job->state) &&
+            core->now_ms < waiting->deadline_ms)
+            sg_wake_by(core, waiting->deadline_ms);
         else
             resume(core, i, NULL, NULL);
     }
@@ -271,7 +271,7 @@ void sg_requests_tick(sg_coordinator *core)
 
 void sg_requests_release(sg_coordinator *core)
 {
-    while (core->n_watchers)
-        release_watcher(&core->watchers[--core->n_watchers]);
-    free(core->watchers);
+    while (core->n_waiting)
+        release_request(&core->waiting[--core->n_waiting]);
+    free(core->waiting);
 }

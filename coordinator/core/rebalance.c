@@ -31,9 +31,9 @@ enum {
 static double speed_of_a_thread(const sg_coordinator *core)
 {
     double speed = 0, n_threads = 0;
-    for (size_t i = 0; i < core->n_members; i++) {
-        speed += core->members[i]->speed;
-        n_threads += core->members[i]->speed > 0 ? core->members[i]->hello.n_threads : 0;
+    for (size_t i = 0; i < core->n_workers; i++) {
+        speed += core->workers[i]->speed;
+        n_threads += core->workers[i]->speed > 0 ? core->workers[i]->hello.n_threads : 0;
     }
     return speed > 0 ? speed / n_threads : 1;
 }
@@ -41,30 +41,30 @@ static double speed_of_a_thread(const sg_coordinator *core)
 static void describe_workers(const sg_coordinator *core, sg_placement *placement)
 {
     double thread_speed = speed_of_a_thread(core);
-    for (size_t i = 0; i < core->n_members; i++) {
-        sg_member *member = core->members[i];
-        sg_memory_estimate_engine(core, member);
+    for (size_t i = 0; i < core->n_workers; i++) {
+        sg_worker_state *worker = core->workers[i];
+        sg_memory_estimate_engine(core, worker);
         size_t pool = 0;
-        while (core->members[pool]->hello.memory_pool != member->hello.memory_pool)
+        while (core->workers[pool]->hello.memory_pool != worker->hello.memory_pool)
             pool++;
         placement->workers[i] = (sg_place_worker){
-            .speed = member->speed > 0 ? member->speed : thread_speed * member->hello.n_threads,
-            .holds = member->inventory.key,
+            .speed = worker->speed > 0 ? worker->speed : thread_speed * worker->hello.n_threads,
+            .holds = worker->inventory.key,
             .pool = pool,
-            .memory_bytes = member->hello.memory_bytes ? member->hello.memory_bytes : UINT64_MAX,
-            .needs_copies = member->needs_copies,
-            .engine_bytes = member->engine_bytes,
+            .memory_bytes = worker->hello.memory_bytes ? worker->hello.memory_bytes : UINT64_MAX,
+            .needs_copies = worker->needs_copies,
+            .engine_bytes = worker->engine_bytes,
         };
     }
 }
 
 static void exclude_overdue(const sg_coordinator *core, sg_placement *placement)
 {
-    for (size_t i = 0; i < core->n_members; i++) {
-        if (!core->members[i]->is_overdue)
+    for (size_t i = 0; i < core->n_workers; i++) {
+        if (!core->workers[i]->is_overdue)
             continue;
         uint64_t *pool_bytes = &placement->workers[placement->workers[i].pool].memory_bytes;
-        *pool_bytes -= SG_MIN(*pool_bytes, core->members[i]->overdue.memory_bytes);
+        *pool_bytes -= SG_MIN(*pool_bytes, core->workers[i]->overdue.memory_bytes);
         placement->workers[i].is_excluded = true;
     }
 }
@@ -73,24 +73,24 @@ static void exclude_overdue(const sg_coordinator *core, sg_placement *placement)
 static size_t describe(sg_coordinator *core, sg_placement *placement)
 {
     const sg_run *run = &core->run;
-    if (!sg_placement_init(placement, core->n_members, run->n_slots)) {
+    if (!sg_placement_init(placement, core->n_workers, run->n_shards)) {
         sg_core_out_of_memory(core);
         return SIZE_MAX;
     }
     describe_workers(core, placement);
     exclude_overdue(core, placement);
-    for (uint32_t i = 0; i < run->n_slots; i++) {
-        const sg_slot *slot = &run->slots[i];
-        placement->shards[i].work = slot->size + 1;
-        placement->shards[i].memory_bytes = slot->memory_bytes;
-        placement->shards[i].holder = slot->holder;
+    for (uint32_t i = 0; i < run->n_shards; i++) {
+        const sg_job_shard *shard = &run->shards[i];
+        placement->shards[i].work = shard->size + 1;
+        placement->shards[i].memory_bytes = shard->memory_bytes;
+        placement->shards[i].holder = shard->holder;
     }
     size_t n_owned = 0;
-    for (size_t i = 0; i < core->n_members; i++) {
-        const sg_member *member = core->members[i];
-        for (size_t k = 0; member->job_key == run->key && k < member->shards.count; k++) {
-            uint32_t index = member->shards.items[k];
-            if (index < run->n_slots && placement->shards[index].owner == SG_NO_OWNER) {
+    for (size_t i = 0; i < core->n_workers; i++) {
+        const sg_worker_state *worker = core->workers[i];
+        for (size_t k = 0; worker->job_key == run->key && k < worker->shards.count; k++) {
+            uint32_t index = worker->shards.items[k];
+            if (index < run->n_shards && placement->shards[index].owner == SG_NO_OWNER) {
                 placement->shards[index].owner = i;
                 n_owned++;
             }
@@ -114,22 +114,22 @@ static void adopt(sg_coordinator *core, const sg_placement *placement)
     sg_run *run = &core->run;
     run->placed_ms = core->now_ms;
     run->largest_share = 1;
-    for (size_t i = 0; i < core->n_members; i++) {
-        sg_member *member = core->members[i];
+    for (size_t i = 0; i < core->n_workers; i++) {
+        sg_worker_state *worker = core->workers[i];
         /* One that brought its shards along may have too few, so the next review looks at it too. */
-        member->is_settled |= member->job_key != run->key && placement->workers[i].n_shards;
-        if (member->is_overdue && member->job_key == run->key && member->assignment && member->shards.count)
-            sg_indices_move(&member->overdue.shards, &member->shards);
-        member->shards.count = 0;
-        member->cache_bytes = cache_bytes(placement, i);
+        worker->is_settled |= worker->job_key != run->key && placement->workers[i].n_shards;
+        if (worker->is_overdue && worker->job_key == run->key && worker->assignment && worker->shards.count)
+            sg_indices_move(&worker->overdue.shards, &worker->shards);
+        worker->shards.count = 0;
+        worker->cache_bytes = cache_bytes(placement, i);
         run->largest_share = SG_MAX(run->largest_share, placement->workers[i].work);
     }
-    for (uint32_t i = 0; i < run->n_slots; i++)
-        if (sg_indices_add(&core->members[placement->shards[i].owner]->shards, i, NULL) != SG_OK)
+    for (uint32_t i = 0; i < run->n_shards; i++)
+        if (sg_indices_add(&core->workers[placement->shards[i].owner]->shards, i, NULL) != SG_OK)
             sg_core_out_of_memory(core);
 }
 
-void sg_plan_wait(sg_coordinator *core, const char *format, ...)
+void sg_run_wait_for(sg_coordinator *core, const char *format, ...)
 {
     sg_run *run = &core->run;
     char text[2 * sizeof run->waiting_for], reason[sizeof run->waiting_for];
@@ -138,29 +138,29 @@ void sg_plan_wait(sg_coordinator *core, const char *format, ...)
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
     sg_copy_printable(reason, sizeof reason, sg_bytes_of_text(text));
-    run->has_said_why &= strcmp(reason, run->waiting_for) == 0;
+    run->has_logged_wait &= strcmp(reason, run->waiting_for) == 0;
     memcpy(run->waiting_for, reason, sizeof reason);
 }
 
-void sg_plan_wait_for_overdue(sg_coordinator *core, const sg_member *member)
+void sg_run_wait_for_overdue(sg_coordinator *core, const sg_worker_state *worker)
 {
-    sg_plan_wait(core, "worker %s, whose step is overdue, or for another that can take its place",
-                 member->hello.name);
+    sg_run_wait_for(core, "worker %s, whose step is overdue, or for another that can take its place",
+                    worker->hello.name);
     core->run.has_own_need = true;
 }
 
-void sg_plan_describe_wait(const sg_coordinator *core, char *out, size_t size)
+void sg_run_describe_wait(const sg_coordinator *core, char *out, size_t size)
 {
     const sg_run *run = &core->run;
     out[0] = '\0';
-    if (sg_run_is_waiting(run) && run->has_said_why)
+    if (sg_run_is_waiting(run) && run->has_logged_wait)
         snprintf(out, size, "%s", run->waiting_for);
     if (!run->is_placed || core->now_ms < run->step_started_ms + LONG_STEP_MS)
         return;
-    for (size_t i = 0; i < core->n_members && !out[0]; i++)
-        if (core->members[i]->question && core->members[i]->shards.count)
+    for (size_t i = 0; i < core->n_workers && !out[0]; i++)
+        if (core->workers[i]->awaited_stamp && core->workers[i]->shards.count)
             snprintf(out, size, "worker %s, which is alive and busy with a long step",
-                     core->members[i]->hello.name);
+                     core->workers[i]->hello.name);
     if (!out[0] && core->is_computing)
         snprintf(out, size, "the coordinator, which is busy with a long computation");
 }
@@ -170,16 +170,16 @@ static uint64_t gathered_at_ms(const sg_coordinator *core, size_t n_owned)
 {
     const sg_run *run = &core->run;
     const sg_job_spec *spec = run->job->spec;
-    if (n_owned == run->n_slots || spec->n_holders || core->members[0]->hello.in_process)
+    if (n_owned == run->n_shards || spec->n_holders || core->workers[0]->hello.in_process)
         return 0;
-    if (spec->n_workers_expected && core->n_members >= spec->n_workers_expected)
+    if (spec->n_workers_expected && core->n_workers >= spec->n_workers_expected)
         return 0;
     uint64_t at_ms = core->last_join_ms + SETTLE_MS;
     if (spec->n_workers_expected)
         at_ms = SG_MAX(core->last_join_ms, run->waiting_since_ms) + EXPECTED_MS;
     if (run->is_recovering)
         at_ms = SG_MAX(at_ms, core->started_ms + REJOIN_MS);
-    return SG_MIN(at_ms, SG_MAX(run->waiting_since_ms, core->members[0]->joined_ms) + MAX_GATHER_MS);
+    return SG_MIN(at_ms, SG_MAX(run->waiting_since_ms, core->workers[0]->joined_ms) + MAX_GATHER_MS);
 }
 
 static void lack_memory(sg_coordinator *core, const sg_placement *placement, uint64_t missing_bytes)
@@ -189,34 +189,35 @@ static void lack_memory(sg_coordinator *core, const sg_placement *placement, uin
         needed_mb += SG_MEGABYTES(placement->shards[i].memory_bytes);
     for (size_t i = 0; i < placement->n_workers; i++)
         offered_mb += placement->workers[i].pool == i ? SG_MEGABYTES(placement->workers[i].memory_bytes) : 0;
-    sg_plan_wait(core,
-                 "%.0f MB more memory: it needs about %.0f MB, of which each worker needs %.0f MB beside its "
-                 "shards, and its workers have %.0f MB",
-                 ceil(SG_MEGABYTES(missing_bytes)), ceil(needed_mb),
-                 SG_MEGABYTES(sg_placement_least_overhead(placement)), offered_mb);
+    sg_run_wait_for(
+        core,
+        "%.0f MB more memory: it needs about %.0f MB, of which each worker needs %.0f MB beside its "
+        "shards, and its workers have %.0f MB",
+        ceil(SG_MEGABYTES(missing_bytes)), ceil(needed_mb),
+        SG_MEGABYTES(sg_placement_least_overhead(placement)), offered_mb);
     core->run.has_own_need = true;
-    if (core->config.closed && core->n_members >= core->run.job->spec->n_workers_expected)
+    if (core->config.closed && core->n_workers >= core->run.job->spec->n_workers_expected)
         sg_run_fail(core, SG_ENOMEM, "the job does not fit; it takes %s", core->run.waiting_for);
 }
 
-static const sg_member *find_overdue(const sg_coordinator *core)
+static const sg_worker_state *find_overdue(const sg_coordinator *core)
 {
-    for (size_t i = 0; i < core->n_members; i++)
-        if (core->members[i]->is_overdue)
-            return core->members[i];
+    for (size_t i = 0; i < core->n_workers; i++)
+        if (core->workers[i]->is_overdue)
+            return core->workers[i];
     return NULL;
 }
 
-/* An overdue member is to blame only if the job would fit with it. */
-static void lack_room(sg_coordinator *core, sg_placement *placement, uint64_t missing_bytes)
+/* An overdue worker is to blame only if the job would fit with it. */
+static void explain_misfit(sg_coordinator *core, sg_placement *placement, uint64_t missing_bytes)
 {
-    const sg_member *overdue = find_overdue(core);
+    const sg_worker_state *overdue = find_overdue(core);
     if (overdue) {
         describe_workers(core, placement);
         missing_bytes = sg_placement_complete(placement);
     }
     if (overdue && !missing_bytes)
-        sg_plan_wait_for_overdue(core, overdue);
+        sg_run_wait_for_overdue(core, overdue);
     else
         lack_memory(core, placement, missing_bytes);
 }
@@ -226,28 +227,28 @@ static void try_to_place(sg_coordinator *core)
     sg_run *run = &core->run;
     run->has_own_need = run->read != 0;
     if (run->read) {
-        sg_plan_wait(core, "the coordinator to %s",
-                     run->read == run->job->read ? "read its stored rounds" : "find its files");
+        sg_run_wait_for(core, "the coordinator to %s",
+                        run->read == run->job->read ? "read its stored rounds" : "find its files");
         return;
     }
     if (run->job->spec->n_holders && !sg_holders_are_present(core))
         return;
     if (run->is_opening) {
-        sg_plan_wait(core, "the coordinator to restore its rounds");
+        sg_run_wait_for(core, "the coordinator to restore its rounds");
         return;
     }
-    if (!core->n_members) {
-        sg_plan_wait(core, "a worker");
+    if (!core->n_workers) {
+        sg_run_wait_for(core, "a worker");
         return;
     }
     sg_placement placement;
     size_t n_owned = describe(core, &placement);
     uint64_t at_ms = gathered_at_ms(core, n_owned), missing_bytes = 0;
     if (n_owned == SIZE_MAX || at_ms > core->now_ms) {
-        run->plan_at_ms = at_ms;
-        sg_plan_wait(core, "more workers to join");
+        run->place_at_ms = at_ms;
+        sg_run_wait_for(core, "more workers to join");
     } else if ((missing_bytes = sg_placement_complete(&placement))) {
-        lack_room(core, &placement, missing_bytes);
+        explain_misfit(core, &placement, missing_bytes);
     } else {
         adopt(core, &placement);
         run->waiting_for[0] = '\0';
@@ -256,7 +257,7 @@ static void try_to_place(sg_coordinator *core)
     sg_pool_release(&placement.pool);
 }
 
-bool sg_plan_avoid_overdue(sg_coordinator *core)
+bool sg_rebalance_avoid_overdue(sg_coordinator *core)
 {
     if (core->run.job->is_computing)
         return false;
@@ -268,20 +269,20 @@ bool sg_plan_avoid_overdue(sg_coordinator *core)
     return fits;
 }
 
-bool sg_plan_still_fits(sg_coordinator *core)
+bool sg_rebalance_still_fits(sg_coordinator *core)
 {
     sg_run *run = &core->run;
-    if (run->plan_at_ms == SG_NEVER)
+    if (run->place_at_ms == SG_NEVER)
         return true;
-    run->plan_at_ms = SG_NEVER;
+    run->place_at_ms = SG_NEVER;
     sg_placement placement;
     bool fits = describe(core, &placement) != SIZE_MAX && !sg_placement_complete(&placement);
-    for (uint32_t i = 0; fits && i < run->n_slots; i++)
-        fits = sg_indices_contain(&core->members[placement.shards[i].owner]->shards, i);
+    for (uint32_t i = 0; fits && i < run->n_shards; i++)
+        fits = sg_indices_contain(&core->workers[placement.shards[i].owner]->shards, i);
     /* A budget that was given before the bins were known may no longer be there. */
-    for (size_t i = 0; fits && run->job->n_records && i < core->n_members; i++)
-        fits = !core->members[i]->shards.count ||
-               core->members[i]->cache_bytes <= cache_bytes(&placement, i) / 2 * 3 + 2;
+    for (size_t i = 0; fits && run->job->n_records && i < core->n_workers; i++)
+        fits = !core->workers[i]->shards.count ||
+               core->workers[i]->cache_bytes <= cache_bytes(&placement, i) / 2 * 3 + 2;
     sg_pool_release(&placement.pool);
     if (!fits)
         sg_run_suspend(core);
@@ -293,33 +294,33 @@ static void say_what_is_awaited(sg_coordinator *core)
     sg_run *run = &core->run;
     uint64_t at_ms = sg_run_is_waiting(run) ? run->waiting_since_ms + QUIET_WAIT_MS
                                             : run->step_started_ms + run->remind_after_ms;
-    if (sg_run_is_waiting(run) && run->has_said_why)
+    if (sg_run_is_waiting(run) && run->has_logged_wait)
         return;
     if (core->now_ms < at_ms) {
         sg_wake_by(core, at_ms);
         return;
     }
-    run->has_said_why = true;
+    run->has_logged_wait = true;
     run->remind_after_ms *= 2;
     char reason[sizeof run->waiting_for];
-    sg_plan_describe_wait(core, reason, sizeof reason);
+    sg_run_describe_wait(core, reason, sizeof reason);
     sg_log(SG_LOG_INFO, "job %016" PRIx64 " is waiting for %s", run->job->id, reason);
 }
 
-void sg_plan_tick(sg_coordinator *core)
+void sg_rebalance_tick(sg_coordinator *core)
 {
     sg_run *run = &core->run;
-    bool can_plan = run->is_opening || !run->job->is_computing; /* It takes the trainer's estimates. */
-    if (can_plan && run->is_placed)
-        sg_plan_still_fits(core);
-    if (can_plan && !run->is_placed && core->now_ms >= run->plan_at_ms) {
-        run->plan_at_ms = SG_NEVER;
+    bool can_place = run->is_opening || !run->job->is_computing; /* It takes the trainer's estimates. */
+    if (can_place && run->is_placed)
+        sg_rebalance_still_fits(core);
+    if (can_place && !run->is_placed && core->now_ms >= run->place_at_ms) {
+        run->place_at_ms = SG_NEVER;
         try_to_place(core);
     }
     if (!run->job)
         return;
-    if (can_plan)
-        sg_wake_by(core, run->plan_at_ms);
+    if (can_place)
+        sg_wake_by(core, run->place_at_ms);
     sg_overdue_tick(core);
     say_what_is_awaited(core);
 }
@@ -333,20 +334,20 @@ static void open_window(sg_coordinator *core)
     run->window.least_ms = SG_MAX(run->window.least_ms, FIRST_WINDOW_MS);
     if (run->load_ms_per_work == 0)
         run->load_ms_per_work = (double)(core->now_ms - run->placed_ms + 1) / (double)run->largest_share;
-    for (size_t i = 0; i < core->n_members; i++)
-        core->members[i]->window_ms = 0;
+    for (size_t i = 0; i < core->n_workers; i++)
+        core->workers[i]->window_ms = 0;
 }
 
-/* By the time from question to answer, so that a slow link counts as much as a slow processor. */
+/* By the time from request to answer, so that a slow link counts as much as a slow processor. */
 static void measure_speeds(sg_coordinator *core, uint64_t n_rounds)
 {
-    for (size_t i = 0; i < core->n_members; i++) {
-        sg_member *member = core->members[i];
+    for (size_t i = 0; i < core->n_workers; i++) {
+        sg_worker_state *worker = core->workers[i];
         double work = 0;
-        for (size_t k = 0; k < member->shards.count; k++)
-            work += (double)core->run.slots[member->shards.items[k]].size + 1;
+        for (size_t k = 0; k < worker->shards.count; k++)
+            work += (double)core->run.shards[worker->shards.items[k]].size + 1;
         if (work > 0)
-            member->speed = work * (double)n_rounds / (double)(member->window_ms + 1);
+            worker->speed = work * (double)n_rounds / (double)(worker->window_ms + 1);
     }
 }
 
@@ -383,7 +384,7 @@ static bool rebalance(sg_coordinator *core, double round_ms, bool has_newcomer)
     return moves;
 }
 
-bool sg_plan_review(sg_coordinator *core)
+bool sg_rebalance_review(sg_coordinator *core)
 {
     sg_run *run = &core->run;
     if (!run->window.is_open) {
@@ -391,8 +392,8 @@ bool sg_plan_review(sg_coordinator *core)
         return false;
     }
     bool has_newcomer = false;
-    for (size_t i = 0; i < core->n_members; i++)
-        has_newcomer |= !core->members[i]->is_settled;
+    for (size_t i = 0; i < core->n_workers; i++)
+        has_newcomer |= !core->workers[i]->is_settled;
     uint64_t elapsed_ms = core->now_ms - run->window.opened_ms;
     uint64_t n_rounds = run->job->n_rounds_done - run->window.first_round;
     bool is_full = elapsed_ms >= run->window.least_ms && n_rounds >= MIN_WINDOW_ROUNDS;
@@ -400,8 +401,8 @@ bool sg_plan_review(sg_coordinator *core)
         return false;
     if (is_full)
         measure_speeds(core, n_rounds);
-    for (size_t i = 0; i < core->n_members; i++)
-        core->members[i]->is_settled = true;
+    for (size_t i = 0; i < core->n_workers; i++)
+        core->workers[i]->is_settled = true;
     open_window(core);
-    return core->n_members > 1 && rebalance(core, (double)elapsed_ms / (double)n_rounds, has_newcomer);
+    return core->n_workers > 1 && rebalance(core, (double)elapsed_ms / (double)n_rounds, has_newcomer);
 }

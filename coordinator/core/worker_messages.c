@@ -1,0 +1,165 @@
+/* What workers are told: assignments, requests and pieces of shards; and all of those again, when lost. */
+#include <stdlib.h>
+
+#include "common/base/json.h"
+#include "coordinator/core/state.h"
+
+enum { PIECE_BYTES = 4 << 20 };
+
+static void send_buffer(sg_coordinator *core, sg_worker_state *worker, sg_ClusterType type,
+                        const pb_msgdesc_t *fields, const void *body, sg_buf *bulk)
+{
+    sg_blob *blob;
+    if (sg_blob_adopt(bulk, &blob, NULL) != SG_OK)
+        sg_core_out_of_memory(core);
+    sg_send_to_worker(core, worker, type, fields, body, blob);
+    sg_blob_unref(blob);
+}
+
+/* The shards' numbers; then for each its set, and its place in the inventory or its description. */
+static void write_shards(const sg_run *run, const sg_worker_state *worker, sg_buf *out)
+{
+    sg_buf encoded = {0};
+    sg_indices_write(&worker->shards, out);
+    for (size_t i = 0; i < worker->shards.count; i++) {
+        uint32_t index = worker->shards.items[i];
+        const sg_job_shard *shard = &run->shards[index];
+        encoded.size = 0;
+        if (shard->holder)
+            sg_buf_uint(&encoded, shard->position);
+        else if (!worker->hello.in_process)
+            sg_shard_encode(run->job->spec->shards[index], &encoded);
+        sg_buf_uint(out, shard->set);
+        sg_buf_sized(out, sg_buf_bytes(&encoded));
+    }
+    out->failed |= encoded.failed;
+    sg_buf_release(&encoded);
+}
+
+static void send_assignment(sg_coordinator *core, sg_worker_state *worker)
+{
+    sg_Assign body = {.stamp = worker->assignment,
+                      .job_key = worker->job_key,
+                      .cache_bytes = worker->cache_bytes,
+                      .held = worker->shards.count && core->run.job->spec->n_holders};
+    sg_buf bulk = {0};
+    write_shards(&core->run, worker, &bulk);
+    send_buffer(core, worker, sg_ClusterType_MSG_ASSIGN, sg_Assign_fields, &body, &bulk);
+    worker->sent_sequence = core->last_sequence;
+}
+
+static void send_inventory_request(sg_coordinator *core, sg_worker_state *worker)
+{
+    const sg_job *job = core->run.job;
+    sg_TakeInventory body = {.stamp = worker->awaited_stamp, .job = job->id};
+    sg_buf bulk = {0};
+    sg_json_write_sized(job->spec->data_options, &bulk);
+    /* An earlier release's holders cut their files without its schema, and its jobs must find those shards.
+     */
+    if (job->algorithm == job->type->version)
+        sg_buf_put(&bulk, job->spec->initial_result.data, job->spec->initial_result.size);
+    send_buffer(core, worker, sg_ClusterType_MSG_TAKE_INVENTORY, sg_TakeInventory_fields, &body, &bulk);
+}
+
+static void send_request(sg_coordinator *core, sg_worker_state *worker)
+{
+    const sg_run *run = &core->run;
+    sg_Step step = {.stamp = worker->awaited_stamp, .assignment = worker->assignment};
+    if (run->job->spec->n_holders && !worker->has_inventory)
+        send_inventory_request(core, worker);
+    else
+        sg_send_to_worker(core, worker, sg_ClusterType_MSG_STEP, sg_Step_fields, &step, run->request);
+    worker->sent_sequence = core->last_sequence;
+}
+
+void sg_send_assignment(sg_coordinator *core, sg_worker_state *worker, uint64_t job_key, int64_t stamp)
+{
+    worker->job_key = job_key;
+    worker->assignment = stamp;
+    worker->shipment.sequence = 0;
+    send_assignment(core, worker);
+}
+
+void sg_send_request(sg_coordinator *core, sg_worker_state *worker, int64_t stamp)
+{
+    worker->awaited_stamp = stamp;
+    worker->pieces.size = 0;
+    worker->asked_ms = core->now_ms;
+    send_request(core, worker);
+}
+
+static void read_piece(sg_coordinator *core, sg_worker_state *worker, const sg_Report *report)
+{
+    sg_run *run = &core->run;
+    uint32_t index = report->wanted_shard - 1;
+    bool is_on_its_way = worker->shipment.shard == index &&
+                         worker->shipment.offset == report->wanted_offset &&
+                         (worker->shipment.read || report->echo < worker->shipment.sequence);
+    if (!run->is_placed || !sg_indices_contain(&worker->shards, index) || run->shards[index].holder ||
+        is_on_its_way)
+        return;
+    if (!worker->needs_copies) {
+        sg_log(SG_LOG_INFO, "worker %s cannot read the data itself, and is sent its shards",
+               worker->hello.name);
+        worker->needs_copies = true;
+        run->place_at_ms = core->now_ms;
+    }
+    worker->shipment.shard = index;
+    worker->shipment.offset = report->wanted_offset;
+    const sg_shard *shard = run->job->spec->shards[index];
+    sg_buf bytes = {0};
+    if (sg_shard_path(shard)) {
+        sg_shard_encode(shard, &bytes);
+        sg_read read = {.kind = SG_READ_SHARD, .offset = report->wanted_offset, .limit = PIECE_BYTES};
+        worker->shipment.read = sg_reads_start(core, read, &bytes);
+        worker->shipment.read_started_ms = core->now_ms;
+        return;
+    }
+    /* Its rows are in this process's memory. */
+    sg_blob *piece = NULL;
+    sg_error err;
+    bool is_read = sg_shard_read(shard, report->wanted_offset, PIECE_BYTES, &bytes, &err) == SG_OK &&
+                   sg_blob_adopt(&bytes, &piece, &err) == SG_OK;
+    sg_send_shard_piece(core, worker, piece, is_read ? NULL : &err);
+    sg_blob_unref(piece);
+    sg_buf_release(&bytes);
+}
+
+void sg_send_shard_piece(sg_coordinator *core, sg_worker_state *worker, sg_blob *piece, const sg_error *error)
+{
+    worker->shipment.read = 0;
+    if (!sg_indices_contain(&worker->shards, worker->shipment.shard))
+        return;
+    if (error) {
+        sg_run_fail(core, error->status, "neither worker %s nor the coordinator can read the data: %s",
+                    worker->hello.name, error->message);
+        return;
+    }
+    sg_Shipment body = {.job_key = worker->job_key,
+                        .shard = worker->shipment.shard,
+                        .offset = worker->shipment.offset,
+                        .last = sg_blob_bytes(piece).size < PIECE_BYTES};
+    sg_send_to_worker(core, worker, sg_ClusterType_MSG_SHARD, sg_Shipment_fields, &body, piece);
+    worker->shipment.sequence = core->last_sequence;
+    core->totals.shipped_bytes += sg_blob_bytes(piece).size;
+}
+
+/* A connection keeps messages in order. So a message is lost if the report echoes it, or a later message, and
+ * does not show it; and an answer is lost if a report that speaks of it comes first. No timeout is involved,
+ * so nothing is sent twice for being large or slow. */
+void sg_resend_what_was_lost(sg_coordinator *core, sg_worker_state *worker, const sg_Report *report)
+{
+    if (report->echo < worker->sent_sequence)
+        return;
+    bool is_current = !worker->shards.count || (core->run.is_placed && worker->job_key == core->run.key);
+    bool lacks_assignment = worker->assignment && is_current && report->assignment != worker->assignment;
+    bool lacks_answer = worker->awaited_stamp && (report->stamp != worker->awaited_stamp || report->answered);
+    if (lacks_assignment)
+        send_assignment(core, worker);
+    if (lacks_answer)
+        send_request(core, worker);
+    if (lacks_assignment || lacks_answer)
+        core->totals.n_resends++;
+    else if (report->wanted_shard)
+        read_piece(core, worker, report);
+}
