@@ -139,12 +139,12 @@ START_TEST(format_1_is_still_read)
     assert_ok(sg_job_spec_read(&sg_boost_job, (sg_bytes){(const uint8_t *)stored, sizeof stored - 1}, &spec,
                                &test_error));
     sg_buf migrated = {0};
-    uint64_t id = spec->id;
+    uint64_t id = spec->id, given = spec->given_params;
     assert_ok(sg_job_spec_write(spec, &migrated, &test_error));
     sg_job_spec_free(spec);
     assert_ok(sg_job_spec_read(&sg_boost_job, sg_buf_bytes(&migrated), &spec, &test_error));
     sg_buf_release(&migrated);
-    ck_assert(spec->id == id && spec->algorithm == 2 && spec->given_params == 1);
+    ck_assert(spec->id == id && spec->algorithm == 2 && given && spec->given_params == given);
     ck_assert(sg_boost_params(spec)->rounds == 7 && spec->n_holders == 2 && spec->salt == 3);
     ck_assert_str_eq(json_string_value(json_array_get(json_object_get(spec->data_options, "label"), 0)), "y");
     sg_job_spec_free(spec);

@@ -81,7 +81,10 @@ sg_status __wrap_sg_accumulator_add(sg_accumulator *accumulator, const sg_update
     if (sim_current->options.bug == SIM_BUG_NO_DEDUPLICATION)
         accumulator->covered.size = 0;
     sg_sink checked = sim_current->is_unchecked ? sink : (sg_sink){checked_merge, &sink};
-    return __real_sg_accumulator_add(accumulator, &planted, checked, outcome, err);
+    sg_status rc = __real_sg_accumulator_add(accumulator, &planted, checked, outcome, err);
+    if (sim_current->violation[0]) /* Or the core's own assertions would end the test. */
+        *outcome = SG_UPDATE_STALE;
+    return rc;
 }
 
 sg_status __wrap_sg_trainer_advance(sg_trainer *trainer, sg_step *step, sg_error *err)
