@@ -1,9 +1,7 @@
-/* Setting up for boosting, and catching up with the coordinator's trees. */
+/* Makes a worker's state for boosting, and routes its rows to the nodes whose histograms are wanted. */
 #include "boost/engine/booster.h"
 
 #include <stdlib.h>
-
-#include "common/base/hash.h"
 
 void sg_engine_drop_booster(sg_engine *engine)
 {
@@ -59,7 +57,7 @@ static void list_blocks(sg_booster *booster, bool validation)
             booster->blocks[booster->n_blocks++] = &shard->blocks[i];
 }
 
-static sg_status make_booster(sg_engine *engine, sg_error *err)
+sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err)
 {
     const sg_setup *setup = &engine->setup;
     sg_booster *booster = engine->booster = calloc(1, sizeof *booster);
@@ -92,57 +90,44 @@ static sg_status make_booster(sg_engine *engine, sg_error *err)
                              &booster->histograms, err);
 }
 
-/* A model that is continued goes on as if it had never stopped. */
-static sg_status start_softness(sg_booster *booster, sg_error *err)
+sg_status sg_booster_start_tree(sg_booster *booster, sg_error *err)
 {
-    const sg_model *base = booster->engine->base;
-    memset(booster->softness, 0, booster->engine->model->objective.n_outputs * sizeof *booster->softness);
-    for (size_t t = 0; base && t < base->forest.count; t++)
-        SG_TRY(sg_booster_note_tree(booster, &base->forest.trees[t], err));
+    const sg_setup *setup = &booster->engine->setup;
+    SG_TRY(sg_setup_quanta(setup, &booster->largest[booster->n_trees % setup->trees_per_round],
+                           booster->quanta, err));
+    SG_TRY(sg_grower_start(booster->grower, booster->n_trees, booster->quanta, err));
+    if (sg_grower_features(booster->grower))
+        sg_bin_matrix_pick(&booster->matrix, sg_grower_features(booster->grower));
     return SG_OK;
 }
 
-/* A block that is ahead starts over, since taking a float back out of a sum does not restore its bits. */
-static sg_status replay(sg_booster *booster, sg_cursor *request, sg_error *err)
+static sg_status route_block(void *context, size_t index, int thread, sg_error *err)
 {
-    const sg_model *model = booster->engine->model;
-    size_t n_trees = sg_cursor_count(request), first_needed = n_trees;
-    for (size_t b = 0; b < booster->n_blocks; b++) {
-        if (booster->blocks[b]->n_trees > n_trees)
-            sg_row_block_rewind(booster->blocks[b], &model->objective);
-        first_needed = SG_MIN(first_needed, booster->blocks[b]->n_trees);
-    }
-    booster->is_started = false;
-    SG_TRY(start_softness(booster, err));
-    for (booster->n_trees = 0; booster->n_trees < n_trees;) {
-        SG_TRY(sg_tree_read(&booster->received, request, model->schema, model->objective.n_outputs, err));
-        if (booster->n_trees < first_needed) {
-            SG_TRY(sg_booster_note_tree(booster, &booster->received, err));
-            booster->n_trees++;
-        } else {
-            SG_TRY(sg_booster_add_tree(booster, &booster->received, 0, NULL, err));
-        }
-    }
-    return SG_OK;
+    const sg_booster *booster = context;
+    sg_router *router = booster->threads[thread].router;
+    uint64_t round = booster->n_trees / booster->engine->setup.trees_per_round;
+    if (!booster->is_started)
+        sg_bin_matrix_cut_limbs(&booster->matrix, booster->blocks[index],
+                                booster->n_trees % booster->engine->setup.trees_per_round, booster->quanta);
+    return booster->is_started ? sg_route_along(router, booster->blocks[index], &booster->routes, err)
+                               : sg_route_start(router, booster->blocks[index], &round, err);
 }
 
-sg_status sg_step_sync(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
+sg_status sg_booster_build_histograms(sg_booster *booster, sg_histogram_request request, sg_error *err)
 {
-    if (!partial->size) /* It may have the room of a bin finder's answer, which is the largest. */
-        sg_buf_release(partial);
-    sg_engine_read_first_rows(engine, request);
-    sg_bytes setup = sg_cursor_sized(request);
-    uint64_t hash = sg_hash(0, setup);
-    if (hash != engine->setup_hash) {
-        sg_engine_drop_setup(engine);
-        SG_TRY(sg_setup_read(&engine->setup, engine->model, setup, err));
-        engine->setup_hash = hash;
-    }
-    if (!engine->booster) {
-        SG_TRY(sg_engine_bin(engine, err));
-        SG_TRY(make_booster(engine, err));
-    }
-    SG_TRY(replay(engine->booster, request, err));
-    unsigned flags = SG_ROUND_GRADIENTS | (engine->booster->n_trees ? 0 : SG_ROUND_STARTING_LOSS);
-    return sg_booster_report(engine->booster, flags, partial, err);
+    request.quanta = booster->quanta;
+    request.context = booster;
+    if (booster->is_started)
+        SG_TRY(sg_routes_of_batch(&booster->routes, request.tree, request.batch, err));
+    SG_TRY(sg_parallel_for(booster->engine->team, booster->matrix.n_blocks, route_block, booster, err));
+    booster->is_started = true;
+    return sg_histograms_build(booster->histograms, &request, booster->engine->team, err);
+}
+
+sg_summary_scope sg_booster_summary_scope(const sg_booster *booster)
+{
+    const sg_setup *setup = &booster->engine->setup;
+    return (sg_summary_scope){
+        &setup->layout,  setup->n_planes,         booster->is_started ? booster->batch.n_nodes : 0,
+        booster->quanta, booster->mean_gradients, booster->engine->cpu};
 }

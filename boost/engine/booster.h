@@ -4,11 +4,20 @@
 
 #include <pthread.h>
 
-#include "boost/engine/routing.h"
+#include "boost/engine/route_rows.h"
 #include "boost/engine/state.h"
 #include "boost/histograms/build.h"
+#include "boost/splits/summary_search.h"
 #include "boost/trees/quantile_leaves.h"
 #include "model/heads/evaluation.h"
+
+/* What follows a tree. */
+enum {
+    SG_ROUND_ENDS = 1, /* Evaluate the validation sets, and report. */
+    SG_ROUND_GRADIENTS = 2,
+    SG_ROUND_TRAINING_METRICS = 4,
+    SG_ROUND_STARTING_LOSS = 8, /* Never sent: SYNC implies it while there is no tree. */
+};
 
 typedef struct {
     sg_router *router;
@@ -16,7 +25,7 @@ typedef struct {
     void *head_scratch;
     sg_gradient *largest; /* For each of the set-up's gradients. */
     sg_evaluation *evaluations[SG_MAX_SETS];
-    sg_buf report; /* Or sections of a summary. */
+    sg_buf report; /* Or its share of the summaries. */
     sg_search_result *results;
     sg_pair *result_sums;
     void *search_scratch;
@@ -54,6 +63,15 @@ typedef struct sg_booster {
     sg_pool pool;
 } sg_booster;
 
+/* Once the engine's rows are binned. After a failure, sg_engine_drop_booster frees what was made. */
+SG_NODISCARD sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err);
+/* Sets the next tree's quanta from the largest gradients, and picks its features. */
+SG_NODISCARD sg_status sg_booster_start_tree(sg_booster *booster, sg_error *err);
+/* Routes the rows to the batch's nodes, and builds their histograms. The visitor's context is the booster. */
+SG_NODISCARD sg_status sg_booster_build_histograms(sg_booster *booster, sg_histogram_request request,
+                                                   sg_error *err);
+sg_summary_scope sg_booster_summary_scope(const sg_booster *booster);
+
 /* Adds the tree to the margins of the blocks that lack just it. With SG_ROUND_ENDS among the flags it goes on
  * to sg_booster_report, block by block while each is in cache. */
 SG_NODISCARD sg_status sg_booster_add_tree(sg_booster *booster, const sg_tree *tree, unsigned flags,
@@ -64,8 +82,6 @@ SG_NODISCARD sg_status sg_booster_report(sg_booster *booster, unsigned flags, sg
 /* Lists the reachable nodes of a finished tree, and sets its outputs' softness from its leaves. That depends
  * on the tree alone, so engines agree on it, even after a restart. */
 SG_NODISCARD sg_status sg_booster_note_tree(sg_booster *booster, const sg_tree *tree, sg_error *err);
-/* Fades the gradients of rows whose error is small beside the softness. */
-void sg_soften_gradients(const sg_head_batch *batch, double softness, float *g);
 /* Fills in the weights for the refit's current pass. */
 SG_NODISCARD sg_status sg_booster_weigh_residuals(sg_booster *booster, sg_error *err);
 

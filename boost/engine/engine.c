@@ -1,7 +1,8 @@
+/* Makes and frees an engine, and gives it shards. boost/steps/steps.c runs its steps. */
 #include <malloc.h>
 #include <stdlib.h>
 
-#include "boost/engine/joining.h"
+#include "boost/engine/join_shards.h"
 
 sg_status sg_engine_new(int n_threads, uint64_t histogram_bytes, sg_engine **out, sg_error *err)
 {
@@ -10,7 +11,7 @@ sg_status sg_engine_new(int n_threads, uint64_t histogram_bytes, sg_engine **out
     SG_TRY(sg_cpu_choose(&cpu, err));
     if (!(*out = malloc(sizeof **out)))
         return sg_fail_memory(err);
-    **out = (sg_engine){{n_threads}, cpu, histogram_bytes};
+    **out = (sg_engine){.team = {n_threads}, .cpu = cpu, .histogram_bytes = histogram_bytes};
     return SG_OK;
 }
 
@@ -88,59 +89,4 @@ sg_status sg_engine_assign(sg_engine *engine, const sg_engine_shard *shards, siz
     engine->n_shards = n_shards;
     sg_engine_form_groups(engine);
     return SG_OK;
-}
-
-typedef enum { NEEDS_NOTHING, NEEDS_MODEL, NEEDS_BOOSTER } prerequisite;
-
-static const struct {
-    sg_step_handler *run;
-    prerequisite needs;
-} steps[SG_N_STEPS] = {
-    [SG_STEP_PROFILE] = {sg_step_profile, NEEDS_NOTHING},
-    [SG_STEP_TEXTS] = {sg_step_texts, NEEDS_NOTHING},
-    [SG_STEP_LOAD] = {sg_step_load, NEEDS_NOTHING},
-    [SG_STEP_LABELS] = {sg_step_labels, NEEDS_MODEL},
-    [SG_STEP_QUANTILES] = {sg_step_quantiles, NEEDS_MODEL},
-    [SG_STEP_FIND_BINS] = {sg_step_find_bins, NEEDS_MODEL},
-    [SG_STEP_VALUES] = {sg_step_values, NEEDS_MODEL},
-    [SG_STEP_SYNC] = {sg_step_sync, NEEDS_MODEL},
-    [SG_STEP_GROW] = {sg_step_grow, NEEDS_BOOSTER},
-    [SG_STEP_SUMMARIZE] = {sg_step_summarize, NEEDS_BOOSTER},
-    [SG_STEP_FETCH_BINS] = {sg_step_fetch_bins, NEEDS_BOOSTER},
-    [SG_STEP_RESIDUALS] = {sg_step_residuals, NEEDS_BOOSTER},
-    [SG_STEP_FINISH] = {sg_step_finish, NEEDS_BOOSTER},
-};
-
-typedef struct {
-    sg_step_handler *run;
-    sg_engine *engine;
-    sg_cursor *request;
-    sg_buf *partial;
-} step_call;
-
-static sg_status call_step(void *context, sg_error *err)
-{
-    const step_call *call = context;
-    return call->run(call->engine, call->request, call->partial, err);
-}
-
-sg_status sg_engine_run(sg_engine *engine, sg_bytes request, const atomic_bool *cancel, sg_buf *partial,
-                        sg_error *err)
-{
-    sg_cursor in = sg_cursor_of(request);
-    size_t kind = sg_cursor_below(&in, SG_N_STEPS);
-    prerequisite met = engine->booster ? NEEDS_BOOSTER : engine->model ? NEEDS_MODEL : NEEDS_NOTHING;
-    if (in.failed || steps[kind].needs > met)
-        return sg_fail(err, SG_ECORRUPT, "a training step is unknown or out of order");
-    engine->team.cancel = cancel;
-    sg_status rc =
-        sg_team_run(engine->team, call_step, &(step_call){steps[kind].run, engine, &in, partial}, err);
-    if (steps[kind].needs != NEEDS_BOOSTER)
-        sg_engine_trim_heap(engine);
-    if (rc == SG_OK)
-        rc = sg_cursor_finish(&in, "training step", err);
-    if (rc == SG_OK)
-        return sg_buf_status(partial, err);
-    sg_engine_drop_booster(engine);
-    return rc;
 }

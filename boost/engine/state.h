@@ -1,10 +1,11 @@
-/* The inside of an engine, and its answer to each kind of step. */
+/* What a worker holds of a boosting job. */
 #ifndef SG_BOOST_ENGINE_STATE_H
 #define SG_BOOST_ENGINE_STATE_H
 
-#include "boost/engine/block.h"
+#include "boost.pb.h"
 #include "boost/engine/engine.h"
-#include "boost/steps/steps.h"
+#include "boost/engine/row_block.h"
+#include "boost/job.h"
 #include "common/base/parallel.h"
 
 /* A shard goes from rows, to raw chunks once there is a schema, to blocks once there are bins.
@@ -17,7 +18,7 @@ typedef struct sg_held_shard {
     size_t n_raw, n_blocks;
     uint64_t n_rows, first_row;
     sg_buf description; /* What the LOAD step tells of its rows, until they are binned. */
-    /* In a group: see joining.h. */
+    /* In a group: see join_shards.h. */
     bool is_joined;
     uint32_t leader_index;
     struct sg_held_shard *next;
@@ -46,6 +47,7 @@ typedef struct {
 
 struct sg_engine {
     sg_team team;
+    sg_StepHeader step; /* Of the request that it is computing. */
     sg_cpu_level cpu;
     size_t histogram_bytes;
     bool trims_heap, has_first_rows;
@@ -63,13 +65,6 @@ struct sg_engine {
     struct sg_booster *booster;
 };
 
-typedef sg_status sg_step_handler(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err);
-
-sg_step_handler sg_step_profile, sg_step_texts, sg_step_load, sg_step_labels, sg_step_quantiles,
-    sg_step_find_bins, sg_step_values;
-sg_step_handler sg_step_sync, sg_step_grow, sg_step_summarize, sg_step_fetch_bins, sg_step_residuals,
-    sg_step_finish;
-
 /* The shard that has its raw chunks and blocks: itself, unless it is in a group. */
 sg_held_shard *sg_shard_leader(const sg_engine *engine, sg_held_shard *shard);
 /* Call when much has been freed. The C library would keep it, though large arrays do not come from there. */
@@ -79,8 +74,6 @@ void sg_shard_drop_blocks(sg_held_shard *shard);
 /* Gives the training shards, or all that have no blocks, their raw chunks, and lists these in engine->chunks.
  */
 SG_NODISCARD sg_status sg_engine_load_chunks(sg_engine *engine, bool for_binning, sg_error *err);
-/* Reads the number of each shard's first row within its set. */
-void sg_engine_read_first_rows(sg_engine *engine, sg_cursor *request);
 /* Lists the chunk's rows that --valid-fraction holds out, in order, and returns their number. */
 size_t sg_list_held_out(const sg_engine *engine, sg_chunk_place place, uint16_t *rows);
 /* Each row's weight times that of its class, if there are class weights; 0 for a row that is held out. */

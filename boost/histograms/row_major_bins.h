@@ -3,7 +3,7 @@
 #ifndef SG_BOOST_HISTOGRAMS_ROW_MAJOR_BINS_H
 #define SG_BOOST_HISTOGRAMS_ROW_MAJOR_BINS_H
 
-#include "boost/engine/block.h"
+#include "boost/engine/row_block.h"
 #include "common/base/parallel.h"
 
 /* Starts as {0}. */

@@ -1,4 +1,16 @@
+/* Makes a histogram's summary, adds summaries up, and bounds the splits from their sum.
+ * docs/internals/split-search.md derives the bound, and the constants below. */
 #include "boost/kernels/histogram_summary.h"
+
+/* How far a cell's box is widened, in units: half a unit for rounding the excess, half for rounding that of
+ * the missing values, and 0.01 for floating point. */
+#define SLACK_UNITS 1.01
+/* The least unit, as a share of |mean gradient| times the hessians. It keeps the floating-point error of the
+ * excess, which cancellation does not shrink, within that 0.01. */
+#define LEAST_RELATIVE_UNIT 0x1p-30
+/* In quanta, so that a unit is a normal float. */
+#define LEAST_UNIT 0x1p-8
+#define GREATEST_UNIT 0x1p126
 
 enum {
     STEP_BITS = 10,
@@ -48,7 +60,7 @@ SG_INLINE void keep_iterations_apart(void)
     __asm__ volatile("");
 }
 
-/* Continues from the last cell's end. */
+/* Follows the excess through a cell's bins, from `start`, where the last cell ended. */
 SG_INLINE void trace_cell(const sg_pair *slots, size_t n_bins, double mean_gradient, const double *start,
                           sg_summary_cell *out)
 {
@@ -91,10 +103,9 @@ SG_INLINE void summarize(const sg_pair *slots, const sg_summary_frame *frame, sg
         }
     }
     SG_EACH_LANE (lane) {
-        /* The floor keeps a unit far above the rounding errors of the trace. */
-        double unit =
-            greater(span[lane] * (1.0 / MOST_UNITS), fabs(frame->mean_gradient) * weight[lane] * 0x1p-30);
-        uint64_t bits = sg_double_bits(sg_clamp(unit / frame->quantum.g, 0x1p-8, 0x1p126));
+        double unit = greater(span[lane] * (1.0 / MOST_UNITS),
+                              fabs(frame->mean_gradient) * weight[lane] * LEAST_RELATIVE_UNIT);
+        uint64_t bits = sg_double_bits(sg_clamp(unit / frame->quantum.g, LEAST_UNIT, GREATEST_UNIT));
         out->units[lane] = sg_double_of_bits(((bits >> UNIT_DROPPED_BITS) + 1) << UNIT_DROPPED_BITS);
         per_unit[lane] = 1 / (out->units[lane] * frame->quantum.g);
     }
@@ -193,7 +204,8 @@ SG_INLINE double bound_box(const sg_lanes *node, bool plain, double mean_gradien
     return lightest <= heaviest ? bound : -INFINITY;
 }
 
-/* Errs on the low side: by `slack` in the excess, and in the weight by all that rounding may have lost. */
+/* Estimates the score of the split at a cell's end. It errs on the low side: by `slack` in the excess, and in
+ * the weight by all that rounding may have lost. */
 SG_INLINE double guess_at(const sg_lanes *node, bool plain, double mean_gradient, double excess, double slack,
                           double lightest, double heaviest, double slope)
 {
@@ -223,8 +235,7 @@ SG_INLINE void bound_as(const sg_summary_sum *sum, const sg_summary_frame *frame
         const sg_summary_cell *cell = &sum->cells[c];
         double is_wide = cells->edges[c + 1] - cells->edges[c] > 1, is_head = c == 0;
         SG_EACH_LANE (lane) {
-            /* Half a unit for this excess and half for that of the missing values, and a little to spare. */
-            double slack = 1.01 * sum->units[lane], slope = node.slopes[lane];
+            double slack = SLACK_UNITS * sum->units[lane], slope = node.slopes[lane];
             double end = cell->end[lane], least = cell->least[lane], most = cell->most[lane];
             double through = before[lane] + cell->weight[lane], heaviest = through + lost[lane];
             box left = {least - slack, most + slack, through - is_wide * cell->weight[lane], heaviest};

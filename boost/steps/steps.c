@@ -1,117 +1,141 @@
+/* The table of steps, and how the trainer and the engine go through it. */
 #include "boost/steps/steps.h"
 
-#include "common/base/json.h"
-#include "model/predict/predict.h"
+#include <assert.h>
+#include <pb_decode.h>
+#include <pb_encode.h>
 
-void sg_write_json(json_t *json, sg_buf *out)
+static const sg_step_type *const steps[SG_N_STEPS] = {
+    [SG_STEP_PROFILE] = &sg_step_profile,
+    [SG_STEP_TEXTS] = &sg_step_texts,
+    [SG_STEP_LOAD] = &sg_step_load,
+    [SG_STEP_LABELS] = &sg_step_labels,
+    [SG_STEP_QUANTILES] = &sg_step_quantiles,
+    [SG_STEP_FIND_BINS] = &sg_step_find_bins,
+    [SG_STEP_EXACT_VALUES] = &sg_step_exact_values,
+    [SG_STEP_SYNC] = &sg_step_sync,
+    [SG_STEP_GROW] = &sg_step_grow,
+    [SG_STEP_SUMMARIZE] = &sg_step_summarize,
+    [SG_STEP_FETCH_BINS] = &sg_step_fetch_bins,
+    [SG_STEP_RESIDUALS] = &sg_step_residuals,
+    [SG_STEP_FINISH] = &sg_step_finish,
+};
+
+void sg_header_write(const pb_msgdesc_t *fields, const void *header, sg_buf *out)
 {
-    sg_json_write_sized(json, out);
-    json_decref(json);
+    uint8_t bytes[1 + sg_StepHeader_size + sg_RecordHeader_size];
+    pb_ostream_t stream = pb_ostream_from_buffer(bytes, sizeof bytes);
+    bool fits = pb_encode_ex(&stream, fields, header, PB_ENCODE_DELIMITED);
+    assert(fits);
+    sg_buf_put(out, bytes, stream.bytes_written);
 }
 
-sg_status sg_read_json(sg_cursor *in, json_t **out, sg_error *err)
+void sg_header_read(const pb_msgdesc_t *fields, void *header, sg_cursor *in)
 {
-    sg_bytes text = sg_cursor_sized(in);
-    *out = json_loadb((const char *)text.data, text.size, 0, NULL);
-    return *out ? SG_OK : sg_fail(err, SG_ECORRUPT, "malformed JSON in a training step");
-}
-
-sg_status sg_read_schema(sg_cursor *in, sg_schema **out, sg_error *err)
-{
-    json_t *json;
-    SG_TRY(sg_read_json(in, &json, err));
-    sg_status rc = sg_schema_from_json(json, out, err);
-    json_decref(json);
-    return rc;
-}
-
-void sg_model_write_definition(const sg_model *model, sg_buf *out)
-{
-    sg_write_json(sg_options_to_json(sg_params_group((sg_params *)&model->params)), out);
-    sg_write_json(sg_schema_to_json(model->schema), out);
-}
-
-sg_status sg_model_read_definition(sg_bytes written, sg_model **out, sg_error *err)
-{
-    sg_cursor in = sg_cursor_of(written);
-    json_t *settings;
-    sg_schema *schema;
-    SG_TRY(sg_read_json(&in, &settings, err));
-    sg_status rc = sg_read_schema(&in, &schema, err);
-    if (rc == SG_OK)
-        rc = sg_model_new(schema, settings, out, err);
-    json_decref(settings);
-    return rc;
-}
-
-void sg_model_pack(const sg_model *model, sg_bytes definition, sg_buf *out)
-{
-    sg_buf_sized(out, definition);
-    sg_buf_uint(out, (uint64_t)model->params.rounds);
-    sg_objective_write_start(&model->objective, out);
-    for (size_t t = 0; t < model->forest.count; t++)
-        sg_tree_write(&model->forest.trees[t], out);
-}
-
-static sg_status unpack_rest(sg_model *model, sg_cursor *in, sg_error *err)
-{
-    model->params.rounds = (int64_t)sg_cursor_below(in, SG_MAX_ROUNDS + 1);
-    sg_objective_read_start(&model->objective, in);
-    while (in->left) {
-        sg_tree *tree = sg_forest_add(&model->forest);
-        SG_TRY(tree ? sg_tree_read(tree, in, model->schema, model->objective.n_outputs, err)
-                    : sg_fail_memory(err));
-    }
-    SG_TRY(sg_cursor_finish(in, "model", err));
-    return sg_predictor_new(model, &model->predictor, err);
-}
-
-sg_status sg_model_unpack(sg_bytes packed, sg_model **out, sg_error *err)
-{
-    sg_cursor in = sg_cursor_of(packed);
-    *out = NULL;
-    sg_status rc = sg_model_read_definition(sg_cursor_sized(&in), out, err);
-    if (rc == SG_OK)
-        rc = unpack_rest(*out, &in, err);
-    if (rc != SG_OK) {
-        sg_model_free(*out);
-        *out = NULL;
-    }
-    return rc;
-}
-
-void sg_batch_write(const sg_batch *batch, const sg_tree *tree, sg_buf *out)
-{
-    sg_buf_uint(out, batch->oldest_open);
-    sg_buf_uint(out, batch->n_expansions);
-    for (const sg_expansion *at = batch->expansions; at < batch->expansions + batch->n_expansions; at++) {
-        sg_buf_uint(out, at->parent);
-        sg_buf_uint(out, at->searched[0] | at->searched[1] << 1 | at->last << 2);
-        if (at->parent != SG_NO_PARENT)
-            sg_tree_write_split(tree, at->parent, out);
-    }
-}
-
-sg_status sg_batch_read(sg_batch *batch, sg_tree *tree, const sg_setup *setup, sg_cursor *in, sg_error *err)
-{
-    batch->oldest_open = sg_cursor_below(in, SG_MAX_NODES);
-    batch->n_expansions = sg_cursor_below(in, setup->max_batch_nodes + 1);
-    batch->n_nodes = 0;
-    bool valid = batch->n_expansions > 0;
-    for (sg_expansion *at = batch->expansions; valid && at < batch->expansions + batch->n_expansions; at++) {
-        uint32_t parent = sg_cursor_below(in, SG_NO_PARENT + 1), flags = sg_cursor_below(in, 8);
-        *at = (sg_expansion){parent, {flags & 1, flags & 2}, flags & 4};
-        batch->n_nodes += at->searched[0] + at->searched[1];
-        if (parent == SG_NO_PARENT) {
-            valid = batch->n_expansions == 1 && flags % 4 == 1;
-            continue;
-        }
-        valid = flags % 4 && parent < tree->n_nodes && !tree->nodes[parent].left;
-        if (valid)
-            SG_TRY(sg_tree_read_split(tree, parent, in, setup->model->schema, err));
-        valid = valid && tree->nodes[parent].left;
-    }
-    if (!valid || batch->n_nodes > setup->max_batch_nodes)
+    sg_bytes bytes = sg_cursor_sized(in);
+    pb_istream_t stream = pb_istream_from_buffer(bytes.data, bytes.size);
+    if (!pb_decode(&stream, fields, header))
         sg_cursor_fail(in);
-    return in->failed ? sg_fail(err, SG_ECORRUPT, "malformed batch of nodes") : SG_OK;
+}
+
+sg_buf *sg_start_request(sg_trainer *trainer, sg_StepHeader header)
+{
+    /* Only the steps of a round may follow the training set-up, but for those that bring engines up to date.
+     */
+    assert(header.kind == SG_STEP_LOAD || (header.kind >= SG_STEP_SYNC) == (trainer->n_records > 0));
+    trainer->step = header.kind;
+    trainer->request.size = 0;
+    sg_header_write(sg_StepHeader_fields, &header, &trainer->request);
+    return &trainer->request;
+}
+
+static sg_status merge_partial(void *sum, sg_bytes partial, sg_error *err)
+{
+    sg_trainer *trainer = sum;
+    sg_cursor in = sg_cursor_of(partial);
+    SG_TRY(steps[trainer->step]->merge(trainer, &in, err));
+    return sg_cursor_finish(&in, "partial", err);
+}
+
+static sg_status next_step(sg_trainer *trainer, sg_step_sequel *put_request, sg_step *step, sg_error *err)
+{
+    *step = (sg_step){.sink = {merge_partial, trainer}};
+    if (!sg_trainer_is_done(trainer))
+        SG_TRY(put_request(trainer, err));
+    if (!sg_trainer_is_done(trainer))
+        step->request = sg_buf_bytes(&trainer->request);
+    return sg_buf_status(&trainer->request, err);
+}
+
+sg_status sg_trainer_begin(sg_trainer *trainer, bool sole_owner, sg_step *step, sg_error *err)
+{
+    trainer->sole_owner = sole_owner;
+    if (trainer->model) {
+        sg_forest_truncate(&trainer->model->forest,
+                           sg_trainer_n_rounds_done(trainer) * trainer->setup.trees_per_round);
+        return next_step(trainer, sg_ask_load, step, err);
+    }
+    return next_step(trainer, sg_ask_profile, step, err);
+}
+
+sg_status sg_trainer_advance(sg_trainer *trainer, sg_step *step, sg_error *err)
+{
+    return next_step(trainer, steps[trainer->step]->advance, step, err);
+}
+
+void sg_write_first_rows(const sg_trainer *trainer, sg_buf *request)
+{
+    uint64_t n_rows[SG_MAX_SETS] = {0};
+    sg_buf_uint(request, trainer->n_shards);
+    for (size_t i = 0; i < trainer->n_shards; i++) {
+        sg_buf_uint(request, n_rows[trainer->shard_sets[i]]);
+        n_rows[trainer->shard_sets[i]] += trainer->shard_rows[i];
+    }
+}
+
+void sg_engine_read_first_rows(sg_engine *engine, sg_cursor *request)
+{
+    sg_held_shard *shard = engine->shards;
+    engine->has_first_rows = true;
+    for (size_t index = 0, n_shards = sg_cursor_count(request); index < n_shards; index++) {
+        uint64_t first_row = sg_cursor_uint(request);
+        if (shard < engine->shards + engine->n_shards && shard->id.index == index)
+            shard++->first_row = first_row;
+    }
+}
+
+typedef struct {
+    sg_engine *engine;
+    sg_cursor *request;
+    sg_buf *partial;
+} step_call;
+
+static sg_status call_step(void *context, sg_error *err)
+{
+    const step_call *call = context;
+    return steps[call->engine->step.kind]->compute(call->engine, call->request, call->partial, err);
+}
+
+sg_status sg_engine_run(sg_engine *engine, sg_bytes request, const atomic_bool *cancel, sg_buf *partial,
+                        sg_error *err)
+{
+    sg_cursor in = sg_cursor_of(request);
+    sg_header_read(sg_StepHeader_fields, &engine->step, &in);
+    size_t kind = engine->step.kind;
+    sg_step_needs met = engine->booster ? SG_NEEDS_BOOSTER
+                        : engine->model ? SG_NEEDS_MODEL
+                                        : SG_NEEDS_NOTHING;
+    if (in.failed || kind >= SG_N_STEPS || steps[kind]->needs > met || engine->step.n_sets > SG_MAX_SETS ||
+        engine->step.round_flags >= SG_ROUND_STARTING_LOSS)
+        return sg_fail(err, SG_ECORRUPT, "a training step is unknown or out of order");
+    engine->team.cancel = cancel;
+    sg_status rc = sg_team_run(engine->team, call_step, &(step_call){engine, &in, partial}, err);
+    if (steps[kind]->needs != SG_NEEDS_BOOSTER)
+        sg_engine_trim_heap(engine);
+    if (rc == SG_OK)
+        rc = sg_cursor_finish(&in, "training step", err);
+    if (rc == SG_OK)
+        return sg_buf_status(partial, err);
+    sg_engine_drop_booster(engine);
+    return rc;
 }

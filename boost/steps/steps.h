@@ -1,68 +1,67 @@
-/* The requests that the trainer sends and engines answer. Each starts with its kind.
- * docs/architecture.md lists what follows it, and what comes back. */
+/* Training is a sequence of steps, each in the file of its name. The trainer (boost/trainer, in the
+ * coordinator) writes a request; each engine (boost/engine, in a worker) computes a partial from its shards;
+ * the trainer merges those in any order, and advances to the next request.
+ *
+ *   PROFILE...  [TEXTS]  LOAD  LABELS  [QUANTILES...]  FIND_BINS...  [EXACT_VALUES]  SYNC, then for each
+ * round: with one worker:  GROW with several:     for each tree:  (SUMMARIZE  [FETCH_BINS...])...
+ * [RESIDUALS...]  FINISH */
 #ifndef SG_BOOST_STEPS_STEPS_H
 #define SG_BOOST_STEPS_STEPS_H
 
-#include "boost/job.h"
-#include "boost/trees/grower.h"
+#include "boost/engine/booster.h"
+#include "boost/trainer/state.h"
 
 typedef enum {
-    SG_STEP_PROFILE,    /* Read the training shards and say what their columns hold. */
-    SG_STEP_TEXTS,      /* Send the texts of the categories and classes that the model is to have. */
-    SG_STEP_LOAD,       /* Take the schema and settings, read what is not read yet, and count the rows. */
-    SG_STEP_LABELS,     /* Sum the labels, and say how they and the weights are spread. */
-    SG_STEP_QUANTILES,  /* Weigh the labels by range, to find their quantiles. */
-    SG_STEP_FIND_BINS,  /* Count values, to find the bins. */
-    SG_STEP_VALUES,     /* Read the shards again, for values that float32 may have merged. */
-    SG_STEP_SYNC,       /* Bin the rows, catch up with the trees so far, and compute gradients. */
-    SG_STEP_GROW,       /* Grow a whole round: for an engine that has every shard. */
-    SG_STEP_SUMMARIZE,  /* Route rows and summarize the histograms of a batch of nodes. */
-    SG_STEP_FETCH_BINS, /* Send some bins of those histograms. */
-    SG_STEP_RESIDUALS,  /* Sum each leaf's weights by a byte of the residuals, to find their quantile. */
-    SG_STEP_FINISH,     /* Add a finished tree to the scores; after a round's last, evaluate and compute
-                           gradients. */
+    SG_STEP_PROFILE,
+    SG_STEP_TEXTS,
+    SG_STEP_LOAD,
+    SG_STEP_LABELS,
+    SG_STEP_QUANTILES,
+    SG_STEP_FIND_BINS,
+    SG_STEP_EXACT_VALUES,
+    SG_STEP_SYNC,
+    SG_STEP_GROW,
+    SG_STEP_SUMMARIZE,
+    SG_STEP_FETCH_BINS,
+    SG_STEP_RESIDUALS,
+    SG_STEP_FINISH,
     SG_N_STEPS,
 } sg_step_kind;
 
-/* What follows a tree. */
-enum {
-    SG_ROUND_ENDS = 1, /* Evaluate the validation sets, and report. */
-    SG_ROUND_GRADIENTS = 2,
-    SG_ROUND_TRAINING_METRICS = 4,
-    SG_ROUND_FLAG_VALUES = 8,
-    SG_ROUND_STARTING_LOSS = 8, /* Never sent: SYNC implies it while there is no tree. */
-};
+/* What earlier steps must have given an engine. */
+typedef enum { SG_NEEDS_NOTHING, SG_NEEDS_MODEL, SG_NEEDS_BOOSTER } sg_step_needs;
 
-/* The sums of SG_STEP_LABELS, over the rows that are not held out. After these come each output's weighted
- * labels, then each part's weighted predictions from the offsets alone. All follow a second time with
- * each weight above 0 as 1, if there are weights. Then come the spreads: of the weights, and of each label.
- */
-enum { SG_SUM_HELD_OUT_ROWS, SG_SUM_WEIGHTLESS_ROWS, SG_SUM_WEIGHTS, SG_SUM_LABELS };
+/* Writes the next request. A step that has nothing to ask goes on to the one after it. */
+typedef sg_status sg_step_sequel(sg_trainer *trainer, sg_error *err);
 
-static inline size_t sg_n_label_sums(const sg_objective *objective)
-{
-    return SG_SUM_LABELS + objective->n_outputs + objective->n_parts;
-}
+typedef struct {
+    sg_step_needs needs;
+    /* `request` is past its header, which is in engine->step. */
+    sg_status (*compute)(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err);
+    sg_status (*merge)(sg_trainer *trainer, sg_cursor *partial, sg_error *err);
+    sg_step_sequel *advance; /* Once every shard's partial is merged. */
+} sg_step_type;
 
-/* Appends JSON as sized text, and releases it. NULL counts as a lack of memory. */
-void sg_write_json(json_t *json, sg_buf *out);
-SG_NODISCARD sg_status sg_read_json(sg_cursor *in, json_t **out, sg_error *err);
-SG_NODISCARD sg_status sg_read_schema(sg_cursor *in, sg_schema **out, sg_error *err);
+extern const sg_step_type sg_step_profile, sg_step_texts, sg_step_load, sg_step_labels, sg_step_quantiles,
+    sg_step_find_bins, sg_step_exact_values, sg_step_sync, sg_step_grow, sg_step_summarize,
+    sg_step_fetch_bins, sg_step_residuals, sg_step_finish;
 
-/* A model's schema and settings, and a model without trees made from them. */
-void sg_model_write_definition(const sg_model *model, sg_buf *out);
-SG_NODISCARD sg_status sg_model_read_definition(sg_bytes written, sg_model **out, sg_error *err);
+sg_step_sequel sg_ask_profile, sg_ask_texts, sg_ask_load, sg_ask_labels, sg_ask_quantiles, sg_ask_find_bins,
+    sg_ask_exact_values, sg_ask_sync, sg_ask_summarize, sg_ask_fetch_bins, sg_ask_residuals, sg_ask_finish,
+    sg_start_round, sg_start_tree, sg_end_round;
 
-/* A whole model on its way to a caller's memory, which the file's text would take many times as long to
- * reach. `definition` is what sg_model_write_definition gave. *out is ready to predict, or NULL on failure.
- */
-void sg_model_pack(const sg_model *model, sg_bytes definition, sg_buf *out);
-SG_NODISCARD sg_status sg_model_unpack(sg_bytes packed, sg_model **out, sg_error *err);
+/* Starts the next request, and returns it for the rest to be appended. */
+sg_buf *sg_start_request(sg_trainer *trainer, sg_StepHeader header);
+/* The same for a step that ends a round, and so gets a report. */
+sg_buf *sg_ask_round_end(sg_trainer *trainer, sg_step_kind kind);
+void sg_clear_report(sg_trainer *trainer);
+SG_NODISCARD sg_status sg_merge_report(sg_trainer *trainer, sg_cursor *partial, sg_error *err);
 
-/* A batch, with the splits of its parents. Reading puts these into the tree; the batch has room for
- * max_nodes. */
-void sg_batch_write(const sg_batch *batch, const sg_tree *tree, sg_buf *out);
-SG_NODISCARD sg_status sg_batch_read(sg_batch *batch, sg_tree *tree, const sg_setup *setup, sg_cursor *in,
-                                     sg_error *err);
+/* A message of proto/boost.proto, after its size. Malformed bytes fail the cursor. */
+void sg_header_write(const pb_msgdesc_t *fields, const void *header, sg_buf *out);
+void sg_header_read(const pb_msgdesc_t *fields, void *header, sg_cursor *in);
+/* The number of each shard's first row within its set, on which random draws depend. */
+void sg_write_first_rows(const sg_trainer *trainer, sg_buf *request);
+void sg_engine_read_first_rows(sg_engine *engine, sg_cursor *request);
 
 #endif

@@ -1,16 +1,28 @@
-/* The inside of a trainer. */
+/* What the coordinator holds of a boosting job. */
 #ifndef SG_BOOST_TRAINER_STATE_H
 #define SG_BOOST_TRAINER_STATE_H
 
 #include "boost/labels/quantile_selection.h"
 #include "boost/labels/spread.h"
-#include "boost/splits/distributed_search.h"
-#include "boost/steps/steps.h"
+#include "boost/splits/summary_search.h"
 #include "boost/trainer/trainer.h"
+#include "boost/trees/grower.h"
 #include "boost/trees/quantile_leaves.h"
 #include "common/reduce/exact_sum.h"
 #include "data/schema/unseen_categories.h"
 #include "model/heads/evaluation.h"
+#include "model/packed.h"
+
+/* The sums of SG_STEP_LABELS, over the rows that are not held out. After these come each output's weighted
+ * labels, then each part's weighted predictions from the offsets alone. All follow a second time with
+ * each weight above 0 as 1, if there are weights. Then come the spreads: of the weights, and of each label.
+ */
+enum { SG_SUM_HELD_OUT_ROWS, SG_SUM_WEIGHTLESS_ROWS, SG_SUM_WEIGHTS, SG_SUM_LABELS };
+
+static inline size_t sg_n_label_sums(const sg_objective *objective)
+{
+    return SG_SUM_LABELS + objective->n_outputs + objective->n_parts;
+}
 
 struct sg_trainer {
     const sg_job_spec *spec;
@@ -20,7 +32,7 @@ struct sg_trainer {
     sg_buf *shard_descriptions; /* For sg_set_check, during the LOAD step. */
     sg_cpu_level cpu;
     bool sole_owner;
-    sg_step_kind step;
+    uint32_t step; /* The sg_step_kind of the request. */
     sg_buf request;
 
     /* Before the first tree. */
@@ -62,29 +74,15 @@ struct sg_trainer {
     sg_pool pool;
 };
 
-/* A step is two functions: one merges a partial, the other uses the sum and puts the next request. */
-typedef sg_status sg_step_merger(sg_trainer *trainer, sg_cursor *partial, sg_error *err);
-typedef sg_status sg_step_sequel(sg_trainer *trainer, sg_error *err);
-
-sg_step_merger sg_merge_profile, sg_merge_texts, sg_merge_load, sg_merge_labels, sg_merge_quantiles,
-    sg_merge_find_bins, sg_merge_values;
-sg_step_merger sg_merge_report, sg_merge_grown, sg_merge_summarize, sg_merge_fetch_bins, sg_merge_residuals,
-    sg_merge_finish;
-sg_step_sequel sg_after_profile, sg_after_texts, sg_after_load, sg_after_labels, sg_after_quantiles,
-    sg_after_find_bins, sg_after_values;
-sg_step_sequel sg_after_sync, sg_after_round, sg_after_summarize, sg_after_residuals, sg_after_finish;
-
-/* Starts the next request, and returns it for the rest to be appended. */
-sg_buf *sg_trainer_ask(sg_trainer *trainer, sg_step_kind step);
-sg_step_sequel sg_ask_profile, sg_ask_load, sg_ask_find_bins, sg_ask_sync;
-/* Goes on to the bin finder once each label that needs them has its quantile and its delta. */
-sg_step_sequel sg_ask_quantiles;
 uint64_t sg_trainer_n_training_rows(const sg_trainer *trainer);
 /* From the counts of the LOAD step. */
 SG_NODISCARD sg_status sg_trainer_warn_of_unseen(sg_trainer *trainer, sg_error *err);
 /* Appends to the text in `out`. */
 void sg_trainer_add_data_warnings(const sg_trainer *trainer, char *out, size_t size);
-void sg_write_first_rows(const sg_trainer *trainer, sg_buf *request);
+/* The place of the growing tree among those of its round. */
+size_t sg_trainer_tree_in_round(const sg_trainer *trainer);
+/* Makes the schema and the model from the merged profile, and asks for LOAD. */
+SG_NODISCARD sg_status sg_trainer_start_model(sg_trainer *trainer, sg_error *err);
 
 /* Takes the model, which has its schema and settings, as the job's. */
 SG_NODISCARD sg_status sg_trainer_adopt_model(sg_trainer *trainer, sg_model *model, sg_error *err);

@@ -1,26 +1,7 @@
-/* The table of steps, and the trainer's life. */
+/* Makes and frees a trainer. boost/steps/steps.c takes it through the steps. */
 #include <stdlib.h>
 
 #include "boost/trainer/state.h"
-
-static const struct {
-    sg_step_merger *merge;
-    sg_step_sequel *after;
-} steps[SG_N_STEPS] = {
-    [SG_STEP_PROFILE] = {sg_merge_profile, sg_after_profile},
-    [SG_STEP_TEXTS] = {sg_merge_texts, sg_after_texts},
-    [SG_STEP_LOAD] = {sg_merge_load, sg_after_load},
-    [SG_STEP_LABELS] = {sg_merge_labels, sg_after_labels},
-    [SG_STEP_QUANTILES] = {sg_merge_quantiles, sg_after_quantiles},
-    [SG_STEP_FIND_BINS] = {sg_merge_find_bins, sg_after_find_bins},
-    [SG_STEP_VALUES] = {sg_merge_values, sg_after_values},
-    [SG_STEP_SYNC] = {sg_merge_report, sg_after_sync},
-    [SG_STEP_GROW] = {sg_merge_grown, sg_after_round},
-    [SG_STEP_SUMMARIZE] = {sg_merge_summarize, sg_after_summarize},
-    [SG_STEP_FETCH_BINS] = {sg_merge_fetch_bins, sg_after_summarize},
-    [SG_STEP_RESIDUALS] = {sg_merge_residuals, sg_after_residuals},
-    [SG_STEP_FINISH] = {sg_merge_finish, sg_after_finish},
-};
 
 static sg_status check_and_load(sg_trainer *trainer, sg_error *err)
 {
@@ -101,44 +82,15 @@ void sg_trainer_free(sg_trainer *trainer)
     free(trainer);
 }
 
-sg_buf *sg_trainer_ask(sg_trainer *trainer, sg_step_kind step)
+uint64_t sg_trainer_n_training_rows(const sg_trainer *trainer)
 {
-    trainer->step = step;
-    trainer->request.size = 0;
-    sg_buf_uint(&trainer->request, step);
-    return &trainer->request;
+    uint64_t n_rows = 0;
+    for (size_t i = 0; i < trainer->n_shards; i++)
+        n_rows += trainer->shard_sets[i] ? 0 : trainer->shard_rows[i];
+    return n_rows;
 }
 
-static sg_status merge_partial(void *sum, sg_bytes partial, sg_error *err)
+size_t sg_trainer_tree_in_round(const sg_trainer *trainer)
 {
-    sg_trainer *trainer = sum;
-    sg_cursor in = sg_cursor_of(partial);
-    SG_TRY(steps[trainer->step].merge(trainer, &in, err));
-    return sg_cursor_finish(&in, "partial", err);
-}
-
-static sg_status next_step(sg_trainer *trainer, sg_step_sequel *put_request, sg_step *step, sg_error *err)
-{
-    *step = (sg_step){.sink = {merge_partial, trainer}};
-    if (!sg_trainer_is_done(trainer))
-        SG_TRY(put_request(trainer, err));
-    if (!sg_trainer_is_done(trainer))
-        step->request = sg_buf_bytes(&trainer->request);
-    return sg_buf_status(&trainer->request, err);
-}
-
-sg_status sg_trainer_begin(sg_trainer *trainer, bool sole_owner, sg_step *step, sg_error *err)
-{
-    trainer->sole_owner = sole_owner;
-    if (trainer->model) {
-        sg_forest_truncate(&trainer->model->forest,
-                           sg_trainer_n_rounds_done(trainer) * trainer->setup.trees_per_round);
-        return next_step(trainer, sg_ask_load, step, err);
-    }
-    return next_step(trainer, sg_ask_profile, step, err);
-}
-
-sg_status sg_trainer_advance(sg_trainer *trainer, sg_step *step, sg_error *err)
-{
-    return next_step(trainer, steps[trainer->step].after, step, err);
+    return trainer->model->forest.count % trainer->setup.trees_per_round;
 }

@@ -1,6 +1,6 @@
 /* A summary of several workers' histograms finds the very split of a full search of their sum. */
 #include "boost/histograms/packing.h"
-#include "boost/splits/distributed_search.h"
+#include "boost/splits/summary_search.h"
 #include "boost/trees/grower.h"
 #include "tests/kernels/levels.h"
 

@@ -1,0 +1,448 @@
+/* Both sides of the split search over several workers: what a worker writes, then how the coordinator
+ * searches it. The best split of each node goes on to sg_grower_accept, in boost/trees/grower.c. */
+#include "boost/splits/summary_search.h"
+
+#include <stdlib.h>
+
+#include "boost/histograms/packing.h"
+#include "boost/trees/grower.h"
+#include "common/base/parallel.h"
+
+/* The worker's side. */
+
+static void write_contents(const sg_summary_scope *scope, const sg_section_view *view, sg_buf *out)
+{
+    const sg_section *section = view->section;
+    if (!section->cells.count) {
+        for (size_t plane = 0; plane < scope->n_planes; plane++)
+            sg_pack[scope->cpu](view->slots + plane * view->plane_stride, section->n_slots,
+                                scope->quanta[plane], out);
+        return;
+    }
+    sg_histogram_summary summary;
+    sg_summary_frame frame = sg_summary_frame_of(scope, view->place, section);
+    sg_summarize[scope->cpu](view->slots, &frame, &summary);
+    sg_pack_summary[scope->cpu](&summary, section->cells.count, out);
+}
+
+void sg_write_section_summary(const sg_summary_scope *scope, const sg_section_view *view, sg_buf *out)
+{
+    const sg_layout *layout = scope->layout;
+    sg_buf_uint(out, view->place * layout->n_sections + (size_t)(view->section - layout->sections));
+    if (view->section == layout->sections) {
+        sg_buf_uint(out, view->n_rows);
+        for (size_t plane = 0; plane < scope->n_planes; plane++)
+            sg_pack[scope->cpu](&view->totals[plane], 1, scope->quanta[plane], out);
+    }
+    sg_buf_extend(out, sizeof(sg_section_size));
+    size_t start = out->size;
+    write_contents(scope, view, out);
+    sg_section_size size = (sg_section_size)(out->size - start);
+    if (!out->failed)
+        memcpy(out->data + start - sizeof size, &size, sizeof size);
+}
+
+/* Sums of many bins are packed apart from single ones, which are narrower. */
+typedef struct {
+    sg_buf heads, bins;
+    const sg_pair *slots; /* Of the last span's feature. */
+    size_t stride;
+    size_t n_summed; /* Its bins in `running`, with the missing one, which is not. */
+    sg_pair running;
+} reply;
+
+static void add_span(reply *self, size_t first, size_t end)
+{
+    const sg_pair *slots = self->slots;
+    size_t stride = self->stride;
+    self->running = sg_pair_add(
+        self->running, sg_pair_sum(slots + self->n_summed * stride, stride, first + 1 - self->n_summed));
+    self->n_summed = first + 1;
+    sg_buf_put(&self->heads, (sg_pair[]){slots[0], self->running}, 2 * sizeof *slots);
+    sg_pair *to = sg_buf_extend(&self->bins, (end - first - 1) * sizeof *to);
+    for (size_t bin = first + 1; to && bin < end; bin++)
+        *to++ = slots[bin * stride];
+}
+
+/* A request lists spans of bins: the rising number of the lane among those of all nodes' sections, as a
+ * difference; the first bin; and how many follow. The answer has for each the missing values and the sum of
+ * the bins up to the first; then the following bins of all. */
+sg_status sg_write_requested_bins(const sg_summary_scope *scope, sg_bin_source source, sg_cursor *request,
+                                  sg_buf *out, sg_error *err)
+{
+    const sg_layout *layout = scope->layout;
+    reply answer = {0};
+    for (size_t lane = 0, n_lanes = scope->n_nodes * layout->n_sections * SG_LANES; request->left;) {
+        size_t step = sg_cursor_below(request, n_lanes - lane);
+        lane += step;
+        const sg_section *section = &layout->sections[lane / SG_LANES % layout->n_sections];
+        size_t first = sg_cursor_below(request, section->cells.count ? section->n_bins : 0);
+        size_t end = first + 1 + sg_cursor_below(request, section->n_bins - first);
+        if (request->failed || lane % SG_LANES >= section->n_features) {
+            sg_cursor_fail(request);
+            break;
+        }
+        if (step || !answer.slots || first + 1 < answer.n_summed) {
+            answer = (reply){answer.heads, answer.bins, .n_summed = 1};
+            answer.slots = source.find(source.context, lane / SG_LANES / layout->n_sections, section,
+                                       lane % SG_LANES, &answer.stride);
+        }
+        add_span(&answer, first, end);
+    }
+    sg_buf *parts[] = {&answer.heads, &answer.bins};
+    for (size_t i = 0; i < SG_COUNT(parts); i++) {
+        sg_pack[scope->cpu]((const sg_pair *)parts[i]->data, parts[i]->size / sizeof(sg_pair), *scope->quanta,
+                            out);
+        out->failed |= parts[i]->failed;
+        sg_buf_release(parts[i]);
+    }
+    sg_pack_finish(out);
+    return sg_cursor_finish(request, "request for bins", err);
+}
+
+/* The coordinator's side. */
+
+/* Neighbouring cells whose bins are fetched. */
+typedef struct {
+    uint32_t lane; /* Among those of the node's sections. */
+    uint16_t first_bin, end_bin;
+} bin_span;
+
+typedef struct {
+    double fetched_from; /* The cells whose bounds reach this have been asked for. NaN at first. */
+    bin_span *spans;     /* Of the last request. */
+    size_t n_spans, spans_capacity;
+    size_t first_head, first_bin; /* Where the answers to those are. */
+} summarized_node;
+
+typedef struct {
+    sg_pair *slots;           /* One section, in all planes. */
+    double *bounds, *highest; /* By cell and lane, and the greatest by section and lane. */
+    void *search_scratch;
+} summary_search_thread;
+
+/* Workers' summaries are kept as they came, and a section is summed only as it is searched: in cache, and by
+ * any thread. */
+struct sg_summary_search {
+    sg_summary_scope scope;
+    int n_threads;
+    size_t max_nodes;
+    const sg_node_rules *rules;
+
+    sg_buf partials;
+    size_t n_partials;
+    size_t *places; /* Of each section in `partials`, by worker, node and section. */
+    size_t places_capacity;
+
+    /* By node. */
+    float *mean_gradients;
+    summarized_node *nodes;
+    sg_search_result *results;
+    sg_pair *result_sums;
+
+    sg_pair *fetched; /* Two for each span, then the bins. */
+    size_t n_heads, n_bins, fetched_capacity;
+    summary_search_thread *threads;
+    sg_pool pool;
+};
+
+/* Bounds are computed in floating point, so they must miss a score by more than rounding can explain. See
+ * "Floating point" in docs/internals/split-search.md. */
+#define SCORE_TOLERANCE 1e-9
+
+typedef struct {
+    const sg_summary_search *owner;
+    const sg_layout *layout;
+    size_t index;
+    summarized_node *node;
+    const summary_search_thread *own;
+    sg_search search;
+    bool is_malformed;
+} node_search;
+
+static sg_cursor open_section(const node_search *in, size_t worker, const sg_section *section)
+{
+    const sg_summary_search *self = in->owner;
+    size_t at = self->places[(worker * self->scope.n_nodes + in->index) * in->layout->n_sections +
+                             (size_t)(section - in->layout->sections)];
+    return (sg_cursor){self->partials.data + at, self->partials.size - at};
+}
+
+static void search_whole(node_search *in, const sg_section *section)
+{
+    const sg_summary_scope *scope = &in->owner->scope;
+    sg_pair *slots = memset(in->own->slots, 0, scope->n_planes * section->n_slots * sizeof *slots);
+    for (size_t worker = 0; worker < in->owner->n_partials; worker++) {
+        sg_cursor from = open_section(in, worker, section);
+        for (size_t plane = 0; plane < scope->n_planes; plane++)
+            sg_unpack_add[scope->cpu](slots + plane * section->n_slots, section->n_slots,
+                                      scope->quanta[plane], &from);
+        in->is_malformed |= from.failed;
+    }
+    sg_search_section(&in->search, section, slots, section->n_slots);
+}
+
+/* Fills in the section's bounds, and returns a score that its best split is likely to reach. */
+static double bound_section(node_search *in, const sg_section *section)
+{
+    sg_cpu_level cpu = in->search.cpu;
+    sg_summary_frame frame = sg_summary_frame_of(&in->owner->scope, in->index, section);
+    sg_summary_sum sum;
+    for (size_t worker = 0; worker < in->owner->n_partials; worker++) {
+        sg_histogram_summary summary;
+        sg_cursor from = open_section(in, worker, section);
+        sg_unpack_summary[cpu](&summary, section->cells.count, &from);
+        sg_add_summary[cpu](&sum, worker == 0, &summary, &frame);
+        in->is_malformed |= from.failed;
+    }
+    sg_lanes lanes = sg_search_lanes(&in->search, section, NULL);
+    sg_lane_bounds by_lane;
+    sg_bound_summary[cpu](&sum, &frame, &lanes, in->own->bounds + section->first_cell * SG_LANES, &by_lane);
+    double likely = -INFINITY, *highest = in->own->highest + (section - in->layout->sections) * SG_LANES;
+    for (size_t lane = 0; lane < section->n_features; lane++) {
+        bool is_allowed = sg_rules_allow(in->search.rules, section->features[lane]);
+        highest[lane] = is_allowed ? by_lane.highest[lane] : -INFINITY;
+        likely = is_allowed ? SG_MAX(likely, by_lane.likely[lane]) : likely;
+    }
+    return likely;
+}
+
+/* Lists the lane's cells that reach `from` and are not fetched yet. False if memory is short. */
+static bool open_lane(const node_search *in, uint32_t lane, double from)
+{
+    const sg_section *section = &in->layout->sections[lane / SG_LANES];
+    const double *bounds = in->own->bounds + section->first_cell * SG_LANES + lane % SG_LANES;
+    summarized_node *node = in->node;
+    for (size_t first = 0, end; first < section->cells.count; first = end + 1) {
+        end = first;
+        while (end < section->cells.count && bounds[end * SG_LANES] >= from &&
+               !(bounds[end * SG_LANES] >= node->fetched_from))
+            end++;
+        if (end == first)
+            continue;
+        if (!SG_GROW(node->spans, node->spans_capacity, node->n_spans + 1))
+            return false;
+        node->spans[node->n_spans++] =
+            (bin_span){lane, section->cells.edges[first], section->cells.edges[end]};
+    }
+    return true;
+}
+
+/* False if memory is short. */
+static bool open_cells(const node_search *in, double from)
+{
+    for (uint32_t s = 0; s < in->layout->n_sections; s++) {
+        const sg_section *section = &in->layout->sections[s];
+        for (uint32_t lane = s * SG_LANES; section->cells.count && lane < s * SG_LANES + section->n_features;
+             lane++)
+            if (in->own->highest[lane] > from && !open_lane(in, lane, from))
+                return false;
+    }
+    in->node->fetched_from = from;
+    return true;
+}
+
+/* `head` has the missing values and the sum up to the span's first bin, and `bins` those that follow. */
+static void search_span(const node_search *in, bin_span span, const sg_pair *head, const sg_pair *bins)
+{
+    const sg_node_rules *rules = in->search.rules;
+    sg_search_result *result = in->search.result;
+    uint32_t feature = in->layout->sections[span.lane / SG_LANES].features[span.lane % SG_LANES];
+    sg_lanes node = {.total = result->total, rules->leaf, {rules->slopes ? rules->slopes[feature] : 0}};
+    uint32_t n_directions = head[0].g != 0 || head[0].h != 0 ? 2 : 1;
+    for (uint32_t missing_left = 0; missing_left < n_directions; missing_left++) {
+        sg_run_split found;
+        sg_scan_run[in->search.cpu](&node, missing_left ? sg_pair_add(head[1], head[0]) : head[1], bins,
+                                    span.end_bin - span.first_bin - 1U, result->best.score, &found);
+        uint32_t rank = 2 * (span.first_bin + found.n_bins) + missing_left;
+        if (sg_split_beats(found.score, feature, rank, &result->best))
+            sg_split_set(&result->best, found.score, feature, rank, found.left);
+    }
+}
+
+static void search_fetched(const node_search *in)
+{
+    summarized_node *node = in->node;
+    for (size_t i = 0, first = in->owner->n_heads + node->first_bin; i < node->n_spans; i++) {
+        search_span(in, node->spans[i], in->owner->fetched + node->first_head + 2 * i,
+                    in->owner->fetched + first);
+        first += node->spans[i].end_bin - node->spans[i].first_bin - 1U;
+    }
+    node->n_spans = 0;
+}
+
+static double less_rounding(double score)
+{
+    return score - SCORE_TOLERANCE * fabs(score);
+}
+
+/* Searches what is new of a node, and lists the spans that are still needed. */
+static sg_status search_node(void *context, size_t index, int thread, sg_error *err)
+{
+    const sg_summary_search *self = context;
+    const summary_search_thread *own = &self->threads[thread];
+    node_search in = {
+        self,  self->scope.layout,
+        index, &self->nodes[index],
+        own,   {&self->rules[index], &self->results[index], self->scope.cpu, own->search_scratch}};
+    const sg_section *sections = in.layout->sections, *end = sections + in.layout->n_sections;
+    bool is_first = isnan(in.node->fetched_from);
+    for (const sg_section *section = sections; is_first && section < end; section++)
+        if (!section->cells.count)
+            search_whole(&in, section);
+    search_fetched(&in);
+    double certain = less_rounding(
+        fmax(in.search.result->best.score, sg_score_to_beat(in.search.rules, in.search.result)));
+    if (certain >= in.node->fetched_from)
+        return SG_OK;
+    double likely = -INFINITY;
+    for (const sg_section *section = sections; section < end; section++)
+        if (section->cells.count)
+            likely = fmax(likely, bound_section(&in, section));
+    if (in.is_malformed)
+        return sg_fail(err, SG_ECORRUPT, "malformed summary");
+    bool has_room = !is_first || !(less_rounding(likely) > certain) || open_cells(&in, less_rounding(likely));
+    if (has_room && !in.node->n_spans)
+        has_room = open_cells(&in, certain);
+    return has_room ? SG_OK : sg_fail_memory(err);
+}
+
+/* Waking a thread costs about as much as summing this many sections. */
+enum { SECTIONS_A_THREAD = 256 };
+
+sg_status sg_summary_search_new(const sg_summary_scope *scope, int n_threads, sg_summary_search **out,
+                                sg_error *err)
+{
+    const sg_layout *layout = scope->layout;
+    sg_summary_search *self = *out = calloc(1, sizeof *self);
+    if (!self)
+        return sg_fail_memory(err);
+    *self = (sg_summary_search){*scope, n_threads};
+    sg_pool *pool = &self->pool;
+    self->scope.mean_gradients = SG_POOL_NEW(pool, self->mean_gradients, scope->n_nodes);
+    self->max_nodes = SG_POOL_NEW(pool, self->nodes, scope->n_nodes) ? scope->n_nodes : 0;
+    SG_POOL_NEW(pool, self->results, scope->n_nodes);
+    SG_POOL_NEW(pool, self->result_sums, scope->n_nodes * 2 * scope->n_planes);
+    SG_POOL_NEW(pool, self->threads, (size_t)n_threads);
+    for (int thread = 0; thread < n_threads && !pool->failed; thread++) {
+        summary_search_thread *own = &self->threads[thread];
+        SG_POOL_NEW(pool, own->slots, scope->n_planes * sg_layout_most_section_slots(layout));
+        SG_POOL_NEW(pool, own->bounds, layout->n_cells * SG_LANES);
+        SG_POOL_NEW(pool, own->highest, layout->n_sections * SG_LANES);
+        own->search_scratch = sg_pool_alloc(pool, sg_search_scratch_bytes(layout, scope->n_planes), 1);
+    }
+    return pool->failed ? sg_fail_memory(err) : SG_OK;
+}
+
+void sg_summary_search_free(sg_summary_search *self)
+{
+    if (!self)
+        return;
+    for (size_t node = 0; node < self->max_nodes; node++)
+        free(self->nodes[node].spans);
+    sg_pool_release(&self->pool);
+    sg_buf_release(&self->partials);
+    free(self->places);
+    free(self->fetched);
+    free(self);
+}
+
+void sg_summary_search_start(sg_summary_search *self, const sg_node_rules *rules, size_t n_nodes,
+                             sg_buf *request)
+{
+    size_t n_planes = self->scope.n_planes;
+    self->rules = rules;
+    self->scope.n_nodes = n_nodes;
+    self->n_partials = self->partials.size = self->n_heads = 0;
+    for (size_t node = 0; node < n_nodes; node++) {
+        self->results[node] =
+            (sg_search_result){.best.score = -INFINITY, .sums = self->result_sums + node * 2 * n_planes};
+        self->nodes[node].fetched_from = NAN;
+        self->nodes[node].n_spans = 0;
+        self->mean_gradients[node] = rules[node].mean_gradient;
+    }
+    memset(self->result_sums, 0, n_nodes * 2 * n_planes * sizeof *self->result_sums);
+    sg_buf_put(request, self->mean_gradients, n_nodes * sizeof *self->mean_gradients);
+}
+
+static void merge_total(sg_summary_search *self, size_t node, sg_cursor *in)
+{
+    const sg_summary_scope *scope = &self->scope;
+    sg_search_result *result = &self->results[node];
+    result->n_rows += sg_cursor_uint(in);
+    for (size_t plane = 0; plane < scope->n_planes; plane++)
+        sg_unpack_add[scope->cpu](&result->sums[plane], 1, scope->quanta[plane], in);
+    sg_search_result_set_total(result, self->rules[node].shape);
+}
+
+sg_status sg_summary_search_merge(sg_summary_search *self, sg_cursor *in, sg_error *err)
+{
+    size_t n_sections = self->scope.layout->n_sections, n = self->scope.n_nodes * n_sections;
+    sg_buf_put(&self->partials, in->at, in->left);
+    if (self->partials.failed || !SG_GROW(self->places, self->places_capacity, (self->n_partials + 1) * n))
+        return sg_fail_memory(err);
+    size_t *places = memset(self->places + self->n_partials++ * n, 0, n * sizeof *places);
+    for (size_t i = 0; i < n && !in->failed; i++) {
+        size_t number = sg_cursor_below(in, n);
+        if (number % n_sections == 0)
+            merge_total(self, number / n_sections, in);
+        sg_section_size size;
+        sg_cursor_get(in, &size, sizeof size);
+        if (places[number])
+            sg_cursor_fail(in);
+        places[number] = self->partials.size - in->left;
+        sg_cursor_take(in, size);
+    }
+    sg_unpack_finish(in);
+    return SG_OK;
+}
+
+static void write_request(sg_summary_search *self, sg_buf *request)
+{
+    size_t n_lanes = self->scope.layout->n_sections * SG_LANES;
+    self->n_heads = self->n_bins = 0;
+    for (size_t index = 0, last_lane = 0; index < self->scope.n_nodes; index++) {
+        summarized_node *node = &self->nodes[index];
+        node->first_head = self->n_heads;
+        node->first_bin = self->n_bins;
+        for (size_t i = 0; i < node->n_spans; i++) {
+            bin_span span = node->spans[i];
+            size_t lane = index * n_lanes + span.lane, n_following = span.end_bin - span.first_bin - 1U;
+            sg_buf_uint(request, lane - last_lane);
+            sg_buf_uint(request, span.first_bin);
+            sg_buf_uint(request, n_following);
+            last_lane = lane;
+            self->n_heads += 2;
+            self->n_bins += n_following;
+        }
+    }
+}
+
+sg_status sg_summary_search_request_bins(sg_summary_search *self, sg_buf *request, bool *is_done,
+                                         sg_error *err)
+{
+    size_t n_nodes = self->scope.n_nodes,
+           n_sections = self->n_heads ? 0 : self->n_partials * n_nodes * self->scope.layout->n_sections;
+    sg_team team = {(int)SG_MIN(SG_MAX(n_sections / SECTIONS_A_THREAD, 1), (size_t)self->n_threads)};
+    SG_TRY(sg_parallel_for(team, n_nodes, search_node, self, err));
+    write_request(self, request);
+    *is_done = !self->n_heads;
+    size_t n_sums = self->n_heads + self->n_bins;
+    if (!SG_GROW(self->fetched, self->fetched_capacity, n_sums + 1))
+        return sg_fail_memory(err);
+    memset(self->fetched, 0, n_sums * sizeof *self->fetched);
+    return sg_buf_status(request, err);
+}
+
+void sg_summary_search_merge_bins(sg_summary_search *self, sg_cursor *in)
+{
+    const sg_summary_scope *scope = &self->scope;
+    sg_unpack_add[scope->cpu](self->fetched, self->n_heads, *scope->quanta, in);
+    sg_unpack_add[scope->cpu](self->fetched + self->n_heads, self->n_bins, *scope->quanta, in);
+    sg_unpack_finish(in);
+}
+
+const sg_search_result *sg_summary_search_results(const sg_summary_search *self)
+{
+    return self->results;
+}

@@ -1,0 +1,51 @@
+/* The trainer's start and end of a round. A round ends with a report from each worker: its largest gradients,
+ * which set the next trees' quanta, and its sums for each set's metrics. boost/engine/score_blocks.c writes
+ * it. */
+#include "boost/steps/steps.h"
+
+void sg_clear_report(sg_trainer *trainer)
+{
+    memset(trainer->largest, 0, trainer->setup.n_gradients * sizeof *trainer->largest);
+    for (size_t set = 0; set < trainer->n_sets; set++)
+        sg_evaluation_reset(trainer->evaluations[set]);
+}
+
+sg_status sg_merge_report(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
+{
+    for (size_t k = 0; k < trainer->setup.n_gradients; k++) {
+        sg_gradient largest;
+        sg_cursor_get(partial, &largest, sizeof largest);
+        trainer->largest[k] = sg_larger_gradient(trainer->largest[k], largest);
+    }
+    while (partial->left)
+        SG_TRY(sg_evaluation_merge_from(trainer->evaluations[sg_cursor_below(partial, trainer->n_sets)],
+                                        partial, err));
+    return SG_OK;
+}
+
+sg_buf *sg_ask_round_end(sg_trainer *trainer, sg_step_kind kind)
+{
+    uint32_t flags = SG_ROUND_ENDS;
+    if (sg_trainer_n_rounds_done(trainer) + 1 != (uint64_t)trainer->model->params.rounds)
+        flags |= SG_ROUND_GRADIENTS;
+    else if (trainer->n_sets == 1)
+        flags |= SG_ROUND_TRAINING_METRICS;
+    sg_clear_report(trainer);
+    return sg_start_request(trainer, (sg_StepHeader){kind, flags});
+}
+
+sg_status sg_start_round(sg_trainer *trainer, sg_error *err)
+{
+    if (!sg_trainer_n_rounds_done(trainer))
+        SG_TRY(sg_trainer_note_starting_loss(trainer, err));
+    if (!trainer->sole_owner)
+        return sg_start_tree(trainer, err);
+    sg_ask_round_end(trainer, SG_STEP_GROW);
+    return SG_OK;
+}
+
+sg_status sg_end_round(sg_trainer *trainer, sg_error *err)
+{
+    SG_TRY(sg_record_round(trainer, err));
+    return sg_trainer_is_done(trainer) ? SG_OK : sg_start_round(trainer, err);
+}

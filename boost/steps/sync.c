@@ -1,0 +1,76 @@
+/* SYNC: brings any engine, whether new, behind or ahead, to the trainer's state: it bins its rows, replays
+ * the trees that it lacks and computes gradients. Request: the first row numbers, the training set-up and all
+ * trees. Partial: a report (round.c). Next: a round. */
+#include "boost/steps/steps.h"
+#include "common/base/hash.h"
+
+sg_status sg_ask_sync(sg_trainer *trainer, sg_error *err)
+{
+    (void)err;
+    const sg_forest *forest = &trainer->model->forest;
+    sg_buf *request = sg_start_request(trainer, (sg_StepHeader){SG_STEP_SYNC});
+    sg_write_first_rows(trainer, request);
+    sg_buf_sized(request, trainer->written_setup);
+    sg_buf_uint(request, forest->count);
+    for (size_t t = 0; t < forest->count; t++)
+        sg_tree_write(&forest->trees[t], request);
+    sg_clear_report(trainer);
+    return SG_OK;
+}
+
+/* A model that is continued goes on as if it had never stopped. */
+static sg_status start_softness(sg_booster *booster, sg_error *err)
+{
+    const sg_model *base = booster->engine->base;
+    memset(booster->softness, 0, booster->engine->model->objective.n_outputs * sizeof *booster->softness);
+    for (size_t t = 0; base && t < base->forest.count; t++)
+        SG_TRY(sg_booster_note_tree(booster, &base->forest.trees[t], err));
+    return SG_OK;
+}
+
+/* A block that is ahead starts over, since taking a float back out of a sum does not restore its bits. */
+static sg_status replay(sg_booster *booster, sg_cursor *request, sg_error *err)
+{
+    const sg_model *model = booster->engine->model;
+    size_t n_trees = sg_cursor_count(request), first_needed = n_trees;
+    for (size_t b = 0; b < booster->n_blocks; b++) {
+        if (booster->blocks[b]->n_trees > n_trees)
+            sg_row_block_rewind(booster->blocks[b], &model->objective);
+        first_needed = SG_MIN(first_needed, booster->blocks[b]->n_trees);
+    }
+    booster->is_started = false;
+    SG_TRY(start_softness(booster, err));
+    for (booster->n_trees = 0; booster->n_trees < n_trees;) {
+        SG_TRY(sg_tree_read(&booster->received, request, model->schema, model->objective.n_outputs, err));
+        if (booster->n_trees < first_needed) {
+            SG_TRY(sg_booster_note_tree(booster, &booster->received, err));
+            booster->n_trees++;
+        } else {
+            SG_TRY(sg_booster_add_tree(booster, &booster->received, 0, NULL, err));
+        }
+    }
+    return SG_OK;
+}
+
+static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
+{
+    if (!partial->size) /* It may have the room of a bin finder's answer, which is the largest. */
+        sg_buf_release(partial);
+    sg_engine_read_first_rows(engine, request);
+    sg_bytes setup = sg_cursor_sized(request);
+    uint64_t hash = sg_hash(0, setup);
+    if (hash != engine->setup_hash) {
+        sg_engine_drop_setup(engine);
+        SG_TRY(sg_setup_read(&engine->setup, engine->model, setup, err));
+        engine->setup_hash = hash;
+    }
+    if (!engine->booster) {
+        SG_TRY(sg_engine_bin(engine, err));
+        SG_TRY(sg_engine_make_booster(engine, err));
+    }
+    SG_TRY(replay(engine->booster, request, err));
+    unsigned flags = SG_ROUND_GRADIENTS | (engine->booster->n_trees ? 0 : SG_ROUND_STARTING_LOSS);
+    return sg_booster_report(engine->booster, flags, partial, err);
+}
+
+const sg_step_type sg_step_sync = {SG_NEEDS_MODEL, compute, sg_merge_report, sg_start_round};

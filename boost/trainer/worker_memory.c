@@ -1,0 +1,250 @@
+/* What a job takes of a worker's memory, as far as is known so far. tests/e2e/memory_sweep.py checks these
+ * estimates against real workers. What depends on the rows themselves, such as their distinct words or how
+ * deep trees grow on them, a worker notices when it nears its limit. */
+#include "boost/engine/join_limits.h"
+#include "boost/steps/steps.h"
+
+#define KB ((uint64_t)1 << 10)
+#define MB ((uint64_t)1 << 20)
+
+enum {
+    CHUNK_BYTES = 8 << 20,
+    BLOCK_PADDING_ROWS = 128,
+    SPARSE_ENTRY_BYTES = 14,       /* Its feature and value by row, then its row and value by feature. */
+    MOST_EXPECTED_NODES = 1 << 13, /* A deeper tree seldom fills its levels. */
+    MOST_COUNTED_CELLS = 2500,     /* Of one feature in one pass. */
+    JSON_FACTOR = 14,              /* Parsed, against its text. */
+};
+
+static bool has_setup(const sg_trainer *trainer)
+{
+    return trainer->n_records > 0;
+}
+
+/* Of data that workers hold, a resumed job has only the set-up to go by. */
+static bool is_sparse(const sg_trainer *trainer)
+{
+    return trainer->spec->n_shards ? sg_shard_is_sparse(trainer->spec->shards[0])
+                                   : trainer->n_entries || trainer->setup.layout.n_thin_columns;
+}
+
+static uint64_t n_rows_in_all(const sg_trainer *trainer)
+{
+    uint64_t n_rows = 0;
+    for (size_t i = 0; i < trainer->n_shards; i++)
+        n_rows += trainer->shard_rows[i];
+    return n_rows;
+}
+
+static uint64_t n_features_of(const sg_trainer *trainer)
+{
+    const sg_job_spec *spec = trainer->spec;
+    return trainer->model   ? trainer->model->schema->n_features
+           : spec->n_shards ? sg_shard_n_columns(spec->shards[0])
+                            : 0;
+}
+
+static uint64_t n_tree_nodes(const sg_trainer *trainer)
+{
+    const sg_params *params = &trainer->model->params;
+    uint64_t n_leaves = SG_MIN(trainer->setup.n_rows, MOST_EXPECTED_NODES / 2);
+    if (params->max_depth && params->max_depth < 32)
+        n_leaves = SG_MIN(n_leaves, (uint64_t)1 << params->max_depth);
+    /* Growing best-first also searches the children of the leaves. */
+    return 2 * (params->max_leaves ? SG_MIN(n_leaves, 2 * (uint64_t)params->max_leaves) : n_leaves);
+}
+
+static bool refits_leaves(const sg_objective *objective)
+{
+    bool refits = false;
+    for (size_t p = 0; p < objective->n_parts; p++)
+        refits |= objective->parts[p].head->leaf_quantile != NULL;
+    return refits;
+}
+
+/* The labels as read, and margins in float64. */
+static uint64_t float64_row_bytes(const sg_objective *objective)
+{
+    return sizeof(double) * (sg_objective_has_numbers(objective) * objective->n_parts +
+                             sg_objective_has_float64(objective) * objective->n_outputs);
+}
+
+/* Columns, labels, weights, margins and order. */
+static uint64_t block_row_bytes(const sg_trainer *trainer)
+{
+    const sg_objective *objective = &trainer->model->objective;
+    return trainer->setup.layout.column_bytes + float64_row_bytes(objective) +
+           (objective->n_parts + 1 + objective->n_outputs) * sizeof(float) + sizeof(uint16_t);
+}
+
+static double binned_row_bytes(const sg_trainer *trainer, bool is_training)
+{
+    const sg_layout *layout = &trainer->setup.layout;
+    const sg_model *model = trainer->model;
+    double n_bytes = (double)block_row_bytes(trainer);
+    double outputs_bytes =
+        (double)((model->objective.n_outputs + 1) * sizeof(float) + float64_row_bytes(&model->objective));
+    n_bytes += trainer->base ? outputs_bytes : model->schema->offset_column ? sizeof(double) : 0;
+    n_bytes += model->objective.parts->head->by_query ? sizeof(uint64_t) : 0;
+    for (const sg_tile *tile = layout->tiles; tile < layout->tiles + layout->n_tiles; tile++)
+        n_bytes += tile->is_sparse ? tile->updates_per_row * sizeof(uint32_t)
+                   : is_training   ? (double)sg_tile_row_bytes(tile->shape.n_columns)
+                                   : 0;
+    if (!is_training)
+        return n_bytes;
+    n_bytes += (double)(sg_setup_n_row_pairs(&trainer->setup) * sizeof(sg_gradient));
+    /* A lone tile may be widened to hold the gradient. */
+    n_bytes += layout->n_tiles == 1 && layout->tiles->shape.n_columns > sizeof(sg_gradient)
+                   ? sizeof(sg_gradient)
+                   : 0;
+    n_bytes += refits_leaves(&model->objective) ? 2 * sizeof(float) : 0;
+    /* The copy of the rows that are held out, their list, and the weights without them. */
+    return n_bytes +
+           (model->params.valid_fraction > 0 ? model->params.valid_fraction * outputs_bytes + 6 : 0);
+}
+
+/* What a chunk takes however few rows it has: the larger of its raw and its binned form. */
+static uint64_t chunk_overhead_bytes(const sg_trainer *trainer)
+{
+    enum { DENSE_COLUMN_BYTES = 96, SEGMENT_BYTES = 12 };
+    uint64_t raw_bytes = n_features_of(trainer) * (is_sparse(trainer) ? sizeof(size_t) : DENSE_COLUMN_BYTES);
+    if (!has_setup(trainer))
+        return 4 * KB + raw_bytes;
+    return 4 * KB + SG_MAX(raw_bytes, BLOCK_PADDING_ROWS * block_row_bytes(trainer) +
+                                          trainer->setup.layout.n_thin_columns * sizeof(size_t) +
+                                          n_tree_nodes(trainer) * SEGMENT_BYTES);
+}
+
+void sg_trainer_shard_bytes(const sg_trainer *trainer, sg_shard_memory *shards)
+{
+    const sg_params *params = sg_boost_params(trainer->spec);
+    uint64_t training_size = 1, overhead_bytes = chunk_overhead_bytes(trainer);
+    for (size_t i = 0; i < trainer->n_shards; i++)
+        training_size += trainer->shard_sets[i] ? 0 : shards[i].size;
+    double row_bytes[2] = {0};
+    for (int is_training = 0; has_setup(trainer) && is_training < 2; is_training++)
+        row_bytes[is_training] = binned_row_bytes(trainer, is_training);
+    for (size_t i = 0; i < trainer->n_shards; i++) {
+        uint64_t size = shards[i].size, n_rows = trainer->shard_rows[i];
+        double n_entries = (double)trainer->n_entries * (double)size / (double)training_size;
+        uint64_t raw_bytes =
+            trainer->n_entries ? (uint64_t)n_entries * SPARSE_ENTRY_BYTES + n_rows * 16 : shards[i].n_bytes;
+        if (!is_sparse(trainer)) /* A compressed file's rows are known only once it is read. */
+            raw_bytes = SG_MAX(raw_bytes, n_rows * (n_features_of(trainer) * sizeof(float) + sizeof(double)));
+        uint64_t binned_bytes = (uint64_t)(row_bytes[!trainer->shard_sets[i]] * (double)n_rows);
+        double n_chunks = (double)(1 + SG_MAX(n_rows / SG_CHUNK_MAX_ROWS, raw_bytes / CHUNK_BYTES));
+        if (size < SG_SMALL_SHARD_BYTES) {
+            n_chunks = (double)size / SG_MAX_JOINED_BYTES + 1.0 / SG_MAX_JOINED_SHARDS;
+            raw_bytes += params->subsample < 1 || params->valid_fraction > 0 ? n_rows * sizeof(uint64_t) : 0;
+            binned_bytes += params->subsample < 1 ? n_rows * sizeof(uint64_t) : 0;
+        }
+        /* Any shard may move, and a new owner has its rows as floats before it bins them. */
+        shards[i].n_bytes =
+            SG_MAX(raw_bytes, binned_bytes) + (uint64_t)(n_chunks * (double)overhead_bytes) +
+            (trainer->spec->n_shards ? sg_shard_description_bytes(trainer->spec->shards[i]) : 2 * KB);
+    }
+}
+
+/* A thread reads one shard at a time, with a dictionary for each column until there is a schema. */
+static uint64_t reading_bytes(const sg_trainer *trainer, uint64_t n_threads, uint64_t largest_shard_bytes)
+{
+    enum {
+        PROFILE_COLUMN_BYTES = 3000,
+        DICTIONARY_BYTES = 7000,
+        DICTIONARY_WORD_FACTOR = 32,
+        EXTENT_BYTES = 16
+    };
+    uint64_t n_features = n_features_of(trainer), n_readers = SG_MIN(n_threads, trainer->n_shards);
+    if (is_sparse(trainer))
+        return n_readers * (MB + n_features * EXTENT_BYTES + SG_MIN(largest_shard_bytes, 16 * MB));
+    if (trainer->model || !n_features || !sg_shard_path(trainer->spec->shards[0]))
+        return n_readers * (MB + n_features * KB / 2);
+    uint64_t words_bytes =
+        SG_MIN(n_features * DICTIONARY_BYTES, DICTIONARY_WORD_FACTOR * largest_shard_bytes);
+    return n_features * PROFILE_COLUMN_BYTES + n_readers * (MB + n_features * KB + words_bytes);
+}
+
+/* The answer, and each thread's counters. */
+static uint64_t bin_finder_bytes(const sg_trainer *trainer, uint64_t n_threads)
+{
+    enum { CELL_BYTES = 12 }; /* In the answer, and its share of the next request. */
+    uint64_t n_features = n_features_of(trainer), n_rows = n_rows_in_all(trainer);
+    uint64_t n_values = is_sparse(trainer) ? trainer->n_entries + n_features : n_rows * n_features;
+    uint64_t counter_bytes = n_rows < 1000 ? 140 * KB : 200 * KB;
+    return SG_MIN(n_values, n_features * MOST_COUNTED_CELLS) * CELL_BYTES +
+           n_threads * (MB / 4 + SG_MIN(n_features, 16) * counter_bytes);
+}
+
+/* Each thread has one chunk in both forms. */
+static uint64_t binning_bytes(const sg_trainer *trainer, uint64_t n_threads, uint64_t largest_shard_bytes)
+{
+    return SG_MIN(n_threads, trainer->n_shards) * (MB + SG_MIN(largest_shard_bytes, CHUNK_BYTES) / 2);
+}
+
+/* About the most that a worker sends of one node. Packed sums take half of their room. */
+static uint64_t summary_bytes(const sg_setup *setup)
+{
+    const sg_layout *layout = &setup->layout;
+    uint64_t n_bytes = layout->n_cells * SG_LANES * sizeof(uint32_t);
+    for (const sg_section *section = layout->sections; section < layout->sections + layout->n_sections;
+         section++)
+        n_bytes += section->cells.count ? 0 : setup->n_planes * section->n_slots * sizeof(sg_pair) / 2;
+    return n_bytes;
+}
+
+/* Each thread counts the rows that it scored by their margins, up to a limit, and then sorts and merges them.
+ */
+static uint64_t auc_bytes(const sg_trainer *trainer, uint64_t n_threads)
+{
+    const sg_objective *objective = &trainer->model->objective;
+    uint64_t n_areas = 0, n_rows = n_rows_in_all(trainer);
+    for (size_t p = 0; p < objective->n_parts; p++)
+        for (size_t m = 0; m < SG_MAX_HEAD_METRICS && objective->parts[p].head->metrics[m]; m++)
+            n_areas += objective->parts[p].head->metrics[m]->reduction == SG_AREA_UNDER_ROC;
+    uint64_t counting_bytes = SG_MIN(n_rows * sizeof(uint64_t), n_threads * trainer->n_sets * 11 * MB);
+    return n_areas ? n_areas * counting_bytes + SG_MIN(n_rows * 110, n_threads * 20 * MB) : 0;
+}
+
+static uint64_t boosting_bytes(const sg_trainer *trainer, uint64_t n_threads)
+{
+    enum { TASK_BYTES = 80, NODE_BYTES = 200, WRITTEN_NODE_BYTES = 32, HUGE_PAGE = 2 << 20 };
+    const sg_setup *setup = &trainer->setup;
+    const sg_objective *objective = &trainer->model->objective;
+    uint64_t n_nodes = n_tree_nodes(trainer), n_batched = SG_MIN(setup->max_batch_nodes, n_nodes / 4 + 1);
+    uint64_t tree_bytes = n_nodes * (NODE_BYTES + 3 * setup->shape.n_outputs * sizeof(float) +
+                                     setup->trees_per_round * WRITTEN_NODE_BYTES +
+                                     (refits_leaves(objective) ? SG_REFIT_DIGITS * sizeof(sg_pair) : 0));
+    uint64_t batch_bytes = n_batched * (summary_bytes(setup) / 2 * 3 + setup->layout.n_tiles * TASK_BYTES);
+    uint64_t thread_bytes =
+        MB / 2 + /* Its stack and row lists. */
+        setup->n_planes * sizeof(sg_pair) *
+            (setup->layout.most_tile_slots + sg_layout_most_section_slots(&setup->layout)) +
+        sg_search_scratch_bytes(&setup->layout, setup->n_planes) +
+        setup->max_batch_nodes * (sizeof(sg_search_result) + 2 * setup->n_planes * sizeof(sg_pair)) +
+        2 * objective->n_outputs * sg_objective_max_batch_rows(objective) * sizeof(float) +
+        (1 + trainer->n_sets) * sg_objective_scratch_bytes(objective);
+    return HUGE_PAGE + (n_threads > 1 ? SG_SPARE_HISTOGRAMS * setup->histogram_bytes : 0) + tree_bytes +
+           batch_bytes + n_threads * thread_bytes + auc_bytes(trainer, n_threads);
+}
+
+uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer, uint64_t n_threads, uint64_t largest_shard_bytes)
+{
+    enum { FEATURE_BYTES = 400 }; /* In the schema and the layout. */
+    uint64_t lasting_bytes = n_features_of(trainer) * FEATURE_BYTES + 2 * trainer->written_setup.size +
+                             SG_MIN(trainer->n_shards, SG_MAX_LOOSE_SHARDS) * chunk_overhead_bytes(trainer) +
+                             4 * trainer->spec->initial_result.size;
+    uint64_t step_bytes =
+        SG_MAX(reading_bytes(trainer, n_threads, largest_shard_bytes),
+               JSON_FACTOR * (trainer->definition.size + trainer->spec->initial_result.size));
+    if (has_setup(trainer))
+        step_bytes = SG_MAX(step_bytes, SG_MAX(binning_bytes(trainer, n_threads, largest_shard_bytes),
+                                               boosting_bytes(trainer, n_threads)));
+    else if (trainer->model)
+        step_bytes = SG_MAX(step_bytes, bin_finder_bytes(trainer, n_threads));
+    return lasting_bytes + step_bytes;
+}
+
+bool sg_trainer_is_preparing(const sg_trainer *trainer)
+{
+    return trainer->step <= SG_STEP_SYNC;
+}
