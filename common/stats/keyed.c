@@ -291,10 +291,30 @@ static void describe(const void *sum, sg_buf *out)
         sg_buf_printf(out, "float64 sums");
 }
 
-const sg_sum_type sg_scalar_sum = {"scalar accumulator", create_scalar, destroy, prepare, abandon, merge,
-                                   write_rows,           measure,       describe};
-const sg_sum_type sg_tensor_sum = {"tensor accumulator", create_tensor, destroy, prepare, abandon, merge,
-                                   write_rows,           measure,       describe};
+static void *snapshot(const void *sum)
+{
+    const keyed *self = sum;
+    keyed *copy = malloc(sizeof *copy);
+    if (!copy)
+        return NULL;
+    *copy = (keyed){self->layout,
+                    {self->widths[0], self->widths[1]},
+                    self->scale,
+                    .table = {.slot_bytes = self->table.slot_bytes, .count = self->table.count}};
+    copy->table.slots =
+        sg_pool_copy(&copy->table.slot_memory, self->table.slots, self->table.count, self->table.slot_bytes);
+    if (copy->table.slots)
+        return copy;
+    destroy(copy);
+    return NULL;
+}
+
+const sg_sum_type sg_scalar_sum = {
+    "scalar accumulator", create_scalar, destroy, prepare, abandon, merge, write_rows, measure, describe,
+    .snapshot = snapshot};
+const sg_sum_type sg_tensor_sum = {
+    "tensor accumulator", create_tensor, destroy, prepare, abandon, merge, write_rows, measure, describe,
+    .snapshot = snapshot};
 
 static sg_status summarize(sg_kind kind, sg_buf *bytes, sg_error *err)
 {

@@ -40,6 +40,9 @@ typedef struct {
     void (*describe)(const void *sum, sg_buf *out);
     /* Optional: the bucket boundaries that a flush leaves for the next stamp, as doubles. */
     void (*write_boundaries)(const void *sum, sg_buf *out);
+    /* Optional, for a sum whose `write` sorts: a quick copy that can only be written and destroyed; or NULL
+     * if memory is short. */
+    void *(*snapshot)(const void *sum);
 } sg_sum_type;
 
 extern const sg_sum_type sg_scalar_sum, sg_tensor_sum, sg_quantile_sum, sg_metric_sum, sg_param_sum;

@@ -50,7 +50,7 @@ void sg_entry_free(sg_entry *entry)
 {
     sg_generation_release(entry, &entry->generation);
     for (size_t i = 0; i < entry->n_flushed; i++)
-        sg_blob_unref(entry->history[i].summary);
+        sg_report_unref(entry->history[i].summary);
     sg_buf_release(&entry->key);
     sg_buf_release(&entry->config);
     sg_buf_release(&entry->log.pending);
@@ -161,8 +161,8 @@ void sg_entry_set_generation(sg_entry *entry, sg_generation *generation)
     *generation = (sg_generation){0};
 }
 
-sg_status sg_entry_prepare_flush(const sg_entry *entry, bool keeps_boundaries, sg_flushed *flushed,
-                                 sg_generation *next, sg_error *err)
+sg_status sg_entry_prepare_flush(const sg_entry *entry, bool keeps_boundaries, bool may_defer,
+                                 sg_flushed *flushed, sg_generation *next, sg_error *err)
 {
     const sg_generation *generation = &entry->generation;
     SG_TRY(sg_accumulator_check_flush(&generation->accumulator, flushed->stamp, flushed->next_stamp, err));
@@ -181,22 +181,25 @@ sg_status sg_entry_prepare_flush(const sg_entry *entry, bool keeps_boundaries, s
     header.boundaries = sg_buf_bytes(&next->boundaries);
     header.n_slots = entry->type->size(generation->sum).n_slots;
     sg_buf summary = {0};
-    size_t data_start = sg_entry_begin_item(entry, header, &summary);
-    entry->type->write(generation->sum, SG_FOR_CLIENTS, &summary);
-    sg_item_end(data_start, &summary);
-    return sg_blob_adopt(&summary, &flushed->summary, err);
+    sg_entry_begin_item(entry, header, &summary);
+    return sg_report_new(&summary, entry->type, generation->sum, may_defer, &flushed->summary, err);
 }
 
 void sg_entry_flush(sg_entry *entry, sg_flushed *flushed, sg_generation *next)
 {
     if (entry->n_flushed == entry->max_flushed) {
-        entry->history_bytes -= sg_blob_bytes(entry->history[0].summary).size;
-        sg_blob_unref(entry->history[0].summary);
+        sg_report_unref(entry->history[0].summary);
         memmove(entry->history, entry->history + 1, --entry->n_flushed * sizeof *entry->history);
     }
-    entry->history_bytes += sg_blob_bytes(flushed->summary).size;
+    if (!flushed->summary->bytes) {
+        flushed->summary->sum = entry->generation.sum;
+        entry->generation.sum = NULL;
+    }
     entry->history[entry->n_flushed++] = *flushed;
     flushed->summary = NULL;
+    entry->history_bytes = 0;
+    for (size_t i = 0; i < entry->n_flushed; i++)
+        entry->history_bytes += sg_report_size(entry->history[i].summary);
     sg_entry_set_generation(entry, next);
 }
 

@@ -9,6 +9,7 @@
 #include "common/stats/item.h"
 #include "common/stats/name.h"
 #include "common/stats/sum.h"
+#include "coordinator/stats/report.h"
 #include "coordinator/store/table.h"
 
 typedef struct {
@@ -21,7 +22,7 @@ typedef struct {
 typedef struct {
     int64_t stamp, next_stamp;
     uint64_t flush_id; /* Tells the request that made it from any other. */
-    sg_blob *summary;  /* An item, ready to send. */
+    sg_report *summary;
 } sg_flushed;
 
 /* What the journal knows of an entry. */
@@ -81,8 +82,9 @@ SG_NODISCARD sg_status sg_update_of(const sg_item *item, sg_pool *pool, sg_updat
 /* The update must have been judged, and prepared if it is to be applied. */
 SG_NODISCARD sg_status sg_entry_merge(sg_entry *entry, const sg_update *update, sg_error *err);
 
-/* A flush in two steps. The first changes nothing; it makes the summary and the next generation. */
-SG_NODISCARD sg_status sg_entry_prepare_flush(const sg_entry *entry, bool keeps_boundaries,
+/* A flush in two steps. The first changes nothing; it makes the summary and the next generation. With
+ * `may_defer` a large summary is left unwritten, and the second step hands it the sum. */
+SG_NODISCARD sg_status sg_entry_prepare_flush(const sg_entry *entry, bool keeps_boundaries, bool may_defer,
                                               sg_flushed *flushed, sg_generation *next, sg_error *err);
 void sg_entry_flush(sg_entry *entry, sg_flushed *flushed, sg_generation *next);
 /* The latest flush from that stamp, or NULL. */

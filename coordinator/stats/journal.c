@@ -195,7 +195,7 @@ static sg_status replay_flush(sg_entry *entry, const sg_item *item, sg_error *er
     sg_cursor_get(&id, &flushed.flush_id, sizeof flushed.flush_id);
     SG_TRY(sg_cursor_finish(&id, "flush record", err));
     sg_status rc =
-        sg_entry_prepare_flush(entry, !(item->flags & SG_ITEM_HAS_BOUNDARIES), &flushed, &next, err);
+        sg_entry_prepare_flush(entry, !(item->flags & SG_ITEM_HAS_BOUNDARIES), false, &flushed, &next, err);
     if (rc == SG_OK)
         sg_entry_flush(entry, &flushed, &next);
     sg_generation_release(entry, &next);

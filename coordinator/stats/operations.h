@@ -24,8 +24,8 @@ typedef struct {
     sg_selection selection; /* For the operation's use. */
     sg_pool pool;           /* Likewise. */
 
-    sg_buf result;  /* A write's is small, and is kept in case the write is resent. */
-    sg_blob *reply; /* If set, it is sent instead. */
+    sg_buf result;      /* A write's is small, and is kept in case the write is resent. */
+    sg_reports reports; /* If there are any, they are sent instead. */
 } sg_stats_request;
 
 typedef sg_status sg_stats_operation(sg_stats_request *request, sg_error *err);

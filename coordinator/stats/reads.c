@@ -1,7 +1,6 @@
 /* The requests that reply with items. */
 #include <inttypes.h>
 
-#include "common/net/transport.h"
 #include "coordinator/stats/operations.h"
 
 sg_status sg_stats_select(sg_stats_request *request, unsigned flags, sg_error *err)
@@ -27,22 +26,27 @@ void sg_entry_report(const sg_entry *entry, bool with_data, sg_buf *out)
     sg_item_end(data_start, out);
 }
 
-static sg_status check_reply_size(uint64_t size, sg_error *err)
+/* Adds go on while a large sum is written, so its report gets a snapshot. */
+static sg_status report_contents(sg_stats_request *request, const sg_entry *entry, sg_error *err)
 {
-    if (size <= SG_MAX_BULK_SIZE)
-        return SG_OK;
-    return sg_fail(err, SG_ELIMIT,
-                   "the summaries take more than the %d GiB of one reply; read them one by one",
-                   (int)(SG_MAX_BULK_SIZE >> 30));
+    sg_buf header = {0};
+    sg_report *report;
+    begin_report(entry, &header);
+    SG_TRY(sg_report_new(&header, entry->type, entry->generation.sum, request->host->compute != NULL, &report,
+                         err));
+    if (!report->bytes)
+        report->sum = entry->type->snapshot(entry->generation.sum);
+    sg_status rc =
+        report->bytes || report->sum ? sg_reports_add(&request->reports, report, err) : sg_fail_memory(err);
+    sg_report_unref(report);
+    return rc;
 }
 
 sg_status sg_serve_read(sg_stats_request *request, sg_error *err)
 {
     SG_TRY(sg_stats_select(request, 0, err));
-    for (size_t i = 0; i < request->selection.count; i++) {
-        sg_entry_report(request->selection.choices[i].entry, true, &request->result);
-        SG_TRY(check_reply_size(request->result.size, err));
-    }
+    for (size_t i = 0; i < request->selection.count; i++)
+        SG_TRY(report_contents(request, request->selection.choices[i].entry, err));
     return SG_OK;
 }
 
@@ -57,7 +61,7 @@ sg_status sg_serve_list(sg_stats_request *request, sg_error *err)
             sg_buf_put(&request->result, &entry->history[j].stamp, sizeof(int64_t));
         sg_item_end(data_start, &request->result);
     }
-    return check_reply_size(request->result.size, err);
+    return sg_reply_check_size(request->result.size, err);
 }
 
 typedef const sg_flushed *flush_finder(const sg_stats_request *request, const struct sg_choice *choice);
@@ -72,24 +76,14 @@ static sg_status fail_not_kept(const struct sg_choice *choice, sg_error *err)
 
 static sg_status reply_from_history(sg_stats_request *request, flush_finder *find, sg_error *err)
 {
-    sg_buf summaries = {0};
-    sg_status rc = sg_stats_select(request, SG_SELECT_NO_PARAMS, err);
-    for (size_t i = 0; i < request->selection.count && rc == SG_OK; i++) {
+    SG_TRY(sg_stats_select(request, SG_SELECT_NO_PARAMS, err));
+    for (size_t i = 0; i < request->selection.count; i++) {
         const sg_flushed *flushed = find(request, &request->selection.choices[i]);
-        sg_bytes summary = sg_blob_bytes(flushed ? flushed->summary : NULL);
-        rc = flushed ? check_reply_size(summaries.size + summary.size, err)
-                     : fail_not_kept(&request->selection.choices[i], err);
-        if (rc == SG_OK && request->selection.count == 1) {
-            request->reply = sg_blob_ref(flushed->summary);
-            return SG_OK;
-        }
-        if (rc == SG_OK)
-            sg_buf_put(&summaries, summary.data, summary.size);
+        if (!flushed)
+            return fail_not_kept(&request->selection.choices[i], err);
+        SG_TRY(sg_reports_add(&request->reports, flushed->summary, err));
     }
-    if (rc == SG_OK)
-        rc = sg_blob_adopt(&summaries, &request->reply, err);
-    sg_buf_release(&summaries);
-    return rc;
+    return SG_OK;
 }
 
 static const sg_flushed *find_by_stamp(const sg_stats_request *request, const struct sg_choice *choice)

@@ -36,6 +36,7 @@ typedef struct {
     sg_connection *connections;
     sg_stats_counters counters;
     struct call *parked;
+    sg_report *running_reports;
     bool has_written;    /* Since the last tick. */
     uint64_t last_batch; /* The last that had changes of ours. */
 } service;
@@ -106,7 +107,8 @@ static void answer(call *current, sg_error *outcome)
     sg_stats_request *request = &current->request;
     sg_message reply;
     sg_message_reply(&reply, current->message, current->message->type);
-    reply.bulk = request->reply;
+    if (outcome->status == SG_OK && request->reports.count)
+        outcome->status = sg_reports_join(&request->reports, &reply.bulk, outcome);
     if (reply.type == sg_StatsType_STATS_FLUSH && outcome->status == SG_OK)
         outcome->status = sg_message_set_body(&reply, sg_StatsFlushed_fields,
                                               &(sg_StatsFlushed){request->result.size > 0}, outcome);
@@ -122,6 +124,7 @@ static void release_request(sg_stats_request *request)
 {
     free(request->items);
     free(request->selection.choices);
+    sg_reports_release(&request->reports);
     sg_pool_release(&request->pool);
     sg_buf_release(&request->result);
 }
@@ -202,6 +205,27 @@ static sg_status on_bye(call *current, sg_error *err)
     return SG_OK;
 }
 
+static bool resume_reports(call *current)
+{
+    if (sg_reports_are_pending(&current->request.reports))
+        return false;
+    answer(current, &(sg_error){SG_OK});
+    return true;
+}
+
+/* Answers now, or else leaves that to resume_reports. */
+static bool answer_with_reports(call *current, sg_error *outcome)
+{
+    if (outcome->status != SG_OK) {
+        sg_buf_release(&current->request.result);
+        answer(current, outcome);
+        return true;
+    }
+    sg_reports_start(&current->request.reports, current->request.host, &current->self->running_reports);
+    current->resume = resume_reports;
+    return resume_reports(current);
+}
+
 static bool resume_read(call *current)
 {
     sg_stats_request *request = &current->request;
@@ -211,12 +235,7 @@ static bool resume_read(call *current)
     if (outcome.status == SG_OK)
         outcome.status = current->operation(request, &outcome);
     sg_job_container_close(&request->job, request->registry);
-    if (request->job.must_wait)
-        return false;
-    if (outcome.status != SG_OK)
-        sg_buf_release(&request->result);
-    answer(current, &outcome);
-    return true;
+    return !request->job.must_wait && answer_with_reports(current, &outcome);
 }
 
 static sg_status on_read(call *current, sg_error *err)
@@ -227,14 +246,15 @@ static sg_status on_read(call *current, sg_error *err)
     return SG_OK;
 }
 
-static void reply_to_flush(call *current, sg_error *outcome)
+/* The flush has happened, now or when it was first sent. */
+static bool reply_to_flush(call *current)
 {
     sg_stats_request *request = &current->request;
-    if (outcome->status == SG_OK && !request->n_items)
-        outcome->status = read_items(current->message, request, outcome);
-    if (outcome->status == SG_OK)
-        outcome->status = sg_serve_reply_flushed(request, outcome);
-    answer(current, outcome);
+    sg_error outcome;
+    outcome.status = request->n_items ? SG_OK : read_items(current->message, request, &outcome);
+    if (outcome.status == SG_OK)
+        outcome.status = sg_serve_reply_flushed(request, &outcome);
+    return answer_with_reports(current, &outcome);
 }
 
 static sg_status on_write(call *current, sg_error *err)
@@ -264,8 +284,8 @@ static sg_status on_write(call *current, sg_error *err)
     }
     if (message->type == sg_StatsType_STATS_PUSH)
         promise_ack(self, current->connection->peer, session);
-    else if (message->type == sg_StatsType_STATS_FLUSH)
-        reply_to_flush(current, err);
+    else if (message->type == sg_StatsType_STATS_FLUSH && err->status == SG_OK)
+        return resume_or_park(current, reply_to_flush, err);
     else
         answer(current, err);
     return SG_OK;
@@ -535,6 +555,7 @@ void sg_stats_service_free(sg_service *interface)
         return;
     while (self->connections)
         disconnected(self, self->connections->peer);
+    sg_reports_abandon(&self->running_reports);
     sg_sessions_release(&self->sessions);
     sg_stats_journal_release(&self->journal);
     sg_registry_release(&self->registry);

@@ -77,7 +77,7 @@ static void roll_back(sg_stats_request *request, change *next)
     if (!next->entry)
         return;
     sg_generation_release(next->entry, &next->generation);
-    sg_blob_unref(next->flushed.summary);
+    sg_report_unref(next->flushed.summary);
     if (next->is_new)
         sg_registry_remove(request->registry, next->entry);
 }
@@ -227,8 +227,9 @@ static sg_status prepare_flushes(transaction *self, sg_error *err)
         change *next;
         SG_TRY(add_change(self, choice->entry, &next, err));
         next->flushed = (sg_flushed){choice->item->stamp, choice->item->next_stamp, request->id};
-        SG_TRY(sg_entry_prepare_flush(choice->entry, request->body.keeps_boundaries, &next->flushed,
-                                      &next->generation, err));
+        SG_TRY(sg_entry_prepare_flush(choice->entry, request->body.keeps_boundaries,
+                                      request->host->compute != NULL, &next->flushed, &next->generation,
+                                      err));
     }
     return SG_OK;
 }

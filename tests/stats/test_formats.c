@@ -262,6 +262,41 @@ START_TEST(writes_out_of_turn_are_refused)
 }
 END_TEST
 
+/* While the rows of a read and of a flush wait to be sorted, the service goes on: it takes adds, and may even
+ * push that flush out of the history. */
+START_TEST(large_replies_are_sorted_outside_the_loop)
+{
+    enum { N_ROWS = 20000, PEER = 1000 };
+    fill();
+    create(client, SCALAR("big"), (sg_accumulator_settings){.history = 1});
+    sg_stats rows = consecutive_rows(&pool, 0, N_ROWS, 1);
+    sg_contents all = {*SCALAR("big"), &rows}, few = {*SCALAR("big"), &scalars};
+    assert_ok(sg_client_add(client, &(sg_add){0, &all, 1}, NULL, &test_error));
+    cluster.holds_computations = true;
+    sg_message late = {_i ? sg_StatsType_STATS_FLUSH : sg_StatsType_STATS_READ, .sequence = 1};
+    late.sender = ask((sg_message){sg_StatsType_STATS_HELLO}, (sg_StatsRequest){0}).sender;
+    sg_request request = {0};
+    assert_ok(sg_request_name(&request, SCALAR("big"), (sg_item){.next_stamp = 1}, &test_error));
+    assert_ok(sg_blob_adopt(&request.items, &late.bulk, &test_error));
+    sg_outbox replies = {0};
+    world_exchange(&cluster, PEER, &late, &replies);
+    ck_assert(replies.count == 0 && cluster.n_computations == 1);
+
+    assert_ok(sg_client_add(client, &(sg_add){_i, &few, 1}, NULL, &test_error));
+    if (_i)
+        assert_ok(sg_client_flush(client, &(sg_flush){1, 2, SCALAR("big"), 1}, NULL, &test_error));
+    world_compute(&cluster);
+    world_exchange(&cluster, PEER, &(sg_message){sg_StatsType_STATS_BYE}, &replies);
+    ck_assert_uint_eq(replies.count, 1);
+    sg_summaries got;
+    assert_ok(sg_summaries_read(&replies.letters->message, &got, &test_error));
+    ck_assert_double_eq(tensor_total(&got.items->stats.gradients), N_ROWS);
+    sg_summaries_release(&got);
+    sg_outbox_release(&replies);
+    sg_message_release(&late);
+}
+END_TEST
+
 START_TEST(the_documented_item_is_an_add)
 {
     static const uint8_t item[] = {0, 0, 6, 0, 0, 0, 0, 0, 0, 1, 'h', 0, 0, 0, 18, 0,    0, 0, 0,    0,
@@ -283,6 +318,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_missing_record_is_damage);
     tcase_add_test(tests, a_damaged_record_loads_or_is_refused);
     tcase_add_loop_test(tests, a_damaged_request_applies_or_changes_nothing, 0, 8);
+    tcase_add_loop_test(tests, large_replies_are_sorted_outside_the_loop, 0, 2);
     tcase_add_test(tests, the_documented_item_is_an_add);
     tcase_add_test(tests, writes_out_of_turn_are_refused);
 }

@@ -84,6 +84,22 @@ static void break_connection(sim_channel *channel)
     sg_outbox_release(&channel->to_client);
 }
 
+static void compute(void *context, sg_computation computation)
+{
+    world *self = context;
+    ck_assert_uint_lt(self->n_computations, SG_COUNT(self->computations));
+    self->computations[self->n_computations++] = computation;
+}
+
+void world_compute(world *self)
+{
+    while (self->n_computations) {
+        sg_computation next = self->computations[--self->n_computations];
+        next.run(next.context);
+        next.end(next.context);
+    }
+}
+
 sg_status world_try_crash(world *self)
 {
     for (sim_channel *channel = self->channels; channel; channel = channel->next)
@@ -91,9 +107,10 @@ sg_status world_try_crash(world *self)
     sg_stats_service_free(&self->service);
     sg_changes_release(&self->committing);
     sg_gate_release(&self->gate);
+    self->n_computations = 0;
     self->settings.seed = random_bits(&self->random);
     SG_TRY(sg_stats_service_new(&self->settings, &self->service, &test_error));
-    self->service.attach(self->service.self, &(sg_service_host){&self->gate});
+    self->service.attach(self->service.self, &(sg_service_host){&self->gate, self, .compute = compute});
     for (size_t i = 0; i < self->n_records; i++)
         SG_TRY(self->service.restore(self->service.self, sg_blob_bytes(self->records[i].key),
                                      sg_blob_bytes(self->records[i].value), &test_error));
@@ -195,6 +212,8 @@ static sg_status take_turn(sg_channel *waiting, int timeout_ms, sg_error *err)
         deliver_some(channel);
     if (random_below(&self->random, 2))
         finish_commit(self);
+    if (!self->holds_computations)
+        world_compute(self);
     tick(self, &replies);
     for (sim_channel *channel = self->channels; channel; channel = channel->next) {
         for (size_t i = 0; i < replies.count; i++)

@@ -20,6 +20,9 @@ typedef struct {
 
     sg_service service;
     sg_reply_gate gate;
+    sg_computation computations[64]; /* They run at the next turn, unless they are held. */
+    size_t n_computations;
+    bool holds_computations;
     stored_record *records; /* In order of key. */
     size_t n_records, record_capacity;
     sg_changes committing;
@@ -34,6 +37,7 @@ sg_client *world_client(world *self, const sg_client_options *options);
 /* Loses all that is not committed, and starts the service again from the records. */
 void world_crash(world *self);
 sg_status world_try_crash(world *self);
+void world_compute(world *self);
 void world_store(world *self, sg_bytes key, sg_bytes value);
 size_t world_stored_bytes(const world *self);
 int64_t world_counter(const world *self, const char *name);
