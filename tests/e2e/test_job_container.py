@@ -58,11 +58,11 @@ def test_a_finished_job_is_read_only_and_read_from_the_store_until_it_is_removed
     loss = cluster.ask("param", "wait", "valid/logloss", "--stamp", 5, *container(job))
     assert (loss["stamp"], loss["value"]) == (5, metrics["valid"]["logloss"])
     names = {f"{name}/{metric}" for name in metrics for metric in metrics[name]} | {"metrics", "model"}
-    assert {entry["name"] for entry in cluster.ask("param", "list", *container(job))} == names
+    assert {entry["name"] for entry in cluster.ask("param", "list", *container(job))["entries"]} == names
 
     for write in (("put", "model", "--stamp", 9, "--input", "valid.csv"), ("delete", "--all")):
         assert "read-only" in cluster.run("param", *write, *container(job), code=1).stderr
     assert cluster.ask("status")["stats"]["memory_bytes"] == 0
-    assert cluster.ask("param", "list") == []
+    assert cluster.ask("param", "list")["entries"] == []
     cluster.run("job", "remove", job)
-    assert cluster.ask("param", "list", *container(job)) == []
+    assert cluster.ask("param", "list", *container(job))["entries"] == []
