@@ -279,7 +279,7 @@ bool sg_rebalance_still_fits(sg_coordinator *core)
     bool fits = describe(core, &placement) != SIZE_MAX && !sg_placement_complete(&placement);
     for (uint32_t i = 0; fits && i < run->n_shards; i++)
         fits = sg_indices_contain(&core->workers[placement.shards[i].owner]->shards, i);
-    /* A budget that was given before the bins were known may no longer be there. */
+    /* A budget that was given before the job was prepared may no longer be there. */
     for (size_t i = 0; fits && run->job->n_records && i < core->n_workers; i++)
         fits = !core->workers[i]->shards.count ||
                core->workers[i]->cache_bytes <= cache_bytes(&placement, i) / 2 * 3 + 2;

@@ -1,5 +1,6 @@
 /* The real shells, sockets and store, with workers on threads of this process, where sanitizers see them all.
  */
+#include <semaphore.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -187,8 +188,63 @@ START_TEST(a_job_reads_only_under_the_data_root)
 }
 END_TEST
 
+static sem_t has_reported;
+static atomic_bool awaits_report;
+static atomic_int n_waits;
+
+static sg_status start_observing(void *context, sg_error *err)
+{
+    (void)context, (void)err;
+    return SG_OK;
+}
+
+static void take_report(void *context, json_t *report)
+{
+    (void)context;
+    json_decref(report);
+    if (atomic_exchange(&awaits_report, false))
+        sem_post(&has_reported);
+}
+
+/* Only the loop makes reports, so a loop that waited for this step would never end. */
+static sg_status advance_after_a_report(sg_trainer *trainer, sg_step *step, sg_error *err)
+{
+    if (sg_boost_job.trainer.progress(trainer).n_rounds_done == 3 && !n_waits++) {
+        awaits_report = true;
+        sem_wait(&has_reported);
+    }
+    return sg_boost_job.trainer.advance(trainer, step, err);
+}
+
+START_TEST(the_loop_goes_on_during_a_computation)
+{
+    sg_job_type slow = sg_boost_job;
+    slow.trainer.advance = advance_after_a_report;
+    sem_init(&has_reported, 0, 0);
+    snprintf(endpoint, sizeof endpoint, "ipc://%s", test_path("socket"));
+    sg_server_config config = {.job_type = &slow,
+                               .listen = &(sg_net_settings){.endpoint = endpoint},
+                               .observer = &(sg_observer){start_observing, take_report}};
+    sg_server *server;
+    assert_ok(sg_server_open(&config, &server, &test_error));
+    worker_thread worker;
+    start_worker(&worker, (sg_worker_options){.n_threads = 1});
+    sg_table *table = rows(0, N_ROWS);
+    sg_job_spec *spec = job_on(table);
+    uint64_t id;
+    assert_ok(sg_coordinator_submit(sg_server_core(server), spec, &id, &test_error));
+    run_to_round(server, id, N_ROUNDS);
+    ck_assert_int_gt(n_waits, 0);
+    sg_server_close(server);
+    stop_worker(&worker);
+    sg_job_spec_free(spec);
+    sg_table_free(table);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, halves_in_two_workers_give_the_model_of_the_whole_through_a_drain_and_a_restart);
+    tcase_add_test(tests, the_loop_goes_on_during_a_computation);
     tcase_add_loop_test(tests, a_job_reads_only_under_the_data_root, 0, SG_COUNT(outside) + 1);
 }
