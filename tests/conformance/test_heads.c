@@ -4,20 +4,24 @@
 
 #include "tests/conformance/vectors.h"
 
-enum { MAX_MEMBERS = 4 };
-
-/* Member i's labels, and its weights, go under this name. */
-static const char *const keys[MAX_MEMBERS] = {"first", "second", "third", "fourth"};
-
 typedef struct {
     json_t *vector_case;
     sg_model_head *head;
 } run;
 
+/* A member's labels, and its weights, go under this name. */
+static const char *key_of(size_t index)
+{
+    enum { SIZE = 32 };
+    char *key = vector_alloc(SIZE, 1);
+    snprintf(key, SIZE, "member %zu", index);
+    return key;
+}
+
 static sg_head_settings settings_of(json_t *head, size_t index)
 {
     sg_head_settings settings = {vector_text(head, "type"), (size_t)vector_int_at(head, "size"),
-                                 vector_text(head, "name"), keys[index], keys[index]};
+                                 vector_text(head, "name"), key_of(index), key_of(index)};
     json_t *thresholds = json_object_get(head, "thresholds"),
            *ids = json_object_get(head, "metric_class_ids");
     if ((settings.n_thresholds = json_array_size(thresholds)))
@@ -31,9 +35,9 @@ static void build(run *self, json_t *expect)
 {
     json_t *heads = vector_member(self->vector_case, "heads"),
            *weights = vector_member(self->vector_case, "loss_weights");
-    sg_head_settings members[MAX_MEMBERS];
     size_t n_members = json_array_size(heads), n_weights = json_array_size(weights);
-    ck_assert_uint_le(n_members, MAX_MEMBERS);
+    sg_head_settings *members = vector_alloc(n_members, sizeof *members);
+    sg_head_free(self->head);
     for (size_t i = 0; i < n_members; i++)
         members[i] = settings_of(json_array_get(heads, i), i);
     sg_status rc = json_is_true(vector_member(self->vector_case, "multi"))
@@ -50,10 +54,10 @@ static void assert_metrics(const sg_named_tensors *got, json_t *wanted)
     const char *key;
     json_t *value;
     json_object_foreach (wanted, key, value) {
-        char name[128];
+        size_t size = strlen(key) + sizeof "loss_batch_mean";
+        char *name = vector_alloc(size, 1);
         bool is_loss = strncmp(key, "loss", strlen("loss")) == 0;
-        snprintf(name, sizeof name, "%s%s", is_loss ? "loss_batch_mean" : "",
-                 key + (is_loss ? strlen("loss") : 0));
+        snprintf(name, size, "%s%s", is_loss ? "loss_batch_mean" : "", key + (is_loss ? strlen("loss") : 0));
         const sg_tensor *metric = sg_named_tensors_find(got, name);
         vector_assert(metric, "no metric %s", name);
         vector_assert_close(name, *(const double *)metric->data, vector_double(value));
@@ -88,13 +92,14 @@ static void run_step(json_t *step, void *state)
         return;
     }
     const sg_tensor one = {SG_FLOAT64, {0}, &(double){1}};
-    sg_named_input labels[MAX_MEMBERS], weights[MAX_MEMBERS];
     size_t n_members = json_array_size(vector_member(step, "labels"));
+    sg_named_input *labels = vector_alloc(n_members, sizeof *labels),
+                   *weights = vector_alloc(n_members, sizeof *weights);
     for (size_t i = 0; i < n_members; i++) {
         const sg_tensor *given = vector_tensor(json_array_get(vector_member(step, "weights"), i));
         labels[i] =
-            (sg_named_input){keys[i], vector_tensor(json_array_get(vector_member(step, "labels"), i))};
-        weights[i] = (sg_named_input){keys[i], given ? given : &one};
+            (sg_named_input){key_of(i), vector_tensor(json_array_get(vector_member(step, "labels"), i))};
+        weights[i] = (sg_named_input){key_of(i), given ? given : &one};
     }
     sg_head_call call = {.features = {weights, n_members},
                          .labels_by_name = {labels, n_members},

@@ -4,8 +4,6 @@
 
 #include "tests/conformance/vectors.h"
 
-enum { MAX_ITEMS = 16 };
-
 static sg_dtype dtype_of(json_t *object)
 {
     sg_dtype dtype;
@@ -35,9 +33,9 @@ static void assert_sparse(const sg_sparse_tensor *got, json_t *object)
 static void decode_csv(json_t *call, json_t *expect)
 {
     json_t *defaults = vector_member(call, "defaults"), *selected = vector_member(call, "select_cols");
-    sg_tensor fallbacks[MAX_ITEMS], columns[MAX_ITEMS];
     size_t n_columns = json_array_size(defaults);
-    ck_assert_uint_le(n_columns, MAX_ITEMS);
+    sg_tensor *fallbacks = vector_alloc(n_columns, sizeof *fallbacks),
+              *columns = vector_alloc(n_columns, sizeof *columns);
     for (size_t i = 0; i < n_columns; i++)
         fallbacks[i] = *vector_tensor(json_array_get(defaults, i));
     sg_csv_settings settings = {
@@ -67,9 +65,10 @@ static void decode_raw(json_t *call, json_t *expect)
     sg_tensor_release(&output);
 }
 
-static sg_feature_spec spec_of(json_t *feature, const char *index_keys[SG_MAX_RANK])
+static sg_feature_spec spec_of(json_t *feature)
 {
     static const char *const forms[] = {"fixed_len", "var_len", "fixed_len_sequence", "sparse"};
+    const char **index_keys = vector_alloc(SG_MAX_RANK, sizeof *index_keys);
     sg_feature_spec spec = {vector_text(feature, "key"),
                             .dtype = dtype_of(feature),
                             .default_value = vector_tensor(json_object_get(feature, "default")),
@@ -90,12 +89,10 @@ static void parse_examples(json_t *call, json_t *expect)
 {
     const sg_tensor *serialized = tensor_at(call, "serialized");
     size_t n_specs = json_array_size(vector_member(call, "features"));
-    sg_feature_spec specs[MAX_ITEMS];
-    sg_parsed_feature parsed[MAX_ITEMS];
-    const char *index_keys[MAX_ITEMS][SG_MAX_RANK];
-    ck_assert_uint_le(n_specs, MAX_ITEMS);
+    sg_feature_spec *specs = vector_alloc(n_specs, sizeof *specs);
+    sg_parsed_feature *parsed = vector_alloc(n_specs, sizeof *parsed);
     for (size_t i = 0; i < n_specs; i++)
-        specs[i] = spec_of(json_array_get(vector_member(call, "features"), i), index_keys[i]);
+        specs[i] = spec_of(json_array_get(vector_member(call, "features"), i));
     sg_status status = vector_is(call, "op", "parse_example")
                            ? sg_parse_example(serialized, NULL, specs, n_specs, parsed, &test_error)
                            : sg_parse_single_example(*(sg_string *)serialized->data, NULL, specs, n_specs,

@@ -7,91 +7,95 @@
 #include "boost/kernels/vector_gain.h"
 #include "tests/conformance/vectors.h"
 
-enum { MAX_WIDTH = 2, MAX_CELLS = MAX_WIDTH + MAX_WIDTH * MAX_WIDTH };
-
 /* The gradients, then the hessians. */
-typedef struct {
-    double cells[MAX_CELLS];
-} sums;
+typedef const double *sums;
 
 typedef struct {
     json_t *vector_case;
-    size_t width, n_hessians;
+    sg_leaf_shape shape;
+    size_t n_hessians;
     const int64_t *partitions, *features, *dimensions;
     const sg_tensor *gradients, *hessians;
     sg_leaf_rule rule;
 } problem;
 
 typedef struct {
-    double gain, values[2][MAX_WIDTH];
+    double gain, *values[2];
 } outcome;
 
-static sums plus(sums a, double factor, sums b)
+static double *zeros(const problem *in)
 {
-    for (size_t i = 0; i < MAX_CELLS; i++)
-        a.cells[i] += factor * b.cells[i];
-    return a;
+    return vector_alloc(in->shape.n_outputs + in->n_hessians, sizeof(double));
+}
+
+static sums plus(const problem *in, sums a, double factor, sums b)
+{
+    double *sum = zeros(in);
+    for (size_t i = 0; i < in->shape.n_outputs + in->n_hessians; i++)
+        sum[i] = a[i] + factor * b[i];
+    return sum;
 }
 
 static sums row_at(const problem *in, size_t row)
 {
-    sums read = {{0}};
-    sg_tensor_read_doubles(in->gradients, row * in->width, in->width, read.cells);
-    sg_tensor_read_doubles(in->hessians, row * in->n_hessians, in->n_hessians, read.cells + in->width);
-    return plus((sums){{0}}, 1 / (double)vector_int_at(in->vector_case, "num_minibatches"), read);
+    double *read = zeros(in);
+    sg_tensor_read_doubles(in->gradients, row * in->shape.n_outputs, in->shape.n_outputs, read);
+    sg_tensor_read_doubles(in->hessians, row * in->n_hessians, in->n_hessians, read + in->shape.n_outputs);
+    return plus(in, zeros(in), 1 / (double)vector_int_at(in->vector_case, "num_minibatches"), read);
 }
 
-static outcome judge_scalar(const problem *in, sums left, sums total)
+static double judge_scalar(const problem *in, sums left, sums total, double *const values[2])
 {
     const sg_leaf_rule *rule = &in->rule;
-    sg_pair whole = {total.cells[0], total.cells[1]};
-    double g = left.cells[0], h = left.cells[1], score = sg_split_score(rule, false, g, h, whole, 0);
+    sg_pair whole = {total[0], total[1]};
+    double g = left[0], h = left[1], score = sg_split_score(rule, false, g, h, whole, 0);
     if (rule->l1 == 0)
         vector_assert_close("the plain score", sg_split_score(rule, true, g, h, whole, 0), score);
-    return (outcome){score - sg_leaf_score(rule, whole.g, whole.h, sg_leaf_value(rule, whole.g, whole.h)),
-                     {{sg_leaf_value(rule, g, h)}, {sg_leaf_value(rule, whole.g - g, whole.h - h)}}};
+    *values[0] = sg_leaf_value(rule, g, h);
+    *values[1] = sg_leaf_value(rule, whole.g - g, whole.h - h);
+    return score - sg_leaf_score(rule, whole.g, whole.h, sg_leaf_value(rule, whole.g, whole.h));
 }
 
-/* For two outputs, a full hessian has one entry below its diagonal. */
-static void to_planes(const problem *in, sums from, sg_pair *planes, size_t stride)
+/* The layout of vector_gain.h, with the same sums in each lane. */
+static const sg_pair *planes_of(const problem *in, sums from, size_t n_lanes)
 {
-    const double *hessians = from.cells + in->width;
-    bool is_full = in->n_hessians > in->width;
-    for (size_t k = 0; k < in->width; k++)
-        planes[k * stride] = (sg_pair){from.cells[k], hessians[is_full ? k * in->width + k : k]};
-    planes[in->width * stride] = (sg_pair){is_full ? hessians[in->width] : 0};
-}
-
-static outcome judge_vector(const problem *in, sums left, sums total)
-{
-    sg_pair whole[MAX_WIDTH + 1], child[MAX_WIDTH + 1], lanes[(MAX_WIDTH + 1) * SG_LANES];
-    sg_vector_node node = {{in->width, in->n_hessians > in->width}, in->rule, whole};
-    double scores[SG_LANES];
-    outcome judged;
-    node.rule.l1 = 0;
-    to_planes(in, total, whole, 1);
-    for (size_t lane = 0; lane < SG_LANES; lane++)
-        to_planes(in, left, lanes + lane, SG_LANES);
-    sg_score_vectors[sg_cpu_supported()](&node, lanes, scores);
-    judged.gain = scores[0] - sg_vector_leaf(node.shape, &node.rule, whole, NULL);
-    for (size_t side = 0; side < 2; side++) {
-        to_planes(in, side ? plus(total, -1, left) : left, child, 1);
-        sg_vector_leaf(node.shape, &node.rule, child, judged.values[side]);
+    size_t n_planes = sg_shape_n_planes(in->shape), n_cells = 0;
+    double *cells = vector_alloc(2 * n_planes, sizeof *cells);
+    sg_pair *planes = vector_alloc(n_planes * n_lanes, sizeof *planes);
+    sums hessians = from + in->shape.n_outputs;
+    for (size_t k = 0; k < in->shape.n_outputs; k++) {
+        cells[n_cells++] = from[k];
+        cells[n_cells++] = hessians[in->shape.full ? k * in->shape.n_outputs + k : k];
     }
-    return judged;
+    for (size_t row = 0; in->shape.full && row < in->shape.n_outputs; row++)
+        for (size_t column = 0; column < row; column++)
+            cells[n_cells++] = hessians[row * in->shape.n_outputs + column];
+    for (size_t i = 0; i < n_planes * n_lanes; i++)
+        planes[i] = (sg_pair){cells[i / n_lanes * 2], cells[i / n_lanes * 2 + 1]};
+    return planes;
 }
 
-static double trace_of(const problem *in, sums node)
+static double judge_vector(const problem *in, sums left, sums total, double *const values[2])
 {
-    sg_pair planes[MAX_WIDTH + 1];
-    to_planes(in, node, planes, 1);
-    return sg_vector_weight((sg_leaf_shape){in->width}, planes);
+    sg_vector_node node = {in->shape, in->rule, planes_of(in, total, 1)};
+    double scores[SG_LANES];
+    node.rule.l1 = 0;
+    sg_score_vectors[sg_cpu_supported()](&node, planes_of(in, left, SG_LANES), scores);
+    sg_vector_leaf(node.shape, &node.rule, planes_of(in, left, 1), values[0]);
+    sg_vector_leaf(node.shape, &node.rule, planes_of(in, plus(in, total, -1, left), 1), values[1]);
+    return scores[0] - sg_vector_leaf(node.shape, &node.rule, node.totals, NULL);
+}
+
+static bool is_scalar(const problem *in)
+{
+    return vector_is(in->vector_case, "hessian", "scalar");
 }
 
 static outcome judge(const problem *in, sums left, sums total)
 {
-    outcome judged = (in->width > 1 ? judge_vector : judge_scalar)(in, left, total);
-    judged.gain -= vector_double(vector_member(in->vector_case, "tree_complexity"));
+    outcome judged = {.values = {zeros(in), zeros(in)}};
+    judged.gain = (is_scalar(in) ? judge_scalar : judge_vector)(in, left, total, judged.values) -
+                  vector_double(vector_member(in->vector_case, "tree_complexity"));
     return judged;
 }
 
@@ -108,24 +112,33 @@ static bool is_expected(const problem *in, json_t *split, size_t row, bool missi
             vector_is(split, "default_direction", "left") == missing_left);
 }
 
+static double norm(const double *values, size_t count)
+{
+    double length = 0;
+    for (size_t i = 0; i < count; i++)
+        length = hypot(length, values[i]);
+    return length;
+}
+
 /* Whether TensorFlow gives this child no value. */
 static bool is_light(const problem *in, sums child)
 {
-    double squares = 0;
-    for (size_t i = 0; i < in->n_hessians; i++)
-        squares += child.cells[in->width + i] * child.cells[in->width + i];
-    return sqrt(squares) <= vector_double(vector_member(in->vector_case, "min_node_weight"));
+    double hessian_norm = norm(child + in->shape.n_outputs, in->n_hessians);
+    return fmax(norm(child, in->shape.n_outputs), hessian_norm) <= 1e-6 ||
+           (is_scalar(in) ? child[1] : hessian_norm) <=
+               vector_double(vector_member(in->vector_case, "min_node_weight"));
 }
 
 static void compare(const problem *in, json_t *split, bool expected, sums left, sums total)
 {
     outcome got = judge(in, left, total);
-    const sums children[] = {left, plus(total, -1, left)};
+    const sums children[] = {left, plus(in, total, -1, left)};
     double wanted_gain = vector_double(vector_member(split, "gain"));
     if (is_light(in, children[0]) || is_light(in, children[1])) {
         bool is_allowed = true;
         for (size_t side = 0; side < 2; side++)
-            is_allowed &= trace_of(in, children[side]) >= in->rule.min_weight;
+            is_allowed &=
+                sg_vector_weight(in->shape, planes_of(in, children[side], 1)) >= in->rule.min_weight;
         vector_assert(isfinite(got.gain) == is_allowed, "a light child gives the gain %g", got.gain);
     } else if (expected) {
         vector_assert_close("gain", got.gain, wanted_gain);
@@ -135,7 +148,7 @@ static void compare(const problem *in, json_t *split, bool expected, sums left, 
     }
     for (size_t side = 0; expected && side < 2; side++) {
         json_t *values = vector_member(split, side ? "right" : "left");
-        for (size_t k = 0; k < in->width && !is_light(in, children[side]); k++)
+        for (size_t k = 0; k < in->shape.n_outputs && !is_light(in, children[side]); k++)
             vector_assert_close("a leaf's value", got.values[side][k],
                                 vector_double(json_array_get(values, k)));
     }
@@ -143,9 +156,10 @@ static void compare(const problem *in, json_t *split, bool expected, sums left, 
 
 static sums sum_rows(const problem *in, size_t first, size_t end, int64_t dimension)
 {
-    sums sum = {{0}};
+    sums sum = zeros(in);
     for (size_t row = first; row < end; row++)
-        sum = plus(sum, in->dimensions[row] == dimension, row_at(in, row));
+        if (in->dimensions[row] == dimension)
+            sum = plus(in, sum, 1, row_at(in, row));
     return sum;
 }
 
@@ -162,10 +176,10 @@ static void check_partition(const problem *in, json_t *split)
     for (size_t row = first; row < end; row++) {
         sums left =
             is_dense || is_sparse ? sum_rows(in, first, row + 1, in->dimensions[row]) : row_at(in, row);
-        sums missing = plus(total, -1, sum_rows(in, first, end, in->dimensions[row]));
+        sums missing = plus(in, total, -1, sum_rows(in, first, end, in->dimensions[row]));
         for (int missing_left = 0; missing_left <= is_sparse; missing_left++) {
             bool expected = is_expected(in, split, row, missing_left);
-            compare(in, split, expected, plus(left, missing_left, missing), total);
+            compare(in, split, expected, plus(in, left, missing_left, missing), total);
             n_expected += expected;
         }
     }
@@ -190,9 +204,11 @@ static void run_case(json_t *vector_case)
                  fmax(vector_double(vector_member(vector_case, "min_node_weight")), 1e-9), -INFINITY,
                  INFINITY},
     };
-    in.width = sg_shape_count(&in.gradients->shape) / (size_t)in.gradients->shape.dims[0];
+    in.shape = (sg_leaf_shape){sg_shape_count(&in.gradients->shape) / (size_t)in.gradients->shape.dims[0],
+                               vector_is(vector_case, "hessian", "full")};
     in.n_hessians = sg_shape_count(&in.hessians->shape) / (size_t)in.hessians->shape.dims[0];
-    ck_assert_uint_le(in.width, MAX_WIDTH);
+    vector_assert(!in.shape.full || in.shape.n_outputs <= SG_MAX_FULL_OUTPUTS,
+                  "the trainer takes full hessians of at most %d outputs", SG_MAX_FULL_OUTPUTS);
     for (size_t i = 0; i < json_array_size(splits); i++)
         check_partition(&in, json_array_get(splits, i));
 }

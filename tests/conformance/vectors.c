@@ -70,6 +70,11 @@ void vector_run_steps(json_t *vector_case, void (*run_step)(json_t *step, void *
     }
 }
 
+void *vector_alloc(size_t count, size_t size)
+{
+    return sg_pool_alloc(&pool, count, size);
+}
+
 json_t *vector_member(json_t *object, const char *key)
 {
     json_t *value = json_object_get(object, key);

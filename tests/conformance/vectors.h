@@ -24,6 +24,7 @@ const char *vector_where(void); /* Such as "flush_twice, step 3". */
     ck_assert_msg(condition, "%s: " format, vector_where(), __VA_ARGS__)
 
 /* Results live until the test ends. */
+void *vector_alloc(size_t count, size_t size);          /* Zeroed. */
 json_t *vector_member(json_t *object, const char *key); /* Must be there, though it may be null. */
 const char *vector_text(json_t *object, const char *key);
 bool vector_is(json_t *object, const char *key, const char *text);
