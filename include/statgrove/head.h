@@ -11,10 +11,10 @@ SG_BEGIN_DECLS
 
 typedef struct sg_model_head sg_model_head;
 
-/* Only `type` is needed. */
+/* Only `type` and `size` are needed. */
 typedef struct {
     const char *type; /* As for --head, or binary_logistic, binary_svm, multi_class or multi_label. */
-    size_t size;      /* Classes, or labels in a row; 0 means 1. */
+    size_t size;      /* Classes, or labels in a row. Binary, SVM and ranking heads may leave it 0, for 1. */
     const char *name;
     const char *label_name;    /* Its key in labels_by_name, if that is not `name`. */
     const char *weight_column; /* The feature that has the weights. */

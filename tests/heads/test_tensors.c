@@ -123,7 +123,7 @@ END_TEST
 
 START_TEST(the_loss_metric_does_not_depend_on_batches)
 {
-    sg_model_head *head = head_of((sg_head_settings){"regression"});
+    sg_model_head *head = head_of((sg_head_settings){"regression", 1});
     sg_head_call first = {SG_MODE_EVAL, .labels = MATRIX(1, 1, 0), .logits = MATRIX(1, 1, 3)};
     sg_head_call rest = {SG_MODE_EVAL, .labels = MATRIX(2, 1, 0, 0), .logits = MATRIX(2, 1, 1, 1)};
     loss_of(head, &first);
@@ -139,7 +139,7 @@ START_TEST(a_multi_head_takes_logits_by_name_and_refuses_as_one)
 {
     sg_model_head *head;
     sg_head_result result;
-    assert_ok(sg_multi_head_new((sg_head_settings[]){{"regression", .name = "a"}, {"svm", .name = "b"}}, 2,
+    assert_ok(sg_multi_head_new((sg_head_settings[]){{"regression", 1, .name = "a"}, {"svm", .name = "b"}}, 2,
                                 (double[]){2, 3}, 2, &head, &test_error));
     sg_named_input logits[] = {{"b", MATRIX(1, 1, -1)}, {"a", MATRIX(1, 1, 4)}},
                    labels[] = {{"a", IDS(1, 1)}, {"b", IDS(1, 1)}};

@@ -8,26 +8,28 @@ static const char *keep_text(sg_pool *pool, const char *text)
     return text && *text ? sg_pool_text(pool, text) : NULL;
 }
 
-static sg_status check_size(const sg_head *row, const char *type, size_t size, sg_error *err)
+static sg_status check_size(const sg_head *row, const char *type, size_t *size, sg_error *err)
 {
     bool is_multi_label = row == &sg_head_binary && strncmp(type, "multi", strlen("multi")) == 0;
     size_t least = row->target == SG_TARGET_CLASSES ? 3 : is_multi_label ? 2 : 1;
     size_t most = row->by_query || row == &sg_head_svm ? 1 : SG_MAX_OUTPUTS;
-    if (size >= least && size <= most)
+    if (*size == 0 && (most == 1 || (row == &sg_head_binary && !is_multi_label)))
+        *size = 1; /* The type says so. */
+    if (*size >= least && *size <= most)
         return SG_OK;
     return sg_fail(err, SG_EINVAL, "the head %s takes a size from %zu to %zu, not %zu%s", type, least, most,
-                   size, size < least ? "; two classes are binary_logistic" : "");
+                   *size, *size < least && least > 1 ? "; two classes are binary_logistic" : "");
 }
 
 static sg_status set_up(sg_tensor_head *member, const sg_head_settings *settings, sg_pool *pool,
                         sg_error *err)
 {
     const sg_head *row;
-    size_t size = SG_MAX(settings->size, 1);
     SG_TRY(sg_head_find(settings->type ? settings->type : "", &row, err));
     if (!row->gradients)
         return sg_fail(err, SG_EINVAL, "the head %s is for sg_train only", row->name);
-    SG_TRY(check_size(row, settings->type, size, err));
+    size_t size = settings->size;
+    SG_TRY(check_size(row, settings->type, &size, err));
     member->part = (sg_part){row, .n_outputs = size, .loss_weight = 1};
     member->n_row_terms = row->target == SG_TARGET_CLASSES ? 1 : size;
     member->name = keep_text(pool, settings->name);
