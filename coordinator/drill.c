@@ -1,3 +1,4 @@
+/* Restores a backup into a scratch folder, and loads all that is in it. */
 #include "coordinator/drill.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* Finds what differs between two jobs' specs, and says it in a sentence. */
 #include "job/compare.h"
 
 #include <string.h>

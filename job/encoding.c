@@ -1,3 +1,4 @@
+/* Lets nanopb write to a buffer and read from a cursor. */
 #include "job/encoding.h"
 
 #include <pb_common.h>

@@ -1,3 +1,4 @@
+/* Hashes a job's spec into its id. */
 #include "job/fingerprint.h"
 
 #include <inttypes.h>

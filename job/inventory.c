@@ -1,3 +1,4 @@
+/* The encoded form of an inventory. Its bytes are hashed into stored jobs, so they must not change. */
 #include "job/inventory.h"
 
 #include <stdlib.h>

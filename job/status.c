@@ -1,3 +1,4 @@
+/* A job's status to and from JSON. */
 #include "job/status.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Reads how much of this process is in memory. */
 #include "worker/resident.h"
 
 #include <fcntl.h>

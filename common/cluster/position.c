@@ -1,3 +1,4 @@
+/* The stored form of a position in a store's history, and how a peer follows the latest. */
 #include "common/cluster/position.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Posting a message, copying a peer's text, and lists of shards' numbers. */
 #include "common/cluster/protocol.h"
 
 #include <limits.h>

@@ -1,3 +1,4 @@
+/* Gives each shard to the worker that would finish first, within each worker's memory. */
 #include "coordinator/core/placement.h"
 
 #include <math.h>
