@@ -27,7 +27,7 @@ static void put_tile(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix from
     for (size_t i = 0; width < 4 && i < count * width; i++)
         tile.bytes[i] =
             from.data[(ptrdiff_t)(i >> (width - 1)) * from.row_stride + (ptrdiff_t)(i & (width - 1))];
-    if (from.dtype == SG_INT64 || from.dtype == SG_UINT64) {
+    if (width == 8 && (from.dtype == SG_INT64 || from.dtype == SG_UINT64)) {
         uint64_t bias = from.dtype == SG_INT64 ? (uint64_t)1 << 52 : 0, bits = 0;
         for (size_t i = 0; i < count; i++)
             bits |= (uint64_t)tile.integers[i] + bias;

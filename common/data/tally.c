@@ -147,7 +147,7 @@ static sg_status tally_sparse(sg_profile *profile, const sg_rows *rows, sg_error
          !source->format->load && piece && piece < rows->pieces + rows->n_pieces; piece++)
         for (size_t i = 0; i < piece->row_starts[piece->chunk.n_rows]; i++)
             n_indices = SG_MAX(n_indices, (size_t)piece->chunk.entry_features[i] + 1);
-    sg_extent *extents = profile->extents = malloc((n_indices + 1) * sizeof *extents);
+    sg_extent *extents = profile->extents = calloc(n_indices + 1, sizeof *extents);
     if (!extents)
         return sg_fail_memory(err);
     profile->n_columns = n_indices;

@@ -117,7 +117,9 @@ def as_arrow_array(values: Any) -> Any:
         column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, TypeError, ValueError, OverflowError):
         column = None
-    if is_from(dtype, "pandas", "CategoricalDtype") and (column is None or isinstance(column.type.value_type, pa.BaseExtensionType)):
+    if is_from(dtype, "pandas", "CategoricalDtype") and (
+        column is None or isinstance(column.type.value_type, pa.BaseExtensionType)
+    ):
         return as_arrow_array(values.cat.rename_categories(str))  # Of mixed types, intervals or periods.
     return _from_cells(values) if column is None or _is_misread(column, values) else column
 

@@ -196,8 +196,9 @@ END_TEST
 
 START_TEST(truth_values_match_in_any_spelling)
 {
-    reading read = assert_reads(table_of("word,digit,y\nTrue,1,1\nTrue,0,2\nFalse,0,3\n", "label=y categorical=word"),
-                                SG_LABEL_NUMBER, NULL);
+    reading read =
+        assert_reads(table_of("word,digit,y\nTrue,1,1\nTrue,0,2\nFalse,0,3\n", "label=y categorical=word"),
+                     SG_LABEL_NUMBER, NULL);
     assert_scans(table_of("word,digit\nFALSE,true\n1.0,False\n0,1\n2,0\n", ""), read.schema,
                  "1 1;0 0;1 1;nan 0;");
     reading_release(&read);
