@@ -1,3 +1,4 @@
+/* The protocol from the client's side: numbering and resending writes, and matching replies to them. */
 #include "client/session.h"
 
 #include <inttypes.h>
@@ -43,6 +44,9 @@ struct sg_client {
     uint64_t id; /* 0 until the coordinator has issued one. */
     outgoing hello, read;
     uint64_t last_tag;
+    /* The last that was sent. A push's body has only `acknowledged`, so it is encoded when that changes. */
+    sg_message message;
+    uint64_t encoded_acknowledged;
     /* The writes after `acknowledged`, up to last_sequence, in a ring. */
     outgoing *writes;
     uint64_t acknowledged, last_sequence;
@@ -77,12 +81,19 @@ static sg_status transmit(sg_client *client, outgoing *request, sg_error *err)
     bool is_write = request->sequence < FIRST_TAG;
     if (!request->type || !client->is_connected || (is_write && !client->id))
         return SG_OK;
-    sg_message message = {request->type, .sender = client->id, .sequence = request->sequence,
-                          .bulk = request->items, .position = sg_seen_position(&client->seen)};
+    sg_message *message = &client->message;
     request->body.acknowledged = client->acknowledged;
     request->n_sends++;
-    SG_TRY(sg_message_set_body(&message, sg_StatsRequest_fields, &request->body, err));
-    return client->channel->send(client->channel, &message, err);
+    if (request->type != sg_StatsType_STATS_PUSH || message->type != sg_StatsType_STATS_PUSH ||
+        client->encoded_acknowledged != client->acknowledged)
+        SG_TRY(sg_message_set_body(message, sg_StatsRequest_fields, &request->body, err));
+    client->encoded_acknowledged = client->acknowledged;
+    message->type = request->type;
+    message->sender = client->id;
+    message->sequence = request->sequence;
+    message->bulk = request->items;
+    message->position = sg_seen_position(&client->seen);
+    return client->channel->send(client->channel, message, err);
 }
 
 /* A read goes last, and only after the writes could, so that it sees their effect. */

@@ -1,8 +1,10 @@
-/* The unit of the statistics server's requests, replies and journal. Each uses the members that it needs:
+/* An item names an accumulator or a parameter, and carries what a request, a reply or a stored log says of
+ * it. Each use sets the members that it needs. As bytes:
  *
- *     kind, flags, stamp, next stamp, updates, history, slots, bytes    varints; the stamps zigzag
- *     container, name, config, shards, boundaries                       each after its size, a varint
- *     data                                                              after its size, in 8 bytes
+ *     SG_ITEM_MARK
+ *     a StatsItem of proto/stats.proto                after its size, a varint
+ *     container, name, config, shards, boundaries     raw, with the sizes that it gives
+ *     data                                            raw, after its size in 8 bytes
  */
 #ifndef SG_STATS_ITEM_H
 #define SG_STATS_ITEM_H
@@ -17,6 +19,8 @@ enum {
     SG_MAX_UNACKNOWLEDGED = 4096, /* Writes of one client. */
     SG_MAX_HISTORY = 1024,
 };
+
+enum { SG_ITEM_MARK = 10 }; /* Tells it from a stored item of format 1. */
 
 enum {
     SG_ITEM_HAS_BOUNDARIES = 1,
@@ -34,6 +38,7 @@ typedef struct {
     sg_bytes shards;     /* uint32, rising. */
     sg_bytes boundaries; /* float64. */
     sg_bytes data;       /* A partial. */
+    sg_bytes encoded;    /* Set by sg_item_read: all of it, as it came. */
 } sg_item;
 
 void sg_item_write(const sg_item *item, sg_buf *out);
@@ -42,8 +47,10 @@ size_t sg_item_begin(const sg_item *item, sg_buf *out);
 void sg_item_end(size_t data_start, sg_buf *out);
 /* The item points into the cursor's bytes. False at their end, or if the cursor fails. */
 bool sg_item_read(sg_cursor *in, sg_item *item);
+/* The last part of that: reads the data, and checks the whole. */
+bool sg_item_read_data(sg_cursor *in, sg_item *item);
 
-/* How a write ended, when that was not a plain success: two varints, and the result after its size. */
+/* How a write ended, when that was not a plain success: a StatsOutcome, and then the result. */
 typedef struct {
     uint64_t sequence;
     sg_status status;

@@ -1,6 +1,9 @@
+/* Writes each entry's log to the store, and replays it at the start. */
 #include "coordinator/stats/journal.h"
 
 #include <inttypes.h>
+
+#include "coordinator/stats/format1.h"
 
 enum { PART_BYTES = 1 << 20, RECORD_OVERHEAD = 128, MIN_LOG_BYTES = 4096, MAX_LOG_RATIO = 3 };
 
@@ -76,16 +79,16 @@ void sg_stats_journal_added(sg_stats_journal *journal, sg_entry *entry, const sg
     sg_entry_log *log = &entry->log;
     if (journal->is_off || log->needs_rewrite)
         return;
-    log->log_bytes +=
-        add->shards.size + add->data.size + (log->pending.size ? RECORD_OVERHEAD / 4 : RECORD_OVERHEAD);
+    log->log_bytes += add->encoded.size + (log->pending.size ? 0 : RECORD_OVERHEAD);
     size_t contents_bytes = entry->type->size(entry->generation.sum).written_bytes +
                             entry->generation.boundaries.size +
                             entry->generation.accumulator.n_covered * sizeof(uint32_t);
-    if (log->log_bytes > MAX_LOG_RATIO * contents_bytes + MIN_LOG_BYTES) {
+    /* The add is logged as it came, unless it has flags, which would make it another kind of record. */
+    if (add->flags || log->log_bytes > MAX_LOG_RATIO * contents_bytes + MIN_LOG_BYTES) {
         sg_stats_journal_replaced(journal, entry);
         return;
     }
-    sg_item_write(&(sg_item){.stamp = add->stamp, .shards = add->shards, .data = add->data}, &log->pending);
+    sg_buf_put(&log->pending, add->encoded.data, add->encoded.size);
     mark_dirty(journal, entry);
 }
 
@@ -152,13 +155,14 @@ void sg_stats_journal_take(sg_stats_journal *journal, sg_changes *out)
     sg_changes_move(out, &journal->changes);
 }
 
-sg_status sg_stats_format_check(sg_cursor *record, sg_error *err)
+sg_status sg_stats_format_read(sg_cursor *record, uint64_t *version, sg_error *err)
 {
-    uint64_t version = sg_cursor_uint(record);
-    if (version == SG_STATS_FORMAT)
+    *version = sg_cursor_uint(record);
+    if (*version >= 1 && *version <= SG_STATS_FORMAT)
         return SG_OK;
-    return sg_fail(err, SG_EVERSION, "the stored statistics have format %" PRIu64 ", and this build reads %d",
-                   version, SG_STATS_FORMAT);
+    return sg_fail(err, SG_EVERSION,
+                   "the stored statistics have format %" PRIu64 ", and this build reads 1 to %d", *version,
+                   SG_STATS_FORMAT);
 }
 
 static sg_status replay_contents(sg_entry *entry, const sg_item *item, sg_error *err)
@@ -208,11 +212,11 @@ static sg_status replay_generation(sg_stats_journal *journal, bool is_last, sg_e
     sg_entry *entry = journal->loading;
     sg_cursor in = sg_cursor_of(sg_buf_bytes(&journal->log));
     sg_item item;
-    if (!sg_item_read(&in, &item))
+    if (!sg_stored_item_read(&in, &item))
         return sg_fail(err, SG_ECORRUPT, "its contents are missing");
     SG_TRY(replay_contents(entry, &item, err));
     bool is_flushed = false;
-    while (!is_flushed && sg_item_read(&in, &item)) {
+    while (!is_flushed && sg_stored_item_read(&in, &item)) {
         is_flushed = item.flags & SG_ITEM_IS_FLUSHED;
         SG_TRY(is_flushed ? replay_flush(entry, &item, err) : replay_add(entry, &item, err));
     }
@@ -244,8 +248,9 @@ static sg_status load_entry(sg_stats_journal *journal, sg_registry *registry, ui
     sg_item item = {0};
     sg_entry *namesake;
     SG_TRY(sg_stats_journal_loaded(journal, registry, err));
-    SG_TRY(sg_stats_format_check(&in, err));
-    sg_item_read(&in, &item);
+    uint64_t version;
+    SG_TRY(sg_stats_format_read(&in, &version, err));
+    sg_stored_item_read(&in, &item);
     SG_TRY(sg_cursor_finish(&in, "record of an accumulator", err));
     SG_TRY(sg_item_check_names(&item, err));
     SG_TRY(sg_registry_look_up(registry, &item, &namesake, err));

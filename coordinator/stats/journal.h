@@ -15,7 +15,7 @@
 
 #define SG_STATS_KEY_PREFIX "stats/"
 #define SG_ENTRY_KEY_PREFIX SG_STATS_KEY_PREFIX "e"
-enum { SG_STATS_FORMAT = 1 };
+enum { SG_STATS_FORMAT = 2 };
 
 /* Starts as {0}, or {.is_off = true}. It remembers a failed allocation in `changes`. */
 typedef struct {
@@ -48,6 +48,6 @@ SG_NODISCARD sg_status sg_stats_journal_load(sg_stats_journal *journal, sg_regis
 SG_NODISCARD sg_status sg_stats_journal_loaded(sg_stats_journal *journal, sg_registry *registry,
                                                sg_error *err);
 /* Reads the version at the start of a record. */
-SG_NODISCARD sg_status sg_stats_format_check(sg_cursor *record, sg_error *err);
+SG_NODISCARD sg_status sg_stats_format_read(sg_cursor *record, uint64_t *version, sg_error *err);
 
 #endif

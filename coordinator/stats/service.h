@@ -6,7 +6,7 @@
  *     job_container.c              a job's model and metrics, as entries
  *     registry.c, entry.c          the named things and their memory
  *     report.c     entries as replies show them; large ones are sorted on another thread
- *     journal.c    their records in the store
+ *     journal.c, format1.c         their records in the store
  */
 #ifndef SG_COORDINATOR_STATS_SERVICE_H
 #define SG_COORDINATOR_STATS_SERVICE_H

@@ -1,8 +1,11 @@
+/* The table of clients, the numbering of their writes, and their stored records. */
 #include "coordinator/stats/sessions.h"
 
 #include <inttypes.h>
 
 #include "common/base/hash.h"
+#include "common/base/protobuf.h"
+#include "coordinator/stats/format1.h"
 
 enum { MAX_OUTCOME_BYTES = 4 << 20, MAX_TOTAL_OUTCOME_BYTES = 256 << 20 };
 
@@ -186,8 +189,8 @@ void sg_sessions_take(sg_sessions *sessions, sg_changes *out)
     for (sg_session *session; (session = sessions->dirty);) {
         sg_buf record = {0};
         sg_buf_uint(&record, SG_STATS_FORMAT);
-        sg_buf_uint(&record, session->last_sequence);
-        sg_buf_uint(&record, session->acknowledged);
+        sg_buf_proto(&record, sg_StatsClientRecord_fields,
+                     &(sg_StatsClientRecord){session->last_sequence, session->acknowledged});
         sg_buf_sized(&record, sg_buf_bytes(&session->outcomes));
         store(sessions, session->id, &record);
         mark_clean(sessions, session);
@@ -201,13 +204,20 @@ sg_status sg_sessions_load(sg_sessions *sessions, sg_cursor key, sg_bytes value,
     sg_session *session;
     uint64_t id = sg_key_get_number(&key);
     SG_TRY(sg_cursor_finish(&key, "key of a client's record", err));
-    SG_TRY(sg_stats_format_check(&in, err));
+    uint64_t version;
+    SG_TRY(sg_stats_format_read(&in, &version, err));
     SG_TRY(insert(sessions, id, &session, err));
-    session->last_sequence = sg_cursor_uint(&in);
-    session->acknowledged = sg_cursor_uint(&in);
-    sg_bytes outcomes = sg_cursor_sized(&in);
-    if (outcomes.size)
-        sg_buf_put(&session->outcomes, outcomes.data, outcomes.size);
+    sg_StatsClientRecord record = {0};
+    if (version == 1) {
+        sg_format1_read_client(&in, &record, &session->outcomes);
+    } else {
+        sg_cursor_proto(&in, sg_StatsClientRecord_fields, &record);
+        sg_bytes outcomes = sg_cursor_sized(&in);
+        if (outcomes.size)
+            sg_buf_put(&session->outcomes, outcomes.data, outcomes.size);
+    }
+    session->last_sequence = record.last_sequence;
+    session->acknowledged = record.acknowledged;
     sessions->outcome_bytes += session->outcomes.size;
     SG_TRY(sg_buf_status(&session->outcomes, err));
     return sg_cursor_finish(&in, "record of a client", err);

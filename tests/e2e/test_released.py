@@ -155,9 +155,9 @@ def test_a_cluster_opens_whole_and_finishes_its_jobs(source):
 
 
 def assert_includes(value, known):
-    """Objects may have gained members."""
+    """Objects may have gained members, and an entry's size in memory depends on the build."""
     if isinstance(known, dict):
-        for key in known:
+        for key in known.keys() - {"bytes"}:
             assert_includes(value[key], known[key])
     elif isinstance(known, list):
         for pair in zip(value, known, strict=True):

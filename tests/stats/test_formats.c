@@ -84,6 +84,20 @@ static void assert_filled(sg_summaries *got, double n_adds)
     sg_summaries_release(got);
 }
 
+static sg_message ask(sg_message request, sg_StatsRequest body)
+{
+    enum { PEER = 1000 };
+    sg_outbox replies = {0};
+    sg_message reply;
+    assert_ok(sg_message_set_body(&request, sg_StatsRequest_fields, &body, &test_error));
+    world_exchange(&cluster, PEER, &request, &replies);
+    ck_assert_uint_eq(replies.count, 1);
+    sg_message_copy(&reply, &replies.letters->message);
+    sg_outbox_release(&replies);
+    sg_message_release(&request);
+    return reply;
+}
+
 /* The file has each key and value after its size. It is what `fill` stored, and must never be written again.
  */
 START_TEST(format_1_loads)
@@ -104,14 +118,37 @@ START_TEST(format_1_loads)
     ck_assert(got.items[SG_KIND_PARAM].stamp == 1 && tensor_total(&got.items[SG_KIND_PARAM].value) == 1.5);
     assert_filled(&got, 1);
     ck_assert_int_eq(world_counter(&cluster, "clients"), 1);
+
+    /* The stored client's last write failed, and a resend of it is told so. */
+    sg_cursor key = sg_cursor_of(sg_blob_bytes(cluster.records[0].key));
+    sg_cursor_take(&key, strlen("stats/c"));
+    uint64_t last_sequence = sg_blob_bytes(cluster.records[0].value).data[1];
+    sg_message resent = {sg_StatsType_STATS_RESET, .sender = sg_key_get_number(&key),
+                         .sequence = last_sequence};
+    sg_message reply = ask(resent, (sg_StatsRequest){0});
+    assert_fails(sg_message_get_error(&reply, &test_error), SG_ENOTFOUND, "absent");
+
+    /* The old logs go on in the new format. */
+    make_contents();
+    sg_contents contents[N_ACCUMULATORS];
+    for (size_t kind = 0; kind < N_ACCUMULATORS; kind++)
+        contents[kind] = contents_for((sg_kind)kind);
+    assert_ok(
+        sg_client_add(client, &(sg_add){1, contents, N_ACCUMULATORS, &(uint32_t){3}, 1}, NULL, &test_error));
+    assert_ok(sg_client_flush(client, &(sg_flush){1, 2, handles, N_ACCUMULATORS}, NULL, &test_error));
+    world_crash(&cluster);
+    for (int64_t stamp = 0; stamp < 2; stamp++) {
+        assert_ok(sg_client_history(client, handles, N_ACCUMULATORS, stamp, &got, &test_error));
+        assert_filled(&got, 2);
+    }
 }
 END_TEST
 
 START_TEST(a_newer_format_is_refused)
 {
     fill();
-    world_store(&cluster, sg_blob_bytes(cluster.records[_i].key), sg_bytes_of_text("\2"));
-    assert_fails(world_try_crash(&cluster), SG_EVERSION, "format 2");
+    world_store(&cluster, sg_blob_bytes(cluster.records[_i].key), sg_bytes_of_text("\3"));
+    assert_fails(world_try_crash(&cluster), SG_EVERSION, "format 3");
 }
 END_TEST
 
@@ -162,20 +199,6 @@ START_TEST(a_damaged_record_loads_or_is_refused)
     ck_assert_uint_gt(n_refused, 1000);
 }
 END_TEST
-
-static sg_message ask(sg_message request, sg_StatsRequest body)
-{
-    enum { PEER = 1000 };
-    sg_outbox replies = {0};
-    sg_message reply;
-    assert_ok(sg_message_set_body(&request, sg_StatsRequest_fields, &body, &test_error));
-    world_exchange(&cluster, PEER, &request, &replies);
-    ck_assert_uint_eq(replies.count, 1);
-    sg_message_copy(&reply, &replies.letters->message);
-    sg_outbox_release(&replies);
-    sg_message_release(&request);
-    return reply;
-}
 
 static uint64_t hash_of_everything(void)
 {
@@ -299,8 +322,8 @@ END_TEST
 
 START_TEST(the_documented_item_is_an_add)
 {
-    static const uint8_t item[] = {0, 0, 6, 0, 0, 0, 0, 0, 0, 1, 'h', 0, 0, 0, 18, 0,    0, 0, 0,    0,
-                                   0, 0, 1, 0, 0, 1, 2, 0, 0, 0, 10,  0, 0, 0, 0,  0x3f, 0, 0, 0x80, 0x3f};
+    static const uint8_t item[] = {10, 4, 0x18, 6, 0x50, 1, 'h', 18, 0, 0, 0, 0,    0, 0, 0,    1,   0,
+                                   0,  1, 2,    0, 0,    0, 10,  0,  0, 0, 0, 0x3f, 0, 0, 0x80, 0x3f};
     fill();
     create(client, SCALAR("h"), (sg_accumulator_settings){3});
     sg_message add = {sg_StatsType_STATS_ADD, .sequence = 1};
