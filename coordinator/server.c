@@ -259,7 +259,8 @@ static sg_status compute(sg_server *server, sg_error *err)
 {
     sg_computation computation = server->effects.computation;
     server->effects.computation.run = NULL;
-    uint64_t started_us = server->computing_since_us = sg_now_us();
+    uint64_t started_us = sg_now_us();
+    server->computing_since_us = started_us;
     computation.run(computation.context);
     server->computing_since_us = 0;
     if (pthread_mutex_trylock(&server->relief.lock)) {

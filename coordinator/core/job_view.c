@@ -24,7 +24,7 @@ sg_status sg_job_show_to_service(void *context, uint64_t id, sg_job_view_depth d
     if (!job)
         return SG_OK;
     *out = (sg_job_view){.round = job->n_rounds_done,
-                         .has_model = job->n_records > 0,
+                         .has_result = job->n_records > 0,
                          .end = sg_job_is_over(job->state) ? sg_job_state_name(job->state) : NULL};
     if (depth == SG_VIEW_ROUND)
         return SG_OK;
@@ -32,15 +32,15 @@ sg_status sg_job_show_to_service(void *context, uint64_t id, sg_job_view_depth d
         job->has_failed_to_load = false;
         return sg_fail(err, SG_EIO, "cannot read job %016" PRIx64 " from the store", id);
     }
-    if (out->has_model && sg_journal_load(core, job))
+    if (out->has_result && sg_journal_load(core, job))
         return sg_fail(err, SG_EBUSY, "job %016" PRIx64 " is being read", id);
     if (job->is_dirty) /* The reply waits for the open batch, which must therefore have these rounds. */
         sg_journal_touch(core, job, 0);
-    if (!out->has_model)
+    if (!out->has_result)
         return SG_OK;
     if (job->view.failure && job->view.failure->status != SG_OK)
         return sg_fail(err, job->view.failure->status, "%s", job->view.failure->message);
-    bool lacks_result = depth == SG_VIEW_MODEL && !job->view.result;
+    bool lacks_result = depth == SG_VIEW_RESULT && !job->view.result;
     if (lacks_result || job->is_computing || !job->trainer) {
         if (!job->view.is_pending)
             sg_work_add(core, (sg_work){.job = job,
@@ -51,7 +51,7 @@ sg_status sg_job_show_to_service(void *context, uint64_t id, sg_job_view_depth d
     }
     if (out->round && !(out->metrics = job->type->trainer.metrics(job->trainer, out->round - 1)))
         return sg_fail_memory(err);
-    if (depth == SG_VIEW_MODEL)
-        sg_buf_put(&out->model, sg_blob_bytes(job->view.result).data, sg_blob_bytes(job->view.result).size);
-    return sg_buf_status(&out->model, err);
+    if (depth == SG_VIEW_RESULT)
+        sg_buf_put(&out->result, sg_blob_bytes(job->view.result).data, sg_blob_bytes(job->view.result).size);
+    return sg_buf_status(&out->result, err);
 }

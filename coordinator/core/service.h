@@ -8,15 +8,19 @@
 #include "coordinator/store/changes.h"
 #include "coordinator/store/reply_gate.h"
 
-typedef enum { SG_VIEW_ROUND, SG_VIEW_METRICS, SG_VIEW_MODEL } sg_job_view_depth; /* Each has those before. */
+typedef enum {
+    SG_VIEW_ROUND,
+    SG_VIEW_METRICS,
+    SG_VIEW_RESULT
+} sg_job_view_depth; /* Each has those before. */
 
 /* A job after its last finished round. It stays {0} if there is no such job. */
 typedef struct {
     uint64_t round;
     const char *end; /* Such as "cancelled"; NULL until the job is over. */
-    bool has_model;
-    json_t *metrics; /* The caller's, as is the model. NULL before the first round. */
-    sg_buf model;
+    bool has_result;
+    json_t *metrics; /* The caller's, as is the result. NULL before the first round. */
+    sg_buf result;
 } sg_job_view;
 
 /* Work that is too slow for the loop, such as a sort. Computations run one at a time, in order, while the

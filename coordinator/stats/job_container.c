@@ -87,14 +87,14 @@ sg_status sg_job_container_open(sg_job_container *container, sg_registry *regist
         return SG_OK;
     sg_job_view job = {0};
     sg_status rc = host->view_job(host->context, id,
-                                  with_values && names_model ? SG_VIEW_MODEL : SG_VIEW_METRICS, &job, err);
+                                  with_values && names_model ? SG_VIEW_RESULT : SG_VIEW_METRICS, &job, err);
     container->must_wait = rc == SG_EBUSY;
-    if (rc == SG_OK && job.has_model)
-        rc = add_entry(container, registry, MODEL, job.round, byte_tensor(&job.model), err);
+    if (rc == SG_OK && job.has_result)
+        rc = add_entry(container, registry, MODEL, job.round, byte_tensor(&job.result), err);
     if (rc == SG_OK && job.metrics)
         rc = add_metrics(container, registry, &job, err);
     json_decref(job.metrics);
-    sg_buf_release(&job.model);
+    sg_buf_release(&job.result);
     return rc;
 }
 
