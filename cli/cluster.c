@@ -1,10 +1,10 @@
+/* `statgrove cluster`: parses the action, hands it to launch/ssh and prints what the hosts answer. */
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/command.h"
-#include "common/base/given.h"
 #include "common/base/log.h"
 #include "launch/ssh/session.h"
 
@@ -177,21 +177,20 @@ static sg_status act(sg_cluster_session *session, const sg_invocation *call, sg_
 
 static sg_status run(sg_invocation *call, sg_error *err)
 {
-    sg_cluster_session session = {.executable = call->executable,
-                                  .show_answer = show_answer,
-                                  .show_note = show_note,
-                                  .requests = json_array(),
-                                  .answers = json_object(),
-                                  .report = json_pack("{s[] s[]}", "processes", "errors")};
+    sg_cluster_session *session = call->state;
     uint64_t given = 0;
-    const sg_options groups[] = {sg_cluster_config_options(&session.config), {options, &session, &given}};
-    sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
-    if (rc == SG_OK)
-        rc = act(&session, call, groups[1], err);
-    json_decref(session.requests);
-    json_decref(session.answers);
-    json_decref(session.report);
-    sg_cli_release(groups, SG_COUNT(groups));
+    const sg_options groups[] = {sg_cluster_config_options(&session->config), {options, session, &given}};
+    SG_TRY(sg_cli_parse(call, groups, SG_COUNT(groups), err));
+    session->executable = call->executable;
+    session->show_answer = show_answer;
+    session->show_note = show_note;
+    session->requests = json_array();
+    session->answers = json_object();
+    session->report = json_pack("{s[] s[]}", "processes", "errors");
+    sg_status rc = act(session, call, groups[1], err);
+    json_decref(session->requests);
+    json_decref(session->answers);
+    json_decref(session->report);
     return rc;
 }
 
@@ -209,4 +208,5 @@ const sg_command sg_command_cluster = {
              "The options above --dir are remembered. An empty value takes one back.",
     .example = "statgrove cluster up hosts.txt --data-root /data\n  statgrove cluster scale 8",
     .run = run,
+    .state_size = sizeof(sg_cluster_session),
 };

@@ -1,5 +1,7 @@
+/* Parses a subcommand's options with getopt, from its option tables and a --config file. */
 #include "cli/command.h"
 
+#include <assert.h>
 #include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -41,14 +43,18 @@ static sg_status set_defaults(const sg_options *groups, size_t n_groups, sg_erro
     return SG_OK;
 }
 
-static sg_status read_arguments(sg_invocation *call, const sg_options *groups, size_t n_groups, sg_error *err)
+static sg_status read_arguments(sg_invocation *call, sg_error *err)
 {
+    const sg_options *groups = call->groups;
+    size_t n_groups = call->n_groups;
     struct option known[MAX_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
     int n_known = 1;
     for (size_t i = 0; i < n_groups; i++) {
-        for (const sg_option *row = groups[i].table; row->name && n_known <= MAX_OPTIONS; row++, n_known++)
+        for (const sg_option *row = groups[i].table; row->name; row++, n_known++) {
+            assert(n_known <= MAX_OPTIONS);
             known[n_known] =
                 (struct option){row->name, row->type != SG_OPTION_FLAG, NULL, FIRST_OPTION_CODE + n_known};
+        }
     }
     for (int i = 1; i < call->argc && strcmp(call->argv[i], "--") != 0; i++) {
         /* Other trainers spell their settings with underscores. */
@@ -74,12 +80,14 @@ static sg_status read_arguments(sg_invocation *call, const sg_options *groups, s
 
 sg_status sg_cli_parse(sg_invocation *call, const sg_options *groups, size_t n_groups, sg_error *err)
 {
+    assert(n_groups <= SG_MAX_OPTION_GROUPS);
+    memcpy(call->groups, groups, n_groups * sizeof *groups);
+    call->n_groups = n_groups;
     SG_TRY(set_defaults(groups, n_groups, err));
-    return read_arguments(call, groups, n_groups, err);
+    return read_arguments(call, err);
 }
 
-sg_status sg_cli_apply_config(sg_invocation *call, const sg_options *groups, size_t n_groups,
-                              const char *path, sg_error *err)
+sg_status sg_cli_apply_config(sg_invocation *call, const char *path, sg_error *err)
 {
     enum { MAX_CONFIG_BYTES = 64 << 20 };
     sg_buf file = {0};
@@ -93,21 +101,30 @@ sg_status sg_cli_apply_config(sg_invocation *call, const sg_options *groups, siz
         return sg_fail(err, SG_EUSAGE, "%s, line %d: %s", path, problem.line, problem.text);
     char name[PATH_MAX]; /* The release frees `path`. */
     snprintf(name, sizeof name, "%s", path);
-    sg_cli_release(groups, n_groups);
-    rc = set_defaults(groups, n_groups, err);
+    sg_cli_release_options(call);
+    rc = set_defaults(call->groups, call->n_groups, err);
     if (rc == SG_OK && json_is_string(json_object_get(config, "config")))
         rc = sg_fail(err, SG_EUSAGE, "one --config cannot name another");
     if (rc == SG_OK)
-        rc = sg_options_apply_json(groups, n_groups, config, err);
+        rc = sg_options_apply_json(call->groups, call->n_groups, config, err);
     json_decref(config);
     SG_TRY(sg_error_wrap(err, rc, "%s", name));
-    return read_arguments(call, groups, n_groups, err);
+    return read_arguments(call, err);
 }
 
-void sg_cli_release(const sg_options *groups, size_t n_groups)
+void sg_cli_release_options(const sg_invocation *call)
 {
-    for (size_t i = 0; i < n_groups; i++)
-        sg_options_release(groups[i]);
+    for (size_t i = 0; i < call->n_groups; i++)
+        sg_options_release(call->groups[i]);
+}
+
+sg_status sg_cli_print_text(sg_buf *text, sg_error *err)
+{
+    sg_status rc = sg_buf_status(text, err);
+    if (rc == SG_OK && text->size)
+        fwrite(text->data, 1, text->size, stdout);
+    sg_buf_release(text);
+    return rc;
 }
 
 sg_status sg_cli_print_json(json_t *value, sg_error *err)
@@ -115,9 +132,6 @@ sg_status sg_cli_print_json(json_t *value, sg_error *err)
     sg_buf text = {0};
     sg_json_write(value, SG_JSON_SPACED, &text);
     json_decref(value);
-    sg_status rc = sg_buf_status(&text, err);
-    if (rc == SG_OK)
-        puts((const char *)text.data);
-    sg_buf_release(&text);
-    return rc;
+    sg_buf_put(&text, "\n", 1);
+    return sg_cli_print_text(&text, err);
 }

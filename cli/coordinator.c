@@ -1,3 +1,4 @@
+/* `statgrove coordinator`: serves jobs and statistics until a signal stops it. */
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -17,16 +18,21 @@ enum { POLL_INTERVAL_MS = 200 };
 typedef struct {
     char *state, *data_root;
     double snapshot_s;
-} folders;
+    sg_net_settings net;
+    sg_log_settings log;
+    sg_http_settings http;
+    sg_stats_settings stats;
+    sg_server_config server;
+} settings;
 
-static const sg_option folder_options[] = {
-    {"state", SG_OPTION_TEXT, offsetof(folders, state), "DIR", NULL,
+static const sg_option options[] = {
+    {"state", SG_OPTION_TEXT, offsetof(settings, state), "DIR", NULL,
      "The folder of its store, on a local disk. Required."},
-    {"snapshot", SG_OPTION_REAL, offsetof(folders, snapshot_s), "SECONDS", NULL,
+    {"snapshot", SG_OPTION_REAL, offsetof(settings, snapshot_s), "SECONDS", NULL,
      "Lets --state be on a network file system, which then gets a copy of the store this often. A kill loses "
      "what came after the last copy.",
      0.001, 86400},
-    {"data-root", SG_OPTION_TEXT, offsetof(folders, data_root), "DIR", ".",
+    {"data-root", SG_OPTION_TEXT, offsetof(settings, data_root), "DIR", ".",
      "Jobs read only under this folder."},
     {0},
 };
@@ -84,39 +90,35 @@ static sg_status serve_until_signalled(const sg_server_config *config, double sn
 
 static sg_status run(sg_invocation *call, sg_error *err)
 {
-    folders paths = {0};
-    sg_net_settings net = {0};
-    sg_log_settings log = {0};
-    sg_http_settings http_settings = {0};
-    sg_http *http = NULL;
-    sg_stats_settings stats_settings = {.machine_bytes = sg_memory_limit_bytes(), .seed = sg_random_id()};
+    settings *own = call->state;
+    own->stats = (sg_stats_settings){.machine_bytes = sg_memory_limit_bytes(), .seed = sg_random_id()};
+    const sg_options groups[] = {{options, own},
+                                 {sg_listen_options, &own->net},
+                                 {sg_http_options, &own->http},
+                                 {sg_coordinator_options, &own->server.settings},
+                                 {sg_stats_options, &own->stats},
+                                 {sg_log_options, &own->log}};
+    SG_TRY(sg_cli_parse(call, groups, SG_COUNT(groups), err));
+    if (call->n_operands)
+        return sg_fail(err, SG_EUSAGE, "unexpected argument '%s'", call->operands[0]);
+    if (!own->state)
+        return sg_fail(err, SG_EUSAGE, "--state is required");
+    SG_TRY(sg_log_configure(&own->log, SG_LOG_INFO, err));
+    sg_http *http;
+    SG_TRY(sg_http_new(&own->http, &http, err));
     sg_service stats = {0};
-    sg_server_config config = {.job_type = &sg_boost_job, .listen = &net, .service = &stats};
-    const sg_options groups[] = {{folder_options, &paths},
-                                 {sg_listen_options, &net},
-                                 {sg_http_options, &http_settings},
-                                 {sg_coordinator_options, &config.settings},
-                                 {sg_stats_options, &stats_settings},
-                                 {sg_log_options, &log}};
-    sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
-    if (rc == SG_OK && call->n_operands)
-        rc = sg_fail(err, SG_EUSAGE, "unexpected argument '%s'", call->operands[0]);
-    if (rc == SG_OK && !paths.state)
-        rc = sg_fail(err, SG_EUSAGE, "--state is required");
-    if (rc == SG_OK)
-        rc = sg_log_configure(&log, SG_LOG_INFO, err);
-    if (rc == SG_OK)
-        rc = sg_http_new(&http_settings, &http, err);
+    sg_server_config config = own->server;
+    config.job_type = &sg_boost_job;
+    config.listen = &own->net;
+    config.service = &stats;
     config.observer = sg_http_observer(http);
-    config.state_folder = paths.state;
-    config.data_root = paths.data_root;
+    config.state_folder = own->state;
+    config.data_root = own->data_root;
+    sg_status rc = sg_stats_service_new(&own->stats, &stats, err);
     if (rc == SG_OK)
-        rc = sg_stats_service_new(&stats_settings, &stats, err);
-    if (rc == SG_OK)
-        rc = serve_until_signalled(&config, paths.snapshot_s, err);
+        rc = serve_until_signalled(&config, own->snapshot_s, err);
     sg_http_free(http);
     sg_stats_service_free(&stats);
-    sg_cli_release(groups, SG_COUNT(groups));
     return rc;
 }
 
@@ -126,5 +128,6 @@ const sg_command sg_command_coordinator = {
     .usage = "--state DIR [OPTIONS]",
     .example = "statgrove coordinator --state /var/lib/statgrove --listen 0.0.0.0:7447 --data-root /data",
     .run = run,
+    .state_size = sizeof(settings),
     .computes = true,
 };

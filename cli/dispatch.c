@@ -1,3 +1,5 @@
+/* Finds the subcommand by its name, runs it, and turns its failure into a message and an exit code. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/command.h"
@@ -22,7 +24,7 @@ static void print_overview(FILE *to)
     fprintf(to, "\n'statgrove COMMAND --help' gives a command's options and an example.\n");
 }
 
-void sg_cli_complain(const sg_command *command, sg_status status, sg_error *err)
+void sg_cli_print_error(const sg_command *command, sg_status status, sg_error *err)
 {
     if (status == SG_OK || !err->message[0])
         return;
@@ -45,10 +47,14 @@ sg_status sg_cli_flush(sg_error *err)
 static int run(const sg_command *command, int argc, char **argv, const char *executable)
 {
     sg_error err = {0};
-    sg_status rc = command->run(&(sg_invocation){command, argc, argv, .executable = executable}, &err);
+    sg_invocation call = {command, argc, argv, .executable = executable,
+                          .state = calloc(1, command->state_size)};
+    sg_status rc = call.state ? command->run(&call, &err) : sg_fail_memory(&err);
+    sg_cli_release_options(&call);
+    free(call.state);
     if (rc == SG_OK)
         rc = sg_cli_flush(&err);
-    sg_cli_complain(command, rc, &err);
+    sg_cli_print_error(command, rc, &err);
     return rc == SG_OK ? 0 : rc == SG_EUSAGE ? 2 : 1;
 }
 

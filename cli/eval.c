@@ -1,3 +1,4 @@
+/* `statgrove eval`: prints a model's metrics on labelled data. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 typedef struct {
     bool json;
     int64_t threads;
+    sg_data_options data;
 } settings;
 
 static const sg_option options[] = {
@@ -49,11 +51,7 @@ static sg_status print_text(const sg_function_result *result, sg_error *err)
         sg_buf_printf(&text, "%*s %.6g\n", (int)(width - strnlen(metrics->names[i], width)), "",
                       value_at(metrics, i));
     }
-    sg_status rc = sg_buf_status(&text, err);
-    if (rc == SG_OK)
-        fwrite(text.data, 1, text.size, stdout);
-    sg_buf_release(&text);
-    return rc;
+    return sg_cli_print_text(&text, err);
 }
 
 /* Every metric is a weighted mean. */
@@ -86,19 +84,16 @@ static sg_status evaluate(const sg_model *model, const sg_table *table, const se
 
 static sg_status run(sg_invocation *call, sg_error *err)
 {
-    settings own = {0};
-    sg_data_options data = {0};
-    sg_options groups[] = {{options, &own}, sg_data_options_group(&data)};
+    settings *own = call->state;
+    sg_options groups[] = {{options, own}, sg_data_options_group(&own->data)};
+    SG_TRY(sg_cli_parse(call, groups, SG_COUNT(groups), err));
     sg_model *model = NULL;
     sg_table *table = NULL;
-    sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
+    sg_status rc = sg_cli_open_operands(call, &own->data, &model, &table, err);
     if (rc == SG_OK)
-        rc = sg_cli_open_operands(call, &data, &model, &table, err);
-    if (rc == SG_OK)
-        rc = evaluate(model, table, &own, err);
+        rc = evaluate(model, table, own, err);
     sg_table_free(table);
     sg_model_free(model);
-    sg_cli_release(groups, SG_COUNT(groups));
     return rc;
 }
 
@@ -108,5 +103,6 @@ const sg_command sg_command_eval = {
     .usage = "MODEL DATA... [--json] [options]",
     .example = "statgrove eval model.json examples/penguins.csv --json",
     .run = run,
+    .state_size = sizeof(settings),
     .computes = true,
 };

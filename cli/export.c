@@ -1,3 +1,4 @@
+/* `statgrove export`: writes a model in another program's format. */
 #include "model/export/export.h"
 
 #include "cli/scoring.h"
@@ -14,8 +15,10 @@ static const sg_option options[] = {
     {0},
 };
 
-static sg_status export_model(const sg_invocation *call, const settings *own, sg_error *err)
+static sg_status run(sg_invocation *call, sg_error *err)
 {
+    settings *own = call->state;
+    SG_TRY(sg_cli_parse(call, &(sg_options){options, own}, 1, err));
     const sg_export_format *format;
     sg_model *model;
     if (call->n_operands != 1)
@@ -28,21 +31,11 @@ static sg_status export_model(const sg_invocation *call, const settings *own, sg
     return rc;
 }
 
-static sg_status run(sg_invocation *call, sg_error *err)
-{
-    settings own = {0};
-    sg_options group = {options, &own};
-    sg_status rc = sg_cli_parse(call, &group, 1, err);
-    if (rc == SG_OK)
-        rc = export_model(call, &own, err);
-    sg_cli_release(&group, 1);
-    return rc;
-}
-
 const sg_command sg_command_export = {
     .name = "export",
     .summary = "Write a model in another program's format.",
     .usage = "MODEL --format xgboost [--output FILE]",
     .example = "statgrove export model.json --format xgboost --output xgboost.json",
     .run = run,
+    .state_size = sizeof(settings),
 };

@@ -1,3 +1,4 @@
+/* `statgrove job`: lists, follows and cancels a running coordinator's jobs. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +7,6 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "client/job_client.h"
-#include "common/base/given.h"
 #include "common/base/log.h"
 #include "data/io/output.h"
 #include "data/profile/profile.h"
@@ -18,6 +18,7 @@ typedef struct {
     sg_display_options display;
     uint64_t given_display;
     sg_net_settings net;
+    sg_log_settings log;
 
     sg_job_client client;
     sg_JobRequest request;
@@ -209,29 +210,24 @@ static sg_status act(job_command *command, const sg_invocation *call, sg_error *
     if (action->takes_job)
         SG_TRY(find_job(command, call->operands[1], err));
     SG_TRY(action->run(command, err));
-    if (command->text.size)
-        fwrite(command->text.data, 1, command->text.size, stdout);
-    return sg_buf_status(&command->text, err);
+    return sg_cli_print_text(&command->text, err);
 }
 
 static sg_status run(sg_invocation *call, sg_error *err)
 {
-    job_command command = {.request.from_round = UINT64_MAX};
-    sg_log_settings log = {0};
-    sg_options groups[] = {{table, &command},
-                           {sg_display_option_table, &command.display, &command.given_display},
-                           {sg_dial_options, &command.net},
-                           {sg_log_options, &log}};
-    sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
-    if (rc == SG_OK)
-        rc = sg_log_configure(&log, SG_LOG_WARNING, err);
-    if (rc == SG_OK)
-        rc = act(&command, call, err);
-    sg_job_client_release(&command.client);
-    sg_job_status_release(&command.status);
-    json_decref(command.jobs);
-    sg_buf_release(&command.text);
-    sg_cli_release(groups, SG_COUNT(groups));
+    job_command *command = call->state;
+    command->request.from_round = UINT64_MAX;
+    sg_options groups[] = {{table, command},
+                           {sg_display_option_table, &command->display, &command->given_display},
+                           {sg_dial_options, &command->net},
+                           {sg_log_options, &command->log}};
+    SG_TRY(sg_cli_parse(call, groups, SG_COUNT(groups), err));
+    SG_TRY(sg_log_configure(&command->log, SG_LOG_WARNING, err));
+    sg_status rc = act(command, call, err);
+    sg_job_client_release(&command->client);
+    sg_job_status_release(&command->status);
+    json_decref(command->jobs);
+    sg_buf_release(&command->text);
     return rc;
 }
 
@@ -244,4 +240,5 @@ const sg_command sg_command_job = {
              "job keeps its rounds until it is removed, and goes on from them if it is submitted again.",
     .example = "statgrove job wait 3f9a && statgrove job model 3f9a --output model.json",
     .run = run,
+    .state_size = sizeof(job_command),
 };

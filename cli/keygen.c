@@ -1,3 +1,4 @@
+/* `statgrove keygen`: makes and rotates the cluster key. */
 #include "cli/command.h"
 #include "common/net/keys.h"
 
@@ -36,8 +37,10 @@ static sg_status report(const keygen_settings *settings, const char *path, const
     return SG_OK;
 }
 
-static sg_status change_keys(const sg_invocation *call, const keygen_settings *settings, sg_error *err)
+static sg_status run(sg_invocation *call, sg_error *err)
 {
+    keygen_settings *settings = call->state;
+    SG_TRY(sg_cli_parse(call, &(sg_options){options, settings}, 1, err));
     if (call->n_operands)
         return sg_fail(err, SG_EUSAGE, "unexpected '%s'; name a file with --key-file", call->operands[0]);
     if (settings->rotate && settings->retire)
@@ -53,17 +56,6 @@ static sg_status change_keys(const sg_invocation *call, const keygen_settings *s
     return report(settings, path, &ring, changed, err);
 }
 
-static sg_status run(sg_invocation *call, sg_error *err)
-{
-    keygen_settings settings = {0};
-    sg_options group = {options, &settings};
-    sg_status rc = sg_cli_parse(call, &group, 1, err);
-    if (rc == SG_OK)
-        rc = change_keys(call, &settings, err);
-    sg_cli_release(&group, 1);
-    return rc;
-}
-
 const sg_command sg_command_keygen = {
     .name = "keygen",
     .summary = "Make the cluster key if there is none, or rotate it.",
@@ -71,4 +63,5 @@ const sg_command sg_command_keygen = {
     .example = "statgrove keygen --rotate\n  scp ~/.config/statgrove/cluster.key worker1:.config/statgrove/\n"
                "  statgrove keygen --retire",
     .run = run,
+    .state_size = sizeof(keygen_settings),
 };

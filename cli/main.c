@@ -1,3 +1,4 @@
+/* The executable's entry point: sets up OpenMP, then runs the command. */
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/socket.h>

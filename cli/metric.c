@@ -1,3 +1,4 @@
+/* `statgrove metric`: streaming metrics in a coordinator, or computed here. */
 #include "cli/statistics/metric_input.h"
 #include "cli/statistics/output.h"
 #include "common/base/number.h"
@@ -123,7 +124,7 @@ static sg_status print_csv(const sg_summaries *metrics, bool shows_variables, sg
     for (size_t i = 0; i < metrics->count && rc == SG_OK; i++)
         rc = put_metric(&metrics->items[i], shows_variables, &text, err);
     if (rc == SG_OK)
-        return sg_print_and_release(&text, err);
+        return sg_cli_print_text(&text, err);
     sg_buf_release(&text);
     return rc;
 }
@@ -247,4 +248,5 @@ const sg_command sg_command_metric = {
                "  statgrove metric update --container test --shard 3 < scored.csv\n"
                "  statgrove metric value --container test",
     .run = run,
+    .state_size = sizeof(sg_action_call),
 };

@@ -1,3 +1,4 @@
+/* `statgrove param`: puts and gets a coordinator's parameters. */
 #include <unistd.h>
 
 #include "cli/statistics/output.h"
@@ -147,7 +148,7 @@ static sg_status print_plain(const sg_tensor *value, sg_error *err)
         sg_csv_put_header(NULL, &column, 1, &text);
         sg_csv_put_rows(NULL, &column, 1, &text);
     }
-    return sg_print_and_release(&text, err);
+    return sg_cli_print_text(&text, err);
 }
 
 static sg_status print_param(sg_action_call *call, sg_error *err)
@@ -212,4 +213,5 @@ const sg_command sg_command_param = {
     .example = "statgrove param put model --stamp 7 < model.json\n"
                "  statgrove param wait model --stamp 7 --output model.json",
     .run = run,
+    .state_size = sizeof(sg_action_call),
 };

@@ -1,3 +1,4 @@
+/* `statgrove predict`: writes the prediction for each row. */
 #include "cli/scoring.h"
 
 static sg_status write_predictions(const sg_scoring *in, sg_error *err)
@@ -7,14 +8,15 @@ static sg_status write_predictions(const sg_scoring *in, sg_error *err)
     sg_status rc = sg_cli_bind_model(in->model, SG_MODE_INFER, in->n_threads, &estimator, &infer, err);
     if (rc == SG_OK)
         rc = sg_function_write_csv(infer, &(sg_function_input){.table = in->table},
-                                   (const char *const *)in->carry.items, in->carry.count, in->out, err);
+                                   (const char *const *)in->settings->carry.items, in->settings->carry.count,
+                                   in->out, err);
     sg_estimator_free(estimator);
     return rc;
 }
 
 static sg_status run(sg_invocation *call, sg_error *err)
 {
-    return sg_cli_score(call, (sg_options){0}, write_predictions, err);
+    return sg_cli_score(call, NULL, write_predictions, err);
 }
 
 const sg_command sg_command_predict = {
@@ -23,5 +25,6 @@ const sg_command sg_command_predict = {
     .usage = "MODEL DATA... [--output FILE] [--carry COL] [options]",
     .example = "statgrove predict model.json examples/penguins.csv --carry island --output predictions.csv",
     .run = run,
+    .state_size = sizeof(sg_scoring_settings),
     .computes = true,
 };

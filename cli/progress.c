@@ -1,3 +1,4 @@
+/* Draws a running job's progress, and prints its result. */
 #include "cli/progress.h"
 
 #include <ctype.h>
@@ -85,11 +86,7 @@ sg_status sg_display_result(const sg_display_options *options, const sg_job_stat
         return sg_cli_print_json(sg_display_json(status), err);
     sg_buf text = {0};
     sg_display_metrics(status, &text);
-    if (text.size)
-        fwrite(text.data, 1, text.size, stdout);
-    sg_status rc = sg_buf_status(&text, err);
-    sg_buf_release(&text);
-    return rc;
+    return sg_cli_print_text(&text, err);
 }
 
 /* Writes above the bar, which the next report draws again. */

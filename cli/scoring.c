@@ -1,3 +1,4 @@
+/* Opens the model, the data and the output for predict, explain and eval. */
 #include "cli/scoring.h"
 
 #include <sys/stat.h>
@@ -6,19 +7,13 @@
 #include "data/io/output.h"
 #include "data/table.h"
 
-typedef struct {
-    char *output;
-    sg_text_list carry;
-    int64_t threads;
-} settings;
-
 static const sg_option options[] = {
-    {"output", SG_OPTION_TEXT, offsetof(settings, output), "FILE", NULL,
+    {"output", SG_OPTION_TEXT, offsetof(sg_scoring_settings, output), "FILE", NULL,
      "Where to write, if not the standard output. .tsv, .gz and .zst are honoured."},
-    {"carry", SG_OPTION_LIST, offsetof(settings, carry), "COL", NULL,
+    {"carry", SG_OPTION_LIST, offsetof(sg_scoring_settings, carry), "COL", NULL,
      "A column, such as an id, to copy to the front of each line; may be repeated."},
-    {"threads", SG_OPTION_INT, offsetof(settings, threads), "N", NULL, "Threads; all processors unless set.",
-     0, 4096},
+    {"threads", SG_OPTION_INT, offsetof(sg_scoring_settings, threads), "N", NULL,
+     "Threads; all processors unless set.", 0, 4096},
     {0},
 };
 
@@ -64,24 +59,21 @@ sg_status sg_cli_open_operands(const sg_invocation *call, const sg_data_options 
     return sg_table_open(call->operands + 1, call->n_operands - 1, data, table, err);
 }
 
-sg_status sg_cli_score(sg_invocation *call, sg_options own, sg_scoring_writer *writer, sg_error *err)
+sg_status sg_cli_score(sg_invocation *call, const sg_option *own, sg_scoring_writer *writer, sg_error *err)
 {
     static const sg_option none[] = {{0}};
-    settings shared = {0};
-    sg_data_options data = {0};
+    sg_scoring_settings *settings = call->state;
     sg_options groups[] = {
-        {options, &shared}, own.table ? own : (sg_options){none}, sg_data_options_group(&data)};
+        {options, settings}, {own ? own : none, settings}, sg_data_options_group(&settings->data)};
+    SG_TRY(sg_cli_parse(call, groups, SG_COUNT(groups), err));
     sg_model *model = NULL;
     sg_table *table = NULL;
-    sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
-    if (rc == SG_OK)
-        rc = sg_cli_open_operands(call, &data, &model, &table, err);
+    sg_status rc = sg_cli_open_operands(call, &settings->data, &model, &table, err);
     if (rc == SG_OK) {
-        sg_scoring scoring = {model, table, shared.carry, sg_thread_count(shared.threads), .own = own.values};
-        rc = write_output(call, shared.output, &scoring, writer, err);
+        sg_scoring scoring = {settings, model, table, sg_thread_count(settings->threads)};
+        rc = write_output(call, settings->output, &scoring, writer, err);
     }
     sg_table_free(table);
     sg_model_free(model);
-    sg_cli_release(groups, SG_COUNT(groups));
     return rc;
 }

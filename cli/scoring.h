@@ -10,18 +10,25 @@
 #include "data/options.h"
 
 typedef struct {
+    char *output, *features; /* Only explain has --features. */
+    sg_text_list carry;
+    int64_t threads;
+    sg_data_options data;
+} sg_scoring_settings;
+
+typedef struct {
+    const sg_scoring_settings *settings;
     const sg_model *model;
     const sg_table *table;
-    sg_text_list carry;
     int n_threads;
     FILE *out;
-    const void *own; /* The values of the command's own options. */
 } sg_scoring;
 
 typedef sg_status sg_scoring_writer(const sg_scoring *scoring, sg_error *err);
 
-/* Runs a command that writes a line of CSV for each row. `own` is {0} if it has no options of its own. */
-SG_NODISCARD sg_status sg_cli_score(sg_invocation *call, sg_options own, sg_scoring_writer *writer,
+/* Runs a command that writes a line of CSV for each row. Its state is an sg_scoring_settings. `own` has its
+ * further options, or is NULL. */
+SG_NODISCARD sg_status sg_cli_score(sg_invocation *call, const sg_option *own, sg_scoring_writer *writer,
                                     sg_error *err);
 /* The model's function for one mode. Free the estimator whatever this returns. */
 SG_NODISCARD sg_status sg_cli_bind_model(const sg_model *model, sg_mode mode, int n_threads,

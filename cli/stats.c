@@ -1,3 +1,4 @@
+/* `statgrove stats`: the actions on a coordinator's accumulators. */
 #include <inttypes.h>
 
 #include "cli/statistics/accumulator_rows.h"
@@ -201,7 +202,7 @@ static sg_status print_column(const char *stem, const sg_tensor *tensor, sg_erro
     sg_buf text = {0};
     sg_csv_put_header(NULL, &(sg_named_column){stem, *tensor}, 1, &text);
     sg_csv_put_rows(NULL, &(sg_named_column){stem, *tensor}, 1, &text);
-    return sg_print_and_release(&text, err);
+    return sg_cli_print_text(&text, err);
 }
 
 static sg_status get_buckets(sg_action_call *call, sg_error *err)
@@ -312,4 +313,5 @@ const sg_command sg_command_stats = {
                "  statgrove stats wait histogram --stamp 0 --shards 8\n"
                "  statgrove stats flush histogram --stamp 0 > sums.csv",
     .run = run,
+    .state_size = sizeof(sg_action_call),
 };

@@ -1,3 +1,4 @@
+/* `statgrove status`: fetches a coordinator's status report and shows it, once or repeatedly. */
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -6,7 +7,6 @@
 
 #include "cli/command.h"
 #include "cli/status_text.h"
-#include "common/base/given.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
 #include "common/cluster/protocol.h"
@@ -147,24 +147,20 @@ static sg_status watch(status_command *command, sg_error *err)
 
 static sg_status run(sg_invocation *call, sg_error *err)
 {
-    status_command command = {0};
+    status_command *command = call->state;
     uint64_t given_net = 0, given_own = 0;
-    const sg_options groups[] = {{sg_dial_options, &command.net, &given_net},
-                                 {options, &command, &given_own}};
-    sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
-    if (rc == SG_OK && call->n_operands)
-        rc = sg_fail(err, SG_EUSAGE, "unexpected argument '%s'", call->operands[0]);
-    if (rc == SG_OK)
-        rc = command.watch
-                 ? sg_options_refuse(groups[0], "timeout",
-                                     "does not go with --watch, which asks until it is interrupted", err)
-                 : sg_options_refuse(groups[1], "interval", "needs --watch", err);
-    if (rc == SG_OK)
-        rc = sg_transport_dial(&command.net, &command.transport, err);
-    if (rc == SG_OK)
-        rc = command.watch ? watch(&command, err) : show_once(&command, err);
-    sg_transport_close(command.transport);
-    sg_cli_release(groups, SG_COUNT(groups));
+    const sg_options groups[] = {{sg_dial_options, &command->net, &given_net},
+                                 {options, command, &given_own}};
+    SG_TRY(sg_cli_parse(call, groups, SG_COUNT(groups), err));
+    if (call->n_operands)
+        return sg_fail(err, SG_EUSAGE, "unexpected argument '%s'", call->operands[0]);
+    SG_TRY(command->watch
+               ? sg_options_refuse(groups[0], "timeout",
+                                   "does not go with --watch, which asks until it is interrupted", err)
+               : sg_options_refuse(groups[1], "interval", "needs --watch", err));
+    SG_TRY(sg_transport_dial(&command->net, &command->transport, err));
+    sg_status rc = command->watch ? watch(command, err) : show_once(command, err);
+    sg_transport_close(command->transport);
     return rc;
 }
 
@@ -174,4 +170,5 @@ const sg_command sg_command_status = {
     .usage = "[--coordinator ENDPOINT] [--watch] [--json]",
     .example = "statgrove status --coordinator head:7447 --watch",
     .run = run,
+    .state_size = sizeof(status_command),
 };

@@ -1,3 +1,4 @@
+/* `statgrove store`: verifies, backs up and restores a coordinator's store. */
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -141,8 +142,10 @@ static void print_outcome(const request *wanted, const outcome *done)
         printf("wrote %s, and removed %zu older\n", done->shelf.newest, done->shelf.n_removed);
 }
 
-static sg_status maintain(const sg_invocation *call, const store_settings *settings, sg_error *err)
+static sg_status run(sg_invocation *call, sg_error *err)
 {
+    store_settings *settings = call->state;
+    SG_TRY(sg_cli_parse(call, &(sg_options){options, settings}, 1, err));
     request wanted = {0};
     SG_TRY(parse_request(call, settings, &wanted, err));
     outcome done = {0};
@@ -155,17 +158,6 @@ static sg_status maintain(const sg_invocation *call, const store_settings *setti
                                  err));
     else if (rc == SG_OK)
         print_outcome(&wanted, &done);
-    return rc;
-}
-
-static sg_status run(sg_invocation *call, sg_error *err)
-{
-    store_settings settings = {0};
-    sg_options group = {options, &settings};
-    sg_status rc = sg_cli_parse(call, &group, 1, err);
-    if (rc == SG_OK)
-        rc = maintain(call, &settings, err);
-    sg_cli_release(&group, 1);
     return rc;
 }
 
@@ -182,4 +174,5 @@ const sg_command sg_command_store = {
     .example =
         "statgrove store backup state monday.backup\n  statgrove store restore new-state monday.backup",
     .run = run,
+    .state_size = sizeof(store_settings),
 };

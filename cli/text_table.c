@@ -1,3 +1,4 @@
+/* Measures cells in terminal columns, and pads them to align. */
 #include "cli/text_table.h"
 
 #include <stdarg.h>

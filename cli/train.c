@@ -1,3 +1,4 @@
+/* `statgrove train`: checks the options, opens the data and hands the job to launch/. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -7,7 +8,6 @@
 #include "cli/progress.h"
 #include "client/job_client.h"
 #include "common/base/file.h"
-#include "common/base/given.h"
 #include "common/base/log.h"
 #include "common/base/thread.h"
 #include "coordinator/monitor/http_server.h"
@@ -310,7 +310,7 @@ static sg_status train_on_ranks(train_command *command, const sg_invocation *cal
         rc = sg_leader_gather(command->leader, err);
         if (rc == SG_OK && (rc = train(command, call, err)) == SG_OK)
             rc = sg_cli_flush(err);
-        sg_cli_complain(call->command, rc, err);
+        sg_cli_print_error(call->command, rc, err);
         sg_leader_finish(command->leader, rc);
     }
     if (!where->state)
@@ -318,39 +318,33 @@ static sg_status train_on_ranks(train_command *command, const sg_invocation *cal
     return rc;
 }
 
-static sg_status read_options(train_command *command, sg_invocation *call, const sg_options *groups,
-                              size_t n_groups, sg_error *err)
+static sg_status run(sg_invocation *call, sg_error *err)
 {
+    train_command *command = call->state;
+    sg_options groups[SG_N_TRAIN_GROUPS + 5] = {
+        {table, command},
+        {sg_display_option_table, &command->display},
+        {sg_rank_option_table, &command->ranks, &command->given_ranks},
+        {sg_http_options, &command->http},
+        {sg_log_options, &command->log}};
+    sg_train_settings_groups(&command->settings, groups + 5);
     const char *stray = word_after_valid(call);
-    SG_TRY(sg_cli_parse(call, groups, n_groups, err));
+    SG_TRY(sg_cli_parse(call, groups, SG_COUNT(groups), err));
     if (command->config)
-        SG_TRY(sg_cli_apply_config(call, groups, n_groups, command->config, err));
+        SG_TRY(sg_cli_apply_config(call, command->config, err));
     SG_TRY(sg_log_configure(&command->log, command->verbose ? SG_LOG_INFO : SG_LOG_WARNING, err));
     SG_TRY(check_usage(command, call, stray, err));
     if (command->model)
         SG_TRY(sg_path_format(command->default_state, err, "%s.state", command->model));
-    return sg_rank_place_find(command->ranks.launcher, &command->rank.place, err);
-}
-
-static sg_status run(sg_invocation *call, sg_error *err)
-{
-    train_command command = {0};
-    sg_options groups[SG_N_TRAIN_GROUPS + 5] = {{table, &command},
-                                                {sg_display_option_table, &command.display},
-                                                {sg_rank_option_table, &command.ranks, &command.given_ranks},
-                                                {sg_http_options, &command.http},
-                                                {sg_log_options, &command.log}};
-    sg_train_settings_groups(&command.settings, groups + 5);
-    sg_status rc = read_options(&command, call, groups, SG_COUNT(groups), err);
-    if (rc == SG_OK)
-        rc = command.rank.place.n_ranks ? train_on_ranks(&command, call, err) : train(&command, call, err);
-    sg_job_status_release(&command.status);
-    sg_job_spec_free(command.spec);
-    sg_model_free(command.base);
-    for (size_t i = 0; i < command.n_sets; i++)
-        sg_table_free((sg_table *)command.sets[i].table);
-    sg_pool_release(&command.pool);
-    sg_cli_release(groups, SG_COUNT(groups));
+    SG_TRY(sg_rank_place_find(command->ranks.launcher, &command->rank.place, err));
+    sg_status rc =
+        command->rank.place.n_ranks ? train_on_ranks(command, call, err) : train(command, call, err);
+    sg_job_status_release(&command->status);
+    sg_job_spec_free(command->spec);
+    sg_model_free(command->base);
+    for (size_t i = 0; i < command->n_sets; i++)
+        sg_table_free((sg_table *)command->sets[i].table);
+    sg_pool_release(&command->pool);
     return rc;
 }
 
@@ -364,5 +358,6 @@ const sg_command sg_command_train = {
         "the same command resumes from the last checkpoint and ends with the same model.",
     .example = "statgrove train train.csv --label price --valid test.csv --model model.json --workers 2",
     .run = run,
+    .state_size = sizeof(train_command),
     .computes = true,
 };

@@ -1,3 +1,4 @@
+/* `statgrove worker`: works for a coordinator until a signal stops it. */
 #include <signal.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@ typedef struct {
     bool insecure, once;
     int64_t n_threads, memory_mb;
     sg_text_list data, valid;
+    sg_log_settings log;
 } settings;
 
 static const sg_option options[] = {
@@ -76,8 +78,15 @@ static sg_status work(const sg_worker_options *worker_options, sg_error *err)
     return rc;
 }
 
-static sg_status work_with_tables(const settings *given, sg_error *err)
+static sg_status run(sg_invocation *call, sg_error *err)
 {
+    settings *given = call->state;
+    const sg_options groups[] = {{options, given}, {sg_log_options, &given->log}};
+    SG_TRY(sg_cli_parse(call, groups, SG_COUNT(groups), err));
+    if (call->n_operands)
+        return sg_fail(err, SG_EUSAGE, "unexpected argument '%s'; give each path its own --data",
+                       call->operands[0]);
+    SG_TRY(sg_log_configure(&given->log, SG_LOG_INFO, err));
     if (!given->data.count && (given->valid.count || given->part))
         return sg_fail(err, SG_EUSAGE, "--valid and --part need --data");
     const sg_text_list *lists[] = {&given->data, &given->valid};
@@ -104,28 +113,12 @@ static sg_status work_with_tables(const settings *given, sg_error *err)
     return rc;
 }
 
-static sg_status run(sg_invocation *call, sg_error *err)
-{
-    settings given = {0};
-    sg_log_settings log = {0};
-    const sg_options groups[] = {{options, &given}, {sg_log_options, &log}};
-    sg_status rc = sg_cli_parse(call, groups, SG_COUNT(groups), err);
-    if (rc == SG_OK && call->n_operands)
-        rc = sg_fail(err, SG_EUSAGE, "unexpected argument '%s'; give each path its own --data",
-                     call->operands[0]);
-    if (rc == SG_OK)
-        rc = sg_log_configure(&log, SG_LOG_INFO, err);
-    if (rc == SG_OK)
-        rc = work_with_tables(&given, err);
-    sg_cli_release(groups, SG_COUNT(groups));
-    return rc;
-}
-
 const sg_command sg_command_worker = {
     .name = "worker",
     .summary = "Compute for a coordinator's jobs, until SIGTERM drains it.",
     .usage = "[--coordinator ENDPOINT] [OPTIONS]",
     .example = "statgrove worker --coordinator head:7447 --threads 8",
     .run = run,
+    .state_size = sizeof(settings),
     .computes = true,
 };

@@ -1,3 +1,4 @@
+/* Sends job requests to a coordinator, and follows a job through the coordinator's restarts. */
 #include "client/job_client.h"
 
 #include <string.h>

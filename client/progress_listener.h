@@ -1,4 +1,4 @@
-/* Whoever follows a job: it is told where the job stands, and may ask to stop. */
+/* A callback that is told where a job stands, and a flag by which its owner asks to stop. */
 #ifndef SG_CLIENT_PROGRESS_LISTENER_H
 #define SG_CLIENT_PROGRESS_LISTENER_H
 

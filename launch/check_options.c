@@ -1,7 +1,6 @@
+/* Refuses training options that conflict or would have no effect. */
 #include "launch/check_options.h"
 
-#include "common/base/given.h"
-#include "common/base/words.h"
 #include "model/model.h"
 
 static sg_status check_unused(const sg_train_settings *settings, sg_error *err)

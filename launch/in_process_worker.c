@@ -1,3 +1,4 @@
+/* Passes messages between a worker's core and the coordinator, on one thread. */
 #include "launch/in_process_worker.h"
 
 #include <unistd.h>

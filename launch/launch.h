@@ -29,7 +29,7 @@ static inline bool sg_launch_is_finished_early(const sg_launch *launch, sg_statu
     return status == SG_ECANCELLED && launch->n_rounds_kept && *launch->n_rounds_kept;
 }
 
-/* Both give SG_ECANCELLED if the watcher stops them, and a failed job's first cause. Release *status
+/* Both give SG_ECANCELLED if the listener stops them, and a failed job's first cause. Release *status
  * afterwards, whatever they returned. */
 SG_NODISCARD sg_status sg_launch_local(const sg_launch *launch, sg_job_status *status, sg_error *err);
 SG_NODISCARD sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_error *err);

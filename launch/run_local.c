@@ -1,4 +1,4 @@
-/* A coordinator in this process, with its one job, and an embedded worker, a crew or ranks. */
+/* Runs one job on a coordinator in this process. Its workers are this thread, child processes or ranks. */
 #include <inttypes.h>
 #include <string.h>
 

@@ -1,10 +1,10 @@
-/* A job on a running cluster: submit it, follow it and fetch its model. */
+/* Runs a job on a cluster that is already up: submits it, follows it and fetches its model. */
 #include "boost/steps/steps.h"
 #include "client/job_client.h"
 #include "data/io/output.h"
 #include "launch/launch.h"
 
-/* The watcher has asked to stop, so from here on only the timeout bounds a wait. */
+/* The listener has asked to stop, so from here on only the timeout bounds a wait. */
 static sg_status end_early(sg_job_client *client, sg_JobRequest request, sg_job_status *status, sg_error *err)
 {
     static const atomic_bool never;

@@ -1,9 +1,9 @@
+/* Turns a run's options and tables into the job's specification. */
 #include "launch/settings.h"
 
 #include <string.h>
 
 #include "boost/job.h"
-#include "common/base/given.h"
 #include "common/base/system.h"
 #include "data/io/unused.h"
 #include "data/table.h"

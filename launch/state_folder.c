@@ -1,3 +1,4 @@
+/* Opens, saves and removes the checkpoints of a run that has its own coordinator. */
 #include "launch/state_folder.h"
 
 #include <unistd.h>

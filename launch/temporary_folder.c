@@ -1,3 +1,4 @@
+/* Makes the live store's folder, and removes those that killed runs have left. */
 #include "launch/temporary_folder.h"
 
 #include <dirent.h>

@@ -1,4 +1,4 @@
-/* A new, private folder on a local disk, for one run. No later run reads it. */
+/* A private folder on a local disk for one run's live store. No later run reads it. */
 #ifndef SG_LAUNCH_TEMPORARY_FOLDER_H
 #define SG_LAUNCH_TEMPORARY_FOLDER_H
 

@@ -17,7 +17,7 @@ SG_NODISCARD sg_status sg_worker_processes_start(sg_worker_processes *workers, s
 /* Replaces those that have died. Fails if they keep dying while `progress` stays the same. */
 SG_NODISCARD sg_status sg_worker_processes_replace_dead(sg_worker_processes *workers, uint64_t progress,
                                                         sg_error *err);
-/* Both kill the workers, and accept NULL. The address stays the crew's own until the crew is freed, so close
+/* Both kill the workers, and accept NULL. The address stays reserved until they are freed, so close
  * the coordinator before that. */
 void sg_worker_processes_stop(sg_worker_processes *workers);
 void sg_worker_processes_free(sg_worker_processes *workers);

@@ -1,3 +1,4 @@
+/* Reads accumulators' contents from a table, and prints them as CSV or JSON. */
 #include "cli/statistics/accumulator_rows.h"
 
 #include <stdlib.h>
@@ -192,7 +193,7 @@ sg_status sg_rows_print_csv(const sg_summaries *summaries, bool with_names, bool
             sg_csv_put_rows(with_names ? summary->handle.name : NULL, columns, count, &text);
         sg_pool_release(&pool);
     }
-    return sg_print_and_release(&text, err);
+    return sg_cli_print_text(&text, err);
 }
 
 void sg_rows_add_to_json(const sg_summary *summary, json_t **object)

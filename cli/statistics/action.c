@@ -1,3 +1,4 @@
+/* Parses the options of `stats`, `metric` and `param`, connects, and runs the action. */
 #include "cli/statistics/action.h"
 
 #include <stdlib.h>
@@ -166,15 +167,17 @@ static sg_status print_failure(sg_status status, sg_error *err)
 
 sg_status sg_action_main(sg_invocation *invocation, const sg_action_table *table, sg_error *err)
 {
-    sg_action_call call = {.first_kind = table->first_kind, .last_kind = table->last_kind};
-    sg_options groups[5] = {{table->options, &call.options}};
+    sg_action_call *call = invocation->state;
+    call->first_kind = table->first_kind;
+    call->last_kind = table->last_kind;
+    sg_options groups[5] = {{table->options, &call->options}};
     size_t n_groups = 1;
     if (table->first_kind == SG_KIND_METRIC)
-        groups[n_groups++] = (sg_options){sg_metric_options, &call.options.metric};
+        groups[n_groups++] = (sg_options){sg_metric_options, &call->options.metric};
     if (table->first_kind != SG_KIND_PARAM)
-        groups[n_groups++] = (sg_options){accumulator_options, &call.options};
-    groups[n_groups++] = (sg_options){shared_options, &call.options};
-    groups[n_groups++] = (sg_options){sg_dial_options, &call.options.net};
+        groups[n_groups++] = (sg_options){accumulator_options, &call->options};
+    groups[n_groups++] = (sg_options){shared_options, &call->options};
+    groups[n_groups++] = (sg_options){sg_dial_options, &call->options.net};
 
     const sg_action *action = NULL;
     sg_status rc = sg_cli_parse(invocation, groups, n_groups, err);
@@ -183,16 +186,15 @@ sg_status sg_action_main(sg_invocation *invocation, const sg_action_table *table
     for (size_t i = 0; rc == SG_OK && i + 1 < n_groups; i++)
         rc = check_options(action, groups[i], err);
     if (rc == SG_OK) {
-        call.names = invocation->operands + 1;
-        call.n_names = invocation->n_operands - 1;
-        rc = perform(action, &call, err);
+        call->names = invocation->operands + 1;
+        call->n_names = invocation->n_operands - 1;
+        rc = perform(action, call, err);
     }
-    if (rc != SG_OK && call.options.json && !call.has_printed_json)
+    if (rc != SG_OK && call->options.json && !call->has_printed_json)
         rc = print_failure(rc, err);
-    sg_client_close(call.client, NULL);
-    sg_summaries_release(&call.found);
-    sg_summaries_release(&call.summaries);
-    sg_pool_release(&call.pool);
-    sg_cli_release(groups, n_groups);
+    sg_client_close(call->client, NULL);
+    sg_summaries_release(&call->found);
+    sg_summaries_release(&call->summaries);
+    sg_pool_release(&call->pool);
     return rc;
 }

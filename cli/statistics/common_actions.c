@@ -110,7 +110,7 @@ static sg_status print_entries(sg_action_call *call, const sg_summaries *entries
         sg_buf_printf(&text, "%" PRId64 ",%" PRIu64 ",%" PRId64 ",%" PRIu64 ",%" PRIu64 "\n", entry->stamp,
                       entry->n_updates, entry->shards.shape.dims[0], entry->n_slots, entry->memory_bytes);
     }
-    return sg_print_and_release(&text, err);
+    return sg_cli_print_text(&text, err);
 }
 
 sg_status sg_action_list(sg_action_call *call, sg_error *err)
@@ -174,7 +174,7 @@ static sg_status print_results(sg_action_call *call, const sg_add *add, const sg
         sg_csv_put_name(add->contents[i].handle.name, &text);
         sg_buf_printf(&text, "%s,%" PRId64 "\n", outcomes[results[i].outcome], results[i].stamp);
     }
-    return sg_print_and_release(&text, err);
+    return sg_cli_print_text(&text, err);
 }
 
 sg_status sg_action_add(sg_action_call *call, const sg_contents *contents, size_t count, sg_error *err)

@@ -1,3 +1,4 @@
+/* Feeds the rows of the input to streaming metrics, in batches. */
 #include "cli/statistics/metric_input.h"
 
 #include <inttypes.h>

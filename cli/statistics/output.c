@@ -1,3 +1,4 @@
+/* Formats tensors and summaries as CSV and JSON. */
 #include "cli/statistics/output.h"
 
 #include <inttypes.h>
@@ -108,15 +109,6 @@ void sg_csv_put_rows(const char *name, const sg_named_column *columns, size_t n_
         }
         sg_csv_end_row(out);
     }
-}
-
-sg_status sg_print_and_release(sg_buf *text, sg_error *err)
-{
-    sg_status rc = sg_buf_status(text, err);
-    if (rc == SG_OK && text->size)
-        fwrite(text->data, 1, text->size, stdout);
-    sg_buf_release(text);
-    return rc;
 }
 
 static void discard(json_t **container)

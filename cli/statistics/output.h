@@ -6,7 +6,7 @@
 
 #include <statgrove/client.h>
 
-#include "common/base/bytes.h"
+#include "cli/command.h"
 
 /* A tensor whose first axis is the rows. One of rank 2 makes the columns stem_0, stem_1, ... */
 typedef struct {
@@ -24,7 +24,6 @@ void sg_csv_end_row(sg_buf *out);
 /* If `name` is not NULL, it goes in a first column. */
 void sg_csv_put_header(const char *name, const sg_named_column *columns, size_t n_columns, sg_buf *out);
 void sg_csv_put_rows(const char *name, const sg_named_column *columns, size_t n_columns, sg_buf *out);
-SG_NODISCARD sg_status sg_print_and_release(sg_buf *text, sg_error *err);
 
 /* Nested arrays. NaN, Inf and -Inf are strings. */
 json_t *sg_tensor_to_json(const sg_tensor *tensor);

@@ -1,3 +1,4 @@
+/* Reads the input of a statistics command, row by row, through the readers of data/. */
 #include "cli/statistics/table_input.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* Finds the processors that this process may use, despite OpenMP's binding. */
 #include "common/base/affinity.h"
 
 #include <omp.h>

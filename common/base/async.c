@@ -1,3 +1,4 @@
+/* Runs one call on a thread that its owner may abandon. */
 #include "common/base/async.h"
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+/* Byte strings with a reference count. */
 #include "common/base/blob.h"
 
 #include <stdatomic.h>

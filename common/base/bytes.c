@@ -1,3 +1,4 @@
+/* Growable buffers, and cursors that read untrusted bytes. */
 #include "common/base/bytes.h"
 
 #include <stdarg.h>

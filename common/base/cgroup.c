@@ -1,3 +1,4 @@
+/* Reads the CPU and memory limits of this process's cgroup. */
 #include "common/base/cgroup.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Detects which vector instructions the processor has. */
 #include "common/base/cpu.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Composes error messages, and names the status codes. */
 #include "common/base/error.h"
 
 #include <errno.h>

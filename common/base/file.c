@@ -1,3 +1,4 @@
+/* Reads whole files, writes files atomically, and makes and removes folders. */
 #include "common/base/file.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* Hashes and checksums of byte strings. */
 #include "common/base/hash.h"
 
 #include <isa-l/crc.h>

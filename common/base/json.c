@@ -1,3 +1,4 @@
+/* Writes JSON text. */
 #include "common/base/json.h"
 
 #include <string.h>

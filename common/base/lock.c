@@ -1,3 +1,4 @@
+/* Takes an exclusive flock on a file or a folder. */
 #include "common/base/lock.h"
 
 #include <errno.h>

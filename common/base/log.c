@@ -1,3 +1,4 @@
+/* Formats and writes log entries, and escapes text that is not printable. */
 #include "common/base/log.h"
 
 #include <statgrove/warning.h>

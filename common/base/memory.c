@@ -1,3 +1,4 @@
+/* Memory pools and growable arrays. */
 #include "common/base/memory.h"
 
 #include <stdint.h>

@@ -1,3 +1,4 @@
+/* Tells network file systems from local ones. */
 #include "common/base/mounts.h"
 
 #include <errno.h>

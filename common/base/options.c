@@ -1,3 +1,4 @@
+/* Sets, checks, describes and serializes settings by their option tables. */
 #include "common/base/options.h"
 
 #include <errno.h>
@@ -371,4 +372,28 @@ void sg_options_describe(const sg_option *table, sg_buf *out)
             sg_buf_printf(out, " Default: %s.", row->initial);
         sg_buf_printf(out, "\n");
     }
+}
+
+bool sg_words_contain(const char *words, const char *word)
+{
+    for (size_t size; words && *words; words += size + (words[size] == ' ')) {
+        size = strcspn(words, " ");
+        if (size && size == strlen(word) && memcmp(words, word, size) == 0)
+            return true;
+    }
+    return false;
+}
+
+const sg_option *sg_options_first_given(sg_options options, const char *names)
+{
+    for (const sg_option *row = options.table; row->name; row++)
+        if (*options.given >> (row - options.table) & 1 && (!names || sg_words_contain(names, row->name)))
+            return row;
+    return NULL;
+}
+
+sg_status sg_options_refuse(sg_options options, const char *names, const char *reason, sg_error *err)
+{
+    const sg_option *row = sg_options_first_given(options, names);
+    return row ? sg_fail(err, SG_EUSAGE, "--%s %s", row->name, reason) : SG_OK;
 }

@@ -60,6 +60,14 @@ SG_NODISCARD sg_status sg_options_apply_json(const sg_options *groups, size_t n_
                                              sg_error *err);
 void sg_options_describe(const sg_option *table, sg_buf *out);
 
+/* Whether a list of names with spaces between them, which may be NULL, has the word. */
+bool sg_words_contain(const char *words, const char *word);
+/* The first row that the user set among such a list, or among all if it is NULL. It needs options.given. */
+const sg_option *sg_options_first_given(sg_options options, const char *names);
+/* SG_EUSAGE if there is such a row, with its name and then the reason, such as "needs --watch". */
+SG_NODISCARD sg_status sg_options_refuse(sg_options options, const char *names, const char *reason,
+                                         sg_error *err);
+
 typedef struct {
     char name[64];
     bool is_alike; /* Its value means the same. */

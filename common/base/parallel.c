@@ -1,3 +1,4 @@
+/* Runs loops on OpenMP's threads. */
 #include "common/base/parallel.h"
 
 #include <errno.h>

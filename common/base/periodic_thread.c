@@ -1,3 +1,4 @@
+/* The thread sleeps in poll on an eventfd, so that stopping it takes no wait. */
 #include "common/base/periodic_thread.h"
 
 #include <limits.h>

@@ -1,5 +1,4 @@
-/* Calls a function again and again on a thread of its own, so that a slow file server holds up nothing else.
- */
+/* Calls a function repeatedly on a thread of its own, for work that must go on while the caller is busy. */
 #ifndef SG_BASE_PERIODIC_THREAD_H
 #define SG_BASE_PERIODIC_THREAD_H
 

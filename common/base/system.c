@@ -1,3 +1,4 @@
+/* Clocks, random ids, the host's name, and the processors and memory that may be used. */
 #include "common/base/system.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Starts a thread with every signal blocked. */
 #include "common/base/thread.h"
 
 #include <errno.h>

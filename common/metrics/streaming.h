@@ -6,7 +6,6 @@
 
 #include "common/base/memory.h"
 #include "common/base/options.h"
-#include "common/base/words.h"
 #include "common/reduce/compact_sum.h"
 
 enum { SG_MAX_METRIC_CELLS = 1 << 22, SG_MAX_METRIC_VARIABLES = 1024, SG_METRIC_BLOCK = 512 };

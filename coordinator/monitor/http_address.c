@@ -1,3 +1,4 @@
+/* Parses and binds the address of --http, and checks requests' Host headers. */
 #include "coordinator/monitor/http_address.h"
 
 #include <arpa/inet.h>

@@ -1,3 +1,4 @@
+/* Serves the live page and the status views with libmicrohttpd. */
 #include "coordinator/monitor/http_server.h"
 
 #include <microhttpd.h>
@@ -62,7 +63,8 @@ struct sg_http {
     struct MHD_Daemon *daemon;
 
     pthread_mutex_t lock;
-    dated_report handed; /* Under the lock. Empty once the server's thread has taken it. */
+    dated_report
+        handed; /* The coordinator's latest, under the lock. Empty once the server's thread has taken it. */
 
     /* The server's thread alone has these. A view is written once for each report and second of its age. */
     dated_report shown;

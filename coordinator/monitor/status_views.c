@@ -1,3 +1,4 @@
+/* The status report as JSON and as a health check. */
 #include "coordinator/monitor/status_views.h"
 
 #include <stdlib.h>

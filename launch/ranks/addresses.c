@@ -1,3 +1,4 @@
+/* Lists this host's network addresses, the fastest link first. */
 #include "launch/ranks/addresses.h"
 
 #include <arpa/inet.h>

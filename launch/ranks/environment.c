@@ -1,3 +1,4 @@
+/* Reads a process's rank and its share of the CPUs from Slurm's or MPI's variables. */
 #include "launch/ranks/environment.h"
 
 #include <sched.h>

@@ -1,4 +1,4 @@
-/* A rank other than 0: it keeps in touch with the desk, and works when it is told to. */
+/* A rank other than 0: it sends heartbeats to rank 0, and runs a worker while rank 0 tells it to. */
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/system.h"

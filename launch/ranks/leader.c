@@ -1,3 +1,4 @@
+/* Rank 0: publishes the rendezvous file, waits for the ranks, and tells them what to do. */
 #include "launch/ranks/leader.h"
 
 #include <stdlib.h>
@@ -98,7 +99,7 @@ static void describe_wait(sg_leader *leader, sg_error *out)
                  leader->rank->place.n_ranks, leader->rank->folder, leader->file.port, leader->file.host);
 }
 
-/* As no rank can come late, none is left waiting for a run that was over before it started. */
+/* Waits for every rank, since one that came late could wait in vain for a run that is already over. */
 static sg_status await_ranks(sg_leader *leader, sg_error *err)
 {
     const sg_rank *rank = leader->rank;
@@ -191,7 +192,7 @@ void sg_leader_end_work(sg_leader *leader)
     await_leaving(leader, false);
 }
 
-/* For the ranks that the desk cannot tell. It stays until a later run in that folder removes it. */
+/* Tells the ranks that have not connected yet. The file stays until a later run in that folder removes it. */
 static void publish_failure(const sg_rank *rank)
 {
     sg_error err;

@@ -1,4 +1,5 @@
-/* Rank 0's part in a run over ranks, beside being its coordinator. */
+/* What rank 0 does besides being the coordinator: it gathers the ranks, and starts and stops their workers.
+ */
 #ifndef SG_RANKS_LEADER_H
 #define SG_RANKS_LEADER_H
 

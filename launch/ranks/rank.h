@@ -1,12 +1,12 @@
 /* One run over the ranks of srun or mpirun. Every rank is a worker, and rank 0 is the coordinator too.
  *
- *   1. Rank 0 opens a desk, a socket on a thread of its own, and leaves a card in the state folder: the
- *      desk's addresses and a key made for this run.
- *   2. The others read the card and dial every address. When all have come, the card is removed.
- *   3. The desk tells them the coordinator's port, and at last the outcome, which they exit with.
+ *   1. Rank 0 starts a rendezvous server on a thread of its own, and writes a rendezvous file in the state
+ *      folder, with that server's addresses and a key made for this run.
+ *   2. The others read the file and dial every address. When all have connected, the file is removed.
+ *   3. The server tells them the coordinator's port, and at last the outcome, which they exit with.
  *
- * The desk is apart from the coordinator so that it answers while rank 0 reads the data, waits for a disk or
- * has failed early. Its silence therefore means that rank 0 is gone. */
+ * The server is separate from the coordinator so that it answers while rank 0 reads the data, waits for a
+ * disk or has failed early. Its silence therefore means that rank 0 is gone. */
 #ifndef SG_RANKS_RANK_H
 #define SG_RANKS_RANK_H
 

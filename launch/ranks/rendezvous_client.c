@@ -1,5 +1,5 @@
-/* All addresses are dialled at once, as a wrong one may stay silent for minutes. Only the desk on the card
- * passes the handshake and knows the card's number, so an address that leads elsewhere from here, such as
+/* Finds rank 0. All addresses are dialled at once, as a wrong one may stay silent for minutes. Only the right
+ * server passes the handshake and knows the file's id, so an address that leads elsewhere from here, such as
  * that of a container bridge, is never taken. */
 #include "launch/ranks/rendezvous_client.h"
 
@@ -16,10 +16,10 @@ enum {
 typedef struct {
     const sg_rank *rank;
     sg_rendezvous_client *client;
-    sg_transport *dialled[SG_MAX_ADDRESSES]; /* NULL where there is no hope. */
+    sg_transport *dialled[SG_MAX_ADDRESSES]; /* NULL for an address that has failed. */
     size_t best;
-    uint64_t answered_ms;  /* 0 until there is a best. */
-    sg_error last_failure; /* The latest. */
+    uint64_t answered_ms; /* 0 until there is a best. */
+    sg_error last_failure;
 } search;
 
 sg_status sg_presence_send(sg_transport *transport, const sg_rendezvous_file *file, sg_Presence presence,
@@ -52,7 +52,7 @@ static void hang_up_all(search *self)
         hang_up(self, i);
 }
 
-/* A card that is of no use may be a killed run's, which rank 0 is about to replace. So it is waited out. */
+/* An unusable file may be a killed run's, which rank 0 is about to replace, so it is no failure yet. */
 static sg_status read_file(search *self, sg_error *err)
 {
     sg_rendezvous_client *client = self->client;

@@ -1,3 +1,4 @@
+/* Writes and reads the rendezvous file, and keeps its key private. */
 #include "launch/ranks/rendezvous_file.h"
 
 #include <errno.h>
@@ -87,7 +88,7 @@ sg_status sg_rendezvous_file_publish(const sg_rank *rank, const sg_rendezvous_fi
     return sg_output_close(&output, rc, err);
 }
 
-/* A card that only its owner can read, and that this user can, is this user's own. */
+/* A file that only its owner can read, and that this user can, is this user's own. */
 sg_status sg_rendezvous_file_read(const sg_rank *rank, sg_rendezvous_file *out, sg_error *err)
 {
     char path[PATH_MAX];

@@ -1,5 +1,5 @@
-/* The file by which the other ranks find rank 0. Its name comes from the attempt, so that the cards of an
- * earlier attempt or of another job are never read, where the launcher tells attempts apart. */
+/* The file by which the other ranks find rank 0. It is named after the launcher's attempt, so that the file
+ * of an earlier attempt or of another job is never read, if the launcher tells attempts apart. */
 #ifndef SG_RANKS_RENDEZVOUS_FILE_H
 #define SG_RANKS_RENDEZVOUS_FILE_H
 
@@ -8,12 +8,12 @@
 #include "launch/ranks/rank.h"
 
 typedef struct {
-    uint64_t id; /* Random. The desk answers only those who show it. */
+    uint64_t id; /* Random. The server answers only messages that carry it. */
     char host[HOST_NAME_MAX + 1];
     sg_addresses addresses;
     int port;
     char key[256];   /* As in a key file. Empty if the user has chosen the key, or none. */
-    bool has_failed; /* Rank 0 has ended before all came. The card then has no address and no key. */
+    bool has_failed; /* Rank 0 ended before all ranks met. There is then no address and no key. */
 } sg_rendezvous_file;
 
 SG_NODISCARD sg_status sg_rendezvous_file_path(const sg_rank *rank, char out[PATH_MAX], sg_error *err);
@@ -27,7 +27,7 @@ void sg_rendezvous_file_remove(const sg_rank *rank);
 /* Also those that killed runs have left. A rank 0 that is still waiting writes its own again. */
 void sg_rendezvous_file_remove_all(const char *folder);
 
-/* How to listen at or dial one of the card's ports. Starts as {0}, and must not move. */
+/* How to listen at or dial one of rank 0's ports. Starts as {0}, and must not move. */
 typedef struct {
     sg_net_settings net;
     char endpoint[SG_ADDRESS_SIZE + 8], key_path[32];

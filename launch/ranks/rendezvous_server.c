@@ -1,3 +1,4 @@
+/* Answers the ranks' heartbeats with the latest notice, and counts who is there. */
 #include "launch/ranks/rendezvous_server.h"
 
 #include <stdlib.h>
@@ -47,7 +48,7 @@ static void on_message(sg_rendezvous_server *server, sg_peer peer, const sg_mess
         sg_message_get_body(message, sg_Presence_fields, &presence, NULL) != SG_OK ||
         presence.rank >= server->n_ranks)
         return;
-    /* A rank that tries the addresses says 0, and takes its seat only over the one that it chooses. */
+    /* While a rank tries the addresses it calls itself 0, so only its chosen connection is recorded. */
     if (presence.rank)
         server->ranks[presence.rank] = (rank_state){peer, true, presence.is_working, sg_now_ms()};
     if (presence.wants_stop && !server->counts.stopping_rank)

@@ -1,4 +1,5 @@
-/* Rank 0's line to the other ranks: who is there, and what they are to do. It has a thread of its own. */
+/* Rank 0's server for the other ranks: it tracks which are connected, and tells them when to work and when to
+ * exit. It runs on a thread of its own. */
 #ifndef SG_RANKS_RENDEZVOUS_SERVER_H
 #define SG_RANKS_RENDEZVOUS_SERVER_H
 
@@ -12,7 +13,7 @@ SG_NODISCARD sg_status sg_rendezvous_server_new(const sg_rank *rank, uint64_t fi
                                                 sg_transport *transport, sg_rendezvous_server **out,
                                                 sg_error *err);
 void sg_rendezvous_server_free(sg_rendezvous_server *server); /* Accepts NULL. */
-/* Tells every rank, now and whenever it asks. */
+/* Sends the notice to every rank now, and again in answer to each heartbeat. */
 void sg_rendezvous_server_broadcast(sg_rendezvous_server *server, sg_Notice notice);
 
 /* The counts leave out rank 0. */
@@ -21,10 +22,10 @@ typedef struct {
     uint32_t stopping_rank; /* One that has asked to stop, or 0. */
 } sg_rank_counts;
 
-/* Fails if the desk's socket has. */
+/* Fails if the server's socket has failed. */
 SG_NODISCARD sg_status sg_rendezvous_server_count(sg_rendezvous_server *server, sg_rank_counts *out,
                                                   sg_error *err);
-/* Names the ranks that have never come, as in "ranks 2, 5 and 7 more". */
+/* Names the ranks that have never connected, as in "ranks 2, 5 and 7 more". */
 void sg_rendezvous_server_name_absent(sg_rendezvous_server *server, char *out, size_t size);
 
 #endif

@@ -1,3 +1,4 @@
+/* Runs a rank's worker on a thread, and keeps its failure for the main thread. */
 #include "launch/ranks/worker_thread.h"
 
 #include <statgrove/worker.h>

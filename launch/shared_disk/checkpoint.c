@@ -1,3 +1,4 @@
+/* Copies the local store to the shared folder periodically, and restores it from there. */
 #include "launch/shared_disk/checkpoint.h"
 
 #include <errno.h>

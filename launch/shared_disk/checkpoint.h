@@ -18,8 +18,8 @@ typedef struct {
 } sg_shared_checkpoint_config;
 
 /* Gives the folder that the live store is to be in. If the state folder is shared or on a network file
- * system, claims it, and makes a local store of its snapshot, or of a store that is there. Otherwise *out is
- * NULL, and a snapshot in the folder becomes a store there. */
+ * system, takes its lease, and makes a local store of its snapshot, or of a store that is there. Otherwise
+ * *out is NULL, and a snapshot in the folder becomes a store there. */
 SG_NODISCARD sg_status sg_shared_checkpoint_new(const sg_shared_checkpoint_config *config,
                                                 sg_shared_checkpoint **out, const char **store_folder,
                                                 sg_error *err);
@@ -30,8 +30,8 @@ SG_NODISCARD sg_status sg_shared_checkpoint_set_aside(sg_shared_checkpoint *chec
 /* Takes snapshots in the background. The store starts with so many rounds. */
 SG_NODISCARD sg_status sg_shared_checkpoint_start(sg_shared_checkpoint *checkpoint, sg_store *store,
                                                   uint64_t n_rounds, sg_error *err);
-/* Takes the rounds that the store has, and gives those that the snapshot has. SG_EBUSY if another run has
- * taken the folder. It does no I/O. */
+/* *n_rounds comes in as the rounds in the store, and goes out as those in the snapshot. SG_EBUSY if another
+ * run has taken the folder. It does no I/O. */
 SG_NODISCARD sg_status sg_shared_checkpoint_poll(sg_shared_checkpoint *checkpoint, uint64_t *n_rounds,
                                                  sg_error *err);
 /* Takes a last snapshot. */

@@ -1,6 +1,7 @@
-/* The file is one line, "FORMAT ID LEASE_MS BEAT HOST:PID". It is opened anew for each read and write, as NFS
- * promises fresh contents only from a close to the next open. A beat writes into the file that it has just
- * read, and a takeover renames a new one into place, so an old holder cannot overwrite a new one. */
+/* The lease file is one line, "FORMAT ID LEASE_MS RENEWALS HOST:PID". It is opened anew for each read and
+ * write, as NFS promises fresh contents only from a close to the next open. A renewal writes into the file
+ * that it has just read, and a takeover renames a new one into place, so an old holder cannot overwrite a new
+ * one. */
 #include "launch/shared_disk/lease_file.h"
 
 #include <errno.h>
@@ -27,14 +28,14 @@ struct sg_lease_file {
     char folder[PATH_MAX], path[PATH_MAX];
     sg_host_name holder;
     uint64_t id, lease_ms, n_renewals;
-    _Atomic uint64_t renewed_ms; /* When the latest beat that was written began. */
+    _Atomic uint64_t renewed_ms; /* When the latest successful renewal began. */
     atomic_bool is_held;
     sg_periodic_thread periodic;
 };
 
 typedef struct {
     char text[LINE_SIZE];
-    uint64_t id, lease_ms; /* 0 if the text is not a claim. */
+    uint64_t id, lease_ms; /* 0 if the text is malformed. */
     const char *holder;
 } line;
 
@@ -84,7 +85,7 @@ static sg_status create(const sg_lease_file *lease, sg_bytes text, bool *is_take
     return is_written || *is_taken ? SG_OK : sg_fail_errno(err, "cannot write %s", lease->path);
 }
 
-/* Nobody takes over within a lease of a beat, so a file that is missing by then was merely removed. Later,
+/* Nobody takes over within a lease of a renewal, so a file that is missing by then was merely removed. Later,
  * another run may have come and gone. */
 static bool is_within_lease(const sg_lease_file *lease)
 {
@@ -102,7 +103,7 @@ static bool put_back(sg_lease_file *lease, sg_bytes text)
     return true;
 }
 
-/* Trouble with the file server is no proof of a takeover, so it only costs this beat. */
+/* Trouble with the file server is no proof of a takeover, so it only costs this renewal. */
 static uint64_t renew(void *context)
 {
     sg_lease_file *lease = context;

@@ -1,3 +1,4 @@
+/* The agent's entry point, its "list" action, and what its actions share. */
 #include "launch/ssh/agent.h"
 
 #include <dirent.h>

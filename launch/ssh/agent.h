@@ -34,10 +34,10 @@ SG_NODISCARD sg_status sg_cluster_dir_make(const char *dir, sg_error *err);
 
 /* For the actions. */
 
-/* Releases the answer. */
+/* Prints the answer as a line, and releases it. NULL prints an empty line, which is a heartbeat. */
 void sg_agent_answer(sg_agent *agent, json_t *answer);
 void sg_agent_answer_state(sg_agent *agent, const sg_daemon *daemon, const char *state);
-/* One beat of a wait. */
+/* Sleeps, and prints a heartbeat if one is due, so that the caller does not give this host up. */
 void sg_agent_pause(sg_agent *agent, unsigned pause_ms);
 /* Visits, in the order of their names, the processes that have a file NAME.EXTENSION. */
 typedef sg_status sg_daemon_visitor(sg_agent *agent, sg_daemon *daemon, void *context, sg_error *err);

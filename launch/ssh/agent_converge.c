@@ -1,4 +1,5 @@
-/* On one host, makes the processes of one role those that the request asks for. */
+/* The agent's "converge" action: starts, restarts and stops this host's coordinator or workers, until they
+ * are those that the request asks for. */
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>

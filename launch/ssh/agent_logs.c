@@ -1,4 +1,4 @@
-/* On one host, tells the last lines of its processes' logs, and perhaps those that follow. */
+/* The agent's "logs" action: sends the last lines of its processes' logs, and perhaps those that follow. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,7 +40,7 @@ static off_t send_lines(sg_agent *agent, const sg_daemon *daemon, FILE *log, off
     return offset;
 }
 
-/* `offsets` has, for each process, how far its log has been told. */
+/* `offsets` has, for each process, how far its log has been sent. */
 static sg_status send_new_lines(sg_agent *agent, sg_daemon *daemon, void *offsets, sg_error *err)
 {
     const char *wanted = sg_json_text(agent->request, "process");
@@ -63,7 +63,7 @@ sg_status sg_agent_logs(sg_agent *agent, sg_error *err)
     json_t *offsets = json_object();
     bool follows = json_is_true(json_object_get(agent->request, "follow"));
     sg_status rc;
-    /* A beat that cannot be written tells that the reader has gone. */
+    /* A heartbeat that cannot be written shows that the reader has gone. */
     while ((rc = sg_agent_visit(agent, "log", send_new_lines, offsets, err)) == SG_OK && follows &&
            !ferror(stdout))
         sg_agent_pause(agent, FOLLOW_POLL_MS);

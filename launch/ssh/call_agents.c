@@ -1,3 +1,4 @@
+/* Runs an agent for each request, several at a time, and reads their answers. */
 #include "launch/ssh/call_agents.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Loads and saves cluster.json, and derives addresses and arguments from it. */
 #include "launch/ssh/cluster_config.h"
 
 #include <errno.h>
@@ -60,7 +61,7 @@ static sg_status set_path(char **field, const char *path, sg_error *err)
     return (*field = strdup(absolute)) ? SG_OK : sg_fail_memory(err);
 }
 
-/* An empty text takes a setting back. Paths must hold in the next command, whatever its folder. */
+/* Unsets the settings that are empty, and makes paths absolute, as the next command may run elsewhere. */
 static sg_status normalize_settings(sg_cluster_config *config, sg_error *err)
 {
     sg_cluster_settings *settings = &config->settings;

@@ -20,7 +20,7 @@ typedef struct {
     char path[PATH_MAX];
     json_t *saved;  /* The file: {"format", "settings", "hosts", "store"}. */
     json_t *former; /* Its settings before this command, or NULL. */
-    json_t *hosts;  /* As in hosts.h, with their workers shared out. The first is the coordinator's. */
+    json_t *hosts;  /* As in hosts_file.h, with their workers shared out. The first is the coordinator's. */
     int lock_fd;
 } sg_cluster_config;
 
@@ -35,7 +35,8 @@ static inline sg_options sg_cluster_config_options(sg_cluster_config *config)
 SG_NODISCARD sg_status sg_cluster_config_load(sg_cluster_config *config, const char *dir, bool locks,
                                               sg_error *err);
 void sg_cluster_config_release(sg_cluster_config *config);
-/* Replaces plan->hosts with what the hosts file says now. Those in plan->kept stay until the next save. */
+/* Replaces config->hosts with what the hosts file says now. Those in config->saved stay until the next save.
+ */
 SG_NODISCARD sg_status sg_cluster_config_read_hosts(sg_cluster_config *config, sg_error *err);
 /* Until a coordinator has run with them, new settings do not replace those that were kept. */
 SG_NODISCARD sg_status sg_cluster_config_save(sg_cluster_config *config, bool coordinator_runs,
@@ -44,6 +45,7 @@ SG_NODISCARD sg_status sg_cluster_config_save(sg_cluster_config *config, bool co
 SG_NODISCARD sg_status sg_cluster_config_forget(sg_cluster_config *config, const char *setting,
                                                 sg_error *err);
 
+/* The first host, which runs the coordinator. */
 const char *sg_cluster_config_head(const sg_cluster_config *config);
 /* Where that host finds the coordinator. These three are NULL if memory is short. */
 json_t *sg_cluster_config_endpoint(const sg_cluster_config *config, const char *host);

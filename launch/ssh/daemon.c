@@ -1,3 +1,4 @@
+/* Starts a cluster's process, and finds it again by the lock that it holds. */
 #include "launch/ssh/daemon.h"
 
 #include <errno.h>

@@ -26,7 +26,7 @@ SG_NODISCARD sg_status sg_daemon_start(sg_daemon *daemon, const char *executable
 /* Does nothing if it is not running. */
 SG_NODISCARD sg_status sg_daemon_signal(const sg_daemon *daemon, int signal_number, sg_error *err);
 bool sg_daemon_has_printed(const sg_daemon *daemon);
-/* For one that has exited: a failure with its last words. */
+/* For one that has exited: a failure with the last line of its log. */
 SG_NODISCARD sg_status sg_daemon_fail(const sg_daemon *daemon, sg_error *err);
 /* For one that has exited: removes all but its log. */
 void sg_daemon_forget(const sg_daemon *daemon);

@@ -1,3 +1,4 @@
+/* Merges and checks --coordinator-option and --worker-option. */
 #include "launch/ssh/forwarded_options.h"
 
 #include <string.h>

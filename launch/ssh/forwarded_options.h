@@ -1,4 +1,4 @@
-/* The options that are passed on to the coordinator or the workers, as NAME=VALUE. `NAME=` takes one back. */
+/* The options that are forwarded to the coordinator or the workers, as NAME=VALUE. `NAME=` unsets one. */
 #ifndef SG_SSH_FORWARDED_OPTIONS_H
 #define SG_SSH_FORWARDED_OPTIONS_H
 

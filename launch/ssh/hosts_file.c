@@ -1,3 +1,4 @@
+/* Parses the hosts file, and shares the workers among the hosts. */
 #include "launch/ssh/hosts_file.h"
 
 #include <ctype.h>

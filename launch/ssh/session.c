@@ -1,3 +1,4 @@
+/* Sends a batch of requests to the hosts, and collects their answers in a report. */
 #include "launch/ssh/session.h"
 
 #include <string.h>

@@ -43,7 +43,7 @@ static sg_status check_store(sg_cluster_session *session, sg_error *err)
                    config->state, head, former);
 }
 
-/* A host may have left the file because it is gone for good, so a failure here is only told. */
+/* A host may have left the file because it is gone for good, so a failure here is only reported. */
 static sg_status stop_former_hosts(sg_cluster_session *session, sg_error *err)
 {
     json_t *former = json_object_get(session->config.saved, "hosts"), *host;

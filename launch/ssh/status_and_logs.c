@@ -27,9 +27,8 @@ static void add_stopped(sg_cluster_session *session, json_t *host, bool is_head,
     }
 }
 
-/* Sets the host's answers against the plan and the coordinator's status. Returns how many processes are
- * amiss.
- */
+/* Compares the host's answers with the configuration and the coordinator's status. Returns how many processes
+ * are not at work. */
 static size_t review(sg_cluster_session *session, size_t index, json_t *status)
 {
     json_t *host = json_array_get(session->config.hosts, index), *answer;

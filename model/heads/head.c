@@ -1,6 +1,6 @@
 #include "model/heads/head.h"
 
-#include "common/base/words.h"
+#include "common/base/options.h"
 
 const sg_head *const sg_heads[] = {
     &sg_head_regression, &sg_head_binary,   &sg_head_multiclass, &sg_head_svm,          &sg_head_proportion,
