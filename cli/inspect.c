@@ -81,7 +81,7 @@ static sg_status inspect_data(const sg_invocation *call, const settings *own, sg
     if (rc == SG_OK)
         rc = sg_profile_table(table, sg_thread_count(own->threads), &profile, err);
     if (rc == SG_OK)
-        rc = sg_profile_decide(profile, SG_LABEL_DESCRIBE, 0, &schema, err);
+        rc = sg_profile_infer_schema(profile, SG_LABEL_DESCRIBE, 0, &schema, err);
     if (rc == SG_OK) {
         size_t max_columns = schema->has_index_base && !own->json ? MAX_SPARSE_LINES : SIZE_MAX;
         json_t *report = sg_profile_report_columns(profile, schema, max_columns);

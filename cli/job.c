@@ -8,7 +8,7 @@
 #include "cli/progress.h"
 #include "client/job_client.h"
 #include "common/base/log.h"
-#include "data/io/output.h"
+#include "data/formats/output.h"
 #include "data/profile/profile.h"
 #include "job/fingerprint.h"
 

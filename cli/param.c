@@ -5,7 +5,7 @@
 #include "cli/statistics/table_input.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
-#include "data/io/output.h"
+#include "data/formats/output.h"
 
 #define AT SG_ACTION_FIELD
 static const sg_option options[] = {

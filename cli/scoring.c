@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/base/system.h"
-#include "data/io/output.h"
+#include "data/formats/output.h"
 #include "data/table.h"
 
 static const sg_option options[] = {

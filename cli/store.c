@@ -8,7 +8,7 @@
 #include "coordinator/drill.h"
 #include "coordinator/store/maintain.h"
 #include "coordinator/store/shelf.h"
-#include "data/io/output.h"
+#include "data/formats/output.h"
 
 typedef struct {
     char *state;

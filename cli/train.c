@@ -11,7 +11,7 @@
 #include "common/base/log.h"
 #include "common/base/thread.h"
 #include "coordinator/monitor/http_server.h"
-#include "data/io/output.h"
+#include "data/formats/output.h"
 #include "job/fingerprint.h"
 #include "launch/check_options.h"
 #include "launch/launch.h"

@@ -1,3 +1,4 @@
+/* The table of data options, with their checks and their encoding. */
 #include "data/options.h"
 
 #include "common/base/json.h"

@@ -1,10 +1,11 @@
+/* The public table API: files, arrays or Arrow streams, with their options. */
 #include "data/table.h"
 
 #include <stdlib.h>
 
 #include "data/formats/arrow.h"
 #include "data/formats/format.h"
-#include "data/io/list_files.h"
+#include "data/formats/list_files.h"
 
 struct sg_table {
     sg_source *source; /* The arrays; for files, only the options. */
@@ -84,7 +85,8 @@ sg_status sg_table_from_dense(const void *values, sg_dtype dtype, size_t n_rows,
     *out = NULL;
     SG_TRY(check_vector("the values", (sg_vector){values, dtype}, !n_rows || !n_columns, err));
     SG_TRY(sg_table_new(&sg_format_dense, n_rows, n_columns, out, err));
-    (*out)->source->arrays.dense = (sg_matrix){values ? values : "", dtype, row_stride, column_stride};
+    (*out)->source->arrays.dense =
+        (sg_strided_matrix){values ? values : "", dtype, row_stride, column_stride};
     return SG_OK;
 }
 

@@ -6,7 +6,7 @@
 #include "boost/trainer/trainer.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
-#include "data/io/output.h"
+#include "data/formats/output.h"
 #include "launch/in_process_worker.h"
 #include "launch/launch.h"
 #include "launch/state_folder.h"

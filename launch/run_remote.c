@@ -1,7 +1,7 @@
 /* Runs a job on a cluster that is already up: submits it, follows it and fetches its model. */
 #include "boost/steps/steps.h"
 #include "client/job_client.h"
-#include "data/io/output.h"
+#include "data/formats/output.h"
 #include "launch/launch.h"
 
 /* The listener has asked to stop, so from here on only the timeout bounds a wait. */

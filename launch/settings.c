@@ -5,7 +5,7 @@
 
 #include "boost/job.h"
 #include "common/base/system.h"
-#include "data/io/unused.h"
+#include "data/shards/unused_options.h"
 #include "data/table.h"
 #include "launch/check_options.h"
 #include "model/model.h"

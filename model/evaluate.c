@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "data/rows/scan.h"
+#include "data/shards/scan.h"
 #include "model/predict/predictor.h"
 
 typedef struct {

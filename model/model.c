@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "common/base/hash.h"
+#include "data/formats/output.h"
 #include "data/io/input.h"
-#include "data/io/output.h"
 #include "model/predict/predict.h"
 
 static const size_t max_file_bytes = (size_t)8 << 30;

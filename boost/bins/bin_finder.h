@@ -8,7 +8,7 @@
 
 #include "boost/bins/bins.h"
 #include "common/base/bytes.h"
-#include "data/profile/distinct_values.h"
+#include "data/schema/distinct_values.h"
 #include "data/schema/schema.h"
 #include "model/cut_table.h"
 

@@ -56,7 +56,8 @@ static sg_status decide_schema(sg_trainer *trainer, sg_schema **out, sg_error *e
     const sg_params *params = sg_boost_params(trainer->spec);
     sg_label_use label_use;
     SG_TRY(sg_objective_label_use(params, &label_use, err));
-    return sg_profile_decide(trainer->profile, label_use, (uint64_t)params->min_category_rows, out, err);
+    return sg_profile_infer_schema(trainer->profile, label_use, (uint64_t)params->min_category_rows, out,
+                                   err);
 }
 
 /* Takes from the profile what later steps need. */

@@ -7,7 +7,7 @@
 
 #include "common/base/number.h"
 #include "data/formats/format.h"
-#include "data/io/sidecar.h"
+#include "data/rows/sidecar.h"
 
 const char *sg_action_input_path(const sg_action_options *options)
 {
@@ -207,7 +207,7 @@ static sg_status read_run(sg_table_input *input, sg_error *err)
 {
     const sg_format *format = input->source->format;
     sg_rows *rows = &input->rows;
-    sg_block *block = &input->block;
+    sg_record_block *block = &input->block;
     if (!input->binding.source)
         SG_TRY(bind_columns(input, err));
     sg_rows_release(rows);
@@ -224,7 +224,7 @@ static sg_status read_run(sg_table_input *input, sg_error *err)
         if (!block->bytes.size)
             return open_next_file(input, err);
         sg_rows_init(rows, &input->binding, &(sg_range){.max_rows = block->n_lines});
-        format->parse(rows, sg_block_text(block), block->first_line, block->first_row);
+        format->parse(rows, sg_record_block_text(block), block->first_line, block->first_row);
     }
     return sg_rows_finish(rows, err);
 }

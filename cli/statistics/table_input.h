@@ -4,9 +4,9 @@
 #define SG_STATISTICS_TABLE_INPUT_H
 
 #include "cli/statistics/action.h"
-#include "data/io/block_reader.h"
+#include "data/formats/block_reader.h"
 #include "data/rows/rows.h"
-
+#include "data/table.h"
 typedef struct {
     const char *path; /* Of the present file. */
     sg_names names;   /* The first file's. */
@@ -18,7 +18,7 @@ typedef struct {
     size_t n_opened;
     sg_source *source;
     sg_reader reader;
-    sg_block block;
+    sg_record_block block;
     sg_range_list ranges; /* Of a format that cuts its own runs. */
     size_t n_runs_read;
     sg_binding binding;

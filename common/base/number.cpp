@@ -1,3 +1,4 @@
+/* Parses and prints doubles with C++'s charconv, which is exact and ignores the locale. */
 #include "common/base/number.h"
 
 #include <charconv>

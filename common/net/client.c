@@ -240,12 +240,12 @@ static void release(sg_transport *transport)
 
 sg_status sg_transport_dial(const sg_net_settings *settings, sg_transport **out, sg_error *err)
 {
-    static const sg_role role = {receive, find, reset, release};
+    static const sg_transport_ops ops = {receive, find, reset, release};
     *out = NULL;
     client *self = calloc(1, sizeof *self);
     if (!self)
         return sg_fail_memory(err);
-    sg_status rc = sg_transport_init(&self->transport, &role, settings, false, err);
+    sg_status rc = sg_transport_init(&self->transport, &ops, settings, false, err);
     if (rc == SG_OK)
         rc = dial(self, err);
     if (rc == SG_OK)

@@ -1,3 +1,4 @@
+/* Keeps the process's ZeroMQ context, and the thread that checks clients' keys. */
 #include "common/net/context.h"
 
 #include <errno.h>

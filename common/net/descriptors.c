@@ -1,3 +1,4 @@
+/* Checks that enough file descriptors are left for a new socket. */
 #include "common/net/descriptors.h"
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+/* Parses an endpoint as a user types it into ZeroMQ's form. */
 #include "common/net/endpoint.h"
 
 #include <netdb.h>

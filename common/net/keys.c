@@ -1,3 +1,4 @@
+/* Reads, writes and rotates the cluster key file. */
 #include "common/net/keys.h"
 
 #include <errno.h>

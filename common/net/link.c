@@ -1,3 +1,4 @@
+/* Queues, sends and receives the chunks of one connection. */
 #include "common/net/link.h"
 
 #include <stdlib.h>
@@ -10,15 +11,15 @@
 /* A peer that falls this far behind is cut off, once it has also read nothing for this long. */
 enum { SLOW_PEER_BYTES = 64 << 20, SLOW_PEER_MS = 30000 };
 
-struct sg_parcel {
-    struct sg_parcel *prev, *next;
+struct sg_queued_message {
+    struct sg_queued_message *prev, *next;
     size_t offset; /* Of the next chunk. */
     sg_message message;
 };
 
 static uint64_t weight_of(const sg_message *message)
 {
-    return sizeof(struct sg_parcel) + sg_blob_bytes(message->bulk).size;
+    return sizeof(struct sg_queued_message) + sg_blob_bytes(message->bulk).size;
 }
 
 static sg_send_result send_chunks(sg_transport *transport, sg_link *link, const sg_message *message,
@@ -41,11 +42,11 @@ static sg_send_result send_chunks(sg_transport *transport, sg_link *link, const 
 
 static void dequeue(sg_transport *transport, sg_link *link)
 {
-    struct sg_parcel *parcel = link->queue;
-    DL_DELETE(link->queue, parcel);
-    link->queued_bytes -= weight_of(&parcel->message);
-    sg_message_release(&parcel->message);
-    free(parcel);
+    struct sg_queued_message *queued = link->queue;
+    DL_DELETE(link->queue, queued);
+    link->queued_bytes -= weight_of(&queued->message);
+    sg_message_release(&queued->message);
+    free(queued);
     if (!link->queue)
         DL_DELETE(transport->backlog, link);
 }
@@ -71,18 +72,18 @@ static void enqueue(sg_transport *transport, sg_link *link, const sg_message *me
         break_link(transport, link, "it reads too slowly for what it is sent");
         return;
     }
-    struct sg_parcel *parcel = malloc(sizeof *parcel);
-    if (!parcel) {
+    struct sg_queued_message *queued = malloc(sizeof *queued);
+    if (!queued) {
         break_link(transport, link, "out of memory");
         return;
     }
-    parcel->offset = offset;
-    sg_message_copy(&parcel->message, message);
+    queued->offset = offset;
+    sg_message_copy(&queued->message, message);
     if (!link->queue) {
         DL_APPEND(transport->backlog, link);
         link->moved_at_ms = sg_now_ms();
     }
-    DL_APPEND(link->queue, parcel);
+    DL_APPEND(link->queue, queued);
     link->queued_bytes += weight_of(message);
 }
 

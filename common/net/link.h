@@ -15,22 +15,23 @@ typedef struct sg_link {
     size_t route_size;
     uint64_t max_bulk_size; /* The other end's limit. */
     sg_assembler incoming;
-    struct sg_parcel *queue; /* What ZeroMQ had no room for. */
+    struct sg_queued_message *queue; /* What ZeroMQ had no room for. */
     uint64_t queued_bytes, moved_at_ms;
     bool broken;                 /* Nothing more can be sent; the owner ends the connection. */
     struct sg_link *prev, *next; /* In the transport's backlog, while the queue is not empty. */
 } sg_link;
 
+/* What a server and a client each do in their own way. */
 typedef struct {
     sg_status (*receive)(sg_transport *transport, sg_net_event *event, sg_error *err);
     sg_link *(*find)(sg_transport *transport, sg_peer peer); /* NULL if it is not connected. */
     void (*reset)(sg_transport *transport, sg_peer peer);
     void (*release)(sg_transport *transport);
-} sg_role;
+} sg_transport_ops;
 
 /* The first member of a server or a client. */
 struct sg_transport {
-    const sg_role *role;
+    const sg_transport_ops *ops;
     void *context;
     sg_socket socket;
     char endpoint[SG_ENDPOINT_SIZE], key_path[PATH_MAX];
@@ -38,11 +39,11 @@ struct sg_transport {
     double timeout_s;
     sg_wire_budget budget;
     sg_link *backlog;
-    uint64_t wake_at_ms; /* When the role next needs a receive, even if nothing comes. */
+    uint64_t wake_at_ms; /* When this end next needs a receive, even if nothing comes. */
     sg_net_counters counters;
 };
 
-SG_NODISCARD sg_status sg_transport_init(sg_transport *transport, const sg_role *role,
+SG_NODISCARD sg_status sg_transport_init(sg_transport *transport, const sg_transport_ops *ops,
                                          const sg_net_settings *settings, bool to_listen, sg_error *err);
 
 void sg_link_send(sg_transport *transport, sg_link *link, const sg_message *message);

@@ -1,3 +1,4 @@
+/* Encodes and decodes a message's body, and collects messages to send. */
 #include "common/net/message.h"
 
 #include <pb_decode.h>

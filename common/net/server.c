@@ -371,10 +371,10 @@ static void release(sg_transport *transport)
 
 static sg_status start(server *self, const sg_net_settings *settings, sg_error *err)
 {
-    static const sg_role role = {receive, find, reset, release};
+    static const sg_transport_ops ops = {receive, find, reset, release};
     sg_transport *transport = &self->transport;
     sg_descriptors_raise_limit();
-    SG_TRY(sg_transport_init(transport, &role, settings, true, err));
+    SG_TRY(sg_transport_init(transport, &ops, settings, true, err));
     if (sg_endpoint_ipc_path(transport->endpoint))
         SG_TRY(check_ipc_path(sg_endpoint_ipc_path(transport->endpoint), err));
     if (transport->secure) {

@@ -1,3 +1,4 @@
+/* Opens and monitors a ZeroMQ socket, and moves frames over it. */
 #include "common/net/socket.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* The calls that servers and clients share: send, wait, receive, and request with a reply. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,10 +11,10 @@
 /* A ROUTER cannot be asked to wake us when one particular peer has room, so a backlog is polled. */
 enum { MOVING_BACKLOG_MS = 1, STUCK_BACKLOG_MS = 5 };
 
-sg_status sg_transport_init(sg_transport *transport, const sg_role *role, const sg_net_settings *settings,
-                            bool to_listen, sg_error *err)
+sg_status sg_transport_init(sg_transport *transport, const sg_transport_ops *ops,
+                            const sg_net_settings *settings, bool to_listen, sg_error *err)
 {
-    transport->role = role;
+    transport->ops = ops;
     transport->timeout_s = settings->timeout_s;
     uint64_t memory = sg_memory_limit_bytes();
     transport->budget.limit = SG_MIN(SG_MAX_BULK_SIZE, memory / 2);
@@ -29,7 +30,7 @@ void sg_transport_close(sg_transport *transport)
 {
     if (!transport)
         return;
-    transport->role->release(transport);
+    transport->ops->release(transport);
     sg_socket_close(&transport->socket);
     sg_context_release(transport->context);
     free(transport);
@@ -80,14 +81,14 @@ sg_status sg_transport_receive(sg_transport *transport, sg_net_event *event, sg_
 {
     event->kind = SG_NET_NOTHING;
     event->message.bulk = NULL;
-    return transport->role->receive(transport, event, err);
+    return transport->ops->receive(transport, event, err);
 }
 
 sg_status sg_transport_send(sg_transport *transport, sg_peer peer, const sg_message *message, sg_error *err)
 {
     if (message->type < SG_TYPE_FIRST_CLUSTER || message->type >= SG_TYPE_END)
         return sg_fail(err, SG_EINVAL, "%u is not a service's message type", message->type);
-    sg_link *link = transport->role->find(transport, peer);
+    sg_link *link = transport->ops->find(transport, peer);
     uint64_t size = sg_blob_bytes(message->bulk).size, limit = link ? link->max_bulk_size : SG_MAX_BULK_SIZE;
     if (size > limit)
         return sg_fail(err, SG_ELIMIT,
@@ -122,12 +123,12 @@ void sg_transport_drain(sg_transport *transport, int timeout_ms)
 
 void sg_transport_reset(sg_transport *transport, sg_peer peer)
 {
-    transport->role->reset(transport, peer);
+    transport->ops->reset(transport, peer);
 }
 
 static sg_status time_out(sg_transport *transport, double timeout_s, sg_error *err)
 {
-    if (transport->role->find(transport, SG_SERVER_PEER))
+    if (transport->ops->find(transport, SG_SERVER_PEER))
         return sg_fail(err, SG_ETIMEOUT, "the coordinator at %s did not answer within %g s",
                        transport->endpoint, timeout_s);
     return sg_fail(err, SG_ETIMEOUT, "cannot reach a coordinator at %s within %g s; is one running there?",

@@ -1,3 +1,4 @@
+/* Cuts a message into chunks, and reassembles them within a memory budget. */
 #include "common/net/wire.h"
 
 #include <assert.h>

@@ -1,3 +1,4 @@
+/* TensorFlow's decode_csv: CSV records to a tensor for each column. */
 #include <locale.h>
 #include <stdlib.h>
 

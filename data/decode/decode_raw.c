@@ -1,3 +1,4 @@
+/* TensorFlow's decode_raw: strings of bytes to a tensor of numbers. */
 #include "data/decode/elements.h"
 
 sg_status sg_decode_raw(const sg_tensor *input, sg_dtype dtype, bool little_endian, int64_t fixed_length,

@@ -1,3 +1,4 @@
+/* Copies and compares tensors' elements, and reads protobuf fields. */
 #include "data/decode/elements.h"
 
 sg_status sg_require_strings(const sg_tensor *tensor, const char *what, sg_error *err)

@@ -1,3 +1,4 @@
+/* Iterates over the features of a serialized tf.Example. */
 #include "data/decode/example.h"
 
 /* The next field 1 of the inner message, going on into the outer one's next field `number`: the parts of a

@@ -1,3 +1,4 @@
+/* Frames TFRecord records, and verifies their checksums. */
 #include "data/decode/records.h"
 
 #include "common/base/hash.h"

@@ -1,3 +1,4 @@
+/* TensorFlow's operations that serialize and deserialize sparse tensors. */
 #include <stdlib.h>
 
 #include "data/decode/tensor_proto.h"

@@ -1,3 +1,4 @@
+/* Writes and reads TensorFlow's TensorProto. */
 #include "data/decode/tensor_proto.h"
 
 enum { DTYPE = 1, SHAPE = 2, CONTENT = 4, SHAPE_DIM = 2, DIM_SIZE = 1 };

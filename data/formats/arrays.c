@@ -7,7 +7,7 @@
 static void load_dense(sg_rows *rows, size_t begin, size_t end)
 {
     for (size_t count; (count = sg_rows_reserve(rows, end - begin)); begin += count) {
-        sg_matrix from = rows->source->arrays.dense;
+        sg_strided_matrix from = rows->source->arrays.dense;
         from.data += (ptrdiff_t)begin * from.row_stride;
         sg_rows_put_matrix(rows, &from, count);
         sg_rows_put_sides(rows, begin, count);
@@ -23,7 +23,7 @@ static uint64_t size_of_dense(const sg_source *source, size_t begin, size_t end)
 /* Row after row, whatever the strides. */
 static void pack_dense(const sg_source *source, size_t begin, size_t end, sg_packer *packer)
 {
-    const sg_matrix *matrix = &source->arrays.dense;
+    const sg_strided_matrix *matrix = &source->arrays.dense;
     ptrdiff_t width = (ptrdiff_t)sg_dtype_size(matrix->dtype),
               n_columns = (ptrdiff_t)source->layout.n_columns;
     if (matrix->column_stride == width && matrix->row_stride == width * n_columns) {
@@ -52,11 +52,17 @@ static void unpack_dense(sg_source *source, sg_cursor *in)
     sg_vector values = sg_unpack_array(in, source->arrays.n_rows * source->layout.n_columns);
     ptrdiff_t width = (ptrdiff_t)sg_dtype_size(values.dtype);
     source->arrays.dense =
-        (sg_matrix){values.data, values.dtype, width * (ptrdiff_t)source->layout.n_columns, width};
+        (sg_strided_matrix){values.data, values.dtype, width * (ptrdiff_t)source->layout.n_columns, width};
 }
 
 const sg_format sg_format_dense = {
-    "dense", "row", .load = load_dense, .size = size_of_dense, .pack = pack_dense, .unpack = unpack_dense,
+    "dense",
+    "row",
+    .is_matrix = true,
+    .load = load_dense,
+    .size = size_of_dense,
+    .pack = pack_dense,
+    .unpack = unpack_dense,
 };
 
 static bool is_index_type(sg_dtype dtype)

@@ -1,3 +1,4 @@
+/* Reads Arrow record batches as rows. */
 #include "data/formats/arrow.h"
 
 #include <stdlib.h>
@@ -249,12 +250,12 @@ static void put_column(sg_rows *rows, const sg_arrow *arrow, const batch *from, 
 {
     const column_type *t = &arrow->columns[column];
     const struct ArrowArray *array = from->array.children[column];
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     bool is_full = !t->coded && !has_nulls(array) && !has_nulls(&from->array);
     int64_t start = array->offset + from->array.offset + (int64_t)(first - from->first_row);
     if (is_full && t->own.encoding == NUMBERS) {
         int64_t size = (int64_t)sg_dtype_size(t->own.dtype);
-        sg_matrix values = {(const char *)array->buffers[1] + start * size, t->own.dtype, size};
+        sg_strided_matrix values = {(const char *)array->buffers[1] + start * size, t->own.dtype, size};
         sg_rows_put_strided(rows, 0, (ptrdiff_t)column, values, count);
         return;
     }

@@ -3,8 +3,7 @@
 #define SG_DATA_FORMATS_ARROW_H
 
 #include "data/io/source.h"
-#include "data/shards/shard.h"
-
+#include "data/rows/rows.h"
 struct ArrowSchema {
     const char *format, *name, *metadata;
     int64_t flags, n_children;

@@ -4,7 +4,7 @@
 
 static void put_column(sg_rows *rows, ptrdiff_t column, size_t first, size_t count)
 {
-    sg_matrix from = rows->source->arrays.own_columns[column];
+    sg_strided_matrix from = rows->source->arrays.own_columns[column];
     from.data += (ptrdiff_t)first * from.row_stride;
     if (from.dtype != SG_STRING && from.dtype != SG_BOOL) {
         sg_rows_put_strided(rows, 0, column, from, count);

@@ -1,8 +1,8 @@
 /* CSV and TSV: the records. csv_layout.c works out the dialect and the header. */
 #include "data/text/csv.h"
 #include "data/formats/format.h"
-#include "data/io/sidecar.h"
 #include "data/rows/rows.h"
+#include "data/rows/sidecar.h"
 
 static size_t frame(const sg_source *source, sg_string bytes)
 {
@@ -69,7 +69,7 @@ static void note_number(const sg_rows *rows, sg_column *column, sg_string text, 
  */
 static size_t put_plain_numbers(sg_rows *rows, sg_csv *csv, size_t column, bool *ended)
 {
-    const sg_rule *rules = rows->binding->rules;
+    const sg_column_rule *rules = rows->binding->rules;
     sg_column *columns = rows->columns;
     size_t n_columns = rows->binding->n_rules;
     float *values = sg_rows_values(rows);

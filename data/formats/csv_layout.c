@@ -61,8 +61,9 @@ static summary summarize(const guesser *g, sg_csv start)
         row.open_ended = !sg_trim(field->text).size;
         row.n_filled += !row.open_ended;
         row.n_amounts += is_amount(kind);
-        row.n_words += kind >= SG_CELL_DRESSED;
-        row.hinted |= kind >= SG_CELL_DRESSED && sg_names_find(&g->hints, field->text) != SG_NAME_ABSENT;
+        row.n_words += kind >= SG_CELL_MALFORMED_NUMBER;
+        row.hinted |=
+            kind >= SG_CELL_MALFORMED_NUMBER && sg_names_find(&g->hints, field->text) != SG_NAME_ABSENT;
     }
     return row;
 }
@@ -173,7 +174,7 @@ static bool looks_like_header(guesser *g, const summary *row)
         for (size_t j = 0; j < SG_MIN(n_fields, g->other.count); j++) {
             sg_cell_kind kind = kind_of(&g->other.fields[j]);
             below[j] |=
-                (is_amount(kind) ? HAS_AMOUNT : 0) | (kind >= SG_CELL_DRESSED ? HAS_WORD : 0) |
+                (is_amount(kind) ? HAS_AMOUNT : 0) | (kind >= SG_CELL_MALFORMED_NUMBER ? HAS_WORD : 0) |
                 (kind && sg_string_equal(g->other.fields[j].text, g->record.fields[j].text) ? RECURS : 0);
         }
     }

@@ -1,8 +1,8 @@
 /* LibSVM: "label qid:7 3:0.5 10:1 # comment". */
 #include "common/base/number.h"
 #include "data/formats/format.h"
-#include "data/io/sidecar.h"
 #include "data/rows/rows.h"
+#include "data/rows/sidecar.h"
 #include "data/text/csv.h"
 
 typedef struct {

@@ -168,7 +168,8 @@ static void parse(sg_rows *rows, sg_string records, uint64_t first_line, uint64_
 {
     const sg_source *source = rows->source;
     sg_dtype dtype = (sg_dtype)source->layout.dtype;
-    sg_matrix from = {records.data, dtype, (ptrdiff_t)row_size(source), (ptrdiff_t)sg_dtype_size(dtype)};
+    sg_strided_matrix from = {records.data, dtype, (ptrdiff_t)row_size(source),
+                              (ptrdiff_t)sg_dtype_size(dtype)};
     size_t n_left = count(source, records);
     sg_tensor swapped = {0};
     (void)first_row;

@@ -1,3 +1,4 @@
+/* Finds index and categorical columns in pandas' metadata. */
 #include "data/formats/pandas.h"
 
 static int32_t take_int32(const char **at)

@@ -1,3 +1,4 @@
+/* Reads a range of a file, decompressing it and converting it to UTF-8. */
 #include "data/io/input.h"
 
 #include <errno.h>

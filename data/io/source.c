@@ -1,3 +1,4 @@
+/* Creates sources, spools pipes to disk, and names places in them for messages. */
 #include "data/io/source.h"
 
 #include <errno.h>
@@ -7,7 +8,7 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
-#include "data/formats/format.h"
+#include "data/io/format_interface.h"
 
 sg_source *sg_source_new(void)
 {
@@ -202,4 +203,21 @@ sg_phrase sg_source_column(const sg_source *source, ptrdiff_t column)
     else
         snprintf(phrase.text, sizeof phrase.text, "column %td", column);
     return phrase;
+}
+
+/* Takes the last extension off the name. */
+static sg_string take_extension(sg_string *name)
+{
+    const char *end = name->data + name->size, *dot = memrchr(name->data, '.', name->size);
+    *name = sg_string_between(name->data, dot ? dot : end);
+    return sg_string_between(dot ? dot + 1 : end, end);
+}
+
+sg_string sg_path_extension(const char *path, sg_string *packing)
+{
+    sg_string name = sg_string_of(basename(path)), last = take_extension(&name);
+    bool packed = sg_text_among(last, SG_GZIP_EXTENSIONS "|" SG_ZSTD_EXTENSIONS);
+    if (packing)
+        *packing = packed ? last : sg_string_of("");
+    return packed ? take_extension(&name) : last;
 }

@@ -8,7 +8,8 @@
 #include "data/text/cell.h"
 #include "data/text/column_names.h"
 
-/* Columns that lie beside the others, such as an array of labels, have negative numbers. */
+/* A "side" is a column that is given apart from the others, such as an array of labels. Sides have negative
+ * column numbers. */
 enum { SG_SIDE_LABEL = -1, SG_SIDE_WEIGHT = -2, SG_SIDE_QUERY = -3, SG_SIDE_OFFSET = -4, SG_N_SIDES = 4 };
 #define SG_SIDE_BIT(column) (1U << (-(column)-1))
 
@@ -38,14 +39,14 @@ typedef struct {
     const char *data;
     sg_dtype dtype;
     ptrdiff_t row_stride, column_stride;
-} sg_matrix;
+} sg_strided_matrix;
 
 typedef struct {
     size_t n_rows;
-    sg_matrix dense;
+    sg_strided_matrix dense;
     sg_vector row_starts, columns, values;
     struct sg_arrow *arrow;
-    const sg_matrix *own_columns; /* An array for each column. */
+    const sg_strided_matrix *own_columns; /* An array for each column. */
     const sg_string *examples;
     sg_bytes cells;              /* Arrow rows that were shipped. */
     sg_vector sides[SG_N_SIDES]; /* Labels, weights, queries, offsets. */

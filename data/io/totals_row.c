@@ -1,3 +1,4 @@
+/* Refuses a CSV file that ends with a row of totals. */
 #include "data/io/totals_row.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* Recognizes formats that are not read, by their magic bytes or extension. */
 #include "data/io/unsupported_formats.h"
 
 #include <dirent.h>
@@ -6,7 +7,7 @@
 
 #include "common/base/file.h"
 #include "common/base/memory.h"
-#include "data/formats/format.h"
+#include "data/io/format_interface.h"
 
 #define CONVERT "that is not read, so save it as CSV or Parquet"
 #define UNPACK "unpack it; only gzip and zstd are read as they are"
@@ -106,7 +107,7 @@ static const foreign *by_extension(sg_string extension)
     return sg_text_among(extension, "json|jsonl|ndjson") ? &json : NULL;
 }
 
-const char *sg_foreign_name(sg_string extension)
+const char *sg_unsupported_name(sg_string extension)
 {
     const foreign *f = by_extension(extension);
     return f ? f->name : NULL;
@@ -140,7 +141,7 @@ static bool is_json(sg_string head)
     return end >= head.size || (parsed && sg_is_line_end(head.data[end]));
 }
 
-sg_status sg_foreign_check_head(const char *path, sg_string head, sg_error *err)
+sg_status sg_unsupported_check_head(const char *path, sg_string head, sg_error *err)
 {
     const foreign *found = NULL;
     for (size_t i = 0; !found && i < SG_COUNT(formats); i++)
@@ -152,7 +153,7 @@ sg_status sg_foreign_check_head(const char *path, sg_string head, sg_error *err)
     return found ? sg_fail(err, SG_EPARSE, "%s is %s; %s", path, found->name, found->advice) : SG_OK;
 }
 
-sg_status sg_foreign_check_text(const char *path, sg_string head, sg_error *err)
+sg_status sg_unsupported_check_text(const char *path, sg_string head, sg_error *err)
 {
     const char *line_end = memchr(head.data, '\n', head.size);
     if (memchr(head.data, 0, line_end ? (size_t)(line_end - head.data) : head.size))
@@ -206,7 +207,7 @@ static sg_status check_ancestors(const char *path, sg_error *err)
     return SG_OK;
 }
 
-sg_status sg_foreign_check_folders(const sg_text_list *paths, sg_error *err)
+sg_status sg_unsupported_check_folders(const sg_text_list *paths, sg_error *err)
 {
     sg_string checked = {0};
     for (size_t i = 0; i < paths->count; i++) {

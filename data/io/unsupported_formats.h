@@ -6,12 +6,12 @@
 #include "data/text/text.h"
 
 /* SG_EPARSE if the start of the file, once unpacked, shows such a format. */
-SG_NODISCARD sg_status sg_foreign_check_head(const char *path, sg_string head, sg_error *err);
+SG_NODISCARD sg_status sg_unsupported_check_head(const char *path, sg_string head, sg_error *err);
 /* SG_EPARSE if it shows only that the file is no text. */
-SG_NODISCARD sg_status sg_foreign_check_text(const char *path, sg_string head, sg_error *err);
+SG_NODISCARD sg_status sg_unsupported_check_text(const char *path, sg_string head, sg_error *err);
 /* SG_EINVAL if a file belongs to a table format such as Delta Lake, whose log says which rows count. */
-SG_NODISCARD sg_status sg_foreign_check_folders(const sg_text_list *paths, sg_error *err);
+SG_NODISCARD sg_status sg_unsupported_check_folders(const sg_text_list *paths, sg_error *err);
 /* What an extension stands for, as in "an Excel workbook", or NULL. */
-const char *sg_foreign_name(sg_string extension);
+const char *sg_unsupported_name(sg_string extension);
 
 #endif

@@ -73,42 +73,42 @@ static int kind_of(const sg_word *word, sg_string text)
     return sg_text_means_total(text) ? SG_WORD_TOTAL : SG_CELL_TEXT;
 }
 
-static bool tally_words(sg_tally *tally, const sg_rows *rows, ptrdiff_t column, uint64_t shard)
+static bool profile_words(sg_column_profile *stats, const sg_rows *rows, ptrdiff_t column, uint64_t shard)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     const sg_column *state = &rows->columns[column];
     sg_buf scratch = {0};
     bool ok = true;
-    tally->categorical = rule->categorical;
-    tally->overflowed = !rule->categorical && (state->overflowed || rule->stored == SG_VIEWED);
-    tally->has_amounts = !rule->categorical && (tally->overflowed || state->n_spelled);
-    tally->small = state->small;
-    tally->small.place |= shard << SG_PLACE_LINE_BITS;
-    tally->n_dates = state->n_dates;
-    tally->shows = state->shows;
-    tally->position = (uint64_t)SG_MAX(column, 0);
-    tally->seed = sg_column_seed(rows, column);
-    sg_precision_join(&tally->precision, &state->precision);
+    stats->categorical = rule->categorical;
+    stats->overflowed = !rule->categorical && (state->overflowed || rule->stored == SG_VIEWED);
+    stats->has_amounts = !rule->categorical && (stats->overflowed || state->n_spelled);
+    stats->small = state->small;
+    stats->small.place |= shard << SG_PLACE_LINE_BITS;
+    stats->n_dates = state->n_dates;
+    stats->shows = state->shows;
+    stats->position = (uint64_t)SG_MAX(column, 0);
+    stats->seed = sg_column_seed(rows, column);
+    sg_precision_join(&stats->precision, &state->precision);
     for (int i = 0, any = sg_small_set_count(&state->small) > 0; any && i < SG_SMALL_LIMIT; i++)
         if (sg_small_set_has(&state->small, i))
-            sg_precision_add(&tally->precision, (sg_amount){i});
+            sg_precision_add(&stats->precision, (sg_amount){i});
     for (const sg_word *word = state->words.words;
          ok && word && word < state->words.words + state->words.count; word++) {
         if (word->kind == SG_CELL_MISSING)
             continue;
         sg_string text = sg_column_spelling(rows, column, word, &scratch);
-        uint64_t hash = sg_hash(tally->seed, sg_bytes_of_string(text));
+        uint64_t hash = sg_hash(stats->seed, sg_bytes_of_string(text));
         int kind = kind_of(word, text);
-        ok = sg_word_counts_add(&tally->words, (sg_word_count){hash, word->count, (unsigned)kind}) &&
-             sg_tally_note_first(tally, kind,
-                                 (sg_example){hash, shard << SG_PLACE_LINE_BITS | word->place, true});
+        ok = sg_word_counts_add(&stats->words, (sg_word_count){hash, word->count, (unsigned)kind}) &&
+             sg_column_profile_note_first(
+                 stats, kind, (sg_word_example){hash, shard << SG_PLACE_LINE_BITS | word->place, true});
     }
     ok &= !scratch.failed;
     sg_buf_release(&scratch);
     return ok;
 }
 
-static sg_status tally_dense(sg_profile *profile, const sg_rows *rows, sg_error *err)
+static sg_status profile_dense(sg_profile *profile, const sg_rows *rows, sg_error *err)
 {
     const sg_binding *binding = rows->binding;
     const sg_names *names = &rows->source->names;
@@ -116,15 +116,15 @@ static sg_status tally_dense(sg_profile *profile, const sg_rows *rows, sg_error 
         return sg_fail_memory(err);
     profile->n_columns = binding->n_features;
     for (size_t i = 0; i < binding->n_rules; i++) {
-        const sg_rule *rule = &binding->rules[i];
+        const sg_column_rule *rule = &binding->rules[i];
         sg_string name = sg_string_of(names->count ? sg_names_at(names, i) : "");
-        if (rule->role == SG_ROLE_NONE && !sg_tally_word(&profile->ignored, name, !rule->taken, 1, 0))
+        if (rule->role == SG_ROLE_NONE && !sg_count_word(&profile->ignored, name, !rule->taken, 1, 0))
             return sg_fail_memory(err);
         if (rule->role != SG_ROLE_FEATURE)
             continue;
         if (names->count)
             SG_TRY(sg_names_add(&profile->names, name, err));
-        if (!tally_words(&profile->columns[rule->feature], rows, (ptrdiff_t)i, profile->first_shard))
+        if (!profile_words(&profile->columns[rule->feature], rows, (ptrdiff_t)i, profile->first_shard))
             return sg_fail_memory(err);
     }
     sg_pool pool = {0};
@@ -139,7 +139,7 @@ static sg_status tally_dense(sg_profile *profile, const sg_rows *rows, sg_error 
     return rc;
 }
 
-static sg_status tally_sparse(sg_profile *profile, const sg_rows *rows, sg_error *err)
+static sg_status profile_sparse(sg_profile *profile, const sg_rows *rows, sg_error *err)
 {
     const sg_source *source = rows->source;
     size_t n_indices = source->format->load ? source->layout.n_columns : 0;
@@ -174,7 +174,7 @@ static sg_status tally_sparse(sg_profile *profile, const sg_rows *rows, sg_error
     return SG_OK;
 }
 
-static void measure_labels(sg_tally *tally, const sg_rows *rows)
+static void measure_labels(sg_column_profile *stats, const sg_rows *rows)
 {
     uint64_t count = 0;
     double min = INFINITY, max = -INFINITY;
@@ -193,10 +193,10 @@ static void measure_labels(sg_tally *tally, const sg_rows *rows)
             max = *label > max ? *label : max;
         }
     }
-    tally->extent = (sg_extent){count, (float)min + 0.0F, (float)max + 0.0F};
+    stats->extent = (sg_extent){count, (float)min + 0.0F, (float)max + 0.0F};
     if (count) {
-        sg_precision_add(&tally->precision, (sg_amount){min});
-        sg_precision_add(&tally->precision, (sg_amount){max});
+        sg_precision_add(&stats->precision, (sg_amount){min});
+        sg_precision_add(&stats->precision, (sg_amount){max});
     }
 }
 
@@ -215,7 +215,7 @@ static bool name_side(char **out, const sg_source *source, ptrdiff_t column, con
     return column == SG_NO_COLUMN || (*out = strdup(side_name(source, column, given ? given : "", &scratch)));
 }
 
-static sg_status tally_labels(sg_profile *profile, const sg_rows *rows, sg_error *err)
+static sg_status profile_labels(sg_profile *profile, const sg_rows *rows, sg_error *err)
 {
     const sg_binding *binding = rows->binding;
     for (size_t i = 0; i < binding->n_labels; i++) {
@@ -231,11 +231,11 @@ static sg_status tally_labels(sg_profile *profile, const sg_rows *rows, sg_error
     if (binding->n_labels != 1)
         return SG_OK;
     measure_labels(&profile->label, rows);
-    return tally_words(&profile->label, rows, binding->label, profile->first_shard) ? SG_OK
-                                                                                    : sg_fail_memory(err);
+    return profile_words(&profile->label, rows, binding->label, profile->first_shard) ? SG_OK
+                                                                                      : sg_fail_memory(err);
 }
 
-static sg_status tally_rows(sg_profile *profile, const sg_rows *rows, uint32_t shard_index, sg_error *err)
+static sg_status profile_rows(sg_profile *profile, const sg_rows *rows, uint32_t shard_index, sg_error *err)
 {
     const sg_source *source = rows->source;
     const sg_binding *binding = rows->binding;
@@ -245,14 +245,14 @@ static sg_status tally_rows(sg_profile *profile, const sg_rows *rows, uint32_t s
     profile->keyed = source->format->keyed;
     profile->absent_missing = sg_data_option_is(source->options.absent, "missing");
     profile->index_base = SG_BASE_NONE;
-    if (!sg_tally_word(&profile->files, sg_string_of(sg_source_place(source).text), 0, 1, shard_index) ||
+    if (!sg_count_word(&profile->files, sg_string_of(sg_source_place(source).text), 0, 1, shard_index) ||
         !name_side(&profile->side_names[0], source, binding->weight, source->options.weight) ||
         !name_side(&profile->side_names[1], source, binding->query, source->options.query) ||
         !name_side(&profile->side_names[2], source, binding->offset, source->options.offset))
         return sg_fail_memory(err);
     SG_TRY(sg_data_options_copy(&profile->options, &source->options, err));
-    SG_TRY(tally_labels(profile, rows, err));
-    return profile->sparse ? tally_sparse(profile, rows, err) : tally_dense(profile, rows, err);
+    SG_TRY(profile_labels(profile, rows, err));
+    return profile->sparse ? profile_sparse(profile, rows, err) : profile_dense(profile, rows, err);
 }
 
 sg_status sg_profile_add(sg_profile *profile, const sg_rows *rows, uint32_t shard_index, sg_error *err)
@@ -263,5 +263,5 @@ sg_status sg_profile_add(sg_profile *profile, const sg_rows *rows, uint32_t shar
         return SG_OK;
     sg_profile *own;
     SG_TRY(sg_profile_new(&own, err));
-    return sg_profile_absorb(profile, own, tally_rows(own, rows, shard_index, err), err);
+    return sg_profile_absorb(profile, own, profile_rows(own, rows, shard_index, err), err);
 }

@@ -8,26 +8,26 @@
 
 enum { FEW_ROWS = 5, ROWS_PER_MORE_ROW = 1000 };
 
-sg_cell_counts sg_count_cells(const sg_tally *tally, bool is_label)
+sg_cell_counts sg_count_cells(const sg_column_profile *stats, bool is_label)
 {
     uint64_t n_cells[SG_N_WORD_KINDS] = {0};
-    for (size_t i = 0; i < tally->words.count; i++)
-        n_cells[tally->words.items[i].kind] += tally->words.items[i].count;
+    for (size_t i = 0; i < stats->words.count; i++)
+        n_cells[stats->words.items[i].kind] += stats->words.items[i].count;
     bool truths_are_numbers =
-        !is_label && !tally->categorical && !n_cells[SG_CELL_TEXT] && !n_cells[SG_WORD_TOTAL];
+        !is_label && !stats->categorical && !n_cells[SG_CELL_TEXT] && !n_cells[SG_WORD_TOTAL];
     sg_cell_kind truth = truths_are_numbers ? SG_CELL_NUMBER : SG_CELL_TEXT;
     const sg_cell_kind counts_as[SG_N_WORD_KINDS - SG_CELL_KIND_COUNT] = {truth, truth, SG_CELL_TEXT};
-    sg_cell_counts c = {.extent = tally->extent, .precision = tally->precision};
-    for (size_t i = 0; i < tally->words.count; i++) {
-        int kind = tally->words.items[i].kind;
+    sg_cell_counts c = {.extent = stats->extent, .precision = stats->precision};
+    for (size_t i = 0; i < stats->words.count; i++) {
+        int kind = stats->words.items[i].kind;
         c.n_words[kind < SG_CELL_KIND_COUNT ? kind : (int)counts_as[kind - SG_CELL_KIND_COUNT]]++;
     }
     for (int kind = 0; kind < SG_N_WORD_KINDS; kind++) {
         int as = kind < SG_CELL_KIND_COUNT ? kind : (int)counts_as[kind - SG_CELL_KIND_COUNT];
         c.n_cells[as] += n_cells[kind];
-        if (tally->firsts && tally->firsts[kind].found &&
-            (!c.first[as].found || tally->firsts[kind].place < c.first[as].place))
-            c.first[as] = tally->firsts[kind];
+        if (stats->firsts && stats->firsts[kind].found &&
+            (!c.first[as].found || stats->firsts[kind].place < c.first[as].place))
+            c.first[as] = stats->firsts[kind];
     }
     for (int value = 0; truths_are_numbers && value < 2; value++) {
         if (n_cells[SG_WORD_FALSE + value]) {
@@ -36,31 +36,31 @@ sg_cell_counts sg_count_cells(const sg_tally *tally, bool is_label)
             sg_precision_add(&c.precision, (sg_amount){value});
         }
     }
-    c.n_cells[SG_CELL_NUMBER] = c.extent.count - tally->n_dates;
-    c.n_cells[SG_CELL_DATE] = tally->n_dates;
-    c.n_amounts = c.extent.count + c.n_cells[SG_CELL_UNCLEAR_DATE] + c.n_cells[SG_CELL_DRESSED];
+    c.n_cells[SG_CELL_NUMBER] = c.extent.count - stats->n_dates;
+    c.n_cells[SG_CELL_DATE] = stats->n_dates;
+    c.n_amounts = c.extent.count + c.n_cells[SG_CELL_UNCLEAR_DATE] + c.n_cells[SG_CELL_MALFORMED_NUMBER];
     c.n_spelled = c.n_words[SG_CELL_NUMBER] + c.n_words[SG_CELL_DATE];
     return c;
 }
 
 /* Words must outnumber amounts both in cells and in kinds, as among the aircraft A320, MD-80 and 737. */
-bool sg_holds_categories(const sg_tally *tally, const sg_cell_counts *c)
+bool sg_holds_categories(const sg_column_profile *stats, const sg_cell_counts *c)
 {
-    bool all_spelled = !tally->extent.count || (!tally->overflowed && c->n_spelled <= SG_MAX_SPELLED_NUMBERS);
-    uint64_t n_amount_words = c->n_spelled + sg_small_set_count(&tally->small) + c->n_words[SG_CELL_DRESSED] +
-                              c->n_words[SG_CELL_UNCLEAR_DATE];
-    return tally->categorical || (all_spelled && c->n_cells[SG_CELL_TEXT] > c->n_amounts &&
+    bool all_spelled = !stats->extent.count || (!stats->overflowed && c->n_spelled <= SG_MAX_SPELLED_NUMBERS);
+    uint64_t n_amount_words = c->n_spelled + sg_small_set_count(&stats->small) +
+                              c->n_words[SG_CELL_MALFORMED_NUMBER] + c->n_words[SG_CELL_UNCLEAR_DATE];
+    return stats->categorical || (all_spelled && c->n_cells[SG_CELL_TEXT] > c->n_amounts &&
                                   c->n_words[SG_CELL_TEXT] >= n_amount_words);
 }
 
-sg_string sg_ordered_levels(const sg_profile *profile, const sg_tally *tally)
+sg_string sg_ordered_levels(const sg_profile *profile, const sg_column_profile *stats)
 {
     for (size_t i = 0; i < profile->options.ordered.count; i++) {
         sg_string levels, name = sg_ordered_column(profile->options.ordered.items[i], &levels);
         ptrdiff_t column = sg_names_find(&profile->names, name);
         size_t position;
-        if (column >= 0 ? tally == &profile->columns[column]
-                        : sg_text_to_index(sg_trim(name), &position) && position == tally->position)
+        if (column >= 0 ? stats == &profile->columns[column]
+                        : sg_text_to_index(sg_trim(name), &position) && position == stats->position)
             return levels;
     }
     return (sg_string){0};
@@ -68,27 +68,27 @@ sg_string sg_ordered_levels(const sg_profile *profile, const sg_tally *tally)
 
 /* The column's words with its small numbers. The small set has no counts, so those share their rows evenly.
  */
-static bool gather_words(sg_profile *profile, const sg_tally *tally, sg_word_counts *all)
+static bool gather_words(sg_profile *profile, const sg_column_profile *stats, sg_word_counts *all)
 {
-    uint64_t n_rows = tally->extent.count, n_small = sg_small_set_count(&tally->small);
+    uint64_t n_rows = stats->extent.count, n_small = sg_small_set_count(&stats->small);
     bool ok = true;
-    for (const sg_word_count *word = tally->words.items;
-         ok && word && word < tally->words.items + tally->words.count; word++) {
+    for (const sg_word_count *word = stats->words.items;
+         ok && word && word < stats->words.items + stats->words.count; word++) {
         n_rows -= word->kind == SG_CELL_NUMBER || word->kind == SG_CELL_DATE
                       ? SG_MIN((uint64_t)word->count, n_rows)
                       : 0;
         ok = sg_word_counts_add(all, *word);
     }
     for (int i = 0; ok && i < SG_SMALL_LIMIT; i++) {
-        if (!sg_small_set_has(&tally->small, i))
+        if (!sg_small_set_has(&stats->small, i))
             continue;
         char spelled[SG_CELL_NUMBER_SIZE];
         sg_string text = sg_cell_spell(i, spelled);
-        uint64_t hash = sg_hash(tally->seed, sg_bytes_of_string(text));
-        ok = sg_profile_note_text(profile, hash, text, tally->small.place) &&
+        uint64_t hash = sg_hash(stats->seed, sg_bytes_of_string(text));
+        ok = sg_profile_note_text(profile, hash, text, stats->small.place) &&
              sg_word_counts_add(all, (sg_word_count){hash, n_rows / n_small, SG_CELL_NUMBER});
     }
-    return ok && sg_word_counts_settle(all);
+    return ok && sg_word_counts_sort(all);
 }
 
 static size_t count_common(const sg_word_counts *words, uint64_t min_rows)
@@ -106,12 +106,12 @@ static int compare_counts(const void *a, const void *b)
                                 : SG_COMPARE(x->hash, y->hash);
 }
 
-sg_status sg_choose_categories(sg_profile *profile, const sg_tally *tally, uint64_t min_category_rows,
-                               sg_word_count **out, size_t *count, sg_error *err)
+sg_status sg_choose_categories(sg_profile *profile, const sg_column_profile *stats,
+                               uint64_t min_category_rows, sg_word_count **out, size_t *count, sg_error *err)
 {
     sg_word_counts all = {0};
-    const sg_word_counts *words = sg_small_set_count(&tally->small) ? &all : &tally->words;
-    bool ok = words != &all || gather_words(profile, tally, &all);
+    const sg_word_counts *words = sg_small_set_count(&stats->small) ? &all : &stats->words;
+    bool ok = words != &all || gather_words(profile, stats, &all);
     /* Words that hardly repeat are no levels of their column, though in a small table all may be. Of the
      * others, a split cannot pick one with fewer rows than their number calls for. */
     uint64_t min_rows = SG_MIN(SG_MIN(min_category_rows, FEW_ROWS), 1 + profile->n_rows / ROWS_PER_MORE_ROW);
@@ -183,15 +183,15 @@ sg_status sg_list_words(const sg_profile *profile, const sg_word_count *words, s
     return schema->pool.failed ? sg_fail_memory(err) : SG_OK;
 }
 
-sg_status sg_add_categories(sg_profile *profile, const sg_tally *tally, uint64_t min_category_rows,
+sg_status sg_add_categories(sg_profile *profile, const sg_column_profile *stats, uint64_t min_category_rows,
                             sg_schema *schema, sg_feature *feature, sg_error *err)
 {
     sg_word_count *chosen;
     size_t n_chosen, n_new = 0;
-    SG_TRY(sg_choose_categories(profile, tally, min_category_rows, &chosen, &n_chosen, err));
+    SG_TRY(sg_choose_categories(profile, stats, min_category_rows, &chosen, &n_chosen, err));
     double n_rare = 0;
-    for (size_t i = 0; i < tally->words.count; i++)
-        n_rare += (double)tally->words.items[i].count;
+    for (size_t i = 0; i < stats->words.count; i++)
+        n_rare += (double)stats->words.items[i].count;
     sg_buf scratch = {0};
     for (size_t i = 0; i < n_chosen; i++) {
         const char *text = sg_profile_text(profile, chosen[i].hash);

@@ -32,26 +32,26 @@ sg_status sg_profile_note_reading(const sg_profile *profile, sg_schema *schema, 
 }
 
 /* Typed text such as 02134 is a code, and so then are the column's other values. */
-static bool holds_codes(const sg_tally *tally, bool is_label)
+static bool holds_codes(const sg_column_profile *stats, bool is_label)
 {
-    sg_cell_counts counts = sg_count_cells(tally, is_label);
-    return tally->shows & SG_SHOWS_PADDING && !sg_holds_categories(tally, &counts);
+    sg_cell_counts counts = sg_count_cells(stats, is_label);
+    return stats->shows & SG_SHOWS_PADDING && !sg_holds_categories(stats, &counts);
 }
 
-static bool needs_guide(const sg_tally *tally, bool is_label, unsigned shows)
+static bool needs_guide(const sg_column_profile *stats, bool is_label, unsigned shows)
 {
-    sg_cell_counts counts = sg_count_cells(tally, is_label);
+    sg_cell_counts counts = sg_count_cells(stats, is_label);
     bool is_settled_elsewhere = (counts.n_cells[SG_CELL_UNCLEAR_DATE] && order_shown(shows)) ||
-                                (counts.n_cells[SG_CELL_DRESSED] && shows & SG_SHOWS_COMMA);
-    bool is_typed_two_ways = !is_label && tally->categorical && tally->has_amounts;
-    return holds_codes(tally, is_label) || is_typed_two_ways ||
-           (is_settled_elsewhere && !sg_holds_categories(tally, &counts));
+                                (counts.n_cells[SG_CELL_MALFORMED_NUMBER] && shows & SG_SHOWS_COMMA);
+    bool is_typed_two_ways = !is_label && stats->categorical && stats->has_amounts;
+    return holds_codes(stats, is_label) || is_typed_two_ways ||
+           (is_settled_elsewhere && !sg_holds_categories(stats, &counts));
 }
 
 sg_status sg_profile_make_guide(sg_profile *profile, sg_schema **out, sg_error *err)
 {
     *out = NULL;
-    SG_TRY(sg_profile_settle(profile, err));
+    SG_TRY(sg_profile_sort_words(profile, err));
     unsigned shows = what_values_show(profile);
     bool needed = profile->columns && needs_guide(&profile->label, true, shows);
     for (size_t i = 0; profile->columns && i < profile->n_columns; i++)
@@ -61,8 +61,8 @@ sg_status sg_profile_make_guide(sg_profile *profile, sg_schema **out, sg_error *
     sg_schema *guide;
     sg_status rc = sg_profile_start_schema(profile, &guide, err);
     for (size_t i = 0; rc == SG_OK && i < guide->n_features; i++) {
-        const sg_tally *tally = &profile->columns[sg_profile_column_of(profile, guide, i)];
-        if (tally->categorical || holds_codes(tally, false))
+        const sg_column_profile *stats = &profile->columns[sg_profile_column_of(profile, guide, i)];
+        if (stats->categorical || holds_codes(stats, false))
             guide->features[i].kind = SG_FEATURE_CATEGORY;
     }
     if (rc == SG_OK && holds_codes(&profile->label, true))
@@ -76,7 +76,7 @@ sg_status sg_profile_make_guide(sg_profile *profile, sg_schema **out, sg_error *
 
 sg_status sg_profile_extend(sg_profile *profile, uint64_t min_category_rows, sg_schema *schema, sg_error *err)
 {
-    SG_TRY(sg_profile_settle(profile, err));
+    SG_TRY(sg_profile_sort_words(profile, err));
     for (size_t i = 0; profile->columns && i < schema->n_features; i++)
         if (schema->features[i].kind == SG_FEATURE_CATEGORY && sg_profile_has_feature(profile, schema, i))
             SG_TRY(sg_add_categories(profile, &profile->columns[sg_profile_column_of(profile, schema, i)],

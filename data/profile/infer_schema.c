@@ -13,26 +13,27 @@ enum { MOST_UNCLEAR_CLASSES = 100 };
 
 typedef struct {
     sg_profile *profile;
-    const sg_tally *tally;
+    const sg_column_profile *stats;
     sg_phrase name;   /* "column 'age'" */
     sg_phrase option; /* How an option names it: "'age'"; empty if none can. */
     sg_cell_counts counts;
 } subject;
 
-static subject examine(sg_profile *profile, const sg_tally *tally, const char *name, bool is_label)
+static subject examine(sg_profile *profile, const sg_column_profile *stats, const char *name, bool is_label)
 {
-    subject s = {profile, tally, .counts = sg_count_cells(tally, is_label)};
+    subject s = {profile, stats, .counts = sg_count_cells(stats, is_label)};
     if (profile->names.count || is_label)
         snprintf(s.option.text, sizeof s.option.text, "'%s'", SG_SHOW_NAME(name));
     else
-        snprintf(s.option.text, sizeof s.option.text, "%" PRIu64, tally->position);
+        snprintf(s.option.text, sizeof s.option.text, "%" PRIu64, stats->position);
     snprintf(s.name.text, sizeof s.name.text, "%s %.100s", is_label ? "label" : "column", s.option.text);
     return s;
 }
 
 static bool has_text(const sg_cell_counts *c)
 {
-    return c->n_cells[SG_CELL_TEXT] || c->n_cells[SG_CELL_DRESSED] || c->n_cells[SG_CELL_UNCLEAR_DATE];
+    return c->n_cells[SG_CELL_TEXT] || c->n_cells[SG_CELL_MALFORMED_NUMBER] ||
+           c->n_cells[SG_CELL_UNCLEAR_DATE];
 }
 
 static bool is_mixed(const sg_cell_counts *c)
@@ -40,7 +41,7 @@ static bool is_mixed(const sg_cell_counts *c)
     return has_text(c) || (c->n_cells[SG_CELL_DATE] && c->n_cells[SG_CELL_NUMBER]);
 }
 
-static const sg_example *first_of(const subject *s, sg_cell_kind kind)
+static const sg_word_example *first_of(const subject *s, sg_cell_kind kind)
 {
     return s->counts.first[kind].found ? &s->counts.first[kind] : NULL;
 }
@@ -51,12 +52,12 @@ static sg_string text_of(const subject *s, uint64_t hash)
     return sg_string_of(text ? text : "...");
 }
 
-static sg_status fail_at(const subject *s, const sg_example *word, const char *problem, bool is_label,
+static sg_status fail_at(const subject *s, const sg_word_example *word, const char *problem, bool is_label,
                          sg_error *err)
 {
     const char *option = s->option.text;
-    sg_phrase place = word || sg_small_set_count(&s->tally->small)
-                          ? sg_profile_place(s->profile, word ? word->place : s->tally->small.place)
+    sg_phrase place = word || sg_small_set_count(&s->stats->small)
+                          ? sg_profile_place(s->profile, word ? word->place : s->stats->small.place)
                           : (sg_phrase){"the data"};
     sg_shown value = word ? sg_show(text_of(s, word->hash)) : (sg_shown){"a number"};
     if (is_label)
@@ -74,8 +75,8 @@ static sg_status fail_at(const subject *s, const sg_example *word, const char *p
 static sg_status check_amounts(const subject *s, bool is_label, sg_error *err)
 {
     const sg_cell_counts *c = &s->counts;
-    const sg_example *unclear = first_of(s, SG_CELL_UNCLEAR_DATE), *dressed = first_of(s, SG_CELL_DRESSED),
-                     *odd = first_of(s, SG_CELL_TEXT);
+    const sg_word_example *unclear = first_of(s, SG_CELL_UNCLEAR_DATE),
+                          *dressed = first_of(s, SG_CELL_MALFORMED_NUMBER), *odd = first_of(s, SG_CELL_TEXT);
     bool dates = c->n_cells[SG_CELL_DATE] + c->n_cells[SG_CELL_UNCLEAR_DATE] > c->n_cells[SG_CELL_NUMBER];
     if (unclear && dates)
         return sg_fail(err, SG_EPARSE, "%s, %s: '%s' " SG_UNCLEAR_DATE,
@@ -100,17 +101,17 @@ static sg_status check_amounts(const subject *s, bool is_label, sg_error *err)
 }
 
 /* NULL unless the word that marks a row of totals stands once in the first column. */
-static const sg_example *find_totals(const sg_tally *tally)
+static const sg_word_example *find_totals(const sg_column_profile *stats)
 {
-    if (tally->categorical || tally->position || !tally->firsts || !tally->firsts[SG_WORD_TOTAL].found)
+    if (stats->categorical || stats->position || !stats->firsts || !stats->firsts[SG_WORD_TOTAL].found)
         return NULL;
-    const sg_word_count *word = sg_word_counts_find(&tally->words, tally->firsts[SG_WORD_TOTAL].hash);
-    return word && word->count == 1 ? &tally->firsts[SG_WORD_TOTAL] : NULL;
+    const sg_word_count *word = sg_word_counts_find(&stats->words, stats->firsts[SG_WORD_TOTAL].hash);
+    return word && word->count == 1 ? &stats->firsts[SG_WORD_TOTAL] : NULL;
 }
 
 static sg_status check_for_totals(const subject *s, sg_error *err)
 {
-    const sg_example *totals = find_totals(s->tally);
+    const sg_word_example *totals = find_totals(s->stats);
     return totals ? sg_fail(err, SG_EINVAL, "%s: " SG_TOTALS_ROW,
                             sg_profile_place(s->profile, totals->place).text,
                             SG_SHOW(text_of(s, totals->hash)), s->option.text)
@@ -140,25 +141,26 @@ static sg_status list_levels(const subject *s, sg_string levels, sg_schema *sche
     return sg_error_wrap(err, rc, "--ordered %s", s->option.text);
 }
 
-static sg_status decide_feature(sg_profile *profile, const sg_tally *tally, uint64_t min_category_rows,
-                                sg_schema *schema, sg_feature *feature, bool *varies, sg_error *err)
+static sg_status infer_feature(sg_profile *profile, const sg_column_profile *stats,
+                               uint64_t min_category_rows, sg_schema *schema, sg_feature *feature,
+                               bool *varies, sg_error *err)
 {
-    subject s = examine(profile, tally, feature->name, false);
-    if (sg_holds_categories(tally, &s.counts)) {
-        sg_string levels = sg_ordered_levels(profile, tally);
+    subject s = examine(profile, stats, feature->name, false);
+    if (sg_holds_categories(stats, &s.counts)) {
+        sg_string levels = sg_ordered_levels(profile, stats);
         feature->kind = levels.data ? SG_FEATURE_ORDERED : SG_FEATURE_CATEGORY;
         SG_TRY(check_for_totals(&s, err));
         SG_TRY(levels.data ? list_levels(&s, levels, schema, feature, err)
-                           : sg_add_categories(profile, tally, min_category_rows, schema, feature, err));
+                           : sg_add_categories(profile, stats, min_category_rows, schema, feature, err));
         *varies |= feature->n_categories &&
-                   (tally->words.count != 1 || tally->words.items[0].count < profile->n_rows);
+                   (stats->words.count != 1 || stats->words.items[0].count < profile->n_rows);
         return SG_OK;
     }
     SG_TRY(check_amounts(&s, false, err));
     sg_extent extent = s.counts.extent;
-    feature->kind = tally->n_dates ? SG_FEATURE_DATE : SG_FEATURE_NUMBER;
+    feature->kind = stats->n_dates ? SG_FEATURE_DATE : SG_FEATURE_NUMBER;
     *varies |= extent.count && (extent.min < extent.max || extent.count < profile->n_rows ||
-                                sg_amount_below(tally->precision.min, tally->precision.max));
+                                sg_amount_below(stats->precision.min, stats->precision.max));
     return SG_OK;
 }
 
@@ -189,7 +191,7 @@ static bool sparse_data_varies(const sg_profile *profile)
 /* "Good" or "good." beside "good" is far likelier a slip than a class. */
 static sg_status check_spellings(const subject *s, sg_error *err)
 {
-    const sg_word_counts *words = &s->tally->words;
+    const sg_word_counts *words = &s->stats->words;
     sg_dictionary folded = {0};
     sg_buf scratch = {0};
     sg_status rc = SG_OK;
@@ -202,7 +204,7 @@ static sg_status check_spellings(const subject *s, sg_error *err)
         } else if (seen->count++ && seen->size > 1) {
             const sg_word_count *a = &words->items[i], *b = &words->items[seen->place];
             uint64_t rarer = a->count < b->count ? a->hash : b->hash;
-            rc = fail_at(s, &(sg_example){rarer, sg_profile_place_of_text(s->profile, rarer)},
+            rc = fail_at(s, &(sg_word_example){rarer, sg_profile_place_of_text(s->profile, rarer)},
                          "differs from another class only in case or a final point", true, err);
         } else {
             seen->place = i;
@@ -215,8 +217,8 @@ static sg_status check_spellings(const subject *s, sg_error *err)
 
 static bool all_whole(const subject *s)
 {
-    for (size_t i = 0; i < s->tally->words.count; i++) {
-        sg_string text = text_of(s, s->tally->words.items[i].hash);
+    for (size_t i = 0; i < s->stats->words.count; i++) {
+        sg_string text = text_of(s, s->stats->words.items[i].hash);
         if (strspn(text.data, "-0123456789") != text.size)
             return false;
     }
@@ -224,11 +226,11 @@ static bool all_whole(const subject *s)
 }
 
 /* Whether a label of numbers means classes. */
-static sg_status decide_numeric_label(const subject *s, sg_label_use use, bool *classes, sg_error *err)
+static sg_status infer_numeric_label(const subject *s, sg_label_use use, bool *classes, sg_error *err)
 {
-    const sg_tally *tally = s->tally;
-    const sg_example *placeholder = first_of(s, SG_CELL_PLACEHOLDER);
-    size_t n_values = tally->overflowed ? SIZE_MAX : tally->words.count;
+    const sg_column_profile *stats = s->stats;
+    const sg_word_example *placeholder = first_of(s, SG_CELL_PLACEHOLDER);
+    size_t n_values = stats->overflowed ? SIZE_MAX : stats->words.count;
     SG_TRY(check_amounts(s, true, err));
     if (placeholder)
         return fail_at(s, placeholder, "stands for a missing label", true, err);
@@ -241,33 +243,33 @@ static sg_status decide_numeric_label(const subject *s, sg_label_use use, bool *
     return SG_OK;
 }
 
-static sg_status decide_label(sg_profile *profile, sg_label_use use, sg_schema *schema, sg_error *err)
+static sg_status infer_label(sg_profile *profile, sg_label_use use, sg_schema *schema, sg_error *err)
 {
-    const sg_tally *tally = &profile->label;
-    subject s = examine(profile, tally, sg_names_at(&profile->labels, 0), true);
-    bool classes = sg_holds_categories(tally, &s.counts) || (!tally->extent.count && use == SG_LABEL_CLASS);
-    const sg_example *words = NULL;
+    const sg_column_profile *stats = &profile->label;
+    subject s = examine(profile, stats, sg_names_at(&profile->labels, 0), true);
+    bool classes = sg_holds_categories(stats, &s.counts) || (!stats->extent.count && use == SG_LABEL_CLASS);
+    const sg_word_example *words = NULL;
     for (sg_cell_kind kind = SG_CELL_PLACEHOLDER; kind < SG_CELL_KIND_COUNT; kind++)
         if (kind != SG_CELL_NUMBER && kind != SG_CELL_DATE && first_of(&s, kind))
             words = first_of(&s, kind);
     if (!classes)
-        SG_TRY(decide_numeric_label(&s, use, &classes, err));
+        SG_TRY(infer_numeric_label(&s, use, &classes, err));
     else if (use == SG_LABEL_NUMBER && words)
         return sg_fail(err, SG_ETYPE, "%s: the %s holds text, but this head needs numbers",
                        sg_profile_place(profile, words->place).text, s.name.text);
-    if (use != SG_LABEL_DESCRIBE && !tally->overflowed && tally->words.count == 1)
+    if (use != SG_LABEL_DESCRIBE && !stats->overflowed && stats->words.count == 1)
         return sg_fail(err, SG_EINVAL, "there is nothing to learn: the %s has a single %s, '%s'", s.name.text,
                        use == SG_LABEL_NUMBER ? "value" : "class",
-                       SG_SHOW(text_of(&s, tally->words.items[0].hash)));
+                       SG_SHOW(text_of(&s, stats->words.items[0].hash)));
     if (!classes || use == SG_LABEL_NUMBER)
         return SG_OK;
-    if (tally->overflowed || tally->words.count > SG_MAX_LABEL_CLASSES)
+    if (stats->overflowed || stats->words.count > SG_MAX_LABEL_CLASSES)
         return sg_fail(err, SG_ELIMIT, "the %s has more than the limit of %d classes", s.name.text,
                        SG_MAX_LABEL_CLASSES);
     SG_TRY(check_for_totals(&s, err));
-    if (!tally->categorical)
+    if (!stats->categorical)
         SG_TRY(check_spellings(&s, err));
-    return sg_list_words(profile, tally->words.items, tally->words.count, true, schema, &schema->classes,
+    return sg_list_words(profile, stats->words.items, stats->words.count, true, schema, &schema->classes,
                          &schema->n_classes, err);
 }
 
@@ -306,22 +308,22 @@ sg_status sg_profile_start_schema(const sg_profile *profile, sg_schema **out, sg
     return sg_profile_note_reading(profile, *out, err);
 }
 
-static void request_examples(const sg_profile *profile, const sg_tally *tally, const sg_cell_counts *counts,
-                             sg_buf *request)
+static void request_examples(const sg_profile *profile, const sg_column_profile *stats,
+                             const sg_cell_counts *counts, sg_buf *request)
 {
     for (int kind = 0; kind < SG_CELL_KIND_COUNT; kind++)
         if (counts->first[kind].found)
-            sg_request_text(profile, tally, counts->first[kind].hash, request);
+            sg_request_text(profile, stats, counts->first[kind].hash, request);
 }
 
-static sg_status request_categories(sg_profile *profile, const sg_tally *tally, uint64_t min_category_rows,
-                                    sg_buf *request, sg_error *err)
+static sg_status request_categories(sg_profile *profile, const sg_column_profile *stats,
+                                    uint64_t min_category_rows, sg_buf *request, sg_error *err)
 {
     sg_word_count *chosen;
     size_t count;
-    SG_TRY(sg_choose_categories(profile, tally, min_category_rows, &chosen, &count, err));
+    SG_TRY(sg_choose_categories(profile, stats, min_category_rows, &chosen, &count, err));
     for (size_t i = 0; i < count; i++)
-        sg_request_text(profile, tally, chosen[i].hash, request);
+        sg_request_text(profile, stats, chosen[i].hash, request);
     free(chosen);
     return SG_OK;
 }
@@ -330,24 +332,24 @@ static sg_status request_categories(sg_profile *profile, const sg_tally *tally, 
 sg_status sg_profile_request_texts(sg_profile *profile, const sg_schema *base, uint64_t min_category_rows,
                                    sg_buf *request, sg_error *err)
 {
-    SG_TRY(sg_profile_settle(profile, err));
+    SG_TRY(sg_profile_sort_words(profile, err));
     for (size_t i = 0; base && profile->columns && i < base->n_features; i++)
         if (base->features[i].kind == SG_FEATURE_CATEGORY && sg_profile_has_feature(profile, base, i))
             SG_TRY(request_categories(profile, &profile->columns[sg_profile_column_of(profile, base, i)],
                                       min_category_rows, request, err));
     if (base)
         return sg_buf_status(request, err);
-    for (const sg_tally *tally = profile->columns; tally && tally < profile->columns + profile->n_columns;
-         tally++) {
-        sg_cell_counts counts = sg_count_cells(tally, false);
-        if (find_totals(tally))
-            sg_request_text(profile, tally, find_totals(tally)->hash, request);
-        if (!sg_holds_categories(tally, &counts) && is_mixed(&counts))
-            request_examples(profile, tally, &counts, request);
-        else if (sg_holds_categories(tally, &counts) && !sg_ordered_levels(profile, tally).data)
-            SG_TRY(request_categories(profile, tally, min_category_rows, request, err));
+    for (const sg_column_profile *stats = profile->columns;
+         stats && stats < profile->columns + profile->n_columns; stats++) {
+        sg_cell_counts counts = sg_count_cells(stats, false);
+        if (find_totals(stats))
+            sg_request_text(profile, stats, find_totals(stats)->hash, request);
+        if (!sg_holds_categories(stats, &counts) && is_mixed(&counts))
+            request_examples(profile, stats, &counts, request);
+        else if (sg_holds_categories(stats, &counts) && !sg_ordered_levels(profile, stats).data)
+            SG_TRY(request_categories(profile, stats, min_category_rows, request, err));
     }
-    const sg_tally *label = &profile->label;
+    const sg_column_profile *label = &profile->label;
     sg_cell_counts counts = sg_count_cells(label, true);
     if (!sg_holds_categories(label, &counts) && (is_mixed(&counts) || counts.n_cells[SG_CELL_PLACEHOLDER]))
         request_examples(profile, label, &counts, request);
@@ -357,15 +359,15 @@ sg_status sg_profile_request_texts(sg_profile *profile, const sg_schema *base, u
     return sg_buf_status(request, err);
 }
 
-static sg_status decide(sg_profile *profile, sg_label_use use, uint64_t min_category_rows, sg_schema *schema,
-                        sg_error *err)
+static sg_status infer(sg_profile *profile, sg_label_use use, uint64_t min_category_rows, sg_schema *schema,
+                       sg_error *err)
 {
     bool varies = use == SG_LABEL_DESCRIBE || (profile->sparse && sparse_data_varies(profile));
     if (schema->n_labels == 1)
-        SG_TRY(decide_label(profile, use, schema, err));
+        SG_TRY(infer_label(profile, use, schema, err));
     for (size_t i = 0; !profile->sparse && i < schema->n_features; i++)
-        SG_TRY(decide_feature(profile, &profile->columns[sg_profile_column_of(profile, schema, i)],
-                              min_category_rows, schema, &schema->features[i], &varies, err));
+        SG_TRY(infer_feature(profile, &profile->columns[sg_profile_column_of(profile, schema, i)],
+                             min_category_rows, schema, &schema->features[i], &varies, err));
     if (!varies)
         return sg_fail(err, SG_EINVAL,
                        "there is nothing to learn from: no usable column, since each is constant, "
@@ -373,19 +375,19 @@ static sg_status decide(sg_profile *profile, sg_label_use use, uint64_t min_cate
     return sg_schema_index(schema, err);
 }
 
-sg_status sg_profile_decide(sg_profile *profile, sg_label_use label_use, uint64_t min_category_rows,
-                            sg_schema **out, sg_error *err)
+sg_status sg_profile_infer_schema(sg_profile *profile, sg_label_use label_use, uint64_t min_category_rows,
+                                  sg_schema **out, sg_error *err)
 {
     *out = NULL;
     if (!profile->n_rows)
         return sg_fail(err, SG_EINVAL, "there is nothing to learn from: the data has no rows");
     if (!profile->labels.count && label_use != SG_LABEL_DESCRIBE)
         return sg_fail(err, SG_EUSAGE, "the data has no labels; name their column with --label");
-    SG_TRY(sg_profile_settle(profile, err));
+    SG_TRY(sg_profile_sort_words(profile, err));
     sg_schema *schema;
     sg_status rc = sg_profile_start_schema(profile, &schema, err);
     if (rc == SG_OK)
-        rc = decide(profile, label_use, min_category_rows, schema, err);
+        rc = infer(profile, label_use, min_category_rows, schema, err);
     if (rc == SG_OK)
         *out = schema;
     else

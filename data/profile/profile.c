@@ -11,10 +11,10 @@ sg_status sg_profile_new(sg_profile **out, sg_error *err)
     return (*out = calloc(1, sizeof **out)) ? SG_OK : sg_fail_memory(err);
 }
 
-static void release_tally(sg_tally *tally)
+static void release_stats(sg_column_profile *stats)
 {
-    sg_word_counts_release(&tally->words);
-    free(tally->firsts);
+    sg_word_counts_release(&stats->words);
+    free(stats->firsts);
 }
 
 void sg_profile_free(sg_profile *profile)
@@ -22,10 +22,10 @@ void sg_profile_free(sg_profile *profile)
     if (!profile)
         return;
     for (size_t i = 0; profile->columns && i < profile->n_columns; i++)
-        release_tally(&profile->columns[i]);
+        release_stats(&profile->columns[i]);
     for (size_t i = 0; i < SG_N_NAMED_SIDES; i++)
         free(profile->side_names[i]);
-    release_tally(&profile->label);
+    release_stats(&profile->label);
     sg_options_release(sg_data_options_group(&profile->options));
     sg_dictionary_release(&profile->texts);
     sg_dictionary_release(&profile->text_of_hash);
@@ -39,7 +39,7 @@ void sg_profile_free(sg_profile *profile)
     free(profile);
 }
 
-bool sg_tally_word(sg_dictionary *words, sg_string text, int kind, uint64_t count, uint64_t place)
+bool sg_count_word(sg_dictionary *words, sg_string text, int kind, uint64_t count, uint64_t place)
 {
     sg_word *word = sg_dictionary_add(words, text);
     if (!word)
@@ -88,21 +88,21 @@ static bool join_words(sg_dictionary *to, sg_dictionary *from)
         *to = larger;
     }
     for (const sg_word *word = from->words; word && word < from->words + from->count; word++)
-        if (!sg_tally_word(to, sg_word_text(from, word), word->kind, word->count, word->place))
+        if (!sg_count_word(to, sg_word_text(from, word), word->kind, word->count, word->place))
             return false;
     return true;
 }
 
-bool sg_tally_note_first(sg_tally *tally, int kind, sg_example example)
+bool sg_column_profile_note_first(sg_column_profile *stats, int kind, sg_word_example example)
 {
-    if (!tally->firsts && !(tally->firsts = calloc(SG_N_WORD_KINDS, sizeof *tally->firsts)))
+    if (!stats->firsts && !(stats->firsts = calloc(SG_N_WORD_KINDS, sizeof *stats->firsts)))
         return false;
-    if (!tally->firsts[kind].found || example.place < tally->firsts[kind].place)
-        tally->firsts[kind] = example;
+    if (!stats->firsts[kind].found || example.place < stats->firsts[kind].place)
+        stats->firsts[kind] = example;
     return true;
 }
 
-static bool join_tally(sg_tally *to, sg_tally *from)
+static bool join_stats(sg_column_profile *to, sg_column_profile *from)
 {
     to->extent = sg_extent_join(to->extent, from->extent);
     if (sg_small_set_count(&from->small) &&
@@ -117,24 +117,24 @@ static bool join_tally(sg_tally *to, sg_tally *from)
     to->shows |= from->shows;
     sg_precision_join(&to->precision, &from->precision);
     for (int kind = 0; from->firsts && kind < SG_N_WORD_KINDS; kind++)
-        if (from->firsts[kind].found && !sg_tally_note_first(to, kind, from->firsts[kind]))
+        if (from->firsts[kind].found && !sg_column_profile_note_first(to, kind, from->firsts[kind]))
             return false;
     return sg_word_counts_join(&to->words, &from->words);
 }
 
 /* As within a shard, a feature's amounts count as words only while they are few. Otherwise a wide table would
  * have dozens for each column and shard. */
-static bool join_feature(sg_tally *to, sg_tally *from)
+static bool join_feature(sg_column_profile *to, sg_column_profile *from)
 {
     if (to->categorical || from->categorical)
-        return join_tally(to, from);
+        return join_stats(to, from);
     if (to->overflowed)
-        return sg_word_counts_drop_amounts(&from->words) && join_tally(to, from);
+        return sg_word_counts_drop_amounts(&from->words) && join_stats(to, from);
     to->n_unchecked += sg_word_counts_n_amounts(&from->words);
-    if (!join_tally(to, from))
+    if (!join_stats(to, from))
         return false;
     if (!to->overflowed && to->n_unchecked > SG_MAX_SPELLED_NUMBERS) {
-        if (!sg_word_counts_settle(&to->words))
+        if (!sg_word_counts_sort(&to->words))
             return false;
         to->overflowed = sg_word_counts_n_amounts(&to->words) > SG_MAX_SPELLED_NUMBERS;
         to->n_unchecked = 0;
@@ -162,12 +162,12 @@ static bool join_extents(sg_profile *to, sg_profile *from)
 
 static sg_status add_column(sg_profile *profile, sg_string name, size_t most, sg_error *err)
 {
-    sg_tally *columns = reallocarray(profile->columns, most, sizeof *columns);
+    sg_column_profile *columns = reallocarray(profile->columns, most, sizeof *columns);
     if (!columns)
         return sg_fail_memory(err);
     profile->columns = columns;
     SG_TRY(sg_names_add(&profile->names, name, err));
-    columns[profile->n_columns++] = (sg_tally){0};
+    columns[profile->n_columns++] = (sg_column_profile){0};
     return SG_OK;
 }
 
@@ -219,14 +219,14 @@ static sg_status join(sg_profile *to, sg_profile *from, sg_error *err)
     if (to->labels.count != from->labels.count)
         return sg_fail(err, SG_ESHAPE, "%s has %zu labels in a row, but %s has %zu", first_file(to).text,
                        to->labels.count, first_file(from).text, from->labels.count);
-    if (to->n_rows + from->n_rows >= SG_MAX_TALLY)
+    if (to->n_rows + from->n_rows >= SG_MAX_WORD_COUNT)
         return sg_fail(err, SG_ELIMIT, "too many rows");
     if (!to->sparse)
         SG_TRY(join_columns(to, from, err));
     else if (!join_extents(to, from))
         return sg_fail_memory(err);
     to->n_rows += from->n_rows;
-    return join_tally(&to->label, &from->label) && join_words(&to->files, &from->files) &&
+    return join_stats(&to->label, &from->label) && join_words(&to->files, &from->files) &&
                    sg_profile_join_texts(to, from)
                ? SG_OK
                : sg_fail_memory(err);
@@ -263,11 +263,11 @@ bool sg_profile_is_sparse(const sg_profile *profile)
     return profile->sparse;
 }
 
-sg_status sg_profile_settle(sg_profile *profile, sg_error *err)
+sg_status sg_profile_sort_words(sg_profile *profile, sg_error *err)
 {
-    bool ok = sg_word_counts_settle(&profile->label.words);
+    bool ok = sg_word_counts_sort(&profile->label.words);
     for (size_t i = 0; ok && profile->columns && i < profile->n_columns; i++)
-        ok = sg_word_counts_settle(&profile->columns[i].words);
+        ok = sg_word_counts_sort(&profile->columns[i].words);
     return ok ? SG_OK : sg_fail_memory(err);
 }
 

@@ -3,7 +3,7 @@
  * A profile counts words by their hashes. To come to a schema:
  *   1. Profile the shards. If sg_profile_make_guide gives a guide, do it again under that.
  *   2. Fetch the texts that sg_profile_request_texts asks for, which are only those that a model can use.
- *   3. Call sg_profile_decide, or sg_profile_extend for a model that is continued. */
+ *   3. Call sg_profile_infer_schema, or sg_profile_extend for a model that is continued. */
 #ifndef SG_DATA_PROFILE_PROFILE_H
 #define SG_DATA_PROFILE_PROFILE_H
 
@@ -64,8 +64,8 @@ SG_NODISCARD sg_status sg_profile_merge_texts(sg_profile *profile, sg_bytes writ
 /* A category with too few rows for a split to pick it under --min-category-rows, or past SG_MAX_CATEGORIES,
  * stays out of the dictionaries. Fails, with the place and the remedy, on an unclear column or label, no
  * rows, no feature or a single class. */
-SG_NODISCARD sg_status sg_profile_decide(sg_profile *profile, sg_label_use label_use,
-                                         uint64_t min_category_rows, sg_schema **out, sg_error *err);
+SG_NODISCARD sg_status sg_profile_infer_schema(sg_profile *profile, sg_label_use label_use,
+                                               uint64_t min_category_rows, sg_schema **out, sg_error *err);
 /* Adds new categories and markers of missing values to the schema that guided the profile. */
 SG_NODISCARD sg_status sg_profile_extend(sg_profile *profile, uint64_t min_category_rows, sg_schema *schema,
                                          sg_error *err);

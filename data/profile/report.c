@@ -35,19 +35,19 @@ static void add_extent(json_t *object, sg_extent extent, sg_precision precision)
 }
 
 /* Returns the number of rows that have a category. */
-static uint64_t add_categories(json_t *report, const sg_tally *tally, const sg_feature *feature)
+static uint64_t add_categories(json_t *report, const sg_column_profile *stats, const sg_feature *feature)
 {
     json_t *commonest = json_array();
-    uint64_t n_rows = tally->extent.count;
-    for (const sg_word_count *word = tally->words.items;
-         word && word < tally->words.items + tally->words.count; word++)
-        if (tally->categorical || (word->kind != SG_CELL_NUMBER && word->kind != SG_CELL_DATE))
+    uint64_t n_rows = stats->extent.count;
+    for (const sg_word_count *word = stats->words.items;
+         word && word < stats->words.items + stats->words.count; word++)
+        if (stats->categorical || (word->kind != SG_CELL_NUMBER && word->kind != SG_CELL_DATE))
             n_rows += word->count; /* The extent has counted the others. */
     for (size_t i = 0; i < SG_MIN(feature->n_categories, (size_t)SHOWN_WORDS); i++)
         json_array_append_new(commonest, json_string(feature->categories[i]));
     json_object_set_new(
         report, "categories",
-        json_integer((json_int_t)tally->words.count + (json_int_t)sg_small_set_count(&tally->small)));
+        json_integer((json_int_t)stats->words.count + (json_int_t)sg_small_set_count(&stats->small)));
     json_object_set_new(report, "commonest", commonest);
     return n_rows;
 }

@@ -22,26 +22,26 @@ static void write_extent(sg_extent extent, sg_buf *out)
         sg_buf_put(out, (float[]){extent.min, extent.max}, 2 * sizeof(float));
 }
 
-static void write_tally(sg_tally *tally, sg_buf *out)
+static void write_stats(sg_column_profile *stats, sg_buf *out)
 {
-    write_extent(tally->extent, out);
-    sg_precision_write(&tally->precision, out);
-    for (size_t i = 0; i < SG_COUNT(tally->small.bits); i++)
-        sg_buf_uint(out, tally->small.bits[i]);
-    sg_buf_uint(out, tally->small.place);
-    sg_buf_uint(out, tally->n_dates);
-    sg_buf_uint(out, tally->position);
-    sg_buf_uint(out, tally->seed);
-    sg_buf_uint(out, (uint64_t)(tally->categorical | tally->overflowed << 1 | (tally->firsts != NULL) << 2 |
-                                tally->has_amounts << 3 | tally->shows << 4));
-    for (int kind = 0; tally->firsts && kind < SG_N_WORD_KINDS; kind++) {
-        sg_buf_uint(out, tally->firsts[kind].found);
-        if (tally->firsts[kind].found) {
-            sg_buf_uint(out, tally->firsts[kind].hash);
-            sg_buf_uint(out, tally->firsts[kind].place);
+    write_extent(stats->extent, out);
+    sg_precision_write(&stats->precision, out);
+    for (size_t i = 0; i < SG_COUNT(stats->small.bits); i++)
+        sg_buf_uint(out, stats->small.bits[i]);
+    sg_buf_uint(out, stats->small.place);
+    sg_buf_uint(out, stats->n_dates);
+    sg_buf_uint(out, stats->position);
+    sg_buf_uint(out, stats->seed);
+    sg_buf_uint(out, (uint64_t)(stats->categorical | stats->overflowed << 1 | (stats->firsts != NULL) << 2 |
+                                stats->has_amounts << 3 | stats->shows << 4));
+    for (int kind = 0; stats->firsts && kind < SG_N_WORD_KINDS; kind++) {
+        sg_buf_uint(out, stats->firsts[kind].found);
+        if (stats->firsts[kind].found) {
+            sg_buf_uint(out, stats->firsts[kind].hash);
+            sg_buf_uint(out, stats->firsts[kind].place);
         }
     }
-    sg_word_counts_write(&tally->words, out);
+    sg_word_counts_write(&stats->words, out);
 }
 
 void sg_profile_write(sg_profile *profile, sg_buf *out)
@@ -63,14 +63,14 @@ void sg_profile_write(sg_profile *profile, sg_buf *out)
     sg_names_write(&profile->labels, out);
     write_words(&profile->files, out);
     write_words(&profile->ignored, out);
-    write_tally(&profile->label, out);
+    write_stats(&profile->label, out);
     sg_names_write(&profile->names, out);
     sg_buf_uint(out, profile->n_columns);
     for (size_t i = 0; i < profile->n_columns; i++) {
         if (profile->sparse)
             write_extent(profile->extents[i], out);
         else
-            write_tally(&profile->columns[i], out);
+            write_stats(&profile->columns[i], out);
         if (profile->far_entries)
             sg_precision_write(&profile->far_entries[i], out);
     }
@@ -89,8 +89,8 @@ static bool read_words(sg_dictionary *words, sg_cursor *in, bool must_be_utf8)
     for (size_t left = sg_cursor_count(in); left && !in->failed; left--) {
         sg_string text = read_text(in, must_be_utf8);
         int kind = (int)sg_cursor_below(in, SG_CELL_KIND_COUNT);
-        uint64_t count = sg_cursor_below(in, SG_MAX_TALLY);
-        if (!sg_tally_word(words, text, kind, count, sg_cursor_uint(in)))
+        uint64_t count = sg_cursor_below(in, SG_MAX_WORD_COUNT);
+        if (!sg_count_word(words, text, kind, count, sg_cursor_uint(in)))
             return false;
     }
     return true;
@@ -99,7 +99,7 @@ static bool read_words(sg_dictionary *words, sg_cursor *in, bool must_be_utf8)
 static sg_extent read_extent(sg_cursor *in)
 {
     float ends[2] = {0};
-    uint64_t count = sg_cursor_below(in, SG_MAX_TALLY);
+    uint64_t count = sg_cursor_below(in, SG_MAX_WORD_COUNT);
     if (count)
         sg_cursor_get(in, ends, sizeof ends);
     if (!(ends[0] <= ends[1]))
@@ -107,27 +107,27 @@ static sg_extent read_extent(sg_cursor *in)
     return (sg_extent){count, ends[0], ends[1]};
 }
 
-static bool read_tally(sg_tally *tally, sg_cursor *in)
+static bool read_stats(sg_column_profile *stats, sg_cursor *in)
 {
-    tally->extent = read_extent(in);
-    tally->precision = sg_precision_read(in);
-    for (size_t i = 0; i < SG_COUNT(tally->small.bits); i++)
-        tally->small.bits[i] = sg_cursor_uint(in);
-    tally->small.place = sg_cursor_uint(in);
-    tally->n_dates = sg_cursor_below(in, tally->extent.count + 1);
-    tally->position = sg_cursor_below(in, SG_MAX_COLUMNS);
-    tally->seed = sg_cursor_uint(in);
+    stats->extent = read_extent(in);
+    stats->precision = sg_precision_read(in);
+    for (size_t i = 0; i < SG_COUNT(stats->small.bits); i++)
+        stats->small.bits[i] = sg_cursor_uint(in);
+    stats->small.place = sg_cursor_uint(in);
+    stats->n_dates = sg_cursor_below(in, stats->extent.count + 1);
+    stats->position = sg_cursor_below(in, SG_MAX_COLUMNS);
+    stats->seed = sg_cursor_uint(in);
     uint64_t flags = sg_cursor_below(in, SG_SHOWS_VALUES << 4);
-    tally->categorical = flags & 1, tally->overflowed = flags & 2, tally->has_amounts = flags & 8;
-    tally->shows = (uint8_t)(flags >> 4);
+    stats->categorical = flags & 1, stats->overflowed = flags & 2, stats->has_amounts = flags & 8;
+    stats->shows = (uint8_t)(flags >> 4);
     for (int kind = 0; flags & 4 && kind < SG_N_WORD_KINDS; kind++) {
         if (!sg_cursor_below(in, 2))
             continue;
         uint64_t hash = sg_cursor_uint(in);
-        if (!sg_tally_note_first(tally, kind, (sg_example){hash, sg_cursor_uint(in), true}))
+        if (!sg_column_profile_note_first(stats, kind, (sg_word_example){hash, sg_cursor_uint(in), true}))
             return false;
     }
-    return sg_word_counts_read(&tally->words, in);
+    return sg_word_counts_read(&stats->words, in);
 }
 
 static sg_status read_columns(sg_profile *profile, bool has_far_entries, sg_cursor *in, sg_error *err)
@@ -146,7 +146,7 @@ static sg_status read_columns(sg_profile *profile, bool has_far_entries, sg_curs
     for (size_t i = 0; i < count; i++) {
         if (profile->sparse)
             profile->extents[i] = read_extent(in);
-        else if (!read_tally(&profile->columns[i], in))
+        else if (!read_stats(&profile->columns[i], in))
             return sg_fail_memory(err);
         if (has_far_entries)
             profile->far_entries[i] = sg_precision_read(in);
@@ -156,7 +156,7 @@ static sg_status read_columns(sg_profile *profile, bool has_far_entries, sg_curs
 
 static sg_status read_profile(sg_profile *profile, sg_cursor *in, sg_error *err)
 {
-    if (!(profile->n_rows = sg_cursor_below(in, SG_MAX_TALLY)))
+    if (!(profile->n_rows = sg_cursor_below(in, SG_MAX_WORD_COUNT)))
         return sg_cursor_finish(in, "profile", err);
     profile->first_shard = sg_cursor_below(in, (uint64_t)1 << 32);
     uint64_t flags = sg_cursor_below(in, 16);
@@ -175,7 +175,7 @@ static sg_status read_profile(sg_profile *profile, sg_cursor *in, sg_error *err)
     if (profile->labels.count > SG_MAX_LABELS)
         sg_cursor_fail(in);
     if (!read_words(&profile->files, in, false) || !read_words(&profile->ignored, in, true) ||
-        !read_tally(&profile->label, in))
+        !read_stats(&profile->label, in))
         return sg_fail_memory(err);
     SG_TRY(read_columns(profile, flags & 8, in, err));
     return sg_cursor_finish(in, "profile", err);

@@ -1,3 +1,4 @@
+/* Counts a column's words by hash, in a sorted array. */
 #include "data/profile/word_counts.h"
 
 #include <stdlib.h>
@@ -12,7 +13,7 @@ static int compare_hashes(const void *a, const void *b)
 }
 
 /* Merges in place, from the back: a column of ids has a word for each row, and no room for a second copy. */
-bool sg_word_counts_settle(sg_word_counts *counts)
+bool sg_word_counts_sort(sg_word_counts *counts)
 {
     size_t n_old = counts->count, n_added = counts->n_added, n_all = n_old + n_added;
     if (!n_added)
@@ -45,7 +46,7 @@ bool sg_word_counts_add(sg_word_counts *counts, sg_word_count word)
     if (!SG_GROW(counts->added, counts->added_capacity, counts->n_added + 1))
         return false;
     counts->added[counts->n_added++] = word;
-    return counts->n_added < MIN_BATCH + counts->count / BATCH_ONE_IN || sg_word_counts_settle(counts);
+    return counts->n_added < MIN_BATCH + counts->count / BATCH_ONE_IN || sg_word_counts_sort(counts);
 }
 
 bool sg_word_counts_join(sg_word_counts *to, sg_word_counts *from)
@@ -76,7 +77,7 @@ size_t sg_word_counts_n_amounts(const sg_word_counts *counts)
 
 bool sg_word_counts_drop_amounts(sg_word_counts *counts)
 {
-    if (!sg_word_counts_settle(counts))
+    if (!sg_word_counts_sort(counts))
         return false;
     size_t n_kept = 0;
     for (size_t i = 0; i < counts->count; i++)
@@ -91,7 +92,7 @@ bool sg_word_counts_drop_amounts(sg_word_counts *counts)
 /* From the back, so that the array can shrink as the buffer grows. */
 void sg_word_counts_write(sg_word_counts *counts, sg_buf *out)
 {
-    out->failed |= !sg_word_counts_settle(counts);
+    out->failed |= !sg_word_counts_sort(counts);
     sg_buf_uint(out, counts->count);
     while (counts->count) {
         const sg_word_count *word = &counts->items[--counts->count];
@@ -110,7 +111,7 @@ bool sg_word_counts_read(sg_word_counts *counts, sg_cursor *in)
     for (size_t left = sg_cursor_count(in); left && !in->failed; left--) {
         uint64_t hash;
         sg_cursor_get(in, &hash, sizeof hash);
-        uint64_t both = sg_cursor_below(in, SG_MAX_TALLY);
+        uint64_t both = sg_cursor_below(in, SG_MAX_WORD_COUNT);
         if (!sg_word_counts_add(counts,
                                 (sg_word_count){hash, both / SG_N_WORD_KINDS, both % SG_N_WORD_KINDS}))
             return false;

@@ -16,7 +16,7 @@ static sg_string key_of(const uint64_t *hash)
  * A position is mixed first: under neighbouring seeds, XXH3 gives short texts each other's hashes. */
 uint64_t sg_column_seed(const sg_rows *rows, ptrdiff_t column)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     if (rule->role == SG_ROLE_LABEL || !rows->source->names.count)
         return rule->role == SG_ROLE_LABEL ? 0 : sg_draw(0, rule->feature);
     sg_buf folded = {0};
@@ -28,7 +28,7 @@ uint64_t sg_column_seed(const sg_rows *rows, ptrdiff_t column)
 
 sg_string sg_column_spelling(const sg_rows *rows, ptrdiff_t column, const sg_word *word, sg_buf *scratch)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     sg_string text = sg_word_text(&rows->columns[column].words, word);
     if (rule->role != SG_ROLE_LABEL || rule->categorical || word->kind != SG_CELL_NUMBER)
         return sg_cell_category(&rows->notation, text, scratch);
@@ -77,7 +77,7 @@ bool sg_profile_note_text(sg_profile *profile, uint64_t hash, sg_string text, ui
     /* Of two texts with one hash, the same one must win in any order. */
     bool wins = !old || sg_bytes_compare(sg_bytes_of_string(text), sg_bytes_of_text(old)) < 0;
     const sg_word *copy = wins ? sg_dictionary_add(&profile->texts, text) : NULL;
-    if ((wins && !copy) || !sg_tally_word(&profile->text_of_hash, key_of(&hash), 0, 1, place))
+    if ((wins && !copy) || !sg_count_word(&profile->text_of_hash, key_of(&hash), 0, 1, place))
         return false;
     if (wins)
         sg_dictionary_find(&profile->text_of_hash, key_of(&hash))->value =
@@ -102,10 +102,11 @@ bool sg_profile_join_texts(sg_profile *to, sg_profile *from)
     return true;
 }
 
-void sg_request_text(const sg_profile *profile, const sg_tally *tally, uint64_t hash, sg_buf *request)
+void sg_request_text(const sg_profile *profile, const sg_column_profile *stats, uint64_t hash,
+                     sg_buf *request)
 {
     if (!sg_profile_text(profile, hash))
-        sg_buf_put(request, (uint64_t[]){tally->seed, hash}, 2 * sizeof hash);
+        sg_buf_put(request, (uint64_t[]){stats->seed, hash}, 2 * sizeof hash);
 }
 
 sg_status sg_text_request_read(sg_text_request *request, sg_cursor *in, sg_error *err)
@@ -164,7 +165,7 @@ static void write_column(const sg_rows *rows, ptrdiff_t column, uint64_t shard,
 
 static bool is_asked_of(const sg_rows *rows, ptrdiff_t column, const sg_text_request *request)
 {
-    sg_role role = rows->binding->rules[column].role;
+    sg_column_role role = rows->binding->rules[column].role;
     const sg_column *state = &rows->columns[column];
     if ((role != SG_ROLE_FEATURE && role != SG_ROLE_LABEL) || (!state->words.count && !state->dropped))
         return false;

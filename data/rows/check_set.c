@@ -1,3 +1,4 @@
+/* Checks that a set's queries are contiguous, and that its files agree on weights. */
 #include "data/rows/check_set.h"
 
 #include <inttypes.h>

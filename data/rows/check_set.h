@@ -4,7 +4,7 @@
 #define SG_DATA_ROWS_CHECK_SET_H
 
 #include "data/io/source.h"
-#include "data/shards/shard.h"
+#include "data/rows/rows.h"
 
 /* Starts as {0}. */
 typedef struct {

@@ -34,4 +34,16 @@ typedef struct {
 
 #define SG_MAX_WEIGHT 1e15
 
+/* Loaded rows, as a list of chunks. Separate ones may be used from separate threads. */
+typedef struct sg_rows sg_rows;
+
+/* About what rows without a schema take beside their values. */
+uint64_t sg_rows_overhead_bytes(const sg_rows *rows);
+size_t sg_rows_n_chunks(const sg_rows *rows);
+const sg_chunk *sg_rows_chunk(const sg_rows *rows, size_t index);
+/* Gives a chunk's memory back to the system. */
+void sg_rows_drop_chunk(sg_rows *rows, size_t index);
+/* Writes "FILE, line N" or "row N", for an error message. May be slow. */
+void sg_rows_locate(const sg_rows *rows, size_t chunk, size_t row, char *out, size_t size);
+
 #endif

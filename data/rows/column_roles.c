@@ -1,6 +1,7 @@
+/* Gives each column its role, from the options or from a schema. */
 #include "data/rows/column_roles.h"
 
-#include "data/formats/format.h"
+#include "data/io/format_interface.h"
 
 enum { MAX_LISTED = 8 };
 
@@ -54,7 +55,7 @@ static sg_status fail_unknown(const sg_binding *binding, const char *option, sg_
     return SG_ENOTFOUND;
 }
 
-typedef void marker(sg_rule *rule);
+typedef void marker(sg_column_rule *rule);
 
 /* An item is one column or, failing that, several with commas between them. */
 static sg_status mark_list(sg_binding *binding, const sg_text_list *list, const char *option, bool required,
@@ -76,12 +77,12 @@ static sg_status mark_list(sg_binding *binding, const sg_text_list *list, const 
     return SG_OK;
 }
 
-static void mark_ignored(sg_rule *rule)
+static void mark_ignored(sg_column_rule *rule)
 {
     rule->taken = true;
 }
 
-static void mark_categorical(sg_rule *rule)
+static void mark_categorical(sg_column_rule *rule)
 {
     rule->categorical = true;
 }
@@ -118,7 +119,7 @@ static bool names_a_column(const sg_schema *schema, const char *name)
 
 /* Finds a column that is not a feature and, if it is wanted, gives it its role. `given` is the option, and
  * `known` the schema's name for it. */
-static sg_status bind_side(sg_binding *binding, sg_role role, const char *given, const char *known,
+static sg_status bind_side(sg_binding *binding, sg_column_role role, const char *given, const char *known,
                            bool wanted, ptrdiff_t *out, sg_error *err)
 {
     static const char *const options[] = {[SG_ROLE_LABEL] = "label", "weight", "query", "offset"};
@@ -153,7 +154,7 @@ static sg_status bind_side(sg_binding *binding, sg_role role, const char *given,
             return sg_fail(err, SG_EUSAGE, "%s cannot serve twice, the second time as --%s",
                            sg_source_column(source, column).text, options[role]);
     }
-    sg_rule *rule = &binding->rules[column];
+    sg_column_rule *rule = &binding->rules[column];
     rule->taken = true;
     if (wanted) {
         rule->role = role;
@@ -184,7 +185,7 @@ static sg_status bind_labels(sg_binding *binding, bool wanted, sg_error *err)
                          err));
         if (!wanted)
             continue;
-        sg_rule *rule = &binding->rules[binding->label];
+        sg_column_rule *rule = &binding->rules[binding->label];
         rule->feature = (uint32_t)i;
         rule->codes = schema ? schema->class_codes : NULL;
         rule->strict = count > 1 || (schema && !rule->codes);
@@ -205,7 +206,7 @@ static sg_status bind_sides(sg_binding *binding, bool labels, sg_error *err)
                      err);
 }
 
-static void make_feature(sg_binding *binding, sg_rule *rule, size_t index)
+static void make_feature(sg_binding *binding, sg_column_rule *rule, size_t index)
 {
     rule->role = SG_ROLE_FEATURE;
     rule->feature = (uint32_t)index;
@@ -215,7 +216,7 @@ static void make_feature(sg_binding *binding, sg_rule *rule, size_t index)
     if (feature->unused) {
         /* An array's numbers cannot be wrong, and are quickest to take all together. */
         rule->categorical = false;
-        rule->role = binding->source->format == &sg_format_dense ? SG_ROLE_FEATURE : SG_ROLE_NONE;
+        rule->role = binding->source->format->is_matrix ? SG_ROLE_FEATURE : SG_ROLE_NONE;
         binding->n_unread += rule->role == SG_ROLE_NONE;
         return;
     }
@@ -322,10 +323,10 @@ static sg_status bind_by_name(sg_binding *binding, sg_error *err)
 static bool can_view(const sg_binding *binding)
 {
     const sg_source *source = binding->source;
-    const sg_matrix *matrix = &source->arrays.dense;
+    const sg_strided_matrix *matrix = &source->arrays.dense;
     uintptr_t bits =
         (uintptr_t)matrix->data | (uintptr_t)matrix->row_stride | (uintptr_t)matrix->column_stride;
-    return source->format == &sg_format_dense && matrix->dtype == SG_FLOAT32 && matrix->row_stride > 0 &&
+    return source->format->is_matrix && matrix->dtype == SG_FLOAT32 && matrix->row_stride > 0 &&
            bits % sizeof(float) == 0 && !binding->notation.n_na_numbers;
 }
 
@@ -344,7 +345,7 @@ static sg_status bind_dense(sg_binding *binding, sg_error *err)
             !*sg_names_at(names, i) || (source->optional.size && source->optional.data[i]);
     SG_TRY(by_name ? bind_by_name(binding, err) : bind_in_order(binding, err));
     bool viewable = can_view(binding);
-    for (sg_rule *rule = binding->rules; rule < binding->rules + binding->n_rules; rule++)
+    for (sg_column_rule *rule = binding->rules; rule < binding->rules + binding->n_rules; rule++)
         if (rule->role == SG_ROLE_FEATURE)
             rule->stored = viewable && sg_rule_is_plain(rule) ? SG_VIEWED : (int32_t)binding->n_stored++;
     return SG_OK;
@@ -495,11 +496,12 @@ sg_status sg_bind_by_guide(sg_binding *binding, const sg_source *source, const s
     binding->schema = NULL;
     binding->n_features = binding->n_lacking = binding->n_stored = 0;
     for (ptrdiff_t i = -SG_N_SIDES; i < (ptrdiff_t)binding->n_rules; i++) {
-        sg_rule *rule = &binding->rules[i];
+        sg_column_rule *rule = &binding->rules[i];
         if (rule->role == SG_ROLE_FEATURE) {
-            *rule = (sg_rule){SG_ROLE_FEATURE, rule->categorical, .typed = rule->typed,
-                              .feature = (uint32_t)binding->n_features++,
-                              .stored = rule->stored == SG_VIEWED ? SG_VIEWED : (int32_t)binding->n_stored++};
+            *rule = (sg_column_rule){SG_ROLE_FEATURE, rule->categorical, .typed = rule->typed,
+                                     .feature = (uint32_t)binding->n_features++,
+                                     .stored = rule->stored == SG_VIEWED ? SG_VIEWED
+                                                                         : (int32_t)binding->n_stored++};
         } else if (rule->role == SG_ROLE_LABEL && binding->n_labels == 1) {
             rule->codes = NULL;
             rule->strict = false;
@@ -516,7 +518,7 @@ sg_status sg_bind_for_samples(sg_binding *binding, const sg_source *source, cons
 {
     SG_TRY(sg_bind(binding, source, schema, false, NULL, err));
     binding->n_stored = 1; /* Where every value goes, unused. */
-    for (sg_rule *rule = binding->rules; rule < binding->rules + binding->n_rules; rule++) {
+    for (sg_column_rule *rule = binding->rules; rule < binding->rules + binding->n_rules; rule++) {
         size_t n_samples;
         if (rule->role != SG_ROLE_FEATURE || source->format->sparse)
             continue;

@@ -3,7 +3,7 @@
 #define SG_DATA_ROWS_COLUMN_ROLES_H
 
 #include "data/io/source.h"
-#include "data/profile/distinct_values.h"
+#include "data/schema/distinct_values.h"
 #include "data/schema/schema.h"
 
 typedef enum {
@@ -13,12 +13,13 @@ typedef enum {
     SG_ROLE_QUERY,
     SG_ROLE_OFFSET,
     SG_ROLE_FEATURE
-} sg_role;
+} sg_column_role;
 
 enum { SG_NO_COLUMN = -SG_N_SIDES - 1, SG_VIEWED = -1 };
 
+/* How to read and store one column. */
 typedef struct {
-    sg_role role;
+    sg_column_role role;
     bool categorical; /* Every cell is a word. */
     bool strict;      /* Every cell is a number, or with `date` a date; anything else is refused. */
     bool date;
@@ -30,21 +31,22 @@ typedef struct {
     bool sampled;            /* Its values go to the rows' `distinct`. */
     const sg_feature *known; /* The schema's feature, or NULL. */
     const struct sg_codes *codes; /* Under a schema, for words. */
-} sg_rule;
+} sg_column_rule;
 
 /* Whether a number needs only be rounded to float32 and stored. */
-static inline bool sg_rule_is_plain(const sg_rule *rule)
+static inline bool sg_rule_is_plain(const sg_column_rule *rule)
 {
     return rule->role == SG_ROLE_FEATURE && !rule->categorical && !rule->date && !rule->sampled &&
            !(rule->known && sg_feature_is_recoded(rule->known));
 }
 
+/* The rules for all of one source's columns. */
 typedef struct {
     const sg_source *source;
     const sg_schema *schema;
     /* By column, from -SG_N_SIDES. A sparse source has no columns, so there the rules are for its special
      * features: those with categories or an offset. */
-    sg_rule *rules;
+    sg_column_rule *rules;
     size_t n_rules;
     uint32_t *rule_of_feature;              /* Sparse: the rule plus one, or 0; NULL if none is special. */
     ptrdiff_t label, weight, query, offset; /* Columns, or SG_NO_COLUMN. `label` is the first of n_labels. */

@@ -1,3 +1,4 @@
+/* Allocates the chunks that parsers fill, and reports a bad cell's place. */
 #include "data/rows/rows.h"
 
 #include <inttypes.h>
@@ -6,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "data/formats/format.h"
+#include "data/io/format_interface.h"
 
 enum { PIECE_BYTES = 8 << 20, FIRST_PIECE_ROWS = 1024 };
 
@@ -228,7 +229,7 @@ void sg_rows_commit(sg_rows *rows, size_t n_rows)
 static void make_views(sg_rows *rows, sg_piece *piece)
 {
     const sg_binding *binding = rows->binding;
-    const sg_matrix *matrix = &rows->source->arrays.dense;
+    const sg_strided_matrix *matrix = &rows->source->arrays.dense;
     sg_column_view *views = sg_pool_alloc(&piece->pool, binding->n_features, sizeof *views);
     float *missing = binding->n_lacking || binding->n_unread
                          ? sg_pool_alloc(&piece->pool, piece->chunk.n_rows, sizeof *missing)
@@ -243,7 +244,7 @@ static void make_views(sg_rows *rows, sg_piece *piece)
         views[i] = (sg_column_view){missing, 1};
     ptrdiff_t first_row = (ptrdiff_t)(rows->first_row + piece->first_row);
     for (ptrdiff_t column = 0; column < (ptrdiff_t)binding->n_rules; column++) {
-        const sg_rule *rule = &binding->rules[column];
+        const sg_column_rule *rule = &binding->rules[column];
         if (rule->role != SG_ROLE_FEATURE)
             continue;
         if (rule->stored != SG_VIEWED) {
@@ -291,7 +292,7 @@ uint64_t sg_rows_overhead_bytes(const sg_rows *rows)
     for (ptrdiff_t i = -SG_N_SIDES; i < (ptrdiff_t)rows->binding->n_rules; i++) {
         const sg_column *column = &rows->columns[i];
         const sg_dictionary *words = &column->words;
-        n_bytes += sizeof *column + sizeof(sg_rule) + column->n_codes * sizeof *column->word_of_code +
+        n_bytes += sizeof *column + sizeof(sg_column_rule) + column->n_codes * sizeof *column->word_of_code +
                    words->capacity * sizeof *words->words + words->n_slots * sizeof *words->slots +
                    words->text.capacity;
     }
@@ -320,4 +321,21 @@ void sg_rows_locate(const sg_rows *rows, size_t chunk, size_t row, char *out, si
 {
     snprintf(out, size, "%s %" PRIu64, sg_source_place(rows->source).text,
              sg_rows_line_of(rows, rows->pieces[chunk].first_row + row));
+}
+
+void sg_rows_list_unseen(const sg_rows *rows, sg_buf *out)
+{
+    for (size_t i = 0; rows->columns && i < rows->binding->n_rules; i++) {
+        const sg_column_rule *rule = &rows->binding->rules[i];
+        const sg_dictionary *words = &rows->columns[i].words;
+        uint64_t count = 0;
+        for (size_t k = 0; rule->role == SG_ROLE_FEATURE && rule->codes && k < words->count; k++)
+            count += words->words[k].kind > SG_CELL_PLACEHOLDER && isnan(words->words[k].value)
+                         ? words->words[k].count
+                         : 0;
+        if (count) {
+            sg_buf_uint(out, rule->feature);
+            sg_buf_uint(out, count);
+        }
+    }
 }

@@ -7,10 +7,9 @@
 #define SG_DATA_ROWS_ROWS_H
 
 #include "data/io/input.h"
-#include "data/profile/precision.h"
+#include "data/rows/chunk.h"
 #include "data/rows/column_roles.h"
-#include "data/shards/shard.h"
-
+#include "data/schema/precision.h"
 enum {
     SG_MAX_BOXED_WORDS = (1 << 22) - 2,
     /* A column's larger numbers are also counted as words, in case it proves to hold categories such as 737
@@ -80,7 +79,7 @@ typedef struct {
 } sg_line_jump;
 
 struct sg_rows {
-    const sg_shard *shard; /* NULL in a scan. */
+    const struct sg_shard *shard; /* NULL in a scan. */
     const sg_source *source;
     const sg_binding *binding;
     sg_binding own_binding;
@@ -131,9 +130,9 @@ void sg_rows_put_numbers(sg_rows *rows, size_t row, ptrdiff_t column, const doub
 void sg_rows_put_amount(sg_rows *rows, size_t row, ptrdiff_t column, sg_amount value);
 void sg_rows_put_value(sg_rows *rows, size_t row, ptrdiff_t column, const sg_value *value);
 /* Elements that lie from.row_stride apart. */
-void sg_rows_put_strided(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix from, size_t count);
+void sg_rows_put_strided(sg_rows *rows, size_t row, ptrdiff_t column, sg_strided_matrix from, size_t count);
 /* The first `n_rows` rows of every column. */
-void sg_rows_put_matrix(sg_rows *rows, const sg_matrix *matrix, size_t n_rows);
+void sg_rows_put_matrix(sg_rows *rows, const sg_strided_matrix *matrix, size_t n_rows);
 /* Rows [first, first + n_rows) of the side arrays of a table in memory. */
 void sg_rows_put_sides(sg_rows *rows, size_t first, size_t n_rows);
 /* Sparse: a row's entries, by the source's own indices, then their end. */

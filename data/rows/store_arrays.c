@@ -6,7 +6,7 @@ enum { TILE_ROWS = 256, MIN_RUN_COLUMNS = 4, PREFETCH_COLUMNS = 2 };
 typedef double unaligned_double __attribute__((aligned(1), may_alias));
 
 /* Up to TILE_ROWS elements, which may be unaligned. */
-static void put_tile(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix from, size_t count)
+static void put_tile(sg_rows *rows, size_t row, ptrdiff_t column, sg_strided_matrix from, size_t count)
 {
     double values[TILE_ROWS];
     union {
@@ -42,9 +42,9 @@ static void put_tile(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix from
     sg_rows_put_numbers(rows, row, column, values, count);
 }
 
-void sg_rows_put_strided(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix from, size_t count)
+void sg_rows_put_strided(sg_rows *rows, size_t row, ptrdiff_t column, sg_strided_matrix from, size_t count)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     if (!rule->carried && (rule->role == SG_ROLE_NONE || rule->stored == SG_VIEWED))
         return;
     const char *start = from.data;
@@ -56,9 +56,9 @@ void sg_rows_put_strided(sg_rows *rows, size_t row, ptrdiff_t column, sg_matrix 
 
 /* How many columns from this one on are neighbouring doubles that need only be rounded, and stored side by
  * side. */
-static size_t plain_run(const sg_rows *rows, const sg_matrix *matrix, size_t first)
+static size_t plain_run(const sg_rows *rows, const sg_strided_matrix *matrix, size_t first)
 {
-    const sg_rule *rules = rows->binding->rules;
+    const sg_column_rule *rules = rows->binding->rules;
     size_t end = first;
     if (matrix->dtype != SG_FLOAT64 || matrix->column_stride != sizeof(double) || rows->notation.n_na_numbers)
         return 0;
@@ -68,7 +68,8 @@ static size_t plain_run(const sg_rows *rows, const sg_matrix *matrix, size_t fir
     return end - first;
 }
 
-static void put_run(sg_rows *rows, size_t row, size_t column, sg_matrix from, size_t count, size_t n_columns)
+static void put_run(sg_rows *rows, size_t row, size_t column, sg_strided_matrix from, size_t count,
+                    size_t n_columns)
 {
     size_t stride = rows->binding->n_stored;
     float *to = sg_rows_values(rows) + row * stride + rows->binding->rules[column].stored;
@@ -86,7 +87,7 @@ static void put_run(sg_rows *rows, size_t row, size_t column, sg_matrix from, si
 }
 
 /* A tile of rows at a time, so that each is fetched from memory once. */
-void sg_rows_put_matrix(sg_rows *rows, const sg_matrix *matrix, size_t n_rows)
+void sg_rows_put_matrix(sg_rows *rows, const sg_strided_matrix *matrix, size_t n_rows)
 {
     const sg_binding *binding = rows->binding;
     size_t width = sg_dtype_size(matrix->dtype);
@@ -96,7 +97,7 @@ void sg_rows_put_matrix(sg_rows *rows, const sg_matrix *matrix, size_t n_rows)
          row += TILE_ROWS) {
         size_t count = SG_MIN(n_rows - row, (size_t)TILE_ROWS);
         for (size_t column = 0; column < binding->n_rules;) {
-            sg_matrix from = *matrix;
+            sg_strided_matrix from = *matrix;
             from.data += (ptrdiff_t)row * from.row_stride + (ptrdiff_t)column * from.column_stride;
             if (from.row_stride == (ptrdiff_t)width && column + PREFETCH_COLUMNS < binding->n_rules)
                 sg_prefetch(from.data + PREFETCH_COLUMNS * from.column_stride, count * width);
@@ -118,8 +119,8 @@ void sg_rows_put_sides(sg_rows *rows, size_t first, size_t n_rows)
         size_t size = sg_dtype_size(side.dtype), width = sg_side_width(rows->source, (size_t)i);
         for (size_t k = 0; side.data && k < width; k++) {
             rows->side_label = k;
-            sg_matrix from = {(const char *)side.data + (first * width + k) * size, side.dtype,
-                              (ptrdiff_t)(width * size)};
+            sg_strided_matrix from = {(const char *)side.data + (first * width + k) * size, side.dtype,
+                                      (ptrdiff_t)(width * size)};
             sg_rows_put_strided(rows, 0, -i - 1, from, n_rows);
         }
         rows->side_label = 0;

@@ -5,7 +5,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/number.h"
-#include "data/formats/format.h"
+#include "data/io/format_interface.h"
 #include "data/io/totals_row.h"
 #include "data/rows/rows.h"
 #include "data/schema/category_codes.h"
@@ -23,7 +23,7 @@ static double box(size_t word)
 
 static void refuse(sg_rows *rows, size_t row, ptrdiff_t column, sg_cell_kind kind, sg_string text)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     if (kind == SG_CELL_UNCLEAR_DATE && rule->date)
         sg_rows_fail(rows, row, column, SG_EPARSE, "'%s' " SG_UNCLEAR_DATE, SG_SHOW(text));
     else
@@ -36,7 +36,7 @@ static void refuse(sg_rows *rows, size_t row, ptrdiff_t column, sg_cell_kind kin
 /* What is stored for a number or a date that is not a category. */
 static inline double take_amount(sg_rows *rows, size_t row, ptrdiff_t column, sg_amount value)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     if (rule->sampled)
         sg_rows_sample(rows, row, rule->feature, value);
     else if (rule->known)
@@ -48,7 +48,7 @@ static inline double take_amount(sg_rows *rows, size_t row, ptrdiff_t column, sg
 
 double sg_column_meaning(sg_rows *rows, size_t row, ptrdiff_t column, const sg_word *word)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     const sg_dictionary *words = &rows->columns[column].words;
     sg_string text = sg_word_text(words, word);
     if (word->kind == SG_CELL_MISSING || (word->kind == SG_CELL_PLACEHOLDER && rule->strict))
@@ -107,7 +107,7 @@ static void overflow(sg_rows *rows, sg_column *column)
 
 /* A text file can only spell out that a value is missing. Elsewhere "NA" is a word like any other, unless it
  * stands among numbers, and so it is in a text file if the model has such a category. */
-static bool is_word_for_a_value(const sg_rule *rule, sg_string text)
+static bool is_word_for_a_value(const sg_column_rule *rule, sg_string text)
 {
     return rule->typed || (rule->codes && sg_dictionary_find(&rule->codes->spelled, text));
 }
@@ -122,7 +122,7 @@ static void note_notation(sg_column *column, sg_cell cell, sg_string text)
 
 static void learn_word(sg_rows *rows, size_t row, ptrdiff_t column, sg_word *word, sg_string text)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     if (!sg_text_is_utf8(text))
         sg_rows_fail(rows, row, column, SG_EPARSE, "'%s' %s", SG_SHOW(text),
                      memchr(text.data, 0, text.size) ? "holds a NUL byte; remove it, or check --encoding"
@@ -168,7 +168,7 @@ static void check_spelled(sg_rows *rows, ptrdiff_t column)
 
 static double read_text(sg_rows *rows, size_t row, ptrdiff_t column, sg_string text)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     sg_column *state = &rows->columns[column];
     if (!text.size && !(rule->typed && rule->categorical))
         return NAN;
@@ -282,7 +282,7 @@ static void check_number_as_date(sg_rows *rows, size_t row, ptrdiff_t column, sg
 
 static inline double read_number(sg_rows *rows, size_t row, ptrdiff_t column, sg_amount value, bool is_date)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     sg_column *state = &rows->columns[column];
     if (rule->categorical || (rule->role == SG_ROLE_LABEL && !rule->strict && !state->overflowed))
         return count_number(rows, row, column, value.high);
@@ -311,7 +311,7 @@ static uint64_t hash_number(double value)
 
 static inline void store(sg_rows *rows, size_t row, ptrdiff_t column, double value)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     sg_piece *piece = rows->open;
     size_t at = piece->chunk.n_rows + row;
     if (rule->role == SG_ROLE_FEATURE) {
@@ -363,7 +363,7 @@ static void put_query(sg_rows *rows, size_t row, ptrdiff_t column, sg_string tex
 
 void sg_rows_put_text(sg_rows *rows, size_t row, ptrdiff_t column, sg_string text)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     text = sg_trim(text);
     if (rule->carried)
         carry(rows, row, column, text);
@@ -376,7 +376,7 @@ void sg_rows_put_text(sg_rows *rows, size_t row, ptrdiff_t column, sg_string tex
 /* Stores a feature's or a label's known codes for as long as they come, and returns how many did. */
 static size_t put_known_codes(sg_rows *rows, size_t row, ptrdiff_t column, const double *values, size_t count)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     const sg_column state = rows->columns[column]; /* A copy, which the stores below cannot alias. */
     size_t stride = rows->binding->n_stored, i = 0;
     sg_word *word;
@@ -395,7 +395,7 @@ static size_t put_known_codes(sg_rows *rows, size_t row, ptrdiff_t column, const
 
 void sg_rows_put_numbers(sg_rows *rows, size_t row, ptrdiff_t column, const double *values, size_t count)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     char spelled[SG_CELL_NUMBER_SIZE];
     for (size_t i = 0; rule->carried && i < count; i++)
         carry(rows, row + i, column,
@@ -427,14 +427,14 @@ void sg_rows_put_numbers(sg_rows *rows, size_t row, ptrdiff_t column, const doub
 }
 
 /* Whether the column tells its values apart by their text. */
-static bool is_spelled(const sg_rule *rule)
+static bool is_spelled(const sg_column_rule *rule)
 {
     return rule->categorical || rule->carried || rule->role == SG_ROLE_QUERY;
 }
 
 void sg_rows_put_amount(sg_rows *rows, size_t row, ptrdiff_t column, sg_amount value)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     char text[SG_CELL_NUMBER_SIZE];
     if (fabs(value.high) < 0x1p53)
         sg_rows_put_numbers(rows, row, column, &value.high, 1);
@@ -446,7 +446,7 @@ void sg_rows_put_amount(sg_rows *rows, size_t row, ptrdiff_t column, sg_amount v
 
 static void put_date(sg_rows *rows, size_t row, ptrdiff_t column, sg_amount seconds)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     char text[SG_CELL_NUMBER_SIZE];
     bool as_text = is_spelled(rule) || (rule->known && !rule->date);
     if (as_text && sg_amount_format_date(seconds, text).size) {
@@ -462,7 +462,7 @@ static void put_date(sg_rows *rows, size_t row, ptrdiff_t column, sg_amount seco
 
 void sg_rows_put_value(sg_rows *rows, size_t row, ptrdiff_t column, const sg_value *value)
 {
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     switch (value->kind) {
     case SG_VALUE_MISSING:
         if (rule->carried)

@@ -1,3 +1,4 @@
+/* Looks a category up by its spelling, and failing that by its value. */
 #include "data/schema/category_codes.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Creates and copies schemas, and converts them to and from JSON. */
 #include "data/schema/schema.h"
 
 #include <math.h>

@@ -39,7 +39,7 @@ static inline bool sg_feature_has_categories(const sg_feature *feature)
     return feature->kind >= SG_FEATURE_CATEGORY;
 }
 
-/* How fully the brakes on splits by category apply to a feature of so many levels: from 0 to 1. */
+/* How fully the regularization of splits by category applies to a feature of so many levels: from 0 to 1. */
 static inline double sg_strictness_of_levels(size_t n_levels)
 {
     return fmin(1, (double)n_levels / 100);
@@ -85,7 +85,8 @@ typedef struct {
     const char **labels;       /* `label` is the first. */
     const char *offset_column; /* Or NULL. Like weight and query, it is empty if an array gave them. */
     const char *class_type; /* What the classes were before they became text; NULL if their text shows it. */
-    /* What training was told, or worked out, about how values and files are written. See reading.c. */
+    /* What training was told, or worked out, about how values and files are written. See
+     * remembered_options.c. */
     sg_data_options reading;
     sg_sparseness sparse;
 } sg_schema;

@@ -1,27 +1,10 @@
+/* Adds up the categories that a model never saw, and words the warning. */
 #include "data/schema/unseen_categories.h"
 
 #include <stdlib.h>
 
-#include "data/rows/rows.h"
-
+#include "data/text/text.h"
 enum { MAX_NAMED = 5 };
-
-void sg_rows_list_unseen(const sg_rows *rows, sg_buf *out)
-{
-    for (size_t i = 0; rows->columns && i < rows->binding->n_rules; i++) {
-        const sg_rule *rule = &rows->binding->rules[i];
-        const sg_dictionary *words = &rows->columns[i].words;
-        uint64_t count = 0;
-        for (size_t k = 0; rule->role == SG_ROLE_FEATURE && rule->codes && k < words->count; k++)
-            count += words->words[k].kind > SG_CELL_PLACEHOLDER && isnan(words->words[k].value)
-                         ? words->words[k].count
-                         : 0;
-        if (count) {
-            sg_buf_uint(out, rule->feature);
-            sg_buf_uint(out, count);
-        }
-    }
-}
 
 sg_status sg_unseen_merge(sg_unseen *unseen, const sg_schema *schema, sg_bytes listed, uint64_t n_rows,
                           sg_error *err)

@@ -5,12 +5,11 @@
 
 #include "common/base/hash.h"
 #include "data/formats/format.h"
-#include "data/io/sidecar.h"
+#include "data/rows/sidecar.h"
 
 enum {
     SHARD_VERSION = 1,
     TYPICAL_UNPACK_RATIO = 2, /* Of loaded rows to compressed text. */
-    SHIPPED_ALIGNMENT = 8,
     MAX_ARRAY_ROWS = 4 * SG_CHUNK_MAX_ROWS
 };
 #define MAX_COUNT ((uint64_t)1 << 56)
@@ -44,47 +43,6 @@ void sg_shard_list_release(sg_shard_list *shards)
         sg_shard_free(shards->items[i]);
     free(shards->items);
     *shards = (sg_shard_list){0};
-}
-
-/* Keeps the bytes that fall in [offset, end), or, with no buffer, the CRC of all. */
-struct sg_packer {
-    sg_buf *out;
-    uint64_t at, offset, end;
-    uint32_t crc;
-};
-
-void sg_packer_put(sg_packer *packer, const void *data, size_t size)
-{
-    uint64_t from = SG_MAX(packer->at, packer->offset), to = SG_MIN(packer->at + size, packer->end);
-    if (!packer->out)
-        packer->crc = sg_crc32c(packer->crc, (sg_bytes){data, size});
-    else if (from < to)
-        sg_buf_put(packer->out, (const char *)data + (from - packer->at), to - from);
-    packer->at += size;
-}
-
-void sg_packer_put_array(sg_packer *packer, sg_vector array, size_t first, size_t count)
-{
-    uint64_t dtype = array.dtype, zero = 0;
-    size_t width = sg_dtype_size(array.dtype);
-    sg_packer_put(packer, &zero, -packer->at % SHIPPED_ALIGNMENT);
-    sg_packer_put(packer, &dtype, sizeof dtype);
-    if (count)
-        sg_packer_put(packer, (const char *)array.data + first * width, count * width);
-}
-
-sg_vector sg_unpack_array(sg_cursor *in, uint64_t count)
-{
-    uint64_t dtype;
-    sg_cursor_take(in, -(uintptr_t)in->at % SHIPPED_ALIGNMENT);
-    sg_cursor_get(in, &dtype, sizeof dtype);
-    if (dtype >= SG_COMPLEX64 || count > in->left)
-        sg_cursor_fail(in);
-    if (in->failed)
-        return (sg_vector){0};
-    sg_vector array = {in->at, (sg_dtype)dtype};
-    sg_cursor_take(in, count * sg_dtype_size(array.dtype));
-    return array;
 }
 
 static void pack(const sg_shard *shard, sg_packer *packer)

@@ -53,8 +53,6 @@ SG_NODISCARD sg_status sg_shard_read(const sg_shard *shard, uint64_t offset, siz
 /* Gives a decoded shard all of its bytes, which it checks and then loads from. Empties *bytes in any case. */
 SG_NODISCARD sg_status sg_shard_attach(sg_shard *shard, sg_buf *bytes, sg_error *err);
 
-/* A shard in memory. Separate ones may be used from separate threads. */
-typedef struct sg_rows sg_rows;
 struct sg_distinct;
 
 /* The shard must outlive the rows. `schema` is NULL while it is not decided. Stops early once *cancel is set.
@@ -75,13 +73,5 @@ void sg_rows_free(sg_rows *rows);
 /* Expresses the rows in the schema's terms, reading the shard again if it must. Call it once, before any
  * chunk. */
 SG_NODISCARD sg_status sg_rows_conform(sg_rows *rows, const sg_schema *schema, sg_error *err);
-/* About what rows without a schema take beside their values. */
-uint64_t sg_rows_overhead_bytes(const sg_rows *rows);
-size_t sg_rows_n_chunks(const sg_rows *rows);
-const sg_chunk *sg_rows_chunk(const sg_rows *rows, size_t index);
-/* Gives a chunk's memory back to the system. */
-void sg_rows_drop_chunk(sg_rows *rows, size_t index);
-/* Writes "FILE, line N" or "row N", for an error message. May be slow. */
-void sg_rows_locate(const sg_rows *rows, size_t chunk, size_t row, char *out, size_t size);
 
 #endif

@@ -5,7 +5,7 @@
 #include "common/base/parallel.h"
 #include "data/formats/format.h"
 #include "data/rows/column_roles.h"
-#include "data/shards/query_bounds.h"
+#include "data/rows/query_bounds.h"
 #include "data/shards/shard_internal.h"
 
 enum {
@@ -55,8 +55,8 @@ typedef struct {
 } file;
 
 /* Takes whole records until the offset `cut` is all but reached. */
-static sg_status measure(sg_reader *reader, const file *f, sg_block *block, uint64_t cut, sg_range *range,
-                         sg_error *err)
+static sg_status measure(sg_reader *reader, const file *f, sg_record_block *block, uint64_t cut,
+                         sg_range *range, sg_error *err)
 {
     for (bool last = false; !last;) {
         uint64_t left = cut - SG_MIN(cut, range->end);
@@ -75,7 +75,7 @@ static sg_status cut_records(sg_reader *reader, file *f, uint64_t shard_bytes, s
 {
     uint64_t at = f->source->layout.data_start, size = SG_MAX(f->source->size, at);
     uint64_t n_left = SG_MAX(SG_CEIL_DIV(size - at, shard_bytes), 1U);
-    sg_block block = {0};
+    sg_record_block block = {0};
     sg_status rc = SG_OK;
     for (; n_left && rc == SG_OK; n_left--) {
         sg_range range = {at, at, reader->line, reader->row, .checked = true};

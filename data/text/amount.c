@@ -1,3 +1,4 @@
+/* Converts, formats and encodes numbers and dates that a double cannot hold exactly. */
 #include "data/text/amount.h"
 
 #include <float.h>

@@ -1,3 +1,4 @@
+/* Classifies the text of a cell, and spells categories in one way. */
 #include "data/text/cell.h"
 
 #include <math.h>
@@ -164,7 +165,7 @@ sg_cell_kind sg_cell_kind_of_words(sg_string text)
     if (text.size <= 7 && sg_text_among(text, placeholder_words))
         return SG_CELL_PLACEHOLDER;
     bool error = text.data[0] == '#' && sg_text_among(text, spreadsheet_errors);
-    return error || is_dressed_number(text) ? SG_CELL_DRESSED : SG_CELL_TEXT;
+    return error || is_dressed_number(text) ? SG_CELL_MALFORMED_NUMBER : SG_CELL_TEXT;
 }
 
 sg_cell_kind sg_cell_classify(const sg_notation *notation, sg_string text, double *value)

@@ -13,8 +13,8 @@ typedef enum {
     SG_CELL_PLACEHOLDER, /* "None", "?": missing among numbers, a category among words. */
     SG_CELL_NUMBER,
     SG_CELL_DATE,
-    SG_CELL_UNCLEAR_DATE, /* 01/02/2024 */
-    SG_CELL_DRESSED,      /* Meant as a number, but not one: "12 kg", "1,234.5", "#DIV/0!". */
+    SG_CELL_UNCLEAR_DATE,     /* 01/02/2024 */
+    SG_CELL_MALFORMED_NUMBER, /* Meant as a number, but not one: "12 kg", "1,234.5", "#DIV/0!". */
     SG_CELL_TEXT,
     SG_CELL_KIND_COUNT
 } sg_cell_kind;

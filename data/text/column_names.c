@@ -1,3 +1,4 @@
+/* A list of column names, with exact and case-insensitive look-up. */
 #include "data/text/column_names.h"
 
 #include <stdlib.h>

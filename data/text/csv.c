@@ -1,3 +1,4 @@
+/* The CSV tokenizer, and quoting for output. */
 #include "data/text/csv.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* Parses dates and timestamps. */
 #include "data/text/date.h"
 
 #include <time.h>

@@ -1,3 +1,4 @@
+/* A hash table of byte strings. */
 #include "data/text/dictionary.h"
 
 #include <stdlib.h>

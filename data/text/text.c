@@ -1,3 +1,4 @@
+/* Validates, normalizes and escapes UTF-8 text. */
 #include "data/text/text.h"
 
 #include <stdio.h>

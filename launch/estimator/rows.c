@@ -16,16 +16,16 @@ static size_t count_columns(sg_named_inputs inputs)
     return count;
 }
 
-static sg_matrix matrix_of(const sg_tensor *tensor, size_t first_column)
+static sg_strided_matrix matrix_of(const sg_tensor *tensor, size_t first_column)
 {
     size_t size = sg_dtype_size(tensor->dtype);
-    return (sg_matrix){tensor->data ? (const char *)tensor->data + first_column * size : "", tensor->dtype,
-                       (ptrdiff_t)(width_of(tensor) * size), (ptrdiff_t)size};
+    return (sg_strided_matrix){tensor->data ? (const char *)tensor->data + first_column * size : "",
+                               tensor->dtype, (ptrdiff_t)(width_of(tensor) * size), (ptrdiff_t)size};
 }
 
 typedef struct {
     sg_table *table;
-    sg_matrix *columns;
+    sg_strided_matrix *columns;
     size_t count;
     bool by_position, labels_are_named;
     sg_buf name;
@@ -91,7 +91,7 @@ static sg_status open_columns(sg_call_rows *rows, const sg_estimator_function *f
     size_t n_rows = (size_t)first->shape.dims[0], n_columns = count_columns(features) + count_columns(labels);
     column_list list = {.by_position = features.count == 1 && first->shape.rank == 2};
     if (list.by_position && !labels.count && first->dtype < SG_BOOL) {
-        sg_matrix matrix = matrix_of(first, 0);
+        sg_strided_matrix matrix = matrix_of(first, 0);
         SG_TRY(sg_table_from_dense(matrix.data, matrix.dtype, n_rows, n_columns, matrix.row_stride,
                                    matrix.column_stride, &rows->made, err));
         return set_options(rows->made, estimator, with_labels, err);

@@ -2,7 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/base/memory.h"
-#include "data/io/output.h"
+#include "data/formats/output.h"
 #include "data/text/text.h"
 
 static const sg_export_format *const formats[] = {&sg_export_xgboost, &sg_export_xgboost_dense,

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "data/rows/scan.h"
+#include "data/shards/scan.h"
 
 /* The caller sets `out` and the rest to zero, and releases the header. */
 typedef struct {

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "data/rows/scan.h"
+#include "data/shards/scan.h"
 
 static void put_value(const char *before, double value, sg_buf *out)
 {
@@ -102,7 +102,7 @@ static sg_status decide(sg_rows **rows, size_t n_shards, sg_label_use use, sg_sc
     if (rc == SG_OK)
         rc = send_texts(rows, n_shards, profile, err);
     if (rc == SG_OK)
-        rc = sg_profile_decide(profile, use, 1, &schema, err);
+        rc = sg_profile_infer_schema(profile, use, 1, &schema, err);
     if (rc == SG_OK) {
         json_t *json = sg_schema_to_json(schema), *report = sg_profile_report(profile, schema);
         sg_buf text = {0};

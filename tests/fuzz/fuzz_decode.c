@@ -114,7 +114,7 @@ static void describe(sg_profile *profile)
     sg_buf_release(&request);
     if (requested != SG_OK)
         return;
-    if (sg_profile_decide(profile, SG_LABEL_AUTO, 1, &schema, &err) == SG_OK)
+    if (sg_profile_infer_schema(profile, SG_LABEL_AUTO, 1, &schema, &err) == SG_OK)
         json_decref(sg_profile_report(profile, schema));
     sg_schema_free(schema);
 }

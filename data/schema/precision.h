@@ -1,7 +1,7 @@
 /* What a column loses when its values are stored as float32: its true range, and whether two of its values
  * can have become one. That is rare, and these flags spare most columns the pass that finds out. */
-#ifndef SG_DATA_PROFILE_PRECISION_H
-#define SG_DATA_PROFILE_PRECISION_H
+#ifndef SG_SCHEMA_PRECISION_H
+#define SG_SCHEMA_PRECISION_H
 
 #include "data/text/amount.h"
 

@@ -1,7 +1,7 @@
 /* Finding where queries start, so that no shard, and no run of a scan, cuts one.
  * Rows that cannot be read count as no query; loading them will say what is wrong. */
-#ifndef SG_DATA_SHARDS_QUERY_BOUNDS_H
-#define SG_DATA_SHARDS_QUERY_BOUNDS_H
+#ifndef SG_ROWS_QUERY_BOUNDS_H
+#define SG_ROWS_QUERY_BOUNDS_H
 
 #include "data/rows/column_roles.h"
 

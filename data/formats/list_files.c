@@ -1,4 +1,5 @@
-#include "data/io/list_files.h"
+/* Expands folders and globs into a sorted list of data files. */
+#include "data/formats/list_files.h"
 
 #include <errno.h>
 #include <fts.h>
@@ -8,8 +9,8 @@
 
 #include "common/base/file.h"
 #include "common/base/memory.h"
-#include "data/io/sidecar.h"
 #include "data/io/unsupported_formats.h"
+#include "data/rows/sidecar.h"
 
 #define WILDCARDS "*?[{"
 
@@ -209,5 +210,5 @@ sg_status sg_files_find(sg_files *files, const char *const *given, size_t n_give
     if (!files->paths.count)
         return sg_fail(err, SG_ENOTFOUND, "no data files in %s", given[0]);
     qsort(files->paths.items, files->paths.count, sizeof *files->paths.items, compare_paths);
-    return sg_foreign_check_folders(&files->paths, err);
+    return sg_unsupported_check_folders(&files->paths, err);
 }

@@ -1,6 +1,6 @@
 /* From the paths that a user gives to the files that hold the rows. */
-#ifndef SG_DATA_IO_LIST_FILES_H
-#define SG_DATA_IO_LIST_FILES_H
+#ifndef SG_FORMATS_LIST_FILES_H
+#define SG_FORMATS_LIST_FILES_H
 
 #include "common/base/options.h"
 

@@ -1,10 +1,10 @@
 /* The files that XGBoost and LightGBM keep beside a text file: a.libsvm.weight and the like. They hold group
  * sizes, or a weight or an offset for each row. */
-#ifndef SG_DATA_IO_SIDECAR_H
-#define SG_DATA_IO_SIDECAR_H
+#ifndef SG_ROWS_SIDECAR_H
+#define SG_ROWS_SIDECAR_H
 
 #include "data/io/source.h"
-#include "data/shards/shard.h"
+#include "data/rows/rows.h"
 
 bool sg_is_sidecar(const char *path);
 /* Reads those beside the source's file, except where the file or an option gives that side already. */

@@ -1,6 +1,6 @@
 /* Threads take turns to fetch the next run of rows, then parse and visit theirs at once, then emit in the
  * order in which they fetched. Each holds one run at a time, which bounds the memory. */
-#include "data/rows/scan.h"
+#include "data/shards/scan.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -10,9 +10,9 @@
 #include "common/base/system.h"
 #include "data/formats/format.h"
 #include "data/rows/check_set.h"
+#include "data/rows/query_bounds.h"
 #include "data/rows/rows.h"
 #include "data/schema/unseen_categories.h"
-#include "data/shards/query_bounds.h"
 
 enum { MAX_RUN_ROWS = 1 << 14, RUNS_PER_THREAD = 4, BLOCK_RUN_BYTES = 1 << 20, MAX_LENT_VALUES = 1 << 21 };
 
@@ -41,7 +41,7 @@ typedef struct {
 typedef struct {
     uint64_t turn;
     sg_range range;
-    sg_block block;
+    sg_record_block block;
     sg_buf out, unseen, description;
     uint64_t n_rows;
     float *values; /* For one run after another: fresh memory costs a fault for each page. */
@@ -87,7 +87,7 @@ static sg_status visit(const pass *p, run *r, int thread)
     if (format->read)
         rc = format->read(&rows, &r->range, &r->error);
     else if (p->reader)
-        format->parse(&rows, sg_block_text(&r->block), r->block.first_line, r->block.first_row);
+        format->parse(&rows, sg_record_block_text(&r->block), r->block.first_line, r->block.first_row);
     else
         format->load(&rows, r->range.begin, r->range.end);
     if (rc == SG_OK)

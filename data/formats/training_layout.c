@@ -1,4 +1,5 @@
-#include "data/io/training_layout.h"
+/* Applies the reading options that a model remembers to a new file. */
+#include "data/formats/training_layout.h"
 
 #include <fcntl.h>
 #include <strings.h>
@@ -195,7 +196,7 @@ static sg_status recall(sg_source *source, const sg_schema *schema, sg_string he
         return SG_OK;
     if (given ? given == &sg_format_raw
               : remembered == &sg_format_raw && !sg_text_is_utf8(head) &&
-                    sg_foreign_check_head(source->name, head, NULL) == SG_OK) {
+                    sg_unsupported_check_head(source->name, head, NULL) == SG_OK) {
         SG_TRY(set_option(source, "format", "raw", err));
         return recall_array(source, schema, err);
     }
@@ -214,7 +215,7 @@ static sg_status recall(sg_source *source, const sg_schema *schema, sg_string he
     return apply_dialect(source, chosen, err);
 }
 
-sg_status sg_source_recall(sg_source *source, const sg_schema *schema, sg_error *err)
+sg_status sg_source_apply_training_layout(sg_source *source, const sg_schema *schema, sg_error *err)
 {
     const sg_data_options *known = &schema->reading, *own = &source->options;
     bool has_more = (known->format && !own->format && !sg_data_option_is(known->format, "csv")) ||

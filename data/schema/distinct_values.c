@@ -1,4 +1,5 @@
-#include "data/profile/distinct_values.h"
+/* Samples the distinct values that round to one float32. */
+#include "data/schema/distinct_values.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The distinct values that a feature's float32 stands for. Where there are many, those of least hash are
  * kept, so the sample and its counts depend neither on the order of the rows nor on who holds them. */
-#ifndef SG_DATA_PROFILE_DISTINCT_VALUES_H
-#define SG_DATA_PROFILE_DISTINCT_VALUES_H
+#ifndef SG_SCHEMA_DISTINCT_VALUES_H
+#define SG_SCHEMA_DISTINCT_VALUES_H
 
 #include "data/text/amount.h"
 

@@ -1,4 +1,5 @@
-#include "data/io/output.h"
+/* Compresses or converts an output as its file name promises. */
+#include "data/formats/output.h"
 
 #include <stdlib.h>
 #include <zlib.h>
@@ -29,7 +30,7 @@ sg_status sg_output_check_name(const char *path, sg_content content, sg_error *e
     };
     sg_string packing, extension = sg_path_extension(path ? path : "", &packing);
     const sg_format *format = sg_format_find(extension);
-    const char *promise = format && format->open ? format->title : sg_foreign_name(extension);
+    const char *promise = format && format->open ? format->title : sg_unsupported_name(extension);
     if (sg_text_among(extension, written[content].extensions))
         promise = NULL;
     if (packing.size && content == SG_CONTENT_BINARY)

@@ -1,4 +1,5 @@
-#include "data/profile/precision.h"
+/* Tracks whether a column's values survive rounding to float32. */
+#include "data/schema/precision.h"
 
 #include <math.h>
 #include <string.h>

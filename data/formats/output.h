@@ -1,7 +1,7 @@
 /* Output files that hold what their names promise: gzip for .gz, zstd for .zst, tabs for .tsv. A name that
  * promises a format that we do not write is refused. */
-#ifndef SG_DATA_IO_OUTPUT_H
-#define SG_DATA_IO_OUTPUT_H
+#ifndef SG_FORMATS_OUTPUT_H
+#define SG_FORMATS_OUTPUT_H
 
 #include "common/base/file.h"
 

@@ -1,11 +1,12 @@
-#include "data/io/block_reader.h"
+/* Detects a file's layout, and reads it in blocks of whole records. */
+#include "data/formats/block_reader.h"
 
 #include <inttypes.h>
 
 #include "data/formats/format.h"
-#include "data/io/sidecar.h"
-#include "data/io/training_layout.h"
-#include "data/shards/query_bounds.h"
+#include "data/formats/training_layout.h"
+#include "data/rows/query_bounds.h"
+#include "data/rows/sidecar.h"
 
 enum { HEAD_LINES = 32, STREAM_HEAD_BYTES = 4 << 20 };
 
@@ -82,23 +83,23 @@ static sg_status check_announced(const sg_reader *reader, bool at_end, sg_error 
 }
 
 /* What only the records so far, taken together, can show. */
-static sg_status check_block(sg_reader *reader, const sg_block *block, sg_error *err)
+static sg_status check_block(sg_reader *reader, const sg_record_block *block, sg_error *err)
 {
     const sg_source *source = reader->source;
     bool at_end = reader->whole_file && reader->ended && !reader->pending.size;
     if (reader->whole_file && source->format->count_announced)
         SG_TRY(check_announced(reader, at_end, err));
     if (reader->refuses_totals)
-        sg_totals_note(&reader->totals, source, sg_block_text(block), block->first_line);
+        sg_totals_note(&reader->totals, source, sg_record_block_text(block), block->first_line);
     if (at_end)
         SG_TRY(sg_totals_check(&reader->totals, source, err));
     if (!sg_source_has_sidecars(source))
         return SG_OK;
-    reader->row += source->format->count_rows(source, sg_block_text(block));
+    reader->row += source->format->count_rows(source, sg_record_block_text(block));
     return sg_sidecars_check(source, reader->row, at_end, err);
 }
 
-sg_status sg_reader_next(sg_reader *reader, size_t size, sg_block *block, sg_error *err)
+sg_status sg_reader_next(sg_reader *reader, size_t size, sg_record_block *block, sg_error *err)
 {
     const sg_source *source = reader->source;
     sg_buf *bytes = &block->bytes;
@@ -167,7 +168,7 @@ sg_status sg_reader_probe(sg_reader *reader, sg_source *source, const sg_schema 
 {
     *reader = (sg_reader){source, .whole_file = true};
     if (schema)
-        SG_TRY(sg_source_recall(source, schema, err));
+        SG_TRY(sg_source_apply_training_layout(source, schema, err));
     SG_TRY(read_head(reader, source, err));
     sg_probe probe = {source, schema, text_of(&reader->pending), reader->ended, reader};
     if (source->format->text && sg_string_starts(probe.head, sg_string_of(SG_BYTE_ORDER_MARK)))

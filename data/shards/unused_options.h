@@ -1,6 +1,6 @@
 /* What training would pass over in silence: options for formats that no file has, and partition folders. */
-#ifndef SG_DATA_UNUSED_H
-#define SG_DATA_UNUSED_H
+#ifndef SG_SHARDS_UNUSED_OPTIONS_H
+#define SG_SHARDS_UNUSED_OPTIONS_H
 
 #include "data/shards/shard.h"
 

@@ -1,4 +1,5 @@
-#include "data/io/unused.h"
+/* Refuses options that no file's format takes, and warns of ignored partition folders. */
+#include "data/shards/unused_options.h"
 
 #include "common/base/log.h"
 #include "data/formats/format.h"

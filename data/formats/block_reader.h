@@ -1,6 +1,6 @@
 /* A file as blocks of whole records, and the first look that works out its format and layout. */
-#ifndef SG_DATA_IO_BLOCK_READER_H
-#define SG_DATA_IO_BLOCK_READER_H
+#ifndef SG_FORMATS_BLOCK_READER_H
+#define SG_FORMATS_BLOCK_READER_H
 
 #include "data/io/input.h"
 #include "data/io/totals_row.h"
@@ -13,9 +13,9 @@ enum { SG_BLOCK_BYTES = 256 << 10 };
 typedef struct {
     sg_buf bytes;
     uint64_t first_line, first_row, n_lines;
-} sg_block;
+} sg_record_block;
 
-static inline sg_string sg_block_text(const sg_block *block)
+static inline sg_string sg_record_block_text(const sg_record_block *block)
 {
     return sg_string_of_bytes(sg_buf_bytes(&block->bytes));
 }
@@ -41,7 +41,7 @@ SG_NODISCARD sg_status sg_reader_probe(sg_reader *reader, sg_source *source, con
                                        sg_error *err);
 void sg_reader_close(sg_reader *reader);
 /* The whole records in about `size` bytes, and at least one. The block is empty at the end. */
-SG_NODISCARD sg_status sg_reader_next(sg_reader *reader, size_t size, sg_block *block, sg_error *err);
+SG_NODISCARD sg_status sg_reader_next(sg_reader *reader, size_t size, sg_record_block *block, sg_error *err);
 
 /* What a format is given to work out a layout. */
 typedef struct sg_probe {
@@ -50,7 +50,7 @@ typedef struct sg_probe {
     sg_string head; /* The start of the file, valid until sg_probe_next. */
     bool whole;     /* The head is all of it. */
     sg_reader *reader;
-    sg_block block;
+    sg_record_block block;
     size_t n_blocks;
 } sg_probe;
 

@@ -10,11 +10,11 @@
 static sg_status parse_range(sg_rows *rows, const atomic_bool *cancel, sg_error *err)
 {
     sg_reader reader;
-    sg_block block = {0};
+    sg_record_block block = {0};
     sg_status rc = sg_reader_open(&reader, rows->source, &rows->shard->range, err);
     while (rc == SG_OK && rows->status == SG_OK &&
            (rc = sg_reader_next(&reader, SG_BLOCK_BYTES, &block, err)) == SG_OK && block.bytes.size) {
-        rows->source->format->parse(rows, sg_block_text(&block), block.first_line, block.first_row);
+        rows->source->format->parse(rows, sg_record_block_text(&block), block.first_line, block.first_row);
         if (cancel && atomic_load(cancel))
             rc = sg_fail(err, SG_ECANCELLED, "cancelled");
     }
@@ -121,7 +121,8 @@ void sg_rows_free(sg_rows *rows)
     free(rows);
 }
 
-static bool can_convert_to_codes(const sg_rule *old, const sg_rule *new, const sg_column *column)
+static bool can_convert_to_codes(const sg_column_rule *old, const sg_column_rule *new,
+                                 const sg_column *column)
 {
     const sg_dictionary *codes = &new->codes->spelled;
     if (column->dropped) /* Every cell is a NaN, which is right only if no category is kept. */
@@ -141,7 +142,7 @@ static bool can_convert_to_codes(const sg_rule *old, const sg_rule *new, const s
 }
 
 /* Whether what was stored under the old rule can be turned into what the new one wants. */
-static bool can_convert(const sg_rule *old, const sg_rule *new, const sg_column *column)
+static bool can_convert(const sg_column_rule *old, const sg_column_rule *new, const sg_column *column)
 {
     if (old->role != new->role)
         return false;
@@ -190,7 +191,7 @@ static bool can_convert_all(const sg_rows *rows, const sg_binding *binding)
 static bool give_words_codes(sg_rows *rows, ptrdiff_t column)
 {
     sg_dictionary *words = &rows->columns[column].words;
-    const sg_rule *rule = &rows->binding->rules[column];
+    const sg_column_rule *rule = &rows->binding->rules[column];
     bool changed = false;
     for (sg_word *word = words->words; word && word < words->words + words->count; word++) {
         if (!rule->codes && word->kind != SG_CELL_TEXT)

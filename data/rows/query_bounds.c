@@ -1,6 +1,7 @@
-#include "data/shards/query_bounds.h"
+/* Finds where queries start, by parsing only the query column. */
+#include "data/rows/query_bounds.h"
 
-#include "data/formats/format.h"
+#include "data/io/format_interface.h"
 #include "data/rows/rows.h"
 
 sg_status sg_bind_queries(sg_binding *binding, const sg_source *source, const sg_schema *schema,
@@ -10,7 +11,7 @@ sg_status sg_bind_queries(sg_binding *binding, const sg_source *source, const sg
     SG_TRY(sg_bind(binding, source, schema, true, NULL, err));
     for (ptrdiff_t i = -SG_N_SIDES; i < (ptrdiff_t)binding->n_rules; i++)
         if (i != binding->query)
-            binding->rules[i] = (sg_rule){0};
+            binding->rules[i] = (sg_column_rule){0};
     binding->label = binding->weight = binding->offset = SG_NO_COLUMN;
     binding->n_labels = binding->n_stored = 0;
     binding->rule_of_feature = NULL;

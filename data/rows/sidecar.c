@@ -1,4 +1,5 @@
-#include "data/io/sidecar.h"
+/* Reads the weights, offsets and group sizes in files beside the data. */
+#include "data/rows/sidecar.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -7,7 +8,7 @@
 
 #include "common/base/file.h"
 #include "common/base/number.h"
-#include "data/formats/format.h"
+#include "data/io/format_interface.h"
 #include "data/rows/rows.h"
 #include "data/text/csv.h"
 
