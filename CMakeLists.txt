@@ -13,15 +13,22 @@ include(cmake/flags.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/proto.cmake)
 
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
-  common/*.c common/*.cpp data/*.c job/*.c model/*.c boost/*.c coordinator/*.c worker/*.c client/*.c launch/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/(coordinator/monitor|launch/ssh)/")
-add_library(sg_objects OBJECT ${library_sources} ${proto_sources})
-target_include_directories(sg_objects PUBLIC . include)
-target_include_directories(sg_objects SYSTEM PUBLIC ${proto_output})
-target_compile_definitions(sg_objects PUBLIC SG_VERSION="${PROJECT_VERSION}")
-target_link_libraries(sg_objects PUBLIC sg_dependencies)
-add_dependencies(sg_objects sg_schemas)
+target_include_directories(sg_dependencies INTERFACE include)
+target_include_directories(sg_dependencies SYSTEM INTERFACE ${proto_output})
+target_compile_definitions(sg_dependencies INTERFACE SG_VERSION="${PROJECT_VERSION}")
+add_dependencies(sg_dependencies sg_schemas)
+add_library(sg_proto OBJECT ${proto_sources})
+target_link_libraries(sg_proto PRIVATE sg_dependencies)
+
+set(taken_files cli/main.c) # It belongs to the executable alone.
+include(cmake/folders.cmake)
+target_link_libraries(sg_coordinator_monitor PRIVATE PkgConfig::http)
+include(cmake/page.cmake)
+# Only the commands have the monitor and the ssh launcher, so the library does not need libmicrohttpd.
+set(command_objects
+  $<TARGET_OBJECTS:sg_cli> $<TARGET_OBJECTS:sg_coordinator_monitor> $<TARGET_OBJECTS:sg_launch_ssh>)
+set(library_objects ${folder_objects} $<TARGET_OBJECTS:sg_proto>)
+list(REMOVE_ITEM library_objects ${command_objects})
 
 # The loops of these folders are written for the vectorizer. Neither flag changes a result.
 file(GLOB_RECURSE vectorized_sources CONFIGURE_DEPENDS boost/*.c model/*.c data/profile/precision.c)
@@ -31,26 +38,22 @@ if(NOT SG_SANITIZE)
 endif()
 
 # The shared library exports the public API alone; the executable and the tests reach inside.
-add_library(statgrove SHARED)
-target_link_libraries(statgrove PRIVATE sg_objects)
+add_library(statgrove SHARED ${library_objects})
+target_link_libraries(statgrove PRIVATE sg_dependencies)
 target_include_directories(statgrove INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_options(statgrove PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,text LINKER:--as-needed)
 set_target_properties(statgrove PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
-add_library(sg_internal STATIC)
-target_link_libraries(sg_internal PUBLIC sg_objects)
+add_library(sg_internal STATIC ${library_objects})
+target_include_directories(sg_internal PUBLIC .)
+target_link_libraries(sg_internal PUBLIC sg_dependencies)
 
-file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c coordinator/monitor/*.c launch/ssh/*.c)
-list(FILTER cli_sources EXCLUDE REGEX "/cli/main\\.c$")
-add_library(sg_commands OBJECT ${cli_sources})
-target_link_libraries(sg_commands PRIVATE sg_objects PkgConfig::http)
-include(cmake/page.cmake)
-add_executable(statgrove_cli cli/main.c)
-target_link_libraries(statgrove_cli PRIVATE sg_commands sg_internal)
+add_executable(statgrove_cli cli/main.c ${command_objects})
+target_link_libraries(statgrove_cli PRIVATE sg_internal PkgConfig::http)
 set_target_properties(statgrove_cli PROPERTIES OUTPUT_NAME statgrove)
 
 # The commands again, for the Python package to run beside its Parquet provider.
-add_library(statgrove_commands MODULE)
-target_link_libraries(statgrove_commands PRIVATE sg_commands sg_objects)
+add_library(statgrove_commands MODULE ${command_objects} ${library_objects})
+target_link_libraries(statgrove_commands PRIVATE sg_dependencies PkgConfig::http)
 target_link_options(statgrove_commands PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
 
 add_custom_target(sg_python DEPENDS statgrove statgrove_commands statgrove_cli)
