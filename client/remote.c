@@ -1,3 +1,4 @@
+/* The channel to a coordinator over the network. */
 #include "client/channel.h"
 
 #include "common/base/memory.h"

@@ -1,3 +1,4 @@
+/* Writes handles, settings and contents into a request, and reads summaries from a reply. */
 #include "client/summary.h"
 
 #include <stdlib.h>

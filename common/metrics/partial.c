@@ -72,7 +72,7 @@ static void destroy(void *sum)
 }
 
 /* Gives a tail to each cell that will need one. An unused tail is zero, so there is nothing to undo. */
-static sg_status prepare(void *sum, sg_bytes partial, sg_room room, sg_error *err)
+static sg_status prepare(void *sum, sg_bytes partial, sg_budget budget, sg_error *err)
 {
     merger *self = sum;
     cell_reader reader;
@@ -83,7 +83,7 @@ static sg_status prepare(void *sum, sg_bytes partial, sg_room room, sg_error *er
             !self->is_prepared && !reader.sum.tail && sg_adds_exactly(reader.cell->head, reader.sum.head);
         if (reader.cell->tail || fits_head)
             continue;
-        SG_TRY(sg_room_check(room, ++n_new * sizeof(sg_exact), err));
+        SG_TRY(sg_budget_check(budget, ++n_new * sizeof(sg_exact), err));
         if (!sg_compact_sum_make_tail(reader.cell))
             return sg_fail_memory(err);
         self->n_tails++;
@@ -144,7 +144,7 @@ sg_status sg_metric_read(sg_bytes partial, sg_metric **out, sg_error *err)
 {
     sg_cursor in = sg_cursor_of(partial);
     SG_TRY(sg_metric_from_definition(sg_cursor_sized(&in), out, err));
-    sg_status rc = sg_sum_add(&sg_metric_sum, &(merger){*out}, partial, SG_ANY_ROOM, err);
+    sg_status rc = sg_sum_add(&sg_metric_sum, &(merger){*out}, partial, SG_UNLIMITED_BUDGET, err);
     if (rc != SG_OK) {
         sg_metric_free(*out);
         *out = NULL;
@@ -158,7 +158,7 @@ sg_status sg_metric_merge(sg_metric *metric, const sg_metric *partial, sg_error 
     sg_metric_write(partial, &bytes);
     sg_status rc = sg_buf_status(&bytes, err);
     if (rc == SG_OK)
-        rc = sg_sum_add(&sg_metric_sum, &(merger){metric}, sg_buf_bytes(&bytes), SG_ANY_ROOM, err);
+        rc = sg_sum_add(&sg_metric_sum, &(merger){metric}, sg_buf_bytes(&bytes), SG_UNLIMITED_BUDGET, err);
     sg_buf_release(&bytes);
     return rc;
 }

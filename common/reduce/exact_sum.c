@@ -1,3 +1,4 @@
+/* Adding, merging, rounding and encoding exact sums. */
 #include "common/reduce/exact_sum.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* The scalar and tensor sums: rows are added to the slots of their keys, and written in order of key. */
 #include "common/stats/keyed.h"
 
 #include <math.h>
@@ -122,7 +123,7 @@ static sg_status get_keys(const sg_encoded_rows *rows, size_t first, size_t coun
     return fit ? SG_OK : sg_fail(err, SG_ERANGE, "partition ids and dimensions must fit in 32 bits");
 }
 
-static sg_status prepare(void *sum, sg_bytes partial, sg_room room, sg_error *err)
+static sg_status prepare(void *sum, sg_bytes partial, sg_budget budget, sg_error *err)
 {
     keyed *self = sum;
     sg_encoded_rows rows;
@@ -130,9 +131,9 @@ static sg_status prepare(void *sum, sg_bytes partial, sg_room room, sg_error *er
     SG_TRY(check_values(self, &rows, err));
     if (!SG_GROW(self->found, self->found_capacity, self->n_found + rows.count))
         return sg_fail_memory(err);
-    size_t max_slots = SG_MIN(room.max_slots, SG_MAX_SLOTS);
+    size_t max_slots = SG_MIN(budget.max_slots, SG_MAX_SLOTS);
     size_t affordable =
-        self->table.count + room.spare_bytes / (self->table.slot_bytes + INDEX_BYTES_PER_SLOT);
+        self->table.count + budget.spare_bytes / (self->table.slot_bytes + INDEX_BYTES_PER_SLOT);
     for (size_t first = 0; first < rows.count; first += SG_SLOT_BLOCK) {
         sg_slot_key keys[SG_SLOT_BLOCK];
         size_t n = SG_MIN(SG_SLOT_BLOCK, rows.count - first);
@@ -140,7 +141,7 @@ static sg_status prepare(void *sum, sg_bytes partial, sg_room room, sg_error *er
         sg_status rc = sg_slots_find(&self->table, keys, n, SG_MIN(max_slots, affordable),
                                      self->found + self->n_found, err);
         if (rc == SG_ELIMIT && affordable < max_slots)
-            return sg_room_check(room, SIZE_MAX, err);
+            return sg_budget_check(budget, SIZE_MAX, err);
         if (rc == SG_ELIMIT)
             return sg_fail(err, rc, "it would have over %zu slots; flush it, or raise --stats-max-slots",
                            max_slots);
@@ -322,7 +323,7 @@ static sg_status summarize(sg_kind kind, sg_buf *bytes, sg_error *err)
     void *sum;
     SG_TRY(sg_encoded_rows_open(sg_buf_bytes(bytes), &rows, err));
     SG_TRY(create(kind, &(sg_keyed_config){rows.layout}, sg_random_id(), &sum, err));
-    sg_status rc = sg_sum_add(sg_sum_types[kind], sum, sg_buf_bytes(bytes), SG_ANY_ROOM, err);
+    sg_status rc = sg_sum_add(sg_sum_types[kind], sum, sg_buf_bytes(bytes), SG_UNLIMITED_BUDGET, err);
     bytes->size = 0;
     write_rows(sum, SG_FOR_CLIENTS, bytes);
     destroy(sum);

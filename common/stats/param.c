@@ -28,11 +28,11 @@ static void destroy(void *sum)
     free(sum);
 }
 
-static sg_status prepare(void *sum, sg_bytes partial, sg_room room, sg_error *err)
+static sg_status prepare(void *sum, sg_bytes partial, sg_budget budget, sg_error *err)
 {
     param *self = sum;
     SG_TRY(sg_tensor_read(partial, NULL, err));
-    SG_TRY(sg_room_check(room, partial.size, err));
+    SG_TRY(sg_budget_check(budget, partial.size, err));
     self->prepared.size = 0;
     sg_buf_put(&self->prepared, partial.data, partial.size);
     return sg_buf_status(&self->prepared, err);

@@ -160,7 +160,7 @@ static void destroy(void *sum)
     free(sum);
 }
 
-static sg_status prepare(void *sum, sg_bytes partial, sg_room room, sg_error *err)
+static sg_status prepare(void *sum, sg_bytes partial, sg_budget budget, sg_error *err)
 {
     quantiles *self = sum;
     const sg_sketch *so_far = self->prepared.entries ? &self->prepared : &self->sketch;
@@ -172,7 +172,7 @@ static sg_status prepare(void *sum, sg_bytes partial, sg_room room, sg_error *er
     sg_sketch_clear(&added);
     SG_TRY(rc);
     size_t n_new = SG_MAX(self->prepared.count, count_before) - count_before;
-    return sg_room_check(room, n_new * sizeof(sg_sketch_entry), err);
+    return sg_budget_check(budget, n_new * sizeof(sg_sketch_entry), err);
 }
 
 static sg_status merge(void *sum, sg_bytes partial, sg_error *err)

@@ -1,3 +1,4 @@
+/* Converts between the caller's arrays of keyed statistics and their encoded rows. */
 #include "common/stats/rows.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* Building, merging, pruning and checking quantile sketches. */
 #include "common/stats/sketch.h"
 
 #include <math.h>

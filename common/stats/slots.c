@@ -1,3 +1,4 @@
+/* The hash table of a keyed sum, and the sort of its keys. */
 #include "common/stats/slots.h"
 
 #include "common/base/hash.h"

@@ -1,3 +1,4 @@
+/* The table of the kinds of sum, and what they share. */
 #include "common/stats/sum.h"
 
 const sg_sum_type *const sg_sum_types[SG_KIND_ANY] = {
@@ -12,21 +13,21 @@ const char *sg_kind_name(sg_kind kind)
     return (unsigned)kind < SG_KIND_ANY ? names[kind] : "any";
 }
 
-sg_status sg_sum_add(const sg_sum_type *type, void *sum, sg_bytes partial, sg_room room, sg_error *err)
+sg_status sg_sum_add(const sg_sum_type *type, void *sum, sg_bytes partial, sg_budget budget, sg_error *err)
 {
-    sg_status rc = type->prepare(sum, partial, room, err);
+    sg_status rc = type->prepare(sum, partial, budget, err);
     if (rc == SG_OK)
         return type->merge(sum, partial, err);
     type->abandon(sum);
     return rc;
 }
 
-sg_status sg_room_check(sg_room room, size_t wanted_bytes, sg_error *err)
+sg_status sg_budget_check(sg_budget budget, size_t wanted_bytes, sg_error *err)
 {
-    if (wanted_bytes <= room.spare_bytes)
+    if (wanted_bytes <= budget.spare_bytes)
         return SG_OK;
-    if (room.is_full)
-        *room.is_full = true;
+    if (budget.is_full)
+        *budget.is_full = true;
     return sg_fail(
         err, SG_ELIMIT,
         "the memory for statistics is used up; flush or delete something, or raise --stats-memory-mb");

@@ -13,8 +13,8 @@
 typedef struct {
     size_t max_slots, spare_bytes;
     bool *is_full; /* If not NULL, it is set when spare_bytes are too few. */
-} sg_room;
-#define SG_ANY_ROOM ((sg_room){SIZE_MAX, SIZE_MAX})
+} sg_budget;
+#define SG_UNLIMITED_BUDGET ((sg_budget){SIZE_MAX, SIZE_MAX})
 
 typedef struct {
     size_t n_slots, memory_bytes;
@@ -31,7 +31,7 @@ typedef struct {
     /* `seed` keys any hashing, and has no effect on results. */
     sg_status (*create)(sg_bytes config, uint64_t seed, void **out, sg_error *err);
     void (*destroy)(void *sum);
-    sg_status (*prepare)(void *sum, sg_bytes partial, sg_room room, sg_error *err);
+    sg_status (*prepare)(void *sum, sg_bytes partial, sg_budget budget, sg_error *err);
     void (*abandon)(void *sum);
     sg_status (*merge)(void *sum, sg_bytes partial, sg_error *err); /* An sg_sink's. It does not fail. */
     void (*write)(const void *sum, sg_sum_form form, sg_buf *partial);
@@ -49,8 +49,8 @@ extern const sg_sum_type sg_scalar_sum, sg_tensor_sum, sg_quantile_sum, sg_metri
 extern const sg_sum_type *const sg_sum_types[SG_KIND_ANY];
 
 /* Prepares and merges one partial. */
-SG_NODISCARD sg_status sg_sum_add(const sg_sum_type *type, void *sum, sg_bytes partial, sg_room room,
+SG_NODISCARD sg_status sg_sum_add(const sg_sum_type *type, void *sum, sg_bytes partial, sg_budget budget,
                                   sg_error *err);
-SG_NODISCARD sg_status sg_room_check(sg_room room, size_t wanted_bytes, sg_error *err);
+SG_NODISCARD sg_status sg_budget_check(sg_budget budget, size_t wanted_bytes, sg_error *err);
 
 #endif

@@ -27,7 +27,7 @@ static sg_status prepare(sg_stats_request *request, const sg_item *item, judged_
     if (add->outcome != SG_UPDATE_APPLIED || !item->data.size)
         return SG_OK;
     sg_status rc =
-        entry->type->prepare(entry->generation.sum, item->data, sg_registry_room(registry, entry), err);
+        entry->type->prepare(entry->generation.sum, item->data, sg_registry_budget(registry, entry), err);
     sg_registry_recount(registry, entry);
     return rc;
 }

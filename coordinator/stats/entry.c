@@ -1,6 +1,7 @@
 /* An entry's generations: opening one, merging into it, and flushing it into the history. */
 #include "coordinator/stats/entry.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 const char *sg_item_label(const sg_item *item, char label[SG_LABEL_SIZE])
@@ -122,19 +123,19 @@ sg_status sg_entry_merge(sg_entry *entry, const sg_update *update, sg_error *err
     return merge_into(entry, &entry->generation, update, err);
 }
 
-sg_status sg_generation_open(const sg_entry *entry, const sg_item *item, sg_room room, sg_generation *out,
+sg_status sg_generation_open(const sg_entry *entry, const sg_item *item, sg_budget budget, sg_generation *out,
                              sg_error *err)
 {
     *out = (sg_generation){{item->stamp}};
     SG_TRY(entry->type->create(sg_buf_bytes(&entry->config), entry->seed, &out->sum, err));
     if (item->flags & SG_ITEM_HAS_BOUNDARIES && entry->type->write_boundaries) {
         out->has_boundaries = true;
-        SG_TRY(sg_room_check(room, item->boundaries.size, err));
+        SG_TRY(sg_budget_check(budget, item->boundaries.size, err));
         sg_buf_put(&out->boundaries, item->boundaries.data, item->boundaries.size);
         SG_TRY(sg_buf_status(&out->boundaries, err));
     }
     if (item->data.size || entry->kind == SG_KIND_PARAM)
-        SG_TRY(entry->type->prepare(out->sum, item->data, room, err));
+        SG_TRY(entry->type->prepare(out->sum, item->data, budget, err));
     sg_pool pool = {0};
     sg_update update;
     sg_status rc = sg_update_of(item, &pool, &update, err);
@@ -166,7 +167,8 @@ sg_status sg_entry_prepare_flush(const sg_entry *entry, bool keeps_boundaries, b
 {
     const sg_generation *generation = &entry->generation;
     SG_TRY(sg_accumulator_check_flush(&generation->accumulator, flushed->stamp, flushed->next_stamp, err));
-    SG_TRY(sg_generation_open(entry, &(sg_item){.stamp = flushed->next_stamp}, SG_ANY_ROOM, next, err));
+    SG_TRY(
+        sg_generation_open(entry, &(sg_item){.stamp = flushed->next_stamp}, SG_UNLIMITED_BUDGET, next, err));
     bool makes_boundaries = entry->type->write_boundaries && !keeps_boundaries;
     next->has_boundaries = makes_boundaries || generation->has_boundaries;
     if (makes_boundaries)
@@ -187,6 +189,8 @@ sg_status sg_entry_prepare_flush(const sg_entry *entry, bool keeps_boundaries, b
 
 void sg_entry_flush(sg_entry *entry, sg_flushed *flushed, sg_generation *next)
 {
+    assert(flushed->stamp == entry->generation.accumulator.stamp &&
+           flushed->next_stamp == next->accumulator.stamp);
     if (entry->n_flushed == entry->max_flushed) {
         sg_report_unref(entry->history[0].summary);
         memmove(entry->history, entry->history + 1, --entry->n_flushed * sizeof *entry->history);

@@ -71,7 +71,7 @@ size_t sg_entry_begin_item(const sg_entry *entry, sg_item header, sg_buf *out);
 
 /* A generation with the item's stamp, updates, shards, boundaries and data. Release it even after a failure.
  */
-SG_NODISCARD sg_status sg_generation_open(const sg_entry *entry, const sg_item *item, sg_room room,
+SG_NODISCARD sg_status sg_generation_open(const sg_entry *entry, const sg_item *item, sg_budget budget,
                                           sg_generation *out, sg_error *err);
 void sg_generation_release(const sg_entry *entry, sg_generation *generation);
 /* Takes the generation. */

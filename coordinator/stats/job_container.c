@@ -34,7 +34,7 @@ static sg_status add_entry(sg_job_container *container, sg_registry *registry, c
         rc = sg_registry_insert(registry, &item, &entry, err);
     if (rc == SG_OK) {
         container->n_entries++;
-        rc = sg_generation_open(entry, &item, SG_ANY_ROOM, &entry->generation, err);
+        rc = sg_generation_open(entry, &item, SG_UNLIMITED_BUDGET, &entry->generation, err);
     }
     sg_buf_release(&data);
     return rc;

@@ -168,7 +168,7 @@ sg_status sg_stats_format_read(sg_cursor *record, uint64_t *version, sg_error *e
 static sg_status replay_contents(sg_entry *entry, const sg_item *item, sg_error *err)
 {
     sg_generation generation;
-    sg_status rc = sg_generation_open(entry, item, SG_ANY_ROOM, &generation, err);
+    sg_status rc = sg_generation_open(entry, item, SG_UNLIMITED_BUDGET, &generation, err);
     sg_entry_set_generation(entry, &generation);
     return rc;
 }
@@ -184,7 +184,7 @@ static sg_status replay_add(sg_entry *entry, const sg_item *item, sg_error *err)
     if (rc == SG_OK && outcome != SG_UPDATE_APPLIED)
         rc = sg_fail(err, SG_ECORRUPT, "a stored add does not apply");
     if (rc == SG_OK && item->data.size)
-        rc = entry->type->prepare(entry->generation.sum, item->data, SG_ANY_ROOM, err);
+        rc = entry->type->prepare(entry->generation.sum, item->data, SG_UNLIMITED_BUDGET, err);
     if (rc == SG_OK)
         rc = sg_entry_merge(entry, &update, err);
     sg_pool_release(&pool);

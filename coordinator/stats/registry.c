@@ -1,4 +1,7 @@
+/* Finds entries by name or pattern, and counts their memory. */
 #include "coordinator/stats/registry.h"
+
+#include <assert.h>
 
 #include "common/base/hash.h"
 
@@ -112,6 +115,7 @@ json_t *sg_registry_status(const sg_registry *registry)
 
 void sg_registry_remove(sg_registry *registry, sg_entry *entry)
 {
+    assert(registry->used_bytes >= entry->counted_bytes && !entry->log.prev);
     unlist_dropping(registry, entry);
     registry->used_bytes -= entry->counted_bytes;
     registry->counts[entry->kind]--;
@@ -131,13 +135,13 @@ static size_t left_of(size_t limit, size_t used)
     return limit > used ? limit - used : 0;
 }
 
-sg_room sg_registry_room(sg_registry *registry, const sg_entry *entry)
+sg_budget sg_registry_budget(sg_registry *registry, const sg_entry *entry)
 {
     size_t spare_bytes = SG_MIN(left_of(registry->max_bytes, registry->used_bytes),
                                 left_of(registry->max_bytes / 2, entry->counted_bytes));
     /* With over half of an entry's share to spare, a refusal means only that the request is too large. */
-    return (sg_room){registry->max_slots, spare_bytes,
-                     spare_bytes <= registry->max_bytes / 4 ? &registry->is_full : NULL};
+    return (sg_budget){registry->max_slots, spare_bytes,
+                       spare_bytes <= registry->max_bytes / 4 ? &registry->is_full : NULL};
 }
 
 void sg_registry_problems(const sg_registry *registry, json_t *problems)

@@ -42,7 +42,7 @@ void sg_registry_problems(const sg_registry *registry, json_t *problems);
 /* Call after anything that may have changed the entry's size. */
 void sg_registry_recount(sg_registry *registry, sg_entry *entry);
 /* No entry may take more than half of the memory, so that one runaway client leaves some for the others. */
-sg_room sg_registry_room(sg_registry *registry, const sg_entry *entry);
+sg_budget sg_registry_budget(sg_registry *registry, const sg_entry *entry);
 
 /* The entries that a request names. An item with no name stands for all that match it, in order of name. */
 typedef struct {

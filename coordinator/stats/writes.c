@@ -49,13 +49,13 @@ static sg_status prepare_contents(transaction *self, sg_entry *entry, const sg_i
         entry = next->entry;
     }
     entry->mark = registry->last_mark;
-    sg_room room = sg_registry_room(registry, entry);
-    room.spare_bytes -= SG_MIN(room.spare_bytes, self->prepared_bytes);
-    room.spare_bytes += sum_bytes(entry, &entry->generation);
-    SG_TRY(sg_entry_blame(entry, sg_generation_open(entry, contents, room, &next->generation, err), err));
+    sg_budget budget = sg_registry_budget(registry, entry);
+    budget.spare_bytes -= SG_MIN(budget.spare_bytes, self->prepared_bytes);
+    budget.spare_bytes += sum_bytes(entry, &entry->generation);
+    SG_TRY(sg_entry_blame(entry, sg_generation_open(entry, contents, budget, &next->generation, err), err));
     size_t bytes = sum_bytes(entry, &next->generation);
     self->prepared_bytes += bytes - SG_MIN(bytes, sum_bytes(entry, &entry->generation));
-    return sg_entry_blame(entry, sg_room_check(room, bytes, err), err);
+    return sg_entry_blame(entry, sg_budget_check(budget, bytes, err), err);
 }
 
 static void apply(sg_stats_request *request, change *next)
@@ -192,7 +192,7 @@ static sg_status prepare_resets(transaction *self, sg_error *err)
                          .boundaries = sg_buf_bytes(&entry->generation.boundaries)};
         change *next;
         SG_TRY(add_change(self, entry, &next, err));
-        SG_TRY(sg_generation_open(entry, &empty, SG_ANY_ROOM, &next->generation, err));
+        SG_TRY(sg_generation_open(entry, &empty, SG_UNLIMITED_BUDGET, &next->generation, err));
     }
     return SG_OK;
 }

@@ -1,3 +1,4 @@
+/* Writes and reads backup files. */
 #include "coordinator/store/backup.h"
 
 #include <string.h>

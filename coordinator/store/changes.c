@@ -1,3 +1,4 @@
+/* Builds batches of puts and deletes, and the keys that they use. */
 #include "coordinator/store/changes.h"
 
 #include <endian.h>

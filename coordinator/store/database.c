@@ -1,3 +1,4 @@
+/* Applies batches to LMDB, and checks each record that it reads. */
 #include "coordinator/store/database.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Creates, locks, opens and removes the files of a store. */
 #include "coordinator/store/folder.h"
 
 #include <errno.h>

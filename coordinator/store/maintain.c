@@ -1,3 +1,4 @@
+/* Verifying, backing up and restoring a store from outside its coordinator. */
 #include "coordinator/store/maintain.h"
 
 #include <errno.h>

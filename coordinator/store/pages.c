@@ -1,3 +1,4 @@
+/* Walks the pages of an LMDB file and checks each. */
 #include "coordinator/store/pages.h"
 
 #include <errno.h>

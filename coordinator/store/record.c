@@ -1,3 +1,4 @@
+/* Adds and checks the checksums of records, and encodes the manifest. */
 #include "coordinator/store/record.h"
 
 #include <assert.h>

@@ -1,3 +1,4 @@
+/* Adds a backup to a folder, and removes the oldest. */
 #include "coordinator/store/shelf.h"
 
 #include <dirent.h>

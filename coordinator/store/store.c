@@ -1,3 +1,4 @@
+/* The queue of batches, and the thread that commits them. */
 #include "coordinator/store/store.h"
 
 #include <stdlib.h>
