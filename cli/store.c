@@ -6,8 +6,8 @@
 #include "boost/job.h"
 #include "cli/command.h"
 #include "coordinator/drill.h"
+#include "coordinator/store/backup_rotation.h"
 #include "coordinator/store/maintain.h"
-#include "coordinator/store/shelf.h"
 #include "data/formats/output.h"
 
 typedef struct {
@@ -51,7 +51,7 @@ typedef struct {
     sg_store_info store;
     bool is_drilled;
     sg_drill_report drill;
-    sg_shelf shelf;
+    sg_backup_rotation rotation;
 } outcome;
 
 static sg_status parse_request(const sg_invocation *call, const store_settings *settings, request *out,
@@ -89,8 +89,9 @@ static sg_status perform(const request *wanted, const store_settings *settings, 
 {
     out->is_drilled = wanted->action == DRILL || settings->n_kept;
     if (settings->n_kept) {
-        out->shelf = (sg_shelf){wanted->file, (size_t)settings->n_kept, drill_new_backup, &out->drill};
-        return sg_shelf_add(&out->shelf, wanted->folder, &out->store, err);
+        out->rotation =
+            (sg_backup_rotation){wanted->file, (size_t)settings->n_kept, drill_new_backup, &out->drill};
+        return sg_backup_rotation_add(&out->rotation, wanted->folder, &out->store, err);
     }
     switch (wanted->action) {
     case BACKUP:
@@ -116,13 +117,13 @@ static json_t *outcome_to_json(const outcome *done)
                                                  (json_int_t)done->drill.n_results, "outdated",
                                                  (json_int_t)done->drill.n_outdated)
                                      : NULL;
-    bool is_shelved = done->shelf.folder;
+    bool is_rotated = done->rotation.folder;
     return json_pack("{sb so sI sI sI sI sI so* so* so*}", "ok", true, "id",
                      json_sprintf("%016" PRIx64, info->id), "epoch", (json_int_t)info->epoch, "commits",
                      (json_int_t)info->n_commits, "records", (json_int_t)info->n_records, "record_bytes",
                      (json_int_t)info->record_bytes, "file_bytes", (json_int_t)info->file_bytes, "drill",
-                     drill, "backup", is_shelved ? json_string(done->shelf.newest) : NULL, "removed",
-                     is_shelved ? json_integer((json_int_t)done->shelf.n_removed) : NULL);
+                     drill, "backup", is_rotated ? json_string(done->rotation.newest) : NULL, "removed",
+                     is_rotated ? json_integer((json_int_t)done->rotation.n_removed) : NULL);
 }
 
 static void print_outcome(const request *wanted, const outcome *done)
@@ -138,8 +139,8 @@ static void print_outcome(const request *wanted, const outcome *done)
     if (done->drill.n_outdated)
         printf("%zu jobs are of another version, which alone can rebuild their models\n",
                done->drill.n_outdated);
-    if (done->shelf.folder)
-        printf("wrote %s, and removed %zu older\n", done->shelf.newest, done->shelf.n_removed);
+    if (done->rotation.folder)
+        printf("wrote %s, and removed %zu older\n", done->rotation.newest, done->rotation.n_removed);
 }
 
 static sg_status run(sg_invocation *call, sg_error *err)

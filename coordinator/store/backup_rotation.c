@@ -1,5 +1,5 @@
 /* Adds a backup to a folder, and removes the oldest. */
-#include "coordinator/store/shelf.h"
+#include "coordinator/store/backup_rotation.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -40,54 +40,56 @@ static sg_status prune(const char *folder, const char *pattern, const char *spar
     return rc;
 }
 
-static sg_status publish(sg_shelf *shelf, const char *draft, uint64_t id, sg_error *err)
+static sg_status publish(sg_backup_rotation *rotation, const char *draft, uint64_t id, sg_error *err)
 {
     struct timespec now;
     struct tm utc;
     char time[32], pattern[80];
     clock_gettime(CLOCK_REALTIME, &now);
     strftime(time, sizeof time, "%Y%m%dT%H%M%S", gmtime_r(&now.tv_sec, &utc));
-    SG_TRY(sg_path_format(shelf->newest, err, "%s/%s.%06ldZ-%016" PRIx64 ".backup", shelf->folder, time,
+    SG_TRY(sg_path_format(rotation->newest, err, "%s/%s.%06ldZ-%016" PRIx64 ".backup", rotation->folder, time,
                           now.tv_nsec / 1000, id));
-    if (rename(draft, shelf->newest))
-        return sg_fail_errno(err, "cannot write %s", shelf->newest);
-    SG_TRY(sg_file_sync_parent(shelf->newest, err));
+    if (rename(draft, rotation->newest))
+        return sg_fail_errno(err, "cannot write %s", rotation->newest);
+    SG_TRY(sg_file_sync_parent(rotation->newest, err));
     /* The new one is spared by name, since the clock may have been set back. */
     snprintf(pattern, sizeof pattern, TIME_PATTERN "-%016" PRIx64 ".backup", id);
-    return prune(shelf->folder, pattern, basename(shelf->newest), shelf->n_kept - 1, &shelf->n_removed, err);
+    return prune(rotation->folder, pattern, basename(rotation->newest), rotation->n_kept - 1,
+                 &rotation->n_removed, err);
 }
 
-static sg_status add(sg_shelf *shelf, const char *store, sg_store_info *info, sg_error *err)
+static sg_status add(sg_backup_rotation *rotation, const char *store, sg_store_info *info, sg_error *err)
 {
     /* What a killed backup left. */
-    SG_TRY(prune(shelf->folder, DRAFT_NAME "*", "", 0, &(size_t){0}, err));
+    SG_TRY(prune(rotation->folder, DRAFT_NAME "*", "", 0, &(size_t){0}, err));
     char draft[PATH_MAX];
-    SG_TRY(sg_path_format(draft, err, "%s/" DRAFT_NAME, shelf->folder));
+    SG_TRY(sg_path_format(draft, err, "%s/" DRAFT_NAME, rotation->folder));
     SG_TRY(sg_store_backup(store, draft, info, err));
-    sg_status rc = shelf->check ? shelf->check(shelf->context, draft, err) : SG_OK;
+    sg_status rc = rotation->check ? rotation->check(rotation->context, draft, err) : SG_OK;
     if (rc == SG_OK)
-        return publish(shelf, draft, info->id, err);
+        return publish(rotation, draft, info->id, err);
     unlink(draft);
     return rc;
 }
 
 /* The lock is on a file, as NFS wants it. */
-sg_status sg_shelf_add(sg_shelf *shelf, const char *store, sg_store_info *info, sg_error *err)
+sg_status sg_backup_rotation_add(sg_backup_rotation *rotation, const char *store, sg_store_info *info,
+                                 sg_error *err)
 {
-    SG_TRY(sg_folder_make(shelf->folder, 0700, err));
+    SG_TRY(sg_folder_make(rotation->folder, 0700, err));
     struct stat ours, theirs;
-    if (stat(shelf->folder, &ours) == 0 && stat(store, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+    if (stat(rotation->folder, &ours) == 0 && stat(store, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
         ours.st_ino == theirs.st_ino)
         return sg_fail(err, SG_EINVAL, "%s is the store's own folder; keep the backups elsewhere",
-                       shelf->folder);
+                       rotation->folder);
     char lock[PATH_MAX];
-    SG_TRY(sg_path_format(lock, err, "%s/.statgrove-lock", shelf->folder));
+    SG_TRY(sg_path_format(lock, err, "%s/.statgrove-lock", rotation->folder));
     int fd;
     sg_status rc = sg_lock_take(lock, 0, &fd, err);
     if (rc == SG_EBUSY)
-        return sg_fail(err, rc, "another backup is writing in %s", shelf->folder);
-    SG_TRY(sg_error_wrap(err, rc, "cannot write in %s", shelf->folder));
-    rc = add(shelf, store, info, err);
+        return sg_fail(err, rc, "another backup is writing in %s", rotation->folder);
+    SG_TRY(sg_error_wrap(err, rc, "cannot write in %s", rotation->folder));
+    rc = add(rotation, store, info, err);
     close(fd);
     return rc;
 }
