@@ -1,3 +1,4 @@
+/* Writes and reads the training set-up, and derives the layout and the quanta from it. */
 #include "boost/training_setup.h"
 
 #include "model/cut_table.h"
@@ -54,7 +55,7 @@ void sg_setup_write(const sg_setup *setup, const sg_bin_finder *finder, uint64_t
     sg_objective_write_scales(objective, out);
 }
 
-/* Takes the cuts' room from *cuts. */
+/* Stores the cuts at *cuts, and moves that past them. */
 static sg_feature_bins read_bins(sg_cursor *in, const sg_feature *feature, uint64_t n_rows, float **cuts)
 {
     uint64_t n_uncommon = sg_cursor_below(in, n_rows + 1);

@@ -24,7 +24,7 @@ typedef struct {
     sg_layout layout;
     sg_leaf_shape shape;
     size_t trees_per_round;
-    size_t n_planes;    /* Pairs that a row adds to one tree's histograms, in all limbs. */
+    size_t n_planes; /* Pairs that a row adds to a tree's histogram: one, but for vector leaves or limbs. */
     size_t n_gradients; /* Pairs that a row has for all trees of a round, before they are cut into limbs. */
     size_t histogram_bytes; /* Of one node. */
     size_t max_batch_nodes; /* Nodes that are searched in one step. */
@@ -55,7 +55,8 @@ static inline size_t sg_setup_n_row_pairs(const sg_setup *setup)
     return sg_setup_gradient_index(setup, 0, setup->n_planes);
 }
 
-/* The quantum of each plane and limb, for gradients up to these magnitudes. Fails if they are not finite. */
+/* The quantum (see boost/kernels/histogram.h) of each plane and limb, for gradients up to these magnitudes.
+ * Fails if they are not finite. */
 SG_NODISCARD sg_status sg_setup_quanta(const sg_setup *setup, const sg_gradient *largest, sg_pair *quanta,
                                        sg_error *err);
 

@@ -1,3 +1,4 @@
+/* Bins floats by a two-level search among the cuts, for each CPU level. */
 #include "model/cut_table.h"
 
 #include <math.h>

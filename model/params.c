@@ -1,3 +1,4 @@
+/* The table of training settings, with their defaults, ranges and help. */
 #include "model/params.h"
 
 #define INT(field) SG_OPTION_INT, offsetof(sg_params, field), "N"

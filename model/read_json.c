@@ -1,3 +1,4 @@
+/* Reads a model file, and checks it. */
 #include <stdlib.h>
 
 #include "model/model.h"

@@ -1,3 +1,4 @@
+/* Restates an old model's splits under the schema of the job that continues it. */
 #include "model/recode.h"
 
 #include <float.h>

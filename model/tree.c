@@ -1,3 +1,4 @@
+/* Grows, compacts, writes and reads a tree's array of nodes. */
 #include "model/tree.h"
 
 #include <math.h>

@@ -1,3 +1,5 @@
+/* The coordinator's side of finding bins: merges the workers' counts, refines heavy cells, and picks the
+ * cuts. */
 #include "boost/bins/value_counts.h"
 
 #include <math.h>
@@ -21,11 +23,17 @@ struct sg_bin_finder {
 
 sg_status sg_bin_finder_new(const sg_schema *schema, size_t max_bins, sg_bin_finder **out, sg_error *err)
 {
-    sg_bin_finder *finder = *out = malloc(sizeof *finder);
+    *out = NULL;
+    sg_bin_finder *finder = malloc(sizeof *finder);
     if (finder)
         *finder = (sg_bin_finder){schema, SG_MIN(max_bins, SG_MAX_CUTS + 1),
                                   .features = calloc(schema->n_features, sizeof(feature_counts))};
-    return finder && finder->features ? SG_OK : sg_fail_memory(err);
+    if (!finder || !finder->features) {
+        sg_bin_finder_free(finder);
+        return sg_fail_memory(err);
+    }
+    *out = finder;
+    return SG_OK;
 }
 
 void sg_bin_finder_free(sg_bin_finder *finder)

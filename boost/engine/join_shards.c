@@ -1,3 +1,4 @@
+/* Groups small shards, and copies their rows into shared chunks. */
 #include "boost/engine/join_shards.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Transposes a chunk's values, so that they can be read a feature at a time. */
 #include "boost/engine/raw_chunk.h"
 
 enum { STRIP_ROWS = 16 };

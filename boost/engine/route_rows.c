@@ -1,3 +1,4 @@
+/* Samples a block's rows, sends them down a tree's splits, and adds its leaves to their margins. */
 #include "boost/engine/route_rows.h"
 
 #include "common/base/hash.h"

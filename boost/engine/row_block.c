@@ -1,3 +1,4 @@
+/* Bins a chunk's values into a block's columns. */
 #include "boost/engine/row_block.h"
 
 #include <stdlib.h>

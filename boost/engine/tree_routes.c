@@ -1,3 +1,4 @@
+/* Turns a tree's splits into sets of bins, in the order in which rows are routed. */
 #include "boost/engine/tree_routes.h"
 
 #include <stdlib.h>

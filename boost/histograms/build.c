@@ -251,7 +251,8 @@ sg_status sg_histograms_new(const sg_bin_matrix *matrix, int n_threads, sg_cpu_l
                             sg_histograms **out, sg_error *err)
 {
     const sg_setup *setup = matrix->setup;
-    sg_histograms *self = *out = malloc(sizeof *self);
+    *out = NULL;
+    sg_histograms *self = malloc(sizeof *self);
     if (!self)
         return sg_fail_memory(err);
     *self = (sg_histograms){{matrix, cpu}, {setup->histogram_bytes, budget_bytes}};
@@ -267,7 +268,12 @@ sg_status sg_histograms_new(const sg_bin_matrix *matrix, int n_threads, sg_cpu_l
                     setup->n_planes * sg_layout_most_section_slots(&setup->layout));
         SG_POOL_NEW(&self->pool, scratch[thread].rows, LIST_ROWS + SG_ROW_LOOKAHEAD);
     }
-    return self->pool.failed ? sg_fail_memory(err) : SG_OK;
+    if (self->pool.failed) {
+        sg_histograms_free(self);
+        return sg_fail_memory(err);
+    }
+    *out = self;
+    return SG_OK;
 }
 
 void sg_histograms_free(sg_histograms *self)

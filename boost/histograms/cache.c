@@ -1,3 +1,4 @@
+/* Lends out memory for histograms, and keeps those of nodes that may be expanded. */
 #include "boost/histograms/cache.h"
 
 #include <stdlib.h>

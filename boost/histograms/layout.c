@@ -1,3 +1,4 @@
+/* Groups the features into tiles and sections, and chooses how each column is stored. */
 #include "boost/histograms/layout.h"
 
 #include <stdlib.h>

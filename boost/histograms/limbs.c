@@ -1,3 +1,4 @@
+/* Weights and split gains from sums that are kept in several limbs. */
 #include "boost/histograms/limbs.h"
 
 #include "common/base/memory.h"

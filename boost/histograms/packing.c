@@ -1,3 +1,4 @@
+/* Packs exact sums and histogram summaries for the wire, and unpacks them. */
 #include "boost/histograms/packing.h"
 
 #include <string.h>
@@ -160,7 +161,8 @@ void sg_unpack_finish(sg_cursor *in)
 
 enum { SENT_WORD = sizeof(uint32_t), UNITS_SIZE = SG_LANES * sizeof(uint16_t) };
 
-/* Moves the nonzero ones of a cell's words together, and says which they are. May spoil the others' room. */
+/* Moves the nonzero ones of a cell's words together, and says which they are. May overwrite what follows
+ * them. */
 typedef unsigned squeeze_function(const uint64_t *words, uint8_t *to);
 /* The reverse. May read a word too many. */
 typedef void spread_function(const uint8_t *from, unsigned present, uint64_t *words);

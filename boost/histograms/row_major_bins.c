@@ -1,3 +1,4 @@
+/* Copies the blocks' columns into rows of tiles, and lays out the gradients. */
 #include "boost/histograms/row_major_bins.h"
 
 #include <stdlib.h>

@@ -1,3 +1,5 @@
+/* The loops that add rows' gradients to histogram bins. boost/histograms/build.c calls them, and passes
+ * the sums on to boost/splits/search.c, or with several workers to boost/splits/summary_search.c. */
 #include "boost/kernels/histogram.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Partitions a node's row numbers by a split, for each CPU level. */
 #include "boost/kernels/partition.h"
 
 #include <string.h>

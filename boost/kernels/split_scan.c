@@ -1,3 +1,4 @@
+/* Scores every threshold of numeric features, by running sums over their bins. */
 #include "boost/kernels/split_scan.h"
 
 SG_INLINE bool has_missing(const sg_pair *slots)

@@ -1,3 +1,4 @@
+/* Solves and scores leaves with several outputs, under a diagonal or a full hessian. */
 #include "boost/kernels/vector_gain.h"
 
 enum { MAX_BELOW = SG_MAX_FULL_OUTPUTS * (SG_MAX_FULL_OUTPUTS - 1) / 2 };

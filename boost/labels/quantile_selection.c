@@ -1,3 +1,4 @@
+/* One pass of the search for a label's quantile: weighing by cell, merging, and narrowing the range. */
 #include "boost/labels/quantile_selection.h"
 
 #include "common/base/exp_log.h"

@@ -1,3 +1,4 @@
+/* Counts labels and weights by magnitude, and estimates the finest detail among the labels. */
 #include "boost/labels/spread.h"
 
 #include <stdlib.h>

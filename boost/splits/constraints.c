@@ -1,3 +1,4 @@
+/* Parses --monotone and --interaction, and draws the features that a tree or node may use. */
 #include "boost/splits/constraints.h"
 
 #include <string.h>

@@ -1,3 +1,5 @@
+/* Finds the best split in one section of a complete histogram. boost/trees/grower.c takes each node's
+ * best. */
 #include "boost/splits/search.h"
 
 sg_lanes sg_search_lanes(const sg_search *search, const sg_section *section, const sg_pair *slots)

@@ -36,7 +36,7 @@ typedef struct {
     const int8_t *slopes; /* By feature; NULL if none is monotone. */
     const sg_params *params;
     sg_leaf_shape shape;
-    float mean_gradient; /* For each unit of hessian; 0 in a root. It changes no result. */
+    float mean_gradient; /* G / H, or 0 in a root. It only tightens the summaries, and changes no split. */
 } sg_node_rules;
 
 /* A section of one worker's histogram of a node. */

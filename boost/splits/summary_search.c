@@ -2,6 +2,7 @@
  * searches it. The best split of each node goes on to sg_grower_accept, in boost/trees/grower.c. */
 #include "boost/splits/summary_search.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "boost/histograms/packing.h"
@@ -314,7 +315,8 @@ sg_status sg_summary_search_new(const sg_summary_scope *scope, int n_threads, sg
                                 sg_error *err)
 {
     const sg_layout *layout = scope->layout;
-    sg_summary_search *self = *out = calloc(1, sizeof *self);
+    *out = NULL;
+    sg_summary_search *self = calloc(1, sizeof *self);
     if (!self)
         return sg_fail_memory(err);
     *self = (sg_summary_search){*scope, n_threads};
@@ -331,7 +333,12 @@ sg_status sg_summary_search_new(const sg_summary_scope *scope, int n_threads, sg
         SG_POOL_NEW(pool, own->highest, layout->n_sections * SG_LANES);
         own->search_scratch = sg_pool_alloc(pool, sg_search_scratch_bytes(layout, scope->n_planes), 1);
     }
-    return pool->failed ? sg_fail_memory(err) : SG_OK;
+    if (pool->failed) {
+        sg_summary_search_free(self);
+        return sg_fail_memory(err);
+    }
+    *out = self;
+    return SG_OK;
 }
 
 void sg_summary_search_free(sg_summary_search *self)
@@ -350,6 +357,7 @@ void sg_summary_search_free(sg_summary_search *self)
 void sg_summary_search_start(sg_summary_search *self, const sg_node_rules *rules, size_t n_nodes,
                              sg_buf *request)
 {
+    assert(n_nodes <= self->max_nodes);
     size_t n_planes = self->scope.n_planes;
     self->rules = rules;
     self->scope.n_nodes = n_nodes;

@@ -1,6 +1,7 @@
 /* EXACT_VALUES: reads the shards again for the numbers that float32 may have merged, so that bins can part
- * them. Most data skips it. Request: those float32s. Partial: the values behind them. Next: LOAD if a feature
- * got exact cuts; else the training set-up is recorded, and SYNC follows. */
+ * them. Most data skips it.
+ * Request: those float32s. Partial: the values behind them. Next: LOAD if a feature got exact cuts; else
+ * the training set-up is recorded, and SYNC follows. */
 #include <pthread.h>
 #include <statgrove/inspect.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* FETCH_BINS: fetches the exact sums of the few bins where, by the summaries, the best split may lie.
- * Request: spans of bins. Partial: their sums. Next: FETCH_BINS again if needed, else SUMMARIZE for the next
- * batch. */
+ * Request: spans of bins. Partial: their sums. Next: FETCH_BINS again if needed, else SUMMARIZE for the
+ * next batch. */
 #include "boost/steps/steps.h"
 
 sg_status sg_ask_fetch_bins(sg_trainer *trainer, sg_error *err)

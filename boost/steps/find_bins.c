@@ -1,6 +1,7 @@
 /* FIND_BINS: counts each feature's values, in finer cells with each pass, until its bins are known. Rows of
- * weight 0 do not count. Request: ranges of values by feature. Partial: counts by cell
- * (boost/bins/bin_finder.h). Next: EXACT_VALUES. */
+ * weight 0 do not count.
+ * Request: ranges of values by feature. Partial: counts by cell (boost/bins/bin_finder.h). Next:
+ * EXACT_VALUES. */
 #include <pthread.h>
 
 #include "boost/steps/steps.h"

@@ -1,6 +1,6 @@
 /* FINISH: workers add a finished tree to their margins.
- * Request: the tree. Partial: after a round's last tree, a report (round.c). Next: another tree, or another
- * round. */
+ * Request: the tree. Partial: after a round's last tree, a report (round.c). Next: another tree, or
+ * another round. */
 #include "boost/steps/steps.h"
 
 sg_status sg_ask_finish(sg_trainer *trainer, sg_error *err)

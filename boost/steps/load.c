@@ -1,6 +1,6 @@
 /* LOAD: workers take the model's definition, read under it the rows that they lack, and count them.
- * Request: the definition, and the model to continue. Partial: each shard's row count and description. Next:
- * LABELS, or SYNC once there is a training set-up. */
+ * Request: the definition, and the model to continue. Partial: each shard's row count and description.
+ * Next: LABELS, or SYNC once there is a training set-up. */
 #include "boost/steps/steps.h"
 #include "common/base/hash.h"
 #include "data/rows/check_set.h"

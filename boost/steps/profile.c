@@ -1,6 +1,6 @@
 /* PROFILE: reads the training shards and says what their columns hold. The schema follows from that.
- * Request: a guiding schema, if any. Partial: a table profile. Next: TEXTS, or PROFILE again with a guide if
- * only the whole table shows how to read a column. */
+ * Request: a guiding schema, if any. Partial: a table profile. Next: TEXTS, or PROFILE again with a guide
+ * if only the whole table shows how to read a column. */
 #include <pthread.h>
 
 #include "boost/steps/steps.h"

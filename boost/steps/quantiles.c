@@ -1,6 +1,6 @@
 /* QUANTILES: finds the label quantile that some heads start from, then the delta of Huber's losses. It
- * repeats, with narrower ranges, until each is exact. Request: a range of values for each such label.
- * Partial: the weight in each cell of it. Next: FIND_BINS. */
+ * repeats, with narrower ranges, until each is exact.
+ * Request: a range of values for each such label. Partial: the weight in each cell of it. Next: FIND_BINS. */
 #include "boost/steps/label_pass.h"
 #include "boost/steps/steps.h"
 

@@ -1,6 +1,7 @@
 /* RESIDUALS: for heads whose leaves are quantiles, finds each leaf's a byte at a time
- * (boost/trees/quantile_leaves.h). Request: the tree, and the bytes known so far. Partial: each leaf's
- * weights by the next byte. Next: FINISH. */
+ * (boost/trees/quantile_leaves.h).
+ * Request: the tree, and the bytes known so far. Partial: each leaf's weights by the next byte. Next:
+ * FINISH. */
 #include "boost/steps/steps.h"
 
 sg_status sg_ask_residuals(sg_trainer *trainer, sg_error *err)

@@ -1,6 +1,7 @@
 /* SYNC: brings any engine, whether new, behind or ahead, to the trainer's state: it bins its rows, replays
- * the trees that it lacks and computes gradients. Request: the first row numbers, the training set-up and all
- * trees. Partial: a report (round.c). Next: a round. */
+ * the trees that it lacks and computes gradients.
+ * Request: the first row numbers, the training set-up and all trees. Partial: a report (round.c). Next: a
+ * round. */
 #include "boost/steps/steps.h"
 #include "common/base/hash.h"
 
@@ -54,7 +55,7 @@ static sg_status replay(sg_booster *booster, sg_cursor *request, sg_error *err)
 
 static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
-    if (!partial->size) /* It may have the room of a bin finder's answer, which is the largest. */
+    if (!partial->size) /* Its capacity may be left from FIND_BINS, whose partial is the largest. */
         sg_buf_release(partial);
     sg_engine_read_first_rows(engine, request);
     sg_bytes setup = sg_cursor_sized(request);

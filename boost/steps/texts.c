@@ -1,5 +1,6 @@
 /* TEXTS: fetches the texts of the categories and classes that the model keeps; a profile has only their
- * hashes. Request: the hashes. Partial: the texts. Next: LOAD. */
+ * hashes.
+ * Request: the hashes. Partial: the texts. Next: LOAD. */
 #include <pthread.h>
 
 #include "boost/steps/steps.h"

@@ -1,5 +1,7 @@
+/* Grows a tree by depth or best-first. sg_grower_accept turns each node's best split into two children. */
 #include "boost/trees/grower.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "boost/splits/constraints.h"
@@ -35,14 +37,15 @@ struct sg_grower {
 
 sg_status sg_grower_new(const sg_setup *setup, sg_grower **out, sg_error *err)
 {
-    sg_grower *grower = *out = calloc(1, sizeof *grower);
+    *out = NULL;
+    sg_grower *grower = calloc(1, sizeof *grower);
     if (!grower)
         return sg_fail_memory(err);
     grower->setup = setup;
     grower->params = &setup->model->params;
     sg_pool *pool = &grower->pool;
-    SG_TRY(sg_constraints_init(&grower->constraints, grower->params, setup->model->schema, setup->bins, pool,
-                               err));
+    sg_status rc = sg_constraints_init(&grower->constraints, grower->params, setup->model->schema,
+                                       setup->bins, pool, err);
     SG_POOL_NEW(pool, grower->right_sums, setup->n_planes);
     SG_POOL_NEW(pool, grower->joined, sg_shape_n_planes(setup->shape));
     SG_POOL_NEW(pool, grower->values, setup->shape.n_outputs);
@@ -52,7 +55,13 @@ sg_status sg_grower_new(const sg_setup *setup, sg_grower **out, sg_error *err)
     SG_POOL_NEW(pool, grower->rules, setup->max_batch_nodes);
     if (sg_constraints_restrict(&grower->constraints))
         SG_POOL_NEW(pool, grower->allowed, setup->max_batch_nodes * setup->layout.n_features);
-    return pool->failed ? sg_fail_memory(err) : SG_OK;
+    if (rc == SG_OK && pool->failed)
+        rc = sg_fail_memory(err);
+    if (rc == SG_OK)
+        *out = grower;
+    else
+        sg_grower_free(grower);
+    return rc;
 }
 
 void sg_grower_free(sg_grower *grower)
@@ -105,6 +114,7 @@ static void add_to_batch(sg_grower *grower, uint32_t index)
     const sg_params *params = grower->params;
     const node_state *state = &grower->states[index];
     size_t place = grower->batch.n_nodes++;
+    assert(place < grower->setup->max_batch_nodes);
     bool plain = params->l1 == 0 && params->max_step == 0 && !grower->constraints.slopes;
     bool *allowed = grower->allowed ? grower->allowed + place * grower->setup->layout.n_features : NULL;
     grower->batch_nodes[place] = index;

@@ -1,3 +1,4 @@
+/* Narrows down each leaf's quantile of residuals, and writes and merges the passes' messages. */
 #include "boost/trees/quantile_leaves.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* The measures of feature importance, summed over the trees' splits. */
 #include "model/explain/importance.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* The report of `inspect` on a whole model. */
 #include <stdlib.h>
 
 #include "model/explain/importance.h"

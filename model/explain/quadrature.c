@@ -1,3 +1,4 @@
+/* Computes the points and weights of Gauss-Legendre rules, which TreeSHAP integrates with. */
 #include "model/explain/quadrature.h"
 
 #include <math.h>

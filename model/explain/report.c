@@ -1,3 +1,4 @@
+/* What the reports of `inspect` share. */
 #include "model/explain/report.h"
 
 #include "common/base/number.h"

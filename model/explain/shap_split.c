@@ -1,3 +1,4 @@
+/* The TreeSHAP kernels for one split. */
 #include "model/explain/shap_split.h"
 
 /* Tells the vectorizer that loops have no remainder. */

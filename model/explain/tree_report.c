@@ -1,3 +1,4 @@
+/* The report of `inspect` on one tree. */
 #include <float.h>
 #include <time.h>
 

@@ -1,3 +1,4 @@
+/* Counts rows by margin, merges the counts, and computes the AUC from them. */
 #include "model/heads/auc.h"
 
 #include <math.h>

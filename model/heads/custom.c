@@ -1,3 +1,4 @@
+/* Calls a user's objective and metric, and checks what they return. */
 #include "model/heads/custom.h"
 
 SG_INLINE double unknown_loss(double margin, double label, const sg_params *params)

@@ -1,3 +1,4 @@
+/* Sums, merges and names the metrics of an objective. */
 #include "model/heads/evaluation.h"
 
 #include "model/heads/auc.h"

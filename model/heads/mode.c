@@ -1,3 +1,4 @@
+/* The names of the modes that a head runs in. */
 #include <statgrove/mode.h>
 
 #include <string.h>

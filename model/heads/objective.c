@@ -1,3 +1,4 @@
+/* Picks a head for each label, and turns margins into predictions and gradients. */
 #include "model/heads/objective.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Writes a table's predictions or explanations as CSV. */
 #include "model/predict/csv_output.h"
 
 #include "common/base/number.h"

@@ -1,3 +1,4 @@
+/* Predicts chunks of rows, by walking the trees or through the bitset predictor. */
 #include <stdlib.h>
 
 #include "model/predict/bitset_predictor.h"

@@ -1,3 +1,4 @@
+/* Walks many rows down a tree in step. */
 #include "model/predict/walk_kernel.h"
 
 #include "common/base/memory.h"
