@@ -1,4 +1,4 @@
-/* A label from an array has no name, and its classes are numbers. */
+/* Names a model's label and classes after training, since an array of labels has no names. */
 #include <statgrove/inspect.h>
 
 #include <stdio.h>

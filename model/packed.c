@@ -48,7 +48,8 @@ void sg_model_pack(const sg_model *model, sg_bytes definition, sg_buf *out)
 {
     sg_buf_sized(out, definition);
     sg_buf_uint(out, (uint64_t)model->params.rounds);
-    sg_objective_write_start(&model->objective, out);
+    sg_objective_write_bases(&model->objective, out);
+    sg_objective_write_scales(&model->objective, out);
     for (size_t t = 0; t < model->forest.count; t++)
         sg_tree_write(&model->forest.trees[t], out);
 }
@@ -59,7 +60,8 @@ sg_status sg_model_unpack(sg_bytes packed, sg_model **out, sg_error *err)
     sg_model *model = *out = NULL;
     SG_TRY(sg_model_read_definition(sg_cursor_sized(&in), &model, err));
     model->params.rounds = (int64_t)sg_cursor_below(&in, SG_MAX_ROUNDS + 1);
-    sg_objective_read_start(&model->objective, &in);
+    sg_objective_read_bases(&model->objective, &in);
+    sg_objective_read_scales(&model->objective, &in);
     sg_status rc = SG_OK;
     while (rc == SG_OK && in.left) {
         sg_tree *tree = sg_forest_add(&model->forest);

@@ -66,13 +66,15 @@ size_t sg_tree_reachable(const sg_tree *tree, uint32_t *order)
     return n;
 }
 
-static sg_status copy_in_order(const sg_tree *tree, const uint32_t *order, size_t n, sg_tree *out,
-                               sg_error *err)
+sg_status sg_tree_compact(const sg_tree *tree, sg_tree *out, sg_error *err)
 {
     SG_TRY(sg_tree_start(out, tree->first_output, tree->n_values, err));
-    SG_TRY(sg_tree_extend(out, n, err));
-    uint32_t next_child = 1;
-    for (size_t i = 0; i < n; i++) {
+    uint32_t *order = malloc(tree->n_nodes * sizeof *order), next_child = 1;
+    if (!order)
+        return sg_fail_memory(err);
+    size_t n = sg_tree_reachable(tree, order);
+    sg_status rc = sg_tree_extend(out, n, err);
+    for (size_t i = 0; rc == SG_OK && i < n; i++) {
         const sg_tree_node *node = &tree->nodes[order[i]];
         if (!node->left) {
             out->nodes[i].cover = node->cover;
@@ -84,17 +86,8 @@ static sg_status copy_in_order(const sg_tree *tree, const uint32_t *order, size_
         out->nodes[i].left = next_child;
         next_child += 2;
         if (node->by_category)
-            SG_TRY(sg_tree_set_codes(out, i, tree->codes + node->first_code, node->n_codes, err));
+            rc = sg_tree_set_codes(out, i, tree->codes + node->first_code, node->n_codes, err);
     }
-    return SG_OK;
-}
-
-sg_status sg_tree_compact(const sg_tree *tree, sg_tree *out, sg_error *err)
-{
-    uint32_t *order = malloc(tree->n_nodes * sizeof *order);
-    if (!order)
-        return sg_fail_memory(err);
-    sg_status rc = copy_in_order(tree, order, sg_tree_reachable(tree, order), out, err);
     free(order);
     return rc;
 }

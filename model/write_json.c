@@ -1,4 +1,4 @@
-/* Trees are printed directly: their floats take half the digits of JSON's doubles. */
+/* Writes a model file. Trees are printed directly: their floats take half the digits of JSON's doubles. */
 #include "common/base/json.h"
 #include "common/base/number.h"
 #include "model/model.h"

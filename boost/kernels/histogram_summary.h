@@ -1,9 +1,9 @@
 /* The summary of eight numeric features' histogram: a few bits for each cell of neighbouring bins, from which
  * follows a bound on every split in the cell. Summaries of different rows add up.
  *
- * It traces the *excess* of a split: the gradients that go left, less `mean gradient` times their hessians.
- * With the node's mean for the mean gradient, the excess stays near 0 unless the split is good, so few bits
- * describe it. Missing values, which are cell 0, count as going left. */
+ * It traces the *excess* of a split: the gradients that go left, less the node's mean gradient times their
+ * hessians. That stays near 0 unless the split is good, so few bits describe it. Missing values, which are
+ * cell 0, count as going left. See docs/internals/split-search.md. */
 #ifndef SG_BOOST_KERNELS_HISTOGRAM_SUMMARY_H
 #define SG_BOOST_KERNELS_HISTOGRAM_SUMMARY_H
 

@@ -1,6 +1,6 @@
-/* Explaining a row costs far more than reading it, and gives far more bytes. So one thread scans, and all
- * threads share each chunk's blocks: a small file keeps them all busy, and a wide model's text stays small.
- */
+/* A table's SHAP values, as an array or CSV. Explaining a row costs far more than reading it, and gives far
+ * more bytes. So one thread scans, and all threads share each chunk's blocks: a small file keeps them all
+ * busy, and a wide model's text stays small. */
 #include "model/explain/shap_table.h"
 
 #include <stdlib.h>

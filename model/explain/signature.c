@@ -1,4 +1,4 @@
-/* The report on a model's signature: the inputs that it takes and the outputs that it gives. */
+/* The public calls that tell a model's signature: the inputs that it takes and the outputs that it gives. */
 #include <stdlib.h>
 #include <string.h>
 

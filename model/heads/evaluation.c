@@ -10,17 +10,17 @@ typedef struct {
     size_t part;
     sg_exact total;
     sg_auc auc;
-} tally;
+} metric_sum;
 
-/* The metrics are the custom one if any, then those over all labels, then a tally each. */
+/* The metrics are the custom one if any, then those over all labels, then each label's own. */
 struct sg_evaluation {
     const sg_objective *objective;
     const sg_custom_metric *custom;
     sg_cpu_level cpu;
     uint64_t n_rows;
     sg_exact *sums; /* Of the rows' weights, of the queries' weights, then of the custom terms. */
-    size_t n_sums, n_overall, n_tallies;
-    tally *tallies;
+    size_t n_sums, n_overall, n_metric_sums;
+    metric_sum *metric_sums;
     const char **names;
     double *terms, *exact_margins;
     void *scratch;
@@ -29,11 +29,11 @@ struct sg_evaluation {
 
 enum { ROW_WEIGHT, QUERY_WEIGHT, CUSTOM_TERMS };
 
-#define EACH_TALLY(item, evaluation)                                                                         \
-    for (tally * (item) = (evaluation)->tallies; (item) < (evaluation)->tallies + (evaluation)->n_tallies;   \
-         (item)++)
+#define EACH_METRIC_SUM(item, evaluation)                                                                    \
+    for (metric_sum * (item) = (evaluation)->metric_sums;                                                    \
+         (item) < (evaluation)->metric_sums + (evaluation)->n_metric_sums; (item)++)
 
-static const char *name_tally(sg_evaluation *evaluation, const tally *item)
+static const char *name_metric(sg_evaluation *evaluation, const metric_sum *item)
 {
     const sg_objective *objective = evaluation->objective;
     sg_buf name = {0};
@@ -56,18 +56,18 @@ static void list_metrics(sg_evaluation *evaluation)
         if (head == &sg_head_custom && evaluation->custom)
             continue;
         for (size_t m = 0; m < SG_MAX_HEAD_METRICS && head->metrics[m]; m++)
-            evaluation->tallies[evaluation->n_tallies++] = (tally){head->metrics[m], p};
+            evaluation->metric_sums[evaluation->n_metric_sums++] = (metric_sum){head->metrics[m], p};
     }
     const char **name = evaluation->names;
     if (evaluation->custom)
         *name++ = evaluation->custom->name;
     bool uniform = sg_objective_is_uniform(objective);
     if (objective->n_parts > 1)
-        evaluation->n_overall = uniform ? evaluation->n_tallies / objective->n_parts : 1;
+        evaluation->n_overall = uniform ? evaluation->n_metric_sums / objective->n_parts : 1;
     for (size_t m = 0; m < evaluation->n_overall; m++)
-        *name++ = uniform ? evaluation->tallies[m].metric->name : "loss";
-    EACH_TALLY (item, evaluation)
-        *name++ = name_tally(evaluation, item);
+        *name++ = uniform ? evaluation->metric_sums[m].metric->name : "loss";
+    EACH_METRIC_SUM (item, evaluation)
+        *name++ = name_metric(evaluation, item);
 }
 
 sg_status sg_evaluation_new(const sg_objective *objective, sg_cpu_level cpu, sg_evaluation **out,
@@ -83,7 +83,7 @@ sg_status sg_evaluation_new(const sg_objective *objective, sg_cpu_level cpu, sg_
         (sg_evaluation){objective, hooks && hooks->metric.terms ? &hooks->metric : NULL, cpu, .pool = pool};
     evaluation->n_sums = CUSTOM_TERMS + (evaluation->custom ? evaluation->custom->n_terms : 0);
     SG_POOL_NEW(&evaluation->pool, evaluation->sums, evaluation->n_sums);
-    SG_POOL_NEW(&evaluation->pool, evaluation->tallies, objective->n_parts * SG_MAX_HEAD_METRICS);
+    SG_POOL_NEW(&evaluation->pool, evaluation->metric_sums, objective->n_parts * SG_MAX_HEAD_METRICS);
     SG_POOL_NEW(&evaluation->pool, evaluation->names, (objective->n_parts + 1) * SG_MAX_HEAD_METRICS + 1);
     SG_POOL_NEW(&evaluation->pool, evaluation->terms, sg_objective_max_batch_rows(objective));
     SG_POOL_NEW(&evaluation->pool, evaluation->exact_margins, SG_HEAD_BATCH_ROWS);
@@ -102,7 +102,7 @@ void sg_evaluation_reset(sg_evaluation *evaluation)
 {
     evaluation->n_rows = 0;
     memset(evaluation->sums, 0, evaluation->n_sums * sizeof *evaluation->sums);
-    EACH_TALLY (item, evaluation) {
+    EACH_METRIC_SUM (item, evaluation) {
         item->total = (sg_exact){0};
         sg_auc_release(&item->auc);
     }
@@ -124,7 +124,7 @@ static float mean_weight(const float *weights, size_t n)
     return (float)(sum / (double)n);
 }
 
-static sg_status add_batch(sg_evaluation *evaluation, tally *item, const sg_head_batch *batch,
+static sg_status add_batch(sg_evaluation *evaluation, metric_sum *item, const sg_head_batch *batch,
                            const float *weights, sg_error *err)
 {
     if (item->metric->reduction == SG_AREA_UNDER_ROC)
@@ -136,7 +136,7 @@ static sg_status add_batch(sg_evaluation *evaluation, tally *item, const sg_head
     }
     float weight = mean_weight(weights, batch->n_rows);
     sg_exact_add_terms(&item->total, evaluation->terms, &weight, 1);
-    if (item == evaluation->tallies)
+    if (item == evaluation->metric_sums)
         sg_exact_add(&evaluation->sums[QUERY_WEIGHT], weight);
     return SG_OK;
 }
@@ -160,7 +160,7 @@ static sg_status add_rows(sg_evaluation *evaluation, const sg_scored_rows *rows,
     const sg_objective *objective = evaluation->objective;
     evaluation->n_rows += rows->n_rows;
     sg_exact_add_weights(&evaluation->sums[ROW_WEIGHT], rows->weights, rows->n_rows);
-    EACH_TALLY (item, evaluation) {
+    EACH_METRIC_SUM (item, evaluation) {
         if (loss_only && item->metric != objective->parts[item->part].head->metrics[0])
             continue;
         for (size_t first = 0; first < rows->n_rows;) {
@@ -198,7 +198,7 @@ sg_status sg_evaluation_write(sg_evaluation *evaluation, sg_buf *out, sg_error *
     sg_buf_uint(out, evaluation->n_rows);
     for (size_t i = 0; i < evaluation->n_sums; i++)
         sg_exact_write(&evaluation->sums[i], out);
-    EACH_TALLY (item, evaluation) {
+    EACH_METRIC_SUM (item, evaluation) {
         if (item->metric->reduction == SG_AREA_UNDER_ROC)
             SG_TRY(sg_auc_write(&item->auc, out, err));
         else
@@ -212,7 +212,7 @@ sg_status sg_evaluation_merge_from(sg_evaluation *evaluation, sg_cursor *in, sg_
     evaluation->n_rows += sg_cursor_uint(in);
     for (size_t i = 0; i < evaluation->n_sums; i++)
         sg_exact_merge_from(&evaluation->sums[i], in);
-    EACH_TALLY (item, evaluation) {
+    EACH_METRIC_SUM (item, evaluation) {
         if (item->metric->reduction == SG_AREA_UNDER_ROC)
             SG_TRY(sg_auc_merge_from(&item->auc, in, err));
         else
@@ -240,7 +240,7 @@ uint64_t sg_evaluation_n_rows(const sg_evaluation *evaluation)
 
 size_t sg_evaluation_n_metrics(const sg_evaluation *evaluation)
 {
-    return (evaluation->custom != NULL) + evaluation->n_overall + evaluation->n_tallies;
+    return (evaluation->custom != NULL) + evaluation->n_overall + evaluation->n_metric_sums;
 }
 
 const char *sg_evaluation_name(const sg_evaluation *evaluation, size_t metric)
@@ -253,7 +253,7 @@ bool sg_evaluation_higher_is_better(const sg_evaluation *evaluation, size_t metr
     if (evaluation->custom && metric-- == 0)
         return evaluation->custom->higher_is_better;
     size_t index = metric < evaluation->n_overall ? metric : metric - evaluation->n_overall;
-    return evaluation->tallies[index].metric->higher_is_better;
+    return evaluation->metric_sums[index].metric->higher_is_better;
 }
 
 static double mean_of(const sg_evaluation *evaluation, const sg_exact *total, size_t weight_index)
@@ -279,20 +279,20 @@ static double finish(const sg_head_metric *metric, double mean)
     return metric->reduction == SG_ROOT_MEAN_OF_TERMS ? sqrt(mean) : mean;
 }
 
-/* From the tallies' means, by loss weight: the mean of a metric that all labels have, or the sum of unlike
+/* From each label's means, by loss weight: the mean of a metric that all labels have, or the sum of unlike
  * losses. */
 static double overall_value(const sg_evaluation *evaluation, size_t metric, const double *means)
 {
     const sg_objective *objective = evaluation->objective;
     double total = 0, weight = 0;
-    EACH_TALLY (item, evaluation) {
+    EACH_METRIC_SUM (item, evaluation) {
         const sg_part *part = &objective->parts[item->part];
         if (item->metric != part->head->metrics[metric])
             continue;
-        total += part->loss_weight * means[item - evaluation->tallies];
+        total += part->loss_weight * means[item - evaluation->metric_sums];
         weight += part->loss_weight;
     }
-    return sg_objective_is_uniform(objective) ? finish(evaluation->tallies[metric].metric, total / weight)
+    return sg_objective_is_uniform(objective) ? finish(evaluation->metric_sums[metric].metric, total / weight)
                                               : total;
 }
 
@@ -301,8 +301,8 @@ sg_status sg_evaluation_values(sg_evaluation *evaluation, double *values, sg_err
     if (evaluation->custom)
         *values++ = custom_value(evaluation);
     double *own = values + evaluation->n_overall;
-    for (size_t i = 0; i < evaluation->n_tallies; i++) {
-        tally *item = &evaluation->tallies[i];
+    for (size_t i = 0; i < evaluation->n_metric_sums; i++) {
+        metric_sum *item = &evaluation->metric_sums[i];
         own[i] = mean_of(evaluation, &item->total,
                          item->metric->reduction == SG_MEAN_OF_QUERIES ? QUERY_WEIGHT : ROW_WEIGHT);
         if (item->metric->reduction == SG_AREA_UNDER_ROC)
@@ -310,8 +310,8 @@ sg_status sg_evaluation_values(sg_evaluation *evaluation, double *values, sg_err
     }
     for (size_t m = 0; m < evaluation->n_overall; m++)
         values[m] = overall_value(evaluation, m, own);
-    for (size_t i = 0; i < evaluation->n_tallies; i++)
-        own[i] = finish(evaluation->tallies[i].metric, own[i]);
+    for (size_t i = 0; i < evaluation->n_metric_sums; i++)
+        own[i] = finish(evaluation->metric_sums[i].metric, own[i]);
     return SG_OK;
 }
 

@@ -118,18 +118,6 @@ void sg_objective_read_scales(sg_objective *objective, sg_cursor *in)
         sg_cursor_fail(in);
 }
 
-void sg_objective_write_start(const sg_objective *objective, sg_buf *out)
-{
-    sg_objective_write_bases(objective, out);
-    sg_objective_write_scales(objective, out);
-}
-
-void sg_objective_read_start(sg_objective *objective, sg_cursor *in)
-{
-    sg_objective_read_bases(objective, in);
-    sg_objective_read_scales(objective, in);
-}
-
 void sg_exact_add_weights(sg_exact *sum, const float *weights, size_t n)
 {
     if (!weights)

@@ -81,11 +81,8 @@ void sg_objective_set_delta(sg_objective *objective, sg_part *part, double delta
 bool sg_objective_has_float64(const sg_objective *objective);
 /* From an objective with the same heads: where it starts, how it sums, and each delta that is not set. */
 void sg_objective_copy_start(sg_objective *objective, const sg_objective *from);
-/* All that follows from the labels, for the wire. */
-void sg_objective_write_start(const sg_objective *objective, sg_buf *out);
-void sg_objective_read_start(sg_objective *objective, sg_cursor *in);
-/* Its two halves, which a stored plan has apart: the label offsets and base scores; and how each part sums,
- * its delta and its zero label. */
+/* What follows from the labels, in the two halves of a stored set-up: the label offsets and base scores; and
+ * how each part sums, its delta and its zero label. */
 void sg_objective_write_bases(const sg_objective *objective, sg_buf *out);
 void sg_objective_read_bases(sg_objective *objective, sg_cursor *in);
 void sg_objective_write_scales(const sg_objective *objective, sg_buf *out);

@@ -17,17 +17,13 @@ typedef struct {
 
 static sg_status append_predictions(void *context, const sg_scan_batch *batch, sg_buf *out, sg_error *err)
 {
-    const sg_model *model = ((const array_sink *)context)->model;
-    double *to = sg_buf_extend(out, batch->chunk->n_rows * sg_model_n_outputs(model) * sizeof *to);
-    return to ? sg_predict_chunk(model, batch->chunk, to, err) : sg_fail_memory(err);
-}
-
-static sg_status append_margins(void *context, const sg_scan_batch *batch, sg_buf *out, sg_error *err)
-{
-    const sg_model *model = ((const array_sink *)context)->model;
+    const array_sink *sink = context;
+    const sg_model *model = sink->model;
     const sg_objective *objective = &model->objective;
     size_t n_rows = batch->chunk->n_rows, count = n_rows * objective->n_outputs;
     double *to = sg_buf_extend(out, count * sizeof *to);
+    if (to && !sink->margins)
+        return sg_predict_chunk(model, batch->chunk, to, err);
     sg_margins margins = sg_margins_new(objective, n_rows);
     sg_status rc =
         to && margins.floats ? sg_predict_margins(model, batch->chunk, margins, err) : sg_fail_memory(err);
@@ -55,7 +51,7 @@ static sg_status copy_predictions(void *context, sg_bytes bytes, sg_error *err)
 static sg_status scan_into(array_sink *sink, const sg_table *table, int n_threads, sg_error *err)
 {
     sg_scan scan = {sink->model->schema, .n_threads = sg_scan_thread_count(table, n_threads), .context = sink,
-                    .visit = sink->margins ? append_margins : append_predictions, .emit = copy_predictions};
+                    .visit = append_predictions, .emit = copy_predictions};
     return sg_table_scan(table, &scan, err);
 }
 
