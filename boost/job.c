@@ -1,3 +1,4 @@
+/* The table through which the coordinator and the workers run a boosting job. */
 #include "boost/job.h"
 
 #include "boost/engine/engine.h"

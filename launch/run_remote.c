@@ -1,8 +1,8 @@
 /* Runs a job on a cluster that is already up: submits it, follows it and fetches its model. */
-#include "boost/steps/steps.h"
 #include "client/job_client.h"
 #include "data/formats/output.h"
 #include "launch/launch.h"
+#include "model/packed.h"
 
 /* The listener has asked to stop, so from here on only the timeout bounds a wait. */
 static sg_status end_early(sg_job_client *client, sg_JobRequest request, sg_job_status *status, sg_error *err)

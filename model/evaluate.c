@@ -1,3 +1,4 @@
+/* Predicts a table's rows and computes the model's metrics on them. */
 #include "model/evaluate.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Makes, frees, loads and saves a model. */
 #include "model/model.h"
 
 #include <stdlib.h>

@@ -2,8 +2,6 @@
 #include "boost/steps/steps.h"
 
 #include <assert.h>
-#include <pb_decode.h>
-#include <pb_encode.h>
 
 static const sg_step_type *const steps[SG_N_STEPS] = {
     [SG_STEP_PROFILE] = &sg_step_profile,
@@ -21,23 +19,6 @@ static const sg_step_type *const steps[SG_N_STEPS] = {
     [SG_STEP_FINISH] = &sg_step_finish,
 };
 
-void sg_header_write(const pb_msgdesc_t *fields, const void *header, sg_buf *out)
-{
-    uint8_t bytes[1 + sg_StepHeader_size + sg_RecordHeader_size];
-    pb_ostream_t stream = pb_ostream_from_buffer(bytes, sizeof bytes);
-    bool fits = pb_encode_ex(&stream, fields, header, PB_ENCODE_DELIMITED);
-    assert(fits);
-    sg_buf_put(out, bytes, stream.bytes_written);
-}
-
-void sg_header_read(const pb_msgdesc_t *fields, void *header, sg_cursor *in)
-{
-    sg_bytes bytes = sg_cursor_sized(in);
-    pb_istream_t stream = pb_istream_from_buffer(bytes.data, bytes.size);
-    if (!pb_decode(&stream, fields, header))
-        sg_cursor_fail(in);
-}
-
 sg_buf *sg_start_request(sg_trainer *trainer, sg_StepHeader header)
 {
     /* Only the steps of a round may follow the training set-up, but for those that bring engines up to date.
@@ -45,7 +26,7 @@ sg_buf *sg_start_request(sg_trainer *trainer, sg_StepHeader header)
     assert(header.kind == SG_STEP_LOAD || (header.kind >= SG_STEP_SYNC) == (trainer->n_records > 0));
     trainer->step = header.kind;
     trainer->request.size = 0;
-    sg_header_write(sg_StepHeader_fields, &header, &trainer->request);
+    sg_buf_proto(&trainer->request, sg_StepHeader_fields, &header);
     return &trainer->request;
 }
 
@@ -120,7 +101,8 @@ sg_status sg_engine_run(sg_engine *engine, sg_bytes request, const atomic_bool *
                         sg_error *err)
 {
     sg_cursor in = sg_cursor_of(request);
-    sg_header_read(sg_StepHeader_fields, &engine->step, &in);
+    engine->step = (sg_StepHeader){0};
+    sg_cursor_proto(&in, sg_StepHeader_fields, &engine->step);
     size_t kind = engine->step.kind;
     sg_step_needs met = engine->booster ? SG_NEEDS_BOOSTER
                         : engine->model ? SG_NEEDS_MODEL

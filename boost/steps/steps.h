@@ -10,6 +10,7 @@
 
 #include "boost/engine/booster.h"
 #include "boost/trainer/state.h"
+#include "common/base/protobuf.h"
 
 typedef enum {
     SG_STEP_PROFILE,
@@ -57,9 +58,6 @@ sg_buf *sg_ask_round_end(sg_trainer *trainer, sg_step_kind kind);
 void sg_clear_report(sg_trainer *trainer);
 SG_NODISCARD sg_status sg_merge_report(sg_trainer *trainer, sg_cursor *partial, sg_error *err);
 
-/* A message of proto/boost.proto, after its size. Malformed bytes fail the cursor. */
-void sg_header_write(const pb_msgdesc_t *fields, const void *header, sg_buf *out);
-void sg_header_read(const pb_msgdesc_t *fields, void *header, sg_cursor *in);
 /* The number of each shard's first row within its set, on which random draws depend. */
 void sg_write_first_rows(const sg_trainer *trainer, sg_buf *request);
 void sg_engine_read_first_rows(sg_engine *engine, sg_cursor *request);

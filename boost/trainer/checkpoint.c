@@ -20,7 +20,7 @@ static sg_status read_header(const sg_trainer *trainer, sg_cursor *in, sg_Record
             header->n_sets = (uint32_t)sg_cursor_below(in, SG_MAX_SETS + 1);
         return SG_OK;
     }
-    sg_header_read(sg_RecordHeader_fields, header, in);
+    sg_cursor_proto(in, sg_RecordHeader_fields, header);
     if (in->failed)
         return sg_fail(err, SG_ECORRUPT, "malformed checkpoint");
     if (header->format != RECORD_FORMAT)
@@ -67,8 +67,8 @@ static sg_status append_setup(sg_trainer *trainer, sg_buf *record, size_t size, 
 sg_status sg_record_setup(sg_trainer *trainer, sg_bytes setup, sg_error *err)
 {
     sg_buf record = {0};
-    sg_header_write(sg_RecordHeader_fields, &(sg_RecordHeader){RECORD_FORMAT, (uint32_t)trainer->n_sets},
-                    &record);
+    sg_buf_proto(&record, sg_RecordHeader_fields,
+                 &(sg_RecordHeader){RECORD_FORMAT, (uint32_t)trainer->n_sets});
     sg_buf_sized(&record, sg_buf_bytes(&trainer->definition));
     sg_write_json(trainer->data_report ? json_incref(trainer->data_report) : json_object(), &record);
     sg_buf_put(&record, setup.data, setup.size);
@@ -78,7 +78,7 @@ sg_status sg_record_setup(sg_trainer *trainer, sg_bytes setup, sg_error *err)
 static sg_status restore_setup(sg_trainer *trainer, sg_bytes bytes, sg_error *err)
 {
     sg_cursor in = sg_cursor_of(bytes);
-    sg_RecordHeader header;
+    sg_RecordHeader header = {0};
     SG_TRY(read_header(trainer, &in, &header, err));
     if (trainer->model || header.n_sets < trainer->n_sets || header.n_sets > SG_MAX_SETS)
         return sg_fail(err, SG_ECORRUPT, "the checkpoint does not have the sets of data of its job");
@@ -144,7 +144,7 @@ sg_status sg_record_round(sg_trainer *trainer, sg_error *err)
     sg_buf record = {0};
     sg_RecordHeader header = {
         RECORD_FORMAT, .starting_loss = sg_trainer_n_rounds_done(trainer) ? 0 : trainer->starting_loss};
-    sg_header_write(sg_RecordHeader_fields, &header, &record);
+    sg_buf_proto(&record, sg_RecordHeader_fields, &header);
     assert(forest->count == trainer->n_records * trainer->setup.trees_per_round);
     for (size_t t = forest->count - trainer->setup.trees_per_round; t < forest->count; t++)
         sg_tree_write(&forest->trees[t], &record);
@@ -157,7 +157,7 @@ sg_status sg_trainer_restore(sg_trainer *trainer, sg_bytes bytes, sg_error *err)
     if (!trainer->n_records)
         return restore_setup(trainer, bytes, err);
     sg_cursor in = sg_cursor_of(bytes);
-    sg_RecordHeader header;
+    sg_RecordHeader header = {0};
     SG_TRY(read_header(trainer, &in, &header, err));
     for (size_t t = 0; t < trainer->setup.trees_per_round; t++)
         SG_TRY(sg_trainer_read_tree(trainer, &in, err));

@@ -1,3 +1,4 @@
+/* The table of export formats. */
 #include "model/export/export.h"
 
 #include "common/base/log.h"

@@ -1,3 +1,4 @@
+/* The table of heads, and finding one by name. */
 #include "model/heads/head.h"
 
 #include "common/base/options.h"

@@ -27,8 +27,8 @@ static void stop(void)
 static sg_buf in_format_1(size_t index)
 {
     sg_cursor in = sg_cursor_of(sg_trainer_record(finished, index));
-    sg_RecordHeader header;
-    sg_header_read(sg_RecordHeader_fields, &header, &in);
+    sg_RecordHeader header = {0};
+    sg_cursor_proto(&in, sg_RecordHeader_fields, &header);
     sg_buf record = {0};
     if (index == 0) {
         sg_buf_uint(&record, 1);
@@ -65,7 +65,7 @@ START_TEST(a_later_format_and_a_cut_header_are_refused)
 {
     start();
     sg_buf record = {0};
-    sg_header_write(sg_RecordHeader_fields, &(sg_RecordHeader){.format = 3, .n_sets = 1}, &record);
+    sg_buf_proto(&record, sg_RecordHeader_fields, &(sg_RecordHeader){.format = 3, .n_sets = 1});
     ck_assert_int_eq(sg_trainer_restore(resumed, sg_buf_bytes(&record), &test_error), SG_EVERSION);
     for (size_t size = 0; size < record.size; size++)
         ck_assert(sg_trainer_restore(resumed, (sg_bytes){record.data, size}, &test_error) == SG_ECORRUPT);

@@ -56,8 +56,8 @@ static sg_model *train_on_copies(const sg_job_spec *spec)
     assert_ok(sg_trainer_begin(trainer, false, &step, &test_error));
     while (step.request.size) {
         sg_buf partial = {0};
-        sg_StepHeader header;
-        sg_header_read(sg_StepHeader_fields, &header, &(sg_cursor){step.request.data, step.request.size});
+        sg_StepHeader header = {0};
+        sg_cursor_proto(&(sg_cursor){step.request.data, step.request.size}, sg_StepHeader_fields, &header);
         sg_step_kind kind = header.kind;
         sg_status rc = sg_engine_run(engine, step.request, NULL, &partial, &test_error);
         if (kind == SG_STEP_LOAD)
