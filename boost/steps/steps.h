@@ -2,9 +2,11 @@
  * coordinator) writes a request; each engine (boost/engine, in a worker) computes a partial from its shards;
  * the trainer merges those in any order, and advances to the next request.
  *
- *   PROFILE...  [TEXTS]  LOAD  LABELS  [QUANTILES...]  FIND_BINS...  [EXACT_VALUES]  SYNC, then for each
- * round: with one worker:  GROW with several:     for each tree:  (SUMMARIZE  [FETCH_BINS...])...
- * [RESIDUALS...]  FINISH */
+ *   First:                  PROFILE...  [TEXTS]  LOAD  LABELS  [QUANTILES...]
+ *                           FIND_BINS...  [EXACT_VALUES]  SYNC
+ *   A round on one worker:  GROW
+ *   A tree on several:      (SUMMARIZE  [FETCH_BINS...])...  [RESIDUALS...]  FINISH
+ */
 #ifndef SG_BOOST_STEPS_STEPS_H
 #define SG_BOOST_STEPS_STEPS_H
 

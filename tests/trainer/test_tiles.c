@@ -2,6 +2,7 @@
  * would be the same on every placement, so the trees are checked against the rows. */
 #include <stdlib.h>
 
+#include "boost/kernels/histogram.h"
 #include "tests/trainer/rig.h"
 
 enum { N_ROWS = 8000, MOST_FEATURES = 60 };
