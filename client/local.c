@@ -9,6 +9,9 @@
 #include "common/base/memory.h"
 #include "common/base/system.h"
 #include "coordinator/stats/service.h"
+#include "stats.pb.h"
+
+enum { RESEND_MS = 10 };
 
 typedef struct {
     pthread_mutex_t lock;
@@ -27,41 +30,45 @@ typedef struct local {
     hub *hub;
     sg_peer peer;
     bool is_connected;
+    bool must_reconnect; /* Memory was short for a request or its reply, so the client must send it again. */
     sg_outbox inbox;
     size_t n_read;
 } local;
 
 /* Under the lock. */
-static sg_status take_turn(hub *shared, sg_error *err)
+static void take_turn(hub *shared)
 {
     shared->wake_at_ms = shared->service.tick(shared->service.self, sg_now_ms());
     sg_gate_seal(&shared->gate, shared->service.take_changes(shared->service.self, &(sg_changes){0}));
     sg_gate_send(&shared->gate, NULL, &shared->outbox);
-    bool failed = shared->outbox.failed;
+    for (local *to = shared->channels; shared->outbox.failed && to; to = to->next)
+        to->must_reconnect = true;
     for (size_t i = 0; i < shared->outbox.count; i++) {
         const sg_letter *letter = &shared->outbox.letters[i];
         local *to = shared->channels;
         while (to && to->peer != letter->peer)
             to = to->next;
-        if (to)
-            sg_outbox_add(&to->inbox, to->peer, &letter->message);
-        failed |= to && to->inbox.failed;
+        if (!to)
+            continue;
+        sg_outbox_add(&to->inbox, to->peer, &letter->message);
+        to->must_reconnect |= to->inbox.failed || (letter->message.type == sg_StatsType_STATS_REFUSED &&
+                                                   letter->message.status == SG_ENOMEM);
     }
-    if (shared->outbox.count)
+    if (shared->outbox.count || shared->outbox.failed)
         pthread_cond_broadcast(&shared->delivered);
     sg_outbox_clear(&shared->outbox);
-    return failed ? sg_fail_memory(err) : SG_OK;
 }
 
 static sg_status send_message(sg_channel *channel, const sg_message *message, sg_error *err)
 {
+    (void)err;
     local *self = (local *)channel;
     hub *shared = self->hub;
     pthread_mutex_lock(&shared->lock);
     shared->service.receive(shared->service.self, self->peer, message, sg_now_ms());
-    sg_status rc = take_turn(shared, err);
+    take_turn(shared);
     pthread_mutex_unlock(&shared->lock);
-    return rc;
+    return SG_OK;
 }
 
 static sg_status receive(sg_channel *channel, sg_net_event *event, sg_error *err)
@@ -85,16 +92,23 @@ static sg_status receive(sg_channel *channel, sg_net_event *event, sg_error *err
 
 static sg_status wait_for_event(sg_channel *channel, int timeout_ms, sg_error *err)
 {
+    (void)err;
     local *self = (local *)channel;
     hub *shared = self->hub;
     pthread_mutex_lock(&shared->lock);
+    if (self->must_reconnect)
+        timeout_ms = SG_MIN(timeout_ms, RESEND_MS);
     uint64_t until_ms = SG_MIN(sg_now_ms() + (uint64_t)timeout_ms, shared->wake_at_ms);
     struct timespec until = {(time_t)(until_ms / 1000), (long)(until_ms % 1000 * 1000000)};
     if (!self->inbox.count)
         pthread_cond_clockwait(&shared->delivered, &shared->lock, CLOCK_MONOTONIC, &until);
-    sg_status rc = take_turn(shared, err);
+    if (self->must_reconnect) {
+        shared->service.disconnected(shared->service.self, self->peer);
+        self->must_reconnect = self->is_connected = false;
+    }
+    take_turn(shared);
     pthread_mutex_unlock(&shared->lock);
-    return rc;
+    return SG_OK;
 }
 
 static void free_hub(hub *shared)

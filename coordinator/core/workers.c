@@ -215,6 +215,8 @@ void sg_workers_receive(sg_coordinator *core, sg_peer peer, const sg_message *me
     size_t at = find(core, message->sender);
     if (message->type == sg_ClusterType_MSG_HELLO) {
         rc = receive_hello(core, peer, message, &err);
+        if (rc == SG_ENOMEM)
+            sg_core_out_of_memory(core);
     } else if (at < core->n_workers && core->workers[at]->incarnation == message->incarnation) {
         rc = receive_from_worker(core, at, message, &err);
     } else {

@@ -433,7 +433,11 @@ static void dispatch(sg_worker_core *core, const sg_worker_event *event)
         disconnected(core, "the connection closed");
         break;
     case SG_WORKER_MESSAGE:
-        if (receive(core, event->message, &err) != SG_OK)
+        if (receive(core, event->message, &err) == SG_OK)
+            break;
+        if (err.status == SG_ENOMEM && core->config.local_job)
+            core->effects->send.failed = true; /* Within a process nothing is sent again. */
+        else
             sg_log(SG_LOG_WARNING, "ignored a message of the coordinator: %s", err.message);
         break;
     case SG_WORKER_PROGRESS:
