@@ -1,6 +1,8 @@
 /* The table of data options, with their checks and their encoding. */
 #include "data/options.h"
 
+#include <errno.h>
+
 #include "common/base/json.h"
 #include "common/base/memory.h"
 #include "data/text/text.h"
@@ -49,9 +51,8 @@ const sg_option sg_data_option_table[] = {
 
 sg_status sg_data_options_copy(sg_data_options *to, const sg_data_options *from, sg_error *err)
 {
-    json_t *json = sg_options_to_json(sg_data_options_group((sg_data_options *)from));
-    if (!json)
-        return sg_fail(err, SG_EUSAGE, "the data options must be UTF-8 text");
+    json_t *json;
+    SG_TRY(sg_options_get_json(sg_data_options_group((sg_data_options *)from), "data options", &json, err));
     sg_status rc = sg_options_from_json(sg_data_options_group(to), json, err);
     json_decref(json);
     return rc;
@@ -71,14 +72,18 @@ void sg_data_options_write(const sg_data_options *options, sg_buf *out)
     json_decref(json);
 }
 
-void sg_data_options_read(sg_data_options *options, sg_cursor *in)
+sg_status sg_data_options_read(sg_data_options *options, sg_cursor *in, sg_error *err)
 {
     sg_string text = sg_string_of_bytes(sg_cursor_sized(in));
+    errno = 0;
     json_t *json = json_loadb(text.size ? text.data : "", text.size, 0, NULL);
-    if (sg_options_from_json(sg_data_options_group(options), json, NULL) != SG_OK ||
-        sg_data_options_check(options, NULL) != SG_OK)
+    sg_status rc = !json && errno == ENOMEM
+                       ? SG_ENOMEM
+                       : sg_options_from_json(sg_data_options_group(options), json, NULL);
+    if (rc != SG_OK || sg_data_options_check(options, NULL) != SG_OK)
         sg_cursor_fail(in);
     json_decref(json);
+    return rc == SG_ENOMEM ? sg_fail_memory(err) : SG_OK;
 }
 
 bool sg_data_option_is(const char *value, const char *choice)

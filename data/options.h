@@ -30,7 +30,8 @@ SG_NODISCARD sg_status sg_data_options_copy(sg_data_options *to, const sg_data_o
 SG_NODISCARD sg_status sg_data_options_check(const sg_data_options *options, sg_error *err);
 void sg_data_options_write(const sg_data_options *options, sg_buf *out);
 /* `options` starts as {0}. Fails the cursor unless they are valid. */
-void sg_data_options_read(sg_data_options *options, sg_cursor *in);
+/* Bad options fail the cursor, and only a lack of memory the call. */
+SG_NODISCARD sg_status sg_data_options_read(sg_data_options *options, sg_cursor *in, sg_error *err);
 char sg_data_delimiter(const sg_data_options *options); /* 0 if it is not set, or not valid. */
 sg_date_order sg_data_date_order(const sg_data_options *options);
 const char *sg_date_order_name(sg_date_order order);           /* As --date-format takes it. */

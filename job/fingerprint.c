@@ -14,7 +14,7 @@ static sg_status hash_settings(const sg_job_spec *spec, uint64_t *hash, sg_error
     sg_status rc = sg_job_spec_set_data_options(plain, &(sg_data_options){0}, err);
     json_t *settings = sg_job_spec_settings(spec), *defaults = sg_job_spec_settings(plain), *value;
     const char *name;
-    sg_buf text = {.failed = !defaults};
+    sg_buf text = {.failed = !settings || !defaults};
     *hash = 0;
     json_object_foreach (settings, name, value) {
         if (json_equal(value, json_object_get(defaults, name)))
@@ -25,8 +25,7 @@ static sg_status hash_settings(const sg_job_spec *spec, uint64_t *hash, sg_error
         *hash += sg_hash(0, sg_buf_bytes(&text));
     }
     if (rc == SG_OK)
-        rc =
-            settings ? sg_buf_status(&text, err) : sg_fail(err, SG_EUSAGE, "the settings must be UTF-8 text");
+        rc = sg_buf_status(&text, err);
     sg_buf_release(&text);
     json_decref(settings);
     json_decref(defaults);

@@ -94,9 +94,9 @@ sg_status sg_job_spec_add_shard(sg_job_spec *spec, sg_shard *shard, sg_error *er
 
 sg_status sg_job_spec_set_data_options(sg_job_spec *spec, const sg_data_options *options, sg_error *err)
 {
-    json_t *json = sg_options_to_json(sg_data_options_group((sg_data_options *)options));
-    if (!json)
-        return sg_fail(err, SG_EUSAGE, "the data options must be UTF-8 text");
+    json_t *json;
+    SG_TRY(
+        sg_options_get_json(sg_data_options_group((sg_data_options *)options), "data options", &json, err));
     json_decref(spec->data_options);
     spec->data_options = json;
     return SG_OK;

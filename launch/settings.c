@@ -70,9 +70,8 @@ static bool lifts_depth(const sg_train_settings *settings)
 
 static sg_status copy_params(const sg_train_settings *settings, sg_job_spec *spec, sg_error *err)
 {
-    json_t *json = sg_options_to_json(sg_params_group((sg_params *)&settings->params));
-    if (!json)
-        return sg_fail(err, SG_EUSAGE, "the settings must be UTF-8 text");
+    json_t *json;
+    SG_TRY(sg_options_get_json(sg_params_group((sg_params *)&settings->params), "settings", &json, err));
     spec->given_params = settings->given_params;
     sg_status rc = settings->base ? inherit_params(settings, json, &spec->given_params, err) : SG_OK;
     if (rc == SG_OK)

@@ -1,5 +1,8 @@
 /* Writes and reads a model's binary form. */
 #include "model/packed.h"
+
+#include <errno.h>
+
 #include "common/base/json.h"
 #include "model/predict/predict.h"
 
@@ -12,7 +15,10 @@ void sg_write_json(json_t *json, sg_buf *out)
 sg_status sg_read_json(sg_cursor *in, json_t **out, sg_error *err)
 {
     sg_bytes text = sg_cursor_sized(in);
+    errno = 0;
     *out = json_loadb((const char *)text.data, text.size, 0, NULL);
+    if (!*out && errno == ENOMEM)
+        return sg_fail_memory(err);
     return *out ? SG_OK : sg_fail(err, SG_ECORRUPT, "malformed JSON in a training step");
 }
 

@@ -1,4 +1,5 @@
 /* Reads a model file, and checks it. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "model/model.h"
@@ -175,7 +176,10 @@ sg_status sg_model_parse(const char *json, size_t size, sg_model **out, sg_error
     if (size >= 3 && memcmp(json, "\xef\xbb\xbf", 3) == 0)
         json += 3, size -= 3;
     json_error_t fault;
+    errno = 0; /* Jansson reports a lack of memory as bad syntax. */
     json_t *root = json_loadb(size ? json : "", size, JSON_REJECT_DUPLICATES, &fault);
+    if (!root && errno == ENOMEM)
+        return sg_fail_memory(err);
     if (!root)
         return sg_fail(err, SG_ECORRUPT, "it is cut short, damaged or not a model: line %d, column %d: %s",
                        fault.line, fault.column, fault.text);

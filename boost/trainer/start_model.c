@@ -85,6 +85,10 @@ static sg_status start_model(sg_trainer *trainer, sg_schema *schema, sg_error *e
     if (base && !params.head)
         params.head = (char *)base->objective.name;
     json_t *settings = sg_options_to_json(sg_params_group(&params));
+    if (!settings) {
+        sg_schema_free(schema);
+        return sg_fail_memory(err);
+    }
     sg_model *model;
     sg_status rc = sg_model_new(schema, settings, &model, err);
     json_decref(settings);

@@ -298,6 +298,14 @@ json_t *sg_options_to_json(sg_options options)
     return object;
 }
 
+sg_status sg_options_get_json(sg_options options, const char *what, json_t **out, sg_error *err)
+{
+    errno = 0; /* Jansson gives no reason. */
+    if ((*out = sg_options_to_json(options)))
+        return SG_OK;
+    return errno == ENOMEM ? sg_fail_memory(err) : sg_fail(err, SG_EUSAGE, "the %s must be UTF-8 text", what);
+}
+
 static sg_status set_from_json(const sg_options *groups, size_t n_groups, const char *name, json_t *value,
                                sg_error *err)
 {

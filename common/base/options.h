@@ -54,6 +54,8 @@ const char *sg_options_own_name(const sg_options *groups, size_t n_groups, const
 bool sg_option_is_set(sg_options options, const sg_option *row);
 /* An object with a member for each row that has a value. NULL if memory is short or text is not UTF-8. */
 json_t *sg_options_to_json(sg_options options);
+/* The same, with the reason for a failure. `what` is such as "settings". */
+SG_NODISCARD sg_status sg_options_get_json(sg_options options, const char *what, json_t **out, sg_error *err);
 SG_NODISCARD sg_status sg_options_from_json(sg_options options, json_t *object, sg_error *err);
 /* The same, for an object whose members belong to several groups. */
 SG_NODISCARD sg_status sg_options_apply_json(const sg_options *groups, size_t n_groups, json_t *object,

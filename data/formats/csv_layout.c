@@ -30,6 +30,7 @@ typedef struct {
     uint64_t first_line;
     sg_names hints;
     sg_csv_record record, other;
+    bool lacks_memory; /* The guess is then worthless. */
 } guesser;
 
 static sg_cell_kind kind_of(const sg_csv_field *field)
@@ -46,10 +47,11 @@ static bool is_amount(sg_cell_kind kind)
 }
 
 /* False at the end of the text, and at a record that is malformed or cut off. */
-static bool next_record(const guesser *g, sg_csv *csv, sg_csv_record *record)
+static bool next_record(guesser *g, sg_csv *csv, sg_csv_record *record)
 {
-    return sg_csv_next_record(csv, record, NULL) == SG_OK && record->count &&
-           (g->probe->whole || csv->at < csv->end);
+    sg_status rc = sg_csv_next_record(csv, record, NULL);
+    g->lacks_memory |= rc == SG_ENOMEM;
+    return rc == SG_OK && record->count && (g->probe->whole || csv->at < csv->end);
 }
 
 static summary summarize(const guesser *g, sg_csv start)
@@ -371,8 +373,7 @@ static void gather_hints(guesser *g)
     const char *names[] = {labels->count ? labels->items[0] : NULL,
                            schema && schema->named ? schema->features[0].name : NULL};
     for (size_t i = 0; i < SG_COUNT(names); i++)
-        if (names[i] && sg_names_add(&g->hints, sg_string_of(names[i]), NULL) != SG_OK)
-            break;
+        g->lacks_memory |= names[i] && sg_names_add(&g->hints, sg_string_of(names[i]), NULL) == SG_ENOMEM;
 }
 
 sg_status sg_csv_open(sg_probe *probe, sg_error *err)
@@ -388,6 +389,8 @@ sg_status sg_csv_open(sg_probe *probe, sg_error *err)
         layout->data_start = probe->head.size;
     sg_status rc =
         s.n_rows ? find_table(&g, &s, err) : explain_no_sample(&g, sg_csv_of(g.text, s.delimiter), err);
+    if (g.lacks_memory)
+        rc = sg_fail_memory(err);
     sg_names_release(&g.hints);
     free(g.record.fields);
     free(g.other.fields);

@@ -87,7 +87,7 @@ static bool profile_words(sg_column_profile *stats, const sg_rows *rows, ptrdiff
     stats->n_dates = state->n_dates;
     stats->shows = state->shows;
     stats->position = (uint64_t)SG_MAX(column, 0);
-    stats->seed = sg_column_seed(rows, column);
+    stats->seed = sg_column_seed(rows, column, &scratch);
     sg_precision_join(&stats->precision, &state->precision);
     for (int i = 0, any = sg_small_set_count(&state->small) > 0; any && i < SG_SMALL_LIMIT; i++)
         if (sg_small_set_has(&state->small, i))

@@ -86,7 +86,7 @@ SG_NODISCARD sg_status sg_profile_sort_words(sg_profile *profile, sg_error *err)
 bool sg_column_profile_note_first(sg_column_profile *stats, int kind, sg_word_example example);
 
 /* The words of rows, and their texts. */
-uint64_t sg_column_seed(const sg_rows *rows, ptrdiff_t column);
+uint64_t sg_column_seed(const sg_rows *rows, ptrdiff_t column, sg_buf *scratch);
 /* The one spelling of a word, which may lie in *scratch. */
 sg_string sg_column_spelling(const sg_rows *rows, ptrdiff_t column, const sg_word *word, sg_buf *scratch);
 bool sg_profile_note_text(sg_profile *profile, uint64_t hash, sg_string text,

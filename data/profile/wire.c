@@ -161,7 +161,7 @@ static sg_status read_profile(sg_profile *profile, sg_cursor *in, sg_error *err)
     profile->first_shard = sg_cursor_below(in, (uint64_t)1 << 32);
     uint64_t flags = sg_cursor_below(in, 16);
     profile->entry_flags = (unsigned)sg_cursor_below(in, SG_PRECISION_FLAG_VALUES);
-    sg_data_options_read(&profile->options, in);
+    SG_TRY(sg_data_options_read(&profile->options, in, err));
     profile->sparse = flags & 1, profile->keyed = flags & 2, profile->absent_missing = flags & 4;
     profile->index_base = sg_cursor_below(in, SG_BASE_NONE + 1);
     for (size_t i = 0; i < SG_N_NAMED_SIDES; i++) {

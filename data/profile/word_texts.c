@@ -14,16 +14,13 @@ static sg_string key_of(const uint64_t *hash)
 
 /* Files may order and capitalize their columns differently, so a feature's seed follows from its name.
  * A position is mixed first: under neighbouring seeds, XXH3 gives short texts each other's hashes. */
-uint64_t sg_column_seed(const sg_rows *rows, ptrdiff_t column)
+uint64_t sg_column_seed(const sg_rows *rows, ptrdiff_t column, sg_buf *scratch)
 {
     const sg_column_rule *rule = &rows->binding->rules[column];
     if (rule->role == SG_ROLE_LABEL || !rows->source->names.count)
         return rule->role == SG_ROLE_LABEL ? 0 : sg_draw(0, rule->feature);
-    sg_buf folded = {0};
     sg_string name = sg_string_of(sg_names_at(&rows->source->names, (size_t)column));
-    uint64_t seed = sg_hash(0, sg_bytes_of_string(sg_text_normalize(name, true, &folded)));
-    sg_buf_release(&folded);
-    return seed;
+    return sg_hash(0, sg_bytes_of_string(sg_text_normalize(name, true, scratch)));
 }
 
 sg_string sg_column_spelling(const sg_rows *rows, ptrdiff_t column, const sg_word *word, sg_buf *scratch)
@@ -149,8 +146,8 @@ static void write_column(const sg_rows *rows, ptrdiff_t column, uint64_t shard,
                          const sg_text_request *request, sg_buf *out)
 {
     const sg_dictionary *words = &rows->columns[column].words;
-    uint64_t seed = sg_column_seed(rows, column);
     sg_buf scratch = {0};
+    uint64_t seed = sg_column_seed(rows, column, &scratch);
     for (const sg_word *word = words->words; word && word < words->words + words->count; word++) {
         sg_string text = sg_column_spelling(rows, column, word, &scratch);
         uint64_t hash = sg_hash(seed, sg_bytes_of_string(text));
@@ -163,13 +160,16 @@ static void write_column(const sg_rows *rows, ptrdiff_t column, uint64_t shard,
     sg_buf_release(&scratch);
 }
 
-static bool is_asked_of(const sg_rows *rows, ptrdiff_t column, const sg_text_request *request)
+static bool is_asked_of(const sg_rows *rows, ptrdiff_t column, const sg_text_request *request, sg_buf *out)
 {
     sg_column_role role = rows->binding->rules[column].role;
     const sg_column *state = &rows->columns[column];
     if ((role != SG_ROLE_FEATURE && role != SG_ROLE_LABEL) || (!state->words.count && !state->dropped))
         return false;
-    uint64_t seed = sg_column_seed(rows, column);
+    sg_buf scratch = {0};
+    uint64_t seed = sg_column_seed(rows, column, &scratch);
+    out->failed |= scratch.failed;
+    sg_buf_release(&scratch);
     return !request || sg_dictionary_find(&request->seeds, key_of(&seed));
 }
 
@@ -180,7 +180,7 @@ sg_status sg_rows_write_texts(const sg_rows *rows, uint32_t shard_index, const s
         return sg_fail(err, SG_EINVAL, "only rows that have no schema yet know their words");
     sg_rows *again = NULL;
     for (ptrdiff_t i = -SG_N_SIDES; i < (ptrdiff_t)rows->binding->n_rules; i++) {
-        if (!is_asked_of(rows, i, request))
+        if (!is_asked_of(rows, i, request, out))
             continue;
         if (request && rows->columns[i].dropped && !again)
             SG_TRY(sg_rows_load_guided(rows->shard, rows->guide, NULL, &again, err));

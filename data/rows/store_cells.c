@@ -64,7 +64,9 @@ double sg_column_meaning(sg_rows *rows, size_t row, ptrdiff_t column, const sg_w
     ptrdiff_t code = sg_codes_find(rule->codes, &rows->notation, text, &rows->scratch);
     if (code != SG_NO_CODE)
         return (double)code;
-    if (rule->role == SG_ROLE_LABEL)
+    if (rows->scratch.failed)
+        sg_rows_fail_memory(rows);
+    else if (rule->role == SG_ROLE_LABEL)
         sg_rows_fail(rows, row, column, SG_ERANGE, "the class '%s' is not in the training data",
                      SG_SHOW(text));
     else if (!column && rows->binding->n_labels && sg_text_means_total(text) &&

@@ -1,6 +1,7 @@
 /* Creates and copies schemas, and converts them to and from JSON. */
 #include "data/schema/schema.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -239,7 +240,7 @@ static sg_status read_columns(sg_schema *schema, json_t *names, json_t *features
     return sg_schema_index(schema, err);
 }
 
-sg_status sg_schema_from_json(json_t *json, sg_schema **out, sg_error *err)
+static sg_status read_schema(json_t *json, sg_schema **out, sg_error *err)
 {
     const char *offset = NULL, *weight = NULL, *query = NULL, *class_type = NULL, *sparse = NULL, *absent;
     json_t *labels, *classes, *base, *names, *features, *reading = NULL;
@@ -285,6 +286,13 @@ sg_status sg_schema_from_json(json_t *json, sg_schema **out, sg_error *err)
     else
         sg_schema_free(schema);
     return sg_error_wrap(err, rc, "schema");
+}
+
+sg_status sg_schema_from_json(json_t *json, sg_schema **out, sg_error *err)
+{
+    errno = 0; /* To the checks above, what could not be allocated looks malformed. */
+    sg_status rc = read_schema(json, out, err);
+    return rc != SG_OK && errno == ENOMEM ? sg_fail_memory(err) : rc;
 }
 
 sg_status sg_schema_copy(const sg_schema *schema, sg_schema **out, sg_error *err)

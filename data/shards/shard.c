@@ -269,7 +269,7 @@ static sg_status read_shard(sg_shard *shard, sg_cursor *in, sg_error *err)
     for (size_t i = 0; i < SG_COUNT(layout_fields); i++)
         *(uint64_t *)((char *)&source->layout + layout_fields[i].offset) =
             sg_cursor_below(in, layout_fields[i].limit);
-    sg_data_options_read(&source->options, in);
+    SG_TRY(sg_data_options_read(&source->options, in, err));
     SG_TRY(sg_names_read(&source->names, in, err));
     SG_TRY(read_flags(&source->categorical, in, err));
     SG_TRY(read_groups(&source->groups, in, err));
