@@ -45,3 +45,8 @@ add_library(dead_mount OBJECT EXCLUDE_FROM_ALL e2e/dead_mount.c)
 # The simulator stands between the cores and these calls; see sim/checks.c.
 target_link_options(room_sim INTERFACE LINKER:--wrap=sg_fencing_admit
   LINKER:--wrap=sg_accumulator_add,--wrap=sg_trainer_advance,--wrap=sg_shard_check,--wrap=sg_rows_load,--wrap=sg_rows_load_guided)
+
+# See memory/failing.c.
+foreach(function malloc calloc realloc reallocarray aligned_alloc strdup strndup asprintf mmap json_loadb)
+  target_link_options(room_memory INTERFACE LINKER:--wrap=${function})
+endforeach()
