@@ -180,7 +180,8 @@ def test_bad_rows_are_named(text, message):
     assert message in run("stats", "make-summary", stdin=text, code=1).stderr.decode()
 
 
-def test_rows_may_be_compressed_encoded_and_in_several_files():
+def test_rows_may_be_compressed_encoded_and_in_several_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     header, *lines = ROWS.splitlines(keepends=True)
     Path("parts").mkdir()
     Path("parts/0.csv").touch()
