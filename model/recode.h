@@ -6,7 +6,7 @@
 #include "model/model.h"
 
 /* Appends, as sg_amounts in any order, the cuts that a new schema must have if it has any for the feature. */
-void sg_model_list_cuts(const sg_model *model, size_t feature, sg_buf *cuts);
+void sg_model_list_cuts(const sg_model *model, size_t index, sg_buf *cuts);
 /* The model takes the schema's cuts and categories. After a failure it is fit only to be freed. */
 SG_NODISCARD sg_status sg_model_recode(sg_model *model, const sg_schema *schema, sg_error *err);
 

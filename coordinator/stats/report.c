@@ -89,14 +89,21 @@ static void run_writing(void *context)
     report->sum = NULL;
 }
 
-static void end_writing(void *context)
+/* The report has left its list. */
+static void finish(sg_report *report)
 {
-    sg_report *report = context;
-    DL_DELETE(*report->running, report);
     report->running = NULL;
     if (!report->sum && sg_blob_adopt(&report->draft, &report->bytes, NULL) != SG_OK)
         report->estimated_bytes = 0;
     sg_report_unref(report);
+}
+
+static void end_writing(void *context)
+{
+    sg_report *report = context;
+    assert(report->running && *report->running);
+    DL_DELETE(*report->running, report);
+    finish(report);
 }
 
 void sg_reports_start(const sg_reports *reports, const sg_service_host *host, sg_report **running)
@@ -114,8 +121,11 @@ void sg_reports_start(const sg_reports *reports, const sg_service_host *host, sg
 
 void sg_reports_abandon(sg_report **running)
 {
-    while (*running)
-        end_writing(*running);
+    for (sg_report *report = *running, *next; report; report = next) {
+        next = report->next;
+        finish(report);
+    }
+    *running = NULL;
 }
 
 bool sg_reports_are_pending(const sg_reports *reports)

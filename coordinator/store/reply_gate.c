@@ -55,6 +55,7 @@ static void drop(sg_reply_gate *gate, sg_held_reply *held)
 {
     held->backlog->bytes -= held->counted_bytes;
     if (!--held->backlog->count) {
+        assert(gate->backlogs);
         HASH_DELETE(hh, gate->backlogs, held->backlog);
         free(held->backlog);
     }
