@@ -27,6 +27,8 @@ sg_string sg_column_spelling(const sg_rows *rows, ptrdiff_t column, const sg_wor
 {
     const sg_column_rule *rule = &rows->binding->rules[column];
     sg_string text = sg_word_text(&rows->columns[column].words, word);
+    if (rule->typed && rule->categorical) /* The codes 250.0 and 250.00 are two diagnoses. */
+        return sg_text_normalize(text, false, scratch);
     if (rule->role != SG_ROLE_LABEL || rule->categorical || word->kind != SG_CELL_NUMBER)
         return sg_cell_category(&rows->notation, text, scratch);
     char spelled[SG_CELL_NUMBER_SIZE];

@@ -75,7 +75,9 @@ ptrdiff_t sg_codes_find(const sg_codes *codes, const sg_notation *notation, sg_s
     const sg_dictionary *spelled = &codes->spelled;
     if (!spelled->count)
         return SG_NO_CODE;
-    const sg_word *word = sg_dictionary_find(spelled, sg_cell_category(notation, text, scratch));
+    const sg_word *word = sg_dictionary_find(spelled, text);
+    if (!word)
+        word = sg_dictionary_find(spelled, sg_cell_category(notation, text, scratch));
     if (word)
         return word - spelled->words;
     const struct sg_values *values = values_of(codes, scratch);

@@ -275,3 +275,8 @@ def test_columns_of_an_array_keep_their_own_categories():
     model = statgrove.Regressor(n_estimators=1, categorical_features=list(range(6))).fit(x, codes)
     for column, feature in zip(x.T, features_of(model), strict=True):
         assert set(map(float, feature["categories"])) == set(column)
+
+
+def test_declared_codes_that_are_one_number_stay_apart():
+    columns = {"diagnosis": pd.Categorical(["250.0", "250.00"] * 50)}
+    assert_scores(fit(columns), columns)
