@@ -67,7 +67,7 @@ static void add_predictions(const sg_objective *objective, const sg_scored_rows 
     rows->predictions = all;
     for (size_t r = 0; r < n_runs && !pool->failed; r++) {
         for (size_t i = 0; i < runs[r].n_rows; i++, all++) {
-            sg_objective_predict(objective, runs[r].margins, i, own);
+            sg_objective_predict(objective, runs[r].margins, i, 1, own);
             for (size_t k = 0; k < rows->n_outputs; k++)
                 all[k * rows->n_rows] = own[k];
         }

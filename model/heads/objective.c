@@ -175,13 +175,17 @@ void sg_margins_start(sg_margins margins, const sg_objective *objective, const d
     }
 }
 
-void sg_objective_predict(const sg_objective *objective, sg_margins margins, size_t row, double *out)
+void sg_objective_predict(const sg_objective *objective, sg_margins margins, size_t first, size_t n_rows,
+                          double *out)
 {
+    size_t width = objective->n_outputs;
     for (const sg_part *part = objective->parts; part < objective->parts + objective->n_parts; part++) {
         for (size_t k = part->first_output; k < part->first_output + part->n_outputs; k++)
-            out[k] = sg_margin(margins, part, k, row);
-        if (part->head->predict)
-            part->head->predict(out + part->first_output, part->n_outputs);
+            for (size_t i = 0; i < n_rows; i++)
+                out[i * width + k] = sg_margin(margins, part, k, first + i);
+        /* A loop of its own lets the processor work on several rows' exponentials at once. */
+        for (size_t i = 0; part->head->predict && i < n_rows; i++)
+            part->head->predict(out + i * width + part->first_output, part->n_outputs);
     }
 }
 

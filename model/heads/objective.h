@@ -125,8 +125,9 @@ static inline double sg_margin(sg_margins margins, const sg_part *part, size_t o
     return part->is_float64 ? margins.doubles[at] : margins.floats[at] + part->label_offset;
 }
 
-/* Turns one row's margins into its predictions. */
-void sg_objective_predict(const sg_objective *objective, sg_margins margins, size_t row, double *out);
+/* Turns the margins of the rows from `first` on into predictions, one row after another. */
+void sg_objective_predict(const sg_objective *objective, sg_margins margins, size_t first, size_t n_rows,
+                          double *out);
 
 SG_NODISCARD sg_status sg_part_check_label(const sg_part *part, double label, sg_error *err);
 /* 0 if the part predicts numbers. */

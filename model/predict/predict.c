@@ -163,8 +163,8 @@ sg_status sg_predict_chunk(const sg_model *model, const sg_chunk *chunk, double 
     const sg_objective *objective = &model->objective;
     sg_margins margins = sg_margins_new(objective, chunk->n_rows);
     sg_status rc = margins.floats ? sg_predict_margins(model, chunk, margins, err) : sg_fail_memory(err);
-    for (size_t i = 0; rc == SG_OK && i < chunk->n_rows; i++)
-        sg_objective_predict(objective, margins, i, out + i * objective->n_outputs);
+    if (rc == SG_OK)
+        sg_objective_predict(objective, margins, 0, chunk->n_rows, out);
     free(margins.floats);
     return rc;
 }
@@ -202,7 +202,7 @@ sg_status sg_predict_plain_row(const sg_model *model, const void *values, sg_dty
     in.margins = sg_margins_in(in.rows + width, &model->objective, 1);
     sg_margins_start(in.margins, &model->objective, NULL, 1);
     walk_trees_together(&in, 0);
-    sg_objective_predict(&model->objective, in.margins, 0, out);
+    sg_objective_predict(&model->objective, in.margins, 0, 1, out);
     free(in.rows);
     return SG_OK;
 }

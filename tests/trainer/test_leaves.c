@@ -106,7 +106,7 @@ START_TEST(a_vector_leaf_is_a_newton_step)
     double *predictions = predict_rows(model, rows.values, rows.n_rows), p[N_CLASSES], g[N_CLASSES] = {0},
            weight = 0;
     size_t members[3000], n = leaf_of_first_row(&rows, predictions, N_CLASSES, members);
-    sg_objective_predict(&model->objective, (sg_margins){model->objective.base_scores, .stride = 1}, 0, p);
+    sg_objective_predict(&model->objective, (sg_margins){model->objective.base_scores, .stride = 1}, 0, 1, p);
     for (size_t i = 0; i < n; i++) {
         weight += rows.weights[members[i]];
         for (size_t k = 0; k < N_CLASSES; k++)
