@@ -215,13 +215,23 @@ void sim_add_workers(sim *cluster, int count, sim_worker_options options)
         sim_add_worker(cluster, options);
 }
 
+static void run_computation(sim *cluster)
+{
+    if (cluster->computation.run)
+        cluster->computation.run(cluster->computation.context);
+    cluster->computation.run = NULL;
+}
+
 static void handle_at_coordinator(sim *cluster, const event *due)
 {
     if (due->kind == EVENT_COMMIT) {
         sim_finish_commit(cluster);
     } else if (due->kind == EVENT_COMPUTE) {
-        cluster->computation.run(cluster->computation.context);
+        run_computation(cluster);
     } else if (due->kind == EVENT_COMPUTED) {
+        /* A freeze that ends at this very time has put off the computation's own event until after this one.
+         */
+        run_computation(cluster);
         sim_step_coordinator(cluster, (sg_coordinator_event){SG_COORDINATOR_COMPUTED});
     } else if (due->kind == EVENT_READ) {
         sim_finish_read(cluster, &due->read);
