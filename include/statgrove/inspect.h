@@ -29,9 +29,6 @@ SG_API size_t sg_model_n_classes(const sg_model *model);
 SG_API const char *sg_model_class(const sg_model *model, size_t index);
 /* What sg_model_set_class_type noted, or NULL. */
 SG_API const char *sg_model_class_type(const sg_model *model);
-/* The column of the "weight", "query" or "offset" in training: NULL if there was none, empty if it was an
- * array. */
-SG_API const char *sg_model_side_column(const sg_model *model, const char *side);
 /* The markers of missing values that training was given. The model applies them to whatever it scores. */
 SG_API size_t sg_model_n_missing(const sg_model *model);
 SG_API const char *sg_model_missing(const sg_model *model, size_t index);

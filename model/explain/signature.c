@@ -102,15 +102,6 @@ const char *sg_model_class_type(const sg_model *model)
     return model->schema->class_type;
 }
 
-const char *sg_model_side_column(const sg_model *model, const char *side)
-{
-    const sg_schema *schema = model->schema;
-    return strcmp(side, "weight") == 0   ? schema->weight
-           : strcmp(side, "query") == 0  ? schema->query
-           : strcmp(side, "offset") == 0 ? schema->offset_column
-                                         : NULL;
-}
-
 size_t sg_model_n_missing(const sg_model *model)
 {
     return model->schema->reading.na.count;
