@@ -1,6 +1,5 @@
 /* The public calls that tell a model's signature: the inputs that it takes and the outputs that it gives. */
 #include <stdlib.h>
-#include <string.h>
 
 #include <statgrove/inspect.h>
 
