@@ -15,6 +15,7 @@ struct sg_channel {
     void (*reset)(sg_channel *channel); /* NULL if no connection can go silent. */
     sg_status (*share)(const sg_channel *channel, sg_channel **out, sg_error *err);
     void (*close)(sg_channel *channel);
+    bool (*explain)(const sg_channel *channel, sg_error *out); /* NULL if it is always connected. */
 };
 
 SG_NODISCARD sg_status sg_channel_dial(const sg_net_settings *settings, sg_channel **out, sg_error *err);

@@ -45,6 +45,11 @@ static void close_channel(sg_channel *channel)
     sg_pool_release(&self->pool);
 }
 
+static bool explain(const sg_channel *channel, sg_error *out)
+{
+    return sg_transport_explain(((const remote *)channel)->transport, out);
+}
+
 sg_status sg_channel_dial(const sg_net_settings *settings, sg_channel **out, sg_error *err)
 {
     sg_pool pool = {0};
@@ -59,7 +64,7 @@ sg_status sg_channel_dial(const sg_net_settings *settings, sg_channel **out, sg_
         return rc;
     }
     *self = (remote){{sg_transport_endpoint(transport), send_message, receive, wait_for_event, reset, share,
-                      close_channel},
+                      close_channel, explain},
                      transport,
                      copy,
                      pool};

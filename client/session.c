@@ -320,11 +320,14 @@ static sg_status time_out(sg_client *client, bool is_past_deadline, sg_error *er
     client->has_timed_out = is_past_deadline;
     if (is_past_deadline)
         snprintf(time, sizeof time, " in %g s", client->options.timeout_s);
-    return sg_fail(err, SG_ETIMEOUT, "no answer from %s%s%s%s", client->channel->name, time,
-                   client->delay.status != SG_OK ? ": "
-                   : client->is_connected        ? ""
-                                                 : "; is 'statgrove coordinator' running there?",
-                   client->delay.status != SG_OK ? client->delay.message : "");
+    const sg_channel *channel = client->channel;
+    sg_error reason;
+    if (!channel->explain || !channel->explain(channel, &reason))
+        reason = client->delay;
+    if (reason.status != SG_OK)
+        return sg_fail(err, SG_ETIMEOUT, "no answer from %s%s: %s", channel->name, time, reason.message);
+    return sg_fail(err, SG_ETIMEOUT, "no answer from %s%s%s", channel->name, time,
+                   client->is_connected ? "" : "; is 'statgrove coordinator' running there?");
 }
 
 typedef bool condition(const sg_client *client, const sg_request *request);

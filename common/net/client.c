@@ -1,6 +1,6 @@
 /* The DEALER end. Each connection gets a socket of its own, so nothing of an old one can leak into it.
  *
- *   PAUSED -> DIALING -> GREETING -> READY
+ *   PAUSED -> DIALING -> GREETING -> READY, or STANDING_BY if the server is a standby
  *                \-> PROBING, when every key has failed
  *
  * A server that cannot decrypt a handshake just hangs up, and so does a dying one, or a port forwarder with
@@ -16,7 +16,9 @@ enum { PAUSE_MS = 100, SERVER_FULL_PAUSE_MS = 1000, REFUSALS_TO_BELIEVE = 3 };
 /* The greeting of ZeroMQ's RFC 23: a signature and a major version, then the minor one and the mechanism. */
 enum { ZMTP_OPENING_SIZE = 11, ZMTP_MECHANISM_AT = 12, ZMTP_GREETING_SIZE = 64 };
 
-typedef enum { PAUSED, DIALING, GREETING, READY, PROBING, REFUSED } phase;
+#define STANDBY_ADVICE "it is a standby; to reach the leader, list all the group's coordinators, as A,B,C"
+
+typedef enum { PAUSED, DIALING, GREETING, READY, STANDING_BY, PROBING, REFUSED } phase;
 
 typedef struct {
     sg_transport transport;
@@ -27,6 +29,7 @@ typedef struct {
     int n_refusals; /* Times in a row that a live server took none of the keys. */
     sg_buf greeting;
     sg_error refusal;
+    bool is_listed;
 } client;
 
 static void hang_up(client *self, int pause_ms)
@@ -127,6 +130,27 @@ static void lose_connection(client *self, int pause_ms, sg_net_event *event)
     hang_up(self, pause_ms);
 }
 
+static sg_status take_welcome(client *self, const sg_Envelope *envelope, sg_net_event *event, sg_error *err)
+{
+    sg_transport *transport = &self->transport;
+    sg_Greeting greeting;
+    SG_TRY(sg_link_take_greeting(&self->link, envelope, &greeting, err));
+    /* Clients that chose among unrelated coordinators would each count their writes in another store. */
+    if (self->is_listed && greeting.role == SG_NET_ALONE) {
+        give_up(self, SG_EINVAL, "it runs without --etcd, so it cannot be listed with others");
+        return SG_OK;
+    }
+    bool is_standby = greeting.role == SG_NET_STANDBY;
+    if (is_standby && !self->is_listed && transport->role != SG_NET_STANDBY)
+        sg_log(SG_LOG_WARNING, "waiting for the coordinator at %s: " STANDBY_ADVICE, transport->endpoint);
+    transport->role = (sg_net_role)greeting.role;
+    transport->epoch = greeting.epoch;
+    transport->counters.n_connections = 1;
+    self->phase = is_standby ? STANDING_BY : READY;
+    event->kind = is_standby ? SG_NET_NOTHING : SG_NET_CONNECTED;
+    return SG_OK;
+}
+
 static sg_status take_envelope(client *self, const sg_Envelope *envelope, sg_bytes chunk, sg_net_event *event,
                                sg_error *err)
 {
@@ -136,15 +160,11 @@ static sg_status take_envelope(client *self, const sg_Envelope *envelope, sg_byt
         lose_connection(self, 0, event);
         return SG_OK;
     }
-    if (self->phase == READY)
-        return sg_link_take_chunk(&self->transport, &self->link, envelope, chunk, event, err);
-    if (envelope->type != SG_TYPE_WELCOME)
+    if (envelope->type == SG_TYPE_WELCOME) /* Any but the first is only a sign of life. */
+        return self->transport.counters.n_connections ? SG_OK : take_welcome(self, envelope, event, err);
+    if (self->phase != READY)
         return sg_fail(err, SG_ECORRUPT, "a message came before the greeting");
-    SG_TRY(sg_link_take_greeting(&self->link, envelope, err));
-    self->phase = READY;
-    self->transport.counters.n_connections = 1;
-    event->kind = SG_NET_CONNECTED;
-    return SG_OK;
+    return sg_link_take_chunk(&self->transport, &self->link, envelope, chunk, event, err);
 }
 
 static void take_frames(client *self, sg_frames *frames, sg_net_event *event)
@@ -238,13 +258,26 @@ static void release(sg_transport *transport)
     hang_up((client *)transport, 0);
 }
 
-sg_status sg_transport_dial(const sg_net_settings *settings, sg_transport **out, sg_error *err)
+static void explain(const sg_transport *transport, sg_error *out)
 {
-    static const sg_transport_ops ops = {receive, find, reset, release};
+    if (((const client *)transport)->phase == STANDING_BY)
+        sg_error_set(out, SG_ETIMEOUT, STANDBY_ADVICE);
+}
+
+void sg_client_greet_again(sg_transport *transport)
+{
+    if (transport->counters.n_connections)
+        sg_link_greet(transport, &((client *)transport)->link, SG_TYPE_HELLO);
+}
+
+sg_status sg_client_dial(const sg_net_settings *settings, bool is_listed, sg_transport **out, sg_error *err)
+{
+    static const sg_transport_ops ops = {receive, find, reset, release, explain};
     *out = NULL;
     client *self = calloc(1, sizeof *self);
     if (!self)
         return sg_fail_memory(err);
+    self->is_listed = is_listed;
     sg_status rc = sg_transport_init(&self->transport, &ops, settings, false, err);
     if (rc == SG_OK)
         rc = dial(self, err);

@@ -33,7 +33,8 @@ const sg_option sg_listen_options[] = {
 
 const sg_option sg_dial_options[] = {
     {"coordinator", SG_OPTION_TEXT, offsetof(sg_net_settings, endpoint), "ENDPOINT", NULL,
-     "The coordinator, as HOST:PORT or ipc://PATH. A local one is at " SG_DEFAULT_ENDPOINT "."},
+     "The coordinator, as HOST:PORT or ipc://PATH, or all those of a group, with commas between. A local one "
+     "is at " SG_DEFAULT_ENDPOINT "."},
     INSECURE_OPTION,
     KEY_FILE_OPTION,
     {"timeout", SG_OPTION_REAL, offsetof(sg_net_settings, timeout_s), "SECONDS", "30",
@@ -44,6 +45,15 @@ const sg_option sg_dial_options[] = {
 const char *sg_endpoint_ipc_path(const char *endpoint)
 {
     return strncmp(endpoint, "ipc://", 6) == 0 ? endpoint + 6 : NULL;
+}
+
+size_t sg_endpoint_length(const char *list)
+{
+    size_t size = strcspn(list, ",");
+    while (list[size] && sg_endpoint_ipc_path(list) && !sg_endpoint_ipc_path(list + size + 1) &&
+           strncmp(list + size + 1, "tcp://", 6) != 0)
+        size += 1 + strcspn(list + size + 1, ",");
+    return size;
 }
 
 static bool made_of(const char *text, const char *allowed)

@@ -5,6 +5,7 @@
 #include "common/base/error.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 enum { SG_ENDPOINT_SIZE = 288 };
 
@@ -12,6 +13,8 @@ enum { SG_ENDPOINT_SIZE = 288 };
  * to addresses. SG_EUSAGE if it is malformed. */
 SG_NODISCARD sg_status sg_endpoint_parse(const char *text, bool to_listen, char out[SG_ENDPOINT_SIZE],
                                          sg_error *err);
+/* Of the first in a list with commas. A path may have commas too, so it ends only before ipc:// or tcp://. */
+size_t sg_endpoint_length(const char *list);
 /* The path in an ipc endpoint; NULL for TCP. */
 const char *sg_endpoint_ipc_path(const char *endpoint);
 /* AF_INET6 for an IPv6 address, and for a name that has no other kind; else AF_INET. So both ends take a name

@@ -133,18 +133,17 @@ void sg_link_clear(sg_transport *transport, sg_link *link)
 void sg_link_greet(sg_transport *transport, sg_link *link, uint32_t type)
 {
     sg_message message = {.type = type};
-    if (sg_message_set_body(&message, sg_Greeting_fields, &(sg_Greeting){transport->budget.limit}, NULL) ==
-        SG_OK)
+    sg_Greeting greeting = {transport->budget.limit, transport->role, transport->epoch};
+    if (sg_message_set_body(&message, sg_Greeting_fields, &greeting, NULL) == SG_OK)
         sg_link_send(transport, link, &message);
 }
 
-sg_status sg_link_take_greeting(sg_link *link, const sg_Envelope *envelope, sg_error *err)
+sg_status sg_link_take_greeting(sg_link *link, const sg_Envelope *envelope, sg_Greeting *out, sg_error *err)
 {
     sg_message message;
-    sg_Greeting greeting;
     sg_wire_open(envelope, &message);
-    SG_TRY(sg_message_get_body(&message, sg_Greeting_fields, &greeting, err));
-    link->max_bulk_size = greeting.max_bulk_size ? greeting.max_bulk_size : SG_MAX_BULK_SIZE;
+    SG_TRY(sg_message_get_body(&message, sg_Greeting_fields, out, err));
+    link->max_bulk_size = out->max_bulk_size ? out->max_bulk_size : SG_MAX_BULK_SIZE;
     return SG_OK;
 }
 

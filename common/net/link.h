@@ -27,9 +27,10 @@ typedef struct {
     sg_link *(*find)(sg_transport *transport, sg_peer peer); /* NULL if it is not connected. */
     void (*reset)(sg_transport *transport, sg_peer peer);
     void (*release)(sg_transport *transport);
+    void (*explain)(const sg_transport *transport, sg_error *out); /* Clients only. May leave *out alone. */
 } sg_transport_ops;
 
-/* The first member of a server or a client. */
+/* The first member of a server, a client or a client of a group. */
 struct sg_transport {
     const sg_transport_ops *ops;
     void *context;
@@ -41,15 +42,28 @@ struct sg_transport {
     sg_link *backlog;
     uint64_t wake_at_ms; /* When this end next needs a receive, even if nothing comes. */
     sg_net_counters counters;
+    sg_net_role role; /* The server's. A client has it, and the epoch, from the last greeting. */
+    uint64_t epoch;
+    /* The transports that have the sockets, and the one that carries the messages. Both are this one itself,
+     * but for a group, which has a client for each coordinator and no carrier until one of them leads. */
+    sg_transport *members[SG_MAX_COORDINATORS], *carrier;
+    size_t n_members;
 };
 
 SG_NODISCARD sg_status sg_transport_init(sg_transport *transport, const sg_transport_ops *ops,
                                          const sg_net_settings *settings, bool to_listen, sg_error *err);
 
+/* A client of one server. One that is listed with others refuses a server that is in no group. */
+SG_NODISCARD sg_status sg_client_dial(const sg_net_settings *settings, bool is_listed, sg_transport **out,
+                                      sg_error *err);
+/* If it is connected, draws an answer from the server's transport. */
+void sg_client_greet_again(sg_transport *transport);
+
 void sg_link_send(sg_transport *transport, sg_link *link, const sg_message *message);
 /* Sends HELLO or WELCOME. */
 void sg_link_greet(sg_transport *transport, sg_link *link, uint32_t type);
-SG_NODISCARD sg_status sg_link_take_greeting(sg_link *link, const sg_Envelope *envelope, sg_error *err);
+SG_NODISCARD sg_status sg_link_take_greeting(sg_link *link, const sg_Envelope *envelope, sg_Greeting *out,
+                                             sg_error *err);
 /* Decodes the envelope of the frames, which is number `first` among them. */
 SG_NODISCARD sg_status sg_link_unwrap(sg_transport *transport, sg_frames *frames, size_t first,
                                       sg_Envelope *envelope, sg_error *err);

@@ -147,7 +147,7 @@ static sg_status welcome(server *self, sg_frames *frames, const sg_Envelope *hel
 {
     sg_link link = {.route_size = sg_frames_get(frames, 0).size};
     memcpy(link.route, sg_frames_get(frames, 0).data, link.route_size);
-    SG_TRY(sg_link_take_greeting(&link, hello, err));
+    SG_TRY(sg_link_take_greeting(&link, hello, &(sg_Greeting){0}, err));
     SG_TRY(check_room(0, err));
     read_monitor(self); /* The end of the descriptor's last user must not be taken for this one's. */
     connection *client = malloc(sizeof *client);
@@ -190,7 +190,9 @@ static void take_frames(server *self, sg_frames *frames, sg_net_event *event)
     sg_Envelope envelope;
     sg_error err;
     sg_status rc = sg_link_unwrap(&self->transport, frames, 1, &envelope, &err);
-    if (rc == SG_OK && client)
+    if (rc == SG_OK && client && envelope.type == SG_TYPE_HELLO)
+        sg_link_greet(&self->transport, &client->link, SG_TYPE_WELCOME);
+    else if (rc == SG_OK && client)
         rc = sg_link_take_chunk(&self->transport, &client->link, &envelope, sg_frames_get(frames, 2), event,
                                 &err);
     else if (rc == SG_OK && envelope.type == SG_TYPE_HELLO)
@@ -357,6 +359,13 @@ static void reset(sg_transport *transport, sg_peer peer)
         cut_off((server *)transport, client);
     if (peer == SG_EVERY_PEER)
         close_all((server *)transport);
+}
+
+void sg_transport_set_role(sg_transport *transport, sg_net_role role, uint64_t epoch)
+{
+    transport->role = role;
+    transport->epoch = epoch;
+    close_all((server *)transport);
 }
 
 static void release(sg_transport *transport)

@@ -15,6 +15,7 @@ sg_status sg_transport_init(sg_transport *transport, const sg_transport_ops *ops
                             const sg_net_settings *settings, bool to_listen, sg_error *err)
 {
     transport->ops = ops;
+    transport->carrier = transport->members[transport->n_members++] = transport;
     transport->timeout_s = settings->timeout_s;
     uint64_t memory = sg_memory_limit_bytes();
     transport->budget.limit = SG_MIN(SG_MAX_BULK_SIZE, memory / 2);
@@ -43,16 +44,24 @@ const char *sg_transport_endpoint(const sg_transport *transport)
 
 sg_net_counters sg_transport_counters(const sg_transport *transport)
 {
-    return transport->counters;
+    return (transport->carrier ? transport->carrier : transport)->counters;
 }
 
-static long shorten_timeout(sg_transport *transport, int timeout_ms)
+bool sg_transport_explain(const sg_transport *transport, sg_error *out)
+{
+    out->status = SG_OK;
+    if (!transport->ops->find((sg_transport *)transport, SG_SERVER_PEER))
+        transport->ops->explain(transport, out);
+    return out->status != SG_OK;
+}
+
+static int shorten_timeout(sg_transport *transport, int timeout_ms)
 {
     bool moved = sg_links_flush(transport);
     uint64_t now_ms = sg_now_ms(), longest = timeout_ms < 0 ? INT_MAX : (uint64_t)timeout_ms;
     if (transport->backlog)
         longest = SG_MIN(longest, moved ? MOVING_BACKLOG_MS : STUCK_BACKLOG_MS);
-    return transport->wake_at_ms <= now_ms ? 0 : (long)SG_MIN(longest, transport->wake_at_ms - now_ms);
+    return transport->wake_at_ms <= now_ms ? 0 : (int)SG_MIN(longest, transport->wake_at_ms - now_ms);
 }
 
 sg_status sg_transport_wait(sg_transport *transport, struct pollfd *fds, size_t n_fds, int timeout_ms,
@@ -60,14 +69,23 @@ sg_status sg_transport_wait(sg_transport *transport, struct pollfd *fds, size_t 
 {
     if (n_fds > SG_MAX_WAIT_FDS)
         return sg_fail(err, SG_ELIMIT, "cannot wait for more than %d descriptors", SG_MAX_WAIT_FDS);
-    zmq_pollitem_t items[SG_MAX_WAIT_FDS + 2];
+    zmq_pollitem_t items[SG_MAX_WAIT_FDS + 2 * SG_MAX_COORDINATORS];
     for (size_t i = 0; i < n_fds; i++)
         items[i] = (zmq_pollitem_t){.fd = fds[i].fd,
                                     .events = (fds[i].events & POLLIN ? ZMQ_POLLIN : 0) |
                                               (fds[i].events & POLLOUT ? ZMQ_POLLOUT : 0)};
-    items[n_fds] = (zmq_pollitem_t){transport->socket.handle, -1, ZMQ_POLLIN};
-    items[n_fds + 1] = (zmq_pollitem_t){transport->socket.monitor, -1, ZMQ_POLLIN};
-    if (zmq_poll(items, (int)n_fds + 2, shorten_timeout(transport, timeout_ms)) < 0 && errno != EINTR)
+    size_t n_items = n_fds;
+    if (transport->carrier != transport)
+        timeout_ms = shorten_timeout(transport, timeout_ms);
+    for (size_t i = 0; i < transport->n_members; i++) {
+        sg_transport *member = transport->members[i];
+        if (transport->carrier && member != transport->carrier)
+            continue;
+        items[n_items++] = (zmq_pollitem_t){member->socket.handle, -1, ZMQ_POLLIN};
+        items[n_items++] = (zmq_pollitem_t){member->socket.monitor, -1, ZMQ_POLLIN};
+        timeout_ms = shorten_timeout(member, timeout_ms);
+    }
+    if (zmq_poll(items, (int)n_items, timeout_ms) < 0 && errno != EINTR)
         return sg_fail_errno(err, "cannot wait for messages");
     /* ZeroMQ reports a hang-up as an error. */
     for (size_t i = 0; i < n_fds; i++)
@@ -95,7 +113,7 @@ sg_status sg_transport_send(sg_transport *transport, sg_peer peer, const sg_mess
                        "a message of %" PRIu64 " bytes is over the receiver's limit of %" PRIu64, size,
                        limit);
     if (link)
-        sg_link_send(transport, link, message);
+        sg_link_send(transport->carrier, link, message);
     return SG_OK;
 }
 
@@ -114,6 +132,8 @@ sg_status sg_transport_send_all(sg_transport *transport, sg_outbox *outbox, sg_e
 
 void sg_transport_drain(sg_transport *transport, int timeout_ms)
 {
+    if (!(transport = transport->carrier))
+        return;
     uint64_t now_ms = sg_now_ms(), deadline_ms = now_ms + (uint64_t)SG_MAX(timeout_ms, 0);
     for (; transport->backlog && now_ms < deadline_ms; now_ms = sg_now_ms())
         if (!sg_links_flush(transport))
@@ -131,6 +151,10 @@ static sg_status time_out(sg_transport *transport, double timeout_s, sg_error *e
     if (transport->ops->find(transport, SG_SERVER_PEER))
         return sg_fail(err, SG_ETIMEOUT, "the coordinator at %s did not answer within %g s",
                        transport->endpoint, timeout_s);
+    sg_error reason;
+    if (sg_transport_explain(transport, &reason))
+        return sg_fail(err, SG_ETIMEOUT, "no answer from %s within %g s: %s", transport->endpoint, timeout_s,
+                       reason.message);
     return sg_fail(err, SG_ETIMEOUT, "cannot reach a coordinator at %s within %g s; is one running there?",
                    transport->endpoint, timeout_s);
 }

@@ -2,7 +2,8 @@
  *
  * Within a connection, messages arrive in order, once and without gaps. When it breaks, the tail is lost,
  * and so is whatever is sent while there is none. A client redials by itself, and must (re)send what is
- * unanswered each time that it sees SG_NET_CONNECTED. A shell's loop is:
+ * unanswered each time that it sees SG_NET_CONNECTED. A client of a group moves from leader to leader with
+ * the same two events. A shell's loop is:
  *
  *     sg_transport_wait(...);  then sg_transport_receive(...) until SG_NET_NOTHING, or a turn's worth.
  */
@@ -17,8 +18,12 @@
 #define SG_DEFAULT_ENDPOINT "tcp://127.0.0.1:7447"
 #define SG_MAX_BULK_SIZE ((uint64_t)4 << 30)
 
+enum { SG_MAX_COORDINATORS = 8 };
+
 typedef struct {
-    char *endpoint;   /* HOST:PORT, tcp://HOST:PORT or ipc://PATH. NULL is SG_DEFAULT_ENDPOINT. */
+    /* HOST:PORT, tcp://HOST:PORT or ipc://PATH; to dial a group, several with commas between. NULL is
+     * SG_DEFAULT_ENDPOINT. */
+    char *endpoint;
     bool insecure;    /* TCP without the cluster key. */
     double timeout_s; /* Bounds sg_transport_call; 0 is no limit. */
     char *key_file;   /* NULL is $SG_KEY_FILE, or else the file in the user's config folder. */
@@ -32,6 +37,10 @@ typedef struct sg_transport sg_transport;
 /* Writes the cluster key if TCP needs one and there is none. The port `*` takes a free one. */
 SG_NODISCARD sg_status sg_transport_listen(const sg_net_settings *settings, sg_transport **out,
                                            sg_error *err);
+typedef enum { SG_NET_ALONE, SG_NET_STANDBY, SG_NET_LEADER } sg_net_role;
+/* What a server tells its clients; at first, that it is in no group. They send nothing to a standby, and of
+ * several leaders use that of the greatest epoch. This ends every connection, so that all hear the news. */
+void sg_transport_set_role(sg_transport *transport, sg_net_role role, uint64_t epoch);
 /* SG_ELIMIT while a server in this process would refuse another client, for lack of file descriptors. */
 SG_NODISCARD sg_status sg_transport_check_room(sg_error *err);
 /* Returns at once, whether or not anyone listens yet, and whether or not the key file exists yet. */
@@ -40,6 +49,8 @@ SG_NODISCARD sg_status sg_transport_dial(const sg_net_settings *settings, sg_tra
 void sg_transport_close(sg_transport *transport);
 /* In full form; a server's has its real port. */
 const char *sg_transport_endpoint(const sg_transport *transport);
+/* Why a client is not connected, for the end of a message. False if it knows of no reason but silence. */
+bool sg_transport_explain(const sg_transport *transport, sg_error *out);
 
 typedef enum {
     SG_NET_NOTHING,

@@ -374,6 +374,102 @@ START_TEST(a_wait_sees_descriptors_and_a_call_times_out)
 }
 END_TEST
 
+static sg_transport *dial_both(const sg_transport *a, const sg_transport *b)
+{
+    char list[2 * SG_ENDPOINT_SIZE];
+    snprintf(list, sizeof list, "%s,%s", sg_transport_endpoint(a), sg_transport_endpoint(b));
+    sg_transport *client;
+    assert_ok(sg_transport_dial(&(sg_net_settings){list, .timeout_s = 0.05}, &client, &test_error));
+    return client;
+}
+
+static void expect_delivery(sg_transport *client, sg_transport *server)
+{
+    assert_ok(sg_transport_send(client, SG_SERVER_PEER, &(sg_message){.type = TYPE}, &test_error));
+    sg_net_event event;
+    do
+        assert_ok(next_event(server, NULL, &event));
+    while (event.kind != SG_NET_MESSAGE);
+}
+
+/* A server that the test does not run is as good as frozen: its connections stay open. */
+START_TEST(a_client_of_a_group_leaves_a_frozen_leader_for_a_later_one)
+{
+    sg_transport *a = listen_at((sg_net_settings){0}), *b = listen_at((sg_net_settings){0});
+    sg_transport_set_role(a, SG_NET_STANDBY, 0);
+    sg_transport_set_role(b, SG_NET_LEADER, 7);
+    sg_transport *client = dial_both(a, b);
+    expect(a, client, SG_NET_CONNECTED);
+    expect(client, b, SG_NET_CONNECTED);
+    expect_delivery(client, b);
+
+    sg_transport_set_role(a, SG_NET_LEADER, 8);
+    expect(client, a, SG_NET_DISCONNECTED);
+    expect(client, a, SG_NET_CONNECTED);
+    expect_delivery(client, a);
+
+    /* The old one wakes, and greets as a leader still. */
+    for (sg_net_event event; !client->members[1]->counters.n_connections;) {
+        assert_ok(sg_transport_wait(b, NULL, 0, 1, &test_error));
+        assert_ok(sg_transport_receive(b, &event, &test_error));
+        assert_ok(sg_transport_receive(client, &event, &test_error));
+        ck_assert_int_eq(event.kind, SG_NET_NOTHING);
+    }
+    expect_delivery(client, a);
+    sg_transport_close(client);
+    sg_transport_close(a);
+    sg_transport_close(b);
+}
+END_TEST
+
+START_TEST(a_client_says_why_it_has_no_leader)
+{
+    sg_transport *standby = listen_at((sg_net_settings){0}), *absent = listen_at((sg_net_settings){0});
+    sg_transport_set_role(standby, SG_NET_STANDBY, 0);
+    sg_transport *client =
+        _i ? dial_both(standby, absent) : dial(standby, (sg_net_settings){.timeout_s = 0.05});
+    expect(standby, client, SG_NET_CONNECTED);
+    sg_message request = {.type = TYPE}, reply;
+    do
+        ck_assert_int_eq(sg_transport_call(client, &request, &reply, &test_error), SG_ETIMEOUT);
+    while (!strstr(test_error.message, "is a standby"));
+    ck_assert(strstr(test_error.message, _i ? "does not answer" : "list all the group's coordinators"));
+    ck_assert_uint_eq(sg_transport_counters(client).messages_sent, 0);
+    sg_transport_close(client);
+    sg_transport_close(standby);
+    sg_transport_close(absent);
+}
+END_TEST
+
+START_TEST(coordinators_in_no_group_cannot_be_listed_together)
+{
+    sg_transport *a = listen_at((sg_net_settings){0}), *b = listen_at((sg_net_settings){0});
+    sg_transport *client = dial_both(a, b);
+    expect(a, client, SG_NET_CONNECTED);
+    assert_fails(next_event(client, b, &(sg_net_event){0}), SG_EINVAL, "without --etcd");
+    sg_transport_close(client);
+    sg_transport_close(a);
+    sg_transport_close(b);
+}
+END_TEST
+
+START_TEST(lists_are_checked)
+{
+    ck_assert_uint_eq(sg_endpoint_length("ipc:///a,b"), 10);
+    ck_assert_uint_eq(sg_endpoint_length("ipc:///a,b,ipc:///c"), 10);
+    ck_assert_uint_eq(sg_endpoint_length("[::1]:80,b:80"), 8);
+    sg_transport *client;
+    assert_fails(sg_transport_dial(&(sg_net_settings){",localhost:1"}, &client, &test_error), SG_EUSAGE,
+                 "in the list ',localhost:1': '' is not an endpoint");
+    sg_buf list = {0};
+    for (int i = 0; i <= SG_MAX_COORDINATORS; i++)
+        sg_buf_printf(&list, "%s%s", i ? "," : "", ipc_endpoint());
+    assert_fails(sg_transport_dial(&(sg_net_settings){(char *)list.data}, &client, &test_error), SG_EUSAGE,
+                 "8 coordinators at most");
+    sg_buf_release(&list);
+}
+END_TEST
+
 START_TEST(endpoints_are_checked)
 {
     char full[SG_ENDPOINT_SIZE];
@@ -403,5 +499,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_sender_learns_the_receivers_limit);
     tcase_add_loop_test(tests, an_endpoint_has_one_listener, 0, 2);
     tcase_add_test(tests, a_wait_sees_descriptors_and_a_call_times_out);
+    tcase_add_test(tests, a_client_of_a_group_leaves_a_frozen_leader_for_a_later_one);
+    tcase_add_loop_test(tests, a_client_says_why_it_has_no_leader, 0, 2);
+    tcase_add_test(tests, coordinators_in_no_group_cannot_be_listed_together);
+    tcase_add_test(tests, lists_are_checked);
     tcase_add_test(tests, endpoints_are_checked);
 }
