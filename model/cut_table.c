@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "common/base/intrinsics.h"
+
 void sg_cut_table_fill(sg_cut_table *table, const float *cuts, size_t n_cuts)
 {
     for (size_t i = 0; i < 256; i++)

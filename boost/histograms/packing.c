@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "common/base/intrinsics.h"
 #include "common/base/memory.h"
 
 enum { RUN = 64, MAX_WIDTH = 56, WORD = sizeof(uint64_t), RUN_HEAD = 1 + WORD + 4 };

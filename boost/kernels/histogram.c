@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "common/base/intrinsics.h"
 #include "common/base/memory.h"
 #include "common/base/sort.h"
 
@@ -126,7 +127,7 @@ SG_INLINE void add_dense(sg_pair *slots, const sg_row_list *list, const sg_dense
                        : add_unrolled(slots, list, tile, 16, true);
         return;
     }
-#ifdef __SANITIZE_ADDRESS__ /* Instrumenting every unrolled copy takes the compiler minutes. */
+#ifdef SG_SANITIZED /* Instrumenting every unrolled copy takes the compiler minutes. */
     add_unrolled(slots, list, tile, n_columns, false);
 #else
     switch (n_columns) {

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "common/base/intrinsics.h"
 #include "common/base/memory.h"
 
 enum { GROUP = 32, RUN = 1024, CLOSE_ONE_IN = 26 };

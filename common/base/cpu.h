@@ -19,7 +19,6 @@ SG_NODISCARD sg_status sg_cpu_choose(sg_cpu_level *level, sg_error *err);
 #define SG_INLINE static inline __attribute__((always_inline))
 
 #ifdef __x86_64__
-#include <immintrin.h>
 #define SG_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 #define SG_AVX512                                                                                            \
     __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vbmi2,bmi,bmi2,popcnt")))

@@ -9,7 +9,7 @@
 enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
 
 /* Sanitizers only watch what malloc hands out. */
-#ifdef __SANITIZE_ADDRESS__
+#ifdef SG_SANITIZED
 #define MAP_FROM SIZE_MAX
 #else
 #define MAP_FROM ((size_t)1 << 20)

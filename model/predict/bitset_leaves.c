@@ -1,6 +1,7 @@
 /* From sets of rows to leaves, and their values. */
 #include <string.h>
 
+#include "common/base/intrinsics.h"
 #include "common/base/memory.h"
 #include "model/predict/bitset_kernels.h"
 

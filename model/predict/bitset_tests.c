@@ -1,6 +1,7 @@
 /* From a block's values to sets of rows. */
 #include <math.h>
 
+#include "common/base/intrinsics.h"
 #include "model/predict/bitset_kernels.h"
 
 SG_INLINE void copy_strip_from(sg_bitset_values *columns, const float *rows, size_t stride, size_t first,
