@@ -11,21 +11,22 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/memory.h"
 #include "common/base/thread.h"
 
 /* In /proc/self/stat: the field of the kernel's flags, counted from the command's name, and PF_FORKNOEXEC. */
 enum { FLAGS_FIELD = 7, FORKED_WITHOUT_EXEC = 0x40 };
 
-static bool was_loaded_after_fork;
+static bool was_forked;
 
-__attribute__((constructor)) static void look_for_fork(void)
+static void look_for_fork(void)
 {
     char line[512] = "";
     FILE *file = fopen("/proc/self/stat", "re");
     const char *at = file && fread(line, 1, sizeof line - 1, file) ? strrchr(line, ')') : NULL;
     for (int i = 0; at && i < FLAGS_FIELD; i++)
         at = strchr(at + 1, ' ');
-    was_loaded_after_fork = at && strtoul(at, NULL, 10) & FORKED_WITHOUT_EXEC;
+    was_forked = at && strtoul(at, NULL, 10) & FORKED_WITHOUT_EXEC;
     if (file)
         fclose(file);
 }
@@ -52,7 +53,10 @@ static void *serve_as_deputy(void *unused)
 
 sg_status sg_team_run(sg_team team, sg_team_work *work, void *context, sg_error *err)
 {
-    if (team.n_threads < 2 || !was_loaded_after_fork || gettid() != getpid())
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (team.n_threads > 1)
+        pthread_once(&once, look_for_fork);
+    if (team.n_threads < 2 || !was_forked || gettid() != getpid())
         return work(context, err);
     if (!deputy.is_started) {
         pthread_t thread;
@@ -68,15 +72,45 @@ sg_status sg_team_run(sg_team team, sg_team_work *work, void *context, sg_error 
     return deputy.status;
 }
 
+/* Tasks that nobody has started. Each range has a cache line to itself. */
+typedef struct {
+    _Alignas(64) atomic_size_t next;
+    size_t end;
+} range;
+
+enum { MAX_RANGES = 256 };
+
 typedef struct {
     sg_team team;
-    size_t n_tasks;
+    size_t n_tasks, n_ranges;
     sg_parallel_task *task;
     void *context;
-    atomic_size_t next;
-    size_t earliest_failure;
+    range *ranges;
+    atomic_size_t earliest_failure;
     sg_status status;
 } loop;
+
+static void run_range(loop *self, range *tasks, int thread, sg_error *err)
+{
+    sg_error own;
+    own.message[0] = '\0';
+    /* Looking first leaves a finished range's line shared. */
+    while (atomic_load_explicit(&tasks->next, memory_order_relaxed) < tasks->end) {
+        size_t index = atomic_fetch_add(&tasks->next, 1);
+        if (index >= tasks->end || index > atomic_load(&self->earliest_failure))
+            return;
+        sg_status rc = self->team.cancel && atomic_load(self->team.cancel)
+                           ? sg_fail(&own, SG_ECANCELLED, "cancelled")
+                           : self->task(self->context, index, thread, &own);
+        if (rc == SG_OK)
+            continue;
+#pragma omp critical(sg_parallel_failure)
+        if (index < atomic_load(&self->earliest_failure)) {
+            atomic_store(&self->earliest_failure, index);
+            self->status = sg_fail(err, rc, "%s", own.message);
+        }
+    }
+}
 
 static sg_status run_team(void *context, sg_error *err)
 {
@@ -84,27 +118,33 @@ static sg_status run_team(void *context, sg_error *err)
     /* Where the host program has OpenMP bind its threads, they must not all share one processor. */
 #pragma omp parallel num_threads(self->team.n_threads) if (self->n_tasks > 1) proc_bind(spread)
     {
-        sg_error own;
-        own.message[0] = '\0';
-        for (size_t index; (index = atomic_fetch_add(&self->next, 1)) < self->n_tasks;) {
-            sg_status rc = self->team.cancel && atomic_load(self->team.cancel)
-                               ? sg_fail(&own, SG_ECANCELLED, "cancelled")
-                               : self->task(self->context, index, omp_get_thread_num(), &own);
-            if (rc == SG_OK)
-                continue;
-            atomic_store(&self->next, self->n_tasks);
-#pragma omp critical(sg_parallel_failure)
-            if (index < self->earliest_failure) {
-                self->earliest_failure = index;
-                self->status = sg_fail(err, rc, "%s", own.message);
-            }
-        }
+        int thread = omp_get_thread_num();
+        for (size_t i = 0; i < self->n_ranges; i++)
+            run_range(self, &self->ranges[((size_t)thread + i) % self->n_ranges], thread, err);
     }
     return self->status;
 }
 
+static sg_status run_loop(loop self, sg_error *err)
+{
+    range ranges[MAX_RANGES];
+    for (size_t i = 0; i < self.n_ranges; i++) {
+        atomic_init(&ranges[i].next, self.n_tasks * i / self.n_ranges);
+        ranges[i].end = self.n_tasks * (i + 1) / self.n_ranges;
+    }
+    self.ranges = ranges;
+    atomic_init(&self.earliest_failure, SIZE_MAX);
+    return self.n_tasks > 1 ? sg_team_run(self.team, run_team, &self, err) : run_team(&self, err);
+}
+
 sg_status sg_parallel_for(sg_team team, size_t n_tasks, sg_parallel_task *task, void *context, sg_error *err)
 {
-    loop self = {team, n_tasks, task, context, .earliest_failure = SIZE_MAX};
-    return n_tasks > 1 ? sg_team_run(team, run_team, &self, err) : run_team(&self, err);
+    return run_loop((loop){team, n_tasks, 1, task, context}, err);
+}
+
+sg_status sg_parallel_ranges(sg_team team, size_t n_tasks, sg_parallel_task *task, void *context,
+                             sg_error *err)
+{
+    size_t n_ranges = SG_MIN(SG_MIN((size_t)SG_MAX(team.n_threads, 1), n_tasks), MAX_RANGES);
+    return run_loop((loop){team, n_tasks, n_ranges, task, context}, err);
 }

@@ -18,6 +18,10 @@ typedef sg_status sg_parallel_task(void *context, size_t index, int thread, sg_e
 /* Starts the tasks in order. Of several failures it reports the earliest task's, whatever the threads. */
 SG_NODISCARD sg_status sg_parallel_for(sg_team team, size_t n_tasks, sg_parallel_task *task, void *context,
                                        sg_error *err);
+/* The same, but each thread starts on a range of its own, and only then helps with the others'. So from one
+ * loop to the next a thread mostly keeps its data in its caches and on its NUMA node. */
+SG_NODISCARD sg_status sg_parallel_ranges(sg_team team, size_t n_tasks, sg_parallel_task *task, void *context,
+                                          sg_error *err);
 
 /* Runs work of many parallel loops on a thread that can start them at no extra cost. That is the caller's
  * own, except in a process that was forked before it loaded the library. */
