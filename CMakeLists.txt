@@ -60,6 +60,7 @@ add_custom_target(sg_python DEPENDS statgrove statgrove_commands statgrove_cli)
 
 include(cmake/predict.cmake)
 include(cmake/install.cmake)
+include(cmake/projection.cmake)
 
 # bench/NAME.c is the program bench_NAME.
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.c)

@@ -12,6 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 BUILD = Path(os.environ.get("SG_BUILD_DIR", Path(__file__).resolve().parents[1] / "build"))
+LIBRARY = BUILD / "libstatgrove.so"
 DTYPES = {"float64": 0, "float32": 1, "int64": 3, "int32": 4}
 
 
@@ -36,7 +37,7 @@ class WorkerOptions(c.Structure):
 
 @functools.cache
 def library() -> c.CDLL:
-    return c.CDLL(str(BUILD / "libstatgrove.so"))
+    return c.CDLL(str(LIBRARY))
 
 
 def call(name: str, *arguments: Any) -> None:
@@ -95,12 +96,12 @@ def predict(model: c.c_void_p, x: Any, threads: int) -> np.ndarray:
     return out[:, 0] if out.shape[1] == 1 else out
 
 
-def work(rows: c.c_void_p, endpoint: str, insecure: bool, part: str) -> None:
-    """Holds the rows for one job, on one thread."""
+def work(rows: c.c_void_p, endpoint: str, insecure: bool, part: str, threads: int) -> None:
+    """Holds the rows for one job."""
     options = WorkerOptions(
         endpoint.encode(),
         insecure=insecure,
-        n_threads=1,
+        n_threads=threads,
         once=True,
         tables=c.pointer(rows),
         n_tables=1,

@@ -134,7 +134,7 @@ class Statgrove:
         queries = np.arange(len(w.y)) // QUERY_ROWS if w.task == "ranking" else None
         rows = binding.table(w.x, w.y, w.categorical, queries)
         if seat.link:
-            part = (rows, seat.link, not self.encrypted, str(seat.rank))
+            part = (rows, seat.link, not self.encrypted, str(seat.rank), seat.threads)
             worker = threading.Thread(target=binding.work, args=part, daemon=True)
             worker.start()
             cluster = {"coordinator": seat.link, "holders": seat.n_ranks, "insecure": str(not self.encrypted).lower()}

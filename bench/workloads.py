@@ -115,6 +115,20 @@ def small(seed: int, scale: float = 1) -> Workload:
     return Workload("binary", 100, *arrays, tolerance=0.04).first_rows(scale)  # The test set has only 500 rows.
 
 
+def text(seed: int, scale: float = 1) -> Workload:
+    """100k x 500k: TF-IDF of 100 words a row with Zipf frequencies, binary. Not one of the six."""
+    rng = np.random.default_rng(seed)
+    n, width, per_row = round(110_000 * scale), 500_000, 100
+    p = 1 / np.arange(10, width + 10)
+    words = rng.permutation(width).astype(np.int32)[rng.choice(width, n * per_row, p=p / p.sum())]
+    x = sp.csr_matrix((np.ones(len(words), np.float32), words, np.arange(0, n * per_row + 1, per_row)), (n, width))
+    x.sum_duplicates()
+    x.data *= np.log(n / np.bincount(x.indices)[x.indices])
+    x.data /= np.repeat(np.sqrt(np.add.reduceat(x.data**2, x.indptr[:-1])), np.diff(x.indptr))
+    margin = x @ (rng.normal(size=width) * (rng.random(width) < 0.1))
+    return split("binary", 20, x, 3 * margin / margin.std() + rng.logistic(size=n) > 0)
+
+
 # Each takes a seed and, if it is to be smaller, a share of its rows.
 WORKLOADS: dict[str, Callable[..., Workload]] = {f.__name__: f for f in (dense, wide, sparse, flights, fashion, small)}
 
