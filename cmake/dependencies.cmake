@@ -7,7 +7,10 @@ pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
   libzmq "lmdb<0.9.90" jansson libisal libxxhash libutf8proc zlib libzstd)
 # It brings GnuTLS along, so only the commands link it, and never the library.
 pkg_check_modules(http REQUIRED IMPORTED_TARGET libmicrohttpd)
+# Only its header: a coordinator loads the library when it joins a group.
+pkg_check_modules(curl REQUIRED libcurl)
 
 add_library(sg_dependencies INTERFACE)
 target_link_libraries(sg_dependencies INTERFACE PkgConfig::libraries
-  nanopb::protobuf-nanopb-static OpenMP::OpenMP_C Threads::Threads m)
+  nanopb::protobuf-nanopb-static OpenMP::OpenMP_C Threads::Threads m ${CMAKE_DL_LIBS})
+target_include_directories(sg_dependencies SYSTEM INTERFACE ${curl_INCLUDE_DIRS})

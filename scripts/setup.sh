@@ -6,8 +6,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 declare -A package_groups=(
     [build]="gcc g++ libc6-dev cmake ninja-build pkg-config protobuf-compiler nanopb libnanopb-dev libzmq3-dev
              liblmdb-dev libjansson-dev libisal-dev libxxhash-dev libutf8proc-dev zlib1g-dev libzstd-dev
-             libmicrohttpd-dev libcsv-dev libfast-float-dev uthash-dev check libsubunit-dev python3-pytest"
-    [test]="iproute2 nftables procps openmpi-bin bindfs"
+             libmicrohttpd-dev libcurl4-openssl-dev libcsv-dev libfast-float-dev uthash-dev check libsubunit-dev
+             python3-pytest"
+    [test]="iproute2 nftables procps openmpi-bin bindfs openssl"
     [ssh]="openssh-server openssh-client systemd strace"
     [schedulers]="slurmctld slurmd slurm-client munge mpich"
     [browser]="chromium"
@@ -55,23 +56,36 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
 }
 
-# Chromium and promtool, for the tests of the live page and the metrics, which skip without them. Ubuntu has Chromium
-# only as a snap. promtool is unpacked into build/tools, as installing its package would start a server.
-install_monitoring_tools() {
-    grep -qsx ID=debian /etc/os-release || return 0
-    install_packages browser
-    ! command -v promtool >/dev/null && [[ ! -x build/tools/promtool ]] || return 0
-    say "unpacking promtool into build/tools"
+# unpack_tool PROGRAM PACKAGE...: puts the program into build/tools, from the first of the packages that apt knows.
+# Installing the package would start a server.
+unpack_tool() {
+    local program=$1 package
+    ! command -v "$program" >/dev/null && [[ ! -x build/tools/$program ]] || return 0
+    say "unpacking $program into build/tools"
     update_package_lists # They may be old or absent, if nothing had to be installed.
-    local package=prometheus
-    [[ -z $(apt-cache pkgnames promtool) ]] || package=promtool # Its own package, after Debian 12.
+    for package in "${@:2}"; do
+        [[ -z $(apt-cache pkgnames "$package") ]] || break
+    done
     mkdir -p build/tools
     (
         cd build/tools
         apt-get download -qq "$package"
-        dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x --strip-components=3 ./usr/bin/promtool
+        dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x --strip-components=3 "./usr/bin/$program"
         rm "$package"_*.deb
     )
+}
+
+# For the tests of groups, which start an etcd of their own.
+install_etcd() {
+    ! command -v dpkg-query >/dev/null || unpack_tool etcd etcd-server
+}
+
+# Chromium and promtool, for the tests of the live page and the metrics, which skip without them. Ubuntu has Chromium
+# only as a snap.
+install_monitoring_tools() {
+    grep -qsx ID=debian /etc/os-release || return 0
+    install_packages browser
+    unpack_tool promtool promtool prometheus # Its own package, after Debian 12.
 }
 
 # python_environment FOLDER PACKAGE...: makes one with these packages, unless it is there. Where the names differ, a

@@ -14,6 +14,7 @@ if [[ ${1:--} != -* ]]; then
 fi
 install_packages build test
 install_monitoring_tools
+install_etcd
 [[ $preset != tsan ]] || install_packages clang
 say "building the $preset preset"
 configure "$preset" ${CI:+-DSG_WERROR=ON}
