@@ -52,15 +52,29 @@ size_t sg_model_n_outputs(const sg_model *model)
     return model->objective.n_outputs;
 }
 
+/* Whether any of eight bytes is below 33: only such a one borrows, and had its high bit clear. */
+static bool has_white_space(uint64_t bytes)
+{
+    return (bytes - 0x2121212121212121) & ~bytes & 0x8080808080808080;
+}
+
 uint32_t sg_model_checksum(sg_bytes text)
 {
     uint32_t crc = 0;
     uint8_t kept[4096];
     for (size_t at = 0; at < text.size;) {
         size_t n = 0;
-        for (; at < text.size && n < sizeof kept; at++) {
-            kept[n] = text.data[at];
-            n += text.data[at] > ' ';
+        for (uint64_t word; at < text.size && n + sizeof word <= sizeof kept;) {
+            size_t end = SG_MIN(at + sizeof word, text.size);
+            if (end - at == sizeof word &&
+                (memcpy(&word, text.data + at, sizeof word), !has_white_space(word))) {
+                memcpy(kept + n, &word, sizeof word);
+                n += sizeof word, at = end;
+            }
+            for (; at < end; at++) {
+                kept[n] = text.data[at];
+                n += text.data[at] > ' ';
+            }
         }
         crc = sg_crc32c(crc, (sg_bytes){kept, n});
     }

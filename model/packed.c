@@ -1,9 +1,8 @@
 /* Writes and reads a model's binary form. */
 #include "model/packed.h"
 
-#include <errno.h>
-
 #include "common/base/json.h"
+#include "common/base/json_reader.h"
 #include "model/predict/predict.h"
 
 void sg_write_json(json_t *json, sg_buf *out)
@@ -14,12 +13,8 @@ void sg_write_json(json_t *json, sg_buf *out)
 
 sg_status sg_read_json(sg_cursor *in, json_t **out, sg_error *err)
 {
-    sg_bytes text = sg_cursor_sized(in);
-    errno = 0;
-    *out = json_loadb((const char *)text.data, text.size, 0, NULL);
-    if (!*out && errno == ENOMEM)
-        return sg_fail_memory(err);
-    return *out ? SG_OK : sg_fail(err, SG_ECORRUPT, "malformed JSON in a training step");
+    sg_status rc = sg_json_parse(sg_cursor_sized(in), out, err);
+    return rc == SG_ECORRUPT ? sg_fail(err, rc, "malformed JSON in a training step") : rc;
 }
 
 sg_status sg_read_schema(sg_cursor *in, sg_schema **out, sg_error *err)

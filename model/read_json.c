@@ -1,16 +1,6 @@
 /* Reads a model file, and checks it. */
-#include <errno.h>
-#include <stdlib.h>
-
-#include "model/model.h"
 #include "model/predict/predict.h"
-
-static bool read_index(json_t *json, size_t limit, uint32_t *out)
-{
-    json_int_t value = json_integer_value(json);
-    *out = (uint32_t)value;
-    return json_is_integer(json) && value >= 0 && (size_t)value < limit;
-}
+#include "model/read_trees.h"
 
 static bool read_float(json_t *json, float *out)
 {
@@ -24,62 +14,6 @@ static bool read_floats(json_t *array, float *out, size_t n)
     for (size_t i = 0; valid && i < n; i++)
         valid = read_float(json_array_get(array, i), &out[i]);
     return valid;
-}
-
-static sg_status read_codes(json_t *array, sg_tree *tree, size_t index, sg_error *err)
-{
-    size_t n = json_array_size(array);
-    uint16_t *codes = malloc((n + 1) * sizeof *codes);
-    sg_status rc = codes ? SG_OK : sg_fail_memory(err);
-    for (size_t i = 0; rc == SG_OK && i < n; i++) {
-        uint32_t code;
-        if (!read_index(json_array_get(array, i), SG_MAX_CATEGORIES, &code))
-            rc = sg_fail(err, SG_ECORRUPT, "node %zu: a category is not a valid code", index);
-        codes[i] = (uint16_t)code;
-    }
-    if (rc == SG_OK)
-        rc = sg_tree_set_codes(tree, index, codes, n, err);
-    free(codes);
-    return rc;
-}
-
-static sg_status read_node(json_t *json, sg_tree *tree, size_t index, sg_error *err)
-{
-    sg_tree_node *node = &tree->nodes[index];
-    json_t *test = json_array_get(json, 3), *missing_left = json_array_get(json, 4);
-    bool valid = read_float(json_array_get(json, 0), &node->cover);
-    if (json_array_size(json) == 2) {
-        valid = valid &&
-                read_floats(json_array_get(json, 1), tree->values + index * tree->n_values, tree->n_values);
-    } else {
-        valid = valid && json_array_size(json) == 6 &&
-                read_index(json_array_get(json, 1), SG_MAX_NODES, &node->left) && node->left &&
-                read_index(json_array_get(json, 2), SG_MAX_FEATURES, &node->feature) &&
-                (json_is_array(test) || read_float(test, &node->threshold)) &&
-                json_is_boolean(missing_left) && read_float(json_array_get(json, 5), &node->gain);
-        node->missing_left = json_is_true(missing_left);
-    }
-    if (!valid)
-        return sg_fail(err, SG_ECORRUPT, "node %zu is neither a leaf nor a split", index);
-    return json_is_array(test) ? read_codes(test, tree, index, err) : SG_OK;
-}
-
-static sg_status read_tree(json_t *json, const sg_model *model, sg_tree *tree, sg_error *err)
-{
-    size_t n_outputs = model->objective.n_outputs;
-    json_t *nodes = json_object_get(json, "nodes");
-    /* Children follow their parent, so the last node is a leaf. */
-    size_t n_nodes = json_array_size(nodes),
-           n_values = json_array_size(json_array_get(json_array_get(nodes, n_nodes - 1), 1));
-    uint32_t output;
-    if (!read_index(json_object_get(json, "output"), n_outputs, &output) || !n_values || n_values > n_outputs)
-        return sg_fail(err, SG_ECORRUPT, "it needs an \"output\" and \"nodes\" that end with a leaf");
-    SG_TRY(sg_tree_start(tree, output, (uint32_t)n_values, err));
-    for (size_t i = 0; i < n_nodes; i++) {
-        SG_TRY(sg_tree_extend(tree, i + 1, err));
-        SG_TRY(read_node(json_array_get(nodes, i), tree, i, err));
-    }
-    return sg_tree_check(tree, model->schema, n_outputs, NULL, err);
 }
 
 /* The members that only some models have. */
@@ -103,7 +37,7 @@ static sg_status read_scales(json_t *root, sg_objective *objective, sg_error *er
                  : sg_fail(err, SG_ECORRUPT, "\"float64_sums\" or a Huber delta does not suit the labels");
 }
 
-static sg_status read_body(json_t *root, sg_model *model, sg_error *err)
+static sg_status read_body(json_t *root, sg_taken_trees *taken, sg_model *model, sg_error *err)
 {
     sg_objective *objective = &model->objective;
     json_t *offsets = json_object_get(root, "label_offsets"), *trees = json_object_get(root, "trees");
@@ -118,12 +52,7 @@ static sg_status read_body(json_t *root, sg_model *model, sg_error *err)
         return sg_fail(err, SG_ECORRUPT,
                        "\"label_offsets\", \"base_scores\" or \"trees\" is missing or has the wrong length");
     SG_TRY(read_scales(root, objective, err));
-    for (size_t t = 0; t < json_array_size(trees); t++) {
-        sg_tree *tree = sg_forest_add(&model->forest);
-        sg_status rc = tree ? read_tree(json_array_get(trees, t), model, tree, err) : sg_fail_memory(err);
-        if (rc != SG_OK)
-            return sg_error_wrap(err, rc, "tree %zu", t);
-    }
+    SG_TRY(sg_taken_trees_move(taken, model, err));
     return sg_predictor_new(model, &model->predictor, err);
 }
 
@@ -153,14 +82,14 @@ static sg_status check_identity(json_t *root, sg_bytes text, sg_error *err)
     return SG_OK;
 }
 
-static sg_status read_model(json_t *root, sg_model **out, sg_error *err)
+static sg_status read_model(json_t *root, sg_taken_trees *taken, sg_model **out, sg_error *err)
 {
     sg_schema *schema;
     sg_status rc = sg_schema_from_json(json_object_get(root, "schema"), &schema, err);
     if (rc == SG_OK)
         rc = sg_model_new(schema, json_object_get(root, "settings"), out, err);
     if (rc == SG_OK)
-        rc = read_body(root, *out, err);
+        rc = read_body(root, taken, *out, err);
     if (rc == SG_OK)
         return SG_OK;
     sg_model_free(*out);
@@ -175,17 +104,18 @@ sg_status sg_model_parse(const char *json, size_t size, sg_model **out, sg_error
     SG_TRY(sg_cpu_choose(&level, err));
     if (size >= 3 && memcmp(json, "\xef\xbb\xbf", 3) == 0)
         json += 3, size -= 3;
-    json_error_t fault;
-    errno = 0; /* Jansson reports a lack of memory as bad syntax. */
-    json_t *root = json_loadb(size ? json : "", size, JSON_REJECT_DUPLICATES, &fault);
-    if (!root && errno == ENOMEM)
-        return sg_fail_memory(err);
-    if (!root)
-        return sg_fail(err, SG_ECORRUPT, "it is cut short, damaged or not a model: line %d, column %d: %s",
-                       fault.line, fault.column, fault.text);
-    sg_status rc = check_identity(root, (sg_bytes){(const uint8_t *)json, size}, err);
+    sg_bytes text = {(const uint8_t *)json, size};
+    sg_json_reader in = sg_json_reader_of(text);
+    sg_taken_trees taken = {0};
+    json_t *root = sg_json_take_value_with(&in, "trees", sg_take_tree, &taken);
+    sg_status rc = sg_json_finish(&in, err);
+    if (rc == SG_ECORRUPT)
+        sg_error_prefix(err, rc, "it is cut short, damaged or not a model");
     if (rc == SG_OK)
-        rc = read_model(root, out, err ? err : &(sg_error){0});
+        rc = check_identity(root, text, err);
+    if (rc == SG_OK)
+        rc = read_model(root, &taken, out, err ? err : &(sg_error){0});
+    sg_taken_trees_release(&taken);
     json_decref(root);
     return rc;
 }

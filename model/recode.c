@@ -93,6 +93,7 @@ sg_status sg_model_recode(sg_model *model, const sg_schema *schema, sg_error *er
             else if (node->left && node->by_category)
                 SG_TRY(add_new_codes(tree, i, old, new, err));
         }
+        SG_TRY(sg_tree_check(tree, schema, model->objective.n_outputs, err));
     }
     SG_TRY(sg_schema_copy_features(model->schema, schema, err));
     sg_predictor_free(model->predictor);

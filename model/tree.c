@@ -92,7 +92,7 @@ sg_status sg_tree_compact(const sg_tree *tree, sg_tree *out, sg_error *err)
     return rc;
 }
 
-static const char *split_fault(const sg_tree *tree, size_t index, const sg_schema *schema)
+static inline const char *split_fault(const sg_tree *tree, size_t index, const sg_schema *schema)
 {
     const sg_tree_node *node = &tree->nodes[index];
     if (node->left <= index || node->left >= tree->n_nodes - 1)
@@ -129,12 +129,11 @@ static const char *node_fault(const sg_tree *tree, size_t index, const sg_schema
     return NULL;
 }
 
-sg_status sg_tree_check(const sg_tree *tree, const sg_schema *schema, size_t n_outputs, uint32_t *depth,
-                        sg_error *err)
+sg_status sg_tree_check(const sg_tree *tree, const sg_schema *schema, size_t n_outputs, sg_error *err)
 {
     if ((size_t)tree->first_output + tree->n_values > n_outputs)
         return sg_fail(err, SG_ECORRUPT, "its output does not exist");
-    uint8_t *depths = calloc(tree->n_nodes, 1), deepest = 0;
+    uint8_t *depths = calloc(tree->n_nodes, 1);
     if (!depths)
         return sg_fail_memory(err);
     sg_status rc = SG_OK;
@@ -142,11 +141,8 @@ sg_status sg_tree_check(const sg_tree *tree, const sg_schema *schema, size_t n_o
         const char *fault = node_fault(tree, i, schema, depths);
         if (fault)
             rc = sg_fail(err, SG_ECORRUPT, "node %zu: %s", i, fault);
-        deepest = SG_MAX(deepest, depths[i]);
     }
     free(depths);
-    if (depth)
-        *depth = deepest;
     return rc;
 }
 
@@ -217,7 +213,7 @@ sg_status sg_tree_read(sg_tree *tree, sg_cursor *in, const sg_schema *schema, si
             sg_cursor_get(in, tree->values + i * tree->n_values, tree->n_values * sizeof *tree->values);
     }
     return in->failed ? sg_fail(err, SG_ECORRUPT, "malformed tree")
-                      : sg_tree_check(tree, schema, n_outputs, NULL, err);
+                      : sg_tree_check(tree, schema, n_outputs, err);
 }
 
 sg_tree *sg_forest_add(sg_forest *forest)

@@ -44,10 +44,9 @@ void sg_tree_release(sg_tree *tree);
 size_t sg_tree_reachable(const sg_tree *tree, uint32_t *order);
 /* Copies the reachable nodes, numbered level by level, so that equal trees are equal arrays. */
 SG_NODISCARD sg_status sg_tree_compact(const sg_tree *tree, sg_tree *out, sg_error *err);
-/* SG_ECORRUPT unless it is a tree of finite numbers whose splits and outputs exist. Gives its depth if asked.
- */
+/* SG_ECORRUPT unless it is a tree of finite numbers whose splits and outputs exist. */
 SG_NODISCARD sg_status sg_tree_check(const sg_tree *tree, const sg_schema *schema, size_t n_outputs,
-                                     uint32_t *depth, sg_error *err);
+                                     sg_error *err);
 
 /* For the wire and the store. Reading checks as sg_tree_check does. */
 void sg_tree_write(const sg_tree *tree, sg_buf *out);

@@ -3,9 +3,22 @@
 #include "common/base/number.h"
 #include "model/model.h"
 
-static void put_text(sg_buf *out, const char *text)
+/* Room for `size` more bytes, or NULL. The caller adds what it uses to the buffer's size. */
+static inline char *room_for(sg_buf *out, size_t size)
 {
-    sg_buf_put(out, text, strlen(text));
+    if (out->capacity - out->size <= size) {
+        if (!sg_buf_extend(out, size))
+            return NULL;
+        out->size -= size;
+    }
+    return (char *)out->data + out->size;
+}
+
+static inline void put_text(sg_buf *out, const char *text)
+{
+    size_t size = strlen(text);
+    if (room_for(out, size))
+        memcpy(out->data + out->size, text, size), out->size += size;
 }
 
 void sg_put_json_member(sg_buf *out, const char *name, json_t *value)
@@ -16,26 +29,29 @@ void sg_put_json_member(sg_buf *out, const char *name, json_t *value)
     put_text(out, ",\n");
 }
 
-/* Readers go by way of a double, which can round a short form to the neighbouring float. */
-static void put_float(sg_buf *out, float value)
-{
-    char text[SG_NUMBER_TEXT_SIZE];
-    double reread;
-    size_t length = sg_format_float(value + 0.0F, text);
-    if (!sg_parse_double(text, text + length, &reread) || (float)reread != value)
-        length = sg_format_double(value, text);
-    sg_buf_put(out, text, length);
-    if (fabsf(value) > 1e15F && !strchr(text, 'e'))
-        put_text(out, ".0"); /* Jansson refuses an integer past 64 bits. */
-}
-
 static void put_uint(sg_buf *out, uint32_t value)
 {
-    char text[10], *first = text + sizeof text;
-    do
-        *--first = (char)('0' + value % 10);
-    while (value /= 10);
-    sg_buf_put(out, first, (size_t)(text + sizeof text - first));
+    char *text = room_for(out, SG_NUMBER_TEXT_SIZE);
+    if (!text)
+        return;
+    size_t length = 1;
+    for (uint32_t rest = value; rest >= 10; rest /= 10)
+        length++;
+    for (out->size += length; length; value /= 10)
+        text[--length] = (char)('0' + value % 10);
+}
+
+static void put_float(sg_buf *out, float value)
+{
+    /* Readers go by way of a double, which rounds the short form of this one float to its neighbour. */
+    static const float misread = 7.0385307e-26F;
+    char *text = room_for(out, SG_NUMBER_TEXT_SIZE);
+    if (!text)
+        return;
+    out->size +=
+        fabsf(value) == misread ? sg_format_double(value, text) : sg_format_float(value + 0.0F, text);
+    if (fabsf(value) > 1e15F && !strchr(text, 'e'))
+        put_text(out, ".0"); /* An integer past 64 bits would be refused. */
 }
 
 static void put_floats(sg_buf *out, const float *values, size_t n)

@@ -7,6 +7,7 @@
 /* A model's trees, laid out for walking. Every model that users get has one. */
 typedef struct sg_predictor sg_predictor;
 
+/* The trees must pass sg_tree_check. */
 SG_NODISCARD sg_status sg_predictor_new(const sg_model *model, sg_predictor **out, sg_error *err);
 void sg_predictor_free(sg_predictor *predictor);
 

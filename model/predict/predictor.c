@@ -25,30 +25,37 @@ static sg_walk_set add_set(builder *build, const sg_tree *tree, const sg_tree_no
     return set;
 }
 
-/* Siblings may swap places, so places[i] says where node i stands. */
-static void add_tree(builder *build, const sg_tree *tree, sg_walk_tree *walked, uint32_t *places,
-                     float *values)
+/* Where a node stands. Siblings may swap places. */
+typedef struct {
+    uint32_t index, depth;
+} place;
+
+static void add_tree(builder *build, const sg_tree *tree, sg_walk_tree *walked, place *places, float *values)
 {
     for (size_t i = 0; i < tree->n_nodes; i++) {
         const sg_tree_node *node = &tree->nodes[i];
-        uint32_t at = walked->root + places[i];
+        uint32_t at = walked->root + places[i].index;
         sg_walk_node *out = &build->nodes[at];
         *out = (sg_walk_node){.first = node->left ? walked->root + node->left : at};
-        memcpy(values + (size_t)places[i] * tree->n_values, tree->values + i * tree->n_values,
-               tree->n_values * sizeof *values);
-        if (!node->left)
+        if (!node->left) {
+            for (size_t k = 0; k < tree->n_values; k++)
+                values[(size_t)places[i].index * tree->n_values + k] = tree->values[i * tree->n_values + k];
             continue;
+        }
+        uint32_t depth = places[i].depth + 1;
+        walked->depth = SG_MAX(walked->depth, depth);
         bool right_first = node->by_category || !node->missing_left;
-        places[node->left] = node->left + right_first;
-        places[node->left + 1] = node->left + !right_first;
+        places[node->left] = (place){node->left + right_first, depth};
+        places[node->left + 1] = (place){node->left + !right_first, depth};
         out->column = build->predictor->feature_columns[node->feature];
         if (node->by_category) {
             build->sets[at] = add_set(build, tree, node);
             walked->has_categories = true;
         } else {
             uint32_t key = sg_float_key(node->threshold);
-            out->least = right_first ? 1 : key;
-            out->count = right_first ? key - 1 : -key;
+            /* Either the keys from 1 to below this one, or all from it on. A branch would be mispredicted. */
+            out->least = key - (key - 1) * right_first;
+            out->count = key * right_first - out->least;
         }
     }
     walked->values = values;
@@ -60,7 +67,7 @@ static void choose_columns(sg_predictor *predictor, const sg_model *model, bool 
     for (size_t t = 0; t < model->forest.count; t++) {
         const sg_tree *tree = &model->forest.trees[t];
         for (size_t i = 0; i < tree->n_nodes; i++)
-            used[tree->nodes[i].feature] |= tree->nodes[i].left != 0;
+            used[tree->nodes[i].left ? tree->nodes[i].feature : schema->n_features] = true;
     }
     for (int categories = 0; categories < 2; categories++) {
         predictor->n_numbers = predictor->n_columns;
@@ -105,7 +112,8 @@ static sg_status lay_out(sg_predictor *predictor, const sg_model *model, sg_pool
     SG_POOL_NEW(pool, predictor->column_features, model->schema->n_features);
     SG_POOL_NEW(pool, predictor->feature_columns, model->schema->n_features);
     float *values = sg_pool_alloc(pool, n_values, sizeof *values);
-    uint32_t *places = sg_pool_alloc(scratch, most_nodes, sizeof *places), root = 0;
+    place *places = sg_pool_alloc(scratch, most_nodes, sizeof *places);
+    uint32_t root = 0;
     bool *used = sg_pool_alloc(scratch, model->schema->n_features + 1, sizeof *used);
     if (pool->failed || scratch->failed)
         return sg_fail_memory(err);
@@ -113,10 +121,8 @@ static sg_status lay_out(sg_predictor *predictor, const sg_model *model, sg_pool
     for (size_t t = 0; t < forest->count; t++) {
         const sg_tree *tree = &forest->trees[t];
         predictor->trees[t].root = root;
-        SG_TRY(
-            sg_tree_check(tree, model->schema, model->objective.n_outputs, &predictor->trees[t].depth, err));
         for (uint32_t i = 0; i < tree->n_nodes; i++)
-            places[i] = i;
+            places[i] = (place){i};
         add_tree(&build, tree, &predictor->trees[t], places, values);
         root += (uint32_t)tree->n_nodes;
         values += tree->n_nodes * tree->n_values;

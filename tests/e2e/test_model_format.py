@@ -45,6 +45,15 @@ def test_files_of_each_version_predict_what_they_did(name):
     assert_close(list(map(outputs_of, read_table(wanted))), by_the_docs, TOLERANCE)
 
 
+def test_any_spelling_of_the_json_is_read():
+    model = FIXTURES / "format-2" / "binary.json"
+    backwards = json.loads(model.read_text(), object_pairs_hook=lambda members: dict(members[::-1]))
+    text = json.dumps(backwards | {"checksum": None, "unknown": {"trees": [1]}}, indent="\t")
+    text = re.sub(r"(\t-?\d+)\.(\d+)(?=,?\n)", lambda m: f"{m[1]}.{m[2]}0000000000000000E+0", text)
+    Path("respelled.json").write_text(text.replace('"nodes"', '"n\\u006fdes"').replace("\n", " \r\n"))
+    assert run("predict", "respelled.json", model.with_name("rows.csv")).stdout == model.with_suffix(".csv").read_text()
+
+
 def refusal(path):
     """Every command that loads a model says the same, on one line that names the file."""
     commands = (["predict", path, "rows.csv"], ["explain", path, "rows.csv"], ["export", path, "--format", "xgboost"])
@@ -70,6 +79,8 @@ def flip_a_digit(data):
         (lambda data: bytes(range(256)), "not a model"),
         (lambda data: b"[" * 100_000, "not a model"),
         (lambda data: b'{"learner": {}}', "not a statgrove model"),
+        (lambda data: data.replace(b"true,", b"true,,", 1), r"line \d+, column \d+: unexpected token"),
+        (lambda data: data.replace(b'{"output":0,', b'{"output":0,"output":0,'), "duplicate object key"),
         (flip_a_digit, "checksum does not match"),
         (lambda data: data.replace(b"Oslo", b"Olso"), "checksum does not match"),
         (lambda data: data.replace(b'"version":2', b'"version":3'), "version 3.*upgrade"),
@@ -104,6 +115,8 @@ LEAF = [1, [0.5]]
         (["trees", 1, "nodes"], [[2, 1, 99, 0, True, 1], LEAF, LEAF], "feature does not exist"),
         (["trees", 1, "nodes"], [[2, 1, 0, [1], True, 1], LEAF, LEAF], "does not suit its feature"),
         (["trees", 1, "nodes"], [[2, 1, 3, [99], True, 1], LEAF, LEAF], "categories are unknown"),
+        (["trees", 1, "nodes"], [[2, 1, 3, [0.5], True, 1], LEAF, LEAF], "node 0: .*not a valid code"),
+        (["trees", 1, "nodes"], [[2, 1, 0, 0, True, 1], [1, [1, 2]], LEAF], "node 1 is neither"),
     ],
 )
 def test_a_wrong_structure_is_refused_without_the_checksums_help(path, value, words):
