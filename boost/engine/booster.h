@@ -25,7 +25,8 @@ typedef struct {
     void *head_scratch;
     sg_gradient *largest; /* For each of the set-up's gradients. */
     sg_evaluation *evaluations[SG_MAX_SETS];
-    sg_buf report; /* Or its share of the summaries. */
+    atomic_bool awaits_merge; /* Either its evaluations or those that they go into are complete. */
+    sg_buf report;            /* Its share of the summaries. */
     sg_search_result *results;
     sg_pair *result_sums;
     void *search_scratch;

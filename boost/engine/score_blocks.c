@@ -127,18 +127,42 @@ static sg_status score_block(void *context, size_t index, int thread, sg_error *
                              sg_row_block_evaluated(block, &booster->engine->model->objective), err);
 }
 
-/* A task, since writing sorts the margins for the AUC. */
-static sg_status write_evaluations(void *context, size_t index, int thread, sg_error *err)
+/* Each thread's evaluations are sorted, then merged in pairs, pairs of pairs and so on into the first. Of two
+ * halves, the task that finishes last merges them and goes on, so none waits. */
+static sg_status merge_evaluations(void *context, size_t index, int thread, sg_error *err)
 {
     (void)thread;
     const sg_booster *booster = context;
-    sg_booster_thread *own = &booster->threads[index];
-    for (size_t set = 0; set < booster->engine->n_sets; set++) {
-        if (!sg_evaluation_n_rows(own->evaluations[set]))
+    size_t n_sets = booster->engine->n_sets, n_threads = (size_t)booster->engine->team.n_threads;
+    for (size_t set = 0; set < n_sets; set++)
+        SG_TRY(sg_evaluation_settle(booster->threads[index].evaluations[set], err));
+    for (size_t half = 1; half < n_threads; half *= 2) {
+        index &= ~half;
+        if (index + half >= n_threads)
             continue;
-        sg_buf_uint(&own->report, set);
-        SG_TRY(sg_evaluation_write(own->evaluations[set], &own->report, err));
-        sg_evaluation_reset(own->evaluations[set]);
+        sg_booster_thread *into = &booster->threads[index], *from = into + half;
+        if (!atomic_exchange(&from->awaits_merge, true))
+            return SG_OK;
+        for (size_t set = 0; set < n_sets; set++)
+            if (sg_evaluation_n_rows(from->evaluations[set]))
+                SG_TRY(sg_evaluation_absorb(into->evaluations[set], from->evaluations[set], err));
+    }
+    return SG_OK;
+}
+
+static sg_status write_evaluations(sg_booster *booster, sg_buf *partial, sg_error *err)
+{
+    const sg_engine *engine = booster->engine;
+    for (int thread = 0; thread < engine->team.n_threads; thread++)
+        atomic_store(&booster->threads[thread].awaits_merge, false);
+    SG_TRY(sg_parallel_for(engine->team, (size_t)engine->team.n_threads, merge_evaluations, booster, err));
+    for (size_t set = 0; set < engine->n_sets; set++) {
+        sg_evaluation *merged = booster->threads->evaluations[set];
+        if (!sg_evaluation_n_rows(merged))
+            continue;
+        sg_buf_uint(partial, set);
+        SG_TRY(sg_evaluation_write(merged, partial, err));
+        sg_evaluation_reset(merged);
     }
     return SG_OK;
 }
@@ -149,20 +173,14 @@ static sg_status write_report(sg_booster *booster, unsigned flags, sg_buf *parti
     size_t n_gradients = engine->setup.n_gradients;
     SG_TRY(sg_booster_call_on_all_rows(booster, flags, err));
     memset(booster->largest, 0, n_gradients * sizeof *booster->largest);
-    if (engine->n_sets > 1 || (flags & (SG_ROUND_TRAINING_METRICS | SG_ROUND_STARTING_LOSS)))
-        SG_TRY(
-            sg_parallel_for(engine->team, (size_t)engine->team.n_threads, write_evaluations, booster, err));
     for (sg_booster_thread *own = booster->threads; own < booster->threads + engine->team.n_threads; own++) {
         for (size_t k = 0; k < n_gradients; k++)
             booster->largest[k] = sg_larger_gradient(booster->largest[k], own->largest[k]);
         memset(own->largest, 0, n_gradients * sizeof *own->largest);
     }
     sg_buf_put(partial, booster->largest, n_gradients * sizeof *booster->largest);
-    for (sg_booster_thread *own = booster->threads; own < booster->threads + engine->team.n_threads; own++) {
-        sg_buf_put(partial, own->report.data, own->report.size);
-        own->report.size = 0;
-    }
-    return SG_OK;
+    bool has_metrics = engine->n_sets > 1 || (flags & (SG_ROUND_TRAINING_METRICS | SG_ROUND_STARTING_LOSS));
+    return has_metrics ? write_evaluations(booster, partial, err) : SG_OK;
 }
 
 sg_status sg_booster_report(sg_booster *booster, unsigned flags, sg_buf *partial, sg_error *err)

@@ -71,7 +71,7 @@ static sg_status merge_cells(sg_auc *auc, const cell *added, size_t n_added, uns
     return SG_OK;
 }
 
-static sg_status settle(sg_auc *auc, sg_error *err)
+sg_status sg_auc_settle(sg_auc *auc, sg_error *err)
 {
     size_t n = auc->n_pending, n_cells = 0, steps[33] = {0};
     if (!n)
@@ -106,12 +106,18 @@ sg_status sg_auc_add(sg_auc *auc, const float *margins, const float *labels, con
                                        (uint32_t)(labels[i] > 0) << 31 | sg_float_bits(weight);
         auc->n_pending += weight > 0;
     }
-    return auc->n_pending >= MAX_PENDING ? settle(auc, err) : SG_OK;
+    return auc->n_pending >= MAX_PENDING ? sg_auc_settle(auc, err) : SG_OK;
+}
+
+sg_status sg_auc_merge(sg_auc *auc, sg_auc *other, sg_error *err)
+{
+    SG_TRY(sg_auc_settle(other, err));
+    return merge_cells(auc, other->cells, other->n_cells, other->n_dropped_bits, err);
 }
 
 sg_status sg_auc_write(sg_auc *auc, sg_buf *out, sg_error *err)
 {
-    SG_TRY(settle(auc, err));
+    SG_TRY(sg_auc_settle(auc, err));
     bool whole = true;
     for (size_t i = 0; i < auc->n_cells; i++)
         whole &= (uint64_t)(auc->cells[i].weights[0] | auc->cells[i].weights[1]) << (64 - FRACTION_BITS) == 0;
@@ -151,7 +157,7 @@ sg_status sg_auc_merge_from(sg_auc *auc, sg_cursor *in, sg_error *err)
 
 sg_status sg_auc_value(sg_auc *auc, double *value, sg_error *err)
 {
-    SG_TRY(settle(auc, err));
+    SG_TRY(sg_auc_settle(auc, err));
     double negatives = 0, positives = 0, ordered_pairs = 0;
     for (size_t i = 0; i < auc->n_cells; i++) {
         double negative = (double)auc->cells[i].weights[0], positive = (double)auc->cells[i].weights[1];

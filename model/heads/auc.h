@@ -20,6 +20,9 @@ typedef struct {
 /* A label above 0 is positive. `weights` may be NULL. */
 SG_NODISCARD sg_status sg_auc_add(sg_auc *auc, const float *margins, const float *labels,
                                   const float *weights, size_t n, sg_error *err);
+/* Sorts the pending rows into the cells, as the calls below would. */
+SG_NODISCARD sg_status sg_auc_settle(sg_auc *auc, sg_error *err);
+SG_NODISCARD sg_status sg_auc_merge(sg_auc *auc, sg_auc *other, sg_error *err);
 SG_NODISCARD sg_status sg_auc_write(sg_auc *auc, sg_buf *out, sg_error *err);
 /* Adds what sg_auc_write wrote. Malformed bytes fail the cursor. */
 SG_NODISCARD sg_status sg_auc_merge_from(sg_auc *auc, sg_cursor *in, sg_error *err);

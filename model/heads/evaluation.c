@@ -221,16 +221,27 @@ sg_status sg_evaluation_merge_from(sg_evaluation *evaluation, sg_cursor *in, sg_
     return SG_OK;
 }
 
+sg_status sg_evaluation_settle(sg_evaluation *evaluation, sg_error *err)
+{
+    EACH_METRIC_SUM (item, evaluation)
+        SG_TRY(sg_auc_settle(&item->auc, err));
+    return SG_OK;
+}
+
 sg_status sg_evaluation_absorb(sg_evaluation *evaluation, sg_evaluation *other, sg_error *err)
 {
-    sg_buf partial = {0};
-    sg_status rc = sg_evaluation_write(other, &partial, err);
-    sg_cursor in = sg_cursor_of(sg_buf_bytes(&partial));
-    if (rc == SG_OK)
-        rc = sg_evaluation_merge_from(evaluation, &in, err);
-    sg_buf_release(&partial);
+    evaluation->n_rows += other->n_rows;
+    for (size_t i = 0; i < evaluation->n_sums; i++)
+        sg_exact_merge(&evaluation->sums[i], &other->sums[i]);
+    for (size_t i = 0; i < evaluation->n_metric_sums; i++) {
+        metric_sum *item = &evaluation->metric_sums[i];
+        if (item->metric->reduction == SG_AREA_UNDER_ROC)
+            SG_TRY(sg_auc_merge(&item->auc, &other->metric_sums[i].auc, err));
+        else
+            sg_exact_merge(&item->total, &other->metric_sums[i].total);
+    }
     sg_evaluation_reset(other);
-    return rc;
+    return SG_OK;
 }
 
 uint64_t sg_evaluation_n_rows(const sg_evaluation *evaluation)
