@@ -19,9 +19,12 @@ void sg_engine_drop_booster(sg_engine *engine)
     sg_histograms_free(booster->histograms);
     sg_bin_matrix_release(&booster->matrix);
     sg_tree_release(&booster->received);
+    for (size_t t = 0; booster->routed && t < engine->setup.trees_per_round; t++) {
+        sg_routes_release(&booster->routed[t].routes);
+        free(booster->routed[t].reachable);
+    }
     sg_pool_release(&booster->pool);
     sg_routes_release(&booster->routes);
-    free(booster->reachable);
     free(booster);
     engine->booster = NULL;
 }
@@ -64,7 +67,8 @@ sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err)
     if (!booster)
         return sg_fail_memory(err);
     booster->engine = engine;
-    booster->routes.layout = &setup->layout;
+    booster->routes = (sg_routes){&setup->layout, {0, 1}};
+    booster->n_growing = 1;
     pthread_mutex_init(&booster->partial_lock, NULL);
     size_t n_blocks = 0;
     for (size_t i = 0; i < engine->n_shards; i++)
@@ -73,11 +77,14 @@ sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err)
     SG_POOL_NEW(&booster->pool, booster->threads, (size_t)engine->team.n_threads);
     SG_POOL_NEW(&booster->pool, booster->largest, setup->n_gradients);
     SG_POOL_NEW(&booster->pool, booster->softness, engine->model->objective.n_outputs);
-    SG_POOL_NEW(&booster->pool, booster->quanta, setup->n_planes);
+    SG_POOL_NEW(&booster->pool, booster->quanta, setup->trees_per_round * setup->n_planes);
+    SG_POOL_NEW(&booster->pool, booster->routed, setup->trees_per_round);
     SG_POOL_NEW(&booster->pool, booster->batch.expansions, setup->max_batch_nodes);
     SG_POOL_NEW(&booster->pool, booster->mean_gradients, setup->max_batch_nodes);
     if (booster->pool.failed)
         return sg_fail_memory(err);
+    for (size_t t = 0; t < setup->trees_per_round; t++)
+        booster->routed[t].routes.layout = &setup->layout;
     for (int thread = 0; thread < engine->team.n_threads; thread++)
         SG_TRY(init_thread(booster, &booster->threads[thread], err));
     list_blocks(booster, false);
@@ -93,11 +100,15 @@ sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err)
 sg_status sg_booster_start_tree(sg_booster *booster, sg_error *err)
 {
     const sg_setup *setup = &booster->engine->setup;
-    SG_TRY(sg_setup_quanta(setup, &booster->largest[booster->n_trees % setup->trees_per_round],
-                           booster->quanta, err));
-    SG_TRY(sg_grower_start(booster->grower, booster->n_trees, booster->quanta, err));
-    if (sg_grower_features(booster->grower))
-        sg_bin_matrix_pick(&booster->matrix, sg_grower_features(booster->grower));
+    for (uint32_t t = 0; t < booster->n_growing; t++) {
+        size_t output = (booster->n_trees + t) % setup->trees_per_round;
+        sg_pair *quanta = booster->quanta + t * setup->n_planes;
+        booster->routed[t].routes.place = (sg_tree_place){t, booster->n_growing};
+        SG_TRY(sg_setup_quanta(setup, &booster->largest[output], quanta, err));
+        SG_TRY(sg_grower_start(booster->grower, booster->n_trees + t, quanta, err));
+        if (sg_grower_features(booster->grower))
+            sg_bin_matrix_pick(&booster->matrix, output, sg_grower_features(booster->grower));
+    }
     return SG_OK;
 }
 
@@ -105,20 +116,24 @@ static sg_status route_block(void *context, size_t index, int thread, sg_error *
 {
     const sg_booster *booster = context;
     sg_router *router = booster->threads[thread].router;
-    uint64_t round = booster->n_trees / booster->engine->setup.trees_per_round;
-    if (!booster->is_started)
-        sg_bin_matrix_cut_limbs(&booster->matrix, booster->blocks[index],
-                                booster->n_trees % booster->engine->setup.trees_per_round, booster->quanta);
-    return booster->is_started ? sg_route_along(router, booster->blocks[index], &booster->routes, err)
-                               : sg_route_start(router, booster->blocks[index], &round, err);
+    sg_row_block *block = booster->blocks[index];
+    size_t trees_per_round = booster->engine->setup.trees_per_round;
+    if (!booster->is_started) {
+        sg_bin_matrix_cut_limbs(&booster->matrix, block, booster->n_trees % trees_per_round, booster->quanta);
+        return sg_route_start(router, block, booster->n_trees / trees_per_round, booster->n_growing, err);
+    }
+    for (size_t t = 0; t < booster->n_growing; t++)
+        SG_TRY(sg_route_along(router, block, &booster->routed[t].routes, err));
+    return SG_OK;
 }
 
 sg_status sg_booster_build_histograms(sg_booster *booster, sg_histogram_request request, sg_error *err)
 {
     request.quanta = booster->quanta;
+    request.n_trees = booster->n_growing;
     request.context = booster;
-    if (booster->is_started)
-        SG_TRY(sg_routes_of_batch(&booster->routes, request.tree, request.batch, err));
+    for (size_t t = 0; booster->is_started && t < booster->n_growing; t++)
+        SG_TRY(sg_routes_of_batch(&booster->routed[t].routes, &request.trees[t], &request.batches[t], err));
     SG_TRY(sg_parallel_for(booster->engine->team, booster->matrix.n_blocks, route_block, booster, err));
     booster->is_started = true;
     return sg_histograms_build(booster->histograms, &request, booster->engine->team, err);

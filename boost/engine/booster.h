@@ -32,6 +32,13 @@ typedef struct {
     void *search_scratch;
 } sg_booster_thread;
 
+/* How rows go down one tree. */
+typedef struct {
+    sg_routes routes;
+    uint32_t *reachable;
+    size_t n_reachable, reachable_capacity;
+} sg_routed_tree;
+
 typedef struct sg_booster {
     sg_engine *engine;
     sg_row_block **blocks; /* Those for training come first. */
@@ -43,9 +50,11 @@ typedef struct sg_booster {
     sg_gradient *largest; /* Of this round's gradients. */
     double *softness;     /* By output, in the label's units. 0 unless its leaves are refitted. */
 
-    /* The tree that is growing. */
-    sg_pair *quanta;
-    bool is_started; /* The training blocks have their roots. */
+    /* The trees that are growing: some or all of a round's. */
+    uint32_t n_growing;
+    sg_pair *quanta;        /* By tree and plane. */
+    sg_routed_tree *routed; /* By tree. */
+    bool is_started;        /* The training blocks have their roots. */
     sg_grower *grower;
     const sg_node_rules *rules;
     sg_refit refit;
@@ -59,29 +68,28 @@ typedef struct sg_booster {
     pthread_mutex_t partial_lock;
 
     sg_routes routes;
-    uint32_t *reachable;
-    size_t n_reachable, reachable_capacity;
     sg_pool pool;
 } sg_booster;
 
 /* Once the engine's rows are binned. After a failure, sg_engine_drop_booster frees what was made. */
 SG_NODISCARD sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err);
-/* Sets the next tree's quanta from the largest gradients, and picks its features. */
+/* Sets the quanta of the next n_growing trees from the largest gradients, and picks their features. */
 SG_NODISCARD sg_status sg_booster_start_tree(sg_booster *booster, sg_error *err);
-/* Routes the rows to the batch's nodes, and builds their histograms. The visitor's context is the booster. */
+/* Routes the rows to the batches' nodes, and builds their histograms. The visitor's context is the booster.
+ */
 SG_NODISCARD sg_status sg_booster_build_histograms(sg_booster *booster, sg_histogram_request request,
                                                    sg_error *err);
 sg_summary_scope sg_booster_summary_scope(const sg_booster *booster);
 
-/* Adds the tree to the margins of the blocks that lack just it. With SG_ROUND_ENDS among the flags it goes on
- * to sg_booster_report, block by block while each is in cache. */
-SG_NODISCARD sg_status sg_booster_add_tree(sg_booster *booster, const sg_tree *tree, unsigned flags,
+/* Adds the trees that grew, or else one, to the margins of the blocks that lack just these. With
+ * SG_ROUND_ENDS among the flags it goes on to sg_booster_report, block by block while each is in cache. */
+SG_NODISCARD sg_status sg_booster_add_tree(sg_booster *booster, const sg_tree *trees, unsigned flags,
                                            sg_buf *partial, sg_error *err);
 /* Evaluates and computes gradients, as the flags say, and appends the round's report. */
 SG_NODISCARD sg_status sg_booster_report(sg_booster *booster, unsigned flags, sg_buf *partial, sg_error *err);
 
-/* Lists the reachable nodes of a finished tree, and sets its outputs' softness from its leaves. That depends
- * on the tree alone, so engines agree on it, even after a restart. */
+/* Sets the softness of a finished tree's outputs from its leaves. That depends on the tree alone, so engines
+ * agree on it, even after a restart. */
 SG_NODISCARD sg_status sg_booster_note_tree(sg_booster *booster, const sg_tree *tree, sg_error *err);
 /* Fills in the weights for the refit's current pass. */
 SG_NODISCARD sg_status sg_booster_weigh_residuals(sg_booster *booster, sg_error *err);

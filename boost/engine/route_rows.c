@@ -30,15 +30,36 @@ static size_t sample_rows(sg_router *router, sg_row_block *block, uint64_t round
     return n_sampled;
 }
 
-sg_status sg_route_start(sg_router *router, sg_row_block *block, const uint64_t *round, sg_error *err)
+sg_status sg_route_start_all(sg_row_block *block, sg_tree_place tree, sg_error *err)
 {
-    if (!SG_GROW(block->segments, block->segments_capacity, 1))
+    if (!SG_GROW(block->segments, block->segments_capacity, tree.n_trees))
         return sg_fail_memory(err);
     for (uint32_t i = 0, n = (uint32_t)block->n_rows; i < n; i++)
         block->order[i] = (uint16_t)i;
-    bool leaves_some_out = round && (router->setup->model->params.subsample < 1 || block->has_weightless);
-    block->n_sampled = leaves_some_out ? sample_rows(router, block, *round) : block->n_rows;
-    block->segments[0] = (sg_segment){0, (uint32_t)block->n_sampled};
+    block->n_sampled = block->n_rows;
+    block->segments[sg_node_index(tree, 0)] = (sg_segment){0, (uint32_t)block->n_rows};
+    return SG_OK;
+}
+
+sg_status sg_route_start(sg_router *router, sg_row_block *block, uint64_t round, uint32_t n_trees,
+                         sg_error *err)
+{
+    if (block->n_more_orders + 1 < n_trees) {
+        uint16_t *order = sg_pool_alloc(&block->pool, n_trees * block->stride, sizeof *order);
+        if (!order)
+            return sg_fail_memory(err);
+        block->order = order;
+        block->n_more_orders = n_trees - 1;
+    }
+    SG_TRY(sg_route_start_all(block, (sg_tree_place){0, n_trees}, err));
+    if (router->setup->model->params.subsample < 1 || block->has_weightless)
+        block->n_sampled = sample_rows(router, block, round);
+    for (uint32_t t = 0; t < n_trees; t++) {
+        uint32_t begin = t * (uint32_t)block->stride;
+        if (t)
+            memcpy(block->order + begin, block->order, block->n_rows * sizeof *block->order);
+        block->segments[t] = (sg_segment){begin, begin + (uint32_t)block->n_sampled};
+    }
     return SG_OK;
 }
 
@@ -141,17 +162,18 @@ static void route_group(sg_router *router, sg_row_block *block, const sg_routes 
                                   block->order + segment->begin, segment->end - segment->begin);
         uint32_t middle = segment->begin + (uint32_t)n_left;
         block->segments[split->left] = (sg_segment){segment->begin, middle};
-        block->segments[split->left + 1] = (sg_segment){middle, segment->end};
+        block->segments[split->left + routes->place.n_trees] = (sg_segment){middle, segment->end};
         segment->left = split->left;
     }
 }
 
 sg_status sg_route_along(sg_router *router, sg_row_block *block, const sg_routes *routes, sg_error *err)
 {
-    if (!SG_GROW(block->segments, block->segments_capacity, routes->tree->n_nodes))
+    if (!SG_GROW(block->segments, block->segments_capacity, routes->tree->n_nodes * routes->place.n_trees))
         return sg_fail_memory(err);
+    sg_segment root = block->segments[sg_node_index(routes->place, 0)];
     if (routes->n_splits > 8)
-        bring_into_cache(block->order, block->n_rows * sizeof *block->order);
+        bring_into_cache(block->order + root.begin, (root.end - root.begin) * sizeof *block->order);
     for (const sg_route_split *first = routes->splits, *end = first;
          first < routes->splits + routes->n_splits; first = end) {
         while (end < routes->splits + routes->n_splits && end->feature == first->feature &&
@@ -162,9 +184,10 @@ sg_status sg_route_along(sg_router *router, sg_row_block *block, const sg_routes
     return SG_OK;
 }
 
-static void add_leaves(sg_row_block *block, const sg_objective *objective, const sg_tree *tree,
+static void add_leaves(sg_row_block *block, const sg_objective *objective, const sg_routes *routes,
                        const uint32_t *nodes, size_t n_nodes)
 {
+    const sg_tree *tree = routes->tree;
     for (size_t k = 0; k < tree->n_values; k++) {
         float *margins = block->margins.floats + (tree->first_output + k) * block->stride;
         double *doubles = sg_margins_float64(block->margins, objective, tree->first_output + k);
@@ -172,7 +195,7 @@ static void add_leaves(sg_row_block *block, const sg_objective *objective, const
         for (const uint32_t *node = nodes; node < nodes + n_nodes; node++) {
             if (tree->nodes[*node].left)
                 continue;
-            sg_segment segment = block->segments[*node];
+            sg_segment segment = block->segments[sg_node_index(routes->place, *node)];
             float value = tree->values[(size_t)*node * tree->n_values + k];
             if (doubles) {
                 for (size_t i = segment.begin; i < segment.end; i++)
@@ -192,11 +215,12 @@ sg_status sg_route_finish(sg_router *router, sg_row_block *block, const sg_route
     const sg_objective *objective = &router->setup->model->objective;
     block->n_trees++;
     SG_TRY(sg_route_along(router, block, routes, err));
-    add_leaves(block, objective, routes->tree, nodes, n_nodes);
+    add_leaves(block, objective, routes, nodes, n_nodes);
     if (block->n_sampled < block->n_rows) {
-        block->segments[0] = (sg_segment){(uint32_t)block->n_sampled, (uint32_t)block->n_rows};
+        sg_segment *root = &block->segments[sg_node_index(routes->place, 0)];
+        *root = (sg_segment){root->end, root->begin + (uint32_t)block->n_rows};
         SG_TRY(sg_route_along(router, block, routes, err));
-        add_leaves(block, objective, routes->tree, nodes, n_nodes);
+        add_leaves(block, objective, routes, nodes, n_nodes);
     }
     sg_row_block_update_errors(block, objective, routes->tree->first_output, routes->tree->n_values);
     return SG_OK;

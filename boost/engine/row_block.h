@@ -9,8 +9,19 @@
 /* A node's rows are order[begin] up to order[end]. */
 typedef struct {
     uint32_t begin, end;
-    uint32_t left; /* Its left child, once the children have their segments. */
+    uint32_t left; /* Its left child's index, once the children have their segments. */
 } sg_segment;
+
+/* One of the trees that grow together. */
+typedef struct {
+    uint32_t index, n_trees;
+} sg_tree_place;
+
+/* Numbers the nodes of all those trees, for segments and kept histograms. */
+static inline uint32_t sg_node_index(sg_tree_place tree, uint32_t node)
+{
+    return node * tree.n_trees + tree.index;
+}
 
 /* Starts as {0}. */
 typedef struct {
@@ -46,10 +57,11 @@ typedef struct {
     uint16_t *held_out;
     size_t n_held_out;
 
-    /* The rows, grouped by node of the current tree. Those from n_sampled on take no part in growing it. */
+    /* For each growing tree, `stride` apart: the rows, grouped by node. Those from n_sampled on take no part
+     * in growing it. */
     uint16_t *order;
-    size_t n_sampled;
-    sg_segment *segments;
+    size_t n_sampled, n_more_orders; /* `order` has room for so many trees after the first. */
+    sg_segment *segments;            /* By sg_node_index. */
     size_t segments_capacity;
     sg_pool pool;
 } sg_row_block;

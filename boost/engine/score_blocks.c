@@ -3,16 +3,16 @@
 
 typedef struct {
     sg_booster *booster;
-    const sg_tree *tree; /* May be NULL. */
+    uint32_t n_trees; /* To add, by the booster's routes. */
     unsigned flags;
 } scoring_pass;
 
 /* The mean size of the leaves' values by cover, taken over square roots so that a leaf of outliers counts
  * little. */
-static double typical_step(const sg_booster *booster, const sg_tree *tree, size_t value)
+static double typical_step(const sg_routed_tree *routed, const sg_tree *tree, size_t value)
 {
     double sum = 0, cover = 0;
-    for (const uint32_t *at = booster->reachable; at < booster->reachable + booster->n_reachable; at++) {
+    for (const uint32_t *at = routed->reachable; at < routed->reachable + routed->n_reachable; at++) {
         const sg_tree_node *node = &tree->nodes[*at];
         if (node->left)
             continue;
@@ -24,22 +24,27 @@ static double typical_step(const sg_booster *booster, const sg_tree *tree, size_
 
 /* A bare sign treats a row that the next step will carry past its label like one that is far off. So the
  * softness is a few of the last tree's steps. It shrinks as they do, which brings back the true gradient. */
-sg_status sg_booster_note_tree(sg_booster *booster, const sg_tree *tree, sg_error *err)
+static sg_status note_tree(sg_booster *booster, sg_routed_tree *routed, const sg_tree *tree, sg_error *err)
 {
     const double n_steps = 4;
     const sg_model *model = booster->engine->model;
-    if (!SG_GROW(booster->reachable, booster->reachable_capacity, tree->n_nodes))
+    if (!SG_GROW(routed->reachable, routed->reachable_capacity, tree->n_nodes))
         return sg_fail_memory(err);
-    booster->n_reachable = sg_tree_reachable(tree, booster->reachable);
+    routed->n_reachable = sg_tree_reachable(tree, routed->reachable);
     for (size_t p = 0; p < model->objective.n_parts; p++) {
         const sg_part *part = &model->objective.parts[p];
         size_t value = part->first_output - tree->first_output;
         if (!part->head->leaf_quantile || part->first_output < tree->first_output || value >= tree->n_values)
             continue;
         booster->softness[part->first_output] =
-            n_steps * typical_step(booster, tree, value) / model->params.learning_rate;
+            n_steps * typical_step(routed, tree, value) / model->params.learning_rate;
     }
     return SG_OK;
+}
+
+sg_status sg_booster_note_tree(sg_booster *booster, const sg_tree *tree, sg_error *err)
+{
+    return note_tree(booster, booster->routed, tree, err);
 }
 
 /* Fades the gradients of rows whose error is small beside the softness. */
@@ -108,10 +113,11 @@ static sg_status score_block(void *context, size_t index, int thread, sg_error *
     const sg_booster *booster = pass->booster;
     const sg_booster_thread *own = &booster->threads[thread];
     sg_row_block *block = booster->blocks[index];
-    if (pass->tree && block->n_trees == booster->n_trees) {
+    for (uint32_t t = 0; t < pass->n_trees && block->n_trees == booster->n_trees + t; t++) {
+        const sg_routed_tree *routed = &booster->routed[t];
         if (block->set || !booster->is_started)
-            SG_TRY(sg_route_start(own->router, block, NULL, err));
-        SG_TRY(sg_route_finish(own->router, block, &booster->routes, booster->reachable, booster->n_reachable,
+            SG_TRY(sg_route_start_all(block, routed->routes.place, err));
+        SG_TRY(sg_route_finish(own->router, block, &routed->routes, routed->reachable, routed->n_reachable,
                                err));
     }
     if (!block->set && (pass->flags & SG_ROUND_GRADIENTS))
@@ -186,18 +192,23 @@ static sg_status write_report(sg_booster *booster, unsigned flags, sg_buf *parti
 sg_status sg_booster_report(sg_booster *booster, unsigned flags, sg_buf *partial, sg_error *err)
 {
     SG_TRY(sg_parallel_for(booster->engine->team, booster->n_blocks, score_block,
-                           &(scoring_pass){booster, NULL, flags}, err));
+                           &(scoring_pass){booster, 0, flags}, err));
     return write_report(booster, flags, partial, err);
 }
 
-sg_status sg_booster_add_tree(sg_booster *booster, const sg_tree *tree, unsigned flags, sg_buf *partial,
+sg_status sg_booster_add_tree(sg_booster *booster, const sg_tree *trees, unsigned flags, sg_buf *partial,
                               sg_error *err)
 {
-    SG_TRY(sg_booster_note_tree(booster, tree, err));
-    SG_TRY(sg_routes_of_tree(&booster->routes, tree, booster->reachable, booster->n_reachable, err));
+    uint32_t n_trees = booster->is_started ? booster->n_growing : 1;
+    for (uint32_t t = 0; t < n_trees; t++) {
+        sg_routed_tree *routed = &booster->routed[t];
+        routed->routes.place = (sg_tree_place){t, n_trees};
+        SG_TRY(note_tree(booster, routed, &trees[t], err));
+        SG_TRY(sg_routes_of_tree(&routed->routes, &trees[t], routed->reachable, routed->n_reachable, err));
+    }
     SG_TRY(sg_parallel_for(booster->engine->team, booster->n_blocks, score_block,
-                           &(scoring_pass){booster, tree, flags}, err));
-    booster->n_trees++;
+                           &(scoring_pass){booster, n_trees, flags}, err));
+    booster->n_trees += n_trees;
     booster->is_started = false;
     return flags & SG_ROUND_ENDS ? write_report(booster, flags, partial, err) : SG_OK;
 }

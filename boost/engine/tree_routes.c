@@ -58,7 +58,8 @@ static void add_level(sg_routes *routes, size_t n, uint32_t level)
         uint32_t index = (uint32_t)routes->keys[i];
         const sg_tree_node *node = &routes->tree->nodes[index];
         routes->splits[routes->n_splits++] =
-            (sg_route_split){index, node->left, node->feature, level, routes->bins.size};
+            (sg_route_split){sg_node_index(routes->place, index), sg_node_index(routes->place, node->left),
+                             node->feature, level, routes->bins.size};
         add_left_bins(routes, node);
     }
 }

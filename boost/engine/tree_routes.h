@@ -3,17 +3,20 @@
 #ifndef SG_BOOST_ENGINE_TREE_ROUTES_H
 #define SG_BOOST_ENGINE_TREE_ROUTES_H
 
+#include "boost/engine/row_block.h"
 #include "boost/trees/grower.h"
 
 typedef struct {
-    uint32_t node, left, feature;
+    uint32_t node, left; /* From sg_node_index. */
+    uint32_t feature;
     uint32_t level; /* Splits of one level do not depend on each other. */
     size_t bins_at;
 } sg_route_split;
 
-/* Starts as {layout}. */
+/* Starts as {layout, place}. */
 typedef struct {
     const sg_layout *layout;
+    sg_tree_place place;
     const sg_tree *tree;
     sg_route_split *splits;
     size_t n_splits;

@@ -13,7 +13,7 @@ enum { LIST_ROWS = 4096 };
 #define NOT_SEARCHED SIZE_MAX
 
 typedef struct {
-    uint32_t node;
+    uint32_t node; /* From sg_node_index. */
     size_t place;
     uint64_t n_rows;
     sg_pair *histogram; /* NULL if a thread's scratch will do. */
@@ -23,6 +23,7 @@ typedef struct {
 
 /* A node that is built from its rows and, if their parent's histogram is at hand, its sibling. */
 typedef struct {
+    uint32_t tree;
     target_node built, derived;
     sg_pair *parent;
 } sibling_unit;
@@ -51,21 +52,22 @@ typedef struct {
 
 enum { PREFETCHED_ROWS = 512 };
 
-static void add_listed(const histogram_work *work, size_t tile_index, const uint32_t *rows, size_t n_rows,
-                       sg_pair *slots)
+static void add_listed(const histogram_work *work, const histogram_task *task, const uint32_t *rows,
+                       size_t n_rows, sg_pair *slots)
 {
     const sg_bin_matrix *matrix = work->matrix;
-    const sg_tile *tile = &matrix->setup->layout.tiles[tile_index];
+    const sg_tile *tile = &matrix->setup->layout.tiles[task->tile];
+    size_t first_output = work->request->trees[task->unit->tree].first_output;
+    const sg_pair *quanta = work->request->quanta + task->unit->tree * matrix->setup->n_planes;
     for (size_t plane = 0; plane < matrix->setup->n_planes; plane++, slots += tile->n_slots) {
         sg_row_list list = {
             rows, n_rows,
-            sg_bin_matrix_gradients(
-                matrix, sg_setup_gradient_index(matrix->setup, work->request->tree->first_output, plane), 0),
-            matrix->gradient_stride, work->request->quanta[plane]};
+            sg_bin_matrix_gradients(matrix, sg_setup_gradient_index(matrix->setup, first_output, plane), 0),
+            matrix->gradient_stride, quanta[plane]};
         if (tile->is_sparse)
             sg_add_sparse[work->cpu](slots, &list, matrix->starts, matrix->entries);
         else
-            sg_add_dense[work->cpu](slots, &list, &matrix->tiles[tile_index]);
+            sg_add_dense[work->cpu](slots, &list, sg_bin_matrix_tile(matrix, first_output, task->tile));
     }
 }
 
@@ -94,7 +96,7 @@ static void add_piece(const histogram_work *work, const histogram_task *task, ui
             at += n_taken;
             n += n_taken;
             if (n == LIST_ROWS) {
-                add_listed(work, task->tile, rows, n - SG_ROW_LOOKAHEAD, slots);
+                add_listed(work, task, rows, n - SG_ROW_LOOKAHEAD, slots);
                 memcpy(rows, rows + n - SG_ROW_LOOKAHEAD, SG_ROW_LOOKAHEAD * sizeof *rows);
                 n = SG_ROW_LOOKAHEAD;
             }
@@ -104,7 +106,7 @@ static void add_piece(const histogram_work *work, const histogram_task *task, ui
         return;
     for (size_t i = 0; i < SG_ROW_LOOKAHEAD; i++)
         rows[n + i] = rows[n - 1];
-    add_listed(work, task->tile, rows, n, slots);
+    add_listed(work, task, rows, n, slots);
 }
 
 static sg_pair sum_first_feature(const sg_section *section, const sg_pair *slots)
@@ -310,14 +312,15 @@ static void close_last_batch(sg_histograms *self)
     self->n_units = self->n_tasks = 0;
 }
 
-static target_node target_for(const sg_histograms *self, const sg_expansion *expansion, uint32_t side,
-                              size_t *n_places)
+static target_node target_for(const sg_histograms *self, sg_tree_place tree, const sg_expansion *expansion,
+                              uint32_t side, size_t *n_places)
 {
     const sg_bin_matrix *matrix = self->work.matrix;
-    target_node target = {side, expansion->searched[side] ? (*n_places)++ : NOT_SEARCHED};
-    if (expansion->parent != SG_NO_PARENT)
-        target.node += self->work.request->tree->nodes[expansion->parent].left;
-    else if (side)
+    bool is_root = expansion->parent == SG_NO_PARENT;
+    uint32_t left = is_root ? 0 : self->work.request->trees[tree.index].nodes[expansion->parent].left;
+    target_node target = {sg_node_index(tree, left + side),
+                          expansion->searched[side] ? (*n_places)++ : NOT_SEARCHED};
+    if (is_root && side)
         return target;
     for (size_t b = 0; b < matrix->n_blocks; b++)
         target.n_rows +=
@@ -330,22 +333,27 @@ static target_node target_for(const sg_histograms *self, const sg_expansion *exp
     return target;
 }
 
-static void add_units(sg_histograms *self, const sg_expansion *expansion, size_t *n_places)
+static void add_units(sg_histograms *self, sg_tree_place tree, const sg_expansion *expansion,
+                      size_t *n_places)
 {
     target_node children[2];
     for (uint32_t side = 0; side < 2; side++)
-        children[side] = target_for(self, expansion, side, n_places);
+        children[side] = target_for(self, tree, expansion, side, n_places);
     bool larger = children[1].n_rows > children[0].n_rows;
-    sg_pair *parent = sg_cache_take(&self->cache, expansion->parent);
+    sg_pair *parent = expansion->parent == SG_NO_PARENT
+                          ? NULL
+                          : sg_cache_take(&self->cache, sg_node_index(tree, expansion->parent));
     if (parent && expansion->searched[larger]) {
         children[larger].histogram = children[larger].keep || children[larger].hold ? parent : NULL;
-        self->units[self->n_units++] = (sibling_unit){children[!larger], children[larger], parent};
+        self->units[self->n_units++] =
+            (sibling_unit){tree.index, children[!larger], children[larger], parent};
         return;
     }
     sg_cache_return(&self->cache, parent);
     for (uint32_t side = 0; side < 2; side++)
         if (expansion->searched[side])
-            self->units[self->n_units++] = (sibling_unit){children[side], {.place = NOT_SEARCHED}};
+            self->units[self->n_units++] =
+                (sibling_unit){tree.index, children[side], {.place = NOT_SEARCHED}};
 }
 
 static int larger_first(const void *first, const void *second)
@@ -382,16 +390,26 @@ static void note_searched(sg_histograms *self, const target_node *node)
         self->searched[node->place] = (sg_searched_node){node->node, node->histogram};
 }
 
+/* No node with a lower sg_node_index will be expanded. */
+static size_t oldest_open(const sg_histogram_request *request)
+{
+    size_t oldest = SIZE_MAX;
+    for (const sg_batch *batch = request->batches; batch < request->batches + request->n_trees; batch++)
+        if (!batch->n_expansions || batch->expansions->parent != SG_NO_PARENT)
+            oldest = SG_MIN(oldest, (size_t)batch->oldest_open * request->n_trees);
+    return oldest;
+}
+
 sg_status sg_histograms_build(sg_histograms *self, const sg_histogram_request *request, sg_team team,
                               sg_error *err)
 {
-    const sg_batch *batch = request->batch;
     self->work.request = request;
     close_last_batch(self);
-    sg_cache_drop_before(&self->cache,
-                         batch->expansions->parent == SG_NO_PARENT ? SIZE_MAX : batch->oldest_open);
-    for (size_t i = 0, n_places = 0; i < batch->n_expansions; i++)
-        add_units(self, &batch->expansions[i], &n_places);
+    sg_cache_drop_before(&self->cache, oldest_open(request));
+    size_t n_places = 0;
+    for (sg_tree_place tree = {0, request->n_trees}; tree.index < tree.n_trees; tree.index++)
+        for (size_t i = 0; i < request->batches[tree.index].n_expansions; i++)
+            add_units(self, tree, &request->batches[tree.index].expansions[i], &n_places);
     qsort(self->units, self->n_units, sizeof *self->units, larger_first);
     double n_updates = 0;
     for (size_t u = 0; u < self->n_units; u++)

@@ -12,9 +12,12 @@
 typedef struct sg_histograms sg_histograms;
 
 typedef struct {
-    const sg_batch *batch; /* Its parents are routed already. */
-    const sg_tree *tree;
-    const sg_pair *quanta; /* By plane. */
+    /* By growing tree. A batch may be empty, and its parents are routed already. The nodes' places run on
+     * from one batch to the next, and are at most the set-up's max_batch_nodes. */
+    const sg_batch *batches;
+    const sg_tree *trees;
+    const sg_pair *quanta; /* And by plane. */
+    uint32_t n_trees;
     /* Gets the sections of one node and tile in order, on one thread. */
     void (*visit)(void *context, const sg_section_view *view);
     void *context;
@@ -29,7 +32,7 @@ SG_NODISCARD sg_status sg_histograms_build(sg_histograms *histograms, const sg_h
                                            sg_team team, sg_error *err);
 
 typedef struct {
-    uint32_t node;
+    uint32_t node;            /* From sg_node_index. */
     const sg_pair *histogram; /* NULL unless it is held. */
 } sg_searched_node;
 

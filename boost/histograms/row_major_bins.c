@@ -147,6 +147,8 @@ sg_status sg_bin_matrix_init(sg_bin_matrix *matrix, const sg_setup *setup, sg_ro
     if (matrix->n_rows > UINT32_MAX)
         return sg_fail(err, SG_ELIMIT, "one worker can train on 2^32 rows at most; add workers");
     make_room_for_rows(matrix);
+    if (setup->model->params.colsample_tree < 1)
+        SG_POOL_NEW(&matrix->pool, matrix->picked_tiles, setup->trees_per_round * layout->n_tiles);
     if (matrix->pool.failed)
         return sg_fail_memory(err);
     if (layout->tiles->is_sparse)
@@ -154,12 +156,13 @@ sg_status sg_bin_matrix_init(sg_bin_matrix *matrix, const sg_setup *setup, sg_ro
     return sg_parallel_for(team, n_blocks, fill_block, matrix, err);
 }
 
-void sg_bin_matrix_pick(sg_bin_matrix *matrix, const bool *features)
+void sg_bin_matrix_pick(sg_bin_matrix *matrix, size_t first_output, const bool *features)
 {
     const sg_layout *layout = &matrix->setup->layout;
     for (size_t t = layout->tiles->is_sparse; t < layout->n_tiles; t++) {
         const sg_tile *tile = &layout->tiles[t];
-        sg_dense_rows *rows = &matrix->tiles[t];
+        sg_dense_rows *rows = &matrix->picked_tiles[first_output * layout->n_tiles + t];
+        *rows = matrix->tiles[t];
         uint32_t wanted = 1; /* The first gives the node's total. */
         for (const sg_tile_feature *member = tile->members; member < tile->members + tile->n_members;
              member++)

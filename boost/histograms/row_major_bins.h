@@ -11,8 +11,9 @@ typedef struct {
     const sg_setup *setup;
     sg_row_block *const *blocks;
     size_t n_blocks, n_rows;
-    sg_dense_rows *tiles; /* By tile; a sparse one leaves its place empty. */
-    uint64_t *starts;     /* The sparse tile, as sg_add_sparse takes it. */
+    sg_dense_rows *tiles;        /* By tile; a sparse one leaves its place empty. */
+    sg_dense_rows *picked_tiles; /* By tree of a round, and tile. NULL if every tree has all features. */
+    uint64_t *starts;            /* The sparse tile, as sg_add_sparse takes it. */
     uint32_t *entries;
     sg_gradient *gradients; /* See sg_bin_matrix_gradients. */
     size_t gradient_stride;
@@ -25,8 +26,15 @@ SG_NODISCARD sg_status sg_bin_matrix_init(sg_bin_matrix *matrix, const sg_setup 
                                           sg_error *err);
 void sg_bin_matrix_release(sg_bin_matrix *matrix);
 
-/* Has histograms sum only the columns that these features need. */
-void sg_bin_matrix_pick(sg_bin_matrix *matrix, const bool *features);
+/* Has the histograms of one of a round's trees sum only the columns that these features need. */
+void sg_bin_matrix_pick(sg_bin_matrix *matrix, size_t first_output, const bool *features);
+
+static inline const sg_dense_rows *sg_bin_matrix_tile(const sg_bin_matrix *matrix, size_t first_output,
+                                                      size_t tile)
+{
+    return matrix->picked_tiles ? &matrix->picked_tiles[first_output * matrix->setup->layout.n_tiles + tile]
+                                : &matrix->tiles[tile];
+}
 
 /* Gives each lower limb of a block's rows what rounding takes off the limb above, which a float holds
  * exactly. */

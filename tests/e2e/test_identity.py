@@ -80,6 +80,7 @@ def test_metrics_are_global():
     expected = run_json(*command, "--valid", write_csv("valid.csv", rows[4000:]))["metrics"]
     assert expected["valid"]["auc"] > 0.8
     assert run_json(*command, "--valid", "valid", "--workers", 3)["metrics"] == expected
+    assert run_json(*command, "--valid", "valid", "--threads", 7)["metrics"] == expected
 
 
 def an_empty_and_a_tiny_part(rows):
