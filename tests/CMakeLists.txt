@@ -39,6 +39,9 @@ endforeach()
 
 add_subdirectory(fuzz)
 
+add_executable(history_client e2e/history_client.c)
+target_link_libraries(history_client PRIVATE sg_internal)
+
 # Its test compiles it. This only gives clang-tidy a command for it.
 add_library(dead_mount OBJECT EXCLUDE_FROM_ALL e2e/dead_mount.c)
 

@@ -46,7 +46,7 @@ def wait_until(condition, what, timeout_s=PATIENCE_S):
 
 
 def run(*args, code=0, env=None, prefix=(), **options):
-    """Runs one command to its end and checks the exit code."""
+    """Runs one command to its end and checks the exit code, unless that is None."""
     done = subprocess.run(
         [*prefix, EXECUTABLE, *map(str, args)],
         capture_output=True,
@@ -56,7 +56,7 @@ def run(*args, code=0, env=None, prefix=(), **options):
         check=False,
         **options,
     )
-    assert done.returncode == code, f"{args} exited with {done.returncode}:\n{done.stderr}"
+    assert code is None or done.returncode == code, f"{args} exited with {done.returncode}:\n{done.stderr}"
     return done
 
 
@@ -86,12 +86,13 @@ class Process:
 
     started = []  # noqa: RUF012
 
-    def __init__(self, *args, env=None, prefix=(), **options):
-        stem = Path(f"{args[0]}-{next(_numbers)}").resolve()
+    def __init__(self, *args, env=None, prefix=(), program=EXECUTABLE, **options):
+        name = args[0] if program == EXECUTABLE else Path(program).name
+        stem = Path(f"{name}-{next(_numbers)}").resolve()
         self.output_path, self.log_path = stem.with_suffix(".out"), stem.with_suffix(".log")
         with self.output_path.open("wb") as output, self.log_path.open("wb") as log:
             self.popen = subprocess.Popen(
-                [*prefix, EXECUTABLE, *map(str, args)],
+                [*prefix, program, *map(str, args)],
                 env={**os.environ, **(env or {})},
                 **{"stdin": subprocess.DEVNULL, "stdout": output, "stderr": log, **options},
             )
