@@ -99,9 +99,12 @@ static sg_status judge(json_t *report, sg_error *err)
 }
 
 /* Stands in for the report when none comes. */
-static json_t *describe_silence(void)
+static json_t *describe_silence(const status_command *command)
 {
-    return json_pack("{sb s[s]}", "healthy", false, "problems", "the coordinator does not answer");
+    sg_error reason;
+    bool is_known = sg_transport_explain(command->transport, &reason);
+    return json_pack("{sb s[s s*]}", "healthy", false, "problems", "the coordinator does not answer",
+                     is_known ? reason.message : NULL);
 }
 
 static sg_status show_once(status_command *command, sg_error *err)
@@ -109,7 +112,7 @@ static sg_status show_once(status_command *command, sg_error *err)
     json_t *report;
     sg_status rc = fetch(command, command->net.timeout_s, &report, err);
     if (rc == SG_ETIMEOUT && command->json)
-        SG_TRY(sg_cli_print_json(describe_silence(), err));
+        SG_TRY(sg_cli_print_json(describe_silence(command), err));
     if (rc == SG_OK)
         rc = show(command, report, err);
     if (rc == SG_OK)
@@ -132,7 +135,7 @@ static sg_status watch(status_command *command, sg_error *err)
         if (rc != SG_ECANCELLED)
             verdict = rc == SG_OK ? judge(report, err) : sg_fail(err, rc, "%s", failure.message);
         if (rc == SG_ETIMEOUT)
-            report = describe_silence();
+            report = describe_silence(command);
         if (rc == SG_OK || rc == SG_ETIMEOUT)
             rc = show(command, report, err);
         json_decref(report);
@@ -158,6 +161,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
                ? sg_options_refuse(groups[0], "timeout",
                                    "does not go with --watch, which asks until it is interrupted", err)
                : sg_options_refuse(groups[1], "interval", "needs --watch", err));
+    command->net.takes_standby = true;
     SG_TRY(sg_transport_dial(&command->net, &command->transport, err));
     sg_status rc = command->watch ? watch(command, err) : show_once(command, err);
     sg_transport_close(command->transport);

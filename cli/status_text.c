@@ -103,6 +103,51 @@ static void put_coordinator(json_t *report, sg_buf *out)
     put_line(out, "version ", sg_json_text(report, "version"));
 }
 
+static void add_standby(sg_text_table *table, const json_t *standby)
+{
+    words state;
+    snprintf(state.text, sizeof state.text, "%s", sg_json_text(standby, "state"));
+    for (char *at = state.text; (at = strchr(at, '_'));)
+        *at = ' ';
+    sg_text_table_cell(table, "%s", sg_json_text(standby, "endpoint"));
+    sg_text_table_cell(table, "standby, %s", state.text);
+    sg_text_table_cell(table, "%" PRId64, sg_json_int(standby, "lag_batches"));
+    sg_text_table_cell(table, "%s", size(standby, "lag_bytes").text);
+    sg_text_table_cell(table, "%.1f s", number(standby, "lag_s"));
+    sg_text_table_cell(table, "%.1f s", number(standby, "silent_s"));
+}
+
+static bool is_standby(const json_t *report)
+{
+    return strcmp(sg_json_text(json_object_get(report, "group"), "role"), "standby") == 0;
+}
+
+static void put_group(json_t *report, sg_buf *out)
+{
+    json_t *group = json_object_get(report, "group"), *standbys = json_object_get(group, "standbys"),
+           *standby;
+    if (!group)
+        return;
+    put_line(out, "\nGroup: ", sg_json_text(group, "name"));
+    sg_text_table table = {"llrrrr"};
+    sg_text_table_cells(&table, is_standby(report) ? "COORDINATOR|ROLE||||"
+                                                   : "COORDINATOR|ROLE|BATCHES BEHIND|BYTES|LAG|SILENT");
+    if (sg_json_text(group, "leader")[0]) {
+        sg_text_table_cell(&table, "%s", sg_json_text(group, "leader"));
+        sg_text_table_cells(&table, "leader||||");
+    }
+    if (is_standby(report)) {
+        sg_text_table_cell(&table, "%s", sg_json_text(group, "endpoint"));
+        sg_text_table_cells(&table, json_is_true(json_object_get(group, "up_to_date"))
+                                        ? "standby, up to date||||"
+                                        : "standby, not up to date||||");
+    }
+    size_t i;
+    json_array_foreach (standbys, i, standby)
+        add_standby(&table, standby);
+    sg_text_table_finish(&table, out);
+}
+
 static void add_job(sg_text_table *table, const json_t *job)
 {
     bool is_running = strcmp(sg_json_text(job, "state"), "running") == 0;
@@ -264,10 +309,14 @@ static void put_faults(json_t *report, sg_buf *out)
 
 void sg_view_terminal(json_t *report, sg_buf *out)
 {
-    static sg_view *const sections[] = {put_coordinator,  put_jobs,       put_time,  put_workers,
+    static sg_view *const sections[] = {put_jobs,         put_time,       put_workers,
                                         put_accumulators, put_checkpoint, put_faults};
     put_health(report, out);
     /* Of a coordinator that does not answer, no more is known. */
-    for (size_t i = 0; i < SG_COUNT(sections) && json_object_get(report, "version"); i++)
+    if (!json_object_get(report, "version"))
+        return;
+    put_coordinator(report, out);
+    put_group(report, out);
+    for (size_t i = 0; i < SG_COUNT(sections) && !is_standby(report); i++)
         sections[i](report, out);
 }

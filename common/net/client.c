@@ -29,7 +29,7 @@ typedef struct {
     int n_refusals; /* Times in a row that a live server took none of the keys. */
     sg_buf greeting;
     sg_error refusal;
-    bool is_listed;
+    bool is_listed, takes_standby;
 } client;
 
 static void hang_up(client *self, int pause_ms)
@@ -140,7 +140,7 @@ static sg_status take_welcome(client *self, const sg_Envelope *envelope, sg_net_
         give_up(self, SG_EINVAL, "it runs without --etcd, so it cannot be listed with others");
         return SG_OK;
     }
-    bool is_standby = greeting.role == SG_NET_STANDBY;
+    bool is_standby = greeting.role == SG_NET_STANDBY && !self->takes_standby;
     if (is_standby && !self->is_listed && transport->role != SG_NET_STANDBY)
         sg_log(SG_LOG_WARNING, "waiting for the coordinator at %s: " STANDBY_ADVICE, transport->endpoint);
     transport->role = (sg_net_role)greeting.role;
@@ -278,6 +278,7 @@ sg_status sg_client_dial(const sg_net_settings *settings, bool is_listed, sg_tra
     if (!self)
         return sg_fail_memory(err);
     self->is_listed = is_listed;
+    self->takes_standby = settings->takes_standby && !is_listed;
     sg_status rc = sg_transport_init(&self->transport, &ops, settings, false, err);
     if (rc == SG_OK)
         rc = dial(self, err);

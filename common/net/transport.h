@@ -24,9 +24,10 @@ typedef struct {
     /* HOST:PORT, tcp://HOST:PORT or ipc://PATH; to dial a group, several with commas between. NULL is
      * SG_DEFAULT_ENDPOINT. */
     char *endpoint;
-    bool insecure;    /* TCP without the cluster key. */
-    double timeout_s; /* Bounds sg_transport_call; 0 is no limit. */
-    char *key_file;   /* NULL is $SG_KEY_FILE, or else the file in the user's config folder. */
+    bool insecure;      /* TCP without the cluster key. */
+    double timeout_s;   /* Bounds sg_transport_call; 0 is no limit. */
+    char *key_file;     /* NULL is $SG_KEY_FILE, or else the file in the user's config folder. */
+    bool takes_standby; /* A lone endpoint is used even while it is a standby, which can give its status. */
 } sg_net_settings;
 
 extern const sg_option sg_listen_options[]; /* --listen, --insecure, --key-file */
