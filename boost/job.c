@@ -2,6 +2,7 @@
 #include "boost/job.h"
 
 #include "boost/engine/engine.h"
+#include "boost/steps/reducer.h"
 #include "boost/trainer/trainer.h"
 #include "model/model.h"
 
@@ -63,4 +64,5 @@ const sg_job_type sg_boost_job = {
                .configure = sg_engine_configure,
                .assign = sg_engine_assign,
                .run = sg_engine_run},
+    .reducer = &sg_boost_reducer,
 };

@@ -3,23 +3,43 @@
  * A job is a sequence of steps. Its *trainer*, on the coordinator, writes a step's request. Each worker that
  * has shards runs the request through its *engine*, once and in order, and answers with one *partial* for all
  * its shards. Partials are merged in any order, and when every shard has counted once, the trainer writes the
- * next request. Neither half knows of workers or messages, and each is called by one thread at a time. */
+ * next request. In a large cluster some workers first merge the others' partials, each in a *reducer*. None
+ * of the three knows of workers or messages, and each is called by one thread at a time. */
 #ifndef SG_JOB_TYPE_H
 #define SG_JOB_TYPE_H
 
 #include "common/reduce/accumulator.h"
 #include "job/spec.h"
 
-/* Each type of job defines these two for itself. */
+/* Each type of job defines these for itself. */
 typedef struct sg_trainer sg_trainer;
 typedef struct sg_engine sg_engine;
+typedef struct sg_reducer sg_reducer;
 
 typedef enum { SG_PHASE_READING, SG_PHASE_PREPARING, SG_PHASE_ROUNDS, SG_PHASE_DONE } sg_phase;
+
+typedef enum {
+    SG_REDUCE_NOWHERE,   /* Only the trainer can merge this step. */
+    SG_REDUCE_BY_WORKER, /* Each reducer gets the whole partials of some workers. */
+    SG_REDUCE_BY_KEY,    /* Each reducer gets one part of every worker's partial. */
+} sg_reduction_way;
+
+enum { SG_MAX_STEP_KINDS = 32 };
+
+/* What reducers can do for a step. The coordinator decides whether they do. */
+typedef struct {
+    sg_reduction_way way;
+    uint32_t kind;      /* Steps of one kind send about the same bytes for each key. */
+    size_t n_keys;      /* The most parts into which a partial can be cut. */
+    uint64_t key_bytes; /* A guess at those bytes. */
+    sg_sink sink;       /* Merges a reducer's result. */
+} sg_step_reduction;
 
 /* Valid until the next begin or advance. The request is empty when the job is done. */
 typedef struct {
     sg_bytes request;
     sg_sink sink; /* Merges a partial. */
+    sg_step_reduction reduction;
 } sg_step;
 
 typedef struct {
@@ -100,6 +120,21 @@ typedef struct {
                      sg_error *err);
 } sg_engine_calls;
 
+/* A reducer lasts for one step, and is freed before its engine runs the next. The first two calls come
+ * straight after the engine has run the step's request. */
+typedef struct {
+    /* By key only: appends each part of the engine's partial. */
+    sg_status (*cut)(sg_engine *engine, sg_bytes partial, sg_buf *parts, size_t n_parts, sg_error *err);
+    sg_status (*create)(sg_engine *engine, sg_bytes request, size_t part, size_t n_parts, sg_reducer **out,
+                        sg_error *err);
+    void (*free)(sg_reducer *reducer); /* Accepts NULL. */
+    /* Takes one worker's part, or its answer to the reducer's own request. Checks what it reads. */
+    sg_status (*merge)(sg_reducer *reducer, sg_bytes input, sg_error *err);
+    /* Once each of its workers has counted. Writes the result, or else a request of its own for their
+     * engines, which must leave them as they are. */
+    sg_status (*finish)(sg_reducer *reducer, sg_buf *out, bool *is_result, sg_error *err);
+} sg_reducer_calls;
+
 struct sg_job_type {
     const char *result_name; /* For messages, such as "model". */
     const char *phase_names[SG_PHASE_DONE + 1];
@@ -117,6 +152,7 @@ struct sg_job_type {
 
     sg_trainer_calls trainer;
     sg_engine_calls engine;
+    const sg_reducer_calls *reducer; /* NULL if no step can be reduced. */
 };
 
 #endif

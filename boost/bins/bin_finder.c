@@ -91,6 +91,36 @@ sg_status sg_bin_finder_merge(sg_bin_finder *finder, sg_cursor *in, sg_error *er
     return SG_OK;
 }
 
+void sg_counts_cut(sg_cursor *in, sg_buf *parts, size_t n_parts)
+{
+    enum { NUMBERS_A_CELL = 4 };
+    while (in->left) {
+        sg_cursor start = *in;
+        sg_buf *part = &parts[sg_cursor_uint(in) % n_parts];
+        for (size_t n_numbers = NUMBERS_A_CELL * sg_cursor_count(in); n_numbers; n_numbers--)
+            sg_cursor_uint(in);
+        sg_buf_put(part, start.at, start.left - in->left);
+    }
+}
+
+void sg_bin_finder_write_counts(const sg_bin_finder *finder, sg_buf *out)
+{
+    for (size_t f = 0; f < finder->schema->n_features; f++) {
+        sg_key_cells cells = finder->features[f].counted;
+        if (!cells.count)
+            continue;
+        sg_buf_uint(out, f);
+        sg_buf_uint(out, cells.count);
+        sg_key_cell last = {0};
+        for (size_t i = 0; i < cells.count; last = cells.items[i++]) {
+            sg_buf_uint(out, cells.items[i].index - last.index);
+            sg_buf_uint(out, cells.items[i].low - last.high);
+            sg_buf_uint(out, cells.items[i].high - cells.items[i].low);
+            sg_buf_uint(out, cells.items[i].count);
+        }
+    }
+}
+
 /* A cell as heavy as a whole bin gets a bin of its own; the rest share the other bins. */
 typedef struct {
     double heavy_from, light_rows, light_bins;

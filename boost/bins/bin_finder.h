@@ -22,6 +22,9 @@ void sg_bin_finder_free(sg_bin_finder *finder);
 SG_NODISCARD sg_status sg_bin_finder_request_counts(sg_bin_finder *finder, sg_buf *request, bool *done,
                                                     sg_error *err);
 SG_NODISCARD sg_status sg_bin_finder_merge(sg_bin_finder *finder, sg_cursor *in, sg_error *err);
+/* For reducers. The first deals counts out by feature, and the second appends those that were merged. */
+void sg_counts_cut(sg_cursor *in, sg_buf *parts, size_t n_parts);
+void sg_bin_finder_write_counts(const sg_bin_finder *finder, sg_buf *out);
 /* The rows in which a numeric feature is not missing. */
 uint64_t sg_bin_finder_n_present(const sg_bin_finder *finder, size_t feature);
 /* The cuts go to `cuts`, which has room for SG_MAX_CUTS. */

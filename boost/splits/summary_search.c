@@ -1,11 +1,13 @@
 /* Both sides of the split search over several workers: what a worker writes, then how the coordinator
- * searches it. The best split of each node goes on to sg_grower_accept, in boost/trees/grower.c. */
+ * or a reducer searches it. The best split of each node goes on to sg_grower_accept, in boost/trees/grower.c.
+ */
 #include "boost/splits/summary_search.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 #include "boost/histograms/packing.h"
+#include "boost/splits/slices.h"
 #include "boost/trees/grower.h"
 #include "common/base/parallel.h"
 
@@ -26,21 +28,69 @@ static void write_contents(const sg_summary_scope *scope, const sg_section_view 
     sg_pack_summary[scope->cpu](&summary, section->cells.count, out);
 }
 
-void sg_write_section_summary(const sg_summary_scope *scope, const sg_section_view *view, sg_buf *out)
+/* A node's records are its totals, then its sections. */
+static size_t records_per_node(const sg_summary_scope *scope)
 {
-    const sg_layout *layout = scope->layout;
-    sg_buf_uint(out, view->place * layout->n_sections + (size_t)(view->section - layout->sections));
-    if (view->section == layout->sections) {
-        sg_buf_uint(out, view->n_rows);
-        for (size_t plane = 0; plane < scope->n_planes; plane++)
-            sg_pack[scope->cpu](&view->totals[plane], 1, scope->quanta[plane], out);
-    }
+    return 1 + scope->layout->n_sections;
+}
+
+/* Returns where its contents start. */
+static size_t start_record(size_t number, sg_buf *out)
+{
+    sg_buf_uint(out, number);
     sg_buf_extend(out, sizeof(sg_section_size));
-    size_t start = out->size;
-    write_contents(scope, view, out);
+    return out->size;
+}
+
+static void end_record(size_t start, sg_buf *out)
+{
     sg_section_size size = (sg_section_size)(out->size - start);
     if (!out->failed)
         memcpy(out->data + start - sizeof size, &size, sizeof size);
+}
+
+/* Returns its number. */
+static size_t read_record(const sg_summary_scope *scope, sg_cursor *in, sg_bytes *contents)
+{
+    size_t number = sg_cursor_below(in, scope->n_nodes * records_per_node(scope));
+    sg_section_size size;
+    sg_cursor_get(in, &size, sizeof size);
+    *contents = sg_cursor_take(in, size);
+    return number;
+}
+
+void sg_write_section_summary(const sg_summary_scope *scope, const sg_section_view *view, sg_buf *out)
+{
+    size_t section = (size_t)(view->section - scope->layout->sections),
+           first = view->place * records_per_node(scope);
+    if (section == 0) {
+        size_t start = start_record(first, out);
+        sg_buf_uint(out, view->n_rows);
+        for (size_t plane = 0; plane < scope->n_planes; plane++)
+            sg_pack[scope->cpu](&view->totals[plane], 1, scope->quanta[plane], out);
+        end_record(start, out);
+    }
+    size_t start = start_record(first + 1 + section, out);
+    write_contents(scope, view, out);
+    end_record(start, out);
+}
+
+void sg_cut_summaries(const sg_summary_scope *scope, sg_cursor *partial, sg_buf *parts, size_t n_parts)
+{
+    sg_slicing slicing = {scope->n_nodes, scope->layout->n_sections, n_parts};
+    for (size_t n_left = scope->n_nodes * records_per_node(scope); n_left; n_left--) {
+        sg_cursor start = *partial;
+        size_t number = read_record(scope, partial, &(sg_bytes){0});
+        size_t node = number / records_per_node(scope), record = number % records_per_node(scope);
+        /* Every slice of a node needs its totals. */
+        size_t first = sg_slice_with(slicing, node, record ? record - 1 : 0),
+               end = first + (record ? 1 : sg_slices_per_node(slicing));
+        for (size_t slice = first; slice < end; slice++)
+            sg_buf_put(&parts[slice % n_parts], start.at, start.left - partial->left);
+    }
+    sg_unpack_finish(partial);
+    for (size_t part = 0; part < n_parts; part++)
+        sg_pack_finish(&parts[part]);
 }
 
 /* Sums of many bins are packed apart from single ones, which are narrower. */
@@ -101,7 +151,7 @@ sg_status sg_write_requested_bins(const sg_summary_scope *scope, sg_bin_source s
     return sg_cursor_finish(request, "request for bins", err);
 }
 
-/* The coordinator's side. */
+/* The side of the coordinator, or of a reducer. */
 
 /* Neighbouring cells whose bins are fetched. */
 typedef struct {
@@ -110,6 +160,9 @@ typedef struct {
 } bin_span;
 
 typedef struct {
+    sg_slice slice;      /* Empty if the node is another part's. */
+    size_t first_record; /* Among those of a partial. */
+    size_t first_sum;    /* Where its sections are in `sums`. */
     double fetched_from; /* The cells whose bounds reach this have been asked for. NaN at first. */
     bin_span *spans;     /* Of the last request. */
     size_t n_spans, spans_capacity;
@@ -123,7 +176,10 @@ typedef struct {
 } summary_search_thread;
 
 /* Workers' summaries are kept as they came, and a section is summed only as it is searched: in cache, and by
- * any thread. */
+ * any thread. Past so many partials they are summed ahead, so that memory does not grow with the workers and
+ * little is left to do when the last one has answered. */
+enum { MOST_KEPT_PARTIALS = 16, SUM_ALIGNMENT = _Alignof(sg_summary_sum) };
+
 struct sg_summary_search {
     sg_summary_scope scope;
     int n_threads;
@@ -131,9 +187,17 @@ struct sg_summary_search {
     const sg_node_rules *rules;
 
     sg_buf partials;
-    size_t n_partials;
-    size_t *places; /* Of each section in `partials`, by worker, node and section. */
+    size_t n_partials, n_records; /* The latter in each. */
+    size_t *places;               /* Of each record's contents in `partials`, by worker and record. */
     size_t places_capacity;
+
+    bool has_sums; /* Of earlier partials. */
+    char *sums;
+    size_t sums_size, sums_capacity;
+    size_t *sum_offsets; /* By section, and one more: its place in the sums of a whole node. */
+
+    uint32_t *own_nodes; /* Those with a slice. */
+    size_t n_own_nodes;
 
     /* By node. */
     float *mean_gradients;
@@ -164,23 +228,54 @@ typedef struct {
 static sg_cursor open_section(const node_search *in, size_t worker, const sg_section *section)
 {
     const sg_summary_search *self = in->owner;
-    size_t at = self->places[(worker * self->scope.n_nodes + in->index) * in->layout->n_sections +
-                             (size_t)(section - in->layout->sections)];
+    size_t record =
+        in->node->first_record + 1 + (size_t)(section - in->layout->sections) - in->node->slice.first_section;
+    size_t at = self->places[worker * self->n_records + record];
     return (sg_cursor){self->partials.data + at, self->partials.size - at};
+}
+
+/* An sg_summary_sum, or the planes of a section that is sent whole. */
+static size_t sum_bytes(const sg_summary_scope *scope, const sg_section *section)
+{
+    return section->cells.count ? sizeof(sg_summary_sum)
+                                : scope->n_planes * section->n_slots * sizeof(sg_pair);
+}
+
+static void *earlier_sum(const node_search *in, const sg_section *section)
+{
+    const sg_summary_search *self = in->owner;
+    return self->sums + in->node->first_sum + self->sum_offsets[section - in->layout->sections] -
+           self->sum_offsets[in->node->slice.first_section];
+}
+
+/* Sums the section over all partials so far. `sum` may be where the earlier ones' sum is. */
+static void sum_section(node_search *in, const sg_section *section, void *sum)
+{
+    const sg_summary_search *self = in->owner;
+    const sg_summary_scope *scope = &self->scope;
+    sg_summary_frame frame = sg_summary_frame_of(scope, in->index, section);
+    if (self->has_sums && sum != earlier_sum(in, section))
+        memcpy(sum, earlier_sum(in, section), sum_bytes(scope, section));
+    else if (!self->has_sums && !section->cells.count)
+        memset(sum, 0, sum_bytes(scope, section));
+    for (size_t worker = 0; worker < self->n_partials; worker++) {
+        sg_cursor from = open_section(in, worker, section);
+        if (section->cells.count) {
+            sg_histogram_summary summary;
+            sg_unpack_summary[scope->cpu](&summary, section->cells.count, &from);
+            sg_add_summary[scope->cpu](sum, worker == 0 && !self->has_sums, &summary, &frame);
+        }
+        for (size_t plane = 0; !section->cells.count && plane < scope->n_planes; plane++)
+            sg_unpack_add[scope->cpu]((sg_pair *)sum + plane * section->n_slots, section->n_slots,
+                                      scope->quanta[plane], &from);
+        in->is_malformed |= from.failed;
+    }
 }
 
 static void search_whole(node_search *in, const sg_section *section)
 {
-    const sg_summary_scope *scope = &in->owner->scope;
-    sg_pair *slots = memset(in->own->slots, 0, scope->n_planes * section->n_slots * sizeof *slots);
-    for (size_t worker = 0; worker < in->owner->n_partials; worker++) {
-        sg_cursor from = open_section(in, worker, section);
-        for (size_t plane = 0; plane < scope->n_planes; plane++)
-            sg_unpack_add[scope->cpu](slots + plane * section->n_slots, section->n_slots,
-                                      scope->quanta[plane], &from);
-        in->is_malformed |= from.failed;
-    }
-    sg_search_section(&in->search, section, slots, section->n_slots);
+    sum_section(in, section, in->own->slots);
+    sg_search_section(&in->search, section, in->own->slots, section->n_slots);
 }
 
 /* Fills in the section's bounds, and returns a score that its best split is likely to reach. */
@@ -189,13 +284,7 @@ static double bound_section(node_search *in, const sg_section *section)
     sg_cpu_level cpu = in->search.cpu;
     sg_summary_frame frame = sg_summary_frame_of(&in->owner->scope, in->index, section);
     sg_summary_sum sum;
-    for (size_t worker = 0; worker < in->owner->n_partials; worker++) {
-        sg_histogram_summary summary;
-        sg_cursor from = open_section(in, worker, section);
-        sg_unpack_summary[cpu](&summary, section->cells.count, &from);
-        sg_add_summary[cpu](&sum, worker == 0, &summary, &frame);
-        in->is_malformed |= from.failed;
-    }
+    sum_section(in, section, &sum);
     sg_lanes lanes = sg_search_lanes(&in->search, section, NULL);
     sg_lane_bounds by_lane;
     sg_bound_summary[cpu](&sum, &frame, &lanes, in->own->bounds + section->first_cell * SG_LANES, &by_lane);
@@ -232,7 +321,7 @@ static bool open_lane(const node_search *in, uint32_t lane, double from)
 /* False if memory is short. */
 static bool open_cells(const node_search *in, double from)
 {
-    for (uint32_t s = 0; s < in->layout->n_sections; s++) {
+    for (uint32_t s = in->node->slice.first_section; s < in->node->slice.end_section; s++) {
         const sg_section *section = &in->layout->sections[s];
         for (uint32_t lane = s * SG_LANES; section->cells.count && lane < s * SG_LANES + section->n_features;
              lane++)
@@ -277,16 +366,30 @@ static double less_rounding(double score)
     return score - SCORE_TOLERANCE * fabs(score);
 }
 
-/* Searches what is new of a node, and lists the spans that are still needed. */
-static sg_status search_node(void *context, size_t index, int thread, sg_error *err)
+static node_search open_node(const sg_summary_search *self, size_t own_index, int thread)
 {
-    const sg_summary_search *self = context;
     const summary_search_thread *own = &self->threads[thread];
-    node_search in = {
+    size_t index = self->own_nodes[own_index];
+    return (node_search){
         self,  self->scope.layout,
         index, &self->nodes[index],
         own,   {&self->rules[index], &self->results[index], self->scope.cpu, own->search_scratch}};
-    const sg_section *sections = in.layout->sections, *end = sections + in.layout->n_sections;
+}
+
+static sg_status sum_node(void *context, size_t own_index, int thread, sg_error *err)
+{
+    node_search in = open_node(context, own_index, thread);
+    for (size_t s = in.node->slice.first_section; s < in.node->slice.end_section; s++)
+        sum_section(&in, &in.layout->sections[s], earlier_sum(&in, &in.layout->sections[s]));
+    return in.is_malformed ? sg_fail(err, SG_ECORRUPT, "malformed summary") : SG_OK;
+}
+
+/* Searches what is new of a node, and lists the spans that are still needed. */
+static sg_status search_node(void *context, size_t own_index, int thread, sg_error *err)
+{
+    node_search in = open_node(context, own_index, thread);
+    const sg_section *sections = in.layout->sections + in.node->slice.first_section,
+                     *end = in.layout->sections + in.node->slice.end_section;
     bool is_first = isnan(in.node->fetched_from);
     for (const sg_section *section = sections; is_first && section < end; section++)
         if (!section->cells.count)
@@ -308,8 +411,13 @@ static sg_status search_node(void *context, size_t index, int thread, sg_error *
     return has_room ? SG_OK : sg_fail_memory(err);
 }
 
-/* Waking a thread costs about as much as summing this many sections. */
-enum { SECTIONS_A_THREAD = 256 };
+/* The threads that pay for summing the kept partials. */
+static sg_team summing_team(const sg_summary_search *self)
+{
+    enum { RECORDS_A_THREAD = 256 }; /* Waking one costs about as much as summing these. */
+    size_t n_threads = self->n_partials * self->n_records / RECORDS_A_THREAD;
+    return (sg_team){(int)SG_MIN(SG_MAX(n_threads, 1), (size_t)self->n_threads)};
+}
 
 sg_status sg_summary_search_new(const sg_summary_scope *scope, int n_threads, sg_summary_search **out,
                                 sg_error *err)
@@ -325,6 +433,12 @@ sg_status sg_summary_search_new(const sg_summary_scope *scope, int n_threads, sg
     self->max_nodes = SG_POOL_NEW(pool, self->nodes, scope->n_nodes) ? scope->n_nodes : 0;
     SG_POOL_NEW(pool, self->results, scope->n_nodes);
     SG_POOL_NEW(pool, self->result_sums, scope->n_nodes * 2 * scope->n_planes);
+    SG_POOL_NEW(pool, self->own_nodes, scope->n_nodes);
+    SG_POOL_NEW(pool, self->sum_offsets, layout->n_sections + 1);
+    for (size_t s = 0; s < layout->n_sections && !pool->failed; s++)
+        self->sum_offsets[s + 1] =
+            self->sum_offsets[s] +
+            SG_CEIL_DIV(sum_bytes(scope, &layout->sections[s]), SUM_ALIGNMENT) * SUM_ALIGNMENT;
     SG_POOL_NEW(pool, self->threads, (size_t)n_threads);
     for (int thread = 0; thread < n_threads && !pool->failed; thread++) {
         summary_search_thread *own = &self->threads[thread];
@@ -350,27 +464,46 @@ void sg_summary_search_free(sg_summary_search *self)
     sg_pool_release(&self->pool);
     sg_buf_release(&self->partials);
     free(self->places);
+    free(self->sums);
     free(self->fetched);
     free(self);
 }
 
-void sg_summary_search_start(sg_summary_search *self, const sg_node_rules *rules, size_t n_nodes,
-                             sg_buf *request)
+void sg_summary_search_start(sg_summary_search *self, const sg_node_rules *rules, size_t n_nodes, size_t part,
+                             size_t n_parts)
 {
     assert(n_nodes <= self->max_nodes);
     size_t n_planes = self->scope.n_planes;
     self->rules = rules;
     self->scope.n_nodes = n_nodes;
     self->n_partials = self->partials.size = self->n_heads = 0;
+    self->n_records = self->n_own_nodes = self->sums_size = 0;
+    self->has_sums = false;
     for (size_t node = 0; node < n_nodes; node++) {
         self->results[node] =
             (sg_search_result){.best.score = -INFINITY, .sums = self->result_sums + node * 2 * n_planes};
+        self->nodes[node].slice = (sg_slice){0};
         self->nodes[node].fetched_from = NAN;
         self->nodes[node].n_spans = 0;
         self->mean_gradients[node] = rules[node].mean_gradient;
     }
     memset(self->result_sums, 0, n_nodes * 2 * n_planes * sizeof *self->result_sums);
-    sg_buf_put(request, self->mean_gradients, n_nodes * sizeof *self->mean_gradients);
+    sg_slicing slicing = {n_nodes, self->scope.layout->n_sections, n_parts};
+    for (size_t index = part; index < n_nodes * sg_slices_per_node(slicing); index += n_parts) {
+        sg_slice slice = sg_slice_at(slicing, index);
+        summarized_node *node = &self->nodes[slice.node];
+        node->slice = slice;
+        node->first_record = self->n_records;
+        node->first_sum = self->sums_size;
+        self->n_records += 1 + slice.end_section - slice.first_section;
+        self->sums_size += self->sum_offsets[slice.end_section] - self->sum_offsets[slice.first_section];
+        self->own_nodes[self->n_own_nodes++] = slice.node;
+    }
+}
+
+size_t sg_summary_search_n_nodes(const sg_summary_search *self)
+{
+    return self->scope.n_nodes;
 }
 
 static void merge_total(sg_summary_search *self, size_t node, sg_cursor *in)
@@ -383,23 +516,49 @@ static void merge_total(sg_summary_search *self, size_t node, sg_cursor *in)
     sg_search_result_set_total(result, self->rules[node].shape);
 }
 
+static sg_status sum_kept_partials(sg_summary_search *self, sg_error *err)
+{
+    if (self->sums_size > self->sums_capacity) {
+        free(self->sums);
+        self->sums = aligned_alloc(SUM_ALIGNMENT, self->sums_size);
+        self->sums_capacity = self->sums ? self->sums_size : 0;
+        if (!self->sums)
+            return sg_fail_memory(err);
+    }
+    SG_TRY(sg_parallel_for(summing_team(self), self->n_own_nodes, sum_node, self, err));
+    self->has_sums = true;
+    self->n_partials = self->partials.size = 0;
+    return SG_OK;
+}
+
 sg_status sg_summary_search_merge(sg_summary_search *self, sg_cursor *in, sg_error *err)
 {
-    size_t n_sections = self->scope.layout->n_sections, n = self->scope.n_nodes * n_sections;
+    if (self->n_partials == MOST_KEPT_PARTIALS)
+        SG_TRY(sum_kept_partials(self, err));
+    size_t n = self->n_records, per_node = records_per_node(&self->scope);
     sg_buf_put(&self->partials, in->at, in->left);
-    if (self->partials.failed || !SG_GROW(self->places, self->places_capacity, (self->n_partials + 1) * n))
+    if (self->partials.failed ||
+        !SG_GROW(self->places, self->places_capacity, (self->n_partials + 1) * n + 1))
         return sg_fail_memory(err);
     size_t *places = memset(self->places + self->n_partials++ * n, 0, n * sizeof *places);
-    for (size_t i = 0; i < n && !in->failed; i++) {
-        size_t number = sg_cursor_below(in, n);
-        if (number % n_sections == 0)
-            merge_total(self, number / n_sections, in);
-        sg_section_size size;
-        sg_cursor_get(in, &size, sizeof size);
-        if (places[number])
+    for (size_t i = 0; i < n; i++) {
+        sg_bytes contents;
+        size_t number = read_record(&self->scope, in, &contents), record = number % per_node;
+        const summarized_node *node = &self->nodes[number / per_node];
+        size_t *place = places + node->first_record + (record ? record - node->slice.first_section : 0);
+        bool is_own = record ? record > node->slice.first_section && record <= node->slice.end_section
+                             : node->slice.end_section > 0;
+        if (in->failed || !is_own || *place) {
             sg_cursor_fail(in);
-        places[number] = self->partials.size - in->left;
-        sg_cursor_take(in, size);
+            break;
+        }
+        *place = self->partials.size - in->left - contents.size;
+        /* Unpacking reads a little past the contents. */
+        sg_cursor totals = {contents.data, contents.size + in->left};
+        if (!record)
+            merge_total(self, number / per_node, &totals);
+        if (totals.failed)
+            sg_cursor_fail(in);
     }
     sg_unpack_finish(in);
     return SG_OK;
@@ -429,10 +588,9 @@ static void write_request(sg_summary_search *self, sg_buf *request)
 sg_status sg_summary_search_request_bins(sg_summary_search *self, sg_buf *request, bool *is_done,
                                          sg_error *err)
 {
-    size_t n_nodes = self->scope.n_nodes,
-           n_sections = self->n_heads ? 0 : self->n_partials * n_nodes * self->scope.layout->n_sections;
-    sg_team team = {(int)SG_MIN(SG_MAX(n_sections / SECTIONS_A_THREAD, 1), (size_t)self->n_threads)};
-    SG_TRY(sg_parallel_for(team, n_nodes, search_node, self, err));
+    if (self->n_partials)
+        SG_TRY(sg_parallel_for(self->n_heads ? (sg_team){1} : summing_team(self), self->n_own_nodes,
+                               search_node, self, err));
     write_request(self, request);
     *is_done = !self->n_heads;
     size_t n_sums = self->n_heads + self->n_bins;
@@ -453,4 +611,58 @@ void sg_summary_search_merge_bins(sg_summary_search *self, sg_cursor *in)
 const sg_search_result *sg_summary_search_results(const sg_summary_search *self)
 {
     return self->results;
+}
+
+/* For each node: its number, rows and totals, then its best split if it has one. */
+void sg_summary_search_write_results(const sg_summary_search *self, sg_buf *out)
+{
+    size_t n_planes = self->scope.n_planes;
+    for (const uint32_t *node = self->own_nodes; node < self->own_nodes + self->n_own_nodes; node++) {
+        const sg_search_result *result = &self->results[*node];
+        const sg_split *best = &result->best;
+        sg_buf_uint(out, *node);
+        sg_buf_uint(out, result->n_rows);
+        sg_buf_put(out, result->sums, n_planes * sizeof *result->sums);
+        sg_buf_double(out, best->score);
+        if (best->score == -INFINITY)
+            continue;
+        sg_buf_uint(out, best->feature);
+        sg_buf_uint(out, best->rank);
+        sg_buf_put(out, &best->left, sizeof best->left);
+        sg_buf_put(out, result->sums + n_planes, n_planes > 1 ? n_planes * sizeof *result->sums : 0);
+        size_t n_codes = self->scope.layout->bins[best->feature].is_category ? best->n_codes : 0;
+        sg_buf_uint(out, n_codes);
+        for (size_t i = 0; i < n_codes; i++)
+            sg_buf_uint(out, best->codes[i]);
+    }
+}
+
+void sg_summary_search_merge_results(sg_summary_search *self, sg_cursor *in)
+{
+    const sg_layout *layout = self->scope.layout;
+    size_t n_planes = self->scope.n_planes;
+    while (in->left) {
+        size_t node = sg_cursor_below(in, self->scope.n_nodes);
+        sg_search_result *result = &self->results[node];
+        result->n_rows = sg_cursor_uint(in);
+        sg_cursor_get(in, result->sums, n_planes * sizeof *result->sums);
+        sg_search_result_set_total(result, self->rules[node].shape);
+        sg_split found = {sg_cursor_double(in)};
+        if (found.score == -INFINITY)
+            continue;
+        found.feature = sg_cursor_below(in, layout->n_features);
+        uint32_t n_bins = layout->bins[found.feature].n_bins;
+        found.rank = sg_cursor_below(in, 2 * (uint64_t)n_bins);
+        sg_cursor_get(in, &found.left, sizeof found.left);
+        sg_bytes left_sums = sg_cursor_take(in, n_planes > 1 ? n_planes * sizeof *result->sums : 0);
+        found.n_codes = sg_cursor_below(in, SG_MAX_CATEGORY_SET + 1);
+        for (size_t i = 0; i < found.n_codes; i++)
+            found.codes[i] = (uint16_t)sg_cursor_below(in, n_bins - 1);
+        /* Slices of a node have no feature in common, so the order of splits decides. */
+        if (in->failed || !sg_split_beats(found.score, found.feature, found.rank, &result->best))
+            continue;
+        result->best = found;
+        if (left_sums.size)
+            memcpy(result->sums + n_planes, left_sums.data, left_sums.size);
+    }
 }

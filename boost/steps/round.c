@@ -10,17 +10,24 @@ void sg_clear_report(sg_trainer *trainer)
         sg_evaluation_reset(trainer->evaluations[set]);
 }
 
-sg_status sg_merge_report(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
+sg_status sg_report_merge(sg_report report, sg_cursor *partial, sg_error *err)
 {
-    for (size_t k = 0; k < trainer->setup.n_gradients; k++) {
+    for (size_t k = 0; k < report.n_gradients; k++) {
         sg_gradient largest;
         sg_cursor_get(partial, &largest, sizeof largest);
-        trainer->largest[k] = sg_larger_gradient(trainer->largest[k], largest);
+        report.largest[k] = sg_larger_gradient(report.largest[k], largest);
     }
     while (partial->left)
-        SG_TRY(sg_evaluation_merge_from(trainer->evaluations[sg_cursor_below(partial, trainer->n_sets)],
-                                        partial, err));
+        SG_TRY(sg_evaluation_merge_from(report.evaluations[sg_cursor_below(partial, report.n_sets)], partial,
+                                        err));
     return SG_OK;
+}
+
+sg_status sg_merge_report(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
+{
+    return sg_report_merge(
+        (sg_report){trainer->largest, trainer->setup.n_gradients, trainer->evaluations, trainer->n_sets},
+        partial, err);
 }
 
 sg_buf *sg_ask_round_end(sg_trainer *trainer, sg_step_kind kind)

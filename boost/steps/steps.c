@@ -3,6 +3,8 @@
 
 #include <assert.h>
 
+#include "boost/steps/reducer.h"
+
 static const sg_step_type *const steps[SG_N_STEPS] = {
     [SG_STEP_PROFILE] = &sg_step_profile,
     [SG_STEP_TEXTS] = &sg_step_texts,
@@ -38,13 +40,26 @@ static sg_status merge_partial(void *sum, sg_bytes partial, sg_error *err)
     return sg_cursor_finish(&in, "partial", err);
 }
 
+static sg_status merge_result(void *sum, sg_bytes result, sg_error *err)
+{
+    sg_trainer *trainer = sum;
+    if (!steps[trainer->step]->merge_result)
+        return merge_partial(sum, result, err);
+    sg_cursor in = sg_cursor_of(result);
+    SG_TRY(steps[trainer->step]->merge_result(trainer, &in, err));
+    return sg_cursor_finish(&in, "result of a reducer", err);
+}
+
 static sg_status next_step(sg_trainer *trainer, sg_step_sequel *put_request, sg_step *step, sg_error *err)
 {
     *step = (sg_step){.sink = {merge_partial, trainer}};
     if (!sg_trainer_is_done(trainer))
         SG_TRY(put_request(trainer, err));
-    if (!sg_trainer_is_done(trainer))
+    if (!sg_trainer_is_done(trainer)) {
         step->request = sg_buf_bytes(&trainer->request);
+        step->reduction = sg_reduction_of_step(trainer);
+        step->reduction.sink = (sg_sink){merge_result, trainer};
+    }
     return sg_buf_status(&trainer->request, err);
 }
 

@@ -43,6 +43,8 @@ typedef struct {
     sg_status (*compute)(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err);
     sg_status (*merge)(sg_trainer *trainer, sg_cursor *partial, sg_error *err);
     sg_step_sequel *advance; /* Once every shard's partial is merged. */
+    /* Only where a reducer's result is not itself a partial. See reducer.c. */
+    sg_status (*merge_result)(sg_trainer *trainer, sg_cursor *result, sg_error *err);
 } sg_step_type;
 
 extern const sg_step_type sg_step_profile, sg_step_texts, sg_step_load, sg_step_labels, sg_step_quantiles,
@@ -57,6 +59,16 @@ sg_step_sequel sg_ask_profile, sg_ask_texts, sg_ask_load, sg_ask_labels, sg_ask_
 sg_buf *sg_start_request(sg_trainer *trainer, sg_StepHeader header);
 /* The same for a step that ends a round, and so gets a report. */
 sg_buf *sg_ask_round_end(sg_trainer *trainer, sg_step_kind kind);
+
+/* Where reports are merged. */
+typedef struct {
+    sg_gradient *largest;
+    size_t n_gradients;
+    sg_evaluation *const *evaluations;
+    size_t n_sets;
+} sg_report;
+
+SG_NODISCARD sg_status sg_report_merge(sg_report report, sg_cursor *partial, sg_error *err);
 void sg_clear_report(sg_trainer *trainer);
 SG_NODISCARD sg_status sg_merge_report(sg_trainer *trainer, sg_cursor *partial, sg_error *err);
 

@@ -1,6 +1,6 @@
 /* SUMMARIZE: workers build the histograms of a batch of nodes, and send summaries that bound each split's
- * score. Request: for a root the largest gradients; the nodes, their parents' splits and their mean
- * gradients. Partial: see boost/splits/summary_search.h. Next: FETCH_BINS.
+ * score. Request: the nodes' constraints, for reducers; for a root the largest gradients; the nodes, their
+ * parents' splits and their mean gradients. Partial: see boost/splits/summary_search.h. Next: FETCH_BINS.
  *
  * To follow a histogram from rows to a split, start at `compute` below and read on in:
  *   boost/histograms/build.c        lists each node's rows
@@ -37,11 +37,14 @@ sg_status sg_ask_summarize(sg_trainer *trainer, sg_error *err)
         return sg_ask_residuals(trainer, err);
     }
     sg_buf *request = sg_start_request(trainer, (sg_StepHeader){SG_STEP_SUMMARIZE});
+    sg_grower_write_rules(trainer->grower, request);
     if (batch->expansions->parent == SG_NO_PARENT)
         sg_buf_put(request, &trainer->largest[sg_trainer_tree_in_round(trainer)],
                    sg_shape_n_planes(trainer->setup.shape) * sizeof *trainer->largest);
     write_batch(batch, sg_grower_tree(trainer->grower), request);
-    sg_summary_search_start(trainer->search, rules, batch->n_nodes, request);
+    for (size_t node = 0; node < batch->n_nodes; node++)
+        sg_buf_put(request, &rules[node].mean_gradient, sizeof rules->mean_gradient);
+    sg_summary_search_start(trainer->search, rules, batch->n_nodes, 0, 1);
     return SG_OK;
 }
 
@@ -113,6 +116,7 @@ static void summarize_section(void *context, const sg_section_view *view)
 static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
     sg_booster *booster = engine->booster;
+    sg_cursor_sized(request);
     if (!booster->is_started) {
         size_t output = booster->n_trees % engine->setup.trees_per_round;
         sg_gradient *largest = &booster->largest[output];
@@ -146,4 +150,11 @@ static sg_status merge(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
     return sg_summary_search_merge(trainer->search, partial, err);
 }
 
-const sg_step_type sg_step_summarize = {SG_NEEDS_BOOSTER, compute, merge, sg_ask_fetch_bins};
+static sg_status merge_result(sg_trainer *trainer, sg_cursor *result, sg_error *err)
+{
+    (void)err;
+    sg_summary_search_merge_results(trainer->search, result);
+    return SG_OK;
+}
+
+const sg_step_type sg_step_summarize = {SG_NEEDS_BOOSTER, compute, merge, sg_ask_fetch_bins, merge_result};

@@ -109,15 +109,19 @@ static uint32_t max_depth(const sg_grower *grower)
     return grower->params->max_depth ? (uint32_t)grower->params->max_depth : SG_MAX_DEPTH;
 }
 
-static void add_to_batch(sg_grower *grower, uint32_t index)
+/* Lists the features of the splits above a node. */
+static void trace_path(const sg_grower *grower, const node_state *state, uint32_t *path)
+{
+    for (uint32_t i = 0, above = state->parent; i < state->depth; i++, above = grower->states[above].parent)
+        path[i] = grower->tree.nodes[above].feature;
+}
+
+static void set_rules(sg_grower *grower, size_t place, const node_state *state, const uint32_t *path)
 {
     const sg_params *params = grower->params;
-    const node_state *state = &grower->states[index];
-    size_t place = grower->batch.n_nodes++;
     assert(place < grower->setup->max_batch_nodes);
     bool plain = params->l1 == 0 && params->max_step == 0 && !grower->constraints.slopes;
     bool *allowed = grower->allowed ? grower->allowed + place * grower->setup->layout.n_features : NULL;
-    grower->batch_nodes[place] = index;
     grower->rules[place] =
         (sg_node_rules){{params->l1, params->l2, grower->min_weight, state->lower, state->upper, plain},
                         allowed,
@@ -125,12 +129,62 @@ static void add_to_batch(sg_grower *grower, uint32_t index)
                         params,
                         grower->setup->shape,
                         state->mean_gradient};
-    if (!allowed)
-        return;
+    if (allowed)
+        sg_constraints_allow(&grower->constraints, state->key, path, state->depth, allowed);
+}
+
+static void add_to_batch(sg_grower *grower, uint32_t index)
+{
     uint32_t path[SG_MAX_DEPTH];
-    for (uint32_t i = 0, above = state->parent; i < state->depth; i++, above = grower->states[above].parent)
-        path[i] = grower->tree.nodes[above].feature;
-    sg_constraints_allow(&grower->constraints, state->key, path, state->depth, allowed);
+    if (grower->allowed)
+        trace_path(grower, &grower->states[index], path);
+    set_rules(grower, grower->batch.n_nodes, &grower->states[index], path);
+    grower->batch_nodes[grower->batch.n_nodes++] = index;
+}
+
+void sg_grower_write_rules(const sg_grower *grower, sg_buf *out)
+{
+    sg_buf rules = {0};
+    for (size_t place = 0; place < grower->batch.n_nodes; place++) {
+        const node_state *state = &grower->states[grower->batch_nodes[place]];
+        if (grower->constraints.slopes) {
+            sg_buf_double(&rules, state->lower);
+            sg_buf_double(&rules, state->upper);
+        }
+        if (!grower->allowed)
+            continue;
+        uint32_t path[SG_MAX_DEPTH];
+        trace_path(grower, state, path);
+        sg_buf_uint(&rules, state->key);
+        sg_buf_uint(&rules, state->depth);
+        for (size_t i = 0; i < state->depth; i++)
+            sg_buf_uint(&rules, path[i]);
+    }
+    sg_buf_sized(out, sg_buf_bytes(&rules));
+    out->failed |= rules.failed;
+    sg_buf_release(&rules);
+}
+
+const sg_node_rules *sg_grower_read_rules(sg_grower *grower, const float *mean_gradients, size_t n_nodes,
+                                          sg_cursor *in)
+{
+    for (size_t place = 0; place < n_nodes; place++) {
+        node_state state = grower->states[0];
+        uint32_t path[SG_MAX_DEPTH];
+        state.mean_gradient = mean_gradients[place];
+        if (grower->constraints.slopes) {
+            state.lower = sg_cursor_double(in);
+            state.upper = sg_cursor_double(in);
+        }
+        if (grower->allowed) {
+            state.key = sg_cursor_uint(in);
+            state.depth = sg_cursor_below(in, SG_MAX_DEPTH);
+        }
+        for (size_t i = 0; i < state.depth; i++)
+            path[i] = sg_cursor_below(in, grower->setup->layout.n_features);
+        set_rules(grower, place, &state, path);
+    }
+    return grower->rules;
 }
 
 static bool batch_has_room(const sg_grower *grower)

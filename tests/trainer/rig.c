@@ -107,7 +107,71 @@ static sg_status place_and_begin(rig *self, size_t n_engines, sg_step *step)
     return sg_trainer_begin(self->result.trainer, self->n_used == 1, step, &test_error);
 }
 
-static sg_status run_step(rig *self, sg_step *step)
+typedef struct {
+    bool by_key;
+    size_t n_parts;
+    sg_buf parts[RIG_MAX_ENGINES][RIG_MAX_ENGINES]; /* By sender, then reducer. */
+    sg_reducer *reducers[RIG_MAX_ENGINES];
+} reduction;
+
+static sg_status compute_parts(rig *self, sg_bytes request, size_t e, reduction *in)
+{
+    const sg_reducer_calls *calls = self->spec->type->reducer;
+    sg_buf whole = {0}, *partial = in->by_key ? &whole : &in->parts[e][e % in->n_parts];
+    sg_status rc = sg_engine_run(self->engines[e], request, NULL, partial, &test_error);
+    self->result.n_partial_bytes += partial->size;
+    sg_buf_release(&self->sent_ahead);
+    if (rc == SG_OK && in->by_key)
+        rc = calls->cut(self->engines[e], sg_buf_bytes(&whole), in->parts[e], in->n_parts, &test_error);
+    if (rc == SG_OK && e < in->n_parts)
+        rc = calls->create(self->engines[e], request, e, in->n_parts, &in->reducers[e], &test_error);
+    sg_buf_release(&whole);
+    return rc;
+}
+
+static sg_status reduce_part(rig *self, const sg_step *step, size_t part, reduction *in)
+{
+    const sg_reducer_calls *calls = self->spec->type->reducer;
+    sg_buf out = {0};
+    sg_status rc = SG_OK;
+    for (bool is_result = false; rc == SG_OK && !is_result;) {
+        for (size_t e = in->by_key ? 0 : part; e < self->n_used && rc == SG_OK;
+             e += in->by_key ? 1 : in->n_parts) {
+            sg_buf *input = &in->parts[e][part];
+            if (out.size) {
+                input->size = 0;
+                rc = sg_engine_run(self->engines[e], sg_buf_bytes(&out), NULL, input, &test_error);
+                self->result.n_partial_bytes += input->size;
+            }
+            if (rc == SG_OK)
+                rc = calls->merge(in->reducers[part], sg_buf_bytes(input), &test_error);
+        }
+        out.size = 0;
+        if (rc == SG_OK)
+            rc = calls->finish(in->reducers[part], &out, &is_result, &test_error);
+    }
+    if (rc == SG_OK)
+        rc = step->reduction.sink.merge(step->reduction.sink.sum, sg_buf_bytes(&out), &test_error);
+    sg_buf_release(&out);
+    return rc;
+}
+
+static sg_status reduce_step(rig *self, const sg_step *step, reduction *in)
+{
+    sg_status rc = SG_OK;
+    for (size_t e = 0; e < self->n_used && rc == SG_OK; e++)
+        rc = compute_parts(self, step->request, e, in);
+    for (size_t part = 0; part < in->n_parts && rc == SG_OK; part++)
+        rc = reduce_part(self, step, part, in);
+    for (size_t part = 0; part < in->n_parts; part++) {
+        self->spec->type->reducer->free(in->reducers[part]);
+        for (size_t e = 0; e < self->n_used; e++)
+            sg_buf_release(&in->parts[e][part]);
+    }
+    return rc;
+}
+
+static sg_status merge_step(rig *self, const sg_step *step)
 {
     sg_status rc = SG_OK;
     for (size_t e = 0; e < self->n_used && rc == SG_OK; e++) {
@@ -119,8 +183,17 @@ static sg_status run_step(rig *self, sg_step *step)
         sg_buf_release(&partial);
         sg_buf_release(&self->sent_ahead);
     }
-    self->result.n_steps++;
-    return rc == SG_OK ? sg_trainer_advance(self->result.trainer, step, &test_error) : rc;
+    return rc;
+}
+
+static sg_status run_step(rig *self, sg_step *step)
+{
+    reduction in = {step->reduction.way == SG_REDUCE_BY_KEY, self->result.n_steps++ % (self->n_used + 1)};
+    if (in.by_key)
+        in.n_parts = SG_MIN(in.n_parts, step->reduction.n_keys);
+    bool is_reduced = step->reduction.way != SG_REDUCE_NOWHERE && self->n_used > 1 && in.n_parts;
+    SG_TRY(is_reduced ? reduce_step(self, step, &in) : merge_step(self, step));
+    return sg_trainer_advance(self->result.trainer, step, &test_error);
 }
 
 static sg_status replace_trainer(rig *self)

@@ -1,4 +1,5 @@
-/* A trainer and some engines in one process, with no cluster between them. */
+/* A trainer and some engines in one process, with no cluster between them. The steps take turns at using no
+ * reducer, one, two and so on. */
 #ifndef SG_TESTS_TRAINER_RIG_H
 #define SG_TESTS_TRAINER_RIG_H
 

@@ -4,7 +4,7 @@
 #include "boost/trees/grower.h"
 #include "tests/kernels/levels.h"
 
-enum { MAX_FEATURES = 140, MAX_WORKERS = 9, N_TRIALS = 1500 };
+enum { MAX_FEATURES = 140, MAX_WORKERS = 40, N_TRIALS = 1500 };
 
 typedef struct {
     test_random random;
@@ -98,7 +98,8 @@ static void draw_rows(node *self)
 static void draw_node(node *self, uint64_t seed)
 {
     *self = (node){{seed}, .quantum = {0x1p-28, 0x1p-32}};
-    self->n_workers = 1 + random_below(&self->random, MAX_WORKERS);
+    /* With many, the search sums some summaries before the last has come. */
+    self->n_workers = 1 + random_below(&self->random, one_in(self, 8) ? MAX_WORKERS : 8);
     draw_features(self);
     draw_rules(self);
     for (size_t worker = 0; worker <= self->n_workers; worker++)
@@ -156,7 +157,7 @@ static sg_search_result search_by_summaries(node *self, sg_cpu_level cpu, cost *
     sg_summary_search *summaries;
     sg_buf request = {0}, answer = {0};
     assert_ok(sg_summary_search_new(&scope, 1, &summaries, &test_error));
-    sg_summary_search_start(summaries, &self->rules, 1, &request);
+    sg_summary_search_start(summaries, &self->rules, 1, 0, 1);
     for (size_t worker = 0; worker < self->n_workers; worker++) {
         for (const sg_section *section = self->layout.sections + self->layout.n_sections;
              section-- > self->layout.sections;)
