@@ -58,7 +58,7 @@ const sg_job_type sg_boost_job = {
                 .pack_result = sg_trainer_pack_model,
                 .is_preparing = sg_trainer_is_preparing,
                 .shard_bytes = sg_trainer_shard_bytes,
-                .engine_bytes = sg_trainer_engine_bytes},
+                .engine_memory = sg_trainer_engine_memory},
     .engine = {.create = sg_engine_new,
                .free = sg_engine_free,
                .configure = sg_engine_configure,

@@ -244,6 +244,7 @@ static sg_status launch(train_command *command, sg_error *err)
                         .listener = sg_display_start(&command->display),
                         .observer = sg_http_observer(http),
                         .leader = command->leader,
+                        .owns_process = true,
                         .default_state = checkpoints ? command->default_state : NULL,
                         .model_path = command->model};
     sg_status rc = sg_launch_run(&launch, &command->status, err);
@@ -298,9 +299,13 @@ static sg_status train_on_ranks(train_command *command, const sg_invocation *cal
     sg_run_options *where = &command->settings.run;
     rank->options = &command->ranks;
     rank->net = &command->settings.net;
+    rank->memory_bytes = sg_run_memory_bytes(where);
+    rank->scratch = where->scratch;
     rank->folder = where->state ? where->state : command->default_state;
     if (where->threads)
         rank->place.n_threads = (int)where->threads;
+    else if (where->memory_mb)
+        rank->place.n_threads = SG_MIN(rank->place.n_threads, sg_run_thread_count(where));
     where->threads = rank->place.n_threads;
     sg_status rc;
     if (rank->place.rank) {

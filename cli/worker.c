@@ -11,7 +11,7 @@
 #include "worker/worker.h"
 
 typedef struct {
-    char *coordinator, *key_file, *name, *part;
+    char *coordinator, *key_file, *name, *part, *scratch;
     bool insecure, once;
     int64_t n_threads, memory_mb;
     sg_text_list data, valid;
@@ -29,6 +29,8 @@ static const sg_option options[] = {
      "Threads to compute on; by default, all that the CPU quota allows.", 0, 4096},
     {"memory-mb", SG_OPTION_INT, offsetof(settings, memory_mb), "N", NULL,
      "The most memory that this process takes; by default it shares its cgroup's or machine's.", 0, 1 << 30},
+    {"scratch", SG_OPTION_TEXT, offsetof(settings, scratch), "DIR", NULL,
+     "For rows that do not fit in memory; by default $TMPDIR, /var/tmp or /tmp, if on a disk."},
     {"name", SG_OPTION_TEXT, offsetof(settings, name), "NAME", NULL,
      "For logs and status; by default HOST:PID."},
     {"data", SG_OPTION_LIST, offsetof(settings, data), "DATA", NULL,
@@ -62,10 +64,10 @@ static void stop(int signal_number)
     alarm(STOP_PATIENCE_S);
 }
 
-static sg_status work(const sg_worker_options *worker_options, sg_error *err)
+static sg_status work(const sg_worker_options *worker_options, const char *scratch, sg_error *err)
 {
     sg_worker *worker;
-    SG_TRY(sg_worker_new(worker_options, &sg_boost_job, true, &worker, err));
+    SG_TRY(sg_worker_new(worker_options, &sg_boost_job, true, scratch, &worker, err));
     running = worker;
     /* A second signal ends the process without a farewell. */
     struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESTART | SA_RESETHAND};
@@ -107,7 +109,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
                                         .n_tables = n_tables,
                                         .part = given->part};
     if (rc == SG_OK)
-        rc = work(&worker_options, err);
+        rc = work(&worker_options, given->scratch, err);
     for (size_t i = 0; i < n_tables; i++)
         sg_table_free(tables[i]);
     return rc;

@@ -8,6 +8,7 @@
 #ifndef SG_JOB_TYPE_H
 #define SG_JOB_TYPE_H
 
+#include "common/base/scratch.h"
 #include "common/reduce/accumulator.h"
 #include "job/spec.h"
 
@@ -51,7 +52,15 @@ typedef struct {
 
 typedef struct {
     uint64_t size, n_bytes; /* As stored, and in a worker's memory. */
+    uint64_t movable_bytes; /* Of the latter, what an engine may keep in scratch files. */
 } sg_shard_memory;
+
+typedef struct {
+    uint64_t n_bytes; /* The most that an engine takes beside its shards and its cache. */
+    uint64_t
+        mapped_bytes; /* And the least of its scratch files that it must have resident, if it uses any. */
+    uint64_t trainer_bytes; /* What the trainer takes, for an engine that shares its process. */
+} sg_engine_memory;
 
 typedef struct {
     /* shard_sets[i] is 0 if shard i is training data, and k if it is in the k-th validation set. The shards
@@ -84,8 +93,9 @@ typedef struct {
     bool (*is_preparing)(const sg_trainer *trainer);
     /* Optional. Replaces each shard's n_bytes, which is that of its loaded rows, with the most it takes. */
     void (*shard_bytes)(const sg_trainer *trainer, sg_shard_memory *shards);
-    /* Optional. The most that an engine takes beside its shards and its cache. */
-    uint64_t (*engine_bytes)(const sg_trainer *trainer, uint64_t n_threads, uint64_t largest_shard_bytes);
+    /* Optional. */
+    sg_engine_memory (*engine_memory)(const sg_trainer *trainer, uint64_t n_threads,
+                                      uint64_t largest_shard_bytes);
 } sg_trainer_calls;
 
 typedef struct {
@@ -102,10 +112,11 @@ typedef struct {
 } sg_outlet;
 
 typedef struct {
-    uint64_t cache_bytes; /* For what it keeps only to save time. */
-    const void *hooks;    /* The spec's, in the process that made the job; else NULL. */
-    bool trims_heap;      /* It may give the whole process's free heap back to the system. */
-    sg_outlet outlet;     /* Optional. */
+    uint64_t cache_bytes;   /* For what it keeps only to save time. */
+    const void *hooks;      /* The spec's, in the process that made the job; else NULL. */
+    bool trims_heap;        /* It may give the whole process's free heap back to the system. */
+    sg_outlet outlet;       /* Optional. */
+    sg_scratch_limits rows; /* For the movable part of its shards. */
 } sg_engine_config;
 
 /* After `configure`, `assign` or any failure, the next request is one from the trainer's `begin`. */

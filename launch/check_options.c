@@ -26,6 +26,9 @@ sg_status sg_train_settings_check(const sg_train_settings *settings, bool has_da
                        "--workers starts a cluster and --coordinator uses one: give only one");
     if (settings->net.endpoint && run->state)
         return sg_fail(err, SG_EUSAGE, "--state does not go with --coordinator, which keeps the checkpoints");
+    if (settings->net.endpoint && (run->memory_mb || run->scratch))
+        return sg_fail(err, SG_EUSAGE, "--%s does not go with --coordinator: give it to the workers",
+                       run->memory_mb ? "memory-mb" : "scratch");
     if (run->holders && !settings->net.endpoint)
         return sg_fail(err, SG_EUSAGE, "--holders needs --coordinator");
     if (run->holders && has_data)

@@ -14,16 +14,24 @@ static sg_status step(sg_in_process_worker *worker, sg_worker_event event, sg_er
     return sg_worker_core_step(worker->core, &event, sg_now_ms(), &worker->effects, err);
 }
 
-sg_status sg_in_process_worker_start(sg_in_process_worker *worker, const sg_job_spec *spec, int n_threads,
-                                     sg_error *err)
+sg_status sg_in_process_worker_start(sg_in_process_worker *worker, const sg_launch *launch, sg_error *err)
 {
+    const sg_run_options *options = &launch->settings->run;
+    uint64_t limit_bytes = sg_memory_limit_bytes();
     worker->config = (sg_worker_config){.job_type = &sg_boost_job,
                                         .id = 1,
                                         .name = "this process",
                                         .pid = (uint32_t)getpid(),
-                                        .n_threads = n_threads,
-                                        .memory_bytes = sg_usable_bytes(sg_memory_limit_bytes()),
-                                        .local_job = spec};
+                                        .n_threads = sg_run_thread_count(options),
+                                        .memory_bytes = sg_usable_bytes(limit_bytes),
+                                        .scratch_folder = options->scratch,
+                                        .local_job = launch->spec};
+    if (options->memory_mb) {
+        worker->config.memory_bytes = SG_MIN(sg_run_memory_bytes(options), limit_bytes);
+        worker->config.program_bytes =
+            sg_margin_bytes(worker->config.memory_bytes) + (launch->owns_process ? sg_program_bytes() : 0);
+    }
+    SG_TRY(sg_scratch_choose_folder(&worker->config.scratch_folder, err));
     SG_TRY(sg_worker_core_new(&worker->config, sg_now_ms(), &worker->core, err));
     return step(worker, (sg_worker_event){SG_WORKER_CONNECTED}, err);
 }

@@ -3,6 +3,7 @@
 #define SG_LAUNCH_IN_PROCESS_WORKER_H
 
 #include "coordinator/server.h"
+#include "launch/launch.h"
 #include "worker/core/core.h"
 
 /* Starts as {0}, and must not move. */
@@ -12,8 +13,8 @@ typedef struct {
     sg_worker_effects effects;
 } sg_in_process_worker;
 
-SG_NODISCARD sg_status sg_in_process_worker_start(sg_in_process_worker *worker, const sg_job_spec *spec,
-                                                  int n_threads, sg_error *err);
+SG_NODISCARD sg_status sg_in_process_worker_start(sg_in_process_worker *worker, const sg_launch *launch,
+                                                  sg_error *err);
 /* Runs the worker's task, if it has one, and gives the server a turn. Returns early once *stop is set. */
 SG_NODISCARD sg_status sg_in_process_worker_turn(sg_in_process_worker *worker, sg_server *server,
                                                  const atomic_bool *stop, sg_error *err);

@@ -15,6 +15,7 @@ typedef struct {
     sg_progress_listener listener;
     const sg_observer *observer; /* Of a coordinator in this process. May be NULL. */
     sg_leader *leader;           /* If not NULL, this is rank 0 and the ranks are the workers. */
+    bool owns_process; /* So a limit on memory is one on the whole process, not on what the job adds. */
     /* For checkpoints if the settings name no folder, or NULL for none. It is removed on success. */
     const char *default_state;
     /* Where the model goes: to this file or, if that is NULL, to *model. */

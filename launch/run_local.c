@@ -47,7 +47,7 @@ static sg_status start(local_run *run, sg_error *err)
         return sg_leader_start_work(leader, sg_server_endpoint(run->server), err);
     if (run->workers)
         return sg_worker_processes_start(run->workers, err);
-    return sg_in_process_worker_start(&run->own_worker, spec, sg_thread_count(settings->run.threads), err);
+    return sg_in_process_worker_start(&run->own_worker, run->launch, err);
 }
 
 static sg_status take_turn(local_run *run, sg_error *err)

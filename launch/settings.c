@@ -18,6 +18,12 @@ static const sg_option run_table[] = {
      .others = "nthread n_jobs num_threads"},
     {"workers", SG_OPTION_INT, FIELD(workers), "N", NULL, "Train in so many processes on this machine.", 0,
      1024, .others = "~num_machines"},
+    {"memory-mb", SG_OPTION_INT, FIELD(memory_mb), "N", NULL,
+     "The most memory to take, shared among --workers, or of each rank; by default the cgroup's or "
+     "machine's.",
+     0, 1 << 30},
+    {"scratch", SG_OPTION_TEXT, FIELD(scratch), "DIR", NULL,
+     "For rows that do not fit in memory; by default $TMPDIR, /var/tmp or /tmp, if on a disk."},
     {"executable", SG_OPTION_TEXT, FIELD(executable), "FILE", NULL,
      "The statgrove program that --workers starts."},
     {"state", SG_OPTION_TEXT, FIELD(state), "DIR", NULL,
@@ -102,7 +108,7 @@ sg_status sg_train_settings_job(const sg_train_settings *settings, const char *n
     spec->n_workers_expected = (uint32_t)settings->run.workers;
     if (spec->n_holders)
         SG_TRY(sg_job_spec_set_data_options(spec, &data, err));
-    int n_threads = sg_thread_count(settings->run.threads);
+    int n_threads = sg_run_thread_count(&settings->run);
     for (size_t i = 0; i < n_sets; i++) {
         if (!sets[i].table != (spec->n_holders > 0))
             return sg_fail(err, SG_EUSAGE, "either workers hold every set, or each has a table");

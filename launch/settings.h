@@ -7,12 +7,23 @@
 #include "boost/job.h"
 #include "common/net/transport.h"
 #include "coordinator/core/coordinator.h"
+#include "worker/resident.h"
 
 /* Where a job runs. None of it changes the model. */
 typedef struct {
-    int64_t threads, workers, holders;
-    char *state, *executable;
+    int64_t threads, workers, holders, memory_mb;
+    char *state, *executable, *scratch;
 } sg_run_options;
+
+static inline uint64_t sg_run_memory_bytes(const sg_run_options *options)
+{
+    return (uint64_t)options->memory_mb << 20;
+}
+
+static inline int sg_run_thread_count(const sg_run_options *options)
+{
+    return sg_thread_count_within(options->threads, sg_run_memory_bytes(options));
+}
 
 typedef struct {
     sg_data_options data;

@@ -5,5 +5,11 @@
 
 sg_status sg_worker_open(const sg_worker_options *options, sg_worker **out, sg_error *err)
 {
-    return sg_worker_new(options, &sg_boost_job, false, out, err);
+    return sg_worker_open_with_scratch(options, NULL, out, err);
+}
+
+sg_status sg_worker_open_with_scratch(const sg_worker_options *options, const char *folder, sg_worker **out,
+                                      sg_error *err)
+{
+    return sg_worker_new(options, &sg_boost_job, false, folder, out, err);
 }

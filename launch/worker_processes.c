@@ -25,6 +25,7 @@ enum { POLL_INTERVAL_MS = 20, MAX_FRUITLESS_DEATHS_EACH = 10 };
 
 struct sg_worker_processes {
     char folder[PATH_MAX], executable[PATH_MAX], endpoint[64];
+    const sg_run_options *options;
     int folder_fd, socket_fd;
     sg_net_settings address;
     cpu_set_t processors; /* Or none. OpenMP may have bound the thread that starts the workers to one. */
@@ -83,10 +84,14 @@ sg_status sg_worker_processes_new(const sg_run_options *options, sg_worker_proce
         return sg_fail_memory(err);
     workers->folder_fd = workers->socket_fd = -1;
     workers->n_workers = (int)options->workers;
-    workers->n_threads = sg_thread_count(options->threads);
+    workers->n_threads = sg_run_thread_count(options);
+    workers->options = options;
     if (!sg_affinity_get(&workers->processors))
         CPU_ZERO(&workers->processors);
-    sg_status rc = find_executable(options->executable, workers->executable, err);
+    const char *scratch = options->scratch; /* A worker that refused it would only be replaced. */
+    sg_status rc = sg_scratch_choose_folder(&scratch, err);
+    if (rc == SG_OK)
+        rc = find_executable(options->executable, workers->executable, err);
     if (rc == SG_OK && (rc = make_folder(workers, err)) == SG_OK)
         *out = workers;
     else
@@ -102,16 +107,19 @@ const sg_net_settings *sg_worker_processes_address(const sg_worker_processes *wo
 static sg_status start_worker(sg_worker_processes *workers, int index, sg_error *err)
 {
     int share = workers->n_threads / workers->n_workers + (index < workers->n_threads % workers->n_workers);
-    char address[64], threads[32];
+    char address[64], threads[32], memory[48];
     snprintf(address, sizeof address, "--coordinator=ipc:///proc/self/fd/%d", workers->socket_fd);
     snprintf(threads, sizeof threads, "--threads=%d", SG_MAX(share, 1));
-    const char *argv[] = {workers->executable,
-                          "worker",
-                          address,
-                          threads,
-                          "--log-level=error",
-                          sg_log_is_json() ? "--log-json" : NULL,
-                          NULL};
+    const sg_run_options *run = workers->options;
+    snprintf(memory, sizeof memory, "--memory-mb=%d",
+             (int)SG_MAX(run->memory_mb / run->workers, run->memory_mb > 0));
+    const char *argv[10] = {workers->executable, "worker", address, threads, memory, "--log-level=error"},
+               **next = argv + 6;
+    if (run->scratch) {
+        *next++ = "--scratch";
+        *next++ = run->scratch;
+    }
+    *next = sg_log_is_json() ? "--log-json" : NULL;
     sg_process_options options = {.argv = argv,
                                   .paths = {"/dev/null", "/dev/null"},
                                   .kept_fd = &workers->socket_fd,

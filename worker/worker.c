@@ -26,14 +26,9 @@ enum { HEARTBEAT_INTERVAL_MS = 20, FAREWELL_MS = 500, MAX_EVENTS_A_TURN = 256, P
  * a task the worker polls for a while, and gives way to any other thread. */
 enum { ALERT_US = 3000 };
 
-/* A program's code takes memory only once it has run. A task is given up at a margin below the limit, since
- * it goes on a little, and the heartbeat thread looks again before the task could have crossed the rest. */
-enum {
-    UNTOUCHED_CODE_BYTES = 2 << 20,
-    MARGIN_BYTES = 3 << 20,
-    MARGIN_ONE_IN = 32,
-    MOST_BYTES_PER_THREAD_MS = 4 << 20,
-};
+/* A task is given up at a margin below the limit, since it goes on a little, and the heartbeat thread looks
+ * again before the task could have crossed the rest. */
+enum { MOST_BYTES_PER_THREAD_MS = 4 << 20 };
 
 struct sg_worker {
     sg_host_name name;
@@ -99,19 +94,20 @@ static void offer_output(void *context, sg_bytes so_far)
 /* A share of a machine's or a cgroup's memory has its margin taken off already. */
 static void watch_memory(sg_worker *worker, bool is_own_limit, sg_worker_config *config)
 {
-    uint64_t margin_bytes = is_own_limit ? MARGIN_BYTES + config->memory_bytes / MARGIN_ONE_IN : 0;
-    config->program_bytes = sg_resident_bytes() + UNTOUCHED_CODE_BYTES + margin_bytes;
+    uint64_t margin_bytes = is_own_limit ? sg_margin_bytes(config->memory_bytes) : 0;
+    config->program_bytes = sg_program_bytes() + margin_bytes;
     worker->alarm_bytes = config->memory_bytes - SG_MIN(margin_bytes, config->memory_bytes - 1);
     worker->most_bytes_per_ms =
         (uint64_t)SG_MIN(config->n_threads, sg_processor_count()) * MOST_BYTES_PER_THREAD_MS;
 }
 
 static sg_status start(sg_worker *worker, const sg_worker_options *options, const sg_job_type *job_type,
-                       bool is_alone, sg_error *err)
+                       bool is_alone, const char *scratch, sg_error *err)
 {
     if (worker->stop_fd < 0)
         return sg_fail_errno(err, "cannot make an event descriptor");
     SG_TRY(check_tables(options, err));
+    SG_TRY(sg_scratch_choose_folder(&scratch, err));
     worker->name = sg_this_process();
     uint64_t limit_bytes = sg_memory_limit_bytes(), id = sg_random_id();
     sg_worker_config config = {
@@ -119,10 +115,11 @@ static sg_status start(sg_worker *worker, const sg_worker_options *options, cons
         .id = id,
         .name = options->name ? options->name : worker->name.text,
         .pid = (uint32_t)getpid(),
-        .n_threads = sg_thread_count(options->n_threads),
+        .n_threads = sg_thread_count_within(options->n_threads, options->memory_bytes),
         .memory_bytes =
             options->memory_bytes ? SG_MIN(options->memory_bytes, limit_bytes) : sg_usable_bytes(limit_bytes),
         .memory_pool = options->memory_bytes ? id : sg_memory_pool_id(),
+        .scratch_folder = scratch,
         .once = options->once,
         .tables = options->tables,
         .n_tables = options->n_tables,
@@ -139,7 +136,7 @@ static sg_status start(sg_worker *worker, const sg_worker_options *options, cons
 }
 
 sg_status sg_worker_new(const sg_worker_options *options, const sg_job_type *job_type, bool is_alone,
-                        sg_worker **out, sg_error *err)
+                        const char *scratch, sg_worker **out, sg_error *err)
 {
     sg_worker *worker = calloc(1, sizeof *worker);
     *out = NULL;
@@ -147,7 +144,7 @@ sg_status sg_worker_new(const sg_worker_options *options, const sg_job_type *job
         return sg_fail_memory(err);
     pthread_mutex_init(&worker->lock, NULL);
     worker->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    sg_status rc = start(worker, options, job_type, is_alone, err);
+    sg_status rc = start(worker, options, job_type, is_alone, scratch, err);
     if (rc == SG_OK)
         *out = worker;
     else

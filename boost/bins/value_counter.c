@@ -1,5 +1,5 @@
 /* The worker's side of the bin finder. */
-#include "boost/bins/bin_finder.h"
+#include "boost/bins/value_counts.h"
 #include "common/base/exp_log.h"
 
 enum { TOP_SHIFT = 20, N_TOPS = 1 << 12, MAX_CELLS = 1 << 17, RUN = 256 };
@@ -93,6 +93,15 @@ SG_INLINE void find_cells(const sg_key_counter *counter, const uint32_t *restric
     }
 }
 
+SG_INLINE void add_to_cell(sg_key_counter *counter, cell *cells, uint32_t index, cell added)
+{
+    cell seen = cells[index];
+    if (__builtin_expect(!seen.count, 0))
+        counter->touched[counter->n_touched++] = (uint64_t)index << 32;
+    cells[index] = (cell){seen.count + added.count, SG_MAX(seen.inverted_low, added.inverted_low),
+                          SG_MAX(seen.high, added.high)};
+}
+
 SG_INLINE void count_keys(sg_key_counter *counter, const float *values, size_t n, uint32_t times)
 {
     for (size_t first = 0; first < n && times; first += RUN) {
@@ -104,19 +113,27 @@ SG_INLINE void count_keys(sg_key_counter *counter, const float *values, size_t n
         for (size_t i = 0; i < length; i++)
             found[i] = isnan(values[first + i]) ? elsewhere : found[i];
         cell *cells = counter->cells;
-        for (size_t i = 0; i < length; i++) {
-            cell seen = cells[found[i]];
-            if (__builtin_expect(!seen.count, 0))
-                counter->touched[counter->n_touched++] = (uint64_t)found[i] << 32;
-            cells[found[i]] =
-                (cell){seen.count + times, SG_MAX(seen.inverted_low, ~keys[i]), SG_MAX(seen.high, keys[i])};
-        }
+        for (size_t i = 0; i < length; i++)
+            add_to_cell(counter, cells, found[i], (cell){times, ~keys[i], keys[i]});
     }
 }
 
 SG_KERNEL(sg_key_counter_add_kernel, sg_key_counter_add, count_keys,
           (sg_key_counter * counter, const float *values, size_t n, uint32_t times),
           (counter, values, n, times));
+
+void sg_key_counter_merge(sg_key_counter *counter, sg_bytes written)
+{
+    if (!written.size)
+        return;
+    sg_cursor in = sg_cursor_of(written);
+    sg_cursor_uint(&in); /* The feature. */
+    sg_key_cell next = {0};
+    for (size_t n_left = sg_cursor_count(&in); n_left; n_left--) {
+        sg_key_cell_read(&next, &in);
+        add_to_cell(counter, counter->cells, next.index, (cell){(uint32_t)next.count, ~next.low, next.high});
+    }
+}
 
 void sg_key_counter_finish(sg_key_counter *counter, sg_buf *out)
 {

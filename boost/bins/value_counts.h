@@ -15,6 +15,18 @@ typedef struct {
     size_t count;
 } sg_key_cells;
 
+/* Cells are written as differences, so *cell is the one before, or {0}. */
+static inline void sg_key_cell_read(sg_key_cell *cell, sg_cursor *in)
+{
+    cell->index += (uint32_t)sg_cursor_uint(in);
+    cell->low = cell->high + (uint32_t)sg_cursor_below(in, (1ULL << 32) - cell->high);
+    cell->high = cell->low + (uint32_t)sg_cursor_below(in, (1ULL << 32) - cell->low);
+    cell->count = sg_cursor_uint(in);
+}
+
+/* Adds what this or another counter wrote for the same request. */
+void sg_key_counter_merge(sg_key_counter *counter, sg_bytes written);
+
 sg_key_cells sg_bin_finder_cells(const sg_bin_finder *finder, size_t feature);
 size_t sg_bin_finder_max_bins(const sg_bin_finder *finder);
 /* The rows that a bin should have, once the keys that fill one alone are set aside. */

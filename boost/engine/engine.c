@@ -4,6 +4,8 @@
 
 #include "boost/engine/join_shards.h"
 
+enum { MIN_WINDOW_BYTES = 1 << 20 };
+
 sg_status sg_engine_new(int n_threads, uint64_t histogram_bytes, sg_engine **out, sg_error *err)
 {
     sg_cpu_level cpu;
@@ -12,7 +14,12 @@ sg_status sg_engine_new(int n_threads, uint64_t histogram_bytes, sg_engine **out
     if (!(*out = malloc(sizeof **out)))
         return sg_fail_memory(err);
     **out = (sg_engine){.team = {n_threads}, .cpu = cpu, .histogram_bytes = histogram_bytes};
-    return SG_OK;
+    sg_status rc = sg_scratch_new(&(*out)->scratch, err);
+    if (rc != SG_OK) {
+        free(*out);
+        *out = NULL;
+    }
+    return rc;
 }
 
 void sg_engine_drop_setup(sg_engine *engine)
@@ -45,7 +52,25 @@ void sg_engine_free(sg_engine *engine)
     sg_model_free(engine->base);
     sg_schema_free(engine->guide);
     free(engine->chunks);
+    sg_scratch_free(engine->scratch);
     free(engine);
+}
+
+/* What was placed under a larger budget is dropped, the cheapest to make again first. */
+static void set_limits(sg_engine *engine, sg_scratch_limits limits)
+{
+    /* A budget that is only just enough leaves no window, and yet a few arrays may not fit. */
+    limits.window_bytes = SG_MAX(limits.window_bytes, MIN_WINDOW_BYTES);
+    engine->limits = limits;
+    sg_scratch_set_limits(engine->scratch, limits);
+    if (sg_scratch_memory_bytes(engine->scratch) > limits.memory_bytes)
+        sg_engine_drop_booster(engine);
+    for (size_t i = 0; i < engine->n_shards && sg_scratch_memory_bytes(engine->scratch) > limits.memory_bytes;
+         i++) {
+        sg_shard_drop_rows(&engine->shards[i]);
+        sg_shard_drop_blocks(&engine->shards[i]);
+    }
+    sg_engine_plan_loading(engine);
 }
 
 void sg_engine_configure(sg_engine *engine, const sg_engine_config *config)
@@ -56,6 +81,7 @@ void sg_engine_configure(sg_engine *engine, const sg_engine_config *config)
     engine->hooks = config->hooks;
     engine->trims_heap = config->trims_heap;
     engine->outlet = config->outlet;
+    set_limits(engine, config->rows);
 }
 
 void sg_engine_trim_heap(const sg_engine *engine)
@@ -88,5 +114,6 @@ sg_status sg_engine_assign(sg_engine *engine, const sg_engine_shard *shards, siz
     engine->shards = held;
     engine->n_shards = n_shards;
     sg_engine_form_groups(engine);
+    sg_engine_plan_loading(engine);
     return SG_OK;
 }

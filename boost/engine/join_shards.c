@@ -97,19 +97,20 @@ static void release_rows(sg_joiner *joiner)
 }
 
 /* NULL for a side that the rows lack. */
-static void *keep(sg_pool *pool, const sg_buf *bytes)
+static void *keep(const sg_joiner *joiner, sg_pool *pool, const sg_buf *bytes)
 {
     pool->failed |= bytes->failed;
-    return bytes->size ? sg_pool_copy(pool, bytes->data, bytes->size, 1) : NULL;
+    return bytes->size ? sg_scratch_copy(joiner->scratch, SG_ARRAY_BRIEF, pool, bytes->data, bytes->size, 1)
+                       : NULL;
 }
 
 static void keep_features(const sg_joiner *joiner, sg_chunk *chunk, sg_pool *pool)
 {
     size_t n_features = joiner->model->schema->n_features;
-    const float *values = keep(pool, &joiner->values);
+    const float *values = keep(joiner, pool, &joiner->values);
     if (joiner->is_sparse) {
-        chunk->row_starts = keep(pool, &joiner->row_ends);
-        chunk->entry_features = keep(pool, &joiner->features);
+        chunk->row_starts = keep(joiner, pool, &joiner->row_ends);
+        chunk->entry_features = keep(joiner, pool, &joiner->features);
         chunk->entry_values = values;
         return;
     }
@@ -130,20 +131,23 @@ static sg_status close_chunk(sg_joiner *joiner, sg_error *err)
     sg_raw_chunk *raw = &leader->raw[leader->n_raw++];
     *raw = (sg_raw_chunk){0};
     sg_chunk *chunk = sg_pool_alloc(&raw->pool, 1, sizeof *chunk);
-    double *labels = sg_pool_alloc(&raw->pool, n_labels * n_rows, sizeof *labels);
+    double *labels =
+        sg_scratch_alloc(joiner->scratch, SG_ARRAY_BRIEF, &raw->pool, n_labels * n_rows, sizeof *labels);
     if (raw->pool.failed || joiner->labels.failed)
         return sg_fail_memory(err);
     for (size_t i = 0; i < n_labels * n_rows; i++)
         labels[i % n_labels * n_rows + i / n_labels] = ((const double *)joiner->labels.data)[i];
     *chunk = (sg_chunk){n_rows, .labels = labels};
-    chunk->weights = keep(&raw->pool, &joiner->weights);
-    chunk->queries = keep(&raw->pool, &joiner->queries);
-    chunk->offsets = keep(&raw->pool, &joiner->offsets);
+    chunk->weights = keep(joiner, &raw->pool, &joiner->weights);
+    chunk->queries = keep(joiner, &raw->pool, &joiner->queries);
+    chunk->offsets = keep(joiner, &raw->pool, &joiner->offsets);
     keep_features(joiner, chunk, &raw->pool);
     release_rows(joiner);
-    return !raw->pool.failed && sg_raw_init(raw, chunk, joiner->model->schema->n_features)
-               ? SG_OK
-               : sg_fail_memory(err);
+    if (raw->pool.failed)
+        return sg_fail_memory(err);
+    sg_raw_init(raw, chunk);
+    sg_scratch_trim(joiner->scratch);
+    return SG_OK;
 }
 
 static void add_dense(sg_joiner *joiner, const sg_chunk *chunk)
@@ -203,12 +207,14 @@ sg_status sg_joiner_finish(sg_joiner *joiner, sg_status status, sg_error *err)
     return status;
 }
 
-bool sg_group_number_rows(sg_held_shard *leader)
+bool sg_group_number_rows(sg_held_shard *leader, sg_scratch *scratch)
 {
     const sg_held_shard *member = leader;
     uint64_t n_done = 0; /* Of the member's rows. */
     for (sg_raw_chunk *raw = leader->raw; raw < leader->raw + leader->n_raw; raw++) {
-        if (!raw->row_numbers && !SG_POOL_NEW(&raw->pool, raw->row_numbers, raw->chunk->n_rows))
+        sg_scratch_trim(scratch);
+        if (!raw->row_numbers &&
+            !SG_SCRATCH_NEW(scratch, SG_ARRAY_BRIEF, &raw->pool, raw->row_numbers, raw->chunk->n_rows))
             return false;
         for (size_t i = 0; i < raw->chunk->n_rows; i++) {
             for (; n_done == member->n_rows; n_done = 0)

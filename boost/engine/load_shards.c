@@ -55,8 +55,9 @@ static sg_status describe_rows(sg_held_shard *shard, sg_error *err)
 static sg_status load_rows(const sg_engine *engine, sg_held_shard *shard, sg_error *err)
 {
     const sg_schema *schema = engine->model->schema;
+    sg_load_options options = sg_engine_load_options(engine);
     if (!shard->rows)
-        SG_TRY(sg_rows_load(shard->id.shard, schema, engine->team.cancel, &shard->rows, err));
+        SG_TRY(sg_rows_load(shard->id.shard, schema, &options, &shard->rows, err));
     SG_TRY(sg_rows_conform(shard->rows, schema, err));
     shard->n_rows = 0;
     for (size_t i = 0; i < sg_rows_n_chunks(shard->rows); i++) {
@@ -78,14 +79,13 @@ static sg_status make_raw(const sg_engine *engine, sg_held_shard *shard, sg_erro
         return sg_fail_memory(err);
     shard->n_raw = n_chunks;
     for (size_t i = 0; i < n_chunks; i++)
-        if (!sg_raw_init(&shard->raw[i], sg_rows_chunk(shard->rows, i), engine->model->schema->n_features))
-            return sg_fail_memory(err);
+        sg_raw_init(&shard->raw[i], sg_rows_chunk(shard->rows, i));
     return SG_OK;
 }
 
 static sg_status make_joined_raw(const sg_engine *engine, sg_held_shard *leader, sg_error *err)
 {
-    sg_joiner joiner = {leader, engine->model};
+    sg_joiner joiner = {leader, engine->model, engine->scratch};
     sg_status rc = SG_OK;
     for (sg_held_shard *member = leader; member && rc == SG_OK; member = member->next) {
         rc = load_rows(engine, member, err);
@@ -120,6 +120,32 @@ static sg_status load_typed(void *context, size_t index, int thread, sg_error *e
     return rc;
 }
 
+static sg_status transpose(void *context, size_t index, int thread, sg_error *err)
+{
+    (void)thread;
+    const sg_engine *engine = context;
+    sg_raw_chunk *raw = sg_raw_at(engine->chunks[index]);
+    if (raw->chunk->columns || raw->starts)
+        return SG_OK;
+    sg_scratch_trim(engine->scratch);
+    return sg_raw_transpose(raw, engine->model->schema->n_features, engine->scratch) ? SG_OK
+                                                                                     : sg_fail_memory(err);
+}
+
+static sg_status transpose_sparse_chunks(sg_engine *engine, sg_error *err)
+{
+    size_t first = 0;
+    while (first < engine->n_chunks &&
+           (sg_raw_at(engine->chunks[first])->chunk->columns || sg_raw_at(engine->chunks[first])->starts))
+        first++;
+    if (first == engine->n_chunks)
+        return SG_OK;
+    sg_status rc = sg_parallel_for(engine->team, engine->n_chunks, transpose, engine, err);
+    for (size_t i = 0; rc == SG_ENOMEM && i < engine->n_shards; i++)
+        sg_shard_drop_rows(&engine->shards[i]);
+    return rc;
+}
+
 sg_status sg_engine_load_chunks(sg_engine *engine, bool for_binning, sg_error *err)
 {
     loading load = {engine, for_binning};
@@ -130,7 +156,8 @@ sg_status sg_engine_load_chunks(sg_engine *engine, bool for_binning, sg_error *e
     for (sg_held_shard *shard = engine->shards; shard < engine->shards + engine->n_shards; shard++) {
         if (!SG_GROW(engine->chunks, engine->chunks_capacity, engine->n_chunks + shard->n_raw))
             return sg_fail_memory(err);
-        if (draws_rows && sg_shard_leads(shard) && shard->raw && !sg_group_number_rows(shard))
+        if (draws_rows && sg_shard_leads(shard) && shard->raw &&
+            !sg_group_number_rows(shard, engine->scratch))
             return sg_fail_memory(err);
         uint64_t first_row = shard->first_row;
         for (size_t i = 0; i < shard->n_raw && is_wanted(&load, shard); i++) {
@@ -138,7 +165,7 @@ sg_status sg_engine_load_chunks(sg_engine *engine, bool for_binning, sg_error *e
             first_row += shard->raw[i].chunk->n_rows;
         }
     }
-    return SG_OK;
+    return transpose_sparse_chunks(engine, err);
 }
 
 /* Each chunk is dropped as soon as it is binned, so that both forms are never held whole. */
@@ -147,11 +174,12 @@ static sg_status bin_chunk(void *context, size_t index, int thread, sg_error *er
     (void)thread;
     const sg_engine *engine = context;
     sg_chunk_place place = engine->chunks[index];
-    sg_status rc = sg_row_block_init(&place.shard->blocks[place.index], &place.shard->raw[place.index],
-                                     &engine->setup, engine->cpu, err);
+    sg_scratch_trim(engine->scratch);
+    sg_status rc = sg_row_block_init(&place.shard->blocks[place.index], sg_raw_at(place), &engine->setup,
+                                     engine->cpu, engine->scratch, err);
     if (rc == SG_OK)
         rc = sg_engine_start_block(engine, place, err);
-    sg_pool_release(&place.shard->raw[place.index].pool);
+    sg_pool_release(&sg_raw_at(place)->pool);
     if (place.shard->rows)
         sg_rows_drop_chunk(place.shard->rows, place.index);
     return rc;
@@ -162,6 +190,7 @@ sg_status sg_engine_bin(sg_engine *engine, sg_error *err)
     if (engine->base)
         SG_TRY(sg_model_recode(engine->base, engine->model->schema, err));
     SG_TRY(sg_engine_load_chunks(engine, true, err));
+    sg_engine_plan_binning(engine);
     sg_status rc = SG_OK;
     for (sg_held_shard *shard = engine->shards; shard < engine->shards + engine->n_shards; shard++) {
         if (shard->blocks || sg_shard_follows(shard))

@@ -3,17 +3,20 @@
 
 enum { STRIP_ROWS = 16 };
 
-bool sg_raw_init(sg_raw_chunk *raw, const sg_chunk *chunk, size_t n_features)
+void sg_raw_init(sg_raw_chunk *raw, const sg_chunk *chunk)
 {
     raw->chunk = chunk;
     for (size_t i = 0; chunk->weights && i < chunk->n_rows; i++)
         raw->n_weightless += chunk->weights[i] == 0;
-    if (chunk->columns)
-        return true;
+}
+
+bool sg_raw_transpose(sg_raw_chunk *raw, size_t n_features, sg_scratch *scratch)
+{
+    const sg_chunk *chunk = raw->chunk;
     uint64_t first = chunk->row_starts[0], end = chunk->row_starts[chunk->n_rows];
-    size_t *starts = SG_POOL_NEW(&raw->pool, raw->starts, n_features + 2);
-    SG_POOL_NEW(&raw->pool, raw->rows, end - first);
-    SG_POOL_NEW(&raw->pool, raw->values, end - first);
+    size_t *starts = SG_SCRATCH_NEW(scratch, SG_ARRAY_BRIEF, &raw->pool, raw->starts, n_features + 2);
+    SG_SCRATCH_NEW(scratch, SG_ARRAY_BRIEF, &raw->pool, raw->rows, end - first);
+    SG_SCRATCH_NEW(scratch, SG_ARRAY_BRIEF, &raw->pool, raw->values, end - first);
     if (raw->pool.failed)
         return false;
     /* starts[f + 1] is first where feature f begins, and moves to where it ends as it fills. */

@@ -2,7 +2,7 @@
 #ifndef SG_BOOST_ENGINE_RAW_CHUNK_H
 #define SG_BOOST_ENGINE_RAW_CHUNK_H
 
-#include "common/base/memory.h"
+#include "common/base/scratch.h"
 #include "data/rows/chunk.h"
 
 /* Dense chunks are read in patches of this size: a cache line of each row, and few enough rows to stay in
@@ -26,8 +26,10 @@ static inline uint64_t sg_row_number(uint64_t first_row, const uint64_t *numbers
     return numbers ? numbers[row] : first_row + row;
 }
 
-/* For a raw chunk that is {0} but for its pool. False if memory is short. */
-bool sg_raw_init(sg_raw_chunk *raw, const sg_chunk *chunk, size_t n_features);
+/* For a raw chunk that is {0} but for its pool. A sparse one must then be transposed. */
+void sg_raw_init(sg_raw_chunk *raw, const sg_chunk *chunk);
+bool sg_raw_transpose(sg_raw_chunk *raw, size_t n_features,
+                      sg_scratch *scratch); /* False if memory is short. */
 /* Copies the dense rows from `first` on: features[i] goes to patch + i * SG_PATCH_STRIDE. Returns their
  * number. */
 size_t sg_raw_patch(const sg_chunk *chunk, const uint32_t *features, size_t n_features, size_t first,

@@ -32,6 +32,7 @@ static size_t sample_rows(sg_router *router, sg_row_block *block, uint64_t round
 
 sg_status sg_route_start_all(sg_row_block *block, sg_tree_place tree, sg_error *err)
 {
+    sg_scratch_trim(block->scratch);
     if (!SG_GROW(block->segments, block->segments_capacity, tree.n_trees))
         return sg_fail_memory(err);
     for (uint32_t i = 0, n = (uint32_t)block->n_rows; i < n; i++)
@@ -45,7 +46,8 @@ sg_status sg_route_start(sg_router *router, sg_row_block *block, uint64_t round,
                          sg_error *err)
 {
     if (block->n_more_orders + 1 < n_trees) {
-        uint16_t *order = sg_pool_alloc(&block->pool, n_trees * block->stride, sizeof *order);
+        uint16_t *order = sg_scratch_alloc(block->scratch, SG_ARRAY_WRITTEN, &block->pool,
+                                           n_trees * block->stride, sizeof *order);
         if (!order)
             return sg_fail_memory(err);
         block->order = order;
@@ -101,6 +103,7 @@ const uint8_t *sg_route_read_bins(sg_router *router, const sg_row_block *block, 
                                   sg_segment segment)
 {
     const sg_layout *layout = &router->setup->layout;
+    sg_scratch_trim(block->scratch);
     const uint16_t *rows = block->order + segment.begin;
     size_t n = segment.end - segment.begin;
     bool thin = layout->columns[feature].storage == SG_STORE_THIN;
@@ -169,6 +172,7 @@ static void route_group(sg_router *router, sg_row_block *block, const sg_routes 
 
 sg_status sg_route_along(sg_router *router, sg_row_block *block, const sg_routes *routes, sg_error *err)
 {
+    sg_scratch_trim(block->scratch);
     if (!SG_GROW(block->segments, block->segments_capacity, routes->tree->n_nodes * routes->place.n_trees))
         return sg_fail_memory(err);
     sg_segment root = block->segments[sg_node_index(routes->place, 0)];

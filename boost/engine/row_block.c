@@ -137,42 +137,48 @@ static void copy_labels(sg_row_block *block, const sg_chunk *chunk, const sg_obj
 }
 
 sg_status sg_row_block_init(sg_row_block *block, const sg_raw_chunk *raw, const sg_setup *setup,
-                            sg_cpu_level cpu, sg_error *err)
+                            sg_cpu_level cpu, sg_scratch *scratch, sg_error *err)
 {
     const sg_chunk *chunk = raw->chunk;
     const sg_objective *objective = &setup->model->objective;
-    sg_pool scratch = {0}, *pool = &block->pool;
+    sg_pool temporary = {0}, *pool = &block->pool;
     /* An odd number of cache lines, so that one row of many columns does not crowd one set of the cache. */
     size_t stride = (SG_CEIL_DIV(chunk->n_rows, 64) | 1) * 64;
-    *block = (sg_row_block){chunk->n_rows, stride};
-    SG_POOL_NEW(pool, block->columns, setup->layout.column_bytes * stride);
-    SG_POOL_NEW(pool, block->thin_starts, setup->layout.n_thin_columns + 1);
-    SG_POOL_NEW(pool, block->labels, objective->n_parts * stride);
+    *block = (sg_row_block){chunk->n_rows, stride, .scratch = scratch};
+    SG_SCRATCH_NEW(scratch, SG_ARRAY_READ, pool, block->columns, setup->layout.column_bytes * stride);
+    SG_SCRATCH_NEW(scratch, SG_ARRAY_READ, pool, block->thin_starts, setup->layout.n_thin_columns + 1);
+    SG_SCRATCH_NEW(scratch, SG_ARRAY_READ, pool, block->labels, objective->n_parts * stride);
     if (sg_objective_has_numbers(objective))
-        SG_POOL_NEW(pool, block->exact_labels, objective->n_parts * stride);
-    block->margins =
-        sg_margins_in(sg_pool_alloc(pool, sg_margins_bytes(objective, stride), 1), objective, stride);
-    SG_POOL_NEW(pool, block->order, stride);
+        SG_SCRATCH_NEW(scratch, SG_ARRAY_READ, pool, block->exact_labels, objective->n_parts * stride);
+    block->margins = sg_margins_in(
+        sg_scratch_alloc(scratch, SG_ARRAY_WRITTEN, pool, sg_margins_bytes(objective, stride), 1), objective,
+        stride);
+    SG_SCRATCH_NEW(scratch, SG_ARRAY_WRITTEN, pool, block->order, stride);
     if (chunk->weights)
-        block->weights = sg_pool_copy(pool, chunk->weights, chunk->n_rows, sizeof *chunk->weights);
+        block->weights = sg_scratch_copy(scratch, SG_ARRAY_READ, pool, chunk->weights, chunk->n_rows,
+                                         sizeof *chunk->weights);
     if (chunk->queries && (objective->parts->head->by_query || objective->hooks))
-        block->queries = sg_pool_copy(pool, chunk->queries, chunk->n_rows, sizeof *chunk->queries);
+        block->queries = sg_scratch_copy(scratch, SG_ARRAY_READ, pool, chunk->queries, chunk->n_rows,
+                                         sizeof *chunk->queries);
     if (raw->row_numbers && setup->model->params.subsample < 1)
-        block->row_numbers = sg_pool_copy(pool, raw->row_numbers, chunk->n_rows, sizeof *raw->row_numbers);
+        block->row_numbers = sg_scratch_copy(scratch, SG_ARRAY_READ, pool, raw->row_numbers, chunk->n_rows,
+                                             sizeof *raw->row_numbers);
     binner in = {block, raw, &setup->layout, cpu, setup->model->schema->absent_value};
-    SG_POOL_NEW(&scratch, in.tables, SG_PATCH_FEATURES);
-    SG_POOL_NEW(&scratch, in.patch, (size_t)SG_PATCH_FEATURES * SG_PATCH_STRIDE);
-    SG_POOL_NEW(&scratch, in.whole_columns, SG_PATCH_FEATURES * stride);
-    if (!pool->failed && !scratch.failed) {
+    SG_POOL_NEW(&temporary, in.tables, SG_PATCH_FEATURES);
+    SG_POOL_NEW(&temporary, in.patch, (size_t)SG_PATCH_FEATURES * SG_PATCH_STRIDE);
+    SG_POOL_NEW(&temporary, in.whole_columns, SG_PATCH_FEATURES * stride);
+    if (!pool->failed && !temporary.failed) {
         bin_features(&in);
-        block->thin_rows = sg_pool_copy(pool, in.thin_rows.data, in.thin_rows.size, 1);
-        block->thin_bins = sg_pool_copy(pool, in.thin_bins.data, in.thin_bins.size, 1);
+        block->thin_rows =
+            sg_scratch_copy(scratch, SG_ARRAY_READ, pool, in.thin_rows.data, in.thin_rows.size, 1);
+        block->thin_bins =
+            sg_scratch_copy(scratch, SG_ARRAY_READ, pool, in.thin_bins.data, in.thin_bins.size, 1);
         copy_labels(block, chunk, objective);
     }
-    bool failed = pool->failed || scratch.failed || in.thin_rows.failed || in.thin_bins.failed;
+    bool failed = pool->failed || temporary.failed || in.thin_rows.failed || in.thin_bins.failed;
     sg_buf_release(&in.thin_rows);
     sg_buf_release(&in.thin_bins);
-    sg_pool_release(&scratch);
+    sg_pool_release(&temporary);
     return failed ? sg_fail_memory(err) : SG_OK;
 }
 

@@ -63,11 +63,12 @@ typedef struct {
     size_t n_sampled, n_more_orders; /* `order` has room for so many trees after the first. */
     sg_segment *segments;            /* By sg_node_index. */
     size_t segments_capacity;
+    sg_scratch *scratch; /* Its arrays may lie in files, so a loop over blocks trims this at each one. */
     sg_pool pool;
 } sg_row_block;
 
 SG_NODISCARD sg_status sg_row_block_init(sg_row_block *block, const sg_raw_chunk *raw, const sg_setup *setup,
-                                         sg_cpu_level cpu, sg_error *err);
+                                         sg_cpu_level cpu, sg_scratch *scratch, sg_error *err);
 void sg_row_block_release(sg_row_block *block);
 /* Sets the margins to those before the first tree. */
 void sg_row_block_rewind(sg_row_block *block, const sg_objective *objective);

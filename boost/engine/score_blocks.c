@@ -120,6 +120,7 @@ static sg_status score_block(void *context, size_t index, int thread, sg_error *
         SG_TRY(sg_route_finish(own->router, block, &routed->routes, routed->reachable, routed->n_reachable,
                                err));
     }
+    sg_scratch_trim(block->scratch);
     if (!block->set && (pass->flags & SG_ROUND_GRADIENTS))
         SG_TRY(compute_gradients(booster, block, own, err));
     uint32_t set = block->evaluated.set;

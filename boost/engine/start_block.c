@@ -6,10 +6,10 @@
 size_t sg_list_held_out(const sg_engine *engine, sg_chunk_place place, uint16_t *rows)
 {
     const sg_params *params = &engine->model->params;
-    const sg_chunk *chunk = place.shard->raw[place.index].chunk;
+    const sg_chunk *chunk = sg_raw_at(place)->chunk;
     uint64_t key = sg_draw((uint64_t)params->seed, SG_DRAW_HELD_OUT),
              below = (uint64_t)(params->valid_fraction * 0x1p64);
-    const uint64_t *numbers = place.shard->raw[place.index].row_numbers;
+    const uint64_t *numbers = sg_raw_at(place)->row_numbers;
     size_t n_held_out = 0;
     /* A query goes where its first row does. */
     for (size_t i = 0, leader = 0; below && i < chunk->n_rows; i++) {
@@ -40,15 +40,17 @@ static void set_aside(const sg_engine *engine, sg_row_block *block)
     float *labels, *weights = NULL;
     double *exact_labels = NULL;
     uint64_t *queries = NULL;
-    sg_margins margins =
-        sg_margins_in(sg_pool_alloc(&block->pool, sg_margins_bytes(objective, stride), 1), objective, stride);
+    sg_margins margins = sg_margins_in(sg_scratch_alloc(engine->scratch, SG_ARRAY_WRITTEN, &block->pool,
+                                                        sg_margins_bytes(objective, stride), 1),
+                                       objective, stride);
     if (block->exact_labels)
-        SG_POOL_NEW(&block->pool, exact_labels, objective->n_parts * stride);
-    SG_POOL_NEW(&block->pool, labels, objective->n_parts * stride);
+        SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, exact_labels,
+                       objective->n_parts * stride);
+    SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, labels, objective->n_parts * stride);
     if (block->weights)
-        SG_POOL_NEW(&block->pool, weights, n);
+        SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, weights, n);
     if (block->queries)
-        SG_POOL_NEW(&block->pool, queries, n);
+        SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, queries, n);
     for (size_t i = 0; i < n && !block->pool.failed; i++) {
         size_t row = block->held_out[i];
         for (size_t p = 0; p < objective->n_parts; p++)
@@ -68,13 +70,14 @@ static void prepare_fitting(const sg_engine *engine, sg_chunk_place place, sg_ro
 {
     const double *class_weights = engine->model->objective.class_weights;
     if (engine->model->params.valid_fraction > 0 &&
-        SG_POOL_NEW(&block->pool, block->held_out, block->n_rows)) {
+        SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, block->held_out, block->n_rows)) {
         block->n_held_out = sg_list_held_out(engine, place, block->held_out);
         set_aside(engine, block);
     }
-    if ((class_weights || block->n_held_out) && SG_POOL_NEW(&block->pool, block->weights, block->n_rows))
-        sg_fitting_weights(place.shard->raw[place.index].chunk, class_weights, block->held_out,
-                           block->n_held_out, block->weights);
+    if ((class_weights || block->n_held_out) &&
+        SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, block->weights, block->n_rows))
+        sg_fitting_weights(sg_raw_at(place)->chunk, class_weights, block->held_out, block->n_held_out,
+                           block->weights);
     for (size_t i = 0; block->weights && i < block->n_rows; i++)
         block->has_weightless |= block->weights[i] == 0;
 }
@@ -82,7 +85,7 @@ static void prepare_fitting(const sg_engine *engine, sg_chunk_place place, sg_ro
 sg_status sg_engine_start_block(const sg_engine *engine, sg_chunk_place place, sg_error *err)
 {
     const sg_objective *objective = &engine->model->objective;
-    const sg_chunk *chunk = place.shard->raw[place.index].chunk;
+    const sg_chunk *chunk = sg_raw_at(place)->chunk;
     sg_row_block *block = &place.shard->blocks[place.index];
     block->set = place.shard->id.set;
     block->first_row = place.first_row;
@@ -91,11 +94,13 @@ sg_status sg_engine_start_block(const sg_engine *engine, sg_chunk_place place, s
         prepare_fitting(engine, place, block);
     /* The old trees' thresholds need not be cuts of the new bins, so they are applied to the raw values. */
     if (engine->base &&
-        (block->base_margins = sg_pool_alloc(&block->pool, sg_margins_bytes(objective, block->stride), 1)))
+        (block->base_margins = sg_scratch_alloc(engine->scratch, SG_ARRAY_READ, &block->pool,
+                                                sg_margins_bytes(objective, block->stride), 1)))
         SG_TRY(sg_predict_margins(engine->base, chunk,
                                   sg_margins_in(block->base_margins, objective, block->stride), err));
     else if (chunk->offsets)
-        block->offsets = sg_pool_copy(&block->pool, chunk->offsets, chunk->n_rows, sizeof *chunk->offsets);
+        block->offsets = sg_scratch_copy(engine->scratch, SG_ARRAY_READ, &block->pool, chunk->offsets,
+                                         chunk->n_rows, sizeof *chunk->offsets);
     if (block->pool.failed)
         return sg_fail_memory(err);
     sg_row_block_rewind(block, objective);
@@ -104,6 +109,7 @@ sg_status sg_engine_start_block(const sg_engine *engine, sg_chunk_place place, s
 
 void sg_row_block_rewind(sg_row_block *block, const sg_objective *objective)
 {
+    sg_scratch_trim(block->scratch);
     block->n_trees = 0;
     if (block->base_margins)
         memcpy(block->margins.floats, block->base_margins, sg_margins_bytes(objective, block->stride));

@@ -7,6 +7,7 @@
 #include "boost/engine/row_block.h"
 #include "boost/job.h"
 #include "common/base/parallel.h"
+#include "common/base/scratch.h"
 
 /* A shard goes from rows, to raw chunks once there is a schema, to blocks once there are bins.
  * Each form is dropped for the next, and read again if an earlier step is repeated. */
@@ -45,11 +46,19 @@ typedef struct {
     uint64_t first_row; /* Within its set. */
 } sg_chunk_place;
 
+static inline sg_raw_chunk *sg_raw_at(sg_chunk_place place)
+{
+    return &place.shard->raw[place.index];
+}
+
 struct sg_engine {
     sg_team team;
     sg_StepHeader step; /* Of the request that it is computing. */
     sg_cpu_level cpu;
     size_t histogram_bytes;
+    sg_scratch *scratch; /* Places every array that grows with the rows. */
+    sg_scratch_limits limits;
+    size_t max_chunk_rows;
     bool trims_heap, has_first_rows;
     sg_held_shard *shards;
     size_t n_shards, n_sets;
@@ -67,6 +76,16 @@ struct sg_engine {
 
 /* The shard that has its raw chunks and blocks: itself, unless it is in a group. */
 sg_held_shard *sg_shard_leader(const sg_engine *engine, sg_held_shard *shard);
+static inline sg_load_options sg_engine_load_options(const sg_engine *engine)
+{
+    return (sg_load_options){engine->team.cancel, engine->scratch, engine->max_chunk_rows};
+}
+
+/* Once it has its shards and limits: how finely to cut their rows, and how many floats to keep in memory. */
+void sg_engine_plan_loading(sg_engine *engine);
+/* Once its rows are counted and it has a set-up: leaves room in memory for the arrays that each tree changes.
+ */
+void sg_engine_plan_binning(sg_engine *engine);
 /* Call when much has been freed. The C library would keep it, though large arrays do not come from there. */
 void sg_engine_trim_heap(const sg_engine *engine);
 void sg_shard_drop_rows(sg_held_shard *shard);

@@ -51,6 +51,7 @@ static sg_status sample_shards(void *context, size_t index, int thread, sg_error
         if (shard->id.set)
             continue;
         sg_buf weightless = {0};
+        sg_scratch_trim(engine->scratch);
         mark_weightless(engine, shard, &weightless);
         rc = weightless.failed
                  ? sg_fail_memory(err)

@@ -3,24 +3,42 @@
  * Request: ranges of values by feature. Partial: counts by cell (boost/bins/bin_finder.h). Next:
  * EXACT_VALUES. */
 #include <pthread.h>
+#include <stdlib.h>
 
+#include "boost/bins/value_counts.h"
 #include "boost/steps/steps.h"
 
 typedef struct {
     sg_key_counter *counters[SG_PATCH_FEATURES];
     float *patch;
     sg_buf counts;
+    sg_pool pool;
 } counting_thread;
 
-/* A task is a patch's width of features and a part of the chunks. */
+/* A patch's width of features, in one of n_parts parts of the chunks. */
+typedef struct {
+    uint32_t first_request, n_requests, part, n_parts;
+    sg_buf counts; /* So far. Those of its feature i are from ends[i] up to ends[i + 1]. */
+    uint32_t ends[SG_PATCH_FEATURES + 1];
+} counting_task;
+
+/* Floats in a scratch file are taken a window of chunks at a time, so that all features share one reading. */
 typedef struct {
     const sg_engine *engine;
     sg_count_request *requests;
-    size_t n_requests, n_parts;
+    size_t n_requests, max_cells, first_chunk, end_chunk;
+    counting_task *tasks;
+    size_t n_tasks, tasks_capacity;
+    uint32_t *divided; /* The first task of each group of features that has several. */
     counting_thread *threads;
     sg_buf *partial;
     pthread_mutex_t appending;
 } counting_pass;
+
+enum {
+    TASKS_PER_THREAD = 4,
+    WINDOW_BYTES_PER_FEATURE = 256 << 10, /* With less, setting counts aside would cost more than counting. */
+};
 
 /* Counts a sparse feature's entries in the rows that have weight, and returns their number. */
 static size_t count_entries(const counting_thread *own, size_t i, const sg_raw_chunk *raw, uint32_t feature,
@@ -64,49 +82,148 @@ static void count_chunk(const counting_thread *own, const sg_raw_chunk *raw, con
     }
 }
 
+/* By the thread itself, which may never get a task. */
+static bool equip(counting_thread *own, const counting_pass *pass, size_t n_counters)
+{
+    if (!own->patch)
+        SG_POOL_NEW(&own->pool, own->patch, (size_t)SG_PATCH_FEATURES * SG_PATCH_STRIDE);
+    for (size_t i = 0; i < n_counters; i++)
+        if (!own->counters[i])
+            own->counters[i] = sg_key_counter_new(&own->pool, pass->max_cells);
+    return !own->pool.failed;
+}
+
+static sg_bytes counts_of(const counting_task *task, size_t i)
+{
+    size_t size = task->ends[i + 1] - task->ends[i];
+    return (sg_bytes){size ? task->counts.data + task->ends[i] : NULL, size};
+}
+
+static sg_status hand_in(counting_pass *pass, sg_buf *counts, sg_error *err)
+{
+    pthread_mutex_lock(&pass->appending);
+    sg_buf_put(pass->partial, counts->data, counts->size);
+    pthread_mutex_unlock(&pass->appending);
+    counts->size = 0;
+    return sg_buf_status(counts, err);
+}
+
 static sg_status count_values(void *context, size_t index, int thread, sg_error *err)
 {
     counting_pass *pass = context;
     const sg_engine *engine = pass->engine;
     counting_thread *own = &pass->threads[thread];
-    size_t first = index / pass->n_parts * SG_PATCH_FEATURES, part = index % pass->n_parts;
-    size_t n_features = SG_MIN(pass->n_requests - first, SG_PATCH_FEATURES);
+    counting_task *task = &pass->tasks[index];
+    if (!equip(own, pass, task->n_requests))
+        return sg_fail_memory(err);
     uint32_t features[SG_PATCH_FEATURES];
-    for (size_t i = 0; i < n_features; i++) {
-        features[i] = pass->requests[first + i].feature;
-        sg_key_counter_start(own->counters[i], &pass->requests[first + i]);
+    for (size_t i = 0; i < task->n_requests; i++) {
+        features[i] = pass->requests[task->first_request + i].feature;
+        sg_key_counter_start(own->counters[i], &pass->requests[task->first_request + i]);
+        sg_key_counter_merge(own->counters[i], counts_of(task, i));
     }
-    for (size_t c = engine->n_chunks * part / pass->n_parts;
-         c < engine->n_chunks * (part + 1) / pass->n_parts; c++)
-        count_chunk(own, &engine->chunks[c].shard->raw[engine->chunks[c].index], features, n_features,
+    sg_buf_release(&task->counts);
+    size_t n_chunks = pass->end_chunk - pass->first_chunk;
+    for (size_t c = n_chunks * task->part / task->n_parts; c < n_chunks * (task->part + 1) / task->n_parts;
+         c++) {
+        sg_scratch_trim(engine->scratch);
+        count_chunk(own, sg_raw_at(engine->chunks[pass->first_chunk + c]), features, task->n_requests,
                     engine);
-    for (size_t i = 0; i < n_features; i++)
-        sg_key_counter_finish(own->counters[i], &own->counts);
-    pthread_mutex_lock(&pass->appending);
-    sg_buf_put(pass->partial, own->counts.data, own->counts.size);
-    pthread_mutex_unlock(&pass->appending);
-    own->counts.size = 0;
-    return sg_buf_status(&own->counts, err);
+    }
+    bool is_whole = task->n_parts == 1 && pass->end_chunk == engine->n_chunks;
+    sg_buf *counts = is_whole ? &own->counts : &task->counts;
+    for (size_t i = 0; i < task->n_requests; i++) {
+        sg_key_counter_finish(own->counters[i], counts);
+        task->ends[i + 1] = (uint32_t)counts->size;
+    }
+    return is_whole ? hand_in(pass, counts, err) : sg_buf_status(counts, err);
+}
+
+/* Of one feature, so that the trainer has one list from each worker however many threads counted. */
+static sg_status merge_parts(void *context, size_t index, int thread, sg_error *err)
+{
+    counting_pass *pass = context;
+    counting_thread *own = &pass->threads[thread];
+    const counting_task *first = &pass->tasks[pass->divided[index / SG_PATCH_FEATURES]];
+    size_t i = index % SG_PATCH_FEATURES;
+    if (i >= first->n_requests)
+        return SG_OK;
+    if (!equip(own, pass, 1))
+        return sg_fail_memory(err);
+    sg_key_counter_start(own->counters[0], &pass->requests[first->first_request + i]);
+    for (const counting_task *task = first; task < first + first->n_parts; task++)
+        sg_key_counter_merge(own->counters[0], counts_of(task, i));
+    sg_key_counter_finish(own->counters[0], &own->counts);
+    return hand_in(pass, &own->counts, err);
+}
+
+/* The work in counting these features, as far as the first chunk shows. */
+static size_t n_values_of(const counting_pass *pass, size_t first_request, size_t n_requests)
+{
+    const sg_raw_chunk *raw = sg_raw_at(pass->engine->chunks[0]);
+    size_t n_values = n_requests;
+    for (size_t i = first_request; i < first_request + n_requests; i++) {
+        size_t feature = pass->requests[i].feature;
+        n_values +=
+            raw->chunk->columns ? raw->chunk->n_rows : raw->starts[feature + 1] - raw->starts[feature];
+    }
+    return n_values;
+}
+
+/* Returns the number of groups that it divides, or SIZE_MAX if memory is short. */
+static size_t make_tasks(counting_pass *pass)
+{
+    size_t n_threads = (size_t)pass->engine->team.n_threads, n_divided = 0;
+    size_t task_values = 1 + n_values_of(pass, 0, pass->n_requests) / (TASKS_PER_THREAD * n_threads);
+    for (uint32_t first = 0; first < pass->n_requests; first += SG_PATCH_FEATURES) {
+        uint32_t n_requests = (uint32_t)SG_MIN(pass->n_requests - first, SG_PATCH_FEATURES);
+        uint32_t n_parts = (uint32_t)SG_MIN(SG_CEIL_DIV(n_values_of(pass, first, n_requests), task_values),
+                                            SG_MIN(n_threads, pass->engine->n_chunks));
+        if (!SG_GROW(pass->tasks, pass->tasks_capacity, pass->n_tasks + n_parts))
+            return SIZE_MAX;
+        if (n_parts > 1)
+            pass->divided[n_divided++] = (uint32_t)pass->n_tasks;
+        for (uint32_t part = 0; part < n_parts; part++)
+            pass->tasks[pass->n_tasks++] = (counting_task){first, n_requests, part, n_parts};
+    }
+    return n_divided;
+}
+
+static sg_status count_in_windows(counting_pass *pass, sg_error *err)
+{
+    const sg_engine *engine = pass->engine;
+    size_t n_divided = make_tasks(pass);
+    if (n_divided == SIZE_MAX)
+        return sg_fail_memory(err);
+    size_t n_windows = SG_MIN(
+        sg_scratch_n_windows(engine->scratch),
+        1 + SG_MIN(sg_scratch_file_bytes(engine->scratch) / WINDOW_BYTES_PER_FEATURE / pass->n_requests,
+                   engine->n_chunks / TASKS_PER_THREAD / (size_t)engine->team.n_threads));
+    for (size_t window = 0; window < n_windows; window++) {
+        pass->first_chunk = pass->end_chunk;
+        pass->end_chunk = engine->n_chunks * (window + 1) / n_windows;
+        SG_TRY(sg_parallel_for(engine->team, pass->n_tasks, count_values, pass, err));
+    }
+    return sg_parallel_for(engine->team, n_divided * SG_PATCH_FEATURES, merge_parts, pass, err);
 }
 
 static sg_status count_all(counting_pass *pass, sg_pool *pool, sg_error *err)
 {
-    size_t n_threads = (size_t)pass->engine->team.n_threads, max_cells = 0;
+    size_t n_threads = (size_t)pass->engine->team.n_threads;
     for (size_t i = 0; i < pass->n_requests; i++)
-        max_cells = SG_MAX(max_cells, pass->requests[i].n_cells);
+        pass->max_cells = SG_MAX(pass->max_cells, pass->requests[i].n_cells);
+    SG_POOL_NEW(pool, pass->divided, SG_CEIL_DIV(pass->n_requests, SG_PATCH_FEATURES));
     SG_POOL_NEW(pool, pass->threads, n_threads);
-    for (size_t thread = 0; thread < n_threads && !pool->failed; thread++) {
-        SG_POOL_NEW(pool, pass->threads[thread].patch, (size_t)SG_PATCH_FEATURES * SG_PATCH_STRIDE);
-        for (size_t i = 0; i < SG_MIN(pass->n_requests, SG_PATCH_FEATURES); i++)
-            pass->threads[thread].counters[i] = sg_key_counter_new(pool, max_cells);
-    }
     if (pool->failed)
         return sg_fail_memory(err);
-    size_t n_groups = SG_CEIL_DIV(pass->n_requests, SG_PATCH_FEATURES);
-    pass->n_parts = n_groups >= 4 * n_threads ? 1 : SG_MIN(n_threads, pass->engine->n_chunks);
-    sg_status rc = sg_parallel_for(pass->engine->team, n_groups * pass->n_parts, count_values, pass, err);
-    for (size_t thread = 0; thread < n_threads; thread++)
+    sg_status rc = count_in_windows(pass, err);
+    for (size_t thread = 0; thread < n_threads; thread++) {
         sg_buf_release(&pass->threads[thread].counts);
+        sg_pool_release(&pass->threads[thread].pool);
+    }
+    for (size_t i = 0; i < pass->n_tasks; i++)
+        sg_buf_release(&pass->tasks[i].counts);
+    free(pass->tasks);
     return rc;
 }
 
@@ -117,7 +234,7 @@ static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial,
     counting_pass pass = {engine, .partial = partial, .appending = PTHREAD_MUTEX_INITIALIZER};
     sg_status rc = sg_count_requests_read(request, engine->model->schema->n_features, &pool, &pass.requests,
                                           &pass.n_requests, err);
-    if (rc == SG_OK)
+    if (rc == SG_OK && pass.n_requests && engine->n_chunks)
         rc = count_all(&pass, &pool, err);
     sg_pool_release(&pool);
     return rc;

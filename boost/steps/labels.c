@@ -37,6 +37,7 @@ sg_chunk sg_label_pass_rows(const sg_label_pass *pass, size_t index, sg_label_th
 {
     sg_chunk_place place = pass->engine->chunks[index];
     sg_chunk chunk = *place.shard->raw[place.index].chunk;
+    sg_scratch_trim(pass->engine->scratch);
     own->has_rows = true;
     *n_held_out = sg_list_held_out(pass->engine, place, own->held_out);
     if (*n_held_out) {
@@ -86,7 +87,7 @@ static sg_status sum_labels(void *context, size_t index, int thread, sg_error *e
     const sg_label_pass *pass = context;
     const sg_objective *objective = &pass->engine->model->objective;
     sg_label_thread *own = &pass->threads[thread];
-    const sg_raw_chunk *raw = &pass->engine->chunks[index].shard->raw[pass->engine->chunks[index].index];
+    const sg_raw_chunk *raw = sg_raw_at(pass->engine->chunks[index]);
     size_t n_held_out;
     sg_chunk chunk = sg_label_pass_rows(pass, index, own, &n_held_out);
     sg_exact_add(&own->sums[SG_SUM_HELD_OUT_ROWS], (double)n_held_out);

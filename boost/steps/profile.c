@@ -65,9 +65,9 @@ static sg_status profile_shard(void *context, size_t index, int thread, sg_error
         sg_shard_drop_rows(shard);
     if (shard->id.set)
         return SG_OK;
+    sg_load_options options = sg_engine_load_options(p->engine);
     if (!shard->rows)
-        SG_TRY(sg_rows_load_guided(shard->id.shard, p->engine->guide, p->engine->team.cancel, &shard->rows,
-                                   err));
+        SG_TRY(sg_rows_load_guided(shard->id.shard, p->engine->guide, &options, &shard->rows, err));
     sg_profile *own;
     SG_TRY(sg_profile_new(&own, err));
     sg_status rc = sg_profile_add(own, shard->rows, shard->id.index, err);

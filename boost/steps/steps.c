@@ -134,5 +134,5 @@ sg_status sg_engine_run(sg_engine *engine, sg_bytes request, const atomic_bool *
     if (rc == SG_OK)
         return sg_buf_status(partial, err);
     sg_engine_drop_booster(engine);
-    return rc;
+    return sg_scratch_explain(engine->scratch, rc, err);
 }

@@ -31,8 +31,9 @@ static sg_status write_texts(void *context, size_t index, int thread, sg_error *
     if (shard->id.set)
         return SG_OK;
     sg_rows *again = NULL;
+    sg_load_options options = sg_engine_load_options(p->engine);
     if (!shard->rows)
-        SG_TRY(sg_rows_load_guided(shard->id.shard, p->engine->guide, p->engine->team.cancel, &again, err));
+        SG_TRY(sg_rows_load_guided(shard->id.shard, p->engine->guide, &options, &again, err));
     sg_buf part = {0};
     sg_status rc = sg_rows_write_texts(again ? again : shard->rows, shard->id.index, &p->texts, &part, err);
     sg_rows_free(again);

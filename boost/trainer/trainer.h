@@ -25,7 +25,8 @@ void sg_trainer_warning(const sg_trainer *trainer, char *out, size_t size);
 json_t *sg_trainer_metrics(const sg_trainer *trainer, uint64_t round);
 
 void sg_trainer_shard_bytes(const sg_trainer *trainer, sg_shard_memory *shards);
-uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer, uint64_t n_threads, uint64_t largest_shard_bytes);
+sg_engine_memory sg_trainer_engine_memory(const sg_trainer *trainer, uint64_t n_threads,
+                                          uint64_t largest_shard_bytes);
 /* Whether the step under way comes before a round. Only with such a step do those estimates change. */
 bool sg_trainer_is_preparing(const sg_trainer *trainer);
 

@@ -139,8 +139,9 @@ void sg_trainer_shard_bytes(const sg_trainer *trainer, sg_shard_memory *shards)
             binned_bytes += params->subsample < 1 ? n_rows * sizeof(uint64_t) : 0;
         }
         /* Any shard may move, and a new owner has its rows as floats before it bins them. */
+        shards[i].movable_bytes = SG_MAX(raw_bytes, binned_bytes);
         shards[i].n_bytes =
-            SG_MAX(raw_bytes, binned_bytes) + (uint64_t)(n_chunks * (double)overhead_bytes) +
+            shards[i].movable_bytes + (uint64_t)(n_chunks * (double)overhead_bytes) +
             (trainer->spec->n_shards ? sg_shard_description_bytes(trainer->spec->shards[i]) : 2 * KB);
     }
 }
@@ -227,7 +228,28 @@ static uint64_t boosting_bytes(const sg_trainer *trainer, uint64_t n_threads)
            batch_bytes + n_threads * thread_bytes + auc_bytes(trainer, n_threads);
 }
 
-uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer, uint64_t n_threads, uint64_t largest_shard_bytes)
+/* What a thread touches between two trims: a chunk in both forms, or a block and its gradients. The system
+ * may map 2 MB around each place. */
+static uint64_t mapped_bytes(const sg_trainer *trainer, uint64_t largest_shard_bytes)
+{
+    uint64_t chunk_bytes =
+        is_sparse(trainer) ? 2 * largest_shard_bytes : SG_MIN(largest_shard_bytes, CHUNK_BYTES) / 2 * 3;
+    uint64_t n_more_pairs = has_setup(trainer) ? sg_setup_n_row_pairs(&trainer->setup) - 1 : 0;
+    return 8 * MB + SG_MAX(chunk_bytes, n_more_pairs * 3 * MB);
+}
+
+/* The merged counts, at 24 bytes a cell and twice while they merge; then the trees and their records. */
+static uint64_t trainer_bytes(const sg_trainer *trainer)
+{
+    uint64_t lasting_bytes = 4 * MB + n_features_of(trainer) * KB;
+    if (!has_setup(trainer))
+        return lasting_bytes + (trainer->model ? 4 * bin_finder_bytes(trainer, 0) : 0);
+    uint64_t n_trees = SG_MIN((uint64_t)trainer->model->params.rounds, 1000) * trainer->setup.trees_per_round;
+    return lasting_bytes + n_trees * n_tree_nodes(trainer) * (100 + 12 * trainer->setup.shape.n_outputs);
+}
+
+sg_engine_memory sg_trainer_engine_memory(const sg_trainer *trainer, uint64_t n_threads,
+                                          uint64_t largest_shard_bytes)
 {
     enum { FEATURE_BYTES = 400 }; /* In the schema and the layout. */
     uint64_t lasting_bytes = n_features_of(trainer) * FEATURE_BYTES + 2 * trainer->written_setup.size +
@@ -241,7 +263,8 @@ uint64_t sg_trainer_engine_bytes(const sg_trainer *trainer, uint64_t n_threads, 
                                                boosting_bytes(trainer, n_threads)));
     else if (trainer->model)
         step_bytes = SG_MAX(step_bytes, bin_finder_bytes(trainer, n_threads));
-    return lasting_bytes + step_bytes;
+    return (sg_engine_memory){lasting_bytes + step_bytes,
+                              n_threads * mapped_bytes(trainer, largest_shard_bytes), trainer_bytes(trainer)};
 }
 
 bool sg_trainer_is_preparing(const sg_trainer *trainer)

@@ -6,7 +6,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
+#include "common/base/pool_item.h"
+
+enum { HUGE_PAGE = 2 << 20 };
 
 /* Sanitizers only watch what malloc hands out. */
 #ifdef SG_SANITIZED
@@ -15,10 +17,13 @@ enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
 #define MAP_FROM ((size_t)1 << 20)
 #endif
 
-struct sg_pool_item {
-    struct sg_pool_item *next;
-    size_t bytes;
-};
+static void release(struct sg_pool_item *item)
+{
+    if (item->bytes < MAP_FROM)
+        free(item);
+    else
+        munmap(item, item->bytes);
+}
 
 static struct sg_pool_item *allocate(size_t bytes)
 {
@@ -36,16 +41,16 @@ void *sg_pool_alloc(sg_pool *pool, size_t count, size_t size)
 {
     size_t bytes = 0;
     bool fits = !__builtin_mul_overflow(count, size, &bytes) && bytes < SIZE_MAX / 2;
-    bytes += sizeof(struct sg_pool_item) + (size_t)2 * ALIGNMENT;
+    bytes += sizeof(struct sg_pool_item) + (size_t)2 * SG_POOL_ALIGNMENT;
     struct sg_pool_item *item = fits ? allocate(bytes) : NULL;
     if (!item) {
         pool->failed = true;
         return NULL;
     }
-    *item = (struct sg_pool_item){pool->items, bytes};
+    *item = (struct sg_pool_item){pool->items, bytes, release};
     pool->items = item;
     char *start = (char *)(item + 1);
-    return start + (-(uintptr_t)start & (ALIGNMENT - 1));
+    return start + (-(uintptr_t)start & (SG_POOL_ALIGNMENT - 1));
 }
 
 void *sg_pool_copy(sg_pool *pool, const void *from, size_t count, size_t size)
@@ -65,10 +70,7 @@ void sg_pool_release(sg_pool *pool)
     *pool = (sg_pool){0}; /* First, since a pool may live in one of its own items. */
     while (item) {
         struct sg_pool_item *next = item->next;
-        if (item->bytes < MAP_FROM)
-            free(item);
-        else
-            munmap(item, item->bytes);
+        item->release(item);
         item = next;
     }
 }

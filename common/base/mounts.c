@@ -1,8 +1,9 @@
-/* Tells network file systems from local ones. */
+/* Tells network file systems and those in memory from local disks. */
 #include "common/base/mounts.h"
 
 #include <errno.h>
 #include <libgen.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -59,6 +60,12 @@ const char *sg_network_file_system(const char *path)
         if ((uint32_t)info.f_type == network_file_systems[i].magic)
             return info.f_type == FUSE_MAGIC && is_local_fuse(nearest) ? NULL : network_file_systems[i].name;
     return NULL;
+}
+
+bool sg_is_in_memory(const char *folder)
+{
+    struct statfs info;
+    return statfs(folder, &info) == 0 && (info.f_type == TMPFS_MAGIC || (uint32_t)info.f_type == RAMFS_MAGIC);
 }
 
 const char *sg_local_temporary_folder(const char *usual)

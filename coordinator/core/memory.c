@@ -20,8 +20,12 @@ void sg_memory_estimate(sg_coordinator *core)
     }
     if (run->job->type->trainer.shard_bytes)
         run->job->type->trainer.shard_bytes(run->job->trainer, shards);
-    for (size_t i = 0; i < run->n_shards; i++)
-        run->shards[i].memory_bytes = SG_MAX(run->shards[i].memory_bytes, shards[i].n_bytes);
+    for (size_t i = 0; i < run->n_shards; i++) {
+        sg_job_shard *shard = &run->shards[i];
+        uint64_t fixed_bytes = shards[i].n_bytes - shards[i].movable_bytes + shard->unforeseen_bytes;
+        shard->memory_bytes = SG_MAX(shard->memory_bytes, shards[i].n_bytes + shard->unforeseen_bytes);
+        shard->movable_bytes = shards[i].movable_bytes ? shard->memory_bytes - fixed_bytes : 0;
+    }
     free(shards);
     run->place_at_ms = core->now_ms;
 }
@@ -30,28 +34,33 @@ void sg_memory_estimate_engine(const sg_coordinator *core, sg_worker_state *work
 {
     const sg_job *job = core->run.job;
     assert(!job->is_computing);
-    worker->engine_bytes = worker->hello.program_bytes;
-    if (job->type->trainer.engine_bytes)
-        worker->engine_bytes += job->type->trainer.engine_bytes(job->trainer, worker->hello.n_threads,
-                                                                core->run.largest_load_bytes);
+    sg_engine_memory need = {0};
+    if (job->type->trainer.engine_memory)
+        need = job->type->trainer.engine_memory(job->trainer, worker->hello.n_threads,
+                                                core->run.largest_load_bytes);
+    /* Without a limit of its own, a worker in the coordinator's process leaves it a tenth of the machine. */
+    bool counts_trainer = worker->hello.in_process && worker->hello.program_bytes;
+    worker->engine_bytes =
+        worker->hello.program_bytes + need.n_bytes + (counts_trainer ? need.trainer_bytes : 0);
+    worker->least_window_bytes = worker->hello.has_scratch ? need.mapped_bytes : 0;
 }
 
-/* How much more it needs is not known. So its cache goes first, three quarters at a time, and
- * after that the job asks for a quarter more than the worker has. Other shards are taken to be like its own.
- */
+/* How much more it needs is not known. So half of its budget is put down to its shards, as memory that no
+ * scratch file can take. Other shards are taken to be like its own. */
 void sg_memory_outgrown(sg_coordinator *core, sg_worker_state *worker)
 {
     sg_run *run = &core->run;
-    uint64_t limit_bytes = worker->hello.memory_bytes, budget_bytes = worker->cache_bytes;
-    uint64_t wanted_bytes =
-        budget_bytes > limit_bytes / 32 ? limit_bytes - budget_bytes / 2 : limit_bytes + limit_bytes / 4;
-    double shards_bytes = 1;
+    uint64_t limit_bytes = worker->hello.memory_bytes, own_size = 1;
+    sg_budget budget = worker->budget;
+    uint64_t more_bytes =
+        SG_MAX((budget.cache_bytes + budget.row_bytes + budget.window_bytes) / 2, limit_bytes / 8);
     for (size_t i = 0; i < worker->shards.count; i++)
-        shards_bytes += (double)run->shards[worker->shards.items[i]].memory_bytes;
-    double factor = ((double)wanted_bytes - (double)worker->engine_bytes) / shards_bytes;
-    for (size_t i = 0; i < run->n_shards; i++)
-        run->shards[i].memory_bytes =
-            1 + (uint64_t)((double)run->shards[i].memory_bytes * SG_MAX(factor, 1.01));
+        own_size += run->shards[worker->shards.items[i]].size;
+    for (sg_job_shard *shard = run->shards; shard < run->shards + run->n_shards; shard++) {
+        uint64_t added_bytes = 1 + (uint64_t)((double)more_bytes * (double)shard->size / (double)own_size);
+        shard->unforeseen_bytes += added_bytes;
+        shard->memory_bytes += added_bytes;
+    }
     sg_core_fault(core, "worker %s came near its %.0f MB of memory, so job %016" PRIx64 " is placed anew",
                   worker->hello.name, SG_MEGABYTES(limit_bytes), run->job->id);
     sg_run_suspend(core);

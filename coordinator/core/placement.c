@@ -4,6 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* Where rows lie in scratch files, memory does more for them than for a large cache. */
+enum { MAX_CACHE_BYTES = 1 << 30, MAX_SPILLED_CACHE_BYTES = 256 << 20, MAX_WINDOW_BYTES = 128 << 20 };
+
 bool sg_placement_init(sg_placement *placement, size_t n_workers, size_t n_shards)
 {
     *placement = (sg_placement){.n_workers = n_workers, .n_shards = n_shards};
@@ -19,19 +22,44 @@ bool sg_placement_init(sg_placement *placement, size_t n_workers, size_t n_shard
     return true;
 }
 
+static bool spills(const sg_placement *placement, const sg_place_worker *worker)
+{
+    return placement->spills && worker->least_window_bytes;
+}
+
+static uint64_t overhead_of(const sg_placement *placement, const sg_place_worker *worker)
+{
+    return worker->engine_bytes + (spills(placement, worker) ? worker->least_window_bytes : 0);
+}
+
 uint64_t sg_placement_least_overhead(const sg_placement *placement)
 {
-    uint64_t least = 0;
+    uint64_t least = placement->n_workers ? UINT64_MAX : 0;
     for (size_t i = 0; i < placement->n_workers; i++)
-        least = i ? SG_MIN(least, placement->workers[i].engine_bytes) : placement->workers[i].engine_bytes;
+        least = SG_MIN(least, overhead_of(placement, &placement->workers[i]));
     return least;
 }
 
+static uint64_t bytes_in_memory(const sg_place_shard *shard, bool is_spilled)
+{
+    return shard->memory_bytes - (is_spilled ? shard->movable_bytes : 0);
+}
+
+uint64_t sg_placement_least_bytes(const sg_placement *placement)
+{
+    uint64_t n_bytes = sg_placement_least_overhead(placement);
+    for (size_t i = 0; i < placement->n_shards; i++)
+        n_bytes += bytes_in_memory(&placement->shards[i], placement->spills);
+    return n_bytes;
+}
+
 /* What the shard would add to the worker's pool. */
-static uint64_t bytes_needed(const sg_place_worker *worker, const sg_place_shard *shard)
+static uint64_t bytes_needed(const sg_placement *placement, const sg_place_worker *worker,
+                             const sg_place_shard *shard)
 {
     uint64_t copy_bytes = worker->needs_copies ? shard->work : 0;
-    return shard->memory_bytes + copy_bytes + (worker->n_shards ? 0 : worker->engine_bytes);
+    return bytes_in_memory(shard, spills(placement, worker)) + copy_bytes +
+           (worker->n_shards ? 0 : overhead_of(placement, worker));
 }
 
 static uint64_t bytes_free(const sg_placement *placement, const sg_place_worker *worker)
@@ -44,14 +72,15 @@ static bool can_take(const sg_placement *placement, const sg_place_worker *worke
                      const sg_place_shard *shard)
 {
     return !worker->is_excluded && (!shard->holder || shard->holder == worker->holds) &&
-           bytes_needed(worker, shard) <= bytes_free(placement, worker);
+           bytes_needed(placement, worker, shard) <= bytes_free(placement, worker);
 }
 
 static void give(sg_placement *placement, sg_place_shard *shard, size_t owner)
 {
     sg_place_worker *worker = &placement->workers[owner];
-    placement->workers[worker->pool].pool_used_bytes += bytes_needed(worker, shard);
+    placement->workers[worker->pool].pool_used_bytes += bytes_needed(placement, worker, shard);
     worker->work += shard->work;
+    worker->movable_bytes += shard->movable_bytes;
     worker->n_shards++;
     shard->owner = owner;
 }
@@ -61,7 +90,8 @@ static void take_back(sg_placement *placement, sg_place_shard *shard)
     sg_place_worker *worker = &placement->workers[shard->owner];
     worker->n_shards--;
     worker->work -= shard->work;
-    placement->workers[worker->pool].pool_used_bytes -= bytes_needed(worker, shard);
+    worker->movable_bytes -= shard->movable_bytes;
+    placement->workers[worker->pool].pool_used_bytes -= bytes_needed(placement, worker, shard);
     shard->owner = SG_NO_OWNER;
 }
 
@@ -80,7 +110,7 @@ static double finish_time(const sg_placement *placement, const sg_place_worker *
 static double wasted_memory(const sg_placement *placement, const sg_place_worker *worker,
                             const sg_place_shard *shard)
 {
-    return (double)bytes_free(placement, worker) + (double)bytes_needed(worker, shard);
+    return (double)bytes_free(placement, worker) + (double)bytes_needed(placement, worker, shard);
 }
 
 static size_t best_taker(const sg_placement *placement, const sg_place_shard *shard, cost_function *cost_of)
@@ -109,8 +139,8 @@ static uint64_t place_orphans(sg_placement *placement, cost_function *cost_of)
         if (taker != SG_NO_OWNER)
             give(placement, shard, taker);
         else
-            missing_bytes +=
-                shard->memory_bytes + (missing_bytes ? 0 : sg_placement_least_overhead(placement) + 1);
+            missing_bytes += bytes_in_memory(shard, placement->spills) +
+                             (missing_bytes ? 0 : sg_placement_least_overhead(placement) + 1);
     }
     return missing_bytes;
 }
@@ -121,23 +151,79 @@ static int largest_first(const void *a, const void *b)
     return x->work != y->work ? SG_COMPARE(y->work, x->work) : SG_COMPARE(x, y);
 }
 
-uint64_t sg_placement_complete(sg_placement *placement)
+static void take_all_back(sg_placement *placement)
 {
-    qsort(placement->by_size, placement->n_shards, sizeof *placement->by_size, largest_first);
+    for (size_t i = 0; i < placement->n_shards; i++)
+        if (placement->shards[i].owner != SG_NO_OWNER)
+            take_back(placement, &placement->shards[i]);
+}
+
+static uint64_t place_all(sg_placement *placement, bool may_spill)
+{
+    take_all_back(placement);
+    placement->spills = may_spill;
     for (size_t i = 0; i < placement->n_shards; i++) {
         sg_place_shard *shard = placement->by_size[i];
-        size_t owner = shard->owner;
-        shard->owner = SG_NO_OWNER;
+        size_t owner = shard->first_owner;
         if (owner != SG_NO_OWNER && can_take(placement, &placement->workers[owner], shard))
             give(placement, shard, owner);
     }
     if (!place_orphans(placement, finish_time))
         return 0;
-    /* Packing from scratch may still fit, at the price of loading again and of an uneven pace. */
-    for (size_t i = 0; i < placement->n_shards; i++)
-        if (placement->shards[i].owner != SG_NO_OWNER)
-            take_back(placement, &placement->shards[i]);
+    /* Packing afresh may still fit, at the price of loading again and of an uneven pace. */
+    take_all_back(placement);
     return place_orphans(placement, wasted_memory);
+}
+
+uint64_t sg_placement_complete(sg_placement *placement)
+{
+    qsort(placement->by_size, placement->n_shards, sizeof *placement->by_size, largest_first);
+    for (sg_place_shard *shard = placement->shards; shard < placement->shards + placement->n_shards;
+         shard++) {
+        shard->first_owner = shard->owner;
+        shard->owner = SG_NO_OWNER;
+    }
+    uint64_t missing_bytes = place_all(placement, false);
+    bool has_scratch = false;
+    for (size_t i = 0; i < placement->n_workers; i++)
+        has_scratch |= placement->workers[i].least_window_bytes > 0;
+    if (!missing_bytes || !has_scratch)
+        return missing_bytes;
+    uint64_t bytes_without_files = sg_placement_least_bytes(placement);
+    missing_bytes = place_all(placement, true);
+    /* A window may be larger than the rows of a small job. The lesser need is the one to tell. */
+    return !missing_bytes || sg_placement_least_bytes(placement) < bytes_without_files
+               ? missing_bytes
+               : place_all(placement, false);
+}
+
+sg_budget sg_placement_budget(const sg_placement *placement, size_t worker, bool is_prepared)
+{
+    const sg_place_worker *self = &placement->workers[worker];
+    size_t n_sharing = 1;
+    for (size_t i = self->pool + 1; i < placement->n_workers; i++)
+        n_sharing += placement->workers[i].pool == self->pool;
+    uint64_t spare = bytes_free(placement, self) / n_sharing;
+    if (!spills(placement, self)) {
+        uint64_t cache = SG_MIN(spare / 2, MAX_CACHE_BYTES),
+                 window = SG_MIN(spare / 4, self->least_window_bytes / 2);
+        return (sg_budget){cache, self->movable_bytes + spare - cache - window, window};
+    }
+    uint64_t cache = is_prepared ? SG_MIN(spare / 4, MAX_SPILLED_CACHE_BYTES) : spare / 2;
+    uint64_t window = SG_MIN(spare / 4, MAX_WINDOW_BYTES);
+    /* The rest of the least window is for the pages that threads touch before they next look at it. */
+    return (sg_budget){cache, spare - cache - window, window + self->least_window_bytes / 4};
+}
+
+bool sg_placement_allows(const sg_placement *placement, size_t worker, bool is_prepared, sg_budget given)
+{
+    sg_budget now = sg_placement_budget(placement, worker, is_prepared);
+    uint64_t wanted_bytes = placement->workers[worker].movable_bytes;
+    /* The cache fills only once the job is prepared. */
+    uint64_t used_bytes =
+        SG_MIN(given.row_bytes, wanted_bytes) + given.window_bytes + (is_prepared ? given.cache_bytes : 0);
+    return given.row_bytes >= SG_MIN(now.row_bytes, wanted_bytes) &&
+           used_bytes <= now.row_bytes + now.window_bytes + now.cache_bytes;
 }
 
 uint64_t sg_placement_balance(sg_placement *placement)

@@ -5,7 +5,6 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "coordinator/core/placement.h"
 #include "coordinator/core/state.h"
 
 enum {
@@ -20,7 +19,6 @@ enum {
     MIN_WINDOW_ROUNDS = 3,
 };
 
-#define MAX_CACHE_BYTES ((uint64_t)1 << 30)
 /* The share of a round's time that a move must save. Timings are noisy; a newcomer's idleness is certain. */
 #define NEWCOMER_GAIN 0.03
 #define SPEED_GAIN 0.2
@@ -54,6 +52,7 @@ static void describe_workers(const sg_coordinator *core, sg_placement *placement
             .memory_bytes = worker->hello.memory_bytes ? worker->hello.memory_bytes : UINT64_MAX,
             .needs_copies = worker->needs_copies,
             .engine_bytes = worker->engine_bytes,
+            .least_window_bytes = worker->least_window_bytes,
         };
     }
 }
@@ -83,6 +82,7 @@ static size_t describe(sg_coordinator *core, sg_placement *placement)
         const sg_job_shard *shard = &run->shards[i];
         placement->shards[i].work = shard->size + 1;
         placement->shards[i].memory_bytes = shard->memory_bytes;
+        placement->shards[i].movable_bytes = shard->movable_bytes;
         placement->shards[i].holder = shard->holder;
     }
     size_t n_owned = 0;
@@ -99,21 +99,16 @@ static size_t describe(sg_coordinator *core, sg_placement *placement)
     return n_owned;
 }
 
-/* Half of what the shards leave of the pool, in equal parts. */
-static uint64_t cache_bytes(const sg_placement *placement, size_t worker)
-{
-    size_t pool = placement->workers[worker].pool, n_sharing = 1;
-    for (size_t i = pool + 1; i < placement->n_workers; i++)
-        n_sharing += placement->workers[i].pool == pool;
-    uint64_t free_bytes = placement->workers[pool].memory_bytes - placement->workers[pool].pool_used_bytes;
-    return SG_MIN(free_bytes / 2 / n_sharing, MAX_CACHE_BYTES);
-}
-
 static void adopt(sg_coordinator *core, const sg_placement *placement)
 {
     sg_run *run = &core->run;
     run->placed_ms = core->now_ms;
     run->largest_share = 1;
+    if (placement->spills && !run->spills)
+        sg_log(SG_LOG_INFO,
+               "job %016" PRIx64 " does not fit in its workers' memory, so they use scratch files",
+               run->job->id);
+    run->spills = placement->spills;
     for (size_t i = 0; i < core->n_workers; i++) {
         sg_worker_state *worker = core->workers[i];
         /* One that brought its shards along may have too few, so the next review looks at it too. */
@@ -121,7 +116,7 @@ static void adopt(sg_coordinator *core, const sg_placement *placement)
         if (worker->is_overdue && worker->job_key == run->key && worker->assignment && worker->shards.count)
             sg_indices_move(&worker->overdue.shards, &worker->shards);
         worker->shards.count = 0;
-        worker->cache_bytes = cache_bytes(placement, i);
+        worker->budget = sg_placement_budget(placement, i, run->job->n_records > 0);
         run->largest_share = SG_MAX(run->largest_share, placement->workers[i].work);
     }
     for (uint32_t i = 0; i < run->n_shards; i++)
@@ -184,17 +179,19 @@ static uint64_t gathered_at_ms(const sg_coordinator *core, size_t n_owned)
 
 static void lack_memory(sg_coordinator *core, const sg_placement *placement, uint64_t missing_bytes)
 {
-    double needed_mb = SG_MEGABYTES(sg_placement_least_overhead(placement)), offered_mb = 0;
-    for (size_t i = 0; i < placement->n_shards; i++)
-        needed_mb += SG_MEGABYTES(placement->shards[i].memory_bytes);
-    for (size_t i = 0; i < placement->n_workers; i++)
+    double needed_mb = SG_MEGABYTES(sg_placement_least_bytes(placement)), offered_mb = 0;
+    bool has_scratch = false;
+    for (size_t i = 0; i < placement->n_workers; i++) {
         offered_mb += placement->workers[i].pool == i ? SG_MEGABYTES(placement->workers[i].memory_bytes) : 0;
+        has_scratch |= core->workers[i]->hello.has_scratch;
+    }
     sg_run_wait_for(
         core,
         "%.0f MB more memory: it needs about %.0f MB, of which each worker needs %.0f MB beside its "
-        "shards, and its workers have %.0f MB",
+        "shards, and its workers have %.0f MB%s",
         ceil(SG_MEGABYTES(missing_bytes)), ceil(needed_mb),
-        SG_MEGABYTES(sg_placement_least_overhead(placement)), offered_mb);
+        SG_MEGABYTES(sg_placement_least_overhead(placement)), offered_mb,
+        has_scratch ? "" : " and no folder on a disk for --scratch");
     core->run.has_own_need = true;
     if (core->config.closed && core->n_workers >= core->run.job->spec->n_workers_expected)
         sg_run_fail(core, SG_ENOMEM, "the job does not fit; it takes %s", core->run.waiting_for);
@@ -279,10 +276,9 @@ bool sg_rebalance_still_fits(sg_coordinator *core)
     bool fits = describe(core, &placement) != SIZE_MAX && !sg_placement_complete(&placement);
     for (uint32_t i = 0; fits && i < run->n_shards; i++)
         fits = sg_indices_contain(&core->workers[placement.shards[i].owner]->shards, i);
-    /* A budget that was given before the job was prepared may no longer be there. */
-    for (size_t i = 0; fits && run->job->n_records && i < core->n_workers; i++)
+    for (size_t i = 0; fits && i < core->n_workers; i++)
         fits = !core->workers[i]->shards.count ||
-               core->workers[i]->cache_bytes <= cache_bytes(&placement, i) / 2 * 3 + 2;
+               sg_placement_allows(&placement, i, run->job->n_records > 0, core->workers[i]->budget);
     sg_pool_release(&placement.pool);
     if (!fits)
         sg_run_suspend(core);
@@ -369,7 +365,8 @@ static bool rebalance(sg_coordinator *core, double round_ms, bool has_newcomer)
     sg_run *run = &core->run;
     sg_placement placement;
     bool pays = describe(core, &placement) != SIZE_MAX && !sg_placement_complete(&placement) &&
-                balancing_pays(run, &placement, round_ms, has_newcomer ? NEWCOMER_GAIN : SPEED_GAIN);
+                (balancing_pays(run, &placement, round_ms, has_newcomer ? NEWCOMER_GAIN : SPEED_GAIN) ||
+                 (run->spills && !placement.spills));
     run->window.n_uneven = pays ? run->window.n_uneven + 1 : 0;
     bool moves = pays && (has_newcomer || run->window.n_uneven > 1);
     if (moves) {

@@ -11,6 +11,7 @@
 #include "common/base/log.h"
 #include "common/cluster/protocol.h"
 #include "coordinator/core/coordinator.h"
+#include "coordinator/core/placement.h"
 #include "coordinator/core/timing.h"
 #include "job/fingerprint.h"
 #include "job/inventory.h"
@@ -29,7 +30,8 @@ typedef struct sg_worker_state {
     uint64_t n_silent_pings; /* Sent since it was last heard. */
 
     /* What it should have. Until its first assignment, job_key and shards are what it says it has loaded. */
-    uint64_t job_key, cache_bytes;
+    uint64_t job_key;
+    sg_budget budget;
     sg_indices shards;
     int64_t assignment;
     int64_t awaited_stamp; /* The stamp of the step or inventory request that it has yet to answer, or 0. */
@@ -55,10 +57,11 @@ typedef struct sg_worker_state {
     /* These last for one job. */
     sg_inventory inventory;
     bool has_inventory, needs_copies;
-    bool is_settled;       /* Placement has taken it into account. */
-    uint64_t engine_bytes; /* What it takes beside its shards and its cache, as last estimated. */
-    double speed;          /* Work in a millisecond, or 0 until it is measured. */
-    uint64_t window_ms;    /* Its answers took so long since the window opened. */
+    bool is_settled;             /* Placement has taken it into account. */
+    uint64_t engine_bytes;       /* What it takes beside its shards and its cache, as last estimated. */
+    uint64_t least_window_bytes; /* And once rows lie in scratch files. 0 if they cannot. */
+    double speed;                /* Work in a millisecond, or 0 until it is measured. */
+    uint64_t window_ms;          /* Its answers took so long since the window opened. */
 
     struct {
         uint64_t n_steps, compute_us, response_ms, bytes_sent, bytes_received;
@@ -125,10 +128,12 @@ typedef struct {
 typedef struct {
     uint32_t set;
     uint64_t size, load_bytes;
-    uint64_t holder;       /* The key of the inventory that has it, or 0 if it is one of the spec's. */
-    uint32_t position;     /* In that inventory. */
-    uint64_t memory_bytes; /* The most that it takes, as far as is known. */
-    int64_t n_kills;       /* Workers that died computing on it since the last round ended. */
+    uint64_t holder;           /* The key of the inventory that has it, or 0 if it is one of the spec's. */
+    uint32_t position;         /* In that inventory. */
+    uint64_t memory_bytes;     /* The most that it takes, as far as is known. */
+    uint64_t movable_bytes;    /* Of those, what may lie in scratch files. */
+    uint64_t unforeseen_bytes; /* And what workers found that it takes beyond the estimate. */
+    int64_t n_kills;           /* Workers that died computing on it since the last round ended. */
 } sg_job_shard;
 
 /* How long the running job's answers take, from which it follows when one is overdue. */
@@ -147,6 +152,7 @@ typedef struct {
     bool is_recovering; /* It was running when the last coordinator stopped, and has not been placed since. */
 
     bool is_placed; /* Each shard has an owner, and a step is under way. */
+    bool spills;    /* The shards did not fit in memory. */
     bool is_stuck;  /* That step is overdue, and no other worker can take it over. */
     sg_pace pace;
     sg_accumulator accumulator;

@@ -40,7 +40,9 @@ static void send_assignment(sg_coordinator *core, sg_worker_state *worker)
 {
     sg_Assign body = {.stamp = worker->assignment,
                       .job_key = worker->job_key,
-                      .cache_bytes = worker->cache_bytes,
+                      .cache_bytes = worker->budget.cache_bytes,
+                      .row_bytes = worker->budget.row_bytes,
+                      .window_bytes = worker->budget.window_bytes,
                       .held = worker->shards.count && core->run.job->spec->n_holders};
     sg_buf bulk = {0};
     write_shards(&core->run, worker, &bulk);

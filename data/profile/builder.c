@@ -134,7 +134,7 @@ static sg_status profile_dense(sg_profile *profile, const sg_rows *rows, sg_erro
     SG_POOL_NEW(&pool, sums.count, profile->n_columns);
     sg_status rc = pool.failed ? sg_fail_memory(err) : SG_OK;
     for (size_t i = 0; i < rows->n_pieces && rc == SG_OK; i++)
-        measure_chunk(profile, &rows->pieces[i].chunk, sums);
+        measure_chunk(profile, sg_rows_chunk(rows, i), sums);
     sg_pool_release(&pool);
     return rc;
 }
@@ -143,18 +143,19 @@ static sg_status profile_sparse(sg_profile *profile, const sg_rows *rows, sg_err
 {
     const sg_source *source = rows->source;
     size_t n_indices = source->format->load ? source->layout.n_columns : 0;
-    for (const sg_piece *piece = rows->pieces;
-         !source->format->load && piece && piece < rows->pieces + rows->n_pieces; piece++)
-        for (size_t i = 0; i < piece->row_starts[piece->chunk.n_rows]; i++)
-            n_indices = SG_MAX(n_indices, (size_t)piece->chunk.entry_features[i] + 1);
+    for (size_t c = 0; !source->format->load && c < rows->n_pieces; c++) {
+        const sg_chunk *chunk = sg_rows_chunk(rows, c);
+        for (size_t i = 0; i < chunk->row_starts[chunk->n_rows]; i++)
+            n_indices = SG_MAX(n_indices, (size_t)chunk->entry_features[i] + 1);
+    }
     sg_extent *extents = profile->extents = calloc(n_indices + 1, sizeof *extents);
     if (!extents)
         return sg_fail_memory(err);
     profile->n_columns = n_indices;
     for (size_t i = 0; i < n_indices; i++)
         extents[i] = (sg_extent){0, INFINITY, -INFINITY};
-    for (const sg_piece *piece = rows->pieces; piece && piece < rows->pieces + rows->n_pieces; piece++) {
-        const sg_chunk *chunk = &piece->chunk;
+    for (size_t c = 0; c < rows->n_pieces; c++) {
+        const sg_chunk *chunk = sg_rows_chunk(rows, c);
         for (size_t i = 0, n_entries = chunk->row_starts[chunk->n_rows]; i < n_entries; i++) {
             sg_extent *extent = &extents[chunk->entry_features[i]];
             float value = chunk->entry_values[i] + 0.0F;
@@ -185,9 +186,9 @@ static void measure_labels(sg_column_profile *stats, const sg_rows *rows)
         min = value < min ? value : min;
         max = value > max ? value : max;
     }
-    for (const sg_piece *piece = rows->pieces;
-         column->overflowed && piece && piece < rows->pieces + rows->n_pieces; piece++) {
-        for (const double *label = piece->labels; label < piece->labels + piece->chunk.n_rows; label++) {
+    for (size_t c = 0; column->overflowed && c < rows->n_pieces; c++) {
+        const sg_chunk *chunk = sg_rows_chunk(rows, c);
+        for (const double *label = chunk->labels; label < chunk->labels + chunk->n_rows; label++) {
             count += !isnan(*label);
             min = *label < min ? *label : min;
             max = *label > max ? *label : max;

@@ -185,7 +185,7 @@ sg_status sg_rows_write_texts(const sg_rows *rows, uint32_t shard_index, const s
         if (!is_asked_of(rows, i, request, out))
             continue;
         if (request && rows->columns[i].dropped && !again)
-            SG_TRY(sg_rows_load_guided(rows->shard, rows->guide, NULL, &again, err));
+            SG_TRY(sg_rows_load_guided(rows->shard, rows->guide, &rows->options, &again, err));
         write_column(again ? again : rows, i, shard_index, request, out);
     }
     sg_rows_free(again);

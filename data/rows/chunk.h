@@ -4,6 +4,7 @@
 #ifndef SG_DATA_ROWS_CHUNK_H
 #define SG_DATA_ROWS_CHUNK_H
 
+#include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -34,12 +35,20 @@ typedef struct {
 
 #define SG_MAX_WEIGHT 1e15
 
+/* How rows are loaded. Any member may be 0. */
+typedef struct {
+    const atomic_bool *cancel;  /* Loading stops early once it is set. */
+    struct sg_scratch *scratch; /* Places the chunks' arrays. It must outlive the rows. */
+    size_t max_chunk_rows;      /* A long query may exceed it. */
+} sg_load_options;
+
 /* Loaded rows, as a list of chunks. Separate ones may be used from separate threads. */
 typedef struct sg_rows sg_rows;
 
 /* About what rows without a schema take beside their values. */
 uint64_t sg_rows_overhead_bytes(const sg_rows *rows);
 size_t sg_rows_n_chunks(const sg_rows *rows);
+/* Also trims the rows' scratch files, so a loop over chunks that calls it stays within their window. */
 const sg_chunk *sg_rows_chunk(const sg_rows *rows, size_t index);
 /* Gives a chunk's memory back to the system. */
 void sg_rows_drop_chunk(sg_rows *rows, size_t index);

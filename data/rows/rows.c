@@ -90,11 +90,16 @@ static size_t next_capacity(const sg_rows *rows)
 {
     size_t row_bytes = rows->binding->n_stored * sizeof(float) + 1;
     size_t most = SG_MIN(SG_CEIL_DIV((size_t)PIECE_BYTES, row_bytes), (size_t)SG_CHUNK_MAX_ROWS);
+    if (rows->options.max_chunk_rows)
+        most = SG_MIN(most, rows->options.max_chunk_rows);
     if (rows->max_rows <= rows->n_rows)
         return SG_MIN(most, SG_MAX(rows->n_rows, (uint64_t)FIRST_PIECE_ROWS));
     uint64_t left = rows->max_rows - rows->n_rows, n_pieces = SG_CEIL_DIV(left, most);
     return SG_CEIL_DIV(left, n_pieces);
 }
+
+#define NEW_ARRAY(pointer, count)                                                                            \
+    SG_SCRATCH_NEW(rows->options.scratch, SG_ARRAY_BRIEF, &piece->pool, pointer, count)
 
 static void open_piece(sg_rows *rows, size_t capacity)
 {
@@ -103,33 +108,33 @@ static void open_piece(sg_rows *rows, size_t capacity)
         sg_rows_fail_memory(rows);
         return;
     }
-
+    sg_scratch_trim(rows->options.scratch);
     sg_piece *piece = rows->open = &rows->pieces[rows->n_pieces++];
     *piece = (sg_piece){.first_row = rows->n_rows, .capacity = capacity};
     if (rows->source->format->sparse)
-        piece->chunk.row_starts = SG_POOL_NEW(&piece->pool, piece->row_starts, capacity + 1);
+        piece->chunk.row_starts = NEW_ARRAY(piece->row_starts, capacity + 1);
     else if (rows->lent_values && rows->n_pieces == 1)
         piece->values = rows->lent_values;
     else
-        SG_POOL_NEW(&piece->pool, piece->values, capacity * binding->n_stored);
+        NEW_ARRAY(piece->values, capacity * binding->n_stored);
     if (binding->label != SG_NO_COLUMN)
-        piece->chunk.labels = SG_POOL_NEW(&piece->pool, piece->labels, capacity * binding->n_labels);
+        piece->chunk.labels = NEW_ARRAY(piece->labels, capacity * binding->n_labels);
     if (binding->weight != SG_NO_COLUMN)
-        piece->chunk.weights = SG_POOL_NEW(&piece->pool, piece->weights, capacity);
+        piece->chunk.weights = NEW_ARRAY(piece->weights, capacity);
     if (binding->query != SG_NO_COLUMN)
-        piece->chunk.queries = SG_POOL_NEW(&piece->pool, piece->queries, capacity);
+        piece->chunk.queries = NEW_ARRAY(piece->queries, capacity);
     if (binding->offset != SG_NO_COLUMN)
-        piece->chunk.offsets = SG_POOL_NEW(&piece->pool, piece->offsets, capacity);
+        piece->chunk.offsets = NEW_ARRAY(piece->offsets, capacity);
     sg_shape carried = {1, {(int64_t)(capacity * binding->n_carried)}};
     if (piece->pool.failed ||
         (binding->n_carried && sg_tensor_new(SG_STRING, &carried, &piece->carried, NULL) != SG_OK))
         sg_rows_fail_memory(rows);
 }
 
-static void *take_entries(sg_buf *entries, sg_piece *piece)
+static void *take_entries(sg_scratch *scratch, sg_buf *entries, sg_piece *piece)
 {
     size_t size = piece->row_starts[piece->chunk.n_rows] * sizeof(uint32_t);
-    void *copy = sg_pool_copy(&piece->pool, entries->data, size, 1);
+    void *copy = sg_scratch_copy(scratch, SG_ARRAY_BRIEF, &piece->pool, entries->data, size, 1);
     entries->size -= size;
     if (entries->size)
         memmove(entries->data, entries->data + size, entries->size);
@@ -144,8 +149,9 @@ static void close_piece(sg_rows *rows, sg_piece *piece)
                 n_rows * sizeof *piece->labels);
     if (!piece->row_starts || piece->chunk.entry_features)
         return;
-    piece->chunk.entry_features = piece->entry_features = take_entries(&rows->entry_features, piece);
-    piece->chunk.entry_values = take_entries(&rows->entry_values, piece);
+    piece->chunk.entry_features = piece->entry_features =
+        take_entries(rows->options.scratch, &rows->entry_features, piece);
+    piece->chunk.entry_values = take_entries(rows->options.scratch, &rows->entry_values, piece);
     if (piece->pool.failed)
         sg_rows_fail_memory(rows);
 }
@@ -232,12 +238,14 @@ static void make_views(sg_rows *rows, sg_piece *piece)
     const sg_strided_matrix *matrix = &rows->source->arrays.dense;
     sg_column_view *views = sg_pool_alloc(&piece->pool, binding->n_features, sizeof *views);
     float *missing = binding->n_lacking || binding->n_unread
-                         ? sg_pool_alloc(&piece->pool, piece->chunk.n_rows, sizeof *missing)
+                         ? sg_scratch_alloc(rows->options.scratch, SG_ARRAY_BRIEF, &piece->pool,
+                                            piece->chunk.n_rows, sizeof *missing)
                          : NULL;
     if (piece->pool.failed) {
         sg_rows_fail_memory(rows);
         return;
     }
+    sg_scratch_trim(rows->options.scratch);
     for (size_t i = 0; missing && i < piece->chunk.n_rows; i++)
         missing[i] = NAN;
     for (size_t i = 0; missing && i < binding->n_features; i++)
@@ -306,6 +314,7 @@ size_t sg_rows_n_chunks(const sg_rows *rows)
 
 const sg_chunk *sg_rows_chunk(const sg_rows *rows, size_t index)
 {
+    sg_scratch_trim(rows->options.scratch);
     return &rows->pieces[index].chunk;
 }
 

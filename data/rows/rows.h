@@ -6,6 +6,7 @@
 #ifndef SG_DATA_ROWS_ROWS_H
 #define SG_DATA_ROWS_ROWS_H
 
+#include "common/base/scratch.h"
 #include "data/io/input.h"
 #include "data/rows/chunk.h"
 #include "data/rows/column_roles.h"
@@ -80,6 +81,7 @@ typedef struct {
 
 struct sg_rows {
     const struct sg_shard *shard; /* NULL in a scan. */
+    sg_load_options options;
     const sg_source *source;
     const sg_binding *binding;
     sg_binding own_binding;

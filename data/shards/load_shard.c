@@ -57,9 +57,11 @@ static sg_status check_start(const sg_shard *shard, const atomic_bool *cancel, s
 }
 
 static sg_status load(sg_rows *rows, const sg_shard *shard, const sg_schema *schema, bool is_guide,
-                      const atomic_bool *cancel, sg_error *err)
+                      sg_load_options options, sg_error *err)
 {
-    *rows = (sg_rows){.shard = shard, .guide = is_guide ? schema : NULL};
+    const atomic_bool *cancel = options.cancel;
+    options.cancel = NULL; /* The rows outlive it. */
+    *rows = (sg_rows){.shard = shard, .options = options, .guide = is_guide ? schema : NULL};
     SG_TRY(check_start(shard, cancel, err));
     SG_TRY(rows->guide ? sg_bind_by_guide(&rows->own_binding, shard->source, schema, err)
                        : sg_bind(&rows->own_binding, shard->source, schema, true, NULL, err));
@@ -72,11 +74,11 @@ static sg_status load(sg_rows *rows, const sg_shard *shard, const sg_schema *sch
 }
 
 static sg_status load_new(const sg_shard *shard, const sg_schema *schema, bool is_guide,
-                          const atomic_bool *cancel, sg_rows **out, sg_error *err)
+                          const sg_load_options *options, sg_rows **out, sg_error *err)
 {
     if (!(*out = malloc(sizeof **out)))
         return sg_fail_memory(err);
-    sg_status rc = load(*out, shard, schema, is_guide, cancel, err);
+    sg_status rc = load(*out, shard, schema, is_guide, options ? *options : (sg_load_options){0}, err);
     if (rc != SG_OK) {
         sg_rows_free(*out);
         *out = NULL;
@@ -84,16 +86,16 @@ static sg_status load_new(const sg_shard *shard, const sg_schema *schema, bool i
     return rc;
 }
 
-sg_status sg_rows_load(const sg_shard *shard, const sg_schema *schema, const atomic_bool *cancel,
+sg_status sg_rows_load(const sg_shard *shard, const sg_schema *schema, const sg_load_options *options,
                        sg_rows **out, sg_error *err)
 {
-    return load_new(shard, schema, false, cancel, out, err);
+    return load_new(shard, schema, false, options, out, err);
 }
 
-sg_status sg_rows_load_guided(const sg_shard *shard, const sg_schema *guide, const atomic_bool *cancel,
+sg_status sg_rows_load_guided(const sg_shard *shard, const sg_schema *guide, const sg_load_options *options,
                               sg_rows **out, sg_error *err)
 {
-    return load_new(shard, guide, true, cancel, out, err);
+    return load_new(shard, guide, true, options, out, err);
 }
 
 sg_status sg_shard_sample(const sg_shard *shard, const sg_schema *schema, sg_bytes left_out,
@@ -170,6 +172,7 @@ static bool can_convert_entries(const sg_rows *rows, const sg_binding *binding)
 {
     bool fits = !binding->n_rules && !binding->has_cuts;
     for (const sg_piece *piece = rows->pieces; piece && piece < rows->pieces + rows->n_pieces; piece++) {
+        sg_scratch_trim(rows->options.scratch);
         const uint32_t *features = piece->entry_features;
         for (size_t i = 0; features && i < piece->row_starts[piece->chunk.n_rows]; i++)
             fits &= features[i] - binding->index_base < binding->n_features;
@@ -229,13 +232,17 @@ static void convert(sg_rows *rows)
     for (ptrdiff_t i = -SG_N_SIDES; i < (ptrdiff_t)binding->n_rules; i++) {
         if ((!binding->rules[i].codes && !binding->rules[i].known) || !give_words_codes(rows, i))
             continue;
-        for (sg_piece *piece = rows->pieces; piece && piece < rows->pieces + rows->n_pieces; piece++)
+        for (sg_piece *piece = rows->pieces; piece && piece < rows->pieces + rows->n_pieces; piece++) {
+            sg_scratch_trim(rows->options.scratch);
             (i == binding->label ? convert_labels : convert_categories)(rows, i, piece);
+        }
     }
     for (sg_piece *piece = rows->pieces;
-         binding->index_base && piece && piece < rows->pieces + rows->n_pieces; piece++)
+         binding->index_base && piece && piece < rows->pieces + rows->n_pieces; piece++) {
+        sg_scratch_trim(rows->options.scratch);
         for (size_t i = 0; i < piece->row_starts[piece->chunk.n_rows]; i++)
             piece->entry_features[i]--;
+    }
 }
 
 sg_status sg_rows_conform(sg_rows *rows, const sg_schema *schema, sg_error *err)
@@ -249,8 +256,9 @@ sg_status sg_rows_conform(sg_rows *rows, const sg_schema *schema, sg_error *err)
         if (rc != SG_OK)
             return rc;
         const sg_shard *shard = rows->shard;
+        sg_load_options options = rows->options;
         sg_rows_release(rows);
-        return load(rows, shard, schema, false, NULL, err);
+        return load(rows, shard, schema, false, options, err);
     }
     for (size_t i = 0; i < binding.n_rules; i++)
         binding.rules[i].stored = rows->binding->rules[i].stored;

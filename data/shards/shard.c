@@ -304,6 +304,11 @@ uint64_t sg_shard_size(const sg_shard *shard)
     return shard->source->format->load ? shard->packed_size : shard->range.end - shard->range.begin;
 }
 
+uint64_t sg_shard_most_rows(const sg_shard *shard)
+{
+    return shard->range.max_rows;
+}
+
 uint64_t sg_shard_memory_bytes(const sg_shard *shard)
 {
     const sg_source *source = shard->source;

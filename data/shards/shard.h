@@ -36,6 +36,7 @@ uint64_t sg_shard_size(const sg_shard *shard); /* In bytes, as stored; a measure
 uint64_t sg_shard_fingerprint(const sg_shard *shard);
 /* A view of its data options, less those that only give a name to an array, such as the weights. */
 sg_data_options sg_shard_options(const sg_shard *shard);
+uint64_t sg_shard_most_rows(const sg_shard *shard);    /* 0 if that is not known before it is read. */
 uint64_t sg_shard_memory_bytes(const sg_shard *shard); /* An estimate of what its loaded rows take. */
 /* An estimate of what a worker takes to know of it, loaded or not. */
 uint64_t sg_shard_description_bytes(const sg_shard *shard);
@@ -55,13 +56,12 @@ SG_NODISCARD sg_status sg_shard_attach(sg_shard *shard, sg_buf *bytes, sg_error 
 
 struct sg_distinct;
 
-/* The shard must outlive the rows. `schema` is NULL while it is not decided. Stops early once *cancel is set.
- */
-SG_NODISCARD sg_status sg_rows_load(const sg_shard *shard, const sg_schema *schema, const atomic_bool *cancel,
-                                    sg_rows **out, sg_error *err);
+/* The shard must outlive the rows. `schema` is NULL while it is not decided. `options` may be NULL. */
+SG_NODISCARD sg_status sg_rows_load(const sg_shard *shard, const sg_schema *schema,
+                                    const sg_load_options *options, sg_rows **out, sg_error *err);
 /* The same without a schema, for a profile. `guide` is NULL or as for sg_bind_by_guide. */
 SG_NODISCARD sg_status sg_rows_load_guided(const sg_shard *shard, const sg_schema *guide,
-                                           const atomic_bool *cancel, sg_rows **out, sg_error *err);
+                                           const sg_load_options *options, sg_rows **out, sg_error *err);
 /* Reads the shard again, for the values that its rows hold only rounded. A row whose bit is set in `left_out`
  * does not count. */
 SG_NODISCARD sg_status sg_shard_sample(const sg_shard *shard, const sg_schema *schema, sg_bytes left_out,

@@ -33,6 +33,10 @@ typedef struct {
 /* The caller owns *out, which is NULL on failure. The coordinator need not be up yet. */
 SG_API SG_NODISCARD sg_status sg_worker_open(const sg_worker_options *options, sg_worker **out,
                                              sg_error *err);
+/* The same, with a folder for the rows that do not fit in memory, which must outlive the worker. NULL is the
+ * default: the first of $TMPDIR, /var/tmp and /tmp that is on a local disk. */
+SG_API SG_NODISCARD sg_status sg_worker_open_with_scratch(const sg_worker_options *options,
+                                                          const char *folder, sg_worker **out, sg_error *err);
 /* Computes on the calling thread until it is stopped, and waits out the coordinator's restarts. SG_EAUTH or
  * SG_EVERSION if the coordinator refuses it. Call it once. */
 SG_API SG_NODISCARD sg_status sg_worker_run(sg_worker *worker, sg_error *err);

@@ -24,6 +24,8 @@ typedef struct {
     /* A key file or `insecure` takes the place of the run's own key. timeout_s bounds a rank's silence. */
     const sg_net_settings *net;
     const char *folder;
+    uint64_t memory_bytes; /* 0 for its share of the host's. */
+    const char *scratch;   /* May be NULL. */
 } sg_rank;
 
 /* The whole life of a rank other than 0. Returns rank 0's outcome with an empty message, as rank 0 says why,

@@ -7,8 +7,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/base/memory.h"
 #include "common/base/system.h"
 #include "common/base/thread.h"
+#include "worker/resident.h"
 
 struct sg_worker_thread {
     char name[HOST_NAME_MAX + 32];
@@ -42,7 +44,11 @@ sg_status sg_worker_thread_new(const sg_rank *rank, const sg_net_settings *coord
                                  .n_threads = rank->place.n_threads,
                                  .memory_bytes =
                                      sg_usable_bytes(sg_memory_limit_bytes()) / rank->place.n_local_ranks};
-    sg_status rc = sg_worker_open(&options, &self->worker, err);
+    if (rank->memory_bytes) { /* The worker counts only what a job adds to the process. */
+        uint64_t program_bytes = sg_program_bytes() + sg_margin_bytes(rank->memory_bytes);
+        options.memory_bytes = rank->memory_bytes - SG_MIN(program_bytes, rank->memory_bytes - 1);
+    }
+    sg_status rc = sg_worker_open_with_scratch(&options, rank->scratch, &self->worker, err);
     if (rc == SG_OK && (rc = sg_thread_start(&self->thread, work, self, err)) == SG_OK) {
         *out = self;
         return SG_OK;

@@ -102,18 +102,18 @@ sg_status __wrap_sg_shard_check(const sg_shard *shard, sg_error *err)
     return __real_sg_shard_check(shard, err);
 }
 
-sg_status __wrap_sg_rows_load(const sg_shard *shard, const sg_schema *schema, const atomic_bool *cancel,
+sg_status __wrap_sg_rows_load(const sg_shard *shard, const sg_schema *schema, const sg_load_options *options,
                               sg_rows **out, sg_error *err)
 {
     sim_current->n_loads++;
-    return __real_sg_rows_load(shard, schema, cancel, out, err);
+    return __real_sg_rows_load(shard, schema, options, out, err);
 }
 
-sg_status __wrap_sg_rows_load_guided(const sg_shard *shard, const sg_schema *guide, const atomic_bool *cancel,
-                                     sg_rows **out, sg_error *err)
+sg_status __wrap_sg_rows_load_guided(const sg_shard *shard, const sg_schema *guide,
+                                     const sg_load_options *options, sg_rows **out, sg_error *err)
 {
     sim_current->n_loads++;
-    return __real_sg_rows_load_guided(shard, guide, cancel, out, err);
+    return __real_sg_rows_load_guided(shard, guide, options, out, err);
 }
 
 bool __wrap_sg_fencing_admit(sg_coordinator *core, sg_peer peer, const sg_message *message)

@@ -177,7 +177,7 @@ static sg_status run(sg_engine *engine, sg_bytes request, const atomic_bool *can
     sg_status rc = read_centres(request, &centres, err);
     for (size_t s = 0; rc == SG_OK && s < engine->n_shards; s++) {
         sg_rows *rows;
-        SG_TRY(sg_rows_load(engine->shards[s].shard, engine->schema, cancel, &rows, err));
+        SG_TRY(sg_rows_load(engine->shards[s].shard, engine->schema, &(sg_load_options){cancel}, &rows, err));
         rc = sg_rows_conform(rows, engine->schema, err);
         for (size_t c = 0; rc == SG_OK && c < sg_rows_n_chunks(rows); c++)
             add_rows(sg_rows_chunk(rows, c), &centres, sums);

@@ -102,6 +102,7 @@ static void send_hello(sg_worker_core *core)
                       .memory_bytes = config->memory_bytes,
                       .memory_pool = config->memory_pool,
                       .program_bytes = config->program_bytes,
+                      .has_scratch = config->scratch_folder != NULL,
                       .holds_data = config->n_tables > 0,
                       .once = config->once,
                       .in_process = config->local_job != NULL,

@@ -21,8 +21,9 @@ typedef struct {
     uint32_t pid;
     int n_threads;
     uint64_t memory_bytes, memory_pool; /* Workers with the same pool share the bytes. */
-    uint64_t program_bytes; /* Of those, what no job can have, if it has its process to itself; else 0. */
-    bool once;              /* Leave when the first job is over. */
+    uint64_t program_bytes;     /* Of those, what no job can have, if it has its process to itself; else 0. */
+    const char *scratch_folder; /* For the rows that do not fit, or NULL. */
+    bool once;                  /* Leave when the first job is over. */
     /* The data that it holds, if any: the training table, then the validation tables, and their name. */
     const sg_table *const *tables;
     size_t n_tables;

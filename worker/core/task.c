@@ -171,10 +171,12 @@ static sg_status hand_to_engine(sg_task *task, const sg_indices *indices, const 
 {
     const sg_worker_config *config = task->config;
     const sg_engine_calls *calls = &config->job_type->engine;
-    sg_engine_config wanted = {.cache_bytes = task->assignment.cache_bytes,
-                               .hooks = config->local_job ? config->local_job->hooks : NULL,
-                               .trims_heap = config->program_bytes > 0,
-                               .outlet = config->outlet};
+    sg_engine_config wanted = {
+        .cache_bytes = task->assignment.cache_bytes,
+        .hooks = config->local_job ? config->local_job->hooks : NULL,
+        .trims_heap = config->program_bytes > 0,
+        .outlet = config->outlet,
+        .rows = {config->scratch_folder, task->assignment.row_bytes, task->assignment.window_bytes}};
     if (!task->engine)
         SG_TRY(calls->create(config->n_threads, wanted.cache_bytes, &task->engine, err));
     if (calls->configure)
