@@ -10,7 +10,6 @@
 #include "common/base/system.h"
 #include "coordinator/monitor/http_server.h"
 #include "coordinator/server.h"
-#include "coordinator/stats/service.h"
 #include "launch/state_folder.h"
 
 enum { POLL_INTERVAL_MS = 200 };
@@ -22,6 +21,7 @@ typedef struct {
     sg_log_settings log;
     sg_http_settings http;
     sg_stats_settings stats;
+    sg_group_settings group;
     sg_server_config server;
 } settings;
 
@@ -50,10 +50,15 @@ static sg_status open_server(sg_state_folder *state, sg_server_config config, do
                              : SG_OK;
 }
 
-static sg_status serve(sg_server *server, sg_shared_checkpoint *checkpoint, int signal_fd, sg_error *err)
+static sg_status serve(sg_server *server, const sg_server_config *config, sg_shared_checkpoint *checkpoint,
+                       int signal_fd, sg_error *err)
 {
-    sg_log(SG_LOG_INFO, "listening on %s, with %zu stored jobs", sg_server_endpoint(server),
-           sg_coordinator_n_jobs(sg_server_core(server)));
+    if (config->group)
+        sg_log(SG_LOG_INFO, "listening on %s, as a member of the group '%s'", sg_server_endpoint(server),
+               config->group->name);
+    else
+        sg_log(SG_LOG_INFO, "listening on %s, with %zu stored jobs", sg_server_endpoint(server),
+               sg_coordinator_n_jobs(sg_server_core(server)));
     printf("%s\n", sg_server_endpoint(server));
     fflush(stdout);
     struct pollfd stop = {signal_fd, POLLIN};
@@ -63,7 +68,7 @@ static sg_status serve(sg_server *server, sg_shared_checkpoint *checkpoint, int 
     }
     SG_TRY(sg_server_finish(server, err));
     SG_TRY(checkpoint ? sg_shared_checkpoint_finish(checkpoint, err) : SG_OK);
-    sg_log(SG_LOG_INFO, "stopped, with everything committed");
+    sg_log(SG_LOG_INFO, config->group ? "stopped" : "stopped, with everything committed");
     return SG_OK;
 }
 
@@ -82,7 +87,7 @@ static sg_status serve_until_signalled(const sg_server_config *config, double sn
     sg_server *server = NULL;
     sg_status rc = open_server(&state, *config, snapshot_s, &server, err);
     if (rc == SG_OK)
-        rc = serve(server, state.checkpoint, signal_fd, err);
+        rc = serve(server, config, state.checkpoint, signal_fd, err);
     sg_status closed = sg_state_folder_close(&state, server, false, rc == SG_OK ? err : NULL);
     close(signal_fd);
     return rc == SG_OK ? closed : rc;
@@ -91,9 +96,14 @@ static sg_status serve_until_signalled(const sg_server_config *config, double sn
 static sg_status run(sg_invocation *call, sg_error *err)
 {
     settings *own = call->state;
-    own->stats = (sg_stats_settings){.machine_bytes = sg_memory_limit_bytes(), .seed = sg_random_id()};
+    own->stats = (sg_stats_settings){.machine_bytes = sg_memory_limit_bytes()};
+    uint64_t given_of_group = 0, given_of_etcd = 0;
+    const sg_options group = {sg_group_options, &own->group, &given_of_group},
+                     etcd = {sg_etcd_options, &own->group.etcd, &given_of_etcd};
     const sg_options groups[] = {{options, own},
                                  {sg_listen_options, &own->net},
+                                 etcd,
+                                 group,
                                  {sg_http_options, &own->http},
                                  {sg_coordinator_options, &own->server.settings},
                                  {sg_stats_options, &own->stats},
@@ -103,22 +113,26 @@ static sg_status run(sg_invocation *call, sg_error *err)
         return sg_fail(err, SG_EUSAGE, "unexpected argument '%s'", call->operands[0]);
     if (!own->state)
         return sg_fail(err, SG_EUSAGE, "--state is required");
+    if (!own->group.etcd.urls) {
+        SG_TRY(sg_options_refuse(etcd, NULL, "needs --etcd", err));
+        SG_TRY(sg_options_refuse(group, NULL, "needs --etcd", err));
+    } else if (own->snapshot_s) {
+        return sg_fail(err, SG_EUSAGE,
+                       "--snapshot does not go with --etcd: each member keeps its store on a local disk");
+    }
     SG_TRY(sg_log_configure(&own->log, SG_LOG_INFO, err));
     sg_http *http;
     SG_TRY(sg_http_new(&own->http, &http, err));
-    sg_service stats = {0};
     sg_server_config config = own->server;
     config.job_type = &sg_boost_job;
     config.listen = &own->net;
-    config.service = &stats;
+    config.stats = &own->stats;
+    config.group = own->group.etcd.urls ? &own->group : NULL;
     config.observer = sg_http_observer(http);
     config.state_folder = own->state;
     config.data_root = own->data_root;
-    sg_status rc = sg_stats_service_new(&own->stats, &stats, err);
-    if (rc == SG_OK)
-        rc = serve_until_signalled(&config, own->snapshot_s, err);
+    sg_status rc = serve_until_signalled(&config, own->snapshot_s, err);
     sg_http_free(http);
-    sg_stats_service_free(&stats);
     return rc;
 }
 

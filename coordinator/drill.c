@@ -8,7 +8,6 @@
 #include "common/base/mounts.h"
 #include "common/base/system.h"
 #include "coordinator/server.h"
-#include "coordinator/stats/service.h"
 #include "coordinator/store/maintain.h"
 
 static sg_status rebuild_result(sg_coordinator *core, uint64_t id, sg_drill_report *report, sg_error *err)
@@ -31,23 +30,19 @@ static sg_status rebuild_result(sg_coordinator *core, uint64_t id, sg_drill_repo
 
 static sg_status load(const sg_job_type *job_type, const char *folder, sg_drill_report *report, sg_error *err)
 {
-    sg_stats_settings settings = {.machine_bytes = sg_memory_limit_bytes(), .seed = sg_random_id()};
+    sg_stats_settings settings = {.machine_bytes = sg_memory_limit_bytes()};
     sg_options options = {sg_stats_options, &settings};
-    sg_service stats = {0};
     sg_server *server = NULL;
     sg_status rc = sg_options_init(options, err);
     if (rc == SG_OK)
-        rc = sg_stats_service_new(&settings, &stats, err);
-    if (rc == SG_OK)
         rc = sg_server_open(
-            &(sg_server_config){.job_type = job_type, .state_folder = folder, .service = &stats}, &server,
+            &(sg_server_config){.job_type = job_type, .state_folder = folder, .stats = &settings}, &server,
             err);
     report->n_jobs = rc == SG_OK ? sg_coordinator_n_jobs(sg_server_core(server)) : 0;
     for (size_t i = 0; rc == SG_OK && i < report->n_jobs; i++)
         rc = rebuild_result(sg_server_core(server), sg_coordinator_job_id(sg_server_core(server), i), report,
                             err);
     sg_server_close(server);
-    sg_stats_service_free(&stats);
     sg_options_release(options);
     return rc;
 }

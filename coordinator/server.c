@@ -3,6 +3,9 @@
  * A computation runs on the thread that was running the loop when it came up, because most take microseconds,
  * which is less than waking another thread would. If it lasts, the *relief thread* takes the loop over until
  * it ends, so that pings, commits and requests never wait for it. A server with no socket has no such thread.
+ *
+ * In a group, the member's core stands between the coordinator's and its peers and store. Each epoch that it
+ * leads gets a fresh core, loaded from the store. At other times an empty core gives the status.
  */
 #include "coordinator/server.h"
 
@@ -27,20 +30,34 @@ enum { MAX_EVENTS_A_TURN = 256, MAX_TURN_MS = 10, MAX_CALLER_FDS = 8 };
 enum { REPORT_INTERVAL_MS = 500, REPORT_COST_FACTOR = 100 };
 enum { RELIEF_INTERVAL_MS = 5, RELIEF_AFTER_US = 1000 };
 
-struct sg_server {
+/* A core and its service. It must not move. */
+typedef struct {
+    sg_server *server;
+    uint64_t epoch, term; /* The epoch is 0 if it has nothing from a store. */
+    sg_service stats;
     sg_coordinator *core;
+    sg_error failure; /* Of its loading. */
+} instance;
+
+struct sg_server {
+    sg_server_config config;
+    instance *instance, *next; /* The second is being loaded. */
+    sg_coordinator *core;      /* The instance's. */
+    sg_group_shell *group;
+    const sg_group_effects *role;
+    sg_async *loading;
+    bool has_more_held; /* The last turn left requests that the group had released. */
     sg_coordinator_effects effects;
     sg_transport *transport;
     sg_store *store;
     sg_reader reader;
     char *state_folder;
     char *data_root; /* With links resolved. */
-    bool closed;
     uint64_t submitted_ticket, durable_ticket;
     uint64_t busy_us;
-    const sg_observer *observer;
     uint64_t report_at_ms;
 
+    bool is_computing;                   /* Until the core has been told of the end. */
     _Atomic uint64_t computing_since_us; /* 0 unless a computation runs. */
     struct {
         sg_periodic_thread thread;
@@ -84,6 +101,8 @@ static void extend_status(void *context, json_t *status)
                                       (json_int_t)store.file_bytes));
         describe_disk(server->state_folder, json_object_get(status, "store"));
     }
+    if (server->group)
+        sg_group_extend_status(sg_group_shell_core(server->group), status);
 }
 
 static uint64_t relieve(void *context)
@@ -102,40 +121,97 @@ static uint64_t relieve(void *context)
     return RELIEF_INTERVAL_MS;
 }
 
+static instance *new_instance(sg_server *server, uint64_t epoch, uint64_t term)
+{
+    instance *self = malloc(sizeof *self);
+    if (self)
+        *self = (instance){server, epoch, term};
+    return self;
+}
+
+static void free_instance(instance *self)
+{
+    if (!self)
+        return;
+    sg_coordinator_free(self->core);
+    sg_stats_service_free(&self->stats);
+    free(self);
+}
+
+static sg_status load(instance *self, sg_error *err)
+{
+    sg_server *server = self->server;
+    const sg_server_config *config = &server->config;
+    if (config->stats && self->epoch) {
+        sg_stats_settings stats = *config->stats;
+        stats.seed = sg_random_id();
+        SG_TRY(sg_stats_service_new(&stats, &self->stats, err));
+    }
+    sg_store_info store = self->epoch ? sg_store_describe(server->store) : (sg_store_info){0};
+    /* The workers of a closed cluster end with it, so they can meet no other copy of its store. */
+    uint64_t cluster = config->closed ? 0 : store.cluster;
+    sg_coordinator_config core_config = {.job_type = config->job_type,
+                                         .settings = config->settings,
+                                         .epoch = self->epoch,
+                                         .history = {cluster, store.restored_ms, self->term, sg_unix_ms()},
+                                         .closed = config->closed,
+                                         .service = self->stats.self ? &self->stats : NULL,
+                                         .checks_paths = server->data_root != NULL,
+                                         .unloads_jobs = self->epoch && config->listen && !config->closed,
+                                         .extend_status = extend_status,
+                                         .context = server};
+    SG_TRY(sg_coordinator_new(&core_config, sg_now_ms(), &self->core, err));
+    if (self->epoch)
+        SG_TRY(sg_store_scan(server->store, (sg_bytes){0}, sg_coordinator_restore, self->core, err));
+    return sg_coordinator_restored(self->core, err);
+}
+
+/* Drops the present one, with all that it wanted done. `next` may be NULL. */
+static void replace_instance(sg_server *server, instance *next)
+{
+    sg_reader_release(&server->reader);
+    free_instance(server->instance);
+    sg_coordinator_effects_release(&server->effects);
+    server->effects = (sg_coordinator_effects){0};
+    server->instance = next;
+    server->core = next ? next->core : NULL;
+}
+
+static sg_status load_now(sg_server *server, uint64_t epoch, sg_error *err)
+{
+    instance *next = new_instance(server, epoch, sg_random_id());
+    sg_status rc = next ? load(next, err) : sg_fail_memory(err);
+    replace_instance(server, next);
+    return rc;
+}
+
 static sg_status start(sg_server *server, const sg_server_config *config, sg_error *err)
 {
     if (config->data_root)
         SG_TRY(sg_path_check(config->data_root, err));
     if (config->data_root && !(server->data_root = realpath(config->data_root, NULL)))
         return sg_fail_errno(err, "cannot use %s as the data root", config->data_root);
-    if ((server->observer = config->observer))
-        SG_TRY(server->observer->start(server->observer->context, err));
+    if (config->observer)
+        SG_TRY(server->config.observer->start(server->config.observer->context, err));
     if (config->state_folder && !(server->state_folder = strdup(config->state_folder)))
         return sg_fail_memory(err);
-    if (config->state_folder)
+    if (config->group) {
+        SG_TRY(sg_group_shell_new(config->group, &server->group, err));
+        SG_TRY(sg_store_open_to_replace(config->state_folder, &server->store, err));
+    } else if (config->state_folder) {
         SG_TRY(sg_store_open(config->state_folder, &server->store, err));
+        SG_TRY(sg_group_refuse_member(server->store, config->state_folder, err));
+    }
     server->reader = (sg_reader){server->data_root, server->store};
-    sg_store_info store = server->store ? sg_store_describe(server->store) : (sg_store_info){0};
-    /* The workers of a closed cluster end with it, so they can meet no other copy of its store. */
-    uint64_t cluster = config->closed ? 0 : store.cluster;
-    sg_coordinator_config core_config = {
-        .job_type = config->job_type,
-        .settings = config->settings,
-        .epoch = store.epoch,
-        .history = {cluster, store.restored_ms, sg_random_id(), sg_unix_ms()},
-        .closed = config->closed,
-        .service = config->service,
-        .checks_paths = server->data_root != NULL,
-        .unloads_jobs = server->store && config->listen && !config->closed,
-        .extend_status = extend_status,
-        .context = server};
-    SG_TRY(sg_coordinator_new(&core_config, sg_now_ms(), &server->core, err));
-    if (server->store)
-        SG_TRY(sg_store_scan(server->store, (sg_bytes){0}, sg_coordinator_restore, server->core, err));
-    SG_TRY(sg_coordinator_restored(server->core, err));
+    SG_TRY(
+        load_now(server, server->store && !server->group ? sg_store_describe(server->store).epoch : 0, err));
     if (!config->listen)
         return SG_OK;
     SG_TRY(sg_transport_listen(config->listen, &server->transport, err));
+    if (server->group) {
+        SG_TRY(sg_group_shell_start(server->group, server->store, config->listen, server->transport, err));
+        server->role = sg_group_effects_of(sg_group_shell_core(server->group));
+    }
     if ((server->relief.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
         return sg_fail_errno(err, "cannot make an event descriptor");
     return sg_periodic_thread_start(&server->relief.thread, RELIEF_INTERVAL_MS, relieve, server, err);
@@ -147,7 +223,7 @@ sg_status sg_server_open(const sg_server_config *config, sg_server **out, sg_err
     *out = NULL;
     if (!server)
         return sg_fail_memory(err);
-    server->closed = config->closed;
+    server->config = *config;
     server->relief.wake_fd = -1;
     pthread_mutex_init(&server->relief.lock, NULL);
     sg_status rc = start(server, config, err);
@@ -167,10 +243,12 @@ void sg_server_close(sg_server *server)
     if (server->relief.wake_fd >= 0)
         close(server->relief.wake_fd);
     sg_transport_close(server->transport);
-    sg_reader_release(&server->reader);
+    if (server->loading)
+        sg_async_join(server->loading);
+    free_instance(server->next);
+    sg_group_shell_free(server->group);
+    replace_instance(server, NULL);
     sg_store_close(server->store);
-    sg_coordinator_free(server->core);
-    sg_coordinator_effects_release(&server->effects);
     free(server->state_folder);
     free(server->data_root);
     free(server);
@@ -231,11 +309,19 @@ static sg_status start_reads(sg_server *server, sg_error *err)
     return SG_OK;
 }
 
+/* Such a core is never stepped again, and is dropped once its computation has ended. */
+static bool is_deposed(const sg_server *server)
+{
+    return server->group && server->instance->epoch && server->instance->epoch != server->role->serving_epoch;
+}
+
 /* `started_us` is when work on the event began. */
 static sg_status step_core(sg_server *server, const sg_coordinator_event *event, uint64_t started_us,
                            sg_error *err)
 {
     sg_coordinator_effects *effects = &server->effects;
+    if (is_deposed(server))
+        return SG_OK;
     SG_TRY(sg_coordinator_step(server->core, event, sg_now_ms(), effects, err));
     uint64_t ended_us = sg_now_us();
     server->busy_us += ended_us - started_us;
@@ -250,9 +336,14 @@ static sg_status step_core(sg_server *server, const sg_coordinator_event *event,
     effects->hangs_up = effects->has_unloaded = false;
     if (!effects->commit_ticket)
         return SG_OK;
-    server->submitted_ticket = effects->commit_ticket;
+    uint64_t ticket = effects->commit_ticket;
     effects->commit_ticket = 0;
-    return sg_store_submit(server->store, &effects->commit, server->submitted_ticket, err);
+    if (server->group)
+        return sg_group_shell_step(
+            server->group, &(sg_group_event){SG_GROUP_SUBMIT, .changes = &effects->commit, .ticket = ticket},
+            err);
+    server->submitted_ticket = ticket;
+    return sg_store_submit(server->store, &effects->commit, ticket, err);
 }
 
 static sg_status compute(sg_server *server, sg_error *err)
@@ -260,6 +351,7 @@ static sg_status compute(sg_server *server, sg_error *err)
     sg_computation computation = server->effects.computation;
     server->effects.computation.run = NULL;
     uint64_t started_us = sg_now_us();
+    server->is_computing = true;
     server->computing_since_us = started_us;
     computation.run(computation.context);
     server->computing_since_us = 0;
@@ -268,6 +360,7 @@ static sg_status compute(sg_server *server, sg_error *err)
         pthread_mutex_lock(&server->relief.lock);
     }
     pthread_mutex_unlock(&server->relief.lock);
+    server->is_computing = false;
     if (server->relief.failure.status != SG_OK)
         return sg_fail(err, server->relief.failure.status, "%s", server->relief.failure.message);
     return step_core(server, &(sg_coordinator_event){SG_COORDINATOR_COMPUTED}, started_us, err);
@@ -304,7 +397,7 @@ static sg_status poll_store(sg_server *server, sg_error *err)
     }
     if (rc == SG_OK)
         return SG_OK;
-    if (server->closed)
+    if (server->config.closed)
         return sg_fail(err, rc, "%s", failure.message);
     return step(server, &(sg_coordinator_event){SG_COORDINATOR_COMMITTED, .error = &failure}, err);
 }
@@ -322,6 +415,22 @@ static sg_status poll_reads(sg_server *server, sg_error *err)
     return rc;
 }
 
+static sg_status take_event(sg_server *server, const sg_net_event *event, sg_error *err)
+{
+    bool passes = true;
+    if (server->group)
+        SG_TRY(sg_group_shell_receive(server->group, event, &passes, err));
+    if (!passes || event->kind == SG_NET_CONNECTED)
+        return SG_OK;
+    if (event->kind == SG_NET_MESSAGE)
+        return sg_server_deliver(server, event->peer, &event->message, err);
+    bool has_ended = event->kind == SG_NET_DISCONNECTED;
+    return step(server,
+                &(sg_coordinator_event){has_ended ? SG_COORDINATOR_DISCONNECTED : SG_COORDINATOR_PROGRESS,
+                                        event->peer},
+                err);
+}
+
 static sg_status receive(sg_server *server, sg_error *err)
 {
     sg_status rc = SG_OK;
@@ -329,34 +438,81 @@ static sg_status receive(sg_server *server, sg_error *err)
     for (int i = 0; i < MAX_EVENTS_A_TURN && rc == SG_OK && sg_now_ms() < until_ms; i++) {
         sg_net_event event;
         SG_TRY(sg_transport_receive(server->transport, &event, err));
-        switch (event.kind) {
-        case SG_NET_NOTHING:
-            return SG_OK;
-        case SG_NET_MESSAGE:
-            rc = sg_server_deliver(server, event.peer, &event.message, err);
-            sg_message_release(&event.message);
+        if (event.kind == SG_NET_NOTHING)
             break;
-        case SG_NET_PROGRESS:
-            rc = step(server, &(sg_coordinator_event){SG_COORDINATOR_PROGRESS, event.peer}, err);
-            break;
-        case SG_NET_DISCONNECTED:
-            rc = step(server, &(sg_coordinator_event){SG_COORDINATOR_DISCONNECTED, event.peer}, err);
-            break;
-        case SG_NET_CONNECTED:
-            break;
-        }
+        rc = take_event(server, &event, err);
+        sg_message_release(&event.message);
     }
     return rc;
 }
 
+static void run_loading(void *context)
+{
+    instance *self = context;
+    self->failure.status = load(self, &self->failure);
+}
+
+static sg_status end_loading(sg_server *server, sg_error *err)
+{
+    instance *loaded = server->next;
+    sg_async_join(server->loading);
+    server->loading = NULL;
+    server->next = NULL;
+    if (loaded->epoch != server->role->serving_epoch) {
+        free_instance(loaded);
+        return SG_OK;
+    }
+    replace_instance(server, loaded);
+    if (loaded->failure.status != SG_OK)
+        return sg_fail(err, loaded->failure.status, "%s", loaded->failure.message);
+    sg_log(SG_LOG_INFO, "serving, with %zu stored jobs", sg_coordinator_n_jobs(server->core));
+    return sg_group_shell_step(server->group, &(sg_group_event){SG_GROUP_LOADED}, err);
+}
+
+/* A large store takes longer to load than the standbys would wait, so that is done on another thread. */
+static sg_status follow_role(sg_server *server, sg_error *err)
+{
+    if (server->is_computing)
+        return SG_OK;
+    if (is_deposed(server)) {
+        SG_TRY(load_now(server, 0, err));
+        malloc_trim(0);
+    }
+    if (server->loading && sg_async_result(server->loading))
+        SG_TRY(end_loading(server, err));
+    if (server->loading || server->instance->epoch == server->role->serving_epoch)
+        return SG_OK;
+    if (!(server->next = new_instance(server, server->role->serving_epoch, server->role->term)))
+        return sg_fail_memory(err);
+    return sg_async_start(run_loading, NULL, server->next, sg_group_shell_wake_fd(server->group),
+                          &server->loading, err);
+}
+
+static sg_status tick_group(sg_server *server, sg_error *err)
+{
+    SG_TRY(sg_group_shell_step(server->group, &(sg_group_event){SG_GROUP_TICK}, err));
+    SG_TRY(follow_role(server, err));
+    for (uint64_t until_ms = sg_now_ms() + MAX_TURN_MS; !(server->has_more_held = sg_now_ms() > until_ms);) {
+        sg_coordinator_event event;
+        sg_message message;
+        SG_TRY(sg_group_shell_next(server->group, &event, &message, err));
+        if (event.kind == SG_COORDINATOR_TICK)
+            break;
+        sg_status rc = step(server, &event, err);
+        sg_message_release(&message);
+        SG_TRY(rc);
+    }
+    return SG_OK;
+}
+
 static void report_if_due(sg_server *server)
 {
-    if (!server->observer || sg_now_ms() < server->report_at_ms)
+    if (!server->config.observer || sg_now_ms() < server->report_at_ms)
         return;
     uint64_t started_us = sg_thread_cpu_us();
     json_t *report = sg_coordinator_status(server->core);
     if (report)
-        server->observer->take(server->observer->context, report);
+        server->config.observer->take(server->config.observer->context, report);
     uint64_t pause_ms = (sg_thread_cpu_us() - started_us) * REPORT_COST_FACTOR / 1000;
     server->report_at_ms =
         sg_now_ms() + SG_MIN(SG_MAX(pause_ms, REPORT_INTERVAL_MS), SG_MAX_REPORT_INTERVAL_MS);
@@ -366,7 +522,7 @@ sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, in
 {
     if (n_fds > MAX_CALLER_FDS)
         return sg_fail(err, SG_ELIMIT, "a turn waits for %d descriptors at most", MAX_CALLER_FDS);
-    struct pollfd watched[MAX_CALLER_FDS + 2];
+    struct pollfd watched[MAX_CALLER_FDS + 3];
     for (size_t i = 0; i < n_fds; i++)
         watched[i] = (struct pollfd){fds[i].fd, fds[i].events};
     size_t n_watched = n_fds;
@@ -377,11 +533,15 @@ sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, in
         watched[n_watched++] = (struct pollfd){server->reader.fd, POLLIN};
 
     bool is_due = sg_coordinator_is_due(server->core) || server->effects.computation.run;
-    uint64_t wake_at_ms = is_due ? 0 : server->effects.wake_at_ms;
-    if (server->observer)
+    uint64_t wake_at_ms = is_deposed(server)                ? UINT64_MAX
+                          : is_due || server->has_more_held ? 0
+                                                            : server->effects.wake_at_ms;
+    if (server->config.observer)
         wake_at_ms = SG_MIN(wake_at_ms, server->report_at_ms);
     int timeout_ms = sg_timeout_ms(sg_now_ms(), wake_at_ms, max_wait_ms);
-    if (server->transport)
+    if (server->group)
+        SG_TRY(sg_group_shell_wait(server->group, watched, n_watched, timeout_ms, err));
+    else if (server->transport)
         SG_TRY(sg_transport_wait(server->transport, watched, n_watched, timeout_ms, err));
     else if (n_watched || timeout_ms)
         poll(watched, n_watched, timeout_ms); /* An interruption is only an early return. */
@@ -394,6 +554,8 @@ sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, in
         SG_TRY(poll_store(server, err));
     if (server->transport)
         SG_TRY(receive(server, err));
+    if (server->group)
+        SG_TRY(tick_group(server, err));
     SG_TRY(tick(server, err));
     report_if_due(server);
     return SG_OK;
@@ -417,9 +579,15 @@ sg_status sg_server_checkpoint(sg_server *server, sg_error *err)
 sg_status sg_server_finish(sg_server *server, sg_error *err)
 {
     enum { LAST_REPLIES_MS = 1000 };
-    SG_TRY(sg_server_checkpoint(server, err));
-    /* This one has nothing to commit, and releases the replies that waited for the last commit. */
-    SG_TRY(sg_server_checkpoint(server, err));
+    if (server->group) {
+        SG_TRY(sg_group_shell_step(server->group, &(sg_group_event){SG_GROUP_STOP}, err));
+        while (!server->role->has_stopped)
+            SG_TRY(sg_server_turn(server, NULL, 0, -1, err));
+    } else {
+        SG_TRY(sg_server_checkpoint(server, err));
+        /* This one has nothing to commit, and releases the replies that waited for the last commit. */
+        SG_TRY(sg_server_checkpoint(server, err));
+    }
     sg_transport_drain(server->transport, LAST_REPLIES_MS);
     return SG_OK;
 }

@@ -9,7 +9,9 @@
 
 #include "common/net/transport.h"
 #include "coordinator/core/coordinator.h"
+#include "coordinator/group/shell.h"
 #include "coordinator/observer.h"
+#include "coordinator/stats/service.h"
 #include "coordinator/store/store.h"
 
 typedef struct sg_server sg_server;
@@ -17,19 +19,22 @@ typedef struct sg_server sg_server;
 typedef struct {
     const sg_job_type *job_type;
     sg_coordinator_settings settings;
-    const sg_net_settings *listen; /* NULL for no socket: see sg_server_deliver. */
-    const char *state_folder;      /* NULL for no store. */
-    const char *data_root;         /* Jobs read only under it. NULL allows any path. */
-    const sg_service *service;     /* May be NULL. */
-    const sg_observer *observer;   /* May be NULL. */
+    const sg_net_settings *listen;  /* NULL for no socket: see sg_server_deliver. */
+    const char *state_folder;       /* NULL for no store. */
+    const char *data_root;          /* Jobs read only under it. NULL allows any path. */
+    const sg_stats_settings *stats; /* NULL for no statistics service. The seed is the server's to choose. */
+    const sg_group_settings *group; /* NULL for no group. A member needs a socket and a store. */
+    const sg_observer *observer;    /* May be NULL. */
     /* It serves one caller's job on that caller's workers. A job that does not fit in their memory fails, and
      * a commit that fails is a failure of the turn; otherwise both are waited out. */
     bool closed;
 } sg_server_config;
 
-/* Restores the stored jobs. None starts before the first turn. */
+/* All that the config points to is borrowed. Restores the stored jobs, except in a group. None starts before
+ * the first turn. */
 SG_NODISCARD sg_status sg_server_open(const sg_server_config *config, sg_server **out, sg_error *err);
-/* Before a listening server is closed: a checkpoint, and then the replies that waited for it. */
+/* Before a listening server is closed: a checkpoint, and then the replies that waited for it. The leader of a
+ * group then hands over. */
 SG_NODISCARD sg_status sg_server_finish(sg_server *server, sg_error *err);
 /* Rounds since the last commit are lost, unless sg_server_checkpoint came first. Accepts NULL. */
 void sg_server_close(sg_server *server);
@@ -43,7 +48,7 @@ const char *sg_server_endpoint(const sg_server *server);
 /* Waits for work, for one of at most 8 `fds` or for max_wait_ms (-1 is no limit), then does what is due. */
 SG_NODISCARD sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, int max_wait_ms,
                                       sg_error *err);
-/* Returns when all that has happened so far is durable. */
+/* Not in a group. Returns when all that has happened so far is durable. */
 SG_NODISCARD sg_status sg_server_checkpoint(sg_server *server, sg_error *err);
 
 /* With no socket, the caller carries the messages: it delivers those of its worker, takes a turn with no

@@ -21,7 +21,8 @@ struct sg_async {
 
 static void free_call(sg_async *call)
 {
-    call->release(call->argument);
+    if (call->release)
+        call->release(call->argument);
     free(call);
 }
 
@@ -44,7 +45,8 @@ sg_status sg_async_start(sg_async_function *run, sg_async_function *release, voi
 {
     sg_async *call = *out = malloc(sizeof *call);
     if (!call) {
-        release(argument);
+        if (release)
+            release(argument);
         return sg_fail_memory(err);
     }
     *call = (sg_async){run, release, argument, wake_fd < 0 ? -1 : fcntl(wake_fd, F_DUPFD_CLOEXEC, 0)};

@@ -9,8 +9,8 @@
 typedef struct sg_async sg_async;
 typedef void sg_async_function(void *argument);
 
-/* Owns the argument, even on failure, and gives it to `release` in the end. The caller may look at it once
- * the call is done. Then 1 is added to the eventfd `wake_fd`, unless that is -1. */
+/* Owns the argument, even on failure, and gives it to `release`, if any, in the end. The caller may look at
+ * it once the call is done. Then 1 is added to the eventfd `wake_fd`, unless that is -1. */
 SG_NODISCARD sg_status sg_async_start(sg_async_function *run, sg_async_function *release, void *argument,
                                       int wake_fd, sg_async **out, sg_error *err);
 /* The argument if the call is done, or else NULL. */

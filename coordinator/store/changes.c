@@ -86,6 +86,32 @@ void sg_changes_release(sg_changes *changes)
     *changes = (sg_changes){0};
 }
 
+void sg_changes_write(const sg_changes *changes, sg_buf *out)
+{
+    out->failed |= changes->failed;
+    for (const sg_change *change = changes->items; change < changes->items + changes->count; change++) {
+        sg_buf_uint(out, change->kind);
+        sg_buf_sized(out, sg_blob_bytes(change->key));
+        if (change->kind == SG_CHANGE_PUT)
+            sg_buf_sized(out, sg_blob_bytes(change->value));
+    }
+}
+
+sg_status sg_changes_read(sg_bytes bytes, sg_changes *out, sg_error *err)
+{
+    sg_cursor in = sg_cursor_of(bytes);
+    while (in.left) {
+        sg_change_kind kind = (sg_change_kind)sg_cursor_below(&in, SG_CHANGE_DELETE_PREFIX + 1);
+        sg_bytes key = sg_cursor_sized(&in);
+        if (kind == SG_CHANGE_PUT)
+            sg_changes_put(out, key, sg_cursor_sized(&in));
+        else
+            add(out, kind, key, NULL);
+    }
+    SG_TRY(sg_cursor_finish(&in, "batch", err));
+    return sg_changes_check(out, err);
+}
+
 void sg_key_put_number(sg_buf *key, uint64_t number)
 {
     uint64_t big_endian = htobe64(number);

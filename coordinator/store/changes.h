@@ -37,6 +37,17 @@ void sg_changes_move(sg_changes *to, sg_changes *from);
 /* SG_ENOMEM if it had failed, SG_ELIMIT for a key or a value of a size that cannot be stored. */
 SG_NODISCARD sg_status sg_changes_check(const sg_changes *changes, sg_error *err);
 void sg_changes_release(sg_changes *changes);
+/* For the wire: each change's kind, then its key and any value, sized. Both append. */
+void sg_changes_write(const sg_changes *changes, sg_buf *out);
+SG_NODISCARD sg_status sg_changes_read(sg_bytes bytes, sg_changes *out, sg_error *err);
+
+/* Makes a batch part of a copy of another store. The copy grows beside the store's data, and takes its place,
+ * under a new id, with the last part. */
+typedef struct {
+    bool is_first, is_last;
+    bool keeps_old; /* The data file that it replaces stays, under another name. */
+    uint64_t cluster, restored_ms;
+} sg_copy_part;
 
 /* A number in a key, as 8 big-endian bytes, so that keys sort as the numbers do. */
 void sg_key_put_number(sg_buf *key, uint64_t number);

@@ -40,10 +40,10 @@ static void make_key(stored_key *out, sg_bytes key)
     out->value = (MDB_val){1 + key.size, out->bytes};
 }
 
-static bool matches(MDB_val key, const stored_key *wanted, bool exact)
+static bool matches(MDB_val key, const stored_key *wanted, sg_key_match match)
 {
-    size_t size = wanted->value.mv_size;
-    return (exact ? key.mv_size == size : key.mv_size >= size) &&
+    size_t size = match == SG_KEY_OR_LATER ? 1 : wanted->value.mv_size;
+    return (match == SG_KEY_EXACT ? key.mv_size == size : key.mv_size >= size) &&
            memcmp(key.mv_data, wanted->bytes, size) == 0;
 }
 
@@ -164,12 +164,13 @@ static int open_cursor(MDB_txn *txn, MDB_cursor **cursor)
     return code ? code : mdb_cursor_open(txn, main_tree, cursor);
 }
 
-static int remove_records(MDB_cursor *cursor, const stored_key *wanted, bool exact, sg_Manifest *manifest)
+static int remove_records(MDB_cursor *cursor, const stored_key *wanted, sg_key_match match,
+                          sg_Manifest *manifest)
 {
     for (;;) {
         MDB_val key = wanted->value, old;
         int code = mdb_cursor_get(cursor, &key, &old, MDB_SET_RANGE);
-        if (code || !matches(key, wanted, exact))
+        if (code || !matches(key, wanted, match))
             return code == MDB_NOTFOUND ? 0 : code;
         sg_manifest_count(manifest, -1, bytes_of(key), bytes_of(old));
         if ((code = mdb_cursor_del(cursor, 0)))
@@ -223,9 +224,11 @@ static int write_changes(const sg_database *database, MDB_txn *txn, const sg_cha
         const sg_change *change = &changes->items[i];
         stored_key key;
         make_key(&key, sg_blob_bytes(change->key));
-        code = change->kind == SG_CHANGE_PUT
-                   ? put_record(cursor, &key, sg_blob_bytes(change->value), manifest)
-                   : remove_records(cursor, &key, change->kind == SG_CHANGE_DELETE, manifest);
+        code =
+            change->kind == SG_CHANGE_PUT
+                ? put_record(cursor, &key, sg_blob_bytes(change->value), manifest)
+                : remove_records(cursor, &key,
+                                 change->kind == SG_CHANGE_DELETE ? SG_KEY_EXACT : SG_KEY_PREFIX, manifest);
     }
     uint8_t sealed[SG_SEALED_MANIFEST_SIZE];
     MDB_val key = value_of(sg_manifest_key), stored = value_of(sg_manifest_seal(manifest, sealed));
@@ -284,7 +287,7 @@ sg_status sg_database_pin(sg_database *database, MDB_txn **txn, sg_error *err)
     return code ? fail_lmdb(database, code, "read", err) : SG_OK;
 }
 
-sg_status sg_database_read(sg_database *database, sg_bytes key, bool exact, sg_record_visitor *visit,
+sg_status sg_database_read(sg_database *database, sg_bytes key, sg_key_match match, sg_record_visitor *visit,
                            void *context, sg_error *err)
 {
     if (key.size > SG_MAX_KEY_SIZE)
@@ -300,7 +303,7 @@ sg_status sg_database_read(sg_database *database, sg_bytes key, bool exact, sg_r
     sg_status rc = SG_OK;
     code = open_cursor(txn, &cursor);
     for (MDB_cursor_op move = MDB_SET_RANGE; !code && rc == SG_OK; move = MDB_NEXT) {
-        if ((code = mdb_cursor_get(cursor, &found, &stored, move)) || !matches(found, &wanted, exact))
+        if ((code = mdb_cursor_get(cursor, &found, &stored, move)) || !matches(found, &wanted, match))
             break;
         rc = sg_record_visit(bytes_of(found), bytes_of(stored), visit, context, err);
     }

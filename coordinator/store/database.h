@@ -30,8 +30,8 @@ SG_NODISCARD sg_status sg_database_commit(sg_database *database, const sg_change
 SG_NODISCARD sg_status sg_database_sync(sg_database *database, sg_error *err);
 /* For a reader. Until mdb_txn_abort, the writer reuses no page of the last commit. */
 SG_NODISCARD sg_status sg_database_pin(sg_database *database, MDB_txn **txn, sg_error *err);
-/* Visits the records under a prefix, or with `exact` the one with that key. */
-SG_NODISCARD sg_status sg_database_read(sg_database *database, sg_bytes key, bool exact,
+typedef enum { SG_KEY_EXACT, SG_KEY_PREFIX, SG_KEY_OR_LATER } sg_key_match;
+SG_NODISCARD sg_status sg_database_read(sg_database *database, sg_bytes key, sg_key_match match,
                                         sg_record_visitor *visit, void *context, sg_error *err);
 
 #endif

@@ -12,6 +12,7 @@
 #include "common/base/lock.h"
 #include "common/base/log.h"
 #include "common/base/mounts.h"
+#include "common/base/system.h"
 #include "coordinator/store/pages.h"
 
 enum {
@@ -210,6 +211,17 @@ void sg_store_folder_start_draft(const sg_store_folder *folder, sg_database *dra
 static sg_status remove_file(const char *path, sg_error *err)
 {
     return unlink(path) && errno != ENOENT ? sg_fail_errno(err, "cannot remove %s", path) : SG_OK;
+}
+
+sg_status sg_store_folder_keep_data(const sg_store_folder *folder, sg_error *err)
+{
+    char kept[PATH_MAX];
+    SG_TRY(sg_path_format(kept, err, "%s/replaced-%08x.mdb", folder->path, (unsigned)sg_random_id()));
+    if (link(folder->data, kept) == 0)
+        sg_log(SG_LOG_WARNING, "the data file that was replaced is kept as %s", kept);
+    else if (errno != ENOENT)
+        return sg_fail_errno(err, "cannot keep the old data file as %s", kept);
+    return SG_OK;
 }
 
 static sg_status install_draft(sg_store_folder *folder, sg_database *draft, sg_error *err)

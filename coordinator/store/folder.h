@@ -37,6 +37,8 @@ SG_NODISCARD sg_status sg_store_folder_read_marker(const sg_store_folder *folder
 /* These need the lock. */
 void sg_store_folder_mark(sg_store_folder *folder, const sg_Manifest *manifest);
 void sg_store_folder_start_draft(const sg_store_folder *folder, sg_database *draft);
+/* Gives the data file a second name, so that it outlasts being replaced. */
+SG_NODISCARD sg_status sg_store_folder_keep_data(const sg_store_folder *folder, sg_error *err);
 /* If `status` is SG_OK, makes the draft the store's data, durably; else discards it and returns `status`. */
 SG_NODISCARD sg_status sg_store_folder_end_draft(sg_store_folder *folder, sg_database *draft,
                                                  sg_status status, sg_error *err);

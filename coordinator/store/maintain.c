@@ -1,12 +1,9 @@
 /* Verifying, backing up and restoring a store from outside its coordinator. */
 #include "coordinator/store/maintain.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-#include <unistd.h>
 
 #include "common/base/log.h"
 #include "common/base/memory.h"
@@ -143,17 +140,6 @@ sg_status sg_store_backup(const char *folder, const char *file, sg_store_info *i
     return sg_output_close(&output, check(folder, &audit, info, err), err);
 }
 
-static sg_status keep_old_data(const sg_store_folder *folder, sg_error *err)
-{
-    char kept[PATH_MAX];
-    SG_TRY(sg_path_format(kept, err, "%s/replaced-%08x.mdb", folder->path, (unsigned)sg_random_id()));
-    if (link(folder->data, kept) == 0)
-        sg_log(SG_LOG_WARNING, "the data file that was replaced is kept as %s", kept);
-    else if (errno != ENOENT)
-        return sg_fail_errno(err, "cannot keep the old data file as %s", kept);
-    return SG_OK;
-}
-
 static sg_status restore(sg_store_folder *folder, FILE *stream, bool replace, sg_store_info *info,
                          sg_error *err)
 {
@@ -172,7 +158,7 @@ static sg_status restore(sg_store_folder *folder, FILE *stream, bool replace, sg
         rc = seal_copy(&copy, sg_random_id(), SG_MAX(old.epoch, copy.audit.manifest.epoch) + EPOCHS_SKIPPED,
                        err);
     if (rc == SG_OK)
-        rc = keep_old_data(folder, err);
+        rc = sg_store_folder_keep_data(folder, err);
     return end_copy(&copy, folder, rc, info, err);
 }
 

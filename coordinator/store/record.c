@@ -102,7 +102,8 @@ sg_store_info sg_manifest_describe(const sg_Manifest *manifest, uint64_t file_by
                            .file_bytes = file_bytes,
                            .n_commits = manifest->n_commits,
                            .cluster = manifest->cluster ? manifest->cluster : manifest->id,
-                           .restored_ms = manifest->restored_ms};
+                           .restored_ms = manifest->restored_ms,
+                           .digest = manifest->digest};
 }
 
 void sg_manifest_count(sg_Manifest *manifest, int sign, sg_bytes stored_key, sg_bytes stored)

@@ -34,7 +34,7 @@ static void use_through_lmdb(int fd)
         assert(sg_database_commit(&database, &changes, NULL) == SG_OK);
         sg_changes_release(&changes);
     }
-    sg_status rc = sg_database_read(&database, (sg_bytes){0}, false, NULL, NULL, NULL);
+    sg_status rc = sg_database_read(&database, (sg_bytes){0}, SG_KEY_PREFIX, NULL, NULL, NULL);
     assert(rc == SG_OK || rc == SG_ECORRUPT || rc == SG_EVERSION);
     sg_database_close(&database);
 }
