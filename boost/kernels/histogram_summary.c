@@ -179,31 +179,6 @@ SG_KERNEL(sg_add_summary_kernel, sg_add_summary, add_summary,
            const sg_summary_frame *frame),
           (sum, is_first, summary, frame));
 
-/* What is known of the left sums of a cell's splits. */
-typedef struct {
-    double least, most, lightest, heaviest;
-} box;
-
-SG_INLINE double score_at(const sg_lanes *node, bool plain, double mean_gradient, double excess, double h)
-{
-    sg_leaf_rule any_weight = node->rule;
-    any_weight.min_weight = -INFINITY;
-    return sg_split_score(&any_weight, plain, excess + mean_gradient * h, h, node->total, 0);
-}
-
-/* The score is convex, so over a box it is greatest at a corner. The box is first cut down to the hessians
- * that are allowed. Slopes only forbid splits, so the bound ignores them. */
-SG_INLINE double bound_box(const sg_lanes *node, bool plain, double mean_gradient, box in)
-{
-    double lightest = greater(in.lightest, node->rule.min_weight),
-           heaviest = lesser(in.heaviest, node->total.h - node->rule.min_weight);
-    double bound = greater(greater(score_at(node, plain, mean_gradient, in.least, lightest),
-                                   score_at(node, plain, mean_gradient, in.most, lightest)),
-                           greater(score_at(node, plain, mean_gradient, in.least, heaviest),
-                                   score_at(node, plain, mean_gradient, in.most, heaviest)));
-    return lightest <= heaviest ? bound : -INFINITY;
-}
-
 /* Estimates the score of the split at a cell's end. It errs on the low side: by `slack` in the excess, and in
  * the weight by all that rounding may have lost. */
 SG_INLINE double guess_at(const sg_lanes *node, bool plain, double mean_gradient, double excess, double slack,
@@ -238,14 +213,14 @@ SG_INLINE void bound_as(const sg_summary_sum *sum, const sg_summary_frame *frame
             double slack = SLACK_UNITS * sum->units[lane], slope = node.slopes[lane];
             double end = cell->end[lane], least = cell->least[lane], most = cell->most[lane];
             double through = before[lane] + cell->weight[lane], heaviest = through + lost[lane];
-            box left = {least - slack, most + slack, through - is_wide * cell->weight[lane], heaviest};
-            double bound = bound_box(&node, plain, mean_gradient, left);
+            sg_box left = {least - slack, most + slack, through - is_wide * cell->weight[lane], heaviest};
+            double bound = sg_bound_box(&node, plain, mean_gradient, left);
             double likely = guess_at(&node, plain, mean_gradient, end, slack, through, heaviest, slope);
             if (missing) {
                 double excess = sum->cells->end[lane], weight = sum->cells->weight[lane];
-                box right = {left.least - excess, left.most - excess, left.lightest - weight,
-                             heaviest - weight};
-                bound = greater(bound, bound_box(&node, plain, mean_gradient, right));
+                sg_box right = {left.least - excess, left.most - excess, left.lightest - weight,
+                                heaviest - weight};
+                bound = greater(bound, sg_bound_box(&node, plain, mean_gradient, right));
                 likely = greater(likely, guess_at(&node, plain, mean_gradient, end - excess, slack,
                                                   through - weight, heaviest - weight, slope));
             }

@@ -13,7 +13,8 @@ enum { SG_MAX_CATEGORY_SET = 128 };
 typedef struct {
     double score; /* -INFINITY while there is none. With several limbs, less the node's own. */
     uint32_t feature;
-    uint32_t rank; /* As in sg_lane_splits. For categories only its lowest bit counts. */
+    uint32_t
+        rank; /* Twice the last left bin, plus 1 if missing values go left. For categories only that 1. */
     sg_pair left;
     uint32_t n_codes;
     uint16_t codes[SG_MAX_CATEGORY_SET]; /* The categories that go left, in no order. */
@@ -99,9 +100,14 @@ static inline bool sg_rules_allow(const sg_node_rules *rules, uint32_t feature)
     return !rules->allowed || rules->allowed[feature];
 }
 
-/* Tries every split of the section's bins. Its planes lie plane_stride slots apart. */
+/* Tries every split of the section's bins, or at least those that can pass sg_score_to_beat. Its planes lie
+ * plane_stride slots apart. */
 void sg_search_section(const sg_search *search, const sg_section *section, const sg_pair *slots,
                        size_t plane_stride);
+/* Tries the splits of a numeric feature after the bin `last_left` and after each of the run's, which follow
+ * it. The run's start leaves out the missing values. */
+void sg_search_bins(const sg_search *search, const sg_lanes *node, uint32_t feature, uint32_t last_left,
+                    sg_pair missing, sg_bin_run run);
 void sg_search_vectors(const sg_search *search, const sg_section *section, const sg_pair *slots,
                        size_t plane_stride);
 void sg_search_categories(const sg_search *search, const sg_section *section, const sg_pair *slots);

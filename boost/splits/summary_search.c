@@ -336,18 +336,11 @@ static bool open_cells(const node_search *in, double from)
 static void search_span(const node_search *in, bin_span span, const sg_pair *head, const sg_pair *bins)
 {
     const sg_node_rules *rules = in->search.rules;
-    sg_search_result *result = in->search.result;
     uint32_t feature = in->layout->sections[span.lane / SG_LANES].features[span.lane % SG_LANES];
-    sg_lanes node = {.total = result->total, rules->leaf, {rules->slopes ? rules->slopes[feature] : 0}};
-    uint32_t n_directions = head[0].g != 0 || head[0].h != 0 ? 2 : 1;
-    for (uint32_t missing_left = 0; missing_left < n_directions; missing_left++) {
-        sg_run_split found;
-        sg_scan_run[in->search.cpu](&node, missing_left ? sg_pair_add(head[1], head[0]) : head[1], bins,
-                                    span.end_bin - span.first_bin - 1U, result->best.score, &found);
-        uint32_t rank = 2 * (span.first_bin + found.n_bins) + missing_left;
-        if (sg_split_beats(found.score, feature, rank, &result->best))
-            sg_split_set(&result->best, found.score, feature, rank, found.left);
-    }
+    sg_bin_run run = {head[1], bins, 1, span.end_bin - span.first_bin - 1U,
+                      rules->slopes ? rules->slopes[feature] : 0};
+    sg_search_bins(&in->search, &(sg_lanes){.total = in->search.result->total, rules->leaf}, feature,
+                   span.first_bin, head[0], run);
 }
 
 static void search_fetched(const node_search *in)

@@ -1,5 +1,6 @@
 /* The kernels of the split search, against trying each split in turn. */
 #include "boost/kernels/histogram_summary.h"
+#include "boost/trees/grower.h"
 #include "tests/kernels/levels.h"
 
 enum { MAX_BINS = 256, N_ROWS = 400, N_TRIALS = 4 * MAX_BINS };
@@ -11,7 +12,7 @@ typedef struct {
 } histogram;
 
 /* Every number of bins, with and without missing values and constraints. Few gradients make many ties. */
-static void draw_histogram(histogram *self, int trial)
+static void draw_shifted(histogram *self, int trial, double mean_gradient)
 {
     test_random random = {(uint64_t)trial};
     bool missing = trial % 2, plain = trial / 2 % 2;
@@ -27,6 +28,7 @@ static void draw_histogram(histogram *self, int trial)
         self->lanes.slopes[lane] = (double)random_below(&random, 3) - 1;
     for (size_t row = random_below(&random, N_ROWS); row < N_ROWS; row++) {
         sg_pair term = {(double)random_below(&random, 5) - 2, (double)random_below(&random, 4) / 4};
+        term.g += mean_gradient * term.h;
         self->lanes.total = sg_pair_add(self->lanes.total, term);
         for (size_t lane = 0; lane < SG_LANES; lane++) {
             size_t bin =
@@ -38,6 +40,11 @@ static void draw_histogram(histogram *self, int trial)
         edge += self->cells.count + 1 == SG_MAX_CELLS ? n_bins : 1 + random_below(&random, 16);
         self->cells.edges[++self->cells.count] = (uint16_t)SG_MIN(edge, n_bins);
     }
+}
+
+static void draw_histogram(histogram *self, int trial)
+{
+    draw_shifted(self, trial, 0);
 }
 
 /* Fills scores[rank] for every rank. */
@@ -54,24 +61,80 @@ static void score_all(const histogram *self, size_t lane, double *scores)
     }
 }
 
-START_TEST(a_scan_finds_the_first_of_the_best_splits)
+static sg_split best_of_lane(const histogram *self, size_t lane, uint32_t feature)
 {
+    double scores[2 * MAX_BINS] = {0};
+    sg_split best = {-INFINITY};
+    score_all(self, lane, scores);
+    for (uint32_t rank = 1; rank < 2 * self->lanes.n_bins; rank++)
+        if (scores[rank] > best.score)
+            sg_split_set(&best, scores[rank], feature, rank, (sg_pair){0});
+    for (size_t bin = !(best.rank % 2); bin <= best.rank / 2; bin++)
+        best.left = sg_pair_add(best.left, self->slots[bin * SG_LANES + lane]);
+    return best;
+}
+
+/* Under a great mean gradient the splits' scores differ only in their last digits. */
+START_TEST(a_search_finds_the_first_of_the_best_splits)
+{
+    static const double means[] = {0, 3, -0x1p12, 0x1p16, 0x1p40};
     static histogram self;
     for (int trial = 0; trial < N_TRIALS; trial++) {
-        draw_histogram(&self, trial);
-        sg_lane_splits found, wanted;
+        draw_shifted(&self, trial, means[trial % SG_COUNT(means)]);
+        sg_section section = {.n_features = SG_LANES, .n_bins = (uint32_t)self.lanes.n_bins};
+        bool allowed[SG_LANES];
+        int8_t slopes[SG_LANES];
+        sg_split wanted = {-INFINITY};
         for (size_t lane = 0; lane < SG_LANES; lane++) {
-            double scores[2 * MAX_BINS] = {0};
-            size_t best = 1;
-            score_all(&self, lane, scores);
-            for (size_t rank = 2; rank < 2 * self.lanes.n_bins; rank++)
-                best = scores[rank] > scores[best] ? rank : best;
-            wanted.scores[lane] = scores[best];
-            wanted.ranks[lane] = (double)best;
+            uint32_t feature = section.features[lane] = lane * 3 % SG_LANES;
+            slopes[feature] = (int8_t)self.lanes.slopes[lane];
+            sg_split own = best_of_lane(&self, lane, feature);
+            if ((allowed[feature] = (trial + lane) % 7) &&
+                sg_split_beats(own.score, feature, own.rank, &wanted))
+                wanted = own;
         }
-        sg_scan_lanes[_i](&self.lanes, &found);
-        ck_assert_mem_eq(&found, &wanted, sizeof found);
+        sg_node_rules rules = {self.lanes.rule, allowed, slopes, &(sg_params){0}, .shape = {.n_outputs = 1}};
+        /* In every third trial, a later feature of another section has the same score already. */
+        sg_search_result found = {.total = self.lanes.total,
+                                  .best = {trial % 3 ? -INFINITY : wanted.score, SG_LANES},
+                                  &self.lanes.total};
+        sg_search_section(&(sg_search){&rules, &found, _i}, &section, self.slots, 0);
+        if (wanted.score <= sg_score_to_beat(&rules, &found))
+            ck_assert_msg(found.best.score <= wanted.score, "trial %d", trial);
+        else
+            ck_assert_msg(found.best.score == wanted.score && found.best.feature == wanted.feature &&
+                              found.best.rank == wanted.rank && found.best.left.g == wanted.left.g &&
+                              found.best.left.h == wanted.left.h,
+                          "trial %d", trial);
     }
+}
+END_TEST
+
+START_TEST(no_split_in_a_run_passes_its_bound)
+{
+    static histogram self;
+    size_t n_runs = 0, n_ruled_out = 0;
+    for (int trial = 0; trial < N_TRIALS; trial++) {
+        sg_run runs[SG_MOST_RUNS + 1], portable[SG_MOST_RUNS + 1];
+        draw_shifted(&self, trial, trial % 5 ? 0 : 0x1p30);
+        sg_bound_runs[_i](&self.lanes, runs);
+        sg_bound_runs[SG_CPU_PORTABLE](&self.lanes, portable);
+        for (size_t lane = 0; lane < SG_LANES; lane++) {
+            double scores[2 * MAX_BINS] = {0}, best = best_of_lane(&self, lane, 0).score;
+            score_all(&self, lane, scores);
+            for (size_t r = 0; r * SG_RUN_BINS + 1 < self.lanes.n_bins; r++, n_runs++) {
+                double limit = runs[r].bounds[lane];
+                bool holds = limit == portable[r].bounds[lane] && limit <= runs[r].highest;
+                for (size_t rank = 2 * r * SG_RUN_BINS;
+                     rank < 2 * SG_MIN((r + 1) * SG_RUN_BINS + 1, self.lanes.n_bins); rank++)
+                    holds &= scores[rank] <= limit;
+                if (!holds)
+                    ck_abort_msg("trial %d, run %zu, lane %zu", trial, r, lane);
+                n_ruled_out += limit < best;
+            }
+        }
+    }
+    ck_assert_msg(n_ruled_out > n_runs / 3, "the bounds are too loose to save anything");
 }
 END_TEST
 
@@ -127,16 +190,14 @@ START_TEST(no_split_in_a_cell_passes_its_bound)
         bound(&self, SG_CPU_PORTABLE, portable, &summaries[1]);
         ck_assert_mem_eq(bounds, portable, sizeof bounds);
         ck_assert_mem_eq(&summaries[0], &summaries[1], sizeof *summaries);
-        sg_lane_splits best;
-        sg_scan_lanes[_i](&self.lanes, &best);
         for (size_t lane = 0; lane < SG_LANES; lane++) {
-            double scores[2 * MAX_BINS] = {0};
+            double scores[2 * MAX_BINS] = {0}, best = best_of_lane(&self, lane, 0).score;
             score_all(&self, lane, scores);
             for (size_t cell = 0; cell < self.cells.count; cell++, n_cells++) {
                 double inside = best_inside(&self, cell, scores), limit = bounds[cell * SG_LANES + lane];
                 if (!(inside - 1e-10 * fabs(inside) <= limit && limit <= summaries->highest[lane]))
                     ck_abort_msg("trial %d, cell %zu: %g passes %g", trial, cell, inside, limit);
-                n_ruled_out += limit < best.scores[lane];
+                n_ruled_out += limit < best;
             }
         }
     }
@@ -164,7 +225,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    add_level_test(tests, a_scan_finds_the_first_of_the_best_splits);
+    add_level_test(tests, a_search_finds_the_first_of_the_best_splits);
+    add_level_test(tests, no_split_in_a_run_passes_its_bound);
     add_level_test(tests, lanes_are_summed_over_all_bins);
     add_level_test(tests, no_split_in_a_cell_passes_its_bound);
     tcase_add_test(tests, scores_and_leaves_follow_the_textbook);
