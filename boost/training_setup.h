@@ -9,9 +9,6 @@
 
 #define SG_MAX_ROWS (1ULL << 40)
 
-/* An engine may go beyond its budget by so many histograms, so that threads can share the largest nodes. */
-enum { SG_SPARE_HISTOGRAMS = 2 };
-
 /* Each use of the seed has its own stream of draws. */
 enum { SG_DRAW_COLUMNS, SG_DRAW_ROWS, SG_DRAW_HELD_OUT };
 

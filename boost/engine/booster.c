@@ -12,7 +12,9 @@ void sg_engine_drop_booster(sg_engine *engine)
         for (size_t set = 0; set < SG_MAX_SETS; set++)
             sg_evaluation_free(booster->threads[thread].evaluations[set]);
         sg_buf_release(&booster->threads[thread].report);
+        sg_pool_release(&booster->threads[thread].pool);
     }
+    engine->team.n_threads = booster->n_engine_threads;
     pthread_mutex_destroy(&booster->partial_lock);
     sg_grower_free(booster->grower);
     sg_refit_release(&booster->refit);
@@ -29,17 +31,22 @@ void sg_engine_drop_booster(sg_engine *engine)
     engine->booster = NULL;
 }
 
-static sg_status init_thread(sg_booster *booster, sg_booster_thread *thread, sg_error *err)
+/* A task, so that each thread is the first to touch its memory. */
+static sg_status init_thread(void *context, size_t index, int caller, sg_error *err)
 {
+    (void)caller;
+    const sg_booster *booster = context;
+    sg_booster_thread *thread = &booster->threads[index];
     const sg_engine *engine = booster->engine;
     const sg_objective *objective = &engine->model->objective;
-    sg_pool *pool = &booster->pool;
+    sg_pool *pool = &thread->pool;
     SG_POOL_NEW(pool, thread->router, 1);
     SG_POOL_NEW(pool, thread->g, objective->n_outputs * sg_objective_max_batch_rows(objective));
     SG_POOL_NEW(pool, thread->h, objective->n_outputs * sg_objective_max_batch_rows(objective));
     thread->head_scratch = sg_pool_alloc(pool, sg_objective_scratch_bytes(objective), 1);
     SG_POOL_NEW(pool, thread->largest, engine->setup.n_gradients);
     SG_POOL_NEW(pool, thread->results, engine->setup.max_batch_nodes);
+    SG_POOL_NEW(pool, thread->searched_places, engine->setup.max_batch_nodes);
     SG_POOL_NEW(pool, thread->result_sums, engine->setup.max_batch_nodes * 2 * engine->setup.n_planes);
     thread->search_scratch =
         sg_pool_alloc(pool, sg_search_scratch_bytes(&engine->setup.layout, engine->setup.n_planes), 1);
@@ -60,6 +67,20 @@ static void list_blocks(sg_booster *booster, bool validation)
             booster->blocks[booster->n_blocks++] = &shard->blocks[i];
 }
 
+/* A thread pays if its share of a level takes longer than it takes to start it and to wait for it. */
+static int count_paying_threads(const sg_engine *engine)
+{
+    enum { ROUTING_COST = 16, SLOT_COST = 8, LEAST_SHARE = 80000 }; /* In updates of a histogram. */
+    const sg_layout *layout = &engine->setup.layout;
+    double row_cost = ROUTING_COST, cost = SLOT_COST * (double)layout->n_slots;
+    for (size_t t = 0; t < layout->n_tiles; t++)
+        row_cost += layout->tiles[t].updates_per_row;
+    for (const sg_held_shard *shard = engine->shards; shard < engine->shards + engine->n_shards; shard++)
+        for (size_t i = 0; i < shard->n_blocks; i++)
+            cost += (double)shard->blocks[i].n_rows * row_cost;
+    return (int)fmin(ceil(cost * (double)engine->setup.n_gradients / LEAST_SHARE), engine->team.n_threads);
+}
+
 sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err)
 {
     const sg_setup *setup = &engine->setup;
@@ -67,6 +88,8 @@ sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err)
     if (!booster)
         return sg_fail_memory(err);
     booster->engine = engine;
+    booster->n_engine_threads = engine->team.n_threads;
+    engine->team.n_threads = count_paying_threads(engine);
     booster->routes = (sg_routes){&setup->layout, {0, 1}};
     booster->n_growing = 1;
     pthread_mutex_init(&booster->partial_lock, NULL);
@@ -80,20 +103,20 @@ sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err)
     SG_POOL_NEW(&booster->pool, booster->quanta, setup->trees_per_round * setup->n_planes);
     SG_POOL_NEW(&booster->pool, booster->routed, setup->trees_per_round);
     SG_POOL_NEW(&booster->pool, booster->batch.expansions, setup->max_batch_nodes);
+    SG_POOL_NEW(&booster->pool, booster->results, setup->max_batch_nodes);
     SG_POOL_NEW(&booster->pool, booster->mean_gradients, setup->max_batch_nodes);
     if (booster->pool.failed)
         return sg_fail_memory(err);
     for (size_t t = 0; t < setup->trees_per_round; t++)
         booster->routed[t].routes.layout = &setup->layout;
-    for (int thread = 0; thread < engine->team.n_threads; thread++)
-        SG_TRY(init_thread(booster, &booster->threads[thread], err));
+    SG_TRY(sg_parallel_ranges(engine->team, (size_t)engine->team.n_threads, init_thread, booster, err));
     list_blocks(booster, false);
     size_t n_training_blocks = booster->n_blocks;
     list_blocks(booster, true);
     SG_TRY(
         sg_bin_matrix_init(&booster->matrix, setup, booster->blocks, n_training_blocks, engine->team, err));
     SG_TRY(sg_grower_new(setup, &booster->grower, err));
-    return sg_histograms_new(&booster->matrix, engine->team.n_threads, engine->cpu, engine->histogram_bytes,
+    return sg_histograms_new(&booster->matrix, engine->team, engine->cpu, engine->histogram_bytes,
                              &booster->histograms, err);
 }
 
@@ -134,7 +157,7 @@ sg_status sg_booster_build_histograms(sg_booster *booster, sg_histogram_request 
     request.context = booster;
     for (size_t t = 0; booster->is_started && t < booster->n_growing; t++)
         SG_TRY(sg_routes_of_batch(&booster->routed[t].routes, &request.trees[t], &request.batches[t], err));
-    SG_TRY(sg_parallel_for(booster->engine->team, booster->matrix.n_blocks, route_block, booster, err));
+    SG_TRY(sg_parallel_ranges(booster->engine->team, booster->matrix.n_blocks, route_block, booster, err));
     booster->is_started = true;
     return sg_histograms_build(booster->histograms, &request, booster->engine->team, err);
 }

@@ -20,16 +20,20 @@ enum {
 };
 
 typedef struct {
-    sg_router *router;
-    float *g, *h; /* For a head's batch. */
+    _Alignas(64) sg_router *router; /* No two threads write to one cache line. */
+    float *g, *h;                   /* For a head's batch. */
     void *head_scratch;
     sg_gradient *largest; /* For each of the set-up's gradients. */
     sg_evaluation *evaluations[SG_MAX_SETS];
     atomic_bool awaits_merge; /* Either its evaluations or those that they go into are complete. */
     sg_buf report;            /* Its share of the summaries. */
+    /* By place in the batch. Only those that it lists are in use, and the others have no sums. */
     sg_search_result *results;
+    uint32_t *searched_places;
+    size_t n_searched;
     sg_pair *result_sums;
     void *search_scratch;
+    sg_pool pool;
 } sg_booster_thread;
 
 /* How rows go down one tree. */
@@ -46,6 +50,7 @@ typedef struct sg_booster {
     sg_bin_matrix matrix;
     sg_histograms *histograms;
     sg_booster_thread *threads;
+    int n_engine_threads; /* While there is a booster, the engine's team has only those that pay. */
     uint64_t n_trees;     /* Finished so far. */
     sg_gradient *largest; /* Of this round's gradients. */
     double *softness;     /* By output, in the label's units. 0 unless its leaves are refitted. */
@@ -57,6 +62,7 @@ typedef struct sg_booster {
     bool is_started;        /* The training blocks have their roots. */
     sg_grower *grower;
     const sg_node_rules *rules;
+    sg_search_result *results; /* The best of all threads'. */
     sg_refit refit;
     struct sg_residual *residuals;
     /* The same, when the coordinator grows it. */

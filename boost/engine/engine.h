@@ -4,7 +4,7 @@
 
 #include "job/type.h"
 
-/* Histograms stay within histogram_bytes, but for SG_SPARE_HISTOGRAMS. */
+/* Histograms stay within histogram_bytes, but for sg_histograms_scratch_bytes. */
 SG_NODISCARD sg_status sg_engine_new(int n_threads, uint64_t histogram_bytes, sg_engine **out, sg_error *err);
 void sg_engine_free(sg_engine *engine);
 void sg_engine_configure(sg_engine *engine, const sg_engine_config *config);

@@ -192,8 +192,8 @@ static sg_status write_report(sg_booster *booster, unsigned flags, sg_buf *parti
 
 sg_status sg_booster_report(sg_booster *booster, unsigned flags, sg_buf *partial, sg_error *err)
 {
-    SG_TRY(sg_parallel_for(booster->engine->team, booster->n_blocks, score_block,
-                           &(scoring_pass){booster, 0, flags}, err));
+    SG_TRY(sg_parallel_ranges(booster->engine->team, booster->n_blocks, score_block,
+                              &(scoring_pass){booster, 0, flags}, err));
     return write_report(booster, flags, partial, err);
 }
 
@@ -207,8 +207,8 @@ sg_status sg_booster_add_tree(sg_booster *booster, const sg_tree *trees, unsigne
         SG_TRY(note_tree(booster, routed, &trees[t], err));
         SG_TRY(sg_routes_of_tree(&routed->routes, &trees[t], routed->reachable, routed->n_reachable, err));
     }
-    SG_TRY(sg_parallel_for(booster->engine->team, booster->n_blocks, score_block,
-                           &(scoring_pass){booster, n_trees, flags}, err));
+    SG_TRY(sg_parallel_ranges(booster->engine->team, booster->n_blocks, score_block,
+                              &(scoring_pass){booster, n_trees, flags}, err));
     booster->n_trees += n_trees;
     booster->is_started = false;
     return flags & SG_ROUND_ENDS ? write_report(booster, flags, partial, err) : SG_OK;

@@ -23,11 +23,6 @@ static inline bool sg_cache_has_room(const sg_histogram_cache *cache, size_t n_m
     return (cache->n_in_use + n_more) * cache->histogram_bytes <= cache->budget_bytes;
 }
 
-static inline bool sg_cache_has_spare(const sg_histogram_cache *cache, size_t n_spare)
-{
-    return cache->n_in_use < cache->budget_bytes / cache->histogram_bytes + n_spare;
-}
-
 /* A histogram with any contents, whatever the budget. NULL if memory is short. */
 sg_pair *sg_cache_borrow(sg_histogram_cache *cache);
 void sg_cache_return(sg_histogram_cache *cache, sg_pair *histogram); /* Accepts NULL. */

@@ -10,6 +10,9 @@ enum { MIN_SUMMARIZED_BINS = 16 };
 /* A node's best split is fetched once, but summaries come for every feature, so many features get coarser
  * ones. */
 enum { FINE_CELLS = 16, COARSE_CELLS = 8, MOST_FINE_FEATURES = 128 };
+/* A band's sums take 128 kB of the second-level cache. One with many of a row's entries would hold up the
+ * rest. */
+enum { BAND_SLOTS = 8192, MOST_BAND_ENTRIES_ONE_IN = 64 };
 static const double sparse_below = 0.35;
 
 typedef struct {
@@ -77,8 +80,25 @@ static sg_cells cut_cells(uint32_t n_bins, uint32_t n_wide)
     return cells;
 }
 
+/* The band for the tile's next section. */
+static sg_band *band_for(sg_layout *layout, sg_tile *tile, size_t n_slots)
+{
+    sg_band *next = &layout->bands[layout->n_bands];
+    if (tile->is_sparse && tile->n_bands) {
+        if (next[-1].n_slots + n_slots <= BAND_SLOTS &&
+            next[-1].entries_per_row * MOST_BAND_ENTRIES_ONE_IN < tile->entries_per_row)
+            return next - 1;
+        tile->n_slots = SG_ROUND_UP(tile->n_slots, SG_BAND_ALIGNMENT);
+    }
+    layout->n_bands++;
+    tile->n_bands++;
+    *next = (sg_band){(uint32_t)layout->n_sections, .first_slot = (uint32_t)tile->n_slots};
+    return next;
+}
+
 static sg_section *add_section(sg_layout *layout, sg_tile *tile, const entry *first, bool whole)
 {
+    sg_band *band = band_for(layout, tile, (size_t)first->n_bins * (first->is_category ? 1 : SG_LANES));
     sg_section *section = &layout->sections[layout->n_sections++];
     *section = (sg_section){first->is_category, .tile = (uint32_t)(tile - layout->tiles),
                             .n_bins = first->n_bins, .first_slot = (uint32_t)tile->n_slots};
@@ -90,7 +110,9 @@ static sg_section *add_section(sg_layout *layout, sg_tile *tile, const entry *fi
     layout->n_cells += section->cells.count;
     tile->n_sections++;
     tile->n_slots += SG_ROUND_UP(section->n_slots, SLOTS_PER_LINE);
-
+    band->n_sections++;
+    band->n_slots = (uint32_t)tile->n_slots - band->first_slot;
+    layout->most_band_slots = SG_MAX(layout->most_band_slots, band->n_slots);
     layout->most_bins = SG_MAX(layout->most_bins, section->n_bins);
     return section;
 }
@@ -135,7 +157,10 @@ static void add_tile(sg_layout *layout, const entry *entries, size_t n, uint64_t
     sg_tile *tile = &layout->tiles[layout->n_tiles++];
     bool sparse = entries->is_sparse;
     *tile = (sg_tile){sparse, layout->n_slots, sparse ? SLOTS_PER_LINE : 0, layout->n_sections,
-                      .updates_per_row = sparse ? SPARSE_ROW_COST : 0};
+                      .first_band = layout->n_bands};
+    for (size_t i = 0; sparse && i < n; i++)
+        tile->entries_per_row += entries[i].density;
+    tile->updates_per_row = SPARSE_ROW_COST + 2 * tile->entries_per_row;
     sg_section *section = NULL;
     for (size_t i = 0; i < n; i++) {
         if (!section || entries[i].is_category || section->n_features == SG_LANES)
@@ -144,13 +169,25 @@ static void add_tile(sg_layout *layout, const entry *entries, size_t n, uint64_t
             tile->members[tile->n_members++] =
                 (sg_tile_feature){entries[i].feature, (uint16_t)(section->first_slot + section->n_features),
                                   (uint16_t)sg_section_stride(section)};
+        section->common_bins[section->n_features] = (uint8_t)layout->bins[entries[i].feature].common_bin;
         section->features[section->n_features++] = entries[i].feature;
-        tile->updates_per_row += 2 * entries[i].density;
+        layout->bands[layout->n_bands - 1].entries_per_row += entries[i].density;
     }
     if (!sparse)
         share_columns(tile, layout->bins, n_rows);
     layout->n_slots += tile->n_slots;
     layout->most_tile_slots = SG_MAX(layout->most_tile_slots, tile->n_slots);
+}
+
+static void index_bands(sg_layout *layout, const sg_tile *tile, sg_pool *pool)
+{
+    SG_POOL_NEW(pool, layout->sparse_bands, SG_CEIL_DIV(tile->n_slots, SG_BAND_ALIGNMENT));
+    for (uint32_t b = 0; layout->sparse_bands && b < tile->n_bands; b++) {
+        const sg_band *band = &layout->bands[b];
+        for (size_t at = band->first_slot / SG_BAND_ALIGNMENT;
+             at * SG_BAND_ALIGNMENT < (size_t)band->first_slot + band->n_slots; at++)
+            layout->sparse_bands[at] = b;
+    }
 }
 
 bool sg_layout_init(sg_layout *layout, const sg_feature_bins *bins, size_t n_features, uint64_t n_rows,
@@ -164,6 +201,7 @@ bool sg_layout_init(sg_layout *layout, const sg_feature_bins *bins, size_t n_fea
     SG_POOL_NEW(pool, layout->columns, n_features);
     SG_POOL_NEW(pool, layout->tiles, n_features / SG_TILE_FEATURES + 2);
     SG_POOL_NEW(pool, layout->sections, most_sections);
+    SG_POOL_NEW(pool, layout->bands, most_sections);
     if (pool->failed)
         return false;
     size_t n = place_columns(layout, n_rows, entries), n_dense = 0;
@@ -171,9 +209,11 @@ bool sg_layout_init(sg_layout *layout, const sg_feature_bins *bins, size_t n_fea
     while (n_dense < n && !entries[n_dense].is_sparse)
         n_dense++;
     /* The sparse tile is first, since its tasks are the longest. */
-    if (n_dense < n)
+    if (n_dense < n) {
         add_tile(layout, entries + n_dense, n - n_dense, n_rows, whole);
+        index_bands(layout, layout->tiles, pool);
+    }
     for (size_t first = 0; first < n_dense; first += SG_TILE_FEATURES)
         add_tile(layout, entries + first, SG_MIN(n_dense - first, SG_TILE_FEATURES), n_rows, whole);
-    return true;
+    return !pool->failed;
 }

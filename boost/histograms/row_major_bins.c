@@ -60,8 +60,8 @@ static size_t list_uncommon(const sg_row_block *block, const sg_layout *layout, 
 static sg_status place_sparse(const sg_bin_matrix *matrix, const sg_row_block *block, sg_error *err)
 {
     const sg_layout *layout = &matrix->setup->layout;
-    uint64_t *ends = matrix->starts + block->position + 1;
-    uint32_t *entries = matrix->entries;
+    uint64_t *ends = matrix->sparse.starts + block->position + 1;
+    uint32_t *entries = matrix->sparse.entries;
     uncommon_rows *list = malloc(sizeof *list);
     if (!list)
         return sg_fail_memory(err);
@@ -100,16 +100,16 @@ static sg_status fill_block(void *context, size_t index, int thread, sg_error *e
 
 static sg_status make_room_for_entries(sg_bin_matrix *matrix, sg_team team, sg_error *err)
 {
-    if (!SG_POOL_NEW(&matrix->pool, matrix->starts, matrix->n_rows + 1))
+    if (!SG_POOL_NEW(&matrix->pool, matrix->sparse.starts, matrix->n_rows + 1))
         return sg_fail_memory(err);
-    SG_TRY(sg_parallel_for(team, matrix->n_blocks, count_entries, matrix, err));
+    SG_TRY(sg_parallel_ranges(team, matrix->n_blocks, count_entries, matrix, err));
     uint64_t n_entries = 0;
     for (size_t row = 0; row < matrix->n_rows; row++) {
-        uint64_t count = matrix->starts[row + 1];
-        matrix->starts[row + 1] = n_entries;
+        uint64_t count = matrix->sparse.starts[row + 1];
+        matrix->sparse.starts[row + 1] = n_entries;
         n_entries += count;
     }
-    return SG_POOL_NEW(&matrix->pool, matrix->entries, n_entries) ? SG_OK : sg_fail_memory(err);
+    return SG_POOL_NEW(&matrix->pool, matrix->sparse.entries, n_entries) ? SG_OK : sg_fail_memory(err);
 }
 
 /* A deep node's rows are scattered, and each cache line of them is a wait. So where a table's one tile leaves
@@ -139,7 +139,7 @@ sg_status sg_bin_matrix_init(sg_bin_matrix *matrix, const sg_setup *setup, sg_ro
                              size_t n_blocks, sg_team team, sg_error *err)
 {
     const sg_layout *layout = &setup->layout;
-    *matrix = (sg_bin_matrix){setup, blocks, n_blocks};
+    *matrix = (sg_bin_matrix){setup, blocks, n_blocks, .sparse.bands = layout->sparse_bands};
     for (size_t b = 0; b < n_blocks; b++) {
         blocks[b]->position = matrix->n_rows;
         matrix->n_rows += blocks[b]->n_rows;
@@ -153,7 +153,7 @@ sg_status sg_bin_matrix_init(sg_bin_matrix *matrix, const sg_setup *setup, sg_ro
         return sg_fail_memory(err);
     if (layout->tiles->is_sparse)
         SG_TRY(make_room_for_entries(matrix, team, err));
-    return sg_parallel_for(team, n_blocks, fill_block, matrix, err);
+    return sg_parallel_ranges(team, n_blocks, fill_block, matrix, err);
 }
 
 void sg_bin_matrix_pick(sg_bin_matrix *matrix, size_t first_output, const bool *features)

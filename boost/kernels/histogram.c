@@ -1,5 +1,4 @@
-/* The loops that add rows' gradients to histogram bins. boost/histograms/build.c calls them, and passes
- * the sums on to boost/splits/search.c, or with several workers to boost/splits/summary_search.c. */
+/* The loops that add rows' gradients to histogram bins. boost/histograms/sum_rows.c calls them. */
 #include "boost/kernels/histogram.h"
 
 #include <math.h>
@@ -8,7 +7,7 @@
 #include "common/base/memory.h"
 #include "common/base/sort.h"
 
-enum { TERM_BITS = 32, SUM_BITS = 52, BATCH_ROWS = 16 };
+enum { TERM_BITS = 32, SUM_BITS = 52 };
 
 enum { STAGED_ROWS = 512 };
 
@@ -60,106 +59,211 @@ SG_INLINE pair_vector term_of(const sg_gradient *gradient, pair_vector rounder)
     return (term + rounder) - rounder;
 }
 
-/* Memory takes about as long as this many updates to deliver a row. */
-SG_INLINE size_t rows_ahead(size_t n_columns)
+enum { PASS_COLUMNS = 8, MAX_PASSES = SG_TILE_FEATURES / PASS_COLUMNS, NEAR_ROWS = 16, FEW_STAGED_ROWS = 32 };
+
+/* Some rows of a dense tile, laid out so that a pass over eight columns reads only its own part. Offsets
+ * count doubles, since an address can be scaled by 8 but not by 16. */
+typedef struct {
+    _Alignas(64) pair_vector terms[STAGED_ROWS];
+    uint16_t offsets[MAX_PASSES][STAGED_ROWS][PASS_COLUMNS];
+    size_t n_rows;
+} staged_rows;
+
+/* Where a list's rows are. */
+typedef struct {
+    const uint8_t *bins;
+    const sg_gradient *gradients;
+    size_t row_bytes, gradient_stride;
+} row_places;
+
+SG_INLINE void prefetch_row(row_places at, uint32_t row)
 {
-    return SG_MIN(BATCH_ROWS + 1024 / n_columns, SG_ROW_LOOKAHEAD);
+    __builtin_prefetch(at.bins + row * at.row_bytes);
+    if (at.gradient_stride == 1)
+        __builtin_prefetch(at.gradients + row);
 }
 
-/* Vector code turns a batch of rows into offsets, which leaves a load, an add and a store for each update.
- * Offsets count doubles, since an address can be scaled by 8 but not by 16. */
-SG_INLINE void add_unrolled(sg_pair *slots, const sg_row_list *list, const sg_dense_rows *tile,
-                            const size_t n_columns, const bool picks)
+SG_INLINE void stage_rows(staged_rows *out, row_places at, const uint32_t *rows, const sg_tile_shape *shape,
+                          pair_vector rounder, const size_t width)
 {
-    const size_t width = SG_MAX(sg_tile_row_bytes(n_columns), 16),
-                 ahead = rows_ahead(picks ? tile->n_picked : n_columns), row_bytes = tile->row_bytes,
-                 stride = list->gradient_stride, n_rows = list->n_rows, n_unrolled = picks ? 0 : n_columns,
-                 n_picked = picks ? tile->n_picked : 0;
-    const uint8_t *bins = tile->bins;
-    const sg_gradient *gradients = list->gradients;
-    pair_vector rounder = rounder_of(list->quantum);
-    _Alignas(64) uint16_t bases[SG_TILE_FEATURES], strides[SG_TILE_FEATURES],
-        offsets[BATCH_ROWS][SG_TILE_FEATURES];
-    for (size_t c = 0; c < width; c++) {
-        bases[c] = 2 * tile->shape->bases[c];
-        strides[c] = 2 * tile->shape->strides[c];
+    _Alignas(64) uint16_t bases[SG_TILE_FEATURES], strides[SG_TILE_FEATURES], offsets[SG_TILE_FEATURES];
+    const size_t n_converted = SG_MAX(width, 16);
+    for (size_t c = 0; c < n_converted; c++) {
+        bases[c] = 2 * shape->bases[c];
+        strides[c] = 2 * shape->strides[c];
     }
-    for (size_t first = 0; first < n_rows; first += BATCH_ROWS) {
-        const uint32_t *rows = list->rows + first;
-        size_t n = SG_MIN(n_rows - first, BATCH_ROWS);
-        for (size_t i = 0; i < n; i++) {
-            const uint8_t *row = bins + rows[i] * row_bytes;
+    for (size_t i = 0, n = out->n_rows; i < n; i++) {
+        if (width > PASS_COLUMNS)
+            prefetch_row(at, rows[i + NEAR_ROWS]);
+        const uint8_t *row = at.bins + rows[i] * at.row_bytes;
+        out->terms[i] = term_of(at.gradients + rows[i] * at.gradient_stride, rounder);
 #pragma omp simd
-            for (size_t c = 0; c < width; c++)
-                offsets[i][c] = bases[c] + row[c] * strides[c];
+        for (size_t c = 0; c < n_converted; c++)
+            offsets[c] = bases[c] + row[c] * strides[c];
+        for (size_t pass = 0; pass < width / PASS_COLUMNS; pass++)
+            memcpy(out->offsets[pass][i], offsets + pass * PASS_COLUMNS, sizeof out->offsets[pass][i]);
+    }
+}
+
+SG_INLINE void add_term(sg_pair *slots, size_t offset, pair_vector term)
+{
+    pair_vector *sum = (pair_vector *)((double *)slots + offset);
+    __asm__("" : "+r"(sum)); /* An indexed address would cost the load and the store a step each. */
+    *sum += term;
+}
+
+/* Up to eight columns of the staged rows. */
+typedef struct {
+    const uint16_t *offsets[PASS_COLUMNS];
+    const uint32_t *upcoming; /* Rows to prefetch, one for every `spacing` that are added. */
+    size_t spacing;
+} column_pass;
+
+SG_INLINE void add_pass(sg_pair *slots, const staged_rows *staged, row_places at, const column_pass pass,
+                        const size_t n_columns, const bool are_neighbours)
+{
+    const uint32_t *upcoming = pass.upcoming;
+    for (size_t i = 0, n = staged->n_rows, countdown = 1; i < n; i++) {
+        if (!--countdown) {
+            prefetch_row(at, *upcoming++);
+            countdown = pass.spacing;
         }
-        for (size_t i = 0; i < n; i++) {
-            __builtin_prefetch(bins + rows[i + ahead] * row_bytes);
-            if (stride == 1)
-                __builtin_prefetch(gradients + rows[i + ahead]);
-            pair_vector term = term_of(gradients + rows[i] * stride, rounder);
-#pragma GCC unroll 32
-            for (size_t c = 0; c < n_unrolled; c++)
-                *(pair_vector *)((double *)slots + offsets[i][c]) += term;
-#pragma GCC unroll 4
-            for (size_t p = 0; p < n_picked; p++)
-                *(pair_vector *)((double *)slots + offsets[i][tile->picked[p]]) += term;
+        pair_vector term = staged->terms[i];
+#pragma GCC unroll 8
+        for (size_t c = 0; c < n_columns; c++) {
+            if (!are_neighbours || (c % 2 == 0 && c + 1 == n_columns)) {
+                add_term(slots, (are_neighbours ? *pass.offsets + c : pass.offsets[c])[i * PASS_COLUMNS],
+                         term);
+            } else if (c % 2) { /* Loads are scarce, so one brings two offsets. */
+                uint32_t both;
+                memcpy(&both, *pass.offsets + i * PASS_COLUMNS + c - 1, sizeof both);
+                add_term(slots, (uint16_t)both, term);
+                add_term(slots, both >> 16, term);
+            }
         }
     }
 }
 
 #define UNROLLED(n)                                                                                          \
     case (n):                                                                                                \
-        add_unrolled(slots, list, tile, (n), false);                                                         \
+        picks ? add_pass(slots, staged, at, pass, (n), false)                                                \
+              : add_pass(slots, staged, at, pass, (n), true);                                                \
         break;
-#define UNROLLED_4(n) UNROLLED(n) UNROLLED((n) + 1) UNROLLED((n) + 2) UNROLLED((n) + 3)
-#define UNROLLED_16(n) UNROLLED_4(n) UNROLLED_4((n) + 4) UNROLLED_4((n) + 8) UNROLLED_4((n) + 12)
 
+SG_INLINE void add_staged(sg_pair *slots, const staged_rows *staged, row_places at, const sg_dense_rows *tile,
+                          const uint32_t *upcoming)
+{
+    bool picks = tile->n_picked < tile->shape->n_columns;
+    column_pass pass = {.upcoming = upcoming, .spacing = SG_CEIL_DIV(tile->n_picked, PASS_COLUMNS)};
+    for (size_t first = 0; first < tile->n_picked; first += PASS_COLUMNS) {
+        for (size_t c = 0; c < PASS_COLUMNS; c++) {
+            size_t column = picks ? tile->picked[first + c] : first + c;
+            pass.offsets[c] = &staged->offsets[column / PASS_COLUMNS][0][column % PASS_COLUMNS];
+        }
+        switch (SG_MIN(tile->n_picked - first, PASS_COLUMNS)) {
+            UNROLLED(1) UNROLLED(2) UNROLLED(3) UNROLLED(4) UNROLLED(5) UNROLLED(6) UNROLLED(7) UNROLLED(8)
+        }
+        pass.upcoming += staged->n_rows / pass.spacing;
+    }
+}
+
+/* A tile's sums outgrow the first-level cache, but those of eight columns fit. So rows are staged, and then
+ * added eight columns at a time, while the next ones come from memory. */
 SG_INLINE void add_dense(sg_pair *slots, const sg_row_list *list, const sg_dense_rows *tile)
 {
-    size_t n_columns = tile->shape->n_columns;
-    for (size_t i = 0; i < SG_MIN(list->n_rows, rows_ahead(tile->n_picked)); i++) {
-        __builtin_prefetch(tile->bins + list->rows[i] * tile->row_bytes);
-        __builtin_prefetch(list->gradients + list->rows[i] * list->gradient_stride);
+    staged_rows staged;
+    row_places at = {tile->bins, list->gradients, tile->row_bytes, list->gradient_stride};
+    pair_vector rounder = rounder_of(list->quantum);
+    size_t width = sg_tile_row_bytes(tile->shape->n_columns);
+    bool is_narrow = width == PASS_COLUMNS;
+    size_t most = is_narrow ? FEW_STAGED_ROWS : STAGED_ROWS,
+           ahead = is_narrow ? STAGED_ROWS / 2 : STAGED_ROWS;
+    for (size_t i = 0; i < SG_MIN(list->n_rows, is_narrow ? ahead : NEAR_ROWS); i++)
+        prefetch_row(at, list->rows[i]);
+    for (size_t first = 0; first < list->n_rows; first += most) {
+        staged.n_rows = SG_MIN(list->n_rows - first, most);
+        if (is_narrow)
+            stage_rows(&staged, at, list->rows + first, tile->shape, rounder, PASS_COLUMNS);
+        else if (width == 16)
+            stage_rows(&staged, at, list->rows + first, tile->shape, rounder, 16);
+        else
+            stage_rows(&staged, at, list->rows + first, tile->shape, rounder, SG_TILE_FEATURES);
+        add_staged(slots, &staged, at, tile, list->rows + first + ahead);
     }
-    if (tile->n_picked < n_columns) {
-        n_columns > 16 ? add_unrolled(slots, list, tile, 32, true)
-                       : add_unrolled(slots, list, tile, 16, true);
-        return;
-    }
-#ifdef SG_SANITIZED /* Instrumenting every unrolled copy takes the compiler minutes. */
-    add_unrolled(slots, list, tile, n_columns, false);
-#else
-    switch (n_columns) {
-        UNROLLED_16(1)
-        UNROLLED_16(17)
-    }
-#endif
 }
 SG_KERNEL(sg_add_dense_kernel, sg_add_dense, add_dense,
           (sg_pair * slots, const sg_row_list *list, const sg_dense_rows *tile), (slots, list, tile));
 
-SG_INLINE void add_sparse(sg_pair *slots, const sg_row_list *list, const uint64_t *starts,
-                          const uint32_t *entries)
+/* Starts to fetch what the sparse rows after this one in a list will need. */
+SG_INLINE void prefetch_entries(const sg_sparse_rows *tile, const uint32_t *row)
 {
+    __builtin_prefetch(tile->starts + row[2 * NEAR_ROWS]);
+    const uint64_t *start = tile->starts + row[NEAR_ROWS];
+    __builtin_prefetch(tile->entries + start[0]);
+    __builtin_prefetch(tile->entries + start[0] + 16);
+    __builtin_prefetch(tile->entries + start[1]);
+}
+
+SG_INLINE void add_sparse(sg_pair *slots, const sg_row_list *list, const sg_sparse_rows *tile)
+{
+    const sg_sparse_rows in = *tile;
+    const sg_gradient *gradients = list->gradients;
     pair_vector rounder = rounder_of(list->quantum), total = {0}, *sums = (pair_vector *)slots;
-    const uint32_t *rows = list->rows;
-    for (size_t i = 0; i < list->n_rows; i++) {
-        __builtin_prefetch(starts + rows[i + 32]);
-        __builtin_prefetch(list->gradients + rows[i + 16] * list->gradient_stride);
-        __builtin_prefetch(entries + starts[rows[i + 16]]);
-        __builtin_prefetch(entries + starts[rows[i + 16]] + 16);
-        __builtin_prefetch(entries + starts[rows[i + 16] + 1]);
-        pair_vector term = term_of(list->gradients + rows[i] * list->gradient_stride, rounder);
+    for (const uint32_t *row = list->rows, *end = row + list->n_rows; row < end; row++) {
+        prefetch_entries(&in, row);
+        __builtin_prefetch(gradients + row[NEAR_ROWS]);
+        pair_vector term = term_of(gradients + *row, rounder);
         total += term;
-        for (uint64_t at = starts[rows[i]], end = starts[rows[i] + 1]; at < end; at++)
-            sums[entries[at]] += term;
+        for (uint64_t at = in.starts[*row], row_end = in.starts[*row + 1]; at < row_end; at++)
+            sums[in.entries[at]] += term;
     }
     sums[0] += total;
 }
 SG_KERNEL(sg_add_sparse_kernel, sg_add_sparse, add_sparse,
-          (sg_pair * slots, const sg_row_list *list, const uint64_t *starts, const uint32_t *entries),
-          (slots, list, starts, entries));
+          (sg_pair * slots, const sg_row_list *list, const sg_sparse_rows *tile), (slots, list, tile));
+
+sg_pair sg_gather_gradients(sg_gradient *out, const sg_row_list *list)
+{
+    pair_vector rounder = rounder_of(list->quantum), total = {0};
+    for (size_t i = 0; i < list->n_rows; i++) {
+        out[i] = list->gradients[list->rows[i] * list->gradient_stride];
+        total += term_of(&out[i], rounder);
+    }
+    return (sg_pair){total[0], total[1]};
+}
+
+void sg_count_by_band(uint32_t *counts, const uint32_t *rows, size_t n_rows, const sg_sparse_rows *tile)
+{
+    const sg_sparse_rows in = *tile;
+    for (const uint32_t *row = rows; row < rows + n_rows; row++) {
+        prefetch_entries(&in, row);
+        for (uint64_t at = in.starts[*row], end = in.starts[*row + 1]; at < end; at++)
+            counts[in.bands[in.entries[at] / SG_BAND_ALIGNMENT]]++;
+    }
+}
+
+void sg_sort_by_band(sg_sorted_entry *out, uint32_t *places, const uint32_t *rows, size_t n_rows,
+                     const sg_sparse_rows *tile)
+{
+    const sg_sparse_rows in = *tile;
+    for (uint32_t i = 0; i < n_rows; i++) {
+        for (uint64_t at = in.starts[rows[i]], end = in.starts[rows[i] + 1]; at < end; at++) {
+            uint32_t slot = in.entries[at];
+            out[places[in.bands[slot / SG_BAND_ALIGNMENT]]++] = i << 16 | (uint16_t)slot;
+        }
+    }
+}
+
+void sg_add_sorted(sg_pair *slots, uint8_t *marks, size_t first_slot, const sg_sorted_entry *entries,
+                   size_t n_entries, const sg_gradient *gradients, sg_pair quantum)
+{
+    pair_vector rounder = rounder_of(quantum);
+    for (size_t i = 0; i < n_entries; i++) {
+        size_t slot = (uint16_t)(entries[i] - first_slot);
+        ((pair_vector *)slots)[slot] += term_of(gradients + (entries[i] >> 16), rounder);
+        marks[slot / SG_LANES] = 1;
+    }
+}
 
 void sg_add_column(sg_pair *slots, const uint8_t *bins, const uint16_t *rows, size_t n_rows,
                    const sg_gradient *gradients, size_t gradient_stride, sg_pair quantum)

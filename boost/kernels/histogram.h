@@ -14,7 +14,7 @@
 
 enum { SG_TILE_FEATURES = 32, SG_LANES = 8 };
 /* Kernels prefetch this far ahead, so a list of rows must be followed by as many more valid row numbers. */
-enum { SG_ROW_LOOKAHEAD = 256 };
+enum { SG_ROW_LOOKAHEAD = 512 };
 
 /* A sum of gradients and a sum of hessians. A histogram is an array of these, which are called its slots. */
 typedef struct {
@@ -77,10 +77,34 @@ typedef struct {
 typedef void sg_add_dense_kernel(sg_pair *slots, const sg_row_list *list, const sg_dense_rows *tile);
 extern sg_add_dense_kernel *const sg_add_dense[SG_N_CPU_LEVELS];
 
-/* Row r adds to the slots entries[starts[r]] to entries[starts[r + 1] - 1], and to slot 0, the total. */
-typedef void sg_add_sparse_kernel(sg_pair *slots, const sg_row_list *list, const uint64_t *starts,
-                                  const uint32_t *entries);
+/* The sparse tile is cut into bands of up to 65,536 slots. All but the first start at a multiple of this. */
+enum { SG_BAND_ALIGNMENT = 256 };
+
+/* Row r has the slots entries[starts[r]] to entries[starts[r + 1] - 1]. */
+typedef struct {
+    uint64_t *starts;
+    uint32_t *entries;
+    const uint32_t *bands; /* By slot over SG_BAND_ALIGNMENT. */
+} sg_sparse_rows;
+
+/* Each row adds to its slots, and to slot 0, the total. The gradients' stride is 1. */
+typedef void sg_add_sparse_kernel(sg_pair *slots, const sg_row_list *list, const sg_sparse_rows *tile);
 extern sg_add_sparse_kernel *const sg_add_sparse[SG_N_CPU_LEVELS];
+
+/* The other way to sum sparse rows: sort their entries by band, and then add each band's while its slots are
+ * in cache. An entry has its row's place in the list, below 65,536, above the low 16 bits of its slot. */
+typedef uint32_t sg_sorted_entry;
+
+/* Copies the list's gradients, and returns their sum. */
+sg_pair sg_gather_gradients(sg_gradient *out, const sg_row_list *list);
+void sg_count_by_band(uint32_t *counts, const uint32_t *rows, size_t n_rows, const sg_sparse_rows *tile);
+/* Each band's place moves from where its entries start to where they end. */
+void sg_sort_by_band(sg_sorted_entry *out, uint32_t *places, const uint32_t *rows, size_t n_rows,
+                     const sg_sparse_rows *tile);
+/* `slots` are those of the band, from first_slot on. Sets a mark for each SG_LANES of them that it adds to.
+ */
+void sg_add_sorted(sg_pair *slots, uint8_t *marks, size_t first_slot, const sg_sorted_entry *entries,
+                   size_t n_entries, const sg_gradient *gradients, sg_pair quantum);
 
 /* out = a + sign * b, where sign is 1 or -1. `out` may be `a`. */
 typedef void sg_combine_kernel(sg_pair *out, const sg_pair *a, const sg_pair *b, double sign, size_t n);

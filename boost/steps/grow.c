@@ -6,35 +6,35 @@
 static void search_section(void *context, const sg_section_view *view)
 {
     const sg_booster *booster = context;
-    const sg_booster_thread *own = &booster->threads[view->thread];
+    const sg_setup *setup = &booster->engine->setup;
+    sg_booster_thread *own = &booster->threads[view->thread];
     sg_search_result *result = &own->results[view->place];
-    result->n_rows = view->n_rows;
-    memcpy(result->sums, view->totals, booster->engine->setup.n_planes * sizeof *view->totals);
-    sg_search_result_set_total(result, booster->engine->setup.shape);
+    if (!result->sums) {
+        own->searched_places[own->n_searched++] = (uint32_t)view->place;
+        *result = (sg_search_result){view->n_rows, .best.score = -INFINITY,
+                                     .sums = own->result_sums + view->place * 2 * setup->n_planes};
+        memcpy(result->sums, view->totals, setup->n_planes * sizeof *view->totals);
+        sg_search_result_set_total(result, setup->shape);
+    }
     sg_search search = {&booster->rules[view->place], result, booster->engine->cpu, own->search_scratch};
     sg_search_section(&search, view->section, view->slots, view->plane_stride);
 }
 
-/* Leaves each node's best result with thread 0. */
 static sg_status search_batch(sg_booster *booster, const sg_batch *batch, sg_error *err)
 {
-    sg_booster_thread *first = booster->threads, *end = first + booster->engine->team.n_threads;
-    size_t n_sums = 2 * booster->engine->setup.n_planes;
-    for (const sg_booster_thread *own = first; own < end; own++) {
-        memset(own->result_sums, 0, batch->n_nodes * n_sums * sizeof *own->result_sums);
-        for (size_t i = 0; i < batch->n_nodes; i++)
-            own->results[i] =
-                (sg_search_result){.best.score = -INFINITY, .sums = own->result_sums + i * n_sums};
-    }
-    SG_TRY(sg_booster_build_histograms(
-        booster, (sg_histogram_request){batch, sg_grower_tree(booster->grower), .visit = search_section},
-        err));
-    for (const sg_booster_thread *own = first + 1; own < end; own++) {
-        for (size_t i = 0; i < batch->n_nodes; i++) {
-            const sg_split *split = &own->results[i].best;
-            if (!first->results[i].n_rows ||
-                sg_split_beats(split->score, split->feature, split->rank, &first->results[i].best))
-                first->results[i] = own->results[i];
+    sg_histogram_request request = {batch, sg_grower_tree(booster->grower), .visit = search_section,
+                                    .min_weight = booster->rules->leaf.min_weight};
+    SG_TRY(sg_booster_build_histograms(booster, request, err));
+    for (size_t i = 0; i < batch->n_nodes; i++)
+        booster->results[i].sums = NULL;
+    for (int thread = 0; thread < booster->engine->team.n_threads; thread++) {
+        for (sg_booster_thread *own = &booster->threads[thread]; own->n_searched;) {
+            size_t place = own->searched_places[--own->n_searched];
+            sg_search_result *found = &own->results[place], *best = &booster->results[place];
+            if (!best->sums ||
+                sg_split_beats(found->best.score, found->best.feature, found->best.rank, &best->best))
+                *best = *found;
+            found->sums = NULL;
         }
     }
     return SG_OK;
@@ -57,7 +57,7 @@ static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial,
         SG_TRY(sg_booster_start_tree(booster, err));
         for (const sg_batch *batch; (batch = sg_grower_next(booster->grower, &booster->rules))->n_nodes;) {
             SG_TRY(search_batch(booster, batch, err));
-            SG_TRY(sg_grower_accept(booster->grower, booster->threads->results, err));
+            SG_TRY(sg_grower_accept(booster->grower, booster->results, err));
         }
         SG_TRY(refit_leaves(booster, err));
         sg_tree_write(sg_grower_tree(booster->grower), partial);

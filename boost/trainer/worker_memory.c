@@ -208,24 +208,22 @@ static uint64_t auc_bytes(const sg_trainer *trainer, uint64_t n_threads)
 
 static uint64_t boosting_bytes(const sg_trainer *trainer, uint64_t n_threads)
 {
-    enum { TASK_BYTES = 80, NODE_BYTES = 200, WRITTEN_NODE_BYTES = 32, HUGE_PAGE = 2 << 20 };
+    enum { NODE_BYTES = 200, WRITTEN_NODE_BYTES = 32, HUGE_PAGE = 2 << 20 };
     const sg_setup *setup = &trainer->setup;
     const sg_objective *objective = &trainer->model->objective;
     uint64_t n_nodes = n_tree_nodes(trainer), n_batched = SG_MIN(setup->max_batch_nodes, n_nodes / 4 + 1);
     uint64_t tree_bytes = n_nodes * (NODE_BYTES + 3 * setup->shape.n_outputs * sizeof(float) +
                                      setup->trees_per_round * WRITTEN_NODE_BYTES +
                                      (refits_leaves(objective) ? SG_REFIT_DIGITS * sizeof(sg_pair) : 0));
-    uint64_t batch_bytes = n_batched * (summary_bytes(setup) / 2 * 3 + setup->layout.n_tiles * TASK_BYTES);
+    uint64_t batch_bytes = n_batched * (summary_bytes(setup) / 2 * 3);
     uint64_t thread_bytes =
         MB / 2 + /* Its stack and row lists. */
-        setup->n_planes * sizeof(sg_pair) *
-            (setup->layout.most_tile_slots + sg_layout_most_section_slots(&setup->layout)) +
         sg_search_scratch_bytes(&setup->layout, setup->n_planes) +
         setup->max_batch_nodes * (sizeof(sg_search_result) + 2 * setup->n_planes * sizeof(sg_pair)) +
         2 * objective->n_outputs * sg_objective_max_batch_rows(objective) * sizeof(float) +
         (1 + trainer->n_sets) * sg_objective_scratch_bytes(objective);
-    return HUGE_PAGE + (n_threads > 1 ? SG_SPARE_HISTOGRAMS * setup->histogram_bytes : 0) + tree_bytes +
-           batch_bytes + n_threads * thread_bytes + auc_bytes(trainer, n_threads);
+    return HUGE_PAGE + sg_histograms_scratch_bytes(setup, n_threads, n_batched) + tree_bytes + batch_bytes +
+           n_threads * thread_bytes + auc_bytes(trainer, n_threads);
 }
 
 /* What a thread touches between two trims: a chunk in both forms, or a block and its gradients. The system

@@ -94,10 +94,12 @@ static void run_range(loop *self, range *tasks, int thread, sg_error *err)
 {
     sg_error own;
     own.message[0] = '\0';
-    /* Looking first leaves a finished range's line shared. */
+    /* Looking first leaves a finished range's line shared. All is relaxed, since ordering one task after
+     * another would hide their races from ThreadSanitizer. */
     while (atomic_load_explicit(&tasks->next, memory_order_relaxed) < tasks->end) {
-        size_t index = atomic_fetch_add(&tasks->next, 1);
-        if (index >= tasks->end || index > atomic_load(&self->earliest_failure))
+        size_t index = atomic_fetch_add_explicit(&tasks->next, 1, memory_order_relaxed);
+        if (index >= tasks->end ||
+            index > atomic_load_explicit(&self->earliest_failure, memory_order_relaxed))
             return;
         sg_status rc = self->team.cancel && atomic_load(self->team.cancel)
                            ? sg_fail(&own, SG_ECANCELLED, "cancelled")

@@ -4,11 +4,11 @@
 #include "boost/kernels/histogram.h"
 #include "tests/kernels/levels.h"
 
-enum { N_ROWS = 300, N_SLOTS = SG_TILE_FEATURES * 256, MAX_ENTRIES = 9 };
+enum { N_ROWS = 300, N_SLOTS = SG_TILE_FEATURES * 256, MAX_ENTRIES = 9, LONG_LIST = 1200 };
 
 typedef struct {
     sg_gradient gradients[N_ROWS];
-    uint32_t rows[MAX_TAIL + SG_ROW_LOOKAHEAD];
+    uint32_t rows[LONG_LIST + SG_ROW_LOOKAHEAD];
     sg_row_list list;
     sg_pair slots[N_SLOTS];
     int64_t quanta[N_SLOTS][2]; /* What the slots should hold. */
@@ -29,7 +29,7 @@ static summing *start_summing(test_random *random, sg_pool *pool)
 static void draw_rows(summing *self, size_t n_rows, test_random *random)
 {
     self->list.n_rows = n_rows;
-    for (size_t i = 0; i < SG_COUNT(self->rows); i++)
+    for (size_t i = 0; i < n_rows + SG_ROW_LOOKAHEAD; i++)
         self->rows[i] = (uint32_t)random_below(random, N_ROWS);
 }
 
@@ -71,7 +71,8 @@ START_TEST(dense_rows_of_every_width_sum_exactly)
         uint8_t *bins = sg_pool_alloc(&pool, N_ROWS, width);
         for (size_t i = 0; i < N_ROWS * width; i++)
             bins[i] = (uint8_t)random_bits(&random);
-        for (size_t n = 0; n <= MAX_TAIL; n++) {
+        /* The last few lists are longer than what the kernel stages at once. */
+        for (size_t n = 0; n <= LONG_LIST; n += n < MAX_TAIL ? 1 : 332) {
             draw_rows(self, n, &random);
             sg_dense_rows tile = {&shape, bins, width};
             for (uint32_t f = 0; f < n_features; f++)
@@ -102,7 +103,7 @@ START_TEST(sparse_rows_sum_exactly)
         entries[at] = 1 + (uint32_t)random_below(&random, N_SLOTS - 1);
     for (size_t n = 0; n <= MAX_TAIL; n++) {
         draw_rows(self, n, &random);
-        sg_add_sparse[_i](self->slots, &self->list, starts, entries);
+        sg_add_sparse[_i](self->slots, &self->list, &(sg_sparse_rows){starts, entries});
         for (const uint32_t *row = self->rows; row < self->rows + n; row++) {
             expect(self, 0, *row);
             for (size_t at = starts[*row]; at < starts[*row + 1]; at++)
