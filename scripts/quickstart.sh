@@ -1,12 +1,12 @@
 #!/bin/bash
-# Installs what is missing, builds build/statgrove, and trains on the penguins with two worker processes.
+# Installs what is missing, builds into build/, and trains on the penguins with two worker processes.
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
 install_packages build
 say "building"
 configure default
-cmake --build build --target statgrove_cli statgrove
+cmake --build build --target sg_python
 
 # Every fifth penguin is held out.
 demo=build/quickstart
