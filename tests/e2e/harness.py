@@ -46,7 +46,7 @@ def wait_until(condition, what, timeout_s=PATIENCE_S):
 
 
 def run(*args, code=0, env=None, prefix=(), **options):
-    """Runs one command to its end and checks the exit code."""
+    """Runs one command to its end and checks the exit code, unless that is None."""
     done = subprocess.run(
         [*prefix, EXECUTABLE, *map(str, args)],
         capture_output=True,
@@ -56,7 +56,7 @@ def run(*args, code=0, env=None, prefix=(), **options):
         check=False,
         **options,
     )
-    assert done.returncode == code, f"{args} exited with {done.returncode}:\n{done.stderr}"
+    assert code is None or done.returncode == code, f"{args} exited with {done.returncode}:\n{done.stderr}"
     return done
 
 
@@ -141,10 +141,15 @@ class Process:
         return self
 
 
+_port_holders = []
+
+
 def free_endpoint():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    """The port stays bound, so the kernel gives it to no other test. A server with SO_REUSEADDR can listen there."""
+    _port_holders.append(holder := socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return f"tcp://127.0.0.1:{holder.getsockname()[1]}"
 
 
 class Cluster:
@@ -182,8 +187,14 @@ class Cluster:
     def ask(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options).stdout)
 
+    def status(self):
+        """Healthy or not: a job that has waited a moment for a worker makes `status` exit with 1."""
+        done = self.run("status", "--json", code=None)
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout)
+
     def wait_for_workers(self, count):
-        wait_until(lambda: len(self.ask("status")["workers"]) == count, f"{count} workers")
+        wait_until(lambda: len(self.status()["workers"]) == count, f"{count} workers")
 
     def submit(self, *args):
         """Starts a job and returns its id."""

@@ -152,7 +152,7 @@ def test_partitions_and_packet_loss(network):
         for i in cut:
             hosts[i].drop(100)
         names = {cluster.workers[i].name for i in cut}
-        wait_until(lambda: names.isdisjoint(w["name"] for w in cluster.ask("status")["workers"]), "the lease")
+        wait_until(lambda: names.isdisjoint(w["name"] for w in cluster.status()["workers"]), "the lease")
 
     def packet_loss():
         for host in hosts:

@@ -1,5 +1,6 @@
 """Workers and coordinators that die, freeze, leave and come late: the same model, and a log that says why."""
 
+import functools
 import re
 import signal
 from pathlib import Path
@@ -12,10 +13,15 @@ JOB = ("data", "--label", "y", "--rounds", 250, "--max-depth", 3, *SAMPLING)
 LONG_LEASE = ("--lease", 600)  # So that only what the test does can lose a worker.
 
 
+@functools.cache
+def undisturbed_model():
+    return train(*JOB)
+
+
 @pytest.fixture
 def expected():
     write_parts("data", split(make_rows(4000), 8))
-    return train(*JOB)
+    return undisturbed_model()
 
 
 def past_round(number):

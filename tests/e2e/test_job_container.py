@@ -29,7 +29,7 @@ def test_a_round_that_was_shown_survives_a_crash():
     cluster = Cluster("--checkpoint", 3600)  # Only the reader makes the rounds durable.
     job = cluster.submit(*JOB, "--rounds", 100000)
     waiter = Process("param", "wait", "model", "--stamp", 3, "--output", "m.json", *container(job), *cluster.address)
-    wait_until(lambda: cluster.ask("status")["stats"]["waits"], "the wait")
+    wait_until(lambda: cluster.status()["stats"]["waits"], "the wait")
     worker = cluster.add_worker()
     shown = int(waiter.finish().output)
     cluster.coordinator.kill()
@@ -40,7 +40,7 @@ def test_a_round_that_was_shown_survives_a_crash():
     assert seen["trees"] == alone["trees"]
 
     never = Process("param", "wait", "model", "--stamp", 100000, *container(job), *cluster.address)
-    wait_until(lambda: cluster.ask("status")["stats"]["waits"], "the wait")
+    wait_until(lambda: cluster.status()["stats"]["waits"], "the wait")
     cluster.run("job", "cancel", job)
     wait_until(lambda: not never.running, "the end of the wait")
     assert "the job is over (cancelled)" in never.log
