@@ -33,7 +33,7 @@ check() {
 }
 
 clang_tidy() {
-    printf '%s\0' "$@" | xargs -0 -n 4 -P "$(nproc)" clang-tidy --quiet -p build 2>&1 |
+    printf '%s\0' "$@" | xargs -0 -n 4 -P "$(nproc)" clang-tidy --quiet -p build/lint 2>&1 |
         sed '/^[0-9]* warnings\? generated\.$/d'
 }
 
@@ -45,8 +45,8 @@ mypy_outside_tests() {
 
 install_packages build lint
 install_python_linters
-configure default
-cmake --build build --target sg_schemas >/dev/null
+configure default -B build/lint # Its own folder, so that it can run beside a build.
+cmake --build build/lint --target sg_schemas >/dev/null
 files=("$@")
 (($#)) || mapfile -d '' files < <(git ls-files -z --cached --others --exclude-standard)
 if ((${#files[@]} == 0)); then

@@ -100,7 +100,14 @@ install_python_test_tools() {
     export SG_PEER_PYTHON=${SG_PEER_PYTHON:-$test_tools/bin/python}
 }
 
-# configure PRESET [CMAKE_OPTION...]
+# configure PRESET [CMAKE_OPTION...]: with CI set, warnings are errors.
 configure() {
-    cmake --log-level=WARNING --preset "$@" >/dev/null
+    cmake --log-level=WARNING --preset "$@" ${CI:+-DSG_WERROR=ON} >/dev/null
+}
+
+# build_preset PRESET [BUILD_OPTION...]
+build_preset() {
+    say "building the $1 preset"
+    configure "$1"
+    cmake --build --preset "$@"
 }

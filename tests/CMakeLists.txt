@@ -7,13 +7,48 @@ target_link_libraries(sg_test_support PUBLIC sg_internal PkgConfig::check)
 target_compile_definitions(sg_test_support PUBLIC
   SG_SOURCE_DIR="${PROJECT_SOURCE_DIR}" SG_EXECUTABLE="${PROJECT_BINARY_DIR}/statgrove")
 
+# Besides the ordinary build, CI runs a test under each sanitizer whose list matches its name. Every C test also runs
+# under asan. They get the label asan or tsan, and the target asan_tests or tsan_tests builds what they need.
+set(asan_names "e2e_(faults|job_container|many_threads)" stats_cli)
+set(tsan_names "e2e_(faults|job_container|many_threads|http)" "(cluster|group|launch|net)_.*"
+  "stats_(restarts|service)" "store_(commits|history)" estimator_functions)
+# These start first, so that none is left to run alone at the end.
+set(long_names "e2e_(faults|many_threads|memory|released)" memory_allocation sim_schedules trainer_one_answer)
+foreach(list asan_names tsan_names long_names)
+  list(JOIN ${list} | ${list})
+endforeach()
+add_custom_target(asan_tests DEPENDS statgrove_cli statgrove grow_tree)
+add_custom_target(tsan_tests DEPENDS statgrove_cli statgrove)
+
+# sg_test(NAME COMMAND...). A test in C has a target of the same name.
+function(sg_test name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set(labels)
+  if(TARGET ${name})
+    set(labels c)
+  endif()
+  foreach(sanitizer asan tsan)
+    if(name MATCHES "^(${${sanitizer}_names})$" OR (TARGET ${name} AND sanitizer STREQUAL asan))
+      list(APPEND labels ${sanitizer})
+      if(TARGET ${name})
+        add_dependencies(${sanitizer}_tests ${name})
+      endif()
+    endif()
+  endforeach()
+  set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 600 ENVIRONMENT
+    "SG_EXECUTABLE=${PROJECT_BINARY_DIR}/statgrove;OMP_WAIT_POLICY=passive;PYTHONDONTWRITEBYTECODE=1")
+  if(name MATCHES "^(${long_names})$")
+    set_tests_properties(${name} PROPERTIES COST 100)
+  endif()
+endfunction()
+
 # tests/ROOM/test_NAME.c is the test ROOM_NAME. It is linked with the room's other C files.
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c */test_*.py)
 foreach(file ${test_files})
   get_filename_component(room ${file} DIRECTORY)
   string(REGEX REPLACE "/test_(.*)\\.(c|py)$" "_\\1" name ${file})
   if(file MATCHES "\\.py$")
-    add_test(NAME ${name} COMMAND ${PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+    sg_test(${name} ${PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${file})
     # pytest exits with 0 after a skip. This matches its last line only where nothing failed.
     set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION
       "\n([0-9]+ passed, )?[0-9]+ skipped(, [0-9]+ warnings?)? in [^\n]*\n$")
@@ -30,11 +65,8 @@ foreach(file ${test_files})
     endif()
     add_executable(${name} ${file})
     target_link_libraries(${name} PRIVATE room_${room})
-    add_test(NAME ${name} COMMAND ${name})
-    set_tests_properties(${name} PROPERTIES LABELS c)
+    sg_test(${name} ${name})
   endif()
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT
-    "SG_EXECUTABLE=${PROJECT_BINARY_DIR}/statgrove;OMP_WAIT_POLICY=passive;PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 
 add_subdirectory(fuzz)
