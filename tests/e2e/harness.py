@@ -142,10 +142,15 @@ class Process:
         return self
 
 
+_port_holders = []
+
+
 def free_endpoint():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    """The port stays bound, so the kernel gives it to no other test. A server with SO_REUSEADDR can listen there."""
+    _port_holders.append(holder := socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return f"tcp://127.0.0.1:{holder.getsockname()[1]}"
 
 
 class Cluster:
@@ -183,8 +188,14 @@ class Cluster:
     def ask(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options).stdout)
 
+    def status(self):
+        """Healthy or not: a job that has waited a moment for a worker makes `status` exit with 1."""
+        done = self.run("status", "--json", code=None)
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout)
+
     def wait_for_workers(self, count):
-        wait_until(lambda: len(self.ask("status")["workers"]) == count, f"{count} workers")
+        wait_until(lambda: len(self.status()["workers"]) == count, f"{count} workers")
 
     def submit(self, *args):
         """Starts a job and returns its id."""
