@@ -227,8 +227,7 @@ sg_status sg_histograms_build(sg_histograms *self, const sg_histogram_request *r
                               sg_error *err)
 {
     sg_histogram_work *work = &self->work;
-    size_t n_blocks = work->matrix->n_blocks,
-           n_window_blocks = work->matrix->window_blocks ? work->matrix->window_blocks : n_blocks;
+    size_t n_blocks = work->matrix->n_blocks, n_window_blocks = work->matrix->window_blocks;
     work->request = request;
     close_last_batch(self);
     sg_cache_drop_before(&self->cache, oldest_open(request));

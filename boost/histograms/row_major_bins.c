@@ -9,6 +9,7 @@ static void fill_dense(const sg_row_block *block, const sg_layout *layout, const
                        const sg_dense_rows *rows)
 {
     size_t width = rows->row_bytes;
+    sg_scratch_trim(block->scratch);
     for (size_t first = 0; first < block->n_rows; first += STRIP_ROWS) {
         size_t n = SG_MIN(block->n_rows - first, STRIP_ROWS);
         for (const sg_tile_feature *at = tile->members; at < tile->members + tile->n_members; at++) {
@@ -62,6 +63,7 @@ static sg_status place_sparse(const sg_bin_matrix *matrix, const sg_row_block *b
     const sg_layout *layout = &matrix->setup->layout;
     uint64_t *ends = matrix->sparse.starts + block->position + 1;
     uint32_t *entries = matrix->sparse.entries;
+    sg_scratch_trim(block->scratch);
     uncommon_rows *list = malloc(sizeof *list);
     if (!list)
         return sg_fail_memory(err);
@@ -100,16 +102,21 @@ static sg_status fill_block(void *context, size_t index, int thread, sg_error *e
 
 static sg_status make_room_for_entries(sg_bin_matrix *matrix, sg_team team, sg_error *err)
 {
-    if (!SG_POOL_NEW(&matrix->pool, matrix->sparse.starts, matrix->n_rows + 1))
+    if (!SG_SCRATCH_NEW(matrix->scratch, SG_ARRAY_READ, &matrix->pool, matrix->sparse.starts,
+                        matrix->n_rows + 1))
         return sg_fail_memory(err);
     SG_TRY(sg_parallel_ranges(team, matrix->n_blocks, count_entries, matrix, err));
     uint64_t n_entries = 0;
     for (size_t row = 0; row < matrix->n_rows; row++) {
+        if (row % SG_CHUNK_MAX_ROWS == 0)
+            sg_scratch_trim(matrix->scratch);
         uint64_t count = matrix->sparse.starts[row + 1];
         matrix->sparse.starts[row + 1] = n_entries;
         n_entries += count;
     }
-    return SG_POOL_NEW(&matrix->pool, matrix->sparse.entries, n_entries) ? SG_OK : sg_fail_memory(err);
+    return SG_SCRATCH_NEW(matrix->scratch, SG_ARRAY_READ, &matrix->pool, matrix->sparse.entries, n_entries)
+               ? SG_OK
+               : sg_fail_memory(err);
 }
 
 /* A deep node's rows are scattered, and each cache line of them is a wait. So where a table's one tile leaves
@@ -121,25 +128,39 @@ static void make_room_for_rows(sg_bin_matrix *matrix)
     size_t n_bytes = layout->tiles->shape.n_columns + sizeof(sg_gradient);
     bool together = sg_setup_n_row_pairs(setup) == 1 && layout->n_tiles == 1 && !layout->tiles->is_sparse &&
                     n_bytes <= SG_TILE_FEATURES;
+    if (!together)
+        SG_SCRATCH_NEW(matrix->scratch, SG_ARRAY_WRITTEN, &matrix->pool, matrix->gradients,
+                       sg_setup_n_row_pairs(setup) * matrix->n_rows);
     SG_POOL_NEW(&matrix->pool, matrix->tiles, layout->n_tiles);
     for (size_t t = layout->tiles->is_sparse; t < layout->n_tiles && matrix->tiles; t++) {
         const sg_tile_shape *shape = &layout->tiles[t].shape;
         size_t row_bytes = sg_tile_row_bytes(together ? n_bytes : shape->n_columns);
-        matrix->tiles[t] = (sg_dense_rows){shape, sg_pool_alloc(&matrix->pool, matrix->n_rows, row_bytes),
-                                           row_bytes, shape->n_columns};
+        uint8_t *bins = sg_scratch_alloc(matrix->scratch, together ? SG_ARRAY_WRITTEN : SG_ARRAY_READ,
+                                         &matrix->pool, matrix->n_rows, row_bytes);
+        matrix->tiles[t] = (sg_dense_rows){shape, bins, row_bytes, shape->n_columns};
     }
     matrix->gradient_stride = together ? sg_tile_row_bytes(n_bytes) / sizeof(sg_gradient) : 1;
-    if (!together)
-        SG_POOL_NEW(&matrix->pool, matrix->gradients, sg_setup_n_row_pairs(setup) * matrix->n_rows);
-    else if (!matrix->pool.failed)
+    if (together && !matrix->pool.failed)
         matrix->gradients = (sg_gradient *)matrix->tiles->bins + matrix->gradient_stride - 1;
+}
+
+/* Histograms are built tile by tile, so a window has to hold the rows of only one. */
+static size_t blocks_in_a_window(const sg_bin_matrix *matrix)
+{
+    const sg_setup *setup = matrix->setup;
+    double tile_bytes =
+        fmax(SG_TILE_FEATURES, sizeof(uint64_t) + setup->layout.tiles->entries_per_row * sizeof(uint32_t));
+    double row_bytes = tile_bytes + (double)(setup->n_planes * sizeof(sg_gradient) + sizeof(uint16_t));
+    size_t n_windows = sg_scratch_n_windows(matrix->scratch, (uint64_t)(row_bytes * (double)matrix->n_rows));
+    return SG_MAX(matrix->n_blocks / n_windows, 1);
 }
 
 sg_status sg_bin_matrix_init(sg_bin_matrix *matrix, const sg_setup *setup, sg_row_block *const *blocks,
                              size_t n_blocks, sg_team team, sg_error *err)
 {
     const sg_layout *layout = &setup->layout;
-    *matrix = (sg_bin_matrix){setup, blocks, n_blocks, .sparse.bands = layout->sparse_bands};
+    *matrix = (sg_bin_matrix){setup, blocks, n_blocks, .scratch = n_blocks ? blocks[0]->scratch : NULL,
+                              .sparse.bands = layout->sparse_bands};
     for (size_t b = 0; b < n_blocks; b++) {
         blocks[b]->position = matrix->n_rows;
         matrix->n_rows += blocks[b]->n_rows;
@@ -153,6 +174,7 @@ sg_status sg_bin_matrix_init(sg_bin_matrix *matrix, const sg_setup *setup, sg_ro
         return sg_fail_memory(err);
     if (layout->tiles->is_sparse)
         SG_TRY(make_room_for_entries(matrix, team, err));
+    matrix->window_blocks = blocks_in_a_window(matrix);
     return sg_parallel_ranges(team, n_blocks, fill_block, matrix, err);
 }
 
@@ -178,6 +200,7 @@ void sg_bin_matrix_cut_limbs(const sg_bin_matrix *matrix, const sg_row_block *bl
     const sg_setup *setup = matrix->setup;
     size_t n_top = sg_shape_n_planes(setup->shape);
     for (size_t plane = n_top; plane < setup->n_planes; plane++) {
+        sg_scratch_trim(block->scratch);
         const sg_gradient *above = sg_bin_matrix_gradients(
             matrix, sg_setup_gradient_index(setup, first_output, plane - n_top), block->position);
         sg_gradient *own = sg_bin_matrix_gradients(

@@ -11,8 +11,9 @@ typedef struct {
     const sg_setup *setup;
     sg_row_block *const *blocks;
     size_t n_blocks, n_rows;
-    size_t window_blocks; /* If not 0, all nodes of a batch take their rows from so many blocks at a time. */
-    sg_dense_rows *tiles; /* By tile; a sparse one leaves its place empty. */
+    sg_scratch *scratch;         /* The blocks'. */
+    size_t window_blocks;        /* All nodes of a batch take their rows from so many blocks at a time. */
+    sg_dense_rows *tiles;        /* By tile; a sparse one leaves its place empty. */
     sg_dense_rows *picked_tiles; /* By tree of a round, and tile. NULL if every tree has all features. */
     sg_sparse_rows sparse;
     sg_gradient *gradients; /* See sg_bin_matrix_gradients. */

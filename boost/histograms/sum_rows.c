@@ -219,6 +219,7 @@ sg_status sg_run_sum_task(void *context, size_t index, int thread, sg_error *err
     const sg_setup *setup = work->matrix->setup;
     sg_histogram_task *task = &work->stages[SG_STAGE_SUM].items[index];
     const sg_histogram_scratch *own = &work->scratch[thread];
+    sg_scratch_trim(work->matrix->scratch);
     if (task->way == SG_JOB_SORTED)
         return sort_piece(work, task, thread, err);
     sg_pair *slots = sg_task_sums(work, task);

@@ -196,7 +196,7 @@ static sg_status count_in_windows(counting_pass *pass, sg_error *err)
     if (n_divided == SIZE_MAX)
         return sg_fail_memory(err);
     size_t n_windows = SG_MIN(
-        sg_scratch_n_windows(engine->scratch),
+        sg_scratch_n_windows(engine->scratch, UINT64_MAX),
         1 + SG_MIN(sg_scratch_file_bytes(engine->scratch) / WINDOW_BYTES_PER_FEATURE / pass->n_requests,
                    engine->n_chunks / TASKS_PER_THREAD / (size_t)engine->team.n_threads));
     for (size_t window = 0; window < n_windows; window++) {

@@ -54,6 +54,11 @@ static uint64_t n_tree_nodes(const sg_trainer *trainer)
     return 2 * (params->max_leaves ? SG_MIN(n_leaves, 2 * (uint64_t)params->max_leaves) : n_leaves);
 }
 
+static uint64_t n_batched_nodes(const sg_trainer *trainer)
+{
+    return SG_MIN(trainer->setup.max_batch_nodes, n_tree_nodes(trainer) / 4 + 1);
+}
+
 static bool refits_leaves(const sg_objective *objective)
 {
     bool refits = false;
@@ -211,7 +216,7 @@ static uint64_t boosting_bytes(const sg_trainer *trainer, uint64_t n_threads)
     enum { NODE_BYTES = 200, WRITTEN_NODE_BYTES = 32, HUGE_PAGE = 2 << 20 };
     const sg_setup *setup = &trainer->setup;
     const sg_objective *objective = &trainer->model->objective;
-    uint64_t n_nodes = n_tree_nodes(trainer), n_batched = SG_MIN(setup->max_batch_nodes, n_nodes / 4 + 1);
+    uint64_t n_nodes = n_tree_nodes(trainer), n_batched = n_batched_nodes(trainer);
     uint64_t tree_bytes = n_nodes * (NODE_BYTES + 3 * setup->shape.n_outputs * sizeof(float) +
                                      setup->trees_per_round * WRITTEN_NODE_BYTES +
                                      (refits_leaves(objective) ? SG_REFIT_DIGITS * sizeof(sg_pair) : 0));
@@ -261,8 +266,11 @@ sg_engine_memory sg_trainer_engine_memory(const sg_trainer *trainer, uint64_t n_
                                                boosting_bytes(trainer, n_threads)));
     else if (trainer->model)
         step_bytes = SG_MAX(step_bytes, bin_finder_bytes(trainer, n_threads));
+    /* Rows are then summed a window at a time, so every node of a batch has sums of its own. */
+    uint64_t sums_bytes = has_setup(trainer) ? n_batched_nodes(trainer) * trainer->setup.histogram_bytes : 0;
     return (sg_engine_memory){lasting_bytes + step_bytes,
-                              n_threads * mapped_bytes(trainer, largest_shard_bytes), trainer_bytes(trainer)};
+                              n_threads * mapped_bytes(trainer, largest_shard_bytes) + sums_bytes,
+                              trainer_bytes(trainer)};
 }
 
 bool sg_trainer_is_preparing(const sg_trainer *trainer)

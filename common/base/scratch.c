@@ -270,17 +270,17 @@ sg_status sg_scratch_explain(sg_scratch *scratch, sg_status status, sg_error *er
                                                  : status;
 }
 
-static bool window_is_full(const sg_scratch *scratch)
+static bool needs_trimming(const sg_scratch *scratch)
 {
-    return resident_file_bytes(scratch) > scratch->other_mapped_bytes + scratch->limits.window_bytes;
+    return resident_file_bytes(scratch) > scratch->other_mapped_bytes + scratch->limits.window_bytes / 2;
 }
 
 void sg_scratch_trim(sg_scratch *scratch)
 {
-    if (!scratch || scratch->file_bytes <= scratch->limits.window_bytes / 2 || !window_is_full(scratch))
+    if (!scratch || scratch->file_bytes <= scratch->limits.window_bytes / 2 || !needs_trimming(scratch))
         return;
     pthread_mutex_lock(&scratch->lock);
-    if (window_is_full(scratch)) { /* Unless the thread that had the lock has emptied it. */
+    if (needs_trimming(scratch)) { /* Unless the thread that had the lock has emptied it. */
         for (const scratch_file *file = scratch->files; file; file = file->next)
             madvise(file->start, file->size, MADV_DONTNEED);
         /* The program around this library may map files of its own at any time. */
@@ -299,7 +299,9 @@ uint64_t sg_scratch_file_bytes(const sg_scratch *scratch)
     return scratch->file_bytes;
 }
 
-size_t sg_scratch_n_windows(const sg_scratch *scratch)
+size_t sg_scratch_n_windows(const sg_scratch *scratch, uint64_t n_bytes)
 {
-    return scratch ? 1 + scratch->file_bytes / (scratch->limits.window_bytes + 1) : 1;
+    if (!scratch || scratch->file_bytes <= scratch->limits.window_bytes / 2)
+        return 1;
+    return 1 + SG_MIN(n_bytes, scratch->file_bytes) / (scratch->limits.window_bytes / 4 + 1);
 }

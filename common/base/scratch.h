@@ -48,14 +48,14 @@ void *sg_scratch_copy(sg_scratch *scratch, sg_array_use use, sg_pool *pool, cons
 /* A pool that fails says only that memory is short. If a file was the cause, this puts that in its place. */
 SG_NODISCARD sg_status sg_scratch_explain(sg_scratch *scratch, sg_status status, sg_error *err);
 
-/* Call it for every few megabytes that a thread reads or writes. If the window is full, it hands all mapped
- * pages back to the page cache, which changes no array's contents. Accepts NULL. */
+/* Call it for every few megabytes that a thread reads or writes. Once the window is half full, it hands all
+ * mapped pages back to the page cache, which changes no array's contents. Accepts NULL. */
 void sg_scratch_trim(sg_scratch *scratch);
 
 uint64_t sg_scratch_memory_bytes(const sg_scratch *scratch);
 uint64_t sg_scratch_file_bytes(const sg_scratch *scratch);
-/* Work that goes over all arrays many times should take them in so many parts, one after another, so that
- * each part is read from its file once. 1 if the window holds all, or `scratch` is NULL. */
-size_t sg_scratch_n_windows(const sg_scratch *scratch);
+/* Work that goes over these bytes many times, or that cannot trim as it goes, takes them in so many parts,
+ * one after another. Each is then read from its file once, and fits the window. 1 if `scratch` is NULL. */
+size_t sg_scratch_n_windows(const sg_scratch *scratch, uint64_t n_bytes);
 
 #endif

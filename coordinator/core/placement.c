@@ -211,7 +211,7 @@ sg_budget sg_placement_budget(const sg_placement *placement, size_t worker, bool
     }
     uint64_t cache = is_prepared ? SG_MIN(spare / 4, MAX_SPILLED_CACHE_BYTES) : spare / 2;
     uint64_t window = SG_MIN(spare / 4, MAX_WINDOW_BYTES);
-    /* The rest of the least window is for the pages that threads touch before they next look at it. */
+    /* Most of the least window is for what threads touch before they next look at it. */
     return (sg_budget){cache, spare - cache - window, window + self->least_window_bytes / 4};
 }
 
