@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "common/base/file.h"
-#include "common/base/json.h"
 #include "data/io/input.h"
 
 enum { MAX_OPTIONS = 128, FIRST_OPTION_CODE = 256 };
@@ -94,7 +93,8 @@ sg_status sg_cli_apply_config(sg_invocation *call, const char *path, sg_error *e
     json_error_t problem;
     sg_status rc = sg_input_read_file(path, MAX_CONFIG_BYTES, &file, err);
     sg_string text = sg_text_without_mark(sg_string_of_bytes(sg_buf_bytes(&file)));
-    json_t *config = rc == SG_OK ? json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, &problem) : NULL;
+    json_auto_t *config =
+        rc == SG_OK ? json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, &problem) : NULL;
     sg_buf_release(&file);
     SG_TRY(rc);
     if (!config)
@@ -107,7 +107,6 @@ sg_status sg_cli_apply_config(sg_invocation *call, const char *path, sg_error *e
         rc = sg_fail(err, SG_EUSAGE, "one --config cannot name another");
     if (rc == SG_OK)
         rc = sg_options_apply_json(call->groups, call->n_groups, config, err);
-    json_decref(config);
     SG_TRY(sg_error_wrap(err, rc, "%s", name));
     return read_arguments(call, err);
 }
@@ -116,6 +115,12 @@ void sg_cli_release_options(const sg_invocation *call)
 {
     for (size_t i = 0; i < call->n_groups; i++)
         sg_options_release(call->groups[i]);
+}
+
+json_t *sg_cli_failure_json(sg_status status, const sg_error *err)
+{
+    return json_pack("{sb ss so?}", "ok", false, "error", sg_status_name(status), "message",
+                     json_string(err->message));
 }
 
 sg_status sg_cli_print_text(sg_buf *text, sg_error *err)

@@ -2,6 +2,7 @@
 #ifndef SG_CLI_COMMAND_H
 #define SG_CLI_COMMAND_H
 
+#include "common/base/json.h"
 #include "common/base/memory.h"
 #include "common/base/options.h"
 
@@ -48,6 +49,8 @@ SG_NODISCARD sg_status sg_cli_parse(sg_invocation *call, const sg_options *group
 /* After sg_cli_parse: sets the options in a JSON file, then those of the command line over them again. */
 SG_NODISCARD sg_status sg_cli_apply_config(sg_invocation *call, const char *path, sg_error *err);
 void sg_cli_release_options(const sg_invocation *call);
+/* What --json prints in place of a result. */
+json_t *sg_cli_failure_json(sg_status status, const sg_error *err);
 /* Prints the text on stdout, and releases it. */
 SG_NODISCARD sg_status sg_cli_print_text(sg_buf *text, sg_error *err);
 /* Prints the value and a line end on stdout, and releases it. NULL counts as a lack of memory. */

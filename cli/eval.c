@@ -28,11 +28,8 @@ static double value_at(const sg_named_tensors *metrics, size_t index)
 static sg_status print_json(const sg_function_result *result, sg_error *err)
 {
     json_t *metrics = json_object();
-    for (size_t i = 0; i < result->metrics.count; i++) {
-        double value = value_at(&result->metrics, i);
-        json_object_set_new(metrics, result->metrics.names[i],
-                            isfinite(value) ? json_real(value) : json_null());
-    }
+    for (size_t i = 0; i < result->metrics.count; i++)
+        sg_json_set(&metrics, result->metrics.names[i], sg_json_of_real(value_at(&result->metrics, i)));
     return sg_cli_print_json(json_pack("{so sI}", "metrics", metrics, "rows", (json_int_t)result->n_rows),
                              err);
 }
@@ -63,25 +60,6 @@ static bool is_weightless(const sg_named_tensors *metrics)
     return metrics->count;
 }
 
-static sg_status evaluate(const sg_model *model, const sg_table *table, const settings *own, sg_error *err)
-{
-    sg_estimator *estimator;
-    sg_estimator_function *eval;
-    sg_function_result result = {0};
-    sg_status rc = sg_cli_bind_model(model, SG_MODE_EVAL, (int)own->threads, &estimator, &eval, err);
-    if (rc == SG_OK)
-        rc = sg_function_call(eval, &(sg_function_input){.table = table}, &result, err);
-    if (rc == SG_OK && !result.n_rows)
-        rc = sg_fail(err, SG_EINVAL, "there are no rows to evaluate");
-    if (rc == SG_OK && is_weightless(&result.metrics))
-        rc = sg_fail(err, SG_EINVAL, "there are no rows with a weight above zero to evaluate");
-    if (rc == SG_OK)
-        rc = own->json ? print_json(&result, err) : print_text(&result, err);
-    sg_function_result_release(&result);
-    sg_estimator_free(estimator);
-    return rc;
-}
-
 static sg_status run(sg_invocation *call, sg_error *err)
 {
     settings *own = call->state;
@@ -89,9 +67,21 @@ static sg_status run(sg_invocation *call, sg_error *err)
     SG_TRY(sg_cli_parse(call, groups, SG_COUNT(groups), err));
     sg_model *model = NULL;
     sg_table *table = NULL;
-    sg_status rc = sg_cli_open_operands(call, &own->data, &model, &table, err);
-    if (rc == SG_OK)
-        rc = evaluate(model, table, own, err);
+    sg_estimator *estimator = NULL;
+    sg_estimator_function *eval;
+    sg_function_result result = {0};
+    sg_status rc;
+    SG_TRY_DONE(sg_cli_open_operands(call, &own->data, &model, &table, err));
+    SG_TRY_DONE(sg_cli_bind_model(model, SG_MODE_EVAL, (int)own->threads, &estimator, &eval, err));
+    SG_TRY_DONE(sg_function_call(eval, &(sg_function_input){.table = table}, &result, err));
+    if (!result.n_rows)
+        SG_DONE(sg_fail(err, SG_EINVAL, "there are no rows to evaluate"));
+    if (is_weightless(&result.metrics))
+        SG_DONE(sg_fail(err, SG_EINVAL, "there are no rows with a weight above zero to evaluate"));
+    rc = own->json ? print_json(&result, err) : print_text(&result, err);
+done:
+    sg_function_result_release(&result);
+    sg_estimator_free(estimator);
     sg_table_free(table);
     sg_model_free(model);
     return rc;

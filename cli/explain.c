@@ -3,7 +3,7 @@
 
 #include "cli/scoring.h"
 #include "common/base/log.h"
-#include "model/explain/shap_table.h"
+#include "model/explain/explainer.h"
 
 enum { MOST_FEATURES_SHOWN_IN_FULL = 10000 };
 

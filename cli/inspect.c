@@ -40,16 +40,14 @@ static bool looks_like_model(const char *path)
     struct stat about;
     if (stat(path, &about) || !S_ISREG(about.st_mode))
         return false;
-    sg_buf start = {0};
+    SG_SCOPED(sg_buf) start = {0};
     sg_status rc =
         sg_input_read_file(path, 0, &start, NULL); /* It stops at the first piece past the limit. */
     sg_buf_put(&start, "", 1);
     const char *at = (rc == SG_OK || rc == SG_ELIMIT) && !start.failed ? (const char *)start.data : "";
     at += strspn(at, SG_BYTE_ORDER_MARK " \t\r\n");
-    bool is_model = *at == '{' && at[1 + strspn(at + 1, " \t\r\n")] == '"' && !strstr(at, "}\n{") &&
-                    !strstr(at, "}\r\n{");
-    sg_buf_release(&start);
-    return is_model;
+    return *at == '{' && at[1 + strspn(at + 1, " \t\r\n")] == '"' && !strstr(at, "}\n{") &&
+           !strstr(at, "}\r\n{");
 }
 
 static sg_status inspect_model(const sg_invocation *call, const settings *own, sg_error *err)
@@ -77,16 +75,14 @@ static sg_status inspect_data(const sg_invocation *call, const settings *own, sg
     sg_table *table = NULL;
     sg_profile *profile = NULL;
     sg_schema *schema = NULL;
-    sg_status rc = sg_table_open(call->operands, call->n_operands, &own->data, &table, err);
-    if (rc == SG_OK)
-        rc = sg_profile_table(table, sg_thread_count(own->threads), &profile, err);
-    if (rc == SG_OK)
-        rc = sg_profile_infer_schema(profile, SG_LABEL_DESCRIBE, 0, &schema, err);
-    if (rc == SG_OK) {
-        size_t max_columns = schema->has_index_base && !own->json ? MAX_SPARSE_LINES : SIZE_MAX;
-        json_t *report = sg_profile_report_columns(profile, schema, max_columns);
-        rc = print_report(report, own->json, sg_profile_report_text, err);
-    }
+    sg_status rc;
+    SG_TRY_DONE(sg_table_open(call->operands, call->n_operands, &own->data, &table, err));
+    SG_TRY_DONE(sg_profile_table(table, sg_thread_count(own->threads), &profile, err));
+    SG_TRY_DONE(sg_profile_infer_schema(profile, SG_LABEL_DESCRIBE, 0, &schema, err));
+    size_t max_columns = schema->has_index_base && !own->json ? MAX_SPARSE_LINES : SIZE_MAX;
+    json_t *report = sg_profile_report_columns(profile, schema, max_columns);
+    rc = print_report(report, own->json, sg_profile_report_text, err);
+done:
     sg_schema_free(schema);
     sg_profile_free(profile);
     sg_table_free(table);

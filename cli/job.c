@@ -189,30 +189,6 @@ static const struct action {
     {"cancel", cancel_job, true}, {"model", save_model, true}, {"remove", remove_job, true},
 };
 
-static sg_status act(job_command *command, const sg_invocation *call, sg_error *err)
-{
-    const struct action *action = NULL;
-    for (size_t i = 0; call->n_operands && i < SG_COUNT(actions); i++)
-        if (strcmp(actions[i].name, call->operands[0]) == 0)
-            action = &actions[i];
-    if (!action)
-        return sg_fail(err, SG_EUSAGE, "say what to do: list, show, wait, cancel, model or remove");
-    if (call->n_operands != 1U + action->takes_job)
-        return sg_fail(err, SG_EUSAGE, "'job %s' takes %s job", action->name,
-                       action->takes_job ? "one" : "no");
-    if (action->run != save_model && (command->output || command->unfinished))
-        return sg_fail(err, SG_EUSAGE, "--output and --unfinished go with 'job model'");
-    if (action->run != wait_for_job)
-        SG_TRY(sg_options_refuse(
-            (sg_options){sg_display_option_table, &command->display, &command->given_display},
-            "progress-every", "goes with 'job wait'", err));
-    SG_TRY(sg_job_client_init(&command->client, &command->net, NULL, err));
-    if (action->takes_job)
-        SG_TRY(find_job(command, call->operands[1], err));
-    SG_TRY(action->run(command, err));
-    return sg_cli_print_text(&command->text, err);
-}
-
 static sg_status run(sg_invocation *call, sg_error *err)
 {
     job_command *command = call->state;
@@ -223,7 +199,28 @@ static sg_status run(sg_invocation *call, sg_error *err)
                            {sg_log_options, &command->log}};
     SG_TRY(sg_cli_parse(call, groups, SG_COUNT(groups), err));
     SG_TRY(sg_log_configure(&command->log, SG_LOG_WARNING, err));
-    sg_status rc = act(command, call, err);
+    sg_status rc;
+    const struct action *action = NULL;
+    for (size_t i = 0; call->n_operands && i < SG_COUNT(actions); i++)
+        if (strcmp(actions[i].name, call->operands[0]) == 0)
+            action = &actions[i];
+    if (!action)
+        SG_DONE(sg_fail(err, SG_EUSAGE, "say what to do: list, show, wait, cancel, model or remove"));
+    if (call->n_operands != 1U + action->takes_job)
+        SG_DONE(
+            sg_fail(err, SG_EUSAGE, "'job %s' takes %s job", action->name, action->takes_job ? "one" : "no"));
+    if (action->run != save_model && (command->output || command->unfinished))
+        SG_DONE(sg_fail(err, SG_EUSAGE, "--output and --unfinished go with 'job model'"));
+    if (action->run != wait_for_job)
+        SG_TRY_DONE(sg_options_refuse(
+            (sg_options){sg_display_option_table, &command->display, &command->given_display},
+            "progress-every", "goes with 'job wait'", err));
+    SG_TRY_DONE(sg_job_client_init(&command->client, &command->net, NULL, err));
+    if (action->takes_job)
+        SG_TRY_DONE(find_job(command, call->operands[1], err));
+    SG_TRY_DONE(action->run(command, err));
+    rc = sg_cli_print_text(&command->text, err);
+done:
     sg_job_client_release(&command->client);
     sg_job_status_release(&command->status);
     json_decref(command->jobs);

@@ -18,25 +18,6 @@ static const sg_option options[] = {
     {0},
 };
 
-static sg_status report(const keygen_settings *settings, const char *path, const sg_keyring *ring,
-                        bool changed, sg_error *err)
-{
-    char ids[SG_MAX_KEYS][9] = {""};
-    for (size_t i = 0; i < ring->count; i++)
-        snprintf(ids[i], sizeof ids[i], "%08x", sg_cluster_key_id(&ring->keys[i]));
-    const char *next = ring->count > 1 ? ids[1] : NULL;
-    if (settings->json)
-        return sg_cli_print_json(
-            json_pack("{ss sb ss ss?}", "file", path, "changed", changed, "current", ids[0], "next", next),
-            err);
-    printf("%s %s: current key %s%s%s\n", changed ? "wrote" : "kept", path, ids[0], next ? ", next key " : "",
-           ids[1]);
-    if (next)
-        fputs("Copy this file to every host, then run 'statgrove keygen --retire' on the coordinator's.\n",
-              stderr);
-    return SG_OK;
-}
-
 static sg_status run(sg_invocation *call, sg_error *err)
 {
     keygen_settings *settings = call->state;
@@ -53,7 +34,20 @@ static sg_status run(sg_invocation *call, sg_error *err)
     SG_TRY(settings->rotate   ? sg_keyring_rotate(path, &ring, err)
            : settings->retire ? sg_keyring_retire(path, &ring, err)
                               : sg_keyring_ensure(path, &ring, &changed, err));
-    return report(settings, path, &ring, changed, err);
+    char ids[SG_MAX_KEYS][9] = {""};
+    for (size_t i = 0; i < ring.count; i++)
+        snprintf(ids[i], sizeof ids[i], "%08x", sg_cluster_key_id(&ring.keys[i]));
+    const char *next = ring.count > 1 ? ids[1] : NULL;
+    if (settings->json)
+        return sg_cli_print_json(
+            json_pack("{ss sb ss ss?}", "file", path, "changed", changed, "current", ids[0], "next", next),
+            err);
+    printf("%s %s: current key %s%s%s\n", changed ? "wrote" : "kept", path, ids[0], next ? ", next key " : "",
+           ids[1]);
+    if (next)
+        fputs("Copy this file to every host, then run 'statgrove keygen --retire' on the coordinator's.\n",
+              stderr);
+    return SG_OK;
 }
 
 const sg_command sg_command_keygen = {

@@ -1,5 +1,5 @@
 /* `statgrove metric`: streaming metrics in a coordinator, or computed here. */
-#include "cli/statistics/metric_input.h"
+#include "cli/statistics/action.h"
 #include "cli/statistics/output.h"
 #include "common/base/number.h"
 #include "data/text/text.h"
@@ -19,17 +19,6 @@ static const sg_option options[] = {
     {0},
 };
 
-static sg_status parse_variable(char *text, sg_pool *pool, sg_metric_variable *out, sg_error *err)
-{
-    char *initial = sg_action_split(text, '=');
-    double value = 0;
-    if (initial && !sg_parse_double(initial, strchr(initial, 0), &value))
-        return sg_fail(err, SG_EUSAGE, "the initial value '%s' is not a number", SG_SHOW_NAME(initial));
-    sg_tensor scalar = {SG_FLOAT64, {0}, sg_pool_copy(pool, &value, 1, sizeof value)};
-    *out = (sg_metric_variable){text, .initial = sg_pool_copy(pool, &scalar, 1, sizeof scalar)};
-    return pool->failed ? sg_fail_memory(err) : sg_action_shape(sg_action_split(text, ':'), &out->shape, err);
-}
-
 static sg_status make_metric(sg_action_call *call, const char *type, sg_metric **out, sg_error *err)
 {
     const sg_text_list *given = &call->options.variable;
@@ -41,8 +30,18 @@ static sg_status make_metric(sg_action_call *call, const char *type, sg_metric *
     sg_metric_variable *variables = sg_pool_alloc(&call->pool, given->count, sizeof *variables);
     if (!variables)
         return sg_fail_memory(err);
-    for (size_t i = 0; i < given->count; i++)
-        SG_TRY(parse_variable(given->items[i], &call->pool, &variables[i], err));
+    for (size_t i = 0; i < given->count; i++) {
+        char *initial = sg_action_split(given->items[i], '=');
+        double value = 0;
+        if (initial && !sg_parse_double(initial, strchr(initial, 0), &value))
+            return sg_fail(err, SG_EUSAGE, "the initial value '%s' is not a number", SG_SHOW_NAME(initial));
+        sg_tensor scalar = {SG_FLOAT64, {0}, sg_pool_copy(&call->pool, &value, 1, sizeof value)};
+        variables[i] = (sg_metric_variable){given->items[i],
+                                            .initial = sg_pool_copy(&call->pool, &scalar, 1, sizeof scalar)};
+        SG_TRY(call->pool.failed
+                   ? sg_fail_memory(err)
+                   : sg_action_shape(sg_action_split(given->items[i], ':'), &variables[i].shape, err));
+    }
     return sg_metric_define(&(sg_metric_definition){type, variables, given->count}, out, err);
 }
 
@@ -70,7 +69,7 @@ static sg_status update(sg_action_call *call, sg_error *err)
 /* A metric of your own has no value here, so it is null. */
 static void add_to_json(const sg_summary *summary, json_t **object)
 {
-    sg_tensor value = {0};
+    SG_SCOPED(sg_tensor) value = {0};
     sg_named_tensors variables;
     json_t *members =
         sg_metric_get_variables(summary->metric, &variables, NULL) == SG_OK ? json_object() : NULL;
@@ -82,7 +81,6 @@ static void add_to_json(const sg_summary *summary, json_t **object)
                 : summary->metric->row ? NULL
                                        : json_null());
     sg_json_set(object, "variables", members);
-    sg_tensor_release(&value);
     sg_named_tensors_release(&variables);
 }
 
@@ -118,26 +116,20 @@ static sg_status put_metric(const sg_summary *summary, bool shows_variables, sg_
 
 static sg_status print_csv(const sg_summaries *metrics, bool shows_variables, sg_error *err)
 {
-    sg_buf text = {0};
+    SG_SCOPED(sg_buf) text = {0};
     sg_status rc = SG_OK;
     sg_buf_printf(&text, "metric,%selement,value\n", shows_variables ? "variable," : "");
     for (size_t i = 0; i < metrics->count && rc == SG_OK; i++)
         rc = put_metric(&metrics->items[i], shows_variables, &text, err);
     if (rc == SG_OK)
         return sg_cli_print_text(&text, err);
-    sg_buf_release(&text);
     return rc;
 }
 
 static sg_status print_summaries(sg_action_call *call, sg_error *err)
 {
-    if (!call->options.json)
-        return print_csv(&call->summaries, call->options.variables, err);
-    return sg_action_print_json(call,
-                                json_pack("{so sb}", "metrics",
-                                          sg_summaries_to_json(&call->summaries, add_to_json), "repeated",
-                                          call->summaries.repeated),
-                                err);
+    return call->options.json ? sg_action_print_summaries(call, "metrics", add_to_json, err)
+                              : print_csv(&call->summaries, call->options.variables, err);
 }
 
 static sg_status value(sg_action_call *call, sg_error *err)
@@ -151,13 +143,6 @@ static sg_status variables(sg_action_call *call, sg_error *err)
 {
     call->options.variables = true;
     return value(call, err);
-}
-
-static sg_status history(sg_action_call *call, sg_error *err)
-{
-    return call->options.stamp
-               ? value(call, err)
-               : sg_fail(err, SG_EUSAGE, "history needs --stamp; 'list --json' shows those that are kept");
 }
 
 static sg_status flush(sg_action_call *call, sg_error *err)
@@ -209,7 +194,7 @@ static const sg_action actions[] = {
     {"value", value, 0, SIZE_MAX},
     {"variables", variables, 0, SIZE_MAX},
     {"flush", flush, 0, SIZE_MAX, "all stamp next-stamp repeat publish rewind variables"},
-    {"history", history, 0, SIZE_MAX, "stamp variables"},
+    {"history", value, 0, SIZE_MAX, "stamp variables"},
     {"wait", sg_action_wait, 1, 1, SG_WAIT_OPTIONS},
     {"reset", sg_action_reset, 0, SIZE_MAX, "all"},
     {"list", sg_action_list, 0, SIZE_MAX},

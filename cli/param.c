@@ -20,22 +20,6 @@ static const sg_option options[] = {
     {0},
 };
 
-static sg_status read_cells(sg_table_input *input, sg_dtype dtype, sg_buf *cells, sg_tensor *out,
-                            sg_error *err)
-{
-    sg_columns columns;
-    SG_TRY(sg_table_input_require(input, "value", &columns, err));
-    SG_TRY(sg_table_input_check_all_used(input, err));
-    for (;;) {
-        SG_TRY(sg_table_input_next(input, err));
-        if (!input->has_row)
-            break;
-        SG_TRY(sg_table_input_append(input, &columns, dtype, cells, err));
-    }
-    *out = sg_columns_tensor(&columns, dtype, cells);
-    return SG_OK;
-}
-
 static sg_status read_tensor(const sg_action_options *given, sg_buf *cells, sg_tensor *out, sg_error *err)
 {
     sg_dtype dtype;
@@ -45,9 +29,15 @@ static sg_status read_tensor(const sg_action_options *given, sg_buf *cells, sg_t
     SG_TRY(sg_dtype_parse(given->dtype, &dtype, err));
     SG_TRY(sg_action_shape(given->shape, &shape, err));
     sg_table_input input;
-    sg_status rc = sg_table_input_open(&input, given, "value", err);
-    if (rc == SG_OK)
-        rc = read_cells(&input, dtype, cells, out, err);
+    sg_columns columns;
+    sg_status rc;
+    SG_TRY_DONE(sg_table_input_open(&input, given, "value", err));
+    SG_TRY_DONE(sg_table_input_require(&input, "value", &columns, err));
+    SG_TRY_DONE(sg_table_input_check_all_used(&input, err));
+    while ((rc = sg_table_input_next(&input, err)) == SG_OK && input.has_row)
+        SG_TRY_DONE(sg_table_input_append(&input, &columns, dtype, cells, err));
+    *out = sg_columns_tensor(&columns, dtype, cells);
+done:
     sg_table_input_close(&input);
     if (rc != SG_OK || !given->shape)
         return rc;
@@ -77,27 +67,19 @@ static sg_status print_stamp(sg_action_call *call, int64_t stamp, sg_error *err)
     return SG_OK;
 }
 
-static sg_status put_value(sg_action_call *call, const sg_tensor *value, sg_error *err)
+static sg_status put(sg_action_call *call, sg_error *err)
 {
+    SG_SCOPED(sg_buf) cells = {0};
+    sg_tensor value;
     sg_handle handle = {SG_KIND_PARAM, call->options.container, call->names[0]};
+    SG_TRY(read_value(&call->options, &cells, &value, err));
     if (!call->options.stamp)
         SG_TRY(sg_client_list(call->client, &handle, &call->found, err));
     int64_t stamp = call->found.count ? SG_MIN(call->found.items->stamp, INT64_MAX - 1) + 1 : 0;
     SG_TRY(sg_action_integer("stamp", call->options.stamp, &stamp, err));
     SG_TRY(
-        (call->options.rewind ? sg_client_rewind : sg_client_put)(call->client, &handle, stamp, value, err));
+        (call->options.rewind ? sg_client_rewind : sg_client_put)(call->client, &handle, stamp, &value, err));
     return print_stamp(call, stamp, err);
-}
-
-static sg_status put(sg_action_call *call, sg_error *err)
-{
-    sg_buf cells = {0};
-    sg_tensor value;
-    sg_status rc = read_value(&call->options, &cells, &value, err);
-    if (rc == SG_OK)
-        rc = put_value(call, &value, err);
-    sg_buf_release(&cells);
-    return rc;
 }
 
 static bool is_bytes(const sg_tensor *value)
@@ -164,9 +146,8 @@ static sg_status print_param(sg_action_call *call, sg_error *err)
     }
     if (!call->options.json)
         return print_plain(&param->value, err);
-    json_t *list = sg_summaries_to_json(&call->summaries, add_to_json),
-           *object = json_incref(json_array_get(list, 0));
-    json_decref(list);
+    json_auto_t *list = sg_summaries_to_json(&call->summaries, add_to_json);
+    json_t *object = json_incref(json_array_get(list, 0));
     return sg_action_print_json(call, object, err);
 }
 

@@ -51,10 +51,8 @@ static json_t *model_metrics(const sg_job_status *status)
 json_t *sg_display_json(const sg_job_status *status)
 {
     json_t *json = sg_job_status_to_json(&sg_boost_job, status), *metrics = model_metrics(status);
-    if (json_object_set_new(json, "metrics", metrics ? json_incref(metrics) : json_object()) == 0)
-        return json;
-    json_decref(json);
-    return NULL;
+    sg_json_set(&json, "metrics", metrics ? json_incref(metrics) : json_object());
+    return json;
 }
 
 static void put_metrics(json_t *sets, const char *separator, sg_buf *out)
@@ -66,7 +64,7 @@ static void put_metrics(json_t *sets, const char *separator, sg_buf *out)
         json_object_foreach (metrics, name, value) {
             sg_buf_printf(out, " ");
             sg_buf_printable(out, sg_bytes_of_text(name));
-            sg_buf_printf(out, " %#.5g", json_is_number(value) ? json_number_value(value) : NAN);
+            sg_buf_printf(out, " %#.5g", sg_json_real(value));
         }
         sg_buf_printf(out, "%s", separator);
     }
@@ -76,7 +74,7 @@ void sg_display_metrics(const sg_job_status *status, sg_buf *out)
 {
     if (status->best)
         sg_buf_printf(out, "round %lld of %" PRIu64 " is the best, and the last that the model keeps:\n",
-                      json_integer_value(json_object_get(status->best, "round")), status->n_rounds_done);
+                      (long long)sg_json_int(status->best, "round"), status->n_rounds_done);
     put_metrics(model_metrics(status), "\n", out);
 }
 
@@ -98,7 +96,7 @@ static void say(void *context, const char *lines)
 
 static void announce(const sg_job_status *status)
 {
-    sg_buf text = {0};
+    SG_SCOPED(sg_buf) text = {0};
     if (status->data_report && !display.showed_data) {
         display.showed_data = true;
         sg_profile_report_text(status->data_report, &text);
@@ -110,7 +108,6 @@ static void announce(const sg_job_status *status)
     sg_buf_put(&text, "", 1);
     if (text.size > 1 && !text.failed)
         sg_log_say((const char *)text.data);
-    sg_buf_release(&text);
 }
 
 /* What the job does other than growing trees, or "". */
@@ -197,7 +194,7 @@ static void report(void *context, const sg_job_status *status)
     describe_activity(status, now_ms, activity, sizeof activity);
     bool due = now_ms >= display.draw_at_ms, changed = strcmp(activity, display.shown_activity) != 0;
     memcpy(display.shown_activity, activity, strlen(activity) + 1);
-    sg_buf line = {0};
+    SG_SCOPED(sg_buf) line = {0};
     if (activity[0] && (changed || (display.on_terminal && due))) {
         sg_buf_printable(&line, sg_bytes_of_text(activity));
     } else if (!activity[0] && (due || changed || sg_job_is_over(status->state)) &&
@@ -209,7 +206,6 @@ static void report(void *context, const sg_job_status *status)
     }
     if (line.size && !line.failed)
         draw(&line, !activity[0]);
-    sg_buf_release(&line);
 }
 
 static void on_signal(int number)

@@ -17,15 +17,21 @@ static const sg_option options[] = {
     {0},
 };
 
-sg_status sg_cli_refuse_overwriting(const char *output, char *const *inputs, size_t n_inputs, sg_error *err)
+const char *sg_cli_same_file(const char *output, char *const *inputs, size_t n_inputs)
 {
     struct stat to, from;
     if (!output || stat(output, &to) || !S_ISREG(to.st_mode))
-        return SG_OK;
+        return NULL;
     for (size_t i = 0; i < n_inputs; i++)
         if (stat(inputs[i], &from) == 0 && from.st_dev == to.st_dev && from.st_ino == to.st_ino)
-            return sg_fail(err, SG_EUSAGE, "--output would replace the input %s", inputs[i]);
-    return SG_OK;
+            return inputs[i];
+    return NULL;
+}
+
+sg_status sg_cli_refuse_overwriting(const char *output, char *const *inputs, size_t n_inputs, sg_error *err)
+{
+    const char *input = sg_cli_same_file(output, inputs, n_inputs);
+    return input ? sg_fail(err, SG_EUSAGE, "--output would replace the input %s", input) : SG_OK;
 }
 
 sg_status sg_cli_bind_model(const sg_model *model, sg_mode mode, int n_threads, sg_estimator **estimator,
@@ -36,18 +42,6 @@ sg_status sg_cli_bind_model(const sg_model *model, sg_mode mode, int n_threads, 
     SG_TRY(sg_estimator_new(model, (sg_settings){&(sg_setting){"threads", threads}, 1}, (sg_settings){0},
                             estimator, err));
     return sg_estimator_add_mode(*estimator, mode, NULL, function, err);
-}
-
-static sg_status write_output(const sg_invocation *call, const char *path, sg_scoring *scoring,
-                              sg_scoring_writer *writer, sg_error *err)
-{
-    const sg_text_list *data = sg_table_paths(scoring->table);
-    sg_named_output output;
-    SG_TRY(sg_cli_refuse_overwriting(path, call->operands, 1, err));
-    SG_TRY(sg_cli_refuse_overwriting(path, data->items, data->count, err));
-    SG_TRY(sg_named_output_open(&output, path, SG_CONTENT_CSV, err));
-    scoring->out = output.stream;
-    return sg_named_output_close(&output, writer(scoring, err), err);
 }
 
 sg_status sg_cli_open_operands(const sg_invocation *call, const sg_data_options *data, sg_model **model,
@@ -68,11 +62,16 @@ sg_status sg_cli_score(sg_invocation *call, const sg_option *own, sg_scoring_wri
     SG_TRY(sg_cli_parse(call, groups, SG_COUNT(groups), err));
     sg_model *model = NULL;
     sg_table *table = NULL;
-    sg_status rc = sg_cli_open_operands(call, &settings->data, &model, &table, err);
-    if (rc == SG_OK) {
-        sg_scoring scoring = {settings, model, table, sg_thread_count(settings->threads)};
-        rc = write_output(call, settings->output, &scoring, writer, err);
-    }
+    sg_named_output output;
+    sg_status rc;
+    SG_TRY_DONE(sg_cli_open_operands(call, &settings->data, &model, &table, err));
+    const sg_text_list *data = sg_table_paths(table);
+    SG_TRY_DONE(sg_cli_refuse_overwriting(settings->output, call->operands, 1, err));
+    SG_TRY_DONE(sg_cli_refuse_overwriting(settings->output, data->items, data->count, err));
+    SG_TRY_DONE(sg_named_output_open(&output, settings->output, SG_CONTENT_CSV, err));
+    sg_scoring scoring = {settings, model, table, sg_thread_count(settings->threads), output.stream};
+    rc = sg_named_output_close(&output, writer(&scoring, err), err);
+done:
     sg_table_free(table);
     sg_model_free(model);
     return rc;

@@ -37,7 +37,9 @@ SG_NODISCARD sg_status sg_cli_bind_model(const sg_model *model, sg_mode mode, in
 /* For MODEL DATA... The caller frees both, whatever this returns. */
 SG_NODISCARD sg_status sg_cli_open_operands(const sg_invocation *call, const sg_data_options *data,
                                             sg_model **model, sg_table **table, sg_error *err);
-/* SG_EUSAGE if the output, which may be NULL, is one of the inputs. */
+/* The input that is the same file as the output, which may be NULL; or NULL. The second makes it SG_EUSAGE.
+ */
+const char *sg_cli_same_file(const char *output, char *const *inputs, size_t n_inputs);
 SG_NODISCARD sg_status sg_cli_refuse_overwriting(const char *output, char *const *inputs, size_t n_inputs,
                                                  sg_error *err);
 

@@ -57,19 +57,6 @@ static sg_status create(sg_action_call *call, sg_error *err)
     return sg_action_create(call, kind, settings, err);
 }
 
-static sg_status sketch_values(sg_action_call *call, const sg_handle *handle, const sg_row_group *rows,
-                               sg_sketch **out, sg_error *err)
-{
-    sg_summaries found;
-    SG_TRY(sg_client_list(call->client, handle, &found, err));
-    double epsilon =
-        found.count ? found.items->settings.epsilon : 0; /* If there is none, the add will say so. */
-    sg_summaries_release(&found);
-    SG_TRY(sg_sketch_new(epsilon / 2, out, err));
-    return sg_sketch_add(*out, &rows->tensors[0], rows->tensors[1].shape.rank ? &rows->tensors[1] : NULL,
-                         err);
-}
-
 static sg_status add_groups(sg_action_call *call, const sg_row_groups *rows, sg_summary *summaries,
                             sg_error *err)
 {
@@ -78,8 +65,17 @@ static sg_status add_groups(sg_action_call *call, const sg_row_groups *rows, sg_
         return sg_fail_memory(err);
     for (size_t i = 0; i < rows->count; i++) {
         sg_summary *each = &summaries[i];
-        if (rows->kind == SG_KIND_QUANTILE)
-            SG_TRY(sketch_values(call, &each->handle, &rows->groups[i], &each->sketch, err));
+        if (rows->kind == SG_KIND_QUANTILE) {
+            sg_summaries found;
+            SG_TRY(sg_client_list(call->client, &each->handle, &found, err));
+            double epsilon =
+                found.count ? found.items->settings.epsilon : 0; /* If there is none, the add will say so. */
+            sg_summaries_release(&found);
+            SG_TRY(sg_sketch_new(epsilon / 2, &each->sketch, err));
+            SG_TRY(sg_sketch_add(each->sketch, &rows->groups[i].tensors[0],
+                                 rows->groups[i].tensors[1].shape.rank ? &rows->groups[i].tensors[1] : NULL,
+                                 err));
+        }
         contents[i] = (sg_contents){each->handle, &each->stats, each->sketch};
     }
     return sg_action_add(call, contents, rows->count, err);
@@ -166,11 +162,7 @@ static sg_status fetch_and_print(sg_action_call *call, sg_action_function *fetch
         SG_TRY(sg_rows_check_alike(&call->found, err));
     SG_TRY(fetch(call, err));
     if (call->options.json)
-        return sg_action_print_json(call,
-                                    json_pack("{so sb}", "summaries",
-                                              sg_summaries_to_json(summaries, sg_rows_add_to_json),
-                                              "repeated", summaries->repeated),
-                                    err);
+        return sg_action_print_summaries(call, "summaries", sg_rows_add_to_json, err);
     for (const sg_summary *each = summaries->items; each < summaries->items + summaries->count; each++)
         fprintf(stderr, "%s: stamp %" PRId64 ", %" PRIu64 " updates\n", each->handle.name, each->stamp,
                 each->n_updates);
@@ -188,13 +180,6 @@ static sg_status serialize(sg_action_call *call, sg_error *err)
 {
     SG_TRY(sg_action_find(call, err));
     return fetch_and_print(call, sg_action_read_found, err);
-}
-
-static sg_status history(sg_action_call *call, sg_error *err)
-{
-    return call->options.stamp
-               ? serialize(call, err)
-               : sg_fail(err, SG_EUSAGE, "history needs --stamp; 'list --json' shows those that are kept");
 }
 
 static sg_status print_column(const char *stem, const sg_tensor *tensor, sg_error *err)
@@ -266,7 +251,7 @@ static const sg_action actions[] = {
     {"flush", flush, 0, SIZE_MAX, "kind all stamp next-stamp repeat publish rewind sketch"},
     {"serialize", serialize, 0, SIZE_MAX, "kind"},
     {"deserialize", deserialize, 0, 1, "kind stamp updates shard" SG_INPUT_OPTIONS},
-    {"history", history, 0, SIZE_MAX, "kind stamp sketch"},
+    {"history", serialize, 0, SIZE_MAX, "kind stamp sketch"},
     {"wait", sg_action_wait, 1, 1, "kind" SG_WAIT_OPTIONS},
     {"get-buckets", get_buckets, 1, 1, "stamp"},
     {"reset", sg_action_reset, 0, SIZE_MAX, "kind all"},

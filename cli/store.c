@@ -152,11 +152,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
     outcome done = {0};
     sg_status rc = perform(&wanted, settings, &done, err);
     if (settings->json)
-        SG_TRY(sg_cli_print_json(rc == SG_OK
-                                     ? outcome_to_json(&done)
-                                     : json_pack("{sb ss so?}", "ok", false, "error", sg_status_name(rc),
-                                                 "message", json_string(err->message)),
-                                 err));
+        SG_TRY(sg_cli_print_json(rc == SG_OK ? outcome_to_json(&done) : sg_cli_failure_json(rc, err), err));
     else if (rc == SG_OK)
         print_outcome(&wanted, &done);
     return rc;

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/command.h"
 #include "cli/progress.h"
+#include "cli/scoring.h"
 #include "client/job_client.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
@@ -13,8 +13,8 @@
 #include "coordinator/monitor/http_server.h"
 #include "data/formats/output.h"
 #include "job/fingerprint.h"
-#include "launch/check_options.h"
 #include "launch/launch.h"
+#include "launch/settings.h"
 #include "model/model.h"
 
 typedef struct {
@@ -174,30 +174,19 @@ static sg_status open_validation_sets(train_command *command, sg_error *err)
     return SG_OK;
 }
 
-static bool is_input(const train_command *command, const struct stat *file)
-{
-    for (size_t set = 0; set < command->n_sets && command->sets[set].table; set++) {
-        const sg_text_list *paths = sg_table_paths(command->sets[set].table);
-        struct stat input;
-        for (size_t i = 0; i < paths->count; i++)
-            if (stat(paths->items[i], &input) == 0 && input.st_dev == file->st_dev &&
-                input.st_ino == file->st_ino)
-                return true;
-    }
-    return false;
-}
-
 /* Finds out now, not after the training, that the model cannot be written. A stream has no place beside it
  * for checkpoints, and would take a trial opening for the whole output. */
 static sg_status check_model_path(const train_command *command, sg_error *err)
 {
     const char *path = command->model;
-    struct stat file;
-    bool exists = stat(path, &file) == 0;
     if (is_stream(path))
-        return exists && access(path, W_OK) ? sg_fail_errno(err, "cannot write %s", path) : SG_OK;
-    if (exists && is_input(command, &file))
-        return sg_fail(err, SG_EUSAGE, "--model %s is among the data, which it would overwrite", path);
+        return !access(path, F_OK) && access(path, W_OK) ? sg_fail_errno(err, "cannot write %s", path)
+                                                         : SG_OK;
+    for (size_t set = 0; set < command->n_sets && command->sets[set].table; set++) {
+        const sg_text_list *inputs = sg_table_paths(command->sets[set].table);
+        if (sg_cli_same_file(path, inputs->items, inputs->count))
+            return sg_fail(err, SG_EUSAGE, "--model %s is among the data, which it would overwrite", path);
+    }
     SG_TRY(sg_output_check_name(path, SG_CONTENT_JSON, err));
     sg_output trial;
     SG_TRY(sg_output_open(&trial, path, 0666, err));

@@ -12,29 +12,28 @@ _Static_assert((int)SG_ADD_STALE == (int)SG_UPDATE_STALE && (int)SG_ADD_REPEATED
 static sg_status call_for_number(sg_client *client, sg_request *request, sg_status status, size_t *out,
                                  sg_error *err)
 {
-    sg_message reply;
+    SG_SCOPED(sg_message) reply = {0};
     sg_status rc = sg_session_call(client, request, status, &reply, err);
     sg_cursor result = sg_cursor_of(sg_blob_bytes(reply.bulk));
     if (out)
         *out = sg_cursor_uint(&result);
-    sg_message_release(&reply);
     return rc;
 }
 
 static sg_status call_for_summaries(sg_client *client, sg_request *request, sg_status status,
                                     sg_summaries *out, sg_error *err)
 {
-    sg_message reply;
+    SG_SCOPED(sg_message) reply = {0};
     sg_StatsFlushed flushed;
-    sg_status rc = sg_session_call(client, request, status, &reply, err);
     if (out)
         *out = (sg_summaries){0};
-    if (rc == SG_OK)
-        rc = sg_message_get_body(&reply, sg_StatsFlushed_fields, &flushed, err);
-    if (rc == SG_OK && out && (rc = sg_summaries_read(&reply, out, err)) == SG_OK)
-        out->repeated = flushed.repeated;
-    sg_message_release(&reply);
-    return rc;
+    SG_TRY(sg_session_call(client, request, status, &reply, err));
+    SG_TRY(sg_message_get_body(&reply, sg_StatsFlushed_fields, &flushed, err));
+    if (!out)
+        return SG_OK;
+    SG_TRY(sg_summaries_read(&reply, out, err));
+    out->repeated = flushed.repeated;
+    return SG_OK;
 }
 
 static sg_status name_all(sg_request *request, const sg_handle *handles, size_t n_handles, sg_item item,
@@ -97,13 +96,12 @@ static sg_status write_add(sg_request *request, const sg_add *add, sg_error *err
 sg_status sg_client_add(sg_client *client, const sg_add *add, sg_add_result *results, sg_error *err)
 {
     sg_request request = {sg_StatsType_STATS_ADD};
-    sg_message reply;
-    sg_status rc = sg_session_call(client, &request, write_add(&request, add, err), &reply, err);
+    SG_SCOPED(sg_message) reply = {0};
+    SG_TRY(sg_session_call(client, &request, write_add(&request, add, err), &reply, err));
     sg_cursor in = sg_cursor_of(sg_blob_bytes(reply.bulk));
-    for (size_t i = 0; rc == SG_OK && results && i < add->n_contents; i++)
+    for (size_t i = 0; results && i < add->n_contents; i++)
         results[i] = sg_add_result_read(&in, add->stamp);
-    sg_message_release(&reply);
-    return rc;
+    return SG_OK;
 }
 
 sg_status sg_client_push(sg_client *client, const sg_add *add, sg_error *err)

@@ -165,12 +165,7 @@ sg_status sg_channel_open_local(sg_channel **out, sg_error *err)
     if (!shared)
         return sg_fail_memory(err);
     *shared = (hub){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .wake_at_ms = UINT64_MAX};
-    sg_status rc = sg_stats_service_new(&settings, &shared->service, err);
-    if (rc == SG_OK) {
-        shared->service.attach(shared->service.self, &(sg_service_host){&shared->gate});
-        rc = join(shared, out, err);
-    }
-    if (rc != SG_OK)
-        free_hub(shared);
-    return rc;
+    SG_TRY(SG_ON_FAILURE(sg_stats_service_new(&settings, &shared->service, err), free_hub(shared)));
+    shared->service.attach(shared->service.self, &(sg_service_host){&shared->gate});
+    return SG_ON_FAILURE(join(shared, out, err), free_hub(shared));
 }

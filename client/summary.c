@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "common/metrics/streaming.h"
-#include "common/stats/keyed.h"
+#include "common/stats/rows.h"
 #include "common/stats/sketch.h"
 #include "common/tensor/codec.h"
 
@@ -84,13 +84,10 @@ static sg_status write_config(sg_kind kind, const sg_accumulator_settings *setti
 sg_status sg_request_settings(sg_request *request, const sg_handle *handle,
                               const sg_accumulator_settings *settings, sg_error *err)
 {
-    sg_buf config = {0};
-    sg_status rc = write_config(handle->kind, settings, &config, err);
+    SG_SCOPED(sg_buf) config = {0};
+    SG_TRY(write_config(handle->kind, settings, &config, err));
     sg_item item = {.stamp = settings->stamp, .history = settings->history, .config = sg_buf_bytes(&config)};
-    if (rc == SG_OK)
-        rc = sg_request_name(request, handle, item, err);
-    sg_buf_release(&config);
-    return rc;
+    return sg_request_name(request, handle, item, err);
 }
 
 /* A tensor that was left {0} is empty. */
@@ -194,11 +191,7 @@ sg_status sg_summaries_read(const sg_message *reply, sg_summaries *out, sg_error
         rc = SG_GROW(out->items, capacity, out->count + 1)
                  ? read_summary(item, reply->type == sg_StatsType_STATS_LIST, &out->items[out->count++], err)
                  : sg_fail_memory(err);
-    if (rc == SG_OK)
-        rc = sg_cursor_finish(&in, "reply", err);
-    if (rc != SG_OK)
-        sg_summaries_release(out);
-    return rc;
+    return SG_ON_FAILURE(rc == SG_OK ? sg_cursor_finish(&in, "reply", err) : rc, sg_summaries_release(out));
 }
 
 void sg_summaries_release(sg_summaries *summaries)

@@ -113,10 +113,7 @@ sg_status sg_reader_start(sg_reader *reader, const sg_read *read, sg_error *err)
     }
     pending->uses_store = read->kind == SG_READ_RECORDS;
     DL_APPEND(reader->pending, pending);
-    sg_status rc = start_thread(reader, read, &pending->call, err);
-    if (rc != SG_OK)
-        forget(reader, pending);
-    return rc;
+    return SG_ON_FAILURE(start_thread(reader, read, &pending->call, err), forget(reader, pending));
 }
 
 bool sg_reader_take(sg_reader *reader, uint64_t *id, sg_blob **bytes, sg_error *failure)

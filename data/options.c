@@ -63,26 +63,24 @@ sg_status sg_data_options_copy(sg_data_options *to, const sg_data_options *from,
 void sg_data_options_write(const sg_data_options *options, sg_buf *out)
 {
     sg_options group = sg_data_options_group((sg_data_options *)options);
-    json_t *json = sg_options_to_json(group);
+    json_auto_t *json = sg_options_to_json(group);
     for (const sg_option *row = group.table; row->name; row++)
         if (!sg_option_is_set(group, row) &&
             !sg_text_among(sg_string_of(row->name), "label|categorical|ignore|na|skip-lines|columns"))
             json_object_del(json, row->name);
     sg_json_write_sized(json, out);
-    json_decref(json);
 }
 
 sg_status sg_data_options_read(sg_data_options *options, sg_cursor *in, sg_error *err)
 {
     sg_string text = sg_string_of_bytes(sg_cursor_sized(in));
     errno = 0;
-    json_t *json = json_loadb(text.size ? text.data : "", text.size, 0, NULL);
+    json_auto_t *json = json_loadb(text.size ? text.data : "", text.size, 0, NULL);
     sg_status rc = !json && errno == ENOMEM
                        ? SG_ENOMEM
                        : sg_options_from_json(sg_data_options_group(options), json, NULL);
     if (rc != SG_OK || sg_data_options_check(options, NULL) != SG_OK)
         sg_cursor_fail(in);
-    json_decref(json);
     return rc == SG_ENOMEM ? sg_fail_memory(err) : SG_OK;
 }
 

@@ -40,19 +40,10 @@ void sg_table_free(sg_table *table)
     free(table);
 }
 
-static sg_status keep_if_ok(sg_status status, sg_table **table)
-{
-    if (status != SG_OK) {
-        sg_table_free(*table);
-        *table = NULL;
-    }
-    return status;
-}
-
 sg_status sg_table_from_files(const char *const *paths, size_t n_paths, sg_table **out, sg_error *err)
 {
     SG_TRY(sg_table_new(NULL, 0, 0, out, err));
-    return keep_if_ok(sg_files_find(&(*out)->files, paths, n_paths, err), out);
+    return SG_KEEP_IF_OK(sg_files_find(&(*out)->files, paths, n_paths, err), out, sg_table_free);
 }
 
 sg_status sg_table_open(char *const *paths, size_t n_paths, const sg_data_options *options, sg_table **out,
@@ -61,15 +52,15 @@ sg_status sg_table_open(char *const *paths, size_t n_paths, const sg_data_option
     *out = NULL;
     SG_TRY(sg_data_options_check(options, err));
     SG_TRY(sg_table_from_files((const char *const *)paths, n_paths, out, err));
-    return keep_if_ok(sg_data_options_copy(&(*out)->source->options, options, err), out);
+    return SG_KEEP_IF_OK(sg_data_options_copy(&(*out)->source->options, options, err), out, sg_table_free);
 }
 
 sg_status sg_table_reopen(const sg_table *table, const sg_data_options *options, sg_table **out,
                           sg_error *err)
 {
     SG_TRY(sg_table_new(NULL, 0, 0, out, err));
-    SG_TRY(keep_if_ok(sg_files_copy(&(*out)->files, &table->files, err), out));
-    return keep_if_ok(sg_data_options_copy(&(*out)->source->options, options, err), out);
+    SG_TRY(SG_KEEP_IF_OK(sg_files_copy(&(*out)->files, &table->files, err), out, sg_table_free));
+    return SG_KEEP_IF_OK(sg_data_options_copy(&(*out)->source->options, options, err), out, sg_table_free);
 }
 
 static sg_status check_vector(const char *what, sg_vector vector, bool empty, sg_error *err)
@@ -99,14 +90,14 @@ sg_status sg_table_from_csr(const void *row_starts, sg_dtype row_start_dtype, co
     arrays->row_starts = (sg_vector){row_starts, row_start_dtype};
     arrays->columns = (sg_vector){columns, column_dtype};
     arrays->values = (sg_vector){values, value_dtype};
-    return keep_if_ok(sg_csr_check((*out)->source, UINT64_MAX, err), out);
+    return SG_KEEP_IF_OK(sg_csr_check((*out)->source, UINT64_MAX, err), out, sg_table_free);
 }
 
 sg_status sg_table_from_arrow(struct ArrowArrayStream *stream, sg_table **out, sg_error *err)
 {
     sg_status rc = sg_table_new(&sg_format_arrow, 0, 0, out, err);
     if (rc == SG_OK)
-        rc = keep_if_ok(sg_arrow_import(stream, (*out)->source, err), out);
+        rc = SG_KEEP_IF_OK(sg_arrow_import(stream, (*out)->source, err), out, sg_table_free);
     if (stream->release)
         stream->release(stream);
     return rc;
@@ -174,9 +165,7 @@ sg_status sg_table_set_names(sg_table *table, const char *const *names, sg_error
     for (size_t i = 0; i < source->layout.n_columns && rc == SG_OK; i++)
         rc = names[i] && *names[i] ? sg_names_add(&source->names, sg_string_of(names[i]), err)
                                    : sg_fail(err, SG_EINVAL, "the name of column %zu is empty", i);
-    if (rc != SG_OK)
-        sg_names_release(&source->names);
-    return rc;
+    return SG_ON_FAILURE(rc, sg_names_release(&source->names));
 }
 
 sg_status sg_table_set_categorical(sg_table *table, size_t column, sg_error *err)

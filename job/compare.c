@@ -1,5 +1,5 @@
 /* Finds what differs between two jobs' specs, and says it in a sentence. */
-#include "job/compare.h"
+#include "job/spec.h"
 
 #include <string.h>
 
@@ -44,7 +44,8 @@ static void drop_unnamed(json_t *settings, const sg_job_spec *before, const sg_j
 
 static void describe_settings(const sg_job_spec *before, const sg_job_spec *now, clauses *out)
 {
-    json_t *old = sg_job_spec_settings(before), *new = sg_job_spec_settings(now), *value;
+    json_auto_t *old = sg_job_spec_settings(before), *new = sg_job_spec_settings(now);
+    json_t *value;
     const char *name;
     out->text->failed |= !old || !new;
     drop_unnamed(old, before, now);
@@ -55,8 +56,6 @@ static void describe_settings(const sg_job_spec *before, const sg_job_spec *now,
     json_object_foreach (new, name, value)
         if (!json_object_get(old, name))
             describe_setting(name, NULL, value, out);
-    json_decref(old);
-    json_decref(new);
 }
 
 /* The first shard of `set` or of a later one. */
@@ -98,10 +97,9 @@ static bool same_initial_result(const sg_job_spec *before, const sg_job_spec *no
     bool is_same = sg_bytes_compare(old, new) == 0;
     if (is_same || before->algorithm == now->algorithm || !old.size || !new.size)
         return is_same;
-    sg_buf rewritten = {0};
+    SG_SCOPED(sg_buf) rewritten = {0};
     is_same = now->type->rewrite_result(old, &rewritten, NULL) == SG_OK &&
               sg_bytes_compare(sg_buf_bytes(&rewritten), new) == 0;
-    sg_buf_release(&rewritten);
     return is_same;
 }
 
@@ -123,12 +121,10 @@ bool sg_job_asks_the_same(const sg_job_spec *before, const sg_job_spec *now)
 {
     if (before->n_shards != now->n_shards)
         return false;
-    sg_buf text = {0};
+    SG_SCOPED(sg_buf) text = {0};
     clauses differences = {&text};
     describe_settings_and_data(before, now, &differences);
-    bool is_same = !differences.count && !text.failed && same_initial_result(before, now);
-    sg_buf_release(&text);
-    return is_same;
+    return !differences.count && !text.failed && same_initial_result(before, now);
 }
 
 void sg_job_describe_change(const sg_job_spec *before, const sg_job_spec *now, sg_buf *out)

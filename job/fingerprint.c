@@ -12,9 +12,10 @@ static sg_status hash_settings(const sg_job_spec *spec, uint64_t *hash, sg_error
     sg_job_spec *plain;
     SG_TRY(sg_job_spec_new(spec->type, &plain, err));
     sg_status rc = sg_job_spec_set_data_options(plain, &(sg_data_options){0}, err);
-    json_t *settings = sg_job_spec_settings(spec), *defaults = sg_job_spec_settings(plain), *value;
+    json_auto_t *settings = sg_job_spec_settings(spec), *defaults = sg_job_spec_settings(plain);
+    json_t *value;
     const char *name;
-    sg_buf text = {.failed = !settings || !defaults};
+    SG_SCOPED(sg_buf) text = {.failed = !settings || !defaults};
     *hash = 0;
     json_object_foreach (settings, name, value) {
         if (json_equal(value, json_object_get(defaults, name)))
@@ -26,9 +27,6 @@ static sg_status hash_settings(const sg_job_spec *spec, uint64_t *hash, sg_error
     }
     if (rc == SG_OK)
         rc = sg_buf_status(&text, err);
-    sg_buf_release(&text);
-    json_decref(settings);
-    json_decref(defaults);
     sg_job_spec_free(plain);
     return rc;
 }
@@ -37,7 +35,7 @@ sg_status sg_job_identify(sg_job_spec *spec, sg_error *err)
 {
     uint64_t settings;
     SG_TRY(hash_settings(spec, &settings, err));
-    sg_buf all = {0};
+    SG_SCOPED(sg_buf) all = {0};
     sg_buf_uint(&all, spec->algorithm);
     sg_buf_uint(&all, settings);
     sg_buf_uint(&all, spec->n_holders);
@@ -51,9 +49,7 @@ sg_status sg_job_identify(sg_job_spec *spec, sg_error *err)
         sg_buf_uint(&all, sg_shard_fingerprint(spec->shards[i]));
     }
     spec->id = SG_MAX(sg_hash(0, sg_buf_bytes(&all)), 2);
-    sg_status rc = sg_buf_status(&all, err);
-    sg_buf_release(&all);
-    return rc;
+    return sg_buf_status(&all, err);
 }
 
 const char *sg_job_id_format(uint64_t id, char out[SG_JOB_ID_TEXT_SIZE])

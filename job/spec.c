@@ -18,22 +18,13 @@ sg_options sg_job_spec_params(const sg_job_spec *spec)
 
 sg_status sg_job_spec_new(const sg_job_type *type, sg_job_spec **out, sg_error *err)
 {
-    *out = calloc(1, sizeof **out);
-    if (!*out)
-        return sg_fail_memory(err);
-    (*out)->type = type;
-    (*out)->algorithm = type->version;
-    (*out)->params = calloc(1, type->params_size);
-    (*out)->data_options = json_object();
-    (*out)->set_names.items = calloc(SG_MAX_SETS, sizeof(char *));
-    sg_status rc = (*out)->params && (*out)->data_options && (*out)->set_names.items
-                       ? sg_options_init(sg_job_spec_params(*out), err)
-                       : sg_fail_memory(err);
-    if (rc != SG_OK) {
-        sg_job_spec_free(*out);
-        *out = NULL;
-    }
-    return rc;
+    sg_job_spec *spec = *out = malloc(sizeof *spec);
+    SG_TRY(sg_memory_status(spec, err));
+    *spec = (sg_job_spec){type, .params = calloc(1, type->params_size), .data_options = json_object(),
+                          .set_names.items = calloc(SG_MAX_SETS, sizeof(char *)), .algorithm = type->version};
+    bool has_memory = spec->params && spec->data_options && spec->set_names.items;
+    sg_status rc = has_memory ? sg_options_init(sg_job_spec_params(spec), err) : sg_fail_memory(err);
+    return SG_KEEP_IF_OK(rc, out, sg_job_spec_free);
 }
 
 void sg_job_spec_free(sg_job_spec *spec)
@@ -78,7 +69,8 @@ sg_status sg_job_spec_add_set(sg_job_spec *spec, const char *name, sg_error *err
     return SG_OK;
 }
 
-sg_status sg_job_spec_add_shard(sg_job_spec *spec, sg_shard *shard, sg_error *err)
+/* Adds the shard to the last set, and owns it from then on, even on failure. */
+static sg_status add_shard(sg_job_spec *spec, sg_shard *shard, sg_error *err)
 {
     size_t count = spec->n_shards + 1;
     if (count > SG_MAX_SHARDS || !SG_GROW(spec->shards, spec->shards_capacity, count) ||
@@ -106,27 +98,23 @@ sg_status sg_job_spec_add_table(sg_job_spec *spec, const char *name, const sg_ta
                                 sg_error *err)
 {
     SG_TRY(sg_job_spec_add_set(spec, name, err));
-    sg_shard_list shards = {0};
-    sg_status rc = sg_table_split(table, spec->schema, n_threads, &shards, err);
-    if (rc == SG_OK && !spec->n_shards) {
-        sg_data_options options = sg_shard_options(shards.items[0]);
-        rc = sg_job_spec_set_data_options(spec, &options, err);
-    }
-    for (size_t i = 0; i < shards.count && rc == SG_OK; i++) {
-        rc = sg_job_spec_add_shard(spec, shards.items[i], err);
+    SG_SCOPED(sg_shard_list) shards = {0};
+    SG_TRY(sg_table_split(table, spec->schema, n_threads, &shards, err));
+    sg_data_options options = sg_shard_options(shards.items[0]);
+    if (!spec->n_shards)
+        SG_TRY(sg_job_spec_set_data_options(spec, &options, err));
+    for (size_t i = 0; i < shards.count; i++) {
+        sg_shard *shard = shards.items[i];
         shards.items[i] = NULL;
+        SG_TRY(add_shard(spec, shard, err));
     }
-    sg_shard_list_release(&shards);
-    return rc;
+    return SG_OK;
 }
 
 json_t *sg_job_spec_settings(const sg_job_spec *spec)
 {
     json_t *settings = sg_options_to_json(sg_job_spec_params(spec));
-    if (!spec->data_options || json_object_update(settings, spec->data_options) == 0)
-        return settings;
-    json_decref(settings);
-    return NULL;
+    return sg_json_unless(spec->data_options && json_object_update(settings, spec->data_options), settings);
 }
 
 /* The fields of a JobSpec that are not numbers. */
@@ -136,11 +124,11 @@ typedef struct {
 
 static void write_header(const sg_job_spec *spec, sg_buf *out)
 {
-    json_t *params = sg_options_to_json(sg_job_spec_params(spec)), *given = json_object();
+    json_auto_t *params = sg_options_to_json(sg_job_spec_params(spec)), *given = json_object();
     for (size_t i = 0; spec->type->param_table[i].name; i++)
         if (spec->given_params >> i & 1)
             out->failed |= json_object_set_new(given, spec->type->param_table[i].name, json_true()) != 0;
-    sg_buf written = {0};
+    SG_SCOPED(sg_buf) written = {0};
     sg_json_write_sized(params, &written);
     sg_json_write_sized(given, &written);
     sg_json_write_sized(spec->data_options, &written);
@@ -159,14 +147,11 @@ static void write_header(const sg_job_spec *spec, sg_buf *out)
                          .n_workers_expected = spec->n_workers_expected};
     sg_buf_message(out, sg_JobSpec_fields, &header);
     out->failed |= written.failed;
-    sg_buf_release(&written);
-    json_decref(params);
-    json_decref(given);
 }
 
 static void write_shards(sg_shard *const *shards, size_t n_shards, sg_buf *out)
 {
-    sg_buf encoded = {0};
+    SG_SCOPED(sg_buf) encoded = {0};
     sg_buf_uint(out, n_shards);
     for (size_t i = 0; i < n_shards; i++) {
         encoded.size = 0;
@@ -174,7 +159,6 @@ static void write_shards(sg_shard *const *shards, size_t n_shards, sg_buf *out)
         sg_buf_sized(out, sg_buf_bytes(&encoded));
     }
     out->failed |= encoded.failed;
-    sg_buf_release(&encoded);
 }
 
 sg_status sg_job_spec_write(const sg_job_spec *spec, sg_buf *out, sg_error *err)
@@ -212,8 +196,9 @@ static sg_status set_options(sg_options options, json_t *json, sg_error *err)
  */
 static sg_status read_params(const spec_texts *texts, uint64_t format, sg_job_spec *spec, sg_error *err)
 {
-    json_t *params = read_json(texts->params), *given = format > 1 ? read_json(texts->given_params) : NULL;
-    json_t *defaults = format > 1 ? NULL : json_loads(spec->type->format_1_defaults, 0, NULL);
+    json_auto_t *params = read_json(texts->params),
+                *given = format > 1 ? read_json(texts->given_params) : NULL;
+    json_auto_t *defaults = format > 1 ? NULL : json_loads(spec->type->format_1_defaults, 0, NULL);
     sg_status rc = set_options(sg_job_spec_params(spec), given || defaults ? params : NULL, err);
     for (size_t i = 0; spec->type->param_table[i].name; i++) {
         const char *name = spec->type->param_table[i].name;
@@ -222,18 +207,14 @@ static sg_status read_params(const spec_texts *texts, uint64_t format, sg_job_sp
                   : value && !json_equal(value, json_object_get(defaults, name)))
             spec->given_params |= 1ULL << i;
     }
-    json_decref(params);
-    json_decref(given);
-    json_decref(defaults);
     return rc;
 }
 
 static sg_status read_data_options(sg_bytes text, sg_job_spec *spec, sg_error *err)
 {
     sg_data_options options = {0};
-    json_t *json = read_json(text);
+    json_auto_t *json = read_json(text);
     sg_status rc = set_options(sg_data_options_group(&options), json, err);
-    json_decref(json);
     if (rc == SG_OK)
         rc = sg_job_spec_set_data_options(spec, &options, err);
     sg_options_release(sg_data_options_group(&options));
@@ -254,7 +235,7 @@ static sg_status read_set(sg_cursor *in, sg_job_spec *spec, sg_error *err)
         SG_TRY(sg_shard_decode(sg_cursor_sized(in), &shard, err));
         if (spec->n_shards)
             sg_shard_share_names(shard, spec->shards[spec->n_shards - 1]);
-        SG_TRY(sg_job_spec_add_shard(spec, shard, err));
+        SG_TRY(add_shard(spec, shard, err));
     }
     return SG_OK;
 }
@@ -310,10 +291,6 @@ sg_status sg_job_spec_read(const sg_job_type *type, sg_bytes bytes, sg_job_spec 
 {
     SG_TRY(sg_job_spec_new(type, out, err));
     sg_cursor in = sg_cursor_of(bytes);
-    sg_status rc = read_spec(&in, *out, err);
-    if (rc != SG_OK) {
-        sg_job_spec_free(*out);
-        *out = NULL;
-    }
+    sg_status rc = SG_KEEP_IF_OK(read_spec(&in, *out, err), out, sg_job_spec_free);
     return sg_error_wrap(err, rc, "cannot read the job");
 }

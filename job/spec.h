@@ -41,8 +41,6 @@ void sg_job_spec_free(sg_job_spec *spec); /* Accepts NULL. */
 bool sg_is_set_name(const char *name, size_t length);
 /* Starts the next set. Names are distinct. */
 SG_NODISCARD sg_status sg_job_spec_add_set(sg_job_spec *spec, const char *name, sg_error *err);
-/* Adds the shard to the last set, and owns it from then on, even on failure. */
-SG_NODISCARD sg_status sg_job_spec_add_shard(sg_job_spec *spec, sg_shard *shard, sg_error *err);
 
 /* Adds a set with the table's shards. The first one gives the job its data options. */
 SG_NODISCARD sg_status sg_job_spec_add_table(sg_job_spec *spec, const char *name, const sg_table *table,
@@ -60,5 +58,11 @@ SG_NODISCARD sg_status sg_job_spec_write(const sg_job_spec *spec, sg_buf *out, s
  * a build with a later format or version of the type. */
 SG_NODISCARD sg_status sg_job_spec_read(const sg_job_type *type, sg_bytes bytes, sg_job_spec **out,
                                         sg_error *err);
+
+/* These two compare a stored job, which may be an earlier release's, with one that is submitted now. Whether
+ * both have the same data, result to continue and settings. Unlike equal ids, this holds across releases. */
+bool sg_job_asks_the_same(const sg_job_spec *before, const sg_job_spec *now);
+/* Appends a sentence such as "--rounds was 100 and is now 200; the train data has changed". */
+void sg_job_describe_change(const sg_job_spec *before, const sg_job_spec *now, sg_buf *out);
 
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/json.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "job/fingerprint.h"
@@ -46,45 +47,32 @@ void sg_job_status_release(sg_job_status *status)
     *status = (sg_job_status){0};
 }
 
-/* Messages quote paths and cells, which may hold any bytes. */
-static json_t *printable_json(const char *text)
-{
-    sg_buf safe = {0};
-    sg_buf_printable(&safe, sg_bytes_of_text(text));
-    json_t *json = safe.failed ? NULL : json_string((const char *)safe.data);
-    sg_buf_release(&safe);
-    return json;
-}
-
 json_t *sg_job_status_to_json(const sg_job_type *type, const sg_job_status *status)
 {
     char id[SG_JOB_ID_TEXT_SIZE];
     json_t *json = json_pack("{ss so ss ss}", "id", sg_job_id_format(status->id, id), "name",
-                             printable_json(status->name), "state", state_names[status->state], "phase",
-                             type->phase_names[status->phase]);
-    int failed = 0;
+                             sg_json_printable(sg_bytes_of_text(status->name)), "state",
+                             state_names[status->state], "phase", type->phase_names[status->phase]);
     for (size_t i = 0; i < SG_COUNT(counters); i++) {
         const uint64_t *count = (const void *)((const char *)status + counters[i].offset);
-        failed |= json_object_set_new(json, counters[i].name, json_integer((json_int_t)*count));
+        sg_json_set(&json, counters[i].name, json_integer((json_int_t)*count));
     }
+    /* Messages quote paths and cells, which may hold any bytes. */
     if (status->waiting_for[0])
-        failed |= json_object_set_new(json, "waiting_for", printable_json(status->waiting_for));
+        sg_json_set(&json, "waiting_for", sg_json_printable(sg_bytes_of_text(status->waiting_for)));
     if (status->warning[0])
-        failed |= json_object_set_new(json, "warning", printable_json(status->warning));
+        sg_json_set(&json, "warning", sg_json_printable(sg_bytes_of_text(status->warning)));
     if (status->metrics)
-        failed |= json_object_set(json, "metrics", status->metrics);
+        sg_json_set(&json, "metrics", json_incref(status->metrics));
     if (status->best)
-        failed |= json_object_set(json, "best", status->best);
+        sg_json_set(&json, "best", json_incref(status->best));
     if (status->data_report)
-        failed |= json_object_set(json, "data", status->data_report);
+        sg_json_set(&json, "data", json_incref(status->data_report));
     if (status->failure.status != SG_OK)
-        failed |= json_object_set_new(json, "error",
-                                      json_pack("{ss so}", "status", sg_status_name(status->failure.status),
-                                                "message", printable_json(status->failure.message)));
-    if (!failed)
-        return json;
-    json_decref(json);
-    return NULL;
+        sg_json_set(&json, "error",
+                    json_pack("{ss so}", "status", sg_status_name(status->failure.status), "message",
+                              sg_json_printable(sg_bytes_of_text(status->failure.message))));
+    return json;
 }
 
 /* The place of `name` among the names, or n_names. */

@@ -1,5 +1,5 @@
 /* Refuses training options that conflict or would have no effect. */
-#include "launch/check_options.h"
+#include "launch/settings.h"
 
 #include "model/model.h"
 

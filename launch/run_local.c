@@ -107,12 +107,9 @@ static sg_status deliver(local_run *run, sg_error *err)
     SG_TRY(sg_coordinator_job_trainer(sg_server_core(run->server), run->id, &trainer, err));
     if (!run->launch->model_path)
         return sg_trainer_model(trainer, run->launch->model, err);
-    sg_buf file = {0};
-    sg_status rc = sg_trainer_write_model(trainer, &file, err);
-    if (rc == SG_OK)
-        rc = sg_named_output_write(run->launch->model_path, SG_CONTENT_JSON, sg_buf_bytes(&file), err);
-    sg_buf_release(&file);
-    return rc;
+    SG_SCOPED(sg_buf) file = {0};
+    SG_TRY(sg_trainer_write_model(trainer, &file, err));
+    return sg_named_output_write(run->launch->model_path, SG_CONTENT_JSON, sg_buf_bytes(&file), err);
 }
 
 static bool succeeds_or_warns(sg_status rc, const sg_error *err)

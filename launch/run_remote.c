@@ -4,38 +4,33 @@
 #include "launch/launch.h"
 #include "model/packed.h"
 
-/* The listener has asked to stop, so from here on only the timeout bounds a wait. */
-static sg_status end_early(sg_job_client *client, sg_JobRequest request, sg_job_status *status, sg_error *err)
-{
-    static const atomic_bool never;
-    client->listener = (sg_progress_listener){.stop = &never};
-    client->followed = NULL;
-    return sg_job_client_status(client, sg_ClusterType_MSG_JOB_CANCEL, request, status, err);
-}
-
 sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_error *err)
 {
+    static const atomic_bool never;
     *status = (sg_job_status){0};
     sg_job_client client;
     sg_blob *model = NULL;
-    sg_status rc = sg_job_client_init(&client, &launch->settings->net, &launch->listener, err);
-    if (rc == SG_OK)
-        rc = sg_job_client_submit(&client, launch->spec, status, err);
-    if (rc == SG_OK)
+    sg_status rc;
+    SG_TRY_DONE(sg_job_client_init(&client, &launch->settings->net, &launch->listener, err));
+    if ((rc = sg_job_client_submit(&client, launch->spec, status, err)) == SG_OK)
         rc = sg_job_client_follow(&client, status, err);
     sg_JobRequest request = {.job = status->id,
                              .from_round = UINT64_MAX,
                              .unfinished = sg_launch_is_finished_early(launch, rc),
                              .packed = !launch->model_path};
-    if (request.unfinished)
-        rc = end_early(&client, request, status, err);
-    if (rc == SG_OK)
-        rc = sg_job_client_bytes(&client, sg_ClusterType_MSG_JOB_RESULT, request, &model, err);
-    sg_job_client_release(&client);
+    if (request.unfinished) {
+        /* The listener has asked to stop, so from here on only the timeout bounds a wait. */
+        client.listener = (sg_progress_listener){.stop = &never};
+        client.followed = NULL;
+        rc = sg_job_client_status(&client, sg_ClusterType_MSG_JOB_CANCEL, request, status, err);
+    }
+    SG_TRY_DONE(rc);
+    SG_TRY_DONE(sg_job_client_bytes(&client, sg_ClusterType_MSG_JOB_RESULT, request, &model, err));
     sg_bytes reply = sg_blob_bytes(model);
-    if (rc == SG_OK)
-        rc = launch->model_path ? sg_named_output_write(launch->model_path, SG_CONTENT_JSON, reply, err)
-                                : sg_model_unpack(reply, launch->model, err);
+    rc = launch->model_path ? sg_named_output_write(launch->model_path, SG_CONTENT_JSON, reply, err)
+                            : sg_model_unpack(reply, launch->model, err);
+done:
+    sg_job_client_release(&client);
     sg_blob_unref(model);
     return rc;
 }

@@ -7,7 +7,6 @@
 #include "common/base/system.h"
 #include "data/shards/unused_options.h"
 #include "data/table.h"
-#include "launch/check_options.h"
 #include "model/model.h"
 
 #define FIELD(name) offsetof(sg_run_options, name)
@@ -47,7 +46,7 @@ static bool is_inherited(const sg_option *row)
 static sg_status inherit_params(const sg_train_settings *settings, json_t *json, uint64_t *given,
                                 sg_error *err)
 {
-    json_t *old = sg_model_settings(settings->base);
+    json_auto_t *old = sg_model_settings(settings->base);
     bool failed = !old;
     for (size_t i = 0; sg_param_table[i].name; i++) {
         json_t *value = json_object_get(old, sg_param_table[i].name);
@@ -56,7 +55,6 @@ static sg_status inherit_params(const sg_train_settings *settings, json_t *json,
         *given |= (uint64_t)!json_equal(value, json_object_get(json, sg_param_table[i].name)) << i;
         failed |= json_object_set(json, sg_param_table[i].name, value) != 0;
     }
-    json_decref(old);
     return failed ? sg_fail_memory(err) : SG_OK;
 }
 

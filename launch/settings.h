@@ -40,4 +40,14 @@ SG_NODISCARD sg_status sg_train_settings_job(const sg_train_settings *settings, 
                                              const sg_named_table *sets, size_t n_sets, sg_job_spec **out,
                                              sg_error *err);
 
+/* These two refuse options that exclude each other, or that would have no effect: those that say where to
+ * run, and those that belong to a head. Only what the user has just set is judged: stored models and jobs
+ * hold every option. */
+SG_NODISCARD sg_status sg_train_settings_check(const sg_train_settings *settings, bool has_data,
+                                               sg_error *err);
+SG_NODISCARD sg_status sg_train_settings_check_head(const sg_train_settings *settings, sg_error *err);
+/* As sg_heads_named. If none is named, they are those of the model to continue. */
+SG_NODISCARD sg_status sg_train_settings_heads(const sg_train_settings *settings, uint64_t *out,
+                                               sg_error *err);
+
 #endif

@@ -5,8 +5,8 @@
 
 #include "common/base/file.h"
 #include "common/base/log.h"
-#include "job/compare.h"
 #include "job/fingerprint.h"
+#include "job/spec.h"
 #include "launch/ranks/rendezvous_file.h"
 
 /* Describes the first job that is in the way of `spec`, if there is one. */
@@ -50,23 +50,21 @@ static sg_status open_server(const sg_state_folder *state, const sg_server_confi
                              const sg_job_spec *spec, sg_server **out, sg_error *err)
 {
     SG_TRY(sg_server_open(config, out, err));
-    sg_buf obstacle = {0};
-    sg_status rc = describe_obstacle(sg_server_core(*out), spec, state->is_default, &obstacle, err);
+    SG_SCOPED(sg_buf) obstacle = {0};
+    SG_TRY(describe_obstacle(sg_server_core(*out), spec, state->is_default, &obstacle, err));
     const char *difference = (const char *)obstacle.data;
-    if (rc == SG_OK && difference && !state->is_default)
-        rc = sg_fail(
+    if (difference && !state->is_default)
+        return sg_fail(
             err, SG_EINVAL,
             "%s holds another, unfinished job (%s): finish that one, remove the folder or name another",
             state->folder, difference);
-    if (rc == SG_OK && difference) {
+    if (difference) {
         sg_server_close(*out);
         *out = NULL;
-        rc = set_aside(state, difference, err);
-        if (rc == SG_OK)
-            rc = sg_server_open(config, out, err);
+        SG_TRY(set_aside(state, difference, err));
+        SG_TRY(sg_server_open(config, out, err));
     }
-    sg_buf_release(&obstacle);
-    return rc;
+    return SG_OK;
 }
 
 /* Gives the folder that the live store is to be in. */

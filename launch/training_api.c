@@ -3,12 +3,12 @@
 
 #include <statgrove/inspect.h>
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "boost/job.h"
-#include "launch/check_options.h"
+#include "common/base/json.h"
 #include "launch/launch.h"
+#include "launch/settings.h"
 #include "model/heads/objective.h"
 
 struct sg_training {
@@ -28,20 +28,13 @@ struct sg_training {
 
 sg_status sg_training_new(sg_training **out, sg_error *err)
 {
-    sg_training *training = calloc(1, sizeof *training);
-    *out = NULL;
+    sg_training *training = *out = calloc(1, sizeof *training);
     if (!training)
         return sg_fail_memory(err);
     training->n_sets = 1;
     sg_train_settings_groups(&training->settings, training->groups);
-    for (size_t i = 0; i < SG_N_TRAIN_GROUPS; i++) {
-        sg_status rc = sg_options_init(training->groups[i], err);
-        if (rc != SG_OK) {
-            sg_training_free(training);
-            return rc;
-        }
-    }
-    *out = training;
+    for (size_t i = 0; i < SG_N_TRAIN_GROUPS; i++)
+        SG_TRY(SG_KEEP_IF_OK(sg_options_init(training->groups[i], err), out, sg_training_free));
     return SG_OK;
 }
 
@@ -189,8 +182,7 @@ static void tell_round(sg_training *training, sg_progress progress, json_t *sets
     json_object_foreach (sets, set, metrics)
         json_object_foreach (metrics, name, value)
             if (progress.n_metrics < SG_COUNT(values))
-                values[progress.n_metrics++] =
-                    (sg_metric_value){set, name, json_is_number(value) ? json_number_value(value) : NAN};
+                values[progress.n_metrics++] = (sg_metric_value){set, name, sg_json_real(value)};
     progress.round = ++training->n_rounds_told;
     progress.round_is_new = 1;
     progress.metrics = values;

@@ -77,8 +77,8 @@ static sg_status make_folder(sg_worker_processes *workers, sg_error *err)
 
 sg_status sg_worker_processes_new(const sg_run_options *options, sg_worker_processes **out, sg_error *err)
 {
-    sg_worker_processes *workers = calloc(1, sizeof *workers + (size_t)options->workers * sizeof(pid_t));
-    *out = NULL;
+    sg_worker_processes *workers = *out =
+        calloc(1, sizeof *workers + (size_t)options->workers * sizeof(pid_t));
     if (!workers)
         return sg_fail_memory(err);
     workers->folder_fd = workers->socket_fd = -1;
@@ -87,11 +87,7 @@ sg_status sg_worker_processes_new(const sg_run_options *options, sg_worker_proce
     if (!sg_affinity_get(&workers->processors))
         CPU_ZERO(&workers->processors);
     sg_status rc = find_executable(options->executable, workers->executable, err);
-    if (rc == SG_OK && (rc = make_folder(workers, err)) == SG_OK)
-        *out = workers;
-    else
-        sg_worker_processes_free(workers);
-    return rc;
+    return SG_KEEP_IF_OK(rc == SG_OK ? make_folder(workers, err) : rc, out, sg_worker_processes_free);
 }
 
 const sg_net_settings *sg_worker_processes_address(const sg_worker_processes *workers)
@@ -136,8 +132,8 @@ sg_status sg_worker_processes_start(sg_worker_processes *workers, sg_error *err)
     if (workers->socket_fd < 0)
         return sg_fail_errno(err, "cannot open the socket in %s", workers->folder);
     SG_TRY(remove_folder(workers, err));
-    sg_status rc = sg_descriptors_check(workers->n_workers + SG_SPARE_DESCRIPTORS, err);
-    SG_TRY(sg_error_wrap(err, rc, "cannot start %d workers", workers->n_workers));
+    SG_TRY(sg_error_wrap(err, sg_descriptors_check(workers->n_workers + SG_SPARE_DESCRIPTORS, err),
+                         "cannot start %d workers", workers->n_workers));
     for (int i = 0; i < workers->n_workers; i++)
         SG_TRY(start_worker(workers, i, err));
     return SG_OK;

@@ -20,10 +20,7 @@ sg_status sg_model_first_rounds(const sg_model *model, size_t n_rounds, sg_model
     view.forest.count = 0;
     for (size_t n_values = 0; n_values < n_rounds * model->objective.n_outputs;)
         n_values += model->forest.trees[view.forest.count++].n_values;
-    sg_buf text = {0};
-    sg_status rc = sg_model_write(&view, &text, err);
-    if (rc == SG_OK)
-        rc = sg_model_parse((const char *)text.data, text.size, out, err);
-    sg_buf_release(&text);
-    return rc;
+    SG_SCOPED(sg_buf) text = {0};
+    SG_TRY(sg_model_write(&view, &text, err));
+    return sg_model_parse((const char *)text.data, text.size, out, err);
 }

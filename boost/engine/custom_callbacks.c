@@ -41,14 +41,12 @@ sg_status sg_booster_call_on_all_rows(sg_booster *booster, unsigned flags, sg_er
     const sg_hooks *hooks = booster->engine->hooks;
     if (!hooks)
         return SG_OK;
-    sg_pool pool = {0};
+    SG_SCOPED(sg_pool) pool = {0};
     sg_scored_rows *runs = sg_pool_alloc(&pool, booster->n_blocks, sizeof *runs);
-    sg_status rc = runs ? SG_OK : sg_fail_memory(err);
-    for (uint32_t set = 0; rc == SG_OK && hooks->metric_takes_all_rows && set < booster->engine->n_sets;
-         set++)
-        rc = evaluate(booster, set, runs, err);
-    if (rc == SG_OK && hooks->head_takes_all_rows && (flags & SG_ROUND_GRADIENTS))
-        rc = compute_gradients(booster, runs, &pool, err);
-    sg_pool_release(&pool);
-    return rc;
+    SG_TRY(sg_memory_status(runs, err));
+    for (uint32_t set = 0; hooks->metric_takes_all_rows && set < booster->engine->n_sets; set++)
+        SG_TRY(evaluate(booster, set, runs, err));
+    if (hooks->head_takes_all_rows && (flags & SG_ROUND_GRADIENTS))
+        SG_TRY(compute_gradients(booster, runs, &pool, err));
+    return SG_OK;
 }

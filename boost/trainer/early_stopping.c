@@ -35,7 +35,7 @@ bool sg_names_metric(const char *name, const char *metric)
 
 static sg_status refuse_metric(const sg_trainer *trainer, const char *name, sg_error *err)
 {
-    sg_buf known = {0};
+    SG_SCOPED(sg_buf) known = {0};
     for (size_t m = 0; m < sg_trainer_n_metrics(trainer); m++)
         sg_buf_printf(&known, "%s%s", m ? ", " : "",
                       SG_SHOW_NAME(sg_evaluation_name(trainer->evaluations[0], m)));
@@ -43,7 +43,6 @@ static sg_status refuse_metric(const sg_trainer *trainer, const char *name, sg_e
                  trainer->model->objective.name, SG_SHOW_NAME(name),
                  strchr(name, '@') ? " (--rank-at sets the number after @)" : "",
                  known.failed ? "those it prints" : (const char *)known.data);
-    sg_buf_release(&known);
     return SG_EUSAGE;
 }
 

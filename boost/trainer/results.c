@@ -75,11 +75,8 @@ sg_status sg_trainer_pack_model(const sg_trainer *trainer, sg_buf *out, sg_error
 
 sg_status sg_trainer_model(const sg_trainer *trainer, sg_model **out, sg_error *err)
 {
-    sg_buf packed = {0};
+    SG_SCOPED(sg_buf) packed = {0};
     *out = NULL;
-    sg_status rc = sg_trainer_pack_model(trainer, &packed, err);
-    if (rc == SG_OK)
-        rc = sg_model_unpack(sg_buf_bytes(&packed), out, err);
-    sg_buf_release(&packed);
-    return rc;
+    SG_TRY(sg_trainer_pack_model(trainer, &packed, err));
+    return sg_model_unpack(sg_buf_bytes(&packed), out, err);
 }

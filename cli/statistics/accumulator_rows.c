@@ -6,7 +6,6 @@
 #include "cli/statistics/output.h"
 #include "cli/statistics/table_input.h"
 #include "common/stats/item.h"
-#include "common/stats/name.h"
 #include "common/stats/sketch.h"
 
 const sg_row_column sg_stats_columns[] = {
@@ -96,16 +95,16 @@ sg_status sg_row_groups_read(sg_action_call *call, const char *name, bool are_sk
 {
     reader self = {0};
     *out = (sg_row_groups){0};
-    sg_status rc = sg_table_input_open(&self.input, &call->options, "value", err);
-    if (rc == SG_OK)
-        rc = find_columns(&self, !name, are_sketch_entries, &out->kind, err);
-    if (rc == SG_OK && (out->kind < call->first_kind || out->kind > call->last_kind))
-        rc = sg_fail(err, SG_ESHAPE, "%s: these are the columns of the %s kind", self.input.path,
-                     sg_kind_name(out->kind));
-    if (rc == SG_OK && name)
-        rc = add_group(out, name, err);
-    if (rc == SG_OK)
-        rc = read_rows(&self, &call->pool, out, err);
+    sg_status rc;
+    SG_TRY_DONE(sg_table_input_open(&self.input, &call->options, "value", err));
+    SG_TRY_DONE(find_columns(&self, !name, are_sketch_entries, &out->kind, err));
+    if (out->kind < call->first_kind || out->kind > call->last_kind)
+        SG_DONE(sg_fail(err, SG_ESHAPE, "%s: these are the columns of the %s kind", self.input.path,
+                        sg_kind_name(out->kind)));
+    if (name)
+        SG_TRY_DONE(add_group(out, name, err));
+    rc = read_rows(&self, &call->pool, out, err);
+done:
     sg_dictionary_release(&self.known_names);
     sg_table_input_close(&self.input);
     return rc;
@@ -131,13 +130,11 @@ sg_status sg_row_group_sketch(const sg_row_group *group, sg_sketch **out, sg_err
         if (!sg_shape_equal(&group->tensors[column].shape, &group->tensors->shape))
             return sg_fail(err, SG_ESHAPE, "a sketch has as many weights and ranks as values");
     SG_TRY(sg_sketch_new(1 - 1e-9, out, err)); /* It is for the accumulator to judge the error. */
-    sg_buf entries = {0};
+    SG_SCOPED(sg_buf) entries = {0};
     for (int64_t i = 0; i < group->tensors->shape.dims[0]; i++)
         for (size_t column = 0; column < SKETCH_WIDTH; column++)
             sg_buf_double(&entries, ((const double *)group->tensors[column].data)[i]);
-    sg_status rc = entries.failed ? sg_fail_memory(err) : sg_sketch_read(sg_buf_bytes(&entries), *out, err);
-    sg_buf_release(&entries);
-    return rc;
+    return entries.failed ? sg_fail_memory(err) : sg_sketch_read(sg_buf_bytes(&entries), *out, err);
 }
 
 sg_status sg_rows_check_alike(const sg_summaries *summaries, sg_error *err)
@@ -182,7 +179,7 @@ sg_status sg_rows_print_csv(const sg_summaries *summaries, bool with_names, bool
     sg_buf text = {0};
     for (size_t i = 0; i < summaries->count && !text.failed; i++) {
         const sg_summary *summary = &summaries->items[i];
-        sg_pool pool = {0};
+        SG_SCOPED(sg_pool) pool = {0};
         sg_named_column columns[SG_MAX_ROW_COLUMNS] = {{"boundary", summary->boundaries}};
         size_t count = 1;
         if (summary->handle.kind != SG_KIND_QUANTILE || shows_sketch)
@@ -191,21 +188,19 @@ sg_status sg_rows_print_csv(const sg_summaries *summaries, bool with_names, bool
             sg_csv_put_header(with_names ? "name" : NULL, columns, count, &text);
         if (!text.failed)
             sg_csv_put_rows(with_names ? summary->handle.name : NULL, columns, count, &text);
-        sg_pool_release(&pool);
     }
     return sg_cli_print_text(&text, err);
 }
 
 void sg_rows_add_to_json(const sg_summary *summary, json_t **object)
 {
-    sg_pool pool = {0};
+    SG_SCOPED(sg_pool) pool = {0};
     sg_named_column columns[SG_MAX_ROW_COLUMNS];
     size_t count;
     const sg_row_column *table = view_columns(summary, &pool, columns, &count);
     json_t *contents = table ? json_object() : NULL;
     for (size_t i = 0; table && i < count; i++)
         sg_json_set(&contents, table[i].key, sg_tensor_to_json(&columns[i].tensor));
-    sg_pool_release(&pool);
     sg_json_set(object, summary->handle.kind == SG_KIND_QUANTILE ? "sketch" : "stats", contents);
     if (summary->has_boundaries)
         sg_json_set(object, "boundaries", sg_tensor_to_json(&summary->boundaries));

@@ -127,8 +127,17 @@ static sg_status check_options(const sg_action *action, sg_options group, sg_err
     return SG_OK;
 }
 
-static sg_status narrow_kinds(sg_action_call *call, sg_error *err)
+/* Also narrows the command's kinds to --kind. */
+static sg_status check_usage(const sg_action *action, sg_action_call *call, sg_error *err)
 {
+    if (call->n_names < action->min_names)
+        return sg_fail(err, SG_EUSAGE, "%s needs more operands", action->name);
+    if (call->n_names > action->max_names)
+        return sg_fail(err, SG_EUSAGE, "unexpected operand '%s'",
+                       SG_SHOW_NAME(call->names[action->max_names]));
+    if (strcmp(action->name, "history") == 0 && !call->options.stamp)
+        return sg_fail(err, SG_EUSAGE, "history needs --stamp; 'list --json' shows those that are kept");
+    SG_TRY(sg_path_check(sg_action_input_path(&call->options), err));
     if (!call->options.kind)
         return SG_OK;
     for (sg_kind kind = call->first_kind; kind <= call->last_kind; kind++) {
@@ -138,31 +147,6 @@ static sg_status narrow_kinds(sg_action_call *call, sg_error *err)
         }
     }
     return sg_fail(err, SG_EUSAGE, "--kind is scalar, tensor or quantile");
-}
-
-static sg_status perform(const sg_action *action, sg_action_call *call, sg_error *err)
-{
-    if (call->n_names < action->min_names)
-        return sg_fail(err, SG_EUSAGE, "%s needs more operands", action->name);
-    if (call->n_names > action->max_names)
-        return sg_fail(err, SG_EUSAGE, "unexpected operand '%s'",
-                       SG_SHOW_NAME(call->names[action->max_names]));
-    SG_TRY(narrow_kinds(call, err));
-    SG_TRY(sg_path_check(sg_action_input_path(&call->options), err));
-    const sg_net_settings *net = &call->options.net;
-    if (!action->is_local)
-        SG_TRY(sg_client_open(&(sg_client_options){net->endpoint, net->key_file, net->insecure,
-                                                   net->timeout_s ? net->timeout_s : -1},
-                              &call->client, err));
-    return action->run(call, err);
-}
-
-static sg_status print_failure(sg_status status, sg_error *err)
-{
-    SG_TRY(sg_cli_print_json(json_pack("{sb ss so?}", "ok", false, "error", sg_status_name(status), "message",
-                                       json_string(err->message)),
-                             err));
-    return status;
 }
 
 sg_status sg_action_main(sg_invocation *invocation, const sg_action_table *table, sg_error *err)
@@ -179,19 +163,25 @@ sg_status sg_action_main(sg_invocation *invocation, const sg_action_table *table
     groups[n_groups++] = (sg_options){shared_options, &call->options};
     groups[n_groups++] = (sg_options){sg_dial_options, &call->options.net};
 
-    const sg_action *action = NULL;
-    sg_status rc = sg_cli_parse(invocation, groups, n_groups, err);
-    if (rc == SG_OK)
-        rc = find_action(invocation, table->actions, &action, err);
-    for (size_t i = 0; rc == SG_OK && i + 1 < n_groups; i++)
-        rc = check_options(action, groups[i], err);
-    if (rc == SG_OK) {
-        call->names = invocation->operands + 1;
-        call->n_names = invocation->n_operands - 1;
-        rc = perform(action, call, err);
-    }
-    if (rc != SG_OK && call->options.json && !call->has_printed_json)
-        rc = print_failure(rc, err);
+    const sg_action *action;
+    sg_status rc;
+    SG_TRY_DONE(sg_cli_parse(invocation, groups, n_groups, err));
+    SG_TRY_DONE(find_action(invocation, table->actions, &action, err));
+    for (size_t i = 0; i + 1 < n_groups; i++)
+        SG_TRY_DONE(check_options(action, groups[i], err));
+    call->names = invocation->operands + 1;
+    call->n_names = invocation->n_operands - 1;
+    SG_TRY_DONE(check_usage(action, call, err));
+    const sg_net_settings *net = &call->options.net;
+    sg_client_options dial = {net->endpoint, net->key_file, net->insecure,
+                              net->timeout_s ? net->timeout_s : -1};
+    if (!action->is_local)
+        SG_TRY_DONE(sg_client_open(&dial, &call->client, err));
+    rc = action->run(call, err);
+done:
+    if (rc != SG_OK && call->options.json && !call->has_printed_json &&
+        sg_cli_print_json(sg_cli_failure_json(rc, err), err) != SG_OK)
+        rc = SG_ENOMEM;
     sg_client_close(call->client, NULL);
     sg_summaries_release(&call->found);
     sg_summaries_release(&call->summaries);

@@ -66,6 +66,10 @@ char *sg_action_split(char *text, char mark);
 /* The --shard options, sorted. */
 SG_NODISCARD sg_status sg_action_shards(sg_action_call *call, sg_tensor *out, sg_error *err);
 SG_NODISCARD sg_status sg_action_print_json(sg_action_call *call, json_t *value, sg_error *err);
+/* Prints `summaries` as JSON, under that key. */
+SG_NODISCARD sg_status sg_action_print_summaries(sg_action_call *call, const char *key,
+                                                 void (*add_contents)(const sg_summary *, json_t **),
+                                                 sg_error *err);
 SG_NODISCARD sg_status sg_action_print_count(sg_action_call *call, const char *what, size_t count,
                                              sg_error *err);
 
@@ -85,5 +89,10 @@ sg_action_function sg_action_await;
 
 sg_action_function sg_action_exists, sg_action_list, sg_action_delete, sg_action_drop, sg_action_reset,
     sg_action_wait;
+
+/* Updates each summary's metric with the input. Built-in metrics read predictions, labels and weights; a
+ * user's own reads terms for its variables. */
+SG_NODISCARD sg_status sg_metrics_read_input(sg_action_call *call, const sg_summaries *metrics,
+                                             sg_error *err);
 
 #endif

@@ -5,29 +5,22 @@
 #include "cli/statistics/output.h"
 #include "common/base/file.h"
 
-static const char *noun(const sg_action_call *call)
-{
-    return call->first_kind == SG_KIND_PARAM    ? "parameter"
-           : call->first_kind == SG_KIND_METRIC ? "metric"
-                                                : "accumulator";
-}
-
 /* Moves the entries of the command's kinds that match into `found`. A NULL pattern is every container. */
 static sg_status look_up(sg_action_call *call, const sg_handle *pattern, sg_error *err)
 {
-    sg_summaries listed, *found = &call->found;
+    SG_SCOPED(sg_summaries) listed = {0};
+    sg_summaries *found = &call->found;
     SG_TRY(sg_client_list(call->client, pattern, &listed, err));
     size_t capacity = found->count;
-    bool has_room = SG_GROW(found->items, capacity, found->count + listed.count);
-    for (size_t i = 0; has_room && i < listed.count; i++) {
+    SG_TRY(sg_memory_status(SG_GROW(found->items, capacity, found->count + listed.count), err));
+    for (size_t i = 0; i < listed.count; i++) {
         sg_summary *each = &listed.items[i];
         if (each->handle.kind >= call->first_kind && each->handle.kind <= call->last_kind) {
             found->items[found->count++] = *each;
             *each = (sg_summary){0};
         }
     }
-    sg_summaries_release(&listed);
-    return has_room ? SG_OK : sg_fail_memory(err);
+    return SG_OK;
 }
 
 static sg_status look_up_name(sg_action_call *call, const char *name, sg_error *err)
@@ -43,8 +36,11 @@ static sg_status find_some(sg_action_call *call, const char *name, sg_error *err
     const char *container = call->options.container ? call->options.container : "";
     SG_TRY(look_up_name(call, name, err));
     if (call->found.count == count_before)
-        return sg_fail(err, SG_ENOTFOUND, "there is no %s '%s%s%s'", noun(call), container,
-                       *container ? "/" : "", name ? name : "*");
+        return sg_fail(err, SG_ENOTFOUND, "there is no %s '%s%s%s'",
+                       call->first_kind == SG_KIND_PARAM    ? "parameter"
+                       : call->first_kind == SG_KIND_METRIC ? "metric"
+                                                            : "accumulator",
+                       container, *container ? "/" : "", name ? name : "*");
     if (name && call->found.count > count_before + 1)
         return sg_fail(err, SG_EUSAGE, "accumulators of several kinds are named '%s'; choose with --kind",
                        name);
@@ -130,6 +126,14 @@ sg_status sg_action_print_count(sg_action_call *call, const char *what, size_t c
     return SG_OK;
 }
 
+sg_status sg_action_print_summaries(sg_action_call *call, const char *key,
+                                    void (*add_contents)(const sg_summary *, json_t **), sg_error *err)
+{
+    json_t *list = sg_summaries_to_json(&call->summaries, add_contents);
+    return sg_action_print_json(call, json_pack("{so sb}", key, list, "repeated", call->summaries.repeated),
+                                err);
+}
+
 sg_status sg_action_delete(sg_action_call *call, sg_error *err)
 {
     SG_TRY(sg_action_find_explicitly(call, err));
@@ -206,13 +210,12 @@ static sg_status read_publication(sg_action_call *call, char *option, sg_content
     const char *path = sg_action_split(option, '=');
     if (!path)
         return sg_fail(err, SG_EUSAGE, "--publish takes NAME=FILE");
-    sg_buf bytes = {0};
+    SG_SCOPED(sg_buf) bytes = {0};
     sg_status rc = sg_file_read(path, SG_MAX_BULK_SIZE, &bytes, err);
     sg_tensor value = {
         SG_UINT8, {1, {(int64_t)bytes.size}}, sg_pool_copy(&call->pool, bytes.data, bytes.size, 1)};
     *out = (sg_contents){{SG_KIND_PARAM, call->options.container, option},
                          .value = sg_pool_copy(&call->pool, &value, 1, sizeof value)};
-    sg_buf_release(&bytes);
     return call->pool.failed ? sg_fail_memory(err) : rc;
 }
 
@@ -224,14 +227,12 @@ sg_status sg_action_flush_found(sg_action_call *call, sg_error *err)
         return sg_fail_memory(err);
     for (size_t i = 0; i < options->publish.count; i++)
         SG_TRY(read_publication(call, options->publish.items[i], &params[i], err));
-    sg_flush flush = {0,
-                      0,
-                      call->handles,
-                      call->found.count,
-                      params,
-                      options->publish.count,
-                      options->repeat,
-                      options->sketch};
+    sg_flush flush = {.handles = call->handles,
+                      .n_handles = call->found.count,
+                      .params = params,
+                      .n_params = options->publish.count,
+                      .may_repeat = options->repeat,
+                      .keeps_boundaries = options->sketch};
     SG_TRY(sg_action_integer("stamp", options->stamp, &flush.stamp, err));
     flush.next_stamp = flush.stamp + (flush.stamp < INT64_MAX);
     SG_TRY(sg_action_integer("next-stamp", options->next_stamp, &flush.next_stamp, err));

@@ -3,7 +3,7 @@
 #include "cli/statistics/table_input.h"
 #include "common/base/file.h"
 #include "common/base/number.h"
-#include "common/stats/keyed.h"
+#include "common/stats/rows.h"
 
 /* Appends the numbers of nested arrays. */
 static bool flatten(json_t *value, sg_dtype dtype, sg_buf *out)
@@ -30,7 +30,7 @@ static sg_status read_array(json_t *object, const char *key, sg_dtype dtype, sg_
                             sg_pool *pool, sg_tensor *out, sg_error *err)
 {
     json_t *array = json_object_get(object, key);
-    sg_buf cells = {0};
+    SG_SCOPED(sg_buf) cells = {0};
     bool is_valid = json_is_array(array) && flatten(array, dtype, &cells);
     *out = (sg_tensor){
         dtype,
@@ -38,12 +38,9 @@ static sg_status read_array(json_t *object, const char *key, sg_dtype dtype, sg_
         sg_pool_copy(pool, cells.data, cells.size, 1)};
     is_valid = is_valid && sg_shape_check(&out->shape, NULL) == SG_OK &&
                cells.size == sg_shape_count(&out->shape) * sg_dtype_size(dtype);
-    sg_status rc = cells.failed || pool->failed ? sg_fail_memory(err)
-                   : is_valid
-                       ? SG_OK
-                       : sg_fail(err, SG_EPARSE, "'%s' is missing, or has the wrong type or shape", key);
-    sg_buf_release(&cells);
-    return rc;
+    return cells.failed || pool->failed ? sg_fail_memory(err)
+           : is_valid                   ? SG_OK
+                      : sg_fail(err, SG_EPARSE, "'%s' is missing, or has the wrong type or shape", key);
 }
 
 static sg_status read_row_shape(json_t *settings, const char *key, sg_pool *pool, sg_shape *out,
@@ -130,17 +127,12 @@ sg_status sg_action_deserialize_json(sg_action_call *call, sg_error *err)
     if (call->options.stamp || call->options.updates || call->options.shard.count)
         return sg_fail(err, SG_EUSAGE,
                        "with --json, the stamp, the count and the shards come from the input");
-    sg_buf text = {0};
+    SG_SCOPED(sg_buf) text = {0};
     json_error_t problem;
-    sg_status rc = sg_file_read(sg_action_input_path(&call->options), SG_MAX_BULK_SIZE, &text, err);
-    json_t *root =
-        rc == SG_OK ? json_loadb(text.size ? (const char *)text.data : "", text.size, 0, &problem) : NULL;
-    sg_buf_release(&text);
-    SG_TRY(rc);
+    SG_TRY(sg_file_read(sg_action_input_path(&call->options), SG_MAX_BULK_SIZE, &text, err));
+    json_auto_t *root = json_loadb(text.size ? (const char *)text.data : "", text.size, 0, &problem);
     if (!root)
         return sg_fail(err, SG_EPARSE, "line %d, column %d: %s", problem.line, problem.column,
                        SG_SHOW_NAME(problem.text));
-    rc = deserialize_all(call, json_object_get(root, "summaries"), err);
-    json_decref(root);
-    return rc;
+    return deserialize_all(call, json_object_get(root, "summaries"), err);
 }

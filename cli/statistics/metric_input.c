@@ -1,5 +1,5 @@
 /* Feeds the rows of the input to streaming metrics, in batches. */
-#include "cli/statistics/metric_input.h"
+#include "cli/statistics/action.h"
 
 #include <inttypes.h>
 
@@ -105,19 +105,14 @@ static bool looks_like_a_total(sg_table_input *input)
     return false;
 }
 
-static void warn_of_unused_weights(const reader *self)
+static sg_status read_batches(reader *self, sg_action_options *options, sg_error *err)
 {
+    SG_TRY(find_roles(self, options, err));
     for (size_t i = 0; !self->columns[WEIGHTS].count && i < self->input.names.count; i++) {
         const char *name = sg_names_at(&self->input.names, i);
         if (!self->input.is_used[i] && sg_text_among(sg_string_of(name), "weights|sample_weight"))
             sg_log(SG_LOG_WARNING, "the rows are not weighted; to weight them, give --weight %s", name);
     }
-}
-
-static sg_status read_batches(reader *self, sg_action_options *options, sg_error *err)
-{
-    SG_TRY(find_roles(self, options, err));
-    warn_of_unused_weights(self);
     for (bool is_total = false;; is_total = looks_like_a_total(&self->input)) {
         SG_TRY(sg_table_input_next(&self->input, err));
         bool has_file_ended = self->path && (!self->input.has_row || self->input.path != self->path);

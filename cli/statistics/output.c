@@ -111,33 +111,13 @@ void sg_csv_put_rows(const char *name, const sg_named_column *columns, size_t n_
     }
 }
 
-static void discard(json_t **container)
-{
-    json_decref(*container);
-    *container = NULL;
-}
-
-void sg_json_append(json_t **array, json_t *value)
-{
-    if (json_array_append_new(*array, value))
-        discard(array);
-}
-
-void sg_json_set(json_t **object, const char *key, json_t *value)
-{
-    if (json_object_set_new(*object, key, value))
-        discard(object);
-}
-
 json_t *sg_hex_to_json(sg_bytes bytes)
 {
-    sg_buf text = {0};
+    SG_SCOPED(sg_buf) text = {0};
     char *digits = sg_buf_extend(&text, 2 * bytes.size);
     for (size_t i = 0; digits && i < text.size; i++)
         digits[i] = "0123456789abcdef"[bytes.data[i / 2] >> (i % 2 ? 0 : 4) & 15];
-    json_t *value = json_stringn_nocheck(digits, text.size);
-    sg_buf_release(&text);
-    return value;
+    return json_stringn_nocheck(digits, text.size);
 }
 
 static json_t *element_to_json(const sg_tensor *tensor, size_t index)

@@ -2,8 +2,6 @@
 #ifndef SG_CLI_STATISTICS_OUTPUT_H
 #define SG_CLI_STATISTICS_OUTPUT_H
 
-#include <jansson.h>
-
 #include <statgrove/client.h>
 
 #include "cli/command.h"
@@ -29,9 +27,6 @@ void sg_csv_put_rows(const char *name, const sg_named_column *columns, size_t n_
 json_t *sg_tensor_to_json(const sg_tensor *tensor);
 json_t *sg_shape_to_json(const sg_shape *shape);
 json_t *sg_hex_to_json(sg_bytes bytes);
-/* These two take the value. If either is NULL, so is the container afterwards. */
-void sg_json_append(json_t **array, json_t *value);
-void sg_json_set(json_t **object, const char *key, json_t *value);
 /* An array of objects with names, stamps, counts and settings. `add_contents` may be NULL. */
 json_t *sg_summaries_to_json(const sg_summaries *summaries,
                              void (*add_contents)(const sg_summary *, json_t **));

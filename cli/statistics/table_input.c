@@ -248,6 +248,12 @@ sg_string sg_table_input_text(const sg_table_input *input, size_t position)
     return input->cells[position].size ? input->cells[position] : sg_string_of("");
 }
 
+static bool as_integer(double value, int64_t *out)
+{
+    *out = fabs(value) < 0x1p53 ? (int64_t)value : 0;
+    return (double)*out == value;
+}
+
 bool sg_text_to_integer(sg_string text, int64_t *out)
 {
     size_t at = text.size && (text.data[0] == '-' || text.data[0] == '+');
@@ -256,10 +262,7 @@ bool sg_text_to_integer(sg_string text, int64_t *out)
         fits = sg_is_digit(text.data[at]) && !__builtin_mul_overflow(*out, 10, out) &&
                !__builtin_add_overflow(*out, is_negative ? '0' - text.data[at] : text.data[at] - '0', out);
     double value;
-    if (fits || !sg_parse_double(text.data, text.data + text.size, &value) || !(fabs(value) < 0x1p53))
-        return fits;
-    *out = (int64_t)value;
-    return value == floor(value);
+    return fits || (sg_parse_double(text.data, text.data + text.size, &value) && as_integer(value, out));
 }
 
 /* Here NaN is a value, and nothing else stands for a missing one. */
@@ -277,10 +280,7 @@ static bool parse_integer(const sg_table_input *input, sg_string text, int64_t *
     double value;
     if (!sg_cell_decimal_mark(text))
         return sg_text_to_integer(text, out);
-    if (!parse_number(input, text, &value) || !(fabs(value) < 0x1p53))
-        return false;
-    *out = (int64_t)value;
-    return value == floor(value);
+    return parse_number(input, text, &value) && as_integer(value, out);
 }
 
 sg_status sg_table_input_refuse(sg_table_input *input, size_t position, const char *wanted, sg_error *err)

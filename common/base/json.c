@@ -1,10 +1,46 @@
-/* Writes JSON text. */
+/* Builds JSON values, and writes them as text. */
 #include "common/base/json.h"
 
+#include <math.h>
 #include <string.h>
 #include <utf8proc.h>
 
+#include "common/base/log.h"
 #include "common/base/number.h"
+
+json_t *sg_json_unless(bool has_failed, json_t *value)
+{
+    if (has_failed)
+        json_decref(value);
+    return has_failed ? NULL : value;
+}
+
+void sg_json_append(json_t **array, json_t *value)
+{
+    *array = sg_json_unless(json_array_append_new(*array, value), *array);
+}
+
+void sg_json_set(json_t **object, const char *key, json_t *value)
+{
+    *object = sg_json_unless(json_object_set_new(*object, key, value), *object);
+}
+
+json_t *sg_json_printable(sg_bytes text)
+{
+    SG_SCOPED(sg_buf) safe = {0};
+    sg_buf_printable(&safe, text);
+    return safe.failed ? NULL : json_string((const char *)safe.data);
+}
+
+json_t *sg_json_of_real(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+double sg_json_real(const json_t *value)
+{
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
 
 static void put_text(const char *text, sg_buf *out)
 {
@@ -103,9 +139,8 @@ void sg_json_write(const json_t *value, unsigned flags, sg_buf *out)
 
 void sg_json_write_sized(const json_t *value, sg_buf *out)
 {
-    sg_buf text = {0};
+    SG_SCOPED(sg_buf) text = {0};
     sg_json_write(value, 0, &text);
     sg_buf_sized(out, sg_buf_bytes(&text));
     out->failed |= text.failed;
-    sg_buf_release(&text);
 }

@@ -102,12 +102,11 @@ static void format_line(sg_buf *line, const char *level, const char *text)
         sg_buf_printf(line, "%s %s: %s\n", time, level, text);
         return;
     }
-    json_t *entry = json_pack("{ssssss}", "time", time, "level", level, "message", text);
+    json_auto_t *entry = json_pack("{ssssss}", "time", time, "level", level, "message", text);
     char *encoded = json_dumps(entry, 0);
     if (encoded)
         sg_buf_printf(line, "%s\n", encoded);
     free(encoded);
-    json_decref(entry);
 }
 
 static void write_lines(const char *lines)
@@ -122,7 +121,7 @@ static void write_lines(const char *lines)
 
 static void write_entry(sg_log_level level, sg_bytes raw)
 {
-    sg_buf text = {0}, line = {0};
+    SG_SCOPED(sg_buf) text = {0}, line = {0};
     sg_buf_printable(&text, raw);
     if (!text.failed && level == SG_LOG_WARNING && warning_handler)
         warning_handler(warning_context, (const char *)text.data);
@@ -130,8 +129,6 @@ static void write_entry(sg_log_level level, sg_bytes raw)
         format_line(&line, level_names[level], (const char *)text.data);
     if (line.size)
         write_lines((const char *)line.data);
-    sg_buf_release(&text);
-    sg_buf_release(&line);
 }
 
 void sg_log_say(const char *lines)

@@ -313,12 +313,9 @@ static sg_status set_from_json(const sg_options *groups, size_t n_groups, const 
         return sg_options_set(groups, n_groups, name, json_string_value(value), err);
     if (!json_is_number(value) && !json_is_boolean(value))
         return sg_fail(err, SG_EUSAGE, "%s must be text, a number, true or false", name);
-    sg_buf text = {0};
+    SG_SCOPED(sg_buf) text = {0};
     sg_json_write(value, 0, &text);
-    sg_status rc =
-        text.failed ? sg_fail_memory(err) : sg_options_set(groups, n_groups, name, (char *)text.data, err);
-    sg_buf_release(&text);
-    return rc;
+    return text.failed ? sg_fail_memory(err) : sg_options_set(groups, n_groups, name, (char *)text.data, err);
 }
 
 /* A member before `name` that differs from it only in '_' and '-', or NULL. */

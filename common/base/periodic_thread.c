@@ -23,11 +23,9 @@ sg_status sg_periodic_thread_start(sg_periodic_thread *periodic, uint64_t first_
     *periodic = (sg_periodic_thread){tick, context, first_ms, eventfd(0, EFD_CLOEXEC)};
     if (periodic->stop_fd < 0)
         return sg_fail_errno(err, "cannot make an event descriptor");
-    sg_status rc = sg_thread_start(&periodic->thread, run, periodic, err);
-    periodic->is_running = rc == SG_OK;
-    if (rc != SG_OK)
-        close(periodic->stop_fd);
-    return rc;
+    SG_TRY(SG_ON_FAILURE(sg_thread_start(&periodic->thread, run, periodic, err), close(periodic->stop_fd)));
+    periodic->is_running = true;
+    return SG_OK;
 }
 
 void sg_periodic_thread_stop(sg_periodic_thread *periodic)

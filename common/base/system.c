@@ -133,10 +133,9 @@ uint64_t sg_memory_limit_bytes(void)
 uint64_t sg_memory_pool_id(void)
 {
     sg_cgroup_limit limit = sg_cgroup_memory_bytes();
-    sg_buf machine = {0};
+    SG_SCOPED(sg_buf) machine = {0};
     if (sg_file_read("/proc/sys/kernel/random/boot_id", 1 << 16, &machine, NULL) != SG_OK)
         sg_buf_printf(&machine, "%s", sg_this_host().text);
     uint64_t id = sg_hash(limit.amount < physical_bytes() ? limit.group : 0, sg_buf_bytes(&machine));
-    sg_buf_release(&machine);
     return id;
 }

@@ -20,7 +20,7 @@ void sg_cluster_post(sg_outbox *outbox, sg_peer peer, sg_message *message, const
 
 void sg_copy_printable(char *out, size_t size, sg_bytes text)
 {
-    sg_buf safe = {0};
+    SG_SCOPED(sg_buf) safe = {0};
     sg_buf_printable(&safe, (sg_bytes){text.data, SG_MIN(text.size, 2 * size)});
     size_t length = safe.failed ? 0 : SG_MIN(safe.size, size - 1);
     while (length && length < safe.size && (safe.data[length] & 0xc0) == 0x80)
@@ -28,7 +28,6 @@ void sg_copy_printable(char *out, size_t size, sg_bytes text)
     if (length)
         memcpy(out, safe.data, length);
     out[length] = '\0';
-    sg_buf_release(&safe);
 }
 
 int sg_timeout_ms(uint64_t now_ms, uint64_t wake_at_ms, int max_wait_ms)

@@ -3,20 +3,6 @@
 
 enum { HITS, MISSES };
 
-static sg_status configure_precision(sg_metric *metric, const sg_metric_params *params, sg_error *err)
-{
-    (void)params;
-    SG_TRY(sg_metric_declare(metric, "tp", (sg_shape){0}, err));
-    return sg_metric_declare(metric, "fp", (sg_shape){0}, err);
-}
-
-static sg_status configure_recall(sg_metric *metric, const sg_metric_params *params, sg_error *err)
-{
-    (void)params;
-    SG_TRY(sg_metric_declare(metric, "tp", (sg_shape){0}, err));
-    return sg_metric_declare(metric, "fn", (sg_shape){0}, err);
-}
-
 /* Of the elements where `among` is true, counts those where `hit` is too, and the rest. */
 static void add_hits(sg_metric *metric, const sg_metric_block *block, const double *among, const double *hit)
 {
@@ -42,11 +28,11 @@ static void hit_rate(const sg_metric *metric, const sg_tensor *variables, double
 }
 
 const sg_metric_row sg_streaming_precision = {
-    "precision", "Of the nonzero predictions, the share with a nonzero label.",
-    .configure = configure_precision, .add = add_precision, .value = hit_rate};
-const sg_metric_row sg_streaming_recall = {
-    "recall", "Of the nonzero labels, the share with a nonzero prediction.", .configure = configure_recall,
-    .add = add_recall, .value = hit_rate};
+    "precision", "Of the nonzero predictions, the share with a nonzero label.", .scalars = {"tp", "fp"},
+    .add = add_precision, .value = hit_rate};
+const sg_metric_row sg_streaming_recall = {"recall",
+                                           "Of the nonzero labels, the share with a nonzero prediction.",
+                                           .scalars = {"tp", "fn"}, .add = add_recall, .value = hit_rate};
 
 static sg_status take_classes(sg_metric *metric, const sg_metric_params *params, sg_error *err)
 {

@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "common/metrics/streaming.h"
-#include "common/stats/name.h"
+#include "common/stats/item.h"
 #include "common/tensor/codec.h"
 
 const sg_metric_row *const sg_metric_rows[] = {
@@ -77,11 +77,7 @@ static sg_status finish(sg_metric **out, sg_status rc, sg_error *err)
     if (rc == SG_OK && (metric->pool.failed || metric->settings.failed || metric->definition.failed ||
                         !(metric->cells = calloc(metric->n_cells + 1, sizeof *metric->cells))))
         rc = sg_fail_memory(err);
-    if (rc != SG_OK) {
-        sg_metric_free(metric);
-        *out = NULL;
-    }
-    return rc;
+    return SG_KEEP_IF_OK(rc, out, sg_metric_free);
 }
 
 static sg_status find_row(const char *type, const sg_metric_row **out, sg_error *err)
@@ -98,38 +94,35 @@ static sg_status find_row(const char *type, const sg_metric_row **out, sg_error 
     return sg_fail(err, SG_EUSAGE, "unknown metric '%s'; 'statgrove metric types' lists them", type);
 }
 
-static sg_status refuse_foreign_settings(const sg_metric_row *row, const sg_metric_params *params,
-                                         sg_error *err)
-{
-    sg_options given = {sg_metric_options, (void *)params};
-    for (const sg_option *option = sg_metric_options; option->name; option++)
-        if (sg_option_is_set(given, option) && !sg_words_contain(row->settings, option->name))
-            return sg_fail(err, SG_EUSAGE, "%s has no setting %s", row->name, option->name);
-    return SG_OK;
-}
-
 sg_status sg_metric_from_params(const char *type, const sg_metric_params *params, sg_metric **out,
                                 sg_error *err)
 {
     const sg_metric_row *row;
     *out = NULL;
     SG_TRY(find_row(type, &row, err));
-    SG_TRY(refuse_foreign_settings(row, params, err));
+    sg_options given = {sg_metric_options, (void *)params};
+    for (const sg_option *option = sg_metric_options; option->name; option++)
+        if (sg_option_is_set(given, option) && !sg_words_contain(row->settings, option->name))
+            return sg_fail(err, SG_EUSAGE, "%s has no setting %s", row->name, option->name);
     sg_metric *metric = *out = calloc(1, sizeof *metric);
     if (!metric)
         return sg_fail_memory(err);
     metric->row = row;
     metric->type = row->name;
-    sg_status rc = row->configure(metric, params, err);
+    sg_status rc = row->configure ? row->configure(metric, params, err) : SG_OK;
+    for (size_t i = 0; rc == SG_OK && row->scalars[0] && i < SG_COUNT(row->scalars); i++)
+        rc = sg_metric_declare(metric, row->scalars[i], (sg_shape){0}, err);
     sg_buf_uint(&metric->definition, 0);
     sg_buf_sized(&metric->definition, sg_bytes_of_text(row->name));
     sg_buf_sized(&metric->definition, sg_buf_bytes(&metric->settings));
     return finish(out, rc, err);
 }
 
-static sg_status parse_settings(char *text, sg_options options, sg_error *err)
+sg_status sg_options_apply_words(sg_options options, const char *words, sg_error *err)
 {
-    char *rest;
+    SG_SCOPED(sg_pool) pool = {0};
+    char *text = sg_pool_text(&pool, words ? words : ""), *rest;
+    SG_TRY(sg_memory_status(text, err));
     for (char *name = strtok_r(text, " ", &rest); name; name = strtok_r(NULL, " ", &rest)) {
         char *value = strchr(name, '=');
         if (value)
@@ -138,14 +131,6 @@ static sg_status parse_settings(char *text, sg_options options, sg_error *err)
         SG_TRY(sg_options_set(&options, 1, name, value, err));
     }
     return SG_OK;
-}
-
-sg_status sg_options_apply_words(sg_options options, const char *words, sg_error *err)
-{
-    char *text = strdup(words ? words : "");
-    sg_status rc = text ? parse_settings(text, options, err) : sg_fail_memory(err);
-    free(text);
-    return rc;
 }
 
 sg_status sg_metric_new(const char *type, const char *settings, sg_metric **out, sg_error *err)
@@ -257,7 +242,7 @@ static void read_variable(sg_cursor *in, sg_pool *pool, sg_metric_variable *vari
 sg_status sg_metric_from_definition(sg_bytes definition, sg_metric **out, sg_error *err)
 {
     sg_cursor in = sg_cursor_of(definition);
-    sg_pool pool = {0};
+    SG_SCOPED(sg_pool) pool = {0};
     bool is_own = sg_cursor_below(&in, 2);
     const char *type = read_sized(&in, &pool, NULL), *settings = is_own ? NULL : read_sized(&in, &pool, NULL);
     size_t n_variables = is_own ? sg_cursor_below(&in, SG_MAX_METRIC_VARIABLES + 1) : 0;
@@ -265,10 +250,7 @@ sg_status sg_metric_from_definition(sg_bytes definition, sg_metric **out, sg_err
     for (size_t i = 0; variables && i < n_variables; i++)
         read_variable(&in, &pool, &variables[i]);
     *out = NULL;
-    sg_status rc = pool.failed ? sg_fail_memory(err) : sg_cursor_finish(&in, "definition of a metric", err);
-    if (rc == SG_OK)
-        rc = is_own ? sg_metric_define(&(sg_metric_definition){type, variables, n_variables}, out, err)
-                    : sg_metric_new(type, settings, out, err);
-    sg_pool_release(&pool);
-    return rc;
+    SG_TRY(pool.failed ? sg_fail_memory(err) : sg_cursor_finish(&in, "definition of a metric", err));
+    return is_own ? sg_metric_define(&(sg_metric_definition){type, variables, n_variables}, out, err)
+                  : sg_metric_new(type, settings, out, err);
 }

@@ -5,13 +5,6 @@
 
 enum { TOTAL, COUNT };
 
-static sg_status configure(sg_metric *metric, const sg_metric_params *params, sg_error *err)
-{
-    (void)params;
-    SG_TRY(sg_metric_declare(metric, "total", (sg_shape){0}, err));
-    return sg_metric_declare(metric, "count", (sg_shape){0}, err);
-}
-
 static inline void add_weighted(sg_metric *metric, double term, double weight)
 {
     sg_metric_add_term(metric, TOTAL, term * weight);
@@ -56,21 +49,15 @@ static void root_mean(const sg_metric *metric, const sg_tensor *variables, doubl
     *out = sqrt(*out);
 }
 
-const sg_metric_row sg_streaming_mean = {
-    "mean",        "The mean of the predictions.", .configure = configure, .add = add_values,
-    .value = mean, .ignores_labels = true};
-const sg_metric_row sg_streaming_accuracy = {"accuracy",
-                                             "How often a prediction equals its label.",
-                                             .configure = configure,
-                                             .add = add_matches,
-                                             .value = mean,
-                                             .tests_equality = true};
+#define MEAN_OF(add_terms) .scalars = {"total", "count"}, .add = (add_terms)
+const sg_metric_row sg_streaming_mean = {"mean", "The mean of the predictions.", MEAN_OF(add_values),
+                                         .value = mean, .ignores_labels = true};
+const sg_metric_row sg_streaming_accuracy = {"accuracy", "How often a prediction equals its label.",
+                                             MEAN_OF(add_matches), .value = mean, .tests_equality = true};
 const sg_metric_row sg_streaming_mean_squared_error = {
-    "mean_squared_error", "The mean of (prediction - label)^2.", .configure = configure,
-    .add = add_squared_errors, .value = mean};
-const sg_metric_row sg_streaming_root_mean_squared_error = {
-    "root_mean_squared_error", "The square root of the mean squared error.", .configure = configure,
-    .add = add_squared_errors, .value = root_mean};
+    "mean_squared_error", "The mean of (prediction - label)^2.", MEAN_OF(add_squared_errors), .value = mean};
+const sg_metric_row sg_streaming_root_mean_squared_error = {"root_mean_squared_error",
+                                                            "The square root of the mean squared error.",
+                                                            MEAN_OF(add_squared_errors), .value = root_mean};
 const sg_metric_row sg_streaming_mean_absolute_error = {
-    "mean_absolute_error", "The mean of |prediction - label|.", .configure = configure,
-    .add = add_absolute_errors, .value = mean};
+    "mean_absolute_error", "The mean of |prediction - label|.", MEAN_OF(add_absolute_errors), .value = mean};

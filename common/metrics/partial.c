@@ -56,13 +56,9 @@ static bool read_cell(const sg_metric *metric, cell_reader *reader)
 static sg_status create(sg_bytes definition, uint64_t seed, void **out, sg_error *err)
 {
     (void)seed;
-    merger *self = calloc(1, sizeof *self);
-    sg_status rc = self ? sg_metric_from_definition(definition, &self->metric, err) : sg_fail_memory(err);
-    if (rc == SG_OK)
-        *out = self;
-    else
-        free(self);
-    return rc;
+    merger *self = *out = calloc(1, sizeof *self);
+    SG_TRY(sg_memory_status(self, err));
+    return SG_KEEP_IF_OK(sg_metric_from_definition(definition, &self->metric, err), out, free);
 }
 
 static void destroy(void *sum)
@@ -145,20 +141,13 @@ sg_status sg_metric_read(sg_bytes partial, sg_metric **out, sg_error *err)
     sg_cursor in = sg_cursor_of(partial);
     SG_TRY(sg_metric_from_definition(sg_cursor_sized(&in), out, err));
     sg_status rc = sg_sum_add(&sg_metric_sum, &(merger){*out}, partial, SG_UNLIMITED_BUDGET, err);
-    if (rc != SG_OK) {
-        sg_metric_free(*out);
-        *out = NULL;
-    }
-    return rc;
+    return SG_KEEP_IF_OK(rc, out, sg_metric_free);
 }
 
 sg_status sg_metric_merge(sg_metric *metric, const sg_metric *partial, sg_error *err)
 {
-    sg_buf bytes = {0};
+    SG_SCOPED(sg_buf) bytes = {0};
     sg_metric_write(partial, &bytes);
-    sg_status rc = sg_buf_status(&bytes, err);
-    if (rc == SG_OK)
-        rc = sg_sum_add(&sg_metric_sum, &(merger){metric}, sg_buf_bytes(&bytes), SG_UNLIMITED_BUDGET, err);
-    sg_buf_release(&bytes);
-    return rc;
+    SG_TRY(sg_buf_status(&bytes, err));
+    return sg_sum_add(&sg_metric_sum, &(merger){metric}, sg_buf_bytes(&bytes), SG_UNLIMITED_BUDGET, err);
 }

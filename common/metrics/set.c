@@ -88,10 +88,7 @@ static sg_status add_member(sg_metric_set *set, const char *name, sg_metric *met
 sg_status sg_metric_set_add(sg_metric_set *set, const char *name, sg_metric *metric, const char *collections,
                             sg_error *err)
 {
-    sg_status rc = add_member(set, name, metric, collections, err);
-    if (rc != SG_OK)
-        sg_metric_free(metric);
-    return rc;
+    return SG_ON_FAILURE(add_member(set, name, metric, collections, err), sg_metric_free(metric));
 }
 
 sg_metric *sg_metric_set_at(const sg_metric_set *set, size_t index, const char **name)
@@ -157,12 +154,9 @@ static sg_status gather(const sg_metric_set *set, const char *collection,
                         sg_named_tensors *out, sg_error *err)
 {
     *out = (sg_named_tensors){0};
-    sg_status rc = SG_OK;
-    for (size_t i = 0; i < set->count && rc == SG_OK; i++)
-        rc = append(&set->members[i], collection, out, err);
-    if (rc != SG_OK)
-        sg_named_tensors_release(out);
-    return rc;
+    for (size_t i = 0; i < set->count; i++)
+        SG_TRY(SG_ON_FAILURE(append(&set->members[i], collection, out, err), sg_named_tensors_release(out)));
+    return SG_OK;
 }
 
 sg_status sg_metric_set_values(const sg_metric_set *set, const char *collection, sg_named_tensors *out,

@@ -172,12 +172,8 @@ sg_status sg_metric_read_variable(const sg_metric *metric, size_t index, sg_tens
     SG_TRY(check_intact(metric, err));
     SG_TRY(sg_tensor_new(SG_FLOAT64, &variable->shape, out, err));
     double *elements = out->data;
-    if (metric->row && metric->row->derive) {
-        sg_status rc = metric->row->derive(metric, index, elements, err);
-        if (rc != SG_OK)
-            sg_tensor_release(out);
-        return rc;
-    }
+    if (metric->row && metric->row->derive)
+        return SG_ON_FAILURE(metric->row->derive(metric, index, elements, err), sg_tensor_release(out));
     for (size_t i = 0, count = sg_shape_count(&variable->shape); i < count; i++)
         elements[i] = sg_compact_sum_value(&metric->cells[variable->first_cell + i],
                                            variable->initial ? variable->initial[i] : 0);
@@ -194,9 +190,7 @@ sg_status sg_metric_get_variables(const sg_metric *metric, sg_named_tensors *out
         if (rc == SG_OK)
             rc = sg_named_tensors_append(out, NULL, metric->variables[i].name, &variable, err);
     }
-    if (rc != SG_OK)
-        sg_named_tensors_release(out);
-    return rc;
+    return SG_ON_FAILURE(rc, sg_named_tensors_release(out));
 }
 
 sg_status sg_metric_get_value(const sg_metric *metric, sg_tensor *value, sg_error *err)

@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     const char *name, *help;
     const char *settings; /* The options that it takes, with spaces between them. */
-    /* Notes its settings and declares its variables. */
+    /* Optional. Notes its settings and declares the variables whose shapes depend on them. */
     sg_status (*configure)(sg_metric *metric, const sg_metric_params *params, sg_error *err);
     /* A metric of elements has `add` and perhaps `check`. One of whole rows has `add_rows`, which gets each
      * batch twice, first only to check it. */
@@ -36,6 +36,7 @@ typedef struct {
     /* If its cells are not simply its variables' elements. */
     sg_status (*derive)(const sg_metric *metric, size_t variable, double *out, sg_error *err);
     void (*value)(const sg_metric *metric, const sg_tensor *variables, double *out);
+    const char *scalars[2]; /* Its variables, if they are two numbers. */
     bool ignores_labels, tests_equality;
 } sg_metric_row;
 

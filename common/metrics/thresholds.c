@@ -43,9 +43,8 @@ static sg_status allocate(sg_metric *metric, size_t count, sg_error *err)
 
 static sg_status declare(sg_metric *metric, const char *const *names, size_t n_names, sg_error *err)
 {
-    for (size_t i = 0; i < n_names; i++) {
+    for (size_t i = 0; i < n_names; i++)
         SG_TRY(sg_metric_declare(metric, names[i], (sg_shape){1, {(int64_t)metric->thresholds->count}}, err));
-    }
     metric->n_cells = 2 * (metric->thresholds->count + 1);
     return SG_OK;
 }
@@ -194,26 +193,25 @@ static void area(const sg_metric *metric, const sg_tensor *variables, double *ou
     }
 }
 
+#define OF_SCORES .check = check_scores, .add = add_scores, .derive = derive
 const sg_metric_row sg_streaming_precision_at_thresholds = {
     "precision_at_thresholds",
     "Precision when scores above each threshold count as positive.",
     "thresholds",
     configure_listed,
-    check_scores,
-    add_scores,
-    .derive = derive,
+    OF_SCORES,
     .value = hit_rates};
 const sg_metric_row sg_streaming_recall_at_thresholds = {
-    "recall_at_thresholds", "Recall when scores above each threshold count as positive.",
-    "thresholds",           configure_listed,
-    check_scores,           add_scores,
-    .derive = derive,       .value = hit_rates};
+    "recall_at_thresholds",
+    "Recall when scores above each threshold count as positive.",
+    "thresholds",
+    configure_listed,
+    OF_SCORES,
+    .value = hit_rates};
 const sg_metric_row sg_streaming_auc = {
     "auc",
     "The area under the ROC or precision-recall curve, from evenly spaced thresholds.",
     "num-thresholds curve summation-method",
     configure_auc,
-    check_scores,
-    add_scores,
-    .derive = derive,
+    OF_SCORES,
     .value = area};

@@ -30,9 +30,7 @@ static sg_status configure(sg_metric *metric, const sg_metric_params *params, sg
         metric->class_id = (int64_t)id;
         sg_metric_note_number(metric, "class_id", metric->class_id);
     }
-    SG_TRY(sg_metric_declare(metric, "tp", (sg_shape){0}, err));
-    return sg_metric_declare(metric, metric->row == &sg_streaming_recall_at_k ? "fn" : "fp", (sg_shape){0},
-                             err);
+    return SG_OK;
 }
 
 static bool is_worse(const scored_row *row, size_t a, size_t b)
@@ -129,20 +127,19 @@ static sg_status add_rows(sg_metric *metric, const sg_metric_batch *batch, bool 
     SG_TRY(sg_weights_fit(&weights, rows, err));
     if (only_checks)
         return check_labels(batch->labels, err);
-    sg_pool pool = {0};
+    SG_SCOPED(sg_pool) pool = {0};
     SG_POOL_NEW(&pool, row.scores, row.n_classes);
     SG_POOL_NEW(&pool, row.labels, row.n_labels);
     SG_POOL_NEW(&pool, row.best, metric->k);
-    sg_status rc = pool.failed ? sg_fail_memory(err) : SG_OK;
-    for (size_t i = 0, count = sg_shape_count(&rows); rc == SG_OK && i < count; i++) {
+    SG_TRY(sg_memory_status(!pool.failed, err));
+    for (size_t i = 0, count = sg_shape_count(&rows); i < count; i++) {
         double weight;
         sg_tensor_read_doubles(batch->predictions, i * row.n_classes, row.n_classes, row.scores);
         sg_tensor_read_doubles(batch->labels, i * row.n_labels, row.n_labels, row.labels);
         sg_weights_read(&weights, &rows, i, 1, &weight);
         add_row(metric, &row, weight);
     }
-    sg_pool_release(&pool);
-    return rc;
+    return SG_OK;
 }
 
 static void hit_rate_or_nan(const sg_metric *metric, const sg_tensor *variables, double *out)
@@ -153,10 +150,18 @@ static void hit_rate_or_nan(const sg_metric *metric, const sg_tensor *variables,
 }
 
 const sg_metric_row sg_streaming_precision_at_k = {
-    "precision_at_k",     "Of each row's k best-scored classes, the share among its labels.",
-    "k class-id",         configure,
-    .add_rows = add_rows, .value = hit_rate_or_nan};
+    "precision_at_k",
+    "Of each row's k best-scored classes, the share among its labels.",
+    "k class-id",
+    configure,
+    .scalars = {"tp", "fp"},
+    .add_rows = add_rows,
+    .value = hit_rate_or_nan};
 const sg_metric_row sg_streaming_recall_at_k = {
-    "recall_at_k",        "Of each row's labels, the share among its k best-scored classes.",
-    "k class-id",         configure,
-    .add_rows = add_rows, .value = hit_rate_or_nan};
+    "recall_at_k",
+    "Of each row's labels, the share among its k best-scored classes.",
+    "k class-id",
+    configure,
+    .scalars = {"tp", "fn"},
+    .add_rows = add_rows,
+    .value = hit_rate_or_nan};

@@ -92,16 +92,14 @@ sg_status sg_keyring_load(const char *path, sg_keyring *ring, sg_error *err)
                                : sg_fail_errno(err, "cannot read the cluster key %s", path);
     if (info.st_mode & (S_IROTH | S_IWOTH))
         return sg_fail(err, SG_EAUTH, "the cluster key is open to every user; run: chmod 600 %s", path);
-    sg_buf text = {0};
-    sg_status rc = sg_file_read(path, MAX_FILE_SIZE, &text, err);
+    SG_SCOPED(sg_buf) text = {0};
+    SG_TRY(sg_file_read(path, MAX_FILE_SIZE, &text, err));
     sg_buf_put(&text, "", 1);
-    if (rc == SG_OK)
-        rc = sg_buf_status(&text, err);
-    if (rc == SG_OK && !parse((char *)text.data, ring))
-        rc = sg_fail(err, SG_EAUTH,
-                     "%s is damaged or is not a cluster key; copy it again from the coordinator", path);
-    sg_buf_release(&text);
-    return rc;
+    SG_TRY(sg_buf_status(&text, err));
+    if (parse((char *)text.data, ring))
+        return SG_OK;
+    return sg_fail(err, SG_EAUTH, "%s is damaged or is not a cluster key; copy it again from the coordinator",
+                   path);
 }
 
 void sg_keyring_print(const sg_keyring *ring, FILE *stream)

@@ -1,5 +1,5 @@
 /* The scalar and tensor sums: rows are added to the slots of their keys, and written in order of key. */
-#include "common/stats/keyed.h"
+#include "common/stats/rows.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -37,36 +37,33 @@ sg_status sg_keyed_config_read(sg_bytes bytes, sg_keyed_config *config, sg_error
     return sg_cursor_finish(&in, "accumulator settings", err);
 }
 
-static sg_status create(sg_kind kind, const sg_keyed_config *config, uint64_t seed, void **out, sg_error *err)
+static sg_status create(sg_kind kind, sg_bytes bytes, uint64_t seed, void **out, sg_error *err)
 {
-    SG_TRY(sg_row_layout_check(&config->layout, kind, err));
-    if (config->fraction_bits > SG_MAX_FRACTION_BITS)
+    sg_keyed_config config;
+    SG_TRY(sg_keyed_config_read(bytes, &config, err));
+    SG_TRY(sg_row_layout_check(&config.layout, kind, err));
+    if (config.fraction_bits > SG_MAX_FRACTION_BITS)
         return sg_fail(err, SG_ERANGE, "fixed point has 1 to %d fraction bits", SG_MAX_FRACTION_BITS);
     keyed *self = *out = calloc(1, sizeof *self);
-    if (!self)
-        return sg_fail_memory(err);
-    self->layout = config->layout;
+    SG_TRY(sg_memory_status(self, err));
+    self->layout = config.layout;
     for (int i = 0; i < SG_VALUE_COLUMNS; i++)
-        self->widths[i] = sg_shape_count(&config->layout.shapes[i]);
-    self->scale = config->fraction_bits ? ldexp(1, (int)config->fraction_bits) : 0;
+        self->widths[i] = sg_shape_count(&config.layout.shapes[i]);
+    self->scale = config.fraction_bits ? ldexp(1, (int)config.fraction_bits) : 0;
     size_t cell_bytes =
         (self->widths[0] + self->widths[1]) * (self->scale ? sizeof(__int128) : sizeof(double));
     self->table = (sg_slots){.slot_bytes = sizeof(sg_slot_key) + SG_ROUND_UP(cell_bytes, 16), .seed = seed};
     return SG_OK;
 }
 
-static sg_status create_scalar(sg_bytes bytes, uint64_t seed, void **out, sg_error *err)
+static sg_status create_scalar(sg_bytes config, uint64_t seed, void **out, sg_error *err)
 {
-    sg_keyed_config config;
-    SG_TRY(sg_keyed_config_read(bytes, &config, err));
-    return create(SG_KIND_SCALAR, &config, seed, out, err);
+    return create(SG_KIND_SCALAR, config, seed, out, err);
 }
 
-static sg_status create_tensor(sg_bytes bytes, uint64_t seed, void **out, sg_error *err)
+static sg_status create_tensor(sg_bytes config, uint64_t seed, void **out, sg_error *err)
 {
-    sg_keyed_config config;
-    SG_TRY(sg_keyed_config_read(bytes, &config, err));
-    return create(SG_KIND_TENSOR, &config, seed, out, err);
+    return create(SG_KIND_TENSOR, config, seed, out, err);
 }
 
 static void destroy(void *sum)
@@ -258,7 +255,7 @@ static void write_slots(const keyed *self, const uint64_t *order, const sg_encod
 static void write_rows(const void *sum, sg_sum_form form, sg_buf *partial)
 {
     const keyed *self = sum;
-    sg_pool pool = {0};
+    SG_SCOPED(sg_pool) pool = {0};
     sg_id_range ranges[SG_ID_COLUMNS];
     sg_slots_find_ranges(&self->table, ranges);
     const uint64_t *order = form == SG_FOR_CLIENTS ? sg_slots_sort(&self->table, ranges, &pool) : NULL;
@@ -267,7 +264,6 @@ static void write_rows(const void *sum, sg_sum_form form, sg_buf *partial)
     partial->failed |= pool.failed;
     if (sg_encoded_rows_begin(&rows, ranges, partial))
         write_slots(self, order, &rows);
-    sg_pool_release(&pool);
 }
 
 static sg_sum_size measure(const void *sum)
@@ -317,30 +313,23 @@ const sg_sum_type sg_tensor_sum = {
     "tensor accumulator", create_tensor, destroy, prepare, abandon, merge, write_rows, measure, describe,
     .snapshot = snapshot};
 
-static sg_status summarize(sg_kind kind, sg_buf *bytes, sg_error *err)
-{
-    sg_encoded_rows rows;
-    void *sum;
-    SG_TRY(sg_encoded_rows_open(sg_buf_bytes(bytes), &rows, err));
-    SG_TRY(create(kind, &(sg_keyed_config){rows.layout}, sg_random_id(), &sum, err));
-    sg_status rc = sg_sum_add(sg_sum_types[kind], sum, sg_buf_bytes(bytes), SG_UNLIMITED_BUDGET, err);
-    bytes->size = 0;
-    write_rows(sum, SG_FOR_CLIENTS, bytes);
-    destroy(sum);
-    return rc == SG_OK ? sg_buf_status(bytes, err) : rc;
-}
-
 sg_status sg_make_summary(sg_kind kind, const sg_stats *rows, sg_stats *out, sg_error *err)
 {
     *out = (sg_stats){0};
     if (kind != SG_KIND_SCALAR && kind != SG_KIND_TENSOR)
         return sg_fail(err, SG_ETYPE, "a summary is of the scalar or the tensor kind");
-    sg_buf bytes = {0};
-    sg_status rc = sg_stats_write(rows, &bytes, err);
-    if (rc == SG_OK)
-        rc = summarize(kind, &bytes, err);
-    if (rc == SG_OK)
-        rc = sg_stats_read(sg_buf_bytes(&bytes), out, err);
-    sg_buf_release(&bytes);
-    return rc;
+    SG_SCOPED(sg_buf) bytes = {0}, config = {0};
+    sg_encoded_rows encoded;
+    void *sum;
+    SG_TRY(sg_stats_write(rows, &bytes, err));
+    SG_TRY(sg_encoded_rows_open(sg_buf_bytes(&bytes), &encoded, err));
+    sg_keyed_config_write(&(sg_keyed_config){encoded.layout}, &config);
+    SG_TRY(sg_buf_status(&config, err));
+    SG_TRY(create(kind, sg_buf_bytes(&config), sg_random_id(), &sum, err));
+    sg_status rc = sg_sum_add(sg_sum_types[kind], sum, sg_buf_bytes(&bytes), SG_UNLIMITED_BUDGET, err);
+    bytes.size = 0;
+    write_rows(sum, SG_FOR_CLIENTS, &bytes);
+    destroy(sum);
+    SG_TRY(rc == SG_OK ? sg_buf_status(&bytes, err) : rc);
+    return sg_stats_read(sg_buf_bytes(&bytes), out, err);
 }

@@ -1,5 +1,5 @@
 /* Checks names. Each push has two, so printable ASCII skips the Unicode tables. */
-#include "common/stats/name.h"
+#include "common/stats/item.h"
 
 #include <utf8proc.h>
 

@@ -78,17 +78,6 @@ static int32_t bucket_of(const double *boundaries, size_t count, double value)
     return (int32_t)first;
 }
 
-static void fill_buckets(const double *boundaries, size_t n_boundaries, const sg_tensor *values, int32_t *out)
-{
-    double block[512];
-    for (size_t first = 0, count = sg_shape_count(&values->shape); first < count; first += SG_COUNT(block)) {
-        size_t n = SG_MIN(SG_COUNT(block), count - first);
-        sg_tensor_read_doubles(values, first, n, block);
-        for (size_t i = 0; i < n; i++)
-            out[first + i] = bucket_of(boundaries, n_boundaries, block[i]);
-    }
-}
-
 sg_status sg_bucketize(const sg_tensor *boundaries, const sg_tensor *values, sg_tensor *out, sg_error *err)
 {
     *out = (sg_tensor){0};
@@ -97,19 +86,23 @@ sg_status sg_bucketize(const sg_tensor *boundaries, const sg_tensor *values, sg_
     size_t count = sg_shape_count(&boundaries->shape);
     if (!count || count > INT32_MAX)
         return sg_fail(err, SG_EINVAL, "cannot make buckets from %zu boundaries", count);
-    double *edges = calloc(count, sizeof *edges);
-    if (!edges)
-        return sg_fail_memory(err);
+    SG_SCOPED(sg_pool) pool = {0};
+    double *edges = sg_pool_alloc(&pool, count, sizeof *edges), block[512];
+    SG_TRY(sg_memory_status(edges, err));
     sg_tensor_read_doubles(boundaries, 0, count, edges);
     bool rise = !isnan(edges[0]);
     for (size_t i = 1; i < count; i++)
         rise &= edges[i - 1] <= edges[i];
-    sg_status rc = rise ? sg_tensor_new(SG_INT32, &values->shape, out, err)
-                        : sg_fail(err, SG_EINVAL, "the boundaries must be in rising order");
-    if (rc == SG_OK)
-        fill_buckets(edges, count, values, out->data);
-    free(edges);
-    return rc;
+    if (!rise)
+        return sg_fail(err, SG_EINVAL, "the boundaries must be in rising order");
+    SG_TRY(sg_tensor_new(SG_INT32, &values->shape, out, err));
+    for (size_t first = 0, end = sg_shape_count(&values->shape); first < end; first += SG_COUNT(block)) {
+        size_t n = SG_MIN(SG_COUNT(block), end - first);
+        sg_tensor_read_doubles(values, first, n, block);
+        for (size_t i = 0; i < n; i++)
+            ((int32_t *)out->data)[first + i] = bucket_of(edges, count, block[i]);
+    }
+    return SG_OK;
 }
 
 void sg_quantile_config_write(const sg_quantile_config *config, sg_buf *out)
@@ -150,13 +143,13 @@ static sg_status create(sg_bytes bytes, uint64_t seed, void **out, sg_error *err
 
 static void abandon(void *sum)
 {
-    sg_sketch_clear(&((quantiles *)sum)->prepared);
+    sg_sketch_release(&((quantiles *)sum)->prepared);
 }
 
 static void destroy(void *sum)
 {
     abandon(sum);
-    sg_sketch_clear(&((quantiles *)sum)->sketch);
+    sg_sketch_release(&((quantiles *)sum)->sketch);
     free(sum);
 }
 
@@ -165,12 +158,9 @@ static sg_status prepare(void *sum, sg_bytes partial, sg_budget budget, sg_error
     quantiles *self = sum;
     const sg_sketch *so_far = self->prepared.entries ? &self->prepared : &self->sketch;
     size_t count_before = so_far->count;
-    sg_sketch added = {self->config.epsilon};
-    sg_status rc = sg_sketch_read(partial, &added, err);
-    if (rc == SG_OK)
-        rc = sg_sketch_combine(so_far, &added, &self->prepared, err);
-    sg_sketch_clear(&added);
-    SG_TRY(rc);
+    SG_SCOPED(sg_sketch) added = {self->config.epsilon};
+    SG_TRY(sg_sketch_read(partial, &added, err));
+    SG_TRY(sg_sketch_combine(so_far, &added, &self->prepared, err));
     size_t n_new = SG_MAX(self->prepared.count, count_before) - count_before;
     return sg_budget_check(budget, n_new * sizeof(sg_sketch_entry), err);
 }
@@ -181,7 +171,7 @@ static sg_status merge(void *sum, sg_bytes partial, sg_error *err)
     (void)err;
     quantiles *self = sum;
     if (self->prepared.entries) {
-        sg_sketch_clear(&self->sketch);
+        sg_sketch_release(&self->sketch);
         self->sketch = self->prepared;
         self->prepared = (sg_sketch){self->config.epsilon};
     }

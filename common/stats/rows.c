@@ -270,9 +270,7 @@ sg_status sg_stats_read(sg_bytes bytes, sg_stats *out, sg_error *err)
         rc = read_ids(&rows, i, ids[i], err);
     for (int i = 0; i < SG_VALUE_COLUMNS && rc == SG_OK; i++)
         rc = read_values(&rows, i, values[i], err);
-    if (rc != SG_OK)
-        sg_stats_release(out);
-    return rc;
+    return SG_ON_FAILURE(rc, sg_stats_release(out));
 }
 
 void sg_stats_release(sg_stats *stats)

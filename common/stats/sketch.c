@@ -34,7 +34,7 @@ sg_status sg_sketch_new(double epsilon, sg_sketch **out, sg_error *err)
     return SG_OK;
 }
 
-void sg_sketch_clear(sg_sketch *sketch)
+void sg_sketch_release(sg_sketch *sketch)
 {
     free(sketch->entries);
     *sketch = (sg_sketch){sketch->epsilon};
@@ -43,7 +43,7 @@ void sg_sketch_clear(sg_sketch *sketch)
 void sg_sketch_free(sg_sketch *sketch)
 {
     if (sketch)
-        sg_sketch_clear(sketch);
+        sg_sketch_release(sketch);
     free(sketch);
 }
 
@@ -212,16 +212,12 @@ static sg_status summarize(const sg_tensor *values, const sg_tensor *weights, si
         SG_TRY(summarize_block(space, count, err));
         return sg_sketch_combine(out, &space->exact, out, err);
     }
-    sg_sketch upper = {out->epsilon};
+    SG_SCOPED(sg_sketch) upper = {out->epsilon};
     bool is_small = out->epsilon * BLOCK > 1; /* Then streaming costs no more, and prunes better. */
-    sg_status rc = summarize(values, weights, first, count / 2, space, out, err);
-    if (rc == SG_OK)
-        rc = summarize(values, weights, first + count / 2, count - count / 2, space, is_small ? out : &upper,
-                       err);
-    if (rc == SG_OK && !is_small)
-        rc = sg_sketch_combine(out, &upper, out, err);
-    sg_sketch_clear(&upper);
-    return rc;
+    SG_TRY(summarize(values, weights, first, count / 2, space, out, err));
+    SG_TRY(summarize(values, weights, first + count / 2, count - count / 2, space, is_small ? out : &upper,
+                     err));
+    return is_small ? SG_OK : sg_sketch_combine(out, &upper, out, err);
 }
 
 sg_status sg_sketch_add(sg_sketch *sketch, const sg_tensor *values, const sg_tensor *weights, sg_error *err)
@@ -232,7 +228,7 @@ sg_status sg_sketch_add(sg_sketch *sketch, const sg_tensor *values, const sg_ten
     if (weights && !sg_shape_equal(&values->shape, &weights->shape))
         return sg_fail(err, SG_ESHAPE, "values and weights must have the same shape");
     size_t count = sg_shape_count(&values->shape), block = SG_MIN(count, BLOCK);
-    sg_pool pool = {0};
+    SG_SCOPED(sg_pool) pool = {0};
     sort_space space = {0};
     SG_POOL_NEW(&pool, space.values, block);
     if (weights)
@@ -240,12 +236,8 @@ sg_status sg_sketch_add(sg_sketch *sketch, const sg_tensor *values, const sg_ten
     SG_POOL_NEW(&pool, space.order, block);
     SG_POOL_NEW(&pool, space.scratch, block);
     SG_POOL_NEW(&pool, space.exact.entries, block);
-    sg_sketch batch = {sketch->epsilon / 2};
-    sg_status rc =
-        pool.failed ? sg_fail_memory(err) : summarize(values, weights, 0, count, &space, &batch, err);
-    if (rc == SG_OK)
-        rc = sg_sketch_combine(sketch, &batch, sketch, err);
-    sg_sketch_clear(&batch);
-    sg_pool_release(&pool);
-    return rc;
+    SG_TRY(sg_memory_status(!pool.failed, err));
+    SG_SCOPED(sg_sketch) batch = {sketch->epsilon / 2};
+    SG_TRY(summarize(values, weights, 0, count, &space, &batch, err));
+    return sg_sketch_combine(sketch, &batch, sketch, err);
 }

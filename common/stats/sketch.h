@@ -21,7 +21,7 @@ struct sg_sketch {
     size_t count;
 };
 
-void sg_sketch_clear(sg_sketch *sketch);
+void sg_sketch_release(sg_sketch *sketch);
 /* Merges a and b into *out, which may be either, and prunes to out->epsilon. */
 SG_NODISCARD sg_status sg_sketch_combine(const sg_sketch *a, const sg_sketch *b, sg_sketch *out,
                                          sg_error *err);

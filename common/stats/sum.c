@@ -15,11 +15,8 @@ const char *sg_kind_name(sg_kind kind)
 
 sg_status sg_sum_add(const sg_sum_type *type, void *sum, sg_bytes partial, sg_budget budget, sg_error *err)
 {
-    sg_status rc = type->prepare(sum, partial, budget, err);
-    if (rc == SG_OK)
-        return type->merge(sum, partial, err);
-    type->abandon(sum);
-    return rc;
+    SG_TRY(SG_ON_FAILURE(type->prepare(sum, partial, budget, err), type->abandon(sum)));
+    return type->merge(sum, partial, err);
 }
 
 sg_status sg_budget_check(sg_budget budget, size_t wanted_bytes, sg_error *err)

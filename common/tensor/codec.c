@@ -32,15 +32,6 @@ void sg_tensor_write(const sg_tensor *tensor, sg_buf *out)
         sg_buf_sized(out, (sg_bytes){(const uint8_t *)strings[i].data, strings[i].size});
 }
 
-static sg_status read_strings(sg_cursor in, sg_tensor *out, sg_error *err)
-{
-    for (size_t i = 0; in.left; i++) {
-        sg_bytes string = sg_cursor_sized(&in);
-        SG_TRY(sg_tensor_set_string(out, i, (sg_string){(const char *)string.data, string.size}, err));
-    }
-    return SG_OK;
-}
-
 sg_status sg_tensor_read(sg_bytes bytes, sg_tensor *out, sg_error *err)
 {
     sg_cursor in = sg_cursor_of(bytes);
@@ -56,14 +47,14 @@ sg_status sg_tensor_read(sg_bytes bytes, sg_tensor *out, sg_error *err)
     if (!out)
         return SG_OK;
     SG_TRY(sg_tensor_new(dtype, &shape, out, err));
-    if (dtype != SG_STRING) {
+    if (dtype != SG_STRING)
         sg_cursor_get(&elements, out->data, elements.left);
-        return SG_OK;
+    for (size_t i = 0; elements.left; i++) {
+        sg_bytes text = sg_cursor_sized(&elements);
+        sg_string string = {(const char *)text.data, text.size};
+        SG_TRY(SG_ON_FAILURE(sg_tensor_set_string(out, i, string, err), sg_tensor_release(out)));
     }
-    sg_status rc = read_strings(elements, out, err);
-    if (rc != SG_OK)
-        sg_tensor_release(out);
-    return rc;
+    return SG_OK;
 }
 
 sg_status sg_tensor_check_real(const sg_tensor *tensor, const char *what, sg_error *err)

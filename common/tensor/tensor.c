@@ -137,9 +137,7 @@ sg_status sg_tensor_copy(const sg_tensor *from, sg_tensor *out, sg_error *err)
     sg_status rc = SG_OK;
     for (size_t i = 0; from->dtype == SG_STRING && i < count && rc == SG_OK; i++)
         rc = sg_tensor_set_string(out, i, ((const sg_string *)from->data)[i], err);
-    if (rc != SG_OK)
-        sg_tensor_release(out);
-    return rc;
+    return SG_ON_FAILURE(rc, sg_tensor_release(out));
 }
 
 void sg_tensor_release(sg_tensor *tensor)

@@ -20,7 +20,8 @@ static json_t *new_series(json_t *latest)
 
 static bool add_point(json_t *rounds, json_t *series, const sg_job *job, uint64_t round)
 {
-    json_t *sets = job->type->trainer.metrics(job->trainer, round - 1), *each;
+    json_auto_t *sets = job->type->trainer.metrics(job->trainer, round - 1);
+    json_t *each;
     int failed = json_array_append_new(rounds, json_integer((json_int_t)round));
     size_t i;
     json_array_foreach (series, i, each) {
@@ -28,7 +29,6 @@ static bool add_point(json_t *rounds, json_t *series, const sg_job *job, uint64_
         json_t *value = json_object_get(metrics, json_string_value(json_object_get(each, "metric")));
         failed |= json_array_append(json_object_get(each, "values"), value ? value : json_null());
     }
-    json_decref(sets);
     return !failed;
 }
 

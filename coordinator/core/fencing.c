@@ -110,12 +110,11 @@ void sg_fencing_record(sg_coordinator *core, uint64_t ticket)
     if (!core->history.position.cluster)
         return;
     sg_position position = position_of(core, ticket);
-    sg_buf key = {0};
+    SG_SCOPED(sg_buf) key = {0};
     sg_buf_printf(&key, SG_HISTORY_KEY_PREFIX "t");
     sg_key_put_number(&key, core->history.n_earlier_commits + 1);
     core->effects->commit.failed |= key.failed;
     put_position(core, sg_buf_bytes(&key), &position);
-    sg_buf_release(&key);
 }
 
 void sg_fencing_committed(sg_coordinator *core, uint64_t ticket, const sg_error *error)

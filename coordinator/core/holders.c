@@ -64,7 +64,7 @@ static const sg_worker_state *holder_without_inventory(const sg_coordinator *cor
 static void record_parts(sg_coordinator *core, const sg_inventory **parts, size_t n_parts)
 {
     sg_job *job = core->run.job;
-    sg_buf part = {0};
+    SG_SCOPED(sg_buf) part = {0};
     for (size_t i = 0; i < n_parts; i++) {
         part.size = 0;
         sg_inventory_write(parts[i], &part);
@@ -73,7 +73,6 @@ static void record_parts(sg_coordinator *core, const sg_inventory **parts, size_
     }
     if (part.failed || job->parts.failed)
         sg_core_out_of_memory(core);
-    sg_buf_release(&part);
     sg_journal_put_parts(core, job);
     sg_run_lay_out(core);
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "coordinator/core/state.h"
-#include "job/compare.h"
+#include "job/spec.h"
 
 sg_job *sg_job_find(const sg_coordinator *core, uint64_t id)
 {
@@ -122,13 +122,10 @@ uint64_t sg_coordinator_id_for(const sg_coordinator *core, const sg_job_spec *sp
 
 static sg_status encode(const sg_coordinator *core, const sg_job_spec *spec, sg_blob **out, sg_error *err)
 {
-    sg_buf bytes = {0};
+    SG_SCOPED(sg_buf) bytes = {0};
     *out = NULL;
-    sg_status rc = core->config.epoch ? sg_job_spec_write(spec, &bytes, err) : SG_OK;
-    if (rc == SG_OK)
-        rc = sg_blob_adopt(&bytes, out, err);
-    sg_buf_release(&bytes);
-    return rc;
+    SG_TRY(core->config.epoch ? sg_job_spec_write(spec, &bytes, err) : SG_OK);
+    return sg_blob_adopt(&bytes, out, err);
 }
 
 /* The stored spec keeps the version that began the job, so that the job is found again after a restart. */
@@ -192,9 +189,8 @@ sg_status sg_coordinator_submit(sg_coordinator *core, const sg_job_spec *spec, u
     if (sg_job_submit_must_wait(core, spec))
         return sg_fail(err, SG_EBUSY, "the job is still in use; try again");
     sg_blob *encoded;
-    sg_status rc = encode(core, spec, &encoded, err);
-    if (rc == SG_OK)
-        rc = sg_job_submit(core, spec, NULL, encoded, 0, id, err);
+    SG_TRY(encode(core, spec, &encoded, err));
+    sg_status rc = sg_job_submit(core, spec, NULL, encoded, 0, id, err);
     sg_blob_unref(encoded);
     return rc;
 }
@@ -242,11 +238,7 @@ sg_status sg_job_open(sg_job *job, sg_error *err)
     sg_status rc = new_trainer(job, err);
     for (sg_cursor records = sg_cursor_of(sg_buf_bytes(&job->records)); rc == SG_OK && records.left;)
         rc = job->type->trainer.restore(job->trainer, sg_cursor_sized(&records), err);
-    if (rc != SG_OK) {
-        job->type->trainer.free(job->trainer);
-        job->trainer = NULL;
-    }
-    return rc;
+    return SG_KEEP_IF_OK(rc, &job->trainer, job->type->trainer.free);
 }
 
 /* For a caller in this process, who waits for it. */

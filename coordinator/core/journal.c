@@ -47,12 +47,11 @@ static void put_meta(sg_changes *changes, const sg_job *job)
                           .failure_status = job->failure.status,
                           .failure_text = sg_field_from(&failure),
                           .name = sg_field_from(&name)};
-    sg_buf meta = {0};
+    SG_SCOPED(sg_buf) meta = {0};
     sg_buf_uint(&meta, FORMAT_VERSION);
     sg_buf_message(&meta, sg_JobState_fields, &stored);
     changes->failed |= meta.failed;
     put(changes, job_key(job, KEY_META), sg_buf_bytes(&meta));
-    sg_buf_release(&meta);
 }
 
 static sg_status read_meta(sg_job *job, sg_bytes value, sg_error *err)
@@ -229,10 +228,9 @@ void sg_journal_delete(sg_coordinator *core, const sg_job *job)
 {
     if (!core->config.epoch)
         return;
-    sg_buf prefix = job_key(job, KEY_ANY);
+    SG_SCOPED(sg_buf) prefix = job_key(job, KEY_ANY);
     core->journal.changes.failed |= prefix.failed;
     sg_changes_delete_prefix(&core->journal.changes, sg_buf_bytes(&prefix));
-    sg_buf_release(&prefix);
     commit_within(core, 0);
 }
 

@@ -49,12 +49,9 @@ sg_status sg_work_write_result(sg_work *work, sg_error *err)
 {
     const sg_trainer_calls *calls = &work->job->type->trainer;
     SG_TRY(sg_job_open(work->job, err));
-    sg_buf out = {0};
-    sg_status rc = (work->packed ? calls->pack_result : calls->write_result)(work->job->trainer, &out, err);
-    if (rc == SG_OK)
-        rc = sg_blob_adopt(&out, &work->bytes, err);
-    sg_buf_release(&out);
-    return rc;
+    SG_SCOPED(sg_buf) out = {0};
+    SG_TRY((work->packed ? calls->pack_result : calls->write_result)(work->job->trainer, &out, err));
+    return sg_blob_adopt(&out, &work->bytes, err);
 }
 
 static void perform(void *context)

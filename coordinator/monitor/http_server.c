@@ -140,10 +140,9 @@ static enum MHD_Result show(sg_http *http, struct MHD_Connection *connection, si
     if (!http->shown.report)
         return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "starting\n");
     if (!http->responses[view]) {
-        sg_buf body = {0};
+        SG_SCOPED(sg_buf) body = {0};
         views[view].write(http->shown.report, &body);
         http->responses[view] = body.failed ? NULL : new_response(views[view].type, sg_buf_bytes(&body));
-        sg_buf_release(&body);
     }
     bool is_bad_news = views[view].write == sg_view_health && !sg_report_is_healthy(http->shown.report);
     unsigned code = is_bad_news ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;

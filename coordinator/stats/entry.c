@@ -29,7 +29,7 @@ sg_status sg_entry_new(const sg_item *item, uint64_t seed, sg_entry **out, sg_er
     size_t max_flushed = item->kind == SG_KIND_PARAM ? 1 : item->history;
     if (max_flushed < 1 || max_flushed > SG_MAX_HISTORY)
         return sg_fail(err, SG_ELIMIT, "the history keeps 1 to %d summaries", SG_MAX_HISTORY);
-    sg_entry *entry = malloc(sizeof *entry);
+    sg_entry *entry = *out = malloc(sizeof *entry);
     if (!entry)
         return sg_fail_memory(err);
     *entry = (sg_entry){
@@ -37,13 +37,10 @@ sg_status sg_entry_new(const sg_item *item, uint64_t seed, sg_entry **out, sg_er
     sg_item_key(item, &entry->key);
     sg_buf_put(&entry->config, item->config.data, item->config.size);
     entry->history = calloc(max_flushed, sizeof *entry->history);
-    if (entry->key.failed || entry->config.failed || !entry->history) {
-        sg_entry_free(entry);
-        return sg_fail_memory(err);
-    }
+    bool has_memory = !entry->key.failed && !entry->config.failed && entry->history;
+    SG_TRY(SG_KEEP_IF_OK(sg_memory_status(has_memory, err), out, sg_entry_free));
     entry->container = (const char *)entry->key.data;
     entry->name = entry->container + item->container.size + 1;
-    *out = entry;
     return SG_OK;
 }
 
@@ -86,7 +83,7 @@ sg_status sg_entry_blame(const sg_entry *entry, sg_status status, sg_error *err)
 size_t sg_entry_begin_item(const sg_entry *entry, sg_item header, sg_buf *out)
 {
     const sg_generation *generation = &entry->generation;
-    sg_buf shards = {0};
+    SG_SCOPED(sg_buf) shards = {0};
     sg_accumulator_write_shards(&generation->accumulator, &shards);
     header.stamp = generation->accumulator.stamp;
     header.n_updates = generation->accumulator.n_updates;
@@ -96,9 +93,7 @@ size_t sg_entry_begin_item(const sg_entry *entry, sg_item header, sg_buf *out)
         header.boundaries = sg_buf_bytes(&generation->boundaries);
     }
     out->failed |= shards.failed;
-    size_t data_start = sg_item_begin(&header, out);
-    sg_buf_release(&shards);
-    return data_start;
+    return sg_item_begin(&header, out);
 }
 
 sg_status sg_update_of(const sg_item *item, sg_pool *pool, sg_update *out, sg_error *err)
@@ -136,14 +131,12 @@ sg_status sg_generation_open(const sg_entry *entry, const sg_item *item, sg_budg
     }
     if (item->data.size || entry->kind == SG_KIND_PARAM)
         SG_TRY(entry->type->prepare(out->sum, item->data, budget, err));
-    sg_pool pool = {0};
+    SG_SCOPED(sg_pool) pool = {0};
     sg_update update;
-    sg_status rc = sg_update_of(item, &pool, &update, err);
-    if (rc == SG_OK)
-        rc = merge_into(entry, out, &update, err);
+    SG_TRY(sg_update_of(item, &pool, &update, err));
+    SG_TRY(merge_into(entry, out, &update, err));
     out->accumulator.n_updates = item->n_updates;
-    sg_pool_release(&pool);
-    return rc;
+    return SG_OK;
 }
 
 void sg_generation_release(const sg_entry *entry, sg_generation *generation)

@@ -7,7 +7,6 @@
 #include "common/base/memory.h"
 #include "common/reduce/accumulator.h"
 #include "common/stats/item.h"
-#include "common/stats/name.h"
 #include "common/stats/sum.h"
 #include "coordinator/stats/report.h"
 #include "coordinator/store/table.h"

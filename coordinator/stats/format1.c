@@ -1,5 +1,5 @@
-/* tests/stats/format1.records is a sample of what this reads. */
-#include "coordinator/stats/format1.h"
+/* Reads records of format 1, which had varints in a fixed order. tests/stats/format1.records is a sample. */
+#include "coordinator/stats/journal.h"
 
 bool sg_stored_item_read(sg_cursor *in, sg_item *item)
 {

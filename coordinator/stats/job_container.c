@@ -1,8 +1,6 @@
 /* Turns the core's view of a job into entries, so that every kind of read works on it as on any other. */
 #include "coordinator/stats/job_container.h"
 
-#include <math.h>
-
 #include "common/base/json.h"
 #include "common/tensor/codec.h"
 
@@ -24,20 +22,15 @@ bool sg_is_job_container(sg_bytes container, uint64_t *id)
 static sg_status add_entry(sg_job_container *container, sg_registry *registry, const char *name,
                            uint64_t round, sg_tensor value, sg_error *err)
 {
-    sg_buf data = {0};
+    SG_SCOPED(sg_buf) data = {0};
     sg_tensor_write(&value, &data);
     sg_item item = {SG_KIND_PARAM, .stamp = (int64_t)round, .container = container->name,
                     .name = sg_bytes_of_text(name), .data = sg_buf_bytes(&data)};
     sg_entry *entry;
-    sg_status rc = sg_buf_status(&data, err);
-    if (rc == SG_OK)
-        rc = sg_registry_insert(registry, &item, &entry, err);
-    if (rc == SG_OK) {
-        container->n_entries++;
-        rc = sg_generation_open(entry, &item, SG_UNLIMITED_BUDGET, &entry->generation, err);
-    }
-    sg_buf_release(&data);
-    return rc;
+    SG_TRY(sg_buf_status(&data, err));
+    SG_TRY(sg_registry_insert(registry, &item, &entry, err));
+    container->n_entries++;
+    return sg_generation_open(entry, &item, SG_UNLIMITED_BUDGET, &entry->generation, err);
 }
 
 static sg_tensor byte_tensor(const sg_buf *bytes)
@@ -53,20 +46,17 @@ static sg_status add_metrics(sg_job_container *container, sg_registry *registry,
     json_object_foreach (job->metrics, set, metrics) {
         json_object_foreach (metrics, metric, value) {
             char name[SG_MAX_NAME_SIZE + 2];
-            double number = json_is_number(value) ? json_number_value(value) : NAN;
+            double number = sg_json_real(value);
             snprintf(name, sizeof name, "%s/%s", set, metric);
             if (sg_name_check(sg_bytes_of_text(name), "name", NULL) == SG_OK) /* Else only the JSON has it. */
                 SG_TRY(add_entry(container, registry, name, job->round, (sg_tensor){SG_FLOAT64, {0}, &number},
                                  err));
         }
     }
-    sg_buf text = {0};
+    SG_SCOPED(sg_buf) text = {0};
     sg_json_write(job->metrics, 0, &text);
-    sg_status rc = sg_buf_status(&text, err);
-    if (rc == SG_OK)
-        rc = add_entry(container, registry, "metrics", job->round, byte_tensor(&text), err);
-    sg_buf_release(&text);
-    return rc;
+    SG_TRY(sg_buf_status(&text, err));
+    return add_entry(container, registry, "metrics", job->round, byte_tensor(&text), err);
 }
 
 sg_status sg_job_container_open(sg_job_container *container, sg_registry *registry,

@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-#include "coordinator/stats/format1.h"
-
 enum { PART_BYTES = 1 << 20, RECORD_OVERHEAD = 128, MIN_LOG_BYTES = 4096, MAX_LOG_RATIO = 3 };
 
 void sg_stats_journal_release(sg_stats_journal *journal)
@@ -23,7 +21,7 @@ bool sg_stats_journal_is_dirty(const sg_stats_journal *journal)
  */
 static void change(sg_stats_journal *journal, const uint64_t *path, size_t depth, const sg_bytes *value)
 {
-    sg_buf key = {0};
+    SG_SCOPED(sg_buf) key = {0};
     sg_buf_printf(&key, SG_ENTRY_KEY_PREFIX);
     for (size_t i = 0; i < depth; i++)
         sg_key_put_number(&key, path[i]);
@@ -34,7 +32,6 @@ static void change(sg_stats_journal *journal, const uint64_t *path, size_t depth
     else
         sg_changes_delete_prefix(&journal->changes, sg_buf_bytes(&key));
     journal->bytes_written += value ? value->size : 0;
-    sg_buf_release(&key);
 }
 
 static void mark_dirty(sg_stats_journal *journal, sg_entry *entry)
@@ -63,14 +60,13 @@ void sg_stats_journal_created(sg_stats_journal *journal, sg_entry *entry)
 {
     if (journal->is_off)
         return;
-    sg_buf record = {0};
+    SG_SCOPED(sg_buf) record = {0};
     sg_item item = sg_entry_describe(entry);
     sg_buf_uint(&record, SG_STATS_FORMAT);
     sg_item_write(&item, &record);
     entry->log.id = ++journal->last_id;
     journal->changes.failed |= record.failed;
     change(journal, &entry->log.id, 1, &(sg_bytes){record.data, record.size});
-    sg_buf_release(&record);
     sg_stats_journal_replaced(journal, entry);
 }
 
@@ -175,20 +171,16 @@ static sg_status replay_contents(sg_entry *entry, const sg_item *item, sg_error 
 
 static sg_status replay_add(sg_entry *entry, const sg_item *item, sg_error *err)
 {
-    sg_pool pool = {0};
+    SG_SCOPED(sg_pool) pool = {0};
     sg_update update;
     sg_update_outcome outcome;
-    sg_status rc = sg_update_of(item, &pool, &update, err);
-    if (rc == SG_OK)
-        rc = sg_accumulator_judge(&entry->generation.accumulator, &update, &outcome, err);
-    if (rc == SG_OK && outcome != SG_UPDATE_APPLIED)
-        rc = sg_fail(err, SG_ECORRUPT, "a stored add does not apply");
-    if (rc == SG_OK && item->data.size)
-        rc = entry->type->prepare(entry->generation.sum, item->data, SG_UNLIMITED_BUDGET, err);
-    if (rc == SG_OK)
-        rc = sg_entry_merge(entry, &update, err);
-    sg_pool_release(&pool);
-    return rc;
+    SG_TRY(sg_update_of(item, &pool, &update, err));
+    SG_TRY(sg_accumulator_judge(&entry->generation.accumulator, &update, &outcome, err));
+    if (outcome != SG_UPDATE_APPLIED)
+        return sg_fail(err, SG_ECORRUPT, "a stored add does not apply");
+    if (item->data.size)
+        SG_TRY(entry->type->prepare(entry->generation.sum, item->data, SG_UNLIMITED_BUDGET, err));
+    return sg_entry_merge(entry, &update, err);
 }
 
 static sg_status replay_flush(sg_entry *entry, const sg_item *item, sg_error *err)

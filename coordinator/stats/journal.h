@@ -12,6 +12,7 @@
 
 #include "coordinator/stats/registry.h"
 #include "coordinator/store/changes.h"
+#include "stats.pb.h"
 
 #define SG_STATS_KEY_PREFIX "stats/"
 #define SG_ENTRY_KEY_PREFIX SG_STATS_KEY_PREFIX "e"
@@ -49,5 +50,10 @@ SG_NODISCARD sg_status sg_stats_journal_loaded(sg_stats_journal *journal, sg_reg
                                                sg_error *err);
 /* Reads the version at the start of a record. */
 SG_NODISCARD sg_status sg_stats_format_read(sg_cursor *record, uint64_t *version, sg_error *err);
+
+/* Like sg_item_read, for an item of either format: a log that format 1 began goes on in format 2. */
+bool sg_stored_item_read(sg_cursor *in, sg_item *item);
+/* The rest of a client's record after its version. Appends the outcomes in format 2. */
+void sg_format1_read_client(sg_cursor *in, sg_StatsClientRecord *record, sg_buf *outcomes);
 
 #endif

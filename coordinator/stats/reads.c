@@ -66,21 +66,18 @@ sg_status sg_serve_list(sg_stats_request *request, sg_error *err)
 
 typedef const sg_flushed *flush_finder(const sg_stats_request *request, const struct sg_choice *choice);
 
-static sg_status fail_not_kept(const struct sg_choice *choice, sg_error *err)
-{
-    sg_error_set(err, SG_ENOTFOUND, "no summary of stamp %" PRId64 " is among the last %zu, which it keeps",
-                 choice->item->stamp, choice->entry->max_flushed);
-    sg_entry_blame(choice->entry, SG_ENOTFOUND, err);
-    return SG_ENOTFOUND;
-}
-
 static sg_status reply_from_history(sg_stats_request *request, flush_finder *find, sg_error *err)
 {
     SG_TRY(sg_stats_select(request, SG_SELECT_NO_PARAMS, err));
     for (size_t i = 0; i < request->selection.count; i++) {
-        const sg_flushed *flushed = find(request, &request->selection.choices[i]);
-        if (!flushed)
-            return fail_not_kept(&request->selection.choices[i], err);
+        const struct sg_choice *choice = &request->selection.choices[i];
+        const sg_flushed *flushed = find(request, choice);
+        if (!flushed) {
+            sg_error_set(err, SG_ENOTFOUND,
+                         "no summary of stamp %" PRId64 " is among the last %zu, which it keeps",
+                         choice->item->stamp, choice->entry->max_flushed);
+            return sg_entry_blame(choice->entry, SG_ENOTFOUND, err);
+        }
         SG_TRY(sg_reports_add(&request->reports, flushed->summary, err));
     }
     return SG_OK;
@@ -108,6 +105,6 @@ const sg_flushed *sg_stats_find_flush(const sg_stats_request *request, const str
 
 sg_status sg_serve_reply_flushed(sg_stats_request *request, sg_error *err)
 {
-    sg_status rc = reply_from_history(request, sg_stats_find_flush, err);
-    return sg_error_wrap(err, rc, "the flush has happened, but its reply cannot be given");
+    return sg_error_wrap(err, reply_from_history(request, sg_stats_find_flush, err),
+                         "the flush has happened, but its reply cannot be given");
 }

@@ -61,17 +61,13 @@ sg_status sg_registry_get(sg_registry *registry, const sg_item *item, sg_entry *
 
 sg_status sg_registry_insert(sg_registry *registry, const sg_item *item, sg_entry **out, sg_error *err)
 {
-    sg_entry *entry;
-    SG_TRY(sg_entry_new(item, registry->seed, &entry, err));
+    SG_TRY(sg_entry_new(item, registry->seed, out, err));
+    sg_entry *entry = *out;
     unsigned hash = hash_of(registry, &entry->key);
     HASH_ADD_KEYPTR_BYHASHVALUE(hh, registry->entries, entry->key.data, entry->key.size, hash, entry);
-    if (!entry->hh.tbl) {
-        sg_entry_free(entry);
-        return sg_fail_memory(err);
-    }
+    SG_TRY(SG_KEEP_IF_OK(sg_memory_status(entry->hh.tbl, err), out, sg_entry_free));
     registry->counts[entry->kind]++;
     sg_registry_recount(registry, entry);
-    *out = entry;
     return SG_OK;
 }
 

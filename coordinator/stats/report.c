@@ -34,11 +34,7 @@ sg_status sg_report_new(sg_buf *header, const sg_sum_type *type, const void *sum
     if (may_defer && type->snapshot && size.n_slots >= MIN_DEFERRED_SLOTS)
         return SG_OK;
     write_sum(report, sum);
-    if (sg_blob_adopt(&report->draft, &report->bytes, err) == SG_OK)
-        return SG_OK;
-    sg_report_unref(report);
-    *out = NULL;
-    return SG_ENOMEM;
+    return SG_KEEP_IF_OK(sg_blob_adopt(&report->draft, &report->bytes, err), out, sg_report_unref);
 }
 
 void sg_report_unref(sg_report *report)

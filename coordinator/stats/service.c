@@ -180,10 +180,7 @@ static sg_status perform_write(call *current, sg_error *err)
                 err, SG_EINVAL,
                 "the container '%.*s' is a job's, and read-only; 'statgrove job remove' removes it",
                 (int)item->container.size, (const char *)item->container.data);
-    sg_status rc = current->operation(request, err);
-    if (rc != SG_OK)
-        sg_buf_release(&request->result);
-    return rc;
+    return SG_ON_FAILURE(current->operation(request, err), sg_buf_release(&request->result));
 }
 
 /* A connection has one id at a time, so that asking again and again pushes no other client out. */

@@ -5,22 +5,17 @@
 
 #include "common/base/hash.h"
 #include "common/base/protobuf.h"
-#include "coordinator/stats/format1.h"
+#include "coordinator/stats/journal.h"
 
 enum { MAX_OUTCOME_BYTES = 4 << 20, MAX_TOTAL_OUTCOME_BYTES = 256 << 20 };
-
-static void free_session(sg_session *session)
-{
-    sg_buf_release(&session->outcomes);
-    free(session);
-}
 
 void sg_sessions_release(sg_sessions *sessions)
 {
     HASH_CLEAR(hh, sessions->by_id);
     for (sg_session *session = sessions->by_use, *next; session; session = next) {
         next = session->next;
-        free_session(session);
+        sg_buf_release(&session->outcomes);
+        free(session);
     }
     sg_changes_release(&sessions->changes);
 }
@@ -39,10 +34,7 @@ static sg_status insert(sg_sessions *sessions, uint64_t id, sg_session **out, sg
         return sg_fail_memory(err);
     session->id = id;
     HASH_ADD(hh, sessions->by_id, id, sizeof id, session);
-    if (!session->hh.tbl) {
-        free_session(session);
-        return sg_fail_memory(err);
-    }
+    SG_TRY(SG_ON_FAILURE(sg_memory_status(session->hh.tbl, err), free(session)));
     DL_APPEND(sessions->by_use, session);
     *out = session;
     return SG_OK;
@@ -64,7 +56,7 @@ static void mark_clean(sg_sessions *sessions, sg_session *session)
 /* With no record, deletes it. */
 static void store(sg_sessions *sessions, uint64_t id, sg_buf *record)
 {
-    sg_buf key = {0};
+    SG_SCOPED(sg_buf) key = {0};
     sg_buf_printf(&key, SG_SESSION_KEY_PREFIX);
     sg_key_put_number(&key, id);
     sessions->changes.failed |= key.failed;
@@ -72,7 +64,6 @@ static void store(sg_sessions *sessions, uint64_t id, sg_buf *record)
         sg_changes_put_buf(&sessions->changes, sg_buf_bytes(&key), record);
     else
         sg_changes_delete(&sessions->changes, sg_buf_bytes(&key));
-    sg_buf_release(&key);
 }
 
 void sg_sessions_forget(sg_sessions *sessions, uint64_t id)
@@ -86,7 +77,8 @@ void sg_sessions_forget(sg_sessions *sessions, uint64_t id)
     mark_clean(sessions, session);
     DL_DELETE(sessions->by_use, session);
     HASH_DELETE(hh, sessions->by_id, session);
-    free_session(session);
+    sg_buf_release(&session->outcomes);
+    free(session);
 }
 
 /* Spares the session that was used last. */
@@ -131,8 +123,8 @@ sg_status sg_sessions_admit(sg_sessions *sessions, uint64_t id, uint64_t sequenc
 {
     sg_session *session = *out = sg_sessions_find(sessions, id);
     if (session && acknowledged > session->last_sequence && sequence > acknowledged) {
-        sg_sessions_forget(sessions,
-                           id); /* The store was put back from a backup, which knows less than the client. */
+        /* The store was put back from a backup, which knows less than the client. */
+        sg_sessions_forget(sessions, id);
         session = NULL;
     }
     if (!session)

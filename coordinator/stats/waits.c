@@ -30,19 +30,14 @@ static bool is_met(const sg_accumulator *accumulator, int64_t stamp, const sg_St
     }
 }
 
-static void name_missing_shards(const sg_accumulator *accumulator, size_t count, sg_error *outcome)
-{
-    sg_buf text = {0};
-    size_t n_missing = sg_accumulator_name_missing(accumulator, count, &text);
-    sg_error_set(outcome, SG_ETIMEOUT, "timed out with %zu of %zu shards missing: %s", n_missing, count,
-                 text.failed ? "" : (const char *)text.data);
-    sg_buf_release(&text);
-}
-
 static void explain_timeout(const sg_entry *entry, int64_t stamp, const sg_StatsRequest *body,
                             sg_error *outcome)
 {
     const sg_accumulator *accumulator = entry ? &entry->generation.accumulator : NULL;
+    SG_SCOPED(sg_buf) names = {0};
+    size_t n_missing = entry && body->condition == sg_StatsCondition_STATS_SHARDS
+                           ? sg_accumulator_name_missing(accumulator, body->count, &names)
+                           : 0;
     if (!entry)
         sg_error_set(outcome, SG_ETIMEOUT, "timed out; it does not exist");
     else if (body->condition < sg_StatsCondition_STATS_UPDATES || accumulator->stamp != stamp)
@@ -51,7 +46,8 @@ static void explain_timeout(const sg_entry *entry, int64_t stamp, const sg_Stats
         sg_error_set(outcome, SG_ETIMEOUT, "timed out with %" PRIu64 " of %" PRIu64 " updates",
                      accumulator->n_updates, body->count);
     else
-        name_missing_shards(accumulator, body->count, outcome);
+        sg_error_set(outcome, SG_ETIMEOUT, "timed out with %zu of %" PRIu64 " shards missing: %s", n_missing,
+                     body->count, names.failed ? "" : (const char *)names.data);
 }
 
 static bool is_past(const sg_entry *entry, int64_t stamp)

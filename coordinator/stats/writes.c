@@ -104,17 +104,14 @@ static sg_status check_same_settings(const sg_entry *entry, const sg_item *item,
         return SG_OK;
     void *wanted;
     SG_TRY(entry->type->create(item->config, entry->seed, &wanted, err));
-    sg_buf text = {0};
+    SG_SCOPED(sg_buf) text = {0};
     entry->type->describe(entry->generation.sum, &text);
     sg_buf_printf(&text, "; not ");
     entry->type->describe(wanted, &text);
     entry->type->destroy(wanted);
-    sg_status rc = text.failed
-                       ? sg_fail_memory(err)
+    return text.failed ? sg_fail_memory(err)
                        : sg_fail(err, SG_EINVAL, "it exists with other settings (%s); delete it first",
                                  (const char *)text.data);
-    sg_buf_release(&text);
-    return rc;
 }
 
 /* The result is the number of entries that were there already, unless that is 0. */

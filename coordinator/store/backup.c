@@ -57,8 +57,6 @@ static sg_status read_records(FILE *stream, sg_audit *audit, sg_buf *bytes, sg_e
 
 sg_status sg_backup_read(FILE *stream, sg_audit *audit, sg_error *err)
 {
-    sg_buf bytes = {0};
-    sg_status rc = read_records(stream, audit, &bytes, err);
-    sg_buf_release(&bytes);
-    return rc;
+    SG_SCOPED(sg_buf) bytes = {0};
+    return read_records(stream, audit, &bytes, err);
 }

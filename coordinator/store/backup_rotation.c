@@ -65,11 +65,9 @@ static sg_status add(sg_backup_rotation *rotation, const char *store, sg_store_i
     char draft[PATH_MAX];
     SG_TRY(sg_path_format(draft, err, "%s/" DRAFT_NAME, rotation->folder));
     SG_TRY(sg_store_backup(store, draft, info, err));
-    sg_status rc = rotation->check ? rotation->check(rotation->context, draft, err) : SG_OK;
-    if (rc == SG_OK)
-        return publish(rotation, draft, info->id, err);
-    unlink(draft);
-    return rc;
+    if (rotation->check)
+        SG_TRY(SG_ON_FAILURE(rotation->check(rotation->context, draft, err), unlink(draft)));
+    return publish(rotation, draft, info->id, err);
 }
 
 /* The lock is on a file, as NFS wants it. */

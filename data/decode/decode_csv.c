@@ -145,11 +145,9 @@ static sg_status decode(decoder *d, const sg_tensor *records, sg_error *err)
     SG_TRY(check_settings(d, err));
     for (size_t i = 0; i < d->n_columns; i++)
         SG_TRY(sg_tensor_new(d->defaults[i].dtype, &records->shape, &d->columns[i], err));
-    for (size_t row = 0, n_rows = sg_shape_count(&records->shape); row < n_rows; row++) {
-        sg_status rc = decode_record(d, row, ((const sg_string *)records->data)[row], err);
-        if (rc != SG_OK)
-            return sg_error_wrap(err, rc, "record %zu", row);
-    }
+    for (size_t row = 0, n_rows = sg_shape_count(&records->shape); row < n_rows; row++)
+        SG_TRY(sg_error_wrap(err, decode_record(d, row, ((const sg_string *)records->data)[row], err),
+                             "record %zu", row));
     return SG_OK;
 }
 

@@ -29,4 +29,9 @@ typedef struct {
 /* False at the end of the message, or if it is malformed, which fails the cursor. */
 bool sg_proto_next(sg_cursor *message, sg_proto_field *field);
 
+/* Tensors as TensorFlow's TensorProto: {1: dtype, 2: shape{2: dim{1: size}}, 4: content}. */
+void sg_tensor_proto_write(const sg_tensor *tensor, sg_buf *out);
+/* Release *out whatever this returns. */
+SG_NODISCARD sg_status sg_tensor_proto_read(sg_bytes proto, sg_tensor *out, sg_error *err);
+
 #endif

@@ -176,21 +176,19 @@ static sg_status sort_entries(sg_sparse_tensor *sparse, sg_error *err)
 {
     size_t count = (size_t)sparse->indices.shape.dims[0], rank = (size_t)sparse->indices.shape.dims[1];
     size_t row_size = rank * sizeof(int64_t), value_size = sg_dtype_size(sparse->values.dtype);
-    sg_pool pool = {0};
+    SG_SCOPED(sg_pool) pool = {0};
     size_t *order = sg_pool_alloc(&pool, count, sizeof *order);
     const char *indices = sg_pool_copy(&pool, sparse->indices.data, count, row_size);
     const char *values = sg_pool_copy(&pool, sparse->values.data, count, value_size);
-    sg_status rc = pool.failed ? sg_fail_memory(err) : SG_OK;
-    for (size_t i = 0; rc == SG_OK && i < count; i++)
+    SG_TRY(sg_memory_status(!pool.failed, err));
+    for (size_t i = 0; i < count; i++)
         order[i] = i;
-    if (rc == SG_OK)
-        qsort_r(order, count, sizeof *order, compare_entries, &sparse->indices);
-    for (size_t i = 0; rc == SG_OK && i < count; i++) {
+    qsort_r(order, count, sizeof *order, compare_entries, &sparse->indices);
+    for (size_t i = 0; i < count; i++) {
         memcpy((char *)sparse->indices.data + i * row_size, indices + order[i] * row_size, row_size);
         memcpy((char *)sparse->values.data + i * value_size, values + order[i] * value_size, value_size);
     }
-    sg_pool_release(&pool);
-    return rc;
+    return SG_OK;
 }
 
 /* Fills in one axis of an example's `count` entries. */
@@ -274,11 +272,9 @@ static sg_status parse(batch *b, const sg_string *serialized, const sg_feature_s
                                                        [SG_VAR_LEN] = parse_var_len,
                                                        [SG_FIXED_LEN_SEQUENCE] = parse_sequence,
                                                        [SG_SPARSE_FEATURE] = parse_sparse};
-    for (size_t i = 0; i < n_specs; i++) {
-        sg_status rc = add_spec(b, &specs[i], err);
-        if (rc != SG_OK)
-            return sg_error_wrap(err, rc, "feature '%s'", SG_SHOW_NAME(specs[i].key ? specs[i].key : ""));
-    }
+    for (size_t i = 0; i < n_specs; i++)
+        SG_TRY(sg_error_wrap(err, add_spec(b, &specs[i], err), "feature '%s'",
+                             SG_SHOW_NAME(specs[i].key ? specs[i].key : "")));
     if (!(b->features = calloc(b->n_examples + 1, (b->keys.count + 1) * sizeof *b->features)))
         return sg_fail_memory(err);
     for (size_t i = 0; i < b->n_examples; i++) {

@@ -58,31 +58,22 @@ sg_status sg_record_take(sg_cursor *in, sg_bytes *data, sg_error *err)
     return is_intact(*data) ? SG_OK : sg_fail(err, SG_ECORRUPT, "its data fails its checksum");
 }
 
-static sg_status split_records(sg_bytes bytes, const char *path, sg_tensor *out, sg_error *err)
-{
-    size_t count;
-    sg_records_frame(bytes, &count);
-    SG_TRY(sg_tensor_new(SG_STRING, &(sg_shape){1, {(int64_t)count}}, out, err));
-    sg_cursor in = sg_cursor_of(bytes);
-    for (size_t i = 0; in.left; i++) {
-        sg_bytes data;
-        sg_status rc = sg_record_take(&in, &data, err);
-        if (rc != SG_OK)
-            return sg_error_wrap(err, rc, "%s, record %zu", path, i + 1);
-        SG_TRY(sg_tensor_set_string(out, i, sg_string_of_bytes(data), err));
-    }
-    return SG_OK;
-}
-
 sg_status sg_read_tfrecord(const char *path, sg_tensor *out, sg_error *err)
 {
-    sg_buf bytes = {0};
+    SG_SCOPED(sg_buf) file = {0};
+    SG_SCOPED(sg_tensor) records = {0};
+    size_t count;
     *out = (sg_tensor){0};
-    sg_status rc = sg_input_read_file(path, SIZE_MAX, &bytes, err);
-    if (rc == SG_OK)
-        rc = split_records(sg_buf_bytes(&bytes), path, out, err);
-    if (rc != SG_OK)
-        sg_tensor_release(out);
-    sg_buf_release(&bytes);
-    return rc;
+    SG_TRY(sg_input_read_file(path, SIZE_MAX, &file, err));
+    sg_records_frame(sg_buf_bytes(&file), &count);
+    SG_TRY(sg_tensor_new(SG_STRING, &(sg_shape){1, {(int64_t)count}}, &records, err));
+    sg_cursor in = sg_cursor_of(sg_buf_bytes(&file));
+    for (size_t i = 0; in.left; i++) {
+        sg_bytes data;
+        SG_TRY(sg_error_wrap(err, sg_record_take(&in, &data, err), "%s, record %zu", path, i + 1));
+        SG_TRY(sg_tensor_set_string(&records, i, sg_string_of_bytes(data), err));
+    }
+    *out = records;
+    records = (sg_tensor){0};
+    return SG_OK;
 }

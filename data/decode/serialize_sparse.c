@@ -1,7 +1,7 @@
 /* TensorFlow's operations that serialize and deserialize sparse tensors. */
 #include <stdlib.h>
 
-#include "data/decode/tensor_proto.h"
+#include "data/decode/elements.h"
 
 enum { N_PARTS = 3, MAX_ROWS = 1 << 26 };
 
@@ -82,15 +82,11 @@ static sg_status put_triple(const sg_sparse_tensor *sparse, size_t index, sg_buf
 sg_status sg_serialize_sparse(const sg_sparse_tensor *sparse, sg_serial_form form, sg_serialized_sparse *out,
                               sg_error *err)
 {
-    sg_buf scratch = {0};
+    SG_SCOPED(sg_buf) scratch = {0};
     *out = (sg_serialized_sparse){0};
     SG_TRY(check_parts(sparse, false, err));
     SG_TRY(new_triples(form, &(sg_shape){1, {N_PARTS}}, out, err));
-    sg_status rc = put_triple(sparse, 0, &scratch, out, err);
-    sg_buf_release(&scratch);
-    if (rc != SG_OK)
-        sg_serialized_sparse_release(out);
-    return rc;
+    return SG_ON_FAILURE(put_triple(sparse, 0, &scratch, out, err), sg_serialized_sparse_release(out));
 }
 
 static sg_status check_batch(const sg_sparse_tensor *sparse, sg_error *err)
@@ -120,7 +116,7 @@ sg_status sg_serialize_many_sparse(const sg_sparse_tensor *sparse, sg_serial_for
     int64_t *sizes = sparse->dense_shape.data, rank = (int64_t)rank_of(sparse), end = 0;
     const int64_t *indices = sparse->indices.data;
     SG_TRY(new_triples(form, &(sg_shape){2, {sizes[0], N_PARTS}}, out, err));
-    sg_buf scratch = {0}, inner = {0};
+    SG_SCOPED(sg_buf) scratch = {0}, inner = {0};
     sg_status rc = SG_OK;
     for (int64_t row = 0; row < sizes[0] && rc == SG_OK; row++) {
         int64_t first = end;
@@ -134,11 +130,7 @@ sg_status sg_serialize_many_sparse(const sg_sparse_tensor *sparse, sg_serial_for
                                  {SG_INT64, {1, {rank - 1}}, sizes + 1}};
         rc = inner.failed ? sg_fail_memory(err) : put_triple(&view, (size_t)row, &scratch, out, err);
     }
-    sg_buf_release(&scratch);
-    sg_buf_release(&inner);
-    if (rc != SG_OK)
-        sg_serialized_sparse_release(out);
-    return rc;
+    return SG_ON_FAILURE(rc, sg_serialized_sparse_release(out));
 }
 
 /* Gives the triples as tensors: those of `serialized`, or else those that it parses into *parsed. */
@@ -199,16 +191,12 @@ static sg_status stack_rows(const sg_sparse_tensor *rows, size_t n_rows, sg_spar
 static sg_status deserialize(const sg_serialized_sparse *serialized, bool many, sg_dtype dtype,
                              sg_sparse_tensor *out, sg_error *err)
 {
-    sg_serialized_sparse parsed = {0};
+    SG_SCOPED(sg_serialized_sparse) parsed = {0};
     *out = (sg_sparse_tensor){0};
-    sg_status rc = open_triples(&serialized, many ? 2 : 1, dtype, &parsed, err);
-    if (rc == SG_OK)
-        rc = many ? stack_rows(serialized->values, serialized->n_values, out, err)
-                  : copy_sparse(serialized->values, out, err);
-    if (rc != SG_OK)
-        sg_sparse_tensor_release(out);
-    sg_serialized_sparse_release(&parsed);
-    return rc;
+    SG_TRY(open_triples(&serialized, many ? 2 : 1, dtype, &parsed, err));
+    sg_status rc = many ? stack_rows(serialized->values, serialized->n_values, out, err)
+                        : copy_sparse(serialized->values, out, err);
+    return SG_ON_FAILURE(rc, sg_sparse_tensor_release(out));
 }
 
 sg_status sg_deserialize_sparse(const sg_serialized_sparse *serialized, sg_dtype dtype, sg_sparse_tensor *out,

@@ -1,5 +1,5 @@
 /* Writes and reads TensorFlow's TensorProto. */
-#include "data/decode/tensor_proto.h"
+#include "data/decode/elements.h"
 
 enum { DTYPE = 1, SHAPE = 2, CONTENT = 4, SHAPE_DIM = 2, DIM_SIZE = 1 };
 

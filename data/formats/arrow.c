@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "data/formats/format.h"
-#include "data/formats/pandas.h"
 #include "data/rows/rows.h"
 
 enum { TILE_ROWS = 1024, HAS_LOW = 8 };
@@ -345,7 +344,7 @@ static void load(sg_rows *rows, size_t begin, size_t end)
 
 static void pack(const sg_source *source, size_t begin, size_t end, sg_packer *packer)
 {
-    sg_buf cells = {0};
+    SG_SCOPED(sg_buf) cells = {0};
     for (size_t row = begin; row < end; row++, cells.size = 0) {
         const batch *from = batch_of(source->arrays.arrow, row);
         for (size_t column = 0; column < source->layout.n_columns; column++) {
@@ -354,7 +353,6 @@ static void pack(const sg_source *source, size_t begin, size_t end, sg_packer *p
         }
         sg_packer_put(packer, cells.data, cells.size); /* If memory was short, unpacking will refuse them. */
     }
-    sg_buf_release(&cells);
 }
 
 static void unpack(sg_source *source, sg_cursor *in)

@@ -36,4 +36,8 @@ SG_NODISCARD sg_status sg_arrow_import(struct ArrowArrayStream *stream, sg_sourc
 void sg_arrow_put(sg_rows *rows, const sg_arrow *arrow, size_t begin, size_t end);
 void sg_arrow_free(sg_arrow *arrow);
 
+/* By what pandas, Dask and pyarrow note about a frame, makes the index's columns optional, and the declared
+ * categoricals categorical. `metadata` is an ArrowSchema's, and may be NULL. The source has its names. */
+SG_NODISCARD sg_status sg_pandas_apply_metadata(const char *metadata, sg_source *source, sg_error *err);
+
 #endif

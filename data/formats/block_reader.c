@@ -4,8 +4,7 @@
 #include <inttypes.h>
 
 #include "data/formats/format.h"
-#include "data/formats/training_layout.h"
-#include "data/rows/query_bounds.h"
+#include "data/rows/column_roles.h"
 #include "data/rows/sidecar.h"
 
 enum { HEAD_LINES = 32, STREAM_HEAD_BYTES = 4 << 20 };

@@ -58,4 +58,9 @@ typedef struct sg_probe {
  * which cannot be read twice, it gives only those in the head. */
 SG_NODISCARD sg_status sg_probe_next(sg_probe *probe, sg_string *records, sg_error *err);
 
+/* Sets those of the source's unset options that the schema remembers and that suit the file: its format,
+ * encoding and layout. A stream is spooled if that takes a look at it. */
+SG_NODISCARD sg_status sg_source_apply_training_layout(sg_source *source, const sg_schema *schema,
+                                                       sg_error *err);
+
 #endif

@@ -129,7 +129,7 @@ static void parse_record(sg_rows *rows, sg_csv *csv, sg_buf *scratch)
 static void parse(sg_rows *rows, sg_string records, uint64_t first_line, uint64_t first_row)
 {
     sg_csv csv = sg_csv_of(records, (char)rows->source->layout.delimiter);
-    sg_buf scratch = {0};
+    SG_SCOPED(sg_buf) scratch = {0};
     csv.line = first_line;
     while (csv.at < csv.end) {
         if (skip_blank(rows, &csv))
@@ -144,7 +144,6 @@ static void parse(sg_rows *rows, sg_string records, uint64_t first_line, uint64_
     }
     if (scratch.failed)
         sg_rows_fail_memory(rows);
-    sg_buf_release(&scratch);
 }
 
 const sg_format sg_format_csv = {

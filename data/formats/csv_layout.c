@@ -230,7 +230,7 @@ static bool starts_with_row_names(const sample *s, size_t header)
 static sg_status read_header(guesser *g, sg_csv *csv, bool after_row_names, sg_error *err)
 {
     sg_source *source = g->probe->source;
-    sg_buf scratch = {0};
+    SG_SCOPED(sg_buf) scratch = {0};
     sg_status rc = sg_csv_next_record(csv, &g->record, err);
     size_t count = g->record.count;
     while (count && !sg_trim(g->record.fields[count - 1].text).size)
@@ -242,7 +242,6 @@ static sg_status read_header(guesser *g, sg_csv *csv, bool after_row_names, sg_e
     source->layout.n_columns = source->names.count;
     if (rc == SG_OK)
         rc = sg_buf_status(&scratch, err);
-    sg_buf_release(&scratch);
     return sg_error_wrap(err, rc, "%s", source->name);
 }
 

@@ -171,7 +171,7 @@ static void parse(sg_rows *rows, sg_string records, uint64_t first_line, uint64_
     sg_strided_matrix from = {records.data, dtype, (ptrdiff_t)row_size(source),
                               (ptrdiff_t)sg_dtype_size(dtype)};
     size_t n_left = count(source, records);
-    sg_tensor swapped = {0};
+    SG_SCOPED(sg_tensor) swapped = {0};
     (void)first_row;
     rows->line = first_line;
     if (source->layout.big_endian && n_left) {
@@ -189,7 +189,6 @@ static void parse(sg_rows *rows, sg_string records, uint64_t first_line, uint64_
     if (records.size % row_size(source))
         sg_rows_fail(rows, 0, SG_NO_COLUMN, SG_ECORRUPT, "the file ends inside this row of %" PRIu64 " %s",
                      source->layout.n_columns, sg_dtype_name(dtype));
-    sg_tensor_release(&swapped);
 }
 
 const sg_format sg_format_npy = {

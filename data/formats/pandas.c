@@ -1,5 +1,5 @@
 /* Finds index and categorical columns in pandas' metadata. */
-#include "data/formats/pandas.h"
+#include "data/formats/arrow.h"
 
 static int32_t take_int32(const char **at)
 {
@@ -56,8 +56,6 @@ static sg_status apply(const json_t *notes, sg_source *source, sg_error *err)
 
 sg_status sg_pandas_apply_metadata(const char *metadata, sg_source *source, sg_error *err)
 {
-    json_t *notes = load_notes(metadata);
-    sg_status rc = apply(notes, source, err);
-    json_decref(notes);
-    return rc;
+    json_auto_t *notes = load_notes(metadata);
+    return apply(notes, source, err);
 }

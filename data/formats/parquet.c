@@ -156,15 +156,13 @@ static sg_status open_file(sg_probe *probe, sg_error *err)
     if (!probe->head.size) /* Failed jobs leave empty files. */
         return SG_OK;
     image view;
-    sg_status rc = open_image(&view, source, SG_WHOLE_FILE, err);
-    if (rc == SG_OK)
-        rc = find_footer(&view.file, source, err);
-    if (rc == SG_OK)
-        rc = decode(&view, source, 0, 0, NULL, err);
-    if (rc == SG_OK)
-        rc = copy_columns(view.decoded, source, err);
-    if (rc == SG_OK)
-        rc = mark_folders_above(view, source, err);
+    sg_status rc;
+    SG_TRY_DONE(open_image(&view, source, SG_WHOLE_FILE, err));
+    SG_TRY_DONE(find_footer(&view.file, source, err));
+    SG_TRY_DONE(decode(&view, source, 0, 0, NULL, err));
+    SG_TRY_DONE(copy_columns(view.decoded, source, err));
+    rc = mark_folders_above(view, source, err);
+done:
     close_image(&view);
     return rc;
 }

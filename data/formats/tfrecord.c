@@ -73,7 +73,7 @@ static sg_status survey(sg_probe *probe, sg_dictionary *keys, sg_error *err)
 static sg_status name_columns(sg_source *source, const sg_dictionary *keys, sg_error *err)
 {
     enum { MAX_KEY_BYTES = 1024 };
-    sg_buf name = {0};
+    SG_SCOPED(sg_buf) name = {0};
     sg_status rc = SG_OK;
     for (size_t i = 0; i < keys->count && rc == SG_OK; i++) {
         sg_string key = sg_word_text(keys, &keys->words[i]);
@@ -88,19 +88,15 @@ static sg_status name_columns(sg_source *source, const sg_dictionary *keys, sg_e
         }
     }
     source->layout.n_columns = source->names.count;
-    sg_buf_release(&name);
     return sg_error_wrap(err, rc, "%s", source->name ? source->name : "the examples");
 }
 
 static sg_status open_file(sg_probe *probe, sg_error *err)
 {
-    sg_dictionary keys = {0};
+    SG_SCOPED(sg_dictionary) keys = {0};
     probe->source->layout.first_line = 1;
-    sg_status rc = survey(probe, &keys, err);
-    if (rc == SG_OK)
-        rc = name_columns(probe->source, &keys, err);
-    sg_dictionary_release(&keys);
-    return rc;
+    SG_TRY(survey(probe, &keys, err));
+    return name_columns(probe->source, &keys, err);
 }
 
 typedef struct {
@@ -202,17 +198,12 @@ const sg_format sg_format_tfrecord = {
 
 sg_status sg_examples_open(sg_source *source, const sg_string *examples, sg_error *err)
 {
-    sg_dictionary keys = {0};
-    sg_status rc = SG_OK;
+    SG_SCOPED(sg_dictionary) keys = {0};
     source->arrays.examples = examples;
-    for (size_t row = 0; row < source->arrays.n_rows && rc == SG_OK; row++) {
-        rc = survey_example(sg_bytes_of_string(examples[row]), &keys, err);
-        sg_error_prefix(err, rc, "example %zu", row);
-    }
-    if (rc == SG_OK)
-        rc = name_columns(source, &keys, err);
-    sg_dictionary_release(&keys);
-    return rc;
+    for (size_t row = 0; row < source->arrays.n_rows; row++)
+        SG_TRY(sg_error_wrap(err, survey_example(sg_bytes_of_string(examples[row]), &keys, err),
+                             "example %zu", row));
+    return name_columns(source, &keys, err);
 }
 
 static void load(sg_rows *rows, size_t begin, size_t end)

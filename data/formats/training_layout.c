@@ -1,5 +1,5 @@
 /* Applies the reading options that a model remembers to a new file. */
-#include "data/formats/training_layout.h"
+#include "data/formats/block_reader.h"
 
 #include <fcntl.h>
 #include <strings.h>
@@ -79,11 +79,9 @@ static sg_status recall_encoding(sg_source *source, const char *encoding, sg_str
                    (strncasecmp(encoding, "utf", 3) == 0 && strpbrk(encoding, "13"));
     bool applies = is_wide && memchr(head.data, 0, head.size);
     if (!is_wide && !memchr(head.data, 0, head.size)) {
-        sg_buf lines = {0};
-        sg_status rc = read_until(source, is_past_ascii, &lines, err);
+        SG_SCOPED(sg_buf) lines = {0};
+        SG_TRY(read_until(source, is_past_ascii, &lines, err));
         applies = !sg_text_is_utf8(sg_string_of_bytes(sg_buf_bytes(&lines)));
-        sg_buf_release(&lines);
-        SG_TRY(rc);
     }
     return applies ? set_option(source, "encoding", encoding, err) : SG_OK;
 }
@@ -179,11 +177,10 @@ static sg_status choose_by_shape(const sg_source *source, const sg_schema *schem
         out->delimiter = NULL;
         table = try_dialect(source, schema, *out);
     }
-    sg_buf head = {0};
+    SG_SCOPED(sg_buf) head = {0};
     sg_status rc = read_until(source, is_any, &head, err);
     if (!table.n_columns || !starts_with_remark(sg_string_of_bytes(sg_buf_bytes(&head)), schema, table))
         out->skip_lines = 0;
-    sg_buf_release(&head);
     return rc;
 }
 
@@ -227,10 +224,9 @@ sg_status sg_source_apply_training_layout(sg_source *source, const sg_schema *sc
         return SG_OK;
     if (source->stream)
         SG_TRY(sg_source_spool(source, err));
-    sg_buf head = {0};
-    sg_status rc = read_until(source, is_any, &head, err);
-    if (rc == SG_OK && head.size)
-        rc = recall(source, schema, sg_string_of_bytes(sg_buf_bytes(&head)), err);
-    sg_buf_release(&head);
-    return rc;
+    SG_SCOPED(sg_buf) head = {0};
+    SG_TRY(read_until(source, is_any, &head, err));
+    if (head.size)
+        SG_TRY(recall(source, schema, sg_string_of_bytes(sg_buf_bytes(&head)), err));
+    return SG_OK;
 }

@@ -300,11 +300,7 @@ sg_status sg_input_open(const sg_source *source, const sg_range *range, bool unp
     sg_status rc = open_stored(input, err);
     if (rc == SG_OK && unpack)
         rc = open_filters(input, err);
-    if (rc != SG_OK) {
-        sg_input_close(input);
-        *out = NULL;
-    }
-    return rc;
+    return SG_KEEP_IF_OK(rc, out, sg_input_close);
 }
 
 void sg_input_close(sg_input *input)

@@ -81,11 +81,7 @@ sg_status sg_source_of_file(const char *path, size_t file_index, const sg_data_o
     sg_status rc = sg_data_options_copy(&(*out)->options, options, err);
     if (rc == SG_OK)
         rc = locate(*out, path, err);
-    if (rc != SG_OK) {
-        sg_source_release(*out);
-        *out = NULL;
-    }
-    return rc;
+    return SG_KEEP_IF_OK(rc, out, sg_source_release);
 }
 
 static bool copy_stream(int from, int to, uint64_t *size)

@@ -134,10 +134,9 @@ static bool is_json(sg_string head)
     if (start[0] != '[')
         return false;
     json_error_t problem;
-    json_t *value = json_loadb(head.data, head.size, JSON_DISABLE_EOF_CHECK, &problem);
+    json_auto_t *value = json_loadb(head.data, head.size, JSON_DISABLE_EOF_CHECK, &problem);
     size_t end = (size_t)problem.position;
     bool parsed = value;
-    json_decref(value);
     return end >= head.size || (parsed && sg_is_line_end(head.data[end]));
 }
 

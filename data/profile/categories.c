@@ -192,7 +192,7 @@ sg_status sg_add_categories(sg_profile *profile, const sg_column_profile *stats,
     double n_rare = 0;
     for (size_t i = 0; i < stats->words.count; i++)
         n_rare += (double)stats->words.items[i].count;
-    sg_buf scratch = {0};
+    SG_SCOPED(sg_buf) scratch = {0};
     for (size_t i = 0; i < n_chosen; i++) {
         const char *text = sg_profile_text(profile, chosen[i].hash);
         n_rare -= (double)chosen[i].count;
@@ -205,7 +205,6 @@ sg_status sg_add_categories(sg_profile *profile, const sg_column_profile *stats,
     sg_status rc = scratch.failed ? sg_fail_memory(err)
                                   : sg_list_words(profile, chosen, n_new, false, schema, &feature->categories,
                                                   &feature->n_categories, err);
-    sg_buf_release(&scratch);
     free(chosen);
     return rc;
 }

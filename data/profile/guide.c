@@ -58,20 +58,16 @@ sg_status sg_profile_make_guide(sg_profile *profile, sg_schema **out, sg_error *
         needed |= needs_guide(&profile->columns[i], false, shows);
     if (!needed)
         return SG_OK;
-    sg_schema *guide;
-    sg_status rc = sg_profile_start_schema(profile, &guide, err);
-    for (size_t i = 0; rc == SG_OK && i < guide->n_features; i++) {
+    SG_TRY(SG_KEEP_IF_OK(sg_profile_start_schema(profile, out, err), out, sg_schema_free));
+    sg_schema *guide = *out;
+    for (size_t i = 0; i < guide->n_features; i++) {
         const sg_column_profile *stats = &profile->columns[sg_profile_column_of(profile, guide, i)];
         if (stats->categorical || holds_codes(stats, false))
             guide->features[i].kind = SG_FEATURE_CATEGORY;
     }
-    if (rc == SG_OK && holds_codes(&profile->label, true))
+    if (holds_codes(&profile->label, true))
         guide->class_type = "text";
-    if (rc == SG_OK)
-        *out = guide;
-    else
-        sg_schema_free(guide);
-    return rc;
+    return SG_OK;
 }
 
 sg_status sg_profile_extend(sg_profile *profile, uint64_t min_category_rows, sg_schema *schema, sg_error *err)

@@ -123,7 +123,7 @@ static sg_status list_levels(const subject *s, sg_string levels, sg_schema *sche
 {
     sg_csv csv = sg_csv_of(levels, ',');
     sg_csv_record record = {0};
-    sg_buf unquoted = {0}, spelled = {0};
+    SG_SCOPED(sg_buf) unquoted = {0}, spelled = {0};
     sg_status rc = sg_csv_next_record(&csv, &record, err);
     if (rc == SG_OK && (record.count < 2 || record.count > SG_MAX_CATEGORIES))
         rc = sg_fail(err, SG_EUSAGE, "it takes 2 to %d categories", SG_MAX_CATEGORIES);
@@ -136,8 +136,6 @@ static sg_status list_levels(const subject *s, sg_string levels, sg_schema *sche
     }
     schema->pool.failed |= unquoted.failed || spelled.failed;
     free(record.fields);
-    sg_buf_release(&unquoted);
-    sg_buf_release(&spelled);
     return sg_error_wrap(err, rc, "--ordered %s", s->option.text);
 }
 
@@ -192,27 +190,22 @@ static bool sparse_data_varies(const sg_profile *profile)
 static sg_status check_spellings(const subject *s, sg_error *err)
 {
     const sg_word_counts *words = &s->stats->words;
-    sg_dictionary folded = {0};
-    sg_buf scratch = {0};
-    sg_status rc = SG_OK;
-    for (size_t i = 0; i < words->count && rc == SG_OK; i++) {
+    SG_SCOPED(sg_dictionary) folded = {0};
+    SG_SCOPED(sg_buf) scratch = {0};
+    for (size_t i = 0; i < words->count; i++) {
         sg_string text = sg_text_normalize(text_of(s, words->items[i].hash), true, &scratch);
         text.size -= text.size && text.data[text.size - 1] == '.';
         sg_word *seen = sg_dictionary_add(&folded, text);
-        if (!seen || scratch.failed) {
-            rc = sg_fail_memory(err);
-        } else if (seen->count++ && seen->size > 1) {
+        SG_TRY(sg_memory_status(seen && !scratch.failed, err));
+        if (seen->count++ && seen->size > 1) {
             const sg_word_count *a = &words->items[i], *b = &words->items[seen->place];
             uint64_t rarer = a->count < b->count ? a->hash : b->hash;
-            rc = fail_at(s, &(sg_word_example){rarer, sg_profile_place_of_text(s->profile, rarer)},
-                         "differs from another class only in case or a final point", true, err);
-        } else {
-            seen->place = i;
+            return fail_at(s, &(sg_word_example){rarer, sg_profile_place_of_text(s->profile, rarer)},
+                           "differs from another class only in case or a final point", true, err);
         }
+        seen->place = i;
     }
-    sg_dictionary_release(&folded);
-    sg_buf_release(&scratch);
-    return rc;
+    return SG_OK;
 }
 
 static bool all_whole(const subject *s)
@@ -384,13 +377,6 @@ sg_status sg_profile_infer_schema(sg_profile *profile, sg_label_use label_use, u
     if (!profile->labels.count && label_use != SG_LABEL_DESCRIBE)
         return sg_fail(err, SG_EUSAGE, "the data has no labels; name their column with --label");
     SG_TRY(sg_profile_sort_words(profile, err));
-    sg_schema *schema;
-    sg_status rc = sg_profile_start_schema(profile, &schema, err);
-    if (rc == SG_OK)
-        rc = infer(profile, label_use, min_category_rows, schema, err);
-    if (rc == SG_OK)
-        *out = schema;
-    else
-        sg_schema_free(schema);
-    return rc;
+    SG_TRY(SG_KEEP_IF_OK(sg_profile_start_schema(profile, out, err), out, sg_schema_free));
+    return SG_KEEP_IF_OK(infer(profile, label_use, min_category_rows, *out, err), out, sg_schema_free);
 }

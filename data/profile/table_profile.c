@@ -19,7 +19,7 @@ static sg_status add_shard(void *context, size_t index, int thread, sg_error *er
     survey *s = context;
     sg_rows *rows;
     sg_profile *own;
-    sg_buf texts = {0};
+    SG_SCOPED(sg_buf) texts = {0};
     (void)thread;
     SG_TRY(sg_profile_new(&own, err));
     bool only_texts = s->request.hashes.count;
@@ -34,7 +34,6 @@ static sg_status add_shard(void *context, size_t index, int thread, sg_error *er
     if (rc == SG_OK)
         rc = sg_profile_merge_texts(s->profile, sg_buf_bytes(&texts), err);
     pthread_mutex_unlock(&s->merging);
-    sg_buf_release(&texts);
     return rc;
 }
 
@@ -56,18 +55,14 @@ static sg_status run_passes(survey *s, sg_team team, sg_buf *request, sg_error *
 
 sg_status sg_profile_table(const sg_table *table, int n_threads, sg_profile **out, sg_error *err)
 {
-    sg_shard_list shards = {0};
-    sg_buf request = {0};
+    SG_SCOPED(sg_shard_list) shards = {0};
+    SG_SCOPED(sg_buf) request = {0};
     survey s = {&shards, .merging = PTHREAD_MUTEX_INITIALIZER};
     sg_status rc = sg_table_split(table, NULL, n_threads, &shards, err);
     if (rc == SG_OK)
         rc = run_passes(&s, (sg_team){n_threads}, &request, err);
-    sg_shard_list_release(&shards);
-    sg_buf_release(&request);
     sg_text_request_release(&s.request);
     sg_schema_free(s.guide);
-    if (rc != SG_OK)
-        sg_profile_free(s.profile);
-    *out = rc == SG_OK ? s.profile : NULL;
-    return rc;
+    *out = s.profile;
+    return SG_KEEP_IF_OK(rc, out, sg_profile_free);
 }

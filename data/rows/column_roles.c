@@ -38,7 +38,7 @@ static sg_status fail_unknown(const sg_binding *binding, const char *option, sg_
                        "name the columns, give --header yes",
                        option, shown.text, name_of(source), binding->n_rules - 1);
     sg_suggestion nearest = {.typed = shown.text};
-    sg_buf list = {0};
+    SG_SCOPED(sg_buf) list = {0};
     for (size_t i = 0; i < names->count; i++) {
         sg_suggestion_offer(&nearest, sg_names_at(names, i));
         if (i <= MAX_LISTED)
@@ -51,7 +51,6 @@ static sg_status fail_unknown(const sg_binding *binding, const char *option, sg_
     else
         sg_error_set(err, SG_ENOTFOUND, "--%s: %s has no column '%s', only %s", option, name_of(source),
                      shown.text, list.failed ? "others" : (const char *)list.data);
-    sg_buf_release(&list);
     return SG_ENOTFOUND;
 }
 
@@ -294,7 +293,7 @@ static sg_status check_options_agree(const sg_source *source, const sg_feature *
 static sg_status bind_by_name(sg_binding *binding, sg_error *err)
 {
     const sg_source *source = binding->source;
-    sg_buf lacking = {0};
+    SG_SCOPED(sg_buf) lacking = {0};
     sg_status rc = SG_OK;
     for (size_t i = 0; i < binding->n_features && rc == SG_OK; i++) {
         sg_string name = sg_string_of(binding->schema->features[i].name);
@@ -316,7 +315,6 @@ static sg_status bind_by_name(sg_binding *binding, sg_error *err)
     if (rc == SG_OK && binding->n_lacking && !allowed)
         rc = sg_fail(err, SG_EMISSING, "%s lacks columns that the model needs: %s", name_of(source),
                      lacking.failed ? "several" : (const char *)lacking.data);
-    sg_buf_release(&lacking);
     return rc;
 }
 

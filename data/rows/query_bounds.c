@@ -1,5 +1,5 @@
 /* Finds where queries start, by parsing only the query column. */
-#include "data/rows/query_bounds.h"
+#include "data/rows/column_roles.h"
 
 #include "data/io/format_interface.h"
 #include "data/rows/rows.h"

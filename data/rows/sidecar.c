@@ -102,17 +102,17 @@ static sg_status add_line(sg_source *source, int side, sg_string line, sg_error 
 
 static sg_status read_file(sg_source *source, int side, const char *path, sg_error *err)
 {
-    sg_buf text = {0};
-    sg_status rc = sg_input_read_file(path, MAX_SIDECAR_BYTES, &text, err);
+    SG_SCOPED(sg_buf) text = {0};
+    SG_TRY(sg_input_read_file(path, MAX_SIDECAR_BYTES, &text, err));
     sg_csv lines = sg_csv_of(sg_text_without_mark(sg_string_of_bytes(sg_buf_bytes(&text))), '\0');
     lines.no_quotes = true;
-    while (rc == SG_OK && lines.at < lines.end) {
+    while (lines.at < lines.end) {
         uint64_t line = lines.line;
-        rc = add_line(source, side, sg_csv_next_field(&lines).text, err);
-        sg_error_prefix(err, rc, "%s, line %" PRIu64, path, line);
+        sg_string text_of_line = sg_csv_next_field(&lines).text;
+        SG_TRY(
+            sg_error_wrap(err, add_line(source, side, text_of_line, err), "%s, line %" PRIu64, path, line));
     }
-    sg_buf_release(&text);
-    return rc;
+    return SG_OK;
 }
 
 static sg_status spread_group_weights(sg_source *source, sg_error *err)

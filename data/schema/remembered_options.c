@@ -45,7 +45,8 @@ static int add_marker(json_t *markers, const char *text)
 
 sg_status sg_schema_add_reading(sg_schema *schema, const sg_data_options *options, sg_error *err)
 {
-    json_t *all = sg_schema_reading_to_json(schema), *markers = json_array();
+    json_auto_t *all = sg_schema_reading_to_json(schema);
+    json_t *markers = json_array();
     int failed = json_object_update_new(all, set_options(options, !schema->named));
     for (size_t i = 0; i < schema->reading.na.count; i++)
         failed |= add_marker(markers, schema->reading.na.items[i]);
@@ -55,7 +56,5 @@ sg_status sg_schema_add_reading(sg_schema *schema, const sg_data_options *option
     sg_options group = sg_data_options_group(&schema->reading);
     sg_options_release(group);
     schema->reading = (sg_data_options){0};
-    sg_status rc = failed ? sg_fail_memory(err) : sg_options_from_json(group, all, err);
-    json_decref(all);
-    return rc;
+    return failed ? sg_fail_memory(err) : sg_options_from_json(group, all, err);
 }

@@ -264,8 +264,8 @@ static sg_status read_schema(json_t *json, sg_schema **out, sg_error *err)
         return sg_fail(err, SG_ECORRUPT, "schema: \"sparse\" must be 'yes' or 'with NaN'");
     if (!json_is_null(base) && (!json_is_integer(base) || (json_integer_value(base) & ~1)))
         return sg_fail(err, SG_ECORRUPT, "schema: \"index_base\" must be 0, 1 or null");
-    sg_schema *schema;
-    SG_TRY(sg_schema_new((size_t)n_features, &schema, err));
+    SG_TRY(sg_schema_new((size_t)n_features, out, err));
+    sg_schema *schema = *out;
     schema->offset_column = copy_text(schema, offset);
     schema->weight = copy_text(schema, weight);
     schema->query = copy_text(schema, query);
@@ -274,18 +274,15 @@ static sg_status read_schema(json_t *json, sg_schema **out, sg_error *err)
     schema->sparse = sparseness;
     schema->has_index_base = json_is_integer(base);
     schema->index_base = (unsigned)json_integer_value(base);
-    sg_status rc = read_labels(schema, labels, classes, err);
-    if (rc == SG_OK && reading)
-        rc = sg_options_from_json(sg_data_options_group(&schema->reading), reading, err);
-    if (rc == SG_OK)
-        rc = sg_data_options_check(&schema->reading, err);
-    if (rc == SG_OK)
-        rc = read_columns(schema, names, features, err);
-    if (rc == SG_OK)
-        *out = schema;
-    else
-        sg_schema_free(schema);
-    return sg_error_wrap(err, rc, "schema");
+    sg_status rc;
+    SG_TRY_DONE(read_labels(schema, labels, classes, err));
+    if (reading)
+        SG_TRY_DONE(sg_options_from_json(sg_data_options_group(&schema->reading), reading, err));
+    SG_TRY_DONE(sg_data_options_check(&schema->reading, err));
+    rc = read_columns(schema, names, features, err);
+done:
+    sg_error_prefix(err, rc, "schema");
+    return SG_KEEP_IF_OK(rc, out, sg_schema_free);
 }
 
 sg_status sg_schema_from_json(json_t *json, sg_schema **out, sg_error *err)
@@ -297,11 +294,9 @@ sg_status sg_schema_from_json(json_t *json, sg_schema **out, sg_error *err)
 
 sg_status sg_schema_copy(const sg_schema *schema, sg_schema **out, sg_error *err)
 {
-    json_t *json = sg_schema_to_json(schema);
+    json_auto_t *json = sg_schema_to_json(schema);
     *out = NULL;
-    sg_status rc = json ? sg_schema_from_json(json, out, err) : sg_fail_memory(err);
-    json_decref(json);
-    return rc;
+    return json ? sg_schema_from_json(json, out, err) : sg_fail_memory(err);
 }
 
 sg_status sg_schema_copy_features(sg_schema *to, const sg_schema *from, sg_error *err)

@@ -10,7 +10,7 @@
 #include "common/base/system.h"
 #include "data/formats/format.h"
 #include "data/rows/check_set.h"
-#include "data/rows/query_bounds.h"
+#include "data/rows/column_roles.h"
 #include "data/rows/rows.h"
 #include "data/schema/unseen_categories.h"
 
@@ -132,7 +132,7 @@ static sg_status work(void *context, size_t index, int thread, sg_error *err)
     (void)index, (void)err;
     pass *p = context;
     run r = {0};
-    sg_pool pool = {0};
+    SG_SCOPED(sg_pool) pool = {0};
     size_t n_values = p->run_rows * p->binding->n_stored;
     if (!p->reader && !p->by_query && !p->binding->source->format->cut &&
         p->binding->source->arrays.n_rows > p->run_rows && n_values <= MAX_LENT_VALUES)
@@ -146,7 +146,6 @@ static sg_status work(void *context, size_t index, int thread, sg_error *err)
     sg_buf_release(&r.out);
     sg_buf_release(&r.unseen);
     sg_buf_release(&r.description);
-    sg_pool_release(&pool);
     return SG_OK;
 }
 
@@ -226,13 +225,12 @@ static sg_status scan_sources(const sg_table *table, const sg_scan *scan, findin
 sg_status sg_table_scan(const sg_table *table, const sg_scan *scan, sg_error *err)
 {
     findings found = {0};
-    sg_buf warning = {0};
+    SG_SCOPED(sg_buf) warning = {0};
     sg_status rc = scan_sources(table, scan, &found, err);
     if (rc == SG_OK)
         sg_unseen_describe(&found.unseen, scan->schema, "the data", &warning);
     if (warning.size)
         sg_log(SG_LOG_WARNING, "%s", (const char *)warning.data);
-    sg_buf_release(&warning);
     sg_unseen_release(&found.unseen);
     sg_set_check_release(&found.check);
     return rc;

@@ -5,7 +5,6 @@
 #include "common/base/parallel.h"
 #include "data/formats/format.h"
 #include "data/rows/column_roles.h"
-#include "data/rows/query_bounds.h"
 #include "data/shards/shard_internal.h"
 
 enum {
@@ -18,9 +17,12 @@ enum {
     MAX_ARRAY_SHARD_BYTES = 32 << 20,
 };
 
-static sg_status cut_arrays(sg_source *source, const sg_binding *by_query, sg_shard_list *shards,
-                            sg_error *err)
+static sg_status split_arrays(sg_source *source, const sg_schema *schema, sg_shard_list *shards,
+                              sg_error *err)
 {
+    SG_SCOPED(sg_binding) binding = {0};
+    const sg_binding *by_query;
+    SG_TRY(sg_bind_queries(&binding, source, schema, &by_query, err));
     size_t n_rows = source->arrays.n_rows;
     uint64_t n_shards = SG_MAX(SG_CEIL_DIV(n_rows, SG_CHUNK_MAX_ROWS),
                                SG_CEIL_DIV(source->format->size(source, 0, n_rows), MAX_ARRAY_SHARD_BYTES));
@@ -34,18 +36,6 @@ static sg_status cut_arrays(sg_source *source, const sg_binding *by_query, sg_sh
         SG_TRY(sg_shard_list_add(shards, source, &range, err));
     }
     return SG_OK;
-}
-
-static sg_status split_arrays(sg_source *source, const sg_schema *schema, sg_shard_list *shards,
-                              sg_error *err)
-{
-    sg_binding binding;
-    const sg_binding *by_query;
-    sg_status rc = sg_bind_queries(&binding, source, schema, &by_query, err);
-    if (rc == SG_OK)
-        rc = cut_arrays(source, by_query, shards, err);
-    sg_binding_release(&binding);
-    return rc;
 }
 
 typedef struct {
@@ -139,19 +129,17 @@ static sg_status cut_file(void *context, size_t index, int thread, sg_error *err
     const sg_schema *schema = all->schema;
     file *f = &all->files[index];
     sg_reader reader;
-    sg_binding binding = {0};
+    SG_SCOPED(sg_binding) binding = {0};
     sg_status rc = sg_reader_probe(&reader, f->source, schema, err);
     sg_reader_close(&reader);
-    if (rc == SG_OK) /* This also refuses a mistyped column before the long read. */
-        rc = sg_bind_queries(&binding, f->source, schema, &f->by_query, err);
-    if (rc == SG_OK)
-        rc = cut_probed(f, all->shard_bytes, err);
-    sg_binding_release(&binding);
+    SG_TRY(rc);
+    /* This also refuses a mistyped column before the long read. */
+    SG_TRY(sg_bind_queries(&binding, f->source, schema, &f->by_query, err));
+    SG_TRY(cut_probed(f, all->shard_bytes, err));
     sg_source *first = NULL;
-    if (rc == SG_OK && f->source->names.count &&
-        !atomic_compare_exchange_strong(&all->first_cut, &first, f->source))
+    if (f->source->names.count && !atomic_compare_exchange_strong(&all->first_cut, &first, f->source))
         sg_source_share_names(f->source, first);
-    return rc;
+    return SG_OK;
 }
 
 static uint64_t shard_bytes_for(uint64_t total)
@@ -210,20 +198,18 @@ sg_status sg_table_split(const sg_table *table, const sg_schema *schema, int n_t
     if (!files)
         return sg_fail_memory(err);
     sg_status rc = SG_OK;
-    for (size_t i = 0; i < paths->count && rc == SG_OK; i++) {
-        rc = sg_table_locate_file(table, i, &files[i].source, err);
-        if (rc == SG_OK && files[i].source->stream)
-            rc = sg_source_spool(files[i].source, err);
+    for (size_t i = 0; i < paths->count; i++) {
+        SG_TRY_DONE(sg_table_locate_file(table, i, &files[i].source, err));
+        if (files[i].source->stream)
+            SG_TRY_DONE(sg_source_spool(files[i].source, err));
     }
-    if (rc == SG_OK)
-        rc = cut_files(files, paths->count, schema, SG_MAX(n_threads, 1), err);
-    if (rc == SG_OK) {
-        share_date_order(files, paths->count);
-        size_t n_before = shards->count;
-        rc = gather_shards(files, paths->count, shards, err);
-        if (rc == SG_OK && shards->count == n_before)
-            rc = sg_fail(err, SG_EINVAL, "%s is empty", files[0].source->name);
-    }
+    SG_TRY_DONE(cut_files(files, paths->count, schema, SG_MAX(n_threads, 1), err));
+    share_date_order(files, paths->count);
+    size_t n_before = shards->count;
+    SG_TRY_DONE(gather_shards(files, paths->count, shards, err));
+    if (shards->count == n_before)
+        SG_DONE(sg_fail(err, SG_EINVAL, "%s is empty", files[0].source->name));
+done:
     for (size_t i = 0; i < paths->count; i++) {
         sg_shard_list_release(&files[i].shards);
         sg_source_release(files[i].source);

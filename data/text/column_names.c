@@ -8,11 +8,10 @@
 
 static sg_word *note(sg_dictionary *dictionary, sg_string name, bool fold, size_t column)
 {
-    sg_buf scratch = {0};
+    SG_SCOPED(sg_buf) scratch = {0};
     sg_word *word = sg_dictionary_add(dictionary, sg_text_normalize(name, fold, &scratch));
     if (scratch.failed)
         word = NULL;
-    sg_buf_release(&scratch);
     if (word) {
         word->count++;
         word->place = column;
@@ -41,9 +40,8 @@ ptrdiff_t sg_names_find(const sg_names *names, sg_string name)
 {
     const sg_word *word = sg_dictionary_find(&names->exact, name);
     if (!word && names->count) {
-        sg_buf scratch = {0};
+        SG_SCOPED(sg_buf) scratch = {0};
         word = sg_dictionary_find(&names->folded, sg_text_normalize(name, true, &scratch));
-        sg_buf_release(&scratch);
     }
     return !word ? SG_NAME_ABSENT : word->count > 1 ? SG_NAME_REPEATED : (ptrdiff_t)word->place;
 }

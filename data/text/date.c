@@ -1,5 +1,5 @@
 /* Parses dates and timestamps. */
-#include "data/text/date.h"
+#include "data/text/amount.h"
 
 #include <time.h>
 

@@ -7,50 +7,36 @@
 #include "data/shards/scan.h"
 #include "launch/estimator/state.h"
 #include "model/evaluate.h"
+#include "model/predict/csv_output.h"
 #include "model/predict/predict.h"
-#include "model/predict/predict_table.h"
 
 /* Files do not say how many rows they have, so their predictions are gathered first. */
-static sg_status predict(const sg_model *model, const sg_table *table, int n_threads, sg_tensor *out,
-                         sg_error *err)
+static sg_status infer(sg_estimator *estimator, const sg_table *table, sg_function_result *out, sg_error *err)
 {
+    SG_SCOPED(sg_shared_model) *shared = sg_estimator_hold_model(estimator);
+    SG_TRY(sg_require_model(shared, err));
+    const sg_model *model = shared->model;
     const sg_source *arrays = sg_table_arrays(table);
     size_t n_outputs = sg_model_n_outputs(model);
-    sg_buf gathered = {0};
-    sg_status rc = arrays ? SG_OK : sg_model_predict_all(model, table, n_threads, &gathered, err);
-    size_t n_rows = arrays ? arrays->arrays.n_rows : gathered.size / sizeof(double) / n_outputs;
-    if (rc == SG_OK)
-        rc = sg_tensor_new(SG_FLOAT64, &(sg_shape){2, {(int64_t)n_rows, (int64_t)n_outputs}}, out, err);
-    if (rc == SG_OK && arrays)
-        rc = sg_model_predict(model, table, n_threads, out->data, n_rows, NULL, err);
-    else if (rc == SG_OK && n_rows)
-        memcpy(out->data, gathered.data, gathered.size);
-    sg_buf_release(&gathered);
-    return rc;
-}
-
-static sg_status name_classes(const sg_model *model, sg_function_result *out, sg_error *err)
-{
-    const double *predictions = out->predictions.data;
-    SG_TRY(sg_tensor_new(SG_STRING, &(sg_shape){1, {(int64_t)out->n_rows}}, &out->classes, err));
-    for (size_t row = 0; row < out->n_rows; row++) {
-        size_t index = sg_predicted_class(model, predictions + row * sg_model_n_outputs(model));
+    SG_SCOPED(sg_buf) gathered = {0};
+    if (!arrays)
+        SG_TRY(sg_model_predict_all(model, table, (int)estimator->threads, &gathered, err));
+    size_t n_rows = out->n_rows = arrays ? arrays->arrays.n_rows : gathered.size / sizeof(double) / n_outputs;
+    sg_shape shape = {2, {(int64_t)n_rows, (int64_t)n_outputs}};
+    SG_TRY(sg_tensor_new(SG_FLOAT64, &shape, &out->predictions, err));
+    double *predictions = out->predictions.data;
+    if (arrays)
+        SG_TRY(sg_model_predict(model, table, (int)estimator->threads, predictions, n_rows, NULL, err));
+    else if (n_rows)
+        memcpy(predictions, gathered.data, gathered.size);
+    if (!model->schema->n_classes)
+        return SG_OK;
+    SG_TRY(sg_tensor_new(SG_STRING, &(sg_shape){1, {(int64_t)n_rows}}, &out->classes, err));
+    for (size_t row = 0; row < n_rows; row++) {
+        size_t index = sg_predicted_class(model, predictions + row * n_outputs);
         SG_TRY(sg_tensor_set_string(&out->classes, row, sg_string_of(model->schema->classes[index]), err));
     }
     return SG_OK;
-}
-
-static sg_status infer(sg_estimator *estimator, const sg_table *table, sg_function_result *out, sg_error *err)
-{
-    sg_shared_model *shared = sg_estimator_hold_model(estimator);
-    sg_status rc = sg_require_model(shared, err);
-    if (rc == SG_OK)
-        rc = predict(shared->model, table, (int)estimator->threads, &out->predictions, err);
-    out->n_rows = (uint64_t)out->predictions.shape.dims[0];
-    if (rc == SG_OK && shared->model->schema->n_classes)
-        rc = name_classes(shared->model, out, err);
-    sg_shared_model_release(shared);
-    return rc;
 }
 
 sg_status sg_result_add_metric(sg_function_result *result, const char *name, double value, sg_error *err)
@@ -93,21 +79,18 @@ static sg_status accumulate(sg_estimator *estimator, sg_shared_model *shared, sg
 static sg_status evaluate(sg_estimator *estimator, const sg_table *table, sg_function_result *out,
                           sg_error *err)
 {
-    sg_shared_model *shared = sg_estimator_hold_model(estimator);
-    sg_evaluation *own = NULL;
-    sg_status rc = sg_require_model(shared, err);
-    if (rc == SG_OK)
-        rc = sg_evaluation_new(&shared->model->objective, SG_CPU_PORTABLE, &own, err);
-    if (rc == SG_OK)
-        rc = sg_model_evaluate(shared->model, table, sg_scan_thread_count(table, (int)estimator->threads),
-                               own, err);
+    SG_SCOPED(sg_shared_model) *shared = sg_estimator_hold_model(estimator);
+    sg_evaluation *own;
+    SG_TRY(sg_require_model(shared, err));
+    SG_TRY(sg_evaluation_new(&shared->model->objective, SG_CPU_PORTABLE, &own, err));
+    int n_threads = sg_scan_thread_count(table, (int)estimator->threads);
+    sg_status rc = sg_model_evaluate(shared->model, table, n_threads, own, err);
     if (rc == SG_OK) {
         pthread_mutex_lock(&estimator->evaluating);
         rc = accumulate(estimator, shared, &own, out, err);
         pthread_mutex_unlock(&estimator->evaluating);
     }
     sg_evaluation_free(own);
-    sg_shared_model_release(shared);
     return rc;
 }
 
@@ -125,14 +108,10 @@ sg_status sg_function_run(sg_estimator_function *function, const sg_function_inp
 {
     static sg_mode_runner *const runners[SG_N_MODES] = {
         [SG_MODE_TRAIN] = sg_estimator_train, evaluate, infer};
-    sg_call_rows rows = {0};
-    sg_status rc = sg_call_rows_open(&rows, function, input, err);
-    if (rc == SG_OK)
-        rc = runners[function->mode](function->estimator, rows.table, out, err);
-    sg_call_rows_release(&rows);
-    if (rc != SG_OK)
-        sg_function_result_release(out);
-    return rc;
+    SG_SCOPED(sg_call_rows) rows = {0};
+    SG_TRY(sg_call_rows_open(&rows, function, input, err));
+    return SG_ON_FAILURE(runners[function->mode](function->estimator, rows.table, out, err),
+                         sg_function_result_release(out));
 }
 
 sg_status sg_function_call(sg_estimator_function *function, const sg_function_input *input,
@@ -150,18 +129,13 @@ sg_status sg_function_write_csv(sg_estimator_function *function, const sg_functi
     if (function->mode != SG_MODE_INFER)
         return sg_fail(err, SG_EINVAL, "only a function of the mode infer writes predictions");
     SG_TRY(sg_function_check_input(function, input, err));
-    sg_shared_model *shared = sg_estimator_hold_model(function->estimator);
-    sg_call_rows rows = {0};
-    sg_status rc = sg_require_model(shared, err);
-    if (rc == SG_OK)
-        rc = sg_call_rows_open(&rows, function, input, err);
-    if (rc == SG_OK)
-        rc = sg_model_predict_csv(shared->model, rows.table,
-                                  (sg_text_list){(char **)carried_columns, n_carried},
-                                  sg_thread_count(function->estimator->threads), out, err);
-    sg_call_rows_release(&rows);
-    sg_shared_model_release(shared);
-    return rc;
+    SG_SCOPED(sg_shared_model) *shared = sg_estimator_hold_model(function->estimator);
+    SG_SCOPED(sg_call_rows) rows = {0};
+    SG_TRY(sg_require_model(shared, err));
+    SG_TRY(sg_call_rows_open(&rows, function, input, err));
+    return sg_model_predict_csv(shared->model, rows.table,
+                                (sg_text_list){(char **)carried_columns, n_carried},
+                                sg_thread_count(function->estimator->threads), out, err);
 }
 
 void sg_function_result_release(sg_function_result *result)

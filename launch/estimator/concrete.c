@@ -48,22 +48,17 @@ static sg_status visit_nothing(void *context, const sg_scan_batch *batch, sg_buf
 }
 
 /* A scan of no rows matches the columns to the model's. */
-static sg_status check_columns(const sg_concrete_function *concrete, sg_error *err)
+static sg_status check_columns(const sg_concrete_function *concrete, const sg_function_input *input,
+                               sg_error *err)
 {
-    sg_shared_model *shared = sg_estimator_hold_model(concrete->function->estimator);
-    sg_function_input input;
-    sg_call_rows rows = {0};
-    void *memory = dress(concrete, 0, NULL, &input);
-    sg_status rc = memory ? sg_call_rows_open(&rows, concrete->function, &input, err) : sg_fail_memory(err);
-    if (rc == SG_OK && shared->model)
-        rc = sg_table_scan(rows.table,
-                           &(sg_scan){shared->model->schema, sg_function_expects_labels(concrete->function),
-                                      .n_threads = 1, .visit = visit_nothing},
-                           err);
-    sg_call_rows_release(&rows);
-    free(memory);
-    sg_shared_model_release(shared);
-    return rc;
+    SG_SCOPED(sg_shared_model) *shared = sg_estimator_hold_model(concrete->function->estimator);
+    SG_SCOPED(sg_call_rows) rows = {0};
+    SG_TRY(sg_call_rows_open(&rows, concrete->function, input, err));
+    if (!shared->model)
+        return SG_OK;
+    sg_scan scan = {shared->model->schema, sg_function_expects_labels(concrete->function), .n_threads = 1,
+                    .visit = visit_nothing};
+    return sg_table_scan(rows.table, &scan, err);
 }
 
 static sg_status bind_signature(sg_concrete_function *concrete, const sg_signature *given, sg_error *err)
@@ -85,7 +80,13 @@ static sg_status bind_signature(sg_concrete_function *concrete, const sg_signatu
     sg_status rc =
         memory ? sg_function_check_signature(concrete->function, &input, err) : sg_fail_memory(err);
     free(memory);
-    return rc != SG_OK || concrete->takes_examples ? rc : check_columns(concrete, err);
+    SG_TRY(rc);
+    if (concrete->takes_examples)
+        return SG_OK;
+    memory = dress(concrete, 0, NULL, &input);
+    rc = memory ? check_columns(concrete, &input, err) : sg_fail_memory(err);
+    free(memory);
+    return rc;
 }
 
 sg_status sg_function_bind(sg_estimator_function *function, const sg_signature *signature,
@@ -94,12 +95,7 @@ sg_status sg_function_bind(sg_estimator_function *function, const sg_signature *
     if (!(*out = malloc(sizeof **out)))
         return sg_fail_memory(err);
     **out = (sg_concrete_function){function, .n_rows = SG_ANY_ROWS};
-    sg_status rc = bind_signature(*out, signature, err);
-    if (rc != SG_OK) {
-        sg_concrete_free(*out);
-        *out = NULL;
-    }
-    return rc;
+    return SG_KEEP_IF_OK(bind_signature(*out, signature, err), out, sg_concrete_free);
 }
 
 void sg_concrete_free(sg_concrete_function *concrete)

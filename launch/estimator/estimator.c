@@ -54,12 +54,7 @@ sg_status sg_estimator_new(const sg_model *model, sg_settings config, sg_setting
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .current = &estimator->first,
                                 .evaluating = PTHREAD_MUTEX_INITIALIZER};
-    sg_status rc = configure(estimator, config, params, err);
-    if (rc != SG_OK) {
-        sg_estimator_free(estimator);
-        *out = NULL;
-    }
-    return rc;
+    return SG_KEEP_IF_OK(configure(estimator, config, params, err), out, sg_estimator_free);
 }
 
 void sg_estimator_free(sg_estimator *estimator)
@@ -67,7 +62,7 @@ void sg_estimator_free(sg_estimator *estimator)
     if (!estimator)
         return;
     sg_estimator_drop_metrics(estimator);
-    sg_shared_model_release(estimator->current);
+    sg_shared_model_release(&estimator->current);
     sg_options_release(sg_data_options_group(&estimator->data));
     sg_pool_release(&estimator->pool);
     free(estimator);
@@ -82,8 +77,10 @@ sg_shared_model *sg_estimator_hold_model(sg_estimator *estimator)
     return shared;
 }
 
-void sg_shared_model_release(sg_shared_model *shared)
+void sg_shared_model_release(sg_shared_model **held)
 {
+    sg_shared_model *shared = *held;
+    *held = NULL;
     if (!shared || --shared->n_users || !shared->owned)
         return;
     sg_model_free(shared->owned);
@@ -100,9 +97,8 @@ sg_status sg_require_model(const sg_shared_model *shared, sg_error *err)
 void sg_estimator_drop_metrics(sg_estimator *estimator)
 {
     sg_evaluation_free(estimator->evaluation);
-    sg_shared_model_release(estimator->evaluated);
+    sg_shared_model_release(&estimator->evaluated);
     estimator->evaluation = NULL;
-    estimator->evaluated = NULL;
 }
 
 /* The metrics go at the same moment, so that they are always those of the current model. */
@@ -116,16 +112,13 @@ static void make_current(sg_estimator *estimator, sg_shared_model *shared)
     estimator->current = shared;
     pthread_mutex_unlock(&estimator->lock);
     pthread_mutex_unlock(&estimator->evaluating);
-    sg_shared_model_release(former);
+    sg_shared_model_release(&former);
 }
 
 sg_status sg_estimator_replace_model(sg_estimator *estimator, sg_model *model, sg_error *err)
 {
     sg_shared_model *shared = malloc(sizeof *shared);
-    if (!shared) {
-        sg_model_free(model);
-        return sg_fail_memory(err);
-    }
+    SG_TRY(SG_ON_FAILURE(sg_memory_status(shared, err), sg_model_free(model)));
     *shared = (sg_shared_model){model, model};
     make_current(estimator, shared);
     return SG_OK;
@@ -140,17 +133,12 @@ void sg_estimator_reinitialize(sg_estimator *estimator)
 
 sg_status sg_estimator_get_model(sg_estimator *estimator, sg_model **out, sg_error *err)
 {
-    sg_shared_model *shared = sg_estimator_hold_model(estimator);
-    sg_buf text = {0};
+    SG_SCOPED(sg_shared_model) *shared = sg_estimator_hold_model(estimator);
+    SG_SCOPED(sg_buf) text = {0};
     *out = NULL;
-    sg_status rc = sg_require_model(shared, err);
-    if (rc == SG_OK)
-        rc = sg_model_write(shared->model, &text, err);
-    if (rc == SG_OK)
-        rc = sg_model_parse((const char *)text.data, text.size, out, err);
-    sg_buf_release(&text);
-    sg_shared_model_release(shared);
-    return rc;
+    SG_TRY(sg_require_model(shared, err));
+    SG_TRY(sg_model_write(shared->model, &text, err));
+    return sg_model_parse((const char *)text.data, text.size, out, err);
 }
 
 static sg_status check_mode(sg_mode mode, sg_error *err)

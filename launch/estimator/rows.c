@@ -28,21 +28,21 @@ typedef struct {
     sg_strided_matrix *columns;
     size_t count;
     bool by_position, labels_are_named;
-    sg_buf name;
 } column_list;
 
 static sg_status add_columns(column_list *list, sg_named_inputs inputs, bool are_labels, sg_error *err)
 {
+    SG_SCOPED(sg_buf) made = {0};
     for (const sg_named_input *input = inputs.items; input != inputs.items + inputs.count; input++) {
         for (size_t k = 0; k < width_of(input->tensor); k++, list->count++) {
             list->columns[list->count] = matrix_of(input->tensor, k);
-            list->name.size = 0;
+            made.size = 0;
             if (list->by_position)
-                sg_buf_printf(&list->name, "%zu", list->count);
+                sg_buf_printf(&made, "%zu", list->count);
             else if (k)
-                sg_buf_printf(&list->name, "%s[%zu]", input->name, k);
-            SG_TRY(sg_buf_status(&list->name, err));
-            const char *name = list->name.size ? (const char *)list->name.data : input->name;
+                sg_buf_printf(&made, "%s[%zu]", input->name, k);
+            SG_TRY(sg_buf_status(&made, err));
+            const char *name = made.size ? (const char *)made.data : input->name;
             if (!list->by_position)
                 SG_TRY(sg_names_add(&sg_table_arrays(list->table)->names, sg_string_of(name), err));
             if (are_labels && !list->labels_are_named)
@@ -57,26 +57,17 @@ static sg_status set_options(sg_table *table, sg_estimator *estimator, bool with
 {
     sg_data_options options = estimator->params.count ? estimator->data : (sg_data_options){0};
     /* The signature names the inputs that stand for the arrays of training. */
-    sg_shared_model *shared = sg_estimator_hold_model(estimator);
+    SG_SCOPED(sg_shared_model) *shared = sg_estimator_hold_model(estimator);
     const sg_schema *schema = shared->model ? shared->model->schema : NULL;
     if (schema && schema->offset_column && !*schema->offset_column && !options.offset)
         options.offset = "offset";
     if (schema && schema->query && !*schema->query && !options.query)
         options.query = "query";
-    sg_shared_model_release(shared);
     if (!with_labels) {
         options.labels = (sg_text_list){0};
         options.weight = options.query = NULL;
     }
     return sg_data_options_copy(&sg_table_arrays(table)->options, &options, err);
-}
-
-static bool has_named_model(sg_estimator *estimator)
-{
-    sg_shared_model *shared = sg_estimator_hold_model(estimator);
-    bool is_named = shared->model && shared->model->schema->named;
-    sg_shared_model_release(shared);
-    return is_named;
 }
 
 /* Labels are columns after the features. A model that has names for its labels finds them by those, so that
@@ -101,14 +92,13 @@ static sg_status open_columns(sg_call_rows *rows, const sg_estimator_function *f
     if (!SG_POOL_NEW(&rows->pool, list.columns, n_columns))
         return sg_fail_memory(err);
     list.table = rows->made;
+    SG_SCOPED(sg_shared_model) *shared = sg_estimator_hold_model(estimator);
+    bool has_names = shared->model && shared->model->schema->named;
     list.labels_are_named =
-        estimator->data.labels.count || (labels.count > 1 && !list.by_position && has_named_model(estimator));
+        estimator->data.labels.count || (labels.count > 1 && !list.by_position && has_names);
     sg_table_arrays(rows->made)->arrays.own_columns = list.columns;
-    sg_status rc = add_columns(&list, features, false, err);
-    if (rc == SG_OK)
-        rc = add_columns(&list, labels, true, err);
-    sg_buf_release(&list.name);
-    return rc;
+    SG_TRY(add_columns(&list, features, false, err));
+    return add_columns(&list, labels, true, err);
 }
 
 static sg_status open_examples(sg_call_rows *rows, const sg_estimator_function *function,

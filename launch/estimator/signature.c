@@ -121,8 +121,7 @@ static sg_status check_tensors(sg_named_inputs given, const sg_tensor *first, sg
         if (!tensor || !first)
             return sg_fail(err, SG_EINVAL, "an input has no tensor");
         SG_TRY(check_spec(&(sg_input_spec){input->name, tensor->dtype, tensor->shape}, err));
-        sg_status rc = sg_tensor_check(tensor, err);
-        SG_TRY(sg_error_wrap(err, rc, "'%s'", input->name));
+        SG_TRY(sg_error_wrap(err, sg_tensor_check(tensor, err), "'%s'", input->name));
         if (tensor->shape.dims[0] != first->shape.dims[0])
             return sg_fail(err, SG_ESHAPE, "'%s' has %lld rows, but the first feature has %lld", input->name,
                            (long long)tensor->shape.dims[0], (long long)first->shape.dims[0]);

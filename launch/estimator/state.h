@@ -45,7 +45,7 @@ struct sg_estimator {
 };
 
 sg_shared_model *sg_estimator_hold_model(sg_estimator *estimator);
-void sg_shared_model_release(sg_shared_model *shared); /* Accepts NULL. */
+void sg_shared_model_release(sg_shared_model **held); /* Leaves NULL there, and accepts that. */
 /* Takes the model, even on failure. */
 SG_NODISCARD sg_status sg_estimator_replace_model(sg_estimator *estimator, sg_model *model, sg_error *err);
 /* With `evaluating` held. */

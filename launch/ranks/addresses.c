@@ -15,11 +15,10 @@ static long link_speed(const char *interface)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "/sys/class/net/%.*s/speed", (int)strcspn(interface, ":"), interface);
-    sg_buf text = {0};
+    SG_SCOPED(sg_buf) text = {0};
     bool is_read = sg_file_read(path, 64, &text, NULL) == SG_OK;
     sg_buf_put(&text, "", 1);
     long speed = is_read && !text.failed ? strtol((const char *)text.data, NULL, 10) : 0;
-    sg_buf_release(&text);
     return SG_MAX(speed, 0);
 }
 

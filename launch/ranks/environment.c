@@ -1,5 +1,5 @@
 /* Reads a process's rank and its share of the CPUs from Slurm's or MPI's variables. */
-#include "launch/ranks/environment.h"
+#include "launch/ranks/rank.h"
 
 #include <sched.h>
 #include <stdlib.h>

@@ -89,27 +89,23 @@ static sg_status check_silence(follower *self, sg_error *err)
     return SG_OK;
 }
 
-/* After a signal it stays until rank 0 has saved the run: a launcher may kill all ranks once one has failed.
- */
-static sg_status follow(follower *self, const atomic_bool *stop, sg_error *err)
-{
-    for (self->now_ms = sg_now_ms(); !self->notice.is_over;) {
-        SG_TRY(check_silence(self, err));
-        SG_TRY(send_presence(self, *stop, err));
-        SG_TRY(sg_transport_wait(self->client.transport, NULL, 0, TURN_MS, err));
-        SG_TRY(receive(self, err));
-        SG_TRY(apply_notice(self, err));
-    }
-    sg_status outcome = self->notice.outcome > SG_ECANCELLED ? SG_EINVAL : (sg_status)self->notice.outcome;
-    return sg_fail(err, outcome, "%s", "");
-}
-
 sg_status sg_rank_follow(const sg_rank *rank, const atomic_bool *stop, sg_error *err)
 {
     follower self = {.rank = rank};
-    sg_status rc = sg_rendezvous_client_init(&self.client, rank, stop, err);
-    if (rc == SG_OK)
-        rc = follow(&self, stop, err);
+    sg_status rc;
+    SG_TRY_DONE(sg_rendezvous_client_init(&self.client, rank, stop, err));
+    /* After a signal it stays until rank 0 has saved the run: a launcher may kill all ranks once one has
+     * failed. */
+    for (self.now_ms = sg_now_ms(); !self.notice.is_over;) {
+        SG_TRY_DONE(check_silence(&self, err));
+        SG_TRY_DONE(send_presence(&self, *stop, err));
+        SG_TRY_DONE(sg_transport_wait(self.client.transport, NULL, 0, TURN_MS, err));
+        SG_TRY_DONE(receive(&self, err));
+        SG_TRY_DONE(apply_notice(&self, err));
+    }
+    sg_status outcome = self.notice.outcome > SG_ECANCELLED ? SG_EINVAL : (sg_status)self.notice.outcome;
+    rc = sg_fail(err, outcome, "%s", "");
+done:
     sg_worker_thread_free(self.worker_thread);
     sg_rendezvous_client_release(&self.client);
     return rc;

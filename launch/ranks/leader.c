@@ -68,37 +68,6 @@ static sg_status open_port(sg_leader *leader, int nth_port, sg_transport **out, 
     return rc;
 }
 
-/* Each rank takes two descriptors, and more while it tries the addresses. The usual limit is 1024. */
-static void allow_many_files(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
-static sg_status open_server(sg_leader *leader, sg_error *err)
-{
-    allow_many_files();
-    SG_TRY(make_file(leader->rank, &leader->file, err));
-    SG_TRY(sg_rank_endpoint_init(&leader->access, leader->rank, &leader->file, err));
-    sg_transport *transport;
-    if (leader->rank->options->port) { /* Better to know now than once the data is read. */
-        SG_TRY(open_port(leader, COORDINATOR_PORT, &transport, err));
-        sg_transport_close(transport);
-    }
-    SG_TRY(open_port(leader, RENDEZVOUS_PORT, &transport, err));
-    leader->file.port = port_of(sg_transport_endpoint(transport));
-    return sg_rendezvous_server_new(leader->rank, leader->file.id, transport, &leader->server, err);
-}
-
-static void describe_wait(sg_leader *leader, sg_error *out)
-{
-    char absent[128];
-    sg_rendezvous_server_name_absent(leader->server, absent, sizeof absent);
-    sg_error_set(out, SG_ETIMEOUT, "%s of %u, which must see the folder %s and reach port %d of %s", absent,
-                 leader->rank->place.n_ranks, leader->rank->folder, leader->file.port, leader->file.host);
-}
-
 /* Waits for every rank, since one that came late could wait in vain for a run that is already over. */
 static sg_status await_ranks(sg_leader *leader, sg_error *err)
 {
@@ -119,7 +88,11 @@ static sg_status await_ranks(sg_leader *leader, sg_error *err)
         if (!is_late && waited_ms < warn_at_ms)
             continue;
         sg_error awaited;
-        describe_wait(leader, &awaited);
+        char absent[128];
+        sg_rendezvous_server_name_absent(leader->server, absent, sizeof absent);
+        sg_error_set(&awaited, SG_ETIMEOUT, "%s of %u, which must see the folder %s and reach port %d of %s",
+                     absent, leader->rank->place.n_ranks, leader->rank->folder, leader->file.port,
+                     leader->file.host);
         if (is_late)
             return sg_fail(err, SG_ETIMEOUT, "waited %g s (--rank-wait) for %s", rank->options->rank_wait_s,
                            awaited.message);
@@ -138,7 +111,20 @@ sg_status sg_leader_new(const sg_rank *rank, sg_leader **out, sg_error *err)
 
 sg_status sg_leader_gather(sg_leader *leader, sg_error *err)
 {
-    SG_TRY(open_server(leader, err));
+    /* Each rank takes two descriptors, and more while it tries the addresses. The usual limit is 1024. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    SG_TRY(make_file(leader->rank, &leader->file, err));
+    SG_TRY(sg_rank_endpoint_init(&leader->access, leader->rank, &leader->file, err));
+    sg_transport *transport;
+    if (leader->rank->options->port) { /* Better to know now than once the data is read. */
+        SG_TRY(open_port(leader, COORDINATOR_PORT, &transport, err));
+        sg_transport_close(transport);
+    }
+    SG_TRY(open_port(leader, RENDEZVOUS_PORT, &transport, err));
+    leader->file.port = port_of(sg_transport_endpoint(transport));
+    SG_TRY(sg_rendezvous_server_new(leader->rank, leader->file.id, transport, &leader->server, err));
     sg_status rc = await_ranks(leader, err);
     sg_rendezvous_file_remove(leader->rank);
     leader->has_gathered = rc == SG_OK;
@@ -192,22 +178,18 @@ void sg_leader_end_work(sg_leader *leader)
     await_leaving(leader, false);
 }
 
-/* Tells the ranks that have not connected yet. The file stays until a later run in that folder removes it. */
-static void publish_failure(const sg_rank *rank)
-{
-    sg_error err;
-    if (rank->place.is_attempt_unique && rank->place.n_ranks > 1 &&
-        sg_rendezvous_file_publish(rank, &(sg_rendezvous_file){.id = sg_random_id(), .has_failed = true},
-                                   &err) != SG_OK)
-        sg_log(SG_LOG_INFO, "%s", err.message);
-}
-
 void sg_leader_finish(sg_leader *leader, sg_status outcome)
 {
     if (!leader)
         return;
-    if (!leader->has_gathered)
-        publish_failure(leader->rank);
+    const sg_rank *rank = leader->rank;
+    sg_rendezvous_file failure = {.id = sg_random_id(), .has_failed = true};
+    sg_error err;
+    /* Tells the ranks that have not connected yet. The file stays until a later run in that folder removes
+     * it. */
+    if (!leader->has_gathered && rank->place.is_attempt_unique && rank->place.n_ranks > 1 &&
+        sg_rendezvous_file_publish(rank, &failure, &err) != SG_OK)
+        sg_log(SG_LOG_INFO, "%s", err.message);
     if (leader->server) {
         sg_rendezvous_server_broadcast(leader->server, (sg_Notice){.is_over = true, .outcome = outcome});
         await_leaving(leader, true);

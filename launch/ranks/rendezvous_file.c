@@ -16,7 +16,7 @@
 
 enum { FORMAT = 1, OTHERS_BITS = S_IRWXG | S_IRWXO };
 
-sg_status sg_rendezvous_file_path(const sg_rank *rank, char out[PATH_MAX], sg_error *err)
+static sg_status path_of(const sg_rank *rank, char out[PATH_MAX], sg_error *err)
 {
     return sg_path_format(out, err, "%s/" NAME_PREFIX "%016" PRIx64, rank->folder, rank->place.attempt);
 }
@@ -75,16 +75,15 @@ sg_status sg_rendezvous_file_publish(const sg_rank *rank, const sg_rendezvous_fi
     if (sg_rendezvous_file_read(rank, &present, NULL) == SG_OK && present.id == file->id)
         return SG_OK;
     char path[PATH_MAX];
-    SG_TRY(sg_rendezvous_file_path(rank, path, err));
+    SG_TRY(path_of(rank, path, err));
     SG_TRY(sg_folder_make(rank->folder, 0700, err));
     unlink(path); /* An old one would pass its mode on or, if it is a link, lead the key elsewhere. */
     sg_output output;
     SG_TRY(sg_output_open(&output, path, 0600, err));
-    json_t *json = encode(file);
+    json_auto_t *json = encode(file);
     sg_status rc = file->key[0] ? check_private(fileno(output.stream), rank->folder, err) : SG_OK;
     if (rc == SG_OK && json_dumpf(json, output.stream, 0))
         rc = sg_fail_errno(err, "cannot write %s", path);
-    json_decref(json);
     return sg_output_close(&output, rc, err);
 }
 
@@ -92,25 +91,24 @@ sg_status sg_rendezvous_file_publish(const sg_rank *rank, const sg_rendezvous_fi
 sg_status sg_rendezvous_file_read(const sg_rank *rank, sg_rendezvous_file *out, sg_error *err)
 {
     char path[PATH_MAX];
-    SG_TRY(sg_rendezvous_file_path(rank, path, err));
+    SG_TRY(path_of(rank, path, err));
     sg_path_revalidate(path);
     FILE *stream = fopen(path, "rbe");
     if (!stream)
         return errno == ENOENT ? sg_fail(err, SG_ENOTFOUND, "there is no %s", path)
                                : sg_fail_errno(err, "cannot open %s", path);
-    json_t *json = json_loadf(stream, 0, NULL);
+    json_auto_t *json = json_loadf(stream, 0, NULL);
     sg_status rc = decode(json, path, out, err);
     if (rc == SG_OK && out->key[0])
         rc = check_private(fileno(stream), rank->folder, err);
     fclose(stream);
-    json_decref(json);
     return rc;
 }
 
 void sg_rendezvous_file_remove(const sg_rank *rank)
 {
     char path[PATH_MAX];
-    if (sg_rendezvous_file_path(rank, path, NULL) == SG_OK)
+    if (path_of(rank, path, NULL) == SG_OK)
         unlink(path);
 }
 

@@ -16,7 +16,6 @@ typedef struct {
     bool has_failed; /* Rank 0 ended before all ranks met. There is then no address and no key. */
 } sg_rendezvous_file;
 
-SG_NODISCARD sg_status sg_rendezvous_file_path(const sg_rank *rank, char out[PATH_MAX], sg_error *err);
 /* Writes it unless it is there. Refuses to write a key where other users could read it. */
 SG_NODISCARD sg_status sg_rendezvous_file_publish(const sg_rank *rank, const sg_rendezvous_file *file,
                                                   sg_error *err);

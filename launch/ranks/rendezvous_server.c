@@ -115,12 +115,9 @@ static void *serve(void *context)
 sg_status sg_rendezvous_server_new(const sg_rank *rank, uint64_t file_id, sg_transport *transport,
                                    sg_rendezvous_server **out, sg_error *err)
 {
-    sg_rendezvous_server *server = calloc(1, sizeof *server + rank->place.n_ranks * sizeof(rank_state));
-    *out = NULL;
-    if (!server) {
-        sg_transport_close(transport);
-        return sg_fail_memory(err);
-    }
+    sg_rendezvous_server *server = *out =
+        calloc(1, sizeof *server + rank->place.n_ranks * sizeof(rank_state));
+    SG_TRY(SG_ON_FAILURE(sg_memory_status(server, err), sg_transport_close(transport)));
     pthread_mutex_init(&server->lock, NULL);
     server->transport = transport;
     server->file_id = file_id;
@@ -130,11 +127,7 @@ sg_status sg_rendezvous_server_new(const sg_rank *rank, uint64_t file_id, sg_tra
     sg_status rc = server->wake_fd < 0 ? sg_fail_errno(err, "cannot make an event descriptor")
                                        : sg_thread_start(&server->thread, serve, server, err);
     server->has_thread = rc == SG_OK;
-    if (rc == SG_OK)
-        *out = server;
-    else
-        sg_rendezvous_server_free(server);
-    return rc;
+    return SG_KEEP_IF_OK(rc, out, sg_rendezvous_server_free);
 }
 
 void sg_rendezvous_server_free(sg_rendezvous_server *server)
@@ -178,7 +171,7 @@ sg_status sg_rendezvous_server_count(sg_rendezvous_server *server, sg_rank_count
 
 void sg_rendezvous_server_name_absent(sg_rendezvous_server *server, char *out, size_t size)
 {
-    sg_buf names = {0};
+    SG_SCOPED(sg_buf) names = {0};
     uint32_t count = 0;
     pthread_mutex_lock(&server->lock);
     for (uint32_t rank = 1; rank < server->n_ranks; rank++)
@@ -188,5 +181,4 @@ void sg_rendezvous_server_name_absent(sg_rendezvous_server *server, char *out, s
     if (count > MAX_NAMED)
         sg_buf_printf(&names, " and %u more", count - MAX_NAMED);
     snprintf(out, size, "rank%s %s", count > 1 ? "s" : "", names.data ? (const char *)names.data : "?");
-    sg_buf_release(&names);
 }

@@ -33,21 +33,13 @@ struct sg_shared_checkpoint {
     _Atomic uint64_t overdue_at_ms; /* Of a snapshot under way, or 0. */
 };
 
-/* SG_ENOTFOUND only if it surely is not there: to start afresh by mistake would overwrite it. */
-static sg_status check_snapshot_exists(const char *path, sg_error *err)
-{
-    sg_path_revalidate(path);
-    if (access(path, F_OK) == 0)
-        return SG_OK;
-    return errno == ENOENT || errno == ENOTDIR ? SG_ENOTFOUND : sg_fail_errno(err, "cannot read %s", path);
-}
-
 static sg_status restore(const char *snapshot, const char *folder, sg_error *err)
 {
-    sg_status rc = check_snapshot_exists(snapshot, err);
-    if (rc != SG_OK)
-        return rc == SG_ENOTFOUND ? SG_OK : rc;
-    rc = sg_store_restore(folder, snapshot, false, &(sg_store_info){0}, err);
+    /* It must surely not be there: to start afresh by mistake would overwrite it. */
+    sg_path_revalidate(snapshot);
+    if (access(snapshot, F_OK) != 0)
+        return errno == ENOENT || errno == ENOTDIR ? SG_OK : sg_fail_errno(err, "cannot read %s", snapshot);
+    sg_status rc = sg_store_restore(folder, snapshot, false, &(sg_store_info){0}, err);
     if (rc == SG_ECORRUPT && err)
         sg_error_set(err, rc, "%s; move it away to start afresh", err->message);
     return rc;
@@ -59,17 +51,18 @@ static sg_status remove_snapshot(const char *path, sg_error *err)
 }
 
 /* The store's pages are read as a plain file, so LMDB never maps it. */
-static sg_status pack_store(const sg_shared_checkpoint *checkpoint, sg_store_folder *folder, sg_error *err)
+static sg_status pack_store(const sg_shared_checkpoint *checkpoint, sg_error *err)
 {
-    SG_TRY(sg_store_folder_init(folder, checkpoint->config.folder, err));
-    if (!sg_store_folder_used(folder))
+    SG_SCOPED(sg_store_folder) folder = {.lock_fd = -1};
+    SG_TRY(sg_store_folder_init(&folder, checkpoint->config.folder, err));
+    if (!sg_store_folder_used(&folder))
         return SG_OK;
-    SG_TRY(sg_store_folder_lock(folder, err));
+    SG_TRY(sg_store_folder_lock(&folder, err));
     sg_output output;
     SG_TRY(sg_output_open(&output, checkpoint->snapshot, 0600, err));
     sg_audit audit = sg_backup_start(output.stream);
-    SG_TRY(sg_output_close(&output, sg_store_folder_check(folder, &audit, err), err));
-    return sg_store_folder_remove(folder, err);
+    SG_TRY(sg_output_close(&output, sg_store_folder_check(&folder, &audit, err), err));
+    return sg_store_folder_remove(&folder, err);
 }
 
 static sg_status prepare_local_store(sg_shared_checkpoint *checkpoint, sg_error *err)
@@ -78,10 +71,7 @@ static sg_status prepare_local_store(sg_shared_checkpoint *checkpoint, sg_error 
     SG_TRY(sg_path_format(checkpoint->snapshot, err, "%s/" SG_SNAPSHOT_NAME, config->folder));
     SG_TRY(sg_lease_file_new(config->folder, config->lease_s, config->stop, &checkpoint->lease, err));
     sg_folder_remove_matches(config->folder, SG_SNAPSHOT_NAME ".????????.tmp");
-    sg_store_folder folder;
-    sg_status rc = pack_store(checkpoint, &folder, err);
-    sg_store_folder_release(&folder);
-    SG_TRY(rc);
+    SG_TRY(pack_store(checkpoint, err));
     SG_TRY(sg_temporary_folder_init(&checkpoint->temporary, err));
     SG_TRY(sg_path_format(checkpoint->store_folder, err, "%s/store", checkpoint->temporary.path));
     sg_log(SG_LOG_INFO, "the live store is %s, and its snapshots go to %s", checkpoint->store_folder,
@@ -180,18 +170,6 @@ void sg_shared_checkpoint_free(sg_shared_checkpoint *checkpoint)
     free(checkpoint);
 }
 
-/* Both are there only after a crash between making one and removing the other, and then hold the same. */
-static sg_status unpack(const char *snapshot, const char *path, sg_error *err)
-{
-    sg_store_folder folder;
-    SG_TRY(sg_store_folder_init(&folder, path, err));
-    if (!sg_store_folder_used(&folder))
-        SG_TRY(restore(snapshot, path, err));
-    else if (access(snapshot, F_OK) == 0)
-        SG_TRY(sg_store_verify(path, &(sg_store_info){0}, err));
-    return remove_snapshot(snapshot, err);
-}
-
 static sg_status unpack_if_any(const sg_shared_checkpoint_config *config, sg_error *err)
 {
     char snapshot[PATH_MAX];
@@ -200,7 +178,16 @@ static sg_status unpack_if_any(const sg_shared_checkpoint_config *config, sg_err
         return SG_OK;
     sg_lease_file *lease;
     SG_TRY(sg_lease_file_new(config->folder, config->lease_s, config->stop, &lease, err));
-    sg_status rc = unpack(snapshot, config->folder, err);
+    /* Both are there only after a crash between making one and removing the other, and then hold the same. */
+    sg_status rc;
+    sg_store_folder folder;
+    SG_TRY_DONE(sg_store_folder_init(&folder, config->folder, err));
+    if (!sg_store_folder_used(&folder))
+        SG_TRY_DONE(restore(snapshot, config->folder, err));
+    else if (access(snapshot, F_OK) == 0)
+        SG_TRY_DONE(sg_store_verify(config->folder, &(sg_store_info){0}, err));
+    rc = remove_snapshot(snapshot, err);
+done:
     sg_lease_file_free(lease);
     return rc;
 }
@@ -212,16 +199,10 @@ sg_status sg_shared_checkpoint_new(const sg_shared_checkpoint_config *config, sg
     *store_folder = config->folder;
     if (!config->is_shared && !sg_network_file_system(config->folder))
         return unpack_if_any(config, err);
-    sg_shared_checkpoint *checkpoint = calloc(1, sizeof *checkpoint);
-    if (!checkpoint)
-        return sg_fail_memory(err);
+    sg_shared_checkpoint *checkpoint = *out = calloc(1, sizeof *checkpoint);
+    SG_TRY(sg_memory_status(checkpoint, err));
     checkpoint->config = *config;
-    sg_status rc = prepare_local_store(checkpoint, err);
-    if (rc != SG_OK) {
-        sg_shared_checkpoint_free(checkpoint);
-        return rc;
-    }
-    *out = checkpoint;
+    SG_TRY(SG_KEEP_IF_OK(prepare_local_store(checkpoint, err), out, sg_shared_checkpoint_free));
     *store_folder = checkpoint->store_folder;
     return SG_OK;
 }

@@ -172,8 +172,7 @@ static sg_status take(sg_lease_file *lease, const atomic_bool *stop, sg_error *e
 sg_status sg_lease_file_new(const char *folder, double lease_s, const atomic_bool *stop, sg_lease_file **out,
                             sg_error *err)
 {
-    sg_lease_file *lease = calloc(1, sizeof *lease);
-    *out = NULL;
+    sg_lease_file *lease = *out = calloc(1, sizeof *lease);
     if (!lease)
         return sg_fail_memory(err);
     lease->holder = sg_this_process();
@@ -187,11 +186,7 @@ sg_status sg_lease_file_new(const char *folder, double lease_s, const atomic_boo
         rc = sg_periodic_thread_start(&lease->periodic, lease->lease_ms / RENEWALS_PER_LEASE, renew, lease,
                                       err);
     }
-    if (rc == SG_OK)
-        *out = lease;
-    else
-        sg_lease_file_free(lease);
-    return rc;
+    return SG_KEEP_IF_OK(rc, out, sg_lease_file_free);
 }
 
 bool sg_lease_file_exists(const char *folder)

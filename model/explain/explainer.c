@@ -1,5 +1,5 @@
 /* What is worked out once for a model: its base values, and a quadrature rule for each tree. */
-#include "model/explain/scratch.h"
+#include "model/explain/explainer.h"
 #include "model/explain/shap_split.h"
 
 double sg_left_share(const sg_tree *tree, const sg_tree_node *split)

@@ -4,6 +4,7 @@
 #define SG_MODEL_EXPLAIN_EXPLAINER_H
 
 #include <statgrove/explain.h>
+#include <stdio.h>
 
 #include "model/explain/quadrature.h"
 #include "model/predict/predictor.h"
@@ -37,5 +38,34 @@ SG_NODISCARD sg_status sg_explain_block(const sg_explainer *explainer, int threa
 
 /* The share of a split's cover that goes left. */
 double sg_left_share(const sg_tree *tree, const sg_tree_node *split);
+
+/* The nearest split above that tests a column: its rows' sides, the side taken, and the share of the cover
+ * that it and those above it let through. */
+typedef struct {
+    const float *sides;
+    float side;
+    double share;
+} sg_shap_filter;
+
+/* One thread's. Columns are the predictor's. Arrays hold the block's rows side by side, by column or level.
+ */
+typedef struct sg_shap_scratch {
+    size_t n_rows; /* With padding. */
+    float *values; /* By column. A category is its code plus 1, or 0 if it is missing. */
+    double *gains; /* By column. */
+    sg_shap_filter *filters;
+    float *sides, *no_sides; /* By level; and a level of zeros. */
+    double *pulls;           /* By level. */
+    double *points;          /* The root's, then those of two children for each level. */
+    float *category_sides;   /* By code plus 1: -1 for those that go left at the split in hand, else 0. */
+    sg_pool pool;
+} sg_shap_scratch;
+
+/* CSV with a line for each row: the carried columns, then for each output `shap_<feature>` for each
+ * chosen feature, and `base`. With several outputs these are `shap_<output>_<feature>` and `base_<output>`.
+ */
+SG_NODISCARD sg_status sg_model_explain_csv(const sg_model *model, const sg_table *table,
+                                            sg_explain_features features, sg_text_list carry, int n_threads,
+                                            FILE *out, sg_error *err);
 
 #endif

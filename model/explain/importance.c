@@ -1,5 +1,5 @@
 /* The measures of feature importance, summed over the trees' splits. */
-#include "model/explain/importance.h"
+#include "model/explain/report.h"
 
 #include <stdlib.h>
 
@@ -59,11 +59,10 @@ sg_status sg_model_importances(const sg_model *model, const char *kind, double *
     for (size_t i = 0; i < SG_N_IMPORTANCES; i++)
         if (strcmp(kind, sg_importances[i].name) == 0)
             return measure(model, &sg_importances[i], out, err);
-    sg_buf known = {0};
+    SG_SCOPED(sg_buf) known = {0};
     for (size_t i = 0; i < SG_N_IMPORTANCES; i++)
         sg_buf_printf(&known, "%s%s", i ? ", " : "", sg_importances[i].name);
     sg_error_set(err, SG_EUSAGE, "unknown importance '%s'; the known ones are %s", SG_SHOW_NAME(kind),
                  known.failed ? "" : (char *)known.data);
-    sg_buf_release(&known);
     return SG_EUSAGE;
 }

@@ -1,7 +1,6 @@
 /* The report of `inspect` on a whole model. */
 #include <stdlib.h>
 
-#include "model/explain/importance.h"
 #include "model/explain/report.h"
 #include "model/predict/predictor.h"
 
@@ -10,16 +9,14 @@ static json_t *feature_report(const sg_model *model, size_t index, const double 
     const sg_feature *feature = &model->schema->features[index];
     json_t *report = json_pack("{sI ss ss}", "index", (json_int_t)index, "name", feature->name, "kind",
                                sg_feature_kind_name(feature->kind));
-    int failed = 0;
     if (sg_feature_has_categories(feature))
-        failed |=
-            json_object_set_new(report, "n_categories", json_integer((json_int_t)feature->n_categories));
+        sg_json_set(&report, "n_categories", json_integer((json_int_t)feature->n_categories));
     for (size_t i = 0; i < SG_N_IMPORTANCES; i++) {
         double value = importances[i * model->schema->n_features + index];
         json_t *number = sg_importances[i].is_count ? json_integer((json_int_t)value) : json_real(value);
-        failed |= json_object_set_new(report, sg_importances[i].name, number);
+        sg_json_set(&report, sg_importances[i].name, number);
     }
-    return sg_json_unless(failed, report);
+    return report;
 }
 
 /* Features without names may be a million, so of those it lists the used ones alone. */
@@ -47,18 +44,16 @@ json_t *sg_model_report(const sg_model *model)
         n_leaves += (model->forest.trees[t].n_nodes + 1) / 2;
         depth = SG_MAX(depth, model->predictor->trees[t].depth);
     }
-    json_t *stored = sg_schema_to_json(schema);
-    json_t *report =
-        json_pack("{ss sO sO so ss? ss? ss? sO sI sI sI sI sI so so}", "head", model->objective.name,
-                  "labels", json_object_get(stored, "labels"), "classes", json_object_get(stored, "classes"),
-                  "outputs", sg_output_names(model, 0, model->objective.n_outputs), "weight", schema->weight,
-                  "query", schema->query, "offset", schema->offset_column, "absent",
-                  json_object_get(stored, "absent"), "n_trees", (json_int_t)model->forest.count, "n_leaves",
-                  (json_int_t)n_leaves, "depth", (json_int_t)depth, "n_features",
-                  (json_int_t)schema->n_features, "n_used_features", (json_int_t)model->predictor->n_columns,
-                  "settings", sg_model_settings(model), "features", features_report(model));
-    json_decref(stored);
-    return report;
+    json_auto_t *stored = sg_schema_to_json(schema);
+    return json_pack(
+        "{ss sO sO so ss? ss? ss? sO sI sI sI sI sI so so}", "head", model->objective.name, "labels",
+        json_object_get(stored, "labels"), "classes", json_object_get(stored, "classes"), "outputs",
+        sg_output_names(model, 0, model->objective.n_outputs), "weight", schema->weight, "query",
+        schema->query, "offset", schema->offset_column, "absent", json_object_get(stored, "absent"),
+        "n_trees", (json_int_t)model->forest.count, "n_leaves", (json_int_t)n_leaves, "depth",
+        (json_int_t)depth, "n_features", (json_int_t)schema->n_features, "n_used_features",
+        (json_int_t)model->predictor->n_columns, "settings", sg_model_settings(model), "features",
+        features_report(model));
 }
 
 enum { MOST_ITEMS = 20, MOST_FEATURE_LINES = 50 };
@@ -81,9 +76,7 @@ static int by_falling_importance(const void *a, const void *b)
 {
     json_t *x = *(json_t *const *)a, *y = *(json_t *const *)b;
     int order = SG_COMPARE(importance_of(y, 0), importance_of(x, 0));
-    return order ? order
-                 : SG_COMPARE(json_integer_value(json_object_get(x, "index")),
-                              json_integer_value(json_object_get(y, "index")));
+    return order ? order : SG_COMPARE(sg_json_int(x, "index"), sg_json_int(y, "index"));
 }
 
 /* The name comes last, so that no name's width upsets the columns. */
@@ -91,7 +84,7 @@ static void put_feature(json_t *feature, sg_buf *out)
 {
     for (size_t i = 0; i < SG_N_IMPORTANCES; i++)
         sg_buf_printf(out, "%12.*g ", sg_importances[i].is_count ? 12 : 6, importance_of(feature, i));
-    sg_buf_printf(out, " %-9s ", json_string_value(json_object_get(feature, "kind")));
+    sg_buf_printf(out, " %-9s ", sg_json_text(feature, "kind"));
     sg_put_report_value(json_object_get(feature, "name"), 1, out);
     sg_buf_printf(out, "\n");
 }

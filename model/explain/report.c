@@ -4,22 +4,13 @@
 #include "common/base/number.h"
 #include "data/text/text.h"
 
-json_t *sg_json_unless(bool failed, json_t *value)
-{
-    if (failed)
-        json_decref(value);
-    return failed ? NULL : value;
-}
-
 json_t *sg_output_names(const sg_model *model, size_t first, size_t count)
 {
     json_t *list = json_array();
-    sg_buf name = {0};
-    int failed = 0;
+    SG_SCOPED(sg_buf) name = {0};
     for (size_t k = first; k < first + count; k++)
-        failed |= json_array_append_new(list, json_string(sg_output_name(model, k, &name)));
-    sg_buf_release(&name);
-    return sg_json_unless(failed, list);
+        sg_json_append(&list, json_string(sg_output_name(model, k, &name)));
+    return list;
 }
 
 const char *sg_output_name(const sg_model *model, size_t output, sg_buf *out)

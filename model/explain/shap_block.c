@@ -1,5 +1,5 @@
 /* Takes a block of rows through every split of every tree, depth first. split.h has the mathematics. */
-#include "model/explain/scratch.h"
+#include "model/explain/explainer.h"
 #include "model/explain/shap_split.h"
 
 static sg_status allocate_scratch(const sg_explainer *explainer, sg_shap_scratch *scratch, sg_error *err)

@@ -1,7 +1,6 @@
 /* A table's SHAP values, as an array or CSV. Explaining a row costs far more than reading it, and gives far
  * more bytes. So one thread scans, and all threads share each chunk's blocks: a small file keeps them all
  * busy, and a wide model's text stays small. */
-#include "model/explain/shap_table.h"
 
 #include <stdlib.h>
 
@@ -114,12 +113,15 @@ static sg_status chunk_to_text(void *context, const sg_scan_batch *batch, sg_buf
     return SG_OK;
 }
 
-static sg_status make_header(const sg_explainer *explainer, sg_text_list carry, sg_lines *lines,
-                             sg_error *err)
+static sg_status write_table(text_sink *sink, const sg_table *table, sg_text_list carry, sg_error *err)
 {
+    enum { VALUES_PER_THREAD = 1 << 18 };
+    sg_explainer *explainer = &sink->explainer;
+    SG_TRY(sg_explainer_init(explainer, err));
+    sg_lines *lines = &sink->lines;
     const sg_model *model = explainer->model;
     size_t n_outputs = sg_model_n_outputs(model);
-    sg_buf name = {0}, stem = {0};
+    SG_SCOPED(sg_buf) name = {0}, stem = {0};
     sg_lines_start_header(lines, carry);
     for (size_t k = 0; k < n_outputs; k++) {
         const char *output = n_outputs > 1 ? sg_output_name(model, k, &name) : NULL;
@@ -132,17 +134,7 @@ static sg_status make_header(const sg_explainer *explainer, sg_text_list carry, 
         sg_lines_add_name(lines, "base", output, -1);
     }
     lines->header.failed |= name.failed || stem.failed;
-    sg_buf_release(&name);
-    sg_buf_release(&stem);
-    return sg_lines_end_header(lines, err);
-}
-
-static sg_status write_table(text_sink *sink, const sg_table *table, sg_text_list carry, sg_error *err)
-{
-    enum { VALUES_PER_THREAD = 1 << 18 };
-    sg_explainer *explainer = &sink->explainer;
-    SG_TRY(sg_explainer_init(explainer, err));
-    SG_TRY(make_header(explainer, carry, &sink->lines, err));
+    SG_TRY(sg_lines_end_header(lines, err));
     size_t block_values = explainer->block_rows * values_per_row(explainer);
     sink->blocks_per_turn = (size_t)explainer->n_threads * SG_CEIL_DIV(VALUES_PER_THREAD, block_values);
     if (!SG_POOL_NEW(&explainer->pool, sink->texts, sink->blocks_per_turn))

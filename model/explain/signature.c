@@ -80,15 +80,14 @@ size_t sg_model_n_trees(const sg_model *model)
 sg_status sg_model_to_json(const sg_model *model, char **text, size_t *size, sg_error *err)
 {
     sg_buf out = {0};
+    *text = NULL;
+    *size = 0;
     sg_status rc = sg_model_write(model, &out, err);
     sg_buf_put(&out, "", 1);
-    if (rc == SG_OK)
-        rc = sg_buf_status(&out, err);
-    if (rc != SG_OK)
-        sg_buf_release(&out);
-    *text = rc == SG_OK ? (char *)out.data : NULL;
-    *size = rc == SG_OK ? out.size - 1 : 0;
-    return rc;
+    SG_TRY(SG_ON_FAILURE(rc == SG_OK ? sg_buf_status(&out, err) : rc, sg_buf_release(&out)));
+    *text = (char *)out.data;
+    *size = out.size - 1;
+    return SG_OK;
 }
 
 void sg_text_free(char *text)

@@ -17,12 +17,9 @@ static double as_printed(float value)
 static json_t *leaf_report(const sg_tree *tree, size_t index)
 {
     json_t *values = json_array();
-    int failed = 0;
     for (size_t k = 0; k < tree->n_values; k++)
-        failed |=
-            json_array_append_new(values, json_real(as_printed(tree->values[index * tree->n_values + k])));
-    return json_pack("{so sf}", "values", sg_json_unless(failed, values), "cover",
-                     as_printed(tree->nodes[index].cover));
+        sg_json_append(&values, json_real(as_printed(tree->values[index * tree->n_values + k])));
+    return json_pack("{so sf}", "values", values, "cover", as_printed(tree->nodes[index].cover));
 }
 
 /* In the terms of the input. The greatest threshold, which every number is below, stays as it is. */
@@ -41,13 +38,12 @@ static json_t *threshold_report(const sg_feature *feature, float threshold)
 static json_t *categories_report(const sg_feature *feature, const sg_tree *tree, const sg_tree_node *node)
 {
     json_t *list = json_array();
-    int failed = 0;
     for (size_t i = node->first_code; i < node->first_code + node->n_codes; i++)
-        failed |= json_array_append_new(list, json_string(feature->categories[tree->codes[i]]));
+        sg_json_append(&list, json_string(feature->categories[tree->codes[i]]));
     for (size_t code = 0; !node->by_category && code < feature->n_categories && (float)code < node->threshold;
          code++)
-        failed |= json_array_append_new(list, json_string(feature->categories[code]));
-    return sg_json_unless(failed, list);
+        sg_json_append(&list, json_string(feature->categories[code]));
+    return list;
 }
 
 static json_t *split_report(const sg_schema *schema, const sg_tree *tree, const sg_tree_node *node)
@@ -67,14 +63,11 @@ json_t *sg_tree_report(const sg_model *model, size_t index)
 {
     const sg_tree *tree = &model->forest.trees[index];
     json_t *nodes = json_array();
-    int failed = 0;
     for (size_t i = 0; i < tree->n_nodes; i++)
-        failed |= json_array_append_new(nodes, tree->nodes[i].left
-                                                   ? split_report(model->schema, tree, &tree->nodes[i])
+        sg_json_append(&nodes, tree->nodes[i].left ? split_report(model->schema, tree, &tree->nodes[i])
                                                    : leaf_report(tree, i));
     return json_pack("{sI so so}", "tree", (json_int_t)index, "outputs",
-                     sg_output_names(model, tree->first_output, tree->n_values), "nodes",
-                     sg_json_unless(failed, nodes));
+                     sg_output_names(model, tree->first_output, tree->n_values), "nodes", nodes);
 }
 
 static double number_of(json_t *node, const char *key)
@@ -109,7 +102,7 @@ static void put_test(json_t *node, sg_buf *out)
     } else if (json_number_value(below) == as_printed(FLT_MAX)) {
         sg_buf_printf(out, " has a value");
     } else {
-        bool is_date = strcmp(json_string_value(json_object_get(node, "kind")), "date") == 0;
+        bool is_date = strcmp(sg_json_text(node, "kind"), "date") == 0;
         sg_buf_printf(out, " < ");
         if (!is_date || !put_time(json_number_value(below), out))
             sg_put_report_value(below, SIZE_MAX, out);

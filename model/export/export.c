@@ -16,7 +16,7 @@ sg_status sg_export_find(const char *name, const sg_export_format **out, sg_erro
         if (strcmp(name, formats[i]->name) == 0)
             return SG_OK;
     }
-    sg_buf known = {0};
+    SG_SCOPED(sg_buf) known = {0};
     for (size_t i = 0; i < SG_COUNT(formats); i++)
         sg_buf_printf(&known, "%s%s (%s)", i ? ", " : "", formats[i]->name, formats[i]->help);
     const char *list = known.failed ? "" : (const char *)known.data;
@@ -24,7 +24,6 @@ sg_status sg_export_find(const char *name, const sg_export_format **out, sg_erro
         sg_error_set(err, SG_EUSAGE, "unknown format '%s'; the formats are %s", SG_SHOW_NAME(name), list);
     else
         sg_error_set(err, SG_EUSAGE, "give a --format: %s", list);
-    sg_buf_release(&known);
     return SG_EUSAGE;
 }
 
@@ -32,16 +31,11 @@ sg_status sg_model_export(const sg_model *model, const char *format, const char 
 {
     const sg_export_format *found;
     SG_TRY(sg_export_find(format, &found, err));
-    sg_buf text = {0}, notes = {0};
-    sg_status rc = found->write(model, &text, &notes, err);
-    sg_error_prefix(err, rc, "cannot export as %s", format);
-    if (rc == SG_OK)
-        rc = sg_buf_status(&notes, err);
-    if (rc == SG_OK)
-        rc = sg_named_output_write(path, SG_CONTENT_JSON, sg_buf_bytes(&text), err);
-    for (char *rest = (char *)notes.data; rc == SG_OK && rest && *rest;)
+    SG_SCOPED(sg_buf) text = {0}, notes = {0};
+    SG_TRY(sg_error_wrap(err, found->write(model, &text, &notes, err), "cannot export as %s", format));
+    SG_TRY(sg_buf_status(&notes, err));
+    SG_TRY(sg_named_output_write(path, SG_CONTENT_JSON, sg_buf_bytes(&text), err));
+    for (char *rest = (char *)notes.data; rest && *rest;)
         sg_log(SG_LOG_WARNING, "%s", strsep(&rest, "\n"));
-    sg_buf_release(&text);
-    sg_buf_release(&notes);
-    return rc;
+    return SG_OK;
 }

@@ -1,32 +1,23 @@
 /* Heads for two classes. The margin favours the second. */
 #include "model/heads/head.h"
 
-SG_INLINE double is_right(double margin, double label, const sg_params *params)
+SG_ROW_METRIC(accuracy, "accuracy", SG_MEAN_OF_TERMS, .higher_is_better = true)
 {
-    (void)params;
     return margin > 0 ? label : 1 - label;
 }
-SG_ROW_TERMS(right_answers, is_right);
-static const sg_head_metric accuracy = {"accuracy", SG_MEAN_OF_TERMS, right_answers,
-                                        .higher_is_better = true};
 static const sg_head_metric auc = {"auc", SG_AREA_UNDER_ROC, .higher_is_better = true};
 
-SG_INLINE double log_loss(double margin, double label, const sg_params *params)
+SG_ROW_METRIC(logloss, "logloss", SG_MEAN_OF_TERMS)
 {
-    (void)params;
     return sg_softplus(margin) - margin * label;
 }
-SG_ROW_TERMS(log_losses, log_loss);
-static const sg_head_metric logloss = {"logloss", SG_MEAN_OF_TERMS, log_losses};
 
 /* Works from the smaller of the two probabilities, which keeps its digits when the other rounds to 1. */
-SG_INLINE sg_gradient logistic_gradient(float margin, float label, const sg_params *params)
+SG_ROW_GRADIENTS(logistic_gradients)
 {
-    (void)params;
     float odds = sg_expf(-fabsf(margin)), smaller = odds / (1 + odds);
     return (sg_gradient){margin > 0 ? (1 - label) - smaller : smaller - label, smaller * (1 - smaller)};
 }
-SG_ROW_GRADIENTS(logistic_gradients, logistic_gradient);
 
 static double logit(double mean)
 {
@@ -68,22 +59,17 @@ const sg_head sg_head_proportion = {
     .metrics = {&logloss},
 };
 
-SG_INLINE double hinge_loss(double margin, double label, const sg_params *params)
+SG_ROW_METRIC(hinge, "hinge", SG_MEAN_OF_TERMS)
 {
-    (void)params;
     double shortfall = 1 - (2 * label - 1) * margin;
     return shortfall < 0 ? 0 : shortfall;
 }
-SG_ROW_TERMS(hinge_losses, hinge_loss);
-static const sg_head_metric hinge = {"hinge", SG_MEAN_OF_TERMS, hinge_losses};
 
-SG_INLINE sg_gradient hinge_gradient(float margin, float label, const sg_params *params)
+SG_ROW_GRADIENTS(hinge_gradients)
 {
-    (void)params;
     float sign = 2 * label - 1;
     return (sg_gradient){sign * margin < 1 ? -sign : 0, 1};
 }
-SG_ROW_GRADIENTS(hinge_gradients, hinge_gradient);
 
 static double mean_sign(double mean)
 {

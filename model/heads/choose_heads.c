@@ -169,16 +169,14 @@ bool sg_objective_is_uniform(const sg_objective *objective)
 
 static const char *full_name(sg_objective *objective)
 {
-    sg_buf name = {0};
+    SG_SCOPED(sg_buf) name = {0};
     for (size_t p = 0, n = sg_objective_is_uniform(objective) ? 1 : objective->n_parts; p < n; p++) {
         const sg_part *part = &objective->parts[p];
         sg_buf_printf(&name, "%s%s", p ? "," : "", part->head->name);
         if (part->n_outputs > 1 && (objective->n_parts > 1 || part->head == &sg_head_custom))
             sg_buf_printf(&name, ":%zu", part->n_outputs);
     }
-    const char *kept = name.failed ? NULL : sg_pool_text(&objective->pool, (const char *)name.data);
-    sg_buf_release(&name);
-    return kept;
+    return name.failed ? NULL : sg_pool_text(&objective->pool, (const char *)name.data);
 }
 
 sg_status sg_objective_init(sg_objective *objective, sg_params *params, const sg_schema *schema,

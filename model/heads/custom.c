@@ -1,13 +1,10 @@
 /* Calls a user's objective and metric, and checks what they return. */
 #include "model/heads/custom.h"
 
-SG_INLINE double unknown_loss(double margin, double label, const sg_params *params)
+SG_ROW_METRIC(loss, "loss", SG_MEAN_OF_TERMS)
 {
-    (void)margin, (void)label, (void)params;
     return NAN;
 }
-SG_ROW_TERMS(unknown_losses, unknown_loss);
-static const sg_head_metric loss = {"loss", SG_MEAN_OF_TERMS, unknown_losses};
 
 const sg_head sg_head_custom = {
     .name = "custom",
@@ -74,31 +71,24 @@ static void add_predictions(const sg_objective *objective, const sg_scored_rows 
     }
 }
 
-static sg_status call_head(const sg_custom_head *head, const sg_custom_rows *rows, float *g, float *h,
-                           sg_error *err)
-{
-    int result = head->gradients(head->context, rows, g, h);
-    if (result)
-        return sg_fail(err, SG_EINVAL, "the custom head returned %d", result);
-    for (size_t i = 0; i < rows->n_rows * rows->n_outputs; i++)
-        if (!isfinite(g[i]) || !isfinite(h[i]) || h[i] < 0)
-            return sg_fail(err, SG_ERANGE,
-                           "the custom head gave row %llu the gradient %g and the hessian %g; both must be "
-                           "finite, and the hessian 0 or more",
-                           (unsigned long long)(rows->first_row + i % rows->n_rows), g[i], h[i]);
-    return SG_OK;
-}
-
 sg_status sg_custom_gradients(const sg_objective *objective, const sg_scored_rows *runs, size_t n_runs,
                               float *g, float *h, sg_error *err)
 {
     if (!objective->hooks || !objective->hooks->head.gradients)
         return sg_fail(err, SG_EUSAGE, "the head custom needs its callback: see sg_training_set_head");
-    sg_pool pool = {0};
+    SG_SCOPED(sg_pool) pool = {0};
     sg_custom_rows rows = expose(objective, runs, n_runs, &pool);
-    sg_status rc = pool.failed ? sg_fail_memory(err) : call_head(&objective->hooks->head, &rows, g, h, err);
-    sg_pool_release(&pool);
-    return rc;
+    SG_TRY(sg_memory_status(!pool.failed, err));
+    int result = objective->hooks->head.gradients(objective->hooks->head.context, &rows, g, h);
+    if (result)
+        return sg_fail(err, SG_EINVAL, "the custom head returned %d", result);
+    for (size_t i = 0; i < rows.n_rows * rows.n_outputs; i++)
+        if (!isfinite(g[i]) || !isfinite(h[i]) || h[i] < 0)
+            return sg_fail(err, SG_ERANGE,
+                           "the custom head gave row %llu the gradient %g and the hessian %g; both must be "
+                           "finite, and the hessian 0 or more",
+                           (unsigned long long)(rows.first_row + i % rows.n_rows), g[i], h[i]);
+    return SG_OK;
 }
 
 sg_status sg_custom_add_terms(const sg_objective *objective, const sg_scored_rows *runs, size_t n_runs,
@@ -106,18 +96,17 @@ sg_status sg_custom_add_terms(const sg_objective *objective, const sg_scored_row
 {
     const sg_custom_metric *metric = &objective->hooks->metric;
     bool is_whole = objective->hooks->metric_takes_all_rows;
-    sg_pool pool = {0};
+    SG_SCOPED(sg_pool) pool = {0};
     sg_custom_rows rows = expose(objective, runs, n_runs, &pool);
     if (is_whole)
         add_predictions(objective, runs, n_runs, &rows, &pool);
     size_t n_values = is_whole ? 1 : rows.n_rows;
     double *terms = sg_pool_alloc(&pool, metric->n_terms * n_values, sizeof *terms);
-    sg_status rc = pool.failed ? sg_fail_memory(err) : SG_OK;
-    int result = rc == SG_OK ? metric->terms(metric->context, &rows, terms) : 0;
+    SG_TRY(sg_memory_status(!pool.failed, err));
+    int result = metric->terms(metric->context, &rows, terms);
     if (result)
-        rc = sg_fail(err, SG_EINVAL, "the custom metric %s returned %d", metric->name, result);
-    for (size_t t = 0; rc == SG_OK && t < metric->n_terms; t++)
+        return sg_fail(err, SG_EINVAL, "the custom metric %s returned %d", metric->name, result);
+    for (size_t t = 0; t < metric->n_terms; t++)
         sg_exact_add_terms(&sums[t], terms + t * n_values, is_whole ? NULL : runs->weights, n_values);
-    sg_pool_release(&pool);
-    return rc;
+    return SG_OK;
 }

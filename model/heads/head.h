@@ -112,27 +112,36 @@ bool sg_flat_everywhere(float gradient, const sg_params *params);
 #define SG_TERM_KERNEL(name, body)                                                                           \
     SG_KERNEL(static sg_term_kernel, name, body, (const sg_head_batch *batch, double *terms), (batch, terms))
 
-/* The same for heads with one output, from a function of one row: formula(margin, label, params). */
-#define SG_ROW_GRADIENTS(name, formula)                                                                      \
-    SG_INLINE void formula##_rows(const sg_head_batch *batch, float *restrict g, float *restrict h)          \
+/* For heads with one output, each of these starts a function of one row's `margin` and `label` and the
+ * `params`, whose body follows. The first makes the kernels `name` of it, and the second the metric. */
+#define SG_ROW_FORMULA(result, name, real)                                                                   \
+    SG_INLINE result name##_formula(SG_UNUSED real margin, SG_UNUSED real label,                             \
+                                    SG_UNUSED const sg_params *params)
+#define SG_ROW_GRADIENTS(name)                                                                               \
+    SG_ROW_FORMULA(sg_gradient, name, float);                                                                \
+    SG_INLINE void name##_rows(const sg_head_batch *batch, float *restrict g, float *restrict h)             \
     {                                                                                                        \
         for (size_t i = 0; i < batch->n_rows; i++) {                                                         \
-            sg_gradient gradient = formula(batch->margins[i], batch->labels[i], batch->params);              \
+            sg_gradient gradient = name##_formula(batch->margins[i], batch->labels[i], batch->params);       \
             g[i] = gradient.g;                                                                               \
             h[i] = gradient.h;                                                                               \
         }                                                                                                    \
     }                                                                                                        \
-    SG_GRADIENT_KERNEL(name, formula##_rows)
-#define SG_ROW_TERMS(name, formula)                                                                          \
-    SG_INLINE void formula##_rows(const sg_head_batch *batch, double *restrict terms)                        \
+    SG_GRADIENT_KERNEL(name, name##_rows);                                                                   \
+    SG_ROW_FORMULA(sg_gradient, name, float)
+#define SG_ROW_METRIC(name, ...)                                                                             \
+    SG_ROW_FORMULA(double, name, double);                                                                    \
+    SG_INLINE void name##_rows(const sg_head_batch *batch, double *restrict terms)                           \
     {                                                                                                        \
         if (batch->exact_labels)                                                                             \
             for (size_t i = 0; i < batch->n_rows; i++)                                                       \
-                terms[i] = formula(batch->exact_margins[i], batch->exact_labels[i], batch->params);          \
+                terms[i] = name##_formula(batch->exact_margins[i], batch->exact_labels[i], batch->params);   \
         else                                                                                                 \
             for (size_t i = 0; i < batch->n_rows; i++)                                                       \
-                terms[i] = formula(batch->margins[i], batch->labels[i], batch->params);                      \
+                terms[i] = name##_formula(batch->margins[i], batch->labels[i], batch->params);               \
     }                                                                                                        \
-    SG_TERM_KERNEL(name, formula##_rows)
+    SG_TERM_KERNEL(name##_terms, name##_rows);                                                               \
+    static const sg_head_metric name = {__VA_ARGS__, .terms = name##_terms};                                 \
+    SG_ROW_FORMULA(double, name, double)
 
 #endif

@@ -32,30 +32,22 @@ SG_INLINE double log_label(double label)
     return sg_ln(label > DBL_MIN ? label : DBL_MIN);
 }
 
-SG_INLINE double squared_error(double margin, double label, const sg_params *params)
+SG_ROW_METRIC(rmse, "rmse", SG_ROOT_MEAN_OF_TERMS)
 {
-    (void)params;
     double error = sg_exp(margin) - label;
     return error * error;
 }
-SG_ROW_TERMS(squared_errors, squared_error);
-static const sg_head_metric rmse = {"rmse", SG_ROOT_MEAN_OF_TERMS, squared_errors};
 
-SG_INLINE double poisson_deviance(double margin, double label, const sg_params *params)
+SG_ROW_METRIC(poisson, "deviance", SG_MEAN_OF_TERMS)
 {
-    (void)params;
     return 2 * (label * (log_label(label) - margin) + (sg_exp(margin) - label));
 }
-SG_ROW_TERMS(poisson_deviances, poisson_deviance);
-static const sg_head_metric poisson = {"deviance", SG_MEAN_OF_TERMS, poisson_deviances};
 
-SG_INLINE sg_gradient poisson_gradient(float margin, float label, const sg_params *params)
+SG_ROW_GRADIENTS(poisson_gradients)
 {
-    (void)params;
     float mean = sg_expf(margin);
     return (sg_gradient){mean - label, mean};
 }
-SG_ROW_GRADIENTS(poisson_gradients, poisson_gradient);
 
 /* The curvature at the far end of the longest step, so that no step overshoots. */
 static double poisson_damping(const sg_params *params)
@@ -63,37 +55,31 @@ static double poisson_damping(const sg_params *params)
     return sg_exp(params->max_step > 0 ? params->max_step : POISSON_MAX_STEP);
 }
 
+#define LOG_LINK .link = log_mean, .predict = exponential, .is_unbounded = true, .is_halved = true
+
 const sg_head sg_head_poisson = {
     .name = "poisson",
     .aliases = "count:poisson",
     .help = "The mean of a count.",
     .accepts = is_not_negative,
     .label_rule = "0 or more",
-    .link = log_mean,
-    .predict = exponential,
-    .is_unbounded = true,
+    LOG_LINK,
     .default_max_step = POISSON_MAX_STEP,
     .damping = poisson_damping,
     .gradients = poisson_gradients,
-    .is_halved = true,
     .metrics = {&poisson, &rmse},
 };
 
-SG_INLINE double gamma_deviance(double margin, double label, const sg_params *params)
+SG_ROW_METRIC(gamma_metric, "deviance", SG_MEAN_OF_TERMS)
 {
-    (void)params;
     return 2 * ((margin - log_label(label)) + (label * sg_exp(-margin) - 1));
 }
-SG_ROW_TERMS(gamma_deviances, gamma_deviance);
-static const sg_head_metric gamma_metric = {"deviance", SG_MEAN_OF_TERMS, gamma_deviances};
 
-SG_INLINE sg_gradient gamma_gradient(float margin, float label, const sg_params *params)
+SG_ROW_GRADIENTS(gamma_gradients)
 {
-    (void)params;
     float ratio = label * sg_expf(-margin);
     return (sg_gradient){1 - ratio, ratio};
 }
-SG_ROW_GRADIENTS(gamma_gradients, gamma_gradient);
 
 /* Where labels lie far below the prediction the loss is almost straight, and Newton's step has no bound. The
  * loss is least at ln(1 - value) below the margin; a long step may pass that by a factor of e. */
@@ -108,31 +94,25 @@ const sg_head sg_head_gamma = {
     .help = "The mean of a positive amount whose spread grows with it.",
     .accepts = is_positive,
     .label_rule = "above 0 (1e-30 at the least); the head tweedie takes zeros",
-    .link = log_mean,
-    .predict = exponential,
-    .is_unbounded = true,
+    LOG_LINK,
     .least_step = gamma_least_step,
     .gradients = gamma_gradients,
-    .is_halved = true,
     .metrics = {&gamma_metric, &rmse},
 };
 
-SG_INLINE double tweedie_deviance(double margin, double label, const sg_params *params)
+SG_ROW_METRIC(tweedie, "deviance", SG_MEAN_OF_TERMS)
 {
     double below = 1 - params->tweedie_power, above = 2 - params->tweedie_power;
     return 2 * (label * sg_exp(below * log_label(label)) / (below * above) -
                 label * sg_exp(below * margin) / below + sg_exp(above * margin) / above);
 }
-SG_ROW_TERMS(tweedie_deviances, tweedie_deviance);
-static const sg_head_metric tweedie = {"deviance", SG_MEAN_OF_TERMS, tweedie_deviances};
 
-SG_INLINE sg_gradient tweedie_gradient(float margin, float label, const sg_params *params)
+SG_ROW_GRADIENTS(tweedie_gradients)
 {
     float below = (float)(1 - params->tweedie_power), above = (float)(2 - params->tweedie_power);
     float pull = label * sg_expf(below * margin), push = sg_expf(above * margin);
     return (sg_gradient){push - pull, above * push - below * pull};
 }
-SG_ROW_GRADIENTS(tweedie_gradients, tweedie_gradient);
 
 const sg_head sg_head_tweedie = {
     .name = "tweedie",
@@ -141,11 +121,8 @@ const sg_head sg_head_tweedie = {
     .options = "tweedie-power",
     .accepts = is_not_negative,
     .label_rule = "0 or more",
-    .link = log_mean,
-    .predict = exponential,
-    .is_unbounded = true,
+    LOG_LINK,
     .lifts_zeros = true,
     .gradients = tweedie_gradients,
-    .is_halved = true,
     .metrics = {&tweedie, &rmse},
 };

@@ -1,29 +1,21 @@
 /* Heads whose margin is in the label's own units. */
 #include "model/heads/head.h"
 
-SG_INLINE double squared_error(double margin, double label, const sg_params *params)
+SG_ROW_METRIC(rmse, "rmse", SG_ROOT_MEAN_OF_TERMS)
 {
-    (void)params;
     return (margin - label) * (margin - label);
 }
-SG_ROW_TERMS(squared_errors, squared_error);
-static const sg_head_metric rmse = {"rmse", SG_ROOT_MEAN_OF_TERMS, squared_errors};
 
-SG_INLINE double absolute_error(double margin, double label, const sg_params *params)
+SG_ROW_METRIC(mae, "mae", SG_MEAN_OF_TERMS)
 {
-    (void)params;
     return fabs(margin - label);
 }
-SG_ROW_TERMS(absolute_errors, absolute_error);
-static const sg_head_metric mae = {"mae", SG_MEAN_OF_TERMS, absolute_errors};
 
 /* Of half the squared error, so that --l2 and --min-child-weight count rows. */
-SG_INLINE sg_gradient squared_gradient(float margin, float label, const sg_params *params)
+SG_ROW_GRADIENTS(squared_gradients)
 {
-    (void)params;
     return (sg_gradient){margin - label, 1};
 }
-SG_ROW_GRADIENTS(squared_gradients, squared_gradient);
 
 const sg_head sg_head_regression = {
     .name = "regression",
@@ -35,12 +27,10 @@ const sg_head sg_head_regression = {
     .metrics = {&rmse, &mae},
 };
 
-SG_INLINE sg_gradient absolute_gradient(float margin, float label, const sg_params *params)
+SG_ROW_GRADIENTS(absolute_gradients)
 {
-    (void)params;
     return (sg_gradient){(margin > label ? 1.0F : 0) - (margin < label ? 1.0F : 0), 1};
 }
-SG_ROW_GRADIENTS(absolute_gradients, absolute_gradient);
 
 static double median(const sg_params *params)
 {
@@ -59,26 +49,20 @@ const sg_head sg_head_absolute = {
     .metrics = {&mae, &rmse},
 };
 
-SG_INLINE double pinball_loss(double margin, double label, const sg_params *params)
+SG_ROW_METRIC(pinball, "pinball", SG_MEAN_OF_TERMS)
 {
     return (label - margin) * (params->quantile - (margin > label ? 1 : 0));
 }
-SG_ROW_TERMS(pinball_losses, pinball_loss);
-static const sg_head_metric pinball = {"pinball", SG_MEAN_OF_TERMS, pinball_losses};
 
-SG_INLINE double is_covered(double margin, double label, const sg_params *params)
+SG_ROW_METRIC(coverage, "coverage", SG_MEAN_OF_TERMS)
 {
-    (void)params;
     return label <= margin ? 1 : 0;
 }
-SG_ROW_TERMS(covered_labels, is_covered);
-static const sg_head_metric coverage = {"coverage", SG_MEAN_OF_TERMS, covered_labels};
 
-SG_INLINE sg_gradient pinball_gradient(float margin, float label, const sg_params *params)
+SG_ROW_GRADIENTS(pinball_gradients)
 {
     return (sg_gradient){(margin >= label ? 1.0F : 0) - (float)params->quantile, 1};
 }
-SG_ROW_GRADIENTS(pinball_gradients, pinball_gradient);
 
 static double chosen_quantile(const sg_params *params)
 {
@@ -97,20 +81,17 @@ const sg_head sg_head_quantile = {
     .metrics = {&pinball, &coverage},
 };
 
-SG_INLINE double huber_loss(double margin, double label, const sg_params *params)
+SG_ROW_METRIC(huber, "huber", SG_MEAN_OF_TERMS)
 {
     double error = margin - label, clipped = sg_clamp(error, -params->huber_delta, params->huber_delta);
     return clipped * (error - clipped / 2);
 }
-SG_ROW_TERMS(huber_losses, huber_loss);
-static const sg_head_metric huber = {"huber", SG_MEAN_OF_TERMS, huber_losses};
 
-SG_INLINE sg_gradient huber_gradient(float margin, float label, const sg_params *params)
+SG_ROW_GRADIENTS(huber_gradients)
 {
     float delta = (float)params->huber_delta;
     return (sg_gradient){sg_clampf(margin - label, -delta, delta), 1};
 }
-SG_ROW_GRADIENTS(huber_gradients, huber_gradient);
 
 static bool is_past_delta(float gradient, const sg_params *params)
 {
@@ -136,28 +117,24 @@ SG_INLINE double stretch_of(double error, const sg_params *params)
 }
 
 /* delta^2 (stretch - 1), in a form that keeps its digits for small errors. */
-SG_INLINE double pseudo_huber_loss(double margin, double label, const sg_params *params)
+SG_ROW_METRIC(pseudo_huber, "pseudo-huber", SG_MEAN_OF_TERMS)
 {
     return (margin - label) * (margin - label) / (stretch_of(margin - label, params) + 1);
 }
-SG_ROW_TERMS(pseudo_huber_losses, pseudo_huber_loss);
-static const sg_head_metric pseudo_huber = {"pseudo-huber", SG_MEAN_OF_TERMS, pseudo_huber_losses};
 
-SG_INLINE sg_gradient pseudo_huber_gradient(float margin, float label, const sg_params *params)
+SG_ROW_GRADIENTS(pseudo_huber_gradients)
 {
     double error = margin - label, shrink = 1 / stretch_of(error, params);
     return (sg_gradient){(float)(error * shrink), (float)(shrink * shrink * shrink)};
 }
-SG_ROW_GRADIENTS(pseudo_huber_gradients, pseudo_huber_gradient);
 
 /* The true hessian all but vanishes for far rows, and Newton's step then overshoots. This is the curvature of
  * the parabola that touches the loss from above, as in reweighted least squares. */
-SG_INLINE sg_gradient pseudo_huber_bound(float margin, float label, const sg_params *params)
+SG_ROW_GRADIENTS(pseudo_huber_bounds)
 {
     double error = margin - label, shrink = 1 / stretch_of(error, params);
     return (sg_gradient){(float)(error * shrink), (float)shrink};
 }
-SG_ROW_GRADIENTS(pseudo_huber_bounds, pseudo_huber_bound);
 
 const sg_head sg_head_pseudo_huber = {
     .name = "pseudo-huber",

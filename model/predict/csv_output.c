@@ -13,14 +13,13 @@ void sg_lines_start_header(sg_lines *lines, sg_text_list carry)
 
 void sg_lines_add_name(sg_lines *lines, const char *stem, const char *name, long index)
 {
-    sg_buf whole = {0};
+    SG_SCOPED(sg_buf) whole = {0};
     sg_buf_printf(&whole, "%s%s%s", stem, name ? "_" : "", name ? name : "");
     if (index >= 0)
         sg_buf_printf(&whole, "_%ld", index);
     sg_csv_write(sg_string_of_bytes(sg_buf_bytes(&whole)), &lines->header);
     sg_buf_put(&lines->header, ",", 1);
     lines->header.failed |= whole.failed;
-    sg_buf_release(&whole);
 }
 
 sg_status sg_lines_end_header(sg_lines *lines, sg_error *err)

@@ -2,6 +2,7 @@
 #ifndef SG_MODEL_PREDICT_CSV_OUTPUT_H
 #define SG_MODEL_PREDICT_CSV_OUTPUT_H
 
+#include <statgrove/predict.h>
 #include <stdio.h>
 
 #include "data/shards/scan.h"
@@ -24,5 +25,12 @@ void sg_lines_put_carried(const sg_lines *lines, const sg_scan_batch *batch, siz
 void sg_lines_put_number(double value, sg_buf *out);
 /* Writes the text, which may be empty, after the header if that has not gone out yet. */
 SG_NODISCARD sg_status sg_lines_write(sg_lines *lines, sg_bytes text, sg_error *err);
+
+/* Appends what sg_model_predict would give. */
+SG_NODISCARD sg_status sg_model_predict_all(const sg_model *model, const sg_table *table, int n_threads,
+                                            sg_buf *out, sg_error *err);
+/* A header, then a line for each row: the carried columns, `prediction`, and `p_<class>` for each class. */
+SG_NODISCARD sg_status sg_model_predict_csv(const sg_model *model, const sg_table *table, sg_text_list carry,
+                                            int n_threads, FILE *out, sg_error *err);
 
 #endif

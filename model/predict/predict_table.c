@@ -1,5 +1,4 @@
 /* Reads a table, and writes its predictions to a file or a buffer. */
-#include "model/predict/predict_table.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "boost/job.h"
-#include "job/compare.h"
 #include "job/fingerprint.h"
+#include "job/spec.h"
 #include "job/status.h"
 #include "tests/support/test.h"
 

@@ -30,14 +30,12 @@ static const char *their_name(const sg_xgboost_export *export, size_t feature, s
     return out->failed ? "" : (const char *)out->data;
 }
 
-static json_t *categories_of(const sg_xgboost_categories *categories, bool *failed)
+static json_t *categories_of(const sg_xgboost_categories *categories)
 {
     json_t *array = json_array();
-    for (size_t i = 0; i < categories->count; i++) {
-        const char *text = categories->texts[i];
-        json_t *item = categories->integers ? json_integer(strtoll(text, NULL, 10)) : json_string(text);
-        *failed |= json_array_append_new(array, item) != 0;
-    }
+    for (const char *const *text = categories->texts; text != categories->texts + categories->count; text++)
+        sg_json_append(&array,
+                       categories->integers ? json_integer(strtoll(*text, NULL, 10)) : json_string(*text));
     return array;
 }
 
@@ -70,7 +68,7 @@ static json_t *conversion_of(const sg_xgboost_export *export, size_t index, bool
     const sg_feature *feature = &export->model->schema->features[index];
     if (sg_feature_has_categories(feature))
         return json_pack("{sI ss ss so}", "index", (json_int_t)index, "column", feature->name, "kind",
-                         "category", "categories", categories_of(&export->categories[index], failed));
+                         "category", "categories", categories_of(&export->categories[index]));
     bool recoded = export->recoded[index];
     return json_pack("{sI ss ss so* sf}", "index", (json_int_t)index, "column", feature->name, "kind",
                      sg_feature_kind_name(feature->kind), "cuts",
@@ -99,19 +97,16 @@ static sg_status add_column(const sg_xgboost_export *export, size_t index, colum
         if (list->taken.count != index + 1)
             return sg_fail(err, SG_EINVAL, "two features would both be called '%s' in XGBoost; rename one",
                            SG_SHOW_NAME(name));
-        list->failed |= json_array_append_new(list->names, json_string(name)) != 0;
+        sg_json_append(&list->names, json_string(name));
     }
-    list->failed |=
-        json_array_append_new(list->types, json_string(feature->n_categories ? "c" : "float")) != 0;
+    sg_json_append(&list->types, json_string(feature->n_categories ? "c" : "float"));
     if (export->recoded[index] && !list->n_recoded++)
         sg_buf_printf(
             list->notes,
             "give XGBoost '%s', not the raw column; the attribute 'statgrove' lists every such conversion\n",
             SG_SHOW_NAME(name));
-    if (feature->kind == SG_FEATURE_NUMBER && strcmp(name, feature->name) == 0)
-        return SG_OK;
-    json_t *conversion = conversion_of(export, index, &list->failed);
-    list->failed |= json_array_append_new(list->conversions, conversion) != 0;
+    if (feature->kind != SG_FEATURE_NUMBER || strcmp(name, feature->name) != 0)
+        sg_json_append(&list->conversions, conversion_of(export, index, &list->failed));
     return SG_OK;
 }
 
@@ -119,21 +114,17 @@ static sg_status add_column(const sg_xgboost_export *export, size_t index, colum
 static json_t *attribute_of(const sg_xgboost_export *export, json_t *conversions)
 {
     const sg_model *model = export->model;
-    json_t *schema = sg_schema_to_json(model->schema);
-    json_t *attribute = json_pack(
+    json_auto_t *schema = sg_schema_to_json(model->schema);
+    json_auto_t *attribute = json_pack(
         "{si ss sI sO sO sO? sO sb so sO}", "version", ATTRIBUTE_VERSION, "head", model->objective.name,
         "n_outputs", (json_int_t)model->objective.n_outputs, "labels", json_object_get(schema, "labels"),
         "classes", json_object_get(schema, "classes"), "base_margin", json_object_get(schema, "offset"),
         "index_base", json_object_get(schema, "index_base"), "missing_is_zero",
         export->missing == SG_XGBOOST_MISSING_AS_ZERO, "reading", sg_schema_reading_to_json(model->schema),
         "features", conversions);
-    sg_buf text = {0};
+    SG_SCOPED(sg_buf) text = {0};
     sg_json_write(attribute, SG_JSON_ASCII, &text);
-    json_t *string = text.failed ? NULL : json_string((const char *)text.data);
-    sg_buf_release(&text);
-    json_decref(attribute);
-    json_decref(schema);
-    return string;
+    return text.failed ? NULL : json_string((const char *)text.data);
 }
 
 sg_status sg_xgboost_put_columns(const sg_xgboost_export *export, sg_buf *out, sg_buf *notes, sg_error *err)

@@ -128,27 +128,14 @@ static sg_status find_shifts(const sg_model *model, double *shifts, sg_error *er
 static sg_status put_booster(const sg_xgboost_export *export, sg_buf *out, sg_error *err)
 {
     const sg_model *model = export->model;
-    double *shifts = calloc(model->objective.n_outputs, sizeof *shifts);
-    sg_status rc = shifts ? find_shifts(model, shifts, err) : sg_fail_memory(err);
+    SG_SCOPED(sg_pool) pool = {0};
+    double *shifts = sg_pool_alloc(&pool, model->objective.n_outputs, sizeof *shifts);
+    SG_TRY(shifts ? find_shifts(model, shifts, err) : sg_fail_memory(err));
     sg_buf_printf(out, "\"gradient_booster\":{\"name\":\"gbtree\",\"model\":{");
     sg_xgboost_put_categories(export, out);
-    if (rc == SG_OK)
-        rc = sg_xgboost_put_forest(export, shifts, out, err);
+    SG_TRY(sg_xgboost_put_forest(export, shifts, out, err));
     sg_buf_printf(out, "}},\n");
-    free(shifts);
-    return rc;
-}
-
-static sg_status put_learner(const sg_xgboost_export *export, const objective_row *row, sg_buf *out,
-                             sg_buf *notes, sg_error *err)
-{
-    sg_buf_printf(out, "{\"version\":[3,1,0],\"learner\":{\n");
-    SG_TRY(sg_xgboost_put_columns(export, out, notes, err));
-    SG_TRY(put_booster(export, out, err));
-    put_shape(export->model, row, out);
-    put_objective(export->model, row, out);
-    sg_buf_printf(out, "}}\n");
-    return sg_buf_status(out, err);
+    return SG_OK;
 }
 
 typedef enum { RAW_ROWS, CONVERTED_ROWS } row_form;
@@ -161,13 +148,19 @@ static sg_status write_model(const sg_model *model, bool sparse, row_form form, 
     bool missing_as_zero = sparse && !isnan(model->schema->absent_value);
     sg_xgboost_export export = {model,
                                 missing_as_zero ? SG_XGBOOST_MISSING_AS_ZERO : SG_XGBOOST_MISSING_AS_MISSING};
-    sg_status rc = sg_xgboost_find_categories(&export, err);
-    if (rc == SG_OK)
-        rc = sg_xgboost_find_recoded(&export, err);
-    if (rc == SG_OK && form == RAW_ROWS)
-        rc = sg_xgboost_check_raw_rows(&export, err);
-    if (rc == SG_OK)
-        rc = put_learner(&export, row, out, notes, err);
+    sg_status rc;
+    SG_TRY_DONE(sg_xgboost_find_categories(&export, err));
+    SG_TRY_DONE(sg_xgboost_find_recoded(&export, err));
+    if (form == RAW_ROWS)
+        SG_TRY_DONE(sg_xgboost_check_raw_rows(&export, err));
+    sg_buf_printf(out, "{\"version\":[3,1,0],\"learner\":{\n");
+    SG_TRY_DONE(sg_xgboost_put_columns(&export, out, notes, err));
+    SG_TRY_DONE(put_booster(&export, out, err));
+    put_shape(model, row, out);
+    put_objective(model, row, out);
+    sg_buf_printf(out, "}}\n");
+    rc = sg_buf_status(out, err);
+done:
     sg_pool_release(&export.pool);
     return rc;
 }

@@ -145,20 +145,6 @@ static void put_real(sg_buf *out, float value)
         close_array(out);                                                                                    \
     } while (0)
 
-static void put_nodes(const their_tree *in, sg_buf *out)
-{
-    PUT_ARRAY("left_children", put_integer, node->left);
-    PUT_ARRAY("right_children", put_integer, node->left < 0 ? -1 : node->left + 1);
-    PUT_ARRAY("parents", put_integer, node->parent);
-    PUT_ARRAY("split_indices", put_integer, node->ours->feature);
-    PUT_ARRAY("split_type", put_integer, has_set(in, node->ours));
-    PUT_ARRAY("split_conditions", put_real, node->left < 0 ? node->value : node->threshold);
-    PUT_ARRAY("default_left", put_integer, node->missing_left);
-    PUT_ARRAY("base_weights", put_real, node->value);
-    PUT_ARRAY("loss_changes", put_real, node->ours->gain / (float)in->tree->n_values);
-    PUT_ARRAY("sum_hessian", put_real, node->ours->cover);
-}
-
 typedef enum { SET_NODES, SET_SEGMENTS, SET_SIZES, SET_CODES } set_array;
 
 /* Fills in->listed. XGBoost refuses an empty set, so that becomes one with a code that no category has. */
@@ -199,7 +185,16 @@ static void put_set_array(const their_tree *in, const char *name, set_array arra
 static void put_tree(const their_tree *in, size_t id, sg_buf *out)
 {
     sg_buf_printf(out, "\n{\"id\":%zu,", id);
-    put_nodes(in, out);
+    PUT_ARRAY("left_children", put_integer, node->left);
+    PUT_ARRAY("right_children", put_integer, node->left < 0 ? -1 : node->left + 1);
+    PUT_ARRAY("parents", put_integer, node->parent);
+    PUT_ARRAY("split_indices", put_integer, node->ours->feature);
+    PUT_ARRAY("split_type", put_integer, has_set(in, node->ours));
+    PUT_ARRAY("split_conditions", put_real, node->left < 0 ? node->value : node->threshold);
+    PUT_ARRAY("default_left", put_integer, node->missing_left);
+    PUT_ARRAY("base_weights", put_real, node->value);
+    PUT_ARRAY("loss_changes", put_real, node->ours->gain / (float)in->tree->n_values);
+    PUT_ARRAY("sum_hessian", put_real, node->ours->cover);
     put_set_array(in, "categories_nodes", SET_NODES, out);
     put_set_array(in, "categories_segments", SET_SEGMENTS, out);
     put_set_array(in, "categories_sizes", SET_SIZES, out);
@@ -257,12 +252,10 @@ sg_status sg_xgboost_put_forest(const sg_xgboost_export *export, const double *s
     size_t most_nodes = 0;
     for (size_t t = 0; t < model->forest.count; t++)
         most_nodes = SG_MAX(most_nodes, model->forest.trees[t].n_nodes);
-    sg_pool pool = {0};
+    SG_SCOPED(sg_pool) pool = {0};
     their_tree in = {export, sg_pool_alloc(&pool, SG_MAX_CATEGORIES, sizeof *in.listed),
                      .nodes = sg_pool_alloc(&pool, most_nodes, sizeof *in.nodes)};
     bool *has_tree = sg_pool_alloc(&pool, model->objective.n_outputs, sizeof *has_tree);
     put_rounds(&model->forest, out);
-    sg_status rc = pool.failed ? sg_fail_memory(err) : put_trees(model, &in, shifts, has_tree, out, err);
-    sg_pool_release(&pool);
-    return rc;
+    return pool.failed ? sg_fail_memory(err) : put_trees(model, &in, shifts, has_tree, out, err);
 }

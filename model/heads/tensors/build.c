@@ -47,16 +47,6 @@ static sg_status set_up(sg_tensor_head *member, const sg_head_settings *settings
     return sg_tensor_head_list_probes(member, settings, pool, err);
 }
 
-static sg_status check_name(const sg_model_head *head, const sg_tensor_head *member, sg_error *err)
-{
-    if (head->is_multi && !member->name)
-        return sg_fail(err, SG_EINVAL, "every member of a multi-head needs a name");
-    for (const sg_tensor_head *earlier = head->members; earlier < member; earlier++)
-        if (strcmp(earlier->name, member->name) == 0)
-            return sg_fail(err, SG_EINVAL, "two members are named '%s'", member->name);
-    return SG_OK;
-}
-
 static sg_status add_members(sg_model_head *head, const sg_head_settings *members, size_t n_members,
                              const double *loss_weights, sg_error *err)
 {
@@ -68,7 +58,11 @@ static sg_status add_members(sg_model_head *head, const sg_head_settings *member
         SG_TRY(set_up(member, &members[i], &head->pool, err));
         if (head->pool.failed)
             return sg_fail_memory(err);
-        SG_TRY(check_name(head, member, err));
+        if (head->is_multi && !member->name)
+            return sg_fail(err, SG_EINVAL, "every member of a multi-head needs a name");
+        for (const sg_tensor_head *earlier = head->members; earlier < member; earlier++)
+            if (strcmp(earlier->name, member->name) == 0)
+                return sg_fail(err, SG_EINVAL, "two members are named '%s'", member->name);
         if (loss_weights && !(isfinite(loss_weights[i]) && loss_weights[i] >= 0))
             return sg_fail(err, SG_EINVAL, "a loss weight must be finite and 0 or more, not %g",
                            loss_weights[i]);
@@ -85,12 +79,7 @@ static sg_status make_head(const sg_head_settings *members, size_t n_members, co
     if (!(*out = calloc(1, sizeof **out)))
         return sg_fail_memory(err);
     (*out)->is_multi = is_multi;
-    sg_status rc = add_members(*out, members, n_members, loss_weights, err);
-    if (rc != SG_OK) {
-        sg_head_free(*out);
-        *out = NULL;
-    }
-    return rc;
+    return SG_KEEP_IF_OK(add_members(*out, members, n_members, loss_weights, err), out, sg_head_free);
 }
 
 sg_status sg_head_new(const sg_head_settings *settings, sg_model_head **out, sg_error *err)
@@ -134,15 +123,12 @@ static sg_status add_metric(sg_head_scope *scope, const sg_tensor_head *member, 
                             sg_error *err)
 {
     sg_metric *metric;
-    char *name;
-    if (asprintf(&name, "%s%s%s%s%s", scope->name ? scope->name : "", scope->name ? "/" : "", probe->name,
-                 member->name ? "/" : "", member->name ? member->name : "") < 0)
-        return sg_fail_memory(err);
-    sg_status rc = sg_metric_new(probe->type, probe->settings, &metric, err);
-    if (rc == SG_OK)
-        rc = sg_metric_set_add(scope->metrics, name, metric, NULL, err);
-    free(name);
-    return rc;
+    SG_SCOPED(sg_buf) name = {0};
+    sg_buf_printf(&name, "%s%s%s%s%s", scope->name ? scope->name : "", scope->name ? "/" : "", probe->name,
+                  member->name ? "/" : "", member->name ? member->name : "");
+    SG_TRY(sg_buf_status(&name, err));
+    SG_TRY(sg_metric_new(probe->type, probe->settings, &metric, err));
+    return sg_metric_set_add(scope->metrics, (const char *)name.data, metric, NULL, err);
 }
 
 sg_status sg_head_scope_new(const sg_model_head *head, const char *name, sg_head_scope **out, sg_error *err)

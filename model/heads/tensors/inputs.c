@@ -58,10 +58,9 @@ static sg_status read_labels(sg_tensor_head_batch *batch, const sg_head_call *ca
     /* Each label of several is one of two classes, however many outputs there are. */
     sg_part one = member->part;
     one.n_outputs /= member->n_row_terms;
-    for (size_t i = 0; i < batch->n_terms; i++) {
-        sg_status rc = sg_part_check_label(&one, batch->labels[i], err);
-        SG_TRY(sg_error_wrap(err, rc, "row %zu", i / member->n_row_terms));
-    }
+    for (size_t i = 0; i < batch->n_terms; i++)
+        SG_TRY(sg_error_wrap(err, sg_part_check_label(&one, batch->labels[i], err), "row %zu",
+                             i / member->n_row_terms));
     return SG_OK;
 }
 

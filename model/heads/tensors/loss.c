@@ -44,14 +44,6 @@ double sg_tensor_head_sum_losses(sg_tensor_head_batch *batch)
     return sg_exact_value(&sum);
 }
 
-/* The entries of a row of the softmax's hessian that are off the diagonal. */
-static void add_couplings(const double *probabilities, size_t size, size_t k, double factor, float *row)
-{
-    for (size_t other = 0; other < size; other++)
-        if (other != k)
-            row[other] = (float)(-factor * probabilities[k] * probabilities[other]);
-}
-
 sg_status sg_tensor_head_derive(const sg_tensor_head_batch *batch, sg_head_result *result, sg_error *err)
 {
     const sg_tensor_head *member = batch->member;
@@ -79,9 +71,11 @@ sg_status sg_tensor_head_derive(const sg_tensor_head_batch *batch, sg_head_resul
             bool is_flat = head->is_flat && head->is_flat(g[from], &member->params);
             gradients[to] = (float)(factor * g[from]);
             hessians[is_full ? to * n_logits + column : to] = is_flat ? 0 : (float)(factor * h[from]);
-            if (is_softmax && is_full)
-                add_couplings(batch->predictions + row * size, size, k, factor,
-                              hessians + to * n_logits + column - k);
+            /* The softmax's hessian also has entries off the diagonal. */
+            const double *p = batch->predictions + row * size;
+            for (size_t other = 0; is_softmax && is_full && other < size; other++)
+                if (other != k)
+                    hessians[to * n_logits + column - k + other] = (float)(-factor * p[k] * p[other]);
         }
     }
     return SG_OK;

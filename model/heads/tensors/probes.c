@@ -187,9 +187,9 @@ sg_status sg_tensor_head_probe(const sg_tensor_head_batch *batch, const sg_probe
                                sg_metric *metric, sg_error *err)
 {
     size_t capacity = batch->n_terms + 1;
-    double *memory = calloc(3 * capacity, sizeof *memory);
-    if (!memory)
-        return sg_fail_memory(err);
+    SG_SCOPED(sg_pool) pool = {0};
+    double *memory = sg_pool_alloc(&pool, 3 * capacity, sizeof *memory);
+    SG_TRY(sg_memory_status(memory, err));
     feed fed = {0, memory, memory + capacity, memory + 2 * capacity};
     if (probe->probed == SG_PROBE_BATCH_LOSS)
         feed_batch_loss(batch, &fed);
@@ -200,7 +200,5 @@ sg_status sg_tensor_head_probe(const sg_tensor_head_batch *batch, const sg_probe
     sg_shape shape = {1, {(int64_t)fed.count}};
     sg_tensor values = {SG_FLOAT64, shape, fed.values}, labels = {SG_FLOAT64, shape, fed.labels},
               weights = {SG_FLOAT64, shape, fed.weights};
-    sg_status rc = sg_metric_update(metric, &(sg_metric_batch){&values, &labels, &weights}, NULL, err);
-    free(memory);
-    return rc;
+    return sg_metric_update(metric, &(sg_metric_batch){&values, &labels, &weights}, NULL, err);
 }

@@ -14,17 +14,6 @@ typedef struct {
     sg_pool pool;
 } run;
 
-static sg_status check_call(const sg_model_head *head, const sg_head_call *call, sg_error *err)
-{
-    if (!sg_mode_name(call->mode))
-        return sg_fail(err, SG_EINVAL, "%d is not a mode", (int)call->mode);
-    if ((call->logits != NULL) + (call->logits_by_name.count > 0) + (call->logits_input != NULL) != 1)
-        return sg_fail(err, SG_EINVAL, "give just one of logits, logits_by_name and logits_input");
-    if (call->labels && (call->labels_by_name.count || head->n_members > 1))
-        return sg_fail(err, SG_EINVAL, "give the labels in labels_by_name alone");
-    return SG_OK;
-}
-
 static sg_status find_logits(run *self, const sg_tensor_head *member, const sg_tensor **logits, sg_error *err)
 {
     const sg_head_call *call = self->call;
@@ -65,16 +54,12 @@ static sg_status read_inputs(run *self, sg_error *err)
 static sg_status predict(const run *self, const sg_tensor_head_batch *batch, sg_error *err)
 {
     const char *scope = self->scope->name, *member = self->head->is_multi ? batch->member->name : NULL;
-    char *both = NULL;
-    if (scope && member && asprintf(&both, "%s/%s", scope, member) < 0)
-        return sg_fail_memory(err);
-    sg_status rc = sg_tensor_head_predict(batch,
-                                          both    ? both
-                                          : scope ? scope
-                                                  : member,
-                                          &self->result->predictions, err);
-    free(both);
-    return rc;
+    SG_SCOPED(sg_buf) both = {0};
+    if (scope && member)
+        sg_buf_printf(&both, "%s/%s", scope, member);
+    SG_TRY(sg_buf_status(&both, err));
+    const char *prefix = both.size ? (const char *)both.data : scope ? scope : member;
+    return sg_tensor_head_predict(batch, prefix, &self->result->predictions, err);
 }
 
 static sg_status train(const run *self, sg_error *err)
@@ -139,7 +124,12 @@ static sg_status run_mode(run *self, sg_error *err)
 sg_status sg_head_run(sg_model_head *head, const sg_head_call *call, sg_head_result *out, sg_error *err)
 {
     *out = (sg_head_result){0};
-    SG_TRY(check_call(head, call, err));
+    if (!sg_mode_name(call->mode))
+        return sg_fail(err, SG_EINVAL, "%d is not a mode", (int)call->mode);
+    if ((call->logits != NULL) + (call->logits_by_name.count > 0) + (call->logits_input != NULL) != 1)
+        return sg_fail(err, SG_EINVAL, "give just one of logits, logits_by_name and logits_input");
+    if (call->labels && (call->labels_by_name.count || head->n_members > 1))
+        return sg_fail(err, SG_EINVAL, "give the labels in labels_by_name alone");
     run self = {head, call, sg_head_find_scope(head, call->scope), .n_rows = SIZE_MAX, .result = out};
     bool had_scope = self.scope, had_layer = had_scope && self.scope->variables.count;
     sg_status rc = had_scope ? SG_OK : sg_head_scope_new(head, call->scope, &self.scope, err);
