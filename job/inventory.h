@@ -3,11 +3,9 @@
 #define SG_JOB_INVENTORY_H
 
 #include "common/base/bytes.h"
+#include "job.pb.h"
 
-typedef struct {
-    uint32_t set;
-    uint64_t size, memory_bytes, fingerprint;
-} sg_inventory_shard;
+typedef sg_InventoryShard sg_inventory_shard;
 
 typedef struct {
     char part[128];

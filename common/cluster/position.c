@@ -5,21 +5,31 @@
 
 #include "cluster.pb.h"
 #include "common/base/memory.h"
+#include "common/base/protobuf.h"
+#include "store.pb.h"
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT = 2 }; /* Format 1 was the struct's own bytes. */
 
 void sg_position_write(const sg_position *position, sg_buf *out)
 {
-    sg_buf_uint(out, FORMAT_VERSION);
-    sg_buf_put(out, position, sizeof *position);
+    sg_buf_uint(out, FORMAT);
+    sg_buf_proto(out, sg_StoredPosition_fields,
+                 &(sg_StoredPosition){position->cluster, position->restored_ms, position->term,
+                                      position->commit, position->committed_ms});
 }
 
 sg_status sg_position_read(sg_bytes bytes, sg_position *out, sg_error *err)
 {
     sg_cursor in = sg_cursor_of(bytes);
-    if (sg_cursor_uint(&in) != FORMAT_VERSION)
+    uint64_t format = sg_cursor_uint(&in);
+    if (format != 1 && format != FORMAT)
         return sg_fail(err, SG_EVERSION, "the store's history has a format that this version does not know");
-    sg_cursor_get(&in, out, sizeof *out);
+    sg_StoredPosition at = {0};
+    if (format == FORMAT)
+        sg_cursor_proto(&in, sg_StoredPosition_fields, &at);
+    *out = (sg_position){at.cluster, at.restored_ms, at.term, at.commit, at.committed_ms};
+    if (format == 1)
+        sg_cursor_get(&in, out, sizeof *out);
     return sg_cursor_finish(&in, "record of the store's history", err);
 }
 
