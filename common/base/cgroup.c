@@ -32,7 +32,7 @@ static double memory_limit(const char *folder)
 }
 
 /* Of equal limits the outermost counts, since more processes share it. */
-static sg_cgroup_limit tightest(double (*limit_of)(const char *folder))
+static sg_cgroup_limit tightest(const char *controller, double (*limit_of)(const char *folder))
 {
     sg_cgroup_limit limit = {INFINITY};
     FILE *groups = fopen("/proc/self/cgroup", "re");
@@ -41,7 +41,8 @@ static sg_cgroup_limit tightest(double (*limit_of)(const char *folder))
         char *rest = line;
         strsep(&rest, ":");
         const char *controllers = strsep(&rest, ":"), *group = strsep(&rest, "\n");
-        if (!group || sg_path_format(folder, NULL, "/sys/fs/cgroup/%s%s/", controllers, group) != SG_OK)
+        if (!group || (*controllers && !strstr(controllers, controller)) ||
+            sg_path_format(folder, NULL, "/sys/fs/cgroup/%s%s/", controllers, group) != SG_OK)
             continue;
         for (char *slash; (slash = strrchr(folder + strlen("/sys/fs/cgroup"), '/'));) {
             *slash = '\0';
@@ -58,10 +59,10 @@ static sg_cgroup_limit tightest(double (*limit_of)(const char *folder))
 
 sg_cgroup_limit sg_cgroup_processors(void)
 {
-    return tightest(cpu_limit);
+    return tightest("cpu", cpu_limit);
 }
 
 sg_cgroup_limit sg_cgroup_memory_bytes(void)
 {
-    return tightest(memory_limit);
+    return tightest("memory", memory_limit);
 }

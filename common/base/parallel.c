@@ -114,16 +114,18 @@ static void run_range(loop *self, range *tasks, int thread, sg_error *err)
     }
 }
 
+static void run_ranges(loop *self, int thread, sg_error *err)
+{
+    for (size_t i = 0; i < self->n_ranges; i++)
+        run_range(self, &self->ranges[((size_t)thread + i) % self->n_ranges], thread, err);
+}
+
 static sg_status run_team(void *context, sg_error *err)
 {
     loop *self = context;
     /* Where the host program has OpenMP bind its threads, they must not all share one processor. */
-#pragma omp parallel num_threads(self->team.n_threads) if (self->n_tasks > 1) proc_bind(spread)
-    {
-        int thread = omp_get_thread_num();
-        for (size_t i = 0; i < self->n_ranges; i++)
-            run_range(self, &self->ranges[((size_t)thread + i) % self->n_ranges], thread, err);
-    }
+#pragma omp parallel num_threads(self->team.n_threads) proc_bind(spread)
+    run_ranges(self, omp_get_thread_num(), err);
     return self->status;
 }
 
@@ -136,7 +138,10 @@ static sg_status run_loop(loop self, sg_error *err)
     }
     self.ranges = ranges;
     atomic_init(&self.earliest_failure, SIZE_MAX);
-    return self.n_tasks > 1 ? sg_team_run(self.team, run_team, &self, err) : run_team(&self, err);
+    if (self.n_tasks > 1 && self.team.n_threads > 1)
+        return sg_team_run(self.team, run_team, &self, err);
+    run_ranges(&self, 0, err); /* Even a team of one costs OpenMP an allocation and a system call. */
+    return self.status;
 }
 
 sg_status sg_parallel_for(sg_team team, size_t n_tasks, sg_parallel_task *task, void *context, sg_error *err)

@@ -41,6 +41,7 @@ def thread_count(n_jobs: int | None) -> int:
     return int(n_jobs) if n_jobs >= 0 else max(len(os.sched_getaffinity(0)) + 1 + int(n_jobs), 1)
 
 
+@functools.lru_cache
 def option_of(name: str) -> str:
     """The option that a parameter sets. An unknown name stays, for the library to refuse."""
     spelled = name.replace("-", "_")
@@ -153,4 +154,5 @@ def bears_on_scoring(name: str) -> bool:
 
 def data_options(params: Mapping[str, Any]) -> dict[str, Any]:
     """Those that say how to read a table."""
-    return translate({name: value for name, value in params.items() if is_data_option(option_of(name))}, None)
+    given = {name: value for name, value in params.items() if value is not None}
+    return translate({name: value for name, value in given.items() if is_data_option(option_of(name))}, None)

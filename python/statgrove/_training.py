@@ -63,6 +63,7 @@ class Training(Owner):
         self._callbacks = callbacks
         self._bar = ProgressBar() if verbosity > 0 else None
         self._waits = None if verbosity else WaitLog()
+        self._was_waiting = False
         self._metrics: dict[str, dict[str, float]] = {}
         self._lent: list[Any] = []
         self._failure: BaseException | None = None
@@ -119,6 +120,9 @@ class Training(Owner):
                 raise InputError(f"eval_metric: the head has no metric {name!r}; choose among {', '.join(reported)}")
 
     def _report(self, told: structs.Progress) -> None:
+        if not (self._callbacks or self._bar or told.n_metrics or told.waiting_for or self._was_waiting):
+            return  # The rest would take as long as a round of a small table.
+        self._was_waiting = bool(told.waiting_for)
         if told.round_is_new:
             self._metrics = {}
             for item in told.metrics[: told.n_metrics]:

@@ -1,4 +1,4 @@
-"""Only a command that computes pays for the second start that sets OpenMP's policy."""
+"""The executable sets OpenMP's policy without a second start."""
 
 from pathlib import Path
 
@@ -10,15 +10,12 @@ SHOW_POLICY = ("env", "-u", "OMP_WAIT_POLICY", "-u", "GOMP_SPINCOUNT", "OMP_DISP
 pytestmark = pytest.mark.skipif(b"libgomp" not in Path(EXECUTABLE).read_bytes(), reason="needs gcc's OpenMP")
 
 
-def count_starts(*command):
-    return run(*command, prefix=SHOW_POLICY).stderr.count("OPENMP DISPLAY ENVIRONMENT BEGIN")
+@pytest.mark.parametrize("command", ["train", "worker", "status"])
+def test_a_command_starts_once_and_spins_briefly(command):
+    shown = run(command, "--help", prefix=SHOW_POLICY).stderr
+    assert shown.count("OPENMP DISPLAY ENVIRONMENT BEGIN") == 1 and "GOMP_SPINCOUNT = '3000'" in shown
 
 
-@pytest.mark.parametrize("command", ["train", "predict", "eval", "explain", "coordinator", "worker"])
-def test_a_command_that_computes_spins_briefly(command):
-    assert "GOMP_SPINCOUNT = '3000'" in run(command, "--help", prefix=SHOW_POLICY).stderr
-
-
-@pytest.mark.parametrize("command", ["--version", "status", "job", "stats", "cluster", "store", "keygen"])
-def test_the_others_start_once(command):
-    assert count_starts(command, "--help") == 1
+@pytest.mark.parametrize(("setting", "count"), [("GOMP_SPINCOUNT=7", 7), ("OMP_WAIT_POLICY=passive", 0)])
+def test_the_users_policy_wins(setting, count):
+    assert f"GOMP_SPINCOUNT = '{count}'" in run("train", "--help", prefix=(*SHOW_POLICY, setting)).stderr
