@@ -11,7 +11,7 @@
 #include "worker/worker.h"
 
 typedef struct {
-    char *coordinator, *key_file, *name, *part, *scratch;
+    char *coordinator, *key_file, *name, *part, *listen, *advertise, *scratch;
     bool insecure, once;
     int64_t n_threads, memory_mb;
     sg_text_list data, valid;
@@ -25,6 +25,11 @@ static const sg_option options[] = {
      "Use TCP without the cluster key."},
     {"key-file", SG_OPTION_TEXT, offsetof(settings, key_file), "FILE", NULL,
      "The cluster key, if not $SG_KEY_FILE or the one in the config folder."},
+    {"listen", SG_OPTION_TEXT, offsetof(settings, listen), "ADDRESS", NULL,
+     "PORT, HOST, HOST:PORT or none, for other workers; by default a free port at the address by which it "
+     "reaches the coordinator."},
+    {"advertise", SG_OPTION_TEXT, offsetof(settings, advertise), "ADDRESS", NULL,
+     "PORT, HOST or HOST:PORT for other workers to dial, if not where it listens."},
     {"threads", SG_OPTION_INT, offsetof(settings, n_threads), "N", NULL,
      "Threads to compute on; by default, all that the CPU quota allows.", 0, 4096},
     {"memory-mb", SG_OPTION_INT, offsetof(settings, memory_mb), "N", NULL,
@@ -64,10 +69,10 @@ static void stop(int signal_number)
     alarm(STOP_PATIENCE_S);
 }
 
-static sg_status work(const sg_worker_options *worker_options, const char *scratch, sg_error *err)
+static sg_status work(const sg_worker_options *worker_options, sg_worker_host host, sg_error *err)
 {
     sg_worker *worker;
-    SG_TRY(sg_worker_new(worker_options, &sg_boost_job, true, scratch, &worker, err));
+    SG_TRY(sg_worker_new(worker_options, &sg_boost_job, true, host, &worker, err));
     running = worker;
     /* A second signal ends the process without a farewell. */
     struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESTART | SA_RESETHAND};
@@ -109,7 +114,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
                                         .n_tables = n_tables,
                                         .part = given->part};
     if (rc == SG_OK)
-        rc = work(&worker_options, given->scratch, err);
+        rc = work(&worker_options, (sg_worker_host){given->scratch, given->listen, given->advertise}, err);
     for (size_t i = 0; i < n_tables; i++)
         sg_table_free(tables[i]);
     return rc;

@@ -5,11 +5,11 @@
 
 sg_status sg_worker_open(const sg_worker_options *options, sg_worker **out, sg_error *err)
 {
-    return sg_worker_open_with_scratch(options, NULL, out, err);
+    return sg_worker_open_on(options, &(sg_worker_host){0}, out, err);
 }
 
-sg_status sg_worker_open_with_scratch(const sg_worker_options *options, const char *folder, sg_worker **out,
-                                      sg_error *err)
+sg_status sg_worker_open_on(const sg_worker_options *options, const sg_worker_host *host, sg_worker **out,
+                            sg_error *err)
 {
-    return sg_worker_new(options, &sg_boost_job, false, folder, out, err);
+    return sg_worker_new(options, &sg_boost_job, false, *host, out, err);
 }

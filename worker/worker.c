@@ -18,6 +18,7 @@
 #include "common/cluster/protocol.h"
 #include "common/net/transport.h"
 #include "worker/core/task.h"
+#include "worker/listener.h"
 #include "worker/resident.h"
 
 enum { HEARTBEAT_INTERVAL_MS = 20, FAREWELL_MS = 500, MAX_EVENTS_A_TURN = 256, PIECE_BYTES = 64 << 10 };
@@ -38,6 +39,8 @@ struct sg_worker {
 
     pthread_mutex_t lock; /* Guards all that follows. */
     sg_transport *transport;
+    sg_mesh *mesh;
+    sg_listener listener;
     sg_worker_core *core;
     sg_worker_effects effects;
     sg_error failure;
@@ -73,6 +76,10 @@ static sg_status step(sg_worker *worker, sg_worker_event event)
     if (effects->reconnect)
         sg_transport_reset(worker->transport, SG_SERVER_PEER);
     effects->reconnect = false;
+    for (size_t index = 0; effects->redial; index++, effects->redial >>= 1)
+        if (effects->redial & 1)
+            sg_mesh_dial(worker->mesh, index, sg_worker_core_link_address(worker->core, index));
+    sg_mesh_send_all(worker->mesh, &effects->send_to_workers);
     return sg_transport_send_all(worker->transport, &effects->send, &worker->failure);
 }
 
@@ -102,12 +109,13 @@ static void watch_memory(sg_worker *worker, bool is_own_limit, sg_worker_config 
 }
 
 static sg_status start(sg_worker *worker, const sg_worker_options *options, const sg_job_type *job_type,
-                       bool is_alone, const char *scratch, sg_error *err)
+                       bool is_alone, sg_worker_host host, sg_error *err)
 {
     if (worker->stop_fd < 0)
         return sg_fail_errno(err, "cannot make an event descriptor");
     SG_TRY(check_tables(options, err));
-    SG_TRY(sg_scratch_choose_folder(&scratch, err));
+    SG_TRY(sg_listener_init(&worker->listener, host.listen, host.advertise, err));
+    SG_TRY(sg_scratch_choose_folder(&host.scratch, err));
     worker->name = sg_this_process();
     uint64_t limit_bytes = sg_memory_limit_bytes(), id = sg_random_id();
     sg_worker_config config = {
@@ -119,7 +127,7 @@ static sg_status start(sg_worker *worker, const sg_worker_options *options, cons
         .memory_bytes =
             options->memory_bytes ? SG_MIN(options->memory_bytes, limit_bytes) : sg_usable_bytes(limit_bytes),
         .memory_pool = options->memory_bytes ? id : sg_memory_pool_id(),
-        .scratch_folder = scratch,
+        .scratch_folder = host.scratch,
         .once = options->once,
         .tables = options->tables,
         .n_tables = options->n_tables,
@@ -132,11 +140,12 @@ static sg_status start(sg_worker *worker, const sg_worker_options *options, cons
     sg_net_settings net = {.endpoint = (char *)options->coordinator,
                            .insecure = options->insecure,
                            .key_file = (char *)options->key_file};
+    SG_TRY(sg_mesh_new(&net, &worker->mesh, err));
     return sg_transport_dial(&net, &worker->transport, err);
 }
 
 sg_status sg_worker_new(const sg_worker_options *options, const sg_job_type *job_type, bool is_alone,
-                        const char *scratch, sg_worker **out, sg_error *err)
+                        sg_worker_host host, sg_worker **out, sg_error *err)
 {
     sg_worker *worker = calloc(1, sizeof *worker);
     *out = NULL;
@@ -144,7 +153,7 @@ sg_status sg_worker_new(const sg_worker_options *options, const sg_job_type *job
         return sg_fail_memory(err);
     pthread_mutex_init(&worker->lock, NULL);
     worker->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    sg_status rc = start(worker, options, job_type, is_alone, scratch, err);
+    sg_status rc = start(worker, options, job_type, is_alone, host, err);
     if (rc == SG_OK)
         *out = worker;
     else
@@ -157,7 +166,9 @@ void sg_worker_close(sg_worker *worker)
     if (!worker)
         return;
     sg_transport_close(worker->transport);
+    sg_mesh_free(worker->mesh);
     sg_outbox_release(&worker->effects.send);
+    sg_outbox_release(&worker->effects.send_to_workers);
     sg_worker_core_free(worker->core);
     if (worker->stop_fd >= 0)
         close(worker->stop_fd);
@@ -171,27 +182,55 @@ void sg_worker_stop(sg_worker *worker)
     eventfd_write(worker->stop_fd, 1);
 }
 
-static sg_status talk(sg_worker *worker, int max_wait_ms)
+static sg_status take_event(sg_worker *worker, sg_net_event *event, sg_peer peer)
 {
     static const sg_worker_event_kind kinds[] = {[SG_NET_MESSAGE] = SG_WORKER_MESSAGE,
                                                  [SG_NET_PROGRESS] = SG_WORKER_PROGRESS,
                                                  [SG_NET_CONNECTED] = SG_WORKER_CONNECTED,
                                                  [SG_NET_DISCONNECTED] = SG_WORKER_DISCONNECTED};
-    int timeout_ms = sg_timeout_ms(sg_now_ms(), worker->effects.wake_at_ms, max_wait_ms);
-    struct pollfd stop = {worker->stop_fd, POLLIN};
-    SG_TRY(sg_transport_wait(worker->transport, &stop, 1, timeout_ms, &worker->failure));
+    if (event->kind == SG_NET_CONNECTED && !peer)
+        SG_TRY(sg_listener_update(&worker->listener, worker->mesh, sg_transport_own_host(worker->transport),
+                                  &worker->failure));
+    sg_status rc = step(worker, (sg_worker_event){kinds[event->kind], &event->message, .peer = peer,
+                                                  .address = worker->listener.address});
+    if (event->kind == SG_NET_MESSAGE)
+        sg_message_release(&event->message);
+    return rc;
+}
+
+/* A task does not wait for the look that finds nothing more. */
+static sg_status hear_from_workers(sg_worker *worker)
+{
+    for (int i = 0; i < MAX_EVENTS_A_TURN && !worker->effects.task; i++) {
+        sg_net_event event;
+        sg_mesh_receive(worker->mesh, &event);
+        if (event.kind == SG_NET_NOTHING)
+            break;
+        SG_TRY(take_event(worker, &event, event.peer));
+    }
+    return SG_OK;
+}
+
+static sg_status talk(sg_worker *worker, int max_wait_ms)
+{
+    SG_TRY(hear_from_workers(worker));
+    if (!worker->effects.task) {
+        int timeout_ms = sg_timeout_ms(sg_now_ms(), worker->effects.wake_at_ms, max_wait_ms);
+        struct pollfd fds[] = {{sg_mesh_fd(worker->mesh), POLLIN}, {worker->stop_fd, POLLIN}};
+        SG_TRY(sg_transport_wait(worker->transport, fds, SG_COUNT(fds),
+                                 sg_mesh_shorten_timeout(worker->mesh, timeout_ms), &worker->failure));
+        if (fds[0].revents)
+            sg_mesh_wake(worker->mesh);
+        SG_TRY(hear_from_workers(worker));
+    }
     if (atomic_load(&worker->must_stop))
         return step(worker, (sg_worker_event){SG_WORKER_DRAIN});
-    /* A task does not wait for the look that finds nothing more. */
     for (int i = 0; i < MAX_EVENTS_A_TURN && !worker->effects.task; i++) {
         sg_net_event event;
         SG_TRY(sg_transport_receive(worker->transport, &event, &worker->failure));
         if (event.kind == SG_NET_NOTHING)
             break;
-        sg_status rc = step(worker, (sg_worker_event){kinds[event.kind], &event.message});
-        if (event.kind == SG_NET_MESSAGE)
-            sg_message_release(&event.message);
-        SG_TRY(rc);
+        SG_TRY(take_event(worker, &event, 0));
     }
     return sg_now_ms() >= worker->effects.wake_at_ms ? step(worker, (sg_worker_event){SG_WORKER_TICK})
                                                      : SG_OK;

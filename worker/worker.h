@@ -7,8 +7,8 @@
 #include "job/type.h"
 
 /* `is_alone`: it has its process to itself. The limit on memory is then one on the whole process, and a
- * task that is about to pass it is given up. `scratch` is a folder, or NULL for the default. */
+ * task that is about to pass it is given up. */
 SG_NODISCARD sg_status sg_worker_new(const sg_worker_options *options, const sg_job_type *job_type,
-                                     bool is_alone, const char *scratch, sg_worker **out, sg_error *err);
+                                     bool is_alone, sg_worker_host host, sg_worker **out, sg_error *err);
 
 #endif

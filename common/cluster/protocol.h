@@ -3,9 +3,11 @@
 #define SG_CLUSTER_PROTOCOL_H
 
 #include "cluster.pb.h"
-#include "common/net/message.h"
+#include "common/net/mesh.h"
 
 #define SG_NEVER UINT64_MAX
+
+enum { SG_MAX_REDUCERS = SG_MAX_DIALED };
 
 /* Gives the message this body, unless `fields` is NULL, and adds it. The outbox remembers a failure. */
 void sg_cluster_post(sg_outbox *outbox, sg_peer peer, sg_message *message, const pb_msgdesc_t *fields,

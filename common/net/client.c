@@ -171,6 +171,8 @@ static void take_frames(client *self, sg_frames *frames, sg_net_event *event)
 {
     sg_Envelope envelope;
     sg_error err;
+    if (self->phase == GREETING)
+        sg_host_of_socket(zmq_msg_get(&frames->frames[0], ZMQ_SRCFD), self->transport.own_host);
     sg_status rc = sg_link_unwrap(&self->transport, frames, 0, &envelope, &err);
     if (rc == SG_OK)
         rc = take_envelope(self, &envelope, sg_frames_get(frames, 1), event, &err);

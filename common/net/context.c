@@ -7,11 +7,12 @@
 #include <zmq.h>
 
 #include "common/base/memory.h"
+#include "common/base/system.h"
 #include "common/base/thread.h"
 #include "common/net/descriptors.h"
 #include "common/net/keys.h"
 
-enum { MAX_SOCKETS = 16384, PUBLIC_KEY_SIZE = 32 };
+enum { MAX_SOCKETS = 16384, MOST_IO_THREADS = 8, PUBLIC_KEY_SIZE = 32 };
 /* The frames of a request, from ZeroMQ's RFC 27. */
 enum { ZAP_VERSION, ZAP_REQUEST_ID, ZAP_DOMAIN, ZAP_ADDRESS, ZAP_IDENTITY, ZAP_MECHANISM, ZAP_KEY, ZAP_END };
 
@@ -35,12 +36,22 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, forget_context);
 }
 
+/* They encrypt and decrypt, each for its own connections. */
+static int count_io_threads(void)
+{
+    return SG_MIN(SG_MAX(sg_processor_count() / 2, 1), MOST_IO_THREADS);
+}
+
 sg_status sg_context_acquire(void **context, sg_error *err)
 {
-    SG_TRY(sg_descriptors_check(SG_TRANSPORT_DESCRIPTORS, err));
+    enum { THREAD_DESCRIPTORS = 2 };
+    SG_TRY(
+        sg_descriptors_check(SG_TRANSPORT_DESCRIPTORS + THREAD_DESCRIPTORS * (count_io_threads() - 1), err));
     pthread_mutex_lock(&lock);
-    if (!shared.context && (shared.context = zmq_ctx_new()))
+    if (!shared.context && (shared.context = zmq_ctx_new())) {
         zmq_ctx_set(shared.context, ZMQ_MAX_SOCKETS, MAX_SOCKETS);
+        zmq_ctx_set(shared.context, ZMQ_IO_THREADS, count_io_threads());
+    }
     *context = shared.context;
     shared.n_users += *context != NULL;
     pthread_mutex_unlock(&lock);

@@ -9,7 +9,7 @@
 
 #include "common/net/transport.h"
 
-enum { MAX_HOST_SIZE = 256, MAX_PORT = 65535 };
+enum { MAX_PORT = 65535 };
 
 #define INSECURE_OPTION                                                                                      \
     {                                                                                                        \
@@ -92,20 +92,34 @@ bool sg_endpoint_is_ipv6(const char *endpoint)
 {
     if (strncmp(endpoint, "tcp://", 6) != 0 || endpoint[6] == '*')
         return false;
-    char host[MAX_HOST_SIZE];
+    char host[SG_HOST_SIZE];
     snprintf(host, sizeof host, "%.*s", (int)strcspn(endpoint + 6, ":"), endpoint + 6);
     return sg_host_family(host) == AF_INET6;
 }
 
-static sg_status resolve(char host[MAX_HOST_SIZE], sg_error *err)
+static void write_host(const struct sockaddr *address, socklen_t size, char out[SG_HOST_SIZE])
+{
+    char number[SG_HOST_SIZE - 2] = "";
+    if (address->sa_family == AF_INET || address->sa_family == AF_INET6)
+        getnameinfo(address, size, number, sizeof number, NULL, 0, NI_NUMERICHOST);
+    snprintf(out, SG_HOST_SIZE, address->sa_family == AF_INET6 ? "[%s]" : "%s", number);
+}
+
+void sg_host_of_socket(int fd, char out[SG_HOST_SIZE])
+{
+    struct sockaddr_storage address = {0};
+    socklen_t size = sizeof address;
+    getsockname(fd, (struct sockaddr *)&address, &size);
+    write_host((struct sockaddr *)&address, size, out);
+}
+
+static sg_status resolve(char host[SG_HOST_SIZE], sg_error *err)
 {
     struct addrinfo *found;
     int failure = getaddrinfo(host, NULL, &(struct addrinfo){.ai_family = sg_host_family(host)}, &found);
     if (failure)
         return sg_fail(err, SG_EIO, "cannot find the address of %s: %s", host, gai_strerror(failure));
-    char number[MAX_HOST_SIZE - 2] = "";
-    getnameinfo(found->ai_addr, found->ai_addrlen, number, sizeof number, NULL, 0, NI_NUMERICHOST);
-    snprintf(host, MAX_HOST_SIZE, found->ai_family == AF_INET6 ? "[%s]" : "%s", number);
+    write_host(found->ai_addr, found->ai_addrlen, host);
     freeaddrinfo(found);
     return SG_OK;
 }
@@ -121,8 +135,8 @@ sg_status sg_endpoint_parse(const char *text, bool to_listen, char out[SG_ENDPOI
         return SG_OK;
     }
     const char *address = strncmp(text, "tcp://", 6) == 0 ? text + 6 : text, *colon = strrchr(address, ':');
-    char host[MAX_HOST_SIZE] = "";
-    if (colon && colon - address < MAX_HOST_SIZE)
+    char host[SG_HOST_SIZE] = "";
+    if (colon && colon - address < SG_HOST_SIZE)
         memcpy(host, address, (size_t)(colon - address));
     bool numeric = (host[0] == '[' && colon[-1] == ']') || (to_listen && strcmp(host, "*") == 0);
     if (!colon || !(numeric || is_name(host)) || !is_port(colon + 1, to_listen))

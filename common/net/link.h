@@ -36,6 +36,7 @@ struct sg_transport {
     void *context;
     sg_socket socket;
     char endpoint[SG_ENDPOINT_SIZE], key_path[PATH_MAX];
+    char own_host[SG_HOST_SIZE];
     bool secure;
     double timeout_s;
     sg_wire_budget budget;
@@ -52,6 +53,9 @@ struct sg_transport {
 
 SG_NODISCARD sg_status sg_transport_init(sg_transport *transport, const sg_transport_ops *ops,
                                          const sg_net_settings *settings, bool to_listen, sg_error *err);
+
+/* Sends what it can of the backlog, and returns how long a wait may last. -1 is no limit. */
+int sg_transport_shorten_timeout(sg_transport *transport, int timeout_ms);
 
 /* A client of one server. One that is listed with others refuses a server that is in no group. */
 SG_NODISCARD sg_status sg_client_dial(const sg_net_settings *settings, bool is_listed, sg_transport **out,

@@ -6,7 +6,7 @@
 
 #include "common/base/blob.h"
 
-enum { SG_PROTOCOL_VERSION = 3, SG_MAX_BODY_SIZE = 2048 };
+enum { SG_PROTOCOL_VERSION = 4, SG_MAX_BODY_SIZE = 2048 };
 
 /* Each service numbers its message types within its range. Lower numbers are the transport's own. */
 enum { SG_TYPE_FIRST_CLUSTER = 16, SG_TYPE_FIRST_STATS = 128, SG_TYPE_END = 256 };

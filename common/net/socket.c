@@ -2,6 +2,7 @@
 #include "common/net/socket.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
@@ -76,9 +77,10 @@ static bool configure(void *handle, int type, const char *endpoint, const sg_clu
 
 static bool watch(sg_socket *socket, void *context)
 {
-    static atomic_ulong n_monitors;
+    static _Atomic uint64_t n_sockets;
     char name[64];
-    snprintf(name, sizeof name, "inproc://monitor-%lu", n_monitors++);
+    socket->number = ++n_sockets;
+    snprintf(name, sizeof name, "inproc://monitor-%" PRIu64, socket->number);
     int events = ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
                  ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL;
     socket->monitor = zmq_socket(context, ZMQ_PAIR);

@@ -9,6 +9,7 @@
 
 typedef struct {
     void *handle, *monitor;
+    uint64_t number; /* Never 0 while it is open, and never used again. */
 } sg_socket;
 
 /* Ready to bind or connect to `endpoint`. A ROUTER or a DEALER given a key uses CURVE. */

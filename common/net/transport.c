@@ -42,6 +42,11 @@ const char *sg_transport_endpoint(const sg_transport *transport)
     return transport->endpoint;
 }
 
+const char *sg_transport_own_host(const sg_transport *transport)
+{
+    return transport->carrier ? transport->carrier->own_host : "";
+}
+
 sg_net_counters sg_transport_counters(const sg_transport *transport)
 {
     return (transport->carrier ? transport->carrier : transport)->counters;
@@ -55,7 +60,7 @@ bool sg_transport_explain(const sg_transport *transport, sg_error *out)
     return out->status != SG_OK;
 }
 
-static int shorten_timeout(sg_transport *transport, int timeout_ms)
+int sg_transport_shorten_timeout(sg_transport *transport, int timeout_ms)
 {
     bool moved = sg_links_flush(transport);
     uint64_t now_ms = sg_now_ms(), longest = timeout_ms < 0 ? INT_MAX : (uint64_t)timeout_ms;
@@ -76,14 +81,14 @@ sg_status sg_transport_wait(sg_transport *transport, struct pollfd *fds, size_t 
                                               (fds[i].events & POLLOUT ? ZMQ_POLLOUT : 0)};
     size_t n_items = n_fds;
     if (transport->carrier != transport)
-        timeout_ms = shorten_timeout(transport, timeout_ms);
+        timeout_ms = sg_transport_shorten_timeout(transport, timeout_ms);
     for (size_t i = 0; i < transport->n_members; i++) {
         sg_transport *member = transport->members[i];
         if (transport->carrier && member != transport->carrier)
             continue;
         items[n_items++] = (zmq_pollitem_t){member->socket.handle, -1, ZMQ_POLLIN};
         items[n_items++] = (zmq_pollitem_t){member->socket.monitor, -1, ZMQ_POLLIN};
-        timeout_ms = shorten_timeout(member, timeout_ms);
+        timeout_ms = sg_transport_shorten_timeout(member, timeout_ms);
     }
     if (zmq_poll(items, (int)n_items, timeout_ms) < 0 && errno != EINTR)
         return sg_fail_errno(err, "cannot wait for messages");

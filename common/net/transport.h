@@ -50,6 +50,8 @@ SG_NODISCARD sg_status sg_transport_dial(const sg_net_settings *settings, sg_tra
 void sg_transport_close(sg_transport *transport);
 /* In full form; a server's has its real port. */
 const char *sg_transport_endpoint(const sg_transport *transport);
+/* The address at a client's end of its connection, as it stands in an endpoint. Empty for ipc. */
+const char *sg_transport_own_host(const sg_transport *transport);
 /* Why a client is not connected, for the end of a message. False if it knows of no reason but silence. */
 bool sg_transport_explain(const sg_transport *transport, sg_error *out);
 

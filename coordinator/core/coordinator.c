@@ -24,6 +24,9 @@ const sg_option sg_coordinator_options[] = {
      "A job fails when it has waited so long for data that only workers hold.", 0.001, 1e8},
     {"max-shard-kills", SG_OPTION_INT, FIELD(max_shard_kills), "N", TEXT_OF(DEFAULT_MAX_SHARD_KILLS),
      "A job fails when so many workers have died on one shard with no round between.", 1, 1e9},
+    {"reducers", SG_OPTION_INT, FIELD(n_reducers), "N", NULL,
+     "The workers that merge the others' sums; by default, as many as make each step fastest.", 1,
+     SG_MAX_REDUCERS},
     {0},
 };
 
@@ -110,6 +113,7 @@ static void tick(sg_coordinator *core)
     core->effects->wake_at_ms = SG_NEVER;
     sg_workers_tick(core);
     sg_run_tick(core);
+    sg_reducers_tick(core);
     sg_requests_tick(core);
     sg_journal_tick(core);
     core->is_due = false;

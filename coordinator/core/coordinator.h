@@ -15,6 +15,7 @@ typedef struct {
     double checkpoint_s;     /* Finished rounds wait so long at most for their commit to start. */
     double holder_wait_s;    /* A job fails when it has waited so long for data that only workers hold. */
     int64_t max_shard_kills; /* A job fails when a shard has killed so many workers with no round between. */
+    int64_t n_reducers;      /* For every step that can use so many, in place of the number that pays. */
 } sg_coordinator_settings;
 extern const sg_option sg_coordinator_options[];
 

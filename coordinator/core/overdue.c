@@ -76,7 +76,7 @@ static void mark_overdue(sg_coordinator *core, sg_worker_state *worker)
 static bool are_only_overdue_awaited(const sg_coordinator *core)
 {
     for (size_t i = 0; i < core->n_workers; i++)
-        if (is_owner(core, core->workers[i]) && core->workers[i]->awaited_stamp &&
+        if (is_owner(core, core->workers[i]) && sg_worker_is_awaited(core->workers[i]) &&
             !core->workers[i]->is_overdue)
             return false;
     return true;
@@ -116,6 +116,10 @@ static void give_shards_back(sg_coordinator *core, sg_worker_state *worker)
     for (size_t i = 0; i < core->n_workers; i++)
         remove_shards(&core->workers[i]->shards, &worker->overdue.shards);
     sg_indices_move(&worker->shards, &worker->overdue.shards);
+    /* Other overdue workers may have ended the same step, and say so only in their next reports. */
+    for (size_t i = 0; i < core->n_workers; i++)
+        if (core->workers[i]->overdue.shards.count)
+            core->run.place_at_ms = core->now_ms + 2 * core->ping_interval_ms;
 }
 
 void sg_overdue_end(sg_coordinator *core, sg_worker_state *worker)

@@ -153,9 +153,11 @@ void sg_run_describe_wait(const sg_coordinator *core, char *out, size_t size)
     if (!run->is_placed || core->now_ms < run->step_started_ms + LONG_STEP_MS)
         return;
     for (size_t i = 0; i < core->n_workers && !out[0]; i++)
-        if (core->workers[i]->awaited_stamp && core->workers[i]->shards.count)
+        if (sg_worker_is_awaited(core->workers[i]) && core->workers[i]->shards.count)
             snprintf(out, size, "worker %s, which is alive and busy with a long step",
                      core->workers[i]->hello.name);
+    if (!out[0] && sg_run_awaits_reducers(run))
+        snprintf(out, size, "messages between its workers");
     if (!out[0] && core->is_computing)
         snprintf(out, size, "the coordinator, which is busy with a long computation");
 }

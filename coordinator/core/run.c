@@ -12,6 +12,7 @@ enum { FIRST_REMINDER_MS = 30 * 1000 };
 void sg_run_release(sg_run *run)
 {
     free(run->shards);
+    free(run->owners);
     sg_accumulator_release(&run->accumulator);
     sg_blob_unref(run->request);
     *run = (sg_run){0};
@@ -45,6 +46,7 @@ void sg_run_fail(sg_coordinator *core, sg_status status, const char *format, ...
 static int64_t move_stamp(sg_coordinator *core)
 {
     sg_accumulator *accumulator = &core->run.accumulator;
+    core->run.is_asked = false;
     if (sg_accumulator_flush(accumulator, accumulator->stamp, sg_next_stamp(core), &core->fatal) != SG_OK)
         return 0;
     return accumulator->stamp;
@@ -89,24 +91,38 @@ static bool note_progress(sg_coordinator *core, const sg_step *step)
     return step->request.size;
 }
 
-static void ask(sg_coordinator *core, const sg_step *step)
+static void send_step(sg_coordinator *core)
 {
     sg_run *run = &core->run;
     size_t n_asked = 0;
+    uint64_t due_ms = sg_reducers_due_ms(core);
+    if (core->now_ms < due_ms) {
+        sg_wake_by(core, due_ms);
+        return;
+    }
+    run->is_asked = true;
+    run->reducers = sg_reducers_choose(core);
+    run->step_started_ms = core->now_ms;
+    for (size_t rank = 0; rank < run->n_owners; rank++) {
+        n_asked += run->owners[rank]->shards.count;
+        sg_send_request(core, run->owners[rank], run->accumulator.stamp);
+    }
+    /* The step can end only if the workers' shards add up to the job's. */
+    assert(n_asked == run->n_shards || core->fatal.status != SG_OK);
+}
+
+static void ask(sg_coordinator *core, const sg_step *step)
+{
+    sg_run *run = &core->run;
     sg_blob_unref(run->request);
     if (sg_blob_copy(step->request, &run->request, NULL) != SG_OK)
         sg_core_out_of_memory(core);
     run->sink = step->sink;
+    run->reduction = step->reduction;
     run->step_started_ms = core->now_ms;
     run->remind_after_ms = FIRST_REMINDER_MS;
-    run->slowest_us = 0;
-    for (size_t i = 0; i < core->n_workers; i++) {
-        n_asked += core->workers[i]->shards.count;
-        if (core->workers[i]->shards.count)
-            sg_send_request(core, core->workers[i], run->accumulator.stamp);
-    }
-    /* The step can end only if the workers' shards add up to the job's. */
-    assert(n_asked == run->n_shards || core->fatal.status != SG_OK);
+    run->slowest_us = run->step_bytes = 0;
+    send_step(core);
 }
 
 /* Takes over what a computation did to the running job. False if nothing is to follow from it. */
@@ -136,10 +152,18 @@ static void begun(sg_coordinator *core, sg_work *work)
 void sg_run_begin(sg_coordinator *core)
 {
     sg_run *run = &core->run;
-    size_t n_owners = 0;
-    for (size_t i = 0; i < core->n_workers; i++)
-        n_owners += core->workers[i]->shards.count > 0;
-    assert(n_owners > 0 && !run->is_opening);
+    if (!SG_GROW(run->owners, run->owners_capacity, core->n_workers)) {
+        sg_core_out_of_memory(core);
+        return;
+    }
+    run->n_owners = 0;
+    for (size_t i = 0; i < core->n_workers; i++) {
+        core->workers[i]->rank = (uint32_t)run->n_owners;
+        if (core->workers[i]->shards.count)
+            run->owners[run->n_owners++] = core->workers[i];
+    }
+    assert(run->n_owners > 0 && !run->is_opening);
+    core->reducers.review_at_ms = core->now_ms;
     sg_blob_unref(run->request);
     run->request = NULL;
     run->step_started_ms = core->now_ms;
@@ -158,21 +182,30 @@ void sg_run_begin(sg_coordinator *core)
     }
     sg_work_add(
         core,
-        (sg_work){.job = run->job, .run = begin, .end = begun, .stamp = stamp, .sole_owner = n_owners == 1});
+        (sg_work){
+            .job = run->job, .run = begin, .end = begun, .stamp = stamp, .sole_owner = run->n_owners == 1});
 }
 
 /* The step's last partial also brings on the next step. */
 static sg_status merge(sg_work *work, sg_error *err)
 {
-    SG_TRY(work->step.sink.merge(work->step.sink.sum, sg_blob_bytes(work->bytes), err));
+    SG_TRY(work->step.sink.merge(work->step.sink.sum,
+                                 (sg_bytes){sg_blob_bytes(work->bytes).data, work->partial_size}, err));
     work->is_merged = true;
     return work->is_last ? work->job->type->trainer.advance(work->job->trainer, &work->step, err) : SG_OK;
+}
+
+/* A step with reducers has counted each of those, and any other each shard. */
+static bool is_covered(const sg_run *run)
+{
+    return sg_accumulator_covers(&run->accumulator,
+                                 run->reducers ? sg_count_slots(run->reducers) : run->n_shards);
 }
 
 static void end_step(sg_coordinator *core, const sg_step *step, bool ends_round)
 {
     sg_run *run = &core->run;
-    assert(sg_accumulator_covers(&run->accumulator, run->n_shards));
+    assert(is_covered(run));
     sg_pace_note_step(&run->pace, ends_round);
     move_stamp(core);
     if (ends_round && sg_rebalance_review(core))
@@ -189,7 +222,9 @@ static void merged(sg_coordinator *core, sg_work *work)
         sg_run_fail_for(core, work->worker, work->failure.status, sg_bytes_of_text(work->failure.message));
         return;
     }
-    if (is_current) {
+    if (is_current && run->reducers) {
+        core->timing.have_all_answered = work->is_last;
+    } else if (is_current) {
         core->timing.answered = work->worker;
         core->timing.answered_compute_us = work->compute_us;
         if (work->has_pieces && !work->worker->pieces.data) { /* Fresh pages would each cost a fault. */
@@ -226,10 +261,40 @@ static sg_status merge_later(void *sum, sg_bytes partial, sg_error *err)
     return SG_OK;
 }
 
+/* With reducers a worker's own time is all that is known of it. */
+static void note_answer(sg_coordinator *core, sg_worker_state *worker, uint64_t compute_us)
+{
+    sg_run *run = &core->run;
+    uint64_t before_ms = worker->totals.compute_us / 1000;
+    worker->totals.compute_us += compute_us;
+    uint64_t response_ms =
+        run->reducers ? worker->totals.compute_us / 1000 - before_ms : core->now_ms - worker->asked_ms;
+    worker->awaited_stamp = worker->links.idle_ms = 0;
+    sg_pace_note_answer(&run->pace, core->now_ms - worker->asked_ms);
+    worker->window_ms += response_ms;
+    worker->totals.response_ms += response_ms;
+    worker->totals.n_steps++;
+    core->totals.n_partials++;
+    run->slowest_us = SG_MAX(run->slowest_us, compute_us);
+}
+
+/* Every worker is needed until the last result, since any reducer may still ask it for more. */
+static void note_result(sg_coordinator *core, sg_worker_state *reducer, sg_bytes compute_times)
+{
+    const sg_run *run = &core->run;
+    reducer->links.has_counted = true;
+    for (sg_cursor in = sg_cursor_of(compute_times); in.left;) {
+        sg_worker_state *timed = run->owners[sg_cursor_below(&in, run->n_owners)];
+        timed->links.compute_us = sg_cursor_uint(&in);
+    }
+    for (size_t rank = 0; is_covered(run) && rank < run->n_owners; rank++)
+        note_answer(core, run->owners[rank], run->owners[rank]->links.compute_us);
+}
+
 void sg_run_partial(sg_coordinator *core, sg_worker_state *worker, const sg_Result *result, sg_blob *partial)
 {
     sg_run *run = &core->run;
-    if (!run->is_placed || !run->request || !worker->shards.count ||
+    if (!run->is_placed || !run->is_asked || !worker->shards.count ||
         (result->status && result->stamp != worker->awaited_stamp)) {
         core->totals.n_stale++;
         return;
@@ -242,7 +307,16 @@ void sg_run_partial(sg_coordinator *core, sg_worker_state *worker, const sg_Resu
         sg_run_fail_for(core, worker, (sg_status)result->status, sg_blob_bytes(partial));
         return;
     }
-    sg_update update = {result->stamp, worker->shards.items, worker->shards.count, sg_blob_bytes(partial)};
+    if (run->reducers && !(run->reducers & worker->links.slot)) {
+        core->totals.n_stale++;
+        return;
+    }
+    sg_bytes bytes = sg_blob_bytes(partial);
+    size_t partial_size = bytes.size - SG_MIN(result->times_size, bytes.size);
+    uint32_t part = (uint32_t)sg_count_slots(run->reducers & (worker->links.slot - 1));
+    sg_update update = run->reducers
+                           ? (sg_update){result->stamp, &part, 1, bytes}
+                           : (sg_update){result->stamp, worker->shards.items, worker->shards.count, bytes};
     sg_update_outcome outcome;
     if (sg_accumulator_add(&run->accumulator, &update, (sg_sink){merge_later}, &outcome, &core->fatal) !=
         SG_OK)
@@ -251,25 +325,25 @@ void sg_run_partial(sg_coordinator *core, sg_worker_state *worker, const sg_Resu
     core->totals.n_repeated += outcome == SG_UPDATE_REPEATED;
     if (outcome != SG_UPDATE_APPLIED)
         return;
-    worker->awaited_stamp = 0;
-    sg_pace_note_answer(&run->pace, core->now_ms - worker->asked_ms);
-    worker->window_ms += core->now_ms - worker->asked_ms;
-    worker->totals.response_ms += core->now_ms - worker->asked_ms;
-    worker->totals.compute_us += result->compute_us;
-    worker->totals.n_steps++;
-    core->totals.n_partials++;
-    run->slowest_us = SG_MAX(run->slowest_us, result->compute_us);
+    if (run->reducers)
+        note_result(core, worker, (sg_bytes){bytes.data + partial_size, bytes.size - partial_size});
+    else
+        note_answer(core, worker, result->compute_us);
+    run->step_bytes += run->reducers ? result->input_bytes : bytes.size;
     assert(run->accumulator.n_covered <= run->n_shards);
+    if (is_covered(run))
+        sg_reducers_measure(core);
     sg_work_add(core, (sg_work){.job = run->job,
                                 .run = merge,
                                 .end = merged,
                                 .bytes = sg_blob_ref(partial),
+                                .partial_size = partial_size,
                                 .stamp = run->accumulator.stamp,
                                 .worker = worker,
                                 .compute_us = result->compute_us,
                                 .has_pieces = result->offset > 0,
-                                .is_last = sg_accumulator_covers(&run->accumulator, run->n_shards),
-                                .step.sink = run->sink});
+                                .is_last = is_covered(run),
+                                .step.sink = run->reducers ? run->reduction.sink : run->sink});
 }
 
 void sg_run_welcome(sg_coordinator *core, sg_worker_state *worker)
@@ -380,6 +454,8 @@ static void start(sg_coordinator *core, sg_job *job)
     sg_run *run = &core->run;
     *run = (sg_run){.job = job, .is_recovering = job->was_running};
     run->place_at_ms = run->waiting_since_ms = core->now_ms;
+    for (size_t i = 0; i < core->n_workers; i++)
+        core->workers[i]->links.before_job = sg_worker_traffic(core->workers[i]);
     job->state = SG_JOB_RUNNING;
     job->was_running = false;
     job->aside.waiting_for[0] = '\0';
@@ -416,6 +492,8 @@ void sg_run_tick(sg_coordinator *core)
     sg_run *run = &core->run;
     if (run->job)
         sg_rebalance_tick(core);
+    if (run->is_placed && run->request && !run->is_asked)
+        send_step(core);
     if (run->job)
         sg_queue_review(core);
     for (sg_job *job; !run->job && (job = sg_queue_next(core));) {

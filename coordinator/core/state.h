@@ -12,6 +12,7 @@
 #include "common/cluster/protocol.h"
 #include "coordinator/core/coordinator.h"
 #include "coordinator/core/placement.h"
+#include "coordinator/core/reducers.h"
 #include "coordinator/core/timing.h"
 #include "job/fingerprint.h"
 #include "job/inventory.h"
@@ -67,7 +68,15 @@ typedef struct sg_worker_state {
         uint64_t n_steps, compute_us, response_ms, bytes_sent, bytes_received;
     } totals;
     sg_worker_timing timing;
+    sg_worker_links links;
+    uint32_t rank; /* Among the run's owners. */
 } sg_worker_state;
+
+static inline sg_traffic sg_worker_traffic(const sg_worker_state *worker)
+{
+    return (sg_traffic){worker->totals.bytes_sent + worker->links.bytes_received,
+                        worker->totals.bytes_received};
+}
 
 /* A worker that was lost, and has not come back under its name. */
 typedef struct {
@@ -158,9 +167,15 @@ typedef struct {
     sg_accumulator accumulator;
     bool is_opening; /* Its trainer is being made from its records. */
     sg_sink sink;
-    sg_blob *request; /* NULL until the trainer has written the first of this placement. */
-    uint64_t step_started_ms, remind_after_ms, slowest_us;
-    uint64_t largest_load_bytes; /* Of any shard. */
+    sg_blob *request;         /* NULL until the trainer has written the first of this placement. */
+    bool is_asked;            /* The workers have been sent it. */
+    sg_worker_state **owners; /* The workers with shards, while it is placed. */
+    size_t n_owners, owners_capacity;
+    sg_step_reduction reduction;
+    uint64_t reducers; /* The slots that this step uses. */
+    uint64_t step_started_ms, remind_after_ms, slowest_us, step_bytes;
+    double key_bytes[SG_MAX_STEP_KINDS]; /* That a worker last sent for each key; 0 until it is known. */
+    uint64_t largest_load_bytes;         /* Of any shard. */
 
     uint64_t place_at_ms; /* When to try to place it, or to check that it still fits. */
     char waiting_for[256];
@@ -183,6 +198,17 @@ static inline bool sg_run_is_waiting(const sg_run *run)
     return !run->is_placed || run->is_stuck;
 }
 
+static inline bool sg_run_awaits_reducers(const sg_run *run)
+{
+    return run->is_placed && run->is_asked && run->accumulator.n_covered < sg_count_slots(run->reducers);
+}
+
+/* Whether the running job's step waits for this worker itself, which is not just waiting for others. */
+static inline bool sg_worker_is_awaited(const sg_worker_state *worker)
+{
+    return worker->awaited_stamp && !worker->links.idle_ms;
+}
+
 /* An entry in the queue of work.c: a job's, or else a service's. */
 typedef struct sg_work {
     struct sg_work *prev, *next;
@@ -191,7 +217,8 @@ typedef struct sg_work {
     sg_status (*run)(struct sg_work *work, sg_error *err); /* Off the loop. Sets `failure`. */
     void (*end)(sg_coordinator *core, struct sg_work *work);
     sg_error failure;
-    sg_blob *bytes; /* The partial to merge, or the result that was written. */
+    sg_blob *bytes;      /* The partial to merge, or the result that was written. */
+    size_t partial_size; /* The former ends here. */
 
     int64_t stamp; /* If not 0, it is part of this step of the running job, and is dropped with it. */
     sg_worker_state *worker; /* Whose partial it is. Valid unless the work is stale. */
@@ -256,6 +283,7 @@ struct sg_coordinator {
     size_t n_jobs, jobs_capacity;
     bool may_have_queued, is_due;
     sg_run run;
+    sg_reducers reducers;
     sg_work *work;     /* A queue. */
     bool is_computing; /* The first of it is running. */
     sg_journal journal;
@@ -364,6 +392,23 @@ void sg_run_fail_for(sg_coordinator *core, const sg_worker_state *worker, sg_sta
 void sg_run_release(sg_run *run);
 /* Takes the job off the workers, and returns it. */
 sg_job *sg_run_vacate(sg_coordinator *core);
+
+/* reducers.c */
+void sg_reducers_tick(sg_coordinator *core);
+void sg_reducers_report(sg_coordinator *core, sg_worker_state *worker, const sg_Report *report);
+void sg_reducers_withdraw(sg_coordinator *core, const sg_worker_state *worker);
+/* The slots that the running job can use. */
+uint64_t sg_reducers_ready(const sg_coordinator *core);
+/* Until when its step should wait for links that are being made. */
+uint64_t sg_reducers_due_ms(const sg_coordinator *core);
+
+/* reducer_count.c */
+/* The slots for the running job's step. */
+uint64_t sg_reducers_choose(sg_coordinator *core);
+/* Learns from that step, when its last partial has come. */
+void sg_reducers_measure(sg_coordinator *core);
+/* The bytes that cost as much time as a message. */
+double sg_reducers_message_bytes(const sg_reducers *reducers);
 
 /* queue.c: whose turn it is. */
 /* Whether it has stepped aside, and nothing has happened since that could help it. */

@@ -1,6 +1,7 @@
 /* The coordinator explains itself: named counters in sections. docs/reference/status.md says what they mean.
  */
 #include <inttypes.h>
+#include <string.h>
 
 #include "coordinator/core/state.h"
 
@@ -117,6 +118,7 @@ static size_t find_slowest(const sg_coordinator *core)
 static json_t *describe_workers(const sg_coordinator *core)
 {
     size_t slowest = find_slowest(core);
+    uint64_t ready = sg_reducers_ready(core);
     json_t *workers = json_array();
     for (size_t i = 0; i < core->n_workers; i++) {
         const sg_worker_state *worker = core->workers[i];
@@ -124,9 +126,54 @@ static json_t *describe_workers(const sg_coordinator *core)
         json_t *pace = json_pack("{so so sb sb}", "round_compute_s", sg_round_mean_to_json(&timing.compute),
                                  "round_response_s", sg_round_mean_to_json(&timing.response), "slowest",
                                  i == slowest, "overdue", worker->is_overdue);
-        workers = append(workers, extend(describe_worker(core, worker), pace));
+        json_t *links = json_pack(
+            "{ss? sb sI sI}", "address", *worker->hello.address ? worker->hello.address : NULL, "reducer",
+            (worker->links.slot & ready) != 0, "bytes_to_workers", count(worker->links.bytes_sent),
+            "bytes_from_workers", count(worker->links.bytes_received));
+        workers = append(workers, extend(extend(describe_worker(core, worker), pace), links));
     }
     return workers;
+}
+
+/* Whoever has received most since the running or last job began. */
+static json_t *describe_busiest_link(const sg_coordinator *core)
+{
+    const char *name = NULL;
+    uint64_t most = 0, to_workers = 0, to_coordinator = 0;
+    for (size_t i = 0; i < core->n_workers; i++) {
+        const sg_worker_state *worker = core->workers[i];
+        sg_traffic now = sg_worker_traffic(worker), before = worker->links.before_job;
+        uint64_t received = now.to_worker - SG_MIN(before.to_worker, now.to_worker);
+        to_workers += received;
+        to_coordinator += now.to_coordinator - before.to_coordinator;
+        name = received > most ? worker->hello.name : name;
+        most = SG_MAX(received, most);
+    }
+    return json_pack("{ss? sI sI sI}", "worker", most > to_coordinator ? name : NULL, "bytes",
+                     count(SG_MAX(most, to_coordinator)), "coordinator_bytes", count(to_coordinator),
+                     "all_bytes", count(to_workers + to_coordinator));
+}
+
+static json_t *describe_reducers(const sg_coordinator *core)
+{
+    enum { MOST_SHOWN = 8 };
+    const sg_reducers *reducers = &core->reducers;
+    json_t *failures = json_array();
+    size_t n_unreachable = 0, n_ready = sg_count_slots(sg_reducers_ready(core));
+    const char *last = "";
+    for (size_t i = 0; i < core->n_workers; i++) {
+        const sg_worker_links *links = &core->workers[i]->links;
+        if (!links->failure[0])
+            continue;
+        n_unreachable++;
+        if (json_array_size(failures) < MOST_SHOWN && strcmp(links->failure, last) != 0)
+            failures = append(failures, json_string(last = links->failure));
+    }
+    return json_pack("{sI sI sI so sb sI so}", "ready", count(n_ready), "steps", count(reducers->n_steps),
+                     "unreachable", count(n_unreachable), "failures", failures, "through_coordinator",
+                     n_unreachable && !n_ready, "message_bytes",
+                     (json_int_t)sg_reducers_message_bytes(reducers), "busiest_link",
+                     describe_busiest_link(core));
 }
 
 static json_t *describe_losses(const sg_coordinator *core)
@@ -204,10 +251,10 @@ json_t *sg_coordinator_status(const sg_coordinator *core)
                   count(core->config.epoch), "uptime_s", seconds(core->now_ms - core->started_ms), "workers",
                   describe_workers(core), "lost_workers", describe_losses(core));
     status = extend(status, describe_jobs(core));
-    status =
-        extend(status, json_pack("{so so so so so}", "history", sg_fencing_status(core), "time",
-                                 sg_timing_to_json(&core->timing), "training", describe_training(core),
-                                 "checkpoints", describe_checkpoints(core), "faults", describe_faults(core)));
+    status = extend(status, json_pack("{so so so so so so}", "history", sg_fencing_status(core), "reducers",
+                                      describe_reducers(core), "time", sg_timing_to_json(&core->timing),
+                                      "training", describe_training(core), "checkpoints",
+                                      describe_checkpoints(core), "faults", describe_faults(core)));
     const sg_service *service = core->config.service;
     if (status && service)
         json_object_set_new(status, service->name, service->status(service->self));

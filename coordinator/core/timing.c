@@ -77,14 +77,15 @@ static void forget_rounds(sg_coordinator *core)
         core->workers[i]->timing = (sg_worker_timing){0};
 }
 
-static void note_answer(sg_timing *timing, uint64_t started_us, uint64_t ended_us)
+static void note_answer(sg_worker_state *answered, uint64_t compute_us, uint64_t response_us,
+                        uint64_t started_us, uint64_t ended_us)
 {
-    sg_worker_timing *worker = &timing->answered->timing;
-    worker->compute_us = timing->answered_compute_us;
+    sg_worker_timing *worker = &answered->timing;
+    worker->compute_us = compute_us;
     worker->arrived_us = started_us;
     worker->merged_us = ended_us;
-    worker->compute.current += (double)worker->compute_us / 1e6;
-    worker->response.current += (double)(started_us - timing->counted_us) / 1e6;
+    worker->compute.current += (double)compute_us / 1e6;
+    worker->response.current += (double)response_us / 1e6;
 }
 
 void sg_coordinator_note_time(sg_coordinator *core, uint64_t started_us, uint64_t ended_us)
@@ -94,8 +95,15 @@ void sg_coordinator_note_time(sg_coordinator *core, uint64_t started_us, uint64_
     bool has_ended_step = timing->n_steps != core->totals.n_steps;
     bool is_within_step = run->is_placed && run->accumulator.stamp == timing->stamp;
     if (timing->answered)
-        note_answer(timing, started_us, ended_us);
+        note_answer(timing->answered, timing->answered_compute_us, started_us - timing->counted_us,
+                    started_us, ended_us);
+    /* The reducers' merging counts as wire, and the last merge here as the first worker's. */
+    for (size_t rank = 0; timing->have_all_answered && run->is_placed && rank < run->n_owners; rank++) {
+        uint64_t compute_us = run->owners[rank]->links.compute_us;
+        note_answer(run->owners[rank], compute_us, compute_us, started_us, rank ? started_us : ended_us);
+    }
     timing->answered = NULL;
+    timing->have_all_answered = false;
     if (is_within_step)
         return;
     if (has_ended_step)

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     struct sg_worker_state *answered; /* Whose partial the core's latest step merged, if any. */
     uint64_t answered_compute_us;
+    bool have_all_answered; /* Or it merged the last result of the reducers. */
 
     /* All time up to counted_us is in the parts, and this is how things stood then. */
     uint64_t counted_us, job, n_steps, n_placements, n_rounds_done;

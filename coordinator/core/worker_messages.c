@@ -66,7 +66,12 @@ static void send_inventory_request(sg_coordinator *core, sg_worker_state *worker
 static void send_request(sg_coordinator *core, sg_worker_state *worker)
 {
     const sg_run *run = &core->run;
-    sg_Step step = {.stamp = worker->awaited_stamp, .assignment = worker->assignment};
+    sg_Step step = {.stamp = worker->awaited_stamp,
+                    .assignment = worker->assignment,
+                    .reducers = run->reducers,
+                    .by_key = run->reduction.way == SG_REDUCE_BY_KEY,
+                    .rank = worker->rank,
+                    .n_ranks = (uint32_t)run->n_owners};
     if (run->job->spec->n_holders && !worker->has_inventory)
         send_inventory_request(core, worker);
     else
@@ -87,6 +92,8 @@ void sg_send_request(sg_coordinator *core, sg_worker_state *worker, int64_t stam
     worker->awaited_stamp = stamp;
     worker->pieces.size = 0;
     worker->asked_ms = core->now_ms;
+    worker->links.has_counted = false;
+    worker->links.idle_ms = 0;
     send_request(core, worker);
 }
 
@@ -155,7 +162,8 @@ void sg_resend_what_was_lost(sg_coordinator *core, sg_worker_state *worker, cons
         return;
     bool is_current = !worker->shards.count || (core->run.is_placed && worker->job_key == core->run.key);
     bool lacks_assignment = worker->assignment && is_current && report->assignment != worker->assignment;
-    bool lacks_answer = worker->awaited_stamp && (report->stamp != worker->awaited_stamp || report->answered);
+    bool lacks_answer = worker->awaited_stamp && (report->stamp != worker->awaited_stamp ||
+                                                  (report->answered && !worker->links.has_counted));
     if (lacks_assignment)
         send_assignment(core, worker);
     if (lacks_answer)

@@ -11,6 +11,7 @@ void sg_worker_forget_job(sg_worker_state *worker)
     worker->has_inventory = worker->needs_copies = worker->is_settled = false;
     sg_buf_release(&worker->pieces);
     worker->speed = 0;
+    worker->links.idle_ms = 0;
     worker->awaited_stamp = 0;
     worker->shards.count = worker->overdue.shards.count = 0;
     worker->overdue.patience_ms = worker->shipment.read = 0;
@@ -62,6 +63,7 @@ static void remove_worker(sg_coordinator *core, size_t at, bool has_died)
     sg_worker_state *worker = core->workers[at];
     memmove(core->workers + at, core->workers + at + 1, (--core->n_workers - at) * sizeof *core->workers);
     sg_run_farewell(core, worker, has_died);
+    sg_reducers_withdraw(core, worker);
     sg_worker_state_free(worker);
 }
 
@@ -92,6 +94,7 @@ static sg_status read_hello(const sg_coordinator *core, const sg_message *messag
     SG_TRY(sg_message_get_body(message, sg_Hello_fields, hello, err));
     SG_TRY(sg_indices_read(&loaded, &worker->shards, err));
     sg_copy_printable(hello->name, sizeof hello->name, sg_bytes_of_text(hello->name));
+    sg_copy_printable(hello->address, sizeof hello->address, sg_bytes_of_text(hello->address));
     hello->n_threads = SG_MAX(hello->n_threads, 1);
     hello->in_process = hello->in_process && core->config.closed;
     worker->job_key = hello->job_key;
@@ -112,7 +115,7 @@ static sg_status join(sg_coordinator *core, sg_peer peer, const sg_message *mess
     worker->id = message->sender;
     worker->incarnation = message->incarnation;
     worker->peer = peer;
-    worker->joined_ms = worker->heard_ms = core->last_join_ms = core->now_ms;
+    worker->joined_ms = worker->heard_ms = core->last_join_ms = core->reducers.review_at_ms = core->now_ms;
     core->n_joins++;
     core->workers[core->n_workers++] = worker;
     for (size_t i = core->n_losses; i-- > 0;)
@@ -181,6 +184,7 @@ static sg_status receive_from_worker(sg_coordinator *core, size_t at, const sg_m
     switch (message->type) {
     case sg_ClusterType_MSG_REPORT:
         SG_TRY(sg_message_get_body(message, sg_Report_fields, &report, err));
+        sg_reducers_report(core, worker, &report);
         sg_overdue_report(core, worker, report.task_ms);
         sg_resend_what_was_lost(core, worker, &report);
         return SG_OK;

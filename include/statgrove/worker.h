@@ -33,10 +33,21 @@ typedef struct {
 /* The caller owns *out, which is NULL on failure. The coordinator need not be up yet. */
 SG_API SG_NODISCARD sg_status sg_worker_open(const sg_worker_options *options, sg_worker **out,
                                              sg_error *err);
-/* The same, with a folder for the rows that do not fit in memory, which must outlive the worker. NULL is the
- * default: the first of $TMPDIR, /var/tmp and /tmp that is on a local disk. */
-SG_API SG_NODISCARD sg_status sg_worker_open_with_scratch(const sg_worker_options *options,
-                                                          const char *folder, sg_worker **out, sg_error *err);
+
+/* What a worker uses of its host. NULL stands for each default. */
+typedef struct {
+    /* A folder for the rows that do not fit in memory, which must outlive the worker. By default the first of
+     * $TMPDIR, /var/tmp and /tmp that is on a local disk. */
+    const char *scratch;
+    /* Where it listens for other workers: "PORT", "HOST", "HOST:PORT" or "none". By default a free port at
+     * the address by which it reaches the coordinator. */
+    const char *listen;
+    const char *advertise; /* What they should dial if not that, in the same forms. */
+} sg_worker_host;
+
+/* sg_worker_open, with those settings too. */
+SG_API SG_NODISCARD sg_status sg_worker_open_on(const sg_worker_options *options, const sg_worker_host *host,
+                                                sg_worker **out, sg_error *err);
 /* Computes on the calling thread until it is stopped, and waits out the coordinator's restarts. SG_EAUTH or
  * SG_EVERSION if the coordinator refuses it. Call it once. */
 SG_API SG_NODISCARD sg_status sg_worker_run(sg_worker *worker, sg_error *err);

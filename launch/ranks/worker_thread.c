@@ -48,7 +48,7 @@ sg_status sg_worker_thread_new(const sg_rank *rank, const sg_net_settings *coord
         uint64_t program_bytes = sg_program_bytes() + sg_margin_bytes(rank->memory_bytes);
         options.memory_bytes = rank->memory_bytes - SG_MIN(program_bytes, rank->memory_bytes - 1);
     }
-    sg_status rc = sg_worker_open_with_scratch(&options, rank->scratch, &self->worker, err);
+    sg_status rc = sg_worker_open_on(&options, &(sg_worker_host){rank->scratch}, &self->worker, err);
     if (rc == SG_OK && (rc = sg_thread_start(&self->thread, work, self, err)) == SG_OK) {
         *out = self;
         return SG_OK;

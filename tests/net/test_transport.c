@@ -284,7 +284,7 @@ START_TEST(a_server_refuses_another_version)
     void *socket = zmq_socket(server->context, ZMQ_DEALER);
     zmq_connect(socket, server->endpoint);
     zmq_send(socket, hello_of_version_1, sizeof hello_of_version_1, 0);
-    expect_log(server, "protocol versions 1 and 3 do not match");
+    expect_log(server, "protocol versions 1 and 4 do not match");
     uint8_t reply[sg_Envelope_size];
     sg_Envelope envelope;
     size_t size = (size_t)zmq_recv(socket, reply, sizeof reply, 0);
@@ -307,7 +307,7 @@ START_TEST(a_client_refuses_another_version)
     while (!sg_socket_receive(&socket, &hello))
         assert_ok(sg_transport_receive(client, &event, &test_error));
     sg_socket_send(&socket, sg_frames_get(&hello, 0), (sg_bytes){hello_of_version_1, 4}, (sg_bytes){0}, NULL);
-    assert_fails(next_event(client, NULL, &event), SG_EVERSION, "protocol versions 1 and 3 do not match");
+    assert_fails(next_event(client, NULL, &event), SG_EVERSION, "protocol versions 1 and 4 do not match");
     sg_frames_release(&hello);
     sg_socket_close(&socket);
     sg_transport_close(client);

@@ -17,7 +17,7 @@ WRAP(sg_rows_load);
 WRAP(sg_fencing_admit);
 WRAP(sg_rows_load_guided);
 
-enum { MAX_EVENTS = 5000, MAX_HEAP_BYTES = 256 << 20 };
+enum { MAX_EVENTS = 20000, MAX_HEAP_BYTES = 256 << 20 };
 
 sim *sim_current;
 
@@ -50,10 +50,13 @@ void sim_check_order(sim *cluster, const sg_message *message)
     if (sg_message_get_body(message, sg_Step_fields, &step, NULL) != SG_OK ||
         step.stamp < cluster->step_stamp)
         sim_violate(cluster, "the stamp went back from %" PRId64, cluster->step_stamp);
-    if (step.stamp > cluster->step_stamp)
+    if (step.stamp > cluster->step_stamp) {
         memset(cluster->times_merged, 0, sizeof cluster->times_merged);
-    else if (cluster->step_epoch != cluster->epoch)
+        cluster->n_reducers = sg_count_slots(step.reducers);
+        cluster->n_results = 0;
+    } else if (cluster->step_epoch != cluster->epoch) {
         sim_violate(cluster, "a stamp was used again after a restart");
+    }
     cluster->step_stamp = step.stamp;
     cluster->step_epoch = cluster->epoch;
 }
@@ -69,12 +72,30 @@ static sg_status checked_merge(void *context, sg_bytes partial, sg_error *err)
     for (size_t i = 0; i < SIM_N_FILES; i++)
         if (cluster->owners[i] == cluster->delivered->sender && cluster->times_merged[i]++)
             sim_violate(cluster, "a shard counted twice");
+    cluster->n_results++;
     return sink->merge(sink->sum, partial, err);
+}
+
+static sg_status add_at_reducer(sg_accumulator *accumulator, const sg_update *update,
+                                sg_update_outcome *outcome, sg_error *err)
+{
+    sim *cluster = sim_current;
+    uint64_t *ranks = &cluster->stepping->counted_ranks, rank = 1ULL << *update->shards % 64;
+    *ranks = accumulator->n_updates ? *ranks : 0;
+    if (cluster->options.bug == SIM_BUG_REDUCERS_COUNT_TWICE)
+        accumulator->covered.size = 0;
+    SG_TRY(__real_sg_accumulator_add(accumulator, update, (sg_sink){0}, outcome, err));
+    if (*outcome == SG_UPDATE_APPLIED && (*ranks & rank) && !cluster->is_unchecked)
+        sim_violate(cluster, "a reducer counted a worker twice");
+    *ranks |= *outcome == SG_UPDATE_APPLIED ? rank : 0;
+    return SG_OK;
 }
 
 sg_status __wrap_sg_accumulator_add(sg_accumulator *accumulator, const sg_update *update, sg_sink sink,
                                     sg_update_outcome *outcome, sg_error *err)
 {
+    if (!sink.merge)
+        return add_at_reducer(accumulator, update, outcome, err);
     sg_update planted = *update;
     if (sim_current->options.bug == SIM_BUG_NO_STAMP_CHECK)
         planted.stamp = accumulator->stamp;
@@ -89,7 +110,9 @@ sg_status __wrap_sg_accumulator_add(sg_accumulator *accumulator, const sg_update
 
 sg_status __wrap_sg_trainer_advance(sg_trainer *trainer, sg_step *step, sg_error *err)
 {
-    for (size_t i = 0; i < SIM_N_FILES && !sim_current->is_unchecked; i++)
+    if (sim_current->n_results < sim_current->n_reducers && !sim_current->is_unchecked)
+        sim_violate(sim_current, "a step was flushed without a reducer's result");
+    for (size_t i = 0; i < SIM_N_FILES && !sim_current->is_unchecked && !sim_current->n_reducers; i++)
         if (!sim_current->times_merged[i])
             sim_violate(sim_current, "a step was flushed without shard %zu", i);
     return __real_sg_trainer_advance(trainer, step, err);

@@ -103,7 +103,7 @@ static void strike(sim *cluster)
 {
     int worker = (int)random_below(&cluster->random, (uint64_t)cluster->n_workers);
     uint64_t ms = random_duration_ms(cluster);
-    switch (random_below(&cluster->random, 19)) {
+    switch (random_below(&cluster->random, 23)) {
     case 0:
     case 1:
         sim_kill_worker(cluster, worker);
@@ -154,6 +154,14 @@ static void strike(sim *cluster)
                      1 + ms % 30);
         sim_schedule(cluster, cluster->now_ms + 200 + ms, EVENT_PUT_RIGHT, 0, 0);
         break;
+    case 18:
+    case 19:
+    case 20:
+    case 21: {
+        int other = (int)random_below(&cluster->random, (uint64_t)cluster->n_workers);
+        sim_cut_workers(cluster, worker, other, ms % 4 == 0 ? 0 : ms % 4 == 1 ? SG_NEVER : ms);
+        break;
+    }
     default:
         sim_slow_worker(cluster, worker, 1 + ms % 20);
     }

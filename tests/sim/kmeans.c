@@ -40,11 +40,11 @@ static sg_bytes centres_after(const sg_trainer *trainer, size_t n_rounds)
 
 static sg_status merge(void *sum, sg_bytes partial, sg_error *err)
 {
-    sg_trainer *trainer = sum;
+    sg_exact(*sums)[N_SUMS] = sum;
     sg_cursor in = sg_cursor_of(partial);
     for (size_t k = 0; k < SIM_N_CENTRES; k++)
         for (size_t i = 0; i < N_SUMS; i++)
-            sg_exact_merge_from(&trainer->sums[k][i], &in);
+            sg_exact_merge_from(&sums[k][i], &in);
     return sg_cursor_finish(&in, "partial", err);
 }
 
@@ -52,7 +52,8 @@ static sg_status begin(sg_trainer *trainer, bool sole_owner, sg_step *step, sg_e
 {
     (void)sole_owner, (void)err;
     memset(trainer->sums, 0, sizeof trainer->sums);
-    *step = (sg_step){.sink = {merge, trainer}};
+    sg_sink sink = {merge, trainer->sums};
+    *step = (sg_step){.sink = sink, .reduction = {SG_REDUCE_BY_WORKER, 0, 1, 100, sink}};
     if (trainer->n_rounds_done < trainer->n_rounds)
         step->request = centres_after(trainer, trainer->n_rounds_done);
     return SG_OK;
@@ -169,6 +170,13 @@ static void add_rows(const sg_chunk *chunk, const sim_centres *centres, sg_exact
     }
 }
 
+static void write_sums(sg_exact sums[][N_SUMS], sg_buf *out)
+{
+    for (size_t k = 0; k < SIM_N_CENTRES; k++)
+        for (size_t i = 0; i < N_SUMS; i++)
+            sg_exact_write(&sums[k][i], out);
+}
+
 static sg_status run(sg_engine *engine, sg_bytes request, const atomic_bool *cancel, sg_buf *partial,
                      sg_error *err)
 {
@@ -183,11 +191,41 @@ static sg_status run(sg_engine *engine, sg_bytes request, const atomic_bool *can
             add_rows(sg_rows_chunk(rows, c), &centres, sums);
         sg_rows_free(rows);
     }
-    for (size_t k = 0; k < SIM_N_CENTRES; k++)
-        for (size_t i = 0; i < N_SUMS; i++)
-            sg_exact_write(&sums[k][i], partial);
+    write_sums(sums, partial);
     return rc;
 }
+
+struct sg_reducer {
+    sg_exact sums[SIM_N_CENTRES][N_SUMS];
+};
+
+static sg_status reducer_new(sg_engine *engine, sg_bytes request, size_t part, size_t n_parts,
+                             sg_reducer **out, sg_error *err)
+{
+    (void)engine, (void)request, (void)part, (void)n_parts, (void)err;
+    *out = calloc(1, sizeof **out);
+    return SG_OK;
+}
+
+static void reducer_free(sg_reducer *reducer)
+{
+    free(reducer);
+}
+
+static sg_status reducer_merge(sg_reducer *reducer, sg_bytes input, sg_error *err)
+{
+    return merge(reducer->sums, input, err);
+}
+
+static sg_status reducer_finish(sg_reducer *reducer, sg_buf *out, bool *is_result, sg_error *err)
+{
+    *is_result = true;
+    write_sums(reducer->sums, out);
+    return sg_buf_status(out, err);
+}
+
+static const sg_reducer_calls reducer_calls = {NULL, reducer_new, reducer_free, reducer_merge,
+                                               reducer_finish};
 
 static const sg_option params[] = {
     {"rounds", SG_OPTION_INT, 0, "N", "5", "Of assigning and averaging.", 1, 1000}, {0}};
@@ -211,4 +249,5 @@ const sg_job_type sim_kmeans_job = {
                 .pack_result = write_result,
                 .is_preparing = is_preparing},
     .engine = {.create = engine_new, .free = engine_free, .assign = assign, .run = run},
+    .reducer = &reducer_calls,
 };

@@ -97,7 +97,8 @@ void sim_end_coordinator(sim *cluster)
 static void task_shards(const sg_task *task, sg_indices *shards)
 {
     sg_cursor list = sg_cursor_of(sg_blob_bytes(task->shard_list));
-    if (task->kind == SG_TASK_INVENTORY || sg_indices_read(&list, shards, NULL) != SG_OK)
+    if (task->kind == SG_TASK_INVENTORY || task->kind >= SG_TASK_REDUCE ||
+        sg_indices_read(&list, shards, NULL) != SG_OK)
         shards->count = 0;
 }
 
@@ -144,6 +145,7 @@ static void offer_output(void *context, sg_bytes so_far)
 void sim_step_worker(sim *cluster, node *worker, sg_worker_event what)
 {
     sg_worker_effects *effects = &worker->effects;
+    cluster->stepping = worker;
     MUST(cluster, sg_worker_core_step(worker->core, &what, cluster->now_ms, effects, &test_error));
     if (effects->reconnect)
         sim_redial(cluster, worker);
@@ -151,6 +153,7 @@ void sim_step_worker(sim *cluster, node *worker, sg_worker_event what)
     for (size_t i = 0; i < effects->send.count; i++)
         sim_send_up(cluster, worker, &effects->send.letters[i].message);
     sg_outbox_clear(&effects->send);
+    sim_carry_out_links(cluster, worker);
     if (effects->finished)
         sim_end_worker(cluster, worker);
     else if (effects->task)
@@ -184,6 +187,7 @@ void sim_end_worker(sim *cluster, node *worker)
     if (!worker->core)
         return;
     sim_hang_up(cluster, worker);
+    sim_end_links(cluster, worker);
     sg_worker_core_free(worker->core);
     sg_outbox_release(&worker->effects.send);
     worker->core = NULL;
@@ -200,6 +204,8 @@ int sim_add_worker(sim *cluster, sim_worker_options options)
     worker->options = options;
     worker->options.shard_ms = options.shard_ms ? options.shard_ms : 2;
     snprintf(worker->name, sizeof worker->name, "w%d", cluster->n_workers);
+    snprintf(worker->address, sizeof worker->address, "tcp://w%d:1",
+             options.advertises ? options.advertises - 1 : cluster->n_workers);
     snprintf(worker->part, sizeof worker->part, "part%d", options.part);
     if (options.part) {
         const char *paths[] = {sim_file(2 * options.part - 2), sim_file(2 * options.part - 1)};
@@ -255,6 +261,8 @@ static void handle_at_node(sim *cluster, const event *due)
         sim_dial(cluster, to);
     } else if (due->kind == EVENT_TASK) {
         finish_task(cluster, to);
+    } else if (due->kind >= EVENT_LINK_DIAL) {
+        sim_handle_link_event(cluster, to, due);
     } else if (due->peer && due->peer != to->peer) {
         return;
     } else if (due->kind == EVENT_BROKEN) {
@@ -394,6 +402,7 @@ void sim_free(sim *cluster)
     sim_release_disk(cluster);
     sg_message_release(&cluster->answer);
     sg_buf_release(&cluster->open_peers);
+    sg_buf_release(&cluster->links);
     sg_buf_release(&cluster->log);
     free(cluster);
 }

@@ -11,7 +11,13 @@ enum { SIM_MAX_WORKERS = 64, SIM_N_FILES = 6, SIM_N_PARTS = 3 };
 
 typedef struct sim sim;
 
-typedef enum { SIM_NO_BUG, SIM_BUG_NO_DEDUPLICATION, SIM_BUG_NO_STAMP_CHECK, SIM_BUG_NO_FENCING } sim_bug;
+typedef enum {
+    SIM_NO_BUG,
+    SIM_BUG_NO_DEDUPLICATION,
+    SIM_BUG_NO_STAMP_CHECK,
+    SIM_BUG_NO_FENCING,
+    SIM_BUG_REDUCERS_COUNT_TWICE
+} sim_bug;
 
 typedef struct {
     uint64_t seed;
@@ -29,6 +35,7 @@ typedef struct {
     int deadly_shard;    /* If not 0, the worker dies when it computes on the shard before this number. */
     uint64_t restart_ms; /* If not 0, a new process takes its place so long after it ends. */
     bool once;
+    int advertises; /* If not 0, the address that it gives is that of the worker before this number. */
 } sim_worker_options;
 
 /* Chances for each message and commit, until the budgets are spent. */
@@ -92,6 +99,8 @@ void sim_slow_worker(sim *cluster, int worker, uint64_t shard_ms);
 /* It dials again, and so returns under a new address. */
 void sim_break_link(sim *cluster, int worker);
 void sim_stall_link(sim *cluster, int worker, uint64_t ms);
+/* Between two workers, both ways. `ms` may be SG_NEVER, or 0 to only break their connections. */
+void sim_cut_workers(sim *cluster, int a, int b, uint64_t ms);
 void sim_kill_coordinator(sim *cluster, uint64_t restart_ms);
 void sim_freeze_coordinator(sim *cluster, uint64_t ms);
 void sim_slow_computations(sim *cluster, uint64_t ms); /* The coordinator's. 0 is the usual pace. */

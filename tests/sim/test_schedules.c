@@ -28,9 +28,11 @@ static sim *random_cluster(uint64_t seed, sim_bug bug, sim_job *job)
     test_random random = {~seed};
     sg_coordinator_settings settings = {.lease_s = 0.6, .max_shard_kills = 1000};
     settings.checkpoint_s = 0.001 + 0.1 * random_unit(&random);
+    /* The data is so small that reducers would seldom pay. */
+    settings.n_reducers = (int64_t)random_below(&random, 5);
     sim *cluster = sim_new((sim_options){seed, settings, .bug = bug, .job_type = job_type});
     *job = (sim_job){.n_holders = random_below(&random, 5) ? 0 : SIM_N_PARTS, .type = job_type};
-    int n_workers = (job->n_holders ? SIM_N_PARTS : 1) + (int)random_below(&random, job->n_holders ? 2 : 4);
+    int n_workers = (job->n_holders ? SIM_N_PARTS : 1) + (int)random_below(&random, job->n_holders ? 2 : 6);
     if (seed % 40 == 0)
         n_workers = SIM_MAX_WORKERS;
     for (int i = 0; i < n_workers; i++) {
@@ -148,7 +150,8 @@ static const struct {
     const char *complaint;
 } planted[] = {{SIM_BUG_NO_DEDUPLICATION, "counted twice"},
                {SIM_BUG_NO_STAMP_CHECK, "stale partial"},
-               {SIM_BUG_NO_FENCING, "not fenced"}};
+               {SIM_BUG_NO_FENCING, "not fenced"},
+               {SIM_BUG_REDUCERS_COUNT_TWICE, "a worker twice"}};
 
 START_TEST(a_planted_bug_is_caught)
 {
@@ -169,7 +172,7 @@ START_TEST(garbled_messages_crash_nothing)
 {
     uint64_t first = setting("SG_SIM_FIRST_SEED", 1), count = setting("SG_SIM_GARBLED", 100);
     for (uint64_t seed = first; seed < first + count; seed++) {
-        sim *cluster = sim_new((sim_options){seed});
+        sim *cluster = sim_new((sim_options){seed, {.n_reducers = (int64_t)seed % 3}});
         sim_job job = {.n_holders = seed % 4 ? 0 : SIM_N_PARTS};
         for (int i = 0; i < SIM_N_PARTS; i++)
             sim_add_worker(cluster,

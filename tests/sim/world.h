@@ -21,6 +21,9 @@ typedef enum {
     EVENT_DIAL,
     EVENT_BROKEN,
     EVENT_TASK,
+    EVENT_LINK_DIAL,
+    EVENT_LINK_MESSAGE,
+    EVENT_LINK_BROKEN,
     /* For a process that is not there. */
     EVENT_START_COORDINATOR,
     EVENT_START_WORKER,
@@ -56,12 +59,24 @@ typedef struct {
     view seen[3]; /* By cluster. */
 
     sim_worker_options options;
-    char name[16], part[16];
+    char name[16], part[16], address[32];
     sg_table *table;
     sg_worker_core *core;
     sg_worker_effects effects;
     sg_task *task;
+    uint64_t counted_ranks; /* In its present pass as a reducer. */
+    uint64_t links[SG_MAX_REDUCERS],
+        is_dialling; /* Each slot's connection, counted from 1; a bit for each. */
 } node;
+
+/* A connection between workers. Each pair is for the end that dialled, then the other. */
+typedef struct {
+    int ends[2];
+    uint64_t lives[2];
+    size_t slot;
+    bool is_open;
+    uint64_t last_ms[2]; /* Of the last arrival there. */
+} worker_link;
 
 typedef struct {
     sg_blob *key, *value;
@@ -106,6 +121,9 @@ struct sim {
 
     node nodes[SIM_MAX_WORKERS + 1];
     int n_workers;
+    sg_buf links; /* Each worker_link there has been. */
+    uint64_t cut_until_ms[SIM_MAX_WORKERS][SIM_MAX_WORKERS];
+    node *stepping;              /* Whose core is handling an event. */
     node *running;               /* Whose task is being run. */
     const sg_message *delivered; /* What the coordinator is handling. */
 
@@ -119,6 +137,7 @@ struct sim {
     uint64_t step_epoch, n_steps;
     uint64_t owners[SIM_N_FILES]; /* The worker that each shard was last assigned to. */
     unsigned times_merged[SIM_N_FILES];
+    size_t n_reducers, n_results; /* Of that step. */
     promise promises[8];
     size_t n_promises;
 };
@@ -144,6 +163,16 @@ void sim_dial(sim *cluster, node *from);
 void sim_hang_up(sim *cluster, node *from);
 void sim_redial(sim *cluster, node *from);
 void sim_break_all_links(sim *cluster); /* From the coordinator's end. */
+
+bool sim_strikes(sim *cluster, double probability); /* While the budget for messages lasts. */
+uint64_t sim_arrival_ms(sim *cluster, const node *end, uint64_t *last_ms);
+uint64_t sim_random_delay_ms(sim *cluster);
+void sim_maybe_garble(sim *cluster, sg_message *message);
+
+/* links.c */
+void sim_carry_out_links(sim *cluster, node *worker);
+void sim_handle_link_event(sim *cluster, node *to, const event *due);
+void sim_end_links(sim *cluster, node *worker);
 
 /* disk.c */
 void sim_start_commit(sim *cluster);

@@ -2,11 +2,11 @@
  * every heartbeat; the coordinator sees from that what to send again. */
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/log.h"
 #include "common/cluster/position.h"
-#include "common/net/transport.h"
-#include "worker/core/task.h"
+#include "worker/core/reduction.h"
 
 /* Until the coordinator's first ping says otherwise. */
 enum { FIRST_INTERVAL_MS = 500, FIRST_PATIENCE_MS = 12 * 1000, QUIET_WAIT_MS = 2000 };
@@ -31,7 +31,8 @@ struct sg_worker_core {
         sg_task_kind kind;
         sg_blob *bytes;
         uint64_t job;
-        enum { DROPPED, DUE, COMPUTING, FETCHING, ANSWERED } state;
+        /* With reducers it is REDUCING from the end of its own task, and only a reducer comes to answer. */
+        enum { DROPPED, DUE, COMPUTING, FETCHING, REDUCING, ANSWERED } state;
         sg_Result result;
         sg_blob *answer; /* Kept to be sent again. */
         size_t n_sent_ahead;
@@ -43,8 +44,12 @@ struct sg_worker_core {
         bool is_whole;
     } fetch;
 
-    bool is_busy;
-    uint64_t task_started_ms;
+    char address[sizeof((sg_Hello *)0)->address];
+    sg_reducer_links links;
+    sg_worker_reduction reduction;
+
+    bool is_busy, is_task_wanted;
+    uint64_t task_started_ms, active_ms; /* The second is of the last task or message of another worker. */
     sg_task task;
 };
 
@@ -56,6 +61,7 @@ sg_status sg_worker_core_new(const sg_worker_config *config, uint64_t now_ms, sg
         return sg_fail_memory(err);
     core->config = *config;
     core->task.config = &core->config;
+    core->reduction = (sg_worker_reduction){config->id, &core->links};
     core->interval_ms = FIRST_INTERVAL_MS;
     core->patience_ms = FIRST_PATIENCE_MS;
     core->heard_ms = now_ms;
@@ -67,6 +73,7 @@ void sg_worker_core_free(sg_worker_core *core)
     if (!core)
         return;
     sg_task_release(&core->task);
+    sg_reduction_release(&core->reduction);
     sg_blob_unref(core->shard_list);
     sg_blob_unref(core->request.bytes);
     sg_blob_unref(core->request.answer);
@@ -108,12 +115,18 @@ static void send_hello(sg_worker_core *core)
                       .in_process = config->local_job != NULL,
                       .job_key = core->assignment.job_key};
     sg_copy_printable(hello.name, sizeof hello.name, sg_bytes_of_text(config->name ? config->name : "local"));
+    memcpy(hello.address, core->address, sizeof hello.address);
     sg_buf loaded = {0};
     sg_blob *bulk;
     sg_indices_write(&core->shards, &loaded);
     core->effects->send.failed |= sg_blob_adopt(&loaded, &bulk, NULL) != SG_OK;
     send(core, sg_ClusterType_MSG_HELLO, sg_Hello_fields, &hello, bulk);
     sg_blob_unref(bulk);
+}
+
+static bool has_computed(const sg_worker_core *core)
+{
+    return core->request.state == REDUCING || core->request.state == ANSWERED;
 }
 
 static void send_heartbeat(sg_worker_core *core)
@@ -126,7 +139,12 @@ static void send_heartbeat(sg_worker_core *core)
                         .answered = core->request.state == ANSWERED,
                         .wanted_shard = is_fetching ? core->fetch.shard : 0,
                         .wanted_offset = is_fetching ? core->fetch.bytes.size : 0,
-                        .task_ms = core->is_busy ? core->now_ms - core->task_started_ms : 0};
+                        .task_ms = core->is_busy ? core->now_ms - core->task_started_ms : 0,
+                        .list_version = core->links.version,
+                        .linked = core->links.linked,
+                        .idle_ms = core->is_busy || !has_computed(core) ? 0 : core->now_ms - core->active_ms,
+                        .bytes_sent = core->reduction.bytes_sent,
+                        .bytes_received = core->reduction.bytes_received};
     if (core->has_joined)
         send(core, sg_ClusterType_MSG_REPORT, sg_Report_fields, &report, NULL);
     else if (core->is_connected)
@@ -148,7 +166,7 @@ static void send_rest(sg_worker_core *core, sg_ClusterType type, sg_Result resul
 /* The wire works while the task does. */
 static void send_ahead(sg_worker_core *core, sg_bytes output)
 {
-    if (core->request.state == COMPUTING)
+    if (core->request.state == COMPUTING && !core->reduction.step.reducers)
         send_rest(core, sg_ClusterType_MSG_PIECE, (sg_Result){core->request.stamp}, output);
 }
 
@@ -167,6 +185,8 @@ static void drop_request(sg_worker_core *core)
 {
     core->effects->cancel_task |= core->request.state == COMPUTING;
     core->request.state = DROPPED;
+    core->is_task_wanted = false;
+    sg_reduction_drop(&core->reduction);
     core->request.n_sent_ahead = 0;
 }
 
@@ -180,7 +200,8 @@ static void drop_fetch(sg_worker_core *core)
 /* The shards stay loaded. Stamps start afresh, since this may be a coordinator with another store. */
 static void join(sg_worker_core *core)
 {
-    core->incarnation++;
+    core->reduction.incarnation = ++core->incarnation;
+    core->links.version = 0;
     core->has_joined = false;
     core->echo = 0;
     core->assignment.stamp = core->request.stamp = 0;
@@ -224,9 +245,10 @@ static sg_status receive_assignment(sg_worker_core *core, const sg_message *mess
 }
 
 /* A request is computed once; when it comes again, its answer was lost. */
-static void take_request(sg_worker_core *core, int64_t stamp, sg_task_kind kind, sg_blob *request,
+static void take_request(sg_worker_core *core, const sg_Step *step, sg_task_kind kind, sg_blob *request,
                          uint64_t job)
 {
+    int64_t stamp = step->stamp;
     if (stamp == core->request.stamp && core->request.state == ANSWERED)
         send_answer(core);
     if (stamp <= core->request.stamp)
@@ -237,15 +259,18 @@ static void take_request(sg_worker_core *core, int64_t stamp, sg_task_kind kind,
     core->request.job = job;
     core->request.state = DUE;
     share(&core->request.bytes, request);
+    core->effects->send.failed |= !sg_reduction_start(&core->reduction, step);
 }
 
 static sg_status receive_step(sg_worker_core *core, const sg_message *message, sg_error *err)
 {
     sg_Step step;
     SG_TRY(sg_message_get_body(message, sg_Step_fields, &step, err));
+    if (step.reducers && (step.rank >= step.n_ranks || step.n_ranks > SG_MAX_SHARDS))
+        return sg_fail(err, SG_ECORRUPT, "malformed step");
     if (step.assignment == core->assignment.stamp && core->shards.count)
-        take_request(core, step.stamp, step.stamp == step.assignment ? SG_TASK_BEGIN : SG_TASK_STEP,
-                     message->bulk, 0);
+        take_request(core, &step, step.stamp == step.assignment ? SG_TASK_BEGIN : SG_TASK_STEP, message->bulk,
+                     0);
     return SG_OK;
 }
 
@@ -253,7 +278,7 @@ static sg_status receive_inventory_request(sg_worker_core *core, const sg_messag
 {
     sg_TakeInventory body;
     SG_TRY(sg_message_get_body(message, sg_TakeInventory_fields, &body, err));
-    take_request(core, body.stamp, SG_TASK_INVENTORY, message->bulk, body.job);
+    take_request(core, &(sg_Step){body.stamp}, SG_TASK_INVENTORY, message->bulk, body.job);
     return SG_OK;
 }
 
@@ -283,6 +308,25 @@ static sg_status receive_ping(sg_worker_core *core, const sg_message *message, s
     core->patience_ms = SG_MAX(ping.patience_ms, 2 * core->interval_ms);
     core->report_at_ms = SG_MIN(core->report_at_ms, core->now_ms + core->interval_ms);
     return SG_OK;
+}
+
+/* The coordinator hears at once when all links are up, and of the others with the next heartbeat. */
+static void report_if_linked(sg_worker_core *core)
+{
+    if (core->has_joined && core->links.linked == core->links.listed)
+        send_heartbeat(core);
+}
+
+static sg_status receive_reducers(sg_worker_core *core, const sg_message *message, sg_error *err)
+{
+    SG_TRY(sg_links_take_list(&core->links, message, core->config.id, &core->effects->redial, err));
+    report_if_linked(core);
+    return SG_OK;
+}
+
+const char *sg_worker_core_link_address(const sg_worker_core *core, size_t index)
+{
+    return core->links.reducers[index].address;
 }
 
 /* A worker keeps nothing, so it loses nothing by joining a restored store or another cluster. A superseded
@@ -329,11 +373,54 @@ static sg_status receive(sg_worker_core *core, const sg_message *message, sg_err
         return receive_step(core, message, err);
     case sg_ClusterType_MSG_TAKE_INVENTORY:
         return receive_inventory_request(core, message, err);
+    case sg_ClusterType_MSG_REDUCERS:
+        return receive_reducers(core, message, err);
     case sg_ClusterType_MSG_SHARD:
         return receive_piece(core, message, err);
     default:
         return sg_fail(err, SG_EINVAL, "unknown type %u", message->type);
     }
+}
+
+/* Behind NAT, an address may lead to another worker than the one that gave it. So a link counts only once the
+ * reducer has answered to its id. */
+static void hear_from_worker(sg_worker_core *core, const sg_worker_event *event)
+{
+    bool is_dialed = sg_peer_is_dialed(event->peer);
+    size_t slot = is_dialed ? event->peer - SG_FIRST_DIALED_PEER : 0;
+    uint64_t bit = is_dialed ? 1ULL << slot : 0,
+             meant = is_dialed ? core->links.reducers[slot].id : core->config.id;
+    uint32_t type = event->kind == SG_WORKER_MESSAGE ? event->message->type : 0;
+    sg_Link link;
+    bool is_greeting = type == sg_ClusterType_MSG_LINK &&
+                       sg_message_get_body(event->message, sg_Link_fields, &link, NULL) == SG_OK &&
+                       link.reducer == meant;
+    if (is_dialed ? event->kind == SG_WORKER_CONNECTED : is_greeting) {
+        sg_cluster_post(&core->effects->send_to_workers, event->peer, &(sg_message){sg_ClusterType_MSG_LINK},
+                        sg_Link_fields, &(sg_Link){meant});
+    } else if (is_greeting) {
+        core->links.linked |= bit & core->links.listed;
+        report_if_linked(core);
+    } else if (event->kind == SG_WORKER_DISCONNECTED && (core->links.linked & bit)) {
+        core->links.linked &= ~bit;
+        if (core->has_joined)
+            send_heartbeat(core);
+    } else if (type == sg_ClusterType_MSG_PART || type == sg_ClusterType_MSG_ASK) {
+        core->active_ms = core->now_ms;
+        core->effects->send.failed |=
+            !sg_reduction_receive(&core->reduction, event->peer, event->message, core->request.stamp);
+    } else if (event->kind == SG_WORKER_PROGRESS) {
+        core->active_ms = core->now_ms;
+    }
+}
+
+static void hand_over_task(sg_worker_core *core, bool is_wanted)
+{
+    core->effects->cancel_task = false;
+    core->is_busy = true;
+    core->is_task_wanted = is_wanted;
+    core->task_started_ms = core->now_ms;
+    core->effects->task = &core->task;
 }
 
 static void start_task(sg_worker_core *core)
@@ -343,6 +430,9 @@ static void start_task(sg_worker_core *core)
     task->assignment = core->assignment;
     task->inventory_job = core->request.job;
     task->shipped_shard = 0;
+    task->n_parts = core->reduction.n_parts;
+    task->own_part = core->reduction.own_part;
+    task->by_key = core->reduction.step.by_key;
     share(&task->shard_list, core->shard_list);
     share(&task->request, core->request.bytes);
     if (task->kind == SG_TASK_BEGIN && core->fetch.is_whole) {
@@ -359,10 +449,22 @@ static void start_task(sg_worker_core *core)
     }
     if (!core->must_release)
         core->request.state = COMPUTING;
-    core->must_release = core->effects->cancel_task = false;
-    core->is_busy = true;
-    core->task_started_ms = core->now_ms;
-    core->effects->task = task;
+    hand_over_task(core, !core->must_release);
+    core->must_release = false;
+}
+
+static void finish_reduction_task(sg_worker_core *core, uint64_t compute_us)
+{
+    sg_blob *result = NULL;
+    if (core->request.state == COMPUTING)
+        core->request.state = REDUCING;
+    if (!sg_reduction_take_outcome(&core->reduction, &core->task, compute_us, &core->effects->send_to_workers,
+                                   &core->request.result, &result))
+        return;
+    sg_blob_unref(core->request.answer);
+    core->request.answer = result;
+    core->request.state = ANSWERED;
+    send_answer(core);
 }
 
 static void finish_task(sg_worker_core *core, uint64_t compute_us)
@@ -370,7 +472,8 @@ static void finish_task(sg_worker_core *core, uint64_t compute_us)
     sg_task *task = &core->task;
     assert(core->is_busy);
     core->is_busy = false;
-    if (core->request.state != COMPUTING)
+    core->active_ms = core->now_ms;
+    if (!core->is_task_wanted)
         return;
     if (task->wanted_shard) {
         if (core->fetch.shard != task->wanted_shard)
@@ -380,7 +483,13 @@ static void finish_task(sg_worker_core *core, uint64_t compute_us)
         send_heartbeat(core);
         return;
     }
+    if (task->error.status == SG_OK && core->reduction.step.reducers) {
+        finish_reduction_task(core, compute_us);
+        return;
+    }
+    sg_blob_unref(core->request.answer);
     if (task->error.status != SG_OK) {
+        sg_reduction_drop(&core->reduction);
         core->request.n_sent_ahead = 0;
         sg_buf_release(&task->answer);
         sg_buf_printf(&task->answer, "%s", task->error.message);
@@ -427,6 +536,7 @@ static void dispatch(sg_worker_core *core, const sg_worker_event *event)
         break;
     case SG_WORKER_CONNECTED:
         core->is_connected = true;
+        snprintf(core->address, sizeof core->address, "%s", event->address ? event->address : "");
         core->heard_ms = core->now_ms;
         join(core);
         break;
@@ -461,15 +571,19 @@ sg_status sg_worker_core_step(sg_worker_core *core, const sg_worker_event *event
 {
     /* A tick comes at every heartbeat. After a longer gap the whole process was stopped, and its task not
      * hung. */
-    if (now_ms - core->now_ms > 2 * core->interval_ms)
+    if (now_ms - core->now_ms > 2 * core->interval_ms) {
         core->task_started_ms += now_ms - core->now_ms;
+        core->active_ms = now_ms;
+    }
     core->now_ms = now_ms;
     core->effects = effects;
     if (!core->is_draining)
-        dispatch(core, event);
+        (event->peer ? hear_from_worker : dispatch)(core, event);
     if (!core->is_draining && !core->is_busy && (core->must_release || core->request.state == DUE))
         start_task(core);
+    else if (!core->is_busy && has_computed(core) && sg_reduction_next_task(&core->reduction, &core->task))
+        hand_over_task(core, true);
     effects->wake_at_ms = core->is_draining ? SG_NEVER : core->report_at_ms;
     core->effects = NULL;
-    return effects->send.failed ? sg_fail_memory(err) : SG_OK;
+    return effects->send.failed || effects->send_to_workers.failed ? sg_fail_memory(err) : SG_OK;
 }

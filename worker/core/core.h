@@ -7,7 +7,7 @@
 #ifndef SG_WORKER_CORE_H
 #define SG_WORKER_CORE_H
 
-#include "common/net/message.h"
+#include "common/cluster/protocol.h"
 #include "job/type.h"
 
 typedef struct sg_worker_core sg_worker_core;
@@ -35,7 +35,7 @@ typedef struct {
 
 typedef enum {
     SG_WORKER_TICK,      /* At wake_at_ms. */
-    SG_WORKER_CONNECTED, /* At first, and after each break. */
+    SG_WORKER_CONNECTED, /* At first, and after each break. address, if the peer is the coordinator. */
     SG_WORKER_DISCONNECTED,
     SG_WORKER_MESSAGE,     /* message */
     SG_WORKER_PROGRESS,    /* Part of a large message came. */
@@ -48,12 +48,15 @@ typedef struct {
     sg_worker_event_kind kind;
     const sg_message *message; /* Borrowed. */
     uint64_t compute_us;
-    sg_bytes output; /* Borrowed. */
+    sg_bytes output;     /* Borrowed. */
+    sg_peer peer;        /* Another worker's connection, as mesh.h numbers them; else 0. */
+    const char *address; /* Where other workers can dial this one, or NULL. */
 } sg_worker_event;
 
-/* Starts as {0}. Steps add to it; the caller takes what it has dealt with out, and releases `send`. */
+/* Starts as {0}. Steps add to it; the caller takes what it has dealt with out, and releases the outboxes. */
 typedef struct {
-    sg_outbox send;
+    sg_outbox send, send_to_workers;
+    uint64_t redial;  /* A bit for each link that is to be replaced: see sg_worker_core_link_address. */
     sg_task *task;    /* Run it, then step TASK_DONE. There is one at a time, and it stays the core's. */
     bool cancel_task; /* Its result is no longer wanted. Cleared when the next task is set. */
     bool reconnect;   /* The coordinator is silent: dial afresh. */
@@ -67,6 +70,9 @@ void sg_worker_core_free(sg_worker_core *core); /* Accepts NULL. No task may be 
 /* A bad message or a failing task is no failure of the step. After a failure, only free the core. */
 SG_NODISCARD sg_status sg_worker_core_step(sg_worker_core *core, const sg_worker_event *event,
                                            uint64_t now_ms, sg_worker_effects *effects, sg_error *err);
+
+/* Empty if there is to be no link of this index. */
+const char *sg_worker_core_link_address(const sg_worker_core *core, size_t index);
 
 /* Ends soon once another thread, or a signal handler, sets *cancel. If the core did not ask for that, the job
  * fails with SG_ECANCELLED, so a caller who means to resume it stops without stepping TASK_DONE. */

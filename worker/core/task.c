@@ -1,4 +1,4 @@
-/* What a worker does off its loop: taking its inventory, finding its shards and running a step. */
+/* What a worker does off its loop: taking its inventory, finding its shards, running a step and reducing. */
 #include "worker/core/task.h"
 
 #include <inttypes.h>
@@ -6,8 +6,30 @@
 #include <stdlib.h>
 #include <string.h>
 
+static void drop_reducer(sg_task *task)
+{
+    if (task->reducer)
+        task->config->job_type->reducer->free(task->reducer);
+    task->reducer = NULL;
+}
+
+static void drop_inputs(sg_task *task)
+{
+    while (task->n_inputs)
+        sg_blob_unref(task->inputs[--task->n_inputs]);
+}
+
+static void drop_outputs(sg_task *task)
+{
+    for (size_t part = 0; part < SG_COUNT(task->parts); part++)
+        sg_buf_release(&task->parts[part]);
+    sg_buf_release(&task->output);
+}
+
 static void drop_job(sg_task *task)
 {
+    drop_reducer(task);
+    drop_outputs(task);
     task->config->job_type->engine.free(task->engine);
     task->engine = NULL;
     while (task->n_known)
@@ -36,6 +58,7 @@ void sg_task_release(sg_task *task)
 {
     drop_job(task);
     drop_held(task);
+    drop_inputs(task);
     free(task->known);
     sg_blob_unref(task->shard_list);
     sg_blob_unref(task->request);
@@ -210,8 +233,40 @@ static sg_status assign(sg_task *task, const atomic_bool *cancel, sg_error *err)
     return rc;
 }
 
+static sg_status run_step(sg_task *task, const atomic_bool *cancel, sg_error *err)
+{
+    const sg_job_type *type = task->config->job_type;
+    sg_bytes request = sg_blob_bytes(task->request);
+    if (!task->engine || (task->n_parts && !type->reducer))
+        return sg_fail(err, SG_ECORRUPT, "it was asked for a step that it cannot run");
+    SG_TRY(type->engine.run(task->engine, request, cancel, &task->answer, err));
+    if (!task->n_parts)
+        return SG_OK;
+    if (task->by_key)
+        SG_TRY(
+            type->reducer->cut(task->engine, sg_buf_bytes(&task->answer), task->parts, task->n_parts, err));
+    if (task->own_part == SIZE_MAX)
+        return SG_OK;
+    return type->reducer->create(task->engine, request, task->own_part, task->n_parts, &task->reducer, err);
+}
+
+static sg_status reduce(sg_task *task, sg_error *err)
+{
+    const sg_reducer_calls *calls = task->config->job_type->reducer;
+    for (size_t i = 0; i < task->n_inputs; i++)
+        SG_TRY(calls->merge(task->reducer, sg_blob_bytes(task->inputs[i]), err));
+    return task->ends_pass ? calls->finish(task->reducer, &task->output, &task->is_result, err) : SG_OK;
+}
+
 static sg_status perform(sg_task *task, const atomic_bool *cancel, sg_error *err)
 {
+    if (task->kind == SG_TASK_REDUCE)
+        return reduce(task, err);
+    if (task->kind == SG_TASK_ANSWER)
+        return task->config->job_type->engine.run(task->engine, sg_blob_bytes(task->request), cancel,
+                                                  &task->output, err);
+    drop_reducer(task);
+    drop_outputs(task);
     if (task->kind == SG_TASK_INVENTORY)
         return answer_with_inventory(task, err);
     if (task->kind == SG_TASK_RELEASE) {
@@ -220,12 +275,7 @@ static sg_status perform(sg_task *task, const atomic_bool *cancel, sg_error *err
     }
     if (task->kind == SG_TASK_BEGIN)
         SG_TRY(assign(task, cancel, err));
-    if (task->wanted_shard)
-        return SG_OK;
-    if (!task->engine)
-        return sg_fail(err, SG_ECORRUPT, "it was asked for a step before it had shards");
-    return task->config->job_type->engine.run(task->engine, sg_blob_bytes(task->request), cancel,
-                                              &task->answer, err);
+    return task->wanted_shard ? SG_OK : run_step(task, cancel, err);
 }
 
 void sg_task_give_up(sg_task *task)
@@ -247,4 +297,5 @@ void sg_task_run(sg_task *task, const atomic_bool *cancel)
     sg_status rc = perform(task, cancel, &task->error);
     task->error.status = rc == SG_OK ? sg_buf_status(&task->answer, &task->error) : rc;
     sg_buf_release(&task->shipped);
+    drop_inputs(task);
 }

@@ -11,6 +11,8 @@ typedef enum {
     SG_TASK_STEP,      /* Run the request. */
     SG_TASK_INVENTORY, /* Split the held tables with the data options in the request. */
     SG_TASK_RELEASE,   /* Free the engine and its shards. */
+    SG_TASK_REDUCE,    /* Merge the inputs in the reducer. */
+    SG_TASK_ANSWER,    /* Run a reducer's request. */
 } sg_task_kind;
 
 /* A shard that was described to this worker, by its number in the job. */
@@ -27,17 +29,26 @@ struct sg_task {
     uint64_t inventory_job;
     uint32_t shipped_shard; /* One more than the number of the shard whose bytes these are, or 0. */
     sg_buf shipped;
+    size_t n_parts, own_part; /* Of a step with reducers; else 0. The second is SIZE_MAX unless it is one. */
+    bool by_key;
+    sg_blob *inputs[16];
+    size_t n_inputs;
+    bool ends_pass; /* No more inputs will come. */
 
     /* What came of it: an error, a shard that it needs to be sent (plus one), or an answer. */
     sg_error error;
     bool has_outgrown; /* The error is that it came near the worker's limit on memory. */
     uint32_t wanted_shard;
     sg_buf answer;
+    sg_buf parts[SG_MAX_REDUCERS]; /* Of the answer, by key. */
+    sg_buf output;                 /* Of the last two kinds of task. */
+    bool is_result;                /* Or else the reducer's output is a request. */
 
     /* What lasts from task to task. */
     const sg_worker_config *config;
     uint64_t job_key;
     sg_engine *engine;
+    sg_reducer *reducer;
     sg_known_shard *known;
     size_t n_known, known_capacity;
     const sg_shard *last_learned; /* Among those, or NULL. */

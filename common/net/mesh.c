@@ -1,0 +1,191 @@
+/* Waits for many transports at once. zmq_poll asks each socket in turn, at a system call apiece, so their
+ * descriptors go into an epoll set instead. Such a descriptor only signals news that no call on its socket
+ * has taken in yet. So a transport is looked at after each send too, until it has nothing more. */
+#include "common/net/mesh.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/system.h"
+#include "common/net/descriptors.h"
+#include "common/net/link.h"
+
+enum { SERVER = SG_MAX_DIALED, N_MEMBERS };
+
+typedef struct {
+    sg_transport *transport;
+    bool is_due;
+    uint64_t watched_socket; /* The number of the socket whose descriptors these are, or 0. */
+    int fds[2];
+} member;
+
+struct sg_mesh {
+    bool insecure;
+    char *key_file;
+    int epoll_fd;
+    size_t turn; /* The member to look at first. */
+    member members[N_MEMBERS];
+};
+
+sg_status sg_mesh_new(const sg_net_settings *settings, sg_mesh **out, sg_error *err)
+{
+    sg_mesh *mesh = calloc(1, sizeof *mesh);
+    *out = NULL;
+    if (!mesh)
+        return sg_fail_memory(err);
+    mesh->insecure = settings->insecure;
+    mesh->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    sg_status rc = mesh->epoll_fd < 0 ? sg_fail_errno(err, "cannot wait for other workers") : SG_OK;
+    if (rc == SG_OK && settings->key_file && !(mesh->key_file = strdup(settings->key_file)))
+        rc = sg_fail_memory(err);
+    if (rc == SG_OK)
+        *out = mesh;
+    else
+        sg_mesh_free(mesh);
+    return rc;
+}
+
+/* A transport replaces its socket whenever it dials again. */
+static void watch(sg_mesh *mesh, size_t index)
+{
+    member *own = &mesh->members[index];
+    sg_socket socket = own->transport ? own->transport->socket : (sg_socket){0};
+    if (socket.number == own->watched_socket)
+        return;
+    void *handles[] = {socket.handle, socket.monitor};
+    for (size_t i = 0; own->watched_socket && i < SG_COUNT(handles); i++)
+        epoll_ctl(mesh->epoll_fd, EPOLL_CTL_DEL, own->fds[i], NULL);
+    for (size_t i = 0; socket.number && i < SG_COUNT(handles); i++) {
+        zmq_getsockopt(handles[i], ZMQ_FD, &own->fds[i], &(size_t){sizeof own->fds[i]});
+        epoll_ctl(mesh->epoll_fd, EPOLL_CTL_ADD, own->fds[i], &(struct epoll_event){EPOLLIN, {.u64 = index}});
+    }
+    own->watched_socket = socket.number;
+    own->is_due = socket.number;
+}
+
+static void replace(sg_mesh *mesh, size_t index, sg_transport *transport)
+{
+    sg_transport *old = mesh->members[index].transport;
+    mesh->members[index].transport = transport;
+    watch(mesh, index);
+    sg_transport_close(old);
+}
+
+void sg_mesh_free(sg_mesh *mesh)
+{
+    if (!mesh)
+        return;
+    for (size_t i = 0; i < N_MEMBERS; i++)
+        replace(mesh, i, NULL);
+    if (mesh->epoll_fd >= 0)
+        close(mesh->epoll_fd);
+    free(mesh->key_file);
+    free(mesh);
+}
+
+static sg_net_settings settings_for(const sg_mesh *mesh, const char *endpoint)
+{
+    return (sg_net_settings){(char *)endpoint, mesh->insecure, .key_file = mesh->key_file};
+}
+
+sg_status sg_mesh_listen(sg_mesh *mesh, const char *endpoint, sg_error *err)
+{
+    sg_net_settings settings = settings_for(mesh, endpoint);
+    sg_transport *server;
+    replace(mesh, SERVER, NULL);
+    SG_TRY(sg_transport_listen(&settings, &server, err));
+    replace(mesh, SERVER, server);
+    return SG_OK;
+}
+
+const char *sg_mesh_endpoint(const sg_mesh *mesh)
+{
+    return mesh->members[SERVER].transport ? mesh->members[SERVER].transport->endpoint : NULL;
+}
+
+void sg_mesh_dial(sg_mesh *mesh, size_t index, const char *endpoint)
+{
+    sg_net_settings settings = settings_for(mesh, endpoint);
+    sg_transport *client = NULL;
+    sg_error failure;
+    sg_descriptors_raise_limit();
+    if (*endpoint && sg_client_dial(&settings, false, &client, &failure) != SG_OK)
+        sg_log(SG_LOG_WARNING, "cannot dial the worker at %s: %s", endpoint, failure.message);
+    replace(mesh, index, client);
+}
+
+int sg_mesh_fd(const sg_mesh *mesh)
+{
+    return mesh->epoll_fd;
+}
+
+int sg_mesh_shorten_timeout(sg_mesh *mesh, int timeout_ms)
+{
+    uint64_t now_ms = sg_now_ms();
+    for (member *own = mesh->members; own < mesh->members + N_MEMBERS; own++) {
+        if (!own->transport)
+            continue;
+        bool has_backlog = own->transport->backlog;
+        if (has_backlog || own->transport->wake_at_ms != UINT64_MAX)
+            timeout_ms = sg_transport_shorten_timeout(own->transport, timeout_ms);
+        timeout_ms = own->is_due ? 0 : timeout_ms;
+        own->is_due |= has_backlog || own->transport->wake_at_ms <= now_ms;
+    }
+    return timeout_ms;
+}
+
+void sg_mesh_wake(sg_mesh *mesh)
+{
+    struct epoll_event ready[2 * N_MEMBERS];
+    for (int i = epoll_wait(mesh->epoll_fd, ready, SG_COUNT(ready), 0); i-- > 0;)
+        mesh->members[ready[i].data.u64].is_due = true;
+}
+
+static void receive_from(sg_mesh *mesh, size_t index, sg_net_event *event)
+{
+    member *own = &mesh->members[index];
+    sg_error failure;
+    if (sg_transport_receive(own->transport, event, &failure) != SG_OK) {
+        if (index == SERVER)
+            sg_log(SG_LOG_WARNING, "stopped listening for other workers: %s", failure.message);
+        else
+            sg_log(SG_LOG_WARNING, "the worker at %s takes no link from this one: %s",
+                   own->transport->endpoint,
+                   failure.status == SG_EAUTH ? "its key is another" : sg_status_name(failure.status));
+        replace(mesh, index, NULL);
+        event->kind = index == SERVER ? SG_NET_NOTHING : SG_NET_DISCONNECTED;
+    }
+    own->is_due = own->transport && event->kind != SG_NET_NOTHING;
+    watch(mesh, index);
+    event->peer = index == SERVER ? SG_FIRST_ACCEPTED_PEER + event->peer : SG_FIRST_DIALED_PEER + index;
+}
+
+void sg_mesh_receive(sg_mesh *mesh, sg_net_event *event)
+{
+    event->kind = SG_NET_NOTHING;
+    event->peer = 0;
+    for (size_t n_left = N_MEMBERS; n_left && event->kind == SG_NET_NOTHING; n_left--) {
+        size_t index = mesh->turn;
+        mesh->turn = (index + 1) % N_MEMBERS;
+        if (mesh->members[index].is_due)
+            receive_from(mesh, index, event);
+    }
+}
+
+void sg_mesh_send_all(sg_mesh *mesh, sg_outbox *outbox)
+{
+    for (const sg_letter *letter = outbox->letters; letter < outbox->letters + outbox->count; letter++) {
+        bool is_accepted = letter->peer >= SG_FIRST_ACCEPTED_PEER;
+        member *own = &mesh->members[is_accepted ? SERVER : letter->peer - SG_FIRST_DIALED_PEER];
+        sg_peer peer = is_accepted ? letter->peer - SG_FIRST_ACCEPTED_PEER : SG_SERVER_PEER;
+        sg_error failure;
+        if (own->transport && sg_transport_send(own->transport, peer, &letter->message, &failure) != SG_OK)
+            sg_log(SG_LOG_WARNING, "cannot send to another worker: %s", failure.message);
+        own->is_due = own->transport;
+    }
+    sg_outbox_clear(outbox);
+}
