@@ -96,19 +96,19 @@ static bool propose_as_standby(sg_group *group, sg_membership *out)
     *out = next_epoch(group);
     if (group->is_membership_lost)
         return !group->revision && !was_member(group) && !group->upstream.is_connected;
-    if (known->cluster != group->store.cluster)
-        return known->is_empty && group->store.n_records;
-    /* A promoted store waits longer, so that a member that has lost nothing comes first. */
-    bool is_promoted = sg_group_is_promoted(group),
-         has_led = strcmp(sg_group_leader(group), group->self.endpoint) == 0;
-    if (!is_promoted && !sg_group_is_up_to_date(group))
+    if (known->cluster != group->store.cluster && group->store.n_records)
+        return known->is_empty;
+    bool is_promoted = sg_group_is_promoted(group), is_up_to_date = sg_group_is_up_to_date(group);
+    if (!is_promoted && !is_up_to_date && !known->is_empty)
         return false;
+    bool has_led = strcmp(sg_group_leader(group), group->self.endpoint) == 0;
+    /* A promoted store waits longer, so that a member that has lost nothing comes first. */
     uint64_t due_ms = group->leader_heard_ms + (is_promoted ? 2 : !has_led) * group->config.failover_ms;
     if (group->now_ms < due_ms) {
         sg_group_wake_by(group, due_ms);
         return false;
     }
-    for (size_t i = 1; !is_promoted && i < known->up_to_date.count; i++)
+    for (size_t i = 1; is_up_to_date && i < known->up_to_date.count; i++)
         sg_group_members_add(&out->up_to_date, &known->up_to_date.items[i]);
     out->batch = is_promoted ? 0 : known->batch;
     out->is_empty = known->is_empty && !is_promoted;
@@ -219,7 +219,8 @@ void sg_election_advance(sg_group *group)
         return;
 
     bool leads = group->effects.leading_epoch;
-    bool is_settled = leads || (group->upstream.has_heard &&
+    bool expects_no_change = sg_group_is_up_to_date(group) || group->upstream.is_copying;
+    bool is_settled = leads || (group->upstream.has_heard && expects_no_change &&
                                 group->now_ms < group->leader_heard_ms + 2 * sg_group_heartbeat_ms(group));
     sg_membership proposal;
     bool proposes = (leads ? propose_as_leader : propose_as_standby)(group, &proposal);

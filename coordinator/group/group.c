@@ -71,9 +71,17 @@ void sg_group_wake_by(sg_group *group, uint64_t at_ms)
 void sg_group_send(sg_group *group, sg_peer peer, sg_GroupType type, const pb_msgdesc_t *fields,
                    const void *body, sg_blob *bulk)
 {
-    sg_message message = {.type = type, .epoch = group->membership.epoch, .bulk = bulk};
+    sg_message message = {.type = type,
+                          .epoch = group->membership.epoch,
+                          .incarnation = group->membership.incarnation,
+                          .bulk = bulk};
     if (!fields || sg_message_set_body(&message, fields, body, &group->fatal) == SG_OK)
         sg_outbox_add(&group->effects.send, peer, &message);
+}
+
+bool sg_group_is_of_this_epoch(const sg_group *group, const sg_message *message)
+{
+    return message->epoch == group->membership.epoch && message->incarnation == group->membership.incarnation;
 }
 
 sg_blob *sg_group_encode(sg_group *group, const sg_changes *changes)

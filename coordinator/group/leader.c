@@ -195,7 +195,7 @@ void sg_leader_receive(sg_group *group, const sg_net_event *event)
     const sg_message *message = &event->message;
     if (standby && event->kind == SG_NET_DISCONNECTED)
         drop(group, standby, "its connection has ended");
-    if (event->kind != SG_NET_MESSAGE || message->epoch != group->effects.leading_epoch)
+    if (event->kind != SG_NET_MESSAGE || !sg_group_is_of_this_epoch(group, message))
         return;
     sg_Join join;
     sg_Ack ack;

@@ -206,9 +206,10 @@ static sg_status start(sg_group_shell *shell, call *self, sg_async_function *run
     return sg_async_start(run, NULL, shell, shell->wake_fd, &self->thread, err);
 }
 
-/* A message that cannot be sent would leave a gap, so its connection ends. */
-static void send_messages(sg_group_shell *shell)
+/* A message that cannot be sent would leave a gap, so its connection ends. Gives such a peer, or 0. */
+static sg_peer send_messages(sg_group_shell *shell)
 {
+    sg_peer lost = 0;
     sg_outbox *outbox = &shell->effects->send;
     for (const sg_letter *letter = outbox->letters; letter < outbox->letters + outbox->count; letter++) {
         sg_transport *transport = letter->peer == SG_LEADER_PEER ? shell->upstream : shell->listener;
@@ -216,11 +217,14 @@ static void send_messages(sg_group_shell *shell)
         if (!transport || (letter->message.type &&
                            sg_transport_send(transport, letter->peer, &letter->message, &failure) == SG_OK))
             continue;
-        if (letter->message.type)
+        if (letter->message.type) {
             sg_log(SG_LOG_WARNING, "cannot send: %s", failure.message);
+            lost = letter->peer;
+        }
         sg_transport_reset(transport, letter->peer);
     }
     sg_outbox_clear(outbox);
+    return lost;
 }
 
 /* The member dials again when the leader has been silent for long enough. */
@@ -255,7 +259,9 @@ static bool take(bool *is_due)
 static sg_status carry_out(sg_group_shell *shell, sg_error *err)
 {
     sg_group_effects *effects = shell->effects;
-    send_messages(shell);
+    for (sg_peer lost; (lost = send_messages(shell));)
+        SG_TRY(sg_group_receive(shell->core, &(sg_net_event){SG_NET_DISCONNECTED, lost}, sg_now_ms(),
+                                &(bool){0}, err));
     if (take(&effects->commit.is_due))
         SG_TRY(start_commit(shell, err));
     if (shell->told_epoch != effects->leading_epoch) {

@@ -99,7 +99,8 @@ void sg_standby_receive(sg_group *group, const sg_net_event *event)
         upstream->is_connected = event->kind == SG_NET_CONNECTED;
         return;
     }
-    if (!upstream->has_joined || (event->kind == SG_NET_MESSAGE && event->message.epoch != upstream->epoch))
+    if (!upstream->has_joined ||
+        (event->kind == SG_NET_MESSAGE && !sg_group_is_of_this_epoch(group, &event->message)))
         return;
     if (sg_group_is_promoted(group)) {
         sg_error_set(

@@ -162,6 +162,8 @@ void sg_group_wake_by(sg_group *group, uint64_t at_ms);
 /* `fields` and `body` may be NULL. */
 void sg_group_send(sg_group *group, sg_peer peer, sg_GroupType type, const pb_msgdesc_t *fields,
                    const void *body, sg_blob *bulk);
+/* The number alone does not tell, since a group starts again from 1 when etcd has lost its key. */
+bool sg_group_is_of_this_epoch(const sg_group *group, const sg_message *message);
 /* NULL if memory is short. */
 sg_blob *sg_group_encode(sg_group *group, const sg_changes *changes);
 /* Whether this member has every acknowledged batch, as far as it knows. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "coordinator/reader.h"
-#include "tests/sim/world.h"
+#include "tests/sim/disk.h"
 
 static void schedule_commit(sim *cluster, uint64_t longest_ms)
 {
@@ -26,7 +26,7 @@ static bool covers(const sg_change *change, sg_bytes key)
     return sg_bytes_compare(key, changed) == 0;
 }
 
-static void apply(store *to, const sg_change *change)
+void sim_apply(store *to, const sg_change *change)
 {
     size_t at = 0;
     while (at < to->n_records &&
@@ -44,7 +44,7 @@ void sim_delete_record(store *from, const char *key)
 {
     sg_change deletion = {SG_CHANGE_DELETE};
     assert_ok(sg_blob_copy(sg_bytes_of_text(key), &deletion.key, &test_error));
-    apply(from, &deletion);
+    sim_apply(from, &deletion);
     sg_blob_unref(deletion.key);
 }
 
@@ -58,7 +58,7 @@ void sim_empty_store(store *emptied)
 static void settle(sim *cluster, bool is_kept)
 {
     for (size_t i = 0; is_kept && i < cluster->uncommitted.count; i++)
-        apply(cluster->store, &cluster->uncommitted.items[i]);
+        sim_apply(cluster->store, &cluster->uncommitted.items[i]);
     if (is_kept && cluster->uncommitted.count)
         sim_note_commit(cluster);
     sg_changes_release(&cluster->uncommitted);
@@ -106,7 +106,7 @@ void sim_start_reads(sim *cluster)
     }
 }
 
-static sg_status read_records(const store *from, sg_blob *prefix, sg_buf *out, sg_error *err)
+sg_status sim_read_records(const store *from, sg_blob *prefix, sg_buf *out, sg_error *err)
 {
     for (const record *stored = from->records; stored < from->records + from->n_records; stored++) {
         if (covers(&(sg_change){SG_CHANGE_DELETE_PREFIX, prefix}, sg_blob_bytes(stored->key))) {
@@ -123,7 +123,7 @@ void sim_finish_read(sim *cluster, const sg_read *read)
     sg_buf bytes = {0};
     sg_error failure;
     sg_status rc = read->kind == SG_READ_RECORDS
-                       ? read_records(cluster->store, read->subject, &bytes, &failure)
+                       ? sim_read_records(cluster->store, read->subject, &bytes, &failure)
                        : sg_read_files(read, NULL, &bytes, &failure);
     if (rc != SG_OK || sg_blob_adopt(&bytes, &outcome.bytes, &failure) != SG_OK)
         outcome.error = &failure;

@@ -1,8 +1,8 @@
 /* What an operator does with stores: backups, restores, and starting the coordinator on the wrong one. And
  * the invariants of fencing, judged from a tree of all commits that the simulator keeps for itself. */
-#include "tests/sim/world.h"
+#include "tests/sim/disk.h"
 
-static void copy_store(store *to, const store *from)
+void sim_copy_store(store *to, const store *from)
 {
     sim_empty_store(to);
     *to = (store){.last = from->last, .may_stop = from->may_stop, .has_stopped = from->has_stopped};
@@ -29,15 +29,15 @@ static void supersede_others(sim *cluster, store *promoted)
 
 void sim_back_up(sim *cluster)
 {
-    copy_store(&cluster->stores[SIM_BACKUP], &cluster->stores[SIM_LATEST]);
+    sim_copy_store(&cluster->stores[SIM_BACKUP], &cluster->stores[SIM_LATEST]);
 }
 
 void sim_restore(sim *cluster, uint64_t restart_ms)
 {
     store *latest = &cluster->stores[SIM_LATEST];
     switch_to(cluster, latest, restart_ms);
-    copy_store(&cluster->stores[SIM_OLD], latest);
-    copy_store(latest, &cluster->stores[SIM_BACKUP]);
+    sim_copy_store(&cluster->stores[SIM_OLD], latest);
+    sim_copy_store(latest, &cluster->stores[SIM_BACKUP]);
     supersede_others(cluster, latest);
 }
 
@@ -45,7 +45,7 @@ void sim_start_on(sim *cluster, sim_store which, uint64_t restart_ms)
 {
     switch_to(cluster, &cluster->stores[which], restart_ms);
     if (which == SIM_COPY)
-        copy_store(cluster->store, &cluster->stores[SIM_BACKUP]);
+        sim_copy_store(cluster->store, &cluster->stores[SIM_BACKUP]);
 }
 
 void sim_promote(sim *cluster, uint64_t restart_ms)
