@@ -94,11 +94,14 @@ START_TEST(a_deposed_leader_serves_no_stale_read)
     start(2);
     host *reader = &world->hosts[HOST_CLIENTS];
     reader->sends_position = false;
+    world->is_quiet = true; /* A commit under way would hold the reads back. */
+    ck_assert(group_run_until(world, group_are_clients_done, LONG_MS));
+    world->is_quiet = false;
     world->options.bug = _i ? GROUP_BUG_NO_CONFIRMATION : GROUP_NO_BUG;
     reader->frozen_until_ms = member(A)->frozen_until_ms = group_now(world) + LONG_MS;
     reader->max_pause_ms = 1;
-    group_cut(world, member(A), member(B), 2 * (uint64_t)LONG_MS);
-    group_cut(world, member(A), &world->hosts[HOST_ETCD], 2 * (uint64_t)LONG_MS);
+    for (host *other = world->hosts; other < world->hosts + N_HOSTS; other++)
+        group_cut(world, member(A), other, other == reader ? 0 : 2 * (uint64_t)LONG_MS);
     group_run_for(world, LONG_MS + 2 * GROUP_FAILOVER_MS);
     ck_assert_uint_eq(member(A)->role->leading_epoch, 0);
     ck_assert_int_eq(sim_is_linearizable(world->histories), !_i);
