@@ -94,7 +94,7 @@ static sg_status add_at_reducer(sg_accumulator *accumulator, const sg_update *up
 sg_status __wrap_sg_accumulator_add(sg_accumulator *accumulator, const sg_update *update, sg_sink sink,
                                     sg_update_outcome *outcome, sg_error *err)
 {
-    if (!sink.merge)
+    if (!sink.merge && sim_current->stepping)
         return add_at_reducer(accumulator, update, outcome, err);
     sg_update planted = *update;
     if (sim_current->options.bug == SIM_BUG_NO_STAMP_CHECK)
