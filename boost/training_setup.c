@@ -31,6 +31,27 @@ sg_status sg_leaf_shape_of(const sg_model *model, sg_leaf_shape *shape, sg_error
     return SG_OK;
 }
 
+typedef struct {
+    const sg_bin_finder *finder;
+    uint64_t n_counted;
+} found_bins;
+
+static sg_status write_bins(void *context, size_t feature, sg_buf *out, sg_error *err)
+{
+    (void)err;
+    const found_bins *found = context;
+    float cuts[SG_MAX_CUTS];
+    sg_feature_bins bins = sg_bin_finder_bins(found->finder, feature, found->n_counted, cuts);
+    sg_buf_uint(out, bins.n_uncommon);
+    if (bins.is_category)
+        return SG_OK;
+    sg_buf_uint(out, bins.has_missing);
+    sg_buf_uint(out, bins.n_bins - 2);
+    sg_buf_uint(out, bins.common_bin);
+    sg_buf_put(out, cuts, (bins.n_bins - 2) * sizeof *cuts);
+    return SG_OK;
+}
+
 void sg_setup_write(const sg_setup *setup, const sg_bin_finder *finder, uint64_t n_counted, sg_buf *out)
 {
     const sg_model *model = setup->model;
@@ -40,17 +61,8 @@ void sg_setup_write(const sg_setup *setup, const sg_bin_finder *finder, uint64_t
     sg_buf_uint(out, setup->first_round);
     for (size_t c = 0; objective->class_weights && c < model->schema->n_classes; c++)
         sg_buf_double(out, objective->class_weights[c]);
-    for (size_t f = 0; f < model->schema->n_features; f++) {
-        float cuts[SG_MAX_CUTS];
-        sg_feature_bins bins = sg_bin_finder_bins(finder, f, n_counted, cuts);
-        sg_buf_uint(out, bins.n_uncommon);
-        if (bins.is_category)
-            continue;
-        sg_buf_uint(out, bins.has_missing);
-        sg_buf_uint(out, bins.n_bins - 2);
-        sg_buf_uint(out, bins.common_bin);
-        sg_buf_put(out, cuts, (bins.n_bins - 2) * sizeof *cuts);
-    }
+    out->failed |=
+        sg_bin_finder_visit(finder, write_bins, &(found_bins){finder, n_counted}, out, NULL) != SG_OK;
     sg_buf_uint(out, setup->shape.n_lower_limbs);
     sg_objective_write_scales(objective, out);
 }

@@ -30,6 +30,7 @@ typedef struct {
     uint64_t id;             /* Set by sg_job_identify and by sg_job_spec_read; else 0. */
     const void *hooks;       /* The user's callbacks. Borrowed, and never encoded. */
     const sg_schema *schema; /* Likewise; that of initial_result, to find headers and queries in tables. */
+    int n_threads;           /* Likewise; that its trainer may use, in the process that made it. 0 is one. */
     size_t shards_capacity, shard_sets_capacity;
 } sg_job_spec;
 

@@ -106,7 +106,7 @@ sg_status sg_train_settings_job(const sg_train_settings *settings, const char *n
     spec->n_workers_expected = (uint32_t)settings->run.workers;
     if (spec->n_holders)
         SG_TRY(sg_job_spec_set_data_options(spec, &data, err));
-    int n_threads = sg_run_thread_count(&settings->run);
+    int n_threads = spec->n_threads = sg_run_thread_count(&settings->run);
     for (size_t i = 0; i < n_sets; i++) {
         if (!sets[i].table != (spec->n_holders > 0))
             return sg_fail(err, SG_EUSAGE, "either workers hold every set, or each has a table");

@@ -5,13 +5,16 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "common/base/parallel.h"
 #include "common/base/sort.h"
 #include "model/cut_table.h"
 
 enum { FIRST_SHIFT = 20, CELLS_PER_BIN = 4, MIN_PIECES = 16 };
+enum { TASKS_PER_THREAD = 8, LEAST_THREAD_BYTES = 16 << 10 };
 
 typedef struct {
     sg_key_cells settled, counted;
+    sg_bytes incoming; /* During a merge. */
 } feature_counts;
 
 struct sg_bin_finder {
@@ -19,6 +22,8 @@ struct sg_bin_finder {
     size_t max_bins;
     bool started;
     feature_counts *features;
+    int n_threads;
+    size_t n_merged_bytes; /* A measure of the work in a visit. */
 };
 
 sg_status sg_bin_finder_new(const sg_schema *schema, size_t max_bins, sg_bin_finder **out, sg_error *err)
@@ -48,9 +53,58 @@ void sg_bin_finder_free(sg_bin_finder *finder)
     free(finder);
 }
 
+void sg_bin_finder_use_threads(sg_bin_finder *finder, int n_threads)
+{
+    finder->n_threads = n_threads;
+}
+
+typedef struct {
+    sg_feature_visitor *visit;
+    void *context;
+    size_t n_features, n_tasks;
+    sg_buf *outputs; /* By task. */
+} feature_visit;
+
+static sg_status visit_range(void *context, size_t index, int thread, sg_error *err)
+{
+    (void)thread;
+    const feature_visit *all = context;
+    sg_buf out = all->outputs[index]; /* Neighbours share cache lines. */
+    sg_status rc = SG_OK;
+    for (size_t f = all->n_features * index / all->n_tasks;
+         rc == SG_OK && f < all->n_features * (index + 1) / all->n_tasks; f++)
+        rc = all->visit(all->context, f, &out, err);
+    all->outputs[index] = out;
+    return rc == SG_OK ? sg_buf_status(&out, err) : rc;
+}
+
+sg_status sg_bin_finder_visit(const sg_bin_finder *finder, sg_feature_visitor *visit, void *context,
+                              sg_buf *out, sg_error *err)
+{
+    size_t n_threads = SG_MIN((size_t)finder->n_threads, finder->n_merged_bytes / LEAST_THREAD_BYTES);
+    feature_visit all = {visit, context, finder->schema->n_features, 1, out};
+    if (n_threads < 2)
+        return visit_range(&all, 0, 0, err);
+    all.n_tasks = SG_MIN(all.n_features, n_threads * TASKS_PER_THREAD);
+    if (!(all.outputs = calloc(all.n_tasks, sizeof *all.outputs)))
+        return sg_fail_memory(err);
+    sg_status rc = sg_parallel_for((sg_team){finder->n_threads}, all.n_tasks, visit_range, &all, err);
+    for (sg_buf *part = all.outputs; part < all.outputs + all.n_tasks; part++) {
+        sg_buf_put(out, part->data, part->size);
+        sg_buf_release(part);
+    }
+    free(all.outputs);
+    return rc == SG_OK ? sg_buf_status(out, err) : rc;
+}
+
 /* Moves `added` into `list`. With `same_pass`, cells of equal index become one. */
 static sg_status merge_lists(sg_key_cells *list, sg_key_cells *added, bool same_pass, sg_error *err)
 {
+    if (!list->items) {
+        *list = *added;
+        *added = (sg_key_cells){0};
+        return SG_OK;
+    }
     sg_key_cell *merged = malloc((list->count + added->count + 1) * sizeof *merged);
     size_t n = 0;
     for (size_t a = 0, b = 0; merged && (a < list->count || b < added->count);) {
@@ -70,37 +124,37 @@ static sg_status merge_lists(sg_key_cells *list, sg_key_cells *added, bool same_
     return merged ? SG_OK : sg_fail_memory(err);
 }
 
-sg_status sg_bin_finder_merge(sg_bin_finder *finder, sg_cursor *in, sg_error *err)
+static sg_status merge_feature(void *context, size_t f, sg_buf *out, sg_error *err)
 {
-    while (in->left) {
-        feature_counts *feature = &finder->features[sg_cursor_below(in, finder->schema->n_features)];
-        sg_key_cells added = {.count = sg_cursor_count(in)};
-        added.items = malloc((added.count + 1) * sizeof *added.items);
-        if (!added.items)
-            return sg_fail_memory(err);
-        sg_key_cell last = {0};
-        for (size_t i = 0; i < added.count; i++) {
-            last.index += (uint32_t)sg_cursor_uint(in);
-            last.low = last.high + (uint32_t)sg_cursor_below(in, (1ULL << 32) - last.high);
-            last.high = last.low + (uint32_t)sg_cursor_below(in, (1ULL << 32) - last.low);
-            last.count = sg_cursor_uint(in);
-            added.items[i] = last;
-        }
-        SG_TRY(merge_lists(&feature->counted, &added, true, err));
-    }
-    return SG_OK;
+    (void)out;
+    feature_counts *feature = &((sg_bin_finder *)context)->features[f];
+    sg_cursor in = sg_cursor_of(feature->incoming);
+    if (!in.left)
+        return SG_OK;
+    sg_key_cells added = {.count = sg_cursor_count(&in)};
+    if (!(added.items = malloc((added.count + 1) * sizeof *added.items)))
+        return sg_fail_memory(err);
+    sg_key_cell last = {0};
+    for (size_t i = 0; i < added.count; i++)
+        added.items[i] = last = sg_key_cell_read(last, &in);
+    SG_TRY(merge_lists(&feature->counted, &added, true, err));
+    return sg_cursor_finish(&in, "counts", err);
 }
 
-void sg_counts_cut(sg_cursor *in, sg_buf *parts, size_t n_parts)
+sg_status sg_bin_finder_merge(sg_bin_finder *finder, sg_cursor *in, sg_error *err)
 {
-    enum { NUMBERS_A_CELL = 4 };
+    for (size_t f = 0; f < finder->schema->n_features; f++)
+        finder->features[f].incoming.size = 0;
+    finder->n_merged_bytes += in->left;
     while (in->left) {
-        sg_cursor start = *in;
-        sg_buf *part = &parts[sg_cursor_uint(in) % n_parts];
-        for (size_t n_numbers = NUMBERS_A_CELL * sg_cursor_count(in); n_numbers; n_numbers--)
-            sg_cursor_uint(in);
-        sg_buf_put(part, start.at, start.left - in->left);
+        uint64_t f;
+        sg_bytes counts = sg_counts_next(in, &f);
+        if (f >= finder->schema->n_features || finder->features[f].incoming.size)
+            sg_cursor_fail(in);
+        else
+            finder->features[f].incoming = counts;
     }
+    return sg_bin_finder_visit(finder, merge_feature, finder, &(sg_buf){0}, err);
 }
 
 void sg_bin_finder_write_counts(const sg_bin_finder *finder, sg_buf *out)
@@ -109,15 +163,10 @@ void sg_bin_finder_write_counts(const sg_bin_finder *finder, sg_buf *out)
         sg_key_cells cells = finder->features[f].counted;
         if (!cells.count)
             continue;
-        sg_buf_uint(out, f);
-        sg_buf_uint(out, cells.count);
-        sg_key_cell last = {0};
-        for (size_t i = 0; i < cells.count; last = cells.items[i++]) {
-            sg_buf_uint(out, cells.items[i].index - last.index);
-            sg_buf_uint(out, cells.items[i].low - last.high);
-            sg_buf_uint(out, cells.items[i].high - cells.items[i].low);
-            sg_buf_uint(out, cells.items[i].count);
-        }
+        size_t start = sg_counts_begin(out, f, cells.count);
+        for (size_t i = 0; i < cells.count; i++)
+            sg_key_cell_write(cells.items[i], i ? cells.items[i - 1] : (sg_key_cell){0}, out);
+        sg_counts_end(out, start);
     }
 }
 
@@ -153,14 +202,30 @@ static void write_range(sg_buf *ranges, uint32_t low, uint32_t high, unsigned sh
     sg_buf_uint(ranges, shift);
 }
 
-/* Takes the cells that must be looked into out of the list, and appends them to `ranges`. */
-static size_t pick_ranges(sg_key_cells *cells, size_t max_bins, sg_buf *ranges)
+static bool is_fine_enough(const sg_key_cell *cell, bool few_cells, double bin_rows)
+{
+    return cell->low == cell->high || (!few_cells && (double)cell->count <= bin_rows / 2);
+}
+
+static void start_request(sg_buf *request, size_t feature, size_t n_ranges)
+{
+    sg_buf_uint(request, feature);
+    sg_buf_uint(request, n_ranges);
+}
+
+/* Takes the cells that must be looked into out of the list, and asks for them. */
+static void ask_for_cells(sg_key_cells *cells, size_t feature, size_t max_bins, sg_buf *request)
 {
     double bin_rows = sg_rows_per_bin(*cells, max_bins);
     bool few_cells = cells->count < 2 * max_bins; /* Every distinct value may yet get its own bin. */
-    size_t n_kept = 0, n_before = cells->count;
-    for (const sg_key_cell *at = cells->items; at < cells->items + n_before; at++) {
-        if (at->low == at->high || (!few_cells && (double)at->count <= bin_rows / 2)) {
+    size_t n_kept = 0, n_ranges = 0;
+    for (const sg_key_cell *at = cells->items; at < cells->items + cells->count; at++)
+        n_ranges += !is_fine_enough(at, few_cells, bin_rows);
+    if (!n_ranges)
+        return;
+    start_request(request, feature, n_ranges);
+    for (const sg_key_cell *at = cells->items; at < cells->items + cells->count; at++) {
+        if (is_fine_enough(at, few_cells, bin_rows)) {
             cells->items[n_kept++] = *at;
             continue;
         }
@@ -168,42 +233,32 @@ static size_t pick_ranges(sg_key_cells *cells, size_t max_bins, sg_buf *ranges)
         unsigned shift = 0;
         while ((at->high - at->low) >> shift >= n_pieces)
             shift++;
-        write_range(ranges, at->low, at->high, shift);
+        write_range(request, at->low, at->high, shift);
     }
     cells->count = n_kept;
-    return n_before - n_kept;
+}
+
+static sg_status request_feature(void *context, size_t f, sg_buf *request, sg_error *err)
+{
+    const sg_bin_finder *finder = context;
+    feature_counts *feature = &finder->features[f];
+    if (!finder->started && finder->schema->features[f].kind != SG_FEATURE_CATEGORY) {
+        start_request(request, f, 1);
+        write_range(request, 0, UINT32_MAX, FIRST_SHIFT);
+    } else if (feature->counted.count) {
+        SG_TRY(merge_lists(&feature->settled, &feature->counted, false, err));
+        ask_for_cells(&feature->settled, f, finder->max_bins, request);
+    }
+    return SG_OK;
 }
 
 sg_status sg_bin_finder_request_counts(sg_bin_finder *finder, sg_buf *request, bool *done, sg_error *err)
 {
-    sg_buf ranges = {0}, asked = {0};
-    size_t n_requests = 0;
-    sg_status rc = SG_OK;
-    for (size_t f = 0; f < finder->schema->n_features && rc == SG_OK; f++) {
-        feature_counts *feature = &finder->features[f];
-        size_t n_ranges = ranges.size = 0;
-        if (!finder->started && finder->schema->features[f].kind != SG_FEATURE_CATEGORY) {
-            write_range(&ranges, 0, UINT32_MAX, FIRST_SHIFT);
-            n_ranges = 1;
-        } else if (feature->counted.count) {
-            rc = merge_lists(&feature->settled, &feature->counted, false, err);
-            n_ranges = pick_ranges(&feature->settled, finder->max_bins, &ranges);
-        }
-        if (!n_ranges)
-            continue;
-        n_requests++;
-        sg_buf_uint(&asked, f);
-        sg_buf_uint(&asked, n_ranges);
-        sg_buf_put(&asked, ranges.data, ranges.size);
-    }
+    size_t empty_size = request->size;
+    SG_TRY(sg_bin_finder_visit(finder, request_feature, finder, request, err));
     finder->started = true;
-    *done = n_requests == 0;
-    sg_buf_uint(request, n_requests);
-    sg_buf_put(request, asked.data, asked.size);
-    request->failed |= ranges.failed || asked.failed;
-    sg_buf_release(&ranges);
-    sg_buf_release(&asked);
-    return rc == SG_OK ? sg_buf_status(request, err) : rc;
+    *done = request->size == empty_size;
+    return SG_OK;
 }
 
 /* Midway, which suits unseen values best, but above the lower cell. */

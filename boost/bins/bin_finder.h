@@ -18,6 +18,13 @@ typedef struct sg_bin_finder sg_bin_finder;
 SG_NODISCARD sg_status sg_bin_finder_new(const sg_schema *schema, size_t max_bins, sg_bin_finder **out,
                                          sg_error *err);
 void sg_bin_finder_free(sg_bin_finder *finder);
+/* It starts with one. */
+void sg_bin_finder_use_threads(sg_bin_finder *finder, int n_threads);
+/* Calls `visit` for each feature on the finder's threads, and joins what it appends in the features' order.
+ */
+typedef sg_status sg_feature_visitor(void *context, size_t feature, sg_buf *out, sg_error *err);
+SG_NODISCARD sg_status sg_bin_finder_visit(const sg_bin_finder *finder, sg_feature_visitor *visit,
+                                           void *context, sg_buf *out, sg_error *err);
 /* Takes in the last pass's counts and appends the next pass's request, unless *done. */
 SG_NODISCARD sg_status sg_bin_finder_request_counts(sg_bin_finder *finder, sg_buf *request, bool *done,
                                                     sg_error *err);
@@ -71,7 +78,9 @@ void sg_key_counter_start(sg_key_counter *counter, const sg_count_request *reque
 typedef void sg_key_counter_add_kernel(sg_key_counter *counter, const float *values, size_t n,
                                        uint32_t times);
 extern sg_key_counter_add_kernel *const sg_key_counter_add[SG_N_CPU_LEVELS];
-/* Appends the counts, for sg_bin finder_merge. */
+/* Adds what this or another counter wrote for the same request. */
+void sg_key_counter_merge(sg_key_counter *counter, sg_bytes written);
+/* Appends the counts, for sg_bin_finder_merge. */
 void sg_key_counter_finish(sg_key_counter *counter, sg_buf *out);
 
 #endif

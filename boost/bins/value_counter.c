@@ -15,20 +15,21 @@ struct sg_key_counter {
         uint16_t first, n_more;
     } tops[N_TOPS]; /* The ranges that have these top bits. */
     cell *cells;    /* The one past the last takes the values that were not asked for. */
-    uint64_t *touched,
-        *scratch; /* With a million sparse features, even looking at each empty cell is too slow. */
-    size_t n_touched;
+    /* A bit for each cell. With a million sparse features, even looking at each empty cell is too slow. */
+    uint64_t *touched;
 };
 
 sg_status sg_count_requests_read(sg_cursor *in, size_t n_features, sg_pool *pool, sg_count_request **out,
                                  size_t *n_requests, sg_error *err)
 {
-    *n_requests = sg_cursor_count(in);
-    sg_count_request *requests = SG_POOL_NEW(pool, *out, *n_requests);
+    enum { LEAST_REQUEST_BYTES = 5 };
+    sg_count_request *requests =
+        SG_POOL_NEW(pool, *out, SG_MIN(n_features, in->left / LEAST_REQUEST_BYTES) + 1);
     sg_key_range *range = sg_pool_alloc(pool, in->left / 3 + 1, sizeof *range);
     if (pool->failed)
         return sg_fail_memory(err);
-    for (sg_count_request *request = requests; request < requests + *n_requests && !in->failed; request++) {
+    for (*n_requests = 0; in->left && *n_requests < n_features;) {
+        sg_count_request *request = &requests[(*n_requests)++];
         request->feature = sg_cursor_below(in, n_features);
         request->n_ranges = sg_cursor_below(in, UINT16_MAX);
         request->ranges = range;
@@ -53,8 +54,7 @@ sg_key_counter *sg_key_counter_new(sg_pool *pool, size_t max_cells)
     sg_key_counter *counter = sg_pool_alloc(pool, 1, sizeof *counter);
     if (counter) {
         SG_POOL_NEW(pool, counter->cells, max_cells + 1);
-        SG_POOL_NEW(pool, counter->touched, max_cells + 1);
-        SG_POOL_NEW(pool, counter->scratch, max_cells + 1);
+        SG_POOL_NEW(pool, counter->touched, max_cells / 64 + 1);
     }
     return pool->failed ? NULL : counter;
 }
@@ -97,7 +97,7 @@ SG_INLINE void add_to_cell(sg_key_counter *counter, cell *cells, uint32_t index,
 {
     cell seen = cells[index];
     if (__builtin_expect(!seen.count, 0))
-        counter->touched[counter->n_touched++] = (uint64_t)index << 32;
+        counter->touched[index / 64] |= 1ULL << index % 64;
     cells[index] = (cell){seen.count + added.count, SG_MAX(seen.inverted_low, added.inverted_low),
                           SG_MAX(seen.high, added.high)};
 }
@@ -126,11 +126,10 @@ void sg_key_counter_merge(sg_key_counter *counter, sg_bytes written)
 {
     if (!written.size)
         return;
-    sg_cursor in = sg_cursor_of(written);
-    sg_cursor_uint(&in); /* The feature. */
+    sg_cursor all = sg_cursor_of(written), in = sg_cursor_of(sg_counts_next(&all, &(uint64_t){0}));
     sg_key_cell next = {0};
     for (size_t n_left = sg_cursor_count(&in); n_left; n_left--) {
-        sg_key_cell_read(&next, &in);
+        next = sg_key_cell_read(next, &in);
         add_to_cell(counter, counter->cells, next.index, (cell){(uint32_t)next.count, ~next.low, next.high});
     }
 }
@@ -138,26 +137,26 @@ void sg_key_counter_merge(sg_key_counter *counter, sg_bytes written)
 void sg_key_counter_finish(sg_key_counter *counter, sg_buf *out)
 {
     const sg_count_request *request = counter->request;
-    sg_sort_keyed(counter->touched, counter->scratch, counter->n_touched);
-    size_t n = counter->n_touched -
-               (counter->n_touched && counter->touched[counter->n_touched - 1] >> 32 == request->n_cells);
-    if (n) {
-        sg_buf_uint(out, request->feature);
-        sg_buf_uint(out, n);
-    }
-    for (uint32_t i = 0, last_index = 0, last_high = 0; i < n; i++) {
-        uint32_t index = counter->touched[i] >> 32;
-        cell *at = &counter->cells[index];
-        sg_buf_uint(out, index - last_index);
-        sg_buf_uint(out, ~at->inverted_low - last_high);
-        sg_buf_uint(out, at->high - ~at->inverted_low);
-        sg_buf_uint(out, at->count);
-        last_index = index;
-        last_high = at->high;
-        *at = (cell){0};
-    }
+    size_t n_words = request->n_cells / 64 + 1, n_touched = 0;
     counter->cells[request->n_cells] = (cell){0};
-    counter->n_touched = 0;
+    counter->touched[n_words - 1] &= ~(1ULL << request->n_cells % 64);
+    for (size_t word = 0; word < n_words; word++)
+        if (counter->touched[word])
+            n_touched += (size_t)__builtin_popcountll(counter->touched[word]);
+    size_t start = n_touched ? sg_counts_begin(out, request->feature, n_touched) : 0;
+    sg_key_cell last = {0};
+    for (size_t word = 0, n_left = n_touched; n_left; word++) {
+        for (uint64_t *bits = &counter->touched[word]; *bits; *bits &= *bits - 1, n_left--) {
+            uint32_t index = (uint32_t)(64 * word + (size_t)__builtin_ctzll(*bits));
+            cell *at = &counter->cells[index];
+            sg_key_cell next = {~at->inverted_low, at->high, index, at->count};
+            sg_key_cell_write(next, last, out);
+            last = next;
+            *at = (cell){0};
+        }
+    }
+    if (n_touched)
+        sg_counts_end(out, start);
     for (size_t i = 0; i < request->n_ranges; i++)
         memset(&counter->tops[request->ranges[i].low >> TOP_SHIFT], 0, sizeof counter->tops[0]);
 }

@@ -17,12 +17,27 @@ typedef struct {
     sg_buf thin_rows, thin_bins;
 } binner;
 
+/* So few values are searched for one by one, which spares their feature its table. */
+enum { FEW_VALUES = 12 };
+
+static uint8_t bin_of_number(const sg_feature_bins *bins, float value)
+{
+    size_t n_passed = 0;
+    for (size_t n_left = bins->n_bins - 1; n_left > 1; n_left -= n_left / 2)
+        n_passed += bins->cuts[n_passed + n_left / 2 - 1] <= value ? n_left / 2 : 0;
+    return (uint8_t)(n_passed + !isnan(value));
+}
+
+/* `table` is NULL for a few values. */
 static void bin_values(const binner *in, uint32_t feature, const sg_cut_table *table, const float *values,
                        size_t n, uint8_t *out)
 {
     const sg_feature_bins *bins = &in->layout->bins[feature];
     if (!bins->is_category) {
-        sg_bin[in->cpu](out, values, n, table);
+        if (table)
+            sg_bin[in->cpu](out, values, n, table);
+        for (size_t i = 0; !table && i < n; i++)
+            out[i] = bin_of_number(bins, values[i]);
         return;
     }
     float n_codes = (float)bins->n_bins - 1;
@@ -112,12 +127,14 @@ static void bin_features(binner *in)
     for (uint32_t f = 0, n = 0; f < in->layout->n_features; f++) {
         const sg_feature_bins *bins = &in->layout->bins[f];
         if (in->layout->columns[f].storage != SG_STORE_NOTHING) {
-            if (!bins->is_category)
+            bool has_table =
+                in->raw->chunk->columns || in->raw->starts[f + 1] - in->raw->starts[f] > FEW_VALUES;
+            if (has_table && !bins->is_category)
                 sg_cut_table_fill(&in->tables[n], bins->cuts, bins->n_bins - 2);
             if (in->raw->chunk->columns)
                 group[n++] = f;
             else
-                bin_sparse(in, f, in->tables);
+                bin_sparse(in, f, has_table ? in->tables : NULL);
         }
         if (n == SG_PATCH_FEATURES || (n && f + 1 == in->layout->n_features)) {
             bin_dense(in, group, n);

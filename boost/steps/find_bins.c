@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "boost/bins/value_counts.h"
 #include "boost/steps/steps.h"
 
 typedef struct {
@@ -260,6 +259,7 @@ sg_status sg_ask_find_bins(sg_trainer *trainer, sg_error *err)
         return sg_fail_memory(err);
     sg_bin_finder_free(trainer->bin_finder);
     SG_TRY(sg_bin_finder_new(model->schema, (size_t)model->params.max_bins, &trainer->bin_finder, err));
+    sg_bin_finder_use_threads(trainer->bin_finder, trainer->spec->n_threads);
     return advance(trainer, err);
 }
 
