@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "client/job_client.h"
+#include "common/base/json.h"
 #include "common/base/log.h"
 #include "data/formats/output.h"
 #include "data/profile/profile.h"
@@ -145,14 +146,19 @@ static sg_status save_model(job_command *command, sg_error *err)
 
 static sg_status remove_job(job_command *command, sg_error *err)
 {
+    if (!command->jobs)
+        SG_TRY(fetch_jobs(command, err));
     sg_blob *nothing;
     sg_status rc =
         sg_job_client_bytes(&command->client, sg_ClusterType_MSG_JOB_REMOVE, command->request, &nothing, err);
     sg_blob_unref(nothing);
     char id[SG_JOB_ID_TEXT_SIZE];
+    sg_job_id_format(command->request.job, id);
+    /* A request that is sent again after a restart or a takeover finds the job gone. */
+    for (size_t i = 0; rc == SG_ENOTFOUND && i < json_array_size(command->jobs); i++)
+        rc = strcmp(sg_json_text(json_array_get(command->jobs, i), "id"), id) == 0 ? SG_OK : rc;
     if (rc == SG_OK && command->display.json)
-        return sg_cli_print_json(json_pack("{ss}", "removed", sg_job_id_format(command->request.job, id)),
-                                 err);
+        return sg_cli_print_json(json_pack("{ss}", "removed", id), err);
     return rc;
 }
 
