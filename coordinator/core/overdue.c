@@ -64,8 +64,14 @@ static void mark_overdue(sg_coordinator *core, sg_worker_state *worker)
     worker->is_overdue = true;
     worker->overdue.patience_ms = worker->awaited_stamp ? least_patience_ms(core) : 0;
     worker->overdue.memory_bytes = is_owner(core, worker) ? worker->engine_bytes : 0;
-    for (size_t i = 0; is_owner(core, worker) && i < worker->shards.count; i++)
-        worker->overdue.memory_bytes += run->shards[worker->shards.items[i]].memory_bytes;
+    uint64_t movable_bytes = 0;
+    for (size_t i = 0; is_owner(core, worker) && i < worker->shards.count; i++) {
+        const sg_job_shard *shard = &run->shards[worker->shards.items[i]];
+        worker->overdue.memory_bytes += shard->memory_bytes - shard->movable_bytes;
+        movable_bytes += shard->movable_bytes;
+    }
+    worker->overdue.memory_bytes +=
+        SG_MIN(movable_bytes, worker->budget.row_bytes + worker->budget.window_bytes);
     if (run->job && !run->is_placed)
         run->place_at_ms = core->now_ms;
     sg_core_fault(core, "worker %s is overdue: it has been on one step for %.1f s; restart it if it is hung",

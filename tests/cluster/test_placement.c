@@ -118,8 +118,46 @@ START_TEST(random_clusters_keep_their_limits_and_never_get_slower)
 }
 END_TEST
 
+static sg_placement cluster_with_scratch(size_t n_workers)
+{
+    sg_placement placement = cluster_of(n_workers, 1000, 6, 250);
+    set_engine_bytes(&placement, 100);
+    for (size_t i = 0; i < n_workers; i++)
+        placement.workers[i].least_window_bytes = 200;
+    for (size_t i = 0; i < placement.n_shards; i++)
+        placement.shards[i].movable_bytes = 240;
+    return placement;
+}
+
+START_TEST(scratch_files_are_the_last_resort)
+{
+    sg_placement two = cluster_with_scratch(2), one = cluster_with_scratch(1);
+    ck_assert(sg_placement_complete(&two) == 0 && !two.spills);
+    sg_budget whole = sg_placement_budget(&two, 0, true);
+    ck_assert_uint_ge(whole.row_bytes, 720);
+    ck_assert(sg_placement_complete(&one) == 0 && one.spills);
+    sg_budget early = sg_placement_budget(&one, 0, false), late = sg_placement_budget(&one, 0, true);
+    ck_assert_uint_le(late.cache_bytes + late.row_bytes + late.window_bytes, 1000 - 100 - 60);
+    ck_assert(sg_placement_allows(&one, 0, true, late) && !sg_placement_allows(&one, 0, true, early));
+    sg_pool_release(&two.pool);
+    sg_pool_release(&one.pool);
+}
+END_TEST
+
+START_TEST(a_worker_too_small_even_with_scratch_files_is_told_the_least)
+{
+    sg_placement placement = cluster_with_scratch(1);
+    placement.workers[0].memory_bytes = 359;
+    ck_assert_uint_gt(sg_placement_complete(&placement), 0);
+    ck_assert_uint_eq(sg_placement_least_bytes(&placement), 360);
+    sg_pool_release(&placement.pool);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, scratch_files_are_the_last_resort);
+    tcase_add_test(tests, a_worker_too_small_even_with_scratch_files_is_told_the_least);
     tcase_add_test(tests, shares_follow_speed);
     tcase_add_test(tests, balancing_moves_only_what_the_newcomer_takes);
     tcase_add_test(tests, workers_that_share_memory_run_fewer_engines_to_fit);

@@ -16,9 +16,14 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import Cluster, Process
+import pytest
+from harness import EXECUTABLE, Cluster, Process
 
 FIRST_LIMIT_MB = 16  # About what a worker with no job takes.
+
+needs_real_memory = pytest.mark.skipif(
+    re.search(b"__[at]san_init", Path(EXECUTABLE).read_bytes()) is not None, reason="a sanitizer takes memory"
+)
 
 
 @dataclass

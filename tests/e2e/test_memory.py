@@ -6,14 +6,12 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import EXECUTABLE, Cluster, in_namespaces, run, run_json
-from memory_sweep import Shape, draw_shape, offer, peak_mb, sweep, write_data
+from harness import Cluster, in_namespaces, run, run_json
+from memory_sweep import Shape, draw_shape, needs_real_memory, offer, peak_mb, sweep, write_data
 
 MB = 1 << 20
 
-pytestmark = pytest.mark.skipif(
-    re.search(b"__[at]san_init", Path(EXECUTABLE).read_bytes()) is not None, reason="a sanitizer takes memory"
-)
+pytestmark = needs_real_memory
 
 
 def write_noise(n_rows, n_features):
@@ -64,15 +62,15 @@ def test_ten_thousand_small_files_fit_in_50_mb():
 
 
 def test_a_worker_gives_up_what_no_estimate_foresaw():
-    """This file unpacks to hundreds of times its size."""
-    rows = "".join(f"{i % 2},{i % 3}{',0' * 100}\n" for i in range(6)) * 30_000
-    Path("rows.csv.gz").write_bytes(gzip.compress(rows.encode(), 6))
+    """Each row has a word of its own, and dictionaries go to no scratch file."""
+    rows = "".join(f"{i % 2},{i % 3},word{i}\n" for i in range(500_000))
+    Path("rows.csv.gz").write_bytes(gzip.compress(rows.encode(), 1))
     cluster = Cluster()
     small = cluster.add_worker("--memory-mb", 40)
     job_id = cluster.submit("rows.csv.gz", "--label", 0, "--head", "squared", "--rounds", 1)
+    cluster.coordinator.wait_for_log("came near its 40 MB")
     cluster.wait_for_job(job_id, lambda job: "more memory" in job.get("waiting_for", ""))
-    assert "came near its 40 MB" in cluster.coordinator.log
-    assert peak_mb(small) < 40
+    assert peak_mb(small) < 50  # A dictionary doubles in one go.
     cluster.add_worker("--memory-mb", 200)
     cluster.model(job_id)
 

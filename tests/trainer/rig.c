@@ -211,7 +211,8 @@ rig_result rig_run(const sg_job_spec *spec, rig_options options)
 {
     rig self = {spec};
     sg_engine_config config = {.cache_bytes = options.histogram_bytes ? options.histogram_bytes : 1U << 30,
-                               .outlet = {take_piece, &self.sent_ahead, PIECE_BYTES}};
+                               .outlet = {take_piece, &self.sent_ahead, PIECE_BYTES},
+                               .rows = options.rows};
     for (size_t e = 0; e < options.n_engines; e++) {
         assert_ok(
             sg_engine_new(SG_MAX(options.n_threads, 1), config.cache_bytes, &self.engines[e], &test_error));

@@ -42,6 +42,7 @@ typedef struct {
     /* After each so many steps, fewer as it goes on, a new trainer resumes from all records but the last, on
      * another placement of the shards. 0 for never. */
     size_t restart_every;
+    sg_scratch_limits rows;
 } rig_options;
 
 typedef struct {
