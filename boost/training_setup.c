@@ -1,9 +1,12 @@
 /* Writes and reads the training set-up, and derives the layout and the quanta from it. */
 #include "boost/training_setup.h"
 
+#include "boost/splits/summaries.h"
 #include "model/cut_table.h"
 
 enum { BATCH_BYTES = 64 << 20, MAX_BATCH_NODES = 1024 };
+/* Beside sending so much, a round trip takes no time. */
+enum { PARTIAL_BYTES = 12 << 20, MAX_SUMMARIZED_NODES = 4096 };
 
 sg_status sg_leaf_shape_of(const sg_model *model, sg_leaf_shape *shape, sg_error *err)
 {
@@ -109,8 +112,8 @@ sg_status sg_setup_read(sg_setup *setup, sg_model *model, sg_bytes written, sg_e
     }
     SG_TRY(sg_cursor_finish(&in, "training set-up", err));
     setup->n_planes = sg_shape_n_sums(setup->shape);
-    if (!sg_layout_init(&setup->layout, setup->bins, schema->n_features, setup->n_rows, setup->n_planes > 1,
-                        &setup->pool))
+    if (!sg_layout_init(&setup->layout, setup->bins, schema->n_features, setup->n_rows,
+                        !sg_can_summarize(setup->shape, model->params.l2), &setup->pool))
         return sg_fail_memory(err);
     if (!setup->layout.n_slots)
         return sg_fail(err, SG_EINVAL,
@@ -118,6 +121,9 @@ sg_status sg_setup_read(sg_setup *setup, sg_model *model, sg_bytes written, sg_e
                        "hardly ever repeats");
     setup->histogram_bytes = setup->n_planes * setup->layout.n_slots * sizeof(sg_pair);
     setup->max_batch_nodes = SG_MAX(2, SG_MIN(BATCH_BYTES / setup->histogram_bytes, MAX_BATCH_NODES));
+    setup->summary_bytes = sg_summaries_bytes(&setup->layout, setup->shape);
+    setup->max_summarized_nodes =
+        SG_MAX(setup->max_batch_nodes, SG_MIN(PARTIAL_BYTES / setup->summary_bytes, MAX_SUMMARIZED_NODES));
     return SG_OK;
 }
 

@@ -9,6 +9,10 @@
 
 #define SG_MAX_ROWS (1ULL << 40)
 
+/* Reading a row again, for the few features whose bins are fetched, costs about as much as holding so many slots
+ * of a histogram. */
+enum { SG_REREADING_COST = 256 };
+
 /* Each use of the seed has its own stream of draws. */
 enum { SG_DRAW_COLUMNS, SG_DRAW_ROWS, SG_DRAW_HELD_OUT };
 
@@ -23,8 +27,9 @@ typedef struct {
     size_t trees_per_round;
     size_t n_planes; /* Pairs that a row adds to a tree's histogram: one, but for vector leaves or limbs. */
     size_t n_gradients; /* Pairs that a row has for all trees of a round, before they are cut into limbs. */
-    size_t histogram_bytes; /* Of one node. */
-    size_t max_batch_nodes; /* Nodes that are searched in one step. */
+    size_t histogram_bytes, summary_bytes; /* Of one node. A worker sends about the latter at most. */
+    size_t max_batch_nodes; /* That a worker with every shard searches at a time. */
+    size_t max_summarized_nodes; /* In one step of a cluster, of all trees together. No fewer. */
     sg_pool pool;
 } sg_setup;
 

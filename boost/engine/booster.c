@@ -20,7 +20,8 @@ void sg_engine_drop_booster(sg_engine *engine)
     sg_refit_release(&booster->refit);
     sg_histograms_free(booster->histograms);
     sg_bin_matrix_release(&booster->matrix);
-    sg_tree_release(&booster->received);
+    sg_tree_group_release(&booster->group);
+    sg_tree_release(&booster->replayed);
     for (size_t t = 0; booster->routed && t < engine->setup.trees_per_round; t++) {
         sg_routes_release(&booster->routed[t].routes);
         free(booster->routed[t].reachable);
@@ -92,6 +93,7 @@ sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err)
     engine->team.n_threads = count_paying_threads(engine);
     booster->routes = (sg_routes){&setup->layout, {0, 1}};
     booster->n_growing = 1;
+    booster->has_summaries = sg_has_summaries(&setup->layout, setup->shape);
     pthread_mutex_init(&booster->partial_lock, NULL);
     size_t n_blocks = 0;
     for (size_t i = 0; i < engine->n_shards; i++)
@@ -102,9 +104,8 @@ sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err)
     SG_POOL_NEW(&booster->pool, booster->softness, engine->model->objective.n_outputs);
     SG_POOL_NEW(&booster->pool, booster->quanta, setup->trees_per_round * setup->n_planes);
     SG_POOL_NEW(&booster->pool, booster->routed, setup->trees_per_round);
-    SG_POOL_NEW(&booster->pool, booster->batch.expansions, setup->max_batch_nodes);
     SG_POOL_NEW(&booster->pool, booster->results, setup->max_batch_nodes);
-    SG_POOL_NEW(&booster->pool, booster->mean_gradients, setup->max_batch_nodes);
+    SG_POOL_NEW(&booster->pool, booster->reread_bins, setup->layout.most_bins);
     if (booster->pool.failed)
         return sg_fail_memory(err);
     for (size_t t = 0; t < setup->trees_per_round; t++)
@@ -115,7 +116,7 @@ sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err)
     list_blocks(booster, true);
     SG_TRY(
         sg_bin_matrix_init(&booster->matrix, setup, booster->blocks, n_training_blocks, engine->team, err));
-    SG_TRY(sg_grower_new(setup, &booster->grower, err));
+    SG_TRY(sg_grower_new(setup, setup->max_batch_nodes, &booster->grower, err));
     return sg_histograms_new(&booster->matrix, engine->team, engine->cpu, engine->histogram_bytes,
                              &booster->histograms, err);
 }
@@ -164,8 +165,7 @@ sg_status sg_booster_build_histograms(sg_booster *booster, sg_histogram_request 
 
 sg_summary_scope sg_booster_summary_scope(const sg_booster *booster)
 {
-    const sg_setup *setup = &booster->engine->setup;
-    return (sg_summary_scope){
-        &setup->layout,  setup->n_planes,         booster->is_started ? booster->batch.n_nodes : 0,
-        booster->quanta, booster->mean_gradients, booster->engine->cpu};
+    sg_summary_scope scope = sg_tree_group_scope(&booster->group, &booster->engine->setup, booster->engine->cpu);
+    scope.n_nodes = booster->is_started ? scope.n_nodes : 0;
+    return scope;
 }

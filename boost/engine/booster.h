@@ -9,6 +9,7 @@
 #include "boost/histograms/build.h"
 #include "boost/splits/summary_search.h"
 #include "boost/trees/quantile_leaves.h"
+#include "boost/trees/tree_group.h"
 #include "model/heads/evaluation.h"
 
 /* What follows a tree. */
@@ -65,15 +66,15 @@ typedef struct sg_booster {
     sg_search_result *results; /* The best of all threads'. */
     sg_refit refit;
     struct sg_residual *residuals;
-    /* The same, when the coordinator grows it. */
-    sg_tree received;
-    sg_batch batch;
-    float *mean_gradients;
-    sg_pair reread_bins[256];
+    /* The same, when the coordinator grows them. */
+    sg_tree_group group;
+    bool has_summaries;
+    sg_pair *reread_bins; /* Of one feature. */
     sg_buf *partial; /* The partial, to which threads add under the lock. */
     pthread_mutex_t partial_lock;
 
-    sg_routes routes;
+    sg_tree replayed;
+    sg_routes routes; /* Of the refit's tree. */
     sg_pool pool;
 } sg_booster;
 

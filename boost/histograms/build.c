@@ -8,10 +8,6 @@
 /* Storing a slot and fetching it again costs about as much as this many updates. */
 enum { KEEPING_COST = 4 };
 
-/* Reading a row again, for the few features whose bins are fetched, costs about as much as holding so many
- * slots. */
-enum { REREADING_COST = 256 };
-
 /* One thread reads this many segments in the time that it takes to start a team. */
 enum { FEW_SEGMENTS = 2048 };
 
@@ -63,9 +59,9 @@ sg_status sg_histograms_new(const sg_bin_matrix *matrix, sg_team team, sg_cpu_le
         (sg_histograms){{matrix, cpu}, {setup->histogram_bytes, budget_bytes}, .n_threads = team.n_threads};
     for (size_t t = 0; t < setup->layout.n_tiles; t++)
         self->updates_per_row += setup->layout.tiles[t].updates_per_row;
-    SG_POOL_NEW(&self->pool, self->families, setup->max_batch_nodes);
-    SG_POOL_NEW(&self->pool, self->work.units, setup->max_batch_nodes);
-    SG_POOL_NEW(&self->pool, self->searched, setup->max_batch_nodes);
+    SG_POOL_NEW(&self->pool, self->families, setup->max_summarized_nodes);
+    SG_POOL_NEW(&self->pool, self->work.units, setup->max_summarized_nodes);
+    SG_POOL_NEW(&self->pool, self->searched, setup->max_summarized_nodes);
     SG_POOL_NEW(&self->pool, self->work.scratch, (size_t)team.n_threads);
     sg_status rc = self->pool.failed
                        ? sg_fail_memory(err)
@@ -152,8 +148,8 @@ static sg_status size_up_children(void *context, size_t index, int thread, sg_er
         child->n_rows = sg_count_node_rows(matrix, child->node, 0, matrix->n_blocks);
         child->keep = is_searched && !family->expansion->last &&
                       (double)child->n_rows * self->updates_per_row > KEEPING_COST * (double)layout->n_slots;
-        child->hold = is_searched && self->work.request->hold && layout->n_cells &&
-                      child->n_rows * REREADING_COST > layout->n_slots;
+        child->hold = is_searched && self->work.request->hold &&
+                      child->n_rows * SG_REREADING_COST > layout->n_slots;
     }
     return SG_OK;
 }

@@ -12,7 +12,7 @@ typedef struct sg_histograms sg_histograms;
 
 typedef struct {
     /* By growing tree. A batch may be empty, and its parents are routed already. The nodes' places run on
-     * from one batch to the next, and are at most the set-up's max_batch_nodes. */
+     * from one batch to the next, and are at most the set-up's max_summarized_nodes. */
     const sg_batch *batches;
     const sg_tree *trees;
     const sg_pair *quanta; /* And by plane. */

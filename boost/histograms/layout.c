@@ -5,11 +5,13 @@
 
 /* A sparse update costs about two dense ones, and a pass over sparse rows about this many. */
 enum { SPARSE_ROW_COST = 16, SLOTS_PER_LINE = 4, THIN_BELOW_ONE_IN = 32, ROWS_FOR_A_SHARED_VALUE = 128 };
-/* With fewer bins a summary saves too little. */
-enum { MIN_SUMMARIZED_BINS = 16 };
 /* A node's best split is fetched once, but summaries come for every feature, so many features get coarser
  * ones. */
-enum { FINE_CELLS = 16, COARSE_CELLS = 8, MOST_FINE_FEATURES = 128 };
+enum { MOST_FINE_FEATURES = 128 };
+/* Where cells end, of 255 bins, counted from either end. They are narrow there, where a few rows swing the
+ * gain most. */
+static const uint8_t fine_edges[] = {1, 3, 7, 13, 22, 33, 46, 60, 76, 93, 110, 0},
+                     coarse_edges[] = {1, 3, 8, 18, 36, 62, 94, 0};
 /* A band's sums take 128 kB of the second-level cache. One with many of a row's entries would hold up the
  * rest. */
 enum { BAND_SLOTS = 8192, MOST_BAND_ENTRIES_ONE_IN = 64 };
@@ -60,23 +62,22 @@ static size_t place_columns(sg_layout *layout, uint64_t n_rows, entry *entries)
     return n;
 }
 
-/* Cells are narrow at both ends, where a few rows swing the gain most: 1, 1, 2, 4, ..., 16, 16, ..., 2, 1, 1.
- */
-static sg_cells cut_cells(uint32_t n_bins, uint32_t n_wide)
+static void add_edge(sg_cells *cells, uint32_t edge)
 {
-    sg_cells cells = {.edges = {0, 1}};
-    uint16_t *edge = cells.edges + 2;
-    uint32_t wide = 1;
-    while (wide * n_wide < n_bins)
-        wide *= 2;
-    for (uint32_t past = 1; past < wide; past *= 2)
-        *edge++ = (uint16_t)(1 + past);
-    for (uint32_t bin = 1 + wide; bin < n_bins - wide; bin += wide)
-        *edge++ = (uint16_t)bin;
-    for (uint32_t before = wide; before; before /= 2)
-        *edge++ = (uint16_t)(n_bins - before);
-    *edge = (uint16_t)n_bins;
-    cells.count = (uint32_t)(edge - cells.edges);
+    if (edge > cells->edges[cells->count])
+        cells->edges[++cells->count] = (uint16_t)edge;
+}
+
+static sg_cells cut_cells(uint32_t n_bins, const uint8_t *edges)
+{
+    sg_cells cells = {1, {0, 1}};
+    const uint8_t *edge = edges;
+    for (; *edge; edge++)
+        add_edge(&cells, 1 + SG_CEIL_DIV(*edge * (n_bins - 1), 255));
+    add_edge(&cells, 1 + n_bins / 2);
+    for (; edge > edges; edge--)
+        add_edge(&cells, n_bins - SG_CEIL_DIV(edge[-1] * (n_bins - 1), 255));
+    add_edge(&cells, n_bins);
     return cells;
 }
 
@@ -103,9 +104,9 @@ static sg_section *add_section(sg_layout *layout, sg_tile *tile, const entry *fi
     *section = (sg_section){first->is_category, .tile = (uint32_t)(tile - layout->tiles),
                             .n_bins = first->n_bins, .first_slot = (uint32_t)tile->n_slots};
     section->n_slots = section->n_bins * (uint32_t)sg_section_stride(section);
-    if (!whole && !section->is_category && section->n_bins >= MIN_SUMMARIZED_BINS)
+    if (!whole && !section->is_category && section->n_bins >= SG_MIN_SUMMARIZED_BINS)
         section->cells =
-            cut_cells(section->n_bins, layout->n_features > MOST_FINE_FEATURES ? COARSE_CELLS : FINE_CELLS);
+            cut_cells(section->n_bins, layout->n_features > MOST_FINE_FEATURES ? coarse_edges : fine_edges);
     section->first_cell = layout->n_cells;
     layout->n_cells += section->cells.count;
     tile->n_sections++;

@@ -1,12 +1,13 @@
 /* Packs exact sums and histogram summaries for the wire, and unpacks them. */
 #include "boost/histograms/packing.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "common/base/intrinsics.h"
 #include "common/base/memory.h"
 
-enum { RUN = 64, MAX_WIDTH = 56, WORD = sizeof(uint64_t), RUN_HEAD = 1 + WORD + 4 };
+enum { RUN = SG_PACKED_RUN, MAX_WIDTH = 56, MAX_SHIFT = 52, WORD = sizeof(uint64_t), RUN_HEAD = 1 + WORD + 4 };
 typedef enum { NONE, SOME, ALL, N_KINDS } run_kind;
 
 /* How a run has its gradients, or its hessians. */
@@ -160,7 +161,24 @@ void sg_unpack_finish(sg_cursor *in)
     sg_cursor_take(in, WORD);
 }
 
-enum { SENT_WORD = sizeof(uint32_t), UNITS_SIZE = SG_LANES * sizeof(uint16_t) };
+static uint8_t shift_for(double n_quanta)
+{
+    return n_quanta >= 2 ? (uint8_t)SG_MIN(ilogb(n_quanta), MAX_SHIFT) : 0;
+}
+
+sg_shifts sg_shifts_for(sg_pair wanted, double mean_gradient, sg_pair quantum)
+{
+    double h = fabs(mean_gradient) * wanted.h > wanted.g ? wanted.g / fabs(mean_gradient) : wanted.h;
+    return (sg_shifts){shift_for(wanted.g / quantum.g), shift_for(h / quantum.h)};
+}
+
+sg_shifts sg_read_shifts(sg_cursor *in)
+{
+    uint8_t g = (uint8_t)sg_cursor_below(in, MAX_SHIFT + 1);
+    return (sg_shifts){g, (uint8_t)sg_cursor_below(in, MAX_SHIFT + 1)};
+}
+
+enum { SENT_WORD = SG_SUMMARY_WORD_BYTES, HEADS_SIZE = SG_LANES * SG_SUMMARY_HEAD_BYTES };
 
 /* Moves the nonzero ones of a cell's words together, and says which they are. May overwrite what follows
  * them. */
@@ -182,7 +200,7 @@ static inline unsigned squeeze_portable(const uint64_t *words, uint8_t *to)
 static inline void spread_portable(const uint8_t *from, unsigned present, uint64_t *words)
 {
     for (size_t lane = 0; lane < SG_LANES; lane++, present >>= 1) {
-        words[lane] = (uint32_t)word_at(from) & -(present & 1);
+        words[lane] = (uint16_t)word_at(from) & -(present & 1);
         from += (present & 1) * SENT_WORD;
     }
 }
@@ -190,30 +208,28 @@ static inline void spread_portable(const uint8_t *from, unsigned present, uint64
 #ifdef __x86_64__
 SG_AVX512 static inline unsigned squeeze_avx512(const uint64_t *words, uint8_t *to)
 {
-    __m256i all = _mm512_cvtepi64_epi32(_mm512_loadu_si512(words));
-    __mmask8 present = _mm256_test_epi32_mask(all, all);
-    _mm256_storeu_si256((void *)to, _mm256_maskz_compress_epi32(present, all));
+    __m128i all = _mm512_cvtepi64_epi16(_mm512_loadu_si512(words));
+    __mmask8 present = _mm_test_epi16_mask(all, all);
+    _mm_storeu_si128((void *)to, _mm_maskz_compress_epi16(present, all));
     return present;
 }
 
 SG_AVX512 static inline void spread_avx512(const uint8_t *from, unsigned present, uint64_t *words)
 {
-    __m256i sent = _mm256_maskz_loadu_epi32((__mmask8)low_bits((size_t)__builtin_popcount(present)), from);
-    _mm512_storeu_si512(words, _mm512_cvtepu32_epi64(_mm256_maskz_expand_epi32((__mmask8)present, sent)));
+    __m128i sent = _mm_maskz_loadu_epi16((__mmask8)low_bits((size_t)__builtin_popcount(present)), from);
+    _mm512_storeu_si512(words, _mm512_cvtepu16_epi64(_mm_maskz_expand_epi16((__mmask8)present, sent)));
 }
 #endif
 
 SG_INLINE void pack_summary(const sg_histogram_summary *summary, size_t n_cells, sg_buf *out,
                             squeeze_function *squeeze)
 {
-    uint8_t *head = sg_buf_extend(out, UNITS_SIZE + n_cells * (1 + SG_LANES * SENT_WORD));
+    uint8_t *head = sg_buf_extend(out, sg_packed_summary_bytes(n_cells));
     if (!head)
         return;
-    uint16_t units[SG_LANES];
     for (size_t lane = 0; lane < SG_LANES; lane++)
-        units[lane] = (uint16_t)(sg_float_bits((float)summary->units[lane]) >> 16);
-    memcpy(head, units, UNITS_SIZE);
-    uint8_t *present = head + UNITS_SIZE, *to = present + n_cells;
+        memcpy(head + lane * SG_SUMMARY_HEAD_BYTES, &summary->heads[lane], SG_SUMMARY_HEAD_BYTES);
+    uint8_t *present = head + HEADS_SIZE, *to = present + n_cells;
     for (size_t c = 0; c < n_cells; c++) {
         unsigned lanes = squeeze(summary->words + c * SG_LANES, to);
         present[c] = (uint8_t)lanes;
@@ -225,21 +241,19 @@ SG_INLINE void pack_summary(const sg_histogram_summary *summary, size_t n_cells,
 SG_INLINE void unpack_summary(sg_histogram_summary *summary, size_t n_cells, sg_cursor *in,
                               spread_function *spread)
 {
-    const uint8_t *head = take_padded(in, UNITS_SIZE + n_cells);
+    const uint8_t *head = take_padded(in, HEADS_SIZE + n_cells);
     size_t n_words = 0;
     for (size_t c = 0; head && c < n_cells; c++)
-        n_words += (size_t)__builtin_popcount(head[UNITS_SIZE + c]);
+        n_words += (size_t)__builtin_popcount(head[HEADS_SIZE + c]);
     const uint8_t *from = take_padded(in, n_words * SENT_WORD);
     if (!head || !from) {
         *summary = (sg_histogram_summary){{0}};
         return;
     }
-    uint16_t units[SG_LANES];
-    memcpy(units, head, UNITS_SIZE);
     for (size_t lane = 0; lane < SG_LANES; lane++)
-        summary->units[lane] = sg_float_of_bits((uint32_t)units[lane] << 16);
+        summary->heads[lane] = word_at(head + lane * SG_SUMMARY_HEAD_BYTES) & low_bits(8 * SG_SUMMARY_HEAD_BYTES);
     for (size_t c = 0; c < n_cells; c++) {
-        unsigned lanes = head[UNITS_SIZE + c];
+        unsigned lanes = head[HEADS_SIZE + c];
         spread(from, lanes, summary->words + c * SG_LANES);
         from += (size_t)__builtin_popcount(lanes) * SENT_WORD;
     }

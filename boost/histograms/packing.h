@@ -11,6 +11,8 @@
 #include "boost/kernels/histogram_summary.h"
 #include "common/base/bytes.h"
 
+enum { SG_PACKED_RUN = 64 };
+
 typedef void sg_pack_kernel(const sg_pair *pairs, size_t n, sg_pair quantum, sg_buf *out);
 extern sg_pack_kernel *const sg_pack[SG_N_CPU_LEVELS];
 void sg_pack_finish(sg_buf *out);
@@ -20,7 +22,26 @@ typedef void sg_unpack_add_kernel(sg_pair *pairs, size_t n, sg_pair quantum, sg_
 extern sg_unpack_add_kernel *const sg_unpack_add[SG_N_CPU_LEVELS];
 void sg_unpack_finish(sg_cursor *in);
 
-/* A summary is its units, a byte for each cell with a bit for each word that is not 0, and those words. */
+/* Rounded sums are whole numbers of a unit, which is the quantum times two to the power of a shift. */
+typedef struct {
+    uint8_t g, h;
+} sg_shifts;
+
+/* For units of at most `wanted`. That of the hessians is finer if its error would outweigh the gradients'. */
+sg_shifts sg_shifts_for(sg_pair wanted, double mean_gradient, sg_pair quantum);
+sg_shifts sg_read_shifts(sg_cursor *in);
+
+static inline sg_pair sg_shifted(sg_pair quantum, sg_shifts shifts)
+{
+    return (sg_pair){quantum.g * (double)(1LL << shifts.g), quantum.h * (double)(1LL << shifts.h)};
+}
+
+/* A summary is its heads, a byte for each cell with a bit for each word that is not 0, and those words. */
+static inline size_t sg_packed_summary_bytes(size_t n_cells) /* At most. */
+{
+    return SG_LANES * SG_SUMMARY_HEAD_BYTES + n_cells * (1 + SG_LANES * SG_SUMMARY_WORD_BYTES);
+}
+
 typedef void sg_pack_summary_kernel(const sg_histogram_summary *summary, size_t n_cells, sg_buf *out);
 extern sg_pack_summary_kernel *const sg_pack_summary[SG_N_CPU_LEVELS];
 typedef void sg_unpack_summary_kernel(sg_histogram_summary *summary, size_t n_cells, sg_cursor *in);

@@ -66,14 +66,18 @@ static double weight_of_a_row(const sg_search *search, const sg_section *section
     return (is_skewed ? lightest * n_present : total) / (double)search->result->n_rows;
 }
 
+double sg_least_category_weight(const sg_search *search, const sg_section *section, const sg_pair *slots)
+{
+    double n_rows = sg_category_strictness(section) * (double)search->rules->params->min_category_rows;
+    return (n_rows - 0.5) * weight_of_a_row(search, section, slots);
+}
+
 void sg_search_categories(const sg_search *search, const sg_section *section, const sg_pair *slots)
 {
     const sg_node_rules *rules = search->rules;
     sg_pair total = search->result->total;
-    double row_weight = weight_of_a_row(search, section, slots);
-    double strictness = sg_category_strictness(section),
-           smoothing = strictness * rules->params->category_smoothing;
-    double min_weight = (strictness * (double)rules->params->min_category_rows - 0.5) * row_weight;
+    double smoothing = sg_category_strictness(section) * rules->params->category_smoothing;
+    double min_weight = sg_least_category_weight(search, section, slots);
     uint64_t *order = search->scratch;
     size_t n = 0;
 

@@ -13,8 +13,8 @@ enum { SG_MAX_CATEGORY_SET = 128 };
 typedef struct {
     double score; /* -INFINITY while there is none. With several limbs, less the node's own. */
     uint32_t feature;
-    uint32_t
-        rank; /* Twice the last left bin, plus 1 if missing values go left. For categories only that 1. */
+    /* Twice the last left bin, plus 1 if missing values go left. For categories only that 1. */
+    uint32_t rank;
     sg_pair left;
     uint32_t n_codes;
     uint16_t codes[SG_MAX_CATEGORY_SET]; /* The categories that go left, in no order. */
@@ -37,7 +37,6 @@ typedef struct {
     const int8_t *slopes; /* By feature; NULL if none is monotone. */
     const sg_params *params;
     sg_leaf_shape shape;
-    float mean_gradient; /* G / H, or 0 in a root. It only tightens the summaries, and changes no split. */
 } sg_node_rules;
 
 /* A section of one worker's histogram of a node. */
@@ -110,6 +109,15 @@ void sg_search_bins(const sg_search *search, const sg_lanes *node, uint32_t feat
                     sg_pair missing, sg_bin_run run);
 void sg_search_vectors(const sg_search *search, const sg_section *section, const sg_pair *slots,
                        size_t plane_stride);
+/* The same as sg_search_bins for several planes, which lie plane_stride pairs apart. `head` has the missing values, then the start. */
+void sg_search_vector_bins(const sg_search *search, uint32_t feature, uint32_t last_left, const sg_pair *head, const sg_pair *bins, size_t n_bins, size_t plane_stride);
+/* Of such bins: sets left[plane * SG_LANES + lane] to what goes left with the first `n_before + lane` of them, or all.
+ * n_before is 0, or SG_LANES more than in the last call. */
+void sg_running_sums(sg_pair *left, size_t n_planes, const sg_pair *head, bool missing_left, const sg_pair *bins, size_t n_bins, size_t plane_stride, size_t n_before);
+/* Whether any of n pairs, `stride` apart, is not 0. */
+bool sg_any_pair(const sg_pair *pairs, size_t n, size_t stride);
+/* No lighter category is picked. `slots` is needed only with limbs. */
+double sg_least_category_weight(const sg_search *search, const sg_section *section, const sg_pair *slots);
 void sg_search_categories(const sg_search *search, const sg_section *section, const sg_pair *slots);
 sg_lanes sg_search_lanes(const sg_search *search, const sg_section *section, const sg_pair *slots);
 

@@ -3,6 +3,8 @@
 #ifndef SG_BOOST_SPLITS_SLICES_H
 #define SG_BOOST_SPLITS_SLICES_H
 
+#include <stdint.h>
+
 #include "common/base/memory.h"
 
 typedef struct {

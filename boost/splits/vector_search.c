@@ -25,20 +25,23 @@ static void take_left_sums(const vector_search *in, size_t lane)
     result->best.left = (sg_pair){0, sg_limbs_weight(in->node.shape, result->sums + in->n_planes)};
 }
 
-static void try_lanes(const vector_search *in, const sg_section *section, uint32_t rank)
+static void offer_lane(const vector_search *in, size_t lane, double score, uint32_t feature, uint32_t rank)
 {
     sg_split *best = &in->search->result->best;
+    if (!sg_split_beats(score, feature, rank, best) || !sg_rules_allow(in->search->rules, feature))
+        return;
+    best->score = score;
+    best->feature = feature;
+    best->rank = rank;
+    take_left_sums(in, lane);
+}
+
+static void try_lanes(const vector_search *in, const sg_section *section, uint32_t rank)
+{
     double scores[SG_LANES];
     score_lanes(in, scores);
-    for (size_t lane = 0; lane < section->n_features; lane++) {
-        uint32_t feature = section->features[lane];
-        if (sg_split_beats(scores[lane], feature, rank, best) && sg_rules_allow(in->search->rules, feature)) {
-            best->score = scores[lane];
-            best->feature = feature;
-            best->rank = rank;
-            take_left_sums(in, lane);
-        }
-    }
+    for (size_t lane = 0; lane < section->n_features; lane++)
+        offer_lane(in, lane, scores[lane], section->features[lane], rank);
 }
 
 /* Adds a bin to the left sums. False if it is empty in every lane. */
@@ -109,17 +112,55 @@ static void try_set_of(vector_search in, size_t output, const sg_section *sectio
     }
 }
 
+static vector_search start_search(const sg_search *search)
+{
+    sg_leaf_shape shape = search->rules->shape;
+    return (vector_search){search, {shape, search->rules->leaf, search->result->sums}, sg_shape_n_sums(shape), search->scratch};
+}
+
+bool sg_any_pair(const sg_pair *pairs, size_t n, size_t stride)
+{
+    bool any = false;
+    for (size_t i = 0; i < n; i++)
+        any |= pairs[i * stride].g != 0 || pairs[i * stride].h != 0;
+    return any;
+}
+
+void sg_running_sums(sg_pair *left, size_t n_planes, const sg_pair *head, bool missing_left, const sg_pair *bins, size_t n_bins, size_t plane_stride, size_t n_before)
+{
+    for (size_t at = 0; at < n_planes * plane_stride; at += plane_stride, left += SG_LANES) {
+        sg_pair sum = n_before ? left[SG_LANES - 1] : missing_left ? sg_pair_add(head[at], head[at + 1]) : head[at + 1];
+        for (size_t lane = 0, n = n_before; lane < SG_LANES; lane++, n++)
+            left[lane] = sum = n && n <= n_bins ? sg_pair_add(sum, bins[at + n - 1]) : sum;
+    }
+}
+
+void sg_search_vector_bins(const sg_search *search, uint32_t feature, uint32_t last_left, const sg_pair *head, const sg_pair *bins, size_t n_bins, size_t plane_stride)
+{
+    vector_search in = start_search(search);
+    for (size_t lane = 0; search->rules->slopes && lane < SG_LANES; lane++)
+        in.slopes[lane] = search->rules->slopes[feature];
+    uint32_t n_directions = sg_any_pair(head, in.n_planes, plane_stride) ? 2 : 1;
+    for (uint32_t missing_left = 0; missing_left < n_directions; missing_left++) {
+        for (uint32_t first = 0; first <= n_bins; first += SG_LANES) {
+            double scores[SG_LANES];
+            sg_running_sums(in.left, in.n_planes, head, missing_left, bins, n_bins, plane_stride, first);
+            score_lanes(&in, scores);
+            for (uint32_t lane = 0; lane < SG_LANES && first + lane <= n_bins; lane++)
+                offer_lane(&in, lane, scores[lane], feature, 2 * (last_left + first + lane) + missing_left);
+        }
+    }
+}
+
 void sg_search_vectors(const sg_search *search, const sg_section *section, const sg_pair *slots,
                        size_t plane_stride)
 {
-    sg_leaf_shape shape = search->rules->shape;
-    vector_search in = {
-        search, {shape, search->rules->leaf, search->result->sums}, sg_shape_n_sums(shape), search->scratch};
+    vector_search in = start_search(search);
     for (size_t lane = 0; search->rules->slopes && !section->is_category && lane < section->n_features;
          lane++)
         in.slopes[lane] = search->rules->slopes[section->features[lane]];
     if (!section->is_category)
         search_numbers(&in, section, slots, plane_stride);
-    for (size_t output = 0; section->is_category && output < shape.n_outputs; output++)
+    for (size_t output = 0; section->is_category && output < in.node.shape.n_outputs; output++)
         try_set_of(in, output, section, slots, plane_stride);
 }

@@ -1,6 +1,7 @@
-/* FETCH_BINS: fetches the exact sums of the few bins where, by the summaries, the best split may lie.
- * Request: spans of bins. Partial: their sums. Next: FETCH_BINS again if needed, else SUMMARIZE for the
+/* FETCH_BINS: fetches the sums of the few bins where, by the summaries, the best split may lie.
+ * Request and partial: see boost/splits/bin_requests.h. Next: FETCH_BINS again if needed, else SUMMARIZE for the
  * next batch. */
+#include "boost/splits/bin_requests.h"
 #include "boost/steps/steps.h"
 
 sg_status sg_ask_fetch_bins(sg_trainer *trainer, sg_error *err)
@@ -10,32 +11,49 @@ sg_status sg_ask_fetch_bins(sg_trainer *trainer, sg_error *err)
         trainer->search, sg_start_request(trainer, (sg_StepHeader){SG_STEP_FETCH_BINS}), &is_done, err));
     if (!is_done)
         return SG_OK;
-    SG_TRY(sg_grower_accept(trainer->grower, sg_summary_search_results(trainer->search), err));
+    SG_TRY(sg_tree_group_accept(&trainer->group, sg_summary_search_results(trainer->search), err));
     return sg_ask_summarize(trainer, err);
 }
 
-/* From the node's histogram if that is still held; else its rows are summed again for this one feature. */
-static const sg_pair *find_bins(void *context, size_t place, const sg_section *section, size_t lane,
-                                size_t *stride)
+/* Sums a node's rows again, for one plane of one feature. */
+static void reread(const sg_booster *booster, uint32_t node, size_t tree, uint32_t feature, size_t plane)
 {
-    sg_booster *booster = context;
     const sg_bin_matrix *matrix = &booster->matrix;
-    sg_searched_node searched = sg_histograms_searched(booster->histograms, place);
-    *stride = searched.histogram ? SG_LANES : 1;
-    if (searched.histogram)
-        return searched.histogram + matrix->setup->layout.tiles[section->tile].first_slot +
-               section->first_slot + lane;
-    sg_pair *slots = memset(booster->reread_bins, 0, section->n_bins * sizeof *slots);
+    const sg_setup *setup = matrix->setup;
+    sg_column_place column = setup->layout.columns[feature];
+    size_t k = sg_setup_gradient_index(setup, booster->group.received[tree].first_output, plane);
+    sg_pair quantum = booster->quanta[tree * setup->n_planes + plane];
     for (size_t b = 0; b < matrix->n_blocks; b++) {
         const sg_row_block *block = matrix->blocks[b];
-        sg_segment segment = block->segments[searched.node];
-        const uint8_t *bins =
-            sg_route_read_bins(booster->threads->router, block, section->features[lane], segment);
-        sg_add_column(slots, bins, block->order + segment.begin, segment.end - segment.begin,
-                      sg_bin_matrix_gradients(matrix, booster->received.first_output, block->position),
-                      matrix->gradient_stride, *booster->quanta);
+        sg_segment segment = block->segments[node];
+        const uint16_t *rows = block->order + segment.begin;
+        const sg_gradient *gradients = sg_bin_matrix_gradients(matrix, k, block->position);
+        size_t n = segment.end - segment.begin;
+        if (column.storage != SG_STORE_WORDS) {
+            sg_add_column(booster->reread_bins, sg_route_read_bins(booster->threads->router, block, feature, segment), rows, n,
+                          gradients, matrix->gradient_stride, quantum);
+            continue;
+        }
+        const uint16_t *words = (const uint16_t *)sg_row_block_column(block, column);
+        for (size_t i = 0; i < n; i++) /* Each row as a column of its own, which starts at its bin. */
+            sg_add_column(booster->reread_bins + words[rows[i]], &(uint8_t){0}, rows + i, 1, gradients, matrix->gradient_stride, quantum);
     }
-    return slots;
+}
+
+/* From the node's histogram if that is still held. */
+static const sg_pair *find_bins(void *context, size_t place, const sg_section *section, size_t lane, size_t plane,
+                                size_t *stride)
+{
+    const sg_booster *booster = context;
+    const sg_setup *setup = booster->matrix.setup;
+    const sg_tile *tile = &setup->layout.tiles[section->tile];
+    sg_searched_node searched = sg_histograms_searched(booster->histograms, place);
+    *stride = searched.histogram ? sg_section_stride(section) : 1;
+    if (searched.histogram)
+        return searched.histogram + setup->n_planes * tile->first_slot + plane * tile->n_slots + section->first_slot + lane;
+    memset(booster->reread_bins, 0, section->n_bins * sizeof *booster->reread_bins);
+    reread(booster, searched.node, booster->group.node_trees[place], section->features[lane], plane);
+    return booster->reread_bins;
 }
 
 static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)

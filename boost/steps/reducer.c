@@ -13,6 +13,7 @@ struct sg_reducer {
     sg_profile *profile;
     sg_bin_finder *bin_finder;
     sg_distinct distinct;
+    sg_group_limits limits;
     sg_gradient *largest;
     sg_evaluation *evaluations[SG_MAX_SETS];
     sg_summary_search *search;
@@ -113,6 +114,7 @@ static sg_status open_report(sg_reducer *self, sg_cursor *request, size_t part, 
 {
     (void)request, (void)part, (void)n_parts;
     const sg_engine *engine = self->engine;
+    self->limits = sg_greatest_group_limits(&engine->setup);
     if (!(self->largest = calloc(engine->setup.n_gradients, sizeof *self->largest)))
         return sg_fail_memory(err);
     for (size_t set = 0; set < engine->n_sets; set++)
@@ -137,6 +139,18 @@ static sg_status write_report(sg_reducer *self, sg_buf *out, sg_error *err)
         SG_TRY(sg_evaluation_write(self->evaluations[set], out, err));
     }
     return sg_buf_status(out, err);
+}
+
+static sg_status merge_sync(sg_reducer *self, sg_cursor *in, sg_error *err)
+{
+    sg_group_limits_merge(&self->limits, in);
+    return merge_report(self, in, err);
+}
+
+static sg_status write_sync(sg_reducer *self, sg_buf *out, sg_error *err)
+{
+    sg_group_limits_write(self->limits, out);
+    return write_report(self, out, err);
 }
 
 /* RESIDUALS, in the engine's own refit, whose weights have gone into its partial. */
@@ -179,14 +193,11 @@ static sg_status cut_summaries(sg_engine *engine, sg_cursor *partial, sg_buf *pa
 
 static sg_status open_search(sg_reducer *self, sg_cursor *request, size_t part, size_t n_parts, sg_error *err)
 {
-    sg_booster *booster = self->engine->booster;
-    sg_summary_scope scope = sg_booster_summary_scope(booster);
-    sg_cursor limits = sg_cursor_of(sg_cursor_sized(request));
-    const sg_node_rules *rules =
-        sg_grower_read_rules(booster->grower, scope.mean_gradients, scope.n_nodes, &limits);
-    SG_TRY(sg_cursor_finish(&limits, "rules of nodes", err));
-    SG_TRY(sg_summary_search_new(&scope, self->engine->team.n_threads, &self->search, err));
-    sg_summary_search_start(self->search, rules, scope.n_nodes, part, n_parts);
+    (void)request;
+    sg_summary_scope scope = sg_booster_summary_scope(self->engine->booster);
+    SG_TRY(sg_summary_search_new(scope.layout, scope.shape, scope.n_nodes, self->engine->team.n_threads,
+                                 &self->search, err));
+    sg_summary_search_start(self->search, scope, part, n_parts);
     return SG_OK;
 }
 
@@ -217,7 +228,7 @@ static const step_reducer reducers[SG_N_STEPS] = {
     [SG_STEP_TEXTS] = {NULL, open_profile, merge_texts, write_texts},
     [SG_STEP_FIND_BINS] = {cut_counts, open_counts, merge_counts, write_counts},
     [SG_STEP_EXACT_VALUES] = {NULL, open_values, merge_values, write_values},
-    [SG_STEP_SYNC] = {NULL, open_report, merge_report, write_report},
+    [SG_STEP_SYNC] = {NULL, open_report, merge_sync, write_sync},
     [SG_STEP_SUMMARIZE] = {cut_summaries, open_search, merge_search, write_search},
     [SG_STEP_RESIDUALS] = {NULL, open_weights, merge_weights, write_weights},
     [SG_STEP_FINISH] = {NULL, open_report, merge_report, write_report},
@@ -226,14 +237,15 @@ static const step_reducer reducers[SG_N_STEPS] = {
 sg_step_reduction sg_reduction_of_step(const sg_trainer *trainer)
 {
     /* Guesses, which hold until the first step of the kind has been measured. */
-    enum { SECTION_BYTES = 1 << 10, FEATURE_BYTES = 4 << 10, PARTIAL_BYTES = 64 << 10 };
+    enum { FEATURE_BYTES = 4 << 10, PARTIAL_BYTES = 64 << 10 };
     uint32_t kind = trainer->step;
     if (!reducers[kind].open || (kind == SG_STEP_FINISH && sg_trainer_tree_in_round(trainer)))
         return (sg_step_reduction){SG_REDUCE_NOWHERE};
-    if (kind == SG_STEP_SUMMARIZE)
-        return (sg_step_reduction){
-            SG_REDUCE_BY_KEY, kind,
-            sg_summary_search_n_nodes(trainer->search) * trainer->setup.layout.n_sections, SECTION_BYTES};
+    if (kind == SG_STEP_SUMMARIZE) {
+        size_t n_sections = trainer->setup.layout.n_sections;
+        return (sg_step_reduction){SG_REDUCE_BY_KEY, kind, trainer->group.n_nodes * n_sections,
+                                   trainer->setup.summary_bytes / n_sections};
+    }
     if (kind == SG_STEP_FIND_BINS)
         return (sg_step_reduction){SG_REDUCE_BY_KEY, kind, trainer->model->schema->n_features, FEATURE_BYTES};
     return (sg_step_reduction){SG_REDUCE_BY_WORKER, kind, 1, PARTIAL_BYTES};

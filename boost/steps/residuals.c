@@ -78,8 +78,10 @@ static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial,
 {
     sg_booster *booster = engine->booster;
     sg_refit *refit = &booster->refit;
-    SG_TRY(sg_refit_read(refit, &engine->setup, &booster->received, request, err));
-    if (!booster->is_started || refit->value >= engine->setup.shape.n_outputs ||
+    if (!booster->is_started || booster->group.n_trees != 1)
+        return sg_fail(err, SG_ECORRUPT, "a request for residuals is out of order");
+    SG_TRY(sg_refit_read(refit, &engine->setup, booster->group.received, request, err));
+    if (refit->value >= engine->setup.shape.n_outputs ||
         refit->tree->first_output != booster->n_trees % engine->setup.trees_per_round)
         return sg_fail(err, SG_ECORRUPT, "a request for residuals is out of order");
     SG_TRY(sg_booster_weigh_residuals(booster, err));

@@ -46,7 +46,7 @@ sg_status sg_start_round(sg_trainer *trainer, sg_error *err)
     if (!sg_trainer_n_rounds_done(trainer))
         SG_TRY(sg_trainer_note_starting_loss(trainer, err));
     if (!trainer->sole_owner)
-        return sg_start_tree(trainer, err);
+        return sg_start_trees(trainer, err);
     sg_ask_round_end(trainer, SG_STEP_GROW);
     return SG_OK;
 }

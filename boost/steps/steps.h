@@ -53,7 +53,7 @@ extern const sg_step_type sg_step_profile, sg_step_texts, sg_step_load, sg_step_
 
 sg_step_sequel sg_ask_profile, sg_ask_texts, sg_ask_load, sg_ask_labels, sg_ask_quantiles, sg_ask_find_bins,
     sg_ask_exact_values, sg_ask_sync, sg_ask_summarize, sg_ask_fetch_bins, sg_ask_residuals, sg_ask_finish,
-    sg_start_round, sg_start_tree, sg_end_round;
+    sg_start_round, sg_start_trees, sg_end_round;
 
 /* Starts the next request, and returns it for the rest to be appended. */
 sg_buf *sg_start_request(sg_trainer *trainer, sg_StepHeader header);

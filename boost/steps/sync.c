@@ -1,7 +1,7 @@
 /* SYNC: brings any engine, whether new, behind or ahead, to the trainer's state: it bins its rows, replays
  * the trees that it lacks and computes gradients.
- * Request: the first row numbers, the training set-up and all trees. Partial: a report (round.c). Next: a
- * round. */
+ * Request: the first row numbers, the training set-up and all trees. Partial: the engine's limits on trees
+ * that grow together, and a report (round.c). Next: a round. */
 #include "boost/steps/steps.h"
 #include "common/base/hash.h"
 
@@ -16,6 +16,7 @@ sg_status sg_ask_sync(sg_trainer *trainer, sg_error *err)
     for (size_t t = 0; t < forest->count; t++)
         sg_tree_write(&forest->trees[t], request);
     sg_clear_report(trainer);
+    trainer->limits = sg_greatest_group_limits(&trainer->setup);
     return SG_OK;
 }
 
@@ -40,14 +41,15 @@ static sg_status replay(sg_booster *booster, sg_cursor *request, sg_error *err)
         first_needed = SG_MIN(first_needed, booster->blocks[b]->n_trees);
     }
     booster->is_started = false;
+    booster->n_growing = 1;
     SG_TRY(start_softness(booster, err));
     for (booster->n_trees = 0; booster->n_trees < n_trees;) {
-        SG_TRY(sg_tree_read(&booster->received, request, model->schema, model->objective.n_outputs, err));
+        SG_TRY(sg_tree_read(&booster->replayed, request, model->schema, model->objective.n_outputs, err));
         if (booster->n_trees < first_needed) {
-            SG_TRY(sg_booster_note_tree(booster, &booster->received, err));
+            SG_TRY(sg_booster_note_tree(booster, &booster->replayed, err));
             booster->n_trees++;
         } else {
-            SG_TRY(sg_booster_add_tree(booster, &booster->received, 0, NULL, err));
+            SG_TRY(sg_booster_add_tree(booster, &booster->replayed, 0, NULL, err));
         }
     }
     return SG_OK;
@@ -70,8 +72,18 @@ static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial,
         SG_TRY(sg_engine_make_booster(engine, err));
     }
     SG_TRY(replay(engine->booster, request, err));
+    const sg_bin_matrix *matrix = &engine->booster->matrix;
+    bool rows_fit = matrix->window_blocks >= matrix->n_blocks;
+    sg_group_limits_write(
+        sg_group_limits_of(&engine->setup, matrix->n_rows, rows_fit, engine->histogram_bytes), partial);
     unsigned flags = SG_ROUND_GRADIENTS | (engine->booster->n_trees ? 0 : SG_ROUND_STARTING_LOSS);
     return sg_booster_report(engine->booster, flags, partial, err);
 }
 
-const sg_step_type sg_step_sync = {SG_NEEDS_MODEL, compute, sg_merge_report, sg_start_round};
+static sg_status merge(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
+{
+    sg_group_limits_merge(&trainer->limits, partial);
+    return sg_merge_report(trainer, partial, err);
+}
+
+const sg_step_type sg_step_sync = {SG_NEEDS_MODEL, compute, merge, sg_start_round};

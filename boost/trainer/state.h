@@ -6,8 +6,8 @@
 #include "boost/labels/spread.h"
 #include "boost/splits/summary_search.h"
 #include "boost/trainer/trainer.h"
-#include "boost/trees/grower.h"
 #include "boost/trees/quantile_leaves.h"
+#include "boost/trees/tree_group.h"
 #include "common/reduce/exact_sum.h"
 #include "data/schema/unseen_categories.h"
 #include "model/heads/evaluation.h"
@@ -57,9 +57,10 @@ struct sg_trainer {
     /* Within a round. */
     sg_gradient *largest;
     sg_evaluation *evaluations[SG_MAX_SETS];
-    sg_grower *grower;
+    sg_group_limits limits; /* That suit every worker. */
+    sg_tree_group group;
     sg_summary_search *search;
-    sg_pair *quanta;
+    sg_pair *quanta; /* By growing tree and plane. */
     sg_refit refit;
     sg_tree received;
 
@@ -79,7 +80,7 @@ uint64_t sg_trainer_n_training_rows(const sg_trainer *trainer);
 SG_NODISCARD sg_status sg_trainer_warn_of_unseen(sg_trainer *trainer, sg_error *err);
 /* Appends to the text in `out`. */
 void sg_trainer_add_data_warnings(const sg_trainer *trainer, char *out, size_t size);
-/* The place of the growing tree among those of its round. */
+/* The place of the first growing tree among those of its round. */
 size_t sg_trainer_tree_in_round(const sg_trainer *trainer);
 /* Makes the schema and the model from the merged profile, and asks for LOAD. */
 SG_NODISCARD sg_status sg_trainer_start_model(sg_trainer *trainer, sg_error *err);

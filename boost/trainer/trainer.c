@@ -67,7 +67,7 @@ void sg_trainer_free(sg_trainer *trainer)
     sg_tree_release(&trainer->received);
     sg_refit_release(&trainer->refit);
     sg_summary_search_free(trainer->search);
-    sg_grower_free(trainer->grower);
+    sg_tree_group_release(&trainer->group);
     sg_setup_release(&trainer->setup);
     sg_bin_finder_free(trainer->bin_finder);
     sg_model_free(trainer->model);

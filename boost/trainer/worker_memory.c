@@ -44,6 +44,12 @@ static uint64_t n_features_of(const sg_trainer *trainer)
                             : 0;
 }
 
+/* The most trees that grow together. */
+static uint64_t n_growing(const sg_trainer *trainer)
+{
+    return sg_greatest_group_limits(&trainer->setup).n_trees;
+}
+
 static uint64_t n_tree_nodes(const sg_trainer *trainer)
 {
     const sg_params *params = &trainer->model->params;
@@ -56,15 +62,7 @@ static uint64_t n_tree_nodes(const sg_trainer *trainer)
 
 static uint64_t n_batched_nodes(const sg_trainer *trainer)
 {
-    return SG_MIN(trainer->setup.max_batch_nodes, n_tree_nodes(trainer) / 4 + 1);
-}
-
-static bool refits_leaves(const sg_objective *objective)
-{
-    bool refits = false;
-    for (size_t p = 0; p < objective->n_parts; p++)
-        refits |= objective->parts[p].head->leaf_quantile != NULL;
-    return refits;
+    return SG_MIN(trainer->setup.max_summarized_nodes, n_growing(trainer) * (n_tree_nodes(trainer) / 4 + 1));
 }
 
 /* The labels as read, and margins in float64. */
@@ -102,7 +100,8 @@ static double binned_row_bytes(const sg_trainer *trainer, bool is_training)
     n_bytes += layout->n_tiles == 1 && layout->tiles->shape.n_columns > sizeof(sg_gradient)
                    ? sizeof(sg_gradient)
                    : 0;
-    n_bytes += refits_leaves(&model->objective) ? 2 * sizeof(float) : 0;
+    n_bytes += sg_refits_leaves(&model->objective) ? 2 * sizeof(float) : 0;
+    n_bytes += n_growing(trainer) > 1 ? (double)(n_growing(trainer) * sizeof(uint16_t)) : 0;
     /* The copy of the rows that are held out, their list, and the weights without them. */
     return n_bytes +
            (model->params.valid_fraction > 0 ? model->params.valid_fraction * outputs_bytes + 6 : 0);
@@ -117,7 +116,7 @@ static uint64_t chunk_overhead_bytes(const sg_trainer *trainer)
         return 4 * KB + raw_bytes;
     return 4 * KB + SG_MAX(raw_bytes, BLOCK_PADDING_ROWS * block_row_bytes(trainer) +
                                           trainer->setup.layout.n_thin_columns * sizeof(size_t) +
-                                          n_tree_nodes(trainer) * SEGMENT_BYTES);
+                                          n_growing(trainer) * n_tree_nodes(trainer) * SEGMENT_BYTES);
 }
 
 void sg_trainer_shard_bytes(const sg_trainer *trainer, sg_shard_memory *shards)
@@ -187,17 +186,6 @@ static uint64_t binning_bytes(const sg_trainer *trainer, uint64_t n_threads, uin
     return SG_MIN(n_threads, trainer->n_shards) * (MB + SG_MIN(largest_shard_bytes, CHUNK_BYTES) / 2);
 }
 
-/* About the most that a worker sends of one node. Packed sums take half of their room. */
-static uint64_t summary_bytes(const sg_setup *setup)
-{
-    const sg_layout *layout = &setup->layout;
-    uint64_t n_bytes = layout->n_cells * SG_LANES * sizeof(uint32_t);
-    for (const sg_section *section = layout->sections; section < layout->sections + layout->n_sections;
-         section++)
-        n_bytes += section->cells.count ? 0 : setup->n_planes * section->n_slots * sizeof(sg_pair) / 2;
-    return n_bytes;
-}
-
 /* Each thread counts the rows that it scored by their margins, up to a limit, and then sorts and merges them.
  */
 static uint64_t auc_bytes(const sg_trainer *trainer, uint64_t n_threads)
@@ -217,10 +205,12 @@ static uint64_t boosting_bytes(const sg_trainer *trainer, uint64_t n_threads)
     const sg_setup *setup = &trainer->setup;
     const sg_objective *objective = &trainer->model->objective;
     uint64_t n_nodes = n_tree_nodes(trainer), n_batched = n_batched_nodes(trainer);
-    uint64_t tree_bytes = n_nodes * (NODE_BYTES + 3 * setup->shape.n_outputs * sizeof(float) +
-                                     setup->trees_per_round * WRITTEN_NODE_BYTES +
-                                     (refits_leaves(objective) ? SG_REFIT_DIGITS * sizeof(sg_pair) : 0));
-    uint64_t batch_bytes = n_batched * (summary_bytes(setup) / 2 * 3);
+    uint64_t tree_bytes =
+        n_nodes * (n_growing(trainer) * NODE_BYTES + 3 * setup->shape.n_outputs * sizeof(float) +
+                   setup->trees_per_round * WRITTEN_NODE_BYTES +
+                   (sg_refits_leaves(objective) ? SG_REFIT_DIGITS * sizeof(sg_pair) : 0));
+    /* The partial, its parts, and as many again that a reducer keeps. */
+    uint64_t batch_bytes = 3 * n_batched * setup->summary_bytes;
     uint64_t thread_bytes =
         MB / 2 + /* Its stack and row lists. */
         sg_search_scratch_bytes(&setup->layout, setup->n_planes) +
@@ -267,7 +257,10 @@ sg_engine_memory sg_trainer_engine_memory(const sg_trainer *trainer, uint64_t n_
     else if (trainer->model)
         step_bytes = SG_MAX(step_bytes, bin_finder_bytes(trainer, n_threads));
     /* Rows are then summed a window at a time, so every node of a batch has sums of its own. */
-    uint64_t sums_bytes = has_setup(trainer) ? n_batched_nodes(trainer) * trainer->setup.histogram_bytes : 0;
+    uint64_t sums_bytes = has_setup(trainer)
+                              ? SG_MIN(n_batched_nodes(trainer), trainer->setup.max_batch_nodes) *
+                                    trainer->setup.histogram_bytes
+                              : 0;
     return (sg_engine_memory){lasting_bytes + step_bytes,
                               n_threads * mapped_bytes(trainer, largest_shard_bytes) + sums_bytes,
                               trainer_bytes(trainer)};

@@ -11,7 +11,6 @@ typedef struct {
     uint32_t parent, depth;
     uint64_t key; /* Follows from the path, so draws do not depend on the order of growth. */
     double lower, upper, gain;
-    float mean_gradient;
     bool awaits_search;
 } node_state;
 
@@ -21,7 +20,8 @@ struct sg_grower {
     sg_constraints constraints;
     sg_tree tree;
     node_state *states;
-    size_t states_capacity;
+    float *mean_gradients; /* By node and output. */
+    size_t states_capacity, means_capacity;
     double min_weight;
     sg_pair *right_sums, *joined;
     double *values;
@@ -29,19 +29,21 @@ struct sg_grower {
     uint32_t *heap;  /* Growing best-first: splits that could be taken next. */
     size_t heap_size;
     sg_batch batch;
+    size_t most_batch_nodes;
     uint32_t *batch_nodes;
     sg_node_rules *rules;
     bool *allowed;
     sg_pool pool;
 };
 
-sg_status sg_grower_new(const sg_setup *setup, sg_grower **out, sg_error *err)
+sg_status sg_grower_new(const sg_setup *setup, size_t most_batch_nodes, sg_grower **out, sg_error *err)
 {
     *out = NULL;
     sg_grower *grower = calloc(1, sizeof *grower);
     if (!grower)
         return sg_fail_memory(err);
     grower->setup = setup;
+    grower->most_batch_nodes = most_batch_nodes;
     grower->params = &setup->model->params;
     sg_pool *pool = &grower->pool;
     sg_status rc = sg_constraints_init(&grower->constraints, grower->params, setup->model->schema,
@@ -50,11 +52,11 @@ sg_status sg_grower_new(const sg_setup *setup, sg_grower **out, sg_error *err)
     SG_POOL_NEW(pool, grower->joined, sg_shape_n_planes(setup->shape));
     SG_POOL_NEW(pool, grower->values, setup->shape.n_outputs);
     SG_POOL_NEW(pool, grower->heap, (size_t)grower->params->max_leaves + 1);
-    SG_POOL_NEW(pool, grower->batch.expansions, setup->max_batch_nodes);
-    SG_POOL_NEW(pool, grower->batch_nodes, setup->max_batch_nodes);
-    SG_POOL_NEW(pool, grower->rules, setup->max_batch_nodes);
+    SG_POOL_NEW(pool, grower->batch.expansions, most_batch_nodes);
+    SG_POOL_NEW(pool, grower->batch_nodes, most_batch_nodes);
+    SG_POOL_NEW(pool, grower->rules, most_batch_nodes);
     if (sg_constraints_restrict(&grower->constraints))
-        SG_POOL_NEW(pool, grower->allowed, setup->max_batch_nodes * setup->layout.n_features);
+        SG_POOL_NEW(pool, grower->allowed, most_batch_nodes * setup->layout.n_features);
     if (rc == SG_OK && pool->failed)
         rc = sg_fail_memory(err);
     if (rc == SG_OK)
@@ -71,6 +73,7 @@ void sg_grower_free(sg_grower *grower)
     sg_tree_release(&grower->tree);
     sg_pool_release(&grower->pool);
     free(grower->states);
+    free(grower->mean_gradients);
     free(grower);
 }
 
@@ -84,14 +87,21 @@ const bool *sg_grower_features(const sg_grower *grower)
     return grower->params->colsample_tree < 1 ? grower->constraints.is_in_tree : NULL;
 }
 
+static bool make_room(sg_grower *grower, size_t n_nodes)
+{
+    return SG_GROW(grower->states, grower->states_capacity, n_nodes) &&
+           SG_GROW(grower->mean_gradients, grower->means_capacity, n_nodes * grower->setup->shape.n_outputs);
+}
+
 sg_status sg_grower_start(sg_grower *grower, uint64_t tree_number, const sg_pair *quanta, sg_error *err)
 {
     const sg_params *params = grower->params;
     const sg_setup *setup = grower->setup;
     SG_TRY(sg_tree_start(&grower->tree, (uint32_t)(tree_number % setup->trees_per_round),
                          (uint32_t)setup->shape.n_outputs, err));
-    if (!SG_GROW(grower->states, grower->states_capacity, 1))
+    if (!make_room(grower, 1))
         return sg_fail_memory(err);
+    memset(grower->mean_gradients, 0, setup->shape.n_outputs * sizeof *grower->mean_gradients);
     uint64_t key = sg_draw(sg_draw((uint64_t)params->seed, SG_DRAW_COLUMNS),
                            setup->first_round * setup->trees_per_round + tree_number);
     double bound = params->max_step > 0 ? params->max_step : INFINITY;
@@ -119,7 +129,7 @@ static void trace_path(const sg_grower *grower, const node_state *state, uint32_
 static void set_rules(sg_grower *grower, size_t place, const node_state *state, const uint32_t *path)
 {
     const sg_params *params = grower->params;
-    assert(place < grower->setup->max_batch_nodes);
+    assert(place < grower->most_batch_nodes);
     bool plain = params->l1 == 0 && params->max_step == 0 && !grower->constraints.slopes;
     bool *allowed = grower->allowed ? grower->allowed + place * grower->setup->layout.n_features : NULL;
     grower->rules[place] =
@@ -127,8 +137,7 @@ static void set_rules(sg_grower *grower, size_t place, const node_state *state, 
                         allowed,
                         grower->constraints.slopes,
                         params,
-                        grower->setup->shape,
-                        state->mean_gradient};
+                        grower->setup->shape};
     if (allowed)
         sg_constraints_allow(&grower->constraints, state->key, path, state->depth, allowed);
 }
@@ -142,36 +151,37 @@ static void add_to_batch(sg_grower *grower, uint32_t index)
     grower->batch_nodes[grower->batch.n_nodes++] = index;
 }
 
+void sg_grower_mean_gradients(const sg_grower *grower, float *out)
+{
+    size_t n_outputs = grower->setup->shape.n_outputs;
+    for (size_t place = 0; place < grower->batch.n_nodes; place++)
+        memcpy(out + place * n_outputs, grower->mean_gradients + grower->batch_nodes[place] * n_outputs, n_outputs * sizeof *out);
+}
+
 void sg_grower_write_rules(const sg_grower *grower, sg_buf *out)
 {
-    sg_buf rules = {0};
     for (size_t place = 0; place < grower->batch.n_nodes; place++) {
         const node_state *state = &grower->states[grower->batch_nodes[place]];
         if (grower->constraints.slopes) {
-            sg_buf_double(&rules, state->lower);
-            sg_buf_double(&rules, state->upper);
+            sg_buf_double(out, state->lower);
+            sg_buf_double(out, state->upper);
         }
         if (!grower->allowed)
             continue;
         uint32_t path[SG_MAX_DEPTH];
         trace_path(grower, state, path);
-        sg_buf_uint(&rules, state->key);
-        sg_buf_uint(&rules, state->depth);
+        sg_buf_uint(out, state->key);
+        sg_buf_uint(out, state->depth);
         for (size_t i = 0; i < state->depth; i++)
-            sg_buf_uint(&rules, path[i]);
+            sg_buf_uint(out, path[i]);
     }
-    sg_buf_sized(out, sg_buf_bytes(&rules));
-    out->failed |= rules.failed;
-    sg_buf_release(&rules);
 }
 
-const sg_node_rules *sg_grower_read_rules(sg_grower *grower, const float *mean_gradients, size_t n_nodes,
-                                          sg_cursor *in)
+const sg_node_rules *sg_grower_read_rules(sg_grower *grower, size_t n_nodes, sg_cursor *in)
 {
     for (size_t place = 0; place < n_nodes; place++) {
         node_state state = grower->states[0];
         uint32_t path[SG_MAX_DEPTH];
-        state.mean_gradient = mean_gradients[place];
         if (grower->constraints.slopes) {
             state.lower = sg_cursor_double(in);
             state.upper = sg_cursor_double(in);
@@ -189,7 +199,7 @@ const sg_node_rules *sg_grower_read_rules(sg_grower *grower, const float *mean_g
 
 static bool batch_has_room(const sg_grower *grower)
 {
-    return grower->batch.n_nodes + 2 <= grower->setup->max_batch_nodes;
+    return grower->batch.n_nodes + 2 <= grower->most_batch_nodes;
 }
 
 /* Adds the node's children to the batch if they await their search. */
@@ -323,7 +333,10 @@ static double set_leaf(sg_grower *grower, uint32_t node, const sg_node_rules *ru
     for (size_t plane = 0; plane < sg_shape_n_planes(rules->shape); plane++)
         grower->joined[plane] = sg_join_limbs(rules->shape, sums, plane, 1);
     solve_leaf(rules, grower->joined, grower->values);
-
+    for (size_t k = 0; k < n_values; k++) {
+        sg_pair sum = grower->joined[k];
+        grower->mean_gradients[node * n_values + k] = sum.h > 0 ? saturated(sum.g / sum.h) : 0;
+    }
     for (size_t k = 0; k < n_values && weight >= rules->leaf.min_weight; k++) {
         const sg_part *part =
             sg_part_of_output(&grower->setup->model->objective, grower->tree.first_output + k);
@@ -365,7 +378,7 @@ static sg_status split_node(sg_grower *grower, uint32_t index, const sg_node_rul
 {
     uint32_t left = (uint32_t)grower->tree.n_nodes;
     SG_TRY(sg_tree_extend(&grower->tree, (size_t)left + 2, err));
-    if (!SG_GROW(grower->states, grower->states_capacity, (size_t)left + 2))
+    if (!make_room(grower, (size_t)left + 2))
         return sg_fail_memory(err);
     node_state *state = &grower->states[index], *children = &grower->states[left];
     state->gain =
@@ -386,7 +399,6 @@ static sg_status split_node(sg_grower *grower, uint32_t index, const sg_node_rul
             sg_draw(~state->key, side),
             state->lower,
             state->upper,
-            .mean_gradient = sums[side]->h > 0 ? saturated(sums[side]->g / sums[side]->h) : 0,
             .awaits_search = state->depth + 1 < max_depth(grower) &&
                              sg_limbs_weight(rules->shape, sums[side]) >= 2 * grower->min_weight};
     }

@@ -26,21 +26,21 @@ typedef struct {
 
 typedef struct sg_grower sg_grower;
 
-/* The set-up must outlive it. */
-SG_NODISCARD sg_status sg_grower_new(const sg_setup *setup, sg_grower **out, sg_error *err);
+/* The set-up must outlive it. A batch has room for two nodes at least. */
+SG_NODISCARD sg_status sg_grower_new(const sg_setup *setup, size_t most_batch_nodes, sg_grower **out, sg_error *err);
 void sg_grower_free(sg_grower *grower);
 
 /* Trees are numbered from 0 over all rounds. `quanta` are those of the tree's planes. */
 SG_NODISCARD sg_status sg_grower_start(sg_grower *grower, uint64_t tree_number, const sg_pair *quanta,
                                        sg_error *err);
-/* The next batch, of at most the set-up's max_batch_nodes, and its nodes' rules. Empty once the tree is
- * finished. */
+/* The next batch, and its nodes' rules. Empty once the tree is finished. */
 const sg_batch *sg_grower_next(sg_grower *grower, const sg_node_rules **rules);
-/* Appends, after its size, what another grower needs to know the rules of that batch. */
+/* By node of that batch and by output: G / H, or 0 in a root. */
+void sg_grower_mean_gradients(const sg_grower *grower, float *out);
+/* Appends what another grower needs to know the rules of that batch. */
 void sg_grower_write_rules(const sg_grower *grower, sg_buf *out);
-/* For a grower that has started the same tree. `in` has the bytes without their size. */
-const sg_node_rules *sg_grower_read_rules(sg_grower *grower, const float *mean_gradients, size_t n_nodes,
-                                          sg_cursor *in);
+/* For a grower that has started the same tree. */
+const sg_node_rules *sg_grower_read_rules(sg_grower *grower, size_t n_nodes, sg_cursor *in);
 /* Takes a result for each node of the batch. */
 SG_NODISCARD sg_status sg_grower_accept(sg_grower *grower, const sg_search_result *results, sg_error *err);
 /* By feature: whether any node of the tree may split on it. NULL if that holds for all. */

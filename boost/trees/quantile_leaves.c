@@ -31,6 +31,14 @@ static void seek(sg_refit *refit, size_t value)
         refit->leaves[i] = (sg_refit_leaf){refit->leaves[i].node};
 }
 
+bool sg_refits_leaves(const sg_objective *objective)
+{
+    bool refits = false;
+    for (size_t p = 0; p < objective->n_parts; p++)
+        refits |= objective->parts[p].head->leaf_quantile != NULL;
+    return refits;
+}
+
 sg_status sg_refit_start(sg_refit *refit, const sg_setup *setup, sg_tree *tree, sg_error *err)
 {
     refit->setup = setup;

@@ -32,6 +32,7 @@ typedef struct {
     size_t n_nodes, nodes_capacity, leaves_capacity, weights_capacity;
 } sg_refit;
 
+bool sg_refits_leaves(const sg_objective *objective);
 /* Until is_done, fill in the weights and call sg_refit_narrow. */
 SG_NODISCARD sg_status sg_refit_start(sg_refit *refit, const sg_setup *setup, sg_tree *tree, sg_error *err);
 void sg_refit_narrow(sg_refit *refit);

@@ -155,16 +155,19 @@ END_TEST
 static void bound(const histogram *self, sg_cpu_level cpu, double *bounds, sg_lane_bounds *by_lane)
 {
     static sg_pair part[MAX_BINS * SG_LANES];
-    sg_summary_sum sum;
-    sg_summary_frame frame = {&self->cells, {1, 0.25}, self->lanes.total.g / (self->lanes.total.h + 1)};
+    sg_summary_cell sum[SG_MAX_CELLS];
+    float mean_gradient = (float)(self->lanes.total.g / (self->lanes.total.h + 1));
+    sg_summary_frame frame = {&self->cells, {1, 0.25}, mean_gradient};
     for (size_t worker = 0; worker < 2; worker++) {
         sg_histogram_summary summary;
         for (size_t at = 0; at < self->lanes.n_bins * SG_LANES; at++)
             part[at] = at % 3 % 2 == worker ? self->slots[at] : (sg_pair){0};
         sg_summarize[cpu](part, &frame, &summary);
-        sg_add_summary[cpu](&sum, worker == 0, &summary, &frame);
+        sg_add_summary[cpu](sum, worker == 0, &summary, &frame);
     }
-    sg_bound_summary[cpu](&sum, &frame, &self->lanes, bounds, by_lane);
+    sg_bounded_node node = {self->lanes.rule, 1, &self->lanes.total};
+    memcpy(node.slopes, self->lanes.slopes, sizeof node.slopes);
+    sg_bound_summary[cpu](&node, &self->cells, sum, &mean_gradient, bounds, by_lane);
 }
 
 /* The best score in a cell, of those that the split before it does not have too. */

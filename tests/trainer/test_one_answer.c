@@ -25,6 +25,9 @@ static const struct {
      "interaction=f2,f3,f7"},
     {{6000, 8, 9, 2, 12, 0.1, .weighted = true},
      "rounds=4 class-weight=balanced valid-fraction=0.3 subsample=0.8"},
+    /* Trees that grow together, and end at different steps. */
+    {{4000, 12, 18, 7, 40, 0.1},
+     "head=multiclass rounds=3 max-leaves=9 min-gain=3 subsample=0.7 colsample-tree=0.6"},
     /* So many features that summaries are coarse. */
     {{2000, 200, 12, .missing_share = 0.1}, "rounds=2 max-depth=5 l2=0"},
     {{4000, 6, 13, 0, 20, 0.1, .weighted = true}, "head=huber rounds=3 valid-fraction=0.2"},
@@ -110,8 +113,30 @@ START_TEST(validation_metrics_are_those_of_the_saved_model)
 }
 END_TEST
 
+START_TEST(a_round_s_trees_share_their_steps)
+{
+    test_rows rows = make_rows((rows_recipe){4000, 6, 1, 8});
+    size_t n_steps[2][2];
+    for (size_t i = 0; i < 4; i++) {
+        sg_job_spec *spec = make_spec(rows.table, NULL,
+                                      i % 2 ? "head=multiclass rounds=2 max-depth=3"
+                                            : "head=multiclass rounds=1 max-depth=3");
+        rig_result result = rig_run(spec, (rig_options){2, .histogram_bytes = i / 2});
+        assert_ok(result.status);
+        n_steps[i / 2][i % 2] = result.n_steps;
+        sg_trainer_free(result.trainer);
+        sg_job_spec_free(spec);
+    }
+    ck_assert_uint_le(n_steps[0][1] - n_steps[0][0], 3 * 3 + 1);
+    /* Without room for their histograms they grow one by one. */
+    ck_assert_uint_ge(n_steps[1][1] - n_steps[1][0], 8 * (3 + 1));
+    release_rows(&rows);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, every_placement_gives_the_same_bytes, 0, SG_COUNT(cases));
+    tcase_add_test(tests, a_round_s_trees_share_their_steps);
     tcase_add_loop_test(tests, validation_metrics_are_those_of_the_saved_model, 0, SG_COUNT(cases));
 }

@@ -104,15 +104,15 @@ START_TEST(a_summary_comes_back_without_room_for_its_empty_cells)
 {
     test_random random = {3};
     for (size_t n_cells = 1; n_cells <= SG_MAX_CELLS; n_cells++) {
-        sg_histogram_summary summary = {{1, 2, 3, 4, 5, 6, 7, 8}}, read = {{0}};
+        sg_histogram_summary summary = {{1, 2, 3, 4, 5, 6, 0xabcdef, 0xffffff}}, read = {{0}};
         size_t n_words = 0;
         for (size_t at = 0; at < n_cells * SG_LANES; at++) {
-            summary.words[at] = random_below(&random, 3) ? (uint32_t)random_bits(&random) | 1 : 0;
+            summary.words[at] = random_below(&random, 3) ? (uint16_t)random_bits(&random) | 1 : 0;
             n_words += summary.words[at] != 0;
         }
         sg_buf bytes = {0};
         sg_pack_summary[_i](&summary, n_cells, &bytes);
-        ck_assert_uint_eq(bytes.size, 2 * (size_t)SG_LANES + n_cells + 4 * n_words);
+        ck_assert_uint_eq(bytes.size, 3 * (size_t)SG_LANES + n_cells + 2 * n_words);
         sg_pack_finish(&bytes);
         for (int cpu = 0; cpu <= _i; cpu++) {
             sg_cursor in = sg_cursor_of(sg_buf_bytes(&bytes)), cut = {in.at, in.left - 1};

@@ -1,0 +1,141 @@
+/* Writes requests for bins, and answers them. */
+#include "boost/splits/bin_requests.h"
+
+void sg_write_spans(size_t node, const sg_shifts *shifts, size_t n_planes, const sg_bin_span *spans, size_t n_spans, sg_buf *request)
+{
+    sg_buf_uint(request, node);
+    sg_buf_uint(request, n_spans);
+    if (shifts)
+        sg_buf_put(request, shifts, n_planes * sizeof *shifts);
+    for (const sg_bin_span *span = spans; span < spans + n_spans; span++) {
+        sg_buf_uint(request, span->lane);
+        sg_buf_uint(request, span->first_bin);
+        sg_buf_uint(request, span->end_bin - span->first_bin - 1);
+    }
+}
+
+static sg_bin_span read_span(const sg_summary_scope *scope, sg_cursor *request)
+{
+    sg_bin_span span = {sg_cursor_below(request, scope->layout->n_sections * SG_LANES)};
+    const sg_section *section = sg_span_section(scope->layout, span);
+    span.first_bin = sg_cursor_below(request, section->n_bins);
+    span.end_bin = span.first_bin + 1 + sg_cursor_below(request, section->n_bins - span.first_bin);
+    if (span.lane % SG_LANES >= section->n_features || sg_form_of(scope->shape, section) == SG_SENT_WHOLE)
+        sg_cursor_fail(request);
+    return span;
+}
+
+/* One plane of an answer, at one feature of one node. */
+typedef struct {
+    sg_buf heads, bins;
+    bool is_rounded;
+    sg_pair per_quantum;
+    sg_shifts shifts;
+    const sg_pair *slots;
+    size_t stride;
+    size_t n_summed; /* The bins in `running`, with the missing one, which is not. */
+    sg_pair running;
+} answer;
+
+static double nearest_units(double quanta, unsigned shift)
+{
+    return (double)(((int64_t)quanta + ((int64_t)1 << shift >> 1)) >> shift);
+}
+
+static sg_pair in_quanta(const answer *self, sg_pair sum)
+{
+    return (sg_pair){sum.g * self->per_quantum.g, sum.h * self->per_quantum.h};
+}
+
+static sg_pair in_units(const answer *self, sg_pair sum)
+{
+    sum = in_quanta(self, sum);
+    return (sg_pair){nearest_units(sum.g, self->shifts.g), nearest_units(sum.h, self->shifts.h)};
+}
+
+static void add_exact_bins(answer *self, size_t first, size_t end)
+{
+    sg_pair *to = sg_buf_extend(&self->bins, (end - first) * sizeof *to);
+    for (size_t bin = first; to && bin < end; bin++)
+        *to++ = in_quanta(self, self->slots[bin * self->stride]);
+}
+
+/* The running sum is rounded before its steps are taken, so that errors do not pile up. */
+static void add_rounded_bins(answer *self, size_t first, size_t end)
+{
+    sg_pair *to = sg_buf_extend(&self->bins, (end - first) * sizeof *to), sum = self->running, last = in_units(self, sum);
+    for (size_t bin = first; to && bin < end; bin++) {
+        sum = sg_pair_add(sum, self->slots[bin * self->stride]);
+        sg_pair rounded = in_units(self, sum);
+        *to++ = sg_pair_subtract(rounded, last);
+        last = rounded;
+    }
+}
+
+static void add_numeric_span(answer *self, sg_bin_span span)
+{
+    if (span.first_bin + 1 < self->n_summed) {
+        self->running = (sg_pair){0};
+        self->n_summed = 1;
+    }
+    self->running = sg_pair_add(self->running, sg_pair_sum(self->slots + self->n_summed * self->stride, self->stride,
+                                                           span.first_bin + 1 - self->n_summed));
+    self->n_summed = span.first_bin + 1;
+    sg_pair head[2] = {in_units(self, self->slots[0]), in_units(self, self->running)};
+    if (self->is_rounded && (self->slots->g != 0 || self->slots->h != 0))
+        head->h = fmax(head->h, 1);
+    sg_buf_put(&self->heads, head, sizeof head);
+    (self->is_rounded ? add_rounded_bins : add_exact_bins)(self, span.first_bin + 1, span.end_bin);
+}
+
+static void add_node(const sg_summary_scope *scope, sg_bin_source source, size_t plane, sg_cursor *request, answer *self)
+{
+    size_t node = sg_cursor_below(request, scope->n_nodes), n_spans = sg_cursor_count(request);
+    if (request->failed)
+        return;
+    for (size_t i = 0; self->is_rounded && i < sg_scope_n_planes(scope); i++) {
+        sg_shifts shifts = sg_read_shifts(request);
+        self->shifts = i == plane ? shifts : self->shifts;
+    }
+    sg_pair quantum = sg_scope_quanta(scope, node)[plane];
+    self->per_quantum = (sg_pair){1 / quantum.g, 1 / quantum.h};
+    for (size_t lane = SIZE_MAX; n_spans; n_spans--) {
+        sg_bin_span span = read_span(scope, request);
+        if (request->failed)
+            return;
+        const sg_section *section = sg_span_section(scope->layout, span);
+        if (span.lane != lane) {
+            lane = span.lane;
+            self->slots = source.find(source.context, node, section, lane % SG_LANES, plane, &self->stride);
+            self->n_summed = SIZE_MAX;
+        }
+        if (section->is_category)
+            add_exact_bins(self, span.first_bin, span.end_bin);
+        else
+            add_numeric_span(self, span);
+    }
+}
+
+static void pack_and_empty(sg_buf *sums, sg_cpu_level cpu, sg_buf *out)
+{
+    sg_pack[cpu]((const sg_pair *)sums->data, sums->size / sizeof(sg_pair), (sg_pair){1, 1}, out);
+    out->failed |= sums->failed;
+    sums->size = 0;
+}
+
+sg_status sg_write_requested_bins(const sg_summary_scope *scope, sg_bin_source source, sg_cursor *request,
+                                  sg_buf *out, sg_error *err)
+{
+    answer self = {.is_rounded = sg_cursor_below(request, 2)};
+    sg_cursor nodes = *request;
+    for (size_t plane = 0; plane < sg_scope_n_planes(scope) && !request->failed; plane++) {
+        for (*request = nodes; request->left;)
+            add_node(scope, source, plane, request, &self);
+        pack_and_empty(&self.heads, scope->cpu, out);
+        pack_and_empty(&self.bins, scope->cpu, out);
+    }
+    sg_buf_release(&self.heads);
+    sg_buf_release(&self.bins);
+    sg_pack_finish(out);
+    return sg_cursor_finish(request, "request for bins", err);
+}
