@@ -73,6 +73,9 @@ add_subdirectory(fuzz)
 
 add_executable(history_client e2e/history_client.c)
 target_link_libraries(history_client PRIVATE sg_internal)
+add_executable(statgrove_with_bugs e2e/planted_bugs.c ../cli/main.c ${command_objects})
+target_link_libraries(statgrove_with_bugs PRIVATE sg_internal PkgConfig::http)
+target_link_options(statgrove_with_bugs PRIVATE LINKER:--wrap=sg_group_standbys_have,--wrap=sg_group_is_up_to_date)
 
 # Its test compiles it. This only gives clang-tidy a command for it.
 add_library(dead_mount OBJECT EXCLUDE_FROM_ALL e2e/dead_mount.c)

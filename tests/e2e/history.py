@@ -3,10 +3,11 @@ start and its end, such that the calls in that order are those of one server tha
 
 import math
 import subprocess
+import time
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import EXECUTABLE, Process
+from harness import EXECUTABLE, Process, wait_until
 
 TEST_PROGRAMS = Path(EXECUTABLE).parent / "tests"
 
@@ -26,9 +27,9 @@ class Call(NamedTuple):
 class Recorder(Process):
     """A client that makes random calls until it is stopped. See history_client.c."""
 
-    def __init__(self, endpoints, number, pause_ms=30, prefix=()):
+    def __init__(self, endpoints, number, pause_ms=30, calls="all", prefix=()):
         program = TEST_PROGRAMS / "history_client"
-        super().__init__(endpoints, number, pause_ms, program=program, prefix=prefix, stdin=subprocess.PIPE)
+        super().__init__(endpoints, number, pause_ms, calls, program=program, prefix=prefix, stdin=subprocess.PIPE)
 
     def stop(self):
         self.popen.stdin.close()
@@ -51,6 +52,12 @@ class Recorder(Process):
             file.seek(max(self.output_path.stat().st_size - 4096, 0))
             starts = [line.split()[0] for line in file.read().split(b"\n")[1:-1] if b" start " in line]
         return len(starts) > 1 and int(starts[-2]) / 1e6 > moment
+
+
+def await_calls(clients, describe=lambda: "calls"):
+    """Until each has made a whole call from now on."""
+    now = time.monotonic()
+    wait_until(lambda: all(client.has_served_since(now) for client in clients), describe)
 
 
 def accumulator(state, call):

@@ -1,18 +1,21 @@
 /* Makes random calls to a coordinator until its standard input ends, and prints when each starts and ends.
  * history.py reads that. Each add has a key of its own, so a flush shows exactly which have counted.
  *
- *   history_client ENDPOINTS NUMBER PAUSE_MS
+ *   history_client ENDPOINTS NUMBER PAUSE_MS all|writes
  */
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <statgrove/client.h>
 
 #include "common/base/error.h"
 #include "common/base/hash.h"
+#include "common/base/memory.h"
 #include "common/base/system.h"
+#include "common/stats/item.h"
 
 enum { N_PUSHES = 8, KEYS_PER_CLIENT = 10 * 1000 * 1000 };
 
@@ -115,13 +118,16 @@ static sg_status get(recorder *self)
     return SG_OK;
 }
 
-static sg_status record(recorder *self, int pause_ms)
+static sg_status record(recorder *self, int pause_ms, bool reads)
 {
     static sg_status (*const calls[])(recorder *) = {add, add, add, add, add, push, flush, put, get, get};
-    SG_TRY(sg_client_create(self->client, &sums, &(sg_accumulator_settings){0}, NULL, &self->err));
+    size_t n_calls = SG_COUNT(calls) - (reads ? 0 : 2);
+    /* A flush that is sent again is answered from the history, and the others flush on meanwhile. */
+    SG_TRY(sg_client_create(self->client, &sums, &(sg_accumulator_settings){.history = SG_MAX_HISTORY}, NULL,
+                            &self->err));
     SG_TRY(sg_client_create(self->client, &totals, &(sg_accumulator_settings){0}, NULL, &self->err));
     for (uint64_t i = 0; !poll(&(struct pollfd){0, POLLIN}, 1, pause_ms); i++)
-        SG_TRY(calls[sg_draw((uint64_t)self->number, i) % (sizeof calls / sizeof *calls)](self));
+        SG_TRY(calls[sg_draw((uint64_t)self->number, i) % n_calls](self));
     /* The add learns the stamp. So the last client to end sees all that has counted. */
     SG_TRY(get(self));
     SG_TRY(add(self));
@@ -130,14 +136,14 @@ static sg_status record(recorder *self, int pause_ms)
 
 int main(int argc, char **argv)
 {
-    if (argc != 4)
+    if (argc != 5)
         return 2;
     setvbuf(stdout, NULL, _IOLBF, 1 << 16);
     recorder self = {.number = strtoll(argv[2], NULL, 10)};
     self.last_key = self.number * KEYS_PER_CLIENT;
     sg_status rc = sg_client_open(&(sg_client_options){argv[1], .timeout_s = -1}, &self.client, &self.err);
     if (rc == SG_OK)
-        rc = record(&self, (int)strtol(argv[3], NULL, 10));
+        rc = record(&self, (int)strtol(argv[3], NULL, 10), strcmp(argv[4], "all") == 0);
     if (rc != SG_OK)
         fprintf(stderr, "%s\n", self.err.message);
     sg_client_close(self.client, NULL);
