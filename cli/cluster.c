@@ -74,6 +74,8 @@ static void print_process(const sg_cluster_session *session, const char *host, j
                   sg_json_text(answer, "state"));
     if (pid)
         sg_buf_printf(&line, "  pid %-7" PRId64 "  %s", pid, sg_json_text(answer, "version"));
+    if (json_object_get(answer, "role"))
+        sg_buf_printf(&line, "  %s", sg_json_text(answer, "role"));
     print_line(stdout, &line);
 }
 
@@ -107,8 +109,9 @@ static sg_status refuse_unused(const struct action *action, sg_options settings,
         return SG_OK;
     const char *reason = "goes only with an action that starts processes, such as up";
     SG_TRY(sg_options_refuse(own, "fresh", reason, err));
-    return sg_options_refuse(settings, "hosts workers data-root state coordinator-option worker-option",
-                             reason, err);
+    return sg_options_refuse(
+        settings, "hosts workers data-root state etcd coordinators coordinator-option worker-option", reason,
+        err);
 }
 
 static sg_status choose_action(sg_cluster_session *session, const sg_invocation *call, sg_options own,

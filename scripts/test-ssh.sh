@@ -6,6 +6,7 @@
 source "$(dirname "$0")/setup.sh"
 
 install_packages build test ssh
+install_etcd
 [[ -f build/build.ninja ]] || configure default
 cmake --build build --target statgrove_cli
 OMP_WAIT_POLICY=passive PYTHONDONTWRITEBYTECODE=1 \

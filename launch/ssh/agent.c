@@ -96,7 +96,8 @@ sg_status sg_agent_ask_status(const sg_agent *agent, const char *role, json_t **
     SG_TRY(sg_agent_key_path(agent, role, key_path, err));
     sg_net_settings net = {.endpoint = (char *)sg_json_text(agent->request, "endpoint"),
                            .timeout_s = STATUS_TRY_S,
-                           .key_file = key_path};
+                           .key_file = key_path,
+                           .takes_standby = true};
     sg_job_client client = {0};
     sg_status rc = sg_job_client_init(&client, &net, NULL, err);
     if (rc == SG_OK)

@@ -7,7 +7,7 @@
  *   "list"      state; endpoint, to ask the coordinator       {process, state, pid, version};
  *                                                             {has_store}; {status}
  *   "converge"  role, count, arguments, endpoint, key,        {process, state, pid, version}
- *               restart
+ *               restart, awaits_group
  *   "logs"      process, lines, follow                        {process, line}
  *
  * A host's files are in DIR/run/HOST, so hosts may share DIR. */

@@ -20,6 +20,7 @@ typedef struct {
     const char *role;
     int64_t count;
     bool is_coordinator, restarts;
+    bool awaits_group; /* A group's coordinator is ready only when it leads or could take over. */
     char key_path[PATH_MAX];
 } role_request;
 
@@ -62,6 +63,18 @@ static sg_status stop_if_surplus(sg_agent *agent, sg_daemon *daemon, void *conte
     return SG_OK;
 }
 
+/* One that starts must have been to etcd before the next does, so that the first store founds the group. */
+static sg_status check_member(const role_request *wanted, json_t *status, sg_error *err)
+{
+    json_t *group = json_object_get(status, "group");
+    bool has_leader = *sg_json_text(group, "leader");
+    if (!group || (wanted->awaits_group ? has_leader && json_is_true(json_object_get(group, "up_to_date"))
+                                        : sg_json_int(group, "epoch") > 0))
+        return SG_OK;
+    const char *problem = json_string_value(json_array_get(json_object_get(status, "problems"), 0));
+    return sg_fail(err, SG_EBUSY, "%s", problem ? problem : "it has not joined its group");
+}
+
 /* A coordinator has printed its endpoint and answers; a worker is among those that it lists. */
 static sg_status check_ready(const role_request *wanted, const sg_daemon *daemon, sg_error *err)
 {
@@ -69,11 +82,13 @@ static sg_status check_ready(const role_request *wanted, const sg_daemon *daemon
         return sg_fail(err, SG_EBUSY, "it is still opening its store");
     json_t *status;
     SG_TRY(sg_agent_ask_status(wanted->agent, wanted->role, &status, err));
-    bool is_ready =
-        wanted->is_coordinator || sg_status_has_worker(status, sg_json_text(wanted->agent->request, "host"),
-                                                       daemon->name, sg_daemon_pid(daemon));
+    const char *host = sg_json_text(wanted->agent->request, "host");
+    sg_status rc = wanted->is_coordinator ? check_member(wanted, status, err)
+                   : sg_status_has_worker(status, host, daemon->name, sg_daemon_pid(daemon))
+                       ? SG_OK
+                       : sg_fail(err, SG_EBUSY, "it has not joined; see %s", daemon->log);
     json_decref(status);
-    return is_ready ? SG_OK : sg_fail(err, SG_EBUSY, "it has not joined; see %s", daemon->log);
+    return rc;
 }
 
 static sg_status await_ready(const role_request *wanted, const sg_daemon *daemon, sg_error *err)
@@ -142,7 +157,7 @@ static sg_status replace(const role_request *wanted, sg_daemon *daemon, json_t *
     return rc;
 }
 
-static sg_status converge_one(const role_request *wanted, int64_t number, sg_error *err)
+static sg_status converge_one(role_request *wanted, int64_t number, sg_error *err)
 {
     char name[32] = "coordinator", state[PATH_MAX];
     if (!wanted->is_coordinator)
@@ -155,6 +170,7 @@ static sg_status converge_one(const role_request *wanted, int64_t number, sg_err
         return sg_fail(err, SG_EINVAL, "the path %s is not UTF-8", wanted->agent->folder);
     json_t *record = sg_daemon_record(&daemon), *old = json_object_get(record, "arguments");
     bool runs = sg_daemon_pid(&daemon), stays = runs && !wanted->restarts && json_equal(old, arguments);
+    wanted->awaits_group |= runs && !stays; /* Only then may the next coordinator be restarted. */
     sg_status rc = stays  ? await_ready(wanted, &daemon, err)
                    : runs ? replace(wanted, &daemon, arguments, old, err)
                           : start(wanted, &daemon, arguments, err);
@@ -191,7 +207,8 @@ static sg_status converge(sg_agent *agent, sg_error *err)
     role_request wanted = {.agent = agent,
                            .role = sg_json_text(agent->request, "role"),
                            .count = sg_json_int(agent->request, "count"),
-                           .restarts = json_is_true(json_object_get(agent->request, "restart"))};
+                           .restarts = json_is_true(json_object_get(agent->request, "restart")),
+                           .awaits_group = json_is_true(json_object_get(agent->request, "awaits_group"))};
     wanted.is_coordinator = strcmp(wanted.role, "coordinator") == 0;
     SG_TRY(sg_agent_key_path(agent, wanted.role, wanted.key_path, err));
     if (wanted.count)

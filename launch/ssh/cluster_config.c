@@ -13,6 +13,7 @@
 #include "common/base/system.h"
 #include "common/net/endpoint.h"
 #include "common/net/keys.h"
+#include "common/net/transport.h"
 #include "launch/ssh/forwarded_options.h"
 
 #define FIELD(name) offsetof(sg_cluster_settings, name)
@@ -29,6 +30,10 @@ const sg_option sg_cluster_options[] = {
     {"bind", SG_OPTION_TEXT, FIELD(bind), "ADDRESS", NULL,
      "Where the coordinator listens; by default at every address, or 127.0.0.1 for localhost alone."},
     {"port", SG_OPTION_INT, FIELD(port), "N", "7447", "The coordinator's port.", 1, 65535, "~listen"},
+    {"etcd", SG_OPTION_TEXT, FIELD(etcd), "URL[,URL...]", NULL,
+     "Run a group of coordinators, which elects its leader through this etcd."},
+    {"coordinators", SG_OPTION_INT, FIELD(n_coordinators), "N", "2",
+     "With --etcd, the first so many hosts each run a coordinator.", 1, SG_MAX_COORDINATORS},
     {"key-file", SG_OPTION_TEXT, FIELD(key_file), "FILE", NULL,
      "The key to hand out, if not $SG_KEY_FILE or the one in the config folder."},
     {"executable", SG_OPTION_TEXT, FIELD(executable), "PATH", NULL,
@@ -65,8 +70,9 @@ static sg_status set_path(char **field, const char *path, sg_error *err)
 static sg_status normalize_settings(sg_cluster_config *config, sg_error *err)
 {
     sg_cluster_settings *settings = &config->settings;
-    char **optional[] = {&settings->hosts_file, &settings->state,      &settings->address,   &settings->bind,
-                         &settings->key_file,   &settings->executable, &settings->ssh_config};
+    char **optional[] = {&settings->hosts_file, &settings->state,    &settings->address,
+                         &settings->bind,       &settings->key_file, &settings->executable,
+                         &settings->ssh_config, &settings->etcd};
     for (size_t i = 0; i < SG_COUNT(optional); i++) {
         if (*optional[i] && !**optional[i]) {
             free(*optional[i]);
@@ -165,6 +171,29 @@ void sg_cluster_config_release(sg_cluster_config *config)
         close(config->lock_fd);
 }
 
+static bool is_every_address(const char *address)
+{
+    return strcmp(address, "0.0.0.0") == 0 || strcmp(address, "[::]") == 0;
+}
+
+static sg_status mark_group(sg_cluster_config *config, sg_error *err)
+{
+    const sg_cluster_settings *settings = &config->settings;
+    if (!settings->etcd)
+        return sg_options_refuse(sg_cluster_config_options(config), "coordinators", "needs --etcd", err);
+    size_t count = (size_t)settings->n_coordinators;
+    if (count > json_array_size(config->hosts))
+        return sg_fail(err, SG_EUSAGE,
+                       "%zu coordinators need as many hosts; list more, or lower --coordinators", count);
+    if (count > 1 && settings->bind && !is_every_address(settings->bind))
+        return sg_fail(err, SG_EUSAGE, "several coordinators cannot all listen at %s; give --bind 0.0.0.0",
+                       settings->bind);
+    for (size_t i = 0; i < count; i++)
+        if (json_object_set_new(json_array_get(config->hosts, i), "in_group", json_true()))
+            return sg_fail_memory(err);
+    return SG_OK;
+}
+
 sg_status sg_cluster_config_read_hosts(sg_cluster_config *config, sg_error *err)
 {
     const char *text = config->settings.workers;
@@ -173,6 +202,7 @@ sg_status sg_cluster_config_read_hosts(sg_cluster_config *config, sg_error *err)
         return sg_fail(err, SG_EUSAGE, "the number of workers is a whole number or auto, not '%s'", text);
     json_decref(config->hosts);
     SG_TRY(sg_hosts_read(config->settings.hosts_file, &config->hosts, err));
+    SG_TRY(mark_group(config, err));
     return sg_hosts_share_workers(config->hosts, is_auto ? -1 : strtoll(text, NULL, 10), err);
 }
 
@@ -212,46 +242,87 @@ const char *sg_cluster_config_head(const sg_cluster_config *config)
     return sg_json_text(json_array_get(config->hosts, 0), "name");
 }
 
-/* What other hosts dial when the coordinator listens at all of its addresses. */
-static const char *head_address(const sg_cluster_config *config, sg_host_name *own_name)
+size_t sg_hosts_n_coordinators(json_t *hosts)
 {
-    const char *head = sg_cluster_config_head(config);
-    *own_name = sg_this_host();
-    return config->settings.address          ? config->settings.address
-           : strcmp(head, SG_THIS_HOST) == 0 ? own_name->text
-           : strrchr(head, '@')              ? strrchr(head, '@') + 1
-                                             : head;
+    size_t count = json_array_size(hosts) > 0;
+    while (json_object_get(json_array_get(hosts, count), "in_group"))
+        count++;
+    return count;
 }
 
-static const char *bind_address(const sg_cluster_config *config)
+/* NULL unless the user has said how the others reach that host. */
+static const char *given_address(const sg_cluster_config *config, json_t *host)
+{
+    const char *address = sg_json_text(host, "address");
+    return config->settings.address && host == json_array_get(config->hosts, 0) ? config->settings.address
+           : *address                                                           ? address
+                                                                                : NULL;
+}
+
+/* What other hosts dial when a coordinator listens at all of its addresses. */
+static const char *public_address(const sg_cluster_config *config, json_t *host, sg_host_name *own_name)
+{
+    const char *name = sg_json_text(host, "name");
+    *own_name = sg_this_host();
+    return given_address(config, host)       ? given_address(config, host)
+           : strcmp(name, SG_THIS_HOST) == 0 ? own_name->text
+           : strrchr(name, '@')              ? strrchr(name, '@') + 1
+                                             : name;
+}
+
+static const char *bind_address(const sg_cluster_config *config, json_t *host)
 {
     sg_host_name own_name;
     bool is_alone =
         json_array_size(config->hosts) == 1 && strcmp(sg_cluster_config_head(config), SG_THIS_HOST) == 0;
-    return config->settings.bind                                         ? config->settings.bind
-           : is_alone && !config->settings.address                       ? "127.0.0.1"
-           : sg_host_family(head_address(config, &own_name)) == AF_INET6 ? "[::]"
-                                                                         : "0.0.0.0";
+    return config->settings.bind                                                 ? config->settings.bind
+           : is_alone && !given_address(config, host)                            ? "127.0.0.1"
+           : sg_host_family(public_address(config, host, &own_name)) == AF_INET6 ? "[::]"
+                                                                                 : "0.0.0.0";
+}
+
+/* Of the coordinator on that host. */
+static json_t *endpoint_of(const sg_cluster_config *config, json_t *host, bool is_from_there)
+{
+    const char *address = bind_address(config, host);
+    sg_host_name own_name;
+    if (is_from_there)
+        address = is_every_address(address) ? "127.0.0.1" : address;
+    else if (given_address(config, host) || is_every_address(address))
+        address = public_address(config, host, &own_name);
+    return json_sprintf("%s:%d", address, (int)config->settings.port);
+}
+
+json_t *sg_cluster_config_own_endpoint(const sg_cluster_config *config, json_t *host)
+{
+    return endpoint_of(config, host, true);
 }
 
 json_t *sg_cluster_config_endpoint(const sg_cluster_config *config, const char *host)
 {
-    const char *address = bind_address(config);
-    bool is_bound_to_all = strcmp(address, "0.0.0.0") == 0 || strcmp(address, "[::]") == 0;
-    sg_host_name own_name;
-    if (strcmp(host, sg_cluster_config_head(config)) == 0)
-        address = is_bound_to_all ? "127.0.0.1" : address;
-    else if (config->settings.address || is_bound_to_all)
-        address = head_address(config, &own_name);
-    return json_sprintf("%s:%d", address, (int)config->settings.port);
+    json_t *list = NULL;
+    for (size_t i = 0; i < sg_hosts_n_coordinators(config->hosts) && (list || !i); i++) {
+        json_t *member = json_array_get(config->hosts, i), *before = list;
+        json_t *last = endpoint_of(config, member, strcmp(host, sg_json_text(member, "name")) == 0);
+        list =
+            i ? json_pack("s++", json_string_value(before), ",", json_string_value(last)) : json_incref(last);
+        json_decref(before);
+        json_decref(last);
+    }
+    return list;
 }
 
-json_t *sg_cluster_config_coordinator_arguments(const sg_cluster_config *config)
+json_t *sg_cluster_config_coordinator_arguments(const sg_cluster_config *config, json_t *host)
 {
-    json_t *listen = json_sprintf("--listen=%s:%d", bind_address(config), (int)config->settings.port);
-    return sg_forwarded_options_append(
-        json_pack("[o s+]", listen, "--data-root=", config->settings.data_root),
-        &config->settings.coordinator_options);
+    const sg_cluster_settings *settings = &config->settings;
+    json_t *listen = json_sprintf("--listen=%s:%d", bind_address(config, host), (int)settings->port);
+    json_t *endpoint = endpoint_of(config, host, false);
+    json_t *arguments =
+        settings->etcd ? json_pack("[o s+ s+ s+]", listen, "--data-root=", settings->data_root,
+                                   "--etcd=", settings->etcd, "--advertise=", json_string_value(endpoint))
+                       : json_pack("[o s+]", listen, "--data-root=", settings->data_root);
+    json_decref(endpoint);
+    return sg_forwarded_options_append(arguments, &settings->coordinator_options);
 }
 
 json_t *sg_cluster_config_worker_arguments(const sg_cluster_config *config, json_t *host)

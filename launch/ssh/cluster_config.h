@@ -6,8 +6,9 @@
 #include "launch/ssh/agent.h"
 
 typedef struct {
-    char *hosts_file, *workers, *data_root, *state, *address, *bind, *key_file, *executable, *ssh_config;
-    int64_t port;
+    char *hosts_file, *workers, *data_root, *state, *address, *bind, *key_file, *executable, *ssh_config,
+        *etcd;
+    int64_t port, n_coordinators;
     sg_text_list coordinator_options, worker_options;
 } sg_cluster_settings;
 extern const sg_option sg_cluster_options[];
@@ -20,7 +21,7 @@ typedef struct {
     char path[PATH_MAX];
     json_t *saved;  /* The file: {"format", "settings", "hosts", "store"}. */
     json_t *former; /* Its settings before this command, or NULL. */
-    json_t *hosts;  /* As in hosts_file.h, with their workers shared out. The first is the coordinator's. */
+    json_t *hosts;  /* As in hosts_file.h, with their workers shared out, and a group's marked "in_group". */
     int lock_fd;
 } sg_cluster_config;
 
@@ -45,11 +46,15 @@ SG_NODISCARD sg_status sg_cluster_config_save(sg_cluster_config *config, bool co
 SG_NODISCARD sg_status sg_cluster_config_forget(sg_cluster_config *config, const char *setting,
                                                 sg_error *err);
 
-/* The first host, which runs the coordinator. */
+/* How many hosts run a coordinator. They come first. */
+size_t sg_hosts_n_coordinators(json_t *hosts);
+/* The first host. */
 const char *sg_cluster_config_head(const sg_cluster_config *config);
-/* Where that host finds the coordinator. These three are NULL if memory is short. */
+/* Where that host finds the coordinator, or all of a group's. These four are NULL if memory is short. */
 json_t *sg_cluster_config_endpoint(const sg_cluster_config *config, const char *host);
-json_t *sg_cluster_config_coordinator_arguments(const sg_cluster_config *config);
+/* Where a coordinator's host finds its own. */
+json_t *sg_cluster_config_own_endpoint(const sg_cluster_config *config, json_t *host);
+json_t *sg_cluster_config_coordinator_arguments(const sg_cluster_config *config, json_t *host);
 json_t *sg_cluster_config_worker_arguments(const sg_cluster_config *config, json_t *host);
 
 #endif

@@ -55,6 +55,8 @@ sg_status sg_forwarded_options_check(const sg_text_list *options, sg_error *err)
         {"key-file=", "use --key-file"},
         {"listen=", "use --bind and --port"},
         {"coordinator=", "use --address and --port"},
+        {"etcd=", "use --etcd"},
+        {"advertise=", "use address= in the hosts file"},
         {"name=", "workers are named after their hosts"},
     };
     for (size_t i = 0; i < options->count; i++) {

@@ -15,12 +15,13 @@ enum { MAX_FILE_BYTES = 1 << 20, MAX_NAME_SIZE = 255 };
 typedef struct {
     int64_t n_workers, n_threads, memory_mb;
     sg_text_list data, valid;
-    char *part;
+    char *part, *address;
 } host_settings;
 
-/* Each but the first goes to the host's workers, as the option of that name. */
+/* Each but the first two goes to the host's workers, as the option of that name. */
 static const sg_option host_options[] = {
     {"workers", SG_OPTION_INT, offsetof(host_settings, n_workers), .max = SG_MAX_HOST_WORKERS},
+    {"address", SG_OPTION_TEXT, offsetof(host_settings, address)},
     {"threads", SG_OPTION_INT, offsetof(host_settings, n_threads), .min = 1, .max = 4096, .others = "slots"},
     {"memory-mb", SG_OPTION_INT, offsetof(host_settings, memory_mb), .min = 1, .max = 1 << 30},
     {"data", SG_OPTION_LIST, offsetof(host_settings, data)},
@@ -73,9 +74,10 @@ static sg_status read_setting(char *word, sg_options settings, json_t *host, sg_
     if (sg_options_set(&settings, 1, name, value, err) != SG_OK)
         return SG_EINVAL;
     int64_t n_workers = ((host_settings *)settings.values)->n_workers;
-    int failed = strcmp(name, "workers") == 0 ? json_object_set_new(host, name, json_integer(n_workers))
-                                              : json_array_append_new(json_object_get(host, "arguments"),
-                                                                      json_sprintf("--%s=%s", name, value));
+    int failed = strcmp(name, "workers") == 0   ? json_object_set_new(host, name, json_integer(n_workers))
+                 : strcmp(name, "address") == 0 ? json_object_set_new(host, name, json_string(value))
+                                                : json_array_append_new(json_object_get(host, "arguments"),
+                                                                        json_sprintf("--%s=%s", name, value));
     return failed ? sg_fail(err, SG_EINVAL, "the value of %s is not UTF-8", name) : SG_OK;
 }
 

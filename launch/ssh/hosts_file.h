@@ -10,8 +10,8 @@
 #define SG_THIS_HOST "localhost" /* Reached without ssh. */
 enum { SG_MAX_HOSTS = 1000, SG_MAX_HOST_WORKERS = 256 };
 
-/* An array of {"name", "arguments": [for its workers], "workers": only if its line has it}. A NULL path gives
- * this machine alone. The caller releases *out, whatever the result. */
+/* An array of {"name", "arguments": [for its workers], and "workers" and "address" if its line has them}. A
+ * NULL path gives this machine alone. The caller releases *out, whatever the result. */
 SG_NODISCARD sg_status sg_hosts_read(const char *path, json_t **out, sg_error *err);
 /* Sets "workers" for the hosts that lack it: one each if `total` is negative, else an even share of what the
  * others leave of it. */

@@ -2,6 +2,7 @@
 #ifndef SG_SSH_SESSION_H
 #define SG_SSH_SESSION_H
 
+#include "common/net/transport.h"
 #include "launch/ssh/cluster_config.h"
 
 typedef struct sg_cluster_session {
@@ -13,8 +14,8 @@ typedef struct sg_cluster_session {
     const char *executable;
     char **operands; /* After the action. */
     size_t n_operands;
-    sg_cluster_config
-        config; /* Is given each log line and error as it comes, and each process when it is reported. */
+    sg_cluster_config config;
+    /* Is given each log line and error as it comes, and each process when it is reported. */
     void (*show_answer)(const struct sg_cluster_session *session, const char *host, json_t *answer);
     void (*show_note)(const char *format, ...) SG_PRINTF(1);
 
@@ -22,6 +23,7 @@ typedef struct sg_cluster_session {
     json_t *answers;  /* To the last one: {HOST: [answer...]}, in the order of its requests. */
     json_t *report;   /* For --json: {"processes", "errors", ...}. */
     bool is_short_of_memory;
+    bool is_absent[SG_MAX_COORDINATORS]; /* A group's hosts that did not answer at first. */
 } sg_cluster_session;
 
 /* Adds a request for the next sg_cluster_send. Releases `fields`. */

@@ -14,9 +14,9 @@ static bool has_process(json_t *answers, const char *name)
 }
 
 /* Adds the processes that should be there and are not. */
-static void add_stopped(sg_cluster_session *session, json_t *host, bool is_head, json_t *answers)
+static void add_stopped(sg_cluster_session *session, json_t *host, bool has_coordinator, json_t *answers)
 {
-    for (int number = !is_head; number <= sg_json_int(host, "workers"); number++) {
+    for (int number = !has_coordinator; number <= sg_json_int(host, "workers"); number++) {
         char name[32] = "coordinator";
         if (number)
             snprintf(name, sizeof name, "worker-%d", number);
@@ -35,13 +35,17 @@ static size_t review(sg_cluster_session *session, size_t index, json_t *status)
     const char *name = sg_json_text(host, "name");
     json_t *answers = json_object_get(session->answers, name);
     if (!sg_cluster_answer(session, name, "error"))
-        add_stopped(session, host, index == 0, answers);
+        add_stopped(session, host, index < sg_hosts_n_coordinators(session->config.hosts), answers);
+    json_t *role =
+        json_object_get(json_object_get(sg_cluster_answer(session, name, "status"), "group"), "role");
     size_t n_down = 0, i;
     json_array_foreach (answers, i, answer) {
         const char *process = sg_json_text(answer, "process");
         bool runs = strcmp(sg_json_text(answer, "state"), "running") == 0;
         bool is_adrift = runs && strcmp(process, "coordinator") != 0 &&
                          !sg_status_has_worker(status, name, process, sg_json_int(answer, "pid"));
+        if (role && strcmp(process, "coordinator") == 0)
+            session->is_short_of_memory |= json_object_set(answer, "role", role) != 0;
         if (is_adrift)
             session->is_short_of_memory |= json_object_set_new(answer, "state", json_string("adrift")) != 0;
         n_down += *process && (!runs || is_adrift);
@@ -49,17 +53,37 @@ static size_t review(sg_cluster_session *session, size_t index, json_t *status)
     return n_down;
 }
 
+/* That of the latest leader; of a standby if none leads. */
+static json_t *choose_status(const sg_cluster_session *session)
+{
+    json_t *chosen = NULL;
+    int64_t chosen_rank = -1;
+    for (size_t i = 0; i < sg_hosts_n_coordinators(session->config.hosts); i++) {
+        const char *host = sg_json_text(json_array_get(session->config.hosts, i), "name");
+        json_t *status = sg_cluster_answer(session, host, "status"),
+               *group = json_object_get(status, "group");
+        int64_t rank = strcmp(sg_json_text(group, "role"), "leader") == 0 ? sg_json_int(group, "epoch") : 0;
+        if (status && rank > chosen_rank) {
+            chosen = status;
+            chosen_rank = rank;
+        }
+    }
+    return chosen;
+}
+
 sg_status sg_cluster_status(sg_cluster_session *session, sg_error *err)
 {
     const sg_cluster_config *config = &session->config;
-    const char *head = sg_cluster_config_head(config);
     size_t n_hosts = json_array_size(config->hosts), n_down = 0;
-    for (size_t i = 0; i < n_hosts; i++)
-        sg_cluster_request(session, sg_json_text(json_array_get(config->hosts, i), "name"), "list",
-                           i ? json_object()
-                             : json_pack("{so}", "endpoint", sg_cluster_config_endpoint(config, head)));
+    for (size_t i = 0; i < n_hosts; i++) {
+        json_t *host = json_array_get(config->hosts, i);
+        sg_cluster_request(session, sg_json_text(host, "name"), "list",
+                           i < sg_hosts_n_coordinators(config->hosts)
+                               ? json_pack("{so}", "endpoint", sg_cluster_config_own_endpoint(config, host))
+                               : json_object());
+    }
     SG_TRY(sg_cluster_send(session, err));
-    json_t *status = sg_cluster_answer(session, head, "status");
+    json_t *status = choose_status(session);
     for (size_t i = 0; i < n_hosts; i++)
         n_down += review(session, i, status);
     session->is_short_of_memory |= status && json_object_set(session->report, "status", status);

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import sshd
+from groups import Etcd
 from harness import Cluster, run, train, wait_until
 from operating import Operator
 from tables import SAMPLING, make_rows, split, write_csv, write_parts
@@ -213,3 +214,38 @@ def test_what_keeps_a_host_from_answering_is_named(site, operator):
     assert "Host key verification failed" in failure()
     site.at_desk("ip link set head down")
     assert failure("--timeout", 1).startswith(("cannot reach it", "no answer within 1 s"))
+
+
+def test_a_cluster_becomes_a_group_and_outlives_its_first_host(site, operator):
+    def roles():
+        return {row["host"]: row["role"] for row in operator.report("status")["processes"] if "role" in row}
+
+    def note(*action, **options):
+        return run("param", *action, "note", "--coordinator", group, prefix=site.prefix, **options).stdout
+
+    etcd = Etcd(address=f"{sshd.SUBNET}.1", port=2379, prefix=site.prefix)
+    group = f"{site.hosts['head'].address}:7447"
+    hosts = {
+        name: f"{name} address={host.address} workers={int(name == 'south')}\n" for name, host in site.hosts.items()
+    }
+    up(operator, site, "".join(hosts.values()))
+    note("put", input="old")
+    assert "needs --etcd" in operator("up", "--coordinators", 2, code=2).stderr
+    assert "as many hosts" in operator("up", "--etcd", etcd.url, "--coordinators", 4, code=2).stderr
+
+    group += f",{site.hosts['north'].address}:7447"
+    assert operator.report("up", "--etcd", etcd.url)["coordinator"] == group
+    assert roles() == {"head": "leader", "north": "standby"}
+    assert set(operator.states("restart").values()) == {"restarted"}
+    operator("rotate-key")
+    operator("down")
+    assert set(operator.states("up").values()) == {"started"}
+    assert sorted(roles().values()) == ["leader", "standby"]
+
+    site.hosts["head"].holder.communicate()  # All that ran there ends.
+    site.at_desk(f"ip route add unreachable {site.hosts.pop('head').address}")  # So that ssh fails at once.
+    assert note("get") == "old"
+    assert [error["host"] for error in operator.report("up", code=1)["errors"]] == ["head"]
+    group = up(operator, site, hosts["north"] + hosts["south"])["coordinator"]
+    assert roles() == {"north": "leader", "south": "standby"}
+    assert note("get") == "old"

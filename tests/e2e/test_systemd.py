@@ -9,6 +9,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+from groups import Etcd, Member
 from harness import EXECUTABLE, ROOT, Process, free_endpoint, run, train, wait_until
 from tables import make_rows, write_csv
 
@@ -55,8 +56,8 @@ def traced(unit):
     return ("strace", "--daemonize", "-f", "-qq", "-e", "signal=none", "-s", "0", "-o", f"{unit}.trace")
 
 
-def check_trace(unit, writable):
-    trace = Path(f"{unit}.trace").read_text()
+def check_trace(unit, writable, name=None):
+    trace = Path(f"{name or unit}.trace").read_text()
     calls = set(re.findall(r"^\d+ +(\w+)\(", trace, re.M))
     assert "openat" in calls
     assert calls - allowed_calls(unit) == set()
@@ -70,26 +71,31 @@ def check_trace(unit, writable):
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
-def test_the_sandbox_allows_what_the_programs_do():
+def test_the_sandbox_allows_what_the_programs_do(monkeypatch):
     if subprocess.run(["strace", "true"], capture_output=True, check=False).returncode:
         pytest.skip("may not trace here")
     if re.search(rb"__[at]san_init", Path(EXECUTABLE).read_bytes()):
         pytest.skip("a sanitizer makes calls of its own")
     home, shelf = Path("lib").resolve(), Path("backups").resolve()
     home.mkdir()  # As StateDirectory= does.
-    key = {"SG_KEY_FILE": str(home / "cluster.key")}
+    monkeypatch.setenv("SG_KEY_FILE", str(home / "cluster.key"))
     endpoint, http = free_endpoint().replace("127.0.0.1", "localhost"), free_endpoint().removeprefix("tcp://")
-    options = ("--state", home / "store", "--listen", endpoint, "--http", http)
-    coordinator = Process("coordinator", *options, env=key, prefix=traced("coordinator"))
+    etcd = Etcd()
+    options = ("--state", home / "store", "--listen", endpoint, "--http", http, "--etcd", etcd.url)
+    coordinator = Process("coordinator", *options, prefix=traced("coordinator"))
     wait_until(lambda: coordinator.output, lambda: coordinator.log)
-    worker = Process("worker", "--coordinator", endpoint, "--threads", 2, env=key, prefix=traced("worker"))
-    train(write_csv("rows.csv", make_rows(20000)), "--label", "y", "--rounds", 3, "--coordinator", endpoint, env=key)
+    worker = Process("worker", "--coordinator", endpoint, "--threads", 2, prefix=traced("worker"))
+    worker.wait_for_log("joined")
+    standby = Member("--etcd", etcd.url, state=home / "standby", prefix=traced("standby"))
+    standby.start().wait_for(lambda group: group["up_to_date"], "the standby")
+    train(write_csv("rows.csv", make_rows(20000)), "--label", "y", "--rounds", 3, "--coordinator", endpoint)
     urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{http}/metrics").read()
     run("store", "backup", home / "store", shelf, "--keep", 1, prefix=traced("backup"))
-    for process in worker, coordinator:
+    for process in worker, standby.process, coordinator:
         process.signal(signal.SIGTERM)
         process.finish()
 
     check_trace("coordinator", [home])
+    check_trace("coordinator", [home], "standby")
     check_trace("worker", [])
     check_trace("backup", [home, shelf, os.environ["TMPDIR"]])
