@@ -34,6 +34,11 @@ static const step curve[] = {{"jobs", {{"job_id", "id"}, {"job_name", "name"}}},
 static const step worker[] = {{"workers", {{"worker_id", "id"}, {"worker", "name"}}}, {0}};
 static const step entry[] = {
     {"stats"}, {"entries", {{"container", "container"}, {"name", "name"}, {"kind", "kind"}}}, {0}};
+static const step group[] = {{"group", {{"group", "name"}}}, {0}};
+static const step role[] = {{"group", {{"group", "name"}, {"role", "role"}}}, {0}};
+static const step standby[] = {{"group", {{"group", "name"}}}, {"standbys", {{"standby", "endpoint"}}}, {0}};
+static const step standby_state[] = {
+    {"group", {{"group", "name"}}}, {"standbys", {{"standby", "endpoint"}, {"state", "state"}}}, {0}};
 static const step timing[] = {{"time"}, {0}};
 static const step training[] = {{"training"}, {0}};
 static const step checkpoints[] = {{"checkpoints"}, {0}};
@@ -82,6 +87,16 @@ static const metric metrics[] = {
     {"store_file_bytes", store, "file_bytes", "Size of the store's file."},
     {"disk_size_bytes", store, "disk_bytes", "Size of the store's file system."},
     {"disk_free_bytes", store, "disk_free_bytes", "Room left on it."},
+
+    {"group_role", role, NULL, "Always 1. The role is leader or standby."},
+    {"group_epoch", group, "epoch", "It rises with each change of leader."},
+    {"group_up_to_date", group, "up_to_date", "1 if this coordinator has every acknowledged write."},
+    {"group_etcd_reachable", group, "etcd_reachable", "1 while etcd answers."},
+    {"standby_state", standby_state, NULL, "Always 1, for each standby of a leader."},
+    {"standby_lag_batches", standby, "lag_batches", "The leader's commits that are not on its disk yet."},
+    {"standby_lag_bytes", standby, "lag_bytes", "Their size."},
+    {"standby_lag_seconds", standby, "lag_s", "The age of the oldest of them."},
+    {"standby_silent_seconds", standby, "silent_s", "Time since it was heard from."},
 
     {"network_sent_bytes_total", network, "bytes_sent", "All that was sent, before encryption."},
     {"network_received_bytes_total", network, "bytes_received", "All that was received."},

@@ -61,3 +61,31 @@ groups:
         annotations:
           summary: The store's disk at {{ $labels.instance }} has only {{ $value | humanize1024 }}B free.
           runbook: docs/guides/runbook.md#alerts
+
+      # These three are for groups. Scrape every coordinator of one.
+      - alert: StatgroveNoLeader
+        expr: count by (group) (statgrove_group_role) unless on (group) statgrove_group_role{role="leader"}
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: No coordinator of the group {{ $labels.group }} leads.
+          runbook: docs/guides/runbook.md#alerts
+
+      - alert: StatgroveNoStandby
+        expr: statgrove_group_role{role="leader"} unless on (instance) statgrove_standby_state{state="up_to_date"}
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: The leader at {{ $labels.instance }} has no standby that could take over.
+          runbook: docs/guides/runbook.md#alerts
+
+      - alert: StatgroveEtcdAway
+        expr: statgrove_group_etcd_reachable == 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: The coordinator at {{ $labels.instance }} cannot reach etcd.
+          runbook: docs/guides/runbook.md#alerts

@@ -1,4 +1,4 @@
-# For a coordinator on this host that was started with --http 7448.
+# For a coordinator on this host that was started with --http 7448. For a group, list each coordinator.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s

@@ -7,7 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S, ROOT, Cluster, Process
+from groups import Etcd, Group, Member
+from harness import PATIENCE_S, ROOT, Process
 from monitoring import ENDLESS, HOSTILE, ROW, Site, rounds_done, tool, write_data, write_two_labels
 
 EXAMPLES = ROOT / "examples" / "prometheus"
@@ -36,9 +37,10 @@ def parse(text):
 
 @pytest.fixture
 def busy_metrics():
-    """From a cluster with something of every kind, under awkward names. Two workers share theirs."""
+    """From a group's leader with something of every kind, under awkward names. Two workers share theirs."""
     write_data()
-    cluster = Cluster("--http", 0, "--lease", 3600)
+    options = ("--http", 0, "--lease", 3600, "--etcd", Etcd().url, "--failover", 600)
+    cluster = Group([Member(*options), Member(*options)])
     site = Site(cluster.coordinator)
     for _ in range(2):
         Process("worker", *cluster.address, "--threads", 1, "--name", HOSTILE + "\nup 0")
@@ -63,6 +65,8 @@ def test_promtool_accepts_the_metrics_and_names_stay_text(busy_metrics):
         assert samples[f"accumulator_{name}"] == [(labels, value)]
     assert ({"state": "running"}, 1) in samples["jobs"]
     assert samples["workers"] == [({}, 2)]
+    assert samples["group_role"] == [({"group": "default", "role": "leader"}, 1)]
+    assert [labels["state"] for labels, _ in samples["standby_state"]] == ["up_to_date"]
     series = [line.rpartition(" ")[0] for line in busy_metrics.splitlines() if line[0] != "#"]
     assert len(series) == len(set(series))
 
@@ -93,6 +97,9 @@ def test_every_metric_has_samples_and_is_in_the_manual(busy_metrics):
 
 # Half an hour, with a sample every 30 s, in promtool's notation: START+STEPxCOUNT.
 GIB = 2**30
+LEADER, STANDBY = (f'group_role{{group="g",role="{role}"}}' for role in ("leader", "standby"))
+READY, ABSENT = (f'standby_state{{group="g",standby="b",state="{state}"}}' for state in ("up_to_date", "absent"))
+ETCD = 'group_etcd_reachable{group="g"}'
 HEALTHY = {
     "up": "1x60",
     "healthy": "1x60",
@@ -134,6 +141,11 @@ STORIES = {
         {"disk_size_bytes": f"{9000 * GIB}x60", "disk_free_bytes": f"{400 * GIB}x60"},
         None,
     ),
+    "a group": ({LEADER: "1x60", READY: "1x60", ETCD: "1x60"}, None),
+    "a takeover": ({STANDBY: "_x20 1 stale", LEADER: "1x19 stale 1x39", READY: "1x19 stale _ _ 1x37"}, None),
+    "no leader": ({LEADER: "1x19 stale", READY: "1x19 stale", STANDBY: "_x20 1x40"}, ("StatgroveNoLeader", 11, 30)),
+    "no standby": ({LEADER: "1x60", READY: "1x19 stale", ABSENT: "_x20 1x40"}, ("StatgroveNoStandby", 12, 30)),
+    "no etcd": ({LEADER: "1x60", READY: "1x60", ETCD: "1x19 0x40"}, ("StatgroveEtcdAway", 11, 30)),
     "a dead coordinator": ({"up": "1x19 0x40"}, ("StatgroveDown", 11, 30)),
     "a stuck one": ({"report_age_seconds": "0x19 60+30x40", "healthy": "1x19 0x40"}, ("StatgroveDown", 11, 30)),
     "a stall": ({"steps_total": "0+7x20 140x39"}, ("StatgroveJobStalled", 20, 30)),

@@ -2,6 +2,7 @@
 
 import pytest
 from browser import Browser
+from groups import Etcd, Group, Member
 from harness import Cluster, Process, wait_until
 from monitoring import ENDLESS, HOSTILE, ROW, Site, rounds_done, write_data, write_two_labels
 
@@ -134,3 +135,15 @@ def test_a_single_run_in_both_colour_schemes(browser):
     assert browser.evaluate(red) > 200
     browser.look(scheme="dark")
     assert browser.evaluate(red) < 50
+
+
+def test_a_standbys_page_follows_its_takeover(browser):
+    options = ("--http", 0, "--etcd", Etcd().url, "--failover", 6)
+    group = Group([Member(*options), Member(*options)])
+    browser.open(Site(group.standby.process).url)
+    browser.wait_for_text("#group", f"{group.standby.endpoint} (this one)standby, up to date")
+    browser.wait_for_text("#group", f"{group.leader.endpoint}leader")
+    group.run("hand-over")
+    browser.wait_for_text("#group", f"{group.standby.endpoint} (this one)leader")
+    browser.wait_for_text("#group", f"{group.leader.endpoint}standby, up to date")
+    browser.wait_for_text("#workers", "No workers")

@@ -1,4 +1,4 @@
-// The cards about the cluster: the summary, workers, accumulators and faults.
+// The cards about the cluster: the summary, the group, workers, accumulators and faults.
 
 import { h } from "./dom.js";
 import { ago, count, duration, plural, ranges, size, sum } from "./format.js";
@@ -53,6 +53,43 @@ function diskTile({ store }) {
 }
 
 export const summary = (status) => [jobTile, workersTile, checkpointTile, diskTile].map((make) => make(status));
+
+export function group({ group }) {
+  if (!group) return [];
+  const tones = { up_to_date: "good", absent: "bad" };
+  const row = (endpoint, tone, role, ...figures) => ({
+    cells: [
+      [name(endpoint), endpoint === group.endpoint && h("span.muted", " (this one)")],
+      badge(tone, role),
+      ...figures,
+    ],
+  });
+  const standbyRow = ({ endpoint, state, lag_batches: batches, lag_bytes: bytes, lag_s: lag, silent_s: silent }) =>
+    row(
+      endpoint,
+      tones[state] ?? "warn",
+      `standby, ${state.replaceAll("_", " ")}`,
+      count(batches),
+      size(bytes),
+      duration(lag),
+      duration(silent),
+    );
+  const rows = [
+    group.leader && row(group.leader, "good", "leader"),
+    group.role === "standby" &&
+      row(group.endpoint, group.up_to_date ? "good" : "warn", `standby, ${group.up_to_date ? "" : "not "}up to date`),
+    ...group.standbys.map(standbyRow),
+  ];
+  const lagColumns = [
+    ["Batches behind", "number optional"],
+    ["Bytes", "number optional"],
+    ["Lag", "number"],
+    ["Silent", "number optional"],
+  ];
+  const columns = [["Coordinator", "first"], ["Role"], ...(group.standbys.length ? lagColumns : [])];
+  const etcd = group.etcd_reachable ? "etcd answers" : badge("bad", "etcd is away");
+  return [heading("Group", name(group.name), " · ", etcd), table(columns, rows.filter(Boolean))];
+}
 
 function workerState(worker) {
   if (worker.silent_s >= SILENT_S) return badge("warn", `silent ${duration(worker.silent_s)}`);

@@ -1,6 +1,6 @@
 // Asks for the status once a second, and keeps the page in step with it.
 
-import { accumulators, faults, summary, workers } from "./cluster.js";
+import { accumulators, faults, group, summary, workers } from "./cluster.js";
 import { h, patch } from "./dom.js";
 import { duration } from "./format.js";
 import { curves, jobs, runningJob, time } from "./jobs.js";
@@ -9,7 +9,7 @@ import { badge } from "./parts.js";
 const INTERVAL_MS = 1000;
 const PATIENCE_MS = 4000;
 const OLD_REPORT_S = 12; // A coordinator that gets its turns reports more often than this.
-const CARDS = { summary, curves, time, workers, jobs, accumulators, faults };
+const CARDS = { summary, group, curves, time, workers, jobs, accumulators, faults };
 
 const byId = (id) => document.getElementById(id);
 const main = document.querySelector("main");
@@ -58,11 +58,13 @@ function draw() {
   main.hidden = !status;
   main.classList.toggle("stale", !isAnswering);
   if (!status) return;
+  const isStandby = status.group?.role === "standby";
+  main.classList.toggle("standby", isStandby);
   patch(
     byId("about"),
     `${status.single_run ? "single run" : `epoch ${status.epoch}`} · up ${duration(status.uptime_s)} · version ${status.version}`,
   );
-  for (const [id, card] of Object.entries(CARDS)) patch(byId(id), card(status, view));
+  for (const id of isStandby ? ["group"] : Object.keys(CARDS)) patch(byId(id), CARDS[id](status, view));
 }
 
 // A stamp has 64 bits, and a number here only 53, so its digits are kept.
