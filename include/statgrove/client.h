@@ -14,7 +14,7 @@ typedef struct sg_client sg_client;
 
 /* Zero is the default of each member. */
 typedef struct {
-    const char *endpoint; /* tcp://127.0.0.1:7447 */
+    const char *endpoint; /* tcp://127.0.0.1:7447. For a group, all its coordinators, as "A,B". */
     const char *key_file; /* $SG_KEY_FILE, or else the file in the user's config folder. */
     bool insecure;
     double timeout_s;    /* For each call: 60. Negative is no limit. */

@@ -147,6 +147,7 @@ def _add(stamp: int, contents: Mapping[Handle, Contents], shards: Sequence[int])
 class Client:
     """A connection to a coordinator's accumulators and parameters. Threads that share one take turns.
 
+    For a group, `coordinator` lists all its endpoints, as "A,B", and the client follows the leader.
     Each write counts once, through any resend or restart. Close the client, or use `with`, to wait for its pushes.
     One that is left open is closed when it is collected or its process ends; if that fails, the process exits with 1.
     """
