@@ -38,7 +38,7 @@ static void accept(sg_group *group, const sg_membership *read)
                    read->epoch);
         sg_leader_stop(group);
         sg_standby_hang_up(group);
-        group->leader_heard_ms = group->now_ms;
+        sg_standby_heard(group);
     }
     group->membership = *read;
     group->leading.proposed.count = 0;
@@ -103,7 +103,9 @@ static bool propose_as_standby(sg_group *group, sg_membership *out)
         return false;
     bool has_led = strcmp(sg_group_leader(group), group->self.endpoint) == 0;
     /* A promoted store waits longer, so that a member that has lost nothing comes first. */
-    uint64_t due_ms = group->leader_heard_ms + (is_promoted ? 2 : !has_led) * group->config.failover_ms;
+    uint64_t due_ms = is_promoted ? group->leader_heard_ms + 2 * group->config.failover_ms
+                      : has_led   ? 0
+                                  : group->take_over_ms;
     if (group->now_ms < due_ms) {
         sg_group_wake_by(group, due_ms);
         return false;

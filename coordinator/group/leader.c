@@ -189,6 +189,14 @@ static void take_join(sg_group *group, sg_peer peer, const sg_Join *join)
                                                      : "");
 }
 
+/* Only UTF-8 can go into the membership. */
+static bool is_text(const char *endpoint)
+{
+    json_t *text = json_string(endpoint);
+    json_decref(text);
+    return text && *endpoint;
+}
+
 void sg_leader_receive(sg_group *group, const sg_net_event *event)
 {
     sg_standby *standby = sg_leader_find(group, event->peer);
@@ -200,10 +208,11 @@ void sg_leader_receive(sg_group *group, const sg_net_event *event)
     sg_Join join;
     sg_Ack ack;
     if (message->type == sg_GroupType_GROUP_JOIN &&
-        sg_message_get_body(message, sg_Join_fields, &join, NULL) == SG_OK) {
+        sg_message_get_body(message, sg_Join_fields, &join, NULL) == SG_OK && is_text(join.endpoint)) {
         take_join(group, event->peer, &join);
     } else if (standby && message->type == sg_GroupType_GROUP_ACK &&
-               sg_message_get_body(message, sg_Ack_fields, &ack, NULL) == SG_OK) {
+               sg_message_get_body(message, sg_Ack_fields, &ack, NULL) == SG_OK &&
+               ack.bytes <= standby->sent_bytes) {
         if (ack.bytes > standby->ack.bytes)
             standby->progress_ms = group->now_ms;
         standby->ack = ack;

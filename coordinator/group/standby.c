@@ -20,6 +20,12 @@ void sg_standby_hang_up(sg_group *group)
     end_stream(group);
 }
 
+void sg_standby_heard(sg_group *group)
+{
+    group->leader_heard_ms = group->now_ms;
+    group->take_over_ms = group->now_ms + group->config.failover_ms;
+}
+
 static sg_status queue_changes(sg_group *group, const sg_message *message, sg_error *err)
 {
     sg_changes changes = {0};
@@ -95,6 +101,9 @@ void sg_standby_receive(sg_group *group, const sg_net_event *event)
     if (!upstream->epoch || group->effects.dial.is_due)
         return;
     if (event->kind == SG_NET_CONNECTED || event->kind == SG_NET_DISCONNECTED) {
+        /* A leader that is alive soon takes the next connection. */
+        if (upstream->has_heard)
+            group->take_over_ms = SG_MIN(group->take_over_ms, group->now_ms + group->config.failover_ms / 4);
         end_stream(group);
         upstream->is_connected = event->kind == SG_NET_CONNECTED;
         return;
@@ -111,7 +120,7 @@ void sg_standby_receive(sg_group *group, const sg_net_event *event)
         return;
     }
     upstream->has_heard = true;
-    group->leader_heard_ms = group->now_ms;
+    sg_standby_heard(group);
     sg_error err;
     if (event->kind == SG_NET_MESSAGE && take_message(group, &event->message, &err) != SG_OK) {
         sg_log(SG_LOG_WARNING, "dropped the connection to the leader: %s", err.message);
@@ -160,6 +169,7 @@ void sg_standby_advance(sg_group *group)
 void sg_standby_tick(sg_group *group)
 {
     sg_upstream *upstream = &group->upstream;
+    sg_group_log_wait(group);
     /* A connection can die unnoticed. */
     if (group->now_ms >= SG_MAX(group->leader_heard_ms, upstream->dialled_ms) + group->config.failover_ms)
         sg_standby_hang_up(group);

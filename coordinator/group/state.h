@@ -124,7 +124,8 @@ struct sg_group {
     sg_error etcd_failure;
     uint64_t led_epoch; /* No epoch is led twice. */
 
-    uint64_t leader_heard_ms, dial_at_ms;
+    uint64_t leader_heard_ms, take_over_ms, dial_at_ms;
+    sg_error logged_problem;
     sg_upstream upstream;
     sg_leading leading;
 };
@@ -196,6 +197,7 @@ void sg_leader_tick(sg_group *group);
 /* standby.c */
 void sg_standby_receive(sg_group *group, const sg_net_event *event);
 void sg_standby_hang_up(sg_group *group);
+void sg_standby_heard(sg_group *group); /* From the leader, or of a new one. */
 void sg_standby_advance(sg_group *group);
 void sg_standby_tick(sg_group *group);
 
@@ -216,5 +218,8 @@ const sg_standby *sg_hand_over_successor(const sg_group *group, const char *to);
 bool sg_hand_over_is_drained(const sg_group *group);
 void sg_hand_over_fail(sg_group *group, const sg_error *reason);
 void sg_hand_over_advance(sg_group *group);
+
+/* status.c. Says once why a standby has had no leader for a while. */
+void sg_group_log_wait(sg_group *group);
 
 #endif

@@ -49,30 +49,49 @@ static json_t *describe_standbys(const sg_group *group)
     return standbys;
 }
 
-/* NULL if there is none. */
-static json_t *describe_role_problem(const sg_group *group)
+static sg_status check_leader(const sg_group *group, sg_error *err)
 {
-    if (group->effects.leading_epoch && group->membership.up_to_date.count < 2)
-        return json_string(
+    if (group->membership.up_to_date.count < 2)
+        return sg_fail(
+            err, SG_EBUSY,
             "the leader has no up-to-date standby, so the loss of its disk would lose acknowledged writes");
-    if (group->effects.leading_epoch)
-        return group->leading.is_loaded ? NULL : json_string("the leader is still taking over");
+    return group->leading.is_loaded ? SG_OK : sg_fail(err, SG_EBUSY, "the leader is still taking over");
+}
+
+static sg_status check_standby(const sg_group *group, sg_error *err)
+{
+    if (group->upstream.has_heard)
+        return sg_group_is_up_to_date(group)
+                   ? SG_OK
+                   : sg_fail(err, SG_EBUSY, "this standby is catching up, and cannot take over yet");
     if (!group->has_read)
-        return json_string("the group's membership has not been read from etcd yet");
-    if (group->is_membership_lost && !group->upstream.has_heard)
-        return json_string(
-            "etcd has lost the group's membership, and no leader has put it back; if none runs, stop all "
-            "members, run 'statgrove store promote' on the store that led last, and start that one first");
-    if (!group->upstream.has_heard && !sg_group_is_up_to_date(group) && !sg_group_is_promoted(group))
-        return json_sprintf("the leader %s does not answer, and this member cannot take over, since it may "
-                            "lack acknowledged writes; start an up-to-date member or, if none has its store, "
-                            "run 'statgrove store promote' on the best store that is left",
-                            sg_group_leader(group));
-    if (!group->upstream.has_heard)
-        return json_sprintf("the leader %s does not answer", sg_group_leader(group));
-    return sg_group_is_up_to_date(group)
-               ? NULL
-               : json_string("this standby is catching up, and cannot take over yet");
+        return sg_fail(err, SG_EBUSY, "the group's membership has not been read from etcd yet");
+    if (!group->store.id)
+        return sg_fail(err, SG_EBUSY,
+                       "the store is damaged, and no leader answers to replace it; start an up-to-date "
+                       "member, or restore a backup with 'statgrove store restore'");
+    if (group->is_membership_lost)
+        return sg_fail(err, SG_EBUSY,
+                       "etcd lacks the membership of this store's group, and no leader has put it back; "
+                       "check --etcd and --group, or else stop all members, run 'statgrove store promote' on "
+                       "the store that led last, and start that one first");
+    if (sg_group_is_up_to_date(group) || sg_group_is_promoted(group))
+        return sg_fail(err, SG_EBUSY, "the leader %s does not answer", sg_group_leader(group));
+    return sg_fail(err, SG_EBUSY,
+                   "the leader %s does not answer, and this member cannot take over, since it may lack "
+                   "acknowledged writes; start an up-to-date member at its own endpoint or, if none has its "
+                   "store, run 'statgrove store promote' on the best store that is left",
+                   sg_group_leader(group));
+}
+
+void sg_group_log_wait(sg_group *group)
+{
+    sg_error problem = {0};
+    if (group->now_ms >= group->leader_heard_ms + 2 * group->config.failover_ms &&
+        check_standby(group, &problem) != SG_OK &&
+        strcmp(problem.message, group->logged_problem.message) != 0)
+        sg_log(SG_LOG_WARNING, "%s", problem.message);
+    group->logged_problem = problem;
 }
 
 void sg_group_extend_status(const sg_group *group, json_t *status)
@@ -87,7 +106,9 @@ void sg_group_extend_status(const sg_group *group, json_t *status)
                                   group->has_read && group->etcd_failure.status == SG_OK, "batch",
                                   (json_int_t)group->stored_batch, "standbys", describe_standbys(group)));
     json_t *problems = json_object_get(status, "problems");
-    json_array_append_new(problems, describe_role_problem(group));
+    sg_error problem;
+    if ((leads ? check_leader : check_standby)(group, &problem) != SG_OK)
+        json_array_append_new(problems, json_string(problem.message));
     if (group->etcd_failure.status != SG_OK)
         json_array_append_new(
             problems, json_sprintf("no member can take over or be dropped: %s", group->etcd_failure.message));

@@ -57,7 +57,8 @@ static sg_status fail_lmdb(const sg_database *database, int code, const char *ac
         return sg_fail(err, SG_EIO, "cannot %s %s: the disk is full; free some space", action,
                        database->path);
     bool damaged = code == MDB_CORRUPTED || code == MDB_PAGE_NOTFOUND || code == MDB_INVALID;
-    return sg_fail(err, damaged ? SG_ECORRUPT : SG_EIO, "cannot %s %s: %s", action, database->path,
+    bool is_gone = code == ENOENT && database->mode == SG_DATABASE_LIVE;
+    return sg_fail(err, damaged || is_gone ? SG_ECORRUPT : SG_EIO, "cannot %s %s: %s", action, database->path,
                    damaged ? "it has been damaged while in use" : mdb_strerror(code));
 }
 

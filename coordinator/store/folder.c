@@ -78,6 +78,15 @@ sg_status sg_store_folder_lock_to_write(sg_store_folder *folder, sg_error *err)
     return sg_store_folder_lock(folder, err);
 }
 
+sg_status sg_store_folder_remake(sg_store_folder *folder, sg_error *err)
+{
+    struct stat info;
+    if (fstat(folder->lock_fd, &info) == 0 && info.st_nlink)
+        return SG_OK;
+    sg_store_folder_release(folder);
+    return sg_store_folder_lock_to_write(folder, err);
+}
+
 static bool absent(const char *path)
 {
     return access(path, F_OK) && (errno == ENOENT || errno == ENOTDIR);

@@ -25,6 +25,8 @@ SG_NODISCARD sg_status sg_store_folder_lock(sg_store_folder *folder, sg_error *e
 /* The same, but refuses a network file system: LMDB is not safe there, and the lock may hold on one host
  * only. */
 SG_NODISCARD sg_status sg_store_folder_lock_to_write(sg_store_folder *folder, sg_error *err);
+/* After that: makes and locks the folder again if it has been removed. */
+SG_NODISCARD sg_status sg_store_folder_remake(sg_store_folder *folder, sg_error *err);
 /* Whether a store is there, sound or not. */
 bool sg_store_folder_used(const sg_store_folder *folder);
 

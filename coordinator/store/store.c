@@ -79,6 +79,7 @@ static sg_status write_copy_part(sg_store *store, const sg_changes *changes, con
 {
     if (part->is_first) {
         end_copy(store, SG_ECANCELLED, NULL);
+        SG_TRY(sg_store_folder_remake(&store->folder, err));
         sg_store_folder_start_draft(&store->folder, &store->copy);
         store->copy.manifest =
             (sg_Manifest){.id = sg_random_id(), .cluster = part->cluster, .restored_ms = part->restored_ms};

@@ -76,8 +76,10 @@ START_TEST(a_standby_takes_over_and_the_old_leader_returns_empty)
 {
     start(2);
     ck_assert(!has_problem(A, "") && !has_problem(B, ""));
+    if (_i) /* With its machine, so that no connection ends. */
+        group_cut(world, member(A), member(B), 2 * (uint64_t)GROUP_FAILOVER_MS);
     destroy(A);
-    ck_assert(calls_end_within(GROUP_FAILOVER_MS * 5 / 4));
+    ck_assert(calls_end_within(_i ? GROUP_FAILOVER_MS * 5 / 4 : GROUP_FAILOVER_MS / 2));
     ck_assert(has_problem(B, "no up-to-date standby"));
     group_start(world, member(A));
     settle();
@@ -131,7 +133,7 @@ START_TEST(a_dropped_standby_waits_for_the_leader)
     group_kill(world, member(A));
     group_start(world, member(B));
     ck_assert(!calls_end_within(LONG_MS));
-    ck_assert(has_problem(B, "cannot take over"));
+    ck_assert(has_problem(B, "cannot take over") && sim_log_has(world->base, "cannot take over"));
     group_start(world, member(A));
     finish();
 }
@@ -319,7 +321,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_test(tests, a_standby_takes_over_and_the_old_leader_returns_empty);
+    tcase_add_loop_test(tests, a_standby_takes_over_and_the_old_leader_returns_empty, 0, 2);
     tcase_add_loop_test(tests, a_deposed_leader_serves_no_stale_read, 0, 2);
     tcase_add_test(tests, a_short_absence_needs_no_copy);
     tcase_add_test(tests, a_dropped_standby_waits_for_the_leader);
