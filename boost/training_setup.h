@@ -9,8 +9,8 @@
 
 #define SG_MAX_ROWS (1ULL << 40)
 
-/* Reading a row again, for the few features whose bins are fetched, costs about as much as holding so many slots
- * of a histogram. */
+/* Reading a row again, for the few features whose bins are fetched, costs about as much as holding so many
+ * slots of a histogram. */
 enum { SG_REREADING_COST = 256 };
 
 /* Each use of the seed has its own stream of draws. */
@@ -28,8 +28,8 @@ typedef struct {
     size_t n_planes; /* Pairs that a row adds to a tree's histogram: one, but for vector leaves or limbs. */
     size_t n_gradients; /* Pairs that a row has for all trees of a round, before they are cut into limbs. */
     size_t histogram_bytes, summary_bytes; /* Of one node. A worker sends about the latter at most. */
-    size_t max_batch_nodes; /* That a worker with every shard searches at a time. */
-    size_t max_summarized_nodes; /* In one step of a cluster, of all trees together. No fewer. */
+    size_t max_batch_nodes;                /* Where each node of a batch needs a histogram. */
+    size_t max_summarized_nodes;           /* In one step of a cluster, of all trees together. No fewer. */
     sg_pool pool;
 } sg_setup;
 
@@ -49,6 +49,13 @@ static inline size_t sg_setup_gradient_index(const sg_setup *setup, size_t first
 {
     size_t n_top = sg_shape_n_planes(setup->shape);
     return plane < n_top ? first_output + plane : setup->n_gradients + plane - n_top;
+}
+
+/* The nodes that a worker with every shard searches at a time. If its rows fit in memory, most of them need
+ * no histogram, and fewer batches leave its threads less to wait for. */
+static inline size_t sg_setup_most_searched(const sg_setup *setup, bool rows_fit)
+{
+    return SG_MAX(setup->max_batch_nodes, rows_fit ? SG_MIN(setup->max_summarized_nodes, 128) : 0);
 }
 
 /* With those lower limbs. */

@@ -26,6 +26,8 @@ __typeof__(sg_parallel_for) __wrap_sg_parallel_for, __wrap_sg_parallel_ranges;
 __typeof__(sg_team_run) __wrap_sg_team_run;
 __typeof__(sg_engine_run) __wrap_sg_engine_run, __real_sg_engine_run;
 int __wrap_pthread_mutex_lock(pthread_mutex_t *mutex), __real_pthread_mutex_lock(pthread_mutex_t *mutex);
+int __wrap_pthread_mutex_trylock(pthread_mutex_t *mutex),
+    __real_pthread_mutex_trylock(pthread_mutex_t *mutex);
 int __wrap_pthread_mutex_unlock(pthread_mutex_t *mutex), __real_pthread_mutex_unlock(pthread_mutex_t *mutex);
 
 enum { MAX_KINDS = 256 };
@@ -190,6 +192,14 @@ int __wrap_pthread_mutex_lock(pthread_mutex_t *mutex)
     if (is_in_task && !n_locks_held++)
         locked_s -= seconds(CLOCK_THREAD_CPUTIME_ID);
     return __real_pthread_mutex_lock(mutex);
+}
+
+int __wrap_pthread_mutex_trylock(pthread_mutex_t *mutex)
+{
+    int rc = __real_pthread_mutex_trylock(mutex);
+    if (!rc && is_in_task && !n_locks_held++)
+        locked_s -= seconds(CLOCK_THREAD_CPUTIME_ID);
+    return rc;
 }
 
 int __wrap_pthread_mutex_unlock(pthread_mutex_t *mutex)

@@ -46,9 +46,10 @@ static sg_status init_thread(void *context, size_t index, int caller, sg_error *
     SG_POOL_NEW(pool, thread->h, objective->n_outputs * sg_objective_max_batch_rows(objective));
     thread->head_scratch = sg_pool_alloc(pool, sg_objective_scratch_bytes(objective), 1);
     SG_POOL_NEW(pool, thread->largest, engine->setup.n_gradients);
-    SG_POOL_NEW(pool, thread->results, engine->setup.max_batch_nodes);
-    SG_POOL_NEW(pool, thread->searched_places, engine->setup.max_batch_nodes);
-    SG_POOL_NEW(pool, thread->result_sums, engine->setup.max_batch_nodes * 2 * engine->setup.n_planes);
+    SG_POOL_NEW(pool, thread->results, booster->max_batch_nodes);
+    SG_POOL_NEW(pool, thread->searched_places, booster->max_batch_nodes);
+    SG_POOL_NEW(pool, thread->result_sums, booster->max_batch_nodes * 2 * engine->setup.n_planes);
+    SG_POOL_NEW(pool, thread->reread_bins, engine->setup.layout.most_bins);
     thread->search_scratch =
         sg_pool_alloc(pool, sg_search_scratch_bytes(&engine->setup.layout, engine->setup.n_planes), 1);
     if (pool->failed)
@@ -104,19 +105,21 @@ sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err)
     SG_POOL_NEW(&booster->pool, booster->softness, engine->model->objective.n_outputs);
     SG_POOL_NEW(&booster->pool, booster->quanta, setup->trees_per_round * setup->n_planes);
     SG_POOL_NEW(&booster->pool, booster->routed, setup->trees_per_round);
-    SG_POOL_NEW(&booster->pool, booster->results, setup->max_batch_nodes);
-    SG_POOL_NEW(&booster->pool, booster->reread_bins, setup->layout.most_bins);
     if (booster->pool.failed)
         return sg_fail_memory(err);
     for (size_t t = 0; t < setup->trees_per_round; t++)
         booster->routed[t].routes.layout = &setup->layout;
-    SG_TRY(sg_parallel_ranges(engine->team, (size_t)engine->team.n_threads, init_thread, booster, err));
     list_blocks(booster, false);
     size_t n_training_blocks = booster->n_blocks;
     list_blocks(booster, true);
     SG_TRY(
         sg_bin_matrix_init(&booster->matrix, setup, booster->blocks, n_training_blocks, engine->team, err));
-    SG_TRY(sg_grower_new(setup, setup->max_batch_nodes, &booster->grower, err));
+    booster->max_batch_nodes =
+        sg_setup_most_searched(setup, booster->matrix.window_blocks >= n_training_blocks);
+    if (!SG_POOL_NEW(&booster->pool, booster->results, booster->max_batch_nodes))
+        return sg_fail_memory(err);
+    SG_TRY(sg_parallel_ranges(engine->team, (size_t)engine->team.n_threads, init_thread, booster, err));
+    SG_TRY(sg_grower_new(setup, booster->max_batch_nodes, &booster->grower, err));
     return sg_histograms_new(&booster->matrix, engine->team, engine->cpu, engine->histogram_bytes,
                              &booster->histograms, err);
 }
@@ -165,7 +168,8 @@ sg_status sg_booster_build_histograms(sg_booster *booster, sg_histogram_request 
 
 sg_summary_scope sg_booster_summary_scope(const sg_booster *booster)
 {
-    sg_summary_scope scope = sg_tree_group_scope(&booster->group, &booster->engine->setup, booster->engine->cpu);
+    sg_summary_scope scope =
+        sg_tree_group_scope(&booster->group, &booster->engine->setup, booster->engine->cpu);
     scope.n_nodes = booster->is_started ? scope.n_nodes : 0;
     return scope;
 }

@@ -34,6 +34,7 @@ typedef struct {
     size_t n_searched;
     sg_pair *result_sums;
     void *search_scratch;
+    sg_pair *reread_bins; /* Of one feature. */
     sg_pool pool;
 } sg_booster_thread;
 
@@ -62,6 +63,7 @@ typedef struct sg_booster {
     sg_routed_tree *routed; /* By tree. */
     bool is_started;        /* The training blocks have their roots. */
     sg_grower *grower;
+    size_t max_batch_nodes; /* The grower's. */
     const sg_node_rules *rules;
     sg_search_result *results; /* The best of all threads'. */
     sg_refit refit;
@@ -69,7 +71,6 @@ typedef struct sg_booster {
     /* The same, when the coordinator grows them. */
     sg_tree_group group;
     bool has_summaries;
-    sg_pair *reread_bins; /* Of one feature. */
     sg_buf *partial; /* The partial, to which threads add under the lock. */
     pthread_mutex_t partial_lock;
 

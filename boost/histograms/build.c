@@ -42,7 +42,6 @@ static sg_status make_scratch(void *context, size_t index, int thread, sg_error 
     if (sg_has_large_sparse_tile(setup)) {
         SG_POOL_NEW(&own->pool, own->band, setup->n_planes * setup->layout.most_band_slots);
         SG_POOL_NEW(&own->pool, own->marks, setup->layout.most_band_slots / SG_LANES + 1);
-        SG_POOL_NEW(&own->pool, own->counts, setup->layout.tiles->n_bands);
     }
     return own->pool.failed ? sg_fail_memory(err) : SG_OK;
 }
@@ -80,6 +79,7 @@ void sg_histograms_free(sg_histograms *self)
     for (int thread = 0; self->work.scratch && thread < self->n_threads; thread++) {
         sg_pool_release(&self->work.scratch[thread].pool);
         sg_buf_release(&self->work.scratch[thread].sorted);
+        free(self->work.scratch[thread].sorting);
     }
     sg_release_tasks(&self->work);
     sg_cache_release(&self->cache);
@@ -148,8 +148,8 @@ static sg_status size_up_children(void *context, size_t index, int thread, sg_er
         child->n_rows = sg_count_node_rows(matrix, child->node, 0, matrix->n_blocks);
         child->keep = is_searched && !family->expansion->last &&
                       (double)child->n_rows * self->updates_per_row > KEEPING_COST * (double)layout->n_slots;
-        child->hold = is_searched && self->work.request->hold &&
-                      child->n_rows * SG_REREADING_COST > layout->n_slots;
+        child->hold =
+            is_searched && self->work.request->hold && child->n_rows * SG_REREADING_COST > layout->n_slots;
     }
     return SG_OK;
 }

@@ -125,7 +125,7 @@ static bool clear_if_light(const sg_section *section, sg_pair *slots, const uint
     return true;
 }
 
-/* Adds a sorted job's band to its slots. Returns whether the marks say which bins that changed. */
+/* Adds a band's sorted entries to its slots. Returns whether the marks say which bins that changed. */
 static bool add_band(const finishing *in, const sg_histogram_task *task, uint32_t band, sg_pair *slots,
                      size_t stride)
 {
@@ -181,7 +181,7 @@ sg_status sg_run_finish_task(void *context, size_t index, int thread, sg_error *
             finish_band_in_scratch(&in, task, b);
             continue;
         }
-        if (task->way == SG_JOB_SORTED) {
+        if (task->way == SG_TILE_SORTED) {
             for (size_t plane = 0; plane < setup->n_planes; plane++)
                 memset(slots + plane * task->tile->n_slots + band->first_slot, 0,
                        band->n_slots * sizeof *slots);

@@ -3,8 +3,10 @@
 
 #include <stdlib.h>
 
-/* A sparse update costs about two dense ones, and a pass over sparse rows about this many. */
-enum { SPARSE_ROW_COST = 16, SLOTS_PER_LINE = 4, THIN_BELOW_ONE_IN = 32, ROWS_FOR_A_SHARED_VALUE = 128 };
+/* In dense updates: a pass over a tile costs each row about ROW_COST, and a sparse entry ENTRY_COST, or half
+ * of that if its sums are in cache. */
+enum { ROW_COST = 16, ENTRY_COST = 4 };
+enum { SLOTS_PER_LINE = 4, THIN_BELOW_ONE_IN = 32, ROWS_FOR_A_SHARED_VALUE = 128 };
 /* A node's best split is fetched once, but summaries come for every feature, so many features get coarser
  * ones. */
 enum { MOST_FINE_FEATURES = 128 };
@@ -46,10 +48,13 @@ static size_t place_columns(sg_layout *layout, uint64_t n_rows, entry *entries)
             continue;
         entries[n++] = (entry){f, bins->n_bins, bins->n_bins > 256 || density < sparse_below,
                                bins->is_category, density};
-        saving += bins->n_bins > 256 ? SPARSE_ROW_COST : density < sparse_below ? 1 - 2 * density : 0;
+        saving += bins->n_bins > 256 ? ROW_COST : density < sparse_below ? 1 - 2 * density : 0;
     }
+    double dense_saving = 0; /* Beside a sparse tile, a few dense features are not worth a pass. */
+    for (const entry *at = entries; at < entries + n; at++)
+        dense_saving += at->is_sparse ? 0 : ENTRY_COST * at->density - 1;
     for (entry *at = entries; at < entries + n; at++) {
-        at->is_sparse &= saving >= SPARSE_ROW_COST;
+        at->is_sparse = saving >= ROW_COST && (at->is_sparse || dense_saving < ROW_COST);
         if (at->is_sparse && at->density * THIN_BELOW_ONE_IN < 1) {
             layout->columns[at->feature] =
                 (sg_column_place){SG_STORE_THIN, (uint32_t)layout->n_thin_columns++};
@@ -150,7 +155,7 @@ static void share_columns(sg_tile *tile, const sg_feature_bins *bins, uint64_t n
             tile->n_slots += SG_ROUND_UP((size_t)n_values[column], SLOTS_PER_LINE);
         }
     }
-    tile->updates_per_row = shape->n_columns;
+    tile->updates_per_row = ROW_COST / 2.0 + shape->n_columns;
 }
 
 static void add_tile(sg_layout *layout, const entry *entries, size_t n, uint64_t n_rows, bool whole)
@@ -161,7 +166,7 @@ static void add_tile(sg_layout *layout, const entry *entries, size_t n, uint64_t
                       .first_band = layout->n_bands};
     for (size_t i = 0; sparse && i < n; i++)
         tile->entries_per_row += entries[i].density;
-    tile->updates_per_row = SPARSE_ROW_COST + 2 * tile->entries_per_row;
+    tile->updates_per_row = ROW_COST + ENTRY_COST * tile->entries_per_row;
     sg_section *section = NULL;
     for (size_t i = 0; i < n; i++) {
         if (!section || entries[i].is_category || section->n_features == SG_LANES)

@@ -1,4 +1,4 @@
-/* Cuts a batch's jobs into tasks, by estimates of their costs. The unit of cost is one update of a dense
+/* Cuts a batch's tiles into tasks, by estimates of their costs. The unit of cost is one update of a dense
  * tile.
  *
  * Threads take tasks in order. Each piece has sums to clear and merge, so pieces start large, and shrink with
@@ -14,8 +14,9 @@ enum {
     LEAST_TASK = 8192,
     TASKS_PER_THREAD = 4, /* In the stages where a task has no cost of its own. */
     /* A sorted piece should stay in the second-level cache, and have a run of entries for each band. */
-    SORTED_ENTRIES = 1 << 16,
-    LEAST_ENTRIES_PER_BAND = 64,
+    SORTED_ENTRIES = 1 << 15,
+    LEAST_ENTRIES_PER_BAND = 32,
+    HUGE_TILE_BYTES = 16 << 20,
 };
 
 typedef struct {
@@ -23,25 +24,25 @@ typedef struct {
     const sg_setup *setup;
     double n_threads;
     bool in_windows, failed;
-    double cost, cost_left; /* Of all jobs. */
+    double cost, cost_left; /* Of the batch. */
     size_t n_sums;
 } task_plan;
 
-static double summing_cost(const task_plan *plan, const sg_histogram_task *job)
+static double summing_cost(const task_plan *plan, const sg_histogram_task *whole)
 {
-    return (double)plan->setup->n_planes * (double)job->unit->built.n_rows * job->tile->updates_per_row;
+    return (double)plan->setup->n_planes * (double)whole->unit->built.n_rows * whole->tile->updates_per_row;
 }
 
-static double finishing_cost(const task_plan *plan, const sg_histogram_task *job, size_t n_slots)
+static double finishing_cost(const task_plan *plan, const sg_histogram_task *whole, size_t n_slots)
 {
-    return (double)(plan->setup->n_planes * n_slots * SLOT_COST * (job->unit->parent ? 2 : 1));
+    return (double)(plan->setup->n_planes * n_slots * SLOT_COST * (whole->unit->parent ? 2 : 1));
 }
 
-static double adding_cost(const task_plan *plan, const sg_histogram_task *job, double entries_per_row)
+static double adding_cost(const task_plan *plan, const sg_histogram_task *whole, double entries_per_row)
 {
-    return job->way != SG_JOB_SORTED ? 0
-                                     : (double)(plan->setup->n_planes * job->unit->built.n_rows) *
-                                           entries_per_row * SORTED_ENTRY_COST;
+    return whole->way != SG_TILE_SORTED ? 0
+                                        : (double)(plan->setup->n_planes * whole->unit->built.n_rows) *
+                                              entries_per_row * SORTED_ENTRY_COST;
 }
 
 static void add_task(task_plan *plan, sg_stage stage, const sg_histogram_task *task)
@@ -90,38 +91,51 @@ uint64_t sg_histograms_scratch_bytes(const sg_setup *setup, uint64_t n_threads, 
            (uint64_t)(piece_bytes + (sg_has_large_sparse_tile(setup) ? sorted_bytes : 0));
 }
 
-/* What the next piece of this tile should cost. */
-static double piece_cost(const task_plan *plan, const sg_tile *tile)
+/* What the next task should cost, if it has sums for this tile. */
+static double task_share(const task_plan *plan, const sg_tile *tile)
 {
-    if (plan->n_threads == 1)
-        return INFINITY;
-    size_t n_slots = plan->setup->n_planes * tile->n_slots;
-    double least = plan->cost / (double)most_pieces(n_slots, (size_t)plan->n_threads);
-    return fmax(plan->cost_left / (1.5 * plan->n_threads),
-                fmax(least, LEAST_PIECE_PER_SLOT * (double)n_slots));
+    size_t n_pieces = most_pieces(plan->setup->n_planes * tile->n_slots, (size_t)plan->n_threads);
+    return plan->n_threads > 1
+               ? fmax(plan->cost_left / (1.5 * plan->n_threads), plan->cost / (double)n_pieces)
+               : INFINITY;
 }
 
-static sg_job_way way_of(const task_plan *plan, const sg_histogram_task *job)
+static double least_piece_cost(const task_plan *plan, const sg_tile *tile)
+{
+    return LEAST_PIECE_PER_SLOT * (double)(plan->setup->n_planes * tile->n_slots);
+}
+
+/* Sorting costs each entry more, and each slot less: much less if the sums would not fit any cache. */
+static bool sorting_pays(const task_plan *plan, const sg_histogram_task *whole)
+{
+    if (!whole->tile->is_sparse || !sg_has_large_sparse_tile(plan->setup))
+        return false;
+    double least = least_piece_cost(plan, whole->tile);
+    bool is_huge = plan->setup->n_planes * whole->tile->n_slots * sizeof(sg_pair) > HUGE_TILE_BYTES;
+    return summing_cost(plan, whole) < least * (is_huge ? 2 : 0.3) ||
+           (plan->n_threads > 1 && plan->cost / plan->n_threads < least);
+}
+
+static sg_tile_way way_of(const task_plan *plan, const sg_histogram_task *whole)
 {
     if (plan->in_windows)
-        return SG_JOB_PIECES;
-    double summing = summing_cost(plan, job);
-    if (job->tile->is_sparse && sg_has_large_sparse_tile(plan->setup) &&
-        fmin(summing, plan->cost / plan->n_threads) <
-            LEAST_PIECE_PER_SLOT * (double)(plan->setup->n_planes * job->tile->n_slots))
-        return SG_JOB_SORTED;
-    return summing + finishing_cost(plan, job, job->tile->n_slots) > 1.5 * piece_cost(plan, job->tile)
-               ? SG_JOB_PIECES
-               : SG_JOB_WHOLE;
+        return SG_TILE_IN_PIECES;
+    if (sorting_pays(plan, whole))
+        return SG_TILE_SORTED;
+    double cost = summing_cost(plan, whole) + finishing_cost(plan, whole, whole->tile->n_slots);
+    return cost > 1.5 * fmax(task_share(plan, whole->tile), least_piece_cost(plan, whole->tile))
+               ? SG_TILE_IN_PIECES
+               : SG_TILE_WHOLE;
 }
 
-static size_t piece_rows(const task_plan *plan, const sg_histogram_task *job, size_t n_left)
+static size_t piece_rows(const task_plan *plan, const sg_histogram_task *whole, size_t n_left)
 {
-    const sg_tile *tile = job->tile;
-    if (job->way == SG_JOB_WHOLE)
+    const sg_tile *tile = whole->tile;
+    if (whole->way == SG_TILE_WHOLE)
         return n_left;
-    double n_rows = piece_cost(plan, tile) / (double)plan->setup->n_planes / tile->updates_per_row;
-    if (job->way == SG_JOB_PIECES)
+    double n_rows = fmax(task_share(plan, tile), least_piece_cost(plan, tile)) /
+                    (double)plan->setup->n_planes / tile->updates_per_row;
+    if (whole->way == SG_TILE_IN_PIECES)
         return (double)n_left < 1.5 * n_rows ? n_left : (size_t)ceil(n_rows);
     double share =
         plan->cost / plan->n_threads / TASKS_PER_THREAD / tile->updates_per_row * tile->entries_per_row;
@@ -135,13 +149,13 @@ static void plan_sums(task_plan *plan, sg_histogram_task task)
     size_t first = list->count, n_rows = task.unit->built.n_rows;
     double row_cost = (double)plan->setup->n_planes * task.tile->updates_per_row;
     task.way = way_of(plan, &task);
-    plan->work->has_sorted |= task.way == SG_JOB_SORTED;
+    plan->work->has_sorted |= task.way == SG_TILE_SORTED;
     do {
         task.begin = task.end;
         task.end += piece_rows(plan, &task, n_rows - task.begin);
-        if (task.way != SG_JOB_WHOLE)
+        if (task.way != SG_TILE_WHOLE)
             task.totals_at = reserve_sums(plan, 1);
-        bool has_sums = task.way == SG_JOB_PIECES && (task.begin || !task.unit->built.histogram);
+        bool has_sums = task.way == SG_TILE_IN_PIECES && (task.begin || !task.unit->built.histogram);
         task.sums_at = has_sums ? reserve_sums(plan, task.tile->n_slots) : SG_IN_OWN_HISTOGRAM;
         add_task(plan, SG_STAGE_SUM, &task);
         plan->cost_left -= (double)(task.end - task.begin) * row_cost;
@@ -190,28 +204,29 @@ static void plan_finishes(task_plan *plan, sg_histogram_task task, double task_c
     add_task(plan, SG_STAGE_FINISH, &task);
 }
 
-/* A job's first task in SUM stands for the job. */
+/* A tile's first task in SUM stands for the whole tile. */
 static void plan_later_stages(task_plan *plan)
 {
     const sg_task_list *list = &plan->work->stages[SG_STAGE_SUM];
     double merging = 0, finishing = 0, n_tasks = plan->n_threads * TASKS_PER_THREAD;
     for (size_t i = 0; i < list->count; i += list->items[i].pieces.count) {
-        const sg_histogram_task *job = &list->items[i];
-        if (job->way == SG_JOB_PIECES)
-            merging += (double)((job->pieces.count - 1) * plan->setup->n_planes * job->tile->n_slots);
-        if (job->way != SG_JOB_WHOLE)
-            finishing += finishing_cost(plan, job, job->tile->n_slots) +
-                         adding_cost(plan, job, job->tile->entries_per_row);
+        const sg_histogram_task *whole = &list->items[i];
+        if (whole->way == SG_TILE_IN_PIECES)
+            merging += (double)((whole->pieces.count - 1) * plan->setup->n_planes * whole->tile->n_slots);
+        if (whole->way != SG_TILE_WHOLE)
+            finishing += finishing_cost(plan, whole, whole->tile->n_slots) +
+                         adding_cost(plan, whole, whole->tile->entries_per_row);
     }
     for (size_t i = 0; i < list->count; i += list->items[i].pieces.count) {
-        const sg_histogram_task *job = &list->items[i];
-        if (job->way == SG_JOB_PIECES && job->pieces.count > 1) {
-            size_t n_slots = (size_t)(fmax(merging / n_tasks, LEAST_TASK) / (job->pieces.count - 1));
-            plan_merges(plan, *job, plan->setup->n_planes * job->tile->n_slots, SG_ROUND_UP(n_slots + 1, 64),
-                        0);
+        const sg_histogram_task *whole = &list->items[i];
+        if (whole->way == SG_TILE_IN_PIECES && whole->pieces.count > 1) {
+            size_t n_slots = (size_t)(fmax(merging / n_tasks, LEAST_TASK) / (whole->pieces.count - 1));
+            plan_merges(plan, *whole, plan->setup->n_planes * whole->tile->n_slots,
+                        SG_ROUND_UP(n_slots + 1, 64), 0);
         }
-        if (job->way != SG_JOB_WHOLE)
-            plan_finishes(plan, *job, plan->n_threads > 1 ? fmax(finishing / n_tasks, LEAST_TASK) : INFINITY);
+        if (whole->way != SG_TILE_WHOLE)
+            plan_finishes(plan, *whole,
+                          plan->n_threads > 1 ? fmax(finishing / n_tasks, LEAST_TASK) : INFINITY);
     }
 }
 
@@ -224,8 +239,8 @@ bool sg_plan_tasks(sg_histogram_work *work, int n_threads, bool in_windows)
         work->stages[stage].count = 0;
     for (const sg_tile *tile = layout->tiles; tile < layout->tiles + layout->n_tiles; tile++) {
         for (const sg_sibling_unit *unit = work->units; unit < work->units + work->n_units; unit++) {
-            sg_histogram_task job = {unit, tile};
-            plan.cost += summing_cost(&plan, &job) + finishing_cost(&plan, &job, tile->n_slots);
+            sg_histogram_task whole = {unit, tile};
+            plan.cost += summing_cost(&plan, &whole) + finishing_cost(&plan, &whole, tile->n_slots);
         }
     }
     plan.cost_left = plan.cost;

@@ -33,6 +33,21 @@ typedef struct {
     uint16_t rows[SG_CHUNK_MAX_ROWS], bins[SG_CHUNK_MAX_ROWS];
 } uncommon_rows;
 
+/* A bit for each of 64 bins that is not the common one. */
+static uint64_t find_uncommon(const uint8_t *bins, uint32_t common)
+{
+    const uint64_t ones = 0x0101010101010101, low_bits = 0x7f * ones;
+    uint64_t found = 0;
+    for (size_t first = 0; first < 64; first += 8) {
+        uint64_t word;
+        memcpy(&word, bins + first, sizeof word);
+        word ^= common * ones;
+        uint64_t is_nonzero = (((word & low_bits) + low_bits) | word) >> 7 & ones;
+        found |= is_nonzero * 0x0102040810204080 >> 56 << first; /* Gathers each byte's bit in the top one. */
+    }
+    return found;
+}
+
 static size_t list_uncommon(const sg_row_block *block, const sg_layout *layout, uint32_t feature,
                             uncommon_rows *out)
 {
@@ -48,8 +63,16 @@ static size_t list_uncommon(const sg_row_block *block, const sg_layout *layout, 
     }
     const uint8_t *column = sg_row_block_column(block, place);
     uint32_t common = layout->bins[feature].common_bin;
-    for (size_t row = 0; row < block->n_rows; row++) {
-        uint16_t bin = place.storage == SG_STORE_WORDS ? ((const uint16_t *)column)[row] : column[row];
+    for (size_t first = 0; place.storage == SG_STORE_BYTES && first < block->n_rows; first += 64) {
+        uint64_t found =
+            find_uncommon(column + first, common) & UINT64_MAX >> (64 - SG_MIN(block->n_rows - first, 64));
+        for (; found; found &= found - 1, n++) {
+            out->rows[n] = (uint16_t)(first + (size_t)__builtin_ctzll(found));
+            out->bins[n] = column[out->rows[n]];
+        }
+    }
+    for (size_t row = 0; place.storage == SG_STORE_WORDS && row < block->n_rows; row++) {
+        uint16_t bin = ((const uint16_t *)column)[row];
         out->rows[n] = (uint16_t)row;
         out->bins[n] = bin;
         n += bin != common;
@@ -67,10 +90,15 @@ static sg_status place_sparse(const sg_bin_matrix *matrix, const sg_row_block *b
     uncommon_rows *list = malloc(sizeof *list);
     if (!list)
         return sg_fail_memory(err);
+    /* Thin columns may be a great many, and counting need not tell them apart. */
+    for (size_t at = 0; !entries && at < block->thin_starts[layout->n_thin_columns]; at++)
+        ends[block->thin_rows[at]]++;
     for (const sg_section *section = layout->sections; section < layout->sections + layout->tiles->n_sections;
          section++) {
         for (uint32_t lane = 0, stride = (uint32_t)sg_section_stride(section); lane < section->n_features;
              lane++) {
+            if (!entries && layout->columns[section->features[lane]].storage == SG_STORE_THIN)
+                continue;
             size_t n = list_uncommon(block, layout, section->features[lane], list);
             for (size_t i = 0; i < n; i++) {
                 uint64_t at = ends[list->rows[i]]++;
@@ -160,7 +188,7 @@ sg_status sg_bin_matrix_init(sg_bin_matrix *matrix, const sg_setup *setup, sg_ro
 {
     const sg_layout *layout = &setup->layout;
     *matrix = (sg_bin_matrix){setup, blocks, n_blocks, .scratch = n_blocks ? blocks[0]->scratch : NULL,
-                              .sparse.bands = layout->sparse_bands};
+                              .sparse = {.bands = layout->sparse_bands, layout->tiles->n_bands}};
     for (size_t b = 0; b < n_blocks; b++) {
         blocks[b]->position = matrix->n_rows;
         matrix->n_rows += blocks[b]->n_rows;

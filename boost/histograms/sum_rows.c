@@ -161,24 +161,20 @@ static sg_status sort_piece(const sg_histogram_work *work, sg_histogram_task *ta
 {
     sg_histogram_scratch *own = &work->scratch[thread];
     row_walk walk = start_walk(work, task);
-    size_t n_planes = work->matrix->setup->n_planes, n_bands = task->tile->n_bands,
-           n_rows = list_rows(&walk, own->rows, SG_LIST_ROWS), n_entries = 0;
+    const sg_sparse_rows *tile = &work->matrix->sparse;
+    size_t n_planes = work->matrix->setup->n_planes, n_rows = list_rows(&walk, own->rows, SG_LIST_ROWS),
+           n_entries = sg_count_entries(own->rows, n_rows, tile);
     pad_list(own->rows, n_rows);
-    memset(own->counts, 0, n_bands * sizeof *own->counts);
-    sg_count_by_band(own->counts, own->rows, n_rows, &work->matrix->sparse);
-    for (size_t b = 0; b < n_bands; b++)
-        n_entries += own->counts[b];
     task->thread = thread;
     task->sorted_at = own->sorted.size;
-    size_t n_bytes = n_planes * n_rows * sizeof(sg_gradient) + (n_bands + 1 + n_entries) * sizeof(uint32_t);
-    if (n_entries > UINT32_MAX || !sg_buf_extend(&own->sorted, SG_ROUND_UP(n_bytes, sizeof(sg_gradient))))
+    size_t n_bytes =
+        n_planes * n_rows * sizeof(sg_gradient) + (tile->n_bands + 1 + n_entries) * sizeof(uint32_t);
+    if (n_entries > UINT32_MAX || !sg_buf_extend(&own->sorted, SG_ROUND_UP(n_bytes, sizeof(sg_gradient))) ||
+        !SG_GROW(own->sorting, own->sorting_capacity, 2 * (n_entries + SG_SORTING_OVERRUN)))
         return sg_fail_memory(err);
     sorted_piece piece = sorted_piece_of(work, task);
-    /* starts[b + 1] is first where band b begins, and moves to where it ends as it fills. */
-    piece.starts[0] = 0;
-    for (uint32_t b = 0, start = 0; b < n_bands; start += own->counts[b++])
-        piece.starts[b + 1] = start;
-    sg_sort_by_band(piece.entries, piece.starts + 1, own->rows, n_rows, &work->matrix->sparse);
+    sg_sort_by_band[work->cpu](&(sg_sorted_rows){piece.starts, piece.entries}, own->rows, n_rows, tile,
+                               own->sorting, n_entries);
     for (size_t plane = 0; plane < n_planes; plane++) {
         sg_row_list list = plane_list(work, task->unit, plane, own->rows, n_rows);
         work->sums[task->totals_at + plane] = sg_gather_gradients(piece.gradients + plane * n_rows, &list);
@@ -220,7 +216,7 @@ sg_status sg_run_sum_task(void *context, size_t index, int thread, sg_error *err
     sg_histogram_task *task = &work->stages[SG_STAGE_SUM].items[index];
     const sg_histogram_scratch *own = &work->scratch[thread];
     sg_scratch_trim(work->matrix->scratch);
-    if (task->way == SG_JOB_SORTED)
+    if (task->way == SG_TILE_SORTED)
         return sort_piece(work, task, thread, err);
     sg_pair *slots = sg_task_sums(work, task);
     slots = slots ? slots : own->tile;
@@ -230,8 +226,8 @@ sg_status sg_run_sum_task(void *context, size_t index, int thread, sg_error *err
     if (work->end_block < work->matrix->n_blocks)
         return SG_OK;
     close_piece(setup, task->tile, slots,
-                task->way == SG_JOB_WHOLE ? own->totals : work->sums + task->totals_at);
-    if (task->way == SG_JOB_WHOLE)
+                task->way == SG_TILE_WHOLE ? own->totals : work->sums + task->totals_at);
+    if (task->way == SG_TILE_WHOLE)
         sg_finish_tile(work, task, slots, thread);
     return SG_OK;
 }
@@ -243,7 +239,7 @@ sg_status sg_run_merge_task(void *context, size_t index, int thread, sg_error *e
     const sg_histogram_task *task = &work->stages[SG_STAGE_MERGE].items[index],
                             *pieces = work->stages[SG_STAGE_SUM].items + task->pieces.first;
     sg_pair *sums = sg_task_sums(work, task);
-    if (task->way == SG_JOB_PIECES) {
+    if (task->way == SG_TILE_IN_PIECES) {
         for (size_t i = 1; i < task->pieces.count; i++)
             sg_combine[work->cpu](sums + task->begin, sums + task->begin,
                                   sg_task_sums(work, &pieces[i]) + task->begin, 1, task->end - task->begin);

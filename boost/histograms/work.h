@@ -1,15 +1,16 @@
 /* What the parts of sg_histograms_build share: a batch's work, and its tasks.
  *
- * A job is one tile of a node and its sibling. It is done in one of three ways, in up to three parallel
- * stages that take no lock:
+ * Each tile of a node and its sibling is made in one of three ways, in up to three parallel stages that take
+ * no lock:
  *
  *            SUM                         MERGE                         FINISH
  *   whole    all of it
  *   pieces   some rows into own sums     some slots of all the pieces  some bands
  *   sorted   some rows' entries by band  some entries of a busy band   some bands, from their entries
  *
- * Small jobs are whole. Sorting is for a sparse tile with so many slots that clearing and merging them would
- * cost more than the rows do. A histogram has each tile's planes side by side. */
+ * A tile that is a small share of the batch is made whole. Sorting is for a sparse tile with so many slots
+ * that clearing and merging them would cost more than the rows do. A histogram has each tile's planes side by
+ * side. */
 #ifndef SG_BOOST_HISTOGRAMS_WORK_H
 #define SG_BOOST_HISTOGRAMS_WORK_H
 
@@ -35,7 +36,7 @@ typedef struct {
     uint32_t parent_node;
 } sg_sibling_unit;
 
-typedef enum { SG_JOB_WHOLE, SG_JOB_PIECES, SG_JOB_SORTED } sg_job_way;
+typedef enum { SG_TILE_WHOLE, SG_TILE_IN_PIECES, SG_TILE_SORTED } sg_tile_way;
 typedef enum { SG_STAGE_SUM, SG_STAGE_MERGE, SG_STAGE_FINISH, SG_N_STAGES } sg_stage;
 
 /* Neighbours among the tasks of one stage. */
@@ -46,11 +47,11 @@ typedef struct {
 typedef struct {
     const sg_sibling_unit *unit;
     const sg_tile *tile;
-    sg_job_way way;
-    sg_task_run pieces; /* The job's tasks in SUM. */
+    sg_tile_way way;
+    sg_task_run pieces; /* The tile's tasks in SUM. */
     /* Ranks among the node's rows in SUM, slots or pieces in MERGE, and the tile's bands in FINISH. */
     size_t begin, end;
-    uint32_t band;     /* Of a sorted job in MERGE. */
+    uint32_t band;     /* Of a sorted tile in MERGE. */
     sg_task_run parts; /* In FINISH: the tasks in MERGE that summed its one band, if any. */
     /* Where it puts a tile's or a band's sums among the work's, or a piece's totals. */
     size_t sums_at, totals_at;
@@ -64,11 +65,12 @@ typedef struct {
 typedef struct {
     _Alignas(64) sg_pair *tile; /* These four have all planes. */
     sg_pair *section;
-    sg_pair *band;   /* All zero between tasks. */
-    sg_pair *totals; /* Of both nodes. */
-    uint8_t *marks;  /* As sg_add_sorted sets them for `band`. */
-    uint32_t *rows;  /* SG_LIST_ROWS + SG_ROW_LOOKAHEAD. */
-    uint32_t *counts;
+    sg_pair *band;     /* All zero between tasks. */
+    sg_pair *totals;   /* Of both nodes. */
+    uint8_t *marks;    /* As sg_add_sorted sets them for `band`. */
+    uint32_t *rows;    /* SG_LIST_ROWS + SG_ROW_LOOKAHEAD. */
+    uint32_t *sorting; /* For sg_sort_by_band. */
+    size_t sorting_capacity;
     sg_buf
         sorted; /* For each of its sorted pieces: gradients by plane, where each band starts, and entries. */
     sg_pool pool;
@@ -96,11 +98,11 @@ typedef struct {
     sg_pool sums_pool;
 } sg_histogram_work;
 
-/* Whether jobs may be sorted: the sums would not fit the second-level cache. */
+/* Whether it may be sorted: its sums would crowd the second-level cache. */
 static inline bool sg_has_large_sparse_tile(const sg_setup *setup)
 {
     const sg_tile *tile = setup->layout.tiles;
-    return tile->is_sparse && setup->n_planes * tile->n_slots * sizeof(sg_pair) > 1 << 20;
+    return tile->is_sparse && setup->n_planes * tile->n_slots * sizeof(sg_pair) > 1 << 18;
 }
 
 /* Cuts the units into tasks. With `in_windows`, SUM may run several times. False if memory is short. */
@@ -115,7 +117,8 @@ sg_pair *sg_task_sums(const sg_histogram_work *work, const sg_histogram_task *ta
 /* Adds one band of a run of sorted pieces to its slots, whose planes lie `stride` apart. */
 void sg_add_sorted_band(const sg_histogram_work *work, sg_task_run pieces, uint32_t band, sg_pair *slots,
                         size_t stride, uint8_t *marks);
-/* Derives and shows a whole job's sections. The thread's scratch has the built node's totals. */
+/* Derives and shows the sections of a tile that is made whole. The thread's scratch has the built node's
+ * totals. */
 void sg_finish_tile(const sg_histogram_work *work, const sg_histogram_task *task, sg_pair *built, int thread);
 
 #endif

@@ -59,13 +59,14 @@ SG_INLINE pair_vector term_of(const sg_gradient *gradient, pair_vector rounder)
     return (term + rounder) - rounder;
 }
 
-enum { PASS_COLUMNS = 8, MAX_PASSES = SG_TILE_FEATURES / PASS_COLUMNS, NEAR_ROWS = 16, FEW_STAGED_ROWS = 32 };
+enum { PASS_COLUMNS = 8, MAX_PASSES = SG_TILE_FEATURES / PASS_COLUMNS, NEAR_ROWS = 16, FAR_ROWS = 192 };
 
 /* Some rows of a dense tile, laid out so that a pass over eight columns reads only its own part. Offsets
  * count doubles, since an address can be scaled by 8 but not by 16. */
 typedef struct {
     _Alignas(64) pair_vector terms[STAGED_ROWS];
     uint16_t offsets[MAX_PASSES][STAGED_ROWS][PASS_COLUMNS];
+    uint16_t bases[SG_TILE_FEATURES], strides[SG_TILE_FEATURES]; /* The tile's, as offsets. */
     size_t n_rows;
 } staged_rows;
 
@@ -83,22 +84,18 @@ SG_INLINE void prefetch_row(row_places at, uint32_t row)
         __builtin_prefetch(at.gradients + row);
 }
 
-SG_INLINE void stage_rows(staged_rows *out, row_places at, const uint32_t *rows, const sg_tile_shape *shape,
-                          pair_vector rounder, const size_t width)
+SG_INLINE void stage_rows(staged_rows *out, row_places at, const uint32_t *rows, pair_vector rounder,
+                          const size_t width)
 {
     _Alignas(64) uint16_t bases[SG_TILE_FEATURES], strides[SG_TILE_FEATURES], offsets[SG_TILE_FEATURES];
-    const size_t n_converted = SG_MAX(width, 16);
-    for (size_t c = 0; c < n_converted; c++) {
-        bases[c] = 2 * shape->bases[c];
-        strides[c] = 2 * shape->strides[c];
-    }
+    memcpy(bases, out->bases, sizeof bases);
+    memcpy(strides, out->strides, sizeof strides);
     for (size_t i = 0, n = out->n_rows; i < n; i++) {
-        if (width > PASS_COLUMNS)
-            prefetch_row(at, rows[i + NEAR_ROWS]);
+        prefetch_row(at, rows[i + NEAR_ROWS]);
         const uint8_t *row = at.bins + rows[i] * at.row_bytes;
         out->terms[i] = term_of(at.gradients + rows[i] * at.gradient_stride, rounder);
 #pragma omp simd
-        for (size_t c = 0; c < n_converted; c++)
+        for (size_t c = 0; c < width; c++)
             offsets[c] = bases[c] + row[c] * strides[c];
         for (size_t pass = 0; pass < width / PASS_COLUMNS; pass++)
             memcpy(out->offsets[pass][i], offsets + pass * PASS_COLUMNS, sizeof out->offsets[pass][i]);
@@ -110,6 +107,18 @@ SG_INLINE void add_term(sg_pair *slots, size_t offset, pair_vector term)
     pair_vector *sum = (pair_vector *)((double *)slots + offset);
     __asm__("" : "+r"(sum)); /* An indexed address would cost the load and the store a step each. */
     *sum += term;
+}
+
+/* Loads are scarce, so one brings two offsets. They come before any store, which they might wait for. */
+SG_INLINE void add_row(sg_pair *slots, const uint16_t *offsets, const size_t n_columns, pair_vector term)
+{
+    uint32_t pairs[PASS_COLUMNS / 2];
+#pragma GCC unroll 4
+    for (size_t c = 0; c < n_columns; c += 2)
+        memcpy(&pairs[c / 2], offsets + c, sizeof *pairs);
+#pragma GCC unroll 8
+    for (size_t c = 0; c < n_columns; c++)
+        add_term(slots, (uint16_t)(pairs[c / 2] >> 16 * (c % 2)), term);
 }
 
 /* Up to eight columns of the staged rows. */
@@ -129,22 +138,16 @@ SG_INLINE void add_pass(sg_pair *slots, const staged_rows *staged, row_places at
             countdown = pass.spacing;
         }
         pair_vector term = staged->terms[i];
+        if (are_neighbours)
+            add_row(slots, *pass.offsets + i * PASS_COLUMNS, n_columns, term);
 #pragma GCC unroll 8
-        for (size_t c = 0; c < n_columns; c++) {
-            if (!are_neighbours || (c % 2 == 0 && c + 1 == n_columns)) {
-                add_term(slots, (are_neighbours ? *pass.offsets + c : pass.offsets[c])[i * PASS_COLUMNS],
-                         term);
-            } else if (c % 2) { /* Loads are scarce, so one brings two offsets. */
-                uint32_t both;
-                memcpy(&both, *pass.offsets + i * PASS_COLUMNS + c - 1, sizeof both);
-                add_term(slots, (uint16_t)both, term);
-                add_term(slots, both >> 16, term);
-            }
-        }
+        for (size_t c = 0; !are_neighbours && c < n_columns; c++)
+            add_term(slots, pass.offsets[c][i * PASS_COLUMNS], term);
     }
 }
 
-#define UNROLLED(n)                                                                                          \
+#define EACH_WIDTH(CASE) CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8)
+#define PASS(n)                                                                                              \
     case (n):                                                                                                \
         picks ? add_pass(slots, staged, at, pass, (n), false)                                                \
               : add_pass(slots, staged, at, pass, (n), true);                                                \
@@ -161,11 +164,39 @@ SG_INLINE void add_staged(sg_pair *slots, const staged_rows *staged, row_places 
             pass.offsets[c] = &staged->offsets[column / PASS_COLUMNS][0][column % PASS_COLUMNS];
         }
         switch (SG_MIN(tile->n_picked - first, PASS_COLUMNS)) {
-            UNROLLED(1) UNROLLED(2) UNROLLED(3) UNROLLED(4) UNROLLED(5) UNROLLED(6) UNROLLED(7) UNROLLED(8)
+            EACH_WIDTH(PASS)
         }
         pass.upcoming += staged->n_rows / pass.spacing;
     }
 }
+
+/* With one pass there is nothing to keep, so a row's offsets go straight to its updates. */
+SG_INLINE void add_narrow(sg_pair *slots, const staged_rows *staged, row_places at, const sg_row_list *list,
+                          const size_t n_columns)
+{
+    _Alignas(32) uint16_t bases[16], strides[16], offsets[NEAR_ROWS][16];
+    memcpy(bases, staged->bases, sizeof bases);
+    memcpy(strides, staged->strides, sizeof strides);
+    pair_vector rounder = rounder_of(list->quantum);
+    for (const uint32_t *rows = list->rows, *end = rows + list->n_rows; rows < end; rows += NEAR_ROWS) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < NEAR_ROWS; i++) {
+#pragma omp simd
+            for (size_t c = 0; c < 16; c++)
+                offsets[i][c] = bases[c] + at.bins[rows[i] * at.row_bytes + c] * strides[c];
+        }
+        for (size_t i = 0, n = SG_MIN((size_t)(end - rows), NEAR_ROWS); i < n; i++) {
+            prefetch_row(at, rows[i + FAR_ROWS]);
+            add_row(slots, offsets[i], n_columns,
+                    term_of(at.gradients + rows[i] * at.gradient_stride, rounder));
+        }
+    }
+}
+
+#define NARROW(n)                                                                                            \
+    case (n):                                                                                                \
+        add_narrow(slots, &staged, at, list, (n));                                                           \
+        return;
 
 /* A tile's sums outgrow the first-level cache, but those of eight columns fit. So rows are staged, and then
  * added eight columns at a time, while the next ones come from memory. */
@@ -173,32 +204,31 @@ SG_INLINE void add_dense(sg_pair *slots, const sg_row_list *list, const sg_dense
 {
     staged_rows staged;
     row_places at = {tile->bins, list->gradients, tile->row_bytes, list->gradient_stride};
-    pair_vector rounder = rounder_of(list->quantum);
-    size_t width = sg_tile_row_bytes(tile->shape->n_columns);
-    bool is_narrow = width == PASS_COLUMNS;
-    size_t most = is_narrow ? FEW_STAGED_ROWS : STAGED_ROWS,
-           ahead = is_narrow ? STAGED_ROWS / 2 : STAGED_ROWS;
-    for (size_t i = 0; i < SG_MIN(list->n_rows, is_narrow ? ahead : NEAR_ROWS); i++)
+    size_t n_columns = tile->shape->n_columns;
+    for (size_t c = 0; c < SG_TILE_FEATURES; c++) {
+        staged.bases[c] = 2 * tile->shape->bases[c];
+        staged.strides[c] = 2 * tile->shape->strides[c];
+    }
+    for (size_t i = 0; i < SG_MIN(list->n_rows, n_columns > PASS_COLUMNS ? NEAR_ROWS : FAR_ROWS); i++)
         prefetch_row(at, list->rows[i]);
-    for (size_t first = 0; first < list->n_rows; first += most) {
-        staged.n_rows = SG_MIN(list->n_rows - first, most);
-        if (is_narrow)
-            stage_rows(&staged, at, list->rows + first, tile->shape, rounder, PASS_COLUMNS);
-        else if (width == 16)
-            stage_rows(&staged, at, list->rows + first, tile->shape, rounder, 16);
+    switch (tile->n_picked == n_columns ? n_columns : 0) {
+        EACH_WIDTH(NARROW)
+    }
+    for (size_t first = 0; first < list->n_rows; first += STAGED_ROWS) {
+        staged.n_rows = SG_MIN(list->n_rows - first, STAGED_ROWS);
+        if (n_columns <= 16)
+            stage_rows(&staged, at, list->rows + first, rounder_of(list->quantum), 16);
         else
-            stage_rows(&staged, at, list->rows + first, tile->shape, rounder, SG_TILE_FEATURES);
-        add_staged(slots, &staged, at, tile, list->rows + first + ahead);
+            stage_rows(&staged, at, list->rows + first, rounder_of(list->quantum), SG_TILE_FEATURES);
+        add_staged(slots, &staged, at, tile, list->rows + first + STAGED_ROWS);
     }
 }
 SG_KERNEL(sg_add_dense_kernel, sg_add_dense, add_dense,
           (sg_pair * slots, const sg_row_list *list, const sg_dense_rows *tile), (slots, list, tile));
 
-/* Starts to fetch what the sparse rows after this one in a list will need. */
-SG_INLINE void prefetch_entries(const sg_sparse_rows *tile, const uint32_t *row)
+SG_INLINE void prefetch_entries(const sg_sparse_rows *tile, uint32_t row)
 {
-    __builtin_prefetch(tile->starts + row[2 * NEAR_ROWS]);
-    const uint64_t *start = tile->starts + row[NEAR_ROWS];
+    const uint64_t *start = tile->starts + row;
     __builtin_prefetch(tile->entries + start[0]);
     __builtin_prefetch(tile->entries + start[0] + 16);
     __builtin_prefetch(tile->entries + start[1]);
@@ -208,16 +238,29 @@ SG_INLINE void add_sparse(sg_pair *slots, const sg_row_list *list, const sg_spar
 {
     const sg_sparse_rows in = *tile;
     const sg_gradient *gradients = list->gradients;
-    pair_vector rounder = rounder_of(list->quantum), total = {0}, *sums = (pair_vector *)slots;
+    pair_vector rounder = rounder_of(list->quantum), total = {0};
     for (const uint32_t *row = list->rows, *end = row + list->n_rows; row < end; row++) {
-        prefetch_entries(&in, row);
+        __builtin_prefetch(in.starts + row[2 * NEAR_ROWS]);
+        prefetch_entries(&in, row[NEAR_ROWS]);
         __builtin_prefetch(gradients + row[NEAR_ROWS]);
         pair_vector term = term_of(gradients + *row, rounder);
         total += term;
-        for (uint64_t at = in.starts[*row], row_end = in.starts[*row + 1]; at < row_end; at++)
-            sums[in.entries[at]] += term;
+        /* A row's first entries are of the features with most bins, whose sums are seldom in cache. */
+        const uint32_t *upcoming = in.entries + in.starts[row[4]];
+#pragma GCC unroll 12
+        for (size_t i = 0; i < 12; i++)
+            __builtin_prefetch(slots + upcoming[i]);
+        const uint32_t *at = in.entries + in.starts[*row], *row_end = in.entries + in.starts[*row + 1];
+        for (; row_end - at >= 4; at += 4) {
+            const size_t four[] = {at[0], at[1], at[2], at[3]};
+#pragma GCC unroll 4
+            for (size_t i = 0; i < 4; i++)
+                add_term(slots, 2 * four[i], term);
+        }
+        for (; at < row_end; at++)
+            add_term(slots, 2 * (size_t)*at, term);
     }
-    sums[0] += total;
+    add_term(slots, 0, total);
 }
 SG_KERNEL(sg_add_sparse_kernel, sg_add_sparse, add_sparse,
           (sg_pair * slots, const sg_row_list *list, const sg_sparse_rows *tile), (slots, list, tile));
@@ -232,27 +275,66 @@ sg_pair sg_gather_gradients(sg_gradient *out, const sg_row_list *list)
     return (sg_pair){total[0], total[1]};
 }
 
-void sg_count_by_band(uint32_t *counts, const uint32_t *rows, size_t n_rows, const sg_sparse_rows *tile)
+uint64_t sg_count_entries(const uint32_t *rows, size_t n_rows, const sg_sparse_rows *tile)
+{
+    uint64_t n_entries = 0;
+    for (size_t i = 0; i < n_rows; i++)
+        n_entries += tile->starts[rows[i] + 1] - tile->starts[rows[i]];
+    return n_entries;
+}
+
+/* Copies whole vectors, which run over into the next row's place. */
+SG_INLINE void list_entries(uint32_t *restrict granules, sg_sorted_entry *restrict entries,
+                            const uint32_t *rows, size_t n_rows, const sg_sparse_rows *tile)
 {
     const sg_sparse_rows in = *tile;
-    for (const uint32_t *row = rows; row < rows + n_rows; row++) {
-        prefetch_entries(&in, row);
-        for (uint64_t at = in.starts[*row], end = in.starts[*row + 1]; at < end; at++)
-            counts[in.bands[in.entries[at] / SG_BAND_ALIGNMENT]]++;
+    size_t n = 0;
+    for (size_t i = 0; i < SG_MIN(n_rows, NEAR_ROWS); i++)
+        prefetch_entries(&in, rows[i]);
+    for (uint32_t i = 0; i < n_rows; i++) {
+        prefetch_entries(&in, rows[i + NEAR_ROWS]);
+        const uint32_t *slots = in.entries + in.starts[rows[i]];
+        size_t length = in.starts[rows[i] + 1] - in.starts[rows[i]];
+        for (size_t first = 0; first < length; first += SG_SORTING_OVERRUN) {
+#pragma omp simd
+            for (size_t at = 0; at < SG_SORTING_OVERRUN; at++) {
+                granules[n + first + at] = slots[first + at] / SG_BAND_ALIGNMENT;
+                entries[n + first + at] = i << 16 | (slots[first + at] & UINT16_MAX);
+            }
+        }
+        n += length;
     }
 }
 
-void sg_sort_by_band(sg_sorted_entry *out, uint32_t *places, const uint32_t *rows, size_t n_rows,
-                     const sg_sparse_rows *tile)
+SG_INLINE void sort_by_band(const sg_sorted_rows *out, const uint32_t *rows, size_t n_rows,
+                            const sg_sparse_rows *tile, uint32_t *scratch, size_t n_entries)
 {
-    const sg_sparse_rows in = *tile;
-    for (uint32_t i = 0; i < n_rows; i++) {
-        for (uint64_t at = in.starts[rows[i]], end = in.starts[rows[i] + 1]; at < end; at++) {
-            uint32_t slot = in.entries[at];
-            out[places[in.bands[slot / SG_BAND_ALIGNMENT]]++] = i << 16 | (uint16_t)slot;
-        }
+    uint32_t *restrict bands = scratch, *restrict places = out->starts + 1;
+    sg_sorted_entry *restrict listed = scratch + n_entries + SG_SORTING_OVERRUN, *restrict sorted =
+                                                                                     out->entries;
+    const uint32_t *band_of = tile->bands;
+    list_entries(bands, listed, rows, n_rows, tile);
+    memset(out->starts, 0, (tile->n_bands + 1) * sizeof *out->starts);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < n_entries; i++) {
+        bands[i] = band_of[bands[i]];
+        places[bands[i]]++;
     }
+    /* A band's place is first where it begins, and moves to where the next does as it fills. */
+    for (uint32_t b = 0, start = 0; b < tile->n_bands; b++) {
+        uint32_t count = places[b];
+        places[b] = start;
+        start += count;
+    }
+    memset(sorted, 0, n_entries * sizeof *sorted); /* Brings it into cache faster than scattered stores do. */
+#pragma GCC unroll 4
+    for (size_t i = 0; i < n_entries; i++)
+        sorted[places[bands[i]]++] = listed[i];
 }
+SG_KERNEL(sg_sort_by_band_kernel, sg_sort_by_band, sort_by_band,
+          (const sg_sorted_rows *out, const uint32_t *rows, size_t n_rows, const sg_sparse_rows *tile,
+           uint32_t *scratch, size_t n_entries),
+          (out, rows, n_rows, tile, scratch, n_entries));
 
 void sg_add_sorted(sg_pair *slots, uint8_t *marks, size_t first_slot, const sg_sorted_entry *entries,
                    size_t n_entries, const sg_gradient *gradients, sg_pair quantum)
@@ -260,7 +342,7 @@ void sg_add_sorted(sg_pair *slots, uint8_t *marks, size_t first_slot, const sg_s
     pair_vector rounder = rounder_of(quantum);
     for (size_t i = 0; i < n_entries; i++) {
         size_t slot = (uint16_t)(entries[i] - first_slot);
-        ((pair_vector *)slots)[slot] += term_of(gradients + (entries[i] >> 16), rounder);
+        add_term(slots, 2 * slot, term_of(gradients + (entries[i] >> 16), rounder));
         marks[slot / SG_LANES] = 1;
     }
 }

@@ -80,11 +80,12 @@ extern sg_add_dense_kernel *const sg_add_dense[SG_N_CPU_LEVELS];
 /* The sparse tile is cut into bands of up to 65,536 slots. All but the first start at a multiple of this. */
 enum { SG_BAND_ALIGNMENT = 256 };
 
-/* Row r has the slots entries[starts[r]] to entries[starts[r + 1] - 1]. */
+/* Row r has the slots entries[starts[r]] to entries[starts[r + 1] - 1]. 64 more bytes can be read. */
 typedef struct {
     uint64_t *starts;
     uint32_t *entries;
     const uint32_t *bands; /* By slot over SG_BAND_ALIGNMENT. */
+    size_t n_bands;
 } sg_sparse_rows;
 
 /* Each row adds to its slots, and to slot 0, the total. The gradients' stride is 1. */
@@ -95,12 +96,20 @@ extern sg_add_sparse_kernel *const sg_add_sparse[SG_N_CPU_LEVELS];
  * in cache. An entry has its row's place in the list, below 65,536, above the low 16 bits of its slot. */
 typedef uint32_t sg_sorted_entry;
 
+typedef struct {
+    uint32_t *starts; /* Of each band's entries, and their end. */
+    sg_sorted_entry *entries;
+} sg_sorted_rows;
+
+enum { SG_SORTING_OVERRUN = 16 };
+
 /* Copies the list's gradients, and returns their sum. */
 sg_pair sg_gather_gradients(sg_gradient *out, const sg_row_list *list);
-void sg_count_by_band(uint32_t *counts, const uint32_t *rows, size_t n_rows, const sg_sparse_rows *tile);
-/* Each band's place moves from where its entries start to where they end. */
-void sg_sort_by_band(sg_sorted_entry *out, uint32_t *places, const uint32_t *rows, size_t n_rows,
-                     const sg_sparse_rows *tile);
+uint64_t sg_count_entries(const uint32_t *rows, size_t n_rows, const sg_sparse_rows *tile);
+/* The scratch has 2 * (n_entries + SG_SORTING_OVERRUN) words. */
+typedef void sg_sort_by_band_kernel(const sg_sorted_rows *out, const uint32_t *rows, size_t n_rows,
+                                    const sg_sparse_rows *tile, uint32_t *scratch, size_t n_entries);
+extern sg_sort_by_band_kernel *const sg_sort_by_band[SG_N_CPU_LEVELS];
 /* `slots` are those of the band, from first_slot on. Sets a mark for each SG_LANES of them that it adds to.
  */
 void sg_add_sorted(sg_pair *slots, uint8_t *marks, size_t first_slot, const sg_sorted_entry *entries,

@@ -1,7 +1,8 @@
 /* Writes requests for bins, and answers them. */
 #include "boost/splits/bin_requests.h"
 
-void sg_write_spans(size_t node, const sg_shifts *shifts, size_t n_planes, const sg_bin_span *spans, size_t n_spans, sg_buf *request)
+void sg_write_spans(size_t node, const sg_shifts *shifts, size_t n_planes, const sg_bin_span *spans,
+                    size_t n_spans, sg_buf *request)
 {
     sg_buf_uint(request, node);
     sg_buf_uint(request, n_spans);
@@ -27,6 +28,8 @@ static sg_bin_span read_span(const sg_summary_scope *scope, sg_cursor *request)
 
 /* One plane of an answer, at one feature of one node. */
 typedef struct {
+    _Alignas(64) sg_cursor nodes; /* The part of the request that it answers. */
+    int thread;
     sg_buf heads, bins;
     bool is_rounded;
     sg_pair per_quantum;
@@ -63,7 +66,8 @@ static void add_exact_bins(answer *self, size_t first, size_t end)
 /* The running sum is rounded before its steps are taken, so that errors do not pile up. */
 static void add_rounded_bins(answer *self, size_t first, size_t end)
 {
-    sg_pair *to = sg_buf_extend(&self->bins, (end - first) * sizeof *to), sum = self->running, last = in_units(self, sum);
+    sg_pair *to = sg_buf_extend(&self->bins, (end - first) * sizeof *to), sum = self->running,
+            last = in_units(self, sum);
     for (size_t bin = first; to && bin < end; bin++) {
         sum = sg_pair_add(sum, self->slots[bin * self->stride]);
         sg_pair rounded = in_units(self, sum);
@@ -78,8 +82,9 @@ static void add_numeric_span(answer *self, sg_bin_span span)
         self->running = (sg_pair){0};
         self->n_summed = 1;
     }
-    self->running = sg_pair_add(self->running, sg_pair_sum(self->slots + self->n_summed * self->stride, self->stride,
-                                                           span.first_bin + 1 - self->n_summed));
+    self->running =
+        sg_pair_add(self->running, sg_pair_sum(self->slots + self->n_summed * self->stride, self->stride,
+                                               span.first_bin + 1 - self->n_summed));
     self->n_summed = span.first_bin + 1;
     sg_pair head[2] = {in_units(self, self->slots[0]), in_units(self, self->running)};
     if (self->is_rounded && (self->slots->g != 0 || self->slots->h != 0))
@@ -88,7 +93,8 @@ static void add_numeric_span(answer *self, sg_bin_span span)
     (self->is_rounded ? add_rounded_bins : add_exact_bins)(self, span.first_bin + 1, span.end_bin);
 }
 
-static void add_node(const sg_summary_scope *scope, sg_bin_source source, size_t plane, sg_cursor *request, answer *self)
+static void add_node(const sg_summary_scope *scope, sg_bin_source source, size_t plane, sg_cursor *request,
+                     answer *self)
 {
     size_t node = sg_cursor_below(request, scope->n_nodes), n_spans = sg_cursor_count(request);
     if (request->failed)
@@ -106,7 +112,8 @@ static void add_node(const sg_summary_scope *scope, sg_bin_source source, size_t
         const sg_section *section = sg_span_section(scope->layout, span);
         if (span.lane != lane) {
             lane = span.lane;
-            self->slots = source.find(source.context, node, section, lane % SG_LANES, plane, &self->stride);
+            self->slots = source.find(source.context, node, section, lane % SG_LANES, plane, self->thread,
+                                      &self->stride);
             self->n_summed = SIZE_MAX;
         }
         if (section->is_category)
@@ -116,26 +123,88 @@ static void add_node(const sg_summary_scope *scope, sg_bin_source source, size_t
     }
 }
 
-static void pack_and_empty(sg_buf *sums, sg_cpu_level cpu, sg_buf *out)
+static void skip_node(const sg_summary_scope *scope, bool is_rounded, sg_cursor *request)
+{
+    sg_cursor_uint(request);
+    size_t n_spans = sg_cursor_count(request);
+    sg_cursor_take(request, is_rounded ? sg_scope_n_planes(scope) * sizeof(sg_shifts) : 0);
+    for (size_t i = 0; i < 3 * n_spans; i++)
+        sg_cursor_uint(request);
+}
+
+enum { MAX_SLICES = 128, LEAST_SLICE_BYTES = 16 };
+
+/* Threads answer slices of the request, each of whole nodes. */
+typedef struct {
+    answer slices[MAX_SLICES];
+    size_t n_slices, plane;
+    const sg_summary_scope *scope;
+    sg_bin_source source;
+} answering;
+
+static void cut_slices(answering *all, size_t n_threads, sg_cursor *request)
+{
+    bool is_rounded = sg_cursor_below(request, 2);
+    size_t most = n_threads > 1 ? SG_MIN(4 * n_threads, MAX_SLICES) : 1,
+           n_bytes = SG_MAX(SG_CEIL_DIV(request->left, most), LEAST_SLICE_BYTES);
+    all->n_slices = 0;
+    do {
+        sg_cursor nodes = *request;
+        if (nodes.left <= n_bytes)
+            sg_cursor_take(request, request->left);
+        while (request->left && nodes.left - request->left < n_bytes)
+            skip_node(all->scope, is_rounded, request);
+        nodes.left -= request->left;
+        all->slices[all->n_slices++] = (answer){nodes, .is_rounded = is_rounded};
+    } while (request->left);
+}
+
+static sg_status answer_slice(void *context, size_t index, int thread, sg_error *err)
+{
+    answering *all = context;
+    answer *self = &all->slices[index];
+    sg_cursor nodes = self->nodes;
+    self->thread = thread;
+    self->heads.size = self->bins.size = 0;
+    while (nodes.left)
+        add_node(all->scope, all->source, all->plane, &nodes, self);
+    return sg_cursor_finish(&nodes, "request for bins", err);
+}
+
+static void append(sg_buf *sums, const sg_buf *more)
+{
+    sg_buf_put(sums, more->data, more->size);
+    sums->failed |= more->failed;
+}
+
+static void pack(const sg_buf *sums, sg_cpu_level cpu, sg_buf *out)
 {
     sg_pack[cpu]((const sg_pair *)sums->data, sums->size / sizeof(sg_pair), (sg_pair){1, 1}, out);
     out->failed |= sums->failed;
-    sums->size = 0;
 }
 
-sg_status sg_write_requested_bins(const sg_summary_scope *scope, sg_bin_source source, sg_cursor *request,
-                                  sg_buf *out, sg_error *err)
+sg_status sg_write_requested_bins(const sg_summary_scope *scope, sg_bin_source source, sg_team team,
+                                  sg_cursor *request, sg_buf *out, sg_error *err)
 {
-    answer self = {.is_rounded = sg_cursor_below(request, 2)};
-    sg_cursor nodes = *request;
-    for (size_t plane = 0; plane < sg_scope_n_planes(scope) && !request->failed; plane++) {
-        for (*request = nodes; request->left;)
-            add_node(scope, source, plane, request, &self);
-        pack_and_empty(&self.heads, scope->cpu, out);
-        pack_and_empty(&self.bins, scope->cpu, out);
+    answering all;
+    all.scope = scope;
+    all.source = source;
+    cut_slices(&all, (size_t)team.n_threads, request);
+    answer *first = all.slices, *end = first + all.n_slices;
+    sg_status rc = sg_cursor_finish(request, "request for bins", err);
+    for (all.plane = 0; all.plane < sg_scope_n_planes(scope) && rc == SG_OK; all.plane++) {
+        rc = sg_parallel_for(team, all.n_slices, answer_slice, &all, err);
+        for (const answer *slice = first + 1; slice < end; slice++) {
+            append(&first->heads, &slice->heads);
+            append(&first->bins, &slice->bins);
+        }
+        pack(&first->heads, scope->cpu, out);
+        pack(&first->bins, scope->cpu, out);
     }
-    sg_buf_release(&self.heads);
-    sg_buf_release(&self.bins);
+    for (answer *slice = first; slice < end; slice++) {
+        sg_buf_release(&slice->heads);
+        sg_buf_release(&slice->bins);
+    }
     sg_pack_finish(out);
-    return sg_cursor_finish(request, "request for bins", err);
+    return rc;
 }

@@ -1,6 +1,6 @@
 /* FETCH_BINS: fetches the sums of the few bins where, by the summaries, the best split may lie.
- * Request and partial: see boost/splits/bin_requests.h. Next: FETCH_BINS again if needed, else SUMMARIZE for the
- * next batch. */
+ * Request and partial: see boost/splits/bin_requests.h. Next: FETCH_BINS again if needed, else SUMMARIZE for
+ * the next batch. */
 #include "boost/splits/bin_requests.h"
 #include "boost/steps/steps.h"
 
@@ -16,7 +16,8 @@ sg_status sg_ask_fetch_bins(sg_trainer *trainer, sg_error *err)
 }
 
 /* Sums a node's rows again, for one plane of one feature. */
-static void reread(const sg_booster *booster, uint32_t node, size_t tree, uint32_t feature, size_t plane)
+static void reread(const sg_booster *booster, const sg_booster_thread *own, uint32_t node, size_t tree,
+                   uint32_t feature, size_t plane)
 {
     const sg_bin_matrix *matrix = &booster->matrix;
     const sg_setup *setup = matrix->setup;
@@ -30,37 +31,40 @@ static void reread(const sg_booster *booster, uint32_t node, size_t tree, uint32
         const sg_gradient *gradients = sg_bin_matrix_gradients(matrix, k, block->position);
         size_t n = segment.end - segment.begin;
         if (column.storage != SG_STORE_WORDS) {
-            sg_add_column(booster->reread_bins, sg_route_read_bins(booster->threads->router, block, feature, segment), rows, n,
+            sg_add_column(own->reread_bins, sg_route_read_bins(own->router, block, feature, segment), rows, n,
                           gradients, matrix->gradient_stride, quantum);
             continue;
         }
         const uint16_t *words = (const uint16_t *)sg_row_block_column(block, column);
         for (size_t i = 0; i < n; i++) /* Each row as a column of its own, which starts at its bin. */
-            sg_add_column(booster->reread_bins + words[rows[i]], &(uint8_t){0}, rows + i, 1, gradients, matrix->gradient_stride, quantum);
+            sg_add_column(own->reread_bins + words[rows[i]], &(uint8_t){0}, rows + i, 1, gradients,
+                          matrix->gradient_stride, quantum);
     }
 }
 
 /* From the node's histogram if that is still held. */
-static const sg_pair *find_bins(void *context, size_t place, const sg_section *section, size_t lane, size_t plane,
-                                size_t *stride)
+static const sg_pair *find_bins(void *context, size_t place, const sg_section *section, size_t lane,
+                                size_t plane, int thread, size_t *stride)
 {
     const sg_booster *booster = context;
+    const sg_booster_thread *own = &booster->threads[thread];
     const sg_setup *setup = booster->matrix.setup;
     const sg_tile *tile = &setup->layout.tiles[section->tile];
     sg_searched_node searched = sg_histograms_searched(booster->histograms, place);
     *stride = searched.histogram ? sg_section_stride(section) : 1;
     if (searched.histogram)
-        return searched.histogram + setup->n_planes * tile->first_slot + plane * tile->n_slots + section->first_slot + lane;
-    memset(booster->reread_bins, 0, section->n_bins * sizeof *booster->reread_bins);
-    reread(booster, searched.node, booster->group.node_trees[place], section->features[lane], plane);
-    return booster->reread_bins;
+        return searched.histogram + setup->n_planes * tile->first_slot + plane * tile->n_slots +
+               section->first_slot + lane;
+    memset(own->reread_bins, 0, section->n_bins * sizeof *own->reread_bins);
+    reread(booster, own, searched.node, booster->group.node_trees[place], section->features[lane], plane);
+    return own->reread_bins;
 }
 
 static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
     sg_summary_scope scope = sg_booster_summary_scope(engine->booster);
-    return sg_write_requested_bins(&scope, (sg_bin_source){find_bins, engine->booster}, request, partial,
-                                   err);
+    return sg_write_requested_bins(&scope, (sg_bin_source){find_bins, engine->booster}, engine->team, request,
+                                   partial, err);
 }
 
 static sg_status merge(sg_trainer *trainer, sg_cursor *partial, sg_error *err)

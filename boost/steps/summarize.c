@@ -3,7 +3,7 @@
  * boost/trees/tree_group.h. Partial: see boost/splits/summaries.h. Next: FETCH_BINS.
  *
  * To follow a histogram from rows to a split, start at `compute` below and read on in:
- *   boost/histograms/build.c        lists each node's rows
+ *   boost/histograms/sum_rows.c     lists each node's rows
  *   boost/kernels/histogram.c       sums their gradients by bin
  *   boost/splits/summaries.c        writes the summaries and adds them up
  *   boost/splits/summary_search.c   finds the best split
@@ -88,9 +88,10 @@ static void summarize_section(void *context, const sg_section_view *view)
     sg_buf *sections = &booster->threads[view->thread].report;
     sg_summary_scope scope = sg_booster_summary_scope(booster);
     sg_write_section_summary(&scope, view, sections);
-    if (!outlet->offer || sections->size < outlet->piece_bytes)
+    /* No thread waits for another's turn: it comes back with its next section. */
+    if (!outlet->offer || sections->size < outlet->piece_bytes ||
+        pthread_mutex_trylock(&booster->partial_lock))
         return;
-    pthread_mutex_lock(&booster->partial_lock);
     merge_sections(booster->partial, sections);
     if (!booster->partial->failed)
         outlet->offer(outlet->context, sg_buf_bytes(booster->partial));

@@ -90,7 +90,7 @@ static double binned_row_bytes(const sg_trainer *trainer, bool is_training)
     n_bytes += trainer->base ? outputs_bytes : model->schema->offset_column ? sizeof(double) : 0;
     n_bytes += model->objective.parts->head->by_query ? sizeof(uint64_t) : 0;
     for (const sg_tile *tile = layout->tiles; tile < layout->tiles + layout->n_tiles; tile++)
-        n_bytes += tile->is_sparse ? tile->updates_per_row * sizeof(uint32_t)
+        n_bytes += tile->is_sparse ? (16 + 2 * tile->entries_per_row) * sizeof(uint32_t)
                    : is_training   ? (double)sg_tile_row_bytes(tile->shape.n_columns)
                                    : 0;
     if (!is_training)
@@ -213,8 +213,9 @@ static uint64_t boosting_bytes(const sg_trainer *trainer, uint64_t n_threads)
     uint64_t batch_bytes = 3 * n_batched * setup->summary_bytes;
     uint64_t thread_bytes =
         MB / 2 + /* Its stack and row lists. */
-        sg_search_scratch_bytes(&setup->layout, setup->n_planes) +
-        setup->max_batch_nodes * (sizeof(sg_search_result) + 2 * setup->n_planes * sizeof(sg_pair)) +
+        sg_search_scratch_bytes(&setup->layout, setup->n_planes) + setup->layout.most_bins * sizeof(sg_pair) +
+        sg_setup_most_searched(setup, true) *
+            (sizeof(sg_search_result) + 2 * setup->n_planes * sizeof(sg_pair)) +
         2 * objective->n_outputs * sg_objective_max_batch_rows(objective) * sizeof(float) +
         (1 + trainer->n_sets) * sg_objective_scratch_bytes(objective);
     return HUGE_PAGE + sg_histograms_scratch_bytes(setup, n_threads, n_batched) + tree_bytes + batch_bytes +
