@@ -50,8 +50,7 @@ bool sg_group_admit(sg_group *group, const sg_net_event *event)
     if (!must_confirm && leading->is_loaded && !leading->hand_over.is_under_way &&
         !holds_any_of(leading, event->peer))
         return true;
-    sg_held_request *held =
-        calloc(1, offsetof(sg_held_request, message.body) + (message ? message->body_size : 0));
+    sg_held_request *held = calloc(1, sizeof *held);
     if (!held) {
         sg_group_out_of_memory(group);
         return false;
