@@ -1,4 +1,5 @@
 /* A member's commits, one at a time; and the leader's batches, which it ships while it commits them. */
+#include "common/base/hash.h"
 #include "common/base/protobuf.h"
 #include "coordinator/group/state.h"
 
@@ -85,6 +86,21 @@ static void make_batch(sg_group *group)
     leading->batch_ticket = leading->ticket;
 }
 
+/* The store may end with a batch that was never acknowledged. Nobody sees that before all have it. */
+static void prepare_to_serve(sg_group *group)
+{
+    if (!sg_group_is_store_idle(group) || group->leading.hand_over.is_swapping ||
+        !sg_group_standbys_have(group, group->stored_batch))
+        return;
+    if (group->store.n_records && !sg_group_was_member(group)) {
+        make_batch(group); /* It marks the store as a member's, which must not serve on its own. */
+        return;
+    }
+    group->leading.acknowledged_batch = group->stored_batch;
+    group->effects.serving_epoch = group->effects.leading_epoch;
+    group->effects.term = sg_draw(group->config.incarnation, group->effects.leading_epoch);
+}
+
 static void advance_leader(sg_group *group)
 {
     sg_leading *leading = &group->leading;
@@ -104,6 +120,8 @@ void sg_commits_advance(sg_group *group)
 {
     if (group->effects.serving_epoch)
         advance_leader(group);
+    else if (group->effects.leading_epoch)
+        prepare_to_serve(group);
     if (group->commit.exists || !group->next_commit.exists)
         return;
     group->commit = group->next_commit;

@@ -7,17 +7,12 @@ static uint64_t retry_ms(const sg_group *group)
     return group->config.failover_ms / 20 + 1;
 }
 
-static bool was_member(const sg_group *group)
-{
-    return sg_group_has_used(&group->store, sg_backlog_last(&group->backlog));
-}
-
 /* An empty store that came first does not count: the members with data keep what they knew. */
 static bool is_successor(const sg_group *group, const sg_membership *read)
 {
     if (read->cluster != group->store.cluster)
-        return !group->store.n_records || !read->is_empty || !was_member(group);
-    uint64_t stored_epoch = was_member(group) ? sg_backlog_last(&group->backlog).epoch : 0;
+        return !group->store.n_records || !read->is_empty || !sg_group_was_member(group);
+    uint64_t stored_epoch = sg_group_was_member(group) ? sg_backlog_last(&group->backlog).epoch : 0;
     return read->epoch >= SG_MAX(group->membership.epoch, stored_epoch);
 }
 
@@ -95,7 +90,7 @@ static bool propose_as_standby(sg_group *group, sg_membership *out)
         return false;
     *out = next_epoch(group);
     if (group->is_membership_lost)
-        return !group->revision && !was_member(group) && !group->upstream.is_connected;
+        return !group->revision && !sg_group_was_member(group) && !group->upstream.is_connected;
     if (known->cluster != group->store.cluster && group->store.n_records)
         return known->is_empty;
     bool is_promoted = sg_group_is_promoted(group), is_up_to_date = sg_group_is_up_to_date(group);

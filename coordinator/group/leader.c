@@ -5,7 +5,6 @@
  * batch over a part that shows it already does no harm, as long as all later batches follow. That holds
  * because a standby that copies is sent only batches that are in the store, and none while a part is being
  * read. */
-#include "common/base/hash.h"
 #include "coordinator/group/state.h"
 
 static sg_standby *first(const sg_group *group)
@@ -322,13 +321,6 @@ void sg_leader_advance(sg_group *group)
             unneeded = SG_MIN(unneeded, standby->sent_batch);
     }
     sg_backlog_trim(&group->backlog, unneeded, SG_KEPT_PARTS * group->config.part_bytes);
-    /* The store may end with a batch that was never acknowledged. Nobody sees that before all have it. */
-    if (!group->effects.serving_epoch && !group->leading.hand_over.is_swapping &&
-        sg_group_standbys_have(group, group->stored_batch)) {
-        group->leading.acknowledged_batch = group->stored_batch;
-        group->effects.serving_epoch = group->effects.leading_epoch;
-        group->effects.term = sg_draw(group->config.incarnation, group->effects.leading_epoch);
-    }
 }
 
 static void drop_stalled(sg_group *group)

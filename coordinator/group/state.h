@@ -152,6 +152,11 @@ static inline uint64_t sg_group_last_batch(const sg_group *group)
     return sg_backlog_last(&group->backlog).number;
 }
 
+static inline bool sg_group_was_member(const sg_group *group)
+{
+    return sg_group_has_used(&group->store, sg_backlog_last(&group->backlog));
+}
+
 static inline const char *sg_group_leader(const sg_group *group)
 {
     return group->membership.up_to_date.items[0].endpoint;

@@ -225,18 +225,18 @@ START_TEST(a_store_with_data_is_never_replaced_by_another_clusters)
         group_start_clients(world);
     group_run_for(world, 1000);
     sg_changes data = {0};
-    sg_changes_put(&data, sg_bytes_of_text("data"), sg_bytes_of_text("precious"));
+    sg_changes_put(&data, (sg_bytes){(const uint8_t *)"data", sizeof "data"}, sg_bytes_of_text("precious"));
     sim_apply(&member(B)->disk.data, data.items);
     sg_changes_release(&data);
     group_start(world, member(B));
     group_run_for(world, GROUP_FAILOVER_MS);
     settle();
-    ck_assert_uint_eq(member(B)->disk.data.n_records, 1);
+    ck_assert_str_eq((const char *)sg_blob_bytes(member(B)->disk.data.records[0].key).data, "data");
     ck_assert_ptr_eq(group_leader(world), member(_i ? A : B));
     if (_i)
         ck_assert_ptr_nonnull(strstr(member(B)->refusal.message, "another cluster"));
     else
-        ck_assert_uint_eq(member(A)->disk.data.n_records, 1);
+        ck_assert_uint_eq(member(A)->disk.data.n_records, 2); /* With the first batch's record. */
     finish();
 }
 END_TEST
