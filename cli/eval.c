@@ -5,7 +5,6 @@
 
 #include "cli/scoring.h"
 #include "common/base/log.h"
-#include "data/table.h"
 
 typedef struct {
     bool json;

@@ -117,13 +117,10 @@ static sg_status put_metric(const sg_summary *summary, bool shows_variables, sg_
 static sg_status print_csv(const sg_summaries *metrics, bool shows_variables, sg_error *err)
 {
     SG_SCOPED(sg_buf) text = {0};
-    sg_status rc = SG_OK;
     sg_buf_printf(&text, "metric,%selement,value\n", shows_variables ? "variable," : "");
-    for (size_t i = 0; i < metrics->count && rc == SG_OK; i++)
-        rc = put_metric(&metrics->items[i], shows_variables, &text, err);
-    if (rc == SG_OK)
-        return sg_cli_print_text(&text, err);
-    return rc;
+    for (size_t i = 0; i < metrics->count; i++)
+        SG_TRY(put_metric(&metrics->items[i], shows_variables, &text, err));
+    return sg_cli_print_text(&text, err);
 }
 
 static sg_status print_summaries(sg_action_call *call, sg_error *err)

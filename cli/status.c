@@ -76,16 +76,15 @@ static void redraw(sg_bytes picture)
 
 static sg_status show(const status_command *command, json_t *report, sg_error *err)
 {
-    sg_buf text = {0};
+    SG_SCOPED(sg_buf) text = {0};
     (command->json ? sg_view_json : sg_view_terminal)(report, &text);
     bool is_watched_text = command->watch && !command->json;
     if (!text.failed && is_watched_text && isatty(STDOUT_FILENO))
         redraw(sg_buf_bytes(&text));
     else if (!text.failed)
         printf("%s%s", (const char *)text.data, is_watched_text ? "\n" : "");
-    sg_status rc = sg_buf_status(&text, err);
-    sg_buf_release(&text);
-    return rc == SG_OK ? sg_cli_flush(err) : rc;
+    SG_TRY(sg_buf_status(&text, err));
+    return sg_cli_flush(err);
 }
 
 static sg_status judge(json_t *report, sg_error *err)

@@ -6,7 +6,6 @@
 #include "boost/job.h"
 #include "cli/command.h"
 #include "coordinator/drill.h"
-#include "coordinator/store/backup_rotation.h"
 #include "coordinator/store/maintain.h"
 #include "data/formats/output.h"
 

@@ -1,8 +1,6 @@
 /* Sends job requests to a coordinator, and follows a job through the coordinator's restarts. */
 #include "client/job_client.h"
 
-#include <string.h>
-
 #include "boost/job.h"
 #include "common/base/system.h"
 #include "job/fingerprint.h"
@@ -93,11 +91,10 @@ static sg_status call_for_status(sg_job_client *client, sg_ClusterType type, sg_
 {
     json_t *json;
     SG_TRY(call_for_json(client, type, request, bulk, &json, err));
-    sg_job_status before = *out;
+    SG_SCOPED(sg_job_status) before = *out;
     sg_status rc = sg_job_status_from_json(&sg_boost_job, json, out, err);
     if (!out->data_report)
         out->data_report = json_incref(before.data_report);
-    sg_job_status_release(&before);
     json_decref(json);
     return rc;
 }
@@ -114,12 +111,11 @@ static sg_status choose_salt(sg_job_client *client, sg_job_spec *spec, sg_error 
 {
     for (;; spec->salt++) {
         SG_TRY(sg_job_identify(spec, err));
-        sg_job_status known = {0};
+        SG_SCOPED(sg_job_status) known = {0};
         sg_status rc =
             sg_job_client_status(client, sg_ClusterType_MSG_JOB_SHOW,
                                  (sg_JobRequest){.job = spec->id, .from_round = UINT64_MAX}, &known, err);
         bool taken = rc == SG_OK && sg_job_is_over(known.state);
-        sg_job_status_release(&known);
         if (!taken)
             return rc == SG_ENOTFOUND ? SG_OK : rc;
     }
@@ -133,13 +129,10 @@ sg_status sg_job_client_submit(sg_job_client *client, sg_job_spec *spec, sg_job_
                            "a running cluster cannot read a pipe or this process's memory: "
                            "save the data to a file, or use --workers or --holders");
     SG_TRY(spec->n_holders ? choose_salt(client, spec, err) : sg_job_identify(spec, err));
-    sg_buf encoded = {0};
+    SG_SCOPED(sg_buf) encoded = {0};
     sg_blob *bulk;
-    sg_status rc = sg_job_spec_write(spec, &encoded, err);
-    if (rc == SG_OK)
-        rc = sg_blob_adopt(&encoded, &bulk, err);
-    sg_buf_release(&encoded);
-    SG_TRY(rc);
+    SG_TRY(sg_job_spec_write(spec, &encoded, err));
+    SG_TRY(sg_blob_adopt(&encoded, &bulk, err));
     return call_for_status(client, sg_ClusterType_MSG_JOB_SUBMIT,
                            (sg_JobRequest){.job = spec->id, .from_round = UINT64_MAX}, bulk, out, err);
 }

@@ -57,35 +57,30 @@ sg_status sg_request_contents(sg_request *request, const sg_contents *contents, 
     return sg_buf_status(&request->items, err);
 }
 
-static sg_status write_config(sg_kind kind, const sg_accumulator_settings *settings, sg_buf *out,
-                              sg_error *err)
+sg_status sg_request_settings(sg_request *request, const sg_handle *handle,
+                              const sg_accumulator_settings *settings, sg_error *err)
 {
+    SG_SCOPED(sg_buf) config = {0};
+    sg_kind kind = handle->kind;
     if (kind == SG_KIND_SCALAR || kind == SG_KIND_TENSOR) {
         SG_TRY(sg_shape_check(&settings->gradient_shape, err));
         SG_TRY(sg_shape_check(&settings->hessian_shape, err));
         sg_keyed_config_write(&(sg_keyed_config){{{settings->gradient_shape, settings->hessian_shape}},
                                                  settings->fraction_bits},
-                              out);
+                              &config);
     } else if (kind == SG_KIND_QUANTILE) {
         sg_quantile_config_write(
             &(sg_quantile_config){settings->epsilon, settings->num_quantiles, settings->generate_quantiles},
-            out);
+            &config);
     } else if (kind == SG_KIND_METRIC && settings->metric) {
-        sg_buf_put(out, settings->metric->definition.data, settings->metric->definition.size);
+        sg_buf_put(&config, settings->metric->definition.data, settings->metric->definition.size);
     } else {
         return sg_fail(err, SG_EINVAL,
                        kind == SG_KIND_METRIC
                            ? "the settings lack the metric"
                            : "only accumulators and metrics are created; a parameter is put");
     }
-    return sg_buf_status(out, err);
-}
-
-sg_status sg_request_settings(sg_request *request, const sg_handle *handle,
-                              const sg_accumulator_settings *settings, sg_error *err)
-{
-    SG_SCOPED(sg_buf) config = {0};
-    SG_TRY(write_config(handle->kind, settings, &config, err));
+    SG_TRY(sg_buf_status(&config, err));
     sg_item item = {.stamp = settings->stamp, .history = settings->history, .config = sg_buf_bytes(&config)};
     return sg_request_name(request, handle, item, err);
 }

@@ -3,7 +3,6 @@
 
 #include <unistd.h>
 
-#include "common/base/file.h"
 #include "common/base/log.h"
 #include "job/fingerprint.h"
 #include "job/spec.h"

@@ -2,6 +2,7 @@
 #ifndef SG_LAUNCH_STATE_FOLDER_H
 #define SG_LAUNCH_STATE_FOLDER_H
 
+#include "common/base/file.h"
 #include "coordinator/server.h"
 #include "launch/launch.h"
 #include "launch/shared_disk/checkpoint.h"
@@ -25,5 +26,16 @@ SG_NODISCARD sg_status sg_state_folder_save(sg_state_folder *state, sg_server *s
 /* Closes the server, which may be NULL, and with `discard` deletes its checkpoints. */
 SG_NODISCARD sg_status sg_state_folder_close(sg_state_folder *state, sg_server *server, bool discard,
                                              sg_error *err);
+
+/* A private folder on a local disk for one run's live store, which no later run reads. Starts as {0}. */
+typedef struct {
+    char path[PATH_MAX];
+    int lock_fd;
+} sg_temporary_folder;
+
+/* In the first of $TMPDIR, /tmp and /dev/shm that is local and can be written. Removes those that this user's
+ * killed runs have left there. Release it afterwards, whatever it returned. */
+SG_NODISCARD sg_status sg_temporary_folder_init(sg_temporary_folder *folder, sg_error *err);
+void sg_temporary_folder_release(sg_temporary_folder *folder); /* Removes the folder. */
 
 #endif

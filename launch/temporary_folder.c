@@ -1,5 +1,5 @@
 /* Makes the live store's folder, and removes those that killed runs have left. */
-#include "launch/temporary_folder.h"
+#include "launch/state_folder.h"
 
 #include <dirent.h>
 #include <stdlib.h>

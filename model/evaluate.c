@@ -19,7 +19,7 @@ static sg_status evaluate_chunk(void *context, const sg_scan_batch *batch, sg_bu
     const sg_chunk *chunk = batch->chunk;
     size_t n = chunk->n_rows;
     SG_TRY(sg_check_labels(objective, chunk, &(size_t){0}, err));
-    sg_margins margins = sg_margins_new(objective, n);
+    sg_margins margins = sg_margins_alloc(objective, n);
     float *labels = malloc((objective->n_parts * n + 1) * sizeof *labels);
     sg_status rc =
         margins.floats && labels ? sg_predict_margins(pass->model, chunk, margins, err) : sg_fail_memory(err);

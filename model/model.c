@@ -69,23 +69,16 @@ uint32_t sg_model_checksum(sg_bytes text)
 
 sg_status sg_model_load(const char *path, sg_model **out, sg_error *err)
 {
-    sg_buf text = {0};
+    SG_SCOPED(sg_buf) text = {0};
     *out = NULL;
-    sg_status rc = sg_input_read_file(path, max_file_bytes, &text, err);
-    if (rc == SG_OK) {
-        rc = sg_model_parse((const char *)text.data, text.size, out, err);
-        sg_error_prefix(err, rc, "cannot load the model %s", path);
-    }
-    sg_buf_release(&text);
-    return rc;
+    SG_TRY(sg_input_read_file(path, max_file_bytes, &text, err));
+    sg_status rc = sg_model_parse((const char *)text.data, text.size, out, err);
+    return sg_error_wrap(err, rc, "cannot load the model %s", path);
 }
 
 sg_status sg_model_save(const sg_model *model, const char *path, sg_error *err)
 {
-    sg_buf text = {0};
-    sg_status rc = sg_model_write(model, &text, err);
-    if (rc == SG_OK)
-        rc = sg_named_output_write(path, SG_CONTENT_JSON, sg_buf_bytes(&text), err);
-    sg_buf_release(&text);
-    return rc;
+    SG_SCOPED(sg_buf) text = {0};
+    SG_TRY(sg_model_write(model, &text, err));
+    return sg_named_output_write(path, SG_CONTENT_JSON, sg_buf_bytes(&text), err);
 }

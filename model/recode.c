@@ -1,5 +1,5 @@
 /* Restates an old model's splits under the schema of the job that continues it. */
-#include "model/recode.h"
+#include "model/model.h"
 
 #include <float.h>
 #include <stdlib.h>

@@ -87,7 +87,8 @@ json_t *sg_model_settings(const sg_model *model)
 
 static void put_labels(sg_buf *out, const sg_objective *objective)
 {
-    json_t *offsets = json_array(), *sums = json_array(), *deltas = json_array();
+    json_t *offsets = json_array();
+    json_auto_t *sums = json_array(), *deltas = json_array();
     bool has_own_delta = false;
     for (const sg_part *part = objective->parts; part < objective->parts + objective->n_parts; part++) {
         double delta = sg_part_params(objective, part)->huber_delta;
@@ -101,8 +102,6 @@ static void put_labels(sg_buf *out, const sg_objective *objective)
         sg_put_json_member(out, "float64_sums", json_incref(sums));
     if (has_own_delta)
         sg_put_json_member(out, "huber_deltas", json_incref(deltas));
-    json_decref(sums);
-    json_decref(deltas);
 }
 
 sg_status sg_model_write(const sg_model *model, sg_buf *out, sg_error *err)

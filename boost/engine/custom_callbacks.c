@@ -1,7 +1,7 @@
 /* Calls to a custom head or metric that takes all rows at once. Such a job has one engine, whose blocks of a
  * set are in the rows' order. */
 #include "boost/engine/booster.h"
-#include "model/heads/custom.h"
+#include "model/heads/objective.h"
 
 static sg_status compute_gradients(sg_booster *booster, sg_scored_rows *runs, sg_pool *pool, sg_error *err)
 {

@@ -5,7 +5,7 @@
 #include "common/base/hash.h"
 #include "data/rows/check_set.h"
 #include "model/evaluate.h"
-#include "model/recode.h"
+#include "model/model.h"
 
 void sg_shard_drop_rows(sg_held_shard *shard)
 {

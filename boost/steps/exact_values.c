@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "boost/steps/steps.h"
-#include "model/recode.h"
+#include "model/model.h"
 
 typedef struct {
     sg_engine *engine;

@@ -8,7 +8,7 @@
 #include <assert.h>
 
 #include "boost/steps/steps.h"
-#include "model/recode.h"
+#include "model/model.h"
 
 enum { RECORD_FORMAT = 2 };
 

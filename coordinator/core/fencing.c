@@ -14,7 +14,6 @@
  *   history/superseded    the one that stopped this store's coordinator
  */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <time.h>
 
 #include "common/cluster/position.h"
@@ -31,23 +30,6 @@ static time_text format_time(uint64_t unix_ms)
     if (gmtime_r(&(time_t){(time_t)(unix_ms / 1000)}, &utc))
         strftime(out.text, sizeof out.text, "%Y-%m-%d %H:%M:%S UTC", &utc);
     return out;
-}
-
-static void describe_superseding(const sg_coordinator *core, sg_error *out)
-{
-    const sg_position *later = &core->history.superseded_by;
-    char why[256];
-    if (later->restored_ms > core->history.position.restored_ms)
-        snprintf(why, sizeof why, "its store was restored elsewhere at %s, and it lacks what followed there",
-                 format_time(later->restored_ms).text);
-    else
-        snprintf(why, sizeof why,
-                 "its store is an outdated copy, which lacks changes that were acknowledged as late as %s",
-                 format_time(later->committed_ms).text);
-    sg_error_set(out, SG_ESUPERSEDED,
-                 "the coordinator is superseded, and serves nothing: %s. Stop it and use the other store. To "
-                 "keep this one and lose those changes, stop both and run 'statgrove store promote' on it",
-                 why);
 }
 
 static void add_term(sg_coordinator *core, const sg_position *position)
@@ -79,7 +61,19 @@ sg_status sg_fencing_restore(sg_coordinator *core, sg_bytes key, sg_bytes value,
 
 static void announce(sg_coordinator *core)
 {
-    describe_superseding(core, &core->history.refusal);
+    const sg_position *later = &core->history.superseded_by;
+    char why[256];
+    if (later->restored_ms > core->history.position.restored_ms)
+        snprintf(why, sizeof why, "its store was restored elsewhere at %s, and it lacks what followed there",
+                 format_time(later->restored_ms).text);
+    else
+        snprintf(why, sizeof why,
+                 "its store is an outdated copy, which lacks changes that were acknowledged as late as %s",
+                 format_time(later->committed_ms).text);
+    sg_error_set(&core->history.refusal, SG_ESUPERSEDED,
+                 "the coordinator is superseded, and serves nothing: %s. Stop it and use the other store. To "
+                 "keep this one and lose those changes, stop both and run 'statgrove store promote' on it",
+                 why);
     sg_core_fault(core, "%s", core->history.refusal.message);
 }
 

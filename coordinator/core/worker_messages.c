@@ -19,7 +19,7 @@ static void send_buffer(sg_coordinator *core, sg_worker_state *worker, sg_Cluste
 /* The shards' numbers; then for each its set, and its place in the inventory or its description. */
 static void write_shards(const sg_run *run, const sg_worker_state *worker, sg_buf *out)
 {
-    sg_buf encoded = {0};
+    SG_SCOPED(sg_buf) encoded = {0};
     sg_indices_write(&worker->shards, out);
     for (size_t i = 0; i < worker->shards.count; i++) {
         uint32_t index = worker->shards.items[i];
@@ -33,7 +33,6 @@ static void write_shards(const sg_run *run, const sg_worker_state *worker, sg_bu
         sg_buf_sized(out, sg_buf_bytes(&encoded));
     }
     out->failed |= encoded.failed;
-    sg_buf_release(&encoded);
 }
 
 static void send_assignment(sg_coordinator *core, sg_worker_state *worker)
@@ -107,7 +106,7 @@ static void read_piece(sg_coordinator *core, sg_worker_state *worker, const sg_R
     worker->shipment.shard = index;
     worker->shipment.offset = report->wanted_offset;
     const sg_shard *shard = run->job->spec->shards[index];
-    sg_buf bytes = {0};
+    SG_SCOPED(sg_buf) bytes = {0};
     if (sg_shard_path(shard)) {
         sg_shard_encode(shard, &bytes);
         sg_read read = {.kind = SG_READ_SHARD, .offset = report->wanted_offset, .limit = PIECE_BYTES};
@@ -122,7 +121,6 @@ static void read_piece(sg_coordinator *core, sg_worker_state *worker, const sg_R
                    sg_blob_adopt(&bytes, &piece, &err) == SG_OK;
     sg_send_shard_piece(core, worker, piece, is_read ? NULL : &err);
     sg_blob_unref(piece);
-    sg_buf_release(&bytes);
 }
 
 void sg_send_shard_piece(sg_coordinator *core, sg_worker_state *worker, sg_blob *piece, const sg_error *error)

@@ -1,8 +1,6 @@
 /* The status report as JSON and as a health check. */
 #include "coordinator/monitor/status_views.h"
 
-#include <stdlib.h>
-
 #include "common/base/json.h"
 #include "coordinator/observer.h"
 

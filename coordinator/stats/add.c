@@ -45,16 +45,6 @@ static sg_status write_result(sg_stats_request *request, const judged_add *adds,
     return sg_buf_status(&request->result, err);
 }
 
-static sg_status prepare_all(sg_stats_request *request, judged_add *adds, sg_error *err)
-{
-    request->registry->last_mark++;
-    for (size_t i = 0; i < request->n_items; i++) {
-        SG_TRY(sg_registry_get(request->registry, &request->items[i], &adds[i].entry, err));
-        SG_TRY(sg_entry_blame(adds[i].entry, prepare(request, &request->items[i], &adds[i], err), err));
-    }
-    return write_result(request, adds, err);
-}
-
 static void apply(sg_stats_request *request, const sg_item *item, const judged_add *add)
 {
     sg_registry_count_add(request->registry, add->entry, add->outcome);
@@ -74,7 +64,14 @@ sg_status sg_serve_add(sg_stats_request *request, sg_error *err)
     judged_add *adds = sg_pool_alloc(&request->pool, request->n_items, sizeof *adds);
     if (!adds)
         return sg_fail_memory(err);
-    sg_status rc = prepare_all(request, adds, err);
+    sg_status rc;
+    request->registry->last_mark++;
+    for (size_t i = 0; i < request->n_items; i++) {
+        SG_TRY_DONE(sg_registry_get(request->registry, &request->items[i], &adds[i].entry, err));
+        SG_TRY_DONE(sg_entry_blame(adds[i].entry, prepare(request, &request->items[i], &adds[i], err), err));
+    }
+    rc = write_result(request, adds, err);
+done:
     for (size_t i = 0; i < request->n_items && adds[i].entry; i++) {
         if (rc == SG_OK)
             apply(request, &request->items[i], &adds[i]);

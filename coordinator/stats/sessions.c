@@ -5,7 +5,6 @@
 
 #include "common/base/hash.h"
 #include "common/base/protobuf.h"
-#include "coordinator/stats/journal.h"
 
 enum { MAX_OUTCOME_BYTES = 4 << 20, MAX_TOTAL_OUTCOME_BYTES = 256 << 20 };
 

@@ -39,24 +39,19 @@ static sg_status read_exactly(FILE *stream, size_t size, sg_buf *out, sg_error *
     return SG_OK;
 }
 
-static sg_status read_records(FILE *stream, sg_audit *audit, sg_buf *bytes, sg_error *err)
-{
-    SG_TRY(read_exactly(stream, strlen(FIRST_LINE), bytes, err));
-    if (sg_bytes_compare(sg_buf_bytes(bytes), sg_bytes_of_text(FIRST_LINE)) != 0)
-        return sg_fail(err, SG_ECORRUPT, "it is not a statgrove backup");
-    while (ungetc(getc(stream), stream) != EOF) {
-        uint32_t sizes[2];
-        SG_TRY(read_exactly(stream, sizeof sizes, bytes, err));
-        memcpy(sizes, bytes->data, sizeof sizes);
-        SG_TRY(read_exactly(stream, (size_t)sizes[0] + sizes[1], bytes, err));
-        SG_TRY(sg_audit_record(audit, (sg_bytes){bytes->data, sizes[0]},
-                               (sg_bytes){bytes->data + sizes[0], sizes[1]}, err));
-    }
-    return sg_audit_finish(audit, err);
-}
-
 sg_status sg_backup_read(FILE *stream, sg_audit *audit, sg_error *err)
 {
     SG_SCOPED(sg_buf) bytes = {0};
-    return read_records(stream, audit, &bytes, err);
+    SG_TRY(read_exactly(stream, strlen(FIRST_LINE), &bytes, err));
+    if (sg_bytes_compare(sg_buf_bytes(&bytes), sg_bytes_of_text(FIRST_LINE)) != 0)
+        return sg_fail(err, SG_ECORRUPT, "it is not a statgrove backup");
+    while (ungetc(getc(stream), stream) != EOF) {
+        uint32_t sizes[2];
+        SG_TRY(read_exactly(stream, sizeof sizes, &bytes, err));
+        memcpy(sizes, bytes.data, sizeof sizes);
+        SG_TRY(read_exactly(stream, (size_t)sizes[0] + sizes[1], &bytes, err));
+        SG_TRY(sg_audit_record(audit, (sg_bytes){bytes.data, sizes[0]},
+                               (sg_bytes){bytes.data + sizes[0], sizes[1]}, err));
+    }
+    return sg_audit_finish(audit, err);
 }

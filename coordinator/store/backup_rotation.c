@@ -1,8 +1,5 @@
 /* Adds a backup to a folder, and removes the oldest. */
-#include "coordinator/store/backup_rotation.h"
-
 #include <dirent.h>
-#include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -58,18 +55,6 @@ static sg_status publish(sg_backup_rotation *rotation, const char *draft, uint64
                  &rotation->n_removed, err);
 }
 
-static sg_status add(sg_backup_rotation *rotation, const char *store, sg_store_info *info, sg_error *err)
-{
-    /* What a killed backup left. */
-    SG_TRY(prune(rotation->folder, DRAFT_NAME "*", "", 0, &(size_t){0}, err));
-    char draft[PATH_MAX];
-    SG_TRY(sg_path_format(draft, err, "%s/" DRAFT_NAME, rotation->folder));
-    SG_TRY(sg_store_backup(store, draft, info, err));
-    if (rotation->check)
-        SG_TRY(SG_ON_FAILURE(rotation->check(rotation->context, draft, err), unlink(draft)));
-    return publish(rotation, draft, info->id, err);
-}
-
 /* The lock is on a file, as NFS wants it. */
 sg_status sg_backup_rotation_add(sg_backup_rotation *rotation, const char *store, sg_store_info *info,
                                  sg_error *err)
@@ -87,7 +72,15 @@ sg_status sg_backup_rotation_add(sg_backup_rotation *rotation, const char *store
     if (rc == SG_EBUSY)
         return sg_fail(err, rc, "another backup is writing in %s", rotation->folder);
     SG_TRY(sg_error_wrap(err, rc, "cannot write in %s", rotation->folder));
-    rc = add(rotation, store, info, err);
+    /* What a killed backup left. */
+    SG_TRY_DONE(prune(rotation->folder, DRAFT_NAME "*", "", 0, &(size_t){0}, err));
+    char draft[PATH_MAX];
+    SG_TRY_DONE(sg_path_format(draft, err, "%s/" DRAFT_NAME, rotation->folder));
+    SG_TRY_DONE(sg_store_backup(store, draft, info, err));
+    if (rotation->check)
+        SG_TRY_DONE(SG_ON_FAILURE(rotation->check(rotation->context, draft, err), unlink(draft)));
+    rc = publish(rotation, draft, info->id, err);
+done:
     close(fd);
     return rc;
 }

@@ -92,12 +92,11 @@ sg_status sg_store_folder_read_marker(const sg_store_folder *folder, sg_Manifest
     *marker = (sg_Manifest){0};
     if (absent(folder->marker))
         return SG_OK;
-    sg_buf bytes = {0};
+    SG_SCOPED(sg_buf) bytes = {0};
     sg_status rc = sg_file_read(folder->marker, MARKER_SIZE, &bytes, err);
     sg_cursor cursor = sg_cursor_of(sg_buf_bytes(&bytes));
     if (rc == SG_OK && bytes.size) /* A power cut can leave a new file empty. */
         rc = sg_manifest_open(sg_cursor_sized(&cursor), marker, err);
-    sg_buf_release(&bytes);
     if (rc == SG_ECORRUPT || rc == SG_ELIMIT)
         return sg_fail(err, SG_ECORRUPT, "its marker is unreadable (remove %s to trust the data file alone)",
                        folder->marker);

@@ -42,10 +42,9 @@ void sg_record_seal(sg_bytes stored_key, sg_bytes value, uint8_t *out)
 
 static sg_status fail_record(sg_bytes stored_key, const char *fault, sg_error *err)
 {
-    sg_buf name = {0};
+    SG_SCOPED(sg_buf) name = {0};
     sg_buf_printable(&name, (sg_bytes){stored_key.data, SG_MIN(stored_key.size, SHOWN_KEY_SIZE)});
     sg_error_set(err, SG_ECORRUPT, "the record '%s' %s", name.failed ? "?" : (const char *)name.data, fault);
-    sg_buf_release(&name);
     return SG_ECORRUPT;
 }
 

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "data/formats/format.h"
-#include "data/rows/rows.h"
 
 enum { TILE_ROWS = 1024, HAS_LOW = 8 };
 

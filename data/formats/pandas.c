@@ -35,8 +35,9 @@ static ptrdiff_t column_named(const sg_source *source, const json_t *value)
     return word && word->count == 1 ? (ptrdiff_t)word->place : SG_NAME_ABSENT;
 }
 
-static sg_status apply(const json_t *notes, sg_source *source, sg_error *err)
+sg_status sg_pandas_apply_metadata(const char *metadata, sg_source *source, sg_error *err)
 {
+    json_auto_t *notes = load_notes(metadata);
     size_t i;
     const json_t *item;
     json_array_foreach (json_object_get(notes, "index_columns"), i, item) {
@@ -52,10 +53,4 @@ static sg_status apply(const json_t *notes, sg_source *source, sg_error *err)
             SG_TRY(sg_source_set_categorical(source, (size_t)column, err));
     }
     return SG_OK;
-}
-
-sg_status sg_pandas_apply_metadata(const char *metadata, sg_source *source, sg_error *err)
-{
-    json_auto_t *notes = load_notes(metadata);
-    return apply(notes, source, err);
 }

@@ -6,7 +6,6 @@
 
 #include "data/io/totals_row.h"
 #include "data/profile/builder.h"
-#include "data/rows/rows.h"
 #include "data/text/csv.h"
 
 enum { MOST_UNCLEAR_CLASSES = 100 };

@@ -148,7 +148,7 @@ static void write_column(const sg_rows *rows, ptrdiff_t column, uint64_t shard,
                          const sg_text_request *request, sg_buf *out)
 {
     const sg_dictionary *words = &rows->columns[column].words;
-    sg_buf scratch = {0};
+    SG_SCOPED(sg_buf) scratch = {0};
     uint64_t seed = sg_column_seed(rows, column, &scratch);
     for (const sg_word *word = words->words; word && word < words->words + words->count; word++) {
         sg_string text = sg_column_spelling(rows, column, word, &scratch);
@@ -159,7 +159,6 @@ static void write_column(const sg_rows *rows, ptrdiff_t column, uint64_t shard,
         write_text(hash, shard << SG_PLACE_LINE_BITS | word->place, text, out);
     }
     out->failed |= scratch.failed;
-    sg_buf_release(&scratch);
 }
 
 static bool is_asked_of(const sg_rows *rows, ptrdiff_t column, const sg_text_request *request, sg_buf *out)
@@ -168,10 +167,9 @@ static bool is_asked_of(const sg_rows *rows, ptrdiff_t column, const sg_text_req
     const sg_column *state = &rows->columns[column];
     if ((role != SG_ROLE_FEATURE && role != SG_ROLE_LABEL) || (!state->words.count && !state->dropped))
         return false;
-    sg_buf scratch = {0};
+    SG_SCOPED(sg_buf) scratch = {0};
     uint64_t seed = sg_column_seed(rows, column, &scratch);
     out->failed |= scratch.failed;
-    sg_buf_release(&scratch);
     return !request || sg_dictionary_find(&request->seeds, key_of(&seed));
 }
 

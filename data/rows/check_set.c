@@ -2,9 +2,6 @@
 #include "data/rows/check_set.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-
-#include "data/rows/rows.h"
 
 enum { HAS_WEIGHTS = 1, HAS_QUERIES = 2, HAS_OFFSETS = 4 };
 

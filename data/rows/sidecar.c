@@ -9,7 +9,6 @@
 #include "common/base/file.h"
 #include "common/base/number.h"
 #include "data/io/format_interface.h"
-#include "data/rows/rows.h"
 #include "data/text/csv.h"
 
 #define MAX_SIDECAR_BYTES ((size_t)1 << 30)

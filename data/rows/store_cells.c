@@ -1,7 +1,5 @@
 /* Turns cells into what rows store, by each column's rule. */
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "common/base/hash.h"
 #include "common/base/number.h"

@@ -1,5 +1,4 @@
 /* What a model remembers of how its training data was read. */
-#include <stdlib.h>
 
 #include "data/schema/schema.h"
 #include "data/text/cell.h"

@@ -2,7 +2,6 @@
 #include "data/schema/schema.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include "common/base/memory.h"
 #include "common/base/number.h"
 
 static const char missing_words[] = "na|n/a|nan|-nan|null|#n/a|#na|<na>|nat|\\n";

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "common/base/log.h"
-#include "common/base/memory.h"
 #include "common/base/system.h"
 #include "common/cluster/protocol.h"
 #include "common/net/keys.h"

@@ -2,14 +2,12 @@
 #include "launch/ranks/rendezvous_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/base/memory.h"
 #include "common/cluster/protocol.h"
 
 #define NAME_PREFIX "ranks.card-"

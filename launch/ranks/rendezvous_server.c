@@ -5,7 +5,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "common/base/memory.h"
 #include "common/base/system.h"
 #include "common/base/thread.h"
 #include "common/cluster/protocol.h"

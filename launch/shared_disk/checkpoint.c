@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "common/base/log.h"
@@ -15,7 +14,7 @@
 #include "coordinator/store/folder.h"
 #include "coordinator/store/maintain.h"
 #include "launch/shared_disk/lease_file.h"
-#include "launch/temporary_folder.h"
+#include "launch/state_folder.h"
 
 /* However large the model grows, snapshots take a tenth of the file server's time at most. */
 enum { PAUSE_PER_WRITING = 9, SLOW_SNAPSHOT_MS = 30 * 1000 };

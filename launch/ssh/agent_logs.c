@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/log.h"
 #include "common/base/memory.h"
 #include "launch/ssh/agent.h"
 
@@ -27,15 +26,12 @@ static off_t send_lines(sg_agent *agent, const sg_daemon *daemon, FILE *log, off
 {
     char *line = NULL;
     size_t capacity = 0;
-    sg_buf text = {0};
     fseeko(log, offset, SEEK_SET);
     for (ssize_t size; (size = getline(&line, &capacity, log)) > 0 && line[size - 1] == '\n';
          offset += size) {
-        text.size = 0;
-        sg_buf_printable(&text, (sg_bytes){(uint8_t *)line, (size_t)size - 1});
-        sg_agent_answer(agent, json_pack("{ss ss}", "process", daemon->name, "line", text.data));
+        json_t *text = sg_json_printable((sg_bytes){(uint8_t *)line, (size_t)size - 1});
+        sg_agent_answer(agent, json_pack("{ss so}", "process", daemon->name, "line", text));
     }
-    sg_buf_release(&text);
     free(line);
     return offset;
 }
@@ -60,7 +56,7 @@ static sg_status send_new_lines(sg_agent *agent, sg_daemon *daemon, void *offset
 
 sg_status sg_agent_logs(sg_agent *agent, sg_error *err)
 {
-    json_t *offsets = json_object();
+    json_auto_t *offsets = json_object();
     bool follows = json_is_true(json_object_get(agent->request, "follow"));
     sg_status rc;
     /* A heartbeat that cannot be written shows that the reader has gone. */
@@ -70,6 +66,5 @@ sg_status sg_agent_logs(sg_agent *agent, sg_error *err)
     const char *wanted = sg_json_text(agent->request, "process");
     if (rc == SG_OK && *wanted && !json_object_size(offsets))
         rc = sg_fail(err, SG_ENOTFOUND, "there is no log of '%s'; 'status' names the processes", wanted);
-    json_decref(offsets);
     return rc;
 }

@@ -6,13 +6,11 @@
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/process.h"
 #include "common/base/system.h"
@@ -36,12 +34,8 @@ typedef struct {
 
 static void report_failure(const sg_agent_caller *caller, const char *host, const sg_error *failure)
 {
-    sg_buf text = {0};
-    sg_buf_printable(&text, sg_bytes_of_text(failure->message));
-    json_t *answer = json_pack("{ss}", "error", text.data);
+    json_auto_t *answer = json_pack("{so}", "error", sg_json_printable(sg_bytes_of_text(failure->message)));
     caller->on_answer(caller->context, host, answer);
-    json_decref(answer);
-    sg_buf_release(&text);
 }
 
 /* The only text that the host's shell sees. This quoting is the same in sh, csh and fish. */
@@ -63,7 +57,7 @@ static sg_status spawn_agent(const sg_agent_caller *caller, call *self, const in
     char timeout[32];
     snprintf(timeout, sizeof timeout, "-oConnectTimeout=%.0f",
              ceil(SG_MIN(caller->timeout_s, MAX_CONNECT_S)));
-    sg_buf command = {0};
+    SG_SCOPED(sg_buf) command = {0};
     put_command(&command, caller->remote_executable);
     /* BatchMode fails where ssh would ask for a password, or whether to trust a host. */
     const char *argv[12] = {"ssh", "-Tax", "-oBatchMode=yes", "-oClearAllForwardings=yes", timeout};
@@ -75,9 +69,7 @@ static sg_status spawn_agent(const sg_agent_caller *caller, call *self, const in
     argv[n_words++] = self->host;
     argv[n_words] = (char *)command.data;
     options.argv = argv;
-    sg_status rc = command.failed ? sg_fail_memory(err) : sg_process_start(&options, &self->pid, err);
-    sg_buf_release(&command);
-    return rc;
+    return command.failed ? sg_fail_memory(err) : sg_process_start(&options, &self->pid, err);
 }
 
 static void release(call *self)
@@ -113,12 +105,11 @@ static void parse_answers(const sg_agent_caller *caller, call *self)
 {
     char *line = (char *)self->unread.data, *end = line + self->unread.size;
     for (char *line_end; (line_end = memchr(line, '\n', (size_t)(end - line))); line = line_end + 1) {
-        json_t *answer = json_loadb(line, (size_t)(line_end - line), 0, NULL);
+        json_auto_t *answer = json_loadb(line, (size_t)(line_end - line), 0, NULL);
         bool is_done = json_object_get(answer, "done");
         self->has_ended |= is_done || json_object_get(answer, "error");
         if (json_is_object(answer) && !is_done)
             caller->on_answer(caller->context, self->host, answer);
-        json_decref(answer);
     }
     self->unread.size = (size_t)(end - line);
     memmove(self->unread.data, line, self->unread.size);
@@ -208,17 +199,16 @@ static bool take_turn(const sg_agent_caller *caller, call *calls, struct pollfd 
 sg_status sg_call_agents(const sg_agent_caller *caller, json_t *requests, sg_error *err)
 {
     size_t n_requests = json_array_size(requests), n_slots = SG_MIN(caller->n_at_once, n_requests);
-    sg_pool pool = {0};
+    SG_SCOPED(sg_pool) pool = {0};
     call *calls;
     struct pollfd *fds;
     SG_POOL_NEW(&pool, calls, n_slots);
     SG_POOL_NEW(&pool, fds, n_slots);
-    sg_status rc = pool.failed ? sg_fail_memory(err) : SG_OK;
+    SG_TRY(sg_memory_status(!pool.failed, err));
     size_t n_started = 0;
-    while (rc == SG_OK && (take_turn(caller, calls, fds, n_slots) || n_started < n_requests))
+    while (take_turn(caller, calls, fds, n_slots) || n_started < n_requests)
         for (size_t i = 0; i < n_slots && n_started < n_requests; i++)
             if (!calls[i].host)
                 start(caller, &calls[i], json_array_get(requests, n_started++));
-    sg_pool_release(&pool);
-    return rc;
+    return SG_OK;
 }

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "common/base/memory.h"
 #include "launch/ssh/call_agents.h"
 
 /* More logins at once than this would trip the defaults of a jump host's sshd. */

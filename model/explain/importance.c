@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "data/text/text.h"
-#include "model/model.h"
 
 static double gain_of(const sg_tree_node *split)
 {

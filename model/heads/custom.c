@@ -1,5 +1,5 @@
 /* Calls a user's objective and metric, and checks what they return. */
-#include "model/heads/custom.h"
+#include "model/heads/objective.h"
 
 SG_ROW_METRIC(loss, "loss", SG_MEAN_OF_TERMS)
 {

@@ -2,7 +2,7 @@
 #include "model/heads/evaluation.h"
 
 #include "model/heads/auc.h"
-#include "model/heads/custom.h"
+#include "model/heads/objective.h"
 
 /* One metric of one label. */
 typedef struct {
@@ -36,7 +36,7 @@ enum { ROW_WEIGHT, QUERY_WEIGHT, CUSTOM_TERMS };
 static const char *name_metric(sg_evaluation *evaluation, const metric_sum *item)
 {
     const sg_objective *objective = evaluation->objective;
-    sg_buf name = {0};
+    SG_SCOPED(sg_buf) name = {0};
     sg_buf_printf(&name, "%s", item->metric->name);
     if (item->metric->reduction == SG_MEAN_OF_QUERIES)
         sg_buf_printf(&name, "@%d", (int)objective->params->rank_at);
@@ -44,7 +44,6 @@ static const char *name_metric(sg_evaluation *evaluation, const metric_sum *item
         sg_buf_printf(&name, "/%s", objective->parts[item->part].label);
     const char *kept = sg_pool_text(&evaluation->pool, name.failed ? "" : (const char *)name.data);
     evaluation->pool.failed |= name.failed;
-    sg_buf_release(&name);
     return kept;
 }
 

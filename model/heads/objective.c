@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#include "model/heads/custom.h"
-
 void sg_objective_release(sg_objective *objective)
 {
     sg_pool_release(&objective->pool);
@@ -157,7 +155,7 @@ sg_margins sg_margins_in(void *memory, const sg_objective *objective, size_t str
     return (sg_margins){memory, doubles, stride};
 }
 
-sg_margins sg_margins_new(const sg_objective *objective, size_t stride)
+sg_margins sg_margins_alloc(const sg_objective *objective, size_t stride)
 {
     return sg_margins_in(malloc(sg_margins_bytes(objective, stride)), objective, stride);
 }

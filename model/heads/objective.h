@@ -105,7 +105,7 @@ size_t sg_margins_bytes(const sg_objective *objective, size_t stride);
 /* Lays them out in that many bytes, which may be NULL for a lack of memory. */
 sg_margins sg_margins_in(void *memory, const sg_objective *objective, size_t stride);
 /* The caller frees the floats, which are NULL if memory is short. */
-sg_margins sg_margins_new(const sg_objective *objective, size_t stride);
+sg_margins sg_margins_alloc(const sg_objective *objective, size_t stride);
 /* Sets the first n_rows rows to the margins before any tree. `offsets` may be NULL. */
 void sg_margins_start(sg_margins margins, const sg_objective *objective, const double *offsets,
                       size_t n_rows);
@@ -169,5 +169,14 @@ sg_head_batch sg_objective_batch(const sg_objective *objective, size_t p, const 
 SG_NODISCARD sg_status sg_objective_gradients(const sg_objective *objective, size_t p, sg_cpu_level cpu,
                                               const sg_scored_rows *rows, const sg_head_batch *batch,
                                               float *g, float *h, sg_error *err);
+
+/* Each makes one call to a user's head or metric, with the rows of all the runs strung together. */
+
+/* The derivatives go to [k * n + i], where n counts those rows. */
+SG_NODISCARD sg_status sg_custom_gradients(const sg_objective *objective, const sg_scored_rows *runs,
+                                           size_t n_runs, float *g, float *h, sg_error *err);
+/* Adds to one sum for each term: its weighted values, or its only one if the metric takes all rows. */
+SG_NODISCARD sg_status sg_custom_add_terms(const sg_objective *objective, const sg_scored_rows *runs,
+                                           size_t n_runs, sg_exact *sums, sg_error *err);
 
 #endif

@@ -161,7 +161,7 @@ sg_status sg_predict_margins(const sg_model *model, const sg_chunk *chunk, sg_ma
 sg_status sg_predict_chunk(const sg_model *model, const sg_chunk *chunk, double *out, sg_error *err)
 {
     const sg_objective *objective = &model->objective;
-    sg_margins margins = sg_margins_new(objective, chunk->n_rows);
+    sg_margins margins = sg_margins_alloc(objective, chunk->n_rows);
     sg_status rc = margins.floats ? sg_predict_margins(model, chunk, margins, err) : sg_fail_memory(err);
     if (rc == SG_OK)
         sg_objective_predict(objective, margins, 0, chunk->n_rows, out);

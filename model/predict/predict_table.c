@@ -23,7 +23,7 @@ static sg_status append_predictions(void *context, const sg_scan_batch *batch, s
     double *to = sg_buf_extend(out, count * sizeof *to);
     if (to && !sink->margins)
         return sg_predict_chunk(model, batch->chunk, to, err);
-    sg_margins margins = sg_margins_new(objective, n_rows);
+    sg_margins margins = sg_margins_alloc(objective, n_rows);
     sg_status rc =
         to && margins.floats ? sg_predict_margins(model, batch->chunk, margins, err) : sg_fail_memory(err);
     for (size_t row = 0; row < n_rows && rc == SG_OK; row++)

@@ -1,6 +1,5 @@
 /* The top level of XGBoost's model, its objective and its base score. */
 #include <float.h>
-#include <stdlib.h>
 
 #include "common/base/number.h"
 #include "data/text/text.h"

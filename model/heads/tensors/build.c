@@ -134,13 +134,15 @@ static sg_status add_metric(sg_head_scope *scope, const sg_tensor_head *member, 
 sg_status sg_head_scope_new(const sg_model_head *head, const char *name, sg_head_scope **out, sg_error *err)
 {
     sg_head_scope *scope = *out = calloc(1, sizeof *scope);
+    sg_status rc;
     if (!scope || (name && *name && !(scope->name = strdup(name))))
-        return sg_fail_memory(err);
-    SG_TRY(sg_metric_set_new(&scope->metrics, err));
+        SG_DONE(sg_fail_memory(err));
+    SG_TRY_DONE(sg_metric_set_new(&scope->metrics, err));
     for (const sg_tensor_head *member = head->members; member < head->members + head->n_members; member++)
         for (size_t i = 0; i < member->n_probes; i++)
-            SG_TRY(add_metric(scope, member, &member->probes[i], err));
-    return SG_OK;
+            SG_TRY_DONE(add_metric(scope, member, &member->probes[i], err));
+done:
+    return SG_KEEP_IF_OK(rc, out, sg_head_scope_free);
 }
 
 void sg_head_scope_free(sg_head_scope *scope)

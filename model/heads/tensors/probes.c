@@ -1,6 +1,5 @@
 /* A member's metrics. Each is a built-in streaming metric, and a probe that says what to feed it. */
 #include <stdarg.h>
-#include <stdlib.h>
 
 #include "common/base/number.h"
 #include "model/heads/tensors/tensor_head.h"

@@ -1,5 +1,4 @@
 /* The one call of a head. All that may refuse it comes before all that changes the head. */
-#include <stdlib.h>
 
 #include "model/heads/tensors/tensor_head.h"
 

@@ -103,7 +103,6 @@ SG_NODISCARD sg_status sg_matrix_check(const sg_tensor *tensor, const char *what
                                        size_t n_columns, sg_error *err);
 /* NULL if there is no such scope yet. */
 sg_head_scope *sg_head_find_scope(const sg_model_head *head, const char *name);
-/* Free *out whatever it returns. */
 SG_NODISCARD sg_status sg_head_scope_new(const sg_model_head *head, const char *name, sg_head_scope **out,
                                          sg_error *err);
 void sg_head_scope_free(sg_head_scope *scope);
