@@ -98,11 +98,12 @@ void sg_group_extend_status(const sg_group *group, json_t *status)
 {
     bool leads = group->effects.leading_epoch;
     json_object_set_new(status, "group",
-                        json_pack("{ss ss ss sI ss? sb sb sI so}", "name", group->config.name, "endpoint",
+                        json_pack("{ss ss ss sI ss? sb sb sb sI so}", "name", group->config.name, "endpoint",
                                   group->self.endpoint, "role", leads ? "leader" : "standby", "epoch",
                                   (json_int_t)group->membership.epoch, "leader",
                                   leads || group->upstream.has_heard ? sg_group_leader(group) : NULL,
-                                  "up_to_date", sg_group_is_up_to_date(group), "etcd_reachable",
+                                  "up_to_date", sg_group_is_up_to_date(group), "promoted",
+                                  sg_group_is_promoted(group), "etcd_reachable",
                                   group->has_read && group->etcd_failure.status == SG_OK, "batch",
                                   (json_int_t)group->stored_batch, "standbys", describe_standbys(group)));
     json_t *problems = json_object_get(status, "problems");

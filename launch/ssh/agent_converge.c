@@ -63,13 +63,15 @@ static sg_status stop_if_surplus(sg_agent *agent, sg_daemon *daemon, void *conte
     return SG_OK;
 }
 
-/* One that starts must have been to etcd before the next does, so that the first store founds the group. */
+/* One that starts must have been to etcd before the next does, so that the first store founds the group. A
+ * restored store must lead by then, or the next would go on from its own. */
 static sg_status check_member(const role_request *wanted, json_t *status, sg_error *err)
 {
     json_t *group = json_object_get(status, "group");
     bool has_leader = *sg_json_text(group, "leader");
     if (!group || (wanted->awaits_group ? has_leader && json_is_true(json_object_get(group, "up_to_date"))
-                                        : sg_json_int(group, "epoch") > 0))
+                                        : sg_json_int(group, "epoch") > 0 &&
+                                              !json_is_true(json_object_get(group, "promoted"))))
         return SG_OK;
     const char *problem = json_string_value(json_array_get(json_object_get(status, "problems"), 0));
     return sg_fail(err, SG_EBUSY, "%s", problem ? problem : "it has not joined its group");

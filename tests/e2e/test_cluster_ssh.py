@@ -238,9 +238,24 @@ def test_a_cluster_becomes_a_group_and_outlives_its_first_host(site, operator):
     assert roles() == {"head": "leader", "north": "standby"}
     assert set(operator.states("restart").values()) == {"restarted"}
     operator("rotate-key")
+
+    # Both die while up to date. The restored store must still win over the other.
+    program, store = (
+        shlex.quote(str(site.home / sshd.REMOTE_EXECUTABLE[2:])),
+        shlex.quote(f"{site.home}/{DIR[2:]}/store"),
+    )
+    as_user = f"setpriv --reuid {sshd.UID} {program} store"
+    site.hosts["head"].run(f"{as_user} backup {store} {store}.backup")
+    note("put", input="a mistake")
+    pids = operator.pids()
+    etcd.process.kill()
+    for name in "head", "north":
+        site.hosts[name].run(f"kill -9 {pids[f'{name}/coordinator']}")
+    etcd.start()
     operator("down")
+    site.hosts["head"].run(f"{as_user} restore {store} {store}.backup --replace")
     assert set(operator.states("up").values()) == {"started"}
-    assert sorted(roles().values()) == ["leader", "standby"]
+    assert roles() == {"head": "leader", "north": "standby"}
 
     site.hosts["head"].holder.communicate()  # All that ran there ends.
     site.at_desk(f"ip route add unreachable {site.hosts.pop('head').address}")  # So that ssh fails at once.
