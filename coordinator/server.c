@@ -21,6 +21,7 @@
 #include "common/base/periodic_thread.h"
 #include "common/base/system.h"
 #include "common/cluster/protocol.h"
+#include "coordinator/instance.h"
 #include "coordinator/reader.h"
 
 /* A turn takes only so many events, for so long, so that commits and pings keep flowing under any load. */
@@ -30,19 +31,10 @@ enum { MAX_EVENTS_A_TURN = 256, MAX_TURN_MS = 10, MAX_CALLER_FDS = 8 };
 enum { REPORT_INTERVAL_MS = 500, REPORT_COST_FACTOR = 100 };
 enum { RELIEF_INTERVAL_MS = 5, RELIEF_AFTER_US = 1000 };
 
-/* A core and its service. It must not move. */
-typedef struct {
-    sg_server *server;
-    uint64_t epoch, term; /* The epoch is 0 if it has nothing from a store. */
-    sg_service stats;
-    sg_coordinator *core;
-    sg_error failure; /* Of its loading. */
-} instance;
-
 struct sg_server {
     sg_server_config config;
-    instance *instance, *next; /* The second is being loaded. */
-    sg_coordinator *core;      /* The instance's. */
+    sg_instance *instance, *next; /* The second is being loaded. */
+    sg_coordinator *core;         /* The instance's. */
     sg_group_shell *group;
     const sg_group_effects *role;
     sg_async *loading;
@@ -121,68 +113,52 @@ static uint64_t relieve(void *context)
     return RELIEF_INTERVAL_MS;
 }
 
-static instance *new_instance(sg_server *server, uint64_t epoch, uint64_t term)
+/* With the epoch 0 it has nothing from the store. */
+static sg_status new_instance(sg_server *server, uint64_t epoch, uint64_t term, sg_instance **out,
+                              sg_error *err)
 {
-    instance *self = malloc(sizeof *self);
-    if (self)
-        *self = (instance){server, epoch, term};
-    return self;
-}
-
-static void free_instance(instance *self)
-{
-    if (!self)
-        return;
-    sg_coordinator_free(self->core);
-    sg_stats_service_free(&self->stats);
-    free(self);
-}
-
-static sg_status load(instance *self, sg_error *err)
-{
-    sg_server *server = self->server;
     const sg_server_config *config = &server->config;
-    if (config->stats && self->epoch) {
-        sg_stats_settings stats = *config->stats;
-        stats.seed = sg_random_id();
-        SG_TRY(sg_stats_service_new(&stats, &self->stats, err));
-    }
-    sg_store_info store = self->epoch ? sg_store_describe(server->store) : (sg_store_info){0};
+    sg_store_info store = epoch ? sg_store_describe(server->store) : (sg_store_info){0};
     /* The workers of a closed cluster end with it, so they can meet no other copy of its store. */
     uint64_t cluster = config->closed ? 0 : store.cluster;
     sg_coordinator_config core_config = {.job_type = config->job_type,
                                          .settings = config->settings,
-                                         .epoch = self->epoch,
-                                         .history = {cluster, store.restored_ms, self->term, sg_unix_ms()},
+                                         .epoch = epoch,
+                                         .history = {cluster, store.restored_ms, term, sg_unix_ms()},
                                          .closed = config->closed,
-                                         .service = self->stats.self ? &self->stats : NULL,
                                          .checks_paths = server->data_root != NULL,
-                                         .unloads_jobs = self->epoch && config->listen && !config->closed,
+                                         .unloads_jobs = epoch && config->listen && !config->closed,
                                          .extend_status = extend_status,
                                          .context = server};
-    SG_TRY(sg_coordinator_new(&core_config, sg_now_ms(), &self->core, err));
-    if (self->epoch)
-        SG_TRY(sg_store_scan(server->store, (sg_bytes){0}, sg_coordinator_restore, self->core, err));
-    return sg_coordinator_restored(self->core, err);
+    return sg_instance_new(&core_config, epoch ? config->stats : NULL, epoch ? server->store : NULL, out,
+                           err);
 }
 
-/* Drops the present one, with all that it wanted done. `next` may be NULL. */
-static void replace_instance(sg_server *server, instance *next)
+/* With all that it wanted done. */
+static void drop_instance(sg_server *server)
 {
     sg_reader_release(&server->reader);
-    free_instance(server->instance);
+    sg_instance_free(server->instance);
     sg_coordinator_effects_release(&server->effects);
     server->effects = (sg_coordinator_effects){0};
-    server->instance = next;
-    server->core = next ? next->core : NULL;
+}
+
+/* Takes the instance over, also if its loading has failed. */
+static sg_status use_instance(sg_server *server, sg_instance *loaded, sg_error *err)
+{
+    drop_instance(server);
+    server->instance = loaded;
+    server->core = loaded->core;
+    sg_status rc = loaded->failure.status;
+    return rc == SG_OK ? SG_OK : sg_fail(err, rc, "%s", loaded->failure.message);
 }
 
 static sg_status load_now(sg_server *server, uint64_t epoch, sg_error *err)
 {
-    instance *next = new_instance(server, epoch, sg_random_id());
-    sg_status rc = next ? load(next, err) : sg_fail_memory(err);
-    replace_instance(server, next);
-    return rc;
+    sg_instance *fresh;
+    SG_TRY(new_instance(server, epoch, sg_random_id(), &fresh, err));
+    sg_instance_load(fresh);
+    return use_instance(server, fresh, err);
 }
 
 static sg_status start(sg_server *server, const sg_server_config *config, sg_error *err)
@@ -192,7 +168,7 @@ static sg_status start(sg_server *server, const sg_server_config *config, sg_err
     if (config->data_root && !(server->data_root = realpath(config->data_root, NULL)))
         return sg_fail_errno(err, "cannot use %s as the data root", config->data_root);
     if (config->observer)
-        SG_TRY(server->config.observer->start(server->config.observer->context, err));
+        SG_TRY(config->observer->start(config->observer->context, err));
     if (config->state_folder && !(server->state_folder = strdup(config->state_folder)))
         return sg_fail_memory(err);
     if (config->group) {
@@ -245,9 +221,9 @@ void sg_server_close(sg_server *server)
     sg_transport_close(server->transport);
     if (server->loading)
         sg_async_join(server->loading);
-    free_instance(server->next);
+    sg_instance_free(server->next);
     sg_group_shell_free(server->group);
-    replace_instance(server, NULL);
+    drop_instance(server);
     sg_store_close(server->store);
     free(server->state_folder);
     free(server->data_root);
@@ -312,7 +288,8 @@ static sg_status start_reads(sg_server *server, sg_error *err)
 /* Such a core is never stepped again, and is dropped once its computation has ended. */
 static bool is_deposed(const sg_server *server)
 {
-    return server->group && server->instance->epoch && server->instance->epoch != server->role->serving_epoch;
+    return server->group && server->instance->config.epoch &&
+           server->instance->config.epoch != server->role->serving_epoch;
 }
 
 /* `started_us` is when work on the event began. */
@@ -446,25 +423,17 @@ static sg_status receive(sg_server *server, sg_error *err)
     return rc;
 }
 
-static void run_loading(void *context)
-{
-    instance *self = context;
-    self->failure.status = load(self, &self->failure);
-}
-
 static sg_status end_loading(sg_server *server, sg_error *err)
 {
-    instance *loaded = server->next;
+    sg_instance *loaded = server->next;
     sg_async_join(server->loading);
     server->loading = NULL;
     server->next = NULL;
-    if (loaded->epoch != server->role->serving_epoch) {
-        free_instance(loaded);
+    if (loaded->config.epoch != server->role->serving_epoch) {
+        sg_instance_free(loaded);
         return SG_OK;
     }
-    replace_instance(server, loaded);
-    if (loaded->failure.status != SG_OK)
-        return sg_fail(err, loaded->failure.status, "%s", loaded->failure.message);
+    SG_TRY(use_instance(server, loaded, err));
     sg_log(SG_LOG_INFO, "serving, with %zu stored jobs", sg_coordinator_n_jobs(server->core));
     return sg_group_shell_step(server->group, &(sg_group_event){SG_GROUP_LOADED}, err);
 }
@@ -480,11 +449,10 @@ static sg_status follow_role(sg_server *server, sg_error *err)
     }
     if (server->loading && sg_async_result(server->loading))
         SG_TRY(end_loading(server, err));
-    if (server->loading || server->instance->epoch == server->role->serving_epoch)
+    if (server->loading || server->instance->config.epoch == server->role->serving_epoch)
         return SG_OK;
-    if (!(server->next = new_instance(server, server->role->serving_epoch, server->role->term)))
-        return sg_fail_memory(err);
-    return sg_async_start(run_loading, NULL, server->next, sg_group_shell_wake_fd(server->group),
+    SG_TRY(new_instance(server, server->role->serving_epoch, server->role->term, &server->next, err));
+    return sg_async_start(sg_instance_load, NULL, server->next, sg_group_shell_wake_fd(server->group),
                           &server->loading, err);
 }
 

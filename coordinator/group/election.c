@@ -44,7 +44,7 @@ void sg_election_answered(sg_group *group, const sg_group_event *event)
 {
     group->is_calling_etcd = false;
     group->etcd_ended_ms = group->now_ms;
-    sg_membership read;
+    sg_membership read = {0};
     sg_error failure = event->error ? *event->error : (sg_error){0};
     if (failure.status == SG_OK && event->revision)
         failure.status = sg_membership_read(event->value, &read, &failure);

@@ -92,14 +92,16 @@ static sg_status find_endpoint(const sg_group_shell *shell, char out[SG_ENDPOINT
     return sg_endpoint_parse(text, false, out, err);
 }
 
+static sg_status take_last_batch(void *out, sg_bytes key, sg_bytes value, sg_error *err)
+{
+    (void)key;
+    return sg_group_read_batch(value, out, err);
+}
+
 static sg_status read_last_batch(sg_store *store, sg_Batch *out, sg_error *err)
 {
-    sg_buf record = {0};
-    sg_status rc = sg_store_get(store, sg_bytes_of_text(SG_GROUP_BATCH_KEY), &record, err);
-    if (rc == SG_OK || rc == SG_ENOTFOUND)
-        rc = sg_group_read_batch(sg_buf_bytes(&record), out, err);
-    sg_buf_release(&record);
-    return rc;
+    *out = (sg_Batch){0};
+    return sg_store_scan(store, sg_bytes_of_text(SG_GROUP_BATCH_KEY), take_last_batch, out, err);
 }
 
 sg_status sg_group_refuse_member(sg_store *store, const char *folder, sg_error *err)

@@ -190,7 +190,7 @@ static sg_status judge(group_sim *world, const sg_buf *wanted, outcome *result, 
     if (!has_ended)
         return sg_fail(err, SG_ETIMEOUT, "the group did not recover");
     result->is_lost = is_lost(world);
-    if (world->options.has_job && !result->is_lost &&
+    if (wanted && world->options.has_job && !result->is_lost &&
         sg_bytes_compare(sg_buf_bytes(&world->model), sg_buf_bytes(wanted)))
         return sg_fail(err, SG_ECORRUPT, "the model is not the fault-free one");
     return SG_OK;
