@@ -34,6 +34,18 @@ void group_copy_disk(disk *to, const disk *from)
     sim_copy_store(&to->data, &from->data);
 }
 
+/* The leader would only send another, which would hide the fault. */
+static void check_copy(group_sim *world, const host *member)
+{
+    sg_Batch last = group_last_batch(&member->copy);
+    const host *leader = member->leader;
+    const sg_backlog_entry *entry =
+        leader && leader->life && last.number ? sg_backlog_find(&leader->group->backlog, last.number) : NULL;
+    if (entry && entry->has_digest && entry->batch.epoch == last.epoch &&
+        entry->digest != group_describe_disk(&member->copy).digest)
+        sim_violate(world->base, "a copy differs from the leader's store");
+}
+
 static void apply_commit(group_sim *world, host *member)
 {
     if (member->is_copy && member->part.is_first)
@@ -45,6 +57,7 @@ static void apply_commit(group_sim *world, host *member)
         sim_apply(&to->data, &member->commit.items[i]);
     to->epoch = SG_MAX(member->disk.epoch, member->role->commit.epoch);
     if (member->is_copy && member->part.is_last) {
+        check_copy(world, member);
         group_copy_disk(&member->disk, &member->copy);
         member->n_copies++;
     }
