@@ -14,6 +14,7 @@ enum { TASKS_PER_THREAD = 8, LEAST_THREAD_BYTES = 16 << 10 };
 
 typedef struct {
     sg_key_cells settled, counted;
+    uint64_t n_asked;  /* The most cells that the answer may have. */
     sg_bytes incoming; /* During a merge. */
 } feature_counts;
 
@@ -213,8 +214,9 @@ static void start_request(sg_buf *request, size_t feature, size_t n_ranges)
     sg_buf_uint(request, n_ranges);
 }
 
-/* Takes the cells that must be looked into out of the list, and asks for them. */
-static void ask_for_cells(sg_key_cells *cells, size_t feature, size_t max_bins, sg_buf *request)
+/* Takes the cells that must be looked into out of the list, and asks for them. Returns the most cells that
+ * they may become. */
+static uint64_t ask_for_cells(sg_key_cells *cells, size_t feature, size_t max_bins, sg_buf *request)
 {
     double bin_rows = sg_rows_per_bin(*cells, max_bins);
     bool few_cells = cells->count < 2 * max_bins; /* Every distinct value may yet get its own bin. */
@@ -222,7 +224,8 @@ static void ask_for_cells(sg_key_cells *cells, size_t feature, size_t max_bins, 
     for (const sg_key_cell *at = cells->items; at < cells->items + cells->count; at++)
         n_ranges += !is_fine_enough(at, few_cells, bin_rows);
     if (!n_ranges)
-        return;
+        return 0;
+    uint64_t n_asked = 0;
     start_request(request, feature, n_ranges);
     for (const sg_key_cell *at = cells->items; at < cells->items + cells->count; at++) {
         if (is_fine_enough(at, few_cells, bin_rows)) {
@@ -234,8 +237,10 @@ static void ask_for_cells(sg_key_cells *cells, size_t feature, size_t max_bins, 
         while ((at->high - at->low) >> shift >= n_pieces)
             shift++;
         write_range(request, at->low, at->high, shift);
+        n_asked += SG_MIN(at->count, ((at->high - at->low) >> shift) + 1);
     }
     cells->count = n_kept;
+    return n_asked;
 }
 
 static sg_status request_feature(void *context, size_t f, sg_buf *request, sg_error *err)
@@ -247,7 +252,7 @@ static sg_status request_feature(void *context, size_t f, sg_buf *request, sg_er
         write_range(request, 0, UINT32_MAX, FIRST_SHIFT);
     } else if (feature->counted.count) {
         SG_TRY(merge_lists(&feature->settled, &feature->counted, false, err));
-        ask_for_cells(&feature->settled, f, finder->max_bins, request);
+        feature->n_asked = ask_for_cells(&feature->settled, f, finder->max_bins, request);
     }
     return SG_OK;
 }
@@ -259,6 +264,14 @@ sg_status sg_bin_finder_request_counts(sg_bin_finder *finder, sg_buf *request, b
     finder->started = true;
     *done = request->size == empty_size;
     return SG_OK;
+}
+
+uint64_t sg_bin_finder_most_cells(const sg_bin_finder *finder)
+{
+    uint64_t n_cells = 0;
+    for (size_t f = 0; f < finder->schema->n_features; f++)
+        n_cells += finder->features[f].settled.count + finder->features[f].n_asked;
+    return n_cells;
 }
 
 /* Midway, which suits unseen values best, but above the lower cell. */

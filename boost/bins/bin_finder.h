@@ -32,6 +32,8 @@ SG_NODISCARD sg_status sg_bin_finder_merge(sg_bin_finder *finder, sg_cursor *in,
 /* For reducers. The first deals counts out by feature, and the second appends those that were merged. */
 void sg_counts_cut(sg_cursor *in, sg_buf *parts, size_t n_parts);
 void sg_bin_finder_write_counts(const sg_bin_finder *finder, sg_buf *out);
+/* The most cells that it may have once its last request is answered, but for the first. */
+uint64_t sg_bin_finder_most_cells(const sg_bin_finder *finder);
 /* The rows in which a numeric feature is not missing. */
 uint64_t sg_bin_finder_n_present(const sg_bin_finder *finder, size_t feature);
 /* The cuts go to `cuts`, which has room for SG_MAX_CUTS. */

@@ -2,15 +2,15 @@
  * weight 0 do not count.
  * Request: ranges of values by feature. Partial: counts by cell (boost/bins/bin_finder.h). Next:
  * EXACT_VALUES. */
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "boost/steps/steps.h"
 
 typedef struct {
-    sg_key_counter *counters[SG_PATCH_FEATURES];
+    _Alignas(64) sg_key_counter *counters[SG_PATCH_FEATURES];
     float *patch;
     sg_buf counts;
+    size_t partial_at; /* Where they go. */
     sg_pool pool;
 } counting_thread;
 
@@ -31,7 +31,6 @@ typedef struct {
     uint32_t *divided; /* The first task of each group of features that has several. */
     counting_thread *threads;
     sg_buf *partial;
-    pthread_mutex_t appending;
 } counting_pass;
 
 enum {
@@ -98,15 +97,6 @@ static sg_bytes counts_of(const counting_task *task, size_t i)
     return (sg_bytes){size ? task->counts.data + task->ends[i] : NULL, size};
 }
 
-static sg_status hand_in(counting_pass *pass, sg_buf *counts, sg_error *err)
-{
-    pthread_mutex_lock(&pass->appending);
-    sg_buf_put(pass->partial, counts->data, counts->size);
-    pthread_mutex_unlock(&pass->appending);
-    counts->size = 0;
-    return sg_buf_status(counts, err);
-}
-
 static sg_status count_values(void *context, size_t index, int thread, sg_error *err)
 {
     counting_pass *pass = context;
@@ -135,7 +125,7 @@ static sg_status count_values(void *context, size_t index, int thread, sg_error 
         sg_key_counter_finish(own->counters[i], counts);
         task->ends[i + 1] = (uint32_t)counts->size;
     }
-    return is_whole ? hand_in(pass, counts, err) : sg_buf_status(counts, err);
+    return sg_buf_status(counts, err);
 }
 
 /* Of one feature, so that the trainer has one list from each worker however many threads counted. */
@@ -153,7 +143,7 @@ static sg_status merge_parts(void *context, size_t index, int thread, sg_error *
     for (const counting_task *task = first; task < first + first->n_parts; task++)
         sg_key_counter_merge(own->counters[0], counts_of(task, i));
     sg_key_counter_finish(own->counters[0], &own->counts);
-    return hand_in(pass, &own->counts, err);
+    return sg_buf_status(&own->counts, err);
 }
 
 /* The work in counting these features, as far as the first chunk shows. */
@@ -206,6 +196,29 @@ static sg_status count_in_windows(counting_pass *pass, sg_error *err)
     return sg_parallel_for(engine->team, n_divided * SG_PATCH_FEATURES, merge_parts, pass, err);
 }
 
+static sg_status copy_counts(void *context, size_t index, int thread, sg_error *err)
+{
+    (void)thread, (void)err;
+    const counting_pass *pass = context;
+    const counting_thread *from = &pass->threads[index];
+    if (from->counts.size)
+        memcpy(pass->partial->data + from->partial_at, from->counts.data, from->counts.size);
+    return SG_OK;
+}
+
+/* On all threads, since the partial of a wide table has many fresh pages. */
+static sg_status write_partial(counting_pass *pass, sg_error *err)
+{
+    size_t n_threads = (size_t)pass->engine->team.n_threads, end = pass->partial->size;
+    for (counting_thread *own = pass->threads; own < pass->threads + n_threads; own++) {
+        own->partial_at = end;
+        end += own->counts.size;
+    }
+    sg_buf_extend(pass->partial, end - pass->partial->size);
+    SG_TRY(sg_buf_status(pass->partial, err));
+    return sg_parallel_for(pass->engine->team, n_threads, copy_counts, pass, err);
+}
+
 static sg_status count_all(counting_pass *pass, sg_pool *pool, sg_error *err)
 {
     size_t n_threads = (size_t)pass->engine->team.n_threads;
@@ -216,13 +229,15 @@ static sg_status count_all(counting_pass *pass, sg_pool *pool, sg_error *err)
     if (pool->failed)
         return sg_fail_memory(err);
     sg_status rc = count_in_windows(pass, err);
+    for (size_t i = 0; i < pass->n_tasks; i++)
+        sg_buf_release(&pass->tasks[i].counts);
+    free(pass->tasks);
+    if (rc == SG_OK)
+        rc = write_partial(pass, err);
     for (size_t thread = 0; thread < n_threads; thread++) {
         sg_buf_release(&pass->threads[thread].counts);
         sg_pool_release(&pass->threads[thread].pool);
     }
-    for (size_t i = 0; i < pass->n_tasks; i++)
-        sg_buf_release(&pass->tasks[i].counts);
-    free(pass->tasks);
     return rc;
 }
 
@@ -230,7 +245,7 @@ static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial,
 {
     SG_TRY(sg_engine_load_chunks(engine, false, err));
     sg_pool pool = {0};
-    counting_pass pass = {engine, .partial = partial, .appending = PTHREAD_MUTEX_INITIALIZER};
+    counting_pass pass = {engine, .partial = partial};
     sg_status rc = sg_count_requests_read(request, engine->model->schema->n_features, &pool, &pass.requests,
                                           &pass.n_requests, err);
     if (rc == SG_OK && pass.n_requests && engine->n_chunks)
@@ -249,6 +264,8 @@ static sg_status advance(sg_trainer *trainer, sg_error *err)
     bool done;
     SG_TRY(sg_bin_finder_request_counts(
         trainer->bin_finder, sg_start_request(trainer, (sg_StepHeader){SG_STEP_FIND_BINS}), &done, err));
+    trainer->n_counted_cells =
+        SG_MAX(trainer->n_counted_cells, sg_bin_finder_most_cells(trainer->bin_finder));
     return done ? sg_ask_exact_values(trainer, err) : SG_OK;
 }
 

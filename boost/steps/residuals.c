@@ -39,10 +39,17 @@ static sg_status list_residuals(void *context, size_t index, int thread, sg_erro
     return SG_OK;
 }
 
+typedef struct {
+    const sg_booster *booster;
+    size_t first_block, end_block;
+} block_window;
+
 static sg_status weigh_leaf(void *context, size_t index, int thread, sg_error *err)
 {
     (void)thread, (void)err;
-    const sg_booster *booster = context;
+    const block_window *window = context;
+    const sg_booster *booster = window->booster;
+    sg_scratch_trim(booster->matrix.scratch);
     const sg_refit *refit = &booster->refit;
     sg_refit_leaf *leaf = &refit->leaves[index];
     unsigned shift = 24 - 8 * (unsigned)refit->pass;
@@ -50,7 +57,7 @@ static sg_status weigh_leaf(void *context, size_t index, int thread, sg_error *e
     for (size_t upper = 0; upper <= (leaf->keys[0] != leaf->keys[1]); upper++) {
         double *weights = refit->weights[index][upper];
         uint32_t known = leaf->keys[upper];
-        for (size_t b = 0; b < booster->matrix.n_blocks; b++) {
+        for (size_t b = window->first_block; b < window->end_block; b++) {
             sg_segment segment = booster->blocks[b]->segments[leaf->node];
             leaf->n_rows += refit->pass == 0 ? segment.end - segment.begin : 0;
             const residual *rows = booster->residuals + booster->blocks[b]->position;
@@ -66,12 +73,20 @@ static sg_status weigh_leaf(void *context, size_t index, int thread, sg_error *e
 
 sg_status sg_booster_weigh_residuals(sg_booster *booster, sg_error *err)
 {
-    if (!booster->residuals && !SG_POOL_NEW(&booster->pool, booster->residuals, booster->matrix.n_rows))
+    if (!booster->residuals && !SG_SCRATCH_NEW(booster->matrix.scratch, SG_ARRAY_WRITTEN, &booster->pool,
+                                               booster->residuals, booster->matrix.n_rows))
         return sg_fail_memory(err);
     const sg_refit *refit = &booster->refit;
     SG_TRY(sg_routes_of_tree(&booster->routes, refit->tree, refit->nodes, refit->n_nodes, err));
     SG_TRY(sg_parallel_for(booster->engine->team, booster->matrix.n_blocks, list_residuals, booster, err));
-    return sg_parallel_for(booster->engine->team, booster->refit.n_leaves, weigh_leaf, booster, err);
+    size_t n_blocks = booster->matrix.n_blocks,
+           n_windows =
+               sg_scratch_n_windows(booster->matrix.scratch, booster->matrix.n_rows * sizeof(residual));
+    for (size_t i = 0; i < n_windows; i++) {
+        block_window window = {booster, n_blocks * i / n_windows, n_blocks * (i + 1) / n_windows};
+        SG_TRY(sg_parallel_for(booster->engine->team, refit->n_leaves, weigh_leaf, &window, err));
+    }
+    return SG_OK;
 }
 
 static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)

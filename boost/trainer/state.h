@@ -50,6 +50,7 @@ struct sg_trainer {
     uint8_t *precision_flags; /* For each feature, until it is settled which have cuts. */
     bool omits_zeros;         /* The data is sparse, and what it leaves out is 0. */
     uint64_t n_entries;       /* Of the training set, if it is sparse and was profiled. */
+    uint64_t n_counted_cells; /* The most that a bin finder has needed so far. */
     sg_distinct distinct;
     sg_bytes written_setup; /* In record 0. */
     sg_setup setup;

@@ -12,7 +12,6 @@ enum {
     BLOCK_PADDING_ROWS = 128,
     SPARSE_ENTRY_BYTES = 14,       /* Its feature and value by row, then its row and value by feature. */
     MOST_EXPECTED_NODES = 1 << 13, /* A deeper tree seldom fills its levels. */
-    MOST_COUNTED_CELLS = 2500,     /* Of one feature in one pass. */
     JSON_FACTOR = 14,              /* Parsed, against its text. */
 };
 
@@ -169,15 +168,21 @@ static uint64_t reading_bytes(const sg_trainer *trainer, uint64_t n_threads, uin
     return n_features * PROFILE_COLUMN_BYTES + n_readers * (MB + n_features * KB + words_bytes);
 }
 
+/* The first pass finds a few hundred for a feature. Each later one is known before it starts. */
+static uint64_t n_counted_cells(const sg_trainer *trainer)
+{
+    uint64_t n_features = n_features_of(trainer);
+    uint64_t n_values =
+        is_sparse(trainer) ? trainer->n_entries + n_features : n_rows_in_all(trainer) * n_features;
+    return SG_MAX(trainer->n_counted_cells, SG_MIN(n_values, n_features * 400));
+}
+
 /* The answer, and each thread's counters. */
 static uint64_t bin_finder_bytes(const sg_trainer *trainer, uint64_t n_threads)
 {
-    enum { CELL_BYTES = 12 }; /* In the answer, and its share of the next request. */
-    uint64_t n_features = n_features_of(trainer), n_rows = n_rows_in_all(trainer);
-    uint64_t n_values = is_sparse(trainer) ? trainer->n_entries + n_features : n_rows * n_features;
-    uint64_t counter_bytes = n_rows < 1000 ? 140 * KB : 200 * KB;
-    return SG_MIN(n_values, n_features * MOST_COUNTED_CELLS) * CELL_BYTES +
-           n_threads * (MB / 4 + SG_MIN(n_features, 16) * counter_bytes);
+    enum { CELL_BYTES = 16 }; /* In the answer, its parts, and its share of the next request. */
+    return n_counted_cells(trainer) * CELL_BYTES +
+           n_threads * (MB / 4 + SG_MIN(n_features_of(trainer), 16) * 80 * KB);
 }
 
 /* Each thread has one chunk in both forms. */
@@ -232,14 +237,14 @@ static uint64_t mapped_bytes(const sg_trainer *trainer, uint64_t largest_shard_b
     return 8 * MB + SG_MAX(chunk_bytes, n_more_pairs * 3 * MB);
 }
 
-/* The merged counts, at 24 bytes a cell and twice while they merge; then the trees and their records. */
+/* The counts of this pass and those before it; then the trees and their records. */
 static uint64_t trainer_bytes(const sg_trainer *trainer)
 {
     uint64_t lasting_bytes = 4 * MB + n_features_of(trainer) * KB;
     if (!has_setup(trainer))
-        return lasting_bytes + (trainer->model ? 4 * bin_finder_bytes(trainer, 0) : 0);
+        return lasting_bytes + (trainer->model ? n_counted_cells(trainer) * 32 : 0);
     uint64_t n_trees = SG_MIN((uint64_t)trainer->model->params.rounds, 1000) * trainer->setup.trees_per_round;
-    return lasting_bytes + n_trees * n_tree_nodes(trainer) * (100 + 12 * trainer->setup.shape.n_outputs);
+    return lasting_bytes + n_trees * n_tree_nodes(trainer) * (64 + 12 * trainer->setup.shape.n_outputs);
 }
 
 sg_engine_memory sg_trainer_engine_memory(const sg_trainer *trainer, uint64_t n_threads,

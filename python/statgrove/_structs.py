@@ -84,6 +84,12 @@ class WorkerOptions(Structure):
     )
 
 
+class WorkerHost(Structure):
+    """sg_worker_host"""
+
+    _fields_ = (("scratch", c_char_p), ("listen", c_char_p), ("advertise", c_char_p))
+
+
 class Stats(Structure):
     """sg_stats"""
 

@@ -72,6 +72,8 @@ def test_errors_reach_the_caller_and_leave_nothing_running(client, arrays):
         statgrove.dask.Regressor().fit(x * 1j, y)
     with pytest.raises(ValueError, match="line up"):
         statgrove.dask.Regressor().fit(x, y[1:])
+    with pytest.raises(OSError, match="scratch file in nowhere"):
+        statgrove.dask.Regressor(memory_mb=500, scratch="nowhere").fit(x, y)
     assert not coordinators(client)
 
 

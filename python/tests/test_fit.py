@@ -1,5 +1,6 @@
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -182,3 +183,14 @@ def test_the_progress_bar_and_the_plots(arrays, capsys):
     axes = statgrove.plot_importances(fitted, "total_gain", max_features=3)
     axes.figure.canvas.draw()
     assert [label.get_text() for label in axes.get_yticklabels()][-1] == "$\\oops{$"
+
+
+def test_a_budget_changes_only_where_the_rows_lie(tmp_path):
+    x = np.random.default_rng(0).integers(0, 200, (600_000, 24), dtype=np.uint8)
+    y, settings = x[:, 0] * 1.0 + x[:, 1], {"n_estimators": 2, "max_depth": 2}
+
+    def look(_):
+        assert str(tmp_path) in Path("/proc/self/maps").read_text()
+
+    fitted = statgrove.Regressor(**settings, memory_mb=45, scratch=tmp_path, callbacks=[look]).fit(x, y)
+    assert fitted.model_.to_json() == statgrove.Regressor(**settings).fit(x, y).model_.to_json()

@@ -53,7 +53,8 @@ class _OnDask(Estimator):
 
     def _settings(self, rows: Rows) -> dict[str, Any]:
         settings = super()._settings(rows)
-        return {name: value for name, value in settings.items() if name not in _job.COORDINATOR_OPTIONS}
+        elsewhere = _job.COORDINATOR_OPTIONS | _job.WORKER_OPTIONS
+        return {name: value for name, value in settings.items() if name not in elsewhere}
 
     def _train(self, training: Training, sets: list[Rows]) -> Model:
         return _job.train(_portable(self), training, sets)

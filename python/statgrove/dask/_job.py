@@ -29,16 +29,17 @@ from ..model import Model
 from . import _coordinator, _partitions
 
 COORDINATOR_OPTIONS = {"state", "port", "lease", "checkpoint", "holder_wait", "max_shard_kills"}
+WORKER_OPTIONS = {"memory_mb", "scratch"}
 FAREWELL_S = 2
 SAMPLING_OPTIONS = ("subsample", "bagging_fraction", "valid_fraction", "validation_fraction")
 
 
-def _work(options: structs.WorkerOptions, task: Any) -> None:
+def _work(options: structs.WorkerOptions, host: structs.WorkerHost, task: Any) -> None:
     def check_wanted() -> None:
         if task.state == "cancelled" or distributed.get_worker().status.name in ("closing", "closed"):
             raise CancelledError("the fit has ended")
 
-    worker = create("sg_worker_open", options)
+    worker = create("sg_worker_open_on", options, host)
     try:
         interruptibly(lambda: call("sg_worker_run", worker), lambda: get("sg_worker_stop", None, worker), check_wanted)
     finally:
@@ -57,7 +58,10 @@ def hold(estimator: Estimator, address: _coordinator.Address, part: str, sets: l
         options = structs.WorkerOptions(encode(address.endpoint), encode(key_file), n_threads=threads, once=True)
         options.name, options.part = encode(f"{part} on {host.name}"), encode(part)
         options.tables, options.n_tables = pointers, len(pointers)
-        _work(options, task)
+        params = estimator.get_params()
+        options.memory_bytes = int(params.get("memory_mb") or 0) << 20
+        scratch = encode(os.fspath(params["scratch"])) if params.get("scratch") else None
+        _work(options, structs.WorkerHost(scratch), task)
 
 
 def _edge_queries(rows: Rows) -> tuple[Any, Any] | None:
@@ -102,7 +106,7 @@ def _coordinator_options(estimator: Estimator, sets: list[Rows], n_workers: int)
     state_dir = params.pop("state_dir")
     options = {name: params.pop(name) for name in COORDINATOR_OPTIONS if params.get(name) is not None}
     if state_dir:  # A folder for each job, since another's that is unfinished would run first.
-        shaping = {name: value for name, value in params.items() if name not in ("n_jobs", "verbose")}
+        shaping = {name: value for name, value in params.items() if name not in ("n_jobs", "verbose", *WORKER_OPTIONS)}
         collections = [tuple(map(_partitions.collection_of, rows)) for rows in sets]
         job = dask.base.tokenize(type(estimator).__name__, shaping, collections, n_workers)
         options["state"] = os.path.join(state_dir, job)
