@@ -94,8 +94,9 @@ static sg_status find_leader(follower *self, uint64_t now_ms, sg_transport **lea
     *leader = transport->carrier;
     for (size_t i = 0; i < transport->n_members; i++) {
         sg_transport *member = transport->members[i];
-        if (member != transport->carrier)
-            SG_TRY(look_at(self, i, now_ms, err));
+        if (transport->carrier && member == transport->carrier)
+            continue;
+        SG_TRY(look_at(self, i, now_ms, err));
         if (link_of(member) && (!*leader || member->epoch > (*leader)->epoch))
             *leader = member;
     }

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MAX_ANSWER_BYTES = 1 << 20 };
 
@@ -21,7 +22,7 @@ struct sg_http_client {
     X(easy_init)                                                                                             \
     X(easy_setopt)                                                                                           \
     X(easy_perform) X(easy_getinfo) X(easy_strerror) X(easy_cleanup) X(slist_append) X(slist_free_all)
-#define DECLARE(name) __typeof__(curl_##name) *name;
+#define DECLARE(name) __typeof__(curl_##name) *(name);
 #define FIND(name) is_whole &= (*(void **)&curl.name = dlsym(library, "curl_" #name)) != NULL;
 
 static struct {
@@ -103,6 +104,12 @@ sg_status sg_http_client_post(sg_http_client *client, const char *url, const cha
         curl.easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)timeout_ms))
         return sg_fail_memory(err);
     CURLcode result = curl.easy_perform(handle);
+    /* In TLS 1.3 a server judges the client after the handshake, and its reason may be lost as it hangs up.
+     */
+    bool was_cut_off = result == CURLE_SEND_ERROR || result == CURLE_RECV_ERROR;
+    if (was_cut_off && strncmp(url, "https:", 6) == 0)
+        return sg_fail(err, SG_EIO, "it hung up, as it would on a missing or wrong client certificate: %s",
+                       client->failure);
     if (result != CURLE_OK)
         return sg_fail(err, SG_EIO, "%s", *client->failure ? client->failure : curl.easy_strerror(result));
     curl.easy_getinfo(handle, CURLINFO_RESPONSE_CODE, code);

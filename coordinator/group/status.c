@@ -113,7 +113,7 @@ void sg_group_extend_status(const sg_group *group, json_t *status)
     if (group->etcd_failure.status != SG_OK)
         json_array_append_new(
             problems, json_sprintf("no member can take over or be dropped: %s", group->etcd_failure.message));
-    if (!leads && group->store_failure.status != SG_OK)
+    if (!group->leading.is_loaded && group->store_failure.status != SG_OK)
         json_array_append_new(problems,
                               json_sprintf("commits are failing: %s", group->store_failure.message));
     if (group->copy_failure.status != SG_OK)

@@ -137,7 +137,7 @@ def test_etcd_over_tls():
         )
     ]
     for member in refused:
-        member.process.wait_for_log("certificate")
+        wait_until(lambda member=member: "certificate" in problems_of(member), lambda member=member: member.process.log)
         assert not leads(member.status()["group"])
         member.process.kill()
     group = start_group(etcd.url, *trust, *identity)
@@ -176,7 +176,7 @@ def test_only_etcd_at_the_given_urls_is_believed(impostor, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     impostor.answer = 307, {"Location": f"{etcd.url}/v3/kv/txn"}, b""
     misled = Member("--etcd", impostor.url).start()
-    misled.process.wait_for_log("HTTP status 307")
+    wait_until(lambda: "HTTP status 307" in problems_of(misled), "the redirect")
     impostor.answer = 200, {}, json.dumps({"header": {}, "succeeded": True}).encode()
     wait_until(lambda: "HTTP status 200" in problems_of(misled), "the empty answer")
     assert not leads(misled.status()["group"])
