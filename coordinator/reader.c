@@ -49,7 +49,9 @@ sg_status sg_read_files(const sg_read *read, const char *data_root, sg_buf *out,
     }
     sg_shard *shard;
     SG_TRY(sg_shard_decode(subject, &shard, err));
-    sg_status rc = check_path(sg_shard_path(shard), data_root, err); /* Again, as links may change. */
+    sg_status rc = SG_OK;
+    for (size_t i = 0; rc == SG_OK && sg_shard_part(shard, i); i++) /* Again, as links may change. */
+        rc = check_path(sg_shard_path(sg_shard_part(shard, i)), data_root, err);
     if (rc == SG_OK)
         rc = sg_shard_read(shard, read->offset, read->limit, out, err);
     sg_shard_free(shard);

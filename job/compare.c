@@ -58,25 +58,32 @@ static void describe_settings(const sg_job_spec *before, const sg_job_spec *now,
             describe_setting(name, NULL, value, out);
 }
 
-/* The first shard of `set` or of a later one. */
-static size_t first_shard(const sg_job_spec *spec, size_t set)
+/* Goes through the parts of one set's shards whose fingerprints count. */
+typedef struct {
+    const sg_job_spec *spec;
+    size_t set, shard, part;
+} part_walk;
+
+static const sg_shard *next_part(part_walk *at)
 {
-    size_t i = 0;
-    while (i < spec->n_shards && spec->shard_sets[i] < set)
-        i++;
-    return i;
+    for (; at->shard < at->spec->n_shards; at->shard++, at->part = 0) {
+        const sg_shard *part = sg_shard_part(at->spec->shards[at->shard], at->part++);
+        if (part && at->spec->shard_sets[at->shard] == at->set && sg_shard_starts_contents(part))
+            return part;
+    }
+    return NULL;
 }
 
 static void describe_set(const sg_job_spec *before, const sg_job_spec *now, size_t set, clauses *out)
 {
-    size_t old = first_shard(before, set), old_end = first_shard(before, set + 1);
-    size_t new = first_shard(now, set), new_end = first_shard(now, set + 1);
-    while (old < old_end && new < new_end &&
-           sg_shard_fingerprint(before->shards[old]) == sg_shard_fingerprint(now->shards[new]))
-        old++, new ++;
-    if (old == old_end && new == new_end)
+    part_walk old_walk = {before, set}, new_walk = {now, set};
+    const sg_shard *old, *new;
+    do
+        old = next_part(&old_walk), new = next_part(&new_walk);
+    while (old && new &&sg_shard_fingerprint(old) == sg_shard_fingerprint(new));
+    if (!old && !new)
         return;
-    const char *path = sg_shard_path(new < new_end ? now->shards[new] : before->shards[old]);
+    const char *path = sg_shard_path(new ? new : old);
     sg_buf_printf(next_clause(out), "the %s data has changed", now->set_names.items[set]);
     if (path)
         sg_buf_printf(out->text, ", first in %s", path);
@@ -119,8 +126,6 @@ static void describe_settings_and_data(const sg_job_spec *before, const sg_job_s
 
 bool sg_job_asks_the_same(const sg_job_spec *before, const sg_job_spec *now)
 {
-    if (before->n_shards != now->n_shards)
-        return false;
     SG_SCOPED(sg_buf) text = {0};
     clauses differences = {&text};
     describe_settings_and_data(before, now, &differences);

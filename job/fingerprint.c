@@ -45,8 +45,12 @@ sg_status sg_job_identify(sg_job_spec *spec, sg_error *err)
     for (size_t set = 0; set < spec->set_names.count; set++)
         sg_buf_sized(&all, sg_bytes_of_text(spec->set_names.items[set]));
     for (size_t i = 0; i < spec->n_shards; i++) {
-        sg_buf_uint(&all, spec->shard_sets[i]);
-        sg_buf_uint(&all, sg_shard_fingerprint(spec->shards[i]));
+        const sg_shard *part;
+        for (size_t k = 0; (part = sg_shard_part(spec->shards[i], k)) && sg_shard_starts_contents(part);
+             k++) {
+            sg_buf_uint(&all, spec->shard_sets[i]);
+            sg_buf_uint(&all, sg_shard_fingerprint(part));
+        }
     }
     spec->id = SG_MAX(sg_hash(0, sg_buf_bytes(&all)), 2);
     return sg_buf_status(&all, err);

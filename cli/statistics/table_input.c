@@ -42,7 +42,7 @@ static sg_status open_next_file(sg_table_input *input, sg_error *err)
         SG_TRY(sg_table_locate_file(input->table, input->n_opened++, &input->source, err));
         if (!(input->path = sg_pool_text(&input->pool, input->source->name)))
             return sg_fail_memory(err);
-        SG_TRY(sg_reader_probe(&input->reader, input->source, NULL, err));
+        SG_TRY(sg_reader_probe(&input->reader, input->source, NULL, NULL, err));
     } while (!input->source->layout.n_columns);
     const sg_source *source = input->source;
     input->reader.refuses_totals = false; /* An accumulator may be called "total". */

@@ -43,10 +43,11 @@ static sg_status skip_to_records(sg_reader *reader, sg_error *err)
 
 sg_status sg_reader_open(sg_reader *reader, const sg_source *source, const sg_range *range, sg_error *err)
 {
-    *reader = (sg_reader){source, .whole_file = !range->begin && (source->layout.packed || !range->checked),
+    bool unpacks = source->layout.packed && !range->packed_file;
+    *reader = (sg_reader){source, .whole_file = !range->begin && (unpacks || !range->checked),
                           .line = range->first_line, .row = range->first_row};
     reader->refuses_totals = reader->whole_file && source->format == &sg_format_csv;
-    SG_TRY(sg_input_open(source, range, source->layout.packed, &reader->input, err));
+    SG_TRY(sg_input_open(source, range, unpacks, &reader->input, err));
     return reader->whole_file ? skip_to_records(reader, err) : SG_OK;
 }
 
@@ -163,13 +164,14 @@ static sg_status read_head(sg_reader *reader, sg_source *source, sg_error *err)
     return SG_OK;
 }
 
-sg_status sg_reader_probe(sg_reader *reader, sg_source *source, const sg_schema *schema, sg_error *err)
+sg_status sg_reader_probe(sg_reader *reader, sg_source *source, const sg_schema *schema, sg_source *like,
+                          sg_error *err)
 {
     *reader = (sg_reader){source, .whole_file = true};
     if (schema)
         SG_TRY(sg_source_apply_training_layout(source, schema, err));
     SG_TRY(read_head(reader, source, err));
-    sg_probe probe = {source, schema, text_of(&reader->pending), reader->ended, reader};
+    sg_probe probe = {source, schema, like, text_of(&reader->pending), reader->ended, reader};
     if (source->format->text && sg_string_starts(probe.head, sg_string_of(SG_BYTE_ORDER_MARK)))
         source->layout.data_start = strlen(SG_BYTE_ORDER_MARK);
     sg_status rc = source->format->open(&probe, err);

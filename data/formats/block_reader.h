@@ -35,10 +35,10 @@ typedef struct {
 /* Close the reader whatever these two return. */
 SG_NODISCARD sg_status sg_reader_open(sg_reader *reader, const sg_source *source, const sg_range *range,
                                       sg_error *err);
-/* Fills in the source's format and layout, and leaves the reader at its first record. `schema` may be NULL.
- */
+/* Fills in the source's format and layout, and leaves the reader at its first record. `schema` may be NULL,
+ * and so may `like`: an earlier file of the same table, whose header this one may repeat. */
 SG_NODISCARD sg_status sg_reader_probe(sg_reader *reader, sg_source *source, const sg_schema *schema,
-                                       sg_error *err);
+                                       sg_source *like, sg_error *err);
 void sg_reader_close(sg_reader *reader);
 /* The whole records in about `size` bytes, and at least one. The block is empty at the end. */
 SG_NODISCARD sg_status sg_reader_next(sg_reader *reader, size_t size, sg_record_block *block, sg_error *err);
@@ -47,6 +47,7 @@ SG_NODISCARD sg_status sg_reader_next(sg_reader *reader, size_t size, sg_record_
 typedef struct sg_probe {
     sg_source *source;
     const sg_schema *schema;
+    sg_source *like;
     sg_string head; /* The start of the file, valid until sg_probe_next. */
     bool whole;     /* The head is all of it. */
     sg_reader *reader;

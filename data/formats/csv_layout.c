@@ -296,7 +296,10 @@ static sg_status find_table(guesser *g, const sample *s, sg_error *err)
     }
     source->layout.data_start = (uint64_t)(csv.at - g->probe->head.data);
     source->layout.first_line = csv.line;
-    return SG_OK;
+    /* One that lacks a name, or stands over no rows, may mean something else in another file. */
+    if (source->names.count && short_header == s->n_rows && first + 1 < s->n_rows)
+        sg_buf_put(&source->header, g->probe->head.data, source->layout.data_start);
+    return sg_buf_status(&source->header, err);
 }
 
 typedef struct {
@@ -345,8 +348,17 @@ static sg_status find_notation(sg_probe *probe, sg_error *err)
     sg_string records;
     do {
         SG_TRY(sg_probe_next(probe, &records, err));
-        for (sg_csv csv = sg_csv_of(records, (char)layout->delimiter); csv.at < csv.end;)
-            weigh(&seen, sg_trim(sg_csv_next_field(&csv).text));
+        /* Without quotes no comma can mark a fraction, and then plain numbers show nothing. */
+        bool skips_numbers =
+            probe->whole && layout->delimiter == ',' && !memchr(records.data, '"', records.size);
+        for (sg_csv csv = sg_csv_of(records, (char)layout->delimiter); csv.at < csv.end;) {
+            double value;
+            const char *end = skips_numbers ? sg_scan_decimal(csv.at, '.', &value) : NULL;
+            if (end && end < csv.end && (*end == ',' || *end == '\n'))
+                csv.at = end + 1;
+            else
+                weigh(&seen, sg_trim(sg_csv_next_field(&csv).text));
+        }
     } while (records.size && is_in_doubt(&seen, probe->source));
     if (__builtin_popcount(seen.orders) == 1)
         layout->date_order = (uint64_t)__builtin_ctz(seen.orders);
@@ -375,8 +387,25 @@ static void gather_hints(guesser *g)
         g->lacks_memory |= names[i] && sg_names_add(&g->hints, sg_string_of(names[i]), NULL) == SG_ENOMEM;
 }
 
+/* A file that starts with the very header of an earlier one needs no guesses. */
+static bool repeats_header(const sg_probe *probe)
+{
+    sg_source *source = probe->source, *like = probe->like;
+    sg_string header = like ? sg_string_of_bytes(sg_buf_bytes(&like->header)) : (sg_string){0};
+    if (!header.size || header.data[header.size - 1] != '\n' || !sg_string_starts(probe->head, header))
+        return false;
+    sg_source_take_names(source, like);
+    source->layout.n_columns = like->layout.n_columns;
+    source->layout.delimiter = like->layout.delimiter;
+    source->layout.data_start = like->layout.data_start;
+    source->layout.first_line = like->layout.first_line;
+    return true;
+}
+
 sg_status sg_csv_open(sg_probe *probe, sg_error *err)
 {
+    if (repeats_header(probe))
+        return find_notation(probe, err);
     sg_file_layout *layout = &probe->source->layout;
     guesser g = {probe, {probe->head.data + layout->data_start, probe->head.size - layout->data_start}, 1};
     sample s;

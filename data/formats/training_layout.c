@@ -122,7 +122,7 @@ static finding try_dialect(const sg_source *source, const sg_schema *schema, dia
     trial->size = source->size;
     if (trial->name && sg_data_options_copy(&trial->options, &source->options, NULL) == SG_OK &&
         apply_dialect(trial, d, NULL) == SG_OK &&
-        sg_reader_probe(&reader, trial, &forgetful, NULL) == SG_OK) {
+        sg_reader_probe(&reader, trial, &forgetful, NULL, NULL) == SG_OK) {
         found = (finding){trial->layout.n_columns, 0, (char)trial->layout.delimiter};
         for (size_t i = 0; schema->named && i < schema->n_features; i++)
             found.n_named += sg_names_find(&trial->names, sg_string_of(schema->features[i].name)) >= 0;

@@ -5,18 +5,20 @@
 #include <fcntl.h>
 #include <iconv.h>
 #include <inttypes.h>
+#include <isa-l/igzip_lib.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include "common/base/hash.h"
 #include "common/base/memory.h"
+#include "data/io/unpackers.h"
 #include "data/limits.h"
 
 enum { WINDOW_SIZE = 1 << 16 };
+#define GZIP_MAGIC "\x1f\x8b\x08"
 
 /* Bytes that one stage has made and the next has not taken yet. */
 typedef struct {
@@ -37,10 +39,11 @@ struct sg_input {
     size_t map_size;
     uint64_t at, n_unpacked;
     uint32_t crc;
-    bool gzip, inside_frame;
-    z_stream inflater;
+    bool inside_frame;
+    struct inflate_state *gzip;
     ZSTD_DStream *zstd;
-    iconv_t decoder; /* NULL for UTF-8. */
+    iconv_t decoder;    /* NULL for UTF-8. */
+    sg_buf range_bytes; /* Of a range of a packed file. */
     window stored, unpacked, decoded;
 };
 
@@ -135,19 +138,26 @@ static void drain(window *buffer, room *to)
 /* These two return what is wrong with the data, or NULL. */
 static const char *step_gzip(sg_input *input, room *to)
 {
-    z_stream *z = &input->inflater;
-    size_t size = SG_MIN(to->left, (size_t)1 << 30);
-    z->next_in = (Bytef *)input->stored.bytes + input->stored.at;
-    z->avail_in = (uInt)(input->stored.size - input->stored.at);
-    z->next_out = (Bytef *)to->at;
-    z->avail_out = (uInt)size;
-    int result = inflate(z, Z_NO_FLUSH);
+    struct inflate_state *z = input->gzip;
+    const char *next = input->stored.bytes + input->stored.at;
+    size_t n_stored = input->stored.size - input->stored.at, size = SG_MIN(to->left, (size_t)1 << 30);
+    if (!input->inside_frame) { /* A file may have many members. */
+        if (memcmp(next, GZIP_MAGIC, SG_MIN(n_stored, strlen(GZIP_MAGIC))) != 0)
+            return "its header is damaged";
+        isal_inflate_init(z);
+        z->crc_flag = ISAL_GZIP;
+    }
+    z->next_in = (uint8_t *)next;
+    z->avail_in = (uint32_t)n_stored;
+    z->next_out = (uint8_t *)to->at;
+    z->avail_out = (uint32_t)size;
+    int result = isal_inflate(z);
     input->stored.at = input->stored.size - z->avail_in;
     advance(to, size - z->avail_out);
-    input->inside_frame = result != Z_STREAM_END;
-    if (result == Z_STREAM_END)
-        result = inflateReset(z); /* Another member may follow. */
-    return result == Z_OK || result == Z_BUF_ERROR ? NULL : z->msg ? z->msg : zError(result);
+    input->inside_frame = z->block_state != ISAL_BLOCK_FINISH;
+    return result == ISAL_INCORRECT_CHECKSUM ? "its checksum does not match"
+           : result < 0                      ? "it is damaged"
+                                             : NULL;
 }
 
 static const char *step_zstd(sg_input *input, room *to)
@@ -169,7 +179,9 @@ static sg_status read_unpacked(sg_input *input, room *to, sg_error *err)
         return read_stored(input, to, err);
     }
     while (to->left) {
-        if (input->stored.at == input->stored.size)
+        /* ISA-L loses its place in a member's header that comes in two pieces. */
+        if (input->stored.at == input->stored.size ||
+            (input->gzip && !input->inside_frame && input->stored.at > WINDOW_SIZE / 2))
             SG_TRY(refill(input, &input->stored, read_stored, err));
         if (!input->stored.size && !input->inside_frame)
             break;
@@ -233,6 +245,12 @@ static sg_status open_stored(sg_input *input, sg_error *err)
     struct stat info;
     if (input->range.copy)
         return SG_OK;
+    if (input->range.packed_file) {
+        input->range.copy = &input->range_bytes;
+        SG_TRY(sg_unpack_range(source, &input->range, &input->range_bytes, err));
+        return input->range_bytes.size == input->range.end - input->range.begin ? SG_OK
+                                                                                : fail_changed(input, err);
+    }
     if (!source->path && source->fd < 0)
         return sg_fail(err, SG_ENOTFOUND, "%s was read by another process", source->name);
     /* Non-blocking, in case the path has become a pipe. */
@@ -264,12 +282,10 @@ static bool is_zstd(sg_string head)
 
 static sg_status open_filters(sg_input *input, sg_error *err)
 {
-    enum { GZIP_WINDOW_BITS = 16 + MAX_WBITS };
     const sg_data_options *options = &input->source->options;
     SG_TRY(refill(input, &input->stored, read_stored, err));
     sg_string head = {input->stored.bytes, input->stored.size};
-    if (sg_string_starts(head, sg_string_of("\x1f\x8b\x08")) &&
-        !(input->gzip = inflateInit2(&input->inflater, GZIP_WINDOW_BITS) == Z_OK))
+    if (sg_string_starts(head, sg_string_of(GZIP_MAGIC)) && !(input->gzip = malloc(sizeof *input->gzip)))
         return sg_fail_memory(err);
     if (is_zstd(head) && !(input->zstd = ZSTD_createDStream()))
         return sg_fail_memory(err);
@@ -290,9 +306,13 @@ static sg_status open_filters(sg_input *input, sg_error *err)
 sg_status sg_input_open(const sg_source *source, const sg_range *range, bool unpack, sg_input **out,
                         sg_error *err)
 {
-    sg_input *input = *out = calloc(1, sizeof *input);
+    sg_input *input = *out = malloc(sizeof *input);
     if (!input)
         return sg_fail_memory(err);
+    memset(input, 0,
+           offsetof(sg_input, stored)); /* Clearing the windows would take longer than a small file. */
+    input->stored.at = input->stored.size = input->unpacked.at = input->unpacked.size = 0;
+    input->decoded.at = input->decoded.size = 0;
     input->source = source;
     input->range = *range;
     input->at = range->begin;
@@ -307,8 +327,8 @@ void sg_input_close(sg_input *input)
 {
     if (!input)
         return;
-    if (input->gzip)
-        inflateEnd(&input->inflater);
+    free(input->gzip);
+    sg_buf_release(&input->range_bytes);
     ZSTD_freeDStream(input->zstd);
     if (input->decoder)
         iconv_close(input->decoder);
@@ -322,6 +342,16 @@ void sg_input_close(sg_input *input)
 bool sg_input_is_packed(const sg_input *input)
 {
     return input->gzip || input->zstd || input->decoder;
+}
+
+uint32_t sg_input_crc(const sg_input *input)
+{
+    return input->crc;
+}
+
+size_t sg_input_memory_bytes(const sg_input *input)
+{
+    return sizeof *input + (input->gzip ? sizeof *input->gzip : 0) + ZSTD_sizeof_DStream(input->zstd);
 }
 
 sg_status sg_input_checksum(const sg_source *source, const sg_range *range, uint32_t *crc, sg_error *err)

@@ -12,6 +12,9 @@ typedef struct {
     uint32_t crc;
     bool checked;       /* Reading to the end fails unless the bytes have that CRC. */
     const sg_buf *copy; /* The bytes, if they were shipped. */
+    /* If not 0, the range counts bytes as they are once unpacked and decoded, and this is the fingerprint of
+     * the whole file. */
+    uint64_t packed_file;
 } sg_range;
 
 typedef struct {
@@ -30,6 +33,8 @@ void sg_input_close(sg_input *input);
 /* Appends `size` bytes; fewer only at the end. */
 SG_NODISCARD sg_status sg_input_read(sg_input *input, size_t size, sg_buf *out, sg_error *err);
 bool sg_input_is_packed(const sg_input *input);
+uint32_t sg_input_crc(const sg_input *input); /* Of the stored bytes that it has read. */
+size_t sg_input_memory_bytes(const sg_input *input);
 /* Reads the range as stored, and keeps only its CRC. */
 SG_NODISCARD sg_status sg_input_checksum(const sg_source *source, const sg_range *range, uint32_t *crc,
                                          sg_error *err);

@@ -32,6 +32,7 @@ void sg_source_release(sg_source *source)
         sg_source_release(source->names_owner);
     else
         sg_names_release(&source->names);
+    sg_buf_release(&source->header);
     sg_buf_release(&source->categorical);
     sg_buf_release(&source->optional);
     free(source->groups.ends);
@@ -42,16 +43,21 @@ void sg_source_release(sg_source *source)
     free(source);
 }
 
-void sg_source_share_names(sg_source *source, sg_source *other)
+void sg_source_take_names(sg_source *source, sg_source *other)
 {
     sg_source *owner = other->names_owner ? other->names_owner : other;
-    if (source == owner || source->names_owner || !source->names.count ||
-        !sg_names_equal(&source->names, &owner->names))
-        return;
     sg_names_release(&source->names);
+    sg_buf_release(&source->header);
     source->names = owner->names;
     source->names_owner = owner;
     atomic_fetch_add(&owner->n_users, 1);
+}
+
+void sg_source_share_names(sg_source *source, sg_source *other)
+{
+    if (source != other && source != other->names_owner && !source->names_owner && source->names.count &&
+        sg_names_equal(&source->names, &other->names))
+        sg_source_take_names(source, other);
 }
 
 static sg_status locate(sg_source *source, const char *path, sg_error *err)

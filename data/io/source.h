@@ -15,6 +15,10 @@ enum { SG_SIDE_LABEL = -1, SG_SIDE_WEIGHT = -2, SG_SIDE_QUERY = -3, SG_SIDE_OFFS
 
 enum { SG_BASE_UNKNOWN = 2 };
 
+/* Where rows come from a bundle of small files, the number of a line has its file's index above these bits.
+ */
+enum { SG_BUNDLE_LINE_BITS = 32, SG_MAX_BUNDLED_FILES = 256 };
+
 /* Every member is a uint64_t, so that a table of limits can send and check them. */
 typedef struct {
     uint64_t n_columns;
@@ -79,7 +83,8 @@ typedef struct sg_source {
     sg_file_layout layout;
     sg_names names;                /* None, or one for each column. */
     struct sg_source *names_owner; /* NULL if they are its own. */
-    sg_buf categorical;            /* Empty, or a flag for each column. */
+    sg_buf header;      /* Of a CSV file with names of its own: its text before the first record. */
+    sg_buf categorical; /* Empty, or a flag for each column. */
     sg_buf
         optional; /* The same, for columns such as an index, which are no features unless a model has them. */
     sg_groups groups;
@@ -90,7 +95,8 @@ typedef struct sg_source {
 sg_source *sg_source_new(void); /* With one user. */
 void sg_source_release(sg_source *source);
 /* Thousands of files with one header need one copy of its names. Neither source's may change afterwards. */
-void sg_source_share_names(sg_source *source, sg_source *other);
+void sg_source_share_names(sg_source *source, sg_source *other); /* If they are equal. */
+void sg_source_take_names(sg_source *source, sg_source *other);
 /* Looks the path up, and reads nothing. "-" is the standard input. */
 SG_NODISCARD sg_status sg_source_of_file(const char *path, size_t file_index, const sg_data_options *options,
                                          sg_source **out, sg_error *err);

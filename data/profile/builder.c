@@ -236,6 +236,16 @@ static sg_status profile_labels(sg_profile *profile, const sg_rows *rows, sg_err
                                                                                       : sg_fail_memory(err);
 }
 
+static bool name_files(sg_profile *profile, const sg_rows *rows)
+{
+    bool ok = true;
+    for (uint64_t i = 0; ok && i < SG_MAX(rows->n_bundled, 1); i++)
+        ok = sg_count_word(&profile->files,
+                           sg_string_of(sg_source_place(i ? rows->bundled[i] : rows->source).text), 0, 1,
+                           profile->first_shard << SG_PLACE_LINE_BITS | i << SG_BUNDLE_LINE_BITS);
+    return ok;
+}
+
 static sg_status profile_rows(sg_profile *profile, const sg_rows *rows, uint32_t shard_index, sg_error *err)
 {
     const sg_source *source = rows->source;
@@ -246,7 +256,7 @@ static sg_status profile_rows(sg_profile *profile, const sg_rows *rows, uint32_t
     profile->keyed = source->format->keyed;
     profile->absent_missing = sg_data_option_is(source->options.absent, "missing");
     profile->index_base = SG_BASE_NONE;
-    if (!sg_count_word(&profile->files, sg_string_of(sg_source_place(source).text), 0, 1, shard_index) ||
+    if (!name_files(profile, rows) ||
         !name_side(&profile->side_names[0], source, binding->weight, source->options.weight) ||
         !name_side(&profile->side_names[1], source, binding->query, source->options.query) ||
         !name_side(&profile->side_names[2], source, binding->offset, source->options.offset))

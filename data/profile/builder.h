@@ -56,7 +56,7 @@ struct sg_profile {
     sg_column_profile label;
     sg_names labels;                    /* `label` sums up the first, if it is the only one. */
     char *side_names[SG_N_NAMED_SIDES]; /* The weight's, the query's and the offset's, or NULL. */
-    sg_dictionary files;                /* "a.csv, line", with the index of its first shard as its place. */
+    sg_dictionary files;                /* "a.csv, line", with the place before its first line. */
     sg_dictionary ignored;      /* Names. One of kind 1 was left out only because the guide lacks it. */
     sg_data_options options;    /* The first shard's. */
     sg_dictionary texts;        /* Of some words. */

@@ -50,22 +50,28 @@ bool sg_count_word(sg_dictionary *words, sg_string text, int kind, uint64_t coun
     return true;
 }
 
-static const char *file_of(const sg_profile *profile, uint64_t shard)
+static const sg_word *file_at(const sg_profile *profile, uint64_t place)
 {
     const sg_word *best = NULL;
     for (const sg_word *file = profile->files.words;
          file && file < profile->files.words + profile->files.count; file++)
-        if (file->place <= shard && (!best || file->place > best->place))
+        if (file->place <= place && (!best || file->place > best->place))
             best = file;
-    return best ? sg_word_text(&profile->files, best).data : "row";
+    return best;
+}
+
+static const char *file_of(const sg_profile *profile, uint64_t place)
+{
+    const sg_word *file = file_at(profile, place);
+    return file ? sg_word_text(&profile->files, file).data : "row";
 }
 
 sg_phrase sg_profile_place(const sg_profile *profile, uint64_t place)
 {
     sg_phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%.370s %" PRIu64,
-             file_of(profile, place >> SG_PLACE_LINE_BITS),
-             place & (((uint64_t)1 << SG_PLACE_LINE_BITS) - 1));
+    const sg_word *file = file_at(profile, place);
+    snprintf(phrase.text, sizeof phrase.text, "%.370s %" PRIu64, file_of(profile, place),
+             (place - (file ? file->place : 0)) & (((uint64_t)1 << SG_PLACE_LINE_BITS) - 1));
     return phrase;
 }
 
@@ -73,7 +79,8 @@ sg_phrase sg_profile_place(const sg_profile *profile, uint64_t place)
 static sg_phrase first_file(const sg_profile *profile)
 {
     sg_phrase phrase;
-    const char *place = file_of(profile, profile->first_shard), *comma = strrchr(place, ',');
+    const char *place = file_of(profile, profile->first_shard << SG_PLACE_LINE_BITS),
+               *comma = strrchr(place, ',');
     snprintf(phrase.text, sizeof phrase.text, "%.*s", comma ? (int)(comma - place) : 99,
              comma ? place : "a table");
     return phrase;

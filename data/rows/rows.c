@@ -11,6 +11,16 @@
 
 enum { PIECE_BYTES = 8 << 20, FIRST_PIECE_ROWS = 1024 };
 
+/* "a.csv, line 7" */
+static sg_phrase place_of(const sg_rows *rows, uint64_t line)
+{
+    uint64_t file = rows->n_bundled ? SG_MIN(line >> SG_BUNDLE_LINE_BITS, rows->n_bundled - 1) : 0;
+    sg_phrase place = sg_source_place(file ? rows->bundled[file] : rows->source);
+    size_t size = strlen(place.text);
+    snprintf(place.text + size, sizeof place.text - size, " %" PRIu64, line - (file << SG_BUNDLE_LINE_BITS));
+    return place;
+}
+
 void sg_rows_fail(sg_rows *rows, size_t row, ptrdiff_t column, sg_status status, const char *format, ...)
 {
     if (rows->status != SG_OK)
@@ -22,9 +32,8 @@ void sg_rows_fail(sg_rows *rows, size_t row, ptrdiff_t column, sg_status status,
     va_end(args);
     const sg_source *source = rows->source;
     bool named = column >= 0 && !source->format->sparse;
-    rows->status = sg_fail(&rows->error, status, "%s %" PRIu64 "%s%s: %s", sg_source_place(source).text,
-                           rows->line + row, named ? ", " : "",
-                           named ? sg_source_column(source, column).text : "", what);
+    rows->status = sg_fail(&rows->error, status, "%s%s%s: %s", place_of(rows, rows->line + row).text,
+                           named ? ", " : "", named ? sg_source_column(source, column).text : "", what);
 }
 
 void sg_rows_fail_memory(sg_rows *rows)
@@ -328,8 +337,8 @@ uint64_t sg_rows_line_of(const sg_rows *rows, uint64_t row)
 
 void sg_rows_locate(const sg_rows *rows, size_t chunk, size_t row, char *out, size_t size)
 {
-    snprintf(out, size, "%s %" PRIu64, sg_source_place(rows->source).text,
-             sg_rows_line_of(rows, rows->pieces[chunk].first_row + row));
+    snprintf(out, size, "%s",
+             place_of(rows, sg_rows_line_of(rows, rows->pieces[chunk].first_row + row)).text);
 }
 
 void sg_rows_list_unseen(const sg_rows *rows, sg_buf *out)

@@ -83,6 +83,8 @@ struct sg_rows {
     const struct sg_shard *shard; /* NULL in a scan. */
     sg_load_options options;
     const sg_source *source;
+    const sg_source *const *bundled; /* The files of a bundle, of which `source` is the first. */
+    size_t n_bundled;
     const sg_binding *binding;
     sg_binding own_binding;
     sg_notation notation;

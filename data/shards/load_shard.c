@@ -7,22 +7,33 @@
 #include "data/schema/category_codes.h"
 #include "data/shards/shard_internal.h"
 
-static sg_status parse_range(sg_rows *rows, const atomic_bool *cancel, sg_error *err)
+static sg_status parse_part(sg_rows *rows, const sg_shard *part, uint64_t line_base, sg_record_block *block,
+                            const atomic_bool *cancel, sg_error *err)
 {
     sg_reader reader;
-    sg_record_block block = {0};
-    sg_status rc = sg_reader_open(&reader, rows->source, &rows->shard->range, err);
+    sg_status rc = sg_reader_open(&reader, part->source, &part->range, err);
     while (rc == SG_OK && rows->status == SG_OK &&
-           (rc = sg_reader_next(&reader, SG_BLOCK_BYTES, &block, err)) == SG_OK && block.bytes.size) {
-        rows->source->format->parse(rows, sg_record_block_text(&block), block.first_line, block.first_row);
+           (rc = sg_reader_next(&reader, SG_BLOCK_BYTES, block, err)) == SG_OK && block->bytes.size) {
+        rows->source->format->parse(rows, sg_record_block_text(block), line_base + block->first_line,
+                                    block->first_row);
         if (cancel && atomic_load(cancel))
             rc = sg_fail(err, SG_ECANCELLED, "cancelled");
     }
     sg_reader_close(&reader);
-    sg_buf_release(&block.bytes);
     /* Other contents explain a parse error better than the parser can. */
-    if (rc == SG_OK && rows->status != SG_OK)
-        rc = sg_shard_check(rows->shard, err);
+    return rc == SG_OK && rows->status != SG_OK ? sg_shard_check(part, err) : rc;
+}
+
+static sg_status parse_range(sg_rows *rows, const atomic_bool *cancel, sg_error *err)
+{
+    sg_record_block block = {0};
+    sg_status rc = SG_OK;
+    const sg_shard *part;
+    rows->bundled = rows->shard->part_sources;
+    rows->n_bundled = rows->shard->parts.count;
+    for (size_t i = 0; rc == SG_OK && rows->status == SG_OK && (part = sg_shard_part(rows->shard, i)); i++)
+        rc = parse_part(rows, part, (uint64_t)i << SG_BUNDLE_LINE_BITS, &block, cancel, err);
+    sg_buf_release(&block.bytes);
     return rc;
 }
 

@@ -205,21 +205,27 @@ static sg_status scan_sources(const sg_table *table, const sg_scan *scan, findin
         return scan_source(sg_table_arrays(table), NULL, scan, found, err);
     const sg_text_list *paths = sg_table_paths(table);
     bool all_empty = true;
-    for (size_t i = 0; i < paths->count; i++) {
+    sg_source *first = NULL;
+    sg_status rc = SG_OK;
+    for (size_t i = 0; rc == SG_OK && i < paths->count; i++) {
         sg_source *source;
         sg_reader reader;
-        SG_TRY(sg_table_locate_file(table, i, &source, err));
-        sg_status rc = sg_reader_probe(&reader, source, scan->schema, err);
+        if ((rc = sg_table_locate_file(table, i, &source, err)) != SG_OK)
+            break;
+        rc = sg_reader_probe(&reader, source, scan->schema, first, err);
         all_empty &= !source->layout.n_columns;
         if (rc == SG_OK && all_empty && i + 1 == paths->count)
             rc = sg_fail(err, SG_EINVAL, "%s is empty", source->name);
         if (rc == SG_OK)
             rc = scan_source(source, &reader, scan, found, err);
         sg_reader_close(&reader);
-        sg_source_release(source);
-        SG_TRY(rc);
+        if (first)
+            sg_source_release(source);
+        else
+            first = source;
     }
-    return SG_OK;
+    sg_source_release(first);
+    return rc;
 }
 
 sg_status sg_table_scan(const sg_table *table, const sg_scan *scan, sg_error *err)

@@ -1,14 +1,19 @@
 /* A shard on the wire: its description, its fingerprint and its bytes. */
 #include "data/shards/shard_internal.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "common/base/hash.h"
 #include "data/formats/format.h"
+#include "data/io/unpackers.h"
 #include "data/rows/sidecar.h"
 
 enum {
+    /* What a description starts with. The last two go on to descriptions of the first kind. */
     SHARD_VERSION = 1,
+    BUNDLE = 2,
+    PACKED_RANGE = 3,
     TYPICAL_UNPACK_RATIO = 2, /* Of loaded rows to compressed text. */
     MAX_ARRAY_ROWS = 4 * SG_CHUNK_MAX_ROWS
 };
@@ -22,6 +27,8 @@ sg_status sg_shard_list_add(sg_shard_list *shards, sg_source *source, const sg_r
     atomic_fetch_add(&source->n_users, 1);
     shard->source = source;
     shard->range = *range;
+    if (range->packed_file)
+        sg_unpackers_hold();
     if (source->format->load)
         shard->packed_size = source->format->size(source, range->begin, range->end);
     shards->items[shards->count++] = shard;
@@ -32,6 +39,10 @@ void sg_shard_free(sg_shard *shard)
 {
     if (!shard)
         return;
+    if (shard->range.packed_file)
+        sg_unpackers_let_go();
+    sg_shard_list_release(&shard->parts);
+    free((void *)shard->part_sources);
     sg_source_release(shard->source);
     sg_buf_release(&shard->shipped);
     free(shard);
@@ -162,14 +173,41 @@ static void write_contents(const sg_shard *shard, const sg_data_options *options
 void sg_shard_encode(const sg_shard *shard, sg_buf *out)
 {
     const sg_source *source = shard->source;
+    if (shard->parts.count) {
+        SG_SCOPED(sg_buf) part = {0};
+        sg_buf_uint(out, BUNDLE);
+        for (size_t i = 0; i < shard->parts.count; i++, part.size = 0) {
+            sg_shard_encode(shard->parts.items[i], &part);
+            sg_buf_sized(out, sg_buf_bytes(&part));
+        }
+        out->failed |= part.failed;
+        return;
+    }
+    if (shard->range.packed_file) {
+        sg_buf_uint(out, PACKED_RANGE);
+        sg_buf_uint(out, shard->range.packed_file);
+    }
     write_contents(shard, &source->options, out);
     sg_buf_sized(out, sg_bytes_of_text(source->name ? source->name : ""));
     sg_buf_sized(out, sg_bytes_of_text(source->path ? source->path : ""));
     write_extras(shard, out);
 }
 
+const sg_shard *sg_shard_part(const sg_shard *shard, size_t index)
+{
+    return index < shard->parts.count ? shard->parts.items[index] : index ? NULL : shard;
+}
+
+bool sg_shard_starts_contents(const sg_shard *shard)
+{
+    return !shard->range.packed_file || shard->range.begin == shard->source->layout.data_start;
+}
+
 uint64_t sg_shard_fingerprint(const sg_shard *shard)
 {
+    assert(!shard->parts.count);
+    if (shard->range.packed_file)
+        return shard->range.packed_file;
     sg_buf contents = {0};
     sg_data_options options = sg_shard_options(shard);
     write_contents(shard, &options, &contents);
@@ -240,7 +278,7 @@ static bool is_coherent(const sg_shard *shard)
     bool footer_fits = format->read ? layout->footer_size && sg_shard_size(shard) >= layout->footer_size &&
                                           shard->range.end <= layout->footer_start + layout->footer_size
                                     : !layout->footer_size;
-    if (!footer_fits)
+    if (!footer_fits || (shard->range.packed_file && (!layout->packed || !format->parse)))
         return false;
     if (format->load)
         return !source->path && shard->range.end - shard->range.begin <= MAX_ARRAY_ROWS;
@@ -253,7 +291,13 @@ static sg_status read_shard(sg_shard *shard, sg_cursor *in, sg_error *err)
 {
     sg_source *source = shard->source;
     sg_range *range = &shard->range;
-    if (sg_cursor_uint(in) != SHARD_VERSION)
+    uint64_t kind = sg_cursor_uint(in);
+    if (kind == PACKED_RANGE) {
+        if ((range->packed_file = sg_cursor_uint(in)))
+            sg_unpackers_hold();
+        kind = sg_cursor_uint(in);
+    }
+    if (kind != SHARD_VERSION)
         return sg_fail(err, in->failed ? SG_ECORRUPT : SG_EVERSION,
                        "a shard was described by another version");
     if (!(source->format = sg_format_find(sg_string_of_bytes(sg_cursor_sized(in)))))
@@ -282,7 +326,7 @@ static sg_status read_shard(sg_shard *shard, sg_cursor *in, sg_error *err)
     return sg_cursor_finish(in, "shard description", err);
 }
 
-sg_status sg_shard_decode(sg_bytes encoded, sg_shard **out, sg_error *err)
+static sg_status decode_part(sg_bytes encoded, sg_shard **out, sg_error *err)
 {
     sg_cursor in = sg_cursor_of(encoded);
     sg_shard *shard = calloc(1, sizeof *shard);
@@ -292,6 +336,26 @@ sg_status sg_shard_decode(sg_bytes encoded, sg_shard **out, sg_error *err)
     if (rc != SG_OK)
         sg_shard_free(shard);
     return rc;
+}
+
+sg_status sg_shard_decode(sg_bytes encoded, sg_shard **out, sg_error *err)
+{
+    sg_cursor in = sg_cursor_of(encoded);
+    if (sg_cursor_uint(&in) != BUNDLE)
+        return decode_part(encoded, out, err);
+    SG_SCOPED(sg_shard_list) parts = {0};
+    *out = NULL;
+    do {
+        if (!sg_grow((void *)&parts.items, &parts.capacity, parts.count + 1, sizeof(void *)))
+            return sg_fail_memory(err);
+        SG_TRY(decode_part(sg_cursor_sized(&in), &parts.items[parts.count], err));
+        sg_shard *part = parts.items[parts.count++];
+        sg_shard_share_names(part, parts.items[0]);
+        if (parts.count > SG_MAX_BUNDLED_FILES || !sg_shards_bundle(parts.items[0], part))
+            sg_cursor_fail(&in);
+    } while (in.left);
+    SG_TRY(sg_cursor_finish(&in, "shard description", err));
+    return sg_bundle_new(parts.items, parts.count, out, err);
 }
 
 const char *sg_shard_path(const sg_shard *shard)
@@ -312,7 +376,8 @@ uint64_t sg_shard_most_rows(const sg_shard *shard)
 uint64_t sg_shard_memory_bytes(const sg_shard *shard)
 {
     const sg_source *source = shard->source;
-    uint64_t size = sg_shard_size(shard) * (source->layout.packed ? TYPICAL_UNPACK_RATIO : 1);
+    uint64_t size = sg_shard_size(shard) *
+                    (source->layout.packed && !shard->range.packed_file ? TYPICAL_UNPACK_RATIO : 1);
     if (source->format->sparse || !shard->range.max_rows)
         return size + shard->range.max_rows * 2 * sizeof(double);
     return shard->range.max_rows * (source->layout.n_columns * sizeof(float) + sizeof(double));
@@ -323,8 +388,8 @@ uint64_t sg_shard_description_bytes(const sg_shard *shard)
     /* Measured. The names are in the message that assigns it, and the path also in what is said of it. */
     enum { FIXED_BYTES = 1400, N_PATH_COPIES = 4 };
     const sg_source *source = shard->source;
-    return FIXED_BYTES + source->names.exact.text.size +
-           (source->path ? N_PATH_COPIES * strlen(source->path) : 0);
+    return SG_MAX(shard->parts.count, 1) * (FIXED_BYTES + source->names.exact.text.size +
+                                            (source->path ? N_PATH_COPIES * strlen(source->path) : 0));
 }
 
 size_t sg_shard_n_columns(const sg_shard *shard)
@@ -334,7 +399,8 @@ size_t sg_shard_n_columns(const sg_shard *shard)
 
 void sg_shard_share_names(sg_shard *shard, const sg_shard *other)
 {
-    sg_source_share_names(shard->source, other->source);
+    if (!shard->parts.count) /* Its parts share theirs already. */
+        sg_source_share_names(shard->source, other->source);
 }
 
 bool sg_shard_is_sparse(const sg_shard *shard)
@@ -345,7 +411,9 @@ bool sg_shard_is_sparse(const sg_shard *shard)
 sg_status sg_shard_check(const sg_shard *shard, sg_error *err)
 {
     uint32_t crc;
-    if (shard->range.copy)
+    for (size_t i = 0; i < shard->parts.count; i++)
+        SG_TRY(sg_shard_check(shard->parts.items[i], err));
+    if (shard->range.copy || shard->parts.count)
         return SG_OK;
     if (shard->source->format->load)
         return shard->remote ? sg_fail(err, SG_ENOTFOUND, "the rows are in the memory of another process")
@@ -353,8 +421,22 @@ sg_status sg_shard_check(const sg_shard *shard, sg_error *err)
     return sg_input_checksum(shard->source, &shard->range, &crc, err);
 }
 
+static sg_status read_parts(const sg_shard_list *parts, uint64_t offset, size_t limit, sg_buf *out,
+                            sg_error *err)
+{
+    for (size_t i = 0, start = out->size; i < parts->count && out->size - start < limit; i++) {
+        uint64_t size = sg_shard_size(parts->items[i]);
+        if (offset < size)
+            SG_TRY(sg_shard_read(parts->items[i], offset, limit - (out->size - start), out, err));
+        offset -= SG_MIN(offset, size);
+    }
+    return SG_OK;
+}
+
 sg_status sg_shard_read(const sg_shard *shard, uint64_t offset, size_t limit, sg_buf *out, sg_error *err)
 {
+    if (shard->parts.count)
+        return read_parts(&shard->parts, offset, limit, out, err);
     sg_packer packer = {out, 0, offset, offset + SG_MIN((uint64_t)limit, UINT64_MAX - offset)};
     if (shard->range.copy) {
         sg_packer_put(&packer, shard->shipped.data, shard->shipped.size);
@@ -362,10 +444,12 @@ sg_status sg_shard_read(const sg_shard *shard, uint64_t offset, size_t limit, sg
         SG_TRY(sg_shard_check(shard, err));
         pack(shard, &packer);
     } else {
-        sg_range rest = {shard->range.begin + SG_MIN(offset, sg_shard_size(shard)), shard->range.end};
+        sg_range piece = {shard->range.begin + SG_MIN(offset, sg_shard_size(shard)),
+                          .packed_file = shard->range.packed_file};
+        piece.end = piece.begin + SG_MIN(limit, shard->range.end - piece.begin);
         sg_input *input;
-        SG_TRY(sg_input_open(shard->source, &rest, false, &input, err));
-        sg_status rc = sg_input_read(input, SG_MIN(limit, rest.end - rest.begin), out, err);
+        SG_TRY(sg_input_open(shard->source, &piece, false, &input, err));
+        sg_status rc = sg_input_read(input, piece.end - piece.begin, out, err);
         sg_input_close(input);
         return rc;
     }
@@ -384,8 +468,25 @@ static sg_status unpack(sg_shard *shard, sg_error *err)
     return sg_cursor_finish(&in, "shipped shard", err);
 }
 
+static sg_status attach_parts(sg_shard_list *parts, sg_buf *bytes, sg_error *err)
+{
+    SG_SCOPED(sg_buf) all = *bytes;
+    sg_cursor in = sg_cursor_of(sg_buf_bytes(&all));
+    *bytes = (sg_buf){0};
+    for (size_t i = 0; i < parts->count; i++) {
+        SG_SCOPED(sg_buf) own = {0};
+        sg_bytes taken = sg_cursor_take(&in, i + 1 < parts->count ? sg_shard_size(parts->items[i]) : in.left);
+        sg_buf_put(&own, taken.data, taken.size);
+        SG_TRY(sg_buf_status(&own, err));
+        SG_TRY(sg_shard_attach(parts->items[i], &own, err));
+    }
+    return SG_OK;
+}
+
 sg_status sg_shard_attach(sg_shard *shard, sg_buf *bytes, sg_error *err)
 {
+    if (shard->parts.count)
+        return attach_parts(&shard->parts, bytes, err);
     bool arrays = shard->source->format->load;
     if ((arrays && !shard->remote) || shard->range.copy) { /* It has them already. */
         sg_buf_release(bytes);

@@ -9,7 +9,8 @@
 #include "data/table.h"
 
 /* All that is needed to read one run of rows: a range of a file with its dialect and the data options,
- * or a slice of arrays in this process. A table's shards, in order, are its rows in order. */
+ * a bundle of small files, or a slice of arrays in this process. A table's shards, in order, are its rows in
+ * order. */
 typedef struct sg_shard sg_shard;
 
 typedef struct {
@@ -18,10 +19,13 @@ typedef struct {
 } sg_shard_list;
 
 /* Appends the table's shards, at least one, to *shards, which starts as {0}. They do not depend on n_threads.
- * Files are read through once, for fingerprints and safe cuts. A compressed file is one shard. Shards of
- * files outlive their table; those of arrays do not. `schema` may be NULL; it helps to find the header. */
+ * Files are read through once, for fingerprints and safe cuts. Shards of files outlive their table; those of
+ * arrays do not. `schema` may be NULL; it helps to find the header. */
 SG_NODISCARD sg_status sg_table_split(const sg_table *table, const sg_schema *schema, int n_threads,
                                       sg_shard_list *shards, sg_error *err);
+/* The same, but it bundles no files and cuts no compressed one. A job knows a worker's own data by these. */
+SG_NODISCARD sg_status sg_table_split_by_file(const sg_table *table, const sg_schema *schema, int n_threads,
+                                              sg_shard_list *shards, sg_error *err);
 void sg_shard_list_release(sg_shard_list *shards); /* Frees the items too. */
 void sg_shard_free(sg_shard *shard);               /* Accepts NULL. */
 
@@ -29,7 +33,15 @@ void sg_shard_free(sg_shard *shard);               /* Accepts NULL. */
 void sg_shard_encode(const sg_shard *shard, sg_buf *out);
 SG_NODISCARD sg_status sg_shard_decode(sg_bytes encoded, sg_shard **out, sg_error *err);
 
-/* Absolute, with links resolved. NULL for arrays and the standard input, which others must have shipped. */
+/* The shards of a bundle's files, and NULL after the last. Any other shard is its own only part. */
+const sg_shard *sg_shard_part(const sg_shard *shard, size_t index);
+/* False for the shards of a compressed file after its first. All have the fingerprint of the whole file,
+ * which counts once in a job's. So do those of a bundle's parts, and a job is the same however it is split.
+ */
+bool sg_shard_starts_contents(const sg_shard *shard);
+
+/* Of the first part. Absolute, with links resolved. NULL for arrays and the standard input, which others must
+ * have shipped. */
 const char *sg_shard_path(const sg_shard *shard);
 uint64_t sg_shard_size(const sg_shard *shard); /* In bytes, as stored; a measure of the work in it. */
 /* Of the contents and of how they are read, not of the path. Free for a file; reads the slice of an array. */

@@ -13,6 +13,10 @@ enum {
     MANY_FROM_BYTES = 1 << 20, /* More than a few shards are no smaller than this. */
     MIN_FILE_SHARD_BYTES = 256,
     MAX_FILE_SHARD_BYTES = 16 << 20,
+    /* Threads take turns to unpack a file that is cut. So of a few such files each is better left whole. */
+    FEW_PACKED_FILES = 4,
+    MIN_CUT_PACKED_BYTES = 1 << 20,
+    MAX_UNPACKED_SHARD_BYTES = 8 << 20,
     MIN_ARRAY_SHARD_ROWS = 16,
     MAX_ARRAY_SHARD_BYTES = 32 << 20,
 };
@@ -41,7 +45,9 @@ static sg_status split_arrays(sg_source *source, const sg_schema *schema, sg_sha
 typedef struct {
     sg_source *source;
     const sg_binding *by_query;
+    bool has_queries;
     sg_shard_list shards;
+    sg_range_list unpacked; /* If the one shard is a packed file that is to be cut: its ranges. */
 } file;
 
 /* Takes whole records until the offset `cut` is all but reached. */
@@ -95,51 +101,76 @@ static sg_status cut_blocks(file *f, uint64_t shard_bytes, sg_error *err)
     return rc;
 }
 
-static sg_status cut_probed(file *f, uint64_t shard_bytes, sg_error *err)
+/* One pass gives the ranges of the unpacked bytes, and the CRC of the stored ones. */
+static sg_status cut_packed(sg_reader *reader, file *f, uint64_t shard_bytes, uint32_t *crc, sg_error *err)
 {
-    sg_source *source = f->source;
-    sg_reader reader;
-    if (source->format->cut)
-        return cut_blocks(f, shard_bytes, err);
-    if (source->layout.packed) {
-        sg_range range = {0, source->size, source->layout.first_line};
-        SG_TRY(sg_input_checksum(source, &range, &range.crc, err));
-        range.checked = true;
-        return sg_shard_list_add(&f->shards, source, &range, err);
+    sg_record_block block = {0};
+    sg_range_list *ranges = &f->unpacked;
+    sg_status rc = SG_OK;
+    for (uint64_t at = f->source->layout.data_start; rc == SG_OK;) {
+        sg_range range = {at, at, reader->line, reader->row, .checked = true};
+        rc = measure(reader, f, &block, at + SG_MIN(2 * shard_bytes, MAX_UNPACKED_SHARD_BYTES), &range, err);
+        if (rc != SG_OK || range.end == at)
+            break;
+        if (SG_GROW(ranges->items, ranges->capacity, ranges->count + 1))
+            ranges->items[ranges->count++] = range;
+        else
+            rc = sg_fail_memory(err);
+        at = range.end;
     }
-    sg_status rc =
-        sg_reader_open(&reader, source, SG_WHOLE_FILE, err); /* Afresh: the head may be many shards long. */
-    if (rc == SG_OK)
-        rc = cut_records(&reader, f, shard_bytes, err);
-    sg_reader_close(&reader);
+    sg_buf_release(&block.bytes);
+    *crc = sg_input_crc(reader->input);
     return rc;
 }
 
 typedef struct {
     file *files;
+    size_t first; /* The files before it are cut already. */
     const sg_schema *schema;
-    uint64_t shard_bytes;
+    uint64_t shard_bytes, cut_packed_from;
     sg_source *_Atomic first_cut;
 } cutting;
+
+/* The reader is at the first record. */
+static sg_status cut_probed(sg_reader *reader, file *f, const cutting *all, sg_error *err)
+{
+    sg_source *source = f->source;
+    if (source->format->cut)
+        return cut_blocks(f, all->shard_bytes, err);
+    if (source->layout.packed) {
+        sg_range range = {0, source->size, source->layout.first_line};
+        SG_TRY(source->size >= all->cut_packed_from ? cut_packed(reader, f, all->shard_bytes, &range.crc, err)
+                                                    : sg_input_checksum(source, &range, &range.crc, err));
+        range.checked = true;
+        return sg_shard_list_add(&f->shards, source, &range, err);
+    }
+    if (!reader->ended || source->size > all->shard_bytes) { /* Afresh: the head may be many shards long. */
+        sg_reader_close(reader);
+        SG_TRY(sg_reader_open(reader, source, SG_WHOLE_FILE, err));
+    }
+    return cut_records(reader, f, all->shard_bytes, err);
+}
 
 static sg_status cut_file(void *context, size_t index, int thread, sg_error *err)
 {
     (void)thread;
     cutting *all = context;
-    const sg_schema *schema = all->schema;
-    file *f = &all->files[index];
+    file *f = &all->files[all->first + index];
+    sg_source *like = all->first ? all->files->source : NULL;
     sg_reader reader;
     SG_SCOPED(sg_binding) binding = {0};
-    sg_status rc = sg_reader_probe(&reader, f->source, schema, err);
+    sg_status rc = sg_reader_probe(&reader, f->source, all->schema, like, err);
+    if (rc == SG_OK) /* This also refuses a mistyped column before the long read. */
+        rc = sg_bind_queries(&binding, f->source, all->schema, &f->by_query, err);
+    if (rc == SG_OK)
+        rc = cut_probed(&reader, f, all, err);
     sg_reader_close(&reader);
-    SG_TRY(rc);
-    /* This also refuses a mistyped column before the long read. */
-    SG_TRY(sg_bind_queries(&binding, f->source, schema, &f->by_query, err));
-    SG_TRY(cut_probed(f, all->shard_bytes, err));
+    f->has_queries = f->by_query;
     sg_source *first = NULL;
-    if (f->source->names.count && !atomic_compare_exchange_strong(&all->first_cut, &first, f->source))
+    if (rc == SG_OK && f->source->names.count &&
+        !atomic_compare_exchange_strong(&all->first_cut, &first, f->source))
         sg_source_share_names(f->source, first);
-    return SG_OK;
+    return rc;
 }
 
 static uint64_t shard_bytes_for(uint64_t total)
@@ -149,13 +180,14 @@ static uint64_t shard_bytes_for(uint64_t total)
                   (uint64_t)MIN_FILE_SHARD_BYTES);
 }
 
-static sg_status cut_files(file *files, size_t n_files, const sg_schema *schema, int n_threads, sg_error *err)
+/* The others take a hint from the first file, if it is small enough to wait for. */
+static sg_status cut_files(cutting *all, size_t n_files, int n_threads, sg_error *err)
 {
-    uint64_t total = 0;
-    for (size_t i = 0; i < n_files; i++)
-        total += files[i].source->size;
-    cutting all = {files, schema, shard_bytes_for(total)};
-    return sg_parallel_for((sg_team){n_threads}, n_files, cut_file, &all, err);
+    if (all->files->source->size <= MANY_FROM_BYTES) {
+        SG_TRY(cut_file(all, 0, 0, err));
+        all->first = 1;
+    }
+    return sg_parallel_for((sg_team){n_threads}, n_files - all->first, cut_file, all, err);
 }
 
 /* A file of one day may not show what the others do. */
@@ -182,14 +214,19 @@ static sg_status gather_shards(file *files, size_t n_files, sg_shard_list *shard
             return sg_fail(err, SG_EINVAL,
                            "%s is %s and %s is %s, but sparse and dense files cannot be mixed", first->name,
                            first->format->name, source->name, source->format->name);
-        for (size_t j = 0; j < files[i].shards.count; j++)
+        for (size_t j = 0; j < files[i].unpacked.count; j++) {
+            sg_range *range = &files[i].unpacked.items[j];
+            range->packed_file = j ? range[-1].packed_file : sg_shard_fingerprint(files[i].shards.items[0]);
+            SG_TRY(sg_shard_list_add(shards, files[i].source, range, err));
+        }
+        for (size_t j = 0; !files[i].unpacked.count && j < files[i].shards.count; j++)
             SG_TRY(sg_shard_list_add(shards, files[i].source, &files[i].shards.items[j]->range, err));
     }
     return SG_OK;
 }
 
-sg_status sg_table_split(const sg_table *table, const sg_schema *schema, int n_threads, sg_shard_list *shards,
-                         sg_error *err)
+static sg_status split(const sg_table *table, const sg_schema *schema, int n_threads, bool by_file,
+                       sg_shard_list *shards, sg_error *err)
 {
     if (sg_table_arrays(table))
         return split_arrays(sg_table_arrays(table), schema, shards, err);
@@ -198,22 +235,43 @@ sg_status sg_table_split(const sg_table *table, const sg_schema *schema, int n_t
     if (!files)
         return sg_fail_memory(err);
     sg_status rc = SG_OK;
+    uint64_t total = 0;
     for (size_t i = 0; i < paths->count; i++) {
         SG_TRY_DONE(sg_table_locate_file(table, i, &files[i].source, err));
         if (files[i].source->stream)
             SG_TRY_DONE(sg_source_spool(files[i].source, err));
+        total += files[i].source->size;
     }
-    SG_TRY_DONE(cut_files(files, paths->count, schema, SG_MAX(n_threads, 1), err));
+    cutting all = {files, 0, schema, shard_bytes_for(total),
+                   by_file ? UINT64_MAX : SG_MAX(total / FEW_PACKED_FILES + 1, MIN_CUT_PACKED_BYTES)};
+    SG_TRY_DONE(cut_files(&all, paths->count, SG_MAX(n_threads, 1), err));
     share_date_order(files, paths->count);
     size_t n_before = shards->count;
     SG_TRY_DONE(gather_shards(files, paths->count, shards, err));
     if (shards->count == n_before)
         SG_DONE(sg_fail(err, SG_EINVAL, "%s is empty", files[0].source->name));
+    for (size_t i = 0; i < paths->count; i++)
+        by_file |= files[i].has_queries; /* A query that goes on in the next file is an error. */
+    if (!by_file)
+        SG_TRY_DONE(sg_bundle_small_files(shards, n_before, all.shard_bytes, err));
 done:
     for (size_t i = 0; i < paths->count; i++) {
         sg_shard_list_release(&files[i].shards);
+        free(files[i].unpacked.items);
         sg_source_release(files[i].source);
     }
     free(files);
     return rc;
+}
+
+sg_status sg_table_split(const sg_table *table, const sg_schema *schema, int n_threads, sg_shard_list *shards,
+                         sg_error *err)
+{
+    return split(table, schema, n_threads, false, shards, err);
+}
+
+sg_status sg_table_split_by_file(const sg_table *table, const sg_schema *schema, int n_threads,
+                                 sg_shard_list *shards, sg_error *err)
+{
+    return split(table, schema, n_threads, true, shards, err);
 }

@@ -49,7 +49,9 @@ static sg_status ship(const sg_shard *shard, sg_shard **out, sg_error *err)
     sg_buf encoded = {0}, bytes = {0};
     sg_shard_encode(shard, &encoded);
     sg_status rc = sg_shard_decode(sg_buf_bytes(&encoded), out, err);
-    assert(rc == SG_OK && sg_shard_fingerprint(*out) == sg_shard_fingerprint(shard));
+    assert(rc == SG_OK && sg_shard_size(*out) == sg_shard_size(shard));
+    for (size_t i = 0; sg_shard_part(shard, i); i++)
+        assert(sg_shard_fingerprint(sg_shard_part(*out, i)) == sg_shard_fingerprint(sg_shard_part(shard, i)));
     for (size_t offset = 0; rc == SG_OK && bytes.size == offset; offset += step)
         rc = sg_shard_read(shard, offset, step, &bytes, err);
     if (rc == SG_OK)

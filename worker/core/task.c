@@ -71,7 +71,7 @@ static sg_status split_held_table(sg_task *task, const sg_table *table, json_t *
                                   const sg_schema *schema, sg_error *err)
 {
     if (!sg_table_paths(table)->count)
-        return sg_table_split(table, NULL, task->config->n_threads, &task->held, err);
+        return sg_table_split_by_file(table, NULL, task->config->n_threads, &task->held, err);
     sg_data_options options = {0};
     sg_table *reopened = NULL;
     sg_status rc = sg_data_options_copy(&options, sg_table_options(table), err);
@@ -80,7 +80,7 @@ static sg_status split_held_table(sg_task *task, const sg_table *table, json_t *
     if (rc == SG_OK)
         rc = sg_table_reopen(table, &options, &reopened, err);
     if (rc == SG_OK)
-        rc = sg_table_split(reopened, schema, task->config->n_threads, &task->held, err);
+        rc = sg_table_split_by_file(reopened, schema, task->config->n_threads, &task->held, err);
     sg_table_free(reopened);
     sg_options_release(sg_data_options_group(&options));
     return rc;
