@@ -61,10 +61,11 @@ SG_INLINE double whole_to_double(uint64_t whole)
 
 SG_INLINE double from_weight_code(uint64_t code, uint64_t top)
 {
-    double root = whole_to_double(code);
-    double quanta = sg_double_of_bits(power_bits(top) -
-                                      4 * (sg_double_bits(N_WEIGHT_CODES) - sg_double_bits(SG_MAX(root, 1))));
-    return SG_MIN(quanta, root - 1) >= 1 ? quanta : 0;
+    uint64_t bits =
+        power_bits(top) - 4 * (sg_double_bits(N_WEIGHT_CODES) - sg_double_bits(whole_to_double(code)));
+    /* Code 1 stands for all that is less, and a part of a quantum would make sums inexact. */
+    uint64_t is_whole = ((int64_t)code > 1) & ((int64_t)bits >= (int64_t)sg_double_bits(1));
+    return sg_double_of_bits(bits & -is_whole);
 }
 
 SG_INLINE double unit_of(uint64_t head)

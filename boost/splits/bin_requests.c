@@ -32,7 +32,7 @@ typedef struct {
     int thread;
     sg_buf heads, bins;
     bool is_rounded;
-    sg_pair per_quantum;
+    sg_pair per_quantum, total;
     sg_shifts shifts;
     const sg_pair *slots;
     size_t stride;
@@ -76,21 +76,27 @@ static void add_rounded_bins(answer *self, size_t first, size_t end)
     }
 }
 
-static void add_numeric_span(answer *self, sg_bin_span span)
+/* Each bin of a held histogram is a cache miss, so the sum before a span is taken from the nearer side. */
+static void add_numeric_span(answer *self, sg_bin_span span, size_t n_bins)
 {
-    if (span.first_bin + 1 < self->n_summed) {
+    size_t next = span.first_bin + 1;
+    if (next < self->n_summed) {
         self->running = (sg_pair){0};
         self->n_summed = 1;
     }
-    self->running =
-        sg_pair_add(self->running, sg_pair_sum(self->slots + self->n_summed * self->stride, self->stride,
-                                               span.first_bin + 1 - self->n_summed));
-    self->n_summed = span.first_bin + 1;
+    if (next - self->n_summed <= n_bins - span.end_bin)
+        self->running = sg_pair_add(self->running, sg_pair_sum(self->slots + self->n_summed * self->stride,
+                                                               self->stride, next - self->n_summed));
+    else
+        self->running =
+            sg_pair_subtract(sg_pair_subtract(self->total, self->slots[0]),
+                             sg_pair_sum(self->slots + next * self->stride, self->stride, n_bins - next));
+    self->n_summed = next;
     sg_pair head[2] = {in_units(self, self->slots[0]), in_units(self, self->running)};
     if (self->is_rounded && (self->slots->g != 0 || self->slots->h != 0))
         head->h = fmax(head->h, 1);
     sg_buf_put(&self->heads, head, sizeof head);
-    (self->is_rounded ? add_rounded_bins : add_exact_bins)(self, span.first_bin + 1, span.end_bin);
+    (self->is_rounded ? add_rounded_bins : add_exact_bins)(self, next, span.end_bin);
 }
 
 static void add_node(const sg_summary_scope *scope, sg_bin_source source, size_t plane, sg_cursor *request,
@@ -105,6 +111,7 @@ static void add_node(const sg_summary_scope *scope, sg_bin_source source, size_t
     }
     sg_pair quantum = sg_scope_quanta(scope, node)[plane];
     self->per_quantum = (sg_pair){1 / quantum.g, 1 / quantum.h};
+    self->total = source.totals[node * sg_scope_n_planes(scope) + plane];
     for (size_t lane = SIZE_MAX; n_spans; n_spans--) {
         sg_bin_span span = read_span(scope, request);
         if (request->failed)
@@ -119,7 +126,7 @@ static void add_node(const sg_summary_scope *scope, sg_bin_source source, size_t
         if (section->is_category)
             add_exact_bins(self, span.first_bin, span.end_bin);
         else
-            add_numeric_span(self, span);
+            add_numeric_span(self, span, section->n_bins);
     }
 }
 

@@ -39,6 +39,7 @@ typedef struct {
     const sg_pair *(*find)(void *context, size_t node, const sg_section *section, size_t lane, size_t plane,
                            int thread, size_t *stride);
     void *context;
+    const sg_pair *totals; /* The worker's, by node and plane. */
 } sg_bin_source;
 
 SG_NODISCARD sg_status sg_write_requested_bins(const sg_summary_scope *scope, sg_bin_source source,

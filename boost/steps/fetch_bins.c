@@ -15,15 +15,30 @@ sg_status sg_ask_fetch_bins(sg_trainer *trainer, sg_error *err)
     return sg_ask_summarize(trainer, err);
 }
 
-/* Sums a node's rows again, for one plane of one feature. */
-static void reread(const sg_booster *booster, const sg_booster_thread *own, uint32_t node, size_t tree,
-                   uint32_t feature, size_t plane)
+/* The feature's place in a row of its tile, or NULL if it has no byte of its own there. */
+static const uint8_t *find_in_rows(const sg_bin_matrix *matrix, size_t tile_index, uint32_t feature)
 {
+    const sg_tile *tile = &matrix->setup->layout.tiles[tile_index];
+    for (const sg_tile_feature *member = tile->members; member < tile->members + tile->n_members; member++)
+        if (member->feature == feature && !member->is_sharing)
+            return matrix->tiles[tile_index].bins + member->column;
+    return NULL;
+}
+
+/* Sums a node's rows again, for one plane of one feature. Where they are scattered, each is a cache miss in
+ * every column, but only once in a tile. */
+static void reread(const sg_booster *booster, const sg_booster_thread *own, uint32_t node, size_t tree,
+                   const sg_section *section, size_t lane, size_t plane)
+{
+    enum { SCATTERED_BELOW_ONE_IN = 16 };
+    uint32_t feature = section->features[lane];
     const sg_bin_matrix *matrix = &booster->matrix;
     const sg_setup *setup = matrix->setup;
     sg_column_place column = setup->layout.columns[feature];
     size_t k = sg_setup_gradient_index(setup, booster->group.received[tree].first_output, plane);
     sg_pair quantum = booster->quanta[tree * setup->n_planes + plane];
+    const uint8_t *in_rows = find_in_rows(matrix, section->tile, feature);
+    size_t row_bytes = matrix->tiles[section->tile].row_bytes;
     for (size_t b = 0; b < matrix->n_blocks; b++) {
         const sg_row_block *block = matrix->blocks[b];
         sg_segment segment = block->segments[node];
@@ -31,8 +46,13 @@ static void reread(const sg_booster *booster, const sg_booster_thread *own, uint
         const sg_gradient *gradients = sg_bin_matrix_gradients(matrix, k, block->position);
         size_t n = segment.end - segment.begin;
         if (column.storage != SG_STORE_WORDS) {
-            sg_add_column(own->reread_bins, sg_route_read_bins(own->router, block, feature, segment), rows, n,
-                          gradients, matrix->gradient_stride, quantum);
+            uint8_t *bins = own->router->bins;
+            if (in_rows && n * SCATTERED_BELOW_ONE_IN < block->n_rows)
+                for (size_t i = 0, position = block->position; i < n; i++)
+                    bins[i] = in_rows[(position + rows[i]) * row_bytes];
+            else
+                sg_route_read_bins(own->router, block, feature, segment);
+            sg_add_column(own->reread_bins, bins, rows, n, gradients, matrix->gradient_stride, quantum);
             continue;
         }
         const uint16_t *words = (const uint16_t *)sg_row_block_column(block, column);
@@ -56,15 +76,16 @@ static const sg_pair *find_bins(void *context, size_t place, const sg_section *s
         return searched.histogram + setup->n_planes * tile->first_slot + plane * tile->n_slots +
                section->first_slot + lane;
     memset(own->reread_bins, 0, section->n_bins * sizeof *own->reread_bins);
-    reread(booster, own, searched.node, booster->group.node_trees[place], section->features[lane], plane);
+    reread(booster, own, searched.node, booster->group.node_trees[place], section, lane, plane);
     return own->reread_bins;
 }
 
 static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
     sg_summary_scope scope = sg_booster_summary_scope(engine->booster);
-    return sg_write_requested_bins(&scope, (sg_bin_source){find_bins, engine->booster}, engine->team, request,
-                                   partial, err);
+    return sg_write_requested_bins(
+        &scope, (sg_bin_source){find_bins, engine->booster, engine->booster->group.own_totals}, engine->team,
+        request, partial, err);
 }
 
 static sg_status merge(sg_trainer *trainer, sg_cursor *partial, sg_error *err)

@@ -87,6 +87,10 @@ static void summarize_section(void *context, const sg_section_view *view)
     const sg_outlet *outlet = &booster->engine->outlet;
     sg_buf *sections = &booster->threads[view->thread].report;
     sg_summary_scope scope = sg_booster_summary_scope(booster);
+    size_t n_planes = sg_scope_n_planes(&scope);
+    if (view->section == scope.layout->sections)
+        memcpy(booster->group.own_totals + view->place * n_planes, view->totals,
+               n_planes * sizeof *view->totals);
     sg_write_section_summary(&scope, view, sections);
     /* No thread waits for another's turn: it comes back with its next section. */
     if (!outlet->offer || sections->size < outlet->piece_bytes ||

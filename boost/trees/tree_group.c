@@ -71,6 +71,7 @@ static sg_status make_room(sg_tree_group *group, const sg_setup *setup, sg_group
     SG_POOL_NEW(pool, group->rules, limits.n_nodes);
     SG_POOL_NEW(pool, group->node_trees, limits.n_nodes);
     SG_POOL_NEW(pool, group->mean_gradients, limits.n_nodes * setup->shape.n_outputs);
+    SG_POOL_NEW(pool, group->own_totals, limits.n_nodes * setup->n_planes);
     SG_POOL_NEW(pool, group->expansions, limits.n_nodes);
     if (pool->failed)
         return sg_fail_memory(err);

@@ -29,6 +29,7 @@ typedef struct {
     sg_node_rules *rules;
     uint32_t *node_trees;
     float *mean_gradients; /* And by output. */
+    sg_pair *own_totals;   /* And by plane: of a worker's rows. */
     sg_pool pool;
 } sg_tree_group;
 

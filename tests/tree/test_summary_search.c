@@ -238,8 +238,9 @@ static sg_search_result search_by_summaries(node *self, sg_cpu_level cpu, cost *
         spent->n_rounded_fetches += request.data[0];
         for (size_t worker = 0; worker < self->n_workers && !is_done; worker++) {
             sg_cursor in = sg_cursor_of(sg_buf_bytes(&request));
-            assert_ok(sg_write_requested_bins(&scope, (sg_bin_source){find_bins, &(holder){self, worker}},
-                                              (sg_team){1}, &in, &answer, &test_error));
+            assert_ok(sg_write_requested_bins(
+                &scope, (sg_bin_source){find_bins, &(holder){self, worker}, self->totals[worker]},
+                (sg_team){1}, &in, &answer, &test_error));
             merge(summaries, true, &answer, spent);
         }
     }
