@@ -16,10 +16,8 @@
 #define MOST_UNITS 29.99
 /* How far the hessians of joined limbs are widened, as a share of the node's. */
 #define JOINED_SLACK 0x1p-40
-/* A guess moves the excess by this share of its range, and the hessians by this share of the lighter side's.
- */
-#define EXCESS_DOUBT 0.1
-#define WEIGHT_DOUBT 0.05
+/* A guess moves the hessians by this share of the lighter side's. */
+#define WEIGHT_DOUBT 0.04
 
 enum {
     LEVEL_BITS = 5,
@@ -246,18 +244,17 @@ SG_INLINE double likely_in(const scores *sum, size_t lane, double min_weight)
                                                                                 : -INFINITY;
 }
 
-/* Guesses the score of a split in the middle of a cell, and errs on the low side: the excess is moved a
- * little toward 0, and the hessians toward half of the node's. */
+/* Guesses the score of a split in the middle of a cell. Its hessians are moved toward half of the node's, so
+ * that it errs on the low side. */
 SG_INLINE double guess_in(const sg_lanes *output, bool plain, double mean_gradient, sg_box box, double h,
                           double slope)
 {
-    double excess = (box.least + box.most) / 2, doubt = EXCESS_DOUBT * (box.most - box.least),
-           half = output->total.h / 2;
+    double half = output->total.h / 2;
     h = SG_MIN(h, output->total.h);
-    double h_doubt = WEIGHT_DOUBT * (half - fabs(h - half));
-    h = sg_clamp(half, h - h_doubt, h + h_doubt);
-    return sg_split_score(&output->rule, plain, excess - sg_clamp(excess, -doubt, doubt) + mean_gradient * h,
-                          h, output->total, slope);
+    double doubt = WEIGHT_DOUBT * (half - fabs(h - half));
+    h = sg_clamp(half, h - doubt, h + doubt);
+    return sg_split_score(&output->rule, plain, (box.least + box.most) / 2 + mean_gradient * h, h,
+                          output->total, slope);
 }
 
 static const sg_summary_cell no_cell;

@@ -26,11 +26,19 @@ static void offer(const sg_search *search, uint32_t feature, double score, sg_pa
     }
 }
 
-static void try_sets(const sg_search *search, const sg_section *section, const sg_pair *slots,
-                     const uint64_t *order, size_t n, bool from_end, double group_weight)
+sg_leaf_rule sg_category_set_rule(const sg_search *search, const sg_section *section, double least_weight)
 {
     sg_leaf_rule rule = search->rules->leaf;
     rule.l2 += sg_category_strictness(section) * search->rules->params->category_l2;
+    rule.min_weight = fmax(rule.min_weight, GROUP_IN_MIN_ROWS * least_weight);
+    return rule;
+}
+
+static void try_sets(const sg_search *search, const sg_section *section, const sg_pair *slots,
+                     const uint64_t *order, size_t n, bool from_end, double least_weight)
+{
+    sg_leaf_rule rule = sg_category_set_rule(search, section, least_weight);
+    double group_weight = GROUP_IN_MIN_ROWS * least_weight;
     sg_pair total = search->result->total, left = {0}, best_left = {0};
     double best_score = -INFINITY, last_tried = 0;
     size_t best_size = 0, most = SG_MIN((n + 1) / 2, (size_t)search->rules->params->max_category_set);
@@ -91,5 +99,5 @@ void sg_search_categories(const sg_search *search, const sg_section *section, co
     }
     sg_sort_keyed(order, order + n, n);
     for (int from_end = 0; from_end < 2; from_end++)
-        try_sets(search, section, slots, order, n, from_end, GROUP_IN_MIN_ROWS * min_weight);
+        try_sets(search, section, slots, order, n, from_end, min_weight);
 }

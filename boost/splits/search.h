@@ -109,15 +109,20 @@ void sg_search_bins(const sg_search *search, const sg_lanes *node, uint32_t feat
                     sg_pair missing, sg_bin_run run);
 void sg_search_vectors(const sg_search *search, const sg_section *section, const sg_pair *slots,
                        size_t plane_stride);
-/* The same as sg_search_bins for several planes, which lie plane_stride pairs apart. `head` has the missing values, then the start. */
-void sg_search_vector_bins(const sg_search *search, uint32_t feature, uint32_t last_left, const sg_pair *head, const sg_pair *bins, size_t n_bins, size_t plane_stride);
-/* Of such bins: sets left[plane * SG_LANES + lane] to what goes left with the first `n_before + lane` of them, or all.
- * n_before is 0, or SG_LANES more than in the last call. */
-void sg_running_sums(sg_pair *left, size_t n_planes, const sg_pair *head, bool missing_left, const sg_pair *bins, size_t n_bins, size_t plane_stride, size_t n_before);
+/* The same as sg_search_bins for several planes, which lie plane_stride pairs apart. `head` has the missing
+ * values, then the start. */
+void sg_search_vector_bins(const sg_search *search, uint32_t feature, uint32_t last_left, const sg_pair *head,
+                           const sg_pair *bins, size_t n_bins, size_t plane_stride);
+/* Of such bins: sets left[plane * SG_LANES + lane] to what goes left with the first `n_before + lane` of
+ * them, or all. n_before is 0, or SG_LANES more than in the last call. */
+void sg_running_sums(sg_pair *left, size_t n_planes, const sg_pair *head, bool missing_left,
+                     const sg_pair *bins, size_t n_bins, size_t plane_stride, size_t n_before);
 /* Whether any of n pairs, `stride` apart, is not 0. */
 bool sg_any_pair(const sg_pair *pairs, size_t n, size_t stride);
 /* No lighter category is picked. `slots` is needed only with limbs. */
 double sg_least_category_weight(const sg_search *search, const sg_section *section, const sg_pair *slots);
+/* What holds for a split by a set, and not by one category alone. */
+sg_leaf_rule sg_category_set_rule(const sg_search *search, const sg_section *section, double least_weight);
 void sg_search_categories(const sg_search *search, const sg_section *section, const sg_pair *slots);
 sg_lanes sg_search_lanes(const sg_search *search, const sg_section *section, const sg_pair *slots);
 

@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     void *sum;                /* Of one section. */
     double *bounds, *highest; /* By cell and lane, and the greatest by section and lane. */
-    bool *may_be_picked;      /* By slot, for categories. */
+    bool *is_needed;          /* By slot, for categories. */
     sg_pair *slots;           /* A feature's, or a pair for each lane and plane. */
     sg_pair *by_output;       /* Totals with their limbs joined, or errors. */
     void *search_scratch;
@@ -70,7 +70,8 @@ static double less_rounding(double score)
 /* Splits below this are of no use. */
 static double certain_score(const node_search *in)
 {
-    return less_rounding(fmax(in->search.result->best.score, sg_score_to_beat(in->search.rules, in->search.result)));
+    return less_rounding(
+        fmax(in->search.result->best.score, sg_score_to_beat(in->search.rules, in->search.result)));
 }
 
 /* Bounds from the summaries. */
@@ -80,9 +81,9 @@ static double *highest_of(const node_search *in, const sg_section *section)
     return in->own->highest + (section - in->scope->layout->sections) * SG_LANES;
 }
 
-static bool *picked_of(const node_search *in, const sg_section *section)
+static bool *needed_of(const node_search *in, const sg_section *section)
 {
-    return in->own->may_be_picked + in->scope->layout->tiles[section->tile].first_slot + section->first_slot;
+    return in->own->is_needed + in->scope->layout->tiles[section->tile].first_slot + section->first_slot;
 }
 
 static double slope_of(const node_search *in, uint32_t feature)
@@ -109,7 +110,9 @@ static double bound_cells(const node_search *in, const sg_section *section)
         node.slopes[lane] = slope_of(in, section->features[lane]);
     double *bounds = in->own->bounds + section->first_cell * SG_LANES, likely = -INFINITY;
     sg_lane_bounds by_lane;
-    sg_bound_summary[in->search.cpu](&node, &section->cells, in->own->sum, in->scope->mean_gradients + in->index * shape.n_outputs, bounds, &by_lane);
+    sg_bound_summary[in->search.cpu](&node, &section->cells, in->own->sum,
+                                     in->scope->mean_gradients + in->index * shape.n_outputs, bounds,
+                                     &by_lane);
     if (node.has_limbs) {
         take_off_own_score(&node, bounds, section->cells.count * SG_LANES, 1);
         take_off_own_score(&node, by_lane.highest, SG_LANES, 1);
@@ -149,7 +152,8 @@ static sg_status bound_sections(const node_search *in, double *likely, sg_error 
             sg_search_section(&in->search, section, in->own->sum, section->n_slots);
         else if (form == SG_SENT_BY_CELLS)
             *likely = fmax(*likely, bound_cells(in, section));
-        else if ((*highest = sg_bound_categories(&in->search, section, in->own->sum, picked_of(in, section), in->own->slots)) > *likely)
+        else if ((*highest = sg_bound_categories(&in->search, section, in->own->sum, needed_of(in, section),
+                                                 in->own->slots)) > *likely)
             *likely = fmax(*likely, sg_guess_categories(&in->search, section, in->own->sum, in->own->slots));
     }
     return SG_OK;
@@ -171,17 +175,20 @@ static bool add_bins(searched_node *node, size_t n_closed, sg_bin_span bins)
     return true;
 }
 
-static bool open_lane(const node_search *in, const sg_section *section, uint32_t lane, double from, double below)
+static bool open_lane(const node_search *in, const sg_section *section, uint32_t lane, double from,
+                      double below)
 {
     uint32_t number = (uint32_t)(section - in->scope->layout->sections) * SG_LANES + lane;
     bool has_room = true;
     if (section->is_category && !(*highest_of(in, section) >= below))
         for (uint32_t bin = 0; bin < section->n_bins && has_room; bin++)
-            has_room = !picked_of(in, section)[bin] || add_bins(in->node, 0, (sg_bin_span){number, bin, bin + 1});
+            has_room =
+                !needed_of(in, section)[bin] || add_bins(in->node, 0, (sg_bin_span){number, bin, bin + 1});
     for (size_t c = 0; c < section->cells.count && has_room; c++) {
         double bound = in->own->bounds[(section->first_cell + c) * SG_LANES + lane];
         if (bound >= from && !(bound >= below))
-            has_room = add_bins(in->node, 0, (sg_bin_span){number, section->cells.edges[c], section->cells.edges[c + 1]});
+            has_room = add_bins(in->node, 0,
+                                (sg_bin_span){number, section->cells.edges[c], section->cells.edges[c + 1]});
     }
     return has_room;
 }
@@ -228,7 +235,9 @@ static void next_fetched(const node_search *in, size_t i, fetched_span *at)
     const sg_summary_search *self = in->owner;
     sg_bin_span span = in->node->spans[i];
     const sg_section *section = sg_span_section(in->scope->layout, span);
-    *at = (fetched_span){span, section, section->features[span.lane % SG_LANES],
+    *at = (fetched_span){span,
+                         section,
+                         section->features[span.lane % SG_LANES],
                          i ? at->head + n_heads_of(at->section) : self->fetched + in->node->first_head,
                          i ? at->bins + at->n_bins : self->fetched + self->n_heads + in->node->first_bin,
                          n_bins_of(section, span)};
@@ -237,7 +246,9 @@ static void next_fetched(const node_search *in, size_t i, fetched_span *at)
 static sg_pair unit_of(const node_search *in, size_t plane, bool is_rounded)
 {
     sg_pair quantum = sg_scope_quanta(in->scope, in->index)[plane];
-    return is_rounded ? sg_shifted(quantum, in->owner->shifts[in->index * sg_scope_n_planes(in->scope) + plane]) : quantum;
+    return is_rounded
+               ? sg_shifted(quantum, in->owner->shifts[in->index * sg_scope_n_planes(in->scope) + plane])
+               : quantum;
 }
 
 static void scale(sg_pair *sums, size_t n, sg_pair unit)
@@ -250,10 +261,11 @@ static void search_numbers(const node_search *in, const fetched_span *at)
 {
     sg_bin_run run = {at->head[1], at->bins, 1, at->n_bins, slope_of(in, at->feature)};
     if (sg_scope_n_planes(in->scope) > 1)
-        sg_search_vector_bins(&in->search, at->feature, at->span.first_bin, at->head, at->bins, at->n_bins, plane_stride(in->owner));
+        sg_search_vector_bins(&in->search, at->feature, at->span.first_bin, at->head, at->bins, at->n_bins,
+                              plane_stride(in->owner));
     else
-        sg_search_bins(&in->search, &(sg_lanes){.total = in->search.result->total, in->search.rules->leaf}, at->feature,
-                       at->span.first_bin, at->head[0], run);
+        sg_search_bins(&in->search, &(sg_lanes){.total = in->search.result->total, in->search.rules->leaf},
+                       at->feature, at->span.first_bin, at->head[0], run);
 }
 
 /* Turns the answers back into sums, and searches those that are exact. */
@@ -282,12 +294,14 @@ static void search_fetched(const node_search *in)
     }
 }
 
-/* Raises the bounds of a rounded span's splits, with the missing values on one side. Returns a likely score. */
+/* Raises the bounds of a rounded span's splits, with the missing values on one side. Returns a likely score.
+ */
 static double bound_rounded(const node_search *in, const fetched_span *at, bool missing_left, double *bounds)
 {
     size_t n_outputs = in->scope->shape.n_outputs, stride = plane_stride(in->owner);
     sg_bounded_node node = {in->search.rules->leaf, n_outputs, in->search.result->sums};
-    double likely = -INFINITY, n_units = (double)in->owner->sums.n_workers * (SG_ROUNDED_BINS_ERROR + missing_left * SG_ROUNDED_MISSING_ERROR);
+    double likely = -INFINITY, n_units = (double)in->owner->sums.n_workers *
+                                         (SG_ROUNDED_BINS_ERROR + missing_left * SG_ROUNDED_MISSING_ERROR);
     for (size_t lane = 0; lane < SG_LANES; lane++)
         node.slopes[lane] = slope_of(in, at->feature);
     for (size_t k = 0; k < n_outputs; k++) {
@@ -298,7 +312,8 @@ static double bound_rounded(const node_search *in, const fetched_span *at, bool 
         sg_lane_bounds by_lane;
         for (size_t lane = 0; lane < SG_LANES; lane++)
             by_lane.highest[lane] = by_lane.likely[lane] = -INFINITY;
-        sg_running_sums(in->own->slots, n_outputs, at->head, missing_left, at->bins, at->n_bins, stride, first);
+        sg_running_sums(in->own->slots, n_outputs, at->head, missing_left, at->bins, at->n_bins, stride,
+                        first);
         sg_bound_rounded[in->search.cpu](&node, in->own->slots, in->own->by_output, &by_lane);
         for (size_t lane = 0; lane < SG_LANES && first + lane <= at->n_bins; lane++) {
             bounds[first + lane] = SG_MAX(bounds[first + lane], by_lane.highest[lane]);
@@ -370,8 +385,13 @@ static node_search open_node(const sg_summary_search *self, size_t index, int th
     const sg_summary_scope *scope = &self->sums.scope;
     const search_thread *own = &self->threads[thread];
     sg_slice slice = self->sums.nodes[index].slice;
-    return (node_search){self, scope, index, scope->layout->sections + slice.first_section,
-                         scope->layout->sections + slice.end_section, &self->nodes[index], own,
+    return (node_search){self,
+                         scope,
+                         index,
+                         scope->layout->sections + slice.first_section,
+                         scope->layout->sections + slice.end_section,
+                         &self->nodes[index],
+                         own,
                          {&scope->rules[index], &self->results[index], scope->cpu, own->search_scratch}};
 }
 
@@ -392,7 +412,8 @@ static sg_status search_node(void *context, size_t own_index, int thread, sg_err
     double likely = self->n_requests ? INFINITY : -INFINITY;
     SG_TRY(bound_sections(&in, &likely, err));
     double certain = certain_score(&in);
-    bool has_room = self->n_requests || !(less_rounding(likely) > certain) || open_cells(&in, less_rounding(likely), NAN);
+    bool has_room =
+        self->n_requests || !(less_rounding(likely) > certain) || open_cells(&in, less_rounding(likely), NAN);
     if (has_room && !node->n_spans)
         has_room = open_cells(&in, certain, NAN);
     return has_room ? SG_OK : sg_fail_memory(err);
@@ -400,10 +421,11 @@ static sg_status search_node(void *context, size_t own_index, int thread, sg_err
 
 /* Requests. */
 
-/* Rounded sums take a sixth of the bytes, but one more round trip. */
+/* Rounded sums take a sixth of the bytes, but one more round trip, whose messages cost as much as 8 kB each.
+ */
 static bool rounding_pays(const sg_summary_search *self)
 {
-    enum { PAIR_BYTES = 8, LEAST_ANSWER_BYTES = 2 << 10, LEAST_BYTES = 64 << 10, LEAST_WORKERS = 3 };
+    enum { PAIR_BYTES = 8, LEAST_ANSWER_BYTES = 8 << 10, LEAST_BYTES = 64 << 10, LEAST_WORKERS = 3 };
     const sg_summary_sums *sums = &self->sums;
     if (self->n_requests || sums->n_workers < LEAST_WORKERS || sums->scope.shape.n_lower_limbs)
         return false;
@@ -428,11 +450,13 @@ static const sg_shifts *choose_shifts(const sg_summary_search *self, size_t inde
     const sg_node_rules *rules = &scope->rules[index];
     const sg_search_result *result = &self->results[index];
     size_t n_outputs = scope->shape.n_outputs;
-    double gain = fmax(self->nodes[index].fetched_from - sg_score_to_beat(rules, result) + rules->params->min_gain, 0);
+    double gain =
+        fmax(self->nodes[index].fetched_from - sg_score_to_beat(rules, result) + rules->params->min_gain, 0);
     double n_workers = (double)self->sums.n_workers;
     sg_shifts *shifts = self->shifts + index * n_outputs;
     for (size_t k = 0; k < n_outputs; k++) {
-        double weight = result->sums[k].h + 4 * rules->leaf.l2, excess = sqrt(gain / (double)n_outputs * weight / 4);
+        double weight = result->sums[k].h + 4 * rules->leaf.l2,
+               excess = sqrt(gain / (double)n_outputs * weight / 4);
         sg_pair units = {excess / EXCESS_STEPS / n_workers, weight / WEIGHT_STEPS / n_workers};
         shifts[k] = sg_shifts_for(units, result->sums[k].g / weight, sg_scope_quanta(scope, index)[k]);
     }
@@ -451,7 +475,8 @@ static void write_request(sg_summary_search *self, sg_buf *request)
         node->first_head = self->n_heads;
         node->first_bin = self->n_bins;
         if (node->n_spans)
-            sg_write_spans(*index, self->is_rounded ? choose_shifts(self, *index) : NULL, sg_scope_n_planes(&sums->scope), node->spans, node->n_spans, request);
+            sg_write_spans(*index, self->is_rounded ? choose_shifts(self, *index) : NULL,
+                           sg_scope_n_planes(&sums->scope), node->spans, node->n_spans, request);
         for (const sg_bin_span *span = node->spans; span < node->spans + node->n_spans; span++) {
             const sg_section *section = sg_span_section(sums->scope.layout, *span);
             self->n_heads += n_heads_of(section);
@@ -465,7 +490,8 @@ sg_status sg_summary_search_request_bins(sg_summary_search *self, sg_buf *reques
 {
     bool is_light = self->n_requests && !self->is_rounded && sg_scope_n_planes(&self->sums.scope) == 1;
     if (self->sums.n_workers)
-        SG_TRY(sg_parallel_for(is_light ? (sg_team){1} : sg_summary_sums_team(&self->sums), self->sums.n_own_nodes, search_node, self, err));
+        SG_TRY(sg_parallel_for(is_light ? (sg_team){1} : sg_summary_sums_team(&self->sums),
+                               self->sums.n_own_nodes, search_node, self, err));
     write_request(self, request);
     *is_done = !plane_stride(self);
     size_t n_sums = plane_stride(self) * sg_scope_n_planes(&self->sums.scope);
@@ -487,8 +513,8 @@ void sg_summary_search_merge_bins(sg_summary_search *self, sg_cursor *in)
     sg_unpack_finish(in);
 }
 
-sg_status sg_summary_search_new(const sg_layout *layout, sg_leaf_shape shape, size_t most_nodes, int n_threads,
-                                sg_summary_search **out, sg_error *err)
+sg_status sg_summary_search_new(const sg_layout *layout, sg_leaf_shape shape, size_t most_nodes,
+                                int n_threads, sg_summary_search **out, sg_error *err)
 {
     size_t n_planes = sg_shape_n_sums(shape);
     *out = NULL;
@@ -503,14 +529,15 @@ sg_status sg_summary_search_new(const sg_layout *layout, sg_leaf_shape shape, si
     SG_POOL_NEW(pool, self->shifts, most_nodes * n_planes);
     SG_POOL_NEW(pool, self->threads, (size_t)n_threads);
     size_t n_category_slots = 0;
-    for (const sg_section *section = layout->sections; section < layout->sections + layout->n_sections; section++)
+    for (const sg_section *section = layout->sections; section < layout->sections + layout->n_sections;
+         section++)
         n_category_slots = section->is_category ? layout->n_slots : n_category_slots;
     for (int thread = 0; thread < n_threads && !pool->failed; thread++) {
         search_thread *own = &self->threads[thread];
         own->sum = sg_pool_alloc(pool, self->sums.most_section_bytes, 1);
         SG_POOL_NEW(pool, own->bounds, layout->n_cells * SG_LANES);
         SG_POOL_NEW(pool, own->highest, layout->n_sections * SG_LANES);
-        SG_POOL_NEW(pool, own->may_be_picked, n_category_slots);
+        SG_POOL_NEW(pool, own->is_needed, n_category_slots);
         SG_POOL_NEW(pool, own->slots, SG_MAX(layout->most_bins, n_planes * SG_LANES));
         SG_POOL_NEW(pool, own->by_output, shape.n_outputs);
         own->search_scratch = sg_pool_alloc(pool, sg_search_scratch_bytes(layout, n_planes), 1);
@@ -544,7 +571,8 @@ void sg_summary_search_start(sg_summary_search *self, sg_summary_scope scope, si
     self->n_requests = 0;
     self->is_rounded = false;
     for (size_t node = 0; node < scope.n_nodes; node++) {
-        self->results[node] = (sg_search_result){.best.score = -INFINITY, .sums = self->result_sums + node * n_sums};
+        self->results[node] =
+            (sg_search_result){.best.score = -INFINITY, .sums = self->result_sums + node * n_sums};
         self->nodes[node].fetched_from = NAN;
         self->nodes[node].n_spans = 0;
     }
