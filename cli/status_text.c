@@ -244,6 +244,7 @@ static void put_workers(json_t *report, sg_buf *out)
         sg_text_table_cell(&table, "%s",
                            json_is_true(json_object_get(worker, "overdue"))   ? "overdue, and perhaps hung"
                            : json_is_true(json_object_get(worker, "slowest")) ? "slowest"
+                           : json_is_true(json_object_get(worker, "reducer")) ? "reducer"
                                                                               : "");
     }
     json_array_foreach (lost, i, worker) {
@@ -252,6 +253,27 @@ static void put_workers(json_t *report, sg_buf *out)
         sg_text_table_cell(&table, "lost %s ago: %s", duration(worker, "age_s").text,
                            sg_json_text(worker, "reason"));
     }
+    sg_text_table_finish(&table, out);
+}
+
+static void put_reducers(json_t *report, sg_buf *out)
+{
+    const json_t *reducers = json_object_get(report, "reducers"),
+                 *link = json_object_get(reducers, "busiest_link"),
+                 *failures = json_object_get(reducers, "failures");
+    if (json_array_size(json_object_get(report, "workers")) < 2)
+        return;
+    sg_buf_printf(out, "\nReducers: %" PRId64 "%s\n", sg_json_int(reducers, "ready"),
+                  json_is_true(json_object_get(reducers, "through_coordinator"))
+                      ? "; workers cannot reach each other, so all goes through the coordinator"
+                      : "");
+    sg_text_table table = {"l"};
+    if (number(link, "all_bytes") > 0)
+        sg_text_table_cell(&table, "busiest link: into %s, with %s of %s",
+                           *sg_json_text(link, "worker") ? sg_json_text(link, "worker") : "the coordinator",
+                           size(link, "bytes").text, size(link, "all_bytes").text);
+    for (size_t i = 0; i < json_array_size(failures); i++)
+        sg_text_table_cell(&table, "%s", json_string_value(json_array_get(failures, i)));
     sg_text_table_finish(&table, out);
 }
 
@@ -309,7 +331,7 @@ static void put_faults(json_t *report, sg_buf *out)
 
 void sg_view_terminal(json_t *report, sg_buf *out)
 {
-    static sg_view *const sections[] = {put_jobs,         put_time,       put_workers,
+    static sg_view *const sections[] = {put_jobs,         put_time,       put_workers, put_reducers,
                                         put_accumulators, put_checkpoint, put_faults};
     put_health(report, out);
     /* Of a coordinator that does not answer, no more is known. */

@@ -24,8 +24,9 @@
 enum { HEARTBEAT_INTERVAL_MS = 20, FAREWELL_MS = 500, MAX_EVENTS_A_TURN = 256, PIECE_BYTES = 64 << 10 };
 
 /* The next step usually comes soon, and waking a processor that went idle can take longer than that. So after
- * a task the worker polls for a while, and gives way to any other thread. */
-enum { ALERT_US = 3000 };
+ * a task the worker polls for a while, and gives way to any other thread. If one then keeps the processor for
+ * long, the machine is busy: polling only takes time from others, and a sleeper gets its turn sooner. */
+enum { POLLING_US = 3000, LONG_YIELD_US = 500, BUSY_US = 250000 };
 
 /* A task is given up at a margin below the limit, since it goes on a little, and the heartbeat thread looks
  * again before the task could have crossed the rest. */
@@ -282,16 +283,17 @@ sg_status sg_worker_run(sg_worker *worker, sg_error *err)
     sg_periodic_thread heartbeat;
     SG_TRY(sg_periodic_thread_start(&heartbeat, 1, beat, worker, err));
     pthread_mutex_lock(&worker->lock);
-    for (uint64_t alert_until_us = 0; is_running(worker);) {
+    for (uint64_t poll_until_us = 0, busy_until_us = 0; is_running(worker);) {
         if (worker->effects.task) {
             compute(worker);
-            alert_until_us = sg_now_us() + ALERT_US;
-        } else if (sg_now_us() < alert_until_us) {
-            sched_yield();
-            talk(worker, 0);
-        } else {
-            talk(worker, -1);
+            poll_until_us = sg_now_us() + POLLING_US;
+            continue;
         }
+        uint64_t now_us = sg_now_us();
+        bool polls = now_us < poll_until_us && now_us >= busy_until_us;
+        if (polls && sched_yield() == 0 && sg_now_us() > now_us + LONG_YIELD_US)
+            busy_until_us = now_us + BUSY_US;
+        talk(worker, polls ? 0 : -1);
     }
     pthread_mutex_unlock(&worker->lock);
     sg_periodic_thread_stop(&heartbeat);

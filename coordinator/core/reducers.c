@@ -129,6 +129,7 @@ void sg_reducers_report(sg_coordinator *core, sg_worker_state *worker, const sg_
     uint64_t lost = links->linked & ~linked;
     links->linked = linked;
     links->unlinked_ms = lost ? core->now_ms : links->unlinked_ms;
+    links->messages_sent = report->messages_sent;
     links->bytes_sent = report->bytes_sent;
     links->bytes_received = report->bytes_received;
     if (report->list_version < links->list_version && report->echo >= links->list_sequence) {
@@ -165,7 +166,8 @@ static void bar_the_unreachable(sg_coordinator *core)
 
 static bool is_loopback(const char *address)
 {
-    return strncmp(address, "tcp://127.", 10) == 0 || strncmp(address, "tcp://[::1]:", 12) == 0;
+    return strncmp(address, "tcp://127.", 10) == 0 || strncmp(address, "tcp://[::1]:", 12) == 0 ||
+           strncmp(address, "tcp://localhost:", 16) == 0;
 }
 
 static size_t count_reducers_on_host(const sg_coordinator *core, const char *address)

@@ -28,7 +28,7 @@ typedef struct {
     bool has_counted; /* Its result. */
     uint64_t idle_ms, compute_us;
 
-    uint64_t bytes_sent, bytes_received; /* To and from other workers, as it last reported. */
+    uint64_t bytes_sent, bytes_received, messages_sent; /* To and from other workers, as it last reported. */
     sg_traffic before_job;
 } sg_worker_links;
 

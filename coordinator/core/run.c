@@ -7,7 +7,7 @@
 #include "common/base/hash.h"
 #include "coordinator/core/state.h"
 
-enum { FIRST_REMINDER_MS = 30 * 1000 };
+enum { FIRST_REMINDER_MS = 30 * 1000, MOST_KEPT_BUFFERS = 8 };
 
 void sg_run_release(sg_run *run)
 {
@@ -227,7 +227,8 @@ static void merged(sg_coordinator *core, sg_work *work)
     } else if (is_current) {
         core->timing.answered = work->worker;
         core->timing.answered_compute_us = work->compute_us;
-        if (work->has_pieces && !work->worker->pieces.data) { /* Fresh pages would each cost a fault. */
+        /* Fresh pages would each cost a fault, but memory must not grow with the workers. */
+        if (work->has_pieces && !work->worker->pieces.data && work->worker->rank < MOST_KEPT_BUFFERS) {
             work->worker->pieces = sg_blob_recycle(work->bytes);
             work->bytes = NULL;
         }

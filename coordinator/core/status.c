@@ -127,9 +127,10 @@ static json_t *describe_workers(const sg_coordinator *core)
                                  "round_response_s", sg_round_mean_to_json(&timing.response), "slowest",
                                  i == slowest, "overdue", worker->is_overdue);
         json_t *links = json_pack(
-            "{ss? sb sI sI}", "address", *worker->hello.address ? worker->hello.address : NULL, "reducer",
+            "{ss? sb sI sI sI}", "address", *worker->hello.address ? worker->hello.address : NULL, "reducer",
             (worker->links.slot & ready) != 0, "bytes_to_workers", count(worker->links.bytes_sent),
-            "bytes_from_workers", count(worker->links.bytes_received));
+            "bytes_from_workers", count(worker->links.bytes_received), "messages_to_workers",
+            count(worker->links.messages_sent));
         workers = append(workers, extend(extend(describe_worker(core, worker), pace), links));
     }
     return workers;

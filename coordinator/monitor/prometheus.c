@@ -41,6 +41,8 @@ static const step standby_state[] = {
     {"group", {{"group", "name"}}}, {"standbys", {{"standby", "endpoint"}, {"state", "state"}}}, {0}};
 static const step timing[] = {{"time"}, {0}};
 static const step training[] = {{"training"}, {0}};
+static const step reducers[] = {{"reducers"}, {0}};
+static const step traffic[] = {{"reducers"}, {"busiest_link"}, {0}};
 static const step checkpoints[] = {{"checkpoints"}, {0}};
 static const step store[] = {{"store"}, {0}};
 static const step network[] = {{"network"}, {0}};
@@ -79,6 +81,15 @@ static const metric metrics[] = {
     {"worker_response_seconds_total", worker, "response_s", "Time from questions to its answers."},
     {"worker_sent_bytes_total", worker, "bytes_sent", "Data sent to it."},
     {"worker_received_bytes_total", worker, "bytes_received", "Data received from it."},
+    {"worker_reducer", worker, "reducer", "1 for a reducer that all workers reach."},
+    {"worker_to_workers_bytes_total", worker, "bytes_to_workers", "Data that it sent to other workers."},
+    {"worker_from_workers_bytes_total", worker, "bytes_from_workers", "Data that it received from them."},
+
+    {"reducers", reducers, "ready", "Reducers that all workers reach."},
+    {"reducers_unreachable", reducers, "unreachable", "Workers that some other could not reach."},
+    {"reduced_steps_total", reducers, "steps", "Steps that reducers merged."},
+    {"job_traffic_bytes", traffic, "all_bytes", "Data that the running or last job has moved."},
+    {"job_busiest_link_bytes", traffic, "bytes", "The most of that which one process received."},
 
     {"commits_total", checkpoints, "commits", "Commits to the store."},
     {"commits_failing", checkpoints, "failing", "1 while the store refuses commits."},

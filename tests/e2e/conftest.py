@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Process  # noqa: E402
+from namespaces import network  # noqa: E402, F401
 
 
 @pytest.fixture(autouse=True)

@@ -47,7 +47,7 @@ def see_the_curve(browser, cluster, job, least_round):
 
 def test_the_curve_grows_and_a_killed_worker_is_marked_lost(browser):
     write_data()
-    cluster = Cluster("--http", 0, "--lease", 3600)
+    cluster = Cluster("--http", 0, "--lease", 3600, "--reducers", 2)
     browser.open(Site(cluster.coordinator).url)
     browser.wait_for_text("#workers", "No workers")
     browser.wait_for_text("#jobs", "No jobs yet")
@@ -59,6 +59,8 @@ def test_the_curve_grows_and_a_killed_worker_is_marked_lost(browser):
     assert see_the_curve(browser, cluster, job, first_round + 10)[1] != first_outline
 
     browser.wait_for_text("#workers .badge", "slowest")
+    browser.wait_for_text("#workers .badge", "reducer")
+    browser.wait_for_text("#workers .links", "Busiest link: into ")
     assert [text[:4] for text in browser.each("#time .part")] == ["comp", "wire", "merg", "wait"]
     browser.evaluate("document.querySelectorAll('#curves .tabs button')[1].click()")
     assert browser.each("#curves .chart", "getAttribute('aria-label')") == ["auc by round"]

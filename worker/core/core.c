@@ -144,7 +144,8 @@ static void send_heartbeat(sg_worker_core *core)
                         .linked = core->links.linked,
                         .idle_ms = core->is_busy || !has_computed(core) ? 0 : core->now_ms - core->active_ms,
                         .bytes_sent = core->reduction.bytes_sent,
-                        .bytes_received = core->reduction.bytes_received};
+                        .bytes_received = core->reduction.bytes_received,
+                        .messages_sent = core->reduction.messages_sent};
     if (core->has_joined)
         send(core, sg_ClusterType_MSG_REPORT, sg_Report_fields, &report, NULL);
     else if (core->is_connected)

@@ -186,6 +186,7 @@ static void post(sg_worker_reduction *self, sg_ClusterType type, sg_part_message
         send->failed |= !(type == sg_ClusterType_MSG_PART ? take_input(self, own) : take_request(self, own));
         return;
     }
+    self->messages_sent++;
     self->bytes_sent += sg_blob_bytes(bytes).size;
     sg_cluster_post(send, to.peer, &(sg_message){.type = type, .sender = self->own_id, .bulk = bytes},
                     sg_Part_fields, &header);

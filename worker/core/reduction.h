@@ -42,7 +42,7 @@ typedef struct {
     uint64_t input_bytes;
 
     sg_part_messages early; /* Parts that came before their step. */
-    uint64_t bytes_sent, bytes_received;
+    uint64_t bytes_sent, bytes_received, messages_sent;
 } sg_worker_reduction;
 
 /* Ends the step under way, if any. */

@@ -18,14 +18,14 @@ function jobTile(status) {
   return tile("Job", figure, progress(job), note(name(jobTitle(job)), " · ", activity(job)));
 }
 
-function workersTile({ workers, lost_workers: lost }) {
+function workersTile({ workers, lost_workers: lost, reducers }) {
   const nLost = lost.filter((worker) => worker.age_s < LOSS_IS_NEWS_S).length;
   const threads = plural(sum(workers.map((worker) => worker.threads)), "thread");
   const shards = plural(sum(workers.map((worker) => worker.shards.length)), "shard");
   return tile(
     "Workers",
     [count(workers.length), nLost > 0 && badge("bad", `${nLost} lost`)],
-    note(`${threads} · ${shards}`),
+    note(`${threads} · ${shards}`, reducers.ready > 0 && ` · ${plural(reducers.ready, "reducer")}`),
   );
 }
 
@@ -95,7 +95,18 @@ function workerState(worker) {
   if (worker.silent_s >= SILENT_S) return badge("warn", `silent ${duration(worker.silent_s)}`);
   if (worker.overdue) return badge("warn", "overdue");
   if (worker.slowest) return badge("warn", "slowest");
-  return worker.shards.length ? badge("good", "working") : badge("plain", "idle");
+  if (!worker.shards.length) return badge("plain", "idle");
+  return badge("good", worker.reducer ? "reducer" : "working");
+}
+
+function linkNotes({ busiest_link: link, through_coordinator: isCutOff, failures }) {
+  const share = `${Math.round((100 * link.bytes) / link.all_bytes)}% of ${size(link.all_bytes)}`;
+  return h(
+    "div.links",
+    link.all_bytes > 0 && note("Busiest link: into ", link.worker ? h("bdi", link.worker) : "the coordinator", `, with ${share}`),
+    isCutOff && note("Workers cannot reach each other, so all goes through the coordinator."),
+    failures.map((failure) => note(h("bdi", failure))),
+  );
 }
 
 export function workers(status) {
@@ -123,7 +134,7 @@ export function workers(status) {
       ],
       pace(worker),
       count(worker.threads),
-      size(worker.bytes_received),
+      size(worker.bytes_received + worker.bytes_to_workers),
     ],
   });
   const lostRow = (worker) => ({
@@ -148,7 +159,8 @@ export function workers(status) {
     ["Threads", "number optional"],
     ["Sent", "number optional"],
   ];
-  return [heading("Workers"), table(columns, [...lostRows(true), ...inOrder.map(presentRow), ...lostRows(false)])];
+  const rows = [...lostRows(true), ...inOrder.map(presentRow), ...lostRows(false)];
+  return [heading("Workers"), table(columns, rows), present.length > 1 && linkNotes(status.reducers)];
 }
 
 export function accumulators({ training, stats }) {
