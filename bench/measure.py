@@ -5,7 +5,6 @@ from __future__ import annotations
 import multiprocessing
 import os
 import re
-import resource
 import time
 from dataclasses import replace
 from multiprocessing.connection import wait
@@ -24,11 +23,6 @@ def memory_mb(field: str) -> float:
     found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
     assert found
     return int(found[1]) / 1024
-
-
-def ended_children_cpu_s() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def take_seat(contender: Contender, w: Workload, seat: Seat, network: Network, barrier: Any, results: Any) -> None:
@@ -83,22 +77,9 @@ def together(contender: Contender, w: Workload, n_ranks: int, network: Network) 
         traffic = network.traffic_mb()
         figures = run_ranks(contender, w, [Seat(1, rank, n_ranks, link) for rank in range(n_ranks)], network)
         figures["wire_mb"] = network.traffic_mb() - traffic
-        before_coordinator_ends = ended_children_cpu_s()
-    return figures | {"coordinator_cpu_s": ended_children_cpu_s() - before_coordinator_ends}
+    return figures
 
 
 def shaped(contender: Contender, w: Workload, n_ranks: int, rate: str) -> Figures:
     with switch(n_ranks + 1, rate) as network:
         return together(contender, w, n_ranks, network)
-
-
-def per_tree(contender: Contender, w: Workload, n_ranks: int) -> Figures:
-    """What a tree costs: a job of one tree is taken from a longer one, which leaves the set-up out."""
-    n_trees, jobs = max(w.rounds // 10, 1), []
-    with switch(n_ranks + 1) as network:
-        for rounds in (1, 1 + n_trees):
-            received = network.received_mb(n_ranks)
-            figures = together(contender, replace(w, rounds=rounds), n_ranks, network)
-            jobs.append(figures | {"received_mb": network.received_mb(n_ranks) - received})
-    costs = {key: (jobs[1][key] - jobs[0][key]) / n_trees for key in ("coordinator_cpu_s", "received_mb", "cpu_s")}
-    return costs | {"rows": len(w.y)}

@@ -14,8 +14,6 @@ from typing import Any
 OURS, AVX2, ENCRYPTED = "statgrove", "statgrove-avx2", "statgrove-encrypted"
 X, L, Q = "xgboost", "lightgbm", "lightgbm-quantized"
 LETTERS = {X: "X", L: "L", Q: "Q"}
-# The cluster that the estimate is for, and the share that the coordinator may add to the time of a tree.
-ROWS_PER_WORKER, CORES_PER_WORKER, LINK_MB_PER_S, OVERHEAD = 10_000_000, 8, 1250, 0.25
 
 
 @dataclass
@@ -128,40 +126,7 @@ def variants(cases: list[Case]) -> None:
     print_cases(cases, *beside("Prediction, ms", "predict_ms", OURS, X, L, Q), ratios(OURS, "predict_ms"))
 
 
-def worker_counts(case: Case) -> list[str]:
-    return sorted((count for count, runs in case.entry["runs"].items() if runs), key=int)
-
-
-def estimate(case: Case) -> list[str]:
-    """Workers' CPU time has a part for each row and a part for each worker; the two smallest clusters tell them apart.
-
-    The coordinator's cost for a worker is that in the largest cluster, computing and receiving one after the other.
-    """
-    counts = worker_counts(case)
-    few, most = counts[:2], counts[-1]
-    per_worker, for_rows = statistics.linear_regression([int(n) for n in few], [case.median(n, "cpu_s") for n in few])
-    worker_s = (for_rows / case.median(most, "rows") * ROWS_PER_WORKER + per_worker) / CORES_PER_WORKER
-    cpu_s = case.median(most, "coordinator_cpu_s") / int(most)
-    link_s = case.median(most, "received_mb") / int(most) / LINK_MB_PER_S
-    carried = [f"{share * worker_s / (cpu_s + link_s):.0f}" for share in (OVERHEAD, 1)]
-    return [f"`{case.name}`", *(text(1000 * seconds, 2) for seconds in (worker_s, cpu_s, link_s)), *carried]
-
-
-def coordinator(cases: list[Case]) -> None:
-    rows = (
-        [f"`{case.name}`", n, text(1000 * case.median(n, "coordinator_cpu_s")), text(case.median(n, "received_mb"))]
-        for case in cases
-        for n in worker_counts(case)
-    )
-    print_table(["Workload", "Workers", "Coordinator's CPU for a tree, ms", "Received for a tree, MB"], rows)
-    print(f"An estimate, for workers of {CORES_PER_WORKER} cores and {ROWS_PER_WORKER:,} rows,", end=" ")
-    print(f"and a link of {LINK_MB_PER_S * 8 / 1000:g} Gbit/s:\n")
-    titles = ["Workload", "A worker's tree, ms", "Coordinator's CPU for each worker, ms", "Its link, ms"]
-    titles += [f"Workers at which it adds {OVERHEAD:.0%}", "At which it doubles the time"]
-    print_table(titles, (estimate(case) for case in cases if len(worker_counts(case)) > 1))
-
-
-TABLES = {table.__name__: table for table in (one, two, shaped, variants, coordinator)}
+TABLES = {table.__name__: table for table in (one, two, shaped, variants)}
 
 
 def print_tables(results: dict[str, Any], suites: Iterable[str] = TABLES) -> None:

@@ -36,7 +36,7 @@ class Suite:
     runs: dict[str, Callable[[Workload], measure.Figures]]
 
 
-def suites(threads: int, worker_counts: list[int]) -> dict[str, Suite]:
+def suites(threads: int) -> dict[str, Suite]:
     def each(names: list[str], how: Callable[..., measure.Figures], **where: Any) -> dict[str, Any]:
         return {name: partial(how, CONTENDERS[name], **where) for name in names}
 
@@ -57,17 +57,12 @@ def suites(threads: int, worker_counts: list[int]) -> dict[str, Suite]:
             each([encrypted, *PEERS], measure.shaped, n_ranks=4, rate="1gbit"),
         ),
         "variants": Suite("other settings and data", VARIANTS, each(alone, measure.alone, threads=threads)),
-        "coordinator": Suite(
-            "what a tree costs the coordinator",
-            ["dense", "wide"],
-            {str(count): partial(measure.per_tree, CONTENDERS[encrypted], n_ranks=count) for count in worker_counts},
-        ),
     }
 
 
 def parse_arguments() -> argparse.Namespace:
     cli = argparse.ArgumentParser(description=__doc__)
-    known = suites(1, [])
+    known = suites(1)
     cli.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}; all of a suite's unless named")
     meanings = "; ".join(f"{name}: {suite.help}" for name, suite in known.items())
     cli.add_argument("--suites", nargs="+", choices=known, default=list(known), help=f"all unless named. {meanings}")
@@ -75,7 +70,6 @@ def parse_arguments() -> argparse.Namespace:
     cli.add_argument("--repeat", type=int, default=3, help="runs in each median")
     cli.add_argument("--seed", type=int, default=0)
     cli.add_argument("--threads", type=int, default=2, help="when there is one process")
-    cli.add_argument("--workers", type=int, nargs="+", default=[2, 8, 32, 64], help="for the suite coordinator")
     cli.add_argument("--scale", type=float, default=1, help="share of the rows, for a trial")
     cli.add_argument("--rounds", type=int, help="in place of each case's own, for a trial")
     cli.add_argument("--json", type=Path, default=binding.BUILD / "bench.json", help="where runs are saved")
@@ -95,8 +89,8 @@ def earlier_results(args: argparse.Namespace) -> dict[str, Any]:
 
 def take_turns(args: argparse.Namespace, results: dict[str, Any], suite: str, case: str, w: Workload) -> bool:
     """False if a run of statgrove failed. A peer may: LightGBM's quantized mode aborts with sampling."""
-    runs = suites(args.threads, args.workers)[suite].runs
-    runs = {name: run for name, run in runs.items() if name in args.only or name not in CONTENDERS}
+    runs = suites(args.threads)[suite].runs
+    runs = {name: run for name, run in runs.items() if name in args.only}
     entry = results["suites"].setdefault(suite, {}).setdefault(case, {"runs": {}})
     entry |= {"tolerance": w.tolerance, "rounds": w.rounds, "shape": w.x.shape, "test_rows": len(w.y_test)}
     entry["runs"] |= {name: [] for name in runs}
@@ -115,7 +109,7 @@ def take_turns(args: argparse.Namespace, results: dict[str, Any], suite: str, ca
 
 def main() -> None:
     args = parse_arguments()
-    results, known, succeeded = earlier_results(args), suites(args.threads, args.workers), True
+    results, known, succeeded = earlier_results(args), suites(args.threads), True
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SG_KEY_FILE"] = f"{folder}/cluster.key"
         for case in args.cases or CASES:
