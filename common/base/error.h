@@ -19,12 +19,12 @@ void sg_error_prefix(sg_error *err, sg_status status, const char *format, ...) S
 #define sg_memory_status(has_memory, err) ((has_memory) ? SG_OK : sg_fail_memory(err))
 #define sg_error_wrap(err, call, ...) SG_ON_FAILURE(call, sg_error_prefix(err, sg_failure, __VA_ARGS__))
 
-/* Yields the call's status, and first runs the statement if that is a failure. */
+/* Yields the call's status, and first evaluates the second argument if that is a failure. */
 #define SG_ON_FAILURE(call, statement)                                                                       \
     __extension__({                                                                                          \
         sg_status sg_failure = (call);                                                                       \
         if (sg_failure != SG_OK)                                                                             \
-            statement;                                                                                       \
+            (statement);                                                                                     \
         sg_failure;                                                                                          \
     })
 /* The end of a constructor that has built *out: a failure frees it, and leaves NULL. */

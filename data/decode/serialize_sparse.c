@@ -193,6 +193,7 @@ static sg_status deserialize(const sg_serialized_sparse *serialized, bool many, 
 {
     SG_SCOPED(sg_serialized_sparse) parsed = {0};
     *out = (sg_sparse_tensor){0};
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer does not see what a scope releases. */
     SG_TRY(open_triples(&serialized, many ? 2 : 1, dtype, &parsed, err));
     sg_status rc = many ? stack_rows(serialized->values, serialized->n_values, out, err)
                         : copy_sparse(serialized->values, out, err);

@@ -46,7 +46,7 @@ START_TEST(a_position_reads_in_either_format)
     }
     sg_position read;
     assert_ok(sg_position_read(sg_buf_bytes(&stored), &read, &test_error));
-    ck_assert_mem_eq(&read, &position, sizeof read);
+    ck_assert(memcmp(&read, &position, sizeof read) == 0);
     stored.size--;
     ck_assert_int_eq(sg_position_read(sg_buf_bytes(&stored), &read, NULL), SG_ECORRUPT);
 }
