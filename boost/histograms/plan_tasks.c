@@ -8,9 +8,9 @@
 #include "boost/histograms/work.h"
 
 enum {
-    SLOT_COST = 2,            /* To clear or derive a slot, and search it. */
-    SORTED_ENTRY_COST = 3,    /* To add it to its band. */
-    LEAST_PIECE_PER_SLOT = 4, /* A smaller piece costs more to clear and merge than it saves. */
+    SLOT_COST = 2,         /* To clear or derive a slot, and search it. */
+    SORTED_ENTRY_COST = 5, /* To add it to its band. */
+    PIECE_SLOT_COST = 4,   /* To clear a piece's slot, and merge it. */
     LEAST_TASK = 8192,
     TASKS_PER_THREAD = 4, /* In the stages where a task has no cost of its own. */
     /* A sorted piece should stay in the second-level cache, and have a run of entries for each band. */
@@ -25,6 +25,8 @@ typedef struct {
     double n_threads;
     bool in_windows, failed;
     double cost, cost_left; /* Of the batch. */
+    double least_piece;     /* What a piece of the present tile costs at least. */
+    double sorted_bytes_left;
     size_t n_sums;
 } task_plan;
 
@@ -48,7 +50,7 @@ static double adding_cost(const task_plan *plan, const sg_histogram_task *whole,
 static void add_task(task_plan *plan, sg_stage stage, const sg_histogram_task *task)
 {
     sg_task_list *list = &plan->work->stages[stage];
-    if (SG_GROW(list->items, list->capacity, list->count + 1))
+    if (list->count < list->capacity || SG_GROW(list->items, list->capacity, list->count + 1))
         list->items[list->count++] = *task;
     else
         plan->failed = true;
@@ -66,7 +68,19 @@ static size_t reserve_sums(task_plan *plan, size_t n_slots)
 static size_t most_pieces(size_t n_sums, size_t n_threads)
 {
     size_t affordable = ((8 + n_threads) << 20) / (n_sums * sizeof(sg_pair));
-    return SG_MAX(n_threads, SG_MIN(affordable, 8 * n_threads));
+    return SG_MAX(2 * n_threads, SG_MIN(affordable, 8 * n_threads));
+}
+
+static double sorted_row_bytes(const sg_setup *setup)
+{
+    return setup->layout.tiles->entries_per_row * sizeof(sg_sorted_entry) +
+           (double)(setup->n_planes * sizeof(sg_gradient));
+}
+
+/* Of a batch. */
+static double most_sorted_bytes(const sg_setup *setup, uint64_t n_threads)
+{
+    return (double)SG_MAX((16 + 2 * n_threads) << 20, setup->histogram_bytes);
 }
 
 uint64_t sg_histograms_scratch_bytes(const sg_setup *setup, uint64_t n_threads, uint64_t n_batched)
@@ -81,66 +95,79 @@ uint64_t sg_histograms_scratch_bytes(const sg_setup *setup, uint64_t n_threads, 
         updates_per_row += layout->tiles[t].updates_per_row;
     double n_updates = (double)setup->n_rows * (double)setup->n_planes * updates_per_row;
     double piece_bytes =
-        fmin((double)(n_pieces * tile_bytes), 2 * n_updates / LEAST_PIECE_PER_SLOT * sizeof(sg_pair));
-    double sorted_bytes =
-        fmin((double)(SG_MAX(n_threads, n_batched) * tile_bytes) / 2,
-             (double)setup->n_rows * (layout->tiles->entries_per_row * sizeof(sg_sorted_entry) +
-                                      (double)(setup->n_planes * sizeof(sg_gradient))));
+        fmin((double)(n_pieces * tile_bytes), 2 * n_updates / PIECE_SLOT_COST * sizeof(sg_pair) +
+                                                  (double)(n_batched * setup->histogram_bytes));
+    double n_sorted_rows = (double)setup->n_rows * (double)setup->trees_per_round,
+           sorted_bytes = fmin(most_sorted_bytes(setup, n_threads), n_sorted_rows * sorted_row_bytes(setup));
     return n_threads * (tile_bytes + n_other_sums * sizeof(sg_pair)) +
            n_batched * layout->n_tiles * sizeof(sg_histogram_task) +
            (uint64_t)(piece_bytes + (sg_has_large_sparse_tile(setup) ? sorted_bytes : 0));
 }
 
-/* What the next task should cost, if it has sums for this tile. */
-static double task_share(const task_plan *plan, const sg_tile *tile)
+static double piece_overhead(const task_plan *plan, size_t n_slots)
 {
-    size_t n_pieces = most_pieces(plan->setup->n_planes * tile->n_slots, (size_t)plan->n_threads);
-    return plan->n_threads > 1
-               ? fmax(plan->cost_left / (1.5 * plan->n_threads), plan->cost / (double)n_pieces)
-               : INFINITY;
+    return PIECE_SLOT_COST * (double)(plan->setup->n_planes * n_slots);
 }
 
-static double least_piece_cost(const task_plan *plan, const sg_tile *tile)
+/* Smaller pieces cost more in all, and larger ones keep the other threads waiting at the end. The geometric
+ * mean of a piece's overhead and a thread's share balances the two. A share is a whole number of them. */
+static double least_piece(const task_plan *plan, const sg_tile *tile)
 {
-    return LEAST_PIECE_PER_SLOT * (double)(plan->setup->n_planes * tile->n_slots);
+    size_t n_threads = (size_t)plan->n_threads,
+           most_in_a_share = most_pieces(plan->setup->n_planes * tile->n_slots, n_threads) / n_threads;
+    double share = plan->cost / plan->n_threads, overhead = piece_overhead(plan, tile->n_slots);
+    double n_in_a_share = sg_clamp(floor(sqrt(share / overhead)), 1, (double)most_in_a_share);
+    return n_threads > 1 ? SG_MAX(share / n_in_a_share, overhead / 2) : INFINITY;
 }
 
-/* Sorting costs each entry more, and each slot less: much less if the sums would not fit any cache. */
+static double next_piece(const task_plan *plan)
+{
+    return SG_MAX(plan->cost_left / (2 * plan->n_threads), plan->least_piece);
+}
+
+/* Sorting costs each entry more, and each slot less: much less if the sums would not fit any cache. It also
+ * divides finely. So it pays unless the node has enough rows for a piece on every thread. */
 static bool sorting_pays(const task_plan *plan, const sg_histogram_task *whole)
 {
     if (!whole->tile->is_sparse || !sg_has_large_sparse_tile(plan->setup))
         return false;
-    double least = least_piece_cost(plan, whole->tile);
     bool is_huge = plan->setup->n_planes * whole->tile->n_slots * sizeof(sg_pair) > HUGE_TILE_BYTES;
-    return summing_cost(plan, whole) < least * (is_huge ? 2 : 0.3) ||
-           (plan->n_threads > 1 && plan->cost / plan->n_threads < least);
+    return summing_cost(plan, whole) <
+           plan->n_threads * piece_overhead(plan, whole->tile->n_slots) * (is_huge ? 2 : 0.5);
 }
 
-static sg_tile_way way_of(const task_plan *plan, const sg_histogram_task *whole)
+/* What it costs in the stage SUM, if it is not cut. */
+static double whole_cost(const task_plan *plan, const sg_histogram_task *whole)
+{
+    return summing_cost(plan, whole) +
+           (sorting_pays(plan, whole) ? 0 : finishing_cost(plan, whole, whole->tile->n_slots));
+}
+
+static sg_tile_way choose_way(task_plan *plan, const sg_histogram_task *whole)
 {
     if (plan->in_windows)
         return SG_TILE_IN_PIECES;
-    if (sorting_pays(plan, whole))
+    double n_bytes = (double)whole->unit->built.n_rows * sorted_row_bytes(plan->setup);
+    if (sorting_pays(plan, whole) && n_bytes <= plan->sorted_bytes_left) {
+        plan->sorted_bytes_left -= n_bytes;
         return SG_TILE_SORTED;
-    double cost = summing_cost(plan, whole) + finishing_cost(plan, whole, whole->tile->n_slots);
-    return cost > 1.5 * fmax(task_share(plan, whole->tile), least_piece_cost(plan, whole->tile))
-               ? SG_TILE_IN_PIECES
-               : SG_TILE_WHOLE;
+    }
+    return whole_cost(plan, whole) > 1.25 * next_piece(plan) ? SG_TILE_IN_PIECES : SG_TILE_WHOLE;
 }
 
 static size_t piece_rows(const task_plan *plan, const sg_histogram_task *whole, size_t n_left)
 {
     const sg_tile *tile = whole->tile;
+    double row_cost = (double)plan->setup->n_planes * tile->updates_per_row;
     if (whole->way == SG_TILE_WHOLE)
         return n_left;
-    double n_rows = fmax(task_share(plan, tile), least_piece_cost(plan, tile)) /
-                    (double)plan->setup->n_planes / tile->updates_per_row;
-    if (whole->way == SG_TILE_IN_PIECES)
-        return (double)n_left < 1.5 * n_rows ? n_left : (size_t)ceil(n_rows);
-    double share =
-        plan->cost / plan->n_threads / TASKS_PER_THREAD / tile->updates_per_row * tile->entries_per_row;
-    double n_entries = fmax(fmin(share, SORTED_ENTRIES), (double)(LEAST_ENTRIES_PER_BAND * tile->n_bands));
-    return (size_t)fmin(ceil(n_entries / tile->entries_per_row), (double)SG_MIN(n_left, SG_LIST_ROWS));
+    if (whole->way == SG_TILE_IN_PIECES) {
+        size_t n_pieces = (size_t)((double)n_left * row_cost / next_piece(plan) + 0.5);
+        return n_pieces > 1 ? SG_CEIL_DIV(n_left, n_pieces) : n_left;
+    }
+    double n_entries = plan->cost / plan->n_threads / TASKS_PER_THREAD / row_cost * tile->entries_per_row;
+    n_entries = SG_MAX(SG_MIN(n_entries, SORTED_ENTRIES), (double)(LEAST_ENTRIES_PER_BAND * tile->n_bands));
+    return (size_t)SG_MIN(ceil(n_entries / tile->entries_per_row), (double)SG_MIN(n_left, SG_LIST_ROWS));
 }
 
 static void plan_sums(task_plan *plan, sg_histogram_task task)
@@ -148,7 +175,7 @@ static void plan_sums(task_plan *plan, sg_histogram_task task)
     sg_task_list *list = &plan->work->stages[SG_STAGE_SUM];
     size_t first = list->count, n_rows = task.unit->built.n_rows;
     double row_cost = (double)plan->setup->n_planes * task.tile->updates_per_row;
-    task.way = way_of(plan, &task);
+    task.way = choose_way(plan, &task);
     plan->work->has_sorted |= task.way == SG_TILE_SORTED;
     do {
         task.begin = task.end;
@@ -160,7 +187,7 @@ static void plan_sums(task_plan *plan, sg_histogram_task task)
         add_task(plan, SG_STAGE_SUM, &task);
         plan->cost_left -= (double)(task.end - task.begin) * row_cost;
     } while (task.end < n_rows);
-    plan->cost_left -= finishing_cost(plan, &task, task.tile->n_slots);
+    plan->cost_left -= whole_cost(plan, &task) - summing_cost(plan, &task);
     for (size_t i = first; i < list->count; i++)
         list->items[i].pieces = (sg_task_run){(uint32_t)first, (uint32_t)(list->count - first)};
 }
@@ -184,9 +211,7 @@ static void plan_finishes(task_plan *plan, sg_histogram_task task, double task_c
     task.begin = 0;
     for (uint32_t b = 0; b < task.tile->n_bands; b++) {
         double adding = adding_cost(plan, &task, bands[b].entries_per_row);
-        double n_parts =
-            adding /
-            fmax(task_cost, (double)(LEAST_PIECE_PER_SLOT * plan->setup->n_planes * bands[b].n_slots));
+        double n_parts = adding / SG_MAX(task_cost / 2, piece_overhead(plan, bands[b].n_slots));
         bool is_busy = n_parts >= 2 && task.pieces.count > 1;
         if (b > task.begin && (is_busy || task.parts.count || cost >= task_cost)) {
             task.end = b;
@@ -239,15 +264,17 @@ bool sg_plan_tasks(sg_histogram_work *work, int n_threads, bool in_windows)
         work->stages[stage].count = 0;
     for (const sg_tile *tile = layout->tiles; tile < layout->tiles + layout->n_tiles; tile++) {
         for (const sg_sibling_unit *unit = work->units; unit < work->units + work->n_units; unit++) {
-            sg_histogram_task whole = {unit, tile};
-            plan.cost += summing_cost(&plan, &whole) + finishing_cost(&plan, &whole, tile->n_slots);
+            plan.cost += whole_cost(&plan, &(sg_histogram_task){unit, tile});
         }
     }
     plan.cost_left = plan.cost;
+    plan.sorted_bytes_left = most_sorted_bytes(plan.setup, (uint64_t)n_threads);
     /* Tile by tile, so that a tile's rows are fetched from memory once for all nodes. */
-    for (const sg_tile *tile = layout->tiles; tile < layout->tiles + layout->n_tiles; tile++)
+    for (const sg_tile *tile = layout->tiles; tile < layout->tiles + layout->n_tiles; tile++) {
+        plan.least_piece = least_piece(&plan, tile);
         for (const sg_sibling_unit *unit = work->units; unit < work->units + work->n_units; unit++)
             plan_sums(&plan, (sg_histogram_task){unit, tile});
+    }
     if (!plan.failed)
         plan_later_stages(&plan);
     if (plan.n_sums > work->sums_capacity) {
