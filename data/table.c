@@ -18,15 +18,12 @@ sg_status sg_table_new(const sg_format *format, size_t n_rows, size_t n_columns,
     *out = NULL;
     if (n_columns > SG_MAX_COLUMNS)
         return sg_fail(err, SG_ELIMIT, "the table has more than the limit of %d columns", SG_MAX_COLUMNS);
-    sg_table *table = calloc(1, sizeof *table);
-    if (!table || !(table->source = sg_source_new())) {
-        free(table);
+    if (!(*out = calloc(1, sizeof **out)))
         return sg_fail_memory(err);
-    }
-    table->source->format = format;
-    table->source->arrays.n_rows = n_rows;
-    table->source->layout.n_columns = n_columns;
-    *out = table;
+    SG_TRY(SG_KEEP_IF_OK(sg_source_new(&(*out)->source, err), out, free));
+    (*out)->source->format = format;
+    (*out)->source->arrays.n_rows = n_rows;
+    (*out)->source->layout.n_columns = n_columns;
     return SG_OK;
 }
 

@@ -62,7 +62,7 @@ SG_NODISCARD sg_status sg_count_requests_read(sg_cursor *in, size_t n_features, 
 typedef struct sg_key_counter sg_key_counter;
 
 /* NULL if the pool fails. */
-sg_key_counter *sg_key_counter_new(sg_pool *pool, size_t max_cells);
+sg_key_counter *sg_key_counter_in(sg_pool *pool, size_t max_cells);
 void sg_key_counter_start(sg_key_counter *counter, const sg_count_request *request);
 /* Counts each value `times` times. */
 typedef void sg_key_counter_add_kernel(sg_key_counter *counter, const float *values, size_t n,

@@ -48,7 +48,7 @@ sg_status sg_count_requests_read(sg_cursor *in, size_t n_features, sg_pool *pool
     return sg_cursor_finish(in, "request for counts", err);
 }
 
-sg_key_counter *sg_key_counter_new(sg_pool *pool, size_t max_cells)
+sg_key_counter *sg_key_counter_in(sg_pool *pool, size_t max_cells)
 {
     sg_key_counter *counter = sg_pool_alloc(pool, 1, sizeof *counter);
     if (counter) {

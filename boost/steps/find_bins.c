@@ -98,7 +98,7 @@ static sg_status count_all(counting_pass *pass, sg_pool *pool, sg_error *err)
     for (size_t thread = 0; thread < n_threads && !pool->failed; thread++) {
         SG_POOL_NEW(pool, pass->threads[thread].patch, (size_t)SG_PATCH_FEATURES * SG_PATCH_STRIDE);
         for (size_t i = 0; i < SG_MIN(pass->n_requests, SG_PATCH_FEATURES); i++)
-            pass->threads[thread].counters[i] = sg_key_counter_new(pool, max_cells);
+            pass->threads[thread].counters[i] = sg_key_counter_in(pool, max_cells);
     }
     if (pool->failed)
         return sg_fail_memory(err);

@@ -97,8 +97,7 @@ static sg_status decode(image *view, const sg_source *source, uint64_t begin, ui
 {
     struct ArrowArrayStream stream = {0};
     sg_error why = {0};
-    if (!(view->decoded = sg_source_new()))
-        return sg_fail_memory(err);
+    SG_TRY(sg_source_new(&view->decoded, err));
     sg_status rc = view->provider->read(&view->file, begin, end, wanted, &stream, &why);
     if (rc == SG_OK)
         rc = sg_arrow_import(&stream, view->decoded, &why);
@@ -221,14 +220,14 @@ static sg_status read_range(sg_rows *rows, const sg_range *range, sg_error *err)
     for (size_t i = 0; i < n_columns; i++)
         wanted[i] = sg_rows_wants(rows, (ptrdiff_t)i);
     image view;
-    sg_status rc = open_image(&view, source, range, err);
-    if (rc == SG_OK)
-        rc = decode(&view, source, range->begin, range->end - source->layout.footer_size, wanted, err);
-    const sg_source *decoded = view.decoded;
-    if (rc == SG_OK && (decoded->layout.n_columns != n_columns || decoded->arrays.n_rows != range->max_rows))
-        rc = sg_fail(err, SG_ECORRUPT, "%s does not hold the rows that its footer promised", source->name);
-    if (rc == SG_OK)
-        sg_arrow_put(rows, decoded->arrays.arrow, 0, decoded->arrays.n_rows);
+    sg_status rc;
+    SG_TRY_DONE(open_image(&view, source, range, err));
+    SG_TRY_DONE(decode(&view, source, range->begin, range->end - source->layout.footer_size, wanted, err));
+    if (view.decoded->layout.n_columns != n_columns || view.decoded->arrays.n_rows != range->max_rows)
+        SG_DONE(
+            sg_fail(err, SG_ECORRUPT, "%s does not hold the rows that its footer promised", source->name));
+    sg_arrow_put(rows, view.decoded->arrays.arrow, 0, range->max_rows);
+done:
     close_image(&view);
     free(wanted);
     return rc;

@@ -112,9 +112,9 @@ static finding try_dialect(const sg_source *source, const sg_schema *schema, dia
     sg_schema forgetful = *schema;
     forgetful.reading = (sg_data_options){0};
     finding found = {0};
-    sg_source *trial = sg_source_new();
+    sg_source *trial;
     sg_reader reader = {0};
-    if (!trial)
+    if (sg_source_new(&trial, NULL) != SG_OK)
         return found;
     trial->name = strdup(source->name);
     trial->path = source->path ? strdup(source->path) : NULL;
@@ -226,7 +226,5 @@ sg_status sg_source_apply_training_layout(sg_source *source, const sg_schema *sc
         SG_TRY(sg_source_spool(source, err));
     SG_SCOPED(sg_buf) head = {0};
     SG_TRY(read_until(source, is_any, &head, err));
-    if (head.size)
-        SG_TRY(recall(source, schema, sg_string_of_bytes(sg_buf_bytes(&head)), err));
-    return SG_OK;
+    return head.size ? recall(source, schema, sg_string_of_bytes(sg_buf_bytes(&head)), err) : SG_OK;
 }

@@ -10,15 +10,12 @@
 #include "common/base/file.h"
 #include "data/io/format_interface.h"
 
-sg_source *sg_source_new(void)
+sg_status sg_source_new(sg_source **out, sg_error *err)
 {
-    sg_source *source = calloc(1, sizeof *source);
-    if (source) {
-        atomic_init(&source->n_users, 1);
-        source->fd = -1;
-        source->layout.index_base = SG_BASE_UNKNOWN;
-    }
-    return source;
+    if (!(*out = malloc(sizeof **out)))
+        return sg_fail_memory(err);
+    **out = (sg_source){.n_users = 1, .fd = -1, .layout.index_base = SG_BASE_UNKNOWN};
+    return SG_OK;
 }
 
 void sg_source_release(sg_source *source)
@@ -75,8 +72,7 @@ static sg_status locate(sg_source *source, const char *path, sg_error *err)
 sg_status sg_source_of_file(const char *path, size_t file_index, const sg_data_options *options,
                             sg_source **out, sg_error *err)
 {
-    if (!(*out = sg_source_new()))
-        return sg_fail_memory(err);
+    SG_TRY(sg_source_new(out, err));
     (*out)->groups.first_id = (uint64_t)file_index << 32;
     sg_status rc = sg_data_options_copy(&(*out)->options, options, err);
     if (rc == SG_OK)

@@ -87,7 +87,7 @@ typedef struct sg_source {
     sg_arrays arrays;
 } sg_source;
 
-sg_source *sg_source_new(void); /* With one user. */
+SG_NODISCARD sg_status sg_source_new(sg_source **out, sg_error *err); /* With one user. */
 void sg_source_release(sg_source *source);
 /* Thousands of files with one header need one copy of its names. Neither source's may change afterwards. */
 void sg_source_share_names(sg_source *source, sg_source *other);

@@ -170,15 +170,13 @@ void sg_shard_encode(const sg_shard *shard, sg_buf *out)
 
 uint64_t sg_shard_fingerprint(const sg_shard *shard)
 {
-    sg_buf contents = {0};
+    SG_SCOPED(sg_buf) contents = {0};
     sg_data_options options = sg_shard_options(shard);
     write_contents(shard, &options, &contents);
     sg_string partitions = sg_source_partitions(shard->source);
     sg_buf_put(&contents, partitions.data, partitions.size);
     write_extras(shard, &contents);
-    uint64_t fingerprint = sg_hash(0, sg_buf_bytes(&contents));
-    sg_buf_release(&contents);
-    return fingerprint;
+    return sg_hash(0, sg_buf_bytes(&contents));
 }
 
 static sg_status read_groups(sg_groups *groups, sg_cursor *in, sg_error *err)
@@ -285,13 +283,10 @@ static sg_status read_shard(sg_shard *shard, sg_cursor *in, sg_error *err)
 sg_status sg_shard_decode(sg_bytes encoded, sg_shard **out, sg_error *err)
 {
     sg_cursor in = sg_cursor_of(encoded);
-    sg_shard *shard = calloc(1, sizeof *shard);
-    sg_status rc =
-        shard && (shard->source = sg_source_new()) ? read_shard(shard, &in, err) : sg_fail_memory(err);
-    *out = rc == SG_OK ? shard : NULL;
-    if (rc != SG_OK)
-        sg_shard_free(shard);
-    return rc;
+    if (!(*out = calloc(1, sizeof **out)))
+        return sg_fail_memory(err);
+    sg_status rc = sg_source_new(&(*out)->source, err);
+    return SG_KEEP_IF_OK(rc == SG_OK ? read_shard(*out, &in, err) : rc, out, sg_shard_free);
 }
 
 const char *sg_shard_path(const sg_shard *shard)

@@ -25,7 +25,7 @@ static void answer(sg_bin_finder *finder, sg_bytes request, size_t first, size_t
     sg_count_request *asked;
     size_t n_asked;
     assert_ok(sg_count_requests_read(&in, 1, &pool, &asked, &n_asked, &test_error));
-    sg_key_counter *counter = sg_key_counter_new(&pool, asked->n_cells);
+    sg_key_counter *counter = sg_key_counter_in(&pool, asked->n_cells);
     sg_key_counter_start(counter, asked);
     sg_key_counter_add[first % (sg_cpu_supported() + 1)](counter, values + first, end - first, times);
     sg_key_counter_finish(counter, &counts);
