@@ -87,7 +87,7 @@ static bool equip(counting_thread *own, const counting_pass *pass, size_t n_coun
         SG_POOL_NEW(&own->pool, own->patch, (size_t)SG_PATCH_FEATURES * SG_PATCH_STRIDE);
     for (size_t i = 0; i < n_counters; i++)
         if (!own->counters[i])
-            own->counters[i] = sg_key_counter_new(&own->pool, pass->max_cells);
+            own->counters[i] = sg_key_counter_in(&own->pool, pass->max_cells);
     return !own->pool.failed;
 }
 
