@@ -13,12 +13,11 @@ from harness import Cluster, run, train, wait_until
 from history import Recorder, await_calls, violations
 from tables import make_rows, split, write_parts
 
-QUICK = ("--failover", 0.8)
-STEADY = ("--failover", 6)  # Where a busy machine must not change the roles.
+STEADY = ("--failover", 4)  # So that a busy machine does not change the roles.
 
 
 def start_group(urls, *options, size=2):
-    return Group([Member("--etcd", urls, *QUICK, *options) for _ in range(size)])
+    return Group([Member("--etcd", urls, *STEADY, *options) for _ in range(size)])
 
 
 def value_of(group, name):
@@ -45,7 +44,7 @@ def test_workers_keep_their_shards_through_a_takeover():
 
 
 def test_a_hand_over_fails_no_call():
-    group = start_group(Etcd().url, *STEADY, size=3)
+    group = start_group(Etcd().url, size=3)
     clients = [Recorder(group.endpoint, number, pause_ms=5) for number in (1, 2)]
     for member in group.members[2], group.members[0]:
         await_calls(clients)
@@ -63,7 +62,7 @@ def test_a_hand_over_fails_no_call():
 
 
 def test_the_status_shows_the_roles():
-    group = start_group(Etcd().url, *STEADY, "--group", "blue")
+    group = start_group(Etcd().url, "--group", "blue")
     group.standby.wait_for(lambda status: status["up_to_date"], "it to know")
     rows = [line.split()[:5] for line in group.run("status").stdout.splitlines()]
     assert ["Group:", "blue"] in rows
@@ -102,7 +101,7 @@ def test_a_store_in_use_becomes_a_groups_first():
     alone.run("param", "put", "p", input="old")
     alone.coordinator.signal(signal.SIGTERM)
     alone.coordinator.finish()
-    options = ("--etcd", Etcd().url, *QUICK)
+    options = ("--etcd", Etcd().url, *STEADY)
     group = Group([Member(*options, endpoint=alone.endpoint, state=alone.state), Member(*options)])
     group.leader.destroy()
     assert value_of(group, "p") == "old"

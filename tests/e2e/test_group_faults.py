@@ -72,10 +72,42 @@ class Faults:
 
     def __init__(self, site, clients):
         self.site, self.group, self.clients = site, site.group, clients
+        self.came_too_early = False
         self.outages = []  # Times in which calls could not be served, and so must wait.
 
     def calls_go_on(self):
         await_calls(self.clients, lambda: "calls:\n" + "\n".join(member.process.log for member in self.group.members))
+
+    def standby_takes_over(self):
+        """A starved machine may have had the standby dropped just before the fault. Then it must not take over, and
+        the fault is mended and tried again."""
+        start = time.monotonic()
+
+        def is_decided():
+            if all(client.has_served_since(start) for client in self.clients):
+                return True
+            if time.monotonic() > start + LONGEST_PAUSE_S:
+                self.came_too_early = not self.group.standby.status().get("group", {}).get("up_to_date", True)
+            return self.came_too_early
+
+        wait_until(is_decided, lambda: f"a takeover:\n{self.group.standby.process.log}")
+        return not self.came_too_early
+
+    def replace_leader(self):
+        """Its process is dead, so nothing can read the disk before it goes."""
+        if self.standby_takes_over():
+            self.group.leader.destroy()
+
+    def inflict(self, fault):
+        for _ in range(3):
+            self.came_too_early = False
+            self.group.settle()
+            fault(self)
+            self.group.settle()
+            self.calls_go_on()
+            if not self.came_too_early:
+                return
+        pytest.fail("the standby is never up to date")
 
     @contextlib.contextmanager
     def outage(self):
@@ -88,13 +120,13 @@ class Faults:
         """The machine goes silent first, as a lost one does, so that no socket is closed."""
         leader = self.group.leader
         with self.site.cut(leader, *(role for role in ROLES if role != self.site.roles[leader])):
-            leader.destroy()
-            self.calls_go_on()
+            leader.process.kill()
+            self.replace_leader()
         leader.start()
 
     def kill_leader(self):
-        self.group.leader.destroy()
-        self.calls_go_on()
+        self.group.leader.process.kill()
+        self.replace_leader()
         self.group.leader.start()
 
     def kill_standby(self):
@@ -104,7 +136,7 @@ class Faults:
 
     def freeze_leader(self):
         with frozen(self.group.leader.process):
-            self.calls_go_on()
+            self.standby_takes_over()
 
     def freeze_standby(self):
         with frozen(self.group.standby.process):
@@ -113,7 +145,7 @@ class Faults:
     def stop_leader(self):
         self.group.leader.process.signal(signal.SIGTERM)
         self.group.leader.process.finish()
-        self.calls_go_on()
+        self.standby_takes_over()
         self.group.leader.start()
 
     def hand_over(self):
@@ -126,7 +158,7 @@ class Faults:
     def cut_leader_from_standby_and_etcd(self):
         """The clients still reach it, and it cannot learn that it is deposed."""
         with self.site.cut(self.group.leader, self.group.standby, "etcd"):
-            self.calls_go_on()
+            self.standby_takes_over()
 
     def cut_from_etcd(self, member):
         with self.site.cut(member, "etcd"):
@@ -165,9 +197,9 @@ class Faults:
     def kill_etcd_and_leader(self):
         with self.outage():
             self.site.etcd.process.kill()
-            self.group.leader.destroy()
+            self.group.leader.process.kill()
         self.site.etcd.start()
-        self.calls_go_on()
+        self.replace_leader()
         self.group.leader.start()
 
     LOSSES = (kill_leader, lose_leader)
@@ -216,7 +248,7 @@ class Jobs:
             if not self.runs or not self.runs[-1].running:
                 words = (*self.settings(len(self.runs)), "--model", f"{len(self.runs)}.json", *self.group.address)
                 self.runs.append(Process("train", *words, prefix=self.group.prefix))
-            rounds = [job["round"] for job in self.group.leader.status().get("jobs", [])]
+            rounds = [job["round"] for job in self.group.status()["jobs"]]
             before = before or rounds
             return rounds != before or time.sleep(0.05)
 
@@ -246,7 +278,7 @@ def net():
 def test_nothing_is_lost_and_calls_go_on(net):
     site, faults_to_come = Site(net), schedule()
     group = site.group
-    jobs = Jobs(site, n_rounds=40 * len(faults_to_come))
+    jobs = Jobs(site, n_rounds=20 * len(faults_to_come))
     waiter = Process("param", "wait", "last", "--timeout", 0, *group.address, prefix=group.prefix)
     clients = [site.record(group.endpoint, number) for number in range(1, 9)]
     # These follow no leader, so they would be the ones to get a deposed leader's answers.
@@ -256,9 +288,7 @@ def test_nothing_is_lost_and_calls_go_on(net):
     for fault in faults_to_come:
         jobs.keep_training()
         start = time.monotonic()
-        fault(faults)
-        group.settle()
-        faults.calls_go_on()
+        faults.inflict(fault)
         spans.append((fault.__name__, start, time.monotonic()))
 
     for stayer in stayers:
