@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import Cluster, Process, run, train
+from relay import relay
 from tables import make_rows, split, write_csv, write_parts
 
 JOB = ("data", "--label", "y", "--rounds", 10)
@@ -74,6 +75,24 @@ def test_cancel_resubmit_and_remove():
     assert cluster.ask("job", "remove", job) == {"removed": job}
     assert cluster.ask("job", "list") == []
     cluster.run("job", "show", job, code=1)
+
+
+def test_a_removal_whose_reply_is_lost_succeeds():
+    cluster = Cluster(endpoint="ipc://coordinator.sock")
+    job = cluster.submit(*JOB)
+    cluster.run("job", "cancel", job)
+    losses = []
+
+    def loses_reply():
+        if losses or cluster.ask("job", "list"):
+            return False
+        losses.append(job)
+        return True
+
+    with relay("relay.sock", "coordinator.sock", loses_reply):
+        run("job", "remove", job, "--coordinator", "ipc://relay.sock")
+    assert losses
+    cluster.run("job", "remove", job, code=1)
 
 
 def test_a_name_stays_text():

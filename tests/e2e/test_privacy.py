@@ -1,39 +1,11 @@
 """Text leaves the worker that holds it, and enters a store or a model, only if the model can use it."""
 
-import contextlib
 import json
-import socket
-import threading
 from pathlib import Path
 
 import pytest
 from harness import Cluster, Process, train
-
-
-@contextlib.contextmanager
-def recording_relay(path, target):
-    """Passes a local socket's connections on, unencrypted as they are, and keeps all that the clients send."""
-    sent = bytearray()
-    listener = socket.create_server(path, family=socket.AF_UNIX)
-
-    def pump(source, sink, record):
-        with contextlib.suppress(OSError), source:
-            while data := source.recv(1 << 16):
-                record.extend(data)
-                sink.sendall(data)
-
-    def serve():
-        with contextlib.suppress(OSError):
-            while True:
-                client, server = listener.accept()[0], socket.socket(socket.AF_UNIX)
-                server.connect(target)
-                for ends in ((client, server, sent), (server, client, bytearray())):
-                    threading.Thread(target=pump, args=ends, daemon=True).start()
-
-    threading.Thread(target=serve, daemon=True).start()
-    with listener:
-        yield sent
-        listener.shutdown(socket.SHUT_RDWR)
+from relay import relay
 
 
 def write_people(n_rows):
@@ -49,7 +21,7 @@ def write_people(n_rows):
 def test_only_categories_that_a_split_can_pick_leave_their_worker(n_rows):
     write_people(n_rows)
     cluster = Cluster(endpoint="ipc://coordinator.sock")
-    with recording_relay("relay.sock", "coordinator.sock") as sent:
+    with relay("relay.sock", "coordinator.sock") as sent:
         Process("worker", "--coordinator", "ipc://relay.sock", "--data", "people.csv", "--part", "all")
         job = cluster.submit("--holders", 1, "--label", "y", "--ignore", "note", "--rounds", 3)
         model = cluster.model(job)
