@@ -145,6 +145,7 @@ static sg_status take_welcome(client *self, const sg_Envelope *envelope, sg_net_
         sg_log(SG_LOG_WARNING, "waiting for the coordinator at %s: " STANDBY_ADVICE, transport->endpoint);
     transport->role = (sg_net_role)greeting.role;
     transport->epoch = greeting.epoch;
+    transport->cluster = greeting.cluster;
     transport->counters.n_connections = 1;
     self->phase = is_standby ? STANDING_BY : READY;
     event->kind = is_standby ? SG_NET_NOTHING : SG_NET_CONNECTED;

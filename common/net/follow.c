@@ -28,6 +28,8 @@ typedef struct {
     sg_transport transport;
     member_state states[SG_MAX_COORDINATORS];
     uint64_t leader_heard_ms, look_at_ms;
+    uint64_t first_greeted_ms; /* By a leader. */
+    sg_error conflict;         /* While the list has the leaders of two groups. */
 } follower;
 
 static sg_link *link_of(sg_transport *member)
@@ -88,18 +90,44 @@ static sg_status look_at(follower *self, size_t index, uint64_t now_ms, sg_error
     return SG_OK;
 }
 
+/* Clients that chose between two groups would each count their writes in another store. So one that has a
+ * leader keeps it, and one that has none waits. */
+static void note_conflict(follower *self, const sg_transport *leader, const sg_transport *rival)
+{
+    bool is_news = self->conflict.status == SG_OK;
+    self->conflict.status = SG_OK;
+    if (!rival)
+        return;
+    sg_error_set(&self->conflict, SG_ETIMEOUT,
+                 "%s and %s lead different groups; all in a list need the same --etcd and --group",
+                 leader->endpoint, rival->endpoint);
+    if (is_news)
+        sg_log(SG_LOG_WARNING, "%s", self->conflict.message);
+}
+
 static sg_status find_leader(follower *self, uint64_t now_ms, sg_transport **leader, sg_error *err)
 {
     sg_transport *transport = &self->transport;
+    const sg_transport *rival = NULL;
+    bool have_all_greeted = true;
     *leader = transport->carrier;
     for (size_t i = 0; i < transport->n_members; i++) {
         sg_transport *member = transport->members[i];
         if (transport->carrier && member == transport->carrier)
             continue;
         SG_TRY(look_at(self, i, now_ms, err));
-        if (link_of(member) && (!*leader || member->epoch > (*leader)->epoch))
+        have_all_greeted &= member->counters.n_connections != 0;
+        if (link_of(member) && *leader && member->cluster != (*leader)->cluster)
+            rival = member;
+        else if (link_of(member) && (!*leader || member->epoch > (*leader)->epoch))
             *leader = member;
     }
+    note_conflict(self, *leader, rival);
+    if (*leader && !self->first_greeted_ms)
+        self->first_greeted_ms = now_ms;
+    bool may_have_rival = !have_all_greeted && now_ms < self->first_greeted_ms + LOOK_INTERVAL_MS;
+    if (!transport->carrier && (rival || may_have_rival))
+        *leader = NULL;
     return SG_OK;
 }
 
@@ -148,6 +176,9 @@ static sg_link *find(sg_transport *transport, sg_peer peer)
 
 static void explain(const sg_transport *transport, sg_error *out)
 {
+    *out = ((const follower *)transport)->conflict;
+    if (out->status != SG_OK)
+        return;
     sg_error_set(out, SG_ETIMEOUT, "none of them leads");
     for (size_t i = 0; i < transport->n_members; i++) {
         const sg_transport *member = transport->members[i];
@@ -156,7 +187,9 @@ static void explain(const sg_transport *transport, sg_error *out)
             sg_error_set(out, SG_ETIMEOUT, "%s; %s", out->message, refusal->message);
         else
             sg_error_set(out, SG_ETIMEOUT, "%s; %s %s", out->message, member->endpoint,
-                         member->counters.n_connections ? "is a standby" : "does not answer");
+                         !member->counters.n_connections  ? "does not answer"
+                         : member->role == SG_NET_STANDBY ? "is a standby"
+                                                          : "has only just answered");
     }
 }
 

@@ -133,7 +133,7 @@ void sg_link_clear(sg_transport *transport, sg_link *link)
 void sg_link_greet(sg_transport *transport, sg_link *link, uint32_t type)
 {
     sg_message message = {.type = type};
-    sg_Greeting greeting = {transport->budget.limit, transport->role, transport->epoch};
+    sg_Greeting greeting = {transport->budget.limit, transport->role, transport->epoch, transport->cluster};
     if (sg_message_set_body(&message, sg_Greeting_fields, &greeting, NULL) == SG_OK)
         sg_link_send(transport, link, &message);
 }

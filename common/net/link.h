@@ -43,8 +43,8 @@ struct sg_transport {
     sg_link *backlog;
     uint64_t wake_at_ms; /* When this end next needs a receive, even if nothing comes. */
     sg_net_counters counters;
-    sg_net_role role; /* The server's. A client has it, and the epoch, from the last greeting. */
-    uint64_t epoch;
+    sg_net_role role; /* The server's. A client has it, and these two, from the last greeting. */
+    uint64_t epoch, cluster;
     /* The transports that have the sockets, and the one that carries the messages. Both are this one itself,
      * but for a group, which has a client for each coordinator and no carrier until one of them leads. */
     sg_transport *members[SG_MAX_COORDINATORS], *carrier;

@@ -361,10 +361,11 @@ static void reset(sg_transport *transport, sg_peer peer)
         close_all((server *)transport);
 }
 
-void sg_transport_set_role(sg_transport *transport, sg_net_role role, uint64_t epoch)
+void sg_transport_set_role(sg_transport *transport, sg_net_role role, uint64_t epoch, uint64_t cluster)
 {
     transport->role = role;
     transport->epoch = epoch;
+    transport->cluster = cluster;
     close_all((server *)transport);
 }
 

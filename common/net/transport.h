@@ -40,8 +40,9 @@ SG_NODISCARD sg_status sg_transport_listen(const sg_net_settings *settings, sg_t
                                            sg_error *err);
 typedef enum { SG_NET_ALONE, SG_NET_STANDBY, SG_NET_LEADER } sg_net_role;
 /* What a server tells its clients; at first, that it is in no group. They send nothing to a standby, and of
- * several leaders use that of the greatest epoch. This ends every connection, so that all hear the news. */
-void sg_transport_set_role(sg_transport *transport, sg_net_role role, uint64_t epoch);
+ * a cluster's leaders use that of the greatest epoch. This ends every connection, so that all hear the news.
+ */
+void sg_transport_set_role(sg_transport *transport, sg_net_role role, uint64_t epoch, uint64_t cluster);
 /* SG_ELIMIT while a server in this process would refuse another client, for lack of file descriptors. */
 SG_NODISCARD sg_status sg_transport_check_room(sg_error *err);
 /* Returns at once, whether or not anyone listens yet, and whether or not the key file exists yet. */

@@ -20,10 +20,11 @@ static void accept(sg_group *group, const sg_membership *read)
 {
     const sg_membership *known = &group->membership;
     if (read->cluster != group->store.cluster && group->store.n_records && !read->is_empty) {
-        sg_error_set(&group->fatal, SG_EINVAL,
-                     "the store has the data of another cluster than the group '%s', which %s leads; to join "
-                     "as a standby, start with an empty folder, or else choose another --group",
-                     group->config.name, read->up_to_date.items[0].endpoint);
+        sg_error_set(
+            &group->fatal, SG_EINVAL,
+            "the store has the data of another cluster than the group '%s', which %s leads; to join "
+            "as a standby, start with an empty folder, and to go on from this store, choose another --group",
+            group->config.name, read->up_to_date.items[0].endpoint);
         return;
     }
     if (read->epoch != known->epoch || read->incarnation != known->incarnation) {
@@ -40,13 +41,46 @@ static void accept(sg_group *group, const sg_membership *read)
     group->leading.is_in_doubt = false;
 }
 
+static bool is_reservation(sg_bytes value)
+{
+    return sg_bytes_compare(value, sg_bytes_of_text(SG_RESERVATION)) == 0;
+}
+
+/* An etcd that has lost its data gives the same revisions out again, so the value counts too. */
+static bool has_key_changed(const sg_group *group, const sg_group_event *event)
+{
+    return !group->has_read || event->revision != group->effects.etcd.seen_revision ||
+           sg_bytes_compare(event->value, sg_buf_bytes(&group->effects.etcd.seen_value)) != 0;
+}
+
+/* `read` is all zero if the key has no membership. */
+static void take_key(sg_group *group, const sg_group_event *event, const sg_membership *read)
+{
+    group->has_read = true;
+    group->key_changed_ms = group->now_ms;
+    group->effects.etcd.seen_revision = event->revision;
+    group->effects.etcd.seen_value.size = 0;
+    sg_buf_put(&group->effects.etcd.seen_value, event->value.data, event->value.size);
+    group->is_key_free = !event->revision || read->is_empty;
+    group->is_key_reserved = is_reservation(event->value);
+    group->is_membership_lost = !read->epoch || !is_successor(group, read);
+    if (!group->is_membership_lost) {
+        accept(group, read);
+    } else if (group->effects.leading_epoch && group->is_key_reserved && group->membership.is_empty) {
+        sg_log(SG_LOG_WARNING, "no longer leading: this store is empty, and another member's is not");
+        sg_leader_stop(group);
+    } else if (group->effects.leading_epoch) {
+        group->leading.rewrite_heartbeat = group->leading.wanted_heartbeat = group->leading.heartbeat + 1;
+    }
+}
+
 void sg_election_answered(sg_group *group, const sg_group_event *event)
 {
     group->is_calling_etcd = false;
     group->etcd_ended_ms = group->now_ms;
     sg_membership read = {0};
     sg_error failure = event->error ? *event->error : (sg_error){0};
-    if (failure.status == SG_OK && event->revision)
+    if (failure.status == SG_OK && event->revision && !is_reservation(event->value))
         failure.status = sg_membership_read(event->value, &read, &failure);
     if (failure.status != SG_OK && group->etcd_failure.status == SG_OK)
         sg_log(SG_LOG_WARNING, "%s", failure.message);
@@ -54,15 +88,8 @@ void sg_election_answered(sg_group *group, const sg_group_event *event)
         sg_log(SG_LOG_INFO, "etcd answers again");
     group->etcd_failure = failure;
 
-    if (failure.status == SG_OK && (!group->has_read || event->revision != group->revision)) {
-        group->has_read = true;
-        group->revision = event->revision;
-        group->is_membership_lost = !event->revision || !is_successor(group, &read);
-        if (!group->is_membership_lost)
-            accept(group, &read);
-        else if (group->effects.leading_epoch)
-            group->leading.rewrite_heartbeat = group->leading.wanted_heartbeat = group->leading.heartbeat + 1;
-    }
+    if (failure.status == SG_OK && has_key_changed(group, event))
+        take_key(group, event, &read);
     if (group->leading.hand_over.is_swapping)
         sg_hand_over_fail(group, failure.status
                                      ? &failure
@@ -83,6 +110,16 @@ static sg_membership next_epoch(const sg_group *group)
         .is_empty = !group->store.n_records};
 }
 
+/* An empty store waits a little, so that a member with data can reserve the key first. */
+static bool may_found_group(const sg_group *group)
+{
+    if (sg_group_was_member(group) || group->upstream.is_connected)
+        return false;
+    bool is_absent = !group->effects.etcd.seen_revision;
+    return group->store.n_records ? is_absent || group->is_key_reserved
+                                  : is_absent && group->now_ms >= group->key_changed_ms + 3 * retry_ms(group);
+}
+
 static bool propose_as_standby(sg_group *group, sg_membership *out)
 {
     const sg_membership *known = &group->membership;
@@ -90,7 +127,7 @@ static bool propose_as_standby(sg_group *group, sg_membership *out)
         return false;
     *out = next_epoch(group);
     if (group->is_membership_lost)
-        return !group->revision && !sg_group_was_member(group) && !group->upstream.is_connected;
+        return may_found_group(group);
     if (known->cluster != group->store.cluster && group->store.n_records)
         return known->is_empty;
     bool is_promoted = sg_group_is_promoted(group), is_up_to_date = sg_group_is_up_to_date(group);
@@ -221,17 +258,19 @@ void sg_election_advance(sg_group *group)
                                 group->now_ms < group->leader_heard_ms + 2 * sg_group_heartbeat_ms(group));
     sg_membership proposal;
     bool proposes = (leads ? propose_as_leader : propose_as_standby)(group, &proposal);
-    uint64_t pause_ms = group->etcd_failure.status != SG_OK ? retry_ms(group)
-                        : proposes || !group->has_read      ? 0
-                        : is_settled                        ? group->config.failover_ms / 4
-                                                            : retry_ms(group);
+    bool reserves = !leads && group->is_membership_lost && group->is_key_free && sg_group_was_member(group);
+    uint64_t pause_ms = group->etcd_failure.status != SG_OK        ? retry_ms(group)
+                        : proposes || reserves || !group->has_read ? 0
+                        : is_settled                               ? group->config.failover_ms / 4
+                                                                   : retry_ms(group);
     if (group->now_ms < group->etcd_ended_ms + pause_ms) {
         sg_group_wake_by(group, group->etcd_ended_ms + pause_ms);
         return;
     }
     group->is_calling_etcd = group->effects.etcd.is_due = true;
-    group->effects.etcd.revision = group->revision;
-    if (proposes)
+    if (reserves)
+        sg_buf_put(&group->effects.etcd.value, SG_RESERVATION, strlen(SG_RESERVATION));
+    else if (proposes)
         sg_membership_write(&proposal, &group->effects.etcd.value);
     if (proposes && leads)
         note_proposal(group, &proposal);

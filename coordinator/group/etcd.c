@@ -187,14 +187,19 @@ sg_status sg_etcd_get(sg_etcd *etcd, const char *key, sg_buf *value, int64_t *re
     return transact(etcd, json_pack("{s[o]}", "success", read_of(key)), value, revision, err);
 }
 
-sg_status sg_etcd_swap(sg_etcd *etcd, const char *key, int64_t expected_revision, sg_bytes new_value,
-                       sg_buf *value, int64_t *revision, sg_error *err)
+sg_status sg_etcd_swap(sg_etcd *etcd, const char *key, int64_t expected_revision, sg_bytes expected_value,
+                       sg_bytes new_value, sg_buf *value, int64_t *revision, sg_error *err)
 {
     sg_bytes name = sg_bytes_of_text(key);
     json_t *condition = json_pack("{so ss ss so}", "key", encode(name), "target", "MOD", "result", "EQUAL",
                                   "mod_revision", json_sprintf("%" PRId64, expected_revision));
+    /* An absent key has no value that could be equal. */
+    json_t *conditions = expected_revision
+                             ? json_pack("[o{so ss ss so}]", condition, "key", encode(name), "target",
+                                         "VALUE", "result", "EQUAL", "value", encode(expected_value))
+                             : json_pack("[o]", condition);
     json_t *put = json_pack("{s{so so}}", "request_put", "key", encode(name), "value", encode(new_value));
-    json_t *transaction = json_pack("{s[o] s[oo] s[o]}", "compare", condition, "success", put, read_of(key),
+    json_t *transaction = json_pack("{so s[oo] s[o]}", "compare", conditions, "success", put, read_of(key),
                                     "failure", read_of(key));
     return transact(etcd, transaction, value, revision, err);
 }

@@ -24,9 +24,10 @@ void sg_etcd_free(sg_etcd *etcd); /* Accepts NULL. */
  * absent. */
 SG_NODISCARD sg_status sg_etcd_get(sg_etcd *etcd, const char *key, sg_buf *value, int64_t *revision,
                                    sg_error *err);
-/* Sets the key if its revision is the expected one. Either way it then reads the key, and is SG_OK. After a
- * failure the change may have been made, or may yet be. */
+/* Sets the key if its revision and value are the expected ones. Either way it then reads the key, and is
+ * SG_OK. After a failure the change may have been made, or may yet be. */
 SG_NODISCARD sg_status sg_etcd_swap(sg_etcd *etcd, const char *key, int64_t expected_revision,
-                                    sg_bytes new_value, sg_buf *value, int64_t *revision, sg_error *err);
+                                    sg_bytes expected_value, sg_bytes new_value, sg_buf *value,
+                                    int64_t *revision, sg_error *err);
 
 #endif

@@ -47,6 +47,7 @@ void sg_group_free(sg_group *group)
     sg_changes_release(&group->next_changes);
     sg_outbox_release(&group->effects.send);
     sg_buf_release(&group->effects.etcd.value);
+    sg_buf_release(&group->effects.etcd.seen_value);
     sg_changes_release(&group->effects.commit.changes);
     sg_buf_release(&group->effects.read.after);
     free(group);
@@ -136,7 +137,8 @@ static sg_status advance(sg_group *group, sg_error *err)
         }
         group->effects.has_stopped |= group->stop_by_ms && may_stop(group);
     }
-    if (group->effects.send.failed || group->effects.etcd.value.failed || group->effects.read.after.failed)
+    if (group->effects.send.failed || group->effects.etcd.value.failed ||
+        group->effects.etcd.seen_value.failed || group->effects.read.after.failed)
         sg_group_out_of_memory(group);
     return group->fatal.status == SG_OK ? SG_OK
                                         : sg_fail(err, group->fatal.status, "%s", group->fatal.message);

@@ -65,8 +65,9 @@ typedef struct {
     } dial;
     struct {
         bool is_due;
-        sg_buf value; /* Swapped in if the key is at `revision`. If it is empty, the key is only read. */
-        int64_t revision;
+        sg_buf value; /* Swapped in if the key is as it was seen. If it is empty, the key is only read. */
+        int64_t seen_revision;
+        sg_buf seen_value; /* This stays the member's, and is not changed during a call. */
     } etcd;
     struct {
         bool is_due, is_copy;

@@ -28,6 +28,9 @@ typedef struct {
     bool is_empty;  /* No request has been served, so a store with data may take the group over. */
 } sg_membership;
 
+/* What a member with data puts in place of a lost membership, so that no empty store founds a group there. */
+#define SG_RESERVATION "{\"format\":1,\"lost\":true}"
+
 bool sg_group_member_equals(const sg_group_member *a, const sg_group_member *b);
 /* NULL if none has that endpoint. */
 const sg_group_member *sg_group_members_find(const sg_group_members *members, const char *endpoint);

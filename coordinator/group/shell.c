@@ -123,7 +123,7 @@ sg_status sg_group_shell_start(sg_group_shell *shell, sg_store *store, const sg_
     shell->store = store;
     shell->net = *net;
     shell->listener = listener;
-    sg_transport_set_role(listener, SG_NET_STANDBY, 0);
+    sg_transport_set_role(listener, SG_NET_STANDBY, 0, 0);
     char endpoint[SG_ENDPOINT_SIZE];
     SG_TRY(find_endpoint(shell, endpoint, err));
     sg_group_config config = {.name = shell->settings->name,
@@ -186,7 +186,8 @@ static void call_etcd(void *context)
     call *self = &shell->etcd_call;
     self->failure.status =
         self->argument.size
-            ? sg_etcd_swap(shell->etcd, shell->key, self->revision, sg_buf_bytes(&self->argument),
+            ? sg_etcd_swap(shell->etcd, shell->key, shell->effects->etcd.seen_revision,
+                           sg_buf_bytes(&shell->effects->etcd.seen_value), sg_buf_bytes(&self->argument),
                            &self->value, &self->revision, &self->failure)
             : sg_etcd_get(shell->etcd, shell->key, &self->value, &self->revision, &self->failure);
 }
@@ -269,7 +270,7 @@ static sg_status carry_out(sg_group_shell *shell, sg_error *err)
     if (shell->told_epoch != effects->leading_epoch) {
         shell->told_epoch = effects->leading_epoch;
         sg_transport_set_role(shell->listener, shell->told_epoch ? SG_NET_LEADER : SG_NET_STANDBY,
-                              shell->told_epoch);
+                              shell->told_epoch, sg_store_describe(shell->store).cluster);
     }
     if (take(&effects->dial.is_due)) {
         sg_error failure;
@@ -278,10 +279,8 @@ static sg_status carry_out(sg_group_shell *shell, sg_error *err)
         if (*shell->net.endpoint && sg_transport_dial(&shell->net, &shell->upstream, &failure) != SG_OK)
             lose_upstream(shell, &failure);
     }
-    if (take(&effects->etcd.is_due)) {
-        shell->etcd_call.revision = effects->etcd.revision;
+    if (take(&effects->etcd.is_due))
         SG_TRY(start(shell, &shell->etcd_call, call_etcd, &effects->etcd.value, err));
-    }
     return take(&effects->read.is_due) ? start(shell, &shell->read, read_store, &effects->read.after, err)
                                        : SG_OK;
 }

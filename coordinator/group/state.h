@@ -116,9 +116,11 @@ struct sg_group {
     sg_error store_failure, copy_failure;
     bool is_reading;
 
-    sg_membership membership; /* The latest that was read. Its epoch is 0 before the first. */
-    int64_t revision;
+    sg_membership membership;          /* The latest that was read. Its epoch is 0 before the first. */
     bool has_read, is_membership_lost; /* Lost: etcd now has none, or an earlier one. */
+    bool is_key_free;                  /* An empty store could found a group there, or has. */
+    bool is_key_reserved;              /* See SG_RESERVATION. */
+    uint64_t key_changed_ms;
     bool is_calling_etcd;
     uint64_t etcd_ended_ms;
     sg_error etcd_failure;

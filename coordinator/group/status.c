@@ -60,6 +60,7 @@ static sg_status check_leader(const sg_group *group, sg_error *err)
 
 static sg_status check_standby(const sg_group *group, sg_error *err)
 {
+    const char *afresh = group->store.n_records ? "" : "; to begin a new group, choose another --group";
     if (group->upstream.has_heard)
         return sg_group_is_up_to_date(group)
                    ? SG_OK
@@ -70,18 +71,26 @@ static sg_status check_standby(const sg_group *group, sg_error *err)
         return sg_fail(err, SG_EBUSY,
                        "the store is damaged, and no leader answers to replace it; start an up-to-date "
                        "member, or restore a backup with 'statgrove store restore'");
+    if (!group->store.n_records && group->is_membership_lost && !group->is_key_reserved)
+        return sg_fail(err, SG_EBUSY, "the group has no leader yet");
     if (group->is_membership_lost)
-        return sg_fail(err, SG_EBUSY,
-                       "etcd lacks the membership of this store's group, and no leader has put it back; "
-                       "check --etcd and --group, or else stop all members, run 'statgrove store promote' on "
-                       "the store that led last, and start that one first");
+        return sg_fail(
+            err, SG_EBUSY,
+            "etcd has lost the group's membership, or never had it, and no leader has put it back; "
+            "check --etcd and --group, or else stop all members, run 'statgrove store promote' on "
+            "the store that led last, and start that one first%s",
+            afresh);
     if (sg_group_is_up_to_date(group) || sg_group_is_promoted(group))
         return sg_fail(err, SG_EBUSY, "the leader %s does not answer", sg_group_leader(group));
+    bool shares_endpoint = strcmp(sg_group_leader(group), group->self.endpoint) == 0;
     return sg_fail(err, SG_EBUSY,
                    "the leader %s does not answer, and this member cannot take over, since it may lack "
                    "acknowledged writes; start an up-to-date member at its own endpoint or, if none has its "
-                   "store, run 'statgrove store promote' on the best store that is left",
-                   sg_group_leader(group));
+                   "store, run 'statgrove store promote' on the best store that is left%s%s",
+                   sg_group_leader(group), afresh,
+                   shares_endpoint
+                       ? "; if the leader runs on another machine, give each its own --listen or --advertise"
+                       : "");
 }
 
 void sg_group_log_wait(sg_group *group)

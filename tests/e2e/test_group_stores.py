@@ -92,6 +92,39 @@ def test_an_empty_member_that_came_first_yields_unless_it_has_served():
     assert group.run("param", "get", "p").stdout == "old"
 
 
+def test_an_empty_store_does_not_lead_when_etcd_is_lost_with_the_leader():
+    etcd = Etcd()
+    group = Group([Member("--etcd", etcd.url, "--failover", 1) for _ in range(2)])
+    group.run("param", "put", "p", input="kept")
+    full, empty = group.standby, group.leader
+    etcd.process.kill()
+    empty.destroy()
+    Etcd(port=etcd.url.rpartition(":")[2])
+    empty.start()
+    for member in full, empty:
+        member.process.wait_for_log("store promote")
+    assert "none of them leads" in group.run("param", "put", "p", "--timeout", 0.5, input="new", code=1).stderr
+
+    stop(full.process)
+    run("store", "promote", full.state)
+    full.start()
+    assert group.run("param", "get", "p").stdout == "kept"
+
+
+def test_a_list_with_the_leaders_of_two_groups_is_not_used():
+    etcd = ("--etcd", Etcd().url)
+    members = [Member(*etcd, "--group", name).start() for name in ("blue", "bleu")]
+    for member in members:
+        member.wait_for(leads, "it to lead")
+    asking = ("job", "list", "--coordinator", ",".join(member.endpoint for member in members), "--timeout", 0.5)
+
+    def is_refused():  # On a busy machine the second may greet too late.
+        done = run(*asking, code=None)
+        return done.returncode and "lead different groups" in done.stderr.splitlines()[-1]
+
+    wait_until(is_refused, "a refusal")
+
+
 def test_a_stale_store_serves_only_once_it_is_promoted():
     group = start_group(2)
     group.run("param", "put", "p", input="kept")

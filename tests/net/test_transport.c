@@ -396,14 +396,14 @@ static void expect_delivery(sg_transport *client, sg_transport *server)
 START_TEST(a_client_of_a_group_leaves_a_frozen_leader_for_a_later_one)
 {
     sg_transport *a = listen_at((sg_net_settings){0}), *b = listen_at((sg_net_settings){0});
-    sg_transport_set_role(a, SG_NET_STANDBY, 0);
-    sg_transport_set_role(b, SG_NET_LEADER, 7);
+    sg_transport_set_role(a, SG_NET_STANDBY, 0, 1);
+    sg_transport_set_role(b, SG_NET_LEADER, 7, 1);
     sg_transport *client = dial_both(a, b);
     expect(a, client, SG_NET_CONNECTED);
     expect(client, b, SG_NET_CONNECTED);
     expect_delivery(client, b);
 
-    sg_transport_set_role(a, SG_NET_LEADER, 8);
+    sg_transport_set_role(a, SG_NET_LEADER, 8, 1);
     expect(client, a, SG_NET_DISCONNECTED);
     expect(client, a, SG_NET_CONNECTED);
     expect_delivery(client, a);
@@ -422,10 +422,37 @@ START_TEST(a_client_of_a_group_leaves_a_frozen_leader_for_a_later_one)
 }
 END_TEST
 
+static void await_conflict(sg_transport *client, sg_transport *a, sg_transport *b)
+{
+    for (sg_error why = {0}; !strstr(why.message, "lead different groups");
+         client->ops->explain(client, &why)) {
+        sg_net_event event;
+        assert_ok(sg_transport_wait(b, NULL, 0, 1, &test_error));
+        assert_ok(sg_transport_receive(a, &event, &test_error));
+        assert_ok(sg_transport_receive(b, &event, &test_error));
+        assert_ok(sg_transport_receive(client, &event, &test_error));
+    }
+}
+
+START_TEST(a_client_keeps_its_leader_when_another_groups_greets)
+{
+    sg_transport *a = listen_at((sg_net_settings){0}), *b = listen_at((sg_net_settings){0});
+    sg_transport_set_role(a, SG_NET_LEADER, 1, 1);
+    sg_transport_set_role(b, SG_NET_LEADER, 9, 2);
+    sg_transport *client = dial_both(a, b);
+    expect(client, a, SG_NET_CONNECTED);
+    await_conflict(client, a, b);
+    expect_delivery(client, a);
+    sg_transport_close(client);
+    sg_transport_close(a);
+    sg_transport_close(b);
+}
+END_TEST
+
 START_TEST(a_client_says_why_it_has_no_leader)
 {
     sg_transport *standby = listen_at((sg_net_settings){0}), *absent = listen_at((sg_net_settings){0});
-    sg_transport_set_role(standby, SG_NET_STANDBY, 0);
+    sg_transport_set_role(standby, SG_NET_STANDBY, 0, 1);
     sg_transport *client =
         _i ? dial_both(standby, absent) : dial(standby, (sg_net_settings){.timeout_s = 0.05});
     expect(standby, client, SG_NET_CONNECTED);
@@ -500,6 +527,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, an_endpoint_has_one_listener, 0, 2);
     tcase_add_test(tests, a_wait_sees_descriptors_and_a_call_times_out);
     tcase_add_test(tests, a_client_of_a_group_leaves_a_frozen_leader_for_a_later_one);
+    tcase_add_test(tests, a_client_keeps_its_leader_when_another_groups_greets);
     tcase_add_loop_test(tests, a_client_says_why_it_has_no_leader, 0, 2);
     tcase_add_test(tests, coordinators_in_no_group_cannot_be_listed_together);
     tcase_add_test(tests, lists_are_checked);

@@ -48,6 +48,7 @@ static void free_event(group_event *done)
     sg_message_release(&done->net.message);
     sg_blob_unref(done->read.subject);
     sg_buf_release(&done->bytes);
+    sg_buf_release(&done->expected);
     sg_changes_release(&done->records);
     free(done);
 }

@@ -36,7 +36,7 @@ typedef struct group_event {
     host *caller; /* Who waits for an answer from etcd, if anyone does. */
     uint64_t caller_life, number;
     sg_read read;
-    sg_buf bytes;
+    sg_buf bytes, expected;
     sg_changes records;
     sg_net_event net;
 } group_event;

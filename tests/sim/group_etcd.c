@@ -8,6 +8,7 @@ sg_membership group_membership(const group_sim *world)
 {
     sg_membership membership = {0};
     if (world->etcd_revision &&
+        sg_bytes_compare(sg_buf_bytes(&world->etcd_value), sg_bytes_of_text(SG_RESERVATION)) &&
         sg_membership_read(sg_buf_bytes(&world->etcd_value), &membership, &test_error) != SG_OK)
         ck_abort_msg("%s", test_error.message);
     return membership;
@@ -29,7 +30,9 @@ static void answer(group_sim *world, host *member, group_event *due)
 static void serve(group_sim *world, host *etcd, group_event *due)
 {
     (void)etcd;
-    if (due->bytes.size && (int64_t)due->number == world->etcd_revision) {
+    if (due->bytes.size && (int64_t)due->number == world->etcd_revision &&
+        (!due->number ||
+         sg_bytes_compare(sg_buf_bytes(&due->expected), sg_buf_bytes(&world->etcd_value)) == 0)) {
         world->etcd_value.size = 0;
         sg_buf_put(&world->etcd_value, due->bytes.data, due->bytes.size);
         world->etcd_revision = ++world->n_etcd_changes;
@@ -53,7 +56,9 @@ void group_call_etcd(group_sim *world, host *member)
     if (is_reached) {
         group_event *request = group_schedule(
             world, group_random(world, fails ? 1 + group_random(world, LATEST_MS) : 5), etcd, serve);
-        request->number = (uint64_t)member->role->etcd.revision;
+        request->number = (uint64_t)member->role->etcd.seen_revision;
+        sg_buf_put(&request->expected, member->role->etcd.seen_value.data,
+                   member->role->etcd.seen_value.size);
         request->caller = fails ? NULL : member;
         request->caller_life = member->life;
         sg_buf_put(&request->bytes, member->role->etcd.value.data, member->role->etcd.value.size);

@@ -273,7 +273,7 @@ bool group_is_settled(group_sim *world)
     for (const host *member = world->hosts; leader && member < world->hosts + GROUP_MAX_MEMBERS; member++) {
         n_running += member->life != 0;
         if (member->life &&
-            (member->group->revision != world->etcd_revision || member->group->is_membership_lost ||
+            (member->role->etcd.seen_revision != world->etcd_revision || member->group->is_membership_lost ||
              (member != leader && !sg_leader_find_up_to_date(leader->group, &member->group->self))))
             return false;
     }

@@ -178,6 +178,48 @@ START_TEST(the_leader_puts_a_lost_key_back)
 }
 END_TEST
 
+/* B sleeps while etcd starts again from nothing, and wakes when the key is at the revision that it saw last.
+ */
+START_TEST(a_revision_that_is_given_out_again_lets_no_stale_standby_lead)
+{
+    start(2);
+    int64_t seen = world->etcd_revision;
+    member(B)->frozen_until_ms = group_now(world) + LONG_MS;
+    group_run_for(world, LONG_MS / 2);
+    world->etcd_revision = 0;
+    world->n_etcd_changes = seen - 1;
+    group_run_for(world, LONG_MS / 4);
+    ck_assert_int_eq(world->etcd_revision, seen);
+    group_kill(world, member(A));
+    if (_i) /* Then its first call that gets through is the swap. */
+        group_cut(world, member(B), &world->hosts[HOST_ETCD], LONG_MS / 2);
+    ck_assert(!calls_end_within(LONG_MS));
+    ck_assert(has_problem(B, "cannot take over"));
+    group_start(world, member(A));
+    finish();
+}
+END_TEST
+
+/* etcd and the leader come back empty, while clients wait. Or the empty member has a head start. */
+START_TEST(with_the_key_and_the_leader_lost_no_empty_store_leads)
+{
+    start(2);
+    world->is_quiet = true;
+    ck_assert(group_run_until(world, group_are_clients_done, LONG_MS));
+    world->is_quiet = _i;
+    world->etcd_revision = 0;
+    destroy(A);
+    group_cut(world, member(B), &world->hosts[HOST_ETCD], _i ? LONG_MS / 2 : 0);
+    group_start(world, member(A));
+    group_run_for(world, LONG_MS);
+    world->is_quiet = false;
+    ck_assert(!calls_end_within(LONG_MS));
+    ck_assert_ptr_null(group_leader(world));
+    ck_assert(has_problem(A, "store promote") && has_problem(B, "store promote"));
+    group_free(world);
+}
+END_TEST
+
 START_TEST(with_the_key_and_the_leader_lost_only_a_promoted_store_leads)
 {
     start(2);
@@ -328,6 +370,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, without_etcd_calls_go_on_until_a_member_fails, A, B + 1);
     tcase_add_test(tests, a_lone_leader_needs_no_etcd);
     tcase_add_test(tests, the_leader_puts_a_lost_key_back);
+    tcase_add_loop_test(tests, a_revision_that_is_given_out_again_lets_no_stale_standby_lead, 0, 2);
+    tcase_add_loop_test(tests, with_the_key_and_the_leader_lost_no_empty_store_leads, 0, 2);
     tcase_add_test(tests, with_the_key_and_the_leader_lost_only_a_promoted_store_leads);
     tcase_add_test(tests, a_promoted_store_yields_to_a_live_leader);
     tcase_add_loop_test(tests, a_store_with_data_is_never_replaced_by_another_clusters, 0, 2);
