@@ -7,6 +7,9 @@
 
 #include "boost/job.h"
 #include "common/base/json.h"
+#include "common/base/log.h"
+#include "common/base/parallel.h"
+#include "common/base/system.h"
 #include "launch/launch.h"
 #include "launch/settings.h"
 #include "model/heads/objective.h"
@@ -205,6 +208,24 @@ static void relay(void *context, const sg_job_status *status)
         tell_round(training, progress, round < first ? NULL : json_array_get(status->metrics, round - first));
 }
 
+static sg_status launch_and_wait(void *launch, sg_error *err)
+{
+    sg_job_status status;
+    sg_status rc = sg_launch_run(launch, &status, err);
+    sg_job_status_release(&status);
+    return rc;
+}
+
+/* Where each step would be handed to another thread, the whole run is, unless the caller is to be called. */
+static sg_status launch_on_team(const sg_training *training, sg_launch *launch, sg_error *err)
+{
+    const sg_train_settings *settings = &training->settings;
+    if (training->callback || sg_thread_has_warning_handler() || settings->run.workers ||
+        settings->net.endpoint)
+        return launch_and_wait(launch, err);
+    return sg_team_run((sg_team){sg_thread_count(settings->run.threads)}, launch_and_wait, launch, err);
+}
+
 static sg_status run(sg_training *training, const sg_table *table, sg_job_spec **spec, sg_model **out,
                      sg_error *err)
 {
@@ -222,9 +243,7 @@ static sg_status run(sg_training *training, const sg_table *table, sg_job_spec *
     launch.listener = (sg_progress_listener){.stop = &training->stop};
     if (training->callback)
         launch.listener = (sg_progress_listener){relay, training, true, &training->stop};
-    sg_job_status status;
-    sg_status rc = sg_launch_run(&launch, &status, err);
-    sg_job_status_release(&status);
+    sg_status rc = launch_on_team(training, &launch, err);
     uint64_t n_rounds = training->n_rounds_kept + (training->base ? sg_model_n_rounds(training->base) : 0);
     if (rc != SG_OK || !training->n_rounds_kept || sg_model_n_rounds(*out) <= n_rounds)
         return rc;

@@ -70,6 +70,11 @@ void sg_set_warning_handler(sg_warning_handler *handler, void *context)
     warning_context = context;
 }
 
+bool sg_thread_has_warning_handler(void)
+{
+    return warning_handler;
+}
+
 void sg_buf_printable(sg_buf *out, sg_bytes text)
 {
     for (size_t at = 0; at < text.size;) {

@@ -12,6 +12,7 @@ void sg_log(sg_log_level level, const char *format, ...) SG_PRINTF(2);
  * The text must be printable already. */
 void sg_log_say(const char *lines);
 bool sg_log_is_json(void);
+bool sg_thread_has_warning_handler(void);
 /* Entries below `least` are dropped. It starts as SG_LOG_WARNING, which suits a library's host. */
 void sg_log_set_level(sg_log_level least);
 

@@ -205,7 +205,7 @@ typedef struct {
     bool is_exact, is_alike;
 } match;
 
-static match match_name(const sg_options *groups, size_t n_groups, const char *name)
+static match match_name(const sg_options *groups, size_t n_groups, const char *name, bool only_exact)
 {
     match found = {0};
     sg_suggestion nearest = {.typed = name};
@@ -215,10 +215,11 @@ static match match_name(const sg_options *groups, size_t n_groups, const char *n
             const char *others = row->others, *known = row->name;
             do {
                 sg_suggestion before = nearest;
-                sg_suggestion_offer(&nearest, known);
+                if (!only_exact || is_same_name(name, known)) /* Distances are slow. */
+                    sg_suggestion_offer(&nearest, known);
                 if (nearest.best && (!before.best || nearest.distance < before.distance))
                     found = (match){row, NULL, nearest.distance == 0, other.is_alike};
-                else if (found.is_exact && name_distance(name, known) == 0)
+                else if (found.is_exact && is_same_name(name, known))
                     found.second = row;
                 known = other.name;
             } while (sg_option_next_other(&others, &other));
@@ -229,7 +230,7 @@ static match match_name(const sg_options *groups, size_t n_groups, const char *n
 
 const char *sg_options_own_name(const sg_options *groups, size_t n_groups, const char *name)
 {
-    match found = match_name(groups, n_groups, name);
+    match found = match_name(groups, n_groups, name, true);
     return found.is_exact && found.is_alike && !found.second ? found.row->name : name;
 }
 
@@ -263,7 +264,7 @@ sg_status sg_options_set(const sg_options *groups, size_t n_groups, const char *
             return SG_OK;
         }
     }
-    return refuse_name(name, match_name(groups, n_groups, name), err);
+    return refuse_name(name, match_name(groups, n_groups, name, !err), err);
 }
 
 static json_t *list_to_json(const sg_text_list *list)
@@ -335,8 +336,9 @@ static const char *earlier_spelling(json_t *object, const char *name)
 static sg_status apply_member(const sg_options *groups, size_t n_groups, json_t *object, const char *name,
                               json_t *value, sg_error *err)
 {
-    match found =
-        json_is_null(value) || json_array_size(value) > 1 ? match_name(groups, n_groups, name) : (match){0};
+    match found = json_is_null(value) || json_array_size(value) > 1
+                      ? match_name(groups, n_groups, name, false)
+                      : (match){0};
     if (json_is_null(value))
         return found.is_exact ? SG_OK : refuse_name(name, found, err);
     const char *other = earlier_spelling(object, name);
