@@ -173,7 +173,7 @@ static sg_status scan_source(const sg_source *source, sg_reader *reader, const s
               .err = err};
     p.status = sg_bind(&binding, source, scan->schema, scan->labels, scan->labels ? NULL : &scan->carry, err);
     size_t n_rows = source->arrays.n_rows;
-    p.run_rows = rows_in_a_run(n_rows, &binding, scan->n_threads);
+    p.run_rows = scan->run_rows ? scan->run_rows : rows_in_a_run(n_rows, &binding, scan->n_threads);
     if (p.status == SG_OK && binding.query != SG_NO_COLUMN)
         p.status = sg_bind_queries(&by_query, source, scan->schema, &p.by_query, err);
     if (reader)
@@ -185,6 +185,8 @@ static sg_status scan_source(const sg_source *source, sg_reader *reader, const s
                source->name, binding.n_lacking);
     bool is_short = reader ? reader->ended && !source->stream : n_rows <= p.run_rows;
     int n_threads = is_short ? 1 : SG_MAX(scan->n_threads, 1);
+    if (!reader && !is_short) /* A thread that would find no run need not wake. */
+        n_threads = (int)SG_MIN((size_t)n_threads, SG_CEIL_DIV(n_rows, p.run_rows));
     sg_status rc =
         p.status == SG_OK ? sg_parallel_for((sg_team){n_threads}, (size_t)n_threads, work, &p, err) : SG_OK;
     sg_binding_release(&binding);

@@ -6,7 +6,7 @@
 #include "data/schema/schema.h"
 #include "data/table.h"
 
-enum { SG_SCAN_MIN_RUN_ROWS = 512 }; /* No more rows in memory than this stay on one thread. */
+enum { SG_SCAN_MIN_RUN_ROWS = 512 }; /* Unless a scan sets run_rows. */
 
 typedef struct {
     const sg_chunk *chunk;
@@ -26,6 +26,7 @@ typedef struct {
     sg_status (*visit)(void *context, const sg_scan_batch *batch, sg_buf *out, sg_error *err);
     /* Gets what the visits appended, in row order, one call at a time. May be NULL. */
     sg_status (*emit)(void *context, sg_bytes out, sg_error *err);
+    size_t run_rows; /* If not 0: the rows of a table in memory that a thread takes at a time. */
 } sg_scan;
 
 /* As sg_thread_count, but 1 for a few rows: asking the system for its processors takes longer than they do.

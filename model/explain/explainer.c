@@ -62,13 +62,16 @@ size_t sg_model_explain_width(const sg_model *model, sg_explain_features feature
 
 sg_status sg_explainer_init(sg_explainer *explainer, sg_error *err)
 {
-    enum { USUAL_BLOCK_ROWS = 128, BLOCK_VALUES = 1 << 19 };
+    enum { USUAL_BLOCK_ROWS = 128, BLOCK_VALUES = 1 << 19, GROUP_TREES = 32 };
     const sg_model *model = explainer->model;
     if (explainer->features != SG_EXPLAIN_ALL && explainer->features != SG_EXPLAIN_USED)
         return sg_fail(err, SG_EINVAL, "the features must be SG_EXPLAIN_ALL or SG_EXPLAIN_USED");
     explainer->width = sg_model_explain_width(model, explainer->features);
     size_t fitting = BLOCK_VALUES / (explainer->width * model->objective.n_outputs);
     explainer->block_rows = SG_MIN(SG_ROUND_UP(fitting + 1, SG_SHAP_LANES), USUAL_BLOCK_ROWS);
+    explainer->group_trees =
+        GROUP_TREES *
+        SG_CEIL_DIV(model->objective.n_outputs, model->forest.count ? model->forest.trees->n_values : 1);
     sg_pool *pool = &explainer->pool;
     SG_POOL_NEW(pool, explainer->used, model->predictor->n_columns);
     SG_POOL_NEW(pool, explainer->bases, model->objective.n_outputs);

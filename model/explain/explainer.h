@@ -18,6 +18,9 @@ typedef struct {
     int n_threads;
 
     size_t width, block_rows;
+    /* Values are summed within groups of so many trees, then over the groups. So threads can share the trees
+     * of a few rows, and give the same bits. */
+    size_t group_trees;
     uint32_t *used;    /* The used features, rising. */
     double *bases;     /* For each output: the margin when no feature is known. */
     uint8_t *n_points; /* For each tree. */
@@ -31,10 +34,9 @@ typedef struct {
 SG_NODISCARD sg_status sg_explainer_init(sg_explainer *explainer, sg_error *err);
 void sg_explainer_release(sg_explainer *explainer);
 
-/* Explains up to block_rows rows, from `first` on, into `out` as sg_model_explain lays them out. Calls with
- * different threads may run at once. */
-SG_NODISCARD sg_status sg_explain_block(const sg_explainer *explainer, int thread, const sg_chunk *chunk,
-                                        size_t first, double *out, sg_error *err);
+/* Explains n_rows rows, from `first` on, into `out` as sg_model_explain lays them out, on all threads. */
+SG_NODISCARD sg_status sg_explain_rows(const sg_explainer *explainer, const sg_chunk *chunk, size_t first,
+                                       size_t n_rows, double *out, sg_error *err);
 
 /* The share of a split's cover that goes left. */
 double sg_left_share(const sg_tree *tree, const sg_tree_node *split);
@@ -50,9 +52,9 @@ typedef struct {
 /* One thread's. Columns are the predictor's. Arrays hold the block's rows side by side, by column or level.
  */
 typedef struct sg_shap_scratch {
-    size_t n_rows; /* With padding. */
-    float *values; /* By column. A category is its code plus 1, or 0 if it is missing. */
-    double *gains; /* By column. */
+    size_t n_rows;          /* With padding. */
+    float *values;          /* By column. A category is its code plus 1, or 0 if it is missing. */
+    double *gains, *totals; /* By column: of the group in hand, and of all so far. */
     sg_shap_filter *filters;
     float *sides, *no_sides; /* By level; and a level of zeros. */
     double *pulls;           /* By level. */

@@ -1,4 +1,7 @@
-/* Takes a block of rows through every split of every tree, depth first. split.h has the mathematics. */
+/* Takes blocks of rows through every split of every tree, depth first. shap_split.h has the mathematics. */
+#include <stdlib.h>
+
+#include "common/base/parallel.h"
 #include "model/explain/explainer.h"
 #include "model/explain/shap_split.h"
 
@@ -10,6 +13,7 @@ static sg_status allocate_scratch(const sg_explainer *explainer, sg_shap_scratch
     SG_POOL_NEW(pool, scratch->values,
                 (predictor->n_columns + 1) * n_rows); /* One takes the unused features. */
     SG_POOL_NEW(pool, scratch->gains, predictor->n_columns * n_rows);
+    SG_POOL_NEW(pool, scratch->totals, predictor->n_columns * n_rows);
     SG_POOL_NEW(pool, scratch->filters, predictor->n_columns);
     SG_POOL_NEW(pool, scratch->sides, n_levels * n_rows);
     SG_POOL_NEW(pool, scratch->no_sides, n_rows);
@@ -134,11 +138,14 @@ static void visit(const descent *in, const sg_tree_node *node, size_t level, dou
     sg_shap_ascend[in->predictor->cpu](&split);
 }
 
-static void explain_output(const sg_explainer *explainer, sg_shap_scratch *scratch, size_t output)
+/* Leaves the group's values in scratch->gains. */
+static void explain_group(const sg_explainer *explainer, sg_shap_scratch *scratch, size_t output,
+                          size_t group)
 {
     const sg_model *model = explainer->model;
     fill(scratch->gains, model->predictor->n_columns * scratch->n_rows, 0);
-    for (size_t t = 0; t < model->forest.count; t++) {
+    size_t first = group * explainer->group_trees;
+    for (size_t t = first; t < SG_MIN(first + explainer->group_trees, model->forest.count); t++) {
         const sg_tree *tree = &model->forest.trees[t];
         size_t n_points = explainer->n_points[t];
         if (output < tree->first_output || output >= tree->first_output + tree->n_values || !n_points)
@@ -151,39 +158,138 @@ static void explain_output(const sg_explainer *explainer, sg_shap_scratch *scrat
     }
 }
 
-static void store_row(const sg_explainer *explainer, const sg_shap_scratch *scratch, size_t row, double *out)
+/* Rows in blocks. With enough blocks a task is one of them, and else one group of trees for one output of
+ * one. */
+typedef struct {
+    const sg_explainer *explainer;
+    const sg_chunk *chunk;
+    size_t first, n_rows, block_rows, n_groups;
+    double *out;
+    double *group_gains; /* By block, output and group. */
+} row_pass;
+
+static size_t rows_of_block(const row_pass *pass, size_t block)
 {
+    return SG_MIN(pass->n_rows - block * pass->block_rows, pass->block_rows);
+}
+
+static size_t n_gains(const row_pass *pass, size_t n_rows)
+{
+    return pass->explainer->model->predictor->n_columns * SG_ROUND_UP(n_rows, SG_SHAP_LANES);
+}
+
+static sg_status load_block(const row_pass *pass, size_t block, sg_shap_scratch *scratch, sg_error *err)
+{
+    const sg_model *model = pass->explainer->model;
+    size_t first = pass->first + block * pass->block_rows, n_rows = rows_of_block(pass, block);
+    if (!scratch->n_rows)
+        SG_TRY(allocate_scratch(pass->explainer, scratch, err));
+    scratch->n_rows = SG_ROUND_UP(n_rows, SG_SHAP_LANES);
+    if (pass->chunk->columns)
+        load_dense(model->predictor, pass->chunk, first, n_rows, scratch);
+    else
+        load_sparse(model, pass->chunk, first, n_rows, scratch);
+    return SG_OK;
+}
+
+static void add_gains(double *restrict totals, const double *restrict gains, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        totals[i] += gains[i];
+}
+
+static void store_block(const row_pass *pass, size_t block, size_t output, const double *totals)
+{
+    const sg_explainer *explainer = pass->explainer;
     const sg_predictor *predictor = explainer->model->predictor;
-    if (explainer->width > predictor->n_columns + 1)
-        fill(out, explainer->width, 0);
-    for (size_t i = 0; i < predictor->n_columns; i++) {
-        size_t feature = explainer->used[i];
-        out[explainer->features == SG_EXPLAIN_USED ? i : feature] =
-            scratch->gains[predictor->feature_columns[feature] * scratch->n_rows + row];
+    size_t n_rows = rows_of_block(pass, block), stride = SG_ROUND_UP(n_rows, SG_SHAP_LANES),
+           width = explainer->width;
+    for (size_t i = 0, row = block * pass->block_rows; i < n_rows; i++, row++) {
+        double *out = pass->out + (row * explainer->model->objective.n_outputs + output) * width;
+        if (width > predictor->n_columns + 1)
+            fill(out, width, 0);
+        for (size_t c = 0; c < predictor->n_columns; c++) {
+            size_t feature = explainer->used[c];
+            out[explainer->features == SG_EXPLAIN_USED ? c : feature] =
+                totals[predictor->feature_columns[feature] * stride + i];
+        }
+        out[width - 1] =
+            explainer->bases[output] + (pass->chunk->offsets ? pass->chunk->offsets[pass->first + row] : 0);
     }
 }
 
-sg_status sg_explain_block(const sg_explainer *explainer, int thread, const sg_chunk *chunk, size_t first,
-                           double *out, sg_error *err)
+static sg_status explain_block(void *context, size_t block, int thread, sg_error *err)
 {
-    const sg_model *model = explainer->model;
-    sg_shap_scratch *scratch = &explainer->scratch[thread];
-    size_t n_rows = SG_MIN(chunk->n_rows - first, explainer->block_rows);
-    size_t n_outputs = model->objective.n_outputs, width = explainer->width;
-    if (!scratch->n_rows)
-        SG_TRY(allocate_scratch(explainer, scratch, err));
-    scratch->n_rows = SG_ROUND_UP(n_rows, SG_SHAP_LANES);
-    if (chunk->columns)
-        load_dense(model->predictor, chunk, first, n_rows, scratch);
-    else
-        load_sparse(model, chunk, first, n_rows, scratch);
-    for (size_t k = 0; k < n_outputs; k++) {
-        explain_output(explainer, scratch, k);
-        for (size_t i = 0; i < n_rows; i++) {
-            double *values = out + (i * n_outputs + k) * width;
-            store_row(explainer, scratch, i, values);
-            values[width - 1] = explainer->bases[k] + (chunk->offsets ? chunk->offsets[first + i] : 0);
+    const row_pass *pass = context;
+    sg_shap_scratch *scratch = &pass->explainer->scratch[thread];
+    SG_TRY(load_block(pass, block, scratch, err));
+    size_t count = n_gains(pass, scratch->n_rows);
+    for (size_t output = 0; output < pass->explainer->model->objective.n_outputs; output++) {
+        fill(scratch->totals, count, 0);
+        for (size_t group = 0; group < pass->n_groups; group++) {
+            explain_group(pass->explainer, scratch, output, group);
+            add_gains(scratch->totals, scratch->gains, count);
         }
+        store_block(pass, block, output, scratch->totals);
     }
     return SG_OK;
+}
+
+static sg_status explain_one_group(void *context, size_t index, int thread, sg_error *err)
+{
+    const row_pass *pass = context;
+    sg_shap_scratch *scratch = &pass->explainer->scratch[thread];
+    size_t n_outputs = pass->explainer->model->objective.n_outputs, sum = index / pass->n_groups;
+    SG_TRY(load_block(pass, sum / n_outputs, scratch, err));
+    explain_group(pass->explainer, scratch, sum % n_outputs, index % pass->n_groups);
+    memcpy(pass->group_gains + index * n_gains(pass, pass->block_rows), scratch->gains,
+           n_gains(pass, scratch->n_rows) * sizeof *scratch->gains);
+    return SG_OK;
+}
+
+static sg_status add_groups(void *context, size_t sum, int thread, sg_error *err)
+{
+    (void)thread, (void)err;
+    const row_pass *pass = context;
+    size_t n_outputs = pass->explainer->model->objective.n_outputs, stride = n_gains(pass, pass->block_rows);
+    double *totals = pass->group_gains + sum * pass->n_groups * stride;
+    for (size_t group = 1; group < pass->n_groups; group++)
+        add_gains(totals, totals + group * stride, n_gains(pass, rows_of_block(pass, sum / n_outputs)));
+    store_block(pass, sum / n_outputs, sum % n_outputs, totals);
+    return SG_OK;
+}
+
+/* As many as leave this many blocks, up to the usual number. Longer blocks take less time for a row. */
+static size_t rows_for_blocks(const row_pass *pass, size_t n_blocks)
+{
+    return SG_MIN(SG_ROUND_UP(SG_CEIL_DIV(pass->n_rows, n_blocks), SG_SHAP_LANES),
+                  pass->explainer->block_rows);
+}
+
+sg_status sg_explain_rows(const sg_explainer *explainer, const sg_chunk *chunk, size_t first, size_t n_rows,
+                          double *out, sg_error *err)
+{
+    enum { TASKS_PER_THREAD = 2, GAINS_PER_THREAD = 1 << 19 };
+    const sg_model *model = explainer->model;
+    sg_team team = {explainer->n_threads};
+    row_pass pass = {explainer, chunk, first, n_rows, .out = out};
+    pass.n_groups = SG_MAX(SG_CEIL_DIV(model->forest.count, explainer->group_trees), 1);
+    size_t n_wanted = team.n_threads > 1 ? (size_t)team.n_threads * TASKS_PER_THREAD : 1,
+           tasks_per_block = model->objective.n_outputs * pass.n_groups;
+    if (!n_rows)
+        return SG_OK;
+    pass.block_rows = rows_for_blocks(&pass, SG_CEIL_DIV(n_wanted, tasks_per_block));
+    size_t n_blocks = SG_CEIL_DIV(n_rows, pass.block_rows),
+           n_kept = n_blocks * tasks_per_block * n_gains(&pass, pass.block_rows);
+    if (n_blocks >= n_wanted || n_kept > (size_t)team.n_threads * GAINS_PER_THREAD) {
+        pass.block_rows = rows_for_blocks(&pass, n_wanted);
+        return sg_parallel_for(team, SG_CEIL_DIV(n_rows, pass.block_rows), explain_block, &pass, err);
+    }
+    if (!(pass.group_gains = malloc((n_kept + 1) * sizeof *pass.group_gains)))
+        return sg_fail_memory(err);
+    sg_status rc = sg_parallel_for(team, n_blocks * tasks_per_block, explain_one_group, &pass, err);
+    if (rc == SG_OK)
+        rc = sg_parallel_for(team, n_blocks * model->objective.n_outputs, add_groups, &pass, err);
+    free(pass.group_gains);
+    return rc;
 }

@@ -2,8 +2,6 @@
  * more bytes. So one thread scans, and all threads share each chunk's blocks: a small file keeps them all
  * busy, and a wide model's text stays small. */
 
-#include <stdlib.h>
-
 #include "common/base/parallel.h"
 #include "common/base/system.h"
 #include "model/explain/explainer.h"
@@ -14,7 +12,6 @@ typedef struct {
     sg_explainer explainer;
     double *out;
     size_t max_rows, n_rows; /* n_rows came before the chunk. */
-    const sg_chunk *chunk;
 } array_sink;
 
 static size_t values_per_row(const sg_explainer *explainer)
@@ -22,23 +19,15 @@ static size_t values_per_row(const sg_explainer *explainer)
     return explainer->width * sg_model_n_outputs(explainer->model);
 }
 
-static sg_status block_to_array(void *context, size_t block, int thread, sg_error *err)
-{
-    const array_sink *sink = context;
-    size_t first = block * sink->explainer.block_rows;
-    double *out = sink->out + (sink->n_rows + first) * values_per_row(&sink->explainer);
-    return sg_explain_block(&sink->explainer, thread, sink->chunk, first, out, err);
-}
-
 /* Once the rows do not fit, they are only counted. */
 static sg_status chunk_to_array(void *context, const sg_scan_batch *batch, sg_buf *unused, sg_error *err)
 {
     array_sink *sink = context;
-    size_t n_rows = batch->chunk->n_rows, n_blocks = SG_CEIL_DIV(n_rows, sink->explainer.block_rows);
+    size_t n_rows = batch->chunk->n_rows;
     (void)unused;
-    sink->chunk = batch->chunk;
     if (sink->n_rows + n_rows <= sink->max_rows)
-        SG_TRY(sg_parallel_for((sg_team){sink->explainer.n_threads}, n_blocks, block_to_array, sink, err));
+        SG_TRY(sg_explain_rows(&sink->explainer, batch->chunk, 0, n_rows,
+                               sink->out + sink->n_rows * values_per_row(&sink->explainer), err));
     sink->n_rows += n_rows;
     return SG_OK;
 }
@@ -63,10 +52,11 @@ sg_status sg_model_explain(const sg_model *model, const sg_table *table, sg_expl
 typedef struct {
     sg_explainer explainer;
     sg_lines lines;
-    sg_buf *texts; /* One for each block of a turn. */
-    size_t blocks_per_turn;
+    /* A chunk's rows are explained and written in turns. */
+    size_t turn_rows, first_row, n_rows;
+    double *values;
+    sg_buf *texts; /* One for each thread. */
     const sg_scan_batch *batch;
-    size_t first_block; /* Of the turn. */
 } text_sink;
 
 static void put_line(const text_sink *sink, size_t row, const double *values, sg_buf *out)
@@ -79,35 +69,31 @@ static void put_line(const text_sink *sink, size_t row, const double *values, sg
     }
 }
 
-static sg_status block_to_text(void *context, size_t index, int thread, sg_error *err)
+static sg_status share_to_text(void *context, size_t index, int thread, sg_error *err)
 {
+    (void)thread;
     const text_sink *sink = context;
-    const sg_explainer *explainer = &sink->explainer;
-    const sg_chunk *chunk = sink->batch->chunk;
-    size_t first = (sink->first_block + index) * explainer->block_rows, n_values = values_per_row(explainer);
-    size_t n_rows = SG_MIN(explainer->block_rows, chunk->n_rows - first);
-    double *values = reallocarray(NULL, n_rows * n_values, sizeof *values);
-    sg_status rc =
-        values ? sg_explain_block(explainer, thread, chunk, first, values, err) : sg_fail_memory(err);
+    size_t n_shares = (size_t)sink->explainer.n_threads, n_values = values_per_row(&sink->explainer);
     sg_buf text = sink->texts[index]; /* A copy, so that threads write to no shared cache line. */
     text.size = 0;
-    for (size_t i = 0; i < n_rows && rc == SG_OK; i++)
-        put_line(sink, first + i, values + i * n_values, &text);
+    for (size_t i = sink->n_rows * index / n_shares; i < sink->n_rows * (index + 1) / n_shares; i++)
+        put_line(sink, sink->first_row + i, sink->values + i * n_values, &text);
     sink->texts[index] = text;
-    free(values);
-    return rc == SG_OK ? sg_buf_status(&text, err) : rc;
+    return sg_buf_status(&text, err);
 }
 
 static sg_status chunk_to_text(void *context, const sg_scan_batch *batch, sg_buf *unused, sg_error *err)
 {
     text_sink *sink = context;
-    size_t n_blocks = SG_CEIL_DIV(batch->chunk->n_rows, sink->explainer.block_rows);
+    sg_team team = {sink->explainer.n_threads};
     (void)unused;
     sink->batch = batch;
-    for (sink->first_block = 0; sink->first_block < n_blocks; sink->first_block += sink->blocks_per_turn) {
-        size_t count = SG_MIN(sink->blocks_per_turn, n_blocks - sink->first_block);
-        SG_TRY(sg_parallel_for((sg_team){sink->explainer.n_threads}, count, block_to_text, sink, err));
-        for (size_t i = 0; i < count; i++)
+    for (sink->first_row = 0; sink->first_row < batch->chunk->n_rows; sink->first_row += sink->n_rows) {
+        sink->n_rows = SG_MIN(sink->turn_rows, batch->chunk->n_rows - sink->first_row);
+        SG_TRY(sg_explain_rows(&sink->explainer, batch->chunk, sink->first_row, sink->n_rows, sink->values,
+                               err));
+        SG_TRY(sg_parallel_for(team, (size_t)team.n_threads, share_to_text, sink, err));
+        for (int i = 0; i < team.n_threads; i++)
             SG_TRY(sg_lines_write(&sink->lines, sg_buf_bytes(&sink->texts[i]), err));
     }
     return SG_OK;
@@ -136,8 +122,11 @@ static sg_status write_table(text_sink *sink, const sg_table *table, sg_text_lis
     lines->header.failed |= name.failed || stem.failed;
     SG_TRY(sg_lines_end_header(lines, err));
     size_t block_values = explainer->block_rows * values_per_row(explainer);
-    sink->blocks_per_turn = (size_t)explainer->n_threads * SG_CEIL_DIV(VALUES_PER_THREAD, block_values);
-    if (!SG_POOL_NEW(&explainer->pool, sink->texts, sink->blocks_per_turn))
+    sink->turn_rows =
+        (size_t)explainer->n_threads * SG_CEIL_DIV(VALUES_PER_THREAD, block_values) * explainer->block_rows;
+    SG_POOL_NEW(&explainer->pool, sink->texts, (size_t)explainer->n_threads);
+    SG_POOL_NEW(&explainer->pool, sink->values, sink->turn_rows * values_per_row(explainer));
+    if (explainer->pool.failed)
         return sg_fail_memory(err);
     sg_scan scan = {explainer->model->schema, .carry = carry, .n_threads = 1, .context = sink,
                     .visit = chunk_to_text};
@@ -150,7 +139,7 @@ sg_status sg_model_explain_csv(const sg_model *model, const sg_table *table, sg_
 {
     text_sink sink = {{model, features, n_threads}, {out}};
     sg_status rc = write_table(&sink, table, carry, err);
-    for (size_t i = 0; sink.texts && i < sink.blocks_per_turn; i++)
+    for (int i = 0; sink.texts && i < n_threads; i++)
         sg_buf_release(&sink.texts[i]);
     sg_buf_release(&sink.lines.header);
     sg_explainer_release(&sink.explainer);

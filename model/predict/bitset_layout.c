@@ -11,14 +11,7 @@ enum {
 };
 
 /* Rough costs in processor cycles. They only choose between two ways to the same bits. */
-enum {
-    STEP_CYCLES = 4,
-    COPY_CYCLES = 2,
-    SET_CYCLES = 20,
-    SPLIT_CYCLES = 10,
-    LISTED_CYCLES = 1,
-    TREE_CYCLES = 400
-};
+enum { SET_CYCLES = 20, SPLIT_CYCLES = 10, LISTED_CYCLES = 1, TREE_CYCLES = 400 };
 static const size_t percent_of_cycles[SG_N_CPU_LEVELS] = {500, 130, 100}; /* For the bitsets. */
 
 typedef struct {
@@ -112,12 +105,10 @@ static sg_status choose_cuts(builder *build, sg_error *err)
 
 static size_t least_rows(const builder *build)
 {
-    size_t n_trees = build->model->forest.count, walking = COPY_CYCLES * build->predictor->n_columns + 1;
-    for (size_t t = 0; t < n_trees; t++)
-        walking += (size_t)STEP_CYCLES * (build->predictor->trees[t].depth + 1);
+    size_t n_trees = build->model->forest.count;
     size_t by_bitsets = SET_CYCLES * build->bitsets->n_sets + SPLIT_CYCLES * build->n_splits +
                         LISTED_CYCLES * build->n_listed + TREE_CYCLES * n_trees;
-    return by_bitsets / walking + 1;
+    return by_bitsets / build->predictor->walk_cycles + 1;
 }
 
 /* Where the next tree's parts go. */

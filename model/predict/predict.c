@@ -149,6 +149,19 @@ static size_t rows_for_bitsets(const sg_bitset_predictor *bitsets, size_t n_rows
     return n_rows % SG_BITSET_ROWS < bitsets->least_rows ? n_rows - n_rows % SG_BITSET_ROWS : n_rows;
 }
 
+size_t sg_rows_worth_a_thread(const sg_model *model)
+{
+    enum { WAKING_CYCLES = 1 << 19 };
+    return SG_CEIL_DIV(WAKING_CYCLES, model->predictor->walk_cycles);
+}
+
+size_t sg_short_run_rows(const sg_model *model, size_t n_rows, int n_threads)
+{
+    const sg_bitset_predictor *bitsets = model->predictor->bitsets;
+    size_t share = SG_MAX(SG_CEIL_DIV(n_rows, (size_t)n_threads), sg_rows_worth_a_thread(model));
+    return share < SG_BITSET_ROWS && !rows_for_bitsets(bitsets, share) ? share : 0;
+}
+
 sg_status sg_predict_margins(const sg_model *model, const sg_chunk *chunk, sg_margins margins, sg_error *err)
 {
     sg_margins_start(margins, &model->objective, chunk->offsets, chunk->n_rows);

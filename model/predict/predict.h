@@ -11,6 +11,10 @@ typedef struct sg_predictor sg_predictor;
 SG_NODISCARD sg_status sg_predictor_new(const sg_model *model, sg_predictor **out, sg_error *err);
 void sg_predictor_free(sg_predictor *predictor);
 
+size_t sg_rows_worth_a_thread(const sg_model *model);
+/* Each thread's share of the rows, if it is sooner walked than a whole block is predicted; else 0. */
+size_t sg_short_run_rows(const sg_model *model, size_t n_rows, int n_threads);
+
 /* They are the very bits that training reached. */
 SG_NODISCARD sg_status sg_predict_margins(const sg_model *model, const sg_chunk *chunk, sg_margins margins,
                                           sg_error *err);

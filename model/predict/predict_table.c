@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "common/base/system.h"
+#include "data/io/source.h"
 #include "data/text/csv.h"
 #include "model/predict/csv_output.h"
 #include "model/predict/predict.h"
@@ -51,6 +53,11 @@ static sg_status scan_into(array_sink *sink, const sg_table *table, int n_thread
 {
     sg_scan scan = {sink->model->schema, .n_threads = sg_scan_thread_count(table, n_threads), .context = sink,
                     .visit = append_predictions, .emit = copy_predictions};
+    const sg_source *arrays = sg_table_arrays(table);
+    if (arrays && arrays->arrays.n_rows > sg_rows_worth_a_thread(sink->model)) {
+        scan.n_threads = sg_thread_count(n_threads);
+        scan.run_rows = sg_short_run_rows(sink->model, arrays->arrays.n_rows, scan.n_threads);
+    }
     return sg_table_scan(table, &scan, err);
 }
 

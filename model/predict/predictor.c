@@ -5,6 +5,8 @@
 
 #include "model/predict/bitset_predictor.h"
 
+enum { STEP_CYCLES = 4, COPY_CYCLES = 2 }; /* For each level of a tree, and for each column. */
+
 typedef struct {
     sg_predictor *predictor;
     sg_walk_node *nodes;
@@ -118,12 +120,14 @@ static sg_status lay_out(sg_predictor *predictor, const sg_model *model, sg_pool
     if (pool->failed || scratch->failed)
         return sg_fail_memory(err);
     choose_columns(predictor, model, used);
+    predictor->walk_cycles = COPY_CYCLES * predictor->n_columns + 1;
     for (size_t t = 0; t < forest->count; t++) {
         const sg_tree *tree = &forest->trees[t];
         predictor->trees[t].root = root;
         for (uint32_t i = 0; i < tree->n_nodes; i++)
             places[i] = (place){i};
         add_tree(&build, tree, &predictor->trees[t], places, values);
+        predictor->walk_cycles += (size_t)STEP_CYCLES * (predictor->trees[t].depth + 1);
         root += (uint32_t)tree->n_nodes;
         values += tree->n_nodes * tree->n_values;
     }

@@ -17,6 +17,7 @@ struct sg_predictor {
     sg_walk_forest forest;
     sg_walk_tree *trees;
     struct sg_bitset_predictor *bitsets; /* For many rows at once. May be NULL. */
+    size_t walk_cycles;                  /* A rough cost of walking one row. */
     size_t n_columns, n_numbers;
     uint32_t *column_features;
     uint32_t *feature_columns; /* n_columns for a feature that is not used. */

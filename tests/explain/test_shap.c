@@ -1,6 +1,8 @@
 #include <float.h>
 #include <stdlib.h>
 
+#include <statgrove/predict.h>
+
 #include "tests/explain/forests.h"
 
 static bool goes_left(const sg_tree *tree, const sg_tree_node *node, float value)
@@ -120,6 +122,31 @@ START_TEST(long_paths_of_distinct_features_lose_no_digits)
 }
 END_TEST
 
+/* By their number, the rows go to threads in blocks, or each block's trees do. */
+START_TEST(many_threads_give_few_rows_the_bits_of_one)
+{
+    enum { N_FEATURES = 9, N_OUTPUTS = 2, ROW_VALUES = N_OUTPUTS * (N_FEATURES + 1) };
+    size_t n_rows = (size_t[]){1, 37, 150}[_i];
+    sg_model *model = random_model((forest_recipe){8, N_FEATURES, N_OUTPUTS, .n_trees = 2000, .n_splits = 5});
+    float *rows = random_rows(8, n_rows, N_FEATURES);
+    sg_table *table = dense_table(rows, n_rows, N_FEATURES);
+    double *wanted = explain_table(model, table, n_rows, SG_EXPLAIN_ALL, 1), margins[2][150 * N_OUTPUTS];
+    assert_ok(sg_model_margins(model, table, 1, margins[0], n_rows, NULL, &test_error));
+    for (int n_threads = 4; n_threads <= 64; n_threads *= 4) {
+        double *got = explain_table(model, table, n_rows, SG_EXPLAIN_ALL, n_threads);
+        ck_assert_mem_eq(got, wanted, n_rows * sizeof(double[ROW_VALUES]));
+        assert_ok(sg_model_margins(model, table, n_threads, margins[1], n_rows, NULL, &test_error));
+        ck_assert_mem_eq(margins[0], margins[1], n_rows * sizeof(double[N_OUTPUTS]));
+        free(got);
+    }
+    ck_assert(n_rows < 150 || sg_short_run_rows(model, n_rows, 64) > 0);
+    free(wanted);
+    sg_table_free(table);
+    free(rows);
+    sg_model_free(model);
+}
+END_TEST
+
 START_TEST(bits_depend_on_neither_cpu_nor_threads_nor_neighbours)
 {
     enum { N_ROWS = 1111, N_FEATURES = 20, ROW_VALUES = 3 * (N_FEATURES + 1) };
@@ -213,6 +240,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, values_are_shapleys);
     tcase_add_test(tests, values_are_shapleys_at_the_greatest_depth);
     tcase_add_loop_test(tests, long_paths_of_distinct_features_lose_no_digits, 0, 3);
+    tcase_add_loop_test(tests, many_threads_give_few_rows_the_bits_of_one, 0, 3);
     tcase_add_test(tests, bits_depend_on_neither_cpu_nor_threads_nor_neighbours);
     tcase_add_loop_test(tests, sparse_rows_of_a_million_columns_equal_their_dense_twins, 0, 2);
     tcase_add_test(tests, too_many_rows_are_counted_and_stay_inside_the_array);
