@@ -32,13 +32,8 @@ void sg_put_json_member(sg_buf *out, const char *name, json_t *value)
 static void put_uint(sg_buf *out, uint32_t value)
 {
     char *text = room_for(out, SG_NUMBER_TEXT_SIZE);
-    if (!text)
-        return;
-    size_t length = 1;
-    for (uint32_t rest = value; rest >= 10; rest /= 10)
-        length++;
-    for (out->size += length; length; value /= 10)
-        text[--length] = (char)('0' + value % 10);
+    if (text)
+        out->size += sg_format_integer(value, text);
 }
 
 static void put_float(sg_buf *out, float value)

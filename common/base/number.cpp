@@ -28,3 +28,8 @@ size_t sg_format_float(float value, char out[SG_NUMBER_TEXT_SIZE])
 {
     return format(value, out);
 }
+
+size_t sg_format_integer(int64_t value, char out[SG_NUMBER_TEXT_SIZE])
+{
+    return format(value, out);
+}

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include <statgrove/status.h>
 
@@ -16,6 +17,7 @@ bool sg_parse_double(const char *begin, const char *end, double *out);
 /* The shortest text that reads back as the same value. Adds a NUL and returns the length. */
 size_t sg_format_double(double value, char out[SG_NUMBER_TEXT_SIZE]);
 size_t sg_format_float(float value, char out[SG_NUMBER_TEXT_SIZE]);
+size_t sg_format_integer(int64_t value, char out[SG_NUMBER_TEXT_SIZE]);
 
 SG_END_DECLS
 #endif

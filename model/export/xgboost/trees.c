@@ -3,6 +3,7 @@
 #include <float.h>
 #include <stdlib.h>
 
+#include "common/base/number.h"
 #include "model/explain/explainer.h"
 #include "model/export/xgboost/parts.h"
 
@@ -124,7 +125,10 @@ static void close_array(sg_buf *out)
 
 static void put_integer(sg_buf *out, int64_t value)
 {
-    sg_buf_printf(out, "%lld,", (long long)value);
+    char text[SG_NUMBER_TEXT_SIZE];
+    size_t size = sg_format_integer(value, text);
+    text[size] = ',';
+    sg_buf_put(out, text, size + 1);
 }
 
 /* JSON has no infinity, but XGBoost reads a number beyond float32 as one. */
