@@ -1,6 +1,8 @@
 /* Sends job requests to a coordinator, and follows a job through the coordinator's restarts. */
 #include "client/job_client.h"
 
+#include <stdlib.h>
+
 #include "boost/job.h"
 #include "common/base/system.h"
 #include "job/fingerprint.h"
@@ -119,6 +121,65 @@ static sg_status choose_salt(sg_job_client *client, sg_job_spec *spec, sg_error 
         if (!taken)
             return rc == SG_ENOTFOUND ? SG_OK : rc;
     }
+}
+
+/* Asks for the first of the ranges that are listed in `open`, and takes those off the list that a worker
+ * answers. */
+static sg_status measure_some(sg_job_client *client, const sg_buf *requests, sg_buf *answers, size_t *open,
+                              size_t *n_open, sg_error *err)
+{
+    enum { MOST_BYTES = 16 << 20, MOST_WAIT_MS = 10000 };
+    SG_SCOPED(sg_buf) asked = {0};
+    size_t n_asked = 0;
+    while (n_asked < *n_open && asked.size < MOST_BYTES && !asked.failed) {
+        const sg_buf *request = &requests[open[n_asked++]];
+        sg_buf_sized(&asked, sg_buf_bytes(request));
+        asked.failed |= request->failed;
+    }
+    sg_blob *bulk;
+    SG_TRY(sg_blob_adopt(&asked, &bulk, err));
+    /* The reply must come before the client loses patience. */
+    double wait_ms = client->timeout_s > 0 ? SG_MIN(500 * client->timeout_s, MOST_WAIT_MS) : MOST_WAIT_MS;
+    sg_status rc =
+        call(client, sg_ClusterType_MSG_MEASURE, (sg_JobRequest){.wait_ms = (uint32_t)wait_ms}, &bulk, err);
+    sg_cursor in = sg_cursor_of(sg_blob_bytes(bulk));
+    size_t n_left = 0;
+    for (size_t i = 0; i < *n_open && rc == SG_OK; i++) {
+        bool is_answered = i < n_asked && in.left && sg_cursor_uint(&in);
+        sg_bytes answer = is_answered ? sg_cursor_sized(&in) : (sg_bytes){0};
+        sg_buf_put(&answers[open[i]], answer.data, answer.size);
+        if (!is_answered)
+            open[n_left++] = open[i];
+    }
+    *n_open = n_left;
+    sg_blob_unref(bulk);
+    return rc;
+}
+
+/* Goes on for as long as the workers get anything done. */
+static sg_status measure_on_workers(void *settings, const sg_buf *requests, size_t n, sg_buf *answers,
+                                    sg_error *err)
+{
+    size_t *open = calloc(n, sizeof *open);
+    if (!open)
+        return sg_fail_memory(err);
+    for (size_t i = 0; i < n; i++)
+        open[i] = i;
+    sg_job_client client;
+    sg_status rc = sg_job_client_init(&client, settings, NULL, err);
+    for (size_t n_before = SIZE_MAX; rc == SG_OK && n && n < n_before;) {
+        n_before = n;
+        rc = measure_some(&client, requests, answers, open, &n, err);
+    }
+    sg_job_client_release(&client);
+    free(open);
+    return rc;
+}
+
+sg_file_readers sg_cluster_file_readers(const sg_net_settings *settings)
+{
+    enum { LEAST_BYTES = 32 << 20 }; /* Reading fewer takes no longer than dialling. */
+    return (sg_file_readers){measure_on_workers, (void *)settings, LEAST_BYTES};
 }
 
 sg_status sg_job_client_submit(sg_job_client *client, sg_job_spec *spec, sg_job_status *out, sg_error *err)

@@ -34,6 +34,10 @@ SG_NODISCARD sg_status sg_job_client_json(sg_job_client *client, sg_ClusterType 
 SG_NODISCARD sg_status sg_job_client_status(sg_job_client *client, sg_ClusterType type, sg_JobRequest request,
                                             sg_job_status *out, sg_error *err);
 
+/* The idle workers of the coordinator that the settings name. They are borrowed. It dials each time that it
+ * is asked. */
+sg_file_readers sg_cluster_file_readers(const sg_net_settings *settings);
+
 /* Identifies the job and submits it. One that the coordinator knows already goes on where it is. */
 SG_NODISCARD sg_status sg_job_client_submit(sg_job_client *client, sg_job_spec *spec, sg_job_status *out,
                                             sg_error *err);

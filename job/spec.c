@@ -99,7 +99,8 @@ sg_status sg_job_spec_add_table(sg_job_spec *spec, const char *name, const sg_ta
 {
     SG_TRY(sg_job_spec_add_set(spec, name, err));
     SG_SCOPED(sg_shard_list) shards = {0};
-    SG_TRY(sg_table_split(table, spec->schema, n_threads, &shards, err));
+    SG_TRY(sg_table_split_with(table, spec->schema, n_threads, spec->readers.measure ? &spec->readers : NULL,
+                               &shards, err));
     sg_data_options options = sg_shard_options(shards.items[0]);
     if (!spec->n_shards)
         SG_TRY(sg_job_spec_set_data_options(spec, &options, err));

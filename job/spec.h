@@ -31,6 +31,7 @@ typedef struct {
     const void *hooks;       /* The user's callbacks. Borrowed, and never encoded. */
     const sg_schema *schema; /* Likewise; that of initial_result, to find headers and queries in tables. */
     int n_threads;           /* Likewise; that its trainer may use, in the process that made it. 0 is one. */
+    sg_file_readers readers; /* Likewise; who may read the tables that are added, if any. */
     size_t shards_capacity, shard_sets_capacity;
 } sg_job_spec;
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "boost/job.h"
+#include "client/job_client.h"
 #include "common/base/system.h"
 #include "data/shards/unused_options.h"
 #include "data/table.h"
@@ -107,6 +108,8 @@ sg_status sg_train_settings_job(const sg_train_settings *settings, const char *n
     if (spec->n_holders)
         SG_TRY(sg_job_spec_set_data_options(spec, &data, err));
     int n_threads = spec->n_threads = sg_run_thread_count(&settings->run);
+    if (settings->net.endpoint)
+        spec->readers = sg_cluster_file_readers(&settings->net);
     for (size_t i = 0; i < n_sets; i++) {
         if (!sets[i].table != (spec->n_holders > 0))
             return sg_fail(err, SG_EUSAGE, "either workers hold every set, or each has a table");

@@ -209,6 +209,11 @@ void sg_requests_receive(sg_coordinator *core, sg_peer peer, const sg_message *m
     sg_message_reply(&asked->reply, message, message->type);
     sg_status rc = sg_message_get_body(message, sg_JobRequest_fields, &asked->request, &err);
     asked->deadline_ms = core->now_ms + SG_MIN(asked->request.wait_ms, MAX_WAIT_MS);
+    if (rc == SG_OK && message->type == sg_ClusterType_MSG_MEASURE) {
+        sg_measuring_start(core, peer, message, asked->deadline_ms - core->now_ms);
+        release_request(asked);
+        return;
+    }
     bool may_wait = rc == SG_OK && message->type == sg_ClusterType_MSG_JOB_SHOW && asked->request.wait_ms;
     if (!may_wait || !add_waiting(core, asked))
         answer_or_wait(&call, rc == SG_OK ? serve(&call, message->type, &err) : rc, &err);

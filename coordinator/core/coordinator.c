@@ -77,6 +77,7 @@ void sg_coordinator_free(sg_coordinator *core)
     free(core->jobs);
     free(core->history.terms);
     sg_requests_release(core);
+    sg_measuring_release(&core->measuring);
     free(core);
 }
 
@@ -115,6 +116,7 @@ static void tick(sg_coordinator *core)
     sg_run_tick(core);
     sg_reducers_tick(core);
     sg_requests_tick(core);
+    sg_measuring_tick(core);
     sg_journal_tick(core);
     core->is_due = false;
 }
@@ -148,6 +150,7 @@ static void disconnected(sg_coordinator *core, sg_peer peer)
 {
     sg_workers_disconnected(core, peer);
     sg_requests_disconnected(core, peer);
+    sg_measuring_disconnected(core, peer);
     if (core->config.service)
         core->config.service->disconnected(core->config.service->self, peer);
 }

@@ -47,6 +47,8 @@ void sg_reads_ended(sg_coordinator *core, uint64_t id, sg_blob *bytes, const sg_
     for (size_t i = 0; i < core->n_jobs; i++)
         if (core->jobs[i]->read == id)
             sg_journal_loaded(core, core->jobs[i], sg_blob_bytes(bytes), error);
+    if (core->measuring.read == id)
+        sg_measuring_read_ended(core, error);
     if (core->run.job && core->run.read == id)
         sg_run_prepare(core, error);
     sg_requests_read_ended(core, id, error);

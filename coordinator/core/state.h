@@ -22,6 +22,23 @@
 
 enum { SG_MAX_WORKERS = 4096, SG_MAX_JOBS = 10000, SG_N_RECENT_FAULTS = 32, SG_N_PAST_JOBS = 8 };
 
+typedef struct {
+    int64_t stamp; /* Of the request that it has yet to answer, or 0. */
+    size_t range;
+    bool has_failed; /* It does not see the client's files. */
+} sg_worker_measuring;
+
+/* A client's request to measure ranges of files. */
+typedef struct {
+    sg_peer peer;
+    sg_message reply;
+    sg_blob *requests; /* NULL while there is none. */
+    uint64_t deadline_ms;
+    uint64_t read; /* That checks its paths, or 0. */
+    struct sg_measured_range *ranges;
+    size_t n_ranges, first_open;
+} sg_measuring;
+
 /* A worker, for as long as it keeps its lease. */
 typedef struct sg_worker_state {
     uint64_t id, incarnation;
@@ -68,6 +85,7 @@ typedef struct sg_worker_state {
         uint64_t n_steps, compute_us, response_ms, bytes_sent, bytes_received;
     } totals;
     sg_worker_timing timing;
+    sg_worker_measuring measuring;
     sg_worker_links links;
     uint32_t rank; /* Among the run's owners. */
 } sg_worker_state;
@@ -288,6 +306,7 @@ struct sg_coordinator {
     bool is_computing; /* The first of it is running. */
     sg_journal journal;
     sg_history history;
+    sg_measuring measuring;
     sg_waiting_request *waiting;
     size_t n_waiting, waiting_capacity;
 
@@ -493,6 +512,15 @@ void sg_requests_disconnected(sg_coordinator *core, sg_peer peer);
 void sg_requests_read_ended(sg_coordinator *core, uint64_t ticket, const sg_error *error);
 void sg_requests_tick(sg_coordinator *core);
 void sg_requests_release(sg_coordinator *core);
+
+/* measuring.c: workers read a client's files for it. */
+void sg_measuring_start(sg_coordinator *core, sg_peer peer, const sg_message *message, uint64_t wait_ms);
+void sg_measuring_answer(sg_coordinator *core, sg_worker_state *worker, const sg_Result *result,
+                         sg_blob *answer);
+void sg_measuring_read_ended(sg_coordinator *core, const sg_error *error);
+void sg_measuring_disconnected(sg_coordinator *core, sg_peer peer);
+void sg_measuring_tick(sg_coordinator *core);
+void sg_measuring_release(sg_measuring *measuring);
 
 /* curves.c */
 void sg_curves_update(sg_job *job); /* Unless it has no trainer to ask just now. */

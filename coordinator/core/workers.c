@@ -194,12 +194,15 @@ static sg_status receive_from_worker(sg_coordinator *core, size_t at, const sg_m
         return SG_OK;
     case sg_ClusterType_MSG_PARTIAL:
     case sg_ClusterType_MSG_INVENTORY:
+    case sg_ClusterType_MSG_MEASURED:
         SG_TRY(sg_message_get_body(message, sg_Result_fields, &result, err));
         sg_overdue_end(core, worker);
         if (result.status > SG_ECANCELLED)
             result.status = SG_EINVAL;
         if (message->type == sg_ClusterType_MSG_PARTIAL)
             receive_partial(core, worker, &result, message->bulk);
+        else if (message->type == sg_ClusterType_MSG_MEASURED)
+            sg_measuring_answer(core, worker, &result, message->bulk);
         else
             sg_holders_inventory(core, worker, &result, bulk);
         return SG_OK;

@@ -23,7 +23,24 @@ typedef struct {
  * arrays do not. `schema` may be NULL; it helps to find the header. */
 SG_NODISCARD sg_status sg_table_split(const sg_table *table, const sg_schema *schema, int n_threads,
                                       sg_shard_list *shards, sg_error *err);
-/* The same, but it bundles no files and cuts no compressed one. A job knows a worker's own data by these. */
+/* Other processes, which may see the same files. */
+typedef struct {
+    /* Has them run sg_answer_measure_request on the requests. An answer may be left empty. */
+    sg_status (*measure)(void *context, const sg_buf *requests, size_t n, sg_buf *answers, sg_error *err);
+    void *context;
+    uint64_t least_bytes; /* A smaller table is not worth asking for. */
+} sg_file_readers;
+
+/* The same shards, but `others`, unless it is NULL, read what they can of the files in its place. */
+SG_NODISCARD sg_status sg_table_split_with(const sg_table *table, const sg_schema *schema, int n_threads,
+                                           const sg_file_readers *others, sg_shard_list *shards,
+                                           sg_error *err);
+/* Appends the path that the request names, and a NUL. */
+SG_NODISCARD sg_status sg_measure_request_path(sg_bytes request, sg_buf *out, sg_error *err);
+/* Fails unless this process sees the very file that the asker does. */
+SG_NODISCARD sg_status sg_answer_measure_request(sg_bytes request, sg_buf *answer, sg_error *err);
+/* As sg_table_split, but it bundles no files and cuts no compressed one. A job knows a worker's own data by
+ * these. */
 SG_NODISCARD sg_status sg_table_split_by_file(const sg_table *table, const sg_schema *schema, int n_threads,
                                               sg_shard_list *shards, sg_error *err);
 void sg_shard_list_release(sg_shard_list *shards); /* Frees the items too. */

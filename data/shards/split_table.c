@@ -5,6 +5,7 @@
 #include "common/base/parallel.h"
 #include "data/formats/format.h"
 #include "data/rows/column_roles.h"
+#include "data/shards/planned_cuts.h"
 #include "data/shards/shard_internal.h"
 
 enum {
@@ -17,6 +18,7 @@ enum {
     FEW_PACKED_FILES = 4,
     MIN_CUT_PACKED_BYTES = 1 << 20,
     MAX_UNPACKED_SHARD_BYTES = 8 << 20,
+    MIN_PLANNED_FILE_BYTES = SG_BLOCK_BYTES, /* Probing reads much of a smaller one. */
     MIN_ARRAY_SHARD_ROWS = 16,
     MAX_ARRAY_SHARD_BYTES = 32 << 20,
 };
@@ -48,35 +50,17 @@ typedef struct {
     bool has_queries;
     sg_shard_list shards;
     sg_range_list unpacked; /* If the one shard is a packed file that is to be cut: its ranges. */
+    sg_cut_plan plan;       /* If others are to read it. */
 } file;
-
-/* Takes whole records until the offset `cut` is all but reached. */
-static sg_status measure(sg_reader *reader, const file *f, sg_record_block *block, uint64_t cut,
-                         sg_range *range, sg_error *err)
-{
-    for (bool last = false; !last;) {
-        uint64_t left = cut - SG_MIN(cut, range->end);
-        last = left <= SG_BLOCK_BYTES;
-        reader->by_query = last ? f->by_query : NULL;
-        SG_TRY(sg_reader_next(reader, SG_MIN(left, (uint64_t)SG_BLOCK_BYTES), block, err));
-        range->crc = sg_crc32c(range->crc, sg_buf_bytes(&block->bytes));
-        range->end += block->bytes.size;
-        range->max_rows += block->n_lines;
-        last |= !block->bytes.size;
-    }
-    return SG_OK;
-}
 
 static sg_status cut_records(sg_reader *reader, file *f, uint64_t shard_bytes, sg_error *err)
 {
-    uint64_t at = f->source->layout.data_start, size = SG_MAX(f->source->size, at);
-    uint64_t n_left = SG_MAX(SG_CEIL_DIV(size - at, shard_bytes), 1U);
+    uint64_t at = f->source->layout.data_start, n_left = sg_n_cuts(f->source, shard_bytes);
     sg_record_block block = {0};
     sg_status rc = SG_OK;
     for (; n_left && rc == SG_OK; n_left--) {
         sg_range range = {at, at, reader->line, reader->row, .checked = true};
-        rc = measure(reader, f, &block, n_left > 1 ? at + (size - SG_MIN(at, size)) / n_left : UINT64_MAX,
-                     &range, err);
+        rc = sg_measure_records(reader, f->by_query, &block, sg_next_cut(f->source, at, n_left), &range, err);
         if (rc == SG_OK && (range.end > at || !f->shards.count))
             rc = sg_shard_list_add(&f->shards, f->source, &range, err);
         at = range.end;
@@ -109,7 +93,8 @@ static sg_status cut_packed(sg_reader *reader, file *f, uint64_t shard_bytes, ui
     sg_status rc = SG_OK;
     for (uint64_t at = f->source->layout.data_start; rc == SG_OK;) {
         sg_range range = {at, at, reader->line, reader->row, .checked = true};
-        rc = measure(reader, f, &block, at + SG_MIN(2 * shard_bytes, MAX_UNPACKED_SHARD_BYTES), &range, err);
+        rc = sg_measure_records(reader, f->by_query, &block,
+                                at + SG_MIN(2 * shard_bytes, MAX_UNPACKED_SHARD_BYTES), &range, err);
         if (rc != SG_OK || range.end == at)
             break;
         if (SG_GROW(ranges->items, ranges->capacity, ranges->count + 1))
@@ -128,6 +113,7 @@ typedef struct {
     size_t first; /* The files before it are cut already. */
     const sg_schema *schema;
     uint64_t shard_bytes, cut_packed_from;
+    const sg_file_readers *others; /* Or NULL. */
     sg_source *_Atomic first_cut;
 } cutting;
 
@@ -162,7 +148,11 @@ static sg_status cut_file(void *context, size_t index, int thread, sg_error *err
     sg_status rc = sg_reader_probe(&reader, f->source, all->schema, like, err);
     if (rc == SG_OK) /* This also refuses a mistyped column before the long read. */
         rc = sg_bind_queries(&binding, f->source, all->schema, &f->by_query, err);
-    if (rc == SG_OK)
+    bool is_unpacked_here = f->source->layout.packed && f->source->size >= all->cut_packed_from;
+    if (rc == SG_OK && all->others && !f->by_query && !is_unpacked_here &&
+        f->source->size >= MIN_PLANNED_FILE_BYTES)
+        rc = sg_plan_cuts(f->source, all->shard_bytes, &f->plan, err);
+    if (rc == SG_OK && !f->plan.count)
         rc = cut_probed(&reader, f, all, err);
     sg_reader_close(&reader);
     f->has_queries = f->by_query;
@@ -170,6 +160,43 @@ static sg_status cut_file(void *context, size_t index, int thread, sg_error *err
     if (rc == SG_OK && f->source->names.count &&
         !atomic_compare_exchange_strong(&all->first_cut, &first, f->source))
         sg_source_share_names(f->source, first);
+    return rc;
+}
+
+static sg_status follow_plan(void *context, size_t index, int thread, sg_error *err)
+{
+    (void)thread;
+    const cutting *all = context;
+    file *f = &all->files[index];
+    if (!f->plan.count)
+        return SG_OK;
+    SG_TRY(sg_follow_cut_plan(f->source, &f->plan, &f->shards, err));
+    if (f->shards.count)
+        return SG_OK;
+    sg_reader unopened = {0};
+    sg_status rc = cut_probed(&unopened, f, all, err);
+    sg_reader_close(&unopened);
+    return rc;
+}
+
+static sg_status ask_others(const cutting *all, size_t n_files, sg_error *err)
+{
+    size_t n = 0;
+    for (const file *f = all->files; f < all->files + n_files; f++)
+        n += f->plan.count;
+    sg_buf *requests = calloc(2 * n + 1, sizeof *requests), *next = requests;
+    if (!requests)
+        return sg_fail_memory(err);
+    for (const file *f = all->files; f < all->files + n_files; f++)
+        for (size_t i = 0; i < f->plan.count; i++)
+            sg_write_measure_request(f->source, f->plan.identity, &f->plan.items[i], next++);
+    sg_status rc = n ? all->others->measure(all->others->context, requests, n, next, err) : SG_OK;
+    for (const file *f = all->files; f < all->files + n_files; f++)
+        for (size_t i = 0; i < f->plan.count; i++)
+            sg_read_measure_answer(sg_buf_bytes(next++), &f->plan.items[i]);
+    for (size_t i = 0; i < 2 * n; i++)
+        sg_buf_release(&requests[i]);
+    free(requests);
     return rc;
 }
 
@@ -187,7 +214,11 @@ static sg_status cut_files(cutting *all, size_t n_files, int n_threads, sg_error
         SG_TRY(cut_file(all, 0, 0, err));
         all->first = 1;
     }
-    return sg_parallel_for((sg_team){n_threads}, n_files - all->first, cut_file, all, err);
+    SG_TRY(sg_parallel_for((sg_team){n_threads}, n_files - all->first, cut_file, all, err));
+    if (!all->others)
+        return SG_OK;
+    SG_TRY(ask_others(all, n_files, err));
+    return sg_parallel_for((sg_team){n_threads}, n_files, follow_plan, all, err);
 }
 
 /* A file of one day may not show what the others do. */
@@ -226,7 +257,7 @@ static sg_status gather_shards(file *files, size_t n_files, sg_shard_list *shard
 }
 
 static sg_status split(const sg_table *table, const sg_schema *schema, int n_threads, bool by_file,
-                       sg_shard_list *shards, sg_error *err)
+                       const sg_file_readers *others, sg_shard_list *shards, sg_error *err)
 {
     if (sg_table_arrays(table))
         return split_arrays(sg_table_arrays(table), schema, shards, err);
@@ -242,8 +273,12 @@ static sg_status split(const sg_table *table, const sg_schema *schema, int n_thr
             SG_TRY_DONE(sg_source_spool(files[i].source, err));
         total += files[i].source->size;
     }
-    cutting all = {files, 0, schema, shard_bytes_for(total),
-                   by_file ? UINT64_MAX : SG_MAX(total / FEW_PACKED_FILES + 1, MIN_CUT_PACKED_BYTES)};
+    cutting all = {files,
+                   0,
+                   schema,
+                   shard_bytes_for(total),
+                   by_file ? UINT64_MAX : SG_MAX(total / FEW_PACKED_FILES + 1, MIN_CUT_PACKED_BYTES),
+                   others && total >= others->least_bytes ? others : NULL};
     SG_TRY_DONE(cut_files(&all, paths->count, SG_MAX(n_threads, 1), err));
     share_date_order(files, paths->count);
     size_t n_before = shards->count;
@@ -258,6 +293,7 @@ done:
     for (size_t i = 0; i < paths->count; i++) {
         sg_shard_list_release(&files[i].shards);
         free(files[i].unpacked.items);
+        free(files[i].plan.items);
         sg_source_release(files[i].source);
     }
     free(files);
@@ -267,11 +303,17 @@ done:
 sg_status sg_table_split(const sg_table *table, const sg_schema *schema, int n_threads, sg_shard_list *shards,
                          sg_error *err)
 {
-    return split(table, schema, n_threads, false, shards, err);
+    return split(table, schema, n_threads, false, NULL, shards, err);
+}
+
+sg_status sg_table_split_with(const sg_table *table, const sg_schema *schema, int n_threads,
+                              const sg_file_readers *others, sg_shard_list *shards, sg_error *err)
+{
+    return split(table, schema, n_threads, false, others, shards, err);
 }
 
 sg_status sg_table_split_by_file(const sg_table *table, const sg_schema *schema, int n_threads,
                                  sg_shard_list *shards, sg_error *err)
 {
-    return split(table, schema, n_threads, true, shards, err);
+    return split(table, schema, n_threads, true, NULL, shards, err);
 }

@@ -173,13 +173,14 @@ static void send_ahead(sg_worker_core *core, sg_bytes output)
 
 static void send_answer(sg_worker_core *core)
 {
-    bool is_inventory = core->request.kind == SG_TASK_INVENTORY;
+    sg_ClusterType type = core->request.kind == SG_TASK_INVENTORY ? sg_ClusterType_MSG_INVENTORY
+                          : core->request.kind == SG_TASK_MEASURE ? sg_ClusterType_MSG_MEASURED
+                                                                  : sg_ClusterType_MSG_PARTIAL;
     if (core->request.n_sent_ahead)
         send_rest(core, sg_ClusterType_MSG_PARTIAL, core->request.result,
                   sg_blob_bytes(core->request.answer));
     else
-        send(core, is_inventory ? sg_ClusterType_MSG_INVENTORY : sg_ClusterType_MSG_PARTIAL, sg_Result_fields,
-             &core->request.result, core->request.answer);
+        send(core, type, sg_Result_fields, &core->request.result, core->request.answer);
 }
 
 static void drop_request(sg_worker_core *core)
@@ -283,6 +284,14 @@ static sg_status receive_inventory_request(sg_worker_core *core, const sg_messag
     return SG_OK;
 }
 
+static sg_status receive_measure_request(sg_worker_core *core, const sg_message *message, sg_error *err)
+{
+    sg_Step body;
+    SG_TRY(sg_message_get_body(message, sg_Step_fields, &body, err));
+    take_request(core, &(sg_Step){body.stamp}, SG_TASK_MEASURE, message->bulk, 0);
+    return SG_OK;
+}
+
 static sg_status receive_piece(sg_worker_core *core, const sg_message *message, sg_error *err)
 {
     sg_Shipment piece;
@@ -374,6 +383,8 @@ static sg_status receive(sg_worker_core *core, const sg_message *message, sg_err
         return receive_step(core, message, err);
     case sg_ClusterType_MSG_TAKE_INVENTORY:
         return receive_inventory_request(core, message, err);
+    case sg_ClusterType_MSG_MEASURE_RANGE:
+        return receive_measure_request(core, message, err);
     case sg_ClusterType_MSG_REDUCERS:
         return receive_reducers(core, message, err);
     case sg_ClusterType_MSG_SHARD:

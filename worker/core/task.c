@@ -269,6 +269,8 @@ static sg_status perform(sg_task *task, const atomic_bool *cancel, sg_error *err
     drop_outputs(task);
     if (task->kind == SG_TASK_INVENTORY)
         return answer_with_inventory(task, err);
+    if (task->kind == SG_TASK_MEASURE)
+        return sg_answer_measure_request(sg_blob_bytes(task->request), &task->answer, err);
     if (task->kind == SG_TASK_RELEASE) {
         forget_job(task);
         return SG_OK;

@@ -10,6 +10,7 @@ typedef enum {
     SG_TASK_BEGIN,     /* Take the assignment's shards, then run the request. */
     SG_TASK_STEP,      /* Run the request. */
     SG_TASK_INVENTORY, /* Split the held tables with the data options in the request. */
+    SG_TASK_MEASURE,   /* Read a range of a file for a client. */
     SG_TASK_RELEASE,   /* Free the engine and its shards. */
     SG_TASK_REDUCE,    /* Merge the inputs in the reducer. */
     SG_TASK_ANSWER,    /* Run a reducer's request. */
