@@ -55,9 +55,22 @@ static double seconds(clockid_t clock)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+/* What reading a clock adds to each time. It is a system call, and as long as the shortest tasks. */
+static double reading_s;
+
+static void time_the_clock(void)
+{
+    reading_s = 1;
+    for (int i = 0; i < 1000; i++) {
+        double start_s = seconds(CLOCK_THREAD_CPUTIME_ID),
+               spent_s = seconds(CLOCK_THREAD_CPUTIME_ID) - start_s;
+        reading_s = SG_MIN(reading_s, spent_s);
+    }
+}
+
 static void resume_serial(void)
 {
-    serial_since_s = seconds(CLOCK_PROCESS_CPUTIME_ID);
+    serial_since_s = seconds(CLOCK_PROCESS_CPUTIME_ID) + reading_s;
 }
 
 static void pause_serial(void)
@@ -68,6 +81,7 @@ static void pause_serial(void)
 void sg_projection_start(bool only_steps)
 {
     counts_only_steps = only_steps;
+    time_the_clock();
     resume_serial();
 }
 
@@ -118,7 +132,7 @@ static sg_status deal_tasks(const loop *in, ideal_thread *threads, loop_times *t
         while (threads[owner].next == threads[owner].end)
             owner = (owner + 1) % in->n_ranges;
         locked_s = 0;
-        double start_s = seconds(CLOCK_THREAD_CPUTIME_ID);
+        double start_s = seconds(CLOCK_THREAD_CPUTIME_ID) + reading_s;
         SG_TRY(in->task(in->context, threads[owner].next++, idlest, err));
         double unlocked_s = seconds(CLOCK_THREAD_CPUTIME_ID) - start_s - locked_s;
         threads[idlest].busy_s += unlocked_s;
