@@ -26,6 +26,15 @@ def sparse_queries():
     return [path]
 
 
+def sparse_numbers():
+    """So many bins that the entries are sorted by band."""
+    draw, path = random.Random(3), Path("numbers.libsvm")
+    features = (sorted({draw.randrange(8), *draw.sample(range(300), 6)}) for _ in range(12000))
+    cells = (" ".join(f"{i}:{draw.randrange(1, 250)}" for i in row) for row in features)
+    path.write_text("".join(f"{draw.randrange(2)} {row}\n" for row in cells))
+    return [path]
+
+
 CASES = {
     "binary": (lambda: tall("binary"), "--label", "y", "--weight", "w", "--valid-fraction", 0.2, *SAMPLING),
     "classes": (lambda: tall("multiclass"), "--label", "y", "--max-leaves", 12),
@@ -33,6 +42,7 @@ CASES = {
     "medians": (lambda: tall("regression"), "--label", "y", "--head", "absolute"),
     "wide": (wide, "--label", "y"),
     "sparse ranking": (sparse_queries, "--head", "ranking"),
+    "sparse numbers": (sparse_numbers,),
 }
 
 
