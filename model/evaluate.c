@@ -51,11 +51,12 @@ sg_status sg_model_evaluate(const sg_model *model, const sg_table *table, int n_
                                       .context = &pass,
                                       .visit = evaluate_chunk},
                            err);
-    for (int thread = 0; thread < n_threads; thread++) {
-        if (rc == SG_OK)
-            rc = sg_evaluation_absorb(evaluation, pass.by_thread[thread], err);
+    if (rc == SG_OK)
+        rc = sg_evaluation_gather(pass.by_thread, (size_t)n_threads, (sg_team){n_threads}, err);
+    if (rc == SG_OK)
+        rc = sg_evaluation_absorb(evaluation, *pass.by_thread, err);
+    for (int thread = 0; thread < n_threads; thread++)
         sg_evaluation_free(pass.by_thread[thread]);
-    }
     free(pass.by_thread);
     return rc;
 }

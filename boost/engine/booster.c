@@ -101,6 +101,7 @@ sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err)
         n_blocks += engine->shards[i].n_blocks;
     booster->blocks = sg_pool_alloc(&booster->pool, n_blocks, sizeof(void *));
     SG_POOL_NEW(&booster->pool, booster->threads, (size_t)engine->team.n_threads);
+    booster->used_evaluations = sg_pool_alloc(&booster->pool, (size_t)engine->team.n_threads, sizeof(void *));
     SG_POOL_NEW(&booster->pool, booster->largest, setup->n_gradients);
     SG_POOL_NEW(&booster->pool, booster->softness, engine->model->objective.n_outputs);
     SG_POOL_NEW(&booster->pool, booster->quanta, setup->trees_per_round * setup->n_planes);

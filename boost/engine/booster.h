@@ -26,8 +26,7 @@ typedef struct {
     void *head_scratch;
     sg_gradient *largest; /* For each of the set-up's gradients. */
     sg_evaluation *evaluations[SG_MAX_SETS];
-    atomic_bool awaits_merge; /* Either its evaluations or those that they go into are complete. */
-    sg_buf report;            /* Its share of the summaries. */
+    sg_buf report; /* Its share of the summaries. */
     /* By place in the batch. Only those that it lists are in use, and the others have no sums. */
     sg_search_result *results;
     uint32_t *searched_places;
@@ -52,6 +51,7 @@ typedef struct sg_booster {
     sg_bin_matrix matrix;
     sg_histograms *histograms;
     sg_booster_thread *threads;
+    sg_evaluation **used_evaluations; /* Room for one of each thread. */
     int n_engine_threads; /* While there is a booster, the engine's team has only those that pay. */
     uint64_t n_trees;     /* Finished so far. */
     sg_gradient *largest; /* Of this round's gradients. */

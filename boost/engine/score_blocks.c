@@ -134,42 +134,21 @@ static sg_status score_block(void *context, size_t index, int thread, sg_error *
                              sg_row_block_evaluated(block, &booster->engine->model->objective), err);
 }
 
-/* Each thread's evaluations are sorted, then merged in pairs, pairs of pairs and so on into the first. Of two
- * halves, the task that finishes last merges them and goes on, so none waits. */
-static sg_status merge_evaluations(void *context, size_t index, int thread, sg_error *err)
-{
-    (void)thread;
-    const sg_booster *booster = context;
-    size_t n_sets = booster->engine->n_sets, n_threads = (size_t)booster->engine->team.n_threads;
-    for (size_t set = 0; set < n_sets; set++)
-        SG_TRY(sg_evaluation_settle(booster->threads[index].evaluations[set], err));
-    for (size_t half = 1; half < n_threads; half *= 2) {
-        index &= ~half;
-        if (index + half >= n_threads)
-            continue;
-        sg_booster_thread *into = &booster->threads[index], *from = into + half;
-        if (!atomic_exchange(&from->awaits_merge, true))
-            return SG_OK;
-        for (size_t set = 0; set < n_sets; set++)
-            if (sg_evaluation_n_rows(from->evaluations[set]))
-                SG_TRY(sg_evaluation_absorb(into->evaluations[set], from->evaluations[set], err));
-    }
-    return SG_OK;
-}
-
 static sg_status write_evaluations(sg_booster *booster, sg_buf *partial, sg_error *err)
 {
     const sg_engine *engine = booster->engine;
-    for (int thread = 0; thread < engine->team.n_threads; thread++)
-        atomic_store(&booster->threads[thread].awaits_merge, false);
-    SG_TRY(sg_parallel_for(engine->team, (size_t)engine->team.n_threads, merge_evaluations, booster, err));
+    sg_evaluation **used = booster->used_evaluations;
     for (size_t set = 0; set < engine->n_sets; set++) {
-        sg_evaluation *merged = booster->threads->evaluations[set];
-        if (!sg_evaluation_n_rows(merged))
+        size_t n_used = 0;
+        for (int thread = 0; thread < engine->team.n_threads; thread++)
+            if (sg_evaluation_n_rows(booster->threads[thread].evaluations[set]))
+                used[n_used++] = booster->threads[thread].evaluations[set];
+        if (!n_used)
             continue;
+        SG_TRY(sg_evaluation_gather(used, n_used, engine->team, err));
         sg_buf_uint(partial, set);
-        SG_TRY(sg_evaluation_write(merged, partial, err));
-        sg_evaluation_reset(merged);
+        SG_TRY(sg_evaluation_write(*used, partial, err));
+        sg_evaluation_reset(*used);
     }
     return SG_OK;
 }

@@ -7,6 +7,7 @@
 #define SG_MODEL_HEADS_AUC_H
 
 #include "common/base/bytes.h"
+#include "common/base/parallel.h"
 
 /* Starts as {0}. */
 typedef struct {
@@ -20,9 +21,9 @@ typedef struct {
 /* A label above 0 is positive. `weights` may be NULL. */
 SG_NODISCARD sg_status sg_auc_add(sg_auc *auc, const float *margins, const float *labels,
                                   const float *weights, size_t n, sg_error *err);
-/* Sorts the pending rows into the cells, as the calls below would. */
-SG_NODISCARD sg_status sg_auc_settle(sg_auc *auc, sg_error *err);
 SG_NODISCARD sg_status sg_auc_merge(sg_auc *auc, sg_auc *other, sg_error *err);
+/* Moves the rows of all the partials into the first. */
+SG_NODISCARD sg_status sg_auc_gather(sg_auc *const *partials, size_t n_partials, sg_team team, sg_error *err);
 SG_NODISCARD sg_status sg_auc_write(sg_auc *auc, sg_buf *out, sg_error *err);
 /* Adds what sg_auc_write wrote. Malformed bytes fail the cursor. */
 SG_NODISCARD sg_status sg_auc_merge_from(sg_auc *auc, sg_cursor *in, sg_error *err);

@@ -1,6 +1,8 @@
 /* Sums, merges and names the metrics of an objective. */
 #include "model/heads/evaluation.h"
 
+#include <stdlib.h>
+
 #include "model/heads/auc.h"
 #include "model/heads/objective.h"
 
@@ -220,13 +222,6 @@ sg_status sg_evaluation_merge_from(sg_evaluation *evaluation, sg_cursor *in, sg_
     return SG_OK;
 }
 
-sg_status sg_evaluation_settle(sg_evaluation *evaluation, sg_error *err)
-{
-    EACH_METRIC_SUM (item, evaluation)
-        SG_TRY(sg_auc_settle(&item->auc, err));
-    return SG_OK;
-}
-
 sg_status sg_evaluation_absorb(sg_evaluation *evaluation, sg_evaluation *other, sg_error *err)
 {
     evaluation->n_rows += other->n_rows;
@@ -241,6 +236,23 @@ sg_status sg_evaluation_absorb(sg_evaluation *evaluation, sg_evaluation *other, 
     }
     sg_evaluation_reset(other);
     return SG_OK;
+}
+
+sg_status sg_evaluation_gather(sg_evaluation *const *evaluations, size_t n, sg_team team, sg_error *err)
+{
+    sg_auc **areas = calloc(n, sizeof(void *));
+    sg_status rc = areas ? SG_OK : sg_fail_memory(err);
+    for (size_t m = 0; m < evaluations[0]->n_metric_sums && rc == SG_OK; m++) {
+        if (evaluations[0]->metric_sums[m].metric->reduction != SG_AREA_UNDER_ROC)
+            continue;
+        for (size_t i = 0; i < n; i++)
+            areas[i] = &evaluations[i]->metric_sums[m].auc;
+        rc = sg_auc_gather(areas, n, team, err);
+    }
+    free((void *)areas);
+    for (size_t i = 1; i < n && rc == SG_OK; i++)
+        rc = sg_evaluation_absorb(evaluations[0], evaluations[i], err);
+    return rc;
 }
 
 uint64_t sg_evaluation_n_rows(const sg_evaluation *evaluation)

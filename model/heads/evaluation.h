@@ -3,6 +3,7 @@
 #ifndef SG_MODEL_HEADS_EVALUATION_H
 #define SG_MODEL_HEADS_EVALUATION_H
 
+#include "common/base/parallel.h"
 #include "model/heads/objective.h"
 
 typedef struct sg_evaluation sg_evaluation;
@@ -25,8 +26,9 @@ SG_NODISCARD sg_status sg_evaluation_add_custom(sg_evaluation *evaluation, const
 SG_NODISCARD sg_status sg_evaluation_write(sg_evaluation *evaluation, sg_buf *out, sg_error *err);
 /* Adds what sg_evaluation_write wrote. Malformed bytes fail the cursor. */
 SG_NODISCARD sg_status sg_evaluation_merge_from(sg_evaluation *evaluation, sg_cursor *in, sg_error *err);
-/* Sorts the margins for the AUC now, so that threads can do that side by side before they merge. */
-SG_NODISCARD sg_status sg_evaluation_settle(sg_evaluation *evaluation, sg_error *err);
+/* Has the first absorb all the others. */
+SG_NODISCARD sg_status sg_evaluation_gather(sg_evaluation *const *evaluations, size_t n, sg_team team,
+                                            sg_error *err);
 /* Adds `other` and resets it. */
 SG_NODISCARD sg_status sg_evaluation_absorb(sg_evaluation *evaluation, sg_evaluation *other, sg_error *err);
 

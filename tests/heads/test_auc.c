@@ -75,13 +75,21 @@ static void merge(sg_auc *into, sg_auc *part)
     sg_auc_release(part);
 }
 
-/* Deals batches out to the parts in turn, and merges these in steps of `stride`. */
+/* Deals batches out to the parts in turn, and merges these in steps of `stride`. With 0, threads gather them.
+ */
 static double area_from_parts(size_t n_parts, size_t batch_rows, size_t stride)
 {
     sg_auc parts[MAX_PARTS] = {0}, whole = {0};
     for (size_t first = 0; first < N_ROWS; first += batch_rows)
         assert_ok(sg_auc_add(&parts[first / batch_rows % n_parts], margins + first, labels + first,
                              weights + first, SG_MIN(batch_rows, N_ROWS - first), &test_error));
+    if (!stride) {
+        sg_auc *partials[MAX_PARTS];
+        for (size_t i = 0; i < n_parts; i++)
+            partials[i] = &parts[n_parts - 1 - i];
+        assert_ok(sg_auc_gather(partials, n_parts, (sg_team){3}, &test_error));
+        return finish(*partials);
+    }
     for (size_t i = 0; i < n_parts; i++)
         merge(&whole, &parts[i * stride % n_parts]);
     return finish(&whole);
@@ -94,6 +102,7 @@ START_TEST(the_area_is_close_and_the_same_from_any_parts)
                   exact);
     ck_assert_double_eq(area_from_parts(MAX_PARTS, N_ROWS / 5, 3), area); /* Two parts are empty. */
     ck_assert_double_eq(area_from_parts(3, 999, 2), area);
+    ck_assert_double_eq(area_from_parts(MAX_PARTS, _i % 2 ? N_ROWS / 5 : 999, 0), area);
 }
 END_TEST
 
