@@ -47,16 +47,28 @@ sg_chunk sg_label_pass_rows(const sg_label_pass *pass, size_t index, sg_label_th
     return chunk;
 }
 
+static void add_label(const sg_part *part, double label, double weight, sg_exact *outputs)
+{
+    if (part->head->target == SG_TARGET_CLASSES)
+        sg_exact_add(&outputs[part->first_output + (size_t)label], weight);
+    else
+        sg_exact_add(&outputs[part->first_output], weight * label);
+}
+
+/* Small whole labels without weights are counted first, which is as exact and far quicker. */
 static void sum_part(const sg_part *part, const double *labels, const float *weights, size_t n_rows,
                      sg_exact *outputs)
 {
+    uint32_t counts[UINT8_MAX + 1] = {0};
     for (size_t i = 0; i < n_rows; i++) {
-        double weight = weights ? weights[i] : 1;
-        if (part->head->target == SG_TARGET_CLASSES)
-            sg_exact_add(&outputs[part->first_output + (size_t)labels[i]], weight);
+        if (!weights && fabs(labels[i]) <= UINT8_MAX && labels[i] == (uint8_t)(int)labels[i])
+            counts[(int)labels[i]]++;
         else
-            sg_exact_add(&outputs[part->first_output], weight * labels[i]);
+            add_label(part, labels[i], weights ? weights[i] : 1, outputs);
     }
+    for (size_t label = 0; label < SG_COUNT(counts); label++)
+        if (counts[label])
+            add_label(part, (double)label, counts[label], outputs);
 }
 
 static void sum_offsets(const sg_head *head, const sg_chunk *chunk, const float *weights, sg_exact *sum)
