@@ -26,10 +26,10 @@ sg_status sg_in_process_worker_start(sg_in_process_worker *worker, const sg_laun
                                         .memory_bytes = sg_usable_bytes(limit_bytes),
                                         .scratch_folder = options->scratch,
                                         .local_job = launch->spec};
+    worker->config.program_bytes = launch->owns_process ? sg_program_bytes() : 0;
     if (options->memory_mb) {
         worker->config.memory_bytes = SG_MIN(sg_run_memory_bytes(options), limit_bytes);
-        worker->config.program_bytes =
-            sg_margin_bytes(worker->config.memory_bytes) + (launch->owns_process ? sg_program_bytes() : 0);
+        worker->config.program_bytes += sg_margin_bytes(worker->config.memory_bytes);
     }
     SG_TRY(sg_scratch_choose_folder(&worker->config.scratch_folder, err));
     SG_TRY(sg_worker_core_new(&worker->config, sg_now_ms(), &worker->core, err));

@@ -38,10 +38,8 @@ void sg_memory_estimate_engine(const sg_coordinator *core, sg_worker_state *work
     if (job->type->trainer.engine_memory)
         need = job->type->trainer.engine_memory(job->trainer, worker->hello.n_threads,
                                                 core->run.largest_load_bytes);
-    /* Without a limit of its own, a worker in the coordinator's process leaves it a tenth of the machine. */
-    bool counts_trainer = worker->hello.in_process && worker->hello.program_bytes;
     worker->engine_bytes =
-        worker->hello.program_bytes + need.n_bytes + (counts_trainer ? need.trainer_bytes : 0);
+        worker->hello.program_bytes + need.n_bytes + (worker->hello.in_process ? need.trainer_bytes : 0);
     worker->least_window_bytes = worker->hello.has_scratch ? need.mapped_bytes : 0;
 }
 
