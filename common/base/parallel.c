@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "common/base/memory.h"
+#include "common/base/system.h"
 #include "common/base/thread.h"
 
 /* In /proc/self/stat: the field of the kernel's flags, counted from the command's name, and PF_FORKNOEXEC. */
@@ -88,7 +89,13 @@ typedef struct {
     range *ranges;
     atomic_size_t earliest_failure;
     sg_status status;
+    uint64_t alone_until_us; /* If not 0, the caller works alone, and starts no task after this. */
 } loop;
+
+static bool is_time_for_team(const loop *self)
+{
+    return self->alone_until_us && sg_now_us() >= self->alone_until_us;
+}
 
 static void run_range(loop *self, range *tasks, int thread, sg_error *err)
 {
@@ -96,7 +103,7 @@ static void run_range(loop *self, range *tasks, int thread, sg_error *err)
     own.message[0] = '\0';
     /* Looking first leaves a finished range's line shared. All is relaxed, since ordering one task after
      * another would hide their races from ThreadSanitizer. */
-    while (atomic_load_explicit(&tasks->next, memory_order_relaxed) < tasks->end) {
+    while (atomic_load_explicit(&tasks->next, memory_order_relaxed) < tasks->end && !is_time_for_team(self)) {
         size_t index = atomic_fetch_add_explicit(&tasks->next, 1, memory_order_relaxed);
         if (index >= tasks->end ||
             index > atomic_load_explicit(&self->earliest_failure, memory_order_relaxed))
@@ -120,12 +127,53 @@ static void run_ranges(loop *self, int thread, sg_error *err)
         run_range(self, &self->ranges[((size_t)thread + i) % self->n_ranges], thread, err);
 }
 
+/* A loop ends only when every thread has come, and on a busy machine one may wait a time slice for a
+ * processor. After such a delay, loops of that task start on the caller alone for a while. Those that outlast
+ * the delay still get the team. */
+typedef struct {
+    sg_parallel_task *task;
+    uint64_t delay_us, until_us;
+} delayed_loop;
+
+enum { LEAST_DELAY_US = 1000, MOST_DELAY_US = 8000, DELAYS_ALONE = 32, N_DELAYED_LOOPS = 8 };
+
+/* The task's entry, or else the one that ends first. */
+static delayed_loop *delays_of(sg_parallel_task *task)
+{
+    static _Thread_local delayed_loop loops[N_DELAYED_LOOPS];
+    delayed_loop *found = loops;
+    for (delayed_loop *entry = loops; entry < loops + N_DELAYED_LOOPS && found->task != task; entry++)
+        found = entry->task == task || entry->until_us < found->until_us ? entry : found;
+    return found;
+}
+
 static sg_status run_team(void *context, sg_error *err)
 {
     loop *self = context;
+    delayed_loop *delayed = delays_of(self->task);
+    uint64_t started_us = sg_now_us(), own_end_us = 0;
+    if (delayed->task == self->task && started_us < delayed->until_us) {
+        self->alone_until_us = started_us + delayed->delay_us;
+        run_ranges(self, 0, err);
+        if (!is_time_for_team(self))
+            return self->status;
+        self->alone_until_us = 0;
+    }
+    _Atomic uint64_t late_arrival_us = 0;
     /* Where the host program has OpenMP bind its threads, they must not all share one processor. */
 #pragma omp parallel num_threads(self->team.n_threads) proc_bind(spread)
-    run_ranges(self, omp_get_thread_num(), err);
+    {
+        uint64_t arrival_us = sg_now_us();
+        if (arrival_us > started_us + LEAST_DELAY_US)
+            atomic_store_explicit(&late_arrival_us, arrival_us, memory_order_relaxed);
+        run_ranges(self, omp_get_thread_num(), err);
+        if (omp_get_thread_num() == 0)
+            own_end_us = sg_now_us();
+    }
+    if (late_arrival_us > own_end_us + LEAST_DELAY_US) {
+        uint64_t delay_us = SG_MIN(late_arrival_us - own_end_us, MOST_DELAY_US);
+        *delayed = (delayed_loop){self->task, delay_us, late_arrival_us + DELAYS_ALONE * delay_us};
+    }
     return self->status;
 }
 

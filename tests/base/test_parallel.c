@@ -1,3 +1,6 @@
+#include <sched.h>
+#include <unistd.h>
+
 #include "common/base/parallel.h"
 #include "tests/support/test.h"
 
@@ -5,6 +8,7 @@ enum { MAX_TASKS = 1000, MAX_THREADS = 300 };
 
 typedef struct {
     size_t failing_from, failing_step;
+    unsigned pause_us; /* Of the first task. */
     atomic_int n_runs[MAX_TASKS];
     atomic_bool is_busy[MAX_THREADS], overlapped;
 } loop_record;
@@ -15,6 +19,8 @@ static sg_status note_task(void *context, size_t index, int thread, sg_error *er
     if (atomic_exchange(&record->is_busy[thread], true))
         record->overlapped = true;
     record->n_runs[index]++;
+    if (!index && record->pause_us)
+        usleep(record->pause_us);
     record->is_busy[thread] = false;
     bool fails = index >= record->failing_from && (index - record->failing_from) % record->failing_step == 0;
     return fails ? sg_fail(err, SG_EINVAL, "task %zu.", index) : SG_OK;
@@ -41,6 +47,24 @@ START_TEST(each_task_runs_once)
 }
 END_TEST
 
+/* So many threads on one processor come late. The caller then starts alone, and calls them after a pause. */
+START_TEST(each_task_runs_once_when_threads_come_late)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET((size_t)sched_getcpu(), &one);
+    ck_assert_int_eq(sched_setaffinity(0, sizeof one, &one), 0);
+    for (unsigned turn = 0; turn < 12; turn++) {
+        loop_record record = {MAX_TASKS, .pause_us = turn % 3 == 2 ? 10000 : 0};
+        assert_ok(loops[_i]((sg_team){MAX_THREADS}, MAX_TASKS, note_task, &record, &test_error));
+        size_t n_wrong = record.overlapped;
+        for (size_t i = 0; i < MAX_TASKS; i++)
+            n_wrong += record.n_runs[i] != 1;
+        ck_assert_uint_eq(n_wrong, 0);
+    }
+}
+END_TEST
+
 START_TEST(the_earliest_failure_is_reported)
 {
     for (int n_threads = 1; n_threads <= 8; n_threads++)
@@ -62,6 +86,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, each_task_runs_once, 0, SG_COUNT(loops));
+    tcase_add_loop_test(tests, each_task_runs_once_when_threads_come_late, 0, SG_COUNT(loops));
     tcase_add_loop_test(tests, the_earliest_failure_is_reported, 0, SG_COUNT(loops));
     tcase_add_loop_test(tests, a_cancelled_loop_runs_nothing, 0, SG_COUNT(loops));
 }
