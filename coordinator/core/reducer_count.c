@@ -9,8 +9,10 @@ static const sg_measured_cost first_message_cost = {1000, 100}, first_byte_cost 
 
 enum {
     LARGE_MESSAGE_BYTES = 2 << 10, /* In a step that has more for each message, the bytes take the time. */
-    /* A busy machine can make either price look like anything, so their ratio is kept within these. */
-    LEAST_MESSAGE_BYTES = 256,
+    /* A busy machine can make either price look like anything, so their ratio is kept within these. The least
+     * rises with the workers, since each reducer costs all of them messages, and they may share processors.
+     */
+    LEAST_MESSAGE_BYTES_A_WORKER = 256,
     MOST_MESSAGE_BYTES = 32 << 10,
 };
 
@@ -25,9 +27,9 @@ static path longest_path(sg_reduction_way way, double n_workers, double n_reduce
     enum { HOP_MESSAGES = 2 };
     if (n_reducers == 0)
         return (path){2 * n_workers, n_workers * partial_bytes};
-    /* A worker sends each reducer its part, and is likely to get a request from each and to answer it. */
+    /* A worker sends each reducer its part, and answers up to two requests from each. */
     if (way == SG_REDUCE_BY_KEY)
-        return (path){2 * n_workers + 4 * n_reducers + HOP_MESSAGES,
+        return (path){2 * n_workers + 6 * n_reducers + HOP_MESSAGES,
                       (n_workers - 1) / n_reducers * partial_bytes};
     double n_partials = n_workers / n_reducers + n_reducers;
     return (path){n_workers + n_partials + HOP_MESSAGES, n_partials * partial_bytes};
@@ -38,11 +40,13 @@ static double price(sg_measured_cost measured, sg_measured_cost assumed)
     return (measured.microseconds + assumed.microseconds) / (measured.amount + assumed.amount);
 }
 
-double sg_reducers_message_bytes(const sg_reducers *reducers)
+double sg_reducers_message_bytes(const sg_coordinator *core)
 {
+    const sg_reducers *reducers = &core->reducers;
     double ratio =
         price(reducers->of_messages, first_message_cost) / price(reducers->of_bytes, first_byte_cost);
-    return SG_MIN(SG_MAX(ratio, LEAST_MESSAGE_BYTES), MOST_MESSAGE_BYTES);
+    return SG_MIN(SG_MAX(ratio, LEAST_MESSAGE_BYTES_A_WORKER * (double)core->run.n_owners),
+                  MOST_MESSAGE_BYTES);
 }
 
 /* Powers of two divide a tree's levels evenly. */
@@ -54,13 +58,15 @@ static size_t best_count(const sg_coordinator *core, size_t most)
     if (core->config.settings.n_reducers)
         return SG_MIN(most, (size_t)core->config.settings.n_reducers);
     double key_bytes = run->key_bytes[step->kind] > 0 ? run->key_bytes[step->kind] : (double)step->key_bytes;
-    double message_bytes = sg_reducers_message_bytes(&core->reducers), least_cost = 0;
-    size_t best = 0;
-    for (size_t count = 0;; count = SG_MIN(count ? 2 * count : 1, most)) {
+    double message_bytes = sg_reducers_message_bytes(core), least_cost = 0;
+    /* With many workers even a small step would keep the coordinator from its other clients. */
+    size_t least = SG_MIN(most, step->way == SG_REDUCE_BY_KEY && run->n_owners >= SG_MANY_WORKERS),
+           best = least;
+    for (size_t count = least;; count = SG_MIN(count ? 2 * count : 1, most)) {
         path longest =
             longest_path(step->way, (double)run->n_owners, (double)count, key_bytes * (double)step->n_keys);
         double cost = longest.n_messages * message_bytes + longest.n_bytes;
-        if (!count || cost < least_cost) {
+        if (count == least || cost < least_cost) {
             least_cost = cost;
             best = count;
         }

@@ -11,8 +11,7 @@ enum {
     LEASES_OF_PATIENCE = 2, /* For a link or a step. More than one, so that a frozen worker is lost first. */
     MAX_DOUBLINGS = 6,
     FEW_WORKERS = 4,  /* Fewer get reducers only once a step would have gained by them. */
-    MANY_WORKERS = 8, /* So many make it worth waiting for new links before a job's first step. */
-    LINKING_MS = 250,
+    LINKING_MS = 250, /* Many workers' first step waits so long for new links. */
 };
 
 static uint64_t patience_ms(const sg_coordinator *core)
@@ -216,7 +215,7 @@ static void review(sg_coordinator *core)
             sg_reducers_withdraw(core, worker);
     }
     size_t n_wanted =
-        SG_MAX(reducers->n_wanted, n_workers < FEW_WORKERS ? 0 : (size_t)(2 * sqrt((double)n_workers)));
+        SG_MAX(reducers->n_wanted, n_workers < FEW_WORKERS ? 0 : (size_t)(3 * sqrt((double)n_workers)));
     if (core->config.settings.n_reducers)
         n_wanted = (size_t)core->config.settings.n_reducers;
     n_wanted = n_workers < 2 ? 0 : SG_MIN(n_wanted, SG_MAX_REDUCERS);
@@ -261,7 +260,7 @@ uint64_t sg_reducers_ready(const sg_coordinator *core)
 uint64_t sg_reducers_due_ms(const sg_coordinator *core)
 {
     const sg_run *run = &core->run;
-    if (run->pace.n_steps || run->n_owners < MANY_WORKERS ||
+    if (run->pace.n_steps || run->n_owners < SG_MANY_WORKERS ||
         sg_reducers_ready(core) == core->reducers.offered)
         return 0;
     return SG_MIN(SG_MAX(core->reducers.changed_ms, core->last_join_ms), run->step_started_ms) + LINKING_MS;

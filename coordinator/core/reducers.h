@@ -9,6 +9,8 @@
 #include "common/cluster/protocol.h"
 #include "job/type.h"
 
+enum { SG_MANY_WORKERS = 8 };
+
 /* The bytes that a worker has received from anyone, and that the coordinator has from it. */
 typedef struct {
     uint64_t to_worker, to_coordinator;

@@ -427,7 +427,7 @@ uint64_t sg_reducers_choose(sg_coordinator *core);
 /* Learns from that step, when its last partial has come. */
 void sg_reducers_measure(sg_coordinator *core);
 /* The bytes that cost as much time as a message. */
-double sg_reducers_message_bytes(const sg_reducers *reducers);
+double sg_reducers_message_bytes(const sg_coordinator *core);
 
 /* queue.c: whose turn it is. */
 /* Whether it has stepped aside, and nothing has happened since that could help it. */

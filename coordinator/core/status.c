@@ -172,9 +172,8 @@ static json_t *describe_reducers(const sg_coordinator *core)
     }
     return json_pack("{sI sI sI so sb sI so}", "ready", count(n_ready), "steps", count(reducers->n_steps),
                      "unreachable", count(n_unreachable), "failures", failures, "through_coordinator",
-                     n_unreachable && !n_ready, "message_bytes",
-                     (json_int_t)sg_reducers_message_bytes(reducers), "busiest_link",
-                     describe_busiest_link(core));
+                     n_unreachable && !n_ready, "message_bytes", (json_int_t)sg_reducers_message_bytes(core),
+                     "busiest_link", describe_busiest_link(core));
 }
 
 static json_t *describe_losses(const sg_coordinator *core)
