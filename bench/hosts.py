@@ -27,6 +27,8 @@ from variants import VARIANTS
 from workloads import DEPTH, WORKLOADS, Workload
 
 CASES = WORKLOADS | VARIANTS
+# With one feature, nearly all that a step costs is its messages.
+CASES["narrow"] = lambda seed, scale: replace(w := WORKLOADS["dense"](seed, scale / 10), x=w.x[:, :1])
 SHORT_ROUNDS = 2  # A job of so many is taken from a longer one, which leaves the set-up out.
 REPORT_S = 1.1  # Workers report their counters twice a second.
 
@@ -75,7 +77,16 @@ class Cluster:
             "steps": status["training"]["steps"],
             "reduced_steps": status["reducers"]["steps"],
             "worker_messages": sum(worker["messages_to_workers"] for worker in status["workers"]),
+            "most_messages": max(worker["messages_to_workers"] for worker in status["workers"]),
         }
+
+    def let_messages_queue(self) -> None:
+        """Runs the reducers only when nothing else can. They then find many messages waiting, as they would if
+        those set the pace."""
+        for worker in json.loads(self.run("status", "--json"))["workers"]:
+            for task in Path(f"/proc/{worker['pid']}/task").iterdir() if worker["reducer"] else ():
+                with contextlib.suppress(ProcessLookupError):
+                    os.sched_setscheduler(int(task.name), os.SCHED_IDLE, os.sched_param(0))
 
     def meters(self) -> dict[str, Any]:
         coordinator, *workers = (cpu_s(process.pid) for process in self.processes)
@@ -84,6 +95,7 @@ class Cluster:
             "coordinator_cpu_s": coordinator.sum(),
             "zeromq_cpu_s": coordinator[0] + sum(times[0] for times in workers),
             "other_cpu_s": coordinator[1] + sum(times[1] for times in workers),
+            "workers_cpu_s": np.array(workers),
             "received_mb": np.array([self.network.received_mb(host) for host in range(self.n_workers + 1)]),
         }
 
@@ -124,13 +136,18 @@ def measure_round(w: Workload, n_hosts: int, args: argparse.Namespace) -> dict[s
         folder = Path(name)
         os.environ["SG_KEY_FILE"] = str(folder / "cluster.key")
         with cluster_on(network, w, folder, args) as cluster:
-            _, short, long = (cluster.train(w, n, folder / "model.json") for n in (1, SHORT_ROUNDS, args.rounds))
+            cluster.train(w, 1, folder / "model.json")
+            if args.reducers == 1:
+                cluster.let_messages_queue()
+            short, long = (cluster.train(w, n, folder / "model.json") for n in (SHORT_ROUNDS, args.rounds))
         figures = {name: (long[name] - short[name]) / n_rounds for name in long}
         if args.peer:
             peer = CONTENDERS["lightgbm"]
             jobs = [measure.together(peer, replace(w, rounds=n), n_hosts, network) for n in (SHORT_ROUNDS, args.rounds)]
             figures["lightgbm_seconds"] = (jobs[1]["train_s"] - jobs[0]["train_s"]) / n_rounds
-    received = figures.pop("received_mb")
+    received, workers = figures.pop("received_mb"), figures.pop("workers_cpu_s")
+    extra = workers[received[:-1].argmax()] - np.median(workers, axis=0)
+    figures |= {"reducer_zeromq_cpu_s": extra[0], "reducer_other_cpu_s": extra[1]}
     return figures | {"coordinator_mb": received[-1], "busiest_mb": received.max(), "all_mb": received.sum()}
 
 
@@ -143,7 +160,7 @@ def describe(run: dict[str, Any]) -> list[str]:
 
 def main() -> None:
     cli = argparse.ArgumentParser(description=__doc__)
-    cli.add_argument("case", choices=("dense", "wide", "classes-100"))
+    cli.add_argument("case", choices=("dense", "wide", "classes-100", "narrow"))
     cli.add_argument("--hosts", type=int, nargs="+", default=[16])
     cli.add_argument("--rate", help="of every link, each way, such as 100mbit")
     cli.add_argument("--peer", action="store_true", help="run LightGBM on the same hosts")
