@@ -7,7 +7,8 @@
 
 enum { MOST_KEPT_PARTIALS = 16 };
 
-void sg_summary_sums_init(sg_summary_sums *self, const sg_layout *layout, sg_leaf_shape shape, size_t most_nodes, int n_threads, sg_pool *pool)
+void sg_summary_sums_init(sg_summary_sums *self, const sg_layout *layout, sg_leaf_shape shape,
+                          size_t most_nodes, int n_threads, sg_pool *pool)
 {
     self->n_threads = n_threads;
     SG_POOL_NEW(pool, self->nodes, most_nodes);
@@ -30,7 +31,8 @@ void sg_summary_sums_release(sg_summary_sums *self)
 void sg_summary_sums_start(sg_summary_sums *self, sg_summary_scope scope, size_t part, size_t n_parts)
 {
     self->scope = scope;
-    self->n_workers = self->n_kept = self->kept.size = self->n_records = self->n_own_nodes = self->earlier_size = 0;
+    self->n_workers = self->n_kept = self->kept.size = self->n_records = self->n_own_nodes =
+        self->earlier_size = 0;
     memset(self->nodes, 0, scope.n_nodes * sizeof *self->nodes);
     sg_slicing slicing = {scope.n_nodes, scope.layout->n_sections, n_parts};
     for (size_t index = part; index < scope.n_nodes * sg_slices_per_node(slicing); index += n_parts) {
@@ -44,13 +46,16 @@ void sg_summary_sums_start(sg_summary_sums *self, sg_summary_scope scope, size_t
 
 static void *earlier_sum(const sg_summary_sums *self, const sg_summed_node *node, size_t section)
 {
-    return self->earlier + node->first_sum + self->offsets[section] - self->offsets[node->slice.first_section];
+    return self->earlier + node->first_sum + self->offsets[section] -
+           self->offsets[node->slice.first_section];
 }
 
-sg_status sg_summary_sums_get(const sg_summary_sums *self, size_t index, const sg_section *section, void *sum, sg_error *err)
+sg_status sg_summary_sums_get(const sg_summary_sums *self, size_t index, const sg_section *section, void *sum,
+                              sg_error *err)
 {
     const sg_summed_node *node = &self->nodes[index];
-    size_t s = (size_t)(section - self->scope.layout->sections), record = node->first_record + 1 + s - node->slice.first_section;
+    size_t s = (size_t)(section - self->scope.layout->sections),
+           record = node->first_record + 1 + s - node->slice.first_section;
     bool has_earlier = self->n_workers > self->n_kept;
     if (has_earlier && sum != earlier_sum(self, node, s))
         memcpy(sum, earlier_sum(self, node, s), self->offsets[s + 1] - self->offsets[s]);
@@ -77,7 +82,8 @@ static sg_status sum_node(void *context, size_t own_index, int thread, sg_error 
     const sg_summary_sums *self = context;
     const sg_summed_node *node = &self->nodes[self->own_nodes[own_index]];
     for (size_t s = node->slice.first_section; s < node->slice.end_section; s++)
-        SG_TRY(sg_summary_sums_get(self, node->slice.node, &self->scope.layout->sections[s], earlier_sum(self, node, s), err));
+        SG_TRY(sg_summary_sums_get(self, node->slice.node, &self->scope.layout->sections[s],
+                                   earlier_sum(self, node, s), err));
     return SG_OK;
 }
 
@@ -95,7 +101,8 @@ static sg_status sum_kept_partials(sg_summary_sums *self, sg_error *err)
     return SG_OK;
 }
 
-sg_status sg_summary_sums_merge(sg_summary_sums *self, sg_cursor *in, sg_search_result *results, sg_error *err)
+sg_status sg_summary_sums_merge(sg_summary_sums *self, sg_cursor *in, sg_search_result *results,
+                                sg_error *err)
 {
     if (self->n_kept == MOST_KEPT_PARTIALS)
         SG_TRY(sum_kept_partials(self, err));
@@ -109,16 +116,16 @@ sg_status sg_summary_sums_merge(sg_summary_sums *self, sg_cursor *in, sg_search_
         sg_bytes contents;
         size_t number = sg_read_summary_record(&self->scope, in, &contents), record = number % per_node;
         const sg_summed_node *node = &self->nodes[number / per_node];
-        size_t *place = places + node->first_record + (record ? record - node->slice.first_section : 0);
+        size_t place = node->first_record + (record ? record - node->slice.first_section : 0);
         bool is_own = record ? record > node->slice.first_section && record <= node->slice.end_section
                              : node->slice.end_section > 0;
-        if (in->failed || !is_own || *place) {
+        if (in->failed || !is_own || places[place]) {
             sg_cursor_fail(in);
             break;
         }
-        *place = self->kept.size - in->left - contents.size;
+        places[place] = self->kept.size - in->left - contents.size;
         /* Unpacking reads a little past the contents. */
-        sg_cursor totals = {contents.data, contents.size + in->left};
+        sg_cursor totals = {in->at - contents.size, contents.size + in->left};
         if (!record)
             sg_add_totals(&self->scope, number / per_node, &totals, &results[number / per_node]);
         if (totals.failed)

@@ -2,6 +2,8 @@
  *
  * A step's cost is that of the messages and bytes on its longest path. The price of each is measured: it is
  * the time that steps took beyond their computing, in steps that were mostly messages or mostly bytes. */
+#include <math.h>
+
 #include "coordinator/core/state.h"
 
 /* What is assumed until steps have been measured: encrypted links of 10 Gbit/s. */
@@ -14,6 +16,8 @@ enum {
      */
     LEAST_MESSAGE_BYTES_A_WORKER = 256,
     MOST_MESSAGE_BYTES = 32 << 10,
+    LEAST_RELAYED_WORKERS =
+        16, /* To fewer, the coordinator sends a step sooner than reducers could pass it on. */
 };
 
 #define KEPT 0.98 /* Of the earlier steps' weight, at each new one. */
@@ -75,6 +79,16 @@ static size_t best_count(const sg_coordinator *core, size_t most)
     }
 }
 
+static uint64_t take_turns(size_t *next_slot, uint64_t ready, size_t count)
+{
+    uint64_t chosen = 0;
+    while (sg_count_slots(chosen) < count) {
+        chosen |= ready & 1ULL << *next_slot;
+        *next_slot = (*next_slot + 1) % SG_MAX_REDUCERS;
+    }
+    return chosen;
+}
+
 uint64_t sg_reducers_choose(sg_coordinator *core)
 {
     sg_reducers *reducers = &core->reducers;
@@ -86,12 +100,21 @@ uint64_t sg_reducers_choose(sg_coordinator *core)
         reducers->n_wanted = n_wanted;
         reducers->review_at_ms = core->now_ms;
     }
-    uint64_t ready = sg_reducers_ready(core), chosen = 0;
-    for (size_t count = best_count(core, sg_count_slots(ready)); sg_count_slots(chosen) < count;) {
-        chosen |= ready & 1ULL << reducers->next_slot;
-        reducers->next_slot = (reducers->next_slot + 1) % SG_MAX_REDUCERS;
-    }
-    return chosen;
+    uint64_t ready = sg_reducers_ready(core);
+    return take_turns(&reducers->next_slot, ready, best_count(core, sg_count_slots(ready)));
+}
+
+uint64_t sg_reducers_choose_relays(sg_coordinator *core)
+{
+    const sg_run *run = &core->run;
+    /* A placement's first step must not overtake the assignments. */
+    if (!run->pace.n_steps || (run->n_owners < LEAST_RELAYED_WORKERS && !core->config.settings.n_reducers))
+        return 0;
+    uint64_t ready = sg_reducers_ready(core);
+    size_t count = SG_MIN(sg_count_slots(ready), (size_t)ceil(sqrt((double)run->n_owners)));
+    bool are_enough = count * SG_COUNT(((sg_Step *)0)->relay_to) >= run->n_owners;
+    /* They take no turn from the next step's reducers, which would leave some slots always out. */
+    return are_enough ? take_turns(&(size_t){core->reducers.next_slot}, ready, count) : 0;
 }
 
 void sg_reducers_measure(sg_coordinator *core)

@@ -103,10 +103,9 @@ static void send_step(sg_coordinator *core)
     run->is_asked = true;
     run->reducers = sg_reducers_choose(core);
     run->step_started_ms = core->now_ms;
-    for (size_t rank = 0; rank < run->n_owners; rank++) {
+    sg_send_step(core, sg_reducers_choose_relays(core));
+    for (size_t rank = 0; rank < run->n_owners; rank++)
         n_asked += run->owners[rank]->shards.count;
-        sg_send_request(core, run->owners[rank], run->accumulator.stamp);
-    }
     /* The step can end only if the workers' shards add up to the job's. */
     assert(n_asked == run->n_shards || core->fatal.status != SG_OK);
 }

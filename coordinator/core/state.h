@@ -370,6 +370,8 @@ void sg_worker_state_free(sg_worker_state *worker);
 void sg_send_assignment(sg_coordinator *core, sg_worker_state *worker, uint64_t job_key, int64_t stamp);
 /* Asks it the running job's step, or for its inventory if the job needs that first. */
 void sg_send_request(sg_coordinator *core, sg_worker_state *worker, int64_t stamp);
+/* Sends the running job's step to all its workers, through the reducers of these slots if there are any. */
+void sg_send_step(sg_coordinator *core, uint64_t relays);
 void sg_resend_what_was_lost(sg_coordinator *core, sg_worker_state *worker, const sg_Report *report);
 void sg_send_shard_piece(sg_coordinator *core, sg_worker_state *worker, sg_blob *piece,
                          const sg_error *error);
@@ -424,6 +426,8 @@ uint64_t sg_reducers_due_ms(const sg_coordinator *core);
 /* reducer_count.c */
 /* The slots for the running job's step. */
 uint64_t sg_reducers_choose(sg_coordinator *core);
+/* The slots whose workers pass that step on to the others. */
+uint64_t sg_reducers_choose_relays(sg_coordinator *core);
 /* Learns from that step, when its last partial has come. */
 void sg_reducers_measure(sg_coordinator *core);
 /* The bytes that cost as much time as a message. */

@@ -62,20 +62,31 @@ static void send_inventory_request(sg_coordinator *core, sg_worker_state *worker
     send_buffer(core, worker, sg_ClusterType_MSG_TAKE_INVENTORY, sg_TakeInventory_fields, &body, &bulk);
 }
 
+static sg_Step step_for(const sg_run *run, const sg_worker_state *worker)
+{
+    return (sg_Step){.stamp = worker->awaited_stamp,
+                     .assignment = worker->assignment,
+                     .reducers = run->reducers,
+                     .by_key = run->reduction.way == SG_REDUCE_BY_KEY,
+                     .rank = worker->rank,
+                     .n_ranks = (uint32_t)run->n_owners};
+}
+
+static void send_step(sg_coordinator *core, sg_worker_state *worker, const sg_Step *step)
+{
+    sg_send_to_worker(core, worker, sg_ClusterType_MSG_STEP, sg_Step_fields, step, core->run.request);
+    worker->sent_sequence = core->last_sequence;
+}
+
 static void send_request(sg_coordinator *core, sg_worker_state *worker)
 {
-    const sg_run *run = &core->run;
-    sg_Step step = {.stamp = worker->awaited_stamp,
-                    .assignment = worker->assignment,
-                    .reducers = run->reducers,
-                    .by_key = run->reduction.way == SG_REDUCE_BY_KEY,
-                    .rank = worker->rank,
-                    .n_ranks = (uint32_t)run->n_owners};
-    if (run->job->spec->n_holders && !worker->has_inventory)
+    if (core->run.job->spec->n_holders && !worker->has_inventory) {
         send_inventory_request(core, worker);
-    else
-        sg_send_to_worker(core, worker, sg_ClusterType_MSG_STEP, sg_Step_fields, &step, run->request);
-    worker->sent_sequence = core->last_sequence;
+        worker->sent_sequence = core->last_sequence;
+        return;
+    }
+    sg_Step step = step_for(&core->run, worker);
+    send_step(core, worker, &step);
 }
 
 void sg_send_assignment(sg_coordinator *core, sg_worker_state *worker, uint64_t job_key, int64_t stamp)
@@ -86,14 +97,43 @@ void sg_send_assignment(sg_coordinator *core, sg_worker_state *worker, uint64_t 
     send_assignment(core, worker);
 }
 
-void sg_send_request(sg_coordinator *core, sg_worker_state *worker, int64_t stamp)
+static void await_answer(const sg_coordinator *core, sg_worker_state *worker, int64_t stamp)
 {
     worker->awaited_stamp = stamp;
     worker->pieces.size = 0;
     worker->asked_ms = core->now_ms;
     worker->links.has_counted = false;
     worker->links.idle_ms = 0;
+}
+
+void sg_send_request(sg_coordinator *core, sg_worker_state *worker, int64_t stamp)
+{
+    await_answer(core, worker, stamp);
     send_request(core, worker);
+}
+
+void sg_send_step(sg_coordinator *core, uint64_t relays)
+{
+    const sg_run *run = &core->run;
+    size_t n_left = run->n_owners - sg_count_slots(relays), rank = 0;
+    for (size_t i = 0; i < run->n_owners; i++) {
+        await_answer(core, run->owners[i], run->accumulator.stamp);
+        /* A relayed step counts as lost once the worker has seen any later message without it. */
+        run->owners[i]->sent_sequence = core->last_sequence + 1;
+        if (!relays)
+            send_request(core, run->owners[i]);
+    }
+    for (uint64_t slots = relays; slots; slots &= slots - 1) {
+        sg_worker_state *relay = core->reducers.slots[__builtin_ctzll(slots)].worker;
+        sg_Step step = step_for(run, relay);
+        for (size_t share = SG_CEIL_DIV(n_left, sg_count_slots(slots)); step.relay_to_count < share; rank++) {
+            const sg_worker_state *to = run->owners[rank];
+            if (!(to->links.slot & relays))
+                step.relay_to[step.relay_to_count++] = (sg_Recipient){to->id, to->incarnation, to->rank};
+        }
+        n_left -= step.relay_to_count;
+        send_step(core, relay, &step);
+    }
 }
 
 static void read_piece(sg_coordinator *core, sg_worker_state *worker, const sg_Report *report)

@@ -61,7 +61,8 @@ sg_status sg_worker_core_new(const sg_worker_config *config, uint64_t now_ms, sg
         return sg_fail_memory(err);
     core->config = *config;
     core->task.config = &core->config;
-    core->reduction = (sg_worker_reduction){config->id, &core->links};
+    core->reduction = (sg_worker_reduction){&core->links};
+    core->links.own_id = config->id;
     core->interval_ms = FIRST_INTERVAL_MS;
     core->patience_ms = FIRST_PATIENCE_MS;
     core->heard_ms = now_ms;
@@ -74,6 +75,7 @@ void sg_worker_core_free(sg_worker_core *core)
         return;
     sg_task_release(&core->task);
     sg_reduction_release(&core->reduction);
+    free(core->links.callers);
     sg_blob_unref(core->shard_list);
     sg_blob_unref(core->request.bytes);
     sg_blob_unref(core->request.answer);
@@ -143,9 +145,9 @@ static void send_heartbeat(sg_worker_core *core)
                         .list_version = core->links.version,
                         .linked = core->links.linked,
                         .idle_ms = core->is_busy || !has_computed(core) ? 0 : core->now_ms - core->active_ms,
-                        .bytes_sent = core->reduction.bytes_sent,
-                        .bytes_received = core->reduction.bytes_received,
-                        .messages_sent = core->reduction.messages_sent};
+                        .bytes_sent = core->links.bytes_sent,
+                        .bytes_received = core->links.bytes_received,
+                        .messages_sent = core->links.messages_sent};
     if (core->has_joined)
         send(core, sg_ClusterType_MSG_REPORT, sg_Report_fields, &report, NULL);
     else if (core->is_connected)
@@ -270,6 +272,7 @@ static sg_status receive_step(sg_worker_core *core, const sg_message *message, s
     SG_TRY(sg_message_get_body(message, sg_Step_fields, &step, err));
     if (step.reducers && (step.rank >= step.n_ranks || step.n_ranks > SG_MAX_SHARDS))
         return sg_fail(err, SG_ECORRUPT, "malformed step");
+    sg_links_relay(&core->links, &step, message->bulk, &core->effects->send_to_workers);
     if (step.assignment == core->assignment.stamp && core->shards.count)
         take_request(core, &step, step.stamp == step.assignment ? SG_TASK_BEGIN : SG_TASK_STEP, message->bulk,
                      0);
@@ -329,7 +332,7 @@ static void report_if_linked(sg_worker_core *core)
 
 static sg_status receive_reducers(sg_worker_core *core, const sg_message *message, sg_error *err)
 {
-    SG_TRY(sg_links_take_list(&core->links, message, core->config.id, &core->effects->redial, err));
+    SG_TRY(sg_links_take_list(&core->links, message, &core->effects->redial, err));
     report_if_linked(core);
     return SG_OK;
 }
@@ -354,9 +357,14 @@ static void take_refusal(sg_worker_core *core, const sg_message *message, const 
     core->was_refused = core->has_complained = true;
 }
 
+static bool is_addressed_here(const sg_worker_core *core, const sg_message *message)
+{
+    return message->sender == core->config.id && message->incarnation == core->incarnation;
+}
+
 static sg_status receive(sg_worker_core *core, const sg_message *message, sg_error *err)
 {
-    if (message->sender != core->config.id || message->incarnation != core->incarnation)
+    if (!is_addressed_here(core, message))
         return SG_OK;
     if (sg_seen_note(&core->seen, message, err) != SG_OK) {
         take_refusal(core, message, err);
@@ -394,36 +402,25 @@ static sg_status receive(sg_worker_core *core, const sg_message *message, sg_err
     }
 }
 
-/* Behind NAT, an address may lead to another worker than the one that gave it. So a link counts only once the
- * reducer has answered to its id. */
 static void hear_from_worker(sg_worker_core *core, const sg_worker_event *event)
 {
-    bool is_dialed = sg_peer_is_dialed(event->peer);
-    size_t slot = is_dialed ? event->peer - SG_FIRST_DIALED_PEER : 0;
-    uint64_t bit = is_dialed ? 1ULL << slot : 0,
-             meant = is_dialed ? core->links.reducers[slot].id : core->config.id;
-    uint32_t type = event->kind == SG_WORKER_MESSAGE ? event->message->type : 0;
-    sg_Link link;
-    bool is_greeting = type == sg_ClusterType_MSG_LINK &&
-                       sg_message_get_body(event->message, sg_Link_fields, &link, NULL) == SG_OK &&
-                       link.reducer == meant;
-    if (is_dialed ? event->kind == SG_WORKER_CONNECTED : is_greeting) {
-        sg_cluster_post(&core->effects->send_to_workers, event->peer, &(sg_message){sg_ClusterType_MSG_LINK},
-                        sg_Link_fields, &(sg_Link){meant});
-    } else if (is_greeting) {
-        core->links.linked |= bit & core->links.listed;
+    uint64_t was_linked = core->links.linked;
+    sg_links_hear(&core->links, event, &core->effects->send_to_workers);
+    if (core->has_joined && (was_linked & ~core->links.linked))
+        send_heartbeat(core);
+    else if (core->links.linked != was_linked)
         report_if_linked(core);
-    } else if (event->kind == SG_WORKER_DISCONNECTED && (core->links.linked & bit)) {
-        core->links.linked &= ~bit;
-        if (core->has_joined)
-            send_heartbeat(core);
-    } else if (type == sg_ClusterType_MSG_PART || type == sg_ClusterType_MSG_ASK) {
+    uint32_t type = event->kind == SG_WORKER_MESSAGE ? event->message->type : 0;
+    bool is_part = type == sg_ClusterType_MSG_PART || type == sg_ClusterType_MSG_ASK;
+    if (is_part || event->kind == SG_WORKER_PROGRESS)
         core->active_ms = core->now_ms;
+    if (is_part)
         core->effects->send.failed |=
             !sg_reduction_receive(&core->reduction, event->peer, event->message, core->request.stamp);
-    } else if (event->kind == SG_WORKER_PROGRESS) {
-        core->active_ms = core->now_ms;
-    }
+    sg_error failure;
+    if (type == sg_ClusterType_MSG_STEP && is_addressed_here(core, event->message) &&
+        receive_step(core, event->message, &failure) != SG_OK)
+        sg_log(SG_LOG_WARNING, "ignored a message of another worker: %s", failure.message);
 }
 
 static void hand_over_task(sg_worker_core *core, bool is_wanted)

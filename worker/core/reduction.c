@@ -99,7 +99,7 @@ bool sg_reduction_start(sg_worker_reduction *self, const sg_Step *step)
     self->own_part = SIZE_MAX;
     for (size_t part = 0; part < self->n_parts; part++) {
         self->passes_answered[part] = 0;
-        if (self->links->reducers[slot_of_part(self, part)].id == self->own_id)
+        if (self->links->reducers[slot_of_part(self, part)].id == self->links->own_id)
             self->own_part = part;
     }
     sg_accumulator_release(&self->counted);
@@ -137,7 +137,6 @@ bool sg_reduction_receive(sg_worker_reduction *self, sg_peer peer, const sg_mess
                           int64_t latest_stamp)
 {
     sg_part_message received = {peer, message->sender, .bytes = message->bulk};
-    self->bytes_received += sg_blob_bytes(message->bulk).size;
     /* Only one coordinator knows this incarnation, so a stamp that is addressed to it names one step. */
     if (sg_message_get_body(message, sg_Part_fields, &received.header, NULL) != SG_OK ||
         received.header.receiver != self->incarnation)
@@ -181,15 +180,14 @@ static void post(sg_worker_reduction *self, sg_ClusterType type, sg_part_message
     header.rank = self->step.rank;
     header.sender = self->incarnation;
     header.receiver = to.header.sender;
-    sg_part_message own = {0, self->own_id, header, bytes};
+    sg_part_message own = {0, self->links->own_id, header, bytes};
     if (!to.peer) {
         send->failed |= !(type == sg_ClusterType_MSG_PART ? take_input(self, own) : take_request(self, own));
         return;
     }
-    self->messages_sent++;
-    self->bytes_sent += sg_blob_bytes(bytes).size;
-    sg_cluster_post(send, to.peer, &(sg_message){.type = type, .sender = self->own_id, .bulk = bytes},
-                    sg_Part_fields, &header);
+    sg_links_post(self->links, to.peer,
+                  &(sg_message){.type = type, .sender = self->links->own_id, .bulk = bytes}, sg_Part_fields,
+                  &header, send);
 }
 
 static void post_buffer(sg_worker_reduction *self, sg_part_message to, sg_Part header, sg_buf *bytes,
@@ -206,7 +204,7 @@ static void send_parts(sg_worker_reduction *self, sg_task *task, uint64_t comput
 {
     for (size_t i = 0; i < (self->step.by_key ? self->n_parts : 1); i++) {
         size_t part = (self->step.rank + i) % self->n_parts, slot = slot_of_part(self, part);
-        sg_part_message to = {part == self->own_part ? 0 : sg_peer_of_slot(slot),
+        sg_part_message to = {part == self->own_part ? 0 : SG_FIRST_DIALED_PEER + slot,
                               .header.sender = self->links->reducers[slot].incarnation};
         post_buffer(self, to, (sg_Part){.part = (uint32_t)part, .compute_us = compute_us},
                     self->step.by_key ? &task->parts[part] : &task->answer, send);

@@ -22,10 +22,9 @@ typedef struct {
     size_t count, capacity;
 } sg_part_messages;
 
-/* Starts as {0} but for the first three. */
+/* Starts as {0} but for the first two. */
 typedef struct {
-    uint64_t own_id;
-    const sg_reducer_links *links;
+    sg_reducer_links *links;
     uint64_t incarnation;
 
     sg_Step step; /* Names no reducers unless such a step is under way. */
@@ -42,7 +41,6 @@ typedef struct {
     uint64_t input_bytes;
 
     sg_part_messages early; /* Parts that came before their step. */
-    uint64_t bytes_sent, bytes_received, messages_sent;
 } sg_worker_reduction;
 
 /* Ends the step under way, if any. */
