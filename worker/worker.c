@@ -45,6 +45,7 @@ struct sg_worker {
     sg_worker_core *core;
     sg_worker_effects effects;
     sg_error failure;
+    uint64_t memory_check_at_ms;
     bool is_out_of_memory; /* In the running task. */
 };
 
@@ -226,7 +227,8 @@ static sg_status talk(sg_worker *worker, int max_wait_ms)
     }
     if (atomic_load(&worker->must_stop))
         return step(worker, (sg_worker_event){SG_WORKER_DRAIN});
-    for (int i = 0; i < MAX_EVENTS_A_TURN && !worker->effects.task; i++) {
+    for (int i = 0;
+         i < MAX_EVENTS_A_TURN && !worker->effects.task && !sg_transport_is_quiet(worker->transport); i++) {
         sg_net_event event;
         SG_TRY(sg_transport_receive(worker->transport, &event, &worker->failure));
         if (event.kind == SG_NET_NOTHING)
@@ -240,15 +242,18 @@ static sg_status talk(sg_worker *worker, int max_wait_ms)
 /* Returns how soon to look again. */
 static int check_memory(sg_worker *worker)
 {
+    uint64_t now_ms = sg_now_ms();
     if (!worker->alarm_bytes)
         return HEARTBEAT_INTERVAL_MS;
-    uint64_t resident_bytes = sg_resident_bytes();
-    if (resident_bytes < worker->alarm_bytes)
-        return (int)SG_MIN(1 + (worker->alarm_bytes - resident_bytes) / worker->most_bytes_per_ms,
-                           HEARTBEAT_INTERVAL_MS);
-    worker->is_out_of_memory = true;
-    atomic_store(&worker->cancel, true);
-    return 1;
+    if (now_ms >= worker->memory_check_at_ms) {
+        uint64_t room_bytes = worker->alarm_bytes - SG_MIN(sg_resident_bytes(), worker->alarm_bytes);
+        worker->memory_check_at_ms = now_ms + 1 + room_bytes / worker->most_bytes_per_ms;
+        if (!room_bytes) {
+            worker->is_out_of_memory = true;
+            atomic_store(&worker->cancel, true);
+        }
+    }
+    return (int)SG_MIN(worker->memory_check_at_ms - now_ms, HEARTBEAT_INTERVAL_MS);
 }
 
 static uint64_t beat(void *context)

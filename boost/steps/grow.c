@@ -53,6 +53,8 @@ static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial,
     (void)request;
     sg_booster *booster = engine->booster;
     unsigned flags = engine->step.round_flags;
+    if (booster->is_started)
+        return sg_fail(err, SG_ECORRUPT, "a request for a round came in the middle of a tree");
     for (size_t t = 0; t < engine->setup.trees_per_round; t++) {
         SG_TRY(sg_booster_start_tree(booster, err));
         for (const sg_batch *batch; (batch = sg_grower_next(booster->grower, &booster->rules))->n_nodes;) {

@@ -38,6 +38,7 @@ static void hang_up(client *self, int pause_ms)
     sg_socket_close(&self->transport.socket);
     sg_buf_release(&self->greeting);
     self->phase = PAUSED;
+    self->transport.is_drained = false;
     self->transport.counters.n_connections = 0;
     self->transport.wake_at_ms = sg_now_ms() + (uint64_t)pause_ms;
 }
@@ -239,6 +240,7 @@ static sg_status receive(sg_transport *transport, sg_net_event *event, sg_error 
         if (self->phase == PAUSED && sg_now_ms() >= transport->wake_at_ms)
             SG_TRY(dial(self, err));
     } while (step(self, event) && event->kind == SG_NET_NOTHING);
+    transport->is_drained = event->kind == SG_NET_NOTHING && transport->socket.handle;
     return SG_OK;
 }
 

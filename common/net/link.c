@@ -25,6 +25,7 @@ static uint64_t weight_of(const sg_message *message)
 static sg_send_result send_chunks(sg_transport *transport, sg_link *link, const sg_message *message,
                                   size_t *offset)
 {
+    transport->is_drained = false;
     do {
         uint8_t envelope[sg_Envelope_size];
         sg_bytes chunk;

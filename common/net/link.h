@@ -38,6 +38,8 @@ struct sg_transport {
     char endpoint[SG_ENDPOINT_SIZE], key_path[PATH_MAX];
     char own_host[SG_HOST_SIZE];
     bool secure;
+    bool
+        is_drained; /* A client's last call on its open socket found nothing, so its descriptors will tell. */
     double timeout_s;
     sg_wire_budget budget;
     sg_link *backlog;

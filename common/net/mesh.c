@@ -19,8 +19,7 @@ enum { SERVER = SG_MAX_DIALED, N_MEMBERS };
 typedef struct {
     sg_transport *transport;
     bool is_due;
-    uint64_t watched_socket; /* The number of the socket whose descriptors these are, or 0. */
-    int fds[2];
+    sg_socket watched; /* Whose descriptors are in the epoll set. */
 } member;
 
 struct sg_mesh {
@@ -54,16 +53,14 @@ static void watch(sg_mesh *mesh, size_t index)
 {
     member *own = &mesh->members[index];
     sg_socket socket = own->transport ? own->transport->socket : (sg_socket){0};
-    if (socket.number == own->watched_socket)
+    if (socket.number == own->watched.number)
         return;
-    void *handles[] = {socket.handle, socket.monitor};
-    for (size_t i = 0; own->watched_socket && i < SG_COUNT(handles); i++)
-        epoll_ctl(mesh->epoll_fd, EPOLL_CTL_DEL, own->fds[i], NULL);
-    for (size_t i = 0; socket.number && i < SG_COUNT(handles); i++) {
-        zmq_getsockopt(handles[i], ZMQ_FD, &own->fds[i], &(size_t){sizeof own->fds[i]});
-        epoll_ctl(mesh->epoll_fd, EPOLL_CTL_ADD, own->fds[i], &(struct epoll_event){EPOLLIN, {.u64 = index}});
-    }
-    own->watched_socket = socket.number;
+    for (size_t i = 0; own->watched.number && i < SG_COUNT(socket.fds); i++)
+        epoll_ctl(mesh->epoll_fd, EPOLL_CTL_DEL, own->watched.fds[i], NULL);
+    for (size_t i = 0; socket.number && i < SG_COUNT(socket.fds); i++)
+        epoll_ctl(mesh->epoll_fd, EPOLL_CTL_ADD, socket.fds[i],
+                  &(struct epoll_event){EPOLLIN, {.u64 = index}});
+    own->watched = socket;
     own->is_due = socket.number;
 }
 

@@ -87,6 +87,8 @@ static bool watch(sg_socket *socket, void *context)
     /* No limit on its queue, since a full one would block the I/O thread. */
     return socket->monitor && set_number(socket->monitor, ZMQ_LINGER, 0) &&
            set_number(socket->monitor, ZMQ_RCVHWM, 0) &&
+           zmq_getsockopt(socket->handle, ZMQ_FD, &socket->fds[0], &(size_t){sizeof(int)}) == 0 &&
+           zmq_getsockopt(socket->monitor, ZMQ_FD, &socket->fds[1], &(size_t){sizeof(int)}) == 0 &&
            zmq_socket_monitor(socket->handle, name, events) == 0 && zmq_connect(socket->monitor, name) == 0;
 }
 

@@ -9,6 +9,8 @@
 
 typedef struct {
     void *handle, *monitor;
+    /* Of those two. One is readable only for news that no call on its socket has taken in yet. */
+    int fds[2];
     uint64_t number; /* Never 0 while it is open, and never used again. */
 } sg_socket;
 

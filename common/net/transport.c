@@ -69,6 +69,28 @@ int sg_transport_shorten_timeout(sg_transport *transport, int timeout_ms)
     return transport->wake_at_ms <= now_ms ? 0 : (int)SG_MIN(longest, transport->wake_at_ms - now_ms);
 }
 
+/* One system call, where zmq_poll makes ten. */
+static sg_status wait_drained(sg_transport *client, struct pollfd *fds, size_t n_fds, int timeout_ms,
+                              sg_error *err)
+{
+    struct pollfd all[SG_MAX_WAIT_FDS + 2] = {{client->socket.fds[0], POLLIN},
+                                              {client->socket.fds[1], POLLIN}};
+    for (size_t i = 0; i < n_fds; i++)
+        all[2 + i] = (struct pollfd){fds[i].fd, fds[i].events};
+    if (poll(all, 2 + n_fds, sg_transport_shorten_timeout(client, timeout_ms)) < 0 && errno != EINTR)
+        return sg_fail_errno(err, "cannot wait for messages");
+    for (size_t i = 0; i < n_fds; i++)
+        fds[i].revents = all[2 + i].revents;
+    client->is_drained = !all[0].revents && !all[1].revents;
+    return SG_OK;
+}
+
+bool sg_transport_is_quiet(const sg_transport *transport)
+{
+    const sg_transport *client = transport->carrier;
+    return client && client->is_drained && sg_now_ms() < SG_MIN(transport->wake_at_ms, client->wake_at_ms);
+}
+
 sg_status sg_transport_wait(sg_transport *transport, struct pollfd *fds, size_t n_fds, int timeout_ms,
                             sg_error *err)
 {
@@ -82,6 +104,8 @@ sg_status sg_transport_wait(sg_transport *transport, struct pollfd *fds, size_t 
     size_t n_items = n_fds;
     if (transport->carrier != transport)
         timeout_ms = sg_transport_shorten_timeout(transport, timeout_ms);
+    if (transport->carrier && transport->carrier->is_drained && !transport->carrier->backlog)
+        return wait_drained(transport->carrier, fds, n_fds, timeout_ms, err);
     for (size_t i = 0; i < transport->n_members; i++) {
         sg_transport *member = transport->members[i];
         if (transport->carrier && member != transport->carrier)

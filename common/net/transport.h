@@ -76,6 +76,8 @@ enum { SG_SERVER_PEER = 1, SG_MAX_WAIT_FDS = 16 }; /* A client's events name SG_
  * (-1 is no limit). Keeps queued messages moving. May return early. */
 SG_NODISCARD sg_status sg_transport_wait(sg_transport *transport, struct pollfd *fds, size_t n_fds,
                                          int timeout_ms, sg_error *err);
+/* Straight after a wait: true if it has shown that there is nothing to receive. */
+bool sg_transport_is_quiet(const sg_transport *transport);
 /* Never blocks. A server logs and drops a bad peer; it fails only if its own socket does. A client fails
  * with SG_EAUTH or SG_EVERSION when it is refused, which no retry will mend. */
 SG_NODISCARD sg_status sg_transport_receive(sg_transport *transport, sg_net_event *event, sg_error *err);

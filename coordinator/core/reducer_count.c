@@ -14,7 +14,7 @@ enum {
     /* A busy machine can make either price look like anything, so their ratio is kept within these. The least
      * rises with the workers, since each reducer costs all of them messages, and they may share processors.
      */
-    LEAST_MESSAGE_BYTES_A_WORKER = 256,
+    LEAST_MESSAGE_BYTES_A_WORKER = 512,
     MOST_MESSAGE_BYTES = 32 << 10,
     LEAST_RELAYED_WORKERS =
         16, /* To fewer, the coordinator sends a step sooner than reducers could pass it on. */

@@ -242,6 +242,10 @@ static sg_status run_step(sg_task *task, const atomic_bool *cancel, sg_error *er
     SG_TRY(type->engine.run(task->engine, request, cancel, &task->answer, err));
     if (!task->n_parts)
         return SG_OK;
+    /* Room for a little more than an even share spares most parts from growing. */
+    for (size_t part = 0; task->by_key && part < task->n_parts; part++)
+        if (sg_buf_extend(&task->parts[part], 1 + task->answer.size / task->n_parts * 5 / 4))
+            task->parts[part].size = 0;
     if (task->by_key)
         SG_TRY(
             type->reducer->cut(task->engine, sg_buf_bytes(&task->answer), task->parts, task->n_parts, err));
