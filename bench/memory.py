@@ -186,7 +186,7 @@ def rule_mb(w: Workload) -> float:
     n_rows, n_columns = w.x.shape
     n_classes = len(np.unique(w.y)) if w.task == "multiclass" else 1
     value_bytes = 12 if sp.issparse(w.x) else 4
-    return (value_bytes * w.x.size + (25 + 12 * n_classes) * n_rows + 25_000 * n_columns) / MB + 12
+    return (value_bytes * w.x.size + (25 + 12 * n_classes) * n_rows + 25_000 * n_columns) / MB + 16
 
 
 def peaks(arguments: argparse.Namespace, folder: Path) -> None:

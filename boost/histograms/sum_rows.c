@@ -107,6 +107,7 @@ static void add_piece(const sg_histogram_work *work, const sg_histogram_task *ta
     row_walk walk = start_walk(work, task);
     size_t n = list_rows(&walk, rows, SG_LIST_ROWS);
     while (walk.n_left) {
+        sg_scratch_trim(work->matrix->scratch);
         add_listed(work, task, rows, n - SG_ROW_LOOKAHEAD, slots);
         memcpy(rows, rows + n - SG_ROW_LOOKAHEAD, SG_ROW_LOOKAHEAD * sizeof *rows);
         n = SG_ROW_LOOKAHEAD + list_rows(&walk, rows + SG_ROW_LOOKAHEAD, SG_LIST_ROWS - SG_ROW_LOOKAHEAD);

@@ -105,7 +105,7 @@ static sg_status count_values(void *context, size_t index, int thread, sg_error 
     counting_task *task = &pass->tasks[index];
     if (!equip(own, pass, task->n_requests))
         return sg_fail_memory(err);
-    uint32_t features[SG_PATCH_FEATURES];
+    uint32_t features[SG_PATCH_FEATURES] = {0};
     for (size_t i = 0; i < task->n_requests; i++) {
         features[i] = pass->requests[task->first_request + i].feature;
         sg_key_counter_start(own->counters[i], &pass->requests[task->first_request + i]);

@@ -241,8 +241,9 @@ void *sg_scratch_alloc(sg_scratch *scratch, sg_array_use use, sg_pool *pool, siz
     n_bytes = SG_ROUND_UP(n_bytes, SG_POOL_ALIGNMENT) + SG_POOL_ALIGNMENT;
     *record = (array_record){{pool->items, n_bytes, release_array}, scratch, use};
     /* It is counted first, so that two threads cannot both take the last of the room. */
-    bool fits = (scratch->memory_bytes += n_bytes) <= scratch->limits.memory_bytes;
-    bool is_preferred = (scratch->used_bytes[use] += n_bytes) <= scratch->preferred_bytes[use];
+    bool fits = atomic_fetch_add(&scratch->memory_bytes, n_bytes) + n_bytes <= scratch->limits.memory_bytes;
+    bool is_preferred =
+        atomic_fetch_add(&scratch->used_bytes[use], n_bytes) + n_bytes <= scratch->preferred_bytes[use];
     void *array = fits && is_preferred ? NULL : put_in_file(record, fits);
     if (array || !fits)
         uncount(record);
@@ -303,5 +304,5 @@ size_t sg_scratch_n_windows(const sg_scratch *scratch, uint64_t n_bytes)
 {
     if (!scratch || scratch->file_bytes <= scratch->limits.window_bytes / 2)
         return 1;
-    return 1 + SG_MIN(n_bytes, scratch->file_bytes) / (scratch->limits.window_bytes / 4 + 1);
+    return 1 + SG_MIN(n_bytes, scratch->file_bytes) / (scratch->limits.window_bytes / 2 + 1);
 }

@@ -212,7 +212,7 @@ sg_budget sg_placement_budget(const sg_placement *placement, size_t worker, bool
     uint64_t cache = is_prepared ? SG_MIN(spare / 4, MAX_SPILLED_CACHE_BYTES) : spare / 2;
     uint64_t window = SG_MIN(spare / 4, MAX_WINDOW_BYTES);
     /* Most of the least window is for what threads touch before they next look at it. */
-    return (sg_budget){cache, spare - cache - window, window + self->least_window_bytes / 4};
+    return (sg_budget){cache, spare - cache - window, window + self->least_window_bytes / 3};
 }
 
 bool sg_placement_allows(const sg_placement *placement, size_t worker, bool is_prepared, sg_budget given)
