@@ -120,26 +120,39 @@ typedef struct {
     void *context;
 } loop;
 
-static sg_status deal_tasks(const loop *in, ideal_thread *threads, loop_times *times, sg_error *err)
+/* Neighbouring tasks run as one thread, whose scratch then stays in cache as it would on a core of its own.
+ */
+static sg_status time_tasks(const loop *in, double *tasks_s, loop_times *times, sg_error *err)
 {
+    for (size_t index = 0; index < in->n_tasks; index++) {
+        int thread = (int)(index * SG_MIN((size_t)in->team.n_threads, in->n_tasks) / in->n_tasks);
+        locked_s = 0;
+        double start_s = seconds(CLOCK_THREAD_CPUTIME_ID) + reading_s;
+        SG_TRY(in->task(in->context, index, thread, err));
+        tasks_s[index] = seconds(CLOCK_THREAD_CPUTIME_ID) - start_s - locked_s;
+        times->work_s += tasks_s[index];
+        times->locked_s += locked_s;
+    }
+    return SG_OK;
+}
+
+/* Returns the time of the thread that ends last. */
+static double deal_tasks(const loop *in, const double *tasks_s, ideal_thread *threads)
+{
+    double span_s = 0;
     for (size_t i = 0; i < in->n_ranges; i++)
         threads[i] = (ideal_thread){0, in->n_tasks * i / in->n_ranges, in->n_tasks * (i + 1) / in->n_ranges};
-    for (size_t n_done = 0; n_done < in->n_tasks; n_done++) {
+    for (size_t n_dealt = 0; n_dealt < in->n_tasks; n_dealt++) {
         int idlest = 0;
         for (int thread = 1; thread < in->team.n_threads; thread++)
             idlest = threads[thread].busy_s < threads[idlest].busy_s ? thread : idlest;
         size_t owner = (size_t)idlest % in->n_ranges;
         while (threads[owner].next == threads[owner].end)
             owner = (owner + 1) % in->n_ranges;
-        locked_s = 0;
-        double start_s = seconds(CLOCK_THREAD_CPUTIME_ID) + reading_s;
-        SG_TRY(in->task(in->context, threads[owner].next++, idlest, err));
-        double unlocked_s = seconds(CLOCK_THREAD_CPUTIME_ID) - start_s - locked_s;
-        threads[idlest].busy_s += unlocked_s;
-        times->work_s += unlocked_s;
-        times->locked_s += locked_s;
+        threads[idlest].busy_s += tasks_s[threads[owner].next++];
+        span_s = SG_MAX(span_s, threads[idlest].busy_s);
     }
-    return SG_OK;
+    return span_s + (in->n_tasks > 1 && in->team.n_threads > 1 ? barrier_s : 0);
 }
 
 static sg_status project(loop in, sg_error *err)
@@ -156,15 +169,13 @@ static sg_status project(loop in, sg_error *err)
     times->serial_s += serial_s;
     serial_s = 0;
     ideal_thread *threads = calloc((size_t)in.team.n_threads, sizeof *threads);
-    if (!threads)
-        return sg_fail_memory(err);
+    double *tasks_s = calloc(in.n_tasks + 1, sizeof *tasks_s);
     is_in_task = true;
-    sg_status rc = deal_tasks(&in, threads, times, err);
+    sg_status rc = threads && tasks_s ? time_tasks(&in, tasks_s, times, err) : sg_fail_memory(err);
     is_in_task = false;
-    double longest_s = 0;
-    for (int thread = 0; thread < in.team.n_threads; thread++)
-        longest_s = SG_MAX(longest_s, threads[thread].busy_s);
-    times->span_s += longest_s + (in.n_tasks > 1 && in.team.n_threads > 1 ? barrier_s : 0);
+    if (rc == SG_OK)
+        times->span_s += deal_tasks(&in, tasks_s, threads);
+    free(tasks_s);
     free(threads);
     resume_serial();
     return rc;

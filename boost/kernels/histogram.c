@@ -60,6 +60,7 @@ SG_INLINE pair_vector term_of(const sg_gradient *gradient, pair_vector rounder)
 }
 
 enum { PASS_COLUMNS = 8, MAX_PASSES = SG_TILE_FEATURES / PASS_COLUMNS, NEAR_ROWS = 16, FAR_ROWS = 192 };
+_Static_assert((int)STAGED_ROWS <= SG_ROW_LOOKAHEAD, "passes prefetch the rows that are staged next");
 
 /* Some rows of a dense tile, laid out so that a pass over eight columns reads only its own part. Offsets
  * count doubles, since an address can be scaled by 8 but not by 16. */
