@@ -216,11 +216,11 @@ static sg_status replay_generation(sg_stats_journal *journal, bool is_last, sg_e
         sg_cursor_fail(&in);
     entry->log.log_bytes = journal->log.size + entry->log.n_parts * RECORD_OVERHEAD;
     sg_status rc = sg_cursor_finish(&in, "journal", err);
-    sg_buf_release(&journal->log);
+    journal->log.size = 0; /* Fresh pages for each log would cost more than the copying does. */
     return rc;
 }
 
-sg_status sg_stats_journal_loaded(sg_stats_journal *journal, sg_registry *registry, sg_error *err)
+static sg_status finish_entry(sg_stats_journal *journal, sg_registry *registry, sg_error *err)
 {
     sg_entry *entry = journal->loading;
     if (!entry)
@@ -233,13 +233,20 @@ sg_status sg_stats_journal_loaded(sg_stats_journal *journal, sg_registry *regist
     return SG_OK;
 }
 
+sg_status sg_stats_journal_loaded(sg_stats_journal *journal, sg_registry *registry, sg_error *err)
+{
+    SG_TRY(finish_entry(journal, registry, err));
+    sg_buf_release(&journal->log);
+    return SG_OK;
+}
+
 static sg_status load_entry(sg_stats_journal *journal, sg_registry *registry, uint64_t id, sg_bytes value,
                             sg_error *err)
 {
     sg_cursor in = sg_cursor_of(value);
     sg_item item = {0};
     sg_entry *namesake;
-    SG_TRY(sg_stats_journal_loaded(journal, registry, err));
+    SG_TRY(finish_entry(journal, registry, err));
     uint64_t version;
     SG_TRY(sg_stats_format_read(&in, &version, err));
     sg_stored_item_read(&in, &item);
