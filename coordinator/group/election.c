@@ -131,7 +131,8 @@ static bool propose_as_standby(sg_group *group, sg_membership *out)
     if (known->cluster != group->store.cluster && group->store.n_records)
         return known->is_empty;
     bool is_promoted = sg_group_is_promoted(group), is_up_to_date = sg_group_is_up_to_date(group);
-    if (!is_promoted && !is_up_to_date && !known->is_empty)
+    /* Two empty members that refuse each other would depose each other for ever. */
+    if (!is_promoted && !is_up_to_date && (!known->is_empty || group->refusal.status != SG_OK))
         return false;
     bool has_led = strcmp(sg_group_leader(group), group->self.endpoint) == 0;
     /* A promoted store waits longer, so that a member that has lost nothing comes first. */

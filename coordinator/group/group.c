@@ -172,6 +172,9 @@ sg_status sg_group_step(sg_group *group, const sg_group_event *event, uint64_t n
         sg_changes_move(&group->leading.changes, event->changes);
         group->leading.ticket = event->ticket;
         break;
+    case SG_GROUP_REFUSED:
+        sg_standby_refused(group, event->error);
+        break;
     case SG_GROUP_STOP:
         group->stop_by_ms = group->now_ms + 5 * group->config.failover_ms;
         sg_group_wake_by(group, 0);

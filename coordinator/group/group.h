@@ -39,10 +39,11 @@ typedef enum {
     SG_GROUP_ETCD,   /* effects.etcd has ended: value and revision, or error. */
     SG_GROUP_STORED, /* effects.commit has ended: store, and error if it was part of a copy that failed. */
     SG_GROUP_STORE_FAILING, /* error. The store goes on trying. */
-    SG_GROUP_READ,   /* effects.read has ended: changes, which are none at the store's end; or error. */
-    SG_GROUP_LOADED, /* The coordinator's core for effects.serving_epoch is ready. */
-    SG_GROUP_SUBMIT, /* That core wants a commit: changes, which are taken, and ticket. */
-    SG_GROUP_STOP,   /* Hand over, or finish the commits. Then effects.has_stopped. */
+    SG_GROUP_READ,    /* effects.read has ended: changes, which are none at the store's end; or error. */
+    SG_GROUP_LOADED,  /* The coordinator's core for effects.serving_epoch is ready. */
+    SG_GROUP_SUBMIT,  /* That core wants a commit: changes, which are taken, and ticket. */
+    SG_GROUP_REFUSED, /* The leader cannot be followed, as with another cluster key: error. */
+    SG_GROUP_STOP,    /* Hand over, or finish the commits. Then effects.has_stopped. */
 } sg_group_event_kind;
 
 typedef struct {

@@ -51,8 +51,13 @@ struct sg_group_shell {
     call etcd_call, read;
     uint64_t ticket, told_epoch;
     bool is_committing, is_copy;
-    sg_error refusal; /* The leader's last. */
 };
+
+static bool is_wildcard(const char *endpoint)
+{
+    const char *host = strncmp(endpoint, "tcp://", 6) == 0 ? endpoint + 6 : endpoint;
+    return strncmp(host, "0.0.0.0:", 8) == 0 || strncmp(host, "[::]:", 5) == 0;
+}
 
 sg_status sg_group_shell_new(const sg_group_settings *settings, sg_group_shell **out, sg_error *err)
 {
@@ -61,6 +66,9 @@ sg_status sg_group_shell_new(const sg_group_settings *settings, sg_group_shell *
     if (!size || size > MAX_NAME_SIZE || settings->name[size])
         return sg_fail(err, SG_EUSAGE, "--group takes 1 to %d letters, digits, dots, dashes and underscores",
                        MAX_NAME_SIZE);
+    if (settings->advertise && is_wildcard(settings->advertise))
+        return sg_fail(err, SG_EUSAGE,
+                       "--advertise needs this host's name or address, as the others reach it");
     sg_group_shell *shell = calloc(1, sizeof *shell);
     if (!shell)
         return sg_fail_memory(err);
@@ -84,11 +92,10 @@ static sg_status find_endpoint(const sg_group_shell *shell, char out[SG_ENDPOINT
         return sg_endpoint_parse(shell->settings->advertise ? shell->settings->advertise : bound, false, out,
                                  err);
     sg_host_name own = sg_this_host();
-    bool is_wildcard = strstr(bound, "//0.0.0.0:") || strstr(bound, "//[::]:");
-    const char *host = is_wildcard ? own.text : shell->net.endpoint;
+    const char *host = is_wildcard(bound) ? own.text : shell->net.endpoint;
     char text[SG_ENDPOINT_SIZE];
     snprintf(text, sizeof text, "%.*s%s",
-             (int)(is_wildcard ? strlen(host) : (size_t)(strrchr(host, ':') - host)), host, port);
+             (int)(is_wildcard(bound) ? strlen(host) : (size_t)(strrchr(host, ':') - host)), host, port);
     return sg_endpoint_parse(text, false, out, err);
 }
 
@@ -230,15 +237,17 @@ static sg_peer send_messages(sg_group_shell *shell)
     return lost;
 }
 
-/* The member dials again when the leader has been silent for long enough. */
-static void lose_upstream(sg_group_shell *shell, const sg_error *reason)
+static void close_upstream(sg_group_shell *shell)
 {
-    if (reason && strcmp(reason->message, shell->refusal.message) != 0) {
-        sg_log(SG_LOG_WARNING, "cannot follow the leader: %s", reason->message);
-        shell->refusal = *reason;
-    }
     sg_transport_close(shell->upstream);
     shell->upstream = NULL;
+}
+
+/* The member dials again when the leader has been silent for long enough. */
+static sg_status take_refusal(sg_group_shell *shell, const sg_error *reason, sg_error *err)
+{
+    close_upstream(shell);
+    return sg_group_step(shell->core, &(sg_group_event){SG_GROUP_REFUSED, .error = reason}, sg_now_ms(), err);
 }
 
 static sg_status start_commit(sg_group_shell *shell, sg_error *err)
@@ -274,10 +283,10 @@ static sg_status carry_out(sg_group_shell *shell, sg_error *err)
     }
     if (take(&effects->dial.is_due)) {
         sg_error failure;
-        lose_upstream(shell, NULL);
+        close_upstream(shell);
         shell->net.endpoint = effects->dial.endpoint;
         if (*shell->net.endpoint && sg_transport_dial(&shell->net, &shell->upstream, &failure) != SG_OK)
-            lose_upstream(shell, &failure);
+            SG_TRY(take_refusal(shell, &failure, err));
     }
     if (take(&effects->etcd.is_due))
         SG_TRY(start(shell, &shell->etcd_call, call_etcd, &effects->etcd.value, err));
@@ -340,7 +349,7 @@ static sg_status poll_upstream(sg_group_shell *shell, sg_error *err)
         sg_net_event event;
         sg_error failure;
         if (sg_transport_receive(shell->upstream, &event, &failure) != SG_OK) {
-            lose_upstream(shell, &failure);
+            SG_TRY(take_refusal(shell, &failure, err));
             event.kind = SG_NET_DISCONNECTED;
         }
         if (event.kind == SG_NET_NOTHING)

@@ -24,6 +24,13 @@ void sg_standby_heard(sg_group *group)
 {
     group->leader_heard_ms = group->now_ms;
     group->take_over_ms = group->now_ms + group->config.failover_ms;
+    group->refusal.status = SG_OK;
+}
+
+void sg_standby_refused(sg_group *group, const sg_error *reason)
+{
+    sg_error_set(&group->refusal, reason->status, "cannot follow the leader: %s", reason->message);
+    group->refused_ms = group->now_ms;
 }
 
 static sg_status queue_changes(sg_group *group, const sg_message *message, sg_error *err)
@@ -169,6 +176,8 @@ void sg_standby_advance(sg_group *group)
 void sg_standby_tick(sg_group *group)
 {
     sg_upstream *upstream = &group->upstream;
+    if (group->now_ms >= group->refused_ms + 3 * group->config.failover_ms)
+        group->refusal.status = SG_OK;
     sg_group_log_wait(group);
     /* A connection can die unnoticed. */
     if (group->now_ms >= SG_MAX(group->leader_heard_ms, upstream->dialled_ms) + group->config.failover_ms)

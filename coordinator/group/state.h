@@ -127,6 +127,9 @@ struct sg_group {
     uint64_t led_epoch; /* No epoch is led twice. */
 
     uint64_t leader_heard_ms, take_over_ms, dial_at_ms;
+    sg_error
+        refusal; /* The leader's. It stands until the leader is heard, or has not repeated it for long. */
+    uint64_t refused_ms;
     sg_error logged_problem;
     sg_upstream upstream;
     sg_leading leading;
@@ -205,6 +208,7 @@ void sg_leader_tick(sg_group *group);
 void sg_standby_receive(sg_group *group, const sg_net_event *event);
 void sg_standby_hang_up(sg_group *group);
 void sg_standby_heard(sg_group *group); /* From the leader, or of a new one. */
+void sg_standby_refused(sg_group *group, const sg_error *reason);
 void sg_standby_advance(sg_group *group);
 void sg_standby_tick(sg_group *group);
 

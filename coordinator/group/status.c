@@ -65,6 +65,8 @@ static sg_status check_standby(const sg_group *group, sg_error *err)
         return sg_group_is_up_to_date(group)
                    ? SG_OK
                    : sg_fail(err, SG_EBUSY, "this standby is catching up, and cannot take over yet");
+    if (group->refusal.status != SG_OK)
+        return sg_fail(err, SG_EBUSY, "%s", group->refusal.message);
     if (!group->has_read)
         return sg_fail(err, SG_EBUSY, "the group's membership has not been read from etcd yet");
     if (!group->store.id)
@@ -96,7 +98,8 @@ static sg_status check_standby(const sg_group *group, sg_error *err)
 void sg_group_log_wait(sg_group *group)
 {
     sg_error problem = {0};
-    if (group->now_ms >= group->leader_heard_ms + 2 * group->config.failover_ms &&
+    if ((group->refusal.status != SG_OK ||
+         group->now_ms >= group->leader_heard_ms + 2 * group->config.failover_ms) &&
         check_standby(group, &problem) != SG_OK &&
         strcmp(problem.message, group->logged_problem.message) != 0)
         sg_log(SG_LOG_WARNING, "%s", problem.message);

@@ -194,6 +194,7 @@ def test_only_etcd_at_the_given_urls_is_believed(impostor, monkeypatch):
         ("ftp://", (), "is not a URL such as"),
         ("http://ann:secret@", (), "no user or password"),
         ("http://", ("--etcd-ca", "ca.pem"), "write https://"),
+        ("http://", ("--advertise", "0.0.0.0:7447"), "this host's name or address"),
         ("https://", ("--etcd-key", "ca.pem"), "needs --etcd-cert"),
         ("https://", ("--etcd-cert", "gone.pem"), "cannot read gone.pem"),
     ],

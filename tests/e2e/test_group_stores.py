@@ -125,6 +125,16 @@ def test_a_list_with_the_leaders_of_two_groups_is_not_used():
     wait_until(is_refused, "a refusal")
 
 
+def test_a_member_with_another_key_says_so():
+    options = ("--etcd", Etcd().url, "--failover", 4)
+    first = Member(*options).start()
+    first.wait_for(leads, "it to lead")
+    second = Member(*options, "--key-file", "other.key").start()
+    second.process.wait_for_log("cannot follow the leader")
+    asked = run("status", "--coordinator", second.endpoint, "--key-file", "other.key", code=1)
+    assert "its cluster key is not the one in" in asked.stdout
+
+
 def test_a_stale_store_serves_only_once_it_is_promoted():
     group = start_group(2)
     group.run("param", "put", "p", input="kept")

@@ -283,6 +283,26 @@ START_TEST(a_store_with_data_is_never_replaced_by_another_clusters)
 }
 END_TEST
 
+START_TEST(an_empty_group_is_not_taken_from_a_leader_that_refuses)
+{
+    world = group_new((group_options){.n_members = 2});
+    group_start(world, member(A));
+    settle();
+    group_cut(world, member(A), member(B), LONG_MS);
+    group_start(world, member(B));
+    for (int i = 0; i < 10; i++) {
+        group_run_for(world, GROUP_FAILOVER_MS / 2);
+        group_step(world, member(B),
+                   (sg_group_event){SG_GROUP_REFUSED, .error = &(sg_error){SG_EAUTH, "wrong key"}});
+    }
+    ck_assert_uint_eq(group_membership(world).epoch, 1);
+    ck_assert(has_problem(B, "wrong key"));
+    group_kill(world, member(A));
+    settle();
+    finish();
+}
+END_TEST
+
 START_TEST(a_leader_on_an_old_image_of_its_disk_yields)
 {
     start(2);
@@ -375,6 +395,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, with_the_key_and_the_leader_lost_only_a_promoted_store_leads);
     tcase_add_test(tests, a_promoted_store_yields_to_a_live_leader);
     tcase_add_loop_test(tests, a_store_with_data_is_never_replaced_by_another_clusters, 0, 2);
+    tcase_add_test(tests, an_empty_group_is_not_taken_from_a_leader_that_refuses);
     tcase_add_test(tests, a_leader_on_an_old_image_of_its_disk_yields);
     tcase_add_test(tests, a_copied_folder_is_not_taken_for_its_original);
     tcase_add_loop_test(tests, a_hand_over_is_quick_and_needs_no_copy, 0, 2);
