@@ -77,7 +77,6 @@ class Cluster:
             "steps": status["training"]["steps"],
             "reduced_steps": status["reducers"]["steps"],
             "worker_messages": sum(worker["messages_to_workers"] for worker in status["workers"]),
-            "most_messages": max(worker["messages_to_workers"] for worker in status["workers"]),
         }
 
     def let_messages_queue(self) -> None:
@@ -143,8 +142,8 @@ def measure_round(w: Workload, n_hosts: int, args: argparse.Namespace) -> dict[s
         figures = {name: (long[name] - short[name]) / n_rounds for name in long}
         if args.peer:
             peer = CONTENDERS["lightgbm"]
-            jobs = [measure.together(peer, replace(w, rounds=n), n_hosts, network) for n in (SHORT_ROUNDS, args.rounds)]
-            figures["lightgbm_seconds"] = (jobs[1]["train_s"] - jobs[0]["train_s"]) / n_rounds
+            jobs = [measure.together(peer, replace(w, rounds=n), n_hosts, network) for n in (1, 1 + args.peer)]
+            figures["lightgbm_seconds"] = (jobs[1]["train_s"] - jobs[0]["train_s"]) / args.peer
     received, workers = figures.pop("received_mb"), figures.pop("workers_cpu_s")
     extra = workers[received[:-1].argmax()] - np.median(workers, axis=0)
     figures |= {"reducer_zeromq_cpu_s": extra[0], "reducer_other_cpu_s": extra[1]}
@@ -163,7 +162,7 @@ def main() -> None:
     cli.add_argument("case", choices=("dense", "wide", "classes-100", "narrow"))
     cli.add_argument("--hosts", type=int, nargs="+", default=[16])
     cli.add_argument("--rate", help="of every link, each way, such as 100mbit")
-    cli.add_argument("--peer", action="store_true", help="run LightGBM on the same hosts")
+    cli.add_argument("--peer", type=int, metavar="ROUNDS", help="time so many of LightGBM's on the same hosts")
     cli.add_argument("--valid", action="store_true", help="score a validation set in each round")
     cli.add_argument("--reducers", type=int, help="in place of the coordinator's choice")
     cli.add_argument("--rounds", type=int, default=10)
