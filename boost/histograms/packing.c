@@ -7,7 +7,13 @@
 #include "common/base/intrinsics.h"
 #include "common/base/memory.h"
 
-enum { RUN = SG_PACKED_RUN, MAX_WIDTH = 56, MAX_SHIFT = 52, WORD = sizeof(uint64_t), RUN_HEAD = 1 + WORD + 4 };
+enum {
+    RUN = SG_PACKED_RUN,
+    MAX_WIDTH = 56,
+    MAX_SHIFT = 52,
+    WORD = sizeof(uint64_t),
+    RUN_HEAD = 1 + WORD + 4
+};
 typedef enum { NONE, SOME, ALL, N_KINDS } run_kind;
 
 /* How a run has its gradients, or its hessians. */
@@ -251,7 +257,8 @@ SG_INLINE void unpack_summary(sg_histogram_summary *summary, size_t n_cells, sg_
         return;
     }
     for (size_t lane = 0; lane < SG_LANES; lane++)
-        summary->heads[lane] = word_at(head + lane * SG_SUMMARY_HEAD_BYTES) & low_bits(8 * SG_SUMMARY_HEAD_BYTES);
+        summary->heads[lane] =
+            word_at(head + lane * SG_SUMMARY_HEAD_BYTES) & low_bits(8 * SG_SUMMARY_HEAD_BYTES);
     for (size_t c = 0; c < n_cells; c++) {
         unsigned lanes = head[HEADS_SIZE + c];
         spread(from, lanes, summary->words + c * SG_LANES);

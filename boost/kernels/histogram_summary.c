@@ -207,11 +207,10 @@ typedef struct {
     double lightest[2][SG_LANES], heaviest[2][SG_LANES]; /* Of the left and the right child. */
 } scores;
 
-SG_INLINE void clear_scores(scores *sum)
+/* The first output sets the sum: clearing it beforehand takes a sixth of the time. */
+SG_INLINE void add_to(double *sum, bool is_first, double term)
 {
-    SG_EACH_LANE (lane)
-        sum->bound[lane] = sum->likely[lane] = sum->lightest[0][lane] = sum->lightest[1][lane] =
-            sum->heaviest[0][lane] = sum->heaviest[1][lane] = 0;
+    *sum = is_first ? term : *sum + term;
 }
 
 /* The least weight of a child limits the sum of the outputs' hessians, and not each. */
@@ -222,14 +221,14 @@ SG_INLINE sg_lanes output_of(const sg_bounded_node *node, size_t output)
     return one;
 }
 
-SG_INLINE void add_box(scores *sum, size_t lane, const sg_lanes *output, bool plain, double mean_gradient,
-                       sg_box box)
+SG_INLINE void add_box(scores *sum, bool is_first, size_t lane, const sg_lanes *output, bool plain,
+                       double mean_gradient, sg_box box)
 {
-    sum->bound[lane] += sg_bound_box(output, plain, mean_gradient, box);
-    sum->lightest[0][lane] += box.lightest;
-    sum->lightest[1][lane] += output->total.h - box.heaviest;
-    sum->heaviest[0][lane] += box.heaviest;
-    sum->heaviest[1][lane] += output->total.h - box.lightest;
+    add_to(&sum->bound[lane], is_first, sg_bound_box(output, plain, mean_gradient, box));
+    add_to(&sum->lightest[0][lane], is_first, box.lightest);
+    add_to(&sum->lightest[1][lane], is_first, output->total.h - box.heaviest);
+    add_to(&sum->heaviest[0][lane], is_first, box.heaviest);
+    add_to(&sum->heaviest[1][lane], is_first, output->total.h - box.lightest);
 }
 
 SG_INLINE double bound_in(const scores *sum, size_t lane, double min_weight)
@@ -244,25 +243,26 @@ SG_INLINE double likely_in(const scores *sum, size_t lane, double min_weight)
                                                                                 : -INFINITY;
 }
 
-/* Guesses the score of a split in the middle of a cell. Its hessians are moved toward half of the node's, so
- * that it errs on the low side. */
+/* Guesses the score of a split in the middle of a cell, and errs on the low side: the excess is moved toward
+ * 0 by a share of its range, and the hessians toward half of the node's. */
 SG_INLINE double guess_in(const sg_lanes *output, bool plain, double mean_gradient, sg_box box, double h,
-                          double slope)
+                          double slope, double excess_doubt)
 {
-    double half = output->total.h / 2;
+    double half = output->total.h / 2, excess = (box.least + box.most) / 2,
+           reach = excess_doubt * (box.most - box.least);
     h = SG_MIN(h, output->total.h);
     double doubt = WEIGHT_DOUBT * (half - fabs(h - half));
     h = sg_clamp(half, h - doubt, h + doubt);
-    return sg_split_score(&output->rule, plain, (box.least + box.most) / 2 + mean_gradient * h, h,
-                          output->total, slope);
+    return sg_split_score(&output->rule, plain, excess - sg_clamp(excess, -reach, reach) + mean_gradient * h,
+                          h, output->total, slope);
 }
 
 static const sg_summary_cell no_cell;
 
 /* Adds one output's share of a cell's scores. `taken_off` is the missing values' cell if they go right. */
-SG_INLINE void add_cell(scores *restrict sum, const sg_bounded_node *node, const sg_lanes *output, bool plain,
-                        double mean_gradient, const sg_cells *cells, const sg_summary_cell *first, size_t c,
-                        const sg_summary_cell *taken_off)
+SG_INLINE void add_cell(scores *restrict sum, bool is_first, const sg_bounded_node *node,
+                        const sg_lanes *output, bool plain, double mean_gradient, const sg_cells *cells,
+                        const sg_summary_cell *first, size_t c, const sg_summary_cell *taken_off)
 {
     const sg_summary_cell *cell = first + c, *last = first + cells->count - 1;
     /* The only split in a cell of one bin is at its end. */
@@ -274,9 +274,10 @@ SG_INLINE void add_cell(scores *restrict sum, const sg_bounded_node *node, const
         double told = last->through[lane];
         sg_box box = {cell->least[lane] - taken_off->most[lane], cell->most[lane] - taken_off->least[lane],
                       lightest - slack, through + (total - told) + slack};
-        add_box(sum, lane, output, plain, mean_gradient, box);
+        add_box(sum, is_first, lane, output, plain, mean_gradient, box);
         double middle = (lightest + through) / 2 * (total / SG_MAX(told, total / 2 + DBL_MIN));
-        sum->likely[lane] += guess_in(output, plain, mean_gradient, box, middle, node->slopes[lane]);
+        add_to(&sum->likely[lane], is_first,
+               guess_in(output, plain, mean_gradient, box, middle, node->slopes[lane], node->excess_doubt));
     }
 }
 
@@ -303,11 +304,10 @@ SG_INLINE void bound_cells(const sg_bounded_node *node, const sg_cells *cells, c
                 has_rows[lane] += sums[k * cells->count + c].has_rows[lane];
         for (int missing_right = 0; missing_right <= (has_missing && c); missing_right++) {
             scores sum;
-            clear_scores(&sum);
-            for (size_t k = 0; k < node->n_outputs; k++) {
+            for (size_t k = 0; k == 0 || k < node->n_outputs; k++) {
                 const sg_summary_cell *first = sums + k * cells->count;
                 sg_lanes output = output_of(node, k);
-                add_cell(&sum, node, &output, plain, mean_gradients[k], cells, first, c,
+                add_cell(&sum, k == 0, node, &output, plain, mean_gradients[k], cells, first, c,
                          missing_right ? first : &no_cell);
             }
             SG_EACH_LANE (lane) {
@@ -326,7 +326,12 @@ SG_INLINE void bound_summary(const sg_bounded_node *node, const sg_cells *cells,
                              const float *mean_gradients, double *bounds, sg_lane_bounds *by_lane)
 {
     const sg_bounded_node own = *node;
-    if (own.rule.plain)
+    sg_bounded_node scalar = *node; /* With constants, so that the loops over outputs go. */
+    scalar.n_outputs = 1;
+    scalar.has_limbs = false;
+    if (own.rule.plain && own.n_outputs == 1 && !own.has_limbs)
+        bound_cells(&scalar, cells, sums, mean_gradients, bounds, by_lane, true);
+    else if (own.rule.plain)
         bound_cells(&own, cells, sums, mean_gradients, bounds, by_lane, true);
     else
         bound_cells(&own, cells, sums, mean_gradients, bounds, by_lane, false);
@@ -341,17 +346,17 @@ SG_KERNEL(sg_bound_summary_kernel, sg_bound_summary, bound_summary,
 SG_INLINE void bound_rounded_as(const sg_bounded_node *node, const sg_pair *left, const sg_pair *errors,
                                 sg_lane_bounds *restrict by_lane, const bool plain)
 {
-    scores sum;
-    clear_scores(&sum);
+    scores sum = {{0}};
     for (size_t k = 0; k < node->n_outputs; k++, left += SG_LANES) {
         sg_lanes output = output_of(node, k);
         sg_pair error = errors[k];
         SG_EACH_LANE (lane) {
             double g = left[lane].g, h = left[lane].h;
-            add_box(&sum, lane, &output, plain, 0,
+            add_box(&sum, k == 0, lane, &output, plain, 0,
                     (sg_box){g - error.g, g + error.g, h - error.h, h + error.h});
-            sum.likely[lane] += sg_split_score(&output.rule, plain, g, sg_clamp(h, 0, output.total.h),
-                                               output.total, node->slopes[lane]);
+            add_to(&sum.likely[lane], k == 0,
+                   sg_split_score(&output.rule, plain, g, sg_clamp(h, 0, output.total.h), output.total,
+                                  node->slopes[lane]));
         }
     }
     SG_EACH_LANE (lane) {

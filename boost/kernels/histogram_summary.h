@@ -25,7 +25,8 @@ typedef struct {
     double mean_gradient;
 } sg_summary_frame;
 
-/* One worker's summary. The excess is told in 32 levels, a unit apart. A lane's head has, from its low bits up:
+/* One worker's summary. The excess is told in 32 levels, a unit apart. A lane's head has, from its low bits
+ * up:
  *
  *   5 bits    the level at which the excess is 0
  *   12        the unit in quanta, as a float
@@ -67,6 +68,7 @@ typedef struct {
     const sg_pair *totals;
     bool has_limbs; /* They were joined, so sums are not exact. */
     double slopes[SG_LANES];
+    double excess_doubt; /* A guess takes this share of a cell's range off the middle of it. */
 } sg_bounded_node;
 
 typedef struct {
@@ -75,9 +77,11 @@ typedef struct {
 } sg_lane_bounds;
 
 /* bounds[cell * SG_LANES + lane] is, but for rounding, at least the score of each split whose last left bin
- * is in that cell. Splits that only repeat one of a lower rank are not counted. `sums` is by output and cell. */
-typedef void sg_bound_summary_kernel(const sg_bounded_node *node, const sg_cells *cells, const sg_summary_cell *sums,
-                                     const float *mean_gradients, double *bounds, sg_lane_bounds *by_lane);
+ * is in that cell. Splits that only repeat one of a lower rank are not counted. `sums` is by output and cell.
+ */
+typedef void sg_bound_summary_kernel(const sg_bounded_node *node, const sg_cells *cells,
+                                     const sg_summary_cell *sums, const float *mean_gradients, double *bounds,
+                                     sg_lane_bounds *by_lane);
 extern sg_bound_summary_kernel *const sg_bound_summary[SG_N_CPU_LEVELS];
 
 /* The same for one split in each lane, whose left sums are within errors[output] of left[output * SG_LANES +

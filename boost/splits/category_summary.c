@@ -147,7 +147,7 @@ double sg_bound_categories(const sg_search *search, const sg_section *section, c
 double sg_guess_categories(const sg_search *search, const sg_section *section, const sg_category_range *sum,
                            sg_pair *scratch)
 {
-    const double sure_share = 0.93; /* Of the gain. Slightly other sums may give other sets. */
+    const double sure_share = 0.85; /* Of the gain. Slightly other sums may give other sets. */
     for (size_t bin = 0; bin < section->n_bins; bin++)
         scratch[bin] =
             (sg_pair){(sum[bin].least.g + sum[bin].most.g) / 2, (sum[bin].least.h + sum[bin].most.h) / 2};

@@ -1,7 +1,8 @@
 /* Writes and reads the result of a node's search. */
 #include "boost/splits/search_results.h"
 
-void sg_write_search_result(const sg_summary_scope *scope, size_t node, const sg_search_result *result, sg_buf *out)
+void sg_write_search_result(const sg_summary_scope *scope, size_t node, const sg_search_result *result,
+                            sg_buf *out)
 {
     size_t n_planes = sg_scope_n_planes(scope);
     const sg_split *best = &result->best;

@@ -18,13 +18,15 @@ size_t sg_summaries_bytes(const sg_layout *layout, sg_leaf_shape shape)
 {
     enum { EXACT_PAIR_BYTES = 9, ROUNDED_PAIR_BYTES = 3 };
     size_t n_bytes = 0;
-    for (const sg_section *section = layout->sections; section < layout->sections + layout->n_sections; section++) {
+    for (const sg_section *section = layout->sections; section < layout->sections + layout->n_sections;
+         section++) {
         sg_section_form form = sg_form_of(shape, section);
         n_bytes += 2 * sizeof(record_size);
         if (form == SG_SENT_BY_CELLS)
             n_bytes += shape.n_outputs * sg_packed_summary_bytes(section->cells.count);
         else
-            n_bytes += sg_shape_n_sums(shape) * section->n_slots * (form == SG_SENT_WHOLE ? EXACT_PAIR_BYTES : ROUNDED_PAIR_BYTES);
+            n_bytes += sg_shape_n_sums(shape) * section->n_slots *
+                       (form == SG_SENT_WHOLE ? EXACT_PAIR_BYTES : ROUNDED_PAIR_BYTES);
     }
     return n_bytes;
 }
@@ -38,19 +40,23 @@ bool sg_has_summaries(const sg_layout *layout, sg_leaf_shape shape)
 }
 
 /* Limbs are summarized as one, in the quanta of the lowest. */
-static sg_summary_frame frame_of(const sg_summary_scope *scope, size_t node, const sg_section *section, size_t output)
+static sg_summary_frame frame_of(const sg_summary_scope *scope, size_t node, const sg_section *section,
+                                 size_t output)
 {
     size_t n_outputs = scope->shape.n_outputs;
-    return (sg_summary_frame){&section->cells, sg_scope_quanta(scope, node)[scope->shape.n_lower_limbs * n_outputs + output],
+    return (sg_summary_frame){&section->cells,
+                              sg_scope_quanta(scope, node)[scope->shape.n_lower_limbs * n_outputs + output],
                               scope->mean_gradients[node * n_outputs + output]};
 }
 
-static void write_cells(const sg_summary_scope *scope, const sg_section_view *view, size_t output, sg_buf *out)
+static void write_cells(const sg_summary_scope *scope, const sg_section_view *view, size_t output,
+                        sg_buf *out)
 {
     const sg_pair *slots = view->slots + output * view->plane_stride;
     sg_pair joined[256 * SG_LANES];
     if (scope->shape.n_lower_limbs) {
-        sg_combine[scope->cpu](joined, slots, slots + scope->shape.n_outputs * view->plane_stride, 1, view->section->n_slots);
+        sg_combine[scope->cpu](joined, slots, slots + scope->shape.n_outputs * view->plane_stride, 1,
+                               view->section->n_slots);
         slots = joined;
     }
     sg_histogram_summary summary;
@@ -65,14 +71,16 @@ static void write_contents(const sg_summary_scope *scope, const sg_section_view 
     switch (sg_form_of(scope->shape, view->section)) {
     case SG_SENT_WHOLE:
         for (size_t plane = 0; plane < sg_scope_n_planes(scope); plane++)
-            sg_pack[scope->cpu](view->slots + plane * view->plane_stride, view->section->n_slots, quanta[plane], out);
+            sg_pack[scope->cpu](view->slots + plane * view->plane_stride, view->section->n_slots,
+                                quanta[plane], out);
         break;
     case SG_SENT_BY_CELLS:
         for (size_t output = 0; output < scope->shape.n_outputs; output++)
             write_cells(scope, view, output, out);
         break;
     case SG_SENT_ROUNDED:
-        sg_write_category_summary(view->slots, view->section->n_bins, *quanta, scope->mean_gradients[view->place], scope->cpu, out);
+        sg_write_category_summary(view->slots, view->section->n_bins, *quanta,
+                                  scope->mean_gradients[view->place], scope->cpu, out);
         break;
     }
 }
@@ -94,7 +102,8 @@ static void end_record(size_t start, sg_buf *out)
 
 void sg_write_section_summary(const sg_summary_scope *scope, const sg_section_view *view, sg_buf *out)
 {
-    size_t section = (size_t)(view->section - scope->layout->sections), first = view->place * sg_records_per_node(scope);
+    size_t section = (size_t)(view->section - scope->layout->sections),
+           first = view->place * sg_records_per_node(scope);
     if (section == 0) {
         size_t start = start_record(first, out);
         sg_buf_uint(out, view->n_rows);
@@ -147,12 +156,13 @@ size_t sg_section_sum_bytes(sg_leaf_shape shape, const sg_section *section)
     sg_section_form form = sg_form_of(shape, section);
     if (form == SG_SENT_BY_CELLS)
         return shape.n_outputs * section->cells.count * sizeof(sg_summary_cell);
-    size_t slot_bytes = form == SG_SENT_WHOLE ? sg_shape_n_sums(shape) * sizeof(sg_pair) : sizeof(sg_category_range);
+    size_t slot_bytes =
+        form == SG_SENT_WHOLE ? sg_shape_n_sums(shape) * sizeof(sg_pair) : sizeof(sg_category_range);
     return SG_ROUND_UP(section->n_slots * slot_bytes, (size_t)SG_SECTION_SUM_ALIGNMENT);
 }
 
-void sg_add_section_summary(const sg_summary_scope *scope, size_t node, const sg_section *section, bool is_first,
-                            sg_cursor *contents, void *sum)
+void sg_add_section_summary(const sg_summary_scope *scope, size_t node, const sg_section *section,
+                            bool is_first, sg_cursor *contents, void *sum)
 {
     const sg_pair *quanta = sg_scope_quanta(scope, node);
     sg_section_form form = sg_form_of(scope->shape, section);
@@ -161,14 +171,16 @@ void sg_add_section_summary(const sg_summary_scope *scope, size_t node, const sg
     switch (form) {
     case SG_SENT_WHOLE:
         for (size_t plane = 0; plane < sg_scope_n_planes(scope); plane++)
-            sg_unpack_add[scope->cpu]((sg_pair *)sum + plane * section->n_slots, section->n_slots, quanta[plane], contents);
+            sg_unpack_add[scope->cpu]((sg_pair *)sum + plane * section->n_slots, section->n_slots,
+                                      quanta[plane], contents);
         break;
     case SG_SENT_BY_CELLS:
         for (size_t output = 0; output < scope->shape.n_outputs; output++) {
             sg_histogram_summary summary;
             sg_summary_frame frame = frame_of(scope, node, section, output);
             sg_unpack_summary[scope->cpu](&summary, section->cells.count, contents);
-            sg_add_summary[scope->cpu]((sg_summary_cell *)sum + output * section->cells.count, is_first, &summary, &frame);
+            sg_add_summary[scope->cpu]((sg_summary_cell *)sum + output * section->cells.count, is_first,
+                                       &summary, &frame);
         }
         break;
     case SG_SENT_ROUNDED:

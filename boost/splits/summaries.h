@@ -1,8 +1,8 @@
 /* What a worker sends of its histograms, and how those of several workers add up. summary_search.h searches
  * the sum.
  *
- * A partial has a record for each node's rows and totals, and one for each of its sections, in any order; then
- * sg_pack_finish. A record is its number, its size and its contents. */
+ * A partial has a record for each node's rows and totals, and one for each of its sections, in any order;
+ * then sg_pack_finish. A record is its number, its size and its contents. */
 #ifndef SG_BOOST_SPLITS_SUMMARIES_H
 #define SG_BOOST_SPLITS_SUMMARIES_H
 
@@ -18,7 +18,7 @@ typedef struct {
     const sg_node_rules *rules;
     const uint32_t *trees;
     const float *mean_gradients; /* And by output: G / H, or 0 in a root. They change no split. */
-    const sg_pair *quanta; /* By tree and plane. */
+    const sg_pair *quanta;       /* By tree and plane. */
     sg_cpu_level cpu;
 } sg_summary_scope;
 
@@ -40,8 +40,8 @@ static inline bool sg_can_summarize(sg_leaf_shape shape, double l2)
 
 typedef enum {
     SG_SENT_WHOLE,
-    SG_SENT_BY_CELLS,   /* A summary for each output: see boost/kernels/histogram_summary.h. */
-    SG_SENT_ROUNDED, /* See category_summary.h. */
+    SG_SENT_BY_CELLS, /* A summary for each output: see boost/kernels/histogram_summary.h. */
+    SG_SENT_ROUNDED,  /* See category_summary.h. */
 } sg_section_form;
 
 sg_section_form sg_form_of(sg_leaf_shape shape, const sg_section *section);
@@ -63,12 +63,12 @@ void sg_cut_summaries(const sg_summary_scope *scope, sg_cursor *partial, sg_buf 
 /* Returns its number. */
 size_t sg_read_summary_record(const sg_summary_scope *scope, sg_cursor *in, sg_bytes *contents);
 void sg_add_totals(const sg_summary_scope *scope, size_t node, sg_cursor *contents, sg_search_result *result);
-/* A section's sum is its planes, each output's cells, or what category_summary.h says. The size is a multiple of
- * the alignment. */
+/* A section's sum is its planes, each output's cells, or what category_summary.h says. The size is a multiple
+ * of the alignment. */
 enum { SG_SECTION_SUM_ALIGNMENT = _Alignof(sg_summary_cell) };
 size_t sg_section_sum_bytes(sg_leaf_shape shape, const sg_section *section);
 /* With `is_first` it sets the sum instead. */
-void sg_add_section_summary(const sg_summary_scope *scope, size_t node, const sg_section *section, bool is_first,
-                            sg_cursor *contents, void *sum);
+void sg_add_section_summary(const sg_summary_scope *scope, size_t node, const sg_section *section,
+                            bool is_first, sg_cursor *contents, void *sum);
 
 #endif

@@ -104,6 +104,8 @@ static double bound_cells(const node_search *in, const sg_section *section)
 {
     sg_leaf_shape shape = in->scope->shape;
     sg_bounded_node node = {in->search.rules->leaf, shape.n_outputs, in->own->by_output, shape.n_lower_limbs};
+    /* Workers' ranges add up, but the errors of their middles mostly cancel. */
+    node.excess_doubt = 0.3 / (double)in->owner->sums.n_workers;
     for (size_t k = 0; k < shape.n_outputs; k++)
         in->own->by_output[k] = sg_join_limbs(shape, in->search.result->sums, k, 1);
     for (size_t lane = 0; lane < section->n_features; lane++)

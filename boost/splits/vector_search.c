@@ -115,7 +115,8 @@ static void try_set_of(vector_search in, size_t output, const sg_section *sectio
 static vector_search start_search(const sg_search *search)
 {
     sg_leaf_shape shape = search->rules->shape;
-    return (vector_search){search, {shape, search->rules->leaf, search->result->sums}, sg_shape_n_sums(shape), search->scratch};
+    return (vector_search){
+        search, {shape, search->rules->leaf, search->result->sums}, sg_shape_n_sums(shape), search->scratch};
 }
 
 bool sg_any_pair(const sg_pair *pairs, size_t n, size_t stride)
@@ -126,16 +127,20 @@ bool sg_any_pair(const sg_pair *pairs, size_t n, size_t stride)
     return any;
 }
 
-void sg_running_sums(sg_pair *left, size_t n_planes, const sg_pair *head, bool missing_left, const sg_pair *bins, size_t n_bins, size_t plane_stride, size_t n_before)
+void sg_running_sums(sg_pair *left, size_t n_planes, const sg_pair *head, bool missing_left,
+                     const sg_pair *bins, size_t n_bins, size_t plane_stride, size_t n_before)
 {
     for (size_t at = 0; at < n_planes * plane_stride; at += plane_stride, left += SG_LANES) {
-        sg_pair sum = n_before ? left[SG_LANES - 1] : missing_left ? sg_pair_add(head[at], head[at + 1]) : head[at + 1];
+        sg_pair sum = n_before       ? left[SG_LANES - 1]
+                      : missing_left ? sg_pair_add(head[at], head[at + 1])
+                                     : head[at + 1];
         for (size_t lane = 0, n = n_before; lane < SG_LANES; lane++, n++)
             left[lane] = sum = n && n <= n_bins ? sg_pair_add(sum, bins[at + n - 1]) : sum;
     }
 }
 
-void sg_search_vector_bins(const sg_search *search, uint32_t feature, uint32_t last_left, const sg_pair *head, const sg_pair *bins, size_t n_bins, size_t plane_stride)
+void sg_search_vector_bins(const sg_search *search, uint32_t feature, uint32_t last_left, const sg_pair *head,
+                           const sg_pair *bins, size_t n_bins, size_t plane_stride)
 {
     vector_search in = start_search(search);
     for (size_t lane = 0; search->rules->slopes && lane < SG_LANES; lane++)

@@ -1,5 +1,6 @@
 /* FINISH: workers add the trees that grew together to their margins.
- * Request: the trees. Partial: after a round's last tree, a report (round.c). Next: more trees, or another round. */
+ * Request: the trees. Partial: after a round's last tree, a report (round.c). Next: more trees, or another
+ * round. */
 #include "boost/steps/steps.h"
 
 sg_status sg_ask_finish(sg_trainer *trainer, sg_error *err)
@@ -23,7 +24,8 @@ static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial,
     if (!booster->is_started)
         return sg_fail(err, SG_ECORRUPT, "it was asked to finish trees that it has not started");
     for (size_t t = 0; t < group->n_trees; t++)
-        SG_TRY(sg_tree_read(&group->received[t], request, engine->model->schema, engine->model->objective.n_outputs, err));
+        SG_TRY(sg_tree_read(&group->received[t], request, engine->model->schema,
+                            engine->model->objective.n_outputs, err));
     return sg_booster_add_tree(booster, group->received, engine->step.round_flags, partial, err);
 }
 

@@ -130,7 +130,8 @@ sg_status sg_trainer_adopt_model(sg_trainer *trainer, sg_model *model, sg_error 
     sg_leaf_shape shape;
     SG_TRY(sg_leaf_shape_of(model, &shape, err));
     SG_POOL_NEW(&trainer->pool, trainer->largest, SG_MAX(objective->n_outputs, sg_shape_n_planes(shape)));
-    SG_POOL_NEW(&trainer->pool, trainer->quanta, SG_MAX(objective->n_outputs, SG_MAX_LIMBS * sg_shape_n_planes(shape)));
+    SG_POOL_NEW(&trainer->pool, trainer->quanta,
+                SG_MAX(objective->n_outputs, SG_MAX_LIMBS * sg_shape_n_planes(shape)));
     if (trainer->pool.failed || trainer->definition.failed)
         return sg_fail_memory(err);
     for (size_t set = 0; set < trainer->n_sets; set++)

@@ -155,7 +155,8 @@ void sg_grower_mean_gradients(const sg_grower *grower, float *out)
 {
     size_t n_outputs = grower->setup->shape.n_outputs;
     for (size_t place = 0; place < grower->batch.n_nodes; place++)
-        memcpy(out + place * n_outputs, grower->mean_gradients + grower->batch_nodes[place] * n_outputs, n_outputs * sizeof *out);
+        memcpy(out + place * n_outputs, grower->mean_gradients + grower->batch_nodes[place] * n_outputs,
+               n_outputs * sizeof *out);
 }
 
 void sg_grower_write_rules(const sg_grower *grower, sg_buf *out)
@@ -393,14 +394,14 @@ static sg_status split_node(sg_grower *grower, uint32_t index, const sg_node_rul
     double middle = 0;
     for (uint32_t side = 0; side < 2; side++) {
         middle += set_leaf(grower, left + side, rules, sums[side]) / 2;
-        children[side] = (node_state){
-            index,
-            state->depth + 1,
-            sg_draw(~state->key, side),
-            state->lower,
-            state->upper,
-            .awaits_search = state->depth + 1 < max_depth(grower) &&
-                             sg_limbs_weight(rules->shape, sums[side]) >= 2 * grower->min_weight};
+        children[side] = (node_state){index,
+                                      state->depth + 1,
+                                      sg_draw(~state->key, side),
+                                      state->lower,
+                                      state->upper,
+                                      .awaits_search = state->depth + 1 < max_depth(grower) &&
+                                                       sg_limbs_weight(rules->shape, sums[side]) >=
+                                                           2 * grower->min_weight};
     }
     int slope = rules->slopes ? rules->slopes[result->best.feature] : 0;
     if (slope) {

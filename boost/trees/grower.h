@@ -27,7 +27,8 @@ typedef struct {
 typedef struct sg_grower sg_grower;
 
 /* The set-up must outlive it. A batch has room for two nodes at least. */
-SG_NODISCARD sg_status sg_grower_new(const sg_setup *setup, size_t most_batch_nodes, sg_grower **out, sg_error *err);
+SG_NODISCARD sg_status sg_grower_new(const sg_setup *setup, size_t most_batch_nodes, sg_grower **out,
+                                     sg_error *err);
 void sg_grower_free(sg_grower *grower);
 
 /* Trees are numbered from 0 over all rounds. `quanta` are those of the tree's planes. */

@@ -116,8 +116,10 @@ static void add_terms(node *self, size_t worker, const double *places, const sg_
 static void add_row(node *self, size_t worker, const double *places, sg_pair *by_output)
 {
     sg_pair terms[MAX_PLANES];
+    size_t n_outputs = self->rules.shape.n_outputs;
     for (size_t plane = 0; plane < self->n_planes; plane++) {
-        sg_pair quantum = self->quanta[plane], *rest = &by_output[plane % self->rules.shape.n_outputs];
+        sg_pair quantum = self->quanta[plane],
+                *rest = &by_output[plane < n_outputs ? plane : plane - n_outputs];
         terms[plane] =
             (sg_pair){round(rest->g / quantum.g) * quantum.g, round(rest->h / quantum.h) * quantum.h};
         *rest = sg_pair_subtract(*rest, terms[plane]);
