@@ -16,8 +16,8 @@ typedef struct {
     size_t n_nodes, n_values, nodes_capacity, values_capacity;
 } sg_taken_trees;
 
-/* Takes one item of "trees". An sg_json_item_taker. */
-void sg_take_tree(void *taken, sg_json_reader *in);
+/* Takes one item of "trees" into an sg_taken_trees. An sg_json_item_taker. */
+void sg_take_tree(void *context, sg_json_reader *in);
 /* Checks the trees against the model, and moves them into it. */
 SG_NODISCARD sg_status sg_taken_trees_move(sg_taken_trees *taken, sg_model *model, sg_error *err);
 void sg_taken_trees_release(sg_taken_trees *taken);

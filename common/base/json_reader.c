@@ -209,9 +209,10 @@ static json_t *take_value(sg_json_reader *in, const special_member *if_object, c
     json_t *value = NULL;
     sg_json_number number;
     bool truth;
-    if (++in->depth > JSON_PARSER_MAX_DEPTH)
-        sg_json_fail(in, SG_ECORRUPT);
-    else if (sg_json_take(in, '"'))
+    if (in->depth == JSON_PARSER_MAX_DEPTH)
+        return sg_json_fail(in, SG_ECORRUPT), NULL;
+    in->depth++;
+    if (sg_json_take(in, '"'))
         value = take_string(in);
     else if (sg_json_take(in, '['))
         value = take_array(in, if_array);
@@ -221,7 +222,9 @@ static json_t *take_value(sg_json_reader *in, const special_member *if_object, c
         value = number.is_integer ? json_integer(number.integer) : json_real(number.value);
     else if (sg_json_take_boolean(in, &truth))
         value = json_boolean(truth);
-    else if (!(value = take_word(in, "null") ? json_null() : NULL))
+    else if (take_word(in, "null"))
+        value = json_null();
+    else
         sg_json_fail(in, SG_ECORRUPT);
     in->depth--;
     if (!value)

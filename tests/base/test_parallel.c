@@ -77,8 +77,9 @@ END_TEST
 START_TEST(a_cancelled_loop_runs_nothing)
 {
     loop_record record = {MAX_TASKS};
-    assert_fails(loops[_i]((sg_team){4, &(atomic_bool){true}}, MAX_TASKS, note_task, &record, &test_error),
-                 SG_ECANCELLED, "cancelled");
+    atomic_bool cancel = true;
+    assert_fails(loops[_i]((sg_team){4, &cancel}, MAX_TASKS, note_task, &record, &test_error), SG_ECANCELLED,
+                 "cancelled");
     ck_assert_int_eq(record.n_runs[0], 0);
 }
 END_TEST
