@@ -105,7 +105,7 @@ def fits(x: np.ndarray, y: np.ndarray, folder: Path) -> None:
     """The command's time has its start in it. LightGBM reads the same file and saves its model, in this process."""
     path = folder / "rows.csv"
     for n in FIT_ROWS:
-        few_x, few_y, count = x[:n], y[:n], 5 if n <= 1000 else 2
+        few_x, few_y, count = x[:n], y[:n], 5 if n <= 1000 else 2 if n <= 5000 else 1
         show(
             f"fit {n} rows in Python",
             best_ms([partial(fit_statgrove, few_x, few_y, 100)], 2 * count),
