@@ -227,6 +227,14 @@ static uint64_t boosting_bytes(const sg_trainer *trainer, uint64_t n_threads)
            n_threads * thread_bytes + auc_bytes(trainer, n_threads);
 }
 
+/* Its code, and the buffers of each thread, which its allocator keeps after the rows are read. */
+static uint64_t decoder_bytes(const sg_trainer *trainer, uint64_t n_threads, uint64_t largest_shard_bytes)
+{
+    if (!trainer->spec->n_shards || !sg_shard_needs_decoder(trainer->spec->shards[0]))
+        return 0;
+    return 16 * MB + SG_MIN(n_threads, trainer->n_shards) * (8 * MB + 2 * largest_shard_bytes);
+}
+
 /* What a thread touches between two trims: a chunk in both forms, or a block and its gradients. The system
  * may map 2 MB around each place. */
 static uint64_t mapped_bytes(const sg_trainer *trainer, uint64_t largest_shard_bytes)
@@ -253,7 +261,8 @@ sg_engine_memory sg_trainer_engine_memory(const sg_trainer *trainer, uint64_t n_
     enum { FEATURE_BYTES = 400 }; /* In the schema and the layout. */
     uint64_t lasting_bytes = n_features_of(trainer) * FEATURE_BYTES + 2 * trainer->written_setup.size +
                              SG_MIN(trainer->n_shards, SG_MAX_LOOSE_SHARDS) * chunk_overhead_bytes(trainer) +
-                             4 * trainer->spec->initial_result.size;
+                             4 * trainer->spec->initial_result.size +
+                             decoder_bytes(trainer, n_threads, largest_shard_bytes);
     uint64_t step_bytes =
         SG_MAX(reading_bytes(trainer, n_threads, largest_shard_bytes),
                JSON_FACTOR * (trainer->definition.size + trainer->spec->initial_result.size));

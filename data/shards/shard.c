@@ -398,6 +398,11 @@ void sg_shard_share_names(sg_shard *shard, const sg_shard *other)
         sg_source_share_names(shard->source, other->source);
 }
 
+bool sg_shard_needs_decoder(const sg_shard *shard)
+{
+    return shard->source->format->read != NULL;
+}
+
 bool sg_shard_is_sparse(const sg_shard *shard)
 {
     return shard->source->format->sparse;

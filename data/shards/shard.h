@@ -73,6 +73,7 @@ size_t sg_shard_n_columns(const sg_shard *shard);
 /* Frees a decoded shard's column names if the other has the same, and uses those. */
 void sg_shard_share_names(sg_shard *shard, const sg_shard *other);
 bool sg_shard_is_sparse(const sg_shard *shard);
+bool sg_shard_needs_decoder(const sg_shard *shard); /* Another library reads it, as pyarrow does Parquet. */
 /* SG_OK if this process can load it; else says why: no such file, or other contents. Reads the range.
  * sg_rows_load checks the contents too, and gives SG_ECORRUPT if they have changed. */
 SG_NODISCARD sg_status sg_shard_check(const sg_shard *shard, sg_error *err);
