@@ -1,6 +1,8 @@
 /* Finds the best thresholds of numeric features, by running sums over their bins. */
 #include "boost/kernels/split_scan.h"
 
+#include <float.h>
+
 #include "common/base/intrinsics.h"
 
 /* The range of the excess in a run. */
@@ -206,7 +208,7 @@ SG_INLINE void scan_run_as(const sg_lanes *node, const sg_bin_run *run, double t
         highest = SG_MAX(scores[i], highest);
     }
     best->score = -INFINITY;
-    if (highest < to_reach || highest == -INFINITY)
+    if (highest < to_reach || highest <= -DBL_MAX) /* Clang starts the reduction there, not at -INFINITY. */
         return;
     uint32_t first = 0;
     while (scores[first] != highest)
