@@ -29,7 +29,7 @@ from workloads import DEPTH, WORKLOADS, Workload
 CASES = WORKLOADS | VARIANTS
 # With one feature, nearly all that a step costs is its messages.
 CASES["narrow"] = lambda seed, scale: replace(w := WORKLOADS["dense"](seed, scale / 10), x=w.x[:, :1])
-SHORT_ROUNDS = 2  # A job of so many is taken from a longer one, which leaves the set-up out.
+SHORT_ROUNDS = 1  # A job of so many is taken from a longer one, which leaves the set-up out.
 REPORT_S = 1.1  # Workers report their counters twice a second.
 
 
