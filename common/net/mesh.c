@@ -15,15 +15,17 @@
 #include "common/net/link.h"
 
 enum { SERVER = SG_MAX_DIALED, N_MEMBERS };
+enum { REFUSED_PAUSE_MS = 1000 }; /* By then a server has read its key file again. */
 
 typedef struct {
     sg_transport *transport;
     bool is_due;
-    sg_socket watched; /* Whose descriptors are in the epoll set. */
+    unsigned n_refusals; /* Of its key, in a row. */
+    sg_socket watched;   /* Whose descriptors are in the epoll set. */
 } member;
 
 struct sg_mesh {
-    bool insecure;
+    bool insecure, has_warned_of_dialing;
     char *key_file;
     int epoll_fd;
     size_t turn; /* The member to look at first. */
@@ -68,6 +70,7 @@ static void replace(sg_mesh *mesh, size_t index, sg_transport *transport)
 {
     sg_transport *old = mesh->members[index].transport;
     mesh->members[index].transport = transport;
+    mesh->members[index].n_refusals = 0;
     watch(mesh, index);
     sg_transport_close(old);
 }
@@ -104,14 +107,35 @@ const char *sg_mesh_endpoint(const sg_mesh *mesh)
     return mesh->members[SERVER].transport ? mesh->members[SERVER].transport->endpoint : NULL;
 }
 
-void sg_mesh_dial(sg_mesh *mesh, size_t index, const char *endpoint)
+/* A job can do without links, but not without the descriptors that its threads need to read the data. */
+static sg_status check_room(int n_more, sg_error *err)
+{
+    enum { MOST_FOR_THREADS = 128 };
+    return sg_descriptors_check(n_more + SG_SPARE_DESCRIPTORS + SG_MIN(getdtablesize() / 8, MOST_FOR_THREADS),
+                                err);
+}
+
+/* A transport opens its connection later, on another thread, so those of the others are counted too. */
+static sg_status dial(const sg_mesh *mesh, const char *endpoint, sg_transport **out, sg_error *err)
 {
     sg_net_settings settings = settings_for(mesh, endpoint);
+    int n_unconnected = 0;
+    for (const member *other = mesh->members; other < mesh->members + SG_MAX_DIALED; other++)
+        n_unconnected += other->transport && !other->transport->counters.n_connections;
+    sg_descriptors_raise_limit();
+    SG_TRY(check_room(n_unconnected + SG_TRANSPORT_DESCRIPTORS, err));
+    return sg_client_dial(&settings, false, out, err);
+}
+
+void sg_mesh_dial(sg_mesh *mesh, size_t index, const char *endpoint)
+{
     sg_transport *client = NULL;
     sg_error failure;
-    sg_descriptors_raise_limit();
-    if (*endpoint && sg_client_dial(&settings, false, &client, &failure) != SG_OK)
-        sg_log(SG_LOG_WARNING, "cannot dial the worker at %s: %s", endpoint, failure.message);
+    if (*endpoint && dial(mesh, endpoint, &client, &failure) != SG_OK) {
+        sg_log(mesh->has_warned_of_dialing ? SG_LOG_DEBUG : SG_LOG_WARNING,
+               "cannot dial the worker at %s: %s", endpoint, failure.message);
+        mesh->has_warned_of_dialing = true;
+    }
     replace(mesh, index, client);
 }
 
@@ -142,17 +166,48 @@ void sg_mesh_wake(sg_mesh *mesh)
         mesh->members[ready[i].data.u64].is_due = true;
 }
 
+/* A reducer that cannot take every worker's link is of no use, and those that it turned away would keep
+ * taking its last descriptors. */
+static sg_status receive_as_server(sg_transport *server, sg_net_event *event, sg_error *err)
+{
+    uint64_t n_refused = server->counters.n_refused;
+    SG_TRY(sg_transport_receive(server, event, err));
+    sg_status rc = event->kind == SG_NET_CONNECTED || server->counters.n_refused > n_refused
+                       ? check_room(0, err)
+                       : SG_OK;
+    if (rc != SG_OK)
+        sg_message_release(&event->message);
+    return rc;
+}
+
+/* Workers take up a new key at different times. So a refusal is not final, and the first is not news. */
+static sg_status receive_as_client(member *own, sg_net_event *event, sg_error *err)
+{
+    sg_status rc = sg_transport_receive(own->transport, event, err);
+    if (event->kind == SG_NET_CONNECTED)
+        own->n_refusals = 0;
+    if (rc != SG_EAUTH)
+        return rc;
+    if (++own->n_refusals == 2)
+        sg_log(SG_LOG_WARNING, "the worker at %s takes no link from this one: its key is another",
+               own->transport->endpoint);
+    sg_transport_reset(own->transport, SG_SERVER_PEER);
+    own->transport->wake_at_ms = sg_now_ms() + REFUSED_PAUSE_MS;
+    return SG_OK;
+}
+
 static void receive_from(sg_mesh *mesh, size_t index, sg_net_event *event)
 {
     member *own = &mesh->members[index];
     sg_error failure;
-    if (sg_transport_receive(own->transport, event, &failure) != SG_OK) {
+    sg_status rc = index == SERVER ? receive_as_server(own->transport, event, &failure)
+                                   : receive_as_client(own, event, &failure);
+    if (rc != SG_OK) {
         if (index == SERVER)
             sg_log(SG_LOG_WARNING, "stopped listening for other workers: %s", failure.message);
         else
             sg_log(SG_LOG_WARNING, "the worker at %s takes no link from this one: %s",
-                   own->transport->endpoint,
-                   failure.status == SG_EAUTH ? "its key is another" : sg_status_name(failure.status));
+                   own->transport->endpoint, sg_status_name(failure.status));
         replace(mesh, index, NULL);
         event->kind = index == SERVER ? SG_NET_NOTHING : SG_NET_DISCONNECTED;
     }

@@ -131,15 +131,10 @@ static void read_monitor(server *self)
     }
 }
 
-static sg_status check_room(int n_new_clients, sg_error *err)
-{
-    sg_status rc = sg_descriptors_check(SG_SPARE_DESCRIPTORS + n_new_clients, err);
-    return sg_error_wrap(err, rc, "the coordinator takes no more connections");
-}
-
 sg_status sg_transport_check_room(sg_error *err)
 {
-    return check_room(1, err);
+    sg_status rc = sg_descriptors_check(SG_SPARE_DESCRIPTORS + 1, err);
+    return sg_error_wrap(err, rc, "the coordinator takes no more connections");
 }
 
 static sg_status welcome(server *self, sg_frames *frames, const sg_Envelope *hello, sg_net_event *event,
@@ -148,7 +143,7 @@ static sg_status welcome(server *self, sg_frames *frames, const sg_Envelope *hel
     sg_link link = {.route_size = sg_frames_get(frames, 0).size};
     memcpy(link.route, sg_frames_get(frames, 0).data, link.route_size);
     SG_TRY(sg_link_take_greeting(&link, hello, &(sg_Greeting){0}, err));
-    SG_TRY(check_room(0, err));
+    SG_TRY(sg_error_wrap(err, sg_descriptors_check(SG_SPARE_DESCRIPTORS, err), "the server is full"));
     read_monitor(self); /* The end of the descriptor's last user must not be taken for this one's. */
     connection *client = malloc(sizeof *client);
     if (!client)
@@ -397,7 +392,7 @@ static sg_status start(server *self, const sg_net_settings *settings, sg_error *
         SG_TRY(sg_context_guard(err));
     }
     SG_TRY(bind_socket(self, CHORES_MS, err));
-    SG_TRY(sg_transport_check_room(err));
+    SG_TRY(sg_descriptors_check(SG_SPARE_DESCRIPTORS + 1, err));
     if (!transport->secure && !sg_endpoint_ipc_path(transport->endpoint))
         sg_log(SG_LOG_WARNING, "--insecure: anyone who can reach %s has full access", transport->endpoint);
     return SG_OK;

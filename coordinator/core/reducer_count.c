@@ -53,6 +53,27 @@ double sg_reducers_message_bytes(const sg_coordinator *core)
                   MOST_MESSAGE_BYTES);
 }
 
+static double expected_partial_bytes(const sg_run *run)
+{
+    const sg_step_reduction *step = &run->reduction;
+    double key_bytes = run->key_bytes[step->kind] > 0 ? run->key_bytes[step->kind] : (double)step->key_bytes;
+    return key_bytes * (double)step->n_keys;
+}
+
+/* All of a reducer's parts may arrive before it can merge one, and few reducers each get many. */
+static bool can_hold_parts(const sg_run *run, size_t n_reducers)
+{
+    enum { FEW_PARTIALS = 4, MEMORY_SHARES = 8 };
+    double n_partials = (double)run->n_owners / (double)SG_MAX(n_reducers, 1);
+    for (size_t rank = 0; n_reducers && n_partials > FEW_PARTIALS && rank < run->n_owners; rank++) {
+        const sg_worker_state *worker = run->owners[rank];
+        if (worker->links.slot && worker->hello.memory_bytes &&
+            n_partials * expected_partial_bytes(run) * MEMORY_SHARES > (double)worker->hello.memory_bytes)
+            return false;
+    }
+    return true;
+}
+
 /* Powers of two divide a tree's levels evenly. */
 static size_t best_count(const sg_coordinator *core, size_t most)
 {
@@ -60,22 +81,25 @@ static size_t best_count(const sg_coordinator *core, size_t most)
     const sg_step_reduction *step = &run->reduction;
     most = SG_MIN(most, step->way == SG_REDUCE_BY_KEY ? step->n_keys : run->n_owners);
     if (core->config.settings.n_reducers)
-        return SG_MIN(most, (size_t)core->config.settings.n_reducers);
-    double key_bytes = run->key_bytes[step->kind] > 0 ? run->key_bytes[step->kind] : (double)step->key_bytes;
+        most = SG_MIN(most, (size_t)core->config.settings.n_reducers);
+    if (!can_hold_parts(run, most))
+        return 0;
+    if (core->config.settings.n_reducers)
+        return most;
     double message_bytes = sg_reducers_message_bytes(core), least_cost = 0;
     /* With many workers even a small step would keep the coordinator from its other clients. */
     size_t least = SG_MIN(most, step->way == SG_REDUCE_BY_KEY && run->n_owners >= SG_MANY_WORKERS),
            best = least;
     for (size_t count = least;; count = SG_MIN(count ? 2 * count : 1, most)) {
         path longest =
-            longest_path(step->way, (double)run->n_owners, (double)count, key_bytes * (double)step->n_keys);
+            longest_path(step->way, (double)run->n_owners, (double)count, expected_partial_bytes(run));
         double cost = longest.n_messages * message_bytes + longest.n_bytes;
         if (count == least || cost < least_cost) {
             least_cost = cost;
             best = count;
         }
         if (count == most)
-            return best;
+            return can_hold_parts(run, best) ? best : most;
     }
 }
 

@@ -1,13 +1,16 @@
 """Workers that reduce for each other, over real sockets. SG_MANY_WORKERS sets the size of the largest cluster."""
 
 import os
+import random
+import resource
+import shutil
 import socket
 from pathlib import Path
 
 import pytest
 from harness import Cluster, Process, free_endpoint, run, run_json, train, wait_until
 from namespaces import HUB_ADDRESS
-from tables import SAMPLING, make_rows, split, write_parts
+from tables import SAMPLING, make_rows, split, write_csv, write_parts
 
 N_MANY = int(os.environ.get("SG_MANY_WORKERS", "12"))
 LEASE_S = 0.5
@@ -82,6 +85,50 @@ def test_a_worker_listens_where_it_reaches_the_coordinator_unless_told_otherwise
     workers[0].wait_for_log("cluster key is missing or wrong")
     assert "--listen" in Process("worker", *cluster.address, "--listen", port).finish(code=1).log
     assert "PORT, HOST or HOST:PORT" in run("worker", "--advertise", "a b:70000", code=2).stderr
+
+
+def test_a_step_that_its_reducers_could_not_hold_goes_to_the_coordinator():
+    draw = random.Random(0).randrange
+    rows = [{"y": f"class {draw(12)}", **{f"x{i}": draw(999) for i in range(300)}} for _ in range(1200)]
+    for i, part in enumerate(split(rows, 12)):
+        write_csv(f"data/{i}.csv", part, list(rows[0]))
+    cluster = Cluster("--reducers", 1, "--lease", 600)
+    for _ in range(12):
+        cluster.add_worker("--memory-mb", 64)
+    cluster.wait_for_workers(12)
+    wait_for_reducers(cluster, 1)
+    train("data", "--label", "y", "--rounds", 1, "--max-depth", 4, "--min-child-weight", 0, *cluster.address)
+    assert reducers(cluster)["steps"] > 0
+    assert reducers(cluster)["busiest_link"]["coordinator_bytes"] > 4 << 20
+
+
+def test_links_leave_a_worker_the_descriptors_for_its_data():
+    write_parts("data", split(make_rows(1200), 12))
+    cluster = Cluster("--reducers", 6, "--lease", 600, n_workers=1)
+    (short,) = cluster.workers
+    limit = len(os.listdir(f"/proc/{short.pid}/fd")) + 24
+    resource.prlimit(short.pid, resource.RLIMIT_NOFILE, (limit, limit))
+    for _ in range(5):
+        cluster.add_worker()
+    short.wait_for_log("stopped listening for other workers: out of file descriptors")
+    cluster.wait_for_workers(6)
+    settings = ("data", "--label", "y", "--rounds", 2)
+    assert train(*settings, *cluster.address) == train(*settings)
+    assert len(os.listdir(f"/proc/{short.pid}/fd")) <= limit - 16
+    assert short.log.count("cannot dial") == 1
+
+
+def test_a_link_outlasts_a_reducer_that_takes_up_a_new_key_late():
+    run("keygen")
+    run("keygen", "--rotate")
+    shutil.copy("cluster.key", "late.key")
+    run("keygen", "--retire")
+    cluster = Cluster("--reducers", 2, "--lease", 600)
+    cluster.add_worker("--key-file", "late.key")
+    other = cluster.add_worker()
+    other.wait_for_log("its key is another")
+    run("keygen", "--retire", "--key-file", "late.key")
+    wait_for_reducers(cluster, 2)
 
 
 def test_a_firewall_between_workers_leaves_the_job_to_the_coordinator(network):
