@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import signal
@@ -11,7 +12,7 @@ import statgrove
 import statgrove.dask
 from distributed import Client, LocalCluster
 from random_tables import SEEDS, estimator_for, random_table
-from support import CHECKOUT, SETTINGS
+from support import CHECKOUT, SETTINGS, command
 
 
 @pytest.fixture(scope="module")
@@ -193,6 +194,33 @@ def test_a_worker_is_killed_in_mid_run(client, sales):
     expected = statgrove.Classifier(**settings).fit(sales, "bought")
     assert fitted.model_.to_json() == expected.model_.to_json()
     assert np.array_equal(fitted.predict_proba(frame).compute(), expected.predict_proba(sales))
+
+
+def test_many_workers_reduce_for_each_other_unasked_and_quietly(arrays, tmp_path, recwarn):
+    (key_file := tmp_path / "key").touch(0o600)
+
+    class Reduced(Exception):
+        pass
+
+    def stop_once_reduced(_progress):
+        (name,) = coordinators(many)
+        address = cluster.scheduler.plugins[name].address
+        key_file.write_bytes(address.key)
+        report = command(
+            "status", "--json", "--coordinator", address.endpoint, "--key-file", key_file, native=True
+        ).stdout
+        if json.loads(report)["reducers"]["steps"]:
+            raise Reduced
+
+    options = {"n_workers": 8, "threads_per_worker": 1, "processes": False, "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster) as many:
+        x, y = (da.from_array(array, (len(array) // 8, *array.shape[1:])) for array in arrays[:2])
+        # Sampling gives each worker a run of partitions, wherever Dask computed them.
+        settings = {"n_estimators": 100000, "max_depth": 2, "subsample": 0.9, "port": 0, "lease": 600}
+        with pytest.raises(Reduced):
+            statgrove.dask.Regressor(**settings, callbacks=[stop_once_reduced]).fit(x, y)
+    told = [str(warning.message) for warning in recwarn if warning.category is statgrove.StatgroveWarning]
+    assert [text for text in told if "the coordinator" not in text] == []  # The fit's abrupt end takes that away.
 
 
 def test_a_part_is_the_same_wherever_its_arrays_lie(tmp_path, arrays):

@@ -63,6 +63,11 @@ def test_it_listens_on_loopback_only(cluster, port):
     assert [address for address in listening if address.endswith(f":{int(port):04X}")] == [f"0100007F:{int(port):04X}"]
 
 
+def test_workers_link_to_each_other_unasked(operator, port):
+    operator("up", "--port", port, "--workers", 4, *ONE_THREAD)
+    wait_until(lambda: run_json("status", "--coordinator", f"127.0.0.1:{port}")["reducers"]["ready"] == 4, "links")
+
+
 def test_a_dead_worker_is_named_and_started_again(cluster):
     os.kill(cluster.pids()[FIRST], signal.SIGKILL)
     wait_until(lambda: cluster.states("status", code=None)[FIRST] == "dead", "its death")

@@ -7,7 +7,9 @@ import signal
 
 import pytest
 from harness import Process, run, train
+from monitoring import Site
 from ranks import JOB, OPEN_MPI, SHORT_COMMAND, SHORT_JOB, STATE, model, write_data
+from tables import make_rows, split, write_parts
 
 pytestmark = pytest.mark.skipif(not shutil.which(OPEN_MPI[0]), reason="Open MPI is not installed")
 
@@ -26,6 +28,18 @@ def test_the_model_is_that_of_one_process():
     assert json.loads(done.stdout)["state"] == "succeeded"
     assert model() == train(*SHORT_JOB)
     assert not STATE.exists()
+
+
+def test_many_ranks_reduce_for_each_other_unasked_and_quietly():
+    write_parts("data", split(make_rows(1600), 8))
+    command = ("train", *JOB, "--rounds", 1000000, "--model", "m.json", "--launcher", "mpi", "--lease", 600)
+    process = Process(*command, "--http", 0, prefix=mpirun(8))
+    try:
+        Site(process).wait_for(lambda status: status["reducers"]["steps"] > 0)
+        assert "warning" not in process.log
+    finally:
+        process.signal(signal.SIGTERM)
+        process.popen.wait()
 
 
 def test_a_failure_is_told_once():
