@@ -107,8 +107,10 @@ static void start_call(group_sim *world, host *self)
         write_item(made, &bulk);
         type = types[kind];
     } else if (self->id) {
-        sg_item_write(
-            &(sg_item){SG_KIND_SCALAR, .name = sg_bytes_of_text("x"), .config = {(uint8_t[3]){0}, 3}}, &bulk);
+        /* A flush that is sent again is answered from the history, however many have followed it. */
+        sg_item_write(&(sg_item){SG_KIND_SCALAR, .history = SG_MAX_HISTORY, .name = sg_bytes_of_text("x"),
+                                 .config = {(uint8_t[3]){0}, 3}},
+                      &bulk);
     }
     start_request(world, self, type, sg_StatsRequest_fields, &body, bulk);
 }
