@@ -25,13 +25,16 @@ def wait_for_reducers(cluster, count):
 
 
 def test_many_workers_reduce_with_no_option_and_give_the_model_of_one_process():
-    write_parts("data", split(make_rows(400 * N_MANY, "multiclass"), N_MANY))
-    write_parts("valid", split(make_rows(2000, "multiclass", seed=1), 4))
-    settings = ("data", "--label", "y", "--valid", "valid", "--rounds", 3, *SAMPLING)
-    cluster = Cluster("--lease", 600, n_workers=N_MANY)
+    parts = write_parts("data", split(make_rows(400 * N_MANY, "multiclass"), N_MANY))
+    valid_parts = write_parts("valid", split(make_rows(100 * N_MANY, "multiclass", seed=1), N_MANY))
+    settings = ("--label", "y", "--valid", "valid", "--rounds", 3, "--colsample-node", 0.8)
+    cluster = Cluster("--lease", 600)
+    for part, valid_part in zip(parts, valid_parts, strict=True):  # As holders, all of them get rows.
+        cluster.add_worker("--data", part, "--valid", valid_part)
+    cluster.wait_for_workers(N_MANY)
     wait_for_reducers(cluster, 2)
-    together = run_json("train", *settings, "--model", "together.json", *cluster.address)
-    alone = run_json("train", *settings, "--model", "alone.json")
+    together = run_json("train", "--holders", N_MANY, *settings, "--model", "together.json", *cluster.address)
+    alone = run_json("train", "data", *settings, "--model", "alone.json")
     assert Path("together.json").read_bytes() == Path("alone.json").read_bytes()
     assert together["metrics"] == alone["metrics"]
     assert reducers(cluster)["steps"] > 0
