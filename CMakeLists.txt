@@ -31,7 +31,7 @@ set(library_objects ${folder_objects} $<TARGET_OBJECTS:sg_proto>)
 list(REMOVE_ITEM library_objects ${command_objects})
 
 # The loops of these folders are written for the vectorizer. Neither flag changes a result.
-file(GLOB_RECURSE vectorized_sources CONFIGURE_DEPENDS boost/*.c model/*.c data/schema/precision.c)
+file(GLOB_RECURSE vectorized_sources CONFIGURE_DEPENDS boost/*.c model/*.c data/schema/float32_rounding.c)
 set_source_files_properties(${vectorized_sources} PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 if(NOT SG_SANITIZE)
   set_property(SOURCE ${vectorized_sources} APPEND PROPERTY COMPILE_OPTIONS -O3)

@@ -5,8 +5,8 @@
 
 #include "boost/job.h"
 #include "cli/command.h"
-#include "coordinator/drill.h"
-#include "coordinator/store/maintain.h"
+#include "coordinator/restore_drill.h"
+#include "coordinator/store/verify_and_restore.h"
 #include "data/formats/output.h"
 
 typedef struct {

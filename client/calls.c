@@ -1,5 +1,5 @@
 /* The client's operations: each builds a request, and reads the reply. */
-#include "client/summary.h"
+#include "client/encode_and_decode.h"
 #include "common/base/memory.h"
 #include "common/base/system.h"
 #include "common/reduce/accumulator.h"

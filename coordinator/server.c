@@ -21,8 +21,8 @@
 #include "common/base/periodic_thread.h"
 #include "common/base/system.h"
 #include "common/cluster/protocol.h"
-#include "coordinator/instance.h"
-#include "coordinator/reader.h"
+#include "coordinator/load_core.h"
+#include "coordinator/reader_threads.h"
 
 /* A turn takes only so many events, for so long, so that commits and pings keep flowing under any load. */
 enum { MAX_EVENTS_A_TURN = 256, MAX_TURN_MS = 10, MAX_CALLER_FDS = 8 };

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "common/base/json.h"
-#include "job/encoding.h"
 #include "job/fingerprint.h"
+#include "job/nanopb_streams.h"
 #include "job/type.h"
 
 enum { SPEC_FORMAT = 3, MAX_SET_NAME = 64 };

@@ -2,7 +2,7 @@
 #include "client/job_client.h"
 #include "data/formats/output.h"
 #include "launch/launch.h"
-#include "model/packed.h"
+#include "model/binary_form.h"
 
 sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_error *err)
 {

@@ -7,7 +7,7 @@
 #include "boost/job.h"
 #include "common/net/transport.h"
 #include "coordinator/core/coordinator.h"
-#include "worker/resident.h"
+#include "worker/resident_memory.h"
 
 /* Where a job runs. None of it changes the model. */
 typedef struct {

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "data/shards/scan.h"
+#include "data/shards/parallel_scan.h"
 #include "model/predict/predictor.h"
 
 typedef struct {

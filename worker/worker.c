@@ -19,7 +19,7 @@
 #include "common/net/transport.h"
 #include "worker/core/task.h"
 #include "worker/listener.h"
-#include "worker/resident.h"
+#include "worker/resident_memory.h"
 
 enum { HEARTBEAT_INTERVAL_MS = 20, FAREWELL_MS = 500, MAX_EVENTS_A_TURN = 256, PIECE_BYTES = 64 << 10 };
 

@@ -40,7 +40,7 @@ uint64_t sg_bin_finder_n_present(const sg_bin_finder *finder, size_t feature);
 sg_feature_bins sg_bin_finder_bins(const sg_bin_finder *finder, size_t feature, uint64_t n_rows, float *cuts);
 
 /* Once it is done: asks for the values behind those float32s that may stand for more than one, and whose bins
- * that would change. The flags are those of precision.h. */
+ * that would change. The flags are those of float32_rounding.h. */
 void sg_bin_finder_request_values(const sg_bin_finder *finder, size_t feature, unsigned precision_flags,
                                   sg_distinct *distinct);
 

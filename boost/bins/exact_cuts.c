@@ -7,7 +7,7 @@
 
 #include "boost/bins/value_counts.h"
 #include "common/base/sort.h"
-#include "data/schema/precision.h"
+#include "data/schema/float32_rounding.h"
 #include "model/cut_table.h"
 
 /* A feature's samples share this many values by their rows, some for each bin. */

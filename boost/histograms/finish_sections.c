@@ -1,6 +1,9 @@
 /* From a node's sums to both siblings' sections. It fills in the sparse tile's common bins, derives the
- * sibling, and passes each section to the caller's visitor, which searches it (boost/splits/search.c) or
- * summarizes it (boost/splits/summary_search.c). */
+ * sibling, and passes each section on:
+ *   - in one process, by way of boost/steps/grow_on_one_worker.c, to boost/splits/search.c, which finds its
+ * best split;
+ *   - on several workers to boost/splits/summaries.c, whose summaries boost/splits/summary_search.c searches.
+ * Either way, boost/trees/grower.c then puts each node's best split into the tree. */
 #include "boost/histograms/work.h"
 
 typedef struct {

@@ -1,4 +1,5 @@
-/* The loops that add rows' gradients to histogram bins. boost/histograms/sum_rows.c calls them. */
+/* The loops that add rows' gradients to histogram bins. Start here to follow a histogram to its split. Next,
+ * boost/histograms/finish_sections.c derives the sibling's, and says where both go from there. */
 #include "boost/kernels/histogram.h"
 
 #include <math.h>

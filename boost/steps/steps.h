@@ -1,4 +1,4 @@
-/* Training is a sequence of steps, each in the file of its name. The trainer (boost/trainer, in the
+/* Training is a sequence of steps, each in a file of its own. The trainer (boost/trainer, in the
  * coordinator) writes a request; each engine (boost/engine, in a worker) computes a partial from its shards;
  * the trainer merges those in any order, and advances to the next request.
  *

@@ -2,16 +2,16 @@
 #ifndef SG_BOOST_TRAINER_STATE_H
 #define SG_BOOST_TRAINER_STATE_H
 
+#include "boost/labels/magnitudes.h"
 #include "boost/labels/quantile_selection.h"
-#include "boost/labels/spread.h"
 #include "boost/splits/summary_search.h"
 #include "boost/trainer/trainer.h"
 #include "boost/trees/quantile_leaves.h"
 #include "boost/trees/tree_group.h"
 #include "common/reduce/exact_sum.h"
 #include "data/schema/unseen_categories.h"
+#include "model/binary_form.h"
 #include "model/heads/evaluation.h"
-#include "model/packed.h"
 
 /* The sums of SG_STEP_LABELS, over the rows that are not held out. After these come each output's weighted
  * labels, then each part's weighted predictions from the offsets alone. All follow a second time with

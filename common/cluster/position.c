@@ -6,7 +6,7 @@
 #include "cluster.pb.h"
 #include "common/base/memory.h"
 #include "common/base/protobuf.h"
-#include "store.pb.h"
+#include "store_manifest.pb.h"
 
 enum { FORMAT = 2 }; /* Format 1 was the struct's own bytes. */
 

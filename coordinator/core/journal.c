@@ -11,7 +11,7 @@
 
 #include "common/base/hash.h"
 #include "coordinator/core/state.h"
-#include "job/encoding.h"
+#include "job/nanopb_streams.h"
 
 enum { FORMAT_VERSION = 2 };
 enum { UNLOAD_DELAY_MS = 2000 }; /* Whoever has just seen a job end is about to ask for its result. */

@@ -227,7 +227,7 @@ static inline bool sg_worker_is_awaited(const sg_worker_state *worker)
     return worker->awaited_stamp && !worker->links.idle_ms;
 }
 
-/* An entry in the queue of work.c: a job's, or else a service's. */
+/* An entry in the queue of work_queue.c: a job's, or else a service's. */
 typedef struct sg_work {
     struct sg_work *prev, *next;
     sg_computation for_service;
@@ -376,12 +376,12 @@ void sg_resend_what_was_lost(sg_coordinator *core, sg_worker_state *worker, cons
 void sg_send_shard_piece(sg_coordinator *core, sg_worker_state *worker, sg_blob *piece,
                          const sg_error *error);
 
-/* reads.c. The first two return the read's number. */
+/* shell_reads.c. The first two return the read's number. */
 uint64_t sg_reads_start(sg_coordinator *core, sg_read read, sg_buf *subject); /* Releases the subject. */
 uint64_t sg_reads_check_paths(sg_coordinator *core, const sg_job_spec *spec); /* 0 if there is no need. */
 void sg_reads_ended(sg_coordinator *core, uint64_t id, sg_blob *bytes, const sg_error *error);
 
-/* work.c */
+/* work_queue.c */
 void sg_work_add(sg_coordinator *core, sg_work work); /* Takes over its bytes. */
 void sg_work_add_for_service(void *core, sg_computation computation);
 /* For sg_work.run. */
@@ -392,7 +392,7 @@ bool sg_work_is_stale(const sg_coordinator *core, const sg_work *work);
 void sg_work_start_next(sg_coordinator *core);
 void sg_work_ended(sg_coordinator *core);
 
-/* run.c: the running job's steps. */
+/* running_job.c: the running job's steps. */
 /* Goes on with the job's start, after a read that ended with this error or with none. */
 void sg_run_prepare(sg_coordinator *core, const sg_error *error);
 void sg_run_tick(sg_coordinator *core);
@@ -517,7 +517,7 @@ void sg_requests_read_ended(sg_coordinator *core, uint64_t ticket, const sg_erro
 void sg_requests_tick(sg_coordinator *core);
 void sg_requests_release(sg_coordinator *core);
 
-/* measuring.c: workers read a client's files for it. */
+/* measure_files.c: workers read a client's files for it. */
 void sg_measuring_start(sg_coordinator *core, sg_peer peer, const sg_message *message, uint64_t wait_ms);
 void sg_measuring_answer(sg_coordinator *core, sg_worker_state *worker, const sg_Result *result,
                          sg_blob *answer);
@@ -539,7 +539,7 @@ sg_status sg_job_show_to_service(void *context, uint64_t id, sg_job_view_depth d
 /* status.c */
 json_t *sg_status_of_jobs(const sg_coordinator *core);
 
-/* memory.c */
+/* worker_memory.c */
 /* Brings the shards' memory up to date, and has the placement checked. */
 void sg_memory_estimate(sg_coordinator *core);
 void sg_memory_estimate_engine(const sg_coordinator *core, sg_worker_state *worker);

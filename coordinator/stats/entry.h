@@ -8,7 +8,7 @@
 #include "common/reduce/accumulator.h"
 #include "common/stats/item.h"
 #include "common/stats/sum.h"
-#include "coordinator/stats/report.h"
+#include "coordinator/stats/reply_contents.h"
 #include "coordinator/store/table.h"
 
 typedef struct {

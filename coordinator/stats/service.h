@@ -5,7 +5,7 @@
  *     add.c, writes.c, reads.c, waits.c   the operations
  *     job_container.c              a job's model and metrics, as entries
  *     registry.c, entry.c          the named things and their memory
- *     report.c     entries as replies show them; large ones are sorted on another thread
+ *     reply_contents.c     entries as replies show them; large ones are sorted on another thread
  *     journal.c, format1.c         their records in the store
  */
 #ifndef SG_COORDINATOR_STATS_SERVICE_H

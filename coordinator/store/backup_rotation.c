@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "common/base/lock.h"
-#include "coordinator/store/maintain.h"
+#include "coordinator/store/verify_and_restore.h"
 
 #define DRAFT_NAME ".statgrove-draft"
 #define TIME_PATTERN "[0-9]???????T??????.??????Z"

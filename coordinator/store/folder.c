@@ -13,7 +13,7 @@
 #include "common/base/log.h"
 #include "common/base/mounts.h"
 #include "common/base/system.h"
-#include "coordinator/store/pages.h"
+#include "coordinator/store/check_pages.h"
 
 enum {
     LOCK_PATIENCE_MS = 500, /* A process that was just killed holds its lock a moment longer. */

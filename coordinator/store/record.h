@@ -8,7 +8,7 @@
 #define SG_STORE_RECORD_H
 
 #include "coordinator/store/store.h"
-#include "store.pb.h"
+#include "store_manifest.pb.h"
 
 enum { SG_STORE_FORMAT = 1, SG_RECORD_HEADER_SIZE = 5, SG_RECORD_TAG = 'r' };
 enum { SG_SEALED_MANIFEST_SIZE = SG_RECORD_HEADER_SIZE + sg_Manifest_size };

@@ -6,7 +6,7 @@
 #include "data/io/source.h"
 #include "data/profile/profile.h"
 #include "data/profile/word_counts.h"
-#include "data/schema/precision.h"
+#include "data/schema/float32_rounding.h"
 #include "data/text/column_names.h"
 
 /* The range of the values that are numbers or dates, as float32. */

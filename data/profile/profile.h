@@ -71,7 +71,7 @@ SG_NODISCARD sg_status sg_profile_extend(sg_profile *profile, uint64_t min_categ
                                          sg_error *err);
 /* Appends a sentence if the data has columns that its guide lacks, and that were not to be ignored. */
 void sg_profile_describe_new_columns(const sg_profile *profile, sg_buf *out);
-/* The feature's flags from precision.h. */
+/* The feature's flags from float32_rounding.h. */
 unsigned sg_profile_precision_flags(const sg_profile *profile, const sg_schema *schema, size_t feature);
 
 /* Rows, column types, missing shares and classes, for people and for scripts. */

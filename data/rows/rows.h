@@ -10,7 +10,7 @@
 #include "data/io/input.h"
 #include "data/rows/chunk.h"
 #include "data/rows/column_roles.h"
-#include "data/schema/precision.h"
+#include "data/schema/float32_rounding.h"
 enum {
     SG_MAX_BOXED_WORDS = (1 << 22) - 2,
     /* A column's larger numbers are also counted as words, in case it proves to hold categories such as 737

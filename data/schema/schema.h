@@ -9,7 +9,7 @@
 #include "common/base/memory.h"
 #include "data/limits.h"
 #include "data/options.h"
-#include "data/text/amount.h"
+#include "data/text/exact_number.h"
 
 typedef enum {
     SG_FEATURE_NUMBER,

@@ -4,7 +4,7 @@
 
 #include "common/base/memory.h"
 #include "common/base/options.h"
-#include "data/text/amount.h"
+#include "data/text/exact_number.h"
 #include "data/text/text.h"
 
 /* The numbers travel in profiles. */

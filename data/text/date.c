@@ -1,5 +1,5 @@
 /* Parses dates and timestamps. */
-#include "data/text/amount.h"
+#include "data/text/exact_number.h"
 
 #include <time.h>
 

@@ -4,7 +4,7 @@
 #include "common/base/system.h"
 #include "common/metrics/streaming.h"
 #include "data/io/source.h"
-#include "data/shards/scan.h"
+#include "data/shards/parallel_scan.h"
 #include "launch/estimator/state.h"
 #include "model/evaluate.h"
 #include "model/predict/csv_output.h"

@@ -10,7 +10,7 @@
 #include "common/base/memory.h"
 #include "common/base/system.h"
 #include "common/base/thread.h"
-#include "worker/resident.h"
+#include "worker/resident_memory.h"
 
 struct sg_worker_thread {
     char name[HOST_NAME_MAX + 32];

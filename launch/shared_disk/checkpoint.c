@@ -12,7 +12,7 @@
 #include "common/base/system.h"
 #include "coordinator/store/backup.h"
 #include "coordinator/store/folder.h"
-#include "coordinator/store/maintain.h"
+#include "coordinator/store/verify_and_restore.h"
 #include "launch/shared_disk/lease_file.h"
 #include "launch/state_folder.h"
 

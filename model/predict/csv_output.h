@@ -5,7 +5,7 @@
 #include <statgrove/predict.h>
 #include <stdio.h>
 
-#include "data/shards/scan.h"
+#include "data/shards/parallel_scan.h"
 
 /* The caller sets `out` and the rest to zero, and releases the header. */
 typedef struct {

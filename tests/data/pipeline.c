@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "data/shards/scan.h"
+#include "data/shards/parallel_scan.h"
 
 static void put_value(const char *before, double value, sg_buf *out)
 {

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "coordinator/store/check_pages.h"
 #include "coordinator/store/database.h"
-#include "coordinator/store/pages.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Goes on after a bad record, which would otherwise hide the pages behind it. */

@@ -2,7 +2,7 @@
  * coordinator's reads, which take time too. */
 #include <stdlib.h>
 
-#include "coordinator/reader.h"
+#include "coordinator/reader_threads.h"
 #include "tests/sim/disk.h"
 
 static void schedule_commit(sim *cluster, uint64_t longest_ms)

@@ -6,7 +6,7 @@
 
 enum { LOOK_INTERVAL_MS = 40 };
 
-/* Moves to the leader of the greatest epoch that it can reach, as common/net/follow.c does. */
+/* Moves to the leader of the greatest epoch that it can reach, as common/net/follow_leader.c does. */
 static void look_for_leader(group_sim *world, host *self)
 {
     self->look_at_ms = group_now(world) + LOOK_INTERVAL_MS;

@@ -1,7 +1,7 @@
 /* The shell around a simulated member's two cores, as coordinator/server.c and coordinator/group/shell.c are.
  */
 #include "boost/job.h"
-#include "coordinator/reader.h"
+#include "coordinator/reader_threads.h"
 #include "tests/sim/group.h"
 
 enum { REDIAL_MS = 20 };

@@ -1,6 +1,6 @@
 #include "tests/stats/samples.h"
 
-#include "client/summary.h"
+#include "client/encode_and_decode.h"
 
 static sg_stats empty_rows(sg_pool *pool, size_t count, int64_t width)
 {

@@ -1,7 +1,7 @@
 /* Stored records and requests: those of format 1 still load, and damaged ones do no harm. */
 #include <stdlib.h>
 
-#include "client/summary.h"
+#include "client/encode_and_decode.h"
 #include "common/base/file.h"
 #include "tests/stats/samples.h"
 #include "tests/stats/world.h"

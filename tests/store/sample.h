@@ -2,7 +2,7 @@
 #ifndef SG_TESTS_STORE_SAMPLE_H
 #define SG_TESTS_STORE_SAMPLE_H
 
-#include "coordinator/store/maintain.h"
+#include "coordinator/store/verify_and_restore.h"
 #include "tests/support/test.h"
 
 enum { N_SAMPLE_KEYS = 2000 };

@@ -1,9 +1,9 @@
 /* What a column loses when its values are stored as float32: its true range, and whether two of its values
  * can have become one. That is rare, and these flags spare most columns the pass that finds out. */
-#ifndef SG_SCHEMA_PRECISION_H
-#define SG_SCHEMA_PRECISION_H
+#ifndef SG_DATA_SCHEMA_FLOAT32_ROUNDING_H
+#define SG_DATA_SCHEMA_FLOAT32_ROUNDING_H
 
-#include "data/text/amount.h"
+#include "data/text/exact_number.h"
 
 enum {
     SG_HAS_VALUE = 1,

@@ -1,5 +1,5 @@
 /* Lets nanopb write to a buffer and read from a cursor. */
-#include "job/encoding.h"
+#include "job/nanopb_streams.h"
 
 #include <pb_common.h>
 #include <pb_decode.h>

@@ -1,5 +1,5 @@
 /* Writes and reads a model's binary form. */
-#include "model/packed.h"
+#include "model/binary_form.h"
 
 #include "common/base/json.h"
 #include "common/base/json_reader.h"

@@ -1,7 +1,7 @@
 /* A coordinator's core and its statistics service, loaded from a store. A server in a group has one for each
  * epoch that it leads. */
-#ifndef SG_COORDINATOR_INSTANCE_H
-#define SG_COORDINATOR_INSTANCE_H
+#ifndef SG_COORDINATOR_LOAD_CORE_H
+#define SG_COORDINATOR_LOAD_CORE_H
 
 #include "coordinator/core/coordinator.h"
 #include "coordinator/stats/service.h"

@@ -1,7 +1,7 @@
 /* How far apart the labels or the weights lie, and how close together: this says how many digits training
  * needs. Partials merge in any order. */
-#ifndef SG_BOOST_LABELS_SPREAD_H
-#define SG_BOOST_LABELS_SPREAD_H
+#ifndef SG_BOOST_LABELS_MAGNITUDES_H
+#define SG_BOOST_LABELS_MAGNITUDES_H
 
 #include "common/base/bytes.h"
 

@@ -1,6 +1,6 @@
 /* How much memory this process has in use: what `ps` shows as RSS. */
-#ifndef SG_WORKER_RESIDENT_H
-#define SG_WORKER_RESIDENT_H
+#ifndef SG_WORKER_RESIDENT_MEMORY_H
+#define SG_WORKER_RESIDENT_MEMORY_H
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 /* Writes and reads the messages of proto/job.proto. Their `bytes` fields are views, so nothing is copied. */
-#ifndef SG_JOB_ENCODING_H
-#define SG_JOB_ENCODING_H
+#ifndef SG_JOB_NANOPB_STREAMS_H
+#define SG_JOB_NANOPB_STREAMS_H
 
 #include "common/base/bytes.h"
 #include "job.pb.h"

@@ -1,5 +1,5 @@
 /* Makes a core and its service, and gives them the stored records. */
-#include "coordinator/instance.h"
+#include "coordinator/load_core.h"
 
 #include <stdlib.h>
 

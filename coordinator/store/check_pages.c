@@ -1,5 +1,5 @@
 /* Walks the pages of an LMDB file and checks each. */
-#include "coordinator/store/pages.h"
+#include "coordinator/store/check_pages.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* The threads that read files and stored records for the core. */
-#include "coordinator/reader.h"
+#include "coordinator/reader_threads.h"
 
 #include <stdlib.h>
 #include <string.h>

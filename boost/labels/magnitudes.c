@@ -1,5 +1,5 @@
 /* Counts labels and weights by magnitude, and estimates the finest detail among the labels. */
-#include "boost/labels/spread.h"
+#include "boost/labels/magnitudes.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* What an operator does to a store. Each checks all that it reads, and describes the store in *info.
  * Never call them in a process that has the same store open. */
-#ifndef SG_STORE_MAINTAIN_H
-#define SG_STORE_MAINTAIN_H
+#ifndef SG_COORDINATOR_STORE_VERIFY_AND_RESTORE_H
+#define SG_COORDINATOR_STORE_VERIFY_AND_RESTORE_H
 
 #include "common/base/file.h"
 #include "coordinator/store/store.h"

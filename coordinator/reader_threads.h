@@ -1,6 +1,6 @@
 /* Performs the core's reads, each on a thread of its own, so that one that stalls holds up nothing else. */
-#ifndef SG_COORDINATOR_READER_H
-#define SG_COORDINATOR_READER_H
+#ifndef SG_COORDINATOR_READER_THREADS_H
+#define SG_COORDINATOR_READER_THREADS_H
 
 #include "common/base/async.h"
 #include "coordinator/core/coordinator.h"

@@ -1,7 +1,7 @@
 /* An entry as a reply shows it: a header and the contents. The rows of a large sum take long to sort, so they
  * are written on another thread. A report is shared by the history and the replies that wait for it. */
-#ifndef SG_COORDINATOR_STATS_REPORT_H
-#define SG_COORDINATOR_STATS_REPORT_H
+#ifndef SG_COORDINATOR_STATS_REPLY_CONTENTS_H
+#define SG_COORDINATOR_STATS_REPLY_CONTENTS_H
 
 #include "common/stats/sum.h"
 #include "coordinator/core/service.h"

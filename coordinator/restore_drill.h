@@ -1,6 +1,6 @@
 /* A restore drill: all that a recovery does with a backup, in a scratch folder and with no socket. */
-#ifndef SG_COORDINATOR_DRILL_H
-#define SG_COORDINATOR_DRILL_H
+#ifndef SG_COORDINATOR_RESTORE_DRILL_H
+#define SG_COORDINATOR_RESTORE_DRILL_H
 
 #include "coordinator/store/store.h"
 #include "job/type.h"

@@ -1,5 +1,5 @@
 /* Writes handles, settings and contents into a request, and reads summaries from a reply. */
-#include "client/summary.h"
+#include "client/encode_and_decode.h"
 
 #include <stdlib.h>
 

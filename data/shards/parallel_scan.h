@@ -1,6 +1,6 @@
 /* One pass over a table under a known schema, on several threads and in constant memory. */
-#ifndef SG_SHARDS_SCAN_H
-#define SG_SHARDS_SCAN_H
+#ifndef SG_DATA_SHARDS_PARALLEL_SCAN_H
+#define SG_DATA_SHARDS_PARALLEL_SCAN_H
 
 #include "data/rows/chunk.h"
 #include "data/schema/schema.h"

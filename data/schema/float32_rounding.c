@@ -1,5 +1,5 @@
 /* Tracks whether a column's values survive rounding to float32. */
-#include "data/schema/precision.h"
+#include "data/schema/float32_rounding.h"
 
 #include <math.h>
 #include <string.h>

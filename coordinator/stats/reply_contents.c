@@ -1,6 +1,6 @@
 /* While a report is being written, its computation alone touches `draft` and `sum`. All else stays in the
  * loop. */
-#include "coordinator/stats/report.h"
+#include "coordinator/stats/reply_contents.h"
 
 #include <assert.h>
 

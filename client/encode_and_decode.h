@@ -1,6 +1,6 @@
 /* The public structs as items, and back. */
-#ifndef SG_CLIENT_SUMMARY_H
-#define SG_CLIENT_SUMMARY_H
+#ifndef SG_CLIENT_ENCODE_AND_DECODE_H
+#define SG_CLIENT_ENCODE_AND_DECODE_H
 
 #include "client/session.h"
 #include "common/stats/item.h"

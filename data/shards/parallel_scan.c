@@ -1,6 +1,6 @@
 /* Threads take turns to fetch the next run of rows, then parse and visit theirs at once, then emit in the
  * order in which they fetched. Each holds one run at a time, which bounds the memory. */
-#include "data/shards/scan.h"
+#include "data/shards/parallel_scan.h"
 
 #include <pthread.h>
 #include <stdlib.h>

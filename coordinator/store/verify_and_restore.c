@@ -1,5 +1,5 @@
 /* Verifying, backing up and restoring a store from outside its coordinator. */
-#include "coordinator/store/maintain.h"
+#include "coordinator/store/verify_and_restore.h"
 
 #include <stdlib.h>
 #include <string.h>

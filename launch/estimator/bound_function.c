@@ -1,7 +1,7 @@
 /* Functions bound to one signature. */
 #include <stdlib.h>
 
-#include "data/shards/scan.h"
+#include "data/shards/parallel_scan.h"
 #include "launch/estimator/state.h"
 
 struct sg_concrete_function {

@@ -1,13 +1,7 @@
 /* SUMMARIZE: workers build the histograms of a batch of nodes, and send summaries that bound each split's
  * score. Request: for roots, the group's limits and the trees' largest gradients; then see
  * boost/trees/tree_group.h. Partial: see boost/splits/summaries.h. Next: FETCH_BINS.
- *
- * To follow a histogram from rows to a split, start at `compute` below and read on in:
- *   boost/histograms/sum_rows.c     lists each node's rows
- *   boost/kernels/histogram.c       sums their gradients by bin
- *   boost/splits/summaries.c        writes the summaries and adds them up
- *   boost/splits/summary_search.c   finds the best split
- *   boost/trees/grower.c            puts that split into the tree */
+ * One process has no need of this step: see grow_on_one_worker.c. */
 #include <pthread.h>
 
 #include "boost/histograms/packing.h"

@@ -1,6 +1,6 @@
 /* A model's binary form, for messages and checkpoints. The model file is JSON: see write_json.c. */
-#ifndef SG_MODEL_PACKED_H
-#define SG_MODEL_PACKED_H
+#ifndef SG_MODEL_BINARY_FORM_H
+#define SG_MODEL_BINARY_FORM_H
 
 #include "model/model.h"
 

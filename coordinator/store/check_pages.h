@@ -3,8 +3,8 @@
  * LMDB follows the offsets in its pages unchecked, through a memory map, so a damaged file crashes the
  * process or makes it overwrite live pages. This reads the file with pread and checks every structure that
  * LMDB will rely on, the list of free pages included. Only a file that passes is given to LMDB. */
-#ifndef SG_STORE_PAGES_H
-#define SG_STORE_PAGES_H
+#ifndef SG_COORDINATOR_STORE_CHECK_PAGES_H
+#define SG_COORDINATOR_STORE_CHECK_PAGES_H
 
 #include "coordinator/store/changes.h"
 

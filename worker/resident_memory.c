@@ -1,5 +1,5 @@
 /* Reads how much of this process is in memory, and says what a limit on that leaves for a job. */
-#include "worker/resident.h"
+#include "worker/resident_memory.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* Restores a backup into a scratch folder, and loads all that is in it. */
-#include "coordinator/drill.h"
+#include "coordinator/restore_drill.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -8,7 +8,7 @@
 #include "common/base/mounts.h"
 #include "common/base/system.h"
 #include "coordinator/server.h"
-#include "coordinator/store/maintain.h"
+#include "coordinator/store/verify_and_restore.h"
 
 static sg_status rebuild_result(sg_coordinator *core, uint64_t id, sg_drill_report *report, sg_error *err)
 {
