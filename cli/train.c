@@ -14,7 +14,7 @@
 #include "data/formats/output.h"
 #include "job/fingerprint.h"
 #include "launch/launch.h"
-#include "launch/settings.h"
+#include "launch/options_to_spec.h"
 #include "model/model.h"
 
 typedef struct {

@@ -3,7 +3,7 @@
 #define SG_DATA_OPTIONS_H
 
 #include "common/base/options.h"
-#include "data/text/exact_number.h"
+#include "data/text/wide_numbers.h"
 
 /* Text is NULL, and a list empty, where the reader is to work it out. */
 typedef struct {

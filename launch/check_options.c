@@ -1,5 +1,5 @@
 /* Refuses training options that conflict or would have no effect. */
-#include "launch/settings.h"
+#include "launch/options_to_spec.h"
 
 #include "model/model.h"
 

@@ -6,8 +6,8 @@
 
 #include "client/progress_listener.h"
 #include "coordinator/observer.h"
+#include "launch/options_to_spec.h"
 #include "launch/ranks/leader.h"
-#include "launch/settings.h"
 
 typedef struct {
     const sg_train_settings *settings;

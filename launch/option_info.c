@@ -1,7 +1,7 @@
 /* The option tables, for bindings that build their keywords and help from them. */
 #include <statgrove/train.h>
 
-#include "launch/settings.h"
+#include "launch/options_to_spec.h"
 
 /* NULL past the last. */
 static const sg_option *row_at(size_t index, bool *is_data)

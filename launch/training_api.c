@@ -11,7 +11,7 @@
 #include "common/base/parallel.h"
 #include "common/base/system.h"
 #include "launch/launch.h"
-#include "launch/settings.h"
+#include "launch/options_to_spec.h"
 #include "model/heads/objective.h"
 
 struct sg_training {

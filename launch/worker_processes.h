@@ -4,7 +4,7 @@
 #define SG_LAUNCH_WORKER_PROCESSES_H
 
 #include "common/base/error.h"
-#include "launch/settings.h"
+#include "launch/options_to_spec.h"
 
 typedef struct sg_worker_processes sg_worker_processes;
 

@@ -19,7 +19,7 @@ static sg_status parse(const char *option, const char *text, sg_host_and_port *o
         port = colon + 1;
     }
     snprintf(out->host, sizeof out->host, "%.*s", (int)host_size, address);
-    snprintf(out->port, sizeof out->port, "%s", strcmp(port, "*") && strcmp(port, "0") ? port : "");
+    snprintf(out->port, sizeof out->port, "%s", strcmp(port, "*") == 0 || strcmp(port, "0") == 0 ? "" : port);
     char whole[2 * SG_ENDPOINT_SIZE], checked[SG_ENDPOINT_SIZE];
     snprintf(whole, sizeof whole, "tcp://%s:%s", host_size ? out->host : "localhost",
              *out->port ? out->port : "1");

@@ -155,7 +155,8 @@ sg_status sg_bin_finder_merge(sg_bin_finder *finder, sg_cursor *in, sg_error *er
         else
             finder->features[f].incoming = counts;
     }
-    return sg_bin_finder_visit(finder, merge_feature, finder, &(sg_buf){0}, err);
+    SG_SCOPED(sg_buf) no_output = {0};
+    return sg_bin_finder_visit(finder, merge_feature, finder, &no_output, err);
 }
 
 void sg_bin_finder_write_counts(const sg_bin_finder *finder, sg_buf *out)

@@ -1,5 +1,5 @@
-/* From a node's sums to both siblings' sections. It fills in the sparse tile's common bins, derives the
- * sibling, and passes each section on:
+/* From a node's sums to both siblings' sections, each the bins of up to eight features. It fills in the
+ * sparse tile's common bins, derives the sibling, and passes each section on:
  *   - in one process, by way of boost/steps/grow_on_one_worker.c, to boost/splits/search.c, which finds its
  * best split;
  *   - on several workers to boost/splits/summaries.c, whose summaries boost/splits/summary_search.c searches.

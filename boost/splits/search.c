@@ -1,5 +1,5 @@
-/* Finds the best split in one section of a complete histogram. boost/trees/grower.c takes each node's
- * best. */
+/* Finds the best split in one section of a complete histogram, whose thresholds boost/kernels/split_scan.c
+ * scores. boost/trees/grower.c takes each node's best. */
 #include "boost/splits/search.h"
 
 #include <float.h>

@@ -1,6 +1,6 @@
 /* FINISH: workers add the trees that grew together to their margins.
- * Request: the trees. Partial: after a round's last tree, a report (round.c). Next: more trees, or another
- * round. */
+ * Request: the trees. Partial: after a round's last tree, a report (start_and_end_round.c). Next: more trees,
+ * or another round. */
 #include "boost/steps/steps.h"
 
 sg_status sg_ask_finish(sg_trainer *trainer, sg_error *err)

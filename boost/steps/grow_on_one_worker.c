@@ -1,6 +1,7 @@
 /* GROW: a worker that has every shard grows a whole round alone. Each batch of nodes goes through
  * boost/histograms/build.c, whose sections search_section searches.
- * Request: only the header. Partial: the round's trees, and a report (round.c). Next: another round. */
+ * Request: only the header. Partial: the round's trees, and a report (start_and_end_round.c). Next: another
+ * round. */
 #include "boost/steps/steps.h"
 
 static void search_section(void *context, const sg_section_view *view)

@@ -1,7 +1,7 @@
 /* SYNC: brings any engine, whether new, behind or ahead, to the trainer's state: it bins its rows, replays
  * the trees that it lacks and computes gradients.
  * Request: the first row numbers, the training set-up and all trees. Partial: the engine's limits on trees
- * that grow together, and a report (round.c). Next: a round. */
+ * that grow together, and a report (start_and_end_round.c). Next: a round. */
 #include "boost/steps/steps.h"
 #include "common/base/hash.h"
 

@@ -469,7 +469,7 @@ bool sg_holders_are_present(sg_coordinator *core);
 SG_NODISCARD sg_status sg_holders_shards(const sg_job *job, sg_job_shard **shards, size_t *n_shards,
                                          sg_error *err);
 
-/* job.c */
+/* job_table.c */
 sg_job *sg_job_find(const sg_coordinator *core, uint64_t id);
 SG_NODISCARD sg_status sg_job_require(const sg_coordinator *core, uint64_t id, sg_job **out, sg_error *err);
 SG_NODISCARD sg_status sg_job_add(sg_coordinator *core, uint64_t id, sg_job **out, sg_error *err);

@@ -4,7 +4,8 @@
 
 static uint64_t retry_ms(const sg_group *group)
 {
-    return group->config.failover_ms / 20 + 1;
+    enum { MOST_RETRY_MS = 100 }; /* A long --failover must not hold up a group's start. */
+    return SG_MIN(group->config.failover_ms / 20, MOST_RETRY_MS) + 1;
 }
 
 /* An empty store that came first does not count: the members with data keep what they knew. */

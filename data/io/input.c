@@ -14,7 +14,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/memory.h"
-#include "data/io/unpackers.h"
+#include "data/io/compressed_input_pool.h"
 #include "data/limits.h"
 
 enum { WINDOW_SIZE = 1 << 16 };

@@ -3,7 +3,7 @@
 #ifndef SG_SCHEMA_DISTINCT_VALUES_H
 #define SG_SCHEMA_DISTINCT_VALUES_H
 
-#include "data/text/exact_number.h"
+#include "data/text/wide_numbers.h"
 
 typedef struct {
     sg_amount value;

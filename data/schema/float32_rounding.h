@@ -3,7 +3,7 @@
 #ifndef SG_DATA_SCHEMA_FLOAT32_ROUNDING_H
 #define SG_DATA_SCHEMA_FLOAT32_ROUNDING_H
 
-#include "data/text/exact_number.h"
+#include "data/text/wide_numbers.h"
 
 enum {
     SG_HAS_VALUE = 1,

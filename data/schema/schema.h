@@ -9,7 +9,7 @@
 #include "common/base/memory.h"
 #include "data/limits.h"
 #include "data/options.h"
-#include "data/text/exact_number.h"
+#include "data/text/wide_numbers.h"
 
 typedef enum {
     SG_FEATURE_NUMBER,

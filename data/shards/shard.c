@@ -6,7 +6,7 @@
 
 #include "common/base/hash.h"
 #include "data/formats/format.h"
-#include "data/io/unpackers.h"
+#include "data/io/compressed_input_pool.h"
 #include "data/rows/sidecar.h"
 
 enum {

@@ -4,8 +4,8 @@
 
 #include "common/base/memory.h"
 #include "common/base/options.h"
-#include "data/text/exact_number.h"
 #include "data/text/text.h"
+#include "data/text/wide_numbers.h"
 
 /* The numbers travel in profiles. */
 typedef enum {

@@ -1,5 +1,5 @@
 /* Parses dates and timestamps. */
-#include "data/text/exact_number.h"
+#include "data/text/wide_numbers.h"
 
 #include <time.h>
 

@@ -6,7 +6,7 @@
 
 #include <statgrove/estimator.h>
 
-#include "launch/settings.h"
+#include "launch/options_to_spec.h"
 #include "model/heads/evaluation.h"
 #include "model/model.h"
 

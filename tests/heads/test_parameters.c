@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "common/base/file.h"
-#include "launch/settings.h"
+#include "launch/options_to_spec.h"
 #include "model/heads/head.h"
 #include "tests/support/test.h"
 

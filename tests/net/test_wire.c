@@ -52,7 +52,7 @@ END_TEST
 
 START_TEST(the_envelope_is_fixed)
 {
-    const uint8_t want[] = {0x08, 3,    0x10, 16,  0x18, 2, 0x20, 3,    0x28, 4,    0x30,
+    const uint8_t want[] = {0x08, 4,    0x10, 16,  0x18, 2, 0x20, 3,    0x28, 4,    0x30,
                             5,    0x42, 1,    'b', 0x48, 9, 0x5d, 0x83, 0x92, 0x06, 0xe3};
     sg_message message = {16, SG_OK, 2, 3, 4, 5, NULL, {0}, 1, {'b'}};
     assert_ok(sg_blob_copy(sg_bytes_of_text("123456789"), &message.bulk, &test_error));

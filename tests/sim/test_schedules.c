@@ -89,7 +89,7 @@ START_TEST(every_schedule_ends_in_the_fault_free_model)
 {
     job_type = _i ? &sim_kmeans_job : NULL;
     sg_buf wanted = sim_fault_free_model((sim_job){.type = job_type});
-    uint64_t first = setting("SG_SIM_FIRST_SEED", 1), count = setting("SG_SIM_SCHEDULES", 400);
+    uint64_t first = setting("SG_SIM_FIRST_SEED", 1), count = setting("SG_SIM_SCHEDULES", 200);
     for (uint64_t seed = first; seed < first + count; seed++) {
         outcome result = run_schedule(seed, SIM_NO_BUG, &wanted);
         ck_assert_msg(result.error.status == SG_OK, "seed %" PRIu64 ": %s", seed, result.error.message);

@@ -1,7 +1,7 @@
 /* A number or a date as it was read. A double cannot hold every 64-bit integer, nor a date to the nanosecond,
  * so an amount is the sum of two. Amounts are ordered by `high`, then by `low`. */
-#ifndef SG_DATA_TEXT_EXACT_NUMBER_H
-#define SG_DATA_TEXT_EXACT_NUMBER_H
+#ifndef SG_DATA_TEXT_WIDE_NUMBERS_H
+#define SG_DATA_TEXT_WIDE_NUMBERS_H
 
 #include <jansson.h>
 

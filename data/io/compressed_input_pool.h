@@ -1,8 +1,8 @@
 /* Ranges of a compressed or re-encoded file, which can only be unpacked from its start. The process keeps the
  * inputs that stopped partway, so that ranges which are asked for in rising order cost one pass in all.
  * Threads take turns to unpack, the earliest range first, and parse at the same time. */
-#ifndef SG_DATA_IO_UNPACKERS_H
-#define SG_DATA_IO_UNPACKERS_H
+#ifndef SG_DATA_IO_COMPRESSED_INPUT_POOL_H
+#define SG_DATA_IO_COMPRESSED_INPUT_POOL_H
 
 #include "data/io/input.h"
 

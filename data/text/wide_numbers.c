@@ -1,5 +1,5 @@
 /* Converts, formats and encodes numbers and dates that a double cannot hold exactly. */
-#include "data/text/exact_number.h"
+#include "data/text/wide_numbers.h"
 
 #include <float.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Every option of a training run, for the command line and the C API alike. */
-#ifndef SG_LAUNCH_SETTINGS_H
-#define SG_LAUNCH_SETTINGS_H
+#ifndef SG_LAUNCH_OPTIONS_TO_SPEC_H
+#define SG_LAUNCH_OPTIONS_TO_SPEC_H
 
 #include <statgrove/model.h>
 

@@ -1,5 +1,5 @@
 /* Keeps inputs of compressed files open where they stopped, and lends them out in turn. */
-#include "data/io/unpackers.h"
+#include "data/io/compressed_input_pool.h"
 
 #include <pthread.h>
 

@@ -1,5 +1,5 @@
 /* Turns a run's options and tables into the job's specification. */
-#include "launch/settings.h"
+#include "launch/options_to_spec.h"
 
 #include <string.h>
 
