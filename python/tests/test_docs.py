@@ -15,7 +15,7 @@ from support import CHECKOUT, command
 
 GENERATED = ("c-api.md", "python-api.md")  # Their blocks are declarations.
 PAGES = [CHECKOUT / "README.md", *sorted(page for page in CHECKOUT.glob("docs/**/*.md") if page.name not in GENERATED)]
-NEEDS = {"ssh", "root", "Slurm", "MPI", "a Dask cluster", "the checkout"}
+NEEDS = {"ssh", "root", "Slurm", "MPI", "a Dask cluster", "etcd", "certificates", "a group", "the checkout"}
 
 # Keeps the examples off the default port, where a real coordinator may be.
 WRAPPER = """#!/bin/bash

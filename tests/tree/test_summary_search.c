@@ -138,7 +138,7 @@ static void draw_rows(node *self, double n_rows)
     double signal = one_in(self, 3) ? 0 : random_unit(random), mean = one_in(self, 4) ? 30 : 0;
     for (size_t row = (size_t)n_rows; row > 0; row--) {
         double places[MAX_FEATURES] = {0}, weight = has_giants && one_in(self, 100) ? 1e12 : 1;
-        sg_pair pairs[MAX_OUTPUTS];
+        sg_pair pairs[MAX_OUTPUTS] = {0};
         for (size_t f = 0; f < self->layout.n_features; f++)
             places[f] = copies && f % 2 ? places[f - 1] : pow(random_unit(random), 1 + (double)(f % 3));
         for (size_t k = 0; k < self->rules.shape.n_outputs; k++) {
@@ -323,7 +323,7 @@ START_TEST(it_takes_a_small_part_of_the_bytes)
     lay_out(&self, cases[_i].n_features);
     for (size_t row = 0; row < 10000; row++) {
         double places[MAX_FEATURES];
-        sg_pair pairs[MAX_OUTPUTS];
+        sg_pair pairs[MAX_OUTPUTS] = {0};
         for (size_t f = 0; f < self.layout.n_features; f++)
             places[f] = random_unit(&self.random);
         for (size_t k = 0; k < MAX_OUTPUTS; k++)
