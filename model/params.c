@@ -82,6 +82,10 @@ const sg_option sg_param_table[] = {
      0, 1e6, .others = "early_stopping_rounds early_stopping_round n_iter_no_change"},
     {"metric", TEXT(metric, "NAME"), "What early stopping watches; the head's first metric unless named.",
      .others = "eval_metric"},
+    /* A model file lists the rows from here on only if they are set: see sg_model_settings. */
+    {"random-thresholds", INT(random_thresholds), "0",
+     "Each node tries at most so many thresholds of a numeric feature, placed at random; 0 tries all.", 0,
+     255, .others = "~extra_trees"},
     {0},
 };
 

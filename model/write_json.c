@@ -88,12 +88,20 @@ static void put_node(sg_buf *out, const sg_tree *tree, size_t index)
     put_text(out, "]");
 }
 
-/* The head is named in full, so that the file is the same whether it was given, abbreviated or inferred. */
+/* The head is named in full, so that the file is the same whether it was given, abbreviated or inferred. A
+ * setting after "metric" is left out unless it is set, so that adding one changes no model's bytes. */
 json_t *sg_model_settings(const sg_model *model)
 {
     sg_params params = model->params;
     params.head = (char *)model->objective.name;
-    return sg_options_to_json(sg_params_group(&params));
+    json_t *settings = sg_options_to_json(sg_params_group(&params));
+    bool is_optional = false;
+    for (const sg_option *row = sg_param_table; row->name; row++) {
+        if (is_optional && !sg_option_is_set(sg_params_group(&params), row))
+            json_object_del(settings, row->name);
+        is_optional |= row->offset == offsetof(sg_params, metric);
+    }
+    return settings;
 }
 
 static void put_labels(sg_buf *out, const sg_objective *objective)

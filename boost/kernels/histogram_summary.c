@@ -294,7 +294,7 @@ SG_INLINE void bound_cells(const sg_bounded_node *node, const sg_cells *cells, c
         by_lane.likely[lane] = by_lane.highest[lane] = -INFINITY;
     for (size_t c = 0; c < cells->count; c++, bounds += SG_LANES) {
         /* A joined sum may hide its lightest rows. */
-        double has_rows[SG_LANES], is_kept = node->has_limbs;
+        double has_rows[SG_LANES], is_kept = node->has_limbs || node->counts_repeats;
         SG_EACH_LANE (lane) {
             has_rows[lane] = is_kept;
             bounds[lane] = -INFINITY;

@@ -69,6 +69,7 @@ typedef struct {
     bool has_limbs; /* They were joined, so sums are not exact. */
     double slopes[SG_LANES];
     double excess_doubt; /* A guess takes this share of a cell's range off the middle of it. */
+    bool counts_repeats; /* Not every split is tried, so one that repeats an earlier one may be the best. */
 } sg_bounded_node;
 
 typedef struct {
@@ -77,8 +78,8 @@ typedef struct {
 } sg_lane_bounds;
 
 /* bounds[cell * SG_LANES + lane] is, but for rounding, at least the score of each split whose last left bin
- * is in that cell. Splits that only repeat one of a lower rank are not counted. `sums` is by output and cell.
- */
+ * is in that cell. Splits that only repeat one of a lower rank need not be counted. `sums` is by output and
+ * cell. */
 typedef void sg_bound_summary_kernel(const sg_bounded_node *node, const sg_cells *cells,
                                      const sg_summary_cell *sums, const float *mean_gradients, double *bounds,
                                      sg_lane_bounds *by_lane);

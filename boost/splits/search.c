@@ -4,6 +4,7 @@
 
 #include <float.h>
 
+#include "boost/splits/random_thresholds.h"
 #include "boost/trees/grower.h"
 
 sg_lanes sg_search_lanes(const sg_search *search, const sg_section *section, const sg_pair *slots)
@@ -104,6 +105,29 @@ static void search_numbers(section_search *in)
     }
 }
 
+/* The thresholds are few, so each is scored without a bound. */
+static void search_random_thresholds(const sg_search *search, uint32_t feature, const sg_pair *bins)
+{
+    const sg_node_rules *rules = search->rules;
+    sg_search_result *result = search->result;
+    sg_thresholds thresholds = sg_draw_thresholds(rules, feature);
+    double slope = rules->slopes ? rules->slopes[feature] : 0;
+    uint32_t n_directions = bins->g != 0 || bins->h != 0 ? 2 : 1;
+    sg_pair numbers = {0};
+    for (uint32_t bin = 0, last = 0; bin != UINT32_MAX;
+         last = bin, bin = sg_next_threshold(thresholds, bin)) {
+        numbers =
+            sg_pair_add(numbers, sg_pair_sum(bins + (size_t)(last + 1) * SG_LANES, SG_LANES, bin - last));
+        for (uint32_t missing_left = !bin; missing_left < n_directions; missing_left++) {
+            sg_pair left = missing_left ? sg_pair_add(numbers, *bins) : numbers;
+            double score =
+                sg_split_score(&rules->leaf, rules->leaf.plain, left.g, left.h, result->total, slope);
+            if (sg_split_beats(score, feature, 2 * bin + missing_left, &result->best))
+                sg_split_set(&result->best, score, feature, 2 * bin + missing_left, left);
+        }
+    }
+}
+
 void sg_search_section(const sg_search *search, const sg_section *section, const sg_pair *slots,
                        size_t plane_stride)
 {
@@ -116,6 +140,10 @@ void sg_search_section(const sg_search *search, const sg_section *section, const
         sg_search_vectors(search, section, slots, plane_stride);
     else if (section->is_category)
         sg_search_categories(search, section, slots);
+    else if (search->rules->params->random_thresholds)
+        for (; allowed; allowed &= allowed - 1)
+            search_random_thresholds(search, section->features[__builtin_ctz(allowed)],
+                                     slots + __builtin_ctz(allowed));
     else
         search_numbers(
             &(section_search){search, section, allowed, sg_search_lanes(search, section, slots), -DBL_MAX});

@@ -37,6 +37,8 @@ typedef struct {
     const int8_t *slopes; /* By feature; NULL if none is monotone. */
     const sg_params *params;
     sg_leaf_shape shape;
+    const sg_feature_bins *bins; /* By feature. */
+    uint64_t key;                /* Seeds its draws. */
 } sg_node_rules;
 
 /* A section of one worker's histogram of a node. */

@@ -7,6 +7,7 @@
 
 #include "boost/splits/bin_requests.h"
 #include "boost/splits/category_summary.h"
+#include "boost/splits/random_thresholds.h"
 #include "boost/splits/search_results.h"
 #include "boost/splits/summary_sums.h"
 #include "boost/trees/grower.h"
@@ -106,6 +107,7 @@ static double bound_cells(const node_search *in, const sg_section *section)
     sg_bounded_node node = {in->search.rules->leaf, shape.n_outputs, in->own->by_output, shape.n_lower_limbs};
     /* Workers' ranges add up, but the errors of their middles mostly cancel. */
     node.excess_doubt = 0.3 / (double)in->owner->sums.n_workers;
+    node.counts_repeats = in->search.rules->params->random_thresholds;
     for (size_t k = 0; k < shape.n_outputs; k++)
         in->own->by_output[k] = sg_join_limbs(shape, in->search.result->sums, k, 1);
     for (size_t lane = 0; lane < section->n_features; lane++)
@@ -177,6 +179,18 @@ static bool add_bins(searched_node *node, size_t n_closed, sg_bin_span bins)
     return true;
 }
 
+/* Only the thresholds that the node tries are fetched, and so only those are searched. */
+static bool add_cell(const node_search *in, uint32_t feature, sg_bin_span cell)
+{
+    if (!in->search.rules->params->random_thresholds)
+        return add_bins(in->node, 0, cell);
+    sg_thresholds thresholds = sg_draw_thresholds(in->search.rules, feature);
+    for (uint32_t bin = 0; bin < cell.end_bin; bin = sg_next_threshold(thresholds, bin))
+        if (bin >= cell.first_bin && !add_bins(in->node, 0, (sg_bin_span){cell.lane, bin, bin + 1}))
+            return false;
+    return true;
+}
+
 static bool open_lane(const node_search *in, const sg_section *section, uint32_t lane, double from,
                       double below)
 {
@@ -189,7 +203,7 @@ static bool open_lane(const node_search *in, const sg_section *section, uint32_t
     for (size_t c = 0; c < section->cells.count && has_room; c++) {
         double bound = in->own->bounds[(section->first_cell + c) * SG_LANES + lane];
         if (bound >= from && !(bound >= below))
-            has_room = add_bins(in->node, 0,
+            has_room = add_cell(in, section->features[lane],
                                 (sg_bin_span){number, section->cells.edges[c], section->cells.edges[c + 1]});
     }
     return has_room;

@@ -1,5 +1,5 @@
 /* The split search over several planes: for leaves with a value for each output, and for sums in limbs. */
-#include "boost/splits/search.h"
+#include "boost/splits/random_thresholds.h"
 
 typedef struct {
     const sg_search *search;
@@ -36,12 +36,14 @@ static void offer_lane(const vector_search *in, size_t lane, double score, uint3
     take_left_sums(in, lane);
 }
 
-static void try_lanes(const vector_search *in, const sg_section *section, uint32_t rank)
+/* `tried` has a bit for each lane. */
+static void try_lanes(const vector_search *in, const sg_section *section, uint32_t rank, unsigned tried)
 {
     double scores[SG_LANES];
     score_lanes(in, scores);
     for (size_t lane = 0; lane < section->n_features; lane++)
-        offer_lane(in, lane, scores[lane], section->features[lane], rank);
+        if (tried >> lane & 1)
+            offer_lane(in, lane, scores[lane], section->features[lane], rank);
 }
 
 /* Adds a bin to the left sums. False if it is empty in every lane. */
@@ -59,16 +61,36 @@ static bool move_left(const vector_search *in, const sg_pair *bin, size_t plane_
     return any << 1 != 0; /* Without the sign, which -0 has. */
 }
 
+/* Sets a bit for each lane that tries a bin as its threshold. */
+static void mark_random_thresholds(const sg_node_rules *rules, const sg_section *section, uint8_t *tried)
+{
+    memset(tried, 0, section->n_bins);
+    for (size_t lane = 0; lane < section->n_features; lane++) {
+        if (!sg_rules_allow(rules, section->features[lane]))
+            continue;
+        sg_thresholds thresholds = sg_draw_thresholds(rules, section->features[lane]);
+        for (uint32_t bin = 0; bin != UINT32_MAX; bin = sg_next_threshold(thresholds, bin))
+            tried[bin] |= (uint8_t)(1U << lane);
+    }
+}
+
 static void search_numbers(const vector_search *in, const sg_section *section, const sg_pair *slots,
                            size_t plane_stride)
 {
+    bool is_random = in->search->rules->params->random_thresholds;
+    uint8_t random_lanes[256];
+    if (is_random)
+        mark_random_thresholds(in->search->rules, section, random_lanes);
     for (uint32_t missing_left = 0; missing_left < 2; missing_left++) {
         memset(in->left, 0, in->n_planes * SG_LANES * sizeof *in->left);
         for (uint32_t bin = !missing_left; bin < section->n_bins; bin++) {
-            if (move_left(in, slots + (size_t)bin * SG_LANES, plane_stride))
-                try_lanes(in, section, 2 * bin + missing_left);
-            else if (bin == 0)
+            bool has_rows = move_left(in, slots + (size_t)bin * SG_LANES, plane_stride);
+            if (!has_rows && bin == 0)
                 break;
+            /* The split after an empty bin repeats the one before, if that was tried. */
+            unsigned tried = is_random ? random_lanes[bin] : has_rows ? ~0U : 0;
+            if (tried)
+                try_lanes(in, section, 2 * bin + missing_left, tried);
         }
     }
 }

@@ -137,7 +137,9 @@ static void set_rules(sg_grower *grower, size_t place, const node_state *state, 
                         allowed,
                         grower->constraints.slopes,
                         params,
-                        grower->setup->shape};
+                        grower->setup->shape,
+                        grower->setup->bins,
+                        state->key};
     if (allowed)
         sg_constraints_allow(&grower->constraints, state->key, path, state->depth, allowed);
 }
@@ -159,6 +161,11 @@ void sg_grower_mean_gradients(const sg_grower *grower, float *out)
                n_outputs * sizeof *out);
 }
 
+static bool uses_keys(const sg_grower *grower)
+{
+    return grower->allowed || grower->params->random_thresholds;
+}
+
 void sg_grower_write_rules(const sg_grower *grower, sg_buf *out)
 {
     for (size_t place = 0; place < grower->batch.n_nodes; place++) {
@@ -167,11 +174,12 @@ void sg_grower_write_rules(const sg_grower *grower, sg_buf *out)
             sg_buf_double(out, state->lower);
             sg_buf_double(out, state->upper);
         }
+        if (uses_keys(grower))
+            sg_buf_uint(out, state->key);
         if (!grower->allowed)
             continue;
         uint32_t path[SG_MAX_DEPTH];
         trace_path(grower, state, path);
-        sg_buf_uint(out, state->key);
         sg_buf_uint(out, state->depth);
         for (size_t i = 0; i < state->depth; i++)
             sg_buf_uint(out, path[i]);
@@ -187,10 +195,10 @@ const sg_node_rules *sg_grower_read_rules(sg_grower *grower, size_t n_nodes, sg_
             state.lower = sg_cursor_double(in);
             state.upper = sg_cursor_double(in);
         }
-        if (grower->allowed) {
+        if (uses_keys(grower))
             state.key = sg_cursor_uint(in);
+        if (grower->allowed)
             state.depth = sg_cursor_below(in, SG_MAX_DEPTH);
-        }
         for (size_t i = 0; i < state.depth; i++)
             path[i] = sg_cursor_below(in, grower->setup->layout.n_features);
         set_rules(grower, place, &state, path);

@@ -83,7 +83,10 @@ static void draw_rules(node *self, kind what)
                         one_in(self, 4) ? self->allowed : NULL,
                         plain || shape.n_outputs > 1 ? NULL : self->slopes,
                         &self->params,
-                        shape};
+                        shape,
+                        self->bins,
+                        random_below(&self->random, UINT32_MAX)};
+    self->params.random_thresholds = one_in(self, 4) ? 1 << random_below(&self->random, 8) : 0;
 }
 
 static sg_pair *slots_of(const node *self, size_t worker, const sg_section *section, size_t plane)
