@@ -25,7 +25,7 @@ const sg_option sg_param_table[] = {
     {"l2", REAL(l2), "1", "L2 penalty on leaf values.", 0, 1e30, .others = "lambda reg_lambda lambda_l2"},
     {"l1", REAL(l1), "0", "L1 penalty on leaf values.", 0, 1e30, .others = "reg_alpha lambda_l1 ~alpha"},
     {"min-child-weight", REAL(min_child_weight), "1", "Least sum of hessians in a leaf.", 0, 1e30,
-     .others = "min_sum_hessian_in_leaf ~min_data_in_leaf ~min_child_samples"},
+     .others = "min_sum_hessian_in_leaf"},
     {"min-gain", REAL(min_gain), "0", "Least gain of a split.", 0, 1e30,
      .others = "gamma min_split_loss min_gain_to_split min_split_gain"},
     {"max-step", REAL(max_step), "0",
@@ -86,6 +86,9 @@ const sg_option sg_param_table[] = {
     {"random-thresholds", INT(random_thresholds), "0",
      "Each node tries at most so many thresholds of a numeric feature, placed at random; 0 tries all.", 0,
      255, .others = "~extra_trees"},
+    {"min-leaf-rows", INT(min_leaf_rows), "0",
+     "Least number of rows in a leaf, where a row counts as its hessian over its node's mean.", 0, 1e12,
+     .others = "min_data_in_leaf min_child_samples min_data min_samples_leaf"},
     {0},
 };
 

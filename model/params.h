@@ -27,7 +27,7 @@ typedef struct {
     double valid_fraction;
     int64_t early_stopping;
     char *metric;
-    int64_t random_thresholds;
+    int64_t random_thresholds, min_leaf_rows;
 } sg_params;
 
 extern const sg_option sg_param_table[];

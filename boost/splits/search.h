@@ -73,6 +73,20 @@ static inline void sg_search_result_set_total(sg_search_result *result, sg_leaf_
         sg_shape_n_sums(shape) > 1 ? (sg_pair){0, sg_limbs_weight(shape, result->sums)} : result->sums[0];
 }
 
+/* The rules with --min-leaf-rows applied, which needs the node's rows and total. Bins do not count their
+ * rows, so the node's mean hessian stands in for each. Returns `rules`, or a copy of them in `room`. */
+static inline const sg_node_rules *sg_limit_leaf_rows(const sg_node_rules *rules,
+                                                      const sg_search_result *result, sg_node_rules *room)
+{
+    if (rules->params->min_leaf_rows < 2 || !result->n_rows)
+        return rules;
+    double row_weight = result->total.h / (double)result->n_rows;
+    *room = *rules;
+    room->leaf.min_weight =
+        fmax(rules->leaf.min_weight, ((double)rules->params->min_leaf_rows - 0.5) * row_weight);
+    return room;
+}
+
 /* A strict order of all splits, so that the best does not depend on the order of the search. */
 static inline bool sg_split_beats(double score, uint32_t feature, uint32_t rank, const sg_split *best)
 {

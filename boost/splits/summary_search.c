@@ -416,6 +416,8 @@ static sg_status search_node(void *context, size_t own_index, int thread, sg_err
 {
     const sg_summary_search *self = context;
     node_search in = open_node(self, self->sums.own_nodes[own_index], thread);
+    sg_node_rules room;
+    in.search.rules = sg_limit_leaf_rows(in.search.rules, in.search.result, &room);
     searched_node *node = in.node;
     search_fetched(&in);
     if (self->is_rounded && node->n_spans)

@@ -17,7 +17,9 @@ static void search_section(void *context, const sg_section_view *view)
         memcpy(result->sums, view->totals, setup->n_planes * sizeof *view->totals);
         sg_search_result_set_total(result, setup->shape);
     }
-    sg_search search = {&booster->rules[view->place], result, booster->engine->cpu, own->search_scratch};
+    sg_node_rules room;
+    sg_search search = {sg_limit_leaf_rows(&booster->rules[view->place], result, &room), result,
+                        booster->engine->cpu, own->search_scratch};
     sg_search_section(&search, view->section, view->slots, view->plane_stride);
 }
 

@@ -32,6 +32,7 @@ static const struct {
     {{2000, 200, 12, .missing_share = 0.1}, "rounds=2 max-depth=5 l2=0"},
     {{3000, 12, 19, 2, 20, 0.1}, "rounds=3 random-thresholds=1"},
     {{3000, 6, 20, 3, 20, 0.1}, "head=multiclass leaves=diagonal rounds=2 max-depth=4 random-thresholds=5"},
+    {{3000, 8, 21, 2, 40, 0.1}, "rounds=4 min-leaf-rows=40 min-child-weight=0"},
     {{4000, 6, 13, 0, 20, 0.1, .weighted = true}, "head=huber rounds=3 valid-fraction=0.2"},
     {{4000, 40, 14, 0, 20, 0.1, 0.97, true}, "rounds=3 max-depth=4 monotone=f0=1", true},
     {{4000, 6, 15, .weighted = true}, "head=absolute rounds=3 max-depth=4 subsample=0.8", true},
