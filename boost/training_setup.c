@@ -1,6 +1,7 @@
 /* Writes and reads the training set-up, and derives the layout and the quanta from it. */
 #include "boost/training_setup.h"
 
+#include "boost/gradient_sizes.h"
 #include "boost/splits/summaries.h"
 #include "model/cut_table.h"
 
@@ -136,14 +137,16 @@ void sg_setup_release(sg_setup *setup)
 sg_status sg_setup_quanta(const sg_setup *setup, const sg_gradient *largest, sg_pair *quanta, sg_error *err)
 {
     size_t n_top = sg_shape_n_planes(setup->shape);
+    const sg_params *params = &setup->model->params;
+    float weight = sg_samples_by_gradient(params) ? sg_most_sample_weight(params) : 1;
     for (size_t plane = 0; plane < n_top; plane++) {
-        if (!isfinite(largest[plane].g) || !isfinite(largest[plane].h))
+        sg_gradient most = {largest[plane].g * weight, largest[plane].h * weight};
+        if (!isfinite(most.g) || !isfinite(most.h))
             return sg_fail(
                 err, SG_ERANGE,
                 "the gradients have overflowed; lower --learning-rate, raise --l2, or scale the label "
                 "and the weights down");
-        quanta[plane] = (sg_pair){sg_quantum(largest[plane].g, setup->n_rows),
-                                  sg_quantum(largest[plane].h, setup->n_rows)};
+        quanta[plane] = (sg_pair){sg_quantum(most.g, setup->n_rows), sg_quantum(most.h, setup->n_rows)};
     }
     /* A limb's terms are at most half of the quantum above. */
     double finer = sg_quantum(0.5F, setup->n_rows);

@@ -6,6 +6,7 @@
 #include "common/base/hash.h"
 #include "data/formats/output.h"
 #include "data/io/input.h"
+#include "data/text/text.h"
 #include "model/predict/predict.h"
 
 static const size_t max_file_bytes = (size_t)8 << 30;
@@ -21,6 +22,9 @@ sg_status sg_model_new(sg_schema *schema, json_t *settings, sg_model **out, sg_e
     sg_status rc = sg_options_init(sg_params_group(&model->params), err);
     if (rc == SG_OK)
         rc = sg_options_from_json(sg_params_group(&model->params), settings, err);
+    if (rc == SG_OK && sg_sampling_of(&model->params) == SG_N_SAMPLINGS)
+        rc = sg_fail(err, SG_EUSAGE, "--sampling is position, contents or gradient, not '%s'",
+                     SG_SHOW_NAME(model->params.sampling));
     if (rc == SG_OK)
         rc = sg_objective_init(&model->objective, &model->params, schema, err);
     if (rc != SG_OK) {

@@ -1,6 +1,8 @@
 /* The table of training settings, with their defaults, ranges and help. */
 #include "model/params.h"
 
+#include <string.h>
+
 #define INT(field) SG_OPTION_INT, offsetof(sg_params, field), "N"
 #define REAL(field) SG_OPTION_REAL, offsetof(sg_params, field), "X"
 #define TEXT(field, placeholder) SG_OPTION_TEXT, offsetof(sg_params, field), placeholder, NULL
@@ -89,8 +91,21 @@ const sg_option sg_param_table[] = {
     {"min-leaf-rows", INT(min_leaf_rows), "0",
      "Least number of rows in a leaf, where a row counts as its hessian over its node's mean.", 0, 1e12,
      .others = "min_data_in_leaf min_child_samples min_data min_samples_leaf"},
+    {"sampling", TEXT(sampling, "KIND"),
+     "How --subsample draws rows: by position, which is the default; by their contents, so that their order "
+     "does not matter; or, likewise, by gradient, which prefers the rows that are fitted worst.",
+     .others = "~sampling_method ~bootstrap_type ~data_sample_strategy"},
     {0},
 };
 
 _Static_assert(sizeof sg_param_table / sizeof *sg_param_table <= 64,
                "sg_options.given has a bit for each row");
+
+sg_sampling sg_sampling_of(const sg_params *params)
+{
+    static const char *const names[SG_N_SAMPLINGS] = {"position", "contents", "gradient"};
+    sg_sampling kind = SG_SAMPLING_POSITION;
+    while (params->sampling && kind < SG_N_SAMPLINGS && strcmp(params->sampling, names[kind]) != 0)
+        kind++;
+    return kind;
+}

@@ -28,9 +28,21 @@ typedef struct {
     int64_t early_stopping;
     char *metric;
     int64_t random_thresholds, min_leaf_rows;
+    char *sampling;
 } sg_params;
 
 extern const sg_option sg_param_table[];
+
+typedef enum { SG_SAMPLING_POSITION, SG_SAMPLING_CONTENTS, SG_SAMPLING_GRADIENT, SG_N_SAMPLINGS } sg_sampling;
+
+/* SG_N_SAMPLINGS if --sampling names none. */
+sg_sampling sg_sampling_of(const sg_params *params);
+
+/* Whether training rows must keep a hash of their features once they are binned. */
+static inline bool sg_params_need_hashes(const sg_params *params)
+{
+    return sg_sampling_of(params) != SG_SAMPLING_POSITION;
+}
 
 static inline sg_options sg_params_group(sg_params *params)
 {

@@ -46,6 +46,8 @@ static sg_status init_thread(void *context, size_t index, int caller, sg_error *
     SG_POOL_NEW(pool, thread->h, objective->n_outputs * sg_objective_max_batch_rows(objective));
     thread->head_scratch = sg_pool_alloc(pool, sg_objective_scratch_bytes(objective), 1);
     SG_POOL_NEW(pool, thread->largest, engine->setup.n_gradients);
+    if (sg_samples_by_gradient(&engine->model->params))
+        SG_POOL_NEW(pool, thread->sizes, 1);
     SG_POOL_NEW(pool, thread->results, booster->max_batch_nodes);
     SG_POOL_NEW(pool, thread->searched_places, booster->max_batch_nodes);
     SG_POOL_NEW(pool, thread->result_sums, booster->max_batch_nodes * 2 * engine->setup.n_planes);
@@ -147,8 +149,11 @@ static sg_status route_block(void *context, size_t index, int thread, sg_error *
     sg_row_block *block = booster->blocks[index];
     size_t trees_per_round = booster->engine->setup.trees_per_round;
     if (!booster->is_started) {
+        if (booster->engine->model->params.subsample < 1 && booster->n_trees % trees_per_round == 0)
+            SG_TRY(sg_sample_rows(&booster->matrix, block, booster->n_trees / trees_per_round,
+                                  booster->sampling_scale, err));
         sg_bin_matrix_cut_limbs(&booster->matrix, block, booster->n_trees % trees_per_round, booster->quanta);
-        return sg_route_start(router, block, booster->n_trees / trees_per_round, booster->n_growing, err);
+        return sg_route_start(router, block, booster->n_growing, err);
     }
     for (size_t t = 0; t < booster->n_growing; t++)
         SG_TRY(sg_route_along(router, block, &booster->routed[t].routes, err));

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "boost/engine/route_rows.h"
+#include "boost/engine/sample_rows.h"
 #include "boost/engine/state.h"
 #include "boost/histograms/build.h"
 #include "boost/splits/summary_search.h"
@@ -24,7 +25,8 @@ typedef struct {
     _Alignas(64) sg_router *router; /* No two threads write to one cache line. */
     float *g, *h;                   /* For a head's batch. */
     void *head_scratch;
-    sg_gradient *largest; /* For each of the set-up's gradients. */
+    sg_gradient *largest;     /* For each of the set-up's gradients. */
+    sg_gradient_sizes *sizes; /* NULL unless rows are sampled by gradient. */
     sg_evaluation *evaluations[SG_MAX_SETS];
     sg_buf report; /* Its share of the summaries. */
     /* By place in the batch. Only those that it lists are in use, and the others have no sums. */
@@ -55,6 +57,7 @@ typedef struct sg_booster {
     int n_engine_threads; /* While there is a booster, the engine's team has only those that pay. */
     uint64_t n_trees;     /* Finished so far. */
     sg_gradient *largest; /* Of this round's gradients. */
+    float sampling_scale; /* For this round: see sg_gradient_sizes_scale. */
     double *softness;     /* By output, in the label's units. 0 unless its leaves are refitted. */
 
     /* The trees that are growing: some or all of a round's. */

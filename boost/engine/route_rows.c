@@ -1,23 +1,16 @@
-/* Samples a block's rows, sends them down a tree's splits, and adds its leaves to their margins. */
+/* Sends a block's rows down a tree's splits, and adds its leaves to their margins. */
 #include "boost/engine/route_rows.h"
-
-#include "common/base/hash.h"
 
 /* A thin column is searched row by row for a node with this many times fewer rows than it has entries. */
 enum { SEARCH_BELOW_ONE_IN = 16, LINE_BYTES = 64 };
 
-static size_t sample_rows(sg_router *router, sg_row_block *block, uint64_t round)
+/* Puts the rows that are drawn and have weight first, and returns their number. */
+static size_t put_sample_first(sg_router *router, sg_row_block *block)
 {
-    const sg_params *params = &router->setup->model->params;
-    if (params->subsample < 1) {
-        uint64_t key = sg_draw(sg_draw((uint64_t)params->seed, SG_DRAW_ROWS),
-                               router->setup->first_round + round),
-                 below = (uint64_t)(params->subsample * 0x1p64);
-        for (size_t i = 0; i < block->n_rows; i++)
-            router->flags[i] = sg_draw(key, sg_row_number(block->first_row, block->row_numbers, i)) < below;
-    } else {
+    if (router->setup->model->params.subsample < 1)
+        memcpy(router->flags, block->is_drawn, block->n_rows);
+    else
         memset(router->flags, 1, block->n_rows);
-    }
     if (block->has_weightless) {
         uint8_t *restrict flags = router->flags;
         const float *weights = block->weights;
@@ -42,8 +35,7 @@ sg_status sg_route_start_all(sg_row_block *block, sg_tree_place tree, sg_error *
     return SG_OK;
 }
 
-sg_status sg_route_start(sg_router *router, sg_row_block *block, uint64_t round, uint32_t n_trees,
-                         sg_error *err)
+sg_status sg_route_start(sg_router *router, sg_row_block *block, uint32_t n_trees, sg_error *err)
 {
     if (block->n_more_orders + 1 < n_trees) {
         uint16_t *order = sg_scratch_alloc(block->scratch, SG_ARRAY_WRITTEN, &block->pool,
@@ -55,7 +47,7 @@ sg_status sg_route_start(sg_router *router, sg_row_block *block, uint64_t round,
     }
     SG_TRY(sg_route_start_all(block, (sg_tree_place){0, n_trees}, err));
     if (router->setup->model->params.subsample < 1 || block->has_weightless)
-        block->n_sampled = sample_rows(router, block, round);
+        block->n_sampled = put_sample_first(router, block);
     for (uint32_t t = 0; t < n_trees; t++) {
         uint32_t begin = t * (uint32_t)block->stride;
         if (t)

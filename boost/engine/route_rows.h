@@ -17,9 +17,9 @@ typedef struct {
 
 } sg_router;
 
-/* Puts the rows that this round samples into the roots of so many trees. */
-SG_NODISCARD sg_status sg_route_start(sg_router *router, sg_row_block *block, uint64_t round,
-                                      uint32_t n_trees, sg_error *err);
+/* Puts the rows that sg_sample_rows drew, or else all, into the roots of so many trees. */
+SG_NODISCARD sg_status sg_route_start(sg_router *router, sg_row_block *block, uint32_t n_trees,
+                                      sg_error *err);
 /* Puts all rows into the root of a tree that did not grow on them. */
 SG_NODISCARD sg_status sg_route_start_all(sg_row_block *block, sg_tree_place tree, sg_error *err);
 /* Makes those of the splits that the block has not made yet. */

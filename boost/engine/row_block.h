@@ -29,6 +29,8 @@ typedef struct {
     uint32_t set;
     uint64_t first_row;    /* Within its set. */
     uint64_t *row_numbers; /* As a raw chunk's, if rows are sampled. */
+    uint64_t *hashes;      /* Of the training rows' features, if sg_params_need_hashes. */
+    uint8_t *is_drawn;     /* By this round's sampling, if there is any. */
     size_t position;       /* Of its first row in this worker's matrix. */
 
     uint8_t *columns;

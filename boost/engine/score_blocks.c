@@ -153,6 +153,31 @@ static sg_status write_evaluations(sg_booster *booster, sg_buf *partial, sg_erro
     return SG_OK;
 }
 
+static sg_status count_sizes(void *context, size_t index, int thread, sg_error *err)
+{
+    (void)err;
+    const sg_booster *booster = context;
+    sg_count_gradient_sizes(&booster->matrix, booster->blocks[index], booster->threads[thread].sizes);
+    return SG_OK;
+}
+
+/* The scale holds if this worker has every shard. Otherwise the next SUMMARIZE brings that of all. */
+static sg_status write_sizes(sg_booster *booster, unsigned flags, sg_buf *partial, sg_error *err)
+{
+    const sg_engine *engine = booster->engine;
+    sg_gradient_sizes *all = booster->threads->sizes;
+    for (int thread = 0; thread < engine->team.n_threads; thread++)
+        *booster->threads[thread].sizes = (sg_gradient_sizes){0};
+    if (flags & SG_ROUND_GRADIENTS)
+        SG_TRY(sg_parallel_ranges(engine->team, booster->matrix.n_blocks, count_sizes, booster, err));
+    for (int thread = 1; thread < engine->team.n_threads; thread++)
+        for (size_t cell = 0; cell < SG_N_SIZE_CELLS; cell++)
+            all->counts[cell] += booster->threads[thread].sizes->counts[cell];
+    booster->sampling_scale = sg_gradient_sizes_scale(all, &engine->model->params);
+    sg_gradient_sizes_write(all, partial);
+    return SG_OK;
+}
+
 static sg_status write_report(sg_booster *booster, unsigned flags, sg_buf *partial, sg_error *err)
 {
     const sg_engine *engine = booster->engine;
@@ -165,6 +190,8 @@ static sg_status write_report(sg_booster *booster, unsigned flags, sg_buf *parti
         memset(own->largest, 0, n_gradients * sizeof *own->largest);
     }
     sg_buf_put(partial, booster->largest, n_gradients * sizeof *booster->largest);
+    if (sg_samples_by_gradient(&engine->model->params))
+        SG_TRY(write_sizes(booster, flags, partial, err));
     bool has_metrics = engine->n_sets > 1 || (flags & (SG_ROUND_TRAINING_METRICS | SG_ROUND_STARTING_LOSS));
     return has_metrics ? write_evaluations(booster, partial, err) : SG_OK;
 }

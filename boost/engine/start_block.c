@@ -1,6 +1,7 @@
 /* Where a block's rows start from, how much they count, and which of them are held out. */
 #include "boost/engine/state.h"
 #include "common/base/hash.h"
+#include "data/rows/row_hash.h"
 #include "model/predict/predict.h"
 
 size_t sg_list_held_out(const sg_engine *engine, sg_chunk_place place, uint16_t *rows)
@@ -80,6 +81,9 @@ static void prepare_fitting(const sg_engine *engine, sg_chunk_place place, sg_ro
                            block->weights);
     for (size_t i = 0; block->weights && i < block->n_rows; i++)
         block->has_weightless |= block->weights[i] == 0;
+    if (sg_params_need_hashes(&engine->model->params) &&
+        SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, block->hashes, block->n_rows))
+        sg_hash_rows(sg_raw_at(place)->chunk, engine->model->schema, block->hashes);
 }
 
 sg_status sg_engine_start_block(const sg_engine *engine, sg_chunk_place place, sg_error *err)

@@ -15,6 +15,7 @@ struct sg_reducer {
     sg_distinct distinct;
     sg_group_limits limits;
     sg_gradient *largest;
+    sg_gradient_sizes *sizes;
     sg_evaluation *evaluations[SG_MAX_SETS];
     sg_summary_search *search;
     bool has_asked_for_bins;
@@ -117,6 +118,8 @@ static sg_status open_report(sg_reducer *self, sg_cursor *request, size_t part, 
     self->limits = sg_greatest_group_limits(&engine->setup);
     if (!(self->largest = calloc(engine->setup.n_gradients, sizeof *self->largest)))
         return sg_fail_memory(err);
+    if (sg_samples_by_gradient(&engine->model->params) && !(self->sizes = calloc(1, sizeof *self->sizes)))
+        return sg_fail_memory(err);
     for (size_t set = 0; set < engine->n_sets; set++)
         SG_TRY(sg_evaluation_new(&engine->model->objective, engine->cpu, &self->evaluations[set], err));
     return SG_OK;
@@ -126,12 +129,15 @@ static sg_status merge_report(sg_reducer *self, sg_cursor *in, sg_error *err)
 {
     const sg_engine *engine = self->engine;
     return sg_report_merge(
-        (sg_report){self->largest, engine->setup.n_gradients, self->evaluations, engine->n_sets}, in, err);
+        (sg_report){self->largest, engine->setup.n_gradients, self->evaluations, engine->n_sets, self->sizes},
+        in, err);
 }
 
 static sg_status write_report(sg_reducer *self, sg_buf *out, sg_error *err)
 {
     sg_buf_put(out, self->largest, self->engine->setup.n_gradients * sizeof *self->largest);
+    if (self->sizes)
+        sg_gradient_sizes_write(self->sizes, out);
     for (size_t set = 0; set < self->engine->n_sets; set++) {
         if (!sg_evaluation_n_rows(self->evaluations[set]))
             continue;
@@ -271,6 +277,7 @@ static void free_reducer(sg_reducer *self)
     sg_bin_finder_free(self->bin_finder);
     sg_distinct_release(&self->distinct);
     free(self->largest);
+    free(self->sizes);
     for (size_t set = 0; set < SG_MAX_SETS; set++)
         sg_evaluation_free(self->evaluations[set]);
     sg_summary_search_free(self->search);

@@ -1,11 +1,12 @@
 /* The trainer's start and end of a round. A round ends with a report from each worker: its largest gradients,
- * which set the next trees' quanta, and its sums for each set's metrics. boost/engine/score_blocks.c writes
- * it. */
+ * which set the next trees' quanta; their sizes, if rows are sampled by them; and its sums for each set's
+ * metrics. boost/engine/score_blocks.c writes it. */
 #include "boost/steps/steps.h"
 
 void sg_clear_report(sg_trainer *trainer)
 {
     memset(trainer->largest, 0, trainer->setup.n_gradients * sizeof *trainer->largest);
+    trainer->sizes = (sg_gradient_sizes){0};
     for (size_t set = 0; set < trainer->n_sets; set++)
         sg_evaluation_reset(trainer->evaluations[set]);
 }
@@ -17,6 +18,8 @@ sg_status sg_report_merge(sg_report report, sg_cursor *partial, sg_error *err)
         sg_cursor_get(partial, &largest, sizeof largest);
         report.largest[k] = sg_larger_gradient(report.largest[k], largest);
     }
+    if (report.sizes)
+        sg_gradient_sizes_merge_from(report.sizes, partial);
     while (partial->left)
         SG_TRY(sg_evaluation_merge_from(report.evaluations[sg_cursor_below(partial, report.n_sets)], partial,
                                         err));
@@ -26,7 +29,8 @@ sg_status sg_report_merge(sg_report report, sg_cursor *partial, sg_error *err)
 sg_status sg_merge_report(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
 {
     return sg_report_merge(
-        (sg_report){trainer->largest, trainer->setup.n_gradients, trainer->evaluations, trainer->n_sets},
+        (sg_report){trainer->largest, trainer->setup.n_gradients, trainer->evaluations, trainer->n_sets,
+                    sg_samples_by_gradient(&trainer->model->params) ? &trainer->sizes : NULL},
         partial, err);
 }
 

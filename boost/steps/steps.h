@@ -66,6 +66,7 @@ typedef struct {
     size_t n_gradients;
     sg_evaluation *const *evaluations;
     size_t n_sets;
+    sg_gradient_sizes *sizes; /* NULL unless rows are sampled by gradient. */
 } sg_report;
 
 SG_NODISCARD sg_status sg_report_merge(sg_report report, sg_cursor *partial, sg_error *err);

@@ -1,7 +1,7 @@
 /* SUMMARIZE: workers build the histograms of a batch of nodes, and send summaries that bound each split's
- * score. Request: for roots, the group's limits and the trees' largest gradients; then see
- * boost/trees/tree_group.h. Partial: see boost/splits/summaries.h. Next: FETCH_BINS.
- * One process has no need of this step: see grow_on_one_worker.c. */
+ * score. Request: for roots, the group's limits, the trees' largest gradients and any scale for sampling by
+ * them; then see boost/trees/tree_group.h. Partial: see boost/splits/summaries.h. Next: FETCH_BINS. One
+ * process has no need of this step: see grow_on_one_worker.c. */
 #include <pthread.h>
 
 #include "boost/histograms/packing.h"
@@ -47,6 +47,9 @@ sg_status sg_start_trees(sg_trainer *trainer, sg_error *err)
     sg_group_limits_write(trainer->limits, request);
     sg_buf_put(request, &trainer->largest[first],
                n_trees * sg_shape_n_planes(setup->shape) * sizeof *trainer->largest);
+    if (sg_samples_by_gradient(&trainer->model->params))
+        sg_buf_put(request, &(float){sg_gradient_sizes_scale(&trainer->sizes, &trainer->model->params)},
+                   sizeof(float));
     write_batches(trainer, request);
     return SG_OK;
 }
@@ -64,6 +67,8 @@ static sg_status start_trees(sg_booster *booster, sg_cursor *request, sg_error *
         /* With less than our own, sums would outgrow what packing can hold. */
         booster->largest[k] = sg_larger_gradient(booster->largest[k], anywhere);
     }
+    if (sg_samples_by_gradient(&setup->model->params))
+        sg_cursor_get(request, &booster->sampling_scale, sizeof booster->sampling_scale);
     SG_TRY(sg_booster_start_tree(booster, err));
     return sg_tree_group_start(&booster->group, setup, limits, booster->n_trees, booster->quanta, err);
 }

@@ -2,6 +2,7 @@
 #ifndef SG_BOOST_TRAINER_STATE_H
 #define SG_BOOST_TRAINER_STATE_H
 
+#include "boost/gradient_sizes.h"
 #include "boost/labels/magnitudes.h"
 #include "boost/labels/quantile_selection.h"
 #include "boost/splits/summary_search.h"
@@ -57,6 +58,7 @@ struct sg_trainer {
 
     /* Within a round. */
     sg_gradient *largest;
+    sg_gradient_sizes sizes;
     sg_evaluation *evaluations[SG_MAX_SETS];
     sg_group_limits limits; /* That suit every worker. */
     sg_tree_group group;

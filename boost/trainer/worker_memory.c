@@ -99,6 +99,7 @@ static double binned_row_bytes(const sg_trainer *trainer, bool is_training)
     n_bytes += layout->n_tiles == 1 && layout->tiles->shape.n_columns > sizeof(sg_gradient)
                    ? sizeof(sg_gradient)
                    : 0;
+    n_bytes += (model->params.subsample < 1) + (sg_params_need_hashes(&model->params) ? sizeof(uint64_t) : 0);
     n_bytes += sg_refits_leaves(&model->objective) ? 2 * sizeof(float) : 0;
     n_bytes += n_growing(trainer) > 1 ? (double)(n_growing(trainer) * sizeof(uint16_t)) : 0;
     /* The copy of the rows that are held out, their list, and the weights without them. */
