@@ -5,15 +5,19 @@
 
 #include "cli/scoring.h"
 #include "common/base/log.h"
+#include "model/evaluate.h"
 
 typedef struct {
     bool json;
     int64_t threads;
+    char *metric;
     sg_data_options data;
 } settings;
 
 static const sg_option options[] = {
     {"json", SG_OPTION_FLAG, offsetof(settings, json), NULL, NULL, "Print JSON."},
+    {"metric", SG_OPTION_TEXT, offsetof(settings, metric), "NAME,...", NULL,
+     "Metrics to print beside the head's own; by default those that training was asked for."},
     {"threads", SG_OPTION_INT, offsetof(settings, threads), "N", NULL, "Threads; all processors unless set.",
      0, 4096},
     {0},
@@ -71,6 +75,8 @@ static sg_status run(sg_invocation *call, sg_error *err)
     sg_function_result result = {0};
     sg_status rc;
     SG_TRY_DONE(sg_cli_open_operands(call, &own->data, &model, &table, err));
+    if (own->metric)
+        SG_TRY_DONE(sg_model_list_metrics(model, own->metric, err));
     SG_TRY_DONE(sg_cli_bind_model(model, SG_MODE_EVAL, (int)own->threads, &estimator, &eval, err));
     SG_TRY_DONE(sg_function_call(eval, &(sg_function_input){.table = table}, &result, err));
     if (!result.n_rows)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "data/shards/parallel_scan.h"
+#include "model/heads/metric_names.h"
 #include "model/predict/predictor.h"
 
 typedef struct {
@@ -58,5 +59,16 @@ sg_status sg_model_evaluate(const sg_model *model, const sg_table *table, int n_
     for (int thread = 0; thread < n_threads; thread++)
         sg_evaluation_free(pass.by_thread[thread]);
     free(pass.by_thread);
+    return rc;
+}
+
+sg_status sg_model_list_metrics(sg_model *model, const char *list, sg_error *err)
+{
+    sg_options params = sg_params_group(&model->params);
+    SG_TRY(sg_options_set(&params, 1, "metric", list, err));
+    sg_evaluation *evaluation;
+    SG_TRY(sg_evaluation_new(&model->objective, SG_CPU_PORTABLE, &evaluation, err));
+    sg_status rc = sg_find_listed_metric(&model->objective, evaluation, &(size_t){0}, err);
+    sg_evaluation_free(evaluation);
     return rc;
 }

@@ -9,5 +9,7 @@
 /* Adds the table's rows to the evaluation, in one pass and in constant memory. */
 SG_NODISCARD sg_status sg_model_evaluate(const sg_model *model, const sg_table *table, int n_threads,
                                          sg_evaluation *evaluation, sg_error *err);
+/* Replaces the model's --metric, for evaluations that are made later. SG_EUSAGE for an unknown name. */
+SG_NODISCARD sg_status sg_model_list_metrics(sg_model *model, const char *list, sg_error *err);
 
 #endif

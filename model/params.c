@@ -82,7 +82,8 @@ const sg_option sg_param_table[] = {
      "to "
      "the best.",
      0, 1e6, .others = "early_stopping_rounds early_stopping_round n_iter_no_change"},
-    {"metric", TEXT(metric, "NAME"), "What early stopping watches; the head's first metric unless named.",
+    {"metric", TEXT(metric, "NAME,..."),
+     "Metrics to report beside the head's own. Early stopping watches the last, or else the head's first.",
      .others = "eval_metric"},
     /* A model file lists the rows from here on only if they are set: see sg_model_settings. */
     {"random-thresholds", INT(random_thresholds), "0",

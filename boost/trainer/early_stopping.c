@@ -1,60 +1,13 @@
 /* When a job ends, and whether it has diverged. Both look only at what is in the records, so a resumed job
  * decides as the first did. */
-#include <statgrove/train.h>
-
 #include "boost/trainer/state.h"
 #include "data/text/text.h"
-
-/* XGBoost's and LightGBM's metrics that are best at the same round as one of ours. */
-static const struct {
-    const char *other, *own;
-} synonyms[] = {
-    {"mlogloss", "logloss"},
-    {"binary_logloss", "logloss"},
-    {"multi_logloss", "logloss"},
-    {"cross_entropy", "logloss"},
-    {"error", "accuracy"},
-    {"merror", "accuracy"},
-    {"binary_error", "accuracy"},
-    {"multi_error", "accuracy"},
-    {"l1", "mae"},
-    {"l2", "rmse"},
-    {"mse", "rmse"},
-    {"quantile", "pinball"},
-    {"mphe", "pseudo-huber"},
-};
-
-bool sg_names_metric(const char *name, const char *metric)
-{
-    for (size_t i = 0; i < SG_COUNT(synonyms); i++)
-        if (strcmp(name, synonyms[i].other) == 0 && strcmp(metric, synonyms[i].own) == 0)
-            return true;
-    size_t length = strlen(name);
-    return strncmp(name, metric, length) == 0 && (!metric[length] || metric[length] == '@');
-}
-
-static sg_status refuse_metric(const sg_trainer *trainer, const char *name, sg_error *err)
-{
-    SG_SCOPED(sg_buf) known = {0};
-    for (size_t m = 0; m < sg_trainer_n_metrics(trainer); m++)
-        sg_buf_printf(&known, "%s%s", m ? ", " : "",
-                      SG_SHOW_NAME(sg_evaluation_name(trainer->evaluations[0], m)));
-    sg_error_set(err, SG_EUSAGE, "--metric: the head %s has no metric '%s'%s; choose among %s",
-                 trainer->model->objective.name, SG_SHOW_NAME(name),
-                 strchr(name, '@') ? " (--rank-at sets the number after @)" : "",
-                 known.failed ? "those it prints" : (const char *)known.data);
-    return SG_EUSAGE;
-}
+#include "model/heads/metric_names.h"
 
 sg_status sg_trainer_choose_metric(sg_trainer *trainer, sg_error *err)
 {
-    const char *name = trainer->model->params.metric;
-    for (size_t m = 0; m < sg_trainer_n_metrics(trainer); m++) {
-        trainer->watched_metric = m;
-        if (!name || sg_names_metric(name, sg_evaluation_name(trainer->evaluations[0], m)))
-            return SG_OK;
-    }
-    return refuse_metric(trainer, name, err);
+    return sg_find_listed_metric(&trainer->model->objective, trainer->evaluations[0],
+                                 &trainer->watched_metric, err);
 }
 
 static double watched_value(const sg_trainer *trainer, uint64_t round)

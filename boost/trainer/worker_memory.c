@@ -3,6 +3,7 @@
  * deep trees grow on them, a worker notices when it nears its limit. */
 #include "boost/engine/join_limits.h"
 #include "boost/steps/steps.h"
+#include "model/heads/metric_names.h"
 
 #define KB ((uint64_t)1 << 10)
 #define MB ((uint64_t)1 << 20)
@@ -200,7 +201,8 @@ static uint64_t auc_bytes(const sg_trainer *trainer, uint64_t n_threads)
     uint64_t n_areas = 0, n_rows = n_rows_in_all(trainer);
     for (size_t p = 0; p < objective->n_parts; p++)
         for (size_t m = 0; m < SG_MAX_HEAD_METRICS && objective->parts[p].head->metrics[m]; m++)
-            n_areas += objective->parts[p].head->metrics[m]->reduction == SG_AREA_UNDER_ROC;
+            n_areas += sg_metric_is_area(objective->parts[p].head->metrics[m]) &&
+                       sg_metric_is_reported(objective->parts[p].head->metrics[m], objective->params);
     uint64_t counting_bytes = SG_MIN(n_rows * sizeof(uint64_t), n_threads * trainer->n_sets * 11 * MB);
     return n_areas ? n_areas * counting_bytes + SG_MIN(n_rows * 110, n_threads * 20 * MB) : 0;
 }

@@ -323,6 +323,20 @@ sg_status sg_auc_value(sg_auc *auc, double *value, sg_error *err)
     return SG_OK;
 }
 
+sg_status sg_auc_average_precision(sg_auc *auc, double *value, sg_error *err)
+{
+    SG_TRY(settle(auc, err));
+    double passed = 0, positives = 0, precisions = 0;
+    for (size_t i = auc->n_cells; i--;) {
+        double positive = (double)auc->cells[i].weights[1];
+        passed += positive + (double)auc->cells[i].weights[0];
+        positives += positive;
+        precisions += positive > 0 ? positive * (positives / passed) : 0;
+    }
+    *value = positives > 0 ? precisions / positives : NAN;
+    return SG_OK;
+}
+
 void sg_auc_release(sg_auc *auc)
 {
     free(auc->cells);

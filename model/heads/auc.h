@@ -1,4 +1,4 @@
-/* The area under the ROC curve, from partials that merge in any order.
+/* The areas under the ROC and precision-recall curves, from partials that merge in any order.
  *
  * Rows are counted by margin. Up to 2^17 distinct margins the area is exact. Past that, as few low bits of
  * the margins are dropped as leave no more than 2^17 cells. How many depends on the set of margins alone,
@@ -29,6 +29,8 @@ SG_NODISCARD sg_status sg_auc_write(sg_auc *auc, sg_buf *out, sg_error *err);
 SG_NODISCARD sg_status sg_auc_merge_from(sg_auc *auc, sg_cursor *in, sg_error *err);
 /* NaN unless both classes have weight. */
 SG_NODISCARD sg_status sg_auc_value(sg_auc *auc, double *value, sg_error *err);
+/* The mean, over the positives, of the precision at each one's margin. NaN unless some has weight. */
+SG_NODISCARD sg_status sg_auc_average_precision(sg_auc *auc, double *value, sg_error *err);
 void sg_auc_release(sg_auc *auc);
 
 #endif

@@ -6,6 +6,19 @@ SG_ROW_METRIC(accuracy, "accuracy", SG_MEAN_OF_TERMS, .higher_is_better = true)
     return margin > 0 ? label : 1 - label;
 }
 static const sg_head_metric auc = {"auc", SG_AREA_UNDER_ROC, .higher_is_better = true};
+static const sg_head_metric pr_auc = {"pr-auc", SG_AVERAGE_PRECISION, .higher_is_better = true,
+                                      .is_optional = true};
+
+SG_ROW_METRIC(f1, "f1", SG_F1_SCORE, .higher_is_better = true, .is_optional = true)
+{
+    return margin > 0 ? 1 : 0;
+}
+
+SG_ROW_METRIC(brier, "brier", SG_MEAN_OF_TERMS, .is_optional = true)
+{
+    double error = 1 / (1 + sg_exp(-margin)) - label;
+    return error * error;
+}
 
 SG_ROW_METRIC(logloss, "logloss", SG_MEAN_OF_TERMS)
 {
@@ -39,7 +52,7 @@ const sg_head sg_head_binary = {
     .link = logit,
     .predict = sigmoid,
     .gradients = logistic_gradients,
-    .metrics = {&logloss, &auc, &accuracy},
+    .metrics = {&logloss, &auc, &accuracy, &pr_auc, &brier, &f1},
 };
 
 static bool is_proportion(double label)
@@ -56,7 +69,7 @@ const sg_head sg_head_proportion = {
     .link = logit,
     .predict = sigmoid,
     .gradients = logistic_gradients,
-    .metrics = {&logloss},
+    .metrics = {&logloss, &brier},
 };
 
 SG_ROW_METRIC(hinge, "hinge", SG_MEAN_OF_TERMS)
@@ -84,5 +97,5 @@ const sg_head sg_head_svm = {
     .link = mean_sign,
     .gradients = hinge_gradients,
     .is_flat = sg_flat_everywhere,
-    .metrics = {&hinge, &auc, &accuracy},
+    .metrics = {&hinge, &auc, &accuracy, &pr_auc, &f1},
 };

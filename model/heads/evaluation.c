@@ -4,13 +4,16 @@
 #include <stdlib.h>
 
 #include "model/heads/auc.h"
-#include "model/heads/objective.h"
+#include "model/heads/metric_names.h"
 
 /* One metric of one label. */
 typedef struct {
     const sg_head_metric *metric;
-    size_t part;
-    sg_exact total;
+    size_t part, place; /* The latter among the label's metrics. */
+    /* One, or none for an area. F1 has two for each class: its right predictions, and its labels and
+     * predictions. */
+    sg_exact *totals;
+    size_t n_totals;
     sg_auc auc;
 } metric_sum;
 
@@ -49,6 +52,23 @@ static const char *name_metric(sg_evaluation *evaluation, const metric_sum *item
     return kept;
 }
 
+/* A name that a custom metric has asks for that one. */
+static bool is_wanted(const sg_evaluation *evaluation, const sg_head_metric *metric)
+{
+    if (metric->is_optional && evaluation->custom && strcmp(evaluation->custom->name, metric->name) == 0)
+        return false;
+    return sg_metric_is_reported(metric, evaluation->objective->params);
+}
+
+static void add_metric(sg_evaluation *evaluation, metric_sum item)
+{
+    item.n_totals = item.metric->reduction == SG_F1_SCORE
+                        ? 2 * sg_part_n_classes(&evaluation->objective->parts[item.part])
+                        : !sg_metric_is_area(item.metric);
+    SG_POOL_NEW(&evaluation->pool, item.totals, item.n_totals);
+    evaluation->metric_sums[evaluation->n_metric_sums++] = item;
+}
+
 static void list_metrics(sg_evaluation *evaluation)
 {
     const sg_objective *objective = evaluation->objective;
@@ -56,8 +76,9 @@ static void list_metrics(sg_evaluation *evaluation)
         const sg_head *head = objective->parts[p].head;
         if (head == &sg_head_custom && evaluation->custom)
             continue;
-        for (size_t m = 0; m < SG_MAX_HEAD_METRICS && head->metrics[m]; m++)
-            evaluation->metric_sums[evaluation->n_metric_sums++] = (metric_sum){head->metrics[m], p};
+        for (size_t m = 0, place = 0; m < SG_MAX_HEAD_METRICS && head->metrics[m]; m++)
+            if (is_wanted(evaluation, head->metrics[m]))
+                add_metric(evaluation, (metric_sum){head->metrics[m], p, place++});
     }
     const char **name = evaluation->names;
     if (evaluation->custom)
@@ -104,7 +125,7 @@ void sg_evaluation_reset(sg_evaluation *evaluation)
     evaluation->n_rows = 0;
     memset(evaluation->sums, 0, evaluation->n_sums * sizeof *evaluation->sums);
     EACH_METRIC_SUM (item, evaluation) {
-        item->total = (sg_exact){0};
+        memset(item->totals, 0, item->n_totals * sizeof *item->totals);
         sg_auc_release(&item->auc);
     }
 }
@@ -125,18 +146,35 @@ static float mean_weight(const float *weights, size_t n)
     return (float)(sum / (double)n);
 }
 
+static void count_classes(sg_exact *totals, const double *predicted, const sg_head_batch *batch,
+                          const float *weights)
+{
+    for (size_t i = 0; i < batch->n_rows; i++) {
+        size_t guess = (size_t)predicted[i], truth = (size_t)batch->labels[i];
+        double weight = weights ? weights[i] : 1;
+        if (guess == truth)
+            sg_exact_add(&totals[2 * truth], weight);
+        sg_exact_add(&totals[2 * truth + 1], weight);
+        sg_exact_add(&totals[2 * guess + 1], weight);
+    }
+}
+
 static sg_status add_batch(sg_evaluation *evaluation, metric_sum *item, const sg_head_batch *batch,
                            const float *weights, sg_error *err)
 {
-    if (item->metric->reduction == SG_AREA_UNDER_ROC)
+    if (sg_metric_is_area(item->metric))
         return sg_auc_add(&item->auc, batch->margins, batch->labels, weights, batch->n_rows, err);
     item->metric->terms[evaluation->cpu](batch, evaluation->terms);
+    if (item->metric->reduction == SG_F1_SCORE) {
+        count_classes(item->totals, evaluation->terms, batch, weights);
+        return SG_OK;
+    }
     if (item->metric->reduction != SG_MEAN_OF_QUERIES) {
-        sg_exact_add_terms(&item->total, evaluation->terms, weights, batch->n_rows);
+        sg_exact_add_terms(item->totals, evaluation->terms, weights, batch->n_rows);
         return SG_OK;
     }
     float weight = mean_weight(weights, batch->n_rows);
-    sg_exact_add_terms(&item->total, evaluation->terms, &weight, 1);
+    sg_exact_add_terms(item->totals, evaluation->terms, &weight, 1);
     if (item == evaluation->metric_sums)
         sg_exact_add(&evaluation->sums[QUERY_WEIGHT], weight);
     return SG_OK;
@@ -162,7 +200,7 @@ static sg_status add_rows(sg_evaluation *evaluation, const sg_scored_rows *rows,
     evaluation->n_rows += rows->n_rows;
     sg_exact_add_weights(&evaluation->sums[ROW_WEIGHT], rows->weights, rows->n_rows);
     EACH_METRIC_SUM (item, evaluation) {
-        if (loss_only && item->metric != objective->parts[item->part].head->metrics[0])
+        if (loss_only && item->place)
             continue;
         for (size_t first = 0; first < rows->n_rows;) {
             sg_head_batch batch = sg_objective_batch(objective, item->part, rows, first, evaluation->scratch);
@@ -200,10 +238,10 @@ sg_status sg_evaluation_write(sg_evaluation *evaluation, sg_buf *out, sg_error *
     for (size_t i = 0; i < evaluation->n_sums; i++)
         sg_exact_write(&evaluation->sums[i], out);
     EACH_METRIC_SUM (item, evaluation) {
-        if (item->metric->reduction == SG_AREA_UNDER_ROC)
+        if (sg_metric_is_area(item->metric))
             SG_TRY(sg_auc_write(&item->auc, out, err));
-        else
-            sg_exact_write(&item->total, out);
+        for (size_t i = 0; i < item->n_totals; i++)
+            sg_exact_write(&item->totals[i], out);
     }
     return sg_buf_status(out, err);
 }
@@ -214,10 +252,10 @@ sg_status sg_evaluation_merge_from(sg_evaluation *evaluation, sg_cursor *in, sg_
     for (size_t i = 0; i < evaluation->n_sums; i++)
         sg_exact_merge_from(&evaluation->sums[i], in);
     EACH_METRIC_SUM (item, evaluation) {
-        if (item->metric->reduction == SG_AREA_UNDER_ROC)
+        if (sg_metric_is_area(item->metric))
             SG_TRY(sg_auc_merge_from(&item->auc, in, err));
-        else
-            sg_exact_merge_from(&item->total, in);
+        for (size_t i = 0; i < item->n_totals; i++)
+            sg_exact_merge_from(&item->totals[i], in);
     }
     return SG_OK;
 }
@@ -229,10 +267,10 @@ sg_status sg_evaluation_absorb(sg_evaluation *evaluation, sg_evaluation *other, 
         sg_exact_merge(&evaluation->sums[i], &other->sums[i]);
     for (size_t i = 0; i < evaluation->n_metric_sums; i++) {
         metric_sum *item = &evaluation->metric_sums[i];
-        if (item->metric->reduction == SG_AREA_UNDER_ROC)
+        if (sg_metric_is_area(item->metric))
             SG_TRY(sg_auc_merge(&item->auc, &other->metric_sums[i].auc, err));
-        else
-            sg_exact_merge(&item->total, &other->metric_sums[i].total);
+        for (size_t t = 0; t < item->n_totals; t++)
+            sg_exact_merge(&item->totals[t], &other->metric_sums[i].totals[t]);
     }
     sg_evaluation_reset(other);
     return SG_OK;
@@ -243,7 +281,7 @@ sg_status sg_evaluation_gather(sg_evaluation *const *evaluations, size_t n, sg_t
     sg_auc **areas = calloc(n, sizeof(void *));
     sg_status rc = areas ? SG_OK : sg_fail_memory(err);
     for (size_t m = 0; m < evaluations[0]->n_metric_sums && rc == SG_OK; m++) {
-        if (evaluations[0]->metric_sums[m].metric->reduction != SG_AREA_UNDER_ROC)
+        if (!sg_metric_is_area(evaluations[0]->metric_sums[m].metric))
             continue;
         for (size_t i = 0; i < n; i++)
             areas[i] = &evaluations[i]->metric_sums[m].auc;
@@ -296,6 +334,33 @@ static double custom_value(const sg_evaluation *evaluation)
     return custom->value && evaluation->n_rows ? custom->value(custom->context, means) : means[0];
 }
 
+/* Of the second of two classes. With an output for each class, the mean over those that are labels or
+ * predicted. */
+static double f1_score(const metric_sum *item, const sg_part *part)
+{
+    double sum = 0, n_classes = 0;
+    for (size_t c = part->n_outputs == 1; 2 * c < item->n_totals; c++) {
+        double both = sg_exact_value(&item->totals[2 * c + 1]);
+        sum += both > 0 ? 2 * sg_exact_value(&item->totals[2 * c]) / both : 0;
+        n_classes += both > 0;
+    }
+    return n_classes ? sum / n_classes : NAN;
+}
+
+/* Before any root is taken. */
+static sg_status own_value(const sg_evaluation *evaluation, metric_sum *item, double *out, sg_error *err)
+{
+    sg_reduction reduction = item->metric->reduction;
+    if (reduction == SG_AREA_UNDER_ROC)
+        return sg_auc_value(&item->auc, out, err);
+    if (reduction == SG_AVERAGE_PRECISION)
+        return sg_auc_average_precision(&item->auc, out, err);
+    *out = reduction == SG_F1_SCORE ? f1_score(item, &evaluation->objective->parts[item->part])
+                                    : mean_of(evaluation, item->totals,
+                                              reduction == SG_MEAN_OF_QUERIES ? QUERY_WEIGHT : ROW_WEIGHT);
+    return SG_OK;
+}
+
 static double finish(const sg_head_metric *metric, double mean)
 {
     return metric->reduction == SG_ROOT_MEAN_OF_TERMS ? sqrt(mean) : mean;
@@ -309,7 +374,7 @@ static double overall_value(const sg_evaluation *evaluation, size_t metric, cons
     double total = 0, weight = 0;
     EACH_METRIC_SUM (item, evaluation) {
         const sg_part *part = &objective->parts[item->part];
-        if (item->metric != part->head->metrics[metric])
+        if (item->place != metric)
             continue;
         total += part->loss_weight * means[item - evaluation->metric_sums];
         weight += part->loss_weight;
@@ -323,13 +388,8 @@ sg_status sg_evaluation_values(sg_evaluation *evaluation, double *values, sg_err
     if (evaluation->custom)
         *values++ = custom_value(evaluation);
     double *own = values + evaluation->n_overall;
-    for (size_t i = 0; i < evaluation->n_metric_sums; i++) {
-        metric_sum *item = &evaluation->metric_sums[i];
-        own[i] = mean_of(evaluation, &item->total,
-                         item->metric->reduction == SG_MEAN_OF_QUERIES ? QUERY_WEIGHT : ROW_WEIGHT);
-        if (item->metric->reduction == SG_AREA_UNDER_ROC)
-            SG_TRY(sg_auc_value(&item->auc, &own[i], err));
-    }
+    for (size_t i = 0; i < evaluation->n_metric_sums; i++)
+        SG_TRY(own_value(evaluation, &evaluation->metric_sums[i], &own[i], err));
     for (size_t m = 0; m < evaluation->n_overall; m++)
         values[m] = overall_value(evaluation, m, own);
     for (size_t i = 0; i < evaluation->n_metric_sums; i++)

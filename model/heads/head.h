@@ -28,8 +28,10 @@ typedef void sg_term_kernel(const sg_head_batch *batch, double *terms);
 typedef enum {
     SG_MEAN_OF_TERMS,
     SG_ROOT_MEAN_OF_TERMS,
-    SG_AREA_UNDER_ROC,  /* Has no terms. */
-    SG_MEAN_OF_QUERIES, /* One term for a query, which has the mean weight of its rows. Named with @k. */
+    SG_AREA_UNDER_ROC,    /* Has no terms. */
+    SG_AVERAGE_PRECISION, /* Nor has this. */
+    SG_F1_SCORE,          /* A row's term is its predicted class. */
+    SG_MEAN_OF_QUERIES,   /* One term for a query, which has the mean weight of its rows. Named with @k. */
 } sg_reduction;
 
 typedef struct {
@@ -37,11 +39,18 @@ typedef struct {
     sg_reduction reduction;
     sg_term_kernel *const *terms; /* By CPU level. */
     bool higher_is_better;
+    bool is_optional; /* Computed only if --metric names it. */
 } sg_head_metric;
+
+/* Whether it needs the rows in the order of their margins. */
+static inline bool sg_metric_is_area(const sg_head_metric *metric)
+{
+    return metric->reduction == SG_AREA_UNDER_ROC || metric->reduction == SG_AVERAGE_PRECISION;
+}
 
 typedef enum { SG_TARGET_NUMBER, SG_TARGET_TWO_CLASSES, SG_TARGET_CLASSES } sg_target;
 
-enum { SG_MAX_HEAD_METRICS = 3 };
+enum { SG_MAX_HEAD_METRICS = 6 };
 
 typedef struct {
     const char *name;
@@ -102,6 +111,19 @@ static inline bool sg_head_may_be_float64(const sg_head *head)
 
 /* The link of heads whose margins start at 0. */
 double sg_link_to_zero(double mean);
+/* The terms of mape and rmsle. As in scikit-learn, a label of 0 counts as a tiny one. */
+SG_INLINE double sg_relative_error(double prediction, double label)
+{
+    return fabs(prediction - label) / (fabs(label) > DBL_EPSILON ? fabs(label) : DBL_EPSILON);
+}
+
+/* A negative prediction counts as 0, since squared error gives a few even where no label is negative. */
+SG_INLINE double sg_squared_log_error(double prediction, double label)
+{
+    double error = sg_ln(1 + (prediction > 0 ? prediction : 0)) - sg_ln(1 + fabs(label));
+    return label >= 0 ? error * error : NAN;
+}
+
 /* The is_flat of a piecewise linear loss. */
 bool sg_flat_everywhere(float gradient, const sg_params *params);
 

@@ -38,6 +38,16 @@ SG_ROW_METRIC(rmse, "rmse", SG_ROOT_MEAN_OF_TERMS)
     return error * error;
 }
 
+SG_ROW_METRIC(mape, "mape", SG_MEAN_OF_TERMS, .is_optional = true)
+{
+    return sg_relative_error(sg_exp(margin), label);
+}
+
+SG_ROW_METRIC(rmsle, "rmsle", SG_ROOT_MEAN_OF_TERMS, .is_optional = true)
+{
+    return sg_squared_log_error(sg_exp(margin), label);
+}
+
 SG_ROW_METRIC(poisson, "deviance", SG_MEAN_OF_TERMS)
 {
     return 2 * (label * (log_label(label) - margin) + (sg_exp(margin) - label));
@@ -67,7 +77,7 @@ const sg_head sg_head_poisson = {
     .default_max_step = POISSON_MAX_STEP,
     .damping = poisson_damping,
     .gradients = poisson_gradients,
-    .metrics = {&poisson, &rmse},
+    .metrics = {&poisson, &rmse, &mape, &rmsle},
 };
 
 SG_ROW_METRIC(gamma_metric, "deviance", SG_MEAN_OF_TERMS)
@@ -97,7 +107,7 @@ const sg_head sg_head_gamma = {
     LOG_LINK,
     .least_step = gamma_least_step,
     .gradients = gamma_gradients,
-    .metrics = {&gamma_metric, &rmse},
+    .metrics = {&gamma_metric, &rmse, &mape, &rmsle},
 };
 
 SG_ROW_METRIC(tweedie, "deviance", SG_MEAN_OF_TERMS)
@@ -124,5 +134,5 @@ const sg_head sg_head_tweedie = {
     LOG_LINK,
     .lifts_zeros = true,
     .gradients = tweedie_gradients,
-    .metrics = {&tweedie, &rmse},
+    .metrics = {&tweedie, &rmse, &mape, &rmsle},
 };

@@ -86,6 +86,43 @@ SG_TERM_KERNEL(right_answers, is_right);
 static const sg_head_metric accuracy = {"accuracy", SG_MEAN_OF_TERMS, right_answers,
                                         .higher_is_better = true};
 
+SG_INLINE void predicted_class(const sg_head_batch *batch, double *restrict terms)
+{
+    for (size_t first = 0; first < batch->n_rows; first += RUN) {
+        float top[RUN], leader[RUN];
+        size_t n = find_leaders(batch, first, top, leader);
+        for (size_t i = 0; i < n; i++)
+            terms[first + i] = leader[i];
+    }
+}
+SG_TERM_KERNEL(predicted_classes, predicted_class);
+static const sg_head_metric f1 = {"f1", SG_F1_SCORE, predicted_classes, .higher_is_better = true,
+                                  .is_optional = true};
+
+/* The right class's error is the other classes' probability, so nothing cancels where that is small. */
+SG_INLINE void squared_error(const sg_head_batch *batch, double *restrict terms)
+{
+    for (size_t first = 0; first < batch->n_rows; first += RUN) {
+        float top[RUN], leader[RUN];
+        double sum[RUN] = {0}, wrong[RUN] = {0}, squares[RUN] = {0};
+        size_t n = find_leaders(batch, first, top, leader);
+        for (size_t k = 0; k < batch->n_outputs; k++) {
+            const float class = (float)k;
+            for (size_t i = 0; i < n; i++) {
+                double odds = sg_exp((double)batch->margins[k * batch->stride + first + i] - top[i]);
+                double wrong_odds = batch->labels[first + i] == class ? 0 : odds;
+                sum[i] += odds;
+                wrong[i] += wrong_odds;
+                squares[i] += wrong_odds * wrong_odds;
+            }
+        }
+        for (size_t i = 0; i < n; i++)
+            terms[first + i] = (squares[i] + wrong[i] * wrong[i]) / (sum[i] * sum[i]);
+    }
+}
+SG_TERM_KERNEL(squared_errors, squared_error);
+static const sg_head_metric brier = {"brier", SG_MEAN_OF_TERMS, squared_errors, .is_optional = true};
+
 static double log_share(double share)
 {
     return sg_ln(fmax(share, 1e-15));
@@ -113,5 +150,5 @@ const sg_head sg_head_multiclass = {
     .predict = softmax,
     .gradients = softmax_gradients,
     .cross_hessians = cross_hessians,
-    .metrics = {&logloss, &accuracy},
+    .metrics = {&logloss, &accuracy, &brier, &f1},
 };

@@ -11,6 +11,16 @@ SG_ROW_METRIC(mae, "mae", SG_MEAN_OF_TERMS)
     return fabs(margin - label);
 }
 
+SG_ROW_METRIC(mape, "mape", SG_MEAN_OF_TERMS, .is_optional = true)
+{
+    return sg_relative_error(margin, label);
+}
+
+SG_ROW_METRIC(rmsle, "rmsle", SG_ROOT_MEAN_OF_TERMS, .is_optional = true)
+{
+    return sg_squared_log_error(margin, label);
+}
+
 /* Of half the squared error, so that --l2 and --min-child-weight count rows. */
 SG_ROW_GRADIENTS(squared_gradients)
 {
@@ -24,7 +34,7 @@ const sg_head sg_head_regression = {
     .is_unbounded = true,
     .gradients = squared_gradients,
     .is_halved = true,
-    .metrics = {&rmse, &mae},
+    .metrics = {&rmse, &mae, &mape, &rmsle},
 };
 
 SG_ROW_GRADIENTS(absolute_gradients)
@@ -46,7 +56,7 @@ const sg_head sg_head_absolute = {
     .start_quantile = median,
     .gradients = absolute_gradients,
     .is_flat = sg_flat_everywhere,
-    .metrics = {&mae, &rmse},
+    .metrics = {&mae, &rmse, &mape, &rmsle},
 };
 
 SG_ROW_METRIC(pinball, "pinball", SG_MEAN_OF_TERMS)
@@ -107,7 +117,7 @@ const sg_head sg_head_huber = {
     .has_delta = true,
     .gradients = huber_gradients,
     .is_flat = is_past_delta,
-    .metrics = {&huber, &mae, &rmse},
+    .metrics = {&huber, &mae, &rmse, &mape, &rmsle},
 };
 
 SG_INLINE double stretch_of(double error, const sg_params *params)
@@ -145,5 +155,5 @@ const sg_head sg_head_pseudo_huber = {
     .has_delta = true,
     .gradients = pseudo_huber_gradients,
     .bounding_gradients = pseudo_huber_bounds,
-    .metrics = {&pseudo_huber, &mae, &rmse},
+    .metrics = {&pseudo_huber, &mae, &rmse, &mape, &rmsle},
 };

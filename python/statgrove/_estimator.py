@@ -149,11 +149,9 @@ class Estimator(Parameters):
             settings.setdefault("head", self._head())
         metrics = settings.get("metric")
         if isinstance(metrics, list):  # As in XGBoost, early stopping watches the last.
-            settings["metric"] = metrics.pop() if metrics else None
+            settings["metric"] = ",".join(map(str, metrics)) or None
         values = {option: value for option, value in settings.items() if not callable(value)}
         training = Training(values, self.callbacks or (), verbosity)
-        if isinstance(metrics, list):
-            training.wanted_metrics = metrics
         if base is not None:
             training.continue_from(base)
         if callable(settings.get("head")):

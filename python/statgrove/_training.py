@@ -57,7 +57,6 @@ class Training(Owner):
     def __init__(self, settings: Mapping[str, Any], callbacks: Sequence[Callback] = (), verbosity: int = 0) -> None:
         self._own(create("sg_training_new"), "sg_training_free")
         self.history: History = {}
-        self.wanted_metrics: list[str] = []  # A head reports all that it has, so these are only checked.
         if not isinstance(callbacks, Sequence) or not all(map(callable, callbacks)):
             raise InputError("callbacks must be a list of functions, each of which takes a statgrove.Progress")
         self._callbacks = callbacks
@@ -112,13 +111,6 @@ class Training(Owner):
         )
         call("sg_training_set_metric_on_all_rows", self, hooked)
 
-    def _check_metrics(self) -> None:
-        reported = list(next(iter(self._metrics.values())))
-        while self.wanted_metrics:
-            name = str(self.wanted_metrics.pop())
-            if not any(get("sg_names_metric", c.c_bool, name, metric) for metric in reported):
-                raise InputError(f"eval_metric: the head has no metric {name!r}; choose among {', '.join(reported)}")
-
     def _report(self, told: structs.Progress) -> None:
         if not (self._callbacks or self._bar or told.n_metrics or told.waiting_for or self._was_waiting):
             return  # The rest would take as long as a round of a small table.
@@ -129,8 +121,6 @@ class Training(Owner):
                 set_name, name = item.set.decode(), item.name.decode()
                 self._metrics.setdefault(set_name, {})[name] = item.value
                 self.history.setdefault(set_name, {}).setdefault(name, []).append(item.value)
-        if self.wanted_metrics and self._metrics:
-            self._check_metrics()
         waiting_for = told.waiting_for.decode(errors="replace") if told.waiting_for else None
         progress = Progress(told.phase.decode(), told.round, told.n_rounds, self._metrics, waiting_for)
         if self._bar:

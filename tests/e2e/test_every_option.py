@@ -11,8 +11,14 @@ from learning import labelled_rows, write_task
 # By head: the labels, any other columns after a "|", and the options.
 CASES = {
     "regression": ("y | w", "--weight w --max-leaves 7 --max-depth 0 --l1 0.5 --l2 3 --min-gain 0.01 --max-bins 40"),
-    "binary": ("flag", "--class-weight 4 --valid-fraction 0.2 --early-stopping 100 --metric auc --rounds 900"),
-    "multiclass": ("level", "--class-weight balanced --class-weight low=2 --subsample 0.7 --seed 3 --max-depth 1"),
+    "binary": (
+        "flag",
+        "--class-weight 4 --valid-fraction 0.2 --early-stopping 100 --metric pr-auc,brier,f1,auc --rounds 900",
+    ),
+    "multiclass": (
+        "level",
+        "--class-weight balanced --class-weight low=2 --subsample 0.7 --seed 3 --max-depth 1 --metric f1,brier",
+    ),
     "multiclass full": ("level", "--leaves full --class-weight balanced --valid-fraction 0.2 --continue base.json"),
     "svm": ("flag", "--colsample-tree 0.7 --colsample-node 0.7 --min-child-weight 5 --learning-rate 0.05"),
     "proportion": ("share", "--monotone main=+1 --monotone patchy=-1 --max-step 0.5"),
@@ -21,7 +27,7 @@ CASES = {
     "huber": ("y", "--huber-delta 0.4 --min-category-rows 2 --max-category-set 3 --subsample 0.5 --sampling gradient"),
     "pseudo-huber": ("y", "--category-smoothing 1 --category-l2 1 --random-thresholds 3"),
     "poisson": ("events | log_exposure", "--offset log_exposure --valid-fraction 0.3"),
-    "gamma": ("amount", "--continue base.json --subsample 0.6 --colsample-tree 0.8"),
+    "gamma": ("amount", "--continue base.json --subsample 0.6 --colsample-tree 0.8 --metric mape,rmsle"),
     "tweedie": ("events", "--tweedie-power 1.2 --min-leaf-rows 150"),
     "ranking": ("grade | query", "--query query --rank-at 5 --rank-depth 8 --valid-fraction 0.2"),
     "multilabel": ("flag other_flag", "--leaves diagonal"),

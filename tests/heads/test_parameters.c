@@ -45,12 +45,14 @@ static void put_heads(sg_buf *page)
 {
     sg_buf_printf(
         page,
-        "\n## Objectives\n\nThe values of `--head`; [the guide](../guides/objectives.md) describes them.\n\n"
+        "\n## Objectives\n\nThe values of `--head`; [the guide](../guides/objectives.md) describes them.\n"
+        "A metric in brackets is reported only if `--metric` names it.\n\n"
         "| Objective | Predicts | Metrics | Also accepted |\n|---|---|---|---|\n");
     for (const sg_head *const *head = sg_heads; *head; head++) {
         sg_buf_printf(page, "| `%s` | %s |", (*head)->name, (*head)->help);
         for (size_t m = 0; m < SG_MAX_HEAD_METRICS && (*head)->metrics[m]; m++)
-            sg_buf_printf(page, " `%s%s`", (*head)->metrics[m]->name, (*head)->by_query ? "@k" : "");
+            sg_buf_printf(page, (*head)->metrics[m]->is_optional ? " (`%s%s`)" : " `%s%s`",
+                          (*head)->metrics[m]->name, (*head)->by_query ? "@k" : "");
         sg_buf_printf(page, " |");
         put_others((*head)->aliases, page);
     }

@@ -11,7 +11,7 @@ static const struct {
     bool is_extreme;
 } cases[] = {
     {{6000, 6, 1}, "rounds=4 max-depth=7"},
-    {{6000, 40, 2, 2, 12, 0.2, .weighted = true}, "rounds=4 min-category-rows=3"},
+    {{6000, 40, 2, 2, 12, 0.2, .weighted = true}, "rounds=4 min-category-rows=3 metric=pr-auc,brier,f1"},
     {{5000, 9, 3, 4, 600, 0.1}, "head=multiclass rounds=3 max-depth=4 min-category-rows=2"},
     {{6000, 90, 4, .missing_share = 0.1, .zero_share = 0.98}, "rounds=4 max-depth=9"},
     {{3000, 5, 5, .missing_share = 0.3}, "rounds=2 max-depth=20 l2=0 min-child-weight=0 max-bins=40"},
