@@ -77,7 +77,7 @@ sg_status sg_train_settings_check_head(const sg_train_settings *settings, sg_err
     for (const sg_option *row = sg_param_table; row->name; row++) {
         uint64_t owners = owners_of(row);
         if (owners && !(settings->given_params >> (row - sg_param_table) & 1))
-            has_all = false;
+            has_all &= row->type == SG_OPTION_TEXT; /* The file leaves out a text that is unset. */
         else if (owners && !(owners & heads) && !foreign)
             foreign = row;
     }

@@ -96,6 +96,8 @@ const sg_option sg_param_table[] = {
      "How --subsample draws rows: by position, which is the default; by their contents, so that their order "
      "does not matter; or, likewise, by gradient, which prefers the rows that are fitted worst.",
      .others = "~sampling_method ~bootstrap_type ~data_sample_strategy"},
+    {"quantiles", TEXT(quantiles, "X,X..."),
+     "Several rising quantiles for the head quantile to predict, each as an output. They never cross."},
     {0},
 };
 

@@ -28,7 +28,7 @@ typedef struct {
     int64_t early_stopping;
     char *metric;
     int64_t random_thresholds, min_leaf_rows;
-    char *sampling;
+    char *sampling, *quantiles;
 } sg_params;
 
 extern const sg_option sg_param_table[];

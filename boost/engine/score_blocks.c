@@ -31,14 +31,10 @@ static sg_status note_tree(sg_booster *booster, sg_routed_tree *routed, const sg
     if (!SG_GROW(routed->reachable, routed->reachable_capacity, tree->n_nodes))
         return sg_fail_memory(err);
     routed->n_reachable = sg_tree_reachable(tree, routed->reachable);
-    for (size_t p = 0; p < model->objective.n_parts; p++) {
-        const sg_part *part = &model->objective.parts[p];
-        size_t value = part->first_output - tree->first_output;
-        if (!part->head->leaf_quantile || part->first_output < tree->first_output || value >= tree->n_values)
-            continue;
-        booster->softness[part->first_output] =
-            n_steps * typical_step(routed, tree, value) / model->params.learning_rate;
-    }
+    for (size_t value = 0, output = tree->first_output; value < tree->n_values; value++, output++)
+        if (sg_part_of_output(&model->objective, output)->head->leaf_quantile)
+            booster->softness[output] =
+                n_steps * typical_step(routed, tree, value) / model->params.learning_rate;
     return SG_OK;
 }
 
@@ -48,10 +44,11 @@ sg_status sg_booster_note_tree(sg_booster *booster, const sg_tree *tree, sg_erro
 }
 
 /* Fades the gradients of rows whose error is small beside the softness. */
-static void soften_gradients(const sg_head_batch *batch, double softness, float *g)
+static void soften_gradients(const sg_head_batch *batch, size_t k, double softness, float *g)
 {
+    const float *margins = batch->margins + k * batch->stride;
     for (size_t i = 0; i < batch->n_rows; i++) {
-        double error = (double)batch->margins[i] - batch->labels[i];
+        double error = (double)margins[i] - batch->labels[i];
         g[i] *= (float)(fabs(error) / sqrt(error * error + softness * softness));
     }
 }
@@ -91,8 +88,10 @@ static sg_status compute_gradients(const sg_booster *booster, const sg_row_block
         for (size_t first = 0; first < rows.n_rows;) {
             sg_head_batch batch = sg_objective_batch(objective, p, &rows, first, own->head_scratch);
             SG_TRY(sg_objective_gradients(objective, p, cpu, &rows, &batch, own->g, own->h, err));
-            if (booster->softness[part->first_output] > 0)
-                soften_gradients(&batch, booster->softness[part->first_output], own->g);
+            for (size_t k = 0; part->head->leaf_quantile && k < part->n_outputs; k++)
+                if (booster->softness[part->first_output + k] > 0)
+                    soften_gradients(&batch, k, booster->softness[part->first_output + k],
+                                     own->g + k * batch.n_rows);
             for (size_t k = 0, output = part->first_output; k < part->n_outputs; k++, output++)
                 sg_weigh[cpu](sg_bin_matrix_gradients(&booster->matrix, output, block->position + first),
                               booster->matrix.gradient_stride, own->g + k * batch.n_rows,

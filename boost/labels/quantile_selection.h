@@ -29,6 +29,7 @@ typedef struct {
     double quantile, value;
     unsigned __int128 total, passed; /* The weights of all values, and of those below the range. */
     bool is_done;
+    size_t turn; /* For the caller: which of a label's quantiles this is. */
 } sg_selection;
 
 /* `total_weight` is that of all rows. */

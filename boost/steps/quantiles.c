@@ -1,4 +1,4 @@
-/* QUANTILES: finds the label quantile that some heads start from, then the delta of Huber's losses. It
+/* QUANTILES: finds the label quantiles that some heads start from, then the delta of Huber's losses. It
  * repeats, with narrower ranges, until each is exact.
  * Request: a range of values for each such label. Partial: the weight in each cell of it. Next: FIND_BINS. */
 #include "boost/steps/label_pass.h"
@@ -14,6 +14,24 @@ static void start_selection(sg_trainer *trainer, size_t p, double quantile, doub
 {
     sg_selection_start(&trainer->selections[p], quantile, centre,
                        sg_trainer_label_sum(trainer, SG_SUM_WEIGHTS));
+}
+
+/* Several quantiles are found one after another. The middle one is first, and the others' base scores are
+ * their distances from it. */
+static size_t output_in_turn(const sg_part *part, size_t turn)
+{
+    return (part->n_outputs / 2 + turn) % part->n_outputs;
+}
+
+static void start_turn(sg_trainer *trainer, size_t p, size_t turn)
+{
+    const sg_objective *objective = &trainer->model->objective;
+    const sg_part *part = &objective->parts[p];
+    start_selection(
+        trainer, p,
+        sg_part_quantile(part, output_in_turn(part, turn), part->head->start_quantile, objective->params),
+        NAN);
+    trainer->selections[p].turn = turn;
 }
 
 static sg_status ask_pass(sg_trainer *trainer, sg_error *err)
@@ -42,7 +60,7 @@ sg_status sg_ask_quantiles(sg_trainer *trainer, sg_error *err)
         const sg_head *head = objective->parts[p].head;
         trainer->selections[p].is_done = true;
         if (head->start_quantile)
-            start_selection(trainer, p, head->start_quantile(objective->params), NAN);
+            start_turn(trainer, p, 0);
     }
     return ask_pass(trainer, err);
 }
@@ -107,8 +125,12 @@ static sg_status advance(sg_trainer *trainer, sg_error *err)
             sg_objective_set_delta(objective, part,
                                    isnan(found) ? 1 : sg_clamp(DELTA_IN_DEVIATIONS * found, 1e-30, 1e30));
         } else if (!isnan(found)) {
-            part->label_offset = found;
-            if (part->head->has_delta && objective->params->huber_delta == 0)
+            part->label_offset = selection->turn ? part->label_offset : found;
+            objective->base_scores[part->first_output + output_in_turn(part, selection->turn)] =
+                (float)(found - part->label_offset);
+            if (selection->turn + 1 < part->n_outputs)
+                start_turn(trainer, p, selection->turn + 1);
+            else if (part->head->has_delta && objective->params->huber_delta == 0)
                 start_selection(trainer, p, DEVIATION_QUANTILE, found);
         }
     }

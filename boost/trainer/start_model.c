@@ -97,6 +97,11 @@ static sg_status start_model(sg_trainer *trainer, sg_schema *schema, sg_error *e
         return sg_fail(err, SG_EUSAGE, "the model to continue has the head %s, not %s; leave --head out",
                        base->objective.name, params.head);
     }
+    if (base && model && model->objective.n_outputs != base->objective.n_outputs) {
+        sg_model_free(model);
+        return sg_fail(err, SG_EUSAGE,
+                       "the model to continue has another number of outputs; leave --quantiles out");
+    }
     return rc == SG_OK ? sg_trainer_adopt_model(trainer, model, err) : rc;
 }
 

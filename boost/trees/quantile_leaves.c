@@ -19,6 +19,14 @@ static const sg_head *current_head(const sg_refit *refit)
     return refit->setup->model->objective.parts[sg_refit_part(refit)].head;
 }
 
+static double current_quantile(const sg_refit *refit)
+{
+    const sg_model *model = refit->setup->model;
+    const sg_part *part = &model->objective.parts[sg_refit_part(refit)];
+    return sg_part_quantile(part, refit->tree->first_output + refit->value - part->first_output,
+                            part->head->leaf_quantile, &model->params);
+}
+
 /* Moves to the first value from `value` on whose head wants a quantile. */
 static void seek(sg_refit *refit, size_t value)
 {
@@ -86,8 +94,7 @@ static void narrow_leaf(const sg_refit *refit, sg_refit_leaf *leaf, double (*wei
         double total = 0;
         for (size_t digit = 0; digit < SG_REFIT_DIGITS; digit++)
             total += weights[0][digit];
-        leaf->to_pass[0] = leaf->to_pass[1] =
-            total * current_head(refit)->leaf_quantile(&refit->setup->model->params);
+        leaf->to_pass[0] = leaf->to_pass[1] = total * current_quantile(refit);
         leaf->is_empty = !(total > 0);
     }
     bool apart = leaf->keys[0] != leaf->keys[1];
@@ -121,7 +128,7 @@ static void set_values(const sg_refit *refit)
 {
     const sg_params *params = &refit->setup->model->params;
     const sg_tree *tree = refit->tree;
-    double reach = STEPS_PER_ROW * typical_step(refit), quantile = current_head(refit)->leaf_quantile(params);
+    double reach = STEPS_PER_ROW * typical_step(refit), quantile = current_quantile(refit);
     double rows_per_cover = tree->nodes->cover > 0 ? (double)refit->setup->n_rows / tree->nodes->cover : 0;
     for (const sg_refit_leaf *leaf = refit->leaves; leaf < refit->leaves + refit->n_leaves; leaf++) {
         double n_rows = fmax((double)leaf->n_rows, rows_per_cover * tree->nodes[leaf->node].cover);

@@ -21,6 +21,8 @@ const char *sg_output_name(const sg_model *model, size_t output, sg_buf *out)
     out->size = 0;
     if (part->n_outputs == 1)
         sg_buf_printf(out, "%s", part->label);
+    else if (part->quantiles)
+        sg_buf_printf(out, "%s_%s", part->label, sg_quantile_name(part, output - part->first_output).text);
     else if (part->n_outputs == model->schema->n_classes)
         sg_buf_printf(out, "%s", model->schema->classes[output]);
     else

@@ -1,5 +1,6 @@
-/* From --head and --loss-weight to an objective's parts. */
+/* From --head, --quantiles and --loss-weight to an objective's parts. */
 #include "common/base/number.h"
+#include "data/text/text.h"
 #include "model/heads/objective.h"
 
 /* Reads NAME or NAME:OUTPUTS, and moves to the next of the list. n_outputs is 0 if it is not given. */
@@ -109,6 +110,29 @@ static sg_status suit_one_of_several(const sg_part *part, sg_error *err)
     return SG_OK;
 }
 
+static sg_status read_quantiles(sg_objective *objective, sg_part *part, sg_error *err)
+{
+    const char *list = objective->params->quantiles;
+    part->n_outputs = count_items(list);
+    if (objective->params->quantile != 0.5)
+        return sg_fail(err, SG_EUSAGE, "give --quantile or --quantiles, not both");
+    if (part->n_outputs < 2 || part->n_outputs > SG_MAX_QUANTILES)
+        return sg_fail(err, SG_EUSAGE, "--quantiles takes 2 to %d numbers; for one, give --quantile",
+                       SG_MAX_QUANTILES);
+    double *quantiles = sg_pool_alloc(&objective->pool, part->n_outputs, sizeof *quantiles);
+    SG_TRY(sg_memory_status(quantiles, err));
+    for (size_t k = 0, length; k < part->n_outputs; k++, list += length + 1) {
+        length = strcspn(list, ",");
+        if (!sg_parse_double(list, list + length, &quantiles[k]) ||
+            !(quantiles[k] >= 1e-6 && quantiles[k] <= 1 - 1e-6) || (k && quantiles[k] <= quantiles[k - 1]))
+            return sg_fail(err, SG_EUSAGE,
+                           "--quantiles takes rising numbers between 0 and 1, as in 0.1,0.5,0.9, not '%s'",
+                           SG_SHOW_NAME(objective->params->quantiles));
+    }
+    part->quantiles = quantiles;
+    return SG_OK;
+}
+
 static sg_status choose_heads(sg_objective *objective, const sg_schema *schema, sg_error *err)
 {
     const char *list = named_heads(objective->params);
@@ -130,6 +154,8 @@ static sg_status choose_heads(sg_objective *objective, const sg_schema *schema, 
                           objective->n_outputs, next.n_outputs, .loss_weight = 1};
         SG_TRY(objective->n_parts > 1 ? suit_one_of_several(part, err)
                                       : suit_sole_label(part, n_classes, err));
+        if (part->head == &sg_head_quantile && objective->params->quantiles)
+            SG_TRY(read_quantiles(objective, part, err));
         part->n_outputs = SG_MAX(part->n_outputs, 1);
         objective->n_outputs += part->n_outputs;
     }
@@ -173,7 +199,8 @@ static const char *full_name(sg_objective *objective)
     for (size_t p = 0, n = sg_objective_is_uniform(objective) ? 1 : objective->n_parts; p < n; p++) {
         const sg_part *part = &objective->parts[p];
         sg_buf_printf(&name, "%s%s", p ? "," : "", part->head->name);
-        if (part->n_outputs > 1 && (objective->n_parts > 1 || part->head == &sg_head_custom))
+        if (part->n_outputs > 1 && !part->quantiles &&
+            (objective->n_parts > 1 || part->head == &sg_head_custom))
             sg_buf_printf(&name, ":%zu", part->n_outputs);
     }
     return name.failed ? NULL : sg_pool_text(&objective->pool, (const char *)name.data);

@@ -108,7 +108,10 @@ sg_status sg_evaluation_new(const sg_objective *objective, sg_cpu_level cpu, sg_
     SG_POOL_NEW(&evaluation->pool, evaluation->metric_sums, objective->n_parts * SG_MAX_HEAD_METRICS);
     SG_POOL_NEW(&evaluation->pool, evaluation->names, (objective->n_parts + 1) * SG_MAX_HEAD_METRICS + 1);
     SG_POOL_NEW(&evaluation->pool, evaluation->terms, sg_objective_max_batch_rows(objective));
-    SG_POOL_NEW(&evaluation->pool, evaluation->exact_margins, SG_HEAD_BATCH_ROWS);
+    size_t most_numbers = 1;
+    for (const sg_part *part = objective->parts; part < objective->parts + objective->n_parts; part++)
+        most_numbers = part->quantiles ? part->n_outputs : most_numbers;
+    SG_POOL_NEW(&evaluation->pool, evaluation->exact_margins, most_numbers * SG_HEAD_BATCH_ROWS);
     evaluation->scratch = sg_pool_alloc(&evaluation->pool, sg_objective_scratch_bytes(objective), 1);
     if (!evaluation->pool.failed)
         list_metrics(evaluation);
@@ -187,8 +190,12 @@ static void make_exact(sg_evaluation *evaluation, size_t p, const sg_scored_rows
     const sg_part *part = &evaluation->objective->parts[p];
     if (part->head->target != SG_TARGET_NUMBER || part->head->by_query || part->head == &sg_head_custom)
         return;
-    for (size_t i = 0; i < batch->n_rows; i++)
-        evaluation->exact_margins[i] = sg_margin(rows->margins, part, part->first_output, first + i);
+    for (size_t k = 0; k < part->n_outputs; k++)
+        for (size_t i = 0; i < batch->n_rows; i++)
+            evaluation->exact_margins[k * batch->n_rows + i] =
+                sg_margin(rows->margins, part, part->first_output + k, first + i);
+    for (size_t i = 0; part->quantiles && i < batch->n_rows; i++)
+        sg_sort_quantiles(evaluation->exact_margins + i, part->n_outputs, batch->n_rows);
     batch->exact_margins = evaluation->exact_margins;
     batch->exact_labels = rows->exact_labels + p * rows->margins.stride + first;
 }

@@ -14,8 +14,10 @@ typedef struct {
     const float *labels;
     const sg_params *params;
     void *scratch; /* For a query: SG_QUERY_SCRATCH_BYTES, aligned as malloc aligns. */
-    /* Metrics of one output go by these, if they are given: the margins as predicted, the labels as read. */
+    /* Metrics of numbers go by these, if they are given: the margins as predicted, at [k * n_rows + i], and
+     * the labels as read. */
     const double *exact_margins, *exact_labels;
+    const double *quantiles; /* By output, from --quantiles; else NULL. */
 } sg_head_batch;
 
 #define SG_QUERY_SCRATCH_BYTES ((size_t)36 << 16) /* For the longest query. */

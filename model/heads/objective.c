@@ -173,6 +173,18 @@ void sg_margins_start(sg_margins margins, const sg_objective *objective, const d
     }
 }
 
+/* By insertion, since they seldom cross. */
+void sg_sort_quantiles(double *predictions, size_t n, size_t stride)
+{
+    for (size_t k = 1; k < n; k++) {
+        double value = predictions[k * stride];
+        size_t to = k;
+        for (; to && predictions[(to - 1) * stride] > value; to--)
+            predictions[to * stride] = predictions[(to - 1) * stride];
+        predictions[to * stride] = value;
+    }
+}
+
 void sg_objective_predict(const sg_objective *objective, sg_margins margins, size_t first, size_t n_rows,
                           double *out)
 {
@@ -184,6 +196,8 @@ void sg_objective_predict(const sg_objective *objective, sg_margins margins, siz
         /* A loop of its own lets the processor work on several rows' exponentials at once. */
         for (size_t i = 0; part->head->predict && i < n_rows; i++)
             part->head->predict(out + i * width + part->first_output, part->n_outputs);
+        for (size_t i = 0; part->quantiles && i < n_rows; i++)
+            sg_sort_quantiles(out + i * width + part->first_output, part->n_outputs, 1);
     }
 }
 
@@ -238,6 +252,7 @@ sg_head_batch sg_objective_batch(const sg_objective *objective, size_t p, const 
         .labels = rows->labels + p * rows->margins.stride + first,
         .params = sg_part_params(objective, part),
         .scratch = scratch,
+        .quantiles = part->quantiles,
     };
 }
 

@@ -4,11 +4,12 @@
 
 #include <statgrove/custom.h>
 
+#include "common/base/number.h"
 #include "common/reduce/exact_sum.h"
 #include "data/profile/profile.h"
 #include "model/heads/head.h"
 
-enum { SG_MAX_OUTPUTS = 10000 };
+enum { SG_MAX_OUTPUTS = 10000, SG_MAX_QUANTILES = 199 };
 
 typedef struct {
     const sg_head *head;
@@ -22,7 +23,31 @@ typedef struct {
      * sink by the same step each round, until one amount among such rows outweighs all other errors. */
     double zero_label;
     const sg_params *params; /* NULL unless it is one of several labels and has a --huber-delta of its own. */
+    const double *quantiles; /* By output, rising, if the head quantile has several; else NULL. */
 } sg_part;
+
+/* Of one of the part's outputs, which count from 0 here. `of_head` is the head's leaf or start quantile. */
+static inline double sg_part_quantile(const sg_part *part, size_t k, double (*of_head)(const sg_params *),
+                                      const sg_params *params)
+{
+    return part->quantiles ? part->quantiles[k] : of_head(params);
+}
+
+typedef struct {
+    char text[SG_NUMBER_TEXT_SIZE];
+} sg_quantile_text;
+
+/* Such as "0.9", for naming an output. */
+static inline sg_quantile_text sg_quantile_name(const sg_part *part, size_t k)
+{
+    sg_quantile_text name = {{0}};
+    sg_format_double(part->quantiles[k], name.text);
+    return name;
+}
+
+/* Puts one row's predictions of several quantiles, which lie `stride` apart, in order, so that they never
+ * cross. */
+void sg_sort_quantiles(double *predictions, size_t n, size_t stride);
 
 /* Either callback may be NULL. The metric has a term or more. */
 typedef struct sg_hooks {

@@ -59,20 +59,54 @@ const sg_head sg_head_absolute = {
     .metrics = {&mae, &rmse, &mape, &rmsle},
 };
 
-SG_ROW_METRIC(pinball, "pinball", SG_MEAN_OF_TERMS)
+/* The head quantile may have several outputs. */
+
+SG_INLINE double quantile_of(const sg_head_batch *batch, size_t k)
 {
-    return (label - margin) * (params->quantile - (margin > label ? 1 : 0));
+    return batch->quantiles ? batch->quantiles[k] : batch->params->quantile;
 }
 
-SG_ROW_METRIC(coverage, "coverage", SG_MEAN_OF_TERMS)
+/* Label less prediction. */
+SG_INLINE double residual_of(const sg_head_batch *batch, size_t k, size_t row)
 {
-    return label <= margin ? 1 : 0;
+    return batch->exact_labels ? batch->exact_labels[row] - batch->exact_margins[k * batch->n_rows + row]
+                               : (double)batch->labels[row] - batch->margins[k * batch->stride + row];
 }
 
-SG_ROW_GRADIENTS(pinball_gradients)
+SG_INLINE void pinball_loss(const sg_head_batch *batch, double *restrict terms)
 {
-    return (sg_gradient){(margin >= label ? 1.0F : 0) - (float)params->quantile, 1};
+    for (size_t k = 0; k < batch->n_outputs; k++) {
+        double quantile = quantile_of(batch, k), share = 1 / (double)batch->n_outputs;
+        for (size_t i = 0; i < batch->n_rows; i++) {
+            double residual = residual_of(batch, k, i);
+            terms[i] = (k ? terms[i] : 0) + share * (residual * (quantile - (residual < 0 ? 1 : 0)));
+        }
+    }
 }
+SG_TERM_KERNEL(pinball_losses, pinball_loss);
+static const sg_head_metric pinball = {"pinball", SG_MEAN_OF_TERMS, pinball_losses};
+
+/* Whether the label is at most the only prediction, or between the outermost of several. */
+SG_INLINE void is_covered(const sg_head_batch *batch, double *restrict terms)
+{
+    size_t last = batch->n_outputs - 1;
+    for (size_t i = 0; i < batch->n_rows; i++)
+        terms[i] = residual_of(batch, last, i) <= 0 && (!last || residual_of(batch, 0, i) >= 0) ? 1 : 0;
+}
+SG_TERM_KERNEL(covered_rows, is_covered);
+static const sg_head_metric coverage = {"coverage", SG_MEAN_OF_TERMS, covered_rows};
+
+SG_INLINE void pinball_gradient(const sg_head_batch *batch, float *restrict g, float *restrict h)
+{
+    for (size_t k = 0; k < batch->n_outputs; k++, g += batch->n_rows, h += batch->n_rows) {
+        const float *margins = batch->margins + k * batch->stride, quantile = (float)quantile_of(batch, k);
+        for (size_t i = 0; i < batch->n_rows; i++) {
+            g[i] = (margins[i] >= batch->labels[i] ? 1.0F : 0) - quantile;
+            h[i] = 1;
+        }
+    }
+}
+SG_GRADIENT_KERNEL(pinball_gradients, pinball_gradient);
 
 static double chosen_quantile(const sg_params *params)
 {
@@ -82,8 +116,8 @@ static double chosen_quantile(const sg_params *params)
 const sg_head sg_head_quantile = {
     .name = "quantile",
     .aliases = "pinball reg:quantileerror",
-    .help = "The --quantile of a number, by pinball loss.",
-    .options = "quantile",
+    .help = "The --quantile of a number, or several --quantiles, by pinball loss.",
+    .options = "quantile quantiles",
     .leaf_quantile = chosen_quantile,
     .start_quantile = chosen_quantile,
     .gradients = pinball_gradients,

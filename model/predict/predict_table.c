@@ -167,7 +167,14 @@ static void put_part_names(const sg_model *model, const sg_part *part, sg_lines 
             sg_lines_add_name(lines, stem, schema->classes[k], -1);
         return;
     }
-    for (size_t k = 0; k < part->n_outputs; k++)
+    SG_SCOPED(sg_buf) name = {0};
+    for (size_t k = 0; part->quantiles && k < part->n_outputs; k++) {
+        name.size = 0;
+        sg_buf_printf(&name, "%s%s%s", label ? label : "", label ? "_" : "", sg_quantile_name(part, k).text);
+        lines->header.failed |= name.failed;
+        sg_lines_add_name(lines, stem, name.failed ? NULL : (const char *)name.data, -1);
+    }
+    for (size_t k = 0; !part->quantiles && k < part->n_outputs; k++)
         sg_lines_add_name(lines, stem, label, part->n_outputs > 1 ? (long)k : -1);
 }
 

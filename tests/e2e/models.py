@@ -36,6 +36,7 @@ EXPORTABLE = {
     "vector-numbers": (["real", "positive"], ["--head", "regression", "--leaves", "diagonal"]),
     "two-numbers": (["real", "positive"], ["--head", "regression"]),
     "two-quantiles": (["real", "positive"], ["--head", "quantile"]),
+    "quantiles": (["real", "positive"], ["--head", "quantile", "--quantiles", "0.5,0.55,0.9", "--max-depth", 3]),
     "two-counts": (["count", "level"], ["--head", "poisson"]),
     "two-flags": (["flag", "other_flag"], ["--head", "binary"]),
     "poisson-offset": (["count"], ["--head", "poisson", "--offset", "exposure"]),

@@ -66,7 +66,7 @@ def link(head, margins):
     if head == "multiclass":
         powers = [math.exp(margin - max(margins)) for margin in margins]
         return [power / sum(powers) for power in powers]
-    return margins
+    return sorted(margins) if head == "quantile" else margins
 
 
 class Model:
@@ -79,6 +79,8 @@ class Model:
         self.parts = []  # Each label's head and number of outputs.
         for entry in heads * len(self.schema["labels"]) if len(heads) == 1 else heads:
             head, _, count = entry.partition(":")
+            if head == "quantile" and "quantiles" in self.json["settings"]:
+                count = len(self.json["settings"]["quantiles"].split(","))
             self.parts.append((head, int(count or (len(self.schema["classes"]) if head == "multiclass" else 1))))
 
     def values(self, row):

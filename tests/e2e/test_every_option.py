@@ -24,6 +24,7 @@ CASES = {
     "proportion": ("share", "--monotone main=+1 --monotone patchy=-1 --max-step 0.5"),
     "absolute": ("y | log_exposure", "--offset log_exposure --interaction main,other --interaction colour,town"),
     "quantile": ("y | w", "--weight w --quantile 0.8 --subsample 0.8 --valid-fraction 0.1"),
+    "quantile several": ("y", "--quantiles 0.1,0.9 --max-depth 1"),
     "huber": ("y", "--huber-delta 0.4 --min-category-rows 2 --max-category-set 3 --subsample 0.5 --sampling gradient"),
     "pseudo-huber": ("y", "--category-smoothing 1 --category-l2 1 --random-thresholds 3"),
     "poisson": ("events | log_exposure", "--offset log_exposure --valid-fraction 0.3"),

@@ -50,6 +50,10 @@ def check_with_xgboost(xgboost, model, data="rows.csv", name="xgboost-converted"
     theirs = xgboost(export(model, name), data)
     assert "error" not in theirs, theirs["error"]
     ours, report = predictions(model, data), run_json("inspect", model)
+    if "quantiles" in report["settings"]:
+        sorted_rows = [sorted(row[:3]) + sorted(row[3:]) for row in theirs["predictions"]]
+        assert sorted_rows != theirs["predictions"]
+        theirs["predictions"] = sorted_rows
     if report["head"] == "svm":
         assert theirs["predictions"] == [[float(score > 0)] for (score,) in ours]
     assert_close(theirs["margins" if report["head"] == "svm" else "predictions"], ours, TOLERANCE)

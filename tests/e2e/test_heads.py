@@ -85,6 +85,37 @@ def test_numeric_heads(rows, head, label, metric, term):
     assert metrics[metric] < 0.8 * fmean(term(y, fmean(labels)) for y in labels)
 
 
+def test_several_quantiles_never_cross(rows):
+    quantiles = (0.1, 0.5, 0.52, 0.9)
+    fit(["amount"], "--head", "quantile", "--quantiles", ",".join(map(str, quantiles)))
+    columns, metrics = results()
+    labels, bands = [row["amount"] for row in rows], list(zip(*columns.values(), strict=True))
+    assert list(columns) == [f"prediction_{q}" for q in quantiles]
+    assert all(list(band) == sorted(band) for band in bands)
+    losses = []
+    for q, column in zip(quantiles, columns.values(), strict=True):
+        errors = [y - p for y, p in zip(labels, column, strict=True)]
+        assert fmean(error <= 0 for error in errors) == pytest.approx(q, abs=0.04)
+        losses.append(fmean(error * (q - (error < 0)) for error in errors))
+    covered = fmean(band[0] <= y <= band[-1] for y, band in zip(labels, bands, strict=True))
+    assert metrics["coverage"] == pytest.approx(covered, abs=0.005)
+    assert metrics["pinball"] == pytest.approx(fmean(losses), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--head quantile --quantiles 0.9,0.1", "takes rising numbers between 0 and 1"),
+        ("--head quantile --quantiles 10,90", "takes rising numbers between 0 and 1"),
+        ("--head quantile --quantiles 0.9", "for one, give --quantile"),
+        ("--head quantile --quantiles 0.1,0.9 --quantile 0.2", "not both"),
+        ("--quantiles 0.1,0.9", "--quantiles needs --head quantile"),
+    ],
+)
+def test_bad_quantiles(rows, options, message):
+    assert message in fit(["amount"], *options.split(), code=2).stderr
+
+
 def test_svm_gives_scores_and_no_probabilities(rows):
     fit(["big"], "--head", "hinge")
     columns, metrics = results()

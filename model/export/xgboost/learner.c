@@ -99,9 +99,10 @@ static void put_shape(const sg_model *model, const objective_row *row, sg_buf *o
     bool has_offsets = label_offsets_are_base_scores(model), has_classes = row->head == &sg_head_multiclass;
     bool is_list = has_offsets && ours->n_parts > 1;
     sg_buf_printf(out, "\"learner_model_param\":{\"base_score\":\"%s", is_list ? "[" : "");
-    for (size_t p = 0; p < (is_list ? ours->n_parts : 1); p++) {
-        sg_buf_put(out, ",", p > 0);
-        sg_xgboost_put_float(out, has_offsets ? (float)ours->parts[p].label_offset : row->neutral);
+    for (size_t k = 0; k < (is_list ? ours->n_outputs : 1); k++) {
+        sg_buf_put(out, ",", k > 0);
+        sg_xgboost_put_float(out,
+                             has_offsets ? (float)sg_part_of_output(ours, k)->label_offset : row->neutral);
     }
     sg_buf_printf(out,
                   "%s\",\"boost_from_average\":\"0\",\"num_class\":\"%zu\",\"num_feature\":\"%zu\","
@@ -144,6 +145,9 @@ static sg_status write_model(const sg_model *model, bool sparse, row_form form, 
 {
     const objective_row *row;
     SG_TRY(choose_objective(&model->objective, &row, err));
+    if (model->objective.parts->quantiles)
+        sg_buf_printf(notes,
+                      "XGBoost lets quantiles cross; sort each row's to get this model's predictions\n");
     bool missing_as_zero = sparse && !isnan(model->schema->absent_value);
     sg_xgboost_export export = {model,
                                 missing_as_zero ? SG_XGBOOST_MISSING_AS_ZERO : SG_XGBOOST_MISSING_AS_MISSING};
