@@ -2,6 +2,7 @@
 #include "boost/training_setup.h"
 
 #include "boost/gradient_sizes.h"
+#include "boost/labels/label_means.h"
 #include "boost/splits/summaries.h"
 #include "model/cut_table.h"
 
@@ -67,6 +68,8 @@ void sg_setup_write(const sg_setup *setup, const sg_bin_finder *finder, uint64_t
         sg_buf_double(out, objective->class_weights[c]);
     out->failed |=
         sg_bin_finder_visit(finder, write_bins, &(found_bins){finder, n_counted}, out, NULL) != SG_OK;
+    if (model->params.label_means)
+        sg_buf_sized(out, setup->label_means);
     sg_buf_uint(out, setup->shape.n_lower_limbs);
     sg_objective_write_scales(objective, out);
 }
@@ -75,6 +78,8 @@ void sg_setup_write(const sg_setup *setup, const sg_bin_finder *finder, uint64_t
 static sg_feature_bins read_bins(sg_cursor *in, const sg_feature *feature, uint64_t n_rows, float **cuts)
 {
     uint64_t n_uncommon = sg_cursor_below(in, n_rows + 1);
+    if (feature->by_label) /* From a model that is continued, where its order may hold these rows' labels. */
+        n_uncommon = 0;
     if (feature->kind == SG_FEATURE_CATEGORY)
         return (sg_feature_bins){true, true, (uint32_t)feature->n_categories + 1, 0, n_uncommon ? n_rows : 0};
     sg_feature_bins bins = {.has_missing = sg_cursor_below(in, 2), .n_uncommon = n_uncommon, .cuts = *cuts};
@@ -107,6 +112,9 @@ sg_status sg_setup_read(sg_setup *setup, sg_model *model, sg_bytes written, sg_e
         return sg_fail_memory(err);
     for (size_t f = 0; f < schema->n_features; f++)
         setup->bins[f] = read_bins(&in, &schema->features[f], setup->n_rows, &cuts);
+    sg_cursor means = sg_cursor_of(model->params.label_means ? sg_cursor_sized(&in) : (sg_bytes){0});
+    sg_label_means_read(&means, model->schema, setup->n_rows, setup->bins, &setup->pool);
+    SG_TRY(setup->pool.failed ? sg_fail_memory(err) : sg_cursor_finish(&means, "training set-up", err));
     if (in.left) { /* The stored set-ups of algorithm 2 end here. */
         setup->shape.n_lower_limbs = sg_cursor_below(&in, SG_MAX_LIMBS);
         sg_objective_read_scales(objective, &in);

@@ -14,7 +14,7 @@
 enum { SG_REREADING_COST = 256 };
 
 /* Each use of the seed has its own stream of draws. */
-enum { SG_DRAW_COLUMNS, SG_DRAW_ROWS, SG_DRAW_HELD_OUT };
+enum { SG_DRAW_COLUMNS, SG_DRAW_ROWS, SG_DRAW_HELD_OUT, SG_DRAW_MEAN_FOLDS };
 
 /* Starts as {0}. */
 typedef struct {
@@ -22,6 +22,7 @@ typedef struct {
     uint64_t n_rows;       /* For training. */
     uint64_t first_round;  /* The rounds of the model that is continued; sampling counts on from them. */
     sg_feature_bins *bins;
+    sg_bytes label_means; /* Only for writing: from sg_label_means_write. */
     sg_layout layout;
     sg_leaf_shape shape;
     size_t trees_per_round;

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "data/limits.h"
+
 #define INT(field) SG_OPTION_INT, offsetof(sg_params, field), "N"
 #define REAL(field) SG_OPTION_REAL, offsetof(sg_params, field), "X"
 #define TEXT(field, placeholder) SG_OPTION_TEXT, offsetof(sg_params, field), placeholder, NULL
@@ -98,6 +100,10 @@ const sg_option sg_param_table[] = {
      .others = "~sampling_method ~bootstrap_type ~data_sample_strategy"},
     {"quantiles", TEXT(quantiles, "X,X..."),
      "Several rising quantiles for the head quantile to predict, each as an output. They never cross."},
+    {"label-means", INT(label_means), "0",
+     "A feature of so many categories or more is put in the order of their mean label, and split like a "
+     "number; 0 for none.",
+     0, SG_MAX_CATEGORIES},
     {0},
 };
 

@@ -27,7 +27,7 @@ typedef struct {
     double valid_fraction;
     int64_t early_stopping;
     char *metric;
-    int64_t random_thresholds, min_leaf_rows;
+    int64_t random_thresholds, min_leaf_rows, label_means;
     char *sampling, *quantiles;
 } sg_params;
 

@@ -100,7 +100,7 @@ static inline const char *split_fault(const sg_tree *tree, size_t index, const s
     if (node->feature >= schema->n_features)
         return "its feature does not exist";
     const sg_feature *feature = &schema->features[node->feature];
-    if (node->by_category != (feature->kind == SG_FEATURE_CATEGORY))
+    if (node->by_category != sg_feature_splits_by_set(feature))
         return "its split does not suit its feature";
     for (size_t i = node->first_code; i < node->first_code + node->n_codes; i++)
         if (tree->codes[i] >= feature->n_categories ||

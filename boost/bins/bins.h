@@ -13,6 +13,9 @@ typedef struct {
     uint32_t common_bin;
     uint64_t n_uncommon; /* Training rows outside the common bin. With none, the feature is of no use. */
     float *cuts;         /* n_bins - 2 of them, for numbers. */
+    /* NULL unless its categories are ordered by their label means: see boost/labels/label_means.h. */
+    uint16_t *mean_order; /* The codes, by rising mean. */
+    uint8_t *mean_bins;
 } sg_feature_bins;
 
 /* Numbers below this are those in the bins up to `bin`. */

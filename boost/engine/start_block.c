@@ -1,5 +1,5 @@
 /* Where a block's rows start from, how much they count, and which of them are held out. */
-#include "boost/engine/state.h"
+#include "boost/engine/bin_by_means.h"
 #include "common/base/hash.h"
 #include "data/rows/row_hash.h"
 #include "model/predict/predict.h"
@@ -96,6 +96,8 @@ sg_status sg_engine_start_block(const sg_engine *engine, sg_chunk_place place, s
     block->evaluated = sg_row_block_scored(block);
     if (!block->set)
         prepare_fitting(engine, place, block);
+    if (engine->model->params.label_means)
+        SG_TRY(sg_bin_by_means(engine, place, block, err));
     /* The old trees' thresholds need not be cuts of the new bins, so they are applied to the raw values. */
     if (engine->base &&
         (block->base_margins = sg_scratch_alloc(engine->scratch, SG_ARRAY_READ, &block->pool,

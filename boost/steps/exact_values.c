@@ -101,6 +101,7 @@ static sg_status finish_setup(sg_trainer *trainer, sg_error *err)
     double n_weightless = sg_clamp(sg_trainer_label_sum(trainer, SG_SUM_WEIGHTLESS_ROWS), 0, (double)n_rows);
     sg_setup draft = {trainer->model, n_rows, trainer->base ? sg_model_n_rounds(trainer->base) : 0,
                       .shape.n_lower_limbs = sg_trainer_choose_precision(trainer, n_rows)};
+    draft.label_means = sg_buf_bytes(&trainer->label_means);
     uint64_t n_counted = n_rows - (uint64_t)n_weightless;
     SG_TRY(note_sparse_nan(trainer, n_counted, err));
     sg_buf setup = {0};

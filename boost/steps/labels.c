@@ -108,7 +108,7 @@ static sg_status sum_labels(void *context, size_t index, int thread, sg_error *e
     sg_spread_add_weights(own->spreads, chunk.weights, chunk.n_rows);
     for (size_t p = 0; p < objective->n_parts; p++) {
         const sg_head *head = objective->parts[p].head;
-        if (head->is_unbounded || sg_head_may_be_float64(head))
+        if (sg_head_has_spread(head))
             sg_spread_add_labels(&own->spreads[1 + p], chunk.labels + p * chunk.n_rows,
                                  head->predict ? NULL : chunk.offsets, chunk.weights, chunk.n_rows);
     }

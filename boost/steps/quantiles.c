@@ -1,6 +1,7 @@
 /* QUANTILES: finds the label quantiles that some heads start from, then the delta of Huber's losses. It
  * repeats, with narrower ranges, until each is exact.
- * Request: a range of values for each such label. Partial: the weight in each cell of it. Next: FIND_BINS. */
+ * Request: a range of values for each such label. Partial: the weight in each cell of it. Next: LABEL_MEANS.
+ */
 #include "boost/steps/label_pass.h"
 #include "boost/steps/steps.h"
 
@@ -44,7 +45,7 @@ static sg_status ask_pass(sg_trainer *trainer, sg_error *err)
         sg_buf_uint(request, p);
         sg_buf_put(request, &trainer->selections[p].range, sizeof(sg_selection_range));
     }
-    return request->size > empty_size ? SG_OK : sg_ask_find_bins(trainer, err);
+    return request->size > empty_size ? SG_OK : sg_ask_label_means(trainer, err);
 }
 
 sg_status sg_ask_quantiles(sg_trainer *trainer, sg_error *err)

@@ -6,19 +6,13 @@
 #include "boost/steps/reducer.h"
 
 static const sg_step_type *const steps[SG_N_STEPS] = {
-    [SG_STEP_PROFILE] = &sg_step_profile,
-    [SG_STEP_TEXTS] = &sg_step_texts,
-    [SG_STEP_LOAD] = &sg_step_load,
-    [SG_STEP_LABELS] = &sg_step_labels,
-    [SG_STEP_QUANTILES] = &sg_step_quantiles,
-    [SG_STEP_FIND_BINS] = &sg_step_find_bins,
-    [SG_STEP_EXACT_VALUES] = &sg_step_exact_values,
-    [SG_STEP_SYNC] = &sg_step_sync,
-    [SG_STEP_GROW] = &sg_step_grow,
-    [SG_STEP_SUMMARIZE] = &sg_step_summarize,
-    [SG_STEP_FETCH_BINS] = &sg_step_fetch_bins,
-    [SG_STEP_RESIDUALS] = &sg_step_residuals,
-    [SG_STEP_FINISH] = &sg_step_finish,
+    [SG_STEP_PROFILE] = &sg_step_profile,     [SG_STEP_TEXTS] = &sg_step_texts,
+    [SG_STEP_LOAD] = &sg_step_load,           [SG_STEP_LABELS] = &sg_step_labels,
+    [SG_STEP_QUANTILES] = &sg_step_quantiles, [SG_STEP_LABEL_MEANS] = &sg_step_label_means,
+    [SG_STEP_FIND_BINS] = &sg_step_find_bins, [SG_STEP_EXACT_VALUES] = &sg_step_exact_values,
+    [SG_STEP_SYNC] = &sg_step_sync,           [SG_STEP_GROW] = &sg_step_grow,
+    [SG_STEP_SUMMARIZE] = &sg_step_summarize, [SG_STEP_FETCH_BINS] = &sg_step_fetch_bins,
+    [SG_STEP_RESIDUALS] = &sg_step_residuals, [SG_STEP_FINISH] = &sg_step_finish,
 };
 
 sg_buf *sg_start_request(sg_trainer *trainer, sg_StepHeader header)

@@ -17,8 +17,8 @@ sg_status sg_ask_texts(sg_trainer *trainer, sg_error *err)
     sg_buf *request = sg_start_request(trainer, (sg_StepHeader){SG_STEP_TEXTS});
     size_t empty_size = request->size;
     SG_TRY(sg_profile_request_texts(trainer->profile, trainer->base ? trainer->guide : NULL,
-                                    (uint64_t)sg_boost_params(trainer->spec)->min_category_rows, request,
-                                    err));
+                                    sg_rows_to_keep_category(sg_boost_params(trainer->spec), trainer->base),
+                                    request, err));
     return request->size > empty_size ? SG_OK : sg_trainer_start_model(trainer, err);
 }
 

@@ -59,6 +59,8 @@ static sg_status append_setup(sg_trainer *trainer, sg_buf *record, size_t size, 
         trainer->written_setup = (sg_bytes){record->data + record->size - size, size};
         rc = sg_setup_read(&trainer->setup, trainer->model, trainer->written_setup, err);
     }
+    if (rc == SG_OK)
+        rc = sg_label_means_reorder(trainer->setup.bins, trainer->model->schema, err);
     if (rc == SG_OK && trainer->base)
         rc = sg_model_recode(trainer->base, trainer->model->schema, err);
     return append(trainer, record, rc, err);

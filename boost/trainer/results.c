@@ -68,7 +68,11 @@ sg_status sg_trainer_pack_model(const sg_trainer *trainer, sg_buf *out, sg_error
 {
     sg_model view;
     SG_TRY(view_model(trainer, &view, err));
-    sg_model_pack(&view, sg_buf_bytes(&trainer->definition), out);
+    SG_SCOPED(sg_buf) reordered = {0};
+    if (view.params.label_means) /* The workers' definition has the categories in their first order. */
+        sg_model_write_definition(&view, &reordered);
+    out->failed |= reordered.failed;
+    sg_model_pack(&view, sg_buf_bytes(reordered.size ? &reordered : &trainer->definition), out);
     free(view.forest.trees);
     return sg_buf_status(out, err);
 }

@@ -30,13 +30,25 @@ sg_status sg_trainer_warn_of_unseen(sg_trainer *trainer, sg_error *err)
 
 void sg_trainer_add_data_warnings(const sg_trainer *trainer, char *out, size_t size)
 {
-    static const char *const topics[] = {"new_columns", "unseen_categories"};
+    static const char *const topics[] = {"new_columns", "label_means", "unseen_categories"};
     for (size_t i = 0; i < SG_COUNT(topics); i++) {
         const char *text = json_string_value(json_object_get(trainer->data_report, topics[i]));
         size_t used = strlen(out);
         if (text && used + strlen(text) + sizeof ". Also, " <= size)
             snprintf(out + used, size - used, "%s%s", used ? ". Also, " : "", text);
     }
+}
+
+static sg_status warn_of_label_means(sg_trainer *trainer, const sg_schema *schema, sg_error *err)
+{
+    sg_buf text = {0};
+    for (size_t f = 0; f < schema->n_features && !text.size; f++)
+        if (schema->features[f].by_label)
+            sg_buf_printf(&text,
+                          "the new trees do not use features that --label-means has ordered, such as '%s', "
+                          "since that order may hold these rows' labels; to use them, train a new model",
+                          SG_SHOW_NAME(schema->features[f].name));
+    return set_warning(trainer, "label_means", &text, err);
 }
 
 /* How the numbers are stored is found anew, from the data at hand. */
@@ -56,7 +68,7 @@ static sg_status decide_schema(sg_trainer *trainer, sg_schema **out, sg_error *e
     const sg_params *params = sg_boost_params(trainer->spec);
     sg_label_use label_use;
     SG_TRY(sg_objective_label_use(params, &label_use, err));
-    return sg_profile_infer_schema(trainer->profile, label_use, (uint64_t)params->min_category_rows, out,
+    return sg_profile_infer_schema(trainer->profile, label_use, sg_rows_to_keep_category(params, false), out,
                                    err);
 }
 
@@ -71,6 +83,7 @@ static sg_status note_profile(sg_trainer *trainer, const sg_schema *schema, sg_e
     trainer->n_entries = sg_profile_n_entries(profile);
     trainer->omits_zeros = sg_profile_is_sparse(profile) && schema->absent_value == 0;
     trainer->data_report = sg_profile_n_rows(profile) ? sg_profile_report(profile, schema) : json_object();
+    SG_TRY(warn_of_label_means(trainer, schema, err));
     sg_buf text = {0};
     if (trainer->base)
         sg_profile_describe_new_columns(profile, &text);

@@ -3,6 +3,7 @@
 #define SG_BOOST_TRAINER_STATE_H
 
 #include "boost/gradient_sizes.h"
+#include "boost/labels/label_means.h"
 #include "boost/labels/magnitudes.h"
 #include "boost/labels/quantile_selection.h"
 #include "boost/splits/summary_search.h"
@@ -24,6 +25,13 @@ static inline size_t sg_n_label_sums(const sg_objective *objective)
 {
     return SG_SUM_LABELS + objective->n_outputs + objective->n_parts;
 }
+
+/* Of one SG_STEP_LABEL_MEANS. */
+typedef struct {
+    size_t first_feature, end_feature, n_sums;
+    uint64_t *sums;
+    sg_pool pool;
+} sg_mean_pass;
 
 struct sg_trainer {
     const sg_job_spec *spec;
@@ -47,6 +55,8 @@ struct sg_trainer {
     sg_exact *label_sums;     /* Twice sg_n_label_sums. */
     sg_spread *spreads;       /* Of the weights, then of each label. */
     sg_selection *selections; /* By label. */
+    sg_mean_pass mean_pass;
+    sg_buf label_means; /* From sg_label_means_write, for the set-up. */
     sg_bin_finder *bin_finder;
     uint8_t *precision_flags; /* For each feature, until it is settled which have cuts. */
     bool omits_zeros;         /* The data is sparse, and what it leaves out is 0. */

@@ -66,6 +66,8 @@ void sg_trainer_free(sg_trainer *trainer)
     free(trainer->metrics);
     sg_tree_release(&trainer->received);
     sg_refit_release(&trainer->refit);
+    sg_pool_release(&trainer->mean_pass.pool);
+    sg_buf_release(&trainer->label_means);
     sg_summary_search_free(trainer->search);
     sg_tree_group_release(&trainer->group);
     sg_setup_release(&trainer->setup);

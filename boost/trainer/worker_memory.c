@@ -248,12 +248,19 @@ static uint64_t mapped_bytes(const sg_trainer *trainer, uint64_t largest_shard_b
     return 8 * MB + SG_MAX(chunk_bytes, n_more_pairs * 3 * MB);
 }
 
+/* Of the present LABEL_MEANS step, if any: the sums, and a partial of them. */
+static uint64_t mean_sums_bytes(const sg_trainer *trainer)
+{
+    return trainer->mean_pass.n_sums * 2 * sizeof *trainer->mean_pass.sums;
+}
+
 /* The counts of this pass and those before it; then the trees and their records. */
 static uint64_t trainer_bytes(const sg_trainer *trainer)
 {
     uint64_t lasting_bytes = 4 * MB + n_features_of(trainer) * KB;
     if (!has_setup(trainer))
-        return lasting_bytes + (trainer->model ? n_counted_cells(trainer) * 32 : 0);
+        return lasting_bytes + (trainer->model ? n_counted_cells(trainer) * 32 : 0) +
+               mean_sums_bytes(trainer);
     uint64_t n_trees = SG_MIN((uint64_t)trainer->model->params.rounds, 1000) * trainer->setup.trees_per_round;
     return lasting_bytes + n_trees * n_tree_nodes(trainer) * (64 + 12 * trainer->setup.shape.n_outputs);
 }
@@ -273,7 +280,8 @@ sg_engine_memory sg_trainer_engine_memory(const sg_trainer *trainer, uint64_t n_
         step_bytes = SG_MAX(step_bytes, SG_MAX(binning_bytes(trainer, n_threads, largest_shard_bytes),
                                                boosting_bytes(trainer, n_threads)));
     else if (trainer->model)
-        step_bytes = SG_MAX(step_bytes, bin_finder_bytes(trainer, n_threads));
+        step_bytes =
+            SG_MAX(step_bytes, SG_MAX(bin_finder_bytes(trainer, n_threads), mean_sums_bytes(trainer)));
     /* Rows are then summed a window at a time, so every node of a batch has sums of its own. */
     uint64_t sums_bytes = has_setup(trainer)
                               ? SG_MIN(n_batched_nodes(trainer), trainer->setup.max_batch_nodes) *

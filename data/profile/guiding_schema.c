@@ -74,7 +74,7 @@ sg_status sg_profile_extend(sg_profile *profile, uint64_t min_category_rows, sg_
 {
     SG_TRY(sg_profile_sort_words(profile, err));
     for (size_t i = 0; profile->columns && i < schema->n_features; i++)
-        if (schema->features[i].kind == SG_FEATURE_CATEGORY && sg_profile_has_feature(profile, schema, i))
+        if (sg_feature_splits_by_set(&schema->features[i]) && sg_profile_has_feature(profile, schema, i))
             SG_TRY(sg_add_categories(profile, &profile->columns[sg_profile_column_of(profile, schema, i)],
                                      min_category_rows, schema, &schema->features[i], err));
     SG_TRY(sg_profile_note_reading(profile, schema, err));

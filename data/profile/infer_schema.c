@@ -326,7 +326,7 @@ sg_status sg_profile_request_texts(sg_profile *profile, const sg_schema *base, u
 {
     SG_TRY(sg_profile_sort_words(profile, err));
     for (size_t i = 0; base && profile->columns && i < base->n_features; i++)
-        if (base->features[i].kind == SG_FEATURE_CATEGORY && sg_profile_has_feature(profile, base, i))
+        if (sg_feature_splits_by_set(&base->features[i]) && sg_profile_has_feature(profile, base, i))
             SG_TRY(request_categories(profile, &profile->columns[sg_profile_column_of(profile, base, i)],
                                       min_category_rows, request, err));
     if (base)

@@ -112,6 +112,8 @@ static json_t *feature_to_json(const sg_feature *feature, size_t index)
     if (sg_feature_has_categories(feature))
         failed |= json_object_set_new(json, "categories",
                                       texts_to_json(feature->categories, feature->n_categories));
+    if (feature->by_label)
+        failed |= json_object_set_new(json, "by_label", json_true());
     if (feature->rare_share != 0)
         failed |= json_object_set_new(json, "rare", json_real(feature->rare_share));
     if (feature->offset != 0)
@@ -189,8 +191,9 @@ static bool read_feature(sg_schema *schema, json_t *json, json_int_t *next)
     const char *kind;
     double offset = 0, rare_share = 0;
     json_t *categories = NULL, *cuts = NULL;
-    if (json_unpack(json, "{sI ss s?F s?o s?o s?F !}", "index", &index, "kind", &kind, "offset", &offset,
-                    "cuts", &cuts, "categories", &categories, "rare", &rare_share) ||
+    int by_label = 0;
+    if (json_unpack(json, "{sI ss s?F s?o s?o s?F s?b !}", "index", &index, "kind", &kind, "offset", &offset,
+                    "cuts", &cuts, "categories", &categories, "rare", &rare_share, "by_label", &by_label) ||
         index < *next || (size_t)index >= schema->n_features || rare_share < 0 || rare_share > 1)
         return false;
     *next = index + 1;
@@ -200,6 +203,9 @@ static bool read_feature(sg_schema *schema, json_t *json, json_int_t *next)
     while (strcmp(kind, kind_names[feature->kind]) != 0)
         if (++feature->kind == SG_N_FEATURE_KINDS)
             return false;
+    feature->by_label = by_label;
+    if (by_label && feature->kind != SG_FEATURE_CATEGORY)
+        return false;
     if (!sg_feature_has_categories(feature))
         return !categories && (!cuts || (offset == 0 && read_cuts(schema, (size_t)index, cuts)));
     return offset == 0 && !cuts &&

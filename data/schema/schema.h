@@ -22,7 +22,9 @@ typedef enum {
 typedef struct {
     const char *name;
     sg_feature_kind kind;
-    bool unused; /* By the trees of a finished model, which therefore need not read it. */
+    bool unused;   /* By the trees of a finished model, which therefore need not read it. */
+    bool by_label; /* A category feature that --label-means has ordered. The trees treat its codes as numbers.
+                    */
     /* A number or a date is stored as a float32. Where that would merge values that the trees must tell
      * apart, it is stored as its rank among the cuts. Format 1 subtracted an offset instead. */
     uint32_t n_cuts, zero_rank;
@@ -37,6 +39,11 @@ typedef struct {
 static inline bool sg_feature_has_categories(const sg_feature *feature)
 {
     return feature->kind >= SG_FEATURE_CATEGORY;
+}
+
+static inline bool sg_feature_splits_by_set(const sg_feature *feature)
+{
+    return feature->kind == SG_FEATURE_CATEGORY && !feature->by_label;
 }
 
 /* How fully the regularization of splits by category applies to a feature of so many levels: from 0 to 1. */

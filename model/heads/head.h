@@ -111,6 +111,12 @@ static inline bool sg_head_may_be_float64(const sg_head *head)
     return !head->link || head == &sg_head_custom;
 }
 
+/* Whether training measures how its labels are spread. */
+static inline bool sg_head_has_spread(const sg_head *head)
+{
+    return head->is_unbounded || sg_head_may_be_float64(head);
+}
+
 /* The link of heads whose margins start at 0. */
 double sg_link_to_zero(double mean);
 /* The terms of mape and rmsle. As in scikit-learn, a label of 0 counts as a tiny one. */

@@ -74,7 +74,7 @@ static void choose_columns(sg_predictor *predictor, const sg_model *model, bool 
     for (int categories = 0; categories < 2; categories++) {
         predictor->n_numbers = predictor->n_columns;
         for (uint32_t f = 0; f < schema->n_features; f++) {
-            if (used[f] && (schema->features[f].kind == SG_FEATURE_CATEGORY) == categories) {
+            if (used[f] && sg_feature_splits_by_set(&schema->features[f]) == categories) {
                 predictor->feature_columns[f] = (uint32_t)predictor->n_columns;
                 predictor->column_features[predictor->n_columns++] = f;
             }

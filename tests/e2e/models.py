@@ -37,6 +37,7 @@ EXPORTABLE = {
     "two-numbers": (["real", "positive"], ["--head", "regression"]),
     "two-quantiles": (["real", "positive"], ["--head", "quantile"]),
     "quantiles": (["real", "positive"], ["--head", "quantile", "--quantiles", "0.5,0.55,0.9", "--max-depth", 3]),
+    "label-means": (["grade"], ["--label-means", 4]),
     "two-counts": (["count", "level"], ["--head", "poisson"]),
     "two-flags": (["flag", "other_flag"], ["--head", "binary"]),
     "poisson-offset": (["count"], ["--head", "poisson", "--offset", "exposure"]),

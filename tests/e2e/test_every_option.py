@@ -27,7 +27,7 @@ CASES = {
     "quantile several": ("y", "--quantiles 0.1,0.9 --max-depth 1"),
     "huber": ("y", "--huber-delta 0.4 --min-category-rows 2 --max-category-set 3 --subsample 0.5 --sampling gradient"),
     "pseudo-huber": ("y", "--category-smoothing 1 --category-l2 1 --random-thresholds 3"),
-    "poisson": ("events | log_exposure", "--offset log_exposure --valid-fraction 0.3"),
+    "poisson": ("events | log_exposure", "--offset log_exposure --valid-fraction 0.3 --label-means 5"),
     "gamma": ("amount", "--continue base.json --subsample 0.6 --colsample-tree 0.8 --metric mape,rmsle"),
     "tweedie": ("events", "--tweedie-power 1.2 --min-leaf-rows 150"),
     "ranking": ("grade | query", "--query query --rank-at 5 --rank-depth 8 --valid-fraction 0.2"),
