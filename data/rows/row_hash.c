@@ -2,6 +2,7 @@
 #include "data/rows/row_hash.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "common/base/hash.h"
 

@@ -74,7 +74,7 @@ def test_what_would_be_ignored_or_misread_is_refused(estimator, words, arrays):
 def test_every_metric_of_a_list_must_exist(arrays):
     x, y = arrays[0], arrays[1] > 0
     fitted = Classifier(n_estimators=1, eval_metric=["error", "auc"]).fit(x, y, eval_set=[(x, y)])
-    assert stored(fitted)["settings"]["metric"] == "auc"
+    assert stored(fitted)["settings"]["metric"] == "error,auc"
     with pytest.raises(ValueError, match="no metric 'rmse'; choose among logloss, auc"):
         fitted.set_params(eval_metric=["rmse", "auc"]).fit(x, y, eval_set=[(x, y)])
 
@@ -149,8 +149,8 @@ def test_an_option_is_an_attribute(arrays):
         assert stored(copy)["settings"]["learning-rate"] == 0.2
     del estimator.eta
     assert not {"eta", "note"} & estimator.get_params().keys()
-    estimator.min_child_samples = 20
-    with pytest.raises(ValueError, match="min_child_samples; the nearest thing here is min_child_weight"):
+    estimator.extra_trees = 20
+    with pytest.raises(ValueError, match="extra_trees; the nearest thing here is random_thresholds"):
         estimator.fit(x, y)
 
 

@@ -47,7 +47,7 @@ def test_sampling_by_gradient_keeps_the_sums_and_the_rare_class(arrays):
 
 
 def test_an_unknown_way_to_sample_is_refused(arrays):
-    with pytest.raises(statgrove.InputError, match="position, contents or gradient, not 'goss'"):
+    with pytest.raises(statgrove.StatgroveError, match="position, contents or gradient, not 'goss'"):
         trees_of(*arrays, subsample=0.5, sampling="goss")
 
 

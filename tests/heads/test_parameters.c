@@ -102,7 +102,7 @@ static const char *const refusals[][2] = {
     {"eta", "here it is called --learning-rate"},
     {"num-leaves", "here it is called --max-leaves"},
     {"alpha", "--l1 or --quantile"},
-    {"min_data_in_leaf", "the nearest thing here is --min-child-weight X: "},
+    {"extra_trees", "the nearest thing here is --random-thresholds N: "},
 };
 
 START_TEST(a_wrong_name_is_pointed_to_ours)
@@ -119,8 +119,7 @@ START_TEST(the_library_takes_names_that_mean_the_same)
     assert_ok(sg_training_new(&training, &test_error));
     assert_ok(sg_training_set(training, "reg_lambda", "3", &test_error));
     assert_fails(sg_training_set(training, "n_estimators", "-1", &test_error), SG_EUSAGE, "--rounds must be");
-    assert_fails(sg_training_set(training, "min_child_samples", "20", &test_error), SG_EUSAGE,
-                 "nearest thing");
+    assert_fails(sg_training_set(training, "extra_trees", "1", &test_error), SG_EUSAGE, "nearest thing");
     assert_fails(sg_training_set(training, "alpha", "0.9", &test_error), SG_EUSAGE, "--l1 or --quantile");
     sg_training_free(training);
 }

@@ -42,7 +42,7 @@ static const struct {
     {{3000, 6, 25, .weighted = true},
      "head=quantile quantiles=0.2,0.5,0.9 rounds=2 max-depth=3 leaves=diagonal"},
     {{3000, 6, 26, 0, 600, 0.1, .weighted = true}, "rounds=3 label-means=50 valid-fraction=0.2"},
-    {{3000, 6, 27, 11, 100, 0.1}, "head=multiclass leaves=diagonal rounds=2 max-depth=3 label-means=50"},
+    {{3000, 6, 27, 9, 100, 0.1}, "head=multiclass leaves=diagonal rounds=2 max-depth=3 label-means=50"},
     {{4000, 6, 13, 0, 20, 0.1, .weighted = true}, "head=huber rounds=3 valid-fraction=0.2"},
     {{4000, 40, 14, 0, 20, 0.1, 0.97, true}, "rounds=3 max-depth=4 monotone=f0=1", true},
     {{4000, 6, 15, .weighted = true}, "head=absolute rounds=3 max-depth=4 subsample=0.8", true},
