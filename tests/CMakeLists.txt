@@ -44,6 +44,7 @@ endfunction()
 
 # tests/ROOM/test_NAME.c is the test ROOM_NAME. It is linked with the room's other C files.
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c */test_*.py)
+list(FILTER test_files EXCLUDE REGEX ^platforms/) # scripts/test-platforms.sh runs those.
 foreach(file ${test_files})
   get_filename_component(room ${file} DIRECTORY)
   string(REGEX REPLACE "/test_(.*)\\.(c|py)$" "_\\1" name ${file})
