@@ -106,6 +106,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
                                  group,
                                  {sg_http_options, &own->http},
                                  {sg_coordinator_options, &own->server.settings},
+                                 {sg_upload_options, &own->server.settings},
                                  {sg_stats_options, &own->stats},
                                  {sg_log_options, &own->log}};
     SG_TRY(sg_cli_parse(call, groups, SG_COUNT(groups), err));

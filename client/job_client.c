@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "boost/job.h"
+#include "client/upload.h"
 #include "common/base/system.h"
 #include "job/fingerprint.h"
 
@@ -43,23 +44,26 @@ static sg_status check_silence(void *context, uint64_t silence_ms, sg_error *err
     return SG_OK;
 }
 
+sg_status sg_job_client_call(sg_job_client *client, sg_message *request, sg_message *reply, sg_error *err)
+{
+    request->sender = client->sender;
+    request->sequence = ++client->sequence;
+    request->position = sg_seen_position(&client->seen);
+    sg_patience patience = {client->followed ? 0 : client->timeout_s, check_silence, client};
+    sg_status rc = sg_transport_call_with(client->transport, request, &patience, reply, err);
+    sg_message_release(request);
+    SG_TRY(sg_seen_note(&client->seen, reply, err));
+    return rc;
+}
+
 /* Sends *bulk, which may be NULL, and puts the reply's in its place. */
 static sg_status call(sg_job_client *client, sg_ClusterType type, sg_JobRequest body, sg_blob **bulk,
                       sg_error *err)
 {
-    sg_message request = {.type = type,
-                          .sender = client->sender,
-                          .sequence = ++client->sequence,
-                          .bulk = *bulk,
-                          .position = sg_seen_position(&client->seen)};
-    sg_message reply = {0};
-    sg_patience patience = {client->followed ? 0 : client->timeout_s, check_silence, client};
-    sg_status rc = sg_message_set_body(&request, sg_JobRequest_fields, &body, err);
-    if (rc == SG_OK)
-        rc = sg_transport_call_with(client->transport, &request, &patience, &reply, err);
-    sg_message_release(&request);
+    sg_message request = {.type = type, .bulk = *bulk}, reply = {0};
+    SG_TRY(sg_message_set_body(&request, sg_JobRequest_fields, &body, err));
+    sg_status rc = sg_job_client_call(client, &request, &reply, err);
     *bulk = reply.bulk;
-    SG_TRY(sg_seen_note(&client->seen, &reply, err));
     return rc;
 }
 
@@ -182,20 +186,26 @@ sg_file_readers sg_cluster_file_readers(const sg_net_settings *settings)
     return (sg_file_readers){measure_on_workers, (void *)settings, LEAST_BYTES};
 }
 
-sg_status sg_job_client_submit(sg_job_client *client, sg_job_spec *spec, sg_job_status *out, sg_error *err)
+static sg_status send_spec(sg_job_client *client, const sg_job_spec *spec, sg_job_status *out, sg_error *err)
 {
-    for (size_t i = 0; i < spec->n_shards; i++)
-        if (!sg_shard_path(spec->shards[i]))
-            return sg_fail(err, SG_EUSAGE,
-                           "a running cluster cannot read a pipe or this process's memory: "
-                           "save the data to a file, or use --workers or --holders");
-    SG_TRY(spec->n_holders ? choose_salt(client, spec, err) : sg_job_identify(spec, err));
     SG_SCOPED(sg_buf) encoded = {0};
     sg_blob *bulk;
     SG_TRY(sg_job_spec_write(spec, &encoded, err));
     SG_TRY(sg_blob_adopt(&encoded, &bulk, err));
     return call_for_status(client, sg_ClusterType_MSG_JOB_SUBMIT,
                            (sg_JobRequest){.job = spec->id, .from_round = UINT64_MAX}, bulk, out, err);
+}
+
+sg_status sg_job_client_submit(sg_job_client *client, sg_job_spec *spec, sg_job_status *out, sg_error *err)
+{
+    enum { MAX_UPLOADS = 3 }; /* One that waits long for its submission may be deleted. */
+    SG_TRY(spec->n_holders ? choose_salt(client, spec, err) : sg_job_identify(spec, err));
+    sg_status rc = send_spec(client, spec, out, err);
+    for (int i = 0; rc == SG_ENOTFOUND && spec->upload_key && i < MAX_UPLOADS; i++) {
+        SG_TRY(sg_upload_data(client, spec, err));
+        rc = send_spec(client, spec, out, err);
+    }
+    return rc;
 }
 
 sg_status sg_job_client_follow(sg_job_client *client, sg_job_status *status, sg_error *err)

@@ -25,6 +25,9 @@ SG_NODISCARD sg_status sg_job_client_init(sg_job_client *client, const sg_net_se
                                           const sg_progress_listener *listener, sg_error *err);
 void sg_job_client_release(sg_job_client *client);
 
+/* Numbers the request, sends it and releases it. Release *reply afterwards, whatever it returned. */
+SG_NODISCARD sg_status sg_job_client_call(sg_job_client *client, sg_message *request, sg_message *reply,
+                                          sg_error *err);
 /* Three ways to make a request and read its reply. Release *out afterwards, whatever they returned; it is
  * replaced, so it starts as {0}. */
 SG_NODISCARD sg_status sg_job_client_bytes(sg_job_client *client, sg_ClusterType type, sg_JobRequest request,
@@ -38,7 +41,8 @@ SG_NODISCARD sg_status sg_job_client_status(sg_job_client *client, sg_ClusterTyp
  * is asked. */
 sg_file_readers sg_cluster_file_readers(const sg_net_settings *settings);
 
-/* Identifies the job and submits it. One that the coordinator knows already goes on where it is. */
+/* Identifies the job, uploads what is in no file, and submits it. One that the coordinator knows already goes
+ * on where it is. */
 SG_NODISCARD sg_status sg_job_client_submit(sg_job_client *client, sg_job_spec *spec, sg_job_status *out,
                                             sg_error *err);
 /* Keeps *status, which has the job's id, up to date until the job is over, and returns its outcome. */

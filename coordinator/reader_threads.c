@@ -26,9 +26,6 @@ static sg_status check_path(const char *path, const char *root, sg_error *err)
 {
     if (!root)
         return SG_OK;
-    if (!path || !*path)
-        return sg_fail(err, SG_EINVAL,
-                       "a job for a running cluster must name files that its coordinator can read");
     char *real = realpath(path, NULL);
     size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
     bool is_inside = real && strncmp(real, root, length) == 0 && real[length] == '/';
@@ -65,13 +62,26 @@ static sg_status append_record(void *out, sg_bytes key, sg_bytes value, sg_error
     return sg_buf_status(out, err);
 }
 
+static sg_status append_value(void *out, sg_bytes key, sg_bytes value, sg_error *err)
+{
+    (void)key;
+    sg_buf_put(out, value.data, value.size);
+    return sg_buf_status(out, err);
+}
+
+/* NULL for a read of files. */
+static sg_record_visitor *visitor_for(const sg_read *read)
+{
+    return read->kind == SG_READ_RECORDS ? append_record : read->kind == SG_READ_VALUES ? append_value : NULL;
+}
+
 static void perform(void *context)
 {
     reading *self = context;
-    self->failure.status = self->read.kind == SG_READ_RECORDS
-                               ? sg_store_scan(self->store, sg_blob_bytes(self->read.subject), append_record,
-                                               &self->bytes, &self->failure)
-                               : sg_read_files(&self->read, self->data_root, &self->bytes, &self->failure);
+    sg_record_visitor *visit = visitor_for(&self->read);
+    self->failure.status = visit ? sg_store_scan(self->store, sg_blob_bytes(self->read.subject), visit,
+                                                 &self->bytes, &self->failure)
+                                 : sg_read_files(&self->read, self->data_root, &self->bytes, &self->failure);
 }
 
 static void free_reading(void *context)
@@ -113,7 +123,7 @@ sg_status sg_reader_start(sg_reader *reader, const sg_read *read, sg_error *err)
         free(pending);
         return sg_fail_errno(err, "cannot make an event descriptor");
     }
-    pending->uses_store = read->kind == SG_READ_RECORDS;
+    pending->uses_store = visitor_for(read) != NULL;
     DL_APPEND(reader->pending, pending);
     return SG_ON_FAILURE(start_thread(reader, read, &pending->call, err), forget(reader, pending));
 }

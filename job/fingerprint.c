@@ -31,6 +31,19 @@ static sg_status hash_settings(const sg_job_spec *spec, uint64_t *hash, sg_error
     return rc;
 }
 
+static uint64_t upload_key_of(const sg_job_spec *spec)
+{
+    uint64_t key = 0;
+    for (size_t i = 0; i < spec->n_shards; i++) {
+        const sg_shard *shard = spec->shards[i];
+        if (sg_shard_path(shard))
+            continue;
+        uint64_t parts[] = {i, sg_shard_fingerprint(shard), sg_shard_size(shard)};
+        key = sg_hash(key, (sg_bytes){(const uint8_t *)parts, sizeof parts}) | 1;
+    }
+    return key;
+}
+
 sg_status sg_job_identify(sg_job_spec *spec, sg_error *err)
 {
     uint64_t settings;
@@ -52,6 +65,7 @@ sg_status sg_job_identify(sg_job_spec *spec, sg_error *err)
             sg_buf_uint(&all, sg_shard_fingerprint(part));
         }
     }
+    spec->upload_key = upload_key_of(spec);
     spec->id = SG_MAX(sg_hash(0, sg_buf_bytes(&all)), 2);
     return sg_buf_status(&all, err);
 }

@@ -84,6 +84,7 @@ static sg_status submit_checked(exchange *call, sg_error *err)
     sg_job_spec *spec = asked->spec;
     if ((asked->is_deferred = sg_job_submit_must_wait(call->core, spec)))
         return SG_OK;
+    SG_TRY(sg_uploads_claim(call->core, spec, err));
     asked->spec = NULL;
     uint64_t token = sg_draw(asked->reply.sender, asked->reply.sequence) | 1;
     SG_TRY(sg_job_submit(call->core, spec, spec, asked->encoded_spec, token, &asked->request.job, err));

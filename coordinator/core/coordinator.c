@@ -78,6 +78,7 @@ void sg_coordinator_free(sg_coordinator *core)
     free(core->history.terms);
     sg_requests_release(core);
     sg_measuring_release(&core->measuring);
+    sg_uploads_release(&core->uploads);
     free(core);
 }
 
@@ -117,6 +118,7 @@ static void tick(sg_coordinator *core)
     sg_reducers_tick(core);
     sg_requests_tick(core);
     sg_measuring_tick(core);
+    sg_uploads_tick(core);
     sg_journal_tick(core);
     core->is_due = false;
 }
@@ -142,6 +144,8 @@ static void receive(sg_coordinator *core, sg_peer peer, const sg_message *messag
         service->receive(service->self, peer, message, core->now_ms);
     else if (message->type >= sg_ClusterType_MSG_HELLO && message->type < sg_ClusterType_MSG_PING)
         sg_workers_receive(core, peer, message);
+    else if (message->type == sg_ClusterType_MSG_UPLOAD)
+        sg_uploads_receive(core, peer, message);
     else
         sg_requests_receive(core, peer, message);
 }

@@ -16,8 +16,11 @@ typedef struct {
     double holder_wait_s;    /* A job fails when it has waited so long for data that only workers hold. */
     int64_t max_shard_kills; /* A job fails when a shard has killed so many workers with no round between. */
     int64_t n_reducers;      /* For every step that can use so many, in place of the number that pays. */
+    int64_t upload_mb;       /* These two have no default here: with 0 MB it takes no uploads. */
+    double upload_keep_s;
 } sg_coordinator_settings;
 extern const sg_option sg_coordinator_options[];
+extern const sg_option sg_upload_options[]; /* For a standing coordinator alone. */
 
 typedef struct {
     const sg_job_type *job_type;
@@ -64,6 +67,7 @@ typedef enum {
     SG_READ_PATHS, /* Whether jobs may read these paths, each of which ends with a NUL. It gives no bytes. */
     SG_READ_SHARD, /* Up to `limit` bytes of this encoded shard, from `offset` on. */
     SG_READ_RECORDS, /* The stored records under this prefix: each key and each value, sized. */
+    SG_READ_VALUES,  /* Their values alone. */
 } sg_read_kind;
 
 typedef struct {

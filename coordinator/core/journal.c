@@ -160,6 +160,8 @@ sg_status sg_coordinator_restore(void *context, sg_bytes key, sg_bytes value, sg
         return service->restore(service->self, key, value, err);
     if (has_prefix(key, SG_HISTORY_KEY_PREFIX))
         return sg_fencing_restore(core, key, value, err);
+    if (has_prefix(key, SG_UPLOAD_KEY_PREFIX))
+        return sg_uploads_restore(core, key, value, err);
     if (!has_prefix(key, SG_JOB_KEY_PREFIX))
         return SG_OK;
     sg_cursor rest = sg_cursor_of(key);
@@ -201,6 +203,11 @@ static void commit_within(sg_coordinator *core, uint64_t delay_ms)
     core->is_due = true;
     if (core->config.epoch)
         core->journal.due_ms = SG_MIN(core->journal.due_ms, core->now_ms + delay_ms);
+}
+
+void sg_journal_commit_now(sg_coordinator *core)
+{
+    commit_within(core, 0);
 }
 
 void sg_journal_touch(sg_coordinator *core, sg_job *job, uint64_t within_ms)

@@ -27,13 +27,13 @@ uint64_t sg_reads_check_paths(sg_coordinator *core, const sg_job_spec *spec)
     for (size_t i = 0; i < spec->n_shards; i++) {
         const sg_shard *part;
         for (size_t k = 0; (part = sg_shard_part(spec->shards[i], k)); k++) {
-            const char *path = sg_shard_path(part) ? sg_shard_path(part) : "";
-            if (!last || strcmp(path, last) != 0)
+            const char *path = sg_shard_path(part);
+            if (path && (!last || strcmp(path, last) != 0))
                 sg_buf_put(&paths, path, strlen(path) + 1);
             last = path;
         }
     }
-    return sg_reads_start(core, (sg_read){.kind = SG_READ_PATHS}, &paths);
+    return paths.size || paths.failed ? sg_reads_start(core, (sg_read){.kind = SG_READ_PATHS}, &paths) : 0;
 }
 
 void sg_reads_ended(sg_coordinator *core, uint64_t id, sg_blob *bytes, const sg_error *error)

@@ -14,6 +14,7 @@
 #include "coordinator/core/placement.h"
 #include "coordinator/core/reducers.h"
 #include "coordinator/core/timing.h"
+#include "coordinator/core/uploads.h"
 #include "job/fingerprint.h"
 #include "job/inventory.h"
 
@@ -307,6 +308,7 @@ struct sg_coordinator {
     sg_journal journal;
     sg_history history;
     sg_measuring measuring;
+    sg_uploads uploads;
     sg_waiting_request *waiting;
     size_t n_waiting, waiting_capacity;
 
@@ -495,6 +497,7 @@ void sg_job_free(sg_job *job);
 
 /* journal.c: the jobs' records, and commits. */
 void sg_journal_touch(sg_coordinator *core, sg_job *job, uint64_t within_ms);
+void sg_journal_commit_now(sg_coordinator *core);
 void sg_journal_put_spec(sg_coordinator *core, sg_job *job, sg_blob *encoded);
 void sg_journal_put_parts(sg_coordinator *core, sg_job *job);
 void sg_journal_delete(sg_coordinator *core, const sg_job *job);

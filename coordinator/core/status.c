@@ -255,6 +255,7 @@ json_t *sg_coordinator_status(const sg_coordinator *core)
                                       describe_reducers(core), "time", sg_timing_to_json(&core->timing),
                                       "training", describe_training(core), "checkpoints",
                                       describe_checkpoints(core), "faults", describe_faults(core)));
+    status = extend(status, json_pack("{so}", "uploads", sg_uploads_status(core)));
     const sg_service *service = core->config.service;
     if (status && service)
         json_object_set_new(status, service->name, service->status(service->self));

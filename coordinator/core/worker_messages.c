@@ -4,8 +4,6 @@
 #include "common/base/json.h"
 #include "coordinator/core/state.h"
 
-enum { PIECE_BYTES = 4 << 20 };
-
 static void send_buffer(sg_coordinator *core, sg_worker_state *worker, sg_ClusterType type,
                         const pb_msgdesc_t *fields, const void *body, sg_buf *bulk)
 {
@@ -158,15 +156,19 @@ static void read_piece(sg_coordinator *core, sg_worker_state *worker, const sg_R
     SG_SCOPED(sg_buf) bytes = {0};
     if (sg_shard_path(shard)) {
         sg_shard_encode(shard, &bytes);
-        sg_read read = {.kind = SG_READ_SHARD, .offset = report->wanted_offset, .limit = PIECE_BYTES};
+        sg_read read = {
+            .kind = SG_READ_SHARD, .offset = report->wanted_offset, .limit = SG_SHARD_PIECE_BYTES};
         worker->shipment.read = sg_reads_start(core, read, &bytes);
-        worker->shipment.read_started_ms = core->now_ms;
-        return;
+    } else {
+        worker->shipment.read = sg_uploads_read(core, run->job->spec, index, report->wanted_offset);
     }
+    worker->shipment.read_started_ms = core->now_ms;
+    if (worker->shipment.read)
+        return;
     /* Its rows are in this process's memory. */
     sg_blob *piece = NULL;
     sg_error err;
-    bool is_read = sg_shard_read(shard, report->wanted_offset, PIECE_BYTES, &bytes, &err) == SG_OK &&
+    bool is_read = sg_shard_read(shard, report->wanted_offset, SG_SHARD_PIECE_BYTES, &bytes, &err) == SG_OK &&
                    sg_blob_adopt(&bytes, &piece, &err) == SG_OK;
     sg_send_shard_piece(core, worker, piece, is_read ? NULL : &err);
     sg_blob_unref(piece);
@@ -185,7 +187,7 @@ void sg_send_shard_piece(sg_coordinator *core, sg_worker_state *worker, sg_blob 
     sg_Shipment body = {.job_key = worker->job_key,
                         .shard = worker->shipment.shard,
                         .offset = worker->shipment.offset,
-                        .last = sg_blob_bytes(piece).size < PIECE_BYTES};
+                        .last = sg_blob_bytes(piece).size < SG_SHARD_PIECE_BYTES};
     sg_send_to_worker(core, worker, sg_ClusterType_MSG_SHARD, sg_Shipment_fields, &body, piece);
     worker->shipment.sequence = core->last_sequence;
     core->totals.shipped_bytes += sg_blob_bytes(piece).size;

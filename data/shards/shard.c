@@ -74,6 +74,7 @@ static uint32_t content_crc(const sg_shard *shard)
     if (!atomic_load(&shard->known_crc)) {
         sg_packer packer = {0};
         pack(shard, &packer);
+        atomic_store(&((sg_shard *)shard)->shipped_size, packer.at);
         atomic_store(&((sg_shard *)shard)->known_crc, (uint64_t)1 << 32 | packer.crc);
     }
     return (uint32_t)atomic_load(&shard->known_crc);
@@ -454,6 +455,20 @@ sg_status sg_shard_read(const sg_shard *shard, uint64_t offset, size_t limit, sg
         return rc;
     }
     return sg_buf_status(out, err);
+}
+
+uint64_t sg_shard_shipped_size(const sg_shard *shard)
+{
+    content_crc(shard);
+    return shard->source->format->load ? atomic_load(&shard->shipped_size) : sg_shard_size(shard);
+}
+
+sg_status sg_shard_read_checked(const sg_shard *shard, sg_buf *out, sg_error *err)
+{
+    SG_TRY(sg_shard_read(shard, 0, SIZE_MAX, out, err));
+    if (out->size != sg_shard_shipped_size(shard) || sg_crc32c(0, sg_buf_bytes(out)) != content_crc(shard))
+        return sg_fail(err, SG_ECORRUPT, "the table was changed while it was being sent");
+    return SG_OK;
 }
 
 static sg_status unpack(sg_shard *shard, sg_error *err)

@@ -81,6 +81,11 @@ SG_NODISCARD sg_status sg_shard_check(const sg_shard *shard, sg_error *err);
 /* Shipping. Appends the shard's bytes from `offset` on, `limit` at most; fewer means that they have ended. */
 SG_NODISCARD sg_status sg_shard_read(const sg_shard *shard, uint64_t offset, size_t limit, sg_buf *out,
                                      sg_error *err);
+enum { SG_SHARD_PIECE_BYTES = 4 << 20 }; /* Shards are shipped in these, and uploads are stored in them. */
+/* These two are for the process that split the table, and not for a bundle. */
+uint64_t sg_shard_shipped_size(const sg_shard *shard);
+/* All the bytes, into an empty buffer. SG_ECORRUPT if they are no longer those of its description. */
+SG_NODISCARD sg_status sg_shard_read_checked(const sg_shard *shard, sg_buf *out, sg_error *err);
 /* Gives a decoded shard all of its bytes, which it checks and then loads from. Empties *bytes in any case. */
 SG_NODISCARD sg_status sg_shard_attach(sg_shard *shard, sg_buf *bytes, sg_error *err);
 

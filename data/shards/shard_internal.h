@@ -10,8 +10,9 @@ struct sg_shard {
     sg_range range;
     /* Of rows in memory. */
     uint64_t packed_size;
-    _Atomic uint64_t known_crc; /* The CRC with bit 32 set, once it has been taken. */
-    bool remote;                /* Decoded: the arrays are in another process until they are attached. */
+    _Atomic uint64_t known_crc;    /* The CRC with bit 32 set, once it has been taken. */
+    _Atomic uint64_t shipped_size; /* Known with the CRC. packed_size is only an estimate. */
+    bool remote;                   /* Decoded: the arrays are in another process until they are attached. */
     sg_buf shipped;
     /* Of a bundle: a shard for each of its files. Its own source is the first file's, and its range counts
      * the bytes and rows of all. */

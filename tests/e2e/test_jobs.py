@@ -112,9 +112,11 @@ def test_no_coordinator_answers():
     assert "cannot reach a coordinator at ipc://none" in message
 
 
-def test_a_pipe_cannot_be_submitted():
-    text = Path("data/part-00.csv").read_text()
-    assert "save the data" in Cluster().run("train", "-", *JOB[1:], "--detach", input=text, code=2).stderr
+def test_a_pipe_is_sent_to_the_cluster_unless_that_refuses_uploads():
+    text, words = Path("data/part-00.csv").read_text(), ("train", "-", *JOB[1:])
+    assert "accepts 0 MB" in Cluster("--upload-mb", 0).run(*words, "--detach", input=text, code=1).stderr
+    Cluster(n_workers=1).run(*words, "--model", "piped.json", input=text)
+    assert Path("piped.json").read_bytes() == train("data/part-00.csv", *JOB[1:])
 
 
 def test_held_data_is_trained_on_afresh_once_its_job_is_over():
