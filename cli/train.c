@@ -237,8 +237,10 @@ static sg_status launch(train_command *command, sg_error *err)
                         .default_state = checkpoints ? command->default_state : NULL,
                         .model_path = command->model};
     sg_status rc = sg_launch_run(&launch, &command->status, err);
-    sg_http_free(http);
     sg_display_end();
+    if (sg_job_is_over(command->status.state))
+        sg_http_linger(http);
+    sg_http_free(http);
     bool stdout_is_taken = strcmp(command->model, "-") == 0 || strcmp(command->model, "/dev/stdout") == 0;
     return rc != SG_OK || stdout_is_taken ? rc : sg_display_result(&command->display, &command->status, err);
 }

@@ -21,6 +21,7 @@
 #include "common/base/periodic_thread.h"
 #include "common/base/system.h"
 #include "common/cluster/protocol.h"
+#include "coordinator/access.h"
 #include "coordinator/load_core.h"
 #include "coordinator/reader_threads.h"
 
@@ -29,6 +30,7 @@ enum { MAX_EVENTS_A_TURN = 256, MAX_TURN_MS = 10, MAX_CALLER_FDS = 8 };
 /* A report that takes long to make is made less often, so that reports cost a hundredth of the time at most.
  */
 enum { REPORT_INTERVAL_MS = 500, REPORT_COST_FACTOR = 100 };
+enum { LOOKUP_INTERVAL_MS = 100, LOOKUP_COST_FACTOR = 20 }; /* Likewise, a twentieth. */
 enum { RELIEF_INTERVAL_MS = 5, RELIEF_AFTER_US = 1000 };
 
 struct sg_server {
@@ -47,7 +49,8 @@ struct sg_server {
     char *data_root; /* With links resolved. */
     uint64_t submitted_ticket, durable_ticket;
     uint64_t busy_us;
-    uint64_t report_at_ms;
+    uint64_t report_at_ms, lookups_at_ms;
+    json_t *access; /* NULL in a closed cluster. */
 
     bool is_computing;                   /* Until the core has been told of the end. */
     _Atomic uint64_t computing_since_us; /* 0 unless a computation runs. */
@@ -73,6 +76,8 @@ static void extend_status(void *context, json_t *status)
 {
     sg_server *server = context;
     json_object_set_new(status, "busy_s", json_real((double)server->busy_us / 1e6));
+    if (server->access)
+        json_object_set(status, "access", server->access);
     if (server->transport) {
         sg_net_counters net = sg_transport_counters(server->transport);
         json_object_set_new(status, "network",
@@ -184,6 +189,8 @@ static sg_status start(sg_server *server, const sg_server_config *config, sg_err
     if (!config->listen)
         return SG_OK;
     SG_TRY(sg_transport_listen(config->listen, &server->transport, err));
+    if (!config->closed)
+        server->access = sg_describe_access(config->listen, sg_server_endpoint(server), server->data_root);
     if (server->group) {
         SG_TRY(sg_group_shell_start(server->group, server->store, config->listen, server->transport, err));
         server->role = sg_group_effects_of(sg_group_shell_core(server->group));
@@ -225,6 +232,7 @@ void sg_server_close(sg_server *server)
     sg_group_shell_free(server->group);
     drop_instance(server);
     sg_store_close(server->store);
+    json_decref(server->access);
     free(server->state_folder);
     free(server->data_root);
     free(server);
@@ -473,17 +481,42 @@ static sg_status tick_group(sg_server *server, sg_error *err)
     return SG_OK;
 }
 
-static void report_if_due(sg_server *server)
+/* When to do again what began at that CPU time, so that it takes no more than its share. */
+static uint64_t next_time_ms(uint64_t started_us, uint64_t interval_ms, uint64_t cost_factor)
 {
-    if (!server->config.observer || sg_now_ms() < server->report_at_ms)
+    uint64_t pause_ms = (sg_thread_cpu_us() - started_us) * cost_factor / 1000;
+    return sg_now_ms() + SG_MIN(SG_MAX(pause_ms, interval_ms), SG_MAX_REPORT_INTERVAL_MS);
+}
+
+void sg_server_report(sg_server *server)
+{
+    if (!server->config.observer)
         return;
     uint64_t started_us = sg_thread_cpu_us();
     json_t *report = sg_coordinator_status(server->core);
     if (report)
         server->config.observer->take(server->config.observer->context, report);
-    uint64_t pause_ms = (sg_thread_cpu_us() - started_us) * REPORT_COST_FACTOR / 1000;
-    server->report_at_ms =
-        sg_now_ms() + SG_MIN(SG_MAX(pause_ms, REPORT_INTERVAL_MS), SG_MAX_REPORT_INTERVAL_MS);
+    server->report_at_ms = next_time_ms(started_us, REPORT_INTERVAL_MS, REPORT_COST_FACTOR);
+}
+
+static json_t *look_up(void *context, sg_lookup_kind kind, const char *text)
+{
+    sg_coordinator *core = ((sg_server *)context)->core;
+    return kind == SG_LOOKUP_JOB    ? sg_coordinator_look_up_job(core, text)
+           : kind == SG_LOOKUP_JOBS ? sg_coordinator_search_jobs(core, text)
+                                    : sg_coordinator_search_service(core, text);
+}
+
+static void serve_observer(sg_server *server, const sg_observer *observer)
+{
+    if (sg_now_ms() >= server->report_at_ms)
+        sg_server_report(server);
+    if (sg_now_ms() < server->lookups_at_ms)
+        return;
+    uint64_t started_us = sg_thread_cpu_us();
+    if (observer->ask)
+        observer->ask(observer->context, look_up, server);
+    server->lookups_at_ms = next_time_ms(started_us, LOOKUP_INTERVAL_MS, LOOKUP_COST_FACTOR);
 }
 
 sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, int max_wait_ms, sg_error *err)
@@ -505,7 +538,7 @@ sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, in
                           : is_due || server->has_more_held ? 0
                                                             : server->effects.wake_at_ms;
     if (server->config.observer)
-        wake_at_ms = SG_MIN(wake_at_ms, server->report_at_ms);
+        wake_at_ms = SG_MIN(wake_at_ms, SG_MIN(server->report_at_ms, server->lookups_at_ms));
     int timeout_ms = sg_timeout_ms(sg_now_ms(), wake_at_ms, max_wait_ms);
     if (server->group)
         SG_TRY(sg_group_shell_wait(server->group, watched, n_watched, timeout_ms, err));
@@ -525,7 +558,8 @@ sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, in
     if (server->group)
         SG_TRY(tick_group(server, err));
     SG_TRY(tick(server, err));
-    report_if_due(server);
+    if (server->config.observer)
+        serve_observer(server, server->config.observer);
     return SG_OK;
 }
 

@@ -48,6 +48,8 @@ const char *sg_server_endpoint(const sg_server *server);
 /* Waits for work, for one of at most 8 `fds` or for max_wait_ms (-1 is no limit), then does what is due. */
 SG_NODISCARD sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, int max_wait_ms,
                                       sg_error *err);
+/* Hands the observer, if there is one, a report now. */
+void sg_server_report(sg_server *server);
 /* Not in a group. Returns when all that has happened so far is durable. */
 SG_NODISCARD sg_status sg_server_checkpoint(sg_server *server, sg_error *err);
 

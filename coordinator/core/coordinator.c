@@ -99,7 +99,7 @@ void sg_core_out_of_memory(sg_coordinator *core)
 
 void sg_core_fault(sg_coordinator *core, const char *format, ...)
 {
-    char text[1536];
+    char text[sizeof core->faults[0].text];
     va_list args;
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
@@ -119,6 +119,7 @@ static void tick(sg_coordinator *core)
     sg_requests_tick(core);
     sg_measuring_tick(core);
     sg_uploads_tick(core);
+    sg_curves_tick(core);
     sg_journal_tick(core);
     core->is_due = false;
 }

@@ -142,5 +142,10 @@ bool sg_coordinator_is_due(const sg_coordinator *core);
 void sg_coordinator_note_time(sg_coordinator *core, uint64_t started_us, uint64_t ended_us);
 /* See docs/reference/status.md. NULL if memory is short. */
 json_t *sg_coordinator_status(const sg_coordinator *core);
+/* The answers of /job.json, /jobs.json and /entries.json; null if there is no such job or service. The first
+ * is NULL while the job's curves are being fetched: ask again after some ticks. */
+json_t *sg_coordinator_look_up_job(sg_coordinator *core, const char *id);
+json_t *sg_coordinator_search_jobs(const sg_coordinator *core, const char *search);
+json_t *sg_coordinator_search_service(const sg_coordinator *core, const char *search);
 
 #endif

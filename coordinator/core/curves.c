@@ -1,4 +1,8 @@
-/* A job's learning curves for the status, thinned so that their cost does not grow with the job. */
+/* A job's learning curves for the status, thinned so that their cost does not grow with the job. Those of a
+ * job that has no trainer are made again from its records, when a viewer asks. */
+#include <string.h>
+
+#include "common/base/json.h"
 #include "coordinator/core/state.h"
 
 enum { MAX_POINTS = 200, MAX_METRICS = 8, MAX_SERIES = 32 };
@@ -54,33 +58,95 @@ static json_t *curves_of(const sg_job *job)
             next = SG_MIN(next, best);
         round = round < last ? SG_MIN(next, last) : next;
     }
-    json_t *curves = json_pack("{so so so}", "rounds", rounds, "series", series, "best_round",
-                               best ? json_integer((json_int_t)best) : json_null());
+    json_t *curves = json_pack("{sI so so so}", "round", (json_int_t)last, "rounds", rounds, "series", series,
+                               "best_round", best ? json_integer((json_int_t)best) : json_null());
     if (is_whole)
         return curves;
     json_decref(curves);
     return NULL;
 }
 
+static bool are_current(const sg_job *job)
+{
+    return (uint64_t)sg_json_int(job->curves, "round") == job->n_rounds_done;
+}
+
 void sg_curves_update(sg_job *job)
 {
-    if (job->is_computing || !job->trainer)
+    if (job->is_computing || !job->trainer || are_current(job))
         return;
     json_decref(job->curves);
     job->curves = curves_of(job);
 }
 
+/* The job's curves stay in memory, in place of those that have been there longest. */
+static void remember(sg_coordinator *core, const sg_job *job)
+{
+    uint64_t *kept = core->curves.kept;
+    size_t at = 0;
+    while (at + 1 < SG_COUNT(core->curves.kept) && kept[at] != job->id)
+        at++;
+    sg_job *oldest = kept[at] == job->id ? NULL : sg_job_find(core, kept[at]);
+    if (oldest) {
+        json_decref(oldest->curves);
+        oldest->curves = NULL;
+    }
+    memmove(kept + 1, kept, at * sizeof *kept);
+    kept[0] = job->id;
+}
+
 void sg_curves_keep(sg_coordinator *core, sg_job *job)
 {
-    json_decref(job->curves);
-    job->curves = NULL;
     if (!core->config.closed)
         sg_curves_update(job);
-    size_t n_past = 0;
-    for (size_t i = core->n_jobs; i-- > 0;) {
-        if (sg_job_is_over(core->jobs[i]->state) && ++n_past > SG_N_PAST_JOBS) {
-            json_decref(core->jobs[i]->curves);
-            core->jobs[i]->curves = NULL;
-        }
+    if (job->curves)
+        remember(core, job);
+}
+
+bool sg_curves_fetch(sg_coordinator *core, sg_job *job)
+{
+    if (job->state == SG_JOB_RUNNING || job->id == core->curves.unreadable)
+        return true;
+    sg_curves_update(job);
+    if (are_current(job)) {
+        sg_curves_keep(core, job);
+        return true;
+    }
+    if (!core->curves.wanted) {
+        core->curves.wanted = job->id;
+        core->curves.has_read = false;
+        core->is_due = true;
+    }
+    return false;
+}
+
+/* A job whose records cannot be read is shown without curves. */
+static void end_fetch(sg_coordinator *core, sg_job *job)
+{
+    sg_curves_keep(core, job);
+    core->curves.unreadable = are_current(job) ? 0 : job->id;
+    core->curves.wanted = 0;
+    core->curves.is_opening = false;
+}
+
+static void opened(sg_coordinator *core, sg_work *work)
+{
+    end_fetch(core, work->job);
+}
+
+void sg_curves_tick(sg_coordinator *core)
+{
+    sg_job *job = core->curves.wanted ? sg_job_find(core, core->curves.wanted) : NULL;
+    if (!job || (job->state == SG_JOB_RUNNING && !core->curves.is_opening))
+        core->curves.wanted = 0;
+    if (!core->curves.wanted || core->curves.is_opening || job->read)
+        return;
+    if (core->curves.has_read && job->has_failed_to_load) {
+        end_fetch(core, job);
+    } else if (sg_journal_load(core, job)) {
+        core->curves.has_read = true;
+    } else {
+        core->curves.is_opening = true;
+        sg_work_add(core, (sg_work){.job = job, .run = sg_work_open_job, .end = opened});
     }
 }

@@ -60,6 +60,8 @@ typedef struct {
     /* Just before the gate's open batch is sealed. Appends its changes, and returns whether it had any. */
     bool (*take_changes)(void *self, sg_changes *changes);
     json_t *(*status)(void *self); /* A new value. */
+    /* A new object: the first `entries` that the search matches, and the `count` of all that it does. */
+    json_t *(*search)(void *self, const char *search);
     /* Appends a sentence for each thing that makes it unhealthy. */
     void (*add_problems)(void *self, json_t *problems);
     /* How many of the writes that the sender of this message saw acknowledged it does not have. */

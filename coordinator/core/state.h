@@ -309,6 +309,11 @@ struct sg_coordinator {
     sg_history history;
     sg_measuring measuring;
     sg_uploads uploads;
+    struct {
+        uint64_t kept[2 * SG_N_PAST_JOBS]; /* The jobs that last ended or were asked for, the latest first. */
+        uint64_t wanted, unreadable;       /* The job that is being fetched; the last one, if that failed. */
+        bool has_read, is_opening;         /* How far the first has come. */
+    } curves;
     sg_waiting_request *waiting;
     size_t n_waiting, waiting_capacity;
 
@@ -318,7 +323,7 @@ struct sg_coordinator {
     } totals;
     struct {
         uint64_t at_ms;
-        char text[512];
+        char text[1536];
     } faults[SG_N_RECENT_FAULTS];
     uint64_t n_faults;
     sg_loss losses[SG_N_RECENT_FAULTS]; /* Oldest first. */
@@ -531,15 +536,18 @@ void sg_measuring_release(sg_measuring *measuring);
 
 /* curves.c */
 void sg_curves_update(sg_job *job); /* Unless it has no trainer to ask just now. */
-/* For a job that has just ended: keeps its curves, and drops those of jobs that the status no longer shows.
- */
+/* Before a job loses its trainer: keeps its curves, in place of older ones. */
 void sg_curves_keep(sg_coordinator *core, sg_job *job);
+/* Whether the job has such curves as can be had. If not, the next ticks fetch them. */
+bool sg_curves_fetch(sg_coordinator *core, sg_job *job);
+void sg_curves_tick(sg_coordinator *core);
 
 /* job_view.c: sg_service_host's view_job, whose context is the core. */
 sg_status sg_job_show_to_service(void *context, uint64_t id, sg_job_view_depth depth, sg_job_view *out,
                                  sg_error *err);
 
 /* status.c */
+json_t *sg_status_of_job(const sg_coordinator *core, sg_job *job, bool with_curves);
 json_t *sg_status_of_jobs(const sg_coordinator *core);
 
 /* worker_memory.c */

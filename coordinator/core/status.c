@@ -35,7 +35,7 @@ static json_t *extend(json_t *object, json_t *more)
     return NULL;
 }
 
-static json_t *describe_job(const sg_coordinator *core, sg_job *job, bool with_curves)
+json_t *sg_status_of_job(const sg_coordinator *core, sg_job *job, bool with_curves)
 {
     sg_job_status status;
     sg_job_summarize(core, job, &status);
@@ -43,7 +43,7 @@ static json_t *describe_job(const sg_coordinator *core, sg_job *job, bool with_c
     double left_s = sg_timing_round_s(&core->timing) * (double)(job->n_rounds - job->n_rounds_done);
     if (job == core->run.job && core->run.is_placed && left_s > 0)
         json = extend(json, json_pack("{sf}", "left_s", left_s));
-    if (with_curves && !(sg_job_is_over(job->state) && job->curves))
+    if (with_curves)
         sg_curves_update(job);
     return with_curves && job->curves ? extend(json, json_pack("{sO}", "curves", job->curves)) : json;
 }
@@ -52,7 +52,7 @@ json_t *sg_status_of_jobs(const sg_coordinator *core)
 {
     json_t *jobs = json_array();
     for (size_t i = 0; i < core->n_jobs; i++)
-        jobs = append(jobs, describe_job(core, core->jobs[i], false));
+        jobs = append(jobs, sg_status_of_job(core, core->jobs[i], false));
     return jobs;
 }
 
@@ -65,11 +65,11 @@ static json_t *describe_jobs(const sg_coordinator *core)
         n_in_state[job->state]++;
         if (job == core->run.job ||
             (job->state == SG_JOB_QUEUED && n_in_state[SG_JOB_QUEUED] <= MAX_QUEUED_SHOWN))
-            present = append(present, describe_job(core, job, true));
+            present = append(present, sg_status_of_job(core, job, true));
     }
     for (size_t i = core->n_jobs; i-- > 0 && json_array_size(past) < SG_N_PAST_JOBS;)
         if (sg_job_is_over(core->jobs[i]->state))
-            past = append(past, describe_job(core, core->jobs[i], true));
+            past = append(past, sg_status_of_job(core, core->jobs[i], true));
     for (size_t state = 0; state < SG_COUNT(n_in_state); state++)
         json_object_set_new(counts, sg_job_state_name((sg_job_state)state), json_integer(n_in_state[state]));
     return json_pack("{so so so}", "jobs", present, "past_jobs", past, "job_counts", counts);
@@ -97,22 +97,26 @@ static bool is_timed(const sg_coordinator *core, const sg_worker_state *worker)
     return core->run.job && worker->shards.count && worker->timing.response.weight > 0;
 }
 
-/* The one whose answers have taken longest in recent rounds. SIZE_MAX unless several are at work. */
+/* The one whose answers have taken longest in recent rounds, or SIZE_MAX. Even among equals one answers last,
+ * so it must lag behind the others' mean by a quarter, and by more than a scheduler's jitter. */
 static size_t find_slowest(const sg_coordinator *core)
 {
-    double longest_s = 0;
+    static const double least_ratio = 1.25, least_lag_s = 0.005;
+    double longest_s = 0, total_s = 0;
     size_t slowest = SIZE_MAX, n_timed = 0;
     for (size_t i = 0; i < core->n_workers; i++) {
         if (!is_timed(core, core->workers[i]))
             continue;
         const sg_round_mean *response = &core->workers[i]->timing.response;
         n_timed++;
+        total_s += response->sum / response->weight;
         if (response->sum / response->weight > longest_s) {
             longest_s = response->sum / response->weight;
             slowest = i;
         }
     }
-    return n_timed > 1 ? slowest : SIZE_MAX;
+    double others_s = n_timed > 1 ? (total_s - longest_s) / (double)(n_timed - 1) : longest_s;
+    return longest_s > SG_MAX(least_ratio * others_s, others_s + least_lag_s) ? slowest : SIZE_MAX;
 }
 
 static json_t *describe_workers(const sg_coordinator *core)

@@ -6,14 +6,17 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/system.h"
 #include "coordinator/monitor/http_address.h"
+#include "coordinator/monitor/lookups.h"
 #include "coordinator/monitor/status_views.h"
 
 enum { MAX_CONNECTIONS = 128, MAX_CONNECTIONS_EACH = 64, IDLE_TIMEOUT_S = 10, MAX_REQUEST_BYTES = 32 << 10 };
+enum { PAGE_INTERVAL_MS = 1500 }; /* An open page asks more often than this. */
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
@@ -46,6 +49,14 @@ static const struct {
 };
 
 static const struct {
+    const char *path, *parameter;
+} lookups[] = {
+    [SG_LOOKUP_JOB] = {"/job.json", "id"},
+    [SG_LOOKUP_JOBS] = {"/jobs.json", "search"},
+    [SG_LOOKUP_ENTRIES] = {"/entries.json", "search"},
+};
+
+static const struct {
     const char *path, *type, *text;
 } files[] = {
 #include "files.def" /* Made from the folder `page` by cmake/page.cmake. */
@@ -61,6 +72,8 @@ struct sg_http {
     sg_http_address address;
     const sg_text_list *hosts;
     struct MHD_Daemon *daemon;
+    sg_lookups lookups;
+    _Atomic uint64_t page_asked_ms; /* 0 until a page has. */
 
     pthread_mutex_t lock;
     dated_report
@@ -136,6 +149,8 @@ static void catch_up(sg_http *http)
 
 static enum MHD_Result show(sg_http *http, struct MHD_Connection *connection, size_t view)
 {
+    if (MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Statgrove-Page"))
+        http->page_asked_ms = sg_now_ms();
     catch_up(http);
     if (!http->shown.report)
         return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "starting\n");
@@ -149,8 +164,38 @@ static enum MHD_Result show(sg_http *http, struct MHD_Connection *connection, si
     return http->responses[view] ? MHD_queue_response(connection, code, http->responses[view]) : MHD_NO;
 }
 
+/* Called when the request comes, and again when the loop has answered. */
+static enum MHD_Result look_up(sg_http *http, struct MHD_Connection *connection, sg_lookup_kind kind)
+{
+    json_auto_t *found = sg_lookups_take(&http->lookups, connection);
+    if (found) {
+        SG_SCOPED(sg_buf) body = {0};
+        sg_view_json(found, &body);
+        unsigned code = json_is_null(found) ? MHD_HTTP_NOT_FOUND : MHD_HTTP_OK;
+        return body.failed ? MHD_NO : reply(connection, code, "application/json", sg_buf_bytes(&body));
+    }
+    const char *text =
+        MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, lookups[kind].parameter);
+    if (text && strlen(text) >= SG_MAX_SEARCH_SIZE)
+        return refuse(connection, MHD_HTTP_URI_TOO_LONG, "the text to look for is too long\n");
+    return sg_lookups_add(&http->lookups, connection, kind, text ? text : "")
+               ? MHD_YES
+               : refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "too many lookups are waiting\n");
+}
+
+/* A client may leave before it has taken its answer. */
+static void forget_lookup(void *context, struct MHD_Connection *connection, void **is_admitted,
+                          enum MHD_RequestTerminationCode reason)
+{
+    (void)is_admitted, (void)reason;
+    json_decref(sg_lookups_take(&((sg_http *)context)->lookups, connection));
+}
+
 static enum MHD_Result route(sg_http *http, struct MHD_Connection *connection, const char *path)
 {
+    for (size_t i = 0; i < SG_COUNT(lookups); i++)
+        if (strcmp(path, lookups[i].path) == 0)
+            return look_up(http, connection, (sg_lookup_kind)i);
     for (size_t i = 0; i < SG_COUNT(views); i++)
         if (strcmp(path, views[i].path) == 0)
             return show(http, connection, i);
@@ -205,9 +250,10 @@ static sg_status start(void *context, sg_error *err)
                                        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, MAX_CONNECTIONS_EACH},
                                        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S},
                                        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, MAX_REQUEST_BYTES},
+                                       {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)forget_lookup, http},
                                        {MHD_OPTION_END}};
-    http->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, http,
-                                    MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    http->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+                                    answer, http, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!http->daemon)
         return sg_fail(err, SG_EIO, "--http: cannot start the server");
@@ -220,6 +266,11 @@ static void take(void *context, json_t *report)
     json_decref(exchange(context, (dated_report){report, sg_now_ms()}).report);
 }
 
+static void ask(void *context, sg_look_up *answer_lookup, void *server)
+{
+    sg_lookups_answer(&((sg_http *)context)->lookups, answer_lookup, server);
+}
+
 sg_status sg_http_new(const sg_http_settings *settings, sg_http **out, sg_error *err)
 {
     *out = NULL;
@@ -230,7 +281,11 @@ sg_status sg_http_new(const sg_http_settings *settings, sg_http **out, sg_error 
     sg_http *http = *out = malloc(sizeof *http);
     if (!http)
         return sg_fail_memory(err);
-    *http = (sg_http){{start, take, http}, address, &settings->hosts, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *http = (sg_http){{start, take, ask, http},
+                      address,
+                      &settings->hosts,
+                      .lookups.lock = PTHREAD_MUTEX_INITIALIZER,
+                      .lock = PTHREAD_MUTEX_INITIALIZER};
     return SG_OK;
 }
 
@@ -239,10 +294,17 @@ const sg_observer *sg_http_observer(const sg_http *http)
     return http ? &http->observer : NULL;
 }
 
+void sg_http_linger(sg_http *http)
+{
+    if (http && http->page_asked_ms && sg_now_ms() < http->page_asked_ms + 2 * (uint64_t)PAGE_INTERVAL_MS)
+        usleep(1000 * PAGE_INTERVAL_MS);
+}
+
 void sg_http_free(sg_http *http)
 {
     if (!http)
         return;
+    sg_lookups_close(&http->lookups);
     if (http->daemon)
         MHD_stop_daemon(http->daemon);
     forget_responses(http);

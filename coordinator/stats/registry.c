@@ -4,6 +4,7 @@
 #include <assert.h>
 
 #include "common/base/hash.h"
+#include "common/base/search.h"
 
 enum { MAX_PATTERNS = 16 }; /* In a request; each looks at every entry. */
 enum { MAX_SHOWN = 100 };
@@ -107,6 +108,18 @@ json_t *sg_registry_status(const sg_registry *registry)
         if (!entry->drop_prev)
             json_array_append_new(shown, describe(entry));
     return shown;
+}
+
+json_t *sg_registry_search(const sg_registry *registry, const char *search)
+{
+    json_t *shown = json_array();
+    json_int_t count = 0;
+    for (const sg_entry *entry = registry->entries; entry; entry = entry->hh.next) {
+        const char *texts[] = {entry->name, entry->container, sg_kind_name(entry->kind)};
+        if (sg_search_matches(search, texts, SG_COUNT(texts)) && ++count <= SG_MAX_SEARCH_RESULTS)
+            json_array_append_new(shown, describe(entry));
+    }
+    return json_pack("{so sI}", "entries", shown, "count", count);
 }
 
 void sg_registry_remove(sg_registry *registry, sg_entry *entry)

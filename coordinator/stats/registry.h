@@ -35,6 +35,7 @@ void sg_registry_remove(sg_registry *registry, sg_entry *entry);
 void sg_registry_count_add(sg_registry *registry, sg_entry *entry, sg_update_outcome outcome);
 /* For the status: a hundred entries at most, those that have dropped adds first, and then the oldest. */
 json_t *sg_registry_status(const sg_registry *registry);
+json_t *sg_registry_search(const sg_registry *registry, const char *search); /* For sg_service.search. */
 
 /* Appends a sentence for each limit that keeps writes out. */
 void sg_registry_problems(const sg_registry *registry, json_t *problems);

@@ -479,6 +479,7 @@ static json_t *status(void *context)
         {"accumulators", counts[SG_KIND_SCALAR] + counts[SG_KIND_TENSOR] + counts[SG_KIND_QUANTILE]},
         {"metrics", counts[SG_KIND_METRIC]},
         {"parameters", counts[SG_KIND_PARAM]},
+        {"entry_count", HASH_COUNT(self->registry.entries)},
         {"memory_bytes", self->registry.used_bytes},
         {"memory_limit_bytes", self->registry.max_bytes},
         {"clients", HASH_COUNT(self->sessions.by_id)},
@@ -498,6 +499,11 @@ static json_t *status(void *context)
         json_object_set_new(section, rows[i].name, json_integer((json_int_t)rows[i].value));
     json_object_set_new(section, "entries", sg_registry_status(&self->registry));
     return section;
+}
+
+static json_t *search(void *context, const char *text)
+{
+    return sg_registry_search(&((const service *)context)->registry, text);
 }
 
 static void add_problems(void *context, json_t *problems)
@@ -539,6 +545,7 @@ sg_status sg_stats_service_new(const sg_stats_settings *settings, sg_service *ou
                         .tick = tick,
                         .take_changes = take_changes,
                         .status = status,
+                        .search = search,
                         .add_problems = add_problems,
                         .count_lost_writes = count_lost_writes};
     return SG_OK;

@@ -25,6 +25,8 @@ FLAGS = (
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 )
+KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "Home": 36, "ArrowRight": 39}
+MOST_TABS = 60
 
 
 class Browser:
@@ -43,6 +45,7 @@ class Browser:
         self.session = self.call("Target.attachToTarget", flatten=True, **target)
         for domain in ("Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
+        self.call("Emulation.setFocusEmulationEnabled", enabled=True)
 
     def close(self):
         os.killpg(self.process.pid, signal.SIGKILL)
@@ -88,6 +91,41 @@ class Browser:
 
     def each(self, selector, of="textContent"):
         return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map((found) => found.{of})")
+
+    def press(self, *keys):
+        """As a keyboard does, so the browser itself moves the focus, clicks and scrolls."""
+        for key in keys:
+            event = {"key": key, "windowsVirtualKeyCode": KEY_CODES[key]}
+            self.call("Input.dispatchKeyEvent", type="keyDown", text="\r" if key == "Enter" else "", **event)
+            self.call("Input.dispatchKeyEvent", type="keyUp", **event)
+
+    def has_focus(self, selector):
+        return self.evaluate(f"document.activeElement.matches({json.dumps(selector)})")
+
+    def tab_to(self, selector):
+        for _ in range(MOST_TABS):
+            self.press("Tab")
+            if self.has_focus(selector):
+                return
+        raise AssertionError(f"the keyboard does not reach {selector}")
+
+    def type_into(self, selector, text):
+        """In place of what the field had, which tabbing to it selects."""
+        self.tab_to(selector)
+        self.call("Input.insertText", text=text)
+
+    def box(self, selector):
+        return self.each(selector, "getBoundingClientRect().toJSON()")[0]
+
+    def is_on_screen(self, selector):
+        box = self.box(selector)
+        return box["top"] > -1 and box["bottom"] < self.evaluate("innerHeight") + 1
+
+    def touch(self, selector, across=0.5):
+        box = self.box(selector)
+        point = {"x": box["left"] + across * box["width"], "y": box["top"] + box["height"] / 2}
+        self.call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[point])
+        self.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
 
     def wait_for_text(self, selector, words):
         def found():

@@ -1,6 +1,7 @@
 """The server behind --http: where it listens, whom it answers, and that it leaves training alone."""
 
 import contextlib
+import json
 import os
 import signal
 import socket
@@ -69,6 +70,28 @@ def test_it_answers_only_to_its_own_names_and_only_reads():
     assert "unsafe" not in page.headers["Content-Security-Policy"]
     assert "Access-Control-Allow-Origin" not in page.headers
     assert site.get("/", "HEAD").headers["Content-Length"] == str(len(page.text.encode()))
+
+
+def test_lookups():
+    cluster = Cluster("--http", 0)
+    site = Site(cluster.coordinator)
+    cluster.run("stats", "create", "sums")
+    assert [entry["name"] for entry in json.loads(site.get("/entries.json?search=SUM").text)["entries"]] == ["sums"]
+    assert json.loads(site.get("/jobs.json?search=%ff").text) == {"jobs": [], "count": 0}
+    assert [site.get(f"/job.json{query}").status for query in ("", "?id=zz", "?id=" + "a" * 1024)] == [404, 404, 414]
+
+    # Clients that leave before their answers keep no place, and those that wait do not keep the coordinator up.
+    def ask():
+        connection = socket.create_connection((site.host, site.port), PATIENCE_S)
+        connection.sendall(b"GET /jobs.json HTTP/1.0\r\n\r\n")
+        return connection
+
+    for _ in range(40):
+        ask().close()
+    wait_until(lambda: site.get("/jobs.json").status == 200, "room for a lookup")
+    with ask():
+        cluster.coordinator.signal(signal.SIGTERM)
+        cluster.coordinator.finish()
 
 
 def test_bad_clients_cost_only_their_own_connections():

@@ -3,7 +3,17 @@
 import { h } from "./dom.js";
 import { count } from "./format.js";
 
-const HEIGHT = 232;
+const HEIGHT = 264;
+const KEY_STEPS = {
+  ArrowLeft: -1,
+  ArrowDown: -1,
+  ArrowRight: 1,
+  ArrowUp: 1,
+  PageDown: -10,
+  PageUp: 10,
+  Home: -Infinity,
+  End: Infinity,
+};
 const MARGIN = { top: 10, right: 20, bottom: 24, left: 36 };
 
 // About `wanted` round numbers, from at or below `least` to at or above `greatest`.
@@ -38,8 +48,9 @@ export function nearestIndex(rounds, round) {
   return rounds.reduce((best, each, i) => (Math.abs(each - round) < Math.abs(rounds[best] - round) ? i : best), 0);
 }
 
-// `marked` is the index of the point to pick out, and onPoint hears of the round under the pointer, or of null.
-export function chart({ rounds, lines, bestRound, width, marked, label, onPoint }) {
+// `marked` is the index of the point to pick out, and `reading` its values in words. onPoint hears of the round that
+// the mouse, a finger or the keyboard has picked, or of null.
+export function chart({ rounds, lines, bestRound, width, marked, label, reading, onPoint }) {
   const end = rounds.at(-1);
   const across = ticks(0, end, Math.max(4, Math.floor(width / 100)), 1).filter((round) => round <= end);
   const up = valueTicks(lines);
@@ -64,10 +75,28 @@ export function chart({ rounds, lines, bestRound, width, marked, label, onPoint 
     const offset = event.clientX - event.currentTarget.getBoundingClientRect().left;
     return ((offset - left) / (right - left)) * end;
   };
-  const events = { onpointermove: (event) => onPoint(roundAt(event)), onpointerleave: () => onPoint(null) };
+  function onkeydown(event) {
+    if (event.key === "Escape") onPoint(null);
+    if (!(event.key in KEY_STEPS) || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    onPoint(rounds[Math.min(Math.max(marked + KEY_STEPS[event.key], 0), rounds.length - 1)]);
+  }
+  const slider = {
+    role: "slider",
+    tabindex: 0,
+    "aria-label": label,
+    "aria-valuemin": rounds[0],
+    "aria-valuemax": end,
+    "aria-valuenow": rounds[marked],
+    "aria-valuetext": reading,
+    onkeydown,
+    onpointerdown: (event) => onPoint(roundAt(event)),
+    onpointermove: (event) => onPoint(roundAt(event)),
+    onpointerleave: (event) => event.pointerType === "mouse" && onPoint(null), // A finger leaves when it lifts.
+  };
   return h(
     "svg.chart",
-    { width, height: HEIGHT, role: "img", "aria-label": label, ...events },
+    { width, height: HEIGHT, ...slider },
     h(
       "g.axes",
       up.map((value) => [

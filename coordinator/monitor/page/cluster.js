@@ -1,9 +1,9 @@
-// The cards about the cluster: the summary, the group, workers, accumulators and faults.
+// The cards about the cluster: the summary, the group, workers and faults.
 
 import { h } from "./dom.js";
-import { ago, count, duration, plural, ranges, size, sum } from "./format.js";
-import { activity, jobTitle, progress, runningJob } from "./jobs.js";
-import { badge, empty, heading, meter, name, table } from "./parts.js";
+import { ago, count, duration, plural, size, sum } from "./format.js";
+import { activity, jobTitle, progress, runningJobs } from "./jobs.js";
+import { badge, command, empty, heading, meter, name, scroll, table } from "./parts.js";
 
 const SILENT_S = 2; // Workers report twice a second.
 const LOSS_IS_NEWS_S = 600;
@@ -12,8 +12,11 @@ const tile = (title, figure, ...notes) => h("div.card.tile", h("h2", title), h("
 const note = (...content) => h("div.muted.note", content);
 
 function jobTile(status) {
-  const job = runningJob(status);
-  if (!job) return tile("Job", "Idle", note(`${count(status.job_counts.succeeded)} succeeded`));
+  const [job, another] = runningJobs(status);
+  const others = Object.entries(status.job_counts).filter(([state, number]) => number && state !== "running");
+  const counts = note(others.map(([state, number]) => `${count(number)} ${state}`).join(" · "));
+  if (!job) return tile("Jobs", "Idle", counts);
+  if (another) return tile("Jobs", [count(status.job_counts.running), h("small", " running")], counts);
   const figure = [count(job.round), h("small", ` / ${count(job.rounds)} rounds`)];
   return tile("Job", figure, progress(job), note(name(jobTitle(job)), " · ", activity(job)));
 }
@@ -31,12 +34,13 @@ function workersTile({ workers, lost_workers: lost, reducers }) {
 
 function checkpointTile(status) {
   const { commits, failing, last_age_s: age } = status.checkpoints;
-  const job = runningJob(status);
+  const [job, another] = runningJobs(status);
   if (!status.store) return tile("Last checkpoint", "Off", note("This run keeps no state"));
+  const hasEarlierCommit = status.history?.commit > 0 || job?.durable_round > 0;
   return tile(
     "Last checkpoint",
-    [commits ? ago(age) : "None yet", failing && badge("bad", "failing")],
-    note(job && `round ${count(job.durable_round)} · `, plural(commits, "commit")),
+    [commits ? ago(age) : hasEarlierCommit ? "Before this start" : "None yet", failing && badge("bad", "failing")],
+    note(job?.durable_round > 0 && !another && `round ${count(job.durable_round)} · `, plural(commits, "commit")),
   );
 }
 
@@ -81,14 +85,14 @@ export function group({ group }) {
     ...group.standbys.map(standbyRow),
   ];
   const lagColumns = [
-    ["Batches behind", "number optional"],
-    ["Bytes", "number optional"],
+    ["Batches behind", "number"],
+    ["Bytes", "number"],
     ["Lag", "number"],
-    ["Silent", "number optional"],
+    ["Silent", "number"],
   ];
   const columns = [["Coordinator", "first"], ["Role"], ...(group.standbys.length ? lagColumns : [])];
   const etcd = group.etcd_reachable ? "etcd answers" : badge("bad", "etcd is away");
-  return [heading("Group", name(group.name), " · ", etcd), table(columns, rows.filter(Boolean))];
+  return [heading("Group", name(group.name), " · ", etcd), table("Group", columns, rows.filter(Boolean))];
 }
 
 function workerState(worker) {
@@ -112,7 +116,7 @@ function linkNotes({ busiest_link: link, through_coordinator: isCutOff, failures
 export function workers(status) {
   const { workers: present, lost_workers: lost } = status;
   if (!present.length && !lost.length) {
-    const hint = status.single_run ? ["They are starting."] : ["Start one with ", h("code", "statgrove worker")];
+    const hint = status.single_run ? h("p", "They are starting.") : [h("p", "Start one:"), command(status, "worker")];
     return [heading("Workers"), empty("No workers", hint)];
   }
   const longest = Math.max(...present.map((worker) => worker.round_response_s ?? 0));
@@ -120,18 +124,16 @@ export function workers(status) {
   const pace = ({ round_compute_s: compute, round_response_s: response }) =>
     h(
       "div.pace",
-      { title: response && `${duration(compute)} of it computing` },
       meter(["compute", compute / longest], ["wire", (response - compute) / longest]),
       h("span.number", duration(response)),
+      response > 0 && h("span.muted", `${duration(compute)} computing`),
     );
   const presentRow = (worker) => ({
+    key: worker.id,
     cells: [
       name(worker.name),
       workerState(worker),
-      [
-        count(worker.shards.length),
-        h("span.muted.shards.optional", { title: ranges(worker.shards) }, ranges(worker.shards)),
-      ],
+      count(worker.shards.length),
       pace(worker),
       count(worker.threads),
       size(worker.bytes_received + worker.bytes_to_workers),
@@ -141,11 +143,6 @@ export function workers(status) {
     kind: "lost",
     cells: [name(worker.name), badge("bad", "lost"), h("span.muted", `${ago(worker.age_s)}: ${worker.reason}`)],
   });
-  const lostRows = (isNews) =>
-    lost
-      .filter((worker) => worker.age_s < LOSS_IS_NEWS_S === isNews)
-      .reverse()
-      .map(lostRow);
   // A short list stays in order; in a long one, those that need a look must not be out of sight.
   const inOrder = [...present].sort(
     (a, b) =>
@@ -154,52 +151,17 @@ export function workers(status) {
   const columns = [
     ["Name", "first"],
     ["State"],
-    ["Shards"],
+    ["Shards", "number"],
     ["Per round"],
-    ["Threads", "number optional"],
-    ["Sent", "number optional"],
+    ["Threads", "number"],
+    ["Sent", "number"],
   ];
-  const rows = [...lostRows(true), ...inOrder.map(presentRow), ...lostRows(false)];
-  return [heading("Workers"), table(columns, rows), present.length > 1 && linkNotes(status.reducers)];
-}
-
-export function accumulators({ training, stats }) {
-  const dropped = (number) => h(number ? "strong.dropped" : "span.muted", count(number));
-  const row = (title, kind, stamp, applied, stale, repeated) => ({
-    cells: [title, h("span.muted", kind), h("code", stamp), count(applied), dropped(stale), dropped(repeated)],
-  });
-  const entries = stats?.entries ?? [];
-  const total = stats ? stats.accumulators + stats.metrics + stats.parameters : 0;
-  const columns = [
-    ["Name", "first"],
-    ["Kind", "optional"],
-    ["Stamp", "number"],
-    ["Adds", "number optional"],
-    ["Stale", "number"],
-    ["Repeated", "number"],
-  ];
-  const rows = [
-    row(
-      h("em", "training"),
-      "built in",
-      training.stamp,
-      training.partials,
-      training.dropped_stale,
-      training.dropped_repeated,
-    ),
-    ...entries.map((entry) => {
-      const title = name(entry.container ? `${entry.container}/${entry.name}` : entry.name);
-      return row(title, entry.kind, entry.stamp, entry.adds_applied, entry.adds_stale, entry.adds_repeated);
-    }),
-  ];
-  const nDropped =
-    training.dropped_stale + training.dropped_repeated + (stats ? stats.adds_stale + stats.adds_repeated : 0);
-  const shown = entries.length < total && `${entries.length} of ${count(total)} shown · `;
-  return [heading("Accumulators", shown, `${plural(nDropped, "add")} dropped`), table(columns, rows)];
+  const rows = [...inOrder.map(presentRow), ...lost.map(lostRow).reverse()];
+  return [heading("Workers"), table("Workers", columns, rows), present.length > 1 && linkNotes(status.reducers)];
 }
 
 export function faults(status) {
   const row = (fault) => h("li", h("div.muted", ago(fault.age_s)), h("bdi", fault.text));
-  const list = h("ul.scroll.faults", status.faults.map(row).reverse());
+  const list = scroll("Recent faults", h("ul.faults", status.faults.map(row).reverse()));
   return [heading("Recent faults"), status.faults.length ? list : empty("None")];
 }

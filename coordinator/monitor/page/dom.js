@@ -3,7 +3,7 @@
 
 const SVG_TAGS = new Set(["svg", "g", "path", "line", "circle", "text"]);
 
-// h("td.number", {title: "..."}, "text", [more]). The attributes are optional; null and false are left out.
+// h("td.number", {colspan: 2}, "text", [more]). The attributes are optional; null and false are left out.
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const hasAttributes = children[0]?.constructor === Object && !children[0].tag;
@@ -26,32 +26,41 @@ function setAttribute(element, name, value) {
   else element.setAttribute(name, value);
 }
 
-const appliedAttributes = new WeakMap();
+const descriptions = new WeakMap();
 
 function update(node, wanted) {
   if (!wanted.tag) {
     if (node.data !== String(wanted)) node.data = wanted;
     return;
   }
-  const before = appliedAttributes.get(node) ?? {};
+  const before = descriptions.get(node)?.attributes ?? {};
   for (const name in { ...before, ...wanted.attributes }) {
     if (before[name] !== wanted.attributes[name]) setAttribute(node, name, wanted.attributes[name]);
   }
-  appliedAttributes.set(node, wanted.attributes);
-  patch(node, wanted.children);
+  descriptions.set(node, wanted);
+  patchChildren(node, wanted.children);
 }
 
+// A node stays with the description of the same tag, class and data-key, however the list around it changes.
+const identity = (each) => (each?.tag ? `${each.tag} ${each.attributes.class} ${each.attributes["data-key"]}` : "text");
+
+function patchChildren(parent, children) {
+  const wanted = [children].flat(Infinity).filter((each) => each != null && each !== false && each !== "");
+  const spare = Map.groupBy(parent.childNodes, (node) => identity(descriptions.get(node)));
+  const nodes = wanted.map((each) => spare.get(identity(each))?.shift() ?? create(each));
+  for (const surplus of [...spare.values()].flat()) surplus.remove();
+  let next = parent.firstChild;
+  nodes.forEach((node, i) => {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+    update(node, wanted[i]);
+  });
+}
+
+// An element that is moved loses the focus, so it is given back; that of one that is gone goes to what held it.
 export function patch(parent, children) {
-  let node = parent.firstChild;
-  for (const wanted of [children].flat(Infinity)) {
-    if (wanted == null || wanted === false) continue;
-    if (!node || node.localName !== wanted.tag) node = parent.insertBefore(create(wanted), node);
-    update(node, wanted);
-    node = node.nextSibling;
-  }
-  while (node) {
-    const surplus = node;
-    node = node.nextSibling;
-    surplus.remove();
-  }
+  const focused = document.activeElement;
+  const holder = focused.parentElement?.closest("[tabindex]");
+  patchChildren(parent, children);
+  if (document.activeElement !== focused) (focused.isConnected ? focused : holder)?.focus({ preventScroll: true });
 }

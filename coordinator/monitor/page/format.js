@@ -1,6 +1,6 @@
 // Numbers in words. A value that is not known is a dash.
 
-const DASH = "–";
+export const DASH = "–";
 const TIME_UNITS = [
   [0.0009995, 1e-6, "µs"],
   [0.9995, 1e-3, "ms"],
@@ -32,14 +32,4 @@ export function size(bytes) {
   let unit = 0;
   for (; bytes >= 1000 && unit + 1 < SIZE_UNITS.length; unit++) bytes /= 1024;
   return `${unit ? brief(bytes) : bytes} ${SIZE_UNITS[unit]}`;
-}
-
-// Rising numbers as "0–3, 7".
-export function ranges(numbers) {
-  const runs = [];
-  for (const number of numbers) {
-    if (runs.at(-1)?.last === number - 1) runs.at(-1).last = number;
-    else runs.push({ first: number, last: number });
-  }
-  return runs.map(({ first, last }) => (first === last ? first : `${first}${DASH}${last}`)).join(", ");
 }

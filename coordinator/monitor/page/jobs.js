@@ -1,21 +1,21 @@
-// The cards about jobs: the list, the learning curves and the time of a round.
+// The list of jobs, and what other cards also say of a job.
 
-import { chart, nearestIndex } from "./chart.js";
 import { h } from "./dom.js";
-import { count, duration, metric, sum } from "./format.js";
-import { badge, empty, heading, meter, name } from "./parts.js";
+import { count, duration, plural, sum } from "./format.js";
+import { badge, command, empty, heading, meter, name, scroll, search } from "./parts.js";
 
-const STATE_TONES = { running: "good", queued: "plain", succeeded: "plain", failed: "bad", cancelled: "warn" };
-const TIME_PARTS = {
-  compute: "The workers' mean computing",
-  wire: "Messages, or a crowded host",
-  merge: "Adding up, and choosing splits",
-  waiting: "For the slowest, or a lost worker",
-};
+const STATE_TONES = { running: "good", paused: "warn", failed: "bad", cancelled: "warn" };
 
-export const runningJob = (status) => status.jobs.find((job) => job.state === "running");
+export const isOver = (job) => ["succeeded", "failed", "cancelled"].includes(job.state);
+export const runningJobs = (status) => status.jobs.filter((job) => job.state === "running");
 export const jobTitle = (job) => job.name || job.id;
-export const roundSeconds = (status) => status.time.round_s && sum(Object.values(status.time.round_s));
+export const stateBadges = (job) => [
+  job.warning && badge("warn", "warning"),
+  badge(STATE_TONES[job.state] ?? "plain", job.state),
+];
+
+// Those that run come first, then those that wait, then the latest to end.
+export const listedJobs = (status) => [...new Set([...runningJobs(status), ...status.jobs, ...status.past_jobs])];
 
 export function progress(job) {
   const done = job.state === "succeeded" ? 1 : job.round / job.rounds;
@@ -23,99 +23,59 @@ export function progress(job) {
 }
 
 export function activity(job) {
-  if (job.error) return job.error.message;
   if (job.waiting_for) return `waiting for ${job.waiting_for}`;
   if (job.state !== "running") return null;
   if (job.phase !== "boosting") return `${job.phase} the data`;
   return job.left_s ? `${duration(job.left_s)} left` : "starting";
 }
 
-function chartedJob(status, view) {
-  const chosen = [...status.jobs, ...status.past_jobs].find((job) => job.id === view.job);
-  return chosen ?? runningJob(status) ?? status.past_jobs[0];
+// Short facts with dots between them. Those that are false are left out.
+const dotted = (...facts) => facts.filter(Boolean).map((fact, i) => [i > 0 && " · ", h("bdi", fact)]);
+
+export const ownership = (job) =>
+  dotted(
+    job.submitter && `by ${job.submitter}`,
+    job.priority && `priority ${job.priority}`,
+    job.workers && plural(job.workers, "worker"),
+  );
+
+export const standing = (job) => dotted(`${count(job.round)} of ${count(job.rounds)} rounds`, activity(job));
+
+function row(job, view) {
+  function onclick(event) {
+    view.choose(job, { round: null });
+    view.reveal(event.currentTarget);
+  }
+  return h(
+    "button.job",
+    { "data-key": job.id, "aria-pressed": job.id === view.job?.id, onclick },
+    h("span.spread", name(jobTitle(job)), h("span.badges", stateBadges(job))),
+    progress(job),
+    h("span.muted", standing(job)),
+    h("span.spread.muted", h("span", ownership(job)), h("code", job.id.slice(0, 8))),
+  );
+}
+
+function noJobs(status) {
+  if (!status.access) return empty("No jobs yet");
+  const { data_root: root } = status.access;
+  return empty(
+    "No jobs yet",
+    h("p", "Submit one, with your own file and column", root && [", from a folder under ", h("bdi", root)], ":"),
+    command(status, "train data.csv --label y --model model.json"),
+  );
 }
 
 export function jobs(status, view) {
-  const all = [...status.jobs, ...status.past_jobs];
+  const found = view.lookups.jobs.answerTo(view.jobSearch);
   const total = sum(Object.values(status.job_counts));
-  if (!total) {
-    return [heading("Jobs"), empty("No jobs yet", "Submit one with ", h("code", "statgrove train --coordinator"))];
-  }
-  const charted = chartedJob(status, view);
-  const row = (job) =>
-    h(
-      "button.job",
-      { "aria-pressed": job === charted, onclick: () => view.set({ job: job.state === "running" ? null : job.id }) },
-      h("div.spread", name(jobTitle(job)), badge(STATE_TONES[job.state], job.state)),
-      progress(job),
-      h(
-        "div.spread.muted",
-        h("span.fixed", `${count(job.round)} of ${count(job.rounds)} rounds`),
-        h("bdi.note", { title: activity(job) }, activity(job) ?? job.id.slice(0, 8)),
-      ),
-    );
-  return [heading("Jobs", all.length < total && `${all.length} of ${count(total)}`), h("div.scroll", all.map(row))];
-}
-
-function noCurves(job) {
-  if (!job) return empty("Nothing to plot", "A job's validation metrics are drawn here, round by round.");
-  if (job.curves) {
-    return empty("No validation set", "Train with ", h("code", "--valid"), " or ", h("code", "--valid-fraction"));
-  }
-  if (job.round)
-    return empty("These curves are not in memory", h("code", `statgrove job show ${job.id}`), " loads them");
-  return empty("No rounds yet", activity(job) ?? job.state);
-}
-
-export function curves(status, view) {
-  const job = chartedJob(status, view);
-  if (!job?.curves?.series.length) return [heading("Learning curves"), noCurves(job)];
-  const { rounds, series, best_round: bestRound } = job.curves;
-  const metrics = [...new Set(series.map((each) => each.metric))];
-  const shown = metrics.includes(view.metric) ? view.metric : metrics[0];
-  const lines = series.filter((each) => each.metric === shown);
-  const marked = view.round == null ? rounds.length - 1 : nearestIndex(rounds, view.round);
-  const tab = (each) =>
-    h("button", { "aria-pressed": each === shown, onclick: () => view.set({ metric: each }) }, name(each));
-  const key = (line, i) => h(`span.key.color-${i % 6}`, name(line.set), h("strong", metric(line.values[marked])));
+  if (!total) return [heading("Jobs"), noJobs(status)];
+  const shown = view.jobSearch ? [...(found?.jobs ?? [])] : listedJobs(status);
+  if (!view.jobSearch && view.job && !shown.some((job) => job.id === view.job.id)) shown.push(view.job);
+  const all = view.jobSearch ? found?.count : total;
   return [
-    heading("Learning curves", h("div.tabs", metrics.map(tab))),
-    h(
-      "div.legend",
-      lines.map(key),
-      h(
-        "span.muted",
-        name(jobTitle(job)),
-        `, round ${count(rounds[marked])}`,
-        bestRound && `; best is ${count(bestRound)}`,
-      ),
-    ),
-    chart({
-      rounds,
-      lines,
-      bestRound,
-      marked,
-      width: view.chartWidth,
-      label: `${shown} by round`,
-      onPoint: (round) => view.set({ round }),
-    }),
-  ];
-}
-
-export function time(status) {
-  const title = "Where a round's time goes";
-  const [parts, whole] = [status.time.round_s, roundSeconds(status)];
-  if (!whole) return [heading(title), empty("No rounds timed yet")];
-  const row = ([part, meaning]) =>
-    h(
-      "div.part",
-      h(`span.key.${part}`, h("div", h("div", part), h("div.muted", meaning))),
-      h("span.number", duration(parts[part])),
-      h("strong.number", `${Math.round((100 * parts[part]) / whole)}%`),
-    );
-  return [
-    heading(title, runningJob(status) ? duration(whole) : `${duration(whole)} in the last job`),
-    h("div.split", meter(...Object.keys(TIME_PARTS).map((part) => [part, parts[part] / whole]))),
-    Object.entries(TIME_PARTS).map(row),
+    heading("Jobs", shown.length < all && `${shown.length} of ${count(all)}`),
+    !status.single_run && search("Find a job", (jobSearch) => view.set({ jobSearch })),
+    scroll("Jobs", shown.length ? shown.map((job) => row(job, view)) : empty(found ? "None matches" : "Searching")),
   ];
 }
