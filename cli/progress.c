@@ -131,7 +131,7 @@ static void describe_time_left(const sg_job_status *status, uint64_t now_ms, sg_
         sg_job_is_over(status->state))
         return;
     double round_s = (double)(now_ms - display.first_round_ms) / 1000 / (double)(done - display.first_round);
-    uint64_t left_s = (uint64_t)ceil(round_s * (double)(status->n_rounds - done));
+    uint64_t left_s = (uint64_t)ceil(sg_job_left_s(status, round_s));
     if (left_s >= 3600)
         sg_buf_printf(line, "%" PRIu64 " h %02" PRIu64 " min left  ", left_s / 3600, left_s / 60 % 60);
     else if (left_s >= 60)
@@ -184,7 +184,8 @@ static void report(void *context, const sg_job_status *status)
     (void)context;
     uint64_t now_ms = sg_now_ms();
     announce(status);
-    if (status->state == SG_JOB_QUEUED || status->n_rounds_done <= status->n_rounds_resumed) {
+    if (status->state == SG_JOB_QUEUED || status->state == SG_JOB_PAUSED ||
+        status->n_rounds_done <= status->n_rounds_resumed) {
         display.first_round = 0; /* The time that a restart takes is no part of the pace. */
     } else if (!display.first_round) {
         display.first_round = status->n_rounds_done;

@@ -1,15 +1,36 @@
 /* Sends job requests to a coordinator, and follows a job through the coordinator's restarts. */
 #include "client/job_client.h"
 
+#include <limits.h>
+#include <pwd.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "boost/job.h"
 #include "client/upload.h"
+#include "common/base/hash.h"
 #include "common/base/system.h"
+#include "common/cluster/protocol.h"
 #include "job/fingerprint.h"
 
 /* A connection can be dead with no sign of it, hence the redial. */
 enum { REPORT_SILENCE_MS = 2000, REDIAL_SILENCE_MS = 10000 };
+
+/* A container's user may have only a number. */
+static void name_user(char out[SG_WHO_SIZE])
+{
+    struct passwd entry, *found = NULL;
+    char strings[4096], number[16], who[2 * SG_WHO_SIZE];
+    const char *user = getenv("SG_USER");
+    snprintf(number, sizeof number, "%u", geteuid());
+    if (!user || !*user) {
+        getpwuid_r(geteuid(), &entry, strings, sizeof strings, &found);
+        user = found ? found->pw_name : number;
+    }
+    snprintf(who, sizeof who, "%.60s@%s", user, sg_this_host().text);
+    sg_copy_printable(out, SG_WHO_SIZE, sg_bytes_of_text(who));
+}
 
 sg_status sg_job_client_init(sg_job_client *client, const sg_net_settings *settings,
                              const sg_progress_listener *listener, sg_error *err)
@@ -18,6 +39,7 @@ sg_status sg_job_client_init(sg_job_client *client, const sg_net_settings *setti
     *client = (sg_job_client){.listener = listener ? *listener : (sg_progress_listener){.stop = &never},
                               .timeout_s = settings->timeout_s,
                               .sender = sg_random_id()};
+    name_user(client->who);
     return sg_transport_dial(settings, &client->transport, err);
 }
 
@@ -61,6 +83,7 @@ static sg_status call(sg_job_client *client, sg_ClusterType type, sg_JobRequest 
                       sg_error *err)
 {
     sg_message request = {.type = type, .bulk = *bulk}, reply = {0};
+    memcpy(body.who, client->who, sizeof body.who);
     SG_TRY(sg_message_set_body(&request, sg_JobRequest_fields, &body, err));
     sg_status rc = sg_job_client_call(client, &request, &reply, err);
     *bulk = reply.bulk;
@@ -99,6 +122,7 @@ static sg_status call_for_status(sg_job_client *client, sg_ClusterType type, sg_
     SG_TRY(call_for_json(client, type, request, bulk, &json, err));
     SG_SCOPED(sg_job_status) before = *out;
     sg_status rc = sg_job_status_from_json(&sg_boost_job, json, out, err);
+    out->submission = request.submission;
     if (!out->data_report)
         out->data_report = json_incref(before.data_report);
     json_decref(json);
@@ -186,14 +210,25 @@ sg_file_readers sg_cluster_file_readers(const sg_net_settings *settings)
     return (sg_file_readers){measure_on_workers, (void *)settings, LEAST_BYTES};
 }
 
+/* So that the same command, run again, attaches to its own submission. */
+static uint64_t name_submission(const sg_job_client *client, const char *name)
+{
+    char folder[PATH_MAX];
+    if (!name || !*name || !getcwd(folder, sizeof folder))
+        return sg_random_id();
+    uint64_t place = sg_hash(sg_hash(0, sg_bytes_of_text(client->who)), sg_bytes_of_text(folder));
+    return sg_hash(place, sg_bytes_of_text(name)) | 1;
+}
+
 static sg_status send_spec(sg_job_client *client, const sg_job_spec *spec, sg_job_status *out, sg_error *err)
 {
     SG_SCOPED(sg_buf) encoded = {0};
     sg_blob *bulk;
     SG_TRY(sg_job_spec_write(spec, &encoded, err));
     SG_TRY(sg_blob_adopt(&encoded, &bulk, err));
-    return call_for_status(client, sg_ClusterType_MSG_JOB_SUBMIT,
-                           (sg_JobRequest){.job = spec->id, .from_round = UINT64_MAX}, bulk, out, err);
+    sg_JobRequest request = {
+        .job = spec->id, .from_round = UINT64_MAX, .submission = name_submission(client, spec->name)};
+    return call_for_status(client, sg_ClusterType_MSG_JOB_SUBMIT, request, bulk, out, err);
 }
 
 sg_status sg_job_client_submit(sg_job_client *client, sg_job_spec *spec, sg_job_status *out, sg_error *err)
@@ -211,7 +246,9 @@ sg_status sg_job_client_submit(sg_job_client *client, sg_job_spec *spec, sg_job_
 sg_status sg_job_client_follow(sg_job_client *client, sg_job_status *status, sg_error *err)
 {
     const sg_progress_listener *listener = &client->listener;
-    sg_JobRequest request = {.job = status->id, .from_round = sg_listener_first_round(listener, 0)};
+    sg_JobRequest request = {.job = status->id,
+                             .from_round = sg_listener_first_round(listener, 0),
+                             .submission = status->submission};
     client->followed = status;
     do {
         request.with_report = listener->report && !status->data_report;

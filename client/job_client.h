@@ -14,6 +14,7 @@ typedef struct {
     sg_progress_listener listener;
     double timeout_s;
     uint64_t sender, sequence, silence_ms;
+    char who[SG_WHO_SIZE]; /* $SG_USER or the login name, and the host. */
     sg_seen seen;
     /* While a job is followed, its latest status. The coordinator's silence is then reported, and waited out.
      */
@@ -37,15 +38,29 @@ SG_NODISCARD sg_status sg_job_client_json(sg_job_client *client, sg_ClusterType 
 SG_NODISCARD sg_status sg_job_client_status(sg_job_client *client, sg_ClusterType type, sg_JobRequest request,
                                             sg_job_status *out, sg_error *err);
 
+typedef struct {
+    uint64_t job, submission; /* The second is 0 unless one submission is meant. */
+} sg_job_ref;
+
+/* By a job's id, the start of that, or the name of one of its submissions. */
+SG_NODISCARD sg_status sg_job_client_find(sg_job_client *client, const char *word, sg_job_ref *out,
+                                          sg_error *err);
+/* Cancels all of the job's submissions, or else one: that which is meant, this user's latest, or the only
+ * one. The job goes on while any is left. Release *out afterwards. */
+SG_NODISCARD sg_status sg_job_client_cancel(sg_job_client *client, sg_job_ref ref, bool all,
+                                            sg_job_status *out, sg_error *err);
+SG_NODISCARD sg_status sg_job_client_remove(sg_job_client *client, uint64_t job, sg_error *err);
+
 /* The idle workers of the coordinator that the settings name. They are borrowed. It dials each time that it
  * is asked. */
 sg_file_readers sg_cluster_file_readers(const sg_net_settings *settings);
 
 /* Identifies the job, uploads what is in no file, and submits it. One that the coordinator knows already goes
- * on where it is. */
+ * on where it is. The same name from the same user, host and folder is the same submission. */
 SG_NODISCARD sg_status sg_job_client_submit(sg_job_client *client, sg_job_spec *spec, sg_job_status *out,
                                             sg_error *err);
-/* Keeps *status, which has the job's id, up to date until the job is over, and returns its outcome. */
+/* Keeps *status, which has the job's id, up to date until the job is over or its submission cancelled, and
+ * returns its outcome. */
 SG_NODISCARD sg_status sg_job_client_follow(sg_job_client *client, sg_job_status *status, sg_error *err);
 
 #endif

@@ -115,6 +115,9 @@ static void describe_settings_and_data(const sg_job_spec *before, const sg_job_s
     describe_settings(before, now, out);
     if (before->n_holders != now->n_holders)
         sg_buf_printf(next_clause(out), "--holders was %u and is now %u", before->n_holders, now->n_holders);
+    if (before->time_limit_ms != now->time_limit_ms)
+        sg_buf_printf(next_clause(out), "--time-limit was %g and is now %g",
+                      (double)before->time_limit_ms / 1000, (double)now->time_limit_ms / 1000);
     bool comparable = same_sets(&before->set_names, &now->set_names);
     if (!comparable)
         sg_buf_printf(next_clause(out), "the validation sets have changed");

@@ -66,6 +66,8 @@ sg_status sg_job_identify(sg_job_spec *spec, sg_error *err)
         }
     }
     spec->upload_key = upload_key_of(spec);
+    if (spec->time_limit_ms)
+        sg_buf_uint(&all, spec->time_limit_ms);
     spec->id = SG_MAX(sg_hash(0, sg_buf_bytes(&all)), 2);
     return sg_buf_status(&all, err);
 }

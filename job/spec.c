@@ -145,7 +145,9 @@ static void write_header(const sg_job_spec *spec, sg_buf *out)
                          .data_options = sg_field_from(&texts.data_options),
                          .n_holders = spec->n_holders,
                          .salt = spec->salt,
-                         .n_workers_expected = spec->n_workers_expected};
+                         .n_workers_expected = spec->n_workers_expected,
+                         .priority = spec->priority,
+                         .time_limit_ms = spec->time_limit_ms};
     sg_buf_message(out, sg_JobSpec_fields, &header);
     out->failed |= written.failed;
 }
@@ -266,12 +268,15 @@ static sg_status read_spec(sg_cursor *in, sg_job_spec *spec, sg_error *err)
         sg_cursor_message(in, sg_JobSpec_fields, &header);
     if (!in->failed && ((format != 1 && format != SPEC_FORMAT) || header.algorithm > spec->type->version))
         return sg_fail(err, SG_EVERSION, "it was made by another version of statgrove");
-    if (in->failed || header.n_holders > SG_MAX_HOLDERS || header.n_workers_expected > SG_MAX_HOLDERS)
+    if (in->failed || header.n_holders > SG_MAX_HOLDERS || header.n_workers_expected > SG_MAX_HOLDERS ||
+        header.priority > SG_MAX_PRIORITY)
         return sg_fail(err, SG_ECORRUPT, "malformed description");
     spec->algorithm = header.algorithm;
     spec->n_holders = (uint32_t)header.n_holders;
     spec->salt = header.salt;
     spec->n_workers_expected = (uint32_t)header.n_workers_expected;
+    spec->priority = (uint32_t)header.priority;
+    spec->time_limit_ms = header.time_limit_ms;
     if (!(spec->name = read_text(texts.name)))
         return sg_fail_memory(err);
     SG_TRY(read_params(&texts, format, spec, err));

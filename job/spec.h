@@ -5,7 +5,7 @@
 #include "common/base/options.h"
 #include "data/shards/shard.h"
 
-enum { SG_MAX_SETS = 64, SG_MAX_HOLDERS = 4096 };
+enum { SG_MAX_SETS = 64, SG_MAX_HOLDERS = 4096, SG_MAX_PRIORITY = 100, SG_MAX_NAME_BYTES = 255 };
 
 typedef struct sg_job_type sg_job_type;
 
@@ -26,6 +26,8 @@ typedef struct {
     uint64_t salt;      /* Tells jobs on held data apart, since whoever submits them cannot hash it. */
     uint32_t
         n_workers_expected;  /* A hint: so many are starting, and the first placement may wait for them. */
+    uint32_t priority;       /* Its weight beside other jobs, or 0 for 1. No part of its identity. */
+    uint64_t time_limit_ms;  /* It ends with the first round after it has run for so long. 0 is no limit. */
     sg_buf initial_result;   /* An earlier job's result to continue from, or empty. */
     uint64_t upload_key;     /* Set with the id. Names the shards that are in no file; 0 if there are none. */
     uint64_t id;             /* Set by sg_job_identify and by sg_job_spec_read; else 0. */

@@ -9,7 +9,7 @@
 #include "common/base/memory.h"
 #include "job/fingerprint.h"
 
-static const char *const state_names[] = {"queued", "running", "succeeded", "failed", "cancelled"};
+static const char *const state_names[] = {"queued", "running", "succeeded", "failed", "cancelled", "paused"};
 
 static const struct {
     const char *name;
@@ -20,6 +20,7 @@ static const struct {
     {"durable_round", offsetof(sg_job_status, n_rounds_durable)},
     {"resumed_round", offsetof(sg_job_status, n_rounds_resumed)},
     {"workers", offsetof(sg_job_status, n_workers)},
+    {"priority", offsetof(sg_job_status, priority)},
 };
 
 sg_status sg_job_outcome(const sg_job_status *status, sg_error *err)
@@ -31,7 +32,22 @@ sg_status sg_job_outcome(const sg_job_status *status, sg_error *err)
     if (status->state == SG_JOB_FAILED && status->failure.status != SG_OK)
         return sg_fail(err, status->failure.status, "%s", status->failure.message);
     char id[SG_JOB_ID_TEXT_SIZE];
-    return sg_fail(err, SG_ECANCELLED, "job %s was cancelled", sg_job_id_format(status->id, id));
+    return sg_fail(err, SG_ECANCELLED, "job %s was cancelled%s%s", sg_job_id_format(status->id, id),
+                   status->cancelled_by[0] ? " by " : "", status->cancelled_by);
+}
+
+sg_bytes sg_user_of(const char *who)
+{
+    const char *at = strrchr(who, '@');
+    return (sg_bytes){(const uint8_t *)who, at ? (size_t)(at - who) : strlen(who)};
+}
+
+double sg_job_left_s(const sg_job_status *status, double round_s)
+{
+    double left_s = round_s * (double)(status->n_rounds - status->n_rounds_done);
+    return status->time_limit_s > 0
+               ? SG_MIN(left_s, SG_MAX(status->time_limit_s - status->running_s, round_s))
+               : left_s;
 }
 
 const char *sg_job_state_name(sg_job_state state)
@@ -43,6 +59,7 @@ void sg_job_status_release(sg_job_status *status)
 {
     json_decref(status->metrics);
     json_decref(status->best);
+    json_decref(status->submissions);
     json_decref(status->data_report);
     *status = (sg_job_status){0};
 }
@@ -57,6 +74,17 @@ json_t *sg_job_status_to_json(const sg_job_type *type, const sg_job_status *stat
         const uint64_t *count = (const void *)((const char *)status + counters[i].offset);
         sg_json_set(&json, counters[i].name, json_integer((json_int_t)*count));
     }
+    sg_json_set(&json, "running_s", json_real(status->running_s));
+    if (status->time_limit_s > 0)
+        sg_json_set(&json, "time_limit_s", json_real(status->time_limit_s));
+    if (status->has_timed_out)
+        sg_json_set(&json, "timed_out", json_true());
+    if (status->submitter[0])
+        sg_json_set(&json, "submitter", sg_json_printable(sg_bytes_of_text(status->submitter)));
+    if (status->cancelled_by[0])
+        sg_json_set(&json, "cancelled_by", sg_json_printable(sg_bytes_of_text(status->cancelled_by)));
+    if (status->submissions)
+        sg_json_set(&json, "submissions", json_incref(status->submissions));
     /* Messages quote paths and cells, which may hold any bytes. */
     if (status->waiting_for[0])
         sg_json_set(&json, "waiting_for", sg_json_printable(sg_bytes_of_text(status->waiting_for)));
@@ -115,6 +143,12 @@ static bool read_status(const sg_job_type *type, json_t *json, sg_job_status *ou
                            .best = json_incref(json_object_get(json, "best")),
                            .data_report = json_incref(report)};
     snprintf(out->name, sizeof out->name, "%s", name);
+    snprintf(out->submitter, sizeof out->submitter, "%s", sg_json_text(json, "submitter"));
+    snprintf(out->cancelled_by, sizeof out->cancelled_by, "%s", sg_json_text(json, "cancelled_by"));
+    out->running_s = json_number_value(json_object_get(json, "running_s"));
+    out->time_limit_s = json_number_value(json_object_get(json, "time_limit_s"));
+    out->has_timed_out = json_is_true(json_object_get(json, "timed_out"));
+    out->submissions = json_incref(json_object_get(json, "submissions"));
     snprintf(out->waiting_for, sizeof out->waiting_for, "%s", waiting_for);
     snprintf(out->warning, sizeof out->warning, "%s", warning);
     for (size_t i = 0; i < SG_COUNT(counters); i++) {

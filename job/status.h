@@ -13,13 +13,22 @@ typedef enum {
     SG_JOB_RUNNING,
     SG_JOB_SUCCEEDED,
     SG_JOB_FAILED,
-    SG_JOB_CANCELLED
+    SG_JOB_CANCELLED,
+    SG_JOB_PAUSED,
+    SG_N_JOB_STATES
 } sg_job_state;
+
+enum { SG_WHO_SIZE = 128 }; /* Of a text such as "ann@host". */
 
 /* Starts as {0}, and owns a reference to each JSON value that is not NULL. Texts are UTF-8. */
 typedef struct {
     uint64_t id;
-    char name[256];
+    uint64_t submission; /* The asker's own, which only the client knows; or 0. */
+    char name[256], submitter[SG_WHO_SIZE], cancelled_by[SG_WHO_SIZE];
+    uint64_t priority;
+    double running_s, time_limit_s; /* The second is 0 if there is no limit. */
+    bool has_timed_out;
+    json_t *submissions; /* See docs/reference/status.md. */
     sg_job_state state;
     sg_phase phase;
     char waiting_for[256]; /* Such as "a worker". Empty while the job makes progress. */
@@ -38,11 +47,16 @@ typedef struct {
 
 static inline bool sg_job_is_over(sg_job_state state)
 {
-    return state >= SG_JOB_SUCCEEDED;
+    return state >= SG_JOB_SUCCEEDED && state <= SG_JOB_CANCELLED;
 }
+
+/* The part of "ann@host" that names the user. */
+sg_bytes sg_user_of(const char *who);
 
 /* For a job that is over: SG_OK, the first cause of its failure, or SG_ECANCELLED. Logs its warning. */
 SG_NODISCARD sg_status sg_job_outcome(const sg_job_status *status, sg_error *err);
+/* To its last round at this pace, or to its time limit if that comes first. */
+double sg_job_left_s(const sg_job_status *status, double round_s);
 const char *sg_job_state_name(sg_job_state state);
 void sg_job_status_release(sg_job_status *status);
 json_t *sg_job_status_to_json(const sg_job_type *type,

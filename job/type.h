@@ -83,7 +83,7 @@ typedef struct {
     sg_trainer_progress (*progress)(const sg_trainer *trainer);
     /* A new object such as {"valid": {"auc": 0.8}} for a finished round, counted from 0. */
     json_t *(*metrics)(const sg_trainer *trainer, uint64_t round);
-    /* Optional. What is doubtful about the result of a job that is done, or "". */
+    /* Optional. What is doubtful about the result of the rounds so far, or "". */
     void (*warning)(const sg_trainer *trainer, char *out, size_t size);
     /* Append the result of the rounds so far: as a file, and in a form that is quicker to load. */
     sg_status (*write_result)(const sg_trainer *trainer, sg_buf *out, sg_error *err);

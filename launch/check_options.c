@@ -31,6 +31,8 @@ sg_status sg_train_settings_check(const sg_train_settings *settings, bool has_da
                        run->memory_mb ? "memory-mb" : "scratch");
     if (run->holders && !settings->net.endpoint)
         return sg_fail(err, SG_EUSAGE, "--holders needs --coordinator");
+    if (run->priority && !settings->net.endpoint)
+        return sg_fail(err, SG_EUSAGE, "--priority needs --coordinator");
     if (run->holders && has_data)
         return sg_fail(err, SG_EUSAGE, "--holders trains on the workers' own data, so it takes none here");
     if (!run->holders && !has_data)

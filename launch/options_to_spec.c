@@ -30,6 +30,12 @@ static const sg_option run_table[] = {
      "A folder for checkpoints that stays when the job is done."},
     {"holders", SG_OPTION_INT, FIELD(holders), "N", NULL,
      "With --coordinator: train on the data that so many workers hold.", 0, SG_MAX_HOLDERS},
+    {"time-limit", SG_OPTION_REAL, FIELD(time_limit_s), "SECONDS", NULL,
+     "End with the rounds so far, once the job has run for so long.", 0.001, 1e9},
+    {"name", SG_OPTION_TEXT, FIELD(name), "TEXT", NULL,
+     "What the job is called in lists and logs; by default the model's file name."},
+    {"priority", SG_OPTION_INT, FIELD(priority), "N", NULL,
+     "With --coordinator: the job's share is so many times the usual one.", 1, SG_MAX_PRIORITY},
     {0},
 };
 
@@ -92,8 +98,12 @@ sg_status sg_train_settings_job(const sg_train_settings *settings, const char *n
 {
     SG_TRY(sg_job_spec_new(&sg_boost_job, out, err));
     sg_job_spec *spec = *out;
-    if (!(spec->name = strdup(name)))
+    if (settings->run.name && strlen(settings->run.name) > SG_MAX_NAME_BYTES)
+        return sg_fail(err, SG_EUSAGE, "--name has at most %d bytes", SG_MAX_NAME_BYTES);
+    if (!(spec->name = strdup(settings->run.name ? settings->run.name : name)))
         return sg_fail_memory(err);
+    spec->priority = (uint32_t)settings->run.priority;
+    spec->time_limit_ms = (uint64_t)(1000 * settings->run.time_limit_s + 0.5);
     SG_TRY(sg_train_settings_check_head(settings, err));
     SG_TRY(copy_params(settings, spec, err));
     sg_data_options data = settings->data;

@@ -9,10 +9,11 @@
 #include "coordinator/core/coordinator.h"
 #include "worker/resident_memory.h"
 
-/* Where a job runs. None of it changes the model. */
+/* Where and how a job runs. None of it changes a round's trees. */
 typedef struct {
-    int64_t threads, workers, holders, memory_mb;
-    char *state, *executable, *scratch;
+    int64_t threads, workers, holders, memory_mb, priority;
+    char *state, *executable, *scratch, *name;
+    double time_limit_s;
 } sg_run_options;
 
 static inline uint64_t sg_run_memory_bytes(const sg_run_options *options)

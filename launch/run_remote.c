@@ -22,7 +22,7 @@ sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_er
         /* The listener has asked to stop, so from here on only the timeout bounds a wait. */
         client.listener = (sg_progress_listener){.stop = &never};
         client.followed = NULL;
-        rc = sg_job_client_status(&client, sg_ClusterType_MSG_JOB_CANCEL, request, status, err);
+        rc = sg_job_client_cancel(&client, (sg_job_ref){status->id, status->submission}, false, status, err);
     }
     SG_TRY_DONE(rc);
     SG_TRY_DONE(sg_job_client_bytes(&client, sg_ClusterType_MSG_JOB_RESULT, request, &model, err));

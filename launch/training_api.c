@@ -195,8 +195,9 @@ static void tell_round(sg_training *training, sg_progress progress, json_t *sets
 static void relay(void *context, const sg_job_status *status)
 {
     sg_training *training = context;
-    sg_progress progress = {.phase = status->state == SG_JOB_QUEUED ? "queued"
-                                                                    : sg_boost_job.phase_names[status->phase],
+    sg_progress progress = {.phase = status->state == SG_JOB_QUEUED || status->state == SG_JOB_PAUSED
+                                         ? "queued"
+                                         : sg_boost_job.phase_names[status->phase],
                             .waiting_for = status->waiting_for[0] ? status->waiting_for : NULL,
                             .round = training->n_rounds_told,
                             .n_rounds = status->n_rounds};

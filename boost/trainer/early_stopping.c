@@ -98,7 +98,7 @@ void sg_trainer_warning(const sg_trainer *trainer, char *out, size_t size)
 {
     uint64_t n_rounds = sg_trainer_n_rounds_done(trainer);
     out[0] = '\0';
-    if (!n_rounds || !sg_trainer_is_done(trainer))
+    if (!n_rounds)
         return;
     const sg_forest *forest = &trainer->model->forest;
     char change[CHANGE_SIZE];

@@ -1,6 +1,7 @@
 /* The job API over the wire. Every request may come twice, and gets one reply each time. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base/hash.h"
 #include "common/base/json.h"
@@ -22,10 +23,22 @@ static sg_status reply_json(exchange *call, json_t *value, sg_error *err)
     return sg_buf_status(&call->reply, err);
 }
 
+/* The submission that a request follows, if that is cancelled; else NULL. */
+static const sg_submission *find_cancelled(const sg_waiting_request *asked, const sg_job *job)
+{
+    const sg_submission *own = sg_submission_find(job, asked->request.submission);
+    return asked->reply.type == sg_ClusterType_MSG_JOB_SHOW && own && own->cancelled_by[0] ? own : NULL;
+}
+
+static bool is_over_for(const sg_waiting_request *asked, const sg_job *job)
+{
+    return sg_job_is_over(job->state) || find_cancelled(asked, job);
+}
+
 /* An end that a crash could undo is not told, unless the store is failing and would never let it be. */
 static void hold_if_just_over(exchange *call, const sg_job *job)
 {
-    call->asked.needs_commit |= sg_job_is_over(job->state) && (job->is_dirty || job->is_committing) &&
+    call->asked.needs_commit |= is_over_for(&call->asked, job) && (job->is_dirty || job->is_committing) &&
                                 call->core->journal.failure.status == SG_OK;
 }
 
@@ -67,6 +80,13 @@ static sg_status show(exchange *call, sg_error *err)
     }
     sg_job_status status;
     sg_status rc = sg_job_describe(call->core, job, call->asked.request.from_round, &status, err);
+    const sg_submission *cancelled = find_cancelled(&call->asked, job);
+    if (cancelled) {
+        status.state = SG_JOB_CANCELLED;
+        status.failure.status = SG_OK;
+        status.waiting_for[0] = '\0';
+        memcpy(status.cancelled_by, cancelled->cancelled_by, sizeof status.cancelled_by);
+    }
     if (!call->asked.request.with_report) {
         json_decref(status.data_report);
         status.data_report = NULL;
@@ -86,8 +106,10 @@ static sg_status submit_checked(exchange *call, sg_error *err)
         return SG_OK;
     SG_TRY(sg_uploads_claim(call->core, spec, err));
     asked->spec = NULL;
-    uint64_t token = sg_draw(asked->reply.sender, asked->reply.sequence) | 1;
-    SG_TRY(sg_job_submit(call->core, spec, spec, asked->encoded_spec, token, &asked->request.job, err));
+    sg_submission by = {.id = SG_MAX(asked->request.submission, 1),
+                        .token = sg_draw(asked->reply.sender, asked->reply.sequence) | 1};
+    memcpy(by.submitter, asked->request.who, sizeof by.submitter);
+    SG_TRY(sg_job_submit(call->core, spec, spec, asked->encoded_spec, by, &asked->request.job, err));
     return show(call, err);
 }
 
@@ -100,18 +122,33 @@ static sg_status submit(exchange *call, sg_error *err)
     return asked->ticket ? SG_OK : submit_checked(call, err);
 }
 
-static sg_status cancel(exchange *call, sg_error *err)
+/* Cancels, pauses or resumes it. */
+static sg_status change_job(exchange *call, sg_error *err)
 {
-    SG_TRY(sg_coordinator_cancel(call->core, call->asked.request.job, err));
+    const sg_JobRequest *request = &call->asked.request;
+    const char *who = sg_who_or_someone(request->who);
+    uint32_t type = call->asked.reply.type;
+    sg_job *job;
+    SG_TRY(sg_job_require(call->core, request->job, &job, err));
+    if (type == sg_ClusterType_MSG_JOB_CANCEL)
+        sg_job_cancel(call->core, job, request->submission, who);
+    else
+        (type == sg_ClusterType_MSG_JOB_PAUSE ? sg_job_pause : sg_job_resume)(call->core, job, who);
     return show(call, err);
 }
 
 static sg_status remove_job(exchange *call, sg_error *err)
 {
-    const sg_job *job = sg_job_find(call->core, call->asked.request.job);
-    if ((call->asked.is_deferred = job && sg_job_is_over(job->state) && job->n_works))
+    const sg_JobRequest *request = &call->asked.request;
+    sg_job *job;
+    SG_TRY(sg_job_require(call->core, request->job, &job, err));
+    if ((call->asked.is_deferred = sg_job_is_over(job->state) && job->n_works))
         return SG_OK;
-    return sg_coordinator_remove(call->core, call->asked.request.job, err);
+    sg_submission leading = *sg_submission_leading(job);
+    SG_TRY(sg_coordinator_remove(call->core, request->job, err));
+    sg_log(SG_LOG_INFO, "%s removed job %016" PRIx64 ", which %s submitted as '%s'",
+           sg_who_or_someone(request->who), request->job, sg_who_or_someone(leading.submitter), leading.name);
+    return SG_OK;
 }
 
 static sg_status list(exchange *call, sg_error *err)
@@ -143,9 +180,14 @@ static const struct {
     sg_status (*serve)(exchange *call, sg_error *err);
     bool writes;
 } handlers[] = {
-    {sg_ClusterType_MSG_JOB_SUBMIT, submit, true}, {sg_ClusterType_MSG_JOB_LIST, list},
-    {sg_ClusterType_MSG_JOB_SHOW, show},           {sg_ClusterType_MSG_JOB_CANCEL, cancel, true},
-    {sg_ClusterType_MSG_JOB_RESULT, result},       {sg_ClusterType_MSG_JOB_REMOVE, remove_job, true},
+    {sg_ClusterType_MSG_JOB_SUBMIT, submit, true},
+    {sg_ClusterType_MSG_JOB_LIST, list},
+    {sg_ClusterType_MSG_JOB_SHOW, show},
+    {sg_ClusterType_MSG_JOB_CANCEL, change_job, true},
+    {sg_ClusterType_MSG_JOB_PAUSE, change_job, true},
+    {sg_ClusterType_MSG_JOB_RESUME, change_job, true},
+    {sg_ClusterType_MSG_JOB_RESULT, result},
+    {sg_ClusterType_MSG_JOB_REMOVE, remove_job, true},
     {sg_ClusterType_MSG_STATUS, status},
 };
 
@@ -209,6 +251,7 @@ void sg_requests_receive(sg_coordinator *core, sg_peer peer, const sg_message *m
     sg_error err;
     sg_message_reply(&asked->reply, message, message->type);
     sg_status rc = sg_message_get_body(message, sg_JobRequest_fields, &asked->request, &err);
+    sg_copy_printable(asked->request.who, sizeof asked->request.who, sg_bytes_of_text(asked->request.who));
     asked->deadline_ms = core->now_ms + SG_MIN(asked->request.wait_ms, MAX_WAIT_MS);
     if (rc == SG_OK && message->type == sg_ClusterType_MSG_MEASURE) {
         sg_measuring_start(core, peer, message, asked->deadline_ms - core->now_ms);
@@ -267,8 +310,7 @@ void sg_requests_tick(sg_coordinator *core)
         if (waiting->ticket)
             continue;
         const sg_job *job = sg_job_find(core, waiting->request.job);
-        if (!waiting->is_deferred && job && !sg_job_is_over(job->state) &&
-            core->now_ms < waiting->deadline_ms)
+        if (!waiting->is_deferred && job && !is_over_for(waiting, job) && core->now_ms < waiting->deadline_ms)
             sg_wake_by(core, waiting->deadline_ms);
         else
             resume(core, i, NULL, NULL);

@@ -64,6 +64,8 @@ void sg_job_free(sg_job *job)
     job->type->trainer.free(job->trainer);
     sg_job_spec_free(job->owned_spec);
     json_decref(job->curves);
+    free(job->submissions);
+    free(job->warning);
     sg_buf_release(&job->parts);
     sg_buf_release(&job->records);
     free(job);
@@ -83,12 +85,9 @@ static sg_status check_new(const sg_coordinator *core, const sg_job_spec *spec, 
 
 static void queue(sg_coordinator *core, sg_job *job)
 {
-    uint64_t last_order = 0;
-    for (size_t i = 0; i < core->n_jobs; i++)
-        last_order = SG_MAX(last_order, core->jobs[i]->order);
     unlist(core, job);
     core->jobs[core->n_jobs++] = job;
-    job->order = last_order + 1;
+    job->order = ++core->last_order;
     job->state = SG_JOB_QUEUED;
     job->failure = (sg_error){0};
     job->holder_deadline_ms = 0;
@@ -153,18 +152,36 @@ bool sg_job_submit_must_wait(const sg_coordinator *core, const sg_job_spec *spec
     return job && job->n_works && !keeps_its_spec(job);
 }
 
+static sg_status note_submission(sg_coordinator *core, sg_job *job, const sg_job_spec *spec, sg_submission by,
+                                 sg_error *err)
+{
+    by.priority = SG_MAX(spec->priority, 1);
+    sg_copy_printable(by.name, sizeof by.name, sg_bytes_of_text(spec->name ? spec->name : ""));
+    sg_status rc = sg_submission_add(job, &by, err);
+    if (rc == SG_ENOMEM)
+        sg_core_out_of_memory(core);
+    SG_TRY(rc);
+    if (!core->config.closed)
+        sg_log(SG_LOG_INFO, "%s submitted job %016" PRIx64 " as '%s'", sg_who_or_someone(by.submitter),
+               job->id, by.name);
+    sg_job_mention_release(job);
+    sg_journal_touch(core, job, core->checkpoint_ms);
+    return SG_OK;
+}
+
 sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_spec *owned_spec,
-                        sg_blob *encoded, uint64_t token, uint64_t *id, sg_error *err)
+                        sg_blob *encoded, sg_submission by, uint64_t *id, sg_error *err)
 {
     *id = sg_coordinator_id_for(core, spec);
     sg_job *job = sg_job_find(core, *id);
-    bool is_repeat = job && token && job->token == token;
+    const sg_submission *known = job ? sg_submission_find(job, by.id) : NULL;
+    bool is_repeat = known && by.token && known->token == by.token;
     bool stays = job && (keeps_its_spec(job) || (job->spec && is_repeat));
     sg_status rc = check_new(core, spec, job != NULL, err);
     if (rc == SG_OK && !job)
         rc = sg_job_add(core, *id, &job, err);
     if (rc == SG_OK && !is_repeat)
-        sg_job_mention_release(job);
+        rc = note_submission(core, job, spec, by, err);
     if (rc != SG_OK || stays) {
         sg_job_spec_free(owned_spec);
         return rc;
@@ -175,9 +192,7 @@ sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_sp
     job->spec = spec;
     job->owned_spec = owned_spec;
     job->lacks_initial_result = false;
-    job->token = token;
     job->n_rounds = *(const uint64_t *)(const void *)((const char *)spec->params + spec->type->rounds_offset);
-    sg_copy_printable(job->name, sizeof job->name, sg_bytes_of_text(spec->name ? spec->name : ""));
     if (!job->order || sg_job_is_over(job->state))
         queue(core, job);
     store_spec(core, job, encoded);
@@ -190,7 +205,7 @@ sg_status sg_coordinator_submit(sg_coordinator *core, const sg_job_spec *spec, u
         return sg_fail(err, SG_EBUSY, "the job is still in use; try again");
     sg_blob *encoded;
     SG_TRY(encode(core, spec, &encoded, err));
-    sg_status rc = sg_job_submit(core, spec, NULL, encoded, 0, id, err);
+    sg_status rc = sg_job_submit(core, spec, NULL, encoded, (sg_submission){.id = 1}, id, err);
     sg_blob_unref(encoded);
     return rc;
 }
@@ -249,8 +264,32 @@ static sg_status open_now(sg_coordinator *core, sg_job *job, sg_error *err)
     return sg_job_open(job, err);
 }
 
+static void write_warning(const sg_job *job, char *out, size_t size)
+{
+    int length = 0;
+    if (job->has_timed_out)
+        length = snprintf(out, size,
+                          "the time limit of %g s ended the job after %" PRIu64 " of %" PRIu64 " rounds",
+                          (double)job->spec->time_limit_ms / 1000, job->n_rounds_done, job->n_rounds);
+    char doubt[sizeof((sg_job_status *)0)->warning] = "";
+    if (job->type->trainer.warning)
+        job->type->trainer.warning(job->trainer, doubt, sizeof doubt);
+    snprintf(out + length, size - (size_t)length, "%s%s", length && doubt[0] ? "; " : "", doubt);
+}
+
+static void keep_warning(sg_coordinator *core, sg_job *job)
+{
+    char text[2 * sizeof((sg_job_status *)0)->warning];
+    write_warning(job, text, sizeof text);
+    if (text[0] && !(job->warning = strdup(text)))
+        sg_core_out_of_memory(core);
+}
+
 void sg_job_end(sg_coordinator *core, sg_job *job, sg_job_state state, const sg_error *failure)
 {
+    if (state == SG_JOB_SUCCEEDED)
+        keep_warning(core, job);
+    job->end_order = ++core->last_order;
     job->state = state;
     job->was_running = false;
     if (failure) {
@@ -272,14 +311,50 @@ void sg_job_end(sg_coordinator *core, sg_job *job, sg_job_state state, const sg_
         sg_log(SG_LOG_INFO, "job %016" PRIx64 " is over: %s", job->id, sg_job_state_name(state));
 }
 
+void sg_job_cancel(sg_coordinator *core, sg_job *job, uint64_t submission, const char *who)
+{
+    if (sg_job_is_over(job->state))
+        return;
+    if (sg_submissions_cancel(core, job, submission, who))
+        sg_journal_touch(core, job, 0);
+    else if (job == core->run.job)
+        sg_run_end(core, SG_JOB_CANCELLED, NULL);
+    else
+        sg_job_end(core, job, SG_JOB_CANCELLED, NULL);
+}
+
+void sg_job_pause(sg_coordinator *core, sg_job *job, const char *who)
+{
+    if (job->state != SG_JOB_QUEUED && job->state != SG_JOB_RUNNING)
+        return;
+    sg_log(SG_LOG_INFO, "%s paused job %016" PRIx64, who, job->id);
+    if (job == core->run.job)
+        sg_run_vacate(core);
+    snprintf(job->paused_by, sizeof job->paused_by, "%s", who);
+    job->state = SG_JOB_PAUSED;
+    job->was_running = false;
+    job->holder_deadline_ms = 0;
+    job->aside.waiting_for[0] = '\0';
+    sg_curves_keep(core, job);
+    sg_job_close(job);
+    sg_journal_touch(core, job, 0);
+}
+
+void sg_job_resume(sg_coordinator *core, sg_job *job, const char *who)
+{
+    if (job->state != SG_JOB_PAUSED)
+        return;
+    sg_log(SG_LOG_INFO, "%s resumed job %016" PRIx64, who, job->id);
+    job->state = SG_JOB_QUEUED;
+    core->may_have_queued = true;
+    sg_journal_touch(core, job, 0);
+}
+
 sg_status sg_coordinator_cancel(sg_coordinator *core, uint64_t id, sg_error *err)
 {
     sg_job *job;
     SG_TRY(sg_job_require(core, id, &job, err));
-    if (job == core->run.job)
-        sg_run_end(core, SG_JOB_CANCELLED, NULL);
-    else if (!sg_job_is_over(job->state))
-        sg_job_end(core, job, SG_JOB_CANCELLED, NULL);
+    sg_job_cancel(core, job, 0, "the coordinator's own process");
     return SG_OK;
 }
 
@@ -317,6 +392,7 @@ const sg_job_spec *sg_coordinator_job_spec(const sg_coordinator *core, uint64_t 
 void sg_job_summarize(const sg_coordinator *core, const sg_job *job, sg_job_status *out)
 {
     const sg_run *run = &core->run;
+    const sg_submission *leading = sg_submission_leading(job);
     *out = (sg_job_status){.id = job->id,
                            .state = job->state,
                            .phase = job->phase,
@@ -324,8 +400,19 @@ void sg_job_summarize(const sg_coordinator *core, const sg_job *job, sg_job_stat
                            .n_rounds = job->n_rounds,
                            .n_rounds_durable = job->n_rounds_durable,
                            .n_rounds_resumed = job->n_rounds_resumed,
+                           .priority = leading->priority,
+                           .running_s = (double)job->running_ms / 1000,
+                           .time_limit_s = job->spec ? (double)job->spec->time_limit_ms / 1000 : 0,
+                           .has_timed_out = job->has_timed_out,
                            .failure = job->failure};
-    memcpy(out->name, job->name, sizeof out->name);
+    memcpy(out->name, leading->name, sizeof out->name);
+    memcpy(out->submitter, leading->submitter, sizeof out->submitter);
+    memcpy(out->cancelled_by, leading->cancelled_by, sizeof out->cancelled_by);
+    if (job->warning)
+        snprintf(out->warning, sizeof out->warning, "%s", job->warning);
+    if (job->state == SG_JOB_PAUSED)
+        snprintf(out->waiting_for, sizeof out->waiting_for, "'job resume', since %s paused it",
+                 job->paused_by);
     if (job->state == SG_JOB_QUEUED && sg_job_is_held_up(core, job))
         memcpy(out->waiting_for, job->aside.waiting_for, sizeof out->waiting_for);
     else if (job->state == SG_JOB_QUEUED && run->job)
@@ -364,14 +451,15 @@ sg_status sg_job_describe(const sg_coordinator *core, const sg_job *job, uint64_
 {
     sg_job_summarize(core, job, out);
     out->metrics = json_array();
-    if (!out->metrics)
+    out->submissions = sg_submissions_to_json(job);
+    if (!out->metrics || !out->submissions)
         return sg_fail_memory(err);
     if (!job->trainer)
         return SG_OK;
     sg_trainer_progress progress = job->type->trainer.progress(job->trainer);
     out->data_report = json_incref(progress.data_report);
-    if (job->type->trainer.warning)
-        job->type->trainer.warning(job->trainer, out->warning, sizeof out->warning);
+    if (job->state == SG_JOB_SUCCEEDED && !job->warning) /* Earlier releases stored none. */
+        write_warning(job, out->warning, sizeof out->warning);
     if (!out->warning[0] && job->algorithm != job->type->version && !core->config.closed)
         snprintf(out->warning, sizeof out->warning, "%s", earlier_release);
     if (progress.best_round)

@@ -36,9 +36,9 @@ static void put(sg_changes *changes, sg_buf key, sg_bytes value)
 
 static void put_meta(sg_changes *changes, const sg_job *job)
 {
-    sg_bytes failure = sg_bytes_of_text(job->failure.message), name = sg_bytes_of_text(job->name);
+    sg_bytes failure = sg_bytes_of_text(job->failure.message), paused_by = sg_bytes_of_text(job->paused_by),
+             warning = sg_bytes_of_text(job->warning ? job->warning : "");
     sg_JobState stored = {.order = job->order,
-                          .token = job->token,
                           .state = job->state,
                           .phase = job->phase,
                           .n_rounds = job->n_rounds,
@@ -46,10 +46,15 @@ static void put_meta(sg_changes *changes, const sg_job *job)
                           .n_records = job->n_records,
                           .failure_status = job->failure.status,
                           .failure_text = sg_field_from(&failure),
-                          .name = sg_field_from(&name)};
+                          .running_ms = job->running_ms,
+                          .has_timed_out = job->has_timed_out,
+                          .end_order = job->end_order,
+                          .warning = sg_field_from(&warning),
+                          .paused_by = sg_field_from(&paused_by)};
     SG_SCOPED(sg_buf) meta = {0};
     sg_buf_uint(&meta, FORMAT_VERSION);
     sg_buf_message(&meta, sg_JobState_fields, &stored);
+    sg_submissions_write(job, &meta);
     changes->failed |= meta.failed;
     put(changes, job_key(job, KEY_META), sg_buf_bytes(&meta));
 }
@@ -57,8 +62,11 @@ static void put_meta(sg_changes *changes, const sg_job *job)
 static sg_status read_meta(sg_job *job, sg_bytes value, sg_error *err)
 {
     sg_cursor meta = sg_cursor_of(value);
-    sg_bytes failure, name;
-    sg_JobState stored = {.failure_text = sg_field_into(&failure), .name = sg_field_into(&name)};
+    sg_bytes failure, name, warning, paused_by;
+    sg_JobState stored = {.failure_text = sg_field_into(&failure),
+                          .name = sg_field_into(&name),
+                          .warning = sg_field_into(&warning),
+                          .paused_by = sg_field_into(&paused_by)};
     uint64_t format = sg_cursor_uint(&meta);
     if (format == FORMAT_VERSION) {
         sg_cursor_message(&meta, sg_JobState_fields, &stored);
@@ -73,12 +81,17 @@ static sg_status read_meta(sg_job *job, sg_bytes value, sg_error *err)
     } else {
         return sg_fail(err, SG_EVERSION, "it was stored in a format that this version does not know");
     }
-    if (stored.state > SG_JOB_CANCELLED || stored.phase > SG_PHASE_DONE ||
+    sg_submission only = {.id = 1, .token = stored.token, .priority = 1};
+    sg_copy_printable(only.name, sizeof only.name, name);
+    SG_TRY(sg_submissions_read(job, &meta, only, err));
+    if (stored.state >= SG_N_JOB_STATES || stored.phase > SG_PHASE_DONE ||
         stored.failure_status > SG_ECANCELLED)
         sg_cursor_fail(&meta);
     SG_TRY(sg_cursor_finish(&meta, "job record", err));
     job->order = stored.order;
-    job->token = stored.token;
+    job->end_order = stored.end_order ? stored.end_order : stored.order;
+    job->running_ms = stored.running_ms;
+    job->has_timed_out = stored.has_timed_out;
     job->state = (sg_job_state)stored.state;
     job->phase = (sg_phase)stored.phase;
     job->n_rounds = stored.n_rounds;
@@ -86,8 +99,10 @@ static sg_status read_meta(sg_job *job, sg_bytes value, sg_error *err)
     job->n_records_saved = stored.n_records;
     job->failure.status = (sg_status)stored.failure_status;
     sg_copy_printable(job->failure.message, sizeof job->failure.message, failure);
-    sg_copy_printable(job->name, sizeof job->name, name);
-    job->was_running = !sg_job_is_over(job->state);
+    sg_copy_printable(job->paused_by, sizeof job->paused_by, paused_by);
+    if (warning.size && !(job->warning = strndup((const char *)warning.data, warning.size)))
+        return sg_fail_memory(err);
+    job->was_running = job->state == SG_JOB_RUNNING || job->state == SG_JOB_QUEUED;
     if (job->was_running)
         job->state = SG_JOB_QUEUED;
     return SG_OK;
@@ -187,6 +202,7 @@ sg_status sg_coordinator_restored(sg_coordinator *core, sg_error *err)
         const sg_job *job = core->jobs[i];
         if (!job->order || !job->spec_hash || job->n_records != job->n_records_saved)
             return sg_fail(err, SG_ECORRUPT, "stored job %016" PRIx64 " lacks records", job->id);
+        core->last_order = SG_MAX(core->last_order, SG_MAX(job->order, job->end_order));
         if (!core->config.closed && !sg_job_is_over(job->state))
             sg_job_mention_release(job);
     }

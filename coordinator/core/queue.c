@@ -17,16 +17,17 @@ bool sg_job_is_held_up(const sg_coordinator *core, const sg_job *job)
 
 sg_job *sg_queue_next(sg_coordinator *core)
 {
-    sg_job *first = NULL;
+    sg_job *first = NULL, *best = NULL;
     for (size_t i = 0; core->may_have_queued && i < core->n_jobs; i++) {
         sg_job *job = core->jobs[i];
-        if (job->state == SG_JOB_QUEUED && !sg_job_is_held_up(core, job))
-            return job;
+        if (job->state == SG_JOB_QUEUED && !sg_job_is_held_up(core, job) &&
+            (!best || sg_submission_leading(job)->priority > sg_submission_leading(best)->priority))
+            best = job;
         if (job->state == SG_JOB_QUEUED && !first)
             first = job;
     }
     core->may_have_queued = first != NULL;
-    return first;
+    return best ? best : first;
 }
 
 static void step_aside(sg_coordinator *core)

@@ -18,8 +18,16 @@ void sg_run_release(sg_run *run)
     *run = (sg_run){0};
 }
 
+static void count_time(sg_coordinator *core)
+{
+    sg_run *run = &core->run;
+    run->job->running_ms += sg_run_is_waiting(run) ? 0 : core->now_ms - run->counted_ms;
+    run->counted_ms = core->now_ms;
+}
+
 sg_job *sg_run_vacate(sg_coordinator *core)
 {
+    count_time(core);
     sg_job *job = core->run.job;
     sg_run_release(&core->run);
     for (size_t i = 0; i < core->n_workers; i++)
@@ -58,6 +66,7 @@ void sg_run_suspend(sg_coordinator *core)
     run->place_at_ms = core->now_ms;
     if (!run->is_placed)
         return;
+    count_time(core);
     run->is_placed = false;
     run->waiting_since_ms = core->now_ms;
     move_stamp(core);
@@ -72,7 +81,11 @@ static bool note_progress(sg_coordinator *core, const sg_step *step)
     sg_run *run = &core->run;
     sg_job *job = run->job;
     sg_trainer_progress progress = job->type->trainer.progress(job->trainer);
-    job->phase = progress.phase;
+    count_time(core);
+    job->has_timed_out = job->spec->time_limit_ms && job->running_ms >= job->spec->time_limit_ms &&
+                         progress.n_rounds_done > job->n_rounds_done && step->request.size;
+    bool goes_on = step->request.size && !job->has_timed_out;
+    job->phase = job->has_timed_out ? SG_PHASE_DONE : progress.phase;
     job->n_rounds = progress.n_rounds;
     job->n_rounds_done = progress.n_rounds_done;
     assert(job->n_records <= job->type->trainer.n_records(job->trainer));
@@ -86,9 +99,9 @@ static bool note_progress(sg_coordinator *core, const sg_step *step)
             run->shards[i].n_kills = 0;
     }
     sg_memory_estimate(core);
-    if (!step->request.size)
+    if (!goes_on)
         sg_run_end(core, SG_JOB_SUCCEEDED, NULL);
-    return step->request.size;
+    return goes_on;
 }
 
 static void send_step(sg_coordinator *core)
@@ -167,6 +180,7 @@ void sg_run_begin(sg_coordinator *core)
     run->request = NULL;
     run->step_started_ms = core->now_ms;
     run->remind_after_ms = FIRST_REMINDER_MS;
+    count_time(core);
     run->is_placed = true;
     run->is_recovering = run->window.is_open = false;
     run->pace.n_steps = run->pace.n_rounds = 0;
@@ -490,8 +504,10 @@ static void release_workers(sg_coordinator *core)
 void sg_run_tick(sg_coordinator *core)
 {
     sg_run *run = &core->run;
-    if (run->job)
+    if (run->job) {
+        count_time(core);
         sg_rebalance_tick(core);
+    }
     if (run->is_placed && run->request && !run->is_asked)
         send_step(core);
     if (run->job)

@@ -105,12 +105,30 @@ typedef struct {
 } sg_loss;
 
 typedef struct {
+    uint64_t id;
+    uint64_t token; /* Of the request that made it, which may come again. */
+    uint32_t priority;
+    char name[SG_MAX_NAME_BYTES + 1], submitter[SG_WHO_SIZE];
+    char cancelled_by[SG_WHO_SIZE]; /* Empty unless it is cancelled. */
+} sg_submission;
+
+/* An earlier release's client does not say who it is. */
+static inline const char *sg_who_or_someone(const char *who)
+{
+    return *who ? who : "someone";
+}
+
+typedef struct {
     const sg_job_type *type;
     uint64_t id;
-    uint64_t order; /* Its place in the queue. */
-    uint64_t token; /* Of the request that submitted it, which may come again. */
-    char name[256];
+    uint64_t order, end_order;  /* Its place among the jobs by submission, and by their end. */
+    sg_submission *submissions; /* At least one, oldest first. */
+    size_t n_submissions;
     sg_job_state state;
+    char paused_by[SG_WHO_SIZE];
+    uint64_t running_ms; /* That it has had workers for, in all. */
+    bool has_timed_out;
+    char *warning;    /* About its result, or NULL. */
     bool was_running; /* When the last coordinator stopped. */
     sg_error failure;
     sg_phase phase;
@@ -208,6 +226,7 @@ typedef struct {
         uint64_t opened_ms, first_round, least_ms;
         unsigned n_uneven; /* Consecutive windows in which moving shards would have paid. */
     } window;
+    uint64_t counted_ms; /* The job's running time is counted up to here. */
     uint64_t placed_ms, largest_share;
     double load_ms_per_work; /* From the first placement to the first round. */
 } sg_run;
@@ -300,6 +319,7 @@ struct sg_coordinator {
 
     sg_job **jobs; /* By order. */
     size_t n_jobs, jobs_capacity;
+    uint64_t last_order; /* Of either kind. */
     bool may_have_queued, is_due;
     sg_run run;
     sg_reducers reducers;
@@ -482,7 +502,11 @@ SG_NODISCARD sg_status sg_job_require(const sg_coordinator *core, uint64_t id, s
 SG_NODISCARD sg_status sg_job_add(sg_coordinator *core, uint64_t id, sg_job **out, sg_error *err);
 /* Owns `owned_spec`, which is NULL or `spec`, whatever it returns. `encoded` is NULL if there is no store. */
 SG_NODISCARD sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_spec *owned_spec,
-                                     sg_blob *encoded, uint64_t token, uint64_t *id, sg_error *err);
+                                     sg_blob *encoded, sg_submission by, uint64_t *id, sg_error *err);
+/* These do nothing to a job that is not in a state for it. `submission` is 0 for all. */
+void sg_job_cancel(sg_coordinator *core, sg_job *job, uint64_t submission, const char *who);
+void sg_job_pause(sg_coordinator *core, sg_job *job, const char *who);
+void sg_job_resume(sg_coordinator *core, sg_job *job, const char *who);
 SG_NODISCARD sg_status sg_job_shards(const sg_job *job, sg_job_shard **shards, size_t *n_shards,
                                      sg_error *err);
 /* Logs it, if an earlier release began the job. */
@@ -499,6 +523,19 @@ bool sg_job_submit_must_wait(const sg_coordinator *core, const sg_job_spec *spec
 void sg_job_end(sg_coordinator *core, sg_job *job, sg_job_state state, const sg_error *failure);
 void sg_job_summarize(const sg_coordinator *core, const sg_job *job, sg_job_status *out);
 void sg_job_free(sg_job *job);
+
+/* submissions.c */
+sg_submission *sg_submission_find(const sg_job *job, uint64_t id);
+/* Whose name and priority the job has: the oldest live one of the highest priority, or else the latest. */
+const sg_submission *sg_submission_leading(const sg_job *job);
+/* In place of any with the same id. */
+SG_NODISCARD sg_status sg_submission_add(sg_job *job, const sg_submission *submission, sg_error *err);
+/* One, or with 0 all. Returns whether any is left. */
+bool sg_submissions_cancel(const sg_coordinator *core, sg_job *job, uint64_t id, const char *who);
+json_t *sg_submissions_to_json(const sg_job *job);
+void sg_submissions_write(const sg_job *job, sg_buf *out);
+/* To the cursor's end, which remembers damage. If there are none, the job gets `only`. */
+SG_NODISCARD sg_status sg_submissions_read(sg_job *job, sg_cursor *in, sg_submission only, sg_error *err);
 
 /* journal.c: the jobs' records, and commits. */
 void sg_journal_touch(sg_coordinator *core, sg_job *job, uint64_t within_ms);

@@ -39,8 +39,10 @@ json_t *sg_status_of_job(const sg_coordinator *core, sg_job *job, bool with_curv
 {
     sg_job_status status;
     sg_job_summarize(core, job, &status);
+    status.submissions = sg_submissions_to_json(job);
     json_t *json = sg_job_status_to_json(job->type, &status);
-    double left_s = sg_timing_round_s(&core->timing) * (double)(job->n_rounds - job->n_rounds_done);
+    json_decref(status.submissions);
+    double left_s = sg_job_left_s(&status, sg_timing_round_s(&core->timing));
     if (job == core->run.job && core->run.is_placed && left_s > 0)
         json = extend(json, json_pack("{sf}", "left_s", left_s));
     if (with_curves)
@@ -56,20 +58,32 @@ json_t *sg_status_of_jobs(const sg_coordinator *core)
     return jobs;
 }
 
+/* The last job to end before this one, or with NULL the last of all. NULL if there is none. */
+static sg_job *ended_before(const sg_coordinator *core, const sg_job *later)
+{
+    sg_job *found = NULL;
+    for (size_t i = 0; i < core->n_jobs; i++) {
+        sg_job *job = core->jobs[i];
+        if (sg_job_is_over(job->state) && (!later || job->end_order < later->end_order) &&
+            (!found || job->end_order > found->end_order))
+            found = job;
+    }
+    return found;
+}
+
 static json_t *describe_jobs(const sg_coordinator *core)
 {
     json_t *present = json_array(), *past = json_array(), *counts = json_object();
-    json_int_t n_in_state[SG_JOB_CANCELLED + 1] = {0};
+    json_int_t n_in_state[SG_N_JOB_STATES] = {0};
     for (size_t i = 0; i < core->n_jobs; i++) {
         sg_job *job = core->jobs[i];
         n_in_state[job->state]++;
-        if (job == core->run.job ||
-            (job->state == SG_JOB_QUEUED && n_in_state[SG_JOB_QUEUED] <= MAX_QUEUED_SHOWN))
+        if (job->state == SG_JOB_RUNNING ||
+            (!sg_job_is_over(job->state) && n_in_state[job->state] <= MAX_QUEUED_SHOWN))
             present = append(present, sg_status_of_job(core, job, true));
     }
-    for (size_t i = core->n_jobs; i-- > 0 && json_array_size(past) < SG_N_PAST_JOBS;)
-        if (sg_job_is_over(core->jobs[i]->state))
-            past = append(past, sg_status_of_job(core, core->jobs[i], true));
+    for (sg_job *job = NULL; json_array_size(past) < SG_N_PAST_JOBS && (job = ended_before(core, job));)
+        past = append(past, sg_status_of_job(core, job, true));
     for (size_t state = 0; state < SG_COUNT(n_in_state); state++)
         json_object_set_new(counts, sg_job_state_name((sg_job_state)state), json_integer(n_in_state[state]));
     return json_pack("{so so so}", "jobs", present, "past_jobs", past, "job_counts", counts);

@@ -1,6 +1,7 @@
 """Jobs on a running cluster: `train --coordinator` and `statgrove job`."""
 
 import json
+import re
 import signal
 from pathlib import Path
 
@@ -75,6 +76,52 @@ def test_cancel_resubmit_and_remove():
     assert cluster.ask("job", "remove", job) == {"removed": job}
     assert cluster.ask("job", "list") == []
     cluster.run("job", "show", job, code=1)
+
+
+def test_identical_submissions_share_a_job_and_are_cancelled_one_by_one():
+    cluster = Cluster()
+    ann, bob, eve = ({"SG_USER": user} for user in ("ann", "bob", "eve"))
+    runs = {}
+    for user, name in ((ann, "first"), (bob, "second")):
+        runs[name] = Process("train", *JOB, "--name", name, "--model", f"{name}.json", *cluster.address, env=user)
+        runs[name].wait_for_log("waiting for")
+    (job,) = cluster.ask("job", "list")
+    assert [(each["name"], each["submitter"].split("@")[0]) for each in job["submissions"]] == [
+        ("first", "ann"),
+        ("second", "bob"),
+    ]
+    assert "--all" in cluster.run("job", "cancel", job["id"], env=eve, code=1).stderr
+    assert "goes on for another" in cluster.run("job", "cancel", job["id"], env=ann).stderr
+    assert "cancelled by ann@" in runs["first"].finish(code=1).log
+    cluster.add_worker()
+    runs["second"].finish()
+    assert Path("second.json").read_bytes() == train(*JOB)
+    cluster.run("job", "remove", "second", env=eve)
+    assert re.search(r"ann@\S+ cancelled job .* 'first'", cluster.coordinator.log)
+    assert re.search(r"eve@\S+ removed job .* which bob@\S+ submitted as 'second'", cluster.coordinator.log)
+
+
+def test_pause_and_resume():
+    cluster = Cluster()
+    job = cluster.submit(*JOB, "--name", "prices", "--priority", 3)
+    paused = cluster.ask("job", "pause", "prices")
+    assert (paused["state"], paused["priority"]) == ("paused", 3)
+    cluster.add_worker()
+    assert train(*JOB, "--seed", 1, *cluster.address)
+    assert cluster.job(job)["round"] == 0
+    cluster.run("job", "resume", "prices")
+    assert cluster.model(job) == train(*JOB)
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_a_time_limit_ends_a_job_with_the_rounds_so_far(on_cluster):
+    where = Cluster(n_workers=1).address if on_cluster else ()
+    done = run("train", *JOB[:3], "--rounds", 1000000, "--time-limit", 0.02, "--model", "m.json", "--json", *where)
+    status = json.loads(done.stdout)
+    assert (status["state"], status["timed_out"]) == ("succeeded", True)
+    assert f"ended the job after {status['round']} of 1000000 rounds" in done.stderr
+    wanted = json.loads(train(*JOB[:3], "--rounds", status["round"]))
+    assert json.loads(Path("m.json").read_text())["trees"] == wanted["trees"]
 
 
 def test_a_removal_whose_reply_is_lost_succeeds():

@@ -64,7 +64,7 @@ static sg_status ask_status(sim *cluster, sg_ClusterType type, sg_JobRequest req
     sg_job_status read = {0};
     sg_status rc = sg_job_status_from_json(cluster->options.job_type, json, &read, err);
     *status = read;
-    status->metrics = status->data_report = NULL;
+    status->metrics = status->data_report = status->submissions = NULL;
     sg_job_status_release(&read);
     json_decref(json);
     if (rc == SG_OK)
@@ -77,10 +77,12 @@ sg_status sim_try_submit(sim *cluster, sim_job job, uint64_t *id, sg_error *err)
     sg_job_spec *spec = sim_spec(job);
     sg_buf encoded = {0};
     sg_job_status status = {0};
+    sg_JobRequest request = {.submission = job.submission};
+    snprintf(request.who, sizeof request.who, "%s", job.who ? job.who : "");
     sg_status rc = sg_job_spec_write(spec, &encoded, err);
     if (rc == SG_OK)
-        rc = ask_status(cluster, sg_ClusterType_MSG_JOB_SUBMIT, (sg_JobRequest){0}, sg_buf_bytes(&encoded),
-                        &status, err);
+        rc =
+            ask_status(cluster, sg_ClusterType_MSG_JOB_SUBMIT, request, sg_buf_bytes(&encoded), &status, err);
     *id = status.id;
     sg_buf_release(&encoded);
     sg_job_spec_free(spec);

@@ -69,6 +69,8 @@ sg_job_spec *sim_spec(sim_job job)
         params->subsample = 0.8;
     }
     spec->n_workers_expected = job.n_workers_expected;
+    spec->priority = job.priority;
+    spec->time_limit_ms = job.time_limit_ms;
     assert_ok(sg_job_identify(spec, &test_error));
     return spec;
 }

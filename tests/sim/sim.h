@@ -53,6 +53,9 @@ typedef struct {
     bool bad_data;      /* One label is missing. */
     uint32_t n_workers_expected;
     const sg_job_type *type; /* NULL is boosting. */
+    uint32_t priority;
+    uint64_t time_limit_ms, submission;
+    const char *who;
 } sim_job;
 
 const char *sim_file(int index);
