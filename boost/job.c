@@ -1,6 +1,7 @@
 /* The table through which the coordinator and the workers run a boosting job. */
 #include "boost/job.h"
 
+#include "boost/data_settings.h"
 #include "boost/engine/engine.h"
 #include "boost/steps/reducer.h"
 #include "boost/trainer/trainer.h"
@@ -42,6 +43,7 @@ const sg_job_type sg_boost_job = {
     .params_size = sizeof(sg_params),
     .rounds_offset = offsetof(sg_params, rounds),
     .format_1_defaults = format_1_defaults,
+    .hash_data_settings = sg_hash_data_settings,
     .read_schema = read_schema,
     .rewrite_result = rewrite_model,
     .trainer = {.create = sg_trainer_new,
@@ -63,6 +65,7 @@ const sg_job_type sg_boost_job = {
                .free = sg_engine_free,
                .configure = sg_engine_configure,
                .assign = sg_engine_assign,
-               .run = sg_engine_run},
+               .run = sg_engine_run,
+               .idle = sg_engine_idle},
     .reducer = &sg_boost_reducer,
 };

@@ -14,6 +14,7 @@ typedef struct {
     char *coordinator, *key_file, *name, *part, *listen, *advertise, *scratch;
     bool insecure, once;
     int64_t n_threads, memory_mb;
+    double keep_s;
     sg_text_list data, valid;
     sg_log_settings log;
 } settings;
@@ -36,6 +37,8 @@ static const sg_option options[] = {
      "The most memory that this process takes; by default it shares its cgroup's or machine's.", 0, 1 << 30},
     {"scratch", SG_OPTION_TEXT, offsetof(settings, scratch), "DIR", NULL,
      "For rows that do not fit in memory; by default $TMPDIR, /var/tmp or /tmp, if on a disk."},
+    {"keep", SG_OPTION_REAL, offsetof(settings, keep_s), "SECONDS", "600",
+     "How long a job's binned data stays, as far as memory allows, for other jobs on the same data.", 0, 1e9},
     {"name", SG_OPTION_TEXT, offsetof(settings, name), "NAME", NULL,
      "For logs and status; by default HOST:PID."},
     {"data", SG_OPTION_LIST, offsetof(settings, data), "DATA", NULL,
@@ -69,10 +72,11 @@ static void stop(int signal_number)
     alarm(STOP_PATIENCE_S);
 }
 
-static sg_status work(const sg_worker_options *worker_options, sg_worker_host host, sg_error *err)
+static sg_status work(const sg_worker_options *worker_options, double keep_s, sg_worker_host host,
+                      sg_error *err)
 {
     sg_worker *worker;
-    SG_TRY(sg_worker_new(worker_options, &sg_boost_job, true, host, &worker, err));
+    SG_TRY(sg_worker_new(worker_options, &sg_boost_job, true, (uint64_t)(keep_s * 1000), host, &worker, err));
     running = worker;
     /* A second signal ends the process without a farewell. */
     struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESTART | SA_RESETHAND};
@@ -114,7 +118,8 @@ static sg_status run(sg_invocation *call, sg_error *err)
                                         .n_tables = n_tables,
                                         .part = given->part};
     if (rc == SG_OK)
-        rc = work(&worker_options, (sg_worker_host){given->scratch, given->listen, given->advertise}, err);
+        rc = work(&worker_options, given->keep_s,
+                  (sg_worker_host){given->scratch, given->listen, given->advertise}, err);
     for (size_t i = 0; i < n_tables; i++)
         sg_table_free(tables[i]);
     return rc;

@@ -5,6 +5,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/json.h"
+#include "job/type.h"
 
 /* Of the settings that are not at their defaults, in any order, so that a new option changes no job's id. */
 static sg_status hash_settings(const sg_job_spec *spec, uint64_t *hash, sg_error *err)
@@ -44,6 +45,22 @@ static uint64_t upload_key_of(const sg_job_spec *spec)
     return key;
 }
 
+/* A shard's fingerprint covers its contents and the data options. */
+static uint64_t hash_data(const sg_job_spec *spec)
+{
+    uint64_t hash = sg_draw(spec->type->hash_data_settings(spec->params), spec->algorithm);
+    hash = sg_hash(hash, sg_buf_bytes(&spec->initial_result));
+    for (size_t i = 0; i < spec->n_shards; i++) {
+        hash = sg_draw(sg_draw(hash, spec->shard_sets[i]), sg_shard_size(spec->shards[i]));
+        /* A worker may have to read a shard again, from the file that it first had it from. */
+        const sg_shard *part;
+        for (size_t k = 0; (part = sg_shard_part(spec->shards[i], k)); k++)
+            hash = sg_hash(sg_draw(hash, sg_shard_fingerprint(part)),
+                           sg_bytes_of_text(sg_shard_path(part) ? sg_shard_path(part) : ""));
+    }
+    return hash;
+}
+
 sg_status sg_job_identify(sg_job_spec *spec, sg_error *err)
 {
     uint64_t settings;
@@ -69,7 +86,13 @@ sg_status sg_job_identify(sg_job_spec *spec, sg_error *err)
     if (spec->time_limit_ms)
         sg_buf_uint(&all, spec->time_limit_ms);
     spec->id = SG_MAX(sg_hash(0, sg_buf_bytes(&all)), 2);
+    spec->data_hash = spec->type->hash_data_settings ? hash_data(spec) : 0;
     return sg_buf_status(&all, err);
+}
+
+uint64_t sg_job_data_key(const sg_job_spec *spec, sg_bytes parts)
+{
+    return spec->id && spec->type->hash_data_settings ? sg_hash(spec->data_hash, parts) | 1 : 0;
 }
 
 const char *sg_job_id_format(uint64_t id, char out[SG_JOB_ID_TEXT_SIZE])

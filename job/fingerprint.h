@@ -16,6 +16,11 @@ static inline uint64_t sg_job_id(const sg_job_spec *spec)
     return spec->id ? spec->id : 1;
 }
 
+/* The same for jobs that can share what workers have loaded: those with the same shards of the same files,
+ * and the same settings as far as these bear on the data. `parts` stands for any shards that workers hold. 0
+ * if the job shares nothing, or is not identified. */
+uint64_t sg_job_data_key(const sg_job_spec *spec, sg_bytes parts);
+
 const char *sg_job_id_format(uint64_t id, char out[SG_JOB_ID_TEXT_SIZE]); /* 16 hex digits. Returns `out`. */
 
 #endif

@@ -31,6 +31,7 @@ typedef struct {
     sg_buf initial_result;   /* An earlier job's result to continue from, or empty. */
     uint64_t upload_key;     /* Set with the id. Names the shards that are in no file; 0 if there are none. */
     uint64_t id;             /* Set by sg_job_identify and by sg_job_spec_read; else 0. */
+    uint64_t data_hash;      /* Likewise; for sg_job_data_key. */
     const void *hooks;       /* The user's callbacks. Borrowed, and never encoded. */
     const sg_schema *schema; /* Likewise; that of initial_result, to find headers and queries in tables. */
     int n_threads;           /* Likewise; that its trainer may use, in the process that made it. 0 is one. */

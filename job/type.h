@@ -117,9 +117,16 @@ typedef struct {
     bool trims_heap;        /* It may give the whole process's free heap back to the system. */
     sg_outlet outlet;       /* Optional. */
     sg_scratch_limits rows; /* For the movable part of its shards. */
+    bool is_shared;         /* Other jobs with the same data key may come. */
+    uint64_t spare_bytes;   /* Of rows.memory_bytes, for what only such jobs or other shards would need. */
 } sg_engine_config;
 
-/* After `configure`, `assign` or any failure, the next request is one from the trainer's `begin`. */
+typedef struct {
+    uint64_t memory_bytes, file_bytes;
+} sg_engine_size;
+
+/* After `configure`, `assign`, `idle` or any failure, the next request is one from a trainer's `begin`. An
+ * index means the same shard for as long as the engine lasts. */
 typedef struct {
     sg_status (*create)(int n_threads, uint64_t cache_bytes, sg_engine **out, sg_error *err);
     void (*free)(sg_engine *engine);                                      /* Accepts NULL. */
@@ -129,6 +136,9 @@ typedef struct {
     /* Checks the request, and appends the partial. Another thread may set *cancel, for SG_ECANCELLED. */
     sg_status (*run)(sg_engine *engine, sg_bytes request, const atomic_bool *cancel, sg_buf *partial,
                      sg_error *err);
+    /* Optional: without it an engine serves one job. Frees what no later job could use, and returns what is
+     * left, or zeros if that is of no use. */
+    sg_engine_size (*idle)(sg_engine *engine);
 } sg_engine_calls;
 
 /* A reducer lasts for one step, and is freed before its engine runs the next. The first two calls come
@@ -155,6 +165,9 @@ struct sg_job_type {
     size_t params_size;
     size_t rounds_offset;          /* In those, of the int64_t that limits the rounds. */
     const char *format_1_defaults; /* The parameters' defaults, as JSON, when specs had format 1. */
+
+    /* Only with engine.idle: of the settings that bear on the data as an engine holds it. */
+    uint64_t (*hash_data_settings)(const void *params);
 
     /* Only for a type whose jobs may continue from a result: the schema in that, and that as this version
      * would write it. */

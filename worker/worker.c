@@ -111,7 +111,7 @@ static void watch_memory(sg_worker *worker, bool is_own_limit, sg_worker_config 
 }
 
 static sg_status start(sg_worker *worker, const sg_worker_options *options, const sg_job_type *job_type,
-                       bool is_alone, sg_worker_host host, sg_error *err)
+                       bool is_alone, uint64_t keep_ms, sg_worker_host host, sg_error *err)
 {
     if (worker->stop_fd < 0)
         return sg_fail_errno(err, "cannot make an event descriptor");
@@ -131,6 +131,7 @@ static sg_status start(sg_worker *worker, const sg_worker_options *options, cons
         .memory_pool = options->memory_bytes ? id : sg_memory_pool_id(),
         .scratch_folder = host.scratch,
         .once = options->once,
+        .keep_ms = options->once ? 0 : keep_ms,
         .tables = options->tables,
         .n_tables = options->n_tables,
         .part = part_name(options),
@@ -147,7 +148,7 @@ static sg_status start(sg_worker *worker, const sg_worker_options *options, cons
 }
 
 sg_status sg_worker_new(const sg_worker_options *options, const sg_job_type *job_type, bool is_alone,
-                        sg_worker_host host, sg_worker **out, sg_error *err)
+                        uint64_t keep_ms, sg_worker_host host, sg_worker **out, sg_error *err)
 {
     sg_worker *worker = calloc(1, sizeof *worker);
     *out = NULL;
@@ -155,7 +156,7 @@ sg_status sg_worker_new(const sg_worker_options *options, const sg_job_type *job
         return sg_fail_memory(err);
     pthread_mutex_init(&worker->lock, NULL);
     worker->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    sg_status rc = start(worker, options, job_type, is_alone, host, err);
+    sg_status rc = start(worker, options, job_type, is_alone, keep_ms, host, err);
     if (rc == SG_OK)
         *out = worker;
     else
@@ -248,7 +249,7 @@ static int check_memory(sg_worker *worker)
     if (now_ms >= worker->memory_check_at_ms) {
         uint64_t room_bytes = worker->alarm_bytes - SG_MIN(sg_resident_bytes(), worker->alarm_bytes);
         worker->memory_check_at_ms = now_ms + 1 + room_bytes / worker->most_bytes_per_ms;
-        if (!room_bytes) {
+        if (!room_bytes && !sg_worker_core_drop_kept(worker->core)) {
             worker->is_out_of_memory = true;
             atomic_store(&worker->cancel, true);
         }

@@ -5,6 +5,12 @@
 
 void sg_engine_drop_booster(sg_engine *engine)
 {
+    sg_engine_retire_booster(engine);
+    sg_bin_matrix_release(&engine->idle_matrix);
+}
+
+void sg_engine_retire_booster(sg_engine *engine)
+{
     sg_booster *booster = engine->booster;
     if (!booster)
         return;
@@ -19,7 +25,7 @@ void sg_engine_drop_booster(sg_engine *engine)
     sg_grower_free(booster->grower);
     sg_refit_release(&booster->refit);
     sg_histograms_free(booster->histograms);
-    sg_bin_matrix_release(&booster->matrix);
+    engine->idle_matrix = booster->matrix;
     sg_tree_group_release(&booster->group);
     sg_tree_release(&booster->replayed);
     for (size_t t = 0; booster->routed && t < engine->setup.trees_per_round; t++) {
@@ -92,6 +98,8 @@ sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err)
     if (!booster)
         return sg_fail_memory(err);
     booster->engine = engine;
+    booster->matrix = engine->idle_matrix;
+    engine->idle_matrix = (sg_bin_matrix){0};
     booster->n_engine_threads = engine->team.n_threads;
     engine->team.n_threads = count_paying_threads(engine);
     booster->routes = (sg_routes){&setup->layout, {0, 1}};
@@ -123,8 +131,8 @@ sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err)
         return sg_fail_memory(err);
     SG_TRY(sg_parallel_ranges(engine->team, (size_t)engine->team.n_threads, init_thread, booster, err));
     SG_TRY(sg_grower_new(setup, booster->max_batch_nodes, &booster->grower, err));
-    return sg_histograms_new(&booster->matrix, engine->team, engine->cpu, engine->histogram_bytes,
-                             &booster->histograms, err);
+    return sg_histograms_new(&booster->matrix, engine->team, engine->cpu,
+                             engine->histogram_bytes - engine->partials.n_bytes, &booster->histograms, err);
 }
 
 sg_status sg_booster_start_tree(sg_booster *booster, sg_error *err)

@@ -84,6 +84,10 @@ typedef struct sg_booster {
 
 /* Once the engine's rows are binned. After a failure, sg_engine_drop_booster frees what was made. */
 SG_NODISCARD sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err);
+/* Gives each block the margins of the trees that `key` stands for: as it last had them, or else without
+ * trees.
+ */
+SG_NODISCARD sg_status sg_booster_switch_margins(sg_booster *booster, uint64_t key, sg_error *err);
 /* Sets the quanta of the next n_growing trees from the largest gradients, and picks their features. */
 SG_NODISCARD sg_status sg_booster_start_tree(sg_booster *booster, sg_error *err);
 /* Routes the rows to the batches' nodes, and builds their histograms. The visitor's context is the booster.

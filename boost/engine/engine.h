@@ -12,5 +12,6 @@ SG_NODISCARD sg_status sg_engine_assign(sg_engine *engine, const sg_engine_shard
                                         sg_error *err);
 SG_NODISCARD sg_status sg_engine_run(sg_engine *engine, sg_bytes request, const atomic_bool *cancel,
                                      sg_buf *partial, sg_error *err);
+sg_engine_size sg_engine_idle(sg_engine *engine);
 
 #endif

@@ -148,15 +148,17 @@ static sg_status transpose_sparse_chunks(sg_engine *engine, sg_error *err)
 
 sg_status sg_engine_load_chunks(sg_engine *engine, bool for_binning, sg_error *err)
 {
+    /* The memory that a shard is given is for one form of it. */
+    if (!for_binning || engine->binned.data_hash != engine->data_hash)
+        sg_engine_drop_blocks(engine);
+    engine->binned.data_hash = engine->data_hash;
     loading load = {engine, for_binning};
     SG_TRY(sg_parallel_for(engine->team, engine->n_shards, load_typed, &load, err));
     engine->n_chunks = 0;
-    const sg_params *params = &engine->model->params;
-    bool draws_rows = engine->has_first_rows && (params->subsample < 1 || params->valid_fraction > 0);
     for (sg_held_shard *shard = engine->shards; shard < engine->shards + engine->n_shards; shard++) {
         if (!SG_GROW(engine->chunks, engine->chunks_capacity, engine->n_chunks + shard->n_raw))
             return sg_fail_memory(err);
-        if (draws_rows && sg_shard_leads(shard) && shard->raw &&
+        if (engine->has_first_rows && sg_shard_leads(shard) && shard->raw &&
             !sg_group_number_rows(shard, engine->scratch))
             return sg_fail_memory(err);
         uint64_t first_row = shard->first_row;
@@ -187,6 +189,9 @@ static sg_status bin_chunk(void *context, size_t index, int thread, sg_error *er
 
 sg_status sg_engine_bin(sg_engine *engine, sg_error *err)
 {
+    if (engine->binned.setup_hash != engine->setup_hash)
+        sg_engine_drop_blocks(engine);
+    engine->binned.setup_hash = engine->setup_hash;
     if (engine->base)
         SG_TRY(sg_model_recode(engine->base, engine->model->schema, err));
     SG_TRY(sg_engine_load_chunks(engine, true, err));
@@ -207,8 +212,8 @@ sg_status sg_engine_bin(sg_engine *engine, sg_error *err)
         if (rc != SG_OK && shard->raw)
             sg_shard_drop_blocks(shard);
         sg_shard_drop_rows(shard);
-        sg_buf_release(&shard->description);
     }
-    sg_engine_trim_heap(engine);
+    if (engine->n_chunks)
+        sg_engine_trim_heap(engine);
     return rc;
 }

@@ -16,7 +16,7 @@ typedef struct {
     size_t *starts;
     uint16_t *rows;
     float *values;
-    uint64_t *row_numbers; /* Within their set, of joined rows that draws depend on; else NULL. */
+    uint64_t *row_numbers; /* Within their set, of joined rows; else NULL. */
     sg_pool pool;
 } sg_raw_chunk;
 

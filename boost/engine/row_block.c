@@ -177,7 +177,7 @@ sg_status sg_row_block_init(sg_row_block *block, const sg_raw_chunk *raw, const 
     if (chunk->queries && (objective->parts->head->by_query || objective->hooks))
         block->queries = sg_scratch_copy(scratch, SG_ARRAY_READ, pool, chunk->queries, chunk->n_rows,
                                          sizeof *chunk->queries);
-    if (raw->row_numbers && setup->model->params.subsample < 1)
+    if (raw->row_numbers)
         block->row_numbers = sg_scratch_copy(scratch, SG_ARRAY_READ, pool, raw->row_numbers, chunk->n_rows,
                                              sizeof *raw->row_numbers);
     binner in = {block, raw, &setup->layout, cpu, setup->model->schema->absent_value};

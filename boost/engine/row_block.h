@@ -23,12 +23,21 @@ static inline uint32_t sg_node_index(sg_tree_place tree, uint32_t node)
     return node * tree.n_trees + tree.index;
 }
 
+/* A block's margins as another job left them. */
+typedef struct {
+    uint64_t key;
+    size_t n_trees;
+    uint8_t *bytes;
+} sg_saved_margins;
+
+enum { SG_N_SAVED_MARGINS = 3 };
+
 /* Starts as {0}. */
 typedef struct {
     size_t n_rows, stride;
     uint32_t set;
     uint64_t first_row;    /* Within its set. */
-    uint64_t *row_numbers; /* As a raw chunk's, if rows are sampled. */
+    uint64_t *row_numbers; /* As a raw chunk's. */
     uint64_t *hashes;      /* Of the training rows' features, if sg_params_need_hashes. */
     uint8_t *is_drawn;     /* By this round's sampling, if there is any. */
     size_t position;       /* Of its first row in this worker's matrix. */
@@ -46,8 +55,10 @@ typedef struct {
     double *exact_labels; /* As in sg_scored_rows. */
     bool has_weightless;  /* Some of the weights below are 0. */
     float *weights; /* For fitting: with class weights, and 0 where a row is held out. NULL if all are 1. */
-    uint64_t *queries; /* NULL unless the head or a callback may want them. */
-    size_t n_trees;    /* That the margins include. */
+    uint64_t *queries;                          /* NULL unless the head or a callback may want them. */
+    size_t n_trees;                             /* That the margins include. */
+    uint64_t margins_key;                       /* Says whose trees those are. */
+    sg_saved_margins saved[SG_N_SAVED_MARGINS]; /* The latest first. */
 
     /* The margins start from the predictions of the model that is continued, or else from the base scores and
      * the offsets. Either may be NULL. */

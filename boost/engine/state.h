@@ -1,10 +1,11 @@
-/* What a worker holds of a boosting job. */
+/* What a worker holds of a boosting job, or of several on the same data. */
 #ifndef SG_BOOST_ENGINE_STATE_H
 #define SG_BOOST_ENGINE_STATE_H
 
 #include "boost.pb.h"
 #include "boost/engine/engine.h"
-#include "boost/engine/row_block.h"
+#include "boost/engine/partial_cache.h"
+#include "boost/histograms/row_major_bins.h"
 #include "boost/job.h"
 #include "common/base/parallel.h"
 #include "common/base/scratch.h"
@@ -18,7 +19,7 @@ typedef struct sg_held_shard {
     sg_row_block *blocks;
     size_t n_raw, n_blocks;
     uint64_t n_rows, first_row;
-    sg_buf description; /* What the LOAD step tells of its rows, until they are binned. */
+    sg_buf description; /* What the LOAD step tells of its rows. */
     /* In a group: see join_shards.h. */
     bool is_joined;
     uint32_t leader_index;
@@ -37,7 +38,7 @@ static inline bool sg_shard_follows(const sg_held_shard *shard)
 
 static inline bool sg_same_shard(const sg_engine_shard *a, const sg_engine_shard *b)
 {
-    return a->index == b->index && a->set == b->set && a->shard == b->shard;
+    return a->index == b->index && a->set == b->set;
 }
 
 typedef struct {
@@ -72,6 +73,19 @@ struct sg_engine {
     sg_chunk_place *chunks;
     size_t n_chunks, chunks_capacity;
     struct sg_booster *booster;
+
+    /* What outlasts a job. */
+    bool is_shared;
+    uint64_t spare_bytes;
+    uint64_t shards_hash;
+    uint64_t data_hash; /* Of all in the definition that rows depend on. */
+    struct {
+        uint64_t data_hash, setup_hash;
+    } binned;                     /* What the blocks were made under. */
+    sg_held_shard *former_shards; /* With their blocks, though no longer assigned. By ascending index. */
+    size_t n_former_shards;
+    sg_bin_matrix idle_matrix; /* Of the blocks, while there is no booster. It may be {0}. */
+    sg_partial_cache partials;
 };
 
 /* The shard that has its raw chunks and blocks: itself, unless it is in a group. */
@@ -103,8 +117,17 @@ void sg_fitting_weights(const sg_chunk *chunk, const double *class_weights, cons
 SG_NODISCARD sg_status sg_engine_start_block(const sg_engine *engine, sg_chunk_place place, sg_error *err);
 /* Gives every shard its blocks. */
 SG_NODISCARD sg_status sg_engine_bin(sg_engine *engine, sg_error *err);
-/* Forgets all that depends on the set-up, or just on which shards are held. */
-void sg_engine_drop_setup(sg_engine *engine);
+/* Forgets the job's definition and set-up. Blocks stay, since the next job may have the same. */
+void sg_engine_drop_model(sg_engine *engine);
+void sg_engine_drop_blocks(sg_engine *engine);
 void sg_engine_drop_booster(sg_engine *engine);
+/* The same, for when the blocks stay as they are: the next booster takes over its matrix. */
+void sg_engine_retire_booster(sg_engine *engine);
+
+/* Cached partials come out of the histograms' budget. */
+static inline uint64_t sg_engine_partials_limit(const sg_engine *engine)
+{
+    return engine->is_shared ? engine->histogram_bytes / 4 : 0;
+}
 
 #endif

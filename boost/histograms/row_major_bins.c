@@ -183,27 +183,50 @@ static size_t blocks_in_a_window(const sg_bin_matrix *matrix)
     return SG_MAX(matrix->n_blocks / n_windows, 1);
 }
 
-sg_status sg_bin_matrix_init(sg_bin_matrix *matrix, const sg_setup *setup, sg_row_block *const *blocks,
-                             size_t n_blocks, sg_team team, sg_error *err)
+static sg_status fill(sg_bin_matrix *matrix, sg_team team, sg_error *err)
 {
-    const sg_layout *layout = &setup->layout;
-    *matrix = (sg_bin_matrix){setup, blocks, n_blocks, .scratch = n_blocks ? blocks[0]->scratch : NULL,
-                              .sparse = {.bands = layout->sparse_bands, layout->tiles->n_bands}};
-    for (size_t b = 0; b < n_blocks; b++) {
-        blocks[b]->position = matrix->n_rows;
-        matrix->n_rows += blocks[b]->n_rows;
+    for (size_t b = 0; b < matrix->n_blocks; b++) {
+        matrix->blocks[b]->position = matrix->n_rows;
+        matrix->n_rows += matrix->blocks[b]->n_rows;
     }
     if (matrix->n_rows > UINT32_MAX)
         return sg_fail(err, SG_ELIMIT, "one worker can train on 2^32 rows at most; add workers");
     make_room_for_rows(matrix);
-    if (setup->model->params.colsample_tree < 1)
-        SG_POOL_NEW(&matrix->pool, matrix->picked_tiles, setup->trees_per_round * layout->n_tiles);
     if (matrix->pool.failed)
         return sg_fail_memory(err);
-    if (layout->tiles->is_sparse)
+    if (matrix->setup->layout.tiles->is_sparse)
         SG_TRY(make_room_for_entries(matrix, team, err));
+    return sg_parallel_ranges(team, matrix->n_blocks, fill_block, matrix, err);
+}
+
+static bool same_shape(sg_leaf_shape a, sg_leaf_shape b)
+{
+    return a.n_outputs == b.n_outputs && a.full == b.full && a.n_lower_limbs == b.n_lower_limbs;
+}
+
+sg_status sg_bin_matrix_init(sg_bin_matrix *matrix, const sg_setup *setup, sg_row_block *const *blocks,
+                             size_t n_blocks, sg_team team, sg_error *err)
+{
+    const sg_layout *layout = &setup->layout;
+    if (!same_shape(matrix->shape, setup->shape))
+        sg_bin_matrix_release(matrix);
+    matrix->setup = setup;
+    matrix->shape = setup->shape;
+    matrix->blocks = blocks;
+    matrix->n_blocks = n_blocks;
+    matrix->scratch = n_blocks ? blocks[0]->scratch : NULL;
+    matrix->sparse.bands = layout->sparse_bands;
+    matrix->sparse.n_bands = layout->tiles->n_bands;
+    if (!matrix->tiles)
+        SG_TRY(fill(matrix, team, err));
+    for (size_t t = layout->tiles->is_sparse; t < layout->n_tiles; t++)
+        matrix->tiles[t].shape = &layout->tiles[t].shape;
     matrix->window_blocks = blocks_in_a_window(matrix);
-    return sg_parallel_ranges(team, n_blocks, fill_block, matrix, err);
+    sg_pool_release(&matrix->picked_pool);
+    matrix->picked_tiles = NULL;
+    if (setup->model->params.colsample_tree < 1)
+        SG_POOL_NEW(&matrix->picked_pool, matrix->picked_tiles, setup->trees_per_round * layout->n_tiles);
+    return matrix->picked_pool.failed ? sg_fail_memory(err) : SG_OK;
 }
 
 void sg_bin_matrix_pick(sg_bin_matrix *matrix, size_t first_output, const bool *features)
@@ -243,5 +266,6 @@ void sg_bin_matrix_cut_limbs(const sg_bin_matrix *matrix, const sg_row_block *bl
 void sg_bin_matrix_release(sg_bin_matrix *matrix)
 {
     sg_pool_release(&matrix->pool);
+    sg_pool_release(&matrix->picked_pool);
     *matrix = (sg_bin_matrix){0};
 }

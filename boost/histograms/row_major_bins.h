@@ -18,10 +18,13 @@ typedef struct {
     sg_sparse_rows sparse;
     sg_gradient *gradients; /* See sg_bin_matrix_gradients. */
     size_t gradient_stride;
+    sg_leaf_shape shape; /* That the gradients are laid out for. */
+    sg_pool picked_pool;
     sg_pool pool;
 } sg_bin_matrix;
 
-/* Sets the blocks' positions. The array of blocks must outlive the matrix. */
+/* Sets the blocks' positions. The array of blocks must outlive the matrix. A matrix that is not {0} must be
+ * of the same blocks, perhaps under another job's set-up, and keeps its rows if it can. */
 SG_NODISCARD sg_status sg_bin_matrix_init(sg_bin_matrix *matrix, const sg_setup *setup,
                                           sg_row_block *const *blocks, size_t n_blocks, sg_team team,
                                           sg_error *err);

@@ -187,4 +187,5 @@ sg_status sg_ask_exact_values(sg_trainer *trainer, sg_error *err)
     return trainer->distinct.count && !trainer->distinct.failed ? SG_OK : advance(trainer, err);
 }
 
-const sg_step_type sg_step_exact_values = {SG_NEEDS_MODEL, compute, merge, advance};
+const sg_step_type sg_step_exact_values = {SG_NEEDS_MODEL, compute, merge, advance,
+                                           .prepare = sg_prepare_on_rows};

@@ -280,4 +280,5 @@ sg_status sg_ask_find_bins(sg_trainer *trainer, sg_error *err)
     return advance(trainer, err);
 }
 
-const sg_step_type sg_step_find_bins = {SG_NEEDS_MODEL, compute, merge, advance};
+const sg_step_type sg_step_find_bins = {SG_NEEDS_MODEL, compute, merge, advance,
+                                        .prepare = sg_prepare_on_rows};

@@ -206,4 +206,5 @@ static sg_status advance(sg_trainer *trainer, sg_error *err)
     return ask_next(trainer, err);
 }
 
-const sg_step_type sg_step_label_means = {SG_NEEDS_MODEL, compute, merge, advance};
+const sg_step_type sg_step_label_means = {SG_NEEDS_MODEL, compute, merge, advance,
+                                          .prepare = sg_prepare_on_rows};

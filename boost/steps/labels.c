@@ -139,9 +139,15 @@ static void write_sums(const sg_label_pass *pass, sg_buf *partial)
     }
 }
 
-static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
+static sg_status prepare(sg_engine *engine, sg_cursor *request, uint64_t *hash, sg_error *err)
 {
     sg_engine_read_first_rows(engine, request);
+    return sg_prepare_on_rows(engine, request, hash, err);
+}
+
+static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
+{
+    (void)request;
     sg_label_pass pass;
     sg_status rc = sg_label_pass_init(engine, &pass, err);
     if (rc == SG_OK)
@@ -169,4 +175,4 @@ static sg_status advance(sg_trainer *trainer, sg_error *err)
     return sg_ask_quantiles(trainer, err);
 }
 
-const sg_step_type sg_step_labels = {SG_NEEDS_MODEL, compute, merge, advance};
+const sg_step_type sg_step_labels = {SG_NEEDS_MODEL, compute, merge, advance, .prepare = prepare};

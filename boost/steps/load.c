@@ -1,6 +1,7 @@
 /* LOAD: workers take the model's definition, read under it the rows that they lack, and count them.
  * Request: the definition, and the model to continue. Partial: each shard's row count and description.
  * Next: LABELS, or SYNC once there is a training set-up. */
+#include "boost/data_settings.h"
 #include "boost/steps/steps.h"
 #include "common/base/hash.h"
 #include "data/rows/check_set.h"
@@ -19,14 +20,7 @@ sg_status sg_ask_load(sg_trainer *trainer, sg_error *err)
 
 static sg_status replace_models(sg_engine *engine, sg_bytes definition, sg_bytes base, sg_error *err)
 {
-    sg_engine_drop_setup(engine);
-    for (size_t i = 0; i < engine->n_shards; i++)
-        if (engine->shards[i].raw)
-            sg_shard_drop_rows(&engine->shards[i]);
-    sg_model_free(engine->model);
-    sg_model_free(engine->base);
-    engine->model = engine->base = NULL;
-    engine->definition_hash = 0;
+    sg_engine_drop_model(engine);
     if (base.size)
         SG_TRY(sg_model_parse((const char *)base.data, base.size, &engine->base, err));
     SG_TRY(sg_model_read_definition(definition, &engine->model, err));
@@ -39,7 +33,7 @@ static sg_status replace_models(sg_engine *engine, sg_bytes definition, sg_bytes
     return sg_fail(err, SG_ECORRUPT, "the model to continue does not fit its job");
 }
 
-static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
+static sg_status prepare(sg_engine *engine, sg_cursor *request, uint64_t *data_hash, sg_error *err)
 {
     engine->n_sets = engine->step.n_sets;
     sg_bytes definition = sg_cursor_sized(request), base = sg_cursor_sized(request);
@@ -47,17 +41,24 @@ static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial,
     if (hash != engine->definition_hash) {
         SG_TRY(replace_models(engine, definition, base, err));
         engine->definition_hash = hash;
+        sg_cursor past_settings = sg_cursor_of(definition);
+        sg_cursor_sized(&past_settings);
+        uint64_t settings_hash = sg_draw(sg_hash_data_settings(&engine->model->params), engine->n_sets);
+        engine->data_hash = sg_hash(sg_hash(settings_hash, sg_cursor_sized(&past_settings)), base);
     }
+    *data_hash = engine->data_hash;
+    return SG_OK;
+}
+
+static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
+{
     SG_TRY(sg_engine_load_chunks(engine, true, err));
     for (const sg_held_shard *shard = engine->shards; shard < engine->shards + engine->n_shards; shard++) {
         if (shard->id.set >= engine->n_sets)
             sg_cursor_fail(request);
         sg_buf_uint(partial, shard->id.index);
         sg_buf_uint(partial, shard->n_rows);
-        /* A shard that is binned has two empty parts, as it was checked before it was binned. */
-        sg_bytes description = sg_buf_bytes(&shard->description);
-        sg_buf_put(partial, description.size ? description.data : (uint8_t[2]){0},
-                   SG_MAX(description.size, 2));
+        sg_buf_put(partial, shard->description.data, shard->description.size);
     }
     return SG_OK;
 }
@@ -118,4 +119,4 @@ static sg_status advance(sg_trainer *trainer, sg_error *err)
     return sg_ask_labels(trainer, err);
 }
 
-const sg_step_type sg_step_load = {SG_NEEDS_NOTHING, compute, merge, advance};
+const sg_step_type sg_step_load = {SG_NEEDS_NOTHING, compute, merge, advance, .prepare = prepare};

@@ -43,6 +43,16 @@ static sg_status take_guide(sg_engine *engine, sg_cursor *request, sg_error *err
     return SG_OK;
 }
 
+static sg_status prepare(sg_engine *engine, sg_cursor *request, uint64_t *hash, sg_error *err)
+{
+    SG_TRY(take_guide(engine, request, err));
+    for (sg_held_shard *shard = engine->shards; shard < engine->shards + engine->n_shards; shard++)
+        if (shard->raw || (shard->rows && !sg_rows_are_fresh(shard->rows, engine->guide)))
+            sg_shard_drop_rows(shard);
+    *hash = engine->guide_hash;
+    return SG_OK;
+}
+
 /* Rows are kept to spare reading them again, but not at any price: until there is a schema each shard has a
  * dictionary for each column. They may borrow the histograms' budget. */
 static void drop_costly_rows(const sg_engine *engine, sg_held_shard *shard)
@@ -61,8 +71,6 @@ static sg_status profile_shard(void *context, size_t index, int thread, sg_error
     (void)thread;
     pass *p = context;
     sg_held_shard *shard = &p->engine->shards[index];
-    if (shard->raw || (shard->rows && !sg_rows_are_fresh(shard->rows, p->engine->guide)))
-        sg_shard_drop_rows(shard);
     if (shard->id.set)
         return SG_OK;
     sg_load_options options = sg_engine_load_options(p->engine);
@@ -81,8 +89,9 @@ static sg_status profile_shard(void *context, size_t index, int thread, sg_error
 
 static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
+    (void)request;
     pass p = {engine, .merging = PTHREAD_MUTEX_INITIALIZER};
-    SG_TRY(take_guide(engine, request, err));
+    sg_engine_drop_blocks(engine);
     SG_TRY(sg_profile_new(&p.profile, err));
     sg_status rc = sg_parallel_for(engine->team, engine->n_shards, profile_shard, &p, err);
     if (rc == SG_OK)
@@ -106,4 +115,4 @@ static sg_status advance(sg_trainer *trainer, sg_error *err)
     return sg_ask_texts(trainer, err);
 }
 
-const sg_step_type sg_step_profile = {SG_NEEDS_NOTHING, compute, merge, advance};
+const sg_step_type sg_step_profile = {SG_NEEDS_NOTHING, compute, merge, advance, .prepare = prepare};

@@ -138,4 +138,5 @@ static sg_status advance(sg_trainer *trainer, sg_error *err)
     return ask_pass(trainer, err);
 }
 
-const sg_step_type sg_step_quantiles = {SG_NEEDS_MODEL, compute, merge, advance};
+const sg_step_type sg_step_quantiles = {SG_NEEDS_MODEL, compute, merge, advance,
+                                        .prepare = sg_prepare_on_rows};

@@ -4,6 +4,7 @@
 #include <assert.h>
 
 #include "boost/steps/reducer.h"
+#include "common/base/hash.h"
 
 static const sg_step_type *const steps[SG_N_STEPS] = {
     [SG_STEP_PROFILE] = &sg_step_profile,     [SG_STEP_TEXTS] = &sg_step_texts,
@@ -106,6 +107,47 @@ static sg_status call_step(void *context, sg_error *err)
     return steps[call->engine->step.kind]->compute(call->engine, call->request, call->partial, err);
 }
 
+sg_status sg_prepare_on_rows(sg_engine *engine, sg_cursor *request, uint64_t *hash, sg_error *err)
+{
+    (void)request, (void)err;
+    *hash = engine->data_hash;
+    for (size_t i = 0; i < engine->n_shards; i++) /* Draws depend on them. */
+        *hash = sg_draw(*hash, engine->shards[i].first_row);
+    return SG_OK;
+}
+
+static sg_status compute_or_recall(step_call *call, sg_error *err)
+{
+    sg_engine *engine = call->engine;
+    const sg_step_type *step = steps[engine->step.kind];
+    uint64_t key = 0;
+    size_t start = call->partial->size;
+    if (step->prepare)
+        SG_TRY(step->prepare(engine, call->request, &key, err));
+    bool is_cached = step->prepare && engine->is_shared && !call->request->failed;
+    if (is_cached) {
+        key = sg_hash(sg_draw(key ^ engine->shards_hash, engine->step.kind),
+                      (sg_bytes){call->request->at, call->request->left});
+        if (sg_partial_cache_get(&engine->partials, key, call->partial)) {
+            sg_cursor_take(call->request, call->request->left);
+            return sg_buf_status(call->partial, err);
+        }
+    }
+    sg_status rc = sg_team_run(engine->team, call_step, call, err);
+    if (step->needs != SG_NEEDS_BOOSTER)
+        sg_engine_trim_heap(engine);
+    SG_TRY(rc);
+    SG_TRY(sg_cursor_finish(call->request, "training step", err));
+    SG_TRY(sg_buf_status(call->partial, err));
+    if (is_cached) {
+        sg_cursor written = sg_cursor_of(sg_buf_bytes(call->partial));
+        sg_cursor_take(&written, start);
+        sg_partial_cache_put(&engine->partials, key, (sg_bytes){written.at, written.left},
+                             sg_engine_partials_limit(engine));
+    }
+    return SG_OK;
+}
+
 sg_status sg_engine_run(sg_engine *engine, sg_bytes request, const atomic_bool *cancel, sg_buf *partial,
                         sg_error *err)
 {
@@ -120,13 +162,9 @@ sg_status sg_engine_run(sg_engine *engine, sg_bytes request, const atomic_bool *
         engine->step.round_flags >= SG_ROUND_STARTING_LOSS)
         return sg_fail(err, SG_ECORRUPT, "a training step is unknown or out of order");
     engine->team.cancel = cancel;
-    sg_status rc = sg_team_run(engine->team, call_step, &(step_call){engine, &in, partial}, err);
-    if (steps[kind]->needs != SG_NEEDS_BOOSTER)
-        sg_engine_trim_heap(engine);
+    sg_status rc = compute_or_recall(&(step_call){engine, &in, partial}, err);
     if (rc == SG_OK)
-        rc = sg_cursor_finish(&in, "training step", err);
-    if (rc == SG_OK)
-        return sg_buf_status(partial, err);
+        return SG_OK;
     sg_engine_drop_booster(engine);
     return sg_scratch_explain(engine->scratch, rc, err);
 }

@@ -38,6 +38,8 @@ typedef enum { SG_NEEDS_NOTHING, SG_NEEDS_MODEL, SG_NEEDS_BOOSTER } sg_step_need
 /* Writes the next request. A step that has nothing to ask goes on to the one after it. */
 typedef sg_status sg_step_sequel(sg_trainer *trainer, sg_error *err);
 
+typedef sg_status sg_step_preparation(sg_engine *engine, sg_cursor *request, uint64_t *hash, sg_error *err);
+
 typedef struct {
     sg_step_needs needs;
     /* `request` is past its header, which is in engine->step. */
@@ -46,7 +48,13 @@ typedef struct {
     sg_step_sequel *advance; /* Once every shard's partial is merged. */
     /* Only where a reducer's result is not itself a partial. See reducer.c. */
     sg_status (*merge_result)(sg_trainer *trainer, sg_cursor *result, sg_error *err);
+    /* Only for a step whose partial is cached for later jobs. It comes before `compute`, or instead of it. It
+     * takes from the request what later steps need, and gives a hash of all that the partial depends on, but
+     * for the shards and the rest of the request. */
+    sg_step_preparation *prepare;
 } sg_step_type;
+
+sg_step_preparation sg_prepare_on_rows; /* For a step that only reads the rows. */
 
 extern const sg_step_type sg_step_profile, sg_step_texts, sg_step_load, sg_step_labels, sg_step_quantiles,
     sg_step_label_means, sg_step_find_bins, sg_step_exact_values, sg_step_sync, sg_step_grow,

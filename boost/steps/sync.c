@@ -63,7 +63,9 @@ static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial,
     sg_bytes setup = sg_cursor_sized(request);
     uint64_t hash = sg_hash(0, setup);
     if (hash != engine->setup_hash) {
-        sg_engine_drop_setup(engine);
+        sg_engine_retire_booster(engine);
+        sg_setup_release(&engine->setup);
+        engine->setup_hash = 0;
         SG_TRY(sg_setup_read(&engine->setup, engine->model, setup, err));
         engine->setup_hash = hash;
     }
@@ -71,6 +73,8 @@ static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial,
         SG_TRY(sg_engine_bin(engine, err));
         SG_TRY(sg_engine_make_booster(engine, err));
     }
+    /* On the same data, the same definition gives the same trees. */
+    SG_TRY(sg_booster_switch_margins(engine->booster, engine->definition_hash, err));
     SG_TRY(replay(engine->booster, request, err));
     const sg_bin_matrix *matrix = &engine->booster->matrix;
     bool rows_fit = matrix->window_blocks >= matrix->n_blocks;

@@ -45,6 +45,13 @@ static sg_status write_texts(void *context, size_t index, int thread, sg_error *
     return rc;
 }
 
+static sg_status prepare(sg_engine *engine, sg_cursor *request, uint64_t *hash, sg_error *err)
+{
+    (void)request, (void)err;
+    *hash = engine->guide_hash;
+    return SG_OK;
+}
+
 static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
     pass p = {engine, .merging = PTHREAD_MUTEX_INITIALIZER};
@@ -64,4 +71,5 @@ static sg_status merge(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
     return sg_profile_merge_texts(trainer->profile, sg_cursor_take(partial, partial->left), err);
 }
 
-const sg_step_type sg_step_texts = {SG_NEEDS_NOTHING, compute, merge, sg_trainer_start_model};
+const sg_step_type sg_step_texts = {SG_NEEDS_NOTHING, compute, merge, sg_trainer_start_model,
+                                    .prepare = prepare};

@@ -122,7 +122,6 @@ static uint64_t chunk_overhead_bytes(const sg_trainer *trainer)
 
 void sg_trainer_shard_bytes(const sg_trainer *trainer, sg_shard_memory *shards)
 {
-    const sg_params *params = sg_boost_params(trainer->spec);
     uint64_t training_size = 1, overhead_bytes = chunk_overhead_bytes(trainer);
     for (size_t i = 0; i < trainer->n_shards; i++)
         training_size += trainer->shard_sets[i] ? 0 : shards[i].size;
@@ -140,8 +139,8 @@ void sg_trainer_shard_bytes(const sg_trainer *trainer, sg_shard_memory *shards)
         double n_chunks = (double)(1 + SG_MAX(n_rows / SG_CHUNK_MAX_ROWS, raw_bytes / CHUNK_BYTES));
         if (size < SG_SMALL_SHARD_BYTES) {
             n_chunks = (double)size / SG_MAX_JOINED_BYTES + 1.0 / SG_MAX_JOINED_SHARDS;
-            raw_bytes += params->subsample < 1 || params->valid_fraction > 0 ? n_rows * sizeof(uint64_t) : 0;
-            binned_bytes += params->subsample < 1 ? n_rows * sizeof(uint64_t) : 0;
+            raw_bytes += n_rows * sizeof(uint64_t);
+            binned_bytes += n_rows * sizeof(uint64_t);
         }
         /* Any shard may move, and a new owner has its rows as floats before it bins them. */
         shards[i].movable_bytes = SG_MAX(raw_bytes, binned_bytes);

@@ -75,6 +75,14 @@ void sg_pool_release(sg_pool *pool)
     }
 }
 
+size_t sg_pool_bytes(const sg_pool *pool)
+{
+    size_t n_bytes = 0;
+    for (const struct sg_pool_item *item = pool->items; item; item = item->next)
+        n_bytes += item->release == release ? item->bytes : 0;
+    return n_bytes;
+}
+
 bool sg_grow(void *array_address, size_t *capacity, size_t count, size_t size)
 {
     if (count <= *capacity)

@@ -13,4 +13,7 @@ struct sg_pool_item {
     void (*release)(struct sg_pool_item *item);
 };
 
+/* Of its plain allocations. */
+size_t sg_pool_bytes(const sg_pool *pool);
+
 #endif

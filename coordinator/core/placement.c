@@ -207,7 +207,8 @@ sg_budget sg_placement_budget(const sg_placement *placement, size_t worker, bool
     if (!spills(placement, self)) {
         uint64_t cache = SG_MIN(spare / 2, MAX_CACHE_BYTES),
                  window = SG_MIN(spare / 4, self->least_window_bytes / 2);
-        return (sg_budget){cache, self->movable_bytes + spare - cache - window, window};
+        return (sg_budget){cache, self->movable_bytes + spare - cache - window, window,
+                           (spare - cache - window) / 2};
     }
     uint64_t cache = is_prepared ? SG_MIN(spare / 4, MAX_SPILLED_CACHE_BYTES) : spare / 2;
     uint64_t window = SG_MIN(spare / 4, MAX_WINDOW_BYTES);

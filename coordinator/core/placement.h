@@ -43,6 +43,7 @@ typedef struct {
 /* How a worker divides the memory that its engine and the fixed part of its shards leave. */
 typedef struct {
     uint64_t cache_bytes, row_bytes, window_bytes;
+    uint64_t keep_bytes; /* Of row_bytes, what the data of other jobs may take. */
 } sg_budget;
 
 /* Makes the arrays, with no shard owned, for the caller to fill. False if memory is short. Release `pool`. */

@@ -3,6 +3,7 @@
 
 #include "common/base/json.h"
 #include "coordinator/core/state.h"
+#include "job/fingerprint.h"
 
 static void send_buffer(sg_coordinator *core, sg_worker_state *worker, sg_ClusterType type,
                         const pb_msgdesc_t *fields, const void *body, sg_buf *bulk)
@@ -40,6 +41,11 @@ static void send_assignment(sg_coordinator *core, sg_worker_state *worker)
                       .cache_bytes = worker->budget.cache_bytes,
                       .row_bytes = worker->budget.row_bytes,
                       .window_bytes = worker->budget.window_bytes,
+                      .data_key = worker->shards.count ? sg_job_data_key(core->run.job->spec,
+                                                                         sg_buf_bytes(&core->run.job->parts))
+                                                       : 0,
+                      .keep_bytes = core->run.job ? worker->budget.keep_bytes
+                                                  : worker->budget.row_bytes + worker->budget.window_bytes,
                       .held = worker->shards.count && core->run.job->spec->n_holders};
     sg_buf bulk = {0};
     write_shards(&core->run, worker, &bulk);

@@ -173,6 +173,7 @@ static void start_worker(sim *cluster, node *worker)
                                .memory_pool =
                                    worker->options.memory_pool ? worker->options.memory_pool : ~worker->life,
                                .once = worker->options.once,
+                               .keep_ms = worker->options.once ? 0 : SIM_KEEP_MS,
                                .tables = (const sg_table *const *)&worker->table,
                                .n_tables = worker->table != NULL,
                                .part = worker->part,

@@ -69,7 +69,8 @@ sg_job_spec *make_spec(const sg_table *train, const sg_table *valid, const char 
 
 typedef struct {
     const sg_job_spec *spec;
-    sg_engine *engines[RIG_MAX_ENGINES];
+    sg_engine **engines;
+    sg_shard *const *shards;
     size_t n_used;
     rig_result result;
     sg_buf sent_ahead;
@@ -100,7 +101,7 @@ static sg_status place_and_begin(rig *self, size_t n_engines, sg_step *step)
     for (size_t e = 0; e < self->n_used; e++) {
         size_t n = 0;
         for (size_t i = e; i < spec->n_shards; i += self->n_used)
-            shards[n++] = (sg_engine_shard){(uint32_t)i, spec->shard_sets[i], spec->shards[i]};
+            shards[n++] = (sg_engine_shard){(uint32_t)i, spec->shard_sets[i], self->shards[i]};
         assert_ok(sg_engine_assign(self->engines[e], shards, n, &test_error));
     }
     free(shards);
@@ -209,27 +210,36 @@ static sg_status replace_trainer(rig *self)
 
 rig_result rig_run(const sg_job_spec *spec, rig_options options)
 {
-    rig self = {spec};
+    sg_engine *own_engines[RIG_MAX_ENGINES] = {0};
+    rig self = {spec, options.engines ? options.engines : own_engines,
+                options.shards ? options.shards : spec->shards, .result.trainer = options.trainer};
     sg_engine_config config = {.cache_bytes = options.histogram_bytes ? options.histogram_bytes : 1U << 30,
                                .outlet = {take_piece, &self.sent_ahead, PIECE_BYTES},
-                               .rows = options.rows};
+                               .rows = options.rows,
+                               .is_shared = options.engines != NULL,
+                               .spare_bytes = options.engines ? 1U << 30 : 0};
     for (size_t e = 0; e < options.n_engines; e++) {
-        assert_ok(
-            sg_engine_new(SG_MAX(options.n_threads, 1), config.cache_bytes, &self.engines[e], &test_error));
+        if (!self.engines[e])
+            assert_ok(sg_engine_new(SG_MAX(options.n_threads, 1), config.cache_bytes, &self.engines[e],
+                                    &test_error));
         sg_engine_configure(self.engines[e], &config);
     }
     sg_step step = {0};
     sg_status rc = SG_OK;
     for (size_t start = 0; rc == SG_OK && (!start || step.request.size); start++) {
-        rc = replace_trainer(&self);
+        rc = start || !options.trainer ? replace_trainer(&self) : SG_OK;
         if (rc == SG_OK)
             rc = place_and_begin(&self, options.n_engines - start % options.n_engines, &step);
         size_t n_steps = options.restart_every ? (start + 1) * options.restart_every : SIZE_MAX;
-        while (rc == SG_OK && step.request.size && n_steps--)
+        while (rc == SG_OK && step.request.size && n_steps--) {
             rc = run_step(&self, &step);
+            if (options.pause_after_round &&
+                sg_trainer_get_progress(self.result.trainer).n_rounds_done == options.pause_after_round)
+                step.request.size = 0;
+        }
     }
     for (size_t e = 0; e < options.n_engines; e++)
-        sg_engine_free(self.engines[e]);
+        sg_engine_free(own_engines[e]);
     self.result.status = rc;
     return self.result;
 }

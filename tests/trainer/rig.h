@@ -43,6 +43,11 @@ typedef struct {
      * another placement of the shards. 0 for never. */
     size_t restart_every;
     sg_scratch_limits rows;
+    /* Engines that outlast the job, made where they are NULL, and the shards to give them for the spec's. */
+    sg_engine **engines;
+    sg_shard *const *shards;
+    sg_trainer *trainer; /* To go on with, or NULL. */
+    uint64_t pause_after_round;
 } rig_options;
 
 typedef struct {

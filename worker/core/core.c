@@ -61,6 +61,7 @@ sg_status sg_worker_core_new(const sg_worker_config *config, uint64_t now_ms, sg
         return sg_fail_memory(err);
     core->config = *config;
     core->task.config = &core->config;
+    core->task.kept = (sg_kept_data){config->job_type, PTHREAD_MUTEX_INITIALIZER};
     core->reduction = (sg_worker_reduction){&core->links};
     core->links.own_id = config->id;
     core->interval_ms = FIRST_INTERVAL_MS;
@@ -82,6 +83,11 @@ void sg_worker_core_free(sg_worker_core *core)
     sg_buf_release(&core->fetch.bytes);
     free(core->shards.items);
     free(core);
+}
+
+bool sg_worker_core_drop_kept(sg_worker_core *core)
+{
+    return sg_task_expire_kept(&core->task, 0, 0);
 }
 
 static void share(sg_blob **holder, sg_blob *blob)
@@ -342,8 +348,9 @@ const char *sg_worker_core_link_address(const sg_worker_core *core, size_t index
     return core->links.reducers[index].address;
 }
 
-/* A worker keeps nothing, so it loses nothing by joining a restored store or another cluster. A superseded
- * coordinator counts as silent, so that it dials again, in case the name has come to mean another host. */
+/* A worker keeps nothing durable, so it loses nothing by joining a restored store or another cluster. A
+ * superseded coordinator counts as silent, so that it dials again, in case the name has come to mean another
+ * host. */
 static void take_refusal(sg_worker_core *core, const sg_message *message, const sg_error *refusal)
 {
     if (refusal->status == SG_ELOST) {
@@ -522,6 +529,7 @@ static void disconnected(sg_worker_core *core, const char *reason)
 
 static void tick(sg_worker_core *core)
 {
+    sg_task_expire_kept(&core->task, core->now_ms, core->config.keep_ms);
     uint64_t silent_ms = core->now_ms - core->heard_ms;
     if (!core->has_joined && !core->has_complained && silent_ms >= QUIET_WAIT_MS) {
         sg_log(SG_LOG_WARNING, "waiting for the coordinator");

@@ -24,11 +24,12 @@ typedef struct {
     uint64_t program_bytes;     /* Of those, what no job can have, if it has its process to itself; else 0. */
     const char *scratch_folder; /* For the rows that do not fit, or NULL. */
     bool once;                  /* Leave when the first job is over. */
+    uint64_t keep_ms;           /* For how long it keeps a job's data for others. 0 keeps none. */
     /* The data that it holds, if any: the training table, then the validation tables, and their name. */
     const sg_table *const *tables;
     size_t n_tables;
     const char *part;
-    /* Set only in the coordinator's own process: the one job, whose shards it then uses in place. */
+    /* Set only in the coordinator's own process: a job, whose shards all jobs have, and it uses in place. */
     const sg_job_spec *local_job;
     sg_outlet outlet; /* Optional. It steps TASK_OUTPUT. */
 } sg_worker_config;
@@ -70,6 +71,9 @@ void sg_worker_core_free(sg_worker_core *core); /* Accepts NULL. No task may be 
 /* A bad message or a failing task is no failure of the step. After a failure, only free the core. */
 SG_NODISCARD sg_status sg_worker_core_step(sg_worker_core *core, const sg_worker_event *event,
                                            uint64_t now_ms, sg_worker_effects *effects, sg_error *err);
+
+/* Frees the data of earlier jobs, even while a task runs. Returns whether there was any. */
+bool sg_worker_core_drop_kept(sg_worker_core *core);
 
 /* Empty if there is to be no link of this index. */
 const char *sg_worker_core_link_address(const sg_worker_core *core, size_t index);

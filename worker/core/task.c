@@ -26,44 +26,47 @@ static void drop_outputs(sg_task *task)
     sg_buf_release(&task->output);
 }
 
-static void drop_job(sg_task *task)
+static void trim_heap(const sg_task *task)
 {
-    drop_reducer(task);
-    drop_outputs(task);
-    task->config->job_type->engine.free(task->engine);
-    task->engine = NULL;
-    while (task->n_known)
-        sg_shard_free(task->known[--task->n_known].shard);
-    task->job_key = 0;
-    task->last_learned = NULL;
-}
-
-static void forget_job(sg_task *task)
-{
-    drop_job(task);
-    sg_buf_release(&task->answer);
     if (task->config->program_bytes)
         malloc_trim(0);
 }
 
-static void drop_held(sg_task *task)
+static bool shares_data(const sg_task *task)
 {
-    sg_shard_list_release(&task->held);
-    task->held = (sg_shard_list){0};
-    sg_buf_release(&task->inventory);
-    task->held_job = 0;
+    return task->config->keep_ms && task->config->job_type->engine.idle;
+}
+
+static void leave_job(sg_task *task)
+{
+    drop_reducer(task);
+    drop_outputs(task);
+    if (shares_data(task))
+        sg_kept_data_add(&task->kept, &task->data);
+    sg_loaded_data_release(&task->data, task->config->job_type);
+    sg_buf_release(&task->answer);
+    task->job_key = 0;
+    task->last_learned = NULL;
+}
+
+bool sg_task_expire_kept(sg_task *task, uint64_t now_ms, uint64_t keep_ms)
+{
+    bool has_dropped = sg_kept_data_expire(&task->kept, now_ms, keep_ms);
+    if (has_dropped)
+        trim_heap(task);
+    return has_dropped;
 }
 
 void sg_task_release(sg_task *task)
 {
-    drop_job(task);
-    drop_held(task);
+    leave_job(task);
+    sg_kept_data_expire(&task->kept, 0, 0);
+    sg_shard_list_release(&task->held);
+    sg_buf_release(&task->inventory);
     drop_inputs(task);
-    free(task->known);
     sg_blob_unref(task->shard_list);
     sg_blob_unref(task->request);
     sg_buf_release(&task->shipped);
-    sg_buf_release(&task->answer);
 }
 
 /* Files are read with the job's options over the table's own. Arrays bring their labels along. */
@@ -107,24 +110,42 @@ static sg_status take_inventory(sg_task *task, json_t *job_options, const sg_sch
     return sg_buf_status(&task->inventory, err);
 }
 
+/* What was loaded from the held shards stays if they are as they were. Else it goes before they do. */
+static sg_status renew_inventory(sg_task *task, json_t *job_options, const sg_schema *schema, sg_error *err)
+{
+    SG_SCOPED(sg_shard_list) old_shards = task->held;
+    SG_SCOPED(sg_buf) old_inventory = task->inventory;
+    task->held = (sg_shard_list){0};
+    task->inventory = (sg_buf){0};
+    sg_inventory inventory = {0};
+    sg_status rc = take_inventory(task, job_options, schema, &inventory, err);
+    free(inventory.shards);
+    if (rc == SG_OK && sg_bytes_compare(sg_buf_bytes(&old_inventory), sg_buf_bytes(&task->inventory)) == 0) {
+        sg_shard_list same = task->held;
+        task->held = old_shards;
+        old_shards = same;
+    } else {
+        sg_kept_data_drop_held(&task->kept);
+    }
+    return rc;
+}
+
 /* A second request for the same job, after a break, leaves what is loaded alone. */
 static sg_status answer_with_inventory(sg_task *task, sg_error *err)
 {
     if (!task->held_job || task->held_job != task->inventory_job) {
-        drop_job(task);
-        drop_held(task);
+        leave_job(task);
+        task->held_job = 0;
         sg_cursor in = sg_cursor_of(sg_blob_bytes(task->request));
         sg_bytes text = sg_cursor_sized(&in);
         json_t *options = json_loadb((const char *)text.data, text.size, 0, NULL);
         sg_schema *schema = NULL;
-        sg_inventory inventory = {0};
         sg_status rc = json_is_object(options) ? SG_OK : sg_fail(err, SG_ECORRUPT, "malformed data options");
         if (rc == SG_OK && in.left)
             rc = task->config->job_type->read_schema((sg_bytes){in.at, in.left}, &schema, err);
         if (rc == SG_OK)
-            rc = take_inventory(task, options, schema, &inventory, err);
+            rc = renew_inventory(task, options, schema, err);
         sg_schema_free(schema);
-        free(inventory.shards);
         json_decref(options);
         SG_TRY(rc);
         task->held_job = task->inventory_job;
@@ -137,11 +158,12 @@ static sg_status answer_with_inventory(sg_task *task, sg_error *err)
 static sg_status learn_shard(sg_task *task, uint32_t index, sg_bytes encoded, const sg_shard **out,
                              sg_error *err)
 {
-    if (!SG_GROW(task->known, task->known_capacity, (size_t)index + 1))
+    sg_loaded_data *data = &task->data;
+    if (!SG_GROW(data->known, data->known_capacity, (size_t)index + 1))
         return sg_fail_memory(err);
-    while (task->n_known <= index)
-        task->known[task->n_known++] = (sg_known_shard){0};
-    sg_known_shard *known = &task->known[index];
+    while (data->n_known <= index)
+        data->known[data->n_known++] = (sg_known_shard){0};
+    sg_known_shard *known = &data->known[index];
     if (!known->shard) {
         SG_TRY(sg_shard_decode(encoded, &known->shard, err));
         if (task->last_learned)
@@ -151,7 +173,7 @@ static sg_status learn_shard(sg_task *task, uint32_t index, sg_bytes encoded, co
     }
     if (!known->is_readable && task->shipped_shard == index + 1) {
         SG_TRY(sg_shard_attach(known->shard, &task->shipped, err));
-        known->is_readable = true;
+        known->is_readable = known->is_shipped = true;
     }
     *out = known->is_readable ? known->shard : NULL;
     return SG_OK;
@@ -189,37 +211,59 @@ static sg_status find_shards(sg_task *task, sg_cursor *from, const sg_indices *i
     return sg_cursor_finish(from, "assignment", err);
 }
 
+/* `kept_bytes` is what the data of other jobs takes. */
 static sg_status hand_to_engine(sg_task *task, const sg_indices *indices, const sg_engine_shard *shards,
-                                sg_error *err)
+                                uint64_t kept_bytes, sg_error *err)
 {
     const sg_worker_config *config = task->config;
     const sg_engine_calls *calls = &config->job_type->engine;
-    sg_engine_config wanted = {
-        .cache_bytes = task->assignment.cache_bytes,
-        .hooks = config->local_job ? config->local_job->hooks : NULL,
-        .trims_heap = config->program_bytes > 0,
-        .outlet = config->outlet,
-        .rows = {config->scratch_folder, task->assignment.row_bytes, task->assignment.window_bytes}};
-    if (!task->engine)
-        SG_TRY(calls->create(config->n_threads, wanted.cache_bytes, &task->engine, err));
+    const sg_Assign *assignment = &task->assignment;
+    sg_loaded_data *data = &task->data;
+    sg_engine_config wanted = {.cache_bytes = assignment->cache_bytes,
+                               .hooks = config->local_job ? config->local_job->hooks : NULL,
+                               .trims_heap = config->program_bytes > 0,
+                               .outlet = config->outlet,
+                               .rows = {config->scratch_folder,
+                                        assignment->row_bytes - SG_MIN(kept_bytes, assignment->row_bytes),
+                                        assignment->window_bytes},
+                               .is_shared = shares_data(task),
+                               .spare_bytes = shares_data(task) ? assignment->keep_bytes - kept_bytes : 0};
+    if (!data->engine)
+        SG_TRY(calls->create(config->n_threads, wanted.cache_bytes, &data->engine, err));
     if (calls->configure)
-        calls->configure(task->engine, &wanted);
-    SG_TRY(calls->assign(task->engine, shards, indices->count, err));
+        calls->configure(data->engine, &wanted);
+    SG_TRY(calls->assign(data->engine, shards, indices->count, err));
     task->last_learned = NULL;
-    for (uint32_t i = 0; i < task->n_known; i++) {
-        if (task->known[i].shard && !sg_indices_contain(indices, i)) {
-            sg_shard_free(task->known[i].shard);
-            task->known[i] = (sg_known_shard){0};
+    /* A shard that may come back stays known, which spares checking its file again. */
+    for (uint32_t i = 0; i < data->n_known; i++) {
+        sg_known_shard *known = &data->known[i];
+        if (known->shard && !sg_indices_contain(indices, i) && (known->is_shipped || !wanted.spare_bytes)) {
+            sg_shard_free(known->shard);
+            *known = (sg_known_shard){0};
         }
     }
     return SG_OK;
 }
 
+static void take_up_job(sg_task *task)
+{
+    const sg_Assign *assignment = &task->assignment;
+    uint64_t key = assignment->data_key ? assignment->data_key : assignment->job_key;
+    leave_job(task);
+    task->data = sg_kept_data_take(&task->kept, key);
+    task->data.is_held |= assignment->held;
+    task->job_key = assignment->job_key;
+}
+
 static sg_status assign(sg_task *task, const atomic_bool *cancel, sg_error *err)
 {
-    if (task->job_key != task->assignment.job_key)
-        forget_job(task);
-    task->job_key = task->assignment.job_key;
+    bool is_new_job = task->job_key != task->assignment.job_key;
+    if (is_new_job)
+        take_up_job(task);
+    /* The job may need the disk that other data's scratch files take. */
+    uint64_t kept_bytes = sg_kept_data_trim(&task->kept, (sg_engine_size){task->assignment.keep_bytes, 0});
+    if (is_new_job && !task->data.engine)
+        trim_heap(task);
     sg_cursor from = sg_cursor_of(sg_blob_bytes(task->shard_list));
     sg_indices indices = {0};
     sg_status rc = sg_indices_read(&from, &indices, err);
@@ -227,7 +271,7 @@ static sg_status assign(sg_task *task, const atomic_bool *cancel, sg_error *err)
     if (rc == SG_OK)
         rc = shards ? find_shards(task, &from, &indices, shards, cancel, err) : sg_fail_memory(err);
     if (rc == SG_OK && !task->wanted_shard)
-        rc = hand_to_engine(task, &indices, shards, err);
+        rc = hand_to_engine(task, &indices, shards, kept_bytes, err);
     free(shards);
     free(indices.items);
     return rc;
@@ -237,9 +281,9 @@ static sg_status run_step(sg_task *task, const atomic_bool *cancel, sg_error *er
 {
     const sg_job_type *type = task->config->job_type;
     sg_bytes request = sg_blob_bytes(task->request);
-    if (!task->engine || (task->n_parts && !type->reducer))
+    if (!task->data.engine || (task->n_parts && !type->reducer))
         return sg_fail(err, SG_ECORRUPT, "it was asked for a step that it cannot run");
-    SG_TRY(type->engine.run(task->engine, request, cancel, &task->answer, err));
+    SG_TRY(type->engine.run(task->data.engine, request, cancel, &task->answer, err));
     if (!task->n_parts)
         return SG_OK;
     /* Room for a little more than an even share spares most parts from growing. */
@@ -247,11 +291,12 @@ static sg_status run_step(sg_task *task, const atomic_bool *cancel, sg_error *er
         if (sg_buf_extend(&task->parts[part], 1 + task->answer.size / task->n_parts * 5 / 4))
             task->parts[part].size = 0;
     if (task->by_key)
-        SG_TRY(
-            type->reducer->cut(task->engine, sg_buf_bytes(&task->answer), task->parts, task->n_parts, err));
+        SG_TRY(type->reducer->cut(task->data.engine, sg_buf_bytes(&task->answer), task->parts, task->n_parts,
+                                  err));
     if (task->own_part == SIZE_MAX)
         return SG_OK;
-    return type->reducer->create(task->engine, request, task->own_part, task->n_parts, &task->reducer, err);
+    return type->reducer->create(task->data.engine, request, task->own_part, task->n_parts, &task->reducer,
+                                 err);
 }
 
 static sg_status reduce(sg_task *task, sg_error *err)
@@ -267,7 +312,7 @@ static sg_status perform(sg_task *task, const atomic_bool *cancel, sg_error *err
     if (task->kind == SG_TASK_REDUCE)
         return reduce(task, err);
     if (task->kind == SG_TASK_ANSWER)
-        return task->config->job_type->engine.run(task->engine, sg_blob_bytes(task->request), cancel,
+        return task->config->job_type->engine.run(task->data.engine, sg_blob_bytes(task->request), cancel,
                                                   &task->output, err);
     drop_reducer(task);
     drop_outputs(task);
@@ -276,7 +321,9 @@ static sg_status perform(sg_task *task, const atomic_bool *cancel, sg_error *err
     if (task->kind == SG_TASK_MEASURE)
         return sg_answer_measure_request(sg_blob_bytes(task->request), &task->answer, err);
     if (task->kind == SG_TASK_RELEASE) {
-        forget_job(task);
+        leave_job(task);
+        sg_kept_data_trim(&task->kept, (sg_engine_size){task->assignment.keep_bytes, UINT64_MAX});
+        trim_heap(task);
         return SG_OK;
     }
     if (task->kind == SG_TASK_BEGIN)
@@ -286,7 +333,9 @@ static sg_status perform(sg_task *task, const atomic_bool *cancel, sg_error *err
 
 void sg_task_give_up(sg_task *task)
 {
-    forget_job(task);
+    task->data.is_suspect = true;
+    leave_job(task);
+    trim_heap(task);
     task->wanted_shard = 0;
     task->has_outgrown = true;
     sg_error_set(&task->error, SG_ENOMEM, "it needs more than its %" PRIu64 " MB of memory",
@@ -302,6 +351,7 @@ void sg_task_run(sg_task *task, const atomic_bool *cancel)
     task->error.message[0] = '\0';
     sg_status rc = perform(task, cancel, &task->error);
     task->error.status = rc == SG_OK ? sg_buf_status(&task->answer, &task->error) : rc;
+    task->data.is_suspect |= task->error.status != SG_OK && task->error.status != SG_ECANCELLED;
     sg_buf_release(&task->shipped);
     drop_inputs(task);
 }

@@ -1,26 +1,21 @@
-/* The part of a worker that reads and computes. While a task runs, the core touches none of it. */
+/* The part of a worker that reads and computes. While a task runs, the core touches only `kept`. */
 #ifndef SG_WORKER_TASK_H
 #define SG_WORKER_TASK_H
 
 #include "common/cluster/protocol.h"
 #include "job/inventory.h"
 #include "worker/core/core.h"
+#include "worker/core/kept_data.h"
 
 typedef enum {
     SG_TASK_BEGIN,     /* Take the assignment's shards, then run the request. */
     SG_TASK_STEP,      /* Run the request. */
     SG_TASK_INVENTORY, /* Split the held tables with the data options in the request. */
     SG_TASK_MEASURE,   /* Read a range of a file for a client. */
-    SG_TASK_RELEASE,   /* Free the engine and its shards. */
+    SG_TASK_RELEASE,   /* Put the engine and its shards aside. */
     SG_TASK_REDUCE,    /* Merge the inputs in the reducer. */
     SG_TASK_ANSWER,    /* Run a reducer's request. */
 } sg_task_kind;
-
-/* A shard that was described to this worker, by its number in the job. */
-typedef struct {
-    sg_shard *shard;
-    bool is_readable;
-} sg_known_shard;
 
 struct sg_task {
     /* What to do. */
@@ -48,16 +43,17 @@ struct sg_task {
     /* What lasts from task to task. */
     const sg_worker_config *config;
     uint64_t job_key;
-    sg_engine *engine;
+    sg_loaded_data data; /* That job's. */
+    sg_kept_data kept;
     sg_reducer *reducer;
-    sg_known_shard *known;
-    size_t n_known, known_capacity;
-    const sg_shard *last_learned; /* Among those, or NULL. */
+    const sg_shard *last_learned; /* Among the known shards, or NULL. */
     uint64_t held_job;
     sg_shard_list held;
     sg_buf inventory;
 };
 
+/* As sg_kept_data_expire. */
+bool sg_task_expire_kept(sg_task *task, uint64_t now_ms, uint64_t keep_ms);
 void sg_task_release(sg_task *task);
 /* After a run that came near the limit on memory: frees all of the job, and makes that the outcome. */
 void sg_task_give_up(sg_task *task);
