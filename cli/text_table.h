@@ -4,7 +4,7 @@
 
 #include "common/base/bytes.h"
 
-enum { SG_TABLE_MAX_COLUMNS = 10 };
+enum { SG_TABLE_MAX_COLUMNS = 20 };
 
 /* Starts with its alignment, and the rest zero. */
 typedef struct {

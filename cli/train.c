@@ -6,6 +6,7 @@
 
 #include "cli/progress.h"
 #include "cli/scoring.h"
+#include "cli/sweep_table.h"
 #include "client/job_client.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
@@ -15,6 +16,7 @@
 #include "job/fingerprint.h"
 #include "launch/launch.h"
 #include "launch/options_to_spec.h"
+#include "launch/sweep/sweep.h"
 #include "model/model.h"
 
 typedef struct {
@@ -37,6 +39,12 @@ typedef struct {
     size_t n_sets;
     sg_job_spec *spec;
     sg_job_status status;
+
+    bool is_sweep, no_drop;
+    sg_text_list tries;
+    int64_t n_samples, sweep_seed;
+    sg_sweep_options sweep;
+    sg_sweep_plan plan;
 } train_command;
 
 #define FIELD(name) offsetof(train_command, name)
@@ -56,6 +64,28 @@ static const sg_option table[] = {
      "With --coordinator: submit, print the job's id and exit."},
     {"no-checkpoint", SG_OPTION_FLAG, FIELD(no_checkpoint), NULL, NULL,
      "Keep no state, so a killed run starts over."},
+    {"verbose", SG_OPTION_FLAG, FIELD(verbose), NULL, NULL, "Also log what the coordinator and workers do."},
+    {0},
+};
+
+static const sg_option sweep_table[] = {
+    {"try", SG_OPTION_LIST, FIELD(tries), "NAME=VALUES", NULL,
+     "A setting and its values: A,B,C, a JSON array, or with --samples LOW..HIGH or log:LOW..HIGH. "
+     "Repeatable."},
+    {"samples", SG_OPTION_INT, FIELD(n_samples), "N", NULL, "Draw so many combinations, in place of all.", 1,
+     SG_MAX_TRIALS},
+    {"sweep-seed", SG_OPTION_INT, FIELD(sweep_seed), "N", "0",
+     "Seed of those draws, and of the trials' order."},
+    {"no-drop", SG_OPTION_FLAG, FIELD(no_drop), NULL, NULL, "Train poor settings to the end too."},
+    {"model", SG_OPTION_TEXT, FIELD(model), "FILE", NULL,
+     "Where the best model goes. Checkpoints go to FILE.sweep."},
+    {"valid", SG_OPTION_LIST, FIELD(valid), "[NAME=]DATA", NULL,
+     "A validation set; may be repeated. Trials are judged on the last, by --metric."},
+    {"continue", SG_OPTION_TEXT, FIELD(base_path), "FILE", NULL, "A model that each trial adds --rounds to."},
+    {"config", SG_OPTION_TEXT, FIELD(config), "FILE", NULL,
+     "A JSON object of options; the command line wins."},
+    {"no-checkpoint", SG_OPTION_FLAG, FIELD(no_checkpoint), NULL, NULL,
+     "Keep no state, so a killed sweep starts over."},
     {"verbose", SG_OPTION_FLAG, FIELD(verbose), NULL, NULL, "Also log what the coordinator and workers do."},
     {0},
 };
@@ -83,6 +113,8 @@ static sg_status check_launcher_usage(train_command *command, sg_error *err)
     if (!settings->is_on_ranks)
         return sg_options_refuse((sg_options){sg_rank_option_table, &command->ranks, &command->given_ranks},
                                  "interface port rank-wait snapshot", "needs --launcher", err);
+    if (command->is_sweep)
+        return sg_fail(err, SG_EUSAGE, "a sweep does not go with --launcher; use --workers or --coordinator");
     if (settings->run.workers || settings->net.endpoint)
         return sg_fail(err, SG_EUSAGE,
                        "--launcher makes the ranks the workers, so it does not go with --workers or "
@@ -223,6 +255,18 @@ static sg_status submit(train_command *command, sg_error *err)
     return SG_OK;
 }
 
+static sg_status plan_sweep(train_command *command, sg_error *err)
+{
+    command->sweep = (sg_sweep_options){(const char *const *)command->tries.items,
+                                        command->tries.count,
+                                        (uint64_t)command->n_samples,
+                                        (uint64_t)command->sweep_seed,
+                                        command->no_drop,
+                                        command->display.quiet ? NULL : sg_sweep_say_trial,
+                                        &command->plan};
+    return sg_sweep_plan_init(&command->plan, &command->settings, command->valid.count, &command->sweep, err);
+}
+
 static sg_status launch(train_command *command, sg_error *err)
 {
     bool checkpoints = !command->no_checkpoint && !is_stream(command->model);
@@ -236,12 +280,18 @@ static sg_status launch(train_command *command, sg_error *err)
                         .owns_process = true,
                         .default_state = checkpoints ? command->default_state : NULL,
                         .model_path = command->model};
-    sg_status rc = sg_launch_run(&launch, &command->status, err);
+    json_auto_t *results = NULL;
+    sg_status rc = command->is_sweep
+                       ? sg_launch_sweep(&launch, &command->plan, &command->sweep, &results, err)
+                       : sg_launch_run(&launch, &command->status, err);
     sg_display_end();
     if (sg_job_is_over(command->status.state))
         sg_http_linger(http);
     sg_http_free(http);
     bool stdout_is_taken = strcmp(command->model, "-") == 0 || strcmp(command->model, "/dev/stdout") == 0;
+    if (results && !stdout_is_taken)
+        return command->display.json ? sg_cli_print_json(json_incref(results), err)
+                                     : sg_sweep_print_table(results, err);
     return rc != SG_OK || stdout_is_taken ? rc : sg_display_result(&command->display, &command->status, err);
 }
 
@@ -252,6 +302,8 @@ static sg_status train(train_command *command, const sg_invocation *call, sg_err
         return sg_fail_memory(err);
     if (command->base_path)
         SG_TRY(load_base(command, err));
+    if (command->is_sweep)
+        SG_TRY(plan_sweep(command, err));
     SG_TRY(open_set(command, "train", call->operands, call->n_operands, err));
     SG_TRY(open_validation_sets(command, err));
     if (!command->detach)
@@ -318,7 +370,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
 {
     train_command *command = call->state;
     sg_options groups[SG_N_TRAIN_GROUPS + 5] = {
-        {table, command},
+        {command->is_sweep ? sweep_table : table, command},
         {sg_display_option_table, &command->display},
         {sg_rank_option_table, &command->ranks, &command->given_ranks},
         {sg_http_options, &command->http},
@@ -331,12 +383,14 @@ static sg_status run(sg_invocation *call, sg_error *err)
     SG_TRY(sg_log_configure(&command->log, command->verbose ? SG_LOG_INFO : SG_LOG_WARNING, err));
     SG_TRY(check_usage(command, call, stray, err));
     if (command->model)
-        SG_TRY(sg_path_format(command->default_state, err, "%s.state", command->model));
+        SG_TRY(sg_path_format(command->default_state, err, "%s.%s", command->model,
+                              command->is_sweep ? "sweep" : "state"));
     SG_TRY(sg_rank_place_find(command->ranks.launcher, &command->rank.place, err));
     sg_status rc =
         command->rank.place.n_ranks ? train_on_ranks(command, call, err) : train(command, call, err);
     sg_job_status_release(&command->status);
     sg_job_spec_free(command->spec);
+    sg_sweep_plan_release(&command->plan);
     sg_model_free(command->base);
     for (size_t i = 0; i < command->n_sets; i++)
         sg_table_free((sg_table *)command->sets[i].table);
@@ -354,6 +408,27 @@ const sg_command sg_command_train = {
         "the same command resumes from the last checkpoint and ends with the same model.",
     .example = "statgrove train train.csv --label price --valid test.csv --model model.json --workers 2",
     .run = run,
+    .state_size = sizeof(train_command),
+    .computes = true,
+};
+
+static sg_status run_sweep(sg_invocation *call, sg_error *err)
+{
+    ((train_command *)call->state)->is_sweep = true;
+    return run(call, err);
+}
+
+const sg_command sg_command_sweep = {
+    .name = "sweep",
+    .summary =
+        "Train a grid or a random sample of settings on data that is loaded once, and keep the best model.",
+    .usage =
+        "DATA... --label COL --valid DATA --model FILE --try NAME=VALUES... [--samples N] [OPTIONS]\n\n"
+        "The other options are those of train, and hold for every trial. Poor settings are dropped early.\n"
+        "After a kill or a crash, the same command resumes and ends with the same table and model.",
+    .example = "statgrove sweep train.csv --label price --valid test.csv --model model.json \\\n"
+               "    --try max-depth=4,6,8 --try learning-rate=0.05,0.1,0.2",
+    .run = run_sweep,
     .state_size = sizeof(train_command),
     .computes = true,
 };

@@ -25,6 +25,7 @@ sg_status sg_in_process_worker_start(sg_in_process_worker *worker, const sg_laun
                                         .n_threads = sg_run_thread_count(options),
                                         .memory_bytes = sg_usable_bytes(limit_bytes),
                                         .scratch_folder = options->scratch,
+                                        .keep_ms = launch->has_many_jobs ? UINT64_MAX : 0,
                                         .local_job = launch->spec};
     worker->config.program_bytes = launch->owns_process ? sg_program_bytes() : 0;
     if (options->memory_mb) {

@@ -4,7 +4,7 @@
 
 #include <statgrove/model.h>
 
-#include "client/progress_listener.h"
+#include "client/job_client.h"
 #include "coordinator/observer.h"
 #include "launch/options_to_spec.h"
 #include "launch/ranks/leader.h"
@@ -15,7 +15,8 @@ typedef struct {
     sg_progress_listener listener;
     const sg_observer *observer; /* Of a coordinator in this process. May be NULL. */
     sg_leader *leader;           /* If not NULL, this is rank 0 and the ranks are the workers. */
-    bool owns_process; /* So a limit on memory is one on the whole process, not on what the job adds. */
+    bool owns_process;  /* So a limit on memory is one on the whole process, not on what the job adds. */
+    bool has_many_jobs; /* A sweep: they share the workers, the state and the data of `spec`. */
     /* For checkpoints if the settings name no folder, or NULL for none. It is removed on success. */
     const char *default_state;
     /* Where the model goes: to this file or, if that is NULL, to *model. */
@@ -34,6 +35,10 @@ static inline bool sg_launch_is_finished_early(const sg_launch *launch, sg_statu
  * afterwards, whatever they returned. */
 SG_NODISCARD sg_status sg_launch_local(const sg_launch *launch, sg_job_status *status, sg_error *err);
 SG_NODISCARD sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_error *err);
+
+/* Asks a cluster for a job's model, and puts that where the launch says. */
+SG_NODISCARD sg_status sg_launch_fetch(const sg_launch *launch, sg_job_client *client, sg_JobRequest request,
+                                       sg_error *err);
 
 static inline sg_status sg_launch_run(const sg_launch *launch, sg_job_status *status, sg_error *err)
 {

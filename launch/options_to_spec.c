@@ -93,19 +93,22 @@ static sg_status copy_params(const sg_train_settings *settings, sg_job_spec *spe
     return rc;
 }
 
+sg_status sg_train_settings_bare_job(const sg_train_settings *settings, sg_job_spec **out, sg_error *err)
+{
+    SG_TRY(sg_job_spec_new(&sg_boost_job, out, err));
+    SG_TRY(sg_train_settings_check_head(settings, err));
+    return copy_params(settings, *out, err);
+}
+
 sg_status sg_train_settings_job(const sg_train_settings *settings, const char *name,
                                 const sg_named_table *sets, size_t n_sets, sg_job_spec **out, sg_error *err)
 {
-    SG_TRY(sg_job_spec_new(&sg_boost_job, out, err));
+    SG_TRY(sg_train_settings_bare_job(settings, out, err));
     sg_job_spec *spec = *out;
     if (settings->run.name && strlen(settings->run.name) > SG_MAX_NAME_BYTES)
         return sg_fail(err, SG_EUSAGE, "--name has at most %d bytes", SG_MAX_NAME_BYTES);
     if (!(spec->name = strdup(settings->run.name ? settings->run.name : name)))
         return sg_fail_memory(err);
-    spec->priority = (uint32_t)settings->run.priority;
-    spec->time_limit_ms = (uint64_t)(1000 * settings->run.time_limit_s + 0.5);
-    SG_TRY(sg_train_settings_check_head(settings, err));
-    SG_TRY(copy_params(settings, spec, err));
     sg_data_options data = settings->data;
     if (settings->base) {
         SG_TRY(sg_model_write(settings->base, &spec->initial_result, err));

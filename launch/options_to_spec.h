@@ -52,6 +52,10 @@ SG_NODISCARD sg_status sg_train_settings_job(const sg_train_settings *settings, 
                                              const sg_named_table *sets, size_t n_sets, sg_job_spec **out,
                                              sg_error *err);
 
+/* The same with the settings alone: no name, no data and no model to continue. */
+SG_NODISCARD sg_status sg_train_settings_bare_job(const sg_train_settings *settings, sg_job_spec **out,
+                                                  sg_error *err);
+
 /* These two refuse options that exclude each other, or that would have no effect: those that say where to
  * run, and those that belong to a head. Only what the user has just set is judged: stored models and jobs
  * hold every option. */

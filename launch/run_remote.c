@@ -4,20 +4,31 @@
 #include "launch/launch.h"
 #include "model/binary_form.h"
 
+sg_status sg_launch_fetch(const sg_launch *launch, sg_job_client *client, sg_JobRequest request,
+                          sg_error *err)
+{
+    sg_blob *model;
+    request.packed = !launch->model_path;
+    sg_status rc = sg_job_client_bytes(client, sg_ClusterType_MSG_JOB_RESULT, request, &model, err);
+    sg_bytes reply = sg_blob_bytes(model);
+    if (rc == SG_OK)
+        rc = launch->model_path ? sg_named_output_write(launch->model_path, SG_CONTENT_JSON, reply, err)
+                                : sg_model_unpack(reply, launch->model, err);
+    sg_blob_unref(model);
+    return rc;
+}
+
 sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_error *err)
 {
     static const atomic_bool never;
     *status = (sg_job_status){0};
     sg_job_client client;
-    sg_blob *model = NULL;
     sg_status rc;
     SG_TRY_DONE(sg_job_client_init(&client, &launch->settings->net, &launch->listener, err));
     if ((rc = sg_job_client_submit(&client, launch->spec, status, err)) == SG_OK)
         rc = sg_job_client_follow(&client, status, err);
-    sg_JobRequest request = {.job = status->id,
-                             .from_round = UINT64_MAX,
-                             .unfinished = sg_launch_is_finished_early(launch, rc),
-                             .packed = !launch->model_path};
+    sg_JobRequest request = {
+        .job = status->id, .from_round = UINT64_MAX, .unfinished = sg_launch_is_finished_early(launch, rc)};
     if (request.unfinished) {
         /* The listener has asked to stop, so from here on only the timeout bounds a wait. */
         client.listener = (sg_progress_listener){.stop = &never};
@@ -25,12 +36,8 @@ sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_er
         rc = sg_job_client_cancel(&client, (sg_job_ref){status->id, status->submission}, false, status, err);
     }
     SG_TRY_DONE(rc);
-    SG_TRY_DONE(sg_job_client_bytes(&client, sg_ClusterType_MSG_JOB_RESULT, request, &model, err));
-    sg_bytes reply = sg_blob_bytes(model);
-    rc = launch->model_path ? sg_named_output_write(launch->model_path, SG_CONTENT_JSON, reply, err)
-                            : sg_model_unpack(reply, launch->model, err);
+    rc = sg_launch_fetch(launch, &client, request, err);
 done:
     sg_job_client_release(&client);
-    sg_blob_unref(model);
     return rc;
 }

@@ -91,7 +91,8 @@ sg_status sg_state_folder_open(sg_state_folder *state, const sg_launch *launch, 
         SG_TRY(sg_job_identify(launch->spec, err));
         SG_TRY(prepare(state, launch, &config.state_folder, err));
     }
-    SG_TRY(open_server(state, &config, launch->spec, out, err));
+    SG_TRY(launch->has_many_jobs ? sg_server_open(&config, out, err)
+                                 : open_server(state, &config, launch->spec, out, err));
     if (!state->checkpoint)
         return SG_OK;
     sg_job_status stored;

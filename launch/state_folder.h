@@ -14,9 +14,9 @@ typedef struct {
     sg_shared_checkpoint *checkpoint; /* If the folder has only snapshots of the store, else NULL. */
 } sg_state_folder;
 
-/* Opens the server so that it runs no job but the launch's. Another job in a folder that the user named is
- * left alone if it is over, and refused if not; another job in a default folder is set aside. Both say what
- * differs. Call sg_state_folder_close afterwards, whatever it returned. */
+/* Opens the server so that it runs no job but the launch's, unless that has many. Another job in a folder
+ * that the user named is left alone if it is over, and refused if not; another job in a default folder is set
+ * aside. Both say what differs. Call sg_state_folder_close afterwards, whatever it returned. */
 SG_NODISCARD sg_status sg_state_folder_open(sg_state_folder *state, const sg_launch *launch,
                                             sg_server_config config, sg_server **out, sg_error *err);
 /* Counts as durable only the rounds that are in the folder. Fails if another run has taken that over. */

@@ -12,6 +12,7 @@
 #include "common/base/system.h"
 #include "launch/launch.h"
 #include "launch/options_to_spec.h"
+#include "launch/sweep/sweep.h"
 #include "model/heads/objective.h"
 
 struct sg_training {
@@ -227,16 +228,22 @@ static sg_status launch_on_team(const sg_training *training, sg_launch *launch, 
     return sg_team_run((sg_team){sg_thread_count(settings->run.threads)}, launch_and_wait, launch, err);
 }
 
-static sg_status run(sg_training *training, const sg_table *table, sg_job_spec **spec, sg_model **out,
-                     sg_error *err)
+/* Free *spec afterwards, whatever this returned. */
+static sg_status make_job(sg_training *training, const sg_table *table, sg_job_spec **spec, sg_error *err)
 {
     SG_TRY(sg_train_settings_check(&training->settings, table != NULL, err));
     if (table && training->has_data_options)
         return sg_fail(err, SG_EUSAGE, "a table has its own data options: set them with sg_table_set_option");
     training->sets[0] = (sg_named_table){"train", table};
-    training->n_rounds_told = training->n_rounds_kept = 0;
     SG_TRY(sg_train_settings_job(&training->settings, "", training->sets, training->n_sets, spec, err));
-    SG_TRY(attach_hooks(training, *spec, err));
+    return attach_hooks(training, *spec, err);
+}
+
+static sg_status run(sg_training *training, const sg_table *table, sg_job_spec **spec, sg_model **out,
+                     sg_error *err)
+{
+    SG_TRY(make_job(training, table, spec, err));
+    training->n_rounds_told = training->n_rounds_kept = 0;
     sg_launch launch = {.settings = &training->settings,
                         .spec = *spec,
                         .model = out,
@@ -259,6 +266,38 @@ sg_status sg_train(sg_training *training, const sg_table *table, sg_model **out,
     *out = NULL;
     sg_job_spec *spec = NULL;
     sg_status rc = run(training, table, &spec, out, err);
+    sg_job_spec_free(spec);
+    training->stop = false;
+    return rc;
+}
+
+static sg_status sweep(sg_training *training, const sg_table *table, const sg_sweep_options *options,
+                       sg_job_spec **spec, sg_model **best, sg_buf *text, sg_error *err)
+{
+    if (training->hooks.head.gradients || training->hooks.metric.terms)
+        return sg_fail(err, SG_EUSAGE, "a sweep takes no custom head or metric");
+    SG_SCOPED(sg_sweep_plan) plan = {0};
+    SG_TRY(sg_sweep_plan_init(&plan, &training->settings, training->n_sets - 1, options, err));
+    SG_TRY(make_job(training, table, spec, err));
+    sg_launch launch = {
+        .settings = &training->settings, .spec = *spec, .listener.stop = &training->stop, .model = best};
+    json_auto_t *results = NULL;
+    SG_TRY(sg_launch_sweep(&launch, &plan, options, &results, err));
+    sg_json_write(results, 0, text);
+    return sg_buf_status(text, err);
+}
+
+sg_status sg_sweep(sg_training *training, const sg_table *table, const sg_sweep_options *options,
+                   sg_model **best, char **results, sg_error *err)
+{
+    *best = NULL;
+    sg_job_spec *spec = NULL;
+    sg_buf text = {0};
+    sg_status rc =
+        SG_KEEP_IF_OK(sweep(training, table, options, &spec, best, &text, err), best, sg_model_free);
+    if (rc != SG_OK)
+        sg_buf_release(&text);
+    *results = (char *)text.data;
     sg_job_spec_free(spec);
     training->stop = false;
     return rc;

@@ -26,6 +26,7 @@ enum { POLL_INTERVAL_MS = 20, MAX_FRUITLESS_DEATHS_EACH = 10 };
 struct sg_worker_processes {
     char folder[PATH_MAX], executable[PATH_MAX], endpoint[64];
     const sg_run_options *options;
+    bool keep_data;
     int folder_fd, socket_fd;
     sg_net_settings address;
     cpu_set_t processors; /* Or none. OpenMP may have bound the thread that starts the workers to one. */
@@ -76,7 +77,8 @@ static sg_status make_folder(sg_worker_processes *workers, sg_error *err)
     return SG_OK;
 }
 
-sg_status sg_worker_processes_new(const sg_run_options *options, sg_worker_processes **out, sg_error *err)
+sg_status sg_worker_processes_new(const sg_run_options *options, bool keep_data, sg_worker_processes **out,
+                                  sg_error *err)
 {
     sg_worker_processes *workers = *out =
         calloc(1, sizeof *workers + (size_t)options->workers * sizeof(pid_t));
@@ -86,6 +88,7 @@ sg_status sg_worker_processes_new(const sg_run_options *options, sg_worker_proce
     workers->n_workers = (int)options->workers;
     workers->n_threads = sg_run_thread_count(options);
     workers->options = options;
+    workers->keep_data = keep_data;
     if (!sg_affinity_get(&workers->processors))
         CPU_ZERO(&workers->processors);
     const char *scratch = options->scratch; /* A worker that refused it would only be replaced. */
@@ -109,8 +112,10 @@ static sg_status start_worker(sg_worker_processes *workers, int index, sg_error 
     const sg_run_options *run = workers->options;
     snprintf(memory, sizeof memory, "--memory-mb=%d",
              (int)SG_MAX(run->memory_mb / run->workers, run->memory_mb > 0));
-    const char *argv[10] = {workers->executable, "worker", address, threads, memory, "--log-level=error"},
+    const char *argv[11] = {workers->executable, "worker", address, threads, memory, "--log-level=error"},
                **next = argv + 6;
+    if (!workers->keep_data)
+        *next++ = "--keep=0";
     if (run->scratch) {
         *next++ = "--scratch";
         *next++ = run->scratch;

@@ -8,9 +8,9 @@
 
 typedef struct sg_worker_processes sg_worker_processes;
 
-/* Makes a private folder for the coordinator's socket. */
-SG_NODISCARD sg_status sg_worker_processes_new(const sg_run_options *options, sg_worker_processes **out,
-                                               sg_error *err);
+/* Makes a private folder for the coordinator's socket. `keep_data`: from one job to the next. */
+SG_NODISCARD sg_status sg_worker_processes_new(const sg_run_options *options, bool keep_data,
+                                               sg_worker_processes **out, sg_error *err);
 const sg_net_settings *sg_worker_processes_address(const sg_worker_processes *workers);
 /* Once the coordinator listens at that address: starts the workers and removes the folder. */
 SG_NODISCARD sg_status sg_worker_processes_start(sg_worker_processes *workers, sg_error *err);

@@ -244,10 +244,10 @@ class PacedRun(Process):
 
     PIPE_BYTES = 4096
 
-    def __init__(self, *args, **options):
+    def __init__(self, *args, command="train", **options):
         self.pipe, theirs = os.pipe()
         fcntl.fcntl(theirs, fcntl.F_SETPIPE_SZ, self.PIPE_BYTES)
-        super().__init__("train", *args, "--progress-every", 0, "--checkpoint", 0.01, stderr=theirs, **options)
+        super().__init__(command, *args, "--progress-every", 0, "--checkpoint", 0.01, stderr=theirs, **options)
         os.close(theirs)
 
     def read_more(self, n_bytes=PIPE_BYTES):
