@@ -128,7 +128,7 @@ typedef void describer(const sg_job_status *job, sg_buf *out);
 static sg_status print_status(job_command *command, describer *describe, sg_error *err)
 {
     if (command->display.json)
-        return sg_cli_print_json(sg_display_json(&command->status), err);
+        return sg_cli_print_json(sg_job_status_for_users(&sg_boost_job, &command->status), err);
     describe(&command->status, &command->text);
     return SG_OK;
 }

@@ -42,19 +42,6 @@ static json_t *latest_metrics(const sg_job_status *status)
     return json_array_get(status->metrics, json_array_size(status->metrics) - 1);
 }
 
-/* Of the last round that the model keeps. */
-static json_t *model_metrics(const sg_job_status *status)
-{
-    return status->best ? json_object_get(status->best, "metrics") : latest_metrics(status);
-}
-
-json_t *sg_display_json(const sg_job_status *status)
-{
-    json_t *json = sg_job_status_to_json(&sg_boost_job, status), *metrics = model_metrics(status);
-    sg_json_set(&json, "metrics", metrics ? json_incref(metrics) : json_object());
-    return json;
-}
-
 static void put_metrics(json_t *sets, const char *separator, sg_buf *out)
 {
     const char *set, *name;
@@ -75,13 +62,13 @@ void sg_display_metrics(const sg_job_status *status, sg_buf *out)
     if (status->best)
         sg_buf_printf(out, "round %lld of %" PRIu64 " is the best, and the last that the model keeps:\n",
                       (long long)sg_json_int(status->best, "round"), status->n_rounds_done);
-    put_metrics(model_metrics(status), "\n", out);
+    put_metrics(sg_job_result_metrics(status), "\n", out);
 }
 
 sg_status sg_display_result(const sg_display_options *options, const sg_job_status *status, sg_error *err)
 {
     if (options->json)
-        return sg_cli_print_json(sg_display_json(status), err);
+        return sg_cli_print_json(sg_job_status_for_users(&sg_boost_job, status), err);
     sg_buf text = {0};
     sg_display_metrics(status, &text);
     return sg_cli_print_text(&text, err);

@@ -17,9 +17,6 @@ extern const sg_option sg_display_option_table[];
 sg_progress_listener sg_display_start(const sg_display_options *options);
 void sg_display_end(void);
 
-/* The status for scripts: "metrics" is the object of the latest round or, with early stopping, of the best.
- * NULL if memory is short. */
-json_t *sg_display_json(const sg_job_status *status);
 /* Appends those metrics, a line for each set. */
 void sg_display_metrics(const sg_job_status *status, sg_buf *out);
 /* Prints the final metrics, or with --json the whole status. */

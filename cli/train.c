@@ -7,7 +7,6 @@
 #include "cli/progress.h"
 #include "cli/scoring.h"
 #include "cli/sweep_table.h"
-#include "client/job_client.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/thread.h"
@@ -240,14 +239,9 @@ static sg_status load_base(train_command *command, sg_error *err)
 
 static sg_status submit(train_command *command, sg_error *err)
 {
-    sg_job_client client;
-    sg_status rc = sg_job_client_init(&client, &command->settings.net, NULL, err);
-    if (rc == SG_OK)
-        rc = sg_job_client_submit(&client, command->spec, &command->status, err);
-    sg_job_client_release(&client);
-    SG_TRY(rc);
-    if (command->status.state == SG_JOB_FAILED)
-        return sg_job_outcome(&command->status, err);
+    static const atomic_bool never;
+    sg_launch launch = {.settings = &command->settings, .spec = command->spec, .listener.stop = &never};
+    SG_TRY(sg_launch_detached(&launch, &command->status, err));
     if (command->display.json)
         return sg_display_result(&command->display, &command->status, err);
     char id[SG_JOB_ID_TEXT_SIZE];

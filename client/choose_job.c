@@ -46,11 +46,23 @@ static const json_t *find_named(json_t *submissions, const char *name)
     return NULL;
 }
 
+/* NULL unless the text starts with a whole id. */
+static const char *skip_id(const char *text)
+{
+    size_t length = strspn(text, "0123456789abcdef");
+    return length == SG_JOB_ID_TEXT_SIZE - 1 ? text + length : NULL;
+}
+
 sg_status sg_job_client_find(sg_job_client *client, const char *word, sg_job_ref *out, sg_error *err)
 {
     size_t length = strlen(word), n_matches = 0, n_live, i;
     *out = (sg_job_ref){strtoull(word, NULL, 16)};
-    if (length == SG_JOB_ID_TEXT_SIZE - 1 && strspn(word, "0123456789abcdef") == length)
+    const char *rest = skip_id(word);
+    if (rest && *rest == '/') {
+        out->submission = strtoull(rest + 1, NULL, 16);
+        rest = skip_id(rest + 1);
+    }
+    if (rest && !*rest)
         return SG_OK;
     json_auto_t *jobs = NULL;
     json_t *job;

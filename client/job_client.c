@@ -211,7 +211,7 @@ sg_file_readers sg_cluster_file_readers(const sg_net_settings *settings)
 }
 
 /* So that the same command, run again, attaches to its own submission. */
-static uint64_t name_submission(const sg_job_client *client, const char *name)
+uint64_t sg_job_client_submission_id(const sg_job_client *client, const char *name)
 {
     char folder[PATH_MAX];
     if (!name || !*name || !getcwd(folder, sizeof folder))
@@ -227,7 +227,7 @@ static sg_status send_spec(sg_job_client *client, const sg_job_spec *spec, sg_jo
     SG_TRY(sg_job_spec_write(spec, &encoded, err));
     SG_TRY(sg_blob_adopt(&encoded, &bulk, err));
     sg_JobRequest request = {
-        .job = spec->id, .from_round = UINT64_MAX, .submission = name_submission(client, spec->name)};
+        .job = spec->id, .from_round = UINT64_MAX, .submission = sg_job_client_submission_id(client, spec->name)};
     return call_for_status(client, sg_ClusterType_MSG_JOB_SUBMIT, request, bulk, out, err);
 }
 

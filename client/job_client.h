@@ -42,7 +42,7 @@ typedef struct {
     uint64_t job, submission; /* The second is 0 unless one submission is meant. */
 } sg_job_ref;
 
-/* By a job's id, the start of that, or the name of one of its submissions. */
+/* By a job's id or the start of that; or by a submission's name, or its id as JOB/SUBMISSION. */
 SG_NODISCARD sg_status sg_job_client_find(sg_job_client *client, const char *word, sg_job_ref *out,
                                           sg_error *err);
 /* Cancels all of the job's submissions, or else one: that which is meant, this user's latest, or the only
@@ -54,6 +54,9 @@ SG_NODISCARD sg_status sg_job_client_remove(sg_job_client *client, uint64_t job,
 /* The idle workers of the coordinator that the settings name. They are borrowed. It dials each time that it
  * is asked. */
 sg_file_readers sg_cluster_file_readers(const sg_net_settings *settings);
+
+/* The id of this client's submissions under this name. Without a name, each is new. */
+uint64_t sg_job_client_submission_id(const sg_job_client *client, const char *name);
 
 /* Identifies the job, uploads what is in no file, and submits it. One that the coordinator knows already goes
  * on where it is. The same name from the same user, host and folder is the same submission. */

@@ -82,6 +82,7 @@ sg_status sg_job_identify(sg_job_spec *spec, sg_error *err)
             sg_buf_uint(&all, sg_shard_fingerprint(part));
         }
     }
+    sg_buf_put(&all, spec->result_names.data, spec->result_names.size);
     spec->upload_key = upload_key_of(spec);
     if (spec->time_limit_ms)
         sg_buf_uint(&all, spec->time_limit_ms);

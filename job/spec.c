@@ -40,6 +40,7 @@ void sg_job_spec_free(sg_job_spec *spec)
     free(spec->params);
     json_decref(spec->data_options);
     sg_buf_release(&spec->initial_result);
+    sg_buf_release(&spec->result_names);
     free(spec->set_names.items);
     free(spec->shards);
     free(spec->shard_sets);
@@ -120,7 +121,7 @@ json_t *sg_job_spec_settings(const sg_job_spec *spec)
 
 /* The fields of a JobSpec that are not numbers. */
 typedef struct {
-    sg_bytes name, params, given_params, data_options;
+    sg_bytes name, params, given_params, data_options, result_names;
 } spec_texts;
 
 static void write_header(const sg_job_spec *spec, sg_buf *out)
@@ -135,6 +136,7 @@ static void write_header(const sg_job_spec *spec, sg_buf *out)
     sg_json_write_sized(spec->data_options, &written);
     sg_cursor from = sg_cursor_of(sg_buf_bytes(&written));
     spec_texts texts = {.name = sg_bytes_of_text(spec->name ? spec->name : "")};
+    texts.result_names = sg_buf_bytes(&spec->result_names);
     texts.params = sg_cursor_sized(&from);
     texts.given_params = sg_cursor_sized(&from);
     texts.data_options = sg_cursor_sized(&from);
@@ -143,6 +145,7 @@ static void write_header(const sg_job_spec *spec, sg_buf *out)
                          .params = sg_field_from(&texts.params),
                          .given_params = sg_field_from(&texts.given_params),
                          .data_options = sg_field_from(&texts.data_options),
+                         .result_names = sg_field_from(&texts.result_names),
                          .n_holders = spec->n_holders,
                          .salt = spec->salt,
                          .n_workers_expected = spec->n_workers_expected,
@@ -258,6 +261,7 @@ static sg_status read_spec(sg_cursor *in, sg_job_spec *spec, sg_error *err)
 {
     spec_texts texts;
     sg_JobSpec header = {.name = sg_field_into(&texts.name),
+                         .result_names = sg_field_into(&texts.result_names),
                          .params = sg_field_into(&texts.params),
                          .given_params = sg_field_into(&texts.given_params),
                          .data_options = sg_field_into(&texts.data_options)};
@@ -281,6 +285,8 @@ static sg_status read_spec(sg_cursor *in, sg_job_spec *spec, sg_error *err)
         return sg_fail_memory(err);
     SG_TRY(read_params(&texts, format, spec, err));
     SG_TRY(read_data_options(texts.data_options, spec, err));
+    sg_buf_put(&spec->result_names, texts.result_names.data, texts.result_names.size);
+    SG_TRY(sg_buf_status(&spec->result_names, err));
     sg_bytes initial = sg_cursor_sized(in);
     sg_buf_put(&spec->initial_result, initial.data, initial.size);
     SG_TRY(sg_buf_status(&spec->initial_result, err));

@@ -29,6 +29,7 @@ typedef struct {
     uint32_t priority;       /* Its weight beside other jobs, or 0 for 1. No part of its identity. */
     uint64_t time_limit_ms;  /* It ends with the first round after it has run for so long. 0 is no limit. */
     sg_buf initial_result;   /* An earlier job's result to continue from, or empty. */
+    sg_buf result_names;     /* For the type to put in the result: names that the data lacks. Or empty. */
     uint64_t upload_key;     /* Set with the id. Names the shards that are in no file; 0 if there are none. */
     uint64_t id;             /* Set by sg_job_identify and by sg_job_spec_read; else 0. */
     uint64_t data_hash;      /* Likewise; for sg_job_data_key. */

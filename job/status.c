@@ -103,6 +103,19 @@ json_t *sg_job_status_to_json(const sg_job_type *type, const sg_job_status *stat
     return json;
 }
 
+json_t *sg_job_result_metrics(const sg_job_status *status)
+{
+    return status->best ? json_object_get(status->best, "metrics")
+                        : json_array_get(status->metrics, json_array_size(status->metrics) - 1);
+}
+
+json_t *sg_job_status_for_users(const sg_job_type *type, const sg_job_status *status)
+{
+    json_t *json = sg_job_status_to_json(type, status), *metrics = sg_job_result_metrics(status);
+    sg_json_set(&json, "metrics", metrics ? json_incref(metrics) : json_object());
+    return json;
+}
+
 /* The place of `name` among the names, or n_names. */
 static size_t find_name(const char *name, const char *const *names, size_t n_names)
 {

@@ -61,6 +61,10 @@ const char *sg_job_state_name(sg_job_state state);
 void sg_job_status_release(sg_job_status *status);
 json_t *sg_job_status_to_json(const sg_job_type *type,
                               const sg_job_status *status); /* NULL if memory is short. */
+/* The metrics of the last round that the result keeps. Borrowed; NULL if there are none. */
+json_t *sg_job_result_metrics(const sg_job_status *status);
+/* As users get it: with those in place of the array of rounds. */
+json_t *sg_job_status_for_users(const sg_job_type *type, const sg_job_status *status);
 /* Checks everything that it reads. Release *out afterwards, whatever it returned. */
 SG_NODISCARD sg_status sg_job_status_from_json(const sg_job_type *type, json_t *json, sg_job_status *out,
                                                sg_error *err);

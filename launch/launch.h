@@ -12,6 +12,7 @@
 typedef struct {
     const sg_train_settings *settings;
     sg_job_spec *spec;
+    const char *submitted; /* On a cluster, in place of a spec: the id or the name of a job to follow. */
     sg_progress_listener listener;
     const sg_observer *observer; /* Of a coordinator in this process. May be NULL. */
     sg_leader *leader;           /* If not NULL, this is rank 0 and the ranks are the workers. */
@@ -39,6 +40,8 @@ SG_NODISCARD sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *
 /* Asks a cluster for a job's model, and puts that where the launch says. */
 SG_NODISCARD sg_status sg_launch_fetch(const sg_launch *launch, sg_job_client *client, sg_JobRequest request,
                                        sg_error *err);
+/* Leaves the job to the cluster. */
+SG_NODISCARD sg_status sg_launch_detached(const sg_launch *launch, sg_job_status *status, sg_error *err);
 
 static inline sg_status sg_launch_run(const sg_launch *launch, sg_job_status *status, sg_error *err)
 {

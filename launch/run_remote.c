@@ -18,6 +18,17 @@ sg_status sg_launch_fetch(const sg_launch *launch, sg_job_client *client, sg_Job
     return rc;
 }
 
+sg_status sg_launch_detached(const sg_launch *launch, sg_job_status *status, sg_error *err)
+{
+    *status = (sg_job_status){0};
+    sg_job_client client;
+    sg_status rc = sg_job_client_init(&client, &launch->settings->net, &launch->listener, err);
+    if (rc == SG_OK)
+        rc = sg_job_client_submit(&client, launch->spec, status, err);
+    sg_job_client_release(&client);
+    return rc == SG_OK && status->state == SG_JOB_FAILED ? sg_job_outcome(status, err) : rc;
+}
+
 sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_error *err)
 {
     static const atomic_bool never;
@@ -25,7 +36,14 @@ sg_status sg_launch_remote(const sg_launch *launch, sg_job_status *status, sg_er
     sg_job_client client;
     sg_status rc;
     SG_TRY_DONE(sg_job_client_init(&client, &launch->settings->net, &launch->listener, err));
-    if ((rc = sg_job_client_submit(&client, launch->spec, status, err)) == SG_OK)
+    if (launch->submitted) {
+        sg_job_ref ref;
+        rc = sg_job_client_find(&client, launch->submitted, &ref, err);
+        *status = (sg_job_status){.id = ref.job, .submission = ref.submission};
+    } else {
+        rc = sg_job_client_submit(&client, launch->spec, status, err);
+    }
+    if (rc == SG_OK)
         rc = sg_job_client_follow(&client, status, err);
     sg_JobRequest request = {
         .job = status->id, .from_round = UINT64_MAX, .unfinished = sg_launch_is_finished_early(launch, rc)};

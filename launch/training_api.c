@@ -3,6 +3,7 @@
 
 #include <statgrove/inspect.h>
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "boost/job.h"
@@ -14,6 +15,7 @@
 #include "launch/options_to_spec.h"
 #include "launch/sweep/sweep.h"
 #include "model/heads/objective.h"
+#include "model/name_labels.h"
 
 struct sg_training {
     sg_train_settings settings;
@@ -23,6 +25,7 @@ struct sg_training {
     size_t n_sets;
     sg_pool names;
     sg_model *base;
+    sg_buf label_names;
     sg_hooks hooks;
     sg_progress_callback *callback;
     void *context;
@@ -50,6 +53,7 @@ void sg_training_free(sg_training *training)
         sg_options_release(training->groups[i]);
     sg_pool_release(&training->names);
     sg_model_free(training->base);
+    sg_buf_release(&training->label_names);
     free(training);
 }
 
@@ -92,6 +96,17 @@ sg_status sg_training_set_base(sg_training *training, const sg_model *model, sg_
     sg_model_free(training->base);
     training->settings.base = training->base = copy;
     return SG_OK;
+}
+
+sg_status sg_training_name_label(sg_training *training, const char *name, const char *const *classes,
+                                 size_t n_classes, const char *class_type, sg_error *err)
+{
+    sg_buf *names = &training->label_names;
+    sg_buf_release(names);
+    if (!name && !classes)
+        return SG_OK;
+    return SG_ON_FAILURE(sg_label_names_write(name, classes, classes ? n_classes : 0, class_type, names, err),
+                         sg_buf_release(names));
 }
 
 sg_status sg_training_set_head(sg_training *training, const sg_custom_head *head, sg_error *err)
@@ -236,27 +251,37 @@ static sg_status make_job(sg_training *training, const sg_table *table, sg_job_s
         return sg_fail(err, SG_EUSAGE, "a table has its own data options: set them with sg_table_set_option");
     training->sets[0] = (sg_named_table){"train", table};
     SG_TRY(sg_train_settings_job(&training->settings, "", training->sets, training->n_sets, spec, err));
+    /* They are part of a job's id, so they stay out of a checkpoint, which only this caller reads. */
+    if (training->settings.net.endpoint)
+        sg_buf_put(&(*spec)->result_names, training->label_names.data, training->label_names.size);
+    SG_TRY(sg_buf_status(&(*spec)->result_names, err));
     return attach_hooks(training, *spec, err);
+}
+
+static sg_launch new_launch(sg_training *training, sg_job_spec *spec, sg_model **out)
+{
+    training->n_rounds_told = training->n_rounds_kept = 0;
+    return (sg_launch){.settings = &training->settings,
+                       .spec = spec,
+                       .listener = {training->callback ? relay : NULL, training, training->callback != NULL,
+                                    &training->stop},
+                       .model = out,
+                       .n_rounds_kept = &training->n_rounds_kept};
 }
 
 static sg_status run(sg_training *training, const sg_table *table, sg_job_spec **spec, sg_model **out,
                      sg_error *err)
 {
     SG_TRY(make_job(training, table, spec, err));
-    training->n_rounds_told = training->n_rounds_kept = 0;
-    sg_launch launch = {.settings = &training->settings,
-                        .spec = *spec,
-                        .model = out,
-                        .n_rounds_kept = &training->n_rounds_kept};
-    launch.listener = (sg_progress_listener){.stop = &training->stop};
-    if (training->callback)
-        launch.listener = (sg_progress_listener){relay, training, true, &training->stop};
-    sg_status rc = launch_on_team(training, &launch, err);
+    sg_launch launch = new_launch(training, *spec, out);
+    SG_TRY(launch_on_team(training, &launch, err));
+    sg_bytes names = sg_buf_bytes(&training->label_names);
+    SG_TRY(SG_KEEP_IF_OK(sg_label_names_apply(names, *out, err), out, sg_model_free));
     uint64_t n_rounds = training->n_rounds_kept + (training->base ? sg_model_n_rounds(training->base) : 0);
-    if (rc != SG_OK || !training->n_rounds_kept || sg_model_n_rounds(*out) <= n_rounds)
-        return rc;
+    if (!training->n_rounds_kept || sg_model_n_rounds(*out) <= n_rounds)
+        return SG_OK;
     sg_model *longer = *out; /* The job ran ahead of its reports. */
-    rc = sg_model_first_rounds(longer, n_rounds, out, err);
+    sg_status rc = sg_model_first_rounds(longer, n_rounds, out, err);
     sg_model_free(longer);
     return rc;
 }
@@ -283,6 +308,7 @@ static sg_status sweep(sg_training *training, const sg_table *table, const sg_sw
         .settings = &training->settings, .spec = *spec, .listener.stop = &training->stop, .model = best};
     json_auto_t *results = NULL;
     SG_TRY(sg_launch_sweep(&launch, &plan, options, &results, err));
+    SG_TRY(sg_label_names_apply(sg_buf_bytes(&training->label_names), *best, err));
     sg_json_write(results, 0, text);
     return sg_buf_status(text, err);
 }
@@ -299,6 +325,38 @@ sg_status sg_sweep(sg_training *training, const sg_table *table, const sg_sweep_
         sg_buf_release(&text);
     *results = (char *)text.data;
     sg_job_spec_free(spec);
+    training->stop = false;
+    return rc;
+}
+
+static sg_status require_cluster(const sg_training *training, sg_error *err)
+{
+    return training->settings.net.endpoint ? SG_OK : sg_fail(err, SG_EUSAGE, "a job needs --coordinator");
+}
+
+sg_status sg_training_submit(sg_training *training, const sg_table *table, char id[SG_JOB_ID_SIZE],
+                             sg_error *err)
+{
+    SG_TRY(require_cluster(training, err));
+    sg_job_spec *spec = NULL;
+    SG_SCOPED(sg_job_status) status = {0};
+    sg_status rc = make_job(training, table, &spec, err);
+    sg_launch launch = new_launch(training, spec, NULL);
+    if (rc == SG_OK)
+        rc = sg_launch_detached(&launch, &status, err);
+    snprintf(id, SG_JOB_ID_SIZE, "%016" PRIx64 "/%016" PRIx64, status.id, status.submission);
+    sg_job_spec_free(spec);
+    training->stop = false;
+    return rc;
+}
+
+sg_status sg_training_follow(sg_training *training, const char *job, sg_model **out, sg_error *err)
+{
+    *out = NULL;
+    SG_TRY(require_cluster(training, err));
+    sg_launch launch = new_launch(training, NULL, out);
+    launch.submitted = job;
+    sg_status rc = launch_and_wait(&launch, err);
     training->stop = false;
     return rc;
 }

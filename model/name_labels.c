@@ -4,13 +4,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/base/memory.h"
 #include "data/text/text.h"
-#include "model/model.h"
+#include "model/name_labels.h"
 
-static sg_status copy_name(sg_schema *schema, const char *name, const char **out, sg_error *err)
+static sg_status check_name(const char *name, sg_error *err)
 {
     if (!*name || !sg_text_is_utf8(sg_string_of(name)))
         return sg_fail(err, SG_EINVAL, "a label or a class needs a name in UTF-8");
+    return SG_OK;
+}
+
+static sg_status copy_name(sg_schema *schema, const char *name, const char **out, sg_error *err)
+{
+    SG_TRY(check_name(name, err));
     const char *copy = sg_pool_text(&schema->pool, name);
     if (!copy)
         return sg_fail_memory(err);
@@ -56,4 +63,50 @@ sg_status sg_model_set_class_type(sg_model *model, const char *type, sg_error *e
 {
     model->schema->class_type = NULL;
     return type ? copy_name(model->schema, type, &model->schema->class_type, err) : SG_OK;
+}
+
+static sg_status write_name(const char *name, sg_buf *out, sg_error *err)
+{
+    SG_TRY(name ? check_name(name, err) : SG_OK);
+    sg_buf_sized(out, (sg_bytes){(const uint8_t *)name, name ? strlen(name) + 1 : 0});
+    return sg_buf_status(out, err);
+}
+
+/* With its NUL, so it can be used where it lies. */
+static const char *read_name(sg_cursor *in)
+{
+    sg_bytes name = sg_cursor_sized(in);
+    if (name.size && name.data[name.size - 1])
+        sg_cursor_fail(in);
+    return name.size && !in->failed ? (const char *)name.data : NULL;
+}
+
+sg_status sg_label_names_write(const char *name, const char *const *classes, size_t n_classes,
+                               const char *class_type, sg_buf *out, sg_error *err)
+{
+    SG_TRY(write_name(name, out, err));
+    SG_TRY(write_name(class_type, out, err));
+    sg_buf_uint(out, n_classes);
+    for (size_t i = 0; i < n_classes; i++)
+        SG_TRY(write_name(classes[i], out, err));
+    return sg_buf_status(out, err);
+}
+
+sg_status sg_label_names_apply(sg_bytes names, sg_model *model, sg_error *err)
+{
+    if (!names.size || model->schema->n_labels != 1)
+        return SG_OK;
+    sg_cursor in = sg_cursor_of(names);
+    const char *name = read_name(&in), *class_type = read_name(&in), **classes;
+    size_t n_classes = sg_cursor_count(&in);
+    SG_SCOPED(sg_pool) pool = {0};
+    SG_POOL_NEW(&pool, classes, n_classes + 1);
+    SG_TRY(sg_memory_status(classes, err));
+    for (size_t i = 0; i < n_classes; i++)
+        if (!(classes[i] = read_name(&in)))
+            sg_cursor_fail(&in);
+    SG_TRY(sg_cursor_finish(&in, "names of classes", err));
+    bool has_classes = n_classes && model->schema->n_classes;
+    SG_TRY(sg_model_name_label(model, name, has_classes ? classes : NULL, n_classes, err));
+    return has_classes ? sg_model_set_class_type(model, class_type, err) : SG_OK;
 }

@@ -23,11 +23,14 @@ the estimators' parameters mean. A *head* is an objective, and a *margin* is a r
 MODULES = {
     "estimators": ("estimators", "_parameters", "_estimator"),
     "dask": ("dask/__init__",),
-    **{name: (name,) for name in ("model", "plotting", "progress", "options", "client", "stats", "decode", "errors")},
+    **{
+        name: (name,)
+        for name in ("jobs", "model", "plotting", "progress", "options", "client", "stats", "decode", "errors")
+    },
 }
 # What those files define for the package's own use.
 INTERNAL = {
-    *("Rows", "validation_sets", "take_named_columns", "name_label", "label_array", "distinct_classes"),
+    *("Rows", "validation_sets", "take_named_columns", "label_array", "distinct_classes"),
     *("WaitLog", "ProgressBar", "OptionInfo", "own_names", "is_data_option", "spell", "stats_to_c", "stats_from_c"),
 }
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "boost/trainer/state.h"
+#include "model/name_labels.h"
 
 sg_trainer_progress sg_trainer_get_progress(const sg_trainer *trainer)
 {
@@ -55,16 +56,7 @@ static sg_status view_model(const sg_trainer *trainer, sg_model *view, sg_error 
     return SG_OK;
 }
 
-sg_status sg_trainer_write_model(const sg_trainer *trainer, sg_buf *out, sg_error *err)
-{
-    sg_model view;
-    SG_TRY(view_model(trainer, &view, err));
-    sg_status rc = sg_model_write(&view, out, err);
-    free(view.forest.trees);
-    return rc;
-}
-
-sg_status sg_trainer_pack_model(const sg_trainer *trainer, sg_buf *out, sg_error *err)
+static sg_status pack_view(const sg_trainer *trainer, sg_buf *out, sg_error *err)
 {
     sg_model view;
     SG_TRY(view_model(trainer, &view, err));
@@ -81,6 +73,41 @@ sg_status sg_trainer_model(const sg_trainer *trainer, sg_model **out, sg_error *
 {
     SG_SCOPED(sg_buf) packed = {0};
     *out = NULL;
-    SG_TRY(sg_trainer_pack_model(trainer, &packed, err));
-    return sg_model_unpack(sg_buf_bytes(&packed), out, err);
+    SG_TRY(pack_view(trainer, &packed, err));
+    SG_TRY(sg_model_unpack(sg_buf_bytes(&packed), out, err));
+    sg_bytes names = sg_buf_bytes(&trainer->spec->result_names);
+    return SG_KEEP_IF_OK(sg_label_names_apply(names, *out, err), out, sg_model_free);
+}
+
+/* Names go into a copy, as the trainer's own schema must go on matching the data. */
+static sg_status write_named(const sg_trainer *trainer, bool is_packed, sg_buf *out, sg_error *err)
+{
+    sg_model *copy;
+    SG_TRY(sg_trainer_model(trainer, &copy, err));
+    SG_SCOPED(sg_buf) definition = {0};
+    if (is_packed) {
+        sg_model_write_definition(copy, &definition);
+        sg_model_pack(copy, sg_buf_bytes(&definition), out);
+        out->failed |= definition.failed;
+    }
+    sg_status rc = is_packed ? sg_buf_status(out, err) : sg_model_write(copy, out, err);
+    sg_model_free(copy);
+    return rc;
+}
+
+sg_status sg_trainer_write_model(const sg_trainer *trainer, sg_buf *out, sg_error *err)
+{
+    if (trainer->spec->result_names.size)
+        return write_named(trainer, false, out, err);
+    sg_model view;
+    SG_TRY(view_model(trainer, &view, err));
+    sg_status rc = sg_model_write(&view, out, err);
+    free(view.forest.trees);
+    return rc;
+}
+
+sg_status sg_trainer_pack_model(const sg_trainer *trainer, sg_buf *out, sg_error *err)
+{
+    return trainer->spec->result_names.size ? write_named(trainer, true, out, err)
+                                            : pack_view(trainer, out, err);
 }

@@ -57,6 +57,13 @@ SG_API SG_NODISCARD sg_status sg_training_add_validation(sg_training *training, 
 SG_API SG_NODISCARD sg_status sg_training_set_base(sg_training *training, const sg_model *model,
                                                    sg_error *err);
 
+/* An array of labels has no names. This gives the model of each run those of sg_model_name_label and
+ * sg_model_set_class_type, so that whoever fetches it from a cluster has them too. They are copied, and any
+ * may be NULL. A model of several labels is left as it is, and one without classes gets only the name. */
+SG_API SG_NODISCARD sg_status sg_training_name_label(sg_training *training, const char *name,
+                                                     const char *const *classes, size_t n_classes,
+                                                     const char *class_type, sg_error *err);
+
 /* Each copies its argument. Callbacks are code, which can be neither sent nor compared with a checkpoint's,
  * so sg_train refuses them together with "workers", "coordinator" or "state". The head sets "head" to
  * "custom". The metric goes with any head, and comes first among the metrics. */
@@ -105,9 +112,21 @@ SG_API void sg_training_stop(sg_training *training);
  * job on a cluster is cancelled. */
 SG_API void sg_training_finish(sg_training *training);
 
-/* Trains on the table, which is NULL with "holders". The caller owns *out, which is NULL on failure. */
+/* Trains on the table, which is NULL with "holders". With "coordinator", tables in memory are sent to it. The
+ * caller owns *out, which is NULL on failure. */
 SG_API SG_NODISCARD sg_status sg_train(sg_training *training, const sg_table *table, sg_model **out,
                                        sg_error *err);
+
+/* The two halves of sg_train with "coordinator". The first returns once the job and any data from memory are
+ * durable there, and needs the tables no longer. `id` gets the job's id, a slash and that of this submission.
+ * Wherever a job is named, that form means the one submission, as its name does. See also jobs.h. */
+enum { SG_JOB_ID_SIZE = 34 };
+SG_API SG_NODISCARD sg_status sg_training_submit(sg_training *training, const sg_table *table,
+                                                 char id[SG_JOB_ID_SIZE], sg_error *err);
+/* The second follows any job, given by its id, the start of that, or its name, and needs only the options
+ * that reach the cluster. After sg_training_finish the model has all the rounds that the job had done. */
+SG_API SG_NODISCARD sg_status sg_training_follow(sg_training *training, const char *job, sg_model **out,
+                                                 sg_error *err);
 
 SG_END_DECLS
 #endif

@@ -11,6 +11,7 @@ from .errors import StatgroveError, StatgroveWarning
 if TYPE_CHECKING:
     from .client import Client, Handle
     from .estimators import Classifier, Ranker, Regressor
+    from .jobs import Cluster, Job
     from .model import Model
     from .options import parameters
     from .plotting import plot_importances, plot_learning_curves
@@ -22,7 +23,9 @@ __version__ = get_text("sg_version")
 __all__ = [
     "Classifier",
     "Client",
+    "Cluster",
     "Handle",
+    "Job",
     "Metric",
     "Model",
     "Progress",
@@ -43,6 +46,7 @@ _MODULES = {
     "dask": (),
     "decode": (),
     "estimators": ("Classifier", "Ranker", "Regressor"),
+    "jobs": ("Cluster", "Job"),
     "model": ("Model",),
     "options": ("parameters",),
     "plotting": ("plot_importances", "plot_learning_curves"),

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from . import _frames, _messages, _parquet, _settings
-from ._library import call, texts
 from ._parameters import KEYWORDS, Parameters
 from ._sklearn import DataConversionWarning, NotFittedError
 from ._table import Table, as_paths
@@ -81,13 +81,38 @@ class Estimator(Parameters):
         return self._fit([Rows(X, y, sample_weight, base_margin), *others], init_model, verbose)
 
     def _fit(self: Self, sets: list[Rows], init_model: Any, verbose: bool | int | None) -> Self:
+        fresh = self._unfitted()  # A failure changes nothing.
+        with fresh._prepared(sets, init_model, verbose) as (training, sets):
+            fresh._adopt(fresh._train(training, sets))
+        fresh.evals_result_ = training.history
+        return self._become(fresh)
+
+    def _submit(self, options: Mapping[str, Any], /, *data: Any, **arguments: Any) -> str:
+        """Returns the job's id. A copy's `fit` takes the arguments, as each kind of estimator has its own."""
+        if self.callbacks:
+            raise InputError("a submitted job cannot call this process: give the callbacks to the job's wait")
+        detached, ids = self._unfitted().set_params(**options), []
+
+        def submit(sets: list[Rows], init_model: Any, verbose: bool | int | None) -> None:
+            with detached._prepared(sets, init_model, verbose) as (training, sets):
+                ids.append(training.submit(detached._add_tables(training, sets)))
+
+        vars(detached)["_fit"] = submit
+        detached.fit(*data, **arguments)
+        return ids[0]
+
+    @contextlib.contextmanager
+    def _prepared(
+        self, sets: list[Rows], init_model: Any, verbose: bool | int | None
+    ) -> Iterator[tuple[Training, list[Rows]]]:
+        """Within it, messages have this estimator's names for the options."""
         verbosity = (self.verbose if verbose is None else verbose) or 0
         names = _settings.names_in_use(self._arguments())
         _refuse_unused(names, sets)
         with _messages.wording(USUAL_NAMES | names, is_silent=verbosity < 0):
-            return self._become(self._unfitted()._learn(sets, init_model, verbosity))  # A failure changes nothing.
+            yield self._prepare(sets, init_model, verbosity)
 
-    def _learn(self: Self, sets: list[Rows], init_model: Any, verbosity: int) -> Self:
+    def _prepare(self, sets: list[Rows], init_model: Any, verbosity: int) -> tuple[Training, list[Rows]]:
         if any(rows.label is None for rows in sets):
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         label_name = _frames.series_name(sets[0].label)
@@ -95,12 +120,9 @@ class Estimator(Parameters):
         self._learn_labels(sets[0])
         base = None if init_model is None else self._starting_model(init_model, sets[0])
         training = self._training(sets[0], base, verbosity)
-        model = self._train(training, sets)
-        if not as_paths(sets[0].data) and len(model.heads) == 1:
-            name_label(model, label_name, self._class_names(model))
-        self._adopt(model)
-        self.evals_result_ = training.history
-        return self
+        if not as_paths(sets[0].data):
+            training.name_label(label_name, self._class_names(), self._class_type())
+        return training, sets
 
     def _become(self: Self, fitted: Estimator) -> Self:
         for name in self._fitted_attributes():
@@ -120,7 +142,10 @@ class Estimator(Parameters):
     def _n_outputs(self) -> int:
         return 1
 
-    def _class_names(self, model: Model) -> list[str] | None:
+    def _class_names(self) -> list[str]:
+        return []
+
+    def _class_type(self) -> str | None:
         return None
 
     def _starting_model(self, given: Any, rows: Rows) -> Model:
@@ -168,12 +193,16 @@ class Estimator(Parameters):
         monotone = _settings.translate(constraints, self._feature_names(rows.data)).get("monotone")
         return Table(sides.pop("data"), _settings.data_options(arguments), monotone, **sides)
 
-    def _train(self, training: Training, sets: list[Rows]) -> Model:
+    def _add_tables(self, training: Training, sets: list[Rows]) -> Table:
+        """Adds the validation sets, and returns the one to train on."""
         table, *others = map(self._table, sets)
         _check_size(table)
         for i, other in enumerate(others):
             training.add_validation(f"validation_{i}", other)
-        return training.run(table)
+        return table
+
+    def _train(self, training: Training, sets: list[Rows]) -> Model:
+        return training.run(self._add_tables(training, sets))
 
     def _adopt(self, model: Model) -> None:
         self.model_ = model
@@ -256,9 +285,10 @@ class Estimator(Parameters):
     def save_model(self, path: str | os.PathLike[str]) -> None:
         self._fitted().save(path)
 
-    def load_model(self: Self, path: str | os.PathLike[str]) -> Self:
+    def load_model(self: Self, path: Model | str | os.PathLike[str]) -> Self:
+        """From a file, or from a `Model`, such as a job's."""
         fresh = self._unfitted()
-        fresh._adopt(Model.load(path))
+        fresh._adopt(path if isinstance(path, Model) else Model.load(path))
         fresh.evals_result_ = {}
         if fresh.model_.missing and "na" not in _settings.data_options(self._options):
             self.set_params(missing=_settings.missing_of(fresh.model_.missing))
@@ -288,10 +318,6 @@ def _refuse_unused(names: Mapping[str, str], sets: list[Rows]) -> None:
     has_margins = sets[0].offset is not None and not isinstance(sets[0].offset, str)
     if has_margins and any(rows.offset is None for rows in sets):
         raise InputError("with base_margin, each of eval_set needs its own, in base_margin_eval_set")
-
-
-def name_label(model: Model, name: str | None, classes: list[str] | None) -> None:
-    call("sg_model_name_label", model, name or None, texts(classes) if classes else None, len(classes or ()))
 
 
 def label_array(labels: Any) -> np.ndarray:

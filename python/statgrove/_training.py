@@ -1,4 +1,4 @@
-"""One run of sg_train, with its callbacks."""
+"""One run of sg_train, or either half of it, with its callbacks."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ from typing import Any, TypeVar
 
 from . import _structs as structs
 from ._custom import Metric, Objective
-from ._library import Owner, call, create, encode, get, thread_warnings
+from ._library import Owner, call, create, encode, get, texts, thread_warnings
 from ._table import Table
 from .errors import InputError
 from .model import Model
 from .options import spell
 from .progress import Callback, Progress, ProgressBar, WaitLog
 
+JOB_ID_SIZE = 34
 T = TypeVar("T")
 History = dict[str, dict[str, list[float]]]
 ProgressCallback = c.CFUNCTYPE(c.c_int, c.c_void_p, c.POINTER(structs.Progress))
@@ -86,6 +87,11 @@ class Training(Owner):
     def continue_from(self, model: Model) -> None:
         call("sg_training_set_base", self, model)
 
+    def name_label(self, name: str | None, classes: list[str], class_type: str | None) -> None:
+        call(
+            "sg_training_name_label", self, name or None, texts(classes) if classes else None, len(classes), class_type
+        )
+
     def _hook(self, kind: Any, action: Callable[..., None]) -> Any:
         """An exception cannot pass through C, so it ends the run and is raised afterwards."""
 
@@ -131,18 +137,29 @@ class Training(Owner):
             get("sg_training_finish", None, self)
 
     def run(self, table: Table | None, watch: Callable[[], None] = lambda: None) -> Model:
+        return self._reporting(lambda: Model(create("sg_train", self, table)), watch)
+
+    def submit(self, table: Table) -> str:
+        job = c.create_string_buffer(JOB_ID_SIZE)
+        self._reporting(lambda: call("sg_training_submit", self, table, job), lambda: None)
+        return job.value.decode()
+
+    def follow(self, job: str, watch: Callable[[], None]) -> Model:
+        return self._reporting(lambda: Model(create("sg_training_follow", self, job)), watch)
+
+    def _reporting(self, action: Callable[[], T], watch: Callable[[], None]) -> T:
         get("sg_training_set_callback", None, self, self._hook(ProgressCallback, self._report), None)
 
-        def train() -> Model:
+        def work() -> T:
             try:
-                return Model(create("sg_train", self, table))
+                return action()
             except Exception as error:
                 raise (self._failure or error) from None
             finally:
                 self._lent.clear()  # The hooks refer to this object, and would keep the tables alive.
 
         try:
-            return interruptibly(train, lambda: get("sg_training_stop", None, self), watch)
+            return interruptibly(work, lambda: get("sg_training_stop", None, self), watch)
         finally:
             if self._bar:
                 self._bar.close()

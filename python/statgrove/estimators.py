@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ._estimator import Estimator, Rows, label_array, name_label, validation_sets
-from ._library import call, get_text
+from ._estimator import Estimator, Rows, label_array, validation_sets
+from ._library import call, get_text, texts
 from ._sklearn import ClassifierMixin, RegressorMixin
 from ._table import as_paths
 from ._training import Training
@@ -83,8 +83,13 @@ class Classifier(ClassifierMixin, Estimator):
     def _n_outputs(self) -> int:
         return len(self.classes_) if len(self.classes_) > 2 or self._n_labels > 1 else 1
 
-    def _class_names(self, model: Model) -> list[str] | None:
-        return [_spell_class(value) for value in self.classes_.tolist()] if model.classes else None
+    def _class_names(self) -> list[str]:
+        return [_spell_class(value) for value in self.classes_.tolist()]
+
+    def _class_type(self) -> str | None:
+        """Only where the spelling misleads, so that the file is otherwise the one that the command writes."""
+        misleads = len(self.classes_) and _is_text(self.classes_) and not _is_text(_spelled(self._class_names()))
+        return "text" if misleads else None
 
     def _settings(self, rows: Rows) -> dict[str, Any]:
         settings = super()._settings(rows)
@@ -99,7 +104,7 @@ class Classifier(ClassifierMixin, Estimator):
     def _encode_weight(self, item: str) -> str:
         """In the command's form, CLASS=X."""
         name, equals, weight = item.rpartition("=")
-        known = [_spell_class(value) for value in self.classes_.tolist()]
+        known = self._class_names()
         if equals and name not in known:
             raise InputError(f"the class {name!r} is not in the training data")
         return f"{known.index(name)}={weight}" if equals else item
@@ -115,10 +120,10 @@ class Classifier(ClassifierMixin, Estimator):
         model = super()._starting_model(given, rows)
         if not model.classes or not hasattr(self, "classes_"):
             return model
-        if model.classes != self._class_names(model) and _classes_of(model).tolist() != self.classes_.tolist():
-            raise InputError(f"init_model has the classes {model.classes}, but y has {self._class_names(model)}")
+        if model.classes != self._class_names() and _classes_of(model).tolist() != self.classes_.tolist():
+            raise InputError(f"init_model has the classes {model.classes}, but y has {self._class_names()}")
         model = Model.from_json(model.to_json())
-        name_label(model, None, [str(code) for code in range(len(self.classes_))])
+        call("sg_model_name_label", model, None, texts(map(str, range(len(self.classes_)))), len(self.classes_))
         return model
 
     def _adopt(self, model: Model) -> None:
@@ -126,9 +131,6 @@ class Classifier(ClassifierMixin, Estimator):
             if not model.classes and len(model.heads) == 1:
                 raise InputError(f"the model has the head {model.heads[0]}, which does not predict classes")
             self.classes_ = _classes_of(model) if model.classes else np.arange(model.n_outputs)
-        elif model.classes and _is_text(self.classes_) != _is_text(_classes_of(model)):
-            # Only where the spelling misleads, so that the file is otherwise the one that the command writes.
-            call("sg_model_set_class_type", model, "text" if _is_text(self.classes_) else None)
         super()._adopt(model)
 
     def __sklearn_tags__(self) -> Any:
@@ -247,8 +249,12 @@ def _is_text(classes: np.ndarray) -> bool:
 
 def _classes_of(model: Model) -> np.ndarray:
     """A model's file has classes as text. They are what they spell, unless it notes that they were text."""
-    names = ["" if name == '""' else name for name in model.classes]
-    if get_text("sg_model_class_type", model) == "text":
+    return _spelled(model.classes, get_text("sg_model_class_type", model) == "text")
+
+
+def _spelled(spellings: list[str], are_text: bool = False) -> np.ndarray:
+    names = ["" if name == '""' else name for name in spellings]
+    if are_text:
         return np.array(names, object)
     if [name.lower() for name in names] == ["false", "true"]:
         return np.array([False, True])
