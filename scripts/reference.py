@@ -25,7 +25,7 @@ MODULES = {
     "dask": ("dask/__init__",),
     **{
         name: (name,)
-        for name in ("jobs", "model", "plotting", "progress", "options", "client", "stats", "decode", "errors")
+        for name in ("sweeps", "jobs", "model", "plotting", "progress", "options", "client", "stats", "decode", "errors")
     },
 }
 # What those files define for the package's own use.

@@ -74,7 +74,10 @@ static sg_status show(exchange *call, sg_error *err)
     SG_TRY(sg_job_require(call->core, call->asked.request.job, &job, err));
     if ((call->asked.is_deferred = job->is_computing))
         return SG_OK;
-    if (job->n_records && !job->trainer && !call->asked.has_tried_to_open) {
+    /* Many may be following jobs that wait for their turn, and have seen their rounds already. */
+    bool has_seen_all = job->state == SG_JOB_QUEUED && call->asked.request.wait_ms &&
+                        call->asked.request.from_round >= job->n_rounds_done;
+    if (job->n_records && !job->trainer && !call->asked.has_tried_to_open && !has_seen_all) {
         wait_for(call, job, sg_work_open_job);
         return SG_OK;
     }

@@ -27,6 +27,8 @@ const sg_option sg_coordinator_options[] = {
     {"reducers", SG_OPTION_INT, FIELD(n_reducers), "N", NULL,
      "The workers that merge the others' sums; by default, as many as make each step fastest.", 1,
      SG_MAX_REDUCERS},
+    {"all-workers", SG_OPTION_FLAG, FIELD(keeps_all_workers), NULL, NULL,
+     "A job uses its whole share of the workers, even if fewer would be as fast."},
     {0},
 };
 
@@ -71,7 +73,7 @@ void sg_coordinator_free(sg_coordinator *core)
         sg_worker_state_free(core->workers[i]);
     for (size_t i = 0; i < core->n_jobs; i++)
         sg_job_free(core->jobs[i]);
-    sg_run_release(&core->run);
+    sg_runs_release(core);
     sg_journal_release(&core->journal);
     free(core->workers);
     free(core->jobs);
@@ -114,7 +116,7 @@ static void tick(sg_coordinator *core)
 {
     core->effects->wake_at_ms = SG_NEVER;
     sg_workers_tick(core);
-    sg_run_tick(core);
+    sg_runs_tick(core);
     sg_reducers_tick(core);
     sg_requests_tick(core);
     sg_measuring_tick(core);

@@ -16,6 +16,7 @@ typedef struct {
     double holder_wait_s;    /* A job fails when it has waited so long for data that only workers hold. */
     int64_t max_shard_kills; /* A job fails when a shard has killed so many workers with no round between. */
     int64_t n_reducers;      /* For every step that can use so many, in place of the number that pays. */
+    bool keeps_all_workers;  /* A job does not try whether fewer are as fast. */
     int64_t upload_mb;       /* These two have no default here: with 0 MB it takes no uploads. */
     double upload_keep_s;
 } sg_coordinator_settings;
@@ -34,7 +35,7 @@ typedef struct {
     bool closed;
     const sg_service *service; /* May be NULL. Borrowed. */
     bool checks_paths;         /* Of each job, when it is submitted over the wire and when it starts. */
-    /* Jobs that are over leave their records to the store. Requests over the wire read them back; the calls
+    /* Jobs that do not run leave their records to the store. Requests over the wire read them back; the calls
      * at the end of this file then give no result and no metrics. */
     bool unloads_jobs;
     void (*extend_status)(void *context, json_t *status); /* May be NULL. Adds what only the shell knows. */

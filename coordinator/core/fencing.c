@@ -146,10 +146,9 @@ static void stop(sg_coordinator *core, const sg_position *later)
     announce(core);
     put_position(core, sg_bytes_of_text(SG_SUPERSEDED_KEY), later);
     core->history.stop_ticket = sg_journal_take_ticket(core);
-    if (core->run.job) {
-        core->run.job->state = SG_JOB_QUEUED;
-        sg_job_close(sg_run_vacate(core));
-    }
+    for (size_t i = 0; i < core->n_runs; i++)
+        if (core->runs[i]->job)
+            sg_job_set_aside(core, core->runs[i]->job, SG_JOB_QUEUED);
     while (core->n_workers)
         sg_worker_state_free(core->workers[--core->n_workers]);
 }

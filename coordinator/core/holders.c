@@ -8,7 +8,7 @@
 void sg_holders_inventory(sg_coordinator *core, sg_worker_state *worker, const sg_Result *result,
                           sg_bytes bytes)
 {
-    sg_run *run = &core->run;
+    sg_run *run = worker->run;
     if (!worker->awaited_stamp || result->stamp != worker->awaited_stamp || worker->has_inventory ||
         !run->job->spec->n_holders)
         return;
@@ -27,7 +27,7 @@ void sg_holders_inventory(sg_coordinator *core, sg_worker_state *worker, const s
     if (run->job->parts.size)
         sg_core_fault(core, "worker %s cannot read its data: %s", worker->hello.name, err.message);
     else
-        sg_run_fail_for(core, worker, err.status, sg_bytes_of_text(err.message));
+        sg_run_fail_for(run, worker, err.status, sg_bytes_of_text(err.message));
 }
 
 static int by_name(const void *a, const void *b)
@@ -38,12 +38,12 @@ static int by_name(const void *a, const void *b)
 }
 
 /* The workers' different inventories, in row order. */
-static size_t list_parts(const sg_coordinator *core, const sg_inventory **parts)
+static size_t list_parts(const sg_run *run, const sg_inventory **parts)
 {
     size_t n_listed = 0, n_parts = 0;
-    for (size_t i = 0; i < core->n_workers; i++)
-        if (core->workers[i]->inventory.key)
-            parts[n_listed++] = &core->workers[i]->inventory;
+    for (size_t i = 0; i < run->n_workers; i++)
+        if (run->workers[i]->inventory.key)
+            parts[n_listed++] = &run->workers[i]->inventory;
     qsort(parts, n_listed, sizeof *parts, by_name);
     for (size_t i = 0; i < n_listed; i++)
         if (!n_parts || parts[i]->key != parts[n_parts - 1]->key)
@@ -51,19 +51,19 @@ static size_t list_parts(const sg_coordinator *core, const sg_inventory **parts)
     return n_parts;
 }
 
-static const sg_worker_state *holder_without_inventory(const sg_coordinator *core, bool is_overdue)
+static const sg_worker_state *holder_without_inventory(const sg_run *run, bool is_overdue)
 {
-    for (size_t i = 0; i < core->n_workers; i++) {
-        const sg_worker_state *worker = core->workers[i];
+    for (size_t i = 0; i < run->n_workers; i++) {
+        const sg_worker_state *worker = run->workers[i];
         if (worker->hello.holds_data && !worker->has_inventory && worker->is_overdue == is_overdue)
             return worker;
     }
     return NULL;
 }
 
-static void record_parts(sg_coordinator *core, const sg_inventory **parts, size_t n_parts)
+static void record_parts(sg_run *run, const sg_inventory **parts, size_t n_parts)
 {
-    sg_job *job = core->run.job;
+    sg_job *job = run->job;
     SG_SCOPED(sg_buf) part = {0};
     for (size_t i = 0; i < n_parts; i++) {
         part.size = 0;
@@ -72,9 +72,9 @@ static void record_parts(sg_coordinator *core, const sg_inventory **parts, size_
         sg_buf_sized(&job->parts, sg_buf_bytes(&part));
     }
     if (part.failed || job->parts.failed)
-        sg_core_out_of_memory(core);
-    sg_journal_put_parts(core, job);
-    sg_run_lay_out(core);
+        sg_core_out_of_memory(run->core);
+    sg_journal_put_parts(run->core, job);
+    sg_run_lay_out(run);
 }
 
 static sg_status next_part(sg_cursor *parts, sg_inventory *part, sg_error *err)
@@ -86,52 +86,52 @@ static sg_status next_part(sg_cursor *parts, sg_inventory *part, sg_error *err)
     return rc;
 }
 
-static bool choose_parts(sg_coordinator *core)
+static bool choose_parts(sg_run *run)
 {
-    uint32_t n_wanted = core->run.job->spec->n_holders;
-    const sg_inventory **parts = calloc(core->n_workers + 1, sizeof *parts);
+    uint32_t n_wanted = run->job->spec->n_holders;
+    const sg_inventory **parts = calloc(run->n_workers + 1, sizeof *parts);
     if (!parts) {
-        sg_core_out_of_memory(core);
+        sg_core_out_of_memory(run->core);
         return false;
     }
-    size_t n_parts = list_parts(core, parts);
-    bool is_complete = n_parts == n_wanted && !holder_without_inventory(core, false);
+    size_t n_parts = list_parts(run, parts);
+    bool is_complete = n_parts == n_wanted && !holder_without_inventory(run, false);
     if (is_complete)
-        record_parts(core, parts, n_parts);
+        record_parts(run, parts, n_parts);
     else if (n_parts > n_wanted)
-        sg_run_fail(core, SG_EINVAL, "the job asks for the data of %u workers, but %zu hold different data",
+        sg_run_fail(run, SG_EINVAL, "the job asks for the data of %u workers, but %zu hold different data",
                     n_wanted, n_parts);
     else
-        sg_run_wait_for(core, "workers that hold its data: %zu of %u are here", n_parts, n_wanted);
+        sg_run_wait_for(run, "workers that hold its data: %zu of %u are here", n_parts, n_wanted);
     free(parts);
-    return is_complete && core->run.job;
+    return is_complete && run->job;
 }
 
-static bool is_held(const sg_coordinator *core, uint64_t key)
+static bool is_held(const sg_run *run, uint64_t key)
 {
-    for (size_t i = 0; i < core->n_workers; i++)
-        if (core->workers[i]->inventory.key == key)
+    for (size_t i = 0; i < run->n_workers; i++)
+        if (run->workers[i]->inventory.key == key)
             return true;
     return false;
 }
 
-static bool find_holders(sg_coordinator *core)
+static bool find_holders(sg_run *run)
 {
     bool all_held = true;
-    for (sg_cursor parts = sg_cursor_of(sg_buf_bytes(&core->run.job->parts)); parts.left && all_held;) {
+    for (sg_cursor parts = sg_cursor_of(sg_buf_bytes(run.job->parts)); parts.left && all_held;) {
         sg_inventory part;
-        all_held = next_part(&parts, &part, &core->fatal) == SG_OK && is_held(core, part.key);
+        all_held = next_part(&parts, &part, &run->core->fatal) == SG_OK && is_held(run, part.key);
         if (!all_held)
-            sg_run_wait_for(core, "the worker that holds the data '%s', unchanged", part.part);
+            sg_run_wait_for(run, "the worker that holds the data '%s', unchanged", part.part);
         free(part.shards);
     }
     return all_held;
 }
 
-bool sg_holders_are_present(sg_coordinator *core)
+bool sg_holders_are_present(sg_run *run)
 {
-    sg_run *run = &core->run;
-    if (run->job->parts.size ? find_holders(core) : choose_parts(core)) {
+    sg_coordinator *core = run->core;
+    if (run->job->parts.size ? find_holders(run) : choose_parts(run)) {
         run->job->holder_deadline_ms = 0;
         return true;
     }
@@ -139,15 +139,15 @@ bool sg_holders_are_present(sg_coordinator *core)
         return false;
     if (!run->job->holder_deadline_ms)
         run->job->holder_deadline_ms = core->now_ms + core->holder_wait_ms;
-    const sg_worker_state *reader = holder_without_inventory(core, false);
+    const sg_worker_state *reader = holder_without_inventory(run, false);
     run->has_own_need = !reader;
-    reader = reader ? reader : holder_without_inventory(core, true);
+    reader = reader ? reader : holder_without_inventory(run, true);
     if (reader) /* Its answer, or its loss, brings the next look. */
-        sg_run_wait_for(core, "worker %s to look through its data", reader->hello.name);
+        sg_run_wait_for(run, "worker %s to look through its data", reader->hello.name);
     else if (core->now_ms < run->job->holder_deadline_ms)
         run->place_at_ms = run->job->holder_deadline_ms;
     else
-        sg_run_fail(core, SG_ETIMEOUT, "gave up after waiting %g s for %s",
+        sg_run_fail(run, SG_ETIMEOUT, "gave up after waiting %g s for %s",
                     (double)core->holder_wait_ms / 1000, run->waiting_for);
     return false;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/hash.h"
 #include "coordinator/core/state.h"
 #include "job/spec.h"
 
@@ -13,6 +14,11 @@ sg_job *sg_job_find(const sg_coordinator *core, uint64_t id)
         if (core->jobs[i]->id == id)
             return core->jobs[i];
     return NULL;
+}
+
+uint64_t sg_job_key(const sg_job *job)
+{
+    return sg_hash(sg_draw(job->id ^ job->spec_hash, job->order), sg_buf_bytes(&job->parts)) | 1;
 }
 
 sg_status sg_job_require(const sg_coordinator *core, uint64_t id, sg_job **out, sg_error *err)
@@ -51,11 +57,11 @@ void sg_job_close(sg_job *job)
     job->trainer = NULL;
 }
 
-/* One trainer is kept beside the running job's. */
+/* One trainer is kept beside the running jobs'. */
 void sg_jobs_close_idle(sg_coordinator *core)
 {
     for (size_t i = 0; i < core->n_jobs; i++)
-        if (core->jobs[i] != core->run.job)
+        if (!core->jobs[i]->run)
             sg_job_close(core->jobs[i]);
 }
 
@@ -66,6 +72,7 @@ void sg_job_free(sg_job *job)
     json_decref(job->curves);
     free(job->submissions);
     free(job->warning);
+    free(job->known_shards);
     sg_buf_release(&job->parts);
     sg_buf_release(&job->records);
     free(job);
@@ -83,6 +90,12 @@ static sg_status check_new(const sg_coordinator *core, const sg_job_spec *spec, 
     return SG_OK;
 }
 
+static void forget_shards(sg_job *job)
+{
+    free(job->known_shards);
+    job->known_shards = NULL;
+}
+
 static void queue(sg_coordinator *core, sg_job *job)
 {
     unlist(core, job);
@@ -92,7 +105,9 @@ static void queue(sg_coordinator *core, sg_job *job)
     job->failure = (sg_error){0};
     job->holder_deadline_ms = 0;
     job->aside.waiting_for[0] = '\0';
-    core->may_have_queued = true;
+    job->least_workers = 0;
+    job->has_pass = job->has_had_turn = false;
+    sg_scheduler_review_soon(core);
 }
 
 static const char earlier_release[] =
@@ -192,6 +207,7 @@ sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_sp
     job->spec = spec;
     job->owned_spec = owned_spec;
     job->lacks_initial_result = false;
+    forget_shards(job);
     job->n_rounds = *(const uint64_t *)(const void *)((const char *)spec->params + spec->type->rounds_offset);
     if (!job->order || sg_job_is_over(job->state))
         queue(core, job);
@@ -289,6 +305,8 @@ void sg_job_end(sg_coordinator *core, sg_job *job, sg_job_state state, const sg_
 {
     if (state == SG_JOB_SUCCEEDED)
         keep_warning(core, job);
+    forget_shards(job);
+    sg_scheduler_review_soon(core);
     job->end_order = ++core->last_order;
     job->state = state;
     job->was_running = false;
@@ -317,10 +335,22 @@ void sg_job_cancel(sg_coordinator *core, sg_job *job, uint64_t submission, const
         return;
     if (sg_submissions_cancel(core, job, submission, who))
         sg_journal_touch(core, job, 0);
-    else if (job == core->run.job)
-        sg_run_end(core, SG_JOB_CANCELLED, NULL);
+    else if (job->run)
+        sg_run_end(job->run, SG_JOB_CANCELLED, NULL);
     else
         sg_job_end(core, job, SG_JOB_CANCELLED, NULL);
+}
+
+void sg_job_set_aside(sg_coordinator *core, sg_job *job, sg_job_state state)
+{
+    if (job->run)
+        sg_run_vacate(job->run);
+    job->state = state;
+    job->was_running = job->had_workers = false;
+    sg_curves_keep(core, job);
+    sg_job_close(job);
+    sg_journal_unload_soon(core);
+    sg_scheduler_review_soon(core);
 }
 
 void sg_job_pause(sg_coordinator *core, sg_job *job, const char *who)
@@ -328,15 +358,10 @@ void sg_job_pause(sg_coordinator *core, sg_job *job, const char *who)
     if (job->state != SG_JOB_QUEUED && job->state != SG_JOB_RUNNING)
         return;
     sg_log(SG_LOG_INFO, "%s paused job %016" PRIx64, who, job->id);
-    if (job == core->run.job)
-        sg_run_vacate(core);
+    sg_job_set_aside(core, job, SG_JOB_PAUSED);
     snprintf(job->paused_by, sizeof job->paused_by, "%s", who);
-    job->state = SG_JOB_PAUSED;
-    job->was_running = false;
     job->holder_deadline_ms = 0;
     job->aside.waiting_for[0] = '\0';
-    sg_curves_keep(core, job);
-    sg_job_close(job);
     sg_journal_touch(core, job, 0);
 }
 
@@ -346,7 +371,8 @@ void sg_job_resume(sg_coordinator *core, sg_job *job, const char *who)
         return;
     sg_log(SG_LOG_INFO, "%s resumed job %016" PRIx64, who, job->id);
     job->state = SG_JOB_QUEUED;
-    core->may_have_queued = true;
+    job->has_had_turn = false;
+    sg_scheduler_review_soon(core);
     sg_journal_touch(core, job, 0);
 }
 
@@ -389,9 +415,21 @@ const sg_job_spec *sg_coordinator_job_spec(const sg_coordinator *core, uint64_t 
     return job ? job->spec : NULL;
 }
 
+static void describe_turn(const sg_coordinator *core, char *out, size_t size)
+{
+    size_t n_running = 0;
+    for (size_t i = 0; i < core->n_runs; i++) {
+        const sg_job *job = core->runs[i]->job;
+        if (job && !n_running++)
+            snprintf(out, size, "its turn; job %016" PRIx64 " is running", job->id);
+    }
+    if (n_running > 1)
+        snprintf(out, size, "its turn; %zu jobs are running", n_running);
+}
+
 void sg_job_summarize(const sg_coordinator *core, const sg_job *job, sg_job_status *out)
 {
-    const sg_run *run = &core->run;
+    const sg_run *run = job->run;
     const sg_submission *leading = sg_submission_leading(job);
     *out = (sg_job_status){.id = job->id,
                            .state = job->state,
@@ -415,14 +453,13 @@ void sg_job_summarize(const sg_coordinator *core, const sg_job *job, sg_job_stat
                  job->paused_by);
     if (job->state == SG_JOB_QUEUED && sg_job_is_held_up(core, job))
         memcpy(out->waiting_for, job->aside.waiting_for, sizeof out->waiting_for);
-    else if (job->state == SG_JOB_QUEUED && run->job)
-        snprintf(out->waiting_for, sizeof out->waiting_for, "its turn; job %016" PRIx64 " is running",
-                 run->job->id);
-    if (job != run->job)
+    else if (job->state == SG_JOB_QUEUED)
+        describe_turn(core, out->waiting_for, sizeof out->waiting_for);
+    if (!run)
         return;
-    sg_run_describe_wait(core, out->waiting_for, sizeof out->waiting_for);
-    for (size_t i = 0; i < core->n_workers; i++)
-        out->n_workers += core->workers[i]->job_key == run->key && core->workers[i]->shards.count;
+    sg_run_describe_wait(run, out->waiting_for, sizeof out->waiting_for);
+    for (size_t i = 0; i < run->n_workers; i++)
+        out->n_workers += run->workers[i]->job_key == run->key && run->workers[i]->shards.count;
 }
 
 sg_status sg_coordinator_job_summary(const sg_coordinator *core, uint64_t id, sg_job_status *out,

@@ -103,6 +103,7 @@ static sg_status read_meta(sg_job *job, sg_bytes value, sg_error *err)
     if (warning.size && !(job->warning = strndup((const char *)warning.data, warning.size)))
         return sg_fail_memory(err);
     job->was_running = job->state == SG_JOB_RUNNING || job->state == SG_JOB_QUEUED;
+    job->had_workers = job->state == SG_JOB_RUNNING;
     if (job->was_running)
         job->state = SG_JOB_QUEUED;
     return SG_OK;
@@ -125,14 +126,17 @@ static sg_status read_spec(sg_job *job, sg_bytes value, sg_error *err)
     return SG_OK;
 }
 
-/* A job of an earlier release is recognised by comparing specs, so it keeps all of its own. */
+/* A job of an earlier release is recognised by comparing specs, so it keeps all of its own. So does one that
+ * is not over, whose holders are sent its initial result before its records are back. */
 static void unload(sg_job *job)
 {
+    if (!sg_job_is_over(job->state) && !job->n_records)
+        return;
     sg_job_close(job);
     sg_buf_release(&job->records);
     job->record_bytes_saved = 0;
     job->is_unloaded = true;
-    if (job->owned_spec && job->owned_spec->initial_result.size && job->algorithm == job->type->version) {
+    if (sg_job_is_over(job->state) && job->owned_spec && job->owned_spec->initial_result.size && job->algorithm == job->type->version) {
         sg_buf_release(&job->owned_spec->initial_result);
         job->lacks_initial_result = true;
     }
@@ -186,7 +190,7 @@ sg_status sg_coordinator_restore(void *context, sg_bytes key, sg_bytes value, sg
     if (!job || job->id != id)
         SG_TRY(sg_job_add(core, id, &job, err));
     sg_status rc = restore_job(job, rest, value, err);
-    if (core->config.unloads_jobs && job->spec_hash && sg_job_is_over(job->state)) /* The spec comes last. */
+    if (core->config.unloads_jobs && job->spec_hash && !job->had_workers) /* The spec comes last. */
         unload(job);
     return sg_error_wrap(err, rc, "stored job %016" PRIx64, id);
 }
@@ -203,12 +207,12 @@ sg_status sg_coordinator_restored(sg_coordinator *core, sg_error *err)
         if (!job->order || !job->spec_hash || job->n_records != job->n_records_saved)
             return sg_fail(err, SG_ECORRUPT, "stored job %016" PRIx64 " lacks records", job->id);
         core->last_order = SG_MAX(core->last_order, SG_MAX(job->order, job->end_order));
+        core->scheduler.n_interrupted += job->had_workers;
         if (!core->config.closed && !sg_job_is_over(job->state))
             sg_job_mention_release(job);
     }
     if (core->n_jobs)
         qsort(core->jobs, core->n_jobs, sizeof *core->jobs, by_order);
-    core->may_have_queued = true;
     sg_fencing_restored(core);
     const sg_service *service = core->config.service;
     return service ? service->restored(service->self, err) : SG_OK;
@@ -305,15 +309,15 @@ void sg_journal_unload_soon(sg_coordinator *core)
         core->journal.unload_at_ms = SG_MIN(core->journal.unload_at_ms, core->now_ms + UNLOAD_DELAY_MS);
 }
 
-static void unload_finished_jobs(sg_coordinator *core)
+static void unload_idle_jobs(sg_coordinator *core)
 {
     core->journal.unload_at_ms = SG_NEVER;
     core->effects->has_unloaded = true;
     for (size_t i = 0; i < core->n_jobs; i++) {
         sg_job *job = core->jobs[i];
-        if (sg_job_is_over(job->state) && (job->is_dirty || job->is_committing || job->n_works))
+        if (!job->run && (job->is_dirty || job->is_committing || job->n_works))
             sg_journal_unload_soon(core);
-        else if (sg_job_is_over(job->state))
+        else if (!job->run)
             unload(job);
     }
 }
@@ -384,7 +388,7 @@ void sg_journal_tick(sg_coordinator *core)
         sg_wake_by(core, journal->due_ms);
     sg_gate_send(&journal->gate, journal->failure.status ? &journal->failure : NULL, &core->effects->send);
     if (core->now_ms >= journal->unload_at_ms)
-        unload_finished_jobs(core);
+        unload_idle_jobs(core);
     sg_wake_by(core, journal->unload_at_ms);
 }
 

@@ -49,7 +49,7 @@ static void send_reply(sg_coordinator *core, sg_measuring *measuring)
 /* Rows that only a worker has are none of a client's business. */
 static bool may_measure(const sg_worker_state *worker)
 {
-    return !worker->hello.holds_data && !worker->hello.in_process && !worker->hello.once &&
+    return !worker->run && !worker->hello.holds_data && !worker->hello.in_process && !worker->hello.once &&
            !worker->is_overdue;
 }
 
@@ -74,7 +74,7 @@ void sg_measuring_tick(sg_coordinator *core)
                    *range = measuring->ranges + measuring->first_open;
     for (; range < end && range->is_answered; range++)
         measuring->first_open++;
-    bool may_go_on = range < end && !core->run.job && core->now_ms < measuring->deadline_ms,
+    bool may_go_on = range < end && core->now_ms < measuring->deadline_ms,
          has_workers = may_go_on && measuring->read;
     for (size_t i = 0; may_go_on && !measuring->read && i < core->n_workers; i++) {
         sg_worker_state *worker = core->workers[i];
@@ -124,7 +124,7 @@ void sg_measuring_start(sg_coordinator *core, sg_peer peer, const sg_message *me
     for (size_t capacity = 0; in.left && measuring.n_ranges < MOST_RANGES &&
                               SG_GROW(measuring.ranges, capacity, measuring.n_ranges + 1);)
         measuring.ranges[measuring.n_ranges++] = (measured_range){sg_cursor_sized(&in)};
-    if (in.failed || !measuring.n_ranges || core->measuring.requests || core->run.job ||
+    if (in.failed || !measuring.n_ranges || core->measuring.requests ||
         !check_paths(core, &measuring)) {
         send_reply(core, &measuring);
         return;

@@ -16,7 +16,7 @@ bool sg_placement_init(sg_placement *placement, size_t n_workers, size_t n_shard
     if (placement->pool.failed)
         return false;
     for (size_t i = 0; i < n_shards; i++) {
-        placement->shards[i].owner = SG_NO_OWNER;
+        placement->shards[i].owner = placement->shards[i].keeper = SG_NO_OWNER;
         placement->by_size[i] = &placement->shards[i];
     }
     return true;
@@ -158,6 +158,25 @@ static void take_all_back(sg_placement *placement)
             take_back(placement, &placement->shards[i]);
 }
 
+/* When all would finish, if the work could be divided at will. */
+static double even_duration(const sg_placement *placement)
+{
+    double total_work = 0, total_speed = 0;
+    for (size_t i = 0; i < placement->n_shards; i++)
+        total_work += (double)placement->shards[i].work;
+    for (size_t i = 0; i < placement->n_workers; i++)
+        total_speed += placement->workers[i].is_excluded ? 0 : placement->workers[i].speed;
+    return total_speed > 0 ? total_work / total_speed : INFINITY;
+}
+
+/* It may have dropped the shard since, so it gets it only while it has less than an even share. */
+static bool keeper_may_take(const sg_placement *placement, const sg_place_shard *shard, double even)
+{
+    const sg_place_worker *keeper = shard->keeper == SG_NO_OWNER ? NULL : &placement->workers[shard->keeper];
+    return keeper && can_take(placement, keeper, shard) &&
+           ((double)keeper->work + (double)shard->work / 4) / keeper->speed <= even;
+}
+
 static uint64_t place_all(sg_placement *placement, bool may_spill)
 {
     take_all_back(placement);
@@ -167,6 +186,12 @@ static uint64_t place_all(sg_placement *placement, bool may_spill)
         size_t owner = shard->first_owner;
         if (owner != SG_NO_OWNER && can_take(placement, &placement->workers[owner], shard))
             give(placement, shard, owner);
+    }
+    double even = even_duration(placement);
+    for (size_t i = 0; i < placement->n_shards; i++) {
+        sg_place_shard *shard = placement->by_size[i];
+        if (shard->owner == SG_NO_OWNER && keeper_may_take(placement, shard, even))
+            give(placement, shard, shard->keeper);
     }
     if (!place_orphans(placement, finish_time))
         return 0;
@@ -227,27 +252,29 @@ bool sg_placement_allows(const sg_placement *placement, size_t worker, bool is_p
            used_bytes <= now.row_bytes + now.window_bytes + now.cache_bytes;
 }
 
-uint64_t sg_placement_balance(sg_placement *placement)
+static uint64_t move_off_late_workers(sg_placement *placement, bool only_to_keepers)
 {
-    double total_work = 0, total_speed = 0;
-    for (size_t i = 0; i < placement->n_workers; i++) {
-        total_work += (double)placement->workers[i].work;
-        total_speed += placement->workers[i].is_excluded ? 0 : placement->workers[i].speed;
-    }
+    double even = even_duration(placement);
     uint64_t moved_work = 0;
     for (size_t i = 0; i < placement->n_shards; i++) {
         sg_place_shard *shard = placement->by_size[i];
         size_t owner = shard->owner;
         double before = (double)placement->workers[owner].work / placement->workers[owner].speed;
-        if (before <= total_work / total_speed)
+        if (before <= even || (only_to_keepers && !keeper_may_take(placement, shard, even)))
             continue;
         take_back(placement, shard);
-        size_t taker = best_taker(placement, shard, finish_time);
+        size_t taker = only_to_keepers ? shard->keeper : best_taker(placement, shard, finish_time);
         bool is_better = finish_time(placement, &placement->workers[taker], shard) < before;
         give(placement, shard, is_better ? taker : owner);
         moved_work += is_better ? shard->work : 0;
     }
     return moved_work;
+}
+
+uint64_t sg_placement_balance(sg_placement *placement)
+{
+    uint64_t moved_work = move_off_late_workers(placement, true);
+    return moved_work + move_off_late_workers(placement, false);
 }
 
 double sg_placement_duration(const sg_placement *placement)

@@ -29,6 +29,7 @@ typedef struct {
     size_t owner;
     uint64_t movable_bytes; /* Of its memory, what may lie in scratch files. */
     size_t first_owner;     /* Before the placement was completed. */
+    size_t keeper;          /* Another worker that had it earlier and may have kept it loaded, if any. */
 } sg_place_shard;
 
 typedef struct {

@@ -44,12 +44,12 @@ static double price(sg_measured_cost measured, sg_measured_cost assumed)
     return (measured.microseconds + assumed.microseconds) / (measured.amount + assumed.amount);
 }
 
-double sg_reducers_message_bytes(const sg_coordinator *core)
+double sg_reducers_message_bytes(const sg_coordinator *core, size_t n_workers)
 {
     const sg_reducers *reducers = &core->reducers;
     double ratio =
         price(reducers->of_messages, first_message_cost) / price(reducers->of_bytes, first_byte_cost);
-    return SG_MIN(SG_MAX(ratio, LEAST_MESSAGE_BYTES_A_WORKER * (double)core->run.n_owners),
+    return SG_MIN(SG_MAX(ratio, LEAST_MESSAGE_BYTES_A_WORKER * (double)n_workers),
                   MOST_MESSAGE_BYTES);
 }
 
@@ -75,9 +75,9 @@ static bool can_hold_parts(const sg_run *run, size_t n_reducers)
 }
 
 /* Powers of two divide a tree's levels evenly. */
-static size_t best_count(const sg_coordinator *core, size_t most)
+static size_t best_count(const sg_run *run, size_t most)
 {
-    const sg_run *run = &core->run;
+    const sg_coordinator *core = run->core;
     const sg_step_reduction *step = &run->reduction;
     most = SG_MIN(most, step->way == SG_REDUCE_BY_KEY ? step->n_keys : run->n_owners);
     if (core->config.settings.n_reducers)
@@ -86,7 +86,7 @@ static size_t best_count(const sg_coordinator *core, size_t most)
         return 0;
     if (core->config.settings.n_reducers)
         return most;
-    double message_bytes = sg_reducers_message_bytes(core), least_cost = 0;
+    double message_bytes = sg_reducers_message_bytes(core, run->n_owners), least_cost = 0;
     /* With many workers even a small step would keep the coordinator from its other clients. */
     size_t least = SG_MIN(most, step->way == SG_REDUCE_BY_KEY && run->n_owners >= SG_MANY_WORKERS),
            best = least;
@@ -113,37 +113,37 @@ static uint64_t take_turns(size_t *next_slot, uint64_t ready, size_t count)
     return chosen;
 }
 
-uint64_t sg_reducers_choose(sg_coordinator *core)
+uint64_t sg_reducers_choose(sg_run *run)
 {
+    sg_coordinator *core = run->core;
     sg_reducers *reducers = &core->reducers;
-    const sg_run *run = &core->run;
     if (run->reduction.way == SG_REDUCE_NOWHERE || run->n_owners < 2)
         return 0;
-    size_t n_wanted = best_count(core, SG_MIN(run->n_owners, SG_MAX_REDUCERS));
+    size_t n_wanted = best_count(run, SG_MIN(run->n_owners, SG_MAX_REDUCERS));
     if (n_wanted > reducers->n_wanted) {
         reducers->n_wanted = n_wanted;
         reducers->review_at_ms = core->now_ms;
     }
-    uint64_t ready = sg_reducers_ready(core);
-    return take_turns(&reducers->next_slot, ready, best_count(core, sg_count_slots(ready)));
+    uint64_t ready = sg_reducers_ready(core, run);
+    return take_turns(&reducers->next_slot, ready, best_count(run, sg_count_slots(ready)));
 }
 
-uint64_t sg_reducers_choose_relays(sg_coordinator *core)
+uint64_t sg_reducers_choose_relays(sg_run *run)
 {
-    const sg_run *run = &core->run;
+    sg_coordinator *core = run->core;
     /* A placement's first step must not overtake the assignments. */
     if (!run->pace.n_steps || (run->n_owners < LEAST_RELAYED_WORKERS && !core->config.settings.n_reducers))
         return 0;
-    uint64_t ready = sg_reducers_ready(core);
+    uint64_t ready = sg_reducers_ready(core, run);
     size_t count = SG_MIN(sg_count_slots(ready), (size_t)ceil(sqrt((double)run->n_owners)));
     bool are_enough = count * SG_COUNT(((sg_Step *)0)->relay_to) >= run->n_owners;
     /* They take no turn from the next step's reducers, which would leave some slots always out. */
     return are_enough ? take_turns(&(size_t){core->reducers.next_slot}, ready, count) : 0;
 }
 
-void sg_reducers_measure(sg_coordinator *core)
+void sg_reducers_measure(sg_run *run)
 {
-    sg_run *run = &core->run;
+    sg_coordinator *core = run->core;
     const sg_step_reduction *step = &run->reduction;
     double n_workers = (double)run->n_owners, partial_bytes = (double)run->step_bytes / n_workers;
     if (step->way != SG_REDUCE_NOWHERE)

@@ -19,10 +19,20 @@ static uint64_t patience_ms(const sg_coordinator *core)
     return LEASES_OF_PATIENCE * core->lease_ms;
 }
 
-/* Between jobs all do, so that the next finds its links in place. */
-static bool takes_part(const sg_coordinator *core, const sg_worker_state *worker)
+/* The workers of one job reduce for each other. So do all idle ones, so that the next job finds its links in
+ * place. `run` is NULL for those. */
+static bool takes_part(const sg_worker_state *worker, const sg_run *run)
 {
-    return !worker->hello.in_process && (!core->run.is_placed || worker->shards.count);
+    return worker->run == run && !worker->hello.in_process && (!run || !run->is_placed || worker->shards.count);
+}
+
+static uint64_t slots_of(const sg_coordinator *core, const sg_run *run)
+{
+    uint64_t own = 0;
+    for (uint64_t slots = core->reducers.offered; slots; slots &= slots - 1)
+        if (takes_part(core->reducers.slots[__builtin_ctzll(slots)].worker, run))
+            own |= slots & -slots;
+    return own;
 }
 
 static size_t slot_number(uint64_t slots)
@@ -99,9 +109,9 @@ static void send_list(sg_coordinator *core, sg_worker_state *worker, sg_blob **l
 }
 
 /* Whatever was lost, nothing more will happen once every worker has been idle for a while. */
-static void check_for_stall(sg_coordinator *core)
+static void check_for_stall(sg_run *run)
 {
-    const sg_run *run = &core->run;
+    sg_coordinator *core = run->core;
     uint64_t unanswered = 0;
     for (size_t rank = 0; rank < run->n_owners; rank++) {
         const sg_worker_links *links = &run->owners[rank]->links;
@@ -112,9 +122,9 @@ static void check_for_stall(sg_coordinator *core)
     bar(core, unanswered, "worker %s at %s has not heard from every worker", first_of(core, unanswered)->name,
         first_of(core, unanswered)->address);
     /* Links that this step did not use may be dead too. Dialling them all again shows which. */
-    while (core->reducers.offered)
-        set_slot(core, slot_number(core->reducers.offered), NULL);
-    sg_run_suspend(core);
+    for (size_t i = 0; i < run->n_workers; i++)
+        sg_reducers_withdraw(core, run->workers[i]);
+    sg_run_suspend(run);
 }
 
 void sg_reducers_report(sg_coordinator *core, sg_worker_state *worker, const sg_Report *report)
@@ -135,29 +145,31 @@ void sg_reducers_report(sg_coordinator *core, sg_worker_state *worker, const sg_
         links->list_version = 0;
         reducers->review_at_ms = core->now_ms;
     }
-    if (!sg_run_awaits_reducers(&core->run) || !worker->shards.count)
+    sg_run *run = worker->run;
+    if (!run || !sg_run_awaits_reducers(run) || !worker->shards.count)
         return;
     links->idle_ms = report->stamp == worker->awaited_stamp ? report->idle_ms : 0;
-    if ((lost &= core->run.reducers)) {
+    if ((lost &= run->reducers)) {
         bar(core, lost, "the link from worker %s to worker %s at %s broke", worker->hello.name,
             first_of(core, lost)->name, first_of(core, lost)->address);
-        sg_run_suspend(core);
+        sg_run_suspend(run);
     } else if (links->idle_ms >= patience_ms(core)) {
-        check_for_stall(core);
+        check_for_stall(run);
     }
 }
 
-static void bar_the_unreachable(sg_coordinator *core)
+static void bar_the_unreachable(sg_coordinator *core, const sg_run *run)
 {
     const sg_reducers *reducers = &core->reducers;
+    uint64_t own = slots_of(core, run);
     for (size_t i = 0; i < core->n_workers; i++) {
         const sg_worker_state *worker = core->workers[i];
         uint64_t failed = 0, since_ms = SG_MAX(worker->joined_ms, worker->links.unlinked_ms);
-        for (uint64_t slots = reducers->offered & ~worker->links.linked; slots; slots &= slots - 1)
+        for (uint64_t slots = own & reducers->offered & ~worker->links.linked; slots; slots &= slots - 1)
             if (core->now_ms >
                 SG_MAX(since_ms, reducers->slots[slot_number(slots)].offered_ms) + patience_ms(core))
                 failed |= slots & -slots;
-        if (failed && takes_part(core, worker))
+        if (failed && takes_part(worker, run))
             bar(core, failed, "worker %s cannot reach worker %s at %s", worker->hello.name,
                 first_of(core, failed)->name, first_of(core, failed)->address);
     }
@@ -179,14 +191,14 @@ static size_t count_reducers_on_host(const sg_coordinator *core, const char *add
 }
 
 /* Workers on one host share its link, so hosts take turns. NULL if there is none. */
-static sg_worker_state *choose_next(const sg_coordinator *core, bool has_several_hosts)
+static sg_worker_state *choose_next(const sg_coordinator *core, const sg_run *run, bool has_several_hosts)
 {
     sg_worker_state *best = NULL;
     size_t fewest = SIZE_MAX;
     for (size_t i = 0; i < core->n_workers && fewest; i++) {
         sg_worker_state *worker = core->workers[i];
         const char *address = worker->hello.address;
-        if (!takes_part(core, worker) || !*address || worker->links.slot ||
+        if (!takes_part(worker, run) || !*address || worker->links.slot ||
             core->now_ms < worker->links.barred_until_ms || (has_several_hosts && is_loopback(address)))
             continue;
         size_t count = count_reducers_on_host(core, address);
@@ -196,6 +208,34 @@ static sg_worker_state *choose_next(const sg_coordinator *core, bool has_several
     return best;
 }
 
+static bool is_in_use(const sg_worker_state *worker)
+{
+    return worker->run && sg_run_awaits_reducers(worker->run) && (worker->links.slot & worker->run->reducers);
+}
+
+/* When slots are short, each job has a part of them by its number of workers. */
+static void offer_reducers(sg_coordinator *core, const sg_run *run, size_t n_in_all, bool has_several_hosts)
+{
+    sg_reducers *reducers = &core->reducers;
+    size_t n_workers = 0;
+    for (size_t i = 0; i < core->n_workers; i++)
+        n_workers += takes_part(core->workers[i], run);
+    bar_the_unreachable(core, run);
+    size_t n_wanted =
+        SG_MAX(reducers->n_wanted, n_workers < FEW_WORKERS ? 0 : (size_t)(3 * sqrt((double)n_workers)));
+    if (core->config.settings.n_reducers)
+        n_wanted = (size_t)core->config.settings.n_reducers;
+    size_t most = SG_MAX_REDUCERS * n_workers / SG_MAX(n_in_all, 1);
+    n_wanted = n_workers < 2 ? 0 : SG_MIN(n_wanted, most);
+    for (size_t i = 0; i < core->n_workers && sg_count_slots(slots_of(core, run)) > most; i++)
+        if (takes_part(core->workers[i], run) && !is_in_use(core->workers[i]))
+            sg_reducers_withdraw(core, core->workers[i]);
+    for (sg_worker_state *next; sg_count_slots(slots_of(core, run)) < n_wanted &&
+                                sg_count_slots(reducers->offered) < SG_MAX_REDUCERS &&
+                                (next = choose_next(core, run, has_several_hosts));)
+        set_slot(core, slot_number(~reducers->offered), next);
+}
+
 static void review(sg_coordinator *core)
 {
     sg_reducers *reducers = &core->reducers;
@@ -203,27 +243,20 @@ static void review(sg_coordinator *core)
     bool has_several_hosts = false; /* Then a loopback address would lead the others to their own host. */
     for (size_t i = 0; i < core->n_workers; i++) {
         const sg_worker_state *worker = core->workers[i];
-        n_workers += takes_part(core, worker);
+        n_workers += takes_part(worker, worker->run);
         has_several_hosts |= *worker->hello.address && !is_loopback(worker->hello.address);
     }
-    bar_the_unreachable(core);
     for (size_t i = 0; i < core->n_workers; i++) {
         const sg_worker_state *worker = core->workers[i];
         bool is_misleading = has_several_hosts && is_loopback(worker->hello.address);
-        bool is_in_use = sg_run_awaits_reducers(&core->run) && (worker->links.slot & core->run.reducers);
-        if (!takes_part(core, worker) || (is_misleading && !is_in_use))
+        if (!takes_part(worker, worker->run) || (is_misleading && !is_in_use(worker)))
             sg_reducers_withdraw(core, worker);
     }
-    size_t n_wanted =
-        SG_MAX(reducers->n_wanted, n_workers < FEW_WORKERS ? 0 : (size_t)(3 * sqrt((double)n_workers)));
-    if (core->config.settings.n_reducers)
-        n_wanted = (size_t)core->config.settings.n_reducers;
-    n_wanted = n_workers < 2 ? 0 : SG_MIN(n_wanted, SG_MAX_REDUCERS);
-    for (sg_worker_state *next;
-         sg_count_slots(reducers->offered) < n_wanted && (next = choose_next(core, has_several_hosts));)
-        set_slot(core, slot_number(~reducers->offered), next);
+    offer_reducers(core, NULL, n_workers, has_several_hosts);
+    for (size_t i = 0; i < core->n_runs; i++)
+        offer_reducers(core, core->runs[i], n_workers, has_several_hosts);
     sg_blob *list = NULL;
-    uint64_t ready = sg_reducers_ready(core);
+    uint64_t ready = sg_reducers_ready(core, NULL);
     for (size_t i = 0; i < core->n_workers; i++) {
         sg_worker_state *worker = core->workers[i];
         if (worker->links.slot & ready)
@@ -245,23 +278,23 @@ void sg_reducers_tick(sg_coordinator *core)
         sg_wake_by(core, reducers->review_at_ms);
 }
 
-uint64_t sg_reducers_ready(const sg_coordinator *core)
+uint64_t sg_reducers_ready(const sg_coordinator *core, const sg_run *run)
 {
-    uint64_t ready = core->reducers.offered, own = 0;
-    for (size_t i = 0; i < core->n_workers; i++) {
-        if (takes_part(core, core->workers[i])) {
-            ready &= core->workers[i]->links.linked;
-            own |= core->workers[i]->links.slot;
-        }
-    }
-    return ready & own;
+    sg_worker_state *const *workers = run ? run->workers : core->workers;
+    uint64_t ready = slots_of(core, run);
+    for (size_t i = 0; i < (run ? run->n_workers : core->n_workers); i++)
+        if (takes_part(workers[i], run))
+            ready &= workers[i]->links.linked;
+    for (size_t i = 0; !run && i < core->n_runs; i++)
+        ready |= sg_reducers_ready(core, core->runs[i]);
+    return ready;
 }
 
-uint64_t sg_reducers_due_ms(const sg_coordinator *core)
+uint64_t sg_reducers_due_ms(const sg_run *run)
 {
-    const sg_run *run = &core->run;
+    const sg_coordinator *core = run->core;
     if (run->pace.n_steps || run->n_owners < SG_MANY_WORKERS ||
-        sg_reducers_ready(core) == core->reducers.offered)
+        sg_reducers_ready(core, run) == slots_of(core, run))
         return 0;
     return SG_MIN(SG_MAX(core->reducers.changed_ms, core->last_join_ms), run->step_started_ms) + LINKING_MS;
 }

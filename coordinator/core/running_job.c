@@ -1,87 +1,66 @@
-/* The running job: it asks each step of the workers, merges their partials and advances the trainer. */
+/* A running job: it asks each step of the workers, merges their partials and advances the trainer. */
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/hash.h"
 #include "coordinator/core/state.h"
 
 enum { FIRST_REMINDER_MS = 30 * 1000, MOST_KEPT_BUFFERS = 8 };
 
-void sg_run_release(sg_run *run)
+void sg_run_count_time(sg_run *run)
 {
-    free(run->shards);
-    free(run->owners);
-    sg_accumulator_release(&run->accumulator);
-    sg_blob_unref(run->request);
-    *run = (sg_run){0};
+    run->job->running_ms += sg_run_is_waiting(run) ? 0 : run->core->now_ms - run->counted_ms;
+    run->counted_ms = run->core->now_ms;
 }
 
-static void count_time(sg_coordinator *core)
+void sg_run_end(sg_run *run, sg_job_state state, const sg_error *failure)
 {
-    sg_run *run = &core->run;
-    run->job->running_ms += sg_run_is_waiting(run) ? 0 : core->now_ms - run->counted_ms;
-    run->counted_ms = core->now_ms;
+    sg_coordinator *core = run->core;
+    sg_job_end(core, sg_run_vacate(run), state, failure);
 }
 
-sg_job *sg_run_vacate(sg_coordinator *core)
-{
-    count_time(core);
-    sg_job *job = core->run.job;
-    sg_run_release(&core->run);
-    for (size_t i = 0; i < core->n_workers; i++)
-        sg_worker_forget_job(core->workers[i]);
-    return job;
-}
-
-void sg_run_end(sg_coordinator *core, sg_job_state state, const sg_error *failure)
-{
-    sg_job_end(core, sg_run_vacate(core), state, failure);
-}
-
-void sg_run_fail(sg_coordinator *core, sg_status status, const char *format, ...)
+void sg_run_fail(sg_run *run, sg_status status, const char *format, ...)
 {
     sg_error failure = {.status = status};
     va_list args;
     va_start(args, format);
     vsnprintf(failure.message, sizeof failure.message, format, args);
     va_end(args);
-    sg_run_end(core, SG_JOB_FAILED, &failure);
+    sg_run_end(run, SG_JOB_FAILED, &failure);
 }
 
 /* From here on, every partial of an earlier step is stale. */
-static int64_t move_stamp(sg_coordinator *core)
+static int64_t move_stamp(sg_run *run)
 {
-    sg_accumulator *accumulator = &core->run.accumulator;
-    core->run.is_asked = false;
-    if (sg_accumulator_flush(accumulator, accumulator->stamp, sg_next_stamp(core), &core->fatal) != SG_OK)
+    sg_accumulator *accumulator = run.accumulator;
+    run->is_asked = false;
+    if (sg_accumulator_flush(accumulator, accumulator->stamp, sg_next_stamp(run->core), &run->core->fatal) != SG_OK)
         return 0;
     return accumulator->stamp;
 }
 
-void sg_run_suspend(sg_coordinator *core)
+void sg_run_suspend(sg_run *run)
 {
-    sg_run *run = &core->run;
-    run->place_at_ms = core->now_ms;
+    run->place_at_ms = run->core->now_ms;
     if (!run->is_placed)
         return;
-    count_time(core);
+    sg_run_count_time(run);
     run->is_placed = false;
-    run->waiting_since_ms = core->now_ms;
-    move_stamp(core);
-    for (size_t i = 0; i < core->n_workers; i++)
-        if (core->workers[i]->shards.count)
-            core->workers[i]->awaited_stamp = 0;
+    run->waiting_since_ms = run->core->now_ms;
+    move_stamp(run);
+    for (size_t i = 0; i < run->n_workers; i++)
+        if (run->workers[i]->shards.count)
+            run->workers[i]->awaited_stamp = 0;
 }
 
 /* Takes over the trainer's new records. False if the job is over. */
-static bool note_progress(sg_coordinator *core, const sg_step *step)
+static bool note_progress(sg_run *run, const sg_step *step)
 {
-    sg_run *run = &core->run;
+    sg_coordinator *core = run->core;
     sg_job *job = run->job;
     sg_trainer_progress progress = job->type->trainer.progress(job->trainer);
-    count_time(core);
+    sg_run_count_time(run);
     job->has_timed_out = job->spec->time_limit_ms && job->running_ms >= job->spec->time_limit_ms &&
                          progress.n_rounds_done > job->n_rounds_done && step->request.size;
     bool goes_on = step->request.size && !job->has_timed_out;
@@ -98,56 +77,56 @@ static bool note_progress(sg_coordinator *core, const sg_step *step)
         for (size_t i = 0; i < run->n_shards; i++)
             run->shards[i].n_kills = 0;
     }
-    sg_memory_estimate(core);
+    sg_memory_estimate(run);
     if (!goes_on)
-        sg_run_end(core, SG_JOB_SUCCEEDED, NULL);
+        sg_run_end(run, SG_JOB_SUCCEEDED, NULL);
     return goes_on;
 }
 
-static void send_step(sg_coordinator *core)
+static void send_step(sg_run *run)
 {
-    sg_run *run = &core->run;
+    sg_coordinator *core = run->core;
     size_t n_asked = 0;
-    uint64_t due_ms = sg_reducers_due_ms(core);
+    uint64_t due_ms = sg_reducers_due_ms(run);
     if (core->now_ms < due_ms) {
         sg_wake_by(core, due_ms);
         return;
     }
     run->is_asked = true;
-    run->reducers = sg_reducers_choose(core);
+    run->reducers = sg_reducers_choose(run);
     run->step_started_ms = core->now_ms;
-    sg_send_step(core, sg_reducers_choose_relays(core));
+    sg_send_step(run, sg_reducers_choose_relays(run));
     for (size_t rank = 0; rank < run->n_owners; rank++)
         n_asked += run->owners[rank]->shards.count;
     /* The step can end only if the workers' shards add up to the job's. */
     assert(n_asked == run->n_shards || core->fatal.status != SG_OK);
 }
 
-static void ask(sg_coordinator *core, const sg_step *step)
+static void ask(sg_run *run, const sg_step *step)
 {
-    sg_run *run = &core->run;
     sg_blob_unref(run->request);
     if (sg_blob_copy(step->request, &run->request, NULL) != SG_OK)
-        sg_core_out_of_memory(core);
+        sg_core_out_of_memory(run->core);
     run->sink = step->sink;
     run->reduction = step->reduction;
-    run->step_started_ms = core->now_ms;
+    run->step_started_ms = run->core->now_ms;
     run->remind_after_ms = FIRST_REMINDER_MS;
     run->slowest_us = run->step_bytes = 0;
-    send_step(core);
+    send_step(run);
 }
 
 /* Takes over what a computation did to the running job. False if nothing is to follow from it. */
-static bool take_outcome(sg_coordinator *core, const sg_work *work)
+static bool take_outcome(const sg_work *work)
 {
+    sg_run *run = work->job->run;
     /* The job may have ended, or stepped aside and started again with a trainer that is yet to be made. */
-    if (work->job != core->run.job || core->run.is_opening || !work->job->trainer)
+    if (!run || run->is_opening || !work->job->trainer)
         return false;
     if (work->failure.status != SG_OK) {
-        sg_run_end(core, SG_JOB_FAILED, &work->failure);
+        sg_run_end(run, SG_JOB_FAILED, &work->failure);
         return false;
     }
-    return note_progress(core, &work->step) && !sg_work_is_stale(core, work);
+    return note_progress(run, &work->step) && !sg_work_is_stale(work);
 }
 
 static sg_status begin(sg_work *work, sg_error *err)
@@ -157,22 +136,23 @@ static sg_status begin(sg_work *work, sg_error *err)
 
 static void begun(sg_coordinator *core, sg_work *work)
 {
-    if (take_outcome(core, work))
-        ask(core, &work->step);
+    (void)core;
+    if (take_outcome(work))
+        ask(work->job->run, &work->step);
 }
 
-void sg_run_begin(sg_coordinator *core)
+void sg_run_begin(sg_run *run)
 {
-    sg_run *run = &core->run;
-    if (!SG_GROW(run->owners, run->owners_capacity, core->n_workers)) {
+    sg_coordinator *core = run->core;
+    if (!SG_GROW(run->owners, run->owners_capacity, run->n_workers)) {
         sg_core_out_of_memory(core);
         return;
     }
     run->n_owners = 0;
-    for (size_t i = 0; i < core->n_workers; i++) {
-        core->workers[i]->rank = (uint32_t)run->n_owners;
-        if (core->workers[i]->shards.count)
-            run->owners[run->n_owners++] = core->workers[i];
+    for (size_t i = 0; i < run->n_workers; i++) {
+        run->workers[i]->rank = (uint32_t)run->n_owners;
+        if (run->workers[i]->shards.count)
+            run->owners[run->n_owners++] = run->workers[i];
     }
     assert(run->n_owners > 0 && !run->is_opening);
     core->reducers.review_at_ms = core->now_ms;
@@ -180,14 +160,15 @@ void sg_run_begin(sg_coordinator *core)
     run->request = NULL;
     run->step_started_ms = core->now_ms;
     run->remind_after_ms = FIRST_REMINDER_MS;
-    count_time(core);
+    sg_run_count_time(run);
     run->is_placed = true;
     run->is_recovering = run->window.is_open = false;
     run->pace.n_steps = run->pace.n_rounds = 0;
     core->totals.n_placements++;
-    int64_t stamp = move_stamp(core);
-    for (size_t i = 0; i < core->n_workers; i++) {
-        sg_worker_state *worker = core->workers[i];
+    run->timing.n_rounds_placed = 0;
+    int64_t stamp = move_stamp(run);
+    for (size_t i = 0; i < run->n_workers; i++) {
+        sg_worker_state *worker = run->workers[i];
         if (worker->has_inventory || !run->job->spec->n_holders)
             worker->awaited_stamp = 0;
         if (!worker->overdue.shards.count) /* It would drop the step that it may yet answer first. */
@@ -215,31 +196,33 @@ static bool is_covered(const sg_run *run)
                                  run->reducers ? sg_count_slots(run->reducers) : run->n_shards);
 }
 
-static void end_step(sg_coordinator *core, const sg_step *step, bool ends_round)
+static void end_step(sg_run *run, const sg_step *step, bool ends_round)
 {
-    sg_run *run = &core->run;
     assert(is_covered(run));
     sg_pace_note_step(&run->pace, ends_round);
-    move_stamp(core);
-    if (ends_round && sg_rebalance_review(core))
-        sg_run_begin(core);
-    else if (sg_rebalance_still_fits(core))
-        ask(core, step);
+    move_stamp(run);
+    run->window.compute_us += run->slowest_us;
+    if (ends_round && sg_scheduler_end_round(run))
+        return;
+    if (ends_round && sg_rebalance_review(run))
+        sg_run_begin(run);
+    else if (sg_rebalance_still_fits(run))
+        ask(run, step);
 }
 
 static void merged(sg_coordinator *core, sg_work *work)
 {
-    sg_run *run = &core->run;
-    bool is_current = !sg_work_is_stale(core, work);
+    sg_run *run = work->job->run;
+    bool is_current = !sg_work_is_stale(work);
     if (is_current && !work->is_merged) {
-        sg_run_fail_for(core, work->worker, work->failure.status, sg_bytes_of_text(work->failure.message));
+        sg_run_fail_for(run, work->worker, work->failure.status, sg_bytes_of_text(work->failure.message));
         return;
     }
     if (is_current && run->reducers) {
-        core->timing.have_all_answered = work->is_last;
+        run->timing.have_all_answered = work->is_last;
     } else if (is_current) {
-        core->timing.answered = work->worker;
-        core->timing.answered_compute_us = work->compute_us;
+        run->timing.answered = work->worker;
+        run->timing.answered_compute_us = work->compute_us;
         /* Fresh pages would each cost a fault, but memory must not grow with the workers. */
         if (work->has_pieces && !work->worker->pieces.data && work->worker->rank < MOST_KEPT_BUFFERS) {
             work->worker->pieces = sg_blob_recycle(work->bytes);
@@ -248,15 +231,16 @@ static void merged(sg_coordinator *core, sg_work *work)
     }
     if (is_current && work->is_last) {
         core->totals.n_steps++;
+        run->timing.has_ended_step = true;
         core->totals.step_ms += core->now_ms - run->step_started_ms;
         core->totals.compute_us += run->slowest_us;
     }
     uint64_t n_rounds_before = work->job->n_rounds_done;
-    if ((work->is_last || !work->is_merged) && take_outcome(core, work))
-        end_step(core, &work->step, work->job->n_rounds_done > n_rounds_before);
+    if ((work->is_last || !work->is_merged) && take_outcome(work))
+        end_step(run, &work->step, work->job->n_rounds_done > n_rounds_before);
 }
 
-void sg_run_fail_for(sg_coordinator *core, const sg_worker_state *worker, sg_status status, sg_bytes text)
+void sg_run_fail_for(sg_run *run, const sg_worker_state *worker, sg_status status, sg_bytes text)
 {
     sg_error failure = {.status = status};
     sg_copy_printable(failure.message, sizeof failure.message, text);
@@ -265,7 +249,7 @@ void sg_run_fail_for(sg_coordinator *core, const sg_worker_state *worker, sg_sta
         status == SG_ENOMEM || status == SG_EIO || status == SG_ECORRUPT || worker->hello.holds_data;
     if (is_local && !worker->hello.in_process)
         sg_error_prefix(&failure, status, "worker %s", worker->hello.name);
-    sg_run_end(core, SG_JOB_FAILED, &failure);
+    sg_run_end(run, SG_JOB_FAILED, &failure);
 }
 
 /* The loop only counts a partial's shards. */
@@ -276,9 +260,9 @@ static sg_status merge_later(void *sum, sg_bytes partial, sg_error *err)
 }
 
 /* With reducers a worker's own time is all that is known of it. */
-static void note_answer(sg_coordinator *core, sg_worker_state *worker, uint64_t compute_us)
+static void note_answer(sg_run *run, sg_worker_state *worker, uint64_t compute_us)
 {
-    sg_run *run = &core->run;
+    sg_coordinator *core = run->core;
     uint64_t before_ms = worker->totals.compute_us / 1000;
     worker->totals.compute_us += compute_us;
     uint64_t response_ms =
@@ -293,32 +277,31 @@ static void note_answer(sg_coordinator *core, sg_worker_state *worker, uint64_t 
 }
 
 /* Every worker is needed until the last result, since any reducer may still ask it for more. */
-static void note_result(sg_coordinator *core, sg_worker_state *reducer, sg_bytes compute_times)
+static void note_result(sg_run *run, sg_worker_state *reducer, sg_bytes compute_times)
 {
-    const sg_run *run = &core->run;
     reducer->links.has_counted = true;
     for (sg_cursor in = sg_cursor_of(compute_times); in.left;) {
         sg_worker_state *timed = run->owners[sg_cursor_below(&in, run->n_owners)];
         timed->links.compute_us = sg_cursor_uint(&in);
     }
     for (size_t rank = 0; is_covered(run) && rank < run->n_owners; rank++)
-        note_answer(core, run->owners[rank], run->owners[rank]->links.compute_us);
+        note_answer(run, run->owners[rank], run->owners[rank]->links.compute_us);
 }
 
 void sg_run_partial(sg_coordinator *core, sg_worker_state *worker, const sg_Result *result, sg_blob *partial)
 {
-    sg_run *run = &core->run;
-    if (!run->is_placed || !run->is_asked || !worker->shards.count ||
+    sg_run *run = worker->run;
+    if (!run || !run->is_placed || !run->is_asked || !worker->shards.count ||
         (result->status && result->stamp != worker->awaited_stamp)) {
         core->totals.n_stale++;
         return;
     }
     if (result->has_outgrown && worker->hello.memory_bytes) {
-        sg_memory_outgrown(core, worker);
+        sg_memory_outgrown(run, worker);
         return;
     }
     if (result->status) {
-        sg_run_fail_for(core, worker, (sg_status)result->status, sg_blob_bytes(partial));
+        sg_run_fail_for(run, worker, (sg_status)result->status, sg_blob_bytes(partial));
         return;
     }
     if (run->reducers && !(run->reducers & worker->links.slot)) {
@@ -340,13 +323,13 @@ void sg_run_partial(sg_coordinator *core, sg_worker_state *worker, const sg_Resu
     if (outcome != SG_UPDATE_APPLIED)
         return;
     if (run->reducers)
-        note_result(core, worker, (sg_bytes){bytes.data + partial_size, bytes.size - partial_size});
+        note_result(run, worker, (sg_bytes){bytes.data + partial_size, bytes.size - partial_size});
     else
-        note_answer(core, worker, result->compute_us);
+        note_answer(run, worker, result->compute_us);
     run->step_bytes += run->reducers ? result->input_bytes : bytes.size;
     assert(run->accumulator.n_covered <= run->n_shards);
     if (is_covered(run))
-        sg_reducers_measure(core);
+        sg_reducers_measure(run);
     sg_work_add(core, (sg_work){.job = run->job,
                                 .run = merge,
                                 .end = merged,
@@ -360,11 +343,9 @@ void sg_run_partial(sg_coordinator *core, sg_worker_state *worker, const sg_Resu
                                 .step.sink = run->reducers ? run->reduction.sink : run->sink});
 }
 
-void sg_run_welcome(sg_coordinator *core, sg_worker_state *worker)
+void sg_run_welcome(sg_run *run, sg_worker_state *worker)
 {
-    sg_run *run = &core->run;
-    if (!run->job)
-        return;
+    sg_coordinator *core = run->core;
     /* It lives, so the break in its connection was no shard's doing. */
     for (size_t i = 0; worker->job_key == run->key && i < worker->shards.count; i++)
         if (worker->shards.items[i] < run->n_shards && run->shards[worker->shards.items[i]].n_kills)
@@ -379,13 +360,12 @@ void sg_run_welcome(sg_coordinator *core, sg_worker_state *worker)
         sg_send_request(core, worker, sg_next_stamp(core));
 }
 
-static void blame_shards(sg_coordinator *core, const sg_worker_state *worker)
+static void blame_shards(sg_run *run, const sg_worker_state *worker)
 {
-    sg_run *run = &core->run;
     size_t n_suspects = 0;
     uint32_t first = 0;
     for (size_t i = worker->shards.count; i-- > 0;) {
-        if (++run->shards[worker->shards.items[i]].n_kills >= core->config.settings.max_shard_kills) {
+        if (++run->shards[worker->shards.items[i]].n_kills >= run->core->config.settings.max_shard_kills) {
             first = worker->shards.items[i];
             n_suspects++;
         }
@@ -396,7 +376,7 @@ static void blame_shards(sg_coordinator *core, const sg_worker_state *worker)
     char others[64] = "";
     if (n_suspects > 1)
         snprintf(others, sizeof others, ", or one of %zu others beside it,", n_suspects - 1);
-    sg_run_fail(core, SG_EINVAL,
+    sg_run_fail(run, SG_EINVAL,
                 "shard %u (%s)%s has killed %" PRId64
                 " workers in a row, the last being %s; see their logs, and "
                 "whether they ran out of memory",
@@ -404,15 +384,14 @@ static void blame_shards(sg_coordinator *core, const sg_worker_state *worker)
                 worker->hello.name);
 }
 
-void sg_run_farewell(sg_coordinator *core, const sg_worker_state *worker, bool has_died)
+void sg_run_farewell(sg_run *run, const sg_worker_state *worker, bool has_died)
 {
-    sg_run *run = &core->run;
-    if (!run->job || (run->is_placed && !worker->shards.count))
+    if (run->is_placed && !worker->shards.count)
         return;
     if (run->is_placed && has_died && worker->awaited_stamp)
-        blame_shards(core, worker);
+        blame_shards(run, worker);
     if (run->job)
-        sg_run_suspend(core);
+        sg_run_suspend(run);
 }
 
 /* It begins at once, since a job whose last round is stored needs no worker. */
@@ -424,98 +403,53 @@ static sg_status open_job(sg_work *work, sg_error *err)
 
 static void opened(sg_coordinator *core, sg_work *work)
 {
-    if (sg_work_is_stale(core, work))
+    if (sg_work_is_stale(work))
         return;
-    core->run.is_opening = false;
-    core->run.place_at_ms = core->now_ms;
+    sg_run *run = work->job->run;
+    run->is_opening = false;
+    run->place_at_ms = core->now_ms;
     if (work->failure.status != SG_OK)
-        sg_run_end(core, SG_JOB_FAILED, &work->failure);
+        sg_run_end(run, SG_JOB_FAILED, &work->failure);
     else if (work->job->n_records)
-        note_progress(core, &work->step);
+        note_progress(run, &work->step);
     else
-        sg_memory_estimate(core);
+        sg_memory_estimate(run);
 }
 
-void sg_run_lay_out(sg_coordinator *core)
+void sg_run_lay_out(sg_run *run)
 {
-    sg_run *run = &core->run;
     sg_job *job = run->job;
     sg_error err;
     if (sg_job_shards(job, &run->shards, &run->n_shards, &err) != SG_OK) {
-        sg_run_end(core, SG_JOB_FAILED, &err);
+        sg_run_end(run, SG_JOB_FAILED, &err);
         return;
     }
-    run->key = sg_hash(sg_draw(job->id ^ job->spec_hash, job->order), sg_buf_bytes(&job->parts)) | 1;
+    for (size_t i = 0; job->known_shards && i < run->n_shards; i++) {
+        run->shards[i].n_kills = job->known_shards[i].n_kills;
+        run->shards[i].unforeseen_bytes = job->known_shards[i].unforeseen_bytes;
+    }
+    run->key = sg_job_key(job);
+    run->data_key = sg_job_data_key(job->spec, sg_buf_bytes(&job->parts));
     run->is_opening = true;
-    sg_work_add(core, (sg_work){.job = job, .run = open_job, .end = opened, .stamp = move_stamp(core)});
+    sg_work_add(run->core, (sg_work){.job = job, .run = open_job, .end = opened, .stamp = move_stamp(run)});
 }
 
-void sg_run_prepare(sg_coordinator *core, const sg_error *error)
+void sg_run_prepare(sg_run *run, const sg_error *error)
 {
-    sg_run *run = &core->run;
     if (error) {
-        sg_run_end(core, SG_JOB_FAILED, error);
+        sg_run_end(run, SG_JOB_FAILED, error);
         return;
     }
-    run->place_at_ms = core->now_ms;
-    run->read = sg_journal_load(core, run->job);
+    run->place_at_ms = run->core->now_ms;
+    run->read = sg_journal_load(run->core, run->job);
     if (!run->read && (!run->job->spec->n_holders || run->job->parts.size))
-        sg_run_lay_out(core);
+        sg_run_lay_out(run);
 }
 
-static void start(sg_coordinator *core, sg_job *job)
+void sg_run_tick(sg_run *run)
 {
-    sg_run *run = &core->run;
-    *run = (sg_run){.job = job, .is_recovering = job->was_running};
-    run->place_at_ms = run->waiting_since_ms = core->now_ms;
-    for (size_t i = 0; i < core->n_workers; i++)
-        core->workers[i]->links.before_job = sg_worker_traffic(core->workers[i]);
-    job->state = SG_JOB_RUNNING;
-    job->was_running = false;
-    job->aside.waiting_for[0] = '\0';
-    job->n_rounds_resumed = job->n_rounds_done;
-    sg_journal_touch(core, job, core->checkpoint_ms);
-    if (!core->config.closed)
-        sg_log(SG_LOG_INFO, "job %016" PRIx64 " %s, with %" PRIu64 " of %" PRIu64 " rounds done", job->id,
-               job->n_records ? "resumes" : "starts", job->n_rounds_done, job->n_rounds);
-    run->read = sg_reads_check_paths(core, job->spec);
-    if (!run->read)
-        sg_run_prepare(core, NULL);
-    for (size_t i = 0; run->job && job->spec->n_holders && i < core->n_workers; i++)
-        if (core->workers[i]->hello.holds_data)
-            sg_send_request(core, core->workers[i], sg_next_stamp(core));
-}
-
-/* Not before the job's end is durable: until then a crash would have it need their shards again. But the next
- * job may be waiting for an overdue worker to drop its step. */
-static void release_workers(sg_coordinator *core)
-{
-    bool releases_all =
-        !core->run.job && core->journal.due_ms == SG_NEVER && !core->journal.is_committing_jobs;
-    for (size_t i = 0; i < core->n_workers; i++) {
-        sg_worker_state *worker = core->workers[i];
-        if (worker->job_key && worker->job_key != core->run.key && (releases_all || worker->is_overdue)) {
-            worker->shards.count = 0;
-            sg_send_assignment(core, worker, 0, sg_next_stamp(core));
-        }
-    }
-}
-
-void sg_run_tick(sg_coordinator *core)
-{
-    sg_run *run = &core->run;
-    if (run->job) {
-        count_time(core);
-        sg_rebalance_tick(core);
-    }
+    sg_run_count_time(run);
+    sg_rebalance_tick(run);
     if (run->is_placed && run->request && !run->is_asked)
-        send_step(core);
-    if (run->job)
-        sg_queue_review(core);
-    for (sg_job *job; !run->job && (job = sg_queue_next(core));) {
-        start(core, job);
-        if (run->job)
-            sg_rebalance_tick(core);
-    }
-    release_workers(core);
+        send_step(run);
 }

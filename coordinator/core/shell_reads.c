@@ -1,4 +1,4 @@
-/* What the core has its shell read. Each read has a number, which whoever wants its outcome reworkers. One
+/* What the core has its shell read. Each read has a number, which whoever wants its outcome remembers. One
  * that nobody wants any more is left to end, or to stall, by itself. */
 #include <string.h>
 
@@ -49,7 +49,8 @@ void sg_reads_ended(sg_coordinator *core, uint64_t id, sg_blob *bytes, const sg_
             sg_journal_loaded(core, core->jobs[i], sg_blob_bytes(bytes), error);
     if (core->measuring.read == id)
         sg_measuring_read_ended(core, error);
-    if (core->run.job && core->run.read == id)
-        sg_run_prepare(core, error);
+    for (size_t i = 0; i < core->n_runs; i++)
+        if (core->runs[i]->job && core->runs[i]->read == id)
+            sg_run_prepare(core->runs[i], error);
     sg_requests_read_ended(core, id, error);
 }

@@ -22,6 +22,9 @@
 #define SG_MEGABYTES(bytes) ((double)(bytes) / (1 << 20))
 
 enum { SG_MAX_WORKERS = 4096, SG_MAX_JOBS = 10000, SG_N_RECENT_FAULTS = 32, SG_N_PAST_JOBS = 8 };
+enum { SG_REJOIN_MS = 2000 }; /* After a restart, for the workers that have shards loaded. */
+
+typedef struct sg_run sg_run;
 
 typedef struct {
     int64_t stamp; /* Of the request that it has yet to answer, or 0. */
@@ -48,6 +51,13 @@ typedef struct sg_worker_state {
     uint64_t joined_ms, heard_ms;
     uint64_t n_silent_pings; /* Sent since it was last heard. */
 
+    sg_run *run;     /* The job that it serves, if only as a spare; or NULL. */
+    bool is_leaving; /* For another job, at the round's end. */
+    struct {
+        uint64_t data_key;
+        sg_indices shards;
+    } kept[4]; /* What it had for earlier jobs, and may still have loaded. The latest first. */
+
     /* What it should have. Until its first assignment, job_key and shards are what it says it has loaded. */
     uint64_t job_key;
     sg_budget budget;
@@ -68,9 +78,9 @@ typedef struct sg_worker_state {
     uint64_t task_ms; /* Its task had run for so long at its last report. */
     bool is_overdue;
     struct {
-        sg_indices shards;     /* Of the running job. It is still computing on them, but others own them. */
+        sg_indices shards;     /* Of its job. It is still computing on them, but others own them. */
         uint64_t memory_bytes; /* That it cannot give up before its task ends. */
-        uint64_t patience_ms;  /* The running job's least, when this worker exceeded it. */
+        uint64_t patience_ms;  /* Its job's least, when this worker exceeded it. */
     } overdue;
 
     /* These last for one job. */
@@ -118,6 +128,18 @@ static inline const char *sg_who_or_someone(const char *who)
     return *who ? who : "someone";
 }
 
+/* A shard of a running job. */
+typedef struct {
+    uint32_t set;
+    uint64_t size, load_bytes;
+    uint64_t holder;           /* The key of the inventory that has it, or 0 if it is one of the spec's. */
+    uint32_t position;         /* In that inventory. */
+    uint64_t memory_bytes;     /* The most that it takes, as far as is known. */
+    uint64_t movable_bytes;    /* Of those, what may lie in scratch files. */
+    uint64_t unforeseen_bytes; /* And what workers found that it takes beyond the estimate. */
+    int64_t n_kills;           /* Workers that died computing on it since the last round ended. */
+} sg_job_shard;
+
 typedef struct {
     const sg_job_type *type;
     uint64_t id;
@@ -129,7 +151,7 @@ typedef struct {
     uint64_t running_ms; /* That it has had workers for, in all. */
     bool has_timed_out;
     char *warning;    /* About its result, or NULL. */
-    bool was_running; /* When the last coordinator stopped. */
+    bool was_running, had_workers; /* When the last coordinator stopped: queued or running; running. */
     sg_error failure;
     sg_phase phase;
     uint64_t n_rounds, n_rounds_done, n_rounds_resumed, n_rounds_committing, n_rounds_durable;
@@ -141,7 +163,7 @@ typedef struct {
     sg_buf parts;        /* Its holders' inventories, once all are known: key, then sized, in row order. */
     sg_buf records;      /* The trainer's, sized. */
     size_t n_records;    /* In `records`, unless the job is unloaded. */
-    sg_trainer *trainer; /* Of the running job, and of the last one that was looked at. */
+    sg_trainer *trainer; /* Of running jobs, and of the last other one that was looked at. */
     json_t *curves;      /* As the status last showed them, or NULL. */
     struct {
         bool is_pending;
@@ -157,12 +179,18 @@ typedef struct {
     uint64_t read;           /* That brings them back, or 0. */
     bool has_failed_to_load; /* The last such read failed. */
 
+    sg_run *run;   /* While it runs. */
+    double pass;   /* See scheduler.c. */
+    bool has_pass, has_had_turn;
+    size_t least_workers;        /* With fewer, it did not fit in memory. */
+    sg_job_shard *known_shards;  /* From its last turn, if workers died or ran short of memory on them. */
     uint64_t least_patience_ms;  /* With any step. False alarms raise it. */
     uint64_t holder_deadline_ms; /* 0 unless it is waiting for a holder. */
     /* Of a queued job that has stepped aside; the text is empty for any other. */
     struct {
         char waiting_for[256];
         uint64_t n_joins; /* The core's, at that time. */
+        uint64_t until_ms;
     } aside;
 
     /* What the store has, or is being given. */
@@ -170,28 +198,41 @@ typedef struct {
     bool is_dirty, is_committing;
 } sg_job;
 
-/* A shard of the running job. */
-typedef struct {
-    uint32_t set;
-    uint64_t size, load_bytes;
-    uint64_t holder;           /* The key of the inventory that has it, or 0 if it is one of the spec's. */
-    uint32_t position;         /* In that inventory. */
-    uint64_t memory_bytes;     /* The most that it takes, as far as is known. */
-    uint64_t movable_bytes;    /* Of those, what may lie in scratch files. */
-    uint64_t unforeseen_bytes; /* And what workers found that it takes beyond the estimate. */
-    int64_t n_kills;           /* Workers that died computing on it since the last round ended. */
-} sg_job_shard;
-
-/* How long the running job's answers take, from which it follows when one is overdue. */
+/* How long a running job's answers take, from which it follows when one is overdue. */
 typedef struct {
     uint64_t longest_ms, longest_in_round_ms, longest_in_last_round_ms;
     uint64_t n_steps, n_rounds; /* Under this placement. */
     unsigned n_moves;           /* Off overdue workers, since the last round ended. */
 } sg_pace;
 
-typedef struct {
-    sg_job *job;   /* NULL while none is running. */
-    uint64_t key;  /* Names the job and its shards. 0 until those are known. */
+/* A job's turn on some workers. */
+struct sg_run {
+    sg_coordinator *core;
+    sg_job *job; /* NULL once the turn is over. The rest is then empty, and is freed by the next review. */
+    sg_worker_state **workers;
+    size_t n_workers, workers_capacity;
+    struct {
+        size_t least; /* 0 if its turn ends with this round. */
+        size_t target, n_staying, n_coming;
+        bool is_awaited;
+    } share;
+    struct {
+        uint64_t started_ms, set_up_ms; /* The second is 0 until a round has ended. */
+    } turn;
+    struct {
+        size_t n_owners; /* Before it gave some to another job. */
+        uint64_t until_ms, waited_ms;
+    } lent;
+    size_t most_workers; /* That may have shards, or 0 for any number. */
+    struct {
+        unsigned n_windows, n_settled;
+        size_t n_before, limit_before; /* The first is 0 unless fewer workers are being tried. */
+        double round_ms_before;
+        uint64_t retry_at_ms;
+    } narrowing;
+
+    uint64_t key;      /* Names the job and its shards. 0 until those are known. */
+    uint64_t data_key; /* Is the same for jobs that can share loaded data, or 0. */
     uint64_t read; /* Of its paths or its records, which comes before all else; or 0. */
     sg_job_shard *shards;
     size_t n_shards;
@@ -224,12 +265,14 @@ typedef struct {
     struct {
         bool is_open;
         uint64_t opened_ms, first_round, least_ms;
+        uint64_t compute_us; /* Of each step's slowest worker. */
         unsigned n_uneven; /* Consecutive windows in which moving shards would have paid. */
     } window;
     uint64_t counted_ms; /* The job's running time is counted up to here. */
     uint64_t placed_ms, largest_share;
     double load_ms_per_work; /* From the first placement to the first round. */
-} sg_run;
+    sg_timing timing;
+};
 
 static inline bool sg_run_is_waiting(const sg_run *run)
 {
@@ -241,7 +284,7 @@ static inline bool sg_run_awaits_reducers(const sg_run *run)
     return run->is_placed && run->is_asked && run->accumulator.n_covered < sg_count_slots(run->reducers);
 }
 
-/* Whether the running job's step waits for this worker itself, which is not just waiting for others. */
+/* Whether its job's step waits for this worker itself, which is not just waiting for others. */
 static inline bool sg_worker_is_awaited(const sg_worker_state *worker)
 {
     return worker->awaited_stamp && !worker->links.idle_ms;
@@ -258,7 +301,7 @@ typedef struct sg_work {
     sg_blob *bytes;      /* The partial to merge, or the result that was written. */
     size_t partial_size; /* The former ends here. */
 
-    int64_t stamp; /* If not 0, it is part of this step of the running job, and is dropped with it. */
+    int64_t stamp; /* If not 0, it is part of this step of its job, and is dropped with it. */
     sg_worker_state *worker; /* Whose partial it is. Valid unless the work is stale. */
     uint64_t compute_us;     /* That the partial took. */
     bool has_pieces, is_last, is_merged, sole_owner;
@@ -303,6 +346,17 @@ typedef struct {
     sg_error refusal;
 } sg_history;
 
+typedef struct {
+    uint64_t review_at_ms, reviewed_ms;
+    double virtual_ms;
+    size_t n_interrupted; /* Jobs that had workers when the last coordinator stopped. */
+    /* As of the last review. */
+    size_t n_live, n_waiting; /* Jobs that are running or queued; those that only lack their turn. */
+    uint64_t total_priority;
+    struct sg_contender *contenders;
+    size_t contenders_capacity;
+} sg_scheduler;
+
 struct sg_coordinator {
     sg_coordinator_config config;
     uint64_t lease_ms, ping_interval_ms, checkpoint_ms, holder_wait_ms;
@@ -320,8 +374,10 @@ struct sg_coordinator {
     sg_job **jobs; /* By order. */
     size_t n_jobs, jobs_capacity;
     uint64_t last_order; /* Of either kind. */
-    bool may_have_queued, is_due;
-    sg_run run;
+    bool is_due;
+    sg_scheduler scheduler;
+    sg_run **runs; /* Oldest first. */
+    size_t n_runs, runs_capacity;
     sg_reducers reducers;
     sg_work *work;     /* A queue. */
     bool is_computing; /* The first of it is running. */
@@ -348,7 +404,8 @@ struct sg_coordinator {
     uint64_t n_faults;
     sg_loss losses[SG_N_RECENT_FAULTS]; /* Oldest first. */
     size_t n_losses;
-    sg_timing timing;
+    double time_s[SG_N_TIME_PARTS];             /* Of all jobs. */
+    sg_round_mean last_round[SG_N_TIME_PARTS]; /* Of the job whose turn ended last. */
 };
 
 static inline int64_t sg_next_stamp(sg_coordinator *core)
@@ -359,6 +416,11 @@ static inline int64_t sg_next_stamp(sg_coordinator *core)
 static inline void sg_wake_by(sg_coordinator *core, uint64_t at_ms)
 {
     core->effects->wake_at_ms = SG_MIN(core->effects->wake_at_ms, at_ms);
+}
+
+static inline void sg_scheduler_review_soon(sg_coordinator *core)
+{
+    core->scheduler.review_at_ms = 0;
 }
 
 static inline bool sg_is_superseded(const sg_coordinator *core)
@@ -390,15 +452,19 @@ void sg_workers_tick(sg_coordinator *core);
 void sg_send_to_worker(sg_coordinator *core, sg_worker_state *worker, sg_ClusterType type,
                        const pb_msgdesc_t *fields, const void *body, sg_blob *bulk);
 void sg_worker_forget_job(sg_worker_state *worker);
+/* Notes that its shards may stay loaded once they are taken from it. */
+void sg_worker_keep_shards(sg_worker_state *worker);
+const sg_indices *sg_worker_kept_shards(const sg_worker_state *worker, uint64_t data_key); /* Or NULL. */
+uint64_t sg_worker_work(const sg_worker_state *worker); /* The size of its shards. */
 void sg_worker_state_free(sg_worker_state *worker);
 
 /* worker_messages.c: what workers are told. */
 /* Makes worker->shards of this job its assignment. */
 void sg_send_assignment(sg_coordinator *core, sg_worker_state *worker, uint64_t job_key, int64_t stamp);
-/* Asks it the running job's step, or for its inventory if the job needs that first. */
+/* Asks it its job's step, or for its inventory if the job needs that first. */
 void sg_send_request(sg_coordinator *core, sg_worker_state *worker, int64_t stamp);
-/* Sends the running job's step to all its workers, through the reducers of these slots if there are any. */
-void sg_send_step(sg_coordinator *core, uint64_t relays);
+/* Sends the step to all its workers, through the reducers of these slots if there are any. */
+void sg_send_step(sg_run *run, uint64_t relays);
 void sg_resend_what_was_lost(sg_coordinator *core, sg_worker_state *worker, const sg_Report *report);
 void sg_send_shard_piece(sg_coordinator *core, sg_worker_state *worker, sg_blob *piece,
                          const sg_error *error);
@@ -415,94 +481,132 @@ void sg_work_add_for_service(void *core, sg_computation computation);
 sg_status sg_work_open_job(sg_work *work, sg_error *err);
 sg_status sg_work_write_result(sg_work *work, sg_error *err);
 void sg_work_drop_first(sg_coordinator *core);
-bool sg_work_is_stale(const sg_coordinator *core, const sg_work *work);
+bool sg_work_is_stale(const sg_work *work);
 void sg_work_start_next(sg_coordinator *core);
 void sg_work_ended(sg_coordinator *core);
 
-/* running_job.c: the running job's steps. */
+/* runs.c: a turn's start and end. */
+/* The job may fail at once, and then has no run. */
+void sg_run_start(sg_coordinator *core, sg_job *job);
+/* Takes the job off the workers, and returns it. */
+sg_job *sg_run_vacate(sg_run *run);
+void sg_runs_drop_ended(sg_coordinator *core);
+void sg_runs_tick(sg_coordinator *core);
+void sg_runs_release(sg_coordinator *core);
+
+/* running_job.c: a running job's steps. */
+void sg_run_count_time(sg_run *run);
 /* Goes on with the job's start, after a read that ended with this error or with none. */
-void sg_run_prepare(sg_coordinator *core, const sg_error *error);
-void sg_run_tick(sg_coordinator *core);
+void sg_run_prepare(sg_run *run, const sg_error *error);
+void sg_run_tick(sg_run *run);
 /* Gives the run its shards, from the spec or from the job's parts. */
-void sg_run_lay_out(sg_coordinator *core);
+void sg_run_lay_out(sg_run *run);
 /* Starts the round anew under the workers' shards. */
-void sg_run_begin(sg_coordinator *core);
+void sg_run_begin(sg_run *run);
 /* Drops the step, until the shards have been placed again. */
-void sg_run_suspend(sg_coordinator *core);
-void sg_run_welcome(sg_coordinator *core, sg_worker_state *worker);
-void sg_run_farewell(sg_coordinator *core, const sg_worker_state *worker, bool has_died);
+void sg_run_suspend(sg_run *run);
+void sg_run_welcome(sg_run *run, sg_worker_state *worker);
+void sg_run_farewell(sg_run *run, const sg_worker_state *worker, bool has_died);
 void sg_run_partial(sg_coordinator *core, sg_worker_state *worker, const sg_Result *result, sg_blob *partial);
 /* `failure` is NULL unless the state is SG_JOB_FAILED. */
-void sg_run_end(sg_coordinator *core, sg_job_state state, const sg_error *failure);
-void sg_run_fail(sg_coordinator *core, sg_status status, const char *format, ...) SG_PRINTF(3);
+void sg_run_end(sg_run *run, sg_job_state state, const sg_error *failure);
+void sg_run_fail(sg_run *run, sg_status status, const char *format, ...) SG_PRINTF(3);
 /* With an error that the worker reported, or that its answer caused. */
-void sg_run_fail_for(sg_coordinator *core, const sg_worker_state *worker, sg_status status, sg_bytes text);
-void sg_run_release(sg_run *run);
-/* Takes the job off the workers, and returns it. */
-sg_job *sg_run_vacate(sg_coordinator *core);
+void sg_run_fail_for(sg_run *run, const sg_worker_state *worker, sg_status status, sg_bytes text);
 
 /* reducers.c */
 void sg_reducers_tick(sg_coordinator *core);
 void sg_reducers_report(sg_coordinator *core, sg_worker_state *worker, const sg_Report *report);
 void sg_reducers_withdraw(sg_coordinator *core, const sg_worker_state *worker);
-/* The slots that the running job can use. */
-uint64_t sg_reducers_ready(const sg_coordinator *core);
+/* The slots that the job can use; with NULL, those that any job or idle workers can. */
+uint64_t sg_reducers_ready(const sg_coordinator *core, const sg_run *run);
 /* Until when its step should wait for links that are being made. */
-uint64_t sg_reducers_due_ms(const sg_coordinator *core);
+uint64_t sg_reducers_due_ms(const sg_run *run);
 
 /* reducer_count.c */
-/* The slots for the running job's step. */
-uint64_t sg_reducers_choose(sg_coordinator *core);
+/* The slots for the job's step. */
+uint64_t sg_reducers_choose(sg_run *run);
 /* The slots whose workers pass that step on to the others. */
-uint64_t sg_reducers_choose_relays(sg_coordinator *core);
+uint64_t sg_reducers_choose_relays(sg_run *run);
 /* Learns from that step, when its last partial has come. */
-void sg_reducers_measure(sg_coordinator *core);
+void sg_reducers_measure(sg_run *run);
 /* The bytes that cost as much time as a message. */
-double sg_reducers_message_bytes(const sg_coordinator *core);
+double sg_reducers_message_bytes(const sg_coordinator *core, size_t n_workers);
 
-/* queue.c: whose turn it is. */
+/* scheduler.c: whose turn it is. */
+void sg_scheduler_tick(sg_coordinator *core);
+/* True if the job has given up its turn, or some of its workers. */
+bool sg_scheduler_end_round(sg_run *run);
 /* Whether it has stepped aside, and nothing has happened since that could help it. */
 bool sg_job_is_held_up(const sg_coordinator *core, const sg_job *job);
-sg_job *sg_queue_next(sg_coordinator *core);
-/* Sends the running job back to the queue if it cannot go on and another may. */
-void sg_queue_review(sg_coordinator *core);
+/* For a moment after a restart, no job takes a worker from another. */
+bool sg_scheduler_awaits_old_workers(const sg_coordinator *core);
+
+/* shares.c: which workers each job has. */
+typedef struct {
+    size_t n_usable;            /* All but those that are overdue. */
+    size_t n_pinned, n_holders; /* Of those: ones that cannot change jobs; ones that hold data. */
+} sg_worker_census;
+sg_worker_census sg_count_workers(sg_worker_state *const *workers, size_t n_workers);
+size_t sg_run_most_workers(const sg_run *run);
+bool sg_run_could_have_more_workers(const sg_run *run);
+/* Gives each worker that has just joined to the job whose shards it has loaded. */
+void sg_shares_return_old_workers(sg_coordinator *core);
+/* `n_left` are the workers beyond the jobs' least. */
+void sg_shares_divide(sg_coordinator *core, size_t n_left);
+/* At a round's end. True if workers have left for another job. */
+bool sg_shares_hand_over(sg_run *run);
+/* Whether placing the shards should wait for workers of other jobs. */
+bool sg_shares_are_awaited(sg_run *run);
+/* Both take it off its job's list. The first is for a worker that lives on. */
+void sg_shares_free_worker(sg_worker_state *worker);
+void sg_shares_remove_worker(sg_worker_state *worker);
+
+/* worker_count.c */
+/* After a window of rounds. True if most_workers has changed. */
+bool sg_worker_count_review(sg_run *run, double round_ms, double compute_share);
+/* Sets most_workers, and tries no other number for a while. */
+void sg_worker_count_settle(sg_run *run, size_t most_workers);
 
 /* rebalance.c: when shards move. */
-void sg_rebalance_tick(sg_coordinator *core);
-void sg_run_wait_for(sg_coordinator *core, const char *format, ...) SG_PRINTF(2);
-void sg_run_wait_for_overdue(sg_coordinator *core, const sg_worker_state *worker);
+void sg_rebalance_tick(sg_run *run);
+void sg_run_wait_for(sg_run *run, const char *format, ...) SG_PRINTF(2);
+void sg_run_wait_for_overdue(sg_run *run, const sg_worker_state *worker);
 /* Empty while the job makes progress. */
-void sg_run_describe_wait(const sg_coordinator *core, char *out, size_t size);
+void sg_run_describe_wait(const sg_run *run, char *out, size_t size);
 /* Suspends the run if new estimates of memory rule its placement out. */
-bool sg_rebalance_still_fits(sg_coordinator *core);
+bool sg_rebalance_still_fits(sg_run *run);
 /* After a round. True if it gave the workers other shards. */
-bool sg_rebalance_review(sg_coordinator *core);
+bool sg_rebalance_review(sg_run *run);
 /* Gives the shards of overdue workers to the others. False if those cannot take them. */
-bool sg_rebalance_avoid_overdue(sg_coordinator *core);
+bool sg_rebalance_avoid_overdue(sg_run *run);
 
 /* overdue.c: workers that may be hung. */
 void sg_pace_note_answer(sg_pace *pace, uint64_t duration_ms);
 void sg_pace_note_step(sg_pace *pace, bool ends_round);
 void sg_overdue_report(sg_coordinator *core, sg_worker_state *worker, uint64_t task_ms);
 void sg_overdue_end(sg_coordinator *core, sg_worker_state *worker); /* Its task has ended. */
-/* Finds out whether the running job is stuck. */
-void sg_overdue_tick(sg_coordinator *core);
+/* Finds out whether the job is stuck. */
+void sg_overdue_tick(sg_run *run);
 
 /* holders.c: data that only workers have. */
 void sg_holders_inventory(sg_coordinator *core, sg_worker_state *worker, const sg_Result *result,
                           sg_bytes bytes);
 /* True if the job's parts are known and each has a holder. Otherwise the job waits, or has failed. */
-bool sg_holders_are_present(sg_coordinator *core);
+bool sg_holders_are_present(sg_run *run);
 SG_NODISCARD sg_status sg_holders_shards(const sg_job *job, sg_job_shard **shards, size_t *n_shards,
                                          sg_error *err);
 
 /* job_table.c */
 sg_job *sg_job_find(const sg_coordinator *core, uint64_t id);
+uint64_t sg_job_key(const sg_job *job); /* Names it and its shards to workers. */
 SG_NODISCARD sg_status sg_job_require(const sg_coordinator *core, uint64_t id, sg_job **out, sg_error *err);
 SG_NODISCARD sg_status sg_job_add(sg_coordinator *core, uint64_t id, sg_job **out, sg_error *err);
 /* Owns `owned_spec`, which is NULL or `spec`, whatever it returns. `encoded` is NULL if there is no store. */
 SG_NODISCARD sg_status sg_job_submit(sg_coordinator *core, const sg_job_spec *spec, sg_job_spec *owned_spec,
                                      sg_blob *encoded, sg_submission by, uint64_t *id, sg_error *err);
+/* Takes it off any workers, to be queued or paused. */
+void sg_job_set_aside(sg_coordinator *core, sg_job *job, sg_job_state state);
 /* These do nothing to a job that is not in a state for it. `submission` is 0 for all. */
 void sg_job_cancel(sg_coordinator *core, sg_job *job, uint64_t submission, const char *who);
 void sg_job_pause(sg_coordinator *core, sg_job *job, const char *who);
@@ -528,6 +632,10 @@ void sg_job_free(sg_job *job);
 sg_submission *sg_submission_find(const sg_job *job, uint64_t id);
 /* Whose name and priority the job has: the oldest live one of the highest priority, or else the latest. */
 const sg_submission *sg_submission_leading(const sg_job *job);
+static inline uint32_t sg_job_priority(const sg_job *job)
+{
+    return sg_submission_leading(job)->priority;
+}
 /* In place of any with the same id. */
 SG_NODISCARD sg_status sg_submission_add(sg_job *job, const sg_submission *submission, sg_error *err);
 /* One, or with 0 all. Returns whether any is left. */
@@ -589,9 +697,9 @@ json_t *sg_status_of_jobs(const sg_coordinator *core);
 
 /* worker_memory.c */
 /* Brings the shards' memory up to date, and has the placement checked. */
-void sg_memory_estimate(sg_coordinator *core);
-void sg_memory_estimate_engine(const sg_coordinator *core, sg_worker_state *worker);
+void sg_memory_estimate(sg_run *run);
+void sg_memory_estimate_engine(const sg_run *run, sg_worker_state *worker);
 /* The worker has dropped its shards, as they took more than was estimated. */
-void sg_memory_outgrown(sg_coordinator *core, sg_worker_state *worker);
+void sg_memory_outgrown(sg_run *run, sg_worker_state *worker);
 
 #endif

@@ -42,9 +42,12 @@ json_t *sg_status_of_job(const sg_coordinator *core, sg_job *job, bool with_curv
     status.submissions = sg_submissions_to_json(job);
     json_t *json = sg_job_status_to_json(job->type, &status);
     json_decref(status.submissions);
-    double left_s = sg_job_left_s(&status, sg_timing_round_s(&core->timing));
-    if (job == core->run.job && core->run.is_placed && left_s > 0)
+    const sg_run *run = job->run;
+    double left_s = run && run->is_placed ? sg_job_left_s(&status, sg_timing_round_s(&run->timing)) : 0;
+    if (left_s > 0)
         json = extend(json, json_pack("{sf}", "left_s", left_s));
+    if (run)
+        json = extend(json, json_pack("{so}", "round_s", sg_round_parts_to_json(run->timing.parts)));
     if (with_curves)
         sg_curves_update(job);
     return with_curves && job->curves ? extend(json, json_pack("{sO}", "curves", job->curves)) : json;
@@ -92,7 +95,8 @@ static json_t *describe_jobs(const sg_coordinator *core)
 static json_t *describe_worker(const sg_coordinator *core, const sg_worker_state *worker)
 {
     json_t *shards = json_array();
-    for (size_t i = 0; core->run.job && worker->job_key == core->run.key && i < worker->shards.count; i++)
+    const sg_run *run = worker->run;
+    for (size_t i = 0; run && worker->job_key == run->key && i < worker->shards.count; i++)
         shards = append(shards, json_integer(worker->shards.items[i]));
     char id[SG_JOB_ID_TEXT_SIZE];
     return json_pack(
@@ -106,55 +110,58 @@ static json_t *describe_worker(const sg_coordinator *core, const sg_worker_state
         count(worker->totals.bytes_received));
 }
 
-static bool is_timed(const sg_coordinator *core, const sg_worker_state *worker)
+static bool is_timed(const sg_worker_state *worker)
 {
-    return core->run.job && worker->shards.count && worker->timing.response.weight > 0;
+    return worker->run && worker->shards.count && worker->timing.response.weight > 0;
 }
 
 /* The one whose answers have taken longest in recent rounds, or SIZE_MAX. Even among equals one answers last,
  * so it must lag behind the others' mean by a quarter, and by more than a scheduler's jitter. */
-static size_t find_slowest(const sg_coordinator *core)
+static const sg_worker_state *find_slowest(const sg_run *run)
 {
     static const double least_ratio = 1.25, least_lag_s = 0.005;
     double longest_s = 0, total_s = 0;
-    size_t slowest = SIZE_MAX, n_timed = 0;
-    for (size_t i = 0; i < core->n_workers; i++) {
-        if (!is_timed(core, core->workers[i]))
+    const sg_worker_state *slowest = NULL;
+    size_t n_timed = 0;
+    for (size_t i = 0; i < run->n_workers; i++) {
+        if (!is_timed(run->workers[i]))
             continue;
-        const sg_round_mean *response = &core->workers[i]->timing.response;
+        const sg_round_mean *response = &run->workers[i]->timing.response;
         n_timed++;
         total_s += response->sum / response->weight;
         if (response->sum / response->weight > longest_s) {
             longest_s = response->sum / response->weight;
-            slowest = i;
+            slowest = run->workers[i];
         }
     }
     double others_s = n_timed > 1 ? (total_s - longest_s) / (double)(n_timed - 1) : longest_s;
-    return longest_s > SG_MAX(least_ratio * others_s, others_s + least_lag_s) ? slowest : SIZE_MAX;
+    return longest_s > SG_MAX(least_ratio * others_s, others_s + least_lag_s) ? slowest : NULL;
 }
 
 static json_t *describe_workers(const sg_coordinator *core)
 {
-    size_t slowest = find_slowest(core);
-    uint64_t ready = sg_reducers_ready(core);
+    uint64_t ready = sg_reducers_ready(core, NULL);
     json_t *workers = json_array();
     for (size_t i = 0; i < core->n_workers; i++) {
         const sg_worker_state *worker = core->workers[i];
-        sg_worker_timing timing = is_timed(core, worker) ? worker->timing : (sg_worker_timing){0};
+        sg_worker_timing timing = is_timed(worker) ? worker->timing : (sg_worker_timing){0};
         json_t *pace = json_pack("{so so sb sb}", "round_compute_s", sg_round_mean_to_json(&timing.compute),
                                  "round_response_s", sg_round_mean_to_json(&timing.response), "slowest",
-                                 i == slowest, "overdue", worker->is_overdue);
+                                 is_timed(worker) && worker == find_slowest(worker->run), "overdue", worker->is_overdue);
         json_t *links = json_pack(
             "{ss? sb sI sI sI}", "address", *worker->hello.address ? worker->hello.address : NULL, "reducer",
             (worker->links.slot & ready) != 0, "bytes_to_workers", count(worker->links.bytes_sent),
             "bytes_from_workers", count(worker->links.bytes_received), "messages_to_workers",
             count(worker->links.messages_sent));
+        char id[SG_JOB_ID_TEXT_SIZE];
+        bool has_job = worker->run && worker->shards.count && worker->job_key == worker->run->key;
+        pace = extend(pace, json_pack("{ss?}", "job", has_job ? sg_job_id_format(worker->run->job->id, id) : NULL));
         workers = append(workers, extend(extend(describe_worker(core, worker), pace), links));
     }
     return workers;
 }
 
-/* Whoever has received most since the running or last job began. */
+/* Whoever has received most since its running or last job began. */
 static json_t *describe_busiest_link(const sg_coordinator *core)
 {
     const char *name = NULL;
@@ -178,7 +185,7 @@ static json_t *describe_reducers(const sg_coordinator *core)
     enum { MOST_SHOWN = 8 };
     const sg_reducers *reducers = &core->reducers;
     json_t *failures = json_array();
-    size_t n_unreachable = 0, n_ready = sg_count_slots(sg_reducers_ready(core));
+    size_t n_unreachable = 0, n_ready = sg_count_slots(sg_reducers_ready(core, NULL));
     const char *last = "";
     for (size_t i = 0; i < core->n_workers; i++) {
         const sg_worker_links *links = &core->workers[i]->links;
@@ -190,7 +197,7 @@ static json_t *describe_reducers(const sg_coordinator *core)
     }
     return json_pack("{sI sI sI so sb sI so}", "ready", count(n_ready), "steps", count(reducers->n_steps),
                      "unreachable", count(n_unreachable), "failures", failures, "through_coordinator",
-                     n_unreachable && !n_ready, "message_bytes", (json_int_t)sg_reducers_message_bytes(core),
+                     n_unreachable && !n_ready, "message_bytes", (json_int_t)sg_reducers_message_bytes(core, core->n_workers),
                      "busiest_link", describe_busiest_link(core));
 }
 
@@ -205,10 +212,25 @@ static json_t *describe_losses(const sg_coordinator *core)
     return losses;
 }
 
+static json_t *describe_time(const sg_coordinator *core)
+{
+    const sg_round_mean *round = core->last_round;
+    for (size_t i = core->n_runs; i-- > 0;)
+        round = core->runs[i]->job ? core->runs[i]->timing.parts : round;
+    return json_pack("{so so}", "round_s", sg_round_parts_to_json(round), "total_s",
+                     sg_total_times_to_json(core->time_s));
+}
+
 static json_t *describe_training(const sg_coordinator *core)
 {
+    int64_t stamp = 0;
+    size_t n_shards = 0;
+    for (size_t i = 0; i < core->n_runs; i++) {
+        stamp = SG_MAX(stamp, core->runs[i]->accumulator.stamp);
+        n_shards += core->runs[i]->n_shards;
+    }
     return json_pack("{sI sI sI sI sf sf sI sI sI sI sI sI sI sI}", "stamp",
-                     (json_int_t)core->run.accumulator.stamp, "shards", count(core->run.n_shards), "partials",
+                     (json_int_t)stamp, "shards", count(n_shards), "partials",
                      count(core->totals.n_partials), "steps", count(core->totals.n_steps), "step_s",
                      seconds(core->totals.step_ms), "compute_s", seconds(core->totals.compute_us / 1000),
                      "placements", count(core->totals.n_placements), "rebalances",
@@ -241,12 +263,18 @@ static json_t *describe_faults(const sg_coordinator *core)
 
 static json_t *describe_problems(const sg_coordinator *core)
 {
-    const sg_run *run = &core->run;
     json_t *problems = json_array();
     if (sg_is_superseded(core))
         problems = append(problems, json_string(core->history.refusal.message));
-    if (run->job && sg_run_is_waiting(run) && run->has_logged_wait)
-        problems = append(problems, json_sprintf("the running job is waiting for %s", run->waiting_for));
+    for (size_t i = 0; i < core->n_runs; i++) {
+        const sg_run *run = core->runs[i];
+        if (!run->job || !sg_run_is_waiting(run) || !run->has_logged_wait || run->share.is_awaited)
+            continue;
+        problems = append(problems, core->n_runs == 1
+                                        ? json_sprintf("the running job is waiting for %s", run->waiting_for)
+                                        : json_sprintf("job %016" PRIx64 " is waiting for %s", run->job->id,
+                                                       run->waiting_for));
+    }
     for (size_t i = 0; i < core->n_jobs && json_array_size(problems) < MAX_QUEUED_SHOWN; i++) {
         const sg_job *job = core->jobs[i];
         if (job->state == SG_JOB_QUEUED && sg_job_is_held_up(core, job))
@@ -270,7 +298,7 @@ json_t *sg_coordinator_status(const sg_coordinator *core)
                   describe_workers(core), "lost_workers", describe_losses(core));
     status = extend(status, describe_jobs(core));
     status = extend(status, json_pack("{so so so so so so}", "history", sg_fencing_status(core), "reducers",
-                                      describe_reducers(core), "time", sg_timing_to_json(&core->timing),
+                                      describe_reducers(core), "time", describe_time(core),
                                       "training", describe_training(core), "checkpoints",
                                       describe_checkpoints(core), "faults", describe_faults(core)));
     status = extend(status, json_pack("{so}", "uploads", sg_uploads_status(core)));

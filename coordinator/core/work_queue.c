@@ -35,9 +35,9 @@ void sg_work_drop_first(sg_coordinator *core)
     free(first);
 }
 
-bool sg_work_is_stale(const sg_coordinator *core, const sg_work *work)
+bool sg_work_is_stale(const sg_work *work)
 {
-    return work->stamp && work->stamp != core->run.accumulator.stamp;
+    return work->stamp && (!work->job->run || work->stamp != work->job->run->accumulator.stamp);
 }
 
 sg_status sg_work_open_job(sg_work *work, sg_error *err)
@@ -67,7 +67,7 @@ void sg_work_start_next(sg_coordinator *core)
 {
     if (core->is_computing)
         return;
-    while (core->work && sg_work_is_stale(core, core->work))
+    while (core->work && sg_work_is_stale(core->work))
         sg_work_drop_first(core);
     if (!core->work)
         return;

@@ -3,7 +3,6 @@
 
 #include "common/base/json.h"
 #include "coordinator/core/state.h"
-#include "job/fingerprint.h"
 
 static void send_buffer(sg_coordinator *core, sg_worker_state *worker, sg_ClusterType type,
                         const pb_msgdesc_t *fields, const void *body, sg_buf *bulk)
@@ -36,26 +35,25 @@ static void write_shards(const sg_run *run, const sg_worker_state *worker, sg_bu
 
 static void send_assignment(sg_coordinator *core, sg_worker_state *worker)
 {
+    bool has_shards = worker->shards.count;
     sg_Assign body = {.stamp = worker->assignment,
                       .job_key = worker->job_key,
                       .cache_bytes = worker->budget.cache_bytes,
                       .row_bytes = worker->budget.row_bytes,
                       .window_bytes = worker->budget.window_bytes,
-                      .data_key = worker->shards.count ? sg_job_data_key(core->run.job->spec,
-                                                                         sg_buf_bytes(&core->run.job->parts))
-                                                       : 0,
-                      .keep_bytes = core->run.job ? worker->budget.keep_bytes
-                                                  : worker->budget.row_bytes + worker->budget.window_bytes,
-                      .held = worker->shards.count && core->run.job->spec->n_holders};
+                      .data_key = has_shards ? worker->run->data_key : 0,
+                      .keep_bytes = has_shards ? worker->budget.keep_bytes
+                                               : worker->budget.row_bytes + worker->budget.window_bytes,
+                      .held = has_shards && worker->run->job->spec->n_holders};
     sg_buf bulk = {0};
-    write_shards(&core->run, worker, &bulk);
+    write_shards(worker->run, worker, &bulk);
     send_buffer(core, worker, sg_ClusterType_MSG_ASSIGN, sg_Assign_fields, &body, &bulk);
     worker->sent_sequence = core->last_sequence;
 }
 
 static void send_inventory_request(sg_coordinator *core, sg_worker_state *worker)
 {
-    const sg_job *job = core->run.job;
+    const sg_job *job = worker->run->job;
     sg_TakeInventory body = {.stamp = worker->awaited_stamp, .job = job->id};
     sg_buf bulk = {0};
     sg_json_write_sized(job->spec->data_options, &bulk);
@@ -78,18 +76,18 @@ static sg_Step step_for(const sg_run *run, const sg_worker_state *worker)
 
 static void send_step(sg_coordinator *core, sg_worker_state *worker, const sg_Step *step)
 {
-    sg_send_to_worker(core, worker, sg_ClusterType_MSG_STEP, sg_Step_fields, step, core->run.request);
+    sg_send_to_worker(core, worker, sg_ClusterType_MSG_STEP, sg_Step_fields, step, worker->run->request);
     worker->sent_sequence = core->last_sequence;
 }
 
 static void send_request(sg_coordinator *core, sg_worker_state *worker)
 {
-    if (core->run.job->spec->n_holders && !worker->has_inventory) {
+    if (worker->run->job->spec->n_holders && !worker->has_inventory) {
         send_inventory_request(core, worker);
         worker->sent_sequence = core->last_sequence;
         return;
     }
-    sg_Step step = step_for(&core->run, worker);
+    sg_Step step = step_for(worker->run, worker);
     send_step(core, worker, &step);
 }
 
@@ -116,9 +114,9 @@ void sg_send_request(sg_coordinator *core, sg_worker_state *worker, int64_t stam
     send_request(core, worker);
 }
 
-void sg_send_step(sg_coordinator *core, uint64_t relays)
+void sg_send_step(sg_run *run, uint64_t relays)
 {
-    const sg_run *run = &core->run;
+    sg_coordinator *core = run->core;
     size_t n_left = run->n_owners - sg_count_slots(relays), rank = 0;
     for (size_t i = 0; i < run->n_owners; i++) {
         await_answer(core, run->owners[i], run->accumulator.stamp);
@@ -142,12 +140,12 @@ void sg_send_step(sg_coordinator *core, uint64_t relays)
 
 static void read_piece(sg_coordinator *core, sg_worker_state *worker, const sg_Report *report)
 {
-    sg_run *run = &core->run;
+    sg_run *run = worker->run;
     uint32_t index = report->wanted_shard - 1;
     bool is_on_its_way = worker->shipment.shard == index &&
                          worker->shipment.offset == report->wanted_offset &&
                          (worker->shipment.read || report->echo < worker->shipment.sequence);
-    if (!run->is_placed || !sg_indices_contain(&worker->shards, index) || run->shards[index].holder ||
+    if (!run || !run->is_placed || !sg_indices_contain(&worker->shards, index) || run->shards[index].holder ||
         is_on_its_way)
         return;
     if (!worker->needs_copies) {
@@ -186,7 +184,7 @@ void sg_send_shard_piece(sg_coordinator *core, sg_worker_state *worker, sg_blob 
     if (!sg_indices_contain(&worker->shards, worker->shipment.shard))
         return;
     if (error) {
-        sg_run_fail(core, error->status, "neither worker %s nor the coordinator can read the data: %s",
+        sg_run_fail(worker->run, error->status, "neither worker %s nor the coordinator can read the data: %s",
                     worker->hello.name, error->message);
         return;
     }
@@ -206,7 +204,8 @@ void sg_resend_what_was_lost(sg_coordinator *core, sg_worker_state *worker, cons
 {
     if (report->echo < worker->sent_sequence)
         return;
-    bool is_current = !worker->shards.count || (core->run.is_placed && worker->job_key == core->run.key);
+    const sg_run *run = worker->run;
+    bool is_current = !worker->shards.count || (run && run->is_placed && worker->job_key == run->key);
     bool lacks_assignment = worker->assignment && is_current && report->assignment != worker->assignment;
     bool lacks_answer = worker->awaited_stamp && (report->stamp != worker->awaited_stamp ||
                                                   (report->answered && !worker->links.has_counted));

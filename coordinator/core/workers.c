@@ -4,8 +4,46 @@
 
 #include "coordinator/core/state.h"
 
+/* The last place if it has none. */
+static size_t find_kept(const sg_worker_state *worker, uint64_t data_key)
+{
+    size_t at = 0;
+    while (at + 1 < SG_COUNT(worker->kept) && worker->kept[at].data_key != data_key)
+        at++;
+    return at;
+}
+
+const sg_indices *sg_worker_kept_shards(const sg_worker_state *worker, uint64_t data_key)
+{
+    size_t at = find_kept(worker, data_key);
+    return data_key && worker->kept[at].data_key == data_key ? &worker->kept[at].shards : NULL;
+}
+
+void sg_worker_keep_shards(sg_worker_state *worker)
+{
+    const sg_run *run = worker->run;
+    if (!worker->shards.count || worker->job_key != run->key || !run->data_key)
+        return;
+    size_t at = find_kept(worker, run->data_key);
+    sg_indices reused = worker->kept[at].shards;
+    memmove(worker->kept + 1, worker->kept, at * sizeof *worker->kept);
+    worker->kept[0].data_key = run->data_key;
+    worker->kept[0].shards = worker->shards;
+    worker->shards = (sg_indices){reused.items, 0, reused.capacity};
+}
+
+uint64_t sg_worker_work(const sg_worker_state *worker)
+{
+    uint64_t work = 0;
+    for (size_t i = 0; i < worker->shards.count; i++)
+        work += worker->run->shards[worker->shards.items[i]].size + 1;
+    return work;
+}
+
 void sg_worker_forget_job(sg_worker_state *worker)
 {
+    sg_worker_keep_shards(worker);
+    worker->timing = (sg_worker_timing){0};
     free(worker->inventory.shards);
     worker->inventory = (sg_inventory){0};
     worker->has_inventory = worker->needs_copies = worker->is_settled = false;
@@ -25,6 +63,8 @@ void sg_worker_state_free(sg_worker_state *worker)
     free(worker->inventory.shards);
     free(worker->shards.items);
     free(worker->overdue.shards.items);
+    for (size_t i = 0; i < SG_COUNT(worker->kept); i++)
+        free(worker->kept[i].shards.items);
     sg_buf_release(&worker->pieces);
     free(worker);
 }
@@ -62,7 +102,11 @@ static void remove_worker(sg_coordinator *core, size_t at, bool has_died)
 {
     sg_worker_state *worker = core->workers[at];
     memmove(core->workers + at, core->workers + at + 1, (--core->n_workers - at) * sizeof *core->workers);
-    sg_run_farewell(core, worker, has_died);
+    sg_run *run = worker->run;
+    if (run) {
+        sg_shares_remove_worker(worker);
+        sg_run_farewell(run, worker, has_died);
+    }
     sg_reducers_withdraw(core, worker);
     sg_worker_state_free(worker);
 }
@@ -75,7 +119,7 @@ static void forget_loss(sg_coordinator *core, size_t at)
 static void lose(sg_coordinator *core, size_t at, bool has_died, const char *reason)
 {
     const sg_worker_state *worker = core->workers[at];
-    size_t n_shards = core->run.job ? worker->shards.count : 0;
+    size_t n_shards = worker->run ? worker->shards.count : 0;
     core->totals.n_workers_lost++;
     sg_core_fault(core, "lost worker %s, with %zu shards: %s", worker->hello.name, n_shards, reason);
     if (core->n_losses == SG_COUNT(core->losses))
@@ -126,7 +170,10 @@ static sg_status join(sg_coordinator *core, sg_peer peer, const sg_message *mess
                worker->hello.name, worker->hello.n_threads, SG_MEGABYTES(worker->hello.memory_bytes),
                worker->shards.count);
     ping(core, worker);
-    sg_run_welcome(core, worker);
+    sg_scheduler_review_soon(core);
+    /* It may share a host's memory with another job's workers. */
+    for (size_t i = 0; core->n_runs > 1 && i < core->n_runs; i++)
+        core->runs[i]->place_at_ms = core->now_ms;
     return SG_OK;
 }
 

@@ -73,7 +73,7 @@ static const metric metrics[] = {
 
     {"workers", top, "workers", "Workers that are connected."},
     {"workers_lost_total", training, "workers_lost", "Workers that went without taking leave."},
-    {"worker_shards", worker, "shards", "Shards of the running job that it has."},
+    {"worker_shards", worker, "shards", "Shards of its job that it has."},
     {"worker_slowest", worker, "slowest", "1 for a worker that holds the others up."},
     {"worker_overdue", worker, "overdue", "1 for a worker whose step is overdue, so that it may be hung."},
     {"worker_silent_seconds", worker, "silent_s", "Time since it was heard from."},

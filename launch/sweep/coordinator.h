@@ -15,7 +15,8 @@ struct sg_sweep_coordinator {
      * SG_ENOTFOUND for an unknown job. Release *out afterwards, whatever it returned. */
     sg_status (*show)(sg_sweep_coordinator *self, uint64_t id, uint64_t from_round, bool waits,
                       sg_job_status *out, sg_error *err);
-    sg_status (*cancel)(sg_sweep_coordinator *self, uint64_t id, sg_error *err);
+    /* Only the sweep's own submission. */
+    sg_status (*cancel)(sg_sweep_coordinator *self, const sg_job_spec *spec, sg_error *err);
     /* Optional. The job is over, and its model will not be wanted. */
     void (*discard)(sg_sweep_coordinator *self, uint64_t id);
     /* See docs/reference/status.md. */

@@ -49,9 +49,9 @@ static sg_status show(sg_sweep_coordinator *calls, uint64_t id, uint64_t from_ro
     return SG_OK;
 }
 
-static sg_status cancel(sg_sweep_coordinator *calls, uint64_t id, sg_error *err)
+static sg_status cancel(sg_sweep_coordinator *calls, const sg_job_spec *spec, sg_error *err)
 {
-    return sg_coordinator_cancel(core_of(calls), id, err);
+    return sg_coordinator_cancel(core_of(calls), spec->id, err);
 }
 
 /* One that is still in use stays, which only takes room. */

@@ -31,7 +31,7 @@ static sg_status show(sg_sweep_coordinator *calls, uint64_t id, uint64_t from_ro
     return sg_job_client_status(&((remote *)calls)->client, sg_ClusterType_MSG_JOB_SHOW, request, out, err);
 }
 
-static sg_status cancel(sg_sweep_coordinator *calls, uint64_t id, sg_error *err)
+static sg_status cancel(sg_sweep_coordinator *calls, const sg_job_spec *spec, sg_error *err)
 {
     static const atomic_bool never;
     sg_job_client *client = &((remote *)calls)->client;
@@ -40,8 +40,8 @@ static sg_status cancel(sg_sweep_coordinator *calls, uint64_t id, sg_error *err)
         client->followed = NULL;
     }
     SG_SCOPED(sg_job_status) status = {0};
-    return sg_job_client_status(client, sg_ClusterType_MSG_JOB_CANCEL,
-                                (sg_JobRequest){.job = id, .from_round = UINT64_MAX}, &status, err);
+    sg_job_ref own = {spec->id, sg_job_client_submission_id(client, spec->name)};
+    return sg_job_client_cancel(client, own, false, &status, err);
 }
 
 static sg_status status(sg_sweep_coordinator *calls, json_t **out, sg_error *err)

@@ -124,7 +124,7 @@ static sg_status take_status(sweep *self, trial *item, const sg_job_status *stat
     if (is_over && is_wanted && item->is_running)
         SG_TRY(take_failure(self, item, status, err));
     if (!is_over && !is_wanted)
-        SG_TRY(self->coordinator->cancel(self->coordinator, item->spec.id, err));
+        SG_TRY(self->coordinator->cancel(self->coordinator, &item->spec, err));
     if (is_over || !is_wanted)
         set_running(self, item, false);
     return SG_OK;
@@ -280,7 +280,7 @@ static sg_status make_trials(sweep *self, const sg_sweep_plan *plan, sg_error *e
         const sg_planned_trial *planned = &plan->trials[self->n_trials];
         trial *item = &self->trials[self->n_trials];
         char name[256];
-        snprintf(name, sizeof name, "%.200s#%zu", common->name ? common->name : "", self->n_trials + 1);
+        snprintf(name, sizeof name, "%.200s#%zu", common->name && *common->name ? common->name : "sweep", self->n_trials + 1);
         *item = (trial){planned, *common};
         item->spec.name = sg_pool_text(&self->pool, name);
         item->spec.params = planned->spec->params;
@@ -313,7 +313,7 @@ static void cancel_running(sweep *self)
     sg_status rc = SG_OK;
     for (size_t i = 0; i < self->n_started && rc == SG_OK; i++)
         if (self->trials[i].is_running)
-            rc = self->coordinator->cancel(self->coordinator, self->trials[i].spec.id, NULL);
+            rc = self->coordinator->cancel(self->coordinator, &self->trials[i].spec, NULL);
 }
 
 sg_status sg_launch_sweep(const sg_launch *launch, const sg_sweep_plan *plan, const sg_sweep_options *options,

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .plotting import plot_importances, plot_learning_curves
     from .progress import Progress
     from .stats import Metric, Sketch, Stats
+    from .sweeps import Sweep, sweep
 
 # This also loads the library, and so sets OpenMP's wait policy before scikit-learn can.
 __version__ = get_text("sg_version")
@@ -35,9 +36,11 @@ __all__ = [
     "StatgroveError",
     "StatgroveWarning",
     "Stats",
+    "Sweep",
     "parameters",
     "plot_importances",
     "plot_learning_curves",
+    "sweep",
 ]
 
 # Imported on first use, so that the command starts without NumPy, and a client without scikit-learn.
@@ -51,6 +54,7 @@ _MODULES = {
     "options": ("parameters",),
     "plotting": ("plot_importances", "plot_learning_curves"),
     "progress": ("Progress",),
+    "sweeps": ("Sweep", "sweep"),
     "stats": ("Metric", "Sketch", "Stats"),
 }
 

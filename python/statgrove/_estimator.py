@@ -51,6 +51,10 @@ def take_named_columns(rows: Rows) -> Rows:
     return rows._replace(data=data, **dict(zip(named, columns, strict=True)))
 
 
+T = TypeVar("T")
+Action = Callable[["Estimator", Training, list[Rows]], T]
+
+
 class Estimator(Parameters):
     model_: Model
     evals_result_: History
@@ -87,19 +91,21 @@ class Estimator(Parameters):
         fresh.evals_result_ = training.history
         return self._become(fresh)
 
-    def _submit(self, options: Mapping[str, Any], /, *data: Any, **arguments: Any) -> str:
-        """Returns the job's id. A copy's `fit` takes the arguments, as each kind of estimator has its own."""
-        if self.callbacks:
-            raise InputError("a submitted job cannot call this process: give the callbacks to the job's wait")
-        detached, ids = self._unfitted().set_params(**options), []
+    def _fit_with(self, action: Action[T], options: Mapping[str, Any], /, *data: Any, **arguments: Any) -> T:
+        """Prepares a copy with these options as `fit` would, and calls `action` in place of training.
 
-        def submit(sets: list[Rows], init_model: Any, verbose: bool | int | None) -> None:
-            with detached._prepared(sets, init_model, verbose) as (training, sets):
-                ids.append(training.submit(detached._add_tables(training, sets)))
+        The copy's own `fit` takes the arguments, since each kind of estimator has others.
+        """
+        fresh, outcome = self._unfitted().set_params(**options), []
 
-        vars(detached)["_fit"] = submit
-        detached.fit(*data, **arguments)
-        return ids[0]
+        def act(sets: list[Rows], init_model: Any, verbose: bool | int | None) -> None:
+            del vars(fresh)["_fit"]
+            with fresh._prepared(sets, init_model, verbose) as (training, sets):
+                outcome.append(action(fresh, training, sets))
+
+        vars(fresh)["_fit"] = act
+        fresh.fit(*data, **arguments)
+        return outcome[0]
 
     @contextlib.contextmanager
     def _prepared(

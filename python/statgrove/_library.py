@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import ctypes as c
 import functools
+import json
 import os
 import threading
 import weakref
@@ -163,3 +164,11 @@ class Owner:
         # At exit a daemon thread may still be inside the library.
         finalizer: Any = weakref.finalize(self, function(destructor, None), pointer)
         finalizer.atexit = False
+
+
+def take_json(text: c.c_void_p) -> Any:
+    """Parses a text that the library has given away, and frees it."""
+    try:
+        return json.loads(c.string_at(text))
+    finally:
+        get("sg_text_free", None, text)

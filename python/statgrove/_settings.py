@@ -97,7 +97,7 @@ def _interaction(groups: Any, names: list[str] | None) -> list[list[str]]:
     return [[_feature(key, names) for key in group] for group in ordered]
 
 
-def _is_list(value: Any) -> bool:
+def is_list(value: Any) -> bool:
     return np.iterable(value) and not isinstance(value, str | Mapping)
 
 
@@ -112,7 +112,7 @@ def _value(name: str, value: Any, names: list[str] | None) -> Any:
         return thread_count(int(value))
     if option == "seed" and isinstance(value, np.random.Generator | np.random.RandomState):
         return int.from_bytes(value.bytes(4), "little")
-    if not _is_list(value):
+    if not is_list(value):
         return value
     items = sorted(value, key=str) if isinstance(value, set | frozenset) else list(value)
     if any(map(callable, items)):

@@ -108,6 +108,20 @@ class MetricBatch(Structure):
     _fields_ = tuple((name, POINTER(Tensor)) for name in ("predictions", "labels", "weights"))
 
 
+class SweepOptions(Structure):
+    """sg_sweep_options"""
+
+    _fields_ = (
+        ("tries", POINTER(c_char_p)),
+        ("n_tries", c_size_t),
+        ("n_samples", c_uint64),
+        ("seed", c_uint64),
+        ("drops_none", c_bool),
+        ("callback", c_void_p),
+        ("context", c_void_p),
+    )
+
+
 class ClientOptions(Structure):
     """sg_client_options"""
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from . import _structs as structs
 from ._custom import Metric, Objective
-from ._library import Owner, call, create, encode, get, texts, thread_warnings
+from ._library import Owner, call, create, encode, get, take_json, texts, thread_warnings
 from ._table import Table
 from .errors import InputError
 from .model import Model
@@ -143,6 +143,12 @@ class Training(Owner):
         job = c.create_string_buffer(JOB_ID_SIZE)
         self._reporting(lambda: call("sg_training_submit", self, table, job), lambda: None)
         return job.value.decode()
+
+    def sweep(self, table: Table, tries: list[str], n_samples: int, seed: int, drop: bool) -> tuple[Model, Any]:
+        options = structs.SweepOptions(texts(tries), len(tries), n_samples, seed, not drop)
+        best, results = c.c_void_p(), c.c_void_p()
+        self._reporting(lambda: call("sg_sweep", self, table, options, c.byref(best), c.byref(results)), lambda: None)
+        return Model(best), take_json(results)
 
     def follow(self, job: str, watch: Callable[[], None]) -> Model:
         return self._reporting(lambda: Model(create("sg_training_follow", self, job)), watch)

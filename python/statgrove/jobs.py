@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes as c
-import json
 import math
 import os
 import time
@@ -12,14 +11,14 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _structs as structs
-from ._library import call, create, encode, get
+from ._library import call, create, encode, get, take_json
 from ._training import Training, interruptibly
 from .errors import DeadlineError, InputError
 from .model import Model
 from .progress import Callback
 
 if TYPE_CHECKING:
-    from ._estimator import Estimator
+    from ._estimator import Estimator, Rows
 
 T = TypeVar("T")
 
@@ -49,7 +48,13 @@ class Cluster:
         there. Once this returns, the job needs neither the data nor this process."""
         given = self._options() | {"name": name, "priority": priority}
         options = {option: value for option, value in given.items() if value is not None}
-        return Job(self, *estimator._submit(options, X, y, **fit_arguments).split("/"))
+        if estimator.callbacks:
+            raise InputError("a submitted job cannot call this process: give the callbacks to the job's wait")
+
+        def send(fresh: Estimator, training: Training, sets: list[Rows]) -> str:
+            return training.submit(fresh._add_tables(training, sets))
+
+        return Job(self, *estimator._fit_with(send, options, X, y, **fit_arguments).split("/"))
 
     def jobs(self) -> list[dict[str, Any]]:
         """The status of every job, oldest first, without metrics. `pandas.DataFrame` makes a table of it."""
@@ -74,11 +79,7 @@ class Cluster:
             get("sg_jobs_close", None, jobs)
 
     def _ask(self, function: str, *arguments: str) -> Any:
-        text = self._connected(lambda jobs: create(function, jobs, *arguments))
-        try:
-            return json.loads(c.string_at(text))
-        finally:
-            get("sg_text_free", None, text)
+        return take_json(self._connected(lambda jobs: create(function, jobs, *arguments)))
 
 
 @dataclass(frozen=True)

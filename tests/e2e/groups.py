@@ -41,7 +41,7 @@ class Member:
         self.options, self.prefix, self.program = options, prefix, program
 
     def start(self):
-        options = ("--state", self.state, "--listen", self.endpoint, *self.options)
+        options = ("--state", self.state, "--listen", self.endpoint, "--all-workers", *self.options)
         self.process = process = Process("coordinator", *options, prefix=self.prefix, program=self.program)
         wait_until(lambda: process.output or not process.running, "the coordinator's start")
         assert process.running, process.log

@@ -169,7 +169,8 @@ class Cluster:
             self.wait_for_workers(n_workers)
 
     def start_coordinator(self):
-        options = ("--state", self.state, "--listen", self.endpoint, *self.options)
+        # Or the machine's load would decide which workers have shards.
+        options = ("--state", self.state, "--listen", self.endpoint, "--all-workers", *self.options)
         self.coordinator = process = Process("coordinator", *options, prefix=self.prefix)
         wait_until(lambda: process.output or not process.running, "the coordinator's start")
         assert process.running, process.log

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import Cluster, Process, run, train
+from harness import Cluster, Process, run, train, wait_until
 from relay import relay
 from tables import make_rows, split, write_csv, write_parts
 
@@ -26,6 +26,20 @@ def test_two_jobs_submitted_at_once():
         process.finish()
         assert Path(f"{depth}.json").read_bytes() == train(*JOB, "--max-depth", depth)
     assert [job["state"] for job in cluster.ask("job", "list")] == ["succeeded"] * 2
+
+
+@pytest.mark.parametrize("n_workers", [1, 2])
+def test_short_jobs_end_beside_an_endless_one(n_workers):
+    cluster = Cluster(n_workers=n_workers)
+    endless = cluster.submit("data", "--label", "y", "--rounds", 1_000_000, "--max-depth", 1)
+    wait_until(lambda: cluster.ask("job", "show", endless)["round"], "the first round")
+    for depth in (2, 3):
+        assert train(*JOB, "--max-depth", depth, *cluster.address) == train(*JOB, "--max-depth", depth)
+    wait_until(lambda: cluster.ask("job", "show", endless)["workers"] == n_workers, "the workers' return")
+    assert [worker["job"] for worker in cluster.status()["workers"]] == [endless] * n_workers
+    n_rounds = cluster.ask("job", "cancel", endless)["round"]
+    trees = json.loads(cluster.run("job", "model", endless, "--unfinished").stdout)["trees"]
+    assert trees == json.loads(train("data", "--label", "y", "--rounds", n_rounds, "--max-depth", 1))["trees"]
 
 
 def test_changed_data_is_another_job():

@@ -31,11 +31,32 @@ void sim_violate(sim *cluster, const char *format, ...)
     va_end(args);
 }
 
+static job_step *step_of(sim *cluster, uint64_t key)
+{
+    for (size_t i = 0; i < cluster->n_jobs; i++)
+        if (cluster->jobs[i].key == key)
+            return &cluster->jobs[i];
+    ck_assert(SG_GROW(cluster->jobs, cluster->jobs_capacity, cluster->n_jobs + 1));
+    cluster->jobs[cluster->n_jobs] = (job_step){key};
+    return &cluster->jobs[cluster->n_jobs++];
+}
+
+/* Garbled messages may name any worker. Those share the first place. */
+static uint64_t *key_of(sim *cluster, uint64_t worker)
+{
+    while (cluster->keys.size <= cluster->n_lives * sizeof(uint64_t))
+        sg_buf_put(&cluster->keys, &(uint64_t){0}, sizeof(uint64_t));
+    return (uint64_t *)(void *)cluster->keys.data + (worker <= cluster->n_lives ? worker : 0);
+}
+
 static void note_assignment(sim *cluster, const sg_message *message)
 {
+    sg_Assign assignment = {0};
+    assert_ok(sg_message_get_body(message, sg_Assign_fields, &assignment, &test_error));
+    job_step *job = step_of(cluster, *key_of(cluster, message->sender) = assignment.job_key);
     sg_cursor list = sg_cursor_of(sg_blob_bytes(message->bulk));
     for (size_t n_left = sg_cursor_count(&list); n_left; n_left--)
-        cluster->owners[sg_cursor_below(&list, SIM_N_FILES)] = message->sender;
+        job->owners[sg_cursor_below(&list, SIM_N_FILES)] = message->sender;
     if (list.failed && !cluster->is_unchecked)
         sim_violate(cluster, "an assignment has a shard that is not one of the files");
 }
@@ -47,18 +68,21 @@ void sim_check_order(sim *cluster, const sg_message *message)
         note_assignment(cluster, message);
     if (message->type != sg_ClusterType_MSG_STEP)
         return;
-    if (sg_message_get_body(message, sg_Step_fields, &step, NULL) != SG_OK ||
-        step.stamp < cluster->step_stamp)
-        sim_violate(cluster, "the stamp went back from %" PRId64, cluster->step_stamp);
-    if (step.stamp > cluster->step_stamp) {
-        memset(cluster->times_merged, 0, sizeof cluster->times_merged);
-        cluster->n_reducers = sg_count_slots(step.reducers);
-        cluster->n_results = 0;
-    } else if (cluster->step_epoch != cluster->epoch) {
+    job_step *job = step_of(cluster, *key_of(cluster, message->sender));
+    if (sg_message_get_body(message, sg_Step_fields, &step, NULL) != SG_OK || step.stamp < job->stamp)
+        sim_violate(cluster, "the stamp went back from %" PRId64, job->stamp);
+    if (step.stamp > job->stamp) {
+        memset(job->times_merged, 0, sizeof job->times_merged);
+        job->n_reducers = sg_count_slots(step.reducers);
+        job->n_results = 0;
+    } else if (job->epoch != cluster->epoch) {
         sim_violate(cluster, "a stamp was used again after a restart");
     }
-    cluster->step_stamp = step.stamp;
-    cluster->step_epoch = cluster->epoch;
+    job->stamp = step.stamp;
+    job->epoch = cluster->epoch;
+    for (const job_step *other = cluster->jobs; other < cluster->jobs + cluster->n_jobs; other++)
+        if (other != job && other->stamp == job->stamp && !cluster->is_unchecked)
+            sim_violate(cluster, "two jobs have one stamp");
 }
 
 static sg_status checked_merge(void *context, sg_bytes partial, sg_error *err)
@@ -67,12 +91,13 @@ static sg_status checked_merge(void *context, sg_bytes partial, sg_error *err)
     const sg_sink *sink = context;
     sg_Result result;
     SG_TRY(sg_message_get_body(cluster->delivered, sg_Result_fields, &result, err));
-    if (result.stamp != cluster->step_stamp || cluster->delivered->epoch != cluster->epoch)
+    job_step *job = step_of(cluster, *key_of(cluster, cluster->delivered->sender));
+    if (result.stamp != job->stamp || cluster->delivered->epoch != cluster->epoch)
         sim_violate(cluster, "a stale partial was merged");
     for (size_t i = 0; i < SIM_N_FILES; i++)
-        if (cluster->owners[i] == cluster->delivered->sender && cluster->times_merged[i]++)
+        if (job->owners[i] == cluster->delivered->sender && job->times_merged[i]++)
             sim_violate(cluster, "a shard counted twice");
-    cluster->n_results++;
+    job->n_results++;
     return sink->merge(sink->sum, partial, err);
 }
 
@@ -108,13 +133,22 @@ sg_status __wrap_sg_accumulator_add(sg_accumulator *accumulator, const sg_update
     return rc;
 }
 
+static void check_flush(sim *cluster, const job_step *job)
+{
+    if (job->n_results < job->n_reducers)
+        sim_violate(cluster, "a step was flushed without a reducer's result");
+    for (size_t i = 0; i < SIM_N_FILES && !job->n_reducers; i++)
+        if (!job->times_merged[i])
+            sim_violate(cluster, "a step was flushed without shard %zu", i);
+}
+
+/* Only which job the trainer belongs to is taken from the core. */
 sg_status __wrap_sg_trainer_advance(sg_trainer *trainer, sg_step *step, sg_error *err)
 {
-    if (sim_current->n_results < sim_current->n_reducers && !sim_current->is_unchecked)
-        sim_violate(sim_current, "a step was flushed without a reducer's result");
-    for (size_t i = 0; i < SIM_N_FILES && !sim_current->is_unchecked && !sim_current->n_reducers; i++)
-        if (!sim_current->times_merged[i])
-            sim_violate(sim_current, "a step was flushed without shard %zu", i);
+    const sg_coordinator *core = sim_current->is_unchecked ? NULL : sim_current->core;
+    for (size_t i = 0; core && i < core->n_jobs; i++)
+        if (core->jobs[i]->trainer == trainer)
+            check_flush(sim_current, step_of(sim_current, sg_job_key(core->jobs[i])));
     return __real_sg_trainer_advance(trainer, step, err);
 }
 

@@ -109,6 +109,7 @@ static void start_task(sim *cluster, node *worker)
     sg_indices shards = {0};
     task_shards(worker->task, &shards);
     uint64_t duration_ms = shards.count * worker->options.shard_ms + random_below(&cluster->random, 2);
+    worker->task_ms = duration_ms;
     sim_schedule(cluster, cluster->now_ms + duration_ms, EVENT_TASK, (int)(worker - cluster->nodes),
                  worker->life);
     free(shards.items);
@@ -133,7 +134,7 @@ static void finish_task(sim *cluster, node *worker)
     atomic_bool cancel = worker->effects.cancel_task && sim_chance(cluster, 0.5);
     cluster->running = worker;
     sg_task_run(worker->task, &cancel);
-    sim_step_worker(cluster, worker, (sg_worker_event){SG_WORKER_TASK_DONE});
+    sim_step_worker(cluster, worker, (sg_worker_event){SG_WORKER_TASK_DONE, .compute_us = 1000 * worker->task_ms});
 }
 
 static void offer_output(void *context, sg_bytes so_far)
@@ -404,6 +405,8 @@ void sim_free(sim *cluster)
     sg_message_release(&cluster->answer);
     sg_buf_release(&cluster->open_peers);
     sg_buf_release(&cluster->links);
+    sg_buf_release(&cluster->keys);
+    free(cluster->jobs);
     sg_buf_release(&cluster->log);
     free(cluster);
 }

@@ -7,7 +7,7 @@
 #include "coordinator/core/coordinator.h"
 #include "tests/support/test.h"
 
-enum { SIM_MAX_WORKERS = 64, SIM_N_FILES = 6, SIM_N_PARTS = 3, SIM_KEEP_MS = 20000 };
+enum { SIM_MAX_WORKERS = 64, SIM_MAX_JOBS = 256, SIM_N_FILES = 6, SIM_N_PARTS = 3, SIM_KEEP_MS = 20000 };
 
 typedef struct sim sim;
 

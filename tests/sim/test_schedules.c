@@ -23,7 +23,8 @@ static double random_rate(test_random *random, double greatest)
     return random_below(random, 3) ? greatest * random_unit(random) : 0;
 }
 
-static sim *random_cluster(uint64_t seed, sim_bug bug, sim_job *job)
+/* `length` is that of the work, in short jobs. The faults are spread over all of it. */
+static sim *random_cluster(uint64_t seed, sim_bug bug, uint64_t length, sim_job *job)
 {
     test_random random = {~seed};
     sg_coordinator_settings settings = {.lease_s = 0.6, .max_shard_kills = 1000};
@@ -37,17 +38,18 @@ static sim *random_cluster(uint64_t seed, sim_bug bug, sim_job *job)
         n_workers = SIM_MAX_WORKERS;
     for (int i = 0; i < n_workers; i++) {
         sim_worker_options worker = {.part = job->n_holders ? 1 + i % SIM_N_PARTS : 0};
-        worker.shard_ms = 1 + random_below(&random, 4);
+        worker.shard_ms = 1 + random_below(&random, 4 * length);
         worker.has_no_files = random_below(&random, 4) == 0;
         worker.restart_ms = 1 + random_below(&random, 1000);
         sim_add_worker(cluster, worker);
     }
-    sim_faults faults = {.message_budget = 200, .process_budget = 1 + random_below(&random, 12)};
+    sim_faults faults = {.message_budget = 200 * length, .process_budget = 1 + random_below(&random, 12 * length)};
     double *rates[] = {
         &faults.drop,          &faults.duplicate,       &faults.delay,           &faults.outlive_connection,
         &faults.process_fault, &faults.crash_at_commit, &faults.slow_computation};
     for (size_t i = 0; i < SG_COUNT(rates); i++)
         *rates[i] = random_rate(&random, 0.2);
+    faults.process_fault /= (double)length;
     sim_set_faults(cluster, faults);
     return cluster;
 }
@@ -70,7 +72,7 @@ static sg_status train(sim *cluster, sim_job job, sg_buf *model, sg_error *err)
 static outcome run_schedule(uint64_t seed, sim_bug bug, const sg_buf *wanted)
 {
     sim_job job;
-    sim *cluster = random_cluster(seed, bug, &job);
+    sim *cluster = random_cluster(seed, bug, 1, &job);
     outcome result = {0};
     sg_buf model = {0};
     sg_status rc = train(cluster, job, &model, &result.error);
@@ -96,6 +98,53 @@ START_TEST(every_schedule_ends_in_the_fault_free_model)
     }
     sg_buf_release(&wanted);
     job_type = NULL;
+}
+END_TEST
+
+/* Submits the jobs at different times, then follows each. A loss takes them all, so all are submitted again.
+ */
+static sg_status train_together(sim *cluster, const sim_job *jobs, size_t n_jobs, const sg_buf *wanted,
+                                test_random *random, sg_error *err)
+{
+    for (size_t i = 0; i < n_jobs; i++) {
+        sg_status rc = sim_try_submit(cluster, jobs[i], &(uint64_t){0}, err);
+        if (rc != SG_OK && rc != SG_EIO && rc != SG_ELOST && rc != SG_ESUPERSEDED)
+            return rc;
+        sim_run_for(cluster, random_below(random, 2) ? 0 : random_below(random, 1500));
+    }
+    for (size_t i = 0; i < n_jobs; i++) {
+        SG_SCOPED(sg_buf) model = {0};
+        SG_TRY(train(cluster, jobs[i], &model, err));
+        if (sg_bytes_compare(sg_buf_bytes(&model), sg_buf_bytes(&wanted[i])))
+            return sg_fail(err, SG_ECORRUPT, "the model of job %zu is not the one that it has alone", i);
+    }
+    return SG_OK;
+}
+
+START_TEST(many_jobs_at_once_each_end_in_their_own_model)
+{
+    enum { N_JOBS = 6 };
+    static const int64_t rounds[N_JOBS] = {40, 3, 25, 2, 8, 30}; /* The long ones outlast a turn. */
+    sg_buf wanted[N_JOBS];
+    for (size_t i = 0; i < N_JOBS; i++)
+        wanted[i] = sim_fault_free_model((sim_job){rounds[i], (int64_t)i});
+    uint64_t first = setting("SG_SIM_FIRST_SEED", 1), count = setting("SG_SIM_SCHEDULES", 60);
+    for (uint64_t seed = first; seed < first + count; seed++) {
+        test_random random = {seed};
+        sim_job first_job, jobs[N_JOBS];
+        sim *cluster = random_cluster(seed, SIM_NO_BUG, 8, &first_job);
+        for (size_t i = 0; i < N_JOBS; i++)
+            jobs[i] = (sim_job){rounds[i], (int64_t)i, random_below(&random, 2) ? first_job.n_holders : 0,
+                                .priority = 1 + (uint32_t)random_below(&random, 3)};
+        sg_status rc =
+            train_together(cluster, jobs, 2 + random_below(&random, N_JOBS - 1), wanted, &random, &test_error);
+        if (rc != SG_OK)
+            fputs(sim_log(cluster), stderr);
+        ck_assert_msg(rc == SG_OK, "seed %" PRIu64 ": %s", seed, test_error.message);
+        sim_free(cluster);
+    }
+    for (size_t i = 0; i < N_JOBS; i++)
+        sg_buf_release(&wanted[i]);
 }
 END_TEST
 
@@ -191,6 +240,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, every_schedule_ends_in_the_fault_free_model, 0, 2);
+    tcase_add_test(tests, many_jobs_at_once_each_end_in_their_own_model);
     tcase_add_test(tests, kmeans_finds_the_centres_of_a_plain_loop);
     tcase_add_test(tests, a_seed_gives_one_run);
     tcase_add_loop_test(tests, a_planted_bug_is_caught, 0, SG_COUNT(planted));

@@ -64,6 +64,7 @@ typedef struct {
     sg_worker_core *core;
     sg_worker_effects effects;
     sg_task *task;
+    uint64_t task_ms;
     uint64_t counted_ranks; /* In its present pass as a reducer. */
     uint64_t links[SG_MAX_REDUCERS],
         is_dialling; /* Each slot's connection, counted from 1; a bit for each. */
@@ -94,6 +95,16 @@ typedef struct {
     uint64_t id, n_rounds_durable;
     bool has_succeeded;
 } promise;
+
+/* A job's latest step, as the coordinators' messages show it. */
+typedef struct {
+    uint64_t key;
+    int64_t stamp;
+    uint64_t epoch;
+    uint64_t owners[SIM_N_FILES]; /* The worker that each shard was last assigned to. */
+    unsigned times_merged[SIM_N_FILES];
+    size_t n_reducers, n_results;
+} job_step;
 
 struct sim {
     sim_options options;
@@ -133,12 +144,11 @@ struct sim {
     sg_seen client_seen;
 
     bool is_unchecked;
-    int64_t step_stamp; /* The latest that any coordinator has sent. */
-    uint64_t step_epoch, n_steps;
-    uint64_t owners[SIM_N_FILES]; /* The worker that each shard was last assigned to. */
-    unsigned times_merged[SIM_N_FILES];
-    size_t n_reducers, n_results; /* Of that step. */
-    promise promises[8];
+    uint64_t n_steps;
+    job_step *jobs; /* One for each key that a worker has been given. */
+    size_t n_jobs, jobs_capacity;
+    sg_buf keys; /* For each worker's id, the job key of its last assignment. */
+    promise promises[SIM_MAX_JOBS];
     size_t n_promises;
 };
 

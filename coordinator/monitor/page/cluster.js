@@ -128,10 +128,15 @@ export function workers(status) {
       h("span.number", duration(response)),
       response > 0 && h("span.muted", `${duration(compute)} computing`),
     );
+  const running = runningJobs(status);
+  const jobOf = (worker) => {
+    const job = running.length > 1 && running.find((each) => each.id === worker.job);
+    return job && h("div.muted", name(jobTitle(job)));
+  };
   const presentRow = (worker) => ({
     key: worker.id,
     cells: [
-      name(worker.name),
+      [name(worker.name), jobOf(worker)],
       workerState(worker),
       count(worker.shards.length),
       pace(worker),

@@ -87,7 +87,7 @@ export function details(status, view) {
 
 export function time(status, { job }) {
   const title = "Where a round's time goes";
-  const parts = job?.state === "running" && status.time.round_s;
+  const parts = job?.round_s;
   const whole = parts && sum(Object.values(parts));
   if (!whole) return [heading(title), empty(job?.state === "running" ? "No rounds timed yet" : "The job is not running")];
   const row = ([part, meaning]) =>

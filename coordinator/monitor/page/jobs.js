@@ -35,7 +35,7 @@ const dotted = (...facts) => facts.filter(Boolean).map((fact, i) => [i > 0 && " 
 export const ownership = (job) =>
   dotted(
     job.submitter && `by ${job.submitter}`,
-    job.priority && `priority ${job.priority}`,
+    job.priority > 1 && `priority ${job.priority}`,
     job.workers && plural(job.workers, "worker"),
   );
 
