@@ -190,9 +190,10 @@ static const sg_action actions[] = {
     {"update", update, 0, SIZE_MAX, "stamp shard stale-ok" COLUMNS},
     {"value", value, 0, SIZE_MAX},
     {"variables", variables, 0, SIZE_MAX},
-    {"flush", flush, 0, SIZE_MAX, "all stamp next-stamp repeat publish rewind variables"},
+    {"flush", flush, 0, SIZE_MAX, "all stamp next-stamp repeat publish rewind variables if-updates"},
     {"history", value, 0, SIZE_MAX, "stamp variables"},
     {"wait", sg_action_wait, 1, 1, SG_WAIT_OPTIONS},
+    SG_LEASE_ACTIONS(""),
     {"reset", sg_action_reset, 0, SIZE_MAX, "all"},
     {"list", sg_action_list, 0, SIZE_MAX},
     {"delete", sg_action_delete, 0, SIZE_MAX, "all"},
@@ -209,23 +210,24 @@ static sg_status run(sg_invocation *call, sg_error *err)
 const sg_command sg_command_metric = {
     .name = "metric",
     .summary = "Merge streaming metrics from many processes, exactly, in a coordinator.",
-    .usage = "ACTION [NAME...] [OPTIONS]\n\n"
-             "  create NAME [TYPE]    Make a metric, unless it exists. The type is by default its name.\n"
-             "  is-initialized NAME   Print true or false.\n"
-             "  update [NAME...]      Add the rows of the input. With no names, to all in the container.\n"
-             "  value [NAME...]       Print the values so far.\n"
-             "  variables [NAME...]   Print the sums that they come from.\n"
-             "  flush NAME...         Print the values, start afresh and move the stamp, all in one step.\n"
-             "  history [NAME...]     Print what the flush of --stamp printed.\n"
-             "  wait NAME             Wait for a --stamp, --updates or --shards, until --timeout.\n"
-             "  reset NAME...         Start afresh under the same stamp.\n"
-             "  list [NAME...]        Describe them; by default those of every container.\n"
-             "  delete NAME...        Remove them.\n"
-             "  compute TYPE          Print one metric of the input. Needs no coordinator.\n"
-             "  types                 List the built-in metrics.\n\n"
-             "Rows are CSV with the columns prediction, label and perhaps weight; others are ignored. "
-             "Vectors are\n"
-             "prediction_0,prediction_1,... A metric of your own takes the columns variable,[element,]value.",
+    .usage =
+        "ACTION [NAME...] [OPTIONS]\n\n"
+        "  create NAME [TYPE]    Make a metric, unless it exists. The type is by default its name.\n"
+        "  is-initialized NAME   Print true or false.\n"
+        "  update [NAME...]      Add the rows of the input. With no names, to all in the container.\n"
+        "  value [NAME...]       Print the values so far.\n"
+        "  variables [NAME...]   Print the sums that they come from.\n"
+        "  flush NAME...         Print the values, start afresh and move the stamp, all in one step.\n"
+        "  history [NAME...]     Print what the flush of --stamp printed.\n"
+        "  wait NAME             Wait for a --stamp, --updates or --shards, until --timeout.\n" SG_LEASE_USAGE
+        "  reset NAME...         Start afresh under the same stamp.\n"
+        "  list [NAME...]        Describe them; by default those of every container.\n"
+        "  delete NAME...        Remove them.\n"
+        "  compute TYPE          Print one metric of the input. Needs no coordinator.\n"
+        "  types                 List the built-in metrics.\n\n"
+        "Rows are CSV with the columns prediction, label and perhaps weight; others are ignored. "
+        "Vectors are\n"
+        "prediction_0,prediction_1,... A metric of your own takes the columns variable,[element,]value.",
     .example = "statgrove metric create auc --container test --num-thresholds 1000\n"
                "  statgrove metric update --container test --shard 3 < scored.csv\n"
                "  statgrove metric value --container test",

@@ -11,6 +11,12 @@
 static const sg_option options[] = {
     {"stamp", SG_OPTION_TEXT, AT(stamp), "N", NULL,
      "The stamp to put under, by default one more than it has; or the least to wait for."},
+    {"if-stamp", SG_OPTION_TEXT, AT(if_stamp), "N", NULL,
+     "Compare and set: put only if the stamp is N now, and otherwise exit with 1."},
+    {"if-absent", SG_OPTION_FLAG, AT(if_absent), NULL, NULL,
+     "Put only if there is none, and otherwise exit with 1."},
+    {"stale-ok", SG_OPTION_FLAG, AT(stale_ok), NULL, NULL,
+     "Exit with 0 even if such a put finds that it is too late."},
     {"dtype", SG_OPTION_TEXT, AT(dtype), "TYPE", NULL,
      "Put a tensor of float64, float32, int64 or int32, from CSV."},
     {"shape", SG_OPTION_TEXT, AT(shape), "N,N...", NULL, "Its shape, if not that of the table."},
@@ -59,12 +65,20 @@ static sg_status read_value(const sg_action_options *given, sg_buf *cells, sg_te
     return SG_OK;
 }
 
-static sg_status print_stamp(sg_action_call *call, int64_t stamp, sg_error *err)
+static sg_status put_if(sg_action_call *call, const sg_handle *handle, const sg_tensor *value, sg_error *err)
 {
-    if (call->options.json)
-        return sg_action_print_json(call, json_pack("{sI}", "stamp", (json_int_t)stamp), err);
-    printf("%lld\n", (long long)stamp);
-    return SG_OK;
+    const sg_action_options *given = &call->options;
+    int64_t expected = -1;
+    SG_TRY(sg_action_integer("if-stamp", given->if_stamp, &expected, err));
+    int64_t stamp = SG_MIN(expected, INT64_MAX - 1) + 1;
+    SG_TRY(sg_action_integer("stamp", given->stamp, &stamp, err));
+    bool was_put = true, *outcome = given->stale_ok ? &was_put : NULL;
+    SG_TRY(given->if_absent
+               ? sg_client_put_if_absent(call->client, handle, stamp, value, outcome, err)
+               : sg_client_compare_and_set(call->client, handle, expected, stamp, value, outcome, err));
+    if (was_put)
+        return sg_action_print_stamp(call, stamp, err);
+    return given->json ? sg_action_print_json(call, json_pack("{sn}", "stamp"), err) : SG_OK;
 }
 
 static sg_status put(sg_action_call *call, sg_error *err)
@@ -72,14 +86,21 @@ static sg_status put(sg_action_call *call, sg_error *err)
     SG_SCOPED(sg_buf) cells = {0};
     sg_tensor value;
     sg_handle handle = {SG_KIND_PARAM, call->options.container, call->names[0]};
+    int n_conditions = !!call->options.if_stamp + call->options.if_absent;
+    if (n_conditions + call->options.rewind > 1)
+        return sg_fail(err, SG_EUSAGE, "give only one of --if-stamp, --if-absent and --rewind");
+    if (call->options.stale_ok && !n_conditions)
+        return sg_fail(err, SG_EUSAGE, "--stale-ok goes with --if-stamp or --if-absent");
     SG_TRY(read_value(&call->options, &cells, &value, err));
+    if (n_conditions)
+        return put_if(call, &handle, &value, err);
     if (!call->options.stamp)
         SG_TRY(sg_client_list(call->client, &handle, &call->found, err));
     int64_t stamp = call->found.count ? SG_MIN(call->found.items->stamp, INT64_MAX - 1) + 1 : 0;
     SG_TRY(sg_action_integer("stamp", call->options.stamp, &stamp, err));
     SG_TRY(
         (call->options.rewind ? sg_client_rewind : sg_client_put)(call->client, &handle, stamp, &value, err));
-    return print_stamp(call, stamp, err);
+    return sg_action_print_stamp(call, stamp, err);
 }
 
 static bool is_bytes(const sg_tensor *value)
@@ -142,7 +163,7 @@ static sg_status print_param(sg_action_call *call, sg_error *err)
         if (param->value.dtype != SG_UINT8) /* A file that was put comes back as it was, under any name. */
             SG_TRY(sg_output_check_name(call->options.output, SG_CONTENT_BINARY, err));
         SG_TRY(sg_file_write(call->options.output, bytes_of(&param->value), 0666, err));
-        return print_stamp(call, param->stamp, err);
+        return sg_action_print_stamp(call, param->stamp, err);
     }
     if (!call->options.json)
         return print_plain(&param->value, err);
@@ -165,7 +186,7 @@ static sg_status wait_and_get(sg_action_call *call, sg_error *err)
 }
 
 static const sg_action actions[] = {
-    {"put", put, 1, 1, "stamp rewind dtype shape" SG_INPUT_OPTIONS},
+    {"put", put, 1, 1, "stamp rewind if-stamp if-absent stale-ok dtype shape" SG_INPUT_OPTIONS},
     {"get", get, 1, 1, "output"},
     {"wait", wait_and_get, 1, 1, "stamp after output"},
     {"is-initialized", sg_action_exists, 1, 1},

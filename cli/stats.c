@@ -12,8 +12,8 @@ static const sg_option options[] = {
      "scalar, tensor or quantile, where the options and the name leave it open."},
     {"gradient-shape", SG_OPTION_TEXT, AT(gradient_shape), "K", NULL,
      "Create a tensor accumulator, for gradients of K elements."},
-    {"hessian-shape", SG_OPTION_TEXT, AT(hessian_shape), "K|K,K", NULL,
-     "Its hessians: diagonal, the default, or full."},
+    {"hessian-shape", SG_OPTION_TEXT, AT(hessian_shape), "K|K,K|none", NULL,
+     "Its hessians: diagonal, the default; full; or none."},
     {"fixed-point", SG_OPTION_FLAG, AT(fixed_point), NULL, NULL,
      "Sum in fixed point, so that no order of adds changes the sums."},
     {"fraction-bits", SG_OPTION_INT, AT(fraction_bits), "N", NULL,
@@ -27,6 +27,10 @@ static const sg_option options[] = {
     {"sketch", SG_OPTION_FLAG, AT(sketch), NULL, NULL,
      "Print a quantile accumulator's sketch. A flush then keeps the old boundaries."},
     {"boundaries", SG_OPTION_TEXT, AT(boundaries), "X,X...", NULL, "The boundaries to bucketize by."},
+    {"keys", SG_OPTION_LIST, AT(keys), "N,N...", NULL,
+     "Print only the rows of these feature ids. May be repeated."},
+    {"partitions", SG_OPTION_LIST, AT(partitions), "N,N...", NULL, "Likewise, of these partitions."},
+    {"memory-mb", SG_OPTION_TEXT, AT(memory_mb), "N|none", NULL, "The container's new limit."},
     {0},
 };
 
@@ -52,8 +56,9 @@ static sg_status create(sg_action_call *call, sg_error *err)
     if (kind == SG_KIND_QUANTILE)
         settings.epsilon = given->epsilon ? given->epsilon : SG_MAX(0.1 / (double)given->num_quantiles, 1e-5);
     SG_TRY(sg_action_shape(given->gradient_shape, &settings.gradient_shape, err));
-    SG_TRY(sg_action_shape(given->hessian_shape ? given->hessian_shape : given->gradient_shape,
-                           &settings.hessian_shape, err));
+    const char *hessian_shape = given->hessian_shape ? given->hessian_shape : given->gradient_shape;
+    if (hessian_shape && strcmp(hessian_shape, "none") != 0)
+        SG_TRY(sg_action_shape(hessian_shape, &settings.hessian_shape, err));
     return sg_action_create(call, kind, settings, err);
 }
 
@@ -164,8 +169,8 @@ static sg_status fetch_and_print(sg_action_call *call, sg_action_function *fetch
     if (call->options.json)
         return sg_action_print_summaries(call, "summaries", sg_rows_add_to_json, err);
     for (const sg_summary *each = summaries->items; each < summaries->items + summaries->count; each++)
-        fprintf(stderr, "%s: stamp %" PRId64 ", %" PRIu64 " updates\n", each->handle.name, each->stamp,
-                each->n_updates);
+        fprintf(stderr, "%s: stamp %" PRId64 ", %" PRIu64 " updates%s\n", each->handle.name, each->stamp,
+                each->n_updates, each->merged_early ? ", merged early, so their order may matter" : "");
     return sg_rows_print_csv(summaries, call->n_names != 1,
                              call->options.sketch || !summaries->items->is_flushed, err);
 }
@@ -242,22 +247,54 @@ static sg_status bucketize(sg_action_call *call, sg_error *err)
     return with_rows(call, "", bucketize_group, err);
 }
 
+static sg_status limit(sg_action_call *call, sg_error *err)
+{
+    const char *container = call->names[0], *given = call->options.memory_mb;
+    int64_t limit_mb = 0;
+    if (call->options.container)
+        return sg_fail(err, SG_EUSAGE, "limit takes the container's name as its operand");
+    if (given && strcmp(given, "none") != 0 &&
+        (!sg_text_to_integer(sg_string_of(given), &limit_mb) || limit_mb < 1 || limit_mb > INT32_MAX))
+        return sg_fail(err, SG_EUSAGE, "--memory-mb is a whole number from 1 to %d, or none", INT32_MAX);
+    if (given)
+        SG_TRY(sg_client_limit_memory(call->client, container, (uint64_t)limit_mb << 20, err));
+    sg_container_usage usage;
+    SG_TRY(sg_client_usage(call->client, container, &usage, err));
+    if (call->options.json)
+        return sg_action_print_json(
+            call,
+            json_pack("{ss sI sI so}", "container", container, "entries", (json_int_t)usage.n_entries,
+                      "bytes", (json_int_t)usage.memory_bytes, "limit_bytes",
+                      usage.limit_bytes ? json_integer((json_int_t)usage.limit_bytes) : json_null()),
+            err);
+    sg_buf text = {0};
+    sg_buf_printf(&text, "container,entries,bytes,limit_bytes\n");
+    sg_csv_put_name(container, &text);
+    sg_buf_printf(&text, "%" PRIu64 ",%" PRIu64 ",", usage.n_entries, usage.memory_bytes);
+    if (usage.limit_bytes)
+        sg_buf_printf(&text, "%" PRIu64, usage.limit_bytes);
+    sg_buf_printf(&text, "\n");
+    return sg_cli_print_text(&text, err);
+}
+
 static const sg_action actions[] = {
     {"create", create, 1, 1,
      "kind stamp history gradient-shape hessian-shape fixed-point fraction-bits num-quantiles epsilon "
      "generate-quantiles"},
     {"is-initialized", sg_action_exists, 1, 1, "kind"},
     {"add", add, 0, 1, "kind stamp shard stale-ok" SG_INPUT_OPTIONS},
-    {"flush", flush, 0, SIZE_MAX, "kind all stamp next-stamp repeat publish rewind sketch"},
-    {"serialize", serialize, 0, SIZE_MAX, "kind"},
+    {"flush", flush, 0, SIZE_MAX, "kind all stamp next-stamp repeat publish rewind sketch if-updates"},
+    {"serialize", serialize, 0, SIZE_MAX, "kind keys partitions"},
     {"deserialize", deserialize, 0, 1, "kind stamp updates shard" SG_INPUT_OPTIONS},
-    {"history", serialize, 0, SIZE_MAX, "kind stamp sketch"},
+    {"history", serialize, 0, SIZE_MAX, "kind stamp sketch keys partitions"},
     {"wait", sg_action_wait, 1, 1, "kind" SG_WAIT_OPTIONS},
+    SG_LEASE_ACTIONS("kind"),
     {"get-buckets", get_buckets, 1, 1, "stamp"},
     {"reset", sg_action_reset, 0, SIZE_MAX, "kind all"},
     {"list", sg_action_list, 0, SIZE_MAX, "kind"},
     {"delete", sg_action_delete, 0, SIZE_MAX, "kind all"},
     {"drop", sg_action_drop, 1, 1},
+    {"limit", limit, 1, 1, "memory-mb"},
     {"make-summary", make_summary, 0, 0, "kind" SG_INPUT_OPTIONS, true},
     {"bucketize", bucketize, 0, 0, "boundaries" SG_INPUT_OPTIONS, true},
     {0},
@@ -277,19 +314,20 @@ const sg_command sg_command_stats = {
         "  is-initialized NAME   Print true or false.\n"
         "  add [NAME]            Add the rows of the input. With no NAME, a column 'name' says where.\n"
         "  flush NAME...         Print the sums, empty them and move the stamp, all in one step.\n"
-        "  serialize [NAME...]   Print the sums so far.\n"
+        "  serialize [NAME...]   Print the sums so far; or those of some --keys or --partitions.\n"
         "  deserialize [NAME]    Replace them with the input: CSV, or with --json what serialize printed.\n"
         "  history [NAME...]     Print what the flush of --stamp printed.\n"
-        "  wait NAME             Wait for a --stamp, --updates or --shards, until --timeout.\n"
+        "  wait NAME             Wait for a --stamp, --updates or --shards, until --timeout.\n" SG_LEASE_USAGE
         "  get-buckets NAME      Print the boundaries that the last flush made.\n"
         "  reset NAME...         Empty them, and keep their stamps.\n"
         "  list [NAME...]        Describe them; by default those of every container.\n"
         "  delete NAME...        Remove them.\n"
         "  drop CONTAINER        Remove all that is in it, metrics and parameters too.\n"
+        "  limit CONTAINER       Print its memory and its limit, which --memory-mb sets.\n"
         "  make-summary          Sum the input's repeated keys and sort them. Needs no coordinator.\n"
         "  bucketize             Print the bucket of each value. Needs no coordinator.\n\n"
         "Rows are CSV with a header:\n"
-        "  scalar     partition,feature,[dimension,]gradient,hessian\n"
+        "  scalar     [partition,]feature,[dimension,]gradient[,hessian]\n"
         "  tensor     the same, with gradient_0,gradient_1,... and hessian_0,... or "
         "hessian_0_0,hessian_0_1,...\n"
         "  quantile   value[,weight]",

@@ -1,8 +1,9 @@
 /* The client's operations: each builds a request, and reads the reply. */
+#include <inttypes.h>
+
 #include "client/encode_and_decode.h"
-#include "common/base/memory.h"
-#include "common/base/system.h"
 #include "common/reduce/accumulator.h"
+#include "common/stats/key_filter.h"
 
 _Static_assert((int)SG_ADD_STALE == (int)SG_UPDATE_STALE && (int)SG_ADD_REPEATED == (int)SG_UPDATE_REPEATED &&
                    (int)SG_WAIT_SHARDS == (int)sg_StatsCondition_STATS_SHARDS,
@@ -110,13 +111,19 @@ sg_status sg_client_push(sg_client *client, const sg_add *add, sg_error *err)
     return sg_session_push(client, &request, write_add(&request, add, err), err);
 }
 
-static sg_status write_flush(sg_request *request, const sg_flush *flush, sg_error *err)
+/* `n_updates` may be NULL. */
+static sg_status write_flush(sg_request *request, const sg_flush *flush, const uint64_t *n_updates,
+                             sg_error *err)
 {
-    for (size_t i = 0; i < flush->n_handles; i++)
+    for (size_t i = 0; i < flush->n_handles; i++) {
         if (flush->handles[i].kind == SG_KIND_PARAM)
             return sg_fail(err, SG_ETYPE, "a parameter cannot be flushed");
-    SG_TRY(name_all(request, flush->handles, flush->n_handles,
-                    (sg_item){.stamp = flush->stamp, .next_stamp = flush->next_stamp}, err));
+        sg_item item = {.flags = n_updates ? SG_ITEM_IF_UPDATES : 0,
+                        .stamp = flush->stamp,
+                        .next_stamp = flush->next_stamp,
+                        .n_updates = n_updates ? n_updates[i] : 0};
+        SG_TRY(sg_request_name(request, &flush->handles[i], item, err));
+    }
     for (size_t i = 0; i < flush->n_params; i++) {
         SG_TRY(check_one(&flush->params[i].handle, SG_KIND_PARAM, err));
         SG_TRY(sg_request_contents(request, &flush->params[i], (sg_item){.stamp = flush->next_stamp}, err));
@@ -124,14 +131,14 @@ static sg_status write_flush(sg_request *request, const sg_flush *flush, sg_erro
     return SG_OK;
 }
 
-static sg_status send_flush(sg_client *client, const sg_flush *flush, bool may_rewind, sg_summaries *out,
-                            sg_error *err)
+static sg_status send_flush(sg_client *client, const sg_flush *flush, bool may_rewind,
+                            const uint64_t *n_updates, sg_summaries *out, sg_error *err)
 {
     sg_request request = {sg_StatsType_STATS_FLUSH,
                           {.may_repeat = flush->may_repeat,
                            .keeps_boundaries = flush->keeps_boundaries,
                            .may_rewind = may_rewind}};
-    sg_status rc = write_flush(&request, flush, err);
+    sg_status rc = write_flush(&request, flush, n_updates, err);
     if (rc == SG_OK)
         rc = sg_session_check_pushes(client, flush->stamp, err);
     return call_for_summaries(client, &request, rc, out, err);
@@ -139,29 +146,58 @@ static sg_status send_flush(sg_client *client, const sg_flush *flush, bool may_r
 
 sg_status sg_client_flush(sg_client *client, const sg_flush *flush, sg_summaries *out, sg_error *err)
 {
-    return send_flush(client, flush, false, out, err);
+    return send_flush(client, flush, false, NULL, out, err);
 }
 
 sg_status sg_client_flush_and_rewind(sg_client *client, const sg_flush *flush, sg_summaries *out,
                                      sg_error *err)
 {
-    return send_flush(client, flush, true, out, err);
+    return send_flush(client, flush, true, NULL, out, err);
+}
+
+sg_status sg_client_flush_if(sg_client *client, const sg_flush *flush, const uint64_t *n_updates,
+                             sg_summaries *out, sg_error *err)
+{
+    return send_flush(client, flush, false, n_updates, out, err);
+}
+
+/* `keys` may be NULL. */
+static sg_status read_keys(sg_client *client, sg_StatsType type, const sg_handle *handles, size_t n_handles,
+                           int64_t stamp, const sg_key_selection *keys, sg_summaries *out, sg_error *err)
+{
+    sg_request request = {type};
+    SG_SCOPED(sg_buf) filter = {0};
+    bool is_filtered = keys && (keys->partition_ids || keys->feature_ids);
+    sg_status rc =
+        is_filtered ? sg_key_filter_write(keys->partition_ids, keys->feature_ids, &filter, err) : SG_OK;
+    if (rc == SG_OK)
+        rc = name_all(&request, handles, n_handles, (sg_item){.stamp = stamp, .data = sg_buf_bytes(&filter)},
+                      err);
+    return call_for_summaries(client, &request, rc, out, err);
 }
 
 sg_status sg_client_serialize(sg_client *client, const sg_handle *handles, size_t n_handles,
                               sg_summaries *out, sg_error *err)
 {
-    sg_request request = {sg_StatsType_STATS_READ};
-    return call_for_summaries(client, &request, name_all(&request, handles, n_handles, (sg_item){0}, err),
-                              out, err);
+    return read_keys(client, sg_StatsType_STATS_READ, handles, n_handles, 0, NULL, out, err);
+}
+
+sg_status sg_client_serialize_keys(sg_client *client, const sg_handle *handles, size_t n_handles,
+                                   const sg_key_selection *keys, sg_summaries *out, sg_error *err)
+{
+    return read_keys(client, sg_StatsType_STATS_READ, handles, n_handles, 0, keys, out, err);
 }
 
 sg_status sg_client_history(sg_client *client, const sg_handle *handles, size_t n_handles, int64_t stamp,
                             sg_summaries *out, sg_error *err)
 {
-    sg_request request = {sg_StatsType_STATS_HISTORY};
-    return call_for_summaries(
-        client, &request, name_all(&request, handles, n_handles, (sg_item){.stamp = stamp}, err), out, err);
+    return read_keys(client, sg_StatsType_STATS_HISTORY, handles, n_handles, stamp, NULL, out, err);
+}
+
+sg_status sg_client_history_keys(sg_client *client, const sg_handle *handles, size_t n_handles, int64_t stamp,
+                                 const sg_key_selection *keys, sg_summaries *out, sg_error *err)
+{
+    return read_keys(client, sg_StatsType_STATS_HISTORY, handles, n_handles, stamp, keys, out, err);
 }
 
 static sg_status restore(sg_client *client, const sg_summary *summaries, size_t n_summaries, bool may_rewind,
@@ -194,6 +230,27 @@ sg_status sg_client_delete(sg_client *client, const sg_handle *handle, size_t *n
                            err);
 }
 
+sg_status sg_client_limit_memory(sg_client *client, const char *container, uint64_t limit_bytes,
+                                 sg_error *err)
+{
+    sg_request request = {sg_StatsType_STATS_LIMIT, {.limit_bytes = limit_bytes}};
+    sg_status rc = sg_request_name(&request, &(sg_handle){SG_KIND_ANY, container}, (sg_item){0}, err);
+    return call_for_number(client, &request, rc, NULL, err);
+}
+
+sg_status sg_client_usage(sg_client *client, const char *container, sg_container_usage *out, sg_error *err)
+{
+    sg_request request = {sg_StatsType_STATS_USAGE};
+    SG_SCOPED(sg_message) reply = {0};
+    sg_StatsUsage usage;
+    *out = (sg_container_usage){0};
+    sg_status rc = sg_request_name(&request, &(sg_handle){SG_KIND_ANY, container}, (sg_item){0}, err);
+    SG_TRY(sg_session_call(client, &request, rc, &reply, err));
+    SG_TRY(sg_message_get_body(&reply, sg_StatsUsage_fields, &usage, err));
+    *out = (sg_container_usage){usage.n_entries, usage.memory_bytes, usage.limit_bytes};
+    return SG_OK;
+}
+
 static sg_status read_one(sg_client *client, const sg_handle *handle, sg_kind kind, sg_summaries *out,
                           sg_error *err)
 {
@@ -218,7 +275,11 @@ sg_status sg_client_get_buckets(sg_client *client, const sg_handle *handle, int6
     sg_summaries found;
     *ready = false;
     *boundaries = (sg_tensor){SG_FLOAT64, {1, {0}}};
-    SG_TRY(read_one(client, handle, SG_KIND_QUANTILE, &found, err));
+    SG_TRY(check_one(handle, SG_KIND_QUANTILE, err));
+    /* A list has the boundaries without merging the sketches. If it is empty, a read says why. */
+    SG_TRY(sg_client_list(client, handle, &found, err));
+    if (!found.count)
+        SG_TRY(read_one(client, handle, SG_KIND_QUANTILE, &found, err));
     *ready = found.items->has_boundaries && found.items->stamp == stamp;
     if (*ready)
         *boundaries = take_tensor(&found.items->boundaries);
@@ -240,6 +301,38 @@ sg_status sg_client_rewind(sg_client *client, const sg_handle *handle, int64_t s
     return restore(client, &(sg_summary){*handle, .stamp = stamp, .value = *value}, 1, true, err);
 }
 
+static sg_status put_if(sg_client *client, const sg_handle *handle, sg_item condition, const sg_tensor *value,
+                        bool *was_put, sg_error *err)
+{
+    sg_request request = {sg_StatsType_STATS_RESTORE};
+    sg_status rc = check_one(handle, SG_KIND_PARAM, err);
+    if (rc == SG_OK)
+        rc = sg_request_contents(&request, &(sg_contents){*handle, .value = value}, condition, err);
+    rc = call_for_number(client, &request, rc, NULL, err);
+    if (was_put)
+        *was_put = rc == SG_OK;
+    return rc == SG_ESTALE && was_put ? SG_OK : rc;
+}
+
+sg_status sg_client_compare_and_set(sg_client *client, const sg_handle *handle, int64_t expected_stamp,
+                                    int64_t stamp, const sg_tensor *value, bool *was_put, sg_error *err)
+{
+    if (was_put)
+        *was_put = false;
+    if (stamp <= expected_stamp)
+        return sg_fail(err, SG_EINVAL,
+                       "the new stamp must be above the expected %" PRId64 ", or two could both set it",
+                       expected_stamp);
+    sg_item condition = {.flags = SG_ITEM_IF_STAMP, .stamp = stamp, .expected_stamp = expected_stamp};
+    return put_if(client, handle, condition, value, was_put, err);
+}
+
+sg_status sg_client_put_if_absent(sg_client *client, const sg_handle *handle, int64_t stamp,
+                                  const sg_tensor *value, bool *was_put, sg_error *err)
+{
+    return put_if(client, handle, (sg_item){.flags = SG_ITEM_IF_ABSENT, .stamp = stamp}, value, was_put, err);
+}
+
 sg_status sg_client_get(sg_client *client, const sg_handle *handle, int64_t *stamp, sg_tensor *value,
                         sg_error *err)
 {
@@ -251,32 +344,4 @@ sg_status sg_client_get(sg_client *client, const sg_handle *handle, int64_t *sta
     *value = take_tensor(&found.items->value);
     sg_summaries_release(&found);
     return SG_OK;
-}
-
-/* A long wait is a series of short ones, whose replies show that the coordinator is alive. */
-sg_status sg_client_wait(sg_client *client, const sg_wait *wait, sg_summaries *out, sg_error *err)
-{
-    enum { SLICE_MS = 5000 };
-    if (out)
-        *out = (sg_summaries){0};
-    for (uint64_t deadline_ms = sg_deadline_after(wait->timeout_s);;) {
-        uint64_t now_ms = sg_now_ms(), left_ms = SG_MAX(deadline_ms, now_ms) - now_ms;
-        sg_request request = {
-            sg_StatsType_STATS_WAIT,
-            {.condition = (sg_StatsCondition)wait->condition,
-             .count = wait->count,
-             .timeout_ms = (uint32_t)SG_MAX(SG_MIN(left_ms, SLICE_MS), wait->timeout_s != 0)}};
-        sg_message reply;
-        sg_status rc = sg_request_name(&request, &wait->handle, (sg_item){.stamp = wait->stamp}, err);
-        rc = sg_session_call(client, &request, rc, &reply, err);
-        bool goes_on = rc == SG_ETIMEOUT && sg_now_ms() < deadline_ms &&
-                       !(deadline_ms == UINT64_MAX && sg_client_has_timed_out(client));
-        if (!goes_on && out) {
-            sg_status read_status = sg_summaries_read(&reply, out, err);
-            rc = read_status == SG_OK ? rc : read_status;
-        }
-        sg_message_release(&reply);
-        if (!goes_on)
-            return rc;
-    }
 }

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "client/embedding_rows.h"
 #include "common/metrics/streaming.h"
 #include "common/stats/rows.h"
 #include "common/stats/sketch.h"
@@ -10,7 +11,7 @@
 
 static sg_status set_names(sg_item *item, const sg_handle *handle, sg_error *err)
 {
-    if ((unsigned)handle->kind > SG_KIND_ANY)
+    if ((unsigned)handle->kind >= SG_KIND_END)
         return sg_fail(err, SG_EINVAL, "%u is not a kind", (unsigned)handle->kind);
     /* On the wire an empty name is any name, which an unset variable must not come to mean. */
     if (handle->name && !*handle->name)
@@ -34,6 +35,8 @@ static sg_status write_partial(const sg_contents *contents, sg_buf *out, sg_erro
     sg_kind kind = contents->handle.kind;
     if ((kind == SG_KIND_SCALAR || kind == SG_KIND_TENSOR) && contents->stats)
         return sg_stats_write(contents->stats, out, err);
+    if (sg_kind_has_rows(kind) && contents->stats)
+        return sg_gradients_write(kind, contents->stats, out, err);
     if (kind == SG_KIND_QUANTILE && contents->sketch) {
         sg_sketch_write(contents->sketch, out);
     } else if (kind == SG_KIND_METRIC && contents->metric) {
@@ -65,15 +68,18 @@ sg_status sg_request_settings(sg_request *request, const sg_handle *handle,
     if (kind == SG_KIND_SCALAR || kind == SG_KIND_TENSOR) {
         SG_TRY(sg_shape_check(&settings->gradient_shape, err));
         SG_TRY(sg_shape_check(&settings->hessian_shape, err));
-        sg_keyed_config_write(&(sg_keyed_config){{{settings->gradient_shape, settings->hessian_shape}},
-                                                 settings->fraction_bits},
-                              &config);
+        bool has_hessians = kind == SG_KIND_SCALAR || settings->hessian_shape.rank;
+        sg_row_layout layout = {
+            {settings->gradient_shape, has_hessians ? settings->hessian_shape : SG_NO_HESSIAN}};
+        sg_keyed_config_write(&(sg_keyed_config){layout, settings->fraction_bits}, &config);
     } else if (kind == SG_KIND_QUANTILE) {
         sg_quantile_config_write(
             &(sg_quantile_config){settings->epsilon, settings->num_quantiles, settings->generate_quantiles},
             &config);
     } else if (kind == SG_KIND_METRIC && settings->metric) {
         sg_buf_put(&config, settings->metric->definition.data, settings->metric->definition.size);
+    } else if (sg_kind_has_rows(kind)) {
+        return sg_fail(err, SG_EINVAL, "sg_client_create_embedding creates that kind");
     } else {
         return sg_fail(err, SG_EINVAL,
                        kind == SG_KIND_METRIC
@@ -105,6 +111,10 @@ sg_status sg_request_summary(sg_request *request, const sg_summary *summary, sg_
                     .n_updates = summary->n_updates};
     SG_TRY(view_array(&summary->shards, SG_UINT32, "shards", &item.shards, err));
     SG_TRY(view_array(&summary->boundaries, SG_FLOAT64, "boundaries", &item.boundaries, err));
+    if (sg_kind_has_rows(summary->handle.kind)) {
+        SG_TRY(sg_embedding_packed_data(summary, &item.data, err));
+        return sg_request_name(request, &summary->handle, item, err);
+    }
     sg_contents contents = {summary->handle, &summary->stats, summary->sketch, summary->metric,
                             &summary->value};
     return sg_request_contents(request, &contents, item, err);
@@ -121,7 +131,8 @@ static sg_status read_keyed(const sg_item *item, sg_summary *out, sg_error *err)
     sg_keyed_config config;
     SG_TRY(sg_keyed_config_read(item->config, &config, err));
     out->settings.gradient_shape = config.layout.shapes[SG_GRADIENTS];
-    out->settings.hessian_shape = config.layout.shapes[SG_HESSIANS];
+    if (!sg_shape_equal(&config.layout.shapes[SG_HESSIANS], &SG_NO_HESSIAN))
+        out->settings.hessian_shape = config.layout.shapes[SG_HESSIANS];
     out->settings.fraction_bits = (unsigned)config.fraction_bits;
     return item->data.size ? sg_stats_read(item->data, &out->stats, err) : SG_OK;
 }
@@ -134,6 +145,7 @@ static sg_status read_quantiles(const sg_item *item, sg_summary *out, sg_error *
     out->settings.num_quantiles = config.num_quantiles;
     out->settings.generate_quantiles = config.generate_quantiles;
     out->has_boundaries = item->flags & SG_ITEM_HAS_BOUNDARIES;
+    out->merged_early = item->flags & SG_ITEM_MERGED_EARLY;
     SG_TRY(read_array(item->boundaries, SG_FLOAT64, &out->boundaries, err));
     SG_TRY(sg_sketch_new(config.epsilon, &out->sketch, err));
     return sg_sketch_read(item->data, out->sketch, err);
@@ -171,6 +183,8 @@ static sg_status read_summary(sg_item item, bool is_listed, sg_summary *out, sg_
     }
     if (item.kind == SG_KIND_PARAM)
         return item.data.size ? sg_tensor_read(item.data, &out->value, err) : SG_OK;
+    if (sg_kind_has_rows(item.kind))
+        return sg_embedding_pack(&item, &out->value, err);
     if (item.kind == SG_KIND_METRIC)
         return read_metric(&item, out, err);
     return item.kind == SG_KIND_QUANTILE ? read_quantiles(&item, out, err) : read_keyed(&item, out, err);

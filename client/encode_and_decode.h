@@ -14,6 +14,10 @@ SG_NODISCARD sg_status sg_request_settings(sg_request *request, const sg_handle 
                                            const sg_accumulator_settings *settings, sg_error *err);
 SG_NODISCARD sg_status sg_request_summary(sg_request *request, const sg_summary *summary, sg_error *err);
 
+/* A wait whose item has these flags and data. Release *reply whatever the result. */
+SG_NODISCARD sg_status sg_session_wait(sg_client *client, const sg_wait *wait, sg_item item,
+                                       sg_message *reply, sg_error *err);
+
 SG_NODISCARD sg_status sg_summaries_read(const sg_message *reply, sg_summaries *out, sg_error *err);
 
 #endif

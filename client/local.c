@@ -126,6 +126,7 @@ static void close_channel(sg_channel *channel)
     pthread_mutex_lock(&shared->lock);
     shared->service.disconnected(shared->service.self, self->peer);
     DL_DELETE(shared->channels, self);
+    take_turn(shared); /* Another may be waiting for its leases. */
     bool was_last = !shared->channels;
     pthread_mutex_unlock(&shared->lock);
     sg_outbox_release(&self->inbox);

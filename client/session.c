@@ -491,6 +491,14 @@ sg_status sg_client_sync(sg_client *client, sg_push_report *report, sg_error *er
                       : SG_OK;
 }
 
+sg_status sg_session_check_failures(const sg_client *client, const char *effect, sg_error *err)
+{
+    if (!client->report.n_failed)
+        return SG_OK;
+    return sg_fail(err, client->first_failure.status, "%s (sync clears this): %s", effect,
+                   client->first_failure.message);
+}
+
 sg_status sg_session_check_pushes(sg_client *client, int64_t stamp, sg_error *err)
 {
     sg_status rc = sg_client_drain(client, NULL, err);
@@ -498,10 +506,7 @@ sg_status sg_session_check_pushes(sg_client *client, int64_t stamp, sg_error *er
         return sg_fail(err, SG_EBUSY, "not flushed, as earlier writes are unanswered: %s",
                        err ? err->message : "");
     SG_TRY(rc);
-    if (client->report.n_failed)
-        return sg_fail(err, client->first_failure.status,
-                       "not flushed, as the sums may lack a push (sync clears this): %s",
-                       client->first_failure.message);
+    SG_TRY(sg_session_check_failures(client, "not flushed, as the sums may lack a push", err));
     if (client->early.any && stamp >= client->early.least && stamp <= client->early.greatest)
         return sg_fail(
             err, SG_ESTALE,

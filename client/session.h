@@ -27,6 +27,8 @@ SG_NODISCARD sg_status sg_session_call(sg_client *client, sg_request *request, s
                                        sg_message *reply, sg_error *err);
 /* Waits for the outcomes of the client's writes, and fails if the sums of that stamp may lack one. */
 SG_NODISCARD sg_status sg_session_check_pushes(sg_client *client, int64_t stamp, sg_error *err);
+/* Fails if a push is known to have failed, and no sync has reported it. The message starts with `effect`. */
+SG_NODISCARD sg_status sg_session_check_failures(const sg_client *client, const char *effect, sg_error *err);
 /* Reads the next of an add's results; an empty list means that all were applied. */
 sg_add_result sg_add_result_read(sg_cursor *results, int64_t stamp);
 /* UINT64_MAX for a negative timeout. */

@@ -11,11 +11,13 @@ sg_status sg_instance_new(const sg_coordinator_config *config, const sg_stats_se
     sg_instance *self = *out = malloc(sizeof *self);
     if (!self)
         return sg_fail_memory(err);
-    *self = (sg_instance){*config, store};
+    *self = (sg_instance){*config, store, .long_work = {.fd = -1}};
     if (!stats)
         return SG_OK;
     sg_stats_settings seeded = *stats;
     seeded.seed = sg_random_id();
+    seeded.compute_long = sg_long_work_add;
+    seeded.long_context = &self->long_work;
     self->config.service = &self->stats;
     sg_status rc = sg_stats_service_new(&seeded, &self->stats, err);
     if (rc != SG_OK) {
@@ -43,6 +45,7 @@ void sg_instance_free(sg_instance *instance)
 {
     if (!instance)
         return;
+    sg_long_work_release(&instance->long_work);
     sg_coordinator_free(instance->core);
     sg_stats_service_free(&instance->stats);
     free(instance);

@@ -4,6 +4,7 @@
 #define SG_COORDINATOR_LOAD_CORE_H
 
 #include "coordinator/core/coordinator.h"
+#include "coordinator/long_work.h"
 #include "coordinator/stats/service.h"
 #include "coordinator/store/store.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     sg_coordinator_config config;
     sg_store *store;
     sg_service stats;
+    sg_long_work long_work; /* The service's. */
     sg_coordinator *core;
     sg_error failure; /* Of sg_instance_load. */
 } sg_instance;

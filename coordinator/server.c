@@ -523,13 +523,16 @@ sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, in
 {
     if (n_fds > MAX_CALLER_FDS)
         return sg_fail(err, SG_ELIMIT, "a turn waits for %d descriptors at most", MAX_CALLER_FDS);
-    struct pollfd watched[MAX_CALLER_FDS + 3];
+    struct pollfd watched[MAX_CALLER_FDS + 4];
     for (size_t i = 0; i < n_fds; i++)
         watched[i] = (struct pollfd){fds[i].fd, fds[i].events};
     size_t n_watched = n_fds;
     bool is_committing = server->durable_ticket < server->submitted_ticket;
     if (is_committing)
         watched[n_watched++] = (struct pollfd){sg_store_fd(server->store), POLLIN};
+    sg_long_work *long_work = &server->instance->long_work;
+    if (long_work->pending)
+        watched[n_watched++] = (struct pollfd){long_work->fd, POLLIN};
     if (server->reader.pending)
         watched[n_watched++] = (struct pollfd){server->reader.fd, POLLIN};
 
@@ -549,6 +552,8 @@ sg_status sg_server_turn(sg_server *server, struct pollfd *fds, size_t n_fds, in
     for (size_t i = 0; i < n_fds; i++)
         fds[i].revents = watched[i].revents;
 
+    if (long_work->pending)
+        sg_long_work_poll(long_work);
     if (server->reader.pending && watched[n_watched - 1].revents)
         SG_TRY(poll_reads(server, err));
     if (is_committing && watched[n_fds].revents)

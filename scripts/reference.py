@@ -25,12 +25,12 @@ MODULES = {
     "dask": ("dask/__init__",),
     **{
         name: (name,)
-        for name in ("sweeps", "jobs", "model", "plotting", "progress", "options", "client", "stats", "decode", "errors")
+        for name in ("sweeps", "jobs", "model", "plotting", "progress", "options", "client", "stats", "embeddings", "decode", "errors")
     },
 }
 # What those files define for the package's own use.
 INTERNAL = {
-    *("Rows", "validation_sets", "take_named_columns", "label_array", "distinct_classes"),
+    *("_estimator.Rows", "validation_sets", "take_named_columns", "label_array", "distinct_classes"),
     *("WaitLog", "ProgressBar", "OptionInfo", "own_names", "is_data_option", "spell", "stats_to_c", "stats_from_c"),
 }
 
@@ -116,7 +116,7 @@ def python_page() -> Iterator[str]:
             yield from docstring(tree)
             for node in tree.body:
                 if isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name[0] != "_":
-                    if node.name in INTERNAL:
+                    if {node.name, f"{file}.{node.name}"} & INTERNAL:
                         continue
                     yield f"### {node.name}"
                     if isinstance(node, ast.ClassDef):

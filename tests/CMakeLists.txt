@@ -11,7 +11,7 @@ target_compile_definitions(sg_test_support PUBLIC
 # under asan. They get the label asan or tsan, and the target asan_tests or tsan_tests builds what they need.
 set(asan_names "e2e_(faults|job_container|many_threads)" stats_cli)
 set(tsan_names "e2e_(faults|job_container|many_threads|http)" "(cluster|group|launch|net)_.*"
-  "stats_(restarts|service)" "store_(commits|history)" estimator_functions)
+  "stats_(large|restarts|service)" "store_(commits|history)" estimator_functions)
 # These start first, so that none is left to run alone at the end.
 set(long_names "e2e_(faults|many_threads|memory|released)" memory_allocation sim_schedules trainer_one_answer)
 foreach(list asan_names tsan_names long_names)

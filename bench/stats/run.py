@@ -7,11 +7,14 @@ Each figure is the median of its runs. Every run checks the flushed sums against
 """
 
 import argparse
+import contextlib
 import json
 import os
 import statistics
 import subprocess
 import tempfile
+import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,7 +47,9 @@ SUITES = {
 Result = dict[str, float]
 
 
-def run_load(build: Path, load: Load, folder: str | None) -> Result:
+@contextlib.contextmanager
+def serving(build: Path, folder: str | None) -> Iterator[tuple[str, dict[str, str], int]]:
+    """A new coordinator's endpoint, the environment of its clients, and its process id."""
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         env = {**os.environ, "SG_KEY_FILE": f"{scratch}/cluster.key"}
         serve = [str(build / "statgrove"), "coordinator", "--state", f"{scratch}/state"]
@@ -52,15 +57,40 @@ def run_load(build: Path, load: Load, folder: str | None) -> Result:
         with subprocess.Popen(serve, env=env, stdout=subprocess.PIPE, text=True) as coordinator:
             try:
                 assert coordinator.stdout
-                endpoint = coordinator.stdout.readline().strip()
-                words = [endpoint, load.clients, load.rows, load.batches, load.slots, load.calls, load.sums]
-                result: Result = json.loads(
-                    subprocess.check_output([str(build / "bench_stats"), *map(str, words)], env=env)
-                )
-                status = Path(f"/proc/{coordinator.pid}/status").read_text()
-                return {**result, "peak_mb": int(status.split("VmHWM:")[1].split()[0]) / 1024}
+                yield coordinator.stdout.readline().strip(), env, coordinator.pid
             finally:
                 coordinator.kill()
+
+
+def run_load(build: Path, load: Load, folder: str | None) -> Result:
+    with serving(build, folder) as (endpoint, env, pid):
+        words = [endpoint, load.clients, load.rows, load.batches, load.slots, load.calls, load.sums]
+        result: Result = json.loads(subprocess.check_output([str(build / "bench_stats"), *map(str, words)], env=env))
+        status = Path(f"/proc/{pid}/status").read_text()
+        return {**result, "peak_mb": int(status.split("VmHWM:")[1].split()[0]) / 1024}
+
+
+def time_disk_ms(folder: str | None) -> float:
+    """One write and one sync of as many bytes as the large parameter has."""
+    data = os.urandom(1_000_000) * 100
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+        started = time.perf_counter()
+        file.write(data)
+        os.fdatasync(file.fileno())
+        return (time.perf_counter() - started) * 1e3
+
+
+def report_stalls(build: Path, folder: str | None, n_runs: int) -> None:
+    runs = []
+    for _ in range(n_runs):
+        with serving(build, folder) as (endpoint, env, _):
+            lines = subprocess.check_output([str(build / "bench_stats_stalls"), endpoint, "10000000"], env=env)
+        runs.append([json.loads(line) for line in lines.splitlines()])
+    for phase in zip(*runs, strict=True):
+        took, longest = ([run[key] for run in phase] for key in ("took_ms", "longest_ms"))
+        beside = f", longest other call {statistics.median(longest):5.1f} ms, in any run {max(longest):5.1f} ms"
+        print(f"{phase[0]['name']:18} {statistics.median(took):7.1f} ms{beside if max(longest) else ''}")
+    print(f"{'disk, 100 MB':18} {statistics.median(time_disk_ms(folder) for _ in range(n_runs)):7.1f} ms")
 
 
 def run_peer(python: str, script: Path) -> list[Result]:
@@ -81,14 +111,17 @@ def describe(result: Result) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--suite", action="append", choices=SUITES, help="may be repeated; all by default")
+    parser.add_argument("--suite", action="append", choices=[*SUITES, "stalls"], help="may be repeated; all by default")
     parser.add_argument("--peer", metavar="PYTHON", help="an interpreter that has TensorFlow 1.14")
     parser.add_argument("--peer-script", type=Path, default=HERE / "tensorflow_server.py")
     parser.add_argument("--build", type=Path, default=HERE.parents[1] / "build")
     parser.add_argument("--folder", help="where the store goes: a real disk, if the temporary folder is not")
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
-    for suite in args.suite or SUITES:
+    for suite in args.suite or [*SUITES, "stalls"]:
+        if suite == "stalls":
+            report_stalls(args.build, args.folder, args.runs)
+            continue
         ours, theirs = [], []
         for _ in range(args.runs):
             ours.append([run_load(args.build, load, args.folder) for load in SUITES[suite]])

@@ -9,15 +9,15 @@
 #include "common/stats/sketch.h"
 
 const sg_row_column sg_stats_columns[] = {
-    {"partition", "partition_ids", SG_INT32},    {"feature", "feature_ids", SG_INT64},
-    {"dimension", "dimensions", SG_INT32, true}, {"gradient", "gradients", SG_FLOAT64},
-    {"hessian", "hessians", SG_FLOAT64},         {0},
+    {"partition", "partition_ids", SG_INT32, true}, {"feature", "feature_ids", SG_INT64},
+    {"dimension", "dimensions", SG_INT32, true},    {"gradient", "gradients", SG_FLOAT64},
+    {"hessian", "hessians", SG_FLOAT64, true},      {0},
 };
 const sg_row_column sg_sketch_columns[] = {
     {"value", "values"}, {"weight", "weights"}, {"min_rank", "min_ranks"}, {"max_rank", "max_ranks"}, {0}};
 static const sg_row_column value_columns[] = {{"value"}, {"weight", .is_optional = true}, {0}};
 
-enum { GRADIENT = 3, SKETCH_WIDTH = 4 };
+enum { FEATURE = 1, GRADIENT = 3, HESSIAN = 4, SKETCH_WIDTH = 4 };
 
 typedef struct {
     sg_table_input input;
@@ -78,9 +78,16 @@ static sg_status read_rows(reader *self, sg_pool *pool, sg_row_groups *groups, s
             break;
         if (self->names.count)
             SG_TRY(find_group(self, pool, groups, &index, err));
-        for (size_t i = 0; self->table[i].stem; i++)
-            SG_TRY(sg_table_input_append(&self->input, &self->columns[i], self->table[i].dtype,
-                                         &groups->groups[index].cells[i], err));
+        sg_row_group *group = &groups->groups[index];
+        for (size_t i = 0; self->table[i].stem; i++) {
+            const sg_columns *columns = &self->columns[i];
+            if (self->table == sg_stats_columns && i == FEATURE)
+                SG_TRY(sg_table_input_append_id(&self->input, *columns->positions, &group->id_classes,
+                                                &group->cells[i], err));
+            else
+                SG_TRY(sg_table_input_append(&self->input, columns, self->table[i].dtype, &group->cells[i],
+                                             err));
+        }
     }
     for (size_t at = 0; at < groups->count; at++) {
         sg_row_group *group = &groups->groups[at];
@@ -121,7 +128,10 @@ void sg_row_groups_release(sg_row_groups *groups)
 sg_stats sg_row_group_stats(const sg_row_group *group)
 {
     const sg_tensor *tensors = group->tensors;
-    return (sg_stats){tensors[0], tensors[1], tensors[2], tensors[3], tensors[4]};
+    sg_stats stats = {tensors[0], tensors[1], tensors[2], tensors[3], tensors[4]};
+    if (group->id_classes & SG_ID_HUGE)
+        stats.feature_ids.dtype = SG_UINT64;
+    return stats;
 }
 
 sg_status sg_row_group_sketch(const sg_row_group *group, sg_sketch **out, sg_error *err)
@@ -157,7 +167,7 @@ static const sg_row_column *view_columns(const sg_summary *summary, sg_pool *poo
     if (summary->handle.kind != SG_KIND_QUANTILE) {
         sg_tensor tensors[] = {stats->partition_ids, stats->feature_ids, stats->dimensions, stats->gradients,
                                stats->hessians};
-        for (*count = 0; *count < SG_COUNT(tensors); ++*count)
+        for (*count = 0; *count < (stats->hessians.shape.rank ? SG_COUNT(tensors) : HESSIAN); ++*count)
             columns[*count] = (sg_named_column){sg_stats_columns[*count].stem, tensors[*count]};
         return sg_stats_columns;
     }
@@ -174,9 +184,26 @@ static const sg_row_column *view_columns(const sg_summary *summary, sg_pool *poo
     return pool->failed ? NULL : sg_sketch_columns;
 }
 
+/* Scalar accumulators may differ in this, which shows only in their rows. */
+static bool has_hessians(const sg_summaries *summaries, bool *has_none)
+{
+    bool has_some = false;
+    for (size_t i = 0; i < summaries->count; i++) {
+        const sg_stats *stats = &summaries->items[i].stats;
+        has_some |= stats->hessians.shape.rank && stats->gradients.shape.dims[0];
+        *has_none |= !stats->hessians.shape.rank && stats->gradients.shape.rank;
+    }
+    return has_some;
+}
+
 sg_status sg_rows_print_csv(const sg_summaries *summaries, bool with_names, bool shows_sketch, sg_error *err)
 {
     sg_buf text = {0};
+    bool lacks_hessians = false;
+    if (has_hessians(summaries, &lacks_hessians) && lacks_hessians)
+        return sg_fail(err, SG_EUSAGE,
+                       "only some of them have hessians, so one table cannot hold them; use %s--json",
+                       summaries->items->is_flushed ? "history, which has this flush, with " : "");
     for (size_t i = 0; i < summaries->count && !text.failed; i++) {
         const sg_summary *summary = &summaries->items[i];
         SG_SCOPED(sg_pool) pool = {0};
@@ -185,7 +212,7 @@ sg_status sg_rows_print_csv(const sg_summaries *summaries, bool with_names, bool
         if (summary->handle.kind != SG_KIND_QUANTILE || shows_sketch)
             text.failed = !view_columns(summary, &pool, columns, &count);
         if (!i)
-            sg_csv_put_header(with_names ? "name" : NULL, columns, count, &text);
+            sg_csv_put_header(with_names ? "name" : NULL, columns, lacks_hessians ? HESSIAN : count, &text);
         if (!text.failed)
             sg_csv_put_rows(with_names ? summary->handle.name : NULL, columns, count, &text);
     }
@@ -202,6 +229,8 @@ void sg_rows_add_to_json(const sg_summary *summary, json_t **object)
     for (size_t i = 0; table && i < count; i++)
         sg_json_set(&contents, table[i].key, sg_tensor_to_json(&columns[i].tensor));
     sg_json_set(object, summary->handle.kind == SG_KIND_QUANTILE ? "sketch" : "stats", contents);
+    if (summary->merged_early)
+        sg_json_set(object, "merged_early", json_true());
     if (summary->has_boundaries)
         sg_json_set(object, "boundaries", sg_tensor_to_json(&summary->boundaries));
 }

@@ -22,6 +22,7 @@ typedef struct {
     const char *name;
     sg_tensor tensors[SG_MAX_ROW_COLUMNS];
     sg_buf cells[SG_MAX_ROW_COLUMNS];
+    unsigned id_classes; /* Of its feature ids. */
 } sg_row_group;
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* Parses the options of `stats`, `metric` and `param`, connects, and runs the action. */
+/* Parses the options of `stats`, `metric`, `param` and `embedding`, connects, and runs the action. */
 #include "cli/statistics/action.h"
 
 #include <stdlib.h>
@@ -6,6 +6,7 @@
 #include "cli/statistics/table_input.h"
 #include "common/base/file.h"
 #include "common/reduce/accumulator.h"
+#include "common/stats/item.h"
 
 #define AT SG_ACTION_FIELD
 static const sg_option shared_options[] = {
@@ -42,7 +43,13 @@ static const sg_option accumulator_options[] = {
     {"publish", SG_OPTION_LIST, AT(publish), "NAME=FILE", NULL,
      "Put a file as a parameter, under the next stamp, in one step with the flush."},
     {"updates", SG_OPTION_TEXT, AT(updates), "N", NULL, "Wait for N adds; or the count to deserialize."},
-    {"shards", SG_OPTION_TEXT, AT(shards), "N", NULL, "Wait for the shards 0 to N - 1."},
+    {"shards", SG_OPTION_TEXT, AT(shards), "N", NULL, "Wait for the shards 0 to N - 1, or lease among them."},
+    {"if-updates", SG_OPTION_TEXT, AT(if_updates), "N", NULL,
+     "Flush only if each has N updates, so that what is published lacks none."},
+    {"count", SG_OPTION_INT, AT(lease_count), "N", NULL, "Lease up to N shards; 1 if not given.", 1,
+     SG_MAX_SHARDS},
+    {"seconds", SG_OPTION_REAL, AT(lease_s), "X", NULL, "How long a lease lasts; 30 if not given.", 0.001,
+     2592000},
     {0},
 };
 
@@ -146,7 +153,8 @@ static sg_status check_usage(const sg_action *action, sg_action_call *call, sg_e
             return SG_OK;
         }
     }
-    return sg_fail(err, SG_EUSAGE, "--kind is scalar, tensor or quantile");
+    return sg_fail(err, SG_EUSAGE, "--kind is %s",
+                   sg_kind_has_rows(call->first_kind) ? "embedding or dense" : "scalar, tensor or quantile");
 }
 
 sg_status sg_action_main(sg_invocation *invocation, const sg_action_table *table, sg_error *err)
@@ -158,6 +166,9 @@ sg_status sg_action_main(sg_invocation *invocation, const sg_action_table *table
     size_t n_groups = 1;
     if (table->first_kind == SG_KIND_METRIC)
         groups[n_groups++] = (sg_options){sg_metric_options, &call->options.metric};
+    if (table->first_kind == SG_KIND_EMBEDDING)
+        groups[n_groups++] =
+            (sg_options){sg_embedding_option_table, &call->options.embedding, &call->options.embedding_given};
     if (table->first_kind != SG_KIND_PARAM)
         groups[n_groups++] = (sg_options){accumulator_options, &call->options};
     groups[n_groups++] = (sg_options){shared_options, &call->options};

@@ -3,7 +3,9 @@
 
 #include "cli/statistics/action.h"
 #include "cli/statistics/output.h"
+#include "cli/statistics/table_input.h"
 #include "common/base/file.h"
+#include "common/stats/sum.h"
 
 /* Moves the entries of the command's kinds that match into `found`. A NULL pattern is every container. */
 static sg_status look_up(sg_action_call *call, const sg_handle *pattern, sg_error *err)
@@ -37,13 +39,11 @@ static sg_status find_some(sg_action_call *call, const char *name, sg_error *err
     SG_TRY(look_up_name(call, name, err));
     if (call->found.count == count_before)
         return sg_fail(err, SG_ENOTFOUND, "there is no %s '%s%s%s'",
-                       call->first_kind == SG_KIND_PARAM    ? "parameter"
-                       : call->first_kind == SG_KIND_METRIC ? "metric"
-                                                            : "accumulator",
+                       call->first_kind < SG_KIND_METRIC ? "accumulator"
+                                                         : sg_sum_types[call->first_kind]->noun,
                        container, *container ? "/" : "", name ? name : "*");
     if (name && call->found.count > count_before + 1)
-        return sg_fail(err, SG_EUSAGE, "accumulators of several kinds are named '%s'; choose with --kind",
-                       name);
+        return sg_fail(err, SG_EUSAGE, "entries of several kinds are named '%s'; choose with --kind", name);
     return SG_OK;
 }
 
@@ -74,6 +74,19 @@ static sg_status print_flag(sg_action_call *call, const char *name, bool value, 
     return SG_OK;
 }
 
+sg_status sg_action_print_stamp(sg_action_call *call, int64_t stamp, sg_error *err)
+{
+    if (call->options.json)
+        return sg_action_print_json(call, json_pack("{sI}", "stamp", (json_int_t)stamp), err);
+    printf("%lld\n", (long long)stamp);
+    return SG_OK;
+}
+
+sg_status sg_action_print_created(sg_action_call *call, bool is_new, sg_error *err)
+{
+    return print_flag(call, "created", is_new, is_new ? "created" : "exists", err);
+}
+
 sg_status sg_action_exists(sg_action_call *call, sg_error *err)
 {
     SG_TRY(look_up_name(call, call->names[0], err));
@@ -88,7 +101,7 @@ sg_status sg_action_create(sg_action_call *call, sg_kind kind, sg_accumulator_se
     SG_TRY(sg_action_integer("stamp", call->options.stamp, &settings.stamp, err));
     SG_TRY(sg_client_create(call->client, &(sg_handle){kind, call->options.container, call->names[0]},
                             &settings, &is_new, err));
-    return print_flag(call, "created", is_new, is_new ? "created" : "exists", err);
+    return sg_action_print_created(call, is_new, err);
 }
 
 static sg_status print_entries(sg_action_call *call, const sg_summaries *entries, sg_error *err)
@@ -219,6 +232,23 @@ static sg_status read_publication(sg_action_call *call, char *option, sg_content
     return call->pool.failed ? sg_fail_memory(err) : rc;
 }
 
+static sg_status send_flush(sg_action_call *call, const sg_flush *flush, sg_error *err)
+{
+    const sg_action_options *options = &call->options;
+    if (!options->if_updates)
+        return (options->rewind ? sg_client_flush_and_rewind : sg_client_flush)(call->client, flush,
+                                                                                &call->summaries, err);
+    int64_t count = 0;
+    uint64_t *counts;
+    SG_TRY(sg_action_integer("if-updates", options->if_updates, &count, err));
+    if (count < 0 || options->rewind)
+        return sg_fail(err, SG_EUSAGE, "--if-updates takes a count, and does not go with --rewind");
+    SG_TRY(sg_memory_status(SG_POOL_NEW(&call->pool, counts, flush->n_handles), err));
+    for (size_t i = 0; i < flush->n_handles; i++)
+        counts[i] = (uint64_t)count;
+    return sg_client_flush_if(call->client, flush, counts, &call->summaries, err);
+}
+
 sg_status sg_action_flush_found(sg_action_call *call, sg_error *err)
 {
     const sg_action_options *options = &call->options;
@@ -236,21 +266,47 @@ sg_status sg_action_flush_found(sg_action_call *call, sg_error *err)
     SG_TRY(sg_action_integer("stamp", options->stamp, &flush.stamp, err));
     flush.next_stamp = flush.stamp + (flush.stamp < INT64_MAX);
     SG_TRY(sg_action_integer("next-stamp", options->next_stamp, &flush.next_stamp, err));
-    sg_status rc = (options->rewind ? sg_client_flush_and_rewind : sg_client_flush)(call->client, &flush,
-                                                                                    &call->summaries, err);
+    sg_status rc = send_flush(call, &flush, err);
     return rc == SG_ETIMEOUT
                ? sg_error_wrap(err, rc, "the flush may or may not happen; run it again with --repeat")
                : rc;
+}
+
+/* Each use of the option has ids with commas between them. *out is NULL if there was none. */
+static sg_status read_ids(sg_action_call *call, const char *option, const sg_text_list *given,
+                          const sg_tensor **out, sg_error *err)
+{
+    SG_SCOPED(sg_buf) ids = {0};
+    for (size_t i = 0; i < given->count; i++) {
+        for (char *text = given->items[i], *rest; text; text = rest) {
+            rest = sg_action_split(text, ',');
+            int64_t id;
+            if (sg_text_to_id(sg_trim(sg_string_of(text)), &id) == SG_NOT_AN_ID)
+                return sg_fail(err, SG_EUSAGE, "--%s needs whole numbers of 64 bits, not '%s'", option,
+                               SG_SHOW_NAME(text));
+            sg_buf_put(&ids, &id, sizeof id);
+        }
+    }
+    sg_tensor tensor = {SG_INT64,
+                        {1, {(int64_t)(ids.size / sizeof(int64_t))}},
+                        sg_pool_copy(&call->pool, ids.data, ids.size, 1)};
+    *out = given->count ? sg_pool_copy(&call->pool, &tensor, 1, sizeof tensor) : NULL;
+    return sg_memory_status(!ids.failed && !call->pool.failed, err);
 }
 
 /* With --stamp, from the history. */
 sg_status sg_action_read_found(sg_action_call *call, sg_error *err)
 {
     int64_t stamp = 0;
+    sg_key_selection keys;
+    SG_TRY(read_ids(call, "partitions", &call->options.partitions, &keys.partition_ids, err));
+    SG_TRY(read_ids(call, "keys", &call->options.keys, &keys.feature_ids, err));
     if (!call->options.stamp)
-        return sg_client_serialize(call->client, call->handles, call->found.count, &call->summaries, err);
+        return sg_client_serialize_keys(call->client, call->handles, call->found.count, &keys,
+                                        &call->summaries, err);
     SG_TRY(sg_action_integer("stamp", call->options.stamp, &stamp, err));
-    return sg_client_history(call->client, call->handles, call->found.count, stamp, &call->summaries, err);
+    return sg_client_history_keys(call->client, call->handles, call->found.count, stamp, &keys,
+                                  &call->summaries, err);
 }
 
 static sg_status choose_condition(const sg_action_options *options, sg_wait *wait, sg_error *err)

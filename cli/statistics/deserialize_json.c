@@ -5,17 +5,25 @@
 #include "common/base/number.h"
 #include "common/stats/rows.h"
 
-/* Appends the numbers of nested arrays. */
-static bool flatten(json_t *value, sg_dtype dtype, sg_buf *out)
+/* Appends the numbers of nested arrays. If they are ids, `id_classes` gets their classes; a huge one is a
+ * string. */
+static bool flatten(json_t *value, sg_dtype dtype, unsigned *id_classes, sg_buf *out)
 {
     for (size_t i = 0; i < json_array_size(value); i++)
-        if (!flatten(json_array_get(value, i), dtype, out))
+        if (!flatten(json_array_get(value, i), dtype, id_classes, out))
             return false;
     if (json_is_array(value))
         return true;
     const char *text = json_string_value(value);
     double real = json_number_value(value);
     int64_t whole = json_integer_value(value);
+    if (id_classes) {
+        bool is_huge = text && sg_text_to_id(sg_string_of(text), &whole) == SG_ID_HUGE;
+        *id_classes |= is_huge ? SG_ID_HUGE : whole < 0 ? SG_ID_NEGATIVE : SG_ID_SMALL;
+        sg_buf_put(out, &whole, sizeof whole);
+        return (is_huge || json_is_integer(value)) &&
+               !(*id_classes & SG_ID_HUGE && *id_classes & SG_ID_NEGATIVE);
+    }
     if (dtype != SG_FLOAT64) {
         sg_buf_put(out, &whole, sg_dtype_size(dtype));
         return json_is_integer(value) && (dtype == SG_INT64 || whole == (int32_t)whole);
@@ -31,9 +39,11 @@ static sg_status read_array(json_t *object, const char *key, sg_dtype dtype, sg_
 {
     json_t *array = json_object_get(object, key);
     SG_SCOPED(sg_buf) cells = {0};
-    bool is_valid = json_is_array(array) && flatten(array, dtype, &cells);
+    unsigned id_classes = 0;
+    bool is_valid =
+        json_is_array(array) && flatten(array, dtype, dtype == SG_INT64 ? &id_classes : NULL, &cells);
     *out = (sg_tensor){
-        dtype,
+        id_classes & SG_ID_HUGE ? SG_UINT64 : dtype,
         {row_shape.rank + 1, {(int64_t)json_array_size(array), row_shape.dims[0], row_shape.dims[1]}},
         sg_pool_copy(pool, cells.data, cells.size, 1)};
     is_valid = is_valid && sg_shape_check(&out->shape, NULL) == SG_OK &&
@@ -68,7 +78,9 @@ static sg_status read_contents(json_t *object, sg_pool *pool, sg_summary *out, s
     }
     sg_row_group rows = {0};
     for (size_t i = 0; table[i].stem; i++)
-        SG_TRY(read_array(contents, table[i].key, table[i].dtype, shapes[i], pool, &rows.tensors[i], err));
+        if (!table[i].is_optional || json_object_get(contents, table[i].key))
+            SG_TRY(
+                read_array(contents, table[i].key, table[i].dtype, shapes[i], pool, &rows.tensors[i], err));
     if (is_quantile)
         return sg_row_group_sketch(&rows, &out->sketch, err);
     out->stats = sg_row_group_stats(&rows);

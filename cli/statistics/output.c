@@ -3,9 +3,11 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <statgrove/embedding.h>
 #include <stdio.h>
 
 #include "common/base/number.h"
+#include "common/stats/item.h"
 #include "data/text/csv.h"
 
 void sg_csv_put_name(const char *name, sg_buf *out)
@@ -162,6 +164,13 @@ static json_t *settings_to_json(const sg_summary *summary)
 {
     const sg_accumulator_settings *settings = &summary->settings;
     json_int_t history = (json_int_t)settings->history;
+    if (sg_kind_has_rows(summary->handle.kind)) {
+        SG_SCOPED(sg_embedding_contents) entry = {0};
+        if (sg_embedding_unpack(summary, &entry, NULL) != SG_OK)
+            return NULL;
+        return json_pack("{so ss sI}", "shape", sg_shape_to_json(&entry.shape), "settings", entry.options,
+                         "history", history);
+    }
     if (summary->handle.kind == SG_KIND_METRIC)
         return json_pack("{ss ss sI}", "type", sg_metric_type(summary->metric), "settings",
                          sg_metric_settings(summary->metric), "history", history);

@@ -265,6 +265,19 @@ bool sg_text_to_integer(sg_string text, int64_t *out)
     return fits || (sg_parse_double(text.data, text.data + text.size, &value) && as_integer(value, out));
 }
 
+sg_id_class sg_text_to_id(sg_string text, int64_t *out)
+{
+    if (sg_text_to_integer(text, out))
+        return *out < 0 ? SG_ID_NEGATIVE : SG_ID_SMALL;
+    uint64_t id = 0;
+    bool fits = text.size > 0;
+    for (size_t at = 0; fits && at < text.size; at++)
+        fits = sg_is_digit(text.data[at]) && !__builtin_mul_overflow(id, 10, &id) &&
+               !__builtin_add_overflow(id, text.data[at] - '0', &id);
+    *out = (int64_t)id;
+    return fits ? SG_ID_HUGE : SG_NOT_AN_ID;
+}
+
 /* Here NaN is a value, and nothing else stands for a missing one. */
 static bool parse_number(const sg_table_input *input, sg_string text, double *out)
 {
@@ -315,6 +328,24 @@ sg_status sg_table_input_append(sg_table_input *input, const sg_columns *columns
             sg_buf_double(out, real);
         }
     }
+    return sg_buf_status(out, err);
+}
+
+sg_status sg_table_input_append_id(sg_table_input *input, size_t position, unsigned *classes, sg_buf *out,
+                                   sg_error *err)
+{
+    sg_string text = sg_table_input_text(input, position);
+    int64_t id;
+    if (parse_integer(input, text, &id))
+        *classes |= id < 0 ? SG_ID_NEGATIVE : SG_ID_SMALL;
+    else if (sg_text_to_id(text, &id) == SG_ID_HUGE)
+        *classes |= SG_ID_HUGE;
+    else
+        return sg_table_input_refuse(input, position, "a whole number of 64 bits", err);
+    if (*classes & SG_ID_NEGATIVE && *classes & SG_ID_HUGE)
+        return sg_table_input_refuse(input, position,
+                                     "like the ids before it; they must all fit int64, or all uint64", err);
+    sg_buf_put(out, &id, sizeof id);
     return sg_buf_status(out, err);
 }
 

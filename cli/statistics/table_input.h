@@ -67,4 +67,13 @@ sg_tensor sg_columns_tensor(const sg_columns *columns, sg_dtype dtype, const sg_
 /* Also reads 12.0 and 1e3. */
 bool sg_text_to_integer(sg_string text, int64_t *out);
 
+/* An id is an int64, or else a uint64 of 2^63 or more, which is called huge. Either is kept as its 64 bits.
+ */
+typedef enum { SG_NOT_AN_ID = 0, SG_ID_SMALL = 1, SG_ID_NEGATIVE = 2, SG_ID_HUGE = 4 } sg_id_class;
+
+sg_id_class sg_text_to_id(sg_string text, int64_t *out);
+/* Appends the row's cell as an id, and adds its class to *classes. Refuses negative ones beside huge ones. */
+SG_NODISCARD sg_status sg_table_input_append_id(sg_table_input *input, size_t position, unsigned *classes,
+                                                sg_buf *out, sg_error *err);
+
 #endif

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/base/memory.h"
+#include "common/base/pages.h"
 
 sg_bytes sg_bytes_of_text(const char *text)
 {
@@ -21,10 +22,13 @@ int sg_bytes_compare(sg_bytes a, sg_bytes b)
 
 void *sg_buf_extend(sg_buf *buf, size_t size)
 {
+    size_t capacity = buf->capacity;
     if (buf->failed || size > SIZE_MAX / 2 || !SG_GROW(buf->data, buf->capacity, buf->size + size + 1)) {
         buf->failed = true;
         return NULL;
     }
+    if (buf->capacity != capacity)
+        sg_prefer_huge_pages(buf->data);
     buf->size += size;
     return buf->data + buf->size - size;
 }

@@ -37,20 +37,53 @@ static struct sg_pool_item *allocate(size_t bytes)
     return mapped;
 }
 
-void *sg_pool_alloc(sg_pool *pool, size_t count, size_t size)
+/* 0 if it is too large. */
+static size_t item_bytes(size_t count, size_t size)
 {
     size_t bytes = 0;
     bool fits = !__builtin_mul_overflow(count, size, &bytes) && bytes < SIZE_MAX / 2;
-    bytes += sizeof(struct sg_pool_item) + (size_t)2 * SG_POOL_ALIGNMENT;
-    struct sg_pool_item *item = fits ? allocate(bytes) : NULL;
+    return fits ? bytes + sizeof(struct sg_pool_item) + (size_t)2 * SG_POOL_ALIGNMENT : 0;
+}
+
+static void *array_of(struct sg_pool_item *item)
+{
+    char *start = (char *)(item + 1);
+    return start + (-(uintptr_t)start & (SG_POOL_ALIGNMENT - 1));
+}
+
+void *sg_pool_alloc(sg_pool *pool, size_t count, size_t size)
+{
+    size_t bytes = item_bytes(count, size);
+    struct sg_pool_item *item = bytes ? allocate(bytes) : NULL;
     if (!item) {
         pool->failed = true;
         return NULL;
     }
     *item = (struct sg_pool_item){pool->items, bytes, release};
     pool->items = item;
-    char *start = (char *)(item + 1);
-    return start + (-(uintptr_t)start & (SG_POOL_ALIGNMENT - 1));
+    return array_of(item);
+}
+
+void *sg_pool_enlarge(sg_pool *pool, size_t n_kept, size_t count, size_t size)
+{
+    struct sg_pool_item *old = pool->items;
+    if (old && old->bytes >= MAP_FROM && old->bytes >= HUGE_PAGE) {
+        size_t bytes = SG_ROUND_UP(item_bytes(count, size), HUGE_PAGE); /* So that huge pages move whole. */
+        struct sg_pool_item *moved = mremap(old, old->bytes, bytes, MREMAP_MAYMOVE);
+        if (moved == MAP_FAILED)
+            return NULL;
+        moved->bytes = bytes;
+        return array_of(pool->items = moved);
+    }
+    sg_pool larger = {0};
+    void *array = sg_pool_alloc(&larger, count, size);
+    if (!array)
+        return NULL;
+    if (old)
+        memcpy(array, array_of(old), n_kept * size);
+    sg_pool_release(pool);
+    *pool = larger;
+    return array;
 }
 
 void *sg_pool_copy(sg_pool *pool, const void *from, size_t count, size_t size)

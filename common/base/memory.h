@@ -23,6 +23,9 @@ typedef struct {
  * Large arrays are mapped on their own and go back to the system on release. */
 void *sg_pool_alloc(sg_pool *pool, size_t count, size_t size);
 void *sg_pool_copy(sg_pool *pool, const void *from, size_t count, size_t size);
+/* Enlarges the one array of a pool, or makes it. The first `n_kept` items stay, and all after them must be
+ * zero. A large array is not copied. NULL, and no change, if memory is short. */
+void *sg_pool_enlarge(sg_pool *pool, size_t n_kept, size_t count, size_t size);
 char *sg_pool_text(sg_pool *pool, const char *text);
 void sg_pool_release(sg_pool *pool);
 #define SG_POOL_NEW(pool, pointer, count) ((pointer) = sg_pool_alloc(pool, count, sizeof *(pointer)))

@@ -5,8 +5,8 @@
 #include <statgrove/metrics.h>
 
 #include "common/base/memory.h"
-#include "common/base/options.h"
 #include "common/reduce/compact_sum.h"
+#include "common/stats/option_words.h"
 
 enum { SG_MAX_METRIC_CELLS = 1 << 22, SG_MAX_METRIC_VARIABLES = 1024, SG_METRIC_BLOCK = 512 };
 
@@ -94,8 +94,6 @@ SG_NODISCARD sg_status sg_weights_fit(sg_tensor *weights, sg_shape shape, sg_err
 void sg_weights_read(const sg_tensor *weights, const sg_shape *shape, size_t first, size_t count,
                      double *out);
 
-/* Sets options from words such as "curve=PR num_thresholds=500", which may be NULL. */
-SG_NODISCARD sg_status sg_options_apply_words(sg_options options, const char *words, sg_error *err);
 SG_NODISCARD sg_status sg_metric_from_params(const char *type, const sg_metric_params *params,
                                              sg_metric **out, sg_error *err);
 /* An empty metric from another's `definition`. A user's own comes without its functions. */

@@ -11,6 +11,9 @@
 /* A peer that falls this far behind is cut off, once it has also read nothing for this long. */
 enum { SLOW_PEER_BYTES = 64 << 20, SLOW_PEER_MS = 30000 };
 
+/* Each chunk's checksum takes a moment, so the rest of a longer message waits for the owner's next turn. */
+enum { MAX_SENT_AT_ONCE = 32 << 20 };
+
 struct sg_queued_message {
     struct sg_queued_message *prev, *next;
     size_t offset; /* Of the next chunk. */
@@ -26,7 +29,10 @@ static sg_send_result send_chunks(sg_transport *transport, sg_link *link, const 
                                   size_t *offset)
 {
     transport->is_drained = false;
+    size_t pause_at = *offset + MAX_SENT_AT_ONCE;
     do {
+        if (*offset >= pause_at)
+            return SG_SEND_LATER;
         uint8_t envelope[sg_Envelope_size];
         sg_bytes chunk;
         size_t size = sg_wire_encode(message, *offset, envelope, &chunk);

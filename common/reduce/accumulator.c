@@ -13,8 +13,13 @@ static bool has_shard(const sg_accumulator *accumulator, size_t shard)
 static size_t find_shard(const sg_accumulator *accumulator, size_t shard, size_t end, bool is_covered)
 {
     while (shard < end && has_shard(accumulator, shard) != is_covered)
-        shard++;
-    return shard;
+        shard += !is_covered && accumulator->covered.data[shard / 8] == UINT8_MAX ? 8 - shard % 8 : 1;
+    return shard < end ? shard : end;
+}
+
+size_t sg_accumulator_next_missing(const sg_accumulator *accumulator, size_t shard, size_t n_shards)
+{
+    return find_shard(accumulator, shard, n_shards, false);
 }
 
 bool sg_accumulator_covers(const sg_accumulator *accumulator, size_t n_shards)

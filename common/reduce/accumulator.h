@@ -40,6 +40,8 @@ SG_NODISCARD sg_status sg_accumulator_judge(sg_accumulator *accumulator, const s
 
 /* Whether each of the shards 0 to n_shards - 1 has counted under this stamp. */
 bool sg_accumulator_covers(const sg_accumulator *accumulator, size_t n_shards);
+/* The first of them from `shard` on that has not; or n_shards. */
+size_t sg_accumulator_next_missing(const sg_accumulator *accumulator, size_t shard, size_t n_shards);
 /* Appends those of them that have not, as text such as "0-3, 7", and returns their number. */
 size_t sg_accumulator_name_missing(const sg_accumulator *accumulator, size_t n_shards, sg_buf *text);
 /* Appends the shards that have counted, as rising uint32. */

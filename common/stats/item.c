@@ -13,6 +13,7 @@ size_t sg_item_begin(const sg_item *item, sg_buf *out)
                            .flags = item->flags,
                            .stamp = item->stamp,
                            .next_stamp = item->next_stamp,
+                           .expected_stamp = item->expected_stamp,
                            .n_updates = item->n_updates,
                            .history = item->history,
                            .n_slots = item->n_slots,
@@ -54,7 +55,7 @@ bool sg_item_read(sg_cursor *in, sg_item *item)
     sg_StatsItem header = {0};
     bool is_marked = sg_cursor_uint(in) == SG_ITEM_MARK;
     sg_cursor_proto(in, sg_StatsItem_fields, &header);
-    if (!is_marked || header.kind > SG_KIND_ANY || header.flags >= SG_ITEM_FLAG_END) {
+    if (!is_marked || header.kind >= SG_KIND_END || header.flags >= SG_ITEM_FLAG_END) {
         sg_cursor_fail(in);
         return false;
     }
@@ -62,6 +63,7 @@ bool sg_item_read(sg_cursor *in, sg_item *item)
                       .flags = header.flags,
                       .stamp = header.stamp,
                       .next_stamp = header.next_stamp,
+                      .expected_stamp = header.expected_stamp,
                       .n_updates = header.n_updates,
                       .history = header.history,
                       .n_slots = header.n_slots,

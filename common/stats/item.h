@@ -11,7 +11,7 @@
 
 #include <statgrove/stats.h>
 
-#include "common/base/bytes.h"
+#include "common/base/blob.h"
 
 enum {
     SG_MAX_ITEMS = 1 << 16,       /* In a request. */
@@ -20,25 +20,42 @@ enum {
     SG_MAX_HISTORY = 1024,
 };
 
+#define SG_KIND_END (SG_KIND_DENSE + 1) /* SG_KIND_ANY lies below it, and no entry has that. */
+
+static inline bool sg_kind_has_rows(sg_kind kind)
+{
+    return kind == SG_KIND_EMBEDDING || kind == SG_KIND_DENSE;
+}
+
 enum { SG_ITEM_MARK = 10 }; /* Tells it from a stored item of format 1. */
 
 enum {
     SG_ITEM_HAS_BOUNDARIES = 1,
     SG_ITEM_IS_FLUSHED = 2,    /* It has a next stamp. */
     SG_ITEM_ANY_CONTAINER = 4, /* With an empty name, which is any name. */
-    SG_ITEM_FLAG_END = 8
+    /* Conditions of a write. */
+    SG_ITEM_IF_STAMP = 8, /* The parameter has expected_stamp. */
+    SG_ITEM_IF_ABSENT = 16,
+    SG_ITEM_IF_UPDATES = 32,   /* The accumulator to flush has n_updates. */
+    SG_ITEM_MERGED_EARLY = 64, /* See sg_sum_size. */
+    SG_ITEM_IS_REWRITE = 128,  /* Only in a stored log. */
+    SG_ITEM_IS_CONTENTS = 256, /* These two only in an embedding's. */
+    SG_ITEM_IS_HISTORY = 512,
+    SG_ITEM_VALUES = 1024, /* A read of, or a wait for, an embedding's values. Its data is the keys. */
+    SG_ITEM_FLAG_END = 2048
 };
 
 typedef struct {
     sg_kind kind;
     unsigned flags;
-    int64_t stamp, next_stamp;
+    int64_t stamp, next_stamp, expected_stamp;
     uint64_t n_updates, history, n_slots, memory_bytes;
     sg_bytes container, name, config;
     sg_bytes shards;     /* uint32, rising. */
     sg_bytes boundaries; /* float64. */
     sg_bytes data;       /* A partial. */
     sg_bytes encoded;    /* Set by sg_item_read: all of it, as it came. */
+    sg_blob *owner;      /* NULL, or what those bytes lie in. It is borrowed. */
 } sg_item;
 
 void sg_item_write(const sg_item *item, sg_buf *out);

@@ -1,13 +1,10 @@
-/* Bucket boundaries from a sketch, and the quantile accumulator. */
+/* Bucket boundaries from a sketch, and the bucket of each value. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "common/base/memory.h"
 #include "common/stats/sketch.h"
-#include "common/stats/sum.h"
 #include "common/tensor/codec.h"
-
-#define MIN_EPSILON 1e-5
 
 /* Counts the values at the ranks 0, 1/n, ..., 1, and writes them if `out` is not NULL. Each is the entry
  * whose share of the ranks, taken to the middle of its gaps, holds that rank: it is off by half a gap at
@@ -47,7 +44,7 @@ static size_t finest_grid(const sg_sketch *sketch, size_t n)
     return fits;
 }
 
-static sg_status check_quantile_count(uint64_t num_quantiles, sg_error *err)
+sg_status sg_quantile_count_check(uint64_t num_quantiles, sg_error *err)
 {
     if (num_quantiles < 1 || num_quantiles > SG_MAX_QUANTILES)
         return sg_fail(err, SG_ERANGE, "the number of quantiles must be from 1 to %d", SG_MAX_QUANTILES);
@@ -58,7 +55,7 @@ sg_status sg_sketch_boundaries(const sg_sketch *sketch, size_t num_quantiles, bo
                                sg_tensor *out, sg_error *err)
 {
     *out = (sg_tensor){0};
-    SG_TRY(check_quantile_count(num_quantiles, err));
+    SG_TRY(sg_quantile_count_check(num_quantiles, err));
     bool takes_all = !sketch->count || (!generate_quantiles && sketch->count <= num_quantiles + 1);
     size_t grid = takes_all || generate_quantiles ? num_quantiles : finest_grid(sketch, num_quantiles);
     size_t count = takes_all ? sketch->count : pick(sketch, grid, generate_quantiles, NULL);
@@ -104,112 +101,3 @@ sg_status sg_bucketize(const sg_tensor *boundaries, const sg_tensor *values, sg_
     }
     return SG_OK;
 }
-
-void sg_quantile_config_write(const sg_quantile_config *config, sg_buf *out)
-{
-    sg_buf_double(out, config->epsilon);
-    sg_buf_uint(out, config->num_quantiles);
-    sg_buf_uint(out, config->generate_quantiles);
-}
-
-sg_status sg_quantile_config_read(sg_bytes bytes, sg_quantile_config *config, sg_error *err)
-{
-    sg_cursor in = sg_cursor_of(bytes);
-    config->epsilon = sg_cursor_double(&in);
-    config->num_quantiles = sg_cursor_uint(&in);
-    config->generate_quantiles = sg_cursor_below(&in, 2);
-    return sg_cursor_finish(&in, "accumulator settings", err);
-}
-
-typedef struct {
-    sg_quantile_config config;
-    sg_sketch sketch, prepared; /* `prepared` has the whole outcome of the request, if it has entries. */
-} quantiles;
-
-static sg_status create(sg_bytes bytes, uint64_t seed, void **out, sg_error *err)
-{
-    (void)seed;
-    sg_quantile_config config;
-    SG_TRY(sg_quantile_config_read(bytes, &config, err));
-    SG_TRY(check_quantile_count(config.num_quantiles, err));
-    if (!(config.epsilon >= MIN_EPSILON && config.epsilon < 1))
-        return sg_fail(err, SG_ERANGE, "epsilon must be at least %g and under 1", MIN_EPSILON);
-    quantiles *self = *out = malloc(sizeof *self);
-    if (!self)
-        return sg_fail_memory(err);
-    *self = (quantiles){config, {config.epsilon}, {config.epsilon}};
-    return SG_OK;
-}
-
-static void abandon(void *sum)
-{
-    sg_sketch_release(&((quantiles *)sum)->prepared);
-}
-
-static void destroy(void *sum)
-{
-    abandon(sum);
-    sg_sketch_release(&((quantiles *)sum)->sketch);
-    free(sum);
-}
-
-static sg_status prepare(void *sum, sg_bytes partial, sg_budget budget, sg_error *err)
-{
-    quantiles *self = sum;
-    const sg_sketch *so_far = self->prepared.entries ? &self->prepared : &self->sketch;
-    size_t count_before = so_far->count;
-    SG_SCOPED(sg_sketch) added = {self->config.epsilon};
-    SG_TRY(sg_sketch_read(partial, &added, err));
-    SG_TRY(sg_sketch_combine(so_far, &added, &self->prepared, err));
-    size_t n_new = SG_MAX(self->prepared.count, count_before) - count_before;
-    return sg_budget_check(budget, n_new * sizeof(sg_sketch_entry), err);
-}
-
-static sg_status merge(void *sum, sg_bytes partial, sg_error *err)
-{
-    (void)partial;
-    (void)err;
-    quantiles *self = sum;
-    if (self->prepared.entries) {
-        sg_sketch_release(&self->sketch);
-        self->sketch = self->prepared;
-        self->prepared = (sg_sketch){self->config.epsilon};
-    }
-    return SG_OK;
-}
-
-static void write_sketch(const void *sum, sg_sum_form form, sg_buf *partial)
-{
-    (void)form;
-    sg_sketch_write(&((const quantiles *)sum)->sketch, partial);
-}
-
-static sg_sum_size measure(const void *sum)
-{
-    const quantiles *self = sum;
-    size_t count = SG_MAX(self->sketch.count, self->prepared.count), bytes = count * sizeof(sg_sketch_entry);
-    return (sg_sum_size){count, sizeof *self + bytes, bytes};
-}
-
-static void write_boundaries(const void *sum, sg_buf *out)
-{
-    const quantiles *self = sum;
-    sg_tensor boundaries;
-    if (sg_sketch_boundaries(&self->sketch, self->config.num_quantiles, self->config.generate_quantiles,
-                             &boundaries, NULL) == SG_OK)
-        sg_buf_put(out, boundaries.data, (size_t)boundaries.shape.dims[0] * sizeof(double));
-    else
-        out->failed = true;
-    sg_tensor_release(&boundaries);
-}
-
-static void describe(const void *sum, sg_buf *out)
-{
-    const sg_quantile_config *config = &((const quantiles *)sum)->config;
-    sg_buf_printf(out, "%zu quantiles, epsilon %.15g%s", (size_t)config->num_quantiles, config->epsilon,
-                  config->generate_quantiles ? ", repeated boundaries" : "");
-}
-
-const sg_sum_type sg_quantile_sum = {
-    "quantile accumulator", create,  destroy,  prepare,         abandon, merge,
-    write_sketch,           measure, describe, write_boundaries};

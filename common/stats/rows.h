@@ -1,10 +1,11 @@
 /* Rows of keyed statistics as bytes, for updates, summaries and storage alike:
  *
- *     n, gradient shape, hessian shape, value type       varints
- *     base, width                                        varints, for partitions, dimensions and feature ids
+ *     n, gradient shape, hessian shape, value type       varints; the type has 4 added for unsigned feature
+ * ids base, width                                        varints, for partitions, dimensions and feature ids
  *     n offsets from that base, of `width` bytes each    for the same three
  *     n gradients, then n hessians
  *
+ * Rows without hessians have the hessian shape [0].
  * Ids are usually small or alike, so a row of float32 takes about 11 bytes where its arrays take 24. */
 #ifndef SG_STATS_ROWS_H
 #define SG_STATS_ROWS_H
@@ -24,6 +25,7 @@ typedef enum { SG_VALUES_FLOAT64, SG_VALUES_FLOAT32, SG_VALUES_FIXED128, SG_VALU
 typedef struct {
     sg_shape shapes[SG_VALUE_COLUMNS];
 } sg_row_layout;
+#define SG_NO_HESSIAN ((sg_shape){1, {0}})
 
 typedef struct {
     int64_t min, max;
@@ -40,6 +42,7 @@ typedef struct {
     size_t count;
     sg_row_layout layout;
     sg_value_type value_type;
+    bool has_unsigned_ids; /* Its feature ids are uint64. */
     sg_id_column ids[SG_ID_COLUMNS];
     uint8_t *values[SG_VALUE_COLUMNS];
 } sg_encoded_rows;
@@ -52,9 +55,16 @@ sg_row_layout sg_row_layout_read(sg_cursor *in);
 bool sg_encoded_rows_begin(sg_encoded_rows *rows, const sg_id_range ranges[SG_ID_COLUMNS], sg_buf *out);
 SG_NODISCARD sg_status sg_encoded_rows_open(sg_bytes bytes, sg_encoded_rows *rows, sg_error *err);
 
+/* Appends the rows at these positions. */
+void sg_encoded_rows_pick(const sg_encoded_rows *rows, const size_t *positions, size_t count, sg_buf *out);
+
 SG_NODISCARD sg_status sg_stats_write(const sg_stats *stats, sg_buf *out, sg_error *err);
 SG_NODISCARD sg_status sg_stats_read(sg_bytes bytes, sg_stats *out, sg_error *err);
 
+/* Whether the tensor has a type for the ids of that column. */
+SG_NODISCARD sg_status sg_ids_check(const sg_tensor *ids, int column, sg_error *err);
+/* Some of such a tensor's elements as 64 bits: in place, or else in `scratch`. */
+const int64_t *sg_ids_widen(const sg_tensor *ids, size_t first, size_t count, int64_t *scratch);
 void sg_ids_get(const sg_id_column *column, size_t first, size_t count, int64_t *out);
 void sg_ids_set(const sg_id_column *column, size_t first, size_t count, const int64_t *ids);
 

@@ -30,6 +30,8 @@ void sg_sketch_write(const sg_sketch *sketch, sg_buf *out);
 /* Fills an empty sketch. SG_ERANGE if the entries are too coarse for its epsilon. */
 SG_NODISCARD sg_status sg_sketch_read(sg_bytes bytes, sg_sketch *sketch, sg_error *err);
 
+SG_NODISCARD sg_status sg_quantile_count_check(uint64_t num_quantiles, sg_error *err);
+
 /* What a quantile accumulator is created with. */
 typedef struct {
     double epsilon;

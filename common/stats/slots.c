@@ -54,17 +54,12 @@ static sg_status grow_index(sg_slots *table, unsigned bits, sg_error *err)
 
 static sg_status grow_slots(sg_slots *table, sg_error *err)
 {
-    sg_pool memory = {0};
-    /* Pages cost nothing until they are touched, and each copy touches new ones, so a large table leaps. */
+    /* Pages cost nothing until they are touched, so a large table leaps. */
     size_t factor = table->capacity * table->slot_bytes < 1 << 20 ? 2 : 4;
     size_t capacity = SG_MAX(factor * table->capacity, SG_CEIL_DIV(512, table->slot_bytes));
-    uint8_t *slots = sg_pool_alloc(&memory, capacity, table->slot_bytes);
+    uint8_t *slots = sg_pool_enlarge(&table->slot_memory, table->count, capacity, table->slot_bytes);
     if (!slots)
         return sg_fail_memory(err);
-    if (table->count)
-        memcpy(slots, table->slots, table->count * table->slot_bytes);
-    sg_pool_release(&table->slot_memory);
-    table->slot_memory = memory;
     table->slots = slots;
     table->capacity = capacity;
     return SG_OK;
@@ -80,14 +75,11 @@ static inline size_t probe(const sg_slots *table, const sg_slot_key *key, uint64
     return at;
 }
 
-sg_status sg_slots_find(sg_slots *table, const sg_slot_key *keys, size_t n_keys, size_t max_count,
-                        uint32_t *found, sg_error *err)
+/* Two passes ahead of the probes, so that a block's cache misses overlap: in the index, then among the slots.
+ */
+static inline void hash_block(const sg_slots *table, const sg_slot_key *keys, size_t n_keys, uint64_t *hashes)
 {
-    unsigned bits = SG_MAX(sg_bit_width((table->count + n_keys) * 3 / 2), MIN_INDEX_BITS);
-    if (bits > table->index_bits)
-        SG_TRY(grow_index(table, bits, err));
-    /* Three passes, so that the block's cache misses overlap: first in the index, then among the slots. */
-    uint64_t secret[2] = {sg_draw(table->seed, 0), sg_draw(table->seed, 1)}, hashes[SG_SLOT_BLOCK];
+    uint64_t secret[2] = {sg_draw(table->seed, 0), sg_draw(table->seed, 1)};
     for (size_t i = 0; i < n_keys; i++) {
         hashes[i] = hash_key(&keys[i], secret);
         __builtin_prefetch(&table->index[home_of(table, hashes[i])]);
@@ -98,6 +90,24 @@ sg_status sg_slots_find(sg_slots *table, const sg_slot_key *keys, size_t n_keys,
         uint32_t likely = (uint32_t)table->index[at];
         __builtin_prefetch(sg_slot_at(table, likely - (likely != 0)));
     }
+}
+
+void sg_slots_look_up(const sg_slots *table, const sg_slot_key *keys, size_t n_keys, uint32_t *found)
+{
+    uint64_t hashes[SG_SLOT_BLOCK];
+    hash_block(table, keys, n_keys, hashes);
+    for (size_t i = 0; i < n_keys; i++)
+        found[i] = (uint32_t)table->index[probe(table, &keys[i], hashes[i])] - 1;
+}
+
+sg_status sg_slots_find(sg_slots *table, const sg_slot_key *keys, size_t n_keys, size_t max_count,
+                        uint32_t *found, sg_error *err)
+{
+    unsigned bits = SG_MAX(sg_bit_width((table->count + n_keys) * 3 / 2), MIN_INDEX_BITS);
+    if (bits > table->index_bits)
+        SG_TRY(grow_index(table, bits, err));
+    uint64_t hashes[SG_SLOT_BLOCK];
+    hash_block(table, keys, n_keys, hashes);
     for (size_t i = 0; i < n_keys; i++) {
         size_t at = probe(table, &keys[i], hashes[i]);
         if (!table->index[at]) {
@@ -143,18 +153,19 @@ static void widen_range(sg_id_range *range, int64_t id)
     *range = (sg_id_range){SG_MIN(range->min, id), SG_MAX(range->max, id)};
 }
 
-void sg_slots_find_ranges(const sg_slots *table, sg_id_range out[SG_ID_COLUMNS])
+void sg_slots_find_ranges(const sg_slots *table, bool is_unsigned, sg_id_range out[SG_ID_COLUMNS])
 {
+    int64_t flip = is_unsigned ? INT64_MIN : 0; /* Turns the order of uint64 into that of int64. */
     sg_id_range partitions = {INT64_MAX, INT64_MIN}, dimensions = partitions, features = partitions;
     for (size_t i = 0; i < table->count; i++) {
         const sg_slot_key *key = sg_slot_at(table, i);
         widen_range(&partitions, key->partition);
         widen_range(&dimensions, key->dimension);
-        widen_range(&features, key->feature);
+        widen_range(&features, key->feature ^ flip);
     }
     out[SG_PARTITION] = partitions;
     out[SG_DIMENSION] = dimensions;
-    out[SG_FEATURE] = features;
+    out[SG_FEATURE] = (sg_id_range){features.min ^ flip, features.max ^ flip};
 }
 
 /* Each id less its least value takes only the bits that its range needs. Most keys then fit in one word with

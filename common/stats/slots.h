@@ -39,9 +39,12 @@ static inline void *sg_slot_cells(const sg_slots *table, size_t slot)
  * SG_ELIMIT, with no message, rather than hold more than max_count. */
 SG_NODISCARD sg_status sg_slots_find(sg_slots *table, const sg_slot_key *keys, size_t n_keys,
                                      size_t max_count, uint32_t *found, sg_error *err);
+/* The same for a table that is not empty, but it makes no slot: an absent key gets UINT32_MAX. */
+void sg_slots_look_up(const sg_slots *table, const sg_slot_key *keys, size_t n_keys, uint32_t *found);
 /* Removes the newest slots. */
 void sg_slots_truncate(sg_slots *table, size_t count);
-void sg_slots_find_ranges(const sg_slots *table, sg_id_range out[SG_ID_COLUMNS]);
+/* With `is_unsigned`, that of the feature ids has the bits of the least and the greatest uint64. */
+void sg_slots_find_ranges(const sg_slots *table, bool is_unsigned, sg_id_range out[SG_ID_COLUMNS]);
 /* The slots' numbers in order of key, allocated from the pool; or NULL. */
 uint64_t *sg_slots_sort(const sg_slots *table, const sg_id_range ranges[SG_ID_COLUMNS], sg_pool *pool);
 void sg_slots_release(sg_slots *table);

@@ -7,18 +7,23 @@
 
 #include <statgrove/stats.h>
 
-#include "common/base/bytes.h"
+#include "common/stats/item.h"
+#include "common/stats/key_filter.h"
 
 /* How far a sum may grow. */
 typedef struct {
     size_t max_slots, spare_bytes;
-    bool *is_full; /* If not NULL, it is set when spare_bytes are too few. */
+    bool *is_full;         /* If not NULL, it is set when spare_bytes are too few. */
+    const char *container; /* If not NULL, spare_bytes are what the limit of this container leaves. */
+    sg_blob *owner;        /* If not NULL, the partial lies in it, and can be kept without a copy. */
 } sg_budget;
 #define SG_UNLIMITED_BUDGET ((sg_budget){SIZE_MAX, SIZE_MAX})
 
 typedef struct {
     size_t n_slots, memory_bytes;
     size_t written_bytes; /* Roughly. */
+    bool is_merged_early; /* It was compacted, so its result may depend on the order of adds. */
+    bool wants_compaction;
 } sg_sum_size;
 
 typedef enum {
@@ -40,13 +45,29 @@ typedef struct {
     void (*describe)(const void *sum, sg_buf *out);
     /* Optional: the bucket boundaries that a flush leaves for the next stamp, as doubles. */
     void (*write_boundaries)(const void *sum, sg_buf *out);
-    /* Optional, for a sum whose `write` sorts: a quick copy that can only be written and destroyed; or NULL
-     * if memory is short. */
-    void *(*snapshot)(const void *sum);
+
+    /* Optional, for a sum that can be large: a copy that can only be measured, written and destroyed, on any
+     * thread; or NULL if memory is short. */
+    void *(*snapshot)(void *sum, const sg_key_filter *filter);
+    /* Only for sums by key, which alone take a filter. Their snapshot needs this, in the sum's thread, until
+     * it returns true; till then it borrows the filter's ids. Each call lowers the allowance by its work. */
+    bool (*fill_snapshot)(void *snapshot, size_t *allowance_bytes);
+    /* Likewise. Writes about so many bytes of the slots from `first` on, for storage, and returns their end.
+     */
+    size_t (*write_slice)(const void *sum, size_t first, size_t n_bytes, sg_buf *partial);
+    /* Gives the keys of such a slice its values. After a failure the sum can only be destroyed. */
+    sg_status (*overwrite)(void *sum, sg_bytes partial, sg_error *err);
+
+    /* Optional, for a sum that keeps its partials apart, to merge them in an order of their own. The first
+     * does that ahead of `write`, and returns the bytes that it went through. The second puts the result in
+     * their place, and returns whether it did. */
+    size_t (*settle)(void *sum);
+    bool (*compact)(void *sum);
 } sg_sum_type;
 
 extern const sg_sum_type sg_scalar_sum, sg_tensor_sum, sg_quantile_sum, sg_metric_sum, sg_param_sum;
-extern const sg_sum_type *const sg_sum_types[SG_KIND_ANY];
+extern const sg_sum_type sg_embedding_sum, sg_dense_sum;
+extern const sg_sum_type *const sg_sum_types[SG_KIND_END];
 
 /* Prepares and merges one partial. */
 SG_NODISCARD sg_status sg_sum_add(const sg_sum_type *type, void *sum, sg_bytes partial, sg_budget budget,

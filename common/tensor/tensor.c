@@ -9,6 +9,7 @@
 
 #include "common/base/error.h"
 #include "common/base/memory.h"
+#include "common/base/pages.h"
 
 #define MAX_ELEMENTS (1ULL << 48)
 
@@ -101,6 +102,7 @@ static sg_status add_block(sg_tensor *tensor, size_t capacity, sg_error *err)
     struct sg_tensor_memory *block = calloc(1, sizeof *block + capacity);
     if (!block)
         return sg_fail_memory(err);
+    sg_prefer_huge_pages(block);
     block->next = tensor->memory;
     block->capacity = capacity;
     tensor->memory = block;

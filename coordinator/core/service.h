@@ -41,6 +41,10 @@ typedef struct {
     sg_status (*view_job)(void *context, uint64_t id, sg_job_view_depth depth, sg_job_view *out,
                           sg_error *err);
     void (*compute)(void *context, sg_computation computation); /* May be NULL, where there is no loop. */
+    /* May be NULL. The same, but it runs beside any others, and `end` may be NULL. It runs even if the
+     * coordinator stops. */
+    void (*compute_long)(void *long_context, sg_computation computation);
+    void *long_context;
 } sg_service_host;
 
 /* A bad request gets an error reply. A failure of one of these calls stops the coordinator. */

@@ -24,10 +24,13 @@ static sg_status prepare(sg_stats_request *request, const sg_item *item, judged_
     if (entry->n_mentions > MAX_MENTIONS)
         return sg_fail(err, SG_ELIMIT, "an add may name it at most %d times", MAX_MENTIONS);
     SG_TRY(sg_accumulator_judge(&entry->generation.accumulator, &add->update, &add->outcome, err));
+    if (add->outcome == SG_UPDATE_APPLIED && entry->embedding)
+        SG_TRY(sg_embedding_check_add(entry, &add->update, err));
     if (add->outcome != SG_UPDATE_APPLIED || !item->data.size)
         return SG_OK;
-    sg_status rc =
-        entry->type->prepare(entry->generation.sum, item->data, sg_registry_budget(registry, entry), err);
+    sg_budget budget = sg_registry_budget(registry, entry);
+    budget.owner = item->owner;
+    sg_status rc = entry->type->prepare(entry->generation.sum, item->data, budget, err);
     sg_registry_recount(registry, entry);
     return rc;
 }
@@ -56,6 +59,18 @@ static void apply(sg_stats_request *request, const sg_item *item, const judged_a
     sg_stats_journal_added(request->journal, add->entry, item);
 }
 
+/* Gives up independence from the order of adds, rather than take much memory or refuse the next one. */
+static void compact_if_due(sg_stats_request *request, sg_entry *entry)
+{
+    void *sum = entry->generation.sum;
+    if (!entry->type->compact ||
+        !(entry->type->size(sum).wants_compaction || sg_registry_is_tight(request->registry, entry)) ||
+        !entry->type->compact(sum))
+        return;
+    sg_stats_journal_replaced(request->journal, entry);
+    sg_registry_recount(request->registry, entry);
+}
+
 sg_status sg_serve_add(sg_stats_request *request, sg_error *err)
 {
     if (request->n_bytes > SG_MAX_ADD_BYTES)
@@ -79,5 +94,11 @@ done:
             adds[i].entry->type->abandon(adds[i].entry->generation.sum);
         sg_registry_recount(request->registry, adds[i].entry);
     }
+    for (size_t i = 0; rc == SG_OK && i < request->n_items; i++)
+        if (adds[i].outcome == SG_UPDATE_APPLIED)
+            compact_if_due(request, adds[i].entry);
+    for (size_t i = 0; rc == SG_OK && i < request->n_items; i++)
+        if (adds[i].outcome == SG_UPDATE_APPLIED && adds[i].entry->embedding)
+            rc = sg_embedding_flush_if_due(request, adds[i].entry, err);
     return rc;
 }

@@ -9,7 +9,7 @@ const char *sg_item_label(const sg_item *item, char label[SG_LABEL_SIZE])
     const char *container = item->container.size ? (const char *)item->container.data : "";
     const char *name = item->name.size ? (const char *)item->name.data : "*";
     snprintf(label, SG_LABEL_SIZE, "%s '%.*s%s%.*s'",
-             item->kind < SG_KIND_ANY ? sg_sum_types[item->kind]->noun : "entry", (int)item->container.size,
+             item->kind != SG_KIND_ANY ? sg_sum_types[item->kind]->noun : "entry", (int)item->container.size,
              container, item->container.size ? "/" : "", (int)SG_MAX(item->name.size, 1), name);
     return label;
 }
@@ -44,11 +44,11 @@ sg_status sg_entry_new(const sg_item *item, uint64_t seed, sg_entry **out, sg_er
     return SG_OK;
 }
 
-void sg_entry_free(sg_entry *entry)
+/* All but the history's summaries, which replies may share. */
+static void free_rest(void *object)
 {
+    sg_entry *entry = object;
     sg_generation_release(entry, &entry->generation);
-    for (size_t i = 0; i < entry->n_flushed; i++)
-        sg_report_unref(entry->history[i].summary);
     sg_buf_release(&entry->key);
     sg_buf_release(&entry->config);
     sg_buf_release(&entry->log.pending);
@@ -56,11 +56,26 @@ void sg_entry_free(sg_entry *entry)
     free(entry);
 }
 
+void sg_entry_discard(sg_entry *entry, sg_trash *trash)
+{
+    for (size_t i = 0; i < entry->n_flushed; i++)
+        sg_report_discard(entry->history[i].summary, trash);
+    sg_embedding_discard(entry->embedding, trash);
+    sg_trash_add(trash, free_rest, entry, entry->counted_bytes);
+}
+
+void sg_entry_free(sg_entry *entry)
+{
+    sg_entry_discard(entry, NULL);
+}
+
 size_t sg_entry_memory(const sg_entry *entry)
 {
     const sg_generation *generation = &entry->generation;
     return sizeof *entry + entry->key.size + entry->config.size + entry->max_flushed * sizeof(sg_flushed) +
            entry->history_bytes + generation->accumulator.covered.capacity + generation->boundaries.size +
+           generation->leases.count * sizeof(sg_shard_lease) +
+           (entry->embedding ? sg_embedding_memory(entry->embedding) : 0) +
            (generation->sum ? entry->type->size(generation->sum).memory_bytes : 0);
 }
 
@@ -88,6 +103,8 @@ size_t sg_entry_begin_item(const sg_entry *entry, sg_item header, sg_buf *out)
     header.stamp = generation->accumulator.stamp;
     header.n_updates = generation->accumulator.n_updates;
     header.shards = sg_buf_bytes(&shards);
+    if (entry->type->compact && entry->type->size(generation->sum).is_merged_early)
+        header.flags |= SG_ITEM_MERGED_EARLY;
     if (generation->has_boundaries && !(header.flags & SG_ITEM_HAS_BOUNDARIES)) {
         header.flags |= SG_ITEM_HAS_BOUNDARIES;
         header.boundaries = sg_buf_bytes(&generation->boundaries);
@@ -129,6 +146,7 @@ sg_status sg_generation_open(const sg_entry *entry, const sg_item *item, sg_budg
         sg_buf_put(&out->boundaries, item->boundaries.data, item->boundaries.size);
         SG_TRY(sg_buf_status(&out->boundaries, err));
     }
+    budget.owner = item->owner;
     if (item->data.size || entry->kind == SG_KIND_PARAM)
         SG_TRY(entry->type->prepare(out->sum, item->data, budget, err));
     SG_SCOPED(sg_pool) pool = {0};
@@ -145,21 +163,28 @@ void sg_generation_release(const sg_entry *entry, sg_generation *generation)
         entry->type->destroy(generation->sum);
     sg_accumulator_release(&generation->accumulator);
     sg_buf_release(&generation->boundaries);
+    free(generation->leases.by_shard);
     *generation = (sg_generation){0};
 }
 
-void sg_entry_set_generation(sg_entry *entry, sg_generation *generation)
+void sg_entry_set_generation(sg_entry *entry, sg_generation *generation, sg_trash *trash)
 {
+    void *sum = entry->generation.sum;
+    if (sum)
+        sg_trash_add(trash, entry->type->destroy, sum, entry->type->size(sum).memory_bytes);
+    entry->generation.sum = NULL;
     sg_generation_release(entry, &entry->generation);
     entry->generation = *generation;
     *generation = (sg_generation){0};
 }
 
-sg_status sg_entry_prepare_flush(const sg_entry *entry, bool keeps_boundaries, bool may_defer,
+sg_status sg_entry_prepare_flush(const sg_entry *entry, bool keeps_boundaries, bool defers,
                                  sg_flushed *flushed, sg_generation *next, sg_error *err)
 {
     const sg_generation *generation = &entry->generation;
     SG_TRY(sg_accumulator_check_flush(&generation->accumulator, flushed->stamp, flushed->next_stamp, err));
+    if (entry->embedding)
+        SG_TRY(sg_embedding_prepare(entry->embedding, err));
     SG_TRY(
         sg_generation_open(entry, &(sg_item){.stamp = flushed->next_stamp}, SG_UNLIMITED_BUDGET, next, err));
     bool makes_boundaries = entry->type->write_boundaries && !keeps_boundaries;
@@ -177,18 +202,21 @@ sg_status sg_entry_prepare_flush(const sg_entry *entry, bool keeps_boundaries, b
     header.n_slots = entry->type->size(generation->sum).n_slots;
     sg_buf summary = {0};
     sg_entry_begin_item(entry, header, &summary);
-    return sg_report_new(&summary, entry->type, generation->sum, may_defer, &flushed->summary, err);
+    return sg_report_new(&summary, entry->type, generation->sum, defers, &flushed->summary, err);
 }
 
-void sg_entry_flush(sg_entry *entry, sg_flushed *flushed, sg_generation *next)
+void sg_entry_flush(sg_entry *entry, sg_flushed *flushed, sg_generation *next, sg_trash *trash)
 {
     assert(flushed->stamp == entry->generation.accumulator.stamp &&
            flushed->next_stamp == next->accumulator.stamp);
     if (entry->n_flushed == entry->max_flushed) {
-        sg_report_unref(entry->history[0].summary);
+        sg_report_discard(entry->history[0].summary, trash);
         memmove(entry->history, entry->history + 1, --entry->n_flushed * sizeof *entry->history);
     }
-    if (!flushed->summary->bytes) {
+    if (entry->embedding) {
+        sg_embedding_apply(entry->embedding, entry->generation.sum, flushed->summary);
+        entry->generation.sum = NULL;
+    } else if (!flushed->summary->bytes) {
         flushed->summary->sum = entry->generation.sum;
         entry->generation.sum = NULL;
     }
@@ -197,7 +225,7 @@ void sg_entry_flush(sg_entry *entry, sg_flushed *flushed, sg_generation *next)
     entry->history_bytes = 0;
     for (size_t i = 0; i < entry->n_flushed; i++)
         entry->history_bytes += sg_report_size(entry->history[i].summary);
-    sg_entry_set_generation(entry, next);
+    sg_entry_set_generation(entry, next, trash);
 }
 
 const sg_flushed *sg_entry_find_flushed(const sg_entry *entry, int64_t stamp)
@@ -206,4 +234,10 @@ const sg_flushed *sg_entry_find_flushed(const sg_entry *entry, int64_t stamp)
         if (entry->history[i].stamp == stamp)
             return &entry->history[i];
     return NULL;
+}
+
+bool sg_entry_is_past(const sg_entry *entry, int64_t stamp)
+{
+    int64_t current = entry->generation.accumulator.stamp;
+    return current > stamp || (current != stamp && sg_entry_find_flushed(entry, stamp));
 }

@@ -1,37 +1,23 @@
-/* Writes each entry's log to the store, and replays it at the start. */
+/* Writes each entry's log to the store. */
 #include "coordinator/stats/journal.h"
 
-#include <inttypes.h>
+#include "coordinator/stats/embedding_log.h"
 
-enum { PART_BYTES = 1 << 20, RECORD_OVERHEAD = 128, MIN_LOG_BYTES = 4096, MAX_LOG_RATIO = 3 };
+enum { MIN_LOG_BYTES = 4096, MAX_LOG_RATIO = 3 };
+enum { MAX_COPIED_ADD = 64 << 10, MAX_WHOLE_REWRITE = 256 << 10, STAGED_EACH_COMMIT = 4 << 20 };
+enum { SLICE_RATIO = 2 }; /* The bytes that a commit rewrites, for each that it adds. */
 
 void sg_stats_journal_release(sg_stats_journal *journal)
 {
     sg_changes_release(&journal->changes);
+    sg_changes_release(&journal->staged);
+    sg_garbage_release(&journal->garbage);
     sg_buf_release(&journal->log);
 }
 
 bool sg_stats_journal_is_dirty(const sg_stats_journal *journal)
 {
     return journal->dirty || journal->changes.count || journal->changes.failed;
-}
-
-/* The path is an id, perhaps a generation, and perhaps a part. With no value, deletes all that the path leads
- * to.
- */
-static void change(sg_stats_journal *journal, const uint64_t *path, size_t depth, const sg_bytes *value)
-{
-    SG_SCOPED(sg_buf) key = {0};
-    sg_buf_printf(&key, SG_ENTRY_KEY_PREFIX);
-    for (size_t i = 0; i < depth; i++)
-        sg_key_put_number(&key, path[i]);
-    if (key.failed)
-        journal->changes.failed = true;
-    else if (value)
-        sg_changes_put(&journal->changes, sg_buf_bytes(&key), *value);
-    else
-        sg_changes_delete_prefix(&journal->changes, sg_buf_bytes(&key));
-    journal->bytes_written += value ? value->size : 0;
 }
 
 static void mark_dirty(sg_stats_journal *journal, sg_entry *entry)
@@ -51,23 +37,58 @@ void sg_stats_journal_replaced(sg_stats_journal *journal, sg_entry *entry)
 {
     if (journal->is_off)
         return;
-    sg_buf_release(&entry->log.pending);
-    entry->log.needs_rewrite = true;
+    if (entry->embedding) {
+        sg_embedding_log_replaced(journal, entry);
+    } else {
+        sg_buf_release(&entry->log.pending);
+        entry->log.needs_rewrite = true;
+    }
     mark_dirty(journal, entry);
+}
+
+static void write_settings(sg_stats_journal *journal, const sg_entry *entry)
+{
+    sg_buf record = {0};
+    sg_item item = sg_entry_describe(entry);
+    sg_buf_uint(&record, SG_STATS_FORMAT);
+    sg_item_write(&item, &record);
+    journal->bytes_written += record.size;
+    sg_stats_change(&journal->changes, SG_ENTRY_KEY_PREFIX, &entry->log.parts.id, 1, &record);
 }
 
 void sg_stats_journal_created(sg_stats_journal *journal, sg_entry *entry)
 {
     if (journal->is_off)
         return;
-    SG_SCOPED(sg_buf) record = {0};
-    sg_item item = sg_entry_describe(entry);
-    sg_buf_uint(&record, SG_STATS_FORMAT);
-    sg_item_write(&item, &record);
-    entry->log.id = ++journal->last_id;
-    journal->changes.failed |= record.failed;
-    change(journal, &entry->log.id, 1, &(sg_bytes){record.data, record.size});
+    entry->log.parts.id = ++journal->last_id;
+    write_settings(journal, entry);
     sg_stats_journal_replaced(journal, entry);
+}
+
+void sg_stats_journal_write_pending(sg_stats_journal *journal, sg_entry_log *log)
+{
+    sg_blob *pending;
+    journal->bytes_written += log->pending.size;
+    journal->changes.failed |= sg_blob_adopt(&log->pending, &pending, NULL) != SG_OK;
+    sg_log_parts_append(&log->parts, pending, sg_blob_bytes(pending), &journal->changes);
+    sg_blob_unref(pending);
+}
+
+static size_t contents_bytes(const sg_entry *entry)
+{
+    return entry->type->size(entry->generation.sum).written_bytes + entry->generation.boundaries.size +
+           entry->generation.accumulator.n_covered * sizeof(uint32_t);
+}
+
+static bool is_too_long(const sg_entry *entry)
+{
+    return entry->log.log_bytes > MAX_LOG_RATIO * contents_bytes(entry) + MIN_LOG_BYTES;
+}
+
+static bool takes_slices(const sg_entry *entry)
+{
+    return entry->type->write_slice &&
+           entry->type->size(entry->generation.sum).written_bytes > MAX_WHOLE_REWRITE;
 }
 
 void sg_stats_journal_added(sg_stats_journal *journal, sg_entry *entry, const sg_item *add)
@@ -75,16 +96,23 @@ void sg_stats_journal_added(sg_stats_journal *journal, sg_entry *entry, const sg
     sg_entry_log *log = &entry->log;
     if (journal->is_off || log->needs_rewrite)
         return;
-    log->log_bytes += add->encoded.size + (log->pending.size ? 0 : RECORD_OVERHEAD);
-    size_t contents_bytes = entry->type->size(entry->generation.sum).written_bytes +
-                            entry->generation.boundaries.size +
-                            entry->generation.accumulator.n_covered * sizeof(uint32_t);
+    size_t n_bytes = add->encoded.size + (log->pending.size ? 0 : SG_RECORD_OVERHEAD);
+    log->log_bytes += n_bytes;
+    log->added_bytes += n_bytes;
     /* The add is logged as it came, unless it has flags, which would make it another kind of record. */
-    if (add->flags || log->log_bytes > MAX_LOG_RATIO * contents_bytes + MIN_LOG_BYTES) {
+    if (add->flags || (is_too_long(entry) && !takes_slices(entry) && !entry->embedding)) {
         sg_stats_journal_replaced(journal, entry);
         return;
     }
-    sg_buf_put(&log->pending, add->encoded.data, add->encoded.size);
+    if (add->owner && add->encoded.size > MAX_COPIED_ADD) {
+        sg_stats_journal_write_pending(journal, log);
+        sg_log_parts_append(&log->parts, add->owner, add->encoded, &journal->changes);
+        journal->bytes_written += add->encoded.size;
+    } else {
+        sg_buf_put(&log->pending, add->encoded.data, add->encoded.size);
+    }
+    if (entry->embedding)
+        sg_embedding_log_checkpoint(journal, entry, n_bytes);
     mark_dirty(journal, entry);
 }
 
@@ -93,29 +121,46 @@ static void rewrite_if_due(sg_stats_journal *journal, sg_entry *entry)
     sg_entry_log *log = &entry->log;
     if (!log->needs_rewrite)
         return;
-    if (log->n_parts)
-        change(journal, (uint64_t[]){log->id, log->generation}, 2, NULL);
+    sg_garbage_trim(&journal->garbage, &log->parts, log->parts.end, &journal->changes);
     size_t data_start = sg_entry_begin_item(entry, (sg_item){0}, &log->pending);
     entry->type->write(entry->generation.sum, SG_FOR_STORAGE, &log->pending);
     sg_item_end(data_start, &log->pending);
     log->needs_rewrite = false;
-    log->n_parts = 0;
     log->log_bytes = log->pending.size;
+    log->added_bytes = log->slices.next_slot = log->slices.end_slot = 0;
 }
 
-static void write_pending(sg_stats_journal *journal, sg_entry *entry)
+/* Starts or goes on with a rewrite in slices. */
+static void write_slice_if_due(sg_stats_journal *journal, sg_entry *entry)
 {
     sg_entry_log *log = &entry->log;
-    journal->changes.failed |= log->pending.failed;
-    for (sg_cursor rest = sg_cursor_of(sg_buf_bytes(&log->pending)); rest.left;) {
-        sg_bytes part = sg_cursor_take(&rest, SG_MIN(rest.left, PART_BYTES));
-        change(journal, (uint64_t[]){log->id, log->generation, log->n_parts++}, 3, &part);
+    const sg_item rewrite = {.flags = SG_ITEM_IS_REWRITE};
+    bool starts = log->slices.next_slot >= log->slices.end_slot;
+    if (starts && !(takes_slices(entry) && is_too_long(entry)))
+        return;
+    if (starts)
+        sg_stats_journal_write_pending(journal, log);
+    size_t size_before = log->pending.size;
+    if (starts) {
+        log->slices.next_slot = 0;
+        log->slices.end_slot = entry->type->size(entry->generation.sum).n_slots;
+        log->slices.log_bytes_before = log->log_bytes;
+        log->slices.first_part = log->parts.end;
+        sg_item_end(sg_entry_begin_item(entry, rewrite, &log->pending), &log->pending);
     }
-    sg_buf_release(&log->pending);
-    mark_clean(journal, entry);
+    size_t data_start = sg_item_begin(&rewrite, &log->pending);
+    log->slices.next_slot = entry->type->write_slice(entry->generation.sum, log->slices.next_slot,
+                                                     SLICE_RATIO * log->added_bytes, &log->pending);
+    sg_item_end(data_start, &log->pending);
+    log->log_bytes += log->pending.size - size_before;
+    if (log->slices.next_slot < log->slices.end_slot)
+        return;
+    sg_stats_journal_write_pending(journal, log);
+    sg_garbage_trim(&journal->garbage, &log->parts, log->slices.first_part, &journal->changes);
+    log->log_bytes -= log->slices.log_bytes_before;
 }
 
-void sg_stats_journal_flushing(sg_stats_journal *journal, sg_entry *entry, const sg_flushed *flushed,
+void sg_stats_journal_flushing(sg_stats_journal *journal, sg_entry *entry, sg_flushed *flushed,
                                bool keeps_boundaries)
 {
     if (journal->is_off)
@@ -125,161 +170,84 @@ void sg_stats_journal_flushing(sg_stats_journal *journal, sg_entry *entry, const
                      .stamp = flushed->stamp,
                      .next_stamp = flushed->next_stamp,
                      .data = {(const uint8_t *)&flushed->flush_id, sizeof flushed->flush_id}};
+    if (entry->embedding) {
+        sg_embedding_log_flushing(journal, entry, &flush);
+        mark_dirty(journal, entry);
+        return;
+    }
     rewrite_if_due(journal, entry);
     sg_item_write(&flush, &log->pending);
-    write_pending(journal, entry);
+    sg_stats_journal_write_pending(journal, log);
     if (entry->n_flushed == entry->max_flushed)
-        change(journal, (uint64_t[]){log->id, log->generation - entry->max_flushed}, 2, NULL);
-    log->generation++;
-    log->n_parts = 0;
+        sg_garbage_add(&journal->garbage, &entry->history[0].parts, &journal->changes);
+    flushed->parts = log->parts;
+    log->parts = (sg_log_parts){log->parts.id, log->parts.generation + 1};
     sg_stats_journal_replaced(journal, entry);
 }
 
 void sg_stats_journal_deleting(sg_stats_journal *journal, sg_entry *entry)
 {
     mark_clean(journal, entry);
-    if (!journal->is_off)
-        change(journal, &entry->log.id, 1, NULL);
+    if (journal->is_off)
+        return;
+    SG_SCOPED(sg_buf) key = {0};
+    sg_buf_printf(&key, SG_ENTRY_KEY_PREFIX);
+    sg_key_put_number(&key, entry->log.parts.id);
+    journal->changes.failed |= key.failed;
+    sg_changes_delete(&journal->changes, sg_buf_bytes(&key));
+    for (size_t i = 0; i < entry->n_flushed && !entry->embedding; i++)
+        sg_garbage_add(&journal->garbage, &entry->history[i].parts, &journal->changes);
+    sg_garbage_add(&journal->garbage, &entry->log.parts, &journal->changes);
+}
+
+bool sg_stats_journal_stage(sg_stats_journal *journal, const sg_item *item, sg_staged_item *staged)
+{
+    size_t size = SG_MIN(item->encoded.size - staged->n_bytes, STAGED_EACH_COMMIT - journal->staged_bytes);
+    if (size) {
+        if (!staged->parts.id)
+            staged->parts.id = ++journal->last_id;
+        sg_log_parts_append(&staged->parts, item->owner,
+                            (sg_bytes){item->encoded.data + staged->n_bytes, size}, &journal->staged);
+        sg_log_parts_set_dead(&staged->parts, true, &journal->staged);
+        staged->n_bytes += size;
+        journal->staged_bytes += size;
+        journal->bytes_written += size;
+    }
+    return staged->n_bytes == item->encoded.size;
+}
+
+void sg_stats_journal_adopt(sg_stats_journal *journal, sg_entry *entry, sg_staged_item *staged)
+{
+    if (entry->log.parts.id)
+        sg_stats_journal_deleting(journal, entry);
+    sg_buf_release(&entry->log.pending);
+    entry->log = (sg_entry_log){staged->parts, staged->n_bytes};
+    write_settings(journal, entry);
+    sg_log_parts_set_dead(&staged->parts, false, &journal->changes);
+    *staged = (sg_staged_item){0};
+}
+
+void sg_stats_journal_unstage(sg_stats_journal *journal, sg_staged_item *staged)
+{
+    if (staged->parts.id) {
+        sg_log_parts_set_dead(&staged->parts, false, &journal->staged);
+        sg_garbage_add(&journal->garbage, &staged->parts, &journal->staged);
+    }
+    *staged = (sg_staged_item){0};
 }
 
 void sg_stats_journal_take(sg_stats_journal *journal, sg_changes *out)
 {
     for (sg_entry *entry; (entry = journal->dirty);) {
         rewrite_if_due(journal, entry);
-        write_pending(journal, entry);
+        write_slice_if_due(journal, entry);
+        sg_stats_journal_write_pending(journal, &entry->log);
+        entry->log.added_bytes = 0;
+        mark_clean(journal, entry);
     }
+    size_t n_added = journal->staged.count + journal->changes.count;
+    journal->staged_bytes = 0;
+    sg_changes_move(out, &journal->staged);
     sg_changes_move(out, &journal->changes);
-}
-
-sg_status sg_stats_format_read(sg_cursor *record, uint64_t *version, sg_error *err)
-{
-    *version = sg_cursor_uint(record);
-    if (*version >= 1 && *version <= SG_STATS_FORMAT)
-        return SG_OK;
-    return sg_fail(err, SG_EVERSION,
-                   "the stored statistics have format %" PRIu64 ", and this build reads 1 to %d", *version,
-                   SG_STATS_FORMAT);
-}
-
-static sg_status replay_contents(sg_entry *entry, const sg_item *item, sg_error *err)
-{
-    sg_generation generation;
-    sg_status rc = sg_generation_open(entry, item, SG_UNLIMITED_BUDGET, &generation, err);
-    sg_entry_set_generation(entry, &generation);
-    return rc;
-}
-
-static sg_status replay_add(sg_entry *entry, const sg_item *item, sg_error *err)
-{
-    SG_SCOPED(sg_pool) pool = {0};
-    sg_update update;
-    sg_update_outcome outcome;
-    SG_TRY(sg_update_of(item, &pool, &update, err));
-    SG_TRY(sg_accumulator_judge(&entry->generation.accumulator, &update, &outcome, err));
-    if (outcome != SG_UPDATE_APPLIED)
-        return sg_fail(err, SG_ECORRUPT, "a stored add does not apply");
-    if (item->data.size)
-        SG_TRY(entry->type->prepare(entry->generation.sum, item->data, SG_UNLIMITED_BUDGET, err));
-    return sg_entry_merge(entry, &update, err);
-}
-
-static sg_status replay_flush(sg_entry *entry, const sg_item *item, sg_error *err)
-{
-    sg_flushed flushed = {item->stamp, item->next_stamp};
-    sg_generation next = {0};
-    sg_cursor id = sg_cursor_of(item->data);
-    sg_cursor_get(&id, &flushed.flush_id, sizeof flushed.flush_id);
-    SG_TRY(sg_cursor_finish(&id, "flush record", err));
-    sg_status rc =
-        sg_entry_prepare_flush(entry, !(item->flags & SG_ITEM_HAS_BOUNDARIES), false, &flushed, &next, err);
-    if (rc == SG_OK)
-        sg_entry_flush(entry, &flushed, &next);
-    sg_generation_release(entry, &next);
-    return rc;
-}
-
-/* Replays the log that has been gathered. Only an entry's last generation has no flush. */
-static sg_status replay_generation(sg_stats_journal *journal, bool is_last, sg_error *err)
-{
-    sg_entry *entry = journal->loading;
-    sg_cursor in = sg_cursor_of(sg_buf_bytes(&journal->log));
-    sg_item item;
-    if (!sg_stored_item_read(&in, &item))
-        return sg_fail(err, SG_ECORRUPT, "its contents are missing");
-    SG_TRY(replay_contents(entry, &item, err));
-    bool is_flushed = false;
-    while (!is_flushed && sg_stored_item_read(&in, &item)) {
-        is_flushed = item.flags & SG_ITEM_IS_FLUSHED;
-        SG_TRY(is_flushed ? replay_flush(entry, &item, err) : replay_add(entry, &item, err));
-    }
-    if (is_flushed == is_last)
-        sg_cursor_fail(&in);
-    entry->log.log_bytes = journal->log.size + entry->log.n_parts * RECORD_OVERHEAD;
-    sg_status rc = sg_cursor_finish(&in, "journal", err);
-    journal->log.size = 0; /* Fresh pages for each log would cost more than the copying does. */
-    return rc;
-}
-
-static sg_status finish_entry(sg_stats_journal *journal, sg_registry *registry, sg_error *err)
-{
-    sg_entry *entry = journal->loading;
-    if (!entry)
-        return SG_OK;
-    SG_TRY(sg_entry_blame(entry, replay_generation(journal, true, err), err));
-    if (entry->n_flushed != SG_MIN(entry->log.generation, entry->max_flushed))
-        return sg_entry_blame(entry, sg_fail(err, SG_ECORRUPT, "a kept summary is missing"), err);
-    sg_registry_recount(registry, entry);
-    journal->loading = NULL;
-    return SG_OK;
-}
-
-sg_status sg_stats_journal_loaded(sg_stats_journal *journal, sg_registry *registry, sg_error *err)
-{
-    SG_TRY(finish_entry(journal, registry, err));
-    sg_buf_release(&journal->log);
-    return SG_OK;
-}
-
-static sg_status load_entry(sg_stats_journal *journal, sg_registry *registry, uint64_t id, sg_bytes value,
-                            sg_error *err)
-{
-    sg_cursor in = sg_cursor_of(value);
-    sg_item item = {0};
-    sg_entry *namesake;
-    SG_TRY(finish_entry(journal, registry, err));
-    uint64_t version;
-    SG_TRY(sg_stats_format_read(&in, &version, err));
-    sg_stored_item_read(&in, &item);
-    SG_TRY(sg_cursor_finish(&in, "record of an accumulator", err));
-    SG_TRY(sg_item_check_names(&item, err));
-    SG_TRY(sg_registry_look_up(registry, &item, &namesake, err));
-    if (namesake)
-        return sg_entry_blame(namesake, sg_fail(err, SG_ECORRUPT, "it is stored twice"), err);
-    SG_TRY(sg_registry_insert(registry, &item, &journal->loading, err));
-    journal->loading->log.id = journal->last_id = id;
-    return SG_OK;
-}
-
-sg_status sg_stats_journal_load(sg_stats_journal *journal, sg_registry *registry, sg_cursor key,
-                                sg_bytes value, sg_error *err)
-{
-    uint64_t id = sg_key_get_number(&key);
-    if (!key.failed && !key.left)
-        return load_entry(journal, registry, id, value, err);
-    uint64_t generation = sg_key_get_number(&key), part = sg_key_get_number(&key);
-    SG_TRY(sg_cursor_finish(&key, "key of a statistics record", err));
-    sg_entry *entry = journal->loading;
-    if (!entry || entry->log.id != id)
-        return sg_fail(err, SG_ECORRUPT, "a statistics record belongs to no accumulator");
-    if (!entry->log.n_parts) {
-        entry->log.generation = generation;
-    } else if (generation == entry->log.generation + 1) {
-        SG_TRY(sg_entry_blame(entry, replay_generation(journal, false, err), err));
-        entry->log.generation = generation;
-        entry->log.n_parts = 0;
-    }
-    if (generation != entry->log.generation || part != entry->log.n_parts++)
-        return sg_entry_blame(entry, sg_fail(err, SG_ECORRUPT, "a part of its journal is missing"), err);
-    sg_buf_put(&journal->log, value.data, value.size);
-    return sg_buf_status(&journal->log, err);
+    sg_garbage_collect(&journal->garbage, n_added, out);
 }

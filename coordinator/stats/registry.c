@@ -17,6 +17,9 @@ void sg_registry_release(sg_registry *registry)
         next = entry->hh.next;
         sg_entry_free(entry);
     }
+    sg_embeddings_release(&registry->embeddings);
+    sg_containers_release(&registry->containers);
+    sg_trash_release(&registry->trash);
     sg_buf_release(&registry->key);
 }
 
@@ -43,12 +46,12 @@ sg_status sg_registry_look_up(sg_registry *registry, const sg_item *item, sg_ent
     return SG_OK;
 }
 
-static sg_status fail_not_found(sg_registry *registry, const sg_item *item, sg_error *err)
+sg_status sg_registry_fail_not_found(sg_registry *registry, const sg_item *item, sg_error *err)
 {
     char label[SG_LABEL_SIZE];
     sg_item other = *item;
     sg_entry *namesake = NULL;
-    for (other.kind = 0; other.kind < SG_KIND_ANY && !namesake; other.kind++)
+    for (other.kind = 0; other.kind < SG_KIND_END && !namesake; other.kind++)
         SG_TRY(sg_registry_look_up(registry, &other, &namesake, err));
     return sg_fail(err, SG_ENOTFOUND, "there is no %s%s%s", sg_item_label(item, label),
                    namesake ? "; that name has a " : "", namesake ? namesake->type->noun : "");
@@ -57,15 +60,46 @@ static sg_status fail_not_found(sg_registry *registry, const sg_item *item, sg_e
 sg_status sg_registry_get(sg_registry *registry, const sg_item *item, sg_entry **out, sg_error *err)
 {
     SG_TRY(sg_registry_look_up(registry, item, out, err));
-    return *out ? SG_OK : fail_not_found(registry, item, err);
+    return *out ? SG_OK : sg_registry_fail_not_found(registry, item, err);
+}
+
+sg_status sg_registry_resolve(sg_registry *registry, const sg_item *item, unsigned flags, sg_entry **out,
+                              sg_error *err)
+{
+    sg_item one = *item;
+    one.kind = item->kind == SG_KIND_ANY ? SG_KIND_PARAM : item->kind;
+    SG_TRY(sg_registry_look_up(registry, &one, out, err));
+    if (item->kind != SG_KIND_ANY || (*out && !(flags & SG_SELECT_NO_PARAMS)))
+        return SG_OK;
+    *out = NULL;
+    for (one.kind = 0; one.kind < SG_KIND_END; one.kind++) {
+        sg_entry *found;
+        SG_TRY(sg_registry_look_up(registry, &one, &found, err));
+        if (!found || one.kind == SG_KIND_PARAM)
+            continue;
+        if (*out)
+            return sg_fail(err, SG_EINVAL, "the name has the kinds '%s' and '%s'; give one",
+                           sg_kind_name((*out)->kind), sg_kind_name(one.kind));
+        *out = found;
+    }
+    return SG_OK;
 }
 
 sg_status sg_registry_insert(sg_registry *registry, const sg_item *item, sg_entry **out, sg_error *err)
 {
     SG_TRY(sg_entry_new(item, registry->seed, out, err));
     sg_entry *entry = *out;
+    if (sg_kind_has_rows(entry->kind))
+        SG_TRY(SG_KEEP_IF_OK(
+            sg_entry_blame(entry, sg_embedding_new(&registry->embeddings, entry, &entry->embedding, err),
+                           err),
+            out, sg_entry_free));
+    entry->owner = sg_containers_enter(&registry->containers, item->container);
+    SG_TRY(SG_KEEP_IF_OK(sg_memory_status(entry->owner, err), out, sg_entry_free));
     unsigned hash = hash_of(registry, &entry->key);
     HASH_ADD_KEYPTR_BYHASHVALUE(hh, registry->entries, entry->key.data, entry->key.size, hash, entry);
+    if (!entry->hh.tbl)
+        sg_containers_leave(&registry->containers, entry->owner);
     SG_TRY(SG_KEEP_IF_OK(sg_memory_status(entry->hh.tbl, err), out, sg_entry_free));
     registry->counts[entry->kind]++;
     sg_registry_recount(registry, entry);
@@ -128,15 +162,18 @@ void sg_registry_remove(sg_registry *registry, sg_entry *entry)
     unlist_dropping(registry, entry);
     registry->used_bytes -= entry->counted_bytes;
     registry->counts[entry->kind]--;
+    entry->owner->used_bytes -= entry->counted_bytes;
+    sg_containers_leave(&registry->containers, entry->owner);
     HASH_DELETE(hh, registry->entries, entry);
-    sg_entry_free(entry);
+    sg_entry_discard(entry, &registry->trash);
 }
 
 void sg_registry_recount(sg_registry *registry, sg_entry *entry)
 {
-    registry->used_bytes -= entry->counted_bytes;
-    entry->counted_bytes = sg_entry_memory(entry);
-    registry->used_bytes += entry->counted_bytes;
+    size_t bytes = sg_entry_memory(entry);
+    registry->used_bytes += bytes - entry->counted_bytes;
+    entry->owner->used_bytes += bytes - entry->counted_bytes;
+    entry->counted_bytes = bytes;
 }
 
 static size_t left_of(size_t limit, size_t used)
@@ -144,13 +181,31 @@ static size_t left_of(size_t limit, size_t used)
     return limit > used ? limit - used : 0;
 }
 
-sg_budget sg_registry_budget(sg_registry *registry, const sg_entry *entry)
+sg_budget sg_registry_budget_after(sg_registry *registry, const sg_entry *entry, size_t prepared_bytes)
 {
     size_t spare_bytes = SG_MIN(left_of(registry->max_bytes, registry->used_bytes),
                                 left_of(registry->max_bytes / 2, entry->counted_bytes));
     /* With over half of an entry's share to spare, a refusal means only that the request is too large. */
-    return (sg_budget){registry->max_slots, spare_bytes,
-                       spare_bytes <= registry->max_bytes / 4 ? &registry->is_full : NULL};
+    sg_budget budget = {registry->max_slots, left_of(spare_bytes, prepared_bytes),
+                        spare_bytes <= registry->max_bytes / 4 ? &registry->is_full : NULL};
+    const sg_container *owner = entry->owner;
+    size_t allowed_bytes = left_of(owner->limit_bytes, owner->used_bytes + owner->prepared_bytes);
+    if (owner->limit_bytes && allowed_bytes < budget.spare_bytes)
+        return (sg_budget){registry->max_slots, allowed_bytes, .container = owner->name};
+    return budget;
+}
+
+sg_budget sg_registry_budget(sg_registry *registry, const sg_entry *entry)
+{
+    return sg_registry_budget_after(registry, entry, 0);
+}
+
+bool sg_registry_is_tight(const sg_registry *registry, const sg_entry *entry)
+{
+    const sg_container *owner = entry->owner;
+    return registry->used_bytes > registry->max_bytes / 4 * 3 ||
+           entry->counted_bytes > registry->max_bytes / 4 ||
+           (owner->limit_bytes && owner->used_bytes > owner->limit_bytes / 4 * 3);
 }
 
 void sg_registry_problems(const sg_registry *registry, json_t *problems)
@@ -208,7 +263,7 @@ static sg_status select_by_pattern(sg_registry *registry, const sg_item *item, u
 static sg_status select_by_name(sg_registry *registry, const sg_item *item, unsigned flags, sg_selection *out,
                                 sg_error *err)
 {
-    for (sg_item one = {.container = item->container, .name = item->name}; one.kind < SG_KIND_ANY;
+    for (sg_item one = {.container = item->container, .name = item->name}; one.kind < SG_KIND_END;
          one.kind++) {
         sg_entry *entry = NULL;
         if (kind_matches(item, one.kind, flags))
@@ -233,7 +288,7 @@ sg_status sg_registry_select(sg_registry *registry, const sg_item *items, size_t
             return sg_fail(err, SG_ELIMIT, "a request names at most %d whole containers", MAX_PATTERNS);
         SG_TRY((item->name.size ? select_by_name : select_by_pattern)(registry, item, flags, out, err));
         if (out->count == count_before && !(flags & SG_SELECT_MAY_BE_NONE))
-            return fail_not_found(registry, item, err);
+            return sg_registry_fail_not_found(registry, item, err);
     }
     return SG_OK;
 }

@@ -2,11 +2,12 @@
  *
  *     service.c    takes messages, and holds each reply back until all that it shows is durable
  *     sessions.c   client ids, and the outcomes that a resent write gets again
- *     add.c, writes.c, reads.c, waits.c   the operations
+ *     add.c, writes.c, reads.c, waits.c, leases.c   the operations
+ *     ahead.c, off_loop.c          how a large request holds up no other
  *     job_container.c              a job's model and metrics, as entries
- *     registry.c, entry.c          the named things and their memory
+ *     registry.c, entry.c, containers.c   the named things and their memory
  *     reply_contents.c     entries as replies show them; large ones are sorted on another thread
- *     journal.c, format1.c         their records in the store
+ *     journal.c, replay.c, log_parts.c, format1.c   their records in the store
  */
 #ifndef SG_COORDINATOR_STATS_SERVICE_H
 #define SG_COORDINATOR_STATS_SERVICE_H
@@ -21,6 +22,8 @@ typedef struct {
     uint64_t machine_bytes; /* sg_memory_limit_bytes() */
     uint64_t seed;          /* Secret, and new at each start: client ids and hash functions come from it. */
     bool is_volatile;       /* There is no store: emit no changes, and reply at once. */
+    void (*compute_long)(void *long_context, sg_computation computation); /* For the sg_service_host. */
+    void *long_context;
 } sg_stats_settings;
 extern const sg_option sg_stats_options[];
 

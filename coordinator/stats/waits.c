@@ -5,10 +5,10 @@
 
 sg_status sg_wait_check(const sg_stats_request *request, sg_error *err)
 {
-    if (request->n_bytes > SG_MAX_BODY_SIZE)
+    if (request->n_bytes > SG_MAX_BODY_SIZE && !(request->n_items && request->items->flags & SG_ITEM_VALUES))
         return sg_fail(err, SG_ELIMIT, "a wait carries no data");
-    if (request->n_items != 1 || request->items->kind == SG_KIND_ANY || !request->items->name.size)
-        return sg_fail(err, SG_EINVAL, "a wait is for one kind and name");
+    if (request->n_items != 1 || !request->items->name.size)
+        return sg_fail(err, SG_EINVAL, "a wait is for one name");
     if ((unsigned)request->body.condition > _sg_StatsCondition_MAX)
         return sg_fail(err, SG_EINVAL, "unknown condition of a wait");
     if (request->body.condition == sg_StatsCondition_STATS_SHARDS && request->body.count > SG_MAX_SHARDS)
@@ -30,8 +30,8 @@ static bool is_met(const sg_accumulator *accumulator, int64_t stamp, const sg_St
     }
 }
 
-static void explain_timeout(const sg_entry *entry, int64_t stamp, const sg_StatsRequest *body,
-                            sg_error *outcome)
+void sg_wait_explain_timeout(const sg_entry *entry, int64_t stamp, const sg_StatsRequest *body,
+                             sg_error *outcome)
 {
     const sg_accumulator *accumulator = entry ? &entry->generation.accumulator : NULL;
     SG_SCOPED(sg_buf) names = {0};
@@ -50,10 +50,15 @@ static void explain_timeout(const sg_entry *entry, int64_t stamp, const sg_Stats
                      body->count, names.failed ? "" : (const char *)names.data);
 }
 
-static bool is_past(const sg_entry *entry, int64_t stamp)
+/* A wait for an embedding's values does not wait for one to be created beside an accumulator of its name. */
+static const sg_entry *find_namesake(sg_registry *registry, const sg_item *item)
 {
-    int64_t current = entry->generation.accumulator.stamp;
-    return current > stamp || (current != stamp && sg_entry_find_flushed(entry, stamp));
+    sg_item any = {SG_KIND_ANY, .container = item->container, .name = item->name};
+    sg_entry *found = NULL;
+    /* Of several accumulators, the first is left in `found`. */
+    bool may_have = item->flags & SG_ITEM_VALUES &&
+                    sg_registry_resolve(registry, &any, SG_SELECT_NO_PARAMS, &found, NULL) != SG_ENOMEM;
+    return may_have ? found : NULL;
 }
 
 static bool judge(sg_stats_request *request, bool is_overdue, const sg_job_view *job, sg_error *outcome)
@@ -61,24 +66,33 @@ static bool judge(sg_stats_request *request, bool is_overdue, const sg_job_view 
     const sg_item *item = request->items;
     const sg_StatsRequest *body = &request->body;
     sg_entry *entry;
+    const sg_entry *namesake;
     char label[SG_LABEL_SIZE];
-    if (sg_registry_look_up(request->registry, item, &entry, outcome) != SG_OK)
-        return true;
-    if (entry && is_met(&entry->generation.accumulator, item->stamp, body))
+    unsigned flags = body->condition >= sg_StatsCondition_STATS_UPDATES ? SG_SELECT_NO_PARAMS : 0;
+    if (sg_registry_resolve(request->registry, item, flags, &entry, outcome) != SG_OK)
+        entry = NULL;
+    else if (entry && is_met(&entry->generation.accumulator, item->stamp, body))
         outcome->status = SG_OK;
-    else if (entry && body->condition >= sg_StatsCondition_STATS_UPDATES && is_past(entry, item->stamp))
+    else if (entry && body->condition >= sg_StatsCondition_STATS_UPDATES &&
+             sg_entry_is_past(entry, item->stamp))
         sg_error_set(outcome, SG_ESTALE, "the stamp is %" PRId64 ", past %" PRId64,
                      entry->generation.accumulator.stamp, item->stamp);
+    else if (!entry && (namesake = find_namesake(request->registry, item)))
+        sg_error_set(outcome, SG_ENOTFOUND, "it does not exist; that name has a %s", namesake->type->noun);
     else if (job->end)
         sg_error_set(outcome, SG_ESTALE, "%sthe job is over (%s), after %" PRIu64 " rounds",
                      entry ? "" : "it does not exist, and ", job->end, job->round);
     else if (is_overdue)
-        explain_timeout(entry, item->stamp, body, outcome);
+        sg_wait_explain_timeout(entry, item->stamp, body, outcome);
     else
         return false;
     sg_error_prefix(outcome, outcome->status, "%s", sg_item_label(item, label));
-    if (entry)
-        sg_entry_report(entry, entry->kind == SG_KIND_PARAM && outcome->status == SG_OK, &request->result);
+    if (entry && entry->kind == SG_KIND_PARAM && outcome->status == SG_OK)
+        outcome->status = sg_stats_report(request, entry, &(sg_key_filter){0}, outcome);
+    else if (entry && entry->embedding && item->flags & SG_ITEM_VALUES && outcome->status == SG_OK)
+        outcome->status = sg_embedding_report(request, entry, item, outcome);
+    else if (entry)
+        sg_entry_report(entry, &request->result);
     return true;
 }
 

@@ -1,15 +1,19 @@
-/* Create, flush, restore and reset, which give entries a new generation; and delete. A request changes all of
- * its entries or none, so it first prepares each change, doing all that can fail, and then applies them. */
+/* Create, flush, restore and reset, which give entries a new generation; and delete and limit. A request
+ * changes all of its entries or none, so it first prepares each change, doing all that can fail, and then
+ * applies them. */
 #include <inttypes.h>
 #include <statgrove/client.h>
 
+#include "coordinator/stats/embedding_log.h"
 #include "coordinator/stats/operations.h"
 
 typedef struct {
     sg_entry *entry;
     bool is_new;
+    sg_staged_item *staged; /* If its contents are in the store already. */
     sg_generation generation;
-    sg_flushed flushed; /* If it has a summary, the change is a flush. */
+    sg_embedding_put put; /* If it has bytes, they are the new rows. */
+    sg_flushed flushed;   /* If it has a summary, the change is a flush. */
 } change;
 
 typedef struct {
@@ -49,25 +53,44 @@ static sg_status prepare_contents(transaction *self, sg_entry *entry, const sg_i
         entry = next->entry;
     }
     entry->mark = registry->last_mark;
-    sg_budget budget = sg_registry_budget(registry, entry);
-    budget.spare_bytes -= SG_MIN(budget.spare_bytes, self->prepared_bytes);
+    sg_staged_item *staged =
+        self->request->staged ? &self->request->staged[contents - self->request->items] : NULL;
+    next->staged = staged && staged->parts.id ? staged : NULL;
+    sg_budget budget = sg_registry_budget_after(registry, entry, self->prepared_bytes);
     budget.spare_bytes += sum_bytes(entry, &entry->generation);
-    SG_TRY(sg_entry_blame(entry, sg_generation_open(entry, contents, budget, &next->generation, err), err));
+    sg_item rest = *contents;
+    if (entry->embedding && (rest.data.size || !next->is_new))
+        SG_TRY(sg_entry_blame(entry, sg_embedding_prepare_put(entry, &rest, &budget, &next->put, err), err));
+    SG_TRY(sg_entry_blame(entry, sg_generation_open(entry, &rest, budget, &next->generation, err), err));
     size_t bytes = sum_bytes(entry, &next->generation);
-    self->prepared_bytes += bytes - SG_MIN(bytes, sum_bytes(entry, &entry->generation));
+    size_t added_bytes = next->put.added_bytes + bytes - SG_MIN(bytes, sum_bytes(entry, &entry->generation));
+    self->prepared_bytes += added_bytes;
+    entry->owner->prepared_bytes += added_bytes;
     return sg_entry_blame(entry, sg_budget_check(budget, bytes, err), err);
+}
+
+void sg_stats_flush(sg_stats_request *request, sg_entry *entry, sg_flushed *flushed, sg_generation *next)
+{
+    sg_stats_journal_flushing(request->journal, entry, flushed, request->body.keeps_boundaries);
+    sg_entry_flush(entry, flushed, next, &request->registry->trash);
+    request->counters->n_flushes++;
 }
 
 static void apply(sg_stats_request *request, change *next)
 {
     if (next->flushed.summary) {
-        sg_stats_journal_flushing(request->journal, next->entry, &next->flushed,
-                                  request->body.keeps_boundaries);
-        sg_entry_flush(next->entry, &next->flushed, &next->generation);
-        request->counters->n_flushes++;
+        sg_stats_flush(request, next->entry, &next->flushed, &next->generation);
     } else {
-        sg_entry_set_generation(next->entry, &next->generation);
-        (next->is_new ? sg_stats_journal_created : sg_stats_journal_replaced)(request->journal, next->entry);
+        sg_entry_set_generation(next->entry, &next->generation, &request->registry->trash);
+        if (next->staged)
+            sg_stats_journal_adopt(request->journal, next->entry, next->staged);
+        else
+            (next->is_new ? sg_stats_journal_created : sg_stats_journal_replaced)(request->journal,
+                                                                                  next->entry);
+    }
+    if (next->put.bytes.size) {
+        sg_embedding_log_put(request->journal, next->entry, next->put.bytes, next->put.owner);
+        sg_embedding_replace(next->entry->embedding, &next->put.saved, next->put.owner);
     }
     sg_registry_recount(request->registry, next->entry);
 }
@@ -88,6 +111,9 @@ static sg_status run(sg_stats_request *request, sg_status (*prepare)(transaction
     transaction self = {request};
     request->registry->last_mark++;
     sg_status rc = prepare(&self, err);
+    for (size_t i = 0; i < self.count; i++)
+        if (self.changes[i].entry)
+            self.changes[i].entry->owner->prepared_bytes = 0;
     for (size_t i = 0; i < self.count; i++)
         (rc == SG_OK ? apply : roll_back)(request, &self.changes[i]);
     free(self.changes);
@@ -149,16 +175,42 @@ static sg_status check_not_earlier(const sg_entry *param, int64_t stamp, sg_erro
                    current, stamp);
 }
 
+static sg_status check_condition(const sg_entry *entry, const sg_item *item, sg_error *err)
+{
+    int64_t current = entry->generation.accumulator.stamp;
+    if (item->flags & SG_ITEM_IF_ABSENT)
+        return sg_fail(err, SG_ESTALE, "it exists already, with the stamp %" PRId64, current);
+    if (item->flags & SG_ITEM_IF_STAMP && current != item->expected_stamp)
+        return sg_fail(err, SG_ESTALE, "its stamp is %" PRId64 ", not %" PRId64, current,
+                       item->expected_stamp);
+    return SG_OK;
+}
+
+/* A put that made a second entry would hide the one that it was meant for. */
+static sg_status check_not_dense(sg_registry *registry, const sg_item *item, sg_error *err)
+{
+    sg_entry *dense;
+    SG_TRY(sg_registry_look_up(
+        registry, &(sg_item){SG_KIND_DENSE, .container = item->container, .name = item->name}, &dense, err));
+    return dense
+               ? sg_entry_blame(dense, sg_fail(err, SG_ETYPE, "a plain parameter cannot have its name"), err)
+               : SG_OK;
+}
+
 /* A parameter need not exist beforehand. */
 static sg_status prepare_restore(transaction *self, const sg_item *item, sg_error *err)
 {
     sg_registry *registry = self->request->registry;
     sg_entry *entry;
-    SG_TRY(
-        (item->kind == SG_KIND_PARAM ? sg_registry_look_up : sg_registry_get)(registry, item, &entry, err));
+    bool may_be_new = item->kind == SG_KIND_PARAM && !(item->flags & SG_ITEM_IF_STAMP);
+    SG_TRY((may_be_new ? sg_registry_look_up : sg_registry_get)(registry, item, &entry, err));
+    if (entry)
+        SG_TRY(sg_entry_blame(entry, check_condition(entry, item, err), err));
     if (entry && entry->mark == registry->last_mark)
         return sg_entry_blame(entry, sg_fail(err, SG_EINVAL, "it is named twice"), err);
-    if (entry && entry->kind == SG_KIND_PARAM && !self->request->body.may_rewind)
+    if (!entry)
+        SG_TRY(check_not_dense(registry, item, err));
+    if (entry && (entry->kind == SG_KIND_PARAM || entry->embedding) && !self->request->body.may_rewind)
         SG_TRY(sg_entry_blame(entry, check_not_earlier(entry, item->stamp, err), err));
     return prepare_contents(self, entry, item, err);
 }
@@ -202,13 +254,17 @@ sg_status sg_serve_reset(sg_stats_request *request, sg_error *err)
 static sg_status check_flush(const struct sg_choice *choice, sg_error *err)
 {
     const sg_item *item = choice->item;
-    int64_t current = choice->entry->generation.accumulator.stamp;
+    const sg_accumulator *accumulator = &choice->entry->generation.accumulator;
+    int64_t current = accumulator->stamp;
     if (current != item->stamp && sg_entry_find_flushed(choice->entry, item->stamp))
         return sg_fail(err, SG_ESTALE,
                        "the stamp is %" PRId64 "; %" PRId64 " was flushed, and is in the history", current,
                        item->stamp);
-    return sg_accumulator_check_flush(&choice->entry->generation.accumulator, item->stamp, item->next_stamp,
-                                      err);
+    SG_TRY(sg_accumulator_check_flush(accumulator, item->stamp, item->next_stamp, err));
+    if (item->flags & SG_ITEM_IF_UPDATES && accumulator->n_updates != item->n_updates)
+        return sg_fail(err, SG_ESTALE, "it has %" PRIu64 " updates now, not %" PRIu64 "; read it again",
+                       accumulator->n_updates, item->n_updates);
+    return SG_OK;
 }
 
 static sg_status prepare_flushes(transaction *self, sg_error *err)
@@ -225,8 +281,8 @@ static sg_status prepare_flushes(transaction *self, sg_error *err)
         SG_TRY(add_change(self, choice->entry, &next, err));
         next->flushed = (sg_flushed){choice->item->stamp, choice->item->next_stamp, request->id};
         SG_TRY(sg_entry_prepare_flush(choice->entry, request->body.keeps_boundaries,
-                                      request->host->compute != NULL, &next->flushed, &next->generation,
-                                      err));
+                                      sg_stats_defers(request, choice->entry), &next->flushed,
+                                      &next->generation, err));
     }
     return SG_OK;
 }
@@ -271,4 +327,19 @@ sg_status sg_serve_delete(sg_stats_request *request, sg_error *err)
         sg_registry_remove(request->registry, request->selection.choices[i].entry);
     }
     return SG_OK;
+}
+
+sg_status sg_serve_limit(sg_stats_request *request, sg_error *err)
+{
+    sg_registry *registry = request->registry;
+    if (request->n_items != 1 || request->items->name.size)
+        return sg_fail(err, SG_EINVAL, "a limit is for one container");
+    const sg_container *container = sg_containers_find(&registry->containers, request->items->container);
+    if (request->body.limit_bytes && !(container && container->limit_bytes) &&
+        registry->containers.n_limited >= registry->max_entries)
+        return sg_fail(err, SG_ELIMIT,
+                       "%zu containers have a limit; remove some, or raise --stats-max-entries",
+                       registry->max_entries);
+    return sg_containers_limit(&registry->containers, request->items->container, request->body.limit_bytes,
+                               request->journal->is_off ? NULL : &request->journal->changes, err);
 }

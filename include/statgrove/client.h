@@ -47,7 +47,7 @@ typedef struct {
     int64_t stamp;
     size_t history; /* How many flushed summaries stay readable; 0 is SG_DEFAULT_HISTORY, or what it has. */
 
-    sg_shape gradient_shape, hessian_shape; /* Tensor: [k], and [k] or [k,k]. */
+    sg_shape gradient_shape, hessian_shape; /* Tensor: [k]; and [k], [k,k] or, for none, {0}. */
     /* Scalar and tensor: 0 sums in float64. Otherwise each term is rounded to a multiple of 2^-fraction_bits
      * and summed in 128 bits, so that no order changes the sums. */
     unsigned fraction_bits;
@@ -128,6 +128,9 @@ typedef struct {
     sg_tensor value;
 
     bool is_flushed, has_boundaries;
+    /* Quantile: memory was short for keeping the sketches apart, so the order of adds may have had an effect.
+     */
+    bool merged_early;
     sg_tensor boundaries;  /* float64: those of the last flush that made any. */
     sg_tensor kept_stamps; /* int64, only in a list: the history, oldest first. */
 } sg_summary;
@@ -161,6 +164,10 @@ SG_API SG_NODISCARD sg_status sg_client_flush(sg_client *client, const sg_flush 
 /* A flush whose parameters may go back to an earlier stamp. */
 SG_API SG_NODISCARD sg_status sg_client_flush_and_rewind(sg_client *client, const sg_flush *flush,
                                                          sg_summaries *out, sg_error *err);
+/* A flush that fails with SG_ESTALE unless each of its handles has so many updates. Its parameters can then
+ * be made from what sg_client_serialize read: no add that came since is lost. */
+SG_API SG_NODISCARD sg_status sg_client_flush_if(sg_client *client, const sg_flush *flush,
+                                                 const uint64_t *n_updates, sg_summaries *out, sg_error *err);
 /* Reads the present contents, all at one moment. */
 SG_API SG_NODISCARD sg_status sg_client_serialize(sg_client *client, const sg_handle *handles,
                                                   size_t n_handles, sg_summaries *out, sg_error *err);
@@ -171,6 +178,22 @@ SG_API SG_NODISCARD sg_status sg_client_deserialize(sg_client *client, const sg_
 /* Reads what the flush of that stamp returned. */
 SG_API SG_NODISCARD sg_status sg_client_history(sg_client *client, const sg_handle *handles, size_t n_handles,
                                                 int64_t stamp, sg_summaries *out, sg_error *err);
+
+/* The rows of a scalar or tensor accumulator that have one of these partitions and one of these feature ids.
+ * NULL is any. The ids may come in any order, and more than once. */
+typedef struct {
+    const sg_tensor *partition_ids, *feature_ids;
+} sg_key_selection;
+
+/* Like sg_client_serialize and sg_client_history, with only those rows. n_slots still counts all. */
+SG_API SG_NODISCARD sg_status sg_client_serialize_keys(sg_client *client, const sg_handle *handles,
+                                                       size_t n_handles, const sg_key_selection *keys,
+                                                       sg_summaries *out, sg_error *err);
+SG_API SG_NODISCARD sg_status sg_client_history_keys(sg_client *client, const sg_handle *handles,
+                                                     size_t n_handles, int64_t stamp,
+                                                     const sg_key_selection *keys, sg_summaries *out,
+                                                     sg_error *err);
+
 /* Empties them, and keeps their stamps. */
 SG_API SG_NODISCARD sg_status sg_client_reset(sg_client *client, const sg_handle *handles, size_t n_handles,
                                               sg_error *err);
@@ -184,6 +207,18 @@ SG_API SG_NODISCARD sg_status sg_client_list(sg_client *client, const sg_handle 
 SG_API SG_NODISCARD sg_status sg_client_delete(sg_client *client, const sg_handle *handle, size_t *n_deleted,
                                                sg_error *err);
 
+/* Writes that would take the container's entries past `limit_bytes` then fail with SG_ELIMIT. 0 removes the
+ * limit; dropping the container does not. */
+SG_API SG_NODISCARD sg_status sg_client_limit_memory(sg_client *client, const char *container,
+                                                     uint64_t limit_bytes, sg_error *err);
+
+typedef struct {
+    uint64_t n_entries, memory_bytes, limit_bytes;
+} sg_container_usage;
+
+SG_API SG_NODISCARD sg_status sg_client_usage(sg_client *client, const char *container,
+                                              sg_container_usage *out, sg_error *err);
+
 typedef enum {
     SG_WAIT_STAMP,       /* The stamp is this or higher. */
     SG_WAIT_OTHER_STAMP, /* It is any but this. */
@@ -192,7 +227,7 @@ typedef enum {
 } sg_wait_condition;
 
 typedef struct {
-    sg_handle handle; /* It need not exist yet. */
+    sg_handle handle; /* It need not exist yet. SG_KIND_ANY is the name's parameter, or its one entry. */
     sg_wait_condition condition;
     int64_t stamp;
     uint64_t count;
@@ -205,6 +240,32 @@ typedef struct {
 SG_API SG_NODISCARD sg_status sg_client_wait(sg_client *client, const sg_wait *wait, sg_summaries *out,
                                              sg_error *err);
 
+enum { SG_DEFAULT_LEASE_S = 30 };
+
+/* A lease ends when its shard counts, its time is up, or its client's connection closes. The shard then goes
+ * to the next who asks. Whoever adds it, it counts once. */
+typedef struct {
+    sg_handle handle; /* An accumulator. With SG_KIND_ANY, the one of that name. */
+    int64_t stamp;
+    uint32_t n_shards;    /* There are the shards 0 to n_shards - 1. */
+    double duration_s;    /* 0 is SG_DEFAULT_LEASE_S. */
+    bool outlives_client; /* It does not end with the connection, and any such client can renew it. */
+    double timeout_s;     /* As in an sg_wait. */
+} sg_lease;
+
+/* Leases up to `max_count` of the shards that have not counted under the stamp, lowest first. It waits while
+ * the stamp has not come, or all that are left are leased. *count is 0 once all have counted or the stamp is
+ * past. */
+SG_API SG_NODISCARD sg_status sg_client_lease(sg_client *client, const sg_lease *lease, uint32_t *shards,
+                                              size_t max_count, size_t *count, sg_error *err);
+/* Starts the time of these *count leases again. Leaves in `shards` and *count those that the client still
+ * has. */
+SG_API SG_NODISCARD sg_status sg_client_renew(sg_client *client, const sg_lease *lease, uint32_t *shards,
+                                              size_t *count, sg_error *err);
+/* Ends these leases, so that others need not wait for them. */
+SG_API SG_NODISCARD sg_status sg_client_end_lease(sg_client *client, const sg_lease *lease,
+                                                  const uint32_t *shards, size_t count, sg_error *err);
+
 /* After SG_ETIMEOUT: whether the coordinator gave no answer for the whole of the client's timeout. */
 SG_API bool sg_client_has_timed_out(const sg_client *client);
 
@@ -214,6 +275,15 @@ SG_API SG_NODISCARD sg_status sg_client_put(sg_client *client, const sg_handle *
 /* A put that may go back to an earlier stamp. */
 SG_API SG_NODISCARD sg_status sg_client_rewind(sg_client *client, const sg_handle *handle, int64_t stamp,
                                                const sg_tensor *value, sg_error *err);
+/* A put, if the parameter's stamp is `expected_stamp`, which must be less than `stamp`. So of all who try,
+ * one succeeds. The others get *was_put false; or if that is NULL, SG_ESTALE. */
+SG_API SG_NODISCARD sg_status sg_client_compare_and_set(sg_client *client, const sg_handle *handle,
+                                                        int64_t expected_stamp, int64_t stamp,
+                                                        const sg_tensor *value, bool *was_put, sg_error *err);
+/* Likewise, if there is no such parameter. */
+SG_API SG_NODISCARD sg_status sg_client_put_if_absent(sg_client *client, const sg_handle *handle,
+                                                      int64_t stamp, const sg_tensor *value, bool *was_put,
+                                                      sg_error *err);
 /* `stamp` may be NULL. */
 SG_API SG_NODISCARD sg_status sg_client_get(sg_client *client, const sg_handle *handle, int64_t *stamp,
                                             sg_tensor *value, sg_error *err);

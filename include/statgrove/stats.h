@@ -14,15 +14,18 @@ typedef enum {
     SG_KIND_QUANTILE,
     SG_KIND_METRIC,
     SG_KIND_PARAM,
-    SG_KIND_ANY /* In a pattern. */
+    SG_KIND_ANY,       /* In a pattern. */
+    SG_KIND_EMBEDDING, /* See <statgrove/embedding.h> for these two. */
+    SG_KIND_DENSE
 } sg_kind;
 
 SG_API const char *sg_kind_name(sg_kind kind);
 
 /* n rows, each keyed by (partition, dimension, feature id).
- * Going in, ids are int32 or int64, though partitions and dimensions must fit in int32; `dimensions` may be
- * left {0} for all zeros; gradients and hessians are float32 or float64.
- * Coming out, feature ids are int64, the other ids int32 and the sums float64; keys are distinct and sorted.
+ * Going in, ids are integers of 32 or 64 bits, though partitions and dimensions must fit in int32; either may
+ * be left {0} for all zeros. Gradients and hessians are float32 or float64; hessians may be left {0} for
+ * none. Coming out, feature ids are int64, or uint64 if some came as that and none is negative. The other ids
+ * are int32 and the sums float64; keys are distinct and sorted.
  */
 typedef struct {
     sg_tensor partition_ids, feature_ids, dimensions; /* [n] */

@@ -10,6 +10,7 @@ from .errors import StatgroveError, StatgroveWarning
 
 if TYPE_CHECKING:
     from .client import Client, Handle
+    from .embeddings import Rows
     from .estimators import Classifier, Ranker, Regressor
     from .jobs import Cluster, Job
     from .model import Model
@@ -32,6 +33,7 @@ __all__ = [
     "Progress",
     "Ranker",
     "Regressor",
+    "Rows",
     "Sketch",
     "StatgroveError",
     "StatgroveWarning",
@@ -48,6 +50,7 @@ _MODULES = {
     "client": ("Client", "Handle"),
     "dask": (),
     "decode": (),
+    "embeddings": ("Rows",),
     "estimators": ("Classifier", "Ranker", "Regressor"),
     "jobs": ("Cluster", "Job"),
     "model": ("Model",),

@@ -7,7 +7,7 @@ from ctypes import POINTER, Structure, c_bool, c_char_p, c_double, c_int, c_int6
 
 from ._tensor import Shape, Tensor
 
-KINDS = ("scalar", "tensor", "quantile", "metric", "param", "any")
+KINDS = ("scalar", "tensor", "quantile", "metric", "param", "any", "embedding", "dense")
 
 
 class MetricValue(Structure):
@@ -211,6 +211,7 @@ class Summary(Structure):
         ("value", Tensor),
         ("is_flushed", c_bool),
         ("has_boundaries", c_bool),
+        ("merged_early", c_bool),
         ("boundaries", Tensor),
         ("kept_stamps", Tensor),
     )
@@ -220,6 +221,31 @@ class Summaries(Structure):
     """sg_summaries"""
 
     _fields_ = (("items", POINTER(Summary)), ("count", c_size_t), ("repeated", c_bool))
+
+
+class KeySelection(Structure):
+    """sg_key_selection"""
+
+    _fields_ = (("partition_ids", POINTER(Tensor)), ("feature_ids", POINTER(Tensor)))
+
+
+class ContainerUsage(Structure):
+    """sg_container_usage"""
+
+    _fields_ = tuple((name, c_uint64) for name in ("n_entries", "memory_bytes", "limit_bytes"))
+
+
+class Lease(Structure):
+    """sg_lease"""
+
+    _fields_ = (
+        ("handle", Handle),
+        ("stamp", c_int64),
+        ("n_shards", c.c_uint32),
+        ("duration_s", c_double),
+        ("outlives_client", c_bool),
+        ("timeout_s", c_double),
+    )
 
 
 class Flush(Structure):
@@ -293,3 +319,27 @@ class SerializedSparse(Structure):
     """sg_serialized_sparse"""
 
     _fields_ = (("bytes", Tensor), ("values", POINTER(SparseTensor)), ("n_values", c_size_t))
+
+
+class EmbeddingSettings(Structure):
+    """sg_embedding_settings"""
+
+    _fields_ = (
+        ("stamp", c_int64),
+        ("history", c_size_t),
+        ("shape", Shape),
+        ("options", c_char_p),
+        ("keys", POINTER(Tensor)),
+        ("values", POINTER(Tensor)),
+    )
+
+
+class EmbeddingContents(Structure):
+    """sg_embedding_contents"""
+
+    _fields_ = (
+        ("shape", Shape),
+        ("options", c_char_p),
+        ("n_flushes", c_uint64),
+        *((name, Tensor) for name in ("keys", "values", "state")),
+    )

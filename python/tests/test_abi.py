@@ -27,5 +27,5 @@ def test_structures_have_the_layout_of_the_headers():
 def test_numbered_constants():
     names = [_library.get_text("sg_dtype_name", code) for code in range(len(_tensor.DTYPES))]
     assert names == [dtype.name for dtype in _tensor.DTYPES[:-1]] + ["string"]
-    assert [_library.get_text("sg_kind_name", code) for code in range(5)] == list(_structs.KINDS[:5])
+    assert [_library.get_text("sg_kind_name", code) for code in range(8)] == list(_structs.KINDS)
     assert re.search(r'^version = "(.*)"', (CHECKOUT / "pyproject.toml").read_text(), re.M)[1] == statgrove.__version__

@@ -166,7 +166,7 @@ def test_rows_come_in_many_dialects(text, options):
     ("text", "message"),
     [
         ("", "no header"),
-        ("1,2,3,4\n", "lacks a column for 'partition'"),
+        ("1,2,3,4\n", "lacks a column for 'feature'"),
         (ROWS + "1,2,x,4\n", "line 5, column 'gradient': 'x' is not a number"),
         (ROWS + "4294967296,2,3,4\n", "line 5, column 'partition'"),
         (ROWS + "1,2.5,3,4\n", "not a whole number"),
@@ -287,3 +287,50 @@ def test_the_docs_name_every_metric():
     page = (ROOT / "docs/reference/streaming-metrics.md").read_text()
     for row in json.loads(run("metric", "types", "--json").stdout)["types"]:
         assert f"`{row['type']}`" in page
+
+
+def test_unsigned_keys_without_hessians_are_read_by_key(server):
+    rows = "feature,gradient\n18446744073709551615,1\n5,2\n9223372036854775808,4\n"
+    header = "partition,feature,dimension,gradient\n"
+    server.run("stats create g")
+    server.run("stats add g", stdin=rows)
+    assert server.out("stats serialize g --keys 18446744073709551615,6 --keys 5") == (
+        header + "0,5,0,2\n0,18446744073709551615,0,1\n"
+    )
+    saved = server.out("stats serialize g --json")
+    whole = server.out("stats flush g")
+    assert server.out("stats history g --stamp 0 --partitions 0") == whole
+    assert server.out("stats history g --stamp 0 --partitions 1,2") == header
+    server.run("stats deserialize --json", stdin=saved)
+    assert server.out("stats serialize g") == whole
+    assert "line 5, column 'feature'" in server.error("stats add g", stdin=rows + "-1,1\n")
+    assert "64 bits" in server.error("stats serialize g --keys 18446744073709551616", code=2)
+    server.run("stats create t --gradient-shape 2 --hessian-shape none")
+    server.run("stats add t", stdin="feature,gradient_0,gradient_1\n1,2,3\n")
+    assert server.out("stats flush t") == "partition,feature,dimension,gradient_0,gradient_1\n0,1,0,2,3\n"
+
+
+def test_conditional_writes_leases_and_limits(server):
+    assert server.out("param put model --if-absent", stdin="a") == "0\n"
+    assert "exists already" in server.error("param put model --if-absent", stdin="b")
+    assert server.out("param put model --if-stamp 0", stdin="c") == "1\n"
+    assert server.out("param put model --if-stamp 0 --stale-ok", stdin="d") == ""
+    assert server.out("param get model") == "c"
+
+    server.run("stats create h")
+    assert server.out("stats lease h --shards 3 --count 2 --seconds 1e5") == "0\n1\n"
+    assert server.json("stats lease h --shards 3 --count 2") == {"shards": [2]}
+    server.run("stats add h --shard 0 --shard 2", stdin=ROWS)
+    assert server.out("stats renew h --shard 0 --shard 1 --seconds 1e5") == "1\n"
+    assert "missing: 1" in server.timeout("stats lease h --shards 3")
+    server.run("stats end-lease h --shard 1")
+    assert server.out("stats lease h --shards 3") == "1\n"
+    assert "1 updates now" in server.error("stats flush h --if-updates 2")
+    assert server.out("stats flush h --if-updates 1") == SUMS
+    assert server.out("stats lease h --shards 3") == ""
+
+    assert server.out("stats limit team --memory-mb 1") == "container,entries,bytes,limit_bytes\nteam,0,0,1048576\n"
+    server.crash()
+    assert "'team' is at its memory limit" in server.error("param put big --container team", stdin=bytes(1 << 20))
+    assert server.json("status")["stats"]["limits"][0]["container"] == "team"
+    assert server.json("stats limit team --memory-mb none")["limit_bytes"] is None

@@ -51,10 +51,16 @@ static void create_all(story *self)
     sg_metric_free(mean);
 }
 
-static void add(story *self)
+/* To some of the first `n_handles`. */
+static void add_among(story *self, size_t n_handles)
 {
     sg_stats scalars = random_rows(&self->pool, &self->random, draw(self, 200), 4, 0);
     sg_stats tensors = random_rows(&self->pool, &self->random, draw(self, 40), 3, draw(self, 10) ? 2 : 3);
+    if (!draw(self, 20))
+        scalars.feature_ids.dtype = SG_UINT64;
+    sg_stats gradients = scalars;
+    gradients.hessians = (sg_tensor){0};
+    const sg_stats *keyed = self->stamp % 3 == 1 || !draw(self, 20) ? &gradients : &scalars;
     sg_sketch *sketch;
     sg_metric *mean;
     assert_ok(sg_sketch_new(0.02, &sketch, &test_error));
@@ -63,9 +69,8 @@ static void add(story *self)
     assert_ok(sg_metric_update(mean, &(sg_metric_batch){&scalars.gradients}, NULL, &test_error));
     sg_contents contents[3];
     for (size_t i = 0; i < SG_COUNT(contents); i++) {
-        sg_handle handle = handles[draw(self, SG_COUNT(handles))];
-        contents[i] =
-            (sg_contents){handle, handle.kind == SG_KIND_SCALAR ? &scalars : &tensors, sketch, mean};
+        sg_handle handle = handles[draw(self, n_handles)];
+        contents[i] = (sg_contents){handle, handle.kind == SG_KIND_SCALAR ? keyed : &tensors, sketch, mean};
     }
     uint32_t shard = (uint32_t)draw(self, 6);
     sg_add update = {self->stamp - !draw(self, 8), contents, 1 + draw(self, 3), &shard, !draw(self, 4)};
@@ -78,6 +83,11 @@ static void add(story *self)
     sg_metric_free(mean);
 }
 
+static void add(story *self)
+{
+    add_among(self, SG_COUNT(handles));
+}
+
 static void flush(story *self)
 {
     sg_summaries got;
@@ -86,7 +96,9 @@ static void flush(story *self)
     sg_flush all = {stamp, stamp + 1, handles, SG_COUNT(handles), &next_model, 1};
     all.may_repeat = draw(self, 2);
     all.keeps_boundaries = !draw(self, 3);
-    sg_status rc = sg_client_flush(self->client, &all, &got, NULL);
+    uint64_t no_updates[SG_COUNT(handles)] = {0};
+    sg_status rc = draw(self, 8) ? sg_client_flush(self->client, &all, &got, NULL)
+                                 : sg_client_flush_if(self->client, &all, no_updates, &got, NULL);
     self->stamp += rc == SG_OK && !got.repeated;
     note_summaries(self, rc, &got);
 }
@@ -99,6 +111,41 @@ static void read_back(story *self)
     note_summaries(
         self, sg_client_history(self->client, handle, 1, self->stamp - (int64_t)draw(self, 5), &got, NULL),
         &got);
+}
+
+static void read_keys(story *self)
+{
+    sg_summaries got;
+    sg_tensor ids = VECTOR(SG_INT64, int64_t, (int64_t)draw(self, 4) - 2, 1);
+    sg_key_selection keys = {.feature_ids = &ids};
+    keys.partition_ids = draw(self, 2) ? &ids : NULL;
+    note_summaries(self, sg_client_serialize_keys(self->client, handles, 2, &keys, &got, NULL), &got);
+    note_summaries(self, sg_client_history_keys(self->client, handles, 2, self->stamp - 1, &keys, &got, NULL),
+                   &got);
+}
+
+static void put_conditionally(story *self)
+{
+    static const sg_handle step = {SG_KIND_PARAM, "job", "step"};
+    int64_t expected = (int64_t)draw(self, 3) - 1;
+    sg_tensor value = DOUBLES(random_unit(&self->random));
+    bool was_put;
+    note(self, expected < 0 ? sg_client_put_if_absent(self->client, &step, 0, &value, &was_put, NULL)
+                            : sg_client_compare_and_set(self->client, &step, expected, expected + 1, &value,
+                                                        &was_put, NULL));
+    note(self, was_put);
+}
+
+/* The memory that is counted may differ after a restart. So the limit leaves no room at all, and the metric
+ * is left out: whether it must grow depends on the room that refused adds have left in it. */
+static void add_at_a_limit(story *self)
+{
+    sg_container_usage usage;
+    note(self, sg_client_limit_memory(self->client, "job", 1, NULL));
+    add_among(self, SG_COUNT(handles) - 1);
+    note(self, sg_client_usage(self->client, "job", &usage, NULL));
+    note(self, (int64_t)(usage.n_entries + 100 * usage.limit_bytes));
+    note(self, sg_client_limit_memory(self->client, "job", 0, NULL));
 }
 
 static void rewrite(story *self)
@@ -132,12 +179,13 @@ static void sync_pushes(story *self)
 
 static uint64_t tell_story(uint64_t seed, sg_client *client)
 {
-    static void (*const calls[])(story *) = {add, add, add, add, add,   add,       add,     add,
-                                             add, add, add, add, flush, read_back, rewrite, sync_pushes};
+    static void (*const other_calls[])(story *) = {
+        flush, read_back, rewrite, sync_pushes, sync_pushes, read_keys, put_conditionally, add_at_a_limit,
+    };
     story self = {{seed}, client};
     create_all(&self);
     for (size_t i = 0; i < N_CALLS; i++)
-        calls[draw(&self, SG_COUNT(calls))](&self);
+        (draw(&self, 5) < 3 ? add : other_calls[draw(&self, SG_COUNT(other_calls))])(&self);
     sync_pushes(&self);
     read_back(&self);
     assert_ok(sg_client_close(client, &test_error));

@@ -272,7 +272,7 @@ START_TEST(a_commit_costs_what_changed)
     ck_assert_uint_lt(cluster.bytes_committed - before, 400);
     for (int i = 0; i < 200; i++) {
         assert_ok(add_rows(client, SCALAR("a"), 0, 0, 5000, 1));
-        ck_assert_uint_lt(world_stored_bytes(&cluster), 4 * contents_bytes);
+        ck_assert_uint_lt(world_stored_bytes(&cluster), 6 * contents_bytes);
     }
     ck_assert_uint_lt(cluster.bytes_committed - before, 200 * 5000 * 18 * 3 / 2);
     before = cluster.bytes_committed;

@@ -54,6 +54,7 @@ void world_store(world *self, sg_bytes key, sg_bytes value)
 
 static void write_to_disk(world *self)
 {
+    size_t bytes_before = self->bytes_committed, n_before = self->n_records;
     for (size_t i = 0; i < self->committing.count; i++) {
         const sg_change *change = &self->committing.items[i];
         sg_bytes key = sg_blob_bytes(change->key);
@@ -64,6 +65,9 @@ static void write_to_disk(world *self)
             world_store(self, key, sg_blob_bytes(change->value));
     }
     sg_changes_release(&self->committing);
+    self->most_bytes_committed = SG_MAX(self->most_bytes_committed, self->bytes_committed - bytes_before);
+    self->most_records_deleted =
+        SG_MAX(self->most_records_deleted, n_before - SG_MIN(n_before, self->n_records));
 }
 
 size_t world_stored_bytes(const world *self)
@@ -179,6 +183,13 @@ static void finish_commit(world *self)
         world_crash(self);
     else
         sg_gate_committed(&self->gate);
+}
+
+void world_settle(world *self)
+{
+    SG_SCOPED(sg_outbox) replies = {0};
+    for (tick(self, &replies); sg_gate_is_committing(&self->gate); tick(self, &replies))
+        finish_commit(self);
 }
 
 void world_exchange(world *self, sg_peer peer, const sg_message *message, sg_outbox *replies)

@@ -29,6 +29,7 @@ typedef struct {
     struct sim_channel *channels;
     sg_peer last_peer;
     size_t n_crashes, bytes_committed;
+    size_t most_bytes_committed, most_records_deleted; /* By one commit. */
 } world;
 
 void world_start(world *self);
@@ -38,6 +39,8 @@ sg_client *world_client(world *self, const sg_client_options *options);
 void world_crash(world *self);
 sg_status world_try_crash(world *self);
 void world_compute(world *self);
+/* Commits until the service has nothing more to write or delete. */
+void world_settle(world *self);
 void world_store(world *self, sg_bytes key, sg_bytes value);
 size_t world_stored_bytes(const world *self);
 int64_t world_counter(const world *self, const char *name);

@@ -1,0 +1,54 @@
+/* An embedding's rows in memory, each a key, its values and its rule's state.
+ *
+ * Rows lie in order of arrival, in chunks of 1, 2, 4, ... rows, so growing neither moves them nor needs room
+ * for a second copy. An open-addressed index holds 32 bits of each key's hash and its row's number: a probe
+ * rarely touches a row in vain, and growing the index touches none. */
+#ifndef SG_STATS_ROW_TABLE_H
+#define SG_STATS_ROW_TABLE_H
+
+#include "common/base/memory.h"
+#include "common/stats/embedding_config.h"
+
+enum {
+    SG_MAX_TABLE_ROWS = INT32_MAX,
+    SG_ROW_BLOCK = 64,       /* Keys that are looked up together, so that their cache misses overlap. */
+    SG_INDEX_ROW_BYTES = 22, /* At most. */
+};
+
+/* The most memory that so many rows take. */
+static inline size_t sg_embedding_bytes_for(const sg_embedding_config *config, size_t n_rows)
+{
+    return n_rows * (sg_embedding_row_bytes(config) + SG_INDEX_ROW_BYTES);
+}
+
+/* Starts as {config, seed}. The seed keys the hash, and has no effect on results. */
+typedef struct {
+    sg_embedding_config config;
+    uint64_t seed;
+    uint64_t n_flushes;
+    size_t count;
+    uint8_t *chunks[32];
+    uint64_t *index; /* hash << 32 | row + 1, or 0. The hash's top bits say where it belongs. */
+    unsigned n_chunks, index_bits;
+    sg_pool row_memory, index_memory;
+} sg_row_table;
+
+void sg_row_table_release(sg_row_table *table);
+size_t sg_row_table_memory(const sg_row_table *table);
+/* Whether so many more rows would make it rebuild its index. */
+bool sg_row_table_must_grow(const sg_row_table *table, size_t n_more);
+/* Makes room for so many more rows. False if memory is short. */
+bool sg_row_table_reserve(sg_row_table *table, size_t n_more);
+/* Finds the rows of up to SG_ROW_BLOCK keys. New keys get initial rows, for which there must be room. */
+void sg_row_table_find_or_add(sg_row_table *table, const uint64_t *keys, size_t n_keys, sg_float_row **rows);
+
+/* Copies each key's values. A key without a row gives its initial ones, and gets no row. If `keys` has no
+ * bytes, they are 0, 1, ... */
+void sg_row_table_gather(const sg_row_table *table, const sg_float_rows *keys, sg_unaligned_float *values);
+/* Appends `count` rows, from the first-th on, as sg_saved_rows. */
+void sg_row_table_save(const sg_row_table *table, size_t first, size_t count, sg_buf *out);
+/* Sets these rows, which have been checked, and the number of flushes. False, and no change, if memory is
+ * short. */
+bool sg_row_table_load(sg_row_table *table, const sg_saved_rows *saved);
+
+#endif
