@@ -23,13 +23,13 @@ the estimators' parameters mean. A *head* is an objective, and a *margin* is a r
 MODULES = {
     "estimators": ("estimators", "_parameters", "_estimator"),
     "dask": ("dask/__init__",),
-    **{
-        name: (name,)
-        for name in ("sweeps", "jobs", "model", "plotting", "progress", "options", "client", "stats", "embeddings", "decode", "errors")
-    },
+    **{name: (name,) for name in ("cross_validation", "sweeps", "jobs", "model", "plotting", "progress", "options")},
+    **{name: (name,) for name in ("client", "stats", "embeddings", "metrics", "heads", "functions", "worker")},
+    **{name: (name,) for name in ("decode", "errors")},
 }
 # What those files define for the package's own use.
 INTERNAL = {
+    "compute_stats",
     *("_estimator.Rows", "validation_sets", "take_named_columns", "label_array", "distinct_classes"),
     *("WaitLog", "ProgressBar", "OptionInfo", "own_names", "is_data_option", "spell", "stats_to_c", "stats_from_c"),
 }

@@ -7,6 +7,12 @@ double sg_safe_div(double numerator, double denominator)
     return denominator > 0 ? numerator / denominator : 0;
 }
 
+void sg_safe_div_each(const double *numerators, const double *denominators, size_t count, double *out)
+{
+    for (size_t i = 0; i < count; i++)
+        out[i] = sg_safe_div(numerators[i], denominators[i]);
+}
+
 double sg_safe_scalar_div(double numerator, double denominator)
 {
     return denominator == 0 ? 0 : numerator / denominator;

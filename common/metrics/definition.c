@@ -18,6 +18,7 @@ const sg_metric_row *const sg_metric_rows[] = {
     &sg_streaming_mean_squared_error,
     &sg_streaming_root_mean_squared_error,
     &sg_streaming_mean_absolute_error,
+    &sg_streaming_log_loss,
     &sg_streaming_precision,
     &sg_streaming_recall,
     &sg_streaming_precision_at_thresholds,

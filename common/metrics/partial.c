@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/metrics/streaming.h"
+#include "common/stats/saved.h"
 #include "common/stats/sum.h"
 
 typedef struct {
@@ -150,4 +151,19 @@ sg_status sg_metric_merge(sg_metric *metric, const sg_metric *partial, sg_error 
     sg_metric_write(partial, &bytes);
     SG_TRY(sg_buf_status(&bytes, err));
     return sg_sum_add(&sg_metric_sum, &(merger){metric}, sg_buf_bytes(&bytes), SG_UNLIMITED_BUDGET, err);
+}
+
+sg_status sg_metric_to_bytes(const sg_metric *metric, sg_tensor *bytes, sg_error *err)
+{
+    SG_SCOPED(sg_buf) saved = {0};
+    sg_metric_write(metric, &saved);
+    return sg_saved_finish(&saved, SG_KIND_METRIC, bytes, err);
+}
+
+sg_status sg_metric_from_bytes(const void *bytes, size_t size, sg_metric **out, sg_error *err)
+{
+    sg_bytes partial = {bytes, size};
+    *out = NULL;
+    SG_TRY(sg_saved_open(&partial, SG_KIND_METRIC, err));
+    return sg_metric_read(partial, out, err);
 }

@@ -87,8 +87,8 @@ static sg_status check_types(const sg_metric *metric, const sg_metric_batch *bat
     return metric->row->ignores_labels ? SG_OK : sg_tensor_check_real(batch->labels, "labels", err);
 }
 
-static sg_status add_elements(sg_metric *metric, const sg_metric_batch *batch, bool only_checks,
-                              sg_error *err)
+sg_status sg_metric_add_elements(sg_metric *metric, const sg_metric_batch *batch, bool only_checks,
+                                 sg_error *err)
 {
     const sg_metric_row *row = metric->row;
     SG_TRY(check_types(metric, batch, err));
@@ -114,7 +114,8 @@ static sg_status add_elements(sg_metric *metric, const sg_metric_batch *batch, b
 
 static sg_status add_batch(sg_metric *metric, const sg_metric_batch *batch, bool only_checks, sg_error *err)
 {
-    return (metric->row->add_rows ? metric->row->add_rows : add_elements)(metric, batch, only_checks, err);
+    return (metric->row->add_rows ? metric->row->add_rows : sg_metric_add_elements)(metric, batch,
+                                                                                    only_checks, err);
 }
 
 sg_status sg_metric_stage(sg_metric *metric, const sg_metric_batch *batch, sg_error *err)
@@ -148,22 +149,6 @@ sg_status sg_metric_update(sg_metric *metric, const sg_metric_batch *batch, sg_t
     SG_TRY(sg_metric_stage(metric, batch, err));
     SG_TRY(sg_metric_apply(metric, batch, err));
     return value ? sg_metric_get_value(metric, value, err) : SG_OK;
-}
-
-sg_status sg_metric_accumulate(sg_metric *metric, size_t variable, size_t element, double term, sg_error *err)
-{
-    if (metric->row)
-        return sg_fail(err, SG_ETYPE, "%s is built in, and takes only batches", metric->type);
-    if (variable >= metric->n_variables || element >= sg_shape_count(&metric->variables[variable].shape))
-        return sg_fail(err, SG_ERANGE, "variable %zu of %s has no element %zu", variable, metric->type,
-                       element);
-    size_t cell = metric->variables[variable].first_cell + element;
-    if (!metric->is_staging)
-        return sg_compact_sum_add(&metric->cells[cell], term) ? SG_OK : sg_fail_memory(err);
-    if (!SG_GROW(metric->staged, metric->staged_capacity, metric->n_staged + 1))
-        return sg_fail_memory(err);
-    metric->staged[metric->n_staged++] = (sg_staged_term){cell, term};
-    return SG_OK;
 }
 
 sg_status sg_metric_read_variable(const sg_metric *metric, size_t index, sg_tensor *out, sg_error *err)

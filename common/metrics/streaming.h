@@ -88,6 +88,10 @@ static inline void sg_metric_add_term(sg_metric *metric, size_t cell, double ter
     metric->failed |= !sg_compact_sum_add(&metric->cells[cell], term);
 }
 
+/* What a row with no `add_rows` does, for one that takes only some batches by rows. */
+SG_NODISCARD sg_status sg_metric_add_elements(sg_metric *metric, const sg_metric_batch *batch,
+                                              bool only_checks, sg_error *err);
+
 /* Matches the weights' axes to `shape` and checks that they broadcast over it. */
 SG_NODISCARD sg_status sg_weights_fit(sg_tensor *weights, sg_shape shape, sg_error *err);
 /* The weights of some elements of that shape. NULL gives ones. */
@@ -113,9 +117,9 @@ SG_NODISCARD sg_status sg_named_tensors_append(sg_named_tensors *list, const cha
                                                sg_tensor *tensor, sg_error *err);
 
 extern const sg_metric_row sg_streaming_mean, sg_streaming_accuracy, sg_streaming_mean_squared_error,
-    sg_streaming_root_mean_squared_error, sg_streaming_mean_absolute_error, sg_streaming_precision,
-    sg_streaming_recall, sg_streaming_confusion_matrix, sg_streaming_mean_per_class_accuracy,
-    sg_streaming_precision_at_k, sg_streaming_recall_at_k, sg_streaming_precision_at_thresholds,
-    sg_streaming_recall_at_thresholds, sg_streaming_auc;
+    sg_streaming_root_mean_squared_error, sg_streaming_mean_absolute_error, sg_streaming_log_loss,
+    sg_streaming_precision, sg_streaming_recall, sg_streaming_confusion_matrix,
+    sg_streaming_mean_per_class_accuracy, sg_streaming_precision_at_k, sg_streaming_recall_at_k,
+    sg_streaming_precision_at_thresholds, sg_streaming_recall_at_thresholds, sg_streaming_auc;
 
 #endif

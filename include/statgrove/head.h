@@ -6,6 +6,7 @@
 
 #include <statgrove/metrics.h>
 #include <statgrove/mode.h>
+#include <statgrove/stats.h>
 
 SG_BEGIN_DECLS
 
@@ -74,6 +75,23 @@ typedef struct {
 /* A refused call changes nothing, and leaves *out {0}. */
 SG_API SG_NODISCARD sg_status sg_head_run(sg_model_head *head, const sg_head_call *call, sg_head_result *out,
                                           sg_error *err);
+
+/* The same for the sum of the loss's terms, not their mean. So a row's derivatives do not depend on its
+ * batch, and those of several workers add up. They have the shapes of an sg_stats: with one logit, both are
+ * [n]. */
+SG_API SG_NODISCARD sg_status sg_head_run_summed(sg_model_head *head, const sg_head_call *call,
+                                                 sg_head_result *out, sg_error *err);
+
+/* The keys of a batch's rows. Each tensor is integers: a scalar or [n]; or, where a row counts under m keys,
+ * such as its bucket of each feature, [n, m] or [1, m]. NULL stands for 0. */
+typedef struct {
+    const sg_tensor *partition_ids, *feature_ids, *dimensions;
+} sg_row_keys;
+
+/* Sums the gradients and hessians of such a result by key, for an accumulator: a scalar one with one logit,
+ * else a tensor one. The caller releases *out. */
+SG_API SG_NODISCARD sg_status sg_head_sum_by_key(const sg_head_result *result, const sg_row_keys *keys,
+                                                 sg_stats *out, sg_error *err);
 
 /* These belong to the head, and are NULL until a call has used the scope. The variables' elements may be
  * changed; the metrics may be reset, merged or sent to a server. */

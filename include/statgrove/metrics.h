@@ -10,6 +10,8 @@ SG_BEGIN_DECLS
 
 SG_API double sg_safe_div(double numerator, double denominator);        /* 0 unless denominator > 0. */
 SG_API double sg_safe_scalar_div(double numerator, double denominator); /* 0 if denominator is 0. */
+/* sg_safe_div of each pair. */
+SG_API void sg_safe_div_each(const double *numerators, const double *denominators, size_t count, double *out);
 /* Drops or adds a last axis of size 1, so that the predictions' rank is the labels' plus expected_rank_diff,
  * and the weights, unless scalar, have the predictions' rank. Labels and weights may be NULL.
  * SG_ESHAPE, and no change, if predictions and labels then disagree. */
@@ -52,6 +54,13 @@ SG_API void sg_metric_reset(sg_metric *metric);
 /* Adds all that `partial` has seen. SG_ETYPE unless both have the same type, settings and variables. */
 SG_API SG_NODISCARD sg_status sg_metric_merge(sg_metric *metric, const sg_metric *partial, sg_error *err);
 
+/* All of a metric but its functions, as a uint8 vector for a file or another process. The caller releases
+ * *bytes. */
+SG_API SG_NODISCARD sg_status sg_metric_to_bytes(const sg_metric *metric, sg_tensor *bytes, sg_error *err);
+/* The caller owns *out, which is NULL on failure. SG_ECORRUPT for damaged bytes. */
+SG_API SG_NODISCARD sg_status sg_metric_from_bytes(const void *bytes, size_t size, sg_metric **out,
+                                                   sg_error *err);
+
 typedef struct {
     const char *name;
     sg_shape shape;
@@ -76,6 +85,11 @@ SG_API SG_NODISCARD sg_status sg_metric_define(const sg_metric_definition *defin
 /* Adds to one element of a variable of a metric of your own. */
 SG_API SG_NODISCARD sg_status sg_metric_accumulate(sg_metric *metric, size_t variable, size_t element,
                                                    double term, sg_error *err);
+/* Adds many terms, or none if it refuses them. With NULL `elements` the terms' last axes are the variable's,
+ * and any before those are summed over. Otherwise it has the terms' shape, and the element of each. */
+SG_API SG_NODISCARD sg_status sg_metric_accumulate_tensor(sg_metric *metric, size_t variable,
+                                                          const sg_tensor *elements, const sg_tensor *terms,
+                                                          sg_error *err);
 
 /* Named metrics, to be read, updated or reset a collection at a time. The collection NULL has them all, and
  * so do "metric_values", "metric_updates", "metric_resets" and "metric_variables". */

@@ -65,6 +65,11 @@ SG_API const sg_sketch_entry *sg_sketch_entries(const sg_sketch *sketch, size_t 
  * generate_quantiles exactly that many, repeats included. An empty sketch has none. */
 SG_API SG_NODISCARD sg_status sg_sketch_boundaries(const sg_sketch *sketch, size_t num_quantiles,
                                                    bool generate_quantiles, sg_tensor *out, sg_error *err);
+/* The sketch as a uint8 vector, for a file or another process. The caller releases *bytes. */
+SG_API SG_NODISCARD sg_status sg_sketch_to_bytes(const sg_sketch *sketch, sg_tensor *bytes, sg_error *err);
+/* The caller owns *out, which is NULL on failure. SG_ECORRUPT for damaged bytes. */
+SG_API SG_NODISCARD sg_status sg_sketch_from_bytes(const void *bytes, size_t size, sg_sketch **out,
+                                                   sg_error *err);
 /* For each value, the int32 index of the first boundary that is not below it, or else of the last. */
 SG_API SG_NODISCARD sg_status sg_bucketize(const sg_tensor *boundaries, const sg_tensor *values,
                                            sg_tensor *out, sg_error *err);

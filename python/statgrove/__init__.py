@@ -12,13 +12,17 @@ if TYPE_CHECKING:
     from .client import Client, Handle
     from .embeddings import Rows
     from .estimators import Classifier, Ranker, Regressor
+    from .functions import ModelFunction
+    from .heads import Head, MultiHead
     from .jobs import Cluster, Job
+    from .metrics import Metric, MetricSet
     from .model import Model
     from .options import parameters
     from .plotting import plot_importances, plot_learning_curves
     from .progress import Progress
-    from .stats import Metric, Sketch, Stats
+    from .stats import Sketch, Stats
     from .sweeps import Sweep, sweep
+    from .worker import Worker
 
 # This also loads the library, and so sets OpenMP's wait policy before scikit-learn can.
 __version__ = get_text("sg_version")
@@ -27,9 +31,13 @@ __all__ = [
     "Client",
     "Cluster",
     "Handle",
+    "Head",
     "Job",
     "Metric",
+    "MetricSet",
     "Model",
+    "ModelFunction",
+    "MultiHead",
     "Progress",
     "Ranker",
     "Regressor",
@@ -39,6 +47,7 @@ __all__ = [
     "StatgroveWarning",
     "Stats",
     "Sweep",
+    "Worker",
     "parameters",
     "plot_importances",
     "plot_learning_curves",
@@ -52,13 +61,17 @@ _MODULES = {
     "decode": (),
     "embeddings": ("Rows",),
     "estimators": ("Classifier", "Ranker", "Regressor"),
+    "functions": ("ModelFunction",),
+    "heads": ("Head", "MultiHead"),
     "jobs": ("Cluster", "Job"),
+    "metrics": ("Metric", "MetricSet"),
     "model": ("Model",),
     "options": ("parameters",),
     "plotting": ("plot_importances", "plot_learning_curves"),
     "progress": ("Progress",),
+    "stats": ("Sketch", "Stats"),
     "sweeps": ("Sweep", "sweep"),
-    "stats": ("Metric", "Sketch", "Stats"),
+    "worker": ("Worker",),
 }
 
 

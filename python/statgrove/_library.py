@@ -9,7 +9,7 @@ import json
 import os
 import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from . import _messages, errors
@@ -132,7 +132,27 @@ class ThreadWarnings(threading.local):
 thread_warnings = ThreadWarnings()
 
 
+_interrupted = threading.local()
+
+
+def callback(kind: Any, action: Callable[..., None]) -> Any:
+    """For one that runs on the caller's thread, with a context first and an sg_error last. An exception cannot pass
+    through C, so it fails the call, and is raised in place of that failure."""
+
+    def guarded(_context: int, *arguments: Any) -> int:
+        try:
+            action(*arguments[:-1])
+        except BaseException as error:
+            _interrupted.by = error
+            return 1
+        return 0
+
+    return kind(guarded)
+
+
 def fail(error: Error) -> NoReturn:
+    if vars(_interrupted):
+        raise vars(_interrupted).pop("by")
     message = _messages.reword(error.message.decode(errors="replace"))
     exception = EXCEPTIONS.get(error.status, errors.InputError)(message)
     exception.status = get_text("sg_status_name", error.status)
@@ -162,8 +182,46 @@ class Owner:
     def _own(self, pointer: c.c_void_p, destructor: str) -> None:
         self._as_parameter_ = pointer
         # At exit a daemon thread may still be inside the library.
-        finalizer: Any = weakref.finalize(self, function(destructor, None), pointer)
-        finalizer.atexit = False
+        self._finalizer: Any = weakref.finalize(self, function(destructor, None), pointer)
+        self._finalizer.atexit = False
+
+
+class Guarded(Owner):
+    """An object that the library lets only one thread use at a time. Threads that share it take turns."""
+
+    _lock: threading.RLock
+
+    def __new__(cls, *_arguments: Any, **_keywords: Any) -> Any:
+        made = super().__new__(cls)
+        made._lock = threading.RLock()
+        return made
+
+    def __reduce__(self: Any) -> tuple[Any, ...]:
+        """Pickle's first protocols would go round `__new__`."""
+        return Guarded.__new__, (type(self),), self.__getstate__()
+
+    @classmethod
+    def _part_of(cls, whole: Guarded, address: int) -> Any:
+        """For an object that another holds and frees."""
+        part = cls.__new__(cls)
+        vars(part).update(_as_parameter_=c.c_void_p(address), _whole=whole, _lock=whole._lock)
+        return part
+
+    def _call(self, name: str, *arguments: Any) -> None:
+        with self._lock:
+            call(name, self, *arguments)
+
+    def _merge(self, name: str, other: Guarded, kind: type) -> None:
+        if not isinstance(other, kind):
+            raise TypeError(f"expected a {kind.__name__}, not {type(other).__name__}")
+        first, second = sorted((self._lock, other._lock), key=id)
+        with first, second:
+            call(name, self, other)
+
+    def _attributes(self) -> dict[str, Any]:
+        """Those that a copy or a pickle takes over."""
+        native = ("_as_parameter_", "_finalizer", "_lock", "_whole", "_batch", "_callbacks")
+        return {name: value for name, value in vars(self).items() if name not in native}
 
 
 def take_json(text: c.c_void_p) -> Any:

@@ -122,6 +122,132 @@ class SweepOptions(Structure):
     )
 
 
+class MetricVariable(Structure):
+    """sg_metric_variable"""
+
+    _fields_ = (("name", c_char_p), ("shape", Shape), ("initial", POINTER(Tensor)), ("collections", c_char_p))
+
+
+MetricUpdate = c.CFUNCTYPE(c_int, c_void_p, c_void_p, POINTER(MetricBatch), c_void_p)
+MetricResult = c.CFUNCTYPE(c_int, c_void_p, POINTER(NamedTensors), POINTER(Tensor), c_void_p)
+
+
+class MetricDefinition(Structure):
+    """sg_metric_definition"""
+
+    _fields_ = (
+        ("type", c_char_p),
+        ("variables", POINTER(MetricVariable)),
+        ("n_variables", c_size_t),
+        ("update", MetricUpdate),
+        ("value", MetricResult),
+        ("context", c_void_p),
+    )
+
+
+class NamedInput(Structure):
+    """sg_named_input"""
+
+    _fields_ = (("name", c_char_p), ("tensor", POINTER(Tensor)))
+
+
+class NamedInputs(Structure):
+    """sg_named_inputs"""
+
+    _fields_ = (("items", POINTER(NamedInput)), ("count", c_size_t))
+
+
+class HeadSettings(Structure):
+    """sg_head_settings"""
+
+    _fields_ = (
+        ("type", c_char_p),
+        ("size", c_size_t),
+        *((name, c_char_p) for name in ("name", "label_name", "weight_column", "query_column", "parameters")),
+        ("thresholds", POINTER(c_double)),
+        ("n_thresholds", c_size_t),
+        ("metric_class_ids", POINTER(c_int64)),
+        ("n_metric_class_ids", c_size_t),
+    )
+
+
+class HeadResult(Structure):
+    """sg_head_result"""
+
+    _fields_ = (
+        ("predictions", NamedTensors),
+        ("loss", c_double),
+        *((name, Tensor) for name in ("gradients", "hessians", "input_gradients")),
+        ("variable_gradients", NamedTensors),
+        ("metrics", NamedTensors),
+    )
+
+
+class HeadCall(Structure):
+    """sg_head_call"""
+
+    _fields_ = (
+        ("mode", c_int),
+        ("features", NamedInputs),
+        ("labels", POINTER(Tensor)),
+        ("labels_by_name", NamedInputs),
+        ("logits", POINTER(Tensor)),
+        ("logits_by_name", NamedInputs),
+        ("logits_input", POINTER(Tensor)),
+        ("scope", c_char_p),
+        ("diagonal_hessians", c_bool),
+        ("train", c_void_p),
+        ("context", c_void_p),
+    )
+
+
+class RowKeys(Structure):
+    """sg_row_keys"""
+
+    _fields_ = tuple((name, POINTER(Tensor)) for name in ("partition_ids", "feature_ids", "dimensions"))
+
+
+class Setting(Structure):
+    """sg_setting"""
+
+    _fields_ = (("name", c_char_p), ("value", c_char_p))
+
+
+class Settings(Structure):
+    """sg_settings"""
+
+    _fields_ = (("items", POINTER(Setting)), ("count", c_size_t))
+
+
+class InputSpec(Structure):
+    """sg_input_spec"""
+
+    _fields_ = (("name", c_char_p), ("dtype", c_int), ("shape", Shape))
+
+
+class Signature(Structure):
+    """sg_signature"""
+
+    _fields_ = (
+        ("features", POINTER(InputSpec)),
+        ("n_features", c_size_t),
+        ("labels", POINTER(InputSpec)),
+        ("n_labels", c_size_t),
+    )
+
+
+class FunctionInput(Structure):
+    """sg_function_input"""
+
+    _fields_ = (("features", NamedInputs), ("labels", NamedInputs), ("examples", POINTER(Tensor)), ("table", c_void_p))
+
+
+class FunctionResult(Structure):
+    """sg_function_result"""
+
+    _fields_ = (("n_rows", c_uint64), ("predictions", Tensor), ("classes", Tensor), ("metrics", NamedTensors))
+
+
 class ClientOptions(Structure):
     """sg_client_options"""
 

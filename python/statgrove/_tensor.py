@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes as c
+import math
+import weakref
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from ._library import call, get
 from .errors import InputError, InputTypeError
 
 MAX_RANK = 8
+CHEAP_BYTES = 1 << 16  # Copying so few takes less time than handing their memory to NumPy.
 # In the order of sg_dtype. Strings are arrays of bytes objects.
 DTYPES = [np.dtype(code) for code in ("f8", "f4", "f2", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "?")]
 REAL_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
@@ -94,7 +97,25 @@ def copy(tensor: Tensor) -> np.ndarray:
     return out
 
 
+def _n_bytes(tensor: Tensor) -> int:
+    return math.prod(dims_of(tensor.shape)) * DTYPES[tensor.dtype].itemsize
+
+
+def borrow(tensor: Tensor, owner: object) -> np.ndarray:
+    """A tensor's numbers in place. The array keeps their owner alive."""
+    memory: Any = (c.c_char * _n_bytes(tensor)).from_address(c.addressof(tensor.data.contents))
+    memory.owner = owner
+    return np.frombuffer(memory, DTYPES[tensor.dtype]).reshape(dims_of(tensor.shape))
+
+
 def take(tensor: Tensor) -> np.ndarray:
+    """Leaves the tensor {0}."""
+    if tensor.memory and tensor.dtype != STRING and _n_bytes(tensor) > CHEAP_BYTES:
+        moved = Tensor.from_buffer_copy(tensor)
+        c.memset(c.byref(tensor), 0, c.sizeof(tensor))
+        finalizer: Any = weakref.finalize(moved, get, "sg_tensor_release", None, Tensor.from_buffer_copy(moved))
+        finalizer.atexit = False
+        return borrow(moved, moved)
     try:
         return copy(tensor)
     finally:

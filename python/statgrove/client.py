@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _embeddings, _exit
+from . import _embeddings, _exit, _pickling
 from . import _structs as structs
 from ._library import array_of, call, create, encode, get
 from ._tensor import Tensor, copy, dims_of, optional, shape_of, take, view
@@ -128,8 +128,18 @@ class Summary:
             return self.metric.value()
         return copy(self._item.value) if self.handle.kind == "param" else None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle_summary, (_pickling.members_of(self._item, [self.sketch, self.metric]), self.repeated)
+
     def __repr__(self) -> str:
         return f"<Summary of {self.handle} at stamp {self.stamp}, {self.n_updates} updates>"
+
+
+def _unpickle_summary(members: dict[str, Any], repeated: bool) -> Summary:
+    batch = structs.Summaries(count=1, repeated=repeated)
+    batch.owners = []
+    batch.items = c.pointer(_pickling.structure_of(structs.Summary, members, batch.owners))
+    return Summary(batch, 0)
 
 
 def _text(value: str | os.PathLike[str] | None) -> bytes | None:

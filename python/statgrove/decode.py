@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _structs as structs
 from ._library import Error, array_of, call, encode, fail, function, get, texts
-from ._tensor import String, Tensor, compute, copy, dtype_code, optional, shape_of, take, view
+from ._tensor import String, Tensor, compute, dtype_code, optional, shape_of, take, view
+from .errors import InputError
 
-AS_BYTES = 0
+OUT_TYPES = ("string", "variant")  # As in sg_serial_form.
 
 
 class SparseTensor(NamedTuple):
@@ -65,7 +66,7 @@ def _sparse_to_c(sparse: SparseTensor) -> structs.SparseTensor:
 
 
 def _sparse_from_c(sparse: structs.SparseTensor) -> SparseTensor:
-    return SparseTensor(copy(sparse.indices), copy(sparse.values), copy(sparse.dense_shape))
+    return SparseTensor(take(sparse.indices), take(sparse.values), take(sparse.dense_shape))
 
 
 def decode_csv(
@@ -124,7 +125,7 @@ def _take_parsed(features: Mapping[str, Feature], parsed: Any) -> Parsed:
         return {
             key: _sparse_from_c(found.sparse)
             if isinstance(feature, VarLenFeature | SparseFeature)
-            else copy(found.dense)
+            else take(found.dense)
             for (key, feature), found in zip(features.items(), parsed, strict=True)
         }
     finally:
@@ -149,38 +150,63 @@ def parse_single_example(serialized: bytes, features: Mapping[str, Feature], exa
     return _take_parsed(features, parsed)
 
 
-def _serialize(name: str, sparse: SparseTensor) -> np.ndarray:
+def _serial_form(out_type: Any) -> int:
+    if out_type in (bytes, str):
+        return 0
+    if out_type not in OUT_TYPES:
+        raise InputError(f"out_type must be 'string' or 'variant', not {out_type!r}")
+    return OUT_TYPES.index(out_type)
+
+
+def _serialize(name: str, sparse: SparseTensor, out_type: str) -> np.ndarray:
     out = structs.SerializedSparse()
-    call(name, _sparse_to_c(SparseTensor(*sparse)), AS_BYTES, out)
+    call(name, _sparse_to_c(SparseTensor(*sparse)), _serial_form(out_type), out)
     try:
-        return copy(out.bytes)
+        if not out.values:
+            return take(out.bytes)
+        parts = (part for triple in out.values[: out.n_values] for part in _sparse_from_c(triple))
+        return np.fromiter(parts, object).reshape(-1, 3)
     finally:
         get("sg_serialized_sparse_release", None, out)
 
 
-def _deserialize(name: str, serialized: ArrayLike, dtype: DTypeLike) -> SparseTensor:
+def _triples(serialized: Any, rank: int) -> structs.SerializedSparse:
+    """In either form."""
+    first = serialized
+    for _ in range(rank):
+        first = next(iter(first), None) if np.iterable(first) and not isinstance(first, bytes | str) else None
+    if not isinstance(first, np.ndarray) or first.dtype.kind != "i":  # A variant starts with indices.
+        return structs.SerializedSparse(_strings(serialized))
+    rows = [serialized] if rank == 1 else serialized
+    values = array_of(structs.SparseTensor, (_sparse_to_c(SparseTensor(*row)) for row in rows))
+    return structs.SerializedSparse(values=values, n_values=len(values))
+
+
+def _deserialize(name: str, serialized: structs.SerializedSparse, dtype: DTypeLike) -> SparseTensor:
     out = structs.SparseTensor()
-    call(name, structs.SerializedSparse(_strings(serialized)), dtype_code(dtype), out)
+    call(name, serialized, dtype_code(dtype), out)
     try:
         return _sparse_from_c(out)
     finally:
         get("sg_sparse_tensor_release", None, out)
 
 
-def serialize_sparse(sparse: SparseTensor) -> np.ndarray:
-    return _serialize("sg_serialize_sparse", sparse)
+def serialize_sparse(sparse: SparseTensor, out_type: str = "string") -> np.ndarray:
+    """Three objects: the indices, values and dense shape. Each is a TensorProto's bytes, or with "variant" an array."""
+    return _serialize("sg_serialize_sparse", sparse, out_type).reshape(3)
 
 
-def serialize_many_sparse(sparse: SparseTensor) -> np.ndarray:
-    return _serialize("sg_serialize_many_sparse", sparse)
+def serialize_many_sparse(sparse: SparseTensor, out_type: str = "string") -> np.ndarray:
+    """[N, 3]: the same for each row."""
+    return _serialize("sg_serialize_many_sparse", sparse, out_type)
 
 
 def deserialize_sparse(serialized: ArrayLike, dtype: DTypeLike) -> SparseTensor:
-    return _deserialize("sg_deserialize_sparse", serialized, dtype)
+    return _deserialize("sg_deserialize_sparse", _triples(serialized, 1), dtype)
 
 
 def deserialize_many_sparse(serialized: ArrayLike, dtype: DTypeLike) -> SparseTensor:
-    return _deserialize("sg_deserialize_many_sparse", serialized, dtype)
+    return _deserialize("sg_deserialize_many_sparse", _triples(serialized, 2), dtype)
 
 
 def read_tfrecord(path: str | os.PathLike[str]) -> np.ndarray:

@@ -1,27 +1,30 @@
-"""What accumulators sum: rows of gradients and hessians, quantile sketches and streaming metrics."""
+"""What accumulators sum: rows of gradients and hessians, and quantile sketches."""
 
 from __future__ import annotations
 
 import ctypes as c
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _structs as structs
-from ._library import Owner, call, create, get, get_text
-from ._tensor import compute, copy, optional, view
+from ._library import Guarded, call, create, get
+from ._tensor import Tensor, compute, copy, optional, take, view
+from .metrics import Metric as Metric
 
+WIDE_IDS = ("int32", "int64", "uint64")  # What the library takes.
 SKETCH_ENTRY = np.dtype([(name, "f8") for name in ("value", "weight", "min_rank", "max_rank")])
 
 
 class Stats(NamedTuple):
     """Rows keyed by (partition, dimension, feature id). Gradients are [n], or [n, k] for a tensor accumulator."""
 
-    partition_ids: ArrayLike
+    partition_ids: ArrayLike | None  # None is 0 for every row.
     feature_ids: ArrayLike
     gradients: ArrayLike
-    hessians: ArrayLike
+    hessians: ArrayLike | None = None
     dimensions: ArrayLike | None = None
 
     @property
@@ -29,28 +32,44 @@ class Stats(NamedTuple):
         return "tensor" if np.ndim(self.gradients) > 1 else "scalar"
 
 
+def _ids(value: ArrayLike) -> np.ndarray:
+    """To NumPy, an empty list is float64, and so is one with integers on both sides of 2^63."""
+    array = np.asarray(value)
+    if not array.size and array.dtype.kind not in "iu":
+        return array.astype(np.int64)
+    if array.dtype.kind == "f" and isinstance(value, list | tuple) and all(type(id) is int and id >= 0 for id in value):
+        return np.array(value, np.uint64)
+    return array.astype(np.int64) if array.dtype.kind in "iu" and array.dtype.name not in WIDE_IDS else array
+
+
 def stats_to_c(stats: Stats) -> structs.Stats:
-    def typed(name: str, value: ArrayLike) -> Any:
+    def typed(name: str, value: ArrayLike) -> Tensor:
+        if name not in ("gradients", "hessians"):
+            return view(_ids(value))
         array = np.asarray(value)
-        if name in ("gradients", "hessians"):
-            return view(array.astype(np.float64) if array.dtype.kind in "iub" else array)
-        return view(array if array.size else array.astype(np.int64))  # An empty list is float64 to NumPy.
+        return view(array.astype(np.float64) if array.dtype.kind in "iub" else array)
 
     return structs.Stats(**{name: typed(name, value) for name, value in stats._asdict().items() if value is not None})
 
 
-def stats_from_c(stats: structs.Stats) -> Stats:
-    return Stats(*(copy(getattr(stats, name)) for name in Stats._fields))
+def stats_from_c(stats: structs.Stats, read: Callable[[Tensor], np.ndarray] = copy) -> Stats:
+    columns: list[Any] = [getattr(stats, name) for name in Stats._fields]
+    return Stats._make(read(column) if column.shape.rank else None for column in columns)
+
+
+def compute_stats(name: str, *arguments: Any) -> Stats:
+    """Calls a function that gives rows."""
+    out = structs.Stats()
+    call(name, *arguments, out)
+    try:
+        return stats_from_c(out, take)
+    finally:
+        get("sg_stats_release", None, out)
 
 
 def make_summary(rows: Stats) -> Stats:
     """Sums the rows that share a key, and sorts them."""
-    out = structs.Stats()
-    call("sg_make_summary", structs.KINDS.index(rows.kind), stats_to_c(rows), out)
-    try:
-        return stats_from_c(out)
-    finally:
-        get("sg_stats_release", None, out)
+    return compute_stats("sg_make_summary", structs.KINDS.index(rows.kind), stats_to_c(rows))
 
 
 def bucketize(boundaries: ArrayLike, values: ArrayLike) -> np.ndarray:
@@ -58,71 +77,41 @@ def bucketize(boundaries: ArrayLike, values: ArrayLike) -> np.ndarray:
     return compute("sg_bucketize", view(boundaries), view(values))
 
 
-class Sketch(Owner):
-    """A weighted quantile sketch, which knows every rank to within epsilon of the total weight."""
+class Sketch(Guarded):
+    """A weighted quantile sketch, which knows every rank to within epsilon of the total weight. It can be pickled."""
 
     def __init__(self, epsilon: float) -> None:
         self._own(create("sg_sketch_new", float(epsilon)), "sg_sketch_free")
 
     def add(self, values: ArrayLike, weights: ArrayLike | None = None) -> Sketch:
-        call("sg_sketch_add", self, view(values), optional(weights))
+        self._call("sg_sketch_add", view(values), optional(weights))
         return self
 
     def merge(self, other: Sketch) -> Sketch:
-        call("sg_sketch_merge", self, _checked(other, Sketch))
+        self._merge("sg_sketch_merge", other, Sketch)
         return self
 
     @property
     def total_weight(self) -> float:
-        return get("sg_sketch_total_weight", c.c_double, self)
+        with self._lock:
+            return get("sg_sketch_total_weight", c.c_double, self)
 
     def entries(self) -> np.ndarray:
         """Records of value, weight, min_rank and max_rank, in order of value."""
         count = c.c_size_t()
-        first = get("sg_sketch_entries", c.c_void_p, self, c.byref(count))
-        return np.frombuffer(c.string_at(first, count.value * SKETCH_ENTRY.itemsize), SKETCH_ENTRY)
+        with self._lock:
+            first = get("sg_sketch_entries", c.c_void_p, self, c.byref(count))
+            return np.frombuffer(c.string_at(first, count.value * SKETCH_ENTRY.itemsize), SKETCH_ENTRY)
 
     def boundaries(self, num_quantiles: int, generate_quantiles: bool = False) -> np.ndarray:
-        return compute("sg_sketch_boundaries", self, int(num_quantiles), bool(generate_quantiles))
+        with self._lock:
+            return compute("sg_sketch_boundaries", self, int(num_quantiles), bool(generate_quantiles))
 
+    def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
+        with self._lock:
+            return compute("sg_sketch_to_bytes", self).tobytes(), self._attributes()
 
-class Metric(Owner):
-    """A streaming metric, such as Metric("auc", curve="PR"). No split into batches or merges changes a bit of it."""
-
-    def __init__(self, type: str, **settings: Any) -> None:
-        words = (f"{name}={','.join(map(str, np.ravel(value)))}" for name, value in settings.items())
-        self._own(create("sg_metric_new", type, " ".join(words)), "sg_metric_free")
-
-    def update(
-        self, predictions: ArrayLike, labels: ArrayLike | None = None, weights: ArrayLike | None = None
-    ) -> Metric:
-        batch = structs.MetricBatch(optional(predictions), optional(labels), optional(weights))
-        call("sg_metric_update", self, batch, None)
-        return self
-
-    def merge(self, other: Metric) -> Metric:
-        call("sg_metric_merge", self, _checked(other, Metric))
-        return self
-
-    def reset(self) -> None:
-        get("sg_metric_reset", None, self)
-
-    def value(self) -> np.ndarray:
-        return compute("sg_metric_get_value", self)
-
-    def variables(self) -> dict[str, np.ndarray]:
-        found = structs.NamedTensors()
-        call("sg_metric_get_variables", self, found)
-        try:
-            return {found.names[i].decode(): copy(found.tensors[i]) for i in range(found.count)}
-        finally:
-            get("sg_named_tensors_release", None, found)
-
-    def __repr__(self) -> str:
-        return f"<Metric {get_text('sg_metric_type', self)} {get_text('sg_metric_settings', self)}>"
-
-
-def _checked(value: Owner, kind: type) -> Owner:
-    if not isinstance(value, kind):
-        raise TypeError(f"expected a {kind.__name__}, not {type(value).__name__}")
-    return value
+    def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
+        saved, attributes = state
+        vars(self).update(attributes)
+        self._own(create("sg_sketch_from_bytes", saved, len(saved)), "sg_sketch_free")

@@ -67,3 +67,19 @@ def test_tfrecord_files():
     assert decode.read_tfrecord(vectors / "examples.tfrecord.gz").tolist() == records
     with pytest.raises(ValueError, match="bad_data_crc"):
         decode.read_tfrecord(vectors / "bad_data_crc.tfrecord")
+
+
+@pytest.mark.parametrize("values", [np.float32([1.5, 2]), np.array([b"a", b"b\0"], object)])
+def test_variants_keep_the_triples_as_arrays(values):
+    sparse = decode.SparseTensor([[0, 1], [2, 0]], values, [3, 2])
+    expected = [[[0, 1], [2, 0]], values.tolist(), [3, 2]]
+    one, many = decode.serialize_sparse(sparse, "variant"), decode.serialize_many_sparse(sparse, out_type="variant")
+    assert (one.shape, many.shape) == ((3,), (3, 3))
+    assert lists(one) == expected and lists(many[2]) == [[[0]], values[1:].tolist(), [2]]
+    assert lists(decode.deserialize_sparse(one, values.dtype)) == expected
+    assert lists(decode.deserialize_many_sparse(many, values.dtype)) == expected
+    assert lists(decode.deserialize_many_sparse([many[2], many[0]], values.dtype))[0] == [[0, 0], [1, 1]]
+    with pytest.raises(TypeError, match="not int32"):
+        decode.deserialize_sparse(one, np.int32)
+    with pytest.raises(ValueError, match="out_type"):
+        decode.serialize_sparse(sparse, "text")

@@ -188,8 +188,32 @@ START_TEST(an_empty_batch_has_no_loss)
 }
 END_TEST
 
+START_TEST(summed_gradients_add_up_by_key)
+{
+    sg_model_head *head = head_of((sg_head_settings){"regression", 1});
+    sg_head_call call = {SG_MODE_TRAIN, .labels = IDS(3, 0, 0, 0), .logits = MATRIX(3, 1, 1, 2, 4)};
+    sg_head_result result;
+    assert_ok(sg_head_run_summed(head, &call, &result, &test_error));
+    ck_assert(result.loss == 21 && result.gradients.shape.rank == 1 && result.hessians.shape.rank == 1);
+    sg_row_keys keys = {.feature_ids = &(sg_tensor){SG_UINT8, {2, {3, 2}}, (uint8_t[]){5, 0, 5, 1, 7, 1}},
+                        .dimensions = &(sg_tensor){SG_INT64, {2, {1, 2}}, (int64_t[]){0, 1}}};
+    sg_stats sums;
+    assert_ok(sg_head_sum_by_key(&result, &keys, &sums, &test_error));
+    ck_assert_int_eq(sums.gradients.shape.dims[0], 4);
+    const double gradients[] = {6, 8, 2, 12}, hessians[] = {4, 2, 2, 4};
+    ck_assert_mem_eq(sums.gradients.data, gradients, sizeof gradients);
+    ck_assert_mem_eq(sums.hessians.data, hessians, sizeof hessians);
+    sg_stats_release(&sums);
+    keys.partition_ids = IDS(2, 0, 1);
+    assert_fails(sg_head_sum_by_key(&result, &keys, &sums, &test_error), SG_ESHAPE, "there are 3 rows");
+    sg_head_result_release(&result);
+    sg_head_free(head);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, summed_gradients_add_up_by_key);
     tcase_add_loop_test(tests, derivatives_are_those_of_the_loss, 0, SG_COUNT(numeric_types));
     tcase_add_test(tests, the_linear_layer_learns_through_the_callback);
     tcase_add_test(tests, the_loss_metric_does_not_depend_on_batches);

@@ -212,8 +212,38 @@ START_TEST(a_collection_acts_as_one)
 }
 END_TEST
 
+START_TEST(saved_bytes_give_the_sums_back_unless_damaged)
+{
+    sg_metric *metric, *twin;
+    sg_sketch *sketch;
+    assert_ok(sg_metric_define(&(sg_metric_definition){"own", &(sg_metric_variable){"pair", {1, {2}}}, 1},
+                               &metric, &test_error));
+    sg_tensor terms = {SG_FLOAT64, {2, {2, 2}}, (double[]){1e30, 1, 3, 2}}, bytes;
+    assert_ok(sg_metric_accumulate_tensor(metric, 0, NULL, &terms, &test_error));
+    assert_fails(sg_metric_accumulate_tensor(metric, 0, &terms, &terms, &test_error), SG_ERANGE,
+                 "no element");
+    assert_ok(sg_metric_to_bytes(metric, &bytes, &test_error));
+    size_t size = sg_shape_count(&bytes.shape);
+    for (size_t cut = 0; cut < size; cut++)
+        assert_fails(sg_metric_from_bytes(bytes.data, cut, &twin, &test_error), SG_ECORRUPT, "metric");
+    assert_fails(sg_sketch_from_bytes(bytes.data, size, &sketch, &test_error), SG_ETYPE,
+                 "not those of a sketch");
+    assert_ok(sg_metric_from_bytes(bytes.data, size, &twin, &test_error));
+    assert_ok(sg_metric_accumulate(twin, 0, 0, -1e30, &test_error));
+    sg_named_tensors variables;
+    assert_ok(sg_metric_get_variables(twin, &variables, &test_error));
+    const double exact[] = {3, 3};
+    ck_assert_mem_eq(variables.tensors->data, exact, sizeof exact);
+    sg_named_tensors_release(&variables);
+    sg_tensor_release(&bytes);
+    sg_metric_free(twin);
+    sg_metric_free(metric);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, saved_bytes_give_the_sums_back_unless_damaged);
     int n_rows = 0;
     while (sg_metric_rows[n_rows])
         n_rows++;

@@ -1,5 +1,5 @@
 /* A member's loss and its derivatives, from the trainer's kernels. Those are for a sum of terms, some of them
- * halved, and have 1 for a hessian of 0; here they become the exact derivatives of a mean. */
+ * halved, and have 1 for a hessian of 0; here they become the exact derivatives of the loss. */
 #include "model/heads/tensors/tensor_head.h"
 
 static sg_head_batch run_at(const sg_tensor_head_batch *batch, size_t first)
@@ -44,7 +44,8 @@ double sg_tensor_head_sum_losses(sg_tensor_head_batch *batch)
     return sg_exact_value(&sum);
 }
 
-sg_status sg_tensor_head_derive(const sg_tensor_head_batch *batch, sg_head_result *result, sg_error *err)
+sg_status sg_tensor_head_derive(const sg_tensor_head_batch *batch, double divisor, sg_head_result *result,
+                                sg_error *err)
 {
     const sg_tensor_head *member = batch->member;
     const sg_head *head = member->part.head;
@@ -60,8 +61,7 @@ sg_status sg_tensor_head_derive(const sg_tensor_head_batch *batch, sg_head_resul
         first += run.n_rows;
     }
     bool is_softmax = head->target == SG_TARGET_CLASSES, is_full = result->hessians.shape.rank == 3;
-    double scale = member->part.loss_weight * (head->is_halved && head != &sg_head_poisson ? 2 : 1) /
-                   (double)batch->n_terms;
+    double scale = member->part.loss_weight * (head->is_halved && head != &sg_head_poisson ? 2 : 1) / divisor;
     for (size_t row = 0; row < batch->n_rows; row++) {
         for (size_t k = 0, column = member->part.first_output; k < size; k++, column++) {
             size_t term = is_softmax ? row : row * size + k,

@@ -10,6 +10,7 @@ typedef struct {
     size_t n_rows;
     sg_tensor_head_batch *batches;
     sg_head_result *result;
+    bool is_summed;
     sg_pool pool;
 } run;
 
@@ -61,6 +62,12 @@ static sg_status predict(const run *self, const sg_tensor_head_batch *batch, sg_
     return sg_tensor_head_predict(batch, prefix, &self->result->predictions, err);
 }
 
+/* What the sum of a member's terms is divided by. */
+static double divisor_of(const run *self, const sg_tensor_head_batch *batch)
+{
+    return self->is_summed ? 1 : (double)batch->n_terms;
+}
+
 static sg_status train(const run *self, sg_error *err)
 {
     const sg_head_call *call = self->call;
@@ -71,7 +78,9 @@ static sg_status train(const run *self, sg_error *err)
     shape.rank += !call->diagonal_hessians;
     SG_TRY(sg_tensor_new(SG_FLOAT32, &shape, &result->hessians, err));
     for (size_t i = 0; i < self->head->n_members; i++)
-        SG_TRY(sg_tensor_head_derive(&self->batches[i], result, err));
+        SG_TRY(sg_tensor_head_derive(&self->batches[i], divisor_of(self, &self->batches[i]), result, err));
+    if (self->is_summed && n_logits == 1)
+        result->gradients.shape = result->hessians.shape = (sg_shape){1, {(int64_t)self->n_rows}};
     if (call->logits_input)
         SG_TRY(sg_layer_backward(self->scope, call->logits_input, result, err));
     sg_error reason = {.message = "the train callback failed"};
@@ -115,12 +124,13 @@ static sg_status run_mode(run *self, sg_error *err)
             SG_TRY(predict(self, batch, err));
         if (mode != SG_MODE_INFER)
             self->result->loss += batch->member->part.loss_weight *
-                                  sg_safe_div(sg_tensor_head_sum_losses(batch), (double)batch->n_terms);
+                                  sg_safe_div(sg_tensor_head_sum_losses(batch), divisor_of(self, batch));
     }
     return mode == SG_MODE_TRAIN ? train(self, err) : mode == SG_MODE_EVAL ? evaluate(self, err) : SG_OK;
 }
 
-sg_status sg_head_run(sg_model_head *head, const sg_head_call *call, sg_head_result *out, sg_error *err)
+static sg_status run_call(sg_model_head *head, const sg_head_call *call, bool is_summed, sg_head_result *out,
+                          sg_error *err)
 {
     *out = (sg_head_result){0};
     if (!sg_mode_name(call->mode))
@@ -129,7 +139,12 @@ sg_status sg_head_run(sg_model_head *head, const sg_head_call *call, sg_head_res
         return sg_fail(err, SG_EINVAL, "give just one of logits, logits_by_name and logits_input");
     if (call->labels && (call->labels_by_name.count || head->n_members > 1))
         return sg_fail(err, SG_EINVAL, "give the labels in labels_by_name alone");
-    run self = {head, call, sg_head_find_scope(head, call->scope), .n_rows = SIZE_MAX, .result = out};
+    run self = {head,
+                call,
+                sg_head_find_scope(head, call->scope),
+                .n_rows = SIZE_MAX,
+                .result = out,
+                .is_summed = is_summed};
     bool had_scope = self.scope, had_layer = had_scope && self.scope->variables.count;
     sg_status rc = had_scope ? SG_OK : sg_head_scope_new(head, call->scope, &self.scope, err);
     if (rc == SG_OK)
@@ -148,6 +163,17 @@ sg_status sg_head_run(sg_model_head *head, const sg_head_call *call, sg_head_res
     else if (!had_layer)
         sg_named_tensors_release(&self.scope->variables);
     return rc;
+}
+
+sg_status sg_head_run(sg_model_head *head, const sg_head_call *call, sg_head_result *out, sg_error *err)
+{
+    return run_call(head, call, false, out, err);
+}
+
+sg_status sg_head_run_summed(sg_model_head *head, const sg_head_call *call, sg_head_result *out,
+                             sg_error *err)
+{
+    return run_call(head, call, true, out, err);
 }
 
 void sg_head_result_release(sg_head_result *result)

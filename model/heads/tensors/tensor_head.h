@@ -76,9 +76,10 @@ size_t sg_tensor_head_run_length(const sg_tensor_head_batch *batch, size_t first
 void sg_tensor_head_terms(const sg_tensor_head_batch *batch, size_t metric, double *out);
 /* Fills in `losses`, and returns their weighted sum. */
 double sg_tensor_head_sum_losses(sg_tensor_head_batch *batch);
-/* Fills the member's columns of the result's gradients and hessians. */
-SG_NODISCARD sg_status sg_tensor_head_derive(const sg_tensor_head_batch *batch, sg_head_result *result,
-                                             sg_error *err);
+/* Fills the member's columns of the result's gradients and hessians, for the sum of its terms over `divisor`.
+ */
+SG_NODISCARD sg_status sg_tensor_head_derive(const sg_tensor_head_batch *batch, double divisor,
+                                             sg_head_result *result, sg_error *err);
 /* Whether the row is predicted to be of a class, or to have a label. */
 bool sg_tensor_head_picks(const sg_tensor_head_batch *batch, size_t row, size_t column);
 size_t sg_tensor_head_class(const sg_tensor_head_batch *batch, size_t row);

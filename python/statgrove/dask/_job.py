@@ -8,7 +8,6 @@ contents, so it goes on from the round that it was in.
 from __future__ import annotations
 
 import contextlib
-import ctypes as c
 import os
 import uuid
 from collections.abc import Sequence
@@ -19,13 +18,12 @@ import distributed
 import numpy as np
 
 from .. import _settings
-from .. import _structs as structs
 from .._estimator import Estimator, Rows, take_named_columns
-from .._library import array_of, call, create, encode, get
-from .._training import Training, interruptibly
+from .._training import Training
 from ..errors import CancelledError
 from ..estimators import Ranker
 from ..model import Model
+from ..worker import Worker
 from . import _coordinator, _partitions
 
 COORDINATOR_OPTIONS = {"state", "port", "lease", "checkpoint", "holder_wait", "max_shard_kills"}
@@ -34,34 +32,23 @@ FAREWELL_S = 2
 SAMPLING_OPTIONS = ("subsample", "bagging_fraction", "valid_fraction", "validation_fraction")
 
 
-def _work(options: structs.WorkerOptions, host: structs.WorkerHost, task: Any) -> None:
-    def check_wanted() -> None:
-        if task.state == "cancelled" or distributed.get_worker().status.name in ("closing", "closed"):
-            raise CancelledError("the fit has ended")
-
-    worker = create("sg_worker_open_on", options, host)
-    try:
-        interruptibly(lambda: call("sg_worker_run", worker), lambda: get("sg_worker_stop", None, worker), check_wanted)
-    finally:
-        get("sg_worker_close", None, worker)
-
-
 def hold(estimator: Estimator, address: _coordinator.Address, part: str, sets: list[list[Rows]]) -> None:
     """The task of one part."""
     host = distributed.get_worker()
     task = host.state.tasks[host.get_current_task()]
     distributed.secede()  # Frees Dask's thread, which may be needed to recompute another's partitions.
     tables = [estimator._table(take_named_columns(_partitions.join(partitions))) for partitions in sets]
-    pointers = array_of(c.c_void_p, (table._as_parameter_ for table in tables))
     threads = host.state.nthreads if estimator.n_jobs is None else _settings.thread_count(estimator.n_jobs)
+    params = estimator.get_params()
+    limits = {"threads": threads, "memory_mb": int(params.get("memory_mb") or 0), "scratch": params.get("scratch")}
+
+    def check_wanted() -> None:
+        if task.state == "cancelled" or host.status.name in ("closing", "closed"):
+            raise CancelledError("the fit has ended")
+
     with address.key_file() as key_file, contextlib.suppress(CancelledError):
-        options = structs.WorkerOptions(encode(address.endpoint), encode(key_file), n_threads=threads, once=True)
-        options.name, options.part = encode(f"{part} on {host.name}"), encode(part)
-        options.tables, options.n_tables = pointers, len(pointers)
-        params = estimator.get_params()
-        options.memory_bytes = int(params.get("memory_mb") or 0) << 20
-        scratch = encode(os.fspath(params["scratch"])) if params.get("scratch") else None
-        _work(options, structs.WorkerHost(scratch), task)
+        names = {"part": part, "name": f"{part} on {host.name}", "key_file": key_file}
+        Worker(address.endpoint, tables[0], tables[1:], once=True, **names, **limits).run(check_wanted)
 
 
 def _edge_queries(rows: Rows) -> tuple[Any, Any] | None:
