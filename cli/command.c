@@ -9,6 +9,7 @@
 
 #include "common/base/file.h"
 #include "data/io/input.h"
+#include "launch/translate/rules.h"
 
 enum { MAX_OPTIONS = 128, FIRST_OPTION_CODE = 256 };
 
@@ -105,8 +106,11 @@ sg_status sg_cli_apply_config(sg_invocation *call, const char *path, sg_error *e
     rc = set_defaults(call->groups, call->n_groups, err);
     if (rc == SG_OK && json_is_string(json_object_get(config, "config")))
         rc = sg_fail(err, SG_EUSAGE, "one --config cannot name another");
+    json_auto_t *own = NULL;
     if (rc == SG_OK)
-        rc = sg_options_apply_json(call->groups, call->n_groups, config, err);
+        rc = sg_translate_json(call->groups, call->n_groups, config, &own, err);
+    if (rc == SG_OK)
+        rc = sg_options_apply_json(call->groups, call->n_groups, own, err);
     SG_TRY(sg_error_wrap(err, rc, "%s", name));
     return read_arguments(call, err);
 }

@@ -1,8 +1,17 @@
 /* `statgrove predict`: writes the prediction for each row. */
 #include "cli/scoring.h"
+#include "model/predict/csv_output.h"
+
+static const sg_option options[] = {
+    {"leaves", SG_OPTION_FLAG, offsetof(sg_scoring_settings, leaves), NULL, NULL,
+     "Write the leaf that the row reaches in each tree, as its index among that tree's nodes."},
+    {0},
+};
 
 static sg_status write_predictions(const sg_scoring *in, sg_error *err)
 {
+    if (in->settings->leaves)
+        return sg_model_leaves_csv(in->model, in->table, in->settings->carry, in->n_threads, in->out, err);
     sg_estimator *estimator;
     sg_estimator_function *infer;
     sg_status rc = sg_cli_bind_model(in->model, SG_MODE_INFER, in->n_threads, &estimator, &infer, err);
@@ -16,7 +25,7 @@ static sg_status write_predictions(const sg_scoring *in, sg_error *err)
 
 static sg_status run(sg_invocation *call, sg_error *err)
 {
-    return sg_cli_score(call, NULL, write_predictions, err);
+    return sg_cli_score(call, options, write_predictions, err);
 }
 
 const sg_command sg_command_predict = {

@@ -11,6 +11,7 @@
 
 typedef struct {
     char *output, *features; /* Only explain has --features. */
+    bool leaves;             /* Only predict has this. */
     sg_text_list carry;
     int64_t threads;
     sg_data_options data;

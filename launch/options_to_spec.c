@@ -15,7 +15,7 @@
 static const sg_option run_table[] = {
     {"threads", SG_OPTION_INT, FIELD(threads), "N", NULL,
      "Threads in all, shared among --workers, or of each rank; as many as the CPUs unless set.", -1, 4096,
-     .others = "nthread n_jobs num_threads"},
+     .others = "nthread nthreads n_jobs num_thread num_threads thread_count"},
     {"workers", SG_OPTION_INT, FIELD(workers), "N", NULL, "Train in so many processes on this machine.", 0,
      1024, .others = "~num_machines"},
     {"memory-mb", SG_OPTION_INT, FIELD(memory_mb), "N", NULL,

@@ -16,6 +16,10 @@ SG_API SG_NODISCARD sg_status sg_model_predict(const sg_model *model, const sg_t
 /* The same, but before the head's link: log odds, say, in place of probabilities. */
 SG_API SG_NODISCARD sg_status sg_model_margins(const sg_model *model, const sg_table *table, int n_threads,
                                                double *out, size_t max_rows, size_t *n_rows, sg_error *err);
+/* The leaf that each row reaches in each tree, as its index among that tree's nodes in the model's file. Row
+ * i's start at out[i * sg_model_n_trees(model)]. The other arguments are as for sg_model_predict. */
+SG_API SG_NODISCARD sg_status sg_model_leaves(const sg_model *model, const sg_table *table, int n_threads,
+                                              int32_t *out, size_t max_rows, size_t *n_rows, sg_error *err);
 /* Predicts for one row, given as a contiguous array of any real type with the features in the model's order.
  */
 SG_API SG_NODISCARD sg_status sg_model_predict_row(const sg_model *model, const void *values, sg_dtype dtype,

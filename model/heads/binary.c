@@ -46,7 +46,8 @@ static void sigmoid(double *margins, size_t n_outputs)
 
 const sg_head sg_head_binary = {
     .name = "binary",
-    .aliases = "logistic binary_logistic binary-logistic binary:logistic multilabel multi_label multi-label",
+    .aliases = "logistic binary_logistic binary-logistic binary:logistic multilabel multi_label multi-label "
+               "Logloss MultiLogloss",
     .help = "The probability of the second of two classes.",
     .target = SG_TARGET_TWO_CLASSES,
     .link = logit,
@@ -62,7 +63,7 @@ static bool is_proportion(double label)
 
 const sg_head sg_head_proportion = {
     .name = "proportion",
-    .aliases = "cross_entropy xentropy reg:logistic",
+    .aliases = "cross_entropy xentropy reg:logistic CrossEntropy",
     .help = "The mean of a share between 0 and 1, by log loss.",
     .accepts = is_proportion,
     .label_rule = "from 0 to 1",

@@ -69,7 +69,7 @@ static double poisson_damping(const sg_params *params)
 
 const sg_head sg_head_poisson = {
     .name = "poisson",
-    .aliases = "count:poisson",
+    .aliases = "count:poisson Poisson",
     .help = "The mean of a count.",
     .accepts = is_not_negative,
     .label_rule = "0 or more",

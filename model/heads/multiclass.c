@@ -143,7 +143,7 @@ static void softmax(double *margins, size_t n_outputs)
 
 const sg_head sg_head_multiclass = {
     .name = "multiclass",
-    .aliases = "softmax multi_class multi-class multi:softprob multi:softmax",
+    .aliases = "softmax multi_class multi-class multi:softprob multi:softmax MultiClass",
     .help = "A probability for each class.",
     .target = SG_TARGET_CLASSES,
     .link = log_share,

@@ -176,7 +176,7 @@ static bool is_grade(double label)
 
 const sg_head sg_head_ranking = {
     .name = "ranking",
-    .aliases = "rank lambdamart lambdarank rank:ndcg",
+    .aliases = "rank lambdamart lambdarank rank:ndcg LambdaMart",
     .help = "A score that orders the rows of each query, by LambdaMART.",
     .options = "rank-at rank-depth",
     .by_query = true,

@@ -29,7 +29,8 @@ SG_ROW_GRADIENTS(squared_gradients)
 
 const sg_head sg_head_regression = {
     .name = "regression",
-    .aliases = "squared l2 mse regression_l2 reg:squarederror",
+    .aliases = "squared l2 mse regression_l2 mean_squared_error rmse root_mean_squared_error l2_root "
+               "reg:squarederror reg:linear RMSE MultiRMSE",
     .help = "The mean of a number, by squared error.",
     .is_unbounded = true,
     .gradients = squared_gradients,
@@ -50,7 +51,7 @@ static double median(const sg_params *params)
 
 const sg_head sg_head_absolute = {
     .name = "absolute",
-    .aliases = "l1 mae regression_l1 reg:absoluteerror",
+    .aliases = "l1 mae regression_l1 mean_absolute_error reg:absoluteerror MAE",
     .help = "The median of a number, by absolute error.",
     .leaf_quantile = median,
     .start_quantile = median,
@@ -115,7 +116,7 @@ static double chosen_quantile(const sg_params *params)
 
 const sg_head sg_head_quantile = {
     .name = "quantile",
-    .aliases = "pinball reg:quantileerror",
+    .aliases = "pinball reg:quantileerror Quantile",
     .help = "The --quantile of a number, or several --quantiles, by pinball loss.",
     .options = "quantile quantiles",
     .leaf_quantile = chosen_quantile,

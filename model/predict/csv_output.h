@@ -32,5 +32,8 @@ SG_NODISCARD sg_status sg_model_predict_all(const sg_model *model, const sg_tabl
 /* A header, then a line for each row: the carried columns, `prediction`, and `p_<class>` for each class. */
 SG_NODISCARD sg_status sg_model_predict_csv(const sg_model *model, const sg_table *table, sg_text_list carry,
                                             int n_threads, FILE *out, sg_error *err);
+/* Likewise, with `leaf_<tree>` for each tree. */
+SG_NODISCARD sg_status sg_model_leaves_csv(const sg_model *model, const sg_table *table, sg_text_list carry,
+                                           int n_threads, FILE *out, sg_error *err);
 
 #endif

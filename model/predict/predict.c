@@ -13,6 +13,7 @@ typedef struct {
     size_t first, n_rows, width;
     uint32_t *rows;
     sg_margins margins; /* Of the whole chunk. */
+    int32_t *leaves;    /* Likewise, in their place, if it is set. */
 } batch;
 
 static inline uint32_t key_of(const sg_predictor *predictor, size_t column, float value)
@@ -50,6 +51,14 @@ static void copy_sparse(const batch *in, bool undo)
     }
 }
 
+static void note_leaves(const batch *in, size_t tree_index, const uint32_t *leaves, size_t first, size_t n)
+{
+    size_t n_trees = in->model->forest.count;
+    for (size_t i = 0; i < n; i++)
+        in->leaves[(in->first + first + i) * n_trees + tree_index] =
+            (int32_t)in->model->predictor->forest.nodes[leaves[i]].least;
+}
+
 /* Adds one tree's leaves to the rows from `first` on. */
 static inline void add_leaves(const batch *in, size_t tree_index, const uint32_t *leaves, size_t first,
                               size_t n)
@@ -81,7 +90,10 @@ static void walk_rows_together(const batch *in)
         for (size_t i = 0; i < in->n_rows; i++)
             at[i] = walked->root;
         sg_walk[predictor->cpu](&forest, in->rows, in->width, walked->depth, at, in->n_rows);
-        add_leaves(in, t, at, 0, in->n_rows);
+        if (in->leaves)
+            note_leaves(in, t, at, 0, in->n_rows);
+        else
+            add_leaves(in, t, at, 0, in->n_rows);
     }
 }
 
@@ -111,22 +123,24 @@ static void predict_batch(const batch *in)
         copy_dense(in);
     else
         copy_sparse(in, false);
-    if (in->n_rows >= MIN_WALKS)
+    bool rows_go_together = in->n_rows >= MIN_WALKS || in->leaves;
+    if (rows_go_together)
         walk_rows_together(in);
-    for (size_t row = 0; in->n_rows < MIN_WALKS && row < in->n_rows; row++)
+    for (size_t row = 0; !rows_go_together && row < in->n_rows; row++)
         walk_trees_together(in, row);
     if (!in->chunk->columns)
         copy_sparse(in, true);
 }
 
-/* Adds the trees' values to the margins of the rows from `first` on. */
-static sg_status walk(const sg_model *model, const sg_chunk *chunk, size_t first, sg_margins margins,
-                      sg_error *err)
+/* Takes the chunk's rows from `first` on through the trees, into the margins or the leaves. */
+static sg_status walk(batch in, sg_error *err)
 {
+    const sg_model *model = in.model;
+    const sg_chunk *chunk = in.chunk;
     const sg_predictor *predictor = model->predictor;
-    batch in = {model, chunk, first, .width = predictor->n_columns + 1, .margins = margins};
+    in.width = predictor->n_columns + 1;
     size_t fitting = SG_ROUND_UP(BATCH_BYTES / sizeof(float) / in.width + 1, (size_t)2 * MIN_WALKS);
-    size_t batch_rows = SG_MIN(SG_MIN(fitting, MAX_BATCH_ROWS), chunk->n_rows - first);
+    size_t batch_rows = SG_MIN(SG_MIN(fitting, MAX_BATCH_ROWS), chunk->n_rows - in.first);
     in.rows = calloc(batch_rows * in.width + 1, sizeof *in.rows);
     if (!in.rows)
         return sg_fail_memory(err);
@@ -168,7 +182,13 @@ sg_status sg_predict_margins(const sg_model *model, const sg_chunk *chunk, sg_ma
     size_t n_by_bitset = rows_for_bitsets(model->predictor->bitsets, chunk->n_rows);
     if (n_by_bitset)
         SG_TRY(sg_bitset_add_trees(model, chunk, n_by_bitset, margins, err));
-    return n_by_bitset < chunk->n_rows ? walk(model, chunk, n_by_bitset, margins, err) : SG_OK;
+    return n_by_bitset < chunk->n_rows ? walk((batch){model, chunk, n_by_bitset, .margins = margins}, err)
+                                       : SG_OK;
+}
+
+sg_status sg_predict_leaves(const sg_model *model, const sg_chunk *chunk, int32_t *out, sg_error *err)
+{
+    return chunk->n_rows && model->forest.count ? walk((batch){model, chunk, .leaves = out}, err) : SG_OK;
 }
 
 sg_status sg_predict_chunk(const sg_model *model, const sg_chunk *chunk, double *out, sg_error *err)

@@ -21,6 +21,9 @@ SG_NODISCARD sg_status sg_predict_margins(const sg_model *model, const sg_chunk 
 /* Row i's predictions start at out[i * sg_model_n_outputs(model)]. */
 SG_NODISCARD sg_status sg_predict_chunk(const sg_model *model, const sg_chunk *chunk, double *out,
                                         sg_error *err);
+/* Row i's leaves start at out[i * the number of trees]. */
+SG_NODISCARD sg_status sg_predict_leaves(const sg_model *model, const sg_chunk *chunk, int32_t *out,
+                                         sg_error *err);
 /* Whether a row of this type needs nothing of a table: no category looked up, and no offset. */
 bool sg_is_plain_row(const sg_model *model, sg_dtype dtype, size_t n_values);
 /* For such a row. It reads only the values that the trees use. */

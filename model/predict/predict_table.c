@@ -8,22 +8,38 @@
 #include "model/predict/csv_output.h"
 #include "model/predict/predict.h"
 
+typedef enum { PREDICTIONS, MARGINS, LEAVES } array_kind;
+
 typedef struct {
     const sg_model *model;
-    double *out;
+    void *out;
     size_t capacity, size; /* In bytes. */
     sg_buf *all;           /* Takes them instead, if set. */
-    bool margins;
+    array_kind kind;
 } array_sink;
+
+static sg_status check_trees(const sg_model *model, sg_error *err)
+{
+    return model->forest.count ? SG_OK : sg_fail(err, SG_EINVAL, "the model has no trees, and so no leaves");
+}
+
+static sg_status append_leaves(const sg_model *model, const sg_chunk *chunk, sg_buf *out, sg_error *err)
+{
+    int32_t *to = sg_buf_extend(out, chunk->n_rows * model->forest.count * sizeof *to);
+    SG_TRY(sg_buf_status(out, err));
+    return sg_predict_leaves(model, chunk, to, err);
+}
 
 static sg_status append_predictions(void *context, const sg_scan_batch *batch, sg_buf *out, sg_error *err)
 {
     const array_sink *sink = context;
     const sg_model *model = sink->model;
+    if (sink->kind == LEAVES)
+        return append_leaves(model, batch->chunk, out, err);
     const sg_objective *objective = &model->objective;
     size_t n_rows = batch->chunk->n_rows, count = n_rows * objective->n_outputs;
     double *to = sg_buf_extend(out, count * sizeof *to);
-    if (to && !sink->margins)
+    if (to && sink->kind == PREDICTIONS)
         return sg_predict_chunk(model, batch->chunk, to, err);
     sg_margins margins = sg_margins_alloc(objective, n_rows);
     sg_status rc =
@@ -67,11 +83,12 @@ sg_status sg_model_predict_all(const sg_model *model, const sg_table *table, int
     return scan_into(&(array_sink){model, .all = out}, table, n_threads, err);
 }
 
-static sg_status fill_array(const sg_model *model, const sg_table *table, bool margins, int n_threads,
-                            double *out, size_t max_rows, size_t *n_rows, sg_error *err)
+static sg_status fill_array(const sg_model *model, const sg_table *table, array_kind kind, int n_threads,
+                            void *out, size_t max_rows, size_t *n_rows, sg_error *err)
 {
-    size_t row_bytes = sg_model_n_outputs(model) * sizeof *out;
-    array_sink sink = {model, out, max_rows * row_bytes, .margins = margins};
+    size_t row_bytes =
+        kind == LEAVES ? model->forest.count * sizeof(int32_t) : sg_model_n_outputs(model) * sizeof(double);
+    array_sink sink = {model, out, max_rows * row_bytes, .kind = kind};
     sg_status rc = scan_into(&sink, table, n_threads, err);
     if (n_rows)
         *n_rows = sink.size / row_bytes;
@@ -84,13 +101,20 @@ static sg_status fill_array(const sg_model *model, const sg_table *table, bool m
 sg_status sg_model_predict(const sg_model *model, const sg_table *table, int n_threads, double *out,
                            size_t max_rows, size_t *n_rows, sg_error *err)
 {
-    return fill_array(model, table, false, n_threads, out, max_rows, n_rows, err);
+    return fill_array(model, table, PREDICTIONS, n_threads, out, max_rows, n_rows, err);
 }
 
 sg_status sg_model_margins(const sg_model *model, const sg_table *table, int n_threads, double *out,
                            size_t max_rows, size_t *n_rows, sg_error *err)
 {
-    return fill_array(model, table, true, n_threads, out, max_rows, n_rows, err);
+    return fill_array(model, table, MARGINS, n_threads, out, max_rows, n_rows, err);
+}
+
+sg_status sg_model_leaves(const sg_model *model, const sg_table *table, int n_threads, int32_t *out,
+                          size_t max_rows, size_t *n_rows, sg_error *err)
+{
+    SG_TRY(check_trees(model, err));
+    return fill_array(model, table, LEAVES, n_threads, out, max_rows, n_rows, err);
 }
 
 sg_status sg_model_predict_row(const sg_model *model, const void *values, sg_dtype dtype, size_t n_values,
@@ -149,6 +173,22 @@ static sg_status append_lines(void *context, const sg_scan_batch *batch, sg_buf 
     return rc;
 }
 
+static sg_status append_leaf_lines(void *context, const sg_scan_batch *batch, sg_buf *out, sg_error *err)
+{
+    const text_sink *sink = context;
+    SG_SCOPED(sg_buf) leaves = {0};
+    SG_TRY(append_leaves(sink->model, batch->chunk, &leaves, err));
+    const int32_t *leaf = (const int32_t *)leaves.data;
+    for (size_t row = 0; row < batch->chunk->n_rows; row++) {
+        sg_lines_put_carried(&sink->lines, batch, row, out);
+        for (size_t left = sink->model->forest.count; left; left--) {
+            sg_lines_put_number(*leaf++, out);
+            sg_buf_put(out, left > 1 ? "," : "\n", 1);
+        }
+    }
+    return SG_OK;
+}
+
 static sg_status write_lines(void *context, sg_bytes lines, sg_error *err)
 {
     return sg_lines_write(&((text_sink *)context)->lines, lines, err);
@@ -178,20 +218,41 @@ static void put_part_names(const sg_model *model, const sg_part *part, sg_lines 
         sg_lines_add_name(lines, stem, label, part->n_outputs > 1 ? (long)k : -1);
 }
 
+/* Once the header has its names. */
+static sg_status write_csv(text_sink *sink, const sg_table *table, sg_scan scan, sg_error *err)
+{
+    scan.context = sink;
+    scan.emit = write_lines;
+    sg_status rc = sg_lines_end_header(&sink->lines, err);
+    if (rc == SG_OK)
+        rc = sg_table_scan(table, &scan, err);
+    if (rc == SG_OK)
+        rc = write_lines(sink, (sg_bytes){0}, err);
+    sg_buf_release(&sink->lines.header);
+    return rc;
+}
+
 sg_status sg_model_predict_csv(const sg_model *model, const sg_table *table, sg_text_list carry,
                                int n_threads, FILE *out, sg_error *err)
 {
     text_sink sink = {model, {out}};
-    sg_scan scan = {model->schema,    .carry = carry,        .n_threads = n_threads,
-                    .context = &sink, .visit = append_lines, .emit = write_lines};
     sg_lines_start_header(&sink.lines, carry);
     for (size_t p = 0; p < model->objective.n_parts; p++)
         put_part_names(model, &model->objective.parts[p], &sink.lines);
-    sg_status rc = sg_lines_end_header(&sink.lines, err);
-    if (rc == SG_OK)
-        rc = sg_table_scan(table, &scan, err);
-    if (rc == SG_OK)
-        rc = write_lines(&sink, (sg_bytes){0}, err);
-    sg_buf_release(&sink.lines.header);
-    return rc;
+    return write_csv(&sink, table,
+                     (sg_scan){model->schema, .carry = carry, .n_threads = n_threads, .visit = append_lines},
+                     err);
+}
+
+sg_status sg_model_leaves_csv(const sg_model *model, const sg_table *table, sg_text_list carry, int n_threads,
+                              FILE *out, sg_error *err)
+{
+    SG_TRY(check_trees(model, err));
+    text_sink sink = {model, {out}};
+    sg_lines_start_header(&sink.lines, carry);
+    for (size_t t = 0; t < model->forest.count; t++)
+        sg_lines_add_name(&sink.lines, "leaf", NULL, (long)t);
+    return write_csv(
+        &sink, table,
+        (sg_scan){model->schema, .carry = carry, .n_threads = n_threads, .visit = append_leaf_lines}, err);
 }

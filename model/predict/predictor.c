@@ -40,6 +40,7 @@ static void add_tree(builder *build, const sg_tree *tree, sg_walk_tree *walked, 
         sg_walk_node *out = &build->nodes[at];
         *out = (sg_walk_node){.first = node->left ? walked->root + node->left : at};
         if (!node->left) {
+            out->least = (uint32_t)i;
             for (size_t k = 0; k < tree->n_values; k++)
                 values[(size_t)places[i].index * tree->n_values + k] = tree->values[i * tree->n_values + k];
             continue;

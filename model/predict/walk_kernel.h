@@ -12,7 +12,7 @@
  * code plus 1. A walk goes to child `first`, or to the next node if its one test holds:
  * - the key is among the `count` from `least` on. These never include 0, so `first` takes missing values.
  * - the key, capped at set_end, has its bit set among those that start at set_start.
- * A leaf passes neither, and is its own first child. */
+ * A leaf passes neither, and is its own first child. Its `least` is its index in the model's tree. */
 typedef struct {
     uint32_t least, count, column, first;
 } sg_walk_node;

@@ -34,7 +34,8 @@ class Rows(NamedTuple):
 
 def validation_sets(eval_set: Sequence[tuple[Any, Any]] | None, *sides: Sequence[Any] | None) -> list[Rows]:
     """`sides` are lists of weights, offsets and queries, each with an item for every set."""
-    pairs = eval_set or ()
+    is_one_pair = isinstance(eval_set, tuple) and len(eval_set) == 2 and hasattr(eval_set[0], "shape")
+    pairs: Any = [eval_set] if is_one_pair else eval_set or ()
     if any(not isinstance(pair, tuple | list) or len(pair) != 2 for pair in pairs):
         raise InputError("eval_set must be a list of (X, y) pairs")
     if any(side is not None and len(side) != len(pairs) for side in sides):
@@ -58,6 +59,8 @@ Action = Callable[["Estimator", Training, list[Rows]], T]
 class Estimator(Parameters):
     model_: Model
     evals_result_: History
+    best_score_: dict[str, dict[str, float]]  # By validation set, then by metric: the value at `best_iteration`.
+    watched_metric_: str | None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -79,16 +82,24 @@ class Estimator(Parameters):
         base_margin_eval_set: Sequence[Any] | None = None,
         init_model: Estimator | Model | str | os.PathLike[str] | None = None,
         verbose: bool | int | None = None,
+        **params: Any,
     ) -> Self:
-        """X is an array, a sparse matrix, a frame, or paths. With the last two, y and weights may name columns."""
+        """X is an array, a sparse matrix, a frame, or paths. With the last two, y and weights may name columns.
+
+        `params` are parameters for this fit alone, such as LightGBM's `eval_metric` or CatBoost's `cat_features`.
+        """
         others = validation_sets(eval_set, sample_weight_eval_set, base_margin_eval_set)
-        return self._fit([Rows(X, y, sample_weight, base_margin), *others], init_model, verbose)
+        return self._fit_with(params, [Rows(X, y, sample_weight, base_margin), *others], init_model, verbose)
+
+    def _fit_with(self: Self, params: Mapping[str, Any], *arguments: Any) -> Self:
+        return self._become(self._unfitted().set_params(**params)._fit(*arguments)) if params else self._fit(*arguments)
 
     def _fit(self: Self, sets: list[Rows], init_model: Any, verbose: bool | int | None) -> Self:
         fresh = self._unfitted()  # A failure changes nothing.
         with fresh._prepared(sets, init_model, verbose) as (training, sets):
             fresh._adopt(fresh._train(training, sets))
         fresh.evals_result_ = training.history
+        fresh.best_score_, fresh.watched_metric_ = training.scores_at(fresh.model_.n_rounds - training.n_base_rounds)
         return self._become(fresh)
 
     def _fit_with(self, action: Action[T], options: Mapping[str, Any], /, *data: Any, **arguments: Any) -> T:
@@ -113,9 +124,10 @@ class Estimator(Parameters):
     ) -> Iterator[tuple[Training, list[Rows]]]:
         """Within it, messages have this estimator's names for the options."""
         verbosity = (self.verbose if verbose is None else verbose) or 0
-        names = _settings.names_in_use(self._arguments())
+        names = _settings.names_in_use(self._given())
         _refuse_unused(names, sets)
         with _messages.wording(USUAL_NAMES | names, is_silent=verbosity < 0):
+            _settings.from_other_libraries(self._given())
             yield self._prepare(sets, init_model, verbosity)
 
     def _prepare(self, sets: list[Rows], init_model: Any, verbosity: int) -> tuple[Training, list[Rows]]:
@@ -254,7 +266,7 @@ class Estimator(Parameters):
             model = _rounds_of(model, iteration_range)
         # One row takes less time to score than `_apply` takes to prepare.
         is_row = type(X) is np.ndarray and X.shape == (1, model.n_features)
-        if is_row and offset is None and not (margins or self._options):
+        if is_row and offset is None and not (margins or any(map(_settings.bears_on_scoring, self._options))):
             return model.predict(X)
         return self._apply(model.predict, X, margins=margins, offset=offset)
 
@@ -267,6 +279,11 @@ class Estimator(Parameters):
         iteration_range: tuple[int, int] | None = None,
     ) -> np.ndarray:
         return self._predict(X, output_margin, base_margin, iteration_range)
+
+    def apply(self, X: Any, *, base_margin: Any = None, iteration_range: tuple[int, int] | None = None) -> np.ndarray:
+        """[rows, trees]: the leaf that each row reaches, as its index among that tree's nodes."""
+        model = self._fitted() if iteration_range is None else _rounds_of(self._fitted(), iteration_range)
+        return self._apply(model.apply, X, offset=base_margin)
 
     def shap_values(self, X: Any, *, base_margin: Any = None) -> np.ndarray:
         """[rows, features + 1], or [rows, outputs, features + 1]. With the last, the base, they sum to the margin."""
@@ -283,6 +300,15 @@ class Estimator(Parameters):
         """The last round that the model has, from 0. Early stopping keeps no round after the best."""
         return self._fitted().n_rounds - 1
 
+    @property
+    def best_score(self) -> float:
+        """The metric that early stopping watches, on the last validation set, at `best_iteration`."""
+        self._fitted()
+        sets = [scores for name, scores in getattr(self, "best_score_", {}).items() if name != "train"]
+        if not (sets and self.watched_metric_):
+            raise AttributeError("best_score needs a fit with eval_set or validation_fraction")
+        return sets[-1][self.watched_metric_]
+
     def evals_result(self) -> History:
         """By validation set, then by metric: the value after each round."""
         self._fitted()
@@ -295,14 +321,14 @@ class Estimator(Parameters):
         """From a file, or from a `Model`, such as a job's."""
         fresh = self._unfitted()
         fresh._adopt(path if isinstance(path, Model) else Model.load(path))
-        fresh.evals_result_ = {}
+        fresh.evals_result_, fresh.best_score_, fresh.watched_metric_ = {}, {}, None
         if fresh.model_.missing and "na" not in _settings.data_options(self._options):
             self.set_params(missing=_settings.missing_of(fresh.model_.missing))
         return self._become(fresh)
 
 
 # By option, the name that messages give it unless the caller has used another.
-USUAL_NAMES = {_settings.option_of(name): name for name in (*KEYWORDS, *_settings.RENAMED)} | _settings.FIT_ARGUMENTS
+USUAL_NAMES = {_settings.option_of(name): name for name in (*KEYWORDS, "missing")} | _settings.FIT_ARGUMENTS
 IMPORTANCE_TYPES = {"weight": "splits", "split": "splits"}  # XGBoost's and LightGBM's.
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,11 +35,41 @@ class Column:
         return (len(self),)
 
 
+def _are_dicts(data: Any) -> bool:
+    """SciPy's dok_matrix is a dict too, but has a shape."""
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    return isinstance(first, Mapping) and not hasattr(first, "shape")
+
+
+def _by_column(data: Any) -> Mapping[Any, Any]:
+    """Of a dict of columns, a dict that is one row, or a list of those, in which an absent key is missing."""
+    if isinstance(data, Mapping) and any(np.ndim(value) for value in data.values()):
+        return data
+    rows = [data] if isinstance(data, Mapping) else data
+    if not all(isinstance(row, Mapping) for row in rows):
+        raise InputError("the first row is a dict, so every row must be one")
+    return {name: [row.get(name) for row in rows] for name in dict.fromkeys(name for row in rows for name in row)}
+
+
+def _from_dicts(data: Any) -> Any:
+    def column(values: Any) -> Any:
+        if isinstance(values, list | tuple):  # NumPy would spell numbers beside text, and round long integers.
+            return np.fromiter(values, object, len(values))
+        return values if isinstance(values, np.ndarray) or is_from(values, "pandas", "Series") else np.asarray(values)
+
+    columns = {str(name): column(values) for name, values in _by_column(data).items()}
+    if len(shapes := {values.shape for values in columns.values()}) != 1 or len(shapes.pop()) != 1:
+        raise InputError("a dict must have a value under each name, or else columns of one length")
+    return as_arrow(columns.values(), list(columns))
+
+
 def column_names(frame: Any) -> list[str] | None:
     """None for an array, and for a frame whose columns are only numbered."""
     if is_from(frame, "pandas", "DataFrame"):
         names = frame.columns.tolist()
         return None if all(isinstance(name, int) for name in names) else [str(name) for name in names]
+    if _are_dicts(frame):
+        return list(map(str, _by_column(frame)))
     if is_from(frame, "polars", "DataFrame"):
         return frame.columns
     if is_from(frame, "polars", "LazyFrame"):
@@ -74,10 +104,12 @@ def as_arrow(columns: Iterable[Any], names: Sequence[str] | None) -> Any:
 
 
 def gathered(data: Any) -> Any:
-    """A lazy frame of Polars as an eager one, and any other source of Arrow batches as an Arrow table.
+    """A lazy frame of Polars as an eager one; dicts, and any other source of Arrow batches, as an Arrow table.
 
     They would be read whole in any case, and then tell their names and size.
     """
+    if _are_dicts(data):
+        return _from_dicts(data)
     if is_from(data, "polars", "LazyFrame"):
         return data.collect()
     if is_from(data, "pandas", "DataFrame") or is_from(data, "polars", "DataFrame"):

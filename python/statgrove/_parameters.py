@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from . import _settings
+from . import _messages, _settings
 from ._sklearn import BaseEstimator
 from .options import own_names
 from .progress import Callback
@@ -72,7 +72,7 @@ class Parameters(BaseEstimator):
         """A name that is only the nearest thing counts, so that `fit` refuses it, unless a subclass has it."""
         if name in self._signature()[0]:
             return name not in KEYWORDS and bool(own_names().get(name) or name in _settings.RENAMED)
-        return name not in KEYWORDS and (name in own_names() or name in _settings.ALWAYS)
+        return name not in KEYWORDS and (name in own_names() or name in _settings.SWITCHES)
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
@@ -83,9 +83,14 @@ class Parameters(BaseEstimator):
         super().__delattr__(name)
         self._options = {other: value for other, value in self._options.items() if other != name}
 
-    def _arguments(self) -> dict[str, Any]:
-        """What a fit goes by: a subclass's parameters are not among them, unless they are options."""
+    def _given(self) -> dict[str, Any]:
+        """A subclass's parameters are not among them, unless they are options."""
         return {**{name: getattr(self, name) for name in KEYWORDS}, **self._options}
+
+    def _arguments(self) -> dict[str, Any]:
+        """What a fit goes by: those that are set, each under a name of an option. `_fit` has warned of the rest."""
+        with _messages.wording(_messages.argument_names.get(), is_silent=True):
+            return _settings.from_other_libraries(self._given())
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         names, takes_options = self._signature()
@@ -120,7 +125,7 @@ class Parameters(BaseEstimator):
     def __sklearn_clone__(self: Self) -> Self:
         from sklearn.base import clone
 
-        params = self._arguments() | self.get_params(deep=False)
+        params = self._given() | self.get_params(deep=False)
         return self._unfitted().set_params(**{name: clone(value, safe=False) for name, value in params.items()})
 
     @classmethod

@@ -1,4 +1,4 @@
-"""An estimator's parameters as the library's options, whose table has XGBoost's and LightGBM's names for them."""
+"""An estimator's parameters as the library's options, whose table has other libraries' names for them."""
 
 from __future__ import annotations
 
@@ -7,19 +7,25 @@ import functools
 import json
 import numbers
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
 
+from . import _structs as structs
+from ._library import array_of, call, callback, encode
 from .errors import InputError
-from .options import is_data_option, own_names
+from .options import is_data_option, own_names, spell
 
 # Names that the library's table refuses or lacks. Their values change shape here, where they must.
 RENAMED = {
     "n_workers": "workers",
     "state_dir": "state",
     "categorical_features": "categorical",
+    "categorical_feature": "categorical",
+    "cat_features": "categorical",
+    "ignored_features": "ignore",
+    "class_weights": "class_weight",
     "missing": "na",
     "monotone_constraints": "monotone",
     "interaction_constraints": "interaction",
@@ -29,8 +35,8 @@ FIT_ARGUMENTS = {"label": "y", "weight": "sample_weight", "offset": "base_margin
 FILE_OPTIONS = ("format", "delimiter", "header", "skip_lines", "encoding", "index_base", "dtype", "columns")
 # The estimator itself deals with these.
 NOT_OPTIONS = {"callbacks", "verbose", "importance_type"}
-# XGBoost's switches for what is always so here.
-ALWAYS = {"enable_categorical": True, "tree_method": "hist", "booster": "gbtree"}
+# The other libraries' estimators have these as attributes, and only the library's rules know them.
+SWITCHES = {"enable_categorical", "tree_method", "booster", "boosting_type"}
 TAKE_FUNCTIONS = {"head", "metric"}
 
 
@@ -53,7 +59,7 @@ def _is_unset(name: str, value: Any) -> bool:
         return True
     if name == "missing":
         return isinstance(value, numbers.Real) and value != value
-    return name in ALWAYS and value == ALWAYS[name]
+    return name == "categorical_feature" and isinstance(value, str) and value == "auto"
 
 
 def names_in_use(params: Mapping[str, Any]) -> dict[str, str]:
@@ -63,6 +69,41 @@ def names_in_use(params: Mapping[str, Any]) -> dict[str, str]:
         if not _is_unset(name, value) and (first := names.setdefault(option_of(name), name)) != name:
             raise InputError(f"{first} and {name} are two names of one option: give only one")
     return names
+
+
+def _spelled(name: str, value: Any) -> bytes | None:
+    """None for a value that changes shape here before the library gets it."""
+    if (
+        callable(value)
+        or option_of(name) == "threads"
+        or isinstance(value, np.random.Generator | np.random.RandomState)
+    ):
+        return None
+    return encode(",".join(spell(name, value))) if isinstance(value, Sized) or not np.iterable(value) else None
+
+
+def from_other_libraries(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Replaces each parameter that is more than another name of an option with the options that it stands for.
+
+    It raises one error for all that stand for none, and warns of those that have no effect.
+    """
+    names = [name for name, value in params.items() if not _is_unset(name, value)]
+    given = (
+        structs.Setting(encode(option_of(name)), None)
+        if name in RENAMED
+        else structs.Setting(encode(name), _spelled(name, params[name]))
+        for name in names
+    )
+    found = {name: value for name, value in params.items() if name in NOT_OPTIONS}
+
+    def keep(index: int, option: Any) -> None:
+        name, own, value = names[index], option[0].name.decode().replace("-", "_"), option[0].value
+        found[name if option_of(name) == own else own] = params[name] if value is None else value.decode()
+
+    call(
+        "sg_translate_settings", array_of(structs.Setting, given), len(names), callback(structs.OptionSink, keep), None
+    )
+    return found
 
 
 def _feature(key: Any, names: list[str] | None) -> str:
@@ -117,7 +158,7 @@ def _value(name: str, value: Any, names: list[str] | None) -> Any:
     items = sorted(value, key=str) if isinstance(value, set | frozenset) else list(value)
     if any(map(callable, items)):
         raise InputError(f"{name} takes no function in a list")
-    if option == "class_weight" and sum(not isinstance(item, str) for item in items) > 1:
+    if option == "class_weight" and name != "class_weights" and sum(not isinstance(item, str) for item in items) > 1:
         raise InputError(f"{name} must be a dict, to say which class has which weight")
     if option == "categorical" and items and all(isinstance(item, bool | np.bool_) for item in items):
         return np.flatnonzero(items)

@@ -213,6 +213,9 @@ class Setting(Structure):
     _fields_ = (("name", c_char_p), ("value", c_char_p))
 
 
+OptionSink = c.CFUNCTYPE(c_int, c_void_p, c_size_t, POINTER(Setting), c_void_p)
+
+
 class Settings(Structure):
     """sg_settings"""
 

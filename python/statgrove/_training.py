@@ -58,6 +58,7 @@ class Training(Owner):
     def __init__(self, settings: Mapping[str, Any], callbacks: Sequence[Callback] = (), verbosity: int = 0) -> None:
         self._own(create("sg_training_new"), "sg_training_free")
         self.history: History = {}
+        self.n_base_rounds = 0
         if not isinstance(callbacks, Sequence) or not all(map(callable, callbacks)):
             raise InputError("callbacks must be a list of functions, each of which takes a statgrove.Progress")
         self._callbacks = callbacks
@@ -67,6 +68,7 @@ class Training(Owner):
         self._metrics: dict[str, dict[str, float]] = {}
         self._lent: list[Any] = []
         self._failure: BaseException | None = None
+        self._watched = ",".join(spell("metric", settings.get("metric"))).rpartition(",")[2]
         for name, value in settings.items():
             self.set(name, value)
 
@@ -86,6 +88,7 @@ class Training(Owner):
 
     def continue_from(self, model: Model) -> None:
         call("sg_training_set_base", self, model)
+        self.n_base_rounds = model.n_rounds
 
     def name_label(self, name: str | None, classes: list[str], class_type: str | None) -> None:
         call(
@@ -116,6 +119,16 @@ class Training(Owner):
             encode(metric.name), metric.higher_is_better, 1, self._hook(structs.Terms, metric)
         )
         call("sg_training_set_metric_on_all_rows", self, hooked)
+
+    def scores_at(self, n_rounds: int) -> tuple[dict[str, dict[str, float]], str | None]:
+        """Each set's metrics after so many rounds, and the name of the one that early stopping watches."""
+        scores = {
+            set_name: {name: values[:n_rounds][-1] for name, values in metrics.items()}
+            for set_name, metrics in self.history.items()
+        }
+        names = [name for metrics in scores.values() for name in metrics]
+        named = (name for name in names if not self._watched or get("sg_names_metric", c.c_bool, self._watched, name))
+        return scores, next(named, None)
 
     def _report(self, told: structs.Progress) -> None:
         if not (self._callbacks or self._bar or told.n_metrics or told.waiting_for or self._was_waiting):

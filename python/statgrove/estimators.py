@@ -93,7 +93,15 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _settings(self, rows: Rows) -> dict[str, Any]:
         settings = super()._settings(rows)
-        weights = settings.get("class_weight")
+        weights, given = settings.get("class_weight"), self._given()
+        n_classes = len(self.classes_) if hasattr(self, "classes_") else None
+        for name in "num_class", "num_classes", "classes_count":  # LightGBM writes 1 for two classes.
+            if n_classes and given.get(name) not in (None, n_classes, 1 if n_classes == 2 else None):
+                raise InputError(f"{name} is {given[name]}, but y has {n_classes} classes")
+        if isinstance(weights, list) and given.get("class_weights") is not None:
+            if len(weights) != n_classes:
+                raise InputError("class_weights must be a dict, or have a weight for each class of a y in memory")
+            return settings | {"class_weight": dict(enumerate(weights))}
         if weights is None or not hasattr(self, "classes_"):
             return settings
         if isinstance(weights, Mapping):
@@ -197,6 +205,7 @@ class Ranker(Estimator):
         base_margin_eval_set: Sequence[Any] | None = None,
         init_model: Estimator | Model | str | os.PathLike[str] | None = None,
         verbose: bool | int | None = None,
+        **params: Any,
     ) -> Ranker:
         """Give `qid`, each row's query, or `group`, the number of rows in each query."""
         if (qid is not None and group is not None) or (eval_qid is not None and eval_group is not None):
@@ -208,7 +217,7 @@ class Ranker(Estimator):
         if qid is None and not as_paths(X):
             raise InputError("a Ranker needs qid or group, to know each row's query")
         others = validation_sets(eval_set, sample_weight_eval_set, base_margin_eval_set, eval_qid)
-        return self._fit([Rows(X, y, sample_weight, base_margin, qid), *others], init_model, verbose)
+        return self._fit_with(params, [Rows(X, y, sample_weight, base_margin, qid), *others], init_model, verbose)
 
 
 CLASS_HEADS = ("binary", "multiclass", "svm", "custom")

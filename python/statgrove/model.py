@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes as c
 import functools
 import os
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,10 +16,16 @@ from ._tensor import REAL_CODES
 from .errors import InputError
 
 FIRST_GUESS_BYTES = 256 << 20  # For the results of files. Pages that are not written cost nothing.
-EXPLAIN_ALL = 0
+FLOAT64 = REAL_CODES[np.dtype(np.float64)]
 
 _predict_row = function("sg_model_predict_row")
 _predict_row.argtypes = (c.c_void_p, c.c_char_p, c.c_int, c.c_size_t, c.c_void_p, c.POINTER(Error))
+
+
+class Feature(NamedTuple):
+    name: str
+    kind: str  # number, date, category or ordered.
+    categories: list[str]
 
 
 class Model(Owner):
@@ -32,6 +39,7 @@ class Model(Owner):
         self.n_features = self._count("features")
         self.n_outputs = self._count("outputs")
         self.n_rounds = self._count("rounds")
+        self.n_trees = self._count("trees")
         self.heads = [get_text("sg_model_head_name", self, i) for i in range(self._count("labels"))]
         self._row_type = c.c_double * self.n_outputs
 
@@ -77,6 +85,28 @@ class Model(Owner):
         return [get_text("sg_model_feature_name", self, i) for i in range(self.n_features)]
 
     @property
+    def features(self) -> list[Feature]:
+        def categories(i: int) -> list[str]:
+            count = get("sg_model_n_categories", c.c_size_t, self, i)
+            return [get_text("sg_model_category", self, i, code) for code in range(count)]
+
+        return [
+            Feature(name, get_text("sg_model_feature_kind", self, i), categories(i))
+            for i, name in enumerate(self.feature_names)
+        ]
+
+    @property
+    def used_features(self) -> np.ndarray:
+        """The positions of those that the trees split on."""
+        out = np.empty(self.n_features, np.uint32)
+        return out[: get("sg_model_used_features", c.c_size_t, self, out.ctypes.data)].astype(np.intp)
+
+    @property
+    def labels(self) -> list[str]:
+        """Each has one of `heads`."""
+        return [get_text("sg_model_label", self, i) for i in range(len(self.heads))]
+
+    @property
     def classes(self) -> list[str]:
         return [get_text("sg_model_class", self, i) for i in range(self._count("classes"))]
 
@@ -99,8 +129,10 @@ class Model(Owner):
     ) -> np.ndarray:
         """[rows] if the model has one output, such as the probability of the second class; else [rows, outputs].
 
-        `options` say how to read the data, as on the command line.
+        A dict is one row, or has a column under each name. `options` say how to read the data, as on the command line.
         """
+        if type(data) is dict and offset is None and not (margins or options) and (row := self._numbers(data)):
+            return self._predict_one(np.array(row, np.float64), FLOAT64)
         if type(data) is np.ndarray and data.shape == (1, self.n_features) and not (margins or options):
             code = REAL_CODES.get(data.dtype)
             if code is not None and offset is None:
@@ -109,6 +141,18 @@ class Model(Owner):
         out = self._fill(name, Table(data, options, offset=offset), self.n_outputs, int(threads))
         return out[:, 0] if self.n_outputs == 1 else out
 
+    @functools.cached_property
+    def _number_names(self) -> list[str]:
+        """The features' names, if a row of numbers in their order is all that the model needs."""
+        is_plain = self.has_names and all(feature.kind == "number" for feature in self.features)
+        return self.feature_names if is_plain else []
+
+    def _numbers(self, row: Mapping[str, Any]) -> list[float] | None:
+        """A table takes a hundred times as long to make as such a row takes to score."""
+        values: list[Any] = list(map(row.get, self._number_names))
+        is_exact = all(type(value) is float or (type(value) is int and abs(value) < 2**53) for value in values)
+        return values if is_exact and len(row) == len(values) else None
+
     def _predict_one(self, row: np.ndarray, dtype: int) -> np.ndarray:
         out, error = self._row_type(), Error()
         if _predict_row(self._as_parameter_, row.tobytes(), dtype, self.n_features, out, error):
@@ -116,15 +160,26 @@ class Model(Owner):
         values = np.frombuffer(out)
         return values if self.n_outputs == 1 else values[None]
 
-    def shap_values(self, data: Any, *, offset: Any = None, threads: int = 0, **options: Any) -> np.ndarray:
-        """[rows, features + 1], or [rows, outputs, features + 1]. With the last, the base, they sum to the margin."""
-        width = self.n_features + 1
+    def apply(self, data: Any, *, offset: Any = None, threads: int = 0, **options: Any) -> np.ndarray:
+        """[rows, trees]: the leaf that each row reaches, as its index among that tree's nodes in the model's file."""
         table = Table(data, options, offset=offset)
-        out = self._fill("sg_model_explain", table, self.n_outputs * width, EXPLAIN_ALL, int(threads))
+        return self._fill("sg_model_leaves", table, self.n_trees, int(threads), dtype=np.int32)
+
+    def shap_values(
+        self, data: Any, *, offset: Any = None, only_used: bool = False, threads: int = 0, **options: Any
+    ) -> np.ndarray:
+        """[rows, features + 1], or [rows, outputs, features + 1]. With the last, the base, they sum to the margin.
+
+        With `only_used`, the features are just `used_features`; the others' values would be 0.
+        """
+        width = get("sg_model_explain_width", c.c_size_t, self, bool(only_used))
+        table = Table(data, options, offset=offset)
+        out = self._fill("sg_model_explain", table, self.n_outputs * width, bool(only_used), int(threads))
         return out if self.n_outputs == 1 else out.reshape(-1, self.n_outputs, width)
 
-    def _fill(self, name: str, table: Table, width: int, *arguments: int) -> np.ndarray:
-        out = np.empty((FIRST_GUESS_BYTES // (8 * width) if table.n_rows is None else table.n_rows, width))
+    def _fill(self, name: str, table: Table, width: int, *arguments: int, dtype: Any = np.float64) -> np.ndarray:
+        guess = FIRST_GUESS_BYTES // (8 * max(width, 1))
+        out = np.empty((guess if table.n_rows is None else table.n_rows, width), dtype)
         n_rows = c.c_size_t()
         try:
             call(name, self, table, *arguments, out.ctypes.data, len(out), c.byref(n_rows))
@@ -132,5 +187,5 @@ class Model(Owner):
             if n_rows.value <= len(out):
                 raise
             table.n_rows = n_rows.value
-            return self._fill(name, table, width, *arguments)
+            return self._fill(name, table, width, *arguments, dtype=dtype)
         return out if n_rows.value == len(out) else out[: n_rows.value].copy()

@@ -51,7 +51,8 @@ def sweep(
         tries = [_spell_try(name, values, features) for name, values in params.items()]
         model, results = training.sweep(fresh._add_tables(training, sets), tries, n_samples or 0, seed, drop)
         fresh._adopt(model)
-        fresh.evals_result_ = {}
+        fresh.evals_result_, fresh.best_score_ = {}, results["best"]["metrics"]
+        fresh.watched_metric_ = results["metric"]["set"], results["metric"]["name"]
         return fresh, results
 
     best, results = estimator._fit_with(train, replaced, X, y, **fit_arguments)

@@ -106,7 +106,7 @@ def test_a_config_as_scripts_write_it():
     [
         ({"rounds": 5.5}, "needs a whole number"),
         ({"max_depth": 3, "max-depth": 4}, "max_depth and max-depth are two names of one option"),
-        ({"learning_rate": 0.1, "eta": 0.3}, "here it is called --learning-rate"),
+        ({"learning_rate": 0.1, "eta": 0.3}, "learning_rate and eta are two names of one option"),
         ({"max_deptth": None}, "did you mean --max-depth?"),
         ({"config": "other.json"}, "cannot name another"),
         ({"snapshot": 10}, "--snapshot needs --launcher"),

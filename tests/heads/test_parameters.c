@@ -5,6 +5,7 @@
 
 #include "common/base/file.h"
 #include "launch/options_to_spec.h"
+#include "launch/translate/rules.h"
 #include "model/heads/head.h"
 #include "tests/support/test.h"
 
@@ -58,6 +59,50 @@ static void put_heads(sg_buf *page)
     }
 }
 
+static void put_words(const char *words, sg_buf *page)
+{
+    for (sg_other_name word; sg_option_next_other(&words, &word);)
+        sg_buf_printf(page, " `%s`", word.name);
+}
+
+static void put_condition(const char *kind, sg_setting_pattern pattern, sg_buf *page)
+{
+    if (!pattern.names)
+        return;
+    sg_buf_printf(page, " %s", kind);
+    put_words(pattern.names, page);
+    sg_buf_printf(page, "%s", pattern.values ? " =" : "");
+    put_words(pattern.values, page);
+}
+
+static void put_rules(sg_buf *page)
+{
+    sg_buf_printf(page, "\n## Other libraries' parameters\n\nThe first row that fits decides, and a value "
+                        "that fits none is refused. A `*` "
+                        "stands for any text. One of our\nnames stands for its other names too, and an "
+                        "option with no `=` gets the given value.\n\n"
+                        "| Parameter | Value | If | Means |\n|---|---|---|---|\n");
+    for (const sg_translation_rule *rule = sg_translation_rules; rule->setting.names; rule++) {
+        sg_buf_printf(page, "|");
+        put_words(rule->setting.names, page);
+        sg_buf_printf(page, " |%s", rule->setting.values ? "" : " Any");
+        put_words(rule->setting.values, page);
+        sg_buf_printf(page, " |");
+        put_condition("With", rule->with, page);
+        put_condition("Without", rule->without, page);
+        sg_buf_printf(page, " |");
+        put_words(rule->options, page);
+        if (rule->increment)
+            sg_buf_printf(page, ", plus %d", rule->increment);
+        if (rule->refusal || rule->warning)
+            sg_buf_printf(page, " %s: %s", rule->refusal ? "Refused" : "A warning",
+                          rule->refusal ? rule->refusal : rule->warning);
+        else if (!rule->options)
+            sg_buf_printf(page, " Nothing to set");
+        sg_buf_printf(page, " |\n");
+    }
+}
+
 static void put_page(sg_buf *page)
 {
     static const char *const titles[SG_N_TRAIN_GROUPS] = {"Reading the data", "The model", "Where it runs",
@@ -71,14 +116,18 @@ static void put_page(sg_buf *page)
         "The settings of `statgrove train`, of its `--config` file and of `sg_training_set`. In a name, `_` "
         "may stand for `-`.\nThe command's own options, such as `--model` and `--valid`, are in "
         "[the guide](../guides/training.md). A *head* is an objective, and a *margin* is a raw score.\n\n"
-        "*Elsewhere* lists XGBoost's and LightGBM's names. The command line answers them with ours, and the "
-        "library takes them as they are.\nA name in brackets is only the nearest thing: its value does not "
-        "carry over, so both refuse it.\n");
+        "*Elsewhere* lists XGBoost's, LightGBM's and CatBoost's names. Python, `--config` and the library "
+        "take "
+        "them as they are, and\nthe command line answers them with ours. A name in brackets is only the "
+        "nearest thing, and is "
+        "refused unless\n[a rule](#other-libraries-parameters) takes it. [Moving over](../guides/moving.md) "
+        "has examples.\n");
     put_options(titles[1], groups[1].table, page);
     put_heads(page);
     for (size_t i = 0; i < SG_N_TRAIN_GROUPS; i++)
         if (i != 1)
             put_options(titles[i], groups[i].table, page);
+    put_rules(page);
 }
 
 START_TEST(the_reference_page_is_current)
@@ -125,6 +174,54 @@ START_TEST(the_library_takes_names_that_mean_the_same)
 }
 END_TEST
 
+static sg_status note_option(void *text, size_t index, const sg_setting *option, sg_error *err)
+{
+    sg_buf_printf(text, "%zu:%s=%s ", index, option->name, option->value ? option->value : "same");
+    return sg_buf_status(text, err);
+}
+
+START_TEST(a_set_of_settings_is_translated_or_refused_as_one)
+{
+    sg_setting given[] = {
+        {"loss_function", "Huber:delta=2"}, {"booster", "gbtree"}, {"border_count", "31"}, {"eta", NULL}};
+    SG_SCOPED(sg_buf) text = {0};
+    assert_ok(sg_translate_settings(given, SG_COUNT(given), note_option, &text, &test_error));
+    ck_assert_str_eq((char *)text.data, "0:head=huber 0:huber-delta=2 2:max-bins=32 3:learning-rate=same ");
+    sg_training *training;
+    const char *head;
+    assert_ok(sg_training_new(&training, &test_error));
+    given[1].value = "dart";
+    given[3].value = "fast";
+    assert_fails(sg_training_set_all(training, given, SG_COUNT(given), &test_error), SG_EUSAGE,
+                 "2 settings are refused: booster, eta");
+    assert_ok(sg_training_head(training, &head, &test_error));
+    ck_assert_ptr_null(head);
+    assert_ok(sg_training_set_all(training, given, 1, &test_error));
+    assert_ok(sg_training_head(training, &head, &test_error));
+    ck_assert_str_eq(head, "huber");
+    sg_training_free(training);
+}
+END_TEST
+
+START_TEST(each_rule_sets_options_that_exist)
+{
+    for (const sg_translation_rule *rule = sg_translation_rules; rule->setting.names; rule++) {
+        const char *options = rule->options;
+        for (sg_other_name word; sg_option_next_other(&options, &word);) {
+            char *value = strchr(word.name, '=');
+            if (value)
+                *value++ = '\0';
+            sg_params params = {0};
+            sg_options group = sg_params_group(&params);
+            sg_status rc = sg_options_set(&group, 1, word.name, value, &test_error);
+            ck_assert_msg(value ? rc == SG_OK : !!strstr(test_error.message, "needs a value"), "%s",
+                          test_error.message);
+            sg_options_release(group);
+        }
+    }
+}
+END_TEST
+
 START_TEST(each_name_of_a_head_finds_it)
 {
     const sg_head *found;
@@ -145,5 +242,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_reference_page_is_current);
     tcase_add_loop_test(tests, a_wrong_name_is_pointed_to_ours, 0, SG_COUNT(refusals));
     tcase_add_test(tests, the_library_takes_names_that_mean_the_same);
+    tcase_add_test(tests, a_set_of_settings_is_translated_or_refused_as_one);
+    tcase_add_test(tests, each_rule_sets_options_that_exist);
     tcase_add_test(tests, each_name_of_a_head_finds_it);
 }

@@ -65,6 +65,7 @@ class _OnDask(Estimator):
 
 class Regressor(_OnDask, estimators.Regressor):
     predict = _lazy(estimators.Regressor.predict)
+    apply = _lazy(estimators.Regressor.apply)
     shap_values = _lazy(estimators.Regressor.shap_values)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -76,6 +77,7 @@ class Regressor(_OnDask, estimators.Regressor):
 
 class Ranker(_OnDask, estimators.Ranker):
     predict = _lazy(estimators.Ranker.predict)
+    apply = _lazy(estimators.Ranker.apply)
     shap_values = _lazy(estimators.Ranker.shap_values)
 
 
@@ -83,6 +85,7 @@ class Classifier(_OnDask, estimators.Classifier):
     predict = _lazy(estimators.Classifier.predict)
     predict_proba = _lazy(estimators.Classifier.predict_proba)
     decision_function = _lazy(estimators.Classifier.decision_function)
+    apply = _lazy(estimators.Classifier.apply)
     shap_values = _lazy(estimators.Classifier.shap_values)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -29,7 +29,7 @@ from . import _coordinator, _partitions
 COORDINATOR_OPTIONS = {"state", "port", "lease", "checkpoint", "holder_wait", "max_shard_kills"}
 WORKER_OPTIONS = {"memory_mb", "scratch"}
 FAREWELL_S = 2
-SAMPLING_OPTIONS = ("subsample", "bagging_fraction", "valid_fraction", "validation_fraction")
+SAMPLING_OPTIONS = ("subsample", "valid_fraction")
 
 
 def hold(estimator: Estimator, address: _coordinator.Address, part: str, sets: list[list[Rows]]) -> None:
@@ -72,8 +72,9 @@ def _runs(client: distributed.Client, partitions: list[Any], count: int, by_quer
 def _place(client: distributed.Client, sets: list[list[Any]], estimator: Estimator) -> dict[str, list[list[Any]]]:
     """For each Dask worker, its partitions of each set. They stay where they are, unless their order matters."""
     workers = sorted(client.nthreads())
-    params, by_query = estimator.get_params(), isinstance(estimator, Ranker)
-    if by_query or params["state_dir"] or any(params.get(name) not in (None, 1) for name in SAMPLING_OPTIONS):
+    params = {_settings.option_of(name): value for name, value in estimator._arguments().items()}
+    by_query = isinstance(estimator, Ranker)
+    if by_query or params.get("state") or any(params.get(name) not in (None, 1) for name in SAMPLING_OPTIONS):
         shares = [_runs(client, partitions, len(workers), by_query) for partitions in sets]
     else:
         homes = client.who_has([partition for partitions in sets for partition in partitions])
