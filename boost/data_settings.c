@@ -13,7 +13,7 @@ const char sg_tree_settings[] =
 
 static bool draws_before_training(const sg_params *params)
 {
-    return params->valid_fraction > 0 || params->label_means;
+    return params->valid_fraction > 0 || params->label_means || params->folds || params->tune;
 }
 
 static uint64_t hash_text(uint64_t hash, const char *text)

@@ -4,6 +4,7 @@
 #include "boost/gradient_sizes.h"
 #include "boost/labels/label_means.h"
 #include "boost/splits/summaries.h"
+#include "model/binary_form.h"
 #include "model/cut_table.h"
 
 enum { BATCH_BYTES = 64 << 20, MAX_BATCH_NODES = 1024 };
@@ -72,6 +73,8 @@ void sg_setup_write(const sg_setup *setup, const sg_bin_finder *finder, uint64_t
         sg_buf_sized(out, setup->label_means);
     sg_buf_uint(out, setup->shape.n_lower_limbs);
     sg_objective_write_scales(objective, out);
+    if (model->params.tune || model->params.folds)
+        sg_write_json(sg_folds_to_json(&setup->folds), out);
 }
 
 /* Stores the cuts at *cuts, and moves that past them. */
@@ -119,6 +122,11 @@ sg_status sg_setup_read(sg_setup *setup, sg_model *model, sg_bytes written, sg_e
         setup->shape.n_lower_limbs = sg_cursor_below(&in, SG_MAX_LIMBS);
         sg_objective_read_scales(objective, &in);
     }
+    if (model->params.tune || model->params.folds) {
+        json_auto_t *folds = NULL;
+        SG_TRY(sg_read_json(&in, &folds, err));
+        SG_TRY(sg_folds_from_json(&setup->folds, model, folds, err));
+    }
     SG_TRY(sg_cursor_finish(&in, "training set-up", err));
     setup->n_planes = sg_shape_n_sums(setup->shape);
     if (!sg_layout_init(&setup->layout, setup->bins, schema->n_features, setup->n_rows,
@@ -138,6 +146,7 @@ sg_status sg_setup_read(sg_setup *setup, sg_model *model, sg_bytes written, sg_e
 
 void sg_setup_release(sg_setup *setup)
 {
+    sg_folds_release(&setup->folds);
     sg_pool_release(&setup->pool);
     *setup = (sg_setup){0};
 }

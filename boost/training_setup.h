@@ -5,7 +5,7 @@
 #include "boost/bins/bin_finder.h"
 #include "boost/histograms/layout.h"
 #include "boost/histograms/limbs.h"
-#include "model/model.h"
+#include "model/folds.h"
 
 #define SG_MAX_ROWS (1ULL << 40)
 
@@ -21,6 +21,7 @@ typedef struct {
     const sg_model *model; /* For its schema, settings and objective. */
     uint64_t n_rows;       /* For training. */
     uint64_t first_round;  /* The rounds of the model that is continued; sampling counts on from them. */
+    sg_folds folds;
     sg_feature_bins *bins;
     sg_bytes label_means; /* Only for writing: from sg_label_means_write. */
     sg_layout layout;
@@ -37,8 +38,8 @@ typedef struct {
 /* What --leaves means for this model. SG_EUSAGE if it does not go with the other settings. */
 SG_NODISCARD sg_status sg_leaf_shape_of(const sg_model *model, sg_leaf_shape *shape, sg_error *err);
 
-/* From a set-up that has just its model, with the base scores set, its rows, first round and limbs, and from
- * a finished bin finder of n_counted rows. */
+/* From a set-up that has just its model, with the base scores set, its rows, first round, folds and limbs,
+ * and from a finished bin finder of n_counted rows. */
 void sg_setup_write(const sg_setup *setup, const sg_bin_finder *finder, uint64_t n_counted, sg_buf *out);
 /* Sets the model's base scores and class weights too. The model must outlive the set-up. */
 SG_NODISCARD sg_status sg_setup_read(sg_setup *setup, sg_model *model, sg_bytes written, sg_error *err);

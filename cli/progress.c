@@ -15,6 +15,7 @@
 #include "common/base/log.h"
 #include "common/base/system.h"
 #include "data/profile/profile.h"
+#include "model/explain/report.h"
 
 /* A wait that ends at once, as for workers that are starting, is not worth a word. */
 enum { REDRAW_MS = 50, MENTION_WAIT_MS = 1000, BAR_CELLS = 20 };
@@ -61,8 +62,10 @@ void sg_display_metrics(const sg_job_status *status, sg_buf *out)
 {
     if (status->best)
         sg_buf_printf(out, "round %lld of %" PRIu64 " is the best, and the last that the model keeps:\n",
-                      (long long)sg_json_int(status->best, "round"), status->n_rounds_done);
+                      (long long)sg_json_int(status->best, "round") - (long long)status->n_trial_rounds,
+                      status->n_rounds_done - status->n_trial_rounds);
     put_metrics(sg_job_result_metrics(status), "\n", out);
+    sg_validation_text(status->validation, out);
 }
 
 sg_status sg_display_result(const sg_display_options *options, const sg_job_status *status, sg_error *err)
@@ -138,6 +141,8 @@ static void describe_round(const sg_job_status *status, uint64_t now_ms, sg_buf 
     if (!display.on_terminal && status->n_rounds_durable && !sg_job_is_over(status->state))
         sg_buf_printf(line, "%" PRIu64 " saved  ", status->n_rounds_durable);
     describe_time_left(status, now_ms, line);
+    if (sg_job_is_validating(status))
+        sg_buf_printf(line, "validating  ");
     put_metrics(latest_metrics(status), "  ", line);
     if (!line->failed)
         line->size -= strlen("  ");

@@ -1,4 +1,4 @@
-/* `statgrove train`: checks the options, opens the data and hands the job to launch/. */
+/* `statgrove train`, `cv` and `sweep`: check the options, open the data and hand the job to launch/. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -16,10 +16,10 @@
 #include "launch/launch.h"
 #include "launch/options_to_spec.h"
 #include "launch/sweep/sweep.h"
-#include "model/model.h"
+#include "model/out_of_fold.h"
 
 typedef struct {
-    char *model, *config, *base_path;
+    char *model, *config, *base_path, *predictions;
     sg_text_list valid;
     bool detach, no_checkpoint, verbose;
     sg_display_options display;
@@ -29,11 +29,12 @@ typedef struct {
     uint64_t given_ranks;
     sg_train_settings settings;
 
+    bool is_cv;
     char default_state[PATH_MAX];
     sg_rank rank;
     sg_leader *leader;
     sg_pool pool;
-    sg_model *base;
+    sg_model *base, *trained;
     sg_named_table sets[SG_MAX_SETS];
     size_t n_sets;
     sg_job_spec *spec;
@@ -85,6 +86,16 @@ static const sg_option sweep_table[] = {
      "A JSON object of options; the command line wins."},
     {"no-checkpoint", SG_OPTION_FLAG, FIELD(no_checkpoint), NULL, NULL,
      "Keep no state, so a killed sweep starts over."},
+    {0},
+};
+
+static const sg_option cv_table[] = {
+    {"predictions", SG_OPTION_TEXT, FIELD(predictions), "FILE", NULL,
+     "Where each row's fold and its prediction by the fit that held it out go, as CSV."},
+    {"model", SG_OPTION_TEXT, FIELD(model), "FILE", NULL,
+     "Where the mean of the fits goes, if anywhere. Checkpoints go to FILE.state."},
+    {"config", SG_OPTION_TEXT, FIELD(config), "FILE", NULL,
+     "A JSON object of options; the command line wins."},
     {"verbose", SG_OPTION_FLAG, FIELD(verbose), NULL, NULL, "Also log what the coordinator and workers do."},
     {0},
 };
@@ -118,6 +129,8 @@ static sg_status check_launcher_usage(train_command *command, sg_error *err)
         return sg_fail(err, SG_EUSAGE,
                        "--launcher makes the ranks the workers, so it does not go with --workers or "
                        "--coordinator");
+    if (!settings->run.state && !command->model)
+        return sg_fail(err, SG_EUSAGE, "the ranks need a folder to meet in: give --state");
     if (!settings->run.state && is_stream(command->model))
         return sg_fail(err, SG_EUSAGE, "the ranks need a folder to meet in: with --model %s, give --state",
                        command->model);
@@ -144,7 +157,9 @@ static sg_status check_usage(train_command *command, const sg_invocation *call, 
         return sg_fail(err, SG_EUSAGE, "--executable needs --workers");
     if (command->verbose && command->log.level)
         return sg_fail(err, SG_EUSAGE, "--verbose stands for --log-level info: give only one");
-    if (!command->detach && !(command->model && command->model[0]))
+    if (command->predictions && command->settings.run.holders)
+        return sg_fail(err, SG_EUSAGE, "--predictions reads the data here, so it does not go with --holders");
+    if (!command->detach && (command->model ? !command->model[0] : !command->is_cv))
         return sg_fail(err, SG_EUSAGE, "--model must say where the model goes");
     return check_launcher_usage(command, err);
 }
@@ -205,20 +220,21 @@ static sg_status open_validation_sets(train_command *command, sg_error *err)
     return SG_OK;
 }
 
-/* Finds out now, not after the training, that the model cannot be written. A stream has no place beside it
+/* Finds out now, not after the training, that a result cannot be written. A stream has no place beside it
  * for checkpoints, and would take a trial opening for the whole output. */
-static sg_status check_model_path(const train_command *command, sg_error *err)
+static sg_status check_output(const train_command *command, const char *option, const char *path,
+                              sg_content content, sg_error *err)
 {
-    const char *path = command->model;
     if (is_stream(path))
         return !access(path, F_OK) && access(path, W_OK) ? sg_fail_errno(err, "cannot write %s", path)
                                                          : SG_OK;
     for (size_t set = 0; set < command->n_sets && command->sets[set].table; set++) {
         const sg_text_list *inputs = sg_table_paths(command->sets[set].table);
         if (sg_cli_same_file(path, inputs->items, inputs->count))
-            return sg_fail(err, SG_EUSAGE, "--model %s is among the data, which it would overwrite", path);
+            return sg_fail(err, SG_EUSAGE, "--%s %s is among the data, which it would overwrite", option,
+                           path);
     }
-    SG_TRY(sg_output_check_name(path, SG_CONTENT_JSON, err));
+    SG_TRY(sg_output_check_name(path, content, err));
     sg_output trial;
     SG_TRY(sg_output_open(&trial, path, 0666, err));
     sg_status discarded = sg_output_close(&trial, SG_ECANCELLED, NULL);
@@ -261,9 +277,25 @@ static sg_status plan_sweep(train_command *command, sg_error *err)
     return sg_sweep_plan_init(&command->plan, &command->settings, command->valid.count, &command->sweep, err);
 }
 
+static bool is_stdout(const char *path)
+{
+    return path && (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0);
+}
+
+static sg_status write_predictions(const train_command *command, sg_error *err)
+{
+    if (command->model)
+        SG_TRY(sg_model_save(command->trained, command->model, err));
+    sg_named_output output;
+    SG_TRY(sg_named_output_open(&output, command->predictions, SG_CONTENT_CSV, err));
+    sg_status rc = sg_model_out_of_fold_csv(command->trained, command->sets[0].table,
+                                            sg_run_thread_count(&command->settings.run), output.stream, err);
+    return sg_named_output_close(&output, rc, err);
+}
+
 static sg_status launch(train_command *command, sg_error *err)
 {
-    bool checkpoints = !command->no_checkpoint && !is_stream(command->model);
+    bool checkpoints = !command->no_checkpoint && command->model && !is_stream(command->model);
     sg_http *http;
     SG_TRY(sg_http_new(&command->http, &http, err));
     sg_launch launch = {.settings = &command->settings,
@@ -273,7 +305,8 @@ static sg_status launch(train_command *command, sg_error *err)
                         .leader = command->leader,
                         .owns_process = true,
                         .default_state = checkpoints ? command->default_state : NULL,
-                        .model_path = command->model};
+                        .model_path = command->predictions ? NULL : command->model,
+                        .model = &command->trained};
     json_auto_t *results = NULL;
     sg_status rc = command->is_sweep
                        ? sg_launch_sweep(&launch, &command->plan, &command->sweep, &results, err)
@@ -282,7 +315,9 @@ static sg_status launch(train_command *command, sg_error *err)
     if (sg_job_is_over(command->status.state))
         sg_http_linger(http);
     sg_http_free(http);
-    bool stdout_is_taken = strcmp(command->model, "-") == 0 || strcmp(command->model, "/dev/stdout") == 0;
+    if (rc == SG_OK && command->predictions)
+        rc = write_predictions(command, err);
+    bool stdout_is_taken = is_stdout(command->model) || is_stdout(command->predictions);
     if (results && !stdout_is_taken)
         return command->display.json ? sg_cli_print_json(json_incref(results), err)
                                      : sg_sweep_print_table(results, err);
@@ -300,8 +335,10 @@ static sg_status train(train_command *command, const sg_invocation *call, sg_err
         SG_TRY(plan_sweep(command, err));
     SG_TRY(open_set(command, "train", call->operands, call->n_operands, err));
     SG_TRY(open_validation_sets(command, err));
-    if (!command->detach)
-        SG_TRY(check_model_path(command, err));
+    if (!command->detach && command->model)
+        SG_TRY(check_output(command, "model", command->model, SG_CONTENT_JSON, err));
+    if (command->predictions)
+        SG_TRY(check_output(command, "predictions", command->predictions, SG_CONTENT_CSV, err));
     SG_TRY(sg_train_settings_job(&command->settings, command->model ? basename(command->model) : "",
                                  command->sets, command->n_sets, &command->spec, err));
     return command->detach ? submit(command, err) : launch(command, err);
@@ -364,7 +401,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
 {
     train_command *command = call->state;
     sg_options groups[SG_N_TRAIN_GROUPS + 5] = {
-        {command->is_sweep ? sweep_table : table, command},
+        {command->is_sweep ? sweep_table : command->is_cv ? cv_table : table, command},
         {sg_display_option_table, &command->display},
         {sg_rank_option_table, &command->ranks, &command->given_ranks},
         {sg_http_options, &command->http},
@@ -374,6 +411,8 @@ static sg_status run(sg_invocation *call, sg_error *err)
     SG_TRY(sg_cli_parse(call, groups, SG_COUNT(groups), err));
     if (command->config)
         SG_TRY(sg_cli_apply_config(call, command->config, err));
+    if (command->is_cv && !command->settings.params.folds)
+        SG_TRY(sg_options_set(groups, SG_COUNT(groups), "folds", "5", err));
     SG_TRY(sg_log_configure(&command->log, command->verbose ? SG_LOG_INFO : SG_LOG_WARNING, err));
     SG_TRY(check_usage(command, call, stray, err));
     if (command->model)
@@ -386,6 +425,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
     sg_job_spec_free(command->spec);
     sg_sweep_plan_release(&command->plan);
     sg_model_free(command->base);
+    sg_model_free(command->trained);
     for (size_t i = 0; i < command->n_sets; i++)
         sg_table_free((sg_table *)command->sets[i].table);
     sg_pool_release(&command->pool);
@@ -423,6 +463,25 @@ const sg_command sg_command_sweep = {
     .example = "statgrove sweep train.csv --label price --valid test.csv --model model.json \\\n"
                "    --try max-depth=4,6,8 --try learning-rate=0.05,0.1,0.2",
     .run = run_sweep,
+    .state_size = sizeof(train_command),
+    .computes = true,
+};
+
+static sg_status run_cv(sg_invocation *call, sg_error *err)
+{
+    ((train_command *)call->state)->is_cv = true;
+    return run(call, err);
+}
+
+const sg_command sg_command_cv = {
+    .name = "cv",
+    .summary = "Cross-validate some settings: each metric's mean and spread, and the best round.",
+    .usage =
+        "DATA... --label COL [--folds N] [--query COL | --fold-by time] [--predictions FILE] [OPTIONS]\n\n"
+        "There are 5 folds unless set. Each has its share of every class, and the rows of a --query stay\n"
+        "together. It runs wherever train does.",
+    .example = "statgrove cv examples/penguins.csv --label species --rounds 300 --early-stopping 20",
+    .run = run_cv,
     .state_size = sizeof(train_command),
     .computes = true,
 };

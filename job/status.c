@@ -60,6 +60,7 @@ void sg_job_status_release(sg_job_status *status)
     json_decref(status->metrics);
     json_decref(status->best);
     json_decref(status->submissions);
+    json_decref(status->validation);
     json_decref(status->data_report);
     *status = (sg_job_status){0};
 }
@@ -94,6 +95,10 @@ json_t *sg_job_status_to_json(const sg_job_type *type, const sg_job_status *stat
         sg_json_set(&json, "metrics", json_incref(status->metrics));
     if (status->best)
         sg_json_set(&json, "best", json_incref(status->best));
+    if (status->n_trial_rounds)
+        sg_json_set(&json, "trial_rounds", json_integer((json_int_t)status->n_trial_rounds));
+    if (status->validation)
+        sg_json_set(&json, "validation", json_incref(status->validation));
     if (status->data_report)
         sg_json_set(&json, "data", json_incref(status->data_report));
     if (status->failure.status != SG_OK)
@@ -105,6 +110,8 @@ json_t *sg_job_status_to_json(const sg_job_type *type, const sg_job_status *stat
 
 json_t *sg_job_result_metrics(const sg_job_status *status)
 {
+    if (status->validation && status->n_trial_rounds == status->n_rounds_done)
+        return NULL; /* It is the mean of folds. */
     return status->best ? json_object_get(status->best, "metrics")
                         : json_array_get(status->metrics, json_array_size(status->metrics) - 1);
 }
@@ -154,6 +161,8 @@ static bool read_status(const sg_job_type *type, json_t *json, sg_job_status *ou
                            .phase = (sg_phase)phase_index,
                            .metrics = json_incref(metrics),
                            .best = json_incref(json_object_get(json, "best")),
+                           .n_trial_rounds = (uint64_t)sg_json_int(json, "trial_rounds"),
+                           .validation = json_incref(json_object_get(json, "validation")),
                            .data_report = json_incref(report)};
     snprintf(out->name, sizeof out->name, "%s", name);
     snprintf(out->submitter, sizeof out->submitter, "%s", sg_json_text(json, "submitter"));
@@ -170,7 +179,8 @@ static bool read_status(const sg_job_type *type, json_t *json, sg_job_status *ou
             return false;
         *(uint64_t *)(void *)((char *)out + counters[i].offset) = (uint64_t)json_integer_value(count);
     }
-    return (!metrics || (json_is_array(metrics) && json_array_size(metrics) <= out->n_rounds_done)) &&
+    return out->n_trial_rounds <= out->n_rounds_done &&
+           (!metrics || (json_is_array(metrics) && json_array_size(metrics) <= out->n_rounds_done)) &&
            (!failure || read_failure(failure, &out->failure));
 }
 

@@ -35,11 +35,13 @@ typedef struct {
     uint64_t n_rounds_done, n_rounds;
     uint64_t n_rounds_durable; /* Committed to the store. */
     uint64_t n_rounds_resumed; /* Restored from the store when the job last started. */
+    uint64_t n_trial_rounds;   /* As in sg_trainer_progress, like `validation`. */
     uint64_t n_workers;        /* That hold its shards. */
     /* An array with the metrics of each of the latest rounds, ending with the last one done: those
      * that the asker has not seen, and at least that last one. */
     json_t *metrics;
-    json_t *best;        /* With early stopping: {"round": N, "metrics": {...}} of the best round so far. */
+    json_t *best; /* With early stopping: {"round": N, "metrics": {...}} of the best round so far. */
+    json_t *validation;
     json_t *data_report; /* Once the data is read. Large, so it may be left out unless asked for. */
     char warning[512];   /* About the result of a job that has succeeded, or empty. */
     sg_error failure;    /* The first cause, if the job failed. */
@@ -48,6 +50,12 @@ typedef struct {
 static inline bool sg_job_is_over(sg_job_state state)
 {
     return state >= SG_JOB_SUCCEEDED && state <= SG_JOB_CANCELLED;
+}
+
+static inline bool sg_job_is_validating(const sg_job_status *status)
+{
+    return status->phase == SG_PHASE_ROUNDS && status->n_trial_rounds &&
+           status->n_trial_rounds == status->n_rounds_done;
 }
 
 /* The part of "ann@host" that names the user. */

@@ -46,8 +46,10 @@ typedef struct {
 typedef struct {
     sg_phase phase;
     uint64_t n_rounds_done, n_rounds;
-    json_t *data_report; /* What was found in the data, or NULL. Borrowed. */
-    uint64_t best_round; /* With early stopping, the best so far, counted from 1; else 0. */
+    json_t *data_report;     /* What was found in the data, or NULL. Borrowed. */
+    uint64_t best_round;     /* With early stopping, the best so far, counted from 1; else 0. */
+    uint64_t n_trial_rounds; /* The first so many served only to validate. n_rounds is then an estimate. */
+    json_t *validation;      /* What they found, once the job is done; else NULL. Borrowed. */
 } sg_trainer_progress;
 
 typedef struct {

@@ -1,9 +1,10 @@
 /* Turns a run's options and tables into the job's specification. */
 #include "launch/options_to_spec.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-#include "boost/job.h"
+#include "boost/trainer/tuner.h"
 #include "client/job_client.h"
 #include "common/base/system.h"
 #include "data/shards/unused_options.h"
@@ -49,11 +50,10 @@ void sg_train_settings_groups(sg_train_settings *settings, sg_options groups[SG_
         (sg_options){sg_coordinator_options, &settings->coordinator, &settings->given_coordinator};
 }
 
-/* When to stop is a matter of each run. */
+/* When to stop, and how to validate, is a matter of each run. */
 static bool is_inherited(const sg_option *row)
 {
-    return row->offset != offsetof(sg_params, rounds) && row->offset != offsetof(sg_params, early_stopping) &&
-           row->offset != offsetof(sg_params, metric);
+    return !sg_words_contain("rounds early-stopping metric tune folds fold-by", row->name);
 }
 
 static sg_status inherit_params(const sg_train_settings *settings, json_t *json, uint64_t *given,
@@ -90,7 +90,14 @@ static sg_status copy_params(const sg_train_settings *settings, sg_job_spec *spe
     json_decref(json);
     if (lifts_depth(settings))
         sg_boost_params(spec)->max_depth = 0;
-    return rc;
+    SG_TRY(rc);
+    /* A job's id follows from its settings' values, so those must say which were left to tuning. */
+    sg_params *params = sg_boost_params(spec);
+    char *tuned;
+    SG_TRY(sg_tuned_settings(params, settings->given_params, &tuned, err));
+    free(params->tune);
+    params->tune = tuned;
+    return SG_OK;
 }
 
 sg_status sg_train_settings_bare_job(const sg_train_settings *settings, sg_job_spec **out, sg_error *err)

@@ -211,17 +211,20 @@ static void tell_round(sg_training *training, sg_progress progress, json_t *sets
 static void relay(void *context, const sg_job_status *status)
 {
     sg_training *training = context;
-    sg_progress progress = {.phase = status->state == SG_JOB_QUEUED || status->state == SG_JOB_PAUSED
-                                         ? "queued"
-                                         : sg_boost_job.phase_names[status->phase],
+    uint64_t n_trial_rounds = status->n_trial_rounds;
+    sg_progress progress = {.phase = status->state == SG_JOB_QUEUED || status->state == SG_JOB_PAUSED ? "queued"
+                                     : sg_job_is_validating(status) ? "validating"
+                                                                    : sg_boost_job.phase_names[status->phase],
                             .waiting_for = status->waiting_for[0] ? status->waiting_for : NULL,
                             .round = training->n_rounds_told,
-                            .n_rounds = status->n_rounds};
+                            .n_rounds = status->n_rounds - n_trial_rounds,
+                            .n_job_rounds_done = status->n_rounds_done,
+                            .n_job_rounds = status->n_rounds};
     /* After a coordinator's restart the job repeats rounds, which the caller has had already. */
-    if (status->n_rounds_done <= training->n_rounds_told)
+    if (status->n_rounds_done <= n_trial_rounds + training->n_rounds_told)
         tell(training, &progress);
     uint64_t first = status->n_rounds_done - json_array_size(status->metrics);
-    for (uint64_t round = training->n_rounds_told; round < status->n_rounds_done; round++)
+    for (uint64_t round = n_trial_rounds + training->n_rounds_told; round < status->n_rounds_done; round++)
         tell_round(training, progress, round < first ? NULL : json_array_get(status->metrics, round - first));
 }
 

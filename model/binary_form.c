@@ -49,6 +49,7 @@ void sg_model_pack(const sg_model *model, sg_bytes definition, sg_buf *out)
 {
     sg_buf_sized(out, definition);
     sg_buf_uint(out, (uint64_t)model->params.rounds);
+    sg_write_json(model->validation ? json_incref(model->validation) : json_object(), out);
     sg_objective_write_bases(&model->objective, out);
     sg_objective_write_scales(&model->objective, out);
     for (size_t t = 0; t < model->forest.count; t++)
@@ -61,9 +62,11 @@ sg_status sg_model_unpack(sg_bytes packed, sg_model **out, sg_error *err)
     sg_model *model = *out = NULL;
     SG_TRY(sg_model_read_definition(sg_cursor_sized(&in), &model, err));
     model->params.rounds = (int64_t)sg_cursor_below(&in, SG_MAX_ROUNDS + 1);
+    json_auto_t *validation = NULL;
+    sg_status rc = sg_read_json(&in, &validation, err);
+    model->validation = json_object_size(validation) ? json_incref(validation) : NULL;
     sg_objective_read_bases(&model->objective, &in);
     sg_objective_read_scales(&model->objective, &in);
-    sg_status rc = SG_OK;
     while (rc == SG_OK && in.left) {
         sg_tree *tree = sg_forest_add(&model->forest);
         rc = tree ? sg_tree_read(tree, &in, model->schema, model->objective.n_outputs, err)

@@ -39,6 +39,7 @@ void sg_model_free(sg_model *model)
     if (!model)
         return;
     sg_predictor_free(model->predictor);
+    json_decref(model->validation);
     sg_forest_release(&model->forest);
     sg_objective_release(&model->objective);
     sg_options_release(sg_params_group(&model->params));

@@ -13,7 +13,8 @@ struct sg_model {
     sg_schema *schema;
     sg_params params; /* Those it was trained with. */
     sg_objective objective;
-    sg_forest forest; /* Compact trees, in the order in which they are summed. */
+    sg_forest forest;   /* Compact trees, in the order in which they are summed. */
+    json_t *validation; /* What tuning or cross-validation found, or NULL. */
     struct sg_predictor *predictor;
 };
 

@@ -109,6 +109,13 @@ const sg_option sg_param_table[] = {
      "A feature of so many categories or more is put in the order of their mean label, and split like a "
      "number; 0 for none.",
      0, SG_MAX_CATEGORIES},
+    {"tune", TEXT(tune, "NAME,..."),
+     "What to choose by validation, beside the rounds and the learning rate: all, or some of the settings; "
+     "none trains once."},
+    {"folds", INT(folds), "0", "Cross-validate on so many folds. The model is the mean of their fits.", 0,
+     SG_MAX_FOLDS, .others = "nfold"},
+    {"fold-by", TEXT(fold_by, "contents|time"),
+     "contents draws folds from a row's features, or its --query; time takes the rows in their order."},
     {0},
 };
 

@@ -7,7 +7,7 @@
 /* Raised whenever the same data and settings would give another model. */
 enum { SG_ALGORITHM_VERSION = 3 };
 
-enum { SG_MAX_ROUNDS = 1000000 };
+enum { SG_MAX_ROUNDS = 1000000, SG_MAX_FOLDS = 100 };
 
 typedef struct {
     char *head; /* NULL: it follows from the label. */
@@ -29,6 +29,9 @@ typedef struct {
     char *metric;
     int64_t random_thresholds, min_leaf_rows, label_means;
     char *sampling, *quantiles;
+    char *tune; /* In a job: the settings to choose, or NULL. */
+    int64_t folds;
+    char *fold_by;
 } sg_params;
 
 extern const sg_option sg_param_table[];
@@ -41,7 +44,7 @@ sg_sampling sg_sampling_of(const sg_params *params);
 /* Whether training rows must keep a hash of their features once they are binned. */
 static inline bool sg_params_need_hashes(const sg_params *params)
 {
-    return sg_sampling_of(params) != SG_SAMPLING_POSITION;
+    return sg_sampling_of(params) != SG_SAMPLING_POSITION || params->tune;
 }
 
 static inline sg_options sg_params_group(sg_params *params)

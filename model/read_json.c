@@ -52,6 +52,7 @@ static sg_status read_body(json_t *root, sg_taken_trees *taken, sg_model *model,
         return sg_fail(err, SG_ECORRUPT,
                        "\"label_offsets\", \"base_scores\" or \"trees\" is missing or has the wrong length");
     SG_TRY(read_scales(root, objective, err));
+    model->validation = json_incref(json_object_get(root, "validation"));
     SG_TRY(sg_taken_trees_move(taken, model, err));
     return sg_predictor_new(model, &model->predictor, err);
 }

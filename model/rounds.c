@@ -29,6 +29,8 @@ sg_status sg_model_first_rounds(const sg_model *model, size_t n_rounds, sg_model
         return sg_fail(err, SG_ERANGE, "the model has only %zu rounds", sg_model_n_rounds(model));
     sg_model bare = *model; /* All but the trees is copied by way of the file's text. */
     bare.forest.count = 0;
+    if (n_rounds < sg_model_n_rounds(model))
+        bare.validation = NULL;
     SG_SCOPED(sg_buf) text = {0};
     SG_TRY(sg_model_write(&bare, &text, err));
     SG_TRY(sg_model_parse((const char *)text.data, text.size, out, err));

@@ -129,6 +129,8 @@ sg_status sg_model_write(const sg_model *model, sg_buf *out, sg_error *err)
     size_t start = out->size;
     sg_buf_printf(out, "{\"format\":\"statgrove\",\"version\":%d,\n", SG_MODEL_FORMAT_VERSION);
     sg_put_json_member(out, "settings", sg_model_settings(model));
+    if (model->validation)
+        sg_put_json_member(out, "validation", json_incref(model->validation));
     sg_put_json_member(out, "schema", sg_schema_to_json(model->schema));
     put_labels(out, objective);
     put_text(out, "\"base_scores\":");

@@ -22,6 +22,7 @@ the estimators' parameters mean. A *head* is an objective, and a *margin* is a r
 # Each public module, and the files that define it. The estimators inherit most methods from the last two files.
 MODULES = {
     "estimators": ("estimators", "_parameters", "_estimator"),
+    "cross_validation": ("cross_validation",),
     "dask": ("dask/__init__",),
     **{name: (name,) for name in ("cross_validation", "sweeps", "jobs", "model", "plotting", "progress", "options")},
     **{name: (name,) for name in ("client", "stats", "embeddings", "metrics", "heads", "functions", "worker")},

@@ -18,7 +18,8 @@ enum {
     SG_ROUND_ENDS = 1, /* Evaluate the validation sets, and report. */
     SG_ROUND_GRADIENTS = 2,
     SG_ROUND_TRAINING_METRICS = 4,
-    SG_ROUND_STARTING_LOSS = 8, /* Never sent: SYNC implies it while there is no tree. */
+    SG_ROUND_LOSS_ONLY = 8,      /* A trial needs no other metric. */
+    SG_ROUND_STARTING_LOSS = 16, /* Never sent: SYNC implies it while there is no tree. */
 };
 
 typedef struct {
@@ -54,11 +55,12 @@ typedef struct sg_booster {
     sg_histograms *histograms;
     sg_booster_thread *threads;
     sg_evaluation **used_evaluations; /* Room for one of each thread. */
-    int n_engine_threads; /* While there is a booster, the engine's team has only those that pay. */
-    uint64_t n_trees;     /* Finished so far. */
-    sg_gradient *largest; /* Of this round's gradients. */
-    float sampling_scale; /* For this round: see sg_gradient_sizes_scale. */
-    double *softness;     /* By output, in the label's units. 0 unless its leaves are refitted. */
+    int n_engine_threads;   /* While there is a booster, the engine's team has only those that pay. */
+    uint64_t settings_hash; /* Of the trial that it was made for. */
+    uint64_t n_trees;       /* Finished so far. */
+    sg_gradient *largest;   /* Of this round's gradients. */
+    float sampling_scale;   /* For this round: see sg_gradient_sizes_scale. */
+    double *softness;       /* By output, in the label's units. 0 unless its leaves are refitted. */
 
     /* The trees that are growing: some or all of a round's. */
     uint32_t n_growing;

@@ -23,14 +23,16 @@ static inline uint32_t sg_node_index(sg_tree_place tree, uint32_t node)
     return node * tree.n_trees + tree.index;
 }
 
-/* A block's margins as another job left them. */
+/* A block's margins as another job or fit left them. */
 typedef struct {
     uint64_t key;
     size_t n_trees;
     uint8_t *bytes;
 } sg_saved_margins;
 
-enum { SG_N_SAVED_MARGINS = 3 };
+enum { SG_N_SAVED_MARGINS = 4 };
+
+typedef struct sg_block_folds sg_block_folds;
 
 /* Starts as {0}. */
 typedef struct {
@@ -65,10 +67,11 @@ typedef struct {
     void *base_margins;
     double *offsets;
 
-    sg_scored_rows
-        evaluated; /* What metrics see: with --valid-fraction a copy of the held-out rows, else all. */
+    sg_scored_rows evaluated; /* What metrics see: a copy of the held-out rows if a fit has any, else all. */
     uint16_t *held_out;
     size_t n_held_out;
+    sg_block_folds *folds; /* NULL unless the job has any. */
+    uint64_t fit_hash;     /* Of the fit that the weights and held-out rows are for. */
 
     /* For each growing tree, `stride` apart: the rows, grouped by node. Those from n_sampled on take no part
      * in growing it. */

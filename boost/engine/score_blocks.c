@@ -123,11 +123,13 @@ static sg_status score_block(void *context, size_t index, int thread, sg_error *
     if (!block->set && (pass->flags & SG_ROUND_GRADIENTS))
         SG_TRY(compute_gradients(booster, block, own, err));
     uint32_t set = block->evaluated.set;
-    if (block->evaluated.n_rows && (pass->flags & SG_ROUND_STARTING_LOSS) &&
-        set + 1 == booster->engine->n_sets)
+    bool is_watched = set + 1 == booster->engine->n_sets || block->folds;
+    if (block->evaluated.n_rows && (pass->flags & (SG_ROUND_STARTING_LOSS | SG_ROUND_LOSS_ONLY)) &&
+        is_watched)
         return sg_evaluation_add_loss(own->evaluations[set],
                                       sg_row_block_evaluated(block, &booster->engine->model->objective), err);
-    if (!block->evaluated.n_rows || !(pass->flags & (set ? SG_ROUND_ENDS : SG_ROUND_TRAINING_METRICS)))
+    if (!block->evaluated.n_rows || (pass->flags & SG_ROUND_LOSS_ONLY) ||
+        !(pass->flags & (set ? SG_ROUND_ENDS : SG_ROUND_TRAINING_METRICS)))
         return SG_OK;
     return sg_evaluation_add(own->evaluations[set],
                              sg_row_block_evaluated(block, &booster->engine->model->objective), err);

@@ -33,38 +33,138 @@ void sg_fitting_weights(const sg_chunk *chunk, const double *class_weights, cons
         out[held_out[i]] = 0;
 }
 
-/* Copies what metrics need of the held-out rows, so that a round has only their margins to gather. */
-static void set_aside(const sg_engine *engine, sg_row_block *block)
+/* A copy of what metrics need of the held-out rows, so that a round has only their margins to gather. */
+typedef struct {
+    sg_margins margins;
+    float *labels, *weights;
+    double *exact_labels;
+    uint64_t *queries;
+} held_out_copy;
+
+struct sg_block_folds {
+    uint8_t *of_rows;
+    const float *row_weights, *full_weights; /* As read, and with the class weights. NULL if all are 1. */
+    float *fit_weights;
+    held_out_copy copy; /* With room for the largest fold. */
+};
+
+static held_out_copy make_room_to_hold_out(const sg_engine *engine, sg_row_block *block, size_t n)
 {
     const sg_objective *objective = &engine->model->objective;
-    size_t n = block->n_held_out, stride = SG_ROUND_UP(n, 16);
-    float *labels, *weights = NULL;
-    double *exact_labels = NULL;
-    uint64_t *queries = NULL;
-    sg_margins margins = sg_margins_in(sg_scratch_alloc(engine->scratch, SG_ARRAY_WRITTEN, &block->pool,
-                                                        sg_margins_bytes(objective, stride), 1),
-                                       objective, stride);
+    size_t stride = SG_ROUND_UP(n, 16);
+    held_out_copy copy = {sg_margins_in(sg_scratch_alloc(engine->scratch, SG_ARRAY_WRITTEN, &block->pool,
+                                                         sg_margins_bytes(objective, stride), 1),
+                                        objective, stride)};
     if (block->exact_labels)
-        SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, exact_labels,
+        SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, copy.exact_labels,
                        objective->n_parts * stride);
-    SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, labels, objective->n_parts * stride);
-    if (block->weights)
-        SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, weights, n);
+    SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, copy.labels, objective->n_parts * stride);
+    if (block->weights || objective->class_weights)
+        SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, copy.weights, n);
     if (block->queries)
-        SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, queries, n);
-    for (size_t i = 0; i < n && !block->pool.failed; i++) {
+        SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, copy.queries, n);
+    return copy;
+}
+
+static void set_aside(const sg_engine *engine, sg_row_block *block, held_out_copy copy, const float *weights)
+{
+    const sg_objective *objective = &engine->model->objective;
+    size_t stride = copy.margins.stride;
+    for (size_t i = 0; i < block->n_held_out && !block->pool.failed; i++) {
         size_t row = block->held_out[i];
         for (size_t p = 0; p < objective->n_parts; p++)
-            labels[p * stride + i] = block->labels[p * block->stride + row];
-        for (size_t p = 0; exact_labels && p < objective->n_parts; p++)
-            exact_labels[p * stride + i] = block->exact_labels[p * block->stride + row];
+            copy.labels[p * stride + i] = block->labels[p * block->stride + row];
+        for (size_t p = 0; copy.exact_labels && p < objective->n_parts; p++)
+            copy.exact_labels[p * stride + i] = block->exact_labels[p * block->stride + row];
         if (weights)
-            weights[i] = block->weights[row];
-        if (queries)
-            queries[i] = block->queries[row];
+            copy.weights[i] = weights[row];
+        if (copy.queries)
+            copy.queries[i] = block->queries[row];
     }
-    block->evaluated = (sg_scored_rows){
-        n, margins, labels, exact_labels, weights, queries, (uint32_t)engine->n_sets - 1, block->first_row};
+    block->evaluated = (sg_scored_rows){block->n_held_out,
+                                        copy.margins,
+                                        copy.labels,
+                                        copy.exact_labels,
+                                        weights ? copy.weights : NULL,
+                                        copy.queries,
+                                        (uint32_t)engine->n_sets - 1,
+                                        block->first_row};
+}
+
+static void note_weightless(sg_row_block *block)
+{
+    block->has_weightless = false;
+    for (size_t i = 0; block->weights && i < block->n_rows; i++)
+        block->has_weightless |= block->weights[i] == 0;
+}
+
+/* By time, a query goes where its first row does. */
+static void find_folds(const sg_engine *engine, sg_chunk_place place, uint64_t *keys, uint8_t *out)
+{
+    const sg_folds *folds = &engine->setup.folds;
+    const sg_chunk *chunk = sg_raw_at(place)->chunk;
+    if (!folds->by_time)
+        sg_fold_keys(engine->model, chunk, keys);
+    for (size_t i = 0; i < chunk->n_rows; i++) {
+        if (folds->by_time)
+            keys[i] = i && chunk->queries && chunk->queries[i] == chunk->queries[i - 1]
+                          ? keys[i - 1]
+                          : sg_row_number(place.first_row, sg_raw_at(place)->row_numbers, i);
+        out[i] = sg_fold_of_key(folds, sg_stratum_of(folds, chunk, i), keys[i]);
+    }
+}
+
+static void prepare_folds(const sg_engine *engine, sg_chunk_place place, sg_row_block *block)
+{
+    SG_SCOPED(sg_pool) temporary = {0};
+    uint64_t *keys = sg_pool_alloc(&temporary, block->n_rows, sizeof *keys);
+    sg_block_folds *folds = SG_POOL_NEW(&block->pool, block->folds, 1);
+    if (!keys || !folds ||
+        !SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, folds->of_rows, block->n_rows)) {
+        block->pool.failed = true;
+        return;
+    }
+    find_folds(engine, place, keys, folds->of_rows);
+    size_t sizes[SG_NO_FOLD + 1] = {0}, largest = 0;
+    for (size_t i = 0; i < block->n_rows; i++)
+        sizes[folds->of_rows[i]]++;
+    for (size_t fold = 0; fold < engine->setup.folds.n_folds; fold++)
+        largest = SG_MAX(largest, sizes[fold]);
+    folds->row_weights = block->evaluated.weights;
+    folds->full_weights = block->weights;
+    folds->copy = make_room_to_hold_out(engine, block, largest);
+    SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, block->held_out, largest);
+    SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, folds->fit_weights, block->n_rows);
+}
+
+static void hold_out_fold(const sg_engine *engine, sg_row_block *block, uint8_t fold)
+{
+    const sg_block_folds *folds = block->folds;
+    block->n_held_out = 0;
+    block->weights = fold == SG_NO_FOLD ? (float *)folds->full_weights : folds->fit_weights;
+    for (size_t i = 0; fold != SG_NO_FOLD && i < block->n_rows; i++) {
+        float weight = folds->full_weights ? folds->full_weights[i] : 1;
+        block->weights[i] = sg_fit_trains_on(&engine->setup.folds, fold, folds->of_rows[i]) ? weight : 0;
+        if (folds->of_rows[i] == fold)
+            block->held_out[block->n_held_out++] = (uint16_t)i;
+    }
+    note_weightless(block);
+    if (fold == SG_NO_FOLD) {
+        block->evaluated = sg_row_block_scored(block);
+        block->evaluated.weights = folds->row_weights;
+    } else { /* Tuning judges by what training minimises, so there the class weights count. */
+        set_aside(engine, block, folds->copy,
+                  engine->model->params.tune ? folds->full_weights : folds->row_weights);
+    }
+}
+
+void sg_engine_start_fit(const sg_engine *engine, sg_row_block *block, uint64_t fit_hash, uint8_t fold)
+{
+    if (block->fit_hash == fit_hash)
+        return;
+    block->fit_hash = fit_hash;
+    if (block->folds)
+        hold_out_fold(engine, block, fold);
 }
 
 static void prepare_fitting(const sg_engine *engine, sg_chunk_place place, sg_row_block *block)
@@ -73,17 +173,18 @@ static void prepare_fitting(const sg_engine *engine, sg_chunk_place place, sg_ro
     if (engine->model->params.valid_fraction > 0 &&
         SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, block->held_out, block->n_rows)) {
         block->n_held_out = sg_list_held_out(engine, place, block->held_out);
-        set_aside(engine, block);
+        set_aside(engine, block, make_room_to_hold_out(engine, block, block->n_held_out), block->weights);
     }
     if ((class_weights || block->n_held_out) &&
         SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, block->weights, block->n_rows))
         sg_fitting_weights(sg_raw_at(place)->chunk, class_weights, block->held_out, block->n_held_out,
                            block->weights);
-    for (size_t i = 0; block->weights && i < block->n_rows; i++)
-        block->has_weightless |= block->weights[i] == 0;
     if (sg_params_need_hashes(&engine->model->params) &&
         SG_SCRATCH_NEW(engine->scratch, SG_ARRAY_READ, &block->pool, block->hashes, block->n_rows))
         sg_hash_rows(sg_raw_at(place)->chunk, engine->model->schema, block->hashes);
+    note_weightless(block);
+    if (engine->setup.folds.n_folds)
+        prepare_folds(engine, place, block);
 }
 
 sg_status sg_engine_start_block(const sg_engine *engine, sg_chunk_place place, sg_error *err)

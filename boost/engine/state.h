@@ -115,6 +115,8 @@ void sg_fitting_weights(const sg_chunk *chunk, const double *class_weights, cons
 /* Gives a binned block what it needs from its chunk beside features and labels: its weights, its held-out
  * rows and its first margins. */
 SG_NODISCARD sg_status sg_engine_start_block(const sg_engine *engine, sg_chunk_place place, sg_error *err);
+/* Unless the block is at the fit with this hash, holds out the fold. */
+void sg_engine_start_fit(const sg_engine *engine, sg_row_block *block, uint64_t fit_hash, uint8_t fold);
 /* Gives every shard its blocks. */
 SG_NODISCARD sg_status sg_engine_bin(sg_engine *engine, sg_error *err);
 /* Forgets the job's definition and set-up. Blocks stay, since the next job may have the same. */

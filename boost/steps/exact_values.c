@@ -1,7 +1,7 @@
 /* EXACT_VALUES: reads the shards again for the numbers that float32 may have merged, so that bins can part
  * them. Most data skips it.
  * Request: those float32s. Partial: the values behind them. Next: LOAD if a feature got exact cuts; else
- * the training set-up is recorded, and SYNC follows. */
+ * FOLDS. */
 #include <pthread.h>
 #include <statgrove/inspect.h>
 #include <stdlib.h>
@@ -95,11 +95,12 @@ static sg_status note_sparse_nan(sg_trainer *trainer, uint64_t n_counted, sg_err
     return SG_OK;
 }
 
-static sg_status finish_setup(sg_trainer *trainer, sg_error *err)
+sg_status sg_finish_setup(sg_trainer *trainer, sg_error *err)
 {
     uint64_t n_rows = sg_trainer_n_training_rows(trainer);
     double n_weightless = sg_clamp(sg_trainer_label_sum(trainer, SG_SUM_WEIGHTLESS_ROWS), 0, (double)n_rows);
     sg_setup draft = {trainer->model, n_rows, trainer->base ? sg_model_n_rounds(trainer->base) : 0,
+                      .folds = trainer->folds,
                       .shape.n_lower_limbs = sg_trainer_choose_precision(trainer, n_rows)};
     draft.label_means = sg_buf_bytes(&trainer->label_means);
     uint64_t n_counted = n_rows - (uint64_t)n_weightless;
@@ -108,6 +109,7 @@ static sg_status finish_setup(sg_trainer *trainer, sg_error *err)
     sg_setup_write(&draft, trainer->bin_finder, n_counted, &setup);
     sg_bin_finder_free(trainer->bin_finder);
     trainer->bin_finder = NULL;
+    sg_folds_release(&trainer->folds);
     sg_status rc = setup.failed ? sg_fail_memory(err) : sg_record_setup(trainer, sg_buf_bytes(&setup), err);
     sg_buf_release(&setup);
     return rc == SG_OK ? sg_ask_sync(trainer, err) : rc;
@@ -170,7 +172,7 @@ static sg_status advance(sg_trainer *trainer, sg_error *err)
     sg_distinct_release(&trainer->distinct);
     trainer->precision_flags = NULL;
     if (!has_cuts)
-        return finish_setup(trainer, err);
+        return sg_ask_folds(trainer, err);
     SG_TRY(rewrite_definition(trainer, err));
     return sg_ask_load(trainer, err);
 }
@@ -178,7 +180,7 @@ static sg_status advance(sg_trainer *trainer, sg_error *err)
 sg_status sg_ask_exact_values(sg_trainer *trainer, sg_error *err)
 {
     if (!trainer->precision_flags)
-        return finish_setup(trainer, err);
+        return sg_ask_folds(trainer, err);
     sg_distinct_release(&trainer->distinct);
     for (size_t i = 0; i < trainer->model->schema->n_features; i++)
         sg_bin_finder_request_values(trainer->bin_finder, i, trainer->precision_flags[i], &trainer->distinct);

@@ -79,12 +79,19 @@ static sg_status merge(sg_trainer *trainer, sg_cursor *partial, sg_error *err)
     return SG_OK;
 }
 
+static bool queries_are_groups(const sg_trainer *trainer)
+{
+    const sg_model *model = trainer->model;
+    return model->params.folds && !sg_folds_by_time(&model->params) &&
+           !model->objective.parts->head->by_query && !trainer->spec->hooks;
+}
+
 /* In the order of the shards, so that the same line is named on any cluster. A job that has begun goes on. */
 static sg_status check_sets(sg_trainer *trainer, sg_error *err)
 {
     sg_status rc = SG_OK;
     for (size_t set = 0; set < trainer->n_sets && !trainer->n_records; set++) {
-        sg_set_check check = {0};
+        sg_set_check check = {.queries_may_recur = queries_are_groups(trainer)};
         uint64_t n_shards = 0, n_rows = 0;
         for (size_t i = 0; i < trainer->n_shards && rc == SG_OK; i++) {
             if (trainer->shard_sets[i] != set)

@@ -37,17 +37,21 @@ sg_status sg_merge_report(sg_trainer *trainer, sg_cursor *partial, sg_error *err
 sg_buf *sg_ask_round_end(sg_trainer *trainer, sg_step_kind kind)
 {
     uint32_t flags = SG_ROUND_ENDS;
-    if (sg_trainer_n_rounds_done(trainer) + 1 != (uint64_t)trainer->model->params.rounds)
+    const sg_trial *trial = &trainer->trial;
+    if (sg_trial_fit_rounds(trial) + 1 != trial->plan.most_rounds)
         flags |= SG_ROUND_GRADIENTS;
-    else if (trainer->n_sets == 1)
+    else if (!sg_trainer_watched_set(trainer))
         flags |= SG_ROUND_TRAINING_METRICS;
+    /* Only a head whose first metric is its own loss has a starting loss. */
+    if (!trial->plan.is_last && !trainer->watched_metric && !isnan(trainer->starting_loss))
+        flags |= SG_ROUND_LOSS_ONLY;
     sg_clear_report(trainer);
     return sg_start_request(trainer, (sg_StepHeader){kind, flags});
 }
 
 sg_status sg_start_round(sg_trainer *trainer, sg_error *err)
 {
-    if (!sg_trainer_n_rounds_done(trainer))
+    if (!sg_trial_fit_rounds(&trainer->trial))
         SG_TRY(sg_trainer_note_starting_loss(trainer, err));
     if (!trainer->sole_owner)
         return sg_start_trees(trainer, err);
@@ -58,5 +62,7 @@ sg_status sg_start_round(sg_trainer *trainer, sg_error *err)
 sg_status sg_end_round(sg_trainer *trainer, sg_error *err)
 {
     SG_TRY(sg_record_round(trainer, err));
-    return sg_trainer_is_done(trainer) ? SG_OK : sg_start_round(trainer, err);
+    if (sg_trainer_is_done(trainer))
+        return SG_OK;
+    return trainer->needs_sync ? sg_ask_sync(trainer, err) : sg_start_round(trainer, err);
 }

@@ -7,13 +7,21 @@
 #include "common/base/hash.h"
 
 static const sg_step_type *const steps[SG_N_STEPS] = {
-    [SG_STEP_PROFILE] = &sg_step_profile,     [SG_STEP_TEXTS] = &sg_step_texts,
-    [SG_STEP_LOAD] = &sg_step_load,           [SG_STEP_LABELS] = &sg_step_labels,
-    [SG_STEP_QUANTILES] = &sg_step_quantiles, [SG_STEP_LABEL_MEANS] = &sg_step_label_means,
-    [SG_STEP_FIND_BINS] = &sg_step_find_bins, [SG_STEP_EXACT_VALUES] = &sg_step_exact_values,
-    [SG_STEP_SYNC] = &sg_step_sync,           [SG_STEP_GROW] = &sg_step_grow,
-    [SG_STEP_SUMMARIZE] = &sg_step_summarize, [SG_STEP_FETCH_BINS] = &sg_step_fetch_bins,
-    [SG_STEP_RESIDUALS] = &sg_step_residuals, [SG_STEP_FINISH] = &sg_step_finish,
+    [SG_STEP_PROFILE] = &sg_step_profile,
+    [SG_STEP_TEXTS] = &sg_step_texts,
+    [SG_STEP_LOAD] = &sg_step_load,
+    [SG_STEP_LABELS] = &sg_step_labels,
+    [SG_STEP_QUANTILES] = &sg_step_quantiles,
+    [SG_STEP_LABEL_MEANS] = &sg_step_label_means,
+    [SG_STEP_FIND_BINS] = &sg_step_find_bins,
+    [SG_STEP_EXACT_VALUES] = &sg_step_exact_values,
+    [SG_STEP_FOLDS] = &sg_step_folds,
+    [SG_STEP_SYNC] = &sg_step_sync,
+    [SG_STEP_GROW] = &sg_step_grow,
+    [SG_STEP_SUMMARIZE] = &sg_step_summarize,
+    [SG_STEP_FETCH_BINS] = &sg_step_fetch_bins,
+    [SG_STEP_RESIDUALS] = &sg_step_residuals,
+    [SG_STEP_FINISH] = &sg_step_finish,
 };
 
 sg_buf *sg_start_request(sg_trainer *trainer, sg_StepHeader header)
@@ -63,7 +71,7 @@ sg_status sg_trainer_begin(sg_trainer *trainer, bool sole_owner, sg_step *step, 
     trainer->sole_owner = sole_owner;
     if (trainer->model) {
         sg_forest_truncate(&trainer->model->forest,
-                           sg_trainer_n_rounds_done(trainer) * trainer->setup.trees_per_round);
+                           sg_trial_fit_rounds(&trainer->trial) * trainer->setup.trees_per_round);
         return next_step(trainer, sg_ask_load, step, err);
     }
     return next_step(trainer, sg_ask_profile, step, err);

@@ -3,7 +3,8 @@
  * the trainer merges those in any order, and advances to the next request.
  *
  *   First:                  PROFILE...  [TEXTS]  LOAD  LABELS  [QUANTILES...]  [LABEL_MEANS...]
- *                           FIND_BINS...  [EXACT_VALUES]  SYNC
+ *                           FIND_BINS...  [EXACT_VALUES]  [FOLDS]  SYNC
+ *   Another fit:            SYNC
  *   A round on one worker:  GROW
  *   A tree on several:      (SUMMARIZE  [FETCH_BINS...])...  [RESIDUALS...]  FINISH
  */
@@ -23,6 +24,7 @@ typedef enum {
     SG_STEP_LABEL_MEANS,
     SG_STEP_FIND_BINS,
     SG_STEP_EXACT_VALUES,
+    SG_STEP_FOLDS,
     SG_STEP_SYNC,
     SG_STEP_GROW,
     SG_STEP_SUMMARIZE,
@@ -57,12 +59,12 @@ typedef struct {
 sg_step_preparation sg_prepare_on_rows; /* For a step that only reads the rows. */
 
 extern const sg_step_type sg_step_profile, sg_step_texts, sg_step_load, sg_step_labels, sg_step_quantiles,
-    sg_step_label_means, sg_step_find_bins, sg_step_exact_values, sg_step_sync, sg_step_grow,
+    sg_step_label_means, sg_step_find_bins, sg_step_exact_values, sg_step_folds, sg_step_sync, sg_step_grow,
     sg_step_summarize, sg_step_fetch_bins, sg_step_residuals, sg_step_finish;
 
 sg_step_sequel sg_ask_profile, sg_ask_texts, sg_ask_load, sg_ask_labels, sg_ask_quantiles, sg_ask_label_means,
-    sg_ask_find_bins, sg_ask_exact_values, sg_ask_sync, sg_ask_summarize, sg_ask_fetch_bins, sg_ask_residuals,
-    sg_ask_finish, sg_start_round, sg_start_trees, sg_end_round;
+    sg_ask_find_bins, sg_ask_exact_values, sg_ask_folds, sg_finish_setup, sg_ask_sync, sg_ask_summarize,
+    sg_ask_fetch_bins, sg_ask_residuals, sg_ask_finish, sg_start_round, sg_start_trees, sg_end_round;
 
 /* Starts the next request, and returns it for the rest to be appended. */
 sg_buf *sg_start_request(sg_trainer *trainer, sg_StepHeader header);

@@ -1,9 +1,10 @@
 /* SYNC: brings any engine, whether new, behind or ahead, to the trainer's state: it bins its rows, replays
- * the trees that it lacks and computes gradients.
- * Request: the first row numbers, the training set-up and all trees. Partial: the engine's limits on trees
- * that grow together, and a report (start_and_end_round.c). Next: a round. */
+ * the trees that it lacks and computes gradients. It also passes from one fit to another.
+ * Request: the first row numbers, the training set-up, the fit's settings, fold and trees. Partial: the
+ * engine's limits on trees that grow together, and a report (start_and_end_round.c). Next: a round. */
 #include "boost/steps/steps.h"
 #include "common/base/hash.h"
+#include "common/base/json_reader.h"
 
 sg_status sg_ask_sync(sg_trainer *trainer, sg_error *err)
 {
@@ -12,6 +13,10 @@ sg_status sg_ask_sync(sg_trainer *trainer, sg_error *err)
     sg_buf *request = sg_start_request(trainer, (sg_StepHeader){SG_STEP_SYNC});
     sg_write_first_rows(trainer, request);
     sg_buf_sized(request, trainer->written_setup);
+    const sg_trial *trial = &trainer->trial;
+    sg_write_json(trial->plan.settings ? json_incref(trial->plan.settings) : json_object(), request);
+    sg_buf_uint(request, trial->plan.n_folds ? trial->current : SG_NO_FOLD);
+    trainer->needs_sync = false;
     sg_buf_uint(request, forest->count);
     for (size_t t = 0; t < forest->count; t++)
         sg_tree_write(&forest->trees[t], request);
@@ -55,6 +60,28 @@ static sg_status replay(sg_booster *booster, sg_cursor *request, sg_error *err)
     return SG_OK;
 }
 
+/* Blocks that have been at this fit keep their margins. */
+static sg_status take_up_fit(sg_engine *engine, sg_cursor *request, sg_error *err)
+{
+    sg_bytes written = sg_cursor_sized(request);
+    uint8_t fold = (uint8_t)sg_cursor_below(request, SG_NO_FOLD + 1);
+    uint64_t hash = sg_hash(engine->definition_hash, written);
+    if (engine->booster && engine->booster->settings_hash != hash)
+        sg_engine_retire_booster(engine);
+    if (!engine->booster) {
+        json_auto_t *settings = NULL;
+        SG_TRY(sg_json_parse(written, &settings, err));
+        SG_TRY(sg_options_from_json(sg_params_group(&engine->model->params), settings, err));
+        SG_TRY(sg_engine_bin(engine, err));
+        SG_TRY(sg_engine_make_booster(engine, err));
+        engine->booster->settings_hash = hash;
+    }
+    for (size_t b = 0; b < engine->booster->n_blocks; b++)
+        sg_engine_start_fit(engine, engine->booster->blocks[b], sg_draw(hash, fold), fold);
+    /* On the same data, the same definition, settings and fold give the same trees. */
+    return sg_booster_switch_margins(engine->booster, sg_draw(hash, fold), err);
+}
+
 static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
     if (!partial->size) /* Its capacity may be left from FIND_BINS, whose partial is the largest. */
@@ -69,12 +96,7 @@ static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial,
         SG_TRY(sg_setup_read(&engine->setup, engine->model, setup, err));
         engine->setup_hash = hash;
     }
-    if (!engine->booster) {
-        SG_TRY(sg_engine_bin(engine, err));
-        SG_TRY(sg_engine_make_booster(engine, err));
-    }
-    /* On the same data, the same definition gives the same trees. */
-    SG_TRY(sg_booster_switch_margins(engine->booster, engine->definition_hash, err));
+    SG_TRY(take_up_fit(engine, request, err));
     SG_TRY(replay(engine->booster, request, err));
     const sg_bin_matrix *matrix = &engine->booster->matrix;
     bool rows_fit = matrix->window_blocks >= matrix->n_blocks;

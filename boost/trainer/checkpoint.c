@@ -1,6 +1,6 @@
 /* Writes and restores the checkpoint. Each record starts with a RecordHeader. In record 0 the model's
  * definition, the report on the data and the training set-up follow. Each later one has a round's trees, then
- * its metrics for every set.
+ * its metrics for every set. Which fit it belongs to follows from the records before it: see trial.h.
  *
  * Format 1 had no headers: record 0 began with the byte 1 and the number of sets, a round with its first
  * tree, whose first byte is 0, and the first round could end with the starting loss. A header's size is at
@@ -63,6 +63,8 @@ static sg_status append_setup(sg_trainer *trainer, sg_buf *record, size_t size, 
         rc = sg_label_means_reorder(trainer->setup.bins, trainer->model->schema, err);
     if (rc == SG_OK && trainer->base)
         rc = sg_model_recode(trainer->base, trainer->model->schema, err);
+    if (rc == SG_OK)
+        rc = sg_trainer_start_trials(trainer, err);
     return append(trainer, record, rc, err);
 }
 
@@ -123,7 +125,7 @@ sg_status sg_trainer_note_starting_loss(sg_trainer *trainer, sg_error *err)
     double *values;
     size_t count;
     SG_TRY(next_metrics(trainer, &values, &count, err));
-    sg_evaluation *evaluation = trainer->evaluations[trainer->n_sets - 1];
+    sg_evaluation *evaluation = trainer->evaluations[sg_trainer_watched_set(trainer)];
     trainer->starting_loss = NAN;
     if (!sg_evaluation_n_rows(evaluation))
         return SG_OK;
@@ -141,23 +143,26 @@ sg_status sg_record_round(sg_trainer *trainer, sg_error *err)
     for (size_t set = 0; set < trainer->n_sets; set++)
         SG_TRY(sg_evaluation_values(trainer->evaluations[set], values + set * sg_trainer_n_metrics(trainer),
                                     err));
-    SG_TRY(sg_trainer_update_best_round(trainer, err));
-    SG_TRY(sg_trainer_check_divergence(trainer, err));
     sg_buf record = {0};
-    sg_RecordHeader header = {
-        RECORD_FORMAT, .starting_loss = sg_trainer_n_rounds_done(trainer) ? 0 : trainer->starting_loss};
+    uint64_t round = sg_trial_fit_rounds(&trainer->trial);
+    sg_RecordHeader header = {RECORD_FORMAT, .starting_loss = round ? 0 : trainer->starting_loss};
     sg_buf_proto(&record, sg_RecordHeader_fields, &header);
-    assert(forest->count == trainer->n_records * trainer->setup.trees_per_round);
+    assert(forest->count == (round + 1) * trainer->setup.trees_per_round);
     for (size_t t = forest->count - trainer->setup.trees_per_round; t < forest->count; t++)
         sg_tree_write(&forest->trees[t], &record);
     sg_buf_put(&record, values, count * sizeof *values);
-    return append(trainer, &record, SG_OK, err);
+    sg_status rc = sg_trainer_count_round(trainer, err);
+    if (rc == SG_OK)
+        rc = sg_trainer_check_divergence(trainer, err);
+    return append(trainer, &record, rc, err);
 }
 
 sg_status sg_trainer_restore(sg_trainer *trainer, sg_bytes bytes, sg_error *err)
 {
     if (!trainer->n_records)
         return restore_setup(trainer, bytes, err);
+    if (sg_trainer_is_done(trainer))
+        return sg_fail(err, SG_ECORRUPT, "the checkpoint has more rounds than its job");
     sg_cursor in = sg_cursor_of(bytes);
     sg_RecordHeader header = {0};
     SG_TRY(read_header(trainer, &in, &header, err));
@@ -167,10 +172,10 @@ sg_status sg_trainer_restore(sg_trainer *trainer, sg_bytes bytes, sg_error *err)
     size_t count;
     SG_TRY(next_metrics(trainer, &values, &count, err));
     sg_cursor_get(&in, values, count * sizeof *values);
-    if (!sg_trainer_n_rounds_done(trainer))
+    if (!sg_trial_fit_rounds(&trainer->trial))
         trainer->starting_loss = header.format == 1 && in.left ? sg_cursor_double(&in) : header.starting_loss;
     SG_TRY(sg_cursor_finish(&in, "checkpoint of a round", err));
-    SG_TRY(sg_trainer_update_best_round(trainer, err));
+    SG_TRY(sg_trainer_count_round(trainer, err));
     sg_buf record = {0};
     sg_buf_put(&record, bytes.data, bytes.size);
     return append(trainer, &record, SG_OK, err);

@@ -7,7 +7,7 @@
 #include "boost/labels/magnitudes.h"
 #include "boost/labels/quantile_selection.h"
 #include "boost/splits/summary_search.h"
-#include "boost/trainer/trainer.h"
+#include "boost/trainer/tuner.h"
 #include "boost/trees/quantile_leaves.h"
 #include "boost/trees/tree_group.h"
 #include "common/reduce/exact_sum.h"
@@ -41,7 +41,8 @@ struct sg_trainer {
     sg_buf *shard_descriptions; /* For sg_set_check, during the LOAD step. */
     sg_cpu_level cpu;
     bool sole_owner;
-    uint32_t step; /* The sg_step_kind of the request. */
+    bool has_folds; /* The last set is the fold that a fit holds out. */
+    uint32_t step;  /* The sg_step_kind of the request. */
     sg_buf request;
 
     /* Before the first tree. */
@@ -50,7 +51,7 @@ struct sg_trainer {
     json_t *data_report;
     sg_unseen unseen[SG_MAX_SETS];
     sg_model *base;  /* The model that is continued, or NULL. */
-    sg_model *model; /* With the new trees only. */
+    sg_model *model; /* With the current trial's settings, and the current fit's trees only. */
     sg_buf definition;
     sg_exact *label_sums;     /* Twice sg_n_label_sums. */
     sg_spread *spreads;       /* Of the weights, then of each label. */
@@ -63,8 +64,14 @@ struct sg_trainer {
     uint64_t n_entries;       /* Of the training set, if it is sparse and was profiled. */
     uint64_t n_counted_cells; /* The most that a bin finder has needed so far. */
     sg_distinct distinct;
+    sg_folds folds;         /* Until they are in the set-up. */
+    uint64_t *key_counts;   /* By stratum and key, in their pool. */
     sg_bytes written_setup; /* In record 0. */
     sg_setup setup;
+
+    sg_trial trial;
+    sg_tuner tuner;
+    bool needs_sync; /* The engines are at another fit. */
 
     /* Within a round. */
     sg_gradient *largest;
@@ -82,9 +89,8 @@ struct sg_trainer {
     size_t n_records, records_capacity;
     double *metrics; /* By round, set and metric. */
     size_t metrics_capacity;
-    size_t watched_metric;  /* By early stopping. */
-    uint64_t n_best_rounds; /* Up to its best value so far; 0 without early stopping. */
-    double starting_loss;   /* Of the last set, before the first tree. NaN if it is not known. */
+    size_t watched_metric; /* By early stopping. */
+    double starting_loss;  /* Of the watched set, before a fit's first tree. NaN if it is not known. */
     sg_pool pool;
 };
 
@@ -107,9 +113,11 @@ SG_NODISCARD sg_status sg_trainer_set_base_scores(sg_trainer *trainer, uint64_t 
 size_t sg_trainer_choose_precision(sg_trainer *trainer, uint64_t n_rows);
 /* Finds the metric that early stopping watches. */
 SG_NODISCARD sg_status sg_trainer_choose_metric(sg_trainer *trainer, sg_error *err);
-/* Compares the round that is ending, whose metrics are in place, with the best so far. */
-SG_NODISCARD sg_status sg_trainer_update_best_round(sg_trainer *trainer, sg_error *err);
-/* Fails if the job ends with that round and its training loss has diverged. */
+/* The failure for a watched metric that is NaN. */
+SG_NODISCARD sg_status sg_trainer_refuse_undefined(const sg_trainer *trainer, sg_error *err);
+/* Once the last trial is over: gives the model its member "validation", if the job has tuned or had folds. */
+SG_NODISCARD sg_status sg_trainer_sum_up(sg_trainer *trainer, sg_error *err);
+/* Fails if the last trial is over and its training loss has diverged. */
 SG_NODISCARD sg_status sg_trainer_check_divergence(const sg_trainer *trainer, sg_error *err);
 const char *sg_trainer_set_name(const sg_trainer *trainer, size_t set);
 /* From the report of a SYNC before the first round. */

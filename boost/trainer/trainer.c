@@ -2,6 +2,31 @@
 #include <stdlib.h>
 
 #include "boost/trainer/state.h"
+#include "data/text/text.h"
+
+static sg_status check_folds(const sg_trainer *trainer, sg_error *err)
+{
+    const sg_params *params = sg_boost_params(trainer->spec);
+    if (params->fold_by && !sg_words_contain("contents time", params->fold_by))
+        return sg_fail(err, SG_EUSAGE, "--fold-by is contents or time, not '%s'",
+                       SG_SHOW_NAME(params->fold_by));
+    if (params->folds == 1)
+        return sg_fail(err, SG_EUSAGE,
+                       "--folds is 2 or more; for one set of held-out rows, use --valid-fraction");
+    if (params->folds && !trainer->has_folds)
+        return sg_fail(err, SG_EUSAGE, "--folds makes its own validation sets, so it takes no others");
+    if (params->fold_by && !trainer->has_folds)
+        return sg_fail(err, SG_EUSAGE, "--fold-by needs --folds, or tuning without a validation set");
+    if (params->folds && params->tune)
+        return sg_fail(err, SG_EUSAGE,
+                       "--folds validates the settings as they are, so it does not go with --tune");
+    if ((params->folds || params->tune) && trainer->spec->initial_result.size)
+        return sg_fail(err, SG_EUSAGE, "--%s does not go with a model to continue",
+                       params->tune ? "tune" : "folds");
+    if (params->folds * params->rounds > SG_MAX_ROUNDS)
+        return sg_fail(err, SG_ELIMIT, "the folds may have %d rounds in all; lower --rounds", SG_MAX_ROUNDS);
+    return SG_OK;
+}
 
 static sg_status check_and_load(sg_trainer *trainer, sg_error *err)
 {
@@ -10,7 +35,9 @@ static sg_status check_and_load(sg_trainer *trainer, sg_error *err)
         return sg_fail_memory(err);
     if (trainer->n_sets > SG_MAX_SETS)
         return sg_fail(err, SG_ELIMIT, "a job may have %d sets of data", SG_MAX_SETS);
-    if (sg_boost_params(spec)->early_stopping && trainer->n_sets == 1)
+    SG_TRY(check_folds(trainer, err));
+    if (sg_boost_params(spec)->early_stopping && !sg_boost_params(spec)->folds &&
+        trainer->n_sets - trainer->has_folds == 1)
         return sg_fail(err, SG_EUSAGE,
                        "--early-stopping needs validation data: give --valid DATA, or --valid-fraction 0.1");
     for (size_t set = 0; sg_boost_params(spec)->valid_fraction > 0 && set + 1 < trainer->n_sets; set++)
@@ -38,7 +65,10 @@ sg_status sg_trainer_new(const sg_job_spec *spec, const uint32_t *shard_sets, si
     *trainer = (sg_trainer){spec, SG_MAX(spec->set_names.count, 1), n_shards, .cpu = cpu};
     for (size_t i = 0; i < n_shards; i++)
         trainer->n_sets = SG_MAX(trainer->n_sets, (size_t)shard_sets[i] + 1);
-    trainer->n_sets += sg_boost_params(spec)->valid_fraction > 0;
+    const sg_params *params = sg_boost_params(spec);
+    trainer->n_sets += params->valid_fraction > 0;
+    trainer->has_folds = trainer->n_sets == 1 && (params->folds || params->tune);
+    trainer->n_sets += trainer->has_folds;
     trainer->shard_sets = sg_pool_copy(&trainer->pool, shard_sets, n_shards, sizeof *shard_sets);
     SG_POOL_NEW(&trainer->pool, trainer->shard_rows, n_shards);
     SG_POOL_NEW(&trainer->pool, trainer->shard_descriptions, n_shards);
@@ -64,6 +94,9 @@ void sg_trainer_free(sg_trainer *trainer)
         sg_buf_release(&trainer->shard_descriptions[i]);
     free(trainer->records);
     free(trainer->metrics);
+    sg_trial_release(&trainer->trial);
+    sg_tuner_release(&trainer->tuner);
+    sg_folds_release(&trainer->folds);
     sg_tree_release(&trainer->received);
     sg_refit_release(&trainer->refit);
     sg_pool_release(&trainer->mean_pass.pool);

@@ -104,6 +104,8 @@ static double binned_row_bytes(const sg_trainer *trainer, bool is_training)
     n_bytes += sg_refits_leaves(&model->objective) ? 2 * sizeof(float) : 0;
     n_bytes += n_growing(trainer) > 1 ? (double)(n_growing(trainer) * sizeof(uint16_t)) : 0;
     /* The copy of the rows that are held out, their list, and the weights without them. */
+    if (trainer->has_folds)
+        n_bytes += (outputs_bytes + 2) / trainer->setup.folds.n_folds + 5;
     return n_bytes +
            (model->params.valid_fraction > 0 ? model->params.valid_fraction * outputs_bytes + 6 : 0);
 }
@@ -261,6 +263,8 @@ static uint64_t trainer_bytes(const sg_trainer *trainer)
         return lasting_bytes + (trainer->model ? n_counted_cells(trainer) * 32 : 0) +
                mean_sums_bytes(trainer);
     uint64_t n_trees = SG_MIN((uint64_t)trainer->model->params.rounds, 1000) * trainer->setup.trees_per_round;
+    /* The records of all trials stay. */
+    n_trees *= trainer->model->params.tune ? 3 : (uint64_t)SG_MAX(trainer->model->params.folds, 1);
     return lasting_bytes + n_trees * n_tree_nodes(trainer) * (64 + 12 * trainer->setup.shape.n_outputs);
 }
 

@@ -495,6 +495,8 @@ sg_status sg_job_describe(const sg_coordinator *core, const sg_job *job, uint64_
         return SG_OK;
     sg_trainer_progress progress = job->type->trainer.progress(job->trainer);
     out->data_report = json_incref(progress.data_report);
+    out->n_trial_rounds = SG_MIN(progress.n_trial_rounds, out->n_rounds_done);
+    out->validation = json_incref(progress.validation);
     if (job->state == SG_JOB_SUCCEEDED && !job->warning) /* Earlier releases stored none. */
         write_warning(job, out->warning, sizeof out->warning);
     if (!out->warning[0] && job->algorithm != job->type->version && !core->config.closed)

@@ -63,6 +63,8 @@ sg_status sg_set_check_add(sg_set_check *check, sg_bytes description, sg_error *
                        differing & HAS_WEIGHTS   ? "weights"
                        : differing & HAS_QUERIES ? "query ids"
                                                  : "offsets");
+    if (check->queries_may_recur)
+        sg_cursor_take(&in, in.left);
     while (in.left) {
         sg_string id = sg_string_of_bytes(sg_cursor_take(&in, sizeof(uint64_t)));
         uint64_t line = sg_cursor_uint(&in);

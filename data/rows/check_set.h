@@ -6,8 +6,9 @@
 #include "data/io/source.h"
 #include "data/rows/rows.h"
 
-/* Starts as {0}. */
+/* Starts as {0}, but for the first member. */
 typedef struct {
+    bool queries_may_recur; /* They are only the groups of folds. */
     sg_dictionary queries;
     sg_phrase first_file; /* Empty until there are rows. */
     uint64_t sides;

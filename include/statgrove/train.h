@@ -91,12 +91,15 @@ SG_API bool sg_names_metric(const char *name, const char *metric);
 
 /* Valid during the call. */
 typedef struct {
-    const char *phase;        /* "queued", "reading", "binning", "boosting" or "done". */
+    const char *phase;        /* "queued", "reading", "binning", "validating", "boosting" or "done". */
     const char *waiting_for;  /* Such as "a worker"; NULL while the job makes progress. */
     uint64_t round, n_rounds; /* Finished, and wanted. */
     int round_is_new;         /* 1 if this call reports `round`; 0 if it only says that time has passed. */
     const sg_metric_value *metrics; /* Those of `round`, if it is new. */
     size_t n_metrics;
+    /* As round and n_rounds, but with the rounds in which "tune" and "folds" validate. Those are not reported
+     * one by one, and their number is an estimate. */
+    uint64_t n_job_rounds_done, n_job_rounds;
 } sg_progress;
 
 /* Called on the thread of sg_train: once for each round, in order, even for those that a resumed job had done

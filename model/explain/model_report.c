@@ -46,14 +46,14 @@ json_t *sg_model_report(const sg_model *model)
     }
     json_auto_t *stored = sg_schema_to_json(schema);
     return json_pack(
-        "{ss sO sO so ss? ss? ss? sO sI sI sI sI sI so so}", "head", model->objective.name, "labels",
+        "{ss sO sO so ss? ss? ss? sO sI sI sI sI sI so sO* so}", "head", model->objective.name, "labels",
         json_object_get(stored, "labels"), "classes", json_object_get(stored, "classes"), "outputs",
         sg_output_names(model, 0, model->objective.n_outputs), "weight", schema->weight, "query",
         schema->query, "offset", schema->offset_column, "absent", json_object_get(stored, "absent"),
         "n_trees", (json_int_t)model->forest.count, "n_leaves", (json_int_t)n_leaves, "depth",
         (json_int_t)depth, "n_features", (json_int_t)schema->n_features, "n_used_features",
-        (json_int_t)model->predictor->n_columns, "settings", sg_model_settings(model), "features",
-        features_report(model));
+        (json_int_t)model->predictor->n_columns, "settings", sg_model_settings(model), "validation",
+        model->validation, "features", features_report(model));
 }
 
 enum { MOST_ITEMS = 20, MOST_FEATURE_LINES = 50 };
@@ -134,5 +134,9 @@ void sg_model_report_text(json_t *report, sg_buf *out)
     json_object_foreach (json_object_get(report, "settings"), name, value)
         put_line("  ", name, value, out);
     sg_buf_printf(out, "\n");
+    if (json_object_get(report, "validation")) {
+        sg_validation_text(json_object_get(report, "validation"), out);
+        sg_buf_printf(out, "\n");
+    }
     put_features(json_object_get(report, "features"), out);
 }

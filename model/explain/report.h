@@ -11,6 +11,9 @@
 json_t *sg_model_report(const sg_model *model);
 void sg_model_report_text(json_t *report, sg_buf *out);
 
+/* What tuning chose or how the folds did, from a model's member "validation". Nothing for NULL. */
+void sg_validation_text(json_t *validation, sg_buf *out);
+
 /* One tree's nodes, with names, raw thresholds and categories in place of indexes and codes. */
 json_t *sg_tree_report(const sg_model *model, size_t index);
 void sg_tree_report_text(json_t *report, sg_buf *out);

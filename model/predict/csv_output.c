@@ -20,6 +20,7 @@ void sg_lines_add_name(sg_lines *lines, const char *stem, const char *name, long
     sg_csv_write(sg_string_of_bytes(sg_buf_bytes(&whole)), &lines->header);
     sg_buf_put(&lines->header, ",", 1);
     lines->header.failed |= whole.failed;
+    lines->n_columns++;
 }
 
 sg_status sg_lines_end_header(sg_lines *lines, sg_error *err)

@@ -10,7 +10,7 @@
 /* The caller sets `out` and the rest to zero, and releases the header. */
 typedef struct {
     FILE *out;
-    size_t n_carried;
+    size_t n_carried, n_columns;
     sg_buf header; /* Held back, so that a table that cannot be read gives no output at all. */
 } sg_lines;
 
@@ -18,11 +18,15 @@ typedef struct {
  * NULL or negative. */
 void sg_lines_start_header(sg_lines *lines, sg_text_list carry);
 void sg_lines_add_name(sg_lines *lines, const char *stem, const char *name, long index);
+/* Those of sg_lines_put_predictions. Returns their number. */
+size_t sg_lines_add_prediction_names(sg_lines *lines, const sg_model *model);
 SG_NODISCARD sg_status sg_lines_end_header(sg_lines *lines, sg_error *err);
 
 /* A row's carried cells, each with a comma after it. */
 void sg_lines_put_carried(const sg_lines *lines, const sg_scan_batch *batch, size_t row, sg_buf *out);
 void sg_lines_put_number(double value, sg_buf *out);
+/* A row's predictions, and the end of its line. */
+void sg_lines_put_predictions(const sg_model *model, const double *predictions, sg_buf *out);
 /* Writes the text, which may be empty, after the header if that has not gone out yet. */
 SG_NODISCARD sg_status sg_lines_write(sg_lines *lines, sg_bytes text, sg_error *err);
 

@@ -150,7 +150,7 @@ static void put_part(const sg_schema *schema, const sg_part *part, const double 
     }
 }
 
-static void put_row(const sg_model *model, const double *predictions, sg_buf *out)
+void sg_lines_put_predictions(const sg_model *model, const double *predictions, sg_buf *out)
 {
     for (size_t p = 0; p < model->objective.n_parts; p++) {
         put_part(model->schema, &model->objective.parts[p], predictions, out);
@@ -167,7 +167,7 @@ static sg_status append_lines(void *context, const sg_scan_batch *batch, sg_buf 
         predictions ? sg_predict_chunk(sink->model, batch->chunk, predictions, err) : sg_fail_memory(err);
     for (size_t row = 0; row < n_rows && rc == SG_OK; row++) {
         sg_lines_put_carried(&sink->lines, batch, row, out);
-        put_row(sink->model, predictions + row * n_outputs, out);
+        sg_lines_put_predictions(sink->model, predictions + row * n_outputs, out);
     }
     free(predictions);
     return rc;
@@ -232,13 +232,20 @@ static sg_status write_csv(text_sink *sink, const sg_table *table, sg_scan scan,
     return rc;
 }
 
+size_t sg_lines_add_prediction_names(sg_lines *lines, const sg_model *model)
+{
+    size_t n_before = lines->n_columns;
+    for (size_t p = 0; p < model->objective.n_parts; p++)
+        put_part_names(model, &model->objective.parts[p], lines);
+    return lines->n_columns - n_before;
+}
+
 sg_status sg_model_predict_csv(const sg_model *model, const sg_table *table, sg_text_list carry,
                                int n_threads, FILE *out, sg_error *err)
 {
     text_sink sink = {model, {out}};
     sg_lines_start_header(&sink.lines, carry);
-    for (size_t p = 0; p < model->objective.n_parts; p++)
-        put_part_names(model, &model->objective.parts[p], &sink.lines);
+    sg_lines_add_prediction_names(&sink.lines, model);
     return write_csv(&sink, table,
                      (sg_scan){model->schema, .carry = carry, .n_threads = n_threads, .visit = append_lines},
                      err);

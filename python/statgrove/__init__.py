@@ -10,6 +10,7 @@ from .errors import StatgroveError, StatgroveWarning
 
 if TYPE_CHECKING:
     from .client import Client, Handle
+    from .cross_validation import CrossValidation, cv
     from .embeddings import Rows
     from .estimators import Classifier, Ranker, Regressor
     from .functions import ModelFunction
@@ -30,6 +31,7 @@ __all__ = [
     "Classifier",
     "Client",
     "Cluster",
+    "CrossValidation",
     "Handle",
     "Head",
     "Job",
@@ -48,6 +50,7 @@ __all__ = [
     "Stats",
     "Sweep",
     "Worker",
+    "cv",
     "parameters",
     "plot_importances",
     "plot_learning_curves",
@@ -57,6 +60,7 @@ __all__ = [
 # Imported on first use, so that the command starts without NumPy, and a client without scikit-learn.
 _MODULES = {
     "client": ("Client", "Handle"),
+    "cross_validation": ("CrossValidation", "cv"),
     "dask": (),
     "decode": (),
     "embeddings": ("Rows",),

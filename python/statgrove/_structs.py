@@ -27,6 +27,8 @@ class Progress(Structure):
         ("round_is_new", c_int),
         ("metrics", POINTER(MetricValue)),
         ("n_metrics", c_size_t),
+        ("n_job_rounds_done", c_uint64),
+        ("n_job_rounds", c_uint64),
     )
 
 

@@ -143,7 +143,7 @@ class Training(Owner):
         waiting_for = told.waiting_for.decode(errors="replace") if told.waiting_for else None
         progress = Progress(told.phase.decode(), told.round, told.n_rounds, self._metrics, waiting_for)
         if self._bar:
-            self._bar(progress)
+            self._bar(progress._replace(round=told.n_job_rounds_done, n_rounds=told.n_job_rounds))
         if self._waits:
             self._waits(progress)
         if told.round_is_new and sum(bool(callback(progress)) for callback in self._callbacks):

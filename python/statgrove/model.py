@@ -115,6 +115,11 @@ class Model(Owner):
         """The markers of missing values that training was given. They hold for whatever the model scores."""
         return [get_text("sg_model_missing", self, i) for i in range(self._count("missing"))]
 
+    @property
+    def validation(self) -> dict[str, Any] | None:
+        """The settings that tuning chose and the loss to expect, or how the folds did. None for any other model."""
+        return take_json(create("sg_model_validation", self))
+
     def first_rounds(self, n_rounds: int) -> Model:
         return Model(create("sg_model_first_rounds", self, int(n_rounds)))
 

@@ -15,7 +15,7 @@ REDRAW_S, LOG_S, PATIENCE_S = 0.1, 5.0, 15.0
 
 
 class Progress(NamedTuple):
-    phase: str  # queued, reading, binning, boosting or done.
+    phase: str  # queued, reading, binning, validating, boosting or done.
     round: int  # Rounds that are finished.
     n_rounds: int
     metrics: dict[str, dict[str, float]]  # By validation set, then by name.
@@ -72,9 +72,8 @@ class ProgressBar:
     def _draw(self, progress: Progress, time_left: str, end: str) -> None:
         filled = BAR_WIDTH * progress.round // max(progress.n_rounds, 1)
         parts = [f"[{'#' * filled:.<{BAR_WIDTH}}] {progress.round}/{progress.n_rounds}", time_left]
-        parts.append(
-            f"waiting for {progress.waiting_for}" if progress.waiting_for else "" if progress.round else progress.phase
-        )
+        phase = progress.phase if progress.phase == "validating" or not progress.round else ""
+        parts.append(f"waiting for {progress.waiting_for}" if progress.waiting_for else phase)
         for name, metrics in progress.metrics.items():
             parts.append(" ".join([name, *(f"{metric} {value:.5g}" for metric, value in metrics.items())]))
         line = "".join(filter(str.isprintable, "  ".join(filter(None, parts))))

@@ -64,7 +64,8 @@ def test_one_answer(case):
 def test_the_cases_leave_nothing_out():
     """All but the head custom, which is code in one process and has no checkpoints."""
     table = (ROOT / "model/params.c").read_text()
-    used = {"head", *re.findall(r"--([a-z0-9-]+)", str(CASES))}
+    used = {"head", "tune", "folds", "fold-by"}  # tests/trainer/test_trials.c restarts the last three.
+    used |= {*re.findall(r"--([a-z0-9-]+)", str(CASES))}
     assert used > set(re.findall(r'^    {"([a-z0-9-]+)"', table, re.M))
     sources = "".join(path.read_text() for path in (ROOT / "model/heads").glob("*.c"))
     heads = set(re.findall(r'const sg_head sg_head_\w+ = {\s*.name = "([^"]+)"', sources))

@@ -1,0 +1,335 @@
+/* The search changes one thing at a time, at a high learning rate, and keeps a change if it lowers the loss.
+ * The last trial takes the best settings to a lower rate. */
+#include <stdlib.h>
+
+#include "boost/trainer/state.h"
+#include "common/base/json.h"
+#include "data/text/text.h"
+
+/* The more rows, the more a round costs and the less chance plays a part. So trials get shorter and fewer. */
+typedef struct {
+    uint64_t most_rows;
+    double trial_rate;
+    uint64_t trial_rounds, patience, last_rounds;
+    double least_gain; /* The share of the loss that a change must save. */
+    const char *start;
+} size_class;
+
+enum { SMALL, MEDIUM, LARGE };
+
+static const size_class sizes[] = {
+    [SMALL] = {100000, 0.15, 300, 15, 1200, 0.001,
+               "{\"max-depth\":6,\"colsample-node\":0.7,\"subsample\":0.8}"},
+    [MEDIUM] = {500000, 0.3, 100, 10, 800, 0.002,
+                "{\"max-depth\":6,\"colsample-node\":0.7,\"subsample\":0.8}"},
+    [LARGE] = {UINT64_MAX, 0.5, 40, 5, 600, 0.01, "{\"max-depth\":8,\"l2\":30}"},
+};
+
+enum { MOST_STEPS = 3 };
+
+/* A move goes step by step for as long as that pays. If its first step does not, it tries the other side. */
+static const struct {
+    int least_size, greatest_size;
+    bool is_for_many_levels; /* It bears only on features with many categories. */
+    const char *steps[2][MOST_STEPS];
+} moves[] = {
+    {SMALL,
+     MEDIUM,
+     true,
+     {{"{\"min-category-rows\":100,\"category-l2\":100}", "{\"min-category-rows\":1000}"}}},
+    {SMALL, SMALL, false, {{"{\"random-thresholds\":1}"}}},
+    {SMALL,
+     MEDIUM,
+     false,
+     {{"{\"max-depth\":8}", "{\"max-depth\":11}"}, {"{\"max-depth\":4}", "{\"max-depth\":2}"}}},
+    {SMALL, MEDIUM, false, {{"{\"l2\":20}", "{\"l2\":200}"}, {"{\"l2\":0.1,\"min-child-weight\":0.01}"}}},
+    {LARGE, LARGE, false, {{"{\"max-depth\":10}", "{\"max-depth\":12}"}, {"{\"max-depth\":5}"}}},
+};
+
+/* Every setting that the tables above name. */
+static const char tunable[] = "max-depth l2 min-child-weight subsample colsample-node random-thresholds "
+                              "min-category-rows category-l2";
+static const char always_tuned[] = "rounds learning-rate";
+
+static const double last_rates[] = {0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15};
+
+enum {
+    N_FOLDS = 5,
+    MOST_HELD_OUT_ROWS = 50000,
+    ENOUGH_HELD_OUT_ROWS = 1400, /* A trial takes more folds until it has so many. */
+    FEWEST_KEYS = 64,
+};
+
+void sg_tuner_release(sg_tuner *tuner)
+{
+    json_decref(tuner->settings);
+    json_decref(tuner->trials);
+    *tuner = (sg_tuner){0};
+}
+
+static bool is_listed(const char *list, const char *name)
+{
+    for (size_t size; *list; list += size + (list[size] == ',')) {
+        size = strcspn(list, ",");
+        if (size == strlen(name) && memcmp(list, name, size) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_tuned(const char *list, const char *name)
+{
+    return strcmp(list, "all") == 0 || is_listed(list, name);
+}
+
+static sg_status check_names(const char *list, sg_error *err)
+{
+    for (size_t size; *list; list += size + (list[size] == ',')) {
+        char name[64];
+        size = strcspn(list, ",");
+        snprintf(name, sizeof name, "%.*s", (int)size, list);
+        if (!sg_words_contain(tunable, name) && !sg_words_contain(always_tuned, name))
+            return sg_fail(err, SG_EUSAGE, "--tune takes all, none, or some of: %s %s; not '%s'",
+                           always_tuned, tunable, SG_SHOW_NAME(name));
+    }
+    return SG_OK;
+}
+
+sg_status sg_tuned_settings(const sg_params *params, uint64_t given, char **out, sg_error *err)
+{
+    sg_options named = {sg_param_table, .given = &given};
+    *out = NULL;
+    if (!params->tune || strcmp(params->tune, "none") == 0)
+        return SG_OK;
+    if (strcmp(params->tune, "all") != 0)
+        SG_TRY(check_names(params->tune, err));
+    SG_TRY(sg_options_refuse(named, always_tuned, "does not go with --tune, which chooses it", err));
+    SG_SCOPED(sg_buf) list = {0};
+    for (const sg_option *row = sg_param_table; row->name; row++) {
+        /* A limit on the leaves stands for one on the depth. */
+        bool is_kept = sg_options_first_given(named, row->name) ||
+                       (row->offset == offsetof(sg_params, max_depth) && params->max_leaves);
+        if (sg_words_contain(always_tuned, row->name) ||
+            (sg_words_contain(tunable, row->name) && is_tuned(params->tune, row->name) && !is_kept))
+            sg_buf_printf(&list, "%s%s", list.size ? "," : "", row->name);
+    }
+    SG_TRY(sg_buf_status(&list, err));
+    return sg_memory_status(*out = strdup((const char *)list.data), err);
+}
+
+uint32_t sg_n_tuning_folds(uint64_t n_rows)
+{
+    return (uint32_t)SG_MIN(SG_MAX(n_rows / MOST_HELD_OUT_ROWS, N_FOLDS), SG_MAX_FOLDS);
+}
+
+static int size_of(const sg_trainer *trainer)
+{
+    int size = SMALL;
+    while (trainer->setup.n_rows > sizes[size].most_rows)
+        size++;
+    return size;
+}
+
+/* Equal rows share a fold. If a table is a few rows many times over, then new rows will be copies too, and
+ * folds would judge the model on what it never needs to do. */
+static const char *reason_to_skip(const sg_trainer *trainer)
+{
+    const sg_folds *folds = &trainer->setup.folds;
+    if (!folds->n_folds)
+        return NULL;
+    if (folds->n_keys < FEWEST_KEYS)
+        return folds->by_query ? "there are too few queries" : "there are too few distinct rows";
+    if (folds->by_query || folds->by_time || folds->n_keys > SG_N_FOLD_KEYS / 2)
+        return NULL;
+    uint64_t n_copies = trainer->setup.n_rows / folds->n_keys;
+    return n_copies >= (folds->n_keys < 256 ? 4 : 12) ? "the rows are copies of a few" : NULL;
+}
+
+static uint32_t n_trial_folds(const sg_trainer *trainer)
+{
+    const sg_folds *folds = &trainer->setup.folds;
+    uint64_t n_wanted =
+        SG_CEIL_DIV((uint64_t)ENOUGH_HELD_OUT_ROWS * folds->n_folds, SG_MAX(folds->n_keys, 1));
+    return (uint32_t)(folds->by_time ? folds->n_folds : SG_MIN(n_wanted, folds->n_folds));
+}
+
+/* A copy of the best settings with those of the changes that are tuned. NULL if memory is short. */
+static json_t *with_changes(const sg_trainer *trainer, const char *text)
+{
+    json_auto_t *changes = json_loads(text, 0, NULL);
+    json_t *settings = changes ? json_copy(trainer->tuner.settings) : NULL, *value;
+    const char *name;
+    json_object_foreach (changes, name, value)
+        if (json_object_get(settings, name))
+            sg_json_set(&settings, name, json_incref(value));
+    return settings;
+}
+
+static json_t *first_settings(sg_trainer *trainer)
+{
+    sg_params *params = &trainer->model->params;
+    const size_class *size = &sizes[size_of(trainer)];
+    json_auto_t *all = sg_options_to_json(sg_params_group(params));
+    json_t *settings = all ? json_pack("{sf}", "learning-rate", size->trial_rate) : NULL, *value;
+    const char *name;
+    json_object_foreach (all, name, value)
+        if (sg_words_contain(tunable, name) && is_tuned(params->tune, name))
+            sg_json_set(&settings, name, json_incref(value));
+    if (json_object_get(settings, "subsample") &&
+        !params->sampling) /* So that the rows' order plays no part. */
+        sg_json_set(&settings, "sampling", json_string("contents"));
+    trainer->tuner.settings = settings;
+    return with_changes(trainer, size->start);
+}
+
+static bool has_many_levels(const sg_schema *schema)
+{
+    for (const sg_feature *at = schema->features; at < schema->features + schema->n_features; at++)
+        if (at->kind == SG_FEATURE_CATEGORY && sg_strictness_of_levels(at->n_categories) >= 0.5)
+            return true;
+    return false;
+}
+
+static bool move_applies(const sg_trainer *trainer, size_t move)
+{
+    int size = size_of(trainer);
+    return size >= moves[move].least_size && size <= moves[move].greatest_size &&
+           (!moves[move].is_for_many_levels || has_many_levels(trainer->model->schema));
+}
+
+static void end_side(sg_tuner *tuner)
+{
+    bool tries_other = !tuner->side && !tuner->n_steps;
+    tuner->move += !tries_other;
+    tuner->side = tries_other;
+    tuner->n_steps = 0;
+}
+
+/* *out is NULL if no move is left. */
+static sg_status next_settings(sg_trainer *trainer, json_t **out, sg_error *err)
+{
+    *out = NULL;
+    for (sg_tuner *tuner = &trainer->tuner; tuner->move < SG_COUNT(moves); end_side(tuner)) {
+        const char *changes =
+            tuner->n_steps < MOST_STEPS ? moves[tuner->move].steps[tuner->side][tuner->n_steps] : NULL;
+        if (!changes || !move_applies(trainer, tuner->move))
+            continue;
+        json_t *settings = with_changes(trainer, changes);
+        if (!json_equal(settings, tuner->settings))
+            return sg_memory_status(*out = settings, err);
+        json_decref(settings);
+    }
+    return SG_OK;
+}
+
+static sg_status learn_from_trial(sg_trainer *trainer, sg_error *err)
+{
+    sg_tuner *tuner = &trainer->tuner;
+    const sg_trial *trial = &trainer->trial;
+    bool is_first = !tuner->n_rounds;
+    json_t *changed = json_object(), *value;
+    const char *name;
+    json_object_foreach (trial->plan.settings, name, value)
+        if (is_first || !json_equal(value, json_object_get(tuner->settings, name)))
+            sg_json_set(&changed, name, json_incref(value));
+    double loss = trial->mean.best_loss;
+    bool is_kept = is_first || loss < tuner->loss - sizes[size_of(trainer)].least_gain * fabs(tuner->loss);
+    sg_json_append(&tuner->trials,
+                   json_pack("{so sI so sb}", "settings", changed, "rounds",
+                             (json_int_t)trial->mean.n_best_rounds, "value",
+                             sg_json_of_real(sg_trainer_flip_metric(trainer, loss)), "kept", is_kept));
+    if (is_kept) {
+        json_decref(tuner->settings);
+        tuner->settings = json_incref(trial->plan.settings);
+        tuner->loss = loss;
+        tuner->n_rounds = trial->mean.n_best_rounds;
+        tuner->n_steps += !is_first;
+    } else {
+        end_side(tuner);
+    }
+    if (isnan(tuner->loss))
+        tuner->skipped = "the metric is not defined on the held-out rows";
+    return sg_memory_status(tuner->trials, err);
+}
+
+/* The rate times the rounds stays about the same. It grows a little, as smaller steps and more rows both bear
+ * more fitting, and it doubles if the trial was cut short. */
+static uint64_t scale_rounds(const sg_trainer *trainer, double *rate)
+{
+    const size_class *size = &sizes[size_of(trainer)];
+    uint64_t n_best = SG_MAX(trainer->tuner.n_rounds, 1);
+    double growth = n_best + size->patience > size->trial_rounds ? 2 : 1.2,
+           path = growth * size->trial_rate * (double)n_best;
+    uint64_t most_rounds = SG_MIN(300 + 3 * n_best, size->last_rounds);
+    size_t i = 0;
+    while (i + 1 < SG_COUNT(last_rates) && path / last_rates[i] > (double)most_rounds)
+        i++;
+    *rate = last_rates[i];
+    return (uint64_t)ceil(path / *rate);
+}
+
+/* With few rows the model is worth training on all of them. With many, or with the user's sets, it is worth
+ * more to see where to stop. */
+static sg_status plan_last(sg_trainer *trainer, sg_trial_plan *plan, sg_error *err)
+{
+    double rate;
+    plan->most_rounds = scale_rounds(trainer, &rate);
+    plan->n_folds = trainer->has_folds && !trainer->setup.folds.by_time && size_of(trainer) == LARGE;
+    if (plan->n_folds || !trainer->has_folds) {
+        plan->patience = plan->patience ? plan->patience : 20 + plan->most_rounds / 10;
+        plan->most_rounds = SG_MAX(plan->most_rounds, SG_MIN(2 * plan->most_rounds + plan->patience,
+                                                             sizes[size_of(trainer)].last_rounds));
+    }
+    plan->settings = json_copy(trainer->tuner.settings);
+    sg_json_set(&plan->settings, "learning-rate", json_real(rate));
+    return sg_memory_status(plan->settings, err);
+}
+
+/* The job's own settings again, in place of those that a trial has changed. */
+static sg_status plan_plain(sg_trainer *trainer, sg_trial_plan *plan, sg_error *err)
+{
+    json_auto_t *own = sg_options_to_json(sg_job_spec_params(trainer->spec));
+    json_t *value;
+    const char *name;
+    plan->settings = own ? json_object() : NULL;
+    json_object_foreach (trainer->tuner.settings, name, value)
+        if (json_object_get(own, name))
+            sg_json_set(&plan->settings, name, json_incref(json_object_get(own, name)));
+    return sg_memory_status(plan->settings, err);
+}
+
+sg_status sg_tuner_plan(sg_trainer *trainer, sg_trial_plan *plan, sg_error *err)
+{
+    sg_tuner *tuner = &trainer->tuner;
+    json_t *settings = NULL;
+    if (tuner->trials) {
+        SG_TRY(learn_from_trial(trainer, err));
+        if (!tuner->skipped)
+            SG_TRY(next_settings(trainer, &settings, err));
+    } else if (!(tuner->skipped = reason_to_skip(trainer))) {
+        SG_TRY(sg_memory_status(tuner->trials = json_array(), err));
+        SG_TRY(sg_memory_status(settings = first_settings(trainer), err));
+    }
+    if (!settings)
+        return tuner->skipped ? plan_plain(trainer, plan, err) : plan_last(trainer, plan, err);
+    const size_class *size = &sizes[size_of(trainer)];
+    *plan = (sg_trial_plan){settings, n_trial_folds(trainer), size->trial_rounds, size->patience,
+                            .least_progress = 0.0005};
+    return SG_OK;
+}
+
+uint64_t sg_tuner_expected_rounds(const sg_trainer *trainer)
+{
+    const sg_tuner *tuner = &trainer->tuner;
+    const sg_trial *trial = &trainer->trial;
+    const size_class *size = &sizes[size_of(trainer)];
+    if (trial->plan.is_last)
+        return trial->first_round + trial->plan.most_rounds;
+    uint64_t n_done = sg_trainer_n_rounds_done(trainer), n_trials = json_array_size(tuner->trials);
+    uint64_t each =
+        n_trials ? trial->first_round / n_trials : sg_trial_n_fits(trial) * size->trial_rounds / 2;
+    uint64_t n_rounds = SG_MAX(trial->first_round + each, n_done + size->patience);
+    for (size_t move = tuner->move + (n_trials > 0); move < SG_COUNT(moves); move++)
+        n_rounds += move_applies(trainer, move) ? each * (moves[move].steps[0][1] ? 2 : 1) : 0;
+    return n_rounds + (n_trials ? scale_rounds(trainer, &(double){0}) : size->last_rounds / 2);
+}
