@@ -401,7 +401,10 @@ static sg_status run(sg_invocation *call, sg_error *err)
 {
     train_command *command = call->state;
     sg_options groups[SG_N_TRAIN_GROUPS + 5] = {
-        {command->is_sweep ? sweep_table : command->is_cv ? cv_table : table, command},
+        {command->is_sweep ? sweep_table
+         : command->is_cv  ? cv_table
+                           : table,
+         command},
         {sg_display_option_table, &command->display},
         {sg_rank_option_table, &command->ranks, &command->given_ranks},
         {sg_http_options, &command->http},

@@ -226,8 +226,9 @@ static sg_status send_spec(sg_job_client *client, const sg_job_spec *spec, sg_jo
     sg_blob *bulk;
     SG_TRY(sg_job_spec_write(spec, &encoded, err));
     SG_TRY(sg_blob_adopt(&encoded, &bulk, err));
-    sg_JobRequest request = {
-        .job = spec->id, .from_round = UINT64_MAX, .submission = sg_job_client_submission_id(client, spec->name)};
+    sg_JobRequest request = {.job = spec->id,
+                             .from_round = UINT64_MAX,
+                             .submission = sg_job_client_submission_id(client, spec->name)};
     return call_for_status(client, sg_ClusterType_MSG_JOB_SUBMIT, request, bulk, out, err);
 }
 

@@ -116,6 +116,8 @@ sg_status sg_train_settings_job(const sg_train_settings *settings, const char *n
         return sg_fail(err, SG_EUSAGE, "--name has at most %d bytes", SG_MAX_NAME_BYTES);
     if (!(spec->name = strdup(settings->run.name ? settings->run.name : name)))
         return sg_fail_memory(err);
+    spec->priority = (uint32_t)settings->run.priority;
+    spec->time_limit_ms = (uint64_t)(1000 * settings->run.time_limit_s + 0.5);
     sg_data_options data = settings->data;
     if (settings->base) {
         SG_TRY(sg_model_write(settings->base, &spec->initial_result, err));

@@ -56,7 +56,7 @@ static sg_status follow(local_run *run, sg_error *err)
             return sg_fail(err, SG_ECANCELLED, "stopped after %" PRIu64 " of %" PRIu64 " rounds",
                            run->summary.n_rounds_done, run->summary.n_rounds);
     } while (!sg_job_is_over(run->summary.state));
-    sg_server_report(run->server);
+    sg_server_report(run->cluster.server);
     return sg_job_outcome(run->reported, err);
 }
 

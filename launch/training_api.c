@@ -212,7 +212,8 @@ static void relay(void *context, const sg_job_status *status)
 {
     sg_training *training = context;
     uint64_t n_trial_rounds = status->n_trial_rounds;
-    sg_progress progress = {.phase = status->state == SG_JOB_QUEUED || status->state == SG_JOB_PAUSED ? "queued"
+    sg_progress progress = {.phase = status->state == SG_JOB_QUEUED || status->state == SG_JOB_PAUSED
+                                         ? "queued"
                                      : sg_job_is_validating(status) ? "validating"
                                                                     : sg_boost_job.phase_names[status->phase],
                             .waiting_for = status->waiting_for[0] ? status->waiting_for : NULL,

@@ -1,4 +1,5 @@
-/* Jobs and fits that take turns on the same blocks each find their margins as they left them, and replay no tree. */
+/* Jobs and fits that take turns on the same blocks each find their margins as they left them, and replay no
+ * tree. */
 #include "boost/engine/booster.h"
 
 enum { LEAST_SAVED_TREES = 4 }; /* Fewer are replayed about as quickly. */

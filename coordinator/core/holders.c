@@ -118,7 +118,7 @@ static bool is_held(const sg_run *run, uint64_t key)
 static bool find_holders(sg_run *run)
 {
     bool all_held = true;
-    for (sg_cursor parts = sg_cursor_of(sg_buf_bytes(run.job->parts)); parts.left && all_held;) {
+    for (sg_cursor parts = sg_cursor_of(sg_buf_bytes(&run->job->parts)); parts.left && all_held;) {
         sg_inventory part;
         all_held = next_part(&parts, &part, &run->core->fatal) == SG_OK && is_held(run, part.key);
         if (!all_held)

@@ -136,7 +136,8 @@ static void unload(sg_job *job)
     sg_buf_release(&job->records);
     job->record_bytes_saved = 0;
     job->is_unloaded = true;
-    if (sg_job_is_over(job->state) && job->owned_spec && job->owned_spec->initial_result.size && job->algorithm == job->type->version) {
+    if (sg_job_is_over(job->state) && job->owned_spec && job->owned_spec->initial_result.size &&
+        job->algorithm == job->type->version) {
         sg_buf_release(&job->owned_spec->initial_result);
         job->lacks_initial_result = true;
     }

@@ -13,15 +13,25 @@ json_t *sg_coordinator_look_up_job(sg_coordinator *core, const char *id)
     return sg_curves_fetch(core, job) ? sg_status_of_job(core, job, true) : NULL;
 }
 
+static bool matches(const sg_job *job, const char *search)
+{
+    char id[SG_JOB_ID_TEXT_SIZE];
+    for (const sg_submission *each = job->submissions; each < job->submissions + job->n_submissions; each++) {
+        const char *texts[] = {each->name, each->submitter, sg_job_id_format(job->id, id),
+                               sg_job_state_name(job->state)};
+        if (sg_search_matches(search, texts, SG_COUNT(texts)))
+            return true;
+    }
+    return false;
+}
+
 json_t *sg_coordinator_search_jobs(const sg_coordinator *core, const char *search)
 {
     json_t *shown = json_array();
     json_int_t count = 0;
     for (size_t i = core->n_jobs; i-- > 0;) {
         sg_job *job = core->jobs[i];
-        char id[SG_JOB_ID_TEXT_SIZE];
-        const char *texts[] = {job->name, sg_job_id_format(job->id, id), sg_job_state_name(job->state)};
-        if (sg_search_matches(search, texts, SG_COUNT(texts)) && ++count <= SG_MAX_SEARCH_RESULTS)
+        if (matches(job, search) && ++count <= SG_MAX_SEARCH_RESULTS)
             json_array_append_new(shown, sg_status_of_job(core, job, false));
     }
     return json_pack("{so sI}", "jobs", shown, "count", count);

@@ -124,8 +124,7 @@ void sg_measuring_start(sg_coordinator *core, sg_peer peer, const sg_message *me
     for (size_t capacity = 0; in.left && measuring.n_ranges < MOST_RANGES &&
                               SG_GROW(measuring.ranges, capacity, measuring.n_ranges + 1);)
         measuring.ranges[measuring.n_ranges++] = (measured_range){sg_cursor_sized(&in)};
-    if (in.failed || !measuring.n_ranges || core->measuring.requests ||
-        !check_paths(core, &measuring)) {
+    if (in.failed || !measuring.n_ranges || core->measuring.requests || !check_paths(core, &measuring)) {
         send_reply(core, &measuring);
         return;
     }

@@ -45,7 +45,8 @@ static uint64_t memory_of(const sg_run *run, const sg_worker_state *worker)
     for (size_t i = 0; i < core->n_workers; i++) {
         const sg_worker_state *other = core->workers[i];
         n_sharing += other != worker && other->hello.memory_pool == worker->hello.memory_pool;
-        n_own += other != worker && other->hello.memory_pool == worker->hello.memory_pool && other->run == run;
+        n_own +=
+            other != worker && other->hello.memory_pool == worker->hello.memory_pool && other->run == run;
     }
     return worker->hello.memory_bytes / n_sharing * n_own;
 }
@@ -95,7 +96,8 @@ static void exclude_surplus(const sg_run *run, sg_placement *placement)
             if (worker->is_excluded)
                 continue;
             n_left++;
-            if (!worst || is_owner < has_shards || (is_owner == has_shards && worker->speed <= worst->speed)) {
+            if (!worst || is_owner < has_shards ||
+                (is_owner == has_shards && worker->speed <= worst->speed)) {
                 worst = worker;
                 has_shards = is_owner;
             }
@@ -226,7 +228,8 @@ static void lack_memory(sg_run *run, const sg_placement *placement, uint64_t mis
         offered_mb += placement->workers[i].pool == i ? SG_MEGABYTES(placement->workers[i].memory_bytes) : 0;
         has_scratch |= run->workers[i]->hello.has_scratch;
     }
-    sg_run_wait_for(run,
+    sg_run_wait_for(
+        run,
         "%.0f MB more memory: it needs about %.0f MB, of which each worker needs %.0f MB beside its "
         "shards, and its workers have %.0f MB%s",
         ceil(SG_MEGABYTES(missing_bytes)), ceil(needed_mb),
@@ -400,7 +403,8 @@ static void measure_speeds(sg_run *run, uint64_t n_rounds)
     for (size_t i = 0; i < run->n_workers; i++) {
         sg_worker_state *worker = run->workers[i];
         if (worker->shards.count)
-            worker->speed = (double)sg_worker_work(worker) * (double)n_rounds / (double)(worker->window_ms + 1);
+            worker->speed =
+                (double)sg_worker_work(worker) * (double)n_rounds / (double)(worker->window_ms + 1);
     }
 }
 

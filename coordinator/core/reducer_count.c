@@ -49,8 +49,7 @@ double sg_reducers_message_bytes(const sg_coordinator *core, size_t n_workers)
     const sg_reducers *reducers = &core->reducers;
     double ratio =
         price(reducers->of_messages, first_message_cost) / price(reducers->of_bytes, first_byte_cost);
-    return SG_MIN(SG_MAX(ratio, LEAST_MESSAGE_BYTES_A_WORKER * (double)n_workers),
-                  MOST_MESSAGE_BYTES);
+    return SG_MIN(SG_MAX(ratio, LEAST_MESSAGE_BYTES_A_WORKER * (double)n_workers), MOST_MESSAGE_BYTES);
 }
 
 static double expected_partial_bytes(const sg_run *run)

@@ -23,7 +23,8 @@ static uint64_t patience_ms(const sg_coordinator *core)
  * place. `run` is NULL for those. */
 static bool takes_part(const sg_worker_state *worker, const sg_run *run)
 {
-    return worker->run == run && !worker->hello.in_process && (!run || !run->is_placed || worker->shards.count);
+    return worker->run == run && !worker->hello.in_process &&
+           (!run || !run->is_placed || worker->shards.count);
 }
 
 static uint64_t slots_of(const sg_coordinator *core, const sg_run *run)

@@ -33,9 +33,10 @@ void sg_run_fail(sg_run *run, sg_status status, const char *format, ...)
 /* From here on, every partial of an earlier step is stale. */
 static int64_t move_stamp(sg_run *run)
 {
-    sg_accumulator *accumulator = run.accumulator;
+    sg_accumulator *accumulator = &run->accumulator;
     run->is_asked = false;
-    if (sg_accumulator_flush(accumulator, accumulator->stamp, sg_next_stamp(run->core), &run->core->fatal) != SG_OK)
+    if (sg_accumulator_flush(accumulator, accumulator->stamp, sg_next_stamp(run->core), &run->core->fatal) !=
+        SG_OK)
         return 0;
     return accumulator->stamp;
 }

@@ -118,8 +118,9 @@ static bool keeps_turn(const sg_coordinator *core, const sg_job *job, sg_worker_
     if (own.n_pinned || !all.n_usable)
         return true;
     uint64_t turn_ms = SG_MAX(TURN_MS, SG_MIN(SET_UPS_A_TURN * run->turn.set_up_ms, least_running_ms));
+    bool will_step_aside = sg_run_is_waiting(run) && run->has_own_need;
     return run->n_workers >= least_workers(job, all, own) &&
-           (!run->turn.set_up_ms || core->now_ms < run->turn.started_ms + turn_ms);
+           (will_step_aside || !run->turn.set_up_ms || core->now_ms < run->turn.started_ms + turn_ms);
 }
 
 static int by_claim(const void *a, const void *b)
@@ -182,6 +183,8 @@ static size_t admit(sg_coordinator *core, sg_worker_census all, size_t n_contend
         sg_worker_census own =
             job->run ? sg_count_workers(job->run->workers, job->run->n_workers) : (sg_worker_census){0};
         size_t least = SG_MAX(least_workers(job, all, own), own.n_pinned), n_taken = least - own.n_pinned;
+        if (job->spec->n_holders && !all.n_holders) /* No other worker is of any use to it. */
+            n_taken = 0;
         if (job->spec->n_holders && are_holders_taken && !own.n_pinned)
             continue;
         if (n_taken > n_left && n_admitted && !next->keeps_turn)

@@ -29,6 +29,8 @@ sg_worker_census sg_count_workers(sg_worker_state *const *workers, size_t n_work
 size_t sg_run_most_workers(const sg_run *run)
 {
     size_t most = run->job->spec->n_shards;
+    if (run->job->spec->n_holders)
+        return run->share.target;
     /* While it only tries fewer, it keeps the others. */
     size_t limit = run->narrowing.n_before ? run->narrowing.n_before : run->most_workers;
     return SG_MAX(run->share.least, limit ? SG_MIN(most, limit) : most);
@@ -104,7 +106,8 @@ static void set_targets(sg_coordinator *core, size_t n_left)
             sg_run *run = core->runs[i];
             if (!run->share.least || run->share.target >= sg_run_most_workers(run))
                 continue;
-            double lead = best ? next_share(best, best->share.target) - next_share(run, run->share.target) : 1;
+            double lead =
+                best ? next_share(best, best->share.target) - next_share(run, run->share.target) : 1;
             /* An odd worker stays where it is. */
             if (lead > 0 || (lead == 0 && run->share.n_staying > best->share.n_staying))
                 best = run;
@@ -189,7 +192,8 @@ static void add_spare(sg_coordinator *core, sg_worker_state *worker)
     sg_run *best = NULL;
     for (size_t i = 0; i < core->n_runs; i++) {
         sg_run *run = core->runs[i];
-        if (run->share.least && (!best || next_share(run, run->n_workers) < next_share(best, best->n_workers)))
+        if (run->share.least &&
+            (!best || next_share(run, run->n_workers) < next_share(best, best->n_workers)))
             best = run;
     }
     if (best)

@@ -150,7 +150,7 @@ typedef struct {
     char paused_by[SG_WHO_SIZE];
     uint64_t running_ms; /* That it has had workers for, in all. */
     bool has_timed_out;
-    char *warning;    /* About its result, or NULL. */
+    char *warning;                 /* About its result, or NULL. */
     bool was_running, had_workers; /* When the last coordinator stopped: queued or running; running. */
     sg_error failure;
     sg_phase phase;
@@ -179,8 +179,8 @@ typedef struct {
     uint64_t read;           /* That brings them back, or 0. */
     bool has_failed_to_load; /* The last such read failed. */
 
-    sg_run *run;   /* While it runs. */
-    double pass;   /* See scheduler.c. */
+    sg_run *run; /* While it runs. */
+    double pass; /* See scheduler.c. */
     bool has_pass, has_had_turn;
     size_t least_workers;        /* With fewer, it did not fit in memory. */
     sg_job_shard *known_shards;  /* From its last turn, if workers died or ran short of memory on them. */
@@ -233,7 +233,7 @@ struct sg_run {
 
     uint64_t key;      /* Names the job and its shards. 0 until those are known. */
     uint64_t data_key; /* Is the same for jobs that can share loaded data, or 0. */
-    uint64_t read; /* Of its paths or its records, which comes before all else; or 0. */
+    uint64_t read;     /* Of its paths or its records, which comes before all else; or 0. */
     sg_job_shard *shards;
     size_t n_shards;
     bool is_recovering; /* It was running when the last coordinator stopped, and has not been placed since. */
@@ -266,7 +266,7 @@ struct sg_run {
         bool is_open;
         uint64_t opened_ms, first_round, least_ms;
         uint64_t compute_us; /* Of each step's slowest worker. */
-        unsigned n_uneven; /* Consecutive windows in which moving shards would have paid. */
+        unsigned n_uneven;   /* Consecutive windows in which moving shards would have paid. */
     } window;
     uint64_t counted_ms; /* The job's running time is counted up to here. */
     uint64_t placed_ms, largest_share;
@@ -301,7 +301,7 @@ typedef struct sg_work {
     sg_blob *bytes;      /* The partial to merge, or the result that was written. */
     size_t partial_size; /* The former ends here. */
 
-    int64_t stamp; /* If not 0, it is part of this step of its job, and is dropped with it. */
+    int64_t stamp;           /* If not 0, it is part of this step of its job, and is dropped with it. */
     sg_worker_state *worker; /* Whose partial it is. Valid unless the work is stale. */
     uint64_t compute_us;     /* That the partial took. */
     bool has_pieces, is_last, is_merged, sole_owner;
@@ -404,7 +404,7 @@ struct sg_coordinator {
     uint64_t n_faults;
     sg_loss losses[SG_N_RECENT_FAULTS]; /* Oldest first. */
     size_t n_losses;
-    double time_s[SG_N_TIME_PARTS];             /* Of all jobs. */
+    double time_s[SG_N_TIME_PARTS];            /* Of all jobs. */
     sg_round_mean last_round[SG_N_TIME_PARTS]; /* Of the job whose turn ended last. */
 };
 

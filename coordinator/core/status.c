@@ -145,9 +145,10 @@ static json_t *describe_workers(const sg_coordinator *core)
     for (size_t i = 0; i < core->n_workers; i++) {
         const sg_worker_state *worker = core->workers[i];
         sg_worker_timing timing = is_timed(worker) ? worker->timing : (sg_worker_timing){0};
-        json_t *pace = json_pack("{so so sb sb}", "round_compute_s", sg_round_mean_to_json(&timing.compute),
-                                 "round_response_s", sg_round_mean_to_json(&timing.response), "slowest",
-                                 is_timed(worker) && worker == find_slowest(worker->run), "overdue", worker->is_overdue);
+        json_t *pace =
+            json_pack("{so so sb sb}", "round_compute_s", sg_round_mean_to_json(&timing.compute),
+                      "round_response_s", sg_round_mean_to_json(&timing.response), "slowest",
+                      is_timed(worker) && worker == find_slowest(worker->run), "overdue", worker->is_overdue);
         json_t *links = json_pack(
             "{ss? sb sI sI sI}", "address", *worker->hello.address ? worker->hello.address : NULL, "reducer",
             (worker->links.slot & ready) != 0, "bytes_to_workers", count(worker->links.bytes_sent),
@@ -155,7 +156,8 @@ static json_t *describe_workers(const sg_coordinator *core)
             count(worker->links.messages_sent));
         char id[SG_JOB_ID_TEXT_SIZE];
         bool has_job = worker->run && worker->shards.count && worker->job_key == worker->run->key;
-        pace = extend(pace, json_pack("{ss?}", "job", has_job ? sg_job_id_format(worker->run->job->id, id) : NULL));
+        pace = extend(pace,
+                      json_pack("{ss?}", "job", has_job ? sg_job_id_format(worker->run->job->id, id) : NULL));
         workers = append(workers, extend(extend(describe_worker(core, worker), pace), links));
     }
     return workers;
@@ -197,8 +199,9 @@ static json_t *describe_reducers(const sg_coordinator *core)
     }
     return json_pack("{sI sI sI so sb sI so}", "ready", count(n_ready), "steps", count(reducers->n_steps),
                      "unreachable", count(n_unreachable), "failures", failures, "through_coordinator",
-                     n_unreachable && !n_ready, "message_bytes", (json_int_t)sg_reducers_message_bytes(core, core->n_workers),
-                     "busiest_link", describe_busiest_link(core));
+                     n_unreachable && !n_ready, "message_bytes",
+                     (json_int_t)sg_reducers_message_bytes(core, core->n_workers), "busiest_link",
+                     describe_busiest_link(core));
 }
 
 static json_t *describe_losses(const sg_coordinator *core)
@@ -229,15 +232,14 @@ static json_t *describe_training(const sg_coordinator *core)
         stamp = SG_MAX(stamp, core->runs[i]->accumulator.stamp);
         n_shards += core->runs[i]->n_shards;
     }
-    return json_pack("{sI sI sI sI sf sf sI sI sI sI sI sI sI sI}", "stamp",
-                     (json_int_t)stamp, "shards", count(n_shards), "partials",
-                     count(core->totals.n_partials), "steps", count(core->totals.n_steps), "step_s",
-                     seconds(core->totals.step_ms), "compute_s", seconds(core->totals.compute_us / 1000),
-                     "placements", count(core->totals.n_placements), "rebalances",
-                     count(core->totals.n_rebalances), "workers_lost", count(core->totals.n_workers_lost),
-                     "resends", count(core->totals.n_resends), "dropped_stale", count(core->totals.n_stale),
-                     "dropped_repeated", count(core->totals.n_repeated), "bad_messages",
-                     count(core->totals.n_bad_messages), "shipped_bytes", count(core->totals.shipped_bytes));
+    return json_pack(
+        "{sI sI sI sI sf sf sI sI sI sI sI sI sI sI}", "stamp", (json_int_t)stamp, "shards", count(n_shards),
+        "partials", count(core->totals.n_partials), "steps", count(core->totals.n_steps), "step_s",
+        seconds(core->totals.step_ms), "compute_s", seconds(core->totals.compute_us / 1000), "placements",
+        count(core->totals.n_placements), "rebalances", count(core->totals.n_rebalances), "workers_lost",
+        count(core->totals.n_workers_lost), "resends", count(core->totals.n_resends), "dropped_stale",
+        count(core->totals.n_stale), "dropped_repeated", count(core->totals.n_repeated), "bad_messages",
+        count(core->totals.n_bad_messages), "shipped_bytes", count(core->totals.shipped_bytes));
 }
 
 static json_t *describe_checkpoints(const sg_coordinator *core)
@@ -298,9 +300,9 @@ json_t *sg_coordinator_status(const sg_coordinator *core)
                   describe_workers(core), "lost_workers", describe_losses(core));
     status = extend(status, describe_jobs(core));
     status = extend(status, json_pack("{so so so so so so}", "history", sg_fencing_status(core), "reducers",
-                                      describe_reducers(core), "time", describe_time(core),
-                                      "training", describe_training(core), "checkpoints",
-                                      describe_checkpoints(core), "faults", describe_faults(core)));
+                                      describe_reducers(core), "time", describe_time(core), "training",
+                                      describe_training(core), "checkpoints", describe_checkpoints(core),
+                                      "faults", describe_faults(core)));
     status = extend(status, json_pack("{so}", "uploads", sg_uploads_status(core)));
     const sg_service *service = core->config.service;
     if (status && service)

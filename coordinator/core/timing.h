@@ -31,8 +31,8 @@ typedef struct {
     sg_round_mean parts[SG_N_TIME_PARTS];
 } sg_timing;
 
-double sg_timing_round_s(const sg_timing *timing);        /* 0 before the first round. */
-json_t *sg_round_mean_to_json(const sg_round_mean *mean); /* null before its first round. */
+double sg_timing_round_s(const sg_timing *timing);                          /* 0 before the first round. */
+json_t *sg_round_mean_to_json(const sg_round_mean *mean);                   /* null before its first round. */
 json_t *sg_round_parts_to_json(const sg_round_mean parts[SG_N_TIME_PARTS]); /* Likewise. */
 json_t *sg_total_times_to_json(const double total_s[SG_N_TIME_PARTS]);
 

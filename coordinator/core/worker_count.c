@@ -38,7 +38,8 @@ static bool end_try(sg_run *run, double round_ms)
         sg_worker_count_settle(run, run->narrowing.limit_before);
         return true;
     }
-    sg_log(SG_LOG_INFO, "job %016" PRIx64 " keeps to %zu of its workers: a round takes %.3g ms, and %.3g on %zu",
+    sg_log(SG_LOG_INFO,
+           "job %016" PRIx64 " keeps to %zu of its workers: a round takes %.3g ms, and %.3g on %zu",
            run->job->id, run->n_owners, round_ms, run->narrowing.round_ms_before, run->narrowing.n_before);
     run->narrowing.n_before = 0;
     if (run->n_owners == 1)

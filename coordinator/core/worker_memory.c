@@ -35,8 +35,8 @@ void sg_memory_estimate_engine(const sg_run *run, sg_worker_state *worker)
     assert(!job->is_computing);
     sg_engine_memory need = {0};
     if (job->type->trainer.engine_memory)
-        need = job->type->trainer.engine_memory(job->trainer, worker->hello.n_threads,
-                                                run->largest_load_bytes);
+        need =
+            job->type->trainer.engine_memory(job->trainer, worker->hello.n_threads, run->largest_load_bytes);
     worker->engine_bytes =
         worker->hello.program_bytes + need.n_bytes + (worker->hello.in_process ? need.trainer_bytes : 0);
     worker->least_window_bytes = worker->hello.has_scratch ? need.mapped_bytes : 0;
@@ -57,7 +57,8 @@ void sg_memory_outgrown(sg_run *run, sg_worker_state *worker)
         shard->unforeseen_bytes += added_bytes;
         shard->memory_bytes += added_bytes;
     }
-    sg_core_fault(run->core, "worker %s came near its %.0f MB of memory, so job %016" PRIx64 " is placed anew",
+    sg_core_fault(run->core,
+                  "worker %s came near its %.0f MB of memory, so job %016" PRIx64 " is placed anew",
                   worker->hello.name, SG_MEGABYTES(limit_bytes), run->job->id);
     sg_run_suspend(run);
     worker->shards.count = 0;

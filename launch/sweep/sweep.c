@@ -280,7 +280,8 @@ static sg_status make_trials(sweep *self, const sg_sweep_plan *plan, sg_error *e
         const sg_planned_trial *planned = &plan->trials[self->n_trials];
         trial *item = &self->trials[self->n_trials];
         char name[256];
-        snprintf(name, sizeof name, "%.200s#%zu", common->name && *common->name ? common->name : "sweep", self->n_trials + 1);
+        snprintf(name, sizeof name, "%.200s#%zu", common->name && *common->name ? common->name : "sweep",
+                 self->n_trials + 1);
         *item = (trial){planned, *common};
         item->spec.name = sg_pool_text(&self->pool, name);
         item->spec.params = planned->spec->params;

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._library import Error, Owner, call, create, fail, function, get, get_text
+from ._library import Error, Owner, call, create, fail, function, get, get_text, take_json
 from ._table import Table
 from ._tensor import REAL_CODES
 from .errors import InputError

@@ -34,7 +34,7 @@ def sweep(
 ) -> Sweep:
     """Trains each combination of `params`, or `n_samples` of them, and leaves the estimator as it is.
 
-    A parameter has a list of values, or a range such as "0.5..1" or "log:0.01..0.3". With `drop`, poor trials end early.
+    A parameter has a list of values, or a range such as "0.5..1" or "log:0.01..0.3". With `drop`, poor trials stop.
     """
     if not isinstance(estimator, Estimator) or not isinstance(params, Mapping):
         raise InputError("sweep takes a statgrove estimator, a dict of the parameters to try, and then the data")

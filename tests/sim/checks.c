@@ -133,11 +133,12 @@ sg_status __wrap_sg_accumulator_add(sg_accumulator *accumulator, const sg_update
     return rc;
 }
 
-static void check_flush(sim *cluster, const job_step *job)
+static void check_flush(sim *cluster, const job_step *job, const sg_job_spec *spec)
 {
+    size_t n_shards = spec->n_holders ? spec->n_holders * SIM_N_FILES / SIM_N_PARTS : SIM_N_FILES;
     if (job->n_results < job->n_reducers)
         sim_violate(cluster, "a step was flushed without a reducer's result");
-    for (size_t i = 0; i < SIM_N_FILES && !job->n_reducers; i++)
+    for (size_t i = 0; i < n_shards && !job->n_reducers; i++)
         if (!job->times_merged[i])
             sim_violate(cluster, "a step was flushed without shard %zu", i);
 }
@@ -148,7 +149,7 @@ sg_status __wrap_sg_trainer_advance(sg_trainer *trainer, sg_step *step, sg_error
     const sg_coordinator *core = sim_current->is_unchecked ? NULL : sim_current->core;
     for (size_t i = 0; core && i < core->n_jobs; i++)
         if (core->jobs[i]->trainer == trainer)
-            check_flush(sim_current, step_of(sim_current, sg_job_key(core->jobs[i])));
+            check_flush(sim_current, step_of(sim_current, sg_job_key(core->jobs[i])), core->jobs[i]->spec);
     return __real_sg_trainer_advance(trainer, step, err);
 }
 

@@ -134,7 +134,8 @@ static void finish_task(sim *cluster, node *worker)
     atomic_bool cancel = worker->effects.cancel_task && sim_chance(cluster, 0.5);
     cluster->running = worker;
     sg_task_run(worker->task, &cancel);
-    sim_step_worker(cluster, worker, (sg_worker_event){SG_WORKER_TASK_DONE, .compute_us = 1000 * worker->task_ms});
+    sim_step_worker(cluster, worker,
+                    (sg_worker_event){SG_WORKER_TASK_DONE, .compute_us = 1000 * worker->task_ms});
 }
 
 static void offer_output(void *context, sg_bytes so_far)

@@ -5,7 +5,8 @@ static const sim_job long_job = {.rounds = 150}, short_job = {.seed = 7};
 static sim *cluster;
 static uint64_t id;
 
-/* The backup lacks the second job, which the client has seen acknowledged. */
+/* The backup lacks the second job, which the client has seen acknowledged. That one waits for a holder, and
+ * so takes no worker. */
 static void train_past_a_backup(int n_workers)
 {
     cluster = sim_new((sim_options){1, {.checkpoint_s = 0.01}});
@@ -13,7 +14,7 @@ static void train_past_a_backup(int n_workers)
     id = sim_submit(cluster, long_job);
     sim_run_for(cluster, 500);
     sim_back_up(cluster);
-    sim_submit(cluster, short_job);
+    sim_submit(cluster, (sim_job){.n_holders = 1});
     sim_run_for(cluster, 100);
 }
 

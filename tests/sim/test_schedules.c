@@ -43,7 +43,8 @@ static sim *random_cluster(uint64_t seed, sim_bug bug, uint64_t length, sim_job 
         worker.restart_ms = 1 + random_below(&random, 1000);
         sim_add_worker(cluster, worker);
     }
-    sim_faults faults = {.message_budget = 200 * length, .process_budget = 1 + random_below(&random, 12 * length)};
+    sim_faults faults = {.message_budget = 200 * length,
+                         .process_budget = 1 + random_below(&random, 12 * length)};
     double *rates[] = {
         &faults.drop,          &faults.duplicate,       &faults.delay,           &faults.outlive_connection,
         &faults.process_fault, &faults.crash_at_commit, &faults.slow_computation};
@@ -136,8 +137,8 @@ START_TEST(many_jobs_at_once_each_end_in_their_own_model)
         for (size_t i = 0; i < N_JOBS; i++)
             jobs[i] = (sim_job){rounds[i], (int64_t)i, random_below(&random, 2) ? first_job.n_holders : 0,
                                 .priority = 1 + (uint32_t)random_below(&random, 3)};
-        sg_status rc =
-            train_together(cluster, jobs, 2 + random_below(&random, N_JOBS - 1), wanted, &random, &test_error);
+        sg_status rc = train_together(cluster, jobs, 2 + random_below(&random, N_JOBS - 1), wanted, &random,
+                                      &test_error);
         if (rc != SG_OK)
             fputs(sim_log(cluster), stderr);
         ck_assert_msg(rc == SG_OK, "seed %" PRIu64 ": %s", seed, test_error.message);

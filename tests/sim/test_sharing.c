@@ -151,7 +151,8 @@ START_TEST(a_deadly_shard_fails_its_job_while_jobs_take_turns)
 }
 END_TEST
 
-/* A slow coordinator takes its time for each worker's partial, and slow workers take theirs for each shard. */
+/* A slow coordinator takes its time for each worker's partial, and slow workers take theirs for each shard.
+ */
 START_TEST(a_job_keeps_as_many_workers_as_make_it_faster)
 {
     bool is_coordinator_slow = _i;

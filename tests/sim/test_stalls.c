@@ -157,11 +157,13 @@ START_TEST(a_job_whose_only_holder_hangs_lets_the_next_go_first)
     start_holders();
     if (_i)
         sim_hang_worker(cluster, 1, 100 * 1000);
-    uint64_t held = sim_submit(cluster, held_job), next = sim_submit(cluster, long_job);
+    uint64_t held = sim_submit(cluster, held_job);
     if (!_i) {
         sim_run_to_round(cluster, held, 3);
         sim_hang_worker(cluster, 1, 100 * 1000);
     }
+    sim_run_for(cluster, 500);
+    uint64_t next = sim_submit(cluster, long_job);
     sim_run_to_round(cluster, next, 3);
     ck_assert_uint_lt(sim_now(cluster), 30 * 1000);
     ck_assert(sim_has_problem(cluster, "is waiting for worker w1"));
@@ -202,7 +204,7 @@ END_TEST
 
 START_TEST(a_job_whose_files_cannot_be_found_says_so_and_lets_the_next_go_first)
 {
-    uint64_t first = start_training(2), stalled = sim_submit(cluster, short_job);
+    uint64_t first = start_training(1), stalled = sim_submit(cluster, short_job);
     sim_stall_reads(cluster, SG_READ_PATHS, NEVER_MS);
     cancel(first);
     sim_run_for(cluster, 1000);
