@@ -26,7 +26,7 @@ enum { HEARTBEAT_INTERVAL_MS = 20, FAREWELL_MS = 500, MAX_EVENTS_A_TURN = 256, P
 /* The next step usually comes soon, and waking a processor that went idle can take longer than that. So after
  * a task the worker polls for a while, and gives way to any other thread. If one then keeps the processor for
  * long, the machine is busy: polling only takes time from others, and a sleeper gets its turn sooner. */
-enum { POLLING_US = 3000, LONG_YIELD_US = 500, BUSY_US = 250000 };
+enum { POLLING_US = 3000, LONG_YIELD_US = 2000, BUSY_US = 50000 };
 
 /* A task is given up at a margin below the limit, since it goes on a little, and the heartbeat thread looks
  * again before the task could have crossed the rest. */
