@@ -77,6 +77,20 @@ static sg_status keep_folds(void *context, sg_bytes bytes, sg_error *err)
     return SG_OK;
 }
 
+/* A row's fold follows from all its features, also from those that the trees do not use. */
+static sg_status find_folds(out_of_fold *self, const sg_table *table, int n_threads, sg_error *err)
+{
+    sg_schema *schema;
+    SG_TRY(sg_schema_copy(self->model->schema, &schema, err));
+    for (size_t f = 0; f < schema->n_features; f++)
+        schema->features[f].unused = false;
+    sg_scan scan = {schema,          .labels = true,      .n_threads = sg_thread_count(n_threads),
+                    .context = self, .visit = visit_rows, .emit = keep_folds};
+    sg_status rc = sg_table_scan(table, &scan, err);
+    sg_schema_free(schema);
+    return rc;
+}
+
 static sg_status take_fit(const out_of_fold *self, size_t fold, sg_model *fit, sg_error *err)
 {
     const sg_forest *all = &self->model->forest;
@@ -109,9 +123,7 @@ static sg_status predict(out_of_fold *self, const sg_table *table, int n_threads
     SG_TRY(sg_folds_from_json(&self->folds, model, json_object_get(model->validation, "split"), err));
     if (!self->folds.n_folds || !sg_model_n_rounds(model))
         return sg_fail(err, SG_EUSAGE, "only a model that was trained with --folds predicts out of fold");
-    sg_scan scan = {model->schema,   .labels = true,      .n_threads = sg_thread_count(n_threads),
-                    .context = self, .visit = visit_rows, .emit = keep_folds};
-    SG_TRY(sg_table_scan(table, &scan, err));
+    SG_TRY(find_folds(self, table, n_threads, err));
     size_t n_values = self->row_folds.size * sg_model_n_outputs(model);
     double *values = sg_buf_extend(&self->predictions, n_values * sizeof *values);
     SG_TRY(sg_buf_status(&self->predictions, err));

@@ -102,19 +102,19 @@ class Estimator(Parameters):
         fresh.best_score_, fresh.watched_metric_ = training.scores_at(fresh.model_.n_rounds - training.n_base_rounds)
         return self._become(fresh)
 
-    def _fit_with(self, action: Action[T], options: Mapping[str, Any], /, *data: Any, **arguments: Any) -> T:
+    def _instead_of_fit(self, action: Action[T], options: Mapping[str, Any], /, *data: Any, **arguments: Any) -> T:
         """Prepares a copy with these options as `fit` would, and calls `action` in place of training.
 
         The copy's own `fit` takes the arguments, since each kind of estimator has others.
         """
         fresh, outcome = self._unfitted().set_params(**options), []
 
-        def act(sets: list[Rows], init_model: Any, verbose: bool | int | None) -> None:
-            del vars(fresh)["_fit"]
-            with fresh._prepared(sets, init_model, verbose) as (training, sets):
+        def act(params: Mapping[str, Any], *rest: Any) -> None:
+            del vars(fresh)["_fit_with"]
+            with fresh.set_params(**params)._prepared(*rest) as (training, sets):
                 outcome.append(action(fresh, training, sets))
 
-        vars(fresh)["_fit"] = act
+        vars(fresh)["_fit_with"] = act
         fresh.fit(*data, **arguments)
         return outcome[0]
 

@@ -54,7 +54,7 @@ class Cluster:
         def send(fresh: Estimator, training: Training, sets: list[Rows]) -> str:
             return training.submit(fresh._add_tables(training, sets))
 
-        return Job(self, *estimator._fit_with(send, options, X, y, **fit_arguments).split("/"))
+        return Job(self, *estimator._instead_of_fit(send, options, X, y, **fit_arguments).split("/"))
 
     def jobs(self) -> list[dict[str, Any]]:
         """The status of every job, oldest first, without metrics. `pandas.DataFrame` makes a table of it."""

@@ -55,7 +55,7 @@ def sweep(
         fresh.watched_metric_ = results["metric"]["set"], results["metric"]["name"]
         return fresh, results
 
-    best, results = estimator._fit_with(train, replaced, X, y, **fit_arguments)
+    best, results = estimator._instead_of_fit(train, replaced, X, y, **fit_arguments)
     for trial in results["trials"]:
         given = {names[_settings.option_of(option)]: value for option, value in trial["settings"].items()}
         trial["params"] = {name: _as_given(name, params[name], value, best) for name, value in given.items()}

@@ -51,7 +51,7 @@ class _OnDask(Estimator):
                 raise InputError(f"{name} does not apply here: n_jobs is the threads on each worker")
         return super()._fit(list(map(_partitions.with_named_sides, sets)), init_model, verbose)
 
-    def _fit_with(self, *arguments: Any, **keywords: Any) -> Any:
+    def _instead_of_fit(self, *arguments: Any, **keywords: Any) -> Any:
         raise InputError("this estimator trains on Dask's workers; submit or sweep one of statgrove itself")
 
     def _settings(self, rows: Rows) -> dict[str, Any]:
