@@ -14,7 +14,7 @@ void sg_engine_retire_booster(sg_engine *engine)
     sg_booster *booster = engine->booster;
     if (!booster)
         return;
-    for (int thread = 0; booster->threads && thread < engine->team.n_threads; thread++) {
+    for (int thread = 0; booster->threads && thread < booster->most_threads; thread++) {
         for (size_t set = 0; set < SG_MAX_SETS; set++)
             sg_evaluation_free(booster->threads[thread].evaluations[set]);
         sg_buf_release(&booster->threads[thread].report);
@@ -101,7 +101,7 @@ sg_status sg_engine_make_booster(sg_engine *engine, sg_error *err)
     booster->matrix = engine->idle_matrix;
     engine->idle_matrix = (sg_bin_matrix){0};
     booster->n_engine_threads = engine->team.n_threads;
-    engine->team.n_threads = count_paying_threads(engine);
+    engine->team.n_threads = booster->most_threads = count_paying_threads(engine);
     booster->routes = (sg_routes){&setup->layout, {0, 1}};
     booster->n_growing = 1;
     booster->has_summaries = sg_has_summaries(&setup->layout, setup->shape);

@@ -56,6 +56,7 @@ typedef struct sg_booster {
     sg_booster_thread *threads;
     sg_evaluation **used_evaluations; /* Room for one of each thread. */
     int n_engine_threads;   /* While there is a booster, the engine's team has only those that pay. */
+    int most_threads;       /* Those that may. Each has a member of `threads`. */
     uint64_t settings_hash; /* Of the trial that it was made for. */
     uint64_t n_trees;       /* Finished so far. */
     sg_gradient *largest;   /* Of this round's gradients. */

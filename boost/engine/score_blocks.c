@@ -1,5 +1,6 @@
 /* What happens between trees: margins, metrics and gradients. A thread takes a block through all three. */
 #include "boost/engine/booster.h"
+#include "common/base/system.h"
 
 typedef struct {
     sg_booster *booster;
@@ -181,7 +182,7 @@ static sg_status write_sizes(sg_booster *booster, unsigned flags, sg_buf *partia
 
 static sg_status write_report(sg_booster *booster, unsigned flags, sg_buf *partial, sg_error *err)
 {
-    const sg_engine *engine = booster->engine;
+    sg_engine *engine = booster->engine;
     size_t n_gradients = engine->setup.n_gradients;
     SG_TRY(sg_booster_call_on_all_rows(booster, flags, err));
     memset(booster->largest, 0, n_gradients * sizeof *booster->largest);
@@ -194,7 +195,11 @@ static sg_status write_report(sg_booster *booster, unsigned flags, sg_buf *parti
     if (sg_samples_by_gradient(&engine->model->params))
         SG_TRY(write_sizes(booster, flags, partial, err));
     bool has_metrics = engine->n_sets > 1 || (flags & (SG_ROUND_TRAINING_METRICS | SG_ROUND_STARTING_LOSS));
-    return has_metrics ? write_evaluations(booster, partial, err) : SG_OK;
+    if (has_metrics)
+        SG_TRY(write_evaluations(booster, partial, err));
+    /* No thread holds anything between rounds. */
+    engine->team.n_threads = sg_choose_threads(&engine->thread_choice, booster->most_threads, sg_now_us());
+    return SG_OK;
 }
 
 sg_status sg_booster_report(sg_booster *booster, unsigned flags, sg_buf *partial, sg_error *err)

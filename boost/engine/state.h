@@ -5,6 +5,7 @@
 #include "boost.pb.h"
 #include "boost/engine/engine.h"
 #include "boost/engine/partial_cache.h"
+#include "boost/engine/thread_choice.h"
 #include "boost/histograms/row_major_bins.h"
 #include "boost/job.h"
 #include "common/base/parallel.h"
@@ -54,6 +55,7 @@ static inline sg_raw_chunk *sg_raw_at(sg_chunk_place place)
 
 struct sg_engine {
     sg_team team;
+    sg_thread_choice thread_choice;
     sg_StepHeader step; /* Of the request that it is computing. */
     sg_cpu_level cpu;
     size_t histogram_bytes;
