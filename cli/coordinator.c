@@ -8,6 +8,7 @@
 #include "common/base/log.h"
 #include "common/base/mounts.h"
 #include "common/base/system.h"
+#include "common/net/keys.h"
 #include "coordinator/monitor/http_server.h"
 #include "coordinator/server.h"
 #include "launch/state_folder.h"
@@ -15,8 +16,9 @@
 enum { POLL_INTERVAL_MS = 200 };
 
 typedef struct {
-    char *state, *data_root;
+    char *state;
     double snapshot_s;
+    bool needs_key;
     sg_net_settings net;
     sg_log_settings log;
     sg_http_settings http;
@@ -29,11 +31,14 @@ static const sg_option options[] = {
     {"state", SG_OPTION_TEXT, offsetof(settings, state), "DIR", NULL,
      "The folder of its store, on a local disk. Required."},
     {"snapshot", SG_OPTION_REAL, offsetof(settings, snapshot_s), "SECONDS", NULL,
-     "Lets --state be on a network file system, which then gets a copy of the store this often. A kill loses "
+     "Lets --state be on a network file system or an s3:// prefix, which then gets a copy of the store this "
+     "often. A kill loses "
      "what came after the last copy.",
      0.001, 86400},
-    {"data-root", SG_OPTION_TEXT, offsetof(settings, data_root), "DIR", ".",
-     "Jobs read only under this folder."},
+    {"data-root", SG_OPTION_LIST, offsetof(settings, server.data_roots), "DIR", NULL,
+     "Jobs read only under this folder or s3:// prefix; the current folder unless set. May be repeated."},
+    {"no-keygen", SG_OPTION_FLAG, offsetof(settings, needs_key), NULL, NULL,
+     "Fail if the cluster key is missing, and do not make one."},
     {0},
 };
 
@@ -42,6 +47,10 @@ static sg_status open_server(sg_state_folder *state, sg_server_config config, do
 {
     static const atomic_bool never;
     sg_shared_checkpoint_config copies = {state->folder, config.settings.lease_s, snapshot_s, &never};
+    if (!snapshot_s && sg_is_object_url(state->folder))
+        return sg_fail(err, SG_EUSAGE,
+                       "%s can hold only snapshots of a store: add --snapshot SECONDS, or use a local disk",
+                       state->folder);
     /* Copies do not keep all that was acknowledged, so without the option the store refuses such a folder. */
     if (snapshot_s || !sg_network_file_system(state->folder))
         SG_TRY(sg_shared_checkpoint_new(&copies, &state->checkpoint, &config.state_folder, err));
@@ -93,6 +102,15 @@ static sg_status serve_until_signalled(const sg_server_config *config, double sn
     return rc == SG_OK ? closed : rc;
 }
 
+static sg_status check_key(const sg_net_settings *net, sg_error *err)
+{
+    char path[PATH_MAX];
+    if (net->insecure)
+        return sg_fail(err, SG_EUSAGE, "--no-keygen does not go with --insecure, which uses no key");
+    SG_TRY(sg_keyring_path(net->key_file, path, err));
+    return sg_keyring_load(path, &(sg_keyring){0}, err);
+}
+
 static sg_status run(sg_invocation *call, sg_error *err)
 {
     settings *own = call->state;
@@ -121,9 +139,11 @@ static sg_status run(sg_invocation *call, sg_error *err)
         return sg_fail(err, SG_EUSAGE,
                        "--snapshot does not go with --etcd: each member keeps its store on a local disk");
     }
+    SG_TRY(own->needs_key ? check_key(&own->net, err) : SG_OK);
     SG_TRY(sg_log_configure(&own->log, SG_LOG_INFO, err));
     sg_http *http;
     SG_TRY(sg_http_new(&own->http, &http, err));
+    char *here[] = {"."};
     sg_server_config config = own->server;
     config.job_type = &sg_boost_job;
     config.listen = &own->net;
@@ -131,7 +151,8 @@ static sg_status run(sg_invocation *call, sg_error *err)
     config.group = own->group.etcd.urls ? &own->group : NULL;
     config.observer = sg_http_observer(http);
     config.state_folder = own->state;
-    config.data_root = own->data_root;
+    if (!config.data_roots.count)
+        config.data_roots = (sg_text_list){here, 1};
     sg_status rc = serve_until_signalled(&config, own->snapshot_s, err);
     sg_http_free(http);
     return rc;

@@ -38,7 +38,7 @@ static sg_status print_report(json_t *report, bool json, void (*to_text)(json_t 
 static bool looks_like_model(const char *path)
 {
     struct stat about;
-    if (stat(path, &about) || !S_ISREG(about.st_mode))
+    if (!sg_is_object_url(path) && (stat(path, &about) || !S_ISREG(about.st_mode)))
         return false;
     SG_SCOPED(sg_buf) start = {0};
     sg_status rc =

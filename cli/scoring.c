@@ -19,6 +19,9 @@ static const sg_option options[] = {
 
 const char *sg_cli_same_file(const char *output, char *const *inputs, size_t n_inputs)
 {
+    for (size_t i = 0; sg_is_object_url(output) && i < n_inputs; i++)
+        if (strcmp(inputs[i], output) == 0)
+            return inputs[i];
     struct stat to, from;
     if (!output || stat(output, &to) || !S_ISREG(to.st_mode))
         return NULL;

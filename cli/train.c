@@ -134,6 +134,10 @@ static sg_status check_launcher_usage(train_command *command, sg_error *err)
     if (!settings->run.state && is_stream(command->model))
         return sg_fail(err, SG_EUSAGE, "the ranks need a folder to meet in: with --model %s, give --state",
                        command->model);
+    if (sg_is_object_url(settings->run.state ? settings->run.state : command->model))
+        return sg_fail(err, SG_EUSAGE,
+                       "the ranks need a folder to meet in, and an object store is none: give a --state that "
+                       "they share");
     return SG_OK;
 }
 
@@ -235,10 +239,7 @@ static sg_status check_output(const train_command *command, const char *option, 
                            path);
     }
     SG_TRY(sg_output_check_name(path, content, err));
-    sg_output trial;
-    SG_TRY(sg_output_open(&trial, path, 0666, err));
-    sg_status discarded = sg_output_close(&trial, SG_ECANCELLED, NULL);
-    return discarded == SG_ECANCELLED ? SG_OK : discarded;
+    return sg_output_check(path, err);
 }
 
 /* The query column is named, so that the new data's shards are cut between queries, also by its holders. */

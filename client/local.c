@@ -8,6 +8,7 @@
 
 #include "common/base/memory.h"
 #include "common/base/system.h"
+#include "common/base/thread.h"
 #include "coordinator/stats/service.h"
 #include "stats.pb.h"
 
@@ -101,7 +102,7 @@ static sg_status wait_for_event(sg_channel *channel, int timeout_ms, sg_error *e
     uint64_t until_ms = SG_MIN(sg_now_ms() + (uint64_t)timeout_ms, shared->wake_at_ms);
     struct timespec until = {(time_t)(until_ms / 1000), (long)(until_ms % 1000 * 1000000)};
     if (!self->inbox.count)
-        pthread_cond_clockwait(&shared->delivered, &shared->lock, CLOCK_MONOTONIC, &until);
+        pthread_cond_timedwait(&shared->delivered, &shared->lock, &until);
     if (self->must_reconnect) {
         shared->service.disconnected(shared->service.self, self->peer);
         self->must_reconnect = self->is_connected = false;
@@ -165,7 +166,8 @@ sg_status sg_channel_open_local(sg_channel **out, sg_error *err)
     hub *shared = malloc(sizeof *shared);
     if (!shared)
         return sg_fail_memory(err);
-    *shared = (hub){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .wake_at_ms = UINT64_MAX};
+    *shared = (hub){PTHREAD_MUTEX_INITIALIZER, .wake_at_ms = UINT64_MAX};
+    sg_condition_init(&shared->delivered);
     SG_TRY(SG_ON_FAILURE(sg_stats_service_new(&settings, &shared->service, err), free_hub(shared)));
     shared->service.attach(shared->service.self, &(sg_service_host){&shared->gate});
     return SG_ON_FAILURE(join(shared, out, err), free_hub(shared));

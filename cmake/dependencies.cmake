@@ -7,7 +7,7 @@ pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
   libzmq "lmdb<0.9.90" jansson libisal libxxhash libutf8proc zlib libzstd)
 # It brings GnuTLS along, so only the commands link it, and never the library.
 pkg_check_modules(http REQUIRED IMPORTED_TARGET libmicrohttpd)
-# Only its header: a coordinator loads the library when it joins a group.
+# Only its header: the library is loaded when etcd or an object store is first used.
 pkg_check_modules(curl REQUIRED libcurl)
 
 add_library(sg_dependencies INTERFACE)

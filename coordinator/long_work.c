@@ -30,7 +30,7 @@ static void end(const sg_computation *computation)
 static void finish(sg_long_work *work, long_computation *done)
 {
     sg_computation computation = done->computation;
-    DL_DELETE(work->pending, done);
+    DL_DELETE(work->pending, done); /* NOLINT(clang-analyzer-core.NullDereference): it is in the list. */
     free(done);
     end(&computation);
 }

@@ -12,7 +12,7 @@ typedef struct {
 } sg_long_work;
 
 /* The first argument is an sg_long_work. `end` may be NULL. */
-void sg_long_work_add(void *work, sg_computation computation);
+void sg_long_work_add(void *context, sg_computation computation);
 /* Ends those that have run, and starts others. */
 void sg_long_work_poll(sg_long_work *work);
 /* Waits until all have run, and ends none. */

@@ -10,7 +10,7 @@
 /* All that a thread needs, since it may outlive the reader. */
 typedef struct {
     sg_read read;
-    char *data_root;
+    sg_blob *data_roots;
     sg_store *store;
     sg_buf bytes;
     sg_error failure;
@@ -22,33 +22,73 @@ typedef struct sg_pending_read {
     bool uses_store;
 } pending_read;
 
-static sg_status check_path(const char *path, const char *root, sg_error *err)
+/* Each ends with a slash, so that s3://a/b does not allow s3://a/bc, and then with a NUL. */
+sg_status sg_data_roots_new(const sg_text_list *given, sg_blob **out, sg_error *err)
 {
-    if (!root)
-        return SG_OK;
-    char *real = realpath(path, NULL);
-    size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
-    bool is_inside = real && strncmp(real, root, length) == 0 && real[length] == '/';
-    free(real);
-    /* One message for both, so that a client learns nothing of what lies outside. */
-    return is_inside ? SG_OK
-                     : sg_fail(err, SG_EAUTH, "%s is not a file under the coordinator's --data-root, %s",
-                               path, root);
+    SG_SCOPED(sg_buf) roots = {0};
+    *out = NULL;
+    for (size_t i = 0; i < given->count; i++) {
+        const char *root = given->items[i];
+        char real[PATH_MAX];
+        SG_TRY(sg_is_object_url(root) ? sg_object_url_check(root, err) : sg_path_check(root, err));
+        if (!sg_is_object_url(root) && !(root = realpath(root, real)))
+            return sg_fail_errno(err, "cannot use %s as the data root", given->items[i]);
+        sg_buf_printf(&roots, "%s%s", root, root[strlen(root) - 1] == '/' ? "" : "/");
+        sg_buf_put(&roots, "", 1);
+    }
+    return given->count ? sg_blob_adopt(&roots, out, err) : SG_OK;
 }
 
-sg_status sg_read_files(const sg_read *read, const char *data_root, sg_buf *out, sg_error *err)
+const char *sg_data_roots_first_folder(const sg_blob *data_roots, char out[PATH_MAX])
+{
+    sg_bytes roots = data_roots ? sg_blob_bytes(data_roots) : (sg_bytes){0};
+    for (size_t at = 0, size; at < roots.size; at += size + 1) {
+        const char *root = (const char *)roots.data + at;
+        size = strlen(root);
+        if (!sg_is_object_url(root)) {
+            snprintf(out, PATH_MAX, "%.*s", (int)(size - (size > 1)), root);
+            return out;
+        }
+    }
+    return NULL;
+}
+
+static sg_status check_path(const char *path, const sg_blob *data_roots, sg_error *err)
+{
+    if (!data_roots)
+        return SG_OK;
+    char local[PATH_MAX];
+    const char *real = !sg_is_object_url(path)                    ? realpath(path, local)
+                       : sg_object_url_check(path, NULL) == SG_OK ? path
+                                                                  : NULL;
+    SG_SCOPED(sg_buf) shown = {0};
+    sg_bytes roots = sg_blob_bytes(data_roots);
+    for (size_t at = 0, size; at < roots.size; at += size + 1) {
+        const char *root = (const char *)roots.data + at;
+        size = strlen(root);
+        if (real && strncmp(real, root, size) == 0)
+            return SG_OK;
+        sg_buf_printf(&shown, "%s%.*s", at ? " or " : "", (int)(size - (size > 1)), root);
+    }
+    SG_TRY(sg_buf_status(&shown, err));
+    /* One message for both, so that a client learns nothing of what lies outside. */
+    return sg_fail(err, SG_EAUTH, "%s is not a file under the coordinator's --data-root, %s", path,
+                   (const char *)shown.data);
+}
+
+sg_status sg_read_files(const sg_read *read, const sg_blob *data_roots, sg_buf *out, sg_error *err)
 {
     sg_bytes subject = sg_blob_bytes(read->subject);
     if (read->kind == SG_READ_PATHS) {
         for (size_t at = 0; at < subject.size; at += strlen((const char *)subject.data + at) + 1)
-            SG_TRY(check_path((const char *)subject.data + at, data_root, err));
+            SG_TRY(check_path((const char *)subject.data + at, data_roots, err));
         return SG_OK;
     }
     sg_shard *shard;
     SG_TRY(sg_shard_decode(subject, &shard, err));
     sg_status rc = SG_OK;
     for (size_t i = 0; rc == SG_OK && sg_shard_part(shard, i); i++) /* Again, as links may change. */
-        rc = check_path(sg_shard_path(sg_shard_part(shard, i)), data_root, err);
+        rc = check_path(sg_shard_path(sg_shard_part(shard, i)), data_roots, err);
     if (rc == SG_OK)
         rc = sg_shard_read(shard, read->offset, read->limit, out, err);
     sg_shard_free(shard);
@@ -81,7 +121,7 @@ static void perform(void *context)
     sg_record_visitor *visit = visitor_for(&self->read);
     self->failure.status = visit ? sg_store_scan(self->store, sg_blob_bytes(self->read.subject), visit,
                                                  &self->bytes, &self->failure)
-                                 : sg_read_files(&self->read, self->data_root, &self->bytes, &self->failure);
+                                 : sg_read_files(&self->read, self->data_roots, &self->bytes, &self->failure);
 }
 
 static void free_reading(void *context)
@@ -89,17 +129,17 @@ static void free_reading(void *context)
     reading *self = context;
     sg_blob_unref(self->read.subject);
     sg_buf_release(&self->bytes);
-    free(self->data_root);
+    sg_blob_unref(self->data_roots);
     free(self);
 }
 
 static sg_status start_thread(const sg_reader *reader, const sg_read *read, sg_async **out, sg_error *err)
 {
     reading *self = calloc(1, sizeof *self);
-    if (!self || (reader->data_root && !(self->data_root = strdup(reader->data_root)))) {
-        free(self);
+    if (!self)
         return sg_fail_memory(err);
-    }
+    if ((self->data_roots = reader->data_roots))
+        sg_blob_ref(self->data_roots);
     self->read = *read;
     self->store = reader->store;
     sg_blob_ref(read->subject);

@@ -50,13 +50,8 @@ static sg_status load(const sg_job_type *job_type, const char *folder, sg_drill_
 sg_status sg_drill(const sg_job_type *job_type, const char *file, sg_store_info *info,
                    sg_drill_report *report, sg_error *err)
 {
-    const char *parent = getenv("TMPDIR");
-    if (!parent || !*parent || sg_network_file_system(parent))
-        parent = "/var/tmp"; /* /tmp may be memory, and a store may be large. */
     char folder[PATH_MAX];
-    SG_TRY(sg_path_format(folder, err, "%s/statgrove-drill-XXXXXX", parent));
-    if (!mkdtemp(folder))
-        return sg_fail_errno(err, "cannot make a folder for the drill in %s", parent);
+    SG_TRY(sg_large_temporary_folder_make("drill", folder, err));
     *report = (sg_drill_report){0};
     sg_status rc = sg_store_restore(folder, file, false, info, err);
     if (rc == SG_OK)

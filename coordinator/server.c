@@ -46,7 +46,7 @@ struct sg_server {
     sg_store *store;
     sg_reader reader;
     char *state_folder;
-    char *data_root; /* With links resolved. */
+    sg_blob *data_roots; /* From sg_data_roots_new. */
     uint64_t submitted_ticket, durable_ticket;
     uint64_t busy_us;
     uint64_t report_at_ms, lookups_at_ms;
@@ -131,7 +131,7 @@ static sg_status new_instance(sg_server *server, uint64_t epoch, uint64_t term, 
                                          .epoch = epoch,
                                          .history = {cluster, store.restored_ms, term, sg_unix_ms()},
                                          .closed = config->closed,
-                                         .checks_paths = server->data_root != NULL,
+                                         .checks_paths = server->data_roots != NULL,
                                          .unloads_jobs = epoch && config->listen && !config->closed,
                                          .extend_status = extend_status,
                                          .context = server};
@@ -168,10 +168,7 @@ static sg_status load_now(sg_server *server, uint64_t epoch, sg_error *err)
 
 static sg_status start(sg_server *server, const sg_server_config *config, sg_error *err)
 {
-    if (config->data_root)
-        SG_TRY(sg_path_check(config->data_root, err));
-    if (config->data_root && !(server->data_root = realpath(config->data_root, NULL)))
-        return sg_fail_errno(err, "cannot use %s as the data root", config->data_root);
+    SG_TRY(sg_data_roots_new(&config->data_roots, &server->data_roots, err));
     if (config->observer)
         SG_TRY(config->observer->start(config->observer->context, err));
     if (config->state_folder && !(server->state_folder = strdup(config->state_folder)))
@@ -183,14 +180,16 @@ static sg_status start(sg_server *server, const sg_server_config *config, sg_err
         SG_TRY(sg_store_open(config->state_folder, &server->store, err));
         SG_TRY(sg_group_refuse_member(server->store, config->state_folder, err));
     }
-    server->reader = (sg_reader){server->data_root, server->store};
+    server->reader = (sg_reader){server->data_roots, server->store};
     SG_TRY(
         load_now(server, server->store && !server->group ? sg_store_describe(server->store).epoch : 0, err));
     if (!config->listen)
         return SG_OK;
     SG_TRY(sg_transport_listen(config->listen, &server->transport, err));
     if (!config->closed)
-        server->access = sg_describe_access(config->listen, sg_server_endpoint(server), server->data_root);
+        server->access =
+            sg_describe_access(config->listen, sg_server_endpoint(server),
+                               sg_data_roots_first_folder(server->data_roots, (char[PATH_MAX]){0}));
     if (server->group) {
         SG_TRY(sg_group_shell_start(server->group, server->store, config->listen, server->transport, err));
         server->role = sg_group_effects_of(sg_group_shell_core(server->group));
@@ -234,7 +233,7 @@ void sg_server_close(sg_server *server)
     sg_store_close(server->store);
     json_decref(server->access);
     free(server->state_folder);
-    free(server->data_root);
+    sg_blob_unref(server->data_roots);
     free(server);
 }
 

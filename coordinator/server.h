@@ -21,7 +21,7 @@ typedef struct {
     sg_coordinator_settings settings;
     const sg_net_settings *listen;  /* NULL for no socket: see sg_server_deliver. */
     const char *state_folder;       /* NULL for no store. */
-    const char *data_root;          /* Jobs read only under it. NULL allows any path. */
+    sg_text_list data_roots;        /* Jobs read only under these. None allows any path. */
     const sg_stats_settings *stats; /* NULL for no statistics service. The seed is the server's to choose. */
     const sg_group_settings *group; /* NULL for no group. A member needs a socket and a store. */
     const sg_observer *observer;    /* May be NULL. */

@@ -184,7 +184,11 @@ const sg_text_list *sg_table_paths(const sg_table *table)
 
 sg_status sg_table_locate_file(const sg_table *table, size_t index, sg_source **out, sg_error *err)
 {
-    SG_TRY(sg_source_of_file(table->files.paths.items[index], index, &table->source->options, out, err));
+    const char *path = table->files.paths.items[index];
+    const sg_object *listed = sg_object_list_find(&table->files.objects, path);
+    sg_known_object known = {listed ? listed->version : (sg_object_version){0},
+                             !table->files.may_have_sidecars};
+    SG_TRY(sg_source_of_file(path, listed ? &known : NULL, index, &table->source->options, out, err));
     (*out)->above_size = table->files.above_size;
     return SG_OK;
 }

@@ -4,9 +4,12 @@
 #include <unistd.h>
 
 #include "common/base/log.h"
+#include "coordinator/store/folder.h"
 #include "job/fingerprint.h"
 #include "job/spec.h"
 #include "launch/ranks/rendezvous_file.h"
+
+enum { CHECKPOINTS_PER_UPLOAD = 10 };
 
 /* Describes the first job that is in the way of `spec`, if there is one. */
 static sg_status describe_obstacle(const sg_coordinator *core, const sg_job_spec *spec, bool even_if_over,
@@ -31,11 +34,13 @@ static sg_status describe_obstacle(const sg_coordinator *core, const sg_job_spec
 static sg_status set_aside(const sg_state_folder *state, const char *difference, sg_error *err)
 {
     const char *folder = state->folder;
-    char aside[PATH_MAX];
-    unsigned number = 0;
-    do
-        SG_TRY(sg_path_format(aside, err, "%s.old-%u", folder, ++number));
-    while (access(aside, F_OK) == 0);
+    char aside[PATH_MAX], snapshot[PATH_MAX];
+    bool is_taken = true;
+    for (unsigned number = 1; is_taken; number++) {
+        SG_TRY(sg_path_format(aside, err, "%s.old-%u", folder, number));
+        SG_TRY(sg_path_join(snapshot, aside, SG_SNAPSHOT_NAME, err));
+        SG_TRY(sg_file_exists(sg_is_object_url(aside) ? snapshot : aside, &is_taken, err));
+    }
     if (state->checkpoint)
         SG_TRY(sg_shared_checkpoint_set_aside(state->checkpoint, aside, err));
     else if (rename(folder, aside))
@@ -73,6 +78,8 @@ static sg_status prepare(sg_state_folder *state, const sg_launch *launch, const 
     const sg_coordinator_settings *settings = &launch->settings->coordinator;
     double interval_s =
         launch->leader ? sg_leader_rank(launch->leader)->options->snapshot_s : settings->checkpoint_s;
+    if (sg_is_object_url(state->folder)) /* It charges for each write, and may keep every version. */
+        interval_s *= CHECKPOINTS_PER_UPLOAD;
     sg_shared_checkpoint_config config = {state->folder, settings->lease_s, interval_s, launch->listener.stop,
                                           .is_shared = launch->leader != NULL};
     SG_TRY(sg_shared_checkpoint_new(&config, &state->checkpoint, store_folder, err));
@@ -126,7 +133,7 @@ sg_status sg_state_folder_close(sg_state_folder *state, sg_server *server, bool 
     else
         sg_server_close(server);
     sg_shared_checkpoint_free(state->checkpoint);
-    if (state->checkpoint && state->is_default)
+    if (state->checkpoint && state->is_default && !sg_is_object_url(state->folder))
         rmdir(state->folder); /* Fails, rightly, if it has checkpoints. */
     state->checkpoint = NULL;
     return rc;

@@ -3,6 +3,7 @@
  * deep trees grow on them, a worker notices when it nears its limit. */
 #include "boost/engine/join_limits.h"
 #include "boost/steps/steps.h"
+#include "common/base/s3/download.h"
 #include "model/heads/metric_names.h"
 
 #define KB ((uint64_t)1 << 10)
@@ -152,6 +153,16 @@ void sg_trainer_shard_bytes(const sg_trainer *trainer, sg_shard_memory *shards)
     }
 }
 
+/* No more than a shard's text, which is a few times as large as its rows. */
+static uint64_t download_bytes(const sg_trainer *trainer, uint64_t n_threads, uint64_t largest_shard_bytes)
+{
+    for (size_t i = 0; i < trainer->spec->n_shards; i++)
+        if (sg_is_object_url(sg_shard_path(trainer->spec->shards[i])))
+            return SG_MIN(n_threads, trainer->n_shards) *
+                   SG_MIN(4 * largest_shard_bytes, SG_DOWNLOAD_MAX_BYTES);
+    return 0;
+}
+
 /* A thread reads one shard at a time, with a dictionary for each column until there is a schema. */
 static uint64_t reading_bytes(const sg_trainer *trainer, uint64_t n_threads, uint64_t largest_shard_bytes)
 {
@@ -277,7 +288,8 @@ sg_engine_memory sg_trainer_engine_memory(const sg_trainer *trainer, uint64_t n_
                              4 * trainer->spec->initial_result.size +
                              decoder_bytes(trainer, n_threads, largest_shard_bytes);
     uint64_t step_bytes =
-        SG_MAX(reading_bytes(trainer, n_threads, largest_shard_bytes),
+        SG_MAX(reading_bytes(trainer, n_threads, largest_shard_bytes) +
+                   download_bytes(trainer, n_threads, largest_shard_bytes),
                JSON_FACTOR * (trainer->definition.size + trainer->spec->initial_result.size));
     if (has_setup(trainer))
         step_bytes = SG_MAX(step_bytes, SG_MAX(binning_bytes(trainer, n_threads, largest_shard_bytes),

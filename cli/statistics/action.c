@@ -144,7 +144,8 @@ static sg_status check_usage(const sg_action *action, sg_action_call *call, sg_e
                        SG_SHOW_NAME(call->names[action->max_names]));
     if (strcmp(action->name, "history") == 0 && !call->options.stamp)
         return sg_fail(err, SG_EUSAGE, "history needs --stamp; 'list --json' shows those that are kept");
-    SG_TRY(sg_path_check(sg_action_input_path(&call->options), err));
+    if (!sg_is_object_url(sg_action_input_path(&call->options)))
+        SG_TRY(sg_path_check(sg_action_input_path(&call->options), err));
     if (!call->options.kind)
         return SG_OK;
     for (sg_kind kind = call->first_kind; kind <= call->last_kind; kind++) {

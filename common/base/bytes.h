@@ -11,6 +11,8 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "arrays are sent and stored as they lie in memory");
 
+#define SG_BASE64_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+
 /* A view of bytes that someone else owns. They may be unaligned. */
 typedef struct {
     const uint8_t *data;

@@ -14,6 +14,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/s3/download.h"
+#include "common/base/s3/upload.h"
 #include "common/base/system.h"
 
 sg_status sg_path_format(char out[PATH_MAX], sg_error *err, const char *format, ...)
@@ -25,29 +27,62 @@ sg_status sg_path_format(char out[PATH_MAX], sg_error *err, const char *format, 
     return length < PATH_MAX ? SG_OK : sg_fail(err, SG_ELIMIT, "the path %.80s... is too long", out);
 }
 
+sg_status sg_path_join(char out[PATH_MAX], const char *folder, const char *name, sg_error *err)
+{
+    return sg_path_format(out, err, "%s%s%s", folder, *folder && folder[strlen(folder) - 1] == '/' ? "" : "/",
+                          name);
+}
+
 /* One slash is enough, since Python's pathlib turns s3://a into s3:/a. fsspec chains schemes with colons. */
 sg_status sg_path_check(const char *path, sg_error *err)
 {
     const char *at = path + strcspn(path, "@/: ");
     if (at > path && *at == '@' && isalpha((unsigned char)at[1]) && at[1 + strcspn(at + 1, "@/: ")] == ':')
         return sg_fail(err, SG_EINVAL,
-                       "%s is a URL for scp, and only local paths work: mount the storage, or use a copy",
-                       path);
+                       "%s is a URL for scp, which does not work: mount the storage, or use a copy", path);
     size_t size = 0;
     while (isalnum((unsigned char)path[size]) || (path[size] && strchr("+-._:", path[size])))
         size++;
     if (!isalpha((unsigned char)*path) || path[size - 1] != ':' || path[size] != '/')
         return SG_OK;
-    return sg_fail(err, SG_EINVAL, "%s is a URL, and only local paths work: mount the storage, or use a copy",
-                   path);
+    const char *remedy = sg_is_object_url(path) ? "this needs a local path"
+                         : strncmp(path, "s3:/", 4) == 0
+                             ? "lacks a slash; in Python, give it as a str, not a Path"
+                             : "only local paths and s3:// work: mount the storage, or use a copy";
+    return sg_fail(err, SG_EINVAL, "%s is a URL, and %s", path, remedy);
+}
+
+sg_status sg_file_open(const char *path, FILE **out, sg_error *err)
+{
+    if (sg_is_object_url(path))
+        return sg_download_stream(path, out, err);
+    SG_TRY(sg_path_check(path, err));
+    return (*out = fopen(path, "rbe")) ? SG_OK : sg_fail_errno(err, "cannot open %s", path);
+}
+
+sg_status sg_file_exists(const char *path, bool *exists, sg_error *err)
+{
+    if (sg_is_object_url(path)) {
+        sg_status rc = sg_object_stat(path, &(sg_object_version){0}, err);
+        *exists = rc == SG_OK;
+        return rc == SG_ENOTFOUND ? SG_OK : rc;
+    }
+    *exists = access(path, F_OK) == 0;
+    return *exists || errno == ENOENT || errno == ENOTDIR ? SG_OK
+                                                          : sg_fail_errno(err, "cannot read %s", path);
+}
+
+sg_status sg_file_remove(const char *path, sg_error *err)
+{
+    if (sg_is_object_url(path))
+        return sg_object_remove(path, err);
+    return unlink(path) && errno != ENOENT ? sg_fail_errno(err, "cannot remove %s", path) : SG_OK;
 }
 
 sg_status sg_file_read(const char *path, size_t max_bytes, sg_buf *out, sg_error *err)
 {
-    SG_TRY(sg_path_check(path, err));
-    FILE *stream = fopen(path, "rbe");
-    if (!stream)
-        return sg_fail_errno(err, "cannot open %s", path);
+    FILE *stream;
+    SG_TRY(sg_file_open(path, &stream, err));
     size_t start = out->size, got;
     char block[1 << 16];
     while (out->size - start <= max_bytes && !out->failed && (got = fread(block, 1, sizeof block, stream)))
@@ -65,6 +100,10 @@ sg_status sg_output_open(sg_output *output, const char *path, mode_t mode, sg_er
     if (!path || strcmp(path, "-") == 0)
         return SG_OK;
     output->stream = NULL;
+    if (sg_is_object_url(path)) {
+        SG_TRY(sg_path_format(output->path, err, "%s", path));
+        return sg_upload_open(path, &output->upload, &output->stream, err);
+    }
     SG_TRY(sg_path_check(path, err));
     /* Renaming onto a link would replace the link, and onto a device the device. */
     if (!realpath(path, output->path))
@@ -93,6 +132,10 @@ sg_status sg_output_close(sg_output *output, sg_status status, sg_error *err)
 {
     if (!output->stream)
         return status;
+    if (output->upload) {
+        output->stream = NULL;
+        return sg_upload_close(output->upload, status, err);
+    }
     bool staged = output->temporary[0];
     if (status == SG_OK &&
         (fflush(output->stream) || ferror(output->stream) || (staged && fsync(fileno(output->stream)))))
@@ -117,6 +160,30 @@ sg_status sg_file_write(const char *path, sg_bytes bytes, mode_t mode, sg_error 
     if (bytes.size)
         fwrite(bytes.data, 1, bytes.size, output.stream);
     return sg_output_close(&output, SG_OK, err);
+}
+
+sg_status sg_file_copy(const char *from, const char *to, mode_t mode, sg_error *err)
+{
+    FILE *stream;
+    sg_output output;
+    SG_TRY(sg_file_open(from, &stream, err));
+    SG_TRY(SG_ON_FAILURE(sg_output_open(&output, to, mode, err), fclose(stream)));
+    char block[1 << 16];
+    for (size_t got; !ferror(output.stream) && (got = fread(block, 1, sizeof block, stream));)
+        fwrite(block, 1, got, output.stream);
+    sg_status rc = ferror(stream) ? sg_fail_errno(err, "cannot read %s", from) : SG_OK;
+    fclose(stream);
+    return sg_output_close(&output, rc, err);
+}
+
+sg_status sg_output_check(const char *path, sg_error *err)
+{
+    if (sg_is_object_url(path))
+        return sg_upload_check(path, err);
+    sg_output trial;
+    SG_TRY(sg_output_open(&trial, path, 0666, err));
+    sg_status discarded = sg_output_close(&trial, SG_ECANCELLED, NULL);
+    return discarded == SG_ECANCELLED ? SG_OK : discarded;
 }
 
 sg_status sg_file_sync_parent(const char *path, sg_error *err)
@@ -177,6 +244,8 @@ void sg_folder_remove_matches(const char *folder, const char *pattern)
 
 void sg_path_revalidate(const char *path)
 {
+    if (sg_is_object_url(path))
+        return;
     char prefix[PATH_MAX];
     snprintf(prefix, sizeof prefix, "%s%s", *path == '/' ? "" : "./", path);
     for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {

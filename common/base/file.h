@@ -1,4 +1,5 @@
-/* Whole-file reads, and output files that appear whole or not at all. */
+/* Whole-file reads, and output files that appear whole or not at all. Wherever a function here takes
+ * a file, but not a folder, it also takes an s3:// URL. */
 #ifndef SG_BASE_FILE_H
 #define SG_BASE_FILE_H
 
@@ -6,18 +7,23 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-#include "common/base/bytes.h"
+#include "common/base/s3/object.h"
 
 /* Refuses a URL, which the system would take for a path under a folder such as "s3:". Call it before a user's
- * path first reaches the system; the functions here that read, write or make a path do. */
+ * path first reaches the system; the functions here that read, write or make a local path do. */
 SG_NODISCARD sg_status sg_path_check(const char *path, sg_error *err);
 
+SG_NODISCARD sg_status sg_file_open(const char *path, FILE **out, sg_error *err); /* To read. */
+/* Fails if that cannot be told. */
+SG_NODISCARD sg_status sg_file_exists(const char *path, bool *exists, sg_error *err);
+SG_NODISCARD sg_status sg_file_remove(const char *path, sg_error *err); /* A missing one is no failure. */
 /* Appends the file to *out. SG_ELIMIT past max_bytes. */
 SG_NODISCARD sg_status sg_file_read(const char *path, size_t max_bytes, sg_buf *out, sg_error *err);
 
 typedef struct {
     FILE *stream;
-    char path[PATH_MAX], temporary[PATH_MAX]; /* No temporary for stdout, a pipe or a device. */
+    char path[PATH_MAX], temporary[PATH_MAX]; /* No temporary for stdout, a pipe, a device or an object. */
+    struct sg_upload *upload;
 } sg_output;
 
 /* NULL or "-" is stdout. `mode` is cut by the umask. */
@@ -25,6 +31,9 @@ SG_NODISCARD sg_status sg_output_open(sg_output *output, const char *path, mode_
 /* Publishes the file, durably, if `status` is SG_OK; otherwise discards it and returns `status`. */
 SG_NODISCARD sg_status sg_output_close(sg_output *output, sg_status status, sg_error *err);
 SG_NODISCARD sg_status sg_file_write(const char *path, sg_bytes bytes, mode_t mode, sg_error *err);
+SG_NODISCARD sg_status sg_file_copy(const char *from, const char *to, mode_t mode, sg_error *err);
+/* Finds out beforehand whether the file can be written, and leaves it as it is. */
+SG_NODISCARD sg_status sg_output_check(const char *path, sg_error *err);
 
 /* Makes the entry of `path` in its folder survive a power cut. */
 SG_NODISCARD sg_status sg_file_sync_parent(const char *path, sg_error *err);
@@ -43,5 +52,7 @@ void sg_folder_remove_matches(const char *folder, const char *pattern);
 void sg_path_revalidate(const char *path);
 SG_NODISCARD sg_status sg_path_format(char out[PATH_MAX], sg_error *err, const char *format, ...)
     SG_PRINTF(3);
+/* With one slash between the two, as an object store keeps a second one in the key. */
+SG_NODISCARD sg_status sg_path_join(char out[PATH_MAX], const char *folder, const char *name, sg_error *err);
 
 #endif

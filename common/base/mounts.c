@@ -76,3 +76,13 @@ const char *sg_local_temporary_folder(const char *usual)
             return folders[i];
     return NULL;
 }
+
+sg_status sg_large_temporary_folder_make(const char *purpose, char path[PATH_MAX], sg_error *err)
+{
+    const char *parent = getenv("TMPDIR");
+    if (!parent || !*parent || sg_network_file_system(parent))
+        parent = "/var/tmp"; /* /tmp may be memory. */
+    SG_TRY(sg_path_format(path, err, "%s/statgrove-%s-XXXXXX", parent, purpose));
+    return mkdtemp(path) ? SG_OK
+                         : sg_fail_errno(err, "cannot make a folder for the %s in %s", purpose, parent);
+}

@@ -3,7 +3,7 @@
 #ifndef SG_BASE_MOUNTS_H
 #define SG_BASE_MOUNTS_H
 
-#include <stdbool.h>
+#include "common/base/file.h"
 
 /* Such as "NFS", or NULL for a local one. A path that does not exist yet goes by its nearest folder that
  * does. */
@@ -11,5 +11,8 @@ const char *sg_network_file_system(const char *path);
 bool sg_is_in_memory(const char *folder); /* On tmpfs or ramfs. */
 /* The first of $TMPDIR, `usual` and /dev/shm that is local and can be written, or NULL. */
 const char *sg_local_temporary_folder(const char *usual);
+/* Makes a new folder on a local disk, with room for a copy of a store. `purpose` goes into its name. */
+SG_NODISCARD sg_status sg_large_temporary_folder_make(const char *purpose, char path[PATH_MAX],
+                                                      sg_error *err);
 
 #endif

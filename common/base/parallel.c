@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/base/memory.h"
@@ -57,7 +58,7 @@ sg_status sg_team_run(sg_team team, sg_team_work *work, void *context, sg_error 
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (team.n_threads > 1)
         pthread_once(&once, look_for_fork);
-    if (team.n_threads < 2 || !was_forked || gettid() != getpid())
+    if (team.n_threads < 2 || !was_forked || syscall(SYS_gettid) != getpid())
         return work(context, err);
     if (!deputy.is_started) {
         pthread_t thread;

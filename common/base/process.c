@@ -9,6 +9,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* glibc has closefrom only since 2.34, and Linux has close_range, whose number is the same on every
+ * processor, since 5.9. */
+static void close_other_descriptors(void)
+{
+    enum { CLOSE_RANGE = 436, FIRST = STDERR_FILENO + 1 };
+    if (syscall(CLOSE_RANGE, FIRST, ~0U, 0))
+        for (int fd = FIRST, end = getdtablesize(); fd < end; fd++)
+            close(fd);
+}
+
 /* Runs in the child, on the parent's memory, so it makes only system calls. False, with errno, on failure. */
 static bool prepare_child(const sg_process_options *options, pid_t parent)
 {
@@ -31,7 +41,7 @@ static bool prepare_child(const sg_process_options *options, pid_t parent)
         (options->dies_with_parent && (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)))
         return false;
     if (options->daemon_lock) {
-        closefrom(STDERR_FILENO + 1);
+        close_other_descriptors();
         int fd = open(options->daemon_lock, O_WRONLY);
         if (fd < 0 || fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) || setsid() < 0)
             return false;

@@ -14,3 +14,11 @@ sg_status sg_thread_start(pthread_t *thread, void *(*run)(void *), void *argumen
     errno = failure;
     return failure ? sg_fail_errno(err, "cannot start a thread") : SG_OK;
 }
+
+void sg_condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &monotonic);
+}

@@ -8,10 +8,12 @@
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 #include <zmq.h>
 
 #include "common/base/hash.h"
+#include "common/base/mounts.h"
 #include "common/base/system.h"
 
 #define FIRST_LINE "statgrove cluster key 1"
@@ -83,6 +85,14 @@ static bool parse(char *text, sg_keyring *ring)
     return ring->count > 0;
 }
 
+/* Kubernetes gives a container its secrets on a tmpfs that is read-only, and by default lets all its users
+ * read them. */
+static bool is_mounted_secret(const char *path)
+{
+    struct statvfs mount;
+    return statvfs(path, &mount) == 0 && mount.f_flag & ST_RDONLY && sg_is_in_memory(path);
+}
+
 sg_status sg_keyring_load(const char *path, sg_keyring *ring, sg_error *err)
 {
     *ring = (sg_keyring){0};
@@ -90,7 +100,7 @@ sg_status sg_keyring_load(const char *path, sg_keyring *ring, sg_error *err)
     if (stat(path, &info))
         return errno == ENOENT ? sg_fail(err, SG_ENOTFOUND, "there is no cluster key at %s", path)
                                : sg_fail_errno(err, "cannot read the cluster key %s", path);
-    if (info.st_mode & (S_IROTH | S_IWOTH))
+    if (info.st_mode & (S_IROTH | S_IWOTH) && !is_mounted_secret(path))
         return sg_fail(err, SG_EAUTH, "the cluster key is open to every user; run: chmod 600 %s", path);
     SG_SCOPED(sg_buf) text = {0};
     SG_TRY(sg_file_read(path, MAX_FILE_SIZE, &text, err));

@@ -34,6 +34,6 @@ SG_NODISCARD sg_status sg_key_filter_read(sg_bytes bytes, sg_key_filter *out, sg
 bool sg_key_filter_is_set(const sg_key_filter *filter);
 bool sg_key_filter_passes(const sg_key_filter *filter, int64_t partition, int64_t feature);
 /* Appends those of the rows that pass. They must be sorted, so that the cost follows the filter's size. */
-void sg_key_filter_apply(const sg_key_filter *filter, sg_bytes rows, sg_buf *out);
+void sg_key_filter_apply(const sg_key_filter *filter, sg_bytes bytes, sg_buf *out);
 
 #endif

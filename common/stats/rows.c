@@ -1,6 +1,7 @@
 /* Converts between the caller's arrays of keyed statistics and their encoded rows. */
 #include "common/stats/rows.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "common/base/memory.h"
@@ -48,6 +49,7 @@ sg_row_layout sg_row_layout_read(sg_cursor *in)
 
 static size_t value_bytes(const sg_encoded_rows *rows, int column)
 {
+    assert((size_t)rows->value_type < SG_COUNT(value_sizes));
     return sg_shape_count(&rows->layout.shapes[column]) * value_sizes[rows->value_type];
 }
 

@@ -109,7 +109,7 @@ static void set_targets(sg_coordinator *core, size_t n_left)
             double lead =
                 best ? next_share(best, best->share.target) - next_share(run, run->share.target) : 1;
             /* An odd worker stays where it is. */
-            if (lead > 0 || (lead == 0 && run->share.n_staying > best->share.n_staying))
+            if (!best || lead > 0 || (lead == 0 && run->share.n_staying > best->share.n_staying))
                 best = run;
         }
         if (!best)

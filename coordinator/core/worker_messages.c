@@ -82,6 +82,7 @@ static void send_step(sg_coordinator *core, sg_worker_state *worker, const sg_St
 
 static void send_request(sg_coordinator *core, sg_worker_state *worker)
 {
+    assert(worker->run);
     if (worker->run->job->spec->n_holders && !worker->has_inventory) {
         send_inventory_request(core, worker);
         worker->sent_sequence = core->last_sequence;

@@ -12,7 +12,7 @@
 
 enum { MAX_URLS = 9, MAX_URL_SIZE = 300, TIMEOUT_MS = 1000 };
 
-static const char base64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+static const char base64[] = SG_BASE64_DIGITS;
 
 const sg_option sg_etcd_options[] = {
     {"etcd", SG_OPTION_TEXT, offsetof(sg_etcd_settings, urls), "URL[,URL...]", NULL,

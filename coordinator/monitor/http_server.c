@@ -191,8 +191,22 @@ static void forget_lookup(void *context, struct MHD_Connection *connection, void
     json_decref(sg_lookups_take(&((sg_http *)context)->lookups, connection));
 }
 
+/* Unlike /healthz, these leave out what neither a restart nor a halt to traffic would mend, such as a job
+ * that waits for workers. A large store takes long to open, so a coordinator is alive before it is ready. */
+static enum MHD_Result probe(sg_http *http, struct MHD_Connection *connection, bool may_be_starting)
+{
+    catch_up(http);
+    const char *problem = !http->shown.report                      ? may_be_starting ? NULL : "starting\n"
+                          : sg_report_is_stuck(http->shown.report) ? "stuck\n"
+                                                                   : NULL;
+    return reply(connection, problem ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK, PLAIN_TEXT,
+                 sg_bytes_of_text(problem ? problem : "ok\n"));
+}
+
 static enum MHD_Result route(sg_http *http, struct MHD_Connection *connection, const char *path)
 {
+    if (strcmp(path, "/livez") == 0 || strcmp(path, "/readyz") == 0)
+        return probe(http, connection, strcmp(path, "/livez") == 0);
     for (size_t i = 0; i < SG_COUNT(lookups); i++)
         if (strcmp(path, lookups[i].path) == 0)
             return look_up(http, connection, (sg_lookup_kind)i);

@@ -11,11 +11,17 @@ bool sg_report_is_healthy(const json_t *report)
     return json_is_true(json_object_get(report, "healthy"));
 }
 
+/* A single run may compute on the coordinator's thread, for as long as a step takes. */
+bool sg_report_is_stuck(const json_t *report)
+{
+    return json_integer_value(json_object_get(report, "report_age_s")) >= STUCK_S &&
+           !json_is_true(json_object_get(report, "single_run"));
+}
+
 void sg_report_set_age(json_t *report, uint64_t age_s)
 {
     json_object_set_new(report, "report_age_s", json_integer((json_int_t)age_s));
-    /* A single run may compute on the coordinator's thread, for as long as a step takes. */
-    if (age_s < STUCK_S || json_is_true(json_object_get(report, "single_run")))
+    if (!sg_report_is_stuck(report))
         return;
     json_object_set_new(report, "healthy", json_false());
     json_object_set_new(

@@ -53,5 +53,5 @@ sg_status sg_backup_read(FILE *stream, sg_audit *audit, sg_error *err)
         SG_TRY(sg_audit_record(audit, (sg_bytes){bytes.data, sizes[0]},
                                (sg_bytes){bytes.data + sizes[0], sizes[1]}, err));
     }
-    return sg_audit_finish(audit, err);
+    return ferror(stream) ? sg_fail_errno(err, "cannot read it") : sg_audit_finish(audit, err);
 }

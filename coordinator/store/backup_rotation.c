@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/base/lock.h"
+#include "common/base/mounts.h"
 #include "coordinator/store/verify_and_restore.h"
 
 #define DRAFT_NAME ".statgrove-draft"
@@ -37,28 +38,82 @@ static sg_status prune(const char *folder, const char *pattern, const char *spar
     return rc;
 }
 
-static sg_status publish(sg_backup_rotation *rotation, const char *draft, uint64_t id, sg_error *err)
+/* Names the new backup. Gives a pattern for the names of this store's backups. */
+static sg_status name_newest(sg_backup_rotation *rotation, uint64_t id, char pattern[80], sg_error *err)
 {
     struct timespec now;
     struct tm utc;
-    char time[32], pattern[80];
+    char time[32], name[80];
     clock_gettime(CLOCK_REALTIME, &now);
     strftime(time, sizeof time, "%Y%m%dT%H%M%S", gmtime_r(&now.tv_sec, &utc));
-    SG_TRY(sg_path_format(rotation->newest, err, "%s/%s.%06ldZ-%016" PRIx64 ".backup", rotation->folder, time,
-                          now.tv_nsec / 1000, id));
+    snprintf(pattern, 80, TIME_PATTERN "-%016" PRIx64 ".backup", id);
+    snprintf(name, sizeof name, "%s.%06ldZ-%016" PRIx64 ".backup", time, now.tv_nsec / 1000, id);
+    return sg_path_join(rotation->newest, rotation->folder, name, err);
+}
+
+/* The new one is spared by name, since the clock may have been set back. */
+static sg_status publish(sg_backup_rotation *rotation, const char *draft, uint64_t id, sg_error *err)
+{
+    char pattern[80];
+    SG_TRY(name_newest(rotation, id, pattern, err));
     if (rename(draft, rotation->newest))
         return sg_fail_errno(err, "cannot write %s", rotation->newest);
     SG_TRY(sg_file_sync_parent(rotation->newest, err));
-    /* The new one is spared by name, since the clock may have been set back. */
-    snprintf(pattern, sizeof pattern, TIME_PATTERN "-%016" PRIx64 ".backup", id);
     return prune(rotation->folder, pattern, basename(rotation->newest), rotation->n_kept - 1,
                  &rotation->n_removed, err);
+}
+
+/* There is no lock, so only backups that are older than the new one go: of two runs at once, neither can then
+ * remove the other's and leave none. */
+static sg_status upload(sg_backup_rotation *rotation, const char *draft, uint64_t id, sg_error *err)
+{
+    char pattern[80], prefix[PATH_MAX];
+    SG_TRY(name_newest(rotation, id, pattern, err));
+    SG_TRY(sg_file_copy(draft, rotation->newest, 0600, err));
+    int prefix_size = (int)(basename(rotation->newest) - rotation->newest);
+    SG_TRY(sg_path_format(prefix, err, "%.*s", prefix_size, rotation->newest));
+    SG_SCOPED(sg_object_list) found = {0};
+    SG_TRY(sg_object_list_prefix(prefix, SIZE_MAX, &found, err));
+    sg_object_list_sort(&found);
+    for (size_t i = found.count, n_matches = 1; i-- > 0;) {
+        const char *url = found.items[i].url;
+        if (strcmp(url, rotation->newest) >= 0 || fnmatch(pattern, url + prefix_size, FNM_PATHNAME) != 0 ||
+            ++n_matches <= rotation->n_kept)
+            continue;
+        SG_TRY(sg_object_remove(url, err));
+        rotation->n_removed++;
+    }
+    return SG_OK;
+}
+
+static sg_status make_draft(const sg_backup_rotation *rotation, const char *folder, const char *store,
+                            char draft[PATH_MAX], sg_store_info *info, sg_error *err)
+{
+    SG_TRY(sg_path_format(draft, err, "%s/" DRAFT_NAME, folder));
+    SG_TRY(sg_store_backup(store, draft, info, err));
+    return rotation->check ? SG_ON_FAILURE(rotation->check(rotation->context, draft, err), unlink(draft))
+                           : SG_OK;
+}
+
+static sg_status add_object(sg_backup_rotation *rotation, const char *store, sg_store_info *info,
+                            sg_error *err)
+{
+    char folder[PATH_MAX], draft[PATH_MAX];
+    SG_TRY(sg_object_url_check(rotation->folder, err));
+    SG_TRY(sg_large_temporary_folder_make("backup", folder, err));
+    sg_status rc = make_draft(rotation, folder, store, draft, info, err);
+    if (rc == SG_OK)
+        rc = upload(rotation, draft, info->id, err);
+    sg_status removed = sg_folder_remove(folder, rc == SG_OK ? err : NULL);
+    return rc == SG_OK ? removed : rc;
 }
 
 /* The lock is on a file, as NFS wants it. */
 sg_status sg_backup_rotation_add(sg_backup_rotation *rotation, const char *store, sg_store_info *info,
                                  sg_error *err)
 {
+    if (sg_is_object_url(rotation->folder))
+        return add_object(rotation, store, info, err);
     SG_TRY(sg_folder_make(rotation->folder, 0700, err));
     struct stat ours, theirs;
     if (stat(rotation->folder, &ours) == 0 && stat(store, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
@@ -75,10 +130,7 @@ sg_status sg_backup_rotation_add(sg_backup_rotation *rotation, const char *store
     /* What a killed backup left. */
     SG_TRY_DONE(prune(rotation->folder, DRAFT_NAME "*", "", 0, &(size_t){0}, err));
     char draft[PATH_MAX];
-    SG_TRY_DONE(sg_path_format(draft, err, "%s/" DRAFT_NAME, rotation->folder));
-    SG_TRY_DONE(sg_store_backup(store, draft, info, err));
-    if (rotation->check)
-        SG_TRY_DONE(SG_ON_FAILURE(rotation->check(rotation->context, draft, err), unlink(draft)));
+    SG_TRY_DONE(make_draft(rotation, rotation->folder, store, draft, info, err));
     rc = publish(rotation, draft, info->id, err);
 done:
     close(fd);

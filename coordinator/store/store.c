@@ -215,10 +215,7 @@ static sg_status open_store(const char *folder, bool may_be_damaged, sg_store **
         return sg_fail_memory(err);
     *store = (sg_store){
         .event_fd = -1, .database_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&store->changed, &monotonic);
+    sg_condition_init(&store->changed);
     sg_status rc = start(store, folder, may_be_damaged, err);
     if (rc != SG_OK) {
         sg_store_close(store);

@@ -165,10 +165,9 @@ static sg_status restore(sg_store_folder *folder, FILE *stream, bool replace, sg
 sg_status sg_store_restore(const char *folder, const char *file, bool replace, sg_store_info *info,
                            sg_error *err)
 {
-    SG_TRY(sg_path_check(file, err));
-    FILE *stream = strcmp(file, "-") == 0 ? stdin : fopen(file, "rbe");
-    if (!stream)
-        return sg_fail_errno(err, "cannot open %s", file);
+    FILE *stream = stdin;
+    if (strcmp(file, "-") != 0)
+        SG_TRY(sg_file_open(file, &stream, err));
     sg_store_folder target;
     sg_status rc = sg_store_folder_init(&target, folder, err);
     if (rc == SG_OK)

@@ -120,6 +120,8 @@ static finding try_dialect(const sg_source *source, const sg_schema *schema, dia
     trial->path = source->path ? strdup(source->path) : NULL;
     trial->fd = source->fd < 0 ? -1 : fcntl(source->fd, F_DUPFD_CLOEXEC, 0);
     trial->size = source->size;
+    if (source->object && (trial->object = malloc(sizeof *trial->object)))
+        *trial->object = *source->object;
     if (trial->name && sg_data_options_copy(&trial->options, &source->options, NULL) == SG_OK &&
         apply_dialect(trial, d, NULL) == SG_OK &&
         sg_reader_probe(&reader, trial, &forgetful, NULL, NULL) == SG_OK) {

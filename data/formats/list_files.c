@@ -2,6 +2,7 @@
 #include "data/formats/list_files.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <fts.h>
 #include <glob.h>
 #include <stdlib.h>
@@ -19,6 +20,7 @@ void sg_files_release(sg_files *files)
     for (size_t i = 0; i < files->paths.count; i++)
         free(files->paths.items[i]);
     free(files->paths.items);
+    sg_object_list_release(&files->objects);
     *files = (sg_files){0};
 }
 
@@ -35,6 +37,10 @@ static sg_status add_file(sg_files *files, const char *path, sg_error *err)
 sg_status sg_files_copy(sg_files *to, const sg_files *from, sg_error *err)
 {
     to->above_size = from->above_size;
+    to->may_have_sidecars = from->may_have_sidecars;
+    for (size_t i = 0; i < from->objects.count; i++)
+        SG_TRY(sg_object_list_add(&to->objects, from->objects.items[i].url, &from->objects.items[i].version,
+                                  err));
     for (size_t i = 0; i < from->paths.count; i++)
         SG_TRY(add_file(to, from->paths.items[i], err));
     return SG_OK;
@@ -157,10 +163,101 @@ static sg_status add_glob(sg_files *files, const char *pattern, sg_error *err)
     return SG_OK;
 }
 
+/* Whether the pattern, which has no braces, leads to the key or to a folder above it, as add_glob would. */
+static bool reaches(const char *pattern, const char *key)
+{
+    sg_string wanted = next_name(&pattern);
+    bool is_any_depth = sg_string_equal(wanted, sg_string_of("**")) && *pattern;
+    if (is_any_depth && reaches(pattern, key))
+        return true;
+    sg_string name = next_name(&key);
+    if (!name.size || (is_hidden(name) && wanted.data[0] != name.data[0]))
+        return !name.size && !wanted.size;
+    if (!wanted.size || is_any_depth)
+        return reaches(wanted.data, key);
+    char wanted_text[PATH_MAX], text[PATH_MAX];
+    snprintf(wanted_text, sizeof wanted_text, "%.*s", (int)wanted.size, wanted.data);
+    snprintf(text, sizeof text, "%.*s", (int)name.size, name.data);
+    return (*key || !*pattern) && fnmatch(wanted_text, text, 0) == 0 && reaches(pattern, key);
+}
+
+/* Appends each pattern that the braces stand for, with a NUL. The innermost pair goes first. */
+static sg_status expand_braces(const char *pattern, sg_buf *out, sg_error *err)
+{
+    enum { MAX_BYTES = 1 << 20 };
+    const char *open = strrchr(pattern, '{'), *close = open ? strchr(open, '}') : NULL;
+    if (!close) {
+        sg_buf_put(out, pattern, strlen(pattern) + 1);
+        return out->size > MAX_BYTES
+                   ? sg_fail(err, SG_ELIMIT, "the braces of a pattern stand for over 1 MB of names")
+                   : sg_buf_status(out, err);
+    }
+    SG_SCOPED(sg_buf) one = {0};
+    for (const char *choice = open + 1, *end; choice <= close; choice = end + 1, one.size = 0) {
+        end = choice + strcspn(choice, ",}");
+        sg_buf_printf(&one, "%.*s%.*s%s", (int)(open - pattern), pattern, (int)(end - choice), choice,
+                      close + 1);
+        SG_TRY(sg_buf_status(&one, err));
+        SG_TRY(expand_braces((const char *)one.data, out, err));
+    }
+    return SG_OK;
+}
+
+static sg_status add_object(sg_files *files, const char *url, const sg_object_version *version, sg_error *err)
+{
+    SG_TRY(sg_object_list_add(&files->objects, url, version, err));
+    return add_file(files, url, err);
+}
+
+/* A store has no folders, only keys with slashes. One that ends in a slash stands for an empty folder. */
+static sg_status add_listed(sg_files *files, const char *url, sg_error *err)
+{
+    char prefix[PATH_MAX];
+    size_t size = strcspn(url, WILDCARDS "\\");
+    SG_TRY(url[size] ? sg_path_format(prefix, err, "%.*s", (int)size, url)
+                     : sg_path_join(prefix, url, "", err));
+    size_t folder_size = (size_t)(basename(prefix) - prefix);
+    SG_SCOPED(sg_buf) patterns = {0};
+    SG_TRY(expand_braces(url[size] ? url + folder_size : "", &patterns, err));
+    SG_SCOPED(sg_object_list) found = {0};
+    SG_TRY(sg_object_list_prefix(prefix, SIZE_MAX, &found, err));
+    files->may_have_sidecars |=
+        strchr(prefix + folder_size, '.') != NULL; /* a.weight may be that of a.svm. */
+    for (const sg_object *each = found.items; each && each < found.items + found.count; each++) {
+        bool is_sidecar = sg_is_sidecar(each->url), is_data = !is_sidecar && *basename(each->url),
+             is_reached = false;
+        files->may_have_sidecars |= is_sidecar;
+        for (size_t at = 0; is_data && !is_reached && at < patterns.size;
+             at += strlen((const char *)patterns.data + at) + 1)
+            is_reached = reaches((const char *)patterns.data + at, each->url + folder_size);
+        if (is_reached)
+            SG_TRY(add_object(files, each->url, &each->version, err));
+    }
+    return SG_OK;
+}
+
+/* A store denies that a key is missing to those who may not list it, so a refusal settles nothing. */
+static sg_status add_objects(sg_files *files, const char *url, sg_error *err)
+{
+    SG_TRY(sg_object_url_check(url, err));
+    sg_object_version version;
+    sg_error why;
+    bool is_folder = !*basename(url) || !strchr(url + strlen(SG_OBJECT_SCHEME), '/');
+    sg_status rc = is_folder ? SG_ENOTFOUND : sg_object_stat(url, &version, &why);
+    if (rc == SG_ENOTFOUND || rc == SG_EAUTH) {
+        size_t before = files->paths.count;
+        SG_TRY(add_listed(files, url, err));
+        if (rc == SG_ENOTFOUND || files->paths.count > before)
+            return SG_OK;
+    }
+    files->may_have_sidecars = true;
+    return rc == SG_OK ? add_object(files, url, &version, err) : sg_fail(err, rc, "%s", why.message);
+}
+
 static bool is_glob(const char *path)
 {
     struct stat info;
-    return strpbrk(path, WILDCARDS) && stat(path, &info);
+    return strpbrk(path, WILDCARDS) && (sg_is_object_url(path) || stat(path, &info));
 }
 
 /* The folders that lead to every given file and folder, and to the first wildcard of every glob. */
@@ -194,8 +291,12 @@ static sg_status add_given(sg_files *files, const char *path, sg_error *err)
     size_t before = files->paths.count;
     if (strcmp(path, "-") == 0)
         return add_file(files, path, err);
-    SG_TRY(sg_path_check(path, err));
-    SG_TRY(is_glob(path) ? add_glob(files, path, err) : add_file_or_folder(files, path, err));
+    if (sg_is_object_url(path)) {
+        SG_TRY(add_objects(files, path, err));
+    } else {
+        SG_TRY(sg_path_check(path, err));
+        SG_TRY(is_glob(path) ? add_glob(files, path, err) : add_file_or_folder(files, path, err));
+    }
     return files->paths.count > before ? SG_OK : sg_fail(err, SG_ENOTFOUND, "no data files in %s", path);
 }
 
@@ -210,5 +311,6 @@ sg_status sg_files_find(sg_files *files, const char *const *given, size_t n_give
     if (!files->paths.count)
         return sg_fail(err, SG_ENOTFOUND, "no data files in %s", given[0]);
     qsort(files->paths.items, files->paths.count, sizeof *files->paths.items, compare_paths);
+    sg_object_list_sort(&files->objects);
     return sg_unsupported_check_folders(&files->paths, err);
 }

@@ -3,6 +3,7 @@
 #define SG_FORMATS_LIST_FILES_H
 
 #include "common/base/options.h"
+#include "common/base/s3/object.h"
 
 /* Starts as {0}. */
 typedef struct {
@@ -10,6 +11,8 @@ typedef struct {
     size_t capacity;
     size_t
         above_size; /* Every path starts with this many bytes of folders that lie above all that was given. */
+    sg_object_list objects; /* Those of the paths that are objects, as they were found. Sorted. */
+    bool may_have_sidecars; /* Unless listings have shown that the objects have none. */
 } sg_files;
 
 /* Expands folders and globs. Release the files whatever this returns. */

@@ -26,6 +26,7 @@ sg_status sg_output_check_name(const char *path, sg_content content, sg_error *e
     } written[] = {
         [SG_CONTENT_CSV] = {"csv|tsv|tab|psv", "end its name in .csv or .tsv, and perhaps .gz or .zst"},
         [SG_CONTENT_JSON] = {"json", "end its name in .json, and perhaps .gz or .zst"},
+        [SG_CONTENT_ONNX] = {"onnx", "end its name in .onnx"},
         [SG_CONTENT_BINARY] = {"raw", "it holds plain bytes, so give it another name"},
     };
     sg_string packing, extension = sg_path_extension(path ? path : "", &packing);

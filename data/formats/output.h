@@ -8,6 +8,7 @@
 typedef enum {
     SG_CONTENT_CSV,
     SG_CONTENT_JSON,
+    SG_CONTENT_ONNX,
     SG_CONTENT_BINARY, /* Read back by us only as it is, so it cannot be compressed either. */
 } sg_content;
 

@@ -10,6 +10,7 @@
 
 #include "data/formats/arrow.h"
 #include "data/formats/format.h"
+#include "data/io/object_input.h"
 #include "data/rows/rows.h"
 
 #define MAGIC "PAR1"
@@ -42,18 +43,56 @@ static sg_status map_file(const sg_source *source, sg_parquet_file *file, sg_err
     return rc;
 }
 
-static sg_status map_shipped(const sg_file_layout *layout, const sg_range *range, sg_parquet_file *file,
-                             sg_error *err)
+/* Only the pages that are written take memory. */
+static char *map_blank(size_t size, sg_parquet_file *file)
 {
-    size_t size = layout->footer_start + layout->footer_size,
-           n_body = range->copy->size - layout->footer_size;
     char *map = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (map == MAP_FAILED)
-        return sg_fail_memory(err);
-    memcpy(map + range->begin, range->copy->data, n_body);
-    memcpy(map + layout->footer_start, range->copy->data + n_body, layout->footer_size);
+        return NULL;
     file->bytes = map, file->size = size;
-    return SG_OK;
+    return map;
+}
+
+/* Of bytes that were shipped, or that are downloaded now. */
+static sg_status map_range(const sg_source *source, const sg_range *range, sg_parquet_file *file,
+                           sg_error *err)
+{
+    const sg_file_layout *layout = &source->layout;
+    char *map = map_blank(layout->footer_start + layout->footer_size, file);
+    SG_TRY(sg_memory_status(map, err));
+    sg_input *input;
+    SG_TRY(sg_input_open(source, range, false, &input, err));
+    sg_status rc = sg_input_read_exactly(input, map + range->begin,
+                                         range->end - range->begin - layout->footer_size, err);
+    if (rc == SG_OK)
+        rc = sg_input_read_exactly(input, map + layout->footer_start, layout->footer_size, err);
+    sg_input_close(input);
+    return rc;
+}
+
+/* The size of the metadata and the tail. Larger than the file if that does not end as it should. */
+static uint64_t footer_size_of(const sg_parquet_file *file)
+{
+    const char *end = (const char *)file->bytes + file->size;
+    uint32_t metadata_size;
+    if (file->size < MAGIC_SIZE + TAIL_SIZE || memcmp(end - MAGIC_SIZE, MAGIC, MAGIC_SIZE) != 0)
+        return file->size + 1;
+    memcpy(&metadata_size, end - TAIL_SIZE, sizeof metadata_size);
+    return (uint64_t)metadata_size + TAIL_SIZE;
+}
+
+static sg_status map_footer(const sg_source *source, sg_parquet_file *file, sg_error *err)
+{
+    enum { USUAL_FOOTER_BYTES = 64 << 10 };
+    uint64_t size = source->size,
+             first = size - SG_MIN(size, SG_MAX(source->layout.footer_size, USUAL_FOOTER_BYTES));
+    char *map = map_blank(size, file);
+    SG_TRY(sg_memory_status(map, err));
+    SG_TRY(sg_object_input_fetch(source, &(sg_object_range){first, size}, 1, map + first, err));
+    uint64_t start = size - footer_size_of(file);
+    return start < first
+               ? sg_object_input_fetch(source, &(sg_object_range){start, first}, 1, map + start, err)
+               : SG_OK;
 }
 
 /* Close the image whatever this returns. */
@@ -68,8 +107,10 @@ static sg_status open_image(image *view, const sg_source *source, const sg_range
     sg_string partitions = sg_source_partitions(source);
     if (!(view->file.partitions = strndup(partitions.data, partitions.size)))
         return sg_fail_memory(err);
-    return range->copy ? map_shipped(&source->layout, range, &view->file, err)
-                       : map_file(source, &view->file, err);
+    if (!range->copy && !sg_is_object_url(source->path))
+        return map_file(source, &view->file, err);
+    return range->end == UINT64_MAX ? map_footer(source, &view->file, err)
+                                    : map_range(source, range, &view->file, err);
 }
 
 static void drop_decoded(image *view)
@@ -108,14 +149,10 @@ static sg_status decode(image *view, const sg_source *source, uint64_t begin, ui
 
 static sg_status find_footer(const sg_parquet_file *file, sg_source *source, sg_error *err)
 {
-    const char *end = (const char *)file->bytes + file->size;
-    uint32_t metadata_size = UINT32_MAX;
-    if (file->size >= MAGIC_SIZE + TAIL_SIZE && memcmp(end - MAGIC_SIZE, MAGIC, MAGIC_SIZE) == 0)
-        memcpy(&metadata_size, end - TAIL_SIZE, sizeof metadata_size);
-    if ((uint64_t)metadata_size + MAGIC_SIZE + TAIL_SIZE > file->size)
+    if (footer_size_of(file) + MAGIC_SIZE > file->size)
         return sg_fail(err, SG_ECORRUPT, "%s does not end as Parquet does; is it cut short, or encrypted?",
                        source->name);
-    source->layout.footer_size = (uint64_t)metadata_size + TAIL_SIZE;
+    source->layout.footer_size = footer_size_of(file);
     source->layout.footer_start = file->size - source->layout.footer_size;
     return SG_OK;
 }
@@ -210,6 +247,23 @@ static sg_status cut(const sg_source *source, uint64_t run_bytes, sg_range_list 
     return c.out_of_memory ? sg_fail_memory(err) : SG_OK;
 }
 
+static void ignore_group(void *context, uint64_t start, uint64_t n_rows)
+{
+    (void)context, (void)start, (void)n_rows;
+}
+
+/* In listing the row groups, the provider also checks what lies between them and the footer. Of an object,
+ * only the last range has that. */
+static sg_status check_last_range(const image *view, const sg_source *source, const sg_range *range,
+                                  sg_error *err)
+{
+    if (!sg_is_object_url(source->path) || range->end < view->file.size)
+        return SG_OK;
+    sg_error why = {0};
+    sg_status rc = view->provider->list(&view->file, ignore_group, NULL, &why);
+    return rc == SG_OK ? SG_OK : fail_provider(source, rc, &why, err);
+}
+
 static sg_status read_range(sg_rows *rows, const sg_range *range, sg_error *err)
 {
     const sg_source *source = rows->source;
@@ -222,6 +276,7 @@ static sg_status read_range(sg_rows *rows, const sg_range *range, sg_error *err)
     image view;
     sg_status rc;
     SG_TRY_DONE(open_image(&view, source, range, err));
+    SG_TRY_DONE(check_last_range(&view, source, range, err));
     SG_TRY_DONE(decode(&view, source, range->begin, range->end - source->layout.footer_size, wanted, err));
     if (view.decoded->layout.n_columns != n_columns || view.decoded->arrays.n_rows != range->max_rows)
         SG_DONE(

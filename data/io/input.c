@@ -15,6 +15,7 @@
 #include "common/base/hash.h"
 #include "common/base/memory.h"
 #include "data/io/compressed_input_pool.h"
+#include "data/io/object_input.h"
 #include "data/limits.h"
 
 enum { WINDOW_SIZE = 1 << 16 };
@@ -35,7 +36,11 @@ struct sg_input {
     const sg_source *source;
     sg_range range;
     int fd;
-    const char *map; /* Of a transposed file. */
+    sg_download *download;
+    /* Of a transposed file: its header, then these rows of each column. They are all rows of a mapped file,
+     * and of an object some at a time, in `range_bytes`. */
+    const char *map;
+    uint64_t first_mapped_row, n_mapped_rows;
     size_t map_size;
     uint64_t at, n_unpacked;
     uint32_t crc;
@@ -58,18 +63,58 @@ static sg_status fail_changed(const sg_input *input, sg_error *err)
     return sg_fail(err, SG_ECORRUPT, "%s does not hold what it held when the job began", input->source->name);
 }
 
+static uint64_t row_bytes_of(const sg_file_layout *layout)
+{
+    return layout->n_columns * sg_dtype_size((sg_dtype)layout->dtype);
+}
+
+static uint64_t mapped_end(const sg_input *input)
+{
+    const sg_file_layout *layout = &input->source->layout;
+    return layout->data_start + (input->first_mapped_row + input->n_mapped_rows) * row_bytes_of(layout);
+}
+
+static sg_status download_next_rows(sg_input *input, sg_error *err)
+{
+    const sg_file_layout *layout = &input->source->layout;
+    uint64_t start = layout->data_start, row_bytes = row_bytes_of(layout),
+             width = row_bytes / layout->n_columns;
+    uint64_t first = (SG_MAX(input->at, start) - start) / row_bytes,
+             end = SG_MIN(layout->transposed_rows,
+                          (SG_MAX(input->range.end, start + 1) - start - 1) / row_bytes + 1);
+    if (first >= end)
+        return SG_OK;
+    end = SG_MIN(end, first + SG_CEIL_DIV(SG_DOWNLOAD_MAX_BYTES / 2, row_bytes));
+    sg_object_range *ranges = calloc(layout->n_columns + 1, sizeof *ranges);
+    input->range_bytes.size = 0;
+    char *to = ranges ? sg_buf_extend(&input->range_bytes, start + (end - first) * row_bytes) : NULL;
+    for (size_t i = 0; to && i <= layout->n_columns; i++) {
+        uint64_t column = start + (i - 1) * layout->transposed_rows * width;
+        ranges[i] =
+            i ? (sg_object_range){column + first * width, column + end * width} : (sg_object_range){0, start};
+    }
+    sg_status rc = to ? sg_object_input_fetch(input->source, ranges, layout->n_columns + 1, to, err)
+                      : sg_fail_memory(err);
+    free(ranges);
+    input->map = to;
+    input->first_mapped_row = first;
+    input->n_mapped_rows = end - first;
+    return rc;
+}
+
 /* Gives a file that holds column after column as if it held row after row. */
 static size_t gather(const sg_input *input, char *to, size_t size)
 {
     const sg_file_layout *layout = &input->source->layout;
     size_t width = sg_dtype_size((sg_dtype)layout->dtype), done = 0;
-    size = SG_MIN(size, input->map_size - SG_MIN(input->at, input->map_size));
+    size = SG_MIN(size, mapped_end(input) - SG_MIN(input->at, mapped_end(input)));
     for (; done < size && input->at + done < layout->data_start; done++)
         to[done] = input->map[input->at + done];
     uint64_t offset = input->at + done - layout->data_start;
     uint64_t row = offset / width / layout->n_columns, column = offset / width % layout->n_columns;
     for (size_t skip = offset % width; done < size; skip = 0) {
-        const char *from = input->map + layout->data_start + (column * layout->transposed_rows + row) * width;
+        const char *from = input->map + layout->data_start +
+                           (column * input->n_mapped_rows + row - input->first_mapped_row) * width;
         for (size_t i = skip; i < width && done < size; i++)
             to[done++] = from[i];
         if (++column == layout->n_columns)
@@ -96,19 +141,33 @@ static ssize_t fetch(const sg_input *input, char *to, size_t size)
                                                     : pread(input->fd, to, size, (off_t)at));
 }
 
+/* Gives 0 only at the end. */
+static sg_status read_some(sg_input *input, char *to, size_t size, size_t *n_read, sg_error *err)
+{
+    if (input->download)
+        return sg_download_read(input->download, to, size, n_read, err);
+    if (!input->range.copy && sg_is_object_url(input->source->path) &&
+        (!input->map || input->at >= mapped_end(input))) {
+        SG_TRY(download_next_rows(input, err));
+        size = input->map ? size : 0;
+    }
+    ssize_t got = size ? fetch(input, to, size) : 0;
+    *n_read = (size_t)got;
+    return got < 0 ? sg_fail_errno(err, "cannot read %s", input->source->name) : SG_OK;
+}
+
 static sg_status read_stored(sg_input *input, room *to, sg_error *err)
 {
     while (to->left && input->at < input->range.end) {
-        ssize_t got = fetch(input, to->at, SG_MIN(to->left, input->range.end - input->at));
-        if (got < 0)
-            return sg_fail_errno(err, "cannot read %s", input->source->name);
+        size_t got;
+        SG_TRY(read_some(input, to->at, SG_MIN(to->left, input->range.end - input->at), &got, err));
         if (!got && input->range.end != UINT64_MAX)
             return fail_changed(input, err);
         if (!got)
             input->range.end = input->at;
-        input->crc = sg_crc32c(input->crc, (sg_bytes){(const uint8_t *)to->at, (size_t)got});
-        input->at += (uint64_t)got;
-        advance(to, (size_t)got);
+        input->crc = sg_crc32c(input->crc, (sg_bytes){(const uint8_t *)to->at, got});
+        input->at += got;
+        advance(to, got);
     }
     bool differs = input->range.checked && input->at == input->range.end && input->crc != input->range.crc;
     return differs ? fail_changed(input, err) : SG_OK;
@@ -238,6 +297,18 @@ sg_status sg_input_read(sg_input *input, size_t size, sg_buf *out, sg_error *err
     return rc;
 }
 
+sg_status sg_input_read_exactly(sg_input *input, void *to, size_t size, sg_error *err)
+{
+    room rest = {to, size};
+    SG_TRY(read_stored(input, &rest, err));
+    return rest.left ? fail_changed(input, err) : SG_OK;
+}
+
+static sg_status fail_length(const sg_source *source, sg_error *err)
+{
+    return sg_fail(err, SG_ECORRUPT, "%s is not as long as its header says", source->name);
+}
+
 static sg_status open_stored(sg_input *input, sg_error *err)
 {
     const sg_source *source = input->source;
@@ -253,22 +324,29 @@ static sg_status open_stored(sg_input *input, sg_error *err)
     }
     if (!source->path && source->fd < 0)
         return sg_fail(err, SG_ENOTFOUND, "%s was read by another process", source->name);
+    size_t size;
+    bool is_sane = !__builtin_mul_overflow(layout->transposed_rows, row_bytes_of(layout), &size) && size &&
+                   size < INT64_MAX;
+    if (sg_is_object_url(source->path)) {
+        if (!layout->transposed_rows)
+            return sg_object_input_open(source, &input->range, &input->download, err);
+        sg_prefetch_drop(source);
+        return is_sane ? SG_OK : fail_length(source, err);
+    }
     /* Non-blocking, in case the path has become a pipe. */
     input->fd = source->path ? open(source->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : source->fd;
     if (input->fd < 0 || fstat(input->fd, &info))
         return sg_fail_errno(err, "cannot open %s", source->path ? source->path : source->name);
     if (!layout->transposed_rows)
         return SG_OK;
-    size_t size;
-    if (__builtin_mul_overflow(layout->transposed_rows,
-                               layout->n_columns * sg_dtype_size((sg_dtype)layout->dtype), &size) ||
-        !size || size > (uint64_t)info.st_size || size + layout->data_start != (uint64_t)info.st_size)
-        return sg_fail(err, SG_ECORRUPT, "%s is not as long as its header says", source->name);
+    if (!is_sane || size + layout->data_start != (uint64_t)info.st_size)
+        return fail_length(source, err);
     void *map = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, input->fd, 0);
     if (map == MAP_FAILED)
         return sg_fail_errno(err, "cannot read %s", source->name);
     input->map = map;
     input->map_size = (size_t)info.st_size;
+    input->n_mapped_rows = layout->transposed_rows;
     return SG_OK;
 }
 
@@ -332,7 +410,8 @@ void sg_input_close(sg_input *input)
     ZSTD_freeDStream(input->zstd);
     if (input->decoder)
         iconv_close(input->decoder);
-    if (input->map)
+    sg_download_close(input->download);
+    if (input->map_size)
         munmap((void *)input->map, input->map_size);
     if (input->fd >= 0 && input->source->path)
         close(input->fd);
@@ -351,7 +430,8 @@ uint32_t sg_input_crc(const sg_input *input)
 
 size_t sg_input_memory_bytes(const sg_input *input)
 {
-    return sizeof *input + (input->gzip ? sizeof *input->gzip : 0) + ZSTD_sizeof_DStream(input->zstd);
+    return sizeof *input + (input->gzip ? sizeof *input->gzip : 0) + ZSTD_sizeof_DStream(input->zstd) +
+           (input->download ? SG_DOWNLOAD_MAX_BYTES : 0);
 }
 
 sg_status sg_input_checksum(const sg_source *source, const sg_range *range, uint32_t *crc, sg_error *err)
@@ -373,7 +453,7 @@ sg_status sg_input_read_file(const char *path, size_t max_bytes, sg_buf *out, sg
     sg_source *source;
     sg_input *input;
     size_t start = out->size;
-    SG_TRY(sg_source_of_file(path, 0, &(sg_data_options){0}, &source, err));
+    SG_TRY(sg_source_of_file(path, NULL, 0, &(sg_data_options){0}, &source, err));
     sg_status rc = sg_input_open(source, SG_WHOLE_FILE, true, &input, err);
     for (size_t wanted = start; rc == SG_OK && out->size == wanted; wanted += WINDOW_SIZE) {
         rc = sg_input_read(input, WINDOW_SIZE, out, err);

@@ -15,6 +15,7 @@ typedef struct {
     /* If not 0, the range counts bytes as they are once unpacked and decoded, and this is the fingerprint of
      * the whole file. */
     uint64_t packed_file;
+    uint64_t n_likely; /* If not 0, about so many bytes will be read. An object is fetched that far ahead. */
 } sg_range;
 
 typedef struct {
@@ -32,6 +33,8 @@ SG_NODISCARD sg_status sg_input_open(const sg_source *source, const sg_range *ra
 void sg_input_close(sg_input *input);
 /* Appends `size` bytes; fewer only at the end. */
 SG_NODISCARD sg_status sg_input_read(sg_input *input, size_t size, sg_buf *out, sg_error *err);
+/* Of an input that does not unpack. */
+SG_NODISCARD sg_status sg_input_read_exactly(sg_input *input, void *to, size_t size, sg_error *err);
 bool sg_input_is_packed(const sg_input *input);
 uint32_t sg_input_crc(const sg_input *input); /* Of the stored bytes that it has read. */
 size_t sg_input_memory_bytes(const sg_input *input);

@@ -9,6 +9,7 @@
 
 #include "common/base/file.h"
 #include "data/io/format_interface.h"
+#include "data/io/object_input.h"
 
 sg_status sg_source_new(sg_source **out, sg_error *err)
 {
@@ -35,6 +36,8 @@ void sg_source_release(sg_source *source)
     free(source->groups.ends);
     free(source->weights.items);
     free(source->offsets.items);
+    sg_prefetch_drop(source);
+    free(source->object);
     free(source->name);
     free(source->path);
     free(source);
@@ -57,6 +60,20 @@ void sg_source_share_names(sg_source *source, sg_source *other)
         sg_source_take_names(source, other);
 }
 
+static sg_status locate_object(sg_source *source, const char *url, const sg_known_object *known,
+                               sg_error *err)
+{
+    if (!(source->name = strdup(url)) || !(source->path = strdup(url)) ||
+        !(source->object = calloc(1, sizeof *source->object)))
+        return sg_fail_memory(err);
+    if (known)
+        *source->object = *known;
+    else
+        SG_TRY(sg_object_stat(url, &source->object->version, err));
+    source->size = source->object->version.size;
+    return SG_OK;
+}
+
 static sg_status locate(sg_source *source, const char *path, sg_error *err)
 {
     bool standard_input = strcmp(path, "-") == 0;
@@ -75,14 +92,14 @@ static sg_status locate(sg_source *source, const char *path, sg_error *err)
     return source->fd < 0 ? sg_fail_errno(err, "cannot open %s", source->name) : SG_OK;
 }
 
-sg_status sg_source_of_file(const char *path, size_t file_index, const sg_data_options *options,
-                            sg_source **out, sg_error *err)
+sg_status sg_source_of_file(const char *path, const sg_known_object *known, size_t file_index,
+                            const sg_data_options *options, sg_source **out, sg_error *err)
 {
     SG_TRY(sg_source_new(out, err));
     (*out)->groups.first_id = (uint64_t)file_index << 32;
     sg_status rc = sg_data_options_copy(&(*out)->options, options, err);
     if (rc == SG_OK)
-        rc = locate(*out, path, err);
+        rc = sg_is_object_url(path) ? locate_object(*out, path, known, err) : locate(*out, path, err);
     return SG_KEEP_IF_OK(rc, out, sg_source_release);
 }
 

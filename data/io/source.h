@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "common/base/s3/object.h"
 #include "data/options.h"
 #include "data/text/cell.h"
 #include "data/text/column_names.h"
@@ -70,16 +71,24 @@ typedef struct {
     size_t count, capacity;
 } sg_row_values;
 
+/* What the process that looked an object up knows of it. Others go by the CRCs of its ranges. */
+typedef struct {
+    sg_object_version version;
+    bool lacks_sidecars; /* A listing has shown that. */
+} sg_known_object;
+
 typedef struct sg_source {
     atomic_size_t n_users;
     const struct sg_format *format;
     sg_data_options options;
     char *name;        /* As the user gave it; NULL in memory. */
     size_t above_size; /* The start of the name that lies above the paths that the user gave. */
-    char *path;        /* Absolute; NULL unless it is a regular file. */
+    char *path;        /* Absolute, or an s3:// URL; NULL unless it is a regular file or an object. */
     int fd;            /* A pipe, or the temporary file that it was copied to; else -1. */
     bool stream;
     uint64_t size;
+    sg_known_object *object;              /* Or NULL. */
+    struct sg_prefetch *_Atomic prefetch; /* See object_input.h. */
     sg_file_layout layout;
     sg_names names;                /* None, or one for each column. */
     struct sg_source *names_owner; /* NULL if they are its own. */
@@ -97,9 +106,9 @@ void sg_source_release(sg_source *source);
 /* Thousands of files with one header need one copy of its names. Neither source's may change afterwards. */
 void sg_source_share_names(sg_source *source, sg_source *other); /* If they are equal. */
 void sg_source_take_names(sg_source *source, sg_source *other);
-/* Looks the path up, and reads nothing. "-" is the standard input. */
-SG_NODISCARD sg_status sg_source_of_file(const char *path, size_t file_index, const sg_data_options *options,
-                                         sg_source **out, sg_error *err);
+/* Looks the path up, unless it is an object that is `known`, and reads nothing. "-" is the standard input. */
+SG_NODISCARD sg_status sg_source_of_file(const char *path, const sg_known_object *known, size_t file_index,
+                                         const sg_data_options *options, sg_source **out, sg_error *err);
 /* Copies a stream to a temporary file without a name, so that it can be read more than once. */
 SG_NODISCARD sg_status sg_source_spool(sg_source *source, sg_error *err);
 SG_NODISCARD sg_status sg_source_set_categorical(sg_source *source, size_t column, sg_error *err);

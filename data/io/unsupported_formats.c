@@ -188,6 +188,54 @@ static bool holds_match(const char *root, const char *folder, const char *patter
     return entry;
 }
 
+/* What may not be listed counts as absent, as in a local folder. */
+static sg_status lists_match(const char *root, const char *folder, const char *pattern, bool *is_found,
+                             sg_error *err)
+{
+    enum { ENOUGH = 1000 };
+    char prefix[PATH_MAX];
+    SG_TRY(sg_path_format(prefix, err, "%s/%s/%.*s", root, folder, (int)strcspn(pattern, "*["), pattern));
+    SG_SCOPED(sg_object_list) found = {0};
+    sg_status rc = sg_object_list_prefix(prefix, ENOUGH, &found, err);
+    *is_found = false;
+    for (size_t i = 0; i < found.count; i++)
+        *is_found |= fnmatch(pattern, found.items[i].url + (basename(prefix) - prefix), 0) == 0;
+    return rc == SG_EAUTH ? SG_OK : rc;
+}
+
+static sg_status check_root(const char *root, sg_error *err)
+{
+    for (size_t i = 0; i < SG_COUNT(table_formats); i++) {
+        bool is_found;
+        if (sg_is_object_url(root))
+            SG_TRY(lists_match(root, table_formats[i].folder, table_formats[i].pattern, &is_found, err));
+        else
+            is_found = holds_match(root, table_formats[i].folder, table_formats[i].pattern);
+        if (is_found)
+            return sg_fail(err, SG_EINVAL,
+                           "%s is %s, which statgrove does not read: its files may hold deleted or "
+                           "uncommitted rows; export it as plain Parquet, or pass it from Python as an "
+                           "Arrow table",
+                           root, table_formats[i].name);
+    }
+    return SG_OK;
+}
+
+/* Each look takes requests. So it passes over partitions, and the folders above `checked`. */
+static sg_status check_prefixes(const char *url, sg_string checked, sg_error *err)
+{
+    char root[PATH_MAX];
+    SG_TRY(sg_path_format(root, err, "%s", url));
+    for (char *slash; (slash = strrchr(root + strlen(SG_OBJECT_SCHEME), '/'));) {
+        if (checked.data && sg_string_starts(checked, sg_string_between(root, slash + 1)))
+            break;
+        *slash = '\0';
+        if (!strchr(basename(root), '='))
+            SG_TRY(check_root(root, err));
+    }
+    return SG_OK;
+}
+
 /* Looks in every folder above the file, since a glob or a partition may have led past the table's root. */
 static sg_status check_ancestors(const char *path, sg_error *err)
 {
@@ -196,13 +244,7 @@ static sg_status check_ancestors(const char *path, sg_error *err)
     if (!realpath(folder, root))
         return sg_fail_errno(err, "cannot open %s", path);
     for (char *slash; (slash = strrchr(root, '/')); *slash = '\0')
-        for (size_t i = 0; i < SG_COUNT(table_formats); i++)
-            if (holds_match(root, table_formats[i].folder, table_formats[i].pattern))
-                return sg_fail(err, SG_EINVAL,
-                               "%s is %s, which statgrove does not read: its files may hold deleted or "
-                               "uncommitted rows; export it as plain Parquet, or pass it from Python as an "
-                               "Arrow table",
-                               root, table_formats[i].name);
+        SG_TRY(check_root(root, err));
     return SG_OK;
 }
 
@@ -216,7 +258,7 @@ sg_status sg_unsupported_check_folders(const sg_text_list *paths, sg_error *err)
         if (!sg_text_among(sg_path_extension(path, NULL), "parquet|orc|avro|lance") ||
             (checked.data && sg_string_equal(folder, checked)))
             continue;
-        SG_TRY(check_ancestors(path, err));
+        SG_TRY(sg_is_object_url(path) ? check_prefixes(path, checked, err) : check_ancestors(path, err));
         checked = folder;
     }
     return SG_OK;

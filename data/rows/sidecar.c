@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "common/base/file.h"
 #include "common/base/number.h"
@@ -36,24 +35,33 @@ bool sg_source_has_sidecars(const sg_source *source)
     return source->groups.count || source->weights.count || source->offsets.count;
 }
 
+/* A store denies that a key is missing to those who may not list it. */
+static sg_status look_for(const char *path, bool *exists, sg_error *err)
+{
+    sg_status rc = sg_file_exists(path, exists, err);
+    return sg_is_object_url(path) && rc != SG_EAUTH ? rc : SG_OK;
+}
+
 /* For a.libsvm.gz: a.libsvm.gz.weight, a.libsvm.weight or a.weight, each perhaps compressed in the same way.
  */
-static bool find(const char *data, const char *extension, char path[PATH_MAX])
+static sg_status find(const char *data, const char *extension, char path[PATH_MAX], bool *is_found,
+                      sg_error *err)
 {
+    *is_found = false;
     sg_string packing;
     sg_path_extension(data, &packing);
     const char *file_name = basename(data), *end = data + strlen(data);
-    for (int i = 0; i < 3 && end; i++) {
-        for (int packed = 0; packed <= (packing.size > 0); packed++)
+    for (int i = 0; i < 3 && end && !*is_found; i++) {
+        for (int packed = 0; packed <= (packing.size > 0) && !*is_found; packed++)
             if (sg_path_format(path, NULL, "%.*s.%s%s%s", (int)(end - data), data, extension,
                                packed ? "." : "", packed ? packing.data : "") == SG_OK &&
-                strcmp(path, data) != 0 && access(path, F_OK) == 0)
-                return true;
+                strcmp(path, data) != 0)
+                SG_TRY(look_for(path, is_found, err));
         const char *dot = memrchr(file_name, '.', (size_t)(end - file_name));
         end = dot && sg_text_among(sg_string_between(dot + 1, end), "gz|zst|libsvm|svm|svmlight|txt") ? dot
                                                                                                       : NULL;
     }
-    return false;
+    return SG_OK;
 }
 
 static bool append(sg_row_values *values, double value)
@@ -140,7 +148,11 @@ sg_status sg_sidecars_read(sg_source *source, sg_error *err)
                                                       : options->offset;
         char path[PATH_MAX];
         if (source->layout.sides & SG_SIDE_BIT(side) || (column && !source->format->sparse) ||
-            !find(source->name, kinds[i].extension, path))
+            (source->object && source->object->lacks_sidecars))
+            continue;
+        bool is_found;
+        SG_TRY(find(source->name, kinds[i].extension, path, &is_found, err));
+        if (!is_found)
             continue;
         SG_TRY(read_file(source, side, path, err));
         if (side == SG_SIDE_QUERY    ? source->groups.count

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "data/formats/format.h"
+#include "data/io/object_input.h"
 #include "data/rows/rows.h"
 #include "data/schema/category_codes.h"
 #include "data/shards/shard_internal.h"
@@ -31,8 +32,13 @@ static sg_status parse_range(sg_rows *rows, const atomic_bool *cancel, sg_error 
     const sg_shard *part;
     rows->bundled = rows->shard->part_sources;
     rows->n_bundled = rows->shard->parts.count;
-    for (size_t i = 0; rc == SG_OK && rows->status == SG_OK && (part = sg_shard_part(rows->shard, i)); i++)
+    for (size_t i = 0, ahead = 1;
+         rc == SG_OK && rows->status == SG_OK && (part = sg_shard_part(rows->shard, i)); i++) {
+        for (const sg_shard *next;
+             ahead < i + SG_PREFETCH_DISTANCE && (next = sg_shard_part(rows->shard, ahead)); ahead++)
+            sg_prefetch_start(next->source, &next->range);
         rc = parse_part(rows, part, (uint64_t)i << SG_BUNDLE_LINE_BITS, &block, cancel, err);
+    }
     sg_buf_release(&block.bytes);
     return rc;
 }
@@ -40,7 +46,9 @@ static sg_status parse_range(sg_rows *rows, const atomic_bool *cancel, sg_error 
 static sg_status read_range(sg_rows *rows, sg_error *err)
 {
     sg_status rc = rows->source->format->read(rows, &rows->shard->range, err);
-    SG_TRY(sg_shard_check(rows->shard, err)); /* Afterwards, so that no change in between goes unseen. */
+    /* Afterwards, so that no change in between goes unseen. An object was checked as it came. */
+    if (!sg_is_object_url(rows->source->path))
+        SG_TRY(sg_shard_check(rows->shard, err));
     return rc;
 }
 

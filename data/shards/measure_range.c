@@ -35,7 +35,8 @@ void sg_measure_range(const sg_source *source, sg_planned_range *planned)
     sg_reader reader;
     sg_record_block block = {0};
     /* Its first line is not known. Any but the file's first has a row of totals refused. */
-    sg_range rest = {range->begin, UINT64_MAX, source->layout.first_line + 1};
+    sg_range rest = {range->begin, UINT64_MAX, source->layout.first_line + 1,
+                     .n_likely = planned->cut - SG_MIN(planned->cut, range->begin) + 1};
     *range = (sg_range){range->begin, range->begin};
     sg_status rc = sg_reader_open(&reader, source, &rest, &err);
     reader.refuses_totals = source->format == &sg_format_csv;
@@ -47,8 +48,16 @@ void sg_measure_range(const sg_source *source, sg_planned_range *planned)
     sg_buf_release(&block.bytes);
 }
 
+uint64_t sg_object_identity(const sg_object_version *version)
+{
+    return *version->etag ? sg_hash(version->size, sg_bytes_of_text(version->etag)) | 1 : 0;
+}
+
 uint64_t sg_file_identity(const char *path)
 {
+    sg_object_version version;
+    if (sg_is_object_url(path))
+        return sg_object_stat(path, &version, NULL) == SG_OK ? sg_object_identity(&version) : 0;
     struct stat info;
     if (stat(path, &info))
         return 0;

@@ -32,6 +32,7 @@ void sg_measure_range(const sg_source *source, sg_planned_range *planned);
 /* Tells one file on a shared disk from copies of it, and from itself before a change. 0 if it cannot be
  * found. */
 uint64_t sg_file_identity(const char *path);
+uint64_t sg_object_identity(const sg_object_version *version);
 /* Appends a request that sg_answer_measure_request takes. */
 void sg_write_measure_request(sg_source *source, uint64_t identity, const sg_planned_range *planned,
                               sg_buf *out);

@@ -9,6 +9,7 @@
 #include "common/base/parallel.h"
 #include "common/base/system.h"
 #include "data/formats/format.h"
+#include "data/io/object_input.h"
 #include "data/rows/check_set.h"
 #include "data/rows/column_roles.h"
 #include "data/rows/rows.h"
@@ -207,12 +208,19 @@ static sg_status scan_sources(const sg_table *table, const sg_scan *scan, findin
         return scan_source(sg_table_arrays(table), NULL, scan, found, err);
     const sg_text_list *paths = sg_table_paths(table);
     bool all_empty = true;
-    sg_source *first = NULL;
+    sg_source *first = NULL, *ahead[SG_PREFETCH_DISTANCE] = {0};
     sg_status rc = SG_OK;
-    for (size_t i = 0; rc == SG_OK && i < paths->count; i++) {
-        sg_source *source;
+    for (size_t i = 0, next = 1; rc == SG_OK && i < paths->count; i++) {
+        sg_source *source = ahead[i % SG_COUNT(ahead)];
+        ahead[i % SG_COUNT(ahead)] = NULL;
+        for (; next < SG_MIN(i + SG_COUNT(ahead), paths->count); next++) {
+            sg_source **slot = &ahead[next % SG_COUNT(ahead)];
+            if (sg_is_object_url(paths->items[next]) &&
+                sg_table_locate_file(table, next, slot, NULL) == SG_OK)
+                sg_prefetch_start(*slot, SG_WHOLE_FILE);
+        }
         sg_reader reader;
-        if ((rc = sg_table_locate_file(table, i, &source, err)) != SG_OK)
+        if (!source && (rc = sg_table_locate_file(table, i, &source, err)) != SG_OK)
             break;
         rc = sg_reader_probe(&reader, source, scan->schema, first, err);
         all_empty &= !source->layout.n_columns;
@@ -226,13 +234,15 @@ static sg_status scan_sources(const sg_table *table, const sg_scan *scan, findin
         else
             first = source;
     }
+    for (size_t i = 0; i < SG_COUNT(ahead); i++)
+        sg_source_release(ahead[i]);
     sg_source_release(first);
     return rc;
 }
 
 sg_status sg_table_scan(const sg_table *table, const sg_scan *scan, sg_error *err)
 {
-    findings found = {0};
+    findings found = {.check.queries_may_recur = scan->queries_may_recur};
     SG_SCOPED(sg_buf) warning = {0};
     sg_status rc = scan_sources(table, scan, &found, err);
     if (rc == SG_OK)

@@ -26,7 +26,8 @@ typedef struct {
     sg_status (*visit)(void *context, const sg_scan_batch *batch, sg_buf *out, sg_error *err);
     /* Gets what the visits appended, in row order, one call at a time. May be NULL. */
     sg_status (*emit)(void *context, sg_bytes out, sg_error *err);
-    size_t run_rows; /* If not 0: the rows of a table in memory that a thread takes at a time. */
+    size_t run_rows;        /* If not 0: the rows of a table in memory that a thread takes at a time. */
+    bool queries_may_recur; /* They are only the groups of folds. */
 } sg_scan;
 
 /* As sg_thread_count, but 1 for a few rows: asking the system for its processors takes longer than they do.

@@ -38,7 +38,11 @@ static sg_status guess_end(const sg_source *source, uint64_t begin, uint64_t cut
 
 sg_status sg_plan_cuts(const sg_source *source, uint64_t shard_bytes, sg_cut_plan *plan, sg_error *err)
 {
-    if (!source->path || sg_source_has_sidecars(source) || !(plan->identity = sg_file_identity(source->path)))
+    if (!source->path || sg_source_has_sidecars(source))
+        return SG_OK;
+    plan->identity =
+        source->object ? sg_object_identity(&source->object->version) : sg_file_identity(source->path);
+    if (!plan->identity)
         return SG_OK;
     if (source->format->cut) {
         sg_range_list ranges = {0};

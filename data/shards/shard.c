@@ -281,7 +281,7 @@ static bool is_coherent(const sg_shard *shard)
         return false;
     if (format->load)
         return !source->path && shard->range.end - shard->range.begin <= MAX_ARRAY_ROWS;
-    return source->name && (!source->path || source->path[0] == '/') &&
+    return source->name && (!source->path || source->path[0] == '/' || sg_is_object_url(source->path)) &&
            (format->count_rows || !layout->sides) && (format != &sg_format_csv || layout->delimiter) &&
            (format->text || format->keyed || layout->n_columns) && !layout->more_labels;
 }
@@ -422,6 +422,16 @@ sg_status sg_shard_check(const sg_shard *shard, sg_error *err)
     return sg_input_checksum(shard->source, &shard->range, &crc, err);
 }
 
+sg_status sg_shard_probe(const sg_shard *shard, sg_error *err)
+{
+    if (!sg_is_object_url(shard->source->path))
+        return sg_shard_check(shard, err);
+    for (size_t i = 0; i < shard->parts.count; i++)
+        if (!sg_is_object_url(sg_shard_path(shard->parts.items[i])))
+            SG_TRY(sg_shard_check(shard->parts.items[i], err));
+    return sg_object_stat(shard->source->path, &(sg_object_version){0}, err);
+}
+
 static sg_status read_parts(const sg_shard_list *parts, uint64_t offset, size_t limit, sg_buf *out,
                             sg_error *err)
 {
@@ -447,10 +457,12 @@ sg_status sg_shard_read(const sg_shard *shard, uint64_t offset, size_t limit, sg
     } else {
         sg_range piece = {shard->range.begin + SG_MIN(offset, sg_shard_size(shard)),
                           .packed_file = shard->range.packed_file};
-        piece.end = piece.begin + SG_MIN(limit, shard->range.end - piece.begin);
+        piece.n_likely = SG_MIN(limit, shard->range.end - piece.begin);
+        /* A footer stands for the last bytes of the shard, not of each piece. */
+        piece.end = shard->source->layout.footer_size ? shard->range.end : piece.begin + piece.n_likely;
         sg_input *input;
         SG_TRY(sg_input_open(shard->source, &piece, false, &input, err));
-        sg_status rc = sg_input_read(input, piece.end - piece.begin, out, err);
+        sg_status rc = sg_input_read(input, piece.n_likely, out, err);
         sg_input_close(input);
         return rc;
     }

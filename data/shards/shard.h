@@ -57,8 +57,8 @@ const sg_shard *sg_shard_part(const sg_shard *shard, size_t index);
  */
 bool sg_shard_starts_contents(const sg_shard *shard);
 
-/* Of the first part. Absolute, with links resolved. NULL for arrays and the standard input, which others must
- * have shipped. */
+/* Of the first part. Absolute, with links resolved, or an s3:// URL. NULL for arrays and the standard input,
+ * which others must have shipped. */
 const char *sg_shard_path(const sg_shard *shard);
 uint64_t sg_shard_size(const sg_shard *shard); /* In bytes, as stored; a measure of the work in it. */
 /* Of the contents and of how they are read, not of the path. Free for a file; reads the slice of an array. */
@@ -77,6 +77,8 @@ bool sg_shard_needs_decoder(const sg_shard *shard); /* Another library reads it,
 /* SG_OK if this process can load it; else says why: no such file, or other contents. Reads the range.
  * sg_rows_load checks the contents too, and gives SG_ECORRUPT if they have changed. */
 SG_NODISCARD sg_status sg_shard_check(const sg_shard *shard, sg_error *err);
+/* The same, but of objects it only asks whether the first is there, which spares a download. */
+SG_NODISCARD sg_status sg_shard_probe(const sg_shard *shard, sg_error *err);
 
 /* Shipping. Appends the shard's bytes from `offset` on, `limit` at most; fewer means that they have ended. */
 SG_NODISCARD sg_status sg_shard_read(const sg_shard *shard, uint64_t offset, size_t limit, sg_buf *out,

@@ -4,6 +4,7 @@
 #include "common/base/hash.h"
 #include "common/base/parallel.h"
 #include "data/formats/format.h"
+#include "data/io/object_input.h"
 #include "data/rows/column_roles.h"
 #include "data/shards/planned_cuts.h"
 #include "data/shards/shard_internal.h"
@@ -115,6 +116,7 @@ typedef struct {
     uint64_t shard_bytes, cut_packed_from;
     const sg_file_readers *others; /* Or NULL. */
     sg_source *_Atomic first_cut;
+    size_t n_files, n_ahead; /* How far beyond a file lies the one to prefetch. */
 } cutting;
 
 /* The reader is at the first record. */
@@ -137,11 +139,18 @@ static sg_status cut_probed(sg_reader *reader, file *f, const cutting *all, sg_e
     return cut_records(reader, f, all->shard_bytes, err);
 }
 
+static void prefetch_file(const cutting *all, size_t index)
+{
+    if (index < all->n_files && all->files[index].source->object)
+        sg_prefetch_start(all->files[index].source, SG_WHOLE_FILE);
+}
+
 static sg_status cut_file(void *context, size_t index, int thread, sg_error *err)
 {
     (void)thread;
     cutting *all = context;
     file *f = &all->files[all->first + index];
+    prefetch_file(all, all->first + index + all->n_ahead);
     sg_source *like = all->first ? all->files->source : NULL;
     sg_reader reader;
     SG_SCOPED(sg_binding) binding = {0};
@@ -210,11 +219,17 @@ static uint64_t shard_bytes_for(uint64_t total)
 /* The others take a hint from the first file, if it is small enough to wait for. */
 static sg_status cut_files(cutting *all, size_t n_files, int n_threads, sg_error *err)
 {
+    all->n_files = n_files;
+    all->n_ahead = (size_t)n_threads + SG_PREFETCH_DISTANCE;
+    for (size_t i = 1; i < all->n_ahead; i++)
+        prefetch_file(all, i);
     if (all->files->source->size <= MANY_FROM_BYTES) {
         SG_TRY(cut_file(all, 0, 0, err));
         all->first = 1;
     }
     SG_TRY(sg_parallel_for((sg_team){n_threads}, n_files - all->first, cut_file, all, err));
+    for (size_t i = 0; i < n_files; i++) /* One may have started too late. */
+        sg_prefetch_drop(all->files[i].source);
     if (!all->others)
         return SG_OK;
     SG_TRY(ask_others(all, n_files, err));

@@ -1,7 +1,6 @@
 /* Copies the local store to the shared folder periodically, and restores it from there. */
 #include "launch/shared_disk/checkpoint.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -36,17 +35,14 @@ static sg_status restore(const char *snapshot, const char *folder, sg_error *err
 {
     /* It must surely not be there: to start afresh by mistake would overwrite it. */
     sg_path_revalidate(snapshot);
-    if (access(snapshot, F_OK) != 0)
-        return errno == ENOENT || errno == ENOTDIR ? SG_OK : sg_fail_errno(err, "cannot read %s", snapshot);
+    bool exists;
+    SG_TRY(sg_file_exists(snapshot, &exists, err));
+    if (!exists)
+        return SG_OK;
     sg_status rc = sg_store_restore(folder, snapshot, false, &(sg_store_info){0}, err);
     if (rc == SG_ECORRUPT && err)
         sg_error_set(err, rc, "%s; move it away to start afresh", err->message);
     return rc;
-}
-
-static sg_status remove_snapshot(const char *path, sg_error *err)
-{
-    return unlink(path) && errno != ENOENT ? sg_fail_errno(err, "cannot remove %s", path) : SG_OK;
 }
 
 /* The store's pages are read as a plain file, so LMDB never maps it. */
@@ -67,10 +63,12 @@ static sg_status pack_store(const sg_shared_checkpoint *checkpoint, sg_error *er
 static sg_status prepare_local_store(sg_shared_checkpoint *checkpoint, sg_error *err)
 {
     const sg_shared_checkpoint_config *config = &checkpoint->config;
-    SG_TRY(sg_path_format(checkpoint->snapshot, err, "%s/" SG_SNAPSHOT_NAME, config->folder));
+    SG_TRY(sg_path_join(checkpoint->snapshot, config->folder, SG_SNAPSHOT_NAME, err));
     SG_TRY(sg_lease_file_new(config->folder, config->lease_s, config->stop, &checkpoint->lease, err));
-    sg_folder_remove_matches(config->folder, SG_SNAPSHOT_NAME ".????????.tmp");
-    SG_TRY(pack_store(checkpoint, err));
+    if (!sg_is_object_url(config->folder)) {
+        sg_folder_remove_matches(config->folder, SG_SNAPSHOT_NAME ".????????.tmp");
+        SG_TRY(pack_store(checkpoint, err));
+    }
     SG_TRY(sg_temporary_folder_init(&checkpoint->temporary, err));
     SG_TRY(sg_path_format(checkpoint->store_folder, err, "%s/store", checkpoint->temporary.path));
     sg_log(SG_LOG_INFO, "the live store is %s, and its snapshots go to %s", checkpoint->store_folder,
@@ -82,9 +80,14 @@ sg_status sg_shared_checkpoint_set_aside(sg_shared_checkpoint *checkpoint, const
 {
     char path[PATH_MAX];
     SG_TRY(sg_path_format(path, err, "%s/" SG_SNAPSHOT_NAME, aside));
-    SG_TRY(sg_folder_make(aside, 0700, err));
-    if (rename(checkpoint->snapshot, path))
-        return sg_fail_errno(err, "cannot rename %s to %s", checkpoint->snapshot, path);
+    if (sg_is_object_url(aside)) {
+        SG_TRY(sg_file_copy(checkpoint->snapshot, path, 0600, err));
+        SG_TRY(sg_file_remove(checkpoint->snapshot, err));
+    } else {
+        SG_TRY(sg_folder_make(aside, 0700, err));
+        if (rename(checkpoint->snapshot, path))
+            return sg_fail_errno(err, "cannot rename %s to %s", checkpoint->snapshot, path);
+    }
     return sg_folder_remove(checkpoint->store_folder, err);
 }
 
@@ -93,7 +96,10 @@ static sg_status take_snapshot(sg_shared_checkpoint *checkpoint, sg_error *err)
     /* Read before the store is, so that the snapshot has at least what they say. */
     uint64_t n_rounds = checkpoint->n_rounds_stored,
              n_commits = sg_store_describe(checkpoint->store).n_commits;
-    if (n_commits != checkpoint->n_commits_saved || (n_rounds && access(checkpoint->snapshot, F_OK) != 0)) {
+    bool is_current = n_commits == checkpoint->n_commits_saved;
+    if (is_current && n_rounds)
+        SG_TRY(sg_file_exists(checkpoint->snapshot, &is_current, err));
+    if (!is_current) {
         sg_output output;
         SG_TRY(sg_output_open(&output, checkpoint->snapshot, 0600, err));
         sg_status rc = sg_store_write_backup(checkpoint->store, output.stream, err);
@@ -156,7 +162,7 @@ sg_status sg_shared_checkpoint_detach(sg_shared_checkpoint *checkpoint, bool dis
     if (!discard)
         return SG_OK;
     SG_TRY(sg_lease_file_verify(checkpoint->lease, err));
-    return remove_snapshot(checkpoint->snapshot, err);
+    return sg_file_remove(checkpoint->snapshot, err);
 }
 
 void sg_shared_checkpoint_free(sg_shared_checkpoint *checkpoint)
@@ -185,7 +191,7 @@ static sg_status unpack_if_any(const sg_shared_checkpoint_config *config, sg_err
         SG_TRY_DONE(restore(snapshot, config->folder, err));
     else if (access(snapshot, F_OK) == 0)
         SG_TRY_DONE(sg_store_verify(config->folder, &(sg_store_info){0}, err));
-    rc = remove_snapshot(snapshot, err);
+    rc = sg_file_remove(snapshot, err);
 done:
     sg_lease_file_free(lease);
     return rc;
@@ -196,7 +202,7 @@ sg_status sg_shared_checkpoint_new(const sg_shared_checkpoint_config *config, sg
 {
     *out = NULL;
     *store_folder = config->folder;
-    if (!config->is_shared && !sg_network_file_system(config->folder))
+    if (!config->is_shared && !sg_is_object_url(config->folder) && !sg_network_file_system(config->folder))
         return unpack_if_any(config, err);
     sg_shared_checkpoint *checkpoint = *out = calloc(1, sizeof *checkpoint);
     SG_TRY(sg_memory_status(checkpoint, err));

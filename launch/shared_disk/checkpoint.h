@@ -1,6 +1,6 @@
-/* Checkpoints for a state folder on a network file system, which LMDB does not support. The live store is on
- * a local disk, and the folder has a snapshot of it: a backup file, replaced whole. Each run starts from the
- * snapshot alone. */
+/* Checkpoints for a state folder on a network file system or in an object store, where LMDB cannot be. The
+ * live store is on a local disk, and the folder has a snapshot of it: a backup file, replaced whole. Each run
+ * starts from the snapshot alone. */
 #ifndef SG_SHARED_DISK_CHECKPOINT_H
 #define SG_SHARED_DISK_CHECKPOINT_H
 
@@ -17,8 +17,8 @@ typedef struct {
     bool is_shared; /* Other hosts see the folder, even if it is local to this one. */
 } sg_shared_checkpoint_config;
 
-/* Gives the folder that the live store is to be in. If the state folder is shared or on a network file
- * system, takes its lease, and makes a local store of its snapshot, or of a store that is there. Otherwise
+/* Gives the folder that the live store is to be in. If the state folder is shared or not
+ * local, takes its lease, and makes a local store of its snapshot, or of a store that is there. Otherwise
  * *out is NULL, and a snapshot in the folder becomes a store there. */
 SG_NODISCARD sg_status sg_shared_checkpoint_new(const sg_shared_checkpoint_config *config,
                                                 sg_shared_checkpoint **out, const char **store_folder,

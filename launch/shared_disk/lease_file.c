@@ -1,7 +1,7 @@
 /* The lease file is one line, "FORMAT ID LEASE_MS RENEWALS HOST:PID". It is opened anew for each read and
  * write, as NFS promises fresh contents only from a close to the next open. A renewal writes into the file
  * that it has just read, and a takeover renames a new one into place, so an old holder cannot overwrite a new
- * one. */
+ * one. In an object store, conditional writes do the same. */
 #include "launch/shared_disk/lease_file.h"
 
 #include <errno.h>
@@ -37,6 +37,7 @@ typedef struct {
     char text[LINE_SIZE];
     uint64_t id, lease_ms; /* 0 if the text is malformed. */
     const char *holder;
+    sg_object_version version;
 } line;
 
 static sg_bytes format_line(const sg_lease_file *lease, char out[LINE_SIZE])
@@ -46,16 +47,8 @@ static sg_bytes format_line(const sg_lease_file *lease, char out[LINE_SIZE])
     return sg_bytes_of_text(out);
 }
 
-/* Returns the open file, or -1 with errno set. */
-static int open_line(const sg_lease_file *lease, int flags, line *out)
+static void parse_line(line *out)
 {
-    *out = (line){.holder = ""};
-    sg_path_revalidate(lease->path);
-    int fd = open(lease->path, flags | O_CLOEXEC);
-    if (fd >= 0 && read(fd, out->text, LINE_SIZE - 1) < 0) {
-        close(fd);
-        return -1;
-    }
     out->text[strcspn(out->text, "\n")] = '\0';
     char *at = out->text;
     if (strtoul(at, &at, 10) == FORMAT) {
@@ -63,20 +56,49 @@ static int open_line(const sg_lease_file *lease, int flags, line *out)
         out->lease_ms = strtoull(at, &at, 10);
         out->holder = at + strspn(at, " ") + strcspn(at + strspn(at, " "), " ");
     }
-    return fd;
 }
 
-static bool read_line(const sg_lease_file *lease, line *out)
+/* SG_ENOTFOUND if there is no file. Unless `kept_fd` is NULL, a file stays open there, to be written. */
+static sg_status read_line(const sg_lease_file *lease, line *out, int *kept_fd, sg_error *err)
 {
-    int fd = open_line(lease, O_RDONLY, out);
-    if (fd >= 0)
-        close(fd);
-    return fd >= 0;
+    *out = (line){.holder = ""};
+    sg_status rc = SG_OK;
+    if (sg_is_object_url(lease->path)) {
+        SG_SCOPED(sg_buf) text = {0};
+        SG_TRY(sg_object_get(lease->path, LINE_SIZE - 1, &text, &out->version, err));
+        if (text.size)
+            memcpy(out->text, text.data, text.size);
+    } else {
+        sg_path_revalidate(lease->path);
+        int fd = open(lease->path, (kept_fd ? O_RDWR : O_RDONLY) | O_CLOEXEC);
+        if (fd < 0 || read(fd, out->text, LINE_SIZE - 1) < 0) {
+            rc = errno == ENOENT ? SG_ENOTFOUND : SG_EIO;
+            sg_error_set_errno(err, "cannot read %s", lease->path);
+        }
+        if (rc == SG_OK && kept_fd)
+            *kept_fd = fd;
+        else if (fd >= 0)
+            close(fd);
+    }
+    parse_line(out);
+    return rc;
+}
+
+/* Writes over the version `replaced`, or where there is none. *is_taken if another has come first. */
+static sg_status swap_object(const sg_lease_file *lease, const sg_object_version *replaced, sg_bytes text,
+                             bool *is_taken, sg_error *err)
+{
+    line found;
+    sg_status rc = sg_object_swap(lease->path, replaced, text, err);
+    *is_taken = rc == SG_EBUSY && (read_line(lease, &found, NULL, NULL) != SG_OK || found.id != lease->id);
+    return rc == SG_EBUSY ? SG_OK : rc;
 }
 
 /* Of several that come to a free folder at once, one succeeds; the others get *is_taken. */
 static sg_status create(const sg_lease_file *lease, sg_bytes text, bool *is_taken, sg_error *err)
 {
+    if (sg_is_object_url(lease->path))
+        return swap_object(lease, NULL, text, is_taken, err);
     int fd = open(lease->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     *is_taken = fd < 0 && errno == EEXIST;
     bool is_written = fd >= 0 && write(fd, text.data, text.size) == (ssize_t)text.size;
@@ -96,11 +118,26 @@ static bool is_within_lease(const sg_lease_file *lease)
 static bool put_back(sg_lease_file *lease, sg_bytes text)
 {
     bool is_taken;
-    mkdir(lease->folder, 0700);
+    if (!sg_is_object_url(lease->folder))
+        mkdir(lease->folder, 0700);
     if (create(lease, text, &is_taken, NULL) != SG_OK || is_taken)
         return false;
     sg_log(SG_LOG_WARNING, "%s was removed while in use, and is made anew", lease->path);
     return true;
+}
+
+/* Writes over what was just read: the open file, or that version of the object. */
+static bool rewrite(const sg_lease_file *lease, int fd, const line *found, sg_bytes text)
+{
+    sg_error err;
+    bool is_taken = false;
+    sg_status rc = fd < 0 ? swap_object(lease, &found->version, text, &is_taken, &err)
+                   : pwrite(fd, text.data, text.size, 0) < 0
+                       ? sg_fail_errno(&err, "cannot write %s", lease->path)
+                       : SG_OK;
+    if (rc != SG_OK)
+        sg_log(SG_LOG_WARNING, "%s", err.message);
+    return rc == SG_OK && !is_taken;
 }
 
 /* Trouble with the file server is no proof of a takeover, so it only costs this renewal. */
@@ -109,16 +146,17 @@ static uint64_t renew(void *context)
     sg_lease_file *lease = context;
     uint64_t began_ms = sg_now_ms();
     line found;
-    int fd = open_line(lease, O_RDWR, &found);
-    bool is_missing = fd < 0 && errno == ENOENT, is_written = false;
+    int fd = -1;
+    sg_status rc = read_line(lease, &found, &fd, NULL);
+    bool is_missing = rc == SG_ENOTFOUND, is_written = false;
     if (is_missing ? !is_within_lease(lease) : found.id && found.id != lease->id)
         lease->is_held = false;
     lease->n_renewals++;
     sg_bytes next = format_line(lease, found.text);
     if (is_missing && lease->is_held)
         is_written = put_back(lease, next);
-    if (fd >= 0 && lease->is_held && !(is_written = pwrite(fd, next.data, next.size, 0) >= 0))
-        sg_log(SG_LOG_WARNING, "cannot write %s: %s", lease->path, strerror(errno));
+    if (rc == SG_OK && lease->is_held)
+        is_written = rewrite(lease, fd, &found, next);
     if (fd >= 0)
         close(fd);
     if (is_written)
@@ -128,12 +166,13 @@ static uint64_t renew(void *context)
 
 /* Returns once the holder has left, or has been silent for its lease. */
 static sg_status wait_for_expiry(const sg_lease_file *lease, const atomic_bool *stop, bool *is_there,
-                                 sg_error *err)
+                                 sg_object_version *expired, sg_error *err)
 {
     line first, now;
-    *is_there = read_line(lease, &first);
-    if (!*is_there)
-        return errno == ENOENT ? SG_OK : sg_fail_errno(err, "cannot read %s", lease->path);
+    sg_status rc = read_line(lease, &first, NULL, err);
+    if (!(*is_there = rc == SG_OK))
+        return rc == SG_ENOTFOUND ? SG_OK : rc;
+    *expired = first.version;
     uint64_t lease_ms = first.id ? SG_MIN(first.lease_ms, MAX_LEASE_MS) : lease->lease_ms;
     char holder[LINE_SIZE];
     sg_copy_printable(holder, sizeof holder, sg_bytes_of_text(first.holder));
@@ -143,7 +182,7 @@ static sg_status wait_for_expiry(const sg_lease_file *lease, const atomic_bool *
         poll(NULL, 0, POLL_MS);
         if (*stop)
             return sg_fail(err, SG_ECANCELLED, "stopped while waiting for %s", lease->folder);
-        *is_there = read_line(lease, &now);
+        *is_there = read_line(lease, &now, NULL, NULL) == SG_OK;
         if (*is_there && strcmp(now.text, first.text) != 0)
             return sg_fail(err, SG_EBUSY,
                            "%s is in use by another run%s%s; give each job its own --model and --state",
@@ -157,15 +196,21 @@ static sg_status take(sg_lease_file *lease, const atomic_bool *stop, sg_error *e
     char buffer[LINE_SIZE];
     sg_bytes text = format_line(lease, buffer);
     for (bool is_taken, is_there;; poll(NULL, 0, POLL_MS)) {
-        SG_TRY(sg_folder_make(lease->folder, 0700, err));
+        if (!sg_is_object_url(lease->folder))
+            SG_TRY(sg_folder_make(lease->folder, 0700, err));
         SG_TRY(create(lease, text, &is_taken, err));
         if (!is_taken)
             return SG_OK;
         if (*stop)
             return sg_fail(err, SG_ECANCELLED, "stopped while waiting for %s", lease->folder);
-        SG_TRY(wait_for_expiry(lease, stop, &is_there, err));
-        if (is_there)
+        sg_object_version expired;
+        SG_TRY(wait_for_expiry(lease, stop, &is_there, &expired, err));
+        if (is_there && !sg_is_object_url(lease->path))
             return sg_file_write(lease->path, text, 0600, err);
+        if (is_there)
+            SG_TRY(swap_object(lease, &expired, text, &is_taken, err));
+        if (!is_taken)
+            return SG_OK;
     }
 }
 
@@ -179,7 +224,7 @@ sg_status sg_lease_file_new(const char *folder, double lease_s, const atomic_boo
     lease->id = sg_random_id();
     lease->lease_ms = (uint64_t)(lease_s * 1000);
     snprintf(lease->folder, sizeof lease->folder, "%s", folder);
-    sg_status rc = sg_path_format(lease->path, err, "%s/" FILE_NAME, folder);
+    sg_status rc = sg_path_join(lease->path, folder, FILE_NAME, err);
     if (rc == SG_OK && (rc = take(lease, stop, err)) == SG_OK) {
         lease->renewed_ms = sg_now_ms();
         lease->is_held = true;
@@ -205,8 +250,9 @@ sg_status sg_lease_file_check(const sg_lease_file *lease, sg_error *err)
 sg_status sg_lease_file_verify(sg_lease_file *lease, sg_error *err)
 {
     line found;
-    if (!read_line(lease, &found) && (errno != ENOENT || is_within_lease(lease)))
-        return sg_fail_errno(err, "cannot read %s", lease->path);
+    sg_status rc = read_line(lease, &found, NULL, err);
+    if (rc != SG_OK && (rc != SG_ENOTFOUND || is_within_lease(lease)))
+        return rc == SG_ENOTFOUND ? SG_EIO : rc;
     if (!found.id && is_within_lease(lease))
         return sg_fail(err, SG_EIO, "%s is being made anew", lease->path);
     if (found.id != lease->id)
@@ -219,7 +265,9 @@ void sg_lease_file_free(sg_lease_file *lease)
     if (!lease)
         return;
     sg_periodic_thread_stop(&lease->periodic);
-    if (lease->is_held && sg_lease_file_verify(lease, NULL) == SG_OK)
-        unlink(lease->path);
+    sg_error err;
+    if (lease->is_held && sg_lease_file_verify(lease, NULL) == SG_OK &&
+        sg_file_remove(lease->path, &err) != SG_OK)
+        sg_log(SG_LOG_WARNING, "%s", err.message);
     free(lease);
 }

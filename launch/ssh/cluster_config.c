@@ -22,7 +22,8 @@ const sg_option sg_cluster_options[] = {
     {"hosts", SG_OPTION_TEXT, FIELD(hosts_file), "FILE", NULL,
      "A host a line; the first also runs the coordinator. By default, this machine alone."},
     {"workers", SG_OPTION_TEXT, FIELD(workers), "N", "auto", "Workers in all; auto is one on each host."},
-    {"data-root", SG_OPTION_TEXT, FIELD(data_root), "DIR", ".", "Jobs read only under this folder."},
+    {"data-root", SG_OPTION_TEXT, FIELD(data_root), "DIR", ".",
+     "Jobs read only under this folder or s3:// prefix."},
     {"state", SG_OPTION_TEXT, FIELD(state), "DIR", NULL,
      "The store, on a local disk of the first host; by default, 'store' under --dir."},
     {"address", SG_OPTION_TEXT, FIELD(address), "HOST", NULL,
@@ -81,7 +82,7 @@ static sg_status normalize_settings(sg_cluster_config *config, sg_error *err)
     }
     char **paths[] = {&settings->hosts_file, &settings->state, &settings->data_root, &settings->ssh_config};
     for (size_t i = 0; i < SG_COUNT(paths); i++)
-        if (*paths[i])
+        if (*paths[i] && !(paths[i] == &settings->data_root && sg_is_object_url(*paths[i])))
             SG_TRY(set_path(paths[i], *paths[i], err));
     if (settings->executable && strchr(settings->executable, '/'))
         SG_TRY(set_path(&settings->executable, settings->executable, err));

@@ -62,7 +62,7 @@ static sg_server *open_server(const char *data_root)
     sg_server_config config = {.job_type = &sg_boost_job,
                                .listen = &net,
                                .state_folder = test_path("state"),
-                               .data_root = data_root};
+                               .data_roots = {(char **)&data_root, data_root != NULL}};
     config.settings.checkpoint_s = 0.01;
     sg_server *server;
     assert_ok(sg_server_open(&config, &server, &test_error));

@@ -139,6 +139,7 @@ def test_health_follows_the_job():
     site.wait_for(lambda status: not status["healthy"])
     response = site.get("/healthz")
     assert (response.status, response.text) == (503, "the running job is waiting for a worker\n")
+    assert [site.get(path).status for path in ("/livez", "/readyz")] == [200, 200]  # A restart would not help.
     cluster.add_worker()
     site.wait_for(rounds_done)
     assert site.get("/healthz").status == 200

@@ -3,7 +3,7 @@
 import stat
 from pathlib import Path
 
-from harness import Process, run, run_json
+from harness import Process, in_namespaces, run, run_json
 
 KEY = Path("cluster.key")
 
@@ -52,3 +52,16 @@ def test_a_public_or_miscopied_key_is_refused():
         KEY.write_text(damaged)
         assert "copy it again" in run("keygen", code=1).stderr
         assert KEY.read_text() == damaged
+
+
+def test_a_coordinator_can_be_told_to_make_no_key():
+    assert "there is no cluster key" in run("coordinator", "--state", "store", "--no-keygen", code=1).stderr
+    assert list(Path().iterdir()) == []
+
+
+def test_all_may_read_a_key_only_on_a_read_only_tmpfs():
+    run("keygen")
+    mount = "mkdir -p secret; mount -t tmpfs none secret; install -m 644 cluster.key secret"
+    command = ("keygen", "--key-file", "secret/cluster.key")
+    assert "open to every user" in run(*command, prefix=in_namespaces("--mount", script=mount), code=1).stderr
+    run(*command, prefix=in_namespaces("--mount", script=f"{mount}; mount -o remount,bind,ro secret"))

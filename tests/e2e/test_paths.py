@@ -8,7 +8,7 @@ from harness import ROOT, Cluster, run
 
 DATA = ROOT / "examples" / "penguins.csv"
 TRAIN = ("train", DATA, "--label", "species", "--rounds", 1)
-URL = "s3://bucket/b"
+URL = "gs://bucket/b"
 
 
 def files():
@@ -22,7 +22,7 @@ def store():
 
 
 def test_a_url_is_never_a_local_path(store):
-    Path("s3:/bucket").mkdir(parents=True)  # So that the system would take it.
+    Path("gs:/bucket").mkdir(parents=True)  # So that the system would take it.
     cluster = Cluster()
     cluster.run("param", "put", "p", input="value")
     cluster.run("stats", "create", "sums")
@@ -31,14 +31,14 @@ def test_a_url_is_never_a_local_path(store):
         ("store", "backup", "store", URL),
         ("store", "backup", "store", URL, "--keep", 2),
         ("store", "backup", "store", "s3:/bucket/b"),  # What pathlib makes of it.
-        ("store", "backup", "store", "simplecache::s3://bucket/b"),
+        ("store", "backup", "store", "simplecache::gs://bucket/b"),
         ("store", "backup", "store", "operator@vault:backup"),
         ("store", "restore", URL, "backup"),
         ("store", "restore", "new", URL),
         ("store", "verify", URL),
         ("store", "drill", URL),
         ("coordinator", "--state", URL),
-        ("coordinator", "--state", "new", "--data-root", "s3://bucket"),
+        ("coordinator", "--state", "new", "--data-root", "gs://bucket"),
         ("keygen", "--key-file", URL),
         ("status", "--key-file", URL, *cluster.address),
         ("cluster", "up", "--dir", URL),
@@ -56,7 +56,7 @@ def test_a_url_is_never_a_local_path(store):
     ]:
         assert "is a URL" in run(*words, code=1).stderr, words
         assert files() == before, words
-    run("store", "backup", "store", "./s3:/bucket/b")
+    run("store", "backup", "store", "./gs:/bucket/b")
     run("store", "backup", "store", "at-12:00")
 
 

@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/file.h"
+#include "common/base/log.h"
+
 static void drop_reducer(sg_task *task)
 {
     if (task->reducer)
@@ -47,6 +50,7 @@ static void leave_job(sg_task *task)
     sg_buf_release(&task->answer);
     task->job_key = 0;
     task->last_learned = NULL;
+    task->lacks_objects = false;
 }
 
 bool sg_task_expire_kept(sg_task *task, uint64_t now_ms, uint64_t keep_ms)
@@ -121,9 +125,9 @@ static sg_status renew_inventory(sg_task *task, json_t *job_options, const sg_sc
     sg_status rc = take_inventory(task, job_options, schema, &inventory, err);
     free(inventory.shards);
     if (rc == SG_OK && sg_bytes_compare(sg_buf_bytes(&old_inventory), sg_buf_bytes(&task->inventory)) == 0) {
-        sg_shard_list same = task->held;
+        sg_shard_list_release(&task->held);
         task->held = old_shards;
-        old_shards = same;
+        memset(&old_shards, 0, sizeof old_shards);
     } else {
         sg_kept_data_drop_held(&task->kept);
     }
@@ -154,6 +158,21 @@ static sg_status answer_with_inventory(sg_task *task, sg_error *err)
     return SG_OK;
 }
 
+/* It may take a minute to find that a store is out of reach, so that is found once for a job. */
+static bool can_read(sg_task *task, const sg_shard *shard)
+{
+    sg_error why;
+    bool is_object = sg_is_object_url(sg_shard_path(shard));
+    if (is_object && task->lacks_objects)
+        return false;
+    sg_status rc = sg_shard_probe(shard, &why);
+    if (rc != SG_OK && is_object) {
+        sg_log(SG_LOG_WARNING, "asking the coordinator for this job's objects: %s", why.message);
+        task->lacks_objects = true;
+    }
+    return rc == SG_OK;
+}
+
 /* Leaves *out NULL if its bytes must be sent first. */
 static sg_status learn_shard(sg_task *task, uint32_t index, sg_bytes encoded, const sg_shard **out,
                              sg_error *err)
@@ -169,7 +188,7 @@ static sg_status learn_shard(sg_task *task, uint32_t index, sg_bytes encoded, co
         if (task->last_learned)
             sg_shard_share_names(known->shard, task->last_learned);
         task->last_learned = known->shard;
-        known->is_readable = sg_shard_check(known->shard, NULL) == SG_OK;
+        known->is_readable = can_read(task, known->shard);
     }
     if (!known->is_readable && task->shipped_shard == index + 1) {
         SG_TRY(sg_shard_attach(known->shard, &task->shipped, err));

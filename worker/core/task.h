@@ -47,6 +47,7 @@ struct sg_task {
     sg_kept_data kept;
     sg_reducer *reducer;
     const sg_shard *last_learned; /* Among the known shards, or NULL. */
+    bool lacks_objects;           /* It cannot read the job's, and has them shipped. */
     uint64_t held_job;
     sg_shard_list held;
     sg_buf inventory;
