@@ -1,6 +1,8 @@
 /* `statgrove export`: writes a model in another program's format. */
 #include "model/export/export.h"
 
+#include <unistd.h>
+
 #include "cli/scoring.h"
 
 typedef struct {
@@ -9,7 +11,8 @@ typedef struct {
 
 static const sg_option options[] = {
     {"format", SG_OPTION_TEXT, offsetof(settings, format), "NAME", NULL,
-     "xgboost; or xgboost-dense, xgboost-sparse or xgboost-converted, to say which rows it will score."},
+     "onnx or xgboost; or xgboost-dense, xgboost-sparse or xgboost-converted, to say which rows it will "
+     "score."},
     {"output", SG_OPTION_TEXT, offsetof(settings, output), "FILE", NULL,
      "Where to write, if not the standard output. XGBoost wants a name that ends in .json."},
     {0},
@@ -24,6 +27,8 @@ static sg_status run(sg_invocation *call, sg_error *err)
     if (call->n_operands != 1)
         return sg_fail(err, SG_EUSAGE, "name one model");
     SG_TRY(sg_export_find(own->format, &format, err));
+    if (format->content == SG_CONTENT_ONNX && !own->output && isatty(STDOUT_FILENO))
+        return sg_fail(err, SG_EUSAGE, "ONNX is not text: give --output FILE");
     SG_TRY(sg_cli_refuse_overwriting(own->output, call->operands, 1, err));
     SG_TRY(sg_model_load(call->operands[0], &model, err));
     sg_status rc = sg_model_export(model, format->name, own->output, err);
@@ -34,7 +39,7 @@ static sg_status run(sg_invocation *call, sg_error *err)
 const sg_command sg_command_export = {
     .name = "export",
     .summary = "Write a model in another program's format.",
-    .usage = "MODEL --format xgboost [--output FILE]",
+    .usage = "MODEL --format onnx|xgboost [--output FILE]",
     .example = "statgrove export model.json --format xgboost --output xgboost.json",
     .run = run,
     .state_size = sizeof(settings),

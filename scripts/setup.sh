@@ -13,6 +13,7 @@ declare -A package_groups=(
     [schedulers]="slurmctld slurmd slurm-client munge mpich"
     [browser]="chromium"
     [package]="dpkg-dev file"
+    [arm]="gcc-aarch64-linux-gnu g++-aarch64-linux-gnu qemu-user"
     [venv]="python3-venv"
     [bench]="iproute2 util-linux dataset-fashion-mnist"
     [clang]="clang libomp-dev libclang-rt-dev llvm"
@@ -110,7 +111,8 @@ python_environment() {
 install_python_test_tools() {
     test_tools=$(realpath -m "${SG_PYTHON_TOOLS:-.venv-test}")
     python_environment "$test_tools" numpy scipy pandas polars pyarrow 'scikit-learn>=1.8' matplotlib-base/matplotlib \
-        'dask-core/dask[array,dataframe]' distributed pytest 'xgboost >=3.1 cpu*/xgboost-cpu>=3.1' 'lightgbm=*=cpu*/lightgbm'
+        'dask-core/dask[array,dataframe]' distributed pytest 'xgboost >=3.1 cpu*/xgboost-cpu>=3.1' \
+        'lightgbm=*=cpu*/lightgbm' 'onnxruntime=*=*cpu*/onnxruntime' onnx
     export SG_PEER_PYTHON=${SG_PEER_PYTHON:-$test_tools/bin/python}
 }
 

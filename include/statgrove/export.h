@@ -1,4 +1,4 @@
-/* A model in another program's format. docs/reference/xgboost-export.md says what each carries. */
+/* A model in another program's format. docs/guides/export.md says what each carries. */
 #ifndef STATGROVE_EXPORT_H
 #define STATGROVE_EXPORT_H
 
@@ -6,9 +6,9 @@
 
 SG_BEGIN_DECLS
 
-/* `format` is "xgboost", "xgboost-dense", "xgboost-sparse" or "xgboost-converted"; SG_EUSAGE for an unknown
- * one. SG_EINVAL, naming the part, for a model that the format cannot express. The file appears whole or not
- * at all. */
+/* `format` is "onnx", "xgboost", "xgboost-dense", "xgboost-sparse" or "xgboost-converted"; SG_EUSAGE for an
+ * unknown one. SG_EINVAL, naming the part, for a model that the format cannot express. The file appears whole
+ * or not at all. */
 SG_API SG_NODISCARD sg_status sg_model_export(const sg_model *model, const char *format, const char *path,
                                               sg_error *err);
 

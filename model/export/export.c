@@ -3,11 +3,11 @@
 
 #include "common/base/log.h"
 #include "common/base/memory.h"
-#include "data/formats/output.h"
 #include "data/text/text.h"
 
 static const sg_export_format *const formats[] = {&sg_export_xgboost, &sg_export_xgboost_dense,
-                                                  &sg_export_xgboost_sparse, &sg_export_xgboost_converted};
+                                                  &sg_export_xgboost_sparse, &sg_export_xgboost_converted,
+                                                  &sg_export_onnx};
 
 sg_status sg_export_find(const char *name, const sg_export_format **out, sg_error *err)
 {
@@ -34,7 +34,7 @@ sg_status sg_model_export(const sg_model *model, const char *format, const char 
     SG_SCOPED(sg_buf) text = {0}, notes = {0};
     SG_TRY(sg_error_wrap(err, found->write(model, &text, &notes, err), "cannot export as %s", format));
     SG_TRY(sg_buf_status(&notes, err));
-    SG_TRY(sg_named_output_write(path, SG_CONTENT_JSON, sg_buf_bytes(&text), err));
+    SG_TRY(sg_named_output_write(path, found->content, sg_buf_bytes(&text), err));
     for (char *rest = (char *)notes.data; rest && *rest;)
         sg_log(SG_LOG_WARNING, "%s", strsep(&rest, "\n"));
     return SG_OK;

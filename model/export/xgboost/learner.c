@@ -208,9 +208,10 @@ static sg_status write_converted(const sg_model *model, sg_buf *out, sg_buf *not
 }
 
 const sg_export_format sg_export_xgboost = {"xgboost", "XGBoost's JSON, for rows like the training data",
-                                            write_as_trained};
-const sg_export_format sg_export_xgboost_dense = {"xgboost-dense", "for rows that may have NaN", write_dense};
+                                            write_as_trained, SG_CONTENT_JSON};
+const sg_export_format sg_export_xgboost_dense = {"xgboost-dense", "for rows that may have NaN", write_dense,
+                                                  SG_CONTENT_JSON};
 const sg_export_format sg_export_xgboost_sparse = {"xgboost-sparse", "for rows that leave out zeros",
-                                                   write_sparse};
+                                                   write_sparse, SG_CONTENT_JSON};
 const sg_export_format sg_export_xgboost_converted = {
-    "xgboost-converted", "for rows that you convert as its attribute says", write_converted};
+    "xgboost-converted", "for rows that you convert as its attribute says", write_converted, SG_CONTENT_JSON};
