@@ -1,4 +1,4 @@
-"""Test loss and time of `tune="all"`, beside the plain defaults and CatBoost's.
+"""Test loss and time with no settings, beside plain boosting and CatBoost's defaults.
 
 Usage: bench/tuning.py SUITE [--fold N] [--only CONTENDER...] [--tables NAME...]. The suites are in SUITES.
 """
@@ -71,7 +71,7 @@ def spoilt(fold: int, wanted: Callable[[str], bool]) -> Iterator[Task]:
     for task in quality(fold, wanted):
         parts = task.train, task.test
         noise = [(x.assign(noise=pd.Categorical(rng.integers(1000, size=len(y)), range(1000))), y) for x, y in parts]
-        ids = [(x.assign(id=x.index), y) for x, y in parts]
+        ids = [(x.assign(row_id=x.index), y) for x, y in parts]
         yield task
         yield Task(f"{task.name}+noise", task.is_regression, *noise)
         yield Task(f"{task.name}+id", task.is_regression, *ids)
@@ -105,7 +105,7 @@ def catboost(task: Task, threads: int) -> Any:
 
 SUITES = {suite.__name__: suite for suite in (quality, others, spoilt, large)}
 CONTENDERS: dict[str, Callable[[Task, int], Any]] = {
-    "tuned": lambda task, threads: ours(task, threads, tune="all"),
+    "tuned": lambda task, threads: ours(task, threads),
     "plain": lambda task, threads: ours(task, threads, tune="none"),
     "catboost": catboost,
 }

@@ -94,7 +94,8 @@ static sg_status copy_params(const sg_train_settings *settings, sg_job_spec *spe
     /* A job's id follows from its settings' values, so those must say which were left to tuning. */
     sg_params *params = sg_boost_params(spec);
     char *tuned;
-    SG_TRY(sg_tuned_settings(params, settings->given_params, &tuned, err));
+    bool may_tune = !settings->base && !params->folds && !settings->run.time_limit_s;
+    SG_TRY(sg_tuned_settings(params, settings->given_params, may_tune, &tuned, err));
     free(params->tune);
     params->tune = tuned;
     return SG_OK;

@@ -84,8 +84,13 @@ static sg_status find_folds(out_of_fold *self, const sg_table *table, int n_thre
     SG_TRY(sg_schema_copy(self->model->schema, &schema, err));
     for (size_t f = 0; f < schema->n_features; f++)
         schema->features[f].unused = false;
-    sg_scan scan = {schema,          .labels = true,      .n_threads = sg_thread_count(n_threads),
-                    .context = self, .visit = visit_rows, .emit = keep_folds};
+    sg_scan scan = {schema,
+                    .labels = true,
+                    .n_threads = sg_thread_count(n_threads),
+                    .context = self,
+                    .visit = visit_rows,
+                    .emit = keep_folds,
+                    .queries_may_recur = true};
     sg_status rc = sg_table_scan(table, &scan, err);
     sg_schema_free(schema);
     return rc;

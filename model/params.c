@@ -14,8 +14,10 @@ const sg_option sg_param_table[] = {
     {"head", TEXT(head, "NAME"),
      "What to predict, or a list with one for each label. It follows from the label unless named.",
      .others = "objective application objective_type loss_function ~num_class"},
-    {"rounds", INT(rounds), "100", "Boosting rounds; when a model is continued, so many more.", 1,
-     SG_MAX_ROUNDS,
+    {"rounds", INT(rounds), "100",
+     "Boosting rounds; when a model is continued, so many more. Tuning chooses them unless this or the "
+     "learning rate is named.",
+     1, SG_MAX_ROUNDS,
      .others = "n_estimators num_boost_round num_round num_rounds num_iteration num_iterations "
                "n_iter num_tree num_trees nrounds max_iter iterations"},
     {"learning-rate", REAL(learning_rate), "0.1", "Factor on every leaf value.", 1e-9, 10,
@@ -110,8 +112,8 @@ const sg_option sg_param_table[] = {
      "number; 0 for none.",
      0, SG_MAX_CATEGORIES},
     {"tune", TEXT(tune, "NAME,..."),
-     "What to choose by validation, beside the rounds and the learning rate: all, or some of the settings; "
-     "none trains once."},
+     "What to choose by validation, beside the rounds and the learning rate: all, some settings, or none. "
+     "It is all unless one of those two is named."},
     {"folds", INT(folds), "0", "Cross-validate on so many folds. The model is the mean of their fits.", 0,
      SG_MAX_FOLDS, .others = "nfold"},
     {"fold-by", TEXT(fold_by, "contents|time"),

@@ -9,6 +9,12 @@ enum { RUN_ROWS = 512 };
 static size_t measure_run(const sg_bin_matrix *matrix, const sg_row_block *block, size_t first, float *sizes)
 {
     size_t n = SG_MIN(block->n_rows - first, RUN_ROWS), stride = matrix->gradient_stride;
+    if (matrix->setup->model->objective.n_outputs == 1) {
+        const sg_gradient *gradients = sg_bin_matrix_gradients(matrix, 0, block->position + first);
+        for (size_t i = 0; i < n; i++)
+            sizes[i] = SG_MIN(fabsf(gradients[i * stride].g), FLT_MAX);
+        return n;
+    }
     double squares[RUN_ROWS] = {0};
     for (size_t k = 0; k < matrix->setup->model->objective.n_outputs; k++) {
         const sg_gradient *gradients = sg_bin_matrix_gradients(matrix, k, block->position + first);

@@ -76,7 +76,7 @@ static void set_aside(const sg_engine *engine, sg_row_block *block, held_out_cop
             copy.labels[p * stride + i] = block->labels[p * block->stride + row];
         for (size_t p = 0; copy.exact_labels && p < objective->n_parts; p++)
             copy.exact_labels[p * stride + i] = block->exact_labels[p * block->stride + row];
-        if (weights)
+        if (weights && copy.weights)
             copy.weights[i] = weights[row];
         if (copy.queries)
             copy.queries[i] = block->queries[row];

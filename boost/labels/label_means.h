@@ -24,13 +24,6 @@ static inline size_t sg_mean_cell_sums(const sg_objective *objective)
     return 1 + SG_MIN(n_targets, SG_MAX_MEAN_TARGETS);
 }
 
-/* The rows that a category needs to be kept in the schema. A mean is of use from two on. */
-static inline uint64_t sg_rows_to_keep_category(const sg_params *params, bool continues)
-{
-    return (uint64_t)(params->label_means && !continues ? SG_MIN(params->min_category_rows, 2)
-                                                        : params->min_category_rows);
-}
-
 /* Of one feature. */
 typedef struct {
     size_t feature;

@@ -21,9 +21,10 @@ static sg_status check_folds(const sg_trainer *trainer, sg_error *err)
         return sg_fail(err, SG_EUSAGE,
                        "--folds validates the settings as they are, so it does not go with --tune");
     if (params->folds && params->label_means)
-        return sg_fail(err, SG_EUSAGE,
-                       "--label-means orders categories by every row's label, so --folds would hold out none; "
-                       "validate it with --valid-fraction");
+        return sg_fail(
+            err, SG_EUSAGE,
+            "--label-means orders categories by every row's label, so --folds would hold out none; "
+            "validate it with --valid-fraction");
     if (params->tune && trainer->spec->time_limit_ms)
         return sg_fail(err, SG_EUSAGE,
                        "--time-limit could end the job among its trials, so it does not go with --tune");

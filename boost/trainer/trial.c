@@ -39,11 +39,14 @@ static double fit_loss(const sg_trainer *trainer, size_t fit, uint64_t round)
 static void extend_curve(sg_curve *curve, const sg_trial_plan *plan, double loss)
 {
     bool is_first = !curve->n_rounds++;
+    curve->worst_loss = is_first ? loss : fmax(curve->worst_loss, loss);
     if (is_first || loss < curve->best_loss) {
         curve->best_loss = loss;
         curve->n_best_rounds = curve->n_rounds;
     }
-    if (is_first || loss < curve->progress_loss - plan->least_progress * fabs(curve->progress_loss)) {
+    /* One wild label may add far more to the loss than any model can take away. */
+    double scale = fmin(fabs(curve->progress_loss), 10 * (curve->worst_loss - curve->best_loss));
+    if (is_first || loss < curve->progress_loss - plan->least_progress * scale) {
         curve->progress_loss = loss;
         curve->n_progress_rounds = curve->n_rounds;
     }

@@ -20,7 +20,7 @@ typedef struct {
 /* The best of a series of losses. Starts as {0}. */
 typedef struct {
     uint64_t n_rounds, n_best_rounds, n_progress_rounds;
-    double best_loss, progress_loss;
+    double best_loss, worst_loss, progress_loss;
 } sg_curve;
 
 typedef struct {

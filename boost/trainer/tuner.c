@@ -17,11 +17,13 @@ typedef struct {
 
 enum { SMALL, MEDIUM, LARGE };
 
+/* Small sets of categories, held back by a large penalty, can use rare categories without fitting noise. */
+#define CATEGORY_START "\"min-category-rows\":5,\"max-category-set\":16,\"category-l2\":300"
+#define SAMPLED_START "\"max-depth\":0,\"colsample-node\":0.5,\"subsample\":0.6," CATEGORY_START
+
 static const size_class sizes[] = {
-    [SMALL] = {100000, 0.15, 300, 15, 1200, 0.001,
-               "{\"max-depth\":6,\"colsample-node\":0.7,\"subsample\":0.8}"},
-    [MEDIUM] = {500000, 0.3, 100, 10, 800, 0.002,
-                "{\"max-depth\":6,\"colsample-node\":0.7,\"subsample\":0.8}"},
+    [SMALL] = {100000, 0.15, 300, 15, 2000, 0.003, "{\"max-leaves\":24," SAMPLED_START "}"},
+    [MEDIUM] = {500000, 0.3, 100, 10, 1000, 0.003, "{\"max-leaves\":24," SAMPLED_START "}"},
     [LARGE] = {UINT64_MAX, 0.5, 40, 5, 600, 0.01, "{\"max-depth\":8,\"l2\":30}"},
 };
 
@@ -33,22 +35,24 @@ static const struct {
     bool is_for_many_levels; /* It bears only on features with many categories. */
     const char *steps[2][MOST_STEPS];
 } moves[] = {
-    {SMALL,
-     MEDIUM,
-     true,
-     {{"{\"min-category-rows\":100,\"category-l2\":100}", "{\"min-category-rows\":1000}"}}},
-    {SMALL, SMALL, false, {{"{\"random-thresholds\":1}"}}},
+    {SMALL, MEDIUM, true, {{"{\"min-category-rows\":100}", "{\"min-category-rows\":1000}"}}},
     {SMALL,
      MEDIUM,
      false,
-     {{"{\"max-depth\":8}", "{\"max-depth\":11}"}, {"{\"max-depth\":4}", "{\"max-depth\":2}"}}},
-    {SMALL, MEDIUM, false, {{"{\"l2\":20}", "{\"l2\":200}"}, {"{\"l2\":0.1,\"min-child-weight\":0.01}"}}},
-    {LARGE, LARGE, false, {{"{\"max-depth\":10}", "{\"max-depth\":12}"}, {"{\"max-depth\":5}"}}},
+     {{"{\"max-leaves\":72}", "{\"max-leaves\":200}"}, {"{\"max-leaves\":8}", "{\"max-leaves\":4}"}}},
+    {SMALL, SMALL, false, {{"{\"random-thresholds\":8}", "{\"random-thresholds\":1}"}}},
+    {SMALL,
+     MEDIUM,
+     false,
+     {{"{\"min-leaf-rows\":20,\"l2\":5}", "{\"l2\":100}"}, {"{\"l2\":0.1,\"min-child-weight\":0.01}"}}},
+    {LARGE, LARGE, false, {{"{\"max-depth\":10}"}, {"{\"max-depth\":5}"}}},
 };
 
-/* Every setting that the tables above name. */
-static const char tunable[] = "max-depth l2 min-child-weight subsample colsample-node random-thresholds "
-                              "min-category-rows category-l2";
+/* Every setting that the tables above name. Those for a tree's size are chosen together or not at all. */
+#define SIZE_SETTINGS "max-depth max-leaves"
+static const char tunable[] =
+    SIZE_SETTINGS " l2 min-child-weight min-leaf-rows subsample colsample-node "
+                  "random-thresholds min-category-rows max-category-set category-l2";
 static const char always_tuned[] = "rounds learning-rate";
 
 static const double last_rates[] = {0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15};
@@ -58,6 +62,7 @@ enum {
     MOST_HELD_OUT_ROWS = 50000,
     ENOUGH_HELD_OUT_ROWS = 1400, /* A trial takes more folds until it has so many. */
     FEWEST_KEYS = 64,
+    FEWEST_CATEGORY_ROWS = 5, /* As in CATEGORY_START. */
 };
 
 void sg_tuner_release(sg_tuner *tuner)
@@ -95,26 +100,42 @@ static sg_status check_names(const char *list, sg_error *err)
     return SG_OK;
 }
 
-sg_status sg_tuned_settings(const sg_params *params, uint64_t given, char **out, sg_error *err)
+static bool is_chosen(const char *list, sg_options named, const char *name)
+{
+    if (sg_words_contain(SIZE_SETTINGS, name))
+        return (is_tuned(list, "max-depth") || is_tuned(list, "max-leaves")) &&
+               !sg_options_first_given(named, SIZE_SETTINGS);
+    return sg_words_contain(always_tuned, name) ||
+           (sg_words_contain(tunable, name) && is_tuned(list, name) && !sg_options_first_given(named, name));
+}
+
+sg_status sg_tuned_settings(const sg_params *params, uint64_t given, bool may_tune_unasked, char **out,
+                            sg_error *err)
 {
     sg_options named = {sg_param_table, .given = &given};
+    const char *asked = params->tune                                                       ? params->tune
+                        : may_tune_unasked && !sg_options_first_given(named, always_tuned) ? "all"
+                                                                                           : "none";
     *out = NULL;
-    if (!params->tune || strcmp(params->tune, "none") == 0)
+    if (strcmp(asked, "none") == 0)
         return SG_OK;
-    if (strcmp(params->tune, "all") != 0)
-        SG_TRY(check_names(params->tune, err));
+    if (strcmp(asked, "all") != 0)
+        SG_TRY(check_names(asked, err));
     SG_TRY(sg_options_refuse(named, always_tuned, "does not go with --tune, which chooses it", err));
     SG_SCOPED(sg_buf) list = {0};
-    for (const sg_option *row = sg_param_table; row->name; row++) {
-        /* A limit on the leaves stands for one on the depth. */
-        bool is_kept = sg_options_first_given(named, row->name) ||
-                       (row->offset == offsetof(sg_params, max_depth) && params->max_leaves);
-        if (sg_words_contain(always_tuned, row->name) ||
-            (sg_words_contain(tunable, row->name) && is_tuned(params->tune, row->name) && !is_kept))
+    for (const sg_option *row = sg_param_table; row->name; row++)
+        if (is_chosen(asked, named, row->name))
             sg_buf_printf(&list, "%s%s", list.size ? "," : "", row->name);
-    }
     SG_TRY(sg_buf_status(&list, err));
-    return sg_memory_status(*out = strdup((const char *)list.data), err);
+    return sg_memory_status(*out = list.data ? strdup((const char *)list.data) : NULL, err);
+}
+
+uint64_t sg_rows_to_keep_category(const sg_params *params, bool continues)
+{
+    if (params->label_means && !continues) /* A mean is of use from two rows on. */
+        return (uint64_t)SG_MIN(params->min_category_rows, 2);
+    return params->tune && is_listed(params->tune, "min-category-rows") ? FEWEST_CATEGORY_ROWS
+                                                                        : (uint64_t)params->min_category_rows;
 }
 
 uint32_t sg_n_tuning_folds(uint64_t n_rows)
@@ -135,6 +156,8 @@ static int size_of(const sg_trainer *trainer)
 static const char *reason_to_skip(const sg_trainer *trainer)
 {
     const sg_folds *folds = &trainer->setup.folds;
+    if (trainer->setup.n_planes > sg_shape_n_planes(trainer->setup.shape)) /* Their sums need more digits. */
+        return "some labels or weights dwarf the others";
     if (!folds->n_folds)
         return NULL;
     if (folds->n_keys < FEWEST_KEYS)
@@ -175,9 +198,9 @@ static json_t *first_settings(sg_trainer *trainer)
     json_object_foreach (all, name, value)
         if (sg_words_contain(tunable, name) && is_tuned(params->tune, name))
             sg_json_set(&settings, name, json_incref(value));
-    if (json_object_get(settings, "subsample") &&
-        !params->sampling) /* So that the rows' order plays no part. */
-        sg_json_set(&settings, "sampling", json_string("contents"));
+    /* By position, the order of the rows would play a part. */
+    if (json_object_get(settings, "subsample") && !params->sampling && size != &sizes[LARGE])
+        sg_json_set(&settings, "sampling", json_string("gradient"));
     trainer->tuner.settings = settings;
     return with_changes(trainer, size->start);
 }
@@ -249,6 +272,8 @@ static sg_status learn_from_trial(sg_trainer *trainer, sg_error *err)
     }
     if (isnan(tuner->loss))
         tuner->skipped = "the metric is not defined on the held-out rows";
+    else if (is_first && trial->mean.worst_loss - loss <= 1e-12 * fabs(loss))
+        tuner->skipped = "the metric does not move on the held-out rows";
     return sg_memory_status(tuner->trials, err);
 }
 
@@ -258,9 +283,11 @@ static uint64_t scale_rounds(const sg_trainer *trainer, double *rate)
 {
     const size_class *size = &sizes[size_of(trainer)];
     uint64_t n_best = SG_MAX(trainer->tuner.n_rounds, 1);
-    double growth = n_best + size->patience > size->trial_rounds ? 2 : 1.2,
+    double growth = n_best + size->patience > size->trial_rounds ? 2 : 1.4,
            path = growth * size->trial_rate * (double)n_best;
-    uint64_t most_rounds = SG_MIN(300 + 3 * n_best, size->last_rounds);
+    /* A round with a tree for each of many classes makes a large model. */
+    uint64_t most_rounds =
+        SG_MIN(300 + 7 * n_best, size->last_rounds / SG_MIN(trainer->setup.trees_per_round, 3));
     size_t i = 0;
     while (i + 1 < SG_COUNT(last_rates) && path / last_rates[i] > (double)most_rounds)
         i++;

@@ -18,8 +18,12 @@ typedef struct {
 void sg_tuner_release(sg_tuner *tuner);
 
 /* Turns --tune as users give it into the list that a job has: NULL for none, else the names of the settings
- * to choose, without those that are given. The caller frees *out. */
-SG_NODISCARD sg_status sg_tuned_settings(const sg_params *params, uint64_t given, char **out, sg_error *err);
+ * to choose, without those that are given. Without --tune, all are chosen if the job `may_tune_unasked` and
+ * neither the rounds nor the rate is given. The caller frees *out. */
+SG_NODISCARD sg_status sg_tuned_settings(const sg_params *params, uint64_t given, bool may_tune_unasked,
+                                         char **out, sg_error *err);
+/* The rows that a category needs to be kept in the schema, which all trials share. */
+uint64_t sg_rows_to_keep_category(const sg_params *params, bool continues);
 uint32_t sg_n_tuning_folds(uint64_t n_rows);
 
 /* Learns from the trainer's trial, if it has had one, and plans the next. `plan` comes in as that of plain

@@ -87,7 +87,9 @@ static sg_status make_spec(const planner *self, sg_planned_trial *trial, sg_erro
     sg_train_settings own = *self->settings;
     json_auto_t *all = NULL;
     SG_TRY(sg_options_get_json(sg_params_group(&own.params), "settings", &all, err));
-    if (json_object_update(all, trial->settings))
+    /* A trial has the settings that it is listed with, unless tuning is asked for. */
+    if (json_object_update(all, trial->settings) ||
+        (!own.params.tune && json_object_set_new(all, "tune", json_string("none"))))
         return sg_fail_memory(err);
     for (size_t i = 0; i < self->n_tried; i++)
         own.given_params |= 1ULL << (self->tried[i].row - sg_param_table);

@@ -9,11 +9,12 @@
 static const struct {
     const char *own, *others;
 } synonyms[] = {
-    {"logloss", "mlogloss binary_logloss multi_logloss cross_entropy"},
-    {"accuracy", "error merror binary_error multi_error"},
-    {"mae", "l1"},
-    {"rmse", "l2 mse"},
-    {"pinball", "quantile"},
+    {"logloss", "mlogloss binary_logloss multi_logloss cross_entropy Logloss CrossEntropy MultiClass"},
+    {"auc", "AUC"},
+    {"accuracy", "error merror binary_error multi_error Accuracy"},
+    {"mae", "l1 MAE"},
+    {"rmse", "l2 mse RMSE"},
+    {"pinball", "quantile Quantile"},
     {"pseudo-huber", "mphe"},
     {"pr-auc", "pr_auc average_precision aucpr PRAUC"},
     {"brier", "BrierScore"},

@@ -10,6 +10,7 @@ import numpy as np
 from ._estimator import Estimator, Rows, take_named_columns
 from ._library import call
 from ._settings import thread_count
+from ._table import as_paths
 from .errors import InputError
 from .estimators import Ranker
 
@@ -67,7 +68,9 @@ def cv(
 
 
 def _predict_out_of_fold(fitted: Estimator, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    model, table = fitted._starting_model(fitted, rows), fitted._table(rows)  # Both have the classes' indexes.
+    # Labels in memory go to the library as their classes' indexes, so the model must have those.
+    model = fitted.model_ if as_paths(rows.data) else fitted._starting_model(fitted, rows)
+    table = fitted._table(rows)
     n_rows = c.c_size_t(table.n_rows or 0)
     while True:  # Files are counted by a first call that has no room.
         room = n_rows.value

@@ -107,3 +107,18 @@ def test_tiny_tables_still_learn():
     rare = Classifier(**QUICK).fit(X[:200], y)
     assert rare.score(X[200:], X[200:, 0] > 0) > 0.9
     assert rare.predict_proba(X[:200][y == 2])[:, 2].min() > 0.01
+
+
+def test_tuning_is_the_default_unless_the_rounds_or_the_rate_are_named():
+    def chosen(**settings):
+        found = Regressor(max_bin=16, n_jobs=1, **settings).fit(X, AMOUNTS).model_.validation
+        return found and found["chosen"]
+
+    assert {"rounds", "learning-rate", "max-leaves", "l2"} <= chosen().keys()
+    assert not {"max-depth", "max-leaves"} & chosen(max_leaves=4).keys()
+    for plain in {"n_estimators": 5}, {"eta": 0.1}, {"tune": "none"}, {"time_limit": 100}:
+        assert chosen(**plain) is None
+    with pytest.raises(ValueError, match="could end the job among its trials"):
+        chosen(tune="all", time_limit=100)
+    with pytest.raises(ValueError, match="would hold out none"):
+        statgrove.cv(Regressor(label_means=3), X, AMOUNTS)

@@ -42,7 +42,9 @@ def test_overfitting_is_a_warning():
     rows = make_rows(1000)
     for number, row in enumerate(rows):
         row["y"] = number % 2
-    done = run("train", write_csv("noise.csv", rows), "--label", "y", "--model", "m.json", "--valid-fraction", 0.3)
+    job = ("train", write_csv("noise.csv", rows), "--label", "y", "--model", "m.json", "--valid-fraction", 0.3)
+    assert "the trees do harm" not in run(*job).stderr
+    done = run(*job, "--rounds", 100)
     assert "the trees do harm: logloss on the set 'valid' went from 0.69" in done.stderr
     assert Path("m.json").exists()
 
