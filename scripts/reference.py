@@ -24,6 +24,8 @@ MODULES = {
     "estimators": ("estimators", "_parameters", "_estimator"),
     "cross_validation": ("cross_validation",),
     "dask": ("dask/__init__",),
+    "spark": ("spark/__init__", "spark/models"),
+    "coordinator": ("coordinator",),
     **{name: (name,) for name in ("cross_validation", "sweeps", "jobs", "model", "plotting", "progress", "options")},
     **{name: (name,) for name in ("client", "stats", "embeddings", "metrics", "heads", "functions", "worker")},
     **{name: (name,) for name in ("decode", "errors")},

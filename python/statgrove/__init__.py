@@ -10,6 +10,7 @@ from .errors import StatgroveError, StatgroveWarning
 
 if TYPE_CHECKING:
     from .client import Client, Handle
+    from .coordinator import Coordinator
     from .cross_validation import CrossValidation, cv
     from .embeddings import Rows
     from .estimators import Classifier, Ranker, Regressor
@@ -31,6 +32,7 @@ __all__ = [
     "Classifier",
     "Client",
     "Cluster",
+    "Coordinator",
     "CrossValidation",
     "Handle",
     "Head",
@@ -60,6 +62,7 @@ __all__ = [
 # Imported on first use, so that the command starts without NumPy, and a client without scikit-learn.
 _MODULES = {
     "client": ("Client", "Handle"),
+    "coordinator": ("Coordinator",),
     "cross_validation": ("CrossValidation", "cv"),
     "dask": (),
     "decode": (),
@@ -73,6 +76,7 @@ _MODULES = {
     "options": ("parameters",),
     "plotting": ("plot_importances", "plot_learning_curves"),
     "progress": ("Progress",),
+    "spark": (),
     "stats": ("Sketch", "Stats"),
     "sweeps": ("Sweep", "sweep"),
     "worker": ("Worker",),

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from . import _frames, _messages, _parquet, _settings
+from . import _frames, _messages, _neighbours, _parquet, _settings
 from ._parameters import KEYWORDS, Parameters
 from ._sklearn import DataConversionWarning, NotFittedError
 from ._table import Table, as_paths
@@ -107,14 +107,15 @@ class Estimator(Parameters):
 
         The copy's own `fit` takes the arguments, since each kind of estimator has others.
         """
-        fresh, outcome = self._unfitted().set_params(**options), []
+        fresh = self._unfitted().set_params(**options)
+        outcome: list[T] = []
 
         def act(params: Mapping[str, Any], *rest: Any) -> None:
-            del vars(fresh)["_fit_with"]
+            del fresh.__dict__["_fit_with"]
             with fresh.set_params(**params)._prepared(*rest) as (training, sets):
                 outcome.append(action(fresh, training, sets))
 
-        vars(fresh)["_fit_with"] = act
+        fresh.__dict__["_fit_with"] = act
         fresh.fit(*data, **arguments)
         return outcome[0]
 
@@ -288,6 +289,19 @@ class Estimator(Parameters):
     def shap_values(self, X: Any, *, base_margin: Any = None) -> np.ndarray:
         """[rows, features + 1], or [rows, outputs, features + 1]. With the last, the base, they sum to the margin."""
         return self._apply(self._fitted().shap_values, X, offset=base_margin)
+
+    def explain(self, X: Any, *, base_margin: Any = None) -> Any:
+        """The SHAP values as a `shap.Explanation`, for that package's plots. They are in units of the raw score."""
+        X = X if as_paths(X) else _frames.gathered(X)  # A stream of batches can be read only once.
+        return _neighbours.explanation(self._fitted(), X, self.shap_values(X, base_margin=base_margin))
+
+    def to_xgboost(self, format: str = "xgboost") -> Any:
+        """An `xgboost.Booster` with the same trees. `format` is one of XGBoost's in `statgrove export`."""
+        return _neighbours.booster(self._fitted(), format)
+
+    def export(self, path: str | os.PathLike[str], format: str = "xgboost") -> None:
+        """Writes the model in another program's format, such as "onnx"."""
+        self._fitted().export(path, format)
 
     @property
     def feature_importances_(self) -> np.ndarray:

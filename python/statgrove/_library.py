@@ -182,8 +182,8 @@ class Owner:
     def _own(self, pointer: c.c_void_p, destructor: str) -> None:
         self._as_parameter_ = pointer
         # At exit a daemon thread may still be inside the library.
-        self._finalizer: Any = weakref.finalize(self, function(destructor, None), pointer)
-        self._finalizer.atexit = False
+        self._finalizer = weakref.finalize(self, function(destructor, None), pointer)
+        self._finalizer.atexit = False  # type: ignore[misc]
 
 
 class Guarded(Owner):

@@ -13,7 +13,7 @@ import time
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,9 +61,9 @@ class Usage(NamedTuple):
     limit_bytes: int | None
 
 
-Contents = Stats | Sketch | Metric | Rows | np.ndarray
+Contents: TypeAlias = Stats | Sketch | Metric | Rows | np.ndarray
 Name = str | Handle
-Ids = ArrayLike | Set[int] | None
+Ids: TypeAlias = ArrayLike | Set[int] | None
 Result = TypeVar("Result")
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import ctypes as c
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,7 @@ from .errors import InputError, NotFoundError
 from .metrics import MetricSet
 from .stats import Stats, compute_stats
 
-ByName = ArrayLike | Mapping[str, ArrayLike | None] | None
+ByName: TypeAlias = ArrayLike | Mapping[str, ArrayLike | None] | None
 
 
 class HeadResult(NamedTuple):

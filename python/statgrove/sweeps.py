@@ -52,7 +52,7 @@ def sweep(
         model, results = training.sweep(fresh._add_tables(training, sets), tries, n_samples or 0, seed, drop)
         fresh._adopt(model)
         fresh.evals_result_, fresh.best_score_ = {}, results["best"]["metrics"]
-        fresh.watched_metric_ = results["metric"]["set"], results["metric"]["name"]
+        fresh.watched_metric_ = results["metric"]["name"]
         return fresh, results
 
     best, results = estimator._instead_of_fit(train, replaced, X, y, **fit_arguments)

@@ -149,8 +149,8 @@ def test_an_option_is_an_attribute(arrays):
         assert stored(copy)["settings"]["learning-rate"] == 0.2
     del estimator.eta
     assert not {"eta", "note"} & estimator.get_params().keys()
-    estimator.extra_trees = 20
-    with pytest.raises(ValueError, match="extra_trees; the nearest thing here is random_thresholds"):
+    estimator.colsample_bylevel = 0.5
+    with pytest.raises(ValueError, match=r"colsample_bylevel.* nearest thing is colsample_bynode"):
         estimator.fit(x, y)
 
 

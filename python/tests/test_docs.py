@@ -15,7 +15,8 @@ from support import CHECKOUT, command
 
 GENERATED = ("c-api.md", "python-api.md")  # Their blocks are declarations.
 PAGES = [CHECKOUT / "README.md", *sorted(page for page in CHECKOUT.glob("docs/**/*.md") if page.name not in GENERATED)]
-NEEDS = {"ssh", "root", "Slurm", "MPI", "a Dask cluster", "etcd", "certificates", "a group", "the checkout"}
+PLATFORMS = {"Spark", "Kubernetes", "an object store", "shap", "Optuna", "MLflow"}  # tests/platforms runs these.
+NEEDS = {"ssh", "root", "Slurm", "MPI", "a Dask cluster", "etcd", "certificates", "a group", "the checkout"} | PLATFORMS
 
 # Keeps the examples off the default port, where a real coordinator may be.
 WRAPPER = """#!/bin/bash
@@ -71,7 +72,7 @@ def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path, monkeypa
     (build / "statgrove").chmod(0o755)
     shutil.copytree(CHECKOUT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{build}:{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", f"{build}:{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
     monkeypatch.setenv("SG_KEY_FILE", str(tmp_path / "cluster.key"))
     monkeypatch.setenv("SG_CLUSTER_DIR", str(tmp_path / "cluster"))
 

@@ -72,7 +72,8 @@ def test_their_parameters_give_the_model_of_ours(kind, theirs, ours, arrays):
 
 @pytest.mark.parametrize("peer", [lightgbm.LGBMClassifier, xgboost.XGBClassifier])
 def test_a_peers_whole_parameters_give_nearly_its_model(peer, arrays):
-    x, y = arrays[0], arrays[1] > 0
+    x = arrays[0]
+    y = x[:, 0] + x[:, 1] / 2 > 0
     quiet = {"verbose": -1} if peer is lightgbm.LGBMClassifier else {}
     theirs = peer(n_estimators=10, learning_rate=0.2, max_depth=3, n_jobs=1, **quiet).fit(x, y)
     ours = Classifier(**theirs.get_params()).fit(x, y)

@@ -17,6 +17,7 @@ def test_the_best_trial_is_the_best_of_the_single_fits(sales):
         alone = Classifier(n_estimators=20, **trial["params"]).fit(rows, "bought", eval_set=held_out)
         assert trial["score"] == alone.evals_result_["validation_0"][found.metric][-1] >= found.best_score
         assert (alone.model_.to_json() == found.best_estimator.model_.to_json()) == (trial is found.trials[0])
+    assert found.best_estimator.best_score == found.best_score
     assert found.best_params.items() <= found.best_estimator.get_params().items()
     assert set(found.best_estimator.predict(rows)) == {"no", "yes"}
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _settings, estimators
+from .. import estimators
 from .._estimator import Estimator, Rows, label_array
+from .._holders import OnHolders, portable
 from .._training import Training
 from ..errors import InputError
 from ..model import Model
@@ -25,42 +26,25 @@ def _lazy(method: Callable[..., np.ndarray]) -> Callable[..., Any]:
     def run(self: Estimator, X: Any, **arguments: Any) -> Any:
         if not _partitions.is_lazy(X):
             return method(self, X, **arguments)
-        return _partitions.map_rows(_portable(self), method.__name__, X, arguments)
+        return _partitions.map_rows(portable(self), method.__name__, X, arguments)
 
     return run
 
 
-def _portable(estimator: Estimator) -> Estimator:
-    """An ordinary estimator with the same state, less the callbacks, which stay with the client."""
-    kind = next(base for base in type(estimator).__mro__ if base.__module__ == estimators.__name__)
-    plain = kind()
-    vars(plain).update(vars(estimator), callbacks=None)
-    return plain
-
-
-class _OnDask(Estimator):
+class _OnDask(OnHolders):
     """Uses the current distributed.Client. `n_jobs` is the threads on each worker: by default, as many as Dask's."""
 
     def _fit(self, sets: list[Rows], init_model: Any, verbose: bool | int | None) -> Any:
         if not all(_partitions.is_lazy(rows.data) for rows in sets):
             raise InputError("X must be a Dask array or frame; for other data, use the estimators of statgrove itself")
-        for option, name in _settings.names_in_use(self._arguments()).items():
-            if option in ("workers", "coordinator", "holders", "key_file", "insecure") and getattr(self, name):
-                raise InputError(f"{name} does not apply here: the Dask cluster's workers train")
-            if option == "threads" and name != "n_jobs":
-                raise InputError(f"{name} does not apply here: n_jobs is the threads on each worker")
+        self._refuse_own_cluster("Dask")
         return super()._fit(list(map(_partitions.with_named_sides, sets)), init_model, verbose)
 
     def _instead_of_fit(self, *arguments: Any, **keywords: Any) -> Any:
         raise InputError("this estimator trains on Dask's workers; submit or sweep one of statgrove itself")
 
-    def _settings(self, rows: Rows) -> dict[str, Any]:
-        settings = super()._settings(rows)
-        elsewhere = _job.COORDINATOR_OPTIONS | _job.WORKER_OPTIONS
-        return {name: value for name, value in settings.items() if name not in elsewhere}
-
     def _train(self, training: Training, sets: list[Rows]) -> Model:
-        return _job.train(_portable(self), training, sets)
+        return _job.train(self, training, sets)
 
 
 class Regressor(_OnDask, estimators.Regressor):
@@ -72,7 +56,7 @@ class Regressor(_OnDask, estimators.Regressor):
         """R², averaged over the labels."""
         if not _partitions.is_lazy(X):
             return super().score(X, y, sample_weight)
-        return _scores.r_squared(_portable(self), Rows(X, y, sample_weight))
+        return _scores.r_squared(portable(self), Rows(X, y, sample_weight))
 
 
 class Ranker(_OnDask, estimators.Ranker):
@@ -92,7 +76,7 @@ class Classifier(_OnDask, estimators.Classifier):
         """The share of rows whose labels are all right."""
         if not _partitions.is_lazy(X):
             return super().score(X, y, sample_weight)
-        return _scores.accuracy(_portable(self), Rows(X, y, sample_weight))
+        return _scores.accuracy(portable(self), Rows(X, y, sample_weight))
 
     def _learn_labels(self, rows: Rows) -> None:
         labels = _partitions.collection_of(rows.label)
