@@ -96,6 +96,7 @@ PYTHON
 check_wheel() {
     scripts/wheel.sh "$work/dist"
     train_with_package "$(echo "$work"/dist/*.whl)"
+    python3 -m zipfile -l "$work"/dist/*.whl | grep -i 'licenses/.*lmdb' >/dev/null
     if grep -E 'zmq|lmdb|jansson|gomp' <<<"$libraries" | grep -v statgrove.libs; then
         say "the wheel needs libraries that it does not bundle"
         exit 1
