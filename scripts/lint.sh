@@ -58,7 +58,7 @@ check '\.(c|h|cpp)$' clang-format --dry-run --Werror
 check '\.py$' "$tools/bin/ruff" format --check --quiet
 check '\.py$' "$tools/bin/ruff" check --quiet
 check '\.py$' mypy_outside_tests
-check '\.sh$|^\.ci/run$' shellcheck --external-sources
+check '\.(ba)?sh$|^\.ci/run$' shellcheck --external-sources
 check '\.(c|cpp)$' clang_tidy
 
 if ((${#failures[@]})); then

@@ -1,8 +1,8 @@
 #!/bin/bash
 # Tests statgrove against the real platforms, which take too long to install and run for CI. Needs micromamba.
 #   scripts/test-platforms.sh [PART...]      all unless named
-# A part is a script, tests/platforms/PART.sh, that runs at the top of the checkout with the functions of setup.sh.
-# It keeps what it installs or builds in the folder $part_folder. A test that skips fails, as in CI.
+# A part is a script, tests/platforms/PART.sh.
+# It keeps what it installs or builds under build-platforms. A test that skips fails, as in CI.
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 export CI=true
@@ -28,9 +28,7 @@ results=()
 for part in "${parts[@]}"; do
     start=$SECONDS
     result=passed
-    # In a shell of its own, since bash ignores -e in a condition.
-    # shellcheck disable=SC2016
-    part_folder=$PWD/build-platforms/$part bash -c 'source scripts/setup.sh; source "$0"' "tests/platforms/$part.sh" ||
+    bash "tests/platforms/$part.sh" ||
         result=FAILED
     results+=("$(printf '%-16s %s in %3d s' "$part" $result $((SECONDS - start)))")
 done

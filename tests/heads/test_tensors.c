@@ -201,8 +201,9 @@ START_TEST(summed_gradients_add_up_by_key)
     assert_ok(sg_head_sum_by_key(&result, &keys, &sums, &test_error));
     ck_assert_int_eq(sums.gradients.shape.dims[0], 4);
     const double gradients[] = {6, 8, 2, 12}, hessians[] = {4, 2, 2, 4};
-    ck_assert_mem_eq(sums.gradients.data, gradients, sizeof gradients);
-    ck_assert_mem_eq(sums.hessians.data, hessians, sizeof hessians);
+    for (size_t i = 0; i < SG_COUNT(gradients); i++)
+        ck_assert(((double *)sums.gradients.data)[i] == gradients[i] &&
+                  ((double *)sums.hessians.data)[i] == hessians[i]);
     sg_stats_release(&sums);
     keys.partition_ids = IDS(2, 0, 1);
     assert_fails(sg_head_sum_by_key(&result, &keys, &sums, &test_error), SG_ESHAPE, "there are 3 rows");

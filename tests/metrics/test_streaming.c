@@ -232,8 +232,8 @@ START_TEST(saved_bytes_give_the_sums_back_unless_damaged)
     assert_ok(sg_metric_accumulate(twin, 0, 0, -1e30, &test_error));
     sg_named_tensors variables;
     assert_ok(sg_metric_get_variables(twin, &variables, &test_error));
-    const double exact[] = {3, 3};
-    ck_assert_mem_eq(variables.tensors->data, exact, sizeof exact);
+    const double *found = variables.tensors->data;
+    ck_assert(found[0] == 3 && found[1] == 3);
     sg_named_tensors_release(&variables);
     sg_tensor_release(&bytes);
     sg_metric_free(twin);

@@ -1,8 +1,6 @@
-"""The tests of scripts/test-platforms.sh have the harness and the sandbox of the end-to-end tests."""
+"""These tests have the sandbox of the end-to-end tests."""
 
-import sys
+import runpy
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "e2e")]
-
-from e2e.conftest import sandbox  # noqa: F401
+sandbox = runpy.run_path(str(Path(__file__).parents[1] / "e2e" / "conftest.py"))["sandbox"]

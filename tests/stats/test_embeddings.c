@@ -305,7 +305,8 @@ START_TEST(the_reference_has_each_rule_and_setting)
     sg_buf_printf(&page, "\n");
     for (const sg_rule *rule = sg_rules; rule->name; rule++)
         sg_buf_printf(&rules, "| `%s` | %s | %s |\n", rule->name, rule->help, rule->defaults);
-    ck_assert_msg(strstr((char *)page.data, (char *)rules.data), "the page should have:\n%s", rules.data);
+    ck_assert_msg(rules.data && strstr((char *)page.data, (char *)rules.data), "the page should have:\n%s",
+                  rules.data);
     for (const sg_option *option = sg_embedding_option_table; option->name; option++)
         ck_assert_msg(strstr((char *)page.data, option->help), "the page should have: %s", option->help);
 }

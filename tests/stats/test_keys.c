@@ -151,8 +151,9 @@ START_TEST(unsigned_keys_come_back_as_they_went)
     sg_summaries got;
     assert_ok(sg_client_flush(client, &(sg_flush){0, 1, SCALAR("a"), 1}, &got, &test_error));
     ck_assert_int_eq(got.items->stats.feature_ids.dtype, SG_UINT64);
-    ck_assert_mem_eq(got.items->stats.feature_ids.data, ((uint64_t[]){7, UINT64_MAX}), 16);
-    ck_assert_mem_eq(got.items->stats.gradients.data, ((double[]){3, 4}), 16);
+    const uint64_t *ids = got.items->stats.feature_ids.data;
+    const double *sums = got.items->stats.gradients.data;
+    ck_assert(ids[0] == 7 && ids[1] == UINT64_MAX && sums[0] == 3 && sums[1] == 4);
     sg_summaries_release(&got);
     negative.partition_ids = VECTOR(SG_UINT64, uint64_t, UINT64_MAX);
     assert_fails(add(client, SCALAR("a"), negative), SG_ERANGE, "18446744073709551615 does not");
