@@ -83,7 +83,7 @@ add_library(dead_mount OBJECT EXCLUDE_FROM_ALL e2e/dead_mount.c)
 
 # The simulator stands between the cores and these calls; see sim/checks.c.
 target_link_options(room_sim INTERFACE LINKER:--wrap=sg_fencing_admit
-  LINKER:--wrap=sg_accumulator_add,--wrap=sg_trainer_advance,--wrap=sg_shard_check,--wrap=sg_rows_load,--wrap=sg_rows_load_guided)
+  LINKER:--wrap=sg_accumulator_add,--wrap=sg_trainer_advance,--wrap=sg_shard_probe,--wrap=sg_rows_load,--wrap=sg_rows_load_guided)
 # See sim/group.c.
 foreach(function sg_group_standbys_have sg_group_is_up_to_date sg_leader_confirmed)
   target_link_options(sim_groups PRIVATE LINKER:--wrap=${function})

@@ -204,7 +204,7 @@ def test_many_workers_reduce_for_each_other_unasked_and_quietly(arrays, tmp_path
 
     def stop_once_reduced(_progress):
         (name,) = coordinators(many)
-        address = cluster.scheduler.plugins[name].address
+        address = cluster.scheduler.plugins[name].coordinator.address
         key_file.write_bytes(address.key)
         report = command(
             "status", "--json", "--coordinator", address.endpoint, "--key-file", key_file, native=True

@@ -211,6 +211,6 @@ def test_what_xgboost_cannot_hold_is_refused_by_name():
 def test_wrong_usage_says_what_to_give():
     model = train_case("binary")
     assert "give a --format: xgboost" in run("export", model, code=2).stderr
-    assert "unknown format 'onnx'" in run("export", model, "--format", "onnx", code=2).stderr
+    assert "unknown format 'pmml'" in run("export", model, "--format", "pmml", code=2).stderr
     assert "name one model" in run("export", "--format", "xgboost", code=2).stderr
     assert "would replace" in run("export", model, "--format", "xgboost", "--output", model, code=2).stderr

@@ -84,7 +84,7 @@ START_TEST(a_refused_export_leaves_no_file)
 {
     sg_model *model = small_model(3);
     const char *path = test_path("out.json");
-    assert_fails(sg_model_export(model, "onnx", path, &test_error), SG_EUSAGE, "the formats are xgboost");
+    assert_fails(sg_model_export(model, "pmml", path, &test_error), SG_EUSAGE, "the formats are xgboost");
     assert_fails(sg_model_export(model, "xgboost", path, &test_error), SG_EINVAL, "output 1 has no tree");
     ck_assert_ptr_null(fopen(path, "rbe"));
     sg_model_free(model);

@@ -12,7 +12,7 @@
 #define WRAP(name) __typeof__(name) __real_##name, __wrap_##name
 WRAP(sg_accumulator_add);
 WRAP(sg_trainer_advance);
-WRAP(sg_shard_check);
+WRAP(sg_shard_probe);
 WRAP(sg_rows_load);
 WRAP(sg_fencing_admit);
 WRAP(sg_rows_load_guided);
@@ -153,11 +153,11 @@ sg_status __wrap_sg_trainer_advance(sg_trainer *trainer, sg_step *step, sg_error
     return __real_sg_trainer_advance(trainer, step, err);
 }
 
-sg_status __wrap_sg_shard_check(const sg_shard *shard, sg_error *err)
+sg_status __wrap_sg_shard_probe(const sg_shard *shard, sg_error *err)
 {
     if (sim_current->running->options.has_no_files)
         return sg_fail(err, SG_EIO, "no such file");
-    return __real_sg_shard_check(shard, err);
+    return __real_sg_shard_probe(shard, err);
 }
 
 sg_status __wrap_sg_rows_load(const sg_shard *shard, const sg_schema *schema, const sg_load_options *options,
