@@ -29,23 +29,41 @@ static const size_class sizes[] = {
 
 enum { MOST_STEPS = 3 };
 
+static bool has_many_levels(const sg_trainer *trainer)
+{
+    const sg_schema *schema = trainer->model->schema;
+    for (const sg_feature *at = schema->features; at < schema->features + schema->n_features; at++)
+        if (at->kind == SG_FEATURE_CATEGORY && sg_strictness_of_levels(at->n_categories) >= 0.5)
+            return true;
+    return false;
+}
+
+/* Most rows then have hessians near 0, so the usual penalties halt the fitting. Lifting those pays only if
+ * randomness takes their place, which no move of one setting finds. */
+static bool has_clear_classes(const sg_trainer *trainer)
+{
+    return trainer->model->schema->n_classes && trainer->tuner.loss > 0 &&
+           trainer->tuner.loss < trainer->tuner.first_loss / 4;
+}
+
 /* A move goes step by step for as long as that pays. If its first step does not, it tries the other side. */
 static const struct {
     int least_size, greatest_size;
-    bool is_for_many_levels; /* It bears only on features with many categories. */
+    bool (*applies)(const sg_trainer *trainer); /* NULL if it always does. */
     const char *steps[2][MOST_STEPS];
 } moves[] = {
-    {SMALL, MEDIUM, true, {{"{\"min-category-rows\":100}", "{\"min-category-rows\":1000}"}}},
+    {SMALL, SMALL, has_clear_classes, {{"{\"l2\":0.1,\"min-child-weight\":0.01,\"random-thresholds\":1}"}}},
+    {SMALL, MEDIUM, has_many_levels, {{"{\"min-category-rows\":100}", "{\"min-category-rows\":1000}"}}},
     {SMALL,
      MEDIUM,
-     false,
+     NULL,
      {{"{\"max-leaves\":72}", "{\"max-leaves\":200}"}, {"{\"max-leaves\":8}", "{\"max-leaves\":4}"}}},
-    {SMALL, SMALL, false, {{"{\"random-thresholds\":8}", "{\"random-thresholds\":1}"}}},
+    {SMALL, SMALL, NULL, {{"{\"random-thresholds\":8}", "{\"random-thresholds\":1}"}}},
     {SMALL,
      MEDIUM,
-     false,
+     NULL,
      {{"{\"min-leaf-rows\":20,\"l2\":5}", "{\"l2\":100}"}, {"{\"l2\":0.1,\"min-child-weight\":0.01}"}}},
-    {LARGE, LARGE, false, {{"{\"max-depth\":10}"}, {"{\"max-depth\":5}"}}},
+    {LARGE, LARGE, NULL, {{"{\"max-depth\":10}"}, {"{\"max-depth\":5}"}}},
 };
 
 /* Every setting that the tables above name. Those for a tree's size are chosen together or not at all. */
@@ -205,19 +223,11 @@ static json_t *first_settings(sg_trainer *trainer)
     return with_changes(trainer, size->start);
 }
 
-static bool has_many_levels(const sg_schema *schema)
-{
-    for (const sg_feature *at = schema->features; at < schema->features + schema->n_features; at++)
-        if (at->kind == SG_FEATURE_CATEGORY && sg_strictness_of_levels(at->n_categories) >= 0.5)
-            return true;
-    return false;
-}
-
 static bool move_applies(const sg_trainer *trainer, size_t move)
 {
     int size = size_of(trainer);
     return size >= moves[move].least_size && size <= moves[move].greatest_size &&
-           (!moves[move].is_for_many_levels || has_many_levels(trainer->model->schema));
+           (!moves[move].applies || moves[move].applies(trainer));
 }
 
 static void end_side(sg_tuner *tuner)
@@ -261,6 +271,8 @@ static sg_status learn_from_trial(sg_trainer *trainer, sg_error *err)
                    json_pack("{so sI so sb}", "settings", changed, "rounds",
                              (json_int_t)trial->mean.n_best_rounds, "value",
                              sg_json_of_real(sg_trainer_flip_metric(trainer, loss)), "kept", is_kept));
+    if (is_first)
+        tuner->first_loss = trial->mean.worst_loss;
     if (is_kept) {
         json_decref(tuner->settings);
         tuner->settings = json_incref(trial->plan.settings);

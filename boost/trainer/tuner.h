@@ -6,7 +6,8 @@
 
 /* Starts as {0}. */
 typedef struct {
-    json_t *settings; /* The best so far, with a member for each that is tuned. */
+    json_t *settings;  /* The best so far, with a member for each that is tuned. */
+    double first_loss; /* The worst of the first trial, which is about that of no trees. */
     double loss;
     uint64_t n_rounds;    /* After which they had that loss. */
     size_t move;          /* In tuner.c's table. */

@@ -70,6 +70,7 @@ static sg_status read_line(const sg_lease_file *lease, line *out, int *kept_fd, 
             memcpy(out->text, text.data, text.size);
     } else {
         sg_path_revalidate(lease->path);
+        /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): the path is an array. */
         int fd = open(lease->path, (kept_fd ? O_RDWR : O_RDONLY) | O_CLOEXEC);
         if (fd < 0 || read(fd, out->text, LINE_SIZE - 1) < 0) {
             rc = errno == ENOENT ? SG_ENOTFOUND : SG_EIO;

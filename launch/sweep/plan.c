@@ -104,7 +104,7 @@ static sg_status make_spec(const planner *self, sg_planned_trial *trial, sg_erro
 /* Takes the settings over, and passes over those that a trial has already. */
 static sg_status add_trial(planner *self, json_t *settings, sg_error *err)
 {
-    json_auto_t *owned = settings;
+    SG_UNUSED json_auto_t *owned = settings;
     SG_SCOPED(sg_buf) text = {0};
     sg_json_write(settings, 0, &text);
     SG_TRY(sg_buf_status(&text, err));

@@ -23,7 +23,7 @@ WRAPPER = """#!/bin/bash
 case "$*" in
 *--coordinator* | *--listen* | "metric compute"*) ;;
 coordinator*) set -- "$@" --listen {endpoint} ;;
-worker* | status* | job* | stats* | metric* | param*) set -- "$@" --coordinator {endpoint} ;;
+worker* | status* | job* | stats* | metric* | param* | embedding*) set -- "$@" --coordinator {endpoint} ;;
 esac
 exec {executable} "$@"
 """

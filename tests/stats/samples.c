@@ -72,7 +72,8 @@ double tensor_total(const sg_tensor *tensor)
 {
     double total = 0;
     for (size_t i = 0; i < sg_shape_count(&tensor->shape); i++)
-        total += ((const double *)tensor->data)[i];
+        total += tensor->dtype == SG_FLOAT32 ? ((const float *)tensor->data)[i]
+                                             : ((const double *)tensor->data)[i];
     return total;
 }
 
