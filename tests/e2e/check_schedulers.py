@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import EXECUTABLE, Process, run, train
+from harness import EXECUTABLE, Process, run, saved_rounds, train
 from ranks import (
     JOB,
     OPEN_MPI,
@@ -21,7 +21,6 @@ from ranks import (
     finish,
     model,
     network,
-    saved_rounds,
     write_data,
 )
 from slurm import Slurm

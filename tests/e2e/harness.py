@@ -239,36 +239,47 @@ class Cluster:
         return self.run("job", "model", job_id).stdout.encode()
 
 
+def saved_rounds(log):
+    return max(map(int, re.findall(r"(\d+) saved", log)), default=0)
+
+
 class PacedRun(Process):
     """A local training run that gets no further than the test has read: it reports each round into a pipe that
-    holds some sixty lines. So a fault always comes in mid-run, however loaded the machine is."""
-
-    PIPE_BYTES = 4096
+    holds a single write. So a fault always comes in mid-run, however loaded the machine is."""
 
     def __init__(self, *args, command="train", **options):
-        self.pipe, theirs = os.pipe()
-        fcntl.fcntl(theirs, fcntl.F_SETPIPE_SZ, self.PIPE_BYTES)
+        # A pipe of one page, in packet mode. A plain one would let a page of lines, some hundred rounds, go at once.
+        self.pipe, theirs = os.pipe2(os.O_DIRECT | os.O_CLOEXEC)
+        fcntl.fcntl(theirs, fcntl.F_SETPIPE_SZ, select.PIPE_BUF)
         super().__init__(command, *args, "--progress-every", 0, "--checkpoint", 0.01, stderr=theirs, **options)
         os.close(theirs)
+        self.pause_s = 0.001
 
-    def read_more(self, n_bytes=PIPE_BYTES):
+    def read_more(self):
+        """Takes one write into the log, and returns it. It is empty at the end."""
         assert select.select([self.pipe], [], [], PATIENCE_S)[0], f"silent after:\n{self.log}"
+        text = os.read(self.pipe, select.PIPE_BUF)
         with self.log_path.open("ab") as log:
-            return log.write(os.read(self.pipe, n_bytes))
+            log.write(text)
+        return text
+
+    def read_slowly(self):
+        """Lets the run go a little further. The more often that is asked, the slower, so that it never ends first."""
+        self.pause_s = min(self.pause_s * 1.1, 0.5)
+        time.sleep(self.pause_s)
+        assert self.read_more(), f"ended too soon:\n{self.log}"
 
     def wait_for_round(self, number):
-        """Reads in small sips, so that the run is at most a pipe's worth of lines further."""
-        while max(map(int, re.findall(r"^round (\d+)/", self.log, re.M)), default=0) < number:
-            assert self.read_more(256), f"ended before round {number}:\n{self.log}"
+        text = self.log
+        while max(map(int, re.findall(r"^round (\d+)/", text, re.M)), default=0) < number:
+            text = self.read_more().decode(errors="replace")
+            assert text, f"ended before round {number}:\n{self.log}"
 
     def wait_for_saved(self, n_rounds):
         """Returns how many rounds are durable, once that is at least n_rounds."""
         self.wait_for_round(n_rounds)
-        pause_s = 0.001
-        while (n_saved := max(map(int, re.findall(r"(\d+) saved", self.log)), default=0)) < n_rounds:
-            # The longer a commit takes, the slower the run may go, so that it never ends first.
-            time.sleep(pause_s := min(pause_s * 1.4, 2))
-            assert self.read_more(512), f"ended with no checkpoint:\n{self.log}"
+        while (n_saved := saved_rounds(self.log)) < n_rounds:
+            self.read_slowly()
         return n_saved
 
     def finish(self, code=0, timeout_s=PATIENCE_S):

@@ -4,9 +4,7 @@ import contextlib
 import itertools
 import json
 import os
-import re
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -89,23 +87,6 @@ def finish(ranks, code=0):
 def kill(ranks):
     for rank in ranks:
         rank.kill()
-
-
-def saved_rounds(log):
-    return max(map(int, re.findall(r"(\d+) saved", log)), default=0)
-
-
-def read_slowly(first):
-    """Lets a paced, long job go a little further. The later it is, the slower the run may go."""
-    time.sleep(0.005 * 3 ** (len(first.log) // first.PIPE_BYTES))
-    assert first.read_more(), f"ended too soon:\n{first.log}"
-
-
-def wait_for_snapshot(first):
-    """Returns the rounds in a snapshot of such a job."""
-    while not saved_rounds(first.log):
-        read_slowly(first)
-    return saved_rounds(first.log)
 
 
 def wait_for_card(folder=STATE):

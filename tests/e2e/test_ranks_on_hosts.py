@@ -21,7 +21,6 @@ from ranks import (
     model,
     network,
     wait_for_card,
-    wait_for_snapshot,
     write_data,
 )
 
@@ -46,7 +45,7 @@ def three_hosts(net):
 def test_rank_0_moves_from_host_to_host(net):
     ash, birch, cedar = three_hosts(net)
     ranks = Step(3, *LONG_COMMAND, hosts=[ash, birch, cedar]).start_paced("--lease", 1)
-    wait_for_snapshot(ranks[0])
+    ranks[0].wait_for_saved(1)
     kill(ranks)
     while ranks[0].read_more():
         pass

@@ -26,9 +26,7 @@ from ranks import (
     kill,
     model,
     network,
-    read_slowly,
     wait_for_card,
-    wait_for_snapshot,
     write_data,
 )
 
@@ -57,7 +55,7 @@ def stopped_run(signalled=(0, 1)):
 def killed_run():
     """Returns the rounds that were saved at the kill. The lease is short, as the next run must outwait it."""
     ranks = Step(2, *LONG_COMMAND).start_paced("--lease", 1)
-    n_saved = wait_for_snapshot(ranks[0])
+    n_saved = ranks[0].wait_for_saved(1)
     kill(ranks)
     return n_saved
 
@@ -150,7 +148,7 @@ def test_snapshots_that_fail_are_reported_and_promise_nothing():
 
 def read_until(first, words):
     while words not in first.log:
-        read_slowly(first)
+        first.read_slowly()
 
 
 def test_a_run_outlasts_periodic_snapshots_that_fail():
@@ -179,11 +177,11 @@ def test_a_full_disk_keeps_the_last_snapshot_and_costs_no_model():
         subprocess.run([*host.prefix, "mount", "-t", "tmpfs", "-o", "size=1m", "none", "small"], check=True)
         folder = Path(f"/proc/{host.keeper.pid}/root") / Path("small").resolve().relative_to("/")
         (first,) = Step(1, *LONG_COMMAND, hosts=[host]).start_paced("--state", "small")
-        wait_for_snapshot(first)
+        first.wait_for_saved(1)
         while "No space left on device" not in first.log:  # A snapshot under way gives some room back.
             with contextlib.suppress(OSError), (folder / "ballast").open("ab", buffering=0) as ballast:
                 ballast.write(bytes(1 << 20))
-            read_slowly(first)
+            first.read_slowly()
         assert "cannot take a snapshot, and will keep trying" in first.finish().log
         assert model() == train(*LONG_JOB)
         assert run_json("store", "drill", folder / SNAPSHOT.name)["drill"]["unfinished"] == 1
@@ -191,7 +189,7 @@ def test_a_full_disk_keeps_the_last_snapshot_and_costs_no_model():
 
 def test_a_folder_that_is_removed_in_mid_run_is_made_anew():
     ranks = Step(2, *LONG_COMMAND).start_paced("--lease", 12)
-    wait_for_snapshot(ranks[0])
+    ranks[0].wait_for_saved(1)
     STATE.rename("gone")
     wait_until((STATE / "ranks.owner").exists, "a new claim", 20)
     ranks[0].signal(signal.SIGTERM)
@@ -221,7 +219,7 @@ def test_a_folder_that_a_run_without_a_launcher_uses_is_refused():
 
 def test_a_run_that_stalled_and_lost_its_folder_writes_nothing_more():
     stalled = Step(2, *LONG_COMMAND).start_paced("--lease", 1, "--timeout", 0, "--state", "s")
-    wait_for_snapshot(stalled[0])
+    stalled[0].wait_for_saved(1)
     stalled[0].freeze()
     assert Step(2, *LONG_JOB, "--model", "second.json").result("--state", "s")["resumed_round"] > 0
     snapshot = (Path("s") / SNAPSHOT.name).read_bytes()

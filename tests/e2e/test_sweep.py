@@ -87,7 +87,7 @@ def test_a_killed_sweep_resumes(number):
     rates = ",".join(str(step / 200) for step in range(1, 121))
     options = (*DATA, "--rounds", 2, "--max-depth", 2, "--try", f"learning-rate={rates}", "--model", "best.json")
     process = PacedRun(*options, command="sweep")
-    wait_until(lambda: process.read_more(256) and "trial 5/" in process.log, "five trials")
+    wait_until(lambda: process.read_more() and "trial 5/" in process.log, "five trials")
     process.signal(number)
     process.finish(-number if number == signal.SIGKILL else 1)
     assert number == signal.SIGKILL or "resumes from best.json.sweep" in process.log
