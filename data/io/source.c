@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/base/hash.h"
 #include "data/io/format_interface.h"
 #include "data/io/object_input.h"
 
@@ -60,6 +61,31 @@ void sg_source_share_names(sg_source *source, sg_source *other)
         sg_source_take_names(source, other);
 }
 
+static uint64_t object_identity(const sg_object_version *version)
+{
+    return *version->etag ? sg_hash(version->size, sg_bytes_of_text(version->etag)) | 1 : 0;
+}
+
+static uint64_t file_identity(const struct stat *info)
+{
+    /* The device's number differs from host to host. */
+    int64_t facts[] = {(int64_t)info->st_ino, info->st_size,        info->st_mtim.tv_sec,
+                       info->st_mtim.tv_nsec, info->st_ctim.tv_sec, info->st_ctim.tv_nsec};
+    return sg_hash(0, (sg_bytes){(const uint8_t *)facts, sizeof facts}) | 1;
+}
+
+bool sg_source_is_unchanged(const sg_source *source)
+{
+    if (!source->identity || !source->path)
+        return false;
+    sg_object_version version;
+    if (sg_is_object_url(source->path))
+        return sg_object_stat(source->path, &version, NULL) == SG_OK &&
+               object_identity(&version) == source->identity;
+    struct stat info;
+    return stat(source->path, &info) == 0 && file_identity(&info) == source->identity;
+}
+
 static sg_status locate_object(sg_source *source, const char *url, const sg_known_object *known,
                                sg_error *err)
 {
@@ -71,6 +97,7 @@ static sg_status locate_object(sg_source *source, const char *url, const sg_know
     else
         SG_TRY(sg_object_stat(url, &source->object->version, err));
     source->size = source->object->version.size;
+    source->identity = object_identity(&source->object->version);
     return SG_OK;
 }
 
@@ -85,6 +112,7 @@ static sg_status locate(sg_source *source, const char *path, sg_error *err)
         return sg_fail_errno(err, "cannot open %s", path);
     if (!standard_input && S_ISREG(info.st_mode) && (source->path = realpath(path, NULL))) {
         source->size = (uint64_t)info.st_size;
+        source->identity = file_identity(&info);
         return SG_OK;
     }
     source->stream = true;

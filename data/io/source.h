@@ -87,6 +87,8 @@ typedef struct sg_source {
     int fd;            /* A pipe, or the temporary file that it was copied to; else -1. */
     bool stream;
     uint64_t size;
+    /* Tells one file on a shared disk from copies of it, and from itself before a change. 0 if unknown. */
+    uint64_t identity;
     sg_known_object *object;              /* Or NULL. */
     struct sg_prefetch *_Atomic prefetch; /* See object_input.h. */
     sg_file_layout layout;
@@ -109,6 +111,8 @@ void sg_source_take_names(sg_source *source, sg_source *other);
 /* Looks the path up, unless it is an object that is `known`, and reads nothing. "-" is the standard input. */
 SG_NODISCARD sg_status sg_source_of_file(const char *path, const sg_known_object *known, size_t file_index,
                                          const sg_data_options *options, sg_source **out, sg_error *err);
+/* Whether its path leads, from here and now, to the very file that was looked up. */
+bool sg_source_is_unchanged(const sg_source *source);
 /* Copies a stream to a temporary file without a name, so that it can be read more than once. */
 SG_NODISCARD sg_status sg_source_spool(sg_source *source, sg_error *err);
 SG_NODISCARD sg_status sg_source_set_categorical(sg_source *source, size_t column, sg_error *err);

@@ -1,8 +1,6 @@
 /* Measures ranges of files, for this process or for another. */
 #include "data/shards/measure_range.h"
 
-#include <sys/stat.h>
-
 #include "common/base/hash.h"
 #include "data/formats/format.h"
 #include "data/shards/shard_internal.h"
@@ -48,39 +46,16 @@ void sg_measure_range(const sg_source *source, sg_planned_range *planned)
     sg_buf_release(&block.bytes);
 }
 
-uint64_t sg_object_identity(const sg_object_version *version)
+/* A request is the cut, and a shard with the range and its file's identity. */
+void sg_write_measure_request(sg_source *source, const sg_planned_range *planned, sg_buf *out)
 {
-    return *version->etag ? sg_hash(version->size, sg_bytes_of_text(version->etag)) | 1 : 0;
-}
-
-uint64_t sg_file_identity(const char *path)
-{
-    sg_object_version version;
-    if (sg_is_object_url(path))
-        return sg_object_stat(path, &version, NULL) == SG_OK ? sg_object_identity(&version) : 0;
-    struct stat info;
-    if (stat(path, &info))
-        return 0;
-    /* The device's number differs from host to host. */
-    int64_t facts[] = {(int64_t)info.st_ino, info.st_size,        info.st_mtim.tv_sec,
-                       info.st_mtim.tv_nsec, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
-    return sg_hash(0, (sg_bytes){(const uint8_t *)facts, sizeof facts}) | 1;
-}
-
-/* A request is the file's identity, the cut, and a shard with the range. */
-void sg_write_measure_request(sg_source *source, uint64_t identity, const sg_planned_range *planned,
-                              sg_buf *out)
-{
-    sg_buf_uint(out, identity);
     sg_buf_uint(out, planned->cut);
     sg_shard_encode(&(sg_shard){source, planned->range}, out);
 }
 
-static sg_status read_request(sg_bytes request, uint64_t *identity, uint64_t *cut, sg_shard **shard,
-                              sg_error *err)
+static sg_status read_request(sg_bytes request, uint64_t *cut, sg_shard **shard, sg_error *err)
 {
     sg_cursor in = sg_cursor_of(request);
-    *identity = sg_cursor_uint(&in);
     *cut = sg_cursor_uint(&in);
     SG_TRY(sg_shard_decode(sg_cursor_take(&in, in.left), shard, err));
     if ((*shard)->source->path && !(*shard)->parts.count && !(*shard)->range.packed_file)
@@ -92,7 +67,7 @@ static sg_status read_request(sg_bytes request, uint64_t *identity, uint64_t *cu
 sg_status sg_measure_request_path(sg_bytes request, sg_buf *out, sg_error *err)
 {
     sg_shard *shard;
-    SG_TRY(read_request(request, &(uint64_t){0}, &(uint64_t){0}, &shard, err));
+    SG_TRY(read_request(request, &(uint64_t){0}, &shard, err));
     sg_buf_put(out, shard->source->path, strlen(shard->source->path) + 1);
     sg_shard_free(shard);
     return sg_buf_status(out, err);
@@ -100,15 +75,14 @@ sg_status sg_measure_request_path(sg_bytes request, sg_buf *out, sg_error *err)
 
 sg_status sg_answer_measure_request(sg_bytes request, sg_buf *answer, sg_error *err)
 {
-    uint64_t identity, cut;
+    uint64_t cut;
     sg_shard *shard;
-    SG_TRY(read_request(request, &identity, &cut, &shard, err));
-    const char *path = shard->source->path;
+    SG_TRY(read_request(request, &cut, &shard, err));
     sg_planned_range planned = {shard->range, cut};
-    bool is_same = identity && sg_file_identity(path) == identity;
+    bool is_same = sg_source_is_unchanged(shard->source);
     if (is_same)
         sg_measure_range(shard->source, &planned);
-    is_same = is_same && sg_file_identity(path) == identity;
+    is_same = is_same && sg_source_is_unchanged(shard->source);
     sg_shard_free(shard);
     if (!is_same)
         return sg_fail(err, SG_ENOTFOUND, "it does not have that very file");

@@ -29,13 +29,8 @@ static inline bool sg_source_has_fixed_ranges(const sg_source *source)
 /* Leaves it unmeasured if its records are doubtful in any way. Reading the whole file then says why. */
 void sg_measure_range(const sg_source *source, sg_planned_range *planned);
 
-/* Tells one file on a shared disk from copies of it, and from itself before a change. 0 if it cannot be
- * found. */
-uint64_t sg_file_identity(const char *path);
-uint64_t sg_object_identity(const sg_object_version *version);
 /* Appends a request that sg_answer_measure_request takes. */
-void sg_write_measure_request(sg_source *source, uint64_t identity, const sg_planned_range *planned,
-                              sg_buf *out);
+void sg_write_measure_request(sg_source *source, const sg_planned_range *planned, sg_buf *out);
 /* An empty or malformed answer leaves it as it is. */
 void sg_read_measure_answer(sg_bytes answer, sg_planned_range *planned);
 

@@ -38,11 +38,7 @@ static sg_status guess_end(const sg_source *source, uint64_t begin, uint64_t cut
 
 sg_status sg_plan_cuts(const sg_source *source, uint64_t shard_bytes, sg_cut_plan *plan, sg_error *err)
 {
-    if (!source->path || sg_source_has_sidecars(source))
-        return SG_OK;
-    plan->identity =
-        source->object ? sg_object_identity(&source->object->version) : sg_file_identity(source->path);
-    if (!plan->identity)
+    if (!source->identity || sg_source_has_sidecars(source))
         return SG_OK;
     if (source->format->cut) {
         sg_range_list ranges = {0};
@@ -68,8 +64,7 @@ sg_status sg_plan_cuts(const sg_source *source, uint64_t shard_bytes, sg_cut_pla
 
 sg_status sg_follow_cut_plan(sg_source *source, const sg_cut_plan *plan, sg_shard_list *shards, sg_error *err)
 {
-    bool is_fixed = sg_source_has_fixed_ranges(source),
-         is_sound = sg_file_identity(source->path) == plan->identity;
+    bool is_fixed = sg_source_has_fixed_ranges(source), is_sound = sg_source_is_unchanged(source);
     uint64_t at = source->layout.data_start, line = source->layout.first_line, n_read_ahead = 0;
     for (size_t i = 0; i < plan->count && is_sound; i++) {
         sg_planned_range next = plan->items[i];

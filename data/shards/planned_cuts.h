@@ -12,7 +12,6 @@
 typedef struct {
     sg_planned_range *items;
     size_t count, capacity;
-    uint64_t identity;
 } sg_cut_plan;
 
 /* A plain file is cut into so many ranges. With n_left of them to go, the one that begins `at` is cut here.

@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "common/base/hash.h"
 #include "data/formats/format.h"
@@ -10,10 +11,11 @@
 #include "data/rows/sidecar.h"
 
 enum {
-    /* What a description starts with. The last two go on to descriptions of the first kind. */
+    /* What a description starts with. All but the first go on to descriptions of the first kind. */
     SHARD_VERSION = 1,
     BUNDLE = 2,
     PACKED_RANGE = 3,
+    FILE_IDENTITY = 4,
     TYPICAL_UNPACK_RATIO = 2, /* Of loaded rows to compressed text. */
     MAX_ARRAY_ROWS = 4 * SG_CHUNK_MAX_ROWS
 };
@@ -102,7 +104,6 @@ static const struct {
 };
 _Static_assert(SG_COUNT(layout_fields) == sizeof(sg_file_layout) / sizeof(uint64_t), "each member has a row");
 
-/* Stored jobs know their shards by fingerprint, so a new option must leave no trace until it is set. */
 /* Only the groups that the shard's rows can be in. */
 static void write_groups(const sg_shard *shard, sg_buf *out)
 {
@@ -183,6 +184,10 @@ void sg_shard_encode(const sg_shard *shard, sg_buf *out)
         }
         out->failed |= part.failed;
         return;
+    }
+    if (source->identity) {
+        sg_buf_uint(out, FILE_IDENTITY);
+        sg_buf_uint(out, source->identity);
     }
     if (shard->range.packed_file) {
         sg_buf_uint(out, PACKED_RANGE);
@@ -291,6 +296,10 @@ static sg_status read_shard(sg_shard *shard, sg_cursor *in, sg_error *err)
     sg_source *source = shard->source;
     sg_range *range = &shard->range;
     uint64_t kind = sg_cursor_uint(in);
+    if (kind == FILE_IDENTITY) {
+        source->identity = sg_cursor_uint(in);
+        kind = sg_cursor_uint(in);
+    }
     if (kind == PACKED_RANGE) {
         if ((range->packed_file = sg_cursor_uint(in)))
             sg_unpackers_hold();
@@ -424,12 +433,15 @@ sg_status sg_shard_check(const sg_shard *shard, sg_error *err)
 
 sg_status sg_shard_probe(const sg_shard *shard, sg_error *err)
 {
-    if (!sg_is_object_url(shard->source->path))
-        return sg_shard_check(shard, err);
-    for (size_t i = 0; i < shard->parts.count; i++)
-        if (!sg_is_object_url(sg_shard_path(shard->parts.items[i])))
-            SG_TRY(sg_shard_check(shard->parts.items[i], err));
-    return sg_object_stat(shard->source->path, &(sg_object_version){0}, err);
+    const sg_shard *part;
+    for (size_t i = 0; (part = sg_shard_part(shard, i)); i++) {
+        const char *path = part->source->path;
+        if (sg_is_object_url(path))
+            SG_TRY(i ? SG_OK : sg_object_stat(path, &(sg_object_version){0}, err));
+        else if (!sg_source_is_unchanged(part->source) || access(path, R_OK))
+            SG_TRY(sg_shard_check(part, err));
+    }
+    return SG_OK;
 }
 
 static sg_status read_parts(const sg_shard_list *parts, uint64_t offset, size_t limit, sg_buf *out,

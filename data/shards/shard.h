@@ -77,7 +77,8 @@ bool sg_shard_needs_decoder(const sg_shard *shard); /* Another library reads it,
 /* SG_OK if this process can load it; else says why: no such file, or other contents. Reads the range.
  * sg_rows_load checks the contents too, and gives SG_ECORRUPT if they have changed. */
 SG_NODISCARD sg_status sg_shard_check(const sg_shard *shard, sg_error *err);
-/* The same, but of objects it only asks whether the first is there, which spares a download. */
+/* The same, but it does not read the very file that was cut, and of objects it only asks whether the first is
+ * there. */
 SG_NODISCARD sg_status sg_shard_probe(const sg_shard *shard, sg_error *err);
 
 /* Shipping. Appends the shard's bytes from `offset` on, `limit` at most; fewer means that they have ended. */

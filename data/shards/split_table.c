@@ -198,7 +198,7 @@ static sg_status ask_others(const cutting *all, size_t n_files, sg_error *err)
         return sg_fail_memory(err);
     for (const file *f = all->files; f < all->files + n_files; f++)
         for (size_t i = 0; i < f->plan.count; i++)
-            sg_write_measure_request(f->source, f->plan.identity, &f->plan.items[i], next++);
+            sg_write_measure_request(f->source, &f->plan.items[i], next++);
     sg_status rc = n ? all->others->measure(all->others->context, requests, n, next, err) : SG_OK;
     for (const file *f = all->files; f < all->files + n_files; f++)
         for (size_t i = 0; i < f->plan.count; i++)
