@@ -5,23 +5,19 @@
 #include "common/base/hash.h"
 #include "common/base/sort.h"
 
-enum { MIN_INDEX_BITS = 4, MAX_PREFETCH_BYTES = 256 };
+enum { MAX_PREFETCH_BYTES = 256 };
 
 void sg_row_table_release(sg_row_table *table)
 {
     sg_pool_release(&table->row_memory);
-    sg_pool_release(&table->index_memory);
-}
-
-static size_t index_size(const sg_row_table *table)
-{
-    return table->index ? (size_t)1 << table->index_bits : 0;
+    sg_index_release(&table->index);
+    table->count = table->n_chunks = 0;
 }
 
 /* The pages of a chunk's unused end cost nothing. */
 size_t sg_row_table_memory(const sg_row_table *table)
 {
-    return table->count * sg_embedding_row_bytes(&table->config) + index_size(table) * sizeof *table->index;
+    return table->count * sg_embedding_row_bytes(&table->config) + sg_index_memory(&table->index);
 }
 
 /* Rows are numbered from 1 here, so that chunk c starts with the row 2^c. */
@@ -31,71 +27,22 @@ static inline sg_float_row *row_at(const sg_row_table *table, size_t row_bytes, 
     return (sg_float_row *)(table->chunks[chunk] + (number - ((size_t)1 << chunk)) * row_bytes);
 }
 
-static bool grow_index(sg_row_table *table, unsigned bits)
-{
-    sg_pool memory = {0};
-    size_t mask = ((size_t)1 << bits) - 1;
-    uint64_t *index = sg_pool_alloc(&memory, mask + 1, sizeof *index);
-    if (!index)
-        return false;
-    for (size_t from = 0, end = index_size(table); from < end; from++) {
-        uint64_t slot = table->index[from];
-        size_t to = slot >> (64 - bits);
-        while (slot && index[to])
-            to = (to + 1) & mask;
-        index[to] |= slot;
-    }
-    sg_pool_release(&table->index_memory);
-    table->index_memory = memory;
-    table->index = index;
-    table->index_bits = bits;
-    return true;
-}
-
-static size_t count_after(const sg_row_table *table, size_t n_more)
-{
-    size_t n_dense = table->config.layout.n_dense_rows;
-    return n_dense ? SG_MIN(table->count + n_more, n_dense) : table->count + n_more;
-}
-
-/* The index is at most three quarters full. */
-static unsigned index_bits_for(const sg_row_table *table, size_t count)
-{
-    unsigned bits = SG_MAX(table->index_bits, MIN_INDEX_BITS);
-    while (4 * count > (size_t)3 << bits)
-        bits++;
-    return bits;
-}
-
-bool sg_row_table_must_grow(const sg_row_table *table, size_t n_more)
-{
-    return index_bits_for(table, count_after(table, n_more)) != table->index_bits;
-}
-
 bool sg_row_table_reserve(sg_row_table *table, size_t n_more)
 {
-    size_t count = count_after(table, n_more);
+    size_t n_dense = table->config.layout.n_dense_rows;
+    size_t count = n_dense ? SG_MIN(table->count + n_more, n_dense) : table->count + n_more;
     if (count > SG_MAX_TABLE_ROWS)
         return false;
     for (; table->n_chunks < sg_bit_width(count); table->n_chunks++)
         if (!(table->chunks[table->n_chunks] = sg_pool_alloc(&table->row_memory, (size_t)1 << table->n_chunks,
                                                              sg_embedding_row_bytes(&table->config))))
             return false;
-    return !sg_row_table_must_grow(table, n_more) || grow_index(table, index_bits_for(table, count));
-}
-
-/* The first place from `at` on that is empty or has this hash. */
-static inline size_t probe(const sg_row_table *table, size_t at, uint64_t hash)
-{
-    size_t mask = ((size_t)1 << table->index_bits) - 1;
-    for (at &= mask; table->index[at] && table->index[at] >> 32 != hash >> 32;)
-        at = (at + 1) & mask;
-    return at;
+    return sg_index_reserve(&table->index, table->count, count - table->count);
 }
 
 typedef struct {
     uint64_t hashes[SG_ROW_BLOCK];
-    size_t places[SG_ROW_BLOCK];
+    sg_index_place places[SG_ROW_BLOCK];
 } search;
 
 /* Finds where each key probably is, and starts to fetch that many bytes of its row. */
@@ -107,12 +54,11 @@ static void start_search(const sg_row_table *table, const uint64_t *keys, size_t
     n_bytes = SG_MIN(n_bytes, MAX_PREFETCH_BYTES);
     for (size_t i = 0; i < n_keys; i++) {
         out->hashes[i] = sg_draw(table->seed, keys[i]);
-        out->places[i] = out->hashes[i] >> (64 - table->index_bits);
-        __builtin_prefetch(&table->index[out->places[i]]);
+        out->places[i] = sg_index_home(&table->index, out->hashes[i]);
+        __builtin_prefetch(&out->places[i].entries[out->places[i].at]);
     }
     for (size_t i = 0; i < n_keys; i++) {
-        out->places[i] = probe(table, out->places[i], out->hashes[i]);
-        uint32_t number = (uint32_t)table->index[out->places[i]];
+        uint32_t number = sg_index_probe(&out->places[i], out->hashes[i]);
         if (!number)
             continue;
         const char *row = (const char *)row_at(table, row_bytes, number);
@@ -125,14 +71,13 @@ static void start_search(const sg_row_table *table, const uint64_t *keys, size_t
 static inline sg_float_row *end_search(const sg_row_table *table, size_t row_bytes, uint64_t key,
                                        search *found, size_t i)
 {
-    for (size_t *at = &found->places[i];; ++*at) {
-        *at = probe(table, *at, found->hashes[i]);
-        if (!table->index[*at])
-            return NULL;
-        sg_float_row *row = row_at(table, row_bytes, (uint32_t)table->index[*at]);
+    sg_index_place *place = &found->places[i];
+    for (uint32_t number; (number = sg_index_probe(place, found->hashes[i])); place->at++) {
+        sg_float_row *row = row_at(table, row_bytes, number);
         if (row->key == key)
             return row;
     }
+    return NULL;
 }
 
 void sg_row_table_find_or_add(sg_row_table *table, const uint64_t *keys, size_t n_keys, sg_float_row **rows)
@@ -144,7 +89,7 @@ void sg_row_table_find_or_add(sg_row_table *table, const uint64_t *keys, size_t 
     for (size_t i = 0; i < n_keys; i++) {
         if ((rows[i] = end_search(table, row_bytes, keys[i], &found, i)))
             continue;
-        table->index[found.places[i]] = found.hashes[i] >> 32 << 32 | ++table->count;
+        sg_index_put(found.places[i], found.hashes[i], (uint32_t)++table->count);
         rows[i] = row_at(table, row_bytes, (uint32_t)table->count);
         rows[i]->key = keys[i];
         sg_initial_values(config, keys[i], sg_row_floats(rows[i]));
@@ -167,10 +112,10 @@ void sg_row_table_gather(const sg_row_table *table, const sg_float_rows *keys, s
         uint64_t block[SG_ROW_BLOCK];
         size_t count = read_keys(keys, first, block);
         search found;
-        if (table->index)
+        if (table->count)
             start_search(table, block, count, sg_row_bytes(width), &found);
         for (size_t i = 0; i < count; i++, values += width) {
-            const sg_float_row *row = table->index ? end_search(table, row_bytes, block[i], &found, i) : NULL;
+            const sg_float_row *row = table->count ? end_search(table, row_bytes, block[i], &found, i) : NULL;
             if (row)
                 memcpy(values, sg_row_floats(row), width * sizeof(float));
             else

@@ -1,18 +1,17 @@
 /* An embedding's rows in memory, each a key, its values and its rule's state.
  *
  * Rows lie in order of arrival, in chunks of 1, 2, 4, ... rows, so growing neither moves them nor needs room
- * for a second copy. An open-addressed index holds 32 bits of each key's hash and its row's number: a probe
- * rarely touches a row in vain, and growing the index touches none. */
+ * for a second copy. */
 #ifndef SG_STATS_ROW_TABLE_H
 #define SG_STATS_ROW_TABLE_H
 
-#include "common/base/memory.h"
 #include "common/stats/embedding_config.h"
+#include "common/stats/hash_index.h"
 
 enum {
     SG_MAX_TABLE_ROWS = INT32_MAX,
     SG_ROW_BLOCK = 64,       /* Keys that are looked up together, so that their cache misses overlap. */
-    SG_INDEX_ROW_BYTES = 22, /* At most. */
+    SG_INDEX_ROW_BYTES = 22, /* At most, but while the index grows. */
 };
 
 /* The most memory that so many rows take. */
@@ -28,15 +27,13 @@ typedef struct {
     uint64_t n_flushes;
     size_t count;
     uint8_t *chunks[32];
-    uint64_t *index; /* hash << 32 | row + 1, or 0. The hash's top bits say where it belongs. */
-    unsigned n_chunks, index_bits;
-    sg_pool row_memory, index_memory;
+    unsigned n_chunks;
+    sg_pool row_memory;
+    sg_hash_index index;
 } sg_row_table;
 
-void sg_row_table_release(sg_row_table *table);
+void sg_row_table_release(sg_row_table *table); /* It is then empty. */
 size_t sg_row_table_memory(const sg_row_table *table);
-/* Whether so many more rows would make it rebuild its index. */
-bool sg_row_table_must_grow(const sg_row_table *table, size_t n_more);
 /* Makes room for so many more rows. False if memory is short. */
 bool sg_row_table_reserve(sg_row_table *table, size_t n_more);
 /* Finds the rows of up to SG_ROW_BLOCK keys. New keys get initial rows, for which there must be room. */

@@ -4,52 +4,18 @@
 #include "common/base/hash.h"
 #include "common/base/sort.h"
 
-enum { MIN_INDEX_BITS = 4 };
-
 static uint64_t fold_product(uint64_t a, uint64_t b)
 {
     unsigned __int128 product = (unsigned __int128)a * b;
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* Clients choose the keys, so the hash has a secret. Only its top half is set. */
+/* Clients choose the keys, so the hash has a secret. */
 static uint64_t hash_key(const sg_slot_key *key, const uint64_t secret[2])
 {
     uint64_t words[2];
     memcpy(words, key, sizeof words);
-    return fold_product(words[0] ^ secret[0], words[1] ^ secret[1]) * 0x9e3779b97f4a7c15U >> 32 << 32;
-}
-
-static size_t home_of(const sg_slots *table, uint64_t entry)
-{
-    return entry >> (64 - table->index_bits);
-}
-
-static size_t index_mask(const sg_slots *table)
-{
-    return ((size_t)1 << table->index_bits) - 1;
-}
-
-static sg_status grow_index(sg_slots *table, unsigned bits, sg_error *err)
-{
-    sg_slots old = *table;
-    sg_pool memory = {0};
-    uint64_t *index = sg_pool_alloc(&memory, (size_t)1 << bits, sizeof *index);
-    if (!index)
-        return sg_fail_memory(err);
-    table->index = index;
-    table->index_bits = bits;
-    table->index_memory = memory;
-    for (size_t i = 0, mask = index_mask(table); old.index && i <= index_mask(&old); i++) {
-        if (!old.index[i])
-            continue;
-        size_t at = home_of(table, old.index[i]);
-        while (index[at])
-            at = (at + 1) & mask;
-        index[at] = old.index[i];
-    }
-    sg_pool_release(&old.index_memory);
-    return SG_OK;
+    return fold_product(words[0] ^ secret[0], words[1] ^ secret[1]) * 0x9e3779b97f4a7c15U;
 }
 
 static sg_status grow_slots(sg_slots *table, sg_error *err)
@@ -65,14 +31,16 @@ static sg_status grow_slots(sg_slots *table, sg_error *err)
     return SG_OK;
 }
 
-/* Where the key's entry is, or else the free place where it would go. */
-static inline size_t probe(const sg_slots *table, const sg_slot_key *key, uint64_t hash)
+/* The key's number; or 0, and then the place is the empty one where it belongs. */
+static inline uint32_t probe(const sg_slots *table, const sg_slot_key *key, uint64_t hash,
+                             sg_index_place *place)
 {
-    size_t at = home_of(table, hash);
-    for (uint64_t entry; (entry = table->index[at]); at = (at + 1) & index_mask(table))
-        if (!((entry ^ hash) >> 32) && memcmp(sg_slot_at(table, (uint32_t)entry - 1), key, sizeof *key) == 0)
-            break;
-    return at;
+    *place = sg_index_home(&table->index, hash);
+    uint32_t number;
+    while ((number = sg_index_probe(place, hash)) &&
+           memcmp(sg_slot_at(table, number - 1), key, sizeof *key) != 0)
+        place->at++;
+    return number;
 }
 
 /* Two passes ahead of the probes, so that a block's cache misses overlap: in the index, then among the slots.
@@ -82,12 +50,13 @@ static inline void hash_block(const sg_slots *table, const sg_slot_key *keys, si
     uint64_t secret[2] = {sg_draw(table->seed, 0), sg_draw(table->seed, 1)};
     for (size_t i = 0; i < n_keys; i++) {
         hashes[i] = hash_key(&keys[i], secret);
-        __builtin_prefetch(&table->index[home_of(table, hashes[i])]);
+        sg_index_place home = sg_index_home(&table->index, hashes[i]);
+        __builtin_prefetch(&home.entries[home.at]);
     }
     for (size_t i = 0; table->count && i < n_keys; i++) {
-        size_t at = home_of(table, hashes[i]);
-        at = (at + ((table->index[at] ^ hashes[i]) >> 32 != 0)) & index_mask(table);
-        uint32_t likely = (uint32_t)table->index[at];
+        sg_index_place home = sg_index_home(&table->index, hashes[i]);
+        size_t at = (home.at + ((home.entries[home.at] ^ hashes[i]) >> 32 != 0)) & home.mask;
+        uint32_t likely = (uint32_t)home.entries[at];
         __builtin_prefetch(sg_slot_at(table, likely - (likely != 0)));
     }
 }
@@ -97,43 +66,31 @@ void sg_slots_look_up(const sg_slots *table, const sg_slot_key *keys, size_t n_k
     uint64_t hashes[SG_SLOT_BLOCK];
     hash_block(table, keys, n_keys, hashes);
     for (size_t i = 0; i < n_keys; i++)
-        found[i] = (uint32_t)table->index[probe(table, &keys[i], hashes[i])] - 1;
+        found[i] = probe(table, &keys[i], hashes[i], &(sg_index_place){0}) - 1;
 }
 
 sg_status sg_slots_find(sg_slots *table, const sg_slot_key *keys, size_t n_keys, size_t max_count,
                         uint32_t *found, sg_error *err)
 {
-    unsigned bits = SG_MAX(sg_bit_width((table->count + n_keys) * 3 / 2), MIN_INDEX_BITS);
-    if (bits > table->index_bits)
-        SG_TRY(grow_index(table, bits, err));
+    if (!sg_index_reserve(&table->index, table->count, n_keys))
+        return sg_fail_memory(err);
     uint64_t hashes[SG_SLOT_BLOCK];
     hash_block(table, keys, n_keys, hashes);
     for (size_t i = 0; i < n_keys; i++) {
-        size_t at = probe(table, &keys[i], hashes[i]);
-        if (!table->index[at]) {
+        sg_index_place place;
+        uint32_t number = probe(table, &keys[i], hashes[i], &place);
+        if (!number) {
             if (table->count >= SG_MIN(max_count, SG_MAX_SLOTS))
                 return SG_ELIMIT;
             if (table->count == table->capacity)
                 SG_TRY(grow_slots(table, err));
             *sg_slot_at(table, table->count) = keys[i];
-            table->index[at] = hashes[i] | ++table->count;
+            number = (uint32_t)++table->count;
+            sg_index_put(place, hashes[i], number);
         }
-        found[i] = (uint32_t)table->index[at] - 1;
+        found[i] = number - 1;
     }
     return SG_OK;
-}
-
-/* Later entries of the run move back into the hole, if that is on their way from home. */
-static void remove_entry(sg_slots *table, size_t hole)
-{
-    size_t mask = index_mask(table);
-    for (size_t at = (hole + 1) & mask; table->index[at]; at = (at + 1) & mask) {
-        if (((at - home_of(table, table->index[at])) & mask) >= ((at - hole) & mask)) {
-            table->index[hole] = table->index[at];
-            hole = at;
-        }
-    }
-    table->index[hole] = 0;
 }
 
 void sg_slots_truncate(sg_slots *table, size_t count)
@@ -143,7 +100,9 @@ void sg_slots_truncate(sg_slots *table, size_t count)
         sg_slots_release(table);
     while (table->count > count) {
         sg_slot_key *key = sg_slot_at(table, --table->count);
-        remove_entry(table, probe(table, key, hash_key(key, secret)));
+        sg_index_place place;
+        probe(table, key, hash_key(key, secret), &place);
+        sg_index_remove(place);
         memset(key, 0, table->slot_bytes);
     }
 }
@@ -203,6 +162,6 @@ uint64_t *sg_slots_sort(const sg_slots *table, const sg_id_range ranges[SG_ID_CO
 void sg_slots_release(sg_slots *table)
 {
     sg_pool_release(&table->slot_memory);
-    sg_pool_release(&table->index_memory);
+    sg_index_release(&table->index);
     *table = (sg_slots){.slot_bytes = table->slot_bytes, .seed = table->seed};
 }

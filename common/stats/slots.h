@@ -1,10 +1,9 @@
 /* The table behind a keyed accumulator. Slots lie in one array in order of arrival, each a key and its cells.
- * An open-addressed index holds 32 bits of each key's hash and its slot's number, so a probe rarely touches a
- * slot in vain, and growing the index touches none. */
+ */
 #ifndef SG_STATS_SLOTS_H
 #define SG_STATS_SLOTS_H
 
-#include "common/base/memory.h"
+#include "common/stats/hash_index.h"
 #include "common/stats/rows.h"
 
 enum { SG_MAX_SLOTS = 1 << 30, SG_SLOT_BLOCK = 128 };
@@ -20,9 +19,8 @@ typedef struct {
     uint64_t seed;
     size_t count, capacity;
     uint8_t *slots;
-    uint64_t *index; /* hash << 32 | slot + 1, or 0. The hash's top bits say where it belongs. */
-    unsigned index_bits;
-    sg_pool slot_memory, index_memory;
+    sg_pool slot_memory;
+    sg_hash_index index;
 } sg_slots;
 
 static inline sg_slot_key *sg_slot_at(const sg_slots *table, size_t slot)

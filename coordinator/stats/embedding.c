@@ -33,16 +33,9 @@ static bool run_apply(task *self)
     return sg_gradients_apply(self->gradients, &self->embedding->table);
 }
 
-static void clear(sg_row_table *table)
-{
-    sg_row_table_release(table);
-    table->count = table->n_chunks = table->index_bits = 0;
-    table->index = NULL;
-}
-
 static bool run_replace(task *self)
 {
-    clear(&self->embedding->table);
+    sg_row_table_release(&self->embedding->table);
     return sg_row_table_load(&self->embedding->table, &self->saved);
 }
 
@@ -107,13 +100,11 @@ static void free_embedding(void *object)
     free(embedding);
 }
 
-/* Even a few new rows may make the index grow. */
 static size_t cost_of(const task *self)
 {
     const sg_embedding *embedding = self->embedding;
     const sg_row_table *table = &embedding->table;
-    bool takes_all = self->run == run_all || self->run == run_replace ||
-                     (self->is_write && sg_row_table_must_grow(table, self->n_rows));
+    bool takes_all = self->run == run_all || self->run == run_replace;
     return self->n_rows * (sg_embedding_row_bytes(&table->config) + LOOK_UP_BYTES) +
            (takes_all ? embedding->table_bytes : 0);
 }
@@ -295,7 +286,7 @@ sg_status sg_embedding_load(sg_embedding *embedding, const sg_saved_rows *rows, 
 {
     SG_TRY(sg_memory_status(!embedding->tasks, err));
     if (replaces)
-        clear(&embedding->table);
+        sg_row_table_release(&embedding->table);
     bool has_loaded = sg_row_table_load(&embedding->table, rows);
     measure(embedding);
     return sg_memory_status(has_loaded, err);

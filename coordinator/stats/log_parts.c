@@ -5,7 +5,9 @@
 #include "common/base/memory.h"
 #include "coordinator/store/table.h"
 
-enum { PART_BYTES = 1 << 20, MAX_DELETED_AT_ONCE = 8, DELETED_EACH_COMMIT = 64 };
+enum { PART_BYTES = 1 << 20 };
+/* LMDB reads a part's first page to delete it, often from the disk, and every reply waits for that commit. */
+enum { MAX_DELETED_AT_ONCE = 8, DELETED_EACH_COMMIT = 8 };
 
 typedef struct sg_dead_parts {
     struct sg_dead_parts *prev, *next;
