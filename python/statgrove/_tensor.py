@@ -20,6 +20,7 @@ DTYPES = [np.dtype(code) for code in ("f8", "f4", "f2", "i8", "i4", "i2", "i1", 
 REAL_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
 DTYPES += [np.dtype("c8"), np.dtype("c16"), np.dtype(object)]
 STRING = len(DTYPES) - 1
+CODES = {dtype.newbyteorder(order): code for code, dtype in enumerate(DTYPES) for order in "<>"}
 
 
 class Shape(c.Structure):
@@ -44,9 +45,9 @@ def dtype_code(dtype: DTypeLike) -> int:
     found = np.dtype(dtype)
     if found.kind in "OSUT":
         return STRING
-    if found.newbyteorder("=") not in DTYPES:
+    if found not in CODES:
         raise InputTypeError(f"arrays of {found} are not supported")
-    return DTYPES.index(found.newbyteorder("="))
+    return CODES[found]
 
 
 def shape_of(dims: tuple[int, ...]) -> Shape:
@@ -73,8 +74,8 @@ def view(value: ArrayLike) -> Tensor:
     code, shape, joined = dtype_code(array.dtype), shape_of(array.shape), b""
     if code == STRING:  # From the value again, since NumPy's own strings drop NULs at the end.
         array, joined = _string_views(np.asarray(value, object))
-    else:
-        array = np.require(array, DTYPES[code], "CA")
+    elif not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
+        array = np.array(array, DTYPES[code], order="C")
     # ctypes keeps alive whatever a pointer was made from, through every copy of the structure.
     first: Any = c.c_char.from_address(array.ctypes.data)
     first.owners = array, joined
