@@ -66,15 +66,18 @@ def others(fold: int, wanted: Callable[[str], bool]) -> Iterator[Task]:
 
 
 def spoilt(fold: int, wanted: Callable[[str], bool]) -> Iterator[Task]:
-    """Each table as it is, with a column of noise, with unique ids, and with every training row twice."""
+    """Each table as it is, with a column of noise, with ids, with its rows' numbers, and with every row twice."""
     rng = np.random.default_rng(fold)
     for task in quality(fold, wanted):
         parts = task.train, task.test
         noise = [(x.assign(noise=pd.Categorical(rng.integers(1000, size=len(y)), range(1000))), y) for x, y in parts]
-        ids = [(x.assign(row_id=x.index), y) for x, y in parts]
+        shuffled = rng.permutation(sum(len(y) for _, y in parts))
+        ids = [(x.assign(row_id=shuffled[x.index]), y) for x, y in parts]
+        numbers = [(x.assign(row_id=x.index), y) for x, y in parts]
         yield task
         yield Task(f"{task.name}+noise", task.is_regression, *noise)
         yield Task(f"{task.name}+id", task.is_regression, *ids)
+        yield Task(f"{task.name}+number", task.is_regression, *numbers)
         yield task._replace(
             name=f"{task.name}+twice", train=(pd.concat([task.train[0]] * 2), np.tile(task.train[1], 2))
         )

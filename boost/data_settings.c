@@ -9,7 +9,8 @@
 const char sg_tree_settings[] =
     "rounds learning-rate max-depth max-leaves leaves l2 l1 min-child-weight min-gain max-step subsample "
     "colsample-tree colsample-node monotone interaction max-category-set category-smoothing category-l2 "
-    "loss-weight tweedie-power rank-at rank-depth early-stopping metric random-thresholds min-leaf-rows";
+    "loss-weight tweedie-power rank-at rank-depth early-stopping metric random-thresholds min-leaf-rows "
+    "leave-out";
 
 static bool draws_before_training(const sg_params *params)
 {

@@ -118,6 +118,8 @@ const sg_option sg_param_table[] = {
      SG_MAX_FOLDS, .others = "nfold"},
     {"fold-by", TEXT(fold_by, "contents|time"),
      "contents draws folds from a row's features, or its --query; time takes the rows in their order."},
+    {"leave-out", TEXT(leave_out, "COL,COL..."),
+     "Features that no split uses. Tuning names those that only mislead, such as ids."},
     {0},
 };
 

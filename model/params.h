@@ -31,7 +31,7 @@ typedef struct {
     char *sampling, *quantiles;
     char *tune; /* In a job: the settings to choose, or NULL. */
     int64_t folds;
-    char *fold_by;
+    char *fold_by, *leave_out;
 } sg_params;
 
 extern const sg_option sg_param_table[];

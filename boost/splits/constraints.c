@@ -1,4 +1,4 @@
-/* Parses --monotone and --interaction, and draws the features that a tree or node may use. */
+/* Parses --monotone, --interaction and --leave-out, and draws the features that a tree or node may use. */
 #include "boost/splits/constraints.h"
 
 #include <string.h>
@@ -33,11 +33,12 @@ static sg_status read_slope(sg_constraints *constraints, const sg_schema *schema
     return SG_OK;
 }
 
-static sg_status read_group(bool *members, const sg_schema *schema, const char *text, sg_error *err)
+static sg_status read_group(bool *members, const sg_schema *schema, const char *option, const char *text,
+                            sg_error *err)
 {
     for (size_t length, feature; *text; text += length + (text[length] == ',')) {
         length = strcspn(text, ",");
-        SG_TRY(find_feature(schema, "interaction", text, length, &feature, err));
+        SG_TRY(find_feature(schema, option, text, length, &feature, err));
         members[feature] = true;
     }
     return SG_OK;
@@ -55,22 +56,27 @@ sg_status sg_constraints_init(sg_constraints *constraints, const sg_params *para
     SG_POOL_NEW(pool, constraints->in_tree, n);
     SG_POOL_NEW(pool, constraints->candidates, n);
     SG_POOL_NEW(pool, constraints->is_in_tree, n);
+    bool *is_left_out = sg_pool_alloc(pool, n, sizeof *is_left_out);
     if (pool->failed)
         return sg_fail_memory(err);
     for (size_t i = 0; i < params->monotone.count; i++)
         SG_TRY(read_slope(constraints, schema, params->monotone.items[i], err));
     for (size_t g = 0; g < constraints->n_groups; g++)
-        SG_TRY(read_group(constraints->groups + g * n, schema, params->interaction.items[g], err));
+        SG_TRY(read_group(constraints->groups + g * n, schema, "interaction", params->interaction.items[g],
+                          err));
+    if (params->leave_out)
+        SG_TRY(read_group(is_left_out, schema, "leave-out", params->leave_out, err));
     for (uint32_t f = 0; bins && f < n; f++)
-        if (bins[f].n_uncommon)
+        if (bins[f].n_uncommon && !is_left_out[f])
             constraints->usable[constraints->n_usable++] = f;
     return SG_OK;
 }
 
 bool sg_constraints_restrict(const sg_constraints *constraints)
 {
-    return constraints->n_groups || constraints->params->colsample_tree < 1 ||
-           constraints->params->colsample_node < 1;
+    const sg_params *params = constraints->params;
+    return constraints->n_groups || params->colsample_tree < 1 || params->colsample_node < 1 ||
+           params->leave_out;
 }
 
 /* Moves a random share of the features, one at least, to the front and returns their number. */

@@ -62,7 +62,10 @@ static void sum_up_tuning(const sg_trainer *trainer, json_t **out)
         return;
     }
     json_t *chosen = json_pack("{sI}", "rounds", (json_int_t)sg_trial_kept_rounds(trial));
-    sg_json_set(out, "chosen", sg_json_unless(json_object_update(chosen, trial->plan.settings), chosen));
+    chosen = sg_json_unless(json_object_update(chosen, trial->plan.settings), chosen);
+    if (!json_string_length(json_object_get(chosen, "leave-out")))
+        json_object_del(chosen, "leave-out");
+    sg_json_set(out, "chosen", chosen);
     double loss = sg_trainer_watched_set(trainer) ? trial->mean.best_loss : tuner->loss;
     sg_json_set(out, "expected", sg_json_of_real(sg_trainer_flip_metric(trainer, loss)));
     if (!trainer->has_folds)

@@ -2,7 +2,7 @@
  * The last trial takes the best settings to a lower rate. */
 #include <stdlib.h>
 
-#include "boost/trainer/state.h"
+#include "boost/trainer/doubtful_features.h"
 #include "common/base/json.h"
 #include "data/text/text.h"
 
@@ -18,7 +18,7 @@ typedef struct {
 enum { SMALL, MEDIUM, LARGE };
 
 /* Small sets of categories, held back by a large penalty, can use rare categories without fitting noise. */
-#define CATEGORY_START "\"min-category-rows\":5,\"max-category-set\":16,\"category-l2\":300"
+#define CATEGORY_START "\"min-category-rows\":2,\"max-category-set\":16,\"category-l2\":300"
 #define SAMPLED_START "\"max-depth\":0,\"colsample-node\":0.5,\"subsample\":0.6," CATEGORY_START
 
 static const size_class sizes[] = {
@@ -33,7 +33,7 @@ static bool has_many_levels(const sg_trainer *trainer)
 {
     const sg_schema *schema = trainer->model->schema;
     for (const sg_feature *at = schema->features; at < schema->features + schema->n_features; at++)
-        if (at->kind == SG_FEATURE_CATEGORY && sg_strictness_of_levels(at->n_categories) >= 0.5)
+        if (sg_has_many_levels(at))
             return true;
     return false;
 }
@@ -51,7 +51,11 @@ static const struct {
     int least_size, greatest_size;
     bool (*applies)(const sg_trainer *trainer); /* NULL if it always does. */
     const char *steps[2][MOST_STEPS];
+    size_t doubtful; /* If not 0, its one step leaves out the doubtful feature with this place from 1. */
 } moves[] = {
+    {SMALL, MEDIUM, .doubtful = 1},
+    {SMALL, MEDIUM, .doubtful = 2},
+    {SMALL, MEDIUM, .doubtful = 3},
     {SMALL, SMALL, has_clear_classes, {{"{\"l2\":0.1,\"min-child-weight\":0.01,\"random-thresholds\":1}"}}},
     {SMALL, MEDIUM, has_many_levels, {{"{\"min-category-rows\":100}", "{\"min-category-rows\":1000}"}}},
     {SMALL,
@@ -70,7 +74,7 @@ static const struct {
 #define SIZE_SETTINGS "max-depth max-leaves"
 static const char tunable[] =
     SIZE_SETTINGS " l2 min-child-weight min-leaf-rows subsample colsample-node "
-                  "random-thresholds min-category-rows max-category-set category-l2";
+                  "random-thresholds min-category-rows max-category-set category-l2 leave-out";
 static const char always_tuned[] = "rounds learning-rate";
 
 static const double last_rates[] = {0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15};
@@ -80,7 +84,7 @@ enum {
     MOST_HELD_OUT_ROWS = 50000,
     ENOUGH_HELD_OUT_ROWS = 1400, /* A trial takes more folds until it has so many. */
     FEWEST_KEYS = 64,
-    FEWEST_CATEGORY_ROWS = 5, /* As in CATEGORY_START. */
+    FEWEST_CATEGORY_ROWS = 2, /* As in CATEGORY_START. */
 };
 
 void sg_tuner_release(sg_tuner *tuner)
@@ -216,6 +220,9 @@ static json_t *first_settings(sg_trainer *trainer)
     json_object_foreach (all, name, value)
         if (sg_words_contain(tunable, name) && is_tuned(params->tune, name))
             sg_json_set(&settings, name, json_incref(value));
+    json_object_del(settings, "leave-out");
+    if (is_tuned(params->tune, "leave-out") && sg_doubtful_feature(trainer, 0))
+        sg_json_set(&settings, "leave-out", json_string(""));
     /* By position, the order of the rows would play a part. */
     if (json_object_get(settings, "subsample") && !params->sampling && size != &sizes[LARGE])
         sg_json_set(&settings, "sampling", json_string("gradient"));
@@ -227,7 +234,19 @@ static bool move_applies(const sg_trainer *trainer, size_t move)
 {
     int size = size_of(trainer);
     return size >= moves[move].least_size && size <= moves[move].greatest_size &&
-           (!moves[move].applies || moves[move].applies(trainer));
+           (!moves[move].applies || moves[move].applies(trainer)) &&
+           (!moves[move].doubtful || (json_object_get(trainer->tuner.settings, "leave-out") &&
+                                      sg_doubtful_feature(trainer, moves[move].doubtful - 1)));
+}
+
+/* A copy of the best settings. NULL if memory is short. */
+static json_t *leaving_out(const sg_trainer *trainer, const char *feature)
+{
+    json_t *settings = json_copy(trainer->tuner.settings);
+    const char *before = sg_json_text(settings, "leave-out");
+    if (settings)
+        sg_json_set(&settings, "leave-out", json_sprintf("%s%s%s", before, *before ? "," : "", feature));
+    return settings;
 }
 
 static void end_side(sg_tuner *tuner)
@@ -245,14 +264,25 @@ static sg_status next_settings(sg_trainer *trainer, json_t **out, sg_error *err)
     for (sg_tuner *tuner = &trainer->tuner; tuner->move < SG_COUNT(moves); end_side(tuner)) {
         const char *changes =
             tuner->n_steps < MOST_STEPS ? moves[tuner->move].steps[tuner->side][tuner->n_steps] : NULL;
-        if (!changes || !move_applies(trainer, tuner->move))
+        size_t doubtful = tuner->side || tuner->n_steps ? 0 : moves[tuner->move].doubtful;
+        if (!(changes || doubtful) || !move_applies(trainer, tuner->move))
             continue;
-        json_t *settings = with_changes(trainer, changes);
+        json_t *settings = changes ? with_changes(trainer, changes)
+                                   : leaving_out(trainer, sg_doubtful_feature(trainer, doubtful - 1)->name);
         if (!json_equal(settings, tuner->settings))
             return sg_memory_status(*out = settings, err);
         json_decref(settings);
     }
     return SG_OK;
+}
+
+/* A doubtful feature has to prove its use. An id can do much harm, so it must gain more than chance gives. */
+static double least_gain(const sg_trainer *trainer)
+{
+    size_t doubtful = moves[trainer->tuner.move].doubtful;
+    if (!doubtful)
+        return sizes[size_of(trainer)].least_gain;
+    return sg_doubtful_feature(trainer, doubtful - 1)->kind == SG_FEATURE_NUMBER ? -0.02 : 0;
 }
 
 static sg_status learn_from_trial(sg_trainer *trainer, sg_error *err)
@@ -266,7 +296,7 @@ static sg_status learn_from_trial(sg_trainer *trainer, sg_error *err)
         if (is_first || !json_equal(value, json_object_get(tuner->settings, name)))
             sg_json_set(&changed, name, json_incref(value));
     double loss = trial->mean.best_loss;
-    bool is_kept = is_first || loss < tuner->loss - sizes[size_of(trainer)].least_gain * fabs(tuner->loss);
+    bool is_kept = is_first || loss < tuner->loss - least_gain(trainer) * fabs(tuner->loss);
     sg_json_append(&tuner->trials,
                    json_pack("{so sI so sb}", "settings", changed, "rounds",
                              (json_int_t)trial->mean.n_best_rounds, "value",
@@ -295,11 +325,11 @@ static uint64_t scale_rounds(const sg_trainer *trainer, double *rate)
 {
     const size_class *size = &sizes[size_of(trainer)];
     uint64_t n_best = SG_MAX(trainer->tuner.n_rounds, 1);
-    double growth = n_best + size->patience > size->trial_rounds ? 2 : 1.4,
+    double growth = n_best + size->patience > size->trial_rounds ? 2 : 1.5,
            path = growth * size->trial_rate * (double)n_best;
     /* A round with a tree for each of many classes makes a large model. */
     uint64_t most_rounds =
-        SG_MIN(300 + 7 * n_best, size->last_rounds / SG_MIN(trainer->setup.trees_per_round, 3));
+        SG_MIN(400 + 10 * n_best, size->last_rounds / SG_MIN(trainer->setup.trees_per_round, 3));
     size_t i = 0;
     while (i + 1 < SG_COUNT(last_rates) && path / last_rates[i] > (double)most_rounds)
         i++;
