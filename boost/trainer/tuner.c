@@ -12,6 +12,7 @@ typedef struct {
     double trial_rate;
     uint64_t trial_rounds, patience, last_rounds;
     double least_gain; /* The share of the loss that a change must save. */
+    double growth;     /* Of the rate times the rounds, from the best trial to the last. */
     const char *start;
 } size_class;
 
@@ -22,9 +23,9 @@ enum { SMALL, MEDIUM, LARGE };
 #define SAMPLED_START "\"max-depth\":0,\"colsample-node\":0.5,\"subsample\":0.6," CATEGORY_START
 
 static const size_class sizes[] = {
-    [SMALL] = {100000, 0.15, 300, 15, 2000, 0.003, "{\"max-leaves\":24," SAMPLED_START "}"},
-    [MEDIUM] = {500000, 0.3, 100, 10, 1000, 0.003, "{\"max-leaves\":24," SAMPLED_START "}"},
-    [LARGE] = {UINT64_MAX, 0.5, 40, 5, 600, 0.01, "{\"max-depth\":8,\"l2\":30}"},
+    [SMALL] = {100000, 0.15, 300, 15, 2000, 0.003, 1.5, "{\"max-leaves\":24," SAMPLED_START "}"},
+    [MEDIUM] = {500000, 0.3, 100, 10, 1000, 0.003, 1.5, "{\"max-leaves\":24," SAMPLED_START "}"},
+    [LARGE] = {UINT64_MAX, 0.5, 200, 10, 2000, 0.003, 3, "{\"max-depth\":8,\"l2\":30}"},
 };
 
 enum { MOST_STEPS = 3 };
@@ -67,7 +68,7 @@ static const struct {
      MEDIUM,
      NULL,
      {{"{\"min-leaf-rows\":20,\"l2\":5}", "{\"l2\":100}"}, {"{\"l2\":0.1,\"min-child-weight\":0.01}"}}},
-    {LARGE, LARGE, NULL, {{"{\"max-depth\":10}"}, {"{\"max-depth\":5}"}}},
+    {LARGE, LARGE, NULL, {{"{\"max-depth\":10}"}, {"{\"max-depth\":0,\"max-leaves\":8,\"subsample\":0.5}"}}},
 };
 
 /* Every setting that the tables above name. Those for a tree's size are chosen together or not at all. */
@@ -77,10 +78,11 @@ static const char tunable[] =
                   "random-thresholds min-category-rows max-category-set category-l2 leave-out";
 static const char always_tuned[] = "rounds learning-rate";
 
-static const double last_rates[] = {0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15};
+static const double last_rates[] = {0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15, 0.2};
 
 enum {
     N_FOLDS = 5,
+    MOST_MODEL_LEAVES = 700000,
     MOST_HELD_OUT_ROWS = 50000,
     ENOUGH_HELD_OUT_ROWS = 1400, /* A trial takes more folds until it has so many. */
     FEWEST_KEYS = 64,
@@ -224,7 +226,7 @@ static json_t *first_settings(sg_trainer *trainer)
     if (is_tuned(params->tune, "leave-out") && sg_doubtful_feature(trainer, 0))
         sg_json_set(&settings, "leave-out", json_string(""));
     /* By position, the order of the rows would play a part. */
-    if (json_object_get(settings, "subsample") && !params->sampling && size != &sizes[LARGE])
+    if (json_object_get(settings, "subsample") && !params->sampling)
         sg_json_set(&settings, "sampling", json_string("gradient"));
     trainer->tuner.settings = settings;
     return with_changes(trainer, size->start);
@@ -319,17 +321,26 @@ static sg_status learn_from_trial(sg_trainer *trainer, sg_error *err)
     return sg_memory_status(tuner->trials, err);
 }
 
-/* The rate times the rounds stays about the same. It grows a little, as smaller steps and more rows both bear
- * more fitting, and it doubles if the trial was cut short. */
+/* Large trees make a large model. */
+static uint64_t most_last_rounds(const sg_trainer *trainer)
+{
+    uint64_t n_leaves = (uint64_t)json_integer_value(json_object_get(trainer->tuner.settings, "max-leaves"));
+    json_int_t depth = json_integer_value(json_object_get(trainer->tuner.settings, "max-depth"));
+    return SG_MIN(sizes[size_of(trainer)].last_rounds,
+                  MOST_MODEL_LEAVES / SG_MAX(n_leaves, (uint64_t)1 << depth));
+}
+
+/* The rate times the rounds grows, as smaller steps and more rows both bear more fitting, and grows more if
+ * the trial was cut short. */
 static uint64_t scale_rounds(const sg_trainer *trainer, double *rate)
 {
     const size_class *size = &sizes[size_of(trainer)];
     uint64_t n_best = SG_MAX(trainer->tuner.n_rounds, 1);
-    double growth = n_best + size->patience > size->trial_rounds ? 2 : 1.5,
+    double growth = size->growth + (n_best + size->patience > size->trial_rounds ? 0.5 : 0),
            path = growth * size->trial_rate * (double)n_best;
     /* A round with a tree for each of many classes makes a large model. */
     uint64_t most_rounds =
-        SG_MIN(400 + 10 * n_best, size->last_rounds / SG_MIN(trainer->setup.trees_per_round, 3));
+        SG_MIN(400 + 10 * n_best, most_last_rounds(trainer) / SG_MIN(trainer->setup.trees_per_round, 3));
     size_t i = 0;
     while (i + 1 < SG_COUNT(last_rates) && path / last_rates[i] > (double)most_rounds)
         i++;
@@ -346,8 +357,8 @@ static sg_status plan_last(sg_trainer *trainer, sg_trial_plan *plan, sg_error *e
     plan->n_folds = trainer->has_folds && !trainer->setup.folds.by_time && size_of(trainer) == LARGE;
     if (plan->n_folds || !trainer->has_folds) {
         plan->patience = plan->patience ? plan->patience : 20 + plan->most_rounds / 10;
-        plan->most_rounds = SG_MAX(plan->most_rounds, SG_MIN(2 * plan->most_rounds + plan->patience,
-                                                             sizes[size_of(trainer)].last_rounds));
+        plan->most_rounds = SG_MAX(plan->most_rounds,
+                                   SG_MIN(2 * plan->most_rounds + plan->patience, most_last_rounds(trainer)));
     }
     plan->settings = json_copy(trainer->tuner.settings);
     sg_json_set(&plan->settings, "learning-rate", json_real(rate));

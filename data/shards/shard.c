@@ -3,7 +3,6 @@
 
 #include <assert.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "common/base/hash.h"
 #include "data/formats/format.h"
@@ -434,11 +433,14 @@ sg_status sg_shard_check(const sg_shard *shard, sg_error *err)
 sg_status sg_shard_probe(const sg_shard *shard, sg_error *err)
 {
     const sg_shard *part;
+    SG_SCOPED(sg_buf) bytes = {0};
     for (size_t i = 0; (part = sg_shard_part(shard, i)); i++) {
         const char *path = part->source->path;
         if (sg_is_object_url(path))
             SG_TRY(i ? SG_OK : sg_object_stat(path, &(sg_object_version){0}, err));
-        else if (!sg_source_is_unchanged(part->source) || access(path, R_OK))
+        else if (sg_source_is_unchanged(part->source))
+            SG_TRY(sg_shard_read(part, 0, 1, &bytes, err)); /* To see a file is not to be able to read it. */
+        else
             SG_TRY(sg_shard_check(part, err));
     }
     return SG_OK;

@@ -97,6 +97,22 @@ def test_every_head_is_tuned(head):
     assert np.corrcoef(tuned.predict(X), np.exp((X[:, 0] + np.abs(X[:, 1])) / 3))[0, 1] > 0.8
 
 
+def test_tuning_leaves_out_an_id_and_noise_but_not_a_useful_category():
+    rng = np.random.default_rng(3)
+    shop, effects = rng.integers(80, size=1500), rng.normal(size=80)
+    frame = pd.DataFrame({"x": rng.normal(size=1500), "id": rng.permutation(1500)})
+    frame["shop"], frame["noise"] = pd.Categorical(shop), pd.Categorical(rng.integers(300, size=1500))
+    y = frame["x"] + effects[shop] + rng.normal(size=1500)
+    tuned = Regressor(tune="leave-out", max_depth=3, min_category_rows=2, n_jobs=1).fit(frame, y)
+    assert tuned.model_.validation["chosen"]["leave-out"] == "id,noise"
+    assert (tuned.feature_importances_ > 0).tolist() == [True, False, True, False]
+    named = Regressor(tune="all", leave_out=["shop"], max_depth=1, n_jobs=1).fit(frame, y)
+    assert "leave-out" not in named.model_.validation["chosen"]
+    assert named.feature_importances_[2] == 0
+    with pytest.raises(ValueError, match="there is no feature 'store'"):
+        Regressor(n_estimators=1, leave_out="store").fit(frame, y)
+
+
 def test_tiny_tables_still_learn():
     few = Classifier(tune="all").fit(X[:30], X[:30, 0] > 0)
     assert few.model_.validation["skipped"] == "there are too few distinct rows"

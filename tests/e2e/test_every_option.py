@@ -29,7 +29,7 @@ CASES = {
     "pseudo-huber": ("y", "--category-smoothing 1 --category-l2 1 --random-thresholds 3"),
     "poisson": ("events | log_exposure", "--offset log_exposure --valid-fraction 0.3 --label-means 5"),
     "gamma": ("amount", "--continue base.json --subsample 0.6 --colsample-tree 0.8 --metric mape,rmsle"),
-    "tweedie": ("events", "--tweedie-power 1.2 --min-leaf-rows 150"),
+    "tweedie": ("events", "--tweedie-power 1.2 --min-leaf-rows 150 --leave-out main,town"),
     "ranking": ("grade | query", "--query query --rank-at 5 --rank-depth 8 --valid-fraction 0.2"),
     "multilabel": ("flag other_flag", "--leaves diagonal"),
     "regression,multiclass:3": ("y grade", "--loss-weight 0.5,2 --max-depth 1"),

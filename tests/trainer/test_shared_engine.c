@@ -20,7 +20,7 @@ static const struct {
      {"", "learning-rate=0.3", "max-depth=2 rounds=6", "max-leaves=5", "l2=9 l1=2", "min-child-weight=20",
       "min-gain=3 max-step=0.1", "subsample=0.5", "subsample=0.5 seed=3", "colsample-tree=0.5",
       "colsample-node=0.5", "monotone=f0=+1 interaction=f0,f1", "max-category-set=2 category-l2=1",
-      "category-smoothing=1", "random-thresholds=2 min-leaf-rows=40", ""}},
+      "category-smoothing=1 leave-out=f0,f2", "random-thresholds=2 min-leaf-rows=40", ""}},
     {&dense, "label-means=2 sampling=gradient subsample=0.5", {"", "subsample=0.8", "max-depth=2"}},
     {&dense, "valid-fraction=0.3", {"", "early-stopping=1 metric=auc learning-rate=2", "subsample=0.6"}},
     {&amounts,
