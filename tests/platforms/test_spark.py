@@ -162,3 +162,12 @@ def test_the_manual(spark):
         {"spark": spark},
     )
     assert statgrove.Model.load("model.json").classes == ["Adelie", "Chinstrap", "Gentoo"]
+
+
+def test_other_vectors_pass_through_a_model_unchanged(spark):
+    kinds = [Vectors.dense([1, 2]), Vectors.sparse(2, {1: 3.0}), Vectors.sparse(2, {}), None]
+    frame = spark.createDataFrame([(kinds[i % 4], float(i), float(i)) for i in range(40)], ["other", "x", "label"])
+    scored = Regressor(features_col=["x"], n_estimators=2).fit(frame).transform(frame)
+    assert scored.schema["other"] == frame.schema["other"]
+    as_stored = functions.to_json(functions.unwrap_udt("other")), "x"
+    assert scored.select(*as_stored).collect() == frame.select(*as_stored).collect()

@@ -13,6 +13,7 @@ from pyspark.sql import Column, DataFrame, functions, types
 
 from ..errors import InputError
 
+VECTOR_PARTS = ("type", "size", "indices", "values")  # The type is 0 for a sparse one.
 MOST_DENSE_WIDTH = 1000  # Wider vectors become a sparse matrix. Every executor must choose alike.
 
 
@@ -21,13 +22,34 @@ def column(name: str) -> Column:
     return functions.col("`" + name.replace("`", "``") + "`")
 
 
+def _with_indices(vectors: Column) -> Column:
+    """A dense vector has null for its indices. Spark takes six times as long to hand that to Arrow as an empty list."""
+    parts = functions.unwrap_udt(vectors)
+    indices = functions.coalesce(parts["indices"], functions.array().cast("array<int>")).alias("indices")
+    filled = functions.struct(*(indices if name == "indices" else parts[name].alias(name) for name in VECTOR_PARTS))
+    return functions.when(vectors.isNotNull(), filled)
+
+
+def _without_indices(vectors: pa.StructArray) -> pa.StructArray:
+    parts = dict(zip(VECTOR_PARTS, vectors.flatten(), strict=True))
+    parts["type"] = parts["type"].fill_null(0)
+    parts["indices"] = pc.if_else(pc.equal(parts["type"], 0), parts["indices"], None)
+    return pa.StructArray.from_arrays(parts.values(), VECTOR_PARTS, mask=vectors.is_null())
+
+
 def map_batches(
     frame: DataFrame, action: Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]], schema: Any
 ) -> DataFrame:
-    """As `mapInArrow`, which fails on a name with a dot."""
-    names = frame.columns
+    """As `mapInArrow`, which fails on a name with a dot, and is slow on dense vectors."""
+    names, vectors = frame.columns, [isinstance(field.dataType, VectorUDT) for field in frame.schema]
     numbered = frame.toDF(*(f"c{i}" for i in range(len(names))))
-    return numbered.mapInArrow(lambda found: action(pa.record_batch(batch.columns, names) for batch in found), schema)
+    numbered = numbered.withColumns({f"c{i}": _with_indices(column(f"c{i}")) for i in np.flatnonzero(vectors)})
+
+    def restore(batch: pa.RecordBatch) -> pa.RecordBatch:
+        pairs = zip(batch.columns, vectors, strict=True)
+        return pa.record_batch([_without_indices(own) if is_vector else own for own, is_vector in pairs], names)
+
+    return numbered.mapInArrow(lambda found: action(map(restore, found)), schema)
 
 
 def require(frame: DataFrame, names: Iterable[str]) -> None:
