@@ -20,6 +20,7 @@ enum {
     MIN_CUT_PACKED_BYTES = 1 << 20,
     MAX_UNPACKED_SHARD_BYTES = 8 << 20,
     MIN_PLANNED_FILE_BYTES = SG_BLOCK_BYTES, /* Probing reads much of a smaller one. */
+    MIN_SHARED_FILE_BYTES = 8 << 20,         /* Threads share the reading of a larger one. */
     MIN_ARRAY_SHARD_ROWS = 16,
     MAX_ARRAY_SHARD_BYTES = 32 << 20,
 };
@@ -51,7 +52,7 @@ typedef struct {
     bool has_queries;
     sg_shard_list shards;
     sg_range_list unpacked; /* If the one shard is a packed file that is to be cut: its ranges. */
-    sg_cut_plan plan;       /* If others are to read it. */
+    sg_cut_plan plan;       /* If other processes or threads are to read it. */
 } file;
 
 static sg_status cut_records(sg_reader *reader, file *f, uint64_t shard_bytes, sg_error *err)
@@ -115,6 +116,7 @@ typedef struct {
     const sg_schema *schema;
     uint64_t shard_bytes, cut_packed_from;
     const sg_file_readers *others; /* Or NULL. */
+    uint64_t planned_from;         /* The size of the least file that gets a plan. */
     sg_source *_Atomic first_cut;
     size_t n_files, n_ahead; /* How far beyond a file lies the one to prefetch. */
 } cutting;
@@ -158,8 +160,7 @@ static sg_status cut_file(void *context, size_t index, int thread, sg_error *err
     if (rc == SG_OK) /* This also refuses a mistyped column before the long read. */
         rc = sg_bind_queries(&binding, f->source, all->schema, &f->by_query, err);
     bool is_unpacked_here = f->source->layout.packed && f->source->size >= all->cut_packed_from;
-    if (rc == SG_OK && all->others && !f->by_query && !is_unpacked_here &&
-        f->source->size >= MIN_PLANNED_FILE_BYTES)
+    if (rc == SG_OK && !f->by_query && !is_unpacked_here && f->source->size >= all->planned_from)
         rc = sg_plan_cuts(f->source, all->shard_bytes, &f->plan, err);
     if (rc == SG_OK && !f->plan.count)
         rc = cut_probed(&reader, f, all, err);
@@ -186,6 +187,15 @@ static sg_status follow_plan(void *context, size_t index, int thread, sg_error *
     sg_status rc = cut_probed(&unopened, f, all, err);
     sg_reader_close(&unopened);
     return rc;
+}
+
+static sg_status measure_if_unmeasured(void *context, size_t index, int thread, sg_error *err)
+{
+    (void)thread, (void)err;
+    file *f = context;
+    if (!f->plan.items[index].is_measured)
+        sg_measure_range(f->source, &f->plan.items[index]);
+    return SG_OK;
 }
 
 static sg_status ask_others(const cutting *all, size_t n_files, sg_error *err)
@@ -230,9 +240,11 @@ static sg_status cut_files(cutting *all, size_t n_files, int n_threads, sg_error
     SG_TRY(sg_parallel_for((sg_team){n_threads}, n_files - all->first, cut_file, all, err));
     for (size_t i = 0; i < n_files; i++) /* One may have started too late. */
         sg_prefetch_drop(all->files[i].source);
-    if (!all->others)
-        return SG_OK;
-    SG_TRY(ask_others(all, n_files, err));
+    if (all->others)
+        SG_TRY(ask_others(all, n_files, err));
+    for (file *f = all->files; f < all->files + n_files; f++)
+        if (f->plan.count > 1)
+            SG_TRY(sg_parallel_for((sg_team){n_threads}, f->plan.count, measure_if_unmeasured, f, err));
     return sg_parallel_for((sg_team){n_threads}, n_files, follow_plan, all, err);
 }
 
@@ -294,6 +306,9 @@ static sg_status split(const sg_table *table, const sg_schema *schema, int n_thr
                    shard_bytes_for(total),
                    by_file ? UINT64_MAX : SG_MAX(total / FEW_PACKED_FILES + 1, MIN_CUT_PACKED_BYTES),
                    others && total >= others->least_bytes ? others : NULL};
+    /* A file that is no more than a thread's share is best read by one thread, from start to end. */
+    all.planned_from = all.others ? MIN_PLANNED_FILE_BYTES
+                                  : SG_MAX(total / (uint64_t)SG_MAX(n_threads, 1) + 1, MIN_SHARED_FILE_BYTES);
     SG_TRY_DONE(cut_files(&all, paths->count, SG_MAX(n_threads, 1), err));
     share_date_order(files, paths->count);
     size_t n_before = shards->count;

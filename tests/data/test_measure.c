@@ -1,4 +1,4 @@
-/* A table that others help to read has the shards of one that is read in one pass. */
+/* A table that other processes or threads help to read has the shards of one that is read in one pass. */
 #include <stdio.h>
 #include <zlib.h>
 
@@ -26,7 +26,8 @@ static void assert_same_shards(sg_table *table, readers *others)
 {
     SG_SCOPED(sg_shard_list) alone = {0};
     SG_SCOPED(sg_shard_list) helped = {0};
-    assert_ok(sg_table_split_with(table, NULL, 2, &(sg_file_readers){measure, others}, &helped, &test_error));
+    assert_ok(sg_table_split_with(table, NULL, 2, others ? &(sg_file_readers){measure, others} : NULL,
+                                  &helped, &test_error));
     assert_ok(sg_table_split(table, NULL, 1, &alone, &test_error));
     ck_assert_uint_eq(helped.count, alone.count);
     for (size_t i = 0; i < alone.count; i++) {
@@ -97,6 +98,14 @@ START_TEST(others_find_the_same_shards)
 }
 END_TEST
 
+START_TEST(threads_find_the_same_shards)
+{
+    sg_table *table = table_at(write_file(_i, 5, 9000000), "label=0");
+    assert_same_shards(table, NULL);
+    sg_table_free(table);
+}
+END_TEST
+
 START_TEST(a_file_that_changes_is_not_taken_for_the_same)
 {
     const char *path = write_file(PLAIN, 1, 600000);
@@ -133,6 +142,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, others_find_the_same_shards, 0, N_FORMS);
+    tcase_add_loop_test(tests, threads_find_the_same_shards, 0, GZIP);
     tcase_add_test(tests, a_file_that_changes_is_not_taken_for_the_same);
     tcase_add_test(tests, a_row_of_totals_is_refused_with_its_line);
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "common/base/log.h"
+#include "common/base/memory.h"
 #include "common/base/s3/request.h"
 #include "common/base/thread.h"
 
@@ -36,6 +37,42 @@ struct sg_download {
     size_t n_started, n_finished, at; /* `at` is in the piece after the finished ones. */
     atomic_bool cancel;
 };
+
+/* Fresh memory costs a fault for each page, so downloads that overlap in time pass their buffers on.
+ * Nobody waits for the lock, which a fork may leave held. */
+static struct {
+    pthread_mutex_t lock;
+    sg_buf buffers[2 * N_PIECES];
+    size_t count;
+    atomic_size_t n_downloads;
+} spare = {PTHREAD_MUTEX_INITIALIZER};
+
+static void take_spare_buffers(sg_download *download)
+{
+    spare.n_downloads++;
+    if (pthread_mutex_trylock(&spare.lock))
+        return;
+    for (size_t i = 0; i < N_PIECES && spare.count && i * MAX_PIECE_BYTES < download->n_likely; i++)
+        download->pieces[i].reply.body = spare.buffers[--spare.count];
+    pthread_mutex_unlock(&spare.lock);
+}
+
+static void leave_spare_buffers(sg_download *download)
+{
+    spare.n_downloads--;
+    if (pthread_mutex_trylock(&spare.lock))
+        return;
+    for (size_t i = 0; i < N_PIECES && spare.count < SG_COUNT(spare.buffers); i++) {
+        sg_buf *body = &download->pieces[i].reply.body;
+        if (body->failed || body->capacity < FIRST_PIECE_BYTES)
+            continue;
+        spare.buffers[spare.count++] = *body;
+        *body = (sg_buf){0};
+    }
+    while (!spare.n_downloads && spare.count)
+        sg_buf_release(&spare.buffers[--spare.count]);
+    pthread_mutex_unlock(&spare.lock);
+}
 
 static void *fetch(void *context)
 {
@@ -95,6 +132,8 @@ sg_status sg_download_open(const char *url, const sg_object_version *version, co
     sg_download *download = *out = calloc(1, sizeof *download);
     if (!download)
         return sg_fail_memory(err);
+    download->n_likely = n_likely;
+    take_spare_buffers(download);
     sg_status rc = SG_OK;
     if (!(download->url = strdup(url)) || !(download->ranges = calloc(n_ranges + 1, sizeof *ranges)))
         SG_DONE(sg_fail_memory(err));
@@ -103,7 +142,6 @@ sg_status sg_download_open(const char *url, const sg_object_version *version, co
             download->ranges[download->n_ranges - 1].end = ranges[i].end;
         else
             download->ranges[download->n_ranges++] = ranges[i];
-    download->n_likely = n_likely;
     if ((download->knows_version = version))
         download->version = *version;
     SG_TRY_DONE(sg_s3_prepare(url, &download->settings, err));
@@ -173,11 +211,12 @@ void sg_download_close(sg_download *download)
     if (!download)
         return;
     atomic_store(&download->cancel, true);
-    for (piece *each = download->pieces; each < download->pieces + N_PIECES; each++) {
+    for (piece *each = download->pieces; each < download->pieces + N_PIECES; each++)
         if (each->is_running)
             pthread_join(each->thread, NULL);
-        sg_s3_reply_release(&each->reply);
-    }
+    leave_spare_buffers(download);
+    for (size_t i = 0; i < N_PIECES; i++)
+        sg_s3_reply_release(&download->pieces[i].reply);
     sg_s3_settings_release(&download->settings);
     free(download->ranges);
     free(download->url);
