@@ -22,73 +22,19 @@ typedef struct sg_pending_read {
     bool uses_store;
 } pending_read;
 
-/* Each ends with a slash, so that s3://a/b does not allow s3://a/bc, and then with a NUL. */
-sg_status sg_data_roots_new(const sg_text_list *given, sg_blob **out, sg_error *err)
-{
-    SG_SCOPED(sg_buf) roots = {0};
-    *out = NULL;
-    for (size_t i = 0; i < given->count; i++) {
-        const char *root = given->items[i];
-        char real[PATH_MAX];
-        SG_TRY(sg_is_object_url(root) ? sg_object_url_check(root, err) : sg_path_check(root, err));
-        if (!sg_is_object_url(root) && !(root = realpath(root, real)))
-            return sg_fail_errno(err, "cannot use %s as the data root", given->items[i]);
-        sg_buf_printf(&roots, "%s%s", root, root[strlen(root) - 1] == '/' ? "" : "/");
-        sg_buf_put(&roots, "", 1);
-    }
-    return given->count ? sg_blob_adopt(&roots, out, err) : SG_OK;
-}
-
-const char *sg_data_roots_first_folder(const sg_blob *data_roots, char out[PATH_MAX])
-{
-    sg_bytes roots = data_roots ? sg_blob_bytes(data_roots) : (sg_bytes){0};
-    for (size_t at = 0, size; at < roots.size; at += size + 1) {
-        const char *root = (const char *)roots.data + at;
-        size = strlen(root);
-        if (!sg_is_object_url(root)) {
-            snprintf(out, PATH_MAX, "%.*s", (int)(size - (size > 1)), root);
-            return out;
-        }
-    }
-    return NULL;
-}
-
-static sg_status check_path(const char *path, const sg_blob *data_roots, sg_error *err)
-{
-    if (!data_roots)
-        return SG_OK;
-    char local[PATH_MAX];
-    const char *real = !sg_is_object_url(path)                    ? realpath(path, local)
-                       : sg_object_url_check(path, NULL) == SG_OK ? path
-                                                                  : NULL;
-    SG_SCOPED(sg_buf) shown = {0};
-    sg_bytes roots = sg_blob_bytes(data_roots);
-    for (size_t at = 0, size; at < roots.size; at += size + 1) {
-        const char *root = (const char *)roots.data + at;
-        size = strlen(root);
-        if (real && strncmp(real, root, size) == 0)
-            return SG_OK;
-        sg_buf_printf(&shown, "%s%.*s", at ? " or " : "", (int)(size - (size > 1)), root);
-    }
-    SG_TRY(sg_buf_status(&shown, err));
-    /* One message for both, so that a client learns nothing of what lies outside. */
-    return sg_fail(err, SG_EAUTH, "%s is not a file under the coordinator's --data-root, %s", path,
-                   (const char *)shown.data);
-}
-
 sg_status sg_read_files(const sg_read *read, const sg_blob *data_roots, sg_buf *out, sg_error *err)
 {
     sg_bytes subject = sg_blob_bytes(read->subject);
     if (read->kind == SG_READ_PATHS) {
         for (size_t at = 0; at < subject.size; at += strlen((const char *)subject.data + at) + 1)
-            SG_TRY(check_path((const char *)subject.data + at, data_roots, err));
+            SG_TRY(sg_data_roots_check(data_roots, (const char *)subject.data + at, err));
         return SG_OK;
     }
     sg_shard *shard;
     SG_TRY(sg_shard_decode(subject, &shard, err));
     sg_status rc = SG_OK;
     for (size_t i = 0; rc == SG_OK && sg_shard_part(shard, i); i++) /* Again, as links may change. */
-        rc = check_path(sg_shard_path(sg_shard_part(shard, i)), data_roots, err);
+        rc = sg_data_roots_check(data_roots, sg_shard_path(sg_shard_part(shard, i)), err);
     if (rc == SG_OK)
         rc = sg_shard_read(shard, read->offset, read->limit, out, err);
     sg_shard_free(shard);

@@ -3,15 +3,10 @@
 #define SG_COORDINATOR_READER_THREADS_H
 
 #include "common/base/async.h"
-#include "common/base/file.h"
 #include "coordinator/core/coordinator.h"
+#include "coordinator/data_roots.h"
 #include "coordinator/store/store.h"
 
-/* The folders and s3:// prefixes that jobs may read under, with links resolved. None gives NULL, which allows
- * any path. */
-SG_NODISCARD sg_status sg_data_roots_new(const sg_text_list *given, sg_blob **out, sg_error *err);
-/* Writes the first that is a local folder to `out`, and returns that; or NULL. */
-const char *sg_data_roots_first_folder(const sg_blob *data_roots, char out[PATH_MAX]);
 /* A read of files, on the calling thread. */
 SG_NODISCARD sg_status sg_read_files(const sg_read *read, const sg_blob *data_roots, sg_buf *out,
                                      sg_error *err);

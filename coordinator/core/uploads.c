@@ -261,10 +261,5 @@ json_t *sg_uploads_status(const sg_coordinator *core)
 
 void sg_uploads_release(sg_uploads *uploads)
 {
-    upload *each = uploads->by_key;
-    HASH_CLEAR(hh, uploads->by_key);
-    for (upload *next; each; each = next) {
-        next = each->hh.next;
-        free(each);
-    }
+    SG_TABLE_FREE(uploads->by_key, free);
 }

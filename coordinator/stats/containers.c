@@ -7,12 +7,7 @@ enum { MAX_SHOWN = 100 };
 
 void sg_containers_release(sg_containers *containers)
 {
-    sg_container *container = containers->by_name;
-    HASH_CLEAR(hh, containers->by_name);
-    for (sg_container *next; container; container = next) {
-        next = container->hh.next;
-        free(container);
-    }
+    SG_TABLE_FREE(containers->by_name, free);
 }
 
 sg_container *sg_containers_find(const sg_containers *containers, sg_bytes name)

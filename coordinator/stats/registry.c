@@ -11,12 +11,7 @@ enum { MAX_SHOWN = 100 };
 
 void sg_registry_release(sg_registry *registry)
 {
-    sg_entry *entry = registry->entries;
-    HASH_CLEAR(hh, registry->entries);
-    for (sg_entry *next; entry; entry = next) {
-        next = entry->hh.next;
-        sg_entry_free(entry);
-    }
+    SG_TABLE_FREE(registry->entries, sg_entry_free);
     sg_embeddings_release(&registry->embeddings);
     sg_containers_release(&registry->containers);
     sg_trash_release(&registry->trash);
