@@ -1,6 +1,7 @@
 """statgrove.spark on executors that are processes of their own."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statgrove
-from harness import is_alive, train, wait_until
+from harness import is_alive, run_json, train, wait_until
 from manual import examples
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.evaluation import BinaryClassificationEvaluator, MulticlassClassificationEvaluator
@@ -58,6 +59,14 @@ def started_by_this_test(words):
     return [pid for pid in descendants(os.getpid()) if words in Path(f"/proc/{pid}/cmdline").read_bytes()]
 
 
+def executor_of(part):
+    (coordinator,) = started_by_this_test(b"--listen=")
+    endpoint = re.search(r"--listen=([^\0]+)", Path(f"/proc/{coordinator}/cmdline").read_text())[1]
+    workers = run_json("status", "--coordinator", endpoint)["workers"]
+    (task,) = (worker["pid"] for worker in workers if worker["name"].startswith(part))
+    return next(pid for pid in started_by_this_test(b"CoarseGrainedExecutorBackend") if task in descendants(pid))
+
+
 def local_model(sales, *options):
     sales.to_csv("sales.csv", index=False)
     return train("sales.csv", "--label", "bought", *options)
@@ -81,7 +90,7 @@ def test_an_executor_is_killed_in_mid_run(frame, sales):
     def kill(progress):
         if not killed:
             assert progress.round < 1500
-            killed.append(started_by_this_test(b"CoarseGrainedExecutorBackend")[0])
+            killed.append(executor_of("part-0001"))  # Spark retries part 0 first, which still runs.
             held = descendants(killed[0])
             os.kill(killed[0], signal.SIGKILL)
             wait_until(lambda: not any(map(is_alive, held)), "the end of its tasks")

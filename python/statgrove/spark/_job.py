@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import concurrent.futures
 import socket
 import threading
-import uuid
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark import TaskContext, inheritable_thread_target
+from pyspark import TaskContext
 from pyspark.sql import DataFrame, functions
 from pyspark.sql.pandas.types import to_arrow_schema
 
@@ -22,6 +20,7 @@ from ..coordinator import Address, Coordinator
 from ..errors import InputError
 from ..model import Model
 from ._columns import Features, column, map_batches
+from ._tasks import Tasks
 
 FAREWELL_S = 2
 MOST_CLASSES = 10000  # A model has no more outputs. The limit keeps a column of ids from the driver.
@@ -113,32 +112,15 @@ class _OnSpark(_holders.OnHolders):
     def _train(self, training: Training, sets: list[Rows]) -> Model:
         estimator = _holders.portable(self)
         frame, layout, n_workers = estimator.__dict__.pop("_source")
-        session, tag = frame.sparkSession, f"statgrove-{uuid.uuid4().hex}"
-        context, options = session.sparkContext, _holders.coordinator_options(self)
-        with _one_fit, concurrent.futures.ThreadPoolExecutor(1) as pool:
+        host = frame.sparkSession.sparkContext.getConf().get("spark.driver.host")
+        with _one_fit:
             frame, n_parts = _partition(frame, layout, n_workers)
-            with Coordinator(context.getConf().get("spark.driver.host"), **options) as coordinator:
+            with Coordinator(host, **_holders.coordinator_options(self)) as coordinator:
                 task = _task(estimator, coordinator.address, layout, to_arrow_schema(frame.schema))
-
-                def run_tasks() -> None:
-                    context.addJobTag(tag)
-                    map_batches(frame, task, "unused int").collect()
-
-                tasks = pool.submit(inheritable_thread_target(session)(run_tasks))
-                try:
-                    model = _holders.train(
-                        training,
-                        coordinator.address,
-                        n_parts,
-                        len(sets),
-                        lambda: tasks.result() if tasks.done() else None,
-                    )
-                    concurrent.futures.wait([tasks], FAREWELL_S)
+                with Tasks(lambda: map_batches(frame, task, "unused int").collect(), frame.sparkSession) as tasks:
+                    model = _holders.train(training, coordinator.address, n_parts, len(sets), tasks.watch)
+                    tasks.wait(FAREWELL_S)
                     return model
-                finally:
-                    while not tasks.done():  # Spark may not have begun the job yet.
-                        context.cancelJobsWithTag(tag)
-                        concurrent.futures.wait([tasks], 0.2)
 
 
 class Regressor(_OnSpark, estimators.Regressor):
