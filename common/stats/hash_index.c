@@ -66,11 +66,6 @@ void sg_index_remove(sg_index_place place)
     entries[hole] = 0;
 }
 
-size_t sg_index_memory(const sg_hash_index *index)
-{
-    return (size_of(&index->arrays[0]) + size_of(&index->arrays[1])) * sizeof(uint64_t);
-}
-
 void sg_index_release(sg_hash_index *index)
 {
     release_array(&index->arrays[0]);

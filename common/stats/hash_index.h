@@ -55,7 +55,6 @@ static inline void sg_index_put(sg_index_place place, uint64_t hash, uint32_t nu
 /* Makes room for so many entries beyond the `count` that it has. False if memory is short. */
 bool sg_index_reserve(sg_hash_index *index, size_t count, size_t n_more);
 void sg_index_remove(sg_index_place place);
-size_t sg_index_memory(const sg_hash_index *index);
 void sg_index_release(sg_hash_index *index);
 
 #endif

@@ -14,10 +14,10 @@ void sg_row_table_release(sg_row_table *table)
     table->count = table->n_chunks = 0;
 }
 
-/* The pages of a chunk's unused end cost nothing. */
+/* The index counts for the most that it may take, so that its growth never passes a limit. */
 size_t sg_row_table_memory(const sg_row_table *table)
 {
-    return table->count * sg_embedding_row_bytes(&table->config) + sg_index_memory(&table->index);
+    return sg_embedding_bytes_for(&table->config, table->count);
 }
 
 /* Rows are numbered from 1 here, so that chunk c starts with the row 2^c. */

@@ -11,7 +11,7 @@
 enum {
     SG_MAX_TABLE_ROWS = INT32_MAX,
     SG_ROW_BLOCK = 64,       /* Keys that are looked up together, so that their cache misses overlap. */
-    SG_INDEX_ROW_BYTES = 22, /* At most, but while the index grows. */
+    SG_INDEX_ROW_BYTES = 32, /* At most, which is as it starts to grow. */
 };
 
 /* The most memory that so many rows take. */

@@ -52,6 +52,8 @@ static void apply(sg_stats_request *request, const sg_item *item, const judged_a
 {
     sg_registry_count_add(request->registry, add->entry, add->outcome);
     request->counters->n_adds[add->outcome]++;
+    if (add->outcome == SG_UPDATE_REPEATED)
+        sg_end_leases_of_add(request, add->entry, &add->update);
     if (add->outcome != SG_UPDATE_APPLIED)
         return;
     /* A prepared merge cannot fail. If one did, stopping is better than acknowledging it. */

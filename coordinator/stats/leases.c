@@ -128,3 +128,11 @@ sg_status sg_serve_renew(sg_stats_request *request, sg_error *err)
     }
     return SG_OK;
 }
+
+void sg_end_leases_of_add(const sg_stats_request *request, sg_entry *entry, const sg_update *update)
+{
+    sg_leases *leases = &entry->generation.leases;
+    for (size_t i = 0; i < update->n_shards; i++)
+        if (update->shards[i] < leases->count && leases->by_shard[update->shards[i]].holder == request->peer)
+            leases->by_shard[update->shards[i]] = (sg_shard_lease){0};
+}

@@ -74,6 +74,9 @@ void sg_wait_explain_timeout(const sg_entry *entry, int64_t stamp, const sg_Stat
                              sg_error *outcome);
 /* Like sg_wait_ends. */
 bool sg_lease_ends(sg_stats_request *request, bool is_overdue, sg_error *outcome);
+/* For an add that was dropped because one of its shards had counted: the sender's other shards are free
+ * again. */
+void sg_end_leases_of_add(const sg_stats_request *request, sg_entry *entry, const sg_update *update);
 /* Adds a report of the entry as it stands, with its contents. */
 SG_NODISCARD sg_status sg_stats_report(sg_stats_request *request, const sg_entry *entry,
                                        const sg_key_filter *filter, sg_error *err);

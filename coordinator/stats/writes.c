@@ -224,7 +224,14 @@ static sg_status prepare_restores(transaction *self, sg_error *err)
 
 sg_status sg_serve_restore(sg_stats_request *request, sg_error *err)
 {
-    return run(request, prepare_restores, err);
+    SG_TRY(run(request, prepare_restores, err));
+    for (size_t i = 0; i < request->n_items; i++) { /* Its shards may be all that this entry waits for. */
+        sg_entry *entry;
+        SG_TRY(sg_registry_look_up(request->registry, &request->items[i], &entry, err));
+        if (entry && entry->embedding)
+            SG_TRY(sg_embedding_flush_if_due(request, entry, err));
+    }
+    return SG_OK;
 }
 
 static sg_status prepare_resets(transaction *self, sg_error *err)

@@ -8,34 +8,20 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _messages
 from . import _structs as structs
 from ._library import call, encode, get
-from ._tensor import Tensor, copy, dims_of, shape_of, view
+from ._tensor import Tensor, copy, dims_of, integers, shape_of, view
 from .embeddings import Rows, Table
-from .errors import InputError, InputTypeError
+from .errors import InputError
 
 KINDS = ("embedding", "dense")
 
 
 def keys_to_c(keys: ArrayLike) -> Tensor:
-    array = np.asarray(keys)
-    if array.dtype.kind in "iu":
-        return view(array)
-    # NumPy makes floats of an empty list, and of integers on both sides of 2**63.
-    items = np.asarray(keys, object)
-    try:
-        numbers = [operator.index(key) for key in items.flat if array.dtype.kind != "b"]
-    except TypeError:
-        numbers = []
-    if len(numbers) != items.size:
-        raise InputTypeError(f"keys must be integers, not {array.dtype}; hash text or other values to 64 bits first")
-    if any(not -(2**63) <= number < 2**64 for number in numbers):
-        raise InputError("a key has more than 64 bits")
-    return view(np.array([number % 2**64 for number in numbers], np.uint64).reshape(items.shape))
+    return view(integers(keys, "keys"))
 
 
 def kind_of(contents: Rows | ArrayLike) -> str:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ctypes as c
 import math
+import operator
 import weakref
+from collections.abc import Set
 from typing import Any
 
 import numpy as np
@@ -80,6 +82,25 @@ def view(value: ArrayLike) -> Tensor:
     first: Any = c.c_char.from_address(array.ctypes.data)
     first.owners = array, joined
     return Tensor(code, shape, c.pointer(first))
+
+
+def integers(values: Any, what: str) -> np.ndarray:
+    """Keys or ids, as 32 or 64 bits. NumPy alone makes floats of none at all, and of those on both sides of 2**63."""
+    values = list(values) if isinstance(values, Set) else values
+    array = np.asarray(values)
+    if array.dtype.kind in "iu":
+        return array if array.itemsize == 8 or array.dtype == np.int32 else array.astype(np.int64)
+    items = np.asarray(values, object)
+    try:
+        numbers = [operator.index(item) for item in items.flat if array.dtype.kind != "b"]
+    except TypeError:
+        numbers = []
+    if len(numbers) != items.size:
+        raise InputTypeError(f"{what} must be integers, not {array.dtype}; hash text or other values to 64 bits first")
+    if any(not -(2**63) <= number < 2**64 for number in numbers):
+        raise InputError(f"one of the {what} has more than 64 bits")
+    unsigned = np.array([number % 2**64 for number in numbers], np.uint64).reshape(items.shape)
+    return unsigned if any(number >= 2**63 for number in numbers) else unsigned.view(np.int64)
 
 
 def optional(value: ArrayLike | None) -> Any:

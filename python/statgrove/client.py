@@ -21,7 +21,7 @@ from numpy.typing import ArrayLike
 from . import _embeddings, _exit, _pickling
 from . import _structs as structs
 from ._library import array_of, call, create, encode, get
-from ._tensor import Tensor, copy, dims_of, optional, shape_of, take, view
+from ._tensor import Tensor, copy, dims_of, integers, optional, shape_of, take, view
 from .embeddings import Rows, Table
 from .errors import DeadlineError, InputError, InputTypeError, ResourceError, StatgroveError, StatgroveWarning
 from .stats import Metric, Sketch, Stats, stats_from_c, stats_to_c
@@ -176,16 +176,7 @@ def _handles(names: Name | Iterable[Name]) -> tuple[Any, int]:
 
 
 def _ids(ids: Ids) -> Any:
-    """NumPy would make floats of no ids, and of those on both sides of 2**63."""
-    if ids is None:
-        return None
-    array = np.asarray(list(ids) if isinstance(ids, Set) else ids)
-    if array.dtype.kind not in "iu" and not (array.size and hasattr(ids, "dtype")):
-        listed = np.asarray(list(ids) if isinstance(ids, Set) else ids, object).ravel()
-        if not all(isinstance(one, (int, np.integer)) and -(2**63) <= int(one) < 2**64 for one in listed):
-            raise InputTypeError("keys and partitions must be integers of at most 64 bits")
-        array = np.array([int(one) % 2**64 for one in listed], np.uint64)
-    return optional(array.astype(np.int64) if array.dtype.kind in "iu" and array.itemsize < 4 else array)
+    return None if ids is None else optional(integers(ids, "keys and partitions"))
 
 
 def _selection(keys: Ids, partitions: Ids) -> structs.KeySelection | None:
@@ -225,7 +216,9 @@ def _contents(name: Name, contents: Contents) -> structs.Contents:
     if isinstance(contents, Metric):
         return structs.Contents(_handle(name, "metric"), metric=contents._as_parameter_)
     kind = _named(name).kind
-    if isinstance(contents, (Rows, np.ndarray)) or kind in _embeddings.KINDS:
+    # A plain tuple of several columns is taken for Stats.
+    is_stats = isinstance(contents, tuple) or kind in ("scalar", "tensor")
+    if not is_stats or isinstance(contents, (Rows, np.ndarray)) or kind in _embeddings.KINDS:
         gradients = stats_to_c(contents) if isinstance(contents, Stats) else _embeddings.gradients_to_c(contents)
         return structs.Contents(_rows_handle(name, contents), c.pointer(gradients))
     rows = stats_to_c(Stats(*contents))

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from . import _named
 from . import _structs as structs
 from ._library import Guarded, array_of, call, create, encode, get
-from ._tensor import borrow, optional, take, view
+from ._tensor import borrow, integers, optional, take, view
 from .errors import InputError, NotFoundError
 from .metrics import MetricSet
 from .stats import Stats, compute_stats
@@ -44,7 +44,7 @@ class HeadResult(NamedTuple):
         result = structs.HeadResult()
         if self.gradients is not None and self.hessians is not None:
             result.gradients, result.hessians = view(self.gradients), view(self.hessians)
-        keys = structs.RowKeys(optional(partition_ids), optional(feature_ids), optional(dimensions))
+        keys = structs.RowKeys(*(optional(integers(ids, "keys")) for ids in (partition_ids, feature_ids, dimensions)))
         return compute_stats("sg_head_sum_by_key", result, keys)
 
 

@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 
 from . import _structs as structs
 from ._library import Guarded, call, create, get
-from ._tensor import Tensor, compute, copy, optional, take, view
+from ._tensor import Tensor, compute, copy, integers, optional, take, view
 from .metrics import Metric as Metric
 
-WIDE_IDS = ("int32", "int64", "uint64")  # What the library takes.
 SKETCH_ENTRY = np.dtype([(name, "f8") for name in ("value", "weight", "min_rank", "max_rank")])
 
 
@@ -32,20 +31,10 @@ class Stats(NamedTuple):
         return "tensor" if np.ndim(self.gradients) > 1 else "scalar"
 
 
-def _ids(value: ArrayLike) -> np.ndarray:
-    """To NumPy, an empty list is float64, and so is one with integers on both sides of 2^63."""
-    array = np.asarray(value)
-    if not array.size and array.dtype.kind not in "iu":
-        return array.astype(np.int64)
-    if array.dtype.kind == "f" and isinstance(value, list | tuple) and all(type(id) is int and id >= 0 for id in value):
-        return np.array(value, np.uint64)
-    return array.astype(np.int64) if array.dtype.kind in "iu" and array.dtype.name not in WIDE_IDS else array
-
-
 def stats_to_c(stats: Stats) -> structs.Stats:
     def typed(name: str, value: ArrayLike) -> Tensor:
         if name not in ("gradients", "hessians"):
-            return view(_ids(value))
+            return view(integers(value, name))
         array = np.asarray(value)
         return view(array.astype(np.float64) if array.dtype.kind in "iub" else array)
 

@@ -246,3 +246,45 @@ def test_keys_are_read_by_name_from_any_kind(client, stamp):
     assert client.get("sums", keys=[6], stamp=stamp)[1].gradients.tolist() == [2]
     with pytest.raises(errors.NotFoundError, match="that name has a scalar accumulator"):
         client.get(Handle("embedding", "sums"), keys=[6], stamp=stamp)
+
+
+def test_a_growing_index_does_not_pass_the_containers_limit(client):
+    client.limit_memory("", 2_400_000)
+    client.create("embedding", "table", width=1)
+
+    def fill():
+        for stamp in range(1000):
+            client.add(stamp, {"table": Rows(np.arange(500) + 500 * stamp, np.ones(500))})
+            client.flush("table", stamp, stamp + 1)
+            assert client.usage().memory_bytes <= 2_400_000
+
+    with pytest.raises(errors.StatgroveError, match="limit"):
+        fill()
+
+
+def test_a_restored_table_flushes_if_it_has_all_its_shards(client):
+    client.create("embedding", "table", width=1, rule="add", flush_shards=2)
+    client.add(0, {"table": Rows([7], [1.0])}, shards=[0])
+    saved = client.serialize("table")
+    client.delete("table")
+    client.create("embedding", "table", width=1, rule="add", flush_shards=1)
+    client.deserialize(saved)
+    stamp, rows = client.get("table", keys={7})
+    assert (stamp, rows.tolist()) == (1, [[1]])
+
+
+def test_a_dense_parameter_takes_a_list_by_its_name(client):
+    client.create("dense", "weights", shape=2, rule="add")
+    client.add(0, {"weights": [1.0, 2.0]})
+    client.flush("weights", 0, 1)
+    assert client.get("weights")[1].tolist() == [1, 2]
+
+
+def test_a_repeated_add_frees_its_other_shards(coordinator):
+    with Client(coordinator) as slow, Client(coordinator) as quick:
+        quick.create("scalar", "sums")
+        assert quick.lease("sums", 0, 2, count=2, seconds=3600) == [0, 1]
+        rows = {"sums": Stats(None, [np.uint64(2**63), 1], [1.0, 1.0])}
+        slow.add(0, rows, shards=[0])
+        assert quick.add(0, rows, shards=[0, 1])[0].outcome == "repeated"
+        assert quick.lease("sums", 0, 2, count=2, timeout=10) == [1]
