@@ -193,7 +193,7 @@ static sg_status save_model(job_command *command, sg_error *err)
 
 static sg_status remove_job(job_command *command, sg_error *err)
 {
-    SG_TRY(sg_job_client_remove(&command->client, command->ref.job, err));
+    SG_TRY(sg_job_client_remove(&command->client, command->ref, err));
     char id[SG_JOB_ID_TEXT_SIZE];
     sg_job_id_format(command->ref.job, id);
     return command->display.json ? sg_cli_print_json(json_pack("{ss}", "removed", id), err) : SG_OK;

@@ -8,6 +8,8 @@
 #include "common/base/json.h"
 #include "job/fingerprint.h"
 
+enum { LEAST_SURE_DIGITS = 4 };
+
 static uint64_t id_of(const json_t *object)
 {
     return strtoull(sg_json_text(object, "id"), NULL, 16);
@@ -76,7 +78,8 @@ sg_status sg_job_client_find(sg_job_client *client, const char *word, sg_job_ref
             if (by_id ? strncmp(sg_json_text(job, "id"), word, length) != 0
                       : !named && strcmp(sg_json_text(job, "name"), word) != 0)
                 continue;
-            *out = (sg_job_ref){id_of(job), id_of(n_live ? live : named)};
+            *out =
+                (sg_job_ref){id_of(job), id_of(n_live ? live : named), by_id && length < LEAST_SURE_DIGITS};
             n_matches++;
         }
     }
@@ -105,8 +108,13 @@ sg_status sg_job_client_cancel(sg_job_client *client, sg_job_ref ref, bool all, 
     return sg_job_client_status(client, sg_ClusterType_MSG_JOB_CANCEL, request, out, err);
 }
 
-sg_status sg_job_client_remove(sg_job_client *client, uint64_t job, sg_error *err)
+sg_status sg_job_client_remove(sg_job_client *client, sg_job_ref ref, sg_error *err)
 {
+    uint64_t job = ref.job;
+    if (ref.is_guess)
+        return sg_fail(err, SG_ENOTFOUND,
+                       "no job has that name; to remove %016" PRIx64 ", give at least %d digits of its id",
+                       job, LEAST_SURE_DIGITS);
     json_auto_t *jobs = NULL;
     SG_TRY(sg_job_client_json(client, sg_ClusterType_MSG_JOB_LIST, (sg_JobRequest){0}, &jobs, err));
     sg_blob *nothing;

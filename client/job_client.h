@@ -40,6 +40,7 @@ SG_NODISCARD sg_status sg_job_client_status(sg_job_client *client, sg_ClusterTyp
 
 typedef struct {
     uint64_t job, submission; /* The second is 0 unless one submission is meant. */
+    bool is_guess;            /* From so few digits that they may have been the name of a job that is gone. */
 } sg_job_ref;
 
 /* By a job's id or the start of that; or by a submission's name, or its id as JOB/SUBMISSION. */
@@ -49,7 +50,7 @@ SG_NODISCARD sg_status sg_job_client_find(sg_job_client *client, const char *wor
  * one. The job goes on while any is left. Release *out afterwards. */
 SG_NODISCARD sg_status sg_job_client_cancel(sg_job_client *client, sg_job_ref ref, bool all,
                                             sg_job_status *out, sg_error *err);
-SG_NODISCARD sg_status sg_job_client_remove(sg_job_client *client, uint64_t job, sg_error *err);
+SG_NODISCARD sg_status sg_job_client_remove(sg_job_client *client, sg_job_ref ref, sg_error *err);
 
 /* The idle workers of the coordinator that the settings name. They are borrowed. It dials each time that it
  * is asked. */

@@ -109,5 +109,5 @@ sg_status sg_jobs_remove(sg_jobs *jobs, const char *job, sg_error *err)
 {
     sg_job_ref ref;
     SG_TRY(sg_job_client_find(&jobs->client, job, &ref, err));
-    return sg_job_client_remove(&jobs->client, ref.job, err);
+    return sg_job_client_remove(&jobs->client, ref, err);
 }

@@ -87,7 +87,8 @@ def test_cancel_resubmit_and_remove():
     assert cluster.submit(*JOB) == job
     assert cluster.model(job) == train(*JOB)
     assert "10 of 10" in cluster.run("job", "show", job).stdout
-    assert cluster.ask("job", "remove", job) == {"removed": job}
+    assert "at least 4 digits" in cluster.run("job", "remove", job[:3], code=1).stderr
+    assert cluster.ask("job", "remove", job[:4]) == {"removed": job}
     assert cluster.ask("job", "list") == []
     cluster.run("job", "show", job, code=1)
 
