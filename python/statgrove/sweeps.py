@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from . import _settings
@@ -11,6 +12,8 @@ from ._estimator import Estimator, Rows
 from ._training import Training
 from .errors import InputError
 from .options import spell
+
+Spelling = Callable[[str, Any], list[str]]
 
 
 class Sweep(NamedTuple):
@@ -47,42 +50,40 @@ def sweep(
     replaced = {name: None for name in estimator._arguments() if _settings.option_of(name) in names}
 
     def train(fresh: Estimator, training: Training, sets: list[Rows]) -> tuple[Estimator, dict[str, Any]]:
-        features = fresh._feature_names(sets[0].data)
-        tries = [_spell_try(name, values, features) for name, values in params.items()]
+        def texts(name: str, value: Any) -> list[str]:
+            """As a fit would give it to the library, which knows features and classes by other names."""
+            option = _settings.option_of(name)
+            return spell(option, copy.copy(fresh).set_params(**{name: value})._settings(sets[0]).get(option))
+
+        tries = [_spell_try(name, values, texts) for name, values in params.items()]
         model, results = training.sweep(fresh._add_tables(training, sets), tries, n_samples or 0, seed, drop)
+        for trial in results["trials"]:
+            given = {names[_settings.option_of(option)]: value for option, value in trial["settings"].items()}
+            trial["params"] = {name: _as_given(name, params[name], value, texts) for name, value in given.items()}
         fresh._adopt(model)
         fresh.evals_result_, fresh.best_score_ = {}, results["best"]["metrics"]
         fresh.watched_metric_ = results["metric"]["name"]
         return fresh, results
 
     best, results = estimator._instead_of_fit(train, replaced, X, y, **fit_arguments)
-    for trial in results["trials"]:
-        given = {names[_settings.option_of(option)]: value for option, value in trial["settings"].items()}
-        trial["params"] = {name: _as_given(name, params[name], value, best) for name, value in given.items()}
     first = results["trials"][0]
     best.set_params(**first["params"])
     return Sweep(best, first["params"], first["score"], results["metric"]["name"], results["trials"])
 
 
-def _texts(name: str, value: Any, features: list[str] | None) -> list[str]:
-    option = _settings.option_of(name)
-    return spell(option, _settings.translate({name: value}, features).get(option))
-
-
-def _spell_try(name: str, values: Any, features: list[str] | None) -> str:
+def _spell_try(name: str, values: Any, texts: Spelling) -> str:
     """As `--try` takes it."""
     option = _settings.option_of(name)
     if isinstance(values, str):
         return f"{option}={values}"
     if not _settings.is_list(values) or any(value is None for value in values):
         raise InputError(f'{name} needs a list of values, none of them None, or a range such as "0.5..1"')
-    spelled = (_texts(name, value, features) for value in values)
-    return f"{option}={json.dumps([texts[0] if len(texts) == 1 else texts for texts in spelled])}"
+    spelled = (texts(name, value) for value in values)
+    return f"{option}={json.dumps([words[0] if len(words) == 1 else words for words in spelled])}"
 
 
-def _as_given(name: str, values: Any, found: Any, fitted: Estimator) -> Any:
+def _as_given(name: str, values: Any, found: Any, texts: Spelling) -> Any:
     """The library reports an option that repeats, such as a constraint, in its own spelling."""
     if not isinstance(found, list) or isinstance(values, str):
         return found
-    features = fitted._fitted().feature_names
-    return next((value for value in values if _texts(name, value, features) == found), found)
+    return next((value for value in values if texts(name, value) == found), found)

@@ -44,3 +44,15 @@ def test_ranges_are_sampled_and_constraints_come_back_as_given(arrays):
 def test_what_is_refused(arrays, params, words):
     with pytest.raises(ValueError, match=words):
         statgrove.sweep(Regressor(n_estimators=2), params, *arrays)
+
+
+@pytest.mark.parametrize("classes", [(1, 2), ("bad", "good")])
+def test_tried_class_weights_go_to_the_classes_that_they_name(classes):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(400, 2)), rng.choice(classes, 400)
+    settings, weights = {"n_estimators": 3, "validation_fraction": 0.3}, {classes[0]: 5}
+    found = statgrove.sweep(Classifier(**settings), {"class_weight": [weights]}, x, y)
+    assert found.best_params == {"class_weight": weights}
+    assert (
+        found.best_estimator.model_.to_json() == Classifier(**settings, class_weight=weights).fit(x, y).model_.to_json()
+    )
