@@ -118,6 +118,15 @@ def test_whole_numbers_as_categories_may_be_spelled_as_floats(tmp_path):
     assert np.array_equal(run(session, frame.astype(float))[0], run(session, frame)[0])
 
 
+def test_categories_may_be_spelled_as_pandas_does_beside_fractions_and_for_truths(tmp_path):
+    frame = pd.DataFrame({"size": [1, 1.5, 2, 2.5] * 75, "open": [True, False, False] * 100})
+    fitted = Regressor(**SMALL, categorical_features=["size", "open"]).fit(frame, frame["size"] + frame.open)
+    fitted.export(tmp_path / "model.onnx", "onnx")
+    session = open_session(tmp_path / "model.onnx")
+    spelled = {name: frame[[name]].astype(str).to_numpy(object) for name in frame}
+    np.testing.assert_allclose(session.run(None, spelled)[0].ravel(), fitted.predict(frame), atol=1e-5)
+
+
 def test_values_that_float64_merges_are_refused(tmp_path):
     frame = pd.DataFrame({"id": 2**62 + np.arange(200)})
     with pytest.raises(statgrove.StatgroveError, match="float64 cannot tell the values of 'id' apart"):

@@ -32,28 +32,52 @@ static const char *side_by_side(sg_onnx_graph *graph, const char *const *values)
     return sg_onnx_node(graph, "Concat", values, sg_onnx_int(&(sg_buf){0}, "axis", 1));
 }
 
+enum { OTHER_SPELLING_SIZE = 32 };
+
 static bool is_whole_number(const char *text)
 {
     text += *text == '-';
     return *text && !text[strspn(text, "0123456789")];
 }
 
-/* A column of whole numbers that has gaps is one of floats to pandas, which spells 3 as 3.0. */
+static bool has_category(const sg_feature *feature, const char *text)
+{
+    for (size_t code = 0; code < feature->n_categories; code++)
+        if (strcmp(feature->categories[code], text) == 0)
+            return true;
+    return false;
+}
+
+/* How pandas may spell it instead: 3 as 3.0 in a column of floats, and true as True. Empty if in no other
+ * way. */
+static void spell_as_pandas(const char *text, char out[OTHER_SPELLING_SIZE])
+{
+    bool is_truth = strcmp(text, "true") == 0 || strcmp(text, "false") == 0;
+    *out = '\0';
+    if (is_truth)
+        snprintf(out, OTHER_SPELLING_SIZE, "%c%s", *text == 't' ? 'T' : 'F', text + 1);
+    else if (is_whole_number(text) && strlen(text) + 2 < OTHER_SPELLING_SIZE)
+        snprintf(out, OTHER_SPELLING_SIZE, "%s.0", text);
+}
+
 static const char *encode_categories(sg_onnx_graph *graph, const sg_feature *feature)
 {
     sg_buf keys = {0}, values = {0}, attributes = {0};
-    bool are_numbers = true;
-    for (size_t code = 0; code < feature->n_categories; code++)
-        are_numbers &= is_whole_number(feature->categories[code]);
+    bool may_clash = false;
+    for (size_t code = 0; code < feature->n_categories; code++) {
+        const char *text = feature->categories[code];
+        may_clash |=
+            *text == 'T' || *text == 'F' || (strlen(text) > 2 && strcmp(text + strlen(text) - 2, ".0") == 0);
+    }
     for (size_t code = 0; code < SG_MAX(feature->n_categories, 1); code++) {
         const char *text = feature->n_categories ? feature->categories[code] : "";
         float value = feature->n_categories ? sg_onnx_category_value(feature, code) : NAN;
-        char as_float[32];
+        char other[OTHER_SPELLING_SIZE];
         sg_onnx_add_string(&keys, text);
         sg_buf_put(&values, &value, sizeof value);
-        if (are_numbers && *text &&
-            snprintf(as_float, sizeof as_float, "%s.0", text) < (int)sizeof as_float) {
-            sg_onnx_add_string(&keys, as_float);
+        spell_as_pandas(text, other);
+        if (*other && !(may_clash && has_category(feature, other))) {
+            sg_onnx_add_string(&keys, other);
             sg_buf_put(&values, &value, sizeof value);
         }
     }
