@@ -74,7 +74,7 @@ void sg_setup_write(const sg_setup *setup, const sg_bin_finder *finder, uint64_t
     sg_buf_uint(out, setup->shape.n_lower_limbs);
     sg_objective_write_scales(objective, out);
     if (model->params.tune || model->params.folds)
-        sg_write_json(sg_folds_to_json(&setup->folds), out);
+        sg_write_json(sg_folds_to_json(&setup->folds, model), out);
 }
 
 /* Stores the cuts at *cuts, and moves that past them. */

@@ -12,7 +12,9 @@ sg_status sg_folds_init(sg_folds *folds, const sg_model *model, uint32_t n_folds
     folds->n_folds = n_folds;
     folds->by_time = sg_folds_by_time(&model->params);
     folds->n_strata = n_classes && n_classes <= SG_MAX_STRATA && !folds->by_time ? n_classes : 1;
-    return sg_memory_status(SG_POOL_NEW(&folds->pool, folds->cuts, folds->n_strata * n_folds), err);
+    SG_POOL_NEW(&folds->pool, folds->cuts, folds->n_strata * n_folds);
+    SG_POOL_NEW(&folds->pool, folds->is_ignored, model->schema->n_features);
+    return folds->pool.failed ? sg_fail_memory(err) : SG_OK;
 }
 
 void sg_folds_release(sg_folds *folds)
@@ -21,10 +23,13 @@ void sg_folds_release(sg_folds *folds)
     *folds = (sg_folds){0};
 }
 
-void sg_fold_keys(const sg_model *model, const sg_chunk *chunk, uint64_t *keys)
+void sg_fold_keys(const sg_folds *folds, const sg_model *model, const sg_chunk *chunk, uint64_t *keys)
 {
     if (!chunk->queries)
         sg_hash_rows(chunk, model->schema, keys);
+    for (size_t f = 0; !chunk->queries && f < model->schema->n_features; f++)
+        if (folds->is_ignored[f])
+            sg_unhash_feature(chunk, model->schema, f, keys);
     const uint64_t *hashes = chunk->queries ? chunk->queries : keys;
     uint64_t seed = sg_draw(~(uint64_t)model->params.seed, 0);
     for (size_t i = 0; i < chunk->n_rows; i++)
@@ -74,17 +79,20 @@ void sg_folds_cut_by_time(sg_folds *folds, uint64_t n_rows)
         folds->cuts[fold] = n_rows - (folds->n_folds - fold) * size;
 }
 
-json_t *sg_folds_to_json(const sg_folds *folds)
+json_t *sg_folds_to_json(const sg_folds *folds, const sg_model *model)
 {
-    json_t *strata = json_array();
+    json_t *strata = json_array(), *ignored = json_array();
+    for (size_t f = 0; folds->is_ignored && f < model->schema->n_features; f++)
+        if (folds->is_ignored[f])
+            sg_json_append(&ignored, json_integer((json_int_t)f));
     for (size_t stratum = 0; stratum < folds->n_strata; stratum++) {
         json_t *cuts = json_array();
         for (size_t fold = 0; fold < folds->n_folds; fold++)
             sg_json_append(&cuts, json_integer((json_int_t)folds->cuts[stratum * folds->n_folds + fold]));
         sg_json_append(&strata, cuts);
     }
-    return json_pack("{sb sI so}", "groups", folds->by_query, "keys", (json_int_t)folds->n_keys, "cuts",
-                     strata);
+    return json_pack("{sb sI so so}", "groups", folds->by_query, "keys", (json_int_t)folds->n_keys, "cuts",
+                     strata, "ignored", ignored);
 }
 
 sg_status sg_folds_from_json(sg_folds *folds, const sg_model *model, const json_t *json, sg_error *err)
@@ -100,6 +108,12 @@ sg_status sg_folds_from_json(sg_folds *folds, const sg_model *model, const json_
         const json_t *cut = json_array_get(json_array_get(strata, i / n_folds), i % n_folds);
         folds->cuts[i] = (uint64_t)json_integer_value(cut);
         valid = json_is_integer(cut);
+    }
+    const json_t *ignored = json_object_get(json, "ignored");
+    for (size_t i = 0; valid && i < json_array_size(ignored); i++) {
+        uint64_t feature = (uint64_t)json_integer_value(json_array_get(ignored, i));
+        if ((valid = feature < model->schema->n_features))
+            folds->is_ignored[feature] = true;
     }
     return valid ? SG_OK : sg_fail(err, SG_ECORRUPT, "malformed folds");
 }

@@ -14,9 +14,10 @@ typedef struct {
     uint32_t n_folds;
     bool by_time; /* The key is the row's number, and a fit trains only on the rows before its fold. */
     bool by_query;
-    size_t n_strata; /* Each class has cuts of its own, so that every fold gets its share of it. */
-    uint64_t *cuts;  /* By stratum: each fold's first key. */
-    uint64_t n_keys; /* That some row has: about the number of distinct rows, unless those are many. */
+    size_t n_strata;  /* Each class has cuts of its own, so that every fold gets its share of it. */
+    uint64_t *cuts;   /* By stratum: each fold's first key. */
+    uint64_t n_keys;  /* That some row has: about the number of distinct rows, unless those are many. */
+    bool *is_ignored; /* By feature: those that play no part in a key, such as ids. */
     sg_pool pool;
 } sg_folds;
 
@@ -25,13 +26,13 @@ static inline bool sg_folds_by_time(const sg_params *params)
     return params->fold_by && strcmp(params->fold_by, "time") == 0;
 }
 
-/* For rows without queries. The cuts and n_keys start at 0. */
+/* For rows without queries. The cuts and n_keys start at 0, and no feature is ignored. */
 SG_NODISCARD sg_status sg_folds_init(sg_folds *folds, const sg_model *model, uint32_t n_folds, sg_error *err);
 void sg_folds_release(sg_folds *folds);
 
 /* Each row's key below SG_N_FOLD_KEYS, unless the folds are by time: a hash of its query if it has one, else
  * of its features. So equal rows share a fold, and no fit is validated on a copy of a row that it saw. */
-void sg_fold_keys(const sg_model *model, const sg_chunk *chunk, uint64_t *keys);
+void sg_fold_keys(const sg_folds *folds, const sg_model *model, const sg_chunk *chunk, uint64_t *keys);
 static inline size_t sg_stratum_of(const sg_folds *folds, const sg_chunk *chunk, size_t row)
 {
     return folds->n_strata > 1 ? (size_t)sg_clamp(chunk->labels[row], 0, (double)folds->n_strata - 1) : 0;
@@ -48,7 +49,7 @@ static inline bool sg_fit_trains_on(const sg_folds *folds, uint8_t held_out, uin
 }
 
 /* NULL if memory is short. Reading checks it against the model. */
-json_t *sg_folds_to_json(const sg_folds *folds);
+json_t *sg_folds_to_json(const sg_folds *folds, const sg_model *model);
 SG_NODISCARD sg_status sg_folds_from_json(sg_folds *folds, const sg_model *model, const json_t *json,
                                           sg_error *err);
 

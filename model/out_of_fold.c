@@ -57,7 +57,7 @@ static sg_status visit_rows(void *context, const sg_scan_batch *batch, sg_buf *o
     if (!keys || !bytes)
         return sg_fail_memory(err);
     if (!self->folds.by_time)
-        sg_fold_keys(self->model, chunk, keys);
+        sg_fold_keys(&self->folds, self->model, chunk, keys);
     for (size_t i = 0; i < chunk->n_rows; i++)
         bytes[i] = self->folds.by_time
                        ? i && chunk->queries && chunk->queries[i] == chunk->queries[i - 1]

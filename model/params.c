@@ -1,6 +1,7 @@
 /* The table of training settings, with their defaults, ranges and help. */
 #include "model/params.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "data/limits.h"
@@ -45,7 +46,7 @@ const sg_option sg_param_table[] = {
     {"max-bins", INT(max_bins), "255", "Most bins for a numeric feature; 256 means 255 and one for missing.",
      2, 256, .others = "max_bin"},
     {"subsample", REAL(subsample), "1", "Share of the rows that each round sees.", 1e-6, 1,
-     .others = "bagging_fraction sub_row ~bagging_freq ~subsample_freq"},
+     .others = "bagging_fraction bagging sub_row ~bagging_freq ~subsample_freq"},
     {"colsample-tree", REAL(colsample_tree), "1", "Share of the features that each tree sees.", 1e-6, 1,
      .others = "colsample_bytree feature_fraction sub_feature"},
     {"colsample-node", REAL(colsample_node), "1", "Share of the tree's features that each node sees.", 1e-6,
@@ -118,13 +119,20 @@ const sg_option sg_param_table[] = {
      SG_MAX_FOLDS, .others = "nfold"},
     {"fold-by", TEXT(fold_by, "contents|time"),
      "contents draws folds from a row's features, or its --query; time takes the rows in their order."},
-    {"leave-out", TEXT(leave_out, "COL,COL..."),
-     "Features that no split uses. Tuning names those that only mislead, such as ids."},
+    {"leave-out", LIST(leave_out, "COL,COL..."),
+     "Features that no split uses. Tuning names those that only mislead, such as ids. Repeatable."},
     {0},
 };
 
 _Static_assert(sizeof sg_param_table / sizeof *sg_param_table <= 64,
                "sg_options.given has a bit for each row");
+
+sg_status sg_params_take_trial(sg_params *params, json_t *settings, sg_error *err)
+{
+    while (json_object_get(settings, "leave-out") && params->leave_out.count) /* A list would only grow. */
+        free(params->leave_out.items[--params->leave_out.count]);
+    return sg_options_from_json(sg_params_group(params), settings, err);
+}
 
 sg_sampling sg_sampling_of(const sg_params *params)
 {

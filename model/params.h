@@ -31,10 +31,14 @@ typedef struct {
     char *sampling, *quantiles;
     char *tune; /* In a job: the settings to choose, or NULL. */
     int64_t folds;
-    char *fold_by, *leave_out;
+    char *fold_by;
+    sg_text_list leave_out;
 } sg_params;
 
 extern const sg_option sg_param_table[];
+
+/* Takes the settings of a trial, in place of those that it has. */
+SG_NODISCARD sg_status sg_params_take_trial(sg_params *params, json_t *settings, sg_error *err);
 
 typedef enum { SG_SAMPLING_POSITION, SG_SAMPLING_CONTENTS, SG_SAMPLING_GRADIENT, SG_N_SAMPLINGS } sg_sampling;
 

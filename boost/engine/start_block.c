@@ -104,7 +104,7 @@ static void find_folds(const sg_engine *engine, sg_chunk_place place, uint64_t *
     const sg_folds *folds = &engine->setup.folds;
     const sg_chunk *chunk = sg_raw_at(place)->chunk;
     if (!folds->by_time)
-        sg_fold_keys(engine->model, chunk, keys);
+        sg_fold_keys(folds, engine->model, chunk, keys);
     for (size_t i = 0; i < chunk->n_rows; i++) {
         if (folds->by_time)
             keys[i] = i && chunk->queries && chunk->queries[i] == chunk->queries[i - 1]

@@ -13,7 +13,8 @@ static sg_status find_feature(const sg_schema *schema, const char *option, const
         if (strncmp(known, name, length) == 0 && !known[length])
             return SG_OK;
     }
-    return sg_fail(err, SG_EUSAGE, "--%s: there is no feature '%.*s'", option, (int)length, name);
+    return sg_fail(err, SG_EUSAGE, "--%s: there is no feature '%.*s'%s", option, (int)length, name,
+                   schema->named ? "" : "; those without names are f0, f1, ...");
 }
 
 static sg_status read_slope(sg_constraints *constraints, const sg_schema *schema, const char *text,
@@ -44,6 +45,13 @@ static sg_status read_group(bool *members, const sg_schema *schema, const char *
     return SG_OK;
 }
 
+sg_status sg_mark_left_out(const sg_params *params, const sg_schema *schema, bool *marks, sg_error *err)
+{
+    for (size_t i = 0; i < params->leave_out.count; i++)
+        SG_TRY(read_group(marks, schema, "leave-out", params->leave_out.items[i], err));
+    return SG_OK;
+}
+
 sg_status sg_constraints_init(sg_constraints *constraints, const sg_params *params, const sg_schema *schema,
                               const sg_feature_bins *bins, sg_pool *pool, sg_error *err)
 {
@@ -64,8 +72,7 @@ sg_status sg_constraints_init(sg_constraints *constraints, const sg_params *para
     for (size_t g = 0; g < constraints->n_groups; g++)
         SG_TRY(read_group(constraints->groups + g * n, schema, "interaction", params->interaction.items[g],
                           err));
-    if (params->leave_out)
-        SG_TRY(read_group(is_left_out, schema, "leave-out", params->leave_out, err));
+    SG_TRY(sg_mark_left_out(params, schema, is_left_out, err));
     for (uint32_t f = 0; bins && f < n; f++)
         if (bins[f].n_uncommon && !is_left_out[f])
             constraints->usable[constraints->n_usable++] = f;
@@ -76,7 +83,7 @@ bool sg_constraints_restrict(const sg_constraints *constraints)
 {
     const sg_params *params = constraints->params;
     return constraints->n_groups || params->colsample_tree < 1 || params->colsample_node < 1 ||
-           params->leave_out;
+           params->leave_out.count;
 }
 
 /* Moves a random share of the features, one at least, to the front and returns their number. */

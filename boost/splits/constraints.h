@@ -22,6 +22,9 @@ typedef struct {
 SG_NODISCARD sg_status sg_constraints_init(sg_constraints *constraints, const sg_params *params,
                                            const sg_schema *schema, const sg_feature_bins *bins,
                                            sg_pool *pool, sg_error *err);
+/* Sets the marks, by feature, of those that --leave-out names. */
+SG_NODISCARD sg_status sg_mark_left_out(const sg_params *params, const sg_schema *schema, bool *marks,
+                                        sg_error *err);
 /* Whether some node may be denied some feature. */
 bool sg_constraints_restrict(const sg_constraints *constraints);
 void sg_constraints_start_tree(sg_constraints *constraints, uint64_t tree_key);

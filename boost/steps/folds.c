@@ -1,9 +1,12 @@
 /* FOLDS: counts the rows by class and key, to cut the keys into folds. See model/folds.h.
- * Request: only the header. Partial: whether the rows have queries, then the counts that are not 0. Next: the
- * training set-up is recorded, and SYNC follows. */
+ * Request: which features the keys ignore. Partial: whether the rows have queries, then the counts that are
+ * not 0. Next: the training set-up is recorded, and SYNC follows. */
+#include "boost/splits/constraints.h"
 #include "boost/steps/steps.h"
+#include "boost/trainer/doubtful_features.h"
 
-sg_status sg_ask_folds(sg_trainer *trainer, sg_error *err)
+/* Copies of a row that differ only in a feature that the model does without are still copies. */
+static sg_status ask_folds(sg_trainer *trainer, bool ignores_ids, sg_error *err)
 {
     sg_folds *folds = &trainer->folds;
     uint64_t n_rows = sg_trainer_n_training_rows(trainer);
@@ -18,9 +21,18 @@ sg_status sg_ask_folds(sg_trainer *trainer, sg_error *err)
         sg_folds_cut_by_time(folds, n_rows);
         return sg_finish_setup(trainer, err);
     }
-    sg_start_request(trainer, (sg_StepHeader){SG_STEP_FOLDS});
+    const sg_model *model = trainer->model;
+    SG_TRY(sg_mark_left_out(&model->params, model->schema, folds->is_ignored, err));
+    trainer->folds_ignore_ids = ignores_ids && sg_mark_ids(trainer, folds->is_ignored);
+    sg_buf_put(sg_start_request(trainer, (sg_StepHeader){SG_STEP_FOLDS}), folds->is_ignored,
+               model->schema->n_features);
     trainer->key_counts = sg_pool_alloc(&folds->pool, folds->n_strata * SG_N_FOLD_KEYS, sizeof(uint64_t));
     return sg_memory_status(trainer->key_counts, err);
+}
+
+sg_status sg_ask_folds(sg_trainer *trainer, sg_error *err)
+{
+    return ask_folds(trainer, sg_tunes(&trainer->model->params, "leave-out"), err);
 }
 
 typedef struct {
@@ -39,7 +51,7 @@ static sg_status count_keys(void *context, size_t index, int thread, sg_error *e
     uint64_t *keys = sg_pool_alloc(&pool, chunk->n_rows, sizeof *keys);
     SG_TRY(sg_memory_status(keys, err));
     sg_scratch_trim(pass->engine->scratch);
-    sg_fold_keys(pass->engine->model, chunk, keys);
+    sg_fold_keys(&pass->folds, pass->engine->model, chunk, keys);
     if (chunk->queries)
         pass->has_queries = true;
     for (size_t i = 0; i < chunk->n_rows; i++) {
@@ -53,11 +65,12 @@ static sg_status count_keys(void *context, size_t index, int thread, sg_error *e
 
 static sg_status compute(sg_engine *engine, sg_cursor *request, sg_buf *partial, sg_error *err)
 {
-    (void)request;
     counting_pass pass = {engine};
     sg_status rc;
     SG_TRY(sg_engine_load_chunks(engine, false, err));
     SG_TRY_DONE(sg_folds_init(&pass.folds, engine->model, 0, err));
+    for (size_t f = 0; f < engine->model->schema->n_features; f++)
+        pass.folds.is_ignored[f] = sg_cursor_below(request, 2);
     size_t n_counts = pass.folds.n_strata * SG_N_FOLD_KEYS;
     void *counts = sg_pool_alloc(&pass.folds.pool, n_counts, sizeof *pass.counts);
     SG_TRY_DONE(sg_memory_status(counts, err));
@@ -106,6 +119,8 @@ static sg_status advance(sg_trainer *trainer, sg_error *err)
                 has_rows[sg_fold_of_key(folds, stratum, key)] = is_used = true;
         folds->n_keys += is_used;
     }
+    if (trainer->folds_ignore_ids && sg_reason_against_folds(folds, sg_trainer_n_training_rows(trainer)))
+        return ask_folds(trainer, false, err); /* Little else tells the rows apart, so those were no ids. */
     if (trainer->model->params.folds && memchr(has_rows, false, folds->n_folds))
         return sg_fail(err, SG_EINVAL, "%u folds need more than %llu distinct %s; lower --folds",
                        folds->n_folds, (unsigned long long)folds->n_keys,

@@ -71,7 +71,7 @@ static sg_status take_up_fit(sg_engine *engine, sg_cursor *request, sg_error *er
     if (!engine->booster) {
         json_auto_t *settings = NULL;
         SG_TRY(sg_json_parse(written, &settings, err));
-        SG_TRY(sg_options_from_json(sg_params_group(&engine->model->params), settings, err));
+        SG_TRY(sg_params_take_trial(&engine->model->params, settings, err));
         SG_TRY(sg_engine_bin(engine, err));
         SG_TRY(sg_engine_make_booster(engine, err));
         engine->booster->settings_hash = hash;

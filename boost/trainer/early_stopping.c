@@ -6,8 +6,12 @@
 
 sg_status sg_trainer_choose_metric(sg_trainer *trainer, sg_error *err)
 {
-    return sg_find_listed_metric(&trainer->model->objective, trainer->evaluations[0],
-                                 &trainer->watched_metric, err);
+    const sg_model *model = trainer->model;
+    SG_TRY(sg_find_listed_metric(&model->objective, trainer->evaluations[0], &trainer->watched_metric, err));
+    if (!model->params.metric || !(model->params.early_stopping || model->params.tune))
+        return SG_OK;
+    return sg_check_metric_can_choose(sg_evaluation_name(trainer->evaluations[0], trainer->watched_metric),
+                                      err);
 }
 
 sg_status sg_trainer_refuse_undefined(const sg_trainer *trainer, sg_error *err)

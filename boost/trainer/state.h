@@ -64,7 +64,8 @@ struct sg_trainer {
     uint64_t n_entries;       /* Of the training set, if it is sparse and was profiled. */
     uint64_t n_counted_cells; /* The most that a bin finder has needed so far. */
     sg_distinct distinct;
-    sg_folds folds;         /* Until they are in the set-up. */
+    sg_folds folds; /* Until they are in the set-up. */
+    bool folds_ignore_ids;
     uint64_t *key_counts;   /* By stratum and key, in their pool. */
     sg_bytes written_setup; /* In record 0. */
     sg_setup setup;

@@ -49,7 +49,7 @@ static void sum_up_folds(const sg_trainer *trainer, json_t **out)
                                              : json_integer((json_int_t)trial->mean.n_best_rounds));
     sg_json_set(out, "metrics", metrics_over_folds(trainer, n_kept - 1));
     sg_json_set(out, "curve", curve);
-    sg_json_set(out, "split", sg_folds_to_json(&trainer->setup.folds));
+    sg_json_set(out, "split", sg_folds_to_json(&trainer->setup.folds, trainer->model));
 }
 
 /* A last trial on all rows has no figure of its own, so the best before it stands in. */
@@ -63,7 +63,7 @@ static void sum_up_tuning(const sg_trainer *trainer, json_t **out)
     }
     json_t *chosen = json_pack("{sI}", "rounds", (json_int_t)sg_trial_kept_rounds(trial));
     chosen = sg_json_unless(json_object_update(chosen, trial->plan.settings), chosen);
-    if (!json_string_length(json_object_get(chosen, "leave-out")))
+    if (!json_array_size(json_object_get(chosen, "leave-out")))
         json_object_del(chosen, "leave-out");
     sg_json_set(out, "chosen", chosen);
     double loss = sg_trainer_watched_set(trainer) ? trial->mean.best_loss : tuner->loss;

@@ -82,7 +82,7 @@ static sg_status start_trial(sg_trainer *trainer, uint64_t first_round, sg_error
     trainer->trial.plan = plan;
     trainer->trial.first_round = first_round;
     trainer->needs_sync = true;
-    return plan.settings ? sg_options_from_json(sg_params_group(params), plan.settings, err) : SG_OK;
+    return plan.settings ? sg_params_take_trial(params, plan.settings, err) : SG_OK;
 }
 
 sg_status sg_trainer_start_trials(sg_trainer *trainer, sg_error *err)

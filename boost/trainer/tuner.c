@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "boost/trainer/doubtful_features.h"
+#include "common/base/exp_log.h"
 #include "common/base/json.h"
 #include "data/text/text.h"
 
@@ -56,7 +57,7 @@ static const struct {
 } moves[] = {
     {SMALL, MEDIUM, .doubtful = 1},
     {SMALL, MEDIUM, .doubtful = 2},
-    {SMALL, MEDIUM, .doubtful = 3},
+    {SMALL, MEDIUM, .doubtful = SG_MOST_DOUBTFUL},
     {SMALL, SMALL, has_clear_classes, {{"{\"l2\":0.1,\"min-child-weight\":0.01,\"random-thresholds\":1}"}}},
     {SMALL, MEDIUM, has_many_levels, {{"{\"min-category-rows\":100}", "{\"min-category-rows\":1000}"}}},
     {SMALL,
@@ -111,6 +112,11 @@ static bool is_tuned(const char *list, const char *name)
     return strcmp(list, "all") == 0 || is_listed(list, name);
 }
 
+bool sg_tunes(const sg_params *params, const char *name)
+{
+    return params->tune && is_tuned(params->tune, name);
+}
+
 static sg_status check_names(const char *list, sg_error *err)
 {
     for (size_t size; *list; list += size + (list[size] == ',')) {
@@ -158,8 +164,7 @@ uint64_t sg_rows_to_keep_category(const sg_params *params, bool continues)
 {
     if (params->label_means && !continues) /* A mean is of use from two rows on. */
         return (uint64_t)SG_MIN(params->min_category_rows, 2);
-    return params->tune && is_listed(params->tune, "min-category-rows") ? FEWEST_CATEGORY_ROWS
-                                                                        : (uint64_t)params->min_category_rows;
+    return sg_tunes(params, "min-category-rows") ? FEWEST_CATEGORY_ROWS : (uint64_t)params->min_category_rows;
 }
 
 uint32_t sg_n_tuning_folds(uint64_t n_rows)
@@ -177,19 +182,31 @@ static int size_of(const sg_trainer *trainer)
 
 /* Equal rows share a fold. If a table is a few rows many times over, then new rows will be copies too, and
  * folds would judge the model on what it never needs to do. */
-static const char *reason_to_skip(const sg_trainer *trainer)
+const char *sg_reason_against_folds(const sg_folds *folds, uint64_t n_rows)
 {
-    const sg_folds *folds = &trainer->setup.folds;
-    if (trainer->setup.n_planes > sg_shape_n_planes(trainer->setup.shape)) /* Their sums need more digits. */
-        return "some labels or weights dwarf the others";
     if (!folds->n_folds)
         return NULL;
     if (folds->n_keys < FEWEST_KEYS)
         return folds->by_query ? "there are too few queries" : "there are too few distinct rows";
     if (folds->by_query || folds->by_time || folds->n_keys > SG_N_FOLD_KEYS / 2)
         return NULL;
-    uint64_t n_copies = trainer->setup.n_rows / folds->n_keys;
+    uint64_t n_copies = n_rows / folds->n_keys;
     return n_copies >= (folds->n_keys < 256 ? 4 : 12) ? "the rows are copies of a few" : NULL;
+}
+
+static const char *reason_to_skip(const sg_trainer *trainer)
+{
+    if (trainer->setup.n_planes > sg_shape_n_planes(trainer->setup.shape)) /* Their sums need more digits. */
+        return "some labels or weights dwarf the others";
+    return sg_reason_against_folds(&trainer->setup.folds, trainer->setup.n_rows);
+}
+
+/* The hessians of all rows together are then so small that the usual penalties allow no split. */
+static bool has_tiny_class(const sg_trainer *trainer)
+{
+    const sg_objective *objective = &trainer->model->objective;
+    double n_in_class = (double)trainer->setup.n_rows / (1 + sg_exp(fabsf(objective->base_scores[0])));
+    return objective->parts->head == &sg_head_binary && n_in_class < 20;
 }
 
 static uint32_t n_trial_folds(const sg_trainer *trainer)
@@ -224,11 +241,16 @@ static json_t *first_settings(sg_trainer *trainer)
             sg_json_set(&settings, name, json_incref(value));
     json_object_del(settings, "leave-out");
     if (is_tuned(params->tune, "leave-out") && sg_doubtful_feature(trainer, 0))
-        sg_json_set(&settings, "leave-out", json_string(""));
+        sg_json_set(&settings, "leave-out", json_array());
     /* By position, the order of the rows would play a part. */
-    if (json_object_get(settings, "subsample") && !params->sampling)
-        sg_json_set(&settings, "sampling", json_string("gradient"));
+    if (!params->sampling && (json_object_get(settings, "subsample") || params->subsample < 1))
+        sg_json_set(&settings, "sampling",
+                    json_string(json_object_get(settings, "subsample") ? "gradient" : "contents"));
     trainer->tuner.settings = settings;
+    if (has_tiny_class(trainer)) {
+        trainer->tuner.settings = with_changes(trainer, "{\"l2\":0.1,\"min-child-weight\":0.001}");
+        json_decref(settings);
+    }
     return with_changes(trainer, size->start);
 }
 
@@ -244,10 +266,10 @@ static bool move_applies(const sg_trainer *trainer, size_t move)
 /* A copy of the best settings. NULL if memory is short. */
 static json_t *leaving_out(const sg_trainer *trainer, const char *feature)
 {
-    json_t *settings = json_copy(trainer->tuner.settings);
-    const char *before = sg_json_text(settings, "leave-out");
-    if (settings)
-        sg_json_set(&settings, "leave-out", json_sprintf("%s%s%s", before, *before ? "," : "", feature));
+    json_t *settings = json_copy(trainer->tuner.settings),
+           *names = json_copy(json_object_get(settings, "leave-out"));
+    sg_json_append(&names, json_string(feature));
+    sg_json_set(&settings, "leave-out", names);
     return settings;
 }
 
@@ -278,13 +300,16 @@ static sg_status next_settings(sg_trainer *trainer, json_t **out, sg_error *err)
     return SG_OK;
 }
 
-/* A doubtful feature has to prove its use. An id can do much harm, so it must gain more than chance gives. */
+/* What a trial must take off the loss to be kept. A doubtful feature has to prove its use. Row numbers can do
+ * much harm, so they must gain more than chance gives: a small part of what all features do. */
 static double least_gain(const sg_trainer *trainer)
 {
-    size_t doubtful = moves[trainer->tuner.move].doubtful;
+    const sg_tuner *tuner = &trainer->tuner;
+    size_t doubtful = moves[tuner->move].doubtful;
     if (!doubtful)
-        return sizes[size_of(trainer)].least_gain;
-    return sg_doubtful_feature(trainer, doubtful - 1)->kind == SG_FEATURE_NUMBER ? -0.02 : 0;
+        return sizes[size_of(trainer)].least_gain * fabs(tuner->loss);
+    bool numbers_rows = sg_numbers_rows(trainer, sg_doubtful_feature(trainer, doubtful - 1));
+    return numbers_rows ? -0.02 * fmin(fabs(tuner->loss), tuner->first_loss - tuner->loss) : 0;
 }
 
 static sg_status learn_from_trial(sg_trainer *trainer, sg_error *err)
@@ -298,7 +323,7 @@ static sg_status learn_from_trial(sg_trainer *trainer, sg_error *err)
         if (is_first || !json_equal(value, json_object_get(tuner->settings, name)))
             sg_json_set(&changed, name, json_incref(value));
     double loss = trial->mean.best_loss;
-    bool is_kept = is_first || loss < tuner->loss - least_gain(trainer) * fabs(tuner->loss);
+    bool is_kept = is_first || loss < tuner->loss - least_gain(trainer);
     sg_json_append(&tuner->trials,
                    json_pack("{so sI so sb}", "settings", changed, "rounds",
                              (json_int_t)trial->mean.n_best_rounds, "value",

@@ -26,6 +26,10 @@ SG_NODISCARD sg_status sg_tuned_settings(const sg_params *params, uint64_t given
 /* The rows that a category needs to be kept in the schema, which all trials share. */
 uint64_t sg_rows_to_keep_category(const sg_params *params, bool continues);
 uint32_t sg_n_tuning_folds(uint64_t n_rows);
+/* Whether the job chooses this setting. */
+bool sg_tunes(const sg_params *params, const char *name);
+/* Why trials on these folds would mislead; or NULL. */
+const char *sg_reason_against_folds(const sg_folds *folds, uint64_t n_rows);
 
 /* Learns from the trainer's trial, if it has had one, and plans the next. `plan` comes in as that of plain
  * boosting. */

@@ -45,3 +45,16 @@ void sg_hash_rows(const sg_chunk *chunk, const sg_schema *schema, uint64_t *hash
         }
     }
 }
+
+void sg_unhash_feature(const sg_chunk *chunk, const sg_schema *schema, size_t feature, uint64_t *hashes)
+{
+    for (size_t i = 0; i < chunk->n_rows; i++) {
+        float value = schema->absent_value;
+        if (chunk->columns)
+            value = chunk->columns[feature].values[i * chunk->columns[feature].stride];
+        else
+            for (uint64_t at = chunk->row_starts[i]; at < chunk->row_starts[i + 1]; at++)
+                value = chunk->entry_features[at] == feature ? chunk->entry_values[at] : value;
+        hashes[i] -= term(feature, value);
+    }
+}

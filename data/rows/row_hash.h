@@ -7,5 +7,7 @@
 
 /* Gives each row of the chunk its hash. Labels and weights play no part, nor whether the chunk is sparse. */
 void sg_hash_rows(const sg_chunk *chunk, const sg_schema *schema, uint64_t *hashes);
+/* Takes one feature's part back out of those hashes. */
+void sg_unhash_feature(const sg_chunk *chunk, const sg_schema *schema, size_t feature, uint64_t *hashes);
 
 #endif

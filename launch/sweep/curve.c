@@ -7,18 +7,14 @@
 #include "common/base/exp_log.h"
 #include "common/base/json.h"
 #include "model/heads/head.h"
+#include "model/heads/metric_names.h"
 
 enum { FIRST_JUDGED_ROUND = 16 };
 
-/* The name may go on with @K or /LABEL. */
 static bool higher_is_better(const char *name)
 {
-    size_t length = strcspn(name, "@/");
-    for (const sg_head *const *head = sg_heads; *head; head++)
-        for (size_t m = 0; m < SG_MAX_HEAD_METRICS && (*head)->metrics[m]; m++)
-            if (strncmp((*head)->metrics[m]->name, name, length) == 0 && !(*head)->metrics[m]->name[length])
-                return (*head)->metrics[m]->higher_is_better;
-    return false;
+    const sg_head_metric *metric = sg_head_metric_named(name);
+    return metric && metric->higher_is_better;
 }
 
 /* The one that early stopping would watch: the last of a list, whose name may have commas of its own. */
@@ -84,6 +80,8 @@ sg_status sg_curve_update(sg_curve *curve, const sg_job_status *status, const ch
         json_t *sets = json_array_get(status->metrics, curve->n_rounds - first);
         if (!curve->metric && !(curve->metric = choose_metric(sets, metric_name)))
             return sg_fail(err, SG_ECORRUPT, "a job's status lacks the metric that the sweep goes by");
+        if (!curve->n_rounds)
+            SG_TRY(sg_check_metric_can_choose(sg_json_text(curve->metric, "name"), err));
         SG_TRY(add_round(curve, sg_curve_orient(curve, score_in(curve, sets)), err));
     }
     if (status->state != SG_JOB_SUCCEEDED || curve->end)

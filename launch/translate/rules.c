@@ -19,6 +19,7 @@ const sg_translation_rule sg_translation_rules[] = {
     {{"tree_learner", "serial data feature"}},
     {{"device device_type task_type", "cpu CPU"}},
     {{"device device_type task_type"}, .refusal = "training runs on CPUs"},
+    {{"gpu_id", "-1"}},
     {{"predictor", "auto cpu_predictor"}},
     {{"task", "train"}},
 
@@ -36,6 +37,7 @@ const sg_translation_rule sg_translation_rules[] = {
     {{"base_score"}, .refusal = "the start follows from the labels, unless --offset gives each row's"},
     {{"multi_strategy", "one_output_per_tree"}},
     {{"multi_strategy", "multi_output_tree"}, "leaves=diagonal"},
+    {{"grow_policy", "depthwise Depthwise"}, "max-leaves=0", .without = {"max_leaves"}},
     {{"grow_policy", "depthwise Depthwise"}, .without = {"max_leaves", IS_POSITIVE}},
     {{"grow_policy", "depthwise Depthwise"}, .refusal = "with --max-leaves, trees grow best-first"},
     {{"grow_policy", "Lossguide"}, "max-leaves=31", .without = {"max_leaves"}},
@@ -43,7 +45,11 @@ const sg_translation_rule sg_translation_rules[] = {
     {{"grow_policy"},
      .refusal = "trees grow by depth, or best-first with --max-leaves, and are not symmetric"},
     {{"border_count"}, "max-bins", .increment = 1},
+    {{"min_data_in_bin"}, .refusal = "the nearest thing is --max-bins"},
+    {{"max_cat_to_onehot one_hot_max_size"}, .refusal = "the nearest thing is --max-category-set"},
+    {{"nan_mode"}, .refusal = "each split learns which side missing values take"},
     {{"extra_trees extra_tree", "true"}, "random-thresholds=1"},
+    {{"extra_trees extra_tree", "false"}, "random-thresholds=0", .without = {"random_thresholds"}},
     {{"extra_trees extra_tree", "false"}},
 
     /* Objectives. */
@@ -57,6 +63,8 @@ const sg_translation_rule sg_translation_rules[] = {
     {{"head", "MultiQuantile:alpha=*"}, "head=quantile quantiles"},
     {{"head", "Huber:delta=*"}, "head=huber huber-delta"},
     {{"head", "Tweedie:variance_power=*"}, "head=tweedie tweedie-power"},
+    {{"poisson_max_delta_step"}, "max-step", .with = {"head", "poisson"}, .without = {"max_step"}},
+    {{"poisson_max_delta_step"}, .without = {"head", "poisson"}},
     {{"scale_pos_weight", "1"}},
     {{UNBALANCED, "false"}},
     {{UNBALANCED, "true"}, "class-weight=balanced"},
@@ -64,6 +72,7 @@ const sg_translation_rule sg_translation_rules[] = {
     {{"auto_class_weights", "Balanced"}, "class-weight=balanced"},
 
     /* Sampling. */
+    {{BAGGING_FREQ, "0"}, "subsample=1", .without = {"subsample"}},
     {{BAGGING_FREQ, "0 1"}},
     {{BAGGING_FREQ, IS_POSITIVE},
      .with = {"subsample", "0.*"},
@@ -75,7 +84,11 @@ const sg_translation_rule sg_translation_rules[] = {
      .warning = "as in LightGBM, no rows are sampled while the frequency is 0"},
     {{"pos_bagging_fraction neg_bagging_fraction " BY_LEVEL, "1"}},
     {{BY_LEVEL}, .refusal = "the nearest thing is --colsample-node"},
+    {{"sampling_method bootstrap_type", "uniform Bernoulli"},
+     "sampling=contents",
+     .without = {"subsample sampling rounds learning_rate tune"}},
     {{"data_sample_strategy sampling_method bootstrap_type", "bagging uniform Bernoulli"}},
+    {{"bootstrap_type", "No"}, "subsample=1", .without = {"subsample"}},
     {{"bootstrap_type", "No"}, .without = {"subsample", "0.*"}},
     {{"bootstrap_type", "MVS"}, "sampling=gradient subsample=0.8", .without = {"subsample"}},
     {{"sampling_method bootstrap_type", "gradient_based MVS"},

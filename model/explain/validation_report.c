@@ -8,15 +8,32 @@ static void put_name(const char *name, int width, sg_buf *out)
     sg_buf_printf(out, "%*s", SG_MAX(width - (int)strlen(name), 0), "");
 }
 
+/* In quotes, so that it stays one word if the line is pasted into a command. */
+static void put_shell_word(const char *text, sg_buf *out)
+{
+    sg_buf_printf(out, "'");
+    for (size_t size; text && *text; text += size + (text[size] != '\0')) {
+        size = strcspn(text, "'");
+        sg_buf_printable(out, (sg_bytes){(const uint8_t *)text, size});
+        sg_buf_printf(out, "%s", text[size] ? "'\\''" : "");
+    }
+    sg_buf_printf(out, "'");
+}
+
 static void put_tuning(json_t *validation, sg_buf *out)
 {
     const char *name;
     json_t *value;
     sg_buf_printf(out, "chosen in %zu trials:", json_array_size(json_object_get(validation, "trials")));
     json_object_foreach (json_object_get(validation, "chosen"), name, value) {
-        sg_buf_printf(out, " --");
-        put_name(name, (int)strlen(name) + 1, out);
-        sg_put_report_value(value, 1, out);
+        for (size_t i = 0; i < SG_MAX(json_array_size(value), 1); i++) {
+            sg_buf_printf(out, " --");
+            put_name(name, (int)strlen(name) + 1, out);
+            if (json_is_array(value)) /* Of columns' names. */
+                put_shell_word(json_string_value(json_array_get(value, i)), out);
+            else
+                sg_put_report_value(value, 1, out);
+        }
     }
     sg_buf_printf(out, "\nexpected ");
     put_name(sg_json_text(validation, "metric"), 0, out);

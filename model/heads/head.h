@@ -42,6 +42,7 @@ typedef struct {
     sg_term_kernel *const *terms; /* By CPU level. */
     bool higher_is_better;
     bool is_optional; /* Computed only if --metric names it. */
+    bool has_no_best; /* Neither higher nor lower is better. */
 } sg_head_metric;
 
 /* Whether it needs the rows in the order of their margins. */

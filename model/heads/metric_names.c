@@ -16,6 +16,7 @@ static const struct {
     {"rmse", "l2 mse RMSE"},
     {"pinball", "quantile Quantile"},
     {"pseudo-huber", "mphe"},
+    {"deviance", "poisson-nloglik gamma-deviance"},
     {"pr-auc", "pr_auc average_precision aucpr PRAUC"},
     {"brier", "BrierScore"},
     {"f1", "F1"},
@@ -90,4 +91,25 @@ sg_status sg_find_listed_metric(const sg_objective *objective, const sg_evaluati
             return refuse(objective, evaluation, (const char *)name.data, err);
     }
     return SG_OK;
+}
+
+const sg_head_metric *sg_head_metric_named(const char *name)
+{
+    size_t length = strcspn(name, "@/");
+    for (const sg_head *const *head = sg_heads; *head; head++)
+        for (size_t m = 0; m < SG_MAX_HEAD_METRICS && (*head)->metrics[m]; m++)
+            if (strncmp((*head)->metrics[m]->name, name, length) == 0 && !(*head)->metrics[m]->name[length])
+                return (*head)->metrics[m];
+    return NULL;
+}
+
+sg_status sg_check_metric_can_choose(const char *name, sg_error *err)
+{
+    const sg_head_metric *metric = sg_head_metric_named(name);
+    if (!metric || !metric->has_no_best)
+        return SG_OK;
+    return sg_fail(
+        err, SG_EUSAGE,
+        "neither more nor less %s is better, so it cannot choose a model; put another last in --metric",
+        metric->name);
 }

@@ -95,7 +95,7 @@ SG_INLINE void is_covered(const sg_head_batch *batch, double *restrict terms)
         terms[i] = residual_of(batch, last, i) <= 0 && (!last || residual_of(batch, 0, i) >= 0) ? 1 : 0;
 }
 SG_TERM_KERNEL(covered_rows, is_covered);
-static const sg_head_metric coverage = {"coverage", SG_MEAN_OF_TERMS, covered_rows};
+static const sg_head_metric coverage = {"coverage", SG_MEAN_OF_TERMS, covered_rows, .has_no_best = true};
 
 SG_INLINE void pinball_gradient(const sg_head_batch *batch, float *restrict g, float *restrict h)
 {

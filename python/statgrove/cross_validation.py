@@ -34,7 +34,7 @@ def cv(
     y: Any,
     sample_weight: Any = None,
     *,
-    folds: int = 5,
+    folds: int | None = None,
     groups: Any = None,
     fold_by: Literal["contents", "time"] | None = None,
     base_margin: Any = None,
@@ -43,10 +43,13 @@ def cv(
     """Validates the estimator's settings as they are, and leaves it unfitted. The data is as for `fit`.
 
     Each fold has its share of every class, and equal rows share a fold. So do the rows of one of `groups`, which for a
-    Ranker are the queries. By "time", each fit trains on the rows that come before its fold.
+    Ranker are the queries. By "time", each fit trains on the rows that come before its fold. `folds` and
+    `fold_by` are the estimator's unless they are given, and else 5 and "contents".
     """
     if not isinstance(estimator, Estimator):
         raise InputError("cv takes a statgrove Classifier, Regressor or Ranker, and then the data")
+    own = estimator.get_params()
+    folds, fold_by = (own.get("folds") or 5) if folds is None else folds, fold_by or own.get("fold_by")
     if not isinstance(folds, int | np.integer) or folds < 2:
         raise InputError(f"folds is a number, 2 or more, not {folds!r}; for splits of your own, give groups")
     if isinstance(estimator, Ranker) and groups is None and not isinstance(X, str | list | tuple):

@@ -104,13 +104,56 @@ def test_tuning_leaves_out_an_id_and_noise_but_not_a_useful_category():
     frame["shop"], frame["noise"] = pd.Categorical(shop), pd.Categorical(rng.integers(300, size=1500))
     y = frame["x"] + effects[shop] + rng.normal(size=1500)
     tuned = Regressor(tune="leave-out", max_depth=3, min_category_rows=2, n_jobs=1).fit(frame, y)
-    assert tuned.model_.validation["chosen"]["leave-out"] == "id,noise"
+    assert tuned.model_.validation["chosen"]["leave-out"] == ["id", "noise"]
     assert (tuned.feature_importances_ > 0).tolist() == [True, False, True, False]
     named = Regressor(tune="all", leave_out=["shop"], max_depth=1, n_jobs=1).fit(frame, y)
     assert "leave-out" not in named.model_.validation["chosen"]
     assert named.feature_importances_[2] == 0
     with pytest.raises(ValueError, match="there is no feature 'store'"):
         Regressor(n_estimators=1, leave_out="store").fit(frame, y)
+
+
+def test_copies_of_a_row_share_a_fold_although_their_ids_differ():
+    rows, y = np.column_stack([np.tile(X, (2, 1)), np.arange(1200)]), np.tile(AMOUNTS, 2)
+    folds = statgrove.cv(Regressor(**SMALL, leave_out="f4", folds=3), rows, y).folds
+    assert (folds[:600] == folds[600:]).all()
+    assert folds.max() == 2
+    assert Regressor(tune="leave-out", max_depth=3, n_jobs=1).fit(rows, y).model_.validation["expected"] > 0.95
+
+
+def test_evenly_spread_numbers_that_matter_a_little_are_kept():
+    rng = np.random.default_rng(0)
+    rows = rng.integers(10**4, size=(6000, 3))
+    y = rows.sum(axis=1) / 1e4 + rng.normal(size=6000)
+    assert (
+        "leave-out" not in Regressor(tune="leave-out", max_depth=1, n_jobs=1).fit(rows, y).model_.validation["chosen"]
+    )
+    over_time = Regressor(tune="leave-out", max_depth=2, n_jobs=1)
+    days = np.arange(600)
+    assert over_time.fit(np.column_stack([days, days % 7]), np.sin(days / 50)).model_.validation["expected"] < 0.1
+
+
+def test_tuning_keeps_what_other_libraries_names_say():
+    def chosen(rows=slice(None), **settings):
+        return Regressor(max_bin=16, n_jobs=1, **settings).fit(X[rows], AMOUNTS[rows]).model_.validation["chosen"]
+
+    found = chosen(bootstrap_type="No", extra_trees=False, grow_policy="depthwise")
+    assert not {"subsample", "random-thresholds", "max-leaves"} & found.keys()
+    assert chosen(subsample=0.8, max_depth=2) == chosen(slice(None, None, -1), subsample=0.8, max_depth=2)
+
+
+def test_coverage_cannot_choose_a_model():
+    with pytest.raises(ValueError, match="neither more nor less coverage is better"):
+        Regressor(objective="quantile", eval_metric="coverage").fit(X, AMOUNTS)
+    with pytest.raises(ValueError, match="neither more nor less coverage is better"):
+        watching = Regressor(**SMALL, objective="quantile", eval_metric="coverage", validation_fraction=0.3)
+        statgrove.sweep(watching, {"l2": [1, 2]}, X, AMOUNTS)
+
+
+def test_one_of_two_classes_has_two_rows():
+    rows, y = X[:300].copy(), np.arange(300) < 2
+    rows[y, 1] = 9
+    assert Classifier(n_jobs=1).fit(rows, y).predict_proba(rows[:2])[:, 1].min() > 0.2
 
 
 def test_tiny_tables_still_learn():
