@@ -3,6 +3,7 @@
 
 #include "common/base/json.h"
 #include "common/base/number.h"
+#include "data/schema/category_codes.h"
 #include "data/text/text.h"
 #include "model/export/export.h"
 #include "model/export/onnx/graph.h"
@@ -40,14 +41,6 @@ static bool is_whole_number(const char *text)
     return *text && !text[strspn(text, "0123456789")];
 }
 
-static bool has_category(const sg_feature *feature, const char *text)
-{
-    for (size_t code = 0; code < feature->n_categories; code++)
-        if (strcmp(feature->categories[code], text) == 0)
-            return true;
-    return false;
-}
-
 /* How pandas may spell it instead: 3 as 3.0 in a column of floats, and true as True. Empty if in no other
  * way. */
 static void spell_as_pandas(const char *text, char out[OTHER_SPELLING_SIZE])
@@ -63,12 +56,6 @@ static void spell_as_pandas(const char *text, char out[OTHER_SPELLING_SIZE])
 static const char *encode_categories(sg_onnx_graph *graph, const sg_feature *feature)
 {
     sg_buf keys = {0}, values = {0}, attributes = {0};
-    bool may_clash = false;
-    for (size_t code = 0; code < feature->n_categories; code++) {
-        const char *text = feature->categories[code];
-        may_clash |=
-            *text == 'T' || *text == 'F' || (strlen(text) > 2 && strcmp(text + strlen(text) - 2, ".0") == 0);
-    }
     for (size_t code = 0; code < SG_MAX(feature->n_categories, 1); code++) {
         const char *text = feature->n_categories ? feature->categories[code] : "";
         float value = feature->n_categories ? sg_onnx_category_value(feature, code) : NAN;
@@ -76,7 +63,7 @@ static const char *encode_categories(sg_onnx_graph *graph, const sg_feature *fea
         sg_onnx_add_string(&keys, text);
         sg_buf_put(&values, &value, sizeof value);
         spell_as_pandas(text, other);
-        if (*other && !(may_clash && has_category(feature, other))) {
+        if (*other && !sg_dictionary_find(&feature->codes->spelled, sg_string_of(other))) {
             sg_onnx_add_string(&keys, other);
             sg_buf_put(&values, &value, sizeof value);
         }
